@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PEERS := .venv-peers/bin
+CODE := codegen runtime generated tests examples benchmarks $(wildcard src/opwright/*.py)
+
+.PHONY: generate test check format test-peers bench clean
+
+generate: .venv/ready
+	$(BIN)/opwright generate
+
+test: .venv/ready
+	$(BIN)/pytest -q -n auto
+
+check: .venv/ready
+	$(BIN)/opwright generate --check
+	$(BIN)/black --check --quiet $(CODE)
+	$(BIN)/ruff check $(CODE)
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/ready
+	$(BIN)/ruff check --fix --quiet --exit-zero $(filter-out generated,$(CODE))
+	$(BIN)/black --quiet $(filter-out generated,$(CODE))
+
+test-peers: .venv-peers/ready
+	$(PEERS)/pytest -q tests/peers
+
+bench: .venv-peers/ready
+	$(PEERS)/python benchmarks/run.py $(ONLY)
+
+clean:
+	rm -rf .venv .venv-peers .*_cache .hypothesis dist
+
+define install
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet $(addprefix -r ,$(filter %.txt,$^))
+	$(@D)/bin/pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+endef
+
+.venv/ready: requirements.txt pyproject.toml
+	$(install)
+
+# PyTorch, JAX and Paddle are large, and only comparisons need them.
+.venv-peers/ready: requirements.txt requirements-peers.txt pyproject.toml
+	$(install)

@@ -1,0 +1,83 @@
+"""Generation from cold, as a whole process into an empty folder, beside torchgen."""
+
+import re
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+from timing import process, table, verdict
+
+ROOT = Path(__file__).resolve().parent.parent
+PADDLE = ROOT.parent / "shared" / "paddle-yaml"
+CORE = [
+    PADDLE / f"{prefix}{kind}.yaml"
+    for prefix in ("", "fused_", "inconsistent/dygraph_")
+    for kind in ("ops", "backward")
+]
+ENTRY = re.compile(r"^- (?:backward_op|op|func) *:", re.M)
+NAME = re.compile(
+    r"^((?:- op|- backward_op| +forward| +backward| +invoke| +func) *: *)", re.M
+)
+
+
+def entries(paths):
+    return sum(len(ENTRY.findall(path.read_text())) for path in paths)
+
+
+def cold(command, runs):
+    """The best of `runs`, each with a new output folder."""
+    results = []
+    for _ in range(runs):
+        with tempfile.TemporaryDirectory() as folder:
+            results.append(process([sys.executable, *command(Path(folder))], (0, 1)))
+            if not any(Path(folder).iterdir()):
+                raise RuntimeError("nothing was generated")
+    return min(results)
+
+
+def ours(specs, runs):
+    flags = "-m", "opwright", "generate", "--keep-going", "--out"
+    return entries(specs), *cold(lambda out: [*flags, out / "library", *specs], runs)
+
+
+def torchgen():
+    source = Path(find_spec("torchgen").origin).parent / "packaged" / "ATen"
+    count = entries([source / "native" / "native_functions.yaml"])
+    return count, *cold(lambda out: ["-m", "torchgen.gen", "-s", source, "-d", out], 2)
+
+
+def tenfold(folder):
+    """Paddle's core ten times, each copy with its ops, kernels and rules renamed."""
+    text = "\n".join(path.read_text() for path in CORE)
+    paths = [folder / f"copy{number}.yaml" for number in range(10)]
+    for number, path in enumerate(paths):
+        path.write_text(NAME.sub(rf"\1c{number}_", text) if number else text)
+    return paths
+
+
+if __name__ == "__main__":
+    if not PADDLE.is_dir():
+        print(f"\nGeneration is not timed: Paddle's specs are not in {PADDLE}")
+        sys.exit()
+    with tempfile.TemporaryDirectory() as scratch:
+        runs = {
+            "torchgen, its packaged YAML": torchgen(),
+            "Opwright, Paddle's core": ours(CORE, 7),
+            "Opwright, ten times that": ours(tenfold(Path(scratch)), 2),
+            "Opwright, the standard library": ours(
+                [ROOT / "ops.yaml", ROOT / "backward.yaml"], 5
+            ),
+        }
+    rows = [(name, n, s, s / n * 1e3, mb) for name, (n, s, mb) in runs.items()]
+    table("Generation", ("input", "entries", "s", "ms per entry", "peak MB"), rows)
+    peer, core, large, standard = rows
+    verdict("Speed per entry, against torchgen", [peer[3] / core[3]], 6)
+    verdict("Peak MB on Paddle's core", [core[4]], 200, at_most=True)
+    verdict("Time per entry at ten times the entries", [large[3] / core[3]], 1.2, True)
+    verdict(
+        "The standard library's time, against the core's",
+        [standard[2] / core[2]],
+        2,
+        True,
+    )

@@ -1,0 +1,63 @@
+"""Timing and tables for the benchmarks."""
+
+import os
+import statistics
+import subprocess
+import time
+import timeit
+from collections.abc import Callable, Iterable, Sequence
+
+
+def best_times(*calls: Callable[[], object], seconds: float = 0.1) -> list[float]:
+    """Seconds per call: the best of rounds that take turns, so noise hits all alike."""
+    timers = [timeit.Timer(call) for call in calls]
+    counts = []
+    for timer in timers:
+        timer.timeit(3)
+        counts.append(max(1, int(seconds / 10 / (timer.timeit(3) / 3))))
+    rounds = [
+        [
+            timer.timeit(count) / count
+            for timer, count in zip(timers, counts, strict=True)
+        ]
+        for _ in range(10)
+    ]
+    return [min(times) for times in zip(*rounds, strict=True)]
+
+
+def process(
+    command: Sequence[object], statuses: Iterable[int] = (0,)
+) -> tuple[float, float]:
+    """The seconds and the peak megabytes of a whole process."""
+    start = time.perf_counter()
+    child = subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(child.pid, 0)
+    seconds = time.perf_counter() - start
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode not in statuses:
+        raise RuntimeError(f"{command} exited with {child.returncode}")
+    return seconds, usage.ru_maxrss / 1024
+
+
+def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a Markdown table."""
+    cells = [
+        [f"{c:.2f}" if isinstance(c, float) else str(c) for c in row] for row in rows
+    ]
+    widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
+    print(f"\n## {title}\n")
+    for row in header, ["-" * width for width in widths], *cells:
+        padded = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        print("|", " | ".join(padded), "|", flush=True)
+
+
+def verdict(
+    what: str, ratios: Iterable[float], goal: float, at_most: bool = False
+) -> None:
+    """Print the geometric mean of `ratios` beside its goal."""
+    mean = statistics.geometric_mean(ratios)
+    is_met = mean <= goal if at_most else mean >= goal
+    bound = "at most" if at_most else "at least"
+    print(f"\n{what}: {mean:.2f} ({bound} {goal:g}: {'met' if is_met else 'MISSED'})")

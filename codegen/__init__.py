@@ -1,0 +1,1 @@
+"""The generator: YAML, to a frozen model, through checks, to files."""

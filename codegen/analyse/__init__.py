@@ -1,0 +1,1 @@
+"""Checks across names and entries, which resolve specs into a library."""

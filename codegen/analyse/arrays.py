@@ -1,0 +1,99 @@
+"""What can be told about a `kernel.expr` from its text alone."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection
+
+# NumPy's elementwise functions, each of which returns new memory.
+_UFUNCS = frozenset(
+    """abs absolute add arccos arccosh arcsin arcsinh arctan arctan2 arctanh bitwise_and
+    bitwise_not bitwise_or bitwise_xor cbrt ceil clip conj conjugate copysign cos cosh
+    deg2rad divide equal exp exp2 expm1 fabs floor floor_divide fmax fmin fmod gcd greater
+    greater_equal heaviside hypot invert isfinite isinf isnan lcm ldexp left_shift less
+    less_equal log log10 log1p log2 logaddexp logaddexp2 logical_and logical_not
+    logical_or logical_xor maximum minimum mod multiply negative nextafter not_equal
+    positive power rad2deg reciprocal remainder right_shift rint sign signbit sin sinh
+    sqrt square subtract tan tanh true_divide trunc where angle""".split()
+)
+_ALLOCATING = frozenset(
+    """arange argmax argmin concatenate copy cumprod cumsum dot empty full matmul ones
+    reduce accumulate stack sum take tile zeros repeat""".split()
+)
+_WHOLE_AXIS = ("softmax", "log_softmax", "logsumexp")  # in scipy.special
+
+
+def _path(node: ast.expr) -> list[str]:
+    """`xp.add.reduce` as its names; the first is empty if it is no plain name."""
+    if isinstance(node, ast.Attribute):
+        return [*_path(node.value), node.attr]
+    return [node.id if isinstance(node, ast.Name) else ""]
+
+
+def _is_ufunc(path: list[str]) -> bool:
+    if path[:2] == ["xsp", "special"]:
+        return len(path) == 3 and path[2] not in _WHOLE_AXIS
+    return len(path) == 2 and path[0] == "xp" and path[1] in _UFUNCS
+
+
+def is_elementwise(node: ast.expr, tensors: Collection[str]) -> bool:
+    """Whether each element of the result surely depends on its own position only."""
+
+    def each(*nodes: ast.expr) -> bool:
+        return all(is_elementwise(child, tensors) for child in nodes)
+
+    match node:
+        case ast.Name() | ast.Constant():
+            return True
+        case ast.Attribute(value, attr):
+            path = _path(node)
+            if "dtype" in path or path[0] in ("math", "xp"):
+                return True
+            return attr in ("real", "imag") and each(value)
+        case ast.BinOp(left, op, right):
+            return not isinstance(op, ast.MatMult) and each(left, right)
+        case ast.UnaryOp(operand=operand):
+            return each(operand)
+        case ast.Compare(left, _, others):
+            return each(left, *others)
+        case ast.BoolOp(values=values):
+            return each(*values)
+        case ast.IfExp(test, body, otherwise):
+            return each(test, body, otherwise)
+        case ast.Call(func, args, keywords):
+            path = _path(func)
+            operands = [*args, *(keyword.value for keyword in keywords)]
+            if isinstance(func, ast.Attribute) and path[-1] in ("astype", "copy"):
+                return each(func.value, *operands)
+            is_scalar = path[0] == "math" or path[-2:] == ["dtype", "type"]
+            return (_is_ufunc(path) or is_scalar) and each(*operands)
+    return False
+
+
+def is_fresh(node: ast.expr) -> bool:
+    """Whether the result is surely new memory, of a shape that no value decides."""
+    match node:
+        case ast.IfExp(_, body, otherwise):
+            return is_fresh(body) and is_fresh(otherwise)
+        case ast.BinOp() | ast.Compare() | ast.UnaryOp():
+            return True
+        case ast.Call(func, _, keywords):
+            path = _path(func)
+            if any(keyword.arg in ("out", "copy") for keyword in keywords):
+                return False
+            if path[0] in ("kernels", "rules"):
+                return False
+            return _is_ufunc(path) or path[-1] in _ALLOCATING or path[-1] == "astype"
+    return False
+
+
+def alias_of(
+    node: ast.expr, arguments: list[str], staged: Collection[str]
+) -> str | None:
+    """`xp.add`, if the expression is `xp.add(x, y)` with just these arguments."""
+    if not isinstance(node, ast.Call) or node.keywords:
+        return None
+    path = _path(node.func)
+    passed = [arg.id if isinstance(arg, ast.Name) else None for arg in node.args]
+    is_named = path[0] in ("xp", "xsp") or (len(path) == 1 and path[0] in staged)
+    return ".".join(path) if is_named and passed == arguments else None

@@ -1,0 +1,200 @@
+"""Formulas and kernels, resolved."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import replace
+
+from opwright.codegen.analyse import arrays
+from opwright.codegen.analyse.scope import Context, Scope
+from opwright.codegen.analyse.signature import known_names
+from opwright.codegen.diagnostics import Report, SpecError, suggest
+from opwright.codegen.model.resolved import Assignment, Function, Kernel, Op
+from opwright.codegen.model.spec import DTYPES, KernelSpec, Name, Step
+
+
+def resolve_formula(
+    op: Op, steps: tuple[Step, ...], scope: Scope
+) -> tuple[Assignment, ...]:
+    """The steps in order, each with the outputs that depend on it."""
+    report = scope.report
+    outputs = tuple(p.name for p in op.outputs)
+    assignments = []
+    spans = {}
+    for step in steps:
+        code = scope.compile(step.value)
+        targets = tuple(name.text for name in step.targets) or outputs
+        _check_count(step, len(targets), scope.context)
+        for name, span in step.targets:
+            if name in scope.tensors | scope.statics:
+                message = f"{name} already has a value"
+                report.add("E204", span, message, "give this step another name")
+            spans[name] = span
+        if code.is_static and not set(targets) & set(outputs):
+            scope = replace(scope, statics=scope.statics.union(targets))
+        else:
+            scope = replace(scope, tensors=scope.tensors.union(targets))
+        assignments.append(Assignment(targets, code))
+    needed = {name: {at} for at, name in enumerate(outputs)}
+    for at, assignment in reversed(list(enumerate(assignments))):
+        feeds = set().union(*(needed.get(name, ()) for name in assignment.targets))
+        assignments[at] = assignment._replace(feeds=frozenset(feeds))
+        for name in assignment.value.names:
+            needed.setdefault(name, set()).update(feeds)
+        if not feeds and outputs and report.entry not in report.faulty:
+            first = assignment.targets[0]
+            hint = suggest(first, _meant(op), "use it in a later step, or remove it")
+            report.add(
+                "E407", spans[first], f"{first} is no output, and is not used", hint
+            )
+    for name in outputs:
+        if name not in scope.tensors and report.entry not in report.faulty:
+            message = f"the formula gives no value for {name}"
+            report.add(
+                "E407", steps[0].value.span, message, f"add a step `{name}: ...`"
+            )
+    return tuple(assignments)
+
+
+def _meant(op: Op) -> list[str]:
+    return [p.name for p in op.outputs] + [
+        f"{p.name}_grad" for p in op.inputs if op.link
+    ]
+
+
+def _check_count(step: Step, wanted: int, context: Context) -> None:
+    """Refuse an expression that plainly gives more or fewer values than are named."""
+    tree, count = step.value.tree, wanted
+    if isinstance(tree, ast.Tuple) and (wanted > 1 or not step.targets):
+        is_open = any(isinstance(each, ast.Starred) for each in tree.elts)
+        count = wanted if is_open else len(tree.elts)
+    elif isinstance(tree, ast.BinOp | ast.Compare) and not step.targets:
+        count = 1
+    elif isinstance(tree, ast.Call) and isinstance(tree.func, ast.Name):
+        callee = context.op(tree.func.id)
+        shown = (
+            [is_list for is_list, hidden in callee.outputs if not hidden]
+            if callee
+            else []
+        )
+        if shown and shown != [True] and (wanted > 1 or not step.targets):
+            count = len(shown)
+    if count != wanted and wanted:
+        message = f"this gives {count} of the {wanted} values that are needed"
+        if count > wanted:
+            message = f"this gives {count} values, for {wanted}"
+        raise SpecError("E407", step.value.span, message, "give one for each name")
+
+
+def hand_written(
+    package: str, name: str, params: tuple[str, ...], context: Context, home: str
+) -> Function:
+    """The function `name` of the library's `kernels` or `rules`, or its future stub."""
+    own = context.libraries[0]
+    # Only rules carry over from other libraries: a kernel is tied to its op's spec.
+    module = (
+        context.module_of(package, name)
+        if package == "rules"
+        else own.kernels.get(name)
+    )
+    return Function(name, module or f"{home}.{name}", params, module is None)
+
+
+def resolve_kernels(
+    op: Op, spec: KernelSpec, scope: Scope, home: str
+) -> tuple[Kernel, ...]:
+    name = spec.func.text if spec.func else op.name
+    kernels = [_kernel(op, spec, name, scope, home)]
+    for variant, other in spec.variants:
+        if not other.tensors:
+            hint = "add `tensors:` with the attributes that it takes as arrays"
+            raise SpecError("E109", variant.span, "nothing selects this variant", hint)
+        kernels.append(_kernel(op, other, f"{name}.{variant.text}", scope, home))
+    return tuple(kernels)
+
+
+def _kernel(op: Op, spec: KernelSpec, name: str, scope: Scope, home: str) -> Kernel:
+    report = scope.report
+    inputs, outputs = [p.name for p in op.inputs], [p.name for p in op.outputs]
+    numbers = [attr.name for attr in op.attrs if attr.per_call]
+    kernel = Kernel(
+        name,
+        tensors=known_names(
+            "tensors", spec.tensors, "Scalar attribute", numbers, report
+        ),
+        host=known_names("host", spec.host, "input", inputs + numbers, report),
+        open_dtype=spec.open_dtype,
+        fresh=spec.fresh,
+    )
+    if spec.expr is None:
+        params = tuple(op.arguments)
+        if spec.param is not None:
+            known = [*params, *outputs]
+            params = known_names("kernel.param", spec.param, "argument", known, report)
+        if spec.let:
+            report.add("E308", spec.span, "`let` serves only `expr`", "add `expr`")
+        params = tuple(dict.fromkeys(params))
+        function = hand_written(
+            "kernels", name.replace(".", "_"), params, scope.context, home
+        )
+        return kernel._replace(function=function)
+    if spec.func or spec.param is not None:
+        message = "a kernel is either `expr`, or `func` with its `param`"
+        report.add("E308", spec.expr.span, message, "remove one")
+    modules = ("xp", "xsp", "math", "rules", "kernels")
+    scope = replace(scope, metas=scope.metas.union(outputs), modules=modules)
+    let = []
+    for step in spec.let:
+        targets = tuple(target.text for target in step.targets)
+        if taken := set(targets) & (scope.metas | scope.statics):
+            message = f"{min(taken)} already has a value"
+            report.add("E204", step.targets[0].span, message, "use another name")
+        let.append(Assignment(targets, scope.compile(step.value)))
+        scope = replace(scope, statics=scope.statics.union(targets))
+    scope = replace(scope, tensors=frozenset(inputs), metas=frozenset(outputs))
+    code = scope.compile(spec.expr)
+    for unsaved in op.spec.no_need_buffer:
+        if unsaved.text in code.reads:
+            message = f"the kernel reads the data of {unsaved.text}"
+            report.add("E308", unsaved.span, message, "remove it from `no_need_buffer`")
+    return kernel._replace(
+        expr=code,
+        let=tuple(let),
+        fresh=spec.fresh or op.view or arrays.is_fresh(spec.expr.tree),
+        alias=arrays.alias_of(spec.expr.tree, inputs + numbers, scope.statics),
+    )
+
+
+def resolve_selectors(
+    op: Op, spec: KernelSpec, report: Report
+) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    """The arguments that pick the kernel's dtype and layout."""
+
+    def dtype_or_argument(name: Name) -> tuple[str, ...]:
+        dtype = name.text.removeprefix("DataType::").lower()
+        if name.text.startswith("DataType::") and dtype in DTYPES:
+            return (dtype,)
+        if (
+            name.text[0].isupper()
+            and name.text not in op.arguments
+            and ":" not in name.text
+        ):
+            message = f"{name.text} is C++, so the first input picks the kernel"
+            report.add("W502", name.span, message, "name an argument instead")
+            return ()
+        typed = [p.name for p in op.inputs] + [
+            a.name for a in op.attrs if a.type == "DataType"
+        ]
+        return known_names(
+            "kernel.data_type", [name], "input or DataType", typed, report
+        )
+
+    if spec.backend:
+        known_names("kernel.backend", spec.backend, "argument", op.arguments, report)
+    selectors = {
+        "dtype": sum(map(dtype_or_argument, spec.data_type), ()),
+        "layout": known_names(
+            "kernel.layout", spec.layout, "argument", op.arguments, report
+        ),
+    }
+    return tuple((part, names) for part, names in selectors.items() if names)

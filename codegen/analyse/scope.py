@@ -1,0 +1,352 @@
+"""Resolving the names in an expression, and finding out what it reads."""
+
+from __future__ import annotations
+
+import ast
+import json
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Final
+
+from opwright.codegen.diagnostics import Report, suggest
+from opwright.codegen.model.resolved import Callee, Code, Interface
+from opwright.codegen.model.spec import DTYPES, Expression
+
+META_FIELDS: Final = ("shape", "ndim", "dtype", "size", "device")
+BUILTINS: Final = (
+    *("abs", "all", "any", "bool", "complex", "divmod", "enumerate", "float", "int"),
+    *("isinstance", "len", "list", "max", "min", "pow", "range", "reversed", "round"),
+    *("slice", "sorted", "str", "sum", "tuple", "zip"),
+)
+# Functions of the runtime that every expression may call.
+SUPPORT: Final = (
+    *("promote", "floating", "real", "complexified", "summed", "widened"),
+    *("smallest", "largest", "surely", "unknown"),
+)
+IMPORT_SUPPORT: Final = "from opwright.runtime import support as _rt"
+_MODULES = {
+    "math": "import math",
+    "np": "import numpy as np",
+    "scipy": "import scipy",
+    "mpmath": "import mpmath",
+}
+
+
+def ops_import(library: str, namespace: str, own: str) -> tuple[str, str]:
+    """The alias of a module of wrappers, and the statement that imports it."""
+    parts = [library.replace(".", "_") if library != own else "", namespace]
+    alias = "_" + ("_".join(filter(None, parts)) or "ops")
+    package = ".".join(filter(None, (library, "generated", namespace)))
+    return alias, f"from {package} import ops as {alias}"
+
+
+def string_literal(text: str) -> str:
+    """`text` as black would write it."""
+    if text.isascii() and text.isprintable():
+        spelled = json.dumps(text)
+    else:
+        escaped = text.encode("unicode_escape").decode().replace('"', '\\"')
+        spelled = f'"{escaped}"'
+    if text.count('"') > text.count("'"):
+        return "'" + spelled[1:-1].replace('\\"', '"').replace("'", "\\'") + "'"
+    return spelled
+
+
+def number_literal(value: Any) -> str:
+    if isinstance(value, float) and not math.isfinite(value):
+        return f'float("{value}")'
+    return repr(value).replace("e+", "e")
+
+
+@dataclass(frozen=True)
+class Context:
+    """The libraries in which a name resolves: its own, then those that it imports."""
+
+    libraries: tuple[Interface, ...]
+    broken: frozenset[str] = frozenset()  # own ops whose signature is unknown
+
+    def op(self, name: str) -> Callee | None:
+        return next((lib.ops[name] for lib in self.libraries if name in lib.ops), None)
+
+    def module_of(self, package: str, name: str) -> str | None:
+        """The module that defines a hand-written rule or kernel."""
+        for library in self.libraries:
+            if name in getattr(library, package):
+                return str(getattr(library, package)[name])
+        return None
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What an expression may name."""
+
+    context: Context
+    report: Report
+    tensors: frozenset[str] = frozenset()  # names that stand for data
+    statics: frozenset[str] = frozenset()  # attributes, sizes and metas
+    metas: frozenset[str] = frozenset()  # tensors whose data does not exist here
+    modules: tuple[str, ...] = ("math", "rules")
+    calls_ops: bool = False
+    renames: Mapping[str, str] = field(default_factory=dict)
+
+    def compile(self, expression: Expression) -> Code:
+        resolver = _Resolver(self, expression)
+        tree = resolver.visit(expression.tree)
+        return Code(
+            ast.unparse(tree),
+            frozenset(resolver.reads),
+            frozenset(resolver.inspects),
+            frozenset(resolver.lends),
+            frozenset(resolver.calls),
+            frozenset(resolver.imports),
+            is_static=not resolver.data_uses,
+        )
+
+
+class _Resolver:
+    """Builds a new tree in which every name is what generated code calls it."""
+
+    def __init__(self, scope: Scope, expression: Expression) -> None:
+        self.scope = scope
+        self.expression = expression
+        self.reads: set[str] = set()
+        self.inspects: set[str] = set()
+        self.lends: set[str] = set()
+        self.calls: set[str] = set()
+        self.imports: set[str] = set()
+        # Loop variables, each with the list of tensors that it runs through, if any.
+        self.bound: dict[str, str | None] = {}
+        self.dynamic: set[str] = set()  # the loop variables that may be tensors
+        self.data_uses = 0  # grows whenever a tensor is met
+
+    def error(self, code: str, node: ast.AST, message: str, hint: str) -> None:
+        self.scope.report.add(code, self.expression.span_of(node), message, hint)
+
+    def visit(self, node: Any, into: set[str] | None = None) -> Any:
+        """`into` collects the node's name, if its data is not what is wanted."""
+        match node:
+            case ast.Name():
+                return self.name(node, into)
+            case ast.Constant(value=str() as text):
+                return ast.Name(string_literal(text))
+            case ast.Constant(value=float() as number):
+                return ast.Name(number_literal(number))
+            case ast.Attribute():
+                return self.attribute(node)
+            case ast.Call(func=ast.Name()):
+                return self.call(node)
+            case ast.Subscript(value, ast.Constant() as index) if into is not None:
+                return ast.Subscript(self.visit(value, into), self.visit(index))
+            case ast.Compare(left, [ast.Is() | ast.IsNot()] as ops, [right]):
+                left = self.visit(left, self.inspects)
+                return ast.Compare(left, ops, [self.visit(right)])
+            case ast.ListComp() | ast.GeneratorExp():
+                return self.comprehension(node)
+            case ast.Lambda(arguments, body):
+                outer = dict(self.bound)
+                names = [
+                    each.arg for each in ast.walk(arguments) if type(each) is ast.arg
+                ]
+                defaults = self.generic(arguments)
+                self.bound |= dict.fromkeys(names)
+                self.dynamic.update(names)
+                body, self.bound = self.visit(body), outer
+                return ast.Lambda(defaults, body)
+        return self.generic(node)
+
+    def generic(self, node: Any) -> Any:
+        if isinstance(node, list):
+            return [self.visit(each) for each in node]
+        if not isinstance(node, ast.AST) or not node._fields:
+            return node
+        return type(node)(*[self.visit(getattr(node, f, None)) for f in node._fields])
+
+    def name(self, node: ast.Name, into: set[str] | None) -> ast.expr:
+        scope, name = self.scope, node.id
+        if name in self.bound:
+            if (source := self.bound[name]) is not None:
+                (self.reads if into is None else into).add(source)
+            self.data_uses += into is None and name in self.dynamic
+            return node
+        if name in scope.metas and into is None and name not in scope.renames:
+            self.inspects.add(name)
+        elif name in scope.tensors or name in scope.metas:
+            (self.reads if into is None else into).add(name)
+            self.data_uses += into is None
+        elif name in scope.statics or name in ("xp", "xsp") and name in scope.modules:
+            self.reads.add(name)
+        elif name in _MODULES and name in scope.modules:
+            self.imports.add(_MODULES[name])
+        elif name in DTYPES and (name != "bool" or scope.renames):
+            return self.support(f'as_dtype("{name}")')
+        elif name in ("inf", "nan"):
+            return ast.Name(f'float("{name}")')
+        elif name not in BUILTINS:
+            known = [*scope.tensors, *scope.metas, *scope.statics, *self.bound]
+            hint = suggest(name, [*sorted(known), *scope.modules])
+            self.error("E403", node, f"unknown name {name}", hint)
+        if name in scope.renames and into is None:
+            self.imports.add(IMPORT_SUPPORT)
+            return ast.Name(scope.renames[name])
+        return node
+
+    def support(self, name: str) -> ast.expr:
+        self.imports.add(IMPORT_SUPPORT)
+        return ast.Name(f"_rt.{name}")
+
+    def is_local(self, name: str) -> bool:
+        scope = self.scope
+        return any(
+            name in s for s in (self.bound, scope.tensors, scope.metas, scope.statics)
+        )
+
+    def attribute(self, node: ast.Attribute) -> ast.expr:
+        scope, attr = self.scope, node.attr
+        owner = node.value.id if isinstance(node.value, ast.Name) else ""
+        if owner in scope.modules and not self.is_local(owner):
+            if owner in ("rules", "kernels"):
+                return self.hand_written(node, owner)
+            if owner == "math" and not hasattr(math, attr):
+                self.error(
+                    "E403", node, f"math has no {attr}", suggest(attr, dir(math))
+                )
+        if attr in META_FIELDS:
+            return ast.Attribute(self.visit(node.value, self.inspects), attr)
+        if owner in scope.metas and owner not in self.bound and attr != "inexact":
+            message = f"only the meta of {owner} is known here, and it has no {attr}"
+            self.error("E403", node, message, suggest(attr, META_FIELDS))
+        elif owner in scope.tensors and scope.calls_ops and owner not in self.bound:
+            known = [m for library in scope.context.libraries for m in library.methods]
+            known += [*META_FIELDS, "T", "mT", "detach", "to"]
+            if attr not in known or attr.endswith("_"):
+                hint = suggest(attr, sorted(known), "call an op")
+                self.error("E403", node, f"a formula cannot use {owner}.{attr}", hint)
+        return ast.Attribute(self.visit(node.value), attr)
+
+    def hand_written(self, node: ast.Attribute, package: str) -> ast.expr:
+        context = self.scope.context
+        module = context.module_of(package, node.attr)
+        if module is None:
+            known = [
+                n for library in context.libraries for n in getattr(library, package)
+            ]
+            hint = suggest(node.attr, known, f"define it in the library's {package}")
+            self.error("E403", node, f"{package} has no function {node.attr}", hint)
+            return node
+        alias = f"_{package}_{node.attr}"
+        self.imports.add(f"from {module} import {node.attr} as {alias}")
+        return ast.Name(alias)
+
+    def call(self, node: ast.Call) -> ast.expr:
+        assert isinstance(node.func, ast.Name)
+        scope, name = self.scope, node.func.id
+        context = scope.context
+        callee = context.op(name) if scope.calls_ops else None
+        names = [param[0] for param in callee.params] if callee else []
+        before = self.data_uses
+
+        def argument(value: ast.expr, param: str | None) -> Any:
+            if name == "len":
+                return self.visit(value, self.inspects)
+            if callee and param in callee.metadata_only:
+                return self.visit(value, self.lends)
+            return self.visit(value)
+
+        positions: Iterable[str | None] = [*names, *[None] * len(node.args)]
+        args = list(map(argument, node.args, positions))
+        keywords = [ast.keyword(k.arg, argument(k.value, k.arg)) for k in node.keywords]
+        # `max(x.ndim, 1)` is Python's, and `max(x)` is the op.
+        is_python = name in (*BUILTINS, *SUPPORT) and self.data_uses == before
+        func: ast.expr = node.func
+        if scope.calls_ops and name in context.broken and not is_python:
+            self.calls.add(name)
+        elif callee and not is_python:
+            self.check_call(node, callee)
+            own = context.libraries[0].name
+            alias, statement = ops_import(callee.library, callee.namespace, own)
+            self.imports.add(statement)
+            self.calls.update([name] if callee.library == own else [])
+            self.data_uses += 1
+            func = ast.Name(f"{alias}.{name}")
+        elif name in SUPPORT:
+            func = self.support(name)
+        elif name in BUILTINS and self.is_local(name):
+            self.imports.add("import builtins as _builtins")
+            func = ast.Name(f"_builtins.{name}")
+        elif name in scope.statics and "xp" in scope.modules:  # from a kernel's `let`
+            self.reads.add(name)
+        elif name not in BUILTINS and name not in self.bound:
+            ops = [n for lib in context.libraries for n in lib.ops if scope.calls_ops]
+            what = "op" if scope.calls_ops else "function"
+            otherwise = "define it, or use " + ", ".join(
+                f"{m}.*" for m in scope.modules
+            )
+            hint = suggest(name, [*ops, *BUILTINS, *SUPPORT], otherwise)
+            self.error("E403", node, f"unknown {what} {name}", hint)
+        return ast.Call(func, args, keywords)
+
+    def check_call(self, node: ast.Call, callee: Callee) -> None:
+        names = [name for name, _, _ in callee.params]
+        hint = f"the signature is {callee.name}({', '.join(f'{t} {n}' for n, t, _ in callee.params)})"
+
+        def refuse(where: ast.AST, message: str) -> None:
+            self.error("E404", where, f"{callee.name} {message}", hint)
+
+        if callee.inplace_name == callee.name:
+            return refuse(node, "works in place, so a formula cannot call it")
+        starred = [arg for arg in node.args if isinstance(arg, ast.Starred)]
+        if starred or any(keyword.arg is None for keyword in node.keywords):
+            return None
+        if len(node.args) > len(names):
+            count = f"{len(names)} arguments at most, not {len(node.args)}"
+            return refuse(node.args[len(names)], f"takes {count}")
+        given = dict(zip(names, node.args, strict=False))
+        for keyword in node.keywords:
+            if keyword.arg not in names or keyword.arg in given:
+                problem = "is given twice the" if keyword.arg in given else "has no"
+                return refuse(keyword, f"{problem} argument {keyword.arg}")
+            given[keyword.arg] = keyword.value
+        for name, kind, required in callee.params:
+            if name not in given:
+                if required:
+                    refuse(node, f"needs its argument {name}")
+            elif not _can_be(given[name], kind):
+                refuse(given[name], f"takes {kind} as {name}, which this is not")
+        return None
+
+    def comprehension(self, node: ast.ListComp | ast.GeneratorExp) -> ast.expr:
+        outer = dict(self.bound)
+        generators = []
+        for each in node.generators:
+            before = self.data_uses
+            source = each.iter.id if isinstance(each.iter, ast.Name) else None
+            direct = source in self.scope.tensors and isinstance(each.target, ast.Name)
+            iterable = self.visit(each.iter, self.inspects if direct else None)
+            for target in ast.walk(each.target):
+                if isinstance(target, ast.Name):
+                    self.bound[target.id] = source if direct else None
+                    if direct or self.data_uses > before:
+                        self.dynamic.add(target.id)
+                elif isinstance(target, ast.Attribute | ast.Subscript):
+                    message = "a loop can bind only names"
+                    self.error("E402", target, message, "use a plain name")
+            generators.append(
+                ast.comprehension(each.target, iterable, self.visit(each.ifs), 0)
+            )
+        element, self.bound = self.visit(node.elt), outer
+        return type(node)(element, generators)
+
+
+def _can_be(node: ast.expr, kind: str) -> bool:
+    """False for a literal that is surely not of type `kind`."""
+    if isinstance(node, ast.List | ast.Tuple):
+        return kind[-1] == "]" or kind in ("IntArray", "Tensor")
+    if not isinstance(node, ast.Constant) or node.value is None:
+        return True
+    if isinstance(node.value, str) != (kind in ("str", "str[]", "DataType", "Place")):
+        return False
+    is_fraction = isinstance(node.value, float) and not node.value.is_integer()
+    return kind != "Tensor[]" and not (
+        is_fraction and kind.lower()[:3] in ("int", "boo")
+    )

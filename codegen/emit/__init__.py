@@ -1,0 +1,1 @@
+"""From a resolved library to the text of each generated file."""

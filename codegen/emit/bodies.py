@@ -1,0 +1,148 @@
+"""Formulas, kernels from expressions, kernel signatures and references."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from opwright.codegen.emit import types
+from opwright.codegen.emit.definitions import stage_name
+from opwright.codegen.emit.layout import Item, plain, returning, statement
+from opwright.codegen.model.resolved import Assignment, Function, Op
+
+
+class Block(NamedTuple):
+    condition: str  # an `if` line, or empty
+    statements: list[str]
+
+
+class Formula(NamedTuple):
+    header: str
+    blocks: list[Block]
+
+
+class Stage(NamedTuple):
+    header: str
+    statements: list[str]
+    run: str  # the header of the function that it returns, unless that is an alias
+    result: str
+
+
+class Signature(NamedTuple):
+    name: str
+    header: str
+    doc: str
+
+
+def _assignments(
+    steps: Iterable[Assignment],
+    depth: int,
+    imports: set[str],
+    declared: Collection[str] = (),
+) -> list[str]:
+    lines = []
+    for step in steps:
+        imports.update(step.value.imports)
+        targets = f"{', '.join(step.targets)} = " if step.targets else ""
+        # Left to infer a type, mypy would refuse formulas that branch on attributes.
+        if (
+            len(step.targets) == 1
+            and step.value.text.count("None")
+            and step.targets[0] not in declared
+        ):
+            targets = f"{step.targets[0]}: Value = "
+        lines.append(statement(targets + step.value.text, depth))
+    return lines
+
+
+def _untyped(names: Iterable[str]) -> list[Item]:
+    return [f"{name}: Value" for name in names]
+
+
+def takes_needs(op: Op) -> bool:
+    """Whether the formula can be asked for only some of its gradients."""
+    return op.link is not None and len(op.outputs) > 1
+
+
+def formula(op: Op, imports: set[str]) -> Formula:
+    outputs = tuple(out.name for out in op.outputs)
+    steps = list(op.formula)
+    params = _untyped([*op.arguments, *["_needs"] * takes_needs(op)])
+    header = types.header(f"{op.name}_formula", params, "Value")
+    if steps[-1].targets == outputs:
+        last = steps.pop().value
+        imports.update(last.imports)
+        result = statement(f"return {last.text}")
+    else:
+        result = returning(outputs) if len(outputs) > 1 else f"return {outputs[0]}"
+
+    def condition(step: Assignment) -> str:
+        if not takes_needs(op) or len(step.feeds) == len(outputs):
+            return ""
+        return plain(f"if {' or '.join(f'_needs[{at}]' for at in sorted(step.feeds))}:")
+
+    skipped = [
+        name for s in steps if condition(s) for name in s.targets if name in outputs
+    ]
+    blocks = [Block("", [f"{name}: Value = None" for name in skipped])]
+    for guard, group in groupby(steps, condition):
+        blocks.append(
+            Block(guard, _assignments(group, 2 if guard else 1, imports, skipped))
+        )
+    return Formula(header, [*blocks, Block("", [result])])
+
+
+def stages(op: Op, imports: set[str]) -> Iterator[Stage]:
+    for kernel in op.kernels:
+        if kernel.expr is None:
+            continue
+        imports.update(kernel.expr.imports)
+        names = ["xp", *op.arguments, *(out.name for out in op.outputs)]
+        header = types.header(stage_name(op, kernel), _untyped(names), "Staged")
+        codes = [kernel.expr, *(step.value for step in kernel.let)]
+        uses_scipy = any("xsp" in code.reads for code in codes)
+        statements = ["xsp = _rt.scipy_for(xp)"] * uses_scipy
+        statements += _assignments(kernel.let, 1, imports)
+        if kernel.alias:
+            yield Stage(header, statements, "", plain(f"return {kernel.alias}"))
+            continue
+        passed = [p.name for p in op.inputs] + [a.name for a in op.attrs if a.per_call]
+        run = types.header("_run", _untyped(passed), "Value", 1)
+        yield Stage(header, statements, run, statement(f"return {kernel.expr.text}", 2))
+
+
+def kernel_params(op: Op, function: Function | None) -> list[Item]:
+    """`xp`, the arrays, and then the rest by keyword."""
+    declared = types.received_params(op, "Array")
+    declared |= {
+        p.name: f"{p.name}: {types.tensor_type(p, 'TensorMeta')}" for p in op.outputs
+    }
+    names = function.params if function else op.arguments
+    inputs = {p.name for p in op.inputs}
+    keywords = [declared[name] for name in names if name not in inputs]
+    arrays = [declared[name] for name in names if name in inputs]
+    return ["xp: ArrayModule", *arrays, *["*"] * bool(keywords), *keywords]
+
+
+def signature(op: Op, class_name: str) -> Signature:
+    function = op.kernels[0].function if op.kernels else None
+    params = ["self", *kernel_params(op, function)]
+    header = types.header("__call__", params, types.returns(op.outputs, "Array"), 1)
+    name = op.kernels[0].name if op.kernels else op.name
+    return Signature(plain(f"class {class_name}Kernel(Protocol):", 0), header, name)
+
+
+def reference(op: Op, imports: set[str]) -> Iterator[Formula]:
+    if op.reference:
+        imports.update(op.reference.imports)
+        header = types.header(f"{op.name}_reference", _untyped(op.arguments), "Value")
+        yield Formula(header, [Block("", [statement(f"return {op.reference.text}")])])
+    if op.samples:
+        cases = []
+        for case in op.samples:
+            imports.update(each for step in case for each in step.value.imports)
+            items = [f'"{name}": {s.value.text}' for s in case for name in s.targets]
+            cases.append(f"{{{', '.join(items)}}}")
+        header = types.header(f"{op.name}_samples", ["rng: Value"], "Value")
+        yield Formula(header, [Block("", [statement(f"return [{', '.join(cases)}]")])])

@@ -1,0 +1,212 @@
+"""Op definitions, and the shape and dtype classes that they refer to."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, NamedTuple
+
+from opwright.codegen.analyse.inference import BATCH, size_names
+from opwright.codegen.analyse.scope import string_literal
+from opwright.codegen.emit import types
+from opwright.codegen.emit.layout import (
+    Group,
+    Item,
+    docstring,
+    lay_out,
+    literal,
+    plain,
+    statement,
+    tuple_of,
+)
+from opwright.codegen.model.resolved import Attr, Code, Input, Kernel, Op, Output
+
+
+class Definition(NamedTuple):
+    name: str
+    fields: list[str]
+
+
+class RuleMethod(NamedTuple):
+    header: str
+    body: list[str]
+
+
+class RuleClass(NamedTuple):
+    header: str
+    doc: str
+    constants: list[str]
+    methods: list[RuleMethod]
+
+
+def class_names(ops: Iterable[Op]) -> dict[str, str]:
+    """`pairwise_sq` as `PairwiseSq`, with underscores added until it is unique."""
+    names: dict[str, None] = {}
+    found = {}
+    for op in ops:
+        name = "".join([part[:1].upper() + part[1:] for part in op.name.split("_")])
+        while name in names:
+            name += "_"
+        names[name], found[op.name] = None, name
+    return found
+
+
+def stage_name(op: Op, kernel: Kernel) -> str:
+    variant = kernel.name.partition(".")[2]
+    return f"{op.name}_kernel_{variant}" if variant else f"{op.name}_kernel"
+
+
+def _record(record: Input | Attr | Output, positional: int) -> Group:
+    # `1 == 1.0 == True`, so the cache is keyed by text.
+    return _spelled(repr(record), record, positional)
+
+
+@cache
+def _spelled(text: str, record: Any, positional: int) -> Group:
+    """A constructor call that leaves out the fields which have their defaults."""
+    items = [literal(value) for value in record[:positional]]
+    if items[-1] == "...":
+        items.pop()
+    for name, value in zip(
+        record._fields[positional:], record[positional:], strict=True
+    ):
+        if value != record._field_defaults[name]:
+            items.append(literal(value, f"{name}="))
+    return Group(f"{type(record).__name__}(", items)
+
+
+def _kernel(op: Op, kernel: Kernel) -> Group:
+    items = [literal(kernel.name)]
+    if kernel.function is None:
+        items.append(f"stage=_kernels.{stage_name(op, kernel)}")
+    else:
+        items.append(literal(kernel.function.module, "module="))
+        if list(kernel.function.params) != op.arguments:
+            items.append(literal(kernel.function.params, "params="))
+    for name in "tensors", "host", "open_dtype", "fresh":
+        if value := getattr(kernel, name):
+            items.append(literal(value, f"{name}="))
+    return Group("Kernel(", items)
+
+
+def definition(op: Op, class_name: str) -> Definition:
+    spec = op.spec
+    fields: list[Item] = [
+        literal(op.name),
+        literal(types.summary(op), "doc="),
+        literal(os.path.basename(spec.span.source.path), "spec_file="),
+    ]
+    for name, items in (
+        ("inputs=", [_record(p, 1) for p in op.inputs]),
+        ("attrs=", [_record(p, 3) for p in op.attrs]),
+        ("outputs=", [_record(p, 1) for p in op.outputs]),
+        ("kernels=", [_kernel(op, kernel) for kernel in op.kernels]),
+    ):
+        if items:
+            fields.append(tuple_of(items, name))
+    fields.append(f"shape=_inference.{class_name}Shape")
+    fields.append(f"dtype=_inference.{class_name}Dtype")
+    for name, value in (
+        ("has_formula=", bool(op.formula)),
+        ("backward=", op.backward),
+        ("forward=", op.link and op.link.forward),
+        ("gradient_of=", op.gradient_of),
+        ("inplace=", op.inplace),
+        ("updates=", op.updates),
+        ("view=", op.view),
+        ("align=", op.align),
+        ("accumulate=", spec.accumulate and not op.twin_of),
+        ("elementwise=", op.elementwise),
+        ("random=", spec.random),
+        ("primitive=", spec.primitive and spec.primitive.text),
+        ("twin_of=", op.twin_of),
+        ("select=", op.select),
+    ):
+        if value:
+            fields.append(literal(value, name))
+    return Definition(op.name, [lay_out(field, 1, ",") for field in fields])
+
+
+def rule_classes(op: Op, name: str, imports: set[str]) -> tuple[RuleClass, RuleClass]:
+    shape, dtype = op.shape, op.dtype
+    for code in (*shape.shapes, *dtype.dtypes, *(code for code, _ in shape.checks)):
+        imports.update(code.imports)
+    params: list[Item] = [f"{argument}: Value" for argument in op.arguments]
+    infer = types.header("infer", params, "Values", 1)
+    by_function = ""
+    if op.rule:
+        arguments = [literal(op.rule.module), literal(op.rule.name), *op.rule.params]
+        by_function = plain(Group("_metas = _rt.run_rule(", arguments), 2)
+
+    def method(
+        part: str, codes: tuple[Code, ...], before: list[str]
+    ) -> list[RuleMethod]:
+        if codes:
+            texts = [code.text for code in codes]
+            values = ", ".join(texts) if len(texts) > 1 else f"({texts[0]},)"
+            is_plain = len(texts) == 1 and not set(texts[0]) & set("*:[")
+            result = (plain if is_plain else statement)(f"return {values}", 2)
+            return [RuleMethod(infer, [*before, result])]
+        if by_function:
+            return [RuleMethod(infer, [by_function, f"return _rt.{part}s_of(*_metas)"])]
+        return [] if op.outputs else [RuleMethod(infer, ["return ()"])]
+
+    methods = []
+    if shape.checks:
+        checks = [
+            statement(f"_rt.check({code.text}, {string_literal(text)})", 2)
+            for code, text in shape.checks
+        ]
+        matching = _matching(op, name, [code for code, _ in shape.checks], False)
+        methods.append(
+            RuleMethod(types.header("check", params, "None", 1), matching + checks)
+        )
+    methods += method("shape", shape.shapes, _matching(op, name, shape.shapes, True))
+    patterns = [
+        lay_out(Group(f"{field} = {{", items, "}"), 1)
+        for field, pattern in (("pattern", shape.pattern), ("results", shape.results))
+        if (items := [literal(sizes, f'"{key}": ') for key, sizes in pattern.items()])
+    ]
+    constants = [
+        lay_out(literal(value, f"{field} = "), 1)
+        for field, value in zip(("accepts", "common", "unify"), dtype, strict=False)
+        if value and value != "equal"
+    ]
+    source = f"By `{op.rule.name}`." if op.rule else "As the formula gives them."
+    like = "As those of the tensors that they are the gradients of."
+    fallback = like if shape.shapes and not shape.text else source
+    steps = op.spec.infer_meta.dtype
+    dtype_doc = ", ".join(step.value.text for step in steps) or (
+        "As the inputs promote." if dtype.dtypes and shape.text else fallback
+    )
+    return (
+        RuleClass(
+            plain(f"class {name}Shape(_rt.ShapeRule):", 0),
+            docstring(shape.text or fallback),
+            patterns,
+            methods,
+        ),
+        RuleClass(
+            plain(f"class {name}Dtype(_rt.DtypeRule):", 0),
+            docstring(dtype_doc),
+            constants,
+            method("dtype", dtype.dtypes, []),
+        ),
+    )
+
+
+def _matching(op: Op, name: str, codes: Iterable[Code], always: bool) -> list[str]:
+    """The statements that bind the sizes which `codes` use."""
+    pattern = op.shape.pattern
+    if not pattern:
+        return []
+    used = {each for code in codes for each in code.reads}
+    sizes = [size for size in (BATCH, *size_names(op.shape)) if size in used]
+    if not (sizes or always):
+        return []
+    arguments = [f"{name}Shape.pattern", *pattern, *["strict=True"] * bool(op.twin_of)]
+    lines = [plain(Group(f"{'_sizes = ' * bool(sizes)}_rt.match(", arguments), 2)]
+    return lines + [
+        f'{size} = _sizes["{"..." if size == BATCH else size}"]' for size in sizes
+    ]

@@ -1,0 +1,232 @@
+"""The eager wrappers, and the methods and operators of `Tensor`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from opwright.codegen.analyse.scope import ops_import
+from opwright.codegen.emit import types
+from opwright.codegen.emit.layout import (
+    Group,
+    Item,
+    docstring,
+    lay_out,
+    plain,
+    tuple_of,
+)
+from opwright.codegen.model.resolved import Op
+from opwright.codegen.model.spec import BINARY_OPERATORS, UNARY_OPERATORS
+
+_MOST_INLINED = 4  # inputs; beyond that the kernel's own time is what counts
+
+
+class FastPath(NamedTuple):
+    """The statements that run a planned call without leaving the wrapper."""
+
+    unconverted: str  # the `if` that finds inputs which are not tensors yet
+    convert: str
+    lookup: str
+    launch: str
+    link: str  # for a view
+    tracked: str  # the `if` that tells whether autodiff must see the call
+    record: str  # if empty while `tracked` is not, such calls take the slow path
+
+
+class Wrapper(NamedTuple):
+    name: str
+    header: str
+    doc: str
+    body: str  # for a wrapper with a fast path, what follows it
+    definition: str = ""
+    fast: FastPath | None = None
+
+
+def wrappers(op: Op, library: str, imports: set[str]) -> Iterator[Wrapper]:
+    shown = [out for out in op.outputs if not out.intermediate]
+    result = types.returns(shown, "Tensor")
+    definition = f"_defs.{op.name}"
+    passed = [definition, *op.arguments]
+    module = ""
+    if _is_alias(op):
+        assert op.runs_as is not None
+        module, statement = ops_import(op.runs_as.library, op.namespace, library)
+        imports.add(statement)
+
+    def ending(function: str, arguments: list[str]) -> str:
+        return plain(Group(f"{'return ' if shown else ''}{function}(", arguments))
+
+    if op.inplace_name != op.name:
+        header = types.header(op.name, types.wrapper_params(op), result)
+        doc = docstring(types.summary(op))
+        if module:
+            yield Wrapper(
+                op.name, header, doc, ending(f"{module}.{op.name}", op.arguments)
+            )
+        elif _can_inline(op):
+            body = ending("_call", ["_op", *op.arguments])
+            yield Wrapper(op.name, header, doc, body, definition, _fast_path(op))
+        else:
+            yield Wrapper(op.name, header, doc, ending("_call", passed))
+    if name := op.inplace_name:
+        changed = [source for source, _ in op.inplace]
+        header = types.header(
+            name, types.wrapper_params(op, frozenset(changed)), result
+        )
+        where = " and ".join(f"`{source}`" for source in changed)
+        doc = f"`{op.name}`, with the result stored in {where}."
+        if name == op.name:
+            doc = f"{types.summary(op)}\n\nIt changes {where} in place."
+        if module and op.runs_as and op.runs_as.inplace_name == name:
+            body = ending(f"{module}.{name}", op.arguments)
+        else:
+            body = ending("_rebind" if _changes_meta(op) else "_overwrite", passed)
+        yield Wrapper(name, header, docstring(doc), body)
+
+
+def _is_alias(op: Op) -> bool:
+    """Whether the op adds nothing to the imported op that it runs as."""
+    if op.runs_as is None or op.backward or op.spec.check or op.spec.dtypes:
+        return False
+    outputs = tuple((out.is_list, out.intermediate) for out in op.outputs)
+    is_strict = not any(p.optional for p in op.tensors.values())
+    return is_strict and outputs == op.runs_as.outputs and not op.spec.enum
+
+
+def _changes_meta(op: Op) -> bool:
+    """Whether the in-place form turns its tensor into one of another shape or dtype."""
+    casts = any(attr.type == "DataType" for attr in op.attrs)
+    is_unary = len(op.inputs) == len(op.outputs) == 1 and not op.inputs[0].is_list
+    return is_unary and op.inplace_name != op.name and (op.view or casts)
+
+
+def _can_inline(op: Op) -> bool:
+    if len(op.outputs) != 1 or len(op.inputs) > _MOST_INLINED or not op.kernels:
+        return False
+    [out] = op.outputs
+    if out.is_list or out.optional or out.intermediate or op.updates or op.spec.random:
+        return False
+    if any(p.is_list for p in op.inputs):
+        return len(op.inputs) == 1 and not op.inputs[0].optional
+    return not any(p.optional for p in op.inputs) and not (op.view and not op.backward)
+
+
+def _fast_path(op: Op) -> FastPath:
+    names = [p.name for p in op.inputs]
+    is_list = any(p.is_list for p in op.inputs)
+    key = [f"_keys({name})" if is_list else f"{name}._key" for name in names]
+    passed = [f"_arrays({name})" if is_list else f"{name}._data" for name in names]
+    attrs = []
+    for at, attr in enumerate(op.attrs):
+        value = f"_plan.attrs[{at}]"
+        if attr.per_call:
+            value = f"float({attr.name})" if attr.type == "float" else attr.name
+            key.append(f"{attr.name}.__class__")
+            passed.append(value)
+        if attr.keyed:
+            is_sequence = attr.type[-1] == "]" or attr.type == "IntArray"
+            key.append(f"_frozen({attr.name})" if is_sequence else attr.name)
+        attrs.append(value)
+    resolved: Item = "_plan.attrs"
+    if any(attr.per_call for attr in op.attrs):
+        resolved = tuple_of(attrs)
+
+    unconverted = convert = ""
+    if names and not is_list:
+        tests = [f"not isinstance({name}, Tensor)" for name in names]
+        unconverted = _condition(tests, "or", 1)
+        targets = ", ".join(names) if len(names) > 1 else f"({names[0]},)"
+        function = "_pair" if len(names) == 2 else "_operands"
+        convert = plain(Group(f"{targets} = {function}(", ["_op", *names]), 2)
+
+    nodes = [f"{p.name}._node" for p in op.inputs if p.differentiable]
+    is_exact = [code.text for code in op.dtype.dtypes] == ['_rt.as_dtype("bool")']
+    tracked = record = ""
+    if nodes and not is_exact:
+        if op.backward and not is_list:
+            tracked = _condition(nodes, "or", 2)
+            parents = [
+                f"{p.name}._node" if p.differentiable else "None" for p in op.inputs
+            ]
+            arguments = [tuple_of(parents), *names, "_out", resolved]
+            record = plain(Group("_out._node = _op.wiring(", arguments), 4)
+        else:
+            nodes = [f"_any_tracked({names[0]})"] if is_list else nodes
+            some = f"({' or '.join(nodes)})" if len(nodes) > 1 else nodes[0]
+            tracked = plain(f"if not ({some} and _recording()):", 2)
+    depth = 3 if tracked and not record else 2
+    lookup = Group("_plan = _op.plans[", key, "]") if len(key) > 1 else None
+    launch = Group("_data = _quiet().run(", ["_plan.kernel", *passed])
+    if op.view:  # nothing is computed, so there is nothing to silence
+        launch = Group("_data = _plan.kernel(", passed)
+    return FastPath(
+        unconverted,
+        convert,
+        plain(lookup or f"_plan = _op.plans[{tuple_of(key)}]", depth),
+        plain(launch, depth),
+        plain(Group("_link(", ["_out", *names, "_op", resolved]), 2) if op.view else "",
+        tracked,
+        record,
+    )
+
+
+def _condition(terms: list[str], joiner: str, depth: int) -> str:
+    """The `if` line for terms that have no brackets worth splitting at."""
+    joined = f" {joiner} ".join(terms)
+    pad = "    " * depth
+    if len(f"{pad}if {joined}:") <= 88 or len(terms) < 3:
+        return plain(f"if {joined}:", depth)
+    if len(f"{pad}    {joined}") > 88:
+        joined = f"\n{pad}    {joiner} ".join(terms)
+    return f"if (\n{pad}    {joined}\n{pad}):"
+
+
+class Method(NamedTuple):
+    header: str
+    doc: str
+    body: str
+    is_equality: bool = False
+
+
+def methods(op: Op) -> Iterator[Method]:
+    if not op.methods:
+        return
+    shown = [out for out in op.outputs if not out.intermediate]
+    result = types.returns(shown, "Tensor")
+    arguments = ["self", *op.arguments[1:]]
+    doc = types.summary(op).partition("\n\n")[0]
+    forms: list[tuple[str, str, str, frozenset[str]]] = []
+    if op.inplace_name != op.name:
+        forms += [(name, op.name, doc, frozenset()) for name in op.methods]
+    if op.inplace_name:
+        changed = frozenset(source for source, _ in op.inplace)
+        name = op.methods[0].removesuffix("_") + "_"
+        forms.append((name, op.inplace_name, f"`{op.name}`, in place.", changed))
+    for name, function, doc, tensors in forms:
+        params = ["self", *types.wrapper_params(op, tensors)[1:]]
+        body = lay_out(Group(f"return _ops.{function}(", arguments), 2)
+        yield Method(types.header(name, params, result, 1), docstring(doc, 2), body)
+
+
+def operators(op: Op) -> Iterator[Method]:
+    if op.spec.operator is None:
+        return
+    name = op.spec.operator.text
+
+    def method(prefix: str, call: str, other: str = ", other: Operand") -> Method:
+        return Method(
+            f"def __{prefix}{name}__(self{other}) -> Tensor:", "", f"return {call}"
+        )
+
+    if name in UNARY_OPERATORS:
+        yield method("", f"_ops.{op.name}(self)", "")
+    elif name in ("eq", "ne"):
+        equality = method("", f"_ops.{op.name}(self, other)", ", other: Any")
+        header = f"{equality.header}  # type: ignore[override]"
+        yield equality._replace(header=header, is_equality=True)
+    else:
+        yield method("", f"_ops.{op.name}(self, other)")
+    if name in BINARY_OPERATORS:
+        yield method("r", f"_ops.{op.name}(other, self)")
+        if op.inplace_name:
+            yield method("i", f"_ops.{op.inplace_name}(self, other)")

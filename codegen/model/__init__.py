@@ -1,0 +1,1 @@
+"""Frozen records: what a spec says, and what it means."""

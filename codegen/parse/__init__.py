@@ -1,0 +1,1 @@
+"""From YAML text to the spec model, with a position for everything."""

@@ -1,0 +1,1 @@
+"""Tensors, op definitions, dispatch and the autodiff tape."""

@@ -1,0 +1,121 @@
+"""Making tensors from data."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from opwright.runtime.core import tensor as base
+from opwright.runtime.core.backends import Array, as_device, backend_of, quiet
+from opwright.runtime.core.dtypes import (
+    COMPLEX64,
+    COMPLEX128,
+    FLOAT32,
+    FLOAT64,
+    DType,
+    DTypeLike,
+    as_dtype,
+    kind_of,
+)
+from opwright.runtime.core.errors import ArgumentError, GradientError
+from opwright.runtime.core.meta import meta_of
+from opwright.runtime.core.storage import Storage, wrap
+from opwright.runtime.core.tape import recording
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
+
+_NARROWED = {FLOAT64: FLOAT32, COMPLEX128: COMPLEX64}
+
+
+def tensor(
+    data: Any,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """A new tensor with a copy of `data` and no history.
+
+    Arrays keep their dtype. Python floats become `float32`.
+    """
+    if isinstance(data, base.TensorBase):
+        device = device or data.device
+        data = data.numpy()
+    result = _from_host(_host_array(data, dtype, copy=True), device)
+    if requires_grad:
+        result.requires_grad = True
+    return result
+
+
+def asarray(
+    data: Any, dtype: DTypeLike | None = None, device: str | None = None
+) -> Tensor:
+    """A tensor that shares the memory of `data`, if dtype and device allow."""
+    if isinstance(data, base.TensorBase):
+        given: Any = data
+        converted: Tensor = given.to(device, dtype)
+        return converted
+    array = _host_array(data, dtype, copy=None)
+    result = _from_host(array, device)
+    if result.device == "cpu" and not isinstance(data, list | tuple):
+        result._storage = Storage(foreign=True)
+    return result
+
+
+def from_dlpack(source: Any) -> Tensor:
+    """A tensor that shares the memory of any object with `__dlpack__`."""
+    if not hasattr(source, "__dlpack__"):
+        raise ArgumentError(f"{type(source).__name__} does not support DLPack")
+    return asarray(np.from_dlpack(source))
+
+
+def _from_host(array: Array, device: str | None) -> Tensor:
+    device = "cpu" if device is None else as_device(device)
+    meta = meta_of(array.shape, array.dtype, device)
+    return wrap(backend_of(device).from_numpy(array, device), meta)
+
+
+def _host_array(data: Any, dtype: DTypeLike | None, copy: bool | None) -> Array:
+    wanted = None if dtype is None else as_dtype(dtype)
+    if isinstance(data, np.ma.MaskedArray if "ma" in vars(np) else ()):
+        raise ArgumentError("a masked array would lose its mask; fill it first")
+    try:
+        array = np.asarray(data)
+        if array.dtype.kind in "OSU" and not _are_numbers(array):
+            raise TypeError("it holds values that are not numbers")
+        is_python = not hasattr(data, "__array__") and _holds_python_numbers(data)
+        if wanted is None:
+            wanted = as_dtype(array.dtype)
+            wanted = _NARROWED.get(wanted, wanted) if is_python else wanted
+        return quiet().run(_convert, data if is_python else array, array, wanted, copy)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ArgumentError(
+            f"cannot make a tensor from {type(data).__name__}: {error}"
+        ) from None
+
+
+def _convert(source: Any, array: Array, dtype: DType, copy: bool | None) -> Array:
+    if array.dtype.kind == "c" and kind_of(dtype) != "complex":
+        raise TypeError(f"{dtype} would lose the imaginary part")
+    # Only from Python's own integers does NumPy check that each value fits.
+    exact = source if kind_of(dtype) == "int" else array
+    return np.array(exact, dtype, copy=copy)
+
+
+def _are_numbers(array: Array) -> bool:
+    """Whether NumPy fell back on objects only because an integer is very large."""
+    return all(isinstance(each, int | float) for each in array.flat)
+
+
+def _holds_python_numbers(data: Any) -> bool:
+    """Whether nested lists hold no array, whose dtype would have to be kept."""
+    if not isinstance(data, list | tuple):
+        if isinstance(data, base.TensorBase) and data.requires_grad and recording():
+            raise GradientError(
+                "a list of tensors would lose their gradients; use stack()"
+            )
+        return type(data) in (bool, int, float, complex)
+    if set(map(type, data)) <= {bool, int, float, complex}:
+        return True
+    return all([_holds_python_numbers(each) for each in data])

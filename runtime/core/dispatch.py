@@ -1,0 +1,150 @@
+"""The one slow path behind every wrapper."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from opwright.runtime.core.attributes import coerce
+from opwright.runtime.core.dtypes import NUMBER_DTYPES
+from opwright.runtime.core.errors import OpError, ShapeError, TraceError
+from opwright.runtime.core.formulas import metas_of
+from opwright.runtime.core.inference import blame, describe_call
+from opwright.runtime.core.library import find_op
+from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.operands import operands
+from opwright.runtime.core.plans import execute, make_plan, plan_key, remember
+from opwright.runtime.core.sizes import Size, surely
+from opwright.runtime.core.tensor import TensorBase
+from opwright.runtime.core.tracing import ambient, flatten, newest_trace
+from opwright.runtime.core.views import link, write
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
+
+Result = TypeVar("Result")  # whatever the calling wrapper is declared to return
+
+
+def call(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
+    """What the wrapper of `op` returns: its outputs, less the intermediate ones."""
+    result: Result = visible(op, apply(op, arguments))
+    return result
+
+
+def delegate(name: str, *arguments: Any) -> Any:
+    """Every output of another library's op, whose extra arguments keep their defaults."""
+    op = find_op(name)
+    rest = op.attrs[len(arguments) - len(op.inputs) :]
+    outputs = apply(op, (*arguments, *[attr.default for attr in rest]))
+    return outputs[0] if len(outputs) == 1 else outputs
+
+
+def visible(op: Op, outputs: Values) -> Any:
+    if len(outputs) == 1:
+        return outputs[0]
+    pairs = zip(op.outputs, outputs, strict=True)
+    shown = tuple([value for out, value in pairs if not out.intermediate])
+    return shown[0] if len(shown) == 1 else shown or None
+
+
+def apply(op: Op, arguments: Values) -> Values:
+    """Every output of `op` for the arguments that a caller passed."""
+    count = len(op.inputs)
+    try:
+        plan = None if op.random else op.plans.get(plan_key(op, arguments))
+    except (AttributeError, TypeError):  # something is not yet a tensor or a tuple
+        plan = None
+    inputs, attrs = arguments[:count], arguments[count:]
+    if plan is None or any([p.is_list for p in op.inputs]):
+        inputs = operands(op, *inputs)
+    if plan is None or any([attr.per_call for attr in op.attrs]):
+        try:
+            attrs = tuple(map(coerce, op.attrs, attrs))
+        except OpError as error:
+            blame(error, op.qualified_name)
+            raise
+    try:
+        if plan is not None:
+            outputs = execute(op, plan, inputs, attrs)
+        elif op.align and attrs[op.arguments.index(op.align) - count] != -1:
+            return _aligned(op, inputs, attrs)
+        else:
+            outputs = _unplanned(op, inputs, attrs, arguments[count:])
+    except OpError as error:
+        blame(error, describe_call(op, inputs, attrs))
+        raise
+    if op.view:
+        link(outputs[0], inputs[0], op, attrs if plan is None else plan.attrs)
+    return _updated(op, inputs, outputs) if op.updates else outputs
+
+
+def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
+    leaves = [
+        leaf for value in attrs for leaf in (value if type(value) is tuple else [value])
+    ]
+    lazy: list[Any] = [leaf for leaf in leaves if isinstance(leaf, TensorBase)]
+    symbolic = [leaf for leaf in leaves if type(leaf) is Size]
+    trace = newest_trace(flatten(inputs) + lazy)
+    if trace is None and (symbolic or op.random):
+        trace = ambient.get()
+        if trace is None and symbolic:
+            raise TraceError(f"the size {symbolic[0]} has no value outside its capture")
+    if trace is not None:
+        return trace.apply(op, inputs, attrs)
+    if op.twin_of:
+        raise TraceError(
+            f"a primitive exists only in programs; to compute now, use {op.twin_of}"
+        )
+    tensors = frozenset(
+        attr.name
+        for attr, value in zip(op.attrs, given, strict=True)
+        if attr.per_call and isinstance(value, TensorBase)
+    )
+    key = plan_key(op, inputs + attrs)
+    stored = (key, tensors) if tensors else key
+    plan = op.plans.get(stored) or make_plan(op, metas_of(inputs), attrs, tensors)
+    outputs = execute(op, plan, inputs, attrs, given)
+    remember(op, stored, plan)
+    if all(map(_is_plain, given)):
+        remember(op, plan_key(op, inputs + given), plan)
+    return outputs
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether `value` always means what it means now, so that it can key a plan."""
+    if type(value) in (list, tuple):
+        return all(type(each) in NUMBER_DTYPES or type(each) is str for each in value)
+    kind = type(value)
+    return value is None or kind in NUMBER_DTYPES or kind in (str, type)
+
+
+def _aligned(op: Op, inputs: Values, attrs: Values) -> Values:
+    """Place the operand of lower rank at an axis of the other, then apply `op`."""
+    at = op.arguments.index(op.align or "") - len(inputs)
+    short = int(inputs[1].ndim <= inputs[0].ndim)
+    tensor, rank, axis = inputs[short], inputs[1 - short].ndim, attrs[at]
+    shape = list(tensor.shape)
+    while shape and axis + len(shape) > rank and surely(shape[-1] == 1):
+        shape.pop()
+    if not 0 <= axis <= rank - len(shape):
+        name = op.inputs[short].name
+        raise ShapeError(f"{name} does not fit at axis {axis} of {rank} dimensions")
+    placed = tensor.reshape(shape + [1] * (rank - axis - len(shape)))
+    arguments = [*inputs, *attrs]
+    arguments[short], arguments[len(inputs) + at] = placed, -1
+    outputs = apply(op, tuple(arguments))
+    gradient_of = op.gradient_of or [None] * len(outputs)
+    return tuple(
+        out.reshape(tensor.shape) if name == op.inputs[short].name else out
+        for out, name in zip(outputs, gradient_of, strict=True)
+    )
+
+
+def _updated(op: Op, inputs: Values, outputs: Values) -> Values:
+    """Store the outputs that are declared to live in an input's memory."""
+    results = dict(zip([out.name for out in op.outputs], outputs, strict=True))
+    for source, name in op.updates:
+        target: Tensor | None = inputs[op.arguments.index(source)]
+        if target is not None and results[name] is not None:
+            write(target, results[name].detach(), op.qualified_name)
+            results[name] = target
+    return tuple(results.values())

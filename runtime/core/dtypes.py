@@ -1,0 +1,159 @@
+"""Dtypes and the one definition of promotion."""
+
+from __future__ import annotations
+
+from functools import cache, reduce
+from typing import Any, Final, TypeAlias
+
+import numpy as np
+
+from opwright.runtime.core.errors import DTypeError
+
+DType: TypeAlias = "np.dtype[Any]"
+DTypeLike: TypeAlias = "np.dtype[Any] | type | str"
+Number: TypeAlias = "bool | int | float | complex"
+
+# In promotion order: a later kind absorbs an earlier one.
+KINDS: Final = {
+    "bool": ("bool",),
+    "int": ("uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64"),
+    "float": ("float16", "bfloat16", "float32", "float64"),
+    "complex": ("complex64", "complex128"),
+}
+NAMES: Final = tuple(name for names in KINDS.values() for name in names)
+_KIND_OF = {name: kind for kind, names in KINDS.items() for name in names}
+_RANK = {kind: rank for rank, kind in enumerate(KINDS)}
+
+BOOL: Final = np.dtype("bool")
+INT64: Final = np.dtype("int64")
+FLOAT32: Final = np.dtype("float32")
+FLOAT64: Final = np.dtype("float64")
+COMPLEX64: Final = np.dtype("complex64")
+COMPLEX128: Final = np.dtype("complex128")
+_REAL: dict[DType, DType] = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}
+NUMBER_DTYPES: Final[dict[type, DType]] = {
+    bool: BOOL,
+    int: INT64,
+    float: FLOAT32,
+    complex: COMPLEX64,
+}
+
+
+def as_dtype(value: Any) -> DType:
+    """The supported dtype that `value` names."""
+    try:
+        dtype: DType = _lookup(value)
+        return dtype
+    except (TypeError, ValueError):
+        raise DTypeError(
+            f"{value!r} is not a supported dtype; use one of {', '.join(NAMES)}"
+        ) from None
+
+
+@cache
+def _lookup(value: Any) -> Any:
+    if isinstance(value, str) and value == "bfloat16":
+        import ml_dtypes  # slow to import, so only for those who ask
+
+        return np.dtype(ml_dtypes.bfloat16)
+    name = np.dtype(value).name
+    if value is None or name not in _KIND_OF:
+        raise TypeError(value)
+    return np.dtype(name)
+
+
+@cache
+def name_of(dtype: DType) -> str:
+    """`dtype.name`, which NumPy recomputes on every read."""
+    return dtype.name
+
+
+@cache
+def kind_of(dtype: DType) -> str:
+    """One of `bool`, `int`, `float` and `complex`."""
+    return _KIND_OF[dtype.name]
+
+
+def is_inexact(dtype: DType) -> bool:
+    """Whether values of this dtype can have a gradient."""
+    return kind_of(dtype) in ("float", "complex")
+
+
+def is_half(dtype: DType) -> bool:
+    return dtype.itemsize == 2 and kind_of(dtype) == "float"
+
+
+@cache
+def expand_kinds(names: tuple[str, ...]) -> frozenset[str]:
+    """The dtype names that a mix of names and kinds stands for."""
+    return frozenset(each for name in names for each in KINDS.get(name, (name,)))
+
+
+def fits_kind(source: DType, target: DType) -> bool:
+    """Whether storing `source` as `target` keeps the kind of number."""
+    return _RANK[kind_of(source)] <= _RANK[kind_of(target)]
+
+
+def promote(*operands: Any) -> DType:
+    """The dtype that holds all of `operands`: dtypes, lists of them, and numbers.
+
+    A Python number raises the kind but never the width. `None` is ignored.
+    """
+    flat = [
+        each
+        for operand in operands
+        for each in (operand if isinstance(operand, list) else (operand,))
+        if each is not None
+    ]
+    strong = [each for each in flat if isinstance(each, np.dtype)]
+    result = reduce(_promote_pair, strong, BOOL)
+    for number in flat:
+        if not isinstance(number, np.dtype):
+            # Anything else is a symbolic size, which is an integer.
+            weak = NUMBER_DTYPES.get(type(number), INT64)
+            if not fits_kind(weak, result):
+                result = _promote_pair(result, weak)
+    return result
+
+
+@cache
+def _promote_pair(a: DType, b: DType) -> DType:
+    if a == b:
+        return a
+    low, high = (a, b) if fits_kind(a, b) else (b, a)
+    if kind_of(low) != kind_of(high):
+        return COMPLEX128 if (low, high) == (FLOAT64, COMPLEX64) else high
+    if kind_of(a) == "int":
+        result = np.promote_types(a, b)
+        if kind_of(result) != "int":
+            raise DTypeError(f"no integer dtype holds both {a} and {b}; cast one")
+        return result
+    if a.itemsize == b.itemsize:  # float16 and bfloat16
+        return FLOAT32
+    return a if a.itemsize > b.itemsize else b
+
+
+def floating(*operands: Any) -> DType:
+    """Like `promote`, but booleans and integers become `float32`."""
+    result = promote(*operands)
+    return result if is_inexact(result) else FLOAT32
+
+
+def real(dtype: DType) -> DType:
+    """The dtype of the real part."""
+    return _REAL.get(dtype, dtype)
+
+
+def complexified(dtype: DType) -> DType:
+    """The complex dtype that holds `dtype`."""
+    return _promote_pair(dtype, COMPLEX64)
+
+
+def summed(dtype: DType) -> DType:
+    """The dtype of a sum: booleans and integers are counted in 64 bits."""
+    return dtype if is_inexact(dtype) or name_of(dtype) == "uint64" else INT64
+
+
+def widened(dtype: DType) -> DType:
+    """The dtype to accumulate in: `float32` for the half types."""
+    return FLOAT32 if is_half(dtype) else dtype

@@ -1,0 +1,200 @@
+"""`tensor[key]` and assignment to it, with NumPy's meaning, in terms of ops."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from opwright.runtime.core import creation
+from opwright.runtime.core import tensor as base
+from opwright.runtime.core.dtypes import NUMBER_DTYPES, fits_kind, kind_of
+from opwright.runtime.core.errors import DTypeError, IndexingError, OpError
+from opwright.runtime.core.inference import blame
+from opwright.runtime.core.library import std
+from opwright.runtime.core.sizes import Size, surely
+from opwright.runtime.core.views import write
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
+
+END = 2**63 - 1  # a bound beyond every size
+_ALL = slice(None)
+
+
+def get(tensor: Tensor, key: Any) -> Tensor:
+    kind = type(key)
+    if kind is int and tensor._meta.ndim:
+        return std.select(tensor, 0, key)
+    if kind is slice and tensor._meta.ndim:
+        start, end, step = _bounds(key)
+        return std.strided_slice(tensor, (0,), (start,), (end,), (step,))
+    view, indices, place = _split(tensor, key)
+    if not indices:
+        return view
+    picked = std.index_get(view, indices)
+    return (
+        picked
+        if place == 0
+        else std.transpose(picked, _order(picked, view, indices, place))
+    )
+
+
+def put(tensor: Tensor, key: Any, value: Any) -> None:
+    view, indices, place = _split(tensor, key)
+    if type(value) in NUMBER_DTYPES or isinstance(value, list | tuple):
+        value = creation.asarray(value, tensor.dtype, tensor.device)
+    elif isinstance(value, Size):
+        value = std.full((), value, tensor.dtype, tensor.device)
+    value = creation.asarray(value)
+    if kind_of(value.dtype) == "complex" and not fits_kind(value.dtype, tensor.dtype):
+        raise DTypeError(f"assigning to {tensor.dtype} would lose the imaginary part")
+    value = value.to(dtype=tensor.dtype)
+    try:
+        if not indices:
+            value = _spread(value, view.shape)
+        else:
+            if place:
+                picked = std.index_get(view.detach(), indices)
+                order = _order(picked, view, indices, place)
+                value = _spread(value, tuple(picked.shape[axis] for axis in order))
+                value = std.transpose(value, np.argsort(order).tolist())
+            value = std.index_put(view, indices, value)
+        if value.device != view.device:
+            value = std.where(True, value, view)  # refuses, and says why
+    except OpError as error:
+        blame(error, f"assigning to part of {tensor._meta}")
+        raise
+    write(view, value, "assignment")
+
+
+def _spread(value: Tensor, shape: tuple[Any, ...]) -> Tensor:
+    extra = value.ndim - len(shape)
+    if extra > 0 and all(surely(size == 1) for size in value.shape[:extra]):
+        value = std.squeeze(value, list(range(extra)))
+    return value if value.shape == shape else std.expand(value, shape)
+
+
+def _order(
+    picked: Tensor, view: Tensor, indices: list[Tensor], place: int
+) -> list[int]:
+    """The permutation that moves the axes made by `indices` from the front."""
+    made = picked.ndim - view.ndim + len(indices)
+    axes = list(range(picked.ndim))
+    return axes[made : made + place] + axes[:made] + axes[made + place :]
+
+
+def _split(tensor: Tensor, key: Any) -> tuple[Tensor, list[Tensor], int]:
+    """Apply the basic part of `key`, and move the axes indexed by tensors first.
+
+    Returns that view, the index tensors, and where their result's axes belong.
+    """
+    items = [_item(each, tensor) for each in (key if type(key) is tuple else (key,))]
+    advanced = [
+        at for at, item in enumerate(items) if isinstance(item, base.TensorBase)
+    ]
+    if advanced:  # beside a tensor, an integer counts as one for placing the result
+        advanced = [at for at, item in enumerate(items) if _is_position(item)]
+    adjacent = bool(advanced) and advanced[-1] - advanced[0] == len(advanced) - 1
+    sliced: list[tuple[int, Any, Any, Any]] = []
+    selected: list[tuple[int, Any]] = []
+    added: list[int] = []
+    indexed: list[int] = []
+    indices: list[Tensor] = []
+    source = axis = 0  # positions in the tensor, and in the view
+    for item in _without_ellipsis(items, tensor):
+        if item is None:
+            added.append(axis)
+            axis += 1
+        elif type(item) is slice:
+            if item != _ALL:
+                sliced.append((source, *_bounds(item)))
+            source, axis = source + 1, axis + 1
+        elif not isinstance(item, base.TensorBase):
+            selected.append((source, item))
+            source += 1
+        else:
+            index: Any = item
+            parts = [index]
+            if kind_of(index.dtype) == "bool":
+                covered = tensor.shape[source : source + index.ndim]
+                if index.shape != covered:
+                    raise IndexingError(
+                        f"a mask of shape {list(index.shape)} does not match the sizes "
+                        f"{list(covered)} at axis {source} of {tensor._meta}"
+                    )
+                if not index.ndim:
+                    added.append(axis)
+                    index, source = index.reshape([1]), source - 1
+                found = std.nonzero(index)
+                parts = [std.select(found, 1, at) for at in range(index.ndim)]
+            indices += parts
+            indexed += range(axis, axis + len(parts))
+            source, axis = source + len(parts), axis + len(parts)
+    view = tensor
+    if sliced or not (selected or added or indices):
+        axes, starts, ends, steps = zip(*sliced, strict=True) if sliced else [()] * 4
+        view = std.strided_slice(view, axes, starts, ends, steps)
+    for source, position in reversed(selected):
+        view = std.select(view, source, position)
+    if added:
+        view = std.unsqueeze(view, added)
+    if indexed and indexed != list(range(len(indexed))):
+        rest = [each for each in range(view.ndim) if each not in indexed]
+        view = std.transpose(view, indexed + rest)
+    return view, indices, indexed[0] if adjacent else 0
+
+
+def _is_position(item: Any) -> bool:
+    return item is not None and item is not ... and type(item) is not slice
+
+
+def _item(item: Any, tensor: Tensor) -> Any:
+    if item is None or item is ... or type(item) in (slice, int, Size):
+        return item
+    if isinstance(item, np.integer):
+        return int(item)
+    if isinstance(item, base.TensorBase | np.ndarray | list | tuple | bool | np.bool_):
+        is_empty = isinstance(item, list | tuple) and not item
+        index = creation.asarray(item, "int64" if is_empty else None, tensor.device)
+        if kind_of(index.dtype) in ("int", "bool"):
+            return index
+        raise IndexingError(f"an index must be integers or booleans, not {index.dtype}")
+    raise IndexingError(f"a {type(item).__name__} cannot index a tensor")
+
+
+def _without_ellipsis(items: list[Any], tensor: Tensor) -> list[Any]:
+    def consumed(item: Any) -> int:
+        if isinstance(item, base.TensorBase) and kind_of(item.dtype) == "bool":
+            return item.ndim
+        return item is not None and item is not ...
+
+    spare = tensor.ndim - sum(map(consumed, items))
+    if spare < 0:
+        raise IndexingError(f"too many indices for {tensor._meta}")
+    places = [at for at, item in enumerate(items) if item is ...]
+    if len(places) > 1:
+        raise IndexingError("an index can hold only one ...")
+    for at in places:
+        items = items[:at] + [_ALL] * spare + items[at + 1 :]
+    return items
+
+
+def _bounds(item: slice) -> tuple[Any, Any, Any]:
+    step = 1 if item.step is None else _bound(item.step)
+    first, last = (0, END) if step > 0 else (END, -END)
+    return (
+        first if item.start is None else _bound(item.start),
+        last if item.stop is None else _bound(item.stop),
+        step,
+    )
+
+
+def _bound(value: Any) -> Any:
+    if type(value) is int or isinstance(value, Size | base.TensorBase):
+        return value
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise IndexingError(f"a slice needs integers, not {value!r}") from None

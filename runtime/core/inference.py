@@ -1,0 +1,221 @@
+"""From the metas of an op's inputs to those of its outputs.
+
+Every path, eager or not, accepts and refuses arguments through `resolve` and `infer`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, ClassVar, NamedTuple
+
+from opwright.runtime.core.dtypes import (
+    DType,
+    expand_kinds,
+    floating,
+    name_of,
+    promote,
+)
+from opwright.runtime.core.errors import (
+    ArgumentError,
+    DeviceError,
+    DTypeError,
+    KernelError,
+    OpError,
+    ShapeError,
+)
+from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.roles import ROLES
+from opwright.runtime.core.shapes import Pattern
+from opwright.runtime.core.sizes import Condition, assume
+from opwright.runtime.core.tracing import flatten, map_tensors
+
+
+class ShapeRule:
+    """Base of the generated shape classes.
+
+    `check` and `infer` take the op's arguments, with a meta for each tensor. `infer`
+    returns a shape for each output; without it, shapes follow from the formula.
+    """
+
+    pattern: ClassVar[Pattern] = {}
+    results: ClassVar[Pattern] = {}  # the outputs' patterns, where they are that simple
+    check: ClassVar[Callable[..., None] | None] = None
+    infer: ClassVar[Callable[..., Values] | None] = None
+
+
+class DtypeRule:
+    """Base of the generated dtype classes. `infer` is as in `ShapeRule`."""
+
+    accepts: ClassVar[tuple[str, ...]] = ()  # names and kinds; empty means any
+    common: ClassVar[tuple[str, ...]] = ()  # the inputs that have one dtype
+    # How they come to have it: `promote`, `floating`, or `equal` if they must already.
+    unify: ClassVar[str] = "equal"
+    infer: ClassVar[Callable[..., Values] | None] = None
+
+
+class Resolved(NamedTuple):
+    """Arguments that an op accepts, in the form that its implementation sees."""
+
+    inputs: Values  # metas, after promotion
+    attrs: Values
+    device: str
+
+
+def resolve(op: Op, inputs: Values, attrs: Values) -> Resolved:
+    """Check the metas and attributes of a call, and put them in canonical form."""
+    device = _device(op, inputs, attrs)
+    inputs = _promoted(op, inputs)
+    attrs = tuple(
+        (
+            value
+            if attr.role is None
+            else _in_role(op, attr.name, attr.role, value, inputs)
+        )
+        for attr, value in zip(op.attrs, attrs, strict=True)
+    )
+    if op.shape.check:
+        op.shape.check(*inputs, *attrs)
+    return Resolved(inputs, attrs, device)
+
+
+def apply_rules(op: Op, call: Resolved) -> Values:
+    """The metas of the outputs of an op that has a shape rule and a dtype rule."""
+    assert op.shape.infer and op.dtype.infer
+    shapes = op.shape.infer(*call.inputs, *call.attrs)
+    dtypes = op.dtype.infer(*call.inputs, *call.attrs)
+    if len(shapes) != len(op.outputs):
+        raise KernelError(
+            f"the rule gave {len(shapes)} results for {len(op.outputs)} outputs"
+        )
+
+    def combine(shape: Any, dtype: Any) -> Any:
+        if shape is None:
+            return None
+        if isinstance(shape, list):
+            each = dtype if isinstance(dtype, list) else [dtype] * len(shape)
+            return list(map(combine, shape, each))
+        return TensorMeta(shape, dtype, call.device)
+
+    return tuple(map(combine, shapes, dtypes))
+
+
+def check(condition: Any, text: str) -> None:
+    """Enforce one condition of an op's `check`."""
+    if isinstance(condition, Condition):
+        assume(condition)
+    elif not condition:
+        raise ArgumentError(f"{text} must hold")
+
+
+def run_rule(module: str, name: str, *arguments: Any) -> Values:
+    """The metas that a hand-written rule gives, one item for each output."""
+    result = getattr(import_module(module), name)(*arguments)
+    return result if isinstance(result, tuple) else (result,)
+
+
+def shapes_of(*metas: Any) -> Values:
+    return map_tensors(lambda meta: meta.shape, metas)
+
+
+def dtypes_of(*metas: Any) -> Values:
+    return map_tensors(lambda meta: meta.dtype, metas)
+
+
+def shape_of(meta: Any) -> Any:
+    return shapes_of(meta)[0]
+
+
+def dtype_of(meta: Any) -> Any:
+    """What an input's name stands for in `infer_meta.dtype`."""
+    return dtypes_of(meta)[0]
+
+
+def common_dtype(op: Op, operands: list[Any]) -> DType:
+    """The dtype in which `op` combines dtypes and numbers."""
+    return floating(*operands) if op.dtype.unify == "floating" else promote(*operands)
+
+
+def _promoted(op: Op, inputs: Values) -> Values:
+    rule = op.dtype
+    named = {p.name: flatten([meta]) for p, meta in zip(op.inputs, inputs, strict=True)}
+    group = [(name, meta.dtype) for name in rule.common for meta in named[name]]
+    if group and rule.unify == "equal":
+        first, expected = group[0]
+        for name, dtype in group:
+            if dtype != expected:
+                raise DTypeError(
+                    f"the dtypes differ: {expected} in {first}, {dtype} in {name}"
+                )
+    elif group:
+        dtype = common_dtype(op, [dtype for _, dtype in group])
+        cast = map_tensors(lambda meta: meta.replace(dtype=dtype), inputs)
+        inputs = tuple(
+            new if p.name in rule.common else old
+            for p, old, new in zip(op.inputs, inputs, cast, strict=True)
+        )
+    for p, given in zip(op.inputs, inputs, strict=True):
+        accepts = p.dtypes or rule.accepts
+        for meta in flatten([given]) if accepts else ():
+            if name_of(meta.dtype) not in expand_kinds(accepts):
+                raise DTypeError(
+                    f"{p.name} is {meta.dtype}, but must be {' or '.join(accepts)}"
+                )
+    return inputs
+
+
+def _in_role(
+    op: Op, name: str, role: tuple[str, str], value: Any, inputs: Values
+) -> Any:
+    metas = flatten([inputs[op.arguments.index(role[1])]])
+    if not metas:
+        raise ArgumentError(f"{role[1]} must hold at least one tensor")
+    try:
+        return ROLES[role[0]](value, metas[0].shape)
+    except ShapeError as error:
+        raise ShapeError(f"{name}: {error}") from None
+
+
+def _device(op: Op, inputs: Values, attrs: Values) -> str:
+    pinned = {name for kernel in op.kernels for name in kernel.host}
+    devices = {
+        meta.device: p.name
+        for p, given in zip(op.inputs, inputs, strict=True)
+        if p.name not in pinned
+        for meta in flatten([given])
+    }
+    if len(devices) > 1:
+        where = " and ".join(f"{name} on {device}" for device, name in devices.items())
+        raise DeviceError(f"the inputs are on different devices: {where}")
+    for attr, value in zip(op.attrs, attrs, strict=True):
+        if attr.type == "Place" and value is not None:
+            return str(value)
+    return next(iter(devices), "cpu")
+
+
+def describe_call(op: Op, inputs: Values, attrs: Values) -> str:
+    """`add(x=float32[2], y=int64[])`, with the attributes that are not defaults."""
+
+    def spell(value: Any) -> str:
+        if isinstance(value, list | tuple):
+            more = ", ..." if len(value) > 8 else ""
+            return f"[{', '.join(map(spell, value[:8]))}{more}]"
+        return (
+            repr(value)
+            if isinstance(value, str)
+            else str(getattr(value, "_meta", value))
+        )
+
+    shown = [f"{p.name}={spell(v)}" for p, v in zip(op.inputs, inputs, strict=True)]
+    shown += [
+        f"{attr.name}={spell(value)}"
+        for attr, value in zip(op.attrs, attrs, strict=True)
+        if str(value) != str(attr.default)
+    ]
+    return f"{op.qualified_name}({', '.join(shown)})"
+
+
+def blame(error: OpError, context: str) -> None:
+    """Put the op or the call in front of an error's message."""
+    error.args = (f"{context}: {error}",)

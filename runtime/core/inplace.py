@@ -1,0 +1,113 @@
+"""The in-place forms of ops: compute as usual, then store the result."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from opwright.runtime.core.dispatch import Result, apply, visible
+from opwright.runtime.core.dtypes import fits_kind
+from opwright.runtime.core.errors import (
+    ArgumentError,
+    DTypeError,
+    GradientError,
+    ShapeError,
+)
+from opwright.runtime.core.library import std
+from opwright.runtime.core.op import Op
+from opwright.runtime.core.storage import alias, mark_written
+from opwright.runtime.core.tape import Leaf, recording
+from opwright.runtime.core.tensor import TensorBase
+from opwright.runtime.core.tracing import flatten, map_tensors, newest_trace
+from opwright.runtime.core.views import fresh, link, reparent, take_value, write
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
+
+
+def overwrite(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
+    """Apply `op`, and store each result in the input that its spec pairs it with."""
+    writer = op.qualified_name.removesuffix("_") + "_"
+    places = {output: op.arguments.index(source) for source, output in op.inplace}
+    passed = list(arguments)
+    remembered = _is_remembered(arguments)
+    for at in places.values():
+        if op.inputs[at].is_list and isinstance(passed[at], tuple):
+            passed[at] = list(passed[at])
+        for target in flatten([passed[at]]):
+            if not isinstance(target, TensorBase):
+                raise ArgumentError(
+                    f"{writer}: {op.arguments[at]} is changed in place, so it must be "
+                    f"a Tensor, not {type(target).__name__}"
+                )
+    targets = {output: passed[at] for output, at in places.items()}
+    if remembered:  # the gradient may read the old value, so it gets a copy
+        copies = {id(t): std.assign(t) for t in flatten(targets.values())}
+        passed = list(map_tensors(lambda each: copies.get(id(each), each), passed))
+    if len(op.outputs) == 1 and not op.name.endswith("_"):
+        outputs = [op.function(*passed)]
+    else:
+        outputs = list(apply(op, tuple(passed)))
+    # Every result is checked before any is stored, so a refusal changes nothing.
+    stores = []
+    for index, out in enumerate(op.outputs):
+        target = targets.get(out.name)
+        if target is not None and outputs[index] is not None:
+            pairs = zip(flatten([target]), flatten([outputs[index]]), strict=True)
+            stores += [(old, _storable(writer, old, new)) for old, new in pairs]
+            outputs[index] = target
+    for old, new in stores:
+        write(old, new, writer)
+    result: Result = visible(op, tuple(outputs))
+    return result
+
+
+def rebind(op: Op, target: Tensor, *attrs: Any) -> Tensor:
+    """The in-place form of an op that changes shape or dtype: `target` becomes it."""
+    writer = f"{op.qualified_name}_"
+    if not isinstance(target, TensorBase):
+        raise ArgumentError(f"{writer} needs a Tensor, not {type(target).__name__}")
+    leaf = fresh(target)._node if isinstance(target._node, Leaf) else None
+    if leaf and recording():
+        raise GradientError(
+            f"{writer} cannot change a leaf that requires a gradient; do it under "
+            "no_grad()"
+        )
+    old = alias(target)
+    result: Tensor = op.function(old, *attrs)
+    if trace := newest_trace([result]):
+        trace.adopt(target)
+    mark_written(target, writer)
+    reparent(target, old)
+    take_value(target, result)
+    target._view = None
+    if leaf:
+        target.requires_grad = result._meta.inexact
+    elif result._view:
+        link(target, *result._view[:3])
+    return target
+
+
+def _is_remembered(arguments: tuple[Any, ...]) -> bool:
+    """Whether a graph or a trace may hold on to the arguments of this call."""
+    for argument in arguments:
+        for each in argument if isinstance(argument, list | tuple) else (argument,):
+            if isinstance(each, TensorBase):
+                if each._key is None or (each._node and recording()):
+                    return True
+    return False
+
+
+def _storable(writer: str, target: Tensor, value: Tensor) -> Tensor:
+    if value._meta is target._meta:
+        return value
+    if value.shape != target.shape:
+        raise ShapeError(
+            f"{writer}: the result has shape {list(value.shape)}, and cannot be stored "
+            f"in a tensor of shape {list(target.shape)}"
+        )
+    if not fits_kind(value.dtype, target.dtype):
+        raise DTypeError(
+            f"{writer}: the result is {value.dtype}, and cannot be stored as "
+            f"{target.dtype}"
+        )
+    return std.cast(value, target.dtype)

@@ -1,0 +1,74 @@
+"""Generated libraries, and how the runtime finds their parts."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from opwright.runtime.core.errors import ArgumentError
+
+if TYPE_CHECKING:
+    from opwright.runtime.core.op import Op
+
+INTERFACE = 1  # raised whenever generated code and the runtime stop fitting together
+STANDARD = "opwright"
+NAMESPACES = ("", "backward", "prim")
+
+
+class Namespace:
+    """The ops, the backward ops or the primitives of one library."""
+
+    def __init__(self, library: str, name: str, *, interface: int) -> None:
+        if interface != INTERFACE:
+            raise ImportError(
+                f"{library} was generated for runtime interface {interface}, but this "
+                f"Opwright has interface {INTERFACE}; run `opwright generate` again"
+            )
+        self.library = library
+        self.name = name
+        self.ops: dict[str, Op] = {}
+
+    def part(self, module: str) -> ModuleType:
+        """One of the generated modules. Most are not loaded until they are needed."""
+        return import_module(_module(self.library, self.name, module))
+
+
+def _module(library: str, namespace: str, module: str) -> str:
+    return ".".join(filter(None, (library, "generated", namespace, module)))
+
+
+def ops_of(library: str = STANDARD) -> dict[str, Op]:
+    """Every op, backward op and primitive of a library, by name."""
+    found: dict[str, Op] = {}
+    for namespace in NAMESPACES:
+        found |= import_module(_module(library, namespace, "definitions"))._here.ops
+    return found
+
+
+@cache
+def find_op(name: str) -> Op:
+    """The op called `acme.soft_clip`, or `add` in the standard library."""
+    library, _, short = name.rpartition(".")
+    ops = ops_of(library or STANDARD)
+    if short not in ops:
+        raise ArgumentError(f"{library or STANDARD} has no op {short!r}")
+    return ops[short]
+
+
+class _StandardOps:
+    """The core's handle on standard ops, which are generated on top of it."""
+
+    def __getattr__(self, name: str) -> Any:
+        function = getattr(import_module(_module(STANDARD, "", "ops")), name)
+        setattr(self, name, function)
+        return function
+
+
+if TYPE_CHECKING:
+    from opwright.generated import ops as std
+else:
+    std = _StandardOps()
+
+__all__ = ["Namespace", "find_op", "ops_of", "std"]

@@ -1,0 +1,118 @@
+"""What is known about a tensor without its data."""
+
+from __future__ import annotations
+
+import math
+import operator
+import threading
+from collections.abc import Iterable
+from typing import Any, NoReturn, TypeAlias
+from weakref import WeakValueDictionary
+
+from opwright.runtime.core.dtypes import DType, DTypeLike, as_dtype, is_inexact
+from opwright.runtime.core.errors import ShapeError
+from opwright.runtime.core.sizes import Dim, Size, named
+
+Shape: TypeAlias = "tuple[Dim, ...]"
+
+_interned: WeakValueDictionary[Any, TensorMeta] = WeakValueDictionary()
+_interning = threading.Lock()
+
+
+class TensorMeta:
+    """The shape, dtype and device of a tensor. A size may be a name: `"batch"`.
+
+    Equal metas are one object, so dispatch hashes and compares them by identity.
+    """
+
+    __slots__ = (
+        "__weakref__",
+        "device",
+        "dtype",
+        "inexact",
+        "ndim",
+        "shape",
+        "symbolic",
+    )
+
+    shape: Shape
+    dtype: DType
+    device: str
+    ndim: int
+    inexact: bool  # floating or complex
+    symbolic: bool  # some size is a name
+
+    def __new__(
+        cls, shape: Iterable[Dim], dtype: DTypeLike = "float32", device: str = "cpu"
+    ) -> TensorMeta:
+        return meta_of(_sizes(shape), as_dtype(dtype), device)
+
+    @property
+    def size(self) -> Dim:
+        """The number of elements."""
+        return math.prod(self.shape)
+
+    def replace(
+        self, shape: Iterable[Dim] | None = None, dtype: DTypeLike | None = None
+    ) -> TensorMeta:
+        return TensorMeta(
+            self.shape if shape is None else shape,
+            self.dtype if dtype is None else dtype,
+            self.device,
+        )
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("a TensorMeta is immutable; use replace()")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TensorMeta, (self.shape, self.dtype.name, self.device)
+
+    def __str__(self) -> str:
+        where = "" if self.device == "cpu" else f"@{self.device}"
+        return f"{self.dtype}[{', '.join(map(str, self.shape))}]{where}"
+
+    def __repr__(self) -> str:
+        shape = tuple(str(n) if isinstance(n, Size) else n for n in self.shape)
+        where = "" if self.device == "cpu" else f", {self.device!r}"
+        return f"TensorMeta({shape}, {self.dtype.name!r}{where})"
+
+
+def meta_of(shape: Shape, dtype: DType, device: str) -> TensorMeta:
+    """`TensorMeta`, for parts that are already in canonical form."""
+    key = shape, dtype, device
+    meta = _interned.get(key)
+    if meta is None:
+        meta = object.__new__(TensorMeta)
+        for name, value in (
+            ("shape", shape),
+            ("dtype", dtype),
+            ("device", device),
+            ("ndim", len(shape)),
+            ("inexact", is_inexact(dtype)),
+            ("symbolic", Size in map(type, shape)),
+        ):
+            object.__setattr__(meta, name, value)
+        with _interning:
+            meta = _interned.setdefault(key, meta)
+    return meta
+
+
+def _sizes(shape: Iterable[Dim]) -> Shape:
+    try:
+        if not isinstance(shape, str):
+            return tuple([_size(size) for size in shape])
+    except TypeError:
+        pass
+    raise ShapeError(f"a shape is a sequence of integers and names, not {shape!r}")
+
+
+def _size(size: Dim) -> Dim:
+    if isinstance(size, Size):
+        return size
+    if isinstance(size, str):
+        if not size.isidentifier():
+            raise ShapeError(f"{size!r} cannot name a size; use an identifier")
+        return named(size)
+    if size < 0:
+        raise ShapeError(f"a size cannot be negative, but one is {size}")
+    return operator.index(size)

@@ -1,0 +1,143 @@
+"""Op definitions: everything that a spec says about an op, as data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias
+
+from opwright.runtime.core.library import STANDARD, Namespace, find_op
+
+if TYPE_CHECKING:
+    from opwright.runtime.core.inference import DtypeRule, ShapeRule
+    from opwright.runtime.core.plans import Plan
+    from opwright.runtime.core.registry import Kernel
+    from opwright.runtime.core.tape import Node
+
+# One item for each input, attribute or output. An input or output is a tensor (or
+# its meta), a list of them, or None.
+Values: TypeAlias = "tuple[Any, ...]"
+
+REQUIRED: Final = ...
+
+
+class Input(NamedTuple):
+    name: str
+    is_list: bool = False
+    optional: bool = False
+    dtypes: tuple[str, ...] = ()  # its own; empty means those of the op
+    differentiable: bool = True
+
+
+class Attr(NamedTuple):
+    name: str
+    type: str
+    default: Any = REQUIRED
+    choices: tuple[Any, ...] = ()
+    role: tuple[str, str] | None = None  # a role's name and the input it refers to
+    per_call: bool = False  # a number that a plan takes anew on each call
+    keyed: bool = True  # plans depend on its value, not only on its type
+
+
+class Output(NamedTuple):
+    name: str
+    is_list: bool = False
+    optional: bool = False
+    intermediate: bool = False
+
+
+class Op:
+    """One op of a generated library."""
+
+    def __init__(
+        self,
+        namespace: Namespace,
+        name: str,
+        *,
+        doc: str,
+        spec_file: str,
+        inputs: tuple[Input, ...] = (),
+        attrs: tuple[Attr, ...] = (),
+        outputs: tuple[Output, ...] = (),
+        shape: type[ShapeRule],
+        dtype: type[DtypeRule],
+        kernels: tuple[Kernel, ...] = (),
+        has_formula: bool = False,
+        backward: str | None = None,
+        forward: str | None = None,
+        gradient_of: tuple[str | None, ...] = (),
+        inplace: tuple[tuple[str, str], ...] = (),
+        updates: tuple[tuple[str, str], ...] = (),
+        view: bool = False,
+        align: str | None = None,
+        accumulate: bool = False,
+        elementwise: bool = False,
+        random: bool = False,
+        primitive: str | None = None,
+        twin_of: str | None = None,
+        select: tuple[tuple[str, tuple[str, ...]], ...] = (),
+    ) -> None:
+        self.namespace = namespace
+        self.name = name
+        self.doc = doc
+        self.spec_file = spec_file
+        self.inputs = inputs
+        self.attrs = attrs
+        self.outputs = outputs
+        self.shape = shape
+        self.dtype = dtype
+        self.kernels = kernels
+        self.has_formula = has_formula
+        self.backward = backward  # the op that is its declared gradient
+        self.forward = forward  # the op whose gradient it is
+        self.gradient_of = gradient_of  # per output, the input it has the meta of
+        self.inplace = inplace  # (input, output): what its in-place form overwrites
+        self.updates = updates  # (input, output): what every call overwrites
+        self.view = view  # its output shares memory with its only input
+        self.align = align  # the attribute that places one operand within the other
+        self.accumulate = accumulate  # half types are computed in float32
+        self.elementwise = elementwise  # each result depends on its own position only
+        self.random = random
+        self.primitive = primitive  # its strict twin
+        self.twin_of = twin_of  # for a primitive, the op that it is the twin of
+        self.select = dict(select)  # the arguments that pick the kernel
+        self.plans: dict[Any, Plan] = {}
+        namespace.ops[name] = self
+
+    @cached_property
+    def qualified_name(self) -> str:
+        library = self.namespace.library
+        return self.name if library == STANDARD else f"{library}.{self.name}"
+
+    @cached_property
+    def arguments(self) -> tuple[str, ...]:
+        return tuple(p.name for p in self.inputs) + tuple(p.name for p in self.attrs)
+
+    @cached_property
+    def function(self) -> Callable[..., Any]:
+        """The wrapper that users call."""
+        return self._generated("ops", "")
+
+    @cached_property
+    def formula(self) -> Callable[..., Any]:
+        return self._generated("formulas", "_formula")
+
+    @cached_property
+    def wiring(self) -> Callable[..., Node]:
+        """Builds the graph node for a call, saving what the gradient will read."""
+        return self._generated("autodiff", "_wiring")
+
+    def sibling(self, name: str) -> Op:
+        """Another op of the same library."""
+        return find_op(f"{self.namespace.library}.{name}")
+
+    def _generated(self, module: str, suffix: str) -> Callable[..., Any]:
+        part = self.namespace.part(module)
+        function: Callable[..., Any] = getattr(part, self.name + suffix)
+        return function
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return find_op, (self.qualified_name,)
+
+    def __repr__(self) -> str:
+        return f"<op {self.qualified_name}>"

@@ -1,0 +1,134 @@
+"""Turning what a caller passes for an op's inputs into tensors."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from opwright.runtime.core.creation import asarray, tensor
+from opwright.runtime.core.dtypes import NUMBER_DTYPES, DType, promote
+from opwright.runtime.core.errors import ArgumentError, OpError
+from opwright.runtime.core.inference import blame, common_dtype
+from opwright.runtime.core.library import std
+from opwright.runtime.core.op import Input, Op, Values
+from opwright.runtime.core.sizes import Size
+from opwright.runtime.core.storage import Storage
+from opwright.runtime.core.tensor import TensorBase
+from opwright.runtime.core.tracing import flatten
+from opwright.runtime.core.views import fresh
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
+
+_CONSTANTS_KEPT = 1024
+_constants: dict[Any, Tensor] = {}
+
+
+def operands(op: Op, *values: Any) -> Any:
+    """A tensor, a list of tensors or None for each input of `op`."""
+    try:
+        given = [_operand(p, value) for p, value in zip(op.inputs, values, strict=True)]
+        if all(isinstance(each, TensorBase) for each in flatten(given)):
+            return tuple(given)
+        return _with_numbers(op, given)
+    except OpError as error:
+        blame(error, op.qualified_name)
+        raise
+
+
+def pair(op: Op, x: Any, y: Any) -> tuple[Tensor, Tensor]:
+    """`operands` for two inputs, which remembers the tensor made for a number."""
+    second = isinstance(x, TensorBase)
+    number, other = (y, x) if second else (x, y)
+    kind = type(number)
+    if (kind is float or kind is int) and isinstance(other, TensorBase):
+        meta = other._meta
+        # 0.0 and -0.0 are equal, but their texts are not.
+        key = op, second, number or str(number), kind, meta.dtype, meta.device
+        constant = _constants.get(key)
+        if constant is None:
+            if len(_constants) >= _CONSTANTS_KEPT:
+                _constants.clear()
+            constant = _constants[key] = operands(op, x, y)[second]
+        return (x, constant) if second else (constant, y)
+    both: tuple[Tensor, Tensor] = operands(op, x, y)
+    return both
+
+
+def _operand(p: Input, value: Any) -> Any:
+    if value is None and p.optional:
+        return None
+    if not p.is_list:
+        return _single(p.name, value)
+    if not isinstance(value, list | tuple):
+        raise ArgumentError(
+            f"{p.name} must be a list of tensors, not {type(value).__name__}"
+        )
+    return [_single(f"{p.name}[{index}]", each) for index, each in enumerate(value)]
+
+
+def _single(name: str, value: Any) -> Any:
+    """A tensor, or a number whose dtype depends on the other inputs."""
+    if isinstance(value, TensorBase):
+        given: Any = value
+        return fresh(given)
+    if isinstance(value, np.generic) and type(value.item()) in NUMBER_DTYPES:
+        return value.item()
+    if type(value) in NUMBER_DTYPES or isinstance(value, Size):
+        return value
+    try:
+        return asarray(value)
+    except OpError as error:
+        blame(error, f"{name} must be a tensor, an array or a number")
+        raise
+
+
+def _with_numbers(op: Op, given: list[Any]) -> Values:
+    """Give each number the dtype of the inputs that it will be combined with."""
+    tensors = [each for each in flatten(given) if isinstance(each, TensorBase)]
+    device = tensors[0].device if tensors else "cpu"
+    peers = op.dtype.common or [p.name for p in op.inputs if not p.dtypes]
+    group = flatten(v for p, v in zip(op.inputs, given, strict=True) if p.name in peers)
+    shared = common_dtype(op, [getattr(each, "dtype", each) for each in group])
+
+    def convert(p: Input, value: Any) -> Any:
+        if isinstance(value, list):
+            return [convert(p, each) for each in value]
+        if value is None or isinstance(value, TensorBase):
+            return value
+        dtype = shared if p.name in peers else promote(value)
+        return _constant(p.name, value, dtype, device)
+
+    return tuple(map(convert, op.inputs, given))
+
+
+def _constant(name: str, number: Any, dtype: DType, device: str) -> Tensor:
+    if isinstance(number, Size):
+        return std.full((), number, dtype, device)
+    try:
+        constant = tensor(number, dtype, device)
+    except OpError as error:
+        blame(error, name)
+        raise
+    # With a storage of its own, it is never handed out as if it were a new result.
+    constant._storage = Storage()
+    return constant
+
+
+def keys(tensors: Any) -> Any:
+    """A `Tensor[]` input as part of a plan's key."""
+    if type(tensors) is not list and type(tensors) is not tuple:
+        raise TypeError(tensors)
+    return tuple([each._key for each in tensors])
+
+
+def arrays(tensors: Any) -> list[Any]:
+    return [each._data for each in tensors]
+
+
+def any_tracked(tensors: Any) -> bool:
+    for each in tensors:  # noqa: SIM110 - a generator would double the cost
+        if each._node:
+            return True
+    return False

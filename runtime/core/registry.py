@@ -1,0 +1,192 @@
+"""The kernel registry, keyed by name, backend, layout and dtype."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from typing import Any, NamedTuple, TypeVar
+
+from opwright.runtime.core.backends import BACKENDS, Backend
+from opwright.runtime.core.dtypes import KINDS, NAMES, as_dtype, expand_kinds
+from opwright.runtime.core.errors import KernelError
+from opwright.runtime.core.library import STANDARD, ops_of
+from opwright.runtime.core.op import Op
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+ANY_LAYOUT = "any"
+
+
+class Kernel(NamedTuple):
+    """A function from arrays to arrays, and how to call it."""
+
+    name: str  # `scale`, or a variant of it such as `scale.host`
+    # Exactly one of these three is set. `stage` comes from `kernel.expr`: it takes
+    # `xp`, the resolved arguments and the outputs' metas, and returns the function.
+    stage: Callable[..., Callable[..., Any]] | None = None
+    module: str | None = None  # where a hand-written kernel is, until it is loaded
+    function: Callable[..., Any] | None = None
+    params: tuple[str, ...] | None = None  # what it is passed; by default, everything
+    tensors: tuple[str, ...] = ()  # `Scalar` attributes that it takes as arrays
+    host: tuple[str, ...] = ()  # arguments that it takes as NumPy arrays
+    open_dtype: bool = False  # its result is converted to the op's dtype
+    fresh: bool = False  # it is known to return new memory and to change no input
+
+    def load(self) -> Callable[..., Any]:
+        """The hand-written function."""
+        if self.function is not None:
+            return self.function
+        assert self.module is not None
+        name = self.name.replace(".", "_")
+        function: Callable[..., Any] = getattr(import_module(self.module), name)
+        return function
+
+    @property
+    def is_stub(self) -> bool:
+        """Whether all it does is raise `NotImplementedError`."""
+        code = None if self.stage else getattr(self.load(), "__code__", None)
+        return code is not None and code.co_names == ("NotImplementedError",)
+
+
+class Key(NamedTuple):
+    backend: str
+    layout: str
+    dtype: str
+
+
+# What `register_kernel` added: (library, kernel name) -> variant -> key -> kernel.
+_registered: dict[tuple[str, str], dict[str, dict[Key, Kernel]]] = {}
+
+
+def kernel_name(op: Op) -> str:
+    return op.kernels[0].name if op.kernels else op.twin_of or op.name
+
+
+def _variants(op: Op) -> dict[str, dict[Key, Kernel]]:
+    return _registered.get((op.namespace.library, kernel_name(op)), {})
+
+
+def register_kernel(
+    name: str,
+    *,
+    backend: str = "cpu",
+    layout: str = ANY_LAYOUT,
+    dtypes: Iterable[Any] = NAMES,
+    tensors: Iterable[str] = (),
+    host: Iterable[str] = (),
+    open_dtype: bool = False,
+    override: bool = False,
+) -> Callable[[F], F]:
+    """Register the decorated function as a kernel.
+
+    `name` is `add` for a standard kernel and `acme.add` for a library's, followed by
+    `.variant` for a variant. The function is called as `f(xp, *inputs, **attrs)`.
+    A variant runs when the attributes named in `tensors` are given as tensors.
+    """
+    library, variant, ops = _owners(name)
+    names = [dtypes] if isinstance(dtypes, str | type) else dtypes
+    kinds = tuple(n if n in tuple(KINDS) else as_dtype(n).name for n in names)
+    keys = [Key(backend, layout, n) for n in NAMES if n in expand_kinds(kinds)]
+    tensors, host = tuple(tensors), tuple(host)
+    for argument in (*tensors, *host):
+        if argument not in ops[0].arguments:
+            raise KernelError(f"{ops[0].qualified_name} has no argument {argument!r}")
+    declared = {kernel.name: kernel for kernel in ops[0].kernels}.get(variant)
+    if "." in variant and not (tensors or declared):
+        raise KernelError(f"the variant {name} must say which `tensors` it takes")
+
+    def register(function: F) -> F:
+        base = variant.partition(".")[0]
+        table = _registered.setdefault((library, base), {}).setdefault(variant, {})
+        # The library's own kernel may carry this decorator too.
+        rival = (
+            declared if declared and declared.module != function.__module__ else None
+        )
+        for key in () if override else keys:
+            if key in table or (rival and _serves(ops[0], rival, key)):
+                raise KernelError(
+                    f"the kernel {name} is already registered for {', '.join(key)}; "
+                    "pass override=True to replace it"
+                )
+        like = declared or Kernel(variant)
+        kernel = Kernel(
+            variant,
+            function=function,
+            params=like.params,
+            tensors=tensors or like.tensors,
+            host=host or like.host,
+            open_dtype=open_dtype or like.open_dtype,
+        )
+        table.update(dict.fromkeys(keys, kernel))
+        for op in ops:
+            op.plans.clear()
+        return function
+
+    return register
+
+
+def _owners(name: str) -> tuple[str, str, list[Op]]:
+    """The library of a kernel's name, the rest of the name, and the ops that use it."""
+    first, _, rest = name.partition(".")
+    for library, variant in (STANDARD, name), (first, rest):
+        try:
+            ops = ops_of(library).values() if variant else ()
+        except ModuleNotFoundError:
+            continue
+        base = variant.partition(".")[0]
+        if users := [op for op in ops if kernel_name(op) == base]:
+            return library, variant, users
+    raise KernelError(f"no op uses a kernel called {name!r}")
+
+
+def _serves(op: Op, declared: Kernel, key: Key) -> bool:
+    """Whether a kernel from the spec holds the place `key`."""
+    backend = BACKENDS.get(key.backend)
+    return (
+        backend is not None
+        and backend.runs_xp_kernels
+        and key.layout == ANY_LAYOUT
+        and key.dtype in expand_kinds(op.dtype.accepts or NAMES)
+        and not declared.is_stub
+    )
+
+
+def find_kernel(
+    op: Op, backend: Backend, layout: str, dtype: str, tensors: frozenset[str]
+) -> Kernel | None:
+    """The best kernel, preferring a variant that takes just `tensors` as arrays."""
+    keys = Key(backend.name, layout, dtype), Key(backend.name, ANY_LAYOUT, dtype)
+    candidates = [
+        table[key] for key in keys for table in _variants(op).values() if key in table
+    ]
+    if backend.runs_xp_kernels:
+        candidates += op.kernels
+    for wanted in tensors, frozenset():
+        for kernel in candidates:
+            if frozenset(kernel.tensors) == wanted:
+                return kernel
+    return None
+
+
+def missing_kernel(op: Op, key: Key) -> KernelError:
+    """The error for a call that no kernel serves. It lists what is registered."""
+    rows = [
+        f"{kernel.name}: {backend.name}, layout {ANY_LAYOUT}: "
+        + ", ".join(op.dtype.accepts or ("any dtype",))
+        for kernel in op.kernels
+        for backend in BACKENDS.values()
+        if backend.runs_xp_kernels and not kernel.is_stub
+    ]
+    for variant, table in _variants(op).items():
+        places: dict[tuple[str, str], list[str]] = {}
+        for each in table:
+            places.setdefault((each.backend, each.layout), []).append(each.dtype)
+        rows += [
+            f"{variant}: {backend}, layout {layout}: {', '.join(dtypes)}"
+            for (backend, layout), dtypes in places.items()
+        ]
+    listing = "".join(f"\n  {row}" for row in rows) or " none"
+    return KernelError(
+        f"no kernel {kernel_name(op)} for backend {key.backend}, layout {key.layout} "
+        f"and dtype {key.dtype}. Registered:{listing}"
+    )

@@ -1,0 +1,101 @@
+"""Broadcasting, and matching shapes against a shape signature."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+from opwright.runtime.core.errors import ShapeError
+from opwright.runtime.core.meta import Shape, TensorMeta
+from opwright.runtime.core.sizes import agree, require, surely
+
+# For each input: fixed sizes, names, and at most one run of axes. The run is `...`,
+# which broadcasts across inputs, or `*name`, which must be equal.
+Pattern: TypeAlias = "Mapping[str, tuple[int | str, ...]]"
+
+
+def broadcast(shapes: Iterable[tuple[str, Shape]], strict: bool = False) -> Shape:
+    """The shape that labelled shapes broadcast to. If `strict`, they must be equal."""
+    result: list[Any] = []
+    owners: list[str] = []
+    for count, (label, shape) in enumerate(shapes):
+        if strict and count and len(shape) != len(result):
+            raise ShapeError(
+                f"the ranks differ: {len(result)} in {owners[0] if owners else 'one'}"
+                f", {len(shape)} in {label}"
+            )
+        if (extra := len(shape) - len(result)) > 0:
+            result[:0], owners[:0] = shape[:extra], [label] * extra
+        for axis, size in enumerate(shape, -len(shape)):
+            known = result[axis]
+            if size is known or (not strict and surely(size == 1)):
+                continue
+            if not strict and surely(known == 1):
+                result[axis], owners[axis] = size, label
+                continue
+            where = axis + len(shape) if strict else axis
+            verb = "differs" if strict else "does not broadcast"
+            problem = (
+                f"axis {where} {verb}: {known} in {owners[axis]}, {size} in {label}"
+            )
+            result[axis] = agree(known, size, problem)
+    return tuple(result)
+
+
+def match(
+    pattern: Pattern,
+    *inputs: TensorMeta | list[TensorMeta] | None,
+    strict: bool = False,
+) -> dict[str, Any]:
+    """The size of each name in `pattern`, and the axes of each run."""
+    sizes: dict[str, Any] = {}
+    owners: dict[str, str] = {}
+    runs: dict[str, list[tuple[str, Shape]]] = {}
+    for (name, items), given in zip(pattern.items(), inputs, strict=True):
+        for label, meta in _labelled(name, given):
+            for item, size in _pair(label, items, meta.shape):
+                if isinstance(item, int):
+                    problem = f"{label} must have shape {_spell(items)}"
+                    require(size == item, problem)
+                elif item[0] in ".*":
+                    runs.setdefault(item, []).append((label, size))
+                elif item not in sizes:
+                    sizes[item], owners[item] = size, label
+                else:
+                    problem = (
+                        f"the size {item} is {sizes[item]} in {owners[item]} "
+                        f"but {size} in {label}"
+                    )
+                    sizes[item] = agree(sizes[item], size, problem)
+    sizes["..."] = ()
+    for item, shapes in runs.items():
+        sizes[item.lstrip("*")] = broadcast(shapes, strict or item != "...")
+    return sizes
+
+
+def _labelled(
+    name: str, given: TensorMeta | list[TensorMeta] | None
+) -> list[tuple[str, TensorMeta]]:
+    if isinstance(given, list):
+        return [(f"{name}[{index}]", meta) for index, meta in enumerate(given)]
+    return [] if given is None else [(name, given)]
+
+
+def _pair(
+    label: str, items: tuple[int | str, ...], shape: Shape
+) -> Iterable[tuple[int | str, Any]]:
+    """Each item of a pattern with its size, or its sizes if it is a run."""
+    runs = [i for i, item in enumerate(items) if str(item)[0] in ".*"]
+    spare = len(shape) - len(items) + len(runs)
+    if spare < 0 or (spare and not runs):
+        raise ShapeError(
+            f"{label} must have shape {_spell(items)}, but it has {len(shape)} axes"
+        )
+    sizes: list[Any] = list(shape)
+    for start in runs:
+        sizes[start : start + spare] = [shape[start : start + spare]]
+    return zip(items, sizes, strict=True)
+
+
+def _spell(items: tuple[int | str, ...]) -> str:
+    return f"[{', '.join(map(str, items))}]"

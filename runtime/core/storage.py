@@ -1,0 +1,91 @@
+"""What tensors that share memory have in common, and how tensors are built."""
+
+from __future__ import annotations
+
+import itertools
+from typing import TYPE_CHECKING, Any
+from weakref import ref
+
+from opwright.runtime.core.meta import TensorMeta
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
+    from opwright.runtime.core.backends import Array
+
+# One clock orders graph nodes and writes, so a node can tell what changed after it.
+tick = itertools.count(1).__next__
+
+last_write = 0  # lets a backward pass skip its checks when nothing has been written
+
+_new = object.__new__
+_tensor_class: Any = None
+
+
+class Storage:
+    """The state of one block of memory. A tensor gets it only once it needs it."""
+
+    __slots__ = (
+        "checked",
+        "copied",
+        "foreign",
+        "limit",
+        "views",
+        "writer",
+        "written_at",
+    )
+
+    def __init__(self, foreign: bool = False) -> None:
+        self.foreign = foreign  # other code holds the memory, and may change it unseen
+        self.written_at = 0
+        self.writer = ""
+        self.views: list[ref[Tensor]] = []
+        self.limit = 16  # the length of `views` at which dead ones are dropped
+        self.checked = 0  # how many of `views` are known to share the memory
+        self.copied = False  # some view had to be made by copying
+
+    def live_views(self) -> list[Tensor]:
+        alive = [view for each in self.views if (view := each()) is not None]
+        self.views = [ref(view) for view in alive]
+        self.limit = 2 * len(alive) + 16
+        self.checked = 0
+        return alive
+
+
+def storage_of(tensor: Tensor) -> Storage:
+    storage = tensor._storage
+    if storage is None:
+        storage = tensor._storage = Storage()
+    return storage
+
+
+def mark_written(tensor: Tensor, writer: str) -> None:
+    global last_write
+    storage = storage_of(tensor)
+    storage.writer = writer
+    storage.written_at = tick()
+    last_write = max(last_write, storage.written_at)
+
+
+def set_tensor_class(cls: type) -> None:
+    """Take note of the generated `Tensor`, which the core cannot import."""
+    global _tensor_class
+    if _tensor_class is not None:
+        raise TypeError("Tensor cannot be subclassed; hold one in your own class")
+    _tensor_class = cls
+
+
+def wrap(data: Array, meta: TensorMeta) -> Tensor:
+    """A tensor around an array that `meta` describes and nothing else holds."""
+    tensor: Tensor = _new(_tensor_class)
+    tensor._data = data
+    tensor._meta = tensor._key = meta
+    tensor._node = tensor._storage = tensor._view = None
+    return tensor
+
+
+def alias(tensor: Tensor) -> Tensor:
+    """Another tensor object with the same memory and the same place in the graph."""
+    other = wrap(tensor._data, tensor._meta)
+    other._key, other._node = tensor._key, tensor._node
+    other._storage = storage_of(tensor)
+    return other

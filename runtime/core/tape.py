@@ -1,0 +1,236 @@
+"""The graph that reverse-mode autodiff records while ops run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import ContextDecorator
+from contextvars import ContextVar, Token
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+from opwright.runtime.core.errors import GradientError
+from opwright.runtime.core.library import std
+from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.storage import alias, tick, wrap
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
+
+Parents: TypeAlias = "tuple[Node | None, ...]"
+# Takes the node, the parents that need a gradient, the output's gradient and the
+# saved outputs. Returns a gradient for each parent.
+Pullback: TypeAlias = "Callable[[Node, Parents, Any, Values], Values]"
+
+_recording = ContextVar("recording", default=True)
+recording = _recording.get
+set_recording = _recording.set
+reset_recording = _recording.reset
+
+
+class grad_mode(ContextDecorator):
+    """Turn recording on or off in this thread, as a `with` block or a decorator."""
+
+    def __init__(self, enabled: bool) -> None:
+        self._enabled = enabled
+        self._tokens: list[Token[bool]] = []
+
+    def _recreate_cm(self) -> Self:
+        # A decorated function may be running in several threads at once.
+        return type(self)(self._enabled)
+
+    def __enter__(self) -> None:
+        self._tokens.append(set_recording(self._enabled))
+
+    def __exit__(self, *_: object) -> None:
+        reset_recording(self._tokens.pop())
+
+
+def no_grad() -> grad_mode:
+    """Record nothing for autodiff in this thread, as a `with` block or a decorator."""
+    return grad_mode(False)
+
+
+def enable_grad() -> grad_mode:
+    """Undo `no_grad` for a while."""
+    return grad_mode(True)
+
+
+class Node:
+    """One recorded call. A tensor that requires a gradient points to its node."""
+
+    __slots__ = (
+        "attrs",
+        "meta",
+        "op",
+        "order",
+        "parents",
+        "pullback",
+        "results",
+        "saved",
+    )
+
+    def __init__(
+        self,
+        op: Op | None,
+        pullback: Pullback | None,
+        parents: Parents,
+        saved: Values = (),
+        results: Values = (),
+        attrs: Values = (),
+        meta: TensorMeta | None = None,
+    ) -> None:
+        self.op = op
+        self.pullback = pullback  # None for a leaf
+        self.parents = parents  # one for each input
+        self.saved = saved  # the inputs whose data the gradient reads
+        self.results = results  # likewise the outputs; empty, or one item for each
+        self.attrs = attrs  # the attributes, and metas, that it reads
+        self.meta = meta  # of the gradient that arrives, if that is one tensor
+        self.order = tick()
+
+
+class Leaf(Node):
+    """Where the gradient of a tensor with no history is collected."""
+
+    __slots__ = ("grad",)
+
+    def __init__(self, meta: TensorMeta) -> None:
+        super().__init__(None, None, (), meta=meta)
+        self.grad: Tensor | None = None
+
+
+class Bundle(dict[tuple[int, int], "Tensor"]):
+    """The gradients that have reached an op with several outputs, by position."""
+
+    def __add__(self, other: Bundle) -> Bundle:
+        for position, grad in other.items():
+            self[position] = self[position] + grad if position in self else grad
+        return self
+
+    def of(self, index: int, meta: Any, optional: bool = False) -> Any:
+        """The gradient of one output. Zeros stand in for what did not arrive."""
+        if isinstance(meta, list):
+            return [self._one((index, at), each) for at, each in enumerate(meta)]
+        if meta is None or (optional and (index, 0) not in self):
+            return None
+        return self._one((index, 0), meta)
+
+    def _one(self, position: tuple[int, int], meta: TensorMeta) -> Tensor:
+        return self[position] if position in self else zeros(meta)
+
+    def refuse(self, op: Op | None, index: int) -> None:
+        """Fail if a gradient reached an output that the backward op does not take."""
+        if op and any(position[0] == index for position in self):
+            raise GradientError(
+                f"{op.qualified_name} has no gradient through its output "
+                f"{op.outputs[index].name}; detach() that output"
+            )
+
+
+def zeros(meta: TensorMeta) -> Tensor:
+    return std.full(meta.shape, 0, meta.dtype, meta.device)
+
+
+def hollow(meta: Any) -> Any:
+    """A stand-in, with no memory of its own, for an input that was not saved."""
+    if not isinstance(meta, TensorMeta):
+        return list(map(hollow, meta)) if isinstance(meta, list) else meta
+    return std.expand(zeros(meta.replace(shape=())), meta.shape)
+
+
+def keep(tensor: Tensor) -> Tensor:
+    """An input as it is saved. Memory that other code can change is copied."""
+    storage = tensor._storage
+    if storage is None or not storage.foreign or tensor._key is None:
+        return tensor
+    copy = wrap(tensor._data.copy(), tensor._meta)
+    copy._node = tensor._node
+    return copy
+
+
+# The output itself would point back at its node, and so keep the graph alive.
+keep_result = alias
+
+
+def keep_all(value: Any, each: Callable[[Tensor], Any]) -> Any:
+    """Apply `keep`, `keep_result` or `meta_only` to a list or an optional tensor."""
+    if isinstance(value, list):
+        return [None if item is None else each(item) for item in value]
+    return None if value is None else each(value)
+
+
+def meta_only(tensor: Tensor) -> TensorMeta:
+    return tensor._meta
+
+
+def undeclared(needed: Node | None, op: Op | None, name: str) -> None:
+    """The gradient of an input for which the backward op has no output."""
+    if needed and op:
+        raise GradientError(
+            f"{op.qualified_name} has no gradient for its input {name}; detach() it, "
+            "or list it under `no_gradient` if it is meant to have none"
+        )
+
+
+def parent_of(value: Any, node_of: Callable[[Tensor], Node | None]) -> Node | None:
+    """The node that takes the gradient of one input, be it a tensor or a list."""
+    if not isinstance(value, list):
+        return None if value is None else node_of(value)
+    parents = tuple(map(node_of, value))
+    return Node(None, _scatter, parents) if any(parents) else None
+
+
+def record(op: Op, parents: Parents, *arguments: Any) -> Node:
+    """The node for a call. `arguments` are the inputs, the outputs, then `attrs`."""
+    if op.backward:
+        return op.wiring(parents, *arguments)
+    return Node(op, _no_gradient, parents)
+
+
+def output_nodes(op: Op, node: Node, outputs: Values) -> Values:
+    """For each output tensor of a recorded call, the node that takes its gradient."""
+    if len(outputs) == 1 and not op.outputs[0].is_list:
+        [out] = outputs
+        if out is None or not out._meta.inexact:
+            return (None,)
+        node.meta = out._meta
+        return (node,)
+
+    def outlet(position: tuple[int, int], out: Tensor | None) -> Node | None:
+        if out is None or not out._meta.inexact:
+            return None
+        return Node(None, _collect, (node,), attrs=position, meta=out._meta)
+
+    return tuple(
+        (
+            [outlet((index, at), each) for at, each in enumerate(out)]
+            if isinstance(out, list)
+            else outlet((index, 0), out)
+        )
+        for index, out in enumerate(outputs)
+    )
+
+
+def attach(op: Op, node: Node, outputs: Values) -> None:
+    """Make `outputs` require a gradient, which flows into `node`."""
+    for out, target in zip(outputs, output_nodes(op, node, outputs), strict=True):
+        pairs = zip(out, target, strict=True) if type(out) is list else [(out, target)]
+        for tensor, each in pairs:
+            if tensor is not None:
+                tensor._node = each
+
+
+def _scatter(node: Node, needs: Parents, grads: Any, results: Values) -> Values:
+    return tuple(grads)
+
+
+def _collect(node: Node, needs: Parents, grad: Any, results: Values) -> Values:
+    return (Bundle({node.attrs: grad}),)
+
+
+def _no_gradient(node: Node, needs: Parents, grad: Any, results: Values) -> Values:
+    assert node.op is not None
+    raise GradientError(
+        f"{node.op.qualified_name} has no gradient; give its spec a `backward`, or "
+        "detach() its inputs"
+    )

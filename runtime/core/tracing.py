@@ -1,0 +1,99 @@
+"""Traces: interpreters that give ops another meaning than running them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+from opwright.runtime.core.errors import TraceError
+from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.storage import tick, wrap
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
+    from opwright.runtime.core.op import Op, Values
+
+# The trace that takes ops which have no traced argument and yet cannot run now:
+# random ops, and ops with a symbolic size among their attributes.
+ambient: ContextVar[Trace | None] = ContextVar("ambient", default=None)
+
+
+class Trace:
+    """An op goes to the newest trace that one of its arguments belongs to."""
+
+    def __init__(self) -> None:
+        self.level = tick()
+
+    def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
+        """The outputs of `op`. `attrs` may hold traced tensors and symbolic sizes."""
+        raise NotImplementedError
+
+    def value_of(self, tensor: Tensor) -> Tensor:
+        """The tensor one level down, for a trace that has one."""
+        raise TraceError(
+            f"this {tensor._meta} tensor is traced and has no value, so Python "
+            "cannot read it or branch on it; use where() to choose between values"
+        )
+
+    def adopt(self, tensor: Tensor) -> None:
+        """Called before a write in place turns `tensor` into one of this trace's."""
+
+    @contextmanager
+    def as_ambient(self) -> Iterator[None]:
+        token = ambient.set(self)
+        try:
+            yield
+        finally:
+            ambient.reset(token)
+
+
+class Traced:
+    """What a traced tensor holds instead of an array. It never changes."""
+
+    __slots__ = ("trace",)
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+
+
+def traced(payload: Traced, meta: TensorMeta) -> Tensor:
+    tensor = wrap(payload, meta)
+    tensor._key = None  # no plan has this key, so every op takes the slow path
+    return tensor
+
+
+def newest_trace(tensors: Iterable[Tensor]) -> Trace | None:
+    newest = None
+    for tensor in tensors:
+        if tensor._key is None:
+            trace = tensor._data.trace
+            if newest is None or trace.level > newest.level:
+                newest = trace
+    return newest
+
+
+def flatten(values: Iterable[Any]) -> list[Any]:
+    """The tensors (or metas) among an op's inputs or outputs."""
+    flat: list[Any] = []
+    for value in values:
+        if type(value) is list:
+            flat += [each for each in value if each is not None]
+        elif value is not None:
+            flat.append(value)
+    return flat
+
+
+def map_tensors(function: Any, values: Iterable[Any]) -> Values:
+    """Apply `function` to an op's inputs or outputs, keeping lists and absences."""
+    return tuple(
+        [
+            (
+                list(map_tensors(function, value))
+                if type(value) is list
+                else None if value is None else function(value)
+            )
+            for value in values
+        ]
+    )

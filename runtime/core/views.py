@@ -1,0 +1,141 @@
+"""Views, and writing to a tensor so that all its views see it.
+
+A view remembers how it was made. After a write that shared memory cannot carry,
+because it belongs to a graph or a trace, views go stale and are made again on use.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, TypeAlias
+from weakref import ref
+
+from opwright.runtime.core.backends import backend_of
+from opwright.runtime.core.errors import ArgumentError, GradientError
+from opwright.runtime.core.library import std
+from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.sizes import surely
+from opwright.runtime.core.storage import Storage, mark_written, storage_of
+from opwright.runtime.core.tape import Leaf, grad_mode, recording
+from opwright.runtime.core.tracing import newest_trace
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
+
+# The parent, the op and attributes that made the view, and whether it was recorded.
+View: TypeAlias = "tuple[Tensor, Op, Values, bool]"
+
+
+def link(view: Tensor, parent: Tensor, op: Op, attrs: Values) -> None:
+    """Note that `view` is `op` applied to `parent`."""
+    storage = parent._storage
+    if storage is None:
+        storage = parent._storage = Storage()
+    view._storage = storage
+    view._view = parent, op, attrs, recording()
+    views = storage.views
+    views.append(ref(view))
+    if len(views) > storage.limit:
+        storage.live_views()
+
+
+def fresh(tensor: Tensor) -> Tensor:
+    """`tensor`, made again from its parent if it is a stale view."""
+    if tensor._data is None:
+        for view in reversed(_chain(tensor)):
+            if view._data is None and view._view:
+                parent, op, attrs, recorded = view._view
+                with grad_mode(recorded):
+                    take_value(view, op.function(parent, *attrs))
+    return tensor
+
+
+def take_value(target: Tensor, source: Tensor) -> None:
+    target._data, target._key, target._node = source._data, source._key, source._node
+    target._meta = source._meta
+
+
+def write(target: Tensor, value: Tensor, writer: str) -> None:
+    """Replace the elements of `target` with those of `value`, which has its meta."""
+    chain = _chain(fresh(target)) if target._view else []
+    base = chain[-1]._view[0] if chain and chain[-1]._view else target
+    _check_writable(base, chain, writer)
+    storage = storage_of(base)
+    tracked = recording() and bool(value._node or base._node)
+    concrete = value._key is not None and base._key is not None
+    if concrete and not tracked and not (storage.views and _has_copies(storage)):
+        target._data[...] = value._data
+    else:
+        if chain:
+            value = _scattered(base, chain, value)
+        if trace := newest_trace([base, value]):
+            trace.adopt(base)
+            take_value(base, value)
+        else:
+            base._data[...] = value._data
+            base._node = value._node if tracked else base._node
+        for view in storage.live_views():
+            if view._view:
+                view._data = view._key = None
+    mark_written(base, writer)
+
+
+def reparent(old: Tensor, new: Tensor) -> None:
+    """Make the views of `old` views of `new`, which takes over its memory."""
+    storage = new._storage = storage_of(old)
+    new._view = old._view
+    for view in storage.live_views():
+        if view._view and view._view[0] is old:
+            view._view = (new, *view._view[1:])
+    if new._view:
+        storage.views.append(ref(new))
+
+
+def _chain(tensor: Tensor) -> list[Tensor]:
+    """`tensor` and the views that it was made from, without the base."""
+    chain = []
+    while tensor._view:
+        chain.append(tensor)
+        tensor = tensor._view[0]
+    return chain
+
+
+def _check_writable(base: Tensor, chain: list[Tensor], writer: str) -> None:
+    if isinstance(base._node, Leaf) and recording():
+        raise GradientError(
+            f"{writer} cannot change a leaf that requires a gradient, or a view of "
+            "one; do it under no_grad()"
+        )
+    for view in chain:
+        if view._view and surely(view._meta.size > view._view[0]._meta.size):
+            raise ArgumentError(
+                f"{writer} cannot change the result of {view._view[1].name}, whose "
+                "elements share memory; clone() it first"
+            )
+    flags: Any = getattr(base._data, "flags", None)
+    if not getattr(flags, "writeable", True):
+        raise ArgumentError(
+            f"{writer} cannot change read-only memory; clone() it first"
+        )
+
+
+def _has_copies(storage: Storage) -> bool:
+    """Whether some view is a copy, as a reshape of scattered elements has to be."""
+    for each in storage.views[storage.checked :]:
+        view = each()
+        if view is not None and view._key and view._view and view._meta.size:
+            xp = backend_of(view._meta.device).xp
+            parent = fresh(view._view[0])
+            storage.copied |= not xp.may_share_memory(view._data, parent._data)
+    storage.checked = len(storage.views)
+    return storage.copied
+
+
+def _scattered(base: Tensor, chain: list[Tensor], value: Tensor) -> Tensor:
+    """`base` with `value` in the places that a chain of views selects."""
+    positions = std.iota(base.shape, "int64", base.device)
+    for view in reversed(chain):
+        assert view._view is not None
+        _, op, attrs, _ = view._view
+        positions = op.function(positions, *attrs)
+    flat = base.reshape([base.size])
+    return std.index_put(flat, [positions], value).reshape(base.shape)

@@ -1,0 +1,1 @@
+"""Hand-written kernels: functions from checked arrays to arrays."""

@@ -1,0 +1,41 @@
+"""Kernels that fill, spread or move memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from opwright.runtime.core.backends import Array, ArrayModule, backend_of
+from opwright.runtime.core.dtypes import DType
+from opwright.runtime.core.meta import Shape, TensorMeta
+
+
+def filled(xp: ArrayModule, shape: Shape, value: Any, dtype: DType) -> Array:
+    out = xp.empty(shape, dtype)
+    out[...] = value
+    return out
+
+
+def placed(x: Array, device: str) -> Array:
+    return backend_of(device).from_numpy(x, device)
+
+
+def broadcaster(
+    xp: ArrayModule, x: TensorMeta, shape: Shape
+) -> Callable[[Array], Array]:
+    """`broadcast_to`, which in NumPy costs several times what the view itself does."""
+    strides, step = [0] * len(shape), x.dtype.itemsize
+    for axis, size in enumerate(reversed(x.shape), 1):
+        strides[-axis], step = step * (size != 1), step * size
+    # Only NumPy's own dtypes can lend their memory as a buffer.
+    is_direct = xp is np and x.size > 0 and x.dtype.kind != "V"
+    layout = x.dtype, tuple(strides)
+
+    def spread(array: Array) -> Array:
+        if is_direct and array.flags.c_contiguous:
+            return np.ndarray(shape, layout[0], array, 0, layout[1])
+        return xp.broadcast_to(array, shape)
+
+    return (lambda array: array[...]) if shape == x.shape else spread

@@ -1,0 +1,1 @@
+"""Hand-written rules: functions of metas and attributes, with no data."""

@@ -1,0 +1,34 @@
+"""Small decisions by dtype that formulas share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from opwright.runtime.core.dtypes import DType, is_inexact, kind_of
+from opwright.runtime.core.library import std
+from opwright.runtime.core.meta import Shape
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
+
+
+def conjugate(x: Tensor) -> Tensor:
+    """`conj`, which for a real tensor makes no copy."""
+    return std.conj(x) if x._meta.dtype.kind == "c" else x
+
+
+def zeros(shape: Shape, like: Tensor) -> Tensor:
+    """Zeros with the dtype and device of `like`."""
+    return std.full(shape, 0, like.dtype, like.device)
+
+
+def holds(dtype: DType, value: Any) -> bool:
+    """Whether `value` is a number of the kind of `dtype`, as 2.0 is an integer."""
+    if isinstance(value, complex):
+        return kind_of(dtype) == "complex"
+    return is_inexact(dtype) or not isinstance(value, float) or value.is_integer()
+
+
+def number(dtype: DType, value: Any) -> Any:
+    """`value` as a number that does not raise the kind of `dtype`."""
+    return int(value) if isinstance(value, float) and not is_inexact(dtype) else value

@@ -1,0 +1,74 @@
+"""Define an op once, in YAML. Everything else is generated.
+
+Names load on first use, so the generator starts fast and runs even when the generated
+code is broken.
+"""
+
+TYPE_CHECKING = False  # as `typing.TYPE_CHECKING`, without importing `typing`
+
+if TYPE_CHECKING:
+    from opwright.generated.backward import ops as _backward
+    from opwright.generated.ops import *  # noqa: F403
+    from opwright.generated.prim import ops as _prim
+    from opwright.generated.tensor import Tensor as Tensor
+    from opwright.runtime.core.backends import Backend as Backend
+    from opwright.runtime.core.backends import register_backend as register_backend
+    from opwright.runtime.core.backprop import gradients as gradients
+    from opwright.runtime.core.creation import asarray as asarray
+    from opwright.runtime.core.creation import from_dlpack as from_dlpack
+    from opwright.runtime.core.creation import tensor as tensor
+    from opwright.runtime.core.errors import ArgumentError as ArgumentError
+    from opwright.runtime.core.errors import DeviceError as DeviceError
+    from opwright.runtime.core.errors import DTypeError as DTypeError
+    from opwright.runtime.core.errors import GradientError as GradientError
+    from opwright.runtime.core.errors import IndexingError as IndexingError
+    from opwright.runtime.core.errors import KernelError as KernelError
+    from opwright.runtime.core.errors import OpError as OpError
+    from opwright.runtime.core.errors import ShapeError as ShapeError
+    from opwright.runtime.core.errors import TraceError as TraceError
+    from opwright.runtime.core.meta import TensorMeta as TensorMeta
+    from opwright.runtime.core.registry import register_kernel as register_kernel
+    from opwright.runtime.core.tape import enable_grad as enable_grad
+    from opwright.runtime.core.tape import no_grad as no_grad
+
+    backward = _backward
+    prim = _prim
+else:
+    _NAMES = {
+        "generated.tensor": "Tensor",
+        "runtime.core.backends": "Backend register_backend",
+        "runtime.core.backprop": "gradients",
+        "runtime.core.creation": "asarray from_dlpack tensor",
+        "runtime.core.errors": "ArgumentError DeviceError DTypeError GradientError "
+        "IndexingError KernelError OpError ShapeError TraceError",
+        "runtime.core.meta": "TensorMeta",
+        "runtime.core.registry": "register_kernel",
+        "runtime.core.tape": "enable_grad no_grad",
+    }
+    _HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}
+    _NAMESPACES = ("backward", "prim")
+
+    def __getattr__(name):
+        from importlib import import_module
+
+        if name == "__all__":
+            return [
+                *_HOMES,
+                *_NAMESPACES,
+                *import_module("opwright.generated.ops").__all__,
+            ]
+        if name[0] != "_" and name not in ("codegen", "generated", "runtime"):
+            ops = import_module("opwright.generated.ops")
+            if name in _HOMES:
+                value = getattr(import_module(f"opwright.{_HOMES[name]}"), name)
+            elif name in _NAMESPACES:
+                value = import_module(f"opwright.generated.{name}.ops")
+            else:
+                value = getattr(ops, name) if name in ops.__all__ else None
+            if value is not None:
+                globals()[name] = value
+                return value
+        raise AttributeError(f"module 'opwright' has no attribute {name!r}")
+
+    def __dir__():
+        return __getattr__("__all__")

@@ -1,0 +1,3 @@
+from opwright.codegen.cli.main import script
+
+script()

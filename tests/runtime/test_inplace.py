@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import opwright as ow
+
+
+def leaf(data):
+    return ow.tensor(data, "float64", requires_grad=True)
+
+
+@pytest.mark.parametrize(
+    ("change", "writer"),
+    [
+        (lambda y: y.add_(1), "add_"),
+        (lambda y: y[:1].multiply_(2), "multiply_"),
+        (lambda y: y.reshape([2, 1]).T.add_(1), "add_"),
+        (lambda y: y.detach().add_(1), "add_"),
+        (lambda y: y.__setitem__(0, 5), "assignment"),
+        (lambda y: y.__setitem__([1], 5), "assignment"),
+        (lambda y: y.unsqueeze_(0), "unsqueeze_"),
+    ],
+)
+@pytest.mark.parametrize("saved", ["input", "output"])
+def test_changing_a_saved_tensor_is_an_error_naming_both_ops(change, writer, saved):
+    x = leaf([1.0, 2.0]) * 1
+    y = ow.exp(x) if saved == "output" else ow.log(x)
+    loss = y.sum()
+    change(y if saved == "output" else x)
+    with pytest.raises(ow.GradientError, match=f"(exp|log).*{writer}"):
+        loss.backward()
+
+
+def test_the_edge_case_row():
+    y = ow.exp(leaf([1.0]))
+    y.add_(1)
+    with pytest.raises(ow.GradientError, match="exp.*add_"):
+        y.sum().backward()
+
+
+def test_in_place_ops_have_the_gradients_of_the_plain_ones():
+    x, w = leaf([1.0, 2.0]), leaf([3.0, 4.0])
+    y = x * 1
+    y *= w
+    y *= y
+    y.sum().backward()
+    assert x.grad.tolist() == [18, 64]
+    assert w.grad.tolist() == [6, 32]
+
+
+def test_a_write_through_a_view_reaches_the_base_and_its_other_views():
+    w = leaf([2.0, 3.0])
+    base = ow.full([2, 2], 1, "float64")
+    column = base[:, 0]
+    base[0].add_(w)
+    assert column.tolist() == [3, 1]
+    (column.sum() + 10 * base.sum()).backward()
+    assert w.grad.tolist() == [11, 10]
+
+
+def test_overwritten_elements_get_no_gradient():
+    x, v = leaf([1.0, 2.0, 3.0]), leaf([5.0, 6.0])
+    y = x * 2
+    y[[0, 0]] = v
+    y[2] = 0
+    y.sum().backward()
+    assert y.tolist() == [6, 4, 0]
+    assert x.grad.tolist() == [0, 2, 0]
+    assert v.grad.tolist() == [0, 1]
+
+
+def test_a_reshape_is_a_view_even_where_it_has_to_copy():
+    x = ow.tensor([[1, 2], [3, 4]])
+    flat = x.T.reshape([4])
+    flat[1] = 0
+    assert x.tolist() == [[1, 2], [0, 4]]
+    x += 1
+    assert flat.tolist() == [2, 1, 3, 5]
+
+
+def test_a_leaf_changes_only_under_no_grad():
+    x = leaf([1.0])
+    for target in x, x[:]:
+        with pytest.raises(ow.GradientError, match="add_.*no_grad"):
+            target.add_(1)
+    with ow.no_grad():
+        x -= 3
+    assert x.item() == -2 and x.is_leaf and x.requires_grad
+
+
+def test_twins_that_change_shape_or_dtype():
+    x = ow.tensor([1.5, 2.5])
+    tail = x[1:]
+    assert x.reshape_([2, 1]) is x and x.shape == (2, 1)
+    x += 1
+    assert tail.tolist() == [3.5]
+    assert x.cast_("int32").tolist() == [[2], [3]]
+
+
+@pytest.mark.parametrize(
+    ("act", "message"),
+    [
+        (lambda x: x.add_(0.5), "float32.*int64"),
+        (lambda x: x.add_(ow.tensor([[1], [2]])), r"\[2, 2\].*\[2\]"),
+        (lambda x: x.expand([3, 2]).add_(1), "expand"),
+        (lambda x: ow.add_(np.ones(2), x), "must be a Tensor"),
+        (lambda x: x.__setitem__(slice(None), [1, 2, 3]), "cannot expand"),
+        (lambda x: x.__setitem__([0, 2], 7), "out of bounds"),
+    ],
+)
+def test_a_refused_write_changes_nothing(act, message):
+    x = ow.tensor([1, 2])
+    with pytest.raises(ow.OpError, match=message):
+        act(x)
+    assert x.tolist() == [1, 2]
+
+
+def test_overlapping_assignment():
+    x = ow.tensor([1, 2, 3, 4])
+    x[1:] = x[:-1]
+    assert_array_equal(x, [1, 1, 2, 3])
