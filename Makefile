@@ -16,7 +16,7 @@ check: .venv/ready
 	$(BIN)/black --check --quiet $(CODE)
 	$(BIN)/ruff check $(CODE)
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 format: .venv/ready
 	$(BIN)/ruff check --fix --quiet --exit-zero $(filter-out generated,$(CODE))
