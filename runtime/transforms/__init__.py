@@ -1,0 +1,1 @@
+"""Function transforms: derivatives and batching, derived from the specs of ops."""

@@ -1,0 +1,291 @@
+"""What all transforms share: wrapping values, and running ops one level down."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+from weakref import ref
+
+from opwright.runtime.core import dispatch
+from opwright.runtime.core.attributes import coerce
+from opwright.runtime.core.creation import asarray
+from opwright.runtime.core.errors import GradientError, OpError, TraceError
+from opwright.runtime.core.formulas import metas_of, run_formula
+from opwright.runtime.core.inference import blame, resolve
+from opwright.runtime.core.library import std
+from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.storage import alias, storage_of
+from opwright.runtime.core.tape import (
+    Leaf,
+    grad_mode,
+    recording,
+    reset_recording,
+    set_recording,
+)
+from opwright.runtime.core.tensor import TensorBase
+from opwright.runtime.core.tracing import Trace, Traced, flatten, map_tensors, traced
+from opwright.runtime.core.trees import map_tree
+from opwright.runtime.core.views import fresh, take_value, write
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
+
+
+class Wrapped(Traced):
+    """A value one level down, and its node or tangent if it has a derivative."""
+
+    __slots__ = ("derivative", "value")
+
+    def __init__(self, trace: Trace, value: Tensor, derivative: Any = None) -> None:
+        self.trace = trace
+        self.value = value
+        self.derivative = derivative
+
+
+class Transform(Trace):
+    """A trace that lasts for a `with` block, and computes with the values it wraps."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.name = name
+        self.finished = False
+        self._adopted: list[tuple[ref[Tensor], Tensor]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        self.finished = True
+        if self._adopted:
+            self._give_back(failure is None)
+
+    def owns(self, tensor: Tensor) -> bool:
+        return tensor._key is None and tensor._data.trace is self
+
+    def unwrap(self, tensor: Tensor) -> Tensor:
+        if tensor._key is None and tensor._data.trace is self:
+            value: Tensor = tensor._data.value
+            return value
+        return tensor
+
+    def escaped(self) -> TraceError:
+        return TraceError(
+            f"this tensor escaped from a call of {self.name} that has ended; return "
+            "it from the function instead of storing it"
+        )
+
+    def adopt(self, tensor: Tensor) -> None:
+        if self.finished:
+            raise self.escaped()
+        if not self.owns(tensor):
+            self._adopted.append((ref(tensor), alias(tensor)))
+
+    def _give_back(self, succeeded: bool) -> None:
+        """Return the tensors that were written to, and live on, to their own level."""
+        written = []
+        for reference, before in reversed(self._adopted):
+            tensor = reference()
+            if tensor is not None and self.owns(fresh(tensor)):
+                written.append((tensor, tensor._data.value))
+                take_value(tensor, before)
+                for view in storage_of(tensor).live_views():
+                    if view._view:
+                        view._data = view._key = None
+        self._adopted.clear()
+        for tensor, value in written if succeeded else ():
+            self.write_back(tensor, value)
+
+    def write_back(self, tensor: Tensor, value: Tensor) -> None:
+        raise NotImplementedError
+
+
+class Derivative(Transform):
+    """A transform that differentiates, even if `no_grad` surrounds it."""
+
+    def __enter__(self) -> Self:
+        self.is_recorded = recording()  # by the levels below
+        self._token = set_recording(True)
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        reset_recording(self._token)
+        super().__exit__(failure)
+
+    def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
+        if self.finished:
+            raise self.escaped()
+        if attrs:
+            attrs = self._constant_attrs(op, attrs)
+        derivatives = self._derivatives(op, inputs) if recording() else None
+        if derivatives and op.has_formula and not op.backward:
+            return by_formula(op, inputs, attrs)
+        values = map_tensors(self.unwrap, inputs)
+        token = None if self.is_recorded else set_recording(False)
+        try:
+            outputs = run(op, values, attrs)
+            if derivatives:
+                attrs = resolved(op, values, attrs)
+                return self.differentiate(op, values, attrs, outputs, derivatives)
+        finally:
+            if token:
+                reset_recording(token)
+        # A view stays traced, so that a write to it cannot reach the caller's memory.
+        return map_tensors(self.wrap, outputs) if op.view else outputs
+
+    def wrap(self, value: Tensor, derivative: Any = None) -> Tensor:
+        return traced(Wrapped(self, value, derivative), value._meta)
+
+    def wrap_all(self, op: Op, outputs: Values, derivatives: Values) -> Values:
+        if (
+            len(outputs) == 1
+            and derivatives[0] is not None
+            and not op.outputs[0].is_list
+        ):
+            return (self.wrap(outputs[0], derivatives[0]),)
+        pairs = zip(flatten(outputs), beside(derivatives, outputs), strict=True)
+        wrapped = [
+            out if each is None and not op.view else self.wrap(out, each)
+            for out, each in pairs
+        ]
+        return arranged(wrapped, outputs)
+
+    def differentiate(
+        self, op: Op, inputs: Values, attrs: Values, outputs: Values, given: Values
+    ) -> Values:
+        """`outputs` wrapped with their derivatives, for those `given` for `inputs`."""
+        raise NotImplementedError
+
+    def derivative_of(self, tensor: Tensor) -> Any:
+        if tensor._key is None and tensor._data.trace is self:
+            return tensor._data.derivative
+        return None
+
+    def value_of(self, tensor: Tensor) -> Tensor:
+        if self.finished:
+            raise self.escaped()
+        return self.unwrap(tensor)
+
+    def result(self, leaf: Any) -> Any:
+        """A leaf of what the function returned, as its caller gets it."""
+        if not isinstance(leaf, TensorBase):
+            return leaf
+        value = self.unwrap(as_tensor(leaf, "a result"))
+        is_followed = value._node or (value._key is None and value._meta.inexact)
+        return value.detach() if is_followed and not self.is_recorded else value
+
+    def results(self, tree: Any) -> Any:
+        return map_tree(self.result, tree)
+
+    def write_back(self, tensor: Tensor, value: Tensor) -> None:
+        with grad_mode(recording() and not isinstance(tensor._node, Leaf)):
+            write(tensor, value, f"a write inside {self.name}")
+
+    def _derivatives(self, op: Op, inputs: Values) -> Values | None:
+        """The derivative of each input, or None if there is none at all."""
+        found: list[Any] = []
+        is_active = False
+        for p, value in zip(op.inputs, inputs):  # noqa: B905 - strict= is slow
+            if value is None:
+                found.append(None)
+            elif p.is_list:
+                each = [
+                    self.derivative_of(t) if p.differentiable else None for t in value
+                ]
+                is_active = is_active or any([item is not None for item in each])
+                found.append(each)
+            elif p.differentiable and value._key is None and value._data.trace is self:
+                found.append(derivative := value._data.derivative)
+                is_active = is_active or derivative is not None
+            else:
+                found.append(None)
+        return tuple(found) if is_active else None
+
+    def _constant_attrs(self, op: Op, attrs: Values) -> Values:
+        if not holds_tensors(attrs):
+            return attrs
+        return tuple(
+            coerce(attr, map_attr(partial(_constant, attr.name), value))
+            for attr, value in zip(op.attrs, attrs, strict=True)
+        )
+
+
+def _constant(name: str, tensor: Tensor) -> Tensor:
+    """A tensor given as an attribute, below the levels that differentiate."""
+    while tensor._key is None and isinstance(tensor._data.trace, Derivative):
+        if tensor._data.derivative is not None and recording():
+            raise GradientError(
+                f"{name} is an attribute, which gets no gradient, but this tensor is "
+                "being differentiated; detach() it, or use an op that takes it as an "
+                "input"
+            )
+        tensor = tensor._data.trace.value_of(tensor)
+    return tensor
+
+
+def holds_tensors(attrs: Values) -> bool:
+    for value in attrs:
+        if (
+            holds_tensors(value)
+            if type(value) is tuple
+            else isinstance(value, TensorBase)
+        ):
+            return True
+    return False
+
+
+def map_attr(function: Callable[[Any], Any], value: Any) -> Any:
+    """Apply `function` to the tensors in the value of an attribute."""
+    if type(value) is tuple:
+        return tuple([map_attr(function, each) for each in value])
+    return function(value) if isinstance(value, TensorBase) else value
+
+
+def run(op: Op, inputs: Values, attrs: Values) -> Values:
+    """Every output of `op`. It changes no input: the calling level does that."""
+    if op.updates:
+        updated = dict(op.updates)
+        inputs = tuple(
+            map_tensors(std.assign, [value])[0] if p.name in updated else value
+            for p, value in zip(op.inputs, inputs, strict=True)
+        )
+    elif len(op.outputs) == 1 and op.name[-1] != "_":
+        return (op.function(*inputs, *attrs),)
+    return dispatch.apply(op, inputs + attrs)
+
+
+def by_formula(op: Op, inputs: Values, attrs: Values) -> Values:
+    return run_formula(op, inputs, resolve(op, metas_of(inputs), attrs))
+
+
+def resolved(op: Op, inputs: Values, attrs: Values) -> Values:
+    """`attrs` as gradients see them."""
+    for attr in op.attrs:
+        if attr.role:
+            return resolve(op, metas_of(inputs), attrs).attrs
+    return attrs
+
+
+def as_tensor(leaf: Any, what: str) -> Tensor:
+    try:
+        return asarray(leaf)
+    except OpError as error:
+        blame(error, f"{what} must be a tensor, an array or a number")
+        raise
+
+
+def arranged(items: Iterable[Any], like: Values) -> Values:
+    """One item for each tensor of `like`, arranged as those are."""
+    remaining = iter(items)
+    return map_tensors(lambda _: next(remaining), like)
+
+
+def beside(items: Values, like: Values) -> list[Any]:
+    """The inverse of `arranged`. Unlike `flatten`, it keeps items that are None."""
+    flat: list[Any] = []
+    for item, value in zip(items, like, strict=True):
+        if type(value) is list:
+            flat += beside(item, tuple(value))
+        elif value is not None:
+            flat.append(item)
+    return flat

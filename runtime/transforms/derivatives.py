@@ -1,0 +1,251 @@
+"""`grad`, `value_and_grad`, `vjp` and `jvp`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from opwright.runtime.core.backprop import _own
+from opwright.runtime.core.creation import asarray
+from opwright.runtime.core.dtypes import NUMBER_DTYPES
+from opwright.runtime.core.errors import (
+    ArgumentError,
+    DTypeError,
+    GradientError,
+    ShapeError,
+)
+from opwright.runtime.core.library import std
+from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.sizes import agree
+from opwright.runtime.core.storage import alias
+from opwright.runtime.core.tape import zeros
+from opwright.runtime.core.tensor import TensorBase
+from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
+from opwright.runtime.transforms.base import Derivative, as_tensor
+from opwright.runtime.transforms.forward import Forward
+from opwright.runtime.transforms.reverse import Reverse, gradients, source
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
+
+Function: TypeAlias = Callable[..., Any]
+Argnums: TypeAlias = int | Sequence[int]
+
+
+def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    """A function for the gradient of `f`, which returns a real scalar.
+
+    `argnums` picks the argument, or a tuple of them. With `has_aux`, `f` returns a pair
+    `(scalar, aux)`, and the new function `(gradient, aux)`.
+    """
+    check_arguments("grad", f, argnums)
+
+    @wraps(f)
+    def gradient(*args: Any, **kwargs: Any) -> Any:
+        _, grads, aux = _gradient("grad", *chosen(f, argnums, args, kwargs), has_aux)
+        return (grads, aux) if has_aux else grads
+
+    return gradient
+
+
+def value_and_grad(
+    f: Function, argnums: Argnums = 0, has_aux: bool = False
+) -> Function:
+    """As `grad`, but giving `(value, gradient)`, or `((value, aux), gradient)`."""
+    check_arguments("value_and_grad", f, argnums)
+
+    @wraps(f)
+    def both(*args: Any, **kwargs: Any) -> Any:
+        partial, primal = chosen(f, argnums, args, kwargs)
+        value, grads, aux = _gradient("value_and_grad", partial, primal, has_aux)
+        return ((value, aux) if has_aux else value), grads
+
+    return both
+
+
+def vjp(f: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+    """`(f(*primals), pullback)`, and `aux` as a third item with `has_aux`.
+
+    `pullback` takes a gradient for the result, and gives a tuple with one for each of
+    `primals`. It can be called many times.
+    """
+    check_arguments("vjp", f)
+    taped = Taped("vjp", lambda args: f(*args), primals, has_aux)
+
+    def pullback(cotangent: Any) -> Any:
+        seeds = matching(
+            cotangent, taped.outputs, taped.out_tree, "cotangent", "result"
+        )
+        grads = owned(taped.pull(seeds, retain=True), taped.inputs, seeds)
+        return unflatten_tree(taped.in_tree, grads)
+
+    result = unflatten_tree(taped.out_tree, taped.outputs)
+    return (result, pullback, taped.aux) if has_aux else (result, pullback)
+
+
+def jvp(
+    f: Function, primals: Sequence[Any], tangents: Sequence[Any], has_aux: bool = False
+) -> tuple[Any, ...]:
+    """`f(*primals)` and its derivative along `tangents`, then `aux` with `has_aux`."""
+    check_arguments("jvp", f)
+    if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
+        raise ArgumentError("jvp takes its primals and tangents as tuples or lists")
+    inputs, in_tree = differentiable("jvp", tuple(primals))
+    seeds = matching(tuple(tangents), inputs, in_tree, "tangent", "primal")
+    with Forward("jvp") as trace:
+        outputs, out_tree, pushed, aux = call_traced(
+            trace, lambda args: f(*args), in_tree, inputs, map(alias, seeds), has_aux
+        )
+    result = unflatten_tree(out_tree, outputs)
+    tangent = unflatten_tree(out_tree, owned(pushed, outputs, [*seeds, *outputs]))
+    return (result, tangent, aux) if has_aux else (result, tangent)
+
+
+class Taped:
+    """One call of a function of one argument, recorded for reverse mode."""
+
+    def __init__(self, name: str, f: Function, primal: Any, has_aux: bool) -> None:
+        self.inputs, self.in_tree = differentiable(name, primal)
+        self._sources = [source(tensor._meta) for tensor in self.inputs]
+        with Reverse(name) as trace:
+            self.outputs, self.out_tree, self._nodes, self.aux = call_traced(
+                trace, f, self.in_tree, self.inputs, self._sources, has_aux
+            )
+
+    def pull(self, seeds: Sequence[Tensor | None], retain: bool) -> list[Tensor | None]:
+        """The gradient of each input, given that of each output."""
+        return gradients(zip(self._nodes, seeds, strict=True), self._sources, retain)
+
+
+def _gradient(name: str, f: Function, primal: Any, has_aux: bool) -> tuple[Any, ...]:
+    taped = Taped(name, f, primal, has_aux)
+    value = taped.outputs[0] if taped.out_tree is None else None
+    if (
+        value is None
+        or value.ndim
+        or not value._meta.inexact
+        or value.dtype.kind == "c"
+    ):
+        found = (
+            taped.out_tree.kind.__name__ if taped.out_tree else taped.outputs[0].meta
+        )
+        raise GradientError(
+            f"{name} needs a function that returns a real 0-d tensor, not {found}; "
+            "reduce the result, or see has_aux, vjp and jacobian"
+        )
+    seed = std.full((), 1, value.dtype, value.device)
+    grads = owned(taped.pull([seed], retain=False), taped.inputs, ())
+    return value, unflatten_tree(taped.in_tree, grads), taped.aux
+
+
+def call_traced(
+    trace: Derivative,
+    f: Function,
+    in_tree: Structure,
+    inputs: list[Tensor],
+    derivatives: Iterable[Any],
+    has_aux: bool,
+) -> tuple[list[Tensor], Structure, list[Any], Any]:
+    """The leaves of the result, their structure and derivatives, and `aux`."""
+    result = f(unflatten_tree(in_tree, map(trace.wrap, inputs, derivatives)))
+    aux = None
+    if has_aux:
+        if not isinstance(result, tuple | list) or len(result) != 2:
+            raise ArgumentError(
+                f"with has_aux, {trace.name} needs a function that returns a pair, not "
+                f"{type(result).__name__}"
+            )
+        result, aux = result[0], trace.results(result[1])
+    leaves, out_tree = flatten_tree(result)
+    leaves = [as_tensor(leaf, "a result") for leaf in leaves]
+    found = list(map(trace.derivative_of, leaves))
+    return list(map(trace.result, leaves)), out_tree, found, aux
+
+
+def differentiable(name: str, tree: Any) -> tuple[list[Tensor], Structure]:
+    """The leaves of an argument, as tensors that nothing else can rebind."""
+    leaves, structure = flatten_tree(tree)
+    tensors = [alias(as_tensor(leaf, f"an argument of {name}")) for leaf in leaves]
+    for tensor in tensors:
+        if not tensor._meta.inexact:
+            raise DTypeError(
+                f"{name} cannot differentiate with respect to {tensor._meta}; pass "
+                "floating or complex values, such as 1.0 for 1"
+            )
+    return tensors, structure
+
+
+def matching(
+    tree: Any, tensors: list[Tensor], structure: Structure, what: str, whose: str
+) -> list[Tensor]:
+    """The leaves of `tree`, which must be shaped as `tensors` are."""
+    leaves, found = flatten_tree(tree)
+    if found != structure:
+        expected = unflatten_tree(structure, [str(each._meta) for each in tensors])
+        raise ArgumentError(f"the {what}s must be nested as the {whose}s: {expected}")
+
+    def match(leaf: Any, meta: TensorMeta) -> Tensor:
+        if type(leaf) in NUMBER_DTYPES:
+            leaf = asarray(leaf, meta.dtype, meta.device)
+        tensor = as_tensor(leaf, f"a {what}")
+        if tensor._meta is not meta:
+            problem = f"a {what} is {tensor._meta}, but its {whose} is {meta}"
+            if tensor.ndim != meta.ndim or tensor.device != meta.device:
+                raise ShapeError(problem)
+            for given, wanted in zip(tensor.shape, meta.shape, strict=True):
+                agree(given, wanted, problem)
+            if meta.inexact and tensor.dtype != meta.dtype:
+                raise DTypeError(problem)
+        return tensor
+
+    return list(map(match, leaves, [each._meta for each in tensors]))
+
+
+def owned(
+    derivatives: Iterable[Tensor | None], like: list[Tensor], held: Iterable[TensorBase]
+) -> list[Tensor]:
+    """Derivatives that share no memory with one another or with what is `held`."""
+    taken = set(map(id, held))
+    return [
+        zeros(tensor._meta) if each is None else _own(each, taken)
+        for each, tensor in zip(derivatives, like, strict=True)
+    ]
+
+
+def chosen(
+    f: Function, argnums: Argnums, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Function, Any]:
+    """`f` as a function of what `argnums` picks, and what it picks from `args`."""
+    is_single = isinstance(argnums, int)
+    places = [argnums] if isinstance(argnums, int) else list(argnums)
+    for at in places:
+        if not -len(args) <= at < len(args):
+            raise ArgumentError(
+                f"argnums holds {at}, but the call has {len(args)} positional arguments"
+            )
+    if not is_single and len({at % len(args) for at in places}) < len(places):
+        raise ArgumentError(f"argnums={argnums} names an argument twice")
+
+    def partial(picked: Any) -> Any:
+        arguments = list(args)
+        for at, value in zip(places, [picked] if is_single else picked, strict=True):
+            arguments[at] = value
+        return f(*arguments, **kwargs)
+
+    return partial, args[places[0]] if is_single else tuple(args[at] for at in places)
+
+
+def check_arguments(name: str, f: Any, argnums: Any = 0) -> None:
+    if not callable(f):
+        raise ArgumentError(f"{name} takes a function, not {type(f).__name__}")
+    for at in argnums if isinstance(argnums, tuple | list | range) else [argnums]:
+        if type(at) is not int:
+            raise ArgumentError(
+                f"argnums must be one or more integers, not {argnums!r}"
+            )
+
+
+def wraps(f: Function) -> Callable[[Function], Function]:
+    """`functools.wraps`, without copying the state of a callable object."""
+    return functools.wraps(f, updated=())

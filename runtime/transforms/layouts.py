@@ -1,0 +1,127 @@
+"""When one call of an op, on inputs with a leading axis, serves a whole batch."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from opwright.runtime.core.errors import OpError
+from opwright.runtime.core.formulas import output_metas
+from opwright.runtime.core.inference import Resolved, resolve
+from opwright.runtime.core.meta import Shape, TensorMeta
+from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.sizes import Dim, assumptions
+from opwright.runtime.core.tracing import flatten
+from opwright.runtime.transforms.base import arranged
+
+_SHAPES = ("new_shape", "expanded_shape")
+_PADDING = ("expanded_shape", "repeats")  # they align with the input's last axis
+
+
+class Layout(NamedTuple):
+    """A call for a whole batch, whatever its size."""
+
+    # For each input tensor, its shape after the batch axis; None if it gets none.
+    shapes: Sequence[Shape | None]
+    attrs: Values  # resolved for one element
+
+
+def shifted(op: Op, attrs: Values, size: Dim) -> Values:
+    """Resolved attributes, for inputs that have gained a leading axis."""
+    return tuple(
+        [
+            value if attr.role is None else _shifted(attr.role[0], value, size)
+            for attr, value in zip(op.attrs, attrs, strict=True)
+        ]
+    )
+
+
+def _shifted(role: str, value: Any, size: Dim) -> Any:
+    if role in _SHAPES:
+        return (size, *value)
+    if role == "repeats":
+        return (1, *value)
+    if type(value) is not tuple:
+        return value + 1
+    moved = tuple([axis + 1 for axis in value])
+    return (0, *moved) if role == "permutation" else moved
+
+
+def find_layout(op: Op, call: Resolved, batched: Sequence[bool]) -> Layout | None:
+    """The layout that the spec of `op` promises to be right, if inference agrees."""
+    expected = flatten(output_metas(op, call))
+    for layout in _promised(op, call, batched):
+        if _fits(op, call, layout, expected):
+            return layout
+    return None
+
+
+def _promised(op: Op, call: Resolved, batched: Sequence[bool]) -> Iterator[Layout]:
+    shapes = [meta.shape for meta in flatten(call.inputs)]
+    roles = [(a.role, v) for a, v in zip(op.attrs, call.attrs, strict=True) if a.role]
+    if not shapes:
+        return
+    if op.elementwise and not roles:
+        padded = _padded(shapes, max(map(len, shapes)))
+        if not op.random:
+            pairs = zip(padded, batched, strict=True)
+            yield Layout(
+                [s if is_batched else None for s, is_batched in pairs], call.attrs
+            )
+        yield Layout(padded, call.attrs)
+    elif roles and not op.random:
+        described = {name for (_, name), _ in roles}
+        for p, value in zip(op.inputs, call.inputs, strict=True):
+            if value is not None and p.name not in described:
+                return
+        kinds = {role for (role, _), _ in roles}
+        if not any(shapes) and kinds <= {"axis_of", "reduced_axes"}:
+            # To these roles a 0-d tensor has one axis, which the batch must not become.
+            attrs = tuple(
+                (0,) if attr.role and value == () else value
+                for attr, value in zip(op.attrs, call.attrs, strict=True)
+            )
+            yield Layout(_padded(shapes, 1), attrs)
+        elif kinds.intersection(_PADDING):
+            rank = max(len(value) for (role, _), value in roles if role in _PADDING)
+            yield Layout(_padded(shapes, rank), call.attrs)
+        elif op.view or any(value != () for _, value in roles):
+            # Many ops take "no axes" to mean the flattened tensor.
+            yield Layout(shapes, call.attrs)
+
+
+def _padded(shapes: list[Shape], rank: int) -> list[Shape]:
+    return [(1,) * (rank - len(shape)) + shape for shape in shapes]
+
+
+def _fits(op: Op, call: Resolved, layout: Layout, expected: list[TensorMeta]) -> bool:
+    """Whether the call keeps its attributes, and infers a batch of `expected`."""
+    given = flatten(call.inputs)
+    size = unused_size([*given, *expected])
+    metas = [
+        meta if shape is None else meta.replace((size, *shape))
+        for meta, shape in zip(given, layout.shapes, strict=True)
+    ]
+    attrs = shifted(op, layout.attrs, size)
+    try:
+        with assumptions():
+            whole = resolve(op, arranged(metas, call.inputs), attrs)
+            found = flatten(output_metas(op, whole))
+    except OpError:
+        return False
+    pairs = zip(op.attrs, whole.attrs, attrs, strict=True)
+    if len(found) != len(expected) or any(a.role and x != y for a, x, y in pairs):
+        return False
+    is_lifted = not any(meta.ndim for meta in given) and any(layout.shapes)
+    return all(
+        new is old.replace((size, *old.shape))
+        or (is_lifted and old.size == 1 and new is old.replace((size, 1)))
+        for new, old in zip(found, expected, strict=True)
+    )
+
+
+def unused_size(metas: list[TensorMeta]) -> int:
+    """A batch size that no other size, nor broadcasting, can be mistaken for."""
+    sizes = {size for meta in metas for size in meta.shape if type(size) is int}
+    return next(size for size in itertools.count(3, 2) if size not in sizes)
