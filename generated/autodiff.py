@@ -5,6 +5,7 @@ from __future__ import annotations
 
 from opwright.generated import definitions as _defs
 from opwright.generated.backward import formulas as _backward_formulas
+from opwright.generated.backward import ops as _backward_ops
 from opwright.runtime import support as _rt
 from opwright.runtime.support import Node, Parents, Value, Values
 
@@ -987,3 +988,362 @@ def _matmul_pullback(
         transpose_y,
         _needs,
     )
+
+
+def sin_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `sin_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.sin, _sin_pullback, _parents, (x,), (), (), _meta)
+
+
+def _sin_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_formulas.sin_grad_formula(x, _grad)
+    return (_input_grad,)
+
+
+def cos_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `cos_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.cos, _cos_pullback, _parents, (x,), (), (), _meta)
+
+
+def _cos_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_formulas.cos_grad_formula(x, _grad)
+    return (_input_grad,)
+
+
+def expm1_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `expm1_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.expm1, _expm1_pullback, _parents, (x,), (), (), _meta)
+
+
+def _expm1_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_formulas.expm1_grad_formula(x, _grad)
+    return (_input_grad,)
+
+
+def log1p_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `log1p_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.log1p, _log1p_pullback, _parents, (x,), (), (), _meta)
+
+
+def _log1p_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_formulas.log1p_grad_formula(x, _grad)
+    return (_input_grad,)
+
+
+def square_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `square_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.square, _square_pullback, _parents, (x,), (), (), _meta)
+
+
+def _square_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_formulas.square_grad_formula(x, _grad)
+    return (_input_grad,)
+
+
+def reciprocal_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `out` for `reciprocal_grad`."""
+    _meta = out._meta
+    out = _rt.keep_result(out)
+    return Node(_defs.reciprocal, _reciprocal_pullback, _parents, (), (out,), (), _meta)
+
+
+def _reciprocal_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (out,) = _results
+    _input_grad = _backward_formulas.reciprocal_grad_formula(out, _grad)
+    return (_input_grad,)
+
+
+def rsqrt_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `out` for `rsqrt_grad`."""
+    _meta = out._meta
+    out = _rt.keep_result(out)
+    return Node(_defs.rsqrt, _rsqrt_pullback, _parents, (), (out,), (), _meta)
+
+
+def _rsqrt_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (out,) = _results
+    _input_grad = _backward_ops.rsqrt_grad(out, _grad)
+    return (_input_grad,)
+
+
+def floor_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `floor_grad`."""
+    _meta = out._meta
+    return Node(_defs.floor, _floor_pullback, _parents, (), (), (), _meta)
+
+
+def _floor_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    _input_grad = _backward_formulas.floor_grad_formula(_grad)
+    return (_input_grad,)
+
+
+def rint_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `rint_grad`."""
+    _meta = out._meta
+    return Node(_defs.rint, _rint_pullback, _parents, (), (), (), _meta)
+
+
+def _rint_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    _input_grad = _backward_formulas.rint_grad_formula(None, _grad)
+    return (_input_grad,)
+
+
+def floor_divide_wiring(
+    _parents: Parents,
+    x: Value,
+    y: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves no data for `floor_divide_grad`."""
+    _meta = out._meta
+    return Node(
+        _defs.floor_divide,
+        _floor_divide_pullback,
+        _parents,
+        (),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _floor_divide_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (axis,) = _node.attrs
+    return _backward_formulas.floor_divide_grad_formula(None, None, _grad, axis, _needs)
+
+
+def remainder_wiring(
+    _parents: Parents,
+    x: Value,
+    y: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `y` for `remainder_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x) if _parents[1] else x._meta
+    y = _rt.keep(y) if _parents[1] else y._meta
+    return Node(
+        _defs.remainder,
+        _remainder_pullback,
+        _parents,
+        (x, y),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _remainder_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    x, y = _node.saved
+    (axis,) = _node.attrs
+    return _backward_formulas.remainder_grad_formula(x, y, _grad, axis, _needs)
+
+
+def clip_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `clip_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.clip, _clip_pullback, _parents, (x,), (), _attrs, _meta)
+
+
+def _clip_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    min, max = _node.attrs
+    _input_grad = _backward_formulas.clip_grad_formula(x, _grad, min, max)
+    return (_input_grad,)
+
+
+def atan2_wiring(
+    _parents: Parents,
+    x: Value,
+    y: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `y` for `atan2_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    y = _rt.keep(y)
+    return Node(_defs.atan2, _atan2_pullback, _parents, (x, y), (), (), _meta)
+
+
+def _atan2_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    x, y = _node.saved
+    return _backward_ops.atan2_grad(x, y, _grad)
+
+
+def imag_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `imag_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    return Node(_defs.imag, _imag_pullback, _parents, (), (), (_x_meta,), _meta)
+
+
+def _imag_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (_x_meta,) = _node.attrs
+    _input_grad = _backward_formulas.imag_grad_formula(_x_meta, _grad)
+    return (_input_grad,)
+
+
+def complex_wiring(
+    _parents: Parents,
+    real: Value,
+    imag: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves no data for `complex_grad`."""
+    _meta = out._meta
+    return Node(_defs.complex, _complex_pullback, _parents, (), (), (), _meta)
+
+
+def _complex_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    return _backward_formulas.complex_grad_formula(None, None, _grad, _needs)
+
+
+def erf_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `erf_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.erf, _erf_pullback, _parents, (x,), (), (), _meta)
+
+
+def _erf_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_ops.erf_grad(x, _grad)
+    return (_input_grad,)
+
+
+def erfc_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `erfc_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.erfc, _erfc_pullback, _parents, (x,), (), (), _meta)
+
+
+def _erfc_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_ops.erfc_grad(x, _grad)
+    return (_input_grad,)
+
+
+def sigmoid_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x`, `out` for `sigmoid_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    out = _rt.keep_result(out)
+    return Node(_defs.sigmoid, _sigmoid_pullback, _parents, (x,), (out,), (), _meta)
+
+
+def _sigmoid_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (out,) = _results
+    _input_grad = _backward_formulas.sigmoid_grad_formula(x, out, _grad)
+    return (_input_grad,)

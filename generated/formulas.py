@@ -3,11 +3,14 @@
 
 from __future__ import annotations
 
+import math
+
 from opwright.generated import ops as _ops
 from opwright.runtime import support as _rt
 from opwright.runtime.rules.indexing import decreased as _rules_decreased
 from opwright.runtime.rules.indexing import position as _rules_position
 from opwright.runtime.rules.numbers import number as _rules_number
+from opwright.runtime.rules.pointwise import bounds as _rules_bounds
 from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import parts as _rules_parts
 from opwright.runtime.rules.shape import squeezed as _rules_squeezed
@@ -112,3 +115,83 @@ def slice_formula(
 def select_formula(x: Value, axis: Value, index: Value) -> Value:
     start = _rules_position(x.shape, axis, index)
     return _ops.slice(x, axis, start, start + 1, [], axis)
+
+
+def square_formula(x: Value) -> Value:
+    return x * x
+
+
+def reciprocal_formula(x: Value) -> Value:
+    return 1 / x
+
+
+def rsqrt_formula(x: Value) -> Value:
+    return 1 / _ops.sqrt(x)
+
+
+def ceil_formula(x: Value) -> Value:
+    return x if x.dtype.kind in "iu" else -_ops.floor(-x)
+
+
+def trunc_formula(input: Value) -> Value:
+    return (
+        input
+        if input.dtype.kind in "iu"
+        else _ops.where(input < 0, _ops.ceil(input), _ops.floor(input))
+    )
+
+
+def round_formula(x: Value, decimals: Value) -> Value:
+    return (
+        _ops.rint(x * 10.0**decimals) / 10.0 ** decimals if decimals else _ops.rint(x)
+    )
+
+
+def clip_formula(x: Value, min: Value, max: Value) -> Value:
+    low, high = _rules_bounds(x.dtype, min, max)
+    return _ops.minimum(_ops.maximum(x, low), high)
+
+
+def isnan_formula(x: Value) -> Value:
+    return x != x
+
+
+def isinf_formula(x: Value) -> Value:
+    return (
+        (_ops.abs(_ops.real(x)) == float("inf"))
+        | (_ops.abs(_ops.imag(x)) == float("inf"))
+        if x.dtype.kind == "c"
+        else x != x if x.dtype.kind in "biu" else _ops.abs(x) == float("inf")
+    )
+
+
+def isfinite_formula(x: Value) -> Value:
+    return (x == x) & ~_ops.isinf(x)
+
+
+def logical_and_formula(x: Value, y: Value) -> Value:
+    return x.to(dtype=bool) & y.to(dtype=bool)
+
+
+def logical_or_formula(x: Value, y: Value) -> Value:
+    return x.to(dtype=bool) | y.to(dtype=bool)
+
+
+def logical_xor_formula(x: Value, y: Value) -> Value:
+    return x.to(dtype=bool) ^ y.to(dtype=bool)
+
+
+def logical_not_formula(x: Value) -> Value:
+    return ~x.to(dtype=bool)
+
+
+def sigmoid_formula(x: Value) -> Value:
+    return 1 / (1 + _ops.exp(-x))
+
+
+def gelu_formula(x: Value, approximate: Value) -> Value:
+    return (
+        x * _ops.sigmoid(math.sqrt(8 / math.pi) * x * (1 + 0.044715 * x * x))
+        if approximate
+        else 0.5 * x * _ops.erfc(x * -math.sqrt(0.5))
+    )

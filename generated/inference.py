@@ -1343,3 +1343,704 @@ class MatmulDtype(_rt.DtypeRule):
     @staticmethod
     def infer(x: Value, y: Value, transpose_x: Value, transpose_y: Value) -> Values:
         return (_rt.promote(x.dtype, y.dtype),)
+
+
+class SinShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SinShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SinDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class CosShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(CosShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class CosDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class Expm1Shape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(Expm1Shape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class Expm1Dtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class Log1pShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(Log1pShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class Log1pDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SquareShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SquareShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SquareDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float", "complex")
+
+
+class ReciprocalShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(ReciprocalShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ReciprocalDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class RsqrtShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(RsqrtShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class RsqrtDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class FloorShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(FloorShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class FloorDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("int", "float")
+    common = ("x",)
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.promote(x.dtype),)
+
+
+class CeilShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(CeilShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class CeilDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float")
+
+
+class TruncShape(_rt.ShapeRule):
+    """input[...] -> out[...]"""
+
+    pattern = {"input": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(input: Value) -> Values:
+        _sizes = _rt.match(TruncShape.pattern, input)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class TruncDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float")
+
+
+class RintShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(RintShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class RintDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.promote(x.dtype),)
+
+
+class RoundShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class RoundDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("float",)
+
+
+class FloorDivideShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value, axis: Value) -> Values:
+        _sizes = _rt.match(FloorDivideShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class FloorDivideDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("int", "float")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value, axis: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class RemainderShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value, axis: Value) -> Values:
+        _sizes = _rt.match(RemainderShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class RemainderDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("int", "float")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value, axis: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class ClipShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, min: Value, max: Value) -> None:
+        _rt.check(min <= max, "min <= max")
+
+    @staticmethod
+    def infer(x: Value, min: Value, max: Value) -> Values:
+        _sizes = _rt.match(ClipShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ClipDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float")
+
+
+class Atan2Shape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(Atan2Shape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class Atan2Dtype(_rt.DtypeRule):
+    """floating(x, y)"""
+
+    accepts = ("float",)
+    common = ("x", "y")
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.floating(x.dtype, y.dtype),)
+
+
+class ImagShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(ImagShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ImagDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.real(x.dtype),)
+
+
+class ComplexShape(_rt.ShapeRule):
+    """real[...], imag[...] -> out[...]"""
+
+    pattern = {"real": ("...",), "imag": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(real: Value, imag: Value) -> Values:
+        _sizes = _rt.match(ComplexShape.pattern, real, imag)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ComplexDtype(_rt.DtypeRule):
+    """complexified(real)"""
+
+    accepts = ("float",)
+    common = ("real", "imag")
+    unify = "floating"
+
+    @staticmethod
+    def infer(real: Value, imag: Value) -> Values:
+        return (_rt.complexified(real.dtype),)
+
+
+class ErfShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(ErfShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ErfDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class ErfcShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(ErfcShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ErfcDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class IsnanShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(IsnanShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class IsnanDtype(_rt.DtypeRule):
+    """bool"""
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class IsinfShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(IsinfShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class IsinfDtype(_rt.DtypeRule):
+    """bool"""
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class IsfiniteShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(IsfiniteShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class IsfiniteDtype(_rt.DtypeRule):
+    """bool"""
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class LogicalAndShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(LogicalAndShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LogicalAndDtype(_rt.DtypeRule):
+    """bool"""
+
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class LogicalOrShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(LogicalOrShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LogicalOrDtype(_rt.DtypeRule):
+    """bool"""
+
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class LogicalXorShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(LogicalXorShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LogicalXorDtype(_rt.DtypeRule):
+    """bool"""
+
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class LogicalNotShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(LogicalNotShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LogicalNotDtype(_rt.DtypeRule):
+    """bool"""
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class BitwiseLeftShiftShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
+        _sizes = _rt.match(BitwiseLeftShiftShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class BitwiseLeftShiftDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("int",)
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class BitwiseRightShiftShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
+        _sizes = _rt.match(BitwiseRightShiftShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class BitwiseRightShiftDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("int",)
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class SigmoidShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SigmoidDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class GeluShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, approximate: Value) -> Values:
+        _sizes = _rt.match(GeluShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class GeluDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, approximate: Value) -> Values:
+        return (_rt.floating(x.dtype),)

@@ -17,11 +17,14 @@ from opwright.runtime.kernels.layout import broadcaster as _kernels_broadcaster
 from opwright.runtime.kernels.layout import filled as _kernels_filled
 from opwright.runtime.kernels.layout import placed as _kernels_placed
 from opwright.runtime.kernels.linalg import multiplier as _kernels_multiplier
+from opwright.runtime.kernels.pointwise import from_parts as _kernels_from_parts
+from opwright.runtime.kernels.pointwise import logical_shift as _kernels_logical_shift
 from opwright.runtime.kernels.softmax import (
     log_softmax_along as _kernels_log_softmax_along,
 )
 from opwright.runtime.kernels.softmax import softmax_along as _kernels_softmax_along
 from opwright.runtime.rules.indexing import key as _rules_key
+from opwright.runtime.rules.pointwise import bounds as _rules_bounds
 from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import parts as _rules_parts
 from opwright.runtime.rules.shape import tiling as _rules_tiling
@@ -475,3 +478,168 @@ def matmul_kernel(
 ) -> Staged:
     product = _kernels_multiplier(xp, x, y, transpose_x, transpose_y)
     return product
+
+
+def sin_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.sin
+
+
+def cos_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.cos
+
+
+def expm1_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.expm1
+
+
+def log1p_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.log1p
+
+
+def square_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.square
+
+
+def reciprocal_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.reciprocal
+
+
+def rsqrt_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return xp.reciprocal(xp.sqrt(x))
+
+    return _run
+
+
+def floor_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.copy() if x.dtype.kind in "iu" else xp.floor(x)
+
+    return _run
+
+
+def ceil_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.copy() if x.dtype.kind in "iu" else xp.ceil(x)
+
+    return _run
+
+
+def trunc_kernel(xp: Value, input: Value, out: Value) -> Staged:
+    def _run(input: Value) -> Value:
+        return input.copy() if input.dtype.kind in "iu" else xp.trunc(input)
+
+    return _run
+
+
+def rint_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.rint
+
+
+def floor_divide_kernel(
+    xp: Value,
+    x: Value,
+    y: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    return xp.floor_divide
+
+
+def remainder_kernel(xp: Value, x: Value, y: Value, axis: Value, out: Value) -> Staged:
+    return xp.remainder
+
+
+def clip_kernel(xp: Value, x: Value, min: Value, max: Value, out: Value) -> Staged:
+    low, high = [xp.asarray(each, x.dtype) for each in _rules_bounds(x.dtype, min, max)]
+
+    def _run(x: Value, min: Value, max: Value) -> Value:
+        return xp.minimum(xp.maximum(x, low), high)
+
+    return _run
+
+
+def atan2_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.arctan2
+
+
+def imag_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.imag.copy()
+
+    return _run
+
+
+def complex_kernel(xp: Value, real: Value, imag: Value, out: Value) -> Staged:
+    def _run(real: Value, imag: Value) -> Value:
+        return _kernels_from_parts(xp, real, imag, out)
+
+    return _run
+
+
+def erf_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.erf
+
+
+def erfc_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.erfc
+
+
+def isnan_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.isnan
+
+
+def isinf_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.isinf
+
+
+def isfinite_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.isfinite
+
+
+def logical_and_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.logical_and
+
+
+def logical_or_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.logical_or
+
+
+def logical_xor_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.logical_xor
+
+
+def logical_not_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.logical_not
+
+
+def bitwise_left_shift_kernel(
+    xp: Value,
+    x: Value,
+    y: Value,
+    is_arithmetic: Value,
+    out: Value,
+) -> Staged:
+    return xp.left_shift
+
+
+def bitwise_right_shift_kernel(
+    xp: Value,
+    x: Value,
+    y: Value,
+    is_arithmetic: Value,
+    out: Value,
+) -> Staged:
+    shift = xp.right_shift if is_arithmetic else _kernels_logical_shift(xp, x.dtype)
+    return shift
+
+
+def sigmoid_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    one = xp.ones((), x.dtype)
+
+    def _run(x: Value) -> Value:
+        return xp.reciprocal(xp.exp(-x) + one)
+
+    return _run

@@ -113,6 +113,59 @@ __all__ = [
     "index_put_",
     "nonzero",
     "matmul",
+    "sin",
+    "sin_",
+    "cos",
+    "cos_",
+    "expm1",
+    "expm1_",
+    "log1p",
+    "log1p_",
+    "square",
+    "square_",
+    "reciprocal",
+    "reciprocal_",
+    "rsqrt",
+    "rsqrt_",
+    "floor",
+    "floor_",
+    "ceil",
+    "ceil_",
+    "trunc",
+    "trunc_",
+    "rint",
+    "round",
+    "round_",
+    "floor_divide",
+    "floor_divide_",
+    "remainder",
+    "remainder_",
+    "clip",
+    "clip_",
+    "atan2",
+    "imag",
+    "complex",
+    "erf",
+    "erf_",
+    "erfc",
+    "isnan",
+    "isinf",
+    "isfinite",
+    "logical_and",
+    "logical_and_",
+    "logical_or",
+    "logical_or_",
+    "logical_xor",
+    "logical_xor_",
+    "logical_not",
+    "logical_not_",
+    "bitwise_left_shift",
+    "bitwise_left_shift_",
+    "bitwise_right_shift",
+    "bitwise_right_shift_",
+    "sigmoid",
+    "sigmoid_",
+    "gelu",
 ]
 
 
@@ -1386,3 +1439,654 @@ def matmul(
                 _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
         return _out
     return _call(_op, x, y, transpose_x, transpose_y)
+
+
+def sin(x: Operand) -> Tensor:
+    """The sine of x."""
+    _op = _defs.sin
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[(x._key,)]
+        _data = _quiet().run(_plan.kernel, x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+        return _out
+    return _call(_op, x)
+
+
+def sin_(x: Tensor) -> Tensor:
+    """`sin`, with the result stored in `x`."""
+    return _overwrite(_defs.sin, x)
+
+
+def cos(x: Operand) -> Tensor:
+    """The cosine of x."""
+    _op = _defs.cos
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[(x._key,)]
+        _data = _quiet().run(_plan.kernel, x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+        return _out
+    return _call(_op, x)
+
+
+def cos_(x: Tensor) -> Tensor:
+    """`cos`, with the result stored in `x`."""
+    return _overwrite(_defs.cos, x)
+
+
+def expm1(x: Operand) -> Tensor:
+    """`exp(x) - 1`, accurate near zero."""
+    _op = _defs.expm1
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[(x._key,)]
+        _data = _quiet().run(_plan.kernel, x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+        return _out
+    return _call(_op, x)
+
+
+def expm1_(x: Tensor) -> Tensor:
+    """`expm1`, with the result stored in `x`."""
+    return _overwrite(_defs.expm1, x)
+
+
+def log1p(x: Operand) -> Tensor:
+    """`log(1 + x)`, accurate near zero."""
+    _op = _defs.log1p
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[(x._key,)]
+        _data = _quiet().run(_plan.kernel, x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+        return _out
+    return _call(_op, x)
+
+
+def log1p_(x: Tensor) -> Tensor:
+    """`log1p`, with the result stored in `x`."""
+    return _overwrite(_defs.log1p, x)
+
+
+def square(x: Operand) -> Tensor:
+    """x times itself."""
+    _op = _defs.square
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[(x._key,)]
+        _data = _quiet().run(_plan.kernel, x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+        return _out
+    return _call(_op, x)
+
+
+def square_(x: Tensor) -> Tensor:
+    """`square`, with the result stored in `x`."""
+    return _overwrite(_defs.square, x)
+
+
+def reciprocal(x: Operand) -> Tensor:
+    """One divided by x."""
+    _op = _defs.reciprocal
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[(x._key,)]
+        _data = _quiet().run(_plan.kernel, x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+        return _out
+    return _call(_op, x)
+
+
+def reciprocal_(x: Tensor) -> Tensor:
+    """`reciprocal`, with the result stored in `x`."""
+    return _overwrite(_defs.reciprocal, x)
+
+
+def rsqrt(x: Operand) -> Tensor:
+    """One divided by the square root of x."""
+    _op = _defs.rsqrt
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[(x._key,)]
+        _data = _quiet().run(_plan.kernel, x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+        return _out
+    return _call(_op, x)
+
+
+def rsqrt_(x: Tensor) -> Tensor:
+    """`rsqrt`, with the result stored in `x`."""
+    return _overwrite(_defs.rsqrt, x)
+
+
+def floor(x: Operand) -> Tensor:
+    """The largest integer that is at most x, in the dtype of x."""
+    _op = _defs.floor
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[(x._key,)]
+        _data = _quiet().run(_plan.kernel, x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+        return _out
+    return _call(_op, x)
+
+
+def floor_(x: Tensor) -> Tensor:
+    """`floor`, with the result stored in `x`."""
+    return _overwrite(_defs.floor, x)
+
+
+def ceil(x: Operand) -> Tensor:
+    """The smallest integer that is at least x, in the dtype of x."""
+    _op = _defs.ceil
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        if not (x._node and _recording()):
+            _plan = _op.plans[(x._key,)]
+            _data = _quiet().run(_plan.kernel, x._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x)
+
+
+def ceil_(x: Tensor) -> Tensor:
+    """`ceil`, with the result stored in `x`."""
+    return _overwrite(_defs.ceil, x)
+
+
+def trunc(input: Operand) -> Tensor:
+    """The input without its fraction, in the same dtype."""
+    _op = _defs.trunc
+    if not isinstance(input, Tensor):
+        (input,) = _operands(_op, input)
+    try:
+        if not (input._node and _recording()):
+            _plan = _op.plans[(input._key,)]
+            _data = _quiet().run(_plan.kernel, input._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, input)
+
+
+def trunc_(input: Tensor) -> Tensor:
+    """`trunc`, with the result stored in `input`."""
+    return _overwrite(_defs.trunc, input)
+
+
+def rint(x: Operand) -> Tensor:
+    """The integer nearest to x, in the dtype of x. A tie goes to the even one."""
+    _op = _defs.rint
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[(x._key,)]
+        _data = _quiet().run(_plan.kernel, x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+        return _out
+    return _call(_op, x)
+
+
+def round(x: Operand, decimals: int = 0) -> Tensor:
+    """x rounded to `decimals` places. A tie goes to the even digit."""
+    return _call(_defs.round, x, decimals)
+
+
+def round_(x: Tensor, decimals: int = 0) -> Tensor:
+    """`round`, with the result stored in `x`."""
+    return _overwrite(_defs.round, x, decimals)
+
+
+def floor_divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
+    """The quotient of x and y, rounded down. An integer divided by zero gives zero,
+    where Paddle raises an error, and the most negative integer divided by -1 wraps
+    to itself.
+    """
+    _op = _defs.floor_divide
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_op, x, y)
+    try:
+        _plan = _op.plans[x._key, y._key, axis]
+        _data = _quiet().run(_plan.kernel, x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node or y._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+        return _out
+    return _call(_op, x, y, axis)
+
+
+def floor_divide_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
+    """`floor_divide`, with the result stored in `x`."""
+    return _overwrite(_defs.floor_divide, x, y, axis)
+
+
+def remainder(x: Operand, y: Operand, axis: int = -1) -> Tensor:
+    """What `floor_divide` leaves over, which has the sign of y. An integer divided by
+    zero leaves zero, where Paddle raises an error.
+    """
+    _op = _defs.remainder
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_op, x, y)
+    try:
+        _plan = _op.plans[x._key, y._key, axis]
+        _data = _quiet().run(_plan.kernel, x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node or y._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+        return _out
+    return _call(_op, x, y, axis)
+
+
+def remainder_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
+    """`remainder`, with the result stored in `x`."""
+    return _overwrite(_defs.remainder, x, y, axis)
+
+
+def clip(x: Operand, min: Scalar = float("-inf"), max: Scalar = float("inf")) -> Tensor:
+    """x limited to the range from `min` to `max`. The gradient passes at the bounds
+    themselves. A fraction is refused as the bound of an integer x.
+    """
+    _op = _defs.clip
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[x._key, min.__class__, min, max.__class__, max]
+        _data = _quiet().run(_plan.kernel, x._data, min, max)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, (min, max))
+        return _out
+    return _call(_op, x, min, max)
+
+
+def clip_(x: Tensor, min: Scalar = float("-inf"), max: Scalar = float("inf")) -> Tensor:
+    """`clip`, with the result stored in `x`."""
+    return _overwrite(_defs.clip, x, min, max)
+
+
+def atan2(x: Operand, y: Operand) -> Tensor:
+    """The angle from the first axis to the point `(y, x)`, between -pi and pi. Its
+    gradient at the origin is zero.
+    """
+    _op = _defs.atan2
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_op, x, y)
+    try:
+        _plan = _op.plans[x._key, y._key]
+        _data = _quiet().run(_plan.kernel, x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node or y._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+        return _out
+    return _call(_op, x, y)
+
+
+def imag(x: Operand) -> Tensor:
+    """The imaginary part of x; zeros if x is real."""
+    _op = _defs.imag
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[(x._key,)]
+        _data = _quiet().run(_plan.kernel, x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+        return _out
+    return _call(_op, x)
+
+
+def complex(real: Operand, imag: Operand) -> Tensor:
+    """The complex numbers with these real and imaginary parts."""
+    _op = _defs.complex
+    if not isinstance(real, Tensor) or not isinstance(imag, Tensor):
+        real, imag = _pair(_op, real, imag)
+    try:
+        _plan = _op.plans[real._key, imag._key]
+        _data = _quiet().run(_plan.kernel, real._data, imag._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if real._node or imag._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring(
+                    (real._node, imag._node),
+                    real,
+                    imag,
+                    _out,
+                    _plan.attrs,
+                )
+        return _out
+    return _call(_op, real, imag)
+
+
+def erf(x: Operand) -> Tensor:
+    """The error function of x."""
+    _op = _defs.erf
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[(x._key,)]
+        _data = _quiet().run(_plan.kernel, x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+        return _out
+    return _call(_op, x)
+
+
+def erf_(x: Tensor) -> Tensor:
+    """`erf`, with the result stored in `x`."""
+    return _overwrite(_defs.erf, x)
+
+
+def erfc(x: Operand) -> Tensor:
+    """`1 - erf(x)`, accurate where that is tiny."""
+    _op = _defs.erfc
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[(x._key,)]
+        _data = _quiet().run(_plan.kernel, x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+        return _out
+    return _call(_op, x)
+
+
+def isnan(x: Operand) -> Tensor:
+    """Whether x is NaN, in either part if it is complex."""
+    _op = _defs.isnan
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[(x._key,)]
+        _data = _quiet().run(_plan.kernel, x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _wrap(_data, _plan.meta)
+    return _call(_op, x)
+
+
+def isinf(x: Operand) -> Tensor:
+    """Whether x is infinite, in either part if it is complex."""
+    _op = _defs.isinf
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[(x._key,)]
+        _data = _quiet().run(_plan.kernel, x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _wrap(_data, _plan.meta)
+    return _call(_op, x)
+
+
+def isfinite(x: Operand) -> Tensor:
+    """Whether x is neither infinite nor NaN."""
+    _op = _defs.isfinite
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[(x._key,)]
+        _data = _quiet().run(_plan.kernel, x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _wrap(_data, _plan.meta)
+    return _call(_op, x)
+
+
+def logical_and(x: Operand, y: Operand) -> Tensor:
+    """Whether neither x nor y is zero."""
+    _op = _defs.logical_and
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_op, x, y)
+    try:
+        _plan = _op.plans[x._key, y._key]
+        _data = _quiet().run(_plan.kernel, x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _wrap(_data, _plan.meta)
+    return _call(_op, x, y)
+
+
+def logical_and_(x: Tensor, y: Operand) -> Tensor:
+    """`logical_and`, with the result stored in `x`."""
+    return _overwrite(_defs.logical_and, x, y)
+
+
+def logical_or(x: Operand, y: Operand) -> Tensor:
+    """Whether at least one of x and y is not zero."""
+    _op = _defs.logical_or
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_op, x, y)
+    try:
+        _plan = _op.plans[x._key, y._key]
+        _data = _quiet().run(_plan.kernel, x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _wrap(_data, _plan.meta)
+    return _call(_op, x, y)
+
+
+def logical_or_(x: Tensor, y: Operand) -> Tensor:
+    """`logical_or`, with the result stored in `x`."""
+    return _overwrite(_defs.logical_or, x, y)
+
+
+def logical_xor(x: Operand, y: Operand) -> Tensor:
+    """Whether just one of x and y is zero."""
+    _op = _defs.logical_xor
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_op, x, y)
+    try:
+        _plan = _op.plans[x._key, y._key]
+        _data = _quiet().run(_plan.kernel, x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _wrap(_data, _plan.meta)
+    return _call(_op, x, y)
+
+
+def logical_xor_(x: Tensor, y: Operand) -> Tensor:
+    """`logical_xor`, with the result stored in `x`."""
+    return _overwrite(_defs.logical_xor, x, y)
+
+
+def logical_not(x: Operand) -> Tensor:
+    """Whether x is zero."""
+    _op = _defs.logical_not
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[(x._key,)]
+        _data = _quiet().run(_plan.kernel, x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _wrap(_data, _plan.meta)
+    return _call(_op, x)
+
+
+def logical_not_(x: Tensor) -> Tensor:
+    """`logical_not`, with the result stored in `x`."""
+    return _overwrite(_defs.logical_not, x)
+
+
+def bitwise_left_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> Tensor:
+    """The bits of x moved up by y places; zero if y is negative or as large as the
+    width. Arithmetic and logical shifts to the left are the same.
+    """
+    _op = _defs.bitwise_left_shift
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_op, x, y)
+    try:
+        if not ((x._node or y._node) and _recording()):
+            _plan = _op.plans[x._key, y._key, is_arithmetic]
+            _data = _quiet().run(_plan.kernel, x._data, y._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, y, is_arithmetic)
+
+
+def bitwise_left_shift_(x: Tensor, y: Operand, is_arithmetic: bool = True) -> Tensor:
+    """`bitwise_left_shift`, with the result stored in `x`."""
+    return _overwrite(_defs.bitwise_left_shift, x, y, is_arithmetic)
+
+
+def bitwise_right_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> Tensor:
+    """The bits of x moved down by y places. An arithmetic shift fills with the sign
+    bit, a logical one with zeros. Only the fill is left if y is negative or as large
+    as the width.
+    """
+    _op = _defs.bitwise_right_shift
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_op, x, y)
+    try:
+        if not ((x._node or y._node) and _recording()):
+            _plan = _op.plans[x._key, y._key, is_arithmetic]
+            _data = _quiet().run(_plan.kernel, x._data, y._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, y, is_arithmetic)
+
+
+def bitwise_right_shift_(x: Tensor, y: Operand, is_arithmetic: bool = True) -> Tensor:
+    """`bitwise_right_shift`, with the result stored in `x`."""
+    return _overwrite(_defs.bitwise_right_shift, x, y, is_arithmetic)
+
+
+def sigmoid(x: Operand) -> Tensor:
+    """`1 / (1 + exp(-x))`. Its gradient reads x, and so keeps its digits where the
+    result rounds to one.
+    """
+    _op = _defs.sigmoid
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[(x._key,)]
+        _data = _quiet().run(_plan.kernel, x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+        return _out
+    return _call(_op, x)
+
+
+def sigmoid_(x: Tensor) -> Tensor:
+    """`sigmoid`, with the result stored in `x`."""
+    return _overwrite(_defs.sigmoid, x)
+
+
+def gelu(x: Operand, approximate: bool = False) -> Tensor:
+    """x times the chance that a standard normal value is below x, or the `tanh`
+    approximation of that.
+    """
+    return _call(_defs.gelu, x, approximate)

@@ -338,3 +338,131 @@ def matmul_reference(
         x,
         y,
     )
+
+
+def sin_reference(x: Value) -> Value:
+    return mpmath.sin(x)
+
+
+def cos_reference(x: Value) -> Value:
+    return mpmath.cos(x)
+
+
+def expm1_reference(x: Value) -> Value:
+    return mpmath.expm1(x)
+
+
+def log1p_reference(x: Value) -> Value:
+    return mpmath.log1p(x)
+
+
+def square_reference(x: Value) -> Value:
+    return x**2
+
+
+def reciprocal_reference(x: Value) -> Value:
+    return mpmath.mpf(1) / x
+
+
+def rsqrt_reference(x: Value) -> Value:
+    return 1 / mpmath.sqrt(x)
+
+
+def floor_reference(x: Value) -> Value:
+    return mpmath.floor(x)
+
+
+def ceil_reference(x: Value) -> Value:
+    return mpmath.ceil(x)
+
+
+def trunc_reference(input: Value) -> Value:
+    return mpmath.ceil(input) if input < 0 else mpmath.floor(input)
+
+
+def rint_reference(x: Value) -> Value:
+    return mpmath.nint(x)
+
+
+def round_reference(x: Value, decimals: Value) -> Value:
+    return mpmath.nint(x * 10**decimals) / 10**decimals
+
+
+def floor_divide_reference(x: Value, y: Value, axis: Value) -> Value:
+    return (x // y if y else 0) if isinstance(x, int) else mpmath.floor(x / y)
+
+
+def remainder_reference(x: Value, y: Value, axis: Value) -> Value:
+    return x % y if y else 0 if isinstance(x, int) else float("nan")
+
+
+def clip_reference(x: Value, min: Value, max: Value) -> Value:
+    return min if x < min else max if x > max else x
+
+
+def atan2_reference(x: Value, y: Value) -> Value:
+    return mpmath.atan2(x, y)
+
+
+def imag_reference(x: Value) -> Value:
+    return x.imag
+
+
+def complex_reference(real: Value, imag: Value) -> Value:
+    return mpmath.mpc(real, imag)
+
+
+def erf_reference(x: Value) -> Value:
+    return mpmath.erf(x)
+
+
+def erfc_reference(x: Value) -> Value:
+    return mpmath.erfc(x)
+
+
+def isnan_reference(x: Value) -> Value:
+    return mpmath.isnan(x)
+
+
+def isinf_reference(x: Value) -> Value:
+    return mpmath.isinf(x)
+
+
+def isfinite_reference(x: Value) -> Value:
+    return mpmath.isfinite(x)
+
+
+def logical_and_reference(x: Value, y: Value) -> Value:
+    return x != 0 and y != 0
+
+
+def logical_or_reference(x: Value, y: Value) -> Value:
+    return x != 0 or y != 0
+
+
+def logical_xor_reference(x: Value, y: Value) -> Value:
+    return (x == 0) != (y == 0)
+
+
+def logical_not_reference(x: Value) -> Value:
+    return x == 0
+
+
+def bitwise_left_shift_reference(x: Value, y: Value, is_arithmetic: Value) -> Value:
+    return x * 2**y if 0 <= y < 64 else 0
+
+
+def bitwise_right_shift_reference(x: Value, y: Value, is_arithmetic: Value) -> Value:
+    return x // 2**y
+
+
+def sigmoid_reference(x: Value) -> Value:
+    return 1 / (1 + mpmath.exp(-x))
+
+
+def gelu_reference(x: Value, approximate: Value) -> Value:
+    return (
+        x * (1 + mpmath.tanh(mpmath.sqrt(2 / mpmath.pi) * (x + 0.044715 * x**3))) / 2
+        if approximate
+        else x * mpmath.ncdf(x)
+    )

@@ -421,3 +421,172 @@ class MatmulKernel(Protocol):
         transpose_y: bool,
     ) -> Array:
         """A kernel for `matmul`."""
+
+
+class SinKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `sin`."""
+
+
+class CosKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `cos`."""
+
+
+class Expm1Kernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `expm1`."""
+
+
+class Log1pKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `log1p`."""
+
+
+class SquareKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `square`."""
+
+
+class ReciprocalKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `reciprocal`."""
+
+
+class RsqrtKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `rsqrt`."""
+
+
+class FloorKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `floor`."""
+
+
+class CeilKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `ceil`."""
+
+
+class TruncKernel(Protocol):
+    def __call__(self, xp: ArrayModule, input: Array) -> Array:
+        """A kernel for `trunc`."""
+
+
+class RintKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `rint`."""
+
+
+class RoundKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, decimals: int) -> Array:
+        """A kernel for `round`."""
+
+
+class FloorDivideKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array, *, axis: int) -> Array:
+        """A kernel for `floor_divide`."""
+
+
+class RemainderKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array, *, axis: int) -> Array:
+        """A kernel for `remainder`."""
+
+
+class ClipKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, min: Number, max: Number) -> Array:
+        """A kernel for `clip`."""
+
+
+class Atan2Kernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `atan2`."""
+
+
+class ImagKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `imag`."""
+
+
+class ComplexKernel(Protocol):
+    def __call__(self, xp: ArrayModule, real: Array, imag: Array) -> Array:
+        """A kernel for `complex`."""
+
+
+class ErfKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `erf`."""
+
+
+class ErfcKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `erfc`."""
+
+
+class IsnanKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `isnan`."""
+
+
+class IsinfKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `isinf`."""
+
+
+class IsfiniteKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `isfinite`."""
+
+
+class LogicalAndKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `logical_and`."""
+
+
+class LogicalOrKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `logical_or`."""
+
+
+class LogicalXorKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `logical_xor`."""
+
+
+class LogicalNotKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `logical_not`."""
+
+
+class BitwiseLeftShiftKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        *,
+        is_arithmetic: bool,
+    ) -> Array:
+        """A kernel for `bitwise_left_shift`."""
+
+
+class BitwiseRightShiftKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        *,
+        is_arithmetic: bool,
+    ) -> Array:
+        """A kernel for `bitwise_right_shift`."""
+
+
+class SigmoidKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `sigmoid`."""
+
+
+class GeluKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, approximate: bool) -> Array:
+        """A kernel for `gelu`."""

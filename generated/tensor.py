@@ -128,6 +128,42 @@ class Tensor(TensorBase):
     def __rmatmul__(self, other: Operand) -> Tensor:
         return _ops.matmul(other, self)
 
+    def __floordiv__(self, other: Operand) -> Tensor:
+        return _ops.floor_divide(self, other)
+
+    def __rfloordiv__(self, other: Operand) -> Tensor:
+        return _ops.floor_divide(other, self)
+
+    def __ifloordiv__(self, other: Operand) -> Tensor:
+        return _ops.floor_divide_(self, other)
+
+    def __mod__(self, other: Operand) -> Tensor:
+        return _ops.remainder(self, other)
+
+    def __rmod__(self, other: Operand) -> Tensor:
+        return _ops.remainder(other, self)
+
+    def __imod__(self, other: Operand) -> Tensor:
+        return _ops.remainder_(self, other)
+
+    def __lshift__(self, other: Operand) -> Tensor:
+        return _ops.bitwise_left_shift(self, other)
+
+    def __rlshift__(self, other: Operand) -> Tensor:
+        return _ops.bitwise_left_shift(other, self)
+
+    def __ilshift__(self, other: Operand) -> Tensor:
+        return _ops.bitwise_left_shift_(self, other)
+
+    def __rshift__(self, other: Operand) -> Tensor:
+        return _ops.bitwise_right_shift(self, other)
+
+    def __rrshift__(self, other: Operand) -> Tensor:
+        return _ops.bitwise_right_shift(other, self)
+
+    def __irshift__(self, other: Operand) -> Tensor:
+        return _ops.bitwise_right_shift_(self, other)
+
     def add(self, y: Operand, axis: int = -1) -> Tensor:
         """The sum of x and y."""
         return _ops.add(self, y, axis)
@@ -544,3 +580,229 @@ class Tensor(TensorBase):
         transposed.
         """
         return _ops.matmul(self, y, transpose_x, transpose_y)
+
+    def sin(self) -> Tensor:
+        """The sine of x."""
+        return _ops.sin(self)
+
+    def sin_(self) -> Tensor:
+        """`sin`, in place."""
+        return _ops.sin_(self)
+
+    def cos(self) -> Tensor:
+        """The cosine of x."""
+        return _ops.cos(self)
+
+    def cos_(self) -> Tensor:
+        """`cos`, in place."""
+        return _ops.cos_(self)
+
+    def expm1(self) -> Tensor:
+        """`exp(x) - 1`, accurate near zero."""
+        return _ops.expm1(self)
+
+    def expm1_(self) -> Tensor:
+        """`expm1`, in place."""
+        return _ops.expm1_(self)
+
+    def log1p(self) -> Tensor:
+        """`log(1 + x)`, accurate near zero."""
+        return _ops.log1p(self)
+
+    def log1p_(self) -> Tensor:
+        """`log1p`, in place."""
+        return _ops.log1p_(self)
+
+    def square(self) -> Tensor:
+        """x times itself."""
+        return _ops.square(self)
+
+    def square_(self) -> Tensor:
+        """`square`, in place."""
+        return _ops.square_(self)
+
+    def reciprocal(self) -> Tensor:
+        """One divided by x."""
+        return _ops.reciprocal(self)
+
+    def reciprocal_(self) -> Tensor:
+        """`reciprocal`, in place."""
+        return _ops.reciprocal_(self)
+
+    def rsqrt(self) -> Tensor:
+        """One divided by the square root of x."""
+        return _ops.rsqrt(self)
+
+    def rsqrt_(self) -> Tensor:
+        """`rsqrt`, in place."""
+        return _ops.rsqrt_(self)
+
+    def floor(self) -> Tensor:
+        """The largest integer that is at most x, in the dtype of x."""
+        return _ops.floor(self)
+
+    def floor_(self) -> Tensor:
+        """`floor`, in place."""
+        return _ops.floor_(self)
+
+    def ceil(self) -> Tensor:
+        """The smallest integer that is at least x, in the dtype of x."""
+        return _ops.ceil(self)
+
+    def ceil_(self) -> Tensor:
+        """`ceil`, in place."""
+        return _ops.ceil_(self)
+
+    def trunc(self) -> Tensor:
+        """The input without its fraction, in the same dtype."""
+        return _ops.trunc(self)
+
+    def trunc_(self) -> Tensor:
+        """`trunc`, in place."""
+        return _ops.trunc_(self)
+
+    def rint(self) -> Tensor:
+        """The integer nearest to x, in the dtype of x. A tie goes to the even one."""
+        return _ops.rint(self)
+
+    def round(self, decimals: int = 0) -> Tensor:
+        """x rounded to `decimals` places. A tie goes to the even digit."""
+        return _ops.round(self, decimals)
+
+    def round_(self, decimals: int = 0) -> Tensor:
+        """`round`, in place."""
+        return _ops.round_(self, decimals)
+
+    def floor_divide(self, y: Operand, axis: int = -1) -> Tensor:
+        """The quotient of x and y, rounded down. An integer divided by zero gives zero,
+        where Paddle raises an error, and the most negative integer divided by -1
+        wraps to itself.
+        """
+        return _ops.floor_divide(self, y, axis)
+
+    def floor_divide_(self, y: Operand, axis: int = -1) -> Tensor:
+        """`floor_divide`, in place."""
+        return _ops.floor_divide_(self, y, axis)
+
+    def remainder(self, y: Operand, axis: int = -1) -> Tensor:
+        """What `floor_divide` leaves over, which has the sign of y. An integer divided
+        by zero leaves zero, where Paddle raises an error.
+        """
+        return _ops.remainder(self, y, axis)
+
+    def remainder_(self, y: Operand, axis: int = -1) -> Tensor:
+        """`remainder`, in place."""
+        return _ops.remainder_(self, y, axis)
+
+    def clip(self, min: Scalar = float("-inf"), max: Scalar = float("inf")) -> Tensor:
+        """x limited to the range from `min` to `max`. The gradient passes at the bounds
+        themselves. A fraction is refused as the bound of an integer x.
+        """
+        return _ops.clip(self, min, max)
+
+    def clip_(self, min: Scalar = float("-inf"), max: Scalar = float("inf")) -> Tensor:
+        """`clip`, in place."""
+        return _ops.clip_(self, min, max)
+
+    def atan2(self, y: Operand) -> Tensor:
+        """The angle from the first axis to the point `(y, x)`, between -pi and pi. Its
+        gradient at the origin is zero.
+        """
+        return _ops.atan2(self, y)
+
+    def imag(self) -> Tensor:
+        """The imaginary part of x; zeros if x is real."""
+        return _ops.imag(self)
+
+    def erf(self) -> Tensor:
+        """The error function of x."""
+        return _ops.erf(self)
+
+    def erf_(self) -> Tensor:
+        """`erf`, in place."""
+        return _ops.erf_(self)
+
+    def erfc(self) -> Tensor:
+        """`1 - erf(x)`, accurate where that is tiny."""
+        return _ops.erfc(self)
+
+    def isnan(self) -> Tensor:
+        """Whether x is NaN, in either part if it is complex."""
+        return _ops.isnan(self)
+
+    def isinf(self) -> Tensor:
+        """Whether x is infinite, in either part if it is complex."""
+        return _ops.isinf(self)
+
+    def isfinite(self) -> Tensor:
+        """Whether x is neither infinite nor NaN."""
+        return _ops.isfinite(self)
+
+    def logical_and(self, y: Operand) -> Tensor:
+        """Whether neither x nor y is zero."""
+        return _ops.logical_and(self, y)
+
+    def logical_and_(self, y: Operand) -> Tensor:
+        """`logical_and`, in place."""
+        return _ops.logical_and_(self, y)
+
+    def logical_or(self, y: Operand) -> Tensor:
+        """Whether at least one of x and y is not zero."""
+        return _ops.logical_or(self, y)
+
+    def logical_or_(self, y: Operand) -> Tensor:
+        """`logical_or`, in place."""
+        return _ops.logical_or_(self, y)
+
+    def logical_xor(self, y: Operand) -> Tensor:
+        """Whether just one of x and y is zero."""
+        return _ops.logical_xor(self, y)
+
+    def logical_xor_(self, y: Operand) -> Tensor:
+        """`logical_xor`, in place."""
+        return _ops.logical_xor_(self, y)
+
+    def logical_not(self) -> Tensor:
+        """Whether x is zero."""
+        return _ops.logical_not(self)
+
+    def logical_not_(self) -> Tensor:
+        """`logical_not`, in place."""
+        return _ops.logical_not_(self)
+
+    def bitwise_left_shift(self, y: Operand, is_arithmetic: bool = True) -> Tensor:
+        """The bits of x moved up by y places; zero if y is negative or as large as the
+        width. Arithmetic and logical shifts to the left are the same.
+        """
+        return _ops.bitwise_left_shift(self, y, is_arithmetic)
+
+    def bitwise_left_shift_(self, y: Operand, is_arithmetic: bool = True) -> Tensor:
+        """`bitwise_left_shift`, in place."""
+        return _ops.bitwise_left_shift_(self, y, is_arithmetic)
+
+    def bitwise_right_shift(self, y: Operand, is_arithmetic: bool = True) -> Tensor:
+        """The bits of x moved down by y places. An arithmetic shift fills with the sign
+        bit, a logical one with zeros. Only the fill is left if y is negative or as
+        large as the width.
+        """
+        return _ops.bitwise_right_shift(self, y, is_arithmetic)
+
+    def bitwise_right_shift_(self, y: Operand, is_arithmetic: bool = True) -> Tensor:
+        """`bitwise_right_shift`, in place."""
+        return _ops.bitwise_right_shift_(self, y, is_arithmetic)
+
+    def sigmoid(self) -> Tensor:
+        """`1 / (1 + exp(-x))`. Its gradient reads x, and so keeps its digits where the
+        result rounds to one.
+        """
+        return _ops.sigmoid(self)
+
+    def sigmoid_(self) -> Tensor:
+        """`sigmoid`, in place."""
+        return _ops.sigmoid_(self)
+
+    def gelu(self, approximate: bool = False) -> Tensor:
+        """x times the chance that a standard normal value is below x, or the `tanh`
+        approximation of that.
+        """
+        return _ops.gelu(self, approximate)

@@ -661,3 +661,267 @@ matmul_grad = Op(
     forward="matmul",
     gradient_of=("x", "y"),
 )
+
+sin_grad = Op(
+    _here,
+    "sin_grad",
+    doc="The gradient of `sin`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.SinGradShape,
+    dtype=_inference.SinGradDtype,
+    has_formula=True,
+    forward="sin",
+    gradient_of=("x",),
+)
+
+cos_grad = Op(
+    _here,
+    "cos_grad",
+    doc="The gradient of `cos`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.CosGradShape,
+    dtype=_inference.CosGradDtype,
+    has_formula=True,
+    forward="cos",
+    gradient_of=("x",),
+)
+
+expm1_grad = Op(
+    _here,
+    "expm1_grad",
+    doc="The gradient of `expm1`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.Expm1GradShape,
+    dtype=_inference.Expm1GradDtype,
+    has_formula=True,
+    forward="expm1",
+    gradient_of=("x",),
+)
+
+log1p_grad = Op(
+    _here,
+    "log1p_grad",
+    doc="The gradient of `log1p`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.Log1pGradShape,
+    dtype=_inference.Log1pGradDtype,
+    has_formula=True,
+    forward="log1p",
+    gradient_of=("x",),
+)
+
+square_grad = Op(
+    _here,
+    "square_grad",
+    doc="The gradient of `square`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.SquareGradShape,
+    dtype=_inference.SquareGradDtype,
+    has_formula=True,
+    forward="square",
+    gradient_of=("x",),
+)
+
+reciprocal_grad = Op(
+    _here,
+    "reciprocal_grad",
+    doc="The gradient of `reciprocal`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("out"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.ReciprocalGradShape,
+    dtype=_inference.ReciprocalGradDtype,
+    has_formula=True,
+    forward="reciprocal",
+    gradient_of=(None,),
+)
+
+rsqrt_grad = Op(
+    _here,
+    "rsqrt_grad",
+    doc="The gradient of `rsqrt`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("out"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.RsqrtGradShape,
+    dtype=_inference.RsqrtGradDtype,
+    has_formula=True,
+    forward="rsqrt",
+    gradient_of=(None,),
+    accumulate=True,
+)
+
+floor_grad = Op(
+    _here,
+    "floor_grad",
+    doc="The gradient of `floor`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("out_grad"),),
+    outputs=(Output("x_grad"),),
+    shape=_inference.FloorGradShape,
+    dtype=_inference.FloorGradDtype,
+    has_formula=True,
+    forward="floor",
+    gradient_of=(None,),
+)
+
+rint_grad = Op(
+    _here,
+    "rint_grad",
+    doc="The gradient of `rint`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.RintGradShape,
+    dtype=_inference.RintGradDtype,
+    has_formula=True,
+    forward="rint",
+    gradient_of=("x",),
+)
+
+floor_divide_grad = Op(
+    _here,
+    "floor_divide_grad",
+    doc="The gradient of `floor_divide`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y"), Input("out_grad")),
+    attrs=(Attr("axis", "int", -1),),
+    outputs=(Output("x_grad"), Output("y_grad")),
+    shape=_inference.FloorDivideGradShape,
+    dtype=_inference.FloorDivideGradDtype,
+    has_formula=True,
+    forward="floor_divide",
+    gradient_of=("x", "y"),
+    align="axis",
+)
+
+remainder_grad = Op(
+    _here,
+    "remainder_grad",
+    doc="The gradient of `remainder`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y"), Input("out_grad")),
+    attrs=(Attr("axis", "int", -1),),
+    outputs=(Output("x_grad"), Output("y_grad")),
+    shape=_inference.RemainderGradShape,
+    dtype=_inference.RemainderGradDtype,
+    has_formula=True,
+    forward="remainder",
+    gradient_of=("x", "y"),
+    align="axis",
+)
+
+clip_grad = Op(
+    _here,
+    "clip_grad",
+    doc="The gradient of `clip`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    attrs=(
+        Attr("min", "Scalar", 0.0, per_call=True, keyed=False),
+        Attr("max", "Scalar", 0.0, per_call=True, keyed=False),
+    ),
+    outputs=(Output("x_grad"),),
+    shape=_inference.ClipGradShape,
+    dtype=_inference.ClipGradDtype,
+    has_formula=True,
+    forward="clip",
+    gradient_of=("x",),
+)
+
+atan2_grad = Op(
+    _here,
+    "atan2_grad",
+    doc="The gradient of `atan2`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y"), Input("out_grad")),
+    outputs=(Output("x_grad"), Output("y_grad")),
+    shape=_inference.Atan2GradShape,
+    dtype=_inference.Atan2GradDtype,
+    has_formula=True,
+    forward="atan2",
+    gradient_of=("x", "y"),
+    accumulate=True,
+)
+
+imag_grad = Op(
+    _here,
+    "imag_grad",
+    doc="The gradient of `imag`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.ImagGradShape,
+    dtype=_inference.ImagGradDtype,
+    has_formula=True,
+    forward="imag",
+    gradient_of=("x",),
+)
+
+complex_grad = Op(
+    _here,
+    "complex_grad",
+    doc="The gradient of `complex`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("real"), Input("imag"), Input("out_grad")),
+    outputs=(Output("real_grad"), Output("imag_grad")),
+    shape=_inference.ComplexGradShape,
+    dtype=_inference.ComplexGradDtype,
+    has_formula=True,
+    forward="complex",
+    gradient_of=("real", "imag"),
+)
+
+erf_grad = Op(
+    _here,
+    "erf_grad",
+    doc="The gradient of `erf`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.ErfGradShape,
+    dtype=_inference.ErfGradDtype,
+    has_formula=True,
+    forward="erf",
+    gradient_of=("x",),
+    accumulate=True,
+)
+
+erfc_grad = Op(
+    _here,
+    "erfc_grad",
+    doc="The gradient of `erfc`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.ErfcGradShape,
+    dtype=_inference.ErfcGradDtype,
+    has_formula=True,
+    forward="erfc",
+    gradient_of=("x",),
+    accumulate=True,
+)
+
+sigmoid_grad = Op(
+    _here,
+    "sigmoid_grad",
+    doc="The gradient of `sigmoid`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.SigmoidGradShape,
+    dtype=_inference.SigmoidGradDtype,
+    has_formula=True,
+    forward="sigmoid",
+    gradient_of=("x",),
+)

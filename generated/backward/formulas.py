@@ -3,6 +3,8 @@
 
 from __future__ import annotations
 
+import math
+
 from opwright.generated import ops as _ops
 from opwright.runtime import support as _rt
 from opwright.runtime.rules.indexing import position as _rules_position
@@ -423,3 +425,126 @@ def matmul_grad_formula(
         )
         y_grad = _ops.squeeze(product, -1) if y.ndim == 1 else product
     return x_grad, y_grad
+
+
+def sin_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _rules_conjugate(_ops.cos(x))
+
+
+def cos_grad_formula(x: Value, out_grad: Value) -> Value:
+    return -out_grad * _rules_conjugate(_ops.sin(x))
+
+
+def expm1_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _rules_conjugate(_ops.exp(x))
+
+
+def log1p_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad / _rules_conjugate(1 + x)
+
+
+def square_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _rules_conjugate(x + x)
+
+
+def reciprocal_grad_formula(out: Value, out_grad: Value) -> Value:
+    return -out_grad * _rules_conjugate(out * out)
+
+
+def rsqrt_grad_formula(out: Value, out_grad: Value) -> Value:
+    return out_grad * _rules_conjugate(-0.5 * out * out * out)
+
+
+def floor_grad_formula(out_grad: Value) -> Value:
+    return _ops.zeros_like(out_grad)
+
+
+def rint_grad_formula(x: Value, out_grad: Value) -> Value:
+    return _ops.zeros_like(out_grad)
+
+
+def floor_divide_grad_formula(
+    x: Value,
+    y: Value,
+    out_grad: Value,
+    axis: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
+    if _needs[0]:
+        x_grad = _ops.zeros_like(out_grad)
+    if _needs[1]:
+        y_grad = _ops.zeros_like(out_grad)
+    return x_grad, y_grad
+
+
+def remainder_grad_formula(
+    x: Value,
+    y: Value,
+    out_grad: Value,
+    axis: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
+    if _needs[0]:
+        x_grad = out_grad
+    if _needs[1]:
+        y_grad = -out_grad * _ops.floor_divide(x, y)
+    return x_grad, y_grad
+
+
+def clip_grad_formula(x: Value, out_grad: Value, min: Value, max: Value) -> Value:
+    return _ops.where((x < min) | (x > max), 0, out_grad)
+
+
+def atan2_grad_formula(x: Value, y: Value, out_grad: Value, _needs: Value) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
+    rise = x.to(dtype=out_grad.dtype)
+    run = y.to(dtype=out_grad.dtype)
+    longer = _ops.stop_gradient(_ops.maximum(_ops.abs(rise), _ops.abs(run)))
+    origin = longer == 0
+    unit = _ops.where(origin, 1, longer)
+    a = rise / unit
+    b = run / unit
+    share = _ops.where(origin, 0, out_grad) / _ops.where(origin, 1, a * a + b * b)
+    if _needs[0]:
+        x_grad = share * b / unit
+    if _needs[1]:
+        y_grad = -share * a / unit
+    return x_grad, y_grad
+
+
+def imag_grad_formula(x: Value, out_grad: Value) -> Value:
+    return (
+        _ops.complex(0, out_grad) if x.dtype.kind == "c" else _ops.zeros_like(out_grad)
+    )
+
+
+def complex_grad_formula(
+    real: Value,
+    imag: Value,
+    out_grad: Value,
+    _needs: Value,
+) -> Value:
+    real_grad: Value = None
+    imag_grad: Value = None
+    if _needs[0]:
+        real_grad = _ops.real(out_grad)
+    if _needs[1]:
+        imag_grad = _ops.imag(out_grad)
+    return real_grad, imag_grad
+
+
+def erf_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * (2 / math.sqrt(math.pi)) * _ops.exp(-x * x)
+
+
+def erfc_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * (-2 / math.sqrt(math.pi)) * _ops.exp(-x * x)
+
+
+def sigmoid_grad_formula(x: Value, out: Value, out_grad: Value) -> Value:
+    return out_grad * _rules_conjugate(out * _ops.sigmoid(-x))

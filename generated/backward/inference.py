@@ -340,3 +340,147 @@ class MatmulGradShape(_rt.ShapeRule):
 
 class MatmulGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
+
+
+class SinGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SinGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class CosGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class CosGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class Expm1GradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class Expm1GradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class Log1pGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class Log1pGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SquareGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SquareGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ReciprocalGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ReciprocalGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class RsqrtGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class RsqrtGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class FloorGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class FloorGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class RintGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class RintGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class FloorDivideGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class FloorDivideGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class RemainderGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class RemainderGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ClipGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ClipGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class Atan2GradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class Atan2GradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ImagGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ImagGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ComplexGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ComplexGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ErfGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ErfGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ErfcGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ErfcGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SigmoidGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SigmoidGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""

@@ -53,6 +53,24 @@ __all__ = [
     "index_get_grad",
     "index_put_grad",
     "matmul_grad",
+    "sin_grad",
+    "cos_grad",
+    "expm1_grad",
+    "log1p_grad",
+    "square_grad",
+    "reciprocal_grad",
+    "rsqrt_grad",
+    "floor_grad",
+    "rint_grad",
+    "floor_divide_grad",
+    "remainder_grad",
+    "clip_grad",
+    "atan2_grad",
+    "imag_grad",
+    "complex_grad",
+    "erf_grad",
+    "erfc_grad",
+    "sigmoid_grad",
 ]
 
 
@@ -385,3 +403,112 @@ def matmul_grad(
 ) -> tuple[Tensor, Tensor]:
     """The gradient of `matmul`."""
     return _call(_defs.matmul_grad, x, y, out_grad, transpose_x, transpose_y)
+
+
+def sin_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `sin`."""
+    return _call(_defs.sin_grad, x, out_grad)
+
+
+def cos_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `cos`."""
+    return _call(_defs.cos_grad, x, out_grad)
+
+
+def expm1_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `expm1`."""
+    return _call(_defs.expm1_grad, x, out_grad)
+
+
+def log1p_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `log1p`."""
+    return _call(_defs.log1p_grad, x, out_grad)
+
+
+def square_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `square`."""
+    return _call(_defs.square_grad, x, out_grad)
+
+
+def reciprocal_grad(out: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `reciprocal`."""
+    return _call(_defs.reciprocal_grad, out, out_grad)
+
+
+def rsqrt_grad(out: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `rsqrt`."""
+    return _call(_defs.rsqrt_grad, out, out_grad)
+
+
+def floor_grad(out_grad: Operand) -> Tensor:
+    """The gradient of `floor`."""
+    return _call(_defs.floor_grad, out_grad)
+
+
+def rint_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `rint`."""
+    return _call(_defs.rint_grad, x, out_grad)
+
+
+def floor_divide_grad(
+    x: Operand,
+    y: Operand,
+    out_grad: Operand,
+    axis: int = -1,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `floor_divide`."""
+    return _call(_defs.floor_divide_grad, x, y, out_grad, axis)
+
+
+def remainder_grad(
+    x: Operand,
+    y: Operand,
+    out_grad: Operand,
+    axis: int = -1,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `remainder`."""
+    return _call(_defs.remainder_grad, x, y, out_grad, axis)
+
+
+def clip_grad(
+    x: Operand,
+    out_grad: Operand,
+    min: Scalar = 0.0,
+    max: Scalar = 0.0,
+) -> Tensor:
+    """The gradient of `clip`."""
+    return _call(_defs.clip_grad, x, out_grad, min, max)
+
+
+def atan2_grad(x: Operand, y: Operand, out_grad: Operand) -> tuple[Tensor, Tensor]:
+    """The gradient of `atan2`."""
+    return _call(_defs.atan2_grad, x, y, out_grad)
+
+
+def imag_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `imag`."""
+    return _call(_defs.imag_grad, x, out_grad)
+
+
+def complex_grad(
+    real: Operand,
+    imag: Operand,
+    out_grad: Operand,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `complex`."""
+    return _call(_defs.complex_grad, real, imag, out_grad)
+
+
+def erf_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `erf`."""
+    return _call(_defs.erf_grad, x, out_grad)
+
+
+def erfc_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `erfc`."""
+    return _call(_defs.erfc_grad, x, out_grad)
+
+
+def sigmoid_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `sigmoid`."""
+    return _call(_defs.sigmoid_grad, x, out, out_grad)

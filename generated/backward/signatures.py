@@ -427,3 +427,129 @@ class MatmulGradKernel(Protocol):
         transpose_y: bool,
     ) -> tuple[Array, Array]:
         """A kernel for `matmul_grad`."""
+
+
+class SinGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `sin_grad`."""
+
+
+class CosGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `cos_grad`."""
+
+
+class Expm1GradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `expm1_grad`."""
+
+
+class Log1pGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `log1p_grad`."""
+
+
+class SquareGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `square_grad`."""
+
+
+class ReciprocalGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out: Array, out_grad: Array) -> Array:
+        """A kernel for `reciprocal_grad`."""
+
+
+class RsqrtGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out: Array, out_grad: Array) -> Array:
+        """A kernel for `rsqrt_grad`."""
+
+
+class FloorGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array) -> Array:
+        """A kernel for `floor_grad`."""
+
+
+class RintGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `rint_grad`."""
+
+
+class FloorDivideGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> tuple[Array, Array]:
+        """A kernel for `floor_divide_grad`."""
+
+
+class RemainderGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> tuple[Array, Array]:
+        """A kernel for `remainder_grad`."""
+
+
+class ClipGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        min: Number,
+        max: Number,
+    ) -> Array:
+        """A kernel for `clip_grad`."""
+
+
+class Atan2GradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
+        """A kernel for `atan2_grad`."""
+
+
+class ImagGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `imag_grad`."""
+
+
+class ComplexGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        real: Array,
+        imag: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
+        """A kernel for `complex_grad`."""
+
+
+class ErfGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `erf_grad`."""
+
+
+class ErfcGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `erfc_grad`."""
+
+
+class SigmoidGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out: Array, out_grad: Array) -> Array:
+        """A kernel for `sigmoid_grad`."""

@@ -634,3 +634,215 @@ matmul_p = Op(
     has_formula=True,
     twin_of="matmul",
 )
+
+sin_p = Op(
+    _here,
+    "sin_p",
+    doc="The strict twin of `sin`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe sine of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.SinPShape,
+    dtype=_inference.SinPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="sin",
+)
+
+cos_p = Op(
+    _here,
+    "cos_p",
+    doc="The strict twin of `cos`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe cosine of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.CosPShape,
+    dtype=_inference.CosPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="cos",
+)
+
+expm1_p = Op(
+    _here,
+    "expm1_p",
+    doc="The strict twin of `expm1`: it neither broadcasts nor promotes, and exists only in programs.\n\n`exp(x) - 1`, accurate near zero.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.Expm1PShape,
+    dtype=_inference.Expm1PDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="expm1",
+)
+
+log1p_p = Op(
+    _here,
+    "log1p_p",
+    doc="The strict twin of `log1p`: it neither broadcasts nor promotes, and exists only in programs.\n\n`log(1 + x)`, accurate near zero.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.Log1pPShape,
+    dtype=_inference.Log1pPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="log1p",
+)
+
+floor_p = Op(
+    _here,
+    "floor_p",
+    doc="The strict twin of `floor`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe largest integer that is at most x, in the dtype of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.FloorPShape,
+    dtype=_inference.FloorPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="floor",
+)
+
+round_p = Op(
+    _here,
+    "round_p",
+    doc="The strict twin of `rint`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe integer nearest to x, in the dtype of x. A tie goes to the even one.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.RoundPShape,
+    dtype=_inference.RoundPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="rint",
+)
+
+floor_divide_p = Op(
+    _here,
+    "floor_divide_p",
+    doc="The strict twin of `floor_divide`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe quotient of x and y, rounded down. An integer divided by zero gives zero, where Paddle raises an error, and the most negative integer divided by -1 wraps to itself.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    shape=_inference.FloorDividePShape,
+    dtype=_inference.FloorDividePDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="floor_divide",
+)
+
+remainder_p = Op(
+    _here,
+    "remainder_p",
+    doc="The strict twin of `remainder`: it neither broadcasts nor promotes, and exists only in programs.\n\nWhat `floor_divide` leaves over, which has the sign of y. An integer divided by zero leaves zero, where Paddle raises an error.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    shape=_inference.RemainderPShape,
+    dtype=_inference.RemainderPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="remainder",
+)
+
+atan2_p = Op(
+    _here,
+    "atan2_p",
+    doc="The strict twin of `atan2`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe angle from the first axis to the point `(y, x)`, between -pi and pi. Its gradient at the origin is zero.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    shape=_inference.Atan2PShape,
+    dtype=_inference.Atan2PDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="atan2",
+)
+
+imag_p = Op(
+    _here,
+    "imag_p",
+    doc="The strict twin of `imag`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe imaginary part of x; zeros if x is real.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.ImagPShape,
+    dtype=_inference.ImagPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="imag",
+)
+
+complex_p = Op(
+    _here,
+    "complex_p",
+    doc="The strict twin of `complex`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe complex numbers with these real and imaginary parts.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("real"), Input("imag")),
+    outputs=(Output("out"),),
+    shape=_inference.ComplexPShape,
+    dtype=_inference.ComplexPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="complex",
+)
+
+erf_p = Op(
+    _here,
+    "erf_p",
+    doc="The strict twin of `erf`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe error function of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.ErfPShape,
+    dtype=_inference.ErfPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="erf",
+)
+
+erfc_p = Op(
+    _here,
+    "erfc_p",
+    doc="The strict twin of `erfc`: it neither broadcasts nor promotes, and exists only in programs.\n\n`1 - erf(x)`, accurate where that is tiny.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.ErfcPShape,
+    dtype=_inference.ErfcPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="erfc",
+)
+
+shift_left_p = Op(
+    _here,
+    "shift_left_p",
+    doc="The strict twin of `bitwise_left_shift`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe bits of x moved up by y places; zero if y is negative or as large as the width. Arithmetic and logical shifts to the left are the same.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(Attr("is_arithmetic", "bool", True),),
+    outputs=(Output("out"),),
+    shape=_inference.ShiftLeftPShape,
+    dtype=_inference.ShiftLeftPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="bitwise_left_shift",
+)
+
+shift_right_p = Op(
+    _here,
+    "shift_right_p",
+    doc="The strict twin of `bitwise_right_shift`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe bits of x moved down by y places. An arithmetic shift fills with the sign bit, a logical one with zeros. Only the fill is left if y is negative or as large as the width.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(Attr("is_arithmetic", "bool", True),),
+    outputs=(Output("out"),),
+    shape=_inference.ShiftRightPShape,
+    dtype=_inference.ShiftRightPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="bitwise_right_shift",
+)

@@ -203,3 +203,63 @@ def matmul_p_formula(
     transpose_y: Value,
 ) -> Value:
     return _ops.matmul(x, y, transpose_x=transpose_x, transpose_y=transpose_y)
+
+
+def sin_p_formula(x: Value) -> Value:
+    return _ops.sin(x)
+
+
+def cos_p_formula(x: Value) -> Value:
+    return _ops.cos(x)
+
+
+def expm1_p_formula(x: Value) -> Value:
+    return _ops.expm1(x)
+
+
+def log1p_p_formula(x: Value) -> Value:
+    return _ops.log1p(x)
+
+
+def floor_p_formula(x: Value) -> Value:
+    return _ops.floor(x)
+
+
+def round_p_formula(x: Value) -> Value:
+    return _ops.rint(x)
+
+
+def floor_divide_p_formula(x: Value, y: Value) -> Value:
+    return _ops.floor_divide(x, y)
+
+
+def remainder_p_formula(x: Value, y: Value) -> Value:
+    return _ops.remainder(x, y)
+
+
+def atan2_p_formula(x: Value, y: Value) -> Value:
+    return _ops.atan2(x, y)
+
+
+def imag_p_formula(x: Value) -> Value:
+    return _ops.imag(x)
+
+
+def complex_p_formula(real: Value, imag: Value) -> Value:
+    return _ops.complex(real, imag)
+
+
+def erf_p_formula(x: Value) -> Value:
+    return _ops.erf(x)
+
+
+def erfc_p_formula(x: Value) -> Value:
+    return _ops.erfc(x)
+
+
+def shift_left_p_formula(x: Value, y: Value, is_arithmetic: Value) -> Value:
+    return _ops.bitwise_left_shift(x, y, is_arithmetic=is_arithmetic)
+
+
+def shift_right_p_formula(x: Value, y: Value, is_arithmetic: Value) -> Value:
+    return _ops.bitwise_right_shift(x, y, is_arithmetic=is_arithmetic)

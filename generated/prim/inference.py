@@ -959,3 +959,360 @@ class MatmulPDtype(_rt.DtypeRule):
     @staticmethod
     def infer(x: Value, y: Value, transpose_x: Value, transpose_y: Value) -> Values:
         return (_rt.promote(x.dtype, y.dtype),)
+
+
+class SinPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SinPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SinPDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class CosPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(CosPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class CosPDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class Expm1PShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(Expm1PShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class Expm1PDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class Log1pPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(Log1pPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class Log1pPDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class FloorPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(FloorPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class FloorPDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.promote(x.dtype),)
+
+
+class RoundPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(RoundPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class RoundPDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("float",)
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.promote(x.dtype),)
+
+
+class FloorDividePShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(FloorDividePShape.pattern, x, y, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class FloorDividePDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("int", "float")
+    common = ("x", "y")
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class RemainderPShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(RemainderPShape.pattern, x, y, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class RemainderPDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("int", "float")
+    common = ("x", "y")
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class Atan2PShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(Atan2PShape.pattern, x, y, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class Atan2PDtype(_rt.DtypeRule):
+    """floating(x, y)"""
+
+    accepts = ("float",)
+    common = ("x", "y")
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.floating(x.dtype, y.dtype),)
+
+
+class ImagPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(ImagPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ImagPDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.real(x.dtype),)
+
+
+class ComplexPShape(_rt.ShapeRule):
+    """real[...], imag[...] -> out[...]"""
+
+    pattern = {"real": ("...",), "imag": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(real: Value, imag: Value) -> Values:
+        _sizes = _rt.match(ComplexPShape.pattern, real, imag, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ComplexPDtype(_rt.DtypeRule):
+    """complexified(real)"""
+
+    accepts = ("float",)
+    common = ("real", "imag")
+
+    @staticmethod
+    def infer(real: Value, imag: Value) -> Values:
+        return (_rt.complexified(real.dtype),)
+
+
+class ErfPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(ErfPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ErfPDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class ErfcPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(ErfcPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ErfcPDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class ShiftLeftPShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
+        _sizes = _rt.match(ShiftLeftPShape.pattern, x, y, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ShiftLeftPDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("int",)
+    common = ("x", "y")
+
+    @staticmethod
+    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class ShiftRightPShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
+        _sizes = _rt.match(ShiftRightPShape.pattern, x, y, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ShiftRightPDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("int",)
+    common = ("x", "y")
+
+    @staticmethod
+    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)

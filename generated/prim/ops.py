@@ -53,6 +53,21 @@ __all__ = [
     "scatter_p",
     "nonzero_p",
     "matmul_p",
+    "sin_p",
+    "cos_p",
+    "expm1_p",
+    "log1p_p",
+    "floor_p",
+    "round_p",
+    "floor_divide_p",
+    "remainder_p",
+    "atan2_p",
+    "imag_p",
+    "complex_p",
+    "erf_p",
+    "erfc_p",
+    "shift_left_p",
+    "shift_right_p",
 ]
 
 
@@ -479,3 +494,145 @@ def matmul_p(
     as a row on the left and as a column on the right, and is not transposed.
     """
     return _call(_defs.matmul_p, x, y, transpose_x, transpose_y)
+
+
+def sin_p(x: Operand) -> Tensor:
+    """The strict twin of `sin`: it neither broadcasts nor promotes, and exists only in
+    programs.
+
+    The sine of x.
+    """
+    return _call(_defs.sin_p, x)
+
+
+def cos_p(x: Operand) -> Tensor:
+    """The strict twin of `cos`: it neither broadcasts nor promotes, and exists only in
+    programs.
+
+    The cosine of x.
+    """
+    return _call(_defs.cos_p, x)
+
+
+def expm1_p(x: Operand) -> Tensor:
+    """The strict twin of `expm1`: it neither broadcasts nor promotes, and exists only
+    in programs.
+
+    `exp(x) - 1`, accurate near zero.
+    """
+    return _call(_defs.expm1_p, x)
+
+
+def log1p_p(x: Operand) -> Tensor:
+    """The strict twin of `log1p`: it neither broadcasts nor promotes, and exists only
+    in programs.
+
+    `log(1 + x)`, accurate near zero.
+    """
+    return _call(_defs.log1p_p, x)
+
+
+def floor_p(x: Operand) -> Tensor:
+    """The strict twin of `floor`: it neither broadcasts nor promotes, and exists only
+    in programs.
+
+    The largest integer that is at most x, in the dtype of x.
+    """
+    return _call(_defs.floor_p, x)
+
+
+def round_p(x: Operand) -> Tensor:
+    """The strict twin of `rint`: it neither broadcasts nor promotes, and exists only in
+    programs.
+
+    The integer nearest to x, in the dtype of x. A tie goes to the even one.
+    """
+    return _call(_defs.round_p, x)
+
+
+def floor_divide_p(x: Operand, y: Operand) -> Tensor:
+    """The strict twin of `floor_divide`: it neither broadcasts nor promotes, and exists
+    only in programs.
+
+    The quotient of x and y, rounded down. An integer divided by zero gives zero,
+    where Paddle raises an error, and the most negative integer divided by -1 wraps
+    to itself.
+    """
+    return _call(_defs.floor_divide_p, x, y)
+
+
+def remainder_p(x: Operand, y: Operand) -> Tensor:
+    """The strict twin of `remainder`: it neither broadcasts nor promotes, and exists
+    only in programs.
+
+    What `floor_divide` leaves over, which has the sign of y. An integer divided by
+    zero leaves zero, where Paddle raises an error.
+    """
+    return _call(_defs.remainder_p, x, y)
+
+
+def atan2_p(x: Operand, y: Operand) -> Tensor:
+    """The strict twin of `atan2`: it neither broadcasts nor promotes, and exists only
+    in programs.
+
+    The angle from the first axis to the point `(y, x)`, between -pi and pi. Its
+    gradient at the origin is zero.
+    """
+    return _call(_defs.atan2_p, x, y)
+
+
+def imag_p(x: Operand) -> Tensor:
+    """The strict twin of `imag`: it neither broadcasts nor promotes, and exists only in
+    programs.
+
+    The imaginary part of x; zeros if x is real.
+    """
+    return _call(_defs.imag_p, x)
+
+
+def complex_p(real: Operand, imag: Operand) -> Tensor:
+    """The strict twin of `complex`: it neither broadcasts nor promotes, and exists only
+    in programs.
+
+    The complex numbers with these real and imaginary parts.
+    """
+    return _call(_defs.complex_p, real, imag)
+
+
+def erf_p(x: Operand) -> Tensor:
+    """The strict twin of `erf`: it neither broadcasts nor promotes, and exists only in
+    programs.
+
+    The error function of x.
+    """
+    return _call(_defs.erf_p, x)
+
+
+def erfc_p(x: Operand) -> Tensor:
+    """The strict twin of `erfc`: it neither broadcasts nor promotes, and exists only in
+    programs.
+
+    `1 - erf(x)`, accurate where that is tiny.
+    """
+    return _call(_defs.erfc_p, x)
+
+
+def shift_left_p(x: Operand, y: Operand, is_arithmetic: bool = True) -> Tensor:
+    """The strict twin of `bitwise_left_shift`: it neither broadcasts nor promotes, and
+    exists only in programs.
+
+    The bits of x moved up by y places; zero if y is negative or as large as the
+    width. Arithmetic and logical shifts to the left are the same.
+    """
+    return _call(_defs.shift_left_p, x, y, is_arithmetic)
+
+
+def shift_right_p(x: Operand, y: Operand, is_arithmetic: bool = True) -> Tensor:
+    """The strict twin of `bitwise_right_shift`: it neither broadcasts nor promotes, and
+    exists only in programs.
+
+    The bits of x moved down by y places. An arithmetic shift fills with the sign
+    bit, a logical one with zeros. Only the fill is left if y is negative or as large
+    as the width.
+    """
+    return _call(_defs.shift_right_p, x, y, is_arithmetic)
