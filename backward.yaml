@@ -77,7 +77,7 @@
 - backward_op: sign_grad
   forward: sign
   args: (Tensor out_grad)
-  formula: zeros_like(out_grad)
+  formula: rules.zeros(out_grad.shape, out_grad)
 
 - backward_op: exp_grad
   forward: exp

@@ -618,7 +618,7 @@ full_like = Op(
     spec_file="ops.yaml",
     inputs=(Input("x", differentiable=False),),
     attrs=(
-        Attr("value", "Scalar", per_call=True, keyed=False),
+        Attr("value", "Scalar", per_call=True),
         Attr("dtype", "DataType", None),
         Attr("place", "Place", None),
     ),

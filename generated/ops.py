@@ -11,13 +11,13 @@ from opwright.runtime.support import DTypeLike, IntArray, Operand, Scalar
 from opwright.runtime.support import any_tracked as _any_tracked
 from opwright.runtime.support import arrays as _arrays
 from opwright.runtime.support import call as _call
+from opwright.runtime.support import exact as _exact
 from opwright.runtime.support import frozen as _frozen
 from opwright.runtime.support import keys as _keys
 from opwright.runtime.support import link as _link
 from opwright.runtime.support import operands as _operands
 from opwright.runtime.support import overwrite as _overwrite
 from opwright.runtime.support import pair as _pair
-from opwright.runtime.support import quiet as _quiet
 from opwright.runtime.support import rebind as _rebind
 from opwright.runtime.support import recording as _recording
 from opwright.runtime.support import wrap as _wrap
@@ -123,7 +123,7 @@ def add(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -147,7 +147,7 @@ def subtract(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -171,7 +171,7 @@ def multiply(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -195,7 +195,7 @@ def divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -219,7 +219,7 @@ def elementwise_pow(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -243,7 +243,7 @@ def maximum(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -262,7 +262,7 @@ def minimum(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -287,15 +287,8 @@ def scale(
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[
-            x._key,
-            scale.__class__,
-            scale,
-            bias.__class__,
-            bias,
-            bias_after_scale,
-        ]
-        _data = _quiet().run(_plan.kernel, x._data, scale, bias)
+        _plan = _op.plans[x._key, _exact(scale), _exact(bias), bias_after_scale]
+        _data = _plan.kernel(x._data, scale, bias)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -329,7 +322,7 @@ def neg(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -353,7 +346,7 @@ def abs(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -377,7 +370,7 @@ def sign(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -396,7 +389,7 @@ def exp(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -420,7 +413,7 @@ def log(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -444,7 +437,7 @@ def sqrt(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -468,7 +461,7 @@ def tanh(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -492,7 +485,7 @@ def conj(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -511,7 +504,7 @@ def real(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -530,7 +523,7 @@ def equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -550,7 +543,7 @@ def not_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -570,7 +563,7 @@ def less_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -590,7 +583,7 @@ def less_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -610,7 +603,7 @@ def greater_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -630,7 +623,7 @@ def greater_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -651,7 +644,7 @@ def bitwise_and(x: Operand, y: Operand) -> Tensor:
     try:
         if not ((x._node or y._node) and _recording()):
             _plan = _op.plans[x._key, y._key]
-            _data = _quiet().run(_plan.kernel, x._data, y._data)
+            _data = _plan.kernel(x._data, y._data)
             return _wrap(_data, _plan.meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
@@ -671,7 +664,7 @@ def bitwise_or(x: Operand, y: Operand) -> Tensor:
     try:
         if not ((x._node or y._node) and _recording()):
             _plan = _op.plans[x._key, y._key]
-            _data = _quiet().run(_plan.kernel, x._data, y._data)
+            _data = _plan.kernel(x._data, y._data)
             return _wrap(_data, _plan.meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
@@ -691,7 +684,7 @@ def bitwise_xor(x: Operand, y: Operand) -> Tensor:
     try:
         if not ((x._node or y._node) and _recording()):
             _plan = _op.plans[x._key, y._key]
-            _data = _quiet().run(_plan.kernel, x._data, y._data)
+            _data = _plan.kernel(x._data, y._data)
             return _wrap(_data, _plan.meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
@@ -711,7 +704,7 @@ def bitwise_not(x: Operand) -> Tensor:
     try:
         if not (x._node and _recording()):
             _plan = _op.plans[(x._key,)]
-            _data = _quiet().run(_plan.kernel, x._data)
+            _data = _plan.kernel(x._data)
             return _wrap(_data, _plan.meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
@@ -734,7 +727,7 @@ def where(condition: Operand, x: Operand, y: Operand) -> Tensor:
         condition, x, y = _operands(_op, condition, x, y)
     try:
         _plan = _op.plans[condition._key, x._key, y._key]
-        _data = _quiet().run(_plan.kernel, condition._data, x._data, y._data)
+        _data = _plan.kernel(condition._data, x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -765,7 +758,7 @@ def relu(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -789,7 +782,7 @@ def softmax(x: Operand, axis: int = -1) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[x._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -813,7 +806,7 @@ def log_softmax(x: Operand, axis: int = -1) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[x._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -839,7 +832,7 @@ def sum(
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[x._key, _frozen(axis), dtype, keepdim]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -858,7 +851,7 @@ def mean(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tenso
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[x._key, _frozen(axis), keepdim]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -879,7 +872,7 @@ def max(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[x._key, _frozen(axis), keepdim]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -901,7 +894,7 @@ def full(
     _op = _defs.full
     try:
         _plan = _op.plans[_frozen(shape), value.__class__, dtype, place]
-        _data = _quiet().run(_plan.kernel, value)
+        _data = _plan.kernel(value)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -916,7 +909,17 @@ def full_like(
     place: str | None = None,
 ) -> Tensor:
     """A tensor of the shape of x in which every element is `value`."""
-    return _call(_defs.full_like, x, value, dtype, place)
+    _op = _defs.full_like
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[x._key, _exact(value), dtype, place]
+        _data = _plan.kernel(x._data, value)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _wrap(_data, _plan.meta)
+    return _call(_op, x, value, dtype, place)
 
 
 def zeros_like(
@@ -925,7 +928,17 @@ def zeros_like(
     place: str | None = None,
 ) -> Tensor:
     """Zeros in the shape of x."""
-    return _call(_defs.zeros_like, x, dtype, place)
+    _op = _defs.zeros_like
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[x._key, dtype, place]
+        _data = _plan.kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _wrap(_data, _plan.meta)
+    return _call(_op, x, dtype, place)
 
 
 def iota(
@@ -937,7 +950,7 @@ def iota(
     _op = _defs.iota
     try:
         _plan = _op.plans[_frozen(shape), dtype, place]
-        _data = _quiet().run(_plan.kernel)
+        _data = _plan.kernel()
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -952,7 +965,7 @@ def assign(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -983,7 +996,7 @@ def cast(x: Operand, dtype: DTypeLike | None) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[x._key, dtype]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1009,7 +1022,7 @@ def copy_to(x: Operand, place: str | None, blocking: bool = True) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[x._key, place, blocking]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1154,7 +1167,7 @@ def tile(x: Operand, repeat_times: IntArray | None = ()) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[x._key, _frozen(repeat_times)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1172,7 +1185,7 @@ def concat(x: Sequence[Operand], axis: Scalar = 0) -> Tensor:
     try:
         if not (_any_tracked(x) and _recording()):
             _plan = _op.plans[_keys(x), axis]
-            _data = _quiet().run(_plan.kernel, _arrays(x))
+            _data = _plan.kernel(_arrays(x))
             return _wrap(_data, _plan.meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
@@ -1299,7 +1312,7 @@ def slice_scatter(
             _frozen(ends),
             _frozen(strides),
         ]
-        _data = _quiet().run(_plan.kernel, x._data, value._data)
+        _data = _plan.kernel(x._data, value._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1354,7 +1367,7 @@ def nonzero(condition: Operand) -> Tensor:
         (condition,) = _operands(_op, condition)
     try:
         _plan = _op.plans[(condition._key,)]
-        _data = _quiet().run(_plan.kernel, condition._data)
+        _data = _plan.kernel(condition._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1376,7 +1389,7 @@ def matmul(
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, transpose_x, transpose_y]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:

@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from opwright.runtime.core.attributes import frozen
-from opwright.runtime.core.backends import Array, ArrayModule, quiet, scipy_for
+from opwright.runtime.core.attributes import exact, frozen
+from opwright.runtime.core.backends import Array, ArrayModule, scipy_for
 from opwright.runtime.core.dispatch import call, delegate
 from opwright.runtime.core.dtypes import (
     DType,
@@ -100,6 +100,7 @@ __all__ = [
     "complexified",
     "dtype_of",
     "dtypes_of",
+    "exact",
     "floating",
     "frozen",
     "hollow",
@@ -115,7 +116,6 @@ __all__ = [
     "overwrite",
     "pair",
     "promote",
-    "quiet",
     "real",
     "rebind",
     "recording",

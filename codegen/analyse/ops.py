@@ -194,8 +194,8 @@ class Resolver:
         codes += [step.value for each in op.kernels for step in each.let]
         read = {name for code in codes for name in code.reads}
         read.update(function.params if function else ())
-        if op.kernels and not (function or rule.shapes):
-            read.update(op.arguments)
+        if has_formula and not (op.kernels and (function or rule.shapes)):
+            read.update(op.arguments)  # the formula is followed once for each plan
         if any(attr.per_call and attr.name not in read for attr in op.attrs):
             fields["attrs"] = tuple(
                 a._replace(keyed=a.name in read) if a.per_call else a for a in op.attrs

@@ -101,14 +101,15 @@ def _changes_meta(op: Op) -> bool:
 
 
 def _can_inline(op: Op) -> bool:
-    if len(op.outputs) != 1 or len(op.inputs) > _MOST_INLINED or not op.kernels:
+    if len(op.outputs) != 1 or len(op.inputs) > _MOST_INLINED or op.twin_of:
         return False
     [out] = op.outputs
     if out.is_list or out.optional or out.intermediate or op.updates or op.spec.random:
         return False
     if any(p.is_list for p in op.inputs):
         return len(op.inputs) == 1 and not op.inputs[0].optional
-    return not any(p.optional for p in op.inputs) and not (op.view and not op.backward)
+    is_linked = not op.view or bool(op.backward and op.kernels)
+    return is_linked and not any(p.optional for p in op.inputs)
 
 
 def _fast_path(op: Op) -> FastPath:
@@ -121,9 +122,11 @@ def _fast_path(op: Op) -> FastPath:
         value = f"_plan.attrs[{at}]"
         if attr.per_call:
             value = f"float({attr.name})" if attr.type == "float" else attr.name
-            key.append(f"{attr.name}.__class__")
+            key.append(
+                f"_exact({attr.name})" if attr.keyed else f"{attr.name}.__class__"
+            )
             passed.append(value)
-        if attr.keyed:
+        else:
             is_sequence = attr.type[-1] == "]" or attr.type == "IntArray"
             key.append(f"_frozen({attr.name})" if is_sequence else attr.name)
         attrs.append(value)
@@ -156,9 +159,7 @@ def _fast_path(op: Op) -> FastPath:
             tracked = plain(f"if not ({some} and _recording()):", 2)
     depth = 3 if tracked and not record else 2
     lookup = Group("_plan = _op.plans[", key, "]") if len(key) > 1 else None
-    launch = Group("_data = _quiet().run(", ["_plan.kernel", *passed])
-    if op.view:  # nothing is computed, so there is nothing to silence
-        launch = Group("_data = _plan.kernel(", passed)
+    launch = Group("_data = _plan.kernel(", passed)
     return FastPath(
         unconverted,
         convert,

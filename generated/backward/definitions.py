@@ -126,7 +126,7 @@ scale_grad = Op(
     doc="The gradient of `scale`.",
     spec_file="backward.yaml",
     inputs=(Input("out_grad"),),
-    attrs=(Attr("scale", "Scalar", 1.0, per_call=True, keyed=False),),
+    attrs=(Attr("scale", "Scalar", 1.0, per_call=True),),
     outputs=(Output("x_grad"),),
     shape=_inference.ScaleGradShape,
     dtype=_inference.ScaleGradDtype,

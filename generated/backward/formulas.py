@@ -150,7 +150,7 @@ def abs_grad_formula(x: Value, out_grad: Value) -> Value:
 
 
 def sign_grad_formula(out_grad: Value) -> Value:
-    return _ops.zeros_like(out_grad)
+    return _rules_zeros(out_grad.shape, out_grad)
 
 
 def exp_grad_formula(out: Value, out_grad: Value) -> Value:

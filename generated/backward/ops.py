@@ -8,7 +8,16 @@ from collections.abc import Sequence
 from opwright.generated.backward import definitions as _defs
 from opwright.generated.tensor import Tensor
 from opwright.runtime.support import IntArray, Operand, Scalar
+from opwright.runtime.support import any_tracked as _any_tracked
+from opwright.runtime.support import arrays as _arrays
 from opwright.runtime.support import call as _call
+from opwright.runtime.support import exact as _exact
+from opwright.runtime.support import frozen as _frozen
+from opwright.runtime.support import keys as _keys
+from opwright.runtime.support import operands as _operands
+from opwright.runtime.support import pair as _pair
+from opwright.runtime.support import recording as _recording
+from opwright.runtime.support import wrap as _wrap
 
 __all__ = [
     "add_grad",
@@ -129,52 +138,152 @@ def minimum_grad(
 
 def scale_grad(out_grad: Operand, scale: Scalar = 1.0) -> Tensor:
     """The gradient of `scale`."""
-    return _call(_defs.scale_grad, out_grad, scale)
+    _op = _defs.scale_grad
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_op, out_grad)
+    try:
+        if not (out_grad._node and _recording()):
+            _plan = _op.plans[out_grad._key, _exact(scale)]
+            _data = _plan.kernel(out_grad._data, scale)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, out_grad, scale)
 
 
 def neg_grad(out_grad: Operand) -> Tensor:
     """The gradient of `neg`."""
-    return _call(_defs.neg_grad, out_grad)
+    _op = _defs.neg_grad
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_op, out_grad)
+    try:
+        if not (out_grad._node and _recording()):
+            _plan = _op.plans[(out_grad._key,)]
+            _data = _plan.kernel(out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, out_grad)
 
 
 def abs_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `abs`."""
-    return _call(_defs.abs_grad, x, out_grad)
+    _op = _defs.abs_grad
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_op, x, out_grad)
+    try:
+        if not ((x._node or out_grad._node) and _recording()):
+            _plan = _op.plans[x._key, out_grad._key]
+            _data = _plan.kernel(x._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, out_grad)
 
 
 def sign_grad(out_grad: Operand) -> Tensor:
     """The gradient of `sign`."""
-    return _call(_defs.sign_grad, out_grad)
+    _op = _defs.sign_grad
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_op, out_grad)
+    try:
+        if not (out_grad._node and _recording()):
+            _plan = _op.plans[(out_grad._key,)]
+            _data = _plan.kernel(out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, out_grad)
 
 
 def exp_grad(out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `exp`."""
-    return _call(_defs.exp_grad, out, out_grad)
+    _op = _defs.exp_grad
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_op, out, out_grad)
+    try:
+        if not ((out._node or out_grad._node) and _recording()):
+            _plan = _op.plans[out._key, out_grad._key]
+            _data = _plan.kernel(out._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, out, out_grad)
 
 
 def log_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `log`."""
-    return _call(_defs.log_grad, x, out_grad)
+    _op = _defs.log_grad
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_op, x, out_grad)
+    try:
+        if not ((x._node or out_grad._node) and _recording()):
+            _plan = _op.plans[x._key, out_grad._key]
+            _data = _plan.kernel(x._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, out_grad)
 
 
 def sqrt_grad(out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `sqrt`."""
-    return _call(_defs.sqrt_grad, out, out_grad)
+    _op = _defs.sqrt_grad
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_op, out, out_grad)
+    try:
+        if not ((out._node or out_grad._node) and _recording()):
+            _plan = _op.plans[out._key, out_grad._key]
+            _data = _plan.kernel(out._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, out, out_grad)
 
 
 def tanh_grad(out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `tanh`."""
-    return _call(_defs.tanh_grad, out, out_grad)
+    _op = _defs.tanh_grad
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_op, out, out_grad)
+    try:
+        if not ((out._node or out_grad._node) and _recording()):
+            _plan = _op.plans[out._key, out_grad._key]
+            _data = _plan.kernel(out._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, out, out_grad)
 
 
 def conj_grad(out_grad: Operand) -> Tensor:
     """The gradient of `conj`."""
-    return _call(_defs.conj_grad, out_grad)
+    _op = _defs.conj_grad
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_op, out_grad)
+    try:
+        if not (out_grad._node and _recording()):
+            _plan = _op.plans[(out_grad._key,)]
+            _data = _plan.kernel(out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, out_grad)
 
 
 def real_grad(out_grad: Operand) -> Tensor:
     """The gradient of `real`."""
-    return _call(_defs.real_grad, out_grad)
+    _op = _defs.real_grad
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_op, out_grad)
+    try:
+        if not (out_grad._node and _recording()):
+            _plan = _op.plans[(out_grad._key,)]
+            _data = _plan.kernel(out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, out_grad)
 
 
 def where_grad(
@@ -189,17 +298,47 @@ def where_grad(
 
 def relu_grad(out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `relu`."""
-    return _call(_defs.relu_grad, out, out_grad)
+    _op = _defs.relu_grad
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_op, out, out_grad)
+    try:
+        if not ((out._node or out_grad._node) and _recording()):
+            _plan = _op.plans[out._key, out_grad._key]
+            _data = _plan.kernel(out._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, out, out_grad)
 
 
 def softmax_grad(out: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
     """The gradient of `softmax`."""
-    return _call(_defs.softmax_grad, out, out_grad, axis)
+    _op = _defs.softmax_grad
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_op, out, out_grad)
+    try:
+        if not ((out._node or out_grad._node) and _recording()):
+            _plan = _op.plans[out._key, out_grad._key, axis]
+            _data = _plan.kernel(out._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, out, out_grad, axis)
 
 
 def log_softmax_grad(out: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
     """The gradient of `log_softmax`."""
-    return _call(_defs.log_softmax_grad, out, out_grad, axis)
+    _op = _defs.log_softmax_grad
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_op, out, out_grad)
+    try:
+        if not ((out._node or out_grad._node) and _recording()):
+            _plan = _op.plans[out._key, out_grad._key, axis]
+            _data = _plan.kernel(out._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, out, out_grad, axis)
 
 
 def sum_grad(
@@ -210,7 +349,17 @@ def sum_grad(
     reduce_all: bool = False,
 ) -> Tensor:
     """The gradient of `sum`."""
-    return _call(_defs.sum_grad, x, out_grad, axis, keepdim, reduce_all)
+    _op = _defs.sum_grad
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_op, x, out_grad)
+    try:
+        if not ((x._node or out_grad._node) and _recording()):
+            _plan = _op.plans[x._key, out_grad._key, _frozen(axis), keepdim, reduce_all]
+            _data = _plan.kernel(x._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, out_grad, axis, keepdim, reduce_all)
 
 
 def mean_grad(
@@ -221,7 +370,17 @@ def mean_grad(
     reduce_all: bool = False,
 ) -> Tensor:
     """The gradient of `mean`."""
-    return _call(_defs.mean_grad, x, out_grad, axis, keepdim, reduce_all)
+    _op = _defs.mean_grad
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_op, x, out_grad)
+    try:
+        if not ((x._node or out_grad._node) and _recording()):
+            _plan = _op.plans[x._key, out_grad._key, _frozen(axis), keepdim, reduce_all]
+            _data = _plan.kernel(x._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, out_grad, axis, keepdim, reduce_all)
 
 
 def max_grad(
@@ -233,47 +392,148 @@ def max_grad(
     reduce_all: bool = False,
 ) -> Tensor:
     """The gradient of `max`."""
-    return _call(_defs.max_grad, x, out, out_grad, axis, keepdim, reduce_all)
+    _op = _defs.max_grad
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(out, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, out, out_grad = _operands(_op, x, out, out_grad)
+    try:
+        if not ((x._node or out._node or out_grad._node) and _recording()):
+            _plan = _op.plans[
+                x._key,
+                out._key,
+                out_grad._key,
+                _frozen(axis),
+                keepdim,
+                reduce_all,
+            ]
+            _data = _plan.kernel(x._data, out._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, out, out_grad, axis, keepdim, reduce_all)
 
 
 def assign_grad(out_grad: Operand) -> Tensor:
     """The gradient of `assign`."""
-    return _call(_defs.assign_grad, out_grad)
+    _op = _defs.assign_grad
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_op, out_grad)
+    try:
+        if not (out_grad._node and _recording()):
+            _plan = _op.plans[(out_grad._key,)]
+            _data = _plan.kernel(out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, out_grad)
 
 
 def cast_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `cast`."""
-    return _call(_defs.cast_grad, x, out_grad)
+    _op = _defs.cast_grad
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_op, x, out_grad)
+    try:
+        if not ((x._node or out_grad._node) and _recording()):
+            _plan = _op.plans[x._key, out_grad._key]
+            _data = _plan.kernel(x._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, out_grad)
 
 
 def copy_to_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `copy_to`."""
-    return _call(_defs.copy_to_grad, x, out_grad)
+    _op = _defs.copy_to_grad
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_op, x, out_grad)
+    try:
+        if not ((x._node or out_grad._node) and _recording()):
+            _plan = _op.plans[x._key, out_grad._key]
+            _data = _plan.kernel(x._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, out_grad)
 
 
 def reshape_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `reshape`."""
-    return _call(_defs.reshape_grad, x, out_grad)
+    _op = _defs.reshape_grad
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_op, x, out_grad)
+    try:
+        if not ((x._node or out_grad._node) and _recording()):
+            _plan = _op.plans[x._key, out_grad._key]
+            _data = _plan.kernel(x._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, out_grad)
 
 
 def transpose_grad(out_grad: Operand, perm: IntArray) -> Tensor:
     """The gradient of `transpose`."""
-    return _call(_defs.transpose_grad, out_grad, perm)
+    _op = _defs.transpose_grad
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_op, out_grad)
+    try:
+        if not (out_grad._node and _recording()):
+            _plan = _op.plans[out_grad._key, _frozen(perm)]
+            _data = _plan.kernel(out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, out_grad, perm)
 
 
 def squeeze_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> Tensor:
     """The gradient of `squeeze`."""
-    return _call(_defs.squeeze_grad, x, out_grad, axis)
+    _op = _defs.squeeze_grad
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_op, x, out_grad)
+    try:
+        if not ((x._node or out_grad._node) and _recording()):
+            _plan = _op.plans[x._key, out_grad._key, _frozen(axis)]
+            _data = _plan.kernel(x._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, out_grad, axis)
 
 
 def unsqueeze_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> Tensor:
     """The gradient of `unsqueeze`."""
-    return _call(_defs.unsqueeze_grad, x, out_grad, axis)
+    _op = _defs.unsqueeze_grad
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_op, x, out_grad)
+    try:
+        if not ((x._node or out_grad._node) and _recording()):
+            _plan = _op.plans[x._key, out_grad._key, _frozen(axis)]
+            _data = _plan.kernel(x._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, out_grad, axis)
 
 
 def expand_grad(x: Operand, out_grad: Operand, shape: IntArray | None = ()) -> Tensor:
     """The gradient of `expand`."""
-    return _call(_defs.expand_grad, x, out_grad, shape)
+    _op = _defs.expand_grad
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_op, x, out_grad)
+    try:
+        if not ((x._node or out_grad._node) and _recording()):
+            _plan = _op.plans[x._key, out_grad._key, _frozen(shape)]
+            _data = _plan.kernel(x._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, out_grad, shape)
 
 
 def tile_grad(
@@ -282,7 +542,17 @@ def tile_grad(
     repeat_times: IntArray | None = (),
 ) -> Tensor:
     """The gradient of `tile`."""
-    return _call(_defs.tile_grad, x, out_grad, repeat_times)
+    _op = _defs.tile_grad
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_op, x, out_grad)
+    try:
+        if not ((x._node or out_grad._node) and _recording()):
+            _plan = _op.plans[x._key, out_grad._key, _frozen(repeat_times)]
+            _data = _plan.kernel(x._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, out_grad, repeat_times)
 
 
 def concat_grad(
@@ -296,7 +566,15 @@ def concat_grad(
 
 def split_grad(out_grad: Sequence[Operand], axis: Scalar = -1) -> Tensor:
     """The gradient of `split`."""
-    return _call(_defs.split_grad, out_grad, axis)
+    _op = _defs.split_grad
+    try:
+        if not (_any_tracked(out_grad) and _recording()):
+            _plan = _op.plans[_keys(out_grad), axis]
+            _data = _plan.kernel(_arrays(out_grad))
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, out_grad, axis)
 
 
 def strided_slice_grad(
@@ -308,7 +586,24 @@ def strided_slice_grad(
     strides: IntArray,
 ) -> Tensor:
     """The gradient of `strided_slice`."""
-    return _call(_defs.strided_slice_grad, x, out_grad, axes, starts, ends, strides)
+    _op = _defs.strided_slice_grad
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_op, x, out_grad)
+    try:
+        if not ((x._node or out_grad._node) and _recording()):
+            _plan = _op.plans[
+                x._key,
+                out_grad._key,
+                _frozen(axes),
+                _frozen(starts),
+                _frozen(ends),
+                _frozen(strides),
+            ]
+            _data = _plan.kernel(x._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, out_grad, axes, starts, ends, strides)
 
 
 def slice_grad(
@@ -321,21 +616,40 @@ def slice_grad(
     decrease_axis: IntArray | None = (),
 ) -> Tensor:
     """The gradient of `slice`."""
-    return _call(
-        _defs.slice_grad,
-        input,
-        out_grad,
-        axes,
-        starts,
-        ends,
-        infer_flags,
-        decrease_axis,
-    )
+    _op = _defs.slice_grad
+    if not isinstance(input, Tensor) or not isinstance(out_grad, Tensor):
+        input, out_grad = _pair(_op, input, out_grad)
+    try:
+        if not ((input._node or out_grad._node) and _recording()):
+            _plan = _op.plans[
+                input._key,
+                out_grad._key,
+                _frozen(axes),
+                _frozen(starts),
+                _frozen(ends),
+                _frozen(infer_flags),
+                _frozen(decrease_axis),
+            ]
+            _data = _plan.kernel(input._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, input, out_grad, axes, starts, ends, infer_flags, decrease_axis)
 
 
 def select_grad(x: Operand, out_grad: Operand, axis: int, index: int) -> Tensor:
     """The gradient of `select`."""
-    return _call(_defs.select_grad, x, out_grad, axis, index)
+    _op = _defs.select_grad
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_op, x, out_grad)
+    try:
+        if not ((x._node or out_grad._node) and _recording()):
+            _plan = _op.plans[x._key, out_grad._key, axis, index]
+            _data = _plan.kernel(x._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, out_grad, axis, index)
 
 
 def slice_scatter_grad(

@@ -25,6 +25,14 @@ def frozen(value: Any) -> Any:
     return tuple(value) if type(value) is list else value
 
 
+def exact(number: Any) -> Any:
+    """A number as part of a plan's key. 1 and 1.0 differ there, as do 0.0 and -0.0."""
+    kind = type(number)
+    if (kind is float or kind is int) and number:
+        return kind, number
+    return (kind, repr(number)) if kind in NUMBER_DTYPES else kind
+
+
 def coerce(attr: Attr, value: Any) -> Any:
     """The canonical value. Symbolic sizes and traced tensors stay as they are."""
     try:

@@ -100,7 +100,7 @@ def _convert(source: Any, array: Array, dtype: DType, copy: bool | None) -> Arra
         raise TypeError(f"{dtype} would lose the imaginary part")
     # Only from Python's own integers does NumPy check that each value fits.
     exact = source if kind_of(dtype) == "int" else array
-    return np.array(exact, dtype, copy=copy)
+    return np.array(exact, dtype, copy=copy, order="C" if copy else "K")
 
 
 def _are_numbers(array: Array) -> bool:

@@ -26,7 +26,8 @@ Result = TypeVar("Result")  # whatever the calling wrapper is declared to return
 
 def call(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
     """What the wrapper of `op` returns: its outputs, less the intermediate ones."""
-    result: Result = visible(op, apply(op, arguments))
+    outputs = apply(op, arguments)
+    result: Result = outputs[0] if len(outputs) == 1 else visible(op, outputs)
     return result
 
 
@@ -49,31 +50,32 @@ def visible(op: Op, outputs: Values) -> Any:
 def apply(op: Op, arguments: Values) -> Values:
     """Every output of `op` for the arguments that a caller passed."""
     count = len(op.inputs)
+    inputs, given = arguments[:count], arguments[count:]
     try:
         plan = None if op.random else op.plans.get(plan_key(op, arguments))
     except (AttributeError, TypeError):  # something is not yet a tensor or a tuple
         plan = None
-    inputs, attrs = arguments[:count], arguments[count:]
-    if plan is None or any([p.is_list for p in op.inputs]):
+    if plan is None or tuple in map(type, inputs):
         inputs = operands(op, *inputs)
-    if plan is None or any([attr.per_call for attr in op.attrs]):
-        try:
-            attrs = tuple(map(coerce, op.attrs, attrs))
-        except OpError as error:
-            blame(error, op.qualified_name)
-            raise
+    try:
+        attrs = (
+            plan.attrs_for(op, given) if plan else tuple(map(coerce, op.attrs, given))
+        )
+    except OpError as error:
+        blame(error, op.qualified_name)
+        raise
     try:
         if plan is not None:
             outputs = execute(op, plan, inputs, attrs)
         elif op.align and attrs[op.arguments.index(op.align) - count] != -1:
             return _aligned(op, inputs, attrs)
         else:
-            outputs = _unplanned(op, inputs, attrs, arguments[count:])
+            outputs = _unplanned(op, inputs, attrs, given)
     except OpError as error:
         blame(error, describe_call(op, inputs, attrs))
         raise
     if op.view:
-        link(outputs[0], inputs[0], op, attrs if plan is None else plan.attrs)
+        link(outputs[0], inputs[0], op, attrs)
     return _updated(op, inputs, outputs) if op.updates else outputs
 
 
@@ -102,7 +104,7 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
     key = plan_key(op, inputs + attrs)
     stored = (key, tensors) if tensors else key
     plan = op.plans.get(stored) or make_plan(op, metas_of(inputs), attrs, tensors)
-    outputs = execute(op, plan, inputs, attrs, given)
+    outputs = execute(op, plan, inputs, plan.attrs_for(op, attrs), given)
     remember(op, stored, plan)
     if all(map(_is_plain, given)):
         remember(op, plan_key(op, inputs + given), plan)

@@ -10,6 +10,7 @@ from opwright.runtime.core.errors import KernelError
 from opwright.runtime.core.inference import Resolved, apply_rules, resolve
 from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.sizes import surely
 from opwright.runtime.core.storage import alias
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import Trace, Traced, flatten, map_tensors, traced
@@ -121,7 +122,13 @@ def _unshared(op: Op, outputs: Values, inputs: Values) -> Values:
 
 
 def _overlaps(out: Tensor) -> bool:
-    return bool(out._view and out._key and 0 in out._data.strides)
+    """Whether `out` is a view in which several elements are the same memory."""
+    while out._view:
+        parent = out._view[0]
+        if surely(out._meta.size > parent._meta.size):
+            return True
+        out = parent
+    return False
 
 
 def _constant(tensor: Tensor) -> Tensor:

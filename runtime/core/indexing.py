@@ -9,21 +9,81 @@ import numpy as np
 
 from opwright.runtime.core import creation
 from opwright.runtime.core import tensor as base
+from opwright.runtime.core.backends import quiet
 from opwright.runtime.core.dtypes import NUMBER_DTYPES, fits_kind, kind_of
 from opwright.runtime.core.errors import DTypeError, IndexingError, OpError
 from opwright.runtime.core.inference import blame
 from opwright.runtime.core.library import std
+from opwright.runtime.core.meta import meta_of
 from opwright.runtime.core.sizes import Size, surely
-from opwright.runtime.core.views import write
+from opwright.runtime.core.storage import mark_written, wrap
+from opwright.runtime.core.tape import recording
+from opwright.runtime.core.views import is_plain, link, write
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
 END = 2**63 - 1  # a bound beyond every size
 _ALL = slice(None)
+_BOUNDS = (int, type(None))
+_ELLIPSIS: tuple[Any, ...] = (...,)
+
+
+class _Subscript:
+    """Stands for the op of a view that NumPy made directly."""
+
+    name = "indexing"
+
+    @staticmethod
+    def function(tensor: Tensor, key: Any) -> Tensor:
+        return _get_by_ops(tensor, key)
 
 
 def get(tensor: Tensor, key: Any) -> Tensor:
+    # With nothing to record, NumPy does it all, and no index needs a plan of its own.
+    if type(tensor._data) is np.ndarray and not (tensor._node and recording()):
+        if direct := _for_numpy(key):
+            items, is_basic = direct
+            try:
+                data = tensor._data[items]
+            except (IndexError, ValueError):
+                return _get_by_ops(tensor, key)  # says what is wrong
+            if not is_basic and data.base is not None:
+                data = data.copy() if np.may_share_memory(data, tensor._data) else data
+            meta = tensor._meta
+            out = wrap(data, meta_of(data.shape, meta.dtype, meta.device))
+            if is_basic:
+                link(out, tensor, _Subscript, (key,))  # type: ignore[arg-type]
+            return out
+    return _get_by_ops(tensor, key)
+
+
+def _for_numpy(key: Any) -> tuple[tuple[Any, ...], bool] | None:
+    """A key that gives an array, and whether that is a view. None if it needs care."""
+    items = key if type(key) is tuple else (key,)
+    is_basic, ellipsis = True, _ELLIPSIS
+    for item in items:
+        kind = type(item)
+        if kind is slice:
+            if not (
+                type(item.start) in _BOUNDS
+                and type(item.stop) in _BOUNDS
+                and type(item.step) in _BOUNDS
+            ):
+                return None
+        elif item is ...:
+            ellipsis = ()
+        elif kind not in _BOUNDS:
+            data = getattr(item, "_data", None)
+            if type(data) is not np.ndarray or data.dtype.kind not in "bi":
+                return None
+            is_basic = False
+    if not is_basic:
+        items = tuple([getattr(item, "_data", item) for item in items])
+    return items + ellipsis, is_basic
+
+
+def _get_by_ops(tensor: Tensor, key: Any) -> Tensor:
     kind = type(key)
     if kind is int and tensor._meta.ndim:
         return std.select(tensor, 0, key)
@@ -42,6 +102,26 @@ def get(tensor: Tensor, key: Any) -> Tensor:
 
 
 def put(tensor: Tensor, key: Any, value: Any) -> None:
+    if type(tensor._data) is np.ndarray and is_plain(tensor):
+        data = value if type(value) in (int, float) else _plain_data(value, tensor)
+        if data is not None and (direct := _for_numpy(key)):
+            try:
+                quiet().run(tensor._data.__setitem__, direct[0], data)
+            except (IndexError, OverflowError, TypeError, ValueError):
+                pass  # NumPy checks before it writes; the ops say what is wrong
+            else:
+                return mark_written(tensor, "assignment")
+    return _put_by_ops(tensor, key, value)
+
+
+def _plain_data(value: Any, target: Tensor) -> Any:
+    if isinstance(value, base.TensorBase) and not (value._node and recording()):
+        if value._key and value._key.dtype_and_device == target._meta.dtype_and_device:
+            return value._data
+    return None
+
+
+def _put_by_ops(tensor: Tensor, key: Any, value: Any) -> None:
     view, indices, place = _split(tensor, key)
     if type(value) in NUMBER_DTYPES or isinstance(value, list | tuple):
         value = creation.asarray(value, tensor.dtype, tensor.device)

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from opwright.runtime.core.backends import quiet
 from opwright.runtime.core.dispatch import Result, apply, visible
 from opwright.runtime.core.dtypes import fits_kind
 from opwright.runtime.core.errors import (
@@ -14,11 +17,20 @@ from opwright.runtime.core.errors import (
 )
 from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op
+from opwright.runtime.core.operands import any_tracked, arrays, pair
+from opwright.runtime.core.plans import plan_key
 from opwright.runtime.core.storage import alias, mark_written
 from opwright.runtime.core.tape import Leaf, recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors, newest_trace
-from opwright.runtime.core.views import fresh, link, reparent, take_value, write
+from opwright.runtime.core.views import (
+    fresh,
+    is_plain,
+    link,
+    reparent,
+    take_value,
+    write,
+)
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -27,6 +39,10 @@ if TYPE_CHECKING:
 def overwrite(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
     """Apply `op`, and store each result in the input that its spec pairs it with."""
     writer = op.qualified_name.removesuffix("_") + "_"
+    if op.elementwise and _stored_directly(op, arguments):
+        mark_written(arguments[0], writer)
+        first: Result = arguments[0]
+        return first
     places = {output: op.arguments.index(source) for source, output in op.inplace}
     passed = list(arguments)
     remembered = _is_remembered(arguments)
@@ -59,6 +75,25 @@ def overwrite(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
         write(old, new, writer)
     result: Result = visible(op, tuple(outputs))
     return result
+
+
+def _stored_directly(op: Op, arguments: tuple[Any, ...]) -> bool:
+    """Have a ufunc write into its first input, where that is all there is to do."""
+    target, count = arguments[0], len(op.inputs)
+    if not isinstance(target, TensorBase) or op.inplace[0][0] != op.inputs[0].name:
+        return False
+    inputs: Any = pair(op, target, arguments[1]) if count == 2 else arguments[:count]
+    try:
+        plan = op.plans[plan_key(op, inputs + arguments[count:])]
+        ufunc = plan.run
+        if type(ufunc) is not np.ufunc or plan.meta is not target._meta or op.per_call:
+            return False
+    except (AttributeError, KeyError, TypeError):
+        return False
+    if not is_plain(inputs[0]) or (any_tracked(inputs) and recording()):
+        return False
+    quiet().run(ufunc, *arrays(inputs), out=target._data)
+    return True
 
 
 def rebind(op: Op, target: Tensor, *attrs: Any) -> Tensor:

@@ -71,11 +71,12 @@ class Launch:
         """What to call from now on, once a first call has succeeded."""
         if not self.needs_checks:
             return self.unchecked
-        [meta] = self.outputs
-        if self.kernel.fresh and not meta.ndim and not self.op.view:
+        meta = self.outputs[0] if len(self.outputs) == 1 else None
+        is_scalar = isinstance(meta, TensorMeta) and not meta.ndim
+        if meta and is_scalar and self.kernel.fresh and not self.op.view:
             # NumPy hands back a scalar for a 0-d result; all it needs is an array.
-            run, array = self.unchecked, self.backend.xp.array
-            return lambda *arguments: array(run(*arguments), meta.dtype)
+            run, array, dtype = self.unchecked, self.backend.xp.array, meta.dtype
+            return lambda *arguments: array(run(*arguments), dtype)
         return self
 
     def _settle(self, name: str, result: Any, meta: Any, held: list[Any]) -> Any:

@@ -29,10 +29,20 @@ class Namespace:
         self.library = library
         self.name = name
         self.ops: dict[str, Op] = {}
+        _namespaces.append(self)
 
     def part(self, module: str) -> ModuleType:
         """One of the generated modules. Most are not loaded until they are needed."""
         return import_module(_module(self.library, self.name, module))
+
+
+_namespaces: list[Namespace] = []
+
+
+def forget_plans() -> None:
+    for namespace in _namespaces:
+        for op in namespace.ops.values():
+            op.plans.clear()
 
 
 def _module(library: str, namespace: str, module: str) -> str:

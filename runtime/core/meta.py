@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import Any, NoReturn, TypeAlias
 from weakref import WeakValueDictionary
 
-from opwright.runtime.core.dtypes import DType, DTypeLike, as_dtype, is_inexact
+from opwright.runtime.core.dtypes import DType, DTypeLike, as_dtype, is_inexact, name_of
 from opwright.runtime.core.errors import ShapeError
 from opwright.runtime.core.sizes import Dim, Size, named
 
@@ -29,6 +29,7 @@ class TensorMeta:
         "__weakref__",
         "device",
         "dtype",
+        "dtype_and_device",
         "inexact",
         "ndim",
         "shape",
@@ -38,6 +39,7 @@ class TensorMeta:
     shape: Shape
     dtype: DType
     device: str
+    dtype_and_device: str  # one key for both, which hashes quickly
     ndim: int
     inexact: bool  # floating or complex
     symbolic: bool  # some size is a name
@@ -87,6 +89,7 @@ def meta_of(shape: Shape, dtype: DType, device: str) -> TensorMeta:
             ("shape", shape),
             ("dtype", dtype),
             ("device", device),
+            ("dtype_and_device", f"{name_of(dtype)}@{device}"),
             ("ndim", len(shape)),
             ("inexact", is_inexact(dtype)),
             ("symbolic", Size in map(type, shape)),

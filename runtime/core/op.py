@@ -101,6 +101,7 @@ class Op:
         self.primitive = primitive  # its strict twin
         self.twin_of = twin_of  # for a primitive, the op that it is the twin of
         self.select = dict(select)  # the arguments that pick the kernel
+        self.per_call = tuple([at for at, attr in enumerate(attrs) if attr.per_call])
         self.plans: dict[Any, Plan] = {}
         namespace.ops[name] = self
 

@@ -22,11 +22,54 @@ if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
 _CONSTANTS_KEPT = 1024
-_constants: dict[Any, Tensor] = {}
+_constants: dict[Any, list[tuple[int, Tensor]]] = {}
 
 
 def operands(op: Op, *values: Any) -> Any:
     """A tensor, a list of tensors or None for each input of `op`."""
+    # Where all are tensors or plain numbers, the numbers' tensors are remembered.
+    key: list[Any] = [op]
+    for value in values:
+        kind = type(value)
+        if kind is float or kind is int:
+            key += kind, value or str(
+                value
+            )  # 0.0 and -0.0 are equal; their texts differ
+        elif isinstance(value, TensorBase) and value._data is not None:
+            key.append(value._meta.dtype_and_device)
+        else:
+            return _converted(op, values)
+    if op.view:  # its result could be written to, and with it the remembered tensor
+        return _converted(op, values)
+    made = _constants.get(remembered := tuple(key))
+    if made is None:
+        if len(_constants) >= _CONSTANTS_KEPT:
+            _constants.clear()
+        pairs = enumerate(zip(values, _converted(op, values), strict=True))
+        made = _constants[remembered] = [
+            (at, new) for at, (old, new) in pairs if new is not old
+        ]
+    tensors = list(values)
+    for at, constant in made:
+        tensors[at] = constant
+    return tuple(tensors)
+
+
+def pair(op: Op, x: Any, y: Any) -> tuple[Tensor, Tensor]:
+    """`operands` for two inputs, which is quicker still for a tensor and a number."""
+    second = isinstance(x, TensorBase)
+    number, other = (y, x) if second else (x, y)
+    kind = type(number)
+    if (kind is float or kind is int) and isinstance(other, TensorBase):
+        form, number = other._meta.dtype_and_device, number or str(number)
+        key = (op, form, kind, number) if second else (op, kind, number, form)
+        if made := _constants.get(key):
+            return (x, made[0][1]) if second else (made[0][1], y)
+    both: tuple[Tensor, Tensor] = operands(op, x, y)
+    return both
+
+
+def _converted(op: Op, values: Values) -> Values:
     try:
         given = [_operand(p, value) for p, value in zip(op.inputs, values, strict=True)]
         if all(isinstance(each, TensorBase) for each in flatten(given)):
@@ -35,25 +78,6 @@ def operands(op: Op, *values: Any) -> Any:
     except OpError as error:
         blame(error, op.qualified_name)
         raise
-
-
-def pair(op: Op, x: Any, y: Any) -> tuple[Tensor, Tensor]:
-    """`operands` for two inputs, which remembers the tensor made for a number."""
-    second = isinstance(x, TensorBase)
-    number, other = (y, x) if second else (x, y)
-    kind = type(number)
-    if (kind is float or kind is int) and isinstance(other, TensorBase):
-        meta = other._meta
-        # 0.0 and -0.0 are equal, but their texts are not.
-        key = op, second, number or str(number), kind, meta.dtype, meta.device
-        constant = _constants.get(key)
-        if constant is None:
-            if len(_constants) >= _CONSTANTS_KEPT:
-                _constants.clear()
-            constant = _constants[key] = operands(op, x, y)[second]
-        return (x, constant) if second else (constant, y)
-    both: tuple[Tensor, Tensor] = operands(op, x, y)
-    return both
 
 
 def _operand(p: Input, value: Any) -> Any:

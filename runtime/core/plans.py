@@ -6,19 +6,21 @@ wrappers do that inline, and everything else goes through `execute`.
 
 from __future__ import annotations
 
+from types import MethodType
 from typing import TYPE_CHECKING, Any
 
-from opwright.runtime.core.attributes import frozen
+from opwright.runtime.core.attributes import exact
 from opwright.runtime.core.backends import backend_of, quiet
 from opwright.runtime.core.dtypes import as_dtype, name_of
 from opwright.runtime.core.errors import IndexingError, KernelError, OpError
-from opwright.runtime.core.formulas import output_metas, run_formula
+from opwright.runtime.core.formulas import metas_of, output_metas, run_formula
 from opwright.runtime.core.inference import Resolved, resolve
 from opwright.runtime.core.launch import Launch, Launcher
 from opwright.runtime.core.meta import TensorMeta, meta_of
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.operands import keys
+from opwright.runtime.core.operands import any_tracked, arrays, keys
 from opwright.runtime.core.registry import Key, find_kernel, missing_kernel
+from opwright.runtime.core.staging import stage
 from opwright.runtime.core.storage import wrap
 from opwright.runtime.core.tape import (
     attach,
@@ -34,32 +36,58 @@ if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
 PLANS_KEPT = 512  # for each op
+STAGED_AFTER = 8  # calls of a formula; staging costs about as much as that many
 
 
 class Plan:
-    __slots__ = ("attrs", "call", "kernel", "launch", "meta", "outputs")
+    __slots__ = ("attrs", "call", "calls", "kernel", "launch", "meta", "outputs", "run")
 
     def __init__(self, call: Resolved) -> None:
         self.call = call
         self.attrs = call.attrs
-        self.launch: Launch | None = None  # None where the formula runs instead
+        self.calls = 0  # counted until it settles
+        self.launch: Launch | None = None  # of the kernel, if there is one
+        self.run: Launcher | None = None  # on arrays: the kernel, or the staged formula
         self.outputs: Values = ()
         # `kernel` and `meta` are for wrappers. Where they stay unset, reading them
         # fails, which sends the wrapper down the slow path.
         self.kernel: Launcher
         self.meta: TensorMeta
 
+    def attrs_for(self, op: Op, given: Values) -> Values:
+        """The resolved attributes, with this call's own per-call ones."""
+        if not op.per_call:
+            return self.attrs
+        merged = list(self.attrs)
+        for at in op.per_call:
+            merged[at] = float(given[at]) if op.attrs[at].type == "float" else given[at]
+        return tuple(merged)
+
+    def settle(self, run: Launcher, is_view: bool = False) -> None:
+        """Use `run` from now on, and let the wrapper call it where it can."""
+        self.run = run
+        meta = self.outputs[0] if len(self.outputs) == 1 else None
+        if isinstance(meta, TensorMeta) and not meta.symbolic:
+            self.meta = meta
+            # A context cannot be entered twice, so a second thread takes the slow path.
+            self.kernel = run if is_view else MethodType(quiet().run, run)
+
 
 def plan_key(op: Op, arguments: Values) -> Any:
     """The key that the generated wrapper of `op` builds for these arguments."""
     key: list[Any] = []
-    for p, value in zip(op.inputs, arguments):  # noqa: B905 - the inputs come first
+    at = 0
+    for p in op.inputs:
+        value = arguments[at]
         key.append(False if value is None else keys(value) if p.is_list else value._key)
-    for attr, value in zip(op.attrs, arguments[len(key) :]):  # noqa: B905
+        at += 1
+    for attr in op.attrs:
+        value = arguments[at]
         if attr.per_call:
-            key.append(value.__class__)
-        if attr.keyed:
-            key.append(frozen(value))
+            key.append(exact(value) if attr.keyed else value.__class__)
+        else:
+            key.append(tuple(value) if type(value) is list else value)
+        at += 1
     return tuple(key)
 
 
@@ -80,15 +108,16 @@ def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) ->
         return plan
     if not plan.outputs and op.outputs:
         plan.outputs = output_metas(op, call)
-    plan.launch = Launch(op, kernel, inputs, call, plan.outputs)
+    plan.run = plan.launch = Launch(op, kernel, inputs, call, plan.outputs)
     return plan
 
 
 def remember(op: Op, key: Any, plan: Plan) -> None:
     """Keep a plan that has just run."""
-    meta = plan.outputs[0] if len(plan.outputs) == 1 else None
-    if plan.launch and isinstance(meta, TensorMeta) and not meta.symbolic:
-        plan.kernel, plan.meta = plan.launch.fastest(), meta
+    launch = plan.launch
+    if launch and not plan.calls:
+        plan.calls = 1
+        plan.settle(launch.fastest(), op.view)
     if len(op.plans) >= PLANS_KEPT:
         op.plans.clear()
     op.plans[key] = plan
@@ -99,36 +128,59 @@ def execute(
 ) -> Values:
     """Run a planned call on concrete tensors, and record it if need be.
 
-    `given` holds the attributes as they were passed, for a kernel that takes tensors.
+    `attrs` are resolved. `given` holds the attributes as they were passed, for a kernel that takes tensors.
     """
-    parents = None
-    if recording():
-        for tensor in flatten(inputs):
-            if tensor._node:
-                parents = parents_of(op, inputs, _node_of)
-                break
-    attrs = tuple(
-        [
-            new if attr.per_call else old
-            for attr, old, new in zip(op.attrs, plan.attrs, attrs)  # noqa: B905
-        ]
-    )
-    derived = parents is not None and op.has_formula and not op.backward
-    if plan.launch and not derived:
-        outputs = _launch(op, plan, inputs, attrs, given)
-    elif parents is None or derived:
+    arguments: list[Any] = []
+    is_tracked = False
+    for value in inputs:
+        if type(value) is list:
+            arguments.append(arrays(value))
+            is_tracked = is_tracked or any_tracked(value)
+        elif value is None:
+            arguments.append(None)
+        else:
+            arguments.append(value._data)
+            if value._node:
+                is_tracked = True
+    if op.per_call:
+        as_arrays = plan.launch.kernel.tensors if given and plan.launch else ()
+        for at in op.per_call:
+            is_array = as_arrays and op.attrs[at].name in as_arrays
+            arguments.append(given[at]._data if is_array else attrs[at])
+    is_tracked = is_tracked and recording()
+    if is_tracked and op.has_formula and not op.backward:
         return run_formula(op, inputs, plan.call._replace(attrs=attrs))
+    if plan.run:
+        outputs = _launch(plan.run, arguments, plan.outputs)
     else:
-        token = set_recording(False)  # the declared gradient replaces the formula's
-        try:
-            outputs = run_formula(op, inputs, plan.call._replace(attrs=attrs))
-        finally:
-            reset_recording(token)
-        for out in flatten(outputs):
-            out._view = None  # a write must not reach round the declared gradient
-    if parents is not None and any(parents):
+        outputs = _by_formula(op, plan, inputs, attrs)
+    if is_tracked and any(parents := parents_of(op, inputs, _node_of)):
         attach(op, record(op, parents, *inputs, *outputs, attrs), outputs)
     return outputs
+
+
+def _by_formula(op: Op, plan: Plan, inputs: Values, attrs: Values) -> Values:
+    """The outputs, with no history: there is none, or a declared gradient instead."""
+    token = set_recording(False)
+    try:
+        outputs = run_formula(op, inputs, plan.call._replace(attrs=attrs))
+        plan.calls += 1
+        if plan.calls == STAGED_AFTER and (
+            run := stage(op, inputs, plan.call, _planned)
+        ):
+            plan.outputs = metas_of(outputs)
+            plan.settle(run)
+    finally:
+        reset_recording(token)
+    for out in flatten(outputs):
+        out._view = None  # a later write must not reach back into the formula
+    return outputs
+
+
+def _planned(op: Op, inputs: Values, attrs: Values) -> Plan | None:
+    """The plan that a call on concrete tensors with the same metas has left."""
+    twins = map_tensors(lambda tensor: wrap(None, tensor._meta), inputs)
+    return op.plans.get(plan_key(op, twins + attrs))
 
 
 def parents_of(op: Op, inputs: Values, node_of: Any) -> Values:
@@ -144,28 +196,18 @@ def _node_of(tensor: Tensor) -> Any:
     return tensor._node
 
 
-def _launch(op: Op, plan: Plan, inputs: Values, attrs: Values, given: Values) -> Values:
-    assert plan.launch is not None
-    arguments = list(map_tensors(_data_of, inputs))
-    as_arrays = plan.launch.kernel.tensors
-    for at, attr in enumerate(op.attrs):
-        if attr.per_call:
-            arguments.append(given[at]._data if attr.name in as_arrays else attrs[at])
+def _launch(run: Launcher, arguments: list[Any], metas: Values) -> Values:
     try:
-        results = quiet().run(plan.launch, *arguments)
+        results = quiet().run(run, *arguments)
     except (OpError, NotImplementedError, MemoryError):
         raise
     except IndexError as error:
         raise IndexingError(str(error)) from error
     except Exception as error:
         raise KernelError(f"{type(error).__name__}: {error}") from error
-    if len(plan.outputs) == 1:
-        return (_wrap(results, plan.outputs[0]),)
-    return tuple(map(_wrap, results, plan.outputs))
-
-
-def _data_of(tensor: Tensor) -> Any:
-    return tensor._data
+    if len(metas) == 1:
+        return (_wrap(results, metas[0]),)
+    return tuple(map(_wrap, results, metas))
 
 
 def _wrap(result: Any, meta: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from opwright.runtime.core.backends import BACKENDS, Backend
 from opwright.runtime.core.dtypes import KINDS, NAMES, as_dtype, expand_kinds
 from opwright.runtime.core.errors import KernelError
-from opwright.runtime.core.library import STANDARD, ops_of
+from opwright.runtime.core.library import STANDARD, forget_plans, ops_of
 from opwright.runtime.core.op import Op
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -118,8 +118,7 @@ def register_kernel(
             open_dtype=open_dtype or like.open_dtype,
         )
         table.update(dict.fromkeys(keys, kernel))
-        for op in ops:
-            op.plans.clear()
+        forget_plans()  # staged formulas hold other ops' kernels
         return function
 
     return register

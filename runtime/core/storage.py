@@ -39,14 +39,14 @@ class Storage:
         self.written_at = 0
         self.writer = ""
         self.views: list[ref[Tensor]] = []
-        self.limit = 16  # the length of `views` at which dead ones are dropped
+        self.limit = 64  # the length of `views` at which dead ones are dropped
         self.checked = 0  # how many of `views` are known to share the memory
         self.copied = False  # some view had to be made by copying
 
     def live_views(self) -> list[Tensor]:
         alive = [view for each in self.views if (view := each()) is not None]
         self.views = [ref(view) for view in alive]
-        self.limit = 2 * len(alive) + 16
+        self.limit = 2 * len(alive) + 64
         self.checked = 0
         return alive
 
@@ -63,7 +63,8 @@ def mark_written(tensor: Tensor, writer: str) -> None:
     storage = storage_of(tensor)
     storage.writer = writer
     storage.written_at = tick()
-    last_write = max(last_write, storage.written_at)
+    if storage.written_at > last_write:
+        last_write = storage.written_at
 
 
 def set_tensor_class(cls: type) -> None:

@@ -54,6 +54,16 @@ def take_value(target: Tensor, source: Tensor) -> None:
     target._meta = source._meta
 
 
+def is_plain(tensor: Tensor) -> bool:
+    """Whether a write that is not recorded can go straight to the tensor's memory."""
+    storage = tensor._storage
+    if tensor._key is None or tensor._view or (tensor._node and recording()):
+        return False
+    return storage is None or not (
+        storage.foreign or storage.views and _has_copies(storage)
+    )
+
+
 def write(target: Tensor, value: Tensor, writer: str) -> None:
     """Replace the elements of `target` with those of `value`, which has its meta."""
     chain = _chain(fresh(target)) if target._view else []
