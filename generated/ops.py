@@ -11,13 +11,13 @@ from opwright.runtime.support import DTypeLike, IntArray, Operand, Scalar
 from opwright.runtime.support import any_tracked as _any_tracked
 from opwright.runtime.support import arrays as _arrays
 from opwright.runtime.support import call as _call
+from opwright.runtime.support import exact as _exact
 from opwright.runtime.support import frozen as _frozen
 from opwright.runtime.support import keys as _keys
 from opwright.runtime.support import link as _link
 from opwright.runtime.support import operands as _operands
 from opwright.runtime.support import overwrite as _overwrite
 from opwright.runtime.support import pair as _pair
-from opwright.runtime.support import quiet as _quiet
 from opwright.runtime.support import rebind as _rebind
 from opwright.runtime.support import recording as _recording
 from opwright.runtime.support import wrap as _wrap
@@ -176,7 +176,7 @@ def add(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -200,7 +200,7 @@ def subtract(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -224,7 +224,7 @@ def multiply(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -248,7 +248,7 @@ def divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -272,7 +272,7 @@ def elementwise_pow(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -296,7 +296,7 @@ def maximum(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -315,7 +315,7 @@ def minimum(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -340,15 +340,8 @@ def scale(
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[
-            x._key,
-            scale.__class__,
-            scale,
-            bias.__class__,
-            bias,
-            bias_after_scale,
-        ]
-        _data = _quiet().run(_plan.kernel, x._data, scale, bias)
+        _plan = _op.plans[x._key, _exact(scale), _exact(bias), bias_after_scale]
+        _data = _plan.kernel(x._data, scale, bias)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -382,7 +375,7 @@ def neg(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -406,7 +399,7 @@ def abs(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -430,7 +423,7 @@ def sign(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -449,7 +442,7 @@ def exp(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -473,7 +466,7 @@ def log(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -497,7 +490,7 @@ def sqrt(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -521,7 +514,7 @@ def tanh(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -545,7 +538,7 @@ def conj(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -564,7 +557,7 @@ def real(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -583,7 +576,7 @@ def equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -603,7 +596,7 @@ def not_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -623,7 +616,7 @@ def less_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -643,7 +636,7 @@ def less_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -663,7 +656,7 @@ def greater_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -683,7 +676,7 @@ def greater_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -704,7 +697,7 @@ def bitwise_and(x: Operand, y: Operand) -> Tensor:
     try:
         if not ((x._node or y._node) and _recording()):
             _plan = _op.plans[x._key, y._key]
-            _data = _quiet().run(_plan.kernel, x._data, y._data)
+            _data = _plan.kernel(x._data, y._data)
             return _wrap(_data, _plan.meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
@@ -724,7 +717,7 @@ def bitwise_or(x: Operand, y: Operand) -> Tensor:
     try:
         if not ((x._node or y._node) and _recording()):
             _plan = _op.plans[x._key, y._key]
-            _data = _quiet().run(_plan.kernel, x._data, y._data)
+            _data = _plan.kernel(x._data, y._data)
             return _wrap(_data, _plan.meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
@@ -744,7 +737,7 @@ def bitwise_xor(x: Operand, y: Operand) -> Tensor:
     try:
         if not ((x._node or y._node) and _recording()):
             _plan = _op.plans[x._key, y._key]
-            _data = _quiet().run(_plan.kernel, x._data, y._data)
+            _data = _plan.kernel(x._data, y._data)
             return _wrap(_data, _plan.meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
@@ -764,7 +757,7 @@ def bitwise_not(x: Operand) -> Tensor:
     try:
         if not (x._node and _recording()):
             _plan = _op.plans[(x._key,)]
-            _data = _quiet().run(_plan.kernel, x._data)
+            _data = _plan.kernel(x._data)
             return _wrap(_data, _plan.meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
@@ -787,7 +780,7 @@ def where(condition: Operand, x: Operand, y: Operand) -> Tensor:
         condition, x, y = _operands(_op, condition, x, y)
     try:
         _plan = _op.plans[condition._key, x._key, y._key]
-        _data = _quiet().run(_plan.kernel, condition._data, x._data, y._data)
+        _data = _plan.kernel(condition._data, x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -818,7 +811,7 @@ def relu(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -842,7 +835,7 @@ def softmax(x: Operand, axis: int = -1) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[x._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -866,7 +859,7 @@ def log_softmax(x: Operand, axis: int = -1) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[x._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -892,7 +885,7 @@ def sum(
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[x._key, _frozen(axis), dtype, keepdim]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -911,7 +904,7 @@ def mean(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tenso
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[x._key, _frozen(axis), keepdim]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -932,7 +925,7 @@ def max(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[x._key, _frozen(axis), keepdim]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -954,7 +947,7 @@ def full(
     _op = _defs.full
     try:
         _plan = _op.plans[_frozen(shape), value.__class__, dtype, place]
-        _data = _quiet().run(_plan.kernel, value)
+        _data = _plan.kernel(value)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -969,7 +962,17 @@ def full_like(
     place: str | None = None,
 ) -> Tensor:
     """A tensor of the shape of x in which every element is `value`."""
-    return _call(_defs.full_like, x, value, dtype, place)
+    _op = _defs.full_like
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[x._key, _exact(value), dtype, place]
+        _data = _plan.kernel(x._data, value)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _wrap(_data, _plan.meta)
+    return _call(_op, x, value, dtype, place)
 
 
 def zeros_like(
@@ -978,7 +981,17 @@ def zeros_like(
     place: str | None = None,
 ) -> Tensor:
     """Zeros in the shape of x."""
-    return _call(_defs.zeros_like, x, dtype, place)
+    _op = _defs.zeros_like
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[x._key, dtype, place]
+        _data = _plan.kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _wrap(_data, _plan.meta)
+    return _call(_op, x, dtype, place)
 
 
 def iota(
@@ -990,7 +1003,7 @@ def iota(
     _op = _defs.iota
     try:
         _plan = _op.plans[_frozen(shape), dtype, place]
-        _data = _quiet().run(_plan.kernel)
+        _data = _plan.kernel()
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1005,7 +1018,7 @@ def assign(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1036,7 +1049,7 @@ def cast(x: Operand, dtype: DTypeLike | None) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[x._key, dtype]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1062,7 +1075,7 @@ def copy_to(x: Operand, place: str | None, blocking: bool = True) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[x._key, place, blocking]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1207,7 +1220,7 @@ def tile(x: Operand, repeat_times: IntArray | None = ()) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[x._key, _frozen(repeat_times)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1225,7 +1238,7 @@ def concat(x: Sequence[Operand], axis: Scalar = 0) -> Tensor:
     try:
         if not (_any_tracked(x) and _recording()):
             _plan = _op.plans[_keys(x), axis]
-            _data = _quiet().run(_plan.kernel, _arrays(x))
+            _data = _plan.kernel(_arrays(x))
             return _wrap(_data, _plan.meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
@@ -1352,7 +1365,7 @@ def slice_scatter(
             _frozen(ends),
             _frozen(strides),
         ]
-        _data = _quiet().run(_plan.kernel, x._data, value._data)
+        _data = _plan.kernel(x._data, value._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1407,7 +1420,7 @@ def nonzero(condition: Operand) -> Tensor:
         (condition,) = _operands(_op, condition)
     try:
         _plan = _op.plans[(condition._key,)]
-        _data = _quiet().run(_plan.kernel, condition._data)
+        _data = _plan.kernel(condition._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1429,7 +1442,7 @@ def matmul(
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, transpose_x, transpose_y]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1448,7 +1461,7 @@ def sin(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1472,7 +1485,7 @@ def cos(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1496,7 +1509,7 @@ def expm1(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1520,7 +1533,7 @@ def log1p(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1544,7 +1557,7 @@ def square(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1568,7 +1581,7 @@ def reciprocal(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1592,7 +1605,7 @@ def rsqrt(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1616,7 +1629,7 @@ def floor(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1641,7 +1654,7 @@ def ceil(x: Operand) -> Tensor:
     try:
         if not (x._node and _recording()):
             _plan = _op.plans[(x._key,)]
-            _data = _quiet().run(_plan.kernel, x._data)
+            _data = _plan.kernel(x._data)
             return _wrap(_data, _plan.meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
@@ -1661,7 +1674,7 @@ def trunc(input: Operand) -> Tensor:
     try:
         if not (input._node and _recording()):
             _plan = _op.plans[(input._key,)]
-            _data = _quiet().run(_plan.kernel, input._data)
+            _data = _plan.kernel(input._data)
             return _wrap(_data, _plan.meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
@@ -1680,7 +1693,7 @@ def rint(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1694,7 +1707,17 @@ def rint(x: Operand) -> Tensor:
 
 def round(x: Operand, decimals: int = 0) -> Tensor:
     """x rounded to `decimals` places. A tie goes to the even digit."""
-    return _call(_defs.round, x, decimals)
+    _op = _defs.round
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        if not (x._node and _recording()):
+            _plan = _op.plans[x._key, decimals]
+            _data = _plan.kernel(x._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, decimals)
 
 
 def round_(x: Tensor, decimals: int = 0) -> Tensor:
@@ -1712,7 +1735,7 @@ def floor_divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1738,7 +1761,7 @@ def remainder(x: Operand, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1763,8 +1786,8 @@ def clip(x: Operand, min: Scalar = float("-inf"), max: Scalar = float("inf")) ->
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[x._key, min.__class__, min, max.__class__, max]
-        _data = _quiet().run(_plan.kernel, x._data, min, max)
+        _plan = _op.plans[x._key, _exact(min), _exact(max)]
+        _data = _plan.kernel(x._data, min, max)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1790,7 +1813,7 @@ def atan2(x: Operand, y: Operand) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1809,7 +1832,7 @@ def imag(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1828,7 +1851,7 @@ def complex(real: Operand, imag: Operand) -> Tensor:
         real, imag = _pair(_op, real, imag)
     try:
         _plan = _op.plans[real._key, imag._key]
-        _data = _quiet().run(_plan.kernel, real._data, imag._data)
+        _data = _plan.kernel(real._data, imag._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1853,7 +1876,7 @@ def erf(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1877,7 +1900,7 @@ def erfc(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1896,7 +1919,7 @@ def isnan(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1911,7 +1934,7 @@ def isinf(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1926,7 +1949,7 @@ def isfinite(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1941,7 +1964,7 @@ def logical_and(x: Operand, y: Operand) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1961,7 +1984,7 @@ def logical_or(x: Operand, y: Operand) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1981,7 +2004,7 @@ def logical_xor(x: Operand, y: Operand) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         _plan = _op.plans[x._key, y._key]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _data = _plan.kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -2001,7 +2024,7 @@ def logical_not(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -2024,7 +2047,7 @@ def bitwise_left_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> Te
     try:
         if not ((x._node or y._node) and _recording()):
             _plan = _op.plans[x._key, y._key, is_arithmetic]
-            _data = _quiet().run(_plan.kernel, x._data, y._data)
+            _data = _plan.kernel(x._data, y._data)
             return _wrap(_data, _plan.meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
@@ -2047,7 +2070,7 @@ def bitwise_right_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> T
     try:
         if not ((x._node or y._node) and _recording()):
             _plan = _op.plans[x._key, y._key, is_arithmetic]
-            _data = _quiet().run(_plan.kernel, x._data, y._data)
+            _data = _plan.kernel(x._data, y._data)
             return _wrap(_data, _plan.meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
@@ -2068,7 +2091,7 @@ def sigmoid(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _data = _plan.kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -2089,4 +2112,14 @@ def gelu(x: Operand, approximate: bool = False) -> Tensor:
     """x times the chance that a standard normal value is below x, or the `tanh`
     approximation of that.
     """
-    return _call(_defs.gelu, x, approximate)
+    _op = _defs.gelu
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        if not (x._node and _recording()):
+            _plan = _op.plans[x._key, approximate]
+            _data = _plan.kernel(x._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, approximate)
