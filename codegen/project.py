@@ -29,6 +29,7 @@ class Project(NamedTuple):
     imports: tuple[str, ...] = (STANDARD,)
     kernels: str = "kernels"  # subpackages with the hand-written code
     rules: str = "rules"
+    references: str = "references"
 
     @property
     def name(self) -> str:
@@ -109,6 +110,7 @@ def load(project: Project, report: Report) -> Library:
         project.name,
         rules=_hand_written(project, project.rules),
         kernels=_hand_written(project, project.kernels),
+        references=_hand_written(project, project.references),
     )
     names = project.imports
     if names and STANDARD not in names:

@@ -216,7 +216,7 @@ class Resolver:
         spec = op.spec
         if not (spec.reference or spec.samples):
             return {}
-        modules = ("np", "scipy", "mpmath", "math")
+        modules = ("np", "scipy", "mpmath", "math", "references")
         scope = replace(scope, tensors=scope.metas, metas=frozenset(), modules=modules)
         bare = Scope(
             self.context, self.report, frozenset(["rng"]), modules=("np", "math")

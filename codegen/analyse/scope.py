@@ -205,7 +205,7 @@ class _Resolver:
         scope, attr = self.scope, node.attr
         owner = node.value.id if isinstance(node.value, ast.Name) else ""
         if owner in scope.modules and not self.is_local(owner):
-            if owner in ("rules", "kernels"):
+            if owner in ("rules", "kernels", "references"):
                 return self.hand_written(node, owner)
             if owner == "math" and not hasattr(math, attr):
                 self.error(

@@ -173,6 +173,7 @@ class Interface(NamedTuple):
     rules: Mapping[str, str] = EMPTY  # function name -> module
     kernels: Mapping[str, str] = EMPTY
     methods: frozenset[str] = frozenset()  # of `Tensor`, if this library defines it
+    references: Mapping[str, str] = EMPTY  # like `rules`, but not passed on
 
 
 @dataclass(frozen=True, slots=True)
