@@ -9,7 +9,15 @@ from typing import Any
 from opwright.codegen.analyse import arrays, bodies, inference, signature
 from opwright.codegen.analyse.scope import IMPORT_SUPPORT, Context, Scope
 from opwright.codegen.diagnostics import Report, suggest
-from opwright.codegen.model.resolved import Assignment, Binding, Callee, Code, Link, Op
+from opwright.codegen.model.resolved import (
+    JUDGES,
+    Assignment,
+    Binding,
+    Callee,
+    Code,
+    Link,
+    Op,
+)
 from opwright.codegen.model.spec import Expression, KernelSpec, Name, OpSpec, Step
 
 
@@ -214,9 +222,10 @@ class Resolver:
 
     def _with_checks_of_results(self, op: Op, scope: Scope) -> dict[str, Any]:
         spec = op.spec
-        if not (spec.reference or spec.samples):
+        if not (spec.reference or spec.samples or spec.domain or spec.property):
             return {}
         modules = ("np", "scipy", "mpmath", "math")
+        of_metas = scope
         scope = replace(scope, tensors=scope.metas, metas=frozenset(), modules=modules)
         bare = Scope(
             self.context, self.report, frozenset(["rng"]), modules=("np", "math")
@@ -228,7 +237,18 @@ class Resolver:
             )
             return Assignment(names, bare.compile(step.value))
 
+        bounded = [name for name, _, _ in spec.domain]
+        signature.known_names("domain", bounded, "argument", op.arguments, self.report)
+        of_results = replace(scope, tensors=frozenset(op.tensors), functions=JUDGES)
         return {
+            "domain": tuple(
+                (name.text, of_metas.compile(low), of_metas.compile(high))
+                for name, low, high in spec.domain
+            ),
+            "properties": tuple(
+                (of_results.compile(each), ast.unparse(each.tree))
+                for each in spec.property
+            ),
             "reference": scope.compile(spec.reference) if spec.reference else None,
             "samples": tuple(tuple(map(sample, case)) for case in spec.samples),
         }

@@ -87,6 +87,7 @@ class Scope:
     statics: frozenset[str] = frozenset()  # attributes, sizes and metas
     metas: frozenset[str] = frozenset()  # tensors whose data does not exist here
     modules: tuple[str, ...] = ("math", "rules")
+    functions: tuple[str, ...] = ()  # passed in by whoever runs the expression
     calls_ops: bool = False
     renames: Mapping[str, str] = field(default_factory=dict)
 
@@ -276,7 +277,7 @@ class _Resolver:
             func = ast.Name(f"_builtins.{name}")
         elif name in scope.statics and "xp" in scope.modules:  # from a kernel's `let`
             self.reads.add(name)
-        elif name not in BUILTINS and name not in self.bound:
+        elif name not in (*BUILTINS, *self.bound, *scope.functions):
             ops = [n for lib in context.libraries for n in lib.ops if scope.calls_ops]
             what = "op" if scope.calls_ops else "function"
             otherwise = "define it, or use " + ", ".join(

@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from opwright.codegen.analyse.scope import string_literal
 from opwright.codegen.emit import types
 from opwright.codegen.emit.definitions import stage_name
 from opwright.codegen.emit.layout import Item, plain, returning, statement
-from opwright.codegen.model.resolved import Assignment, Function, Op
+from opwright.codegen.model.resolved import JUDGES, Assignment, Code, Function, Op
 
 
 class Block(NamedTuple):
@@ -134,15 +135,37 @@ def signature(op: Op, class_name: str) -> Signature:
 
 
 def reference(op: Op, imports: set[str]) -> Iterator[Formula]:
+    """The functions through which `verify` reads the spec."""
+
+    def function(suffix: str, params: Iterable[str], result: str) -> Formula:
+        header = types.header(f"{op.name}_{suffix}", _untyped(params), "Value")
+        return Formula(header, [Block("", [statement(f"return {result}")])])
+
+    def text(code: Code) -> str:
+        imports.update(code.imports)
+        return code.text
+
+    def mapping(pairs: Iterable[tuple[str, str]]) -> str:
+        items = [f"{string_literal(key)}: {value}" for key, value in pairs]
+        return f"{{{', '.join(items)}}}"
+
     if op.reference:
-        imports.update(op.reference.imports)
-        header = types.header(f"{op.name}_reference", _untyped(op.arguments), "Value")
-        yield Formula(header, [Block("", [statement(f"return {op.reference.text}")])])
+        yield function("reference", op.arguments, text(op.reference))
+    if op.properties:
+        params = [*op.arguments, *(out.name for out in op.outputs)]
+        params += [f"_{name}" if name in params else name for name in JUDGES]
+        conditions = mapping((source, text(code)) for code, source in op.properties)
+        yield function("property", params, conditions)
+    if op.domain:
+        # Bounds may read arguments that are drawn first, so each waits to be asked.
+        bounds = mapping(
+            (name, f"lambda: ({text(low)}, {text(high)})")
+            for name, low, high in op.domain
+        )
+        yield function("domain", op.arguments, bounds)
     if op.samples:
-        cases = []
-        for case in op.samples:
-            imports.update(each for step in case for each in step.value.imports)
-            items = [f'"{name}": {s.value.text}' for s in case for name in s.targets]
-            cases.append(f"{{{', '.join(items)}}}")
-        header = types.header(f"{op.name}_samples", ["rng: Value"], "Value")
-        yield Formula(header, [Block("", [statement(f"return [{', '.join(cases)}]")])])
+        cases = [
+            mapping((name, text(step.value)) for step in case for name in step.targets)
+            for case in op.samples
+        ]
+        yield function("samples", ["rng"], f"[{', '.join(cases)}]")

@@ -112,6 +112,8 @@ def definition(op: Op, class_name: str) -> Definition:
         ("backward=", op.backward),
         ("forward=", op.link and op.link.forward),
         ("gradient_of=", op.gradient_of),
+        ("sources=", op.link and tuple(map(tuple, op.link.arguments))),
+        ("targets=", op.link and op.link.targets),
         ("inplace=", op.inplace),
         ("updates=", op.updates),
         ("view=", op.view),

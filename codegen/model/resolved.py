@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from opwright.codegen.model.spec import EMPTY, OpSpec
 
 NAMESPACES = ("", "backward", "prim")
+JUDGES = ("close", "follows")  # the functions that `verify` lends to a `property`
 
 
 class Input(NamedTuple):
@@ -140,6 +141,8 @@ class Op:
     methods: tuple[str, ...] = ()
     reference: Code | None = None
     samples: tuple[tuple[Assignment, ...], ...] = ()
+    domain: tuple[tuple[str, Code, Code], ...] = ()
+    properties: tuple[tuple[Code, str], ...] = ()
 
     @property
     def tensors(self) -> dict[str, Input | Output]:

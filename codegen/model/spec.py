@@ -207,6 +207,7 @@ class OpSpec:
     operator: Name | None = None
     reference: Expression | None = None
     samples: tuple[tuple[Step, ...], ...] = ()
+    domain: tuple[tuple[Name, Expression, Expression], ...] = ()
 
     @property
     def params(self) -> tuple[Param, ...]:
@@ -215,3 +216,6 @@ class OpSpec:
     @property
     def results(self) -> tuple[Result, ...]:
         return self.output or ()
+
+    # Last, because from here on the name hides the decorator.
+    property: tuple[Expression, ...] = ()

@@ -163,6 +163,8 @@ ENTRY: Final = {
     "operator": Key(values.word, "The `Tensor` operator: `add` for `+`, and so on."),
     "reference": Key(values.expression, "A definition in `np`, `scipy` or `mpmath`."),
     "samples": Key(values.samples, "Arguments for `verify` to try."),
+    "domain": Key(values.bounds, "`x: [low, high]`: where `verify` draws values."),
+    "property": Key(values.conditions, "Conditions on the results, for `verify`."),
     "composite": Key(values.call, "Paddle's C++ rule. Its names are checked."),
     "data_transform": Key(_data_transform, "Paddle's handling of inputs; checked."),
     "support_tensor": Key(values.names, "Checked; any number may be a tensor."),

@@ -197,6 +197,19 @@ def samples(node: Node, report: Report) -> tuple[tuple[Step, ...], ...]:
     return tuple(assignments(case, report) for case in cases)
 
 
+def bounds(
+    node: Node, report: Report
+) -> tuple[tuple[Name, Expression, Expression], ...]:
+    found = []
+    for key, value in pairs(node, report):
+        if not isinstance(value, Sequence) or len(value.items) != 2:
+            hint = "write `[low, high]`, and quote a bound that has brackets or commas"
+            raise SpecError("E108", span_of(value), "expected two bounds", hint)
+        low, high = (expression(item, report) for item in value.items)
+        found += [(each, low, high) for each in names(key, report)]
+    return tuple(found)
+
+
 def dtypes(
     node: Node, report: Report
 ) -> tuple[tuple[Name | None, tuple[str, ...]], ...]:

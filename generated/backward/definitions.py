@@ -21,6 +21,8 @@ add_grad = Op(
     has_formula=True,
     forward="add",
     gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
+    targets=(0, 1),
     align="axis",
 )
 
@@ -37,6 +39,8 @@ subtract_grad = Op(
     has_formula=True,
     forward="subtract",
     gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
+    targets=(0, 1),
     align="axis",
 )
 
@@ -53,6 +57,8 @@ multiply_grad = Op(
     has_formula=True,
     forward="multiply",
     gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
+    targets=(0, 1),
     align="axis",
 )
 
@@ -69,6 +75,8 @@ divide_grad = Op(
     has_formula=True,
     forward="divide",
     gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("output", 0), ("grad", 0), ("attr", 0)),
+    targets=(0, 1),
     align="axis",
 )
 
@@ -85,6 +93,8 @@ elementwise_pow_grad = Op(
     has_formula=True,
     forward="elementwise_pow",
     gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
+    targets=(0, 1),
     align="axis",
 )
 
@@ -101,6 +111,8 @@ maximum_grad = Op(
     has_formula=True,
     forward="maximum",
     gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
+    targets=(0, 1),
     align="axis",
 )
 
@@ -117,6 +129,8 @@ minimum_grad = Op(
     has_formula=True,
     forward="minimum",
     gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
+    targets=(0, 1),
     align="axis",
 )
 
@@ -133,6 +147,8 @@ scale_grad = Op(
     has_formula=True,
     forward="scale",
     gradient_of=(None,),
+    sources=(("grad", 0), ("attr", 0)),
+    targets=(0,),
 )
 
 neg_grad = Op(
@@ -147,6 +163,8 @@ neg_grad = Op(
     has_formula=True,
     forward="neg",
     gradient_of=(None,),
+    sources=(("grad", 0),),
+    targets=(0,),
 )
 
 abs_grad = Op(
@@ -161,6 +179,8 @@ abs_grad = Op(
     has_formula=True,
     forward="abs",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
 )
 
 sign_grad = Op(
@@ -175,6 +195,8 @@ sign_grad = Op(
     has_formula=True,
     forward="sign",
     gradient_of=(None,),
+    sources=(("grad", 0),),
+    targets=(0,),
 )
 
 exp_grad = Op(
@@ -189,6 +211,8 @@ exp_grad = Op(
     has_formula=True,
     forward="exp",
     gradient_of=(None,),
+    sources=(("output", 0), ("grad", 0)),
+    targets=(0,),
 )
 
 log_grad = Op(
@@ -203,6 +227,8 @@ log_grad = Op(
     has_formula=True,
     forward="log",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
 )
 
 sqrt_grad = Op(
@@ -217,6 +243,8 @@ sqrt_grad = Op(
     has_formula=True,
     forward="sqrt",
     gradient_of=(None,),
+    sources=(("output", 0), ("grad", 0)),
+    targets=(0,),
 )
 
 tanh_grad = Op(
@@ -231,6 +259,8 @@ tanh_grad = Op(
     has_formula=True,
     forward="tanh",
     gradient_of=(None,),
+    sources=(("output", 0), ("grad", 0)),
+    targets=(0,),
 )
 
 conj_grad = Op(
@@ -245,6 +275,8 @@ conj_grad = Op(
     has_formula=True,
     forward="conj",
     gradient_of=(None,),
+    sources=(("grad", 0),),
+    targets=(0,),
 )
 
 real_grad = Op(
@@ -259,6 +291,8 @@ real_grad = Op(
     has_formula=True,
     forward="real",
     gradient_of=(None,),
+    sources=(("grad", 0),),
+    targets=(0,),
 )
 
 where_grad = Op(
@@ -273,6 +307,8 @@ where_grad = Op(
     has_formula=True,
     forward="where",
     gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("input", 2), ("grad", 0)),
+    targets=(1, 2),
 )
 
 relu_grad = Op(
@@ -287,6 +323,8 @@ relu_grad = Op(
     has_formula=True,
     forward="relu",
     gradient_of=(None,),
+    sources=(("output", 0), ("grad", 0)),
+    targets=(0,),
 )
 
 softmax_grad = Op(
@@ -302,6 +340,8 @@ softmax_grad = Op(
     has_formula=True,
     forward="softmax",
     gradient_of=(None,),
+    sources=(("output", 0), ("grad", 0), ("attr", 0)),
+    targets=(0,),
 )
 
 log_softmax_grad = Op(
@@ -317,6 +357,8 @@ log_softmax_grad = Op(
     has_formula=True,
     forward="log_softmax",
     gradient_of=(None,),
+    sources=(("output", 0), ("grad", 0), ("attr", 0)),
+    targets=(0,),
 )
 
 sum_grad = Op(
@@ -336,6 +378,8 @@ sum_grad = Op(
     has_formula=True,
     forward="sum",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0), ("attr", 2), ("default", 0)),
+    targets=(0,),
 )
 
 mean_grad = Op(
@@ -355,6 +399,8 @@ mean_grad = Op(
     has_formula=True,
     forward="mean",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0), ("attr", 1), ("default", 0)),
+    targets=(0,),
 )
 
 max_grad = Op(
@@ -374,6 +420,15 @@ max_grad = Op(
     has_formula=True,
     forward="max",
     gradient_of=("x",),
+    sources=(
+        ("input", 0),
+        ("output", 0),
+        ("grad", 0),
+        ("attr", 0),
+        ("attr", 1),
+        ("default", 0),
+    ),
+    targets=(0,),
 )
 
 assign_grad = Op(
@@ -388,6 +443,8 @@ assign_grad = Op(
     has_formula=True,
     forward="assign",
     gradient_of=(None,),
+    sources=(("grad", 0),),
+    targets=(0,),
 )
 
 cast_grad = Op(
@@ -402,6 +459,8 @@ cast_grad = Op(
     has_formula=True,
     forward="cast",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
 )
 
 copy_to_grad = Op(
@@ -416,6 +475,8 @@ copy_to_grad = Op(
     has_formula=True,
     forward="copy_to",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
 )
 
 reshape_grad = Op(
@@ -430,6 +491,8 @@ reshape_grad = Op(
     has_formula=True,
     forward="reshape",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
 )
 
 transpose_grad = Op(
@@ -445,6 +508,8 @@ transpose_grad = Op(
     has_formula=True,
     forward="transpose",
     gradient_of=(None,),
+    sources=(("grad", 0), ("attr", 0)),
+    targets=(0,),
 )
 
 squeeze_grad = Op(
@@ -460,6 +525,8 @@ squeeze_grad = Op(
     has_formula=True,
     forward="squeeze",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0)),
+    targets=(0,),
 )
 
 unsqueeze_grad = Op(
@@ -475,6 +542,8 @@ unsqueeze_grad = Op(
     has_formula=True,
     forward="unsqueeze",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0)),
+    targets=(0,),
 )
 
 expand_grad = Op(
@@ -490,6 +559,8 @@ expand_grad = Op(
     has_formula=True,
     forward="expand",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0)),
+    targets=(0,),
 )
 
 tile_grad = Op(
@@ -505,6 +576,8 @@ tile_grad = Op(
     has_formula=True,
     forward="tile",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0)),
+    targets=(0,),
 )
 
 concat_grad = Op(
@@ -520,6 +593,8 @@ concat_grad = Op(
     has_formula=True,
     forward="concat",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0)),
+    targets=(0,),
 )
 
 split_grad = Op(
@@ -535,6 +610,8 @@ split_grad = Op(
     has_formula=True,
     forward="split",
     gradient_of=(None,),
+    sources=(("grad", 0), ("attr", 1)),
+    targets=(0,),
 )
 
 strided_slice_grad = Op(
@@ -555,6 +632,15 @@ strided_slice_grad = Op(
     has_formula=True,
     forward="strided_slice",
     gradient_of=("x",),
+    sources=(
+        ("input", 0),
+        ("grad", 0),
+        ("attr", 0),
+        ("attr", 1),
+        ("attr", 2),
+        ("attr", 3),
+    ),
+    targets=(0,),
 )
 
 slice_grad = Op(
@@ -576,6 +662,16 @@ slice_grad = Op(
     has_formula=True,
     forward="slice",
     gradient_of=("input",),
+    sources=(
+        ("input", 0),
+        ("grad", 0),
+        ("attr", 0),
+        ("attr", 1),
+        ("attr", 2),
+        ("attr", 3),
+        ("attr", 4),
+    ),
+    targets=(0,),
 )
 
 select_grad = Op(
@@ -591,6 +687,8 @@ select_grad = Op(
     has_formula=True,
     forward="select",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0), ("attr", 1)),
+    targets=(0,),
 )
 
 slice_scatter_grad = Op(
@@ -611,6 +709,16 @@ slice_scatter_grad = Op(
     has_formula=True,
     forward="slice_scatter",
     gradient_of=("x", "value"),
+    sources=(
+        ("input", 0),
+        ("input", 1),
+        ("grad", 0),
+        ("attr", 0),
+        ("attr", 1),
+        ("attr", 2),
+        ("attr", 3),
+    ),
+    targets=(0, 1),
 )
 
 index_get_grad = Op(
@@ -625,6 +733,8 @@ index_get_grad = Op(
     has_formula=True,
     forward="index_get",
     gradient_of=("x",),
+    sources=(("input", 0), ("input", 1), ("grad", 0)),
+    targets=(0,),
 )
 
 index_put_grad = Op(
@@ -645,6 +755,8 @@ index_put_grad = Op(
     has_formula=True,
     forward="index_put",
     gradient_of=("x", "value"),
+    sources=(("input", 0), ("input", 1), ("input", 2), ("grad", 0), ("attr", 0)),
+    targets=(0, 2),
 )
 
 matmul_grad = Op(
@@ -660,4 +772,6 @@ matmul_grad = Op(
     has_formula=True,
     forward="matmul",
     gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0), ("attr", 1)),
+    targets=(0, 1),
 )

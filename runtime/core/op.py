@@ -66,6 +66,8 @@ class Op:
         backward: str | None = None,
         forward: str | None = None,
         gradient_of: tuple[str | None, ...] = (),
+        sources: tuple[tuple[str, int], ...] = (),
+        targets: tuple[int, ...] = (),
         inplace: tuple[tuple[str, str], ...] = (),
         updates: tuple[tuple[str, str], ...] = (),
         view: bool = False,
@@ -91,6 +93,10 @@ class Op:
         self.backward = backward  # the op that is its declared gradient
         self.forward = forward  # the op whose gradient it is
         self.gradient_of = gradient_of  # per output, the input it has the meta of
+        # Per argument, its place in the forward call: `input`, `output`, `grad`, `attr`
+        # or `default`, and a position among those.
+        self.sources = sources
+        self.targets = targets  # per output, the forward input it is the gradient of
         self.inplace = inplace  # (input, output): what its in-place form overwrites
         self.updates = updates  # (input, output): what every call overwrites
         self.view = view  # its output shares memory with its only input
