@@ -8,18 +8,16 @@ from collections.abc import Sequence
 from opwright.generated import definitions as _defs
 from opwright.generated.tensor import Tensor
 from opwright.runtime.support import DTypeLike, IntArray, Operand, Scalar
-from opwright.runtime.support import any_tracked as _any_tracked
-from opwright.runtime.support import arrays as _arrays
 from opwright.runtime.support import call as _call
 from opwright.runtime.support import exact as _exact
 from opwright.runtime.support import frozen as _frozen
-from opwright.runtime.support import keys as _keys
 from opwright.runtime.support import link as _link
 from opwright.runtime.support import operands as _operands
 from opwright.runtime.support import overwrite as _overwrite
 from opwright.runtime.support import pair as _pair
 from opwright.runtime.support import rebind as _rebind
 from opwright.runtime.support import recording as _recording
+from opwright.runtime.support import unpacked as _unpacked
 from opwright.runtime.support import wrap as _wrap
 
 __all__ = [
@@ -175,15 +173,15 @@ def add(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_op, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _plan.kernel(x._data, y._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node or y._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
         return _out
     return _call(_op, x, y, axis)
 
@@ -199,15 +197,15 @@ def subtract(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_op, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _plan.kernel(x._data, y._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node or y._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
         return _out
     return _call(_op, x, y, axis)
 
@@ -223,15 +221,15 @@ def multiply(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_op, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _plan.kernel(x._data, y._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node or y._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
         return _out
     return _call(_op, x, y, axis)
 
@@ -247,15 +245,15 @@ def divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_op, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _plan.kernel(x._data, y._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node or y._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
         return _out
     return _call(_op, x, y, axis)
 
@@ -271,15 +269,15 @@ def elementwise_pow(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_op, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _plan.kernel(x._data, y._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node or y._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
         return _out
     return _call(_op, x, y, axis)
 
@@ -295,15 +293,15 @@ def maximum(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_op, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _plan.kernel(x._data, y._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node or y._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
         return _out
     return _call(_op, x, y, axis)
 
@@ -314,15 +312,15 @@ def minimum(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_op, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _plan.kernel(x._data, y._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node or y._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
         return _out
     return _call(_op, x, y, axis)
 
@@ -340,20 +338,20 @@ def scale(
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[x._key, _exact(scale), _exact(bias), bias_after_scale]
-        _data = _plan.kernel(x._data, scale, bias)
+        _kernel, _meta, _attrs = _op.shortcuts[
+            x._key,
+            _exact(scale),
+            _exact(bias),
+            bias_after_scale,
+        ]
+        _data = _kernel(x._data, scale, bias)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring(
-                    (x._node,),
-                    x,
-                    _out,
-                    (scale, bias, _plan.attrs[2]),
-                )
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, (scale, bias, _attrs[2]))
         return _out
     return _call(_op, x, scale, bias, bias_after_scale)
 
@@ -374,15 +372,15 @@ def neg(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -398,15 +396,15 @@ def abs(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -422,15 +420,15 @@ def sign(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -441,15 +439,15 @@ def exp(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -465,15 +463,15 @@ def log(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -489,15 +487,15 @@ def sqrt(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -513,15 +511,15 @@ def tanh(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -537,15 +535,15 @@ def conj(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -556,15 +554,15 @@ def real(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -575,12 +573,12 @@ def equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_op, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _plan.kernel(x._data, y._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
+        return _wrap(_data, _meta)
     return _call(_op, x, y, axis)
 
 
@@ -595,12 +593,12 @@ def not_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_op, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _plan.kernel(x._data, y._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
+        return _wrap(_data, _meta)
     return _call(_op, x, y, axis)
 
 
@@ -615,12 +613,12 @@ def less_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_op, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _plan.kernel(x._data, y._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
+        return _wrap(_data, _meta)
     return _call(_op, x, y, axis)
 
 
@@ -635,12 +633,12 @@ def less_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_op, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _plan.kernel(x._data, y._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
+        return _wrap(_data, _meta)
     return _call(_op, x, y, axis)
 
 
@@ -655,12 +653,12 @@ def greater_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_op, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _plan.kernel(x._data, y._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
+        return _wrap(_data, _meta)
     return _call(_op, x, y, axis)
 
 
@@ -675,12 +673,12 @@ def greater_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_op, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _plan.kernel(x._data, y._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
+        return _wrap(_data, _meta)
     return _call(_op, x, y, axis)
 
 
@@ -696,9 +694,9 @@ def bitwise_and(x: Operand, y: Operand) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         if not ((x._node or y._node) and _recording()):
-            _plan = _op.plans[x._key, y._key]
-            _data = _plan.kernel(x._data, y._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key]
+            _data = _kernel(x._data, y._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, y)
@@ -716,9 +714,9 @@ def bitwise_or(x: Operand, y: Operand) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         if not ((x._node or y._node) and _recording()):
-            _plan = _op.plans[x._key, y._key]
-            _data = _plan.kernel(x._data, y._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key]
+            _data = _kernel(x._data, y._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, y)
@@ -736,9 +734,9 @@ def bitwise_xor(x: Operand, y: Operand) -> Tensor:
         x, y = _pair(_op, x, y)
     try:
         if not ((x._node or y._node) and _recording()):
-            _plan = _op.plans[x._key, y._key]
-            _data = _plan.kernel(x._data, y._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key]
+            _data = _kernel(x._data, y._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, y)
@@ -756,9 +754,9 @@ def bitwise_not(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         if not (x._node and _recording()):
-            _plan = _op.plans[(x._key,)]
-            _data = _plan.kernel(x._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+            _data = _kernel(x._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x)
@@ -779,21 +777,21 @@ def where(condition: Operand, x: Operand, y: Operand) -> Tensor:
     ):
         condition, x, y = _operands(_op, condition, x, y)
     try:
-        _plan = _op.plans[condition._key, x._key, y._key]
-        _data = _plan.kernel(condition._data, x._data, y._data)
+        _kernel, _meta, _attrs = _op.shortcuts[condition._key, x._key, y._key]
+        _data = _kernel(condition._data, x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node or y._node:
-            if _recording() and _plan.meta.inexact:
+            if _recording() and _meta.inexact:
                 _out._node = _op.wiring(
                     (None, x._node, y._node),
                     condition,
                     x,
                     y,
                     _out,
-                    _plan.attrs,
+                    _attrs,
                 )
         return _out
     return _call(_op, condition, x, y)
@@ -810,15 +808,15 @@ def relu(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -834,15 +832,15 @@ def softmax(x: Operand, axis: int = -1) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[x._key, axis]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, axis]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x, axis)
 
@@ -858,15 +856,15 @@ def log_softmax(x: Operand, axis: int = -1) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[x._key, axis]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, axis]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x, axis)
 
@@ -884,15 +882,15 @@ def sum(
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[x._key, _frozen(axis), dtype, keepdim]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, _frozen(axis), dtype, keepdim]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x, axis, dtype, keepdim)
 
@@ -903,15 +901,15 @@ def mean(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tenso
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[x._key, _frozen(axis), keepdim]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, _frozen(axis), keepdim]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x, axis, keepdim)
 
@@ -924,15 +922,15 @@ def max(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[x._key, _frozen(axis), keepdim]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, _frozen(axis), keepdim]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x, axis, keepdim)
 
@@ -946,12 +944,17 @@ def full(
     """A tensor in which every element is `value`."""
     _op = _defs.full
     try:
-        _plan = _op.plans[_frozen(shape), value.__class__, dtype, place]
-        _data = _plan.kernel(value)
+        _kernel, _meta, _attrs = _op.shortcuts[
+            _frozen(shape),
+            value.__class__,
+            dtype,
+            place,
+        ]
+        _data = _kernel(value)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
+        return _wrap(_data, _meta)
     return _call(_op, shape, value, dtype, place)
 
 
@@ -966,12 +969,12 @@ def full_like(
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[x._key, _exact(value), dtype, place]
-        _data = _plan.kernel(x._data, value)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, _exact(value), dtype, place]
+        _data = _kernel(x._data, value)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
+        return _wrap(_data, _meta)
     return _call(_op, x, value, dtype, place)
 
 
@@ -985,12 +988,12 @@ def zeros_like(
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[x._key, dtype, place]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, dtype, place]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
+        return _wrap(_data, _meta)
     return _call(_op, x, dtype, place)
 
 
@@ -1002,12 +1005,12 @@ def iota(
     """The position of each element in row-major order, from zero."""
     _op = _defs.iota
     try:
-        _plan = _op.plans[_frozen(shape), dtype, place]
-        _data = _plan.kernel()
+        _kernel, _meta, _attrs = _op.shortcuts[_frozen(shape), dtype, place]
+        _data = _kernel()
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
+        return _wrap(_data, _meta)
     return _call(_op, shape, dtype, place)
 
 
@@ -1017,15 +1020,15 @@ def assign(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -1048,15 +1051,15 @@ def cast(x: Operand, dtype: DTypeLike | None) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[x._key, dtype]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, dtype]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x, dtype)
 
@@ -1074,15 +1077,15 @@ def copy_to(x: Operand, place: str | None, blocking: bool = True) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[x._key, place, blocking]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, place, blocking]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x, place, blocking)
 
@@ -1095,16 +1098,16 @@ def reshape(x: Operand, shape: IntArray) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[x._key, _frozen(shape)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, _frozen(shape)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
-        _link(_out, x, _op, _plan.attrs)
+        _out = _wrap(_data, _meta)
+        _link(_out, x, _op, _attrs)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x, shape)
 
@@ -1120,16 +1123,16 @@ def transpose(x: Operand, perm: IntArray) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[x._key, _frozen(perm)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, _frozen(perm)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
-        _link(_out, x, _op, _plan.attrs)
+        _out = _wrap(_data, _meta)
+        _link(_out, x, _op, _attrs)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x, perm)
 
@@ -1145,16 +1148,16 @@ def squeeze(x: Operand, axis: IntArray | None = ()) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[x._key, _frozen(axis)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, _frozen(axis)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
-        _link(_out, x, _op, _plan.attrs)
+        _out = _wrap(_data, _meta)
+        _link(_out, x, _op, _attrs)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x, axis)
 
@@ -1170,16 +1173,16 @@ def unsqueeze(x: Operand, axis: IntArray | None = ()) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[x._key, _frozen(axis)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, _frozen(axis)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
-        _link(_out, x, _op, _plan.attrs)
+        _out = _wrap(_data, _meta)
+        _link(_out, x, _op, _attrs)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x, axis)
 
@@ -1197,16 +1200,16 @@ def expand(x: Operand, shape: IntArray | None = ()) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[x._key, _frozen(shape)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, _frozen(shape)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
-        _link(_out, x, _op, _plan.attrs)
+        _out = _wrap(_data, _meta)
+        _link(_out, x, _op, _attrs)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x, shape)
 
@@ -1219,15 +1222,15 @@ def tile(x: Operand, repeat_times: IntArray | None = ()) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[x._key, _frozen(repeat_times)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, _frozen(repeat_times)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x, repeat_times)
 
@@ -1236,12 +1239,13 @@ def concat(x: Sequence[Operand], axis: Scalar = 0) -> Tensor:
     """The tensors joined along an existing axis."""
     _op = _defs.concat
     try:
-        if not (_any_tracked(x) and _recording()):
-            _plan = _op.plans[_keys(x), axis]
-            _data = _plan.kernel(_arrays(x))
-            return _wrap(_data, _plan.meta)
+        _keys, _arrays = _unpacked(x)
+        _kernel, _meta, _attrs = _op.shortcuts[_keys, axis]
+        _data = _kernel(_arrays)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _wrap(_data, _meta)
     return _call(_op, x, axis)
 
 
@@ -1266,22 +1270,22 @@ def strided_slice(
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[
+        _kernel, _meta, _attrs = _op.shortcuts[
             x._key,
             _frozen(axes),
             _frozen(starts),
             _frozen(ends),
             _frozen(strides),
         ]
-        _data = _plan.kernel(x._data)
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
-        _link(_out, x, _op, _plan.attrs)
+        _out = _wrap(_data, _meta)
+        _link(_out, x, _op, _attrs)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x, axes, starts, ends, strides)
 
@@ -1303,7 +1307,7 @@ def slice(
     if not isinstance(input, Tensor):
         (input,) = _operands(_op, input)
     try:
-        _plan = _op.plans[
+        _kernel, _meta, _attrs = _op.shortcuts[
             input._key,
             _frozen(axes),
             _frozen(starts),
@@ -1311,15 +1315,15 @@ def slice(
             _frozen(infer_flags),
             _frozen(decrease_axis),
         ]
-        _data = _plan.kernel(input._data)
+        _data = _kernel(input._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
-        _link(_out, input, _op, _plan.attrs)
+        _out = _wrap(_data, _meta)
+        _link(_out, input, _op, _attrs)
         if input._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((input._node,), input, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((input._node,), input, _out, _attrs)
         return _out
     return _call(_op, input, axes, starts, ends, infer_flags, decrease_axis)
 
@@ -1330,16 +1334,16 @@ def select(x: Operand, axis: int, index: int) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[x._key, axis, index]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, axis, index]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
-        _link(_out, x, _op, _plan.attrs)
+        _out = _wrap(_data, _meta)
+        _link(_out, x, _op, _attrs)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x, axis, index)
 
@@ -1357,7 +1361,7 @@ def slice_scatter(
     if not isinstance(x, Tensor) or not isinstance(value, Tensor):
         x, value = _pair(_op, x, value)
     try:
-        _plan = _op.plans[
+        _kernel, _meta, _attrs = _op.shortcuts[
             x._key,
             value._key,
             _frozen(axes),
@@ -1365,20 +1369,14 @@ def slice_scatter(
             _frozen(ends),
             _frozen(strides),
         ]
-        _data = _plan.kernel(x._data, value._data)
+        _data = _kernel(x._data, value._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node or value._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring(
-                    (x._node, value._node),
-                    x,
-                    value,
-                    _out,
-                    _plan.attrs,
-                )
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node, value._node), x, value, _out, _attrs)
         return _out
     return _call(_op, x, value, axes, starts, ends, strides)
 
@@ -1419,12 +1417,12 @@ def nonzero(condition: Operand) -> Tensor:
     if not isinstance(condition, Tensor):
         (condition,) = _operands(_op, condition)
     try:
-        _plan = _op.plans[(condition._key,)]
-        _data = _plan.kernel(condition._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(condition._key,)]
+        _data = _kernel(condition._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
+        return _wrap(_data, _meta)
     return _call(_op, condition)
 
 
@@ -1441,15 +1439,15 @@ def matmul(
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_op, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, transpose_x, transpose_y]
-        _data = _plan.kernel(x._data, y._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, transpose_x, transpose_y]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node or y._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
         return _out
     return _call(_op, x, y, transpose_x, transpose_y)
 
@@ -1460,15 +1458,15 @@ def sin(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -1484,15 +1482,15 @@ def cos(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -1508,15 +1506,15 @@ def expm1(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -1532,15 +1530,15 @@ def log1p(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -1556,15 +1554,15 @@ def square(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -1580,15 +1578,15 @@ def reciprocal(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -1604,15 +1602,15 @@ def rsqrt(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -1628,15 +1626,15 @@ def floor(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -1653,9 +1651,9 @@ def ceil(x: Operand) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         if not (x._node and _recording()):
-            _plan = _op.plans[(x._key,)]
-            _data = _plan.kernel(x._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+            _data = _kernel(x._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x)
@@ -1673,9 +1671,9 @@ def trunc(input: Operand) -> Tensor:
         (input,) = _operands(_op, input)
     try:
         if not (input._node and _recording()):
-            _plan = _op.plans[(input._key,)]
-            _data = _plan.kernel(input._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[(input._key,)]
+            _data = _kernel(input._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, input)
@@ -1692,15 +1690,15 @@ def rint(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -1712,9 +1710,9 @@ def round(x: Operand, decimals: int = 0) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         if not (x._node and _recording()):
-            _plan = _op.plans[x._key, decimals]
-            _data = _plan.kernel(x._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, decimals]
+            _data = _kernel(x._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, decimals)
@@ -1734,15 +1732,15 @@ def floor_divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_op, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _plan.kernel(x._data, y._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node or y._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
         return _out
     return _call(_op, x, y, axis)
 
@@ -1760,15 +1758,15 @@ def remainder(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_op, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _plan.kernel(x._data, y._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node or y._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
         return _out
     return _call(_op, x, y, axis)
 
@@ -1786,14 +1784,14 @@ def clip(x: Operand, min: Scalar = float("-inf"), max: Scalar = float("inf")) ->
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[x._key, _exact(min), _exact(max)]
-        _data = _plan.kernel(x._data, min, max)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, _exact(min), _exact(max)]
+        _data = _kernel(x._data, min, max)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
+            if _recording() and _meta.inexact:
                 _out._node = _op.wiring((x._node,), x, _out, (min, max))
         return _out
     return _call(_op, x, min, max)
@@ -1812,15 +1810,15 @@ def atan2(x: Operand, y: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_op, x, y)
     try:
-        _plan = _op.plans[x._key, y._key]
-        _data = _plan.kernel(x._data, y._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node or y._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
         return _out
     return _call(_op, x, y)
 
@@ -1831,15 +1829,15 @@ def imag(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -1850,20 +1848,20 @@ def complex(real: Operand, imag: Operand) -> Tensor:
     if not isinstance(real, Tensor) or not isinstance(imag, Tensor):
         real, imag = _pair(_op, real, imag)
     try:
-        _plan = _op.plans[real._key, imag._key]
-        _data = _plan.kernel(real._data, imag._data)
+        _kernel, _meta, _attrs = _op.shortcuts[real._key, imag._key]
+        _data = _kernel(real._data, imag._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if real._node or imag._node:
-            if _recording() and _plan.meta.inexact:
+            if _recording() and _meta.inexact:
                 _out._node = _op.wiring(
                     (real._node, imag._node),
                     real,
                     imag,
                     _out,
-                    _plan.attrs,
+                    _attrs,
                 )
         return _out
     return _call(_op, real, imag)
@@ -1875,15 +1873,15 @@ def erf(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -1899,15 +1897,15 @@ def erfc(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -1918,12 +1916,12 @@ def isnan(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
+        return _wrap(_data, _meta)
     return _call(_op, x)
 
 
@@ -1933,12 +1931,12 @@ def isinf(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
+        return _wrap(_data, _meta)
     return _call(_op, x)
 
 
@@ -1948,12 +1946,12 @@ def isfinite(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
+        return _wrap(_data, _meta)
     return _call(_op, x)
 
 
@@ -1963,12 +1961,12 @@ def logical_and(x: Operand, y: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_op, x, y)
     try:
-        _plan = _op.plans[x._key, y._key]
-        _data = _plan.kernel(x._data, y._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
+        return _wrap(_data, _meta)
     return _call(_op, x, y)
 
 
@@ -1983,12 +1981,12 @@ def logical_or(x: Operand, y: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_op, x, y)
     try:
-        _plan = _op.plans[x._key, y._key]
-        _data = _plan.kernel(x._data, y._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
+        return _wrap(_data, _meta)
     return _call(_op, x, y)
 
 
@@ -2003,12 +2001,12 @@ def logical_xor(x: Operand, y: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_op, x, y)
     try:
-        _plan = _op.plans[x._key, y._key]
-        _data = _plan.kernel(x._data, y._data)
+        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
+        return _wrap(_data, _meta)
     return _call(_op, x, y)
 
 
@@ -2023,12 +2021,12 @@ def logical_not(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
+        return _wrap(_data, _meta)
     return _call(_op, x)
 
 
@@ -2046,9 +2044,9 @@ def bitwise_left_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> Te
         x, y = _pair(_op, x, y)
     try:
         if not ((x._node or y._node) and _recording()):
-            _plan = _op.plans[x._key, y._key, is_arithmetic]
-            _data = _plan.kernel(x._data, y._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, is_arithmetic]
+            _data = _kernel(x._data, y._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, y, is_arithmetic)
@@ -2069,9 +2067,9 @@ def bitwise_right_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> T
         x, y = _pair(_op, x, y)
     try:
         if not ((x._node or y._node) and _recording()):
-            _plan = _op.plans[x._key, y._key, is_arithmetic]
-            _data = _plan.kernel(x._data, y._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, is_arithmetic]
+            _data = _kernel(x._data, y._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, y, is_arithmetic)
@@ -2090,15 +2088,15 @@ def sigmoid(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_op, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _wrap(_data, _meta)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_op, x)
 
@@ -2117,9 +2115,9 @@ def gelu(x: Operand, approximate: bool = False) -> Tensor:
         (x,) = _operands(_op, x)
     try:
         if not (x._node and _recording()):
-            _plan = _op.plans[x._key, approximate]
-            _data = _plan.kernel(x._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, approximate]
+            _data = _kernel(x._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, approximate)

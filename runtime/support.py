@@ -37,7 +37,7 @@ from opwright.runtime.core.inplace import overwrite, rebind
 from opwright.runtime.core.library import Namespace
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Attr, Input, Op, Output, Values
-from opwright.runtime.core.operands import any_tracked, arrays, keys, operands, pair
+from opwright.runtime.core.operands import operands, pair, unpacked
 from opwright.runtime.core.registry import Kernel
 from opwright.runtime.core.shapes import match
 from opwright.runtime.core.sizes import Size, largest, smallest, surely, unknown
@@ -91,8 +91,6 @@ __all__ = [
     "TensorMeta",
     "Value",
     "Values",
-    "any_tracked",
-    "arrays",
     "as_dtype",
     "call",
     "delegate",
@@ -107,7 +105,6 @@ __all__ = [
     "keep",
     "keep_all",
     "keep_result",
-    "keys",
     "largest",
     "link",
     "match",
@@ -128,6 +125,7 @@ __all__ = [
     "surely",
     "undeclared",
     "unknown",
+    "unpacked",
     "widened",
     "wrap",
 ]

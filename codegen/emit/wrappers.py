@@ -26,6 +26,7 @@ class FastPath(NamedTuple):
 
     unconverted: str  # the `if` that finds inputs which are not tensors yet
     convert: str
+    unpack: str  # for a list of tensors
     lookup: str
     launch: str
     link: str  # for a view
@@ -115,11 +116,11 @@ def _can_inline(op: Op) -> bool:
 def _fast_path(op: Op) -> FastPath:
     names = [p.name for p in op.inputs]
     is_list = any(p.is_list for p in op.inputs)
-    key = [f"_keys({name})" if is_list else f"{name}._key" for name in names]
-    passed = [f"_arrays({name})" if is_list else f"{name}._data" for name in names]
+    key = ["_keys" if is_list else f"{name}._key" for name in names]
+    passed = ["_arrays" if is_list else f"{name}._data" for name in names]
     attrs = []
     for at, attr in enumerate(op.attrs):
-        value = f"_plan.attrs[{at}]"
+        value = f"_attrs[{at}]"
         if attr.per_call:
             value = f"float({attr.name})" if attr.type == "float" else attr.name
             key.append(
@@ -130,7 +131,7 @@ def _fast_path(op: Op) -> FastPath:
             is_sequence = attr.type[-1] == "]" or attr.type == "IntArray"
             key.append(f"_frozen({attr.name})" if is_sequence else attr.name)
         attrs.append(value)
-    resolved: Item = "_plan.attrs"
+    resolved: Item = "_attrs"
     if any(attr.per_call for attr in op.attrs):
         resolved = tuple_of(attrs)
 
@@ -145,8 +146,8 @@ def _fast_path(op: Op) -> FastPath:
     nodes = [f"{p.name}._node" for p in op.inputs if p.differentiable]
     is_exact = [code.text for code in op.dtype.dtypes] == ['_rt.as_dtype("bool")']
     tracked = record = ""
-    if nodes and not is_exact:
-        if op.backward and not is_list:
+    if nodes and not is_exact and not is_list:
+        if op.backward:
             tracked = _condition(nodes, "or", 2)
             parents = [
                 f"{p.name}._node" if p.differentiable else "None" for p in op.inputs
@@ -154,16 +155,17 @@ def _fast_path(op: Op) -> FastPath:
             arguments = [tuple_of(parents), *names, "_out", resolved]
             record = plain(Group("_out._node = _op.wiring(", arguments), 4)
         else:
-            nodes = [f"_any_tracked({names[0]})"] if is_list else nodes
             some = f"({' or '.join(nodes)})" if len(nodes) > 1 else nodes[0]
             tracked = plain(f"if not ({some} and _recording()):", 2)
     depth = 3 if tracked and not record else 2
-    lookup = Group("_plan = _op.plans[", key, "]") if len(key) > 1 else None
-    launch = Group("_data = _plan.kernel(", passed)
+    found = "_kernel, _meta, _attrs = _op.shortcuts"
+    lookup = Group(f"{found}[", key, "]") if len(key) > 1 else None
+    launch = Group("_data = _kernel(", passed)
     return FastPath(
         unconverted,
         convert,
-        plain(lookup or f"_plan = _op.plans[{tuple_of(key)}]", depth),
+        plain(f"_keys, _arrays = _unpacked({names[0]})", 2) if is_list else "",
+        plain(lookup or f"{found}[{tuple_of(key)}]", depth),
         plain(launch, depth),
         plain(Group("_link(", ["_out", *names, "_op", resolved]), 2) if op.view else "",
         tracked,

@@ -8,15 +8,13 @@ from collections.abc import Sequence
 from opwright.generated.backward import definitions as _defs
 from opwright.generated.tensor import Tensor
 from opwright.runtime.support import IntArray, Operand, Scalar
-from opwright.runtime.support import any_tracked as _any_tracked
-from opwright.runtime.support import arrays as _arrays
 from opwright.runtime.support import call as _call
 from opwright.runtime.support import exact as _exact
 from opwright.runtime.support import frozen as _frozen
-from opwright.runtime.support import keys as _keys
 from opwright.runtime.support import operands as _operands
 from opwright.runtime.support import pair as _pair
 from opwright.runtime.support import recording as _recording
+from opwright.runtime.support import unpacked as _unpacked
 from opwright.runtime.support import wrap as _wrap
 
 __all__ = [
@@ -161,9 +159,9 @@ def scale_grad(out_grad: Operand, scale: Scalar = 1.0) -> Tensor:
         (out_grad,) = _operands(_op, out_grad)
     try:
         if not (out_grad._node and _recording()):
-            _plan = _op.plans[out_grad._key, _exact(scale)]
-            _data = _plan.kernel(out_grad._data, scale)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[out_grad._key, _exact(scale)]
+            _data = _kernel(out_grad._data, scale)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, out_grad, scale)
@@ -176,9 +174,9 @@ def neg_grad(out_grad: Operand) -> Tensor:
         (out_grad,) = _operands(_op, out_grad)
     try:
         if not (out_grad._node and _recording()):
-            _plan = _op.plans[(out_grad._key,)]
-            _data = _plan.kernel(out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[(out_grad._key,)]
+            _data = _kernel(out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, out_grad)
@@ -191,9 +189,9 @@ def abs_grad(x: Operand, out_grad: Operand) -> Tensor:
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad)
@@ -206,9 +204,9 @@ def sign_grad(out_grad: Operand) -> Tensor:
         (out_grad,) = _operands(_op, out_grad)
     try:
         if not (out_grad._node and _recording()):
-            _plan = _op.plans[(out_grad._key,)]
-            _data = _plan.kernel(out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[(out_grad._key,)]
+            _data = _kernel(out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, out_grad)
@@ -221,9 +219,9 @@ def exp_grad(out: Operand, out_grad: Operand) -> Tensor:
         out, out_grad = _pair(_op, out, out_grad)
     try:
         if not ((out._node or out_grad._node) and _recording()):
-            _plan = _op.plans[out._key, out_grad._key]
-            _data = _plan.kernel(out._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[out._key, out_grad._key]
+            _data = _kernel(out._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, out, out_grad)
@@ -236,9 +234,9 @@ def log_grad(x: Operand, out_grad: Operand) -> Tensor:
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad)
@@ -251,9 +249,9 @@ def sqrt_grad(out: Operand, out_grad: Operand) -> Tensor:
         out, out_grad = _pair(_op, out, out_grad)
     try:
         if not ((out._node or out_grad._node) and _recording()):
-            _plan = _op.plans[out._key, out_grad._key]
-            _data = _plan.kernel(out._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[out._key, out_grad._key]
+            _data = _kernel(out._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, out, out_grad)
@@ -266,9 +264,9 @@ def tanh_grad(out: Operand, out_grad: Operand) -> Tensor:
         out, out_grad = _pair(_op, out, out_grad)
     try:
         if not ((out._node or out_grad._node) and _recording()):
-            _plan = _op.plans[out._key, out_grad._key]
-            _data = _plan.kernel(out._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[out._key, out_grad._key]
+            _data = _kernel(out._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, out, out_grad)
@@ -281,9 +279,9 @@ def conj_grad(out_grad: Operand) -> Tensor:
         (out_grad,) = _operands(_op, out_grad)
     try:
         if not (out_grad._node and _recording()):
-            _plan = _op.plans[(out_grad._key,)]
-            _data = _plan.kernel(out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[(out_grad._key,)]
+            _data = _kernel(out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, out_grad)
@@ -296,9 +294,9 @@ def real_grad(out_grad: Operand) -> Tensor:
         (out_grad,) = _operands(_op, out_grad)
     try:
         if not (out_grad._node and _recording()):
-            _plan = _op.plans[(out_grad._key,)]
-            _data = _plan.kernel(out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[(out_grad._key,)]
+            _data = _kernel(out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, out_grad)
@@ -321,9 +319,9 @@ def relu_grad(out: Operand, out_grad: Operand) -> Tensor:
         out, out_grad = _pair(_op, out, out_grad)
     try:
         if not ((out._node or out_grad._node) and _recording()):
-            _plan = _op.plans[out._key, out_grad._key]
-            _data = _plan.kernel(out._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[out._key, out_grad._key]
+            _data = _kernel(out._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, out, out_grad)
@@ -336,9 +334,9 @@ def softmax_grad(out: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
         out, out_grad = _pair(_op, out, out_grad)
     try:
         if not ((out._node or out_grad._node) and _recording()):
-            _plan = _op.plans[out._key, out_grad._key, axis]
-            _data = _plan.kernel(out._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[out._key, out_grad._key, axis]
+            _data = _kernel(out._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, out, out_grad, axis)
@@ -351,9 +349,9 @@ def log_softmax_grad(out: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
         out, out_grad = _pair(_op, out, out_grad)
     try:
         if not ((out._node or out_grad._node) and _recording()):
-            _plan = _op.plans[out._key, out_grad._key, axis]
-            _data = _plan.kernel(out._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[out._key, out_grad._key, axis]
+            _data = _kernel(out._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, out, out_grad, axis)
@@ -372,9 +370,15 @@ def sum_grad(
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key, _frozen(axis), keepdim, reduce_all]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[
+                x._key,
+                out_grad._key,
+                _frozen(axis),
+                keepdim,
+                reduce_all,
+            ]
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad, axis, keepdim, reduce_all)
@@ -393,9 +397,15 @@ def mean_grad(
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key, _frozen(axis), keepdim, reduce_all]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[
+                x._key,
+                out_grad._key,
+                _frozen(axis),
+                keepdim,
+                reduce_all,
+            ]
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad, axis, keepdim, reduce_all)
@@ -419,7 +429,7 @@ def max_grad(
         x, out, out_grad = _operands(_op, x, out, out_grad)
     try:
         if not ((x._node or out._node or out_grad._node) and _recording()):
-            _plan = _op.plans[
+            _kernel, _meta, _attrs = _op.shortcuts[
                 x._key,
                 out._key,
                 out_grad._key,
@@ -427,8 +437,8 @@ def max_grad(
                 keepdim,
                 reduce_all,
             ]
-            _data = _plan.kernel(x._data, out._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _data = _kernel(x._data, out._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out, out_grad, axis, keepdim, reduce_all)
@@ -441,9 +451,9 @@ def assign_grad(out_grad: Operand) -> Tensor:
         (out_grad,) = _operands(_op, out_grad)
     try:
         if not (out_grad._node and _recording()):
-            _plan = _op.plans[(out_grad._key,)]
-            _data = _plan.kernel(out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[(out_grad._key,)]
+            _data = _kernel(out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, out_grad)
@@ -456,9 +466,9 @@ def cast_grad(x: Operand, out_grad: Operand) -> Tensor:
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad)
@@ -471,9 +481,9 @@ def copy_to_grad(x: Operand, out_grad: Operand) -> Tensor:
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad)
@@ -486,9 +496,9 @@ def reshape_grad(x: Operand, out_grad: Operand) -> Tensor:
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad)
@@ -501,9 +511,9 @@ def transpose_grad(out_grad: Operand, perm: IntArray) -> Tensor:
         (out_grad,) = _operands(_op, out_grad)
     try:
         if not (out_grad._node and _recording()):
-            _plan = _op.plans[out_grad._key, _frozen(perm)]
-            _data = _plan.kernel(out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[out_grad._key, _frozen(perm)]
+            _data = _kernel(out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, out_grad, perm)
@@ -516,9 +526,9 @@ def squeeze_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> T
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key, _frozen(axis)]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key, _frozen(axis)]
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad, axis)
@@ -531,9 +541,9 @@ def unsqueeze_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) ->
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key, _frozen(axis)]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key, _frozen(axis)]
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad, axis)
@@ -546,9 +556,13 @@ def expand_grad(x: Operand, out_grad: Operand, shape: IntArray | None = ()) -> T
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key, _frozen(shape)]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[
+                x._key,
+                out_grad._key,
+                _frozen(shape),
+            ]
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad, shape)
@@ -565,9 +579,13 @@ def tile_grad(
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key, _frozen(repeat_times)]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[
+                x._key,
+                out_grad._key,
+                _frozen(repeat_times),
+            ]
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad, repeat_times)
@@ -586,12 +604,13 @@ def split_grad(out_grad: Sequence[Operand], axis: Scalar = -1) -> Tensor:
     """The gradient of `split`."""
     _op = _defs.split_grad
     try:
-        if not (_any_tracked(out_grad) and _recording()):
-            _plan = _op.plans[_keys(out_grad), axis]
-            _data = _plan.kernel(_arrays(out_grad))
-            return _wrap(_data, _plan.meta)
+        _keys, _arrays = _unpacked(out_grad)
+        _kernel, _meta, _attrs = _op.shortcuts[_keys, axis]
+        _data = _kernel(_arrays)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _wrap(_data, _meta)
     return _call(_op, out_grad, axis)
 
 
@@ -609,7 +628,7 @@ def strided_slice_grad(
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[
+            _kernel, _meta, _attrs = _op.shortcuts[
                 x._key,
                 out_grad._key,
                 _frozen(axes),
@@ -617,8 +636,8 @@ def strided_slice_grad(
                 _frozen(ends),
                 _frozen(strides),
             ]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad, axes, starts, ends, strides)
@@ -639,7 +658,7 @@ def slice_grad(
         input, out_grad = _pair(_op, input, out_grad)
     try:
         if not ((input._node or out_grad._node) and _recording()):
-            _plan = _op.plans[
+            _kernel, _meta, _attrs = _op.shortcuts[
                 input._key,
                 out_grad._key,
                 _frozen(axes),
@@ -648,8 +667,8 @@ def slice_grad(
                 _frozen(infer_flags),
                 _frozen(decrease_axis),
             ]
-            _data = _plan.kernel(input._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _data = _kernel(input._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, input, out_grad, axes, starts, ends, infer_flags, decrease_axis)
@@ -662,9 +681,9 @@ def select_grad(x: Operand, out_grad: Operand, axis: int, index: int) -> Tensor:
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key, axis, index]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key, axis, index]
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad, axis, index)
@@ -726,9 +745,9 @@ def sin_grad(x: Operand, out_grad: Operand) -> Tensor:
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad)
@@ -741,9 +760,9 @@ def cos_grad(x: Operand, out_grad: Operand) -> Tensor:
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad)
@@ -756,9 +775,9 @@ def expm1_grad(x: Operand, out_grad: Operand) -> Tensor:
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad)
@@ -771,9 +790,9 @@ def log1p_grad(x: Operand, out_grad: Operand) -> Tensor:
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad)
@@ -786,9 +805,9 @@ def square_grad(x: Operand, out_grad: Operand) -> Tensor:
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad)
@@ -801,9 +820,9 @@ def reciprocal_grad(out: Operand, out_grad: Operand) -> Tensor:
         out, out_grad = _pair(_op, out, out_grad)
     try:
         if not ((out._node or out_grad._node) and _recording()):
-            _plan = _op.plans[out._key, out_grad._key]
-            _data = _plan.kernel(out._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[out._key, out_grad._key]
+            _data = _kernel(out._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, out, out_grad)
@@ -816,9 +835,9 @@ def rsqrt_grad(out: Operand, out_grad: Operand) -> Tensor:
         out, out_grad = _pair(_op, out, out_grad)
     try:
         if not ((out._node or out_grad._node) and _recording()):
-            _plan = _op.plans[out._key, out_grad._key]
-            _data = _plan.kernel(out._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[out._key, out_grad._key]
+            _data = _kernel(out._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, out, out_grad)
@@ -831,9 +850,9 @@ def floor_grad(out_grad: Operand) -> Tensor:
         (out_grad,) = _operands(_op, out_grad)
     try:
         if not (out_grad._node and _recording()):
-            _plan = _op.plans[(out_grad._key,)]
-            _data = _plan.kernel(out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[(out_grad._key,)]
+            _data = _kernel(out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, out_grad)
@@ -846,9 +865,9 @@ def rint_grad(x: Operand, out_grad: Operand) -> Tensor:
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad)
@@ -886,9 +905,14 @@ def clip_grad(
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key, _exact(min), _exact(max)]
-            _data = _plan.kernel(x._data, out_grad._data, min, max)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[
+                x._key,
+                out_grad._key,
+                _exact(min),
+                _exact(max),
+            ]
+            _data = _kernel(x._data, out_grad._data, min, max)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad, min, max)
@@ -906,9 +930,9 @@ def imag_grad(x: Operand, out_grad: Operand) -> Tensor:
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad)
@@ -930,9 +954,9 @@ def erf_grad(x: Operand, out_grad: Operand) -> Tensor:
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad)
@@ -945,9 +969,9 @@ def erfc_grad(x: Operand, out_grad: Operand) -> Tensor:
         x, out_grad = _pair(_op, x, out_grad)
     try:
         if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
+            _data = _kernel(x._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out_grad)
@@ -964,9 +988,9 @@ def sigmoid_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
         x, out, out_grad = _operands(_op, x, out, out_grad)
     try:
         if not ((x._node or out._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out._key, out_grad._key]
-            _data = _plan.kernel(x._data, out._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+            _kernel, _meta, _attrs = _op.shortcuts[x._key, out._key, out_grad._key]
+            _data = _kernel(x._data, out._data, out_grad._data)
+            return _wrap(_data, _meta)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out, out_grad)

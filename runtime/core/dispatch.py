@@ -105,9 +105,8 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
     stored = (key, tensors) if tensors else key
     plan = op.plans.get(stored) or make_plan(op, metas_of(inputs), attrs, tensors)
     outputs = execute(op, plan, inputs, plan.attrs_for(op, attrs), given)
-    remember(op, stored, plan)
-    if all(map(_is_plain, given)):
-        remember(op, plan_key(op, inputs + given), plan)
+    as_given = [plan_key(op, inputs + given)] if all(map(_is_plain, given)) else []
+    remember(op, plan, [stored, *as_given])
     return outputs
 
 

@@ -86,7 +86,11 @@ def _stored_directly(op: Op, arguments: tuple[Any, ...]) -> bool:
     try:
         plan = op.plans[plan_key(op, inputs + arguments[count:])]
         ufunc = plan.run
-        if type(ufunc) is not np.ufunc or plan.meta is not target._meta or op.per_call:
+        if (
+            type(ufunc) is not np.ufunc
+            or plan.outputs[0] is not target._meta
+            or op.per_call
+        ):
             return False
     except (AttributeError, KeyError, TypeError):
         return False

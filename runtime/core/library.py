@@ -42,7 +42,7 @@ _namespaces: list[Namespace] = []
 def forget_plans() -> None:
     for namespace in _namespaces:
         for op in namespace.ops.values():
-            op.plans.clear()
+            op.forget_plans()
 
 
 def _module(library: str, namespace: str, module: str) -> str:

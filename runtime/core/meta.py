@@ -6,6 +6,7 @@ import math
 import operator
 import threading
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, NoReturn, TypeAlias
 from weakref import WeakValueDictionary
 
@@ -79,6 +80,8 @@ class TensorMeta:
         return f"TensorMeta({shape}, {self.dtype.name!r}{where})"
 
 
+# The cache keeps recent metas alive, and is quicker to ask than the weak table.
+@lru_cache(maxsize=4096)
 def meta_of(shape: Shape, dtype: DType, device: str) -> TensorMeta:
     """`TensorMeta`, for parts that are already in canonical form."""
     key = shape, dtype, device

@@ -10,6 +10,7 @@ from opwright.runtime.core.library import STANDARD, Namespace, find_op
 
 if TYPE_CHECKING:
     from opwright.runtime.core.inference import DtypeRule, ShapeRule
+    from opwright.runtime.core.meta import TensorMeta
     from opwright.runtime.core.plans import Plan
     from opwright.runtime.core.registry import Kernel
     from opwright.runtime.core.tape import Node
@@ -48,6 +49,8 @@ class Output(NamedTuple):
 
 class Op:
     """One op of a generated library."""
+
+    __slots__ = ("__dict__", "plans", "shortcuts")  # read on every call
 
     def __init__(
         self,
@@ -109,6 +112,8 @@ class Op:
         self.select = dict(select)  # the arguments that pick the kernel
         self.per_call = tuple([at for at, attr in enumerate(attrs) if attr.per_call])
         self.plans: dict[Any, Plan] = {}
+        # Of the plans that a wrapper can run itself: kernel, output meta and attributes.
+        self.shortcuts: dict[Any, tuple[Callable[..., Any], TensorMeta, Values]] = {}
         namespace.ops[name] = self
 
     @cached_property
@@ -133,6 +138,10 @@ class Op:
     def wiring(self) -> Callable[..., Node]:
         """Builds the graph node for a call, saving what the gradient will read."""
         return self._generated("autodiff", "_wiring")
+
+    def forget_plans(self) -> None:
+        self.plans.clear()
+        self.shortcuts.clear()
 
     def sibling(self, name: str) -> Op:
         """Another op of the same library."""

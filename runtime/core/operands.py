@@ -14,6 +14,7 @@ from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Input, Op, Values
 from opwright.runtime.core.sizes import Size
 from opwright.runtime.core.storage import Storage
+from opwright.runtime.core.tape import recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten
 from opwright.runtime.core.views import fresh
@@ -149,6 +150,19 @@ def keys(tensors: Any) -> Any:
 
 def arrays(tensors: Any) -> list[Any]:
     return [each._data for each in tensors]
+
+
+def unpacked(tensors: Any) -> tuple[Any, list[Any]]:
+    """`keys` and `arrays` in one pass, for a wrapper. It fails if autodiff is needed."""
+    found, data = [], []
+    if type(tensors) is not list and type(tensors) is not tuple:
+        raise TypeError(tensors)
+    for each in tensors:
+        if each._node and recording():
+            raise LookupError
+        found.append(each._key)
+        data.append(each._data)
+    return tuple(found), data
 
 
 def any_tracked(tensors: Any) -> bool:

@@ -40,19 +40,16 @@ STAGED_AFTER = 8  # calls of a formula; staging costs about as much as that many
 
 
 class Plan:
-    __slots__ = ("attrs", "call", "calls", "kernel", "launch", "meta", "outputs", "run")
+    __slots__ = ("attrs", "call", "calls", "keys", "launch", "outputs", "run")
 
     def __init__(self, call: Resolved) -> None:
         self.call = call
         self.attrs = call.attrs
-        self.calls = 0  # counted until it settles
+        self.calls = 0  # of the formula, until it is staged
         self.launch: Launch | None = None  # of the kernel, if there is one
         self.run: Launcher | None = None  # on arrays: the kernel, or the staged formula
         self.outputs: Values = ()
-        # `kernel` and `meta` are for wrappers. Where they stay unset, reading them
-        # fails, which sends the wrapper down the slow path.
-        self.kernel: Launcher
-        self.meta: TensorMeta
+        self.keys: list[Any] = []  # under which it is kept
 
     def attrs_for(self, op: Op, given: Values) -> Values:
         """The resolved attributes, with this call's own per-call ones."""
@@ -63,14 +60,14 @@ class Plan:
             merged[at] = float(given[at]) if op.attrs[at].type == "float" else given[at]
         return tuple(merged)
 
-    def settle(self, run: Launcher, is_view: bool = False) -> None:
+    def settle(self, op: Op, run: Launcher) -> None:
         """Use `run` from now on, and let the wrapper call it where it can."""
         self.run = run
         meta = self.outputs[0] if len(self.outputs) == 1 else None
         if isinstance(meta, TensorMeta) and not meta.symbolic:
-            self.meta = meta
             # A context cannot be entered twice, so a second thread takes the slow path.
-            self.kernel = run if is_view else MethodType(quiet().run, run)
+            kernel = run if op.view else MethodType(quiet().run, run)
+            op.shortcuts.update(dict.fromkeys(self.keys, (kernel, meta, self.attrs)))
 
 
 def plan_key(op: Op, arguments: Values) -> Any:
@@ -112,15 +109,17 @@ def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) ->
     return plan
 
 
-def remember(op: Op, key: Any, plan: Plan) -> None:
+def remember(op: Op, plan: Plan, keys: list[Any]) -> None:
     """Keep a plan that has just run."""
-    launch = plan.launch
-    if launch and not plan.calls:
-        plan.calls = 1
-        plan.settle(launch.fastest(), op.view)
+    new = [key for key in keys if key not in op.plans]
+    if not new:
+        return
     if len(op.plans) >= PLANS_KEPT:
-        op.plans.clear()
-    op.plans[key] = plan
+        op.forget_plans()
+    op.plans.update(dict.fromkeys(new, plan))
+    plan.keys += new
+    if run := plan.launch.fastest() if plan.launch else plan.run:
+        plan.settle(op, run)
 
 
 def execute(
@@ -169,7 +168,7 @@ def _by_formula(op: Op, plan: Plan, inputs: Values, attrs: Values) -> Values:
             run := stage(op, inputs, plan.call, _planned)
         ):
             plan.outputs = metas_of(outputs)
-            plan.settle(run)
+            plan.settle(op, run)
     finally:
         reset_recording(token)
     for out in flatten(outputs):
