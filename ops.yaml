@@ -437,7 +437,9 @@
     shape: x[*sizes] -> out[*sizes]
     dtype: floating(x)
   kernel:
-    expr: kernels.softmax_along(xp, x, axis)
+    let:
+      normalize: kernels.softmax_along(xp, x, axis, False)
+    expr: normalize(x)
     fresh: true
   inplace: (x -> out)
   reference: scipy.special.softmax(x, axis) if x.size else x
@@ -458,7 +460,9 @@
     shape: x[*sizes] -> out[*sizes]
     dtype: floating(x)
   kernel:
-    expr: kernels.log_softmax_along(xp, x, axis)
+    let:
+      normalize: kernels.softmax_along(xp, x, axis, True)
+    expr: normalize(x)
     fresh: true
   reference: scipy.special.log_softmax(x, axis) if x.size else x
   backward: log_softmax_grad

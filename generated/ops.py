@@ -12,13 +12,13 @@ from opwright.runtime.support import call as _call
 from opwright.runtime.support import exact as _exact
 from opwright.runtime.support import frozen as _frozen
 from opwright.runtime.support import link as _link
+from opwright.runtime.support import new as _new
 from opwright.runtime.support import operands as _operands
 from opwright.runtime.support import overwrite as _overwrite
 from opwright.runtime.support import pair as _pair
 from opwright.runtime.support import rebind as _rebind
 from opwright.runtime.support import recording as _recording
 from opwright.runtime.support import unpacked as _unpacked
-from opwright.runtime.support import wrap as _wrap
 
 __all__ = [
     "add",
@@ -169,21 +169,22 @@ __all__ = [
 
 def add(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The sum of x and y."""
-    _op = _defs.add
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.add, x, y)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _kernel, _meta, _attrs = _defs.add.shortcuts[x._key, y._key, axis]
         _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or y._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
+                _out._node = _defs.add.wiring((x._node, y._node), x, y, _out, _attrs)
         return _out
-    return _call(_op, x, y, axis)
+    return _call(_defs.add, x, y, axis)
 
 
 def add_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -193,21 +194,28 @@ def add_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def subtract(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The difference of x and y."""
-    _op = _defs.subtract
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.subtract, x, y)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _kernel, _meta, _attrs = _defs.subtract.shortcuts[x._key, y._key, axis]
         _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or y._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
+                _out._node = _defs.subtract.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
         return _out
-    return _call(_op, x, y, axis)
+    return _call(_defs.subtract, x, y, axis)
 
 
 def subtract_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -217,21 +225,28 @@ def subtract_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def multiply(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The product of x and y."""
-    _op = _defs.multiply
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.multiply, x, y)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _kernel, _meta, _attrs = _defs.multiply.shortcuts[x._key, y._key, axis]
         _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or y._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
+                _out._node = _defs.multiply.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
         return _out
-    return _call(_op, x, y, axis)
+    return _call(_defs.multiply, x, y, axis)
 
 
 def multiply_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -241,21 +256,22 @@ def multiply_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The quotient of x and y. Integers give `float32`."""
-    _op = _defs.divide
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.divide, x, y)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _kernel, _meta, _attrs = _defs.divide.shortcuts[x._key, y._key, axis]
         _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or y._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
+                _out._node = _defs.divide.wiring((x._node, y._node), x, y, _out, _attrs)
         return _out
-    return _call(_op, x, y, axis)
+    return _call(_defs.divide, x, y, axis)
 
 
 def divide_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -265,21 +281,28 @@ def divide_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def elementwise_pow(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """x to the power y. An integer to a negative power is rounded toward zero."""
-    _op = _defs.elementwise_pow
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.elementwise_pow, x, y)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _kernel, _meta, _attrs = _defs.elementwise_pow.shortcuts[x._key, y._key, axis]
         _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or y._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
+                _out._node = _defs.elementwise_pow.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
         return _out
-    return _call(_op, x, y, axis)
+    return _call(_defs.elementwise_pow, x, y, axis)
 
 
 def elementwise_pow_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -289,40 +312,54 @@ def elementwise_pow_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def maximum(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The larger of x and y, or NaN if either is. A tie shares the gradient equally."""
-    _op = _defs.maximum
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.maximum, x, y)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _kernel, _meta, _attrs = _defs.maximum.shortcuts[x._key, y._key, axis]
         _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or y._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
+                _out._node = _defs.maximum.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
         return _out
-    return _call(_op, x, y, axis)
+    return _call(_defs.maximum, x, y, axis)
 
 
 def minimum(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The smaller of x and y, or NaN if either is. A tie shares the gradient equally."""
-    _op = _defs.minimum
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.minimum, x, y)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _kernel, _meta, _attrs = _defs.minimum.shortcuts[x._key, y._key, axis]
         _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or y._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
+                _out._node = _defs.minimum.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
         return _out
-    return _call(_op, x, y, axis)
+    return _call(_defs.minimum, x, y, axis)
 
 
 def scale(
@@ -334,11 +371,10 @@ def scale(
     """`x * scale + bias`, or `(x + bias) * scale` without `bias_after_scale`, in the
     dtype of x. Paddle truncates a fraction for an integer x; here that is refused.
     """
-    _op = _defs.scale
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.scale, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[
+        _kernel, _meta, _attrs = _defs.scale.shortcuts[
             x._key,
             _exact(scale),
             _exact(bias),
@@ -348,12 +384,19 @@ def scale(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, (scale, bias, _attrs[2]))
+                _out._node = _defs.scale.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (scale, bias, _attrs[2]),
+                )
         return _out
-    return _call(_op, x, scale, bias, bias_after_scale)
+    return _call(_defs.scale, x, scale, bias, bias_after_scale)
 
 
 def scale_(
@@ -368,21 +411,22 @@ def scale_(
 
 def neg(x: Operand) -> Tensor:
     """The negative of x."""
-    _op = _defs.neg
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.neg, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.neg.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.neg.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.neg, x)
 
 
 def neg_(x: Tensor) -> Tensor:
@@ -392,21 +436,22 @@ def neg_(x: Tensor) -> Tensor:
 
 def abs(x: Operand) -> Tensor:
     """The magnitude of x. Its gradient at zero is zero."""
-    _op = _defs.abs
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.abs, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.abs.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.abs.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.abs, x)
 
 
 def abs_(x: Tensor) -> Tensor:
@@ -416,40 +461,42 @@ def abs_(x: Tensor) -> Tensor:
 
 def sign(x: Operand) -> Tensor:
     """The sign of x as -1, 0 or 1; NaN for NaN."""
-    _op = _defs.sign
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.sign, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.sign.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.sign.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.sign, x)
 
 
 def exp(x: Operand) -> Tensor:
     """e to the power x."""
-    _op = _defs.exp
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.exp, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.exp.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.exp.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.exp, x)
 
 
 def exp_(x: Tensor) -> Tensor:
@@ -459,21 +506,22 @@ def exp_(x: Tensor) -> Tensor:
 
 def log(x: Operand) -> Tensor:
     """The natural logarithm of x."""
-    _op = _defs.log
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.log, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.log.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.log.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.log, x)
 
 
 def log_(x: Tensor) -> Tensor:
@@ -483,21 +531,22 @@ def log_(x: Tensor) -> Tensor:
 
 def sqrt(x: Operand) -> Tensor:
     """The square root of x."""
-    _op = _defs.sqrt
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.sqrt, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.sqrt.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.sqrt.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.sqrt, x)
 
 
 def sqrt_(x: Tensor) -> Tensor:
@@ -507,21 +556,22 @@ def sqrt_(x: Tensor) -> Tensor:
 
 def tanh(x: Operand) -> Tensor:
     """The hyperbolic tangent of x."""
-    _op = _defs.tanh
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.tanh, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.tanh.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.tanh.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.tanh, x)
 
 
 def tanh_(x: Tensor) -> Tensor:
@@ -531,55 +581,59 @@ def tanh_(x: Tensor) -> Tensor:
 
 def conj(x: Operand) -> Tensor:
     """The complex conjugate of x; a copy if x is real."""
-    _op = _defs.conj
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.conj, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.conj.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.conj.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.conj, x)
 
 
 def real(x: Operand) -> Tensor:
     """The real part of x."""
-    _op = _defs.real
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.real, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.real.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.real.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.real, x)
 
 
 def equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x equals y."""
-    _op = _defs.equal
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.equal, x, y)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _kernel, _meta, _attrs = _defs.equal.shortcuts[x._key, y._key, axis]
         _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _meta)
-    return _call(_op, x, y, axis)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.equal, x, y, axis)
 
 
 def equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -589,17 +643,19 @@ def equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def not_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x differs from y."""
-    _op = _defs.not_equal
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.not_equal, x, y)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _kernel, _meta, _attrs = _defs.not_equal.shortcuts[x._key, y._key, axis]
         _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _meta)
-    return _call(_op, x, y, axis)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.not_equal, x, y, axis)
 
 
 def not_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -609,17 +665,19 @@ def not_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def less_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x is less than y."""
-    _op = _defs.less_than
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.less_than, x, y)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _kernel, _meta, _attrs = _defs.less_than.shortcuts[x._key, y._key, axis]
         _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _meta)
-    return _call(_op, x, y, axis)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.less_than, x, y, axis)
 
 
 def less_than_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -629,17 +687,19 @@ def less_than_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def less_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x is at most y."""
-    _op = _defs.less_equal
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.less_equal, x, y)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _kernel, _meta, _attrs = _defs.less_equal.shortcuts[x._key, y._key, axis]
         _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _meta)
-    return _call(_op, x, y, axis)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.less_equal, x, y, axis)
 
 
 def less_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -649,17 +709,19 @@ def less_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def greater_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x is greater than y."""
-    _op = _defs.greater_than
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.greater_than, x, y)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _kernel, _meta, _attrs = _defs.greater_than.shortcuts[x._key, y._key, axis]
         _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _meta)
-    return _call(_op, x, y, axis)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.greater_than, x, y, axis)
 
 
 def greater_than_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -669,17 +731,19 @@ def greater_than_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def greater_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x is at least y."""
-    _op = _defs.greater_equal
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.greater_equal, x, y)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _kernel, _meta, _attrs = _defs.greater_equal.shortcuts[x._key, y._key, axis]
         _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _meta)
-    return _call(_op, x, y, axis)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.greater_equal, x, y, axis)
 
 
 def greater_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -689,17 +753,21 @@ def greater_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def bitwise_and(x: Operand, y: Operand) -> Tensor:
     """The bitwise and of x and y."""
-    _op = _defs.bitwise_and
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.bitwise_and, x, y)
     try:
-        if not ((x._node or y._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key]
-            _data = _kernel(x._data, y._data)
-            return _wrap(_data, _meta)
+        if (x._node or y._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_and.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, y)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.bitwise_and, x, y)
 
 
 def bitwise_and_(x: Tensor, y: Operand) -> Tensor:
@@ -709,17 +777,21 @@ def bitwise_and_(x: Tensor, y: Operand) -> Tensor:
 
 def bitwise_or(x: Operand, y: Operand) -> Tensor:
     """The bitwise or of x and y."""
-    _op = _defs.bitwise_or
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.bitwise_or, x, y)
     try:
-        if not ((x._node or y._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key]
-            _data = _kernel(x._data, y._data)
-            return _wrap(_data, _meta)
+        if (x._node or y._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_or.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, y)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.bitwise_or, x, y)
 
 
 def bitwise_or_(x: Tensor, y: Operand) -> Tensor:
@@ -729,17 +801,21 @@ def bitwise_or_(x: Tensor, y: Operand) -> Tensor:
 
 def bitwise_xor(x: Operand, y: Operand) -> Tensor:
     """The bitwise xor of x and y."""
-    _op = _defs.bitwise_xor
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.bitwise_xor, x, y)
     try:
-        if not ((x._node or y._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key]
-            _data = _kernel(x._data, y._data)
-            return _wrap(_data, _meta)
+        if (x._node or y._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_xor.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, y)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.bitwise_xor, x, y)
 
 
 def bitwise_xor_(x: Tensor, y: Operand) -> Tensor:
@@ -749,17 +825,21 @@ def bitwise_xor_(x: Tensor, y: Operand) -> Tensor:
 
 def bitwise_not(x: Operand) -> Tensor:
     """Each bit of x, inverted."""
-    _op = _defs.bitwise_not
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.bitwise_not, x)
     try:
-        if not (x._node and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
-            _data = _kernel(x._data)
-            return _wrap(_data, _meta)
+        if x._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_not.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.bitwise_not, x)
 
 
 def bitwise_not_(x: Tensor) -> Tensor:
@@ -769,23 +849,24 @@ def bitwise_not_(x: Tensor) -> Tensor:
 
 def where(condition: Operand, x: Operand, y: Operand) -> Tensor:
     """x where the condition holds, and y elsewhere."""
-    _op = _defs.where
     if (
         not isinstance(condition, Tensor)
         or not isinstance(x, Tensor)
         or not isinstance(y, Tensor)
     ):
-        condition, x, y = _operands(_op, condition, x, y)
+        condition, x, y = _operands(_defs.where, condition, x, y)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[condition._key, x._key, y._key]
+        _kernel, _meta, _attrs = _defs.where.shortcuts[condition._key, x._key, y._key]
         _data = _kernel(condition._data, x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or y._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring(
+                _out._node = _defs.where.wiring(
                     (None, x._node, y._node),
                     condition,
                     x,
@@ -794,7 +875,7 @@ def where(condition: Operand, x: Operand, y: Operand) -> Tensor:
                     _attrs,
                 )
         return _out
-    return _call(_op, condition, x, y)
+    return _call(_defs.where, condition, x, y)
 
 
 def where_(condition: Operand, x: Tensor, y: Operand) -> Tensor:
@@ -804,21 +885,22 @@ def where_(condition: Operand, x: Tensor, y: Operand) -> Tensor:
 
 def relu(x: Operand) -> Tensor:
     """x where it is positive, and zero elsewhere. Its gradient at zero is zero."""
-    _op = _defs.relu
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.relu, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.relu.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.relu.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.relu, x)
 
 
 def relu_(x: Tensor) -> Tensor:
@@ -828,21 +910,22 @@ def relu_(x: Tensor) -> Tensor:
 
 def softmax(x: Operand, axis: int = -1) -> Tensor:
     """The exponentials of x, scaled to sum to one along an axis."""
-    _op = _defs.softmax
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.softmax, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, axis]
+        _kernel, _meta, _attrs = _defs.softmax.shortcuts[x._key, axis]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.softmax.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, axis)
+    return _call(_defs.softmax, x, axis)
 
 
 def softmax_(x: Tensor, axis: int = -1) -> Tensor:
@@ -852,21 +935,22 @@ def softmax_(x: Tensor, axis: int = -1) -> Tensor:
 
 def log_softmax(x: Operand, axis: int = -1) -> Tensor:
     """The logarithm of `softmax`, computed without underflow."""
-    _op = _defs.log_softmax
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.log_softmax, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, axis]
+        _kernel, _meta, _attrs = _defs.log_softmax.shortcuts[x._key, axis]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.log_softmax.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, axis)
+    return _call(_defs.log_softmax, x, axis)
 
 
 def sum(
@@ -878,61 +962,69 @@ def sum(
     """The sum over some axes, or over all. Booleans and integers are summed as `int64`
     unless `dtype` says otherwise.
     """
-    _op = _defs.sum
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.sum, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, _frozen(axis), dtype, keepdim]
+        _kernel, _meta, _attrs = _defs.sum.shortcuts[
+            x._key,
+            _frozen(axis),
+            dtype,
+            keepdim,
+        ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.sum.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, axis, dtype, keepdim)
+    return _call(_defs.sum, x, axis, dtype, keepdim)
 
 
 def mean(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """The mean over some axes, or over all. The mean of no elements is NaN."""
-    _op = _defs.mean
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.mean, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, _frozen(axis), keepdim]
+        _kernel, _meta, _attrs = _defs.mean.shortcuts[x._key, _frozen(axis), keepdim]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.mean.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, axis, keepdim)
+    return _call(_defs.mean, x, axis, keepdim)
 
 
 def max(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """The largest element over some axes, or over all; NaN if one is NaN. Tied elements
     share the gradient equally, where Paddle gives each the whole.
     """
-    _op = _defs.max
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.max, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, _frozen(axis), keepdim]
+        _kernel, _meta, _attrs = _defs.max.shortcuts[x._key, _frozen(axis), keepdim]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.max.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, axis, keepdim)
+    return _call(_defs.max, x, axis, keepdim)
 
 
 def full(
@@ -942,9 +1034,8 @@ def full(
     place: str | None = "cpu",
 ) -> Tensor:
     """A tensor in which every element is `value`."""
-    _op = _defs.full
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[
+        _kernel, _meta, _attrs = _defs.full.shortcuts[
             _frozen(shape),
             value.__class__,
             dtype,
@@ -954,8 +1045,11 @@ def full(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _meta)
-    return _call(_op, shape, value, dtype, place)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.full, shape, value, dtype, place)
 
 
 def full_like(
@@ -965,17 +1059,24 @@ def full_like(
     place: str | None = None,
 ) -> Tensor:
     """A tensor of the shape of x in which every element is `value`."""
-    _op = _defs.full_like
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.full_like, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, _exact(value), dtype, place]
+        _kernel, _meta, _attrs = _defs.full_like.shortcuts[
+            x._key,
+            _exact(value),
+            dtype,
+            place,
+        ]
         _data = _kernel(x._data, value)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _meta)
-    return _call(_op, x, value, dtype, place)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.full_like, x, value, dtype, place)
 
 
 def zeros_like(
@@ -984,17 +1085,19 @@ def zeros_like(
     place: str | None = None,
 ) -> Tensor:
     """Zeros in the shape of x."""
-    _op = _defs.zeros_like
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.zeros_like, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, dtype, place]
+        _kernel, _meta, _attrs = _defs.zeros_like.shortcuts[x._key, dtype, place]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _meta)
-    return _call(_op, x, dtype, place)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.zeros_like, x, dtype, place)
 
 
 def iota(
@@ -1003,34 +1106,37 @@ def iota(
     place: str | None = "cpu",
 ) -> Tensor:
     """The position of each element in row-major order, from zero."""
-    _op = _defs.iota
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[_frozen(shape), dtype, place]
+        _kernel, _meta, _attrs = _defs.iota.shortcuts[_frozen(shape), dtype, place]
         _data = _kernel()
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _meta)
-    return _call(_op, shape, dtype, place)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.iota, shape, dtype, place)
 
 
 def assign(x: Operand) -> Tensor:
     """A copy of x."""
-    _op = _defs.assign
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.assign, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.assign.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.assign.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.assign, x)
 
 
 def assign_(x: Tensor) -> Tensor:
@@ -1047,21 +1153,22 @@ def cast(x: Operand, dtype: DTypeLike | None) -> Tensor:
     """x as another dtype. Floats become integers by rounding toward zero, and complex
     numbers become real by losing their imaginary part.
     """
-    _op = _defs.cast
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.cast, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, dtype]
+        _kernel, _meta, _attrs = _defs.cast.shortcuts[x._key, dtype]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.cast.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, dtype)
+    return _call(_defs.cast, x, dtype)
 
 
 def cast_(x: Tensor, dtype: DTypeLike | None) -> Tensor:
@@ -1073,43 +1180,45 @@ def copy_to(x: Operand, place: str | None, blocking: bool = True) -> Tensor:
     """A copy of x on another device. The copy is complete on return, so `blocking` must
     be true.
     """
-    _op = _defs.copy_to
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.copy_to, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, place, blocking]
+        _kernel, _meta, _attrs = _defs.copy_to.shortcuts[x._key, place, blocking]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.copy_to.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, place, blocking)
+    return _call(_defs.copy_to, x, place, blocking)
 
 
 def reshape(x: Operand, shape: IntArray) -> Tensor:
     """A view of x in another shape. One size may be -1, and is then inferred; 0 keeps
     the size that x has on that axis, unless x is empty.
     """
-    _op = _defs.reshape
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.reshape, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, _frozen(shape)]
+        _kernel, _meta, _attrs = _defs.reshape.shortcuts[x._key, _frozen(shape)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
-        _link(_out, x, _op, _attrs)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.reshape, _attrs)
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.reshape.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, shape)
+    return _call(_defs.reshape, x, shape)
 
 
 def reshape_(x: Tensor, shape: IntArray) -> Tensor:
@@ -1119,22 +1228,23 @@ def reshape_(x: Tensor, shape: IntArray) -> Tensor:
 
 def transpose(x: Operand, perm: IntArray) -> Tensor:
     """A view of x whose axis i is the axis `perm[i]` of x."""
-    _op = _defs.transpose
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.transpose, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, _frozen(perm)]
+        _kernel, _meta, _attrs = _defs.transpose.shortcuts[x._key, _frozen(perm)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
-        _link(_out, x, _op, _attrs)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.transpose, _attrs)
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.transpose.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, perm)
+    return _call(_defs.transpose, x, perm)
 
 
 def transpose_(x: Tensor, perm: IntArray) -> Tensor:
@@ -1144,22 +1254,23 @@ def transpose_(x: Tensor, perm: IntArray) -> Tensor:
 
 def squeeze(x: Operand, axis: IntArray | None = ()) -> Tensor:
     """A view of x without those of the given axes, or of all, that have size one."""
-    _op = _defs.squeeze
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.squeeze, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, _frozen(axis)]
+        _kernel, _meta, _attrs = _defs.squeeze.shortcuts[x._key, _frozen(axis)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
-        _link(_out, x, _op, _attrs)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.squeeze, _attrs)
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.squeeze.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, axis)
+    return _call(_defs.squeeze, x, axis)
 
 
 def squeeze_(x: Tensor, axis: IntArray | None = ()) -> Tensor:
@@ -1169,22 +1280,23 @@ def squeeze_(x: Tensor, axis: IntArray | None = ()) -> Tensor:
 
 def unsqueeze(x: Operand, axis: IntArray | None = ()) -> Tensor:
     """A view of x with axes of size one added, each after the one before it."""
-    _op = _defs.unsqueeze
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.unsqueeze, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, _frozen(axis)]
+        _kernel, _meta, _attrs = _defs.unsqueeze.shortcuts[x._key, _frozen(axis)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
-        _link(_out, x, _op, _attrs)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.unsqueeze, _attrs)
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.unsqueeze.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, axis)
+    return _call(_defs.unsqueeze, x, axis)
 
 
 def unsqueeze_(x: Tensor, axis: IntArray | None = ()) -> Tensor:
@@ -1196,57 +1308,61 @@ def expand(x: Operand, shape: IntArray | None = ()) -> Tensor:
     """A view of x broadcast to a shape, in which -1 keeps a size. Its elements share
     memory, so it cannot be changed in place.
     """
-    _op = _defs.expand
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.expand, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, _frozen(shape)]
+        _kernel, _meta, _attrs = _defs.expand.shortcuts[x._key, _frozen(shape)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
-        _link(_out, x, _op, _attrs)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.expand, _attrs)
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.expand.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, shape)
+    return _call(_defs.expand, x, shape)
 
 
 def tile(x: Operand, repeat_times: IntArray | None = ()) -> Tensor:
     """x repeated along each axis. Shorter lists of counts and of axes align at the
     last.
     """
-    _op = _defs.tile
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.tile, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, _frozen(repeat_times)]
+        _kernel, _meta, _attrs = _defs.tile.shortcuts[x._key, _frozen(repeat_times)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.tile.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, repeat_times)
+    return _call(_defs.tile, x, repeat_times)
 
 
 def concat(x: Sequence[Operand], axis: Scalar = 0) -> Tensor:
     """The tensors joined along an existing axis."""
-    _op = _defs.concat
     try:
         _keys, _arrays = _unpacked(x)
-        _kernel, _meta, _attrs = _op.shortcuts[_keys, axis]
+        _kernel, _meta, _attrs = _defs.concat.shortcuts[_keys, axis]
         _data = _kernel(_arrays)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _meta)
-    return _call(_op, x, axis)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.concat, x, axis)
 
 
 def split(x: Operand, sections: IntArray, axis: Scalar = 0) -> list[Tensor]:
@@ -1266,11 +1382,10 @@ def strided_slice(
     """A view of `starts[i]:ends[i]:strides[i]` on each axis `axes[i]`, as Python
     slices.
     """
-    _op = _defs.strided_slice
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.strided_slice, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[
+        _kernel, _meta, _attrs = _defs.strided_slice.shortcuts[
             x._key,
             _frozen(axes),
             _frozen(starts),
@@ -1281,13 +1396,15 @@ def strided_slice(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
-        _link(_out, x, _op, _attrs)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.strided_slice, _attrs)
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.strided_slice.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, axes, starts, ends, strides)
+    return _call(_defs.strided_slice, x, axes, starts, ends, strides)
 
 
 def slice(
@@ -1303,11 +1420,10 @@ def slice(
     which bounds were tensors (-1) and which were not (1); either gives the same
     result.
     """
-    _op = _defs.slice
     if not isinstance(input, Tensor):
-        (input,) = _operands(_op, input)
+        (input,) = _operands(_defs.slice, input)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[
+        _kernel, _meta, _attrs = _defs.slice.shortcuts[
             input._key,
             _frozen(axes),
             _frozen(starts),
@@ -1319,33 +1435,36 @@ def slice(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
-        _link(_out, input, _op, _attrs)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, input, _defs.slice, _attrs)
         if input._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((input._node,), input, _out, _attrs)
+                _out._node = _defs.slice.wiring((input._node,), input, _out, _attrs)
         return _out
-    return _call(_op, input, axes, starts, ends, infer_flags, decrease_axis)
+    return _call(_defs.slice, input, axes, starts, ends, infer_flags, decrease_axis)
 
 
 def select(x: Operand, axis: int, index: int) -> Tensor:
     """A view of x at one position of an axis, without that axis."""
-    _op = _defs.select
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.select, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, axis, index]
+        _kernel, _meta, _attrs = _defs.select.shortcuts[x._key, axis, index]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
-        _link(_out, x, _op, _attrs)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.select, _attrs)
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.select.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, axis, index)
+    return _call(_defs.select, x, axis, index)
 
 
 def slice_scatter(
@@ -1357,11 +1476,10 @@ def slice_scatter(
     strides: IntArray,
 ) -> Tensor:
     """A copy of x with `value` in the place that `strided_slice` would view."""
-    _op = _defs.slice_scatter
     if not isinstance(x, Tensor) or not isinstance(value, Tensor):
-        x, value = _pair(_op, x, value)
+        x, value = _pair(_defs.slice_scatter, x, value)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[
+        _kernel, _meta, _attrs = _defs.slice_scatter.shortcuts[
             x._key,
             value._key,
             _frozen(axes),
@@ -1373,12 +1491,20 @@ def slice_scatter(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or value._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node, value._node), x, value, _out, _attrs)
+                _out._node = _defs.slice_scatter.wiring(
+                    (x._node, value._node),
+                    x,
+                    value,
+                    _out,
+                    _attrs,
+                )
         return _out
-    return _call(_op, x, value, axes, starts, ends, strides)
+    return _call(_defs.slice_scatter, x, value, axes, starts, ends, strides)
 
 
 def index_get(x: Operand, indices: Sequence[Operand]) -> Tensor:
@@ -1413,17 +1539,19 @@ def index_put_(
 
 def nonzero(condition: Operand) -> Tensor:
     """One row for each element that is not zero, holding its index, in row-major order."""
-    _op = _defs.nonzero
     if not isinstance(condition, Tensor):
-        (condition,) = _operands(_op, condition)
+        (condition,) = _operands(_defs.nonzero, condition)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(condition._key,)]
+        _kernel, _meta, _attrs = _defs.nonzero.shortcuts[(condition._key,)]
         _data = _kernel(condition._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _meta)
-    return _call(_op, condition)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.nonzero, condition)
 
 
 def matmul(
@@ -1435,40 +1563,47 @@ def matmul(
     """The matrix product over the last two axes; the others broadcast. A vector counts
     as a row on the left and as a column on the right, and is not transposed.
     """
-    _op = _defs.matmul
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.matmul, x, y)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, transpose_x, transpose_y]
+        _kernel, _meta, _attrs = _defs.matmul.shortcuts[
+            x._key,
+            y._key,
+            transpose_x,
+            transpose_y,
+        ]
         _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or y._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
+                _out._node = _defs.matmul.wiring((x._node, y._node), x, y, _out, _attrs)
         return _out
-    return _call(_op, x, y, transpose_x, transpose_y)
+    return _call(_defs.matmul, x, y, transpose_x, transpose_y)
 
 
 def sin(x: Operand) -> Tensor:
     """The sine of x."""
-    _op = _defs.sin
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.sin, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.sin.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.sin.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.sin, x)
 
 
 def sin_(x: Tensor) -> Tensor:
@@ -1478,21 +1613,22 @@ def sin_(x: Tensor) -> Tensor:
 
 def cos(x: Operand) -> Tensor:
     """The cosine of x."""
-    _op = _defs.cos
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.cos, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.cos.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.cos.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.cos, x)
 
 
 def cos_(x: Tensor) -> Tensor:
@@ -1502,21 +1638,22 @@ def cos_(x: Tensor) -> Tensor:
 
 def expm1(x: Operand) -> Tensor:
     """`exp(x) - 1`, accurate near zero."""
-    _op = _defs.expm1
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.expm1, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.expm1.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.expm1.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.expm1, x)
 
 
 def expm1_(x: Tensor) -> Tensor:
@@ -1526,21 +1663,22 @@ def expm1_(x: Tensor) -> Tensor:
 
 def log1p(x: Operand) -> Tensor:
     """`log(1 + x)`, accurate near zero."""
-    _op = _defs.log1p
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.log1p, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.log1p.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.log1p.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.log1p, x)
 
 
 def log1p_(x: Tensor) -> Tensor:
@@ -1550,21 +1688,22 @@ def log1p_(x: Tensor) -> Tensor:
 
 def square(x: Operand) -> Tensor:
     """x times itself."""
-    _op = _defs.square
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.square, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.square.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.square.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.square, x)
 
 
 def square_(x: Tensor) -> Tensor:
@@ -1574,21 +1713,22 @@ def square_(x: Tensor) -> Tensor:
 
 def reciprocal(x: Operand) -> Tensor:
     """One divided by x."""
-    _op = _defs.reciprocal
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.reciprocal, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.reciprocal.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.reciprocal.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.reciprocal, x)
 
 
 def reciprocal_(x: Tensor) -> Tensor:
@@ -1598,21 +1738,22 @@ def reciprocal_(x: Tensor) -> Tensor:
 
 def rsqrt(x: Operand) -> Tensor:
     """One divided by the square root of x."""
-    _op = _defs.rsqrt
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.rsqrt, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.rsqrt.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.rsqrt.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.rsqrt, x)
 
 
 def rsqrt_(x: Tensor) -> Tensor:
@@ -1622,21 +1763,22 @@ def rsqrt_(x: Tensor) -> Tensor:
 
 def floor(x: Operand) -> Tensor:
     """The largest integer that is at most x, in the dtype of x."""
-    _op = _defs.floor
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.floor, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.floor.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.floor.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.floor, x)
 
 
 def floor_(x: Tensor) -> Tensor:
@@ -1646,17 +1788,21 @@ def floor_(x: Tensor) -> Tensor:
 
 def ceil(x: Operand) -> Tensor:
     """The smallest integer that is at least x, in the dtype of x."""
-    _op = _defs.ceil
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.ceil, x)
     try:
-        if not (x._node and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
-            _data = _kernel(x._data)
-            return _wrap(_data, _meta)
+        if x._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.ceil.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.ceil, x)
 
 
 def ceil_(x: Tensor) -> Tensor:
@@ -1666,17 +1812,21 @@ def ceil_(x: Tensor) -> Tensor:
 
 def trunc(input: Operand) -> Tensor:
     """The input without its fraction, in the same dtype."""
-    _op = _defs.trunc
     if not isinstance(input, Tensor):
-        (input,) = _operands(_op, input)
+        (input,) = _operands(_defs.trunc, input)
     try:
-        if not (input._node and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[(input._key,)]
-            _data = _kernel(input._data)
-            return _wrap(_data, _meta)
+        if input._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.trunc.shortcuts[(input._key,)]
+        _data = _kernel(input._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, input)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.trunc, input)
 
 
 def trunc_(input: Tensor) -> Tensor:
@@ -1686,36 +1836,41 @@ def trunc_(input: Tensor) -> Tensor:
 
 def rint(x: Operand) -> Tensor:
     """The integer nearest to x, in the dtype of x. A tie goes to the even one."""
-    _op = _defs.rint
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.rint, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.rint.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.rint.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.rint, x)
 
 
 def round(x: Operand, decimals: int = 0) -> Tensor:
     """x rounded to `decimals` places. A tie goes to the even digit."""
-    _op = _defs.round
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.round, x)
     try:
-        if not (x._node and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, decimals]
-            _data = _kernel(x._data)
-            return _wrap(_data, _meta)
+        if x._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.round.shortcuts[x._key, decimals]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, decimals)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.round, x, decimals)
 
 
 def round_(x: Tensor, decimals: int = 0) -> Tensor:
@@ -1728,21 +1883,28 @@ def floor_divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     where Paddle raises an error, and the most negative integer divided by -1 wraps
     to itself.
     """
-    _op = _defs.floor_divide
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.floor_divide, x, y)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _kernel, _meta, _attrs = _defs.floor_divide.shortcuts[x._key, y._key, axis]
         _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or y._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
+                _out._node = _defs.floor_divide.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
         return _out
-    return _call(_op, x, y, axis)
+    return _call(_defs.floor_divide, x, y, axis)
 
 
 def floor_divide_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -1754,21 +1916,28 @@ def remainder(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """What `floor_divide` leaves over, which has the sign of y. An integer divided by
     zero leaves zero, where Paddle raises an error.
     """
-    _op = _defs.remainder
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.remainder, x, y)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, axis]
+        _kernel, _meta, _attrs = _defs.remainder.shortcuts[x._key, y._key, axis]
         _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or y._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
+                _out._node = _defs.remainder.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
         return _out
-    return _call(_op, x, y, axis)
+    return _call(_defs.remainder, x, y, axis)
 
 
 def remainder_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -1780,21 +1949,22 @@ def clip(x: Operand, min: Scalar = float("-inf"), max: Scalar = float("inf")) ->
     """x limited to the range from `min` to `max`. The gradient passes at the bounds
     themselves. A fraction is refused as the bound of an integer x.
     """
-    _op = _defs.clip
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.clip, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, _exact(min), _exact(max)]
+        _kernel, _meta, _attrs = _defs.clip.shortcuts[x._key, _exact(min), _exact(max)]
         _data = _kernel(x._data, min, max)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, (min, max))
+                _out._node = _defs.clip.wiring((x._node,), x, _out, (min, max))
         return _out
-    return _call(_op, x, min, max)
+    return _call(_defs.clip, x, min, max)
 
 
 def clip_(x: Tensor, min: Scalar = float("-inf"), max: Scalar = float("inf")) -> Tensor:
@@ -1806,57 +1976,60 @@ def atan2(x: Operand, y: Operand) -> Tensor:
     """The angle from the first axis to the point `(y, x)`, between -pi and pi. Its
     gradient at the origin is zero.
     """
-    _op = _defs.atan2
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.atan2, x, y)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key]
+        _kernel, _meta, _attrs = _defs.atan2.shortcuts[x._key, y._key]
         _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or y._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _attrs)
+                _out._node = _defs.atan2.wiring((x._node, y._node), x, y, _out, _attrs)
         return _out
-    return _call(_op, x, y)
+    return _call(_defs.atan2, x, y)
 
 
 def imag(x: Operand) -> Tensor:
     """The imaginary part of x; zeros if x is real."""
-    _op = _defs.imag
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.imag, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.imag.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.imag.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.imag, x)
 
 
 def complex(real: Operand, imag: Operand) -> Tensor:
     """The complex numbers with these real and imaginary parts."""
-    _op = _defs.complex
     if not isinstance(real, Tensor) or not isinstance(imag, Tensor):
-        real, imag = _pair(_op, real, imag)
+        real, imag = _pair(_defs.complex, real, imag)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[real._key, imag._key]
+        _kernel, _meta, _attrs = _defs.complex.shortcuts[real._key, imag._key]
         _data = _kernel(real._data, imag._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if real._node or imag._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring(
+                _out._node = _defs.complex.wiring(
                     (real._node, imag._node),
                     real,
                     imag,
@@ -1864,26 +2037,27 @@ def complex(real: Operand, imag: Operand) -> Tensor:
                     _attrs,
                 )
         return _out
-    return _call(_op, real, imag)
+    return _call(_defs.complex, real, imag)
 
 
 def erf(x: Operand) -> Tensor:
     """The error function of x."""
-    _op = _defs.erf
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.erf, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.erf.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.erf.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.erf, x)
 
 
 def erf_(x: Tensor) -> Tensor:
@@ -1893,81 +2067,90 @@ def erf_(x: Tensor) -> Tensor:
 
 def erfc(x: Operand) -> Tensor:
     """`1 - erf(x)`, accurate where that is tiny."""
-    _op = _defs.erfc
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.erfc, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.erfc.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.erfc.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.erfc, x)
 
 
 def isnan(x: Operand) -> Tensor:
     """Whether x is NaN, in either part if it is complex."""
-    _op = _defs.isnan
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.isnan, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.isnan.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _meta)
-    return _call(_op, x)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.isnan, x)
 
 
 def isinf(x: Operand) -> Tensor:
     """Whether x is infinite, in either part if it is complex."""
-    _op = _defs.isinf
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.isinf, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.isinf.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _meta)
-    return _call(_op, x)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.isinf, x)
 
 
 def isfinite(x: Operand) -> Tensor:
     """Whether x is neither infinite nor NaN."""
-    _op = _defs.isfinite
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.isfinite, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.isfinite.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _meta)
-    return _call(_op, x)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.isfinite, x)
 
 
 def logical_and(x: Operand, y: Operand) -> Tensor:
     """Whether neither x nor y is zero."""
-    _op = _defs.logical_and
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.logical_and, x, y)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key]
+        _kernel, _meta, _attrs = _defs.logical_and.shortcuts[x._key, y._key]
         _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _meta)
-    return _call(_op, x, y)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.logical_and, x, y)
 
 
 def logical_and_(x: Tensor, y: Operand) -> Tensor:
@@ -1977,17 +2160,19 @@ def logical_and_(x: Tensor, y: Operand) -> Tensor:
 
 def logical_or(x: Operand, y: Operand) -> Tensor:
     """Whether at least one of x and y is not zero."""
-    _op = _defs.logical_or
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.logical_or, x, y)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key]
+        _kernel, _meta, _attrs = _defs.logical_or.shortcuts[x._key, y._key]
         _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _meta)
-    return _call(_op, x, y)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.logical_or, x, y)
 
 
 def logical_or_(x: Tensor, y: Operand) -> Tensor:
@@ -1997,17 +2182,19 @@ def logical_or_(x: Tensor, y: Operand) -> Tensor:
 
 def logical_xor(x: Operand, y: Operand) -> Tensor:
     """Whether just one of x and y is zero."""
-    _op = _defs.logical_xor
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.logical_xor, x, y)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key]
+        _kernel, _meta, _attrs = _defs.logical_xor.shortcuts[x._key, y._key]
         _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _meta)
-    return _call(_op, x, y)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.logical_xor, x, y)
 
 
 def logical_xor_(x: Tensor, y: Operand) -> Tensor:
@@ -2017,17 +2204,19 @@ def logical_xor_(x: Tensor, y: Operand) -> Tensor:
 
 def logical_not(x: Operand) -> Tensor:
     """Whether x is zero."""
-    _op = _defs.logical_not
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.logical_not, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.logical_not.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _meta)
-    return _call(_op, x)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.logical_not, x)
 
 
 def logical_not_(x: Tensor) -> Tensor:
@@ -2039,17 +2228,25 @@ def bitwise_left_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> Te
     """The bits of x moved up by y places; zero if y is negative or as large as the
     width. Arithmetic and logical shifts to the left are the same.
     """
-    _op = _defs.bitwise_left_shift
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.bitwise_left_shift, x, y)
     try:
-        if not ((x._node or y._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, is_arithmetic]
-            _data = _kernel(x._data, y._data)
-            return _wrap(_data, _meta)
+        if (x._node or y._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_left_shift.shortcuts[
+            x._key,
+            y._key,
+            is_arithmetic,
+        ]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, y, is_arithmetic)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.bitwise_left_shift, x, y, is_arithmetic)
 
 
 def bitwise_left_shift_(x: Tensor, y: Operand, is_arithmetic: bool = True) -> Tensor:
@@ -2062,17 +2259,25 @@ def bitwise_right_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> T
     bit, a logical one with zeros. Only the fill is left if y is negative or as large
     as the width.
     """
-    _op = _defs.bitwise_right_shift
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.bitwise_right_shift, x, y)
     try:
-        if not ((x._node or y._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, y._key, is_arithmetic]
-            _data = _kernel(x._data, y._data)
-            return _wrap(_data, _meta)
+        if (x._node or y._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_right_shift.shortcuts[
+            x._key,
+            y._key,
+            is_arithmetic,
+        ]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, y, is_arithmetic)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.bitwise_right_shift, x, y, is_arithmetic)
 
 
 def bitwise_right_shift_(x: Tensor, y: Operand, is_arithmetic: bool = True) -> Tensor:
@@ -2084,21 +2289,22 @@ def sigmoid(x: Operand) -> Tensor:
     """`1 / (1 + exp(-x))`. Its gradient reads x, and so keeps its digits where the
     result rounds to one.
     """
-    _op = _defs.sigmoid
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.sigmoid, x)
     try:
-        _kernel, _meta, _attrs = _op.shortcuts[(x._key,)]
+        _kernel, _meta, _attrs = _defs.sigmoid.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.sigmoid.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.sigmoid, x)
 
 
 def sigmoid_(x: Tensor) -> Tensor:
@@ -2110,14 +2316,18 @@ def gelu(x: Operand, approximate: bool = False) -> Tensor:
     """x times the chance that a standard normal value is below x, or the `tanh`
     approximation of that.
     """
-    _op = _defs.gelu
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.gelu, x)
     try:
-        if not (x._node and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, approximate]
-            _data = _kernel(x._data)
-            return _wrap(_data, _meta)
+        if x._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.gelu.shortcuts[x._key, approximate]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, approximate)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.gelu, x, approximate)

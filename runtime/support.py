@@ -41,7 +41,7 @@ from opwright.runtime.core.operands import operands, pair, unpacked
 from opwright.runtime.core.registry import Kernel
 from opwright.runtime.core.shapes import match
 from opwright.runtime.core.sizes import Size, largest, smallest, surely, unknown
-from opwright.runtime.core.storage import wrap
+from opwright.runtime.core.storage import new
 from opwright.runtime.core.tape import (
     Node,
     Parents,
@@ -109,6 +109,7 @@ __all__ = [
     "link",
     "match",
     "meta_only",
+    "new",
     "operands",
     "overwrite",
     "pair",
@@ -127,5 +128,4 @@ __all__ = [
     "unknown",
     "unpacked",
     "widened",
-    "wrap",
 ]

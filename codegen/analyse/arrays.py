@@ -20,6 +20,11 @@ _ALLOCATING = frozenset(
     """arange argmax argmin concatenate copy cumprod cumsum dot empty full matmul ones
     reduce accumulate stack sum take tile zeros repeat""".split()
 )
+_SILENT = frozenset(
+    """bitwise_and bitwise_or bitwise_xor concatenate equal invert isfinite isinf isnan
+    logical_and logical_not logical_or logical_xor maximum minimum negative not_equal
+    less less_equal greater greater_equal sign stack where""".split()
+)
 _WHOLE_AXIS = ("softmax", "log_softmax", "logsumexp")  # in scipy.special
 
 
@@ -85,6 +90,15 @@ def is_fresh(node: ast.expr) -> bool:
                 return False
             return _is_ufunc(path) or path[-1] in _ALLOCATING or path[-1] == "astype"
     return False
+
+
+def is_silent(node: ast.expr) -> bool:
+    """Whether it is one call of a function that only compares or moves numbers."""
+    if not isinstance(node, ast.Call) or node.keywords:
+        return False
+    path = _path(node.func)
+    is_plain = all(isinstance(arg, ast.Name | ast.Constant) for arg in node.args)
+    return is_plain and path[0] == "xp" and len(path) > 1 and path[1] in _SILENT
 
 
 def alias_of(

@@ -161,6 +161,7 @@ def _kernel(op: Op, spec: KernelSpec, name: str, scope: Scope, home: str) -> Ker
         expr=code,
         let=tuple(let),
         fresh=spec.fresh or op.view or arrays.is_fresh(spec.expr.tree),
+        silent=arrays.is_silent(spec.expr.tree),
         alias=arrays.alias_of(spec.expr.tree, inputs + numbers, scope.statics),
     )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
@@ -11,6 +12,10 @@ from opwright.codegen.emit import types
 from opwright.codegen.emit.definitions import stage_name
 from opwright.codegen.emit.layout import Item, plain, returning, statement
 from opwright.codegen.model.resolved import JUDGES, Assignment, Code, Function, Op
+
+_XP_CALL = re.compile(
+    r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|(?<![\w.])xp((?:\.\w+)+)(?=\()"""
+)
 
 
 class Block(NamedTuple):
@@ -110,7 +115,25 @@ def stages(op: Op, imports: set[str]) -> Iterator[Stage]:
             continue
         passed = [p.name for p in op.inputs] + [a.name for a in op.attrs if a.per_call]
         run = types.header("_run", _untyped(passed), "Value", 1)
-        yield Stage(header, statements, run, statement(f"return {kernel.expr.text}", 2))
+        text, lookups = _hoisted(kernel.expr.text)
+        yield Stage(header, statements + lookups, run, statement(f"return {text}", 2))
+
+
+def _hoisted(text: str) -> tuple[str, list[str]]:
+    """`text` with a local name for each `xp` function, and the lines that bind them.
+
+    Looking one up in NumPy takes a quarter of the time of a small call.
+    """
+    lookups = {}
+
+    def rename(match: re.Match[str]) -> str:
+        if match[1] is None:
+            return match[0]
+        name = match[1].replace(".", "_")
+        lookups[name] = plain(f"{name} = xp{match[1]}")
+        return name
+
+    return _XP_CALL.sub(rename, text), list(lookups.values())
 
 
 def kernel_params(op: Op, function: Function | None) -> list[Item]:

@@ -84,7 +84,7 @@ def _kernel(op: Op, kernel: Kernel) -> Group:
         items.append(literal(kernel.function.module, "module="))
         if list(kernel.function.params) != op.arguments:
             items.append(literal(kernel.function.params, "params="))
-    for name in "tensors", "host", "open_dtype", "fresh":
+    for name in "tensors", "host", "open_dtype", "fresh", "silent":
         if value := getattr(kernel, name):
             items.append(literal(value, f"{name}="))
     return Group("Kernel(", items)

@@ -10,8 +10,8 @@ from opwright.codegen.emit.layout import INDENT, WIDTH
 _SUPPORT = "opwright.runtime.support"
 # Wrappers bind these to names of their own, which saves a lookup on each call.
 _HELPERS = (
-    *("call", "exact", "frozen", "link", "operands", "overwrite", "pair", "rebind"),
-    *("recording", "unpacked", "wrap"),
+    *("call", "exact", "frozen", "link", "new", "operands", "overwrite", "pair"),
+    *("rebind", "recording", "unpacked"),
 )
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from opwright.codegen.analyse.scope import ops_import
 from opwright.codegen.emit import types
 from opwright.codegen.emit.layout import (
+    INDENT,
     Group,
     Item,
     docstring,
@@ -26,12 +27,10 @@ class FastPath(NamedTuple):
 
     unconverted: str  # the `if` that finds inputs which are not tensors yet
     convert: str
-    unpack: str  # for a list of tensors
-    lookup: str
-    launch: str
+    attempt: list[str]  # any error in these sends the call down the slow path
     link: str  # for a view
     tracked: str  # the `if` that tells whether autodiff must see the call
-    record: str  # if empty while `tracked` is not, such calls take the slow path
+    record: str
 
 
 class Wrapper(NamedTuple):
@@ -39,15 +38,13 @@ class Wrapper(NamedTuple):
     header: str
     doc: str
     body: str  # for a wrapper with a fast path, what follows it
-    definition: str = ""
     fast: FastPath | None = None
 
 
 def wrappers(op: Op, library: str, imports: set[str]) -> Iterator[Wrapper]:
     shown = [out for out in op.outputs if not out.intermediate]
     result = types.returns(shown, "Tensor")
-    definition = f"_defs.{op.name}"
-    passed = [definition, *op.arguments]
+    passed = [f"_defs.{op.name}", *op.arguments]
     module = ""
     if _is_alias(op):
         assert op.runs_as is not None
@@ -65,8 +62,7 @@ def wrappers(op: Op, library: str, imports: set[str]) -> Iterator[Wrapper]:
                 op.name, header, doc, ending(f"{module}.{op.name}", op.arguments)
             )
         elif _can_inline(op):
-            body = ending("_call", ["_op", *op.arguments])
-            yield Wrapper(op.name, header, doc, body, definition, _fast_path(op))
+            yield Wrapper(op.name, header, doc, ending("_call", passed), _fast_path(op))
         else:
             yield Wrapper(op.name, header, doc, ending("_call", passed))
     if name := op.inplace_name:
@@ -114,6 +110,7 @@ def _can_inline(op: Op) -> bool:
 
 
 def _fast_path(op: Op) -> FastPath:
+    definition = f"_defs.{op.name}"
     names = [p.name for p in op.inputs]
     is_list = any(p.is_list for p in op.inputs)
     key = ["_keys" if is_list else f"{name}._key" for name in names]
@@ -141,10 +138,11 @@ def _fast_path(op: Op) -> FastPath:
         unconverted = _condition(tests, "or", 1)
         targets = ", ".join(names) if len(names) > 1 else f"({names[0]},)"
         function = "_pair" if len(names) == 2 else "_operands"
-        convert = plain(Group(f"{targets} = {function}(", ["_op", *names]), 2)
+        convert = plain(Group(f"{targets} = {function}(", [definition, *names]), 2)
 
     nodes = [f"{p.name}._node" for p in op.inputs if p.differentiable]
     is_exact = [code.text for code in op.dtype.dtypes] == ['_rt.as_dtype("bool")']
+    attempt = [plain(f"_keys, _arrays = _unpacked({names[0]})", 2)] if is_list else []
     tracked = record = ""
     if nodes and not is_exact and not is_list:
         if op.backward:
@@ -153,21 +151,20 @@ def _fast_path(op: Op) -> FastPath:
                 f"{p.name}._node" if p.differentiable else "None" for p in op.inputs
             ]
             arguments = [tuple_of(parents), *names, "_out", resolved]
-            record = plain(Group("_out._node = _op.wiring(", arguments), 4)
+            record = plain(Group(f"_out._node = {definition}.wiring(", arguments), 4)
         else:
             some = f"({' or '.join(nodes)})" if len(nodes) > 1 else nodes[0]
-            tracked = plain(f"if not ({some} and _recording()):", 2)
-    depth = 3 if tracked and not record else 2
-    found = "_kernel, _meta, _attrs = _op.shortcuts"
-    lookup = Group(f"{found}[", key, "]") if len(key) > 1 else None
-    launch = Group("_data = _kernel(", passed)
+            header = plain(f"if {some} and _recording():", 2)
+            attempt.append(f"{header}\n{INDENT * 3}raise LookupError")
+    found = f"_kernel, _meta, _attrs = {definition}.shortcuts["
+    lookup = Group(found, key, "]") if len(key) > 1 else f"{found}{tuple_of(key)}]"
+    attempt += [plain(lookup, 2), plain(Group("_data = _kernel(", passed), 2)]
+    link = Group("_link(", ["_out", *names, definition, resolved])
     return FastPath(
         unconverted,
         convert,
-        plain(f"_keys, _arrays = _unpacked({names[0]})", 2) if is_list else "",
-        plain(lookup or f"{found}[{tuple_of(key)}]", depth),
-        plain(launch, depth),
-        plain(Group("_link(", ["_out", *names, "_op", resolved]), 2) if op.view else "",
+        attempt,
+        plain(link, 2) if op.view else "",
         tracked,
         record,
     )
@@ -176,7 +173,7 @@ def _fast_path(op: Op) -> FastPath:
 def _condition(terms: list[str], joiner: str, depth: int) -> str:
     """The `if` line for terms that have no brackets worth splitting at."""
     joined = f" {joiner} ".join(terms)
-    pad = "    " * depth
+    pad = INDENT * depth
     if len(f"{pad}if {joined}:") <= 88 or len(terms) < 3:
         return plain(f"if {joined}:", depth)
     if len(f"{pad}    {joined}") > 88:

@@ -80,6 +80,7 @@ class Kernel(NamedTuple):
     host: tuple[str, ...] = ()
     open_dtype: bool = False
     fresh: bool = False  # `expr` surely returns new memory
+    silent: bool = False  # `expr` surely raises no floating-point warning
     alias: str | None = None  # `expr` only passes the inputs on to this function
 
 

@@ -66,7 +66,17 @@ COMPARISON_OPERATORS: Final = ("eq", "ne", "lt", "le", "gt", "ge")
 UNARY_OPERATORS: Final = ("neg", "pos", "abs", "invert")
 
 _TAKEN = frozenset(
-    [*keyword.kwlist, "Exception", "Tensor", "float", "isinstance", "self", "xp", "xsp"]
+    [
+        *keyword.kwlist,
+        "Exception",
+        "LookupError",
+        "Tensor",
+        "float",
+        "isinstance",
+        "self",
+        "xp",
+        "xsp",
+    ]
 )
 
 

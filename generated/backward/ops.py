@@ -11,11 +11,11 @@ from opwright.runtime.support import IntArray, Operand, Scalar
 from opwright.runtime.support import call as _call
 from opwright.runtime.support import exact as _exact
 from opwright.runtime.support import frozen as _frozen
+from opwright.runtime.support import new as _new
 from opwright.runtime.support import operands as _operands
 from opwright.runtime.support import pair as _pair
 from opwright.runtime.support import recording as _recording
 from opwright.runtime.support import unpacked as _unpacked
-from opwright.runtime.support import wrap as _wrap
 
 __all__ = [
     "add_grad",
@@ -154,152 +154,195 @@ def minimum_grad(
 
 def scale_grad(out_grad: Operand, scale: Scalar = 1.0) -> Tensor:
     """The gradient of `scale`."""
-    _op = _defs.scale_grad
     if not isinstance(out_grad, Tensor):
-        (out_grad,) = _operands(_op, out_grad)
+        (out_grad,) = _operands(_defs.scale_grad, out_grad)
     try:
-        if not (out_grad._node and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[out_grad._key, _exact(scale)]
-            _data = _kernel(out_grad._data, scale)
-            return _wrap(_data, _meta)
+        if out_grad._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.scale_grad.shortcuts[
+            out_grad._key,
+            _exact(scale),
+        ]
+        _data = _kernel(out_grad._data, scale)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out_grad, scale)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.scale_grad, out_grad, scale)
 
 
 def neg_grad(out_grad: Operand) -> Tensor:
     """The gradient of `neg`."""
-    _op = _defs.neg_grad
     if not isinstance(out_grad, Tensor):
-        (out_grad,) = _operands(_op, out_grad)
+        (out_grad,) = _operands(_defs.neg_grad, out_grad)
     try:
-        if not (out_grad._node and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[(out_grad._key,)]
-            _data = _kernel(out_grad._data)
-            return _wrap(_data, _meta)
+        if out_grad._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.neg_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.neg_grad, out_grad)
 
 
 def abs_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `abs`."""
-    _op = _defs.abs_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.abs_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.abs_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.abs_grad, x, out_grad)
 
 
 def sign_grad(out_grad: Operand) -> Tensor:
     """The gradient of `sign`."""
-    _op = _defs.sign_grad
     if not isinstance(out_grad, Tensor):
-        (out_grad,) = _operands(_op, out_grad)
+        (out_grad,) = _operands(_defs.sign_grad, out_grad)
     try:
-        if not (out_grad._node and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[(out_grad._key,)]
-            _data = _kernel(out_grad._data)
-            return _wrap(_data, _meta)
+        if out_grad._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.sign_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.sign_grad, out_grad)
 
 
 def exp_grad(out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `exp`."""
-    _op = _defs.exp_grad
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
-        out, out_grad = _pair(_op, out, out_grad)
+        out, out_grad = _pair(_defs.exp_grad, out, out_grad)
     try:
-        if not ((out._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[out._key, out_grad._key]
-            _data = _kernel(out._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (out._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.exp_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.exp_grad, out, out_grad)
 
 
 def log_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `log`."""
-    _op = _defs.log_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.log_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.log_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.log_grad, x, out_grad)
 
 
 def sqrt_grad(out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `sqrt`."""
-    _op = _defs.sqrt_grad
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
-        out, out_grad = _pair(_op, out, out_grad)
+        out, out_grad = _pair(_defs.sqrt_grad, out, out_grad)
     try:
-        if not ((out._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[out._key, out_grad._key]
-            _data = _kernel(out._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (out._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.sqrt_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.sqrt_grad, out, out_grad)
 
 
 def tanh_grad(out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `tanh`."""
-    _op = _defs.tanh_grad
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
-        out, out_grad = _pair(_op, out, out_grad)
+        out, out_grad = _pair(_defs.tanh_grad, out, out_grad)
     try:
-        if not ((out._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[out._key, out_grad._key]
-            _data = _kernel(out._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (out._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.tanh_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.tanh_grad, out, out_grad)
 
 
 def conj_grad(out_grad: Operand) -> Tensor:
     """The gradient of `conj`."""
-    _op = _defs.conj_grad
     if not isinstance(out_grad, Tensor):
-        (out_grad,) = _operands(_op, out_grad)
+        (out_grad,) = _operands(_defs.conj_grad, out_grad)
     try:
-        if not (out_grad._node and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[(out_grad._key,)]
-            _data = _kernel(out_grad._data)
-            return _wrap(_data, _meta)
+        if out_grad._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.conj_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.conj_grad, out_grad)
 
 
 def real_grad(out_grad: Operand) -> Tensor:
     """The gradient of `real`."""
-    _op = _defs.real_grad
     if not isinstance(out_grad, Tensor):
-        (out_grad,) = _operands(_op, out_grad)
+        (out_grad,) = _operands(_defs.real_grad, out_grad)
     try:
-        if not (out_grad._node and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[(out_grad._key,)]
-            _data = _kernel(out_grad._data)
-            return _wrap(_data, _meta)
+        if out_grad._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.real_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.real_grad, out_grad)
 
 
 def where_grad(
@@ -314,47 +357,67 @@ def where_grad(
 
 def relu_grad(out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `relu`."""
-    _op = _defs.relu_grad
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
-        out, out_grad = _pair(_op, out, out_grad)
+        out, out_grad = _pair(_defs.relu_grad, out, out_grad)
     try:
-        if not ((out._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[out._key, out_grad._key]
-            _data = _kernel(out._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (out._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.relu_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.relu_grad, out, out_grad)
 
 
 def softmax_grad(out: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
     """The gradient of `softmax`."""
-    _op = _defs.softmax_grad
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
-        out, out_grad = _pair(_op, out, out_grad)
+        out, out_grad = _pair(_defs.softmax_grad, out, out_grad)
     try:
-        if not ((out._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[out._key, out_grad._key, axis]
-            _data = _kernel(out._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (out._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.softmax_grad.shortcuts[
+            out._key,
+            out_grad._key,
+            axis,
+        ]
+        _data = _kernel(out._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out, out_grad, axis)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.softmax_grad, out, out_grad, axis)
 
 
 def log_softmax_grad(out: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
     """The gradient of `log_softmax`."""
-    _op = _defs.log_softmax_grad
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
-        out, out_grad = _pair(_op, out, out_grad)
+        out, out_grad = _pair(_defs.log_softmax_grad, out, out_grad)
     try:
-        if not ((out._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[out._key, out_grad._key, axis]
-            _data = _kernel(out._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (out._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.log_softmax_grad.shortcuts[
+            out._key,
+            out_grad._key,
+            axis,
+        ]
+        _data = _kernel(out._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out, out_grad, axis)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.log_softmax_grad, out, out_grad, axis)
 
 
 def sum_grad(
@@ -365,23 +428,27 @@ def sum_grad(
     reduce_all: bool = False,
 ) -> Tensor:
     """The gradient of `sum`."""
-    _op = _defs.sum_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.sum_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[
-                x._key,
-                out_grad._key,
-                _frozen(axis),
-                keepdim,
-                reduce_all,
-            ]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.sum_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axis),
+            keepdim,
+            reduce_all,
+        ]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad, axis, keepdim, reduce_all)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.sum_grad, x, out_grad, axis, keepdim, reduce_all)
 
 
 def mean_grad(
@@ -392,23 +459,27 @@ def mean_grad(
     reduce_all: bool = False,
 ) -> Tensor:
     """The gradient of `mean`."""
-    _op = _defs.mean_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.mean_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[
-                x._key,
-                out_grad._key,
-                _frozen(axis),
-                keepdim,
-                reduce_all,
-            ]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.mean_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axis),
+            keepdim,
+            reduce_all,
+        ]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad, axis, keepdim, reduce_all)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.mean_grad, x, out_grad, axis, keepdim, reduce_all)
 
 
 def max_grad(
@@ -420,152 +491,199 @@ def max_grad(
     reduce_all: bool = False,
 ) -> Tensor:
     """The gradient of `max`."""
-    _op = _defs.max_grad
     if (
         not isinstance(x, Tensor)
         or not isinstance(out, Tensor)
         or not isinstance(out_grad, Tensor)
     ):
-        x, out, out_grad = _operands(_op, x, out, out_grad)
+        x, out, out_grad = _operands(_defs.max_grad, x, out, out_grad)
     try:
-        if not ((x._node or out._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[
-                x._key,
-                out._key,
-                out_grad._key,
-                _frozen(axis),
-                keepdim,
-                reduce_all,
-            ]
-            _data = _kernel(x._data, out._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.max_grad.shortcuts[
+            x._key,
+            out._key,
+            out_grad._key,
+            _frozen(axis),
+            keepdim,
+            reduce_all,
+        ]
+        _data = _kernel(x._data, out._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out, out_grad, axis, keepdim, reduce_all)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.max_grad, x, out, out_grad, axis, keepdim, reduce_all)
 
 
 def assign_grad(out_grad: Operand) -> Tensor:
     """The gradient of `assign`."""
-    _op = _defs.assign_grad
     if not isinstance(out_grad, Tensor):
-        (out_grad,) = _operands(_op, out_grad)
+        (out_grad,) = _operands(_defs.assign_grad, out_grad)
     try:
-        if not (out_grad._node and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[(out_grad._key,)]
-            _data = _kernel(out_grad._data)
-            return _wrap(_data, _meta)
+        if out_grad._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.assign_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.assign_grad, out_grad)
 
 
 def cast_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `cast`."""
-    _op = _defs.cast_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.cast_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.cast_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cast_grad, x, out_grad)
 
 
 def copy_to_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `copy_to`."""
-    _op = _defs.copy_to_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.copy_to_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.copy_to_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.copy_to_grad, x, out_grad)
 
 
 def reshape_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `reshape`."""
-    _op = _defs.reshape_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.reshape_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.reshape_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.reshape_grad, x, out_grad)
 
 
 def transpose_grad(out_grad: Operand, perm: IntArray) -> Tensor:
     """The gradient of `transpose`."""
-    _op = _defs.transpose_grad
     if not isinstance(out_grad, Tensor):
-        (out_grad,) = _operands(_op, out_grad)
+        (out_grad,) = _operands(_defs.transpose_grad, out_grad)
     try:
-        if not (out_grad._node and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[out_grad._key, _frozen(perm)]
-            _data = _kernel(out_grad._data)
-            return _wrap(_data, _meta)
+        if out_grad._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.transpose_grad.shortcuts[
+            out_grad._key,
+            _frozen(perm),
+        ]
+        _data = _kernel(out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out_grad, perm)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.transpose_grad, out_grad, perm)
 
 
 def squeeze_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> Tensor:
     """The gradient of `squeeze`."""
-    _op = _defs.squeeze_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.squeeze_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key, _frozen(axis)]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.squeeze_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axis),
+        ]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad, axis)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.squeeze_grad, x, out_grad, axis)
 
 
 def unsqueeze_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> Tensor:
     """The gradient of `unsqueeze`."""
-    _op = _defs.unsqueeze_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.unsqueeze_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key, _frozen(axis)]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.unsqueeze_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axis),
+        ]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad, axis)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.unsqueeze_grad, x, out_grad, axis)
 
 
 def expand_grad(x: Operand, out_grad: Operand, shape: IntArray | None = ()) -> Tensor:
     """The gradient of `expand`."""
-    _op = _defs.expand_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.expand_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[
-                x._key,
-                out_grad._key,
-                _frozen(shape),
-            ]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.expand_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(shape),
+        ]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad, shape)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.expand_grad, x, out_grad, shape)
 
 
 def tile_grad(
@@ -574,21 +692,25 @@ def tile_grad(
     repeat_times: IntArray | None = (),
 ) -> Tensor:
     """The gradient of `tile`."""
-    _op = _defs.tile_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.tile_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[
-                x._key,
-                out_grad._key,
-                _frozen(repeat_times),
-            ]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.tile_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(repeat_times),
+        ]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad, repeat_times)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.tile_grad, x, out_grad, repeat_times)
 
 
 def concat_grad(
@@ -602,16 +724,18 @@ def concat_grad(
 
 def split_grad(out_grad: Sequence[Operand], axis: Scalar = -1) -> Tensor:
     """The gradient of `split`."""
-    _op = _defs.split_grad
     try:
         _keys, _arrays = _unpacked(out_grad)
-        _kernel, _meta, _attrs = _op.shortcuts[_keys, axis]
+        _kernel, _meta, _attrs = _defs.split_grad.shortcuts[_keys, axis]
         _data = _kernel(_arrays)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _meta)
-    return _call(_op, out_grad, axis)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.split_grad, out_grad, axis)
 
 
 def strided_slice_grad(
@@ -623,24 +747,28 @@ def strided_slice_grad(
     strides: IntArray,
 ) -> Tensor:
     """The gradient of `strided_slice`."""
-    _op = _defs.strided_slice_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.strided_slice_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[
-                x._key,
-                out_grad._key,
-                _frozen(axes),
-                _frozen(starts),
-                _frozen(ends),
-                _frozen(strides),
-            ]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.strided_slice_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axes),
+            _frozen(starts),
+            _frozen(ends),
+            _frozen(strides),
+        ]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad, axes, starts, ends, strides)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.strided_slice_grad, x, out_grad, axes, starts, ends, strides)
 
 
 def slice_grad(
@@ -653,40 +781,62 @@ def slice_grad(
     decrease_axis: IntArray | None = (),
 ) -> Tensor:
     """The gradient of `slice`."""
-    _op = _defs.slice_grad
     if not isinstance(input, Tensor) or not isinstance(out_grad, Tensor):
-        input, out_grad = _pair(_op, input, out_grad)
+        input, out_grad = _pair(_defs.slice_grad, input, out_grad)
     try:
-        if not ((input._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[
-                input._key,
-                out_grad._key,
-                _frozen(axes),
-                _frozen(starts),
-                _frozen(ends),
-                _frozen(infer_flags),
-                _frozen(decrease_axis),
-            ]
-            _data = _kernel(input._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (input._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.slice_grad.shortcuts[
+            input._key,
+            out_grad._key,
+            _frozen(axes),
+            _frozen(starts),
+            _frozen(ends),
+            _frozen(infer_flags),
+            _frozen(decrease_axis),
+        ]
+        _data = _kernel(input._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, input, out_grad, axes, starts, ends, infer_flags, decrease_axis)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.slice_grad,
+        input,
+        out_grad,
+        axes,
+        starts,
+        ends,
+        infer_flags,
+        decrease_axis,
+    )
 
 
 def select_grad(x: Operand, out_grad: Operand, axis: int, index: int) -> Tensor:
     """The gradient of `select`."""
-    _op = _defs.select_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.select_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key, axis, index]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.select_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            axis,
+            index,
+        ]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad, axis, index)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.select_grad, x, out_grad, axis, index)
 
 
 def slice_scatter_grad(
@@ -740,137 +890,176 @@ def matmul_grad(
 
 def sin_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `sin`."""
-    _op = _defs.sin_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.sin_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.sin_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.sin_grad, x, out_grad)
 
 
 def cos_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `cos`."""
-    _op = _defs.cos_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.cos_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.cos_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cos_grad, x, out_grad)
 
 
 def expm1_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `expm1`."""
-    _op = _defs.expm1_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.expm1_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.expm1_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.expm1_grad, x, out_grad)
 
 
 def log1p_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `log1p`."""
-    _op = _defs.log1p_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.log1p_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.log1p_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.log1p_grad, x, out_grad)
 
 
 def square_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `square`."""
-    _op = _defs.square_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.square_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.square_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.square_grad, x, out_grad)
 
 
 def reciprocal_grad(out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `reciprocal`."""
-    _op = _defs.reciprocal_grad
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
-        out, out_grad = _pair(_op, out, out_grad)
+        out, out_grad = _pair(_defs.reciprocal_grad, out, out_grad)
     try:
-        if not ((out._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[out._key, out_grad._key]
-            _data = _kernel(out._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (out._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.reciprocal_grad.shortcuts[
+            out._key,
+            out_grad._key,
+        ]
+        _data = _kernel(out._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.reciprocal_grad, out, out_grad)
 
 
 def rsqrt_grad(out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `rsqrt`."""
-    _op = _defs.rsqrt_grad
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
-        out, out_grad = _pair(_op, out, out_grad)
+        out, out_grad = _pair(_defs.rsqrt_grad, out, out_grad)
     try:
-        if not ((out._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[out._key, out_grad._key]
-            _data = _kernel(out._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (out._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.rsqrt_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.rsqrt_grad, out, out_grad)
 
 
 def floor_grad(out_grad: Operand) -> Tensor:
     """The gradient of `floor`."""
-    _op = _defs.floor_grad
     if not isinstance(out_grad, Tensor):
-        (out_grad,) = _operands(_op, out_grad)
+        (out_grad,) = _operands(_defs.floor_grad, out_grad)
     try:
-        if not (out_grad._node and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[(out_grad._key,)]
-            _data = _kernel(out_grad._data)
-            return _wrap(_data, _meta)
+        if out_grad._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.floor_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.floor_grad, out_grad)
 
 
 def rint_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `rint`."""
-    _op = _defs.rint_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.rint_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.rint_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.rint_grad, x, out_grad)
 
 
 def floor_divide_grad(
@@ -900,22 +1089,26 @@ def clip_grad(
     max: Scalar = 0.0,
 ) -> Tensor:
     """The gradient of `clip`."""
-    _op = _defs.clip_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.clip_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[
-                x._key,
-                out_grad._key,
-                _exact(min),
-                _exact(max),
-            ]
-            _data = _kernel(x._data, out_grad._data, min, max)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.clip_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _exact(min),
+            _exact(max),
+        ]
+        _data = _kernel(x._data, out_grad._data, min, max)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad, min, max)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.clip_grad, x, out_grad, min, max)
 
 
 def atan2_grad(x: Operand, y: Operand, out_grad: Operand) -> tuple[Tensor, Tensor]:
@@ -925,17 +1118,21 @@ def atan2_grad(x: Operand, y: Operand, out_grad: Operand) -> tuple[Tensor, Tenso
 
 def imag_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `imag`."""
-    _op = _defs.imag_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.imag_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.imag_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.imag_grad, x, out_grad)
 
 
 def complex_grad(
@@ -949,48 +1146,64 @@ def complex_grad(
 
 def erf_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `erf`."""
-    _op = _defs.erf_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.erf_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.erf_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.erf_grad, x, out_grad)
 
 
 def erfc_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `erfc`."""
-    _op = _defs.erfc_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.erfc_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, out_grad._key]
-            _data = _kernel(x._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.erfc_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.erfc_grad, x, out_grad)
 
 
 def sigmoid_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `sigmoid`."""
-    _op = _defs.sigmoid_grad
     if (
         not isinstance(x, Tensor)
         or not isinstance(out, Tensor)
         or not isinstance(out_grad, Tensor)
     ):
-        x, out, out_grad = _operands(_op, x, out, out_grad)
+        x, out, out_grad = _operands(_defs.sigmoid_grad, x, out, out_grad)
     try:
-        if not ((x._node or out._node or out_grad._node) and _recording()):
-            _kernel, _meta, _attrs = _op.shortcuts[x._key, out._key, out_grad._key]
-            _data = _kernel(x._data, out._data, out_grad._data)
-            return _wrap(_data, _meta)
+        if (x._node or out._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.sigmoid_grad.shortcuts[
+            x._key,
+            out._key,
+            out_grad._key,
+        ]
+        _data = _kernel(x._data, out._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.sigmoid_grad, x, out, out_grad)

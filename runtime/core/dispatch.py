@@ -55,7 +55,7 @@ def apply(op: Op, arguments: Values) -> Values:
         plan = None if op.random else op.plans.get(plan_key(op, arguments))
     except (AttributeError, TypeError):  # something is not yet a tensor or a tuple
         plan = None
-    if plan is None or tuple in map(type, inputs):
+    if plan is None or (op.takes_lists and tuple in map(type, inputs)):
         inputs = operands(op, *inputs)
     try:
         attrs = (

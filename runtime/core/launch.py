@@ -40,6 +40,11 @@ class Launch:
             run = kernel.stage(backend.xp, *inputs, *call.attrs, *results)
         else:
             run = _hand_written(op, kernel, backend, call.attrs, results)
+        # Comparing a half or complex NaN can warn, and a cast can overflow.
+        is_native = not any(
+            is_half(m.dtype) or m.dtype.kind == "c" for m in flatten(inputs)
+        )
+        self.is_silent = kernel.silent and inputs == given and is_native
         if inputs != given:
             run = _casting(run, given, inputs)
         self.unchecked = _pinning(run, op, kernel) if kernel.host else run

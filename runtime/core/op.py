@@ -111,6 +111,7 @@ class Op:
         self.twin_of = twin_of  # for a primitive, the op that it is the twin of
         self.select = dict(select)  # the arguments that pick the kernel
         self.per_call = tuple([at for at, attr in enumerate(attrs) if attr.per_call])
+        self.takes_lists = any([p.is_list for p in inputs])
         self.plans: dict[Any, Plan] = {}
         # Of the plans that a wrapper can run itself: kernel, output meta and attributes.
         self.shortcuts: dict[Any, tuple[Callable[..., Any], TensorMeta, Values]] = {}

@@ -66,7 +66,8 @@ class Plan:
         meta = self.outputs[0] if len(self.outputs) == 1 else None
         if isinstance(meta, TensorMeta) and not meta.symbolic:
             # A context cannot be entered twice, so a second thread takes the slow path.
-            kernel = run if op.view else MethodType(quiet().run, run)
+            is_silent = op.view or (self.launch and self.launch.is_silent)
+            kernel = run if is_silent else MethodType(quiet().run, run)
             op.shortcuts.update(dict.fromkeys(self.keys, (kernel, meta, self.attrs)))
 
 

@@ -31,6 +31,7 @@ class Kernel(NamedTuple):
     host: tuple[str, ...] = ()  # arguments that it takes as NumPy arrays
     open_dtype: bool = False  # its result is converted to the op's dtype
     fresh: bool = False  # it is known to return new memory and to change no input
+    silent: bool = False  # it is known to raise no floating-point warning
 
     def load(self) -> Callable[..., Any]:
         """The hand-written function."""

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
 # The parent, the op and attributes that made the view, and whether it was recorded.
-View: TypeAlias = "tuple[Tensor, Op, Values, bool]"
+View: TypeAlias = "tuple[Tensor, Op, Values, Any]"
 
 
 def link(view: Tensor, parent: Tensor, op: Op, attrs: Values) -> None:
@@ -31,7 +31,7 @@ def link(view: Tensor, parent: Tensor, op: Op, attrs: Values) -> None:
     if storage is None:
         storage = parent._storage = Storage()
     view._storage = storage
-    view._view = parent, op, attrs, recording()
+    view._view = parent, op, attrs, (not parent._node and parent._key) or recording()
     views = storage.views
     views.append(ref(view))
     if len(views) > storage.limit:
@@ -44,7 +44,7 @@ def fresh(tensor: Tensor) -> Tensor:
         for view in reversed(_chain(tensor)):
             if view._data is None and view._view:
                 parent, op, attrs, recorded = view._view
-                with grad_mode(recorded):
+                with grad_mode(bool(recorded)):
                     take_value(view, op.function(parent, *attrs))
     return tensor
 

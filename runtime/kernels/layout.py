@@ -31,11 +31,11 @@ def broadcaster(
         strides[-axis], step = step * (size != 1), step * size
     # Only NumPy's own dtypes can lend their memory as a buffer.
     is_direct = xp is np and x.size > 0 and x.dtype.kind != "V"
-    layout = x.dtype, tuple(strides)
+    dtype, steps, view = x.dtype, tuple(strides), np.ndarray
 
     def spread(array: Array) -> Array:
         if is_direct and array.flags.c_contiguous:
-            return np.ndarray(shape, layout[0], array, 0, layout[1])
+            return view(shape, dtype, array, 0, steps)
         return xp.broadcast_to(array, shape)
 
     return (lambda array: array[...]) if shape == x.shape else spread

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from opwright.runtime.core.backends import Array, ArrayModule
+from opwright.runtime.core.meta import TensorMeta
 
 
-def _shifted(xp: ArrayModule, x: Array, axis: int) -> Array:
-    """A new array in which no exponential can overflow."""
-    if not x.size or not x.ndim:
-        return xp.asarray(x - x)
-    return x - xp.maximum.reduce(x, axis, None, None, True)
+def softmax_along(
+    xp: ArrayModule, x: TensorMeta, axis: int, logarithm: bool
+) -> Callable[[Array], Array]:
+    exp, log, largest, total = xp.exp, xp.log, xp.maximum.reduce, xp.add.reduce
 
+    def softmax(array: Array) -> Array:
+        powers = array - largest(array, axis, None, None, True)  # so none overflows
+        exp(powers, powers)
+        powers /= total(powers, axis, None, None, True)
+        return powers
 
-def softmax_along(xp: ArrayModule, x: Array, axis: int) -> Array:
-    powers = _shifted(xp, x, axis)
-    xp.exp(powers, powers)
-    powers /= xp.add.reduce(powers, axis if x.ndim else None, None, None, True)
-    return powers
+    def log_softmax(array: Array) -> Array:
+        shifted = array - largest(array, axis, None, None, True)
+        shifted -= log(total(exp(shifted), axis, None, None, True))
+        return shifted
 
-
-def log_softmax_along(xp: ArrayModule, x: Array, axis: int) -> Array:
-    shifted = _shifted(xp, x, axis)
-    total = xp.add.reduce(xp.exp(shifted), axis if x.ndim else None, None, None, True)
-    shifted -= xp.log(total)
-    return shifted
+    if not x.size or not x.ndim:  # there is nothing to reduce
+        return lambda array: array - array if logarithm else exp(array - array)
+    return log_softmax if logarithm else softmax
