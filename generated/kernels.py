@@ -19,9 +19,6 @@ from opwright.runtime.kernels.layout import placed as _kernels_placed
 from opwright.runtime.kernels.linalg import multiplier as _kernels_multiplier
 from opwright.runtime.kernels.pointwise import from_parts as _kernels_from_parts
 from opwright.runtime.kernels.pointwise import logical_shift as _kernels_logical_shift
-from opwright.runtime.kernels.softmax import (
-    log_softmax_along as _kernels_log_softmax_along,
-)
 from opwright.runtime.kernels.softmax import softmax_along as _kernels_softmax_along
 from opwright.runtime.rules.indexing import key as _rules_key
 from opwright.runtime.rules.pointwise import bounds as _rules_bounds
@@ -123,8 +120,10 @@ def tanh_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def conj_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _conjugate = xp.conjugate
+
     def _run(x: Value) -> Value:
-        return xp.conjugate(x) if x.dtype.kind == "c" else x.copy()
+        return _conjugate(x) if x.dtype.kind == "c" else x.copy()
 
     return _run
 
@@ -194,25 +193,22 @@ def where_kernel(xp: Value, condition: Value, x: Value, y: Value, out: Value) ->
 
 def relu_kernel(xp: Value, x: Value, out: Value) -> Staged:
     zero = xp.zeros((), x.dtype)
+    _maximum = xp.maximum
 
     def _run(x: Value) -> Value:
-        return xp.maximum(x, zero)
+        return _maximum(x, zero)
 
     return _run
 
 
 def softmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
-    def _run(x: Value) -> Value:
-        return _kernels_softmax_along(xp, x, axis)
-
-    return _run
+    normalize = _kernels_softmax_along(xp, x, axis, False)
+    return normalize
 
 
 def log_softmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
-    def _run(x: Value) -> Value:
-        return _kernels_log_softmax_along(xp, x, axis)
-
-    return _run
+    normalize = _kernels_softmax_along(xp, x, axis, True)
+    return normalize
 
 
 def sum_kernel(
@@ -224,25 +220,30 @@ def sum_kernel(
     out: Value,
 ) -> Staged:
     total = _rt.widened(out.dtype)
+    _add_reduce = xp.add.reduce
 
     def _run(x: Value) -> Value:
-        return xp.add.reduce(x, axis, total, None, keepdim)
+        return _add_reduce(x, axis, total, None, keepdim)
 
     return _run
 
 
 def mean_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
     count = xp.asarray(_rules_count(x.shape, axis), x.dtype)
+    _divide = xp.divide
+    _add_reduce = xp.add.reduce
 
     def _run(x: Value) -> Value:
-        return xp.divide(xp.add.reduce(x, axis, None, None, keepdim), count)
+        return _divide(_add_reduce(x, axis, None, None, keepdim), count)
 
     return _run
 
 
 def max_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
+    _maximum_reduce = xp.maximum.reduce
+
     def _run(x: Value) -> Value:
-        return xp.maximum.reduce(x, axis, None, None, keepdim)
+        return _maximum_reduce(x, axis, None, None, keepdim)
 
     return _run
 
@@ -268,8 +269,10 @@ def iota_kernel(
     place: Value,
     out: Value,
 ) -> Staged:
+    _arange = xp.arange
+
     def _run() -> Value:
-        return xp.arange(out.size).astype(out.dtype, copy=False).reshape(shape)
+        return _arange(out.size).astype(out.dtype, copy=False).reshape(shape)
 
     return _run
 
@@ -357,8 +360,10 @@ def tile_kernel(xp: Value, x: Value, repeat_times: Value, out: Value) -> Staged:
 
 
 def concat_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    _concatenate = xp.concatenate
+
     def _run(x: Value) -> Value:
-        return xp.concatenate(x, axis)
+        return _concatenate(x, axis)
 
     return _run
 
@@ -505,29 +510,38 @@ def reciprocal_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def rsqrt_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _reciprocal = xp.reciprocal
+    _sqrt = xp.sqrt
+
     def _run(x: Value) -> Value:
-        return xp.reciprocal(xp.sqrt(x))
+        return _reciprocal(_sqrt(x))
 
     return _run
 
 
 def floor_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _floor = xp.floor
+
     def _run(x: Value) -> Value:
-        return x.copy() if x.dtype.kind in "iu" else xp.floor(x)
+        return x.copy() if x.dtype.kind in "iu" else _floor(x)
 
     return _run
 
 
 def ceil_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _ceil = xp.ceil
+
     def _run(x: Value) -> Value:
-        return x.copy() if x.dtype.kind in "iu" else xp.ceil(x)
+        return x.copy() if x.dtype.kind in "iu" else _ceil(x)
 
     return _run
 
 
 def trunc_kernel(xp: Value, input: Value, out: Value) -> Staged:
+    _trunc = xp.trunc
+
     def _run(input: Value) -> Value:
-        return input.copy() if input.dtype.kind in "iu" else xp.trunc(input)
+        return input.copy() if input.dtype.kind in "iu" else _trunc(input)
 
     return _run
 
@@ -552,9 +566,11 @@ def remainder_kernel(xp: Value, x: Value, y: Value, axis: Value, out: Value) -> 
 
 def clip_kernel(xp: Value, x: Value, min: Value, max: Value, out: Value) -> Staged:
     low, high = [xp.asarray(each, x.dtype) for each in _rules_bounds(x.dtype, min, max)]
+    _minimum = xp.minimum
+    _maximum = xp.maximum
 
     def _run(x: Value, min: Value, max: Value) -> Value:
-        return xp.minimum(xp.maximum(x, low), high)
+        return _minimum(_maximum(x, low), high)
 
     return _run
 
@@ -638,8 +654,10 @@ def bitwise_right_shift_kernel(
 
 def sigmoid_kernel(xp: Value, x: Value, out: Value) -> Staged:
     one = xp.ones((), x.dtype)
+    _reciprocal = xp.reciprocal
+    _exp = xp.exp
 
     def _run(x: Value) -> Value:
-        return xp.reciprocal(xp.exp(-x) + one)
+        return _reciprocal(_exp(-x) + one)
 
     return _run
