@@ -9,7 +9,7 @@ generate: .venv/ready
 	$(BIN)/opwright generate
 
 test: .venv/ready
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist loadgroup
 
 check: .venv/ready
 	$(BIN)/opwright generate --check

@@ -38,7 +38,8 @@ def _path(node: ast.expr) -> list[str]:
 def _is_ufunc(path: list[str]) -> bool:
     if path[:2] == ["xsp", "special"]:
         return len(path) == 3 and path[2] not in _WHOLE_AXIS
-    return len(path) == 2 and path[0] == "xp" and path[1] in _UFUNCS
+    # `np` is reported as an unknown name, and should not bring a second error.
+    return len(path) == 2 and path[0] in ("xp", "np") and path[1] in _UFUNCS
 
 
 def is_elementwise(node: ast.expr, tensors: Collection[str]) -> bool:

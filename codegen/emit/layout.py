@@ -20,6 +20,7 @@ INDENT = "    "
 # Where `ast.unparse` and black can differ: powers, slices, lambdas, brackets that
 # black drops, and subscripts of one tuple.
 _UNSURE = re.compile(r"\*\*|\[[^\]]*:|(?:^| = |return |if |in |for )\(|,\]|\(\(|\dj\b")
+_RISKY_QUOTE = re.compile(r'^"|"$|"(?="")')
 _UNPRINTABLE = re.compile(r"[^\n -~]")
 
 
@@ -110,12 +111,9 @@ def literal(value: Any, head: str = "") -> Item:
 
 def docstring(text: str, depth: int = 1) -> str:
     """`text` as a docstring that holds exactly that text, whatever is in it."""
-    text = text.strip().replace("\\", "\\\\").replace('"""', '\\"\\"\\"')
-    text = _UNPRINTABLE.sub(_escaped, text)
-    # Black pads a docstring that starts or ends with a quote.
-    text = (
-        re.sub(r'^"|(?<!\\)"$|\\"$', lambda _: "\\x22", text) if '"' in text else text
-    )
+    text = _UNPRINTABLE.sub(_escaped, text.strip().replace("\\", "\\\\"))
+    # Three quotes would end it, and black pads one that starts or ends with a quote.
+    text = _RISKY_QUOTE.sub(r"\\x22", text)
     if "\n" not in text and len(text) + 4 * depth + 6 <= WIDTH:
         return f'"""{text}"""'
     pad = INDENT * depth

@@ -218,6 +218,8 @@ class _Reader:
         unfinished = unfinished or "flow" in (error.context or "")
         mark: Any = error.context_mark if unfinished else error.problem_mark
         span = Span(self.source, mark.line + self.first_line, mark.column)
+        if "depth" in problem:  # libyaml has a limit of its own, and looks ahead
+            return SpecError("E105", span, "the YAML nests too deep", "flatten it")
         line = self.source.lines[span.locate()[0] - 1]
         indentation = line[: len(line) - len(line.lstrip(" \t-"))]
         if "\t" in indentation:
