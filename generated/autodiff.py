@@ -1347,3 +1347,446 @@ def _sigmoid_pullback(
     (out,) = _results
     _input_grad = _backward_formulas.sigmoid_grad_formula(x, out, _grad)
     return (_input_grad,)
+
+
+def min_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x`, `out` for `min_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    out = _rt.keep_result(out)
+    return Node(_defs.min, _min_pullback, _parents, (x,), (out,), _attrs, _meta)
+
+
+def _min_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (out,) = _results
+    axis, keepdim = _node.attrs
+    _input_grad = _backward_formulas.min_grad_formula(
+        x,
+        out,
+        _grad,
+        axis,
+        keepdim,
+        False,
+    )
+    return (_input_grad,)
+
+
+def product_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `product_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.product, _product_pullback, _parents, (x,), (), _attrs, _meta)
+
+
+def _product_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    axis, keepdim = _node.attrs
+    _input_grad = _backward_formulas.product_grad_formula(x, _grad, axis)
+    return (_input_grad,)
+
+
+def running_sum_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `running_sum_grad`."""
+    _meta = out._meta
+    return Node(
+        _defs.running_sum,
+        _running_sum_pullback,
+        _parents,
+        (),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _running_sum_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (axis,) = _node.attrs
+    _input_grad = _backward_formulas.running_sum_grad_formula(None, _grad, axis)
+    return (_input_grad,)
+
+
+def running_product_wiring(
+    _parents: Parents,
+    x: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x` for `running_product_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(
+        _defs.running_product,
+        _running_product_pullback,
+        _parents,
+        (x,),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _running_product_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (axis,) = _node.attrs
+    _input_grad = _backward_formulas.running_product_grad_formula(x, _grad, axis)
+    return (_input_grad,)
+
+
+def recurrence_wiring(
+    _parents: Parents,
+    factor: Value,
+    term: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `factor`, `out` for `recurrence_grad`."""
+    _meta = out._meta
+    factor = _rt.keep(factor)
+    out = _rt.keep_result(out) if _parents[0] else out._meta
+    return Node(
+        _defs.recurrence,
+        _recurrence_pullback,
+        _parents,
+        (factor,),
+        (out,),
+        _attrs,
+        _meta,
+    )
+
+
+def _recurrence_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (factor,) = _node.saved
+    (out,) = _results
+    (axis,) = _node.attrs
+    return _backward_formulas.recurrence_grad_formula(
+        factor,
+        None,
+        out,
+        _grad,
+        axis,
+        _needs,
+    )
+
+
+def stack_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `stack_grad`."""
+    _meta = out._meta
+    _x_meta = _rt.keep_all(x, _rt.meta_only)
+    return Node(
+        _defs.stack,
+        _stack_pullback,
+        _parents,
+        (),
+        (),
+        (*_attrs, _x_meta),
+        _meta,
+    )
+
+
+def _stack_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    axis, _x_meta = _node.attrs
+    _input_grad = _backward_formulas.stack_grad_formula(_x_meta, _grad, axis)
+    return (_input_grad,)
+
+
+def flatten_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `flatten_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    return Node(_defs.flatten, _flatten_pullback, _parents, (), (), (_x_meta,), _meta)
+
+
+def _flatten_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (_x_meta,) = _node.attrs
+    _input_grad = _backward_formulas.flatten_grad_formula(_x_meta, _grad)
+    return (_input_grad,)
+
+
+def flip_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `flip_grad`."""
+    _meta = out._meta
+    return Node(_defs.flip, _flip_pullback, _parents, (), (), _attrs, _meta)
+
+
+def _flip_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (axis,) = _node.attrs
+    _input_grad = _backward_formulas.flip_grad_formula(_grad, axis)
+    return (_input_grad,)
+
+
+def pad_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `pad_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    return Node(_defs.pad, _pad_pullback, _parents, (), (), (*_attrs, _x_meta), _meta)
+
+
+def _pad_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    paddings, pad_value, _x_meta = _node.attrs
+    _input_grad = _backward_formulas.pad_grad_formula(
+        _x_meta,
+        _grad,
+        paddings,
+        pad_value,
+    )
+    return (_input_grad,)
+
+
+def tril_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `tril_grad`."""
+    _meta = out._meta
+    return Node(_defs.tril, _tril_pullback, _parents, (), (), _attrs, _meta)
+
+
+def _tril_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (diagonal,) = _node.attrs
+    _input_grad = _backward_formulas.tril_grad_formula(_grad, diagonal)
+    return (_input_grad,)
+
+
+def triu_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `triu_grad`."""
+    _meta = out._meta
+    return Node(_defs.triu, _triu_pullback, _parents, (), (), _attrs, _meta)
+
+
+def _triu_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (diagonal,) = _node.attrs
+    _input_grad = _backward_formulas.triu_grad_formula(_grad, diagonal)
+    return (_input_grad,)
+
+
+def diag_embed_wiring(
+    _parents: Parents,
+    input: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves no data for `diag_embed_grad`."""
+    _meta = out._meta
+    return Node(_defs.diag_embed, _diag_embed_pullback, _parents, (), (), _attrs, _meta)
+
+
+def _diag_embed_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    offset, dim1, dim2 = _node.attrs
+    _input_grad = _backward_formulas.diag_embed_grad_formula(
+        None,
+        _grad,
+        offset,
+        dim1,
+        dim2,
+    )
+    return (_input_grad,)
+
+
+def index_select_wiring(
+    _parents: Parents,
+    x: Value,
+    index: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `index` for `index_select_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    index = _rt.keep(index)
+    return Node(
+        _defs.index_select,
+        _index_select_pullback,
+        _parents,
+        (index,),
+        (),
+        (*_attrs, _x_meta),
+        _meta,
+    )
+
+
+def _index_select_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (index,) = _node.saved
+    axis, _x_meta = _node.attrs
+    _input_grad = _backward_formulas.index_select_grad_formula(
+        _x_meta,
+        index,
+        _grad,
+        axis,
+    )
+    return _input_grad, None
+
+
+def gather_wiring(
+    _parents: Parents,
+    x: Value,
+    index: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `index` for `gather_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    index = _rt.keep(index)
+    return Node(
+        _defs.gather,
+        _gather_pullback,
+        _parents,
+        (index,),
+        (),
+        (*_attrs, _x_meta),
+        _meta,
+    )
+
+
+def _gather_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (index,) = _node.saved
+    axis, _x_meta = _node.attrs
+    _input_grad = _backward_formulas.gather_grad_formula(_x_meta, index, _grad, axis)
+    return _input_grad, None
+
+
+def take_along_axis_wiring(
+    _parents: Parents,
+    arr: Value,
+    indices: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `indices` for `take_along_axis_grad`."""
+    _meta = out._meta
+    _arr_meta = arr._meta
+    indices = _rt.keep(indices)
+    return Node(
+        _defs.take_along_axis,
+        _take_along_axis_pullback,
+        _parents,
+        (indices,),
+        (),
+        (*_attrs, _arr_meta),
+        _meta,
+    )
+
+
+def _take_along_axis_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (indices,) = _node.saved
+    axis, _arr_meta = _node.attrs
+    _input_grad = _backward_formulas.take_along_axis_grad_formula(
+        _arr_meta,
+        indices,
+        _grad,
+        axis,
+    )
+    return _input_grad, None
+
+
+def embedding_wiring(
+    _parents: Parents,
+    x: Value,
+    weight: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x` for `embedding_grad`."""
+    _meta = out._meta
+    _weight_meta = weight._meta
+    x = _rt.keep(x)
+    return Node(
+        _defs.embedding,
+        _embedding_pullback,
+        _parents,
+        (x,),
+        (),
+        (*_attrs, _weight_meta),
+        _meta,
+    )
+
+
+def _embedding_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    padding_idx, sparse, _weight_meta = _node.attrs
+    _input_grad = _backward_formulas.embedding_grad_formula(
+        x,
+        _weight_meta,
+        _grad,
+        padding_idx,
+        sparse,
+    )
+    return None, _input_grad

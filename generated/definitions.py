@@ -1494,3 +1494,558 @@ gelu = Op(
     accumulate=True,
     elementwise=True,
 )
+
+min = Op(
+    _here,
+    "min",
+    doc="The smallest element over some axes, or over all; NaN if one is NaN. Tied elements share the gradient equally, where Paddle gives each the whole.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "IntArray", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("min", stage=_kernels.min_kernel, fresh=True),),
+    shape=_inference.MinShape,
+    dtype=_inference.MinDtype,
+    backward="min_grad",
+    primitive="min_p",
+)
+
+any = Op(
+    _here,
+    "any",
+    doc="Whether some element is not zero, over some axes or over all.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int[]", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("any", stage=_kernels.any_kernel, fresh=True),),
+    shape=_inference.AnyShape,
+    dtype=_inference.AnyDtype,
+    has_formula=True,
+)
+
+all = Op(
+    _here,
+    "all",
+    doc="Whether no element is zero, over some axes or over all.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int[]", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("all", stage=_kernels.all_kernel, fresh=True),),
+    shape=_inference.AllShape,
+    dtype=_inference.AllDtype,
+    has_formula=True,
+)
+
+product = Op(
+    _here,
+    "product",
+    doc="The product over some axes, or over all. Booleans and integers give `int64`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "IntArray", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("product", stage=_kernels.product_kernel, fresh=True),),
+    shape=_inference.ProductShape,
+    dtype=_inference.ProductDtype,
+    backward="product_grad",
+    accumulate=True,
+    primitive="prod_p",
+)
+
+prod = Op(
+    _here,
+    "prod",
+    doc="The product over some axes, or over all. Booleans and integers give `int64`, where Paddle keeps their dtype. The gradient is exact at zeros, where Paddle's is NaN.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "IntArray", ()),
+        Attr("keepdim", "bool", False),
+        Attr("reduce_all", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("prod", stage=_kernels.prod_kernel, fresh=True),),
+    shape=_inference.ProdShape,
+    dtype=_inference.ProdDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+first_max = Op(
+    _here,
+    "first_max",
+    doc="The position along an axis of the first NaN, or else of the first largest element.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("first_max", stage=_kernels.first_max_kernel, fresh=True),),
+    shape=_inference.FirstMaxShape,
+    dtype=_inference.FirstMaxDtype,
+    accumulate=True,
+    primitive="argmax_p",
+)
+
+argmax = Op(
+    _here,
+    "argmax",
+    doc="The position of the first largest element along an axis, or with `flatten` in all of x. NaN counts as the largest.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int", -1),
+        Attr("keepdims", "bool", False),
+        Attr("flatten", "bool", False),
+        Attr("dtype", "DataType", "int64"),
+    ),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("argmax", stage=_kernels.argmax_kernel, open_dtype=True, fresh=True),
+    ),
+    shape=_inference.ArgmaxShape,
+    dtype=_inference.ArgmaxDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+running_sum = Op(
+    _here,
+    "running_sum",
+    doc="The sum of each element and those before it. Booleans and integers give `int64`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("running_sum", stage=_kernels.running_sum_kernel, fresh=True),),
+    shape=_inference.RunningSumShape,
+    dtype=_inference.RunningSumDtype,
+    backward="running_sum_grad",
+    accumulate=True,
+    primitive="cumsum_p",
+)
+
+cumsum = Op(
+    _here,
+    "cumsum",
+    doc="Running sums along an axis, or with `flatten` over all of x. `exclusive` leaves out each element itself, and `reverse` starts from the end. Booleans and integers give `int64`, where Paddle keeps their dtype.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "Scalar", -1, per_call=True),
+        Attr("flatten", "bool", False),
+        Attr("exclusive", "bool", False),
+        Attr("reverse", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("cumsum", stage=_kernels.cumsum_kernel, fresh=True),),
+    shape=_inference.CumsumShape,
+    dtype=_inference.CumsumDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+    accumulate=True,
+)
+
+running_product = Op(
+    _here,
+    "running_product",
+    doc="The product of each element and those before it. Booleans and integers give `int64`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("running_product", stage=_kernels.running_product_kernel, fresh=True),
+    ),
+    shape=_inference.RunningProductShape,
+    dtype=_inference.RunningProductDtype,
+    backward="running_product_grad",
+    accumulate=True,
+    primitive="cumprod_p",
+)
+
+cumprod = Op(
+    _here,
+    "cumprod",
+    doc="Running products along an axis. `exclusive` leaves out each element itself, and `reverse` starts from the end. Booleans and integers give `int64`, where Paddle keeps their dtype. Gradients of every order are exact at zeros.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("dim", "int", -1, role=("axis_of", "x")),
+        Attr("exclusive", "bool", False),
+        Attr("reverse", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("cumprod", stage=_kernels.cumprod_kernel, fresh=True),),
+    shape=_inference.CumprodShape,
+    dtype=_inference.CumprodDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+    accumulate=True,
+)
+
+recurrence = Op(
+    _here,
+    "recurrence",
+    doc="`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] = term[0]`. Its gradient is a recurrence too, which lets scans be differentiated without dividing.",
+    spec_file="structure.yaml",
+    inputs=(Input("factor"), Input("term")),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "term")),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("recurrence", stage=_kernels.recurrence_kernel, fresh=True),),
+    shape=_inference.RecurrenceShape,
+    dtype=_inference.RecurrenceDtype,
+    backward="recurrence_grad",
+    accumulate=True,
+    primitive="recurrence_p",
+)
+
+logsumexp = Op(
+    _here,
+    "logsumexp",
+    doc="`log(sum(exp(x)))` over some axes, or over all, without overflow. Over no elements it is minus infinity.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int[]", (0,)),
+        Attr("keepdim", "bool", False),
+        Attr("reduce_all", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("logsumexp", stage=_kernels.logsumexp_kernel, fresh=True),),
+    shape=_inference.LogsumexpShape,
+    dtype=_inference.LogsumexpDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+zeros = Op(
+    _here,
+    "zeros",
+    doc="A tensor of zeros.",
+    spec_file="structure.yaml",
+    attrs=(
+        Attr("shape", "IntArray"),
+        Attr("dtype", "DataType", "float32"),
+        Attr("place", "Place", "cpu"),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("zeros", stage=_kernels.zeros_kernel, fresh=True),),
+    shape=_inference.ZerosShape,
+    dtype=_inference.ZerosDtype,
+    has_formula=True,
+)
+
+ones = Op(
+    _here,
+    "ones",
+    doc="A tensor of ones.",
+    spec_file="structure.yaml",
+    attrs=(
+        Attr("shape", "IntArray"),
+        Attr("dtype", "DataType", "float32"),
+        Attr("place", "Place", "cpu"),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("ones", stage=_kernels.ones_kernel, fresh=True),),
+    shape=_inference.OnesShape,
+    dtype=_inference.OnesDtype,
+    has_formula=True,
+)
+
+ones_like = Op(
+    _here,
+    "ones_like",
+    doc="Ones in the shape of x.",
+    spec_file="structure.yaml",
+    inputs=(Input("x", differentiable=False),),
+    attrs=(Attr("dtype", "DataType", None), Attr("place", "Place", None)),
+    outputs=(Output("out"),),
+    kernels=(Kernel("ones_like", stage=_kernels.ones_like_kernel, fresh=True),),
+    shape=_inference.OnesLikeShape,
+    dtype=_inference.OnesLikeDtype,
+    has_formula=True,
+)
+
+arange = Op(
+    _here,
+    "arange",
+    doc="`start`, `start + step` and so on, up to but without `end`. The dtype is `int64` for integers and `float32` otherwise, unless given. The length depends on the values; `iota` counts up to a size that is known.",
+    spec_file="structure.yaml",
+    inputs=(
+        Input("start", dtypes=("int", "float"), differentiable=False),
+        Input("end", dtypes=("int", "float"), differentiable=False),
+        Input("step", dtypes=("int", "float"), differentiable=False),
+    ),
+    attrs=(Attr("dtype", "DataType", None), Attr("place", "Place", None)),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "arange",
+            stage=_kernels.arange_kernel,
+            host=("start", "end", "step"),
+            fresh=True,
+        ),
+    ),
+    shape=_inference.ArangeShape,
+    dtype=_inference.ArangeDtype,
+)
+
+eye = Op(
+    _here,
+    "eye",
+    doc="A matrix with ones on the diagonal and zeros elsewhere; square if `num_columns` is -1.",
+    spec_file="structure.yaml",
+    attrs=(
+        Attr("num_rows", "Scalar", per_call=True),
+        Attr("num_columns", "Scalar", -1, per_call=True),
+        Attr("dtype", "DataType", "float32"),
+        Attr("place", "Place", None),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("eye", stage=_kernels.eye_kernel, fresh=True),),
+    shape=_inference.EyeShape,
+    dtype=_inference.EyeDtype,
+    has_formula=True,
+)
+
+one_hot = Op(
+    _here,
+    "one_hot",
+    doc="A new last axis of `float32`, with a one at the position that x gives, from zero.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("num_classes", "int"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("one_hot", stage=_kernels.one_hot_kernel, fresh=True),),
+    shape=_inference.OneHotShape,
+    dtype=_inference.OneHotDtype,
+    has_formula=True,
+)
+
+stack = Op(
+    _here,
+    "stack",
+    doc="Tensors of one shape, joined along a new axis.",
+    spec_file="structure.yaml",
+    inputs=(Input("x", is_list=True),),
+    attrs=(Attr("axis", "int", 0, role=("new_axis", "x")),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("stack", stage=_kernels.stack_kernel, fresh=True),),
+    shape=_inference.StackShape,
+    dtype=_inference.StackDtype,
+    has_formula=True,
+    backward="stack_grad",
+)
+
+flatten = Op(
+    _here,
+    "flatten",
+    doc="A view of x with the axes from `start_axis` to `stop_axis` merged. The defaults are those of Paddle's op, which merge nothing; `flatten(x, 0, -1)` gives a vector.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("start_axis", "int", 1, role=("axis_of", "x")),
+        Attr("stop_axis", "int", 1, role=("axis_of", "x")),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("flatten", stage=_kernels.flatten_kernel, fresh=True),),
+    shape=_inference.FlattenShape,
+    dtype=_inference.FlattenDtype,
+    has_formula=True,
+    backward="flatten_grad",
+    inplace=(("x", "out"),),
+    view=True,
+)
+
+flip = Op(
+    _here,
+    "flip",
+    doc="A copy of x with the order reversed along each of the given axes.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int[]", role=("axes_of", "x")),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("flip", stage=_kernels.flip_kernel, fresh=True),),
+    shape=_inference.FlipShape,
+    dtype=_inference.FlipDtype,
+    has_formula=True,
+    backward="flip_grad",
+)
+
+pad = Op(
+    _here,
+    "pad",
+    doc="x with `pad_value` around it. `paddings` holds the amounts before and after the first axis, then the second, and so on for every axis.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("paddings", "int[]"), Attr("pad_value", "Scalar", 0, per_call=True)),
+    outputs=(Output("out"),),
+    kernels=(Kernel("pad", stage=_kernels.pad_kernel, fresh=True),),
+    shape=_inference.PadShape,
+    dtype=_inference.PadDtype,
+    has_formula=True,
+    backward="pad_grad",
+)
+
+tril = Op(
+    _here,
+    "tril",
+    doc="x with zeros above a diagonal of its last two axes. Positive diagonals lie higher.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("diagonal", "int", 0),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("tril", stage=_kernels.tril_kernel, fresh=True),),
+    shape=_inference.TrilShape,
+    dtype=_inference.TrilDtype,
+    has_formula=True,
+    backward="tril_grad",
+    inplace=(("x", "out"),),
+)
+
+triu = Op(
+    _here,
+    "triu",
+    doc="x with zeros below a diagonal of its last two axes. Positive diagonals lie higher.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("diagonal", "int", 0),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("triu", stage=_kernels.triu_kernel, fresh=True),),
+    shape=_inference.TriuShape,
+    dtype=_inference.TriuDtype,
+    has_formula=True,
+    backward="triu_grad",
+    inplace=(("x", "out"),),
+)
+
+diagonal = Op(
+    _here,
+    "diagonal",
+    doc="A copy of the elements whose position on `axis2` is `offset` more than on `axis1`, as a last axis that replaces those two.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("offset", "int", 0),
+        Attr("axis1", "int", 0, role=("axis_of", "x")),
+        Attr("axis2", "int", 1, role=("axis_of", "x")),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("diagonal", stage=_kernels.diagonal_kernel, fresh=True),),
+    shape=_inference.DiagonalShape,
+    dtype=_inference.DiagonalDtype,
+    has_formula=True,
+)
+
+diag_embed = Op(
+    _here,
+    "diag_embed",
+    doc="Square matrices, on the axes `dim1` and `dim2` of the result, with the last axis of the input on the diagonal `offset` and zeros elsewhere. Unlike Paddle's op, it has a gradient.",
+    spec_file="structure.yaml",
+    inputs=(Input("input"),),
+    attrs=(
+        Attr("offset", "int", 0),
+        Attr("dim1", "int", -2, role=("new_axis", "input")),
+        Attr("dim2", "int", -1, role=("new_axis", "input")),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("diag_embed", stage=_kernels.diag_embed_kernel, fresh=True),),
+    shape=_inference.DiagEmbedShape,
+    dtype=_inference.DiagEmbedDtype,
+    has_formula=True,
+    backward="diag_embed_grad",
+)
+
+index_select = Op(
+    _here,
+    "index_select",
+    doc="The slices of x at `index` along an axis. The axes of `index` take the place of that one; Paddle accepts only a vector. A negative index counts from the end.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"), Input("index", dtypes=("int",), differentiable=False)),
+    attrs=(Attr("axis", "int", 0, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("index_select", stage=_kernels.index_select_kernel, fresh=True),),
+    shape=_inference.IndexSelectShape,
+    dtype=_inference.IndexSelectDtype,
+    has_formula=True,
+    backward="index_select_grad",
+)
+
+index_add = Op(
+    _here,
+    "index_add",
+    doc="A copy of x with `add_value` added to the slices that `index_select` would read.",
+    spec_file="structure.yaml",
+    inputs=(
+        Input("x"),
+        Input("index", dtypes=("int",), differentiable=False),
+        Input("add_value"),
+    ),
+    attrs=(Attr("axis", "int", 0, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    shape=_inference.IndexAddShape,
+    dtype=_inference.IndexAddDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+)
+
+gather = Op(
+    _here,
+    "gather",
+    doc="`index_select` for one index, a vector, or a column, which counts as a vector.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"), Input("index", dtypes=("int",), differentiable=False)),
+    attrs=(Attr("axis", "int", 0, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("gather", stage=_kernels.gather_kernel, fresh=True),),
+    shape=_inference.GatherShape,
+    dtype=_inference.GatherDtype,
+    has_formula=True,
+    backward="gather_grad",
+)
+
+take_along_axis = Op(
+    _here,
+    "take_along_axis",
+    doc="For each element of `indices`, the element of `arr` at the same position, except on `axis`, where the index says. Nothing broadcasts: on the other axes `indices` is at most as long as `arr`. A negative index counts from the end.",
+    spec_file="structure.yaml",
+    inputs=(Input("arr"), Input("indices", dtypes=("int",), differentiable=False)),
+    attrs=(Attr("axis", "int", role=("axis_of", "arr")),),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("take_along_axis", stage=_kernels.take_along_axis_kernel, fresh=True),
+    ),
+    shape=_inference.TakeAlongAxisShape,
+    dtype=_inference.TakeAlongAxisDtype,
+    has_formula=True,
+    backward="take_along_axis_grad",
+)
+
+embedding = Op(
+    _here,
+    "embedding",
+    doc="The row of `weight` for each id in x, counted from zero. The id `padding_idx`, unless that is -1, gives zeros and no gradient. `sparse` asks for a kind of gradient that only Paddle has, and is refused.",
+    spec_file="structure.yaml",
+    inputs=(Input("x", dtypes=("int",), differentiable=False), Input("weight")),
+    attrs=(Attr("padding_idx", "int", -1), Attr("sparse", "bool", False)),
+    outputs=(Output("out"),),
+    kernels=(Kernel("embedding", stage=_kernels.embedding_kernel, fresh=True),),
+    shape=_inference.EmbeddingShape,
+    dtype=_inference.EmbeddingDtype,
+    has_formula=True,
+    backward="embedding_grad",
+)

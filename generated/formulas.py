@@ -7,12 +7,30 @@ import math
 
 from opwright.generated import ops as _ops
 from opwright.runtime import support as _rt
+from opwright.runtime.rules.creation import matrix as _rules_matrix
+from opwright.runtime.rules.gathering import grid as _rules_grid
+from opwright.runtime.rules.gathering import listed as _rules_listed
+from opwright.runtime.rules.gathering import unwrapped as _rules_unwrapped
 from opwright.runtime.rules.indexing import decreased as _rules_decreased
 from opwright.runtime.rules.indexing import position as _rules_position
 from opwright.runtime.rules.numbers import number as _rules_number
+from opwright.runtime.rules.padding import framed as _rules_framed
+from opwright.runtime.rules.padding import interior as _rules_interior
 from opwright.runtime.rules.pointwise import bounds as _rules_bounds
+from opwright.runtime.rules.rearranging import backwards as _rules_backwards
+from opwright.runtime.rules.rearranging import diagonal_length as _rules_diagonal_length
+from opwright.runtime.rules.rearranging import diagonals as _rules_diagonals
+from opwright.runtime.rules.rearranging import in_front as _rules_in_front
+from opwright.runtime.rules.rearranging import in_place_of as _rules_in_place_of
+from opwright.runtime.rules.rearranging import merged as _rules_merged
+from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
+from opwright.runtime.rules.reductions import last as _rules_last
+from opwright.runtime.rules.reductions import searched as _rules_searched
+from opwright.runtime.rules.scans import scan_input as _rules_scan_input
 from opwright.runtime.rules.shape import count as _rules_count
+from opwright.runtime.rules.shape import inverse as _rules_inverse
 from opwright.runtime.rules.shape import parts as _rules_parts
+from opwright.runtime.rules.shape import reduced as _rules_reduced
 from opwright.runtime.rules.shape import squeezed as _rules_squeezed
 from opwright.runtime.rules.shape import tiling as _rules_tiling
 from opwright.runtime.rules.shape import unsqueezed as _rules_unsqueezed
@@ -194,4 +212,193 @@ def gelu_formula(x: Value, approximate: Value) -> Value:
         x * _ops.sigmoid(math.sqrt(8 / math.pi) * x * (1 + 0.044715 * x * x))
         if approximate
         else 0.5 * x * _ops.erfc(x * -math.sqrt(0.5))
+    )
+
+
+def any_formula(x: Value, axis: Value, keepdim: Value) -> Value:
+    return _ops.sum(_ops.cast(x, "bool"), axis, keepdim=keepdim) > 0
+
+
+def all_formula(x: Value, axis: Value, keepdim: Value) -> Value:
+    return _ops.sum(~_ops.cast(x, "bool"), axis, keepdim=keepdim) == 0
+
+
+def prod_formula(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Value:
+    return _ops.product(x, _rules_axes_or_all(x.shape, axis, reduce_all), keepdim)
+
+
+def argmax_formula(
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    flatten: Value,
+    dtype: Value,
+) -> Value:
+    found = (
+        _ops.first_max(_ops.reshape(x, [x.size]), 0)
+        if flatten
+        else _ops.first_max(x, axis)
+    )
+    return _ops.reshape(found, _rules_searched(x.shape, axis, keepdims, flatten)).to(
+        dtype=dtype
+    )
+
+
+def cumsum_formula(
+    x: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+) -> Value:
+    line, at = _rules_scan_input(x, axis, flatten, exclusive, reverse, 0)
+    return (
+        _ops.flip(_ops.running_sum(line, at), at)
+        if reverse
+        else _ops.running_sum(line, at)
+    )
+
+
+def cumprod_formula(x: Value, dim: Value, exclusive: Value, reverse: Value) -> Value:
+    line, at = _rules_scan_input(x, dim, False, exclusive, reverse, 1)
+    return (
+        _ops.flip(_ops.running_product(line, at), at)
+        if reverse
+        else _ops.running_product(line, at)
+    )
+
+
+def logsumexp_formula(
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+) -> Value:
+    axes = _rules_axes_or_all(x.shape, axis, reduce_all)
+    peak = _ops.stop_gradient(
+        _ops.sum(x, axes, keepdim=True)
+        if _rt.surely(x.size == 0)
+        else _ops.max(x, axes, True)
+    )
+    shift = _ops.where(_ops.abs(peak) == float("inf"), 0, peak)
+    return _ops.reshape(
+        _ops.log(_ops.sum(_ops.exp(x - shift), axes, keepdim=True)) + shift,
+        _rules_reduced(x.shape, axes, keepdim),
+    )
+
+
+def zeros_formula(shape: Value, dtype: Value, place: Value) -> Value:
+    return _ops.full(shape, 0.0, dtype, place)
+
+
+def ones_formula(shape: Value, dtype: Value, place: Value) -> Value:
+    return _ops.full(shape, 1.0, dtype, place)
+
+
+def ones_like_formula(x: Value, dtype: Value, place: Value) -> Value:
+    return _ops.full_like(x, 1, dtype, place)
+
+
+def eye_formula(
+    num_rows: Value,
+    num_columns: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return _ops.cast(
+        _rules_diagonals(_rules_matrix(num_rows, num_columns), place) == 0,
+        dtype or _rt.as_dtype("float32"),
+    )
+
+
+def one_hot_formula(x: Value, num_classes: Value) -> Value:
+    classes = _ops.iota([num_classes], _rt.as_dtype("int64"), x.device)
+    known = _ops.index_get(classes, [_rules_unwrapped(x, num_classes)])
+    return _ops.cast(_ops.unsqueeze(known, -1) == classes, _rt.as_dtype("float32"))
+
+
+def stack_formula(x: Value, axis: Value) -> Value:
+    return _ops.concat([_ops.unsqueeze(part, axis) for part in x], axis)
+
+
+def flatten_formula(x: Value, start_axis: Value, stop_axis: Value) -> Value:
+    return _ops.reshape(x, _rules_merged(x.shape, start_axis, stop_axis))
+
+
+def flip_formula(x: Value, axis: Value) -> Value:
+    return _ops.strided_slice(x, axis, *_rules_backwards(axis))
+
+
+def pad_formula(x: Value, paddings: Value, pad_value: Value) -> Value:
+    frame = _ops.full(_rules_framed(x.shape, paddings), pad_value, x.dtype, x.device)
+    return _ops.slice_scatter(frame, x, *_rules_interior(x.shape, paddings))
+
+
+def tril_formula(x: Value, diagonal: Value) -> Value:
+    return _ops.where(_rules_diagonals(x.shape, x.device) <= diagonal, x, False)
+
+
+def triu_formula(x: Value, diagonal: Value) -> Value:
+    return _ops.where(_rules_diagonals(x.shape, x.device) >= diagonal, x, False)
+
+
+def diagonal_formula(x: Value, offset: Value, axis1: Value, axis2: Value) -> Value:
+    steps = _ops.iota(
+        [_rules_diagonal_length(x.shape[axis1], x.shape[axis2], offset)],
+        _rt.as_dtype("int64"),
+        x.device,
+    )
+    line = _ops.index_get(
+        _rules_in_front(x, [axis1, axis2]),
+        [steps + max(-offset, 0), steps + max(offset, 0)],
+    )
+    return _ops.transpose(line, [*range(1, line.ndim), 0])
+
+
+def diag_embed_formula(input: Value, offset: Value, dim1: Value, dim2: Value) -> Value:
+    line = (
+        _ops.pad(input, [0] * (2 * input.ndim - 1) + [abs(offset)]) if offset else input
+    )
+    chosen = _rules_diagonals(line.shape[-1:] * 2, input.device) == offset
+    planes = _ops.where(chosen, _ops.unsqueeze(line, -1 if offset > 0 else -2), False)
+    return _ops.transpose(
+        planes, _rules_inverse(_rules_last(planes.shape, [dim1, dim2])[0])
+    )
+
+
+def index_select_formula(x: Value, index: Value, axis: Value) -> Value:
+    return _rules_in_place_of(
+        _ops.index_get(_rules_in_front(x, [axis]), [index]), index.ndim, axis
+    )
+
+
+def index_add_formula(x: Value, index: Value, add_value: Value, axis: Value) -> Value:
+    values = _rules_in_front(add_value, range(axis, axis + index.ndim))
+    return _rules_in_place_of(
+        _ops.index_put(_rules_in_front(x, [axis]), [index], values, True), 1, axis
+    )
+
+
+def gather_formula(x: Value, index: Value, axis: Value) -> Value:
+    return _ops.index_select(x, _ops.reshape(index, _rules_listed(index.shape)), axis)
+
+
+def take_along_axis_formula(arr: Value, indices: Value, axis: Value) -> Value:
+    return _ops.index_get(
+        _ops.reshape(arr, arr.shape or (1,)), _rules_grid(indices, axis)
+    )
+
+
+def embedding_formula(
+    x: Value,
+    weight: Value,
+    padding_idx: Value,
+    sparse: Value,
+) -> Value:
+    ids = _rules_unwrapped(x, weight.shape[0])
+    rows = _ops.index_get(weight, [ids])
+    return (
+        rows
+        if padding_idx == -1
+        else _ops.where(_ops.unsqueeze(ids == padding_idx, -1), False, rows)
     )

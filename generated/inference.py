@@ -4,12 +4,27 @@
 from __future__ import annotations
 
 from opwright.runtime import support as _rt
+from opwright.runtime.rules.creation import counted as _rules_counted
+from opwright.runtime.rules.creation import matrix as _rules_matrix
+from opwright.runtime.rules.gathering import listed as _rules_listed
+from opwright.runtime.rules.gathering import taken as _rules_taken
 from opwright.runtime.rules.indexing import decreased as _rules_decreased
 from opwright.runtime.rules.indexing import picked as _rules_picked
 from opwright.runtime.rules.indexing import scattered as _rules_scattered
 from opwright.runtime.rules.indexing import selected as _rules_selected
 from opwright.runtime.rules.indexing import sliced as _rules_sliced
 from opwright.runtime.rules.numbers import holds as _rules_holds
+from opwright.runtime.rules.padding import framed as _rules_framed
+from opwright.runtime.rules.rearranging import diagonal_length as _rules_diagonal_length
+from opwright.runtime.rules.rearranging import embedded as _rules_embedded
+from opwright.runtime.rules.rearranging import merged as _rules_merged
+from opwright.runtime.rules.rearranging import same_shape as _rules_same_shape
+from opwright.runtime.rules.rearranging import stacked as _rules_stacked
+from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
+from opwright.runtime.rules.reductions import indexes as _rules_indexes
+from opwright.runtime.rules.reductions import length as _rules_length
+from opwright.runtime.rules.reductions import searched as _rules_searched
+from opwright.runtime.rules.scans import scanned as _rules_scanned
 from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import joined as _rules_joined
 from opwright.runtime.rules.shape import multiplied as _rules_multiplied
@@ -2044,3 +2059,751 @@ class GeluDtype(_rt.DtypeRule):
     @staticmethod
     def infer(x: Value, approximate: Value) -> Values:
         return (_rt.floating(x.dtype),)
+
+
+class MinShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
+
+    @staticmethod
+    def check(x: Value, axis: Value, keepdim: Value) -> None:
+        _rt.check(_rules_count(x.shape, axis) > 0, "rules.count(x.shape, axis) > 0")
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+
+
+class MinDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return (x.dtype,)
+
+
+class AnyShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+
+
+class AnyDtype(_rt.DtypeRule):
+    """bool"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class AllShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+
+
+class AllDtype(_rt.DtypeRule):
+    """bool"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class ProductShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+
+
+class ProductDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class ProdShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, rules.axes_or_all(x.shape, axis, reduce_all),
+    keepdim)]
+    """
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Values:
+        return (
+            (
+                *_rules_reduced(
+                    x.shape, _rules_axes_or_all(x.shape, axis, reduce_all), keepdim
+                ),
+            ),
+        )
+
+
+class ProdDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class FirstMaxShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, [axis], False)]"""
+
+    @staticmethod
+    def check(x: Value, axis: Value) -> None:
+        _rt.check(_rules_length(x.shape, axis) > 0, "rules.length(x.shape, axis) > 0")
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return ((*_rules_reduced(x.shape, [axis], False),),)
+
+
+class FirstMaxDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class ArgmaxShape(_rt.ShapeRule):
+    """-> out[*rules.searched(x.shape, axis, keepdims, flatten)]"""
+
+    @staticmethod
+    def check(
+        x: Value,
+        axis: Value,
+        keepdims: Value,
+        flatten: Value,
+        dtype: Value,
+    ) -> None:
+        _rt.check(
+            _rules_indexes(dtype, x.size if flatten else _rules_length(x.shape, axis)),
+            "rules.indexes(dtype, x.size if flatten else rules.length(x.shape, axis))",
+        )
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axis: Value,
+        keepdims: Value,
+        flatten: Value,
+        dtype: Value,
+    ) -> Values:
+        return ((*_rules_searched(x.shape, axis, keepdims, flatten),),)
+
+
+class ArgmaxDtype(_rt.DtypeRule):
+    """dtype"""
+
+    accepts = ("bool", "int", "float")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axis: Value,
+        keepdims: Value,
+        flatten: Value,
+        dtype: Value,
+    ) -> Values:
+        return (dtype,)
+
+
+class RunningSumShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        _sizes = _rt.match(RunningSumShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class RunningSumDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class CumsumShape(_rt.ShapeRule):
+    """-> out[*rules.scanned(x.shape, axis, flatten)]"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axis: Value,
+        flatten: Value,
+        exclusive: Value,
+        reverse: Value,
+    ) -> Values:
+        return ((*_rules_scanned(x.shape, axis, flatten),),)
+
+
+class CumsumDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axis: Value,
+        flatten: Value,
+        exclusive: Value,
+        reverse: Value,
+    ) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class RunningProductShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        _sizes = _rt.match(RunningProductShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class RunningProductDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class CumprodShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, dim: Value, exclusive: Value, reverse: Value) -> Values:
+        _sizes = _rt.match(CumprodShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class CumprodDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, dim: Value, exclusive: Value, reverse: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class RecurrenceShape(_rt.ShapeRule):
+    """factor[*sizes], term[*sizes] -> out[*sizes]"""
+
+    pattern = {"factor": ("*sizes",), "term": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(factor: Value, term: Value, axis: Value) -> Values:
+        _sizes = _rt.match(RecurrenceShape.pattern, factor, term)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class RecurrenceDtype(_rt.DtypeRule):
+    """promote(factor, term)"""
+
+    accepts = ("float", "complex")
+    common = ("factor", "term")
+    unify = "promote"
+
+    @staticmethod
+    def infer(factor: Value, term: Value, axis: Value) -> Values:
+        return (_rt.promote(factor.dtype, term.dtype),)
+
+
+class LogsumexpShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, rules.axes_or_all(x.shape, axis, reduce_all),
+    keepdim)]
+    """
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Values:
+        return (
+            (
+                *_rules_reduced(
+                    x.shape, _rules_axes_or_all(x.shape, axis, reduce_all), keepdim
+                ),
+            ),
+        )
+
+
+class LogsumexpDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class ZerosShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def infer(shape: Value, dtype: Value, place: Value) -> Values:
+        return ((*shape,),)
+
+
+class ZerosDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(shape: Value, dtype: Value, place: Value) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class OnesShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def infer(shape: Value, dtype: Value, place: Value) -> Values:
+        return ((*shape,),)
+
+
+class OnesDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(shape: Value, dtype: Value, place: Value) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class OnesLikeShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, dtype: Value, place: Value) -> Values:
+        _sizes = _rt.match(OnesLikeShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class OnesLikeDtype(_rt.DtypeRule):
+    """dtype or x"""
+
+    @staticmethod
+    def infer(x: Value, dtype: Value, place: Value) -> Values:
+        return (dtype or x.dtype,)
+
+
+class ArangeShape(_rt.ShapeRule):
+    """-> out[unknown()]"""
+
+    @staticmethod
+    def check(
+        start: Value,
+        end: Value,
+        step: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(start.size == end.size, "start.size == end.size")
+        _rt.check(end.size == step.size, "end.size == step.size")
+        _rt.check(step.size == 1, "step.size == 1")
+
+    @staticmethod
+    def infer(
+        start: Value,
+        end: Value,
+        step: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return ((_rt.unknown(),),)
+
+
+class ArangeDtype(_rt.DtypeRule):
+    """dtype or rules.counted(start, end, step)"""
+
+    @staticmethod
+    def infer(
+        start: Value,
+        end: Value,
+        step: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype or _rules_counted(start.dtype, end.dtype, step.dtype),)
+
+
+class EyeShape(_rt.ShapeRule):
+    """-> out[*rules.matrix(num_rows, num_columns)]"""
+
+    @staticmethod
+    def infer(
+        num_rows: Value,
+        num_columns: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return ((*_rules_matrix(num_rows, num_columns),),)
+
+
+class EyeDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(
+        num_rows: Value,
+        num_columns: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class OneHotShape(_rt.ShapeRule):
+    """x[...] -> out[..., num_classes]"""
+
+    pattern = {"x": ("...",)}
+
+    @staticmethod
+    def check(x: Value, num_classes: Value) -> None:
+        _rt.check(num_classes >= 0, "num_classes >= 0")
+
+    @staticmethod
+    def infer(x: Value, num_classes: Value) -> Values:
+        _sizes = _rt.match(OneHotShape.pattern, x)
+        _batch = _sizes["..."]
+        return ((*_batch, num_classes),)
+
+
+class OneHotDtype(_rt.DtypeRule):
+    """float32"""
+
+    accepts = ("int",)
+
+    @staticmethod
+    def infer(x: Value, num_classes: Value) -> Values:
+        return (_rt.as_dtype("float32"),)
+
+
+class StackShape(_rt.ShapeRule):
+    """-> out[*rules.stacked(x, axis)]"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return ((*_rules_stacked(x, axis),),)
+
+
+class StackDtype(_rt.DtypeRule):
+    """promote(x)"""
+
+    common = ("x",)
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.promote(_rt.dtype_of(x)),)
+
+
+class FlattenShape(_rt.ShapeRule):
+    """-> out[*rules.merged(x.shape, start_axis, stop_axis)]"""
+
+    @staticmethod
+    def check(x: Value, start_axis: Value, stop_axis: Value) -> None:
+        _rt.check(start_axis <= stop_axis, "start_axis <= stop_axis")
+
+    @staticmethod
+    def infer(x: Value, start_axis: Value, stop_axis: Value) -> Values:
+        return ((*_rules_merged(x.shape, start_axis, stop_axis),),)
+
+
+class FlattenDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, start_axis: Value, stop_axis: Value) -> Values:
+        return (x.dtype,)
+
+
+class FlipShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        _sizes = _rt.match(FlipShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class FlipDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (x.dtype,)
+
+
+class PadShape(_rt.ShapeRule):
+    """-> out[*rules.framed(x.shape, paddings)]"""
+
+    @staticmethod
+    def check(x: Value, paddings: Value, pad_value: Value) -> None:
+        _rt.check(_rules_holds(x.dtype, pad_value), "rules.holds(x.dtype, pad_value)")
+
+    @staticmethod
+    def infer(x: Value, paddings: Value, pad_value: Value) -> Values:
+        return ((*_rules_framed(x.shape, paddings),),)
+
+
+class PadDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, paddings: Value, pad_value: Value) -> Values:
+        return (x.dtype,)
+
+
+class TrilShape(_rt.ShapeRule):
+    """x[..., n, m] -> out[..., n, m]"""
+
+    pattern = {"x": ("...", "n", "m")}
+    results = {"out": ("...", "n", "m")}
+
+    @staticmethod
+    def infer(x: Value, diagonal: Value) -> Values:
+        _sizes = _rt.match(TrilShape.pattern, x)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        m = _sizes["m"]
+        return ((*_batch, n, m),)
+
+
+class TrilDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, diagonal: Value) -> Values:
+        return (x.dtype,)
+
+
+class TriuShape(_rt.ShapeRule):
+    """x[..., n, m] -> out[..., n, m]"""
+
+    pattern = {"x": ("...", "n", "m")}
+    results = {"out": ("...", "n", "m")}
+
+    @staticmethod
+    def infer(x: Value, diagonal: Value) -> Values:
+        _sizes = _rt.match(TriuShape.pattern, x)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        m = _sizes["m"]
+        return ((*_batch, n, m),)
+
+
+class TriuDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, diagonal: Value) -> Values:
+        return (x.dtype,)
+
+
+class DiagonalShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, [axis1, axis2], False),
+    rules.diagonal_length(x.shape[axis1], x.shape[axis2], offset)]
+    """
+
+    @staticmethod
+    def check(x: Value, offset: Value, axis1: Value, axis2: Value) -> None:
+        _rt.check(axis1 != axis2, "axis1 != axis2")
+
+    @staticmethod
+    def infer(x: Value, offset: Value, axis1: Value, axis2: Value) -> Values:
+        return (
+            (
+                *_rules_reduced(x.shape, [axis1, axis2], False),
+                _rules_diagonal_length(x.shape[axis1], x.shape[axis2], offset),
+            ),
+        )
+
+
+class DiagonalDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, offset: Value, axis1: Value, axis2: Value) -> Values:
+        return (x.dtype,)
+
+
+class DiagEmbedShape(_rt.ShapeRule):
+    """input[*rest, n] -> out[*rules.embedded(rest, n + abs(offset), dim1, dim2)]"""
+
+    pattern = {"input": ("*rest", "n")}
+
+    @staticmethod
+    def check(input: Value, offset: Value, dim1: Value, dim2: Value) -> None:
+        _rt.check(dim1 != dim2, "dim1 != dim2")
+
+    @staticmethod
+    def infer(input: Value, offset: Value, dim1: Value, dim2: Value) -> Values:
+        _sizes = _rt.match(DiagEmbedShape.pattern, input)
+        rest = _sizes["rest"]
+        n = _sizes["n"]
+        return ((*_rules_embedded(rest, n + abs(offset), dim1, dim2),),)
+
+
+class DiagEmbedDtype(_rt.DtypeRule):
+    """input"""
+
+    @staticmethod
+    def infer(input: Value, offset: Value, dim1: Value, dim2: Value) -> Values:
+        return (input.dtype,)
+
+
+class IndexSelectShape(_rt.ShapeRule):
+    """-> out[*x.shape[:axis], *index.shape, *x.shape[axis + 1 :]]"""
+
+    @staticmethod
+    def check(x: Value, index: Value, axis: Value) -> None:
+        _rt.check(x.ndim > 0, "x.ndim > 0")
+
+    @staticmethod
+    def infer(x: Value, index: Value, axis: Value) -> Values:
+        return ((*x.shape[:axis], *index.shape, *x.shape[axis + 1 :]),)
+
+
+class IndexSelectDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, index: Value, axis: Value) -> Values:
+        return (x.dtype,)
+
+
+class IndexAddShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def check(x: Value, index: Value, add_value: Value, axis: Value) -> None:
+        _rt.check(x.ndim > 0, "x.ndim > 0")
+        _rt.check(
+            _rules_same_shape(
+                add_value.shape, x.shape[:axis] + index.shape + x.shape[axis + 1 :]
+            ),
+            "rules.same_shape(add_value.shape, x.shape[:axis] + index.shape + x.shape[axis + 1:])",
+        )
+
+    @staticmethod
+    def infer(x: Value, index: Value, add_value: Value, axis: Value) -> Values:
+        _sizes = _rt.match(IndexAddShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class IndexAddDtype(_rt.DtypeRule):
+    """promote(x, add_value)"""
+
+    common = ("x", "add_value")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, index: Value, add_value: Value, axis: Value) -> Values:
+        return (_rt.promote(x.dtype, add_value.dtype),)
+
+
+class GatherShape(_rt.ShapeRule):
+    """-> out[*x.shape[:axis], *rules.listed(index.shape), *x.shape[axis + 1 :]]"""
+
+    @staticmethod
+    def check(x: Value, index: Value, axis: Value) -> None:
+        _rt.check(x.ndim > 0, "x.ndim > 0")
+
+    @staticmethod
+    def infer(x: Value, index: Value, axis: Value) -> Values:
+        return ((*x.shape[:axis], *_rules_listed(index.shape), *x.shape[axis + 1 :]),)
+
+
+class GatherDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, index: Value, axis: Value) -> Values:
+        return (x.dtype,)
+
+
+class TakeAlongAxisShape(_rt.ShapeRule):
+    """-> out[*rules.taken(arr.shape, indices.shape, axis)]"""
+
+    @staticmethod
+    def infer(arr: Value, indices: Value, axis: Value) -> Values:
+        return ((*_rules_taken(arr.shape, indices.shape, axis),),)
+
+
+class TakeAlongAxisDtype(_rt.DtypeRule):
+    """arr"""
+
+    @staticmethod
+    def infer(arr: Value, indices: Value, axis: Value) -> Values:
+        return (arr.dtype,)
+
+
+class EmbeddingShape(_rt.ShapeRule):
+    """x[*ids], weight[n, d] -> out[*ids, d]"""
+
+    pattern = {"x": ("*ids",), "weight": ("n", "d")}
+    results = {"out": ("*ids", "d")}
+
+    @staticmethod
+    def check(x: Value, weight: Value, padding_idx: Value, sparse: Value) -> None:
+        _sizes = _rt.match(EmbeddingShape.pattern, x, weight)
+        n = _sizes["n"]
+        _rt.check(not sparse, "not sparse")
+        _rt.check(padding_idx >= -1, "padding_idx >= -1")
+        _rt.check(padding_idx < n, "padding_idx < n")
+
+    @staticmethod
+    def infer(x: Value, weight: Value, padding_idx: Value, sparse: Value) -> Values:
+        _sizes = _rt.match(EmbeddingShape.pattern, x, weight)
+        ids = _sizes["ids"]
+        d = _sizes["d"]
+        return ((*ids, d),)
+
+
+class EmbeddingDtype(_rt.DtypeRule):
+    """weight"""
+
+    @staticmethod
+    def infer(x: Value, weight: Value, padding_idx: Value, sparse: Value) -> Values:
+        return (weight.dtype,)

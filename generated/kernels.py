@@ -8,8 +8,13 @@ run on its arrays.
 from __future__ import annotations
 
 from opwright.runtime import support as _rt
+from opwright.runtime.kernels.creation import marked as _kernels_marked
+from opwright.runtime.kernels.creation import steps as _kernels_steps
 from opwright.runtime.kernels.elementwise import affine as _kernels_affine
 from opwright.runtime.kernels.elementwise import integer_power as _kernels_integer_power
+from opwright.runtime.kernels.gathering import looked_up as _kernels_looked_up
+from opwright.runtime.kernels.gathering import taker as _kernels_taker
+from opwright.runtime.kernels.gathering import taker_along as _kernels_taker_along
 from opwright.runtime.kernels.indexing import assigned as _kernels_assigned
 from opwright.runtime.kernels.indexing import checked as _kernels_checked
 from opwright.runtime.kernels.indexing import put as _kernels_put
@@ -17,14 +22,26 @@ from opwright.runtime.kernels.layout import broadcaster as _kernels_broadcaster
 from opwright.runtime.kernels.layout import filled as _kernels_filled
 from opwright.runtime.kernels.layout import placed as _kernels_placed
 from opwright.runtime.kernels.linalg import multiplier as _kernels_multiplier
+from opwright.runtime.kernels.padding import surrounded as _kernels_surrounded
 from opwright.runtime.kernels.pointwise import from_parts as _kernels_from_parts
 from opwright.runtime.kernels.pointwise import logical_shift as _kernels_logical_shift
+from opwright.runtime.kernels.rearranging import embedder as _kernels_embedder
+from opwright.runtime.kernels.rearranging import (
+    lower_triangle as _kernels_lower_triangle,
+)
+from opwright.runtime.kernels.reductions import log_summer as _kernels_log_summer
+from opwright.runtime.kernels.scans import recur as _kernels_recur
+from opwright.runtime.kernels.scans import scanner as _kernels_scanner
 from opwright.runtime.kernels.softmax import (
     log_softmax_along as _kernels_log_softmax_along,
 )
 from opwright.runtime.kernels.softmax import softmax_along as _kernels_softmax_along
 from opwright.runtime.rules.indexing import key as _rules_key
+from opwright.runtime.rules.padding import interior as _rules_interior
 from opwright.runtime.rules.pointwise import bounds as _rules_bounds
+from opwright.runtime.rules.rearranging import backwards as _rules_backwards
+from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
+from opwright.runtime.rules.reductions import last as _rules_last
 from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import parts as _rules_parts
 from opwright.runtime.rules.shape import tiling as _rules_tiling
@@ -641,5 +658,379 @@ def sigmoid_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
     def _run(x: Value) -> Value:
         return xp.reciprocal(xp.exp(-x) + one)
+
+    return _run
+
+
+def min_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.min(axis, None, keepdim)
+
+    return _run
+
+
+def any_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.any(axis, keepdims=keepdim)
+
+    return _run
+
+
+def all_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.all(axis, keepdims=keepdim)
+
+    return _run
+
+
+def product_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    out: Value,
+) -> Staged:
+    total = out.dtype
+
+    def _run(x: Value) -> Value:
+        return xp.multiply.reduce(x, axis, total, None, keepdim)
+
+    return _run
+
+
+def prod_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+    out: Value,
+) -> Staged:
+    axes, total = (_rules_axes_or_all(x.shape, axis, reduce_all), out.dtype)
+
+    def _run(x: Value) -> Value:
+        return xp.multiply.reduce(x, axes, total, None, keepdim)
+
+    return _run
+
+
+def first_max_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.argmax(axis if x.ndim else None)
+
+    return _run
+
+
+def argmax_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    flatten: Value,
+    dtype: Value,
+    out: Value,
+) -> Staged:
+    along: Value = None if flatten or not x.ndim else axis
+
+    def _run(x: Value) -> Value:
+        return x.argmax(along, keepdims=keepdims)
+
+    return _run
+
+
+def running_sum_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    scan = _kernels_scanner(xp, "sum", x, out, axis)
+    return scan
+
+
+def cumsum_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+    out: Value,
+) -> Staged:
+    scan = _kernels_scanner(xp, "sum", x, out, axis, exclusive, reverse)
+
+    def _run(x: Value, axis: Value) -> Value:
+        return scan(x)
+
+    return _run
+
+
+def running_product_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    scan = _kernels_scanner(xp, "product", x, out, axis)
+    return scan
+
+
+def cumprod_kernel(
+    xp: Value,
+    x: Value,
+    dim: Value,
+    exclusive: Value,
+    reverse: Value,
+    out: Value,
+) -> Staged:
+    scan = _kernels_scanner(xp, "product", x, out, dim, exclusive, reverse)
+    return scan
+
+
+def recurrence_kernel(
+    xp: Value,
+    factor: Value,
+    term: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    def _run(factor: Value, term: Value) -> Value:
+        return _kernels_recur(xp, factor, term, axis)
+
+    return _run
+
+
+def logsumexp_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+    out: Value,
+) -> Staged:
+    total = _kernels_log_summer(
+        xp, x, _rules_axes_or_all(x.shape, axis, reduce_all), out
+    )
+    return total
+
+
+def zeros_kernel(
+    xp: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    kind = out.dtype
+
+    def _run() -> Value:
+        return xp.zeros(shape, kind)
+
+    return _run
+
+
+def ones_kernel(
+    xp: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    kind = out.dtype
+
+    def _run() -> Value:
+        return _kernels_filled(xp, shape, 1, kind)
+
+    return _run
+
+
+def ones_like_kernel(
+    xp: Value,
+    x: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    sizes, kind = (out.shape, out.dtype)
+
+    def _run(x: Value) -> Value:
+        return _kernels_filled(xp, sizes, 1, kind)
+
+    return _run
+
+
+def arange_kernel(
+    xp: Value,
+    start: Value,
+    end: Value,
+    step: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    def _run(start: Value, end: Value, step: Value) -> Value:
+        return _kernels_steps(xp, start.item(), end.item(), step.item(), out.dtype)
+
+    return _run
+
+
+def eye_kernel(
+    xp: Value,
+    num_rows: Value,
+    num_columns: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    rows, columns, kind = (out.shape[0], out.shape[1], out.dtype)
+
+    def _run(num_rows: Value, num_columns: Value) -> Value:
+        return xp.eye(rows, columns, 0, kind)
+
+    return _run
+
+
+def one_hot_kernel(xp: Value, x: Value, num_classes: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_marked(xp, x, num_classes)
+
+    return _run
+
+
+def stack_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    key: Value = (*[slice(None)] * axis, None)
+
+    def _run(x: Value) -> Value:
+        return xp.concatenate([part[key] for part in x], axis)
+
+    return _run
+
+
+def flatten_kernel(
+    xp: Value,
+    x: Value,
+    start_axis: Value,
+    stop_axis: Value,
+    out: Value,
+) -> Staged:
+    sizes = out.shape
+
+    def _run(x: Value) -> Value:
+        return x.reshape(sizes)
+
+    return _run
+
+
+def flip_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    key = _rules_key(axis, *_rules_backwards(axis))
+
+    def _run(x: Value) -> Value:
+        return x[key].copy()
+
+    return _run
+
+
+def pad_kernel(
+    xp: Value,
+    x: Value,
+    paddings: Value,
+    pad_value: Value,
+    out: Value,
+) -> Staged:
+    sizes, key = (out.shape, _rules_key(*_rules_interior(x.shape, paddings)))
+
+    def _run(x: Value, pad_value: Value) -> Value:
+        return _kernels_surrounded(xp, x, sizes, key, pad_value)
+
+    return _run
+
+
+def tril_kernel(xp: Value, x: Value, diagonal: Value, out: Value) -> Staged:
+    lower, zero = (
+        _kernels_lower_triangle(xp, x.shape, diagonal),
+        xp.zeros((), x.dtype),
+    )
+
+    def _run(x: Value) -> Value:
+        return xp.where(lower, x, zero)
+
+    return _run
+
+
+def triu_kernel(xp: Value, x: Value, diagonal: Value, out: Value) -> Staged:
+    lower, zero = (
+        _kernels_lower_triangle(xp, x.shape, diagonal - 1),
+        xp.zeros((), x.dtype),
+    )
+
+    def _run(x: Value) -> Value:
+        return xp.where(lower, zero, x)
+
+    return _run
+
+
+def diagonal_kernel(
+    xp: Value,
+    x: Value,
+    offset: Value,
+    axis1: Value,
+    axis2: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.diagonal(offset, axis1, axis2).copy()
+
+    return _run
+
+
+def diag_embed_kernel(
+    xp: Value,
+    input: Value,
+    offset: Value,
+    dim1: Value,
+    dim2: Value,
+    out: Value,
+) -> Staged:
+    embed = _kernels_embedder(
+        xp, input, offset, _rules_last(out.shape, [dim1, dim2])[0]
+    )
+    return embed
+
+
+def index_select_kernel(
+    xp: Value,
+    x: Value,
+    index: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    take = _kernels_taker(xp, x, index, axis)
+
+    def _run(x: Value, index: Value) -> Value:
+        return take(x, index, axis)
+
+    return _run
+
+
+def gather_kernel(xp: Value, x: Value, index: Value, axis: Value, out: Value) -> Staged:
+    take, is_column = (_kernels_taker(xp, x, index, axis), index.ndim == 2)
+
+    def _run(x: Value, index: Value) -> Value:
+        return take(x, index[:, 0] if is_column else index, axis)
+
+    return _run
+
+
+def take_along_axis_kernel(
+    xp: Value,
+    arr: Value,
+    indices: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    take = _kernels_taker_along(xp, arr, indices, axis)
+    return take
+
+
+def embedding_kernel(
+    xp: Value,
+    x: Value,
+    weight: Value,
+    padding_idx: Value,
+    sparse: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, weight: Value) -> Value:
+        return _kernels_looked_up(xp, weight, x, padding_idx)
 
     return _run

@@ -166,6 +166,44 @@ __all__ = [
     "sigmoid",
     "sigmoid_",
     "gelu",
+    "min",
+    "any",
+    "all",
+    "product",
+    "prod",
+    "first_max",
+    "argmax",
+    "running_sum",
+    "cumsum",
+    "cumsum_",
+    "running_product",
+    "cumprod",
+    "cumprod_",
+    "recurrence",
+    "logsumexp",
+    "zeros",
+    "ones",
+    "ones_like",
+    "arange",
+    "eye",
+    "one_hot",
+    "stack",
+    "flatten",
+    "flatten_",
+    "flip",
+    "pad",
+    "tril",
+    "tril_",
+    "triu",
+    "triu_",
+    "diagonal",
+    "diag_embed",
+    "index_select",
+    "index_add",
+    "index_add_",
+    "gather",
+    "take_along_axis",
+    "embedding",
 ]
 
 
@@ -2123,3 +2161,717 @@ def gelu(x: Operand, approximate: bool = False) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, approximate)
+
+
+def min(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """The smallest element over some axes, or over all; NaN if one is NaN. Tied
+    elements share the gradient equally, where Paddle gives each the whole.
+    """
+    _op = _defs.min
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[x._key, _frozen(axis), keepdim]
+        _data = _plan.kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+        return _out
+    return _call(_op, x, axis, keepdim)
+
+
+def any(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """Whether some element is not zero, over some axes or over all."""
+    _op = _defs.any
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[x._key, _frozen(axis), keepdim]
+        _data = _plan.kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _wrap(_data, _plan.meta)
+    return _call(_op, x, axis, keepdim)
+
+
+def all(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """Whether no element is zero, over some axes or over all."""
+    _op = _defs.all
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[x._key, _frozen(axis), keepdim]
+        _data = _plan.kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _wrap(_data, _plan.meta)
+    return _call(_op, x, axis, keepdim)
+
+
+def product(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """The product over some axes, or over all. Booleans and integers give `int64`."""
+    _op = _defs.product
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[x._key, _frozen(axis), keepdim]
+        _data = _plan.kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+        return _out
+    return _call(_op, x, axis, keepdim)
+
+
+def prod(
+    x: Operand,
+    axis: IntArray | None = (),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+) -> Tensor:
+    """The product over some axes, or over all. Booleans and integers give `int64`,
+    where Paddle keeps their dtype. The gradient is exact at zeros, where Paddle's is
+    NaN.
+    """
+    _op = _defs.prod
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        if not (x._node and _recording()):
+            _plan = _op.plans[x._key, _frozen(axis), keepdim, reduce_all]
+            _data = _plan.kernel(x._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, axis, keepdim, reduce_all)
+
+
+def first_max(x: Operand, axis: int = -1) -> Tensor:
+    """The position along an axis of the first NaN, or else of the first largest
+    element.
+    """
+    _op = _defs.first_max
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        if not (x._node and _recording()):
+            _plan = _op.plans[x._key, axis]
+            _data = _plan.kernel(x._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, axis)
+
+
+def argmax(
+    x: Operand,
+    axis: Scalar = -1,
+    keepdims: bool = False,
+    flatten: bool = False,
+    dtype: DTypeLike | None = "int64",
+) -> Tensor:
+    """The position of the first largest element along an axis, or with `flatten` in all
+    of x. NaN counts as the largest.
+    """
+    _op = _defs.argmax
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        if not (x._node and _recording()):
+            _plan = _op.plans[x._key, axis, keepdims, flatten, dtype]
+            _data = _plan.kernel(x._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, axis, keepdims, flatten, dtype)
+
+
+def running_sum(x: Operand, axis: int = -1) -> Tensor:
+    """The sum of each element and those before it. Booleans and integers give `int64`."""
+    _op = _defs.running_sum
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[x._key, axis]
+        _data = _plan.kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+        return _out
+    return _call(_op, x, axis)
+
+
+def cumsum(
+    x: Operand,
+    axis: Scalar = -1,
+    flatten: bool = False,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Tensor:
+    """Running sums along an axis, or with `flatten` over all of x. `exclusive` leaves
+    out each element itself, and `reverse` starts from the end. Booleans and integers
+    give `int64`, where Paddle keeps their dtype.
+    """
+    _op = _defs.cumsum
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        if not (x._node and _recording()):
+            _plan = _op.plans[x._key, _exact(axis), flatten, exclusive, reverse]
+            _data = _plan.kernel(x._data, axis)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, axis, flatten, exclusive, reverse)
+
+
+def cumsum_(
+    x: Tensor,
+    axis: Scalar = -1,
+    flatten: bool = False,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Tensor:
+    """`cumsum`, with the result stored in `x`."""
+    return _overwrite(_defs.cumsum, x, axis, flatten, exclusive, reverse)
+
+
+def running_product(x: Operand, axis: int = -1) -> Tensor:
+    """The product of each element and those before it. Booleans and integers give
+    `int64`.
+    """
+    _op = _defs.running_product
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[x._key, axis]
+        _data = _plan.kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+        return _out
+    return _call(_op, x, axis)
+
+
+def cumprod(
+    x: Operand,
+    dim: int = -1,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Tensor:
+    """Running products along an axis. `exclusive` leaves out each element itself, and
+    `reverse` starts from the end. Booleans and integers give `int64`, where Paddle
+    keeps their dtype. Gradients of every order are exact at zeros.
+    """
+    _op = _defs.cumprod
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        if not (x._node and _recording()):
+            _plan = _op.plans[x._key, dim, exclusive, reverse]
+            _data = _plan.kernel(x._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, dim, exclusive, reverse)
+
+
+def cumprod_(
+    x: Tensor,
+    dim: int = -1,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Tensor:
+    """`cumprod`, with the result stored in `x`."""
+    return _overwrite(_defs.cumprod, x, dim, exclusive, reverse)
+
+
+def recurrence(factor: Operand, term: Operand, axis: int = -1) -> Tensor:
+    """`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] =
+    term[0]`. Its gradient is a recurrence too, which lets scans be differentiated
+    without dividing.
+    """
+    _op = _defs.recurrence
+    if not isinstance(factor, Tensor) or not isinstance(term, Tensor):
+        factor, term = _pair(_op, factor, term)
+    try:
+        _plan = _op.plans[factor._key, term._key, axis]
+        _data = _plan.kernel(factor._data, term._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if factor._node or term._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring(
+                    (factor._node, term._node),
+                    factor,
+                    term,
+                    _out,
+                    _plan.attrs,
+                )
+        return _out
+    return _call(_op, factor, term, axis)
+
+
+def logsumexp(
+    x: Operand,
+    axis: IntArray = (0,),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+) -> Tensor:
+    """`log(sum(exp(x)))` over some axes, or over all, without overflow. Over no
+    elements it is minus infinity.
+    """
+    _op = _defs.logsumexp
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        if not (x._node and _recording()):
+            _plan = _op.plans[x._key, _frozen(axis), keepdim, reduce_all]
+            _data = _plan.kernel(x._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, axis, keepdim, reduce_all)
+
+
+def zeros(
+    shape: IntArray,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = "cpu",
+) -> Tensor:
+    """A tensor of zeros."""
+    _op = _defs.zeros
+    try:
+        _plan = _op.plans[_frozen(shape), dtype, place]
+        _data = _plan.kernel()
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _wrap(_data, _plan.meta)
+    return _call(_op, shape, dtype, place)
+
+
+def ones(
+    shape: IntArray,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = "cpu",
+) -> Tensor:
+    """A tensor of ones."""
+    _op = _defs.ones
+    try:
+        _plan = _op.plans[_frozen(shape), dtype, place]
+        _data = _plan.kernel()
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _wrap(_data, _plan.meta)
+    return _call(_op, shape, dtype, place)
+
+
+def ones_like(
+    x: Operand,
+    dtype: DTypeLike | None = None,
+    place: str | None = None,
+) -> Tensor:
+    """Ones in the shape of x."""
+    _op = _defs.ones_like
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[x._key, dtype, place]
+        _data = _plan.kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _wrap(_data, _plan.meta)
+    return _call(_op, x, dtype, place)
+
+
+def arange(
+    start: Operand,
+    end: Operand,
+    step: Operand,
+    dtype: DTypeLike | None = None,
+    place: str | None = None,
+) -> Tensor:
+    """`start`, `start + step` and so on, up to but without `end`. The dtype is `int64`
+    for integers and `float32` otherwise, unless given. The length depends on the
+    values; `iota` counts up to a size that is known.
+    """
+    _op = _defs.arange
+    if (
+        not isinstance(start, Tensor)
+        or not isinstance(end, Tensor)
+        or not isinstance(step, Tensor)
+    ):
+        start, end, step = _operands(_op, start, end, step)
+    try:
+        _plan = _op.plans[start._key, end._key, step._key, dtype, place]
+        _data = _plan.kernel(start._data, end._data, step._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _wrap(_data, _plan.meta)
+    return _call(_op, start, end, step, dtype, place)
+
+
+def eye(
+    num_rows: Scalar,
+    num_columns: Scalar = -1,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = None,
+) -> Tensor:
+    """A matrix with ones on the diagonal and zeros elsewhere; square if `num_columns`
+    is -1.
+    """
+    _op = _defs.eye
+    try:
+        _plan = _op.plans[_exact(num_rows), _exact(num_columns), dtype, place]
+        _data = _plan.kernel(num_rows, num_columns)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _wrap(_data, _plan.meta)
+    return _call(_op, num_rows, num_columns, dtype, place)
+
+
+def one_hot(x: Operand, num_classes: Scalar) -> Tensor:
+    """A new last axis of `float32`, with a one at the position that x gives, from zero."""
+    _op = _defs.one_hot
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        if not (x._node and _recording()):
+            _plan = _op.plans[x._key, num_classes]
+            _data = _plan.kernel(x._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, num_classes)
+
+
+def stack(x: Sequence[Operand], axis: int = 0) -> Tensor:
+    """Tensors of one shape, joined along a new axis."""
+    _op = _defs.stack
+    try:
+        if not (_any_tracked(x) and _recording()):
+            _plan = _op.plans[_keys(x), axis]
+            _data = _plan.kernel(_arrays(x))
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, axis)
+
+
+def flatten(x: Operand, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
+    """A view of x with the axes from `start_axis` to `stop_axis` merged. The defaults
+    are those of Paddle's op, which merge nothing; `flatten(x, 0, -1)` gives a
+    vector.
+    """
+    _op = _defs.flatten
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[x._key, start_axis, stop_axis]
+        _data = _plan.kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        _link(_out, x, _op, _plan.attrs)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+        return _out
+    return _call(_op, x, start_axis, stop_axis)
+
+
+def flatten_(x: Tensor, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
+    """`flatten`, with the result stored in `x`."""
+    return _rebind(_defs.flatten, x, start_axis, stop_axis)
+
+
+def flip(x: Operand, axis: IntArray | None) -> Tensor:
+    """A copy of x with the order reversed along each of the given axes."""
+    _op = _defs.flip
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[x._key, _frozen(axis)]
+        _data = _plan.kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+        return _out
+    return _call(_op, x, axis)
+
+
+def pad(x: Operand, paddings: IntArray, pad_value: Scalar = 0) -> Tensor:
+    """x with `pad_value` around it. `paddings` holds the amounts before and after the
+    first axis, then the second, and so on for every axis.
+    """
+    _op = _defs.pad
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[x._key, _frozen(paddings), _exact(pad_value)]
+        _data = _plan.kernel(x._data, pad_value)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (_plan.attrs[0], pad_value),
+                )
+        return _out
+    return _call(_op, x, paddings, pad_value)
+
+
+def tril(x: Operand, diagonal: int = 0) -> Tensor:
+    """x with zeros above a diagonal of its last two axes. Positive diagonals lie
+    higher.
+    """
+    _op = _defs.tril
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[x._key, diagonal]
+        _data = _plan.kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+        return _out
+    return _call(_op, x, diagonal)
+
+
+def tril_(x: Tensor, diagonal: int = 0) -> Tensor:
+    """`tril`, with the result stored in `x`."""
+    return _overwrite(_defs.tril, x, diagonal)
+
+
+def triu(x: Operand, diagonal: int = 0) -> Tensor:
+    """x with zeros below a diagonal of its last two axes. Positive diagonals lie
+    higher.
+    """
+    _op = _defs.triu
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        _plan = _op.plans[x._key, diagonal]
+        _data = _plan.kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+        return _out
+    return _call(_op, x, diagonal)
+
+
+def triu_(x: Tensor, diagonal: int = 0) -> Tensor:
+    """`triu`, with the result stored in `x`."""
+    return _overwrite(_defs.triu, x, diagonal)
+
+
+def diagonal(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    """A copy of the elements whose position on `axis2` is `offset` more than on
+    `axis1`, as a last axis that replaces those two.
+    """
+    _op = _defs.diagonal
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_op, x)
+    try:
+        if not (x._node and _recording()):
+            _plan = _op.plans[x._key, offset, axis1, axis2]
+            _data = _plan.kernel(x._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, offset, axis1, axis2)
+
+
+def diag_embed(
+    input: Operand,
+    offset: int = 0,
+    dim1: int = -2,
+    dim2: int = -1,
+) -> Tensor:
+    """Square matrices, on the axes `dim1` and `dim2` of the result, with the last axis
+    of the input on the diagonal `offset` and zeros elsewhere. Unlike Paddle's op, it
+    has a gradient.
+    """
+    _op = _defs.diag_embed
+    if not isinstance(input, Tensor):
+        (input,) = _operands(_op, input)
+    try:
+        _plan = _op.plans[input._key, offset, dim1, dim2]
+        _data = _plan.kernel(input._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if input._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((input._node,), input, _out, _plan.attrs)
+        return _out
+    return _call(_op, input, offset, dim1, dim2)
+
+
+def index_select(x: Operand, index: Operand, axis: int = 0) -> Tensor:
+    """The slices of x at `index` along an axis. The axes of `index` take the place of
+    that one; Paddle accepts only a vector. A negative index counts from the end.
+    """
+    _op = _defs.index_select
+    if not isinstance(x, Tensor) or not isinstance(index, Tensor):
+        x, index = _pair(_op, x, index)
+    try:
+        _plan = _op.plans[x._key, index._key, axis]
+        _data = _plan.kernel(x._data, index._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node, None), x, index, _out, _plan.attrs)
+        return _out
+    return _call(_op, x, index, axis)
+
+
+def index_add(x: Operand, index: Operand, add_value: Operand, axis: int = 0) -> Tensor:
+    """A copy of x with `add_value` added to the slices that `index_select` would read."""
+    _op = _defs.index_add
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(index, Tensor)
+        or not isinstance(add_value, Tensor)
+    ):
+        x, index, add_value = _operands(_op, x, index, add_value)
+    try:
+        if not ((x._node or add_value._node) and _recording()):
+            _plan = _op.plans[x._key, index._key, add_value._key, axis]
+            _data = _plan.kernel(x._data, index._data, add_value._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, index, add_value, axis)
+
+
+def index_add_(x: Tensor, index: Operand, add_value: Operand, axis: int = 0) -> Tensor:
+    """`index_add`, with the result stored in `x`."""
+    return _overwrite(_defs.index_add, x, index, add_value, axis)
+
+
+def gather(x: Operand, index: Operand, axis: Scalar = 0) -> Tensor:
+    """`index_select` for one index, a vector, or a column, which counts as a vector."""
+    _op = _defs.gather
+    if not isinstance(x, Tensor) or not isinstance(index, Tensor):
+        x, index = _pair(_op, x, index)
+    try:
+        _plan = _op.plans[x._key, index._key, axis]
+        _data = _plan.kernel(x._data, index._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if x._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring((x._node, None), x, index, _out, _plan.attrs)
+        return _out
+    return _call(_op, x, index, axis)
+
+
+def take_along_axis(arr: Operand, indices: Operand, axis: int) -> Tensor:
+    """For each element of `indices`, the element of `arr` at the same position, except
+    on `axis`, where the index says. Nothing broadcasts: on the other axes `indices`
+    is at most as long as `arr`. A negative index counts from the end.
+    """
+    _op = _defs.take_along_axis
+    if not isinstance(arr, Tensor) or not isinstance(indices, Tensor):
+        arr, indices = _pair(_op, arr, indices)
+    try:
+        _plan = _op.plans[arr._key, indices._key, axis]
+        _data = _plan.kernel(arr._data, indices._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if arr._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring(
+                    (arr._node, None),
+                    arr,
+                    indices,
+                    _out,
+                    _plan.attrs,
+                )
+        return _out
+    return _call(_op, arr, indices, axis)
+
+
+def embedding(
+    x: Operand,
+    weight: Operand,
+    padding_idx: int = -1,
+    sparse: bool = False,
+) -> Tensor:
+    """The row of `weight` for each id in x, counted from zero. The id `padding_idx`,
+    unless that is -1, gives zeros and no gradient. `sparse` asks for a kind of
+    gradient that only Paddle has, and is refused.
+    """
+    _op = _defs.embedding
+    if not isinstance(x, Tensor) or not isinstance(weight, Tensor):
+        x, weight = _pair(_op, x, weight)
+    try:
+        _plan = _op.plans[x._key, weight._key, padding_idx, sparse]
+        _data = _plan.kernel(x._data, weight._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _wrap(_data, _plan.meta)
+        if weight._node:
+            if _recording() and _plan.meta.inexact:
+                _out._node = _op.wiring(
+                    (None, weight._node),
+                    x,
+                    weight,
+                    _out,
+                    _plan.attrs,
+                )
+        return _out
+    return _call(_op, x, weight, padding_idx, sparse)

@@ -466,3 +466,404 @@ def gelu_reference(x: Value, approximate: Value) -> Value:
         if approximate
         else x * mpmath.ncdf(x)
     )
+
+
+def min_reference(x: Value, axis: Value, keepdim: Value) -> Value:
+    return np.apply_over_axes(
+        lambda a, at: (
+            np.where(
+                np.isnan(a).any(at, keepdims=True),
+                float("nan"),
+                np.sort(a, at).take([0], at),
+            ).astype(a.dtype)
+            if a.dtype.kind == "f"
+            else np.sort(a, at).take([0], at)
+        ),
+        x,
+        axis,
+    ).squeeze(() if keepdim else axis)
+
+
+def any_reference(x: Value, axis: Value, keepdim: Value) -> Value:
+    return np.count_nonzero(x, axis, keepdims=keepdim) > 0
+
+
+def all_reference(x: Value, axis: Value, keepdim: Value) -> Value:
+    return np.count_nonzero(x == 0, axis, keepdims=keepdim) == 0
+
+
+def product_reference(x: Value, axis: Value, keepdim: Value) -> Value:
+    return np.asarray(
+        np.prod(x.astype(_rt.summed(x.dtype)).astype("O"), axis, keepdims=keepdim),
+        _rt.summed(x.dtype),
+    )
+
+
+def prod_reference(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Value:
+    return np.asarray(
+        np.prod(
+            x.astype(_rt.summed(x.dtype)).astype("O"),
+            tuple(axis) if axis and x.ndim and (not reduce_all) else None,
+            keepdims=keepdim,
+        ),
+        _rt.summed(x.dtype),
+    )
+
+
+def first_max_reference(x: Value, axis: Value) -> Value:
+    return np.lexsort(
+        (-np.unique(x, return_inverse=True)[1].reshape(x.shape or 1),), axis
+    ).take(0, axis)
+
+
+def argmax_reference(
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    flatten: Value,
+    dtype: Value,
+) -> Value:
+    return np.argmax(
+        (x == np.max(x, None if flatten else axis, keepdims=True)) | (x != x),
+        None if flatten or not x.ndim else axis,
+        keepdims=keepdims,
+    )
+
+
+def running_sum_reference(x: Value, axis: Value) -> Value:
+    return (
+        np.moveaxis(
+            np.tensordot(
+                np.tri(x.shape[axis], dtype=_rt.summed(x.dtype)), x, (1, axis)
+            ),
+            0,
+            axis,
+        )
+        if x.ndim
+        else x
+    )
+
+
+def cumsum_reference(
+    x: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+) -> Value:
+    return (
+        lambda a: np.moveaxis(
+            np.tensordot(
+                np.tri(a.shape[axis], k=-exclusive, dtype=_rt.summed(x.dtype)),
+                a,
+                (1 - reverse, axis),
+            ),
+            0,
+            axis,
+        )
+    )(x.ravel() if flatten or not x.ndim else x).reshape(x.size if flatten else x.shape)
+
+
+def running_product_reference(x: Value, axis: Value) -> Value:
+    return (
+        np.moveaxis(
+            np.where(
+                np.tri(x.shape[axis], dtype=bool),
+                np.moveaxis(x, axis, -1)[..., None, :],
+                1,
+            ).prod(-1, _rt.summed(x.dtype)),
+            -1,
+            axis,
+        )
+        if x.ndim
+        else x
+    )
+
+
+def cumprod_reference(x: Value, dim: Value, exclusive: Value, reverse: Value) -> Value:
+    return np.moveaxis(
+        np.where(
+            np.tri((x.shape or [1])[dim], k=-exclusive, dtype=bool).transpose(
+                int(reverse), 1 - reverse
+            ),
+            np.moveaxis(np.atleast_1d(x), dim, -1)[..., None, :],
+            1,
+        ).prod(-1, _rt.summed(x.dtype)),
+        -1,
+        dim,
+    ).reshape(x.shape)
+
+
+def recurrence_reference(factor: Value, term: Value, axis: Value) -> Value:
+    return (
+        np.stack(
+            [
+                sum(
+                    (
+                        term.take(j, axis)
+                        * factor.take(np.arange(j + 1, i + 1), axis).prod(axis)
+                        for j in range(i + 1)
+                    )
+                )
+                for i in range(term.shape[axis])
+            ],
+            axis,
+        )
+        if term.ndim and term.size
+        else term
+    )
+
+
+def logsumexp_reference(
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+) -> Value:
+    return np.logaddexp.reduce(
+        x,
+        tuple(axis) if axis and x.ndim and (not reduce_all) else None,
+        keepdims=keepdim,
+    )
+
+
+def zeros_reference(shape: Value, dtype: Value, place: Value) -> Value:
+    return np.full(shape, 0, dtype)
+
+
+def ones_reference(shape: Value, dtype: Value, place: Value) -> Value:
+    return np.ones(shape, dtype)
+
+
+def ones_like_reference(x: Value, dtype: Value, place: Value) -> Value:
+    return np.ones_like(x, dtype)
+
+
+def arange_reference(
+    start: Value,
+    end: Value,
+    step: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return np.arange(start.item(), end.item(), step.item()).astype(dtype)
+
+
+def arange_samples(rng: Value) -> Value:
+    return [
+        {"start": np.array(0), "end": np.array(5), "step": np.array(1)},
+        {"start": np.array([1.5]), "end": np.array([-1.0]), "step": np.array([-0.25])},
+        {"start": np.array(3), "end": np.array(1), "step": np.array(2)},
+    ]
+
+
+def eye_reference(
+    num_rows: Value,
+    num_columns: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return np.equal.outer(
+        np.arange(num_rows), np.arange(num_rows if num_columns == -1 else num_columns)
+    )
+
+
+def eye_samples(rng: Value) -> Value:
+    return [
+        {"num_rows": 3},
+        {"num_rows": 2, "num_columns": 4},
+        {"num_rows": 0, "num_columns": 2},
+    ]
+
+
+def one_hot_reference(x: Value, num_classes: Value) -> Value:
+    return np.identity(num_classes)[x]
+
+
+def one_hot_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.integers(0, 4, (2, 3)), "num_classes": 4},
+        {"x": np.array(1), "num_classes": 2},
+        {"x": np.zeros(0, int), "num_classes": 3},
+    ]
+
+
+def stack_reference(x: Value, axis: Value) -> Value:
+    return np.moveaxis(np.array(x), 0, axis)
+
+
+def flatten_reference(x: Value, start_axis: Value, stop_axis: Value) -> Value:
+    return np.resize(
+        x,
+        (
+            *x.shape[:start_axis],
+            math.prod(x.shape[start_axis : stop_axis + 1]),
+            *x.shape[stop_axis + 1 :],
+        ),
+    )
+
+
+def flip_reference(x: Value, axis: Value) -> Value:
+    return np.flip(x, axis)
+
+
+def pad_reference(x: Value, paddings: Value, pad_value: Value) -> Value:
+    return (
+        np.pad(x, np.reshape(paddings, (-1, 2)), constant_values=pad_value)
+        if x.ndim
+        else x
+    )
+
+
+def pad_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3)), "paddings": [1, 0, 2, 1], "pad_value": 2},
+        {"x": rng.normal(size=(0,)), "paddings": [1, 2]},
+        {"x": rng.normal(size=()), "paddings": []},
+    ]
+
+
+def tril_reference(x: Value, diagonal: Value) -> Value:
+    return np.tril(x, diagonal)
+
+
+def triu_reference(x: Value, diagonal: Value) -> Value:
+    return np.triu(x, diagonal)
+
+
+def diagonal_reference(x: Value, offset: Value, axis1: Value, axis2: Value) -> Value:
+    return np.moveaxis(x, (axis1, axis2), (-2, -1))[
+        ..., np.eye(x.shape[axis1], x.shape[axis2], offset, bool)
+    ]
+
+
+def diag_embed_reference(
+    input: Value,
+    offset: Value,
+    dim1: Value,
+    dim2: Value,
+) -> Value:
+    return np.moveaxis(
+        np.array(
+            [np.diag(input[at], offset) for at in np.ndindex(input.shape[:-1])],
+            input.dtype,
+        ).reshape(*input.shape[:-1], *[input.shape[-1] + abs(offset)] * 2),
+        (-2, -1),
+        (dim1, dim2),
+    )
+
+
+def index_select_reference(x: Value, index: Value, axis: Value) -> Value:
+    return x[*[slice(None)] * axis, index]
+
+
+def index_select_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(4, 3)), "index": np.array([3, 0, -1, 0])},
+        {
+            "x": rng.normal(size=(2, 4, 3)),
+            "index": np.array([[1], [1], [2]]),
+            "axis": 1,
+        },
+        {"x": rng.normal(size=(2, 3)), "index": np.array(2), "axis": -1},
+        {"x": rng.normal(size=(2, 3)), "index": np.zeros(0, int)},
+    ]
+
+
+def index_add_reference(x: Value, index: Value, add_value: Value, axis: Value) -> Value:
+    return x + np.moveaxis(
+        np.tensordot(
+            np.identity(x.shape[axis], x.dtype)[index],
+            add_value,
+            (range(index.ndim), range(axis, axis + index.ndim)),
+        ),
+        0,
+        axis,
+    )
+
+
+def index_add_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(4, 3)),
+            "index": np.array([3, 0, -1]),
+            "add_value": rng.normal(size=(3, 3)),
+        },
+        {
+            "x": rng.normal(size=(2, 3)),
+            "index": np.array([[1, 1]]),
+            "add_value": rng.normal(size=(2, 1, 2)),
+            "axis": 1,
+        },
+        {
+            "x": rng.normal(size=(2,)),
+            "index": np.zeros(0, int),
+            "add_value": np.zeros(0),
+        },
+    ]
+
+
+def gather_reference(x: Value, index: Value, axis: Value) -> Value:
+    return x[*[slice(None)] * axis, index.reshape(index.shape[:1])]
+
+
+def gather_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(4, 3)), "index": np.array([3, 0, -1, 0])},
+        {
+            "x": rng.normal(size=(2, 4, 3)),
+            "index": np.array([[1], [1], [2]]),
+            "axis": 1,
+        },
+        {"x": rng.normal(size=(2, 3)), "index": np.array(2), "axis": -1},
+        {"x": rng.normal(size=(2, 3)), "index": np.zeros(0, int)},
+    ]
+
+
+def take_along_axis_reference(arr: Value, indices: Value, axis: Value) -> Value:
+    return np.array(
+        [
+            arr[(*at[:axis], indices[at], *at[axis + 1 :])[: arr.ndim]]
+            for at in np.ndindex(indices.shape)
+        ],
+        arr.dtype,
+    ).reshape(indices.shape)
+
+
+def take_along_axis_samples(rng: Value) -> Value:
+    return [
+        {
+            "arr": rng.normal(size=(3, 4)),
+            "indices": rng.integers(-4, 4, (3, 5)),
+            "axis": 1,
+        },
+        {
+            "arr": rng.normal(size=(3, 4, 2)),
+            "indices": rng.integers(0, 3, (4, 2, 1)),
+            "axis": 0,
+        },
+        {"arr": rng.normal(size=()), "indices": np.array(0), "axis": 0},
+        {"arr": rng.normal(size=(2, 3)), "indices": np.zeros((2, 0), int), "axis": -1},
+    ]
+
+
+def embedding_reference(
+    x: Value,
+    weight: Value,
+    padding_idx: Value,
+    sparse: Value,
+) -> Value:
+    return np.where((x != padding_idx)[..., None], weight[x], 0)
+
+
+def embedding_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.integers(0, 4, (2, 5)), "weight": rng.normal(size=(4, 3))},
+        {
+            "x": np.array([1, 2, 1, 0]),
+            "weight": rng.normal(size=(3, 2)),
+            "padding_idx": 1,
+        },
+        {"x": np.array(1), "weight": rng.normal(size=(3, 2))},
+        {"x": np.zeros(0, int), "weight": rng.normal(size=(3, 2))},
+    ]

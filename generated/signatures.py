@@ -590,3 +590,331 @@ class SigmoidKernel(Protocol):
 class GeluKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, *, approximate: bool) -> Array:
         """A kernel for `gelu`."""
+
+
+class MinKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+    ) -> Array:
+        """A kernel for `min`."""
+
+
+class AnyKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+    ) -> Array:
+        """A kernel for `any`."""
+
+
+class AllKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+    ) -> Array:
+        """A kernel for `all`."""
+
+
+class ProductKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+    ) -> Array:
+        """A kernel for `product`."""
+
+
+class ProdKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+        reduce_all: bool,
+    ) -> Array:
+        """A kernel for `prod`."""
+
+
+class FirstMaxKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, axis: int) -> Array:
+        """A kernel for `first_max`."""
+
+
+class ArgmaxKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: int,
+        keepdims: bool,
+        flatten: bool,
+        dtype: DType | None,
+    ) -> Array:
+        """A kernel for `argmax`."""
+
+
+class RunningSumKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, axis: int) -> Array:
+        """A kernel for `running_sum`."""
+
+
+class CumsumKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: Number,
+        flatten: bool,
+        exclusive: bool,
+        reverse: bool,
+    ) -> Array:
+        """A kernel for `cumsum`."""
+
+
+class RunningProductKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, axis: int) -> Array:
+        """A kernel for `running_product`."""
+
+
+class CumprodKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        dim: int,
+        exclusive: bool,
+        reverse: bool,
+    ) -> Array:
+        """A kernel for `cumprod`."""
+
+
+class RecurrenceKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        factor: Array,
+        term: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `recurrence`."""
+
+
+class LogsumexpKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+        reduce_all: bool,
+    ) -> Array:
+        """A kernel for `logsumexp`."""
+
+
+class ZerosKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        shape: tuple[int, ...],
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `zeros`."""
+
+
+class OnesKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        shape: tuple[int, ...],
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `ones`."""
+
+
+class OnesLikeKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `ones_like`."""
+
+
+class ArangeKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        start: Array,
+        end: Array,
+        step: Array,
+        *,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `arange`."""
+
+
+class EyeKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        num_rows: Number,
+        num_columns: Number,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `eye`."""
+
+
+class OneHotKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, num_classes: int) -> Array:
+        """A kernel for `one_hot`."""
+
+
+class StackKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: list[Array], *, axis: int) -> Array:
+        """A kernel for `stack`."""
+
+
+class FlattenKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        start_axis: int,
+        stop_axis: int,
+    ) -> Array:
+        """A kernel for `flatten`."""
+
+
+class FlipKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, axis: tuple[int, ...]) -> Array:
+        """A kernel for `flip`."""
+
+
+class PadKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        paddings: tuple[int, ...],
+        pad_value: Number,
+    ) -> Array:
+        """A kernel for `pad`."""
+
+
+class TrilKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, diagonal: int) -> Array:
+        """A kernel for `tril`."""
+
+
+class TriuKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, diagonal: int) -> Array:
+        """A kernel for `triu`."""
+
+
+class DiagonalKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        offset: int,
+        axis1: int,
+        axis2: int,
+    ) -> Array:
+        """A kernel for `diagonal`."""
+
+
+class DiagEmbedKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        *,
+        offset: int,
+        dim1: int,
+        dim2: int,
+    ) -> Array:
+        """A kernel for `diag_embed`."""
+
+
+class IndexSelectKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, index: Array, *, axis: int) -> Array:
+        """A kernel for `index_select`."""
+
+
+class IndexAddKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        index: Array,
+        add_value: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `index_add`."""
+
+
+class GatherKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, index: Array, *, axis: int) -> Array:
+        """A kernel for `gather`."""
+
+
+class TakeAlongAxisKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        arr: Array,
+        indices: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `take_along_axis`."""
+
+
+class EmbeddingKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        weight: Array,
+        *,
+        padding_idx: int,
+        sparse: bool,
+    ) -> Array:
+        """A kernel for `embedding`."""

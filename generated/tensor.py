@@ -806,3 +806,186 @@ class Tensor(TensorBase):
         approximation of that.
         """
         return _ops.gelu(self, approximate)
+
+    def min(self, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+        """The smallest element over some axes, or over all; NaN if one is NaN. Tied
+        elements share the gradient equally, where Paddle gives each the whole.
+        """
+        return _ops.min(self, axis, keepdim)
+
+    def any(self, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+        """Whether some element is not zero, over some axes or over all."""
+        return _ops.any(self, axis, keepdim)
+
+    def all(self, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+        """Whether no element is zero, over some axes or over all."""
+        return _ops.all(self, axis, keepdim)
+
+    def prod(
+        self,
+        axis: IntArray | None = (),
+        keepdim: bool = False,
+        reduce_all: bool = False,
+    ) -> Tensor:
+        """The product over some axes, or over all. Booleans and integers give `int64`,
+        where Paddle keeps their dtype. The gradient is exact at zeros, where
+        Paddle's is NaN.
+        """
+        return _ops.prod(self, axis, keepdim, reduce_all)
+
+    def argmax(
+        self,
+        axis: Scalar = -1,
+        keepdims: bool = False,
+        flatten: bool = False,
+        dtype: DTypeLike | None = "int64",
+    ) -> Tensor:
+        """The position of the first largest element along an axis, or with `flatten` in
+        all of x. NaN counts as the largest.
+        """
+        return _ops.argmax(self, axis, keepdims, flatten, dtype)
+
+    def cumsum(
+        self,
+        axis: Scalar = -1,
+        flatten: bool = False,
+        exclusive: bool = False,
+        reverse: bool = False,
+    ) -> Tensor:
+        """Running sums along an axis, or with `flatten` over all of x. `exclusive`
+        leaves out each element itself, and `reverse` starts from the end. Booleans
+        and integers give `int64`, where Paddle keeps their dtype.
+        """
+        return _ops.cumsum(self, axis, flatten, exclusive, reverse)
+
+    def cumsum_(
+        self,
+        axis: Scalar = -1,
+        flatten: bool = False,
+        exclusive: bool = False,
+        reverse: bool = False,
+    ) -> Tensor:
+        """`cumsum`, in place."""
+        return _ops.cumsum_(self, axis, flatten, exclusive, reverse)
+
+    def cumprod(
+        self,
+        dim: int = -1,
+        exclusive: bool = False,
+        reverse: bool = False,
+    ) -> Tensor:
+        """Running products along an axis. `exclusive` leaves out each element itself,
+        and `reverse` starts from the end. Booleans and integers give `int64`, where
+        Paddle keeps their dtype. Gradients of every order are exact at zeros.
+        """
+        return _ops.cumprod(self, dim, exclusive, reverse)
+
+    def cumprod_(
+        self,
+        dim: int = -1,
+        exclusive: bool = False,
+        reverse: bool = False,
+    ) -> Tensor:
+        """`cumprod`, in place."""
+        return _ops.cumprod_(self, dim, exclusive, reverse)
+
+    def logsumexp(
+        self,
+        axis: IntArray = (0,),
+        keepdim: bool = False,
+        reduce_all: bool = False,
+    ) -> Tensor:
+        """`log(sum(exp(x)))` over some axes, or over all, without overflow. Over no
+        elements it is minus infinity.
+        """
+        return _ops.logsumexp(self, axis, keepdim, reduce_all)
+
+    def one_hot(self, num_classes: Scalar) -> Tensor:
+        """A new last axis of `float32`, with a one at the position that x gives, from
+        zero.
+        """
+        return _ops.one_hot(self, num_classes)
+
+    def flatten(self, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
+        """A view of x with the axes from `start_axis` to `stop_axis` merged. The
+        defaults are those of Paddle's op, which merge nothing; `flatten(x, 0, -1)`
+        gives a vector.
+        """
+        return _ops.flatten(self, start_axis, stop_axis)
+
+    def flatten_(self, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
+        """`flatten`, in place."""
+        return _ops.flatten_(self, start_axis, stop_axis)
+
+    def flip(self, axis: IntArray | None) -> Tensor:
+        """A copy of x with the order reversed along each of the given axes."""
+        return _ops.flip(self, axis)
+
+    def pad(self, paddings: IntArray, pad_value: Scalar = 0) -> Tensor:
+        """x with `pad_value` around it. `paddings` holds the amounts before and after
+        the first axis, then the second, and so on for every axis.
+        """
+        return _ops.pad(self, paddings, pad_value)
+
+    def tril(self, diagonal: int = 0) -> Tensor:
+        """x with zeros above a diagonal of its last two axes. Positive diagonals lie
+        higher.
+        """
+        return _ops.tril(self, diagonal)
+
+    def tril_(self, diagonal: int = 0) -> Tensor:
+        """`tril`, in place."""
+        return _ops.tril_(self, diagonal)
+
+    def triu(self, diagonal: int = 0) -> Tensor:
+        """x with zeros below a diagonal of its last two axes. Positive diagonals lie
+        higher.
+        """
+        return _ops.triu(self, diagonal)
+
+    def triu_(self, diagonal: int = 0) -> Tensor:
+        """`triu`, in place."""
+        return _ops.triu_(self, diagonal)
+
+    def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+        """A copy of the elements whose position on `axis2` is `offset` more than on
+        `axis1`, as a last axis that replaces those two.
+        """
+        return _ops.diagonal(self, offset, axis1, axis2)
+
+    def diag_embed(self, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+        """Square matrices, on the axes `dim1` and `dim2` of the result, with the last
+        axis of the input on the diagonal `offset` and zeros elsewhere. Unlike
+        Paddle's op, it has a gradient.
+        """
+        return _ops.diag_embed(self, offset, dim1, dim2)
+
+    def index_select(self, index: Operand, axis: int = 0) -> Tensor:
+        """The slices of x at `index` along an axis. The axes of `index` take the place
+        of that one; Paddle accepts only a vector. A negative index counts from the
+        end.
+        """
+        return _ops.index_select(self, index, axis)
+
+    def index_add(self, index: Operand, add_value: Operand, axis: int = 0) -> Tensor:
+        """A copy of x with `add_value` added to the slices that `index_select` would
+        read.
+        """
+        return _ops.index_add(self, index, add_value, axis)
+
+    def index_add_(self, index: Operand, add_value: Operand, axis: int = 0) -> Tensor:
+        """`index_add`, in place."""
+        return _ops.index_add_(self, index, add_value, axis)
+
+    def gather(self, index: Operand, axis: Scalar = 0) -> Tensor:
+        """`index_select` for one index, a vector, or a column, which counts as a
+        vector.
+        """
+        return _ops.gather(self, index, axis)
+
+    def take_along_axis(self, indices: Operand, axis: int) -> Tensor:
+        """For each element of `indices`, the element of `arr` at the same position,
+        except on `axis`, where the index says. Nothing broadcasts: on the other axes
+        `indices` is at most as long as `arr`. A negative index counts from the end.
+        """
+        return _ops.take_along_axis(self, indices, axis)

@@ -7,9 +7,15 @@ import math
 
 from opwright.generated import ops as _ops
 from opwright.runtime import support as _rt
+from opwright.runtime.rules.gathering import grid as _rules_grid
 from opwright.runtime.rules.indexing import position as _rules_position
 from opwright.runtime.rules.numbers import conjugate as _rules_conjugate
 from opwright.runtime.rules.numbers import zeros as _rules_zeros
+from opwright.runtime.rules.padding import interior as _rules_interior
+from opwright.runtime.rules.reductions import last as _rules_last
+from opwright.runtime.rules.reductions import shared_by_ties as _rules_shared_by_ties
+from opwright.runtime.rules.scans import carried_back as _rules_carried_back
+from opwright.runtime.rules.scans import delayed as _rules_delayed
 from opwright.runtime.rules.shape import as_rows as _rules_as_rows
 from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import inverse as _rules_inverse
@@ -548,3 +554,144 @@ def erfc_grad_formula(x: Value, out_grad: Value) -> Value:
 
 def sigmoid_grad_formula(x: Value, out: Value, out_grad: Value) -> Value:
     return out_grad * _rules_conjugate(out * _ops.sigmoid(-x))
+
+
+def min_grad_formula(
+    x: Value,
+    out: Value,
+    out_grad: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+) -> Value:
+    return _rules_shared_by_ties(
+        x, out, out_grad, range(x.ndim) if reduce_all else axis
+    )
+
+
+def product_grad_formula(x: Value, out_grad: Value, axis: Value) -> Value:
+    order, rows = _rules_last(x.shape, axis)
+    moved = _ops.transpose(x.to(dtype=_rt.widened(x.dtype)), order)
+    before = _ops.cumprod(_ops.reshape(moved, rows), -1, True)
+    after = _ops.cumprod(_ops.reshape(moved, rows), -1, True, True)
+    others = _ops.transpose(
+        _ops.reshape(before * after, moved.shape), _rules_inverse(order)
+    )
+    return _ops.reshape(
+        out_grad, _rules_reduced(x.shape, axis, True)
+    ) * _rules_conjugate(others)
+
+
+def running_sum_grad_formula(x: Value, out_grad: Value, axis: Value) -> Value:
+    return _ops.cumsum(out_grad, axis, reverse=True)
+
+
+def running_product_grad_formula(x: Value, out_grad: Value, axis: Value) -> Value:
+    factors = _rules_conjugate(x.to(dtype=_rt.widened(x.dtype)))
+    return _ops.cumprod(factors, axis, True) * _rules_carried_back(
+        factors, out_grad, axis
+    )
+
+
+def recurrence_grad_formula(
+    factor: Value,
+    term: Value,
+    out: Value,
+    out_grad: Value,
+    axis: Value,
+    _needs: Value,
+) -> Value:
+    factor_grad: Value = None
+    term_grad = _rules_carried_back(_rules_conjugate(factor), out_grad, axis)
+    if _needs[0]:
+        factor_grad = term_grad * _rules_conjugate(_rules_delayed(out, axis, 0))
+    return factor_grad, term_grad
+
+
+def stack_grad_formula(x: Value, out_grad: Value, axis: Value) -> Value:
+    return [_ops.select(out_grad, axis, at) for at in range(len(x))]
+
+
+def flatten_grad_formula(x: Value, out_grad: Value) -> Value:
+    return _ops.reshape(out_grad, x.shape)
+
+
+def flip_grad_formula(out_grad: Value, axis: Value) -> Value:
+    return _ops.flip(out_grad, axis)
+
+
+def pad_grad_formula(
+    x: Value,
+    out_grad: Value,
+    paddings: Value,
+    pad_value: Value,
+) -> Value:
+    return _ops.strided_slice(out_grad, *_rules_interior(x.shape, paddings))
+
+
+def tril_grad_formula(out_grad: Value, diagonal: Value) -> Value:
+    return _ops.tril(out_grad, diagonal)
+
+
+def triu_grad_formula(out_grad: Value, diagonal: Value) -> Value:
+    return _ops.triu(out_grad, diagonal)
+
+
+def diag_embed_grad_formula(
+    input: Value,
+    out_grad: Value,
+    offset: Value,
+    dim1: Value,
+    dim2: Value,
+) -> Value:
+    return _ops.diagonal(out_grad, offset, dim1, dim2)
+
+
+def index_select_grad_formula(
+    x: Value,
+    index: Value,
+    out_grad: Value,
+    axis: Value,
+) -> Value:
+    return _ops.index_add(_rules_zeros(x.shape, out_grad), index, out_grad, axis)
+
+
+def gather_grad_formula(x: Value, index: Value, out_grad: Value, axis: Value) -> Value:
+    return _ops.index_add(
+        _rules_zeros(x.shape, out_grad),
+        _ops.reshape(index, index.shape[:1]),
+        out_grad,
+        axis,
+    )
+
+
+def take_along_axis_grad_formula(
+    arr: Value,
+    indices: Value,
+    out_grad: Value,
+    axis: Value,
+) -> Value:
+    return _ops.reshape(
+        _ops.index_put(
+            _rules_zeros(arr.shape or (1,), out_grad),
+            _rules_grid(indices, axis),
+            out_grad,
+            True,
+        ),
+        arr.shape,
+    )
+
+
+def embedding_grad_formula(
+    x: Value,
+    weight: Value,
+    out_grad: Value,
+    padding_idx: Value,
+    sparse: Value,
+) -> Value:
+    total = _ops.index_put(_rules_zeros(weight.shape, out_grad), [x], out_grad, True)
+    return (
+        total
+        if padding_idx == -1
+        else _ops.slice_scatter(total, 0, 0, padding_idx, padding_idx + 1, 1)
+    )

@@ -484,3 +484,131 @@ class SigmoidGradShape(_rt.ShapeRule):
 
 class SigmoidGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
+
+
+class MinGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class MinGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ProductGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ProductGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class RunningSumGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class RunningSumGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class RunningProductGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class RunningProductGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class RecurrenceGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class RecurrenceGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class StackGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class StackGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class FlattenGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class FlattenGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class FlipGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class FlipGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class PadGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class PadGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class TrilGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class TrilGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class TriuGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class TriuGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class DiagEmbedGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class DiagEmbedGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class IndexSelectGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class IndexSelectGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class GatherGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class GatherGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class TakeAlongAxisGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class TakeAlongAxisGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class EmbeddingGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class EmbeddingGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""

@@ -80,6 +80,22 @@ __all__ = [
     "erf_grad",
     "erfc_grad",
     "sigmoid_grad",
+    "min_grad",
+    "product_grad",
+    "running_sum_grad",
+    "running_product_grad",
+    "recurrence_grad",
+    "stack_grad",
+    "flatten_grad",
+    "flip_grad",
+    "pad_grad",
+    "tril_grad",
+    "triu_grad",
+    "diag_embed_grad",
+    "index_select_grad",
+    "gather_grad",
+    "take_along_axis_grad",
+    "embedding_grad",
 ]
 
 
@@ -970,3 +986,300 @@ def sigmoid_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     return _call(_op, x, out, out_grad)
+
+
+def min_grad(
+    x: Operand,
+    out: Operand,
+    out_grad: Operand,
+    axis: IntArray | None = (),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+) -> Tensor:
+    """The gradient of `min`."""
+    _op = _defs.min_grad
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(out, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, out, out_grad = _operands(_op, x, out, out_grad)
+    try:
+        if not ((x._node or out._node or out_grad._node) and _recording()):
+            _plan = _op.plans[
+                x._key,
+                out._key,
+                out_grad._key,
+                _frozen(axis),
+                keepdim,
+                reduce_all,
+            ]
+            _data = _plan.kernel(x._data, out._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, out, out_grad, axis, keepdim, reduce_all)
+
+
+def product_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> Tensor:
+    """The gradient of `product`."""
+    _op = _defs.product_grad
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_op, x, out_grad)
+    try:
+        if not ((x._node or out_grad._node) and _recording()):
+            _plan = _op.plans[x._key, out_grad._key, _frozen(axis)]
+            _data = _plan.kernel(x._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, out_grad, axis)
+
+
+def running_sum_grad(x: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
+    """The gradient of `running_sum`."""
+    _op = _defs.running_sum_grad
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_op, x, out_grad)
+    try:
+        if not ((x._node or out_grad._node) and _recording()):
+            _plan = _op.plans[x._key, out_grad._key, axis]
+            _data = _plan.kernel(x._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, out_grad, axis)
+
+
+def running_product_grad(x: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
+    """The gradient of `running_product`."""
+    _op = _defs.running_product_grad
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_op, x, out_grad)
+    try:
+        if not ((x._node or out_grad._node) and _recording()):
+            _plan = _op.plans[x._key, out_grad._key, axis]
+            _data = _plan.kernel(x._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, out_grad, axis)
+
+
+def recurrence_grad(
+    factor: Operand,
+    term: Operand,
+    out: Operand,
+    out_grad: Operand,
+    axis: int = -1,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `recurrence`."""
+    return _call(_defs.recurrence_grad, factor, term, out, out_grad, axis)
+
+
+def stack_grad(x: Sequence[Operand], out_grad: Operand, axis: int) -> list[Tensor]:
+    """The gradient of `stack`."""
+    return _call(_defs.stack_grad, x, out_grad, axis)
+
+
+def flatten_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `flatten`."""
+    _op = _defs.flatten_grad
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_op, x, out_grad)
+    try:
+        if not ((x._node or out_grad._node) and _recording()):
+            _plan = _op.plans[x._key, out_grad._key]
+            _data = _plan.kernel(x._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, out_grad)
+
+
+def flip_grad(out_grad: Operand, axis: IntArray) -> Tensor:
+    """The gradient of `flip`."""
+    _op = _defs.flip_grad
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_op, out_grad)
+    try:
+        if not (out_grad._node and _recording()):
+            _plan = _op.plans[out_grad._key, _frozen(axis)]
+            _data = _plan.kernel(out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, out_grad, axis)
+
+
+def pad_grad(
+    x: Operand,
+    out_grad: Operand,
+    paddings: IntArray,
+    pad_value: Scalar,
+) -> Tensor:
+    """The gradient of `pad`."""
+    _op = _defs.pad_grad
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_op, x, out_grad)
+    try:
+        if not ((x._node or out_grad._node) and _recording()):
+            _plan = _op.plans[
+                x._key,
+                out_grad._key,
+                _frozen(paddings),
+                _exact(pad_value),
+            ]
+            _data = _plan.kernel(x._data, out_grad._data, pad_value)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, out_grad, paddings, pad_value)
+
+
+def tril_grad(out_grad: Operand, diagonal: int) -> Tensor:
+    """The gradient of `tril`."""
+    _op = _defs.tril_grad
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_op, out_grad)
+    try:
+        if not (out_grad._node and _recording()):
+            _plan = _op.plans[out_grad._key, diagonal]
+            _data = _plan.kernel(out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, out_grad, diagonal)
+
+
+def triu_grad(out_grad: Operand, diagonal: int) -> Tensor:
+    """The gradient of `triu`."""
+    _op = _defs.triu_grad
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_op, out_grad)
+    try:
+        if not (out_grad._node and _recording()):
+            _plan = _op.plans[out_grad._key, diagonal]
+            _data = _plan.kernel(out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, out_grad, diagonal)
+
+
+def diag_embed_grad(
+    input: Operand,
+    out_grad: Operand,
+    offset: int = 0,
+    dim1: int = -2,
+    dim2: int = -1,
+) -> Tensor:
+    """The gradient of `diag_embed`."""
+    _op = _defs.diag_embed_grad
+    if not isinstance(input, Tensor) or not isinstance(out_grad, Tensor):
+        input, out_grad = _pair(_op, input, out_grad)
+    try:
+        if not ((input._node or out_grad._node) and _recording()):
+            _plan = _op.plans[input._key, out_grad._key, offset, dim1, dim2]
+            _data = _plan.kernel(input._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, input, out_grad, offset, dim1, dim2)
+
+
+def index_select_grad(
+    x: Operand,
+    index: Operand,
+    out_grad: Operand,
+    axis: int,
+) -> Tensor:
+    """The gradient of `index_select`."""
+    _op = _defs.index_select_grad
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(index, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, index, out_grad = _operands(_op, x, index, out_grad)
+    try:
+        if not ((x._node or index._node or out_grad._node) and _recording()):
+            _plan = _op.plans[x._key, index._key, out_grad._key, axis]
+            _data = _plan.kernel(x._data, index._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, index, out_grad, axis)
+
+
+def gather_grad(
+    x: Operand,
+    index: Operand,
+    out_grad: Operand,
+    axis: Scalar = 0,
+) -> Tensor:
+    """The gradient of `gather`."""
+    _op = _defs.gather_grad
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(index, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, index, out_grad = _operands(_op, x, index, out_grad)
+    try:
+        if not ((x._node or index._node or out_grad._node) and _recording()):
+            _plan = _op.plans[x._key, index._key, out_grad._key, axis]
+            _data = _plan.kernel(x._data, index._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, index, out_grad, axis)
+
+
+def take_along_axis_grad(
+    arr: Operand,
+    indices: Operand,
+    out_grad: Operand,
+    axis: int,
+) -> Tensor:
+    """The gradient of `take_along_axis`."""
+    _op = _defs.take_along_axis_grad
+    if (
+        not isinstance(arr, Tensor)
+        or not isinstance(indices, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        arr, indices, out_grad = _operands(_op, arr, indices, out_grad)
+    try:
+        if not ((arr._node or indices._node or out_grad._node) and _recording()):
+            _plan = _op.plans[arr._key, indices._key, out_grad._key, axis]
+            _data = _plan.kernel(arr._data, indices._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, arr, indices, out_grad, axis)
+
+
+def embedding_grad(
+    x: Operand,
+    weight: Operand,
+    out_grad: Operand,
+    padding_idx: int = -1,
+    sparse: bool = False,
+) -> Tensor:
+    """The gradient of `embedding`."""
+    _op = _defs.embedding_grad
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(weight, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, weight, out_grad = _operands(_op, x, weight, out_grad)
+    try:
+        if not ((x._node or weight._node or out_grad._node) and _recording()):
+            _plan = _op.plans[x._key, weight._key, out_grad._key, padding_idx, sparse]
+            _data = _plan.kernel(x._data, weight._data, out_grad._data)
+            return _wrap(_data, _plan.meta)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    return _call(_op, x, weight, out_grad, padding_idx, sparse)

@@ -553,3 +553,186 @@ class ErfcGradKernel(Protocol):
 class SigmoidGradKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, out: Array, out_grad: Array) -> Array:
         """A kernel for `sigmoid_grad`."""
+
+
+class MinGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out: Array,
+        out_grad: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+        reduce_all: bool,
+    ) -> Array:
+        """A kernel for `min_grad`."""
+
+
+class ProductGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        axis: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `product_grad`."""
+
+
+class RunningSumGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `running_sum_grad`."""
+
+
+class RunningProductGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `running_product_grad`."""
+
+
+class RecurrenceGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        factor: Array,
+        term: Array,
+        out: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> tuple[Array, Array]:
+        """A kernel for `recurrence_grad`."""
+
+
+class StackGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: list[Array],
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> list[Array]:
+        """A kernel for `stack_grad`."""
+
+
+class FlattenGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `flatten_grad`."""
+
+
+class FlipGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        out_grad: Array,
+        *,
+        axis: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `flip_grad`."""
+
+
+class PadGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        paddings: tuple[int, ...],
+        pad_value: Number,
+    ) -> Array:
+        """A kernel for `pad_grad`."""
+
+
+class TrilGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array, *, diagonal: int) -> Array:
+        """A kernel for `tril_grad`."""
+
+
+class TriuGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array, *, diagonal: int) -> Array:
+        """A kernel for `triu_grad`."""
+
+
+class DiagEmbedGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        out_grad: Array,
+        *,
+        offset: int,
+        dim1: int,
+        dim2: int,
+    ) -> Array:
+        """A kernel for `diag_embed_grad`."""
+
+
+class IndexSelectGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        index: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `index_select_grad`."""
+
+
+class GatherGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        index: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `gather_grad`."""
+
+
+class TakeAlongAxisGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        arr: Array,
+        indices: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `take_along_axis_grad`."""
+
+
+class EmbeddingGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        weight: Array,
+        out_grad: Array,
+        *,
+        padding_idx: int,
+        sparse: bool,
+    ) -> Array:
+        """A kernel for `embedding_grad`."""

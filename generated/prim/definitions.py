@@ -846,3 +846,93 @@ shift_right_p = Op(
     elementwise=True,
     twin_of="bitwise_right_shift",
 )
+
+min_p = Op(
+    _here,
+    "min_p",
+    doc="The strict twin of `min`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe smallest element over some axes, or over all; NaN if one is NaN. Tied elements share the gradient equally, where Paddle gives each the whole.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "IntArray", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.MinPShape,
+    dtype=_inference.MinPDtype,
+    has_formula=True,
+    twin_of="min",
+)
+
+prod_p = Op(
+    _here,
+    "prod_p",
+    doc="The strict twin of `product`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe product over some axes, or over all. Booleans and integers give `int64`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "IntArray", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.ProdPShape,
+    dtype=_inference.ProdPDtype,
+    has_formula=True,
+    twin_of="product",
+)
+
+argmax_p = Op(
+    _here,
+    "argmax_p",
+    doc="The strict twin of `first_max`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe position along an axis of the first NaN, or else of the first largest element.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    shape=_inference.ArgmaxPShape,
+    dtype=_inference.ArgmaxPDtype,
+    has_formula=True,
+    twin_of="first_max",
+)
+
+cumsum_p = Op(
+    _here,
+    "cumsum_p",
+    doc="The strict twin of `running_sum`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe sum of each element and those before it. Booleans and integers give `int64`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    shape=_inference.CumsumPShape,
+    dtype=_inference.CumsumPDtype,
+    has_formula=True,
+    twin_of="running_sum",
+)
+
+cumprod_p = Op(
+    _here,
+    "cumprod_p",
+    doc="The strict twin of `running_product`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe product of each element and those before it. Booleans and integers give `int64`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    shape=_inference.CumprodPShape,
+    dtype=_inference.CumprodPDtype,
+    has_formula=True,
+    twin_of="running_product",
+)
+
+recurrence_p = Op(
+    _here,
+    "recurrence_p",
+    doc="The strict twin of `recurrence`: it neither broadcasts nor promotes, and exists only in programs.\n\n`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] = term[0]`. Its gradient is a recurrence too, which lets scans be differentiated without dividing.",
+    spec_file="structure.yaml",
+    inputs=(Input("factor"), Input("term")),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "term")),),
+    outputs=(Output("out"),),
+    shape=_inference.RecurrencePShape,
+    dtype=_inference.RecurrencePDtype,
+    has_formula=True,
+    twin_of="recurrence",
+)

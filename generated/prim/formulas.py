@@ -263,3 +263,27 @@ def shift_left_p_formula(x: Value, y: Value, is_arithmetic: Value) -> Value:
 
 def shift_right_p_formula(x: Value, y: Value, is_arithmetic: Value) -> Value:
     return _ops.bitwise_right_shift(x, y, is_arithmetic=is_arithmetic)
+
+
+def min_p_formula(x: Value, axis: Value, keepdim: Value) -> Value:
+    return _ops.min(x, axis=axis, keepdim=keepdim)
+
+
+def prod_p_formula(x: Value, axis: Value, keepdim: Value) -> Value:
+    return _ops.product(x, axis=axis, keepdim=keepdim)
+
+
+def argmax_p_formula(x: Value, axis: Value) -> Value:
+    return _ops.first_max(x, axis=axis)
+
+
+def cumsum_p_formula(x: Value, axis: Value) -> Value:
+    return _ops.running_sum(x, axis=axis)
+
+
+def cumprod_p_formula(x: Value, axis: Value) -> Value:
+    return _ops.running_product(x, axis=axis)
+
+
+def recurrence_p_formula(factor: Value, term: Value, axis: Value) -> Value:
+    return _ops.recurrence(factor, term, axis=axis)

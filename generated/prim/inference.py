@@ -7,6 +7,7 @@ from opwright.runtime import support as _rt
 from opwright.runtime.rules.indexing import picked as _rules_picked
 from opwright.runtime.rules.indexing import scattered as _rules_scattered
 from opwright.runtime.rules.indexing import sliced as _rules_sliced
+from opwright.runtime.rules.reductions import length as _rules_length
 from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import joined as _rules_joined
 from opwright.runtime.rules.shape import multiplied as _rules_multiplied
@@ -1316,3 +1317,131 @@ class ShiftRightPDtype(_rt.DtypeRule):
     @staticmethod
     def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
         return (_rt.promote(x.dtype, y.dtype),)
+
+
+class MinPShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
+
+    @staticmethod
+    def check(x: Value, axis: Value, keepdim: Value) -> None:
+        _rt.check(_rules_count(x.shape, axis) > 0, "rules.count(x.shape, axis) > 0")
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+
+
+class MinPDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return (x.dtype,)
+
+
+class ProdPShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+
+
+class ProdPDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class ArgmaxPShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, [axis], False)]"""
+
+    @staticmethod
+    def check(x: Value, axis: Value) -> None:
+        _rt.check(_rules_length(x.shape, axis) > 0, "rules.length(x.shape, axis) > 0")
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return ((*_rules_reduced(x.shape, [axis], False),),)
+
+
+class ArgmaxPDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class CumsumPShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        _sizes = _rt.match(CumsumPShape.pattern, x, strict=True)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class CumsumPDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class CumprodPShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        _sizes = _rt.match(CumprodPShape.pattern, x, strict=True)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class CumprodPDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class RecurrencePShape(_rt.ShapeRule):
+    """factor[*sizes], term[*sizes] -> out[*sizes]"""
+
+    pattern = {"factor": ("*sizes",), "term": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(factor: Value, term: Value, axis: Value) -> Values:
+        _sizes = _rt.match(RecurrencePShape.pattern, factor, term, strict=True)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class RecurrencePDtype(_rt.DtypeRule):
+    """promote(factor, term)"""
+
+    accepts = ("float", "complex")
+    common = ("factor", "term")
+
+    @staticmethod
+    def infer(factor: Value, term: Value, axis: Value) -> Values:
+        return (_rt.promote(factor.dtype, term.dtype),)

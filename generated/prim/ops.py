@@ -68,6 +68,12 @@ __all__ = [
     "erfc_p",
     "shift_left_p",
     "shift_right_p",
+    "min_p",
+    "prod_p",
+    "argmax_p",
+    "cumsum_p",
+    "cumprod_p",
+    "recurrence_p",
 ]
 
 
@@ -636,3 +642,62 @@ def shift_right_p(x: Operand, y: Operand, is_arithmetic: bool = True) -> Tensor:
     as the width.
     """
     return _call(_defs.shift_right_p, x, y, is_arithmetic)
+
+
+def min_p(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """The strict twin of `min`: it neither broadcasts nor promotes, and exists only in
+    programs.
+
+    The smallest element over some axes, or over all; NaN if one is NaN. Tied
+    elements share the gradient equally, where Paddle gives each the whole.
+    """
+    return _call(_defs.min_p, x, axis, keepdim)
+
+
+def prod_p(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """The strict twin of `product`: it neither broadcasts nor promotes, and exists only
+    in programs.
+
+    The product over some axes, or over all. Booleans and integers give `int64`.
+    """
+    return _call(_defs.prod_p, x, axis, keepdim)
+
+
+def argmax_p(x: Operand, axis: int = -1) -> Tensor:
+    """The strict twin of `first_max`: it neither broadcasts nor promotes, and exists
+    only in programs.
+
+    The position along an axis of the first NaN, or else of the first largest
+    element.
+    """
+    return _call(_defs.argmax_p, x, axis)
+
+
+def cumsum_p(x: Operand, axis: int = -1) -> Tensor:
+    """The strict twin of `running_sum`: it neither broadcasts nor promotes, and exists
+    only in programs.
+
+    The sum of each element and those before it. Booleans and integers give `int64`.
+    """
+    return _call(_defs.cumsum_p, x, axis)
+
+
+def cumprod_p(x: Operand, axis: int = -1) -> Tensor:
+    """The strict twin of `running_product`: it neither broadcasts nor promotes, and
+    exists only in programs.
+
+    The product of each element and those before it. Booleans and integers give
+    `int64`.
+    """
+    return _call(_defs.cumprod_p, x, axis)
+
+
+def recurrence_p(factor: Operand, term: Operand, axis: int = -1) -> Tensor:
+    """The strict twin of `recurrence`: it neither broadcasts nor promotes, and exists
+    only in programs.
+
+    `out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] =
+    term[0]`. Its gradient is a recurrence too, which lets scans be differentiated
+    without dividing.
+    """
+    return _call(_defs.recurrence_p, factor, term, axis)

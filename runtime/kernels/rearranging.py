@@ -1,0 +1,34 @@
+"""Kernels for diagonals and triangles."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from opwright.runtime.core.backends import Array, ArrayModule
+from opwright.runtime.core.meta import Shape, TensorMeta
+from opwright.runtime.rules.shape import inverse
+
+
+def lower_triangle(xp: ArrayModule, shape: Shape, diagonal: int) -> Array:
+    """A mask whose rows overlap in memory, so that a plan can afford to keep it."""
+    rows, columns = shape[-2:]
+    line = xp.arange(1 - rows, columns + 1) <= diagonal
+    return xp.lib.stride_tricks.as_strided(line, (rows, columns), (1, 1))[::-1]
+
+
+def embedder(
+    xp: ArrayModule, x: TensorMeta, offset: int, order: list[int]
+) -> Callable[[Array], Array]:
+    """`diag_embed`, where `order` would put the matrices of its result last."""
+    *batch, count = x.shape
+    side, axes = count + abs(offset), inverse(order)
+    start = offset if offset >= 0 else -offset * side
+    key = ..., slice(start, start + count * (side + 1), side + 1)
+    flat, square = (*batch, side * side), (*batch, side, side)
+
+    def embed(array: Array) -> Array:
+        out = xp.zeros(flat, x.dtype)
+        out[key] = array
+        return out.reshape(square).transpose(axes)
+
+    return embed
