@@ -124,6 +124,7 @@ def definition(op: Op, class_name: str) -> Definition:
         ("primitive=", spec.primitive and spec.primitive.text),
         ("twin_of=", op.twin_of),
         ("select=", op.select),
+        ("mappers=", () if op.twin_of else spec.mapper),
     ):
         if value:
             fields.append(literal(value, name))

@@ -203,6 +203,7 @@ class OpSpec:
     elementwise: bool = False
     random: bool = False
     primitive: Name | None = None
+    mapper: tuple[tuple[str, str], ...] = ()  # a target, and an expression in its terms
     method: tuple[Name, ...] | None = None
     operator: Name | None = None
     reference: Expression | None = None

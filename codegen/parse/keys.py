@@ -159,6 +159,9 @@ ENTRY: Final = {
     "elementwise": Key(values.flag, "Each result depends only on its own position."),
     "random": Key(values.flag, "Each run draws afresh."),
     "primitive": Key(values.name, "The name of the op's strict twin, such as `div_p`."),
+    "mapper": Key(
+        values.mappers, "The op in the terms of each target: `loops: add(x, y)`."
+    ),
     "method": Key(values.methods, "Names of `Tensor` methods, or false for none."),
     "operator": Key(values.word, "The `Tensor` operator: `add` for `+`, and so on."),
     "reference": Key(values.expression, "A definition in `np`, `scipy` or `mpmath`."),

@@ -255,6 +255,13 @@ def enums(node: Node, report: Report) -> tuple[tuple[Name, tuple[str, ...]], ...
     return tuple((name(key, report), choices(v)) for key, v in pairs(node, report))
 
 
+def mappers(node: Node, report: Report) -> tuple[tuple[str, str], ...]:
+    return tuple(
+        (name(target, report).text, expression(line, report).text)
+        for target, line in pairs(node, report)
+    )
+
+
 def methods(node: Node, report: Report) -> tuple[Name, ...] | None:
     if isinstance(node, Span) and node.text.lower() in _FLAGS:
         return None if flag(node, report) else ()

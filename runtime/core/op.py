@@ -78,6 +78,7 @@ class Op:
         primitive: str | None = None,
         twin_of: str | None = None,
         select: tuple[tuple[str, tuple[str, ...]], ...] = (),
+        mappers: tuple[tuple[str, str], ...] = (),
     ) -> None:
         self.namespace = namespace
         self.name = name
@@ -107,6 +108,7 @@ class Op:
         self.primitive = primitive  # its strict twin
         self.twin_of = twin_of  # for a primitive, the op that it is the twin of
         self.select = dict(select)  # the arguments that pick the kernel
+        self.mappers = dict(mappers)  # by target, the op in that target's terms
         self.per_call = tuple([at for at, attr in enumerate(attrs) if attr.per_call])
         self.plans: dict[Any, Plan] = {}
         namespace.ops[name] = self

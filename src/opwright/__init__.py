@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from opwright.runtime.core.errors import OpError as OpError
     from opwright.runtime.core.errors import ShapeError as ShapeError
     from opwright.runtime.core.errors import TraceError as TraceError
+    from opwright.runtime.core.mappers import register_mapper as register_mapper
     from opwright.runtime.core.meta import TensorMeta as TensorMeta
     from opwright.runtime.core.registry import register_kernel as register_kernel
     from opwright.runtime.core.tape import enable_grad as enable_grad
@@ -41,6 +42,7 @@ else:
         "runtime.core.creation": "asarray from_dlpack tensor",
         "runtime.core.errors": "ArgumentError DeviceError DTypeError GradientError "
         "IndexingError KernelError OpError ShapeError TraceError",
+        "runtime.core.mappers": "register_mapper",
         "runtime.core.meta": "TensorMeta",
         "runtime.core.registry": "register_kernel",
         "runtime.core.tape": "enable_grad no_grad",
