@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 import json
 import keyword
+import os
 import re
 import sys
 from pathlib import Path
@@ -16,6 +18,9 @@ from opwright.codegen.model.resolved import Callee, Interface, Library
 from opwright.codegen.parse.entries import parse_files
 
 STANDARD = "opwright"
+SETTINGS = "pyproject.toml"
+_USUAL_SPECS = ("ops.yaml", "backward.yaml")
+_SUBPACKAGE = re.compile(r"\w+(\.\w+)*")
 _FUNCTION = re.compile(r"^(?:def ([A-Za-z]\w*)\s*\(|([A-Za-z]\w*) = )", re.M)
 
 
@@ -23,61 +28,91 @@ class UsageError(Exception):
     """The command line or the settings are wrong."""
 
 
+class NoSettings(UsageError):
+    """A pyproject.toml says nothing of Opwright."""
+
+
 class Project(NamedTuple):
+    """The fields are the settings of `[tool.opwright]`."""
+
     specs: tuple[Path, ...]
     out: Path  # the package's folder, whose name is the library's
     imports: tuple[str, ...] = (STANDARD,)
     kernels: str = "kernels"  # subpackages with the hand-written code
     rules: str = "rules"
     references: str = "references"
+    templates: Path | None = None
+    targets: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
+    backend: str | None = None  # set in a package of kernels for imported ops
 
     @property
     def name(self) -> str:
-        return self.out.absolute().name
+        return os.path.basename(os.path.abspath(self.out))
+
+    def folder_of(self, package: str) -> Path:
+        return self.out.joinpath(*package.split("."))
 
 
 def from_arguments(specs: list[Path], out: Path | None) -> Project:
     """The project that a command line names, or else the one in pyproject.toml."""
-    project = Project(tuple(specs), Path("library")) if specs else _from_settings()
-    project = project._replace(out=out or project.out)
-    name = project.name
-    if not (name.isascii() and name.isidentifier()) or keyword.iskeyword(name):
-        raise UsageError(
-            f"{name!r} cannot name a package; choose another output folder"
-        )
-    if name in project.imports or name in sys.stdlib_module_names:
-        raise UsageError(
-            f"the package name {name} is taken; choose another output folder"
-        )
-    return project
-
-
-def _from_settings() -> Project:
-    import tomllib  # not needed where the command line names the specs
-
-    here = Path.cwd()
-    for depth, folder in enumerate((here, *here.parents)):
-        if (folder / "pyproject.toml").is_file():
-            root = Path(*[".."] * depth)
-            break
+    if specs:
+        project = Project(tuple(specs), Path("library"))
+    elif path := nearest_settings():
+        project = from_settings(path)
     else:
         raise UsageError(
             "name the spec files, or run this in a folder with a pyproject.toml"
         )
-    path = root / "pyproject.toml"
+    project = project._replace(out=out or project.out)
+    check_name(project.name, project.imports)
+    return project
+
+
+def check_name(name: str, imports: tuple[str, ...] = (STANDARD,)) -> None:
+    if not (name.isascii() and name.isidentifier()) or keyword.iskeyword(name):
+        raise UsageError(f"{name!r} cannot name a package; choose another folder")
+    if name in imports or name in sys.stdlib_module_names:
+        raise UsageError(f"the package name {name} is taken; choose another folder")
+
+
+def nearest_settings() -> Path | None:
+    """The pyproject.toml in or above this folder, as a relative path."""
+    for depth in range(len(Path.cwd().parts)):
+        if (path := Path(*[".."] * depth, SETTINGS)).is_file():
+            return path
+    return None
+
+
+def from_settings(path: Path) -> Project:
+    settings, root = _read_settings(path), path.parent
+    if "out" not in settings:
+        raise UsageError(
+            f'{path}: [tool.opwright] needs `out = "folder/of/the/package"`'
+        )
+    patterns = settings.get("specs", () if "backend" in settings else _USUAL_SPECS)
+    settings["specs"] = tuple(p for each in patterns for p in _expand(root, each))
+    for key in settings.keys() & {"out", "templates"}:
+        settings[key] = root / settings[key]
+    return Project(**settings)
+
+
+def _read_settings(path: Path) -> dict[str, Any]:
+    import tomllib  # not needed where the command line names the specs
+
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
+        tools = tomllib.loads(path.read_text(encoding="utf-8-sig")).get("tool")
+    except (OSError, ValueError) as error:
         raise UsageError(f"{path}: {error}") from None
-    settings = document.get("tool", {}).get("opwright")
+    settings = tools.get("opwright") if isinstance(tools, dict) else None
     if not isinstance(settings, dict):
-        raise UsageError(f"name the spec files, or add [tool.opwright] to {path}")
+        raise NoSettings(f"name the spec files, or add [tool.opwright] to {path}")
     for key, value in settings.items():
         if key not in Project._fields:
             raise UsageError(
                 f"{path}: unknown setting {key}; {suggest(key, Project._fields)}"
             )
-        is_list = key in ("specs", "imports")
+        is_list = key in ("specs", "imports", "targets", "only")
         texts = value if is_list and isinstance(value, list) else [value]
         if is_list != isinstance(value, list) or not all(
             isinstance(t, str) for t in texts
@@ -85,19 +120,36 @@ def _from_settings() -> Project:
             raise UsageError(
                 f"{path}: {key} must be {'a list of strings' if is_list else 'a string'}"
             )
-    if "out" not in settings:
-        raise UsageError(
-            f'{path}: [tool.opwright] needs `out = "folder/of/the/package"`'
-        )
-    patterns = settings.get("specs", ["ops.yaml", "backward.yaml"])
-    specs = [path for pattern in patterns for path in _expand(root, pattern)]
-    settings["imports"] = tuple(settings.get("imports", [STANDARD]))
-    settings.update(specs=tuple(specs), out=root / settings["out"])
-    return Project(**settings)
+        if key in ("kernels", "rules", "references") and not _SUBPACKAGE.fullmatch(
+            value
+        ):
+            raise UsageError(f"{path}: {key} must name a subpackage, such as {key}")
+        settings[key] = tuple(value) if is_list else value
+    return settings
+
+
+def installed(library: str) -> Project:
+    """The project of a library that can be imported, found without importing it."""
+    folder = _package_folder(library)
+    for above in folder.parents:  # an editable install leads back to its checkout
+        with contextlib.suppress(UsageError):
+            project = from_settings(above / SETTINGS)
+            if project.out.resolve() == folder.resolve():
+                return project
+    specs = tuple(sorted(folder.glob("*.yaml"), reverse=True))
+    if not specs:
+        raise UsageError(f"{library} was installed without its specs")
+    if library == STANDARD:
+        parts = "runtime.kernels", "runtime.rules", "runtime.references"
+        return Project(specs, folder, (), *parts)
+    return Project(specs, folder)
 
 
 def _expand(root: Path, pattern: str) -> list[Path]:
-    return sorted(root.glob(pattern)) if "*" in pattern else [root / pattern]
+    if "*" not in pattern:
+        return [root / pattern]
+    anchor = Path(pattern).anchor  # `glob` takes only relative patterns
+    return sorted((root / anchor).glob(pattern.removeprefix(anchor)))
 
 
 def load(project: Project, report: Report) -> Library:
@@ -122,7 +174,7 @@ def load(project: Project, report: Report) -> Library:
 
 def _hand_written(project: Project, package: str) -> dict[str, str]:
     """The module of each function in a subpackage. The code is read, never imported."""
-    place = project.out.joinpath(*package.split("."))
+    place = project.folder_of(package)
     found: dict[str, str] = {}
     for path in [place.with_suffix(".py"), *sorted(place.rglob("*.py"))]:
         if path.is_file():
@@ -137,15 +189,20 @@ def _hand_written(project: Project, package: str) -> dict[str, str]:
     return found
 
 
-def _interface_of(library: str) -> Interface:
+def _package_folder(library: str) -> Path:
     found = importlib.util.find_spec(library) if library.isidentifier() else None
+    if found is None or found.origin is None:
+        raise UsageError(f"cannot import the library {library}; install it first")
+    return Path(found.origin).parent
+
+
+def _interface_of(library: str) -> Interface:
+    path = _package_folder(library) / "generated" / "interface.json"
     try:
-        assert found is not None and found.origin is not None
-        path = Path(found.origin).with_name("generated") / "interface.json"
         data = json.loads(path.read_bytes())
-    except (AssertionError, OSError, ValueError):
+    except (OSError, ValueError):
         raise UsageError(
-            f"cannot import the library {library}; install it, and generate it first"
+            f"cannot import the library {library}; generate it first"
         ) from None
     ops = [Callee(library, *map(_frozen, row)) for row in data["ops"]]
     methods = frozenset(data["methods"])

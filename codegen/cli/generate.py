@@ -1,4 +1,4 @@
-"""`opwright generate`."""
+"""`opwright generate`. What only some options need is loaded when they are given."""
 
 from __future__ import annotations
 
@@ -9,37 +9,103 @@ from opwright.codegen import project, writer
 from opwright.codegen.cli.lint import counted, show
 from opwright.codegen.diagnostics import Report
 from opwright.codegen.emit.render import generated_files, scaffold_files
+from opwright.codegen.model.resolved import Library
+from opwright.codegen.project import Project, UsageError
 
 
 def run(arguments: Namespace) -> int:
     if arguments.specs and not arguments.out:
-        raise project.UsageError("say where the package goes, as in --out acme")
+        raise UsageError("say where the package goes, as in --out acme")
+
+    def once(settings: Project) -> int:
+        return generate(settings, arguments.check, arguments.keep_going)
+
+    if arguments.watch:
+        from opwright.codegen.cli.watch import watch
+
+        return watch(lambda: _settings(arguments), once)
+    return once(_settings(arguments))
+
+
+def _settings(arguments: Namespace) -> Project:
     settings = project.from_arguments(arguments.specs, arguments.out)
+    templates = arguments.templates or settings.templates
+    if templates and not templates.is_dir():
+        raise UsageError(f"{templates} is no folder of templates")
+    return settings._replace(
+        templates=templates,
+        targets=(*settings.targets, *arguments.target),
+        only=tuple(arguments.only) or settings.only,
+    )
+
+
+def generate(settings: Project, check: bool = False, keep_going: bool = False) -> int:
+    if settings.backend:
+        from opwright.codegen.cli.status import backend_stubs
+
+        stubs = backend_stubs(settings)
+        summary = f"{counted(len(stubs), 'kernel')} still needed"
+        return _store(settings, {}, stubs, check, summary)
     report = Report()
     library = project.load(settings, report)
     show(report, sys.stderr)
     # An unreadable file would make all its ops look outdated, so nothing is written.
-    if None in report.faulty or (report.faulty and not arguments.keep_going):
+    if None in report.faulty or (report.faulty and not keep_going):
         print("nothing was written", file=sys.stderr)
         return 1
     for entry, reason in report.faulty.items():
         print(f"left out {entry}: {reason}", file=sys.stderr)
+    if settings.only:
+        from opwright.codegen.tools.subset import cut_down
+
+        library = cut_down(library, settings)
+    if (rendered := _render(library, settings)) is None:
+        return 1
+    entries = sum(op.twin_of is None for op in library.ops.values())
+    status = _store(settings, *rendered, check, counted(entries, "op"))
+    return 1 if report.faulty else status
+
+
+def _render(
+    library: Library, settings: Project
+) -> tuple[dict[str, str], dict[str, str]] | None:
+    """The generated files and the scaffolds, unless a user's template fails."""
     tensor_library = library.name if library.defines_tensor else project.STANDARD
-    files = generated_files(library, tensor_library)
+    if not (settings.templates or settings.targets):
+        return generated_files(library, tensor_library), scaffold_files(library)
+    from opwright.codegen.emit.custom.targets import UnknownTarget, find_targets
+    from opwright.codegen.emit.custom.templates import TemplateError, customised
+
     try:
-        changes = writer.plan_changes(settings.out, files, scaffold_files(library))
-        if arguments.check:
+        targets = find_targets(settings.targets, settings.templates)
+        return customised(library, tensor_library, settings.templates, targets)
+    except UnknownTarget as error:
+        raise UsageError(error) from None
+    except TemplateError as error:
+        print(f"{error}\nnothing was written", file=sys.stderr)
+        return None
+
+
+def _store(
+    settings: Project,
+    files: dict[str, str],
+    scaffolds: dict[str, str],
+    check: bool,
+    summary: str,
+) -> int:
+    try:
+        changes = writer.plan_changes(settings.out, files, scaffolds)
+        if check:
             sys.stdout.writelines(writer.diff(changes))
             verdict = "is stale; run `opwright generate`" if changes else "is fresh"
-            print(f"{changes.folder} {verdict}")
-            return 1 if changes or report.faulty else 0
+            print(f"{changes.folder if files else settings.out} {verdict}")
+            return 1 if changes else 0
         writer.apply_changes(changes)
     except (writer.WriteError, OSError) as error:
         print(f"opwright: cannot write {settings.out}: {error}", file=sys.stderr)
         return 1
-    entries = sum(op.twin_of is None for op in library.ops.values())
     print(
-        f"{library.name}: {counted(entries, 'op')}; {counted(len(changes.write), 'file')} "
+        f"{settings.name}: {summary}; {counted(len(changes.write), 'file')} "
         f"written, {len(changes.delete)} removed, {len(changes.scaffold)} scaffolded"
     )
-    return 1 if report.faulty else 0
+    return 0

@@ -9,6 +9,7 @@ from typing import TextIO
 
 from opwright.codegen import project
 from opwright.codegen.diagnostics import Diagnostic, Report
+from opwright.codegen.model.resolved import Library
 
 
 def run(arguments: Namespace) -> int:
@@ -25,6 +26,15 @@ def run(arguments: Namespace) -> int:
         if not report.faulty:
             print(f"{counted(len(library.ops), 'op')}, no errors")
     return 1 if report.faulty else 0
+
+
+def load_or_report(settings: project.Project) -> tuple[Library, bool]:
+    """The library, and whether it is whole. If it is not, the errors are shown."""
+    report = Report()
+    library = project.load(settings, report)
+    if report.faulty:
+        show(report, sys.stderr)
+    return library, not report.faulty
 
 
 def show(report: Report, stream: TextIO) -> None:

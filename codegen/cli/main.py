@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import gc
+import os
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -37,10 +38,37 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="leave out the entries that have errors",
     )
+    generate.add_argument(
+        "--watch", action="store_true", help="generate again after each change"
+    )
+    _takes_names(generate, "--only", "OP,...", "keep these ops and all that they need")
+    _takes_names(generate, "--target", "NAME", "also render this set of templates")
+    generate.add_argument(
+        "--templates", type=Path, metavar="DIR", help="a folder of your own templates"
+    )
+    dump = command("dump", "print the resolved model as JSON")
+    takes_specs(dump)
+    dump.add_argument(
+        "--keep-going", action="store_true", help="print it despite errors"
+    )
     lint = command("lint", "check the specs, and write nothing")
     takes_specs(lint)
     lint.add_argument("--format", choices=("text", "json", "github"), default="text")
     return parser
+
+
+def _takes_names(
+    command: argparse.ArgumentParser, option: str, metavar: str, purpose: str
+) -> None:
+    """An option that may be repeated, or given a list with commas."""
+    command.add_argument(
+        option,
+        action="extend",
+        type=lambda text: [name.strip() for name in text.split(",")],
+        default=[],
+        metavar=metavar,
+        help=purpose,
+    )
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -58,4 +86,10 @@ def main(argv: list[str] | None = None) -> int:
 def script() -> None:
     # The model is large and has no cycles; collecting would only walk it again and again.
     gc.set_threshold(1_000_000)
-    sys.exit(main())
+    try:
+        status = main()
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 1
+    sys.exit(status)

@@ -1,0 +1,7 @@
+"""`opwright status`."""
+
+from opwright.codegen.project import Project
+
+
+def backend_stubs(settings: Project) -> dict[str, str]:
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Users' templates and targets, and the documented model that they see."""
