@@ -1,7 +1,8 @@
 """Sizes that are known only by name, and conditions on them.
 
 A `Size` is a polynomial with integer coefficients. Arithmetic that leaves no name
-gives a plain `int`, so code written for sizes serves both.
+gives a plain `int`, so code written for sizes serves both. Arithmetic that leaves the
+integers gives a `Real`.
 """
 
 from __future__ import annotations
@@ -12,6 +13,8 @@ import operator
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from numbers import Integral
+from numbers import Real as RealNumber
 from typing import Any, NamedTuple, TypeAlias
 
 from opwright.runtime.core.errors import ShapeError, TraceError
@@ -39,13 +42,20 @@ _FUNCTIONS: dict[str, Callable[[Dim, Dim], Dim]] = {
     "//": operator.floordiv,
     "min": lambda a, b: smallest(a, b),
     "max": lambda a, b: largest(a, b),
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "**": operator.pow,
 }
 _RELATIONS: dict[str, Callable[[int], bool]] = {
     "==": lambda value: value == 0,
     "!=": lambda value: value != 0,
     ">=": lambda value: value >= 0,
+    ">": lambda value: value > 0,
 }
-_assumptions: ContextVar[list[Condition] | None] = ContextVar("assumed", default=None)
+_listener: ContextVar[Callable[[Condition], None] | None]
+_listener = ContextVar("listener", default=None)
 _unknowns = itertools.count()
 
 
@@ -65,16 +75,16 @@ class Size:
         return hash(self._text)
 
     def __add__(self, other: Dim) -> Dim:
-        if not isinstance(other, int | Size):
-            return NotImplemented
+        if not _is_whole(other):
+            return _real("+", self, other)
         total = dict(self.terms)
         for factors, count in _terms(other).items():
             total[factors] = total.get(factors, 0) + count
         return _simplify(total)
 
     def __mul__(self, other: Dim) -> Dim:
-        if not isinstance(other, int | Size):
-            return NotImplemented
+        if not _is_whole(other):
+            return _real("*", self, other)
         total: Terms = {}
         for (a, m), (b, n) in itertools.product(
             self.terms.items(), _terms(other).items()
@@ -96,7 +106,7 @@ class Size:
         return -self + other
 
     def __floordiv__(self, other: Dim) -> Dim:
-        return _divide(self, other) if isinstance(other, int | Size) else NotImplemented
+        return _divide(self, other) if _is_whole(other) else NotImplemented
 
     def __rfloordiv__(self, other: int) -> Dim:
         return _divide(other, self)
@@ -107,29 +117,79 @@ class Size:
     def __rmod__(self, other: int) -> Dim:
         return other - other // self * self
 
+    def __truediv__(self, other: Dim) -> Dim:
+        return _real("/", self, other)
+
+    def __rtruediv__(self, other: Dim) -> Dim:
+        return _real("/", other, self)
+
+    def __pow__(self, other: Dim) -> Dim:
+        if not _is_whole(other) or surely(other < 0) or not _is_whole(self):
+            return _real("**", self, other)
+        return math.prod([self] * operator.index(other))
+
+    def __rpow__(self, other: Dim) -> Dim:
+        if _is_whole(other) and _is_whole(self):
+            self.__index__()  # an integer, but no polynomial
+        return _real("**", other, self)
+
+    def conjugate(self) -> Dim:
+        return self
+
     def __eq__(self, other: object) -> Any:
-        return _relate(self - other, "==") if isinstance(other, int | Size) else False
+        if isinstance(other, Size) and other._text == self._text:
+            return True
+        return _relate(self - other, "==") if _is_number(other) else False
 
     def __ne__(self, other: object) -> Any:
-        return _relate(self - other, "!=") if isinstance(other, int | Size) else True
+        if isinstance(other, Size) and other._text == self._text:
+            return False
+        return _relate(self - other, "!=") if _is_number(other) else True
 
     def __ge__(self, other: Dim) -> Any:
-        return _relate(self - other, ">=")
+        return _relate(self - other, ">=") if _is_number(other) else NotImplemented
 
     def __le__(self, other: Dim) -> Any:
-        return _relate(other - self, ">=")
+        return _relate(other - self, ">=") if _is_number(other) else NotImplemented
 
     def __gt__(self, other: Dim) -> Any:
-        return self >= other + 1
+        return _relate(self - other, ">") if _is_number(other) else NotImplemented
 
     def __lt__(self, other: Dim) -> Any:
-        return self <= other - 1
+        return _relate(other - self, ">") if _is_number(other) else NotImplemented
 
     def __bool__(self) -> bool:
         return bool(self != 0)
 
     def __index__(self) -> int:
-        raise TraceError(f"the size {self} has no value until the program is called")
+        raise TraceError(
+            f"the size {self} has no value until the program is called; use operators "
+            "on it, as in n ** 0.5, or capture with a fixed size"
+        )
+
+
+class Real(Size):
+    """A float that depends on sizes. Python computes it when they are known."""
+
+    __slots__ = ("function", "left", "right")
+
+    def __init__(self, function: str, left: Dim, right: Dim) -> None:
+        self.function, self.left, self.right = function, left, right
+        self._text = f"({_grouped(left)} {function} {_grouped(right)})"
+
+    def __add__(self, other: Dim) -> Dim:
+        return _real("+", self, other)
+
+    def __mul__(self, other: Dim) -> Dim:
+        return _real("*", self, other)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __floordiv__(self, other: Dim) -> Dim:
+        return self.__index__()
+
+    __rfloordiv__ = __floordiv__
 
 
 class Condition(NamedTuple):
@@ -139,17 +199,20 @@ class Condition(NamedTuple):
     relation: str
 
     def __repr__(self) -> str:
+        if isinstance(self.size, Real):
+            return f"{self.size} {self.relation} 0"
         terms = self.size.terms
         left = _simplify({key: n for key, n in terms.items() if n > 0})
         return f"{left} {self.relation} {left - self.size}"
 
     def __bool__(self) -> bool:
         """Take the branch that large, unrelated sizes would, and assume it."""
-        if self.relation != ">=":
+        if self.relation in ("==", "!="):
             assume(Condition(self.size, "!="))
             return self.relation == "!="
-        signs = {n > 0 for factors, n in self.size.terms.items() if factors}
-        if len(signs) > 1:
+        terms = {} if isinstance(self.size, Real) else self.size.terms
+        signs = {n > 0 for factors, n in terms.items() if factors}
+        if len(signs) != 1:
             raise TraceError(f"cannot branch on {self!r}: it depends on the call")
         holds = signs.pop()
         assume(self if holds else Condition(-self.size - 1, ">="))
@@ -172,14 +235,37 @@ def evaluate(size: Dim, values: Mapping[str, Dim]) -> Dim:
     """`size` with each name that is in `values` replaced."""
     if not isinstance(size, Size):
         return size
+    if size._text in values:
+        return values[size._text]
+    if isinstance(size, Real):
+        return _applied(size, values)
 
     def value(factor: Factor) -> Dim:
         if isinstance(factor, str):
             return values[factor] if factor in values else named(factor)
-        left, right = evaluate(factor.left, values), evaluate(factor.right, values)
-        return _FUNCTIONS[factor.function](left, right)
+        return _applied(factor, values)
 
     return sum(n * math.prod(map(value, key)) for key, n in size.terms.items())
+
+
+def _applied(call: Apply | Real, values: Mapping[str, Dim]) -> Dim:
+    left, right = evaluate(call.left, values), evaluate(call.right, values)
+    try:
+        return _FUNCTIONS[call.function](left, right)
+    except ArithmeticError as error:
+        raise ShapeError(f"{call} has no value for these sizes: {error}") from None
+
+
+def names_in(*sizes: Any) -> set[str]:
+    """The names that some sizes depend on. Anything that is no size has none."""
+    names: set[str] = set()
+    for size in sizes:
+        if isinstance(size, Real | Apply):
+            names |= names_in(size.left, size.right)
+        elif isinstance(size, Size):
+            for factor in itertools.chain(*size.terms):
+                names |= {factor} if isinstance(factor, str) else names_in(factor)
+    return names
 
 
 def smallest(a: Dim, b: Dim) -> Dim:
@@ -216,23 +302,45 @@ def agree(a: Dim, b: Dim, problem: str) -> Dim:
 
 
 def assume(condition: Condition) -> None:
-    if (assumed := _assumptions.get()) is not None:
-        assumed.append(condition)
+    if (listener := _listener.get()) is not None:
+        listener(condition)
+
+
+@contextmanager
+def listening(listener: Callable[[Condition], None]) -> Iterator[None]:
+    """Tell `listener` of each thing that the code inside takes for granted."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
 
 
 @contextmanager
 def assumptions() -> Iterator[list[Condition]]:
     """Collect what the code inside takes for granted about named sizes."""
     assumed: list[Condition] = []
-    token = _assumptions.set(assumed)
-    try:
+    with listening(assumed.append):
         yield assumed
-    finally:
-        _assumptions.reset(token)
+
+
+def _is_whole(value: Any) -> bool:
+    return type(value) is Size or isinstance(value, Integral)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Size | RealNumber)
+
+
+def _real(function: str, left: Dim, right: Dim) -> Dim:
+    if not (_is_number(left) and _is_number(right)):
+        return NotImplemented
+    sides = [n if isinstance(n, Size | int) else float(n) for n in (left, right)]
+    return Real(function, *sides)
 
 
 def _terms(size: Dim) -> Terms:
-    return size.terms if isinstance(size, Size) else {(): size}
+    return size.terms if isinstance(size, Size) else {(): int(size)}
 
 
 def _simplify(terms: Terms) -> Dim:
@@ -267,8 +375,12 @@ def _position(factor: Factor, factors: list[Factor]) -> int | None:
 
 
 def _relate(difference: Dim, relation: str) -> Any:
-    if isinstance(difference, int):
+    if not isinstance(difference, Size):
         return _RELATIONS[relation](difference)
+    if isinstance(difference, Real):
+        return Condition(difference, relation)
+    if relation == ">":
+        return _relate(difference - 1, ">=")
     if _never_negative(difference - 1):
         return relation != "=="
     if _never_negative(-difference - 1):
@@ -289,7 +401,8 @@ def _never_negative(size: Dim) -> bool:
 
 
 def _grouped(size: Dim) -> str:
-    return f"({size})" if " " in str(size) or "*" in str(size) else str(size)
+    is_compound = " " in str(size) or "*" in str(size)
+    return f"({size})" if is_compound and type(size) is Size else str(size)
 
 
 def _spell(terms: Terms) -> str:

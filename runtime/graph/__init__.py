@@ -1,0 +1,1 @@
+"""Static graphs: capturing programs, running, rewriting and saving them."""

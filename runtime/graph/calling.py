@@ -1,0 +1,100 @@
+"""What happens around a run: arguments in; writes in place and results out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from opwright.runtime.core.backends import backend_of
+from opwright.runtime.core.creation import asarray
+from opwright.runtime.core.dtypes import NUMBER_DTYPES, fits_kind
+from opwright.runtime.core.errors import ArgumentError
+from opwright.runtime.core.library import std
+from opwright.runtime.core.sizes import evaluate
+from opwright.runtime.core.tape import grad_mode, recording
+from opwright.runtime.core.tensor import TensorBase
+from opwright.runtime.core.trees import flatten_tree, unflatten_tree
+from opwright.runtime.core.views import fresh, write
+from opwright.runtime.graph.running import Sizes, bind
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
+    from opwright.runtime.graph.program import Program
+
+
+def take_arguments(
+    program: Program, arguments: tuple[Any, ...]
+) -> tuple[list[Tensor], Sizes]:
+    """A tensor for each input of `program`, and the value of each named size."""
+    leaves, structure = flatten_tree(arguments)
+    if structure != program.in_structure:
+        metas = [value.meta for value in program.inputs]
+        expected = unflatten_tree(
+            program.in_structure, interleave(metas, program.static_inputs)
+        )
+        found = unflatten_tree(structure, [...] * len(leaves))
+        raise ArgumentError(
+            f"the program takes {expected}, not {str(found).replace('Ellipsis', '_')}"
+        )
+    for at, static in program.static_inputs.items():
+        if leaves[at] is not static and repr(leaves[at]) != repr(static):
+            raise ArgumentError(
+                f"the program was captured for the argument {static!r}, not "
+                f"{leaves[at]!r}; capture it with a TensorMeta to let it vary"
+            )
+    given = [leaf for at, leaf in enumerate(leaves) if at not in program.static_inputs]
+    tensors: list[Tensor] = []
+    for value, leaf in zip(program.inputs, given, strict=True):
+        if value in program.updates and not isinstance(leaf, TensorBase):
+            raise ArgumentError(
+                f"input {len(tensors)} is changed in place, so it must be a Tensor, "
+                f"not {type(leaf).__name__}"
+            )
+        meta, kind = value.meta, NUMBER_DTYPES.get(type(leaf))
+        if kind is not None and fits_kind(kind, meta.dtype):
+            leaf = asarray(leaf, meta.dtype, meta.device)
+        tensors.append(fresh(asarray(leaf)))
+    sizes: Sizes = {}
+    pairs = enumerate(zip(program.inputs, tensors, strict=True))
+    bind(sizes, [(f"input {at}", v.meta, t._meta) for at, (v, t) in pairs])
+    for at, value in enumerate(program.inputs if program.updates else ()):
+        for other, tensor in enumerate(tensors if value in program.updates else ()):
+            if other != at and _overlap(tensors[at], tensor):
+                raise ArgumentError(
+                    f"input {at} is changed in place, so it cannot share memory with "
+                    f"input {other}; clone() one of them"
+                )
+    return tensors, sizes
+
+
+def give_results(
+    program: Program, inputs: Sequence[Tensor], results: Sequence[Tensor], sizes: Sizes
+) -> Any:
+    """Write the updates into `inputs`, and arrange the outputs as the function did.
+
+    `results` has a tensor for each of `program.results`.
+    """
+    known = dict(zip(program.results, results, strict=True))
+    for value in program.borrowed:
+        known[value] = std.assign(known[value])
+    targets = dict(zip(program.inputs, inputs, strict=True)) if program.updates else {}
+    for source, (value, recorded) in program.updates.items():
+        with grad_mode(recorded and recording()):
+            write(targets[source], known[value], "the program")
+    known |= {update.value: targets[at] for at, update in program.updates.items()}
+    statics = {at: evaluate(v, sizes) for at, v in program.static_outputs.items()}
+    outputs = interleave([known[value] for value in program.outputs], statics)
+    return unflatten_tree(program.out_structure, outputs)
+
+
+def interleave(tensors: Sequence[Any], statics: Mapping[int, Any]) -> list[Any]:
+    """The leaves of a tree, from its tensors and what it holds at other positions."""
+    rest = iter(tensors)
+    count = len(tensors) + len(statics)
+    return [statics[at] if at in statics else next(rest) for at in range(count)]
+
+
+def _overlap(a: Tensor, b: Tensor) -> bool:
+    if a._key is None or b._key is None or a.device != b.device:
+        return (a._storage or a) is (b._storage or b)
+    return bool(backend_of(a.device).xp.shares_memory(a._data, b._data))

@@ -1,0 +1,101 @@
+"""Turning a function into a program, or into the metas of its results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from opwright.runtime.core.creation import asarray
+from opwright.runtime.core.errors import TraceError
+from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.tensor import TensorBase
+from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
+from opwright.runtime.core.views import fresh
+from opwright.runtime.graph.calling import interleave
+from opwright.runtime.graph.nodes import Value
+from opwright.runtime.graph.program import Program, Update
+from opwright.runtime.graph.recorder import Recorder
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
+
+_TENSORS = (TensorMeta, TensorBase, np.ndarray)
+
+
+def capture(function: Callable[..., Any], *arguments: Any) -> Program:
+    """The program that `function` runs for arguments like these.
+
+    An argument is a `TensorMeta`, an example tensor or array, or tuples, lists and
+    dicts of those. Anything else is passed as it is, and must be the same at each
+    call. Tensors that the function closes over are copied into the program.
+    """
+    return _capture(function, arguments, Recorder())
+
+
+def infer(function: Callable[..., Any], *arguments: Any) -> Any:
+    """What `function` returns, with a `TensorMeta` for each tensor. No op runs."""
+    program = _capture(function, arguments, Recorder(copies=False))
+    metas = [value.meta for value in program.outputs]
+    leaves = interleave(metas, program.static_outputs)
+    return unflatten_tree(program.out_structure, leaves)
+
+
+def _capture(
+    function: Callable[..., Any], arguments: tuple[Any, ...], graph: Recorder
+) -> Program:
+    examples, static_inputs, in_structure = _split(arguments)
+    metas = [m if type(m) is TensorMeta else asarray(m)._meta for m in examples]
+    inputs = [Value(meta, graph) for meta in metas]
+    tensors = list(map(graph.tensor, inputs))
+    try:
+        with graph.opened():
+            lazy = unflatten_tree(in_structure, interleave(tensors, static_inputs))
+            results, static_outputs, out_structure = _split(function(*lazy), False)
+            outputs = [graph.value(fresh(asarray(each))) for each in results]
+            updates = _updates(graph, inputs, tensors)
+            del results, lazy
+        graph.outside.refuse_lost_writes()
+        return Program(
+            inputs,
+            graph.nodes,
+            outputs,
+            graph.outside.constants,
+            graph.conditions,
+            in_structure,
+            out_structure,
+            static_inputs,
+            static_outputs,
+            updates,
+            graph.outside.closure,
+            getattr(function, "__name__", "program"),
+        )
+    finally:
+        graph.release()
+
+
+def _split(
+    tree: Any, metas: bool = True
+) -> tuple[list[Any], dict[int, Any], Structure]:
+    """The tensors in a tree, its other leaves by position, and its structure."""
+    leaves, structure = flatten_tree(tree)
+    kinds = _TENSORS if metas else _TENSORS[1:]
+    tensors = [leaf for leaf in leaves if isinstance(leaf, kinds)]
+    statics = {at: v for at, v in enumerate(leaves) if not isinstance(v, kinds)}
+    return tensors, statics, structure
+
+
+def _updates(
+    graph: Recorder, inputs: list[Value], tensors: list[Tensor]
+) -> dict[Value, Update]:
+    updates = {}
+    for at, (value, tensor) in enumerate(zip(inputs, tensors, strict=True)):
+        if tensor._data is not value:
+            if tensor._view or tensor._meta.dtype != value.meta.dtype:
+                raise TraceError(
+                    f"the function changes the shape or dtype of its input {at} in "
+                    "place, which a program cannot do; use the out-of-place op"
+                )
+            updates[value] = Update(graph.value(tensor), id(tensor) in graph.written)
+    return updates

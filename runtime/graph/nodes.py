@@ -1,0 +1,121 @@
+"""What a program is made of."""
+
+from __future__ import annotations
+
+import linecache
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from opwright.runtime.core.errors import OpError
+from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.tracing import Traced, flatten, map_tensors
+
+
+class Value(Traced):
+    """A tensor of a program, defined once. It is also what a lazy tensor holds."""
+
+    __slots__ = ("meta",)
+
+    def __init__(self, meta: TensorMeta, trace: Any = None) -> None:
+        self.meta = meta
+        self.trace = trace
+
+    def __repr__(self) -> str:
+        return f"<value {self.meta}>"
+
+
+class Source(NamedTuple):
+    """A line of the user's code."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class Origin(NamedTuple):
+    """The call that a value was lowered from, whose declared gradient it keeps."""
+
+    node: Node
+    position: int  # among the flattened outputs of `node`
+
+
+class Node:
+    """One call. Its attributes may hold symbolic sizes, and values for tensors."""
+
+    __slots__ = ("attrs", "inputs", "op", "origin", "outputs", "source")
+
+    def __init__(
+        self,
+        op: Op,
+        inputs: Values,
+        attrs: Values,
+        outputs: Values,
+        source: Source | None = None,
+        origin: Origin | None = None,
+    ) -> None:
+        self.op = op
+        self.inputs = inputs
+        self.attrs = attrs
+        self.outputs = outputs
+        self.source = source
+        self.origin = origin
+
+    def reads(self) -> list[Value]:
+        """The values among its inputs and attributes."""
+        lazy = [leaf for leaf in attr_leaves(self.attrs) if type(leaf) is Value]
+        return flatten(self.inputs) + lazy
+
+    def needs(self) -> list[Value]:
+        """The values that must exist before it: its own, and those of its gradient."""
+        return self.reads() + self.origin.node.reads() if self.origin else self.reads()
+
+    def reading(self, replace: Callable[[Value], Value]) -> Node:
+        """This call on other values, with the same outputs."""
+        attrs = map_attrs(lambda a: replace(a) if type(a) is Value else a, self.attrs)
+        inputs = map_tensors(replace, self.inputs)
+        return Node(self.op, inputs, attrs, self.outputs, self.source, self.origin)
+
+    def __repr__(self) -> str:
+        return f"<node {self.op.qualified_name}>"
+
+
+def attr_leaves(attrs: Values) -> Iterator[Any]:
+    for value in attrs:
+        if type(value) is tuple:
+            yield from value
+        else:
+            yield value
+
+
+def map_attrs(function: Callable[[Any], Any], attrs: Values) -> Values:
+    return tuple(
+        [
+            tuple(map(function, value)) if type(value) is tuple else function(value)
+            for value in attrs
+        ]
+    )
+
+
+def attrs_key(attrs: Values) -> Values:
+    """A key that tells apart what `==` does not: 1 and 1.0, or 0.0 and -0.0."""
+    return map_attrs(lambda a: a if type(a) in (int, Value) else (repr(a),), attrs)
+
+
+def metas_of_values(values: Values) -> Values:
+    return map_tensors(lambda value: value.meta, values)
+
+
+def locate(error: OpError, source: Source | None) -> None:
+    """Add the user's line to an error's message."""
+    if source is not None:
+        # A loaded program may name any file, so only Python source is quoted.
+        is_python = source.file.endswith((".py", ">"))
+        text = linecache.getline(*source).strip() if is_python else ""
+        error.args = (f"{error}\n  captured at {source}{text and ': '}{text}",)
+
+
+class ProgramError(OpError, ValueError):
+    """A program is malformed, or its file cannot be read."""

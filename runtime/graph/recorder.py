@@ -1,0 +1,164 @@
+"""The trace that appends a node for each op."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import CodeType
+from typing import TYPE_CHECKING, Any, cast
+
+from opwright.runtime.core.errors import TraceError
+from opwright.runtime.core.formulas import metas_of
+from opwright.runtime.core.library import find_op
+from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.sizes import Condition, listening
+from opwright.runtime.core.tape import enable_grad, recording
+from opwright.runtime.core.tensor import TensorBase
+from opwright.runtime.core.tracing import Trace, flatten, map_tensors, traced
+from opwright.runtime.graph.inferring import infer_call
+from opwright.runtime.graph.nodes import Node, Origin, Source, Value, map_attrs
+from opwright.runtime.graph.outside import Outside
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
+
+
+class Recorder(Trace):
+    """Collects the nodes, constants and conditions of one program."""
+
+    def __init__(self, copies: bool = True) -> None:
+        super().__init__()
+        self.nodes: list[Node] = []
+        self.conditions: dict[Condition, Source | None] = {}
+        self.outside = Outside(copies)
+        self.source: Source | None = None  # if set, it stands for the caller's line
+        self.is_open = False
+        self.written: set[int] = set()  # ids of tensors changed with recording on
+        # By the id of a code object: that object, and the line of each instruction,
+        # or None if it is not the user's code.
+        self._lines: dict[int, tuple[CodeType, dict[int, Source] | None]] = {}
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        self.is_open = True
+        try:
+            with self.as_ambient(), listening(self.assume), enable_grad():
+                yield
+        finally:
+            self.is_open = False
+            self.outside.restore()
+
+    def release(self) -> None:
+        """Let go of the program, which every one of its values would keep alive."""
+        self.nodes, self.conditions, self._lines = [], {}, {}
+        self.outside = Outside(False)
+
+    def tensor(self, value: Value) -> Tensor:
+        return traced(value, value.meta)
+
+    def input(self, meta: TensorMeta) -> Tensor:
+        return traced(Value(meta, self), meta)
+
+    def value(self, tensor: Tensor) -> Value:
+        """The value that `tensor` has now; a constant if it is not one of ours."""
+        data = tensor._data
+        if type(data) is Value:
+            if data.trace is self:
+                return data
+            cast(Recorder, data.trace).check_open()
+        return self.outside.constant(tensor, self)
+
+    def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
+        outputs = self.append(op, inputs, attrs)
+        if inputs and not recording():  # as eagerly, no gradient flows through
+            stop = find_op("stop_gradient")
+            return map_tensors(
+                lambda t: self.append(stop, (t,), ())[0] if t._meta.inexact else t,
+                outputs,
+            )
+        return outputs
+
+    def append(self, op: Op, inputs: Values, attrs: Values) -> Values:
+        node = self.node(op, inputs, attrs)
+        self.nodes.append(node)
+        return map_tensors(self.tensor, node.outputs)
+
+    def node(self, op: Op, inputs: Values, attrs: Values) -> Node:
+        """A node for this call that is not yet part of the program."""
+        self.check_open()
+        values = map_tensors(self.value, inputs)
+        attrs = map_attrs(self._attribute, attrs)
+        inferred = infer_call(op, metas_of(inputs), attrs)
+        for condition in inferred.conditions:
+            self.assume(condition)
+        outputs = map_tensors(lambda meta: Value(meta, self), inferred.outputs)
+        return Node(op, values, inferred.attrs, outputs, self.line())
+
+    def keep_gradients(self, outputs: Values, origins: list[Origin], at: int) -> Values:
+        """Tie each output, computed by the nodes from `at` on, to its origin."""
+        makers = {n.outputs[0]: n for n in self.nodes[at:] if _is_single(n)}
+        remaining = iter(origins)
+
+        def tied(tensor: Tensor) -> Tensor:
+            maker = makers.pop(tensor._data, None) if tensor._key is None else None
+            if maker is None:
+                [tensor] = self.append(find_op("copy_p"), (tensor,), ())
+                maker = self.nodes[-1]
+            maker.origin = next(remaining)
+            return tensor
+
+        return map_tensors(tied, outputs)
+
+    def assume(self, condition: Condition) -> None:
+        if condition not in self.conditions:
+            self.conditions[condition] = self.line()
+
+    def adopt(self, tensor: Tensor) -> None:
+        self.check_open()
+        if recording():
+            self.written.add(id(tensor))
+        if getattr(tensor._data, "trace", None) is not self:
+            self.outside.lend(tensor, self.line())
+
+    def value_of(self, tensor: Tensor) -> Tensor:
+        self.check_open()
+        return super().value_of(tensor)
+
+    def check_open(self) -> None:
+        if not self.is_open:
+            raise TraceError(
+                "this lazy tensor has escaped from a capture that is over, and has no "
+                "value; return it from the captured function instead of keeping it"
+            )
+
+    def line(self) -> Source | None:
+        """The innermost line on the stack that is the user's."""
+        if self.source is not None:
+            return self.source
+        frame: Any = sys._getframe(1)
+        while frame is not None:
+            code = frame.f_code
+            entry = self._lines.get(id(code))
+            if entry is None:
+                module = frame.f_globals.get("__name__") or ""
+                is_ours = module.startswith("opwright.") or ".generated." in module
+                entry = self._lines[id(code)] = code, None if is_ours else {}
+            lines = entry[1]
+            if lines is not None:
+                source = lines.get(frame.f_lasti)
+                if source is None:
+                    source = Source(code.co_filename, frame.f_lineno)
+                    lines[frame.f_lasti] = source
+                return source
+            frame = frame.f_back
+        return None
+
+    def _attribute(self, leaf: Any) -> Any:
+        given: Any = leaf
+        return self.value(given) if isinstance(leaf, TensorBase) else leaf
+
+
+def _is_single(node: Node) -> bool:
+    return len(node.outputs) == 1 and node.outputs[:1] == tuple(flatten(node.outputs))

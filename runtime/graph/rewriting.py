@@ -1,0 +1,198 @@
+"""Making a program from another, by running it on lazy tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from opwright.runtime.core.errors import ArgumentError
+from opwright.runtime.core.formulas import metas_of, run_formula
+from opwright.runtime.core.inference import resolve
+from opwright.runtime.core.library import find_op
+from opwright.runtime.core.meta import Shape, TensorMeta
+from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.shapes import broadcast, match
+from opwright.runtime.core.sizes import evaluate
+from opwright.runtime.core.tensor import TensorBase
+from opwright.runtime.core.tracing import flatten, map_tensors
+from opwright.runtime.core.views import fresh
+from opwright.runtime.graph.nodes import Node, Origin, Value, attr_leaves
+from opwright.runtime.graph.passes import remove_dead
+from opwright.runtime.graph.recorder import Recorder
+from opwright.runtime.graph.running import Sizes, attrs_at, bind, run
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
+    from opwright.runtime.graph.program import Program
+
+
+def rewrite(
+    program: Program,
+    rule: Callable[[Node, Values, Values], Any] | None,
+    metas: Sequence[TensorMeta] | None = None,
+    recorder: Recorder | None = None,
+) -> Program:
+    """`program` for inputs with `metas`, with the nodes that `rule` gives."""
+    graph = recorder or Recorder()
+    declared = [value.meta for value in program.inputs]
+    inputs = [Value(meta, graph) for meta in metas or declared]
+    constants = {old: Value(old.meta, graph) for old in program.constants}
+    renewed = dict(zip(program.inputs, inputs, strict=True)) | constants
+    values = {old: graph.tensor(new) for old, new in renewed.items()}
+    sizes: Sizes = {}
+    wholes: dict[Node, Node] = {}
+
+    def interpret(node: Node, inputs: Values, attrs: Values) -> Values:
+        graph.source, start = node.source, len(graph.nodes)
+        result = rule(node, inputs, attrs) if rule else None
+        if result is None:
+            outputs = graph.apply(node.op, inputs, attrs)
+        else:
+            outputs = _as_outputs(node, result, sizes)
+        if node.origin is None:
+            return outputs
+        whole, position = node.origin
+        if whole not in wholes:
+            tensors = map_tensors(values.__getitem__, whole.inputs)
+            wholes[whole] = graph.node(
+                whole.op, tensors, attrs_at(whole, values, sizes)
+            )
+        return graph.keep_gradients(outputs, [Origin(wholes[whole], position)], start)
+
+    with graph.opened():
+        for condition, source in program.conditions.items() if not metas else ():
+            if "?" not in str(condition.size):
+                graph.conditions[condition] = source
+        pairs = enumerate(zip(declared, inputs, strict=True))
+        bind(sizes, [(f"input {at}", meta, new.meta) for at, (meta, new) in pairs])
+        run(program, values, sizes, interpret)
+        results = {old: graph.value(fresh(values[old])) for old in program.results}
+    rewritten = replace(
+        program,
+        inputs=inputs,
+        nodes=graph.nodes,
+        outputs=[results[old] for old in program.outputs],
+        constants={constants[old]: t for old, t in program.constants.items()}
+        | graph.outside.constants,
+        conditions=graph.conditions,
+        static_outputs={
+            at: evaluate(leaf, sizes) for at, leaf in program.static_outputs.items()
+        },
+        updates={
+            renewed[old]: update._replace(value=results[update.value])
+            for old, update in program.updates.items()
+        },
+        closure={constants[old]: closed for old, closed in program.closure.items()},
+    )
+    graph.release()
+    return rewritten
+
+
+def _as_outputs(node: Node, result: Any, sizes: Sizes) -> Values:
+    """What a rule returned, once it is clear that it can stand for the node."""
+    outputs = result if type(result) is tuple else (result,)
+    tensors, expected = flatten(outputs), flatten(node.outputs)
+    name = node.op.qualified_name
+    if len(tensors) != len(expected) or not all(
+        isinstance(each, TensorBase) for each in tensors
+    ):
+        raise ArgumentError(f"the rule for {name} must give {len(expected)} tensors")
+    pairs = zip(expected, tensors, strict=True)
+    bind(sizes, [(f"what the rule gave for {name}", v.meta, t._meta) for v, t in pairs])
+    return map_tensors(fresh, outputs)
+
+
+def decompose(program: Program, keep: Iterable[Any]) -> Program:
+    kept = [keep] if isinstance(keep, str) or callable(keep) else keep
+    return remove_dead(rewrite(program, None, None, _Lowering(map(as_op, kept))))
+
+
+def as_op(given: Any) -> Op:
+    """The op that a name or a generated function stands for."""
+    if isinstance(given, Op):
+        return given
+    if isinstance(given, str):
+        return find_op(given)
+    library, generated, _ = getattr(given, "__module__", "").partition(".generated.")
+    if not generated:
+        raise ArgumentError(f"{given!r} is not an op")
+    return find_op(f"{library}.{given.__name__}")
+
+
+class _Lowering(Recorder):
+    """Records each op as primitives."""
+
+    def __init__(self, keep: Iterable[Op]) -> None:
+        super().__init__()
+        self._keep = set(keep)
+
+    def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
+        if op.twin_of or op in self._keep:
+            return self.append(op, inputs, attrs)
+        if op.primitive and not any(out.intermediate for out in op.outputs):
+            return self._as_primitive(op, inputs, attrs)
+        is_lazy = any([isinstance(leaf, TensorBase) for leaf in attr_leaves(attrs)])
+        # The formula of a random op need not draw what its kernel draws.
+        draws = op.random and (op.kernels or op.backward)
+        if not op.has_formula or is_lazy or draws:
+            return self.append(op, inputs, attrs)
+        whole, start = self.node(op, inputs, attrs), len(self.nodes)
+        call = resolve(op, metas_of(inputs), attrs)
+        own = map_tensors(lambda each: self.tensor(self.value(each)), inputs)
+        outputs = map_tensors(fresh, run_formula(op, own, call))
+        if not op.backward or op.view:  # a view only selects, whatever it declares
+            return outputs
+        metas = map_tensors(lambda tensor: Value(tensor._meta, self), outputs)
+        whole.outputs = metas
+        origins = [Origin(whole, at) for at in range(len(flatten(outputs)))]
+        return self.keep_gradients(outputs, origins, start)
+
+    def _as_primitive(self, op: Op, inputs: Values, attrs: Values) -> Values:
+        primitive = op.sibling(op.primitive or "")
+        if any([isinstance(leaf, TensorBase) for leaf in attr_leaves(attrs)]):
+            whole = self.node(op, inputs, attrs)
+            if len({value.meta.dtype for value in flatten(whole.inputs)}) > 1:
+                return self.append(op, inputs, attrs)
+        else:
+            wanted = resolve(op, metas_of(inputs), attrs).inputs
+            inputs = tuple(map(self._fitted, inputs, _broadcast(op, wanted)))
+        pairs = zip(op.attrs, attrs, strict=True)
+        attrs = tuple([value for attr, value in pairs if attr.name != op.align])
+        return self.append(primitive, inputs, attrs)
+
+    def _fitted(self, given: Any, meta: Any) -> Any:
+        if type(given) is list:
+            return list(map(self._fitted, given, meta))
+        tensor: Tensor = given
+        if tensor is not None and tensor._meta.dtype != meta.dtype:
+            [tensor] = self.append(find_op("cast_p"), (tensor,), (meta.dtype,))
+        if tensor is not None and tensor._meta is not meta:
+            [tensor] = self.append(find_op("broadcast_p"), (tensor,), (meta.shape,))
+        return tensor
+
+
+def _broadcast(op: Op, inputs: Values) -> Values:
+    """The metas that the inputs of `op` have once they are broadcast."""
+    metas = flatten(inputs)
+    if all([meta is metas[0] for meta in metas]):
+        return inputs
+    pattern = op.shape.pattern
+    if op.elementwise and not pattern:
+        shape = broadcast([("an input", meta.shape) for meta in metas])
+        return map_tensors(lambda meta: meta.replace(shape), inputs)
+    named = dict(zip(op.arguments, inputs, strict=False))
+    common: Shape = match(pattern, *[named[name] for name in pattern])["..."]
+
+    def spread(name: str) -> Any:
+        items = pattern.get(name, ())
+        if "..." not in items:
+            return named[name]
+        before = items.index("...")
+        after = len(items) - before - 1
+        return map_tensors(
+            lambda m: m.replace(m.shape[:before] + common + m.shape[m.ndim - after :]),
+            [named[name]],
+        )[0]
+
+    return tuple(map(spread, named))
