@@ -84,7 +84,7 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
         leaf for value in attrs for leaf in (value if type(value) is tuple else [value])
     ]
     lazy: list[Any] = [leaf for leaf in leaves if isinstance(leaf, TensorBase)]
-    symbolic = [leaf for leaf in leaves if type(leaf) is Size]
+    symbolic = [leaf for leaf in leaves if isinstance(leaf, Size)]
     trace = newest_trace(flatten(inputs) + lazy)
     if trace is None and (symbolic or op.random):
         trace = ambient.get()

@@ -8,6 +8,7 @@ from typing import Any, Final, TypeAlias
 import numpy as np
 
 from opwright.runtime.core.errors import DTypeError
+from opwright.runtime.core.sizes import Real
 
 DType: TypeAlias = "np.dtype[Any]"
 DTypeLike: TypeAlias = "np.dtype[Any] | type | str"
@@ -109,8 +110,9 @@ def promote(*operands: Any) -> DType:
     result = reduce(_promote_pair, strong, BOOL)
     for number in flat:
         if not isinstance(number, np.dtype):
-            # Anything else is a symbolic size, which is an integer.
-            weak = NUMBER_DTYPES.get(type(number), INT64)
+            # Anything else is symbolic: a size, or a float that depends on sizes.
+            symbolic = FLOAT32 if isinstance(number, Real) else INT64
+            weak = NUMBER_DTYPES.get(type(number), symbolic)
             if not fits_kind(weak, result):
                 result = _promote_pair(result, weak)
     return result

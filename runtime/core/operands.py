@@ -138,6 +138,7 @@ def _constant(name: str, number: Any, dtype: DType, device: str) -> Tensor:
         raise
     # With a storage of its own, it is never handed out as if it were a new result.
     constant._storage = Storage()
+    constant._storage.literal = True
     return constant
 
 

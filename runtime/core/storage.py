@@ -29,6 +29,8 @@ class Storage:
         "copied",
         "foreign",
         "limit",
+        "literal",
+        "__weakref__",
         "views",
         "writer",
         "written_at",
@@ -36,6 +38,7 @@ class Storage:
 
     def __init__(self, foreign: bool = False) -> None:
         self.foreign = foreign  # other code holds the memory, and may change it unseen
+        self.literal = False  # it holds a Python number that was given as an operand
         self.written_at = 0
         self.writer = ""
         self.views: list[ref[Tensor]] = []

@@ -31,6 +31,10 @@ if TYPE_CHECKING:
     from opwright.runtime.core.registry import register_kernel as register_kernel
     from opwright.runtime.core.tape import enable_grad as enable_grad
     from opwright.runtime.core.tape import no_grad as no_grad
+    from opwright.runtime.graph.capturing import capture as capture
+    from opwright.runtime.graph.capturing import infer as infer
+    from opwright.runtime.graph.nodes import ProgramError as ProgramError
+    from opwright.runtime.graph.program import Program as Program
 
     backward = _backward
     prim = _prim
@@ -46,6 +50,9 @@ else:
         "runtime.core.meta": "TensorMeta",
         "runtime.core.registry": "register_kernel",
         "runtime.core.tape": "enable_grad no_grad",
+        "runtime.graph.capturing": "capture infer",
+        "runtime.graph.nodes": "ProgramError",
+        "runtime.graph.program": "Program",
     }
     _HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}
     _NAMESPACES = ("backward", "prim")
