@@ -8,8 +8,13 @@ run on its arrays.
 from __future__ import annotations
 
 from opwright.runtime import support as _rt
+from opwright.runtime.kernels.creation import marked as _kernels_marked
+from opwright.runtime.kernels.creation import steps as _kernels_steps
 from opwright.runtime.kernels.elementwise import affine as _kernels_affine
 from opwright.runtime.kernels.elementwise import integer_power as _kernels_integer_power
+from opwright.runtime.kernels.gathering import looked_up as _kernels_looked_up
+from opwright.runtime.kernels.gathering import taker as _kernels_taker
+from opwright.runtime.kernels.gathering import taker_along as _kernels_taker_along
 from opwright.runtime.kernels.indexing import assigned as _kernels_assigned
 from opwright.runtime.kernels.indexing import checked as _kernels_checked
 from opwright.runtime.kernels.indexing import put as _kernels_put
@@ -17,11 +22,23 @@ from opwright.runtime.kernels.layout import broadcaster as _kernels_broadcaster
 from opwright.runtime.kernels.layout import filled as _kernels_filled
 from opwright.runtime.kernels.layout import placed as _kernels_placed
 from opwright.runtime.kernels.linalg import multiplier as _kernels_multiplier
-from opwright.runtime.kernels.softmax import (
-    log_softmax_along as _kernels_log_softmax_along,
+from opwright.runtime.kernels.padding import surrounded as _kernels_surrounded
+from opwright.runtime.kernels.pointwise import from_parts as _kernels_from_parts
+from opwright.runtime.kernels.pointwise import logical_shift as _kernels_logical_shift
+from opwright.runtime.kernels.rearranging import embedder as _kernels_embedder
+from opwright.runtime.kernels.rearranging import (
+    lower_triangle as _kernels_lower_triangle,
 )
+from opwright.runtime.kernels.reductions import log_summer as _kernels_log_summer
+from opwright.runtime.kernels.scans import recur as _kernels_recur
+from opwright.runtime.kernels.scans import scanner as _kernels_scanner
 from opwright.runtime.kernels.softmax import softmax_along as _kernels_softmax_along
 from opwright.runtime.rules.indexing import key as _rules_key
+from opwright.runtime.rules.padding import interior as _rules_interior
+from opwright.runtime.rules.pointwise import bounds as _rules_bounds
+from opwright.runtime.rules.rearranging import backwards as _rules_backwards
+from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
+from opwright.runtime.rules.reductions import last as _rules_last
 from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import parts as _rules_parts
 from opwright.runtime.rules.shape import tiling as _rules_tiling
@@ -120,8 +137,10 @@ def tanh_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def conj_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _conjugate = xp.conjugate
+
     def _run(x: Value) -> Value:
-        return xp.conjugate(x) if x.dtype.kind == "c" else x.copy()
+        return _conjugate(x) if x.dtype.kind == "c" else x.copy()
 
     return _run
 
@@ -191,25 +210,22 @@ def where_kernel(xp: Value, condition: Value, x: Value, y: Value, out: Value) ->
 
 def relu_kernel(xp: Value, x: Value, out: Value) -> Staged:
     zero = xp.zeros((), x.dtype)
+    _maximum = xp.maximum
 
     def _run(x: Value) -> Value:
-        return xp.maximum(x, zero)
+        return _maximum(x, zero)
 
     return _run
 
 
 def softmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
-    def _run(x: Value) -> Value:
-        return _kernels_softmax_along(xp, x, axis)
-
-    return _run
+    normalize = _kernels_softmax_along(xp, x, axis, False)
+    return normalize
 
 
 def log_softmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
-    def _run(x: Value) -> Value:
-        return _kernels_log_softmax_along(xp, x, axis)
-
-    return _run
+    normalize = _kernels_softmax_along(xp, x, axis, True)
+    return normalize
 
 
 def sum_kernel(
@@ -221,25 +237,30 @@ def sum_kernel(
     out: Value,
 ) -> Staged:
     total = _rt.widened(out.dtype)
+    _add_reduce = xp.add.reduce
 
     def _run(x: Value) -> Value:
-        return xp.add.reduce(x, axis, total, None, keepdim)
+        return _add_reduce(x, axis, total, None, keepdim)
 
     return _run
 
 
 def mean_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
     count = xp.asarray(_rules_count(x.shape, axis), x.dtype)
+    _divide = xp.divide
+    _add_reduce = xp.add.reduce
 
     def _run(x: Value) -> Value:
-        return xp.divide(xp.add.reduce(x, axis, None, None, keepdim), count)
+        return _divide(_add_reduce(x, axis, None, None, keepdim), count)
 
     return _run
 
 
 def max_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
+    _maximum_reduce = xp.maximum.reduce
+
     def _run(x: Value) -> Value:
-        return xp.maximum.reduce(x, axis, None, None, keepdim)
+        return _maximum_reduce(x, axis, None, None, keepdim)
 
     return _run
 
@@ -265,8 +286,10 @@ def iota_kernel(
     place: Value,
     out: Value,
 ) -> Staged:
+    _arange = xp.arange
+
     def _run() -> Value:
-        return xp.arange(out.size).astype(out.dtype, copy=False).reshape(shape)
+        return _arange(out.size).astype(out.dtype, copy=False).reshape(shape)
 
     return _run
 
@@ -354,8 +377,10 @@ def tile_kernel(xp: Value, x: Value, repeat_times: Value, out: Value) -> Staged:
 
 
 def concat_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    _concatenate = xp.concatenate
+
     def _run(x: Value) -> Value:
-        return xp.concatenate(x, axis)
+        return _concatenate(x, axis)
 
     return _run
 
@@ -475,3 +500,562 @@ def matmul_kernel(
 ) -> Staged:
     product = _kernels_multiplier(xp, x, y, transpose_x, transpose_y)
     return product
+
+
+def sin_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.sin
+
+
+def cos_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.cos
+
+
+def expm1_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.expm1
+
+
+def log1p_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.log1p
+
+
+def square_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.square
+
+
+def reciprocal_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.reciprocal
+
+
+def rsqrt_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _reciprocal = xp.reciprocal
+    _sqrt = xp.sqrt
+
+    def _run(x: Value) -> Value:
+        return _reciprocal(_sqrt(x))
+
+    return _run
+
+
+def floor_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _floor = xp.floor
+
+    def _run(x: Value) -> Value:
+        return x.copy() if x.dtype.kind in "iu" else _floor(x)
+
+    return _run
+
+
+def ceil_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _ceil = xp.ceil
+
+    def _run(x: Value) -> Value:
+        return x.copy() if x.dtype.kind in "iu" else _ceil(x)
+
+    return _run
+
+
+def trunc_kernel(xp: Value, input: Value, out: Value) -> Staged:
+    _trunc = xp.trunc
+
+    def _run(input: Value) -> Value:
+        return input.copy() if input.dtype.kind in "iu" else _trunc(input)
+
+    return _run
+
+
+def rint_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.rint
+
+
+def floor_divide_kernel(
+    xp: Value,
+    x: Value,
+    y: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    return xp.floor_divide
+
+
+def remainder_kernel(xp: Value, x: Value, y: Value, axis: Value, out: Value) -> Staged:
+    return xp.remainder
+
+
+def clip_kernel(xp: Value, x: Value, min: Value, max: Value, out: Value) -> Staged:
+    low, high = [xp.asarray(each, x.dtype) for each in _rules_bounds(x.dtype, min, max)]
+    _minimum = xp.minimum
+    _maximum = xp.maximum
+
+    def _run(x: Value, min: Value, max: Value) -> Value:
+        return _minimum(_maximum(x, low), high)
+
+    return _run
+
+
+def atan2_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.arctan2
+
+
+def imag_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.imag.copy()
+
+    return _run
+
+
+def complex_kernel(xp: Value, real: Value, imag: Value, out: Value) -> Staged:
+    def _run(real: Value, imag: Value) -> Value:
+        return _kernels_from_parts(xp, real, imag, out)
+
+    return _run
+
+
+def erf_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.erf
+
+
+def erfc_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.erfc
+
+
+def isnan_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.isnan
+
+
+def isinf_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.isinf
+
+
+def isfinite_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.isfinite
+
+
+def logical_and_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.logical_and
+
+
+def logical_or_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.logical_or
+
+
+def logical_xor_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.logical_xor
+
+
+def logical_not_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.logical_not
+
+
+def bitwise_left_shift_kernel(
+    xp: Value,
+    x: Value,
+    y: Value,
+    is_arithmetic: Value,
+    out: Value,
+) -> Staged:
+    return xp.left_shift
+
+
+def bitwise_right_shift_kernel(
+    xp: Value,
+    x: Value,
+    y: Value,
+    is_arithmetic: Value,
+    out: Value,
+) -> Staged:
+    shift = xp.right_shift if is_arithmetic else _kernels_logical_shift(xp, x.dtype)
+    return shift
+
+
+def sigmoid_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    one = xp.ones((), x.dtype)
+    _reciprocal = xp.reciprocal
+    _exp = xp.exp
+
+    def _run(x: Value) -> Value:
+        return _reciprocal(_exp(-x) + one)
+
+    return _run
+
+
+def min_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.min(axis, None, keepdim)
+
+    return _run
+
+
+def any_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.any(axis, keepdims=keepdim)
+
+    return _run
+
+
+def all_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.all(axis, keepdims=keepdim)
+
+    return _run
+
+
+def product_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    out: Value,
+) -> Staged:
+    total = out.dtype
+    _multiply_reduce = xp.multiply.reduce
+
+    def _run(x: Value) -> Value:
+        return _multiply_reduce(x, axis, total, None, keepdim)
+
+    return _run
+
+
+def prod_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+    out: Value,
+) -> Staged:
+    axes, total = (_rules_axes_or_all(x.shape, axis, reduce_all), out.dtype)
+    _multiply_reduce = xp.multiply.reduce
+
+    def _run(x: Value) -> Value:
+        return _multiply_reduce(x, axes, total, None, keepdim)
+
+    return _run
+
+
+def first_max_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.argmax(axis if x.ndim else None)
+
+    return _run
+
+
+def argmax_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    flatten: Value,
+    dtype: Value,
+    out: Value,
+) -> Staged:
+    along: Value = None if flatten or not x.ndim else axis
+
+    def _run(x: Value) -> Value:
+        return x.argmax(along, keepdims=keepdims)
+
+    return _run
+
+
+def running_sum_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    scan = _kernels_scanner(xp, "sum", x, out, axis)
+    return scan
+
+
+def cumsum_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+    out: Value,
+) -> Staged:
+    scan = _kernels_scanner(xp, "sum", x, out, axis, exclusive, reverse)
+
+    def _run(x: Value, axis: Value) -> Value:
+        return scan(x)
+
+    return _run
+
+
+def running_product_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    scan = _kernels_scanner(xp, "product", x, out, axis)
+    return scan
+
+
+def cumprod_kernel(
+    xp: Value,
+    x: Value,
+    dim: Value,
+    exclusive: Value,
+    reverse: Value,
+    out: Value,
+) -> Staged:
+    scan = _kernels_scanner(xp, "product", x, out, dim, exclusive, reverse)
+    return scan
+
+
+def recurrence_kernel(
+    xp: Value,
+    factor: Value,
+    term: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    def _run(factor: Value, term: Value) -> Value:
+        return _kernels_recur(xp, factor, term, axis)
+
+    return _run
+
+
+def logsumexp_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+    out: Value,
+) -> Staged:
+    total = _kernels_log_summer(
+        xp, x, _rules_axes_or_all(x.shape, axis, reduce_all), out
+    )
+    return total
+
+
+def zeros_kernel(
+    xp: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    kind = out.dtype
+    _zeros = xp.zeros
+
+    def _run() -> Value:
+        return _zeros(shape, kind)
+
+    return _run
+
+
+def ones_kernel(
+    xp: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    kind = out.dtype
+
+    def _run() -> Value:
+        return _kernels_filled(xp, shape, 1, kind)
+
+    return _run
+
+
+def ones_like_kernel(
+    xp: Value,
+    x: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    sizes, kind = (out.shape, out.dtype)
+
+    def _run(x: Value) -> Value:
+        return _kernels_filled(xp, sizes, 1, kind)
+
+    return _run
+
+
+def arange_kernel(
+    xp: Value,
+    start: Value,
+    end: Value,
+    step: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    def _run(start: Value, end: Value, step: Value) -> Value:
+        return _kernels_steps(xp, start.item(), end.item(), step.item(), out.dtype)
+
+    return _run
+
+
+def eye_kernel(
+    xp: Value,
+    num_rows: Value,
+    num_columns: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    rows, columns, kind = (out.shape[0], out.shape[1], out.dtype)
+    _eye = xp.eye
+
+    def _run(num_rows: Value, num_columns: Value) -> Value:
+        return _eye(rows, columns, 0, kind)
+
+    return _run
+
+
+def one_hot_kernel(xp: Value, x: Value, num_classes: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_marked(xp, x, num_classes)
+
+    return _run
+
+
+def stack_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    key: Value = (*[slice(None)] * axis, None)
+    _concatenate = xp.concatenate
+
+    def _run(x: Value) -> Value:
+        return _concatenate([part[key] for part in x], axis)
+
+    return _run
+
+
+def flatten_kernel(
+    xp: Value,
+    x: Value,
+    start_axis: Value,
+    stop_axis: Value,
+    out: Value,
+) -> Staged:
+    sizes = out.shape
+
+    def _run(x: Value) -> Value:
+        return x.reshape(sizes)
+
+    return _run
+
+
+def flip_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    key = _rules_key(axis, *_rules_backwards(axis))
+
+    def _run(x: Value) -> Value:
+        return x[key].copy()
+
+    return _run
+
+
+def pad_kernel(
+    xp: Value,
+    x: Value,
+    paddings: Value,
+    pad_value: Value,
+    out: Value,
+) -> Staged:
+    sizes, key = (out.shape, _rules_key(*_rules_interior(x.shape, paddings)))
+
+    def _run(x: Value, pad_value: Value) -> Value:
+        return _kernels_surrounded(xp, x, sizes, key, pad_value)
+
+    return _run
+
+
+def tril_kernel(xp: Value, x: Value, diagonal: Value, out: Value) -> Staged:
+    lower, zero = (
+        _kernels_lower_triangle(xp, x.shape, diagonal),
+        xp.zeros((), x.dtype),
+    )
+    _where = xp.where
+
+    def _run(x: Value) -> Value:
+        return _where(lower, x, zero)
+
+    return _run
+
+
+def triu_kernel(xp: Value, x: Value, diagonal: Value, out: Value) -> Staged:
+    lower, zero = (
+        _kernels_lower_triangle(xp, x.shape, diagonal - 1),
+        xp.zeros((), x.dtype),
+    )
+    _where = xp.where
+
+    def _run(x: Value) -> Value:
+        return _where(lower, zero, x)
+
+    return _run
+
+
+def diagonal_kernel(
+    xp: Value,
+    x: Value,
+    offset: Value,
+    axis1: Value,
+    axis2: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.diagonal(offset, axis1, axis2).copy()
+
+    return _run
+
+
+def diag_embed_kernel(
+    xp: Value,
+    input: Value,
+    offset: Value,
+    dim1: Value,
+    dim2: Value,
+    out: Value,
+) -> Staged:
+    embed = _kernels_embedder(
+        xp, input, offset, _rules_last(out.shape, [dim1, dim2])[0]
+    )
+    return embed
+
+
+def index_select_kernel(
+    xp: Value,
+    x: Value,
+    index: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    take = _kernels_taker(xp, x, index, axis)
+
+    def _run(x: Value, index: Value) -> Value:
+        return take(x, index, axis)
+
+    return _run
+
+
+def gather_kernel(xp: Value, x: Value, index: Value, axis: Value, out: Value) -> Staged:
+    take, is_column = (_kernels_taker(xp, x, index, axis), index.ndim == 2)
+
+    def _run(x: Value, index: Value) -> Value:
+        return take(x, index[:, 0] if is_column else index, axis)
+
+    return _run
+
+
+def take_along_axis_kernel(
+    xp: Value,
+    arr: Value,
+    indices: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    take = _kernels_taker_along(xp, arr, indices, axis)
+    return take
+
+
+def embedding_kernel(
+    xp: Value,
+    x: Value,
+    weight: Value,
+    padding_idx: Value,
+    sparse: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, weight: Value) -> Value:
+        return _kernels_looked_up(xp, weight, x, padding_idx)
+
+    return _run

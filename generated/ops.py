@@ -8,19 +8,17 @@ from collections.abc import Sequence
 from opwright.generated import definitions as _defs
 from opwright.generated.tensor import Tensor
 from opwright.runtime.support import DTypeLike, IntArray, Operand, Scalar
-from opwright.runtime.support import any_tracked as _any_tracked
-from opwright.runtime.support import arrays as _arrays
 from opwright.runtime.support import call as _call
+from opwright.runtime.support import exact as _exact
 from opwright.runtime.support import frozen as _frozen
-from opwright.runtime.support import keys as _keys
 from opwright.runtime.support import link as _link
+from opwright.runtime.support import new as _new
 from opwright.runtime.support import operands as _operands
 from opwright.runtime.support import overwrite as _overwrite
 from opwright.runtime.support import pair as _pair
-from opwright.runtime.support import quiet as _quiet
 from opwright.runtime.support import rebind as _rebind
 from opwright.runtime.support import recording as _recording
-from opwright.runtime.support import wrap as _wrap
+from opwright.runtime.support import unpacked as _unpacked
 
 __all__ = [
     "add",
@@ -113,26 +111,118 @@ __all__ = [
     "index_put_",
     "nonzero",
     "matmul",
+    "sin",
+    "sin_",
+    "cos",
+    "cos_",
+    "expm1",
+    "expm1_",
+    "log1p",
+    "log1p_",
+    "square",
+    "square_",
+    "reciprocal",
+    "reciprocal_",
+    "rsqrt",
+    "rsqrt_",
+    "floor",
+    "floor_",
+    "ceil",
+    "ceil_",
+    "trunc",
+    "trunc_",
+    "rint",
+    "round",
+    "round_",
+    "floor_divide",
+    "floor_divide_",
+    "remainder",
+    "remainder_",
+    "clip",
+    "clip_",
+    "atan2",
+    "imag",
+    "complex",
+    "erf",
+    "erf_",
+    "erfc",
+    "isnan",
+    "isinf",
+    "isfinite",
+    "logical_and",
+    "logical_and_",
+    "logical_or",
+    "logical_or_",
+    "logical_xor",
+    "logical_xor_",
+    "logical_not",
+    "logical_not_",
+    "bitwise_left_shift",
+    "bitwise_left_shift_",
+    "bitwise_right_shift",
+    "bitwise_right_shift_",
+    "sigmoid",
+    "sigmoid_",
+    "gelu",
+    "min",
+    "any",
+    "all",
+    "product",
+    "prod",
+    "first_max",
+    "argmax",
+    "running_sum",
+    "cumsum",
+    "cumsum_",
+    "running_product",
+    "cumprod",
+    "cumprod_",
+    "recurrence",
+    "logsumexp",
+    "zeros",
+    "ones",
+    "ones_like",
+    "arange",
+    "eye",
+    "one_hot",
+    "stack",
+    "flatten",
+    "flatten_",
+    "flip",
+    "pad",
+    "tril",
+    "tril_",
+    "triu",
+    "triu_",
+    "diagonal",
+    "diag_embed",
+    "index_select",
+    "index_add",
+    "index_add_",
+    "gather",
+    "take_along_axis",
+    "embedding",
 ]
 
 
 def add(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The sum of x and y."""
-    _op = _defs.add
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.add, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _kernel, _meta, _attrs = _defs.add.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or y._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.add.wiring((x._node, y._node), x, y, _out, _attrs)
         return _out
-    return _call(_op, x, y, axis)
+    return _call(_defs.add, x, y, axis)
 
 
 def add_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -142,21 +232,28 @@ def add_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def subtract(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The difference of x and y."""
-    _op = _defs.subtract
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.subtract, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _kernel, _meta, _attrs = _defs.subtract.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or y._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.subtract.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
         return _out
-    return _call(_op, x, y, axis)
+    return _call(_defs.subtract, x, y, axis)
 
 
 def subtract_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -166,21 +263,28 @@ def subtract_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def multiply(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The product of x and y."""
-    _op = _defs.multiply
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.multiply, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _kernel, _meta, _attrs = _defs.multiply.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or y._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.multiply.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
         return _out
-    return _call(_op, x, y, axis)
+    return _call(_defs.multiply, x, y, axis)
 
 
 def multiply_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -190,21 +294,22 @@ def multiply_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The quotient of x and y. Integers give `float32`."""
-    _op = _defs.divide
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.divide, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _kernel, _meta, _attrs = _defs.divide.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or y._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.divide.wiring((x._node, y._node), x, y, _out, _attrs)
         return _out
-    return _call(_op, x, y, axis)
+    return _call(_defs.divide, x, y, axis)
 
 
 def divide_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -214,21 +319,28 @@ def divide_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def elementwise_pow(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """x to the power y. An integer to a negative power is rounded toward zero."""
-    _op = _defs.elementwise_pow
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.elementwise_pow, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _kernel, _meta, _attrs = _defs.elementwise_pow.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or y._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.elementwise_pow.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
         return _out
-    return _call(_op, x, y, axis)
+    return _call(_defs.elementwise_pow, x, y, axis)
 
 
 def elementwise_pow_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -238,40 +350,54 @@ def elementwise_pow_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def maximum(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The larger of x and y, or NaN if either is. A tie shares the gradient equally."""
-    _op = _defs.maximum
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.maximum, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _kernel, _meta, _attrs = _defs.maximum.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or y._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.maximum.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
         return _out
-    return _call(_op, x, y, axis)
+    return _call(_defs.maximum, x, y, axis)
 
 
 def minimum(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The smaller of x and y, or NaN if either is. A tie shares the gradient equally."""
-    _op = _defs.minimum
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.minimum, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _kernel, _meta, _attrs = _defs.minimum.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or y._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.minimum.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
         return _out
-    return _call(_op, x, y, axis)
+    return _call(_defs.minimum, x, y, axis)
 
 
 def scale(
@@ -283,33 +409,32 @@ def scale(
     """`x * scale + bias`, or `(x + bias) * scale` without `bias_after_scale`, in the
     dtype of x. Paddle truncates a fraction for an integer x; here that is refused.
     """
-    _op = _defs.scale
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.scale, x)
     try:
-        _plan = _op.plans[
+        _kernel, _meta, _attrs = _defs.scale.shortcuts[
             x._key,
-            scale.__class__,
-            scale,
-            bias.__class__,
-            bias,
+            _exact(scale),
+            _exact(bias),
             bias_after_scale,
         ]
-        _data = _quiet().run(_plan.kernel, x._data, scale, bias)
+        _data = _kernel(x._data, scale, bias)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring(
+            if _recording() and _meta.inexact:
+                _out._node = _defs.scale.wiring(
                     (x._node,),
                     x,
                     _out,
-                    (scale, bias, _plan.attrs[2]),
+                    (scale, bias, _attrs[2]),
                 )
         return _out
-    return _call(_op, x, scale, bias, bias_after_scale)
+    return _call(_defs.scale, x, scale, bias, bias_after_scale)
 
 
 def scale_(
@@ -324,21 +449,22 @@ def scale_(
 
 def neg(x: Operand) -> Tensor:
     """The negative of x."""
-    _op = _defs.neg
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.neg, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _kernel, _meta, _attrs = _defs.neg.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.neg.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.neg, x)
 
 
 def neg_(x: Tensor) -> Tensor:
@@ -348,21 +474,22 @@ def neg_(x: Tensor) -> Tensor:
 
 def abs(x: Operand) -> Tensor:
     """The magnitude of x. Its gradient at zero is zero."""
-    _op = _defs.abs
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.abs, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _kernel, _meta, _attrs = _defs.abs.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.abs.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.abs, x)
 
 
 def abs_(x: Tensor) -> Tensor:
@@ -372,40 +499,42 @@ def abs_(x: Tensor) -> Tensor:
 
 def sign(x: Operand) -> Tensor:
     """The sign of x as -1, 0 or 1; NaN for NaN."""
-    _op = _defs.sign
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.sign, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _kernel, _meta, _attrs = _defs.sign.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.sign.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.sign, x)
 
 
 def exp(x: Operand) -> Tensor:
     """e to the power x."""
-    _op = _defs.exp
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.exp, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _kernel, _meta, _attrs = _defs.exp.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.exp.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.exp, x)
 
 
 def exp_(x: Tensor) -> Tensor:
@@ -415,21 +544,22 @@ def exp_(x: Tensor) -> Tensor:
 
 def log(x: Operand) -> Tensor:
     """The natural logarithm of x."""
-    _op = _defs.log
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.log, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _kernel, _meta, _attrs = _defs.log.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.log.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.log, x)
 
 
 def log_(x: Tensor) -> Tensor:
@@ -439,21 +569,22 @@ def log_(x: Tensor) -> Tensor:
 
 def sqrt(x: Operand) -> Tensor:
     """The square root of x."""
-    _op = _defs.sqrt
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.sqrt, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _kernel, _meta, _attrs = _defs.sqrt.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.sqrt.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.sqrt, x)
 
 
 def sqrt_(x: Tensor) -> Tensor:
@@ -463,21 +594,22 @@ def sqrt_(x: Tensor) -> Tensor:
 
 def tanh(x: Operand) -> Tensor:
     """The hyperbolic tangent of x."""
-    _op = _defs.tanh
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.tanh, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _kernel, _meta, _attrs = _defs.tanh.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.tanh.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.tanh, x)
 
 
 def tanh_(x: Tensor) -> Tensor:
@@ -487,55 +619,59 @@ def tanh_(x: Tensor) -> Tensor:
 
 def conj(x: Operand) -> Tensor:
     """The complex conjugate of x; a copy if x is real."""
-    _op = _defs.conj
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.conj, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _kernel, _meta, _attrs = _defs.conj.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.conj.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.conj, x)
 
 
 def real(x: Operand) -> Tensor:
     """The real part of x."""
-    _op = _defs.real
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.real, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _kernel, _meta, _attrs = _defs.real.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.real.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.real, x)
 
 
 def equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x equals y."""
-    _op = _defs.equal
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.equal, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _kernel, _meta, _attrs = _defs.equal.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
-    return _call(_op, x, y, axis)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.equal, x, y, axis)
 
 
 def equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -545,17 +681,19 @@ def equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def not_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x differs from y."""
-    _op = _defs.not_equal
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.not_equal, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _kernel, _meta, _attrs = _defs.not_equal.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
-    return _call(_op, x, y, axis)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.not_equal, x, y, axis)
 
 
 def not_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -565,17 +703,19 @@ def not_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def less_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x is less than y."""
-    _op = _defs.less_than
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.less_than, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _kernel, _meta, _attrs = _defs.less_than.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
-    return _call(_op, x, y, axis)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.less_than, x, y, axis)
 
 
 def less_than_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -585,17 +725,19 @@ def less_than_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def less_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x is at most y."""
-    _op = _defs.less_equal
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.less_equal, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _kernel, _meta, _attrs = _defs.less_equal.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
-    return _call(_op, x, y, axis)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.less_equal, x, y, axis)
 
 
 def less_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -605,17 +747,19 @@ def less_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def greater_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x is greater than y."""
-    _op = _defs.greater_than
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.greater_than, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _kernel, _meta, _attrs = _defs.greater_than.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
-    return _call(_op, x, y, axis)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.greater_than, x, y, axis)
 
 
 def greater_than_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -625,17 +769,19 @@ def greater_than_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def greater_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x is at least y."""
-    _op = _defs.greater_equal
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.greater_equal, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _kernel, _meta, _attrs = _defs.greater_equal.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
-    return _call(_op, x, y, axis)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.greater_equal, x, y, axis)
 
 
 def greater_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
@@ -645,17 +791,21 @@ def greater_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 def bitwise_and(x: Operand, y: Operand) -> Tensor:
     """The bitwise and of x and y."""
-    _op = _defs.bitwise_and
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.bitwise_and, x, y)
     try:
-        if not ((x._node or y._node) and _recording()):
-            _plan = _op.plans[x._key, y._key]
-            _data = _quiet().run(_plan.kernel, x._data, y._data)
-            return _wrap(_data, _plan.meta)
+        if (x._node or y._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_and.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, y)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.bitwise_and, x, y)
 
 
 def bitwise_and_(x: Tensor, y: Operand) -> Tensor:
@@ -665,17 +815,21 @@ def bitwise_and_(x: Tensor, y: Operand) -> Tensor:
 
 def bitwise_or(x: Operand, y: Operand) -> Tensor:
     """The bitwise or of x and y."""
-    _op = _defs.bitwise_or
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.bitwise_or, x, y)
     try:
-        if not ((x._node or y._node) and _recording()):
-            _plan = _op.plans[x._key, y._key]
-            _data = _quiet().run(_plan.kernel, x._data, y._data)
-            return _wrap(_data, _plan.meta)
+        if (x._node or y._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_or.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, y)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.bitwise_or, x, y)
 
 
 def bitwise_or_(x: Tensor, y: Operand) -> Tensor:
@@ -685,17 +839,21 @@ def bitwise_or_(x: Tensor, y: Operand) -> Tensor:
 
 def bitwise_xor(x: Operand, y: Operand) -> Tensor:
     """The bitwise xor of x and y."""
-    _op = _defs.bitwise_xor
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.bitwise_xor, x, y)
     try:
-        if not ((x._node or y._node) and _recording()):
-            _plan = _op.plans[x._key, y._key]
-            _data = _quiet().run(_plan.kernel, x._data, y._data)
-            return _wrap(_data, _plan.meta)
+        if (x._node or y._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_xor.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, y)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.bitwise_xor, x, y)
 
 
 def bitwise_xor_(x: Tensor, y: Operand) -> Tensor:
@@ -705,17 +863,21 @@ def bitwise_xor_(x: Tensor, y: Operand) -> Tensor:
 
 def bitwise_not(x: Operand) -> Tensor:
     """Each bit of x, inverted."""
-    _op = _defs.bitwise_not
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.bitwise_not, x)
     try:
-        if not (x._node and _recording()):
-            _plan = _op.plans[(x._key,)]
-            _data = _quiet().run(_plan.kernel, x._data)
-            return _wrap(_data, _plan.meta)
+        if x._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_not.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.bitwise_not, x)
 
 
 def bitwise_not_(x: Tensor) -> Tensor:
@@ -725,32 +887,33 @@ def bitwise_not_(x: Tensor) -> Tensor:
 
 def where(condition: Operand, x: Operand, y: Operand) -> Tensor:
     """x where the condition holds, and y elsewhere."""
-    _op = _defs.where
     if (
         not isinstance(condition, Tensor)
         or not isinstance(x, Tensor)
         or not isinstance(y, Tensor)
     ):
-        condition, x, y = _operands(_op, condition, x, y)
+        condition, x, y = _operands(_defs.where, condition, x, y)
     try:
-        _plan = _op.plans[condition._key, x._key, y._key]
-        _data = _quiet().run(_plan.kernel, condition._data, x._data, y._data)
+        _kernel, _meta, _attrs = _defs.where.shortcuts[condition._key, x._key, y._key]
+        _data = _kernel(condition._data, x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or y._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring(
+            if _recording() and _meta.inexact:
+                _out._node = _defs.where.wiring(
                     (None, x._node, y._node),
                     condition,
                     x,
                     y,
                     _out,
-                    _plan.attrs,
+                    _attrs,
                 )
         return _out
-    return _call(_op, condition, x, y)
+    return _call(_defs.where, condition, x, y)
 
 
 def where_(condition: Operand, x: Tensor, y: Operand) -> Tensor:
@@ -760,21 +923,22 @@ def where_(condition: Operand, x: Tensor, y: Operand) -> Tensor:
 
 def relu(x: Operand) -> Tensor:
     """x where it is positive, and zero elsewhere. Its gradient at zero is zero."""
-    _op = _defs.relu
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.relu, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _kernel, _meta, _attrs = _defs.relu.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.relu.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.relu, x)
 
 
 def relu_(x: Tensor) -> Tensor:
@@ -784,21 +948,22 @@ def relu_(x: Tensor) -> Tensor:
 
 def softmax(x: Operand, axis: int = -1) -> Tensor:
     """The exponentials of x, scaled to sum to one along an axis."""
-    _op = _defs.softmax
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.softmax, x)
     try:
-        _plan = _op.plans[x._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _kernel, _meta, _attrs = _defs.softmax.shortcuts[x._key, axis]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.softmax.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, axis)
+    return _call(_defs.softmax, x, axis)
 
 
 def softmax_(x: Tensor, axis: int = -1) -> Tensor:
@@ -808,21 +973,22 @@ def softmax_(x: Tensor, axis: int = -1) -> Tensor:
 
 def log_softmax(x: Operand, axis: int = -1) -> Tensor:
     """The logarithm of `softmax`, computed without underflow."""
-    _op = _defs.log_softmax
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.log_softmax, x)
     try:
-        _plan = _op.plans[x._key, axis]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _kernel, _meta, _attrs = _defs.log_softmax.shortcuts[x._key, axis]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.log_softmax.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, axis)
+    return _call(_defs.log_softmax, x, axis)
 
 
 def sum(
@@ -834,61 +1000,69 @@ def sum(
     """The sum over some axes, or over all. Booleans and integers are summed as `int64`
     unless `dtype` says otherwise.
     """
-    _op = _defs.sum
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.sum, x)
     try:
-        _plan = _op.plans[x._key, _frozen(axis), dtype, keepdim]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _kernel, _meta, _attrs = _defs.sum.shortcuts[
+            x._key,
+            _frozen(axis),
+            dtype,
+            keepdim,
+        ]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.sum.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, axis, dtype, keepdim)
+    return _call(_defs.sum, x, axis, dtype, keepdim)
 
 
 def mean(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """The mean over some axes, or over all. The mean of no elements is NaN."""
-    _op = _defs.mean
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.mean, x)
     try:
-        _plan = _op.plans[x._key, _frozen(axis), keepdim]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _kernel, _meta, _attrs = _defs.mean.shortcuts[x._key, _frozen(axis), keepdim]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.mean.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, axis, keepdim)
+    return _call(_defs.mean, x, axis, keepdim)
 
 
 def max(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """The largest element over some axes, or over all; NaN if one is NaN. Tied elements
     share the gradient equally, where Paddle gives each the whole.
     """
-    _op = _defs.max
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.max, x)
     try:
-        _plan = _op.plans[x._key, _frozen(axis), keepdim]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _kernel, _meta, _attrs = _defs.max.shortcuts[x._key, _frozen(axis), keepdim]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.max.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, axis, keepdim)
+    return _call(_defs.max, x, axis, keepdim)
 
 
 def full(
@@ -898,15 +1072,22 @@ def full(
     place: str | None = "cpu",
 ) -> Tensor:
     """A tensor in which every element is `value`."""
-    _op = _defs.full
     try:
-        _plan = _op.plans[_frozen(shape), value.__class__, dtype, place]
-        _data = _quiet().run(_plan.kernel, value)
+        _kernel, _meta, _attrs = _defs.full.shortcuts[
+            _frozen(shape),
+            value.__class__,
+            dtype,
+            place,
+        ]
+        _data = _kernel(value)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
-    return _call(_op, shape, value, dtype, place)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.full, shape, value, dtype, place)
 
 
 def full_like(
@@ -916,6 +1097,23 @@ def full_like(
     place: str | None = None,
 ) -> Tensor:
     """A tensor of the shape of x in which every element is `value`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.full_like, x)
+    try:
+        _kernel, _meta, _attrs = _defs.full_like.shortcuts[
+            x._key,
+            _exact(value),
+            dtype,
+            place,
+        ]
+        _data = _kernel(x._data, value)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.full_like, x, value, dtype, place)
 
 
@@ -925,6 +1123,18 @@ def zeros_like(
     place: str | None = None,
 ) -> Tensor:
     """Zeros in the shape of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.zeros_like, x)
+    try:
+        _kernel, _meta, _attrs = _defs.zeros_like.shortcuts[x._key, dtype, place]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.zeros_like, x, dtype, place)
 
 
@@ -934,34 +1144,37 @@ def iota(
     place: str | None = "cpu",
 ) -> Tensor:
     """The position of each element in row-major order, from zero."""
-    _op = _defs.iota
     try:
-        _plan = _op.plans[_frozen(shape), dtype, place]
-        _data = _quiet().run(_plan.kernel)
+        _kernel, _meta, _attrs = _defs.iota.shortcuts[_frozen(shape), dtype, place]
+        _data = _kernel()
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
-    return _call(_op, shape, dtype, place)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.iota, shape, dtype, place)
 
 
 def assign(x: Operand) -> Tensor:
     """A copy of x."""
-    _op = _defs.assign
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.assign, x)
     try:
-        _plan = _op.plans[(x._key,)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _kernel, _meta, _attrs = _defs.assign.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.assign.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x)
+    return _call(_defs.assign, x)
 
 
 def assign_(x: Tensor) -> Tensor:
@@ -978,21 +1191,22 @@ def cast(x: Operand, dtype: DTypeLike | None) -> Tensor:
     """x as another dtype. Floats become integers by rounding toward zero, and complex
     numbers become real by losing their imaginary part.
     """
-    _op = _defs.cast
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.cast, x)
     try:
-        _plan = _op.plans[x._key, dtype]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _kernel, _meta, _attrs = _defs.cast.shortcuts[x._key, dtype]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.cast.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, dtype)
+    return _call(_defs.cast, x, dtype)
 
 
 def cast_(x: Tensor, dtype: DTypeLike | None) -> Tensor:
@@ -1004,43 +1218,45 @@ def copy_to(x: Operand, place: str | None, blocking: bool = True) -> Tensor:
     """A copy of x on another device. The copy is complete on return, so `blocking` must
     be true.
     """
-    _op = _defs.copy_to
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.copy_to, x)
     try:
-        _plan = _op.plans[x._key, place, blocking]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _kernel, _meta, _attrs = _defs.copy_to.shortcuts[x._key, place, blocking]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.copy_to.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, place, blocking)
+    return _call(_defs.copy_to, x, place, blocking)
 
 
 def reshape(x: Operand, shape: IntArray) -> Tensor:
     """A view of x in another shape. One size may be -1, and is then inferred; 0 keeps
     the size that x has on that axis, unless x is empty.
     """
-    _op = _defs.reshape
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.reshape, x)
     try:
-        _plan = _op.plans[x._key, _frozen(shape)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _defs.reshape.shortcuts[x._key, _frozen(shape)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
-        _link(_out, x, _op, _plan.attrs)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.reshape, _attrs)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.reshape.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, shape)
+    return _call(_defs.reshape, x, shape)
 
 
 def reshape_(x: Tensor, shape: IntArray) -> Tensor:
@@ -1050,22 +1266,23 @@ def reshape_(x: Tensor, shape: IntArray) -> Tensor:
 
 def transpose(x: Operand, perm: IntArray) -> Tensor:
     """A view of x whose axis i is the axis `perm[i]` of x."""
-    _op = _defs.transpose
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.transpose, x)
     try:
-        _plan = _op.plans[x._key, _frozen(perm)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _defs.transpose.shortcuts[x._key, _frozen(perm)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
-        _link(_out, x, _op, _plan.attrs)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.transpose, _attrs)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.transpose.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, perm)
+    return _call(_defs.transpose, x, perm)
 
 
 def transpose_(x: Tensor, perm: IntArray) -> Tensor:
@@ -1075,22 +1292,23 @@ def transpose_(x: Tensor, perm: IntArray) -> Tensor:
 
 def squeeze(x: Operand, axis: IntArray | None = ()) -> Tensor:
     """A view of x without those of the given axes, or of all, that have size one."""
-    _op = _defs.squeeze
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.squeeze, x)
     try:
-        _plan = _op.plans[x._key, _frozen(axis)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _defs.squeeze.shortcuts[x._key, _frozen(axis)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
-        _link(_out, x, _op, _plan.attrs)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.squeeze, _attrs)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.squeeze.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, axis)
+    return _call(_defs.squeeze, x, axis)
 
 
 def squeeze_(x: Tensor, axis: IntArray | None = ()) -> Tensor:
@@ -1100,22 +1318,23 @@ def squeeze_(x: Tensor, axis: IntArray | None = ()) -> Tensor:
 
 def unsqueeze(x: Operand, axis: IntArray | None = ()) -> Tensor:
     """A view of x with axes of size one added, each after the one before it."""
-    _op = _defs.unsqueeze
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.unsqueeze, x)
     try:
-        _plan = _op.plans[x._key, _frozen(axis)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _defs.unsqueeze.shortcuts[x._key, _frozen(axis)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
-        _link(_out, x, _op, _plan.attrs)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.unsqueeze, _attrs)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.unsqueeze.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, axis)
+    return _call(_defs.unsqueeze, x, axis)
 
 
 def unsqueeze_(x: Tensor, axis: IntArray | None = ()) -> Tensor:
@@ -1127,56 +1346,61 @@ def expand(x: Operand, shape: IntArray | None = ()) -> Tensor:
     """A view of x broadcast to a shape, in which -1 keeps a size. Its elements share
     memory, so it cannot be changed in place.
     """
-    _op = _defs.expand
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.expand, x)
     try:
-        _plan = _op.plans[x._key, _frozen(shape)]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _defs.expand.shortcuts[x._key, _frozen(shape)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
-        _link(_out, x, _op, _plan.attrs)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.expand, _attrs)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.expand.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, shape)
+    return _call(_defs.expand, x, shape)
 
 
 def tile(x: Operand, repeat_times: IntArray | None = ()) -> Tensor:
     """x repeated along each axis. Shorter lists of counts and of axes align at the
     last.
     """
-    _op = _defs.tile
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.tile, x)
     try:
-        _plan = _op.plans[x._key, _frozen(repeat_times)]
-        _data = _quiet().run(_plan.kernel, x._data)
+        _kernel, _meta, _attrs = _defs.tile.shortcuts[x._key, _frozen(repeat_times)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.tile.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, repeat_times)
+    return _call(_defs.tile, x, repeat_times)
 
 
 def concat(x: Sequence[Operand], axis: Scalar = 0) -> Tensor:
     """The tensors joined along an existing axis."""
-    _op = _defs.concat
     try:
-        if not (_any_tracked(x) and _recording()):
-            _plan = _op.plans[_keys(x), axis]
-            _data = _quiet().run(_plan.kernel, _arrays(x))
-            return _wrap(_data, _plan.meta)
+        _keys, _arrays = _unpacked(x)
+        _kernel, _meta, _attrs = _defs.concat.shortcuts[_keys, axis]
+        _data = _kernel(_arrays)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, axis)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.concat, x, axis)
 
 
 def split(x: Operand, sections: IntArray, axis: Scalar = 0) -> list[Tensor]:
@@ -1196,28 +1420,29 @@ def strided_slice(
     """A view of `starts[i]:ends[i]:strides[i]` on each axis `axes[i]`, as Python
     slices.
     """
-    _op = _defs.strided_slice
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.strided_slice, x)
     try:
-        _plan = _op.plans[
+        _kernel, _meta, _attrs = _defs.strided_slice.shortcuts[
             x._key,
             _frozen(axes),
             _frozen(starts),
             _frozen(ends),
             _frozen(strides),
         ]
-        _data = _plan.kernel(x._data)
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
-        _link(_out, x, _op, _plan.attrs)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.strided_slice, _attrs)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.strided_slice.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, axes, starts, ends, strides)
+    return _call(_defs.strided_slice, x, axes, starts, ends, strides)
 
 
 def slice(
@@ -1233,11 +1458,10 @@ def slice(
     which bounds were tensors (-1) and which were not (1); either gives the same
     result.
     """
-    _op = _defs.slice
     if not isinstance(input, Tensor):
-        (input,) = _operands(_op, input)
+        (input,) = _operands(_defs.slice, input)
     try:
-        _plan = _op.plans[
+        _kernel, _meta, _attrs = _defs.slice.shortcuts[
             input._key,
             _frozen(axes),
             _frozen(starts),
@@ -1245,37 +1469,40 @@ def slice(
             _frozen(infer_flags),
             _frozen(decrease_axis),
         ]
-        _data = _plan.kernel(input._data)
+        _data = _kernel(input._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
-        _link(_out, input, _op, _plan.attrs)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, input, _defs.slice, _attrs)
         if input._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((input._node,), input, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.slice.wiring((input._node,), input, _out, _attrs)
         return _out
-    return _call(_op, input, axes, starts, ends, infer_flags, decrease_axis)
+    return _call(_defs.slice, input, axes, starts, ends, infer_flags, decrease_axis)
 
 
 def select(x: Operand, axis: int, index: int) -> Tensor:
     """A view of x at one position of an axis, without that axis."""
-    _op = _defs.select
     if not isinstance(x, Tensor):
-        (x,) = _operands(_op, x)
+        (x,) = _operands(_defs.select, x)
     try:
-        _plan = _op.plans[x._key, axis, index]
-        _data = _plan.kernel(x._data)
+        _kernel, _meta, _attrs = _defs.select.shortcuts[x._key, axis, index]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
-        _link(_out, x, _op, _plan.attrs)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.select, _attrs)
         if x._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node,), x, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.select.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_op, x, axis, index)
+    return _call(_defs.select, x, axis, index)
 
 
 def slice_scatter(
@@ -1287,11 +1514,10 @@ def slice_scatter(
     strides: IntArray,
 ) -> Tensor:
     """A copy of x with `value` in the place that `strided_slice` would view."""
-    _op = _defs.slice_scatter
     if not isinstance(x, Tensor) or not isinstance(value, Tensor):
-        x, value = _pair(_op, x, value)
+        x, value = _pair(_defs.slice_scatter, x, value)
     try:
-        _plan = _op.plans[
+        _kernel, _meta, _attrs = _defs.slice_scatter.shortcuts[
             x._key,
             value._key,
             _frozen(axes),
@@ -1299,22 +1525,24 @@ def slice_scatter(
             _frozen(ends),
             _frozen(strides),
         ]
-        _data = _quiet().run(_plan.kernel, x._data, value._data)
+        _data = _kernel(x._data, value._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or value._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring(
+            if _recording() and _meta.inexact:
+                _out._node = _defs.slice_scatter.wiring(
                     (x._node, value._node),
                     x,
                     value,
                     _out,
-                    _plan.attrs,
+                    _attrs,
                 )
         return _out
-    return _call(_op, x, value, axes, starts, ends, strides)
+    return _call(_defs.slice_scatter, x, value, axes, starts, ends, strides)
 
 
 def index_get(x: Operand, indices: Sequence[Operand]) -> Tensor:
@@ -1349,17 +1577,19 @@ def index_put_(
 
 def nonzero(condition: Operand) -> Tensor:
     """One row for each element that is not zero, holding its index, in row-major order."""
-    _op = _defs.nonzero
     if not isinstance(condition, Tensor):
-        (condition,) = _operands(_op, condition)
+        (condition,) = _operands(_defs.nonzero, condition)
     try:
-        _plan = _op.plans[(condition._key,)]
-        _data = _quiet().run(_plan.kernel, condition._data)
+        _kernel, _meta, _attrs = _defs.nonzero.shortcuts[(condition._key,)]
+        _data = _kernel(condition._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _wrap(_data, _plan.meta)
-    return _call(_op, condition)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.nonzero, condition)
 
 
 def matmul(
@@ -1371,18 +1601,1635 @@ def matmul(
     """The matrix product over the last two axes; the others broadcast. A vector counts
     as a row on the left and as a column on the right, and is not transposed.
     """
-    _op = _defs.matmul
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_op, x, y)
+        x, y = _pair(_defs.matmul, x, y)
     try:
-        _plan = _op.plans[x._key, y._key, transpose_x, transpose_y]
-        _data = _quiet().run(_plan.kernel, x._data, y._data)
+        _kernel, _meta, _attrs = _defs.matmul.shortcuts[
+            x._key,
+            y._key,
+            transpose_x,
+            transpose_y,
+        ]
+        _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _wrap(_data, _plan.meta)
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
         if x._node or y._node:
-            if _recording() and _plan.meta.inexact:
-                _out._node = _op.wiring((x._node, y._node), x, y, _out, _plan.attrs)
+            if _recording() and _meta.inexact:
+                _out._node = _defs.matmul.wiring((x._node, y._node), x, y, _out, _attrs)
         return _out
-    return _call(_op, x, y, transpose_x, transpose_y)
+    return _call(_defs.matmul, x, y, transpose_x, transpose_y)
+
+
+def sin(x: Operand) -> Tensor:
+    """The sine of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.sin, x)
+    try:
+        _kernel, _meta, _attrs = _defs.sin.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.sin.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.sin, x)
+
+
+def sin_(x: Tensor) -> Tensor:
+    """`sin`, with the result stored in `x`."""
+    return _overwrite(_defs.sin, x)
+
+
+def cos(x: Operand) -> Tensor:
+    """The cosine of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.cos, x)
+    try:
+        _kernel, _meta, _attrs = _defs.cos.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.cos.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.cos, x)
+
+
+def cos_(x: Tensor) -> Tensor:
+    """`cos`, with the result stored in `x`."""
+    return _overwrite(_defs.cos, x)
+
+
+def expm1(x: Operand) -> Tensor:
+    """`exp(x) - 1`, accurate near zero."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.expm1, x)
+    try:
+        _kernel, _meta, _attrs = _defs.expm1.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.expm1.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.expm1, x)
+
+
+def expm1_(x: Tensor) -> Tensor:
+    """`expm1`, with the result stored in `x`."""
+    return _overwrite(_defs.expm1, x)
+
+
+def log1p(x: Operand) -> Tensor:
+    """`log(1 + x)`, accurate near zero."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.log1p, x)
+    try:
+        _kernel, _meta, _attrs = _defs.log1p.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.log1p.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.log1p, x)
+
+
+def log1p_(x: Tensor) -> Tensor:
+    """`log1p`, with the result stored in `x`."""
+    return _overwrite(_defs.log1p, x)
+
+
+def square(x: Operand) -> Tensor:
+    """x times itself."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.square, x)
+    try:
+        _kernel, _meta, _attrs = _defs.square.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.square.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.square, x)
+
+
+def square_(x: Tensor) -> Tensor:
+    """`square`, with the result stored in `x`."""
+    return _overwrite(_defs.square, x)
+
+
+def reciprocal(x: Operand) -> Tensor:
+    """One divided by x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.reciprocal, x)
+    try:
+        _kernel, _meta, _attrs = _defs.reciprocal.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.reciprocal.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.reciprocal, x)
+
+
+def reciprocal_(x: Tensor) -> Tensor:
+    """`reciprocal`, with the result stored in `x`."""
+    return _overwrite(_defs.reciprocal, x)
+
+
+def rsqrt(x: Operand) -> Tensor:
+    """One divided by the square root of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.rsqrt, x)
+    try:
+        _kernel, _meta, _attrs = _defs.rsqrt.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.rsqrt.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.rsqrt, x)
+
+
+def rsqrt_(x: Tensor) -> Tensor:
+    """`rsqrt`, with the result stored in `x`."""
+    return _overwrite(_defs.rsqrt, x)
+
+
+def floor(x: Operand) -> Tensor:
+    """The largest integer that is at most x, in the dtype of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.floor, x)
+    try:
+        _kernel, _meta, _attrs = _defs.floor.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.floor.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.floor, x)
+
+
+def floor_(x: Tensor) -> Tensor:
+    """`floor`, with the result stored in `x`."""
+    return _overwrite(_defs.floor, x)
+
+
+def ceil(x: Operand) -> Tensor:
+    """The smallest integer that is at least x, in the dtype of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.ceil, x)
+    try:
+        if x._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.ceil.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.ceil, x)
+
+
+def ceil_(x: Tensor) -> Tensor:
+    """`ceil`, with the result stored in `x`."""
+    return _overwrite(_defs.ceil, x)
+
+
+def trunc(input: Operand) -> Tensor:
+    """The input without its fraction, in the same dtype."""
+    if not isinstance(input, Tensor):
+        (input,) = _operands(_defs.trunc, input)
+    try:
+        if input._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.trunc.shortcuts[(input._key,)]
+        _data = _kernel(input._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.trunc, input)
+
+
+def trunc_(input: Tensor) -> Tensor:
+    """`trunc`, with the result stored in `input`."""
+    return _overwrite(_defs.trunc, input)
+
+
+def rint(x: Operand) -> Tensor:
+    """The integer nearest to x, in the dtype of x. A tie goes to the even one."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.rint, x)
+    try:
+        _kernel, _meta, _attrs = _defs.rint.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.rint.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.rint, x)
+
+
+def round(x: Operand, decimals: int = 0) -> Tensor:
+    """x rounded to `decimals` places. A tie goes to the even digit."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.round, x)
+    try:
+        if x._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.round.shortcuts[x._key, decimals]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.round, x, decimals)
+
+
+def round_(x: Tensor, decimals: int = 0) -> Tensor:
+    """`round`, with the result stored in `x`."""
+    return _overwrite(_defs.round, x, decimals)
+
+
+def floor_divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
+    """The quotient of x and y, rounded down. An integer divided by zero gives zero,
+    where Paddle raises an error, and the most negative integer divided by -1 wraps
+    to itself.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.floor_divide, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.floor_divide.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.floor_divide.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.floor_divide, x, y, axis)
+
+
+def floor_divide_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
+    """`floor_divide`, with the result stored in `x`."""
+    return _overwrite(_defs.floor_divide, x, y, axis)
+
+
+def remainder(x: Operand, y: Operand, axis: int = -1) -> Tensor:
+    """What `floor_divide` leaves over, which has the sign of y. An integer divided by
+    zero leaves zero, where Paddle raises an error.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.remainder, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.remainder.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.remainder.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.remainder, x, y, axis)
+
+
+def remainder_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
+    """`remainder`, with the result stored in `x`."""
+    return _overwrite(_defs.remainder, x, y, axis)
+
+
+def clip(x: Operand, min: Scalar = float("-inf"), max: Scalar = float("inf")) -> Tensor:
+    """x limited to the range from `min` to `max`. The gradient passes at the bounds
+    themselves. A fraction is refused as the bound of an integer x.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.clip, x)
+    try:
+        _kernel, _meta, _attrs = _defs.clip.shortcuts[x._key, _exact(min), _exact(max)]
+        _data = _kernel(x._data, min, max)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.clip.wiring((x._node,), x, _out, (min, max))
+        return _out
+    return _call(_defs.clip, x, min, max)
+
+
+def clip_(x: Tensor, min: Scalar = float("-inf"), max: Scalar = float("inf")) -> Tensor:
+    """`clip`, with the result stored in `x`."""
+    return _overwrite(_defs.clip, x, min, max)
+
+
+def atan2(x: Operand, y: Operand) -> Tensor:
+    """The angle from the first axis to the point `(y, x)`, between -pi and pi. Its
+    gradient at the origin is zero.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.atan2, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.atan2.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.atan2.wiring((x._node, y._node), x, y, _out, _attrs)
+        return _out
+    return _call(_defs.atan2, x, y)
+
+
+def imag(x: Operand) -> Tensor:
+    """The imaginary part of x; zeros if x is real."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.imag, x)
+    try:
+        _kernel, _meta, _attrs = _defs.imag.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.imag.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.imag, x)
+
+
+def complex(real: Operand, imag: Operand) -> Tensor:
+    """The complex numbers with these real and imaginary parts."""
+    if not isinstance(real, Tensor) or not isinstance(imag, Tensor):
+        real, imag = _pair(_defs.complex, real, imag)
+    try:
+        _kernel, _meta, _attrs = _defs.complex.shortcuts[real._key, imag._key]
+        _data = _kernel(real._data, imag._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if real._node or imag._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.complex.wiring(
+                    (real._node, imag._node),
+                    real,
+                    imag,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.complex, real, imag)
+
+
+def erf(x: Operand) -> Tensor:
+    """The error function of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.erf, x)
+    try:
+        _kernel, _meta, _attrs = _defs.erf.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.erf.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.erf, x)
+
+
+def erf_(x: Tensor) -> Tensor:
+    """`erf`, with the result stored in `x`."""
+    return _overwrite(_defs.erf, x)
+
+
+def erfc(x: Operand) -> Tensor:
+    """`1 - erf(x)`, accurate where that is tiny."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.erfc, x)
+    try:
+        _kernel, _meta, _attrs = _defs.erfc.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.erfc.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.erfc, x)
+
+
+def isnan(x: Operand) -> Tensor:
+    """Whether x is NaN, in either part if it is complex."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.isnan, x)
+    try:
+        _kernel, _meta, _attrs = _defs.isnan.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.isnan, x)
+
+
+def isinf(x: Operand) -> Tensor:
+    """Whether x is infinite, in either part if it is complex."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.isinf, x)
+    try:
+        _kernel, _meta, _attrs = _defs.isinf.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.isinf, x)
+
+
+def isfinite(x: Operand) -> Tensor:
+    """Whether x is neither infinite nor NaN."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.isfinite, x)
+    try:
+        _kernel, _meta, _attrs = _defs.isfinite.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.isfinite, x)
+
+
+def logical_and(x: Operand, y: Operand) -> Tensor:
+    """Whether neither x nor y is zero."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.logical_and, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.logical_and.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.logical_and, x, y)
+
+
+def logical_and_(x: Tensor, y: Operand) -> Tensor:
+    """`logical_and`, with the result stored in `x`."""
+    return _overwrite(_defs.logical_and, x, y)
+
+
+def logical_or(x: Operand, y: Operand) -> Tensor:
+    """Whether at least one of x and y is not zero."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.logical_or, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.logical_or.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.logical_or, x, y)
+
+
+def logical_or_(x: Tensor, y: Operand) -> Tensor:
+    """`logical_or`, with the result stored in `x`."""
+    return _overwrite(_defs.logical_or, x, y)
+
+
+def logical_xor(x: Operand, y: Operand) -> Tensor:
+    """Whether just one of x and y is zero."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.logical_xor, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.logical_xor.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.logical_xor, x, y)
+
+
+def logical_xor_(x: Tensor, y: Operand) -> Tensor:
+    """`logical_xor`, with the result stored in `x`."""
+    return _overwrite(_defs.logical_xor, x, y)
+
+
+def logical_not(x: Operand) -> Tensor:
+    """Whether x is zero."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.logical_not, x)
+    try:
+        _kernel, _meta, _attrs = _defs.logical_not.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.logical_not, x)
+
+
+def logical_not_(x: Tensor) -> Tensor:
+    """`logical_not`, with the result stored in `x`."""
+    return _overwrite(_defs.logical_not, x)
+
+
+def bitwise_left_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> Tensor:
+    """The bits of x moved up by y places; zero if y is negative or as large as the
+    width. Arithmetic and logical shifts to the left are the same.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.bitwise_left_shift, x, y)
+    try:
+        if (x._node or y._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_left_shift.shortcuts[
+            x._key,
+            y._key,
+            is_arithmetic,
+        ]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.bitwise_left_shift, x, y, is_arithmetic)
+
+
+def bitwise_left_shift_(x: Tensor, y: Operand, is_arithmetic: bool = True) -> Tensor:
+    """`bitwise_left_shift`, with the result stored in `x`."""
+    return _overwrite(_defs.bitwise_left_shift, x, y, is_arithmetic)
+
+
+def bitwise_right_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> Tensor:
+    """The bits of x moved down by y places. An arithmetic shift fills with the sign
+    bit, a logical one with zeros. Only the fill is left if y is negative or as large
+    as the width.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.bitwise_right_shift, x, y)
+    try:
+        if (x._node or y._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_right_shift.shortcuts[
+            x._key,
+            y._key,
+            is_arithmetic,
+        ]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.bitwise_right_shift, x, y, is_arithmetic)
+
+
+def bitwise_right_shift_(x: Tensor, y: Operand, is_arithmetic: bool = True) -> Tensor:
+    """`bitwise_right_shift`, with the result stored in `x`."""
+    return _overwrite(_defs.bitwise_right_shift, x, y, is_arithmetic)
+
+
+def sigmoid(x: Operand) -> Tensor:
+    """`1 / (1 + exp(-x))`. Its gradient reads x, and so keeps its digits where the
+    result rounds to one.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.sigmoid, x)
+    try:
+        _kernel, _meta, _attrs = _defs.sigmoid.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.sigmoid.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.sigmoid, x)
+
+
+def sigmoid_(x: Tensor) -> Tensor:
+    """`sigmoid`, with the result stored in `x`."""
+    return _overwrite(_defs.sigmoid, x)
+
+
+def gelu(x: Operand, approximate: bool = False) -> Tensor:
+    """x times the chance that a standard normal value is below x, or the `tanh`
+    approximation of that.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.gelu, x)
+    try:
+        if x._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.gelu.shortcuts[x._key, approximate]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.gelu, x, approximate)
+
+
+def min(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """The smallest element over some axes, or over all; NaN if one is NaN. Tied
+    elements share the gradient equally, where Paddle gives each the whole.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.min, x)
+    try:
+        _kernel, _meta, _attrs = _defs.min.shortcuts[x._key, _frozen(axis), keepdim]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.min.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.min, x, axis, keepdim)
+
+
+def any(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """Whether some element is not zero, over some axes or over all."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.any, x)
+    try:
+        _kernel, _meta, _attrs = _defs.any.shortcuts[x._key, _frozen(axis), keepdim]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.any, x, axis, keepdim)
+
+
+def all(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """Whether no element is zero, over some axes or over all."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.all, x)
+    try:
+        _kernel, _meta, _attrs = _defs.all.shortcuts[x._key, _frozen(axis), keepdim]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.all, x, axis, keepdim)
+
+
+def product(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """The product over some axes, or over all. Booleans and integers give `int64`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.product, x)
+    try:
+        _kernel, _meta, _attrs = _defs.product.shortcuts[x._key, _frozen(axis), keepdim]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.product.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.product, x, axis, keepdim)
+
+
+def prod(
+    x: Operand,
+    axis: IntArray | None = (),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+) -> Tensor:
+    """The product over some axes, or over all. Booleans and integers give `int64`,
+    where Paddle keeps their dtype. The gradient is exact at zeros, where Paddle's is
+    NaN.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.prod, x)
+    try:
+        if x._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.prod.shortcuts[
+            x._key,
+            _frozen(axis),
+            keepdim,
+            reduce_all,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.prod, x, axis, keepdim, reduce_all)
+
+
+def first_max(x: Operand, axis: int = -1) -> Tensor:
+    """The position along an axis of the first NaN, or else of the first largest
+    element.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.first_max, x)
+    try:
+        if x._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.first_max.shortcuts[x._key, axis]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.first_max, x, axis)
+
+
+def argmax(
+    x: Operand,
+    axis: Scalar = -1,
+    keepdims: bool = False,
+    flatten: bool = False,
+    dtype: DTypeLike | None = "int64",
+) -> Tensor:
+    """The position of the first largest element along an axis, or with `flatten` in all
+    of x. NaN counts as the largest.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.argmax, x)
+    try:
+        if x._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.argmax.shortcuts[
+            x._key,
+            axis,
+            keepdims,
+            flatten,
+            dtype,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.argmax, x, axis, keepdims, flatten, dtype)
+
+
+def running_sum(x: Operand, axis: int = -1) -> Tensor:
+    """The sum of each element and those before it. Booleans and integers give `int64`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.running_sum, x)
+    try:
+        _kernel, _meta, _attrs = _defs.running_sum.shortcuts[x._key, axis]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.running_sum.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.running_sum, x, axis)
+
+
+def cumsum(
+    x: Operand,
+    axis: Scalar = -1,
+    flatten: bool = False,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Tensor:
+    """Running sums along an axis, or with `flatten` over all of x. `exclusive` leaves
+    out each element itself, and `reverse` starts from the end. Booleans and integers
+    give `int64`, where Paddle keeps their dtype.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.cumsum, x)
+    try:
+        if x._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.cumsum.shortcuts[
+            x._key,
+            _exact(axis),
+            flatten,
+            exclusive,
+            reverse,
+        ]
+        _data = _kernel(x._data, axis)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cumsum, x, axis, flatten, exclusive, reverse)
+
+
+def cumsum_(
+    x: Tensor,
+    axis: Scalar = -1,
+    flatten: bool = False,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Tensor:
+    """`cumsum`, with the result stored in `x`."""
+    return _overwrite(_defs.cumsum, x, axis, flatten, exclusive, reverse)
+
+
+def running_product(x: Operand, axis: int = -1) -> Tensor:
+    """The product of each element and those before it. Booleans and integers give
+    `int64`.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.running_product, x)
+    try:
+        _kernel, _meta, _attrs = _defs.running_product.shortcuts[x._key, axis]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.running_product.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.running_product, x, axis)
+
+
+def cumprod(
+    x: Operand,
+    dim: int = -1,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Tensor:
+    """Running products along an axis. `exclusive` leaves out each element itself, and
+    `reverse` starts from the end. Booleans and integers give `int64`, where Paddle
+    keeps their dtype. Gradients of every order are exact at zeros.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.cumprod, x)
+    try:
+        if x._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.cumprod.shortcuts[
+            x._key,
+            dim,
+            exclusive,
+            reverse,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cumprod, x, dim, exclusive, reverse)
+
+
+def cumprod_(
+    x: Tensor,
+    dim: int = -1,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Tensor:
+    """`cumprod`, with the result stored in `x`."""
+    return _overwrite(_defs.cumprod, x, dim, exclusive, reverse)
+
+
+def recurrence(factor: Operand, term: Operand, axis: int = -1) -> Tensor:
+    """`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] =
+    term[0]`. Its gradient is a recurrence too, which lets scans be differentiated
+    without dividing.
+    """
+    if not isinstance(factor, Tensor) or not isinstance(term, Tensor):
+        factor, term = _pair(_defs.recurrence, factor, term)
+    try:
+        _kernel, _meta, _attrs = _defs.recurrence.shortcuts[
+            factor._key,
+            term._key,
+            axis,
+        ]
+        _data = _kernel(factor._data, term._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if factor._node or term._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.recurrence.wiring(
+                    (factor._node, term._node),
+                    factor,
+                    term,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.recurrence, factor, term, axis)
+
+
+def logsumexp(
+    x: Operand,
+    axis: IntArray = (0,),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+) -> Tensor:
+    """`log(sum(exp(x)))` over some axes, or over all, without overflow. Over no
+    elements it is minus infinity.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.logsumexp, x)
+    try:
+        if x._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.logsumexp.shortcuts[
+            x._key,
+            _frozen(axis),
+            keepdim,
+            reduce_all,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.logsumexp, x, axis, keepdim, reduce_all)
+
+
+def zeros(
+    shape: IntArray,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = "cpu",
+) -> Tensor:
+    """A tensor of zeros."""
+    try:
+        _kernel, _meta, _attrs = _defs.zeros.shortcuts[_frozen(shape), dtype, place]
+        _data = _kernel()
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.zeros, shape, dtype, place)
+
+
+def ones(
+    shape: IntArray,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = "cpu",
+) -> Tensor:
+    """A tensor of ones."""
+    try:
+        _kernel, _meta, _attrs = _defs.ones.shortcuts[_frozen(shape), dtype, place]
+        _data = _kernel()
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.ones, shape, dtype, place)
+
+
+def ones_like(
+    x: Operand,
+    dtype: DTypeLike | None = None,
+    place: str | None = None,
+) -> Tensor:
+    """Ones in the shape of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.ones_like, x)
+    try:
+        _kernel, _meta, _attrs = _defs.ones_like.shortcuts[x._key, dtype, place]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.ones_like, x, dtype, place)
+
+
+def arange(
+    start: Operand,
+    end: Operand,
+    step: Operand,
+    dtype: DTypeLike | None = None,
+    place: str | None = None,
+) -> Tensor:
+    """`start`, `start + step` and so on, up to but without `end`. The dtype is `int64`
+    for integers and `float32` otherwise, unless given. The length depends on the
+    values; `iota` counts up to a size that is known.
+    """
+    if (
+        not isinstance(start, Tensor)
+        or not isinstance(end, Tensor)
+        or not isinstance(step, Tensor)
+    ):
+        start, end, step = _operands(_defs.arange, start, end, step)
+    try:
+        _kernel, _meta, _attrs = _defs.arange.shortcuts[
+            start._key,
+            end._key,
+            step._key,
+            dtype,
+            place,
+        ]
+        _data = _kernel(start._data, end._data, step._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.arange, start, end, step, dtype, place)
+
+
+def eye(
+    num_rows: Scalar,
+    num_columns: Scalar = -1,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = None,
+) -> Tensor:
+    """A matrix with ones on the diagonal and zeros elsewhere; square if `num_columns`
+    is -1.
+    """
+    try:
+        _kernel, _meta, _attrs = _defs.eye.shortcuts[
+            _exact(num_rows),
+            _exact(num_columns),
+            dtype,
+            place,
+        ]
+        _data = _kernel(num_rows, num_columns)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.eye, num_rows, num_columns, dtype, place)
+
+
+def one_hot(x: Operand, num_classes: Scalar) -> Tensor:
+    """A new last axis of `float32`, with a one at the position that x gives, from zero."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.one_hot, x)
+    try:
+        if x._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.one_hot.shortcuts[x._key, num_classes]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.one_hot, x, num_classes)
+
+
+def stack(x: Sequence[Operand], axis: int = 0) -> Tensor:
+    """Tensors of one shape, joined along a new axis."""
+    try:
+        _keys, _arrays = _unpacked(x)
+        _kernel, _meta, _attrs = _defs.stack.shortcuts[_keys, axis]
+        _data = _kernel(_arrays)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.stack, x, axis)
+
+
+def flatten(x: Operand, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
+    """A view of x with the axes from `start_axis` to `stop_axis` merged. The defaults
+    are those of Paddle's op, which merge nothing; `flatten(x, 0, -1)` gives a
+    vector.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.flatten, x)
+    try:
+        _kernel, _meta, _attrs = _defs.flatten.shortcuts[x._key, start_axis, stop_axis]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.flatten, _attrs)
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.flatten.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.flatten, x, start_axis, stop_axis)
+
+
+def flatten_(x: Tensor, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
+    """`flatten`, with the result stored in `x`."""
+    return _rebind(_defs.flatten, x, start_axis, stop_axis)
+
+
+def flip(x: Operand, axis: IntArray | None) -> Tensor:
+    """A copy of x with the order reversed along each of the given axes."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.flip, x)
+    try:
+        _kernel, _meta, _attrs = _defs.flip.shortcuts[x._key, _frozen(axis)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.flip.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.flip, x, axis)
+
+
+def pad(x: Operand, paddings: IntArray, pad_value: Scalar = 0) -> Tensor:
+    """x with `pad_value` around it. `paddings` holds the amounts before and after the
+    first axis, then the second, and so on for every axis.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.pad, x)
+    try:
+        _kernel, _meta, _attrs = _defs.pad.shortcuts[
+            x._key,
+            _frozen(paddings),
+            _exact(pad_value),
+        ]
+        _data = _kernel(x._data, pad_value)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.pad.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (_attrs[0], pad_value),
+                )
+        return _out
+    return _call(_defs.pad, x, paddings, pad_value)
+
+
+def tril(x: Operand, diagonal: int = 0) -> Tensor:
+    """x with zeros above a diagonal of its last two axes. Positive diagonals lie
+    higher.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.tril, x)
+    try:
+        _kernel, _meta, _attrs = _defs.tril.shortcuts[x._key, diagonal]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.tril.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.tril, x, diagonal)
+
+
+def tril_(x: Tensor, diagonal: int = 0) -> Tensor:
+    """`tril`, with the result stored in `x`."""
+    return _overwrite(_defs.tril, x, diagonal)
+
+
+def triu(x: Operand, diagonal: int = 0) -> Tensor:
+    """x with zeros below a diagonal of its last two axes. Positive diagonals lie
+    higher.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.triu, x)
+    try:
+        _kernel, _meta, _attrs = _defs.triu.shortcuts[x._key, diagonal]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.triu.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.triu, x, diagonal)
+
+
+def triu_(x: Tensor, diagonal: int = 0) -> Tensor:
+    """`triu`, with the result stored in `x`."""
+    return _overwrite(_defs.triu, x, diagonal)
+
+
+def diagonal(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    """A copy of the elements whose position on `axis2` is `offset` more than on
+    `axis1`, as a last axis that replaces those two.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.diagonal, x)
+    try:
+        if x._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.diagonal.shortcuts[x._key, offset, axis1, axis2]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.diagonal, x, offset, axis1, axis2)
+
+
+def diag_embed(
+    input: Operand,
+    offset: int = 0,
+    dim1: int = -2,
+    dim2: int = -1,
+) -> Tensor:
+    """Square matrices, on the axes `dim1` and `dim2` of the result, with the last axis
+    of the input on the diagonal `offset` and zeros elsewhere. Unlike Paddle's op, it
+    has a gradient.
+    """
+    if not isinstance(input, Tensor):
+        (input,) = _operands(_defs.diag_embed, input)
+    try:
+        _kernel, _meta, _attrs = _defs.diag_embed.shortcuts[
+            input._key,
+            offset,
+            dim1,
+            dim2,
+        ]
+        _data = _kernel(input._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if input._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.diag_embed.wiring(
+                    (input._node,),
+                    input,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.diag_embed, input, offset, dim1, dim2)
+
+
+def index_select(x: Operand, index: Operand, axis: int = 0) -> Tensor:
+    """The slices of x at `index` along an axis. The axes of `index` take the place of
+    that one; Paddle accepts only a vector. A negative index counts from the end.
+    """
+    if not isinstance(x, Tensor) or not isinstance(index, Tensor):
+        x, index = _pair(_defs.index_select, x, index)
+    try:
+        _kernel, _meta, _attrs = _defs.index_select.shortcuts[x._key, index._key, axis]
+        _data = _kernel(x._data, index._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.index_select.wiring(
+                    (x._node, None),
+                    x,
+                    index,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.index_select, x, index, axis)
+
+
+def index_add(x: Operand, index: Operand, add_value: Operand, axis: int = 0) -> Tensor:
+    """A copy of x with `add_value` added to the slices that `index_select` would read."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(index, Tensor)
+        or not isinstance(add_value, Tensor)
+    ):
+        x, index, add_value = _operands(_defs.index_add, x, index, add_value)
+    try:
+        if (x._node or add_value._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.index_add.shortcuts[
+            x._key,
+            index._key,
+            add_value._key,
+            axis,
+        ]
+        _data = _kernel(x._data, index._data, add_value._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.index_add, x, index, add_value, axis)
+
+
+def index_add_(x: Tensor, index: Operand, add_value: Operand, axis: int = 0) -> Tensor:
+    """`index_add`, with the result stored in `x`."""
+    return _overwrite(_defs.index_add, x, index, add_value, axis)
+
+
+def gather(x: Operand, index: Operand, axis: Scalar = 0) -> Tensor:
+    """`index_select` for one index, a vector, or a column, which counts as a vector."""
+    if not isinstance(x, Tensor) or not isinstance(index, Tensor):
+        x, index = _pair(_defs.gather, x, index)
+    try:
+        _kernel, _meta, _attrs = _defs.gather.shortcuts[x._key, index._key, axis]
+        _data = _kernel(x._data, index._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.gather.wiring(
+                    (x._node, None),
+                    x,
+                    index,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.gather, x, index, axis)
+
+
+def take_along_axis(arr: Operand, indices: Operand, axis: int) -> Tensor:
+    """For each element of `indices`, the element of `arr` at the same position, except
+    on `axis`, where the index says. Nothing broadcasts: on the other axes `indices`
+    is at most as long as `arr`. A negative index counts from the end.
+    """
+    if not isinstance(arr, Tensor) or not isinstance(indices, Tensor):
+        arr, indices = _pair(_defs.take_along_axis, arr, indices)
+    try:
+        _kernel, _meta, _attrs = _defs.take_along_axis.shortcuts[
+            arr._key,
+            indices._key,
+            axis,
+        ]
+        _data = _kernel(arr._data, indices._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if arr._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.take_along_axis.wiring(
+                    (arr._node, None),
+                    arr,
+                    indices,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.take_along_axis, arr, indices, axis)
+
+
+def embedding(
+    x: Operand,
+    weight: Operand,
+    padding_idx: int = -1,
+    sparse: bool = False,
+) -> Tensor:
+    """The row of `weight` for each id in x, counted from zero. The id `padding_idx`,
+    unless that is -1, gives zeros and no gradient. `sparse` asks for a kind of
+    gradient that only Paddle has, and is refused.
+    """
+    if not isinstance(x, Tensor) or not isinstance(weight, Tensor):
+        x, weight = _pair(_defs.embedding, x, weight)
+    try:
+        _kernel, _meta, _attrs = _defs.embedding.shortcuts[
+            x._key,
+            weight._key,
+            padding_idx,
+            sparse,
+        ]
+        _data = _kernel(x._data, weight._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if weight._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.embedding.wiring(
+                    (None, weight._node),
+                    x,
+                    weight,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.embedding, x, weight, padding_idx, sparse)

@@ -128,6 +128,42 @@ class Tensor(TensorBase):
     def __rmatmul__(self, other: Operand) -> Tensor:
         return _ops.matmul(other, self)
 
+    def __floordiv__(self, other: Operand) -> Tensor:
+        return _ops.floor_divide(self, other)
+
+    def __rfloordiv__(self, other: Operand) -> Tensor:
+        return _ops.floor_divide(other, self)
+
+    def __ifloordiv__(self, other: Operand) -> Tensor:
+        return _ops.floor_divide_(self, other)
+
+    def __mod__(self, other: Operand) -> Tensor:
+        return _ops.remainder(self, other)
+
+    def __rmod__(self, other: Operand) -> Tensor:
+        return _ops.remainder(other, self)
+
+    def __imod__(self, other: Operand) -> Tensor:
+        return _ops.remainder_(self, other)
+
+    def __lshift__(self, other: Operand) -> Tensor:
+        return _ops.bitwise_left_shift(self, other)
+
+    def __rlshift__(self, other: Operand) -> Tensor:
+        return _ops.bitwise_left_shift(other, self)
+
+    def __ilshift__(self, other: Operand) -> Tensor:
+        return _ops.bitwise_left_shift_(self, other)
+
+    def __rshift__(self, other: Operand) -> Tensor:
+        return _ops.bitwise_right_shift(self, other)
+
+    def __rrshift__(self, other: Operand) -> Tensor:
+        return _ops.bitwise_right_shift(other, self)
+
+    def __irshift__(self, other: Operand) -> Tensor:
+        return _ops.bitwise_right_shift_(self, other)
+
     def add(self, y: Operand, axis: int = -1) -> Tensor:
         """The sum of x and y."""
         return _ops.add(self, y, axis)
@@ -544,3 +580,412 @@ class Tensor(TensorBase):
         transposed.
         """
         return _ops.matmul(self, y, transpose_x, transpose_y)
+
+    def sin(self) -> Tensor:
+        """The sine of x."""
+        return _ops.sin(self)
+
+    def sin_(self) -> Tensor:
+        """`sin`, in place."""
+        return _ops.sin_(self)
+
+    def cos(self) -> Tensor:
+        """The cosine of x."""
+        return _ops.cos(self)
+
+    def cos_(self) -> Tensor:
+        """`cos`, in place."""
+        return _ops.cos_(self)
+
+    def expm1(self) -> Tensor:
+        """`exp(x) - 1`, accurate near zero."""
+        return _ops.expm1(self)
+
+    def expm1_(self) -> Tensor:
+        """`expm1`, in place."""
+        return _ops.expm1_(self)
+
+    def log1p(self) -> Tensor:
+        """`log(1 + x)`, accurate near zero."""
+        return _ops.log1p(self)
+
+    def log1p_(self) -> Tensor:
+        """`log1p`, in place."""
+        return _ops.log1p_(self)
+
+    def square(self) -> Tensor:
+        """x times itself."""
+        return _ops.square(self)
+
+    def square_(self) -> Tensor:
+        """`square`, in place."""
+        return _ops.square_(self)
+
+    def reciprocal(self) -> Tensor:
+        """One divided by x."""
+        return _ops.reciprocal(self)
+
+    def reciprocal_(self) -> Tensor:
+        """`reciprocal`, in place."""
+        return _ops.reciprocal_(self)
+
+    def rsqrt(self) -> Tensor:
+        """One divided by the square root of x."""
+        return _ops.rsqrt(self)
+
+    def rsqrt_(self) -> Tensor:
+        """`rsqrt`, in place."""
+        return _ops.rsqrt_(self)
+
+    def floor(self) -> Tensor:
+        """The largest integer that is at most x, in the dtype of x."""
+        return _ops.floor(self)
+
+    def floor_(self) -> Tensor:
+        """`floor`, in place."""
+        return _ops.floor_(self)
+
+    def ceil(self) -> Tensor:
+        """The smallest integer that is at least x, in the dtype of x."""
+        return _ops.ceil(self)
+
+    def ceil_(self) -> Tensor:
+        """`ceil`, in place."""
+        return _ops.ceil_(self)
+
+    def trunc(self) -> Tensor:
+        """The input without its fraction, in the same dtype."""
+        return _ops.trunc(self)
+
+    def trunc_(self) -> Tensor:
+        """`trunc`, in place."""
+        return _ops.trunc_(self)
+
+    def rint(self) -> Tensor:
+        """The integer nearest to x, in the dtype of x. A tie goes to the even one."""
+        return _ops.rint(self)
+
+    def round(self, decimals: int = 0) -> Tensor:
+        """x rounded to `decimals` places. A tie goes to the even digit."""
+        return _ops.round(self, decimals)
+
+    def round_(self, decimals: int = 0) -> Tensor:
+        """`round`, in place."""
+        return _ops.round_(self, decimals)
+
+    def floor_divide(self, y: Operand, axis: int = -1) -> Tensor:
+        """The quotient of x and y, rounded down. An integer divided by zero gives zero,
+        where Paddle raises an error, and the most negative integer divided by -1
+        wraps to itself.
+        """
+        return _ops.floor_divide(self, y, axis)
+
+    def floor_divide_(self, y: Operand, axis: int = -1) -> Tensor:
+        """`floor_divide`, in place."""
+        return _ops.floor_divide_(self, y, axis)
+
+    def remainder(self, y: Operand, axis: int = -1) -> Tensor:
+        """What `floor_divide` leaves over, which has the sign of y. An integer divided
+        by zero leaves zero, where Paddle raises an error.
+        """
+        return _ops.remainder(self, y, axis)
+
+    def remainder_(self, y: Operand, axis: int = -1) -> Tensor:
+        """`remainder`, in place."""
+        return _ops.remainder_(self, y, axis)
+
+    def clip(self, min: Scalar = float("-inf"), max: Scalar = float("inf")) -> Tensor:
+        """x limited to the range from `min` to `max`. The gradient passes at the bounds
+        themselves. A fraction is refused as the bound of an integer x.
+        """
+        return _ops.clip(self, min, max)
+
+    def clip_(self, min: Scalar = float("-inf"), max: Scalar = float("inf")) -> Tensor:
+        """`clip`, in place."""
+        return _ops.clip_(self, min, max)
+
+    def atan2(self, y: Operand) -> Tensor:
+        """The angle from the first axis to the point `(y, x)`, between -pi and pi. Its
+        gradient at the origin is zero.
+        """
+        return _ops.atan2(self, y)
+
+    def imag(self) -> Tensor:
+        """The imaginary part of x; zeros if x is real."""
+        return _ops.imag(self)
+
+    def erf(self) -> Tensor:
+        """The error function of x."""
+        return _ops.erf(self)
+
+    def erf_(self) -> Tensor:
+        """`erf`, in place."""
+        return _ops.erf_(self)
+
+    def erfc(self) -> Tensor:
+        """`1 - erf(x)`, accurate where that is tiny."""
+        return _ops.erfc(self)
+
+    def isnan(self) -> Tensor:
+        """Whether x is NaN, in either part if it is complex."""
+        return _ops.isnan(self)
+
+    def isinf(self) -> Tensor:
+        """Whether x is infinite, in either part if it is complex."""
+        return _ops.isinf(self)
+
+    def isfinite(self) -> Tensor:
+        """Whether x is neither infinite nor NaN."""
+        return _ops.isfinite(self)
+
+    def logical_and(self, y: Operand) -> Tensor:
+        """Whether neither x nor y is zero."""
+        return _ops.logical_and(self, y)
+
+    def logical_and_(self, y: Operand) -> Tensor:
+        """`logical_and`, in place."""
+        return _ops.logical_and_(self, y)
+
+    def logical_or(self, y: Operand) -> Tensor:
+        """Whether at least one of x and y is not zero."""
+        return _ops.logical_or(self, y)
+
+    def logical_or_(self, y: Operand) -> Tensor:
+        """`logical_or`, in place."""
+        return _ops.logical_or_(self, y)
+
+    def logical_xor(self, y: Operand) -> Tensor:
+        """Whether just one of x and y is zero."""
+        return _ops.logical_xor(self, y)
+
+    def logical_xor_(self, y: Operand) -> Tensor:
+        """`logical_xor`, in place."""
+        return _ops.logical_xor_(self, y)
+
+    def logical_not(self) -> Tensor:
+        """Whether x is zero."""
+        return _ops.logical_not(self)
+
+    def logical_not_(self) -> Tensor:
+        """`logical_not`, in place."""
+        return _ops.logical_not_(self)
+
+    def bitwise_left_shift(self, y: Operand, is_arithmetic: bool = True) -> Tensor:
+        """The bits of x moved up by y places; zero if y is negative or as large as the
+        width. Arithmetic and logical shifts to the left are the same.
+        """
+        return _ops.bitwise_left_shift(self, y, is_arithmetic)
+
+    def bitwise_left_shift_(self, y: Operand, is_arithmetic: bool = True) -> Tensor:
+        """`bitwise_left_shift`, in place."""
+        return _ops.bitwise_left_shift_(self, y, is_arithmetic)
+
+    def bitwise_right_shift(self, y: Operand, is_arithmetic: bool = True) -> Tensor:
+        """The bits of x moved down by y places. An arithmetic shift fills with the sign
+        bit, a logical one with zeros. Only the fill is left if y is negative or as
+        large as the width.
+        """
+        return _ops.bitwise_right_shift(self, y, is_arithmetic)
+
+    def bitwise_right_shift_(self, y: Operand, is_arithmetic: bool = True) -> Tensor:
+        """`bitwise_right_shift`, in place."""
+        return _ops.bitwise_right_shift_(self, y, is_arithmetic)
+
+    def sigmoid(self) -> Tensor:
+        """`1 / (1 + exp(-x))`. Its gradient reads x, and so keeps its digits where the
+        result rounds to one.
+        """
+        return _ops.sigmoid(self)
+
+    def sigmoid_(self) -> Tensor:
+        """`sigmoid`, in place."""
+        return _ops.sigmoid_(self)
+
+    def gelu(self, approximate: bool = False) -> Tensor:
+        """x times the chance that a standard normal value is below x, or the `tanh`
+        approximation of that.
+        """
+        return _ops.gelu(self, approximate)
+
+    def min(self, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+        """The smallest element over some axes, or over all; NaN if one is NaN. Tied
+        elements share the gradient equally, where Paddle gives each the whole.
+        """
+        return _ops.min(self, axis, keepdim)
+
+    def any(self, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+        """Whether some element is not zero, over some axes or over all."""
+        return _ops.any(self, axis, keepdim)
+
+    def all(self, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+        """Whether no element is zero, over some axes or over all."""
+        return _ops.all(self, axis, keepdim)
+
+    def prod(
+        self,
+        axis: IntArray | None = (),
+        keepdim: bool = False,
+        reduce_all: bool = False,
+    ) -> Tensor:
+        """The product over some axes, or over all. Booleans and integers give `int64`,
+        where Paddle keeps their dtype. The gradient is exact at zeros, where
+        Paddle's is NaN.
+        """
+        return _ops.prod(self, axis, keepdim, reduce_all)
+
+    def argmax(
+        self,
+        axis: Scalar = -1,
+        keepdims: bool = False,
+        flatten: bool = False,
+        dtype: DTypeLike | None = "int64",
+    ) -> Tensor:
+        """The position of the first largest element along an axis, or with `flatten` in
+        all of x. NaN counts as the largest.
+        """
+        return _ops.argmax(self, axis, keepdims, flatten, dtype)
+
+    def cumsum(
+        self,
+        axis: Scalar = -1,
+        flatten: bool = False,
+        exclusive: bool = False,
+        reverse: bool = False,
+    ) -> Tensor:
+        """Running sums along an axis, or with `flatten` over all of x. `exclusive`
+        leaves out each element itself, and `reverse` starts from the end. Booleans
+        and integers give `int64`, where Paddle keeps their dtype.
+        """
+        return _ops.cumsum(self, axis, flatten, exclusive, reverse)
+
+    def cumsum_(
+        self,
+        axis: Scalar = -1,
+        flatten: bool = False,
+        exclusive: bool = False,
+        reverse: bool = False,
+    ) -> Tensor:
+        """`cumsum`, in place."""
+        return _ops.cumsum_(self, axis, flatten, exclusive, reverse)
+
+    def cumprod(
+        self,
+        dim: int = -1,
+        exclusive: bool = False,
+        reverse: bool = False,
+    ) -> Tensor:
+        """Running products along an axis. `exclusive` leaves out each element itself,
+        and `reverse` starts from the end. Booleans and integers give `int64`, where
+        Paddle keeps their dtype. Gradients of every order are exact at zeros.
+        """
+        return _ops.cumprod(self, dim, exclusive, reverse)
+
+    def cumprod_(
+        self,
+        dim: int = -1,
+        exclusive: bool = False,
+        reverse: bool = False,
+    ) -> Tensor:
+        """`cumprod`, in place."""
+        return _ops.cumprod_(self, dim, exclusive, reverse)
+
+    def logsumexp(
+        self,
+        axis: IntArray = (0,),
+        keepdim: bool = False,
+        reduce_all: bool = False,
+    ) -> Tensor:
+        """`log(sum(exp(x)))` over some axes, or over all, without overflow. Over no
+        elements it is minus infinity.
+        """
+        return _ops.logsumexp(self, axis, keepdim, reduce_all)
+
+    def one_hot(self, num_classes: Scalar) -> Tensor:
+        """A new last axis of `float32`, with a one at the position that x gives, from
+        zero.
+        """
+        return _ops.one_hot(self, num_classes)
+
+    def flatten(self, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
+        """A view of x with the axes from `start_axis` to `stop_axis` merged. The
+        defaults are those of Paddle's op, which merge nothing; `flatten(x, 0, -1)`
+        gives a vector.
+        """
+        return _ops.flatten(self, start_axis, stop_axis)
+
+    def flatten_(self, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
+        """`flatten`, in place."""
+        return _ops.flatten_(self, start_axis, stop_axis)
+
+    def flip(self, axis: IntArray | None) -> Tensor:
+        """A copy of x with the order reversed along each of the given axes."""
+        return _ops.flip(self, axis)
+
+    def pad(self, paddings: IntArray, pad_value: Scalar = 0) -> Tensor:
+        """x with `pad_value` around it. `paddings` holds the amounts before and after
+        the first axis, then the second, and so on for every axis.
+        """
+        return _ops.pad(self, paddings, pad_value)
+
+    def tril(self, diagonal: int = 0) -> Tensor:
+        """x with zeros above a diagonal of its last two axes. Positive diagonals lie
+        higher.
+        """
+        return _ops.tril(self, diagonal)
+
+    def tril_(self, diagonal: int = 0) -> Tensor:
+        """`tril`, in place."""
+        return _ops.tril_(self, diagonal)
+
+    def triu(self, diagonal: int = 0) -> Tensor:
+        """x with zeros below a diagonal of its last two axes. Positive diagonals lie
+        higher.
+        """
+        return _ops.triu(self, diagonal)
+
+    def triu_(self, diagonal: int = 0) -> Tensor:
+        """`triu`, in place."""
+        return _ops.triu_(self, diagonal)
+
+    def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+        """A copy of the elements whose position on `axis2` is `offset` more than on
+        `axis1`, as a last axis that replaces those two.
+        """
+        return _ops.diagonal(self, offset, axis1, axis2)
+
+    def diag_embed(self, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+        """Square matrices, on the axes `dim1` and `dim2` of the result, with the last
+        axis of the input on the diagonal `offset` and zeros elsewhere. Unlike
+        Paddle's op, it has a gradient.
+        """
+        return _ops.diag_embed(self, offset, dim1, dim2)
+
+    def index_select(self, index: Operand, axis: int = 0) -> Tensor:
+        """The slices of x at `index` along an axis. The axes of `index` take the place
+        of that one; Paddle accepts only a vector. A negative index counts from the
+        end.
+        """
+        return _ops.index_select(self, index, axis)
+
+    def index_add(self, index: Operand, add_value: Operand, axis: int = 0) -> Tensor:
+        """A copy of x with `add_value` added to the slices that `index_select` would
+        read.
+        """
+        return _ops.index_add(self, index, add_value, axis)
+
+    def index_add_(self, index: Operand, add_value: Operand, axis: int = 0) -> Tensor:
+        """`index_add`, in place."""
+        return _ops.index_add_(self, index, add_value, axis)
+
+    def gather(self, index: Operand, axis: Scalar = 0) -> Tensor:
+        """`index_select` for one index, a vector, or a column, which counts as a
+        vector.
+        """
+        return _ops.gather(self, index, axis)
+
+    def take_along_axis(self, indices: Operand, axis: int) -> Tensor:
+        """For each element of `indices`, the element of `arr` at the same position,
+        except on `axis`, where the index says. Nothing broadcasts: on the other axes
+        `indices` is at most as long as `arr`. A negative index counts from the end.
+        """
+        return _ops.take_along_axis(self, indices, axis)

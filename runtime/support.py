@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from opwright.runtime.core.attributes import frozen
-from opwright.runtime.core.backends import Array, ArrayModule, quiet, scipy_for
+from opwright.runtime.core.attributes import exact, frozen
+from opwright.runtime.core.backends import Array, ArrayModule, scipy_for
 from opwright.runtime.core.dispatch import call, delegate
 from opwright.runtime.core.dtypes import (
     DType,
@@ -37,11 +37,11 @@ from opwright.runtime.core.inplace import overwrite, rebind
 from opwright.runtime.core.library import Namespace
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Attr, Input, Op, Output, Values
-from opwright.runtime.core.operands import any_tracked, arrays, keys, operands, pair
+from opwright.runtime.core.operands import operands, pair, unpacked
 from opwright.runtime.core.registry import Kernel
 from opwright.runtime.core.shapes import match
 from opwright.runtime.core.sizes import Size, largest, smallest, surely, unknown
-from opwright.runtime.core.storage import wrap
+from opwright.runtime.core.storage import new
 from opwright.runtime.core.tape import (
     Node,
     Parents,
@@ -91,8 +91,6 @@ __all__ = [
     "TensorMeta",
     "Value",
     "Values",
-    "any_tracked",
-    "arrays",
     "as_dtype",
     "call",
     "delegate",
@@ -100,22 +98,22 @@ __all__ = [
     "complexified",
     "dtype_of",
     "dtypes_of",
+    "exact",
     "floating",
     "frozen",
     "hollow",
     "keep",
     "keep_all",
     "keep_result",
-    "keys",
     "largest",
     "link",
     "match",
     "meta_only",
+    "new",
     "operands",
     "overwrite",
     "pair",
     "promote",
-    "quiet",
     "real",
     "rebind",
     "recording",
@@ -128,6 +126,6 @@ __all__ = [
     "surely",
     "undeclared",
     "unknown",
+    "unpacked",
     "widened",
-    "wrap",
 ]

@@ -84,7 +84,7 @@ def _kernel(op: Op, kernel: Kernel) -> Group:
         items.append(literal(kernel.function.module, "module="))
         if list(kernel.function.params) != op.arguments:
             items.append(literal(kernel.function.params, "params="))
-    for name in "tensors", "host", "open_dtype", "fresh":
+    for name in "tensors", "host", "open_dtype", "fresh", "silent":
         if value := getattr(kernel, name):
             items.append(literal(value, f"{name}="))
     return Group("Kernel(", items)
@@ -112,6 +112,8 @@ def definition(op: Op, class_name: str) -> Definition:
         ("backward=", op.backward),
         ("forward=", op.link and op.link.forward),
         ("gradient_of=", op.gradient_of),
+        ("sources=", op.link and tuple(map(tuple, op.link.arguments))),
+        ("targets=", op.link and op.link.targets),
         ("inplace=", op.inplace),
         ("updates=", op.updates),
         ("view=", op.view),
@@ -122,6 +124,7 @@ def definition(op: Op, class_name: str) -> Definition:
         ("primitive=", spec.primitive and spec.primitive.text),
         ("twin_of=", op.twin_of),
         ("select=", op.select),
+        ("mappers=", () if op.twin_of else spec.mapper),
     ):
         if value:
             fields.append(literal(value, name))

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from opwright.codegen.model.spec import EMPTY, OpSpec
 
 NAMESPACES = ("", "backward", "prim")
+JUDGES = ("close", "follows")  # the functions that `verify` lends to a `property`
 
 
 class Input(NamedTuple):
@@ -79,6 +80,7 @@ class Kernel(NamedTuple):
     host: tuple[str, ...] = ()
     open_dtype: bool = False
     fresh: bool = False  # `expr` surely returns new memory
+    silent: bool = False  # `expr` surely raises no floating-point warning
     alias: str | None = None  # `expr` only passes the inputs on to this function
 
 
@@ -140,6 +142,8 @@ class Op:
     methods: tuple[str, ...] = ()
     reference: Code | None = None
     samples: tuple[tuple[Assignment, ...], ...] = ()
+    domain: tuple[tuple[str, Code, Code], ...] = ()
+    properties: tuple[tuple[Code, str], ...] = ()
 
     @property
     def tensors(self) -> dict[str, Input | Output]:
@@ -173,6 +177,7 @@ class Interface(NamedTuple):
     rules: Mapping[str, str] = EMPTY  # function name -> module
     kernels: Mapping[str, str] = EMPTY
     methods: frozenset[str] = frozenset()  # of `Tensor`, if this library defines it
+    references: Mapping[str, str] = EMPTY  # like `rules`, but not passed on
 
 
 @dataclass(frozen=True, slots=True)

@@ -66,7 +66,17 @@ COMPARISON_OPERATORS: Final = ("eq", "ne", "lt", "le", "gt", "ge")
 UNARY_OPERATORS: Final = ("neg", "pos", "abs", "invert")
 
 _TAKEN = frozenset(
-    [*keyword.kwlist, "Exception", "Tensor", "float", "isinstance", "self", "xp", "xsp"]
+    [
+        *keyword.kwlist,
+        "Exception",
+        "LookupError",
+        "Tensor",
+        "float",
+        "isinstance",
+        "self",
+        "xp",
+        "xsp",
+    ]
 )
 
 
@@ -203,10 +213,12 @@ class OpSpec:
     elementwise: bool = False
     random: bool = False
     primitive: Name | None = None
+    mapper: tuple[tuple[str, str], ...] = ()  # a target, and an expression in its terms
     method: tuple[Name, ...] | None = None
     operator: Name | None = None
     reference: Expression | None = None
     samples: tuple[tuple[Step, ...], ...] = ()
+    domain: tuple[tuple[Name, Expression, Expression], ...] = ()
 
     @property
     def params(self) -> tuple[Param, ...]:
@@ -215,3 +227,6 @@ class OpSpec:
     @property
     def results(self) -> tuple[Result, ...]:
         return self.output or ()
+
+    # Last, because from here on the name hides the decorator.
+    property: tuple[Expression, ...] = ()

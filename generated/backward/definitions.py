@@ -21,6 +21,8 @@ add_grad = Op(
     has_formula=True,
     forward="add",
     gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
+    targets=(0, 1),
     align="axis",
 )
 
@@ -37,6 +39,8 @@ subtract_grad = Op(
     has_formula=True,
     forward="subtract",
     gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
+    targets=(0, 1),
     align="axis",
 )
 
@@ -53,6 +57,8 @@ multiply_grad = Op(
     has_formula=True,
     forward="multiply",
     gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
+    targets=(0, 1),
     align="axis",
 )
 
@@ -69,6 +75,8 @@ divide_grad = Op(
     has_formula=True,
     forward="divide",
     gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("output", 0), ("grad", 0), ("attr", 0)),
+    targets=(0, 1),
     align="axis",
 )
 
@@ -85,6 +93,8 @@ elementwise_pow_grad = Op(
     has_formula=True,
     forward="elementwise_pow",
     gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
+    targets=(0, 1),
     align="axis",
 )
 
@@ -101,6 +111,8 @@ maximum_grad = Op(
     has_formula=True,
     forward="maximum",
     gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
+    targets=(0, 1),
     align="axis",
 )
 
@@ -117,6 +129,8 @@ minimum_grad = Op(
     has_formula=True,
     forward="minimum",
     gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
+    targets=(0, 1),
     align="axis",
 )
 
@@ -126,13 +140,15 @@ scale_grad = Op(
     doc="The gradient of `scale`.",
     spec_file="backward.yaml",
     inputs=(Input("out_grad"),),
-    attrs=(Attr("scale", "Scalar", 1.0, per_call=True, keyed=False),),
+    attrs=(Attr("scale", "Scalar", 1.0, per_call=True),),
     outputs=(Output("x_grad"),),
     shape=_inference.ScaleGradShape,
     dtype=_inference.ScaleGradDtype,
     has_formula=True,
     forward="scale",
     gradient_of=(None,),
+    sources=(("grad", 0), ("attr", 0)),
+    targets=(0,),
 )
 
 neg_grad = Op(
@@ -147,6 +163,8 @@ neg_grad = Op(
     has_formula=True,
     forward="neg",
     gradient_of=(None,),
+    sources=(("grad", 0),),
+    targets=(0,),
 )
 
 abs_grad = Op(
@@ -161,6 +179,8 @@ abs_grad = Op(
     has_formula=True,
     forward="abs",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
 )
 
 sign_grad = Op(
@@ -175,6 +195,8 @@ sign_grad = Op(
     has_formula=True,
     forward="sign",
     gradient_of=(None,),
+    sources=(("grad", 0),),
+    targets=(0,),
 )
 
 exp_grad = Op(
@@ -189,6 +211,8 @@ exp_grad = Op(
     has_formula=True,
     forward="exp",
     gradient_of=(None,),
+    sources=(("output", 0), ("grad", 0)),
+    targets=(0,),
 )
 
 log_grad = Op(
@@ -203,6 +227,8 @@ log_grad = Op(
     has_formula=True,
     forward="log",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
 )
 
 sqrt_grad = Op(
@@ -217,6 +243,8 @@ sqrt_grad = Op(
     has_formula=True,
     forward="sqrt",
     gradient_of=(None,),
+    sources=(("output", 0), ("grad", 0)),
+    targets=(0,),
 )
 
 tanh_grad = Op(
@@ -231,6 +259,8 @@ tanh_grad = Op(
     has_formula=True,
     forward="tanh",
     gradient_of=(None,),
+    sources=(("output", 0), ("grad", 0)),
+    targets=(0,),
 )
 
 conj_grad = Op(
@@ -245,6 +275,8 @@ conj_grad = Op(
     has_formula=True,
     forward="conj",
     gradient_of=(None,),
+    sources=(("grad", 0),),
+    targets=(0,),
 )
 
 real_grad = Op(
@@ -259,6 +291,8 @@ real_grad = Op(
     has_formula=True,
     forward="real",
     gradient_of=(None,),
+    sources=(("grad", 0),),
+    targets=(0,),
 )
 
 where_grad = Op(
@@ -273,6 +307,8 @@ where_grad = Op(
     has_formula=True,
     forward="where",
     gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("input", 2), ("grad", 0)),
+    targets=(1, 2),
 )
 
 relu_grad = Op(
@@ -287,6 +323,8 @@ relu_grad = Op(
     has_formula=True,
     forward="relu",
     gradient_of=(None,),
+    sources=(("output", 0), ("grad", 0)),
+    targets=(0,),
 )
 
 softmax_grad = Op(
@@ -302,6 +340,8 @@ softmax_grad = Op(
     has_formula=True,
     forward="softmax",
     gradient_of=(None,),
+    sources=(("output", 0), ("grad", 0), ("attr", 0)),
+    targets=(0,),
 )
 
 log_softmax_grad = Op(
@@ -317,6 +357,8 @@ log_softmax_grad = Op(
     has_formula=True,
     forward="log_softmax",
     gradient_of=(None,),
+    sources=(("output", 0), ("grad", 0), ("attr", 0)),
+    targets=(0,),
 )
 
 sum_grad = Op(
@@ -336,6 +378,8 @@ sum_grad = Op(
     has_formula=True,
     forward="sum",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0), ("attr", 2), ("default", 0)),
+    targets=(0,),
 )
 
 mean_grad = Op(
@@ -355,6 +399,8 @@ mean_grad = Op(
     has_formula=True,
     forward="mean",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0), ("attr", 1), ("default", 0)),
+    targets=(0,),
 )
 
 max_grad = Op(
@@ -374,6 +420,15 @@ max_grad = Op(
     has_formula=True,
     forward="max",
     gradient_of=("x",),
+    sources=(
+        ("input", 0),
+        ("output", 0),
+        ("grad", 0),
+        ("attr", 0),
+        ("attr", 1),
+        ("default", 0),
+    ),
+    targets=(0,),
 )
 
 assign_grad = Op(
@@ -388,6 +443,8 @@ assign_grad = Op(
     has_formula=True,
     forward="assign",
     gradient_of=(None,),
+    sources=(("grad", 0),),
+    targets=(0,),
 )
 
 cast_grad = Op(
@@ -402,6 +459,8 @@ cast_grad = Op(
     has_formula=True,
     forward="cast",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
 )
 
 copy_to_grad = Op(
@@ -416,6 +475,8 @@ copy_to_grad = Op(
     has_formula=True,
     forward="copy_to",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
 )
 
 reshape_grad = Op(
@@ -430,6 +491,8 @@ reshape_grad = Op(
     has_formula=True,
     forward="reshape",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
 )
 
 transpose_grad = Op(
@@ -445,6 +508,8 @@ transpose_grad = Op(
     has_formula=True,
     forward="transpose",
     gradient_of=(None,),
+    sources=(("grad", 0), ("attr", 0)),
+    targets=(0,),
 )
 
 squeeze_grad = Op(
@@ -460,6 +525,8 @@ squeeze_grad = Op(
     has_formula=True,
     forward="squeeze",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0)),
+    targets=(0,),
 )
 
 unsqueeze_grad = Op(
@@ -475,6 +542,8 @@ unsqueeze_grad = Op(
     has_formula=True,
     forward="unsqueeze",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0)),
+    targets=(0,),
 )
 
 expand_grad = Op(
@@ -490,6 +559,8 @@ expand_grad = Op(
     has_formula=True,
     forward="expand",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0)),
+    targets=(0,),
 )
 
 tile_grad = Op(
@@ -505,6 +576,8 @@ tile_grad = Op(
     has_formula=True,
     forward="tile",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0)),
+    targets=(0,),
 )
 
 concat_grad = Op(
@@ -520,6 +593,8 @@ concat_grad = Op(
     has_formula=True,
     forward="concat",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0)),
+    targets=(0,),
 )
 
 split_grad = Op(
@@ -535,6 +610,8 @@ split_grad = Op(
     has_formula=True,
     forward="split",
     gradient_of=(None,),
+    sources=(("grad", 0), ("attr", 1)),
+    targets=(0,),
 )
 
 strided_slice_grad = Op(
@@ -555,6 +632,15 @@ strided_slice_grad = Op(
     has_formula=True,
     forward="strided_slice",
     gradient_of=("x",),
+    sources=(
+        ("input", 0),
+        ("grad", 0),
+        ("attr", 0),
+        ("attr", 1),
+        ("attr", 2),
+        ("attr", 3),
+    ),
+    targets=(0,),
 )
 
 slice_grad = Op(
@@ -576,6 +662,16 @@ slice_grad = Op(
     has_formula=True,
     forward="slice",
     gradient_of=("input",),
+    sources=(
+        ("input", 0),
+        ("grad", 0),
+        ("attr", 0),
+        ("attr", 1),
+        ("attr", 2),
+        ("attr", 3),
+        ("attr", 4),
+    ),
+    targets=(0,),
 )
 
 select_grad = Op(
@@ -591,6 +687,8 @@ select_grad = Op(
     has_formula=True,
     forward="select",
     gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0), ("attr", 1)),
+    targets=(0,),
 )
 
 slice_scatter_grad = Op(
@@ -611,6 +709,16 @@ slice_scatter_grad = Op(
     has_formula=True,
     forward="slice_scatter",
     gradient_of=("x", "value"),
+    sources=(
+        ("input", 0),
+        ("input", 1),
+        ("grad", 0),
+        ("attr", 0),
+        ("attr", 1),
+        ("attr", 2),
+        ("attr", 3),
+    ),
+    targets=(0, 1),
 )
 
 index_get_grad = Op(
@@ -625,6 +733,8 @@ index_get_grad = Op(
     has_formula=True,
     forward="index_get",
     gradient_of=("x",),
+    sources=(("input", 0), ("input", 1), ("grad", 0)),
+    targets=(0,),
 )
 
 index_put_grad = Op(
@@ -645,6 +755,8 @@ index_put_grad = Op(
     has_formula=True,
     forward="index_put",
     gradient_of=("x", "value"),
+    sources=(("input", 0), ("input", 1), ("input", 2), ("grad", 0), ("attr", 0)),
+    targets=(0, 2),
 )
 
 matmul_grad = Op(
@@ -660,4 +772,592 @@ matmul_grad = Op(
     has_formula=True,
     forward="matmul",
     gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0), ("attr", 1)),
+    targets=(0, 1),
+)
+
+sin_grad = Op(
+    _here,
+    "sin_grad",
+    doc="The gradient of `sin`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.SinGradShape,
+    dtype=_inference.SinGradDtype,
+    has_formula=True,
+    forward="sin",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
+)
+
+cos_grad = Op(
+    _here,
+    "cos_grad",
+    doc="The gradient of `cos`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.CosGradShape,
+    dtype=_inference.CosGradDtype,
+    has_formula=True,
+    forward="cos",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
+)
+
+expm1_grad = Op(
+    _here,
+    "expm1_grad",
+    doc="The gradient of `expm1`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.Expm1GradShape,
+    dtype=_inference.Expm1GradDtype,
+    has_formula=True,
+    forward="expm1",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
+)
+
+log1p_grad = Op(
+    _here,
+    "log1p_grad",
+    doc="The gradient of `log1p`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.Log1pGradShape,
+    dtype=_inference.Log1pGradDtype,
+    has_formula=True,
+    forward="log1p",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
+)
+
+square_grad = Op(
+    _here,
+    "square_grad",
+    doc="The gradient of `square`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.SquareGradShape,
+    dtype=_inference.SquareGradDtype,
+    has_formula=True,
+    forward="square",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
+)
+
+reciprocal_grad = Op(
+    _here,
+    "reciprocal_grad",
+    doc="The gradient of `reciprocal`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("out"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.ReciprocalGradShape,
+    dtype=_inference.ReciprocalGradDtype,
+    has_formula=True,
+    forward="reciprocal",
+    gradient_of=(None,),
+    sources=(("output", 0), ("grad", 0)),
+    targets=(0,),
+)
+
+rsqrt_grad = Op(
+    _here,
+    "rsqrt_grad",
+    doc="The gradient of `rsqrt`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("out"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.RsqrtGradShape,
+    dtype=_inference.RsqrtGradDtype,
+    has_formula=True,
+    forward="rsqrt",
+    gradient_of=(None,),
+    sources=(("output", 0), ("grad", 0)),
+    targets=(0,),
+    accumulate=True,
+)
+
+floor_grad = Op(
+    _here,
+    "floor_grad",
+    doc="The gradient of `floor`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("out_grad"),),
+    outputs=(Output("x_grad"),),
+    shape=_inference.FloorGradShape,
+    dtype=_inference.FloorGradDtype,
+    has_formula=True,
+    forward="floor",
+    gradient_of=(None,),
+    sources=(("grad", 0),),
+    targets=(0,),
+)
+
+rint_grad = Op(
+    _here,
+    "rint_grad",
+    doc="The gradient of `rint`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.RintGradShape,
+    dtype=_inference.RintGradDtype,
+    has_formula=True,
+    forward="rint",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
+)
+
+floor_divide_grad = Op(
+    _here,
+    "floor_divide_grad",
+    doc="The gradient of `floor_divide`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y"), Input("out_grad")),
+    attrs=(Attr("axis", "int", -1),),
+    outputs=(Output("x_grad"), Output("y_grad")),
+    shape=_inference.FloorDivideGradShape,
+    dtype=_inference.FloorDivideGradDtype,
+    has_formula=True,
+    forward="floor_divide",
+    gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
+    targets=(0, 1),
+    align="axis",
+)
+
+remainder_grad = Op(
+    _here,
+    "remainder_grad",
+    doc="The gradient of `remainder`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y"), Input("out_grad")),
+    attrs=(Attr("axis", "int", -1),),
+    outputs=(Output("x_grad"), Output("y_grad")),
+    shape=_inference.RemainderGradShape,
+    dtype=_inference.RemainderGradDtype,
+    has_formula=True,
+    forward="remainder",
+    gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
+    targets=(0, 1),
+    align="axis",
+)
+
+clip_grad = Op(
+    _here,
+    "clip_grad",
+    doc="The gradient of `clip`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    attrs=(
+        Attr("min", "Scalar", 0.0, per_call=True),
+        Attr("max", "Scalar", 0.0, per_call=True),
+    ),
+    outputs=(Output("x_grad"),),
+    shape=_inference.ClipGradShape,
+    dtype=_inference.ClipGradDtype,
+    has_formula=True,
+    forward="clip",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0), ("attr", 1)),
+    targets=(0,),
+)
+
+atan2_grad = Op(
+    _here,
+    "atan2_grad",
+    doc="The gradient of `atan2`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y"), Input("out_grad")),
+    outputs=(Output("x_grad"), Output("y_grad")),
+    shape=_inference.Atan2GradShape,
+    dtype=_inference.Atan2GradDtype,
+    has_formula=True,
+    forward="atan2",
+    gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("grad", 0)),
+    targets=(0, 1),
+    accumulate=True,
+)
+
+imag_grad = Op(
+    _here,
+    "imag_grad",
+    doc="The gradient of `imag`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.ImagGradShape,
+    dtype=_inference.ImagGradDtype,
+    has_formula=True,
+    forward="imag",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
+)
+
+complex_grad = Op(
+    _here,
+    "complex_grad",
+    doc="The gradient of `complex`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("real"), Input("imag"), Input("out_grad")),
+    outputs=(Output("real_grad"), Output("imag_grad")),
+    shape=_inference.ComplexGradShape,
+    dtype=_inference.ComplexGradDtype,
+    has_formula=True,
+    forward="complex",
+    gradient_of=("real", "imag"),
+    sources=(("input", 0), ("input", 1), ("grad", 0)),
+    targets=(0, 1),
+)
+
+erf_grad = Op(
+    _here,
+    "erf_grad",
+    doc="The gradient of `erf`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.ErfGradShape,
+    dtype=_inference.ErfGradDtype,
+    has_formula=True,
+    forward="erf",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
+    accumulate=True,
+)
+
+erfc_grad = Op(
+    _here,
+    "erfc_grad",
+    doc="The gradient of `erfc`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.ErfcGradShape,
+    dtype=_inference.ErfcGradDtype,
+    has_formula=True,
+    forward="erfc",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
+    accumulate=True,
+)
+
+sigmoid_grad = Op(
+    _here,
+    "sigmoid_grad",
+    doc="The gradient of `sigmoid`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("out"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.SigmoidGradShape,
+    dtype=_inference.SigmoidGradDtype,
+    has_formula=True,
+    forward="sigmoid",
+    gradient_of=("x",),
+    sources=(("input", 0), ("output", 0), ("grad", 0)),
+    targets=(0,),
+)
+
+min_grad = Op(
+    _here,
+    "min_grad",
+    doc="The gradient of `min`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"), Input("out"), Input("out_grad")),
+    attrs=(
+        Attr("axis", "IntArray", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+        Attr("reduce_all", "bool", False),
+    ),
+    outputs=(Output("x_grad"),),
+    shape=_inference.MinGradShape,
+    dtype=_inference.MinGradDtype,
+    has_formula=True,
+    forward="min",
+    gradient_of=("x",),
+    sources=(
+        ("input", 0),
+        ("output", 0),
+        ("grad", 0),
+        ("attr", 0),
+        ("attr", 1),
+        ("default", 0),
+    ),
+    targets=(0,),
+)
+
+product_grad = Op(
+    _here,
+    "product_grad",
+    doc="The gradient of `product`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    attrs=(Attr("axis", "IntArray", (), role=("reduced_axes", "x")),),
+    outputs=(Output("x_grad"),),
+    shape=_inference.ProductGradShape,
+    dtype=_inference.ProductGradDtype,
+    has_formula=True,
+    forward="product",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0)),
+    targets=(0,),
+)
+
+running_sum_grad = Op(
+    _here,
+    "running_sum_grad",
+    doc="The gradient of `running_sum`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("x_grad"),),
+    shape=_inference.RunningSumGradShape,
+    dtype=_inference.RunningSumGradDtype,
+    has_formula=True,
+    forward="running_sum",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0)),
+    targets=(0,),
+)
+
+running_product_grad = Op(
+    _here,
+    "running_product_grad",
+    doc="The gradient of `running_product`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("x_grad"),),
+    shape=_inference.RunningProductGradShape,
+    dtype=_inference.RunningProductGradDtype,
+    has_formula=True,
+    forward="running_product",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0)),
+    targets=(0,),
+)
+
+recurrence_grad = Op(
+    _here,
+    "recurrence_grad",
+    doc="The gradient of `recurrence`.",
+    spec_file="structure.yaml",
+    inputs=(Input("factor"), Input("term"), Input("out"), Input("out_grad")),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "term")),),
+    outputs=(Output("factor_grad"), Output("term_grad")),
+    shape=_inference.RecurrenceGradShape,
+    dtype=_inference.RecurrenceGradDtype,
+    has_formula=True,
+    forward="recurrence",
+    gradient_of=("factor", "term"),
+    sources=(("input", 0), ("input", 1), ("output", 0), ("grad", 0), ("attr", 0)),
+    targets=(0, 1),
+)
+
+stack_grad = Op(
+    _here,
+    "stack_grad",
+    doc="The gradient of `stack`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x", is_list=True), Input("out_grad")),
+    attrs=(Attr("axis", "int", role=("new_axis", "x")),),
+    outputs=(Output("x_grad", is_list=True),),
+    shape=_inference.StackGradShape,
+    dtype=_inference.StackGradDtype,
+    has_formula=True,
+    forward="stack",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0)),
+    targets=(0,),
+)
+
+flatten_grad = Op(
+    _here,
+    "flatten_grad",
+    doc="The gradient of `flatten`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.FlattenGradShape,
+    dtype=_inference.FlattenGradDtype,
+    has_formula=True,
+    forward="flatten",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
+)
+
+flip_grad = Op(
+    _here,
+    "flip_grad",
+    doc="The gradient of `flip`.",
+    spec_file="structure.yaml",
+    inputs=(Input("out_grad"),),
+    attrs=(Attr("axis", "int[]"),),
+    outputs=(Output("x_grad"),),
+    shape=_inference.FlipGradShape,
+    dtype=_inference.FlipGradDtype,
+    has_formula=True,
+    forward="flip",
+    gradient_of=(None,),
+    sources=(("grad", 0), ("attr", 0)),
+    targets=(0,),
+)
+
+pad_grad = Op(
+    _here,
+    "pad_grad",
+    doc="The gradient of `pad`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    attrs=(Attr("paddings", "int[]"), Attr("pad_value", "Scalar", per_call=True)),
+    outputs=(Output("x_grad"),),
+    shape=_inference.PadGradShape,
+    dtype=_inference.PadGradDtype,
+    has_formula=True,
+    forward="pad",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0), ("attr", 1)),
+    targets=(0,),
+)
+
+tril_grad = Op(
+    _here,
+    "tril_grad",
+    doc="The gradient of `tril`.",
+    spec_file="structure.yaml",
+    inputs=(Input("out_grad"),),
+    attrs=(Attr("diagonal", "int"),),
+    outputs=(Output("x_grad"),),
+    shape=_inference.TrilGradShape,
+    dtype=_inference.TrilGradDtype,
+    has_formula=True,
+    forward="tril",
+    gradient_of=(None,),
+    sources=(("grad", 0), ("attr", 0)),
+    targets=(0,),
+)
+
+triu_grad = Op(
+    _here,
+    "triu_grad",
+    doc="The gradient of `triu`.",
+    spec_file="structure.yaml",
+    inputs=(Input("out_grad"),),
+    attrs=(Attr("diagonal", "int"),),
+    outputs=(Output("x_grad"),),
+    shape=_inference.TriuGradShape,
+    dtype=_inference.TriuGradDtype,
+    has_formula=True,
+    forward="triu",
+    gradient_of=(None,),
+    sources=(("grad", 0), ("attr", 0)),
+    targets=(0,),
+)
+
+diag_embed_grad = Op(
+    _here,
+    "diag_embed_grad",
+    doc="The gradient of `diag_embed`.",
+    spec_file="structure.yaml",
+    inputs=(Input("input"), Input("out_grad")),
+    attrs=(
+        Attr("offset", "int", 0),
+        Attr("dim1", "int", -2, role=("new_axis", "input")),
+        Attr("dim2", "int", -1, role=("new_axis", "input")),
+    ),
+    outputs=(Output("input_grad"),),
+    shape=_inference.DiagEmbedGradShape,
+    dtype=_inference.DiagEmbedGradDtype,
+    has_formula=True,
+    forward="diag_embed",
+    gradient_of=("input",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0), ("attr", 1), ("attr", 2)),
+    targets=(0,),
+)
+
+index_select_grad = Op(
+    _here,
+    "index_select_grad",
+    doc="The gradient of `index_select`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"), Input("index"), Input("out_grad")),
+    attrs=(Attr("axis", "int", role=("axis_of", "x")),),
+    outputs=(Output("x_grad"),),
+    shape=_inference.IndexSelectGradShape,
+    dtype=_inference.IndexSelectGradDtype,
+    has_formula=True,
+    forward="index_select",
+    gradient_of=("x",),
+    sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
+    targets=(0,),
+)
+
+gather_grad = Op(
+    _here,
+    "gather_grad",
+    doc="The gradient of `gather`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"), Input("index"), Input("out_grad")),
+    attrs=(Attr("axis", "int", 0, role=("axis_of", "x")),),
+    outputs=(Output("x_grad"),),
+    shape=_inference.GatherGradShape,
+    dtype=_inference.GatherGradDtype,
+    has_formula=True,
+    forward="gather",
+    gradient_of=("x",),
+    sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
+    targets=(0,),
+)
+
+take_along_axis_grad = Op(
+    _here,
+    "take_along_axis_grad",
+    doc="The gradient of `take_along_axis`.",
+    spec_file="structure.yaml",
+    inputs=(Input("arr"), Input("indices"), Input("out_grad")),
+    attrs=(Attr("axis", "int", role=("axis_of", "arr")),),
+    outputs=(Output("arr_grad"),),
+    shape=_inference.TakeAlongAxisGradShape,
+    dtype=_inference.TakeAlongAxisGradDtype,
+    has_formula=True,
+    forward="take_along_axis",
+    gradient_of=("arr",),
+    sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
+    targets=(0,),
+)
+
+embedding_grad = Op(
+    _here,
+    "embedding_grad",
+    doc="The gradient of `embedding`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"), Input("weight"), Input("out_grad")),
+    attrs=(Attr("padding_idx", "int", -1), Attr("sparse", "bool", False)),
+    outputs=(Output("weight_grad"),),
+    shape=_inference.EmbeddingGradShape,
+    dtype=_inference.EmbeddingGradDtype,
+    has_formula=True,
+    forward="embedding",
+    gradient_of=("weight",),
+    sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0), ("attr", 1)),
+    targets=(1,),
 )

@@ -40,6 +40,11 @@ class Launch:
             run = kernel.stage(backend.xp, *inputs, *call.attrs, *results)
         else:
             run = _hand_written(op, kernel, backend, call.attrs, results)
+        # Comparing a half or complex NaN can warn, and a cast can overflow.
+        is_native = not any(
+            is_half(m.dtype) or m.dtype.kind == "c" for m in flatten(inputs)
+        )
+        self.is_silent = kernel.silent and inputs == given and is_native
         if inputs != given:
             run = _casting(run, given, inputs)
         self.unchecked = _pinning(run, op, kernel) if kernel.host else run
@@ -71,11 +76,12 @@ class Launch:
         """What to call from now on, once a first call has succeeded."""
         if not self.needs_checks:
             return self.unchecked
-        [meta] = self.outputs
-        if self.kernel.fresh and not meta.ndim and not self.op.view:
+        meta = self.outputs[0] if len(self.outputs) == 1 else None
+        is_scalar = isinstance(meta, TensorMeta) and not meta.ndim
+        if meta and is_scalar and self.kernel.fresh and not self.op.view:
             # NumPy hands back a scalar for a 0-d result; all it needs is an array.
-            run, array = self.unchecked, self.backend.xp.array
-            return lambda *arguments: array(run(*arguments), meta.dtype)
+            run, array, dtype = self.unchecked, self.backend.xp.array, meta.dtype
+            return lambda *arguments: array(run(*arguments), dtype)
         return self
 
     def _settle(self, name: str, result: Any, meta: Any, held: list[Any]) -> Any:

@@ -10,6 +10,7 @@ from opwright.runtime.core.library import STANDARD, Namespace, find_op
 
 if TYPE_CHECKING:
     from opwright.runtime.core.inference import DtypeRule, ShapeRule
+    from opwright.runtime.core.meta import TensorMeta
     from opwright.runtime.core.plans import Plan
     from opwright.runtime.core.registry import Kernel
     from opwright.runtime.core.tape import Node
@@ -49,6 +50,8 @@ class Output(NamedTuple):
 class Op:
     """One op of a generated library."""
 
+    __slots__ = ("__dict__", "plans", "shortcuts")  # read on every call
+
     def __init__(
         self,
         namespace: Namespace,
@@ -66,6 +69,8 @@ class Op:
         backward: str | None = None,
         forward: str | None = None,
         gradient_of: tuple[str | None, ...] = (),
+        sources: tuple[tuple[str, int], ...] = (),
+        targets: tuple[int, ...] = (),
         inplace: tuple[tuple[str, str], ...] = (),
         updates: tuple[tuple[str, str], ...] = (),
         view: bool = False,
@@ -76,6 +81,7 @@ class Op:
         primitive: str | None = None,
         twin_of: str | None = None,
         select: tuple[tuple[str, tuple[str, ...]], ...] = (),
+        mappers: tuple[tuple[str, str], ...] = (),
     ) -> None:
         self.namespace = namespace
         self.name = name
@@ -91,6 +97,10 @@ class Op:
         self.backward = backward  # the op that is its declared gradient
         self.forward = forward  # the op whose gradient it is
         self.gradient_of = gradient_of  # per output, the input it has the meta of
+        # Per argument, its place in the forward call: `input`, `output`, `grad`, `attr`
+        # or `default`, and a position among those.
+        self.sources = sources
+        self.targets = targets  # per output, the forward input it is the gradient of
         self.inplace = inplace  # (input, output): what its in-place form overwrites
         self.updates = updates  # (input, output): what every call overwrites
         self.view = view  # its output shares memory with its only input
@@ -101,7 +111,12 @@ class Op:
         self.primitive = primitive  # its strict twin
         self.twin_of = twin_of  # for a primitive, the op that it is the twin of
         self.select = dict(select)  # the arguments that pick the kernel
+        self.mappers = dict(mappers)  # by target, the op in that target's terms
+        self.per_call = tuple([at for at, attr in enumerate(attrs) if attr.per_call])
+        self.takes_lists = any([p.is_list for p in inputs])
         self.plans: dict[Any, Plan] = {}
+        # Of the plans that a wrapper can run itself: kernel, output meta and attributes.
+        self.shortcuts: dict[Any, tuple[Callable[..., Any], TensorMeta, Values]] = {}
         namespace.ops[name] = self
 
     @cached_property
@@ -126,6 +141,10 @@ class Op:
     def wiring(self) -> Callable[..., Node]:
         """Builds the graph node for a call, saving what the gradient will read."""
         return self._generated("autodiff", "_wiring")
+
+    def forget_plans(self) -> None:
+        self.plans.clear()
+        self.shortcuts.clear()
 
     def sibling(self, name: str) -> Op:
         """Another op of the same library."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from opwright.runtime.core.backends import BACKENDS, Backend
 from opwright.runtime.core.dtypes import KINDS, NAMES, as_dtype, expand_kinds
 from opwright.runtime.core.errors import KernelError
-from opwright.runtime.core.library import STANDARD, ops_of
+from opwright.runtime.core.library import STANDARD, forget_plans, ops_of
 from opwright.runtime.core.op import Op
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,6 +31,7 @@ class Kernel(NamedTuple):
     host: tuple[str, ...] = ()  # arguments that it takes as NumPy arrays
     open_dtype: bool = False  # its result is converted to the op's dtype
     fresh: bool = False  # it is known to return new memory and to change no input
+    silent: bool = False  # it is known to raise no floating-point warning
 
     def load(self) -> Callable[..., Any]:
         """The hand-written function."""
@@ -118,8 +119,7 @@ def register_kernel(
             open_dtype=open_dtype or like.open_dtype,
         )
         table.update(dict.fromkeys(keys, kernel))
-        for op in ops:
-            op.plans.clear()
+        forget_plans()  # staged formulas hold other ops' kernels
         return function
 
     return register
