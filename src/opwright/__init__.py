@@ -35,6 +35,13 @@ if TYPE_CHECKING:
     from opwright.runtime.graph.capturing import infer as infer
     from opwright.runtime.graph.nodes import ProgramError as ProgramError
     from opwright.runtime.graph.program import Program as Program
+    from opwright.runtime.transforms.derivatives import grad as grad
+    from opwright.runtime.transforms.derivatives import jvp as jvp
+    from opwright.runtime.transforms.derivatives import value_and_grad as value_and_grad
+    from opwright.runtime.transforms.derivatives import vjp as vjp
+    from opwright.runtime.transforms.jacobians import hessian as hessian
+    from opwright.runtime.transforms.jacobians import jacobian as jacobian
+    from opwright.runtime.transforms.mapping import vmap as vmap
 
     backward = _backward
     prim = _prim
@@ -53,6 +60,9 @@ else:
         "runtime.graph.capturing": "capture infer",
         "runtime.graph.nodes": "ProgramError",
         "runtime.graph.program": "Program",
+        "runtime.transforms.derivatives": "grad jvp value_and_grad vjp",
+        "runtime.transforms.jacobians": "hessian jacobian",
+        "runtime.transforms.mapping": "vmap",
     }
     _HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}
     _NAMESPACES = ("backward", "prim")
