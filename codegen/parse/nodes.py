@@ -221,6 +221,14 @@ class _Reader:
         if "depth" in problem:  # libyaml has a limit of its own, and looks ahead
             return SpecError("E105", span, "the YAML nests too deep", "flatten it")
         line = self.source.lines[span.locate()[0] - 1]
+        # The parser may notice only on the next line.
+        for number in span.line, span.line - 1:
+            if (
+                at := "".join(self.source.lines[number : number + 1]).find("\xa0")
+            ) >= 0:
+                span = Span(self.source, number, at)
+                message = "this is a no-break space, which YAML reads as text"
+                return SpecError("E102", span, message, "use plain spaces")
         indentation = line[: len(line) - len(line.lstrip(" \t-"))]
         if "\t" in indentation:
             span = span._replace(column=indentation.index("\t"))

@@ -91,6 +91,7 @@ CASES = {
     "wrong literal": ("E404", "int axis", F + "  formula: softmax(x, §'a')\n"),
     "circle": ("E405", "kernel", F + "  formula: §f(x)\n"),
     "tab": ("E103", "spaces", F + "§\tformula: x\n"),
+    "no-break space": ("E102", "plain spaces", F + "  formula:§\xa0x\n  doc: a\n"),
     "unquoted colon": ("E104", "quotes", F + "  formula: x[0§: 1]\n"),
     "unclosed quote": ("E102", "quote", F + '  formula: §"x\n'),
     "syntax": ("E401", "Python", F + "  formula: x +§* 2\n"),
