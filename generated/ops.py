@@ -794,8 +794,9 @@ def bitwise_and(x: Operand, y: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.bitwise_and, x, y)
     try:
-        if (x._node or y._node) and _recording():
-            raise LookupError
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.bitwise_and.shortcuts[x._key, y._key]
         _data = _kernel(x._data, y._data)
     except Exception:
@@ -818,8 +819,9 @@ def bitwise_or(x: Operand, y: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.bitwise_or, x, y)
     try:
-        if (x._node or y._node) and _recording():
-            raise LookupError
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.bitwise_or.shortcuts[x._key, y._key]
         _data = _kernel(x._data, y._data)
     except Exception:
@@ -842,8 +844,9 @@ def bitwise_xor(x: Operand, y: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.bitwise_xor, x, y)
     try:
-        if (x._node or y._node) and _recording():
-            raise LookupError
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.bitwise_xor.shortcuts[x._key, y._key]
         _data = _kernel(x._data, y._data)
     except Exception:
@@ -866,8 +869,9 @@ def bitwise_not(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.bitwise_not, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.bitwise_not.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
@@ -1829,8 +1833,9 @@ def ceil(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.ceil, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.ceil.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
@@ -1853,8 +1858,9 @@ def trunc(input: Operand) -> Tensor:
     if not isinstance(input, Tensor):
         (input,) = _operands(_defs.trunc, input)
     try:
-        if input._node and _recording():
-            raise LookupError
+        if input._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.trunc.shortcuts[(input._key,)]
         _data = _kernel(input._data)
     except Exception:
@@ -1897,8 +1903,9 @@ def round(x: Operand, decimals: int = 0) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.round, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.round.shortcuts[x._key, decimals]
         _data = _kernel(x._data)
     except Exception:
@@ -2269,8 +2276,9 @@ def bitwise_left_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> Te
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.bitwise_left_shift, x, y)
     try:
-        if (x._node or y._node) and _recording():
-            raise LookupError
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.bitwise_left_shift.shortcuts[
             x._key,
             y._key,
@@ -2300,8 +2308,9 @@ def bitwise_right_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> T
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.bitwise_right_shift, x, y)
     try:
-        if (x._node or y._node) and _recording():
-            raise LookupError
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.bitwise_right_shift.shortcuts[
             x._key,
             y._key,
@@ -2357,8 +2366,9 @@ def gelu(x: Operand, approximate: bool = False) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.gelu, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.gelu.shortcuts[x._key, approximate]
         _data = _kernel(x._data)
     except Exception:
@@ -2460,8 +2470,9 @@ def prod(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.prod, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.prod.shortcuts[
             x._key,
             _frozen(axis),
@@ -2486,8 +2497,9 @@ def first_max(x: Operand, axis: int = -1) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.first_max, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.first_max.shortcuts[x._key, axis]
         _data = _kernel(x._data)
     except Exception:
@@ -2513,8 +2525,9 @@ def argmax(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.argmax, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.argmax.shortcuts[
             x._key,
             axis,
@@ -2567,8 +2580,9 @@ def cumsum(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.cumsum, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.cumsum.shortcuts[
             x._key,
             _exact(axis),
@@ -2633,8 +2647,9 @@ def cumprod(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.cumprod, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.cumprod.shortcuts[
             x._key,
             dim,
@@ -2707,8 +2722,9 @@ def logsumexp(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.logsumexp, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.logsumexp.shortcuts[
             x._key,
             _frozen(axis),
@@ -2853,8 +2869,9 @@ def one_hot(x: Operand, num_classes: Scalar) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.one_hot, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.one_hot.shortcuts[x._key, num_classes]
         _data = _kernel(x._data)
     except Exception:
@@ -3024,8 +3041,9 @@ def diagonal(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Ten
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.diagonal, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.diagonal.shortcuts[x._key, offset, axis1, axis2]
         _data = _kernel(x._data)
     except Exception:
@@ -3113,8 +3131,9 @@ def index_add(x: Operand, index: Operand, add_value: Operand, axis: int = 0) -> 
     ):
         x, index, add_value = _operands(_defs.index_add, x, index, add_value)
     try:
-        if (x._node or add_value._node) and _recording():
-            raise LookupError
+        if x._node or add_value._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.index_add.shortcuts[
             x._key,
             index._key,

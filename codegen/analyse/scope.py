@@ -7,6 +7,7 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Final
 
 from opwright.codegen.diagnostics import Report, suggest
@@ -41,6 +42,7 @@ def ops_import(library: str, namespace: str, own: str) -> tuple[str, str]:
     return alias, f"from {package} import ops as {alias}"
 
 
+@cache
 def string_literal(text: str) -> str:
     """`text` as black would write it."""
     if text.isascii() and text.isprintable():

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from functools import cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from opwright.codegen.analyse.inference import BATCH, size_names
 from opwright.codegen.analyse.scope import string_literal
 from opwright.codegen.emit import types
 from opwright.codegen.emit.layout import (
+    WIDTH,
     Group,
     Item,
     docstring,
     lay_out,
     literal,
     plain,
+    returning,
     statement,
     tuple_of,
 )
@@ -57,13 +59,13 @@ def stage_name(op: Op, kernel: Kernel) -> str:
     return f"{op.name}_kernel_{variant}" if variant else f"{op.name}_kernel"
 
 
-def _record(record: Input | Attr | Output, positional: int) -> Group:
-    # `1 == 1.0 == True`, so the cache is keyed by text.
-    return _spelled(repr(record), record, positional)
+def _record(record: Input | Attr | Output, positional: int) -> Item:
+    # `1 == 1.0 == True`, so the text of a default is part of the cache's key.
+    return _spelled(record, positional, repr(record[2]))
 
 
-@cache
-def _spelled(text: str, record: Any, positional: int) -> Group:
+@lru_cache(maxsize=None, typed=True)
+def _spelled(record: Any, positional: int, default: str) -> Item:
     """A constructor call that leaves out the fields which have their defaults."""
     items = [literal(value) for value in record[:positional]]
     if items[-1] == "...":
@@ -73,7 +75,8 @@ def _spelled(text: str, record: Any, positional: int) -> Group:
     ):
         if value != record._field_defaults[name]:
             items.append(literal(value, f"{name}="))
-    return Group(f"{type(record).__name__}(", items)
+    call = Group(f"{type(record).__name__}(", items)
+    return str(call) if len(str(call)) < WIDTH - 9 else call
 
 
 def _kernel(op: Op, kernel: Kernel) -> Group:
@@ -148,8 +151,10 @@ def rule_classes(op: Op, name: str, imports: set[str]) -> tuple[RuleClass, RuleC
         if codes:
             texts = [code.text for code in codes]
             values = ", ".join(texts) if len(texts) > 1 else f"({texts[0]},)"
-            is_plain = len(texts) == 1 and not set(texts[0]) & set("*:[")
-            result = (plain if is_plain else statement)(f"return {values}", 2)
+            is_plain = all(len(t) < 70 and not set(t) & set("*:[ ") for t in texts)
+            result = (
+                returning(texts, 2) if is_plain else statement(f"return {values}", 2)
+            )
             return [RuleMethod(infer, [*before, result])]
         if by_function:
             return [RuleMethod(infer, [by_function, f"return _rt.{part}s_of(*_metas)"])]

@@ -20,6 +20,9 @@ INDENT = "    "
 # Where `ast.unparse` and black can differ: powers, slices, lambdas, brackets that
 # black drops, and subscripts of one tuple.
 _UNSURE = re.compile(r"\*\*|\[[^\]]*:|(?:^| = |return |if |in |for )\(|,\]|\(\(|\dj\b")
+_FLAT_CALL = re.compile(
+    r'((?:return |\w+ = )?[\w.]+\()((?:[\w."=]{1,60}, )+[\w."=]{1,60})\)'
+)
 _RISKY_QUOTE = re.compile(r'^"|"$|"(?="")')
 _UNPRINTABLE = re.compile(r"[^\n -~]")
 
@@ -34,7 +37,8 @@ class Group(NamedTuple):
 
     def __str__(self) -> str:
         comma = "," if self.is_tuple and len(self.items) == 1 else ""
-        return f"{self.head}{', '.join(map(str, self.items))}{comma}{self.tail}"
+        inside = ", ".join([i if type(i) is str else str(i) for i in self.items])
+        return f"{self.head}{inside}{comma}{self.tail}"
 
 
 Item: TypeAlias = "str | Group"
@@ -60,6 +64,8 @@ def statement(text: str, depth: int = 1) -> str:
     """Any one statement, or the header of a block."""
     if len(text) + 4 * depth <= WIDTH and not _UNSURE.search(text):
         return text
+    if call := _FLAT_CALL.fullmatch(text):
+        return plain(Group(call[1], call[2].split(", ")), depth)
     return _blacken(text, depth)
 
 
@@ -67,7 +73,12 @@ def plain(item: Item, depth: int = 1) -> str:
     """A statement of our own making, which needs black only if it cannot be split."""
     text = lay_out(item, depth)
     first = text.partition("\n")[0]
-    return text if len(first) + 4 * depth <= WIDTH else _blacken(str(item), depth)
+    if len(first) + 4 * depth <= WIDTH:
+        return text
+    target, _, value = text.partition(" = ")
+    if re.fullmatch(r"[\w.]+", value) and len(value) + 4 * depth + 4 <= WIDTH:
+        return f"{target} = (\n{INDENT * (depth + 1)}{value}\n{INDENT * depth})"
+    return _blacken(str(item), depth)
 
 
 @cache

@@ -9,6 +9,7 @@ from opwright.codegen.analyse.scope import ops_import
 from opwright.codegen.emit import types
 from opwright.codegen.emit.layout import (
     INDENT,
+    WIDTH,
     Group,
     Item,
     docstring,
@@ -153,10 +154,14 @@ def _fast_path(op: Op) -> FastPath:
             arguments = [tuple_of(parents), *names, "_out", resolved]
             record = plain(Group(f"_out._node = {definition}.wiring(", arguments), 4)
         else:
-            some = f"({' or '.join(nodes)})" if len(nodes) > 1 else nodes[0]
-            header = plain(f"if {some} and _recording():", 2)
-            attempt.append(f"{header}\n{INDENT * 3}raise LookupError")
+            lines = _condition(nodes, "or", 2), "if _recording():", "raise LookupError"
+            attempt.append(
+                f"{lines[0]}\n{INDENT * 3}{lines[1]}\n{INDENT * 4}{lines[2]}"
+            )
     found = f"_kernel, _meta, _attrs = {definition}.shortcuts["
+    if len(found) > WIDTH - 24:
+        attempt.append(plain(f"_shortcuts = {definition}.shortcuts", 2))
+        found = "_kernel, _meta, _attrs = _shortcuts["
     lookup = Group(found, key, "]") if len(key) > 1 else f"{found}{tuple_of(key)}]"
     attempt += [plain(lookup, 2), plain(Group("_data = _kernel(", passed), 2)]
     link = Group("_link(", ["_out", *names, definition, resolved])

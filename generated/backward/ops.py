@@ -173,8 +173,9 @@ def scale_grad(out_grad: Operand, scale: Scalar = 1.0) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.scale_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.scale_grad.shortcuts[
             out_grad._key,
             _exact(scale),
@@ -195,8 +196,9 @@ def neg_grad(out_grad: Operand) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.neg_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.neg_grad.shortcuts[(out_grad._key,)]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -214,8 +216,9 @@ def abs_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.abs_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.abs_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -233,8 +236,9 @@ def sign_grad(out_grad: Operand) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.sign_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.sign_grad.shortcuts[(out_grad._key,)]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -252,8 +256,9 @@ def exp_grad(out: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
         out, out_grad = _pair(_defs.exp_grad, out, out_grad)
     try:
-        if (out._node or out_grad._node) and _recording():
-            raise LookupError
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.exp_grad.shortcuts[out._key, out_grad._key]
         _data = _kernel(out._data, out_grad._data)
     except Exception:
@@ -271,8 +276,9 @@ def log_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.log_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.log_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -290,8 +296,9 @@ def sqrt_grad(out: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
         out, out_grad = _pair(_defs.sqrt_grad, out, out_grad)
     try:
-        if (out._node or out_grad._node) and _recording():
-            raise LookupError
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.sqrt_grad.shortcuts[out._key, out_grad._key]
         _data = _kernel(out._data, out_grad._data)
     except Exception:
@@ -309,8 +316,9 @@ def tanh_grad(out: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
         out, out_grad = _pair(_defs.tanh_grad, out, out_grad)
     try:
-        if (out._node or out_grad._node) and _recording():
-            raise LookupError
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.tanh_grad.shortcuts[out._key, out_grad._key]
         _data = _kernel(out._data, out_grad._data)
     except Exception:
@@ -328,8 +336,9 @@ def conj_grad(out_grad: Operand) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.conj_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.conj_grad.shortcuts[(out_grad._key,)]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -347,8 +356,9 @@ def real_grad(out_grad: Operand) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.real_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.real_grad.shortcuts[(out_grad._key,)]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -376,8 +386,9 @@ def relu_grad(out: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
         out, out_grad = _pair(_defs.relu_grad, out, out_grad)
     try:
-        if (out._node or out_grad._node) and _recording():
-            raise LookupError
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.relu_grad.shortcuts[out._key, out_grad._key]
         _data = _kernel(out._data, out_grad._data)
     except Exception:
@@ -395,8 +406,9 @@ def softmax_grad(out: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
         out, out_grad = _pair(_defs.softmax_grad, out, out_grad)
     try:
-        if (out._node or out_grad._node) and _recording():
-            raise LookupError
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.softmax_grad.shortcuts[
             out._key,
             out_grad._key,
@@ -418,8 +430,9 @@ def log_softmax_grad(out: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
         out, out_grad = _pair(_defs.log_softmax_grad, out, out_grad)
     try:
-        if (out._node or out_grad._node) and _recording():
-            raise LookupError
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.log_softmax_grad.shortcuts[
             out._key,
             out_grad._key,
@@ -447,8 +460,9 @@ def sum_grad(
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.sum_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.sum_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -478,8 +492,9 @@ def mean_grad(
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.mean_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.mean_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -514,8 +529,9 @@ def max_grad(
     ):
         x, out, out_grad = _operands(_defs.max_grad, x, out, out_grad)
     try:
-        if (x._node or out._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.max_grad.shortcuts[
             x._key,
             out._key,
@@ -540,8 +556,9 @@ def assign_grad(out_grad: Operand) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.assign_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.assign_grad.shortcuts[(out_grad._key,)]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -559,8 +576,9 @@ def cast_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.cast_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.cast_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -578,8 +596,9 @@ def copy_to_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.copy_to_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.copy_to_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -597,8 +616,9 @@ def reshape_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.reshape_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.reshape_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -616,8 +636,9 @@ def transpose_grad(out_grad: Operand, perm: IntArray) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.transpose_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.transpose_grad.shortcuts[
             out_grad._key,
             _frozen(perm),
@@ -638,8 +659,9 @@ def squeeze_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> T
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.squeeze_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.squeeze_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -661,8 +683,9 @@ def unsqueeze_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) ->
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.unsqueeze_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.unsqueeze_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -684,8 +707,9 @@ def expand_grad(x: Operand, out_grad: Operand, shape: IntArray | None = ()) -> T
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.expand_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.expand_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -711,8 +735,9 @@ def tile_grad(
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.tile_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.tile_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -766,8 +791,9 @@ def strided_slice_grad(
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.strided_slice_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.strided_slice_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -800,8 +826,9 @@ def slice_grad(
     if not isinstance(input, Tensor) or not isinstance(out_grad, Tensor):
         input, out_grad = _pair(_defs.slice_grad, input, out_grad)
     try:
-        if (input._node or out_grad._node) and _recording():
-            raise LookupError
+        if input._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.slice_grad.shortcuts[
             input._key,
             out_grad._key,
@@ -836,8 +863,9 @@ def select_grad(x: Operand, out_grad: Operand, axis: int, index: int) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.select_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.select_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -909,8 +937,9 @@ def sin_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.sin_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.sin_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -928,8 +957,9 @@ def cos_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.cos_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.cos_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -947,8 +977,9 @@ def expm1_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.expm1_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.expm1_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -966,8 +997,9 @@ def log1p_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.log1p_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.log1p_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -985,8 +1017,9 @@ def square_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.square_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.square_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1004,8 +1037,9 @@ def reciprocal_grad(out: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
         out, out_grad = _pair(_defs.reciprocal_grad, out, out_grad)
     try:
-        if (out._node or out_grad._node) and _recording():
-            raise LookupError
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.reciprocal_grad.shortcuts[
             out._key,
             out_grad._key,
@@ -1026,8 +1060,9 @@ def rsqrt_grad(out: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
         out, out_grad = _pair(_defs.rsqrt_grad, out, out_grad)
     try:
-        if (out._node or out_grad._node) and _recording():
-            raise LookupError
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.rsqrt_grad.shortcuts[out._key, out_grad._key]
         _data = _kernel(out._data, out_grad._data)
     except Exception:
@@ -1045,8 +1080,9 @@ def floor_grad(out_grad: Operand) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.floor_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.floor_grad.shortcuts[(out_grad._key,)]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -1064,8 +1100,9 @@ def rint_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.rint_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.rint_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1108,8 +1145,9 @@ def clip_grad(
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.clip_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.clip_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -1137,8 +1175,9 @@ def imag_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.imag_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.imag_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1165,8 +1204,9 @@ def erf_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.erf_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.erf_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1184,8 +1224,9 @@ def erfc_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.erfc_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.erfc_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1207,8 +1248,9 @@ def sigmoid_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
     ):
         x, out, out_grad = _operands(_defs.sigmoid_grad, x, out, out_grad)
     try:
-        if (x._node or out._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.sigmoid_grad.shortcuts[
             x._key,
             out._key,
@@ -1241,8 +1283,9 @@ def min_grad(
     ):
         x, out, out_grad = _operands(_defs.min_grad, x, out, out_grad)
     try:
-        if (x._node or out._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.min_grad.shortcuts[
             x._key,
             out._key,
@@ -1267,8 +1310,9 @@ def product_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> T
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.product_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.product_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -1290,8 +1334,9 @@ def running_sum_grad(x: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.running_sum_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.running_sum_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -1313,8 +1358,9 @@ def running_product_grad(x: Operand, out_grad: Operand, axis: int = -1) -> Tenso
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.running_product_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.running_product_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -1352,8 +1398,9 @@ def flatten_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.flatten_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.flatten_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1371,8 +1418,9 @@ def flip_grad(out_grad: Operand, axis: IntArray) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.flip_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.flip_grad.shortcuts[out_grad._key, _frozen(axis)]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -1395,8 +1443,9 @@ def pad_grad(
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.pad_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.pad_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -1419,8 +1468,9 @@ def tril_grad(out_grad: Operand, diagonal: int) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.tril_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.tril_grad.shortcuts[out_grad._key, diagonal]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -1438,8 +1488,9 @@ def triu_grad(out_grad: Operand, diagonal: int) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.triu_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.triu_grad.shortcuts[out_grad._key, diagonal]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -1463,8 +1514,9 @@ def diag_embed_grad(
     if not isinstance(input, Tensor) or not isinstance(out_grad, Tensor):
         input, out_grad = _pair(_defs.diag_embed_grad, input, out_grad)
     try:
-        if (input._node or out_grad._node) and _recording():
-            raise LookupError
+        if input._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.diag_embed_grad.shortcuts[
             input._key,
             out_grad._key,
@@ -1497,8 +1549,9 @@ def index_select_grad(
     ):
         x, index, out_grad = _operands(_defs.index_select_grad, x, index, out_grad)
     try:
-        if (x._node or index._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or index._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.index_select_grad.shortcuts[
             x._key,
             index._key,
@@ -1530,8 +1583,9 @@ def gather_grad(
     ):
         x, index, out_grad = _operands(_defs.gather_grad, x, index, out_grad)
     try:
-        if (x._node or index._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or index._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.gather_grad.shortcuts[
             x._key,
             index._key,
@@ -1568,8 +1622,9 @@ def take_along_axis_grad(
             out_grad,
         )
     try:
-        if (arr._node or indices._node or out_grad._node) and _recording():
-            raise LookupError
+        if arr._node or indices._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.take_along_axis_grad.shortcuts[
             arr._key,
             indices._key,
@@ -1602,8 +1657,9 @@ def embedding_grad(
     ):
         x, weight, out_grad = _operands(_defs.embedding_grad, x, weight, out_grad)
     try:
-        if (x._node or weight._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or weight._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.embedding_grad.shortcuts[
             x._key,
             weight._key,

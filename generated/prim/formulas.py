@@ -175,7 +175,12 @@ def slice_scatter_p_formula(
     strides: Value,
 ) -> Value:
     return _ops.slice_scatter(
-        x, value, axes=axes, starts=starts, ends=ends, strides=strides
+        x,
+        value,
+        axes=axes,
+        starts=starts,
+        ends=ends,
+        strides=strides,
     )
 
 
