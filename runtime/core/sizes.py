@@ -46,7 +46,7 @@ _FUNCTIONS: dict[str, Callable[[Dim, Dim], Dim]] = {
     "-": operator.sub,
     "*": operator.mul,
     "/": operator.truediv,
-    "**": operator.pow,
+    "**": lambda a, b: (float(a) if type(a) is int else a) ** b,
 }
 _RELATIONS: dict[str, Callable[[int], bool]] = {
     "==": lambda value: value == 0,
@@ -248,10 +248,15 @@ def evaluate(size: Dim, values: Mapping[str, Dim]) -> Dim:
     return sum(n * math.prod(map(value, key)) for key, n in size.terms.items())
 
 
+def combine(function: str, left: Dim, right: Dim) -> Dim:
+    """Apply the function of an `Apply` or of a `Real` to two sizes."""
+    return _FUNCTIONS[function](left, right)
+
+
 def _applied(call: Apply | Real, values: Mapping[str, Dim]) -> Dim:
     left, right = evaluate(call.left, values), evaluate(call.right, values)
     try:
-        return _FUNCTIONS[call.function](left, right)
+        return combine(call.function, left, right)
     except ArithmeticError as error:
         raise ShapeError(f"{call} has no value for these sizes: {error}") from None
 

@@ -13,7 +13,7 @@ from opwright.runtime.core.library import std
 from opwright.runtime.core.sizes import evaluate
 from opwright.runtime.core.tape import grad_mode, recording
 from opwright.runtime.core.tensor import TensorBase
-from opwright.runtime.core.trees import flatten_tree, unflatten_tree
+from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
 from opwright.runtime.core.views import fresh, write
 from opwright.runtime.graph.running import Sizes, bind
 
@@ -27,7 +27,9 @@ def take_arguments(
 ) -> tuple[list[Tensor], Sizes]:
     """A tensor for each input of `program`, and the value of each named size."""
     leaves, structure = flatten_tree(arguments)
-    if structure != program.in_structure:
+    if structure != program.in_structure and not _alike(
+        structure, program.in_structure
+    ):
         metas = [value.meta for value in program.inputs]
         expected = unflatten_tree(
             program.in_structure, interleave(metas, program.static_inputs)
@@ -92,6 +94,16 @@ def interleave(tensors: Sequence[Any], statics: Mapping[int, Any]) -> list[Any]:
     rest = iter(tensors)
     count = len(tensors) + len(statics)
     return [statics[at] if at in statics else next(rest) for at in range(count)]
+
+
+def _alike(a: Structure, b: Structure) -> bool:
+    """Equality, but named tuples go by their fields, as a file knows no classes."""
+    if a is None or b is None:
+        return a is b
+    kinds = [getattr(each.kind, "_fields", each.kind) for each in (a, b)]
+    if kinds[0] != kinds[1] or a.keys != b.keys or len(a.children) != len(b.children):
+        return False
+    return all(map(_alike, a.children, b.children))
 
 
 def _overlap(a: Tensor, b: Tensor) -> bool:

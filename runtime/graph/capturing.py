@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from opwright.runtime.core.capturing import spelled
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.errors import TraceError
 from opwright.runtime.core.meta import TensorMeta
@@ -14,14 +15,17 @@ from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
 from opwright.runtime.core.views import fresh
 from opwright.runtime.graph.calling import interleave
+from opwright.runtime.graph.inferring import remember
 from opwright.runtime.graph.nodes import Value
 from opwright.runtime.graph.program import Program, Update
 from opwright.runtime.graph.recorder import Recorder
+from opwright.runtime.graph.running import new_sizes
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
 _TENSORS = (TensorMeta, TensorBase, np.ndarray)
+_results: dict[Any, TensorMeta] = {}  # of `infer`
 
 
 def capture(function: Callable[..., Any], *arguments: Any) -> Program:
@@ -36,10 +40,29 @@ def capture(function: Callable[..., Any], *arguments: Any) -> Program:
 
 def infer(function: Callable[..., Any], *arguments: Any) -> Any:
     """What `function` returns, with a `TensorMeta` for each tensor. No op runs."""
+    try:
+        given = [a if type(a) is TensorMeta else _spelled(a) for a in arguments]
+        key: Any = (function, *given)
+        return _results[key]
+    except KeyError:
+        pass
+    except TypeError:
+        key = None
     program = _capture(function, arguments, Recorder(copies=False))
     metas = [value.meta for value in program.outputs]
     leaves = interleave(metas, program.static_outputs)
-    return unflatten_tree(program.out_structure, leaves)
+    result = unflatten_tree(program.out_structure, leaves)
+    # Only an op is known to depend on nothing but its arguments.
+    is_op = ".generated." in (getattr(function, "__module__", None) or "")
+    if key and is_op and type(result) is TensorMeta and not new_sizes(program):
+        remember(_results, key, result)
+    return result
+
+
+def _spelled(argument: Any) -> Any:
+    if type(argument) is list and all(type(each) is TensorMeta for each in argument):
+        return tuple(argument)
+    return spelled(argument)
 
 
 def _capture(

@@ -5,10 +5,11 @@ from __future__ import annotations
 import itertools
 from typing import Any, NamedTuple
 
+from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.dtypes import kind_of
 from opwright.runtime.core.errors import DTypeError, OpError, TraceError
 from opwright.runtime.core.formulas import output_metas
-from opwright.runtime.core.inference import resolve
+from opwright.runtime.core.inference import Resolved, resolve
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Attr, Op, Values
 from opwright.runtime.core.sizes import (
@@ -26,7 +27,7 @@ CALLS_KEPT = 16384
 
 
 class Inferred(NamedTuple):
-    attrs: Values  # in canonical form
+    call: Resolved
     outputs: Values  # metas
     conditions: tuple[Condition, ...]
     reusable: bool  # false if it names a new size, which each call must have anew
@@ -45,19 +46,23 @@ def infer_call(op: Op, inputs: Values, attrs: Values) -> Inferred:
     if inferred is None:
         inferred = _infer(op, inputs, attrs, attrs)
         if inferred.reusable:
-            if len(_known) >= CALLS_KEPT:
-                _known.clear()
-            _known[key] = inferred
+            remember(_known, key, inferred)
     return inferred
+
+
+def remember(cache: dict[Any, Any], key: Any, value: Any) -> None:
+    if len(cache) >= CALLS_KEPT:
+        cache.clear()
+    cache[key] = value
 
 
 def _infer(op: Op, inputs: Values, attrs: Values, given: Values) -> Inferred:
     """Whatever depends on a name that the call was not `given` is left to the run."""
-    with assumptions() as assumed:
+    with assumptions() as assumed, captured_by(None):
         call = resolve(op, inputs, attrs)
         outputs = output_metas(op, call)
     if not assumed and not any([meta.symbolic for meta in flatten(outputs)]):
-        return Inferred(call.attrs, outputs, (), True)
+        return Inferred(call, outputs, (), True)
     sizes = [size for meta in flatten(inputs) for size in meta.shape]
     known = names_in(*sizes, *attr_leaves(given))
     renamed: dict[str, Dim] = {}
@@ -69,7 +74,7 @@ def _infer(op: Op, inputs: Values, attrs: Values, given: Values) -> Inferred:
 
     outputs = map_tensors(lambda meta: meta.replace(map(settled, meta.shape)), outputs)
     conditions = tuple(each for each in assumed if names_in(each.size) <= known)
-    return Inferred(call.attrs, outputs, conditions, not renamed)
+    return Inferred(call, outputs, conditions, not renamed)
 
 
 def _with_lazy_attrs(op: Op, inputs: Values, attrs: Values) -> Inferred:
@@ -81,12 +86,13 @@ def _with_lazy_attrs(op: Op, inputs: Values, attrs: Values) -> Inferred:
     results, errors = [], []
     for chosen in itertools.product(*options):
         try:
-            results.append(_infer(op, inputs, chosen, attrs).outputs)
+            results.append(_infer(op, inputs, chosen, attrs))
         except OpError as error:
             errors.append(error)
     if not results:
         raise errors[0]
-    return Inferred(attrs, tuple(map(_common, *results)), (), False)
+    outputs = tuple(map(_common, *[each.outputs for each in results]))
+    return Inferred(results[0].call._replace(attrs=attrs), outputs, (), False)
 
 
 def _stand_ins(op: Op, attr: Attr, value: Any, inputs: Values) -> list[Any]:

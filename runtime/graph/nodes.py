@@ -6,6 +6,7 @@ import linecache
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from opwright.runtime.core.capturing import spelled
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
@@ -20,6 +21,9 @@ class Value(Traced):
     def __init__(self, meta: TensorMeta, trace: Any = None) -> None:
         self.meta = meta
         self.trace = trace
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Value, (self.meta,)
 
     def __repr__(self) -> str:
         return f"<value {self.meta}>"
@@ -65,8 +69,13 @@ class Node:
 
     def reads(self) -> list[Value]:
         """The values among its inputs and attributes."""
-        lazy = [leaf for leaf in attr_leaves(self.attrs) if type(leaf) is Value]
-        return flatten(self.inputs) + lazy
+        found = flatten(self.inputs)
+        for value in self.attrs:
+            if type(value) is Value:
+                found.append(value)
+            elif type(value) is tuple and Value in map(type, value):
+                found += [each for each in value if type(each) is Value]
+        return found
 
     def needs(self) -> list[Value]:
         """The values that must exist before it: its own, and those of its gradient."""
@@ -100,8 +109,7 @@ def map_attrs(function: Callable[[Any], Any], attrs: Values) -> Values:
 
 
 def attrs_key(attrs: Values) -> Values:
-    """A key that tells apart what `==` does not: 1 and 1.0, or 0.0 and -0.0."""
-    return map_attrs(lambda a: a if type(a) in (int, Value) else (repr(a),), attrs)
+    return map_attrs(lambda a: a if type(a) is Value else spelled(a), attrs)
 
 
 def metas_of_values(values: Values) -> Values:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import ref
 
@@ -122,11 +123,12 @@ class Outside:
                 raise error
 
 
-def _memory(tensor: Tensor) -> ref[Any]:
+def _memory(tensor: Tensor) -> Callable[[], Any]:
     """A weak reference that lives as long as anything can see the tensor's memory."""
     if tensor._key is None:
         return ref(storage_of(tensor))
     array = tensor._data
     while isinstance(getattr(array, "base", None), type(array)):
         array = array.base
-    return ref(array)
+    # Memory that no array owns was lent by other code, which may still hold it.
+    return ref(array) if getattr(array, "base", None) is None else lambda: array

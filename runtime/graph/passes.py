@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.sizes import Size
 from opwright.runtime.core.storage import wrap
@@ -97,7 +98,8 @@ def fold_constants(program: Program) -> Program:
             continue
         inputs = map_tensors(known.__getitem__, node.inputs)
         try:
-            outputs = flatten(compute(node, inputs, attrs_at(node, known, {})))
+            with captured_by(None):
+                outputs = flatten(compute(node, inputs, attrs_at(node, known, {})))
         except (OpError, NotImplementedError):
             nodes.append(node)  # the call reports it, as it did before
             continue

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from opwright.runtime.core.capturing import capturing
 from opwright.runtime.core.errors import ArgumentError
 from opwright.runtime.core.op import Values
 from opwright.runtime.core.sizes import Condition, Dim, evaluate, names_in
 from opwright.runtime.core.tape import recording
-from opwright.runtime.core.tracing import ambient
 from opwright.runtime.core.trees import Branch, Structure
-from opwright.runtime.graph import calling, passes, rewriting, running
+from opwright.runtime.graph import calling, passes, printing, rewriting, running
 from opwright.runtime.graph.nodes import Node, Source, Value
 from opwright.runtime.graph.outside import Closed
 
@@ -55,7 +56,7 @@ class Program:
     def run(self, inputs: list[Tensor], sizes: running.Sizes) -> list[Tensor]:
         """The tensors of `results`, for what `calling.take_arguments` gave."""
         values = dict(zip(self.inputs, inputs, strict=True)) | self.constants
-        is_followed = ambient.get() or any(
+        is_followed = capturing() or any(
             [t._key is None or (t._node and recording()) for t in values.values()]
         )
         program = (self._rejoined or self) if is_followed else self
@@ -129,6 +130,22 @@ class Program:
             in_structure=Branch(tuple, (), children),
             closure={},
         )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the program and its constants to a file that `load` reads."""
+        from opwright.runtime.graph.saving import save
+
+        save(self, path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {each.name: getattr(self, each.name) for each in fields(self)}
+        return state | {"closure": {}}
+
+    def __repr__(self) -> str:
+        return printing.as_text(self)
+
+    def _repr_svg_(self) -> str | None:
+        return printing.as_svg(self)
 
     def verify(self) -> None:
         """Raise `ProgramError` unless the program is well formed and rightly typed."""

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import CodeType
 from typing import TYPE_CHECKING, Any, cast
 
+from opwright.runtime.core import dispatch
+from opwright.runtime.core.capturing import Graph, captured_by
 from opwright.runtime.core.errors import TraceError
 from opwright.runtime.core.formulas import metas_of
 from opwright.runtime.core.library import find_op
@@ -16,16 +18,20 @@ from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.sizes import Condition, listening
 from opwright.runtime.core.tape import enable_grad, recording
 from opwright.runtime.core.tensor import TensorBase
-from opwright.runtime.core.tracing import Trace, flatten, map_tensors, traced
-from opwright.runtime.graph.inferring import infer_call
+from opwright.runtime.core.tracing import flatten, map_tensors, traced
+from opwright.runtime.core.views import link
+from opwright.runtime.graph.inferring import Inferred, infer_call, remember
 from opwright.runtime.graph.nodes import Node, Origin, Source, Value, map_attrs
 from opwright.runtime.graph.outside import Outside
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
+# By the key that a lazy wrapper builds from its arguments as they were passed.
+_calls: dict[Any, Inferred] = {}
 
-class Recorder(Trace):
+
+class Recorder(Graph):
     """Collects the nodes, constants and conditions of one program."""
 
     def __init__(self, copies: bool = True) -> None:
@@ -35,6 +41,7 @@ class Recorder(Trace):
         self.outside = Outside(copies)
         self.source: Source | None = None  # if set, it stands for the caller's line
         self.is_open = False
+        self._latest: Inferred
         self.written: set[int] = set()  # ids of tensors changed with recording on
         # By the id of a code object: that object, and the line of each instruction,
         # or None if it is not the user's code.
@@ -44,7 +51,12 @@ class Recorder(Trace):
     def opened(self) -> Iterator[None]:
         self.is_open = True
         try:
-            with self.as_ambient(), listening(self.assume), enable_grad():
+            with (
+                captured_by(self),
+                self.as_ambient(),
+                listening(self.assume),
+                enable_grad(),
+            ):
                 yield
         finally:
             self.is_open = False
@@ -58,9 +70,6 @@ class Recorder(Trace):
     def tensor(self, value: Value) -> Tensor:
         return traced(value, value.meta)
 
-    def input(self, meta: TensorMeta) -> Tensor:
-        return traced(Value(meta, self), meta)
-
     def value(self, tensor: Tensor) -> Value:
         """The value that `tensor` has now; a constant if it is not one of ours."""
         data = tensor._data
@@ -69,6 +78,52 @@ class Recorder(Trace):
                 return data
             cast(Recorder, data.trace).check_open()
         return self.outside.constant(tensor, self)
+
+    def call(self, op: Op, key: Any, inputs: Values, attrs: Values) -> Any:
+        values = self._values(inputs) if key and recording() else None
+        inferred = _calls.get(key)
+        if values is None or inferred is None:
+            return self._first_call(op, values is not None and key, inputs + attrs)
+        for condition in inferred.conditions:
+            self.assume(condition)
+        metas, attrs = inferred.outputs, inferred.call.attrs
+        if len(metas) != 1 or type(metas[0]) is not TensorMeta:
+            outputs = map_tensors(lambda meta: Value(meta, self), metas)
+            self.nodes.append(Node(op, values, attrs, outputs, self.line(4)))
+            return dispatch.visible(op, map_tensors(self.tensor, outputs))
+        value = Value(metas[0], self)
+        self.nodes.append(Node(op, values, attrs, (value,), self.line(4)))
+        result = traced(value, value.meta)
+        if op.view:
+            link(result, inputs[0], op, attrs)
+        return result
+
+    def _values(self, inputs: Iterable[Any]) -> Values | None:
+        """The values of some inputs, unless one is stale or of another trace."""
+        values: list[Any] = []
+        for given in inputs:
+            if given is None:
+                values.append(None)
+            elif type(given) is list:
+                if (items := self._values(given)) is None:
+                    return None
+                values.append(list(items))
+            elif type(data := given._data) is Value and data.trace is self:
+                values.append(data)
+            elif given._key is not None:
+                values.append(self.outside.constant(given, self))
+            else:
+                return None
+        return tuple(values)
+
+    def _first_call(self, op: Op, key: Any, arguments: Values) -> Any:
+        """Go the way of any trace, and remember a call that came to one plain node."""
+        count = len(self.nodes)
+        outputs = dispatch.apply(op, arguments)
+        if key and len(self.nodes) == count + 1 and not (op.random or op.updates):
+            if self.nodes[-1].op is op and self._latest.reusable:
+                remember(_calls, key, self._latest)
+        return dispatch.visible(op, outputs)
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
         outputs = self.append(op, inputs, attrs)
@@ -89,12 +144,16 @@ class Recorder(Trace):
         """A node for this call that is not yet part of the program."""
         self.check_open()
         values = map_tensors(self.value, inputs)
-        attrs = map_attrs(self._attribute, attrs)
-        inferred = infer_call(op, metas_of(inputs), attrs)
-        for condition in inferred.conditions:
-            self.assume(condition)
+        inferred = self.inferred(op, inputs, attrs)
         outputs = map_tensors(lambda meta: Value(meta, self), inferred.outputs)
-        return Node(op, values, inferred.attrs, outputs, self.line())
+        return Node(op, values, inferred.call.attrs, outputs, self.line())
+
+    def inferred(self, op: Op, inputs: Values, attrs: Values) -> Inferred:
+        attrs = map_attrs(self._attribute, attrs)
+        self._latest = infer_call(op, metas_of(inputs), attrs)
+        for condition in self._latest.conditions:
+            self.assume(condition)
+        return self._latest
 
     def keep_gradients(self, outputs: Values, origins: list[Origin], at: int) -> Values:
         """Tie each output, computed by the nodes from `at` on, to its origin."""
@@ -124,7 +183,11 @@ class Recorder(Trace):
 
     def value_of(self, tensor: Tensor) -> Tensor:
         self.check_open()
-        return super().value_of(tensor)
+        raise TraceError(
+            f"this {tensor._meta} tensor is lazy and has no value yet, so Python cannot "
+            "read it or branch on it; use where() to choose between values, or compute "
+            "it before the capture"
+        )
 
     def check_open(self) -> None:
         if not self.is_open:
@@ -133,11 +196,11 @@ class Recorder(Trace):
                 "value; return it from the captured function instead of keeping it"
             )
 
-    def line(self) -> Source | None:
-        """The innermost line on the stack that is the user's."""
+    def line(self, depth: int = 1) -> Source | None:
+        """The innermost line of the user's, which is at least `depth` frames up."""
         if self.source is not None:
             return self.source
-        frame: Any = sys._getframe(1)
+        frame: Any = sys._getframe(depth)
         while frame is not None:
             code = frame.f_code
             entry = self._lines.get(id(code))

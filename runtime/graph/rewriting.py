@@ -7,8 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from opwright.runtime.core.errors import ArgumentError
-from opwright.runtime.core.formulas import metas_of, run_formula
-from opwright.runtime.core.inference import resolve
+from opwright.runtime.core.formulas import run_formula
 from opwright.runtime.core.library import find_op
 from opwright.runtime.core.meta import Shape, TensorMeta
 from opwright.runtime.core.op import Op, Values
@@ -61,9 +60,9 @@ def rewrite(
         return graph.keep_gradients(outputs, [Origin(wholes[whole], position)], start)
 
     with graph.opened():
-        for condition, source in program.conditions.items() if not metas else ():
-            if "?" not in str(condition.size):
-                graph.conditions[condition] = source
+        if not metas:  # these stay as they are, and keep their lines
+            first = program.schedule.conditions
+            graph.conditions |= {each: program.conditions[each] for each in first}
         pairs = enumerate(zip(declared, inputs, strict=True))
         bind(sizes, [(f"input {at}", meta, new.meta) for at, (meta, new) in pairs])
         run(program, values, sizes, interpret)
@@ -127,6 +126,9 @@ class _Lowering(Recorder):
         super().__init__()
         self._keep = set(keep)
 
+    def call(self, op: Op, key: Any, inputs: Values, attrs: Values) -> Any:
+        return super().call(op, None, inputs, attrs)  # no key, so it comes to `apply`
+
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
         if op.twin_of or op in self._keep:
             return self.append(op, inputs, attrs)
@@ -138,7 +140,7 @@ class _Lowering(Recorder):
         if not op.has_formula or is_lazy or draws:
             return self.append(op, inputs, attrs)
         whole, start = self.node(op, inputs, attrs), len(self.nodes)
-        call = resolve(op, metas_of(inputs), attrs)
+        call = self.inferred(op, inputs, attrs).call
         own = map_tensors(lambda each: self.tensor(self.value(each)), inputs)
         outputs = map_tensors(fresh, run_formula(op, own, call))
         if not op.backward or op.view:  # a view only selects, whatever it declares
@@ -150,13 +152,8 @@ class _Lowering(Recorder):
 
     def _as_primitive(self, op: Op, inputs: Values, attrs: Values) -> Values:
         primitive = op.sibling(op.primitive or "")
-        if any([isinstance(leaf, TensorBase) for leaf in attr_leaves(attrs)]):
-            whole = self.node(op, inputs, attrs)
-            if len({value.meta.dtype for value in flatten(whole.inputs)}) > 1:
-                return self.append(op, inputs, attrs)
-        else:
-            wanted = resolve(op, metas_of(inputs), attrs).inputs
-            inputs = tuple(map(self._fitted, inputs, _broadcast(op, wanted)))
+        promoted = self.inferred(op, inputs, attrs).call.inputs
+        inputs = tuple(map(self._fitted, inputs, _broadcast(op, promoted)))
         pairs = zip(op.attrs, attrs, strict=True)
         attrs = tuple([value for attr, value in pairs if attr.name != op.align])
         return self.append(primitive, inputs, attrs)

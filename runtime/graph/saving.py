@@ -1,0 +1,97 @@
+"""The file of a saved program: a header, a JSON description, and raw constants."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import struct
+from contextlib import suppress
+
+from opwright.runtime.core.errors import OpError
+from opwright.runtime.graph.describing import describe, rebuild
+from opwright.runtime.graph.nodes import ProgramError
+from opwright.runtime.graph.program import Program
+
+MAGIC = b"OPWRIGHT"
+VERSION = 1
+# The magic, the version, the bytes of JSON and of constants, and the SHA-256 of both.
+_HEADER = struct.Struct("<8sIQQ32s")
+
+
+def save(program: Program, path: str | os.PathLike[str]) -> None:
+    """Replace the file at `path` at once, or leave it as it was."""
+    description, constants = describe(program)
+    parts = [json.dumps(description, separators=(",", ":")).encode(), *constants]
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    sizes = len(parts[0]), sum(map(len, constants))
+    target = os.path.realpath(path)
+    draft = f"{target}.{os.urandom(6).hex()}.tmp"
+    try:
+        with open(draft, "xb") as file:
+            with suppress(FileNotFoundError):  # a private file stays private
+                os.chmod(draft, os.stat(target).st_mode & 0o777)
+            file.write(_HEADER.pack(MAGIC, VERSION, *sizes, digest.digest()))
+            file.writelines(parts)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(draft)
+
+
+def load(path: str | os.PathLike[str]) -> Program:
+    """The program that `Program.save` wrote. Loading runs no code from the file.
+
+    It imports nothing either, so import the libraries of its ops first.
+    """
+    try:
+        text, data = _read(path)
+        program = rebuild(json.loads(text), data)
+        program.verify()
+    except OpError as error:
+        raise ProgramError(f"cannot load {os.fspath(path)}: {error}") from None
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise ProgramError(
+            f"cannot load {os.fspath(path)}: its description is malformed "
+            f"({type(error).__name__}: {error})"
+        ) from None
+    return program
+
+
+def _read(path: str | os.PathLike[str]) -> tuple[bytes, bytes]:
+    with open(path, "rb") as file:
+        header = file.read(_HEADER.size)
+        if not MAGIC.startswith(header[: len(MAGIC)]):
+            raise ProgramError("it is not a saved program")
+        if len(header) < _HEADER.size:
+            raise ProgramError("it is cut short")
+        _, version, text_size, data_size, expected = _HEADER.unpack(header)
+        if version != VERSION:
+            raise ProgramError(
+                f"it has format version {version}, and this Opwright reads version "
+                f"{VERSION}; upgrade Opwright"
+            )
+        size, found = (
+            _HEADER.size + text_size + data_size,
+            os.fstat(file.fileno()).st_size,
+        )
+        if found != size:
+            problem = "cut short" if found < size else "corrupt"
+            raise ProgramError(f"it is {problem}: it has {found} bytes, not {size}")
+        text, data = file.read(text_size), file.read(data_size)
+    digest = hashlib.sha256(text)
+    digest.update(data)
+    if digest.digest() != expected:
+        raise ProgramError("it is corrupt: its checksum does not match")
+    return text, data
