@@ -990,6 +990,37 @@ def _matmul_pullback(
     )
 
 
+def straight_through_wiring(
+    _parents: Parents,
+    x: Value,
+    start: Value,
+    value: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves no data for `straight_through_grad`."""
+    _meta = out._meta
+    return Node(
+        _defs.straight_through,
+        _straight_through_pullback,
+        _parents,
+        (),
+        (),
+        (),
+        _meta,
+    )
+
+
+def _straight_through_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    _input_grad = _backward_formulas.straight_through_grad_formula(None, _grad)
+    return _input_grad, None, None
+
+
 def sin_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves `x` for `sin_grad`."""
     _meta = out._meta

@@ -1041,6 +1041,23 @@ matmul = Op(
     primitive="matmul_p",
 )
 
+straight_through = Op(
+    _here,
+    "straight_through",
+    doc="`value + (x - start)`, but exactly `value` where x equals `start` or `start` is NaN. Only x gets a gradient, so `straight_through(x, x, round(x))` rounds and passes the gradient on unchanged.",
+    spec_file="graph.yaml",
+    inputs=(
+        Input("x"),
+        Input("start", differentiable=False),
+        Input("value", differentiable=False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.StraightThroughShape,
+    dtype=_inference.StraightThroughDtype,
+    has_formula=True,
+    backward="straight_through_grad",
+)
+
 sin = Op(
     _here,
     "sin",

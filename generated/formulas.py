@@ -135,6 +135,10 @@ def select_formula(x: Value, axis: Value, index: Value) -> Value:
     return _ops.slice(x, axis, start, start + 1, [], axis)
 
 
+def straight_through_formula(x: Value, start: Value, value: Value) -> Value:
+    return _ops.where((x == start) | (start != start), value, value + (x - start))
+
+
 def square_formula(x: Value) -> Value:
     return x * x
 

@@ -1360,6 +1360,31 @@ class MatmulDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
+class StraightThroughShape(_rt.ShapeRule):
+    """x[...], start[...], value[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "start": ("...",), "value": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, start: Value, value: Value) -> Values:
+        _sizes = _rt.match(StraightThroughShape.pattern, x, start, value)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class StraightThroughDtype(_rt.DtypeRule):
+    """promote(x, start, value)"""
+
+    accepts = ("float", "complex")
+    common = ("x", "start", "value")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, start: Value, value: Value) -> Values:
+        return (_rt.promote(x.dtype, start.dtype, value.dtype),)
+
+
 class SinShape(_rt.ShapeRule):
     """x[...] -> out[...]"""
 

@@ -111,6 +111,7 @@ __all__ = [
     "index_put_",
     "nonzero",
     "matmul",
+    "straight_through",
     "sin",
     "sin_",
     "cos",
@@ -1626,6 +1627,44 @@ def matmul(
                 _out._node = _defs.matmul.wiring((x._node, y._node), x, y, _out, _attrs)
         return _out
     return _call(_defs.matmul, x, y, transpose_x, transpose_y)
+
+
+def straight_through(x: Operand, start: Operand, value: Operand) -> Tensor:
+    """`value + (x - start)`, but exactly `value` where x equals `start` or `start` is
+    NaN. Only x gets a gradient, so `straight_through(x, x, round(x))` rounds and
+    passes the gradient on unchanged.
+    """
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(start, Tensor)
+        or not isinstance(value, Tensor)
+    ):
+        x, start, value = _operands(_defs.straight_through, x, start, value)
+    try:
+        _kernel, _meta, _attrs = _defs.straight_through.shortcuts[
+            x._key,
+            start._key,
+            value._key,
+        ]
+        _data = _kernel(x._data, start._data, value._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.straight_through.wiring(
+                    (x._node, None, None),
+                    x,
+                    start,
+                    value,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.straight_through, x, start, value)
 
 
 def sin(x: Operand) -> Tensor:

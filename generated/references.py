@@ -340,6 +340,10 @@ def matmul_reference(
     )
 
 
+def straight_through_reference(x: Value, start: Value, value: Value) -> Value:
+    return np.where((x == start) | np.isnan(start), value, value + (x - start))
+
+
 def sin_reference(x: Value) -> Value:
     return mpmath.sin(x)
 

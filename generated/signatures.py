@@ -423,6 +423,11 @@ class MatmulKernel(Protocol):
         """A kernel for `matmul`."""
 
 
+class StraightThroughKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, start: Array, value: Array) -> Array:
+        """A kernel for `straight_through`."""
+
+
 class SinKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array) -> Array:
         """A kernel for `sin`."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from opwright.runtime.core.attributes import exact, frozen
 from opwright.runtime.core.backends import Array, ArrayModule, scipy_for
+from opwright.runtime.core.capturing import Graph, metas_key, spelled
 from opwright.runtime.core.dispatch import call, delegate
 from opwright.runtime.core.dtypes import (
     DType,
@@ -74,6 +75,7 @@ __all__ = [
     "DType",
     "DTypeLike",
     "DtypeRule",
+    "Graph",
     "Input",
     "IntArray",
     "Kernel",
@@ -110,6 +112,7 @@ __all__ = [
     "match",
     "meta_only",
     "new",
+    "metas_key",
     "operands",
     "overwrite",
     "pair",
@@ -122,6 +125,7 @@ __all__ = [
     "shape_of",
     "shapes_of",
     "smallest",
+    "spelled",
     "summed",
     "surely",
     "undeclared",

@@ -15,6 +15,7 @@ from opwright.codegen.emit import (
     autodiff,
     bodies,
     definitions,
+    lazy,
     pages,
     scaffolds,
     wrappers,
@@ -150,6 +151,9 @@ def _namespace(
         each for op in ops for each in wrappers.wrappers(op, library.name, imports)
     ]
     add("ops", f"Eager wrappers of {what}.", _PASSED_TYPES, functions=functions)
+    if ops:
+        lazies = [lazy.wrapper(op) for op in ops]
+        add("lazy", f"Lazy wrappers of {what}.", ["Value"], functions=lazies)
     add(
         "definitions",
         f"What the specs say of {what}.",

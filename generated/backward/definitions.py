@@ -776,6 +776,22 @@ matmul_grad = Op(
     targets=(0, 1),
 )
 
+straight_through_grad = Op(
+    _here,
+    "straight_through_grad",
+    doc="The gradient of `straight_through`.",
+    spec_file="graph.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.StraightThroughGradShape,
+    dtype=_inference.StraightThroughGradDtype,
+    has_formula=True,
+    forward="straight_through",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
+)
+
 sin_grad = Op(
     _here,
     "sin_grad",

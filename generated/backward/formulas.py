@@ -433,6 +433,10 @@ def matmul_grad_formula(
     return x_grad, y_grad
 
 
+def straight_through_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad
+
+
 def sin_grad_formula(x: Value, out_grad: Value) -> Value:
     return out_grad * _rules_conjugate(_ops.cos(x))
 

@@ -342,6 +342,14 @@ class MatmulGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
+class StraightThroughGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class StraightThroughGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
 class SinGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 

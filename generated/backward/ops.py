@@ -60,6 +60,7 @@ __all__ = [
     "index_get_grad",
     "index_put_grad",
     "matmul_grad",
+    "straight_through_grad",
     "sin_grad",
     "cos_grad",
     "expm1_grad",
@@ -930,6 +931,29 @@ def matmul_grad(
 ) -> tuple[Tensor, Tensor]:
     """The gradient of `matmul`."""
     return _call(_defs.matmul_grad, x, y, out_grad, transpose_x, transpose_y)
+
+
+def straight_through_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `straight_through`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.straight_through_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.straight_through_grad.shortcuts[
+            x._key,
+            out_grad._key,
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.straight_through_grad, x, out_grad)
 
 
 def sin_grad(x: Operand, out_grad: Operand) -> Tensor:

@@ -429,6 +429,11 @@ class MatmulGradKernel(Protocol):
         """A kernel for `matmul_grad`."""
 
 
+class StraightThroughGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `straight_through_grad`."""
+
+
 class SinGradKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
         """A kernel for `sin_grad`."""

@@ -77,7 +77,7 @@ def gradients(
     try:
         seeds: dict[Node, Any] = {}
         for output, each in zip(outputs, given, strict=True):
-            if fresh(output)._node:
+            if fresh(output)._node or output._key is None:
                 node, grad = _seed(output, each)
                 seeds[node] = seeds[node] + grad if node in seeds else grad
         retain = create_graph if retain_graph is None else retain_graph
@@ -177,6 +177,11 @@ def conform(grad: Tensor, meta: TensorMeta) -> Tensor:
 
 def _seed(output: Tensor, grad: Any) -> tuple[Node, Tensor]:
     node, meta = fresh(output)._node, output._meta
+    if output._key is None:
+        raise GradientError(
+            "this tensor is traced, so it has no recorded history; inside a capture or "
+            "a transform, differentiate with grad() or vjp()"
+        )
     if node is None:
         raise GradientError(
             "this tensor does not require a gradient: no input had requires_grad=True, "

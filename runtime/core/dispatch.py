@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from opwright.runtime.core.attributes import coerce
+from opwright.runtime.core.capturing import arm, capturing
 from opwright.runtime.core.dtypes import NUMBER_DTYPES
 from opwright.runtime.core.errors import OpError, ShapeError, TraceError
 from opwright.runtime.core.formulas import metas_of
 from opwright.runtime.core.inference import blame, describe_call
 from opwright.runtime.core.library import find_op
-from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.op import NO_SHORTCUTS, Op, Values
 from opwright.runtime.core.operands import operands
 from opwright.runtime.core.plans import execute, make_plan, plan_key, remember
 from opwright.runtime.core.sizes import Size, surely
@@ -26,8 +27,14 @@ Result = TypeVar("Result")  # whatever the calling wrapper is declared to return
 
 def call(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
     """What the wrapper of `op` returns: its outputs, less the intermediate ones."""
+    result: Result
+    if graph := capturing():
+        result = op.lazy(graph, *arguments)
+        return result
+    if op.shortcuts is NO_SHORTCUTS:
+        arm(op)
     outputs = apply(op, arguments)
-    result: Result = outputs[0] if len(outputs) == 1 else visible(op, outputs)
+    result = outputs[0] if len(outputs) == 1 else visible(op, outputs)
     return result
 
 
@@ -52,7 +59,8 @@ def apply(op: Op, arguments: Values) -> Values:
     count = len(op.inputs)
     inputs, given = arguments[:count], arguments[count:]
     try:
-        plan = None if op.random else op.plans.get(plan_key(op, arguments))
+        is_planned = not (op.random or capturing())
+        plan = op.plans.get(plan_key(op, arguments)) if is_planned else None
     except (AttributeError, TypeError):  # something is not yet a tensor or a tuple
         plan = None
     if plan is None or (op.takes_lists and tuple in map(type, inputs)):
@@ -90,6 +98,8 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
         trace = ambient.get()
         if trace is None and symbolic:
             raise TraceError(f"the size {symbolic[0]} has no value outside its capture")
+    if (graph := capturing()) and (trace is None or trace.level < graph.level):
+        trace = graph
     if trace is not None:
         return trace.apply(op, inputs, attrs)
     if op.twin_of:

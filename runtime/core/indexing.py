@@ -10,11 +10,13 @@ import numpy as np
 from opwright.runtime.core import creation
 from opwright.runtime.core import tensor as base
 from opwright.runtime.core.backends import quiet
+from opwright.runtime.core.capturing import capturing
 from opwright.runtime.core.dtypes import NUMBER_DTYPES, fits_kind, kind_of
 from opwright.runtime.core.errors import DTypeError, IndexingError, OpError
 from opwright.runtime.core.inference import blame
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import meta_of
+from opwright.runtime.core.shapes import same_shape
 from opwright.runtime.core.sizes import Size, surely
 from opwright.runtime.core.storage import mark_written, wrap
 from opwright.runtime.core.tape import recording
@@ -42,7 +44,7 @@ class _Subscript:
 def get(tensor: Tensor, key: Any) -> Tensor:
     # With nothing to record, NumPy does it all, and no index needs a plan of its own.
     if type(tensor._data) is np.ndarray and not (tensor._node and recording()):
-        if direct := _for_numpy(key):
+        if not capturing() and (direct := _for_numpy(key)):
             items, is_basic = direct
             try:
                 data = tensor._data[items]
@@ -153,7 +155,8 @@ def _spread(value: Tensor, shape: tuple[Any, ...]) -> Tensor:
     extra = value.ndim - len(shape)
     if extra > 0 and all(surely(size == 1) for size in value.shape[:extra]):
         value = std.squeeze(value, list(range(extra)))
-    return value if value.shape == shape else std.expand(value, shape)
+    fits = value._meta is value._meta.replace(shape)  # this assumes nothing of names
+    return value if fits else std.expand(value, shape)
 
 
 def _order(
@@ -199,7 +202,7 @@ def _split(tensor: Tensor, key: Any) -> tuple[Tensor, list[Tensor], int]:
             parts = [index]
             if kind_of(index.dtype) == "bool":
                 covered = tensor.shape[source : source + index.ndim]
-                if index.shape != covered:
+                if not same_shape(index.shape, covered):
                     raise IndexingError(
                         f"a mask of shape {list(index.shape)} does not match the sizes "
                         f"{list(covered)} at axis {source} of {tensor._meta}"

@@ -19,6 +19,7 @@ from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op
 from opwright.runtime.core.operands import any_tracked, arrays, pair
 from opwright.runtime.core.plans import plan_key
+from opwright.runtime.core.shapes import same_shape
 from opwright.runtime.core.storage import alias, mark_written
 from opwright.runtime.core.tape import Leaf, recording
 from opwright.runtime.core.tensor import TensorBase
@@ -139,7 +140,7 @@ def _is_remembered(arguments: tuple[Any, ...]) -> bool:
 def _storable(writer: str, target: Tensor, value: Tensor) -> Tensor:
     if value._meta is target._meta:
         return value
-    if value.shape != target.shape:
+    if not same_shape(value.shape, target.shape):
         raise ShapeError(
             f"{writer}: the result has shape {list(value.shape)}, and cannot be stored "
             f"in a tensor of shape {list(target.shape)}"

@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 # its meta), a list of them, or None.
 Values: TypeAlias = "tuple[Any, ...]"
 
+Shortcuts: TypeAlias = "dict[Any, tuple[Callable[..., Any], TensorMeta, Values]]"
+
 REQUIRED: Final = ...
+NO_SHORTCUTS: Shortcuts = {}
 
 
 class Input(NamedTuple):
@@ -116,7 +119,8 @@ class Op:
         self.takes_lists = any([p.is_list for p in inputs])
         self.plans: dict[Any, Plan] = {}
         # Of the plans that a wrapper can run itself: kernel, output meta and attributes.
-        self.shortcuts: dict[Any, tuple[Callable[..., Any], TensorMeta, Values]] = {}
+        self.known_shortcuts: Shortcuts = {}
+        self.shortcuts = NO_SHORTCUTS  # or those; see `capturing`
         namespace.ops[name] = self
 
     @cached_property
@@ -134,6 +138,11 @@ class Op:
         return self._generated("ops", "")
 
     @cached_property
+    def lazy(self) -> Callable[..., Any]:
+        """What the wrapper calls during a capture, with the graph first."""
+        return self._generated("lazy", "_lazy")
+
+    @cached_property
     def formula(self) -> Callable[..., Any]:
         return self._generated("formulas", "_formula")
 
@@ -144,7 +153,7 @@ class Op:
 
     def forget_plans(self) -> None:
         self.plans.clear()
-        self.shortcuts.clear()
+        self.known_shortcuts.clear()
 
     def sibling(self, name: str) -> Op:
         """Another op of the same library."""

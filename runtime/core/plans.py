@@ -68,7 +68,8 @@ class Plan:
             # A context cannot be entered twice, so a second thread takes the slow path.
             is_silent = op.view or (self.launch and self.launch.is_silent)
             kernel = run if is_silent else MethodType(quiet().run, run)
-            op.shortcuts.update(dict.fromkeys(self.keys, (kernel, meta, self.attrs)))
+            shortcut = kernel, meta, self.attrs
+            op.known_shortcuts.update(dict.fromkeys(self.keys, shortcut))
 
 
 def plan_key(op: Op, arguments: Values) -> Any:

@@ -42,6 +42,15 @@ def broadcast(shapes: Iterable[tuple[str, Shape]], strict: bool = False) -> Shap
     return tuple(result)
 
 
+def same_shape(a: Shape, b: Shape) -> bool:
+    """Whether two shapes can be equal. What named sizes leave open, the call checks."""
+    if len(a) != len(b) or any(surely(m != n) for m, n in zip(a, b, strict=True)):
+        return False
+    for m, n in zip(a, b, strict=True):
+        require(m == n, "")
+    return True
+
+
 def match(
     pattern: Pattern,
     *inputs: TensorMeta | list[TensorMeta] | None,

@@ -9,6 +9,7 @@ import numpy as np
 
 from opwright.runtime.core import backprop, creation, indexing
 from opwright.runtime.core.backends import Array, as_device, backend_of
+from opwright.runtime.core.capturing import capturing
 from opwright.runtime.core.dtypes import DType, DTypeLike, as_dtype, kind_of
 from opwright.runtime.core.errors import (
     ArgumentError,
@@ -138,7 +139,7 @@ class TensorBase:
 
     def detach(self: Any) -> Tensor:
         """The same memory, outside the graph."""
-        if fresh(self)._key is None:
+        if fresh(self)._key is None or capturing():
             return std.stop_gradient(self)
         detached = alias(self)
         detached._node = None

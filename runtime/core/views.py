@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import ref
 
 from opwright.runtime.core.backends import backend_of
+from opwright.runtime.core.capturing import capturing
 from opwright.runtime.core.errors import ArgumentError, GradientError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op, Values
@@ -59,6 +60,8 @@ def is_plain(tensor: Tensor) -> bool:
     storage = tensor._storage
     if tensor._key is None or tensor._view or (tensor._node and recording()):
         return False
+    if capturing():
+        return False
     return storage is None or not (
         storage.foreign or storage.views and _has_copies(storage)
     )
@@ -71,13 +74,19 @@ def write(target: Tensor, value: Tensor, writer: str) -> None:
     _check_writable(base, chain, writer)
     storage = storage_of(base)
     tracked = recording() and bool(value._node or base._node)
-    concrete = value._key is not None and base._key is not None
+    graph = capturing()
+    concrete = value._key and base._key and target._key and not graph
     if concrete and not tracked and not (storage.views and _has_copies(storage)):
         target._data[...] = value._data
     else:
         if chain:
             value = _scattered(base, chain, value)
+        if graph and value._key:
+            value = std.assign(value)
         if trace := newest_trace([base, value]):
+            if base._meta.inexact and not recording():
+                with grad_mode(True):  # as eagerly, the tensor keeps its history
+                    value = std.straight_through(base, base, value)
             trace.adopt(base)
             take_value(base, value)
         else:

@@ -1,0 +1,80 @@
+"""While a function is captured, every op that it calls goes to the capture.
+
+That includes ops on concrete tensors: `2 * w` must follow `w`, if the function closed
+over it. Wrappers never ask, which would slow each eager call. Their shortcuts are
+taken away instead, and each op gets its own back on its first call afterwards.
+"""
+
+from __future__ import annotations
+
+import threading
+from contextvars import ContextVar, Token
+from typing import Any
+
+from opwright.runtime.core.op import NO_SHORTCUTS, Op, Values
+from opwright.runtime.core.sizes import Size
+from opwright.runtime.core.tracing import Trace
+
+_current: ContextVar[Graph | None] = ContextVar("capturing", default=None)
+capturing = _current.get
+
+_lock = threading.Lock()
+_open: list[Graph] = []  # in any thread
+_armed: list[Op] = []
+
+
+class Graph(Trace):
+    """A trace that takes every op, unless an argument belongs to a newer one."""
+
+    def call(self, op: Op, key: Any, inputs: Values, attrs: Values) -> Any:
+        """What the wrapper of `op` returns. Calls with equal keys infer alike."""
+        raise NotImplementedError
+
+
+class captured_by:
+    """A `with` block whose ops go to `graph`, or run as usual if that is None."""
+
+    def __init__(self, graph: Graph | None) -> None:
+        self._graph = graph
+
+    def __enter__(self) -> None:
+        self._token: Token[Graph | None] = _current.set(self._graph)
+        if self._graph:
+            with _lock:
+                _open.append(self._graph)
+                while _armed:
+                    _armed.pop().shortcuts = NO_SHORTCUTS
+
+    def __exit__(self, *_: object) -> None:
+        _current.reset(self._token)
+        if self._graph:
+            _open.remove(self._graph)
+
+
+def arm(op: Op) -> None:
+    """Let the wrapper of `op` use its shortcuts, unless something is being captured."""
+    with _lock:
+        if not _open and op.shortcuts is NO_SHORTCUTS:
+            op.shortcuts = op.known_shortcuts
+            _armed.append(op)
+
+
+def spelled(value: Any) -> Any:
+    """An attribute as part of a key, in which 1 is not 1.0 and 0.0 is not -0.0."""
+    kind = type(value)
+    if kind is int or kind is str or value is None or kind is type:
+        return value
+    if kind is tuple or kind is list:
+        return tuple([each if type(each) is int else spelled(each) for each in value])
+    if kind is bool or kind is float or isinstance(value, complex | Size):
+        return kind, repr(value)
+    if kind.__module__ in ("numpy", "numpy.dtypes") and hasattr(value, "kind"):
+        return kind, value  # a dtype
+    raise TypeError(value)
+
+
+def metas_key(tensors: Any) -> Any:
+    """An optional input, or a list of tensors, as part of a key."""
+    if type(tensors) is list:
+        return tuple([each._meta for each in tensors])
+    return None if tensors is None else tensors._meta
