@@ -31,7 +31,7 @@ Render: TypeAlias = Callable[..., str]  # takes a template's name and its values
 
 _TITLES = {"": "ops", "backward": "backward ops", "prim": "primitives"}
 _PASSED_TYPES = ("DTypeLike", "IntArray", "Operand", "Scalar")
-_RECEIVED_TYPES = ("Array", "ArrayModule", "DType", "Number", "TensorMeta", "Value")
+RECEIVED_TYPES = ("Array", "ArrayModule", "DType", "Number", "TensorMeta", "Value")
 _USED_MODULES = {
     "_rt.": "from opwright.runtime import support as _rt",
     "Sequence[": "from collections.abc import Sequence",
@@ -196,7 +196,7 @@ def _namespace(
         add(
             "signatures",
             f"Kernel types of {what}.",
-            _RECEIVED_TYPES,
+            RECEIVED_TYPES,
             signatures=signatures,
         )
     if namespace:
@@ -228,7 +228,7 @@ def scaffold_files(library: Library, render: Render = render_ours) -> dict[str, 
         package, _, name = stub.module.rpartition(".")
         folder = "/".join(package.split(".")[1:])
         body = render("stub.py", stub=stub)
-        imports = type_imports(stub.header + "\n", _RECEIVED_TYPES)
+        imports = type_imports(stub.header + "\n", RECEIVED_TYPES)
         files[f"{folder}/{name}.py"] = module_text(
             render, library.name, "", "", body, imports, ""
         )

@@ -10,25 +10,38 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from opwright.runtime.core.errors import DeviceError
+from opwright.runtime.core.library import forget_plans
 
 Array: TypeAlias = Any
 ArrayModule: TypeAlias = Any
 
 
 class Backend(NamedTuple):
-    """An array library. A device is its name, or its name and a number: `gpu:1`."""
+    """An array library. A device is its name, or its name and a number: `gpu:1`.
+
+    Of an array the core uses only `shape` (a tuple), `dtype` (NumPy's), `copy()`,
+    `astype(dtype, copy=False)` and `array[...] = other`, where both have one shape and
+    dtype. Arrays that can share memory also need NumPy's `base`, `flags` and `strides`,
+    and `xp.may_share_memory`. Otherwise views are copies, which the core keeps in step.
+    """
 
     name: str
     xp: ArrayModule  # what kernels receive as `xp`
     array_type: type
-    from_numpy: Callable[[Array, str], Array]  # takes the array and the device
-    to_numpy: Callable[[Array], Array]
+    from_numpy: Callable[[Array, str], Array]  # a copy on the given device
+    to_numpy: Callable[[Array], Array]  # a copy on the host
     scipy: str | None = None  # the module that kernels know as `xsp`
     runs_xp_kernels: bool = False  # whether `xp` is NumPy's interface in full
+    kernels: str | None = None  # a module or package whose import registers them
+
+    def may_share_memory(self, a: Array, b: Array) -> bool:
+        overlaps = getattr(self.xp, "may_share_memory", None)
+        return a is b or bool(overlaps and overlaps(a, b))
 
 
 CPU = Backend("cpu", np, np.ndarray, lambda a, _: a, lambda a: a, "scipy", True)
 BACKENDS: dict[str, Backend] = {"cpu": CPU}
+ENTRY_POINTS = "opwright.backends"
 
 # Kernels run in a copy of this context, where NumPy's floating-point warnings are
 # off. That is far cheaper than `np.errstate`, and leaves the caller's setting alone.
@@ -39,20 +52,60 @@ quiet = _silent.copy
 
 def register_backend(backend: Backend, *, override: bool = False) -> None:
     """Make `backend.name` a device."""
-    if backend.name in BACKENDS and not override:
+    if not isinstance(backend, Backend):
+        raise DeviceError(f"a backend is an opwright.Backend, not {backend!r}")
+    if not backend.name.isidentifier():
+        raise DeviceError(f"{backend.name!r} cannot name a backend; use an identifier")
+    if BACKENDS.get(backend.name, backend) is not backend and not override:
         raise DeviceError(
             f"the backend {backend.name!r} is already registered; "
             "pass override=True to replace it"
         )
+    if backend.kernels:  # first, so that no thread finds the backend without them
+        _import_all(backend.kernels)
     BACKENDS[backend.name] = backend
+    forget_plans()
+
+
+def _import_all(name: str) -> None:
+    import pkgutil
+
+    for module in pkgutil.iter_modules(getattr(import_module(name), "__path__", [])):
+        _import_all(f"{name}.{module.name}")
+
+
+def _offered() -> Any:
+    from importlib.metadata import entry_points  # slower than all of our start-up
+
+    return entry_points(group=ENTRY_POINTS)
+
+
+def backend_names() -> list[str]:
+    """The registered backends, then those that installed packages offer."""
+    return list(dict.fromkeys([*BACKENDS, *sorted(_offered().names)]))
+
+
+def _load(device: str, name: str) -> Backend:
+    offered = _offered()
+    if name not in offered.names:
+        known = ", ".join(backend_names())
+        raise DeviceError(f"unknown device {device!r}; the backends are: {known}")
+    source = offered[name]
+    try:
+        backend: Backend = source.load()
+        if getattr(backend, "name", None) != name:
+            raise DeviceError(f"it is not a Backend called {name!r}")
+        register_backend(backend)
+    except Exception as error:
+        raise DeviceError(
+            f"cannot load the backend {name} from {source.value}: {error}"
+        ) from error
+    return backend
 
 
 def backend_of(device: str) -> Backend:
-    backend = BACKENDS.get(device.partition(":")[0])
-    if backend is None:
-        known = ", ".join(BACKENDS)
-        raise DeviceError(f"unknown device {device!r}; the backends are: {known}")
-    return backend
+    name = device.partition(":")[0]
+    return BACKENDS.get(name) or _load(device, name)
 
 
 def as_device(device: object) -> str:

@@ -78,6 +78,7 @@ class Launch:
             return self.unchecked
         meta = self.outputs[0] if len(self.outputs) == 1 else None
         is_scalar = isinstance(meta, TensorMeta) and not meta.ndim
+        is_scalar = is_scalar and self.backend.runs_xp_kernels
         if meta and is_scalar and self.kernel.fresh and not self.op.view:
             # NumPy hands back a scalar for a 0-d result; all it needs is an array.
             run, array, dtype = self.unchecked, self.backend.xp.array, meta.dtype
@@ -97,14 +98,14 @@ class Launch:
                 for pair in zip(result, meta, strict=True)
             ]
         if type(result) is not self.backend.array_type:
-            result = _as_array(name, result, self.backend)
+            result = _as_array(name, result, self.backend, meta.device)
         if result.dtype is not meta.dtype or result.shape != meta.shape:
             result = _as_declared(name, result, meta, self.kernel.open_dtype)
         if not self.op.view:
             if getattr(result, "base", None) is None:
                 shared = id(result) in map(id, held)
             else:
-                overlaps = self.backend.xp.may_share_memory
+                overlaps = self.backend.may_share_memory
                 shared = not _is_plain(result) or any(overlaps(result, a) for a in held)
             result = result.copy() if shared else result
             held.append(result)
@@ -205,10 +206,10 @@ def _is_plain(array: Array) -> bool:
     return getattr(array.flags, "writeable", True) and 0 not in array.strides
 
 
-def _as_array(name: str, result: Any, backend: Backend) -> Array:
+def _as_array(name: str, result: Any, backend: Backend, device: str) -> Array:
     if not isinstance(result, np.generic | np.ndarray | int | float | complex):
         raise KernelError(f"the kernel returned {type(result).__name__} as {name}")
-    return backend.xp.asarray(result)
+    return backend.from_numpy(np.asarray(result), device)
 
 
 def _as_declared(name: str, result: Array, meta: TensorMeta, is_open: bool) -> Array:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import dis
+import inspect
 from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import Any, NamedTuple, TypeVar
 
-from opwright.runtime.core.backends import BACKENDS, Backend
+from opwright.runtime.core.backends import BACKENDS, CPU, Backend
 from opwright.runtime.core.dtypes import KINDS, NAMES, as_dtype, expand_kinds
 from opwright.runtime.core.errors import KernelError
 from opwright.runtime.core.library import STANDARD, forget_plans, ops_of
@@ -46,7 +48,9 @@ class Kernel(NamedTuple):
     def is_stub(self) -> bool:
         """Whether all it does is raise `NotImplementedError`."""
         code = None if self.stage else getattr(self.load(), "__code__", None)
-        return code is not None and code.co_names == ("NotImplementedError",)
+        if code is None or code.co_names != ("NotImplementedError",):
+            return False
+        return not any("RETURN" in each.opname for each in dis.get_instructions(code))
 
 
 class Key(NamedTuple):
@@ -76,6 +80,7 @@ def register_kernel(
     tensors: Iterable[str] = (),
     host: Iterable[str] = (),
     open_dtype: bool = False,
+    fresh: bool = False,
     override: bool = False,
 ) -> Callable[[F], F]:
     """Register the decorated function as a kernel.
@@ -83,6 +88,7 @@ def register_kernel(
     `name` is `add` for a standard kernel and `acme.add` for a library's, followed by
     `.variant` for a variant. The function is called as `f(xp, *inputs, **attrs)`.
     A variant runs when the attributes named in `tensors` are given as tensors.
+    With a parameter named after an output, the function also gets that output's meta.
     """
     library, variant, ops = _owners(name)
     names = [dtypes] if isinstance(dtypes, str | type) else dtypes
@@ -103,26 +109,52 @@ def register_kernel(
         rival = (
             declared if declared and declared.module != function.__module__ else None
         )
-        for key in () if override else keys:
-            if key in table or (rival and _serves(ops[0], rival, key)):
-                raise KernelError(
-                    f"the kernel {name} is already registered for {', '.join(key)}; "
-                    "pass override=True to replace it"
-                )
         like = declared or Kernel(variant)
         kernel = Kernel(
             variant,
             function=function,
-            params=like.params,
+            params=_params(ops[0], function, like.params),
             tensors=tensors or like.tensors,
             host=host or like.host,
             open_dtype=open_dtype or like.open_dtype,
+            fresh=fresh,
         )
-        table.update(dict.fromkeys(keys, kernel))
+        # A stub only holds a place, so it neither displaces a kernel nor blocks one.
+        taken = [
+            key
+            for key in keys
+            if (key in table and not table[key].is_stub)
+            or (rival and _serves(ops[0], rival, key))
+        ]
+        if taken and not (override or kernel.is_stub):
+            raise KernelError(
+                f"the kernel {name} is already registered for {', '.join(taken[0])}; "
+                "pass override=True to replace it"
+            )
+        table.update({key: kernel for key in keys if override or key not in taken})
         forget_plans()  # staged formulas hold other ops' kernels
         return function
 
     return register
+
+
+def _params(
+    op: Op, function: Callable[..., Any], declared: tuple[str, ...] | None
+) -> tuple[str, ...] | None:
+    """What a registered function is passed, if that is not just the op's arguments."""
+    try:
+        taken = inspect.signature(function).parameters
+    except ValueError:  # a function written in C may not tell
+        return declared
+    outputs = [out.name for out in op.outputs]
+    # By the time that a kernel runs, the operands have been aligned.
+    params = [
+        name
+        for name in (op.arguments if declared is None else declared)
+        if name in taken or name != op.align
+    ]
+    params += [name for name in outputs if name in taken and name not in params]
+    return declared if tuple(params) == op.arguments else tuple(params)
 
 
 def _owners(name: str) -> tuple[str, str, list[Op]]:
@@ -161,11 +193,30 @@ def find_kernel(
     ]
     if backend.runs_xp_kernels:
         candidates += op.kernels
+    else:
+        candidates += [_on_host(each) for each in op.kernels if _is_hosted(op, each)]
+    if len(candidates) > 1:
+        candidates.sort(key=lambda kernel: kernel.is_stub)
     for wanted in tensors, frozenset():
         for kernel in candidates:
             if frozenset(kernel.tensors) == wanted:
                 return kernel
     return None
+
+
+def _is_hosted(op: Op, kernel: Kernel) -> bool:
+    """Whether the kernel takes only NumPy arrays, and so can serve any backend."""
+    is_pinned = bool(op.inputs) and all(p.name in kernel.host for p in op.inputs)
+    return is_pinned and {*kernel.tensors} <= {*kernel.host}
+
+
+def _on_host(kernel: Kernel) -> Kernel:
+    if stage := kernel.stage:
+        return kernel._replace(stage=lambda _, *rest: stage(CPU.xp, *rest))
+    function = kernel.load()
+    return kernel._replace(
+        function=lambda _, *inputs, **attrs: function(CPU.xp, *inputs, **attrs)
+    )
 
 
 def missing_kernel(op: Op, key: Key) -> KernelError:
@@ -179,7 +230,7 @@ def missing_kernel(op: Op, key: Key) -> KernelError:
     ]
     for variant, table in _variants(op).items():
         places: dict[tuple[str, str], list[str]] = {}
-        for each in table:
+        for each in (each for each in table if not table[each].is_stub):
             places.setdefault((each.backend, each.layout), []).append(each.dtype)
         rows += [
             f"{variant}: {backend}, layout {layout}: {', '.join(dtypes)}"

@@ -133,9 +133,9 @@ def _has_copies(storage: Storage) -> bool:
     for each in storage.views[storage.checked :]:
         view = each()
         if view is not None and view._key and view._view and view._meta.size:
-            xp = backend_of(view._meta.device).xp
+            backend = backend_of(view._meta.device)
             parent = fresh(view._view[0])
-            storage.copied |= not xp.may_share_memory(view._data, parent._data)
+            storage.copied |= not backend.may_share_memory(view._data, parent._data)
     storage.checked = len(storage.views)
     return storage.copied
 
