@@ -45,6 +45,7 @@ class Project(NamedTuple):
     targets: tuple[str, ...] = ()
     only: tuple[str, ...] = ()
     backend: str | None = None  # set in a package of kernels for imported ops
+    dtypes: tuple[str, ...] = ()  # those that the backend is meant to serve
 
     @property
     def name(self) -> str:
@@ -84,6 +85,15 @@ def nearest_settings() -> Path | None:
     return None
 
 
+def current() -> Project | None:
+    """The project that this folder is in, if any."""
+    path = nearest_settings()
+    try:
+        return from_settings(path) if path else None
+    except NoSettings:
+        return None
+
+
 def from_settings(path: Path) -> Project:
     settings, root = _read_settings(path), path.parent
     if "out" not in settings:
@@ -112,7 +122,7 @@ def _read_settings(path: Path) -> dict[str, Any]:
             raise UsageError(
                 f"{path}: unknown setting {key}; {suggest(key, Project._fields)}"
             )
-        is_list = key in ("specs", "imports", "targets", "only")
+        is_list = key in ("specs", "imports", "targets", "only", "dtypes")
         texts = value if is_list and isinstance(value, list) else [value]
         if is_list != isinstance(value, list) or not all(
             isinstance(t, str) for t in texts

@@ -41,10 +41,10 @@ def _settings(arguments: Namespace) -> Project:
 
 def generate(settings: Project, check: bool = False, keep_going: bool = False) -> int:
     if settings.backend:
-        from opwright.codegen.cli.status import backend_stubs
+        from opwright.codegen.tools.backend import backend_stubs
 
-        stubs = backend_stubs(settings)
-        summary = f"{counted(len(stubs), 'kernel')} still needed"
+        count, stubs = backend_stubs(settings)
+        summary = f"{counted(count, 'kernel')} still needed"
         return _store(settings, {}, stubs, check, summary)
     report = Report()
     library = project.load(settings, report)

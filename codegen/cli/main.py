@@ -51,6 +51,21 @@ def _parser() -> argparse.ArgumentParser:
     dump.add_argument(
         "--keep-going", action="store_true", help="print it despite errors"
     )
+    init = command("init", "start a library of your own")
+    init.add_argument("folder", type=Path, metavar="NAME", help="the folder to make")
+    show = command("show", "print all that is known of an op")
+    show.add_argument("op", metavar="OP", help="`add`, or `acme.soft_clip`")
+    status = command("status", "show which ops each backend runs, and what it needs")
+    status.add_argument("ops", nargs="*", metavar="OP", help="by default, all")
+    _takes_names(status, "--package", "NAME", "the library; by default, this one")
+    _takes_names(status, "--backend", "NAME", "by default, all that are installed")
+    _takes_names(status, "--dtype", "NAME", "dtypes or kinds; by default, all")
+    status.add_argument("--format", choices=("text", "json"), default="text")
+    diff = command("diff", "show which changes break callers or back ends")
+    for name in "old", "new":
+        purpose = "a git revision, a folder, a dump, or spec files joined by commas"
+        diff.add_argument(name, metavar=name.upper(), help=purpose)
+    diff.add_argument("--format", choices=("text", "json"), default="text")
     lint = command("lint", "check the specs, and write nothing")
     takes_specs(lint)
     lint.add_argument("--format", choices=("text", "json", "github"), default="text")

@@ -1,7 +1,77 @@
 """`opwright status`."""
 
-from opwright.codegen.project import Project
+from __future__ import annotations
+
+import json
+import textwrap
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from opwright.codegen import project
+from opwright.codegen.cli.lint import counted
+from opwright.codegen.tools.runtime import reporting
+
+Shorten = Callable[[Sequence[str]], list[str]]
 
 
-def backend_stubs(settings: Project) -> dict[str, str]:
-    raise NotImplementedError
+def run(arguments: Namespace) -> int:
+    here = project.current()
+    libraries = [here.name if here else project.STANDARD]
+    names, backends, dtypes = arguments.ops, arguments.backend, arguments.dtype
+    if here and here.backend and not arguments.package:
+        libraries = list(here.imports)
+        names, dtypes = names or here.only, dtypes or here.dtypes
+        backends = backends or [here.backend]
+    with reporting(here) as report:
+        ops = report.select(arguments.package or libraries, names)
+        survey = report.survey(ops, backends, dtypes)
+    if arguments.format == "json":
+        print(json.dumps(survey, indent=1))
+    else:
+        loaded = {name: each for name, each in survey.items() if "ops" in each}
+        print(*_table(loaded, report.by_kind), sep="\n")
+        for backend, found in survey.items():
+            print("", *_summary(backend, found), sep="\n")
+    return 0
+
+
+def cell(states: dict[str, list[str]], by_kind: Shorten) -> str:
+    """`kernel`, or `kernel (float), else missing` where the dtypes differ."""
+    if len(states) < 2:
+        return next(iter(states), "-")
+    *first, last = sorted(states, key=lambda state: state in ("missing", "stub"))
+    parts = [f"{state} ({', '.join(by_kind(states[state]))})" for state in first]
+    return ", ".join([*parts, f"else {last}"])
+
+
+def _table(survey: dict[str, Any], by_kind: Shorten) -> Iterator[str]:
+    rows = [["op", "dtypes", *survey]]
+    for name, states in next(iter(survey.values()))["ops"].items():
+        dtypes = by_kind([dtype for each in states.values() for dtype in each])
+        cells = [cell(found["ops"][name], by_kind) for found in survey.values()]
+        rows.append([name, ", ".join(dtypes) or "-", *cells])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def _summary(backend: str, found: dict[str, Any]) -> Iterator[str]:
+    if "error" in found:
+        yield f"{backend}: {found['error']}"
+        return
+    counts = Counter(
+        next(iter(states)) if len(states) == 1 else "mixed"
+        for states in found["ops"].values()
+        if states
+    )
+    tally = ", ".join(f"{count} {state}" for state, count in counts.most_common())
+    needed = found["needed"]
+    yield f"{backend}: {tally or 'no ops'}; {counted(len(needed), 'kernel')} still needed"
+    if needed:
+        yield "  each with the number of ops that wait for it, gradients included:"
+        listed = ", ".join(f"{name}({len(ops)})" for name, ops in needed.items())
+        yield from textwrap.wrap(
+            listed, 88, initial_indent="  ", subsequent_indent="  "
+        )

@@ -48,6 +48,7 @@ def describe_op(op: Op, library: Library) -> Record:
         "rule": op.rule and op.rule.name,
         "checks": [text for _, text in op.shape.checks],
         "formula": _steps(steps) if op.formula and not op.twin_of else [],
+        "calls": sorted({name for step in op.formula for name in step.value.calls}),
         "kernels": [_kernel(kernel, op) for kernel in op.kernels],
         "runs_as": op.runs_as and f"{op.runs_as.library}.{op.runs_as.name}",
         "backward": op.backward,

@@ -1,0 +1,57 @@
+"""Stubs for the kernels that a backend still needs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from opwright.codegen.emit import types
+from opwright.codegen.emit.imports import type_imports
+from opwright.codegen.emit.layout import Group, Item, docstring, lay_out, literal
+from opwright.codegen.emit.render import RECEIVED_TYPES, module_text, render_ours
+from opwright.codegen.emit.scaffolds import Stub
+from opwright.codegen.project import Project, UsageError
+from opwright.codegen.tools.runtime import reporting
+
+
+def backend_stubs(project: Project) -> tuple[int, dict[str, str]]:
+    """How many kernels are needed, and the files to write where they do not exist."""
+    if project.specs:
+        raise UsageError("a backend has no `specs`; put its own ops in a library")
+    folder = project.kernels.replace(".", "/")
+    with reporting(project) as report:
+        ops = report.select(project.imports, project.only)
+        needed = report.needed_kernels(ops, project.backend, project.dtypes)
+        names = {report.registered_name(op): op for op in needed}
+    files = {}
+    for name, op in names.items():
+        path = f"{folder}/{name.replace('.', '_')}.py"
+        files[path] = _stub(project, name, op, f"{project.name}/{path}")
+    return len(names), files
+
+
+def _stub(project: Project, name: str, op: Any, path: str) -> str:
+    """`op` is the runtime's definition, whose fields are those of the model's."""
+    declared = types.received_params(op, "Array")
+    declared |= {
+        p.name: f"{p.name}: {types.tensor_type(p, 'TensorMeta')}" for p in op.outputs
+    }
+    passed = next((k.params for k in op.kernels[:1] if k.params), op.arguments)
+    passed = dict.fromkeys([*passed, *(p.name for p in op.outputs)])
+    inputs = [p.name for p in op.inputs if p.name in passed]
+    keywords = [n for n in passed if n not in inputs and n != op.align]
+    params: list[Item] = ["xp: ArrayModule", *(declared[n] for n in inputs)]
+    params += [*["*"] * bool(keywords), *(declared[n] for n in keywords)]
+    function = name.replace(".", "_")
+    stub = Stub(
+        function,
+        types.header(function, params, types.returns(op.outputs, "Array")),
+        docstring(op.doc),
+        literal(f"{name} has no kernel for {project.backend} yet; write it in {path}"),
+    )
+    options = [literal(name), literal(project.backend, "backend=")]
+    options += [literal(project.dtypes, "dtypes=")] if project.dtypes else []
+    decorator = lay_out(Group("@register_kernel(", options))
+    imports = type_imports(stub.header + "\n", RECEIVED_TYPES)
+    imports.add("from opwright import register_kernel")
+    body = f"{decorator}\n{render_ours('stub.py', stub=stub)}"
+    return module_text(render_ours, project.name, "", "", body, imports, "")

@@ -1,0 +1,1 @@
+"""Which ops each backend can run, and which kernels it still needs."""
