@@ -1,0 +1,78 @@
+"""`opwright verify`."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from collections import Counter
+from difflib import get_close_matches
+
+from opwright.runtime.core.backends import BACKENDS, as_device
+from opwright.runtime.core.errors import ArgumentError
+from opwright.runtime.core.library import ops_of
+from opwright.runtime.core.op import Op
+from opwright.runtime.verify.outcomes import Outcome, Status
+from opwright.runtime.verify.runner import verify
+
+
+def chosen_ops(package: str, names: list[str]) -> list[Op]:
+    """The named ops, or all, each followed by its backward ops."""
+    ops = {name: op for name, op in ops_of(package).items() if not op.twin_of}
+    chosen: dict[str, Op] = {}
+    for given in names or ops:
+        name: str | None = given.removeprefix(f"{package}.")
+        if name not in ops:
+            close = get_close_matches(given, ops, 1)
+            hint = f"; did you mean {close[0]}?" if close else ""
+            raise ArgumentError(f"{package} has no op {given!r}{hint}")
+        while name and name not in chosen:
+            chosen[name] = ops[name]
+            name = ops[name].backward
+    return list(chosen.values())
+
+
+def run(package: str, arguments: Namespace) -> int:
+    ops = chosen_ops(package, arguments.ops)
+    devices = [as_device(each) for each in arguments.backend or BACKENDS]
+    rows: dict[str, list[Outcome]] = {}
+    for device in devices:
+        for op in ops:
+            label = op.name if devices == ["cpu"] else f"{op.name} on {device}"
+            _progress(f"[{len(rows) + 1}/{len(ops) * len(devices)}] {label}")
+            rows[label] = verify(op, device=device, seed=arguments.seed)
+            _progress("")
+            for outcome in rows[label]:
+                if outcome.status is Status.FAILED:
+                    print(outcome.detail, end="\n\n", flush=True)
+    print(table(rows))
+    counts = Counter(outcome.status for row in rows.values() for outcome in row)
+    for label, row in rows.items():
+        gaps: dict[str, list[str]] = {}
+        for outcome in row:
+            if outcome.status is Status.UNCHECKED:
+                gaps.setdefault(outcome.detail, []).append(outcome.check)
+        for reason, checks in gaps.items():
+            print(f"? {label} ({', '.join(checks)}): {reason}")
+    print(
+        f"{len(ops)} op{'s' * (len(ops) != 1)}, seed {arguments.seed}: "
+        f"{counts[Status.PASSED]} checks passed, {counts[Status.FAILED]} failed, "
+        f"{counts[Status.UNCHECKED]} could not be made"
+    )
+    return int(bool(counts[Status.FAILED] or (arguments.strict and counts[Status.UNCHECKED])))
+
+
+def _progress(text: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
+    elif text:
+        print(text, file=sys.stderr, flush=True)
+
+
+def table(rows: dict[str, list[Outcome]]) -> str:
+    """Op against check, without the checks that apply to none of the ops."""
+    columns = [["op", *rows]]
+    for outcomes in zip(*rows.values(), strict=True):
+        if any(each.status is not Status.INAPPLICABLE for each in outcomes):
+            columns.append([outcomes[0].check, *[each.status.value for each in outcomes]])
+    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
+    return "".join("  ".join(line).rstrip() + "\n" for line in zip(*padded, strict=True))

@@ -1,0 +1,137 @@
+"""Running the checks on one op."""
+
+from __future__ import annotations
+
+import textwrap
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+from unittest import SkipTest
+
+import numpy as np
+
+from opwright.runtime.core.attributes import coerce
+from opwright.runtime.core.backends import as_device
+from opwright.runtime.core.library import find_op
+from opwright.runtime.core.op import Op
+from opwright.runtime.core.tape import enable_grad
+from opwright.runtime.verify import spec
+from opwright.runtime.verify.cases import Case
+from opwright.runtime.verify.checks import CHECKS, INFERENCE
+from opwright.runtime.verify.contracts import describe, lacks_kernel
+from opwright.runtime.verify.draw import bound, draw
+from opwright.runtime.verify.outcomes import Check, Failure, Inapplicable, Outcome, Status, Unchecked
+from opwright.runtime.verify.references import within_domain
+from opwright.runtime.verify.snippets import snippet
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """References overflow and divide by zero on purpose."""
+    with np.errstate(all="ignore"), warnings.catch_warnings(), enable_grad():
+        warnings.simplefilter("ignore")
+        yield
+
+
+def verify(op: Op | str, *, device: str = "cpu", seed: int = 0, checks: Sequence[Check] = CHECKS) -> list[Outcome]:
+    """The outcome of each check, for an op or its qualified name."""
+    op = find_op(op) if isinstance(op, str) else op
+    device = as_device(device)
+    with _undisturbed():
+        try:
+            cases, refused, obstacle = draw(op, device, seed)
+        except Exception as error:
+            detail = f"{spec.location(op)}: {op.qualified_name}: cannot draw inputs: {describe(error)}"
+            return [
+                Outcome(c.name, Status.FAILED, 0, detail) if c is INFERENCE else _run(op, c, [], "no input could be drawn")
+                for c in checks
+            ]
+        running = [case for case in cases if not case.error]
+        errors = [case.error for case in cases if case.error] + [obstacle]
+        reason = "no valid input was found; add `samples`"
+        if not running and errors[0]:
+            reason += f" ({describe(errors[0]).splitlines()[0]})"
+        return [
+            _run(op, check, cases + refused if check is INFERENCE else check.select(running), reason)
+            for check in checks
+        ]
+
+
+def _attempt(check: Check, case: Case) -> Failure | Unchecked | None:
+    try:
+        if check is not INFERENCE and case.error:
+            raise Unchecked(describe(case.error))
+        check.run(case)
+    except (Failure, Unchecked) as verdict:
+        return verdict
+    except Exception as error:
+        if lacks_kernel(case, error):
+            return Unchecked(str(error).splitlines()[0])
+        failure = Failure(f"it raises {describe(error)}")
+        failure.__cause__ = error
+        return failure
+    return None
+
+
+def _run(op: Op, check: Check, cases: list[Case], reason: str) -> Outcome:
+    if not check.applies(op):
+        return Outcome(check.name, Status.INAPPLICABLE)
+    passed, reasons = 0, []
+    for case in cases:
+        verdict = _attempt(check, case)
+        if isinstance(verdict, Failure):
+            return Outcome(check.name, Status.FAILED, passed, _report(check, case, verdict))
+        passed += verdict is None
+        if verdict and not isinstance(verdict, Inapplicable):
+            reasons.append(str(verdict))
+    if passed:
+        return Outcome(check.name, Status.PASSED, passed)
+    if cases and not reasons:
+        return Outcome(check.name, Status.INAPPLICABLE)
+    return Outcome(check.name, Status.UNCHECKED, 0, [*reasons, reason][0])
+
+
+def _report(check: Check, case: Case, failure: Failure) -> str:
+    from opwright.runtime.verify.shrink import shrink  # Hypothesis is slow to import
+
+    def fails(other: Case) -> bool:
+        verdict = _attempt(check, other)
+        if not isinstance(verdict, Failure) or type(verdict.__cause__) is not type(failure.__cause__):
+            return False
+        return isinstance(verdict.__cause__, NotImplementedError) or within_domain(other) or not within_domain(case)
+
+    small = shrink(case, fails)
+    message = _attempt(check, small) or failure
+    head = f"{spec.location(case.op)}: {case.op.qualified_name} fails the {check.name} check"
+    body = f"{small}: {message}\n\n{snippet(small, check.name)}"
+    return f"{head}\n{textwrap.indent(body, '    ')}"
+
+
+def assert_verified(op: Op | str, *, device: str = "cpu", seed: int = 0) -> None:
+    """`verify` as a test. It is skipped, not passed, if a check could not be made."""
+    __tracebackhide__ = True  # pytest then shows the report, and not this function
+    outcomes = verify(op, device=device, seed=seed)
+    if failures := [o.detail for o in outcomes if o.status is Status.FAILED]:
+        raise Failure("\n\n".join(failures))
+    if gaps := [f"{o.check}: {o.detail}" for o in outcomes if o.status is Status.UNCHECKED]:
+        raise SkipTest(f"not checked: {'; '.join(gaps)}")
+
+
+def reproduce(name: str, check: str, arguments: Mapping[str, Any], *, strided: bool = False, device: str = "cpu") -> None:
+    """Run one check on one call. For a backward op, that is a call of its forward op."""
+    [chosen] = [each for each in CHECKS if each.name == check]
+
+    def case_of(op: Op) -> Case:
+        if op.forward:
+            case = bound(op, case_of(op.sibling(op.forward)))
+            if case is None:
+                raise ValueError(f"this call of {op.forward} has no gradient")
+            return case
+        inputs = tuple(arguments.get(p.name) for p in op.inputs)
+        attrs = tuple(coerce(a, arguments.get(a.name, a.default)) for a in op.attrs)
+        return Case(op, inputs, attrs, as_device(device), strided)
+
+    with _undisturbed():
+        if verdict := _attempt(chosen, case_of(find_op(name))):
+            raise verdict

@@ -1,0 +1,160 @@
+"""References that define one element, in Python's integers and mpmath's numbers."""
+
+from __future__ import annotations
+
+import math
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from types import CodeType
+from typing import Any, NoReturn
+
+import mpmath
+import numpy as np
+
+from opwright.runtime.core.backends import Array
+from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.tracing import flatten
+from opwright.runtime.verify import spec
+from opwright.runtime.verify.cases import Case, unflatten
+
+POLE = object()  # any result that is not finite will do
+
+_BITS = 192  # a plain definition can lose most of these to cancellation, and still serve
+_PATIENCE = 0.5  # CPU seconds for one element; some series never end on an infinity
+_ARRAY_NAMES = frozenset(["np", "scipy", *dir(np.ndarray)]) - {
+    *dir(mpmath), *dir(mpmath.mpf), *dir(int), "max", "min", "sum", "round", "all", "any"
+}
+_UNDEFINED = (ArithmeticError, ValueError, TypeError, TimeoutError, mpmath.libmp.NoConvergence)
+
+
+def _names(code: CodeType) -> set[str]:
+    inner = [_names(each) for each in code.co_consts if isinstance(each, CodeType)]
+    return set(code.co_names).union(*inner)
+
+
+@cache
+def _has_scalar_reference(op: Op) -> bool:
+    reference = spec.part(op, "reference")
+    return bool(
+        reference
+        and (op.elementwise or op.has_formula)
+        and _ARRAY_NAMES.isdisjoint(_names(reference.__code__))
+    )
+
+
+def is_scalar(case: Case) -> bool:
+    """Whether each result depends on one position of the broadcast inputs."""
+    op = case.op
+    if op.elementwise:
+        return bool(op.inputs)
+    if not _has_scalar_reference(op) or any(attr.role for attr in op.attrs):
+        return False
+    try:
+        shape = np.broadcast_shapes(*[array.shape for array in flatten(case.inputs)])
+    except ValueError:
+        return False
+    is_broadcast = all(meta.shape == shape for meta in flatten(case.inferred))
+    return bool(op.inputs) and is_broadcast and _takes_numbers(case)
+
+
+def _takes_numbers(case: Case) -> bool:
+    """False for a reference such as `x[::-1]` or `x @ y`."""
+    reference = spec.part(case.op, "reference")
+    assert reference is not None
+    ones = [1 if a.dtype.kind in "biu" else mpmath.mpf(0.5) for a in flatten(case.call.inputs)]
+    try:
+        reference(*unflatten(case.inputs, ones), *case.call.attrs)
+    except _UNDEFINED as error:
+        return not isinstance(error, TypeError)
+    return True
+
+
+def has_scalar_reference(case: Case) -> bool:
+    return _has_scalar_reference(case.op) and is_scalar(case)
+
+
+def evaluate(op: Op, inputs: Values, attrs: Values) -> list[Array]:
+    """For each output, an object array of Python numbers, `POLE` and None."""
+    arrays = np.broadcast_arrays(*flatten(inputs))
+    results = [np.empty(arrays[0].size, object) for _ in op.outputs]
+    at_point = _memoised(op, repr(attrs), attrs, tuple(_layout(inputs)))
+    with mpmath.workprec(_BITS), _interruptible() as restart:
+        for at, point in enumerate(zip(*[a.ravel().tolist() for a in arrays], strict=True)):
+            for column, result in zip(results, at_point(restart, *point), strict=True):
+                column[at] = result
+    return [column.reshape(arrays[0].shape) for column in results]
+
+
+def _layout(inputs: Values) -> Iterator[int | None]:
+    for value in inputs:
+        yield len(value) if isinstance(value, list) else None if value is None else -1
+
+
+@lru_cache(maxsize=16)
+def _memoised(op: Op, text: str, attrs: Values, layout: Values) -> Callable[..., Values]:
+    """The reference at a point. Landmarks recur in each dtype, and mpmath is slow."""
+    reference = spec.part(op, "reference")
+    assert reference is not None
+    like = tuple(None if n is None else 0 if n < 0 else [0] * n for n in layout)
+    known: dict[str, Values] = {}
+
+    def compute(point: list[Any]) -> Values:
+        result = reference(*unflatten(like, point), *attrs)
+        return tuple(result) if len(op.outputs) > 1 else (result,)
+
+    def defined(point: Values) -> Values:
+        nothing = (None,) * len(op.outputs)
+        if any(n == 0 and isinstance(n, float) and math.copysign(1, n) < 0 for n in point):
+            return nothing  # mpmath has one zero
+        numbers = [n if isinstance(n, int) else mpmath.mpmathify(n) for n in point]
+        try:
+            return tuple(map(_plain, compute(numbers)))
+        except TimeoutError:
+            return nothing
+        except _UNDEFINED:
+            pass
+        try:
+            near = compute([n if isinstance(n, int) else n + mpmath.mpf(2) ** -100 for n in numbers])
+            return tuple(POLE if abs(each) > 2**50 else None for each in near)
+        except _UNDEFINED:
+            return nothing
+
+    def at_point(restart: Callable[[], object], *point: Any) -> Values:
+        key = repr(point)
+        if key not in known:
+            restart()
+            known[key] = defined(point)
+        return known[key]
+
+    return at_point
+
+
+def _plain(number: Any) -> Any:
+    if number is None or isinstance(number, int):
+        return number
+    if isinstance(number, mpmath.mpf) and mpmath.isint(number) and abs(number) <= 2**64:
+        return int(number)
+    value = complex(number)
+    return value if number.imag else value.real
+
+
+@contextmanager
+def _interruptible() -> Iterator[Callable[[], object]]:
+    """Yields a function that restarts a timer, which raises `TimeoutError`."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not (is_main and hasattr(signal, "setitimer")):
+        yield lambda: None
+        return
+
+    def give_up(*_: object) -> NoReturn:
+        raise TimeoutError
+
+    previous = signal.signal(signal.SIGVTALRM, give_up)
+    try:
+        yield lambda: signal.setitimer(signal.ITIMER_VIRTUAL, _PATIENCE)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)

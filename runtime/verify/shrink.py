@@ -1,0 +1,75 @@
+"""Making a failing case small. Hypothesis is loaded only once something has failed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from random import Random
+from typing import Any
+
+import numpy as np
+from hypothesis import HealthCheck, Phase, find, settings
+from hypothesis import strategies as st
+from hypothesis.errors import HypothesisException
+
+from opwright.runtime.core.backends import Array
+from opwright.runtime.core.dtypes import is_inexact
+from opwright.runtime.core.op import REQUIRED
+from opwright.runtime.core.tracing import flatten, map_tensors
+from opwright.runtime.verify.cases import Case, widen
+
+_RUNS = 400  # of the check, after which the best case so far will do
+_SETTINGS = settings(
+    max_examples=200,
+    database=None,
+    deadline=None,
+    phases=(Phase.generate, Phase.shrink),
+    suppress_health_check=list(HealthCheck),
+)
+
+
+def shrink(case: Case, fails: Callable[[Case], bool]) -> Case:
+    """The simplest part of `case` that Hypothesis finds to fail as well."""
+    # Only the forward call, or the author of a sample, knows which values go together.
+    if case.origin or (case.sampled and not case.op.elementwise):
+        return case
+    verdicts: dict[str, bool] = {}
+
+    def still_fails(other: Case) -> bool:
+        key = f"{other}{other.strided}{[a.tobytes() for a in flatten(other.inputs)]}"
+        if key not in verdicts:
+            verdicts[key] = len(verdicts) < _RUNS and fails(other)
+        return verdicts[key]
+
+    try:
+        return find(_parts(case), still_fails, settings=_SETTINGS, random=Random(0))
+    except HypothesisException:
+        return case
+
+
+@st.composite
+def _parts(draw: st.DrawFn, case: Case) -> Case:
+    """Smaller, rounder and plainer calls. Axes of one size are cut alike."""
+    cuts = {}
+    for size in sorted({size for array in flatten(case.inputs) for size in array.shape}):
+        length = draw(st.integers(min(size, 1), size))
+        start = draw(st.integers(0, size - length))
+        cuts[size] = slice(start, start + length)
+    rank = max([array.ndim for array in flatten(case.inputs)], default=0)
+    kept = draw(st.integers(min(rank, 1), rank))
+    digits = draw(st.sampled_from((0, 1, 3, None)))
+
+    def part(array: Array) -> Array:
+        array = array[(*[cuts[size] for size in array.shape], ...)]
+        while array.ndim > kept and array.shape[0]:
+            array = array[0, ...]
+        if digits is None or not is_inexact(array.dtype):
+            return array
+        rounded = np.round(widen(array), digits)
+        return np.where(rounded == 0, widen(array), rounded).astype(array.dtype)
+
+    attrs: list[Any] = [
+        value if attr.default is REQUIRED or attr.type == "Place" or draw(st.booleans()) else attr.default
+        for attr, value in zip(case.op.attrs, case.attrs, strict=True)
+    ]
+    strided = case.strided and draw(st.booleans())
+    return case.but(inputs=map_tensors(part, case.inputs), attrs=tuple(attrs), strided=strided)
