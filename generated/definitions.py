@@ -109,7 +109,9 @@ maximum = Op(
     inputs=(Input("x"), Input("y")),
     attrs=(Attr("axis", "int", -1),),
     outputs=(Output("out"),),
-    kernels=(Kernel("maximum", stage=_kernels.maximum_kernel, fresh=True),),
+    kernels=(
+        Kernel("maximum", stage=_kernels.maximum_kernel, fresh=True, silent=True),
+    ),
     shape=_inference.MaximumShape,
     dtype=_inference.MaximumDtype,
     backward="maximum_grad",
@@ -126,7 +128,9 @@ minimum = Op(
     inputs=(Input("x"), Input("y")),
     attrs=(Attr("axis", "int", -1),),
     outputs=(Output("out"),),
-    kernels=(Kernel("minimum", stage=_kernels.minimum_kernel, fresh=True),),
+    kernels=(
+        Kernel("minimum", stage=_kernels.minimum_kernel, fresh=True, silent=True),
+    ),
     shape=_inference.MinimumShape,
     dtype=_inference.MinimumDtype,
     backward="minimum_grad",
@@ -172,7 +176,7 @@ neg = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
-    kernels=(Kernel("neg", stage=_kernels.neg_kernel, fresh=True),),
+    kernels=(Kernel("neg", stage=_kernels.neg_kernel, fresh=True, silent=True),),
     shape=_inference.NegShape,
     dtype=_inference.NegDtype,
     backward="neg_grad",
@@ -204,7 +208,7 @@ sign = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
-    kernels=(Kernel("sign", stage=_kernels.sign_kernel, fresh=True),),
+    kernels=(Kernel("sign", stage=_kernels.sign_kernel, fresh=True, silent=True),),
     shape=_inference.SignShape,
     dtype=_inference.SignDtype,
     backward="sign_grad",
@@ -314,7 +318,7 @@ equal = Op(
     inputs=(Input("x"), Input("y")),
     attrs=(Attr("axis", "int", -1),),
     outputs=(Output("out"),),
-    kernels=(Kernel("equal", stage=_kernels.equal_kernel, fresh=True),),
+    kernels=(Kernel("equal", stage=_kernels.equal_kernel, fresh=True, silent=True),),
     shape=_inference.EqualShape,
     dtype=_inference.EqualDtype,
     inplace=(("x", "out"),),
@@ -331,7 +335,9 @@ not_equal = Op(
     inputs=(Input("x"), Input("y")),
     attrs=(Attr("axis", "int", -1),),
     outputs=(Output("out"),),
-    kernels=(Kernel("not_equal", stage=_kernels.not_equal_kernel, fresh=True),),
+    kernels=(
+        Kernel("not_equal", stage=_kernels.not_equal_kernel, fresh=True, silent=True),
+    ),
     shape=_inference.NotEqualShape,
     dtype=_inference.NotEqualDtype,
     inplace=(("x", "out"),),
@@ -348,7 +354,9 @@ less_than = Op(
     inputs=(Input("x"), Input("y")),
     attrs=(Attr("axis", "int", -1),),
     outputs=(Output("out"),),
-    kernels=(Kernel("less_than", stage=_kernels.less_than_kernel, fresh=True),),
+    kernels=(
+        Kernel("less_than", stage=_kernels.less_than_kernel, fresh=True, silent=True),
+    ),
     shape=_inference.LessThanShape,
     dtype=_inference.LessThanDtype,
     inplace=(("x", "out"),),
@@ -365,7 +373,9 @@ less_equal = Op(
     inputs=(Input("x"), Input("y")),
     attrs=(Attr("axis", "int", -1),),
     outputs=(Output("out"),),
-    kernels=(Kernel("less_equal", stage=_kernels.less_equal_kernel, fresh=True),),
+    kernels=(
+        Kernel("less_equal", stage=_kernels.less_equal_kernel, fresh=True, silent=True),
+    ),
     shape=_inference.LessEqualShape,
     dtype=_inference.LessEqualDtype,
     inplace=(("x", "out"),),
@@ -382,7 +392,14 @@ greater_than = Op(
     inputs=(Input("x"), Input("y")),
     attrs=(Attr("axis", "int", -1),),
     outputs=(Output("out"),),
-    kernels=(Kernel("greater_than", stage=_kernels.greater_than_kernel, fresh=True),),
+    kernels=(
+        Kernel(
+            "greater_than",
+            stage=_kernels.greater_than_kernel,
+            fresh=True,
+            silent=True,
+        ),
+    ),
     shape=_inference.GreaterThanShape,
     dtype=_inference.GreaterThanDtype,
     has_formula=True,
@@ -399,7 +416,14 @@ greater_equal = Op(
     inputs=(Input("x"), Input("y")),
     attrs=(Attr("axis", "int", -1),),
     outputs=(Output("out"),),
-    kernels=(Kernel("greater_equal", stage=_kernels.greater_equal_kernel, fresh=True),),
+    kernels=(
+        Kernel(
+            "greater_equal",
+            stage=_kernels.greater_equal_kernel,
+            fresh=True,
+            silent=True,
+        ),
+    ),
     shape=_inference.GreaterEqualShape,
     dtype=_inference.GreaterEqualDtype,
     has_formula=True,
@@ -415,7 +439,14 @@ bitwise_and = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"), Input("y")),
     outputs=(Output("out"),),
-    kernels=(Kernel("bitwise_and", stage=_kernels.bitwise_and_kernel, fresh=True),),
+    kernels=(
+        Kernel(
+            "bitwise_and",
+            stage=_kernels.bitwise_and_kernel,
+            fresh=True,
+            silent=True,
+        ),
+    ),
     shape=_inference.BitwiseAndShape,
     dtype=_inference.BitwiseAndDtype,
     inplace=(("x", "out"),),
@@ -430,7 +461,9 @@ bitwise_or = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"), Input("y")),
     outputs=(Output("out"),),
-    kernels=(Kernel("bitwise_or", stage=_kernels.bitwise_or_kernel, fresh=True),),
+    kernels=(
+        Kernel("bitwise_or", stage=_kernels.bitwise_or_kernel, fresh=True, silent=True),
+    ),
     shape=_inference.BitwiseOrShape,
     dtype=_inference.BitwiseOrDtype,
     inplace=(("x", "out"),),
@@ -445,7 +478,14 @@ bitwise_xor = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"), Input("y")),
     outputs=(Output("out"),),
-    kernels=(Kernel("bitwise_xor", stage=_kernels.bitwise_xor_kernel, fresh=True),),
+    kernels=(
+        Kernel(
+            "bitwise_xor",
+            stage=_kernels.bitwise_xor_kernel,
+            fresh=True,
+            silent=True,
+        ),
+    ),
     shape=_inference.BitwiseXorShape,
     dtype=_inference.BitwiseXorDtype,
     inplace=(("x", "out"),),
@@ -460,7 +500,14 @@ bitwise_not = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
-    kernels=(Kernel("bitwise_not", stage=_kernels.bitwise_not_kernel, fresh=True),),
+    kernels=(
+        Kernel(
+            "bitwise_not",
+            stage=_kernels.bitwise_not_kernel,
+            fresh=True,
+            silent=True,
+        ),
+    ),
     shape=_inference.BitwiseNotShape,
     dtype=_inference.BitwiseNotDtype,
     inplace=(("x", "out"),),
@@ -479,7 +526,7 @@ where = Op(
         Input("y"),
     ),
     outputs=(Output("out"),),
-    kernels=(Kernel("where", stage=_kernels.where_kernel, fresh=True),),
+    kernels=(Kernel("where", stage=_kernels.where_kernel, fresh=True, silent=True),),
     shape=_inference.WhereShape,
     dtype=_inference.WhereDtype,
     backward="where_grad",
@@ -495,7 +542,7 @@ relu = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
-    kernels=(Kernel("relu", stage=_kernels.relu_kernel, fresh=True),),
+    kernels=(Kernel("relu", stage=_kernels.relu_kernel, fresh=True, silent=True),),
     shape=_inference.ReluShape,
     dtype=_inference.ReluDtype,
     has_formula=True,
@@ -586,7 +633,7 @@ max = Op(
         Attr("keepdim", "bool", False),
     ),
     outputs=(Output("out"),),
-    kernels=(Kernel("max", stage=_kernels.max_kernel, fresh=True),),
+    kernels=(Kernel("max", stage=_kernels.max_kernel, fresh=True, silent=True),),
     shape=_inference.MaxShape,
     dtype=_inference.MaxDtype,
     backward="max_grad",
@@ -618,7 +665,7 @@ full_like = Op(
     spec_file="ops.yaml",
     inputs=(Input("x", differentiable=False),),
     attrs=(
-        Attr("value", "Scalar", per_call=True, keyed=False),
+        Attr("value", "Scalar", per_call=True),
         Attr("dtype", "DataType", None),
         Attr("place", "Place", None),
     ),
@@ -827,7 +874,7 @@ concat = Op(
     inputs=(Input("x", is_list=True),),
     attrs=(Attr("axis", "int", 0, role=("axis_of", "x")),),
     outputs=(Output("out"),),
-    kernels=(Kernel("concat", stage=_kernels.concat_kernel, fresh=True),),
+    kernels=(Kernel("concat", stage=_kernels.concat_kernel, fresh=True, silent=True),),
     shape=_inference.ConcatShape,
     dtype=_inference.ConcatDtype,
     backward="concat_grad",
@@ -992,4 +1039,1085 @@ matmul = Op(
     backward="matmul_grad",
     accumulate=True,
     primitive="matmul_p",
+)
+
+sin = Op(
+    _here,
+    "sin",
+    doc="The sine of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("sin", stage=_kernels.sin_kernel, fresh=True),),
+    shape=_inference.SinShape,
+    dtype=_inference.SinDtype,
+    backward="sin_grad",
+    inplace=(("x", "out"),),
+    elementwise=True,
+    primitive="sin_p",
+)
+
+cos = Op(
+    _here,
+    "cos",
+    doc="The cosine of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("cos", stage=_kernels.cos_kernel, fresh=True),),
+    shape=_inference.CosShape,
+    dtype=_inference.CosDtype,
+    backward="cos_grad",
+    inplace=(("x", "out"),),
+    elementwise=True,
+    primitive="cos_p",
+)
+
+expm1 = Op(
+    _here,
+    "expm1",
+    doc="`exp(x) - 1`, accurate near zero.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("expm1", stage=_kernels.expm1_kernel, fresh=True),),
+    shape=_inference.Expm1Shape,
+    dtype=_inference.Expm1Dtype,
+    backward="expm1_grad",
+    inplace=(("x", "out"),),
+    elementwise=True,
+    primitive="expm1_p",
+)
+
+log1p = Op(
+    _here,
+    "log1p",
+    doc="`log(1 + x)`, accurate near zero.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("log1p", stage=_kernels.log1p_kernel, fresh=True),),
+    shape=_inference.Log1pShape,
+    dtype=_inference.Log1pDtype,
+    backward="log1p_grad",
+    inplace=(("x", "out"),),
+    elementwise=True,
+    primitive="log1p_p",
+)
+
+square = Op(
+    _here,
+    "square",
+    doc="x times itself.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("square", stage=_kernels.square_kernel, fresh=True),),
+    shape=_inference.SquareShape,
+    dtype=_inference.SquareDtype,
+    has_formula=True,
+    backward="square_grad",
+    inplace=(("x", "out"),),
+    elementwise=True,
+)
+
+reciprocal = Op(
+    _here,
+    "reciprocal",
+    doc="One divided by x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("reciprocal", stage=_kernels.reciprocal_kernel, fresh=True),),
+    shape=_inference.ReciprocalShape,
+    dtype=_inference.ReciprocalDtype,
+    has_formula=True,
+    backward="reciprocal_grad",
+    inplace=(("x", "out"),),
+    elementwise=True,
+)
+
+rsqrt = Op(
+    _here,
+    "rsqrt",
+    doc="One divided by the square root of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("rsqrt", stage=_kernels.rsqrt_kernel, fresh=True),),
+    shape=_inference.RsqrtShape,
+    dtype=_inference.RsqrtDtype,
+    has_formula=True,
+    backward="rsqrt_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+floor = Op(
+    _here,
+    "floor",
+    doc="The largest integer that is at most x, in the dtype of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("floor", stage=_kernels.floor_kernel, fresh=True),),
+    shape=_inference.FloorShape,
+    dtype=_inference.FloorDtype,
+    backward="floor_grad",
+    inplace=(("x", "out"),),
+    elementwise=True,
+    primitive="floor_p",
+)
+
+ceil = Op(
+    _here,
+    "ceil",
+    doc="The smallest integer that is at least x, in the dtype of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("ceil", stage=_kernels.ceil_kernel, fresh=True),),
+    shape=_inference.CeilShape,
+    dtype=_inference.CeilDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+    elementwise=True,
+)
+
+trunc = Op(
+    _here,
+    "trunc",
+    doc="The input without its fraction, in the same dtype.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("input"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("trunc", stage=_kernels.trunc_kernel, fresh=True),),
+    shape=_inference.TruncShape,
+    dtype=_inference.TruncDtype,
+    has_formula=True,
+    inplace=(("input", "out"),),
+    elementwise=True,
+)
+
+rint = Op(
+    _here,
+    "rint",
+    doc="The integer nearest to x, in the dtype of x. A tie goes to the even one.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("rint", stage=_kernels.rint_kernel, fresh=True),),
+    shape=_inference.RintShape,
+    dtype=_inference.RintDtype,
+    backward="rint_grad",
+    elementwise=True,
+    primitive="round_p",
+)
+
+round = Op(
+    _here,
+    "round",
+    doc="x rounded to `decimals` places. A tie goes to the even digit.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("decimals", "int", 0),),
+    outputs=(Output("out"),),
+    shape=_inference.RoundShape,
+    dtype=_inference.RoundDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+    accumulate=True,
+)
+
+floor_divide = Op(
+    _here,
+    "floor_divide",
+    doc="The quotient of x and y, rounded down. An integer divided by zero gives zero, where Paddle raises an error, and the most negative integer divided by -1 wraps to itself.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(Attr("axis", "int", -1),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("floor_divide", stage=_kernels.floor_divide_kernel, fresh=True),),
+    shape=_inference.FloorDivideShape,
+    dtype=_inference.FloorDivideDtype,
+    backward="floor_divide_grad",
+    inplace=(("x", "out"),),
+    align="axis",
+    accumulate=True,
+    elementwise=True,
+    primitive="floor_divide_p",
+)
+
+remainder = Op(
+    _here,
+    "remainder",
+    doc="What `floor_divide` leaves over, which has the sign of y. An integer divided by zero leaves zero, where Paddle raises an error.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(Attr("axis", "int", -1),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("remainder", stage=_kernels.remainder_kernel, fresh=True),),
+    shape=_inference.RemainderShape,
+    dtype=_inference.RemainderDtype,
+    backward="remainder_grad",
+    inplace=(("x", "out"),),
+    align="axis",
+    elementwise=True,
+    primitive="remainder_p",
+)
+
+clip = Op(
+    _here,
+    "clip",
+    doc="x limited to the range from `min` to `max`. The gradient passes at the bounds themselves. A fraction is refused as the bound of an integer x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("min", "Scalar", float("-inf"), per_call=True),
+        Attr("max", "Scalar", float("inf"), per_call=True),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("clip", stage=_kernels.clip_kernel, fresh=True),),
+    shape=_inference.ClipShape,
+    dtype=_inference.ClipDtype,
+    has_formula=True,
+    backward="clip_grad",
+    inplace=(("x", "out"),),
+    elementwise=True,
+)
+
+atan2 = Op(
+    _here,
+    "atan2",
+    doc="The angle from the first axis to the point `(y, x)`, between -pi and pi. Its gradient at the origin is zero.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("atan2", stage=_kernels.atan2_kernel, fresh=True),),
+    shape=_inference.Atan2Shape,
+    dtype=_inference.Atan2Dtype,
+    backward="atan2_grad",
+    elementwise=True,
+    primitive="atan2_p",
+)
+
+imag = Op(
+    _here,
+    "imag",
+    doc="The imaginary part of x; zeros if x is real.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("imag", stage=_kernels.imag_kernel, fresh=True),),
+    shape=_inference.ImagShape,
+    dtype=_inference.ImagDtype,
+    backward="imag_grad",
+    elementwise=True,
+    primitive="imag_p",
+)
+
+complex = Op(
+    _here,
+    "complex",
+    doc="The complex numbers with these real and imaginary parts.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("real"), Input("imag")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("complex", stage=_kernels.complex_kernel, fresh=True),),
+    shape=_inference.ComplexShape,
+    dtype=_inference.ComplexDtype,
+    backward="complex_grad",
+    elementwise=True,
+    primitive="complex_p",
+)
+
+erf = Op(
+    _here,
+    "erf",
+    doc="The error function of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("erf", stage=_kernels.erf_kernel, fresh=True),),
+    shape=_inference.ErfShape,
+    dtype=_inference.ErfDtype,
+    backward="erf_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+    primitive="erf_p",
+)
+
+erfc = Op(
+    _here,
+    "erfc",
+    doc="`1 - erf(x)`, accurate where that is tiny.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("erfc", stage=_kernels.erfc_kernel, fresh=True),),
+    shape=_inference.ErfcShape,
+    dtype=_inference.ErfcDtype,
+    backward="erfc_grad",
+    accumulate=True,
+    elementwise=True,
+    primitive="erfc_p",
+)
+
+isnan = Op(
+    _here,
+    "isnan",
+    doc="Whether x is NaN, in either part if it is complex.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("isnan", stage=_kernels.isnan_kernel, fresh=True, silent=True),),
+    shape=_inference.IsnanShape,
+    dtype=_inference.IsnanDtype,
+    has_formula=True,
+    elementwise=True,
+)
+
+isinf = Op(
+    _here,
+    "isinf",
+    doc="Whether x is infinite, in either part if it is complex.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("isinf", stage=_kernels.isinf_kernel, fresh=True, silent=True),),
+    shape=_inference.IsinfShape,
+    dtype=_inference.IsinfDtype,
+    has_formula=True,
+    elementwise=True,
+)
+
+isfinite = Op(
+    _here,
+    "isfinite",
+    doc="Whether x is neither infinite nor NaN.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("isfinite", stage=_kernels.isfinite_kernel, fresh=True, silent=True),
+    ),
+    shape=_inference.IsfiniteShape,
+    dtype=_inference.IsfiniteDtype,
+    has_formula=True,
+    elementwise=True,
+)
+
+logical_and = Op(
+    _here,
+    "logical_and",
+    doc="Whether neither x nor y is zero.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "logical_and",
+            stage=_kernels.logical_and_kernel,
+            fresh=True,
+            silent=True,
+        ),
+    ),
+    shape=_inference.LogicalAndShape,
+    dtype=_inference.LogicalAndDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+    elementwise=True,
+)
+
+logical_or = Op(
+    _here,
+    "logical_or",
+    doc="Whether at least one of x and y is not zero.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("logical_or", stage=_kernels.logical_or_kernel, fresh=True, silent=True),
+    ),
+    shape=_inference.LogicalOrShape,
+    dtype=_inference.LogicalOrDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+    elementwise=True,
+)
+
+logical_xor = Op(
+    _here,
+    "logical_xor",
+    doc="Whether just one of x and y is zero.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "logical_xor",
+            stage=_kernels.logical_xor_kernel,
+            fresh=True,
+            silent=True,
+        ),
+    ),
+    shape=_inference.LogicalXorShape,
+    dtype=_inference.LogicalXorDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+    elementwise=True,
+)
+
+logical_not = Op(
+    _here,
+    "logical_not",
+    doc="Whether x is zero.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "logical_not",
+            stage=_kernels.logical_not_kernel,
+            fresh=True,
+            silent=True,
+        ),
+    ),
+    shape=_inference.LogicalNotShape,
+    dtype=_inference.LogicalNotDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+    elementwise=True,
+)
+
+bitwise_left_shift = Op(
+    _here,
+    "bitwise_left_shift",
+    doc="The bits of x moved up by y places; zero if y is negative or as large as the width. Arithmetic and logical shifts to the left are the same.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(Attr("is_arithmetic", "bool", True),),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "bitwise_left_shift",
+            stage=_kernels.bitwise_left_shift_kernel,
+            fresh=True,
+        ),
+    ),
+    shape=_inference.BitwiseLeftShiftShape,
+    dtype=_inference.BitwiseLeftShiftDtype,
+    inplace=(("x", "out"),),
+    elementwise=True,
+    primitive="shift_left_p",
+)
+
+bitwise_right_shift = Op(
+    _here,
+    "bitwise_right_shift",
+    doc="The bits of x moved down by y places. An arithmetic shift fills with the sign bit, a logical one with zeros. Only the fill is left if y is negative or as large as the width.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(Attr("is_arithmetic", "bool", True),),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "bitwise_right_shift",
+            stage=_kernels.bitwise_right_shift_kernel,
+            fresh=True,
+        ),
+    ),
+    shape=_inference.BitwiseRightShiftShape,
+    dtype=_inference.BitwiseRightShiftDtype,
+    inplace=(("x", "out"),),
+    elementwise=True,
+    primitive="shift_right_p",
+)
+
+sigmoid = Op(
+    _here,
+    "sigmoid",
+    doc="`1 / (1 + exp(-x))`. Its gradient reads x, and so keeps its digits where the result rounds to one.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("sigmoid", stage=_kernels.sigmoid_kernel, fresh=True),),
+    shape=_inference.SigmoidShape,
+    dtype=_inference.SigmoidDtype,
+    has_formula=True,
+    backward="sigmoid_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+)
+
+gelu = Op(
+    _here,
+    "gelu",
+    doc="x times the chance that a standard normal value is below x, or the `tanh` approximation of that.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("approximate", "bool", False),),
+    outputs=(Output("out"),),
+    shape=_inference.GeluShape,
+    dtype=_inference.GeluDtype,
+    has_formula=True,
+    accumulate=True,
+    elementwise=True,
+)
+
+min = Op(
+    _here,
+    "min",
+    doc="The smallest element over some axes, or over all; NaN if one is NaN. Tied elements share the gradient equally, where Paddle gives each the whole.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "IntArray", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("min", stage=_kernels.min_kernel, fresh=True),),
+    shape=_inference.MinShape,
+    dtype=_inference.MinDtype,
+    backward="min_grad",
+    primitive="min_p",
+)
+
+any = Op(
+    _here,
+    "any",
+    doc="Whether some element is not zero, over some axes or over all.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int[]", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("any", stage=_kernels.any_kernel, fresh=True),),
+    shape=_inference.AnyShape,
+    dtype=_inference.AnyDtype,
+    has_formula=True,
+)
+
+all = Op(
+    _here,
+    "all",
+    doc="Whether no element is zero, over some axes or over all.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int[]", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("all", stage=_kernels.all_kernel, fresh=True),),
+    shape=_inference.AllShape,
+    dtype=_inference.AllDtype,
+    has_formula=True,
+)
+
+product = Op(
+    _here,
+    "product",
+    doc="The product over some axes, or over all. Booleans and integers give `int64`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "IntArray", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("product", stage=_kernels.product_kernel, fresh=True),),
+    shape=_inference.ProductShape,
+    dtype=_inference.ProductDtype,
+    backward="product_grad",
+    accumulate=True,
+    primitive="prod_p",
+)
+
+prod = Op(
+    _here,
+    "prod",
+    doc="The product over some axes, or over all. Booleans and integers give `int64`, where Paddle keeps their dtype. The gradient is exact at zeros, where Paddle's is NaN.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "IntArray", ()),
+        Attr("keepdim", "bool", False),
+        Attr("reduce_all", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("prod", stage=_kernels.prod_kernel, fresh=True),),
+    shape=_inference.ProdShape,
+    dtype=_inference.ProdDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+first_max = Op(
+    _here,
+    "first_max",
+    doc="The position along an axis of the first NaN, or else of the first largest element.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("first_max", stage=_kernels.first_max_kernel, fresh=True),),
+    shape=_inference.FirstMaxShape,
+    dtype=_inference.FirstMaxDtype,
+    accumulate=True,
+    primitive="argmax_p",
+)
+
+argmax = Op(
+    _here,
+    "argmax",
+    doc="The position of the first largest element along an axis, or with `flatten` in all of x. NaN counts as the largest.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int", -1),
+        Attr("keepdims", "bool", False),
+        Attr("flatten", "bool", False),
+        Attr("dtype", "DataType", "int64"),
+    ),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("argmax", stage=_kernels.argmax_kernel, open_dtype=True, fresh=True),
+    ),
+    shape=_inference.ArgmaxShape,
+    dtype=_inference.ArgmaxDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+running_sum = Op(
+    _here,
+    "running_sum",
+    doc="The sum of each element and those before it. Booleans and integers give `int64`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("running_sum", stage=_kernels.running_sum_kernel, fresh=True),),
+    shape=_inference.RunningSumShape,
+    dtype=_inference.RunningSumDtype,
+    backward="running_sum_grad",
+    accumulate=True,
+    primitive="cumsum_p",
+)
+
+cumsum = Op(
+    _here,
+    "cumsum",
+    doc="Running sums along an axis, or with `flatten` over all of x. `exclusive` leaves out each element itself, and `reverse` starts from the end. Booleans and integers give `int64`, where Paddle keeps their dtype.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "Scalar", -1, per_call=True),
+        Attr("flatten", "bool", False),
+        Attr("exclusive", "bool", False),
+        Attr("reverse", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("cumsum", stage=_kernels.cumsum_kernel, fresh=True),),
+    shape=_inference.CumsumShape,
+    dtype=_inference.CumsumDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+    accumulate=True,
+)
+
+running_product = Op(
+    _here,
+    "running_product",
+    doc="The product of each element and those before it. Booleans and integers give `int64`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("running_product", stage=_kernels.running_product_kernel, fresh=True),
+    ),
+    shape=_inference.RunningProductShape,
+    dtype=_inference.RunningProductDtype,
+    backward="running_product_grad",
+    accumulate=True,
+    primitive="cumprod_p",
+)
+
+cumprod = Op(
+    _here,
+    "cumprod",
+    doc="Running products along an axis. `exclusive` leaves out each element itself, and `reverse` starts from the end. Booleans and integers give `int64`, where Paddle keeps their dtype. Gradients of every order are exact at zeros.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("dim", "int", -1, role=("axis_of", "x")),
+        Attr("exclusive", "bool", False),
+        Attr("reverse", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("cumprod", stage=_kernels.cumprod_kernel, fresh=True),),
+    shape=_inference.CumprodShape,
+    dtype=_inference.CumprodDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+    accumulate=True,
+)
+
+recurrence = Op(
+    _here,
+    "recurrence",
+    doc="`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] = term[0]`. Its gradient is a recurrence too, which lets scans be differentiated without dividing.",
+    spec_file="structure.yaml",
+    inputs=(Input("factor"), Input("term")),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "term")),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("recurrence", stage=_kernels.recurrence_kernel, fresh=True),),
+    shape=_inference.RecurrenceShape,
+    dtype=_inference.RecurrenceDtype,
+    backward="recurrence_grad",
+    accumulate=True,
+    primitive="recurrence_p",
+)
+
+logsumexp = Op(
+    _here,
+    "logsumexp",
+    doc="`log(sum(exp(x)))` over some axes, or over all, without overflow. Over no elements it is minus infinity.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int[]", (0,)),
+        Attr("keepdim", "bool", False),
+        Attr("reduce_all", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("logsumexp", stage=_kernels.logsumexp_kernel, fresh=True),),
+    shape=_inference.LogsumexpShape,
+    dtype=_inference.LogsumexpDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+zeros = Op(
+    _here,
+    "zeros",
+    doc="A tensor of zeros.",
+    spec_file="structure.yaml",
+    attrs=(
+        Attr("shape", "IntArray"),
+        Attr("dtype", "DataType", "float32"),
+        Attr("place", "Place", "cpu"),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("zeros", stage=_kernels.zeros_kernel, fresh=True),),
+    shape=_inference.ZerosShape,
+    dtype=_inference.ZerosDtype,
+    has_formula=True,
+)
+
+ones = Op(
+    _here,
+    "ones",
+    doc="A tensor of ones.",
+    spec_file="structure.yaml",
+    attrs=(
+        Attr("shape", "IntArray"),
+        Attr("dtype", "DataType", "float32"),
+        Attr("place", "Place", "cpu"),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("ones", stage=_kernels.ones_kernel, fresh=True),),
+    shape=_inference.OnesShape,
+    dtype=_inference.OnesDtype,
+    has_formula=True,
+)
+
+ones_like = Op(
+    _here,
+    "ones_like",
+    doc="Ones in the shape of x.",
+    spec_file="structure.yaml",
+    inputs=(Input("x", differentiable=False),),
+    attrs=(Attr("dtype", "DataType", None), Attr("place", "Place", None)),
+    outputs=(Output("out"),),
+    kernels=(Kernel("ones_like", stage=_kernels.ones_like_kernel, fresh=True),),
+    shape=_inference.OnesLikeShape,
+    dtype=_inference.OnesLikeDtype,
+    has_formula=True,
+)
+
+arange = Op(
+    _here,
+    "arange",
+    doc="`start`, `start + step` and so on, up to but without `end`. The dtype is `int64` for integers and `float32` otherwise, unless given. The length depends on the values; `iota` counts up to a size that is known.",
+    spec_file="structure.yaml",
+    inputs=(
+        Input("start", dtypes=("int", "float"), differentiable=False),
+        Input("end", dtypes=("int", "float"), differentiable=False),
+        Input("step", dtypes=("int", "float"), differentiable=False),
+    ),
+    attrs=(Attr("dtype", "DataType", None), Attr("place", "Place", None)),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "arange",
+            stage=_kernels.arange_kernel,
+            host=("start", "end", "step"),
+            fresh=True,
+        ),
+    ),
+    shape=_inference.ArangeShape,
+    dtype=_inference.ArangeDtype,
+)
+
+eye = Op(
+    _here,
+    "eye",
+    doc="A matrix with ones on the diagonal and zeros elsewhere; square if `num_columns` is -1.",
+    spec_file="structure.yaml",
+    attrs=(
+        Attr("num_rows", "Scalar", per_call=True),
+        Attr("num_columns", "Scalar", -1, per_call=True),
+        Attr("dtype", "DataType", "float32"),
+        Attr("place", "Place", None),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("eye", stage=_kernels.eye_kernel, fresh=True),),
+    shape=_inference.EyeShape,
+    dtype=_inference.EyeDtype,
+    has_formula=True,
+)
+
+one_hot = Op(
+    _here,
+    "one_hot",
+    doc="A new last axis of `float32`, with a one at the position that x gives, from zero.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("num_classes", "int"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("one_hot", stage=_kernels.one_hot_kernel, fresh=True),),
+    shape=_inference.OneHotShape,
+    dtype=_inference.OneHotDtype,
+    has_formula=True,
+)
+
+stack = Op(
+    _here,
+    "stack",
+    doc="Tensors of one shape, joined along a new axis.",
+    spec_file="structure.yaml",
+    inputs=(Input("x", is_list=True),),
+    attrs=(Attr("axis", "int", 0, role=("new_axis", "x")),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("stack", stage=_kernels.stack_kernel, fresh=True),),
+    shape=_inference.StackShape,
+    dtype=_inference.StackDtype,
+    has_formula=True,
+    backward="stack_grad",
+)
+
+flatten = Op(
+    _here,
+    "flatten",
+    doc="A view of x with the axes from `start_axis` to `stop_axis` merged. The defaults are those of Paddle's op, which merge nothing; `flatten(x, 0, -1)` gives a vector.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("start_axis", "int", 1, role=("axis_of", "x")),
+        Attr("stop_axis", "int", 1, role=("axis_of", "x")),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("flatten", stage=_kernels.flatten_kernel, fresh=True),),
+    shape=_inference.FlattenShape,
+    dtype=_inference.FlattenDtype,
+    has_formula=True,
+    backward="flatten_grad",
+    inplace=(("x", "out"),),
+    view=True,
+)
+
+flip = Op(
+    _here,
+    "flip",
+    doc="A copy of x with the order reversed along each of the given axes.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int[]", role=("axes_of", "x")),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("flip", stage=_kernels.flip_kernel, fresh=True),),
+    shape=_inference.FlipShape,
+    dtype=_inference.FlipDtype,
+    has_formula=True,
+    backward="flip_grad",
+)
+
+pad = Op(
+    _here,
+    "pad",
+    doc="x with `pad_value` around it. `paddings` holds the amounts before and after the first axis, then the second, and so on for every axis.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("paddings", "int[]"), Attr("pad_value", "Scalar", 0, per_call=True)),
+    outputs=(Output("out"),),
+    kernels=(Kernel("pad", stage=_kernels.pad_kernel, fresh=True),),
+    shape=_inference.PadShape,
+    dtype=_inference.PadDtype,
+    has_formula=True,
+    backward="pad_grad",
+)
+
+tril = Op(
+    _here,
+    "tril",
+    doc="x with zeros above a diagonal of its last two axes. Positive diagonals lie higher.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("diagonal", "int", 0),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("tril", stage=_kernels.tril_kernel, fresh=True, silent=True),),
+    shape=_inference.TrilShape,
+    dtype=_inference.TrilDtype,
+    has_formula=True,
+    backward="tril_grad",
+    inplace=(("x", "out"),),
+)
+
+triu = Op(
+    _here,
+    "triu",
+    doc="x with zeros below a diagonal of its last two axes. Positive diagonals lie higher.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("diagonal", "int", 0),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("triu", stage=_kernels.triu_kernel, fresh=True, silent=True),),
+    shape=_inference.TriuShape,
+    dtype=_inference.TriuDtype,
+    has_formula=True,
+    backward="triu_grad",
+    inplace=(("x", "out"),),
+)
+
+diagonal = Op(
+    _here,
+    "diagonal",
+    doc="A copy of the elements whose position on `axis2` is `offset` more than on `axis1`, as a last axis that replaces those two.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("offset", "int", 0),
+        Attr("axis1", "int", 0, role=("axis_of", "x")),
+        Attr("axis2", "int", 1, role=("axis_of", "x")),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("diagonal", stage=_kernels.diagonal_kernel, fresh=True),),
+    shape=_inference.DiagonalShape,
+    dtype=_inference.DiagonalDtype,
+    has_formula=True,
+)
+
+diag_embed = Op(
+    _here,
+    "diag_embed",
+    doc="Square matrices, on the axes `dim1` and `dim2` of the result, with the last axis of the input on the diagonal `offset` and zeros elsewhere. Unlike Paddle's op, it has a gradient.",
+    spec_file="structure.yaml",
+    inputs=(Input("input"),),
+    attrs=(
+        Attr("offset", "int", 0),
+        Attr("dim1", "int", -2, role=("new_axis", "input")),
+        Attr("dim2", "int", -1, role=("new_axis", "input")),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("diag_embed", stage=_kernels.diag_embed_kernel, fresh=True),),
+    shape=_inference.DiagEmbedShape,
+    dtype=_inference.DiagEmbedDtype,
+    has_formula=True,
+    backward="diag_embed_grad",
+)
+
+index_select = Op(
+    _here,
+    "index_select",
+    doc="The slices of x at `index` along an axis. The axes of `index` take the place of that one; Paddle accepts only a vector. A negative index counts from the end.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"), Input("index", dtypes=("int",), differentiable=False)),
+    attrs=(Attr("axis", "int", 0, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("index_select", stage=_kernels.index_select_kernel, fresh=True),),
+    shape=_inference.IndexSelectShape,
+    dtype=_inference.IndexSelectDtype,
+    has_formula=True,
+    backward="index_select_grad",
+)
+
+index_add = Op(
+    _here,
+    "index_add",
+    doc="A copy of x with `add_value` added to the slices that `index_select` would read.",
+    spec_file="structure.yaml",
+    inputs=(
+        Input("x"),
+        Input("index", dtypes=("int",), differentiable=False),
+        Input("add_value"),
+    ),
+    attrs=(Attr("axis", "int", 0, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    shape=_inference.IndexAddShape,
+    dtype=_inference.IndexAddDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+)
+
+gather = Op(
+    _here,
+    "gather",
+    doc="`index_select` for one index, a vector, or a column, which counts as a vector.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"), Input("index", dtypes=("int",), differentiable=False)),
+    attrs=(Attr("axis", "int", 0, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("gather", stage=_kernels.gather_kernel, fresh=True),),
+    shape=_inference.GatherShape,
+    dtype=_inference.GatherDtype,
+    has_formula=True,
+    backward="gather_grad",
+)
+
+take_along_axis = Op(
+    _here,
+    "take_along_axis",
+    doc="For each element of `indices`, the element of `arr` at the same position, except on `axis`, where the index says. Nothing broadcasts: on the other axes `indices` is at most as long as `arr`. A negative index counts from the end.",
+    spec_file="structure.yaml",
+    inputs=(Input("arr"), Input("indices", dtypes=("int",), differentiable=False)),
+    attrs=(Attr("axis", "int", role=("axis_of", "arr")),),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("take_along_axis", stage=_kernels.take_along_axis_kernel, fresh=True),
+    ),
+    shape=_inference.TakeAlongAxisShape,
+    dtype=_inference.TakeAlongAxisDtype,
+    has_formula=True,
+    backward="take_along_axis_grad",
+)
+
+embedding = Op(
+    _here,
+    "embedding",
+    doc="The row of `weight` for each id in x, counted from zero. The id `padding_idx`, unless that is -1, gives zeros and no gradient. `sparse` asks for a kind of gradient that only Paddle has, and is refused.",
+    spec_file="structure.yaml",
+    inputs=(Input("x", dtypes=("int",), differentiable=False), Input("weight")),
+    attrs=(Attr("padding_idx", "int", -1), Attr("sparse", "bool", False)),
+    outputs=(Output("out"),),
+    kernels=(Kernel("embedding", stage=_kernels.embedding_kernel, fresh=True),),
+    shape=_inference.EmbeddingShape,
+    dtype=_inference.EmbeddingDtype,
+    has_formula=True,
+    backward="embedding_grad",
 )

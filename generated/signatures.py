@@ -421,3 +421,500 @@ class MatmulKernel(Protocol):
         transpose_y: bool,
     ) -> Array:
         """A kernel for `matmul`."""
+
+
+class SinKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `sin`."""
+
+
+class CosKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `cos`."""
+
+
+class Expm1Kernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `expm1`."""
+
+
+class Log1pKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `log1p`."""
+
+
+class SquareKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `square`."""
+
+
+class ReciprocalKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `reciprocal`."""
+
+
+class RsqrtKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `rsqrt`."""
+
+
+class FloorKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `floor`."""
+
+
+class CeilKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `ceil`."""
+
+
+class TruncKernel(Protocol):
+    def __call__(self, xp: ArrayModule, input: Array) -> Array:
+        """A kernel for `trunc`."""
+
+
+class RintKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `rint`."""
+
+
+class RoundKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, decimals: int) -> Array:
+        """A kernel for `round`."""
+
+
+class FloorDivideKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array, *, axis: int) -> Array:
+        """A kernel for `floor_divide`."""
+
+
+class RemainderKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array, *, axis: int) -> Array:
+        """A kernel for `remainder`."""
+
+
+class ClipKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, min: Number, max: Number) -> Array:
+        """A kernel for `clip`."""
+
+
+class Atan2Kernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `atan2`."""
+
+
+class ImagKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `imag`."""
+
+
+class ComplexKernel(Protocol):
+    def __call__(self, xp: ArrayModule, real: Array, imag: Array) -> Array:
+        """A kernel for `complex`."""
+
+
+class ErfKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `erf`."""
+
+
+class ErfcKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `erfc`."""
+
+
+class IsnanKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `isnan`."""
+
+
+class IsinfKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `isinf`."""
+
+
+class IsfiniteKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `isfinite`."""
+
+
+class LogicalAndKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `logical_and`."""
+
+
+class LogicalOrKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `logical_or`."""
+
+
+class LogicalXorKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `logical_xor`."""
+
+
+class LogicalNotKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `logical_not`."""
+
+
+class BitwiseLeftShiftKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        *,
+        is_arithmetic: bool,
+    ) -> Array:
+        """A kernel for `bitwise_left_shift`."""
+
+
+class BitwiseRightShiftKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        *,
+        is_arithmetic: bool,
+    ) -> Array:
+        """A kernel for `bitwise_right_shift`."""
+
+
+class SigmoidKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `sigmoid`."""
+
+
+class GeluKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, approximate: bool) -> Array:
+        """A kernel for `gelu`."""
+
+
+class MinKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+    ) -> Array:
+        """A kernel for `min`."""
+
+
+class AnyKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+    ) -> Array:
+        """A kernel for `any`."""
+
+
+class AllKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+    ) -> Array:
+        """A kernel for `all`."""
+
+
+class ProductKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+    ) -> Array:
+        """A kernel for `product`."""
+
+
+class ProdKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+        reduce_all: bool,
+    ) -> Array:
+        """A kernel for `prod`."""
+
+
+class FirstMaxKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, axis: int) -> Array:
+        """A kernel for `first_max`."""
+
+
+class ArgmaxKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: int,
+        keepdims: bool,
+        flatten: bool,
+        dtype: DType | None,
+    ) -> Array:
+        """A kernel for `argmax`."""
+
+
+class RunningSumKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, axis: int) -> Array:
+        """A kernel for `running_sum`."""
+
+
+class CumsumKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: Number,
+        flatten: bool,
+        exclusive: bool,
+        reverse: bool,
+    ) -> Array:
+        """A kernel for `cumsum`."""
+
+
+class RunningProductKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, axis: int) -> Array:
+        """A kernel for `running_product`."""
+
+
+class CumprodKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        dim: int,
+        exclusive: bool,
+        reverse: bool,
+    ) -> Array:
+        """A kernel for `cumprod`."""
+
+
+class RecurrenceKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        factor: Array,
+        term: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `recurrence`."""
+
+
+class LogsumexpKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+        reduce_all: bool,
+    ) -> Array:
+        """A kernel for `logsumexp`."""
+
+
+class ZerosKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        shape: tuple[int, ...],
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `zeros`."""
+
+
+class OnesKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        shape: tuple[int, ...],
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `ones`."""
+
+
+class OnesLikeKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `ones_like`."""
+
+
+class ArangeKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        start: Array,
+        end: Array,
+        step: Array,
+        *,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `arange`."""
+
+
+class EyeKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        num_rows: Number,
+        num_columns: Number,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `eye`."""
+
+
+class OneHotKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, num_classes: int) -> Array:
+        """A kernel for `one_hot`."""
+
+
+class StackKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: list[Array], *, axis: int) -> Array:
+        """A kernel for `stack`."""
+
+
+class FlattenKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        start_axis: int,
+        stop_axis: int,
+    ) -> Array:
+        """A kernel for `flatten`."""
+
+
+class FlipKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, axis: tuple[int, ...]) -> Array:
+        """A kernel for `flip`."""
+
+
+class PadKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        paddings: tuple[int, ...],
+        pad_value: Number,
+    ) -> Array:
+        """A kernel for `pad`."""
+
+
+class TrilKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, diagonal: int) -> Array:
+        """A kernel for `tril`."""
+
+
+class TriuKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, diagonal: int) -> Array:
+        """A kernel for `triu`."""
+
+
+class DiagonalKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        offset: int,
+        axis1: int,
+        axis2: int,
+    ) -> Array:
+        """A kernel for `diagonal`."""
+
+
+class DiagEmbedKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        *,
+        offset: int,
+        dim1: int,
+        dim2: int,
+    ) -> Array:
+        """A kernel for `diag_embed`."""
+
+
+class IndexSelectKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, index: Array, *, axis: int) -> Array:
+        """A kernel for `index_select`."""
+
+
+class IndexAddKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        index: Array,
+        add_value: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `index_add`."""
+
+
+class GatherKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, index: Array, *, axis: int) -> Array:
+        """A kernel for `gather`."""
+
+
+class TakeAlongAxisKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        arr: Array,
+        indices: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `take_along_axis`."""
+
+
+class EmbeddingKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        weight: Array,
+        *,
+        padding_idx: int,
+        sparse: bool,
+    ) -> Array:
+        """A kernel for `embedding`."""

@@ -7,6 +7,7 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Final
 
 from opwright.codegen.diagnostics import Report, suggest
@@ -41,6 +42,7 @@ def ops_import(library: str, namespace: str, own: str) -> tuple[str, str]:
     return alias, f"from {package} import ops as {alias}"
 
 
+@cache
 def string_literal(text: str) -> str:
     """`text` as black would write it."""
     if text.isascii() and text.isprintable():
@@ -206,7 +208,7 @@ class _Resolver:
         scope, attr = self.scope, node.attr
         owner = node.value.id if isinstance(node.value, ast.Name) else ""
         if owner in scope.modules and not self.is_local(owner):
-            if owner in ("rules", "kernels"):
+            if owner in ("rules", "kernels", "references"):
                 return self.hand_written(node, owner)
             if owner == "math" and not hasattr(math, attr):
                 self.error(

@@ -20,6 +20,10 @@ INDENT = "    "
 # Where `ast.unparse` and black can differ: powers, slices, lambdas, brackets that
 # black drops, and subscripts of one tuple.
 _UNSURE = re.compile(r"\*\*|\[[^\]]*:|(?:^| = |return |if |in |for )\(|,\]|\(\(|\dj\b")
+_FLAT_CALL = re.compile(
+    r'((?:return |\w+ = )?[\w.]+\()((?:[\w."=]{1,60}, )+[\w."=]{1,60})\)'
+)
+_RISKY_QUOTE = re.compile(r'^"|"$|"(?="")')
 _UNPRINTABLE = re.compile(r"[^\n -~]")
 
 
@@ -33,7 +37,8 @@ class Group(NamedTuple):
 
     def __str__(self) -> str:
         comma = "," if self.is_tuple and len(self.items) == 1 else ""
-        return f"{self.head}{', '.join(map(str, self.items))}{comma}{self.tail}"
+        inside = ", ".join([i if type(i) is str else str(i) for i in self.items])
+        return f"{self.head}{inside}{comma}{self.tail}"
 
 
 Item: TypeAlias = "str | Group"
@@ -59,6 +64,8 @@ def statement(text: str, depth: int = 1) -> str:
     """Any one statement, or the header of a block."""
     if len(text) + 4 * depth <= WIDTH and not _UNSURE.search(text):
         return text
+    if call := _FLAT_CALL.fullmatch(text):
+        return plain(Group(call[1], call[2].split(", ")), depth)
     return _blacken(text, depth)
 
 
@@ -66,7 +73,12 @@ def plain(item: Item, depth: int = 1) -> str:
     """A statement of our own making, which needs black only if it cannot be split."""
     text = lay_out(item, depth)
     first = text.partition("\n")[0]
-    return text if len(first) + 4 * depth <= WIDTH else _blacken(str(item), depth)
+    if len(first) + 4 * depth <= WIDTH:
+        return text
+    target, _, value = text.partition(" = ")
+    if re.fullmatch(r"[\w.]+", value) and len(value) + 4 * depth + 4 <= WIDTH:
+        return f"{target} = (\n{INDENT * (depth + 1)}{value}\n{INDENT * depth})"
+    return _blacken(str(item), depth)
 
 
 @cache
@@ -110,12 +122,9 @@ def literal(value: Any, head: str = "") -> Item:
 
 def docstring(text: str, depth: int = 1) -> str:
     """`text` as a docstring that holds exactly that text, whatever is in it."""
-    text = text.strip().replace("\\", "\\\\").replace('"""', '\\"\\"\\"')
-    text = _UNPRINTABLE.sub(_escaped, text)
-    # Black pads a docstring that starts or ends with a quote.
-    text = (
-        re.sub(r'^"|(?<!\\)"$|\\"$', lambda _: "\\x22", text) if '"' in text else text
-    )
+    text = _UNPRINTABLE.sub(_escaped, text.strip().replace("\\", "\\\\"))
+    # Three quotes would end it, and black pads one that starts or ends with a quote.
+    text = _RISKY_QUOTE.sub(r"\\x22", text)
     if "\n" not in text and len(text) + 4 * depth + 6 <= WIDTH:
         return f'"""{text}"""'
     pad = INDENT * depth

@@ -80,6 +80,7 @@ class Kernel(NamedTuple):
     host: tuple[str, ...] = ()
     open_dtype: bool = False
     fresh: bool = False  # `expr` surely returns new memory
+    silent: bool = False  # `expr` surely raises no floating-point warning
     alias: str | None = None  # `expr` only passes the inputs on to this function
 
 
@@ -176,6 +177,7 @@ class Interface(NamedTuple):
     rules: Mapping[str, str] = EMPTY  # function name -> module
     kernels: Mapping[str, str] = EMPTY
     methods: frozenset[str] = frozenset()  # of `Tensor`, if this library defines it
+    references: Mapping[str, str] = EMPTY  # like `rules`, but not passed on
 
 
 @dataclass(frozen=True, slots=True)

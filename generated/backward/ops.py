@@ -9,6 +9,13 @@ from opwright.generated.backward import definitions as _defs
 from opwright.generated.tensor import Tensor
 from opwright.runtime.support import IntArray, Operand, Scalar
 from opwright.runtime.support import call as _call
+from opwright.runtime.support import exact as _exact
+from opwright.runtime.support import frozen as _frozen
+from opwright.runtime.support import new as _new
+from opwright.runtime.support import operands as _operands
+from opwright.runtime.support import pair as _pair
+from opwright.runtime.support import recording as _recording
+from opwright.runtime.support import unpacked as _unpacked
 
 __all__ = [
     "add_grad",
@@ -53,6 +60,40 @@ __all__ = [
     "index_get_grad",
     "index_put_grad",
     "matmul_grad",
+    "sin_grad",
+    "cos_grad",
+    "expm1_grad",
+    "log1p_grad",
+    "square_grad",
+    "reciprocal_grad",
+    "rsqrt_grad",
+    "floor_grad",
+    "rint_grad",
+    "floor_divide_grad",
+    "remainder_grad",
+    "clip_grad",
+    "atan2_grad",
+    "imag_grad",
+    "complex_grad",
+    "erf_grad",
+    "erfc_grad",
+    "sigmoid_grad",
+    "min_grad",
+    "product_grad",
+    "running_sum_grad",
+    "running_product_grad",
+    "recurrence_grad",
+    "stack_grad",
+    "flatten_grad",
+    "flip_grad",
+    "pad_grad",
+    "tril_grad",
+    "triu_grad",
+    "diag_embed_grad",
+    "index_select_grad",
+    "gather_grad",
+    "take_along_axis_grad",
+    "embedding_grad",
 ]
 
 
@@ -129,51 +170,204 @@ def minimum_grad(
 
 def scale_grad(out_grad: Operand, scale: Scalar = 1.0) -> Tensor:
     """The gradient of `scale`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.scale_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.scale_grad.shortcuts[
+            out_grad._key,
+            _exact(scale),
+        ]
+        _data = _kernel(out_grad._data, scale)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.scale_grad, out_grad, scale)
 
 
 def neg_grad(out_grad: Operand) -> Tensor:
     """The gradient of `neg`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.neg_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.neg_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.neg_grad, out_grad)
 
 
 def abs_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `abs`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.abs_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.abs_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.abs_grad, x, out_grad)
 
 
 def sign_grad(out_grad: Operand) -> Tensor:
     """The gradient of `sign`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.sign_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.sign_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.sign_grad, out_grad)
 
 
 def exp_grad(out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `exp`."""
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_defs.exp_grad, out, out_grad)
+    try:
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.exp_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.exp_grad, out, out_grad)
 
 
 def log_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `log`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.log_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.log_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.log_grad, x, out_grad)
 
 
 def sqrt_grad(out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `sqrt`."""
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_defs.sqrt_grad, out, out_grad)
+    try:
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.sqrt_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.sqrt_grad, out, out_grad)
 
 
 def tanh_grad(out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `tanh`."""
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_defs.tanh_grad, out, out_grad)
+    try:
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.tanh_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.tanh_grad, out, out_grad)
 
 
 def conj_grad(out_grad: Operand) -> Tensor:
     """The gradient of `conj`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.conj_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.conj_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.conj_grad, out_grad)
 
 
 def real_grad(out_grad: Operand) -> Tensor:
     """The gradient of `real`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.real_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.real_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.real_grad, out_grad)
 
 
@@ -189,16 +383,69 @@ def where_grad(
 
 def relu_grad(out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `relu`."""
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_defs.relu_grad, out, out_grad)
+    try:
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.relu_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.relu_grad, out, out_grad)
 
 
 def softmax_grad(out: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
     """The gradient of `softmax`."""
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_defs.softmax_grad, out, out_grad)
+    try:
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.softmax_grad.shortcuts[
+            out._key,
+            out_grad._key,
+            axis,
+        ]
+        _data = _kernel(out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.softmax_grad, out, out_grad, axis)
 
 
 def log_softmax_grad(out: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
     """The gradient of `log_softmax`."""
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_defs.log_softmax_grad, out, out_grad)
+    try:
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.log_softmax_grad.shortcuts[
+            out._key,
+            out_grad._key,
+            axis,
+        ]
+        _data = _kernel(out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.log_softmax_grad, out, out_grad, axis)
 
 
@@ -210,6 +457,27 @@ def sum_grad(
     reduce_all: bool = False,
 ) -> Tensor:
     """The gradient of `sum`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.sum_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.sum_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axis),
+            keepdim,
+            reduce_all,
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.sum_grad, x, out_grad, axis, keepdim, reduce_all)
 
 
@@ -221,6 +489,27 @@ def mean_grad(
     reduce_all: bool = False,
 ) -> Tensor:
     """The gradient of `mean`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.mean_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.mean_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axis),
+            keepdim,
+            reduce_all,
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.mean_grad, x, out_grad, axis, keepdim, reduce_all)
 
 
@@ -233,46 +522,207 @@ def max_grad(
     reduce_all: bool = False,
 ) -> Tensor:
     """The gradient of `max`."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(out, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, out, out_grad = _operands(_defs.max_grad, x, out, out_grad)
+    try:
+        if x._node or out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.max_grad.shortcuts[
+            x._key,
+            out._key,
+            out_grad._key,
+            _frozen(axis),
+            keepdim,
+            reduce_all,
+        ]
+        _data = _kernel(x._data, out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.max_grad, x, out, out_grad, axis, keepdim, reduce_all)
 
 
 def assign_grad(out_grad: Operand) -> Tensor:
     """The gradient of `assign`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.assign_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.assign_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.assign_grad, out_grad)
 
 
 def cast_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `cast`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.cast_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cast_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.cast_grad, x, out_grad)
 
 
 def copy_to_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `copy_to`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.copy_to_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.copy_to_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.copy_to_grad, x, out_grad)
 
 
 def reshape_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `reshape`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.reshape_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.reshape_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.reshape_grad, x, out_grad)
 
 
 def transpose_grad(out_grad: Operand, perm: IntArray) -> Tensor:
     """The gradient of `transpose`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.transpose_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.transpose_grad.shortcuts[
+            out_grad._key,
+            _frozen(perm),
+        ]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.transpose_grad, out_grad, perm)
 
 
 def squeeze_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> Tensor:
     """The gradient of `squeeze`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.squeeze_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.squeeze_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axis),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.squeeze_grad, x, out_grad, axis)
 
 
 def unsqueeze_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> Tensor:
     """The gradient of `unsqueeze`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.unsqueeze_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.unsqueeze_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axis),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.unsqueeze_grad, x, out_grad, axis)
 
 
 def expand_grad(x: Operand, out_grad: Operand, shape: IntArray | None = ()) -> Tensor:
     """The gradient of `expand`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.expand_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.expand_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(shape),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.expand_grad, x, out_grad, shape)
 
 
@@ -282,6 +732,25 @@ def tile_grad(
     repeat_times: IntArray | None = (),
 ) -> Tensor:
     """The gradient of `tile`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.tile_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.tile_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(repeat_times),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.tile_grad, x, out_grad, repeat_times)
 
 
@@ -296,6 +765,17 @@ def concat_grad(
 
 def split_grad(out_grad: Sequence[Operand], axis: Scalar = -1) -> Tensor:
     """The gradient of `split`."""
+    try:
+        _keys, _arrays = _unpacked(out_grad)
+        _kernel, _meta, _attrs = _defs.split_grad.shortcuts[_keys, axis]
+        _data = _kernel(_arrays)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.split_grad, out_grad, axis)
 
 
@@ -308,6 +788,28 @@ def strided_slice_grad(
     strides: IntArray,
 ) -> Tensor:
     """The gradient of `strided_slice`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.strided_slice_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.strided_slice_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axes),
+            _frozen(starts),
+            _frozen(ends),
+            _frozen(strides),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.strided_slice_grad, x, out_grad, axes, starts, ends, strides)
 
 
@@ -321,6 +823,29 @@ def slice_grad(
     decrease_axis: IntArray | None = (),
 ) -> Tensor:
     """The gradient of `slice`."""
+    if not isinstance(input, Tensor) or not isinstance(out_grad, Tensor):
+        input, out_grad = _pair(_defs.slice_grad, input, out_grad)
+    try:
+        if input._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.slice_grad.shortcuts[
+            input._key,
+            out_grad._key,
+            _frozen(axes),
+            _frozen(starts),
+            _frozen(ends),
+            _frozen(infer_flags),
+            _frozen(decrease_axis),
+        ]
+        _data = _kernel(input._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(
         _defs.slice_grad,
         input,
@@ -335,6 +860,26 @@ def slice_grad(
 
 def select_grad(x: Operand, out_grad: Operand, axis: int, index: int) -> Tensor:
     """The gradient of `select`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.select_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.select_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            axis,
+            index,
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
     return _call(_defs.select_grad, x, out_grad, axis, index)
 
 
@@ -385,3 +930,749 @@ def matmul_grad(
 ) -> tuple[Tensor, Tensor]:
     """The gradient of `matmul`."""
     return _call(_defs.matmul_grad, x, y, out_grad, transpose_x, transpose_y)
+
+
+def sin_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `sin`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.sin_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.sin_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.sin_grad, x, out_grad)
+
+
+def cos_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `cos`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.cos_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cos_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cos_grad, x, out_grad)
+
+
+def expm1_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `expm1`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.expm1_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.expm1_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.expm1_grad, x, out_grad)
+
+
+def log1p_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `log1p`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.log1p_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.log1p_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.log1p_grad, x, out_grad)
+
+
+def square_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `square`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.square_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.square_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.square_grad, x, out_grad)
+
+
+def reciprocal_grad(out: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `reciprocal`."""
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_defs.reciprocal_grad, out, out_grad)
+    try:
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.reciprocal_grad.shortcuts[
+            out._key,
+            out_grad._key,
+        ]
+        _data = _kernel(out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.reciprocal_grad, out, out_grad)
+
+
+def rsqrt_grad(out: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `rsqrt`."""
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_defs.rsqrt_grad, out, out_grad)
+    try:
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.rsqrt_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.rsqrt_grad, out, out_grad)
+
+
+def floor_grad(out_grad: Operand) -> Tensor:
+    """The gradient of `floor`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.floor_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.floor_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.floor_grad, out_grad)
+
+
+def rint_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `rint`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.rint_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.rint_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.rint_grad, x, out_grad)
+
+
+def floor_divide_grad(
+    x: Operand,
+    y: Operand,
+    out_grad: Operand,
+    axis: int = -1,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `floor_divide`."""
+    return _call(_defs.floor_divide_grad, x, y, out_grad, axis)
+
+
+def remainder_grad(
+    x: Operand,
+    y: Operand,
+    out_grad: Operand,
+    axis: int = -1,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `remainder`."""
+    return _call(_defs.remainder_grad, x, y, out_grad, axis)
+
+
+def clip_grad(
+    x: Operand,
+    out_grad: Operand,
+    min: Scalar = 0.0,
+    max: Scalar = 0.0,
+) -> Tensor:
+    """The gradient of `clip`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.clip_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.clip_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _exact(min),
+            _exact(max),
+        ]
+        _data = _kernel(x._data, out_grad._data, min, max)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.clip_grad, x, out_grad, min, max)
+
+
+def atan2_grad(x: Operand, y: Operand, out_grad: Operand) -> tuple[Tensor, Tensor]:
+    """The gradient of `atan2`."""
+    return _call(_defs.atan2_grad, x, y, out_grad)
+
+
+def imag_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `imag`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.imag_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.imag_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.imag_grad, x, out_grad)
+
+
+def complex_grad(
+    real: Operand,
+    imag: Operand,
+    out_grad: Operand,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `complex`."""
+    return _call(_defs.complex_grad, real, imag, out_grad)
+
+
+def erf_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `erf`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.erf_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.erf_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.erf_grad, x, out_grad)
+
+
+def erfc_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `erfc`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.erfc_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.erfc_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.erfc_grad, x, out_grad)
+
+
+def sigmoid_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `sigmoid`."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(out, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, out, out_grad = _operands(_defs.sigmoid_grad, x, out, out_grad)
+    try:
+        if x._node or out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.sigmoid_grad.shortcuts[
+            x._key,
+            out._key,
+            out_grad._key,
+        ]
+        _data = _kernel(x._data, out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.sigmoid_grad, x, out, out_grad)
+
+
+def min_grad(
+    x: Operand,
+    out: Operand,
+    out_grad: Operand,
+    axis: IntArray | None = (),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+) -> Tensor:
+    """The gradient of `min`."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(out, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, out, out_grad = _operands(_defs.min_grad, x, out, out_grad)
+    try:
+        if x._node or out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.min_grad.shortcuts[
+            x._key,
+            out._key,
+            out_grad._key,
+            _frozen(axis),
+            keepdim,
+            reduce_all,
+        ]
+        _data = _kernel(x._data, out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.min_grad, x, out, out_grad, axis, keepdim, reduce_all)
+
+
+def product_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> Tensor:
+    """The gradient of `product`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.product_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.product_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axis),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.product_grad, x, out_grad, axis)
+
+
+def running_sum_grad(x: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
+    """The gradient of `running_sum`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.running_sum_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.running_sum_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            axis,
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.running_sum_grad, x, out_grad, axis)
+
+
+def running_product_grad(x: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
+    """The gradient of `running_product`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.running_product_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.running_product_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            axis,
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.running_product_grad, x, out_grad, axis)
+
+
+def recurrence_grad(
+    factor: Operand,
+    term: Operand,
+    out: Operand,
+    out_grad: Operand,
+    axis: int = -1,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `recurrence`."""
+    return _call(_defs.recurrence_grad, factor, term, out, out_grad, axis)
+
+
+def stack_grad(x: Sequence[Operand], out_grad: Operand, axis: int) -> list[Tensor]:
+    """The gradient of `stack`."""
+    return _call(_defs.stack_grad, x, out_grad, axis)
+
+
+def flatten_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `flatten`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.flatten_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.flatten_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.flatten_grad, x, out_grad)
+
+
+def flip_grad(out_grad: Operand, axis: IntArray) -> Tensor:
+    """The gradient of `flip`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.flip_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.flip_grad.shortcuts[out_grad._key, _frozen(axis)]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.flip_grad, out_grad, axis)
+
+
+def pad_grad(
+    x: Operand,
+    out_grad: Operand,
+    paddings: IntArray,
+    pad_value: Scalar,
+) -> Tensor:
+    """The gradient of `pad`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.pad_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.pad_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(paddings),
+            _exact(pad_value),
+        ]
+        _data = _kernel(x._data, out_grad._data, pad_value)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.pad_grad, x, out_grad, paddings, pad_value)
+
+
+def tril_grad(out_grad: Operand, diagonal: int) -> Tensor:
+    """The gradient of `tril`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.tril_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.tril_grad.shortcuts[out_grad._key, diagonal]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.tril_grad, out_grad, diagonal)
+
+
+def triu_grad(out_grad: Operand, diagonal: int) -> Tensor:
+    """The gradient of `triu`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.triu_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.triu_grad.shortcuts[out_grad._key, diagonal]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.triu_grad, out_grad, diagonal)
+
+
+def diag_embed_grad(
+    input: Operand,
+    out_grad: Operand,
+    offset: int = 0,
+    dim1: int = -2,
+    dim2: int = -1,
+) -> Tensor:
+    """The gradient of `diag_embed`."""
+    if not isinstance(input, Tensor) or not isinstance(out_grad, Tensor):
+        input, out_grad = _pair(_defs.diag_embed_grad, input, out_grad)
+    try:
+        if input._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.diag_embed_grad.shortcuts[
+            input._key,
+            out_grad._key,
+            offset,
+            dim1,
+            dim2,
+        ]
+        _data = _kernel(input._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.diag_embed_grad, input, out_grad, offset, dim1, dim2)
+
+
+def index_select_grad(
+    x: Operand,
+    index: Operand,
+    out_grad: Operand,
+    axis: int,
+) -> Tensor:
+    """The gradient of `index_select`."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(index, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, index, out_grad = _operands(_defs.index_select_grad, x, index, out_grad)
+    try:
+        if x._node or index._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.index_select_grad.shortcuts[
+            x._key,
+            index._key,
+            out_grad._key,
+            axis,
+        ]
+        _data = _kernel(x._data, index._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.index_select_grad, x, index, out_grad, axis)
+
+
+def gather_grad(
+    x: Operand,
+    index: Operand,
+    out_grad: Operand,
+    axis: Scalar = 0,
+) -> Tensor:
+    """The gradient of `gather`."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(index, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, index, out_grad = _operands(_defs.gather_grad, x, index, out_grad)
+    try:
+        if x._node or index._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.gather_grad.shortcuts[
+            x._key,
+            index._key,
+            out_grad._key,
+            axis,
+        ]
+        _data = _kernel(x._data, index._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.gather_grad, x, index, out_grad, axis)
+
+
+def take_along_axis_grad(
+    arr: Operand,
+    indices: Operand,
+    out_grad: Operand,
+    axis: int,
+) -> Tensor:
+    """The gradient of `take_along_axis`."""
+    if (
+        not isinstance(arr, Tensor)
+        or not isinstance(indices, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        arr, indices, out_grad = _operands(
+            _defs.take_along_axis_grad,
+            arr,
+            indices,
+            out_grad,
+        )
+    try:
+        if arr._node or indices._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.take_along_axis_grad.shortcuts[
+            arr._key,
+            indices._key,
+            out_grad._key,
+            axis,
+        ]
+        _data = _kernel(arr._data, indices._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.take_along_axis_grad, arr, indices, out_grad, axis)
+
+
+def embedding_grad(
+    x: Operand,
+    weight: Operand,
+    out_grad: Operand,
+    padding_idx: int = -1,
+    sparse: bool = False,
+) -> Tensor:
+    """The gradient of `embedding`."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(weight, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, weight, out_grad = _operands(_defs.embedding_grad, x, weight, out_grad)
+    try:
+        if x._node or weight._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.embedding_grad.shortcuts[
+            x._key,
+            weight._key,
+            out_grad._key,
+            padding_idx,
+            sparse,
+        ]
+        _data = _kernel(x._data, weight._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.embedding_grad, x, weight, out_grad, padding_idx, sparse)

@@ -427,3 +427,312 @@ class MatmulGradKernel(Protocol):
         transpose_y: bool,
     ) -> tuple[Array, Array]:
         """A kernel for `matmul_grad`."""
+
+
+class SinGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `sin_grad`."""
+
+
+class CosGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `cos_grad`."""
+
+
+class Expm1GradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `expm1_grad`."""
+
+
+class Log1pGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `log1p_grad`."""
+
+
+class SquareGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `square_grad`."""
+
+
+class ReciprocalGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out: Array, out_grad: Array) -> Array:
+        """A kernel for `reciprocal_grad`."""
+
+
+class RsqrtGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out: Array, out_grad: Array) -> Array:
+        """A kernel for `rsqrt_grad`."""
+
+
+class FloorGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array) -> Array:
+        """A kernel for `floor_grad`."""
+
+
+class RintGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `rint_grad`."""
+
+
+class FloorDivideGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> tuple[Array, Array]:
+        """A kernel for `floor_divide_grad`."""
+
+
+class RemainderGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> tuple[Array, Array]:
+        """A kernel for `remainder_grad`."""
+
+
+class ClipGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        min: Number,
+        max: Number,
+    ) -> Array:
+        """A kernel for `clip_grad`."""
+
+
+class Atan2GradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
+        """A kernel for `atan2_grad`."""
+
+
+class ImagGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `imag_grad`."""
+
+
+class ComplexGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        real: Array,
+        imag: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
+        """A kernel for `complex_grad`."""
+
+
+class ErfGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `erf_grad`."""
+
+
+class ErfcGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `erfc_grad`."""
+
+
+class SigmoidGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out: Array, out_grad: Array) -> Array:
+        """A kernel for `sigmoid_grad`."""
+
+
+class MinGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out: Array,
+        out_grad: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+        reduce_all: bool,
+    ) -> Array:
+        """A kernel for `min_grad`."""
+
+
+class ProductGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        axis: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `product_grad`."""
+
+
+class RunningSumGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `running_sum_grad`."""
+
+
+class RunningProductGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `running_product_grad`."""
+
+
+class RecurrenceGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        factor: Array,
+        term: Array,
+        out: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> tuple[Array, Array]:
+        """A kernel for `recurrence_grad`."""
+
+
+class StackGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: list[Array],
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> list[Array]:
+        """A kernel for `stack_grad`."""
+
+
+class FlattenGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `flatten_grad`."""
+
+
+class FlipGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        out_grad: Array,
+        *,
+        axis: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `flip_grad`."""
+
+
+class PadGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        paddings: tuple[int, ...],
+        pad_value: Number,
+    ) -> Array:
+        """A kernel for `pad_grad`."""
+
+
+class TrilGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array, *, diagonal: int) -> Array:
+        """A kernel for `tril_grad`."""
+
+
+class TriuGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array, *, diagonal: int) -> Array:
+        """A kernel for `triu_grad`."""
+
+
+class DiagEmbedGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        out_grad: Array,
+        *,
+        offset: int,
+        dim1: int,
+        dim2: int,
+    ) -> Array:
+        """A kernel for `diag_embed_grad`."""
+
+
+class IndexSelectGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        index: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `index_select_grad`."""
+
+
+class GatherGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        index: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `gather_grad`."""
+
+
+class TakeAlongAxisGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        arr: Array,
+        indices: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `take_along_axis_grad`."""
+
+
+class EmbeddingGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        weight: Array,
+        out_grad: Array,
+        *,
+        padding_idx: int,
+        sparse: bool,
+    ) -> Array:
+        """A kernel for `embedding_grad`."""

@@ -634,3 +634,305 @@ matmul_p = Op(
     has_formula=True,
     twin_of="matmul",
 )
+
+sin_p = Op(
+    _here,
+    "sin_p",
+    doc="The strict twin of `sin`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe sine of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.SinPShape,
+    dtype=_inference.SinPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="sin",
+)
+
+cos_p = Op(
+    _here,
+    "cos_p",
+    doc="The strict twin of `cos`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe cosine of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.CosPShape,
+    dtype=_inference.CosPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="cos",
+)
+
+expm1_p = Op(
+    _here,
+    "expm1_p",
+    doc="The strict twin of `expm1`: it neither broadcasts nor promotes, and exists only in programs.\n\n`exp(x) - 1`, accurate near zero.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.Expm1PShape,
+    dtype=_inference.Expm1PDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="expm1",
+)
+
+log1p_p = Op(
+    _here,
+    "log1p_p",
+    doc="The strict twin of `log1p`: it neither broadcasts nor promotes, and exists only in programs.\n\n`log(1 + x)`, accurate near zero.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.Log1pPShape,
+    dtype=_inference.Log1pPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="log1p",
+)
+
+floor_p = Op(
+    _here,
+    "floor_p",
+    doc="The strict twin of `floor`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe largest integer that is at most x, in the dtype of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.FloorPShape,
+    dtype=_inference.FloorPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="floor",
+)
+
+round_p = Op(
+    _here,
+    "round_p",
+    doc="The strict twin of `rint`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe integer nearest to x, in the dtype of x. A tie goes to the even one.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.RoundPShape,
+    dtype=_inference.RoundPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="rint",
+)
+
+floor_divide_p = Op(
+    _here,
+    "floor_divide_p",
+    doc="The strict twin of `floor_divide`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe quotient of x and y, rounded down. An integer divided by zero gives zero, where Paddle raises an error, and the most negative integer divided by -1 wraps to itself.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    shape=_inference.FloorDividePShape,
+    dtype=_inference.FloorDividePDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="floor_divide",
+)
+
+remainder_p = Op(
+    _here,
+    "remainder_p",
+    doc="The strict twin of `remainder`: it neither broadcasts nor promotes, and exists only in programs.\n\nWhat `floor_divide` leaves over, which has the sign of y. An integer divided by zero leaves zero, where Paddle raises an error.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    shape=_inference.RemainderPShape,
+    dtype=_inference.RemainderPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="remainder",
+)
+
+atan2_p = Op(
+    _here,
+    "atan2_p",
+    doc="The strict twin of `atan2`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe angle from the first axis to the point `(y, x)`, between -pi and pi. Its gradient at the origin is zero.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    shape=_inference.Atan2PShape,
+    dtype=_inference.Atan2PDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="atan2",
+)
+
+imag_p = Op(
+    _here,
+    "imag_p",
+    doc="The strict twin of `imag`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe imaginary part of x; zeros if x is real.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.ImagPShape,
+    dtype=_inference.ImagPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="imag",
+)
+
+complex_p = Op(
+    _here,
+    "complex_p",
+    doc="The strict twin of `complex`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe complex numbers with these real and imaginary parts.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("real"), Input("imag")),
+    outputs=(Output("out"),),
+    shape=_inference.ComplexPShape,
+    dtype=_inference.ComplexPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="complex",
+)
+
+erf_p = Op(
+    _here,
+    "erf_p",
+    doc="The strict twin of `erf`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe error function of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.ErfPShape,
+    dtype=_inference.ErfPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="erf",
+)
+
+erfc_p = Op(
+    _here,
+    "erfc_p",
+    doc="The strict twin of `erfc`: it neither broadcasts nor promotes, and exists only in programs.\n\n`1 - erf(x)`, accurate where that is tiny.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.ErfcPShape,
+    dtype=_inference.ErfcPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="erfc",
+)
+
+shift_left_p = Op(
+    _here,
+    "shift_left_p",
+    doc="The strict twin of `bitwise_left_shift`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe bits of x moved up by y places; zero if y is negative or as large as the width. Arithmetic and logical shifts to the left are the same.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(Attr("is_arithmetic", "bool", True),),
+    outputs=(Output("out"),),
+    shape=_inference.ShiftLeftPShape,
+    dtype=_inference.ShiftLeftPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="bitwise_left_shift",
+)
+
+shift_right_p = Op(
+    _here,
+    "shift_right_p",
+    doc="The strict twin of `bitwise_right_shift`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe bits of x moved down by y places. An arithmetic shift fills with the sign bit, a logical one with zeros. Only the fill is left if y is negative or as large as the width.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(Attr("is_arithmetic", "bool", True),),
+    outputs=(Output("out"),),
+    shape=_inference.ShiftRightPShape,
+    dtype=_inference.ShiftRightPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="bitwise_right_shift",
+)
+
+min_p = Op(
+    _here,
+    "min_p",
+    doc="The strict twin of `min`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe smallest element over some axes, or over all; NaN if one is NaN. Tied elements share the gradient equally, where Paddle gives each the whole.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "IntArray", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.MinPShape,
+    dtype=_inference.MinPDtype,
+    has_formula=True,
+    twin_of="min",
+)
+
+prod_p = Op(
+    _here,
+    "prod_p",
+    doc="The strict twin of `product`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe product over some axes, or over all. Booleans and integers give `int64`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "IntArray", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.ProdPShape,
+    dtype=_inference.ProdPDtype,
+    has_formula=True,
+    twin_of="product",
+)
+
+argmax_p = Op(
+    _here,
+    "argmax_p",
+    doc="The strict twin of `first_max`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe position along an axis of the first NaN, or else of the first largest element.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    shape=_inference.ArgmaxPShape,
+    dtype=_inference.ArgmaxPDtype,
+    has_formula=True,
+    twin_of="first_max",
+)
+
+cumsum_p = Op(
+    _here,
+    "cumsum_p",
+    doc="The strict twin of `running_sum`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe sum of each element and those before it. Booleans and integers give `int64`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    shape=_inference.CumsumPShape,
+    dtype=_inference.CumsumPDtype,
+    has_formula=True,
+    twin_of="running_sum",
+)
+
+cumprod_p = Op(
+    _here,
+    "cumprod_p",
+    doc="The strict twin of `running_product`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe product of each element and those before it. Booleans and integers give `int64`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    shape=_inference.CumprodPShape,
+    dtype=_inference.CumprodPDtype,
+    has_formula=True,
+    twin_of="running_product",
+)
+
+recurrence_p = Op(
+    _here,
+    "recurrence_p",
+    doc="The strict twin of `recurrence`: it neither broadcasts nor promotes, and exists only in programs.\n\n`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] = term[0]`. Its gradient is a recurrence too, which lets scans be differentiated without dividing.",
+    spec_file="structure.yaml",
+    inputs=(Input("factor"), Input("term")),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "term")),),
+    outputs=(Output("out"),),
+    shape=_inference.RecurrencePShape,
+    dtype=_inference.RecurrencePDtype,
+    has_formula=True,
+    twin_of="recurrence",
+)

@@ -175,7 +175,12 @@ def slice_scatter_p_formula(
     strides: Value,
 ) -> Value:
     return _ops.slice_scatter(
-        x, value, axes=axes, starts=starts, ends=ends, strides=strides
+        x,
+        value,
+        axes=axes,
+        starts=starts,
+        ends=ends,
+        strides=strides,
     )
 
 
@@ -203,3 +208,87 @@ def matmul_p_formula(
     transpose_y: Value,
 ) -> Value:
     return _ops.matmul(x, y, transpose_x=transpose_x, transpose_y=transpose_y)
+
+
+def sin_p_formula(x: Value) -> Value:
+    return _ops.sin(x)
+
+
+def cos_p_formula(x: Value) -> Value:
+    return _ops.cos(x)
+
+
+def expm1_p_formula(x: Value) -> Value:
+    return _ops.expm1(x)
+
+
+def log1p_p_formula(x: Value) -> Value:
+    return _ops.log1p(x)
+
+
+def floor_p_formula(x: Value) -> Value:
+    return _ops.floor(x)
+
+
+def round_p_formula(x: Value) -> Value:
+    return _ops.rint(x)
+
+
+def floor_divide_p_formula(x: Value, y: Value) -> Value:
+    return _ops.floor_divide(x, y)
+
+
+def remainder_p_formula(x: Value, y: Value) -> Value:
+    return _ops.remainder(x, y)
+
+
+def atan2_p_formula(x: Value, y: Value) -> Value:
+    return _ops.atan2(x, y)
+
+
+def imag_p_formula(x: Value) -> Value:
+    return _ops.imag(x)
+
+
+def complex_p_formula(real: Value, imag: Value) -> Value:
+    return _ops.complex(real, imag)
+
+
+def erf_p_formula(x: Value) -> Value:
+    return _ops.erf(x)
+
+
+def erfc_p_formula(x: Value) -> Value:
+    return _ops.erfc(x)
+
+
+def shift_left_p_formula(x: Value, y: Value, is_arithmetic: Value) -> Value:
+    return _ops.bitwise_left_shift(x, y, is_arithmetic=is_arithmetic)
+
+
+def shift_right_p_formula(x: Value, y: Value, is_arithmetic: Value) -> Value:
+    return _ops.bitwise_right_shift(x, y, is_arithmetic=is_arithmetic)
+
+
+def min_p_formula(x: Value, axis: Value, keepdim: Value) -> Value:
+    return _ops.min(x, axis=axis, keepdim=keepdim)
+
+
+def prod_p_formula(x: Value, axis: Value, keepdim: Value) -> Value:
+    return _ops.product(x, axis=axis, keepdim=keepdim)
+
+
+def argmax_p_formula(x: Value, axis: Value) -> Value:
+    return _ops.first_max(x, axis=axis)
+
+
+def cumsum_p_formula(x: Value, axis: Value) -> Value:
+    return _ops.running_sum(x, axis=axis)
+
+
+def cumprod_p_formula(x: Value, axis: Value) -> Value:
+    return _ops.running_product(x, axis=axis)
+
+
+def recurrence_p_formula(factor: Value, term: Value, axis: Value) -> Value:
+    return _ops.recurrence(factor, term, axis=axis)

@@ -7,6 +7,7 @@ from opwright.runtime import support as _rt
 from opwright.runtime.rules.indexing import picked as _rules_picked
 from opwright.runtime.rules.indexing import scattered as _rules_scattered
 from opwright.runtime.rules.indexing import sliced as _rules_sliced
+from opwright.runtime.rules.reductions import length as _rules_length
 from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import joined as _rules_joined
 from opwright.runtime.rules.shape import multiplied as _rules_multiplied
@@ -959,3 +960,488 @@ class MatmulPDtype(_rt.DtypeRule):
     @staticmethod
     def infer(x: Value, y: Value, transpose_x: Value, transpose_y: Value) -> Values:
         return (_rt.promote(x.dtype, y.dtype),)
+
+
+class SinPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SinPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SinPDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class CosPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(CosPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class CosPDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class Expm1PShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(Expm1PShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class Expm1PDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class Log1pPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(Log1pPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class Log1pPDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class FloorPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(FloorPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class FloorPDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.promote(x.dtype),)
+
+
+class RoundPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(RoundPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class RoundPDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("float",)
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.promote(x.dtype),)
+
+
+class FloorDividePShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(FloorDividePShape.pattern, x, y, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class FloorDividePDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("int", "float")
+    common = ("x", "y")
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class RemainderPShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(RemainderPShape.pattern, x, y, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class RemainderPDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("int", "float")
+    common = ("x", "y")
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class Atan2PShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(Atan2PShape.pattern, x, y, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class Atan2PDtype(_rt.DtypeRule):
+    """floating(x, y)"""
+
+    accepts = ("float",)
+    common = ("x", "y")
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.floating(x.dtype, y.dtype),)
+
+
+class ImagPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(ImagPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ImagPDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.real(x.dtype),)
+
+
+class ComplexPShape(_rt.ShapeRule):
+    """real[...], imag[...] -> out[...]"""
+
+    pattern = {"real": ("...",), "imag": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(real: Value, imag: Value) -> Values:
+        _sizes = _rt.match(ComplexPShape.pattern, real, imag, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ComplexPDtype(_rt.DtypeRule):
+    """complexified(real)"""
+
+    accepts = ("float",)
+    common = ("real", "imag")
+
+    @staticmethod
+    def infer(real: Value, imag: Value) -> Values:
+        return (_rt.complexified(real.dtype),)
+
+
+class ErfPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(ErfPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ErfPDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class ErfcPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(ErfcPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ErfcPDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class ShiftLeftPShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
+        _sizes = _rt.match(ShiftLeftPShape.pattern, x, y, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ShiftLeftPDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("int",)
+    common = ("x", "y")
+
+    @staticmethod
+    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class ShiftRightPShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
+        _sizes = _rt.match(ShiftRightPShape.pattern, x, y, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ShiftRightPDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("int",)
+    common = ("x", "y")
+
+    @staticmethod
+    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class MinPShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
+
+    @staticmethod
+    def check(x: Value, axis: Value, keepdim: Value) -> None:
+        _rt.check(_rules_count(x.shape, axis) > 0, "rules.count(x.shape, axis) > 0")
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+
+
+class MinPDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return (x.dtype,)
+
+
+class ProdPShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+
+
+class ProdPDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class ArgmaxPShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, [axis], False)]"""
+
+    @staticmethod
+    def check(x: Value, axis: Value) -> None:
+        _rt.check(_rules_length(x.shape, axis) > 0, "rules.length(x.shape, axis) > 0")
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return ((*_rules_reduced(x.shape, [axis], False),),)
+
+
+class ArgmaxPDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class CumsumPShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        _sizes = _rt.match(CumsumPShape.pattern, x, strict=True)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class CumsumPDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class CumprodPShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        _sizes = _rt.match(CumprodPShape.pattern, x, strict=True)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class CumprodPDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class RecurrencePShape(_rt.ShapeRule):
+    """factor[*sizes], term[*sizes] -> out[*sizes]"""
+
+    pattern = {"factor": ("*sizes",), "term": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(factor: Value, term: Value, axis: Value) -> Values:
+        _sizes = _rt.match(RecurrencePShape.pattern, factor, term, strict=True)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class RecurrencePDtype(_rt.DtypeRule):
+    """promote(factor, term)"""
+
+    accepts = ("float", "complex")
+    common = ("factor", "term")
+
+    @staticmethod
+    def infer(factor: Value, term: Value, axis: Value) -> Values:
+        return (_rt.promote(factor.dtype, term.dtype),)

@@ -17,7 +17,7 @@ tick = itertools.count(1).__next__
 
 last_write = 0  # lets a backward pass skip its checks when nothing has been written
 
-_new = object.__new__
+new = object.__new__
 _tensor_class: Any = None
 
 
@@ -29,6 +29,8 @@ class Storage:
         "copied",
         "foreign",
         "limit",
+        "literal",
+        "__weakref__",
         "views",
         "writer",
         "written_at",
@@ -36,17 +38,18 @@ class Storage:
 
     def __init__(self, foreign: bool = False) -> None:
         self.foreign = foreign  # other code holds the memory, and may change it unseen
+        self.literal = False  # it holds a Python number that was given as an operand
         self.written_at = 0
         self.writer = ""
         self.views: list[ref[Tensor]] = []
-        self.limit = 16  # the length of `views` at which dead ones are dropped
+        self.limit = 64  # the length of `views` at which dead ones are dropped
         self.checked = 0  # how many of `views` are known to share the memory
         self.copied = False  # some view had to be made by copying
 
     def live_views(self) -> list[Tensor]:
         alive = [view for each in self.views if (view := each()) is not None]
         self.views = [ref(view) for view in alive]
-        self.limit = 2 * len(alive) + 16
+        self.limit = 2 * len(alive) + 64
         self.checked = 0
         return alive
 
@@ -63,7 +66,8 @@ def mark_written(tensor: Tensor, writer: str) -> None:
     storage = storage_of(tensor)
     storage.writer = writer
     storage.written_at = tick()
-    last_write = max(last_write, storage.written_at)
+    if storage.written_at > last_write:
+        last_write = storage.written_at
 
 
 def set_tensor_class(cls: type) -> None:
@@ -76,7 +80,7 @@ def set_tensor_class(cls: type) -> None:
 
 def wrap(data: Array, meta: TensorMeta) -> Tensor:
     """A tensor around an array that `meta` describes and nothing else holds."""
-    tensor: Tensor = _new(_tensor_class)
+    tensor: Tensor = new(_tensor_class)
     tensor._data = data
     tensor._meta = tensor._key = meta
     tensor._node = tensor._storage = tensor._view = None

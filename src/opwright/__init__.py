@@ -26,10 +26,22 @@ if TYPE_CHECKING:
     from opwright.runtime.core.errors import OpError as OpError
     from opwright.runtime.core.errors import ShapeError as ShapeError
     from opwright.runtime.core.errors import TraceError as TraceError
+    from opwright.runtime.core.mappers import register_mapper as register_mapper
     from opwright.runtime.core.meta import TensorMeta as TensorMeta
     from opwright.runtime.core.registry import register_kernel as register_kernel
     from opwright.runtime.core.tape import enable_grad as enable_grad
     from opwright.runtime.core.tape import no_grad as no_grad
+    from opwright.runtime.graph.capturing import capture as capture
+    from opwright.runtime.graph.capturing import infer as infer
+    from opwright.runtime.graph.nodes import ProgramError as ProgramError
+    from opwright.runtime.graph.program import Program as Program
+    from opwright.runtime.transforms.derivatives import grad as grad
+    from opwright.runtime.transforms.derivatives import jvp as jvp
+    from opwright.runtime.transforms.derivatives import value_and_grad as value_and_grad
+    from opwright.runtime.transforms.derivatives import vjp as vjp
+    from opwright.runtime.transforms.jacobians import hessian as hessian
+    from opwright.runtime.transforms.jacobians import jacobian as jacobian
+    from opwright.runtime.transforms.mapping import vmap as vmap
 
     backward = _backward
     prim = _prim
@@ -41,9 +53,16 @@ else:
         "runtime.core.creation": "asarray from_dlpack tensor",
         "runtime.core.errors": "ArgumentError DeviceError DTypeError GradientError "
         "IndexingError KernelError OpError ShapeError TraceError",
+        "runtime.core.mappers": "register_mapper",
         "runtime.core.meta": "TensorMeta",
         "runtime.core.registry": "register_kernel",
         "runtime.core.tape": "enable_grad no_grad",
+        "runtime.graph.capturing": "capture infer",
+        "runtime.graph.nodes": "ProgramError",
+        "runtime.graph.program": "Program",
+        "runtime.transforms.derivatives": "grad jvp value_and_grad vjp",
+        "runtime.transforms.jacobians": "hessian jacobian",
+        "runtime.transforms.mapping": "vmap",
     }
     _HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}
     _NAMESPACES = ("backward", "prim")
