@@ -73,7 +73,7 @@
   inplace: (x -> out)
   operator: pow
   primitive: pow_p
-  reference: x**y
+  reference: int(x ** y) if isinstance(y, int) and x else x**y
   backward: elementwise_pow_grad
 
 - op: maximum

@@ -237,13 +237,13 @@ class Resolver:
             )
             return Assignment(names, bare.compile(step.value))
 
-        bounded = [name for name, _, _ in spec.domain]
+        bounded = [name for name, _ in spec.domain]
         signature.known_names("domain", bounded, "argument", op.arguments, self.report)
         of_results = replace(scope, tensors=frozenset(op.tensors), functions=JUDGES)
         return {
             "domain": tuple(
-                (name.text, of_metas.compile(low), of_metas.compile(high))
-                for name, low, high in spec.domain
+                (name.text, tuple(map(of_metas.compile, ends)))
+                for name, ends in spec.domain
             ),
             "properties": tuple(
                 (of_results.compile(each), ast.unparse(each.tree))

@@ -54,6 +54,16 @@ def _parser() -> argparse.ArgumentParser:
     lint = command("lint", "check the specs, and write nothing")
     takes_specs(lint)
     lint.add_argument("--format", choices=("text", "json", "github"), default="text")
+    verify = command("verify", "check ops against their specs")
+    verify.add_argument("ops", nargs="*", metavar="OP", help="by default, all")
+    verify.add_argument(
+        "--package", metavar="NAME", help="by default, this project's library"
+    )
+    _takes_names(verify, "--backend", "DEVICE", "by default, each that is registered")
+    verify.add_argument("--seed", type=int, default=0, help="draw other inputs")
+    verify.add_argument(
+        "--strict", action="store_true", help="fail if a check cannot be made"
+    )
     return parser
 
 

@@ -10,8 +10,15 @@ from typing import NamedTuple
 from opwright.codegen.analyse.scope import string_literal
 from opwright.codegen.emit import types
 from opwright.codegen.emit.definitions import stage_name
-from opwright.codegen.emit.layout import Item, plain, returning, statement
-from opwright.codegen.model.resolved import JUDGES, Assignment, Code, Function, Op
+from opwright.codegen.emit.layout import Group, Item, plain, returning, statement
+from opwright.codegen.model.resolved import (
+    JUDGES,
+    Assignment,
+    Code,
+    Function,
+    Library,
+    Op,
+)
 
 _XP_CALL = re.compile(
     r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|(?<![\w.])xp((?:\.\w+)+)(?=\()"""
@@ -182,8 +189,8 @@ def reference(op: Op, imports: set[str]) -> Iterator[Formula]:
     if op.domain:
         # Bounds may read arguments that are drawn first, so each waits to be asked.
         bounds = mapping(
-            (name, f"lambda: ({text(low)}, {text(high)})")
-            for name, low, high in op.domain
+            (name, f"lambda: ({', '.join(map(text, ends))})" if ends else "None")
+            for name, ends in op.domain
         )
         yield function("domain", op.arguments, bounds)
     if op.samples:
@@ -192,3 +199,21 @@ def reference(op: Op, imports: set[str]) -> Iterator[Formula]:
             for case in op.samples
         ]
         yield function("samples", ["rng"], f"[{', '.join(cases)}]")
+
+
+def test_cases(library: Library) -> list[tuple[str, str]]:
+    """The header and the body of each test. A backward op follows its forward op."""
+    prefix = "" if library.defines_tensor else f"{library.name}."
+    names: dict[str, None] = {}
+    for op in library.ops.values():
+        name = None if op.twin_of else op.name
+        while name and name in library.ops and name not in names:
+            names[name] = None
+            name = library.ops[name].backward
+    return [
+        (
+            statement(f"def test_{name}() -> None:", 0),
+            plain(Group("assert_verified(", [f'"{prefix}{name}"'])),
+        )
+        for name in names
+    ]

@@ -119,7 +119,7 @@ def generated_files(
         "index.md", mark=MARK, library=library, sections=sections
     )
     files[f"tests/test_{library.name}_ops.py"] = render(
-        "test_ops.py", mark=MARK, library=library
+        "test_ops.py", mark=MARK, library=library, cases=bodies.test_cases(library)
     )
     files["interface.json"] = _interface(library)
     return files

@@ -142,7 +142,7 @@ class Op:
     methods: tuple[str, ...] = ()
     reference: Code | None = None
     samples: tuple[tuple[Assignment, ...], ...] = ()
-    domain: tuple[tuple[str, Code, Code], ...] = ()
+    domain: tuple[tuple[str, tuple[Code, ...]], ...] = ()  # no bounds: only samples
     properties: tuple[tuple[Code, str], ...] = ()
 
     @property

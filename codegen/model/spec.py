@@ -218,7 +218,7 @@ class OpSpec:
     operator: Name | None = None
     reference: Expression | None = None
     samples: tuple[tuple[Step, ...], ...] = ()
-    domain: tuple[tuple[Name, Expression, Expression], ...] = ()
+    domain: tuple[tuple[Name, tuple[Expression, ...]], ...] = ()
 
     @property
     def params(self) -> tuple[Param, ...]:

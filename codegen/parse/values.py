@@ -199,14 +199,18 @@ def samples(node: Node, report: Report) -> tuple[tuple[Step, ...], ...]:
 
 def bounds(
     node: Node, report: Report
-) -> tuple[tuple[Name, Expression, Expression], ...]:
-    found = []
+) -> tuple[tuple[Name, tuple[Expression, ...]], ...]:
+    """For each name, two bounds; or none, where its values are those of `samples`."""
+    found: list[tuple[Name, tuple[Expression, ...]]] = []
     for key, value in pairs(node, report):
+        if isinstance(value, Span) and value.text == "samples":
+            found += [(each, ()) for each in names(key, report)]
+            continue
         if not isinstance(value, Sequence) or len(value.items) != 2:
             hint = "write `[low, high]`, and quote a bound that has brackets or commas"
             raise SpecError("E108", span_of(value), "expected two bounds", hint)
-        low, high = (expression(item, report) for item in value.items)
-        found += [(each, low, high) for each in names(key, report)]
+        ends = tuple(expression(item, report) for item in value.items)
+        found += [(each, ends) for each in names(key, report)]
     return tuple(found)
 
 

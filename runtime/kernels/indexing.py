@@ -34,7 +34,9 @@ def put(
 ) -> Array:
     key = checked(xp, x, indices)
     if not accumulate:
-        return assigned(x, key, value)
+        # NumPy stores in memory order, and the last in row-major order has to stay.
+        key = tuple([xp.asarray(each, order="C") for each in key])
+        return assigned(x, key, xp.asarray(value, order="C"))
     is_half = x.dtype.itemsize == 2 and x.dtype.kind not in "iu"
     out = x.astype("float32" if is_half else x.dtype, order="C")
     xp.add.at(out, key, value.astype(out.dtype, copy=False))

@@ -36,7 +36,9 @@ def _widest(cases: list[Case]) -> list[Case]:
 
 def _for_gradients(cases: list[Case]) -> list[Case]:
     inexact = [case for case in _ordinary(cases) if is_inexact(case.dtype)]
-    return (inexact or _ordinary(cases)) + _widest(_of_kind("zero", "wide", "large")(cases))
+    return (inexact or _ordinary(cases)) + _widest(
+        _of_kind("zero", "wide", "large")(cases)
+    )
 
 
 def _for_differences(cases: list[Case]) -> list[Case]:
@@ -49,13 +51,33 @@ CHECKS: Final = (
     Check(
         "reference",
         check_reference,
-        applies=lambda op: bool(spec.part(op, "reference")) or not (op.forward or spec.part(op, "property")),
+        applies=lambda op: bool(spec.part(op, "reference"))
+        or not (op.forward or spec.part(op, "property")),
     ),
-    Check("property", check_property, _for_properties, lambda op: bool(spec.part(op, "property"))),
+    Check(
+        "property",
+        check_property,
+        _for_properties,
+        lambda op: bool(spec.part(op, "property")),
+    ),
     Check("memory", contracts.check_memory, _ordinary),
     Check("calls", routes.check_calls, _ordinary),
-    Check("formula", routes.agrees(routes.through_formula), _ordinary, lambda op: op.has_formula and bool(op.kernels)),
-    Check("gradient", derivatives.check_gradient, _for_gradients, derivatives.has_gradient),
-    Check("second", derivatives.check_second, _for_differences, derivatives.has_gradient),
-    Check("backward", derivatives.check_backward_op, _for_differences, lambda op: bool(op.forward)),
+    Check(
+        "formula",
+        routes.agrees(routes.through_formula),
+        _ordinary,
+        lambda op: op.has_formula and bool(op.kernels),
+    ),
+    Check(
+        "gradient", derivatives.check_gradient, _for_gradients, derivatives.has_gradient
+    ),
+    Check(
+        "second", derivatives.check_second, _for_differences, derivatives.has_gradient
+    ),
+    Check(
+        "backward",
+        derivatives.check_backward_op,
+        _for_differences,
+        lambda op: bool(op.forward),
+    ),
 )

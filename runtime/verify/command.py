@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from argparse import Namespace
 from collections import Counter
 from difflib import get_close_matches
 
@@ -31,15 +30,17 @@ def chosen_ops(package: str, names: list[str]) -> list[Op]:
     return list(chosen.values())
 
 
-def run(package: str, arguments: Namespace) -> int:
-    ops = chosen_ops(package, arguments.ops)
-    devices = [as_device(each) for each in arguments.backend or BACKENDS]
+def chosen_devices(names: list[str]) -> list[str]:
+    return [as_device(name) for name in names or BACKENDS]
+
+
+def run(ops: list[Op], devices: list[str], seed: int, strict: bool) -> int:
     rows: dict[str, list[Outcome]] = {}
     for device in devices:
         for op in ops:
             label = op.name if devices == ["cpu"] else f"{op.name} on {device}"
             _progress(f"[{len(rows) + 1}/{len(ops) * len(devices)}] {label}")
-            rows[label] = verify(op, device=device, seed=arguments.seed)
+            rows[label] = verify(op, device=device, seed=seed)
             _progress("")
             for outcome in rows[label]:
                 if outcome.status is Status.FAILED:
@@ -54,11 +55,11 @@ def run(package: str, arguments: Namespace) -> int:
         for reason, checks in gaps.items():
             print(f"? {label} ({', '.join(checks)}): {reason}")
     print(
-        f"{len(ops)} op{'s' * (len(ops) != 1)}, seed {arguments.seed}: "
+        f"{len(ops)} op{'s' * (len(ops) != 1)}, seed {seed}: "
         f"{counts[Status.PASSED]} checks passed, {counts[Status.FAILED]} failed, "
         f"{counts[Status.UNCHECKED]} could not be made"
     )
-    return int(bool(counts[Status.FAILED] or (arguments.strict and counts[Status.UNCHECKED])))
+    return int(bool(counts[Status.FAILED] or (strict and counts[Status.UNCHECKED])))
 
 
 def _progress(text: str) -> None:
@@ -73,6 +74,12 @@ def table(rows: dict[str, list[Outcome]]) -> str:
     columns = [["op", *rows]]
     for outcomes in zip(*rows.values(), strict=True):
         if any(each.status is not Status.INAPPLICABLE for each in outcomes):
-            columns.append([outcomes[0].check, *[each.status.value for each in outcomes]])
-    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
-    return "".join("  ".join(line).rstrip() + "\n" for line in zip(*padded, strict=True))
+            columns.append(
+                [outcomes[0].check, *[each.status.value for each in outcomes]]
+            )
+    padded = [
+        [cell.ljust(max(map(len, column))) for cell in column] for column in columns
+    ]
+    return "".join(
+        "  ".join(line).rstrip() + "\n" for line in zip(*padded, strict=True)
+    )

@@ -32,18 +32,24 @@ def check_inference(case: Case) -> None:
         raise Failure(f"it is a stub: {error}") from error
     except Exception as error:
         if case.origin:
-            raise Failure(f"it refuses what its forward op passes: {describe(error)}") from error
+            raise Failure(
+                f"it refuses what its forward op passes: {describe(error)}"
+            ) from error
         if not case.error:
             raise Failure(f"it runs, but inference raises {describe(error)}") from error
         raise Unchecked(f"no valid input was found: {describe(error)}") from error
     if case.error:
         _judge_refusal(case, case.error)
     names = same_structure(case, case.outputs, inferred, "inference")
-    for name, array, meta in zip(names, flatten(case.outputs), flatten(inferred), strict=True):
+    for name, array, meta in zip(
+        names, flatten(case.outputs), flatten(inferred), strict=True
+    ):
         sizes = zip(array.shape, meta.shape, strict=False)
         differs = any(isinstance(size, int) and size != real for real, size in sizes)
         if differs or array.ndim != meta.ndim or array.dtype != meta.dtype:
-            raise Failure(f"{name} is {array.dtype}{list(array.shape)}, but inference gives {meta}")
+            raise Failure(
+                f"{name} is {array.dtype}{list(array.shape)}, but inference gives {meta}"
+            )
 
 
 def _judge_refusal(case: Case, error: Exception) -> None:
@@ -53,20 +59,29 @@ def _judge_refusal(case: Case, error: Exception) -> None:
     if lacks_kernel(case, error):
         raise Unchecked(f"the backend has no kernel: {error}".splitlines()[0])
     is_deliberate = isinstance(error.__cause__, np.linalg.LinAlgError) or (
-        isinstance(error, OpError) and not isinstance(error, KernelError | ShapeError | DTypeError)
+        isinstance(error, OpError)
+        and not isinstance(error, KernelError | ShapeError | DTypeError)
     )
-    is_given = case.kind == "ordinary" and case.sampled.issuperset(case.op.arguments[: len(case.inputs)])
+    is_given = case.kind == "ordinary" and case.sampled.issuperset(
+        case.op.arguments[: len(case.inputs)]
+    )
     if is_deliberate and not (is_given and case.sampled and not _varies(case)):
         raise Unchecked(f"the values drawn are refused: {describe(error)}")
-    if case.kind != "ordinary" and not (references.within_domain(case) and _has_value(case)):
+    if case.kind != "ordinary" and not (
+        references.within_domain(case) and _has_value(case)
+    ):
         raise Unchecked(f"the values drawn are refused: {describe(error)}")
-    raise Failure(f"inference accepts this call, but it raises {describe(error)}") from error
+    raise Failure(
+        f"inference accepts this call, but it raises {describe(error)}"
+    ) from error
 
 
 def _varies(case: Case) -> bool:
     """Whether an attribute that the sample left out has been drawn."""
     pairs = zip(case.op.attrs, case.attrs, strict=True)
-    return any(a.name not in case.sampled and str(v) != str(a.default) for a, v in pairs)
+    return any(
+        a.name not in case.sampled and str(v) != str(a.default) for a, v in pairs
+    )
 
 
 def _has_value(case: Case) -> bool:
@@ -86,20 +101,31 @@ def check_memory(case: Case) -> None:
         _check_memory(case, tensors, run(case, tensors))
 
 
-def _check_memory(case: Case, tensors: tuple[object, ...], results: tuple[object, ...]) -> None:
+def _check_memory(
+    case: Case, tensors: tuple[object, ...], results: tuple[object, ...]
+) -> None:
     op = case.op
     updated = {op.arguments.index(source) for source, _ in op.updates}
     names = labels(op.inputs, tensors)
     held = {}
-    for name, at, tensor, before in zip(names, owners(tensors), flatten(tensors), flatten(case.inputs), strict=True):
+    for name, at, tensor, before in zip(
+        names, owners(tensors), flatten(tensors), flatten(case.inputs), strict=True
+    ):
         if at not in updated:
             held[name] = tensor._data
             if tensor.numpy().tobytes() != before.tobytes():
                 raise Failure(f"the call changes its input {name}")
     if op.view or not all(isinstance(each, np.ndarray) for each in held.values()):
         return
-    made = [(name, t._data) for name, t in zip(labels(op.outputs, results), flatten(results), strict=True)]
-    pairs = itertools.chain(itertools.product(made, held.items()), itertools.combinations(made, 2))
+    made = [
+        (name, t._data)
+        for name, t in zip(labels(op.outputs, results), flatten(results), strict=True)
+    ]
+    pairs = itertools.chain(
+        itertools.product(made, held.items()), itertools.combinations(made, 2)
+    )
     for (name, array), (other, theirs) in pairs:
         if np.shares_memory(array, theirs):
-            raise Failure(f"{name} shares memory with {other}, but the spec has no `view`")
+            raise Failure(
+                f"{name} shares memory with {other}, but the spec has no `view`"
+            )

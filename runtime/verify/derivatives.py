@@ -49,9 +49,13 @@ class Smooth(NamedTuple):
     def __call__(self, point: Sequence[Array]) -> list[Array]:
         return [out.numpy() for out in self.function(self.tensors(point))]
 
-    def pullback(self, tensors: list[Any], weights: list[Any], create_graph: bool = False) -> list[Any]:
+    def pullback(
+        self, tensors: list[Any], weights: list[Any], create_graph: bool = False
+    ) -> list[Any]:
         with enable_grad():
-            return gradients(self.function(tensors), tensors, weights, create_graph=create_graph)
+            return gradients(
+                self.function(tensors), tensors, weights, create_graph=create_graph
+            )
 
     def gradient(self, weights: list[Array]) -> list[Array]:
         found = self.pullback(self.tensors(self.point, True), self.tensors(weights))
@@ -60,14 +64,22 @@ class Smooth(NamedTuple):
 
 def has_gradient(op: Op) -> bool:
     """Whether the spec says, or implies, that the op can be differentiated."""
-    return not op.forward and not op.name.endswith("_") and any(p.differentiable for p in op.inputs)
+    return (
+        not op.forward
+        and not op.name.endswith("_")
+        and any(p.differentiable for p in op.inputs)
+    )
 
 
 def _graded_outputs(op: Op) -> list[int]:
     if op.backward:
         return [at for kind, at in op.sibling(op.backward).sources if kind == "grad"]
     stored = [name for _, name in op.updates]
-    return [at for at, out in enumerate(op.outputs) if not out.intermediate and out.name not in stored]
+    return [
+        at
+        for at, out in enumerate(op.outputs)
+        if not out.intermediate and out.name not in stored
+    ]
 
 
 def smooth(case: Case) -> Smooth:
@@ -76,22 +88,30 @@ def smooth(case: Case) -> Smooth:
     chosen = [
         at
         for at, owner in enumerate(owners(case.inputs))
-        if op.inputs[owner].differentiable and owner not in updated and is_inexact(leaves[at].dtype)
+        if op.inputs[owner].differentiable
+        and owner not in updated
+        and is_inexact(leaves[at].dtype)
     ]
     graded = _graded_outputs(op)
     pairs = enumerate(zip(owners(case.outputs), flatten(case.outputs), strict=True))
-    results = [at for at, (owner, out) in pairs if owner in graded and is_inexact(out.dtype)]
+    results = [
+        at for at, (owner, out) in pairs if owner in graded and is_inexact(out.dtype)
+    ]
     if not (chosen and results):
         raise Inapplicable
 
     def function(tensors: list[Any]) -> list[Any]:
         given = dict(zip(chosen, tensors, strict=True))
-        inputs = [given[at] if at in given else case.tensor(a) for at, a in enumerate(leaves)]
+        inputs = [
+            given[at] if at in given else case.tensor(a) for at, a in enumerate(leaves)
+        ]
         outputs = flatten(case.apply(unflatten(case.inputs, inputs)))
         return [outputs[at] for at in results]
 
     names = labels(op.inputs, case.inputs)
-    return Smooth(case, function, [names[at] for at in chosen], [leaves[at] for at in chosen])
+    return Smooth(
+        case, function, [names[at] for at in chosen], [leaves[at] for at in chosen]
+    )
 
 
 def directions(arrays: Sequence[Array], seed: int) -> list[Array]:
@@ -103,13 +123,19 @@ def directions(arrays: Sequence[Array], seed: int) -> list[Array]:
         return values + np.copysign(0.5, values)
 
     return [
-        np.asarray(parts(a.shape) + 1j * parts(a.shape) if a.dtype.kind == "c" else parts(a.shape)).astype(a.dtype)
+        np.asarray(
+            parts(a.shape) + 1j * parts(a.shape)
+            if a.dtype.kind == "c"
+            else parts(a.shape)
+        ).astype(a.dtype)
         for a in arrays
     ]
 
 
 def dot(left: Sequence[Array], right: Sequence[Array]) -> float:
-    return float(sum(np.vdot(widen(a), widen(b)).real for a, b in zip(left, right, strict=True)))
+    return float(
+        sum(np.vdot(widen(a), widen(b)).real for a, b in zip(left, right, strict=True))
+    )
 
 
 def bulk(arrays: Sequence[Array]) -> float:
@@ -122,7 +148,13 @@ def _precision(arrays: Sequence[Array]) -> _Precision:
     return _DOUBLE if all(real(a.dtype) == FLOAT64 for a in arrays) else _SINGLE
 
 
-def compare(f: Smooth, weights: list[Array], found: Sequence[Array | None], what: str, floor: float = 0) -> None:
+def compare(
+    f: Smooth,
+    weights: list[Array],
+    found: Sequence[Array | None],
+    what: str,
+    floor: float = 0,
+) -> None:
     """Hold `found`, the gradient of `dot(weights, f)`, to differences along a line.
 
     A random line misses no wrong element, and costs the same for any size.
@@ -144,9 +176,14 @@ def compare(f: Smooth, weights: list[Array], found: Sequence[Array | None], what
         size = max(bulk([grad]) if np.isfinite(widen(grad)).all() else 0, abs(slope))
         blur = noise * (bulk(results) + floor) / step
         claimed = dot([grad], [line])
-        is_straight = all(abs(b - 2 * a) <= 1e-2 * abs(a) + blur * step for a, b in ((left, far_left), (right, far_right)))
+        is_straight = all(
+            abs(b - 2 * a) <= 1e-2 * abs(a) + blur * step
+            for a, b in ((left, far_left), (right, far_right))
+        )
         if not np.isfinite(claimed) and is_straight:
-            raise Failure(f"the {what} for {f.names[at]} is not finite, but the slopes are")
+            raise Failure(
+                f"the {what} for {f.names[at]} is not finite, but the slopes are"
+            )
         if doubt > 100 * tolerance * size + blur or not np.isfinite(claimed):
             continue
         if abs(claimed - slope) > tolerance * size + blur + 4 * doubt:
@@ -156,10 +193,14 @@ def compare(f: Smooth, weights: list[Array], found: Sequence[Array | None], what
             )
         compared = True
     if not compared:
-        raise Unchecked("the op is not finite and smooth at the values drawn; give it a `domain`")
+        raise Unchecked(
+            "the op is not finite and smooth at the values drawn; give it a `domain`"
+        )
 
 
-def _rises(f: Smooth, at: int, step: Array, weights: list[Array], middle: float) -> list[float]:
+def _rises(
+    f: Smooth, at: int, step: Array, weights: list[Array], middle: float
+) -> list[float]:
     rises = []
     for count in -2, -1, 1, 2:
         point = [*f.point[:at], f.point[at] + count * step, *f.point[at + 1 :]]
@@ -200,18 +241,30 @@ def check_gradient(case: Case) -> None:
         _compare_with_wider(f, smooth(wide), weights, found)
 
 
-def _compare_with_wider(f: Smooth, wide: Smooth, weights: list[Array], found: list[Array]) -> None:
+def _compare_with_wider(
+    f: Smooth, wide: Smooth, weights: list[Array], found: list[Array]
+) -> None:
     results = wide(wide.point)
-    if any(is_half(a.dtype) for a in [*f.point, *weights]) or [a.shape for a in results] != [a.shape for a in weights]:
+    if any(is_half(a.dtype) for a in [*f.point, *weights]) or [
+        a.shape for a in results
+    ] != [a.shape for a in weights]:
         raise Unchecked("differences in a half type are too coarse")
-    exact = wide.gradient([a.astype(b.dtype) for a, b in zip(weights, results, strict=True)])
+    exact = wide.gradient(
+        [a.astype(b.dtype) for a, b in zip(weights, results, strict=True)]
+    )
     tolerance = relative(array.dtype for array in [*f.point, *weights]) ** 0.5
     for name, got, wanted in zip(f.names, found, exact, strict=True):
-        allowed = tolerance * max(map(magnitude, [wanted, *[r * tolerance for r in results]]))
+        allowed = tolerance * max(
+            map(magnitude, [wanted, *[r * tolerance for r in results]])
+        )
         if not (good := agree(got, wanted, allowed) | ~np.isfinite(wanted)).all():
-            raise mismatch(f"the gradient for {name}", got, wanted, good, "double precision")
+            raise mismatch(
+                f"the gradient for {name}", got, wanted, good, "double precision"
+            )
     if not any(np.isfinite(each).any() for each in exact):
-        raise Unchecked("the gradient is not finite at the values drawn; give it a `domain`")
+        raise Unchecked(
+            "the gradient is not finite at the values drawn; give it a `domain`"
+        )
 
 
 def check_second(case: Case) -> None:
@@ -238,8 +291,14 @@ def check_backward_op(case: Case) -> None:
     if forward is None:
         raise Unchecked("there is no forward call to compare with")
     f = smooth(forward)
-    given = {at: value for (kind, at), value in zip(op.sources, case.inputs, strict=False) if kind == "grad"}
-    weights = [a for a in flatten(given[at] for at in sorted(given)) if is_inexact(a.dtype)]
+    given = {
+        at: value
+        for (kind, at), value in zip(op.sources, case.inputs, strict=False)
+        if kind == "grad"
+    }
+    weights = [
+        a for a in flatten(given[at] for at in sorted(given)) if is_inexact(a.dtype)
+    ]
     grads: dict[str, Array] = {}
     for at, value in zip(op.targets, case.outputs, strict=True):
         names = labels([forward.op.inputs[at]], (forward.inputs[at],))

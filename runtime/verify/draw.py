@@ -61,7 +61,9 @@ class _Cases:
         if not spec.only_sampled(op):
             cases = [self._filled(each, {}) for each in drawer.draw({}, 6, 400)]
         samples = spec.part(op, "samples")
-        sampled = [self._sampled(each) for each in (samples(self.rng) if samples else ())]
+        sampled = [
+            self._sampled(each) for each in (samples(self.rng) if samples else ())
+        ]
         drawn = _richest(cases)
         cases += [case for group in sampled for case in group]
         starts = drawn or _richest(cases)
@@ -71,7 +73,9 @@ class _Cases:
         cases += self._special(starts)
         if op.random:
             cases += self._enlarged(starts[:4])
-        refusals = {str(error).split()[0]: o for o, error in drawer.refused if str(error)}
+        refusals = {
+            str(error).split()[0]: o for o, error in drawer.refused if str(error)
+        }
         refused = []
         for outline in list(refusals.values())[:6]:
             inputs = map_tensors(lambda m: np.ones(m.shape, m.dtype), outline.metas)
@@ -90,11 +94,16 @@ class _Cases:
             bounds = self._bounds(p, outline.metas, attrs)
             if bounds is None and p.dtypes and kind_of(accepted(op, p)[0]) == "int":
                 bounds = 0, limit - 1  # probably an index
-            return map_tensors(lambda m: values.ordinary(self.rng, m, bounds), [metas])[0]
+            return map_tensors(lambda m: values.ordinary(self.rng, m, bounds), [metas])[
+                0
+            ]
 
         strided, sampled = next(self.strided), frozenset(given)
         for limit in dict.fromkeys((max(sizes, default=1), min(sizes, default=1), 1)):
-            inputs = [fill(*each, limit) for each in zip(op.inputs, outline.metas, strict=True)]
+            inputs = [
+                fill(*each, limit)
+                for each in zip(op.inputs, outline.metas, strict=True)
+            ]
             case = Case(op, tuple(inputs), attrs, self.device, strided, sampled=sampled)
             if not isinstance(case.error, OpError):
                 break
@@ -152,7 +161,9 @@ class _Cases:
             and (p in self.own or is_inexact(case.dtype))
         ]
 
-    def _in_every_dtype(self, starts: list[Case], floats_only: bool = False) -> Iterator[Case]:
+    def _in_every_dtype(
+        self, starts: list[Case], floats_only: bool = False
+    ) -> Iterator[Case]:
         op = self.op
         if not (starts and op.inputs):
             return
@@ -177,7 +188,9 @@ class _Cases:
         if len(self.own) > 1:  # promotion
             first, last = self.own[0].name, self.own[-1].name
             for pair in ("int32", "float32"), ("float64", "float32"), ("uint8", "int8"):
-                mixtures.append(dict(zip((first, last), map(np.dtype, pair), strict=True)))
+                mixtures.append(
+                    dict(zip((first, last), map(np.dtype, pair), strict=True))
+                )
         yield from filter(None, [self._retyped(starts[0], each) for each in mixtures])
 
     def _special(self, starts: list[Case]) -> Iterator[Case]:
@@ -187,9 +200,14 @@ class _Cases:
         starts = [case for case in starts if not _converts_to_integers(case)]
         if starts and is_scalar(starts[0]) and not spec.only_sampled(self.op):
             yield from self._at_landmarks(starts)
-        narrow = [self._retyped(c, dict.fromkeys(self._peers(c), np.dtype("float32"))) for c in starts[:1]]
+        narrow = [
+            self._retyped(c, dict.fromkeys(self._peers(c), np.dtype("float32")))
+            for c in starts[:1]
+        ]
         for turn, kind in enumerate(values.SPECIALS):
-            for start in filter(None, [*starts[turn % len(starts or [0]) :][:1], *narrow]):
+            for start in filter(
+                None, [*starts[turn % len(starts or [0]) :][:1], *narrow]
+            ):
                 if changed := self._made_special(start, kind):
                     yield changed
 
@@ -199,7 +217,10 @@ class _Cases:
             at
             for at, p in enumerate(op.inputs)
             if p.name not in spec.only_sampled(op)
-            and any(kind_of(a.dtype) == "float" and not is_half(a.dtype) for a in flatten([case.inputs[at]]))
+            and any(
+                kind_of(a.dtype) == "float" and not is_half(a.dtype)
+                for a in flatten([case.inputs[at]])
+            )
         ]
         if not chosen:
             return None
@@ -241,7 +262,9 @@ class _Cases:
             else:
                 picks = self.rng.integers(0, sizes, (100, len(sizes))).T
             arrays = [column[pick] for column, pick in zip(columns, picks, strict=True)]
-            case = start.but(inputs=unflatten(start.inputs, arrays), kind="landmarks", strided=False)
+            case = start.but(
+                inputs=unflatten(start.inputs, arrays), kind="landmarks", strided=False
+            )
             if self.drawer.accepts(Outline(case.metas, case.attrs)):
                 yield case
 
@@ -249,11 +272,16 @@ class _Cases:
         """Calls with many results, made by lengthening a shape."""
         for case in starts:
             shapes = [meta.shape for meta in flatten(case.metas)]
-            shapes += [a for a in case.attrs if isinstance(a, tuple) and a and min(a) > 0]
+            shapes += [
+                a for a in case.attrs if isinstance(a, tuple) and a and min(a) > 0
+            ]
             for shape in shapes[:1]:
                 longer = (_ELEMENTS_OF_A_RANDOM_OP // math.prod(shape[1:]), *shape[1:])
                 metas = map_tensors(
-                    lambda m, old=shape, new=longer: m.replace(new) if m.shape == old else m, case.metas
+                    lambda m, old=shape, new=longer: (
+                        m.replace(new) if m.shape == old else m
+                    ),
+                    case.metas,
                 )
                 attrs = tuple(longer if a is shape else a for a in case.attrs)
                 if self.drawer.accepts(Outline(metas, attrs)):
@@ -263,14 +291,19 @@ class _Cases:
 def _richest(cases: list[Case]) -> list[Case]:
     """Those that run and that have several elements, or else those that run."""
     running = [case for case in cases if not case.error and not case.is_empty]
-    rich = [c for c in running if all(a.size > 1 for a in flatten(c.inputs or c.outputs)[:1])]
+    rich = [
+        c
+        for c in running
+        if all(a.size > 1 for a in flatten(c.inputs or c.outputs)[:1])
+    ]
     return rich or running
 
 
 def _converts_to_integers(case: Case) -> bool:
     wants = [value for value in case.attrs if isinstance(value, np.dtype)]
     return any(kind_of(dtype) == "int" for dtype in wants) and not any(
-        a.default is not None and a.default is not ... and a.type == "DataType" for a in case.op.attrs
+        a.default is not None and a.default is not ... and a.type == "DataType"
+        for a in case.op.attrs
     )
 
 
@@ -288,7 +321,9 @@ def bound(op: Op, forward: Case) -> Case | None:
     """The call of a backward op that follows from a call of its forward op."""
     if forward.error or not any(is_inexact(a.dtype) for a in flatten(forward.outputs)):
         return None
-    if not any(is_inexact(a.dtype) for a in flatten(forward.inputs[at] for at in op.targets)):
+    if not any(
+        is_inexact(a.dtype) for a in flatten(forward.inputs[at] for at in op.targets)
+    ):
         return None
 
     rng = np.random.default_rng(0)
@@ -310,4 +345,6 @@ def bound(op: Op, forward: Case) -> Case | None:
     attrs = tuple(arguments[count:])
     with suppress(OpError):  # the call then fails, and is reported
         attrs = tuple(map(coerce, op.attrs, attrs))
-    return forward.but(op=op, inputs=tuple(arguments[:count]), attrs=attrs, origin=forward)
+    return forward.but(
+        op=op, inputs=tuple(arguments[:count]), attrs=attrs, origin=forward
+    )

@@ -130,7 +130,7 @@ class Drawer:
         for name, items in op.shape.pattern.items():
             for meta in flatten([given.get(name)]):
                 pairs = zip(items[::-1], meta.shape[::-1], strict=False)
-                sizes |= {item: n for item, n in pairs if str(item).isidentifier()}
+                sizes |= {str(item): n for item, n in pairs if str(item).isidentifier()}
         likeness = random.choice((1.0, 0.5, 0.0)) if attempt else 1.0
 
         def run() -> Sizes:
@@ -165,7 +165,7 @@ class Drawer:
         choice = 0 if attempt < 40 else random.choice((0, 0, 0, 2, 3, 5))
         count = random.randint(1, 3) if attempt else 2
 
-        def meta(p: Input, dtypes: list[DType]) -> Any:
+        def metas_for(p: Input, dtypes: list[DType]) -> Any:
             if p.name in given:
                 return given[p.name]
             if p.optional and (random.random() < 0.4 if attempt else bool(given)):
@@ -177,7 +177,7 @@ class Drawer:
             metas = [meta_of(each, dtype, self.device) for each in shapes]
             return metas if p.is_list else metas[0]
 
-        return tuple(map(meta, op.inputs, self._accepted))
+        return tuple(map(metas_for, op.inputs, self._accepted))
 
     def _attr(self, attr: Attr, metas: Values, attrs: Values, keep: float) -> Any:
         """A value for `attr`, which is its default with the chance `keep`."""
@@ -248,7 +248,9 @@ def _in_role(random: Random, role: str, shape: Sizes) -> Any:
         case "new_axis":
             return random.randint(-rank - 1, rank)
         case "new_axes":
-            return tuple(random.choices(range(-rank - 1, rank + 1), k=random.randint(1, 2)))
+            return tuple(
+                random.choices(range(-rank - 1, rank + 1), k=random.randint(1, 2))
+            )
         case "permutation":
             return spelled(random.sample(range(rank), rank))
         case "new_shape":
@@ -259,7 +261,9 @@ def _in_role(random: Random, role: str, shape: Sizes) -> Any:
             grown = [3 if size == 1 else random.choice((size, -1)) for size in shape]
             return (*[2] * random.randint(0, 1), *grown)
         case "repeats":
-            return tuple(random.choices((1, 2, 2, 3), k=random.randint(0, min(rank + 1, 3))))
+            return tuple(
+                random.choices((1, 2, 2, 3), k=random.randint(0, min(rank + 1, 3)))
+            )
     return spelled(random.sample(range(rank), random.randint(min(rank, 1), rank)))
 
 
@@ -267,7 +271,9 @@ def retyped(op: Op, outline: Outline, dtypes: Mapping[str, DType]) -> Outline:
     """`outline` with other dtypes for some of its inputs."""
     metas = [
         (
-            map_tensors(lambda meta, p=p: meta.replace(dtype=dtypes[p.name]), [value])[0]
+            map_tensors(lambda meta, p=p: meta.replace(dtype=dtypes[p.name]), [value])[
+                0
+            ]
             if p.name in dtypes
             else value
         )

@@ -48,10 +48,16 @@ def _broken(case: Case, outputs: Values) -> list[str]:
     def close(left: Any, right: Any) -> bool:
         left, right = np.asarray(left) * 1.0, np.asarray(right) * 1.0
         # Next to a plain zero, there is only the inputs' size to go by.
-        sides = [left, right] if right.any() and left.any() else [left, right, *flatten(inputs)]
+        sides = (
+            [left, right]
+            if right.any() and left.any()
+            else [left, right, *flatten(inputs)]
+        )
         allowed = 4 * tolerance * max(magnitude(side * 1.0) for side in sides)
         is_fitting = left.shape == right.shape or not (left.ndim and right.ndim)
-        return is_fitting and bool(np.all((np.abs(left - right) <= allowed) | (left == right)))
+        return is_fitting and bool(
+            np.all((np.abs(left - right) <= allowed) | (left == right))
+        )
 
     def follows(values: Any, cdf: Callable[[Array], Array]) -> bool:
         # The Dvoretzky-Kiefer-Wolfowitz bound, which holds for any distribution.
@@ -69,5 +75,7 @@ def _broken(case: Case, outputs: Values) -> list[str]:
     try:
         found = conditions(*inputs, *case.call.attrs, *outputs, close, follows)
     except Exception as error:
-        raise Unchecked(f"the property raises {type(error).__name__}: {error}") from error
+        raise Unchecked(
+            f"the property raises {type(error).__name__}: {error}"
+        ) from error
     return [text for text, holds in found.items() if not np.all(holds)]

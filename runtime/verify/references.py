@@ -13,7 +13,14 @@ from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.verify import scalars, spec
 from opwright.runtime.verify.cases import Case, labels, unflatten, widen
 from opwright.runtime.verify.outcomes import Failure, Unchecked
-from opwright.runtime.verify.tolerances import agree, limited, magnitude, mismatch, nudged, tolerance_of
+from opwright.runtime.verify.tolerances import (
+    agree,
+    limited,
+    magnitude,
+    mismatch,
+    nudged,
+    tolerance_of,
+)
 
 
 class Expected(NamedTuple):
@@ -25,7 +32,9 @@ class Expected(NamedTuple):
 def promoted(case: Case) -> Values:
     """The inputs as a reference receives them."""
     pairs = zip(flatten(case.inputs), flatten(case.call.inputs), strict=True)
-    return unflatten(case.inputs, [widen(array.astype(meta.dtype)) for array, meta in pairs])
+    return unflatten(
+        case.inputs, [widen(array.astype(meta.dtype)) for array, meta in pairs]
+    )
 
 
 def within_domain(case: Case) -> bool:
@@ -46,7 +55,9 @@ def expected(case: Case, inputs: Values) -> dict[str, Expected]:
         columns = scalars.evaluate(op, inputs, attrs)
         return {
             out.name: _from_numbers(column, meta.dtype)
-            for out, column, meta in zip(op.outputs, columns, case.inferred, strict=True)
+            for out, column, meta in zip(
+                op.outputs, columns, case.inferred, strict=True
+            )
             if meta is not None
         }
     reference = spec.part(op, "reference")
@@ -54,14 +65,18 @@ def expected(case: Case, inputs: Values) -> dict[str, Expected]:
     try:
         result = reference(*map_tensors(np.copy, inputs), *attrs)
     except Exception as error:
-        raise Unchecked(f"the reference raises {type(error).__name__}: {error}") from error
+        raise Unchecked(
+            f"the reference raises {type(error).__name__}: {error}"
+        ) from error
     results = [result] if len(op.outputs) == 1 else list(result)
     shown = [out for out in op.outputs if not out.intermediate]
     outs = op.outputs if len(results) == len(op.outputs) else shown
     if len(shown) == 1 and not isinstance(result, list | tuple):
         outs, results = shown, [result]
     if len(results) != len(outs):
-        raise Failure(f"the reference gives {len(results)} results for {len(outs)} outputs")
+        raise Failure(
+            f"the reference gives {len(results)} results for {len(outs)} outputs"
+        )
     given = tuple(
         None if value is None else list(value) if out.is_list else np.asarray(value)
         for out, value in zip(outs, results, strict=True)
@@ -73,8 +88,12 @@ def expected(case: Case, inputs: Values) -> dict[str, Expected]:
 def _from_numbers(column: Array, dtype: DType) -> Expected:
     numbers = column.ravel().tolist()
     poles = np.array([n is scalars.POLE for n in numbers], bool).reshape(column.shape)
-    known = np.array([n is not None for n in numbers], bool).reshape(column.shape) & ~poles
-    numbers = [n if is_known else 0 for n, is_known in zip(numbers, known.flat, strict=True)]
+    known = (
+        np.array([n is not None for n in numbers], bool).reshape(column.shape) & ~poles
+    )
+    numbers = [
+        n if is_known else 0 for n, is_known in zip(numbers, known.flat, strict=True)
+    ]
     if is_inexact(dtype) or not all(isinstance(n, int) for n in numbers):
         values = np.array([_clamped(n) for n in numbers])
     else:
@@ -140,7 +159,9 @@ class _Comparison:
             raise mismatch(name, got, values, good, "the reference")
         if np.any(wanted.poles) and is_inexact(got.dtype):
             if not (good := ~(wanted.poles & np.isfinite(widen(got)))).all():
-                raise mismatch(name, got, np.full(got.shape, "a pole"), good, "the reference")
+                raise mismatch(
+                    name, got, np.full(got.shape, "a pole"), good, "the reference"
+                )
         return int(np.count_nonzero(known))
 
     def _comparable(self, wanted: Expected) -> tuple[Array, Array]:

@@ -6,11 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from opwright.runtime.core import dispatch
 from opwright.runtime.core.creation import asarray
-from opwright.runtime.core.dtypes import fits_kind
 from opwright.runtime.core.formulas import run_formula
 from opwright.runtime.core.op import Values
-from opwright.runtime.core import dispatch
 from opwright.runtime.core.tracing import flatten
 from opwright.runtime.verify.cases import Case, arrays_of
 from opwright.runtime.verify.outcomes import Failure, Inapplicable
@@ -60,7 +59,9 @@ def agrees(route: Route) -> Callable[[Case], None]:
     def check(case: Case) -> None:
         got = arrays_of(route(case, case.tensors()))
         triples = zip(case.op.outputs, got, case.outputs, strict=True)
-        wanted = [None if out.intermediate and g is None else w for out, g, w in triples]
+        wanted = [
+            None if out.intermediate and g is None else w for out, g, w in triples
+        ]
         same_results(case, got, tuple(wanted))
 
     return check
@@ -92,10 +93,14 @@ def _check_in_place(case: Case) -> None:
     op = case.op
     twin = getattr(op.namespace.part("ops"), op.name.removesuffix("_") + "_", None)
     names = [out.name for out in op.outputs]
-    places = [(op.arguments.index(source), names.index(out)) for source, out in op.inplace]
+    places = [
+        (op.arguments.index(source), names.index(out)) for source, out in op.inplace
+    ]
     olds = flatten(case.inputs[at] for at, _ in places)
     news = flatten(case.outputs[at] for _, at in places)
-    if twin is None or [(a.shape, a.dtype) for a in olds] != [(a.shape, a.dtype) for a in news]:
+    if twin is None or [(a.shape, a.dtype) for a in olds] != [
+        (a.shape, a.dtype) for a in news
+    ]:
         raise Inapplicable
     tensors = case.tensors()
     _call(case, twin, tensors)
@@ -111,9 +116,14 @@ def _check_aligned(case: Case) -> None:
     if x.shape != y.shape or x.ndim < 2 or not x.size:
         raise Inapplicable
     column = y[(slice(None), *[slice(1)] * (y.ndim - 1))]
-    attrs = [0 if a.name == op.align else v for a, v in zip(op.attrs, case.attrs, strict=True)]
+    attrs = [
+        0 if a.name == op.align else v
+        for a, v in zip(op.attrs, case.attrs, strict=True)
+    ]
     placed = case.but(inputs=(x, column.ravel(), *rest), attrs=tuple(attrs))
     by_hand = case.but(inputs=(x, column, *rest))
     pairs = zip(placed.outputs, by_hand.outputs, strict=True)
-    got = tuple(a.reshape(b.shape) if a.shape == column.shape[:1] else a for a, b in pairs)
+    got = tuple(
+        a.reshape(b.shape) if a.shape == column.shape[:1] else a for a, b in pairs
+    )
     same_results(by_hand, got, by_hand.outputs, "an explicit reshape")

@@ -21,7 +21,14 @@ from opwright.runtime.verify.cases import Case
 from opwright.runtime.verify.checks import CHECKS, INFERENCE
 from opwright.runtime.verify.contracts import describe, lacks_kernel
 from opwright.runtime.verify.draw import bound, draw
-from opwright.runtime.verify.outcomes import Check, Failure, Inapplicable, Outcome, Status, Unchecked
+from opwright.runtime.verify.outcomes import (
+    Check,
+    Failure,
+    Inapplicable,
+    Outcome,
+    Status,
+    Unchecked,
+)
 from opwright.runtime.verify.references import within_domain
 from opwright.runtime.verify.snippets import snippet
 
@@ -34,7 +41,13 @@ def _undisturbed() -> Iterator[None]:
         yield
 
 
-def verify(op: Op | str, *, device: str = "cpu", seed: int = 0, checks: Sequence[Check] = CHECKS) -> list[Outcome]:
+def verify(
+    op: Op | str,
+    *,
+    device: str = "cpu",
+    seed: int = 0,
+    checks: Sequence[Check] = CHECKS,
+) -> list[Outcome]:
     """The outcome of each check, for an op or its qualified name."""
     op = find_op(op) if isinstance(op, str) else op
     device = as_device(device)
@@ -44,7 +57,11 @@ def verify(op: Op | str, *, device: str = "cpu", seed: int = 0, checks: Sequence
         except Exception as error:
             detail = f"{spec.location(op)}: {op.qualified_name}: cannot draw inputs: {describe(error)}"
             return [
-                Outcome(c.name, Status.FAILED, 0, detail) if c is INFERENCE else _run(op, c, [], "no input could be drawn")
+                (
+                    Outcome(c.name, Status.FAILED, 0, detail)
+                    if c is INFERENCE
+                    else _run(op, c, [], "no input could be drawn")
+                )
                 for c in checks
             ]
         running = [case for case in cases if not case.error]
@@ -53,7 +70,12 @@ def verify(op: Op | str, *, device: str = "cpu", seed: int = 0, checks: Sequence
         if not running and errors[0]:
             reason += f" ({describe(errors[0]).splitlines()[0]})"
         return [
-            _run(op, check, cases + refused if check is INFERENCE else check.select(running), reason)
+            _run(
+                op,
+                check,
+                cases + refused if check is INFERENCE else check.select(running),
+                reason,
+            )
             for check in checks
         ]
 
@@ -81,7 +103,9 @@ def _run(op: Op, check: Check, cases: list[Case], reason: str) -> Outcome:
     for case in cases:
         verdict = _attempt(check, case)
         if isinstance(verdict, Failure):
-            return Outcome(check.name, Status.FAILED, passed, _report(check, case, verdict))
+            return Outcome(
+                check.name, Status.FAILED, passed, _report(check, case, verdict)
+            )
         passed += verdict is None
         if verdict and not isinstance(verdict, Inapplicable):
             reasons.append(str(verdict))
@@ -97,9 +121,15 @@ def _report(check: Check, case: Case, failure: Failure) -> str:
 
     def fails(other: Case) -> bool:
         verdict = _attempt(check, other)
-        if not isinstance(verdict, Failure) or type(verdict.__cause__) is not type(failure.__cause__):
+        if not isinstance(verdict, Failure) or type(verdict.__cause__) is not type(
+            failure.__cause__
+        ):
             return False
-        return isinstance(verdict.__cause__, NotImplementedError) or within_domain(other) or not within_domain(case)
+        return (
+            isinstance(verdict.__cause__, NotImplementedError)
+            or within_domain(other)
+            or not within_domain(case)
+        )
 
     small = shrink(case, fails)
     message = _attempt(check, small) or failure
@@ -114,11 +144,20 @@ def assert_verified(op: Op | str, *, device: str = "cpu", seed: int = 0) -> None
     outcomes = verify(op, device=device, seed=seed)
     if failures := [o.detail for o in outcomes if o.status is Status.FAILED]:
         raise Failure("\n\n".join(failures))
-    if gaps := [f"{o.check}: {o.detail}" for o in outcomes if o.status is Status.UNCHECKED]:
+    if gaps := [
+        f"{o.check}: {o.detail}" for o in outcomes if o.status is Status.UNCHECKED
+    ]:
         raise SkipTest(f"not checked: {'; '.join(gaps)}")
 
 
-def reproduce(name: str, check: str, arguments: Mapping[str, Any], *, strided: bool = False, device: str = "cpu") -> None:
+def reproduce(
+    name: str,
+    check: str,
+    arguments: Mapping[str, Any],
+    *,
+    strided: bool = False,
+    device: str = "cpu",
+) -> None:
     """Run one check on one call. For a backward op, that is a call of its forward op."""
     [chosen] = [each for each in CHECKS if each.name == check]
 

@@ -22,17 +22,42 @@ from opwright.runtime.verify.cases import Case, unflatten
 
 POLE = object()  # any result that is not finite will do
 
-_BITS = 192  # a plain definition can lose most of these to cancellation, and still serve
+_BITS = (
+    192  # a plain definition can lose most of these to cancellation, and still serve
+)
 _PATIENCE = 0.5  # CPU seconds for one element; some series never end on an infinity
 _ARRAY_NAMES = frozenset(["np", "scipy", *dir(np.ndarray)]) - {
-    *dir(mpmath), *dir(mpmath.mpf), *dir(int), "max", "min", "sum", "round", "all", "any"
+    *dir(mpmath),
+    *dir(mpmath.mpf),
+    *dir(int),
+    "max",
+    "min",
+    "sum",
+    "round",
+    "all",
+    "any",
 }
-_UNDEFINED = (ArithmeticError, ValueError, TypeError, TimeoutError, mpmath.libmp.NoConvergence)
+_UNDEFINED = (
+    ArithmeticError,
+    ValueError,
+    TypeError,
+    TimeoutError,
+    mpmath.libmp.NoConvergence,
+)
 
 
 def _names(code: CodeType) -> set[str]:
     inner = [_names(each) for each in code.co_consts if isinstance(each, CodeType)]
     return set(code.co_names).union(*inner)
+
+
+def _is_written_for_arrays(function: Any) -> bool:
+    names = _names(function.__code__)
+    helpers = [function.__globals__[n] for n in names if n.startswith("_references_")]
+    names = names.union(
+        *[_names(f.__code__) for f in helpers if hasattr(f, "__code__")]
+    )
+    return not _ARRAY_NAMES.isdisjoint(names)
 
 
 @cache
@@ -41,7 +66,7 @@ def _has_scalar_reference(op: Op) -> bool:
     return bool(
         reference
         and (op.elementwise or op.has_formula)
-        and _ARRAY_NAMES.isdisjoint(_names(reference.__code__))
+        and not _is_written_for_arrays(reference)
     )
 
 
@@ -64,11 +89,14 @@ def _takes_numbers(case: Case) -> bool:
     """False for a reference such as `x[::-1]` or `x @ y`."""
     reference = spec.part(case.op, "reference")
     assert reference is not None
-    ones = [1 if a.dtype.kind in "biu" else mpmath.mpf(0.5) for a in flatten(case.call.inputs)]
+    ones = [
+        1 if a.dtype.kind in "biu" else mpmath.mpf(0.5)
+        for a in flatten(case.call.inputs)
+    ]
     try:
         reference(*unflatten(case.inputs, ones), *case.call.attrs)
-    except _UNDEFINED as error:
-        return not isinstance(error, TypeError)
+    except Exception as error:
+        return not isinstance(error, TypeError | AttributeError | IndexError)
     return True
 
 
@@ -82,7 +110,9 @@ def evaluate(op: Op, inputs: Values, attrs: Values) -> list[Array]:
     results = [np.empty(arrays[0].size, object) for _ in op.outputs]
     at_point = _memoised(op, repr(attrs), attrs, tuple(_layout(inputs)))
     with mpmath.workprec(_BITS), _interruptible() as restart:
-        for at, point in enumerate(zip(*[a.ravel().tolist() for a in arrays], strict=True)):
+        for at, point in enumerate(
+            zip(*[a.ravel().tolist() for a in arrays], strict=True)
+        ):
             for column, result in zip(results, at_point(restart, *point), strict=True):
                 column[at] = result
     return [column.reshape(arrays[0].shape) for column in results]
@@ -94,7 +124,9 @@ def _layout(inputs: Values) -> Iterator[int | None]:
 
 
 @lru_cache(maxsize=16)
-def _memoised(op: Op, text: str, attrs: Values, layout: Values) -> Callable[..., Values]:
+def _memoised(
+    op: Op, text: str, attrs: Values, layout: Values
+) -> Callable[..., Values]:
     """The reference at a point. Landmarks recur in each dtype, and mpmath is slow."""
     reference = spec.part(op, "reference")
     assert reference is not None
@@ -107,7 +139,9 @@ def _memoised(op: Op, text: str, attrs: Values, layout: Values) -> Callable[...,
 
     def defined(point: Values) -> Values:
         nothing = (None,) * len(op.outputs)
-        if any(n == 0 and isinstance(n, float) and math.copysign(1, n) < 0 for n in point):
+        if any(
+            n == 0 and isinstance(n, float) and math.copysign(1, n) < 0 for n in point
+        ):
             return nothing  # mpmath has one zero
         numbers = [n if isinstance(n, int) else mpmath.mpmathify(n) for n in point]
         try:
@@ -117,7 +151,12 @@ def _memoised(op: Op, text: str, attrs: Values, layout: Values) -> Callable[...,
         except _UNDEFINED:
             pass
         try:
-            near = compute([n if isinstance(n, int) else n + mpmath.mpf(2) ** -100 for n in numbers])
+            near = compute(
+                [
+                    n if isinstance(n, int) else n + mpmath.mpf(2) ** -100
+                    for n in numbers
+                ]
+            )
             return tuple(POLE if abs(each) > 2**50 else None for each in near)
         except _UNDEFINED:
             return nothing

@@ -50,7 +50,9 @@ def shrink(case: Case, fails: Callable[[Case], bool]) -> Case:
 def _parts(draw: st.DrawFn, case: Case) -> Case:
     """Smaller, rounder and plainer calls. Axes of one size are cut alike."""
     cuts = {}
-    for size in sorted({size for array in flatten(case.inputs) for size in array.shape}):
+    for size in sorted(
+        {size for array in flatten(case.inputs) for size in array.shape}
+    ):
         length = draw(st.integers(min(size, 1), size))
         start = draw(st.integers(0, size - length))
         cuts[size] = slice(start, start + length)
@@ -68,8 +70,14 @@ def _parts(draw: st.DrawFn, case: Case) -> Case:
         return np.where(rounded == 0, widen(array), rounded).astype(array.dtype)
 
     attrs: list[Any] = [
-        value if attr.default is REQUIRED or attr.type == "Place" or draw(st.booleans()) else attr.default
+        (
+            value
+            if attr.default is REQUIRED or attr.type == "Place" or draw(st.booleans())
+            else attr.default
+        )
         for attr, value in zip(case.op.attrs, case.attrs, strict=True)
     ]
     strided = case.strided and draw(st.booleans())
-    return case.but(inputs=map_tensors(part, case.inputs), attrs=tuple(attrs), strided=strided)
+    return case.but(
+        inputs=map_tensors(part, case.inputs), attrs=tuple(attrs), strided=strided
+    )

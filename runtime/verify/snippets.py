@@ -16,12 +16,31 @@ def snippet(case: Case, check: str) -> str:
     root = case
     while root.origin:
         root = root.origin
-    lines = ["import numpy as np", "from opwright.runtime.verify import reproduce", "", "arguments = {"]
+    lines = [
+        "import numpy as np",
+        "from opwright.runtime.verify import reproduce",
+        "",
+        "arguments = {",
+    ]
     for name, value in zip(root.op.arguments, root.inputs + root.attrs, strict=True):
-        lines += textwrap.wrap(f'"{name}": {_spell(value)},', 88, initial_indent=" " * 4, subsequent_indent=" " * 8, break_long_words=False, break_on_hyphens=False) if not isinstance(value, str) else [f'    "{name}": {value!r},']
+        lines += (
+            textwrap.wrap(
+                f'"{name}": {_spell(value)},',
+                88,
+                initial_indent=" " * 4,
+                subsequent_indent=" " * 8,
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+            if not isinstance(value, str)
+            else [f'    "{name}": {value!r},']
+        )
     options = ", strided=True" * case.strided
     options += f", device={case.device!r}" * (case.device != "cpu")
-    lines += ["}", f'reproduce("{case.op.qualified_name}", "{check}", arguments{options})']
+    lines += [
+        "}",
+        f'reproduce("{case.op.qualified_name}", "{check}", arguments{options})',
+    ]
     return "\n".join(lines)
 
 

@@ -57,7 +57,9 @@ def location(op: Op) -> str:
             for number, line in enumerate(_lines(path), 1):
                 if entry.search(line):
                     real = path.resolve()
-                    shown = real.relative_to(here) if real.is_relative_to(here) else real
+                    shown = (
+                        real.relative_to(here) if real.is_relative_to(here) else real
+                    )
                     return f"{shown}:{number}"
     return op.spec_file
 

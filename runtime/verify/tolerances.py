@@ -15,7 +15,12 @@ from opwright.runtime.core.tracing import flatten
 from opwright.runtime.verify.cases import Case, labels, unflatten, widen
 from opwright.runtime.verify.outcomes import Failure, Unchecked
 
-_RELATIVE = {"float64": 2.0**-36, "float32": 2.0**-16, "float16": 2.0**-7, "bfloat16": 2.0**-4}
+_RELATIVE = {
+    "float64": 2.0**-36,
+    "float32": 2.0**-16,
+    "float16": 2.0**-7,
+    "bfloat16": 2.0**-4,
+}
 
 
 def relative(dtypes: Iterable[DType]) -> float:
@@ -38,14 +43,16 @@ def agree(got: Array, wanted: Array, allowed: Any) -> Array:
     """Which elements of `got` are within `allowed` of `wanted`, or as near as can be."""
     if not is_inexact(got.dtype):
         return np.asarray(got == wanted)
-    limits = ml_dtypes.finfo(got.dtype)
+    limits = ml_dtypes.finfo(got.dtype)  # type: ignore[no-untyped-call]
     wide, largest = widen(got), float(limits.max)
     close = np.abs(wide - wanted) <= allowed + float(limits.smallest_normal)
     overflows = np.isinf(wide) & (np.abs(wanted) + allowed >= largest)
     if wide.dtype.kind == "f":
         overflows &= np.sign(wide) == np.sign(wanted)
     both_nan = np.isnan(wide) & np.isnan(wanted)
-    return np.asarray((close & np.isfinite(wanted) & np.isfinite(wide)) | overflows | both_nan)
+    return np.asarray(
+        (close & np.isfinite(wanted) & np.isfinite(wide)) | overflows | both_nan
+    )
 
 
 def mismatch(name: str, got: Array, wanted: Array, good: Array, source: str) -> Failure:
@@ -63,7 +70,9 @@ def same_structure(case: Case, got: Values, wanted: Values, source: str) -> list
     return names
 
 
-def same_results(case: Case, got: Values, wanted: Values, source: str = "the eager call") -> None:
+def same_results(
+    case: Case, got: Values, wanted: Values, source: str = "the eager call"
+) -> None:
     """Fail unless two runs of an op differ by no more than rounding."""
     names = same_structure(case, got, wanted, source)
     tolerance = tolerance_of(case)
@@ -90,7 +99,9 @@ def nudged(case: Case, tolerance: float) -> Iterable[Case]:
     """`case` with its inputs changed by about as much as rounding may change them."""
     rng = np.random.default_rng(0)
     for _ in range(6):
-        yield case.mapped(lambda a: widen(a) * (1 + tolerance * rng.uniform(-1, 1, a.shape)))
+        yield case.mapped(
+            lambda a: widen(a) * (1 + tolerance * rng.uniform(-1, 1, a.shape))
+        )
 
 
 def limited(case: Case, change: Array, wanted: Array, tolerance: float) -> Array:
@@ -111,7 +122,14 @@ def _rounding(case: Case, name: str, tolerance: float) -> Any:
     change: Any = 0.0
     for other in nudged(case, tolerance):
         pairs = zip(flatten(other.inputs), flatten(case.inputs), strict=True)
-        other = case.but(inputs=unflatten(case.inputs, [a.astype(b.dtype) for a, b in pairs]))
-        if not other.error and (moved := flatten(other.outputs)[at]).shape == exact.shape:
-            change = np.fmax(change, limited(case, np.abs(widen(moved) - exact), exact, tolerance))
+        other = case.but(
+            inputs=unflatten(case.inputs, [a.astype(b.dtype) for a, b in pairs])
+        )
+        if (
+            not other.error
+            and (moved := flatten(other.outputs)[at]).shape == exact.shape
+        ):
+            change = np.fmax(
+                change, limited(case, np.abs(widen(moved) - exact), exact, tolerance)
+            )
     return magnitude(np.asarray(change))

@@ -72,7 +72,9 @@ def landmarks(dtype: DType, bounds: Bounds | None, is_first: bool) -> Array:
 
 def _one_of(value: float) -> Callable[[Rng, Array], Array]:
     def change(rng: Rng, array: Array) -> Array:
-        return np.where(np.arange(array.size) == rng.integers(array.size or 1), value, array.ravel())
+        return np.where(
+            np.arange(array.size) == rng.integers(array.size or 1), value, array.ravel()
+        )
 
     return change
 

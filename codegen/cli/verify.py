@@ -1,0 +1,44 @@
+"""`opwright verify`: finds the library, and hands it to the runtime's checks."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from contextlib import suppress
+from importlib import import_module
+from importlib.util import find_spec
+
+from opwright.codegen.project import STANDARD, UsageError, from_arguments
+from opwright.runtime.core.errors import OpError
+
+
+def run(arguments: Namespace) -> int:
+    package = arguments.package
+    # A library that has just been generated is not yet installed.
+    sys.path.append("")
+    with suppress(UsageError):
+        project = from_arguments([], None)
+        package = package or project.name
+        if package == project.name:
+            sys.path.insert(0, str(project.out.absolute().parent))
+    package = package or STANDARD
+    if arguments.seed < 0:
+        raise UsageError("the seed cannot be negative")
+    if not all(map(find_spec, ("hypothesis", "mpmath"))):
+        raise UsageError("verify needs more packages: pip install 'opwright[verify]'")
+    if not (
+        package.isidentifier()
+        and (found := find_spec(package))
+        and found.submodule_search_locations
+        and find_spec(f"{package}.generated")
+    ):
+        raise UsageError(f"cannot import the library {package}; generate it first")
+    # By name, as the generator must work without NumPy and without generated code.
+    command = import_module("opwright.runtime.verify.command")
+    try:
+        ops = command.chosen_ops(package, arguments.ops)
+        devices = command.chosen_devices(arguments.backend)
+    except OpError as error:
+        raise UsageError(str(error)) from None
+    status: int = command.run(ops, devices, arguments.seed, arguments.strict)
+    return status
