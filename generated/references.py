@@ -30,7 +30,7 @@ def divide_reference(x: Value, y: Value, axis: Value) -> Value:
 
 
 def elementwise_pow_reference(x: Value, y: Value, axis: Value) -> Value:
-    return x**y
+    return int(x**y) if isinstance(y, int) and x else x**y
 
 
 def maximum_reference(x: Value, y: Value, axis: Value) -> Value:
