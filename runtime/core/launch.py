@@ -98,7 +98,11 @@ class Launch:
             ]
         if type(result) is not self.backend.array_type:
             result = _as_array(name, result, self.backend)
-        if result.dtype is not meta.dtype or result.shape != meta.shape:
+        if (
+            meta.symbolic
+            or result.dtype is not meta.dtype
+            or result.shape != meta.shape
+        ):
             result = _as_declared(name, result, meta, self.kernel.open_dtype)
         if not self.op.view:
             if getattr(result, "base", None) is None:
