@@ -1132,6 +1132,38 @@ def _floor_pullback(
     return (_input_grad,)
 
 
+def ceil_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `ceil_grad`."""
+    _meta = out._meta
+    return Node(_defs.ceil, _ceil_pullback, _parents, (), (), (), _meta)
+
+
+def _ceil_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    _input_grad = _backward_formulas.ceil_grad_formula(_grad)
+    return (_input_grad,)
+
+
+def trunc_wiring(_parents: Parents, input: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `trunc_grad`."""
+    _meta = out._meta
+    return Node(_defs.trunc, _trunc_pullback, _parents, (), (), (), _meta)
+
+
+def _trunc_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    _input_grad = _backward_formulas.trunc_grad_formula(_grad)
+    return (_input_grad,)
+
+
 def rint_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `rint_grad`."""
     _meta = out._meta
@@ -1145,6 +1177,22 @@ def _rint_pullback(
     _results: Values,
 ) -> Value:
     _input_grad = _backward_formulas.rint_grad_formula(None, _grad)
+    return (_input_grad,)
+
+
+def round_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `round_grad`."""
+    _meta = out._meta
+    return Node(_defs.round, _round_pullback, _parents, (), (), (), _meta)
+
+
+def _round_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    _input_grad = _backward_formulas.round_grad_formula(_grad)
     return (_input_grad,)
 
 
@@ -1254,6 +1302,384 @@ def _atan2_pullback(
     return _backward_ops.atan2_grad(x, y, _grad)
 
 
+def tan_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `out` for `tan_grad`."""
+    _meta = out._meta
+    out = _rt.keep_result(out)
+    return Node(_defs.tan, _tan_pullback, _parents, (), (out,), (), _meta)
+
+
+def _tan_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (out,) = _results
+    _input_grad = _backward_ops.tan_grad(out, _grad)
+    return (_input_grad,)
+
+
+def sinh_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `sinh_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.sinh, _sinh_pullback, _parents, (x,), (), (), _meta)
+
+
+def _sinh_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_ops.sinh_grad(x, _grad)
+    return (_input_grad,)
+
+
+def cosh_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `cosh_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.cosh, _cosh_pullback, _parents, (x,), (), (), _meta)
+
+
+def _cosh_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_ops.cosh_grad(x, _grad)
+    return (_input_grad,)
+
+
+def asin_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `asin_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.asin, _asin_pullback, _parents, (x,), (), (), _meta)
+
+
+def _asin_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_ops.asin_grad(x, _grad)
+    return (_input_grad,)
+
+
+def acos_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `acos_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.acos, _acos_pullback, _parents, (x,), (), (), _meta)
+
+
+def _acos_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_ops.acos_grad(x, _grad)
+    return (_input_grad,)
+
+
+def atan_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `atan_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.atan, _atan_pullback, _parents, (x,), (), (), _meta)
+
+
+def _atan_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_ops.atan_grad(x, _grad)
+    return (_input_grad,)
+
+
+def asinh_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `asinh_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.asinh, _asinh_pullback, _parents, (x,), (), (), _meta)
+
+
+def _asinh_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_ops.asinh_grad(x, _grad)
+    return (_input_grad,)
+
+
+def acosh_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `acosh_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.acosh, _acosh_pullback, _parents, (x,), (), (), _meta)
+
+
+def _acosh_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_ops.acosh_grad(x, _grad)
+    return (_input_grad,)
+
+
+def atanh_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `atanh_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.atanh, _atanh_pullback, _parents, (x,), (), (), _meta)
+
+
+def _atanh_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_ops.atanh_grad(x, _grad)
+    return (_input_grad,)
+
+
+def log2_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `log2_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.log2, _log2_pullback, _parents, (x,), (), (), _meta)
+
+
+def _log2_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_ops.log2_grad(x, _grad)
+    return (_input_grad,)
+
+
+def log10_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `log10_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.log10, _log10_pullback, _parents, (x,), (), (), _meta)
+
+
+def _log10_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_ops.log10_grad(x, _grad)
+    return (_input_grad,)
+
+
+def logit_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `logit_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.logit, _logit_pullback, _parents, (x,), (), _attrs, _meta)
+
+
+def _logit_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (eps,) = _node.attrs
+    _input_grad = _backward_ops.logit_grad(x, _grad, eps)
+    return (_input_grad,)
+
+
+def pow_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `pow_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.pow, _pow_pullback, _parents, (x,), (), _attrs, _meta)
+
+
+def _pow_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (y,) = _node.attrs
+    _input_grad = _backward_ops.pow_grad(x, _grad, y)
+    return (_input_grad,)
+
+
+def fmax_wiring(
+    _parents: Parents,
+    x: Value,
+    y: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `y` for `fmax_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    y = _rt.keep(y)
+    return Node(_defs.fmax, _fmax_pullback, _parents, (x, y), (), (), _meta)
+
+
+def _fmax_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    x, y = _node.saved
+    return _backward_formulas.fmax_grad_formula(x, y, _grad, _needs)
+
+
+def fmin_wiring(
+    _parents: Parents,
+    x: Value,
+    y: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `y` for `fmin_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    y = _rt.keep(y)
+    return Node(_defs.fmin, _fmin_pullback, _parents, (x, y), (), (), _meta)
+
+
+def _fmin_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    x, y = _node.saved
+    return _backward_formulas.fmin_grad_formula(x, y, _grad, _needs)
+
+
+def heaviside_wiring(
+    _parents: Parents,
+    x: Value,
+    y: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x` for `heaviside_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x) if _parents[1] else x._meta
+    return Node(_defs.heaviside, _heaviside_pullback, _parents, (x,), (), (), _meta)
+
+
+def _heaviside_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    return _backward_formulas.heaviside_grad_formula(x, None, _grad, _needs)
+
+
+def copysign_wiring(
+    _parents: Parents,
+    x: Value,
+    y: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `y` for `copysign_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x) if _parents[0] else x._meta
+    y = _rt.keep(y) if _parents[0] else y._meta
+    return Node(_defs.copysign, _copysign_pullback, _parents, (x, y), (), (), _meta)
+
+
+def _copysign_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    x, y = _node.saved
+    return _backward_formulas.copysign_grad_formula(x, y, _grad, _needs)
+
+
+def nextafter_wiring(
+    _parents: Parents,
+    x: Value,
+    y: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves no data for `nextafter_grad`."""
+    _meta = out._meta
+    return Node(_defs.nextafter, _nextafter_pullback, _parents, (), (), (), _meta)
+
+
+def _nextafter_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    return _backward_formulas.nextafter_grad_formula(None, None, _grad, _needs)
+
+
+def lerp_wiring(
+    _parents: Parents,
+    x: Value,
+    y: Value,
+    weight: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `y`, `weight` for `lerp_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    y = _rt.keep(y)
+    weight = _rt.keep(weight)
+    return Node(_defs.lerp, _lerp_pullback, _parents, (x, y, weight), (), (), _meta)
+
+
+def _lerp_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    x, y, weight = _node.saved
+    return _backward_ops.lerp_grad(x, y, weight, _grad)
+
+
 def imag_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `imag_grad`."""
     _meta = out._meta
@@ -1293,6 +1719,38 @@ def _complex_pullback(
     return _backward_formulas.complex_grad_formula(None, None, _grad, _needs)
 
 
+def as_complex_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `as_complex_grad`."""
+    _meta = out._meta
+    return Node(_defs.as_complex, _as_complex_pullback, _parents, (), (), (), _meta)
+
+
+def _as_complex_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    _input_grad = _backward_formulas.as_complex_grad_formula(_grad)
+    return (_input_grad,)
+
+
+def as_real_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `as_real_grad`."""
+    _meta = out._meta
+    return Node(_defs.as_real, _as_real_pullback, _parents, (), (), (), _meta)
+
+
+def _as_real_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    _input_grad = _backward_formulas.as_real_grad_formula(_grad)
+    return (_input_grad,)
+
+
 def erf_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves `x` for `erf_grad`."""
     _meta = out._meta
@@ -1329,6 +1787,191 @@ def _erfc_pullback(
     return (_input_grad,)
 
 
+def erfinv_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `out` for `erfinv_grad`."""
+    _meta = out._meta
+    out = _rt.keep_result(out)
+    return Node(_defs.erfinv, _erfinv_pullback, _parents, (), (out,), (), _meta)
+
+
+def _erfinv_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (out,) = _results
+    _input_grad = _backward_ops.erfinv_grad(out, _grad)
+    return (_input_grad,)
+
+
+def lgamma_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `lgamma_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.lgamma, _lgamma_pullback, _parents, (x,), (), (), _meta)
+
+
+def _lgamma_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_ops.lgamma_grad(x, _grad)
+    return (_input_grad,)
+
+
+def gammaln_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `gammaln_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.gammaln, _gammaln_pullback, _parents, (x,), (), (), _meta)
+
+
+def _gammaln_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_ops.gammaln_grad(x, _grad)
+    return (_input_grad,)
+
+
+def digamma_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `digamma_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.digamma, _digamma_pullback, _parents, (x,), (), (), _meta)
+
+
+def _digamma_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_ops.digamma_grad(x, _grad)
+    return (_input_grad,)
+
+
+def polygamma_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `polygamma_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.polygamma, _polygamma_pullback, _parents, (x,), (), _attrs, _meta)
+
+
+def _polygamma_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (n,) = _node.attrs
+    _input_grad = _backward_ops.polygamma_grad(x, _grad, n)
+    return (_input_grad,)
+
+
+def gammaincc_wiring(
+    _parents: Parents,
+    x: Value,
+    y: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `y` for `gammaincc_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    y = _rt.keep(y)
+    return Node(_defs.gammaincc, _gammaincc_pullback, _parents, (x, y), (), (), _meta)
+
+
+def _gammaincc_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    x, y = _node.saved
+    _rt.undeclared(_needs[0], _node.op, "x")
+    _input_grad = _backward_ops.gammaincc_grad(x, y, _grad)
+    return None, _input_grad
+
+
+def i0_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `i0_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.i0, _i0_pullback, _parents, (x,), (), (), _meta)
+
+
+def _i0_pullback(_node: Node, _needs: Parents, _grad: Value, _results: Values) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_ops.i0_grad(x, _grad)
+    return (_input_grad,)
+
+
+def i1_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x`, `out` for `i1_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    out = _rt.keep_result(out)
+    return Node(_defs.i1, _i1_pullback, _parents, (x,), (out,), (), _meta)
+
+
+def _i1_pullback(_node: Node, _needs: Parents, _grad: Value, _results: Values) -> Value:
+    (x,) = _node.saved
+    (out,) = _results
+    _input_grad = _backward_ops.i1_grad(x, out, _grad)
+    return (_input_grad,)
+
+
+def i0e_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x`, `out` for `i0e_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    out = _rt.keep_result(out)
+    return Node(_defs.i0e, _i0e_pullback, _parents, (x,), (out,), (), _meta)
+
+
+def _i0e_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (out,) = _results
+    _input_grad = _backward_ops.i0e_grad(x, out, _grad)
+    return (_input_grad,)
+
+
+def i1e_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x`, `out` for `i1e_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    out = _rt.keep_result(out)
+    return Node(_defs.i1e, _i1e_pullback, _parents, (x,), (out,), (), _meta)
+
+
+def _i1e_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (out,) = _results
+    _input_grad = _backward_ops.i1e_grad(x, out, _grad)
+    return (_input_grad,)
+
+
 def sigmoid_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves `x`, `out` for `sigmoid_grad`."""
     _meta = out._meta
@@ -1346,6 +1989,387 @@ def _sigmoid_pullback(
     (x,) = _node.saved
     (out,) = _results
     _input_grad = _backward_formulas.sigmoid_grad_formula(x, out, _grad)
+    return (_input_grad,)
+
+
+def gelu_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `gelu_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.gelu, _gelu_pullback, _parents, (x,), (), _attrs, _meta)
+
+
+def _gelu_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (approximate,) = _node.attrs
+    _input_grad = _backward_ops.gelu_grad(x, _grad, approximate)
+    return (_input_grad,)
+
+
+def silu_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `silu_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.silu, _silu_pullback, _parents, (x,), (), (), _meta)
+
+
+def _silu_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_ops.silu_grad(x, _grad)
+    return (_input_grad,)
+
+
+def logsigmoid_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `logsigmoid_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.logsigmoid, _logsigmoid_pullback, _parents, (x,), (), (), _meta)
+
+
+def _logsigmoid_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_ops.logsigmoid_grad(x, _grad)
+    return (_input_grad,)
+
+
+def softplus_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `softplus_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.softplus, _softplus_pullback, _parents, (x,), (), _attrs, _meta)
+
+
+def _softplus_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    beta, threshold = _node.attrs
+    _input_grad = _backward_ops.softplus_grad(x, _grad, beta, threshold)
+    return (_input_grad,)
+
+
+def mish_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `mish_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.mish, _mish_pullback, _parents, (x,), (), _attrs, _meta)
+
+
+def _mish_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (lambda_,) = _node.attrs
+    _input_grad = _backward_ops.mish_grad(x, _grad, lambda_)
+    return (_input_grad,)
+
+
+def elu_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `elu_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.elu, _elu_pullback, _parents, (x,), (), _attrs, _meta)
+
+
+def _elu_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (alpha,) = _node.attrs
+    _input_grad = _backward_ops.elu_grad(x, _grad, alpha)
+    return (_input_grad,)
+
+
+def celu_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `celu_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.celu, _celu_pullback, _parents, (x,), (), _attrs, _meta)
+
+
+def _celu_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (alpha,) = _node.attrs
+    _input_grad = _backward_ops.celu_grad(x, _grad, alpha)
+    return (_input_grad,)
+
+
+def leaky_relu_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `leaky_relu_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(
+        _defs.leaky_relu,
+        _leaky_relu_pullback,
+        _parents,
+        (x,),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _leaky_relu_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (negative_slope,) = _node.attrs
+    _input_grad = _backward_ops.leaky_relu_grad(x, _grad, negative_slope)
+    return (_input_grad,)
+
+
+def hardtanh_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `hardtanh_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.hardtanh, _hardtanh_pullback, _parents, (x,), (), _attrs, _meta)
+
+
+def _hardtanh_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    t_min, t_max = _node.attrs
+    _input_grad = _backward_formulas.hardtanh_grad_formula(x, _grad, t_min, t_max)
+    return (_input_grad,)
+
+
+def relu6_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `out` for `relu6_grad`."""
+    _meta = out._meta
+    out = _rt.keep_result(out)
+    return Node(_defs.relu6, _relu6_pullback, _parents, (), (out,), (), _meta)
+
+
+def _relu6_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (out,) = _results
+    _input_grad = _backward_formulas.relu6_grad_formula(out, _grad)
+    return (_input_grad,)
+
+
+def hardsigmoid_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `hardsigmoid_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(
+        _defs.hardsigmoid,
+        _hardsigmoid_pullback,
+        _parents,
+        (x,),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _hardsigmoid_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    slope, offset = _node.attrs
+    _input_grad = _backward_ops.hardsigmoid_grad(x, _grad, slope, offset)
+    return (_input_grad,)
+
+
+def hardswish_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `hardswish_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.hardswish, _hardswish_pullback, _parents, (x,), (), (), _meta)
+
+
+def _hardswish_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_ops.hardswish_grad(x, _grad)
+    return (_input_grad,)
+
+
+def hardshrink_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `hardshrink_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(
+        _defs.hardshrink,
+        _hardshrink_pullback,
+        _parents,
+        (x,),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _hardshrink_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (threshold,) = _node.attrs
+    _input_grad = _backward_formulas.hardshrink_grad_formula(x, _grad, threshold)
+    return (_input_grad,)
+
+
+def softshrink_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `softshrink_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(
+        _defs.softshrink,
+        _softshrink_pullback,
+        _parents,
+        (x,),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _softshrink_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (threshold,) = _node.attrs
+    _input_grad = _backward_ops.softshrink_grad(x, _grad, threshold)
+    return (_input_grad,)
+
+
+def thresholded_relu_wiring(
+    _parents: Parents,
+    x: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x` for `thresholded_relu_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(
+        _defs.thresholded_relu,
+        _thresholded_relu_pullback,
+        _parents,
+        (x,),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _thresholded_relu_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    threshold, value = _node.attrs
+    _input_grad = _backward_ops.thresholded_relu_grad(x, _grad, threshold, value)
+    return (_input_grad,)
+
+
+def softsign_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `softsign_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.softsign, _softsign_pullback, _parents, (x,), (), (), _meta)
+
+
+def _softsign_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_ops.softsign_grad(x, _grad)
+    return (_input_grad,)
+
+
+def stanh_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `stanh_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.stanh, _stanh_pullback, _parents, (x,), (), _attrs, _meta)
+
+
+def _stanh_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    scale_a, scale_b = _node.attrs
+    _input_grad = _backward_ops.stanh_grad(x, _grad, scale_a, scale_b)
+    return (_input_grad,)
+
+
+def tanh_shrink_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `tanh_shrink_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.tanh_shrink, _tanh_shrink_pullback, _parents, (x,), (), (), _meta)
+
+
+def _tanh_shrink_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_ops.tanh_shrink_grad(x, _grad)
     return (_input_grad,)
 
 

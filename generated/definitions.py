@@ -1181,6 +1181,7 @@ ceil = Op(
     shape=_inference.CeilShape,
     dtype=_inference.CeilDtype,
     has_formula=True,
+    backward="ceil_grad",
     inplace=(("x", "out"),),
     elementwise=True,
 )
@@ -1196,6 +1197,7 @@ trunc = Op(
     shape=_inference.TruncShape,
     dtype=_inference.TruncDtype,
     has_formula=True,
+    backward="trunc_grad",
     inplace=(("input", "out"),),
     elementwise=True,
 )
@@ -1218,16 +1220,19 @@ rint = Op(
 round = Op(
     _here,
     "round",
-    doc="x rounded to `decimals` places. A tie goes to the even digit.",
+    doc="x rounded to `decimals` places, or for a negative count to tens, hundreds and so on. A tie goes to the even digit. Integers are rounded too, where Paddle returns them as they are.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"),),
     attrs=(Attr("decimals", "int", 0),),
     outputs=(Output("out"),),
+    kernels=(Kernel("round", stage=_kernels.round_kernel, fresh=True),),
     shape=_inference.RoundShape,
     dtype=_inference.RoundDtype,
     has_formula=True,
+    backward="round_grad",
     inplace=(("x", "out"),),
     accumulate=True,
+    elementwise=True,
 )
 
 floor_divide = Op(
@@ -1302,6 +1307,348 @@ atan2 = Op(
     primitive="atan2_p",
 )
 
+tan = Op(
+    _here,
+    "tan",
+    doc="The tangent of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("tan", stage=_kernels.tan_kernel, fresh=True),),
+    shape=_inference.TanShape,
+    dtype=_inference.TanDtype,
+    has_formula=True,
+    backward="tan_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+sinh = Op(
+    _here,
+    "sinh",
+    doc="The hyperbolic sine of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("sinh", stage=_kernels.sinh_kernel, fresh=True),),
+    shape=_inference.SinhShape,
+    dtype=_inference.SinhDtype,
+    has_formula=True,
+    backward="sinh_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+cosh = Op(
+    _here,
+    "cosh",
+    doc="The hyperbolic cosine of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("cosh", stage=_kernels.cosh_kernel, fresh=True),),
+    shape=_inference.CoshShape,
+    dtype=_inference.CoshDtype,
+    has_formula=True,
+    backward="cosh_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+asin = Op(
+    _here,
+    "asin",
+    doc="The inverse sine of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("asin", stage=_kernels.asin_kernel, fresh=True),),
+    shape=_inference.AsinShape,
+    dtype=_inference.AsinDtype,
+    has_formula=True,
+    backward="asin_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+acos = Op(
+    _here,
+    "acos",
+    doc="The inverse cosine of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("acos", stage=_kernels.acos_kernel, fresh=True),),
+    shape=_inference.AcosShape,
+    dtype=_inference.AcosDtype,
+    has_formula=True,
+    backward="acos_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+atan = Op(
+    _here,
+    "atan",
+    doc="The inverse tangent of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("atan", stage=_kernels.atan_kernel, fresh=True),),
+    shape=_inference.AtanShape,
+    dtype=_inference.AtanDtype,
+    has_formula=True,
+    backward="atan_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+asinh = Op(
+    _here,
+    "asinh",
+    doc="The inverse hyperbolic sine of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("asinh", stage=_kernels.asinh_kernel, fresh=True),),
+    shape=_inference.AsinhShape,
+    dtype=_inference.AsinhDtype,
+    has_formula=True,
+    backward="asinh_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+acosh = Op(
+    _here,
+    "acosh",
+    doc="The inverse hyperbolic cosine of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("acosh", stage=_kernels.acosh_kernel, fresh=True),),
+    shape=_inference.AcoshShape,
+    dtype=_inference.AcoshDtype,
+    has_formula=True,
+    backward="acosh_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+atanh = Op(
+    _here,
+    "atanh",
+    doc="The inverse hyperbolic tangent of x.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("atanh", stage=_kernels.atanh_kernel, fresh=True),),
+    shape=_inference.AtanhShape,
+    dtype=_inference.AtanhDtype,
+    has_formula=True,
+    backward="atanh_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+log2 = Op(
+    _here,
+    "log2",
+    doc="The logarithm of x to base 2, exact at powers of 2.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("log2", stage=_kernels.log2_kernel, fresh=True),),
+    shape=_inference.Log2Shape,
+    dtype=_inference.Log2Dtype,
+    has_formula=True,
+    backward="log2_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+log10 = Op(
+    _here,
+    "log10",
+    doc="The logarithm of x to base 10, exact at powers of 10.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("log10", stage=_kernels.log10_kernel, fresh=True),),
+    shape=_inference.Log10Shape,
+    dtype=_inference.Log10Dtype,
+    has_formula=True,
+    backward="log10_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+logit = Op(
+    _here,
+    "logit",
+    doc="`log(p / (1 - p))`, where p is x limited to the range from `eps` to `1 - eps`. With an `eps` of zero there is no limit, and x outside [0, 1] gives NaN. Paddle rounds `1 - eps` to the dtype of x; here both limits are exact.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("eps", "float", 1e-06, per_call=True),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("logit", stage=_kernels.logit_kernel, fresh=True),),
+    shape=_inference.LogitShape,
+    dtype=_inference.LogitDtype,
+    has_formula=True,
+    backward="logit_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+pow = Op(
+    _here,
+    "pow",
+    doc="x to the power of the number y. An integer x to a float power gives `float32`, where Paddle truncates.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("y", "Scalar", 1.0, per_call=True, keyed=False),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("pow", stage=_kernels.pow_kernel, fresh=True),),
+    shape=_inference.PowShape,
+    dtype=_inference.PowDtype,
+    has_formula=True,
+    backward="pow_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+fmax = Op(
+    _here,
+    "fmax",
+    doc="The larger of x and y; a NaN loses to any number. In a tie x gets the gradient.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("fmax", stage=_kernels.fmax_kernel, fresh=True),),
+    shape=_inference.FmaxShape,
+    dtype=_inference.FmaxDtype,
+    has_formula=True,
+    backward="fmax_grad",
+    elementwise=True,
+)
+
+fmin = Op(
+    _here,
+    "fmin",
+    doc="The smaller of x and y; a NaN loses to any number. In a tie x gets the gradient.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("fmin", stage=_kernels.fmin_kernel, fresh=True),),
+    shape=_inference.FminShape,
+    dtype=_inference.FminDtype,
+    has_formula=True,
+    backward="fmin_grad",
+    elementwise=True,
+)
+
+heaviside = Op(
+    _here,
+    "heaviside",
+    doc="Zero where x is negative, one where it is positive, and y where it is zero. NaN stays NaN, where Paddle gives zero.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("heaviside", stage=_kernels.heaviside_kernel, fresh=True),),
+    shape=_inference.HeavisideShape,
+    dtype=_inference.HeavisideDtype,
+    has_formula=True,
+    backward="heaviside_grad",
+    elementwise=True,
+)
+
+copysign = Op(
+    _here,
+    "copysign",
+    doc="The magnitude of x with the sign bit of y. Integers give `float32`, where Paddle keeps their dtype.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("copysign", stage=_kernels.copysign_kernel, fresh=True),),
+    shape=_inference.CopysignShape,
+    dtype=_inference.CopysignDtype,
+    backward="copysign_grad",
+    inplace=(("x", "out"),),
+    elementwise=True,
+    primitive="copysign_p",
+)
+
+nextafter = Op(
+    _here,
+    "nextafter",
+    doc="The number next to x in the direction of y. Its gradient is that of x itself; Paddle has none.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("nextafter", stage=_kernels.nextafter_kernel, fresh=True),),
+    shape=_inference.NextafterShape,
+    dtype=_inference.NextafterDtype,
+    backward="nextafter_grad",
+    elementwise=True,
+)
+
+lerp = Op(
+    _here,
+    "lerp",
+    doc="`x + weight * (y - x)`, exact at weights of zero and one. The weight gets a gradient too, unlike in Paddle.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y"), Input("weight")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("lerp", stage=_kernels.lerp_kernel, fresh=True),),
+    shape=_inference.LerpShape,
+    dtype=_inference.LerpDtype,
+    has_formula=True,
+    backward="lerp_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+add_n = Op(
+    _here,
+    "add_n",
+    doc="The sum of the tensors. They broadcast, where Paddle wants one shape.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("inputs", is_list=True),),
+    outputs=(Output("out"),),
+    shape=_inference.AddNShape,
+    dtype=_inference.AddNDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+angle = Op(
+    _here,
+    "angle",
+    doc="The phase of x, between -pi and pi. A real x gives pi if it is negative, and otherwise zero.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("angle", stage=_kernels.angle_kernel, fresh=True),),
+    shape=_inference.AngleShape,
+    dtype=_inference.AngleDtype,
+    has_formula=True,
+    elementwise=True,
+)
+
 imag = Op(
     _here,
     "imag",
@@ -1330,6 +1677,34 @@ complex = Op(
     backward="complex_grad",
     elementwise=True,
     primitive="complex_p",
+)
+
+as_complex = Op(
+    _here,
+    "as_complex",
+    doc="The complex numbers whose parts are the pairs along the last axis of x. A copy, where Paddle gives a view.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("as_complex", stage=_kernels.as_complex_kernel, fresh=True),),
+    shape=_inference.AsComplexShape,
+    dtype=_inference.AsComplexDtype,
+    has_formula=True,
+    backward="as_complex_grad",
+)
+
+as_real = Op(
+    _here,
+    "as_real",
+    doc="The real and imaginary parts of x, along a new last axis. A copy, where Paddle gives a view.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("as_real", stage=_kernels.as_real_kernel, fresh=True),),
+    shape=_inference.AsRealShape,
+    dtype=_inference.AsRealDtype,
+    has_formula=True,
+    backward="as_real_grad",
 )
 
 erf = Op(
@@ -1363,6 +1738,165 @@ erfc = Op(
     accumulate=True,
     elementwise=True,
     primitive="erfc_p",
+)
+
+erfinv = Op(
+    _here,
+    "erfinv",
+    doc="The inverse of `erf`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("erfinv", stage=_kernels.erfinv_kernel, fresh=True),),
+    shape=_inference.ErfinvShape,
+    dtype=_inference.ErfinvDtype,
+    backward="erfinv_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+lgamma = Op(
+    _here,
+    "lgamma",
+    doc="The logarithm of the magnitude of the gamma function.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("lgamma", stage=_kernels.lgamma_kernel, fresh=True),),
+    shape=_inference.LgammaShape,
+    dtype=_inference.LgammaDtype,
+    backward="lgamma_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+gammaln = Op(
+    _here,
+    "gammaln",
+    doc="Another name for `lgamma`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("gammaln", stage=_kernels.gammaln_kernel, fresh=True),),
+    shape=_inference.GammalnShape,
+    dtype=_inference.GammalnDtype,
+    has_formula=True,
+    backward="gammaln_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+digamma = Op(
+    _here,
+    "digamma",
+    doc="The derivative of `lgamma`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("digamma", stage=_kernels.digamma_kernel, fresh=True),),
+    shape=_inference.DigammaShape,
+    dtype=_inference.DigammaDtype,
+    backward="digamma_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+polygamma = Op(
+    _here,
+    "polygamma",
+    doc="The derivative of order n of `digamma`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("n", "int"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("polygamma", stage=_kernels.polygamma_kernel, fresh=True),),
+    shape=_inference.PolygammaShape,
+    dtype=_inference.PolygammaDtype,
+    backward="polygamma_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+gammaincc = Op(
+    _here,
+    "gammaincc",
+    doc="The regularised upper incomplete gamma function of shape x, from y on. Only y has a gradient.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("gammaincc", stage=_kernels.gammaincc_kernel, fresh=True),),
+    shape=_inference.GammainccShape,
+    dtype=_inference.GammainccDtype,
+    backward="gammaincc_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+i0 = Op(
+    _here,
+    "i0",
+    doc="The modified Bessel function of the first kind, of order zero.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("i0", stage=_kernels.i0_kernel, fresh=True),),
+    shape=_inference.I0Shape,
+    dtype=_inference.I0Dtype,
+    backward="i0_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+i1 = Op(
+    _here,
+    "i1",
+    doc="The modified Bessel function of the first kind, of order one.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("i1", stage=_kernels.i1_kernel, fresh=True),),
+    shape=_inference.I1Shape,
+    dtype=_inference.I1Dtype,
+    backward="i1_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+i0e = Op(
+    _here,
+    "i0e",
+    doc="`i0(x) * exp(-abs(x))`, which cannot overflow.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("i0e", stage=_kernels.i0e_kernel, fresh=True),),
+    shape=_inference.I0eShape,
+    dtype=_inference.I0eDtype,
+    backward="i0e_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+i1e = Op(
+    _here,
+    "i1e",
+    doc="`i1(x) * exp(-abs(x))`, which cannot overflow.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("i1e", stage=_kernels.i1e_kernel, fresh=True),),
+    shape=_inference.I1eShape,
+    dtype=_inference.I1eDtype,
+    backward="i1e_grad",
+    accumulate=True,
+    elementwise=True,
 )
 
 isnan = Op(
@@ -1536,6 +2070,55 @@ bitwise_right_shift = Op(
     primitive="shift_right_p",
 )
 
+isclose = Op(
+    _here,
+    "isclose",
+    doc="Whether x equals y, or is within `atol + rtol * abs(y)` of it and both are finite. They broadcast, where Paddle wants one shape.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(
+        Attr("rtol", "Scalar", 1e-05, per_call=True),
+        Attr("atol", "Scalar", 1e-08, per_call=True),
+        Attr("equal_nan", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("isclose", stage=_kernels.isclose_kernel, fresh=True),),
+    shape=_inference.IscloseShape,
+    dtype=_inference.IscloseDtype,
+    has_formula=True,
+    accumulate=True,
+    elementwise=True,
+)
+
+allclose = Op(
+    _here,
+    "allclose",
+    doc="Whether `isclose` holds everywhere.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(
+        Attr("rtol", "Scalar", 1e-05, per_call=True),
+        Attr("atol", "Scalar", 1e-08, per_call=True),
+        Attr("equal_nan", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.AllcloseShape,
+    dtype=_inference.AllcloseDtype,
+    has_formula=True,
+)
+
+equal_all = Op(
+    _here,
+    "equal_all",
+    doc="Whether x and y have the same shape and the same values.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    shape=_inference.EqualAllShape,
+    dtype=_inference.EqualAllDtype,
+    has_formula=True,
+)
+
 sigmoid = Op(
     _here,
     "sigmoid",
@@ -1560,11 +2143,393 @@ gelu = Op(
     inputs=(Input("x"),),
     attrs=(Attr("approximate", "bool", False),),
     outputs=(Output("out"),),
+    kernels=(Kernel("gelu", stage=_kernels.gelu_kernel, fresh=True),),
     shape=_inference.GeluShape,
     dtype=_inference.GeluDtype,
     has_formula=True,
+    backward="gelu_grad",
     accumulate=True,
     elementwise=True,
+)
+
+silu = Op(
+    _here,
+    "silu",
+    doc="`x * sigmoid(x)`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("silu", stage=_kernels.silu_kernel, fresh=True),),
+    shape=_inference.SiluShape,
+    dtype=_inference.SiluDtype,
+    has_formula=True,
+    backward="silu_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+swish = Op(
+    _here,
+    "swish",
+    doc="Another name for `silu`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.SwishShape,
+    dtype=_inference.SwishDtype,
+    has_formula=True,
+    elementwise=True,
+)
+
+swiglu = Op(
+    _here,
+    "swiglu",
+    doc="`silu(x) * y`. Without y, the two halves of the last axis of x take their places.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y", optional=True)),
+    outputs=(Output("out"),),
+    shape=_inference.SwigluShape,
+    dtype=_inference.SwigluDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+logsigmoid = Op(
+    _here,
+    "logsigmoid",
+    doc="The logarithm of `sigmoid`, accurate in both tails.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("logsigmoid", stage=_kernels.logsigmoid_kernel, fresh=True),),
+    shape=_inference.LogsigmoidShape,
+    dtype=_inference.LogsigmoidDtype,
+    has_formula=True,
+    backward="logsigmoid_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+softplus = Op(
+    _here,
+    "softplus",
+    doc="`log(1 + exp(beta * x)) / beta`, or x itself where `beta * x` exceeds `threshold`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("beta", "float", 1.0, per_call=True),
+        Attr("threshold", "float", 20.0, per_call=True, keyed=False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("softplus", stage=_kernels.softplus_kernel, fresh=True),),
+    shape=_inference.SoftplusShape,
+    dtype=_inference.SoftplusDtype,
+    has_formula=True,
+    backward="softplus_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+mish = Op(
+    _here,
+    "mish",
+    doc="`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("lambda_", "float", 20.0, per_call=True, keyed=False),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("mish", stage=_kernels.mish_kernel, fresh=True),),
+    shape=_inference.MishShape,
+    dtype=_inference.MishDtype,
+    has_formula=True,
+    backward="mish_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+elu = Op(
+    _here,
+    "elu",
+    doc="x where it is positive, and `alpha * (exp(x) - 1)` elsewhere.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("alpha", "float", 1.0, per_call=True, keyed=False),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("elu", stage=_kernels.elu_kernel, fresh=True),),
+    shape=_inference.EluShape,
+    dtype=_inference.EluDtype,
+    has_formula=True,
+    backward="elu_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+celu = Op(
+    _here,
+    "celu",
+    doc="x where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("alpha", "float", 1.0, per_call=True),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("celu", stage=_kernels.celu_kernel, fresh=True),),
+    shape=_inference.CeluShape,
+    dtype=_inference.CeluDtype,
+    has_formula=True,
+    backward="celu_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+selu = Op(
+    _here,
+    "selu",
+    doc="`scale * elu(x, alpha)`. The defaults keep a mean of zero and a variance of one.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("scale", "float", 1.0507009873554805, per_call=True),
+        Attr("alpha", "float", 1.6732632423543772, per_call=True),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.SeluShape,
+    dtype=_inference.SeluDtype,
+    has_formula=True,
+    accumulate=True,
+    elementwise=True,
+)
+
+leaky_relu = Op(
+    _here,
+    "leaky_relu",
+    doc="x where it is positive, and `negative_slope * x` elsewhere.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("negative_slope", "float", 0.02, per_call=True, keyed=False),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("leaky_relu", stage=_kernels.leaky_relu_kernel, fresh=True),),
+    shape=_inference.LeakyReluShape,
+    dtype=_inference.LeakyReluDtype,
+    has_formula=True,
+    backward="leaky_relu_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+prelu = Op(
+    _here,
+    "prelu",
+    doc="x where it is positive, and `alpha * x` elsewhere. By `mode`, alpha holds one slope, one for each channel, or one for each element of a sample.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("alpha")),
+    attrs=(
+        Attr(
+            "data_format",
+            "str",
+            "NCHW",
+            choices=("NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC"),
+        ),
+        Attr("mode", "str", "all", choices=("all", "channel", "element")),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("prelu", stage=_kernels.prelu_kernel, fresh=True),),
+    shape=_inference.PreluShape,
+    dtype=_inference.PreluDtype,
+    has_formula=True,
+)
+
+hardtanh = Op(
+    _here,
+    "hardtanh",
+    doc="x limited to the range from `t_min` to `t_max`. Unlike that of `clip`, its gradient at the bounds is zero.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("t_min", "float", 0.0, per_call=True),
+        Attr("t_max", "float", 24.0, per_call=True),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("hardtanh", stage=_kernels.hardtanh_kernel, fresh=True),),
+    shape=_inference.HardtanhShape,
+    dtype=_inference.HardtanhDtype,
+    has_formula=True,
+    backward="hardtanh_grad",
+    inplace=(("x", "out"),),
+    elementwise=True,
+)
+
+relu6 = Op(
+    _here,
+    "relu6",
+    doc="x limited to the range from 0 to 6. Its gradient at the bounds is zero.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("relu6", stage=_kernels.relu6_kernel, fresh=True),),
+    shape=_inference.Relu6Shape,
+    dtype=_inference.Relu6Dtype,
+    has_formula=True,
+    backward="relu6_grad",
+    elementwise=True,
+)
+
+hardsigmoid = Op(
+    _here,
+    "hardsigmoid",
+    doc="`slope * x + offset`, limited to the range from 0 to 1.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("slope", "float", 0.2, per_call=True, keyed=False),
+        Attr("offset", "float", 0.5, per_call=True, keyed=False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("hardsigmoid", stage=_kernels.hardsigmoid_kernel, fresh=True),),
+    shape=_inference.HardsigmoidShape,
+    dtype=_inference.HardsigmoidDtype,
+    has_formula=True,
+    backward="hardsigmoid_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+hardswish = Op(
+    _here,
+    "hardswish",
+    doc="`x * relu6(x + 3) / 6`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("hardswish", stage=_kernels.hardswish_kernel, fresh=True),),
+    shape=_inference.HardswishShape,
+    dtype=_inference.HardswishDtype,
+    has_formula=True,
+    backward="hardswish_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+hardshrink = Op(
+    _here,
+    "hardshrink",
+    doc="Zero where `abs(x)` is at most `threshold`, and x elsewhere.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("threshold", "float", 0.5, per_call=True, keyed=False),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("hardshrink", stage=_kernels.hardshrink_kernel, fresh=True),),
+    shape=_inference.HardshrinkShape,
+    dtype=_inference.HardshrinkDtype,
+    has_formula=True,
+    backward="hardshrink_grad",
+    elementwise=True,
+)
+
+softshrink = Op(
+    _here,
+    "softshrink",
+    doc="x moved toward zero by `threshold`, but not past it.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("threshold", "float", 0.5, per_call=True),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("softshrink", stage=_kernels.softshrink_kernel, fresh=True),),
+    shape=_inference.SoftshrinkShape,
+    dtype=_inference.SoftshrinkDtype,
+    has_formula=True,
+    backward="softshrink_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+thresholded_relu = Op(
+    _here,
+    "thresholded_relu",
+    doc="`value` where x is at most `threshold`, and x elsewhere. NaN stays NaN, where Paddle gives `value`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("threshold", "float", 1.0, per_call=True, keyed=False),
+        Attr("value", "float", 0.0, per_call=True, keyed=False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("thresholded_relu", stage=_kernels.thresholded_relu_kernel, fresh=True),
+    ),
+    shape=_inference.ThresholdedReluShape,
+    dtype=_inference.ThresholdedReluDtype,
+    has_formula=True,
+    backward="thresholded_relu_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+softsign = Op(
+    _here,
+    "softsign",
+    doc="`x / (1 + abs(x))`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("softsign", stage=_kernels.softsign_kernel, fresh=True),),
+    shape=_inference.SoftsignShape,
+    dtype=_inference.SoftsignDtype,
+    has_formula=True,
+    backward="softsign_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+stanh = Op(
+    _here,
+    "stanh",
+    doc="`scale_b * tanh(scale_a * x)`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("scale_a", "float", 0.67, per_call=True, keyed=False),
+        Attr("scale_b", "float", 1.7159, per_call=True, keyed=False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("stanh", stage=_kernels.stanh_kernel, fresh=True),),
+    shape=_inference.StanhShape,
+    dtype=_inference.StanhDtype,
+    has_formula=True,
+    backward="stanh_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+tanh_shrink = Op(
+    _here,
+    "tanh_shrink",
+    doc="`x - tanh(x)`, accurate near zero.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("tanh_shrink", stage=_kernels.tanh_shrink_kernel, fresh=True),),
+    shape=_inference.TanhShrinkShape,
+    dtype=_inference.TanhShrinkDtype,
+    has_formula=True,
+    backward="tanh_shrink_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+maxout = Op(
+    _here,
+    "maxout",
+    doc="The largest of each run of `groups` neighbours along an axis. Tied elements share the gradient equally, where Paddle gives it to the first.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("groups", "int"), Attr("axis", "int", 1, role=("axis_of", "x"))),
+    outputs=(Output("out"),),
+    shape=_inference.MaxoutShape,
+    dtype=_inference.MaxoutDtype,
+    has_formula=True,
 )
 
 min = Op(

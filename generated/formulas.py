@@ -7,6 +7,8 @@ import math
 
 from opwright.generated import ops as _ops
 from opwright.runtime import support as _rt
+from opwright.runtime.rules.activation import slopes_shape as _rules_slopes_shape
+from opwright.runtime.rules.activation import tanh_shortfall as _rules_tanh_shortfall
 from opwright.runtime.rules.creation import matrix as _rules_matrix
 from opwright.runtime.rules.gathering import grid as _rules_grid
 from opwright.runtime.rules.gathering import listed as _rules_listed
@@ -16,7 +18,25 @@ from opwright.runtime.rules.indexing import position as _rules_position
 from opwright.runtime.rules.numbers import number as _rules_number
 from opwright.runtime.rules.padding import framed as _rules_framed
 from opwright.runtime.rules.padding import interior as _rules_interior
+from opwright.runtime.rules.pointwise import added as _rules_added
 from opwright.runtime.rules.pointwise import bounds as _rules_bounds
+from opwright.runtime.rules.pointwise import odds_limit as _rules_odds_limit
+from opwright.runtime.rules.pointwise import rounded as _rules_rounded
+from opwright.runtime.rules.pointwise_elementary import (
+    complex_acos as _rules_complex_acos,
+)
+from opwright.runtime.rules.pointwise_elementary import (
+    complex_acosh as _rules_complex_acosh,
+)
+from opwright.runtime.rules.pointwise_elementary import (
+    complex_asin as _rules_complex_asin,
+)
+from opwright.runtime.rules.pointwise_elementary import logarithm as _rules_logarithm
+from opwright.runtime.rules.pointwise_elementary import real_acosh as _rules_real_acosh
+from opwright.runtime.rules.pointwise_elementary import real_asinh as _rules_real_asinh
+from opwright.runtime.rules.pointwise_elementary import real_cosh as _rules_real_cosh
+from opwright.runtime.rules.pointwise_elementary import real_sinh as _rules_real_sinh
+from opwright.runtime.rules.pointwise_elementary import turned as _rules_turned
 from opwright.runtime.rules.rearranging import backwards as _rules_backwards
 from opwright.runtime.rules.rearranging import diagonal_length as _rules_diagonal_length
 from opwright.runtime.rules.rearranging import diagonals as _rules_diagonals
@@ -161,13 +181,141 @@ def trunc_formula(input: Value) -> Value:
 
 def round_formula(x: Value, decimals: Value) -> Value:
     return (
-        _ops.rint(x * 10.0**decimals) / 10.0 ** decimals if decimals else _ops.rint(x)
+        _ops.complex(
+            _rules_rounded(_ops.real(x), decimals),
+            _rules_rounded(_ops.imag(x), decimals),
+        )
+        if x.dtype.kind == "c"
+        else _rules_rounded(x, decimals)
     )
 
 
 def clip_formula(x: Value, min: Value, max: Value) -> Value:
     low, high = _rules_bounds(x.dtype, min, max)
     return _ops.minimum(_ops.maximum(x, low), high)
+
+
+def tan_formula(x: Value) -> Value:
+    return (
+        _rules_turned(_ops.tanh(_rules_turned(x, 1)), -1)
+        if x.dtype.kind == "c"
+        else _ops.sin(x) / _ops.cos(x)
+    )
+
+
+def sinh_formula(x: Value) -> Value:
+    return (
+        _rules_turned(_ops.sin(_rules_turned(x, 1)), -1)
+        if x.dtype.kind == "c"
+        else _rules_real_sinh(x)
+    )
+
+
+def cosh_formula(x: Value) -> Value:
+    return _ops.cos(_rules_turned(x, 1)) if x.dtype.kind == "c" else _rules_real_cosh(x)
+
+
+def asin_formula(x: Value) -> Value:
+    return (
+        _rules_complex_asin(x)
+        if x.dtype.kind == "c"
+        else _ops.atan2(x, _ops.sqrt((1 - x) * (1 + x)))
+    )
+
+
+def acos_formula(x: Value) -> Value:
+    return (
+        _rules_complex_acos(x)
+        if x.dtype.kind == "c"
+        else _ops.atan2(_ops.sqrt((1 - x) * (1 + x)), x)
+    )
+
+
+def atan_formula(x: Value) -> Value:
+    return (
+        _rules_turned(_ops.atanh(_rules_turned(x, 1)), -1)
+        if x.dtype.kind == "c"
+        else _ops.atan2(x, 1)
+    )
+
+
+def asinh_formula(x: Value) -> Value:
+    return (
+        _rules_turned(_rules_complex_asin(_rules_turned(x, 1)), -1)
+        if x.dtype.kind == "c"
+        else _rules_real_asinh(x)
+    )
+
+
+def acosh_formula(x: Value) -> Value:
+    return _rules_complex_acosh(x) if x.dtype.kind == "c" else _rules_real_acosh(x)
+
+
+def atanh_formula(x: Value) -> Value:
+    return (_ops.log1p(x) - _ops.log1p(-x)) / 2
+
+
+def log2_formula(x: Value) -> Value:
+    return _rules_logarithm(x, 2)
+
+
+def log10_formula(x: Value) -> Value:
+    return _rules_logarithm(x, 10)
+
+
+def logit_formula(x: Value, eps: Value) -> Value:
+    p = _ops.clip(x, 0, 1) if eps else x
+    odds = _ops.where(
+        p < 0.25, _ops.log(p / (1 - p)), _ops.log1p((2 * p - 1) / (1 - p))
+    )
+    return _ops.clip(odds, -_rules_odds_limit(eps), _rules_odds_limit(eps))
+
+
+def pow_formula(x: Value, y: Value) -> Value:
+    return x**y
+
+
+def fmax_formula(x: Value, y: Value) -> Value:
+    return _ops.where((x >= y) | _ops.isnan(y), x, y)
+
+
+def fmin_formula(x: Value, y: Value) -> Value:
+    return _ops.where((x <= y) | _ops.isnan(y), x, y)
+
+
+def heaviside_formula(x: Value, y: Value) -> Value:
+    return _ops.where(x == 0, y, _ops.maximum(_ops.sign(x), 0))
+
+
+def lerp_formula(x: Value, y: Value, weight: Value) -> Value:
+    early = _ops.abs(weight) < 0.5
+    return _ops.where(early, x, y) + _ops.where(early, weight, weight - 1) * (y - x)
+
+
+def add_n_formula(inputs: Value) -> Value:
+    return _rules_added(inputs)
+
+
+def angle_formula(x: Value) -> Value:
+    return (
+        _ops.atan2(_ops.imag(x), _ops.real(x))
+        if x.dtype.kind == "c"
+        else _ops.atan2(0, _ops.where(x == 0, 1, x))
+    )
+
+
+def as_complex_formula(x: Value) -> Value:
+    return _ops.complex(_ops.select(x, -1, 0), _ops.select(x, -1, 1))
+
+
+def as_real_formula(x: Value) -> Value:
+    return _ops.concat(
+        [_ops.unsqueeze(_ops.real(x), -1), _ops.unsqueeze(_ops.imag(x), -1)], -1
+    )
+
+
+def gammaln_formula(x: Value) -> Value:
+    return _ops.lgamma(x)
 
 
 def isnan_formula(x: Value) -> Value:
@@ -203,15 +351,154 @@ def logical_not_formula(x: Value) -> Value:
     return ~x.to(dtype=bool)
 
 
+def isclose_formula(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    a = x if x.dtype.kind not in "biu" else _ops.cast(x, _rt.as_dtype("float64"))
+    b = y.to(dtype=a.dtype)
+    near = (x == y) | _ops.isfinite(a) & _ops.isfinite(b) & (
+        _ops.abs(a - b) <= atol + rtol * _ops.abs(b)
+    )
+    return near | _ops.isnan(x) & _ops.isnan(y) if equal_nan else near
+
+
+def allclose_formula(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    return _ops.all(_ops.isclose(x, y, rtol, atol, equal_nan))
+
+
+def equal_all_formula(x: Value, y: Value) -> Value:
+    return (
+        _ops.all(x == y) if x.shape == y.shape else _ops.full([], False, bool, x.device)
+    )
+
+
 def sigmoid_formula(x: Value) -> Value:
     return 1 / (1 + _ops.exp(-x))
 
 
 def gelu_formula(x: Value, approximate: Value) -> Value:
     return (
-        x * _ops.sigmoid(math.sqrt(8 / math.pi) * x * (1 + 0.044715 * x * x))
+        x
+        * _ops.sigmoid(
+            x * (math.sqrt(8 / math.pi) + 0.044715 * math.sqrt(8 / math.pi) * x * x)
+        )
         if approximate
         else 0.5 * x * _ops.erfc(x * -math.sqrt(0.5))
+    )
+
+
+def silu_formula(x: Value) -> Value:
+    return x * _ops.sigmoid(x)
+
+
+def swish_formula(x: Value) -> Value:
+    return _ops.silu(x)
+
+
+def swiglu_formula(x: Value, y: Value) -> Value:
+    half: Value = x.shape[-1] // 2 if y is None else 0
+    gate: Value = _ops.strided_slice(x, -1, 0, half, 1) if y is None else x
+    value: Value = _ops.strided_slice(x, -1, half, 2 * half, 1) if y is None else y
+    return _ops.silu(gate) * value
+
+
+def logsigmoid_formula(x: Value) -> Value:
+    return _ops.minimum(x, 0) - _ops.log1p(_ops.exp(-_ops.abs(x)))
+
+
+def softplus_formula(x: Value, beta: Value, threshold: Value) -> Value:
+    return _ops.where(beta * x > threshold, x, _ops.logsigmoid(-beta * x) / -beta)
+
+
+def mish_formula(x: Value, lambda_: Value) -> Value:
+    return x * _ops.tanh(_ops.softplus(x, 1, lambda_))
+
+
+def elu_formula(x: Value, alpha: Value) -> Value:
+    return _ops.where(x > 0, x, alpha * _ops.expm1(_ops.where(x > 0, 0, x)))
+
+
+def celu_formula(x: Value, alpha: Value) -> Value:
+    return _ops.where(x > 0, x, alpha * _ops.expm1(_ops.where(x > 0, 0, x) / alpha))
+
+
+def selu_formula(x: Value, scale: Value, alpha: Value) -> Value:
+    return scale * _ops.elu(x, alpha)
+
+
+def leaky_relu_formula(x: Value, negative_slope: Value) -> Value:
+    return _ops.where(x > 0, x, x * negative_slope)
+
+
+def prelu_formula(x: Value, alpha: Value, data_format: Value, mode: Value) -> Value:
+    return _ops.where(
+        x > 0,
+        x,
+        x
+        * _ops.reshape(
+            alpha, _rules_slopes_shape(x.shape, alpha.shape, data_format, mode)
+        ),
+    )
+
+
+def hardtanh_formula(x: Value, t_min: Value, t_max: Value) -> Value:
+    return _ops.clip(x, t_min, t_max)
+
+
+def relu6_formula(x: Value) -> Value:
+    return _ops.hardtanh(x, 0, 6)
+
+
+def hardsigmoid_formula(x: Value, slope: Value, offset: Value) -> Value:
+    return _ops.hardtanh(x * slope + offset, 0, 1)
+
+
+def hardswish_formula(x: Value) -> Value:
+    return _ops.maximum(x, -3) * (_ops.relu6(x + 3) / 6)
+
+
+def hardshrink_formula(x: Value, threshold: Value) -> Value:
+    return _ops.where(_ops.abs(x) <= threshold, 0, x)
+
+
+def softshrink_formula(x: Value, threshold: Value) -> Value:
+    return x - _ops.clip(x, -threshold, threshold)
+
+
+def thresholded_relu_formula(x: Value, threshold: Value, value: Value) -> Value:
+    return _ops.where(x <= threshold, value, x)
+
+
+def softsign_formula(x: Value) -> Value:
+    return x / (1 + _ops.abs(x))
+
+
+def stanh_formula(x: Value, scale_a: Value, scale_b: Value) -> Value:
+    return scale_b * _ops.tanh(scale_a * x)
+
+
+def tanh_shrink_formula(x: Value) -> Value:
+    near = _ops.abs(x) < 1
+    t = _ops.where(near, x, 0)
+    return _ops.where(near, _rules_tanh_shortfall(t) / _ops.cosh(t), x - _ops.tanh(x))
+
+
+def maxout_formula(x: Value, groups: Value, axis: Value) -> Value:
+    return _ops.max(
+        _ops.reshape(
+            x, [*x.shape[:axis], x.shape[axis] // groups, groups, *x.shape[axis + 1 :]]
+        ),
+        axis + 1,
     )
 
 

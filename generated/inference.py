@@ -15,6 +15,7 @@ from opwright.runtime.rules.indexing import selected as _rules_selected
 from opwright.runtime.rules.indexing import sliced as _rules_sliced
 from opwright.runtime.rules.numbers import holds as _rules_holds
 from opwright.runtime.rules.padding import framed as _rules_framed
+from opwright.runtime.rules.pointwise import decimal_range as _rules_decimal_range
 from opwright.runtime.rules.rearranging import diagonal_length as _rules_diagonal_length
 from opwright.runtime.rules.rearranging import embedded as _rules_embedded
 from opwright.runtime.rules.rearranging import merged as _rules_merged
@@ -1612,13 +1613,29 @@ class RintDtype(_rt.DtypeRule):
 
 
 class RoundShape(_rt.ShapeRule):
-    """As the formula gives them."""
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, decimals: Value) -> None:
+        _rt.check(
+            abs(decimals) <= _rules_decimal_range(x.dtype, decimals),
+            "abs(decimals) <= rules.decimal_range(x.dtype, decimals)",
+        )
+
+    @staticmethod
+    def infer(x: Value, decimals: Value) -> Values:
+        _sizes = _rt.match(RoundShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
 
 
 class RoundDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
-    accepts = ("float",)
+    accepts = ("int", "float", "complex")
 
 
 class FloorDivideShape(_rt.ShapeRule):
@@ -1719,6 +1736,501 @@ class Atan2Dtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype, y.dtype),)
 
 
+class TanShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(TanShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class TanDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SinhShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SinhShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SinhDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class CoshShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(CoshShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class CoshDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class AsinShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AsinShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AsinDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class AcosShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AcosShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AcosDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class AtanShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AtanShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AtanDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class AsinhShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AsinhShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AsinhDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class AcoshShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AcoshShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AcoshDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class AtanhShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AtanhShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AtanhDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class Log2Shape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(Log2Shape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class Log2Dtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class Log10Shape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(Log10Shape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class Log10Dtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class LogitShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, eps: Value) -> None:
+        _rt.check(0 <= eps, "0 <= eps")
+        _rt.check(eps <= 0.5, "eps <= 0.5")
+
+    @staticmethod
+    def infer(x: Value, eps: Value) -> Values:
+        _sizes = _rt.match(LogitShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LogitDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, eps: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class PowShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(PowShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class PowDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("int", "float", "complex")
+    common = ("x",)
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y),)
+
+
+class FmaxShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(FmaxShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class FmaxDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class FminShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(FminShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class FminDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class HeavisideShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(HeavisideShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class HeavisideDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float")
+
+
+class CopysignShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(CopysignShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class CopysignDtype(_rt.DtypeRule):
+    """floating(x, y)"""
+
+    accepts = ("float",)
+    common = ("x", "y")
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.floating(x.dtype, y.dtype),)
+
+
+class NextafterShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(NextafterShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class NextafterDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("float",)
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class LerpShape(_rt.ShapeRule):
+    """x[...], y[...], weight[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",), "weight": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value, weight: Value) -> Values:
+        _sizes = _rt.match(LerpShape.pattern, x, y, weight)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LerpDtype(_rt.DtypeRule):
+    """floating(x, y, weight)"""
+
+    accepts = ("float", "complex")
+    common = ("x", "y", "weight")
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, y: Value, weight: Value) -> Values:
+        return (_rt.floating(x.dtype, y.dtype, weight.dtype),)
+
+
+class AddNShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(inputs: Value) -> None:
+        _rt.check(len(inputs) > 0, "len(inputs) > 0")
+
+
+class AddNDtype(_rt.DtypeRule):
+    """promote(inputs)"""
+
+    common = ("inputs",)
+    unify = "promote"
+
+    @staticmethod
+    def infer(inputs: Value) -> Values:
+        return (_rt.promote(_rt.dtype_of(inputs)),)
+
+
+class AngleShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AngleShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AngleDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.real(x.dtype),)
+
+
 class ImagShape(_rt.ShapeRule):
     """x[...] -> out[...]"""
 
@@ -1765,6 +2277,52 @@ class ComplexDtype(_rt.DtypeRule):
         return (_rt.complexified(real.dtype),)
 
 
+class AsComplexShape(_rt.ShapeRule):
+    """x[..., 2] -> out[...]"""
+
+    pattern = {"x": ("...", 2)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AsComplexShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AsComplexDtype(_rt.DtypeRule):
+    """complexified(x)"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.complexified(x.dtype),)
+
+
+class AsRealShape(_rt.ShapeRule):
+    """x[...] -> out[..., 2]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...", 2)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AsRealShape.pattern, x)
+        _batch = _sizes["..."]
+        return ((*_batch, 2),)
+
+
+class AsRealDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    accepts = ("complex",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.real(x.dtype),)
+
+
 class ErfShape(_rt.ShapeRule):
     """x[...] -> out[...]"""
 
@@ -1804,6 +2362,261 @@ class ErfcShape(_rt.ShapeRule):
 
 
 class ErfcDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class ErfinvShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(ErfinvShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ErfinvDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class LgammaShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(LgammaShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LgammaDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class GammalnShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(GammalnShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class GammalnDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class DigammaShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(DigammaShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class DigammaDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class PolygammaShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, n: Value) -> None:
+        _rt.check(0 <= n, "0 <= n")
+        _rt.check(n <= 170, "n <= 170")
+
+    @staticmethod
+    def infer(x: Value, n: Value) -> Values:
+        _sizes = _rt.match(PolygammaShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class PolygammaDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, n: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class GammainccShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(GammainccShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class GammainccDtype(_rt.DtypeRule):
+    """floating(x, y)"""
+
+    accepts = ("float",)
+    common = ("x", "y")
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.floating(x.dtype, y.dtype),)
+
+
+class I0Shape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(I0Shape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class I0Dtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class I1Shape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(I1Shape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class I1Dtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class I0eShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(I0eShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class I0eDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class I1eShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(I1eShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class I1eDtype(_rt.DtypeRule):
     """floating(x)"""
 
     accepts = ("float",)
@@ -2021,6 +2834,51 @@ class BitwiseRightShiftDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
+class IscloseShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, y: Value, rtol: Value, atol: Value, equal_nan: Value) -> None:
+        _rt.check(rtol >= 0, "rtol >= 0")
+        _rt.check(atol >= 0, "atol >= 0")
+
+    @staticmethod
+    def infer(x: Value, y: Value, rtol: Value, atol: Value, equal_nan: Value) -> Values:
+        _sizes = _rt.match(IscloseShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class IscloseDtype(_rt.DtypeRule):
+    """bool"""
+
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value, rtol: Value, atol: Value, equal_nan: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class AllcloseShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class AllcloseDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class EqualAllShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class EqualAllDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
 class SigmoidShape(_rt.ShapeRule):
     """As the formula gives them."""
 
@@ -2059,6 +2917,564 @@ class GeluDtype(_rt.DtypeRule):
     @staticmethod
     def infer(x: Value, approximate: Value) -> Values:
         return (_rt.floating(x.dtype),)
+
+
+class SiluShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SiluShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SiluDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SwishShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SwishShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SwishDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SwigluShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, y: Value) -> None:
+        _rt.check(
+            y is not None or (x.ndim > 0 and x.shape[-1] % 2 == 0),
+            "y is not None or (x.ndim > 0 and x.shape[-1] % 2 == 0)",
+        )
+
+
+class SwigluDtype(_rt.DtypeRule):
+    """floating(x, y)"""
+
+    accepts = ("float",)
+    common = ("x", "y")
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.floating(x.dtype, _rt.dtype_of(y)),)
+
+
+class LogsigmoidShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(LogsigmoidShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LogsigmoidDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SoftplusShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, beta: Value, threshold: Value) -> None:
+        _rt.check(beta != 0, "beta != 0")
+
+    @staticmethod
+    def infer(x: Value, beta: Value, threshold: Value) -> Values:
+        _sizes = _rt.match(SoftplusShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SoftplusDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, beta: Value, threshold: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class MishShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, lambda_: Value) -> Values:
+        _sizes = _rt.match(MishShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class MishDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, lambda_: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class EluShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, alpha: Value) -> Values:
+        _sizes = _rt.match(EluShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class EluDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, alpha: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class CeluShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, alpha: Value) -> None:
+        _rt.check(alpha != 0, "alpha != 0")
+
+    @staticmethod
+    def infer(x: Value, alpha: Value) -> Values:
+        _sizes = _rt.match(CeluShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class CeluDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, alpha: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SeluShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, scale: Value, alpha: Value) -> Values:
+        _sizes = _rt.match(SeluShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SeluDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, scale: Value, alpha: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class LeakyReluShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, negative_slope: Value) -> Values:
+        _sizes = _rt.match(LeakyReluShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LeakyReluDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, negative_slope: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class PreluShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def check(x: Value, alpha: Value, data_format: Value, mode: Value) -> None:
+        _rt.check(
+            mode == "all" or x.ndim >= (2 if mode == "channel" else 1),
+            "mode == 'all' or x.ndim >= (2 if mode == 'channel' else 1)",
+        )
+
+    @staticmethod
+    def infer(x: Value, alpha: Value, data_format: Value, mode: Value) -> Values:
+        _sizes = _rt.match(PreluShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class PreluDtype(_rt.DtypeRule):
+    """floating(x, alpha)"""
+
+    accepts = ("float",)
+    common = ("x", "alpha")
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, alpha: Value, data_format: Value, mode: Value) -> Values:
+        return (_rt.floating(x.dtype, alpha.dtype),)
+
+
+class HardtanhShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, t_min: Value, t_max: Value) -> None:
+        _rt.check(t_min <= t_max, "t_min <= t_max")
+
+    @staticmethod
+    def infer(x: Value, t_min: Value, t_max: Value) -> Values:
+        _sizes = _rt.match(HardtanhShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class HardtanhDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("int", "float")
+
+    @staticmethod
+    def infer(x: Value, t_min: Value, t_max: Value) -> Values:
+        return (x.dtype,)
+
+
+class Relu6Shape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(Relu6Shape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class Relu6Dtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("int", "float")
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (x.dtype,)
+
+
+class HardsigmoidShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, slope: Value, offset: Value) -> Values:
+        _sizes = _rt.match(HardsigmoidShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class HardsigmoidDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, slope: Value, offset: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class HardswishShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(HardswishShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class HardswishDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class HardshrinkShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, threshold: Value) -> Values:
+        _sizes = _rt.match(HardshrinkShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class HardshrinkDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, threshold: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SoftshrinkShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, threshold: Value) -> None:
+        _rt.check(threshold >= 0, "threshold >= 0")
+
+    @staticmethod
+    def infer(x: Value, threshold: Value) -> Values:
+        _sizes = _rt.match(SoftshrinkShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SoftshrinkDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, threshold: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class ThresholdedReluShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, threshold: Value, value: Value) -> Values:
+        _sizes = _rt.match(ThresholdedReluShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ThresholdedReluDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, threshold: Value, value: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SoftsignShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SoftsignShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SoftsignDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class StanhShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, scale_a: Value, scale_b: Value) -> Values:
+        _sizes = _rt.match(StanhShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class StanhDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, scale_a: Value, scale_b: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class TanhShrinkShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(TanhShrinkShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class TanhShrinkDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class MaxoutShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, groups: Value, axis: Value) -> None:
+        _rt.check(x.ndim > 0, "x.ndim > 0")
+        _rt.check(groups > 0, "groups > 0")
+        _rt.check(x.shape[axis] % groups == 0, "x.shape[axis] % groups == 0")
+
+
+class MaxoutDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float")
 
 
 class MinShape(_rt.ShapeRule):

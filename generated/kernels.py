@@ -7,7 +7,11 @@ run on its arrays.
 
 from __future__ import annotations
 
+import math
+
 from opwright.runtime import support as _rt
+from opwright.runtime.kernels.activation import hard_gated as _kernels_hard_gated
+from opwright.runtime.kernels.activation import soft_ramp as _kernels_soft_ramp
 from opwright.runtime.kernels.creation import marked as _kernels_marked
 from opwright.runtime.kernels.creation import steps as _kernels_steps
 from opwright.runtime.kernels.elementwise import affine as _kernels_affine
@@ -23,8 +27,16 @@ from opwright.runtime.kernels.layout import filled as _kernels_filled
 from opwright.runtime.kernels.layout import placed as _kernels_placed
 from opwright.runtime.kernels.linalg import multiplier as _kernels_multiplier
 from opwright.runtime.kernels.padding import surrounded as _kernels_surrounded
+from opwright.runtime.kernels.pointwise import between as _kernels_between
+from opwright.runtime.kernels.pointwise import complex_log1p as _kernels_complex_log1p
 from opwright.runtime.kernels.pointwise import from_parts as _kernels_from_parts
+from opwright.runtime.kernels.pointwise import interpolated as _kernels_interpolated
 from opwright.runtime.kernels.pointwise import logical_shift as _kernels_logical_shift
+from opwright.runtime.kernels.pointwise import near as _kernels_near
+from opwright.runtime.kernels.pointwise import (
+    power_of_number as _kernels_power_of_number,
+)
+from opwright.runtime.kernels.pointwise import rounder as _kernels_rounder
 from opwright.runtime.kernels.rearranging import embedder as _kernels_embedder
 from opwright.runtime.kernels.rearranging import (
     lower_triangle as _kernels_lower_triangle,
@@ -33,9 +45,15 @@ from opwright.runtime.kernels.reductions import log_summer as _kernels_log_summe
 from opwright.runtime.kernels.scans import recur as _kernels_recur
 from opwright.runtime.kernels.scans import scanner as _kernels_scanner
 from opwright.runtime.kernels.softmax import softmax_along as _kernels_softmax_along
+from opwright.runtime.kernels.special import (
+    digamma_derivative as _kernels_digamma_derivative,
+)
+from opwright.runtime.rules.activation import slopes_shape as _rules_slopes_shape
+from opwright.runtime.rules.activation import tanh_shortfall as _rules_tanh_shortfall
 from opwright.runtime.rules.indexing import key as _rules_key
 from opwright.runtime.rules.padding import interior as _rules_interior
 from opwright.runtime.rules.pointwise import bounds as _rules_bounds
+from opwright.runtime.rules.pointwise import odds_limit as _rules_odds_limit
 from opwright.runtime.rules.rearranging import backwards as _rules_backwards
 from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
 from opwright.runtime.rules.reductions import last as _rules_last
@@ -515,7 +533,8 @@ def expm1_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def log1p_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.log1p
+    run = _kernels_complex_log1p(xp) if x.dtype.kind == "c" else xp.log1p
+    return run
 
 
 def square_kernel(xp: Value, x: Value, out: Value) -> Staged:
@@ -567,6 +586,11 @@ def rint_kernel(xp: Value, x: Value, out: Value) -> Staged:
     return xp.rint
 
 
+def round_kernel(xp: Value, x: Value, decimals: Value, out: Value) -> Staged:
+    nearest = _kernels_rounder(xp, x, decimals)
+    return nearest
+
+
 def floor_divide_kernel(
     xp: Value,
     x: Value,
@@ -583,17 +607,122 @@ def remainder_kernel(xp: Value, x: Value, y: Value, axis: Value, out: Value) -> 
 
 def clip_kernel(xp: Value, x: Value, min: Value, max: Value, out: Value) -> Staged:
     low, high = [xp.asarray(each, x.dtype) for each in _rules_bounds(x.dtype, min, max)]
-    _minimum = xp.minimum
-    _maximum = xp.maximum
 
     def _run(x: Value, min: Value, max: Value) -> Value:
-        return _minimum(_maximum(x, low), high)
+        return _kernels_between(xp, x, low, high)
 
     return _run
 
 
 def atan2_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
     return xp.arctan2
+
+
+def tan_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.tan
+
+
+def sinh_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.sinh
+
+
+def cosh_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.cosh
+
+
+def asin_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.arcsin
+
+
+def acos_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.arccos
+
+
+def atan_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.arctan
+
+
+def asinh_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.arcsinh
+
+
+def acosh_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.arccosh
+
+
+def atanh_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.arctanh
+
+
+def log2_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.log2
+
+
+def log10_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.log10
+
+
+def logit_kernel(xp: Value, x: Value, eps: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    limit = _rules_odds_limit(eps)
+
+    def _run(x: Value, eps: Value) -> Value:
+        return (
+            _kernels_between(
+                xp, xsp.special.logit(_kernels_between(xp, x, 0, 1)), -limit, limit
+            )
+            if eps
+            else xsp.special.logit(x)
+        )
+
+    return _run
+
+
+def pow_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    power = _kernels_power_of_number(xp, out.dtype)
+    return power
+
+
+def fmax_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.fmax
+
+
+def fmin_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.fmin
+
+
+def heaviside_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    _where = xp.where
+    _heaviside = xp.heaviside
+
+    def _run(x: Value, y: Value) -> Value:
+        return _where(x == 0, y, x > 0) if x.dtype.kind in "iu" else _heaviside(x, y)
+
+    return _run
+
+
+def copysign_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.copysign
+
+
+def nextafter_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.nextafter
+
+
+def lerp_kernel(xp: Value, x: Value, y: Value, weight: Value, out: Value) -> Staged:
+    def _run(x: Value, y: Value, weight: Value) -> Value:
+        return _kernels_interpolated(xp, x, y, weight)
+
+    return _run
+
+
+def angle_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _arctan2 = xp.arctan2
+
+    def _run(x: Value) -> Value:
+        return _arctan2(x.imag, x.real if x.dtype.kind == "c" else x + 0)
+
+    return _run
 
 
 def imag_kernel(xp: Value, x: Value, out: Value) -> Staged:
@@ -610,6 +739,22 @@ def complex_kernel(xp: Value, real: Value, imag: Value, out: Value) -> Staged:
     return _run
 
 
+def as_complex_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_from_parts(xp, x[..., 0], x[..., 1], out)
+
+    return _run
+
+
+def as_real_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    shape, part = (out.shape, out.dtype)
+
+    def _run(x: Value) -> Value:
+        return x.flatten().view(part).reshape(shape)
+
+    return _run
+
+
 def erf_kernel(xp: Value, x: Value, out: Value) -> Staged:
     xsp = _rt.scipy_for(xp)
     return xsp.special.erf
@@ -618,6 +763,60 @@ def erf_kernel(xp: Value, x: Value, out: Value) -> Staged:
 def erfc_kernel(xp: Value, x: Value, out: Value) -> Staged:
     xsp = _rt.scipy_for(xp)
     return xsp.special.erfc
+
+
+def erfinv_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.erfinv
+
+
+def lgamma_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.gammaln
+
+
+def gammaln_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.gammaln
+
+
+def digamma_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.digamma
+
+
+def polygamma_kernel(xp: Value, x: Value, n: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+
+    def _run(x: Value) -> Value:
+        return _kernels_digamma_derivative(xp, xsp, x, n)
+
+    return _run
+
+
+def gammaincc_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.gammaincc
+
+
+def i0_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.i0
+
+
+def i1_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.i1
+
+
+def i0e_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.i0e
+
+
+def i1e_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.i1e
 
 
 def isnan_kernel(xp: Value, x: Value, out: Value) -> Staged:
@@ -669,6 +868,21 @@ def bitwise_right_shift_kernel(
     return shift
 
 
+def isclose_kernel(
+    xp: Value,
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, y: Value, rtol: Value, atol: Value) -> Value:
+        return _kernels_near(xp, x, y, rtol, atol, equal_nan)
+
+    return _run
+
+
 def sigmoid_kernel(xp: Value, x: Value, out: Value) -> Staged:
     one = xp.ones((), x.dtype)
     _reciprocal = xp.reciprocal
@@ -676,6 +890,244 @@ def sigmoid_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
     def _run(x: Value) -> Value:
         return _reciprocal(_exp(-x) + one)
+
+    return _run
+
+
+def gelu_kernel(xp: Value, x: Value, approximate: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    linear, cubic = (-math.sqrt(8 / math.pi), -0.044715 * math.sqrt(8 / math.pi))
+    _exp = xp.exp
+
+    def _run(x: Value) -> Value:
+        return (
+            x / (_exp(x * (x * x * cubic + linear)) + 1)
+            if approximate
+            else x * xsp.special.ndtr(x)
+        )
+
+    return _run
+
+
+def silu_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    one = xp.ones((), x.dtype)
+    _exp = xp.exp
+
+    def _run(x: Value) -> Value:
+        return x / (_exp(-x) + one)
+
+    return _run
+
+
+def logsigmoid_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    zero = xp.zeros((), x.dtype)
+    _minimum = xp.minimum
+    _log1p = xp.log1p
+    _exp = xp.exp
+    _absolute = xp.absolute
+
+    def _run(x: Value) -> Value:
+        return _minimum(x, zero) - _log1p(_exp(-_absolute(x)))
+
+    return _run
+
+
+def softplus_kernel(
+    xp: Value,
+    x: Value,
+    beta: Value,
+    threshold: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, beta: Value, threshold: Value) -> Value:
+        return _kernels_soft_ramp(xp, x, beta, threshold)
+
+    return _run
+
+
+def mish_kernel(xp: Value, x: Value, lambda_: Value, out: Value) -> Staged:
+    _tanh = xp.tanh
+
+    def _run(x: Value, lambda_: Value) -> Value:
+        return x * _tanh(_kernels_soft_ramp(xp, x, 1, lambda_))
+
+    return _run
+
+
+def elu_kernel(xp: Value, x: Value, alpha: Value, out: Value) -> Staged:
+    zero = xp.zeros((), x.dtype)
+    _maximum = xp.maximum
+    _expm1 = xp.expm1
+    _minimum = xp.minimum
+
+    def _run(x: Value, alpha: Value) -> Value:
+        return _maximum(x, zero) + _expm1(_minimum(x, zero)) * alpha
+
+    return _run
+
+
+def celu_kernel(xp: Value, x: Value, alpha: Value, out: Value) -> Staged:
+    zero = xp.zeros((), x.dtype)
+    _maximum = xp.maximum
+    _expm1 = xp.expm1
+    _minimum = xp.minimum
+
+    def _run(x: Value, alpha: Value) -> Value:
+        return _maximum(x, zero) + _expm1(_minimum(x, zero) / alpha) * alpha
+
+    return _run
+
+
+def leaky_relu_kernel(xp: Value, x: Value, negative_slope: Value, out: Value) -> Staged:
+    _maximum = xp.maximum
+    _where = xp.where
+
+    def _run(x: Value, negative_slope: Value) -> Value:
+        return (
+            _maximum(x, x * negative_slope)
+            if 0 < negative_slope <= 1
+            else _where(x > 0, x, x * negative_slope)
+        )
+
+    return _run
+
+
+def prelu_kernel(
+    xp: Value,
+    x: Value,
+    alpha: Value,
+    data_format: Value,
+    mode: Value,
+    out: Value,
+) -> Staged:
+    shape = _rules_slopes_shape(x.shape, alpha.shape, data_format, mode)
+    _where = xp.where
+
+    def _run(x: Value, alpha: Value) -> Value:
+        return _where(x > 0, x, x * alpha.reshape(shape))
+
+    return _run
+
+
+def hardtanh_kernel(
+    xp: Value,
+    x: Value,
+    t_min: Value,
+    t_max: Value,
+    out: Value,
+) -> Staged:
+    low, high = [
+        xp.asarray(each, x.dtype) for each in _rules_bounds(x.dtype, t_min, t_max)
+    ]
+
+    def _run(x: Value, t_min: Value, t_max: Value) -> Value:
+        return _kernels_between(xp, x, low, high)
+
+    return _run
+
+
+def relu6_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    zero, six = [xp.asarray(each, x.dtype) for each in (0, 6)]
+
+    def _run(x: Value) -> Value:
+        return _kernels_between(xp, x, zero, six)
+
+    return _run
+
+
+def hardsigmoid_kernel(
+    xp: Value,
+    x: Value,
+    slope: Value,
+    offset: Value,
+    out: Value,
+) -> Staged:
+    zero, one = [xp.asarray(each, x.dtype) for each in (0, 1)]
+
+    def _run(x: Value, slope: Value, offset: Value) -> Value:
+        return _kernels_between(xp, x * slope + offset, zero, one)
+
+    return _run
+
+
+def hardswish_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    low, three, six = [xp.asarray(each, x.dtype) for each in (-3, 3, 6)]
+    _maximum = xp.maximum
+
+    def _run(x: Value) -> Value:
+        return _kernels_hard_gated(xp, _maximum(x, low), three, six)
+
+    return _run
+
+
+def hardshrink_kernel(xp: Value, x: Value, threshold: Value, out: Value) -> Staged:
+    zero = xp.zeros((), x.dtype)
+    _where = xp.where
+    _absolute = xp.absolute
+
+    def _run(x: Value, threshold: Value) -> Value:
+        return _where(_absolute(x) <= threshold, zero, x)
+
+    return _run
+
+
+def softshrink_kernel(xp: Value, x: Value, threshold: Value, out: Value) -> Staged:
+    def _run(x: Value, threshold: Value) -> Value:
+        return x - _kernels_between(xp, x, -threshold, threshold)
+
+    return _run
+
+
+def thresholded_relu_kernel(
+    xp: Value,
+    x: Value,
+    threshold: Value,
+    value: Value,
+    out: Value,
+) -> Staged:
+    _where = xp.where
+
+    def _run(x: Value, threshold: Value, value: Value) -> Value:
+        return _where(x <= threshold, x.dtype.type(value), x)
+
+    return _run
+
+
+def softsign_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    one = xp.ones((), x.dtype)
+    _absolute = xp.absolute
+
+    def _run(x: Value) -> Value:
+        return x / (_absolute(x) + one)
+
+    return _run
+
+
+def stanh_kernel(
+    xp: Value,
+    x: Value,
+    scale_a: Value,
+    scale_b: Value,
+    out: Value,
+) -> Staged:
+    _tanh = xp.tanh
+
+    def _run(x: Value, scale_a: Value, scale_b: Value) -> Value:
+        return _tanh(x * scale_a) * scale_b
+
+    return _run
+
+
+def tanh_shrink_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _where = xp.where
+    _absolute = xp.absolute
+    _cosh = xp.cosh
+    _tanh = xp.tanh
+
+    def _run(x: Value) -> Value:
+        return _where(
+            _absolute(x) < 1, _rules_tanh_shortfall(x) / _cosh(x), x - _tanh(x)
+        )
 
     return _run
 

@@ -141,11 +141,66 @@ __all__ = [
     "clip",
     "clip_",
     "atan2",
+    "tan",
+    "tan_",
+    "sinh",
+    "sinh_",
+    "cosh",
+    "cosh_",
+    "asin",
+    "asin_",
+    "acos",
+    "acos_",
+    "atan",
+    "atan_",
+    "asinh",
+    "asinh_",
+    "acosh",
+    "acosh_",
+    "atanh",
+    "atanh_",
+    "log2",
+    "log2_",
+    "log10",
+    "log10_",
+    "logit",
+    "logit_",
+    "pow",
+    "pow_",
+    "fmax",
+    "fmin",
+    "heaviside",
+    "copysign",
+    "copysign_",
+    "nextafter",
+    "lerp",
+    "lerp_",
+    "add_n",
+    "angle",
     "imag",
     "complex",
+    "as_complex",
+    "as_real",
     "erf",
     "erf_",
     "erfc",
+    "erfinv",
+    "erfinv_",
+    "lgamma",
+    "lgamma_",
+    "gammaln",
+    "gammaln_",
+    "digamma",
+    "digamma_",
+    "polygamma",
+    "polygamma_",
+    "gammaincc",
+    "gammaincc_",
+    "i0",
+    "i0_",
+    "i1",
+    "i0e",
+    "i1e",
     "isnan",
     "isinf",
     "isfinite",
@@ -161,9 +216,38 @@ __all__ = [
     "bitwise_left_shift_",
     "bitwise_right_shift",
     "bitwise_right_shift_",
+    "isclose",
+    "allclose",
+    "equal_all",
     "sigmoid",
     "sigmoid_",
     "gelu",
+    "silu",
+    "swish",
+    "swiglu",
+    "logsigmoid",
+    "softplus",
+    "mish",
+    "elu",
+    "elu_",
+    "celu",
+    "selu",
+    "leaky_relu",
+    "leaky_relu_",
+    "prelu",
+    "hardtanh",
+    "hardtanh_",
+    "relu6",
+    "hardsigmoid",
+    "hardswish",
+    "hardshrink",
+    "softshrink",
+    "thresholded_relu",
+    "thresholded_relu_",
+    "softsign",
+    "stanh",
+    "tanh_shrink",
+    "maxout",
     "min",
     "any",
     "all",
@@ -1829,8 +1913,6 @@ def ceil(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.ceil, x)
     try:
-        if x._node and _recording():
-            raise LookupError
         _kernel, _meta, _attrs = _defs.ceil.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
@@ -1839,6 +1921,9 @@ def ceil(x: Operand) -> Tensor:
         _out = _new(Tensor)
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.ceil.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_defs.ceil, x)
 
@@ -1853,8 +1938,6 @@ def trunc(input: Operand) -> Tensor:
     if not isinstance(input, Tensor):
         (input,) = _operands(_defs.trunc, input)
     try:
-        if input._node and _recording():
-            raise LookupError
         _kernel, _meta, _attrs = _defs.trunc.shortcuts[(input._key,)]
         _data = _kernel(input._data)
     except Exception:
@@ -1863,6 +1946,9 @@ def trunc(input: Operand) -> Tensor:
         _out = _new(Tensor)
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
+        if input._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.trunc.wiring((input._node,), input, _out, _attrs)
         return _out
     return _call(_defs.trunc, input)
 
@@ -1893,12 +1979,13 @@ def rint(x: Operand) -> Tensor:
 
 
 def round(x: Operand, decimals: int = 0) -> Tensor:
-    """x rounded to `decimals` places. A tie goes to the even digit."""
+    """x rounded to `decimals` places, or for a negative count to tens, hundreds and so
+    on. A tie goes to the even digit. Integers are rounded too, where Paddle returns
+    them as they are.
+    """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.round, x)
     try:
-        if x._node and _recording():
-            raise LookupError
         _kernel, _meta, _attrs = _defs.round.shortcuts[x._key, decimals]
         _data = _kernel(x._data)
     except Exception:
@@ -1907,6 +1994,9 @@ def round(x: Operand, decimals: int = 0) -> Tensor:
         _out = _new(Tensor)
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.round.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_defs.round, x, decimals)
 
@@ -2032,6 +2122,540 @@ def atan2(x: Operand, y: Operand) -> Tensor:
     return _call(_defs.atan2, x, y)
 
 
+def tan(x: Operand) -> Tensor:
+    """The tangent of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.tan, x)
+    try:
+        _kernel, _meta, _attrs = _defs.tan.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.tan.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.tan, x)
+
+
+def tan_(x: Tensor) -> Tensor:
+    """`tan`, with the result stored in `x`."""
+    return _overwrite(_defs.tan, x)
+
+
+def sinh(x: Operand) -> Tensor:
+    """The hyperbolic sine of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.sinh, x)
+    try:
+        _kernel, _meta, _attrs = _defs.sinh.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.sinh.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.sinh, x)
+
+
+def sinh_(x: Tensor) -> Tensor:
+    """`sinh`, with the result stored in `x`."""
+    return _overwrite(_defs.sinh, x)
+
+
+def cosh(x: Operand) -> Tensor:
+    """The hyperbolic cosine of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.cosh, x)
+    try:
+        _kernel, _meta, _attrs = _defs.cosh.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.cosh.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.cosh, x)
+
+
+def cosh_(x: Tensor) -> Tensor:
+    """`cosh`, with the result stored in `x`."""
+    return _overwrite(_defs.cosh, x)
+
+
+def asin(x: Operand) -> Tensor:
+    """The inverse sine of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.asin, x)
+    try:
+        _kernel, _meta, _attrs = _defs.asin.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.asin.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.asin, x)
+
+
+def asin_(x: Tensor) -> Tensor:
+    """`asin`, with the result stored in `x`."""
+    return _overwrite(_defs.asin, x)
+
+
+def acos(x: Operand) -> Tensor:
+    """The inverse cosine of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.acos, x)
+    try:
+        _kernel, _meta, _attrs = _defs.acos.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.acos.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.acos, x)
+
+
+def acos_(x: Tensor) -> Tensor:
+    """`acos`, with the result stored in `x`."""
+    return _overwrite(_defs.acos, x)
+
+
+def atan(x: Operand) -> Tensor:
+    """The inverse tangent of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.atan, x)
+    try:
+        _kernel, _meta, _attrs = _defs.atan.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.atan.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.atan, x)
+
+
+def atan_(x: Tensor) -> Tensor:
+    """`atan`, with the result stored in `x`."""
+    return _overwrite(_defs.atan, x)
+
+
+def asinh(x: Operand) -> Tensor:
+    """The inverse hyperbolic sine of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.asinh, x)
+    try:
+        _kernel, _meta, _attrs = _defs.asinh.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.asinh.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.asinh, x)
+
+
+def asinh_(x: Tensor) -> Tensor:
+    """`asinh`, with the result stored in `x`."""
+    return _overwrite(_defs.asinh, x)
+
+
+def acosh(x: Operand) -> Tensor:
+    """The inverse hyperbolic cosine of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.acosh, x)
+    try:
+        _kernel, _meta, _attrs = _defs.acosh.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.acosh.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.acosh, x)
+
+
+def acosh_(x: Tensor) -> Tensor:
+    """`acosh`, with the result stored in `x`."""
+    return _overwrite(_defs.acosh, x)
+
+
+def atanh(x: Operand) -> Tensor:
+    """The inverse hyperbolic tangent of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.atanh, x)
+    try:
+        _kernel, _meta, _attrs = _defs.atanh.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.atanh.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.atanh, x)
+
+
+def atanh_(x: Tensor) -> Tensor:
+    """`atanh`, with the result stored in `x`."""
+    return _overwrite(_defs.atanh, x)
+
+
+def log2(x: Operand) -> Tensor:
+    """The logarithm of x to base 2, exact at powers of 2."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.log2, x)
+    try:
+        _kernel, _meta, _attrs = _defs.log2.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.log2.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.log2, x)
+
+
+def log2_(x: Tensor) -> Tensor:
+    """`log2`, with the result stored in `x`."""
+    return _overwrite(_defs.log2, x)
+
+
+def log10(x: Operand) -> Tensor:
+    """The logarithm of x to base 10, exact at powers of 10."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.log10, x)
+    try:
+        _kernel, _meta, _attrs = _defs.log10.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.log10.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.log10, x)
+
+
+def log10_(x: Tensor) -> Tensor:
+    """`log10`, with the result stored in `x`."""
+    return _overwrite(_defs.log10, x)
+
+
+def logit(x: Operand, eps: float = 1e-06) -> Tensor:
+    """`log(p / (1 - p))`, where p is x limited to the range from `eps` to `1 - eps`.
+    With an `eps` of zero there is no limit, and x outside [0, 1] gives NaN. Paddle
+    rounds `1 - eps` to the dtype of x; here both limits are exact.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.logit, x)
+    try:
+        _kernel, _meta, _attrs = _defs.logit.shortcuts[x._key, _exact(eps)]
+        _data = _kernel(x._data, float(eps))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.logit.wiring((x._node,), x, _out, (float(eps),))
+        return _out
+    return _call(_defs.logit, x, eps)
+
+
+def logit_(x: Tensor, eps: float = 1e-06) -> Tensor:
+    """`logit`, with the result stored in `x`."""
+    return _overwrite(_defs.logit, x, eps)
+
+
+def pow(x: Operand, y: Scalar = 1.0) -> Tensor:
+    """x to the power of the number y. An integer x to a float power gives `float32`,
+    where Paddle truncates.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.pow, x)
+    try:
+        _kernel, _meta, _attrs = _defs.pow.shortcuts[x._key, y.__class__]
+        _data = _kernel(x._data, y)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.pow.wiring((x._node,), x, _out, (y,))
+        return _out
+    return _call(_defs.pow, x, y)
+
+
+def pow_(x: Tensor, y: Scalar = 1.0) -> Tensor:
+    """`pow`, with the result stored in `x`."""
+    return _overwrite(_defs.pow, x, y)
+
+
+def fmax(x: Operand, y: Operand) -> Tensor:
+    """The larger of x and y; a NaN loses to any number. In a tie x gets the gradient."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.fmax, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.fmax.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.fmax.wiring((x._node, y._node), x, y, _out, _attrs)
+        return _out
+    return _call(_defs.fmax, x, y)
+
+
+def fmin(x: Operand, y: Operand) -> Tensor:
+    """The smaller of x and y; a NaN loses to any number. In a tie x gets the gradient."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.fmin, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.fmin.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.fmin.wiring((x._node, y._node), x, y, _out, _attrs)
+        return _out
+    return _call(_defs.fmin, x, y)
+
+
+def heaviside(x: Operand, y: Operand) -> Tensor:
+    """Zero where x is negative, one where it is positive, and y where it is zero. NaN
+    stays NaN, where Paddle gives zero.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.heaviside, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.heaviside.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.heaviside.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.heaviside, x, y)
+
+
+def copysign(x: Operand, y: Operand) -> Tensor:
+    """The magnitude of x with the sign bit of y. Integers give `float32`, where Paddle
+    keeps their dtype.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.copysign, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.copysign.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.copysign.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.copysign, x, y)
+
+
+def copysign_(x: Tensor, y: Operand) -> Tensor:
+    """`copysign`, with the result stored in `x`."""
+    return _overwrite(_defs.copysign, x, y)
+
+
+def nextafter(x: Operand, y: Operand) -> Tensor:
+    """The number next to x in the direction of y. Its gradient is that of x itself;
+    Paddle has none.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.nextafter, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.nextafter.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.nextafter.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.nextafter, x, y)
+
+
+def lerp(x: Operand, y: Operand, weight: Operand) -> Tensor:
+    """`x + weight * (y - x)`, exact at weights of zero and one. The weight gets a
+    gradient too, unlike in Paddle.
+    """
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(y, Tensor)
+        or not isinstance(weight, Tensor)
+    ):
+        x, y, weight = _operands(_defs.lerp, x, y, weight)
+    try:
+        _kernel, _meta, _attrs = _defs.lerp.shortcuts[x._key, y._key, weight._key]
+        _data = _kernel(x._data, y._data, weight._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node or weight._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.lerp.wiring(
+                    (x._node, y._node, weight._node),
+                    x,
+                    y,
+                    weight,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.lerp, x, y, weight)
+
+
+def lerp_(x: Tensor, y: Operand, weight: Operand) -> Tensor:
+    """`lerp`, with the result stored in `x`."""
+    return _overwrite(_defs.lerp, x, y, weight)
+
+
+def add_n(inputs: Sequence[Operand]) -> Tensor:
+    """The sum of the tensors. They broadcast, where Paddle wants one shape."""
+    try:
+        _keys, _arrays = _unpacked(inputs)
+        _kernel, _meta, _attrs = _defs.add_n.shortcuts[(_keys,)]
+        _data = _kernel(_arrays)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.add_n, inputs)
+
+
+def angle(x: Operand) -> Tensor:
+    """The phase of x, between -pi and pi. A real x gives pi if it is negative, and
+    otherwise zero.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.angle, x)
+    try:
+        if x._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.angle.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.angle, x)
+
+
 def imag(x: Operand) -> Tensor:
     """The imaginary part of x; zeros if x is real."""
     if not isinstance(x, Tensor):
@@ -2078,6 +2702,50 @@ def complex(real: Operand, imag: Operand) -> Tensor:
     return _call(_defs.complex, real, imag)
 
 
+def as_complex(x: Operand) -> Tensor:
+    """The complex numbers whose parts are the pairs along the last axis of x. A copy,
+    where Paddle gives a view.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.as_complex, x)
+    try:
+        _kernel, _meta, _attrs = _defs.as_complex.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.as_complex.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.as_complex, x)
+
+
+def as_real(x: Operand) -> Tensor:
+    """The real and imaginary parts of x, along a new last axis. A copy, where Paddle
+    gives a view.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.as_real, x)
+    try:
+        _kernel, _meta, _attrs = _defs.as_real.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.as_real.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.as_real, x)
+
+
 def erf(x: Operand) -> Tensor:
     """The error function of x."""
     if not isinstance(x, Tensor):
@@ -2121,6 +2789,249 @@ def erfc(x: Operand) -> Tensor:
                 _out._node = _defs.erfc.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_defs.erfc, x)
+
+
+def erfinv(x: Operand) -> Tensor:
+    """The inverse of `erf`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.erfinv, x)
+    try:
+        _kernel, _meta, _attrs = _defs.erfinv.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.erfinv.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.erfinv, x)
+
+
+def erfinv_(x: Tensor) -> Tensor:
+    """`erfinv`, with the result stored in `x`."""
+    return _overwrite(_defs.erfinv, x)
+
+
+def lgamma(x: Operand) -> Tensor:
+    """The logarithm of the magnitude of the gamma function."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.lgamma, x)
+    try:
+        _kernel, _meta, _attrs = _defs.lgamma.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.lgamma.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.lgamma, x)
+
+
+def lgamma_(x: Tensor) -> Tensor:
+    """`lgamma`, with the result stored in `x`."""
+    return _overwrite(_defs.lgamma, x)
+
+
+def gammaln(x: Operand) -> Tensor:
+    """Another name for `lgamma`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.gammaln, x)
+    try:
+        _kernel, _meta, _attrs = _defs.gammaln.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.gammaln.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.gammaln, x)
+
+
+def gammaln_(x: Tensor) -> Tensor:
+    """`gammaln`, with the result stored in `x`."""
+    return _overwrite(_defs.gammaln, x)
+
+
+def digamma(x: Operand) -> Tensor:
+    """The derivative of `lgamma`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.digamma, x)
+    try:
+        _kernel, _meta, _attrs = _defs.digamma.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.digamma.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.digamma, x)
+
+
+def digamma_(x: Tensor) -> Tensor:
+    """`digamma`, with the result stored in `x`."""
+    return _overwrite(_defs.digamma, x)
+
+
+def polygamma(x: Operand, n: int) -> Tensor:
+    """The derivative of order n of `digamma`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.polygamma, x)
+    try:
+        _kernel, _meta, _attrs = _defs.polygamma.shortcuts[x._key, n]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.polygamma.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.polygamma, x, n)
+
+
+def polygamma_(x: Tensor, n: int) -> Tensor:
+    """`polygamma`, with the result stored in `x`."""
+    return _overwrite(_defs.polygamma, x, n)
+
+
+def gammaincc(x: Operand, y: Operand) -> Tensor:
+    """The regularised upper incomplete gamma function of shape x, from y on. Only y has
+    a gradient.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.gammaincc, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.gammaincc.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.gammaincc.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.gammaincc, x, y)
+
+
+def gammaincc_(x: Tensor, y: Operand) -> Tensor:
+    """`gammaincc`, with the result stored in `x`."""
+    return _overwrite(_defs.gammaincc, x, y)
+
+
+def i0(x: Operand) -> Tensor:
+    """The modified Bessel function of the first kind, of order zero."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.i0, x)
+    try:
+        _kernel, _meta, _attrs = _defs.i0.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.i0.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.i0, x)
+
+
+def i0_(x: Tensor) -> Tensor:
+    """`i0`, with the result stored in `x`."""
+    return _overwrite(_defs.i0, x)
+
+
+def i1(x: Operand) -> Tensor:
+    """The modified Bessel function of the first kind, of order one."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.i1, x)
+    try:
+        _kernel, _meta, _attrs = _defs.i1.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.i1.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.i1, x)
+
+
+def i0e(x: Operand) -> Tensor:
+    """`i0(x) * exp(-abs(x))`, which cannot overflow."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.i0e, x)
+    try:
+        _kernel, _meta, _attrs = _defs.i0e.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.i0e.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.i0e, x)
+
+
+def i1e(x: Operand) -> Tensor:
+    """`i1(x) * exp(-abs(x))`, which cannot overflow."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.i1e, x)
+    try:
+        _kernel, _meta, _attrs = _defs.i1e.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.i1e.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.i1e, x)
 
 
 def isnan(x: Operand) -> Tensor:
@@ -2323,6 +3234,87 @@ def bitwise_right_shift_(x: Tensor, y: Operand, is_arithmetic: bool = True) -> T
     return _overwrite(_defs.bitwise_right_shift, x, y, is_arithmetic)
 
 
+def isclose(
+    x: Operand,
+    y: Operand,
+    rtol: Scalar = 1e-05,
+    atol: Scalar = 1e-08,
+    equal_nan: bool = False,
+) -> Tensor:
+    """Whether x equals y, or is within `atol + rtol * abs(y)` of it and both are
+    finite. They broadcast, where Paddle wants one shape.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.isclose, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.isclose.shortcuts[
+            x._key,
+            y._key,
+            _exact(rtol),
+            _exact(atol),
+            equal_nan,
+        ]
+        _data = _kernel(x._data, y._data, rtol, atol)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.isclose, x, y, rtol, atol, equal_nan)
+
+
+def allclose(
+    x: Operand,
+    y: Operand,
+    rtol: Scalar = 1e-05,
+    atol: Scalar = 1e-08,
+    equal_nan: bool = False,
+) -> Tensor:
+    """Whether `isclose` holds everywhere."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.allclose, x, y)
+    try:
+        if (x._node or y._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.allclose.shortcuts[
+            x._key,
+            y._key,
+            _exact(rtol),
+            _exact(atol),
+            equal_nan,
+        ]
+        _data = _kernel(x._data, y._data, rtol, atol)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.allclose, x, y, rtol, atol, equal_nan)
+
+
+def equal_all(x: Operand, y: Operand) -> Tensor:
+    """Whether x and y have the same shape and the same values."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.equal_all, x, y)
+    try:
+        if (x._node or y._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.equal_all.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.equal_all, x, y)
+
+
 def sigmoid(x: Operand) -> Tensor:
     """`1 / (1 + exp(-x))`. Its gradient reads x, and so keeps its digits where the
     result rounds to one.
@@ -2357,8 +3349,6 @@ def gelu(x: Operand, approximate: bool = False) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.gelu, x)
     try:
-        if x._node and _recording():
-            raise LookupError
         _kernel, _meta, _attrs = _defs.gelu.shortcuts[x._key, approximate]
         _data = _kernel(x._data)
     except Exception:
@@ -2367,8 +3357,543 @@ def gelu(x: Operand, approximate: bool = False) -> Tensor:
         _out = _new(Tensor)
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.gelu.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_defs.gelu, x, approximate)
+
+
+def silu(x: Operand) -> Tensor:
+    """`x * sigmoid(x)`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.silu, x)
+    try:
+        _kernel, _meta, _attrs = _defs.silu.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.silu.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.silu, x)
+
+
+def swish(x: Operand) -> Tensor:
+    """Another name for `silu`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.swish, x)
+    try:
+        if x._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.swish.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.swish, x)
+
+
+def swiglu(x: Operand, y: Operand | None = None) -> Tensor:
+    """`silu(x) * y`. Without y, the two halves of the last axis of x take their places."""
+    return _call(_defs.swiglu, x, y)
+
+
+def logsigmoid(x: Operand) -> Tensor:
+    """The logarithm of `sigmoid`, accurate in both tails."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.logsigmoid, x)
+    try:
+        _kernel, _meta, _attrs = _defs.logsigmoid.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.logsigmoid.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.logsigmoid, x)
+
+
+def softplus(x: Operand, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+    """`log(1 + exp(beta * x)) / beta`, or x itself where `beta * x` exceeds
+    `threshold`.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.softplus, x)
+    try:
+        _kernel, _meta, _attrs = _defs.softplus.shortcuts[
+            x._key,
+            _exact(beta),
+            threshold.__class__,
+        ]
+        _data = _kernel(x._data, float(beta), float(threshold))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.softplus.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (float(beta), float(threshold)),
+                )
+        return _out
+    return _call(_defs.softplus, x, beta, threshold)
+
+
+def mish(x: Operand, lambda_: float = 20.0) -> Tensor:
+    """`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.mish, x)
+    try:
+        _kernel, _meta, _attrs = _defs.mish.shortcuts[x._key, lambda_.__class__]
+        _data = _kernel(x._data, float(lambda_))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.mish.wiring((x._node,), x, _out, (float(lambda_),))
+        return _out
+    return _call(_defs.mish, x, lambda_)
+
+
+def elu(x: Operand, alpha: float = 1.0) -> Tensor:
+    """x where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.elu, x)
+    try:
+        _kernel, _meta, _attrs = _defs.elu.shortcuts[x._key, alpha.__class__]
+        _data = _kernel(x._data, float(alpha))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.elu.wiring((x._node,), x, _out, (float(alpha),))
+        return _out
+    return _call(_defs.elu, x, alpha)
+
+
+def elu_(x: Tensor, alpha: float = 1.0) -> Tensor:
+    """`elu`, with the result stored in `x`."""
+    return _overwrite(_defs.elu, x, alpha)
+
+
+def celu(x: Operand, alpha: float = 1.0) -> Tensor:
+    """x where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.celu, x)
+    try:
+        _kernel, _meta, _attrs = _defs.celu.shortcuts[x._key, _exact(alpha)]
+        _data = _kernel(x._data, float(alpha))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.celu.wiring((x._node,), x, _out, (float(alpha),))
+        return _out
+    return _call(_defs.celu, x, alpha)
+
+
+def selu(
+    x: Operand,
+    scale: float = 1.0507009873554805,
+    alpha: float = 1.6732632423543772,
+) -> Tensor:
+    """`scale * elu(x, alpha)`. The defaults keep a mean of zero and a variance of one."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.selu, x)
+    try:
+        if x._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.selu.shortcuts[
+            x._key,
+            _exact(scale),
+            _exact(alpha),
+        ]
+        _data = _kernel(x._data, float(scale), float(alpha))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.selu, x, scale, alpha)
+
+
+def leaky_relu(x: Operand, negative_slope: float = 0.02) -> Tensor:
+    """x where it is positive, and `negative_slope * x` elsewhere."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.leaky_relu, x)
+    try:
+        _kernel, _meta, _attrs = _defs.leaky_relu.shortcuts[
+            x._key,
+            negative_slope.__class__,
+        ]
+        _data = _kernel(x._data, float(negative_slope))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.leaky_relu.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (float(negative_slope),),
+                )
+        return _out
+    return _call(_defs.leaky_relu, x, negative_slope)
+
+
+def leaky_relu_(x: Tensor, negative_slope: float = 0.02) -> Tensor:
+    """`leaky_relu`, with the result stored in `x`."""
+    return _overwrite(_defs.leaky_relu, x, negative_slope)
+
+
+def prelu(
+    x: Operand,
+    alpha: Operand,
+    data_format: str = "NCHW",
+    mode: str = "all",
+) -> Tensor:
+    """x where it is positive, and `alpha * x` elsewhere. By `mode`, alpha holds one
+    slope, one for each channel, or one for each element of a sample.
+    """
+    if not isinstance(x, Tensor) or not isinstance(alpha, Tensor):
+        x, alpha = _pair(_defs.prelu, x, alpha)
+    try:
+        if (x._node or alpha._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.prelu.shortcuts[
+            x._key,
+            alpha._key,
+            data_format,
+            mode,
+        ]
+        _data = _kernel(x._data, alpha._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.prelu, x, alpha, data_format, mode)
+
+
+def hardtanh(x: Operand, t_min: float = 0.0, t_max: float = 24.0) -> Tensor:
+    """x limited to the range from `t_min` to `t_max`. Unlike that of `clip`, its
+    gradient at the bounds is zero.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.hardtanh, x)
+    try:
+        _kernel, _meta, _attrs = _defs.hardtanh.shortcuts[
+            x._key,
+            _exact(t_min),
+            _exact(t_max),
+        ]
+        _data = _kernel(x._data, float(t_min), float(t_max))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.hardtanh.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (float(t_min), float(t_max)),
+                )
+        return _out
+    return _call(_defs.hardtanh, x, t_min, t_max)
+
+
+def hardtanh_(x: Tensor, t_min: float = 0.0, t_max: float = 24.0) -> Tensor:
+    """`hardtanh`, with the result stored in `x`."""
+    return _overwrite(_defs.hardtanh, x, t_min, t_max)
+
+
+def relu6(x: Operand) -> Tensor:
+    """x limited to the range from 0 to 6. Its gradient at the bounds is zero."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.relu6, x)
+    try:
+        _kernel, _meta, _attrs = _defs.relu6.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.relu6.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.relu6, x)
+
+
+def hardsigmoid(x: Operand, slope: float = 0.2, offset: float = 0.5) -> Tensor:
+    """`slope * x + offset`, limited to the range from 0 to 1."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.hardsigmoid, x)
+    try:
+        _kernel, _meta, _attrs = _defs.hardsigmoid.shortcuts[
+            x._key,
+            slope.__class__,
+            offset.__class__,
+        ]
+        _data = _kernel(x._data, float(slope), float(offset))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.hardsigmoid.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (float(slope), float(offset)),
+                )
+        return _out
+    return _call(_defs.hardsigmoid, x, slope, offset)
+
+
+def hardswish(x: Operand) -> Tensor:
+    """`x * relu6(x + 3) / 6`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.hardswish, x)
+    try:
+        _kernel, _meta, _attrs = _defs.hardswish.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.hardswish.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.hardswish, x)
+
+
+def hardshrink(x: Operand, threshold: float = 0.5) -> Tensor:
+    """Zero where `abs(x)` is at most `threshold`, and x elsewhere."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.hardshrink, x)
+    try:
+        _kernel, _meta, _attrs = _defs.hardshrink.shortcuts[x._key, threshold.__class__]
+        _data = _kernel(x._data, float(threshold))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.hardshrink.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (float(threshold),),
+                )
+        return _out
+    return _call(_defs.hardshrink, x, threshold)
+
+
+def softshrink(x: Operand, threshold: float = 0.5) -> Tensor:
+    """x moved toward zero by `threshold`, but not past it."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.softshrink, x)
+    try:
+        _kernel, _meta, _attrs = _defs.softshrink.shortcuts[x._key, _exact(threshold)]
+        _data = _kernel(x._data, float(threshold))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.softshrink.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (float(threshold),),
+                )
+        return _out
+    return _call(_defs.softshrink, x, threshold)
+
+
+def thresholded_relu(x: Operand, threshold: float = 1.0, value: float = 0.0) -> Tensor:
+    """`value` where x is at most `threshold`, and x elsewhere. NaN stays NaN, where
+    Paddle gives `value`.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.thresholded_relu, x)
+    try:
+        _kernel, _meta, _attrs = _defs.thresholded_relu.shortcuts[
+            x._key,
+            threshold.__class__,
+            value.__class__,
+        ]
+        _data = _kernel(x._data, float(threshold), float(value))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.thresholded_relu.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (float(threshold), float(value)),
+                )
+        return _out
+    return _call(_defs.thresholded_relu, x, threshold, value)
+
+
+def thresholded_relu_(x: Tensor, threshold: float = 1.0, value: float = 0.0) -> Tensor:
+    """`thresholded_relu`, with the result stored in `x`."""
+    return _overwrite(_defs.thresholded_relu, x, threshold, value)
+
+
+def softsign(x: Operand) -> Tensor:
+    """`x / (1 + abs(x))`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.softsign, x)
+    try:
+        _kernel, _meta, _attrs = _defs.softsign.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.softsign.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.softsign, x)
+
+
+def stanh(x: Operand, scale_a: float = 0.67, scale_b: float = 1.7159) -> Tensor:
+    """`scale_b * tanh(scale_a * x)`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.stanh, x)
+    try:
+        _kernel, _meta, _attrs = _defs.stanh.shortcuts[
+            x._key,
+            scale_a.__class__,
+            scale_b.__class__,
+        ]
+        _data = _kernel(x._data, float(scale_a), float(scale_b))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.stanh.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (float(scale_a), float(scale_b)),
+                )
+        return _out
+    return _call(_defs.stanh, x, scale_a, scale_b)
+
+
+def tanh_shrink(x: Operand) -> Tensor:
+    """`x - tanh(x)`, accurate near zero."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.tanh_shrink, x)
+    try:
+        _kernel, _meta, _attrs = _defs.tanh_shrink.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.tanh_shrink.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.tanh_shrink, x)
+
+
+def maxout(x: Operand, groups: int, axis: int = 1) -> Tensor:
+    """The largest of each run of `groups` neighbours along an axis. Tied elements share
+    the gradient equally, where Paddle gives it to the first.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.maxout, x)
+    try:
+        if x._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.maxout.shortcuts[x._key, groups, axis]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.maxout, x, groups, axis)
 
 
 def min(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:

@@ -356,6 +356,10 @@ def log1p_reference(x: Value) -> Value:
     return mpmath.log1p(x)
 
 
+def log1p_domain(x: Value) -> Value:
+    return {"x": lambda: (-1, float("inf"))}
+
+
 def square_reference(x: Value) -> Value:
     return x**2
 
@@ -366,6 +370,10 @@ def reciprocal_reference(x: Value) -> Value:
 
 def rsqrt_reference(x: Value) -> Value:
     return 1 / mpmath.sqrt(x)
+
+
+def rsqrt_domain(x: Value) -> Value:
+    return {"x": lambda: (0, float("inf"))}
 
 
 def floor_reference(x: Value) -> Value:
@@ -385,7 +393,15 @@ def rint_reference(x: Value) -> Value:
 
 
 def round_reference(x: Value, decimals: Value) -> Value:
-    return mpmath.nint(x * 10**decimals) / 10**decimals
+    return (
+        round(x, decimals)
+        if isinstance(x, int)
+        else mpmath.nint(x * mpmath.mpf(10) ** decimals) / mpmath.mpf(10) ** decimals
+    )
+
+
+def round_domain(x: Value, decimals: Value) -> Value:
+    return {"decimals": lambda: (-1, 2)}
 
 
 def floor_divide_reference(x: Value, y: Value, axis: Value) -> Value:
@@ -404,6 +420,136 @@ def atan2_reference(x: Value, y: Value) -> Value:
     return mpmath.atan2(x, y)
 
 
+def tan_reference(x: Value) -> Value:
+    return mpmath.tan(x)
+
+
+def sinh_reference(x: Value) -> Value:
+    return mpmath.sinh(x)
+
+
+def cosh_reference(x: Value) -> Value:
+    return mpmath.cosh(x)
+
+
+def asin_reference(x: Value) -> Value:
+    return mpmath.asin(x)
+
+
+def asin_domain(x: Value) -> Value:
+    return {"x": lambda: (-1, 1)}
+
+
+def acos_reference(x: Value) -> Value:
+    return mpmath.acos(x)
+
+
+def acos_domain(x: Value) -> Value:
+    return {"x": lambda: (-1, 1)}
+
+
+def atan_reference(x: Value) -> Value:
+    return mpmath.atan(x)
+
+
+def asinh_reference(x: Value) -> Value:
+    return mpmath.asinh(x)
+
+
+def acosh_reference(x: Value) -> Value:
+    return mpmath.acosh(x)
+
+
+def acosh_domain(x: Value) -> Value:
+    return {"x": lambda: (1, float("inf"))}
+
+
+def atanh_reference(x: Value) -> Value:
+    return mpmath.atanh(x)
+
+
+def atanh_domain(x: Value) -> Value:
+    return {"x": lambda: (-1, 1)}
+
+
+def log2_reference(x: Value) -> Value:
+    return mpmath.log(x, 2)
+
+
+def log2_domain(x: Value) -> Value:
+    return {"x": lambda: (0, float("inf"))}
+
+
+def log10_reference(x: Value) -> Value:
+    return mpmath.log(x, 10)
+
+
+def log10_domain(x: Value) -> Value:
+    return {"x": lambda: (0, float("inf"))}
+
+
+def logit_reference(x: Value, eps: Value) -> Value:
+    return (lambda p: mpmath.log(p / (1 - p)) if p != 1 else float("inf"))(
+        x if not eps else eps if x < eps else 1 - mpmath.mpf(eps) if 1 - x < eps else x
+    )
+
+
+def logit_domain(x: Value, eps: Value) -> Value:
+    return {"x": lambda: (0, 1), "eps": lambda: (0, 0.3)}
+
+
+def pow_reference(x: Value, y: Value) -> Value:
+    return (
+        x**y
+        if not isinstance(x, int) or not isinstance(y, int) or y >= 0
+        else int(x**y) if x else 0
+    )
+
+
+def pow_domain(x: Value, y: Value) -> Value:
+    return {"x": lambda: (0, float("inf"))}
+
+
+def pow_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=5), "y": 2},
+        {"x": rng.normal(size=5), "y": -3},
+        {"x": rng.normal(size=5), "y": 0},
+    ]
+
+
+def fmax_reference(x: Value, y: Value) -> Value:
+    return y if x != x or y > x else x
+
+
+def fmin_reference(x: Value, y: Value) -> Value:
+    return y if x != x or y < x else x
+
+
+def heaviside_reference(x: Value, y: Value) -> Value:
+    return y if x == 0 else 1 if x > 0 else 0 if x < 0 else x
+
+
+def copysign_reference(x: Value, y: Value) -> Value:
+    return -abs(x) if math.copysign(1, y) < 0 else abs(x)
+
+
+def nextafter_reference(x: Value, y: Value) -> Value:
+    return math.nextafter(x, y)
+
+
+def lerp_reference(x: Value, y: Value, weight: Value) -> Value:
+    return (1 - weight) * x + weight * y
+
+
+def add_n_reference(inputs: Value) -> Value:
+    return np.sum(np.broadcast_arrays(*inputs), 0).astype(np.result_type(*inputs))
+
+
+def angle_reference(x: Value) -> Value:
+    return mpmath.arg(x)
+
+
 def imag_reference(x: Value) -> Value:
     return x.imag
 
@@ -412,12 +558,72 @@ def complex_reference(real: Value, imag: Value) -> Value:
     return mpmath.mpc(real, imag)
 
 
+def as_complex_reference(x: Value) -> Value:
+    return x @ np.array([1, 1j])
+
+
+def as_real_reference(x: Value) -> Value:
+    return np.stack([x.real, x.imag], -1)
+
+
 def erf_reference(x: Value) -> Value:
     return mpmath.erf(x)
 
 
 def erfc_reference(x: Value) -> Value:
     return mpmath.erfc(x)
+
+
+def erfinv_reference(x: Value) -> Value:
+    return mpmath.erfinv(x)
+
+
+def erfinv_domain(x: Value) -> Value:
+    return {"x": lambda: (-1, 1)}
+
+
+def lgamma_reference(x: Value) -> Value:
+    return float("inf") if x <= 0 and x == mpmath.floor(x) else mpmath.loggamma(x).real
+
+
+def gammaln_reference(x: Value) -> Value:
+    return float("inf") if x <= 0 and x == mpmath.floor(x) else mpmath.loggamma(x).real
+
+
+def digamma_reference(x: Value) -> Value:
+    return mpmath.digamma(x)
+
+
+def polygamma_reference(x: Value, n: Value) -> Value:
+    return mpmath.psi(n, x)
+
+
+def polygamma_domain(x: Value, n: Value) -> Value:
+    return {"n": lambda: (0, 4)}
+
+
+def gammaincc_reference(x: Value, y: Value) -> Value:
+    return mpmath.gammainc(x, y, regularized=True)
+
+
+def gammaincc_domain(x: Value, y: Value) -> Value:
+    return {"x": lambda: (0.1, 50), "y": lambda: (0, float("inf"))}
+
+
+def i0_reference(x: Value) -> Value:
+    return mpmath.besseli(0, x)
+
+
+def i1_reference(x: Value) -> Value:
+    return mpmath.besseli(1, x)
+
+
+def i0e_reference(x: Value) -> Value:
+    return mpmath.besseli(0, x) * mpmath.exp(-abs(x))
+
+
+def i1e_reference(x: Value) -> Value:
+    return mpmath.besseli(1, x) * mpmath.exp(-abs(x))
 
 
 def isnan_reference(x: Value) -> Value:
@@ -456,16 +662,236 @@ def bitwise_right_shift_reference(x: Value, y: Value, is_arithmetic: Value) -> V
     return x // 2**y
 
 
+def isclose_reference(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    return np.isclose(x, y, rtol, atol, equal_nan)
+
+
+def isclose_domain(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    return {"rtol": lambda: (0, 1), "atol": lambda: (0, 1)}
+
+
+def isclose_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": np.array([1, 1, float("inf"), -float("inf"), float("nan"), 5]),
+            "y": np.array(
+                [1.05, 1.2, float("inf"), float("inf"), float("nan"), float("inf")]
+            ),
+            "rtol": 0.1,
+            "equal_nan": True,
+        }
+    ]
+
+
+def allclose_reference(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    return np.allclose(x, y, rtol, atol, equal_nan)
+
+
+def allclose_domain(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    return {"rtol": lambda: (0, 1), "atol": lambda: (0, 9)}
+
+
+def allclose_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": np.array([1, float("nan")]),
+            "y": np.array([1.05, float("nan")]),
+            "rtol": 0.1,
+            "equal_nan": True,
+        }
+    ]
+
+
+def equal_all_reference(x: Value, y: Value) -> Value:
+    return np.array_equal(x, y)
+
+
+def equal_all_samples(rng: Value) -> Value:
+    return [
+        {"x": np.arange(3.0), "y": np.arange(3.0)},
+        {"x": np.ones(3), "y": np.ones((1, 3))},
+    ]
+
+
 def sigmoid_reference(x: Value) -> Value:
     return 1 / (1 + mpmath.exp(-x))
 
 
 def gelu_reference(x: Value, approximate: Value) -> Value:
     return (
-        x * (1 + mpmath.tanh(mpmath.sqrt(2 / mpmath.pi) * (x + 0.044715 * x**3))) / 2
+        x / (1 + mpmath.exp(-2 * mpmath.sqrt(2 / mpmath.pi) * (x + 0.044715 * x**3)))
         if approximate
         else x * mpmath.ncdf(x)
     )
+
+
+def silu_reference(x: Value) -> Value:
+    return x / (1 + mpmath.exp(-x))
+
+
+def swish_reference(x: Value) -> Value:
+    return x / (1 + mpmath.exp(-x))
+
+
+def swiglu_reference(x: Value, y: Value) -> Value:
+    return (lambda a, b: a * scipy.special.expit(a) * b)(
+        *(np.split(x, 2, -1) if y is None else (x, y))
+    )
+
+
+def swiglu_samples(rng: Value) -> Value:
+    return [{"x": rng.normal(size=(3, 4)), "y": None}]
+
+
+def logsigmoid_reference(x: Value) -> Value:
+    return -mpmath.log1p(mpmath.exp(-x))
+
+
+def softplus_reference(x: Value, beta: Value, threshold: Value) -> Value:
+    return x if beta * x > threshold else mpmath.log1p(mpmath.exp(beta * x)) / beta
+
+
+def mish_reference(x: Value, lambda_: Value) -> Value:
+    return x * mpmath.tanh(x if x > lambda_ else mpmath.log1p(mpmath.exp(x)))
+
+
+def elu_reference(x: Value, alpha: Value) -> Value:
+    return x if x > 0 else alpha * mpmath.expm1(x)
+
+
+def celu_reference(x: Value, alpha: Value) -> Value:
+    return x if x > 0 else alpha * mpmath.expm1(x / alpha)
+
+
+def selu_reference(x: Value, scale: Value, alpha: Value) -> Value:
+    return scale * (x if x > 0 else alpha * mpmath.expm1(x))
+
+
+def leaky_relu_reference(x: Value, negative_slope: Value) -> Value:
+    return x if x > 0 else negative_slope * x
+
+
+def prelu_reference(x: Value, alpha: Value, data_format: Value, mode: Value) -> Value:
+    return np.maximum(x, 0) + np.minimum(x, 0) * (
+        alpha.item()
+        if mode == "all"
+        else (
+            alpha.reshape(x.shape[1:])
+            if mode == "element"
+            else alpha.reshape(-1, *[1] * (x.ndim - 2) * (data_format[1] == "C"))
+        )
+    )
+
+
+def prelu_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3)), "alpha": rng.normal(size=1)},
+        {
+            "x": rng.normal(size=(2, 3, 4, 2)),
+            "alpha": rng.normal(size=3),
+            "mode": "channel",
+        },
+        {
+            "x": rng.normal(size=(2, 3, 4, 2)),
+            "alpha": rng.normal(size=2),
+            "data_format": "NHWC",
+            "mode": "channel",
+        },
+        {
+            "x": rng.normal(size=(2, 3, 4)),
+            "alpha": rng.normal(size=(1, 3, 4)),
+            "mode": "element",
+        },
+    ]
+
+
+def hardtanh_reference(x: Value, t_min: Value, t_max: Value) -> Value:
+    return t_min if x < t_min else t_max if x > t_max else x
+
+
+def hardtanh_samples(rng: Value) -> Value:
+    return [{"x": rng.normal(size=9) * 2, "t_min": -1, "t_max": 1}]
+
+
+def relu6_reference(x: Value) -> Value:
+    return 0 if x < 0 else 6 if x > 6 else x
+
+
+def relu6_domain(x: Value) -> Value:
+    return {"x": lambda: (-4, 10)}
+
+
+def hardsigmoid_reference(x: Value, slope: Value, offset: Value) -> Value:
+    return (lambda t: 0 if t < 0 else 1 if t > 1 else t)(slope * x + offset)
+
+
+def hardswish_reference(x: Value) -> Value:
+    return 0 if x <= -3 else x if x >= 3 else x * (x + 3) / 6
+
+
+def hardshrink_reference(x: Value, threshold: Value) -> Value:
+    return 0 if -threshold <= x <= threshold else x
+
+
+def softshrink_reference(x: Value, threshold: Value) -> Value:
+    return 0 if abs(x) <= threshold else x - threshold if x > 0 else x + threshold
+
+
+def thresholded_relu_reference(x: Value, threshold: Value, value: Value) -> Value:
+    return value if x <= threshold else x
+
+
+def softsign_reference(x: Value) -> Value:
+    return x / (1 + abs(x))
+
+
+def stanh_reference(x: Value, scale_a: Value, scale_b: Value) -> Value:
+    return scale_b * mpmath.tanh(scale_a * x)
+
+
+def tanh_shrink_reference(x: Value) -> Value:
+    return (
+        x**3 / 3
+        if abs(x) < 1e-09
+        else mpmath.extraprec(80)(lambda: x - mpmath.tanh(x))()
+    )
+
+
+def maxout_reference(x: Value, groups: Value, axis: Value) -> Value:
+    return np.max(
+        [x.take(range(k, x.shape[axis], groups), axis) for k in range(groups)], 0
+    )
+
+
+def maxout_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 6, 2, 3)), "groups": 2},
+        {"x": rng.normal(size=(2, 2, 2, 6)), "groups": 3, "axis": -1},
+    ]
 
 
 def min_reference(x: Value, axis: Value, keepdim: Value) -> Value:

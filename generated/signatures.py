@@ -503,6 +503,111 @@ class Atan2Kernel(Protocol):
         """A kernel for `atan2`."""
 
 
+class TanKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `tan`."""
+
+
+class SinhKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `sinh`."""
+
+
+class CoshKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `cosh`."""
+
+
+class AsinKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `asin`."""
+
+
+class AcosKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `acos`."""
+
+
+class AtanKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `atan`."""
+
+
+class AsinhKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `asinh`."""
+
+
+class AcoshKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `acosh`."""
+
+
+class AtanhKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `atanh`."""
+
+
+class Log2Kernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `log2`."""
+
+
+class Log10Kernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `log10`."""
+
+
+class LogitKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, eps: float) -> Array:
+        """A kernel for `logit`."""
+
+
+class PowKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, y: Number) -> Array:
+        """A kernel for `pow`."""
+
+
+class FmaxKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `fmax`."""
+
+
+class FminKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `fmin`."""
+
+
+class HeavisideKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `heaviside`."""
+
+
+class CopysignKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `copysign`."""
+
+
+class NextafterKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `nextafter`."""
+
+
+class LerpKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array, weight: Array) -> Array:
+        """A kernel for `lerp`."""
+
+
+class AddNKernel(Protocol):
+    def __call__(self, xp: ArrayModule, inputs: list[Array]) -> Array:
+        """A kernel for `add_n`."""
+
+
+class AngleKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `angle`."""
+
+
 class ImagKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array) -> Array:
         """A kernel for `imag`."""
@@ -513,6 +618,16 @@ class ComplexKernel(Protocol):
         """A kernel for `complex`."""
 
 
+class AsComplexKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `as_complex`."""
+
+
+class AsRealKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `as_real`."""
+
+
 class ErfKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array) -> Array:
         """A kernel for `erf`."""
@@ -521,6 +636,56 @@ class ErfKernel(Protocol):
 class ErfcKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array) -> Array:
         """A kernel for `erfc`."""
+
+
+class ErfinvKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `erfinv`."""
+
+
+class LgammaKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `lgamma`."""
+
+
+class GammalnKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `gammaln`."""
+
+
+class DigammaKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `digamma`."""
+
+
+class PolygammaKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, n: int) -> Array:
+        """A kernel for `polygamma`."""
+
+
+class GammainccKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `gammaincc`."""
+
+
+class I0Kernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `i0`."""
+
+
+class I1Kernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `i1`."""
+
+
+class I0eKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `i0e`."""
+
+
+class I1eKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `i1e`."""
 
 
 class IsnanKernel(Protocol):
@@ -582,6 +747,39 @@ class BitwiseRightShiftKernel(Protocol):
         """A kernel for `bitwise_right_shift`."""
 
 
+class IscloseKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        *,
+        rtol: Number,
+        atol: Number,
+        equal_nan: bool,
+    ) -> Array:
+        """A kernel for `isclose`."""
+
+
+class AllcloseKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        *,
+        rtol: Number,
+        atol: Number,
+        equal_nan: bool,
+    ) -> Array:
+        """A kernel for `allclose`."""
+
+
+class EqualAllKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `equal_all`."""
+
+
 class SigmoidKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array) -> Array:
         """A kernel for `sigmoid`."""
@@ -590,6 +788,166 @@ class SigmoidKernel(Protocol):
 class GeluKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, *, approximate: bool) -> Array:
         """A kernel for `gelu`."""
+
+
+class SiluKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `silu`."""
+
+
+class SwishKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `swish`."""
+
+
+class SwigluKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array | None) -> Array:
+        """A kernel for `swiglu`."""
+
+
+class LogsigmoidKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `logsigmoid`."""
+
+
+class SoftplusKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        beta: float,
+        threshold: float,
+    ) -> Array:
+        """A kernel for `softplus`."""
+
+
+class MishKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, lambda_: float) -> Array:
+        """A kernel for `mish`."""
+
+
+class EluKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, alpha: float) -> Array:
+        """A kernel for `elu`."""
+
+
+class CeluKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, alpha: float) -> Array:
+        """A kernel for `celu`."""
+
+
+class SeluKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        scale: float,
+        alpha: float,
+    ) -> Array:
+        """A kernel for `selu`."""
+
+
+class LeakyReluKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, negative_slope: float) -> Array:
+        """A kernel for `leaky_relu`."""
+
+
+class PreluKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        alpha: Array,
+        *,
+        data_format: str,
+        mode: str,
+    ) -> Array:
+        """A kernel for `prelu`."""
+
+
+class HardtanhKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        t_min: float,
+        t_max: float,
+    ) -> Array:
+        """A kernel for `hardtanh`."""
+
+
+class Relu6Kernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `relu6`."""
+
+
+class HardsigmoidKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        slope: float,
+        offset: float,
+    ) -> Array:
+        """A kernel for `hardsigmoid`."""
+
+
+class HardswishKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `hardswish`."""
+
+
+class HardshrinkKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, threshold: float) -> Array:
+        """A kernel for `hardshrink`."""
+
+
+class SoftshrinkKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, threshold: float) -> Array:
+        """A kernel for `softshrink`."""
+
+
+class ThresholdedReluKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        threshold: float,
+        value: float,
+    ) -> Array:
+        """A kernel for `thresholded_relu`."""
+
+
+class SoftsignKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `softsign`."""
+
+
+class StanhKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        scale_a: float,
+        scale_b: float,
+    ) -> Array:
+        """A kernel for `stanh`."""
+
+
+class TanhShrinkKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `tanh_shrink`."""
+
+
+class MaxoutKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, groups: int, axis: int) -> Array:
+        """A kernel for `maxout`."""
 
 
 class MinKernel(Protocol):

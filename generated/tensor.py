@@ -666,7 +666,10 @@ class Tensor(TensorBase):
         return _ops.rint(self)
 
     def round(self, decimals: int = 0) -> Tensor:
-        """x rounded to `decimals` places. A tie goes to the even digit."""
+        """x rounded to `decimals` places, or for a negative count to tens, hundreds and
+        so on. A tie goes to the even digit. Integers are rounded too, where Paddle
+        returns them as they are.
+        """
         return _ops.round(self, decimals)
 
     def round_(self, decimals: int = 0) -> Tensor:
@@ -710,9 +713,180 @@ class Tensor(TensorBase):
         """
         return _ops.atan2(self, y)
 
+    def tan(self) -> Tensor:
+        """The tangent of x."""
+        return _ops.tan(self)
+
+    def tan_(self) -> Tensor:
+        """`tan`, in place."""
+        return _ops.tan_(self)
+
+    def sinh(self) -> Tensor:
+        """The hyperbolic sine of x."""
+        return _ops.sinh(self)
+
+    def sinh_(self) -> Tensor:
+        """`sinh`, in place."""
+        return _ops.sinh_(self)
+
+    def cosh(self) -> Tensor:
+        """The hyperbolic cosine of x."""
+        return _ops.cosh(self)
+
+    def cosh_(self) -> Tensor:
+        """`cosh`, in place."""
+        return _ops.cosh_(self)
+
+    def asin(self) -> Tensor:
+        """The inverse sine of x."""
+        return _ops.asin(self)
+
+    def asin_(self) -> Tensor:
+        """`asin`, in place."""
+        return _ops.asin_(self)
+
+    def acos(self) -> Tensor:
+        """The inverse cosine of x."""
+        return _ops.acos(self)
+
+    def acos_(self) -> Tensor:
+        """`acos`, in place."""
+        return _ops.acos_(self)
+
+    def atan(self) -> Tensor:
+        """The inverse tangent of x."""
+        return _ops.atan(self)
+
+    def atan_(self) -> Tensor:
+        """`atan`, in place."""
+        return _ops.atan_(self)
+
+    def asinh(self) -> Tensor:
+        """The inverse hyperbolic sine of x."""
+        return _ops.asinh(self)
+
+    def asinh_(self) -> Tensor:
+        """`asinh`, in place."""
+        return _ops.asinh_(self)
+
+    def acosh(self) -> Tensor:
+        """The inverse hyperbolic cosine of x."""
+        return _ops.acosh(self)
+
+    def acosh_(self) -> Tensor:
+        """`acosh`, in place."""
+        return _ops.acosh_(self)
+
+    def atanh(self) -> Tensor:
+        """The inverse hyperbolic tangent of x."""
+        return _ops.atanh(self)
+
+    def atanh_(self) -> Tensor:
+        """`atanh`, in place."""
+        return _ops.atanh_(self)
+
+    def log2(self) -> Tensor:
+        """The logarithm of x to base 2, exact at powers of 2."""
+        return _ops.log2(self)
+
+    def log2_(self) -> Tensor:
+        """`log2`, in place."""
+        return _ops.log2_(self)
+
+    def log10(self) -> Tensor:
+        """The logarithm of x to base 10, exact at powers of 10."""
+        return _ops.log10(self)
+
+    def log10_(self) -> Tensor:
+        """`log10`, in place."""
+        return _ops.log10_(self)
+
+    def logit(self, eps: float = 1e-06) -> Tensor:
+        """`log(p / (1 - p))`, where p is x limited to the range from `eps` to `1 -
+        eps`. With an `eps` of zero there is no limit, and x outside [0, 1] gives
+        NaN. Paddle rounds `1 - eps` to the dtype of x; here both limits are exact.
+        """
+        return _ops.logit(self, eps)
+
+    def logit_(self, eps: float = 1e-06) -> Tensor:
+        """`logit`, in place."""
+        return _ops.logit_(self, eps)
+
+    def pow(self, y: Scalar = 1.0) -> Tensor:
+        """x to the power of the number y. An integer x to a float power gives
+        `float32`, where Paddle truncates.
+        """
+        return _ops.pow(self, y)
+
+    def pow_(self, y: Scalar = 1.0) -> Tensor:
+        """`pow`, in place."""
+        return _ops.pow_(self, y)
+
+    def fmax(self, y: Operand) -> Tensor:
+        """The larger of x and y; a NaN loses to any number. In a tie x gets the
+        gradient.
+        """
+        return _ops.fmax(self, y)
+
+    def fmin(self, y: Operand) -> Tensor:
+        """The smaller of x and y; a NaN loses to any number. In a tie x gets the
+        gradient.
+        """
+        return _ops.fmin(self, y)
+
+    def heaviside(self, y: Operand) -> Tensor:
+        """Zero where x is negative, one where it is positive, and y where it is zero.
+        NaN stays NaN, where Paddle gives zero.
+        """
+        return _ops.heaviside(self, y)
+
+    def copysign(self, y: Operand) -> Tensor:
+        """The magnitude of x with the sign bit of y. Integers give `float32`, where
+        Paddle keeps their dtype.
+        """
+        return _ops.copysign(self, y)
+
+    def copysign_(self, y: Operand) -> Tensor:
+        """`copysign`, in place."""
+        return _ops.copysign_(self, y)
+
+    def nextafter(self, y: Operand) -> Tensor:
+        """The number next to x in the direction of y. Its gradient is that of x itself;
+        Paddle has none.
+        """
+        return _ops.nextafter(self, y)
+
+    def lerp(self, y: Operand, weight: Operand) -> Tensor:
+        """`x + weight * (y - x)`, exact at weights of zero and one. The weight gets a
+        gradient too, unlike in Paddle.
+        """
+        return _ops.lerp(self, y, weight)
+
+    def lerp_(self, y: Operand, weight: Operand) -> Tensor:
+        """`lerp`, in place."""
+        return _ops.lerp_(self, y, weight)
+
+    def angle(self) -> Tensor:
+        """The phase of x, between -pi and pi. A real x gives pi if it is negative, and
+        otherwise zero.
+        """
+        return _ops.angle(self)
+
     def imag(self) -> Tensor:
         """The imaginary part of x; zeros if x is real."""
         return _ops.imag(self)
+
+    def as_complex(self) -> Tensor:
+        """The complex numbers whose parts are the pairs along the last axis of x. A
+        copy, where Paddle gives a view.
+        """
+        return _ops.as_complex(self)
+
+    def as_real(self) -> Tensor:
+        """The real and imaginary parts of x, along a new last axis. A copy, where
+        Paddle gives a view.
+        """
+        return _ops.as_real(self)
 
     def erf(self) -> Tensor:
         """The error function of x."""
@@ -725,6 +899,76 @@ class Tensor(TensorBase):
     def erfc(self) -> Tensor:
         """`1 - erf(x)`, accurate where that is tiny."""
         return _ops.erfc(self)
+
+    def erfinv(self) -> Tensor:
+        """The inverse of `erf`."""
+        return _ops.erfinv(self)
+
+    def erfinv_(self) -> Tensor:
+        """`erfinv`, in place."""
+        return _ops.erfinv_(self)
+
+    def lgamma(self) -> Tensor:
+        """The logarithm of the magnitude of the gamma function."""
+        return _ops.lgamma(self)
+
+    def lgamma_(self) -> Tensor:
+        """`lgamma`, in place."""
+        return _ops.lgamma_(self)
+
+    def gammaln(self) -> Tensor:
+        """Another name for `lgamma`."""
+        return _ops.gammaln(self)
+
+    def gammaln_(self) -> Tensor:
+        """`gammaln`, in place."""
+        return _ops.gammaln_(self)
+
+    def digamma(self) -> Tensor:
+        """The derivative of `lgamma`."""
+        return _ops.digamma(self)
+
+    def digamma_(self) -> Tensor:
+        """`digamma`, in place."""
+        return _ops.digamma_(self)
+
+    def polygamma(self, n: int) -> Tensor:
+        """The derivative of order n of `digamma`."""
+        return _ops.polygamma(self, n)
+
+    def polygamma_(self, n: int) -> Tensor:
+        """`polygamma`, in place."""
+        return _ops.polygamma_(self, n)
+
+    def gammaincc(self, y: Operand) -> Tensor:
+        """The regularised upper incomplete gamma function of shape x, from y on. Only y
+        has a gradient.
+        """
+        return _ops.gammaincc(self, y)
+
+    def gammaincc_(self, y: Operand) -> Tensor:
+        """`gammaincc`, in place."""
+        return _ops.gammaincc_(self, y)
+
+    def i0(self) -> Tensor:
+        """The modified Bessel function of the first kind, of order zero."""
+        return _ops.i0(self)
+
+    def i0_(self) -> Tensor:
+        """`i0`, in place."""
+        return _ops.i0_(self)
+
+    def i1(self) -> Tensor:
+        """The modified Bessel function of the first kind, of order one."""
+        return _ops.i1(self)
+
+    def i0e(self) -> Tensor:
+        """`i0(x) * exp(-abs(x))`, which cannot overflow."""
+        return _ops.i0e(self)
+
+    def i1e(self) -> Tensor:
+        """`i1(x) * exp(-abs(x))`, which cannot overflow."""
+        return _ops.i1e(self)
 
     def isnan(self) -> Tensor:
         """Whether x is NaN, in either part if it is complex."""
@@ -791,6 +1035,32 @@ class Tensor(TensorBase):
         """`bitwise_right_shift`, in place."""
         return _ops.bitwise_right_shift_(self, y, is_arithmetic)
 
+    def isclose(
+        self,
+        y: Operand,
+        rtol: Scalar = 1e-05,
+        atol: Scalar = 1e-08,
+        equal_nan: bool = False,
+    ) -> Tensor:
+        """Whether x equals y, or is within `atol + rtol * abs(y)` of it and both are
+        finite. They broadcast, where Paddle wants one shape.
+        """
+        return _ops.isclose(self, y, rtol, atol, equal_nan)
+
+    def allclose(
+        self,
+        y: Operand,
+        rtol: Scalar = 1e-05,
+        atol: Scalar = 1e-08,
+        equal_nan: bool = False,
+    ) -> Tensor:
+        """Whether `isclose` holds everywhere."""
+        return _ops.allclose(self, y, rtol, atol, equal_nan)
+
+    def equal_all(self, y: Operand) -> Tensor:
+        """Whether x and y have the same shape and the same values."""
+        return _ops.equal_all(self, y)
+
     def sigmoid(self) -> Tensor:
         """`1 / (1 + exp(-x))`. Its gradient reads x, and so keeps its digits where the
         result rounds to one.
@@ -806,6 +1076,133 @@ class Tensor(TensorBase):
         approximation of that.
         """
         return _ops.gelu(self, approximate)
+
+    def silu(self) -> Tensor:
+        """`x * sigmoid(x)`."""
+        return _ops.silu(self)
+
+    def swish(self) -> Tensor:
+        """Another name for `silu`."""
+        return _ops.swish(self)
+
+    def swiglu(self, y: Operand | None = None) -> Tensor:
+        """`silu(x) * y`. Without y, the two halves of the last axis of x take their
+        places.
+        """
+        return _ops.swiglu(self, y)
+
+    def logsigmoid(self) -> Tensor:
+        """The logarithm of `sigmoid`, accurate in both tails."""
+        return _ops.logsigmoid(self)
+
+    def softplus(self, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+        """`log(1 + exp(beta * x)) / beta`, or x itself where `beta * x` exceeds
+        `threshold`.
+        """
+        return _ops.softplus(self, beta, threshold)
+
+    def mish(self, lambda_: float = 20.0) -> Tensor:
+        """`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`."""
+        return _ops.mish(self, lambda_)
+
+    def elu(self, alpha: float = 1.0) -> Tensor:
+        """x where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
+        return _ops.elu(self, alpha)
+
+    def elu_(self, alpha: float = 1.0) -> Tensor:
+        """`elu`, in place."""
+        return _ops.elu_(self, alpha)
+
+    def celu(self, alpha: float = 1.0) -> Tensor:
+        """x where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere."""
+        return _ops.celu(self, alpha)
+
+    def selu(
+        self,
+        scale: float = 1.0507009873554805,
+        alpha: float = 1.6732632423543772,
+    ) -> Tensor:
+        """`scale * elu(x, alpha)`. The defaults keep a mean of zero and a variance of
+        one.
+        """
+        return _ops.selu(self, scale, alpha)
+
+    def leaky_relu(self, negative_slope: float = 0.02) -> Tensor:
+        """x where it is positive, and `negative_slope * x` elsewhere."""
+        return _ops.leaky_relu(self, negative_slope)
+
+    def leaky_relu_(self, negative_slope: float = 0.02) -> Tensor:
+        """`leaky_relu`, in place."""
+        return _ops.leaky_relu_(self, negative_slope)
+
+    def prelu(
+        self,
+        alpha: Operand,
+        data_format: str = "NCHW",
+        mode: str = "all",
+    ) -> Tensor:
+        """x where it is positive, and `alpha * x` elsewhere. By `mode`, alpha holds one
+        slope, one for each channel, or one for each element of a sample.
+        """
+        return _ops.prelu(self, alpha, data_format, mode)
+
+    def hardtanh(self, t_min: float = 0.0, t_max: float = 24.0) -> Tensor:
+        """x limited to the range from `t_min` to `t_max`. Unlike that of `clip`, its
+        gradient at the bounds is zero.
+        """
+        return _ops.hardtanh(self, t_min, t_max)
+
+    def hardtanh_(self, t_min: float = 0.0, t_max: float = 24.0) -> Tensor:
+        """`hardtanh`, in place."""
+        return _ops.hardtanh_(self, t_min, t_max)
+
+    def relu6(self) -> Tensor:
+        """x limited to the range from 0 to 6. Its gradient at the bounds is zero."""
+        return _ops.relu6(self)
+
+    def hardsigmoid(self, slope: float = 0.2, offset: float = 0.5) -> Tensor:
+        """`slope * x + offset`, limited to the range from 0 to 1."""
+        return _ops.hardsigmoid(self, slope, offset)
+
+    def hardswish(self) -> Tensor:
+        """`x * relu6(x + 3) / 6`."""
+        return _ops.hardswish(self)
+
+    def hardshrink(self, threshold: float = 0.5) -> Tensor:
+        """Zero where `abs(x)` is at most `threshold`, and x elsewhere."""
+        return _ops.hardshrink(self, threshold)
+
+    def softshrink(self, threshold: float = 0.5) -> Tensor:
+        """x moved toward zero by `threshold`, but not past it."""
+        return _ops.softshrink(self, threshold)
+
+    def thresholded_relu(self, threshold: float = 1.0, value: float = 0.0) -> Tensor:
+        """`value` where x is at most `threshold`, and x elsewhere. NaN stays NaN, where
+        Paddle gives `value`.
+        """
+        return _ops.thresholded_relu(self, threshold, value)
+
+    def thresholded_relu_(self, threshold: float = 1.0, value: float = 0.0) -> Tensor:
+        """`thresholded_relu`, in place."""
+        return _ops.thresholded_relu_(self, threshold, value)
+
+    def softsign(self) -> Tensor:
+        """`x / (1 + abs(x))`."""
+        return _ops.softsign(self)
+
+    def stanh(self, scale_a: float = 0.67, scale_b: float = 1.7159) -> Tensor:
+        """`scale_b * tanh(scale_a * x)`."""
+        return _ops.stanh(self, scale_a, scale_b)
+
+    def tanh_shrink(self) -> Tensor:
+        """`x - tanh(x)`, accurate near zero."""
+        return _ops.tanh_shrink(self)
+
+    def maxout(self, groups: int, axis: int = 1) -> Tensor:
+        """The largest of each run of `groups` neighbours along an axis. Tied elements
+        share the gradient equally, where Paddle gives it to the first.
+        """
+        return _ops.maxout(self, groups, axis)
 
     def min(self, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
         """The smallest element over some axes, or over all; NaN if one is NaN. Tied

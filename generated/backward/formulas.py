@@ -7,11 +7,15 @@ import math
 
 from opwright.generated import ops as _ops
 from opwright.runtime import support as _rt
+from opwright.runtime.rules.activation import gelu_slope as _rules_gelu_slope
+from opwright.runtime.rules.activation import tanh_gelu_slope as _rules_tanh_gelu_slope
+from opwright.runtime.rules.activation import tanh_slope as _rules_tanh_slope
 from opwright.runtime.rules.gathering import grid as _rules_grid
 from opwright.runtime.rules.indexing import position as _rules_position
 from opwright.runtime.rules.numbers import conjugate as _rules_conjugate
 from opwright.runtime.rules.numbers import zeros as _rules_zeros
 from opwright.runtime.rules.padding import interior as _rules_interior
+from opwright.runtime.rules.pointwise_elementary import cosine_of as _rules_cosine_of
 from opwright.runtime.rules.reductions import last as _rules_last
 from opwright.runtime.rules.reductions import shared_by_ties as _rules_shared_by_ties
 from opwright.runtime.rules.scans import carried_back as _rules_carried_back
@@ -21,6 +25,10 @@ from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import inverse as _rules_inverse
 from opwright.runtime.rules.shape import reduced as _rules_reduced
 from opwright.runtime.rules.shape import tiling as _rules_tiling
+from opwright.runtime.rules.special import i1_slope as _rules_i1_slope
+from opwright.runtime.rules.special import (
+    scaled_bessel_slope as _rules_scaled_bessel_slope,
+)
 from opwright.runtime.support import Value
 
 
@@ -465,7 +473,19 @@ def floor_grad_formula(out_grad: Value) -> Value:
     return _ops.zeros_like(out_grad)
 
 
+def ceil_grad_formula(out_grad: Value) -> Value:
+    return _ops.zeros_like(out_grad)
+
+
+def trunc_grad_formula(out_grad: Value) -> Value:
+    return _ops.zeros_like(out_grad)
+
+
 def rint_grad_formula(x: Value, out_grad: Value) -> Value:
+    return _ops.zeros_like(out_grad)
+
+
+def round_grad_formula(out_grad: Value) -> Value:
     return _ops.zeros_like(out_grad)
 
 
@@ -523,6 +543,140 @@ def atan2_grad_formula(x: Value, y: Value, out_grad: Value, _needs: Value) -> Va
     return x_grad, y_grad
 
 
+def tan_grad_formula(out: Value, out_grad: Value) -> Value:
+    return out_grad * _rules_conjugate(1 + out * out)
+
+
+def sinh_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _rules_conjugate(_ops.cosh(x))
+
+
+def cosh_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _rules_conjugate(_ops.sinh(x))
+
+
+def asin_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad / _rules_conjugate(_rules_cosine_of(x))
+
+
+def acos_grad_formula(x: Value, out_grad: Value) -> Value:
+    return -out_grad / _rules_conjugate(_rules_cosine_of(x))
+
+
+def atan_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad / _rules_conjugate(1 + x * x)
+
+
+def asinh_grad_formula(x: Value, out_grad: Value) -> Value:
+    unit = _ops.stop_gradient(_ops.maximum(_ops.abs(x), 1))
+    return (
+        out_grad
+        / unit
+        / _rules_conjugate(_ops.sqrt(_ops.square(1 / unit) + _ops.square(x / unit)))
+    )
+
+
+def acosh_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad / _rules_conjugate(_ops.sqrt(x - 1) * _ops.sqrt(x + 1))
+
+
+def atanh_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad / _rules_conjugate((1 - x) * (1 + x))
+
+
+def log2_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad / math.log(2) / _rules_conjugate(x)
+
+
+def log10_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad / math.log(10) / _rules_conjugate(x)
+
+
+def logit_grad_formula(x: Value, out_grad: Value, eps: Value) -> Value:
+    limited = (x < eps) | (1 - x < eps) if eps else False
+    p = _ops.where(limited, 0.5, x)
+    return _ops.where(limited, 0, out_grad / (p * (1 - p)))
+
+
+def pow_grad_formula(x: Value, out_grad: Value, y: Value) -> Value:
+    return (
+        _ops.zeros_like(out_grad)
+        if y == 0
+        else out_grad * _rules_conjugate(y * _ops.pow(x, y - 1))
+    )
+
+
+def fmax_grad_formula(x: Value, y: Value, out_grad: Value, _needs: Value) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
+    first = (x >= y) | _ops.isnan(y)
+    if _needs[0]:
+        x_grad = _ops.where(first, out_grad, 0)
+    if _needs[1]:
+        y_grad = _ops.where(first, 0, out_grad)
+    return x_grad, y_grad
+
+
+def fmin_grad_formula(x: Value, y: Value, out_grad: Value, _needs: Value) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
+    first = (x <= y) | _ops.isnan(y)
+    if _needs[0]:
+        x_grad = _ops.where(first, out_grad, 0)
+    if _needs[1]:
+        y_grad = _ops.where(first, 0, out_grad)
+    return x_grad, y_grad
+
+
+def heaviside_grad_formula(x: Value, y: Value, out_grad: Value, _needs: Value) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
+    if _needs[0]:
+        x_grad = _ops.zeros_like(out_grad)
+    if _needs[1]:
+        y_grad = _ops.where(x == 0, out_grad, 0)
+    return x_grad, y_grad
+
+
+def copysign_grad_formula(x: Value, y: Value, out_grad: Value, _needs: Value) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
+    if _needs[0]:
+        x_grad = out_grad * _ops.sign(x) * _ops.copysign(1, y)
+    if _needs[1]:
+        y_grad = _ops.zeros_like(out_grad)
+    return x_grad, y_grad
+
+
+def nextafter_grad_formula(x: Value, y: Value, out_grad: Value, _needs: Value) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
+    if _needs[0]:
+        x_grad = out_grad
+    if _needs[1]:
+        y_grad = _ops.zeros_like(out_grad)
+    return x_grad, y_grad
+
+
+def lerp_grad_formula(
+    x: Value,
+    y: Value,
+    weight: Value,
+    out_grad: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
+    weight_grad: Value = None
+    if _needs[0]:
+        x_grad = out_grad * _rules_conjugate(1 - weight)
+    if _needs[1]:
+        y_grad = out_grad * _rules_conjugate(weight)
+    if _needs[2]:
+        weight_grad = out_grad * _rules_conjugate(y.to(dtype=out_grad.dtype) - x)
+    return x_grad, y_grad, weight_grad
+
+
 def imag_grad_formula(x: Value, out_grad: Value) -> Value:
     return (
         _ops.complex(0, out_grad) if x.dtype.kind == "c" else _ops.zeros_like(out_grad)
@@ -544,6 +698,14 @@ def complex_grad_formula(
     return real_grad, imag_grad
 
 
+def as_complex_grad_formula(out_grad: Value) -> Value:
+    return _ops.as_real(out_grad)
+
+
+def as_real_grad_formula(out_grad: Value) -> Value:
+    return _ops.as_complex(out_grad)
+
+
 def erf_grad_formula(x: Value, out_grad: Value) -> Value:
     return out_grad * (2 / math.sqrt(math.pi)) * _ops.exp(-x * x)
 
@@ -552,8 +714,171 @@ def erfc_grad_formula(x: Value, out_grad: Value) -> Value:
     return out_grad * (-2 / math.sqrt(math.pi)) * _ops.exp(-x * x)
 
 
+def erfinv_grad_formula(out: Value, out_grad: Value) -> Value:
+    return out_grad * (math.sqrt(math.pi) / 2) * _ops.exp(out * out)
+
+
+def lgamma_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _ops.digamma(x)
+
+
+def gammaln_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _ops.digamma(x)
+
+
+def digamma_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _ops.polygamma(x, 1)
+
+
+def polygamma_grad_formula(x: Value, out_grad: Value, n: Value) -> Value:
+    return out_grad * _ops.polygamma(x, n + 1)
+
+
+def gammaincc_grad_formula(x: Value, y: Value, out_grad: Value) -> Value:
+    a = x.to(dtype=_rt.as_dtype("float64"))
+    t = y.to(dtype=_rt.as_dtype("float64"))
+    near = t < 1
+    return (
+        -out_grad
+        * _ops.where(near, t, 1) ** (a - 1)
+        * _ops.exp((a - 1) * _ops.log(_ops.where(near, 1, t)) - t - _ops.lgamma(a))
+    )
+
+
+def i0_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _ops.i1(x)
+
+
+def i1_grad_formula(x: Value, out: Value, out_grad: Value) -> Value:
+    return out_grad * _rules_i1_slope(x, _ops.i0(x), out, 1)
+
+
+def i0e_grad_formula(x: Value, out: Value, out_grad: Value) -> Value:
+    return out_grad * _rules_scaled_bessel_slope(x, 0, _ops.i1e(x) - _ops.sign(x) * out)
+
+
+def i1e_grad_formula(x: Value, out: Value, out_grad: Value) -> Value:
+    near = (
+        _rules_i1_slope(x, _ops.i0e(x), out, _ops.exp(-_ops.abs(x)))
+        - _ops.sign(x) * out
+    )
+    return out_grad * _rules_scaled_bessel_slope(x, 1, near)
+
+
 def sigmoid_grad_formula(x: Value, out: Value, out_grad: Value) -> Value:
     return out_grad * _rules_conjugate(out * _ops.sigmoid(-x))
+
+
+def gelu_grad_formula(x: Value, out_grad: Value, approximate: Value) -> Value:
+    t = _ops.clip(x, -40, 40)
+    return out_grad * (
+        _rules_tanh_gelu_slope(t) if approximate else _rules_gelu_slope(t)
+    )
+
+
+def silu_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _rules_conjugate(_ops.sigmoid(x) * (1 + x * _ops.sigmoid(-x)))
+
+
+def logsigmoid_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _ops.sigmoid(-x)
+
+
+def softplus_grad_formula(
+    x: Value,
+    out_grad: Value,
+    beta: Value,
+    threshold: Value,
+) -> Value:
+    return _ops.where(beta * x > threshold, out_grad, out_grad * _ops.sigmoid(beta * x))
+
+
+def mish_grad_formula(x: Value, out_grad: Value, lambda_: Value) -> Value:
+    ramp = _ops.softplus(x, 1, lambda_)
+    gate = -_ops.expm1(-2 * ramp) * _ops.sigmoid(2 * ramp)
+    return out_grad * (
+        gate + x * _rules_tanh_slope(ramp) * _ops.where(x > lambda_, 1, _ops.sigmoid(x))
+    )
+
+
+def elu_grad_formula(x: Value, out_grad: Value, alpha: Value) -> Value:
+    positive = x > 0
+    return out_grad * _ops.where(
+        positive, 1, alpha * _ops.exp(_ops.where(positive, 0, x))
+    )
+
+
+def celu_grad_formula(x: Value, out_grad: Value, alpha: Value) -> Value:
+    return out_grad * _ops.exp(_ops.where(x > 0, 0, x) / alpha)
+
+
+def leaky_relu_grad_formula(x: Value, out_grad: Value, negative_slope: Value) -> Value:
+    return _ops.where(x > 0, out_grad, out_grad * negative_slope)
+
+
+def hardtanh_grad_formula(
+    x: Value,
+    out_grad: Value,
+    t_min: Value,
+    t_max: Value,
+) -> Value:
+    return _ops.where((x <= t_min) | (x >= t_max), 0, out_grad)
+
+
+def relu6_grad_formula(out: Value, out_grad: Value) -> Value:
+    return _ops.where((out <= 0) | (out >= 6), 0, out_grad)
+
+
+def hardsigmoid_grad_formula(
+    x: Value,
+    out_grad: Value,
+    slope: Value,
+    offset: Value,
+) -> Value:
+    line = x * slope + offset
+    return _ops.where((line <= 0) | (line >= 1), 0, out_grad * slope)
+
+
+def hardswish_grad_formula(x: Value, out_grad: Value) -> Value:
+    return _ops.where(
+        x <= -3, 0, _ops.where(x >= 3, out_grad, out_grad * (x + 1.5) / 3)
+    )
+
+
+def hardshrink_grad_formula(x: Value, out_grad: Value, threshold: Value) -> Value:
+    return _ops.where(_ops.abs(x) <= threshold, 0, out_grad)
+
+
+def softshrink_grad_formula(x: Value, out_grad: Value, threshold: Value) -> Value:
+    return _ops.where(_ops.abs(x) <= threshold, 0, out_grad)
+
+
+def thresholded_relu_grad_formula(
+    x: Value,
+    out_grad: Value,
+    threshold: Value,
+    value: Value,
+) -> Value:
+    return _ops.where(x <= threshold, 0, out_grad)
+
+
+def softsign_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _ops.square(_ops.reciprocal(1 + _ops.abs(x)))
+
+
+def stanh_grad_formula(
+    x: Value,
+    out_grad: Value,
+    scale_a: Value,
+    scale_b: Value,
+) -> Value:
+    return out_grad * (scale_a * scale_b) * _rules_tanh_slope(scale_a * x)
+
+
+def tanh_shrink_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _ops.where(
+        _ops.abs(x) < 1, _ops.square(_ops.tanh(x)), 1 - _rules_tanh_slope(x)
+    )
 
 
 def min_grad_formula(

@@ -406,11 +406,35 @@ class FloorGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
+class CeilGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class CeilGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class TruncGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class TruncGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
 class RintGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 
 
 class RintGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class RoundGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class RoundGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
@@ -446,6 +470,158 @@ class Atan2GradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
+class TanGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class TanGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SinhGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SinhGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class CoshGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class CoshGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class AsinGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class AsinGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class AcosGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class AcosGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class AtanGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class AtanGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class AsinhGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class AsinhGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class AcoshGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class AcoshGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class AtanhGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class AtanhGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class Log2GradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class Log2GradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class Log10GradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class Log10GradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class LogitGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class LogitGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class PowGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class PowGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class FmaxGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class FmaxGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class FminGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class FminGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class HeavisideGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class HeavisideGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class CopysignGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class CopysignGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class NextafterGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class NextafterGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class LerpGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class LerpGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
 class ImagGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 
@@ -459,6 +635,22 @@ class ComplexGradShape(_rt.ShapeRule):
 
 
 class ComplexGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class AsComplexGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class AsComplexGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class AsRealGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class AsRealGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
@@ -478,11 +670,235 @@ class ErfcGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
+class ErfinvGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ErfinvGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class LgammaGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class LgammaGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class GammalnGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class GammalnGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class DigammaGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class DigammaGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class PolygammaGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class PolygammaGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class GammainccGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class GammainccGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class I0GradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class I0GradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class I1GradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class I1GradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class I0eGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class I0eGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class I1eGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class I1eGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
 class SigmoidGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 
 
 class SigmoidGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class GeluGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class GeluGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SiluGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SiluGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class LogsigmoidGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class LogsigmoidGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SoftplusGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SoftplusGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class MishGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class MishGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class EluGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class EluGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class CeluGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class CeluGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class LeakyReluGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class LeakyReluGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class HardtanhGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class HardtanhGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class Relu6GradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class Relu6GradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class HardsigmoidGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class HardsigmoidGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class HardswishGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class HardswishGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class HardshrinkGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class HardshrinkGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SoftshrinkGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SoftshrinkGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ThresholdedReluGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ThresholdedReluGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SoftsignGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SoftsignGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class StanhGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class StanhGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class TanhShrinkGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class TanhShrinkGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 

@@ -68,16 +68,68 @@ __all__ = [
     "reciprocal_grad",
     "rsqrt_grad",
     "floor_grad",
+    "ceil_grad",
+    "trunc_grad",
     "rint_grad",
+    "round_grad",
     "floor_divide_grad",
     "remainder_grad",
     "clip_grad",
     "atan2_grad",
+    "tan_grad",
+    "sinh_grad",
+    "cosh_grad",
+    "asin_grad",
+    "acos_grad",
+    "atan_grad",
+    "asinh_grad",
+    "acosh_grad",
+    "atanh_grad",
+    "log2_grad",
+    "log10_grad",
+    "logit_grad",
+    "pow_grad",
+    "fmax_grad",
+    "fmin_grad",
+    "heaviside_grad",
+    "copysign_grad",
+    "nextafter_grad",
+    "lerp_grad",
     "imag_grad",
     "complex_grad",
+    "as_complex_grad",
+    "as_real_grad",
     "erf_grad",
     "erfc_grad",
+    "erfinv_grad",
+    "lgamma_grad",
+    "gammaln_grad",
+    "digamma_grad",
+    "polygamma_grad",
+    "gammaincc_grad",
+    "i0_grad",
+    "i1_grad",
+    "i0e_grad",
+    "i1e_grad",
     "sigmoid_grad",
+    "gelu_grad",
+    "silu_grad",
+    "logsigmoid_grad",
+    "softplus_grad",
+    "mish_grad",
+    "elu_grad",
+    "celu_grad",
+    "leaky_relu_grad",
+    "hardtanh_grad",
+    "relu6_grad",
+    "hardsigmoid_grad",
+    "hardswish_grad",
+    "hardshrink_grad",
+    "softshrink_grad",
+    "thresholded_relu_grad",
+    "softsign_grad",
+    "stanh_grad",
+    "tanh_shrink_grad",
     "min_grad",
     "product_grad",
     "running_sum_grad",
@@ -1059,6 +1111,44 @@ def floor_grad(out_grad: Operand) -> Tensor:
     return _call(_defs.floor_grad, out_grad)
 
 
+def ceil_grad(out_grad: Operand) -> Tensor:
+    """The gradient of `ceil`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.ceil_grad, out_grad)
+    try:
+        if out_grad._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.ceil_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.ceil_grad, out_grad)
+
+
+def trunc_grad(out_grad: Operand) -> Tensor:
+    """The gradient of `trunc`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.trunc_grad, out_grad)
+    try:
+        if out_grad._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.trunc_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.trunc_grad, out_grad)
+
+
 def rint_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `rint`."""
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
@@ -1076,6 +1166,25 @@ def rint_grad(x: Operand, out_grad: Operand) -> Tensor:
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(_defs.rint_grad, x, out_grad)
+
+
+def round_grad(out_grad: Operand) -> Tensor:
+    """The gradient of `round`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.round_grad, out_grad)
+    try:
+        if out_grad._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.round_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.round_grad, out_grad)
 
 
 def floor_divide_grad(
@@ -1132,6 +1241,296 @@ def atan2_grad(x: Operand, y: Operand, out_grad: Operand) -> tuple[Tensor, Tenso
     return _call(_defs.atan2_grad, x, y, out_grad)
 
 
+def tan_grad(out: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `tan`."""
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_defs.tan_grad, out, out_grad)
+    try:
+        if (out._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.tan_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.tan_grad, out, out_grad)
+
+
+def sinh_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `sinh`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.sinh_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.sinh_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.sinh_grad, x, out_grad)
+
+
+def cosh_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `cosh`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.cosh_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.cosh_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cosh_grad, x, out_grad)
+
+
+def asin_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `asin`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.asin_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.asin_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.asin_grad, x, out_grad)
+
+
+def acos_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `acos`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.acos_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.acos_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.acos_grad, x, out_grad)
+
+
+def atan_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `atan`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.atan_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.atan_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.atan_grad, x, out_grad)
+
+
+def asinh_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `asinh`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.asinh_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.asinh_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.asinh_grad, x, out_grad)
+
+
+def acosh_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `acosh`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.acosh_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.acosh_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.acosh_grad, x, out_grad)
+
+
+def atanh_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `atanh`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.atanh_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.atanh_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.atanh_grad, x, out_grad)
+
+
+def log2_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `log2`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.log2_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.log2_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.log2_grad, x, out_grad)
+
+
+def log10_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `log10`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.log10_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.log10_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.log10_grad, x, out_grad)
+
+
+def logit_grad(x: Operand, out_grad: Operand, eps: float = 1e-06) -> Tensor:
+    """The gradient of `logit`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.logit_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.logit_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _exact(eps),
+        ]
+        _data = _kernel(x._data, out_grad._data, float(eps))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.logit_grad, x, out_grad, eps)
+
+
+def pow_grad(x: Operand, out_grad: Operand, y: Scalar = -1) -> Tensor:
+    """The gradient of `pow`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.pow_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.pow_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _exact(y),
+        ]
+        _data = _kernel(x._data, out_grad._data, y)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.pow_grad, x, out_grad, y)
+
+
+def fmax_grad(x: Operand, y: Operand, out_grad: Operand) -> tuple[Tensor, Tensor]:
+    """The gradient of `fmax`."""
+    return _call(_defs.fmax_grad, x, y, out_grad)
+
+
+def fmin_grad(x: Operand, y: Operand, out_grad: Operand) -> tuple[Tensor, Tensor]:
+    """The gradient of `fmin`."""
+    return _call(_defs.fmin_grad, x, y, out_grad)
+
+
+def heaviside_grad(x: Operand, y: Operand, out_grad: Operand) -> tuple[Tensor, Tensor]:
+    """The gradient of `heaviside`."""
+    return _call(_defs.heaviside_grad, x, y, out_grad)
+
+
+def copysign_grad(x: Operand, y: Operand, out_grad: Operand) -> tuple[Tensor, Tensor]:
+    """The gradient of `copysign`."""
+    return _call(_defs.copysign_grad, x, y, out_grad)
+
+
+def nextafter_grad(x: Operand, y: Operand, out_grad: Operand) -> tuple[Tensor, Tensor]:
+    """The gradient of `nextafter`."""
+    return _call(_defs.nextafter_grad, x, y, out_grad)
+
+
+def lerp_grad(
+    x: Operand,
+    y: Operand,
+    weight: Operand,
+    out_grad: Operand,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The gradient of `lerp`."""
+    return _call(_defs.lerp_grad, x, y, weight, out_grad)
+
+
 def imag_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `imag`."""
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
@@ -1158,6 +1557,44 @@ def complex_grad(
 ) -> tuple[Tensor, Tensor]:
     """The gradient of `complex`."""
     return _call(_defs.complex_grad, real, imag, out_grad)
+
+
+def as_complex_grad(out_grad: Operand) -> Tensor:
+    """The gradient of `as_complex`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.as_complex_grad, out_grad)
+    try:
+        if out_grad._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.as_complex_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.as_complex_grad, out_grad)
+
+
+def as_real_grad(out_grad: Operand) -> Tensor:
+    """The gradient of `as_real`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.as_real_grad, out_grad)
+    try:
+        if out_grad._node and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.as_real_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.as_real_grad, out_grad)
 
 
 def erf_grad(x: Operand, out_grad: Operand) -> Tensor:
@@ -1198,6 +1635,232 @@ def erfc_grad(x: Operand, out_grad: Operand) -> Tensor:
     return _call(_defs.erfc_grad, x, out_grad)
 
 
+def erfinv_grad(out: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `erfinv`."""
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_defs.erfinv_grad, out, out_grad)
+    try:
+        if (out._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.erfinv_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.erfinv_grad, out, out_grad)
+
+
+def lgamma_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `lgamma`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.lgamma_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.lgamma_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.lgamma_grad, x, out_grad)
+
+
+def gammaln_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `gammaln`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.gammaln_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.gammaln_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.gammaln_grad, x, out_grad)
+
+
+def digamma_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `digamma`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.digamma_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.digamma_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.digamma_grad, x, out_grad)
+
+
+def polygamma_grad(x: Operand, out_grad: Operand, n: int) -> Tensor:
+    """The gradient of `polygamma`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.polygamma_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.polygamma_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            n,
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.polygamma_grad, x, out_grad, n)
+
+
+def gammaincc_grad(x: Operand, y: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `gammaincc`."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(y, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, y, out_grad = _operands(_defs.gammaincc_grad, x, y, out_grad)
+    try:
+        if (x._node or y._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.gammaincc_grad.shortcuts[
+            x._key,
+            y._key,
+            out_grad._key,
+        ]
+        _data = _kernel(x._data, y._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.gammaincc_grad, x, y, out_grad)
+
+
+def i0_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `i0`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.i0_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.i0_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.i0_grad, x, out_grad)
+
+
+def i1_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `i1`."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(out, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, out, out_grad = _operands(_defs.i1_grad, x, out, out_grad)
+    try:
+        if (x._node or out._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.i1_grad.shortcuts[
+            x._key,
+            out._key,
+            out_grad._key,
+        ]
+        _data = _kernel(x._data, out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.i1_grad, x, out, out_grad)
+
+
+def i0e_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `i0e`."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(out, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, out, out_grad = _operands(_defs.i0e_grad, x, out, out_grad)
+    try:
+        if (x._node or out._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.i0e_grad.shortcuts[
+            x._key,
+            out._key,
+            out_grad._key,
+        ]
+        _data = _kernel(x._data, out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.i0e_grad, x, out, out_grad)
+
+
+def i1e_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `i1e`."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(out, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, out, out_grad = _operands(_defs.i1e_grad, x, out, out_grad)
+    try:
+        if (x._node or out._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.i1e_grad.shortcuts[
+            x._key,
+            out._key,
+            out_grad._key,
+        ]
+        _data = _kernel(x._data, out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.i1e_grad, x, out, out_grad)
+
+
 def sigmoid_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `sigmoid`."""
     if (
@@ -1223,6 +1886,430 @@ def sigmoid_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(_defs.sigmoid_grad, x, out, out_grad)
+
+
+def gelu_grad(x: Operand, out_grad: Operand, approximate: bool = False) -> Tensor:
+    """The gradient of `gelu`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.gelu_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.gelu_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            approximate,
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.gelu_grad, x, out_grad, approximate)
+
+
+def silu_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `silu`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.silu_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.silu_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.silu_grad, x, out_grad)
+
+
+def logsigmoid_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `logsigmoid`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.logsigmoid_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.logsigmoid_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.logsigmoid_grad, x, out_grad)
+
+
+def softplus_grad(
+    x: Operand,
+    out_grad: Operand,
+    beta: float = 1.0,
+    threshold: float = 20.0,
+) -> Tensor:
+    """The gradient of `softplus`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.softplus_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.softplus_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _exact(beta),
+            _exact(threshold),
+        ]
+        _data = _kernel(x._data, out_grad._data, float(beta), float(threshold))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.softplus_grad, x, out_grad, beta, threshold)
+
+
+def mish_grad(x: Operand, out_grad: Operand, lambda_: float = 20.0) -> Tensor:
+    """The gradient of `mish`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.mish_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.mish_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _exact(lambda_),
+        ]
+        _data = _kernel(x._data, out_grad._data, float(lambda_))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.mish_grad, x, out_grad, lambda_)
+
+
+def elu_grad(x: Operand, out_grad: Operand, alpha: float = 1.0) -> Tensor:
+    """The gradient of `elu`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.elu_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.elu_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _exact(alpha),
+        ]
+        _data = _kernel(x._data, out_grad._data, float(alpha))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.elu_grad, x, out_grad, alpha)
+
+
+def celu_grad(x: Operand, out_grad: Operand, alpha: float = 1.0) -> Tensor:
+    """The gradient of `celu`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.celu_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.celu_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _exact(alpha),
+        ]
+        _data = _kernel(x._data, out_grad._data, float(alpha))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.celu_grad, x, out_grad, alpha)
+
+
+def leaky_relu_grad(
+    x: Operand,
+    out_grad: Operand,
+    negative_slope: float = 0.02,
+) -> Tensor:
+    """The gradient of `leaky_relu`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.leaky_relu_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.leaky_relu_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _exact(negative_slope),
+        ]
+        _data = _kernel(x._data, out_grad._data, float(negative_slope))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.leaky_relu_grad, x, out_grad, negative_slope)
+
+
+def hardtanh_grad(
+    x: Operand,
+    out_grad: Operand,
+    t_min: float = 0.0,
+    t_max: float = 24.0,
+) -> Tensor:
+    """The gradient of `hardtanh`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.hardtanh_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.hardtanh_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _exact(t_min),
+            _exact(t_max),
+        ]
+        _data = _kernel(x._data, out_grad._data, float(t_min), float(t_max))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.hardtanh_grad, x, out_grad, t_min, t_max)
+
+
+def relu6_grad(out: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `relu6`."""
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_defs.relu6_grad, out, out_grad)
+    try:
+        if (out._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.relu6_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.relu6_grad, out, out_grad)
+
+
+def hardsigmoid_grad(
+    x: Operand,
+    out_grad: Operand,
+    slope: float = 0.2,
+    offset: float = 0.5,
+) -> Tensor:
+    """The gradient of `hardsigmoid`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.hardsigmoid_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.hardsigmoid_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _exact(slope),
+            _exact(offset),
+        ]
+        _data = _kernel(x._data, out_grad._data, float(slope), float(offset))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.hardsigmoid_grad, x, out_grad, slope, offset)
+
+
+def hardswish_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `hardswish`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.hardswish_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.hardswish_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.hardswish_grad, x, out_grad)
+
+
+def hardshrink_grad(x: Operand, out_grad: Operand, threshold: float = 0.5) -> Tensor:
+    """The gradient of `hardshrink`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.hardshrink_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.hardshrink_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _exact(threshold),
+        ]
+        _data = _kernel(x._data, out_grad._data, float(threshold))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.hardshrink_grad, x, out_grad, threshold)
+
+
+def softshrink_grad(x: Operand, out_grad: Operand, threshold: float = 0.5) -> Tensor:
+    """The gradient of `softshrink`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.softshrink_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.softshrink_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _exact(threshold),
+        ]
+        _data = _kernel(x._data, out_grad._data, float(threshold))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.softshrink_grad, x, out_grad, threshold)
+
+
+def thresholded_relu_grad(
+    x: Operand,
+    out_grad: Operand,
+    threshold: float = 1.0,
+    value: float = 0.0,
+) -> Tensor:
+    """The gradient of `thresholded_relu`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.thresholded_relu_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.thresholded_relu_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _exact(threshold),
+            _exact(value),
+        ]
+        _data = _kernel(x._data, out_grad._data, float(threshold), float(value))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.thresholded_relu_grad, x, out_grad, threshold, value)
+
+
+def softsign_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `softsign`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.softsign_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.softsign_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.softsign_grad, x, out_grad)
+
+
+def stanh_grad(
+    x: Operand,
+    out_grad: Operand,
+    scale_a: float = 0.67,
+    scale_b: float = 1.7159,
+) -> Tensor:
+    """The gradient of `stanh`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.stanh_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.stanh_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _exact(scale_a),
+            _exact(scale_b),
+        ]
+        _data = _kernel(x._data, out_grad._data, float(scale_a), float(scale_b))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.stanh_grad, x, out_grad, scale_a, scale_b)
+
+
+def tanh_shrink_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `tanh_shrink`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.tanh_shrink_grad, x, out_grad)
+    try:
+        if (x._node or out_grad._node) and _recording():
+            raise LookupError
+        _kernel, _meta, _attrs = _defs.tanh_shrink_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.tanh_shrink_grad, x, out_grad)
 
 
 def min_grad(

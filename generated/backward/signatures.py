@@ -469,9 +469,24 @@ class FloorGradKernel(Protocol):
         """A kernel for `floor_grad`."""
 
 
+class CeilGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array) -> Array:
+        """A kernel for `ceil_grad`."""
+
+
+class TruncGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array) -> Array:
+        """A kernel for `trunc_grad`."""
+
+
 class RintGradKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
         """A kernel for `rint_grad`."""
+
+
+class RoundGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array) -> Array:
+        """A kernel for `round_grad`."""
 
 
 class FloorDivideGradKernel(Protocol):
@@ -524,6 +539,152 @@ class Atan2GradKernel(Protocol):
         """A kernel for `atan2_grad`."""
 
 
+class TanGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out: Array, out_grad: Array) -> Array:
+        """A kernel for `tan_grad`."""
+
+
+class SinhGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `sinh_grad`."""
+
+
+class CoshGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `cosh_grad`."""
+
+
+class AsinGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `asin_grad`."""
+
+
+class AcosGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `acos_grad`."""
+
+
+class AtanGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `atan_grad`."""
+
+
+class AsinhGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `asinh_grad`."""
+
+
+class AcoshGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `acosh_grad`."""
+
+
+class AtanhGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `atanh_grad`."""
+
+
+class Log2GradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `log2_grad`."""
+
+
+class Log10GradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `log10_grad`."""
+
+
+class LogitGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        eps: float,
+    ) -> Array:
+        """A kernel for `logit_grad`."""
+
+
+class PowGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        y: Number,
+    ) -> Array:
+        """A kernel for `pow_grad`."""
+
+
+class FmaxGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
+        """A kernel for `fmax_grad`."""
+
+
+class FminGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
+        """A kernel for `fmin_grad`."""
+
+
+class HeavisideGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
+        """A kernel for `heaviside_grad`."""
+
+
+class CopysignGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
+        """A kernel for `copysign_grad`."""
+
+
+class NextafterGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
+        """A kernel for `nextafter_grad`."""
+
+
+class LerpGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        weight: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array, Array]:
+        """A kernel for `lerp_grad`."""
+
+
 class ImagGradKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
         """A kernel for `imag_grad`."""
@@ -540,6 +701,16 @@ class ComplexGradKernel(Protocol):
         """A kernel for `complex_grad`."""
 
 
+class AsComplexGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array) -> Array:
+        """A kernel for `as_complex_grad`."""
+
+
+class AsRealGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array) -> Array:
+        """A kernel for `as_real_grad`."""
+
+
 class ErfGradKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
         """A kernel for `erf_grad`."""
@@ -550,9 +721,238 @@ class ErfcGradKernel(Protocol):
         """A kernel for `erfc_grad`."""
 
 
+class ErfinvGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out: Array, out_grad: Array) -> Array:
+        """A kernel for `erfinv_grad`."""
+
+
+class LgammaGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `lgamma_grad`."""
+
+
+class GammalnGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `gammaln_grad`."""
+
+
+class DigammaGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `digamma_grad`."""
+
+
+class PolygammaGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array, *, n: int) -> Array:
+        """A kernel for `polygamma_grad`."""
+
+
+class GammainccGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array, out_grad: Array) -> Array:
+        """A kernel for `gammaincc_grad`."""
+
+
+class I0GradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `i0_grad`."""
+
+
+class I1GradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out: Array, out_grad: Array) -> Array:
+        """A kernel for `i1_grad`."""
+
+
+class I0eGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out: Array, out_grad: Array) -> Array:
+        """A kernel for `i0e_grad`."""
+
+
+class I1eGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out: Array, out_grad: Array) -> Array:
+        """A kernel for `i1e_grad`."""
+
+
 class SigmoidGradKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, out: Array, out_grad: Array) -> Array:
         """A kernel for `sigmoid_grad`."""
+
+
+class GeluGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        approximate: bool,
+    ) -> Array:
+        """A kernel for `gelu_grad`."""
+
+
+class SiluGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `silu_grad`."""
+
+
+class LogsigmoidGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `logsigmoid_grad`."""
+
+
+class SoftplusGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        beta: float,
+        threshold: float,
+    ) -> Array:
+        """A kernel for `softplus_grad`."""
+
+
+class MishGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        lambda_: float,
+    ) -> Array:
+        """A kernel for `mish_grad`."""
+
+
+class EluGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        alpha: float,
+    ) -> Array:
+        """A kernel for `elu_grad`."""
+
+
+class CeluGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        alpha: float,
+    ) -> Array:
+        """A kernel for `celu_grad`."""
+
+
+class LeakyReluGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        negative_slope: float,
+    ) -> Array:
+        """A kernel for `leaky_relu_grad`."""
+
+
+class HardtanhGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        t_min: float,
+        t_max: float,
+    ) -> Array:
+        """A kernel for `hardtanh_grad`."""
+
+
+class Relu6GradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out: Array, out_grad: Array) -> Array:
+        """A kernel for `relu6_grad`."""
+
+
+class HardsigmoidGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        slope: float,
+        offset: float,
+    ) -> Array:
+        """A kernel for `hardsigmoid_grad`."""
+
+
+class HardswishGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `hardswish_grad`."""
+
+
+class HardshrinkGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        threshold: float,
+    ) -> Array:
+        """A kernel for `hardshrink_grad`."""
+
+
+class SoftshrinkGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        threshold: float,
+    ) -> Array:
+        """A kernel for `softshrink_grad`."""
+
+
+class ThresholdedReluGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        threshold: float,
+        value: float,
+    ) -> Array:
+        """A kernel for `thresholded_relu_grad`."""
+
+
+class SoftsignGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `softsign_grad`."""
+
+
+class StanhGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        scale_a: float,
+        scale_b: float,
+    ) -> Array:
+        """A kernel for `stanh_grad`."""
+
+
+class TanhShrinkGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `tanh_shrink_grad`."""
 
 
 class MinGradKernel(Protocol):

@@ -761,6 +761,20 @@ atan2_p = Op(
     twin_of="atan2",
 )
 
+copysign_p = Op(
+    _here,
+    "copysign_p",
+    doc="The strict twin of `copysign`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe magnitude of x with the sign bit of y. Integers give `float32`, where Paddle keeps their dtype.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    shape=_inference.CopysignPShape,
+    dtype=_inference.CopysignPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="copysign",
+)
+
 imag_p = Op(
     _here,
     "imag_p",

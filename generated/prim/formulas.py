@@ -241,6 +241,10 @@ def atan2_p_formula(x: Value, y: Value) -> Value:
     return _ops.atan2(x, y)
 
 
+def copysign_p_formula(x: Value, y: Value) -> Value:
+    return _ops.copysign(x, y)
+
+
 def imag_p_formula(x: Value) -> Value:
     return _ops.imag(x)
 

@@ -1178,6 +1178,30 @@ class Atan2PDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype, y.dtype),)
 
 
+class CopysignPShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(CopysignPShape.pattern, x, y, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class CopysignPDtype(_rt.DtypeRule):
+    """floating(x, y)"""
+
+    accepts = ("float",)
+    common = ("x", "y")
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.floating(x.dtype, y.dtype),)
+
+
 class ImagPShape(_rt.ShapeRule):
     """x[...] -> out[...]"""
 

@@ -62,6 +62,7 @@ __all__ = [
     "floor_divide_p",
     "remainder_p",
     "atan2_p",
+    "copysign_p",
     "imag_p",
     "complex_p",
     "erf_p",
@@ -585,6 +586,16 @@ def atan2_p(x: Operand, y: Operand) -> Tensor:
     gradient at the origin is zero.
     """
     return _call(_defs.atan2_p, x, y)
+
+
+def copysign_p(x: Operand, y: Operand) -> Tensor:
+    """The strict twin of `copysign`: it neither broadcasts nor promotes, and exists
+    only in programs.
+
+    The magnitude of x with the sign bit of y. Integers give `float32`, where Paddle
+    keeps their dtype.
+    """
+    return _call(_defs.copysign_p, x, y)
 
 
 def imag_p(x: Operand) -> Tensor:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
-from opwright.runtime.core.dtypes import DType
+from opwright.runtime.core.dtypes import DType, is_inexact
 from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.kernels.elementwise import integer_power
+from opwright.runtime.rules.pointwise import nearest_multiple, whole_from
 
 
 def from_parts(xp: ArrayModule, real: Array, imag: Array, out: TensorMeta) -> Array:
@@ -22,3 +25,62 @@ def from_parts(xp: ArrayModule, real: Array, imag: Array, out: TensorMeta) -> Ar
 def logical_shift(xp: ArrayModule, dtype: DType) -> Callable[[Array, Array], Array]:
     unsigned = np.dtype(f"u{dtype.itemsize}")
     return lambda x, y: xp.right_shift(x.view(unsigned), y.view(unsigned)).astype(dtype)
+
+
+def between(xp: ArrayModule, x: Array, low: Any, high: Any) -> Array:
+    """`xp.clip`, without the microseconds that NumPy spends in Python to get there."""
+    return xp.minimum(xp.maximum(x, low), high)
+
+
+def complex_log1p(xp: ArrayModule) -> Callable[[Array], Array]:
+    """NumPy's forms `1 + z` first, and so loses the real part of a small z."""
+
+    def log1p(z: Array) -> Array:
+        x, y = z.real, z.imag
+        result = xp.array(xp.log1p(z))
+        small = xp.log1p(x * (2 + x) + y * y) / 2
+        result.real = xp.where(xp.absolute(z) < 0.5, small, result.real)
+        return result
+
+    return log1p
+
+
+def power_of_number(xp: ArrayModule, dtype: DType) -> Callable[[Array, Any], Array]:
+    if is_inexact(dtype):
+        return lambda x, y: x.astype(dtype, copy=False) ** y
+    power = integer_power(xp)
+    return lambda x, y: x**y if y >= 0 else power(x, xp.asarray(y, dtype))
+
+
+def interpolated(xp: ArrayModule, x: Array, y: Array, weight: Array) -> Array:
+    early = xp.absolute(weight) < 0.5
+    return xp.where(early, x, y) + (weight - ~early) * (y - x)
+
+
+def near(
+    xp: ArrayModule, x: Array, y: Array, rtol: float, atol: float, equal_nan: bool
+) -> Array:
+    same = x == y
+    if x.dtype.kind in "biu":
+        x, y = x.astype("float64"), y.astype("float64")
+    within = xp.absolute(x - y) <= xp.absolute(y) * rtol + atol
+    result = same | (within & xp.isfinite(x) & xp.isfinite(y))
+    return result | (xp.isnan(x) & xp.isnan(y)) if equal_nan else result
+
+
+def rounder(xp: ArrayModule, x: TensorMeta, decimals: int) -> Callable[[Array], Array]:
+    unit = 10 ** abs(decimals)
+    if not x.inexact:
+        return lambda x: x.copy() if decimals >= 0 else nearest_multiple(x, unit)
+    if not decimals:
+        return xp.rint  # type: ignore[no-any-return]
+    scale, whole = float(unit), whole_from(x.dtype)
+
+    def part(x: Array) -> Array:
+        scaled = x * scale if decimals > 0 else x / scale
+        nearest = xp.rint(scaled) / scale if decimals > 0 else xp.rint(scaled) * scale
+        return xp.where(xp.absolute(scaled) < whole, nearest, x)
+
+    if x.dtype.kind == "c":
+        return lambda z: from_parts(xp, part(z.real), part(z.imag), x)
+    return part

@@ -1,0 +1,99 @@
+"""Losses, in fewer passes than their formulas take."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from opwright.runtime.core.backends import Array, ArrayModule
+from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.kernels.gathering import check_range
+from opwright.runtime.kernels.pointwise import between
+from opwright.runtime.kernels.softmax import log_softmax_along
+
+# From scores and labels to the picked scores, the classes, and which labels count.
+Picker: TypeAlias = Callable[[Array, Array], tuple[Array, Array, Array]]
+
+
+def class_picker(
+    xp: ArrayModule, scores: TensorMeta, axis: int, ignore_index: int
+) -> Picker:
+    """The labels have the shape of the scores without `axis`."""
+    others = (*scores.shape[:axis], *scores.shape[axis + 1 :])
+    grid = xp.ix_(*[xp.arange(size) for size in others])
+
+    def pick(array: Array, label: Array) -> tuple[Array, Array, Array]:
+        label = label.astype("int64", copy=False)
+        counts = label != ignore_index
+        classes = label * counts
+        check_range(classes, 0, array.shape[axis])
+        return array[(*grid[:axis], classes, *grid[axis:])], classes, counts
+
+    return pick
+
+
+def likelihood_loss(
+    xp: ArrayModule,
+    pick: Picker,
+    scores: Array,
+    label: Array,
+    weight: Array | None,
+    reduction: str,
+) -> tuple[Array, Array]:
+    picked, classes, counts = pick(scores, label)
+    weights = counts if weight is None else xp.where(counts, weight[classes], 0)
+    each = xp.where(counts, -picked if weight is None else -picked * weights, 0)
+    if reduction == "none":
+        return each, xp.zeros((), each.dtype)
+    loss, total = each.sum(), weights.sum(dtype=each.dtype)
+    return loss if reduction == "sum" else loss / (total + (total == 0)), total
+
+
+def cross_entropy(
+    xp: ArrayModule,
+    pick: Picker | None,
+    x: Array,
+    label: Array,
+    use_softmax: bool,
+    axis: int,
+) -> tuple[Array, Array]:
+    logs = log_softmax_along(xp, x, axis) if use_softmax else xp.log(x)
+    if pick:
+        picked, _, counts = pick(logs, label.squeeze(axis))
+        loss = xp.where(counts, -picked, 0).reshape(label.shape)
+    else:
+        absent = (label == 0) & (logs == -xp.inf)
+        terms = xp.where(absent, 0, logs) * label.astype(x.dtype, copy=False)
+        loss = -terms.sum(axis, keepdims=True)
+    return xp.exp(logs, logs) if use_softmax else x.copy(), loss
+
+
+def logit_losses(
+    xp: ArrayModule,
+    x: Array,
+    label: Array,
+    pos_weight: Array | None,
+    normalize: bool,
+    ignore_index: int,
+) -> Array:
+    counts = label != ignore_index
+    weight = label if pos_weight is None else pos_weight - 1 + label
+    bend = xp.log1p(xp.exp(-xp.absolute(x)))
+    each = (1 - label) * (bend + xp.maximum(x, 0)) + weight * (bend - xp.minimum(x, 0))
+    each = xp.where(counts, each, 0)
+    return each / xp.maximum(counts.sum(), 1).astype(x.dtype) if normalize else each
+
+
+def huber(xp: ArrayModule, residual: Array, delta: float) -> tuple[Array, Array]:
+    slope = between(xp, residual, -delta, delta)
+    return slope * (residual - slope * 0.5), residual
+
+
+def divergence(
+    xp: ArrayModule, x: Array, label: Array, log_target: bool, divisor: int | None
+) -> Array:
+    if log_target:
+        each = xp.where(label == -xp.inf, 0, xp.exp(label) * (label - x))
+    else:
+        each = xp.where(label <= 0, 0, label * (xp.log(label) - x))
+    return each if divisor is None else each.sum() / divisor
