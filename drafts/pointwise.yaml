@@ -2358,8 +2358,8 @@
       master_param: None
       skip_update: None
     - { <<: *adam_sample, moment2_max: "rng.uniform(1, 2, (2, 3))", amsgrad: True, beta1: 0.8, beta2: 0.9, epsilon: 0.1 }
-    - { <<: *adam_sample, master_param: "rng.normal(size=(2, 3))", multi_precision: True, use_global_beta_pow: True, skip_update: np.array([False]) }
-    - { <<: *adam_sample, skip_update: np.array([True]) }
+    - { <<: *adam_sample, master_param: "rng.normal(size=(2, 3))", multi_precision: True, use_global_beta_pow: True, skip_update: "np.array([False])" }
+    - { <<: *adam_sample, skip_update: "np.array([True])" }
 
 - op: adamw_
   doc: >-
@@ -2413,6 +2413,6 @@
       master_param: None
       skip_update: None
     - { <<: *adamw_sample, moment2_max: "rng.uniform(1, 2, (2, 3))", amsgrad: True, beta1: 0.8, beta2: 0.9, epsilon: 0.1 }
-    - { <<: *adamw_sample, master_param: "rng.normal(size=(2, 3))", multi_precision: True, use_global_beta_pow: True, skip_update: np.array([False]) }
-    - { <<: *adamw_sample, skip_update: np.array([True]) }
+    - { <<: *adamw_sample, master_param: "rng.normal(size=(2, 3))", multi_precision: True, use_global_beta_pow: True, skip_update: "np.array([False])" }
+    - { <<: *adamw_sample, skip_update: "np.array([True])" }
     - { <<: *adamw_sample, with_decay: True, coeff: 0.3, lr_ratio: 0.5 }

@@ -2373,6 +2373,38 @@ def _tanh_shrink_pullback(
     return (_input_grad,)
 
 
+def bce_loss_wiring(
+    _parents: Parents,
+    input: Value,
+    label: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `input`, `label` for `bce_loss_grad`."""
+    _meta = out._meta
+    input = _rt.keep(input)
+    label = _rt.keep(label)
+    return Node(
+        _defs.bce_loss,
+        _bce_loss_pullback,
+        _parents,
+        (input, label),
+        (),
+        (),
+        _meta,
+    )
+
+
+def _bce_loss_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    input, label = _node.saved
+    return _backward_ops.bce_loss_grad(input, label, _grad)
+
+
 def min_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves `x`, `out` for `min_grad`."""
     _meta = out._meta

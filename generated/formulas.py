@@ -15,7 +15,16 @@ from opwright.runtime.rules.gathering import listed as _rules_listed
 from opwright.runtime.rules.gathering import unwrapped as _rules_unwrapped
 from opwright.runtime.rules.indexing import decreased as _rules_decreased
 from opwright.runtime.rules.indexing import position as _rules_position
+from opwright.runtime.rules.loss import class_entropy as _rules_class_entropy
+from opwright.runtime.rules.loss import labelled as _rules_labelled
+from opwright.runtime.rules.loss import loss_divisor as _rules_loss_divisor
+from opwright.runtime.rules.loss import soft_entropy as _rules_soft_entropy
 from opwright.runtime.rules.numbers import number as _rules_number
+from opwright.runtime.rules.numbers import zeros as _rules_zeros
+from opwright.runtime.rules.optimisers import adam_direction as _rules_adam_direction
+from opwright.runtime.rules.optimisers import adam_moments as _rules_adam_moments
+from opwright.runtime.rules.optimisers import step_from as _rules_step_from
+from opwright.runtime.rules.optimisers import unless as _rules_unless
 from opwright.runtime.rules.padding import framed as _rules_framed
 from opwright.runtime.rules.padding import interior as _rules_interior
 from opwright.runtime.rules.pointwise import added as _rules_added
@@ -499,6 +508,334 @@ def maxout_formula(x: Value, groups: Value, axis: Value) -> Value:
             x, [*x.shape[:axis], x.shape[axis] // groups, groups, *x.shape[axis + 1 :]]
         ),
         axis + 1,
+    )
+
+
+def bce_loss_formula(input: Value, label: Value) -> Value:
+    return (label - 1) * _ops.maximum(_ops.log1p(-input), -100) - label * _ops.maximum(
+        _ops.log(input), -100
+    )
+
+
+def log_loss_formula(input: Value, label: Value, epsilon: Value) -> Value:
+    return (label - 1) * _ops.log(1 - input + epsilon) - label * _ops.log(
+        input + epsilon
+    )
+
+
+def sigmoid_cross_entropy_with_logits_formula(
+    x: Value,
+    label: Value,
+    pos_weight: Value,
+    normalize: Value,
+    ignore_index: Value,
+) -> Value:
+    ignored = label == ignore_index
+    logit = _ops.where(ignored, 0, x)
+    weight: Value = label if pos_weight is None else pos_weight - 1 + label
+    each = _ops.where(
+        ignored,
+        0,
+        (label - 1) * _ops.logsigmoid(-logit) - weight * _ops.logsigmoid(logit),
+    )
+    return each / _ops.maximum(_ops.sum(~ignored), 1) if normalize else each
+
+
+def huber_loss_formula(input: Value, label: Value, delta: Value) -> Value:
+    residual = label - input
+    slope = _ops.clip(residual, -delta, delta)
+    out = slope * (residual - slope / 2)
+    return out, residual
+
+
+def kldiv_loss_formula(
+    x: Value,
+    label: Value,
+    reduction: Value,
+    log_target: Value,
+) -> Value:
+    absent = label == -float("inf") if log_target else label <= 0
+    target = _ops.where(absent, 1, label)
+    gap = _ops.where(absent, 0, (target if log_target else _ops.log(target)) - x)
+    each = (_ops.exp(target) if log_target else target) * gap
+    return (
+        each
+        if reduction == "none"
+        else _ops.sum(each) / _rules_loss_divisor(x.shape, reduction)
+    )
+
+
+def label_smooth_formula(label: Value, prior_dist: Value, epsilon: Value) -> Value:
+    return (1 - epsilon) * label + epsilon * (
+        _ops.reciprocal(_ops.full([], label.shape[-1], label.dtype, label.device))
+        if prior_dist is None
+        else _ops.reshape(prior_dist, label.shape[-1:])
+    )
+
+
+def nll_loss_formula(
+    input: Value,
+    label: Value,
+    weight: Value,
+    ignore_index: Value,
+    reduction: Value,
+) -> Value:
+    ignored, classes = _rules_labelled(label, ignore_index, input.shape[1])
+    picked = _ops.where(
+        ignored,
+        0,
+        -_ops.squeeze(_ops.take_along_axis(input, _ops.unsqueeze(classes, 1), 1), 1),
+    )
+    weights: Value = (
+        _ops.cast(~ignored, input.dtype)
+        if weight is None
+        else _ops.where(ignored, 0, _ops.index_get(weight, [classes]))
+    )
+    each: Value = picked if weight is None else picked * weights
+    total_weight = _rules_zeros((), input) if reduction == "none" else _ops.sum(weights)
+    out = (
+        each
+        if reduction == "none"
+        else (
+            _ops.sum(each)
+            if reduction == "sum"
+            else _ops.sum(each) / _ops.where(total_weight == 0, 1, total_weight)
+        )
+    )
+    return out, total_weight
+
+
+def cross_entropy_with_softmax_formula(
+    input: Value,
+    label: Value,
+    soft_label: Value,
+    use_softmax: Value,
+    numeric_stable_mode: Value,
+    ignore_index: Value,
+    axis: Value,
+) -> Value:
+    scores = _ops.log_softmax(input, axis) if use_softmax else input
+    softmax = _ops.exp(scores) if use_softmax else input
+    loss = (
+        _rules_soft_entropy(scores, label, use_softmax, axis)
+        if soft_label
+        else _rules_class_entropy(scores, label, use_softmax, axis, ignore_index)
+    )
+    return softmax, loss
+
+
+def clip_by_norm_formula(x: Value, max_norm: Value) -> Value:
+    peak = x if _rt.surely(x.size == 0) else _ops.stop_gradient(_ops.max(_ops.abs(x)))
+    unit = _ops.where(peak == 0, 1, peak)
+    scaled = x / unit
+    squares = _ops.sum(_ops.square(scaled))
+    within = _ops.sqrt(squares) * unit <= max_norm
+    return _ops.where(
+        within, x, scaled * (max_norm * _ops.rsqrt(_ops.where(within, 1, squares)))
+    )
+
+
+def sgd__formula(
+    param: Value,
+    learning_rate: Value,
+    grad: Value,
+    master_param: Value,
+    multi_precision: Value,
+) -> Value:
+    start, rate = _rules_step_from(param, master_param, multi_precision, learning_rate)
+    param_out = start - rate * grad
+    master_param_out = param_out if multi_precision else master_param
+    return param_out, master_param_out
+
+
+def momentum__formula(
+    param: Value,
+    grad: Value,
+    velocity: Value,
+    learning_rate: Value,
+    master_param: Value,
+    mu: Value,
+    use_nesterov: Value,
+    regularization_method: Value,
+    regularization_coeff: Value,
+    multi_precision: Value,
+    rescale_grad: Value,
+) -> Value:
+    start, rate = _rules_step_from(param, master_param, multi_precision, learning_rate)
+    rescaled = grad if rescale_grad == 1 else grad * rescale_grad
+    force = (
+        rescaled + regularization_coeff * start if regularization_method else rescaled
+    )
+    velocity_out = mu * velocity + force
+    param_out = start - rate * (
+        force + mu * velocity_out if use_nesterov else velocity_out
+    )
+    master_param_out = param_out if multi_precision else master_param
+    return param_out, velocity_out, master_param_out
+
+
+def adagrad__formula(
+    param: Value,
+    grad: Value,
+    moment: Value,
+    learning_rate: Value,
+    master_param: Value,
+    epsilon: Value,
+    multi_precision: Value,
+) -> Value:
+    start, rate = _rules_step_from(param, master_param, multi_precision, learning_rate)
+    moment_out = moment + _ops.square(grad)
+    param_out = start - rate * grad / (_ops.sqrt(moment_out) + epsilon)
+    master_param_out = param_out if multi_precision else master_param
+    return param_out, moment_out, master_param_out
+
+
+def rmsprop__formula(
+    param: Value,
+    mean_square: Value,
+    grad: Value,
+    moment: Value,
+    learning_rate: Value,
+    mean_grad: Value,
+    master_param: Value,
+    epsilon: Value,
+    decay: Value,
+    momentum: Value,
+    centered: Value,
+    multi_precision: Value,
+) -> Value:
+    start, rate = _rules_step_from(param, master_param, multi_precision, learning_rate)
+    mean_square_out = decay * mean_square + (1 - decay) * _ops.square(grad)
+    mean_grad_out = decay * mean_grad + (1 - decay) * grad if centered else mean_grad
+    spread = (
+        _ops.maximum(mean_square_out - _ops.square(mean_grad_out), 0)
+        if centered
+        else mean_square_out
+    )
+    moment_out = momentum * moment + rate * grad / _ops.sqrt(spread + epsilon)
+    param_out = start - moment_out
+    master_param_outs = param_out if multi_precision else master_param
+    return param_out, moment_out, mean_square_out, mean_grad_out, master_param_outs
+
+
+def adam__formula(
+    param: Value,
+    grad: Value,
+    learning_rate: Value,
+    moment1: Value,
+    moment2: Value,
+    moment2_max: Value,
+    beta1_pow: Value,
+    beta2_pow: Value,
+    master_param: Value,
+    skip_update: Value,
+    beta1: Value,
+    beta2: Value,
+    epsilon: Value,
+    lazy_mode: Value,
+    min_row_size_to_use_multithread: Value,
+    multi_precision: Value,
+    use_global_beta_pow: Value,
+    amsgrad: Value,
+) -> Value:
+    start, rate = _rules_step_from(param, master_param, multi_precision, learning_rate)
+    first, second, peak = _rules_adam_moments(
+        grad, moment1, moment2, moment2_max, beta1, beta2, amsgrad
+    )
+    direction = _rules_adam_direction(
+        first, peak if amsgrad else second, beta1_pow, beta2_pow, epsilon
+    )
+    moved = start - rate * direction
+    param_out = _rules_unless(skip_update, param, moved)
+    moment1_out = _rules_unless(skip_update, moment1, first)
+    moment2_out = _rules_unless(skip_update, moment2, second)
+    moment2_max_out = _rules_unless(skip_update, moment2_max, peak)
+    beta1_pow_out = (
+        beta1_pow
+        if use_global_beta_pow
+        else _rules_unless(skip_update, beta1_pow, beta1_pow * beta1)
+    )
+    beta2_pow_out = (
+        beta2_pow
+        if use_global_beta_pow
+        else _rules_unless(skip_update, beta2_pow, beta2_pow * beta2)
+    )
+    master_param_out = (
+        _rules_unless(skip_update, master_param, moved)
+        if multi_precision
+        else master_param
+    )
+    return (
+        param_out,
+        moment1_out,
+        moment2_out,
+        moment2_max_out,
+        beta1_pow_out,
+        beta2_pow_out,
+        master_param_out,
+    )
+
+
+def adamw__formula(
+    param: Value,
+    grad: Value,
+    learning_rate: Value,
+    moment1: Value,
+    moment2: Value,
+    moment2_max: Value,
+    beta1_pow: Value,
+    beta2_pow: Value,
+    master_param: Value,
+    skip_update: Value,
+    beta1: Value,
+    beta2: Value,
+    epsilon: Value,
+    lr_ratio: Value,
+    coeff: Value,
+    with_decay: Value,
+    lazy_mode: Value,
+    min_row_size_to_use_multithread: Value,
+    multi_precision: Value,
+    use_global_beta_pow: Value,
+    amsgrad: Value,
+) -> Value:
+    start, rate = _rules_step_from(param, master_param, multi_precision, learning_rate)
+    first, second, peak = _rules_adam_moments(
+        grad, moment1, moment2, moment2_max, beta1, beta2, amsgrad
+    )
+    direction = _rules_adam_direction(
+        first, peak if amsgrad else second, beta1_pow, beta2_pow, epsilon
+    )
+    moved = start - rate * lr_ratio * (
+        direction + coeff * start if with_decay else direction
+    )
+    param_out = _rules_unless(skip_update, param, moved)
+    moment1_out = _rules_unless(skip_update, moment1, first)
+    moment2_out = _rules_unless(skip_update, moment2, second)
+    moment2_max_out = _rules_unless(skip_update, moment2_max, peak)
+    beta1_pow_out = (
+        beta1_pow
+        if use_global_beta_pow
+        else _rules_unless(skip_update, beta1_pow, beta1_pow * beta1)
+    )
+    beta2_pow_out = (
+        beta2_pow
+        if use_global_beta_pow
+        else _rules_unless(skip_update, beta2_pow, beta2_pow * beta2)
+    )
+    master_param_out = (
+        _rules_unless(skip_update, master_param, moved)
+        if multi_precision
+        else master_param
+    )
+    return (
+        param_out,
+        moment1_out,
+        moment2_out,
+        moment2_max_out,
+        beta1_pow_out,
+        beta2_pow_out,
+        master_param_out,
     )
 
 

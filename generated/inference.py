@@ -13,7 +13,9 @@ from opwright.runtime.rules.indexing import picked as _rules_picked
 from opwright.runtime.rules.indexing import scattered as _rules_scattered
 from opwright.runtime.rules.indexing import selected as _rules_selected
 from opwright.runtime.rules.indexing import sliced as _rules_sliced
+from opwright.runtime.rules.loss import loss_shape as _rules_loss_shape
 from opwright.runtime.rules.numbers import holds as _rules_holds
+from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
 from opwright.runtime.rules.padding import framed as _rules_framed
 from opwright.runtime.rules.pointwise import decimal_range as _rules_decimal_range
 from opwright.runtime.rules.rearranging import diagonal_length as _rules_diagonal_length
@@ -3475,6 +3477,900 @@ class MaxoutDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
     accepts = ("int", "float")
+
+
+class BceLossShape(_rt.ShapeRule):
+    """input[*sizes], label[*sizes] -> out[*sizes]"""
+
+    pattern = {"input": ("*sizes",), "label": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(input: Value, label: Value) -> Values:
+        _sizes = _rt.match(BceLossShape.pattern, input, label)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class BceLossDtype(_rt.DtypeRule):
+    """floating(input, label)"""
+
+    accepts = ("float",)
+    common = ("input", "label")
+    unify = "floating"
+
+    @staticmethod
+    def infer(input: Value, label: Value) -> Values:
+        return (_rt.floating(input.dtype, label.dtype),)
+
+
+class LogLossShape(_rt.ShapeRule):
+    """input[*sizes], label[*sizes] -> out[*sizes]"""
+
+    pattern = {"input": ("*sizes",), "label": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(input: Value, label: Value, epsilon: Value) -> Values:
+        _sizes = _rt.match(LogLossShape.pattern, input, label)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class LogLossDtype(_rt.DtypeRule):
+    """floating(input, label)"""
+
+    accepts = ("float",)
+    common = ("input", "label")
+    unify = "floating"
+
+    @staticmethod
+    def infer(input: Value, label: Value, epsilon: Value) -> Values:
+        return (_rt.floating(input.dtype, label.dtype),)
+
+
+class SigmoidCrossEntropyWithLogitsShape(_rt.ShapeRule):
+    """x[*sizes], label[*sizes], pos_weight[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",), "label": ("*sizes",), "pos_weight": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(
+        x: Value,
+        label: Value,
+        pos_weight: Value,
+        normalize: Value,
+        ignore_index: Value,
+    ) -> Values:
+        _sizes = _rt.match(
+            SigmoidCrossEntropyWithLogitsShape.pattern,
+            x,
+            label,
+            pos_weight,
+        )
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class SigmoidCrossEntropyWithLogitsDtype(_rt.DtypeRule):
+    """floating(x, label, pos_weight)"""
+
+    accepts = ("float",)
+    common = ("x", "label", "pos_weight")
+    unify = "floating"
+
+    @staticmethod
+    def infer(
+        x: Value,
+        label: Value,
+        pos_weight: Value,
+        normalize: Value,
+        ignore_index: Value,
+    ) -> Values:
+        return (_rt.floating(x.dtype, label.dtype, _rt.dtype_of(pos_weight)),)
+
+
+class HuberLossShape(_rt.ShapeRule):
+    """input[*sizes], label[*sizes] -> out[*sizes], residual[*sizes]"""
+
+    pattern = {"input": ("*sizes",), "label": ("*sizes",)}
+    results = {"out": ("*sizes",), "residual": ("*sizes",)}
+
+    @staticmethod
+    def check(input: Value, label: Value, delta: Value) -> None:
+        _rt.check(delta >= 0, "delta >= 0")
+
+    @staticmethod
+    def infer(input: Value, label: Value, delta: Value) -> Values:
+        _sizes = _rt.match(HuberLossShape.pattern, input, label)
+        sizes = _sizes["sizes"]
+        return sizes, sizes
+
+
+class HuberLossDtype(_rt.DtypeRule):
+    """floating(input, label)"""
+
+    accepts = ("float",)
+    common = ("input", "label")
+    unify = "floating"
+
+    @staticmethod
+    def infer(input: Value, label: Value, delta: Value) -> Values:
+        return _rt.floating(input.dtype, label.dtype), _rt.floating(
+            input.dtype, label.dtype
+        )
+
+
+class KldivLossShape(_rt.ShapeRule):
+    """x[*sizes], label[*sizes] -> out[*(sizes if reduction == "none" else ())]"""
+
+    pattern = {"x": ("*sizes",), "label": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, label: Value, reduction: Value, log_target: Value) -> Values:
+        _sizes = _rt.match(KldivLossShape.pattern, x, label)
+        sizes = _sizes["sizes"]
+        return ((*(sizes if reduction == "none" else ()),),)
+
+
+class KldivLossDtype(_rt.DtypeRule):
+    """floating(x, label)"""
+
+    accepts = ("float",)
+    common = ("x", "label")
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, label: Value, reduction: Value, log_target: Value) -> Values:
+        return (_rt.floating(x.dtype, label.dtype),)
+
+
+class LabelSmoothShape(_rt.ShapeRule):
+    """label[*rows, n] -> out[*rows, n]"""
+
+    pattern = {"label": ("*rows", "n")}
+    results = {"out": ("*rows", "n")}
+
+    @staticmethod
+    def check(label: Value, prior_dist: Value, epsilon: Value) -> None:
+        _sizes = _rt.match(LabelSmoothShape.pattern, label)
+        n = _sizes["n"]
+        _rt.check(
+            prior_dist is None or prior_dist.size == n,
+            "prior_dist is None or prior_dist.size == n",
+        )
+
+    @staticmethod
+    def infer(label: Value, prior_dist: Value, epsilon: Value) -> Values:
+        _sizes = _rt.match(LabelSmoothShape.pattern, label)
+        rows = _sizes["rows"]
+        n = _sizes["n"]
+        return ((*rows, n),)
+
+
+class LabelSmoothDtype(_rt.DtypeRule):
+    """floating(label, prior_dist)"""
+
+    accepts = ("float",)
+    common = ("label", "prior_dist")
+    unify = "floating"
+
+    @staticmethod
+    def infer(label: Value, prior_dist: Value, epsilon: Value) -> Values:
+        return (_rt.floating(label.dtype, _rt.dtype_of(prior_dist)),)
+
+
+class NllLossShape(_rt.ShapeRule):
+    """input[n, c, *rest], label[n, *rest], weight[c] -> out[*((n, *rest) if reduction
+    == "none" else ())], total_weight[]
+    """
+
+    pattern = {"input": ("n", "c", "*rest"), "label": ("n", "*rest"), "weight": ("c",)}
+    results = {"total_weight": ()}
+
+    @staticmethod
+    def infer(
+        input: Value,
+        label: Value,
+        weight: Value,
+        ignore_index: Value,
+        reduction: Value,
+    ) -> Values:
+        _sizes = _rt.match(NllLossShape.pattern, input, label, weight)
+        n = _sizes["n"]
+        rest = _sizes["rest"]
+        return (*((n, *rest) if reduction == "none" else ()),), ()
+
+
+class NllLossDtype(_rt.DtypeRule):
+    """floating(input, weight)"""
+
+    accepts = ("float",)
+    common = ("input", "weight")
+    unify = "floating"
+
+    @staticmethod
+    def infer(
+        input: Value,
+        label: Value,
+        weight: Value,
+        ignore_index: Value,
+        reduction: Value,
+    ) -> Values:
+        return _rt.floating(input.dtype, _rt.dtype_of(weight)), _rt.floating(
+            input.dtype, _rt.dtype_of(weight)
+        )
+
+
+class CrossEntropyWithSoftmaxShape(_rt.ShapeRule):
+    """input[*sizes] -> softmax[*sizes], loss[*rules.loss_shape(sizes, label.shape,
+    soft_label, axis)]
+    """
+
+    pattern = {"input": ("*sizes",)}
+    results = {"softmax": ("*sizes",)}
+
+    @staticmethod
+    def check(
+        input: Value,
+        label: Value,
+        soft_label: Value,
+        use_softmax: Value,
+        numeric_stable_mode: Value,
+        ignore_index: Value,
+        axis: Value,
+    ) -> None:
+        _rt.check(input.ndim > 0, "input.ndim > 0")
+        _rt.check(label.inexact == soft_label, "label.inexact == soft_label")
+        _rt.check(
+            ignore_index == -100 or not soft_label,
+            "ignore_index == -100 or not soft_label",
+        )
+
+    @staticmethod
+    def infer(
+        input: Value,
+        label: Value,
+        soft_label: Value,
+        use_softmax: Value,
+        numeric_stable_mode: Value,
+        ignore_index: Value,
+        axis: Value,
+    ) -> Values:
+        _sizes = _rt.match(CrossEntropyWithSoftmaxShape.pattern, input)
+        sizes = _sizes["sizes"]
+        return sizes, (*_rules_loss_shape(sizes, label.shape, soft_label, axis),)
+
+
+class CrossEntropyWithSoftmaxDtype(_rt.DtypeRule):
+    """input"""
+
+    @staticmethod
+    def infer(
+        input: Value,
+        label: Value,
+        soft_label: Value,
+        use_softmax: Value,
+        numeric_stable_mode: Value,
+        ignore_index: Value,
+        axis: Value,
+    ) -> Values:
+        return input.dtype, input.dtype
+
+
+class ClipByNormShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def check(x: Value, max_norm: Value) -> None:
+        _rt.check(max_norm > 0, "max_norm > 0")
+
+    @staticmethod
+    def infer(x: Value, max_norm: Value) -> Values:
+        _sizes = _rt.match(ClipByNormShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class ClipByNormDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, max_norm: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SgdShape(_rt.ShapeRule):
+    """By `updated_metas`."""
+
+    @staticmethod
+    def check(
+        param: Value,
+        learning_rate: Value,
+        grad: Value,
+        master_param: Value,
+        multi_precision: Value,
+    ) -> None:
+        _rt.check(
+            _rules_fit_param(param, grad=grad, master_param=master_param),
+            "rules.fit_param(param, grad=grad, master_param=master_param)",
+        )
+        _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
+        _rt.check(
+            master_param is not None or not multi_precision,
+            "master_param is not None or not multi_precision",
+        )
+
+    @staticmethod
+    def infer(
+        param: Value,
+        learning_rate: Value,
+        grad: Value,
+        master_param: Value,
+        multi_precision: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            master_param,
+        )
+        return _rt.shapes_of(*_metas)
+
+
+class SgdDtype(_rt.DtypeRule):
+    """By `updated_metas`."""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        param: Value,
+        learning_rate: Value,
+        grad: Value,
+        master_param: Value,
+        multi_precision: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            master_param,
+        )
+        return _rt.dtypes_of(*_metas)
+
+
+class MomentumShape(_rt.ShapeRule):
+    """By `updated_metas`."""
+
+    @staticmethod
+    def check(
+        param: Value,
+        grad: Value,
+        velocity: Value,
+        learning_rate: Value,
+        master_param: Value,
+        mu: Value,
+        use_nesterov: Value,
+        regularization_method: Value,
+        regularization_coeff: Value,
+        multi_precision: Value,
+        rescale_grad: Value,
+    ) -> None:
+        _rt.check(
+            _rules_fit_param(
+                param, grad=grad, velocity=velocity, master_param=master_param
+            ),
+            "rules.fit_param(param, grad=grad, velocity=velocity, master_param=master_param)",
+        )
+        _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
+        _rt.check(
+            regularization_method != "" or regularization_coeff == 0,
+            "regularization_method != '' or regularization_coeff == 0",
+        )
+        _rt.check(
+            master_param is not None or not multi_precision,
+            "master_param is not None or not multi_precision",
+        )
+
+    @staticmethod
+    def infer(
+        param: Value,
+        grad: Value,
+        velocity: Value,
+        learning_rate: Value,
+        master_param: Value,
+        mu: Value,
+        use_nesterov: Value,
+        regularization_method: Value,
+        regularization_coeff: Value,
+        multi_precision: Value,
+        rescale_grad: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            velocity,
+            master_param,
+        )
+        return _rt.shapes_of(*_metas)
+
+
+class MomentumDtype(_rt.DtypeRule):
+    """By `updated_metas`."""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        param: Value,
+        grad: Value,
+        velocity: Value,
+        learning_rate: Value,
+        master_param: Value,
+        mu: Value,
+        use_nesterov: Value,
+        regularization_method: Value,
+        regularization_coeff: Value,
+        multi_precision: Value,
+        rescale_grad: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            velocity,
+            master_param,
+        )
+        return _rt.dtypes_of(*_metas)
+
+
+class AdagradShape(_rt.ShapeRule):
+    """By `updated_metas`."""
+
+    @staticmethod
+    def check(
+        param: Value,
+        grad: Value,
+        moment: Value,
+        learning_rate: Value,
+        master_param: Value,
+        epsilon: Value,
+        multi_precision: Value,
+    ) -> None:
+        _rt.check(
+            _rules_fit_param(
+                param, grad=grad, moment=moment, master_param=master_param
+            ),
+            "rules.fit_param(param, grad=grad, moment=moment, master_param=master_param)",
+        )
+        _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
+        _rt.check(
+            master_param is not None or not multi_precision,
+            "master_param is not None or not multi_precision",
+        )
+
+    @staticmethod
+    def infer(
+        param: Value,
+        grad: Value,
+        moment: Value,
+        learning_rate: Value,
+        master_param: Value,
+        epsilon: Value,
+        multi_precision: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            moment,
+            master_param,
+        )
+        return _rt.shapes_of(*_metas)
+
+
+class AdagradDtype(_rt.DtypeRule):
+    """By `updated_metas`."""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        param: Value,
+        grad: Value,
+        moment: Value,
+        learning_rate: Value,
+        master_param: Value,
+        epsilon: Value,
+        multi_precision: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            moment,
+            master_param,
+        )
+        return _rt.dtypes_of(*_metas)
+
+
+class RmspropShape(_rt.ShapeRule):
+    """By `updated_metas`."""
+
+    @staticmethod
+    def check(
+        param: Value,
+        mean_square: Value,
+        grad: Value,
+        moment: Value,
+        learning_rate: Value,
+        mean_grad: Value,
+        master_param: Value,
+        epsilon: Value,
+        decay: Value,
+        momentum: Value,
+        centered: Value,
+        multi_precision: Value,
+    ) -> None:
+        _rt.check(
+            _rules_fit_param(
+                param,
+                mean_square=mean_square,
+                grad=grad,
+                moment=moment,
+                mean_grad=mean_grad,
+                master_param=master_param,
+            ),
+            "rules.fit_param(param, mean_square=mean_square, grad=grad, moment=moment, mean_grad=mean_grad, master_param=master_param)",
+        )
+        _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
+        _rt.check(
+            mean_grad is not None or not centered,
+            "mean_grad is not None or not centered",
+        )
+        _rt.check(
+            master_param is not None or not multi_precision,
+            "master_param is not None or not multi_precision",
+        )
+
+    @staticmethod
+    def infer(
+        param: Value,
+        mean_square: Value,
+        grad: Value,
+        moment: Value,
+        learning_rate: Value,
+        mean_grad: Value,
+        master_param: Value,
+        epsilon: Value,
+        decay: Value,
+        momentum: Value,
+        centered: Value,
+        multi_precision: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            moment,
+            mean_square,
+            mean_grad,
+            master_param,
+        )
+        return _rt.shapes_of(*_metas)
+
+
+class RmspropDtype(_rt.DtypeRule):
+    """By `updated_metas`."""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        param: Value,
+        mean_square: Value,
+        grad: Value,
+        moment: Value,
+        learning_rate: Value,
+        mean_grad: Value,
+        master_param: Value,
+        epsilon: Value,
+        decay: Value,
+        momentum: Value,
+        centered: Value,
+        multi_precision: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            moment,
+            mean_square,
+            mean_grad,
+            master_param,
+        )
+        return _rt.dtypes_of(*_metas)
+
+
+class AdamShape(_rt.ShapeRule):
+    """By `updated_metas`."""
+
+    @staticmethod
+    def check(
+        param: Value,
+        grad: Value,
+        learning_rate: Value,
+        moment1: Value,
+        moment2: Value,
+        moment2_max: Value,
+        beta1_pow: Value,
+        beta2_pow: Value,
+        master_param: Value,
+        skip_update: Value,
+        beta1: Value,
+        beta2: Value,
+        epsilon: Value,
+        lazy_mode: Value,
+        min_row_size_to_use_multithread: Value,
+        multi_precision: Value,
+        use_global_beta_pow: Value,
+        amsgrad: Value,
+    ) -> None:
+        _rt.check(
+            _rules_fit_param(
+                param,
+                grad=grad,
+                moment1=moment1,
+                moment2=moment2,
+                moment2_max=moment2_max,
+                master_param=master_param,
+            ),
+            "rules.fit_param(param, grad=grad, moment1=moment1, moment2=moment2, moment2_max=moment2_max, master_param=master_param)",
+        )
+        _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
+        _rt.check(beta1_pow.size == 1, "beta1_pow.size == 1")
+        _rt.check(beta2_pow.size == 1, "beta2_pow.size == 1")
+        _rt.check(
+            skip_update is None or skip_update.size == 1,
+            "skip_update is None or skip_update.size == 1",
+        )
+        _rt.check(not lazy_mode, "not lazy_mode")
+        _rt.check(
+            min_row_size_to_use_multithread == 1000,
+            "min_row_size_to_use_multithread == 1000",
+        )
+        _rt.check(
+            moment2_max is not None or not amsgrad,
+            "moment2_max is not None or not amsgrad",
+        )
+        _rt.check(
+            master_param is not None or not multi_precision,
+            "master_param is not None or not multi_precision",
+        )
+
+    @staticmethod
+    def infer(
+        param: Value,
+        grad: Value,
+        learning_rate: Value,
+        moment1: Value,
+        moment2: Value,
+        moment2_max: Value,
+        beta1_pow: Value,
+        beta2_pow: Value,
+        master_param: Value,
+        skip_update: Value,
+        beta1: Value,
+        beta2: Value,
+        epsilon: Value,
+        lazy_mode: Value,
+        min_row_size_to_use_multithread: Value,
+        multi_precision: Value,
+        use_global_beta_pow: Value,
+        amsgrad: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            moment1,
+            moment2,
+            moment2_max,
+            beta1_pow,
+            beta2_pow,
+            master_param,
+        )
+        return _rt.shapes_of(*_metas)
+
+
+class AdamDtype(_rt.DtypeRule):
+    """By `updated_metas`."""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        param: Value,
+        grad: Value,
+        learning_rate: Value,
+        moment1: Value,
+        moment2: Value,
+        moment2_max: Value,
+        beta1_pow: Value,
+        beta2_pow: Value,
+        master_param: Value,
+        skip_update: Value,
+        beta1: Value,
+        beta2: Value,
+        epsilon: Value,
+        lazy_mode: Value,
+        min_row_size_to_use_multithread: Value,
+        multi_precision: Value,
+        use_global_beta_pow: Value,
+        amsgrad: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            moment1,
+            moment2,
+            moment2_max,
+            beta1_pow,
+            beta2_pow,
+            master_param,
+        )
+        return _rt.dtypes_of(*_metas)
+
+
+class AdamwShape(_rt.ShapeRule):
+    """By `updated_metas`."""
+
+    @staticmethod
+    def check(
+        param: Value,
+        grad: Value,
+        learning_rate: Value,
+        moment1: Value,
+        moment2: Value,
+        moment2_max: Value,
+        beta1_pow: Value,
+        beta2_pow: Value,
+        master_param: Value,
+        skip_update: Value,
+        beta1: Value,
+        beta2: Value,
+        epsilon: Value,
+        lr_ratio: Value,
+        coeff: Value,
+        with_decay: Value,
+        lazy_mode: Value,
+        min_row_size_to_use_multithread: Value,
+        multi_precision: Value,
+        use_global_beta_pow: Value,
+        amsgrad: Value,
+    ) -> None:
+        _rt.check(
+            _rules_fit_param(
+                param,
+                grad=grad,
+                moment1=moment1,
+                moment2=moment2,
+                moment2_max=moment2_max,
+                master_param=master_param,
+            ),
+            "rules.fit_param(param, grad=grad, moment1=moment1, moment2=moment2, moment2_max=moment2_max, master_param=master_param)",
+        )
+        _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
+        _rt.check(beta1_pow.size == 1, "beta1_pow.size == 1")
+        _rt.check(beta2_pow.size == 1, "beta2_pow.size == 1")
+        _rt.check(
+            skip_update is None or skip_update.size == 1,
+            "skip_update is None or skip_update.size == 1",
+        )
+        _rt.check(not lazy_mode, "not lazy_mode")
+        _rt.check(
+            min_row_size_to_use_multithread == 1000,
+            "min_row_size_to_use_multithread == 1000",
+        )
+        _rt.check(
+            moment2_max is not None or not amsgrad,
+            "moment2_max is not None or not amsgrad",
+        )
+        _rt.check(
+            master_param is not None or not multi_precision,
+            "master_param is not None or not multi_precision",
+        )
+
+    @staticmethod
+    def infer(
+        param: Value,
+        grad: Value,
+        learning_rate: Value,
+        moment1: Value,
+        moment2: Value,
+        moment2_max: Value,
+        beta1_pow: Value,
+        beta2_pow: Value,
+        master_param: Value,
+        skip_update: Value,
+        beta1: Value,
+        beta2: Value,
+        epsilon: Value,
+        lr_ratio: Value,
+        coeff: Value,
+        with_decay: Value,
+        lazy_mode: Value,
+        min_row_size_to_use_multithread: Value,
+        multi_precision: Value,
+        use_global_beta_pow: Value,
+        amsgrad: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            moment1,
+            moment2,
+            moment2_max,
+            beta1_pow,
+            beta2_pow,
+            master_param,
+        )
+        return _rt.shapes_of(*_metas)
+
+
+class AdamwDtype(_rt.DtypeRule):
+    """By `updated_metas`."""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        param: Value,
+        grad: Value,
+        learning_rate: Value,
+        moment1: Value,
+        moment2: Value,
+        moment2_max: Value,
+        beta1_pow: Value,
+        beta2_pow: Value,
+        master_param: Value,
+        skip_update: Value,
+        beta1: Value,
+        beta2: Value,
+        epsilon: Value,
+        lr_ratio: Value,
+        coeff: Value,
+        with_decay: Value,
+        lazy_mode: Value,
+        min_row_size_to_use_multithread: Value,
+        multi_precision: Value,
+        use_global_beta_pow: Value,
+        amsgrad: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            moment1,
+            moment2,
+            moment2_max,
+            beta1_pow,
+            beta2_pow,
+            master_param,
+        )
+        return _rt.dtypes_of(*_metas)
 
 
 class MinShape(_rt.ShapeRule):

@@ -26,6 +26,12 @@ from opwright.runtime.kernels.layout import broadcaster as _kernels_broadcaster
 from opwright.runtime.kernels.layout import filled as _kernels_filled
 from opwright.runtime.kernels.layout import placed as _kernels_placed
 from opwright.runtime.kernels.linalg import multiplier as _kernels_multiplier
+from opwright.runtime.kernels.loss import class_picker as _kernels_class_picker
+from opwright.runtime.kernels.loss import cross_entropy as _kernels_cross_entropy
+from opwright.runtime.kernels.loss import divergence as _kernels_divergence
+from opwright.runtime.kernels.loss import huber as _kernels_huber
+from opwright.runtime.kernels.loss import likelihood_loss as _kernels_likelihood_loss
+from opwright.runtime.kernels.loss import logit_losses as _kernels_logit_losses
 from opwright.runtime.kernels.padding import surrounded as _kernels_surrounded
 from opwright.runtime.kernels.pointwise import between as _kernels_between
 from opwright.runtime.kernels.pointwise import complex_log1p as _kernels_complex_log1p
@@ -51,6 +57,7 @@ from opwright.runtime.kernels.special import (
 from opwright.runtime.rules.activation import slopes_shape as _rules_slopes_shape
 from opwright.runtime.rules.activation import tanh_shortfall as _rules_tanh_shortfall
 from opwright.runtime.rules.indexing import key as _rules_key
+from opwright.runtime.rules.loss import loss_divisor as _rules_loss_divisor
 from opwright.runtime.rules.padding import interior as _rules_interior
 from opwright.runtime.rules.pointwise import bounds as _rules_bounds
 from opwright.runtime.rules.pointwise import odds_limit as _rules_odds_limit
@@ -1128,6 +1135,139 @@ def tanh_shrink_kernel(xp: Value, x: Value, out: Value) -> Staged:
         return _where(
             _absolute(x) < 1, _rules_tanh_shortfall(x) / _cosh(x), x - _tanh(x)
         )
+
+    return _run
+
+
+def bce_loss_kernel(xp: Value, input: Value, label: Value, out: Value) -> Staged:
+    least = xp.asarray(-100, input.dtype)
+    _maximum = xp.maximum
+    _log1p = xp.log1p
+    _log = xp.log
+
+    def _run(input: Value, label: Value) -> Value:
+        return (label - 1) * _maximum(_log1p(-input), least) - label * _maximum(
+            _log(input), least
+        )
+
+    return _run
+
+
+def log_loss_kernel(
+    xp: Value,
+    input: Value,
+    label: Value,
+    epsilon: Value,
+    out: Value,
+) -> Staged:
+    _log = xp.log
+
+    def _run(input: Value, label: Value, epsilon: Value) -> Value:
+        return (label - 1) * _log(1 - input + epsilon) - label * _log(input + epsilon)
+
+    return _run
+
+
+def sigmoid_cross_entropy_with_logits_kernel(
+    xp: Value,
+    x: Value,
+    label: Value,
+    pos_weight: Value,
+    normalize: Value,
+    ignore_index: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, label: Value, pos_weight: Value) -> Value:
+        return _kernels_logit_losses(xp, x, label, pos_weight, normalize, ignore_index)
+
+    return _run
+
+
+def huber_loss_kernel(
+    xp: Value,
+    input: Value,
+    label: Value,
+    delta: Value,
+    out: Value,
+    residual: Value,
+) -> Staged:
+    def _run(input: Value, label: Value, delta: Value) -> Value:
+        return _kernels_huber(xp, label - input, delta)
+
+    return _run
+
+
+def kldiv_loss_kernel(
+    xp: Value,
+    x: Value,
+    label: Value,
+    reduction: Value,
+    log_target: Value,
+    out: Value,
+) -> Staged:
+    divisor = _rules_loss_divisor(x.shape, reduction)
+
+    def _run(x: Value, label: Value) -> Value:
+        return _kernels_divergence(
+            xp, x, label, log_target, None if reduction == "none" else divisor
+        )
+
+    return _run
+
+
+def label_smooth_kernel(
+    xp: Value,
+    label: Value,
+    prior_dist: Value,
+    epsilon: Value,
+    out: Value,
+) -> Staged:
+    def _run(label: Value, prior_dist: Value, epsilon: Value) -> Value:
+        return label * (1 - epsilon) + (
+            epsilon / (label.shape[-1] or 1)
+            if prior_dist is None
+            else prior_dist.ravel() * epsilon
+        )
+
+    return _run
+
+
+def nll_loss_kernel(
+    xp: Value,
+    input: Value,
+    label: Value,
+    weight: Value,
+    ignore_index: Value,
+    reduction: Value,
+    out: Value,
+    total_weight: Value,
+) -> Staged:
+    pick = _kernels_class_picker(xp, input, 1, ignore_index)
+
+    def _run(input: Value, label: Value, weight: Value) -> Value:
+        return _kernels_likelihood_loss(xp, pick, input, label, weight, reduction)
+
+    return _run
+
+
+def cross_entropy_with_softmax_kernel(
+    xp: Value,
+    input: Value,
+    label: Value,
+    soft_label: Value,
+    use_softmax: Value,
+    numeric_stable_mode: Value,
+    ignore_index: Value,
+    axis: Value,
+    softmax: Value,
+    loss: Value,
+) -> Staged:
+    pick: Value = (
+        None if soft_label else _kernels_class_picker(xp, input, axis, ignore_index)
+    )
+
+    def _run(input: Value, label: Value) -> Value:
+        return _kernels_cross_entropy(xp, pick, input, label, use_softmax, axis)
 
     return _run
 

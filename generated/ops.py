@@ -248,6 +248,24 @@ __all__ = [
     "stanh",
     "tanh_shrink",
     "maxout",
+    "bce_loss",
+    "bce_loss_",
+    "log_loss",
+    "sigmoid_cross_entropy_with_logits",
+    "sigmoid_cross_entropy_with_logits_",
+    "huber_loss",
+    "kldiv_loss",
+    "label_smooth",
+    "nll_loss",
+    "cross_entropy_with_softmax",
+    "cross_entropy_with_softmax_",
+    "clip_by_norm",
+    "sgd_",
+    "momentum_",
+    "adagrad_",
+    "rmsprop_",
+    "adam_",
+    "adamw_",
     "min",
     "any",
     "all",
@@ -878,8 +896,9 @@ def bitwise_and(x: Operand, y: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.bitwise_and, x, y)
     try:
-        if (x._node or y._node) and _recording():
-            raise LookupError
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.bitwise_and.shortcuts[x._key, y._key]
         _data = _kernel(x._data, y._data)
     except Exception:
@@ -902,8 +921,9 @@ def bitwise_or(x: Operand, y: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.bitwise_or, x, y)
     try:
-        if (x._node or y._node) and _recording():
-            raise LookupError
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.bitwise_or.shortcuts[x._key, y._key]
         _data = _kernel(x._data, y._data)
     except Exception:
@@ -926,8 +946,9 @@ def bitwise_xor(x: Operand, y: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.bitwise_xor, x, y)
     try:
-        if (x._node or y._node) and _recording():
-            raise LookupError
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.bitwise_xor.shortcuts[x._key, y._key]
         _data = _kernel(x._data, y._data)
     except Exception:
@@ -950,8 +971,9 @@ def bitwise_not(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.bitwise_not, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.bitwise_not.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
@@ -2642,8 +2664,9 @@ def angle(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.angle, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.angle.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
@@ -3180,8 +3203,9 @@ def bitwise_left_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> Te
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.bitwise_left_shift, x, y)
     try:
-        if (x._node or y._node) and _recording():
-            raise LookupError
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.bitwise_left_shift.shortcuts[
             x._key,
             y._key,
@@ -3211,8 +3235,9 @@ def bitwise_right_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> T
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.bitwise_right_shift, x, y)
     try:
-        if (x._node or y._node) and _recording():
-            raise LookupError
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.bitwise_right_shift.shortcuts[
             x._key,
             y._key,
@@ -3276,8 +3301,9 @@ def allclose(
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.allclose, x, y)
     try:
-        if (x._node or y._node) and _recording():
-            raise LookupError
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.allclose.shortcuts[
             x._key,
             y._key,
@@ -3301,8 +3327,9 @@ def equal_all(x: Operand, y: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.equal_all, x, y)
     try:
-        if (x._node or y._node) and _recording():
-            raise LookupError
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.equal_all.shortcuts[x._key, y._key]
         _data = _kernel(x._data, y._data)
     except Exception:
@@ -3389,8 +3416,9 @@ def swish(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.swish, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.swish.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
@@ -3533,8 +3561,9 @@ def selu(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.selu, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.selu.shortcuts[
             x._key,
             _exact(scale),
@@ -3596,8 +3625,9 @@ def prelu(
     if not isinstance(x, Tensor) or not isinstance(alpha, Tensor):
         x, alpha = _pair(_defs.prelu, x, alpha)
     try:
-        if (x._node or alpha._node) and _recording():
-            raise LookupError
+        if x._node or alpha._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.prelu.shortcuts[
             x._key,
             alpha._key,
@@ -3882,8 +3912,9 @@ def maxout(x: Operand, groups: int, axis: int = 1) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.maxout, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.maxout.shortcuts[x._key, groups, axis]
         _data = _kernel(x._data)
     except Exception:
@@ -3894,6 +3925,472 @@ def maxout(x: Operand, groups: int, axis: int = 1) -> Tensor:
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(_defs.maxout, x, groups, axis)
+
+
+def bce_loss(input: Operand, label: Operand) -> Tensor:
+    """The binary cross entropy of probabilities, with each logarithm held above -100. A
+    probability outside [0, 1] gives NaN, where Paddle raises an error. The gradient
+    is exact, and so zero for a term that is held; Paddle's stops growing at 1e12.
+    """
+    if not isinstance(input, Tensor) or not isinstance(label, Tensor):
+        input, label = _pair(_defs.bce_loss, input, label)
+    try:
+        _kernel, _meta, _attrs = _defs.bce_loss.shortcuts[input._key, label._key]
+        _data = _kernel(input._data, label._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if input._node or label._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.bce_loss.wiring(
+                    (input._node, label._node),
+                    input,
+                    label,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.bce_loss, input, label)
+
+
+def bce_loss_(input: Tensor, label: Operand) -> Tensor:
+    """`bce_loss`, with the result stored in `input`."""
+    return _overwrite(_defs.bce_loss, input, label)
+
+
+def log_loss(input: Operand, label: Operand, epsilon: float = 0.0001) -> Tensor:
+    """The binary cross entropy of probabilities, with `epsilon` added inside each
+    logarithm.
+    """
+    if not isinstance(input, Tensor) or not isinstance(label, Tensor):
+        input, label = _pair(_defs.log_loss, input, label)
+    try:
+        if input._node or label._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.log_loss.shortcuts[
+            input._key,
+            label._key,
+            epsilon.__class__,
+        ]
+        _data = _kernel(input._data, label._data, float(epsilon))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.log_loss, input, label, epsilon)
+
+
+def sigmoid_cross_entropy_with_logits(
+    x: Operand,
+    label: Operand,
+    pos_weight: Operand | None = None,
+    normalize: bool = False,
+    ignore_index: int = -100,
+) -> Tensor:
+    """`(1 - label) * x - pos_weight * logsigmoid(x)`, which without `pos_weight` is the
+    binary cross entropy of `sigmoid(x)`. To weigh positives by w, pass `1 + (w - 1)
+    * label`. A label equal to `ignore_index` gives zero; Paddle also ignores those
+    that truncate to it. `normalize` divides by the number of labels that count.
+    """
+    return _call(
+        _defs.sigmoid_cross_entropy_with_logits,
+        x,
+        label,
+        pos_weight,
+        normalize,
+        ignore_index,
+    )
+
+
+def sigmoid_cross_entropy_with_logits_(
+    x: Tensor,
+    label: Operand,
+    pos_weight: Operand | None = None,
+    normalize: bool = False,
+    ignore_index: int = -100,
+) -> Tensor:
+    """`sigmoid_cross_entropy_with_logits`, with the result stored in `x`."""
+    return _overwrite(
+        _defs.sigmoid_cross_entropy_with_logits,
+        x,
+        label,
+        pos_weight,
+        normalize,
+        ignore_index,
+    )
+
+
+def huber_loss(input: Operand, label: Operand, delta: float = 1.0) -> Tensor:
+    """Half the square of `label - input` while that is within `delta`, and growing
+    linearly beyond.
+    """
+    return _call(_defs.huber_loss, input, label, delta)
+
+
+def kldiv_loss(
+    x: Operand,
+    label: Operand,
+    reduction: str = "mean",
+    log_target: bool = False,
+) -> Tensor:
+    """`label * (log(label) - x)`, the divergence from the log-probabilities x, with
+    zero for a label that is not positive. With `log_target` the label is a logarithm
+    too. `batchmean` divides the sum by the size of the first axis.
+    """
+    if not isinstance(x, Tensor) or not isinstance(label, Tensor):
+        x, label = _pair(_defs.kldiv_loss, x, label)
+    try:
+        if x._node or label._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.kldiv_loss.shortcuts[
+            x._key,
+            label._key,
+            reduction,
+            log_target,
+        ]
+        _data = _kernel(x._data, label._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.kldiv_loss, x, label, reduction, log_target)
+
+
+def label_smooth(
+    label: Operand,
+    prior_dist: Operand | None = None,
+    epsilon: float = 0.0,
+) -> Tensor:
+    """`(1 - epsilon) * label + epsilon * prior_dist`, for distributions along the last
+    axis. Without a prior, all classes are equally likely.
+    """
+    return _call(_defs.label_smooth, label, prior_dist, epsilon)
+
+
+def nll_loss(
+    input: Operand,
+    label: Operand,
+    weight: Operand | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+) -> tuple[Tensor, Tensor]:
+    """Minus the log-probability on axis 1 that each label picks, times the `weight` of
+    its class. A label equal to `ignore_index` weighs nothing. `mean` divides by
+    `total_weight` unless that is zero; without a reduction, `total_weight` is zero.
+    """
+    return _call(_defs.nll_loss, input, label, weight, ignore_index, reduction)
+
+
+def cross_entropy_with_softmax(
+    input: Operand,
+    label: Operand,
+    soft_label: bool = False,
+    use_softmax: bool = True,
+    numeric_stable_mode: bool = True,
+    ignore_index: int = -100,
+    axis: int = -1,
+) -> tuple[Tensor, Tensor]:
+    """The `softmax` of the input along an axis, and its cross entropy with the label.
+    That holds a class, on an axis of size one, or with `soft_label` a distribution.
+    The class `ignore_index` gives zero. Without `use_softmax` the input holds
+    probabilities already. Both values of `numeric_stable_mode` give the stable
+    result. Paddle's CPU kernel caps the loss near 64, and gives no gradient to a
+    soft label or through `softmax`.
+    """
+    return _call(
+        _defs.cross_entropy_with_softmax,
+        input,
+        label,
+        soft_label,
+        use_softmax,
+        numeric_stable_mode,
+        ignore_index,
+        axis,
+    )
+
+
+def cross_entropy_with_softmax_(
+    input: Tensor,
+    label: Operand,
+    soft_label: bool = False,
+    use_softmax: bool = True,
+    numeric_stable_mode: bool = True,
+    ignore_index: int = -100,
+    axis: int = -1,
+) -> tuple[Tensor, Tensor]:
+    """`cross_entropy_with_softmax`, with the result stored in `input`."""
+    return _overwrite(
+        _defs.cross_entropy_with_softmax,
+        input,
+        label,
+        soft_label,
+        use_softmax,
+        numeric_stable_mode,
+        ignore_index,
+        axis,
+    )
+
+
+def clip_by_norm(x: Operand, max_norm: float) -> Tensor:
+    """x, scaled down if need be so that its Euclidean norm is at most `max_norm`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.clip_by_norm, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.clip_by_norm.shortcuts[x._key, _exact(max_norm)]
+        _data = _kernel(x._data, float(max_norm))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.clip_by_norm, x, max_norm)
+
+
+def sgd_(
+    param: Tensor,
+    learning_rate: Operand,
+    grad: Operand,
+    master_param: Tensor | None = None,
+    multi_precision: bool = False,
+) -> tuple[Tensor, Tensor | None]:
+    """One step of gradient descent: `param -= learning_rate * grad`. With
+    `multi_precision` the step is taken from `master_param`, and stored in both.
+
+    It changes `param` and `master_param` in place.
+    """
+    return _overwrite(
+        _defs.sgd_,
+        param,
+        learning_rate,
+        grad,
+        master_param,
+        multi_precision,
+    )
+
+
+def momentum_(
+    param: Tensor,
+    grad: Operand,
+    velocity: Tensor,
+    learning_rate: Operand,
+    master_param: Tensor | None,
+    mu: float,
+    use_nesterov: bool = False,
+    regularization_method: str = "",
+    regularization_coeff: float = 0.0,
+    multi_precision: bool = False,
+    rescale_grad: float = 1.0,
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    """One step along `velocity = mu * velocity + grad`, or with `use_nesterov` along
+    `grad + mu * velocity`. The gradient is first multiplied by `rescale_grad`, which
+    Paddle's CPU kernel ignores; `l2_decay` then adds `regularization_coeff * param`
+    to it. `multi_precision` is as in `sgd_`.
+
+    It changes `param` and `velocity` and `master_param` in place.
+    """
+    return _overwrite(
+        _defs.momentum_,
+        param,
+        grad,
+        velocity,
+        learning_rate,
+        master_param,
+        mu,
+        use_nesterov,
+        regularization_method,
+        regularization_coeff,
+        multi_precision,
+        rescale_grad,
+    )
+
+
+def adagrad_(
+    param: Tensor,
+    grad: Operand,
+    moment: Tensor,
+    learning_rate: Operand,
+    master_param: Tensor | None = None,
+    epsilon: float = 1e-06,
+    multi_precision: bool = False,
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    """One step of `learning_rate * grad / (sqrt(moment) + epsilon)`, where `moment`
+    sums the squares of all gradients so far. `multi_precision` is as in `sgd_`.
+
+    It changes `param` and `moment` and `master_param` in place.
+    """
+    return _overwrite(
+        _defs.adagrad_,
+        param,
+        grad,
+        moment,
+        learning_rate,
+        master_param,
+        epsilon,
+        multi_precision,
+    )
+
+
+def rmsprop_(
+    param: Tensor,
+    mean_square: Tensor,
+    grad: Operand,
+    moment: Tensor,
+    learning_rate: Operand,
+    mean_grad: Tensor | None = None,
+    master_param: Tensor | None = None,
+    epsilon: float = 1e-10,
+    decay: float = 0.9,
+    momentum: float = 0.0,
+    centered: bool = False,
+    multi_precision: bool = False,
+) -> tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor | None]:
+    """One step along `moment = momentum * moment + learning_rate * grad /
+    sqrt(mean_square + epsilon)`, where the means keep the share `decay` of their
+    past. `centered` takes the square of `mean_grad` from `mean_square` first.
+    `multi_precision` is as in `sgd_`.
+
+    It changes `param` and `moment` and `mean_square` and `mean_grad` and
+    `master_param` in place.
+    """
+    return _overwrite(
+        _defs.rmsprop_,
+        param,
+        mean_square,
+        grad,
+        moment,
+        learning_rate,
+        mean_grad,
+        master_param,
+        epsilon,
+        decay,
+        momentum,
+        centered,
+        multi_precision,
+    )
+
+
+def adam_(
+    param: Tensor,
+    grad: Operand,
+    learning_rate: Operand,
+    moment1: Tensor,
+    moment2: Tensor,
+    moment2_max: Tensor | None,
+    beta1_pow: Tensor,
+    beta2_pow: Tensor,
+    master_param: Tensor | None = None,
+    skip_update: Operand | None = None,
+    beta1: Scalar = 0.9,
+    beta2: Scalar = 0.999,
+    epsilon: Scalar = 1e-08,
+    lazy_mode: bool = False,
+    min_row_size_to_use_multithread: int = 1000,
+    multi_precision: bool = False,
+    use_global_beta_pow: bool = False,
+    amsgrad: bool = False,
+) -> tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor, Tensor, Tensor | None]:
+    """One step of Adam. `beta1_pow` and `beta2_pow` hold the betas to the power of this
+    step's number, and advance unless `use_global_beta_pow` leaves that to the
+    caller. `amsgrad` divides by the largest second moment so far. Nothing changes if
+    `skip_update` is true. `multi_precision` is as in `sgd_`. `lazy_mode` and
+    `min_row_size_to_use_multithread` serve Paddle's sparse gradients, and must keep
+    their defaults.
+
+    It changes `param` and `moment1` and `moment2` and `moment2_max` and `beta1_pow`
+    and `beta2_pow` and `master_param` in place.
+    """
+    return _overwrite(
+        _defs.adam_,
+        param,
+        grad,
+        learning_rate,
+        moment1,
+        moment2,
+        moment2_max,
+        beta1_pow,
+        beta2_pow,
+        master_param,
+        skip_update,
+        beta1,
+        beta2,
+        epsilon,
+        lazy_mode,
+        min_row_size_to_use_multithread,
+        multi_precision,
+        use_global_beta_pow,
+        amsgrad,
+    )
+
+
+def adamw_(
+    param: Tensor,
+    grad: Operand,
+    learning_rate: Operand,
+    moment1: Tensor,
+    moment2: Tensor,
+    moment2_max: Tensor | None,
+    beta1_pow: Tensor,
+    beta2_pow: Tensor,
+    master_param: Tensor | None = None,
+    skip_update: Operand | None = None,
+    beta1: Scalar = 0.9,
+    beta2: Scalar = 0.999,
+    epsilon: Scalar = 1e-08,
+    lr_ratio: float = 1.0,
+    coeff: float = 0.01,
+    with_decay: bool = False,
+    lazy_mode: bool = False,
+    min_row_size_to_use_multithread: int = 1000,
+    multi_precision: bool = False,
+    use_global_beta_pow: bool = False,
+    amsgrad: bool = False,
+) -> tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor, Tensor, Tensor | None]:
+    """`adam_` at the rate `learning_rate * lr_ratio`. With `with_decay`, the parameter
+    also shrinks by that rate times `coeff`.
+
+    It changes `param` and `moment1` and `moment2` and `moment2_max` and `beta1_pow`
+    and `beta2_pow` and `master_param` in place.
+    """
+    return _overwrite(
+        _defs.adamw_,
+        param,
+        grad,
+        learning_rate,
+        moment1,
+        moment2,
+        moment2_max,
+        beta1_pow,
+        beta2_pow,
+        master_param,
+        skip_update,
+        beta1,
+        beta2,
+        epsilon,
+        lr_ratio,
+        coeff,
+        with_decay,
+        lazy_mode,
+        min_row_size_to_use_multithread,
+        multi_precision,
+        use_global_beta_pow,
+        amsgrad,
+    )
 
 
 def min(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
@@ -3985,8 +4482,9 @@ def prod(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.prod, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.prod.shortcuts[
             x._key,
             _frozen(axis),
@@ -4011,8 +4509,9 @@ def first_max(x: Operand, axis: int = -1) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.first_max, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.first_max.shortcuts[x._key, axis]
         _data = _kernel(x._data)
     except Exception:
@@ -4038,8 +4537,9 @@ def argmax(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.argmax, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.argmax.shortcuts[
             x._key,
             axis,
@@ -4092,8 +4592,9 @@ def cumsum(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.cumsum, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.cumsum.shortcuts[
             x._key,
             _exact(axis),
@@ -4158,8 +4659,9 @@ def cumprod(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.cumprod, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.cumprod.shortcuts[
             x._key,
             dim,
@@ -4232,8 +4734,9 @@ def logsumexp(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.logsumexp, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.logsumexp.shortcuts[
             x._key,
             _frozen(axis),
@@ -4378,8 +4881,9 @@ def one_hot(x: Operand, num_classes: Scalar) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.one_hot, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.one_hot.shortcuts[x._key, num_classes]
         _data = _kernel(x._data)
     except Exception:
@@ -4549,8 +5053,9 @@ def diagonal(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Ten
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.diagonal, x)
     try:
-        if x._node and _recording():
-            raise LookupError
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.diagonal.shortcuts[x._key, offset, axis1, axis2]
         _data = _kernel(x._data)
     except Exception:
@@ -4638,8 +5143,9 @@ def index_add(x: Operand, index: Operand, add_value: Operand, axis: int = 0) -> 
     ):
         x, index, add_value = _operands(_defs.index_add, x, index, add_value)
     try:
-        if (x._node or add_value._node) and _recording():
-            raise LookupError
+        if x._node or add_value._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.index_add.shortcuts[
             x._key,
             index._key,

@@ -10,6 +10,13 @@ import numpy as np
 import scipy
 
 from opwright.runtime import support as _rt
+from opwright.runtime.references.loss import cross_entropy as _references_cross_entropy
+from opwright.runtime.references.loss import nll_loss as _references_nll_loss
+from opwright.runtime.references.optimisers import adagrad as _references_adagrad
+from opwright.runtime.references.optimisers import adam as _references_adam
+from opwright.runtime.references.optimisers import momentum as _references_momentum
+from opwright.runtime.references.optimisers import rmsprop as _references_rmsprop
+from opwright.runtime.references.optimisers import sgd as _references_sgd
 from opwright.runtime.support import Value
 
 
@@ -891,6 +898,615 @@ def maxout_samples(rng: Value) -> Value:
     return [
         {"x": rng.normal(size=(2, 6, 2, 3)), "groups": 2},
         {"x": rng.normal(size=(2, 2, 2, 6)), "groups": 3, "axis": -1},
+    ]
+
+
+def bce_loss_reference(input: Value, label: Value) -> Value:
+    return -label * np.log(input.clip(math.exp(-100))) - (
+        1 - label
+    ) * scipy.special.log1p(-input).clip(-100)
+
+
+def bce_loss_domain(input: Value, label: Value) -> Value:
+    return {"input": lambda: (0, 1), "label": lambda: (0, 1)}
+
+
+def log_loss_reference(input: Value, label: Value, epsilon: Value) -> Value:
+    return -np.log((input + epsilon) ** label * (1 - input + epsilon) ** (1 - label))
+
+
+def log_loss_domain(input: Value, label: Value, epsilon: Value) -> Value:
+    return {
+        "input": lambda: (0, 1),
+        "label": lambda: (0, 1),
+        "epsilon": lambda: (0.0001, 0.1),
+    }
+
+
+def sigmoid_cross_entropy_with_logits_reference(
+    x: Value,
+    label: Value,
+    pos_weight: Value,
+    normalize: Value,
+    ignore_index: Value,
+) -> Value:
+    return (
+        (label != ignore_index)
+        * (
+            (1 - label) * x
+            + (1 if pos_weight is None else pos_weight) * np.logaddexp(0, -x)
+        )
+        / (np.sum(label != ignore_index).clip(1) if normalize else 1)
+    )
+
+
+def sigmoid_cross_entropy_with_logits_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=4),
+            "label": np.array([0, 1, 0.3, 2]),
+            "pos_weight": None,
+            "normalize": True,
+            "ignore_index": 2,
+        }
+    ]
+
+
+def huber_loss_reference(input: Value, label: Value, delta: Value) -> Value:
+    return (scipy.special.huber(delta, label - input), label - input)
+
+
+def kldiv_loss_reference(
+    x: Value,
+    label: Value,
+    reduction: Value,
+    log_target: Value,
+) -> Value:
+    return (
+        lambda each: (
+            each
+            if reduction == "none"
+            else (
+                each.mean()
+                if reduction == "mean"
+                else (
+                    each.sum(0).sum() / len(each)
+                    if reduction == "batchmean" and each.ndim
+                    else each.sum()
+                )
+            )
+        )
+    )(scipy.special.rel_entr(np.exp(label) if log_target else label.clip(0), np.exp(x)))
+
+
+def label_smooth_reference(label: Value, prior_dist: Value, epsilon: Value) -> Value:
+    return label + epsilon * (
+        (1 / np.float64(label.shape[-1]) if prior_dist is None else prior_dist.ravel())
+        - label
+    )
+
+
+def label_smooth_samples(rng: Value) -> Value:
+    return [
+        {"label": rng.random((2, 3)), "prior_dist": None, "epsilon": 0.1},
+        {
+            "label": rng.random((2, 2, 3)),
+            "prior_dist": rng.random((1, 3)),
+            "epsilon": 0.2,
+        },
+    ]
+
+
+def nll_loss_reference(
+    input: Value,
+    label: Value,
+    weight: Value,
+    ignore_index: Value,
+    reduction: Value,
+) -> Value:
+    return _references_nll_loss(input, label, weight, ignore_index, reduction)
+
+
+def nll_loss_domain(
+    input: Value,
+    label: Value,
+    weight: Value,
+    ignore_index: Value,
+    reduction: Value,
+) -> Value:
+    return {"label": lambda: (0, input.shape[1] - 1)}
+
+
+def nll_loss_samples(rng: Value) -> Value:
+    return [
+        {
+            "input": rng.normal(size=(4, 3)),
+            "label": np.array([0, 2, -100, 1]),
+            "weight": None,
+        },
+        {
+            "input": rng.normal(size=(2, 3, 2, 2)),
+            "label": rng.integers(0, 3, (2, 2, 2)),
+            "weight": rng.random(3),
+            "ignore_index": 1,
+        },
+        {
+            "input": rng.normal(size=(2, 3)),
+            "label": np.array([1, 1]),
+            "weight": None,
+            "ignore_index": 1,
+        },
+    ]
+
+
+def cross_entropy_with_softmax_reference(
+    input: Value,
+    label: Value,
+    soft_label: Value,
+    use_softmax: Value,
+    numeric_stable_mode: Value,
+    ignore_index: Value,
+    axis: Value,
+) -> Value:
+    return _references_cross_entropy(
+        input,
+        label,
+        soft_label,
+        use_softmax,
+        ignore_index,
+        axis,
+    )
+
+
+def cross_entropy_with_softmax_samples(rng: Value) -> Value:
+    return [
+        {"input": rng.normal(size=(4, 3)), "label": np.array([[0], [2], [-100], [1]])},
+        {
+            "input": rng.normal(size=(2, 3, 4)),
+            "label": rng.integers(0, 3, (2, 1, 4)),
+            "ignore_index": 1,
+            "axis": 1,
+        },
+        {
+            "input": rng.normal(size=(2, 3)),
+            "label": rng.random((2, 3)),
+            "soft_label": True,
+            "numeric_stable_mode": False,
+        },
+        {
+            "input": rng.uniform(0.1, 1, (3, 2)),
+            "label": rng.random((3, 2)),
+            "soft_label": True,
+            "use_softmax": False,
+            "axis": 0,
+        },
+        {
+            "input": rng.uniform(0.1, 1, (3, 2)),
+            "label": np.array([[0], [-100], [1]]),
+            "use_softmax": False,
+        },
+    ]
+
+
+def clip_by_norm_reference(x: Value, max_norm: Value) -> Value:
+    return x * np.minimum(1, max_norm / np.linalg.norm(x.ravel()))
+
+
+def clip_by_norm_domain(x: Value, max_norm: Value) -> Value:
+    return {"max_norm": lambda: (0.5, 5)}
+
+
+def sgd__reference(
+    param: Value,
+    learning_rate: Value,
+    grad: Value,
+    master_param: Value,
+    multi_precision: Value,
+) -> Value:
+    return _references_sgd(param, learning_rate, grad, master_param, multi_precision)
+
+
+def sgd__samples(rng: Value) -> Value:
+    return [
+        {
+            "param": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "grad": rng.normal(size=(2, 3)),
+            "master_param": None,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "grad": rng.normal(size=(2, 3)),
+            "master_param": rng.normal(size=(2, 3)),
+            "multi_precision": True,
+        },
+    ]
+
+
+def momentum__reference(
+    param: Value,
+    grad: Value,
+    velocity: Value,
+    learning_rate: Value,
+    master_param: Value,
+    mu: Value,
+    use_nesterov: Value,
+    regularization_method: Value,
+    regularization_coeff: Value,
+    multi_precision: Value,
+    rescale_grad: Value,
+) -> Value:
+    return _references_momentum(
+        param,
+        grad,
+        velocity,
+        learning_rate,
+        master_param,
+        mu,
+        use_nesterov,
+        regularization_coeff,
+        multi_precision,
+        rescale_grad,
+    )
+
+
+def momentum__samples(rng: Value) -> Value:
+    return [
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "velocity": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "master_param": None,
+            "mu": 0.9,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "velocity": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "master_param": None,
+            "mu": 0.9,
+            "use_nesterov": True,
+            "regularization_method": "l2_decay",
+            "regularization_coeff": 0.1,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "velocity": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "master_param": rng.normal(size=(2, 3)),
+            "mu": 0.9,
+            "multi_precision": True,
+            "rescale_grad": 0.5,
+        },
+    ]
+
+
+def adagrad__reference(
+    param: Value,
+    grad: Value,
+    moment: Value,
+    learning_rate: Value,
+    master_param: Value,
+    epsilon: Value,
+    multi_precision: Value,
+) -> Value:
+    return _references_adagrad(
+        param,
+        grad,
+        moment,
+        learning_rate,
+        master_param,
+        epsilon,
+        multi_precision,
+    )
+
+
+def adagrad__samples(rng: Value) -> Value:
+    return [
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "moment": rng.uniform(1, 2, (2, 3)),
+            "learning_rate": np.array([0.1]),
+            "master_param": None,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "moment": rng.uniform(1, 2, (2, 3)),
+            "learning_rate": np.array([0.1]),
+            "master_param": rng.normal(size=(2, 3)),
+            "multi_precision": True,
+            "epsilon": 0.1,
+        },
+    ]
+
+
+def rmsprop__reference(
+    param: Value,
+    mean_square: Value,
+    grad: Value,
+    moment: Value,
+    learning_rate: Value,
+    mean_grad: Value,
+    master_param: Value,
+    epsilon: Value,
+    decay: Value,
+    momentum: Value,
+    centered: Value,
+    multi_precision: Value,
+) -> Value:
+    return _references_rmsprop(
+        param,
+        mean_square,
+        grad,
+        moment,
+        learning_rate,
+        mean_grad,
+        master_param,
+        epsilon,
+        decay,
+        momentum,
+        centered,
+        multi_precision,
+    )
+
+
+def rmsprop__samples(rng: Value) -> Value:
+    return [
+        {
+            "param": rng.normal(size=(2, 3)),
+            "mean_square": rng.uniform(1, 2, (2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "moment": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "mean_grad": None,
+            "master_param": None,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "mean_square": rng.uniform(1, 2, (2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "moment": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "mean_grad": rng.uniform(-0.5, 0.5, (2, 3)),
+            "master_param": None,
+            "centered": True,
+            "momentum": 0.5,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "mean_square": rng.uniform(1, 2, (2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "moment": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "mean_grad": None,
+            "master_param": rng.normal(size=(2, 3)),
+            "multi_precision": True,
+            "epsilon": 0.1,
+            "decay": 0.7,
+        },
+    ]
+
+
+def adam__reference(
+    param: Value,
+    grad: Value,
+    learning_rate: Value,
+    moment1: Value,
+    moment2: Value,
+    moment2_max: Value,
+    beta1_pow: Value,
+    beta2_pow: Value,
+    master_param: Value,
+    skip_update: Value,
+    beta1: Value,
+    beta2: Value,
+    epsilon: Value,
+    lazy_mode: Value,
+    min_row_size_to_use_multithread: Value,
+    multi_precision: Value,
+    use_global_beta_pow: Value,
+    amsgrad: Value,
+) -> Value:
+    return _references_adam(
+        param,
+        grad,
+        learning_rate,
+        moment1,
+        moment2,
+        moment2_max,
+        beta1_pow,
+        beta2_pow,
+        master_param,
+        skip_update,
+        beta1,
+        beta2,
+        epsilon,
+        multi_precision,
+        use_global_beta_pow,
+        amsgrad,
+    )
+
+
+def adam__samples(rng: Value) -> Value:
+    return [
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "moment1": rng.normal(size=(2, 3)),
+            "moment2": rng.uniform(1, 2, (2, 3)),
+            "moment2_max": None,
+            "beta1_pow": np.array([0.6]),
+            "beta2_pow": np.array([0.7]),
+            "master_param": None,
+            "skip_update": None,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "moment1": rng.normal(size=(2, 3)),
+            "moment2": rng.uniform(1, 2, (2, 3)),
+            "moment2_max": rng.uniform(1, 2, (2, 3)),
+            "beta1_pow": np.array([0.6]),
+            "beta2_pow": np.array([0.7]),
+            "master_param": None,
+            "skip_update": None,
+            "amsgrad": True,
+            "beta1": 0.8,
+            "beta2": 0.9,
+            "epsilon": 0.1,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "moment1": rng.normal(size=(2, 3)),
+            "moment2": rng.uniform(1, 2, (2, 3)),
+            "moment2_max": None,
+            "beta1_pow": np.array([0.6]),
+            "beta2_pow": np.array([0.7]),
+            "master_param": rng.normal(size=(2, 3)),
+            "skip_update": np.array([False]),
+            "multi_precision": True,
+            "use_global_beta_pow": True,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "moment1": rng.normal(size=(2, 3)),
+            "moment2": rng.uniform(1, 2, (2, 3)),
+            "moment2_max": None,
+            "beta1_pow": np.array([0.6]),
+            "beta2_pow": np.array([0.7]),
+            "master_param": None,
+            "skip_update": np.array([True]),
+        },
+    ]
+
+
+def adamw__reference(
+    param: Value,
+    grad: Value,
+    learning_rate: Value,
+    moment1: Value,
+    moment2: Value,
+    moment2_max: Value,
+    beta1_pow: Value,
+    beta2_pow: Value,
+    master_param: Value,
+    skip_update: Value,
+    beta1: Value,
+    beta2: Value,
+    epsilon: Value,
+    lr_ratio: Value,
+    coeff: Value,
+    with_decay: Value,
+    lazy_mode: Value,
+    min_row_size_to_use_multithread: Value,
+    multi_precision: Value,
+    use_global_beta_pow: Value,
+    amsgrad: Value,
+) -> Value:
+    return _references_adam(
+        param,
+        grad,
+        learning_rate * lr_ratio,
+        moment1,
+        moment2,
+        moment2_max,
+        beta1_pow,
+        beta2_pow,
+        master_param,
+        skip_update,
+        beta1,
+        beta2,
+        epsilon,
+        multi_precision,
+        use_global_beta_pow,
+        amsgrad,
+        coeff * with_decay,
+    )
+
+
+def adamw__samples(rng: Value) -> Value:
+    return [
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "moment1": rng.normal(size=(2, 3)),
+            "moment2": rng.uniform(1, 2, (2, 3)),
+            "moment2_max": None,
+            "beta1_pow": np.array([0.6]),
+            "beta2_pow": np.array([0.7]),
+            "master_param": None,
+            "skip_update": None,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "moment1": rng.normal(size=(2, 3)),
+            "moment2": rng.uniform(1, 2, (2, 3)),
+            "moment2_max": rng.uniform(1, 2, (2, 3)),
+            "beta1_pow": np.array([0.6]),
+            "beta2_pow": np.array([0.7]),
+            "master_param": None,
+            "skip_update": None,
+            "amsgrad": True,
+            "beta1": 0.8,
+            "beta2": 0.9,
+            "epsilon": 0.1,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "moment1": rng.normal(size=(2, 3)),
+            "moment2": rng.uniform(1, 2, (2, 3)),
+            "moment2_max": None,
+            "beta1_pow": np.array([0.6]),
+            "beta2_pow": np.array([0.7]),
+            "master_param": rng.normal(size=(2, 3)),
+            "skip_update": np.array([False]),
+            "multi_precision": True,
+            "use_global_beta_pow": True,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "moment1": rng.normal(size=(2, 3)),
+            "moment2": rng.uniform(1, 2, (2, 3)),
+            "moment2_max": None,
+            "beta1_pow": np.array([0.6]),
+            "beta2_pow": np.array([0.7]),
+            "master_param": None,
+            "skip_update": np.array([True]),
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "moment1": rng.normal(size=(2, 3)),
+            "moment2": rng.uniform(1, 2, (2, 3)),
+            "moment2_max": None,
+            "beta1_pow": np.array([0.6]),
+            "beta2_pow": np.array([0.7]),
+            "master_param": None,
+            "skip_update": None,
+            "with_decay": True,
+            "coeff": 0.3,
+            "lr_ratio": 0.5,
+        },
     ]
 
 

@@ -950,6 +950,237 @@ class MaxoutKernel(Protocol):
         """A kernel for `maxout`."""
 
 
+class BceLossKernel(Protocol):
+    def __call__(self, xp: ArrayModule, input: Array, label: Array) -> Array:
+        """A kernel for `bce_loss`."""
+
+
+class LogLossKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        label: Array,
+        *,
+        epsilon: float,
+    ) -> Array:
+        """A kernel for `log_loss`."""
+
+
+class SigmoidCrossEntropyWithLogitsKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        label: Array,
+        pos_weight: Array | None,
+        *,
+        normalize: bool,
+        ignore_index: int,
+    ) -> Array:
+        """A kernel for `sigmoid_cross_entropy_with_logits`."""
+
+
+class HuberLossKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        label: Array,
+        *,
+        delta: float,
+    ) -> tuple[Array, Array]:
+        """A kernel for `huber_loss`."""
+
+
+class KldivLossKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        label: Array,
+        *,
+        reduction: str,
+        log_target: bool,
+    ) -> Array:
+        """A kernel for `kldiv_loss`."""
+
+
+class LabelSmoothKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        label: Array,
+        prior_dist: Array | None,
+        *,
+        epsilon: float,
+    ) -> Array:
+        """A kernel for `label_smooth`."""
+
+
+class NllLossKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        label: Array,
+        weight: Array | None,
+        *,
+        ignore_index: int,
+        reduction: str,
+    ) -> tuple[Array, Array]:
+        """A kernel for `nll_loss`."""
+
+
+class CrossEntropyWithSoftmaxKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        label: Array,
+        *,
+        soft_label: bool,
+        use_softmax: bool,
+        numeric_stable_mode: bool,
+        ignore_index: int,
+        axis: int,
+    ) -> tuple[Array, Array]:
+        """A kernel for `cross_entropy_with_softmax`."""
+
+
+class ClipByNormKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, max_norm: float) -> Array:
+        """A kernel for `clip_by_norm`."""
+
+
+class SgdKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        param: Array,
+        learning_rate: Array,
+        grad: Array,
+        master_param: Array | None,
+        *,
+        multi_precision: bool,
+    ) -> tuple[Array, Array | None]:
+        """A kernel for `sgd_`."""
+
+
+class MomentumKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        param: Array,
+        grad: Array,
+        velocity: Array,
+        learning_rate: Array,
+        master_param: Array | None,
+        *,
+        mu: float,
+        use_nesterov: bool,
+        regularization_method: str,
+        regularization_coeff: float,
+        multi_precision: bool,
+        rescale_grad: float,
+    ) -> tuple[Array, Array, Array | None]:
+        """A kernel for `momentum_`."""
+
+
+class AdagradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        param: Array,
+        grad: Array,
+        moment: Array,
+        learning_rate: Array,
+        master_param: Array | None,
+        *,
+        epsilon: float,
+        multi_precision: bool,
+    ) -> tuple[Array, Array, Array | None]:
+        """A kernel for `adagrad_`."""
+
+
+class RmspropKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        param: Array,
+        mean_square: Array,
+        grad: Array,
+        moment: Array,
+        learning_rate: Array,
+        mean_grad: Array | None,
+        master_param: Array | None,
+        *,
+        epsilon: float,
+        decay: float,
+        momentum: float,
+        centered: bool,
+        multi_precision: bool,
+    ) -> tuple[Array, Array, Array, Array | None, Array | None]:
+        """A kernel for `rmsprop_`."""
+
+
+class AdamKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        param: Array,
+        grad: Array,
+        learning_rate: Array,
+        moment1: Array,
+        moment2: Array,
+        moment2_max: Array | None,
+        beta1_pow: Array,
+        beta2_pow: Array,
+        master_param: Array | None,
+        skip_update: Array | None,
+        *,
+        beta1: Number,
+        beta2: Number,
+        epsilon: Number,
+        lazy_mode: bool,
+        min_row_size_to_use_multithread: int,
+        multi_precision: bool,
+        use_global_beta_pow: bool,
+        amsgrad: bool,
+    ) -> tuple[Array, Array, Array, Array | None, Array, Array, Array | None]:
+        """A kernel for `adam_`."""
+
+
+class AdamwKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        param: Array,
+        grad: Array,
+        learning_rate: Array,
+        moment1: Array,
+        moment2: Array,
+        moment2_max: Array | None,
+        beta1_pow: Array,
+        beta2_pow: Array,
+        master_param: Array | None,
+        skip_update: Array | None,
+        *,
+        beta1: Number,
+        beta2: Number,
+        epsilon: Number,
+        lr_ratio: float,
+        coeff: float,
+        with_decay: bool,
+        lazy_mode: bool,
+        min_row_size_to_use_multithread: int,
+        multi_precision: bool,
+        use_global_beta_pow: bool,
+        amsgrad: bool,
+    ) -> tuple[Array, Array, Array, Array | None, Array, Array, Array | None]:
+        """A kernel for `adamw_`."""
+
+
 class MinKernel(Protocol):
     def __call__(
         self,

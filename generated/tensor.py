@@ -1204,6 +1204,153 @@ class Tensor(TensorBase):
         """
         return _ops.maxout(self, groups, axis)
 
+    def bce_loss(self, label: Operand) -> Tensor:
+        """The binary cross entropy of probabilities, with each logarithm held above
+        -100. A probability outside [0, 1] gives NaN, where Paddle raises an error.
+        The gradient is exact, and so zero for a term that is held; Paddle's stops
+        growing at 1e12.
+        """
+        return _ops.bce_loss(self, label)
+
+    def bce_loss_(self, label: Operand) -> Tensor:
+        """`bce_loss`, in place."""
+        return _ops.bce_loss_(self, label)
+
+    def log_loss(self, label: Operand, epsilon: float = 0.0001) -> Tensor:
+        """The binary cross entropy of probabilities, with `epsilon` added inside each
+        logarithm.
+        """
+        return _ops.log_loss(self, label, epsilon)
+
+    def sigmoid_cross_entropy_with_logits(
+        self,
+        label: Operand,
+        pos_weight: Operand | None = None,
+        normalize: bool = False,
+        ignore_index: int = -100,
+    ) -> Tensor:
+        """`(1 - label) * x - pos_weight * logsigmoid(x)`, which without `pos_weight` is
+        the binary cross entropy of `sigmoid(x)`. To weigh positives by w, pass `1 +
+        (w - 1) * label`. A label equal to `ignore_index` gives zero; Paddle also
+        ignores those that truncate to it. `normalize` divides by the number of
+        labels that count.
+        """
+        return _ops.sigmoid_cross_entropy_with_logits(
+            self,
+            label,
+            pos_weight,
+            normalize,
+            ignore_index,
+        )
+
+    def sigmoid_cross_entropy_with_logits_(
+        self,
+        label: Operand,
+        pos_weight: Operand | None = None,
+        normalize: bool = False,
+        ignore_index: int = -100,
+    ) -> Tensor:
+        """`sigmoid_cross_entropy_with_logits`, in place."""
+        return _ops.sigmoid_cross_entropy_with_logits_(
+            self,
+            label,
+            pos_weight,
+            normalize,
+            ignore_index,
+        )
+
+    def huber_loss(self, label: Operand, delta: float = 1.0) -> Tensor:
+        """Half the square of `label - input` while that is within `delta`, and growing
+        linearly beyond.
+        """
+        return _ops.huber_loss(self, label, delta)
+
+    def kldiv_loss(
+        self,
+        label: Operand,
+        reduction: str = "mean",
+        log_target: bool = False,
+    ) -> Tensor:
+        """`label * (log(label) - x)`, the divergence from the log-probabilities x, with
+        zero for a label that is not positive. With `log_target` the label is a
+        logarithm too. `batchmean` divides the sum by the size of the first axis.
+        """
+        return _ops.kldiv_loss(self, label, reduction, log_target)
+
+    def label_smooth(
+        self,
+        prior_dist: Operand | None = None,
+        epsilon: float = 0.0,
+    ) -> Tensor:
+        """`(1 - epsilon) * label + epsilon * prior_dist`, for distributions along the
+        last axis. Without a prior, all classes are equally likely.
+        """
+        return _ops.label_smooth(self, prior_dist, epsilon)
+
+    def nll_loss(
+        self,
+        label: Operand,
+        weight: Operand | None = None,
+        ignore_index: int = -100,
+        reduction: str = "mean",
+    ) -> tuple[Tensor, Tensor]:
+        """Minus the log-probability on axis 1 that each label picks, times the `weight`
+        of its class. A label equal to `ignore_index` weighs nothing. `mean` divides
+        by `total_weight` unless that is zero; without a reduction, `total_weight` is
+        zero.
+        """
+        return _ops.nll_loss(self, label, weight, ignore_index, reduction)
+
+    def cross_entropy_with_softmax(
+        self,
+        label: Operand,
+        soft_label: bool = False,
+        use_softmax: bool = True,
+        numeric_stable_mode: bool = True,
+        ignore_index: int = -100,
+        axis: int = -1,
+    ) -> tuple[Tensor, Tensor]:
+        """The `softmax` of the input along an axis, and its cross entropy with the
+        label. That holds a class, on an axis of size one, or with `soft_label` a
+        distribution. The class `ignore_index` gives zero. Without `use_softmax` the
+        input holds probabilities already. Both values of `numeric_stable_mode` give
+        the stable result. Paddle's CPU kernel caps the loss near 64, and gives no
+        gradient to a soft label or through `softmax`.
+        """
+        return _ops.cross_entropy_with_softmax(
+            self,
+            label,
+            soft_label,
+            use_softmax,
+            numeric_stable_mode,
+            ignore_index,
+            axis,
+        )
+
+    def cross_entropy_with_softmax_(
+        self,
+        label: Operand,
+        soft_label: bool = False,
+        use_softmax: bool = True,
+        numeric_stable_mode: bool = True,
+        ignore_index: int = -100,
+        axis: int = -1,
+    ) -> tuple[Tensor, Tensor]:
+        """`cross_entropy_with_softmax`, in place."""
+        return _ops.cross_entropy_with_softmax_(
+            self,
+            label,
+            soft_label,
+            use_softmax,
+            numeric_stable_mode,
+            ignore_index,
+            axis,
+        )
+
+    def clip_by_norm(self, max_norm: float) -> Tensor:
+        """x, scaled down if need be so that its Euclidean norm is at most `max_norm`."""
+        return _ops.clip_by_norm(self, max_norm)
+
     def min(self, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
         """The smallest element over some axes, or over all; NaN if one is NaN. Tied
         elements share the gradient equally, where Paddle gives each the whole.

@@ -1977,6 +1977,23 @@ tanh_shrink_grad = Op(
     accumulate=True,
 )
 
+bce_loss_grad = Op(
+    _here,
+    "bce_loss_grad",
+    doc="The gradient of `bce_loss`.",
+    spec_file="pointwise.yaml",
+    inputs=(Input("input"), Input("label"), Input("out_grad")),
+    outputs=(Output("input_grad"), Output("label_grad")),
+    shape=_inference.BceLossGradShape,
+    dtype=_inference.BceLossGradDtype,
+    has_formula=True,
+    forward="bce_loss",
+    gradient_of=("input", "label"),
+    sources=(("input", 0), ("input", 1), ("grad", 0)),
+    targets=(0, 1),
+    accumulate=True,
+)
+
 min_grad = Op(
     _here,
     "min_grad",

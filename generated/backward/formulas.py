@@ -881,6 +881,30 @@ def tanh_shrink_grad_formula(x: Value, out_grad: Value) -> Value:
     )
 
 
+def bce_loss_grad_formula(
+    input: Value,
+    label: Value,
+    out_grad: Value,
+    _needs: Value,
+) -> Value:
+    input_grad: Value = None
+    label_grad: Value = None
+    given = input.to(dtype=out_grad.dtype)
+    low = given < math.exp(-100)
+    high = given == 1
+    p = _ops.where(low, 1, given)
+    q = _ops.where(high, 0, given)
+    if _needs[0]:
+        input_grad = out_grad * (
+            _ops.where(high, 0, (1 - label) / (1 - q)) - _ops.where(low, 0, label / p)
+        )
+    if _needs[1]:
+        label_grad = out_grad * (
+            _ops.where(high, -100, _ops.log1p(-q)) - _ops.where(low, -100, _ops.log(p))
+        )
+    return input_grad, label_grad
+
+
 def min_grad_formula(
     x: Value,
     out: Value,

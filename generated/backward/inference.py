@@ -902,6 +902,14 @@ class TanhShrinkGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
+class BceLossGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class BceLossGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
 class MinGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 

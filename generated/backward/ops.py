@@ -130,6 +130,7 @@ __all__ = [
     "softsign_grad",
     "stanh_grad",
     "tanh_shrink_grad",
+    "bce_loss_grad",
     "min_grad",
     "product_grad",
     "running_sum_grad",
@@ -225,8 +226,9 @@ def scale_grad(out_grad: Operand, scale: Scalar = 1.0) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.scale_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.scale_grad.shortcuts[
             out_grad._key,
             _exact(scale),
@@ -247,8 +249,9 @@ def neg_grad(out_grad: Operand) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.neg_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.neg_grad.shortcuts[(out_grad._key,)]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -266,8 +269,9 @@ def abs_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.abs_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.abs_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -285,8 +289,9 @@ def sign_grad(out_grad: Operand) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.sign_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.sign_grad.shortcuts[(out_grad._key,)]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -304,8 +309,9 @@ def exp_grad(out: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
         out, out_grad = _pair(_defs.exp_grad, out, out_grad)
     try:
-        if (out._node or out_grad._node) and _recording():
-            raise LookupError
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.exp_grad.shortcuts[out._key, out_grad._key]
         _data = _kernel(out._data, out_grad._data)
     except Exception:
@@ -323,8 +329,9 @@ def log_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.log_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.log_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -342,8 +349,9 @@ def sqrt_grad(out: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
         out, out_grad = _pair(_defs.sqrt_grad, out, out_grad)
     try:
-        if (out._node or out_grad._node) and _recording():
-            raise LookupError
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.sqrt_grad.shortcuts[out._key, out_grad._key]
         _data = _kernel(out._data, out_grad._data)
     except Exception:
@@ -361,8 +369,9 @@ def tanh_grad(out: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
         out, out_grad = _pair(_defs.tanh_grad, out, out_grad)
     try:
-        if (out._node or out_grad._node) and _recording():
-            raise LookupError
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.tanh_grad.shortcuts[out._key, out_grad._key]
         _data = _kernel(out._data, out_grad._data)
     except Exception:
@@ -380,8 +389,9 @@ def conj_grad(out_grad: Operand) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.conj_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.conj_grad.shortcuts[(out_grad._key,)]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -399,8 +409,9 @@ def real_grad(out_grad: Operand) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.real_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.real_grad.shortcuts[(out_grad._key,)]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -428,8 +439,9 @@ def relu_grad(out: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
         out, out_grad = _pair(_defs.relu_grad, out, out_grad)
     try:
-        if (out._node or out_grad._node) and _recording():
-            raise LookupError
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.relu_grad.shortcuts[out._key, out_grad._key]
         _data = _kernel(out._data, out_grad._data)
     except Exception:
@@ -447,8 +459,9 @@ def softmax_grad(out: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
         out, out_grad = _pair(_defs.softmax_grad, out, out_grad)
     try:
-        if (out._node or out_grad._node) and _recording():
-            raise LookupError
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.softmax_grad.shortcuts[
             out._key,
             out_grad._key,
@@ -470,8 +483,9 @@ def log_softmax_grad(out: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
         out, out_grad = _pair(_defs.log_softmax_grad, out, out_grad)
     try:
-        if (out._node or out_grad._node) and _recording():
-            raise LookupError
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.log_softmax_grad.shortcuts[
             out._key,
             out_grad._key,
@@ -499,8 +513,9 @@ def sum_grad(
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.sum_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.sum_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -530,8 +545,9 @@ def mean_grad(
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.mean_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.mean_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -566,8 +582,9 @@ def max_grad(
     ):
         x, out, out_grad = _operands(_defs.max_grad, x, out, out_grad)
     try:
-        if (x._node or out._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.max_grad.shortcuts[
             x._key,
             out._key,
@@ -592,8 +609,9 @@ def assign_grad(out_grad: Operand) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.assign_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.assign_grad.shortcuts[(out_grad._key,)]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -611,8 +629,9 @@ def cast_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.cast_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.cast_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -630,8 +649,9 @@ def copy_to_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.copy_to_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.copy_to_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -649,8 +669,9 @@ def reshape_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.reshape_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.reshape_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -668,8 +689,9 @@ def transpose_grad(out_grad: Operand, perm: IntArray) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.transpose_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.transpose_grad.shortcuts[
             out_grad._key,
             _frozen(perm),
@@ -690,8 +712,9 @@ def squeeze_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> T
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.squeeze_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.squeeze_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -713,8 +736,9 @@ def unsqueeze_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) ->
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.unsqueeze_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.unsqueeze_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -736,8 +760,9 @@ def expand_grad(x: Operand, out_grad: Operand, shape: IntArray | None = ()) -> T
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.expand_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.expand_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -763,8 +788,9 @@ def tile_grad(
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.tile_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.tile_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -818,8 +844,9 @@ def strided_slice_grad(
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.strided_slice_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.strided_slice_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -852,8 +879,9 @@ def slice_grad(
     if not isinstance(input, Tensor) or not isinstance(out_grad, Tensor):
         input, out_grad = _pair(_defs.slice_grad, input, out_grad)
     try:
-        if (input._node or out_grad._node) and _recording():
-            raise LookupError
+        if input._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.slice_grad.shortcuts[
             input._key,
             out_grad._key,
@@ -888,8 +916,9 @@ def select_grad(x: Operand, out_grad: Operand, axis: int, index: int) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.select_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.select_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -961,8 +990,9 @@ def sin_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.sin_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.sin_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -980,8 +1010,9 @@ def cos_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.cos_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.cos_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -999,8 +1030,9 @@ def expm1_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.expm1_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.expm1_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1018,8 +1050,9 @@ def log1p_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.log1p_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.log1p_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1037,8 +1070,9 @@ def square_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.square_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.square_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1056,8 +1090,9 @@ def reciprocal_grad(out: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
         out, out_grad = _pair(_defs.reciprocal_grad, out, out_grad)
     try:
-        if (out._node or out_grad._node) and _recording():
-            raise LookupError
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.reciprocal_grad.shortcuts[
             out._key,
             out_grad._key,
@@ -1078,8 +1113,9 @@ def rsqrt_grad(out: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
         out, out_grad = _pair(_defs.rsqrt_grad, out, out_grad)
     try:
-        if (out._node or out_grad._node) and _recording():
-            raise LookupError
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.rsqrt_grad.shortcuts[out._key, out_grad._key]
         _data = _kernel(out._data, out_grad._data)
     except Exception:
@@ -1097,8 +1133,9 @@ def floor_grad(out_grad: Operand) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.floor_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.floor_grad.shortcuts[(out_grad._key,)]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -1116,8 +1153,9 @@ def ceil_grad(out_grad: Operand) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.ceil_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.ceil_grad.shortcuts[(out_grad._key,)]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -1135,8 +1173,9 @@ def trunc_grad(out_grad: Operand) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.trunc_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.trunc_grad.shortcuts[(out_grad._key,)]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -1154,8 +1193,9 @@ def rint_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.rint_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.rint_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1173,8 +1213,9 @@ def round_grad(out_grad: Operand) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.round_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.round_grad.shortcuts[(out_grad._key,)]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -1217,8 +1258,9 @@ def clip_grad(
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.clip_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.clip_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -1246,8 +1288,9 @@ def tan_grad(out: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
         out, out_grad = _pair(_defs.tan_grad, out, out_grad)
     try:
-        if (out._node or out_grad._node) and _recording():
-            raise LookupError
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.tan_grad.shortcuts[out._key, out_grad._key]
         _data = _kernel(out._data, out_grad._data)
     except Exception:
@@ -1265,8 +1308,9 @@ def sinh_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.sinh_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.sinh_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1284,8 +1328,9 @@ def cosh_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.cosh_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.cosh_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1303,8 +1348,9 @@ def asin_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.asin_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.asin_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1322,8 +1368,9 @@ def acos_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.acos_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.acos_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1341,8 +1388,9 @@ def atan_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.atan_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.atan_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1360,8 +1408,9 @@ def asinh_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.asinh_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.asinh_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1379,8 +1428,9 @@ def acosh_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.acosh_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.acosh_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1398,8 +1448,9 @@ def atanh_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.atanh_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.atanh_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1417,8 +1468,9 @@ def log2_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.log2_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.log2_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1436,8 +1488,9 @@ def log10_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.log10_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.log10_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1455,8 +1508,9 @@ def logit_grad(x: Operand, out_grad: Operand, eps: float = 1e-06) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.logit_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.logit_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -1478,8 +1532,9 @@ def pow_grad(x: Operand, out_grad: Operand, y: Scalar = -1) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.pow_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.pow_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -1536,8 +1591,9 @@ def imag_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.imag_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.imag_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1564,8 +1620,9 @@ def as_complex_grad(out_grad: Operand) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.as_complex_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.as_complex_grad.shortcuts[(out_grad._key,)]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -1583,8 +1640,9 @@ def as_real_grad(out_grad: Operand) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.as_real_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.as_real_grad.shortcuts[(out_grad._key,)]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -1602,8 +1660,9 @@ def erf_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.erf_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.erf_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1621,8 +1680,9 @@ def erfc_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.erfc_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.erfc_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1640,8 +1700,9 @@ def erfinv_grad(out: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
         out, out_grad = _pair(_defs.erfinv_grad, out, out_grad)
     try:
-        if (out._node or out_grad._node) and _recording():
-            raise LookupError
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.erfinv_grad.shortcuts[out._key, out_grad._key]
         _data = _kernel(out._data, out_grad._data)
     except Exception:
@@ -1659,8 +1720,9 @@ def lgamma_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.lgamma_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.lgamma_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1678,8 +1740,9 @@ def gammaln_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.gammaln_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.gammaln_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1697,8 +1760,9 @@ def digamma_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.digamma_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.digamma_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1716,8 +1780,9 @@ def polygamma_grad(x: Operand, out_grad: Operand, n: int) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.polygamma_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.polygamma_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -1743,8 +1808,9 @@ def gammaincc_grad(x: Operand, y: Operand, out_grad: Operand) -> Tensor:
     ):
         x, y, out_grad = _operands(_defs.gammaincc_grad, x, y, out_grad)
     try:
-        if (x._node or y._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or y._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.gammaincc_grad.shortcuts[
             x._key,
             y._key,
@@ -1766,8 +1832,9 @@ def i0_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.i0_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.i0_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1789,8 +1856,9 @@ def i1_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
     ):
         x, out, out_grad = _operands(_defs.i1_grad, x, out, out_grad)
     try:
-        if (x._node or out._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.i1_grad.shortcuts[
             x._key,
             out._key,
@@ -1816,8 +1884,9 @@ def i0e_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
     ):
         x, out, out_grad = _operands(_defs.i0e_grad, x, out, out_grad)
     try:
-        if (x._node or out._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.i0e_grad.shortcuts[
             x._key,
             out._key,
@@ -1843,8 +1912,9 @@ def i1e_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
     ):
         x, out, out_grad = _operands(_defs.i1e_grad, x, out, out_grad)
     try:
-        if (x._node or out._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.i1e_grad.shortcuts[
             x._key,
             out._key,
@@ -1870,8 +1940,9 @@ def sigmoid_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
     ):
         x, out, out_grad = _operands(_defs.sigmoid_grad, x, out, out_grad)
     try:
-        if (x._node or out._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.sigmoid_grad.shortcuts[
             x._key,
             out._key,
@@ -1893,8 +1964,9 @@ def gelu_grad(x: Operand, out_grad: Operand, approximate: bool = False) -> Tenso
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.gelu_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.gelu_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -1916,8 +1988,9 @@ def silu_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.silu_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.silu_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1935,8 +2008,9 @@ def logsigmoid_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.logsigmoid_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.logsigmoid_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -1959,8 +2033,9 @@ def softplus_grad(
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.softplus_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.softplus_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -1983,8 +2058,9 @@ def mish_grad(x: Operand, out_grad: Operand, lambda_: float = 20.0) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.mish_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.mish_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -2006,8 +2082,9 @@ def elu_grad(x: Operand, out_grad: Operand, alpha: float = 1.0) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.elu_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.elu_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -2029,8 +2106,9 @@ def celu_grad(x: Operand, out_grad: Operand, alpha: float = 1.0) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.celu_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.celu_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -2056,8 +2134,9 @@ def leaky_relu_grad(
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.leaky_relu_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.leaky_relu_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -2084,8 +2163,9 @@ def hardtanh_grad(
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.hardtanh_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.hardtanh_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -2108,8 +2188,9 @@ def relu6_grad(out: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
         out, out_grad = _pair(_defs.relu6_grad, out, out_grad)
     try:
-        if (out._node or out_grad._node) and _recording():
-            raise LookupError
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.relu6_grad.shortcuts[out._key, out_grad._key]
         _data = _kernel(out._data, out_grad._data)
     except Exception:
@@ -2132,8 +2213,9 @@ def hardsigmoid_grad(
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.hardsigmoid_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.hardsigmoid_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -2156,8 +2238,9 @@ def hardswish_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.hardswish_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.hardswish_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -2175,8 +2258,9 @@ def hardshrink_grad(x: Operand, out_grad: Operand, threshold: float = 0.5) -> Te
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.hardshrink_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.hardshrink_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -2198,8 +2282,9 @@ def softshrink_grad(x: Operand, out_grad: Operand, threshold: float = 0.5) -> Te
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.softshrink_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.softshrink_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -2226,8 +2311,9 @@ def thresholded_relu_grad(
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.thresholded_relu_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.thresholded_relu_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -2250,8 +2336,9 @@ def softsign_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.softsign_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.softsign_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -2274,8 +2361,9 @@ def stanh_grad(
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.stanh_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.stanh_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -2298,8 +2386,9 @@ def tanh_shrink_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.tanh_shrink_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.tanh_shrink_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -2310,6 +2399,15 @@ def tanh_shrink_grad(x: Operand, out_grad: Operand) -> Tensor:
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(_defs.tanh_shrink_grad, x, out_grad)
+
+
+def bce_loss_grad(
+    input: Operand,
+    label: Operand,
+    out_grad: Operand,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `bce_loss`."""
+    return _call(_defs.bce_loss_grad, input, label, out_grad)
 
 
 def min_grad(
@@ -2328,8 +2426,9 @@ def min_grad(
     ):
         x, out, out_grad = _operands(_defs.min_grad, x, out, out_grad)
     try:
-        if (x._node or out._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.min_grad.shortcuts[
             x._key,
             out._key,
@@ -2354,8 +2453,9 @@ def product_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> T
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.product_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.product_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -2377,8 +2477,9 @@ def running_sum_grad(x: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.running_sum_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.running_sum_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -2400,8 +2501,9 @@ def running_product_grad(x: Operand, out_grad: Operand, axis: int = -1) -> Tenso
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.running_product_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.running_product_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -2439,8 +2541,9 @@ def flatten_grad(x: Operand, out_grad: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.flatten_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.flatten_grad.shortcuts[x._key, out_grad._key]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
@@ -2458,8 +2561,9 @@ def flip_grad(out_grad: Operand, axis: IntArray) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.flip_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.flip_grad.shortcuts[out_grad._key, _frozen(axis)]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -2482,8 +2586,9 @@ def pad_grad(
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
         x, out_grad = _pair(_defs.pad_grad, x, out_grad)
     try:
-        if (x._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.pad_grad.shortcuts[
             x._key,
             out_grad._key,
@@ -2506,8 +2611,9 @@ def tril_grad(out_grad: Operand, diagonal: int) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.tril_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.tril_grad.shortcuts[out_grad._key, diagonal]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -2525,8 +2631,9 @@ def triu_grad(out_grad: Operand, diagonal: int) -> Tensor:
     if not isinstance(out_grad, Tensor):
         (out_grad,) = _operands(_defs.triu_grad, out_grad)
     try:
-        if out_grad._node and _recording():
-            raise LookupError
+        if out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.triu_grad.shortcuts[out_grad._key, diagonal]
         _data = _kernel(out_grad._data)
     except Exception:
@@ -2550,8 +2657,9 @@ def diag_embed_grad(
     if not isinstance(input, Tensor) or not isinstance(out_grad, Tensor):
         input, out_grad = _pair(_defs.diag_embed_grad, input, out_grad)
     try:
-        if (input._node or out_grad._node) and _recording():
-            raise LookupError
+        if input._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.diag_embed_grad.shortcuts[
             input._key,
             out_grad._key,
@@ -2584,8 +2692,9 @@ def index_select_grad(
     ):
         x, index, out_grad = _operands(_defs.index_select_grad, x, index, out_grad)
     try:
-        if (x._node or index._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or index._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.index_select_grad.shortcuts[
             x._key,
             index._key,
@@ -2617,8 +2726,9 @@ def gather_grad(
     ):
         x, index, out_grad = _operands(_defs.gather_grad, x, index, out_grad)
     try:
-        if (x._node or index._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or index._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.gather_grad.shortcuts[
             x._key,
             index._key,
@@ -2655,8 +2765,9 @@ def take_along_axis_grad(
             out_grad,
         )
     try:
-        if (arr._node or indices._node or out_grad._node) and _recording():
-            raise LookupError
+        if arr._node or indices._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.take_along_axis_grad.shortcuts[
             arr._key,
             indices._key,
@@ -2689,8 +2800,9 @@ def embedding_grad(
     ):
         x, weight, out_grad = _operands(_defs.embedding_grad, x, weight, out_grad)
     try:
-        if (x._node or weight._node or out_grad._node) and _recording():
-            raise LookupError
+        if x._node or weight._node or out_grad._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.embedding_grad.shortcuts[
             x._key,
             weight._key,

@@ -955,6 +955,17 @@ class TanhShrinkGradKernel(Protocol):
         """A kernel for `tanh_shrink_grad`."""
 
 
+class BceLossGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        label: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
+        """A kernel for `bce_loss_grad`."""
+
+
 class MinGradKernel(Protocol):
     def __call__(
         self,
