@@ -2111,8 +2111,8 @@
     dtype: input
   kernel:
     let:
-      pick: None if soft_label else kernels.class_picker(xp, input, axis, ignore_index)
-    expr: kernels.cross_entropy(xp, pick, input, label, use_softmax, axis)
+      run: kernels.cross_entropy(xp, input, use_softmax, ignore_index, axis)
+    expr: run(input, label)
     fresh: true
   inplace: (input -> softmax)
   reference: references.cross_entropy(input, label, soft_label, use_softmax, ignore_index, axis)

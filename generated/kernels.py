@@ -1262,14 +1262,8 @@ def cross_entropy_with_softmax_kernel(
     softmax: Value,
     loss: Value,
 ) -> Staged:
-    pick: Value = (
-        None if soft_label else _kernels_class_picker(xp, input, axis, ignore_index)
-    )
-
-    def _run(input: Value, label: Value) -> Value:
-        return _kernels_cross_entropy(xp, pick, input, label, use_softmax, axis)
-
-    return _run
+    run = _kernels_cross_entropy(xp, input, use_softmax, ignore_index, axis)
+    return run
 
 
 def min_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:

@@ -9,7 +9,7 @@ from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.kernels.gathering import check_range
 from opwright.runtime.kernels.pointwise import between
-from opwright.runtime.kernels.softmax import log_softmax_along
+from opwright.runtime.kernels.softmax import softmax_along
 
 # From scores and labels to the picked scores, the classes, and which labels count.
 Picker: TypeAlias = Callable[[Array, Array], tuple[Array, Array, Array]]
@@ -50,22 +50,23 @@ def likelihood_loss(
 
 
 def cross_entropy(
-    xp: ArrayModule,
-    pick: Picker | None,
-    x: Array,
-    label: Array,
-    use_softmax: bool,
-    axis: int,
-) -> tuple[Array, Array]:
-    logs = log_softmax_along(xp, x, axis) if use_softmax else xp.log(x)
-    if pick:
-        picked, _, counts = pick(logs, label.squeeze(axis))
-        loss = xp.where(counts, -picked, 0).reshape(label.shape)
-    else:
-        absent = (label == 0) & (logs == -xp.inf)
-        terms = xp.where(absent, 0, logs) * label.astype(x.dtype, copy=False)
-        loss = -terms.sum(axis, keepdims=True)
-    return xp.exp(logs, logs) if use_softmax else x.copy(), loss
+    xp: ArrayModule, x: TensorMeta, use_softmax: bool, ignore_index: int, axis: int
+) -> Callable[[Array, Array], tuple[Array, Array]]:
+    logarithm = softmax_along(xp, x, axis, True) if use_softmax else xp.log
+    pick = class_picker(xp, x, axis, ignore_index)
+
+    def run(scores: Array, label: Array) -> tuple[Array, Array]:
+        logs = logarithm(scores)
+        if label.dtype.kind in "iu":
+            picked, _, counts = pick(logs, label.squeeze(axis))
+            loss = xp.where(counts, -picked, 0).reshape(label.shape)
+        else:
+            absent = (label == 0) & (logs == -xp.inf)
+            terms = xp.where(absent, 0, logs) * label.astype(x.dtype, copy=False)
+            loss = -terms.sum(axis, keepdims=True)
+        return xp.exp(logs, logs) if use_softmax else scores.copy(), loss
+
+    return run
 
 
 def logit_losses(
