@@ -483,8 +483,16 @@ def test_ceil() -> None:
     assert_verified("ceil")
 
 
+def test_ceil_grad() -> None:
+    assert_verified("ceil_grad")
+
+
 def test_trunc() -> None:
     assert_verified("trunc")
+
+
+def test_trunc_grad() -> None:
+    assert_verified("trunc_grad")
 
 
 def test_rint() -> None:
@@ -497,6 +505,10 @@ def test_rint_grad() -> None:
 
 def test_round() -> None:
     assert_verified("round")
+
+
+def test_round_grad() -> None:
+    assert_verified("round_grad")
 
 
 def test_floor_divide() -> None:
@@ -531,6 +543,166 @@ def test_atan2_grad() -> None:
     assert_verified("atan2_grad")
 
 
+def test_tan() -> None:
+    assert_verified("tan")
+
+
+def test_tan_grad() -> None:
+    assert_verified("tan_grad")
+
+
+def test_sinh() -> None:
+    assert_verified("sinh")
+
+
+def test_sinh_grad() -> None:
+    assert_verified("sinh_grad")
+
+
+def test_cosh() -> None:
+    assert_verified("cosh")
+
+
+def test_cosh_grad() -> None:
+    assert_verified("cosh_grad")
+
+
+def test_asin() -> None:
+    assert_verified("asin")
+
+
+def test_asin_grad() -> None:
+    assert_verified("asin_grad")
+
+
+def test_acos() -> None:
+    assert_verified("acos")
+
+
+def test_acos_grad() -> None:
+    assert_verified("acos_grad")
+
+
+def test_atan() -> None:
+    assert_verified("atan")
+
+
+def test_atan_grad() -> None:
+    assert_verified("atan_grad")
+
+
+def test_asinh() -> None:
+    assert_verified("asinh")
+
+
+def test_asinh_grad() -> None:
+    assert_verified("asinh_grad")
+
+
+def test_acosh() -> None:
+    assert_verified("acosh")
+
+
+def test_acosh_grad() -> None:
+    assert_verified("acosh_grad")
+
+
+def test_atanh() -> None:
+    assert_verified("atanh")
+
+
+def test_atanh_grad() -> None:
+    assert_verified("atanh_grad")
+
+
+def test_log2() -> None:
+    assert_verified("log2")
+
+
+def test_log2_grad() -> None:
+    assert_verified("log2_grad")
+
+
+def test_log10() -> None:
+    assert_verified("log10")
+
+
+def test_log10_grad() -> None:
+    assert_verified("log10_grad")
+
+
+def test_logit() -> None:
+    assert_verified("logit")
+
+
+def test_logit_grad() -> None:
+    assert_verified("logit_grad")
+
+
+def test_pow() -> None:
+    assert_verified("pow")
+
+
+def test_pow_grad() -> None:
+    assert_verified("pow_grad")
+
+
+def test_fmax() -> None:
+    assert_verified("fmax")
+
+
+def test_fmax_grad() -> None:
+    assert_verified("fmax_grad")
+
+
+def test_fmin() -> None:
+    assert_verified("fmin")
+
+
+def test_fmin_grad() -> None:
+    assert_verified("fmin_grad")
+
+
+def test_heaviside() -> None:
+    assert_verified("heaviside")
+
+
+def test_heaviside_grad() -> None:
+    assert_verified("heaviside_grad")
+
+
+def test_copysign() -> None:
+    assert_verified("copysign")
+
+
+def test_copysign_grad() -> None:
+    assert_verified("copysign_grad")
+
+
+def test_nextafter() -> None:
+    assert_verified("nextafter")
+
+
+def test_nextafter_grad() -> None:
+    assert_verified("nextafter_grad")
+
+
+def test_lerp() -> None:
+    assert_verified("lerp")
+
+
+def test_lerp_grad() -> None:
+    assert_verified("lerp_grad")
+
+
+def test_add_n() -> None:
+    assert_verified("add_n")
+
+
+def test_angle() -> None:
+    assert_verified("angle")
+
+
 def test_imag() -> None:
     assert_verified("imag")
 
@@ -547,6 +719,22 @@ def test_complex_grad() -> None:
     assert_verified("complex_grad")
 
 
+def test_as_complex() -> None:
+    assert_verified("as_complex")
+
+
+def test_as_complex_grad() -> None:
+    assert_verified("as_complex_grad")
+
+
+def test_as_real() -> None:
+    assert_verified("as_real")
+
+
+def test_as_real_grad() -> None:
+    assert_verified("as_real_grad")
+
+
 def test_erf() -> None:
     assert_verified("erf")
 
@@ -561,6 +749,86 @@ def test_erfc() -> None:
 
 def test_erfc_grad() -> None:
     assert_verified("erfc_grad")
+
+
+def test_erfinv() -> None:
+    assert_verified("erfinv")
+
+
+def test_erfinv_grad() -> None:
+    assert_verified("erfinv_grad")
+
+
+def test_lgamma() -> None:
+    assert_verified("lgamma")
+
+
+def test_lgamma_grad() -> None:
+    assert_verified("lgamma_grad")
+
+
+def test_gammaln() -> None:
+    assert_verified("gammaln")
+
+
+def test_gammaln_grad() -> None:
+    assert_verified("gammaln_grad")
+
+
+def test_digamma() -> None:
+    assert_verified("digamma")
+
+
+def test_digamma_grad() -> None:
+    assert_verified("digamma_grad")
+
+
+def test_polygamma() -> None:
+    assert_verified("polygamma")
+
+
+def test_polygamma_grad() -> None:
+    assert_verified("polygamma_grad")
+
+
+def test_gammaincc() -> None:
+    assert_verified("gammaincc")
+
+
+def test_gammaincc_grad() -> None:
+    assert_verified("gammaincc_grad")
+
+
+def test_i0() -> None:
+    assert_verified("i0")
+
+
+def test_i0_grad() -> None:
+    assert_verified("i0_grad")
+
+
+def test_i1() -> None:
+    assert_verified("i1")
+
+
+def test_i1_grad() -> None:
+    assert_verified("i1_grad")
+
+
+def test_i0e() -> None:
+    assert_verified("i0e")
+
+
+def test_i0e_grad() -> None:
+    assert_verified("i0e_grad")
+
+
+def test_i1e() -> None:
+    assert_verified("i1e")
+
+
+def test_i1e_grad() -> None:
+    assert_verified("i1e_grad")
 
 
 def test_isnan() -> None:
@@ -599,6 +867,18 @@ def test_bitwise_right_shift() -> None:
     assert_verified("bitwise_right_shift")
 
 
+def test_isclose() -> None:
+    assert_verified("isclose")
+
+
+def test_allclose() -> None:
+    assert_verified("allclose")
+
+
+def test_equal_all() -> None:
+    assert_verified("equal_all")
+
+
 def test_sigmoid() -> None:
     assert_verified("sigmoid")
 
@@ -609,6 +889,230 @@ def test_sigmoid_grad() -> None:
 
 def test_gelu() -> None:
     assert_verified("gelu")
+
+
+def test_gelu_grad() -> None:
+    assert_verified("gelu_grad")
+
+
+def test_silu() -> None:
+    assert_verified("silu")
+
+
+def test_silu_grad() -> None:
+    assert_verified("silu_grad")
+
+
+def test_swish() -> None:
+    assert_verified("swish")
+
+
+def test_swiglu() -> None:
+    assert_verified("swiglu")
+
+
+def test_logsigmoid() -> None:
+    assert_verified("logsigmoid")
+
+
+def test_logsigmoid_grad() -> None:
+    assert_verified("logsigmoid_grad")
+
+
+def test_softplus() -> None:
+    assert_verified("softplus")
+
+
+def test_softplus_grad() -> None:
+    assert_verified("softplus_grad")
+
+
+def test_mish() -> None:
+    assert_verified("mish")
+
+
+def test_mish_grad() -> None:
+    assert_verified("mish_grad")
+
+
+def test_elu() -> None:
+    assert_verified("elu")
+
+
+def test_elu_grad() -> None:
+    assert_verified("elu_grad")
+
+
+def test_celu() -> None:
+    assert_verified("celu")
+
+
+def test_celu_grad() -> None:
+    assert_verified("celu_grad")
+
+
+def test_selu() -> None:
+    assert_verified("selu")
+
+
+def test_leaky_relu() -> None:
+    assert_verified("leaky_relu")
+
+
+def test_leaky_relu_grad() -> None:
+    assert_verified("leaky_relu_grad")
+
+
+def test_prelu() -> None:
+    assert_verified("prelu")
+
+
+def test_hardtanh() -> None:
+    assert_verified("hardtanh")
+
+
+def test_hardtanh_grad() -> None:
+    assert_verified("hardtanh_grad")
+
+
+def test_relu6() -> None:
+    assert_verified("relu6")
+
+
+def test_relu6_grad() -> None:
+    assert_verified("relu6_grad")
+
+
+def test_hardsigmoid() -> None:
+    assert_verified("hardsigmoid")
+
+
+def test_hardsigmoid_grad() -> None:
+    assert_verified("hardsigmoid_grad")
+
+
+def test_hardswish() -> None:
+    assert_verified("hardswish")
+
+
+def test_hardswish_grad() -> None:
+    assert_verified("hardswish_grad")
+
+
+def test_hardshrink() -> None:
+    assert_verified("hardshrink")
+
+
+def test_hardshrink_grad() -> None:
+    assert_verified("hardshrink_grad")
+
+
+def test_softshrink() -> None:
+    assert_verified("softshrink")
+
+
+def test_softshrink_grad() -> None:
+    assert_verified("softshrink_grad")
+
+
+def test_thresholded_relu() -> None:
+    assert_verified("thresholded_relu")
+
+
+def test_thresholded_relu_grad() -> None:
+    assert_verified("thresholded_relu_grad")
+
+
+def test_softsign() -> None:
+    assert_verified("softsign")
+
+
+def test_softsign_grad() -> None:
+    assert_verified("softsign_grad")
+
+
+def test_stanh() -> None:
+    assert_verified("stanh")
+
+
+def test_stanh_grad() -> None:
+    assert_verified("stanh_grad")
+
+
+def test_tanh_shrink() -> None:
+    assert_verified("tanh_shrink")
+
+
+def test_tanh_shrink_grad() -> None:
+    assert_verified("tanh_shrink_grad")
+
+
+def test_maxout() -> None:
+    assert_verified("maxout")
+
+
+def test_bce_loss() -> None:
+    assert_verified("bce_loss")
+
+
+def test_bce_loss_grad() -> None:
+    assert_verified("bce_loss_grad")
+
+
+def test_log_loss() -> None:
+    assert_verified("log_loss")
+
+
+def test_sigmoid_cross_entropy_with_logits() -> None:
+    assert_verified("sigmoid_cross_entropy_with_logits")
+
+
+def test_huber_loss() -> None:
+    assert_verified("huber_loss")
+
+
+def test_kldiv_loss() -> None:
+    assert_verified("kldiv_loss")
+
+
+def test_label_smooth() -> None:
+    assert_verified("label_smooth")
+
+
+def test_nll_loss() -> None:
+    assert_verified("nll_loss")
+
+
+def test_cross_entropy_with_softmax() -> None:
+    assert_verified("cross_entropy_with_softmax")
+
+
+def test_clip_by_norm() -> None:
+    assert_verified("clip_by_norm")
+
+
+def test_sgd_() -> None:
+    assert_verified("sgd_")
+
+
+def test_momentum_() -> None:
+    assert_verified("momentum_")
+
+
+def test_adagrad_() -> None:
+    assert_verified("adagrad_")
+
+
+def test_rmsprop_() -> None:
+    assert_verified("rmsprop_")
+
+
+def test_adam_() -> None:
+    assert_verified("adam_")
+
+
+def test_adamw_() -> None:
+    assert_verified("adamw_")
 
 
 def test_min() -> None:
