@@ -741,6 +741,174 @@ def atan2_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
     return _graph.call(_defs.atan2, _key, (x, y), ())
 
 
+def tan_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.tan, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.tan, _key, (x,), ())
+
+
+def sinh_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.sinh, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.sinh, _key, (x,), ())
+
+
+def cosh_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.cosh, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cosh, _key, (x,), ())
+
+
+def asin_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.asin, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.asin, _key, (x,), ())
+
+
+def acos_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.acos, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.acos, _key, (x,), ())
+
+
+def atan_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.atan, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.atan, _key, (x,), ())
+
+
+def asinh_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.asinh, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.asinh, _key, (x,), ())
+
+
+def acosh_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.acosh, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.acosh, _key, (x,), ())
+
+
+def atanh_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.atanh, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.atanh, _key, (x,), ())
+
+
+def log2_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.log2, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.log2, _key, (x,), ())
+
+
+def log10_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.log10, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.log10, _key, (x,), ())
+
+
+def logit_lazy(_graph: _rt.Graph, x: Value, eps: Value) -> Value:
+    try:
+        _key = (_defs.logit, x._meta, _rt.spelled(eps))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.logit, _key, (x,), (eps,))
+
+
+def pow_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.pow, x._meta, _rt.spelled(y))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.pow, _key, (x,), (y,))
+
+
+def fmax_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.fmax, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.fmax, _key, (x, y), ())
+
+
+def fmin_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.fmin, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.fmin, _key, (x, y), ())
+
+
+def heaviside_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.heaviside, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.heaviside, _key, (x, y), ())
+
+
+def copysign_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.copysign, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.copysign, _key, (x, y), ())
+
+
+def nextafter_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.nextafter, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.nextafter, _key, (x, y), ())
+
+
+def lerp_lazy(_graph: _rt.Graph, x: Value, y: Value, weight: Value) -> Value:
+    try:
+        _key = (_defs.lerp, x._meta, y._meta, weight._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.lerp, _key, (x, y, weight), ())
+
+
+def add_n_lazy(_graph: _rt.Graph, inputs: Value) -> Value:
+    try:
+        _key = (_defs.add_n, _rt.metas_key(inputs))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.add_n, _key, (inputs,), ())
+
+
+def angle_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.angle, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.angle, _key, (x,), ())
+
+
 def imag_lazy(_graph: _rt.Graph, x: Value) -> Value:
     try:
         _key = (_defs.imag, x._meta)
@@ -757,6 +925,22 @@ def complex_lazy(_graph: _rt.Graph, real: Value, imag: Value) -> Value:
     return _graph.call(_defs.complex, _key, (real, imag), ())
 
 
+def as_complex_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.as_complex, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.as_complex, _key, (x,), ())
+
+
+def as_real_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.as_real, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.as_real, _key, (x,), ())
+
+
 def erf_lazy(_graph: _rt.Graph, x: Value) -> Value:
     try:
         _key = (_defs.erf, x._meta)
@@ -771,6 +955,86 @@ def erfc_lazy(_graph: _rt.Graph, x: Value) -> Value:
     except (AttributeError, TypeError):
         _key = None
     return _graph.call(_defs.erfc, _key, (x,), ())
+
+
+def erfinv_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.erfinv, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.erfinv, _key, (x,), ())
+
+
+def lgamma_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.lgamma, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.lgamma, _key, (x,), ())
+
+
+def gammaln_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.gammaln, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.gammaln, _key, (x,), ())
+
+
+def digamma_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.digamma, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.digamma, _key, (x,), ())
+
+
+def polygamma_lazy(_graph: _rt.Graph, x: Value, n: Value) -> Value:
+    try:
+        _key = (_defs.polygamma, x._meta, _rt.spelled(n))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.polygamma, _key, (x,), (n,))
+
+
+def gammaincc_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.gammaincc, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.gammaincc, _key, (x, y), ())
+
+
+def i0_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.i0, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.i0, _key, (x,), ())
+
+
+def i1_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.i1, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.i1, _key, (x,), ())
+
+
+def i0e_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.i0e, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.i0e, _key, (x,), ())
+
+
+def i1e_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.i1e, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.i1e, _key, (x,), ())
 
 
 def isnan_lazy(_graph: _rt.Graph, x: Value) -> Value:
@@ -855,6 +1119,58 @@ def bitwise_right_shift_lazy(
     return _graph.call(_defs.bitwise_right_shift, _key, (x, y), (is_arithmetic,))
 
 
+def isclose_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.isclose,
+            x._meta,
+            y._meta,
+            _rt.spelled(rtol),
+            _rt.spelled(atol),
+            _rt.spelled(equal_nan),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.isclose, _key, (x, y), (rtol, atol, equal_nan))
+
+
+def allclose_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.allclose,
+            x._meta,
+            y._meta,
+            _rt.spelled(rtol),
+            _rt.spelled(atol),
+            _rt.spelled(equal_nan),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.allclose, _key, (x, y), (rtol, atol, equal_nan))
+
+
+def equal_all_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.equal_all, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.equal_all, _key, (x, y), ())
+
+
 def sigmoid_lazy(_graph: _rt.Graph, x: Value) -> Value:
     try:
         _key = (_defs.sigmoid, x._meta)
@@ -869,6 +1185,669 @@ def gelu_lazy(_graph: _rt.Graph, x: Value, approximate: Value) -> Value:
     except (AttributeError, TypeError):
         _key = None
     return _graph.call(_defs.gelu, _key, (x,), (approximate,))
+
+
+def silu_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.silu, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.silu, _key, (x,), ())
+
+
+def swish_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.swish, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.swish, _key, (x,), ())
+
+
+def swiglu_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.swiglu, x._meta, _rt.metas_key(y))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.swiglu, _key, (x, y), ())
+
+
+def logsigmoid_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.logsigmoid, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.logsigmoid, _key, (x,), ())
+
+
+def softplus_lazy(_graph: _rt.Graph, x: Value, beta: Value, threshold: Value) -> Value:
+    try:
+        _key = (_defs.softplus, x._meta, _rt.spelled(beta), _rt.spelled(threshold))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.softplus, _key, (x,), (beta, threshold))
+
+
+def mish_lazy(_graph: _rt.Graph, x: Value, lambda_: Value) -> Value:
+    try:
+        _key = (_defs.mish, x._meta, _rt.spelled(lambda_))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.mish, _key, (x,), (lambda_,))
+
+
+def elu_lazy(_graph: _rt.Graph, x: Value, alpha: Value) -> Value:
+    try:
+        _key = (_defs.elu, x._meta, _rt.spelled(alpha))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.elu, _key, (x,), (alpha,))
+
+
+def celu_lazy(_graph: _rt.Graph, x: Value, alpha: Value) -> Value:
+    try:
+        _key = (_defs.celu, x._meta, _rt.spelled(alpha))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.celu, _key, (x,), (alpha,))
+
+
+def selu_lazy(_graph: _rt.Graph, x: Value, scale: Value, alpha: Value) -> Value:
+    try:
+        _key = (_defs.selu, x._meta, _rt.spelled(scale), _rt.spelled(alpha))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.selu, _key, (x,), (scale, alpha))
+
+
+def leaky_relu_lazy(_graph: _rt.Graph, x: Value, negative_slope: Value) -> Value:
+    try:
+        _key = (_defs.leaky_relu, x._meta, _rt.spelled(negative_slope))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.leaky_relu, _key, (x,), (negative_slope,))
+
+
+def prelu_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    alpha: Value,
+    data_format: Value,
+    mode: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.prelu,
+            x._meta,
+            alpha._meta,
+            _rt.spelled(data_format),
+            _rt.spelled(mode),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.prelu, _key, (x, alpha), (data_format, mode))
+
+
+def hardtanh_lazy(_graph: _rt.Graph, x: Value, t_min: Value, t_max: Value) -> Value:
+    try:
+        _key = (_defs.hardtanh, x._meta, _rt.spelled(t_min), _rt.spelled(t_max))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.hardtanh, _key, (x,), (t_min, t_max))
+
+
+def relu6_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.relu6, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.relu6, _key, (x,), ())
+
+
+def hardsigmoid_lazy(_graph: _rt.Graph, x: Value, slope: Value, offset: Value) -> Value:
+    try:
+        _key = (_defs.hardsigmoid, x._meta, _rt.spelled(slope), _rt.spelled(offset))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.hardsigmoid, _key, (x,), (slope, offset))
+
+
+def hardswish_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.hardswish, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.hardswish, _key, (x,), ())
+
+
+def hardshrink_lazy(_graph: _rt.Graph, x: Value, threshold: Value) -> Value:
+    try:
+        _key = (_defs.hardshrink, x._meta, _rt.spelled(threshold))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.hardshrink, _key, (x,), (threshold,))
+
+
+def softshrink_lazy(_graph: _rt.Graph, x: Value, threshold: Value) -> Value:
+    try:
+        _key = (_defs.softshrink, x._meta, _rt.spelled(threshold))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.softshrink, _key, (x,), (threshold,))
+
+
+def thresholded_relu_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    threshold: Value,
+    value: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.thresholded_relu,
+            x._meta,
+            _rt.spelled(threshold),
+            _rt.spelled(value),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.thresholded_relu, _key, (x,), (threshold, value))
+
+
+def softsign_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.softsign, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.softsign, _key, (x,), ())
+
+
+def stanh_lazy(_graph: _rt.Graph, x: Value, scale_a: Value, scale_b: Value) -> Value:
+    try:
+        _key = (_defs.stanh, x._meta, _rt.spelled(scale_a), _rt.spelled(scale_b))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.stanh, _key, (x,), (scale_a, scale_b))
+
+
+def tanh_shrink_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.tanh_shrink, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.tanh_shrink, _key, (x,), ())
+
+
+def maxout_lazy(_graph: _rt.Graph, x: Value, groups: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.maxout, x._meta, _rt.spelled(groups), _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.maxout, _key, (x,), (groups, axis))
+
+
+def bce_loss_lazy(_graph: _rt.Graph, input: Value, label: Value) -> Value:
+    try:
+        _key = (_defs.bce_loss, input._meta, label._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.bce_loss, _key, (input, label), ())
+
+
+def log_loss_lazy(
+    _graph: _rt.Graph,
+    input: Value,
+    label: Value,
+    epsilon: Value,
+) -> Value:
+    try:
+        _key = (_defs.log_loss, input._meta, label._meta, _rt.spelled(epsilon))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.log_loss, _key, (input, label), (epsilon,))
+
+
+def sigmoid_cross_entropy_with_logits_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    label: Value,
+    pos_weight: Value,
+    normalize: Value,
+    ignore_index: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.sigmoid_cross_entropy_with_logits,
+            x._meta,
+            label._meta,
+            _rt.metas_key(pos_weight),
+            _rt.spelled(normalize),
+            _rt.spelled(ignore_index),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.sigmoid_cross_entropy_with_logits,
+        _key,
+        (x, label, pos_weight),
+        (normalize, ignore_index),
+    )
+
+
+def huber_loss_lazy(
+    _graph: _rt.Graph,
+    input: Value,
+    label: Value,
+    delta: Value,
+) -> Value:
+    try:
+        _key = (_defs.huber_loss, input._meta, label._meta, _rt.spelled(delta))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.huber_loss, _key, (input, label), (delta,))
+
+
+def kldiv_loss_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    label: Value,
+    reduction: Value,
+    log_target: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.kldiv_loss,
+            x._meta,
+            label._meta,
+            _rt.spelled(reduction),
+            _rt.spelled(log_target),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.kldiv_loss, _key, (x, label), (reduction, log_target))
+
+
+def label_smooth_lazy(
+    _graph: _rt.Graph,
+    label: Value,
+    prior_dist: Value,
+    epsilon: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.label_smooth,
+            label._meta,
+            _rt.metas_key(prior_dist),
+            _rt.spelled(epsilon),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.label_smooth, _key, (label, prior_dist), (epsilon,))
+
+
+def nll_loss_lazy(
+    _graph: _rt.Graph,
+    input: Value,
+    label: Value,
+    weight: Value,
+    ignore_index: Value,
+    reduction: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.nll_loss,
+            input._meta,
+            label._meta,
+            _rt.metas_key(weight),
+            _rt.spelled(ignore_index),
+            _rt.spelled(reduction),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.nll_loss,
+        _key,
+        (input, label, weight),
+        (ignore_index, reduction),
+    )
+
+
+def cross_entropy_with_softmax_lazy(
+    _graph: _rt.Graph,
+    input: Value,
+    label: Value,
+    soft_label: Value,
+    use_softmax: Value,
+    numeric_stable_mode: Value,
+    ignore_index: Value,
+    axis: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.cross_entropy_with_softmax,
+            input._meta,
+            label._meta,
+            _rt.spelled(soft_label),
+            _rt.spelled(use_softmax),
+            _rt.spelled(numeric_stable_mode),
+            _rt.spelled(ignore_index),
+            _rt.spelled(axis),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.cross_entropy_with_softmax,
+        _key,
+        (input, label),
+        (soft_label, use_softmax, numeric_stable_mode, ignore_index, axis),
+    )
+
+
+def clip_by_norm_lazy(_graph: _rt.Graph, x: Value, max_norm: Value) -> Value:
+    try:
+        _key = (_defs.clip_by_norm, x._meta, _rt.spelled(max_norm))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.clip_by_norm, _key, (x,), (max_norm,))
+
+
+def sgd__lazy(
+    _graph: _rt.Graph,
+    param: Value,
+    learning_rate: Value,
+    grad: Value,
+    master_param: Value,
+    multi_precision: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.sgd_,
+            param._meta,
+            learning_rate._meta,
+            grad._meta,
+            _rt.metas_key(master_param),
+            _rt.spelled(multi_precision),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.sgd_,
+        _key,
+        (param, learning_rate, grad, master_param),
+        (multi_precision,),
+    )
+
+
+def momentum__lazy(
+    _graph: _rt.Graph,
+    param: Value,
+    grad: Value,
+    velocity: Value,
+    learning_rate: Value,
+    master_param: Value,
+    mu: Value,
+    use_nesterov: Value,
+    regularization_method: Value,
+    regularization_coeff: Value,
+    multi_precision: Value,
+    rescale_grad: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.momentum_,
+            param._meta,
+            grad._meta,
+            velocity._meta,
+            learning_rate._meta,
+            _rt.metas_key(master_param),
+            _rt.spelled(mu),
+            _rt.spelled(use_nesterov),
+            _rt.spelled(regularization_method),
+            _rt.spelled(regularization_coeff),
+            _rt.spelled(multi_precision),
+            _rt.spelled(rescale_grad),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.momentum_,
+        _key,
+        (param, grad, velocity, learning_rate, master_param),
+        (
+            mu,
+            use_nesterov,
+            regularization_method,
+            regularization_coeff,
+            multi_precision,
+            rescale_grad,
+        ),
+    )
+
+
+def adagrad__lazy(
+    _graph: _rt.Graph,
+    param: Value,
+    grad: Value,
+    moment: Value,
+    learning_rate: Value,
+    master_param: Value,
+    epsilon: Value,
+    multi_precision: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.adagrad_,
+            param._meta,
+            grad._meta,
+            moment._meta,
+            learning_rate._meta,
+            _rt.metas_key(master_param),
+            _rt.spelled(epsilon),
+            _rt.spelled(multi_precision),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.adagrad_,
+        _key,
+        (param, grad, moment, learning_rate, master_param),
+        (epsilon, multi_precision),
+    )
+
+
+def rmsprop__lazy(
+    _graph: _rt.Graph,
+    param: Value,
+    mean_square: Value,
+    grad: Value,
+    moment: Value,
+    learning_rate: Value,
+    mean_grad: Value,
+    master_param: Value,
+    epsilon: Value,
+    decay: Value,
+    momentum: Value,
+    centered: Value,
+    multi_precision: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.rmsprop_,
+            param._meta,
+            mean_square._meta,
+            grad._meta,
+            moment._meta,
+            learning_rate._meta,
+            _rt.metas_key(mean_grad),
+            _rt.metas_key(master_param),
+            _rt.spelled(epsilon),
+            _rt.spelled(decay),
+            _rt.spelled(momentum),
+            _rt.spelled(centered),
+            _rt.spelled(multi_precision),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.rmsprop_,
+        _key,
+        (param, mean_square, grad, moment, learning_rate, mean_grad, master_param),
+        (epsilon, decay, momentum, centered, multi_precision),
+    )
+
+
+def adam__lazy(
+    _graph: _rt.Graph,
+    param: Value,
+    grad: Value,
+    learning_rate: Value,
+    moment1: Value,
+    moment2: Value,
+    moment2_max: Value,
+    beta1_pow: Value,
+    beta2_pow: Value,
+    master_param: Value,
+    skip_update: Value,
+    beta1: Value,
+    beta2: Value,
+    epsilon: Value,
+    lazy_mode: Value,
+    min_row_size_to_use_multithread: Value,
+    multi_precision: Value,
+    use_global_beta_pow: Value,
+    amsgrad: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.adam_,
+            param._meta,
+            grad._meta,
+            learning_rate._meta,
+            moment1._meta,
+            moment2._meta,
+            _rt.metas_key(moment2_max),
+            beta1_pow._meta,
+            beta2_pow._meta,
+            _rt.metas_key(master_param),
+            _rt.metas_key(skip_update),
+            _rt.spelled(beta1),
+            _rt.spelled(beta2),
+            _rt.spelled(epsilon),
+            _rt.spelled(lazy_mode),
+            _rt.spelled(min_row_size_to_use_multithread),
+            _rt.spelled(multi_precision),
+            _rt.spelled(use_global_beta_pow),
+            _rt.spelled(amsgrad),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.adam_,
+        _key,
+        (
+            param,
+            grad,
+            learning_rate,
+            moment1,
+            moment2,
+            moment2_max,
+            beta1_pow,
+            beta2_pow,
+            master_param,
+            skip_update,
+        ),
+        (
+            beta1,
+            beta2,
+            epsilon,
+            lazy_mode,
+            min_row_size_to_use_multithread,
+            multi_precision,
+            use_global_beta_pow,
+            amsgrad,
+        ),
+    )
+
+
+def adamw__lazy(
+    _graph: _rt.Graph,
+    param: Value,
+    grad: Value,
+    learning_rate: Value,
+    moment1: Value,
+    moment2: Value,
+    moment2_max: Value,
+    beta1_pow: Value,
+    beta2_pow: Value,
+    master_param: Value,
+    skip_update: Value,
+    beta1: Value,
+    beta2: Value,
+    epsilon: Value,
+    lr_ratio: Value,
+    coeff: Value,
+    with_decay: Value,
+    lazy_mode: Value,
+    min_row_size_to_use_multithread: Value,
+    multi_precision: Value,
+    use_global_beta_pow: Value,
+    amsgrad: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.adamw_,
+            param._meta,
+            grad._meta,
+            learning_rate._meta,
+            moment1._meta,
+            moment2._meta,
+            _rt.metas_key(moment2_max),
+            beta1_pow._meta,
+            beta2_pow._meta,
+            _rt.metas_key(master_param),
+            _rt.metas_key(skip_update),
+            _rt.spelled(beta1),
+            _rt.spelled(beta2),
+            _rt.spelled(epsilon),
+            _rt.spelled(lr_ratio),
+            _rt.spelled(coeff),
+            _rt.spelled(with_decay),
+            _rt.spelled(lazy_mode),
+            _rt.spelled(min_row_size_to_use_multithread),
+            _rt.spelled(multi_precision),
+            _rt.spelled(use_global_beta_pow),
+            _rt.spelled(amsgrad),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.adamw_,
+        _key,
+        (
+            param,
+            grad,
+            learning_rate,
+            moment1,
+            moment2,
+            moment2_max,
+            beta1_pow,
+            beta2_pow,
+            master_param,
+            skip_update,
+        ),
+        (
+            beta1,
+            beta2,
+            epsilon,
+            lr_ratio,
+            coeff,
+            with_decay,
+            lazy_mode,
+            min_row_size_to_use_multithread,
+            multi_precision,
+            use_global_beta_pow,
+            amsgrad,
+        ),
+    )
 
 
 def min_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:

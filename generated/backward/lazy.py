@@ -701,12 +701,36 @@ def floor_grad_lazy(_graph: _rt.Graph, out_grad: Value) -> Value:
     return _graph.call(_defs.floor_grad, _key, (out_grad,), ())
 
 
+def ceil_grad_lazy(_graph: _rt.Graph, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.ceil_grad, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.ceil_grad, _key, (out_grad,), ())
+
+
+def trunc_grad_lazy(_graph: _rt.Graph, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.trunc_grad, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.trunc_grad, _key, (out_grad,), ())
+
+
 def rint_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
     try:
         _key = (_defs.rint_grad, x._meta, out_grad._meta)
     except (AttributeError, TypeError):
         _key = None
     return _graph.call(_defs.rint_grad, _key, (x, out_grad), ())
+
+
+def round_grad_lazy(_graph: _rt.Graph, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.round_grad, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.round_grad, _key, (out_grad,), ())
 
 
 def floor_divide_grad_lazy(
@@ -777,6 +801,174 @@ def atan2_grad_lazy(_graph: _rt.Graph, x: Value, y: Value, out_grad: Value) -> V
     return _graph.call(_defs.atan2_grad, _key, (x, y, out_grad), ())
 
 
+def tan_grad_lazy(_graph: _rt.Graph, out: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.tan_grad, out._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.tan_grad, _key, (out, out_grad), ())
+
+
+def sinh_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.sinh_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.sinh_grad, _key, (x, out_grad), ())
+
+
+def cosh_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.cosh_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cosh_grad, _key, (x, out_grad), ())
+
+
+def asin_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.asin_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.asin_grad, _key, (x, out_grad), ())
+
+
+def acos_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.acos_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.acos_grad, _key, (x, out_grad), ())
+
+
+def atan_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.atan_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.atan_grad, _key, (x, out_grad), ())
+
+
+def asinh_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.asinh_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.asinh_grad, _key, (x, out_grad), ())
+
+
+def acosh_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.acosh_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.acosh_grad, _key, (x, out_grad), ())
+
+
+def atanh_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.atanh_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.atanh_grad, _key, (x, out_grad), ())
+
+
+def log2_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.log2_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.log2_grad, _key, (x, out_grad), ())
+
+
+def log10_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.log10_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.log10_grad, _key, (x, out_grad), ())
+
+
+def logit_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value, eps: Value) -> Value:
+    try:
+        _key = (_defs.logit_grad, x._meta, out_grad._meta, _rt.spelled(eps))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.logit_grad, _key, (x, out_grad), (eps,))
+
+
+def pow_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.pow_grad, x._meta, out_grad._meta, _rt.spelled(y))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.pow_grad, _key, (x, out_grad), (y,))
+
+
+def fmax_grad_lazy(_graph: _rt.Graph, x: Value, y: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.fmax_grad, x._meta, y._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.fmax_grad, _key, (x, y, out_grad), ())
+
+
+def fmin_grad_lazy(_graph: _rt.Graph, x: Value, y: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.fmin_grad, x._meta, y._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.fmin_grad, _key, (x, y, out_grad), ())
+
+
+def heaviside_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    out_grad: Value,
+) -> Value:
+    try:
+        _key = (_defs.heaviside_grad, x._meta, y._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.heaviside_grad, _key, (x, y, out_grad), ())
+
+
+def copysign_grad_lazy(_graph: _rt.Graph, x: Value, y: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.copysign_grad, x._meta, y._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.copysign_grad, _key, (x, y, out_grad), ())
+
+
+def nextafter_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    out_grad: Value,
+) -> Value:
+    try:
+        _key = (_defs.nextafter_grad, x._meta, y._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.nextafter_grad, _key, (x, y, out_grad), ())
+
+
+def lerp_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    weight: Value,
+    out_grad: Value,
+) -> Value:
+    try:
+        _key = (_defs.lerp_grad, x._meta, y._meta, weight._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.lerp_grad, _key, (x, y, weight, out_grad), ())
+
+
 def imag_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
     try:
         _key = (_defs.imag_grad, x._meta, out_grad._meta)
@@ -798,6 +990,22 @@ def complex_grad_lazy(
     return _graph.call(_defs.complex_grad, _key, (real, imag, out_grad), ())
 
 
+def as_complex_grad_lazy(_graph: _rt.Graph, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.as_complex_grad, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.as_complex_grad, _key, (out_grad,), ())
+
+
+def as_real_grad_lazy(_graph: _rt.Graph, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.as_real_grad, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.as_real_grad, _key, (out_grad,), ())
+
+
 def erf_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
     try:
         _key = (_defs.erf_grad, x._meta, out_grad._meta)
@@ -814,6 +1022,96 @@ def erfc_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
     return _graph.call(_defs.erfc_grad, _key, (x, out_grad), ())
 
 
+def erfinv_grad_lazy(_graph: _rt.Graph, out: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.erfinv_grad, out._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.erfinv_grad, _key, (out, out_grad), ())
+
+
+def lgamma_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.lgamma_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.lgamma_grad, _key, (x, out_grad), ())
+
+
+def gammaln_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.gammaln_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.gammaln_grad, _key, (x, out_grad), ())
+
+
+def digamma_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.digamma_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.digamma_grad, _key, (x, out_grad), ())
+
+
+def polygamma_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    n: Value,
+) -> Value:
+    try:
+        _key = (_defs.polygamma_grad, x._meta, out_grad._meta, _rt.spelled(n))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.polygamma_grad, _key, (x, out_grad), (n,))
+
+
+def gammaincc_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    out_grad: Value,
+) -> Value:
+    try:
+        _key = (_defs.gammaincc_grad, x._meta, y._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.gammaincc_grad, _key, (x, y, out_grad), ())
+
+
+def i0_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.i0_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.i0_grad, _key, (x, out_grad), ())
+
+
+def i1_grad_lazy(_graph: _rt.Graph, x: Value, out: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.i1_grad, x._meta, out._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.i1_grad, _key, (x, out, out_grad), ())
+
+
+def i0e_grad_lazy(_graph: _rt.Graph, x: Value, out: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.i0e_grad, x._meta, out._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.i0e_grad, _key, (x, out, out_grad), ())
+
+
+def i1e_grad_lazy(_graph: _rt.Graph, x: Value, out: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.i1e_grad, x._meta, out._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.i1e_grad, _key, (x, out, out_grad), ())
+
+
 def sigmoid_grad_lazy(
     _graph: _rt.Graph,
     x: Value,
@@ -825,6 +1123,258 @@ def sigmoid_grad_lazy(
     except (AttributeError, TypeError):
         _key = None
     return _graph.call(_defs.sigmoid_grad, _key, (x, out, out_grad), ())
+
+
+def gelu_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    approximate: Value,
+) -> Value:
+    try:
+        _key = (_defs.gelu_grad, x._meta, out_grad._meta, _rt.spelled(approximate))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.gelu_grad, _key, (x, out_grad), (approximate,))
+
+
+def silu_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.silu_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.silu_grad, _key, (x, out_grad), ())
+
+
+def logsigmoid_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.logsigmoid_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.logsigmoid_grad, _key, (x, out_grad), ())
+
+
+def softplus_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    beta: Value,
+    threshold: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.softplus_grad,
+            x._meta,
+            out_grad._meta,
+            _rt.spelled(beta),
+            _rt.spelled(threshold),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.softplus_grad, _key, (x, out_grad), (beta, threshold))
+
+
+def mish_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    lambda_: Value,
+) -> Value:
+    try:
+        _key = (_defs.mish_grad, x._meta, out_grad._meta, _rt.spelled(lambda_))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.mish_grad, _key, (x, out_grad), (lambda_,))
+
+
+def elu_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value, alpha: Value) -> Value:
+    try:
+        _key = (_defs.elu_grad, x._meta, out_grad._meta, _rt.spelled(alpha))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.elu_grad, _key, (x, out_grad), (alpha,))
+
+
+def celu_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value, alpha: Value) -> Value:
+    try:
+        _key = (_defs.celu_grad, x._meta, out_grad._meta, _rt.spelled(alpha))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.celu_grad, _key, (x, out_grad), (alpha,))
+
+
+def leaky_relu_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    negative_slope: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.leaky_relu_grad,
+            x._meta,
+            out_grad._meta,
+            _rt.spelled(negative_slope),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.leaky_relu_grad, _key, (x, out_grad), (negative_slope,))
+
+
+def hardtanh_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    t_min: Value,
+    t_max: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.hardtanh_grad,
+            x._meta,
+            out_grad._meta,
+            _rt.spelled(t_min),
+            _rt.spelled(t_max),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.hardtanh_grad, _key, (x, out_grad), (t_min, t_max))
+
+
+def relu6_grad_lazy(_graph: _rt.Graph, out: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.relu6_grad, out._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.relu6_grad, _key, (out, out_grad), ())
+
+
+def hardsigmoid_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    slope: Value,
+    offset: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.hardsigmoid_grad,
+            x._meta,
+            out_grad._meta,
+            _rt.spelled(slope),
+            _rt.spelled(offset),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.hardsigmoid_grad, _key, (x, out_grad), (slope, offset))
+
+
+def hardswish_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.hardswish_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.hardswish_grad, _key, (x, out_grad), ())
+
+
+def hardshrink_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    threshold: Value,
+) -> Value:
+    try:
+        _key = (_defs.hardshrink_grad, x._meta, out_grad._meta, _rt.spelled(threshold))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.hardshrink_grad, _key, (x, out_grad), (threshold,))
+
+
+def softshrink_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    threshold: Value,
+) -> Value:
+    try:
+        _key = (_defs.softshrink_grad, x._meta, out_grad._meta, _rt.spelled(threshold))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.softshrink_grad, _key, (x, out_grad), (threshold,))
+
+
+def thresholded_relu_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    threshold: Value,
+    value: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.thresholded_relu_grad,
+            x._meta,
+            out_grad._meta,
+            _rt.spelled(threshold),
+            _rt.spelled(value),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.thresholded_relu_grad,
+        _key,
+        (x, out_grad),
+        (threshold, value),
+    )
+
+
+def softsign_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.softsign_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.softsign_grad, _key, (x, out_grad), ())
+
+
+def stanh_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    scale_a: Value,
+    scale_b: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.stanh_grad,
+            x._meta,
+            out_grad._meta,
+            _rt.spelled(scale_a),
+            _rt.spelled(scale_b),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.stanh_grad, _key, (x, out_grad), (scale_a, scale_b))
+
+
+def tanh_shrink_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.tanh_shrink_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.tanh_shrink_grad, _key, (x, out_grad), ())
+
+
+def bce_loss_grad_lazy(
+    _graph: _rt.Graph,
+    input: Value,
+    label: Value,
+    out_grad: Value,
+) -> Value:
+    try:
+        _key = (_defs.bce_loss_grad, input._meta, label._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.bce_loss_grad, _key, (input, label, out_grad), ())
 
 
 def min_grad_lazy(

@@ -504,6 +504,14 @@ def atan2_p_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
     return _graph.call(_defs.atan2_p, _key, (x, y), ())
 
 
+def copysign_p_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.copysign_p, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.copysign_p, _key, (x, y), ())
+
+
 def imag_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
     try:
         _key = (_defs.imag_p, x._meta)
