@@ -35,11 +35,19 @@ def sliced(
     for axis, start, end, stride in zip(axes, starts, ends, strides, strict=True):
         if stride == 0:
             raise ArgumentError("a stride cannot be zero")
-        size, back = shape[axis], int(bool(stride < 0))
-        first, last = _clamped(start, size, back), _clamped(end, size, back)
-        reach, step = (first - last, -stride) if back else (last - first, stride)
-        sizes[axis] = largest((reach + step - 1) // step, 0)
+        sizes[axis] = _length(shape[axis], start, end, stride)
+        if type(sizes[axis]) is not int:
+            # x[:1] must broadcast, so a named axis is taken to have that one element.
+            if surely(_length(_BEYOND // 2, start, end, stride) == 1):
+                sizes[axis] = agree(sizes[axis], 1, "")
     return tuple(sizes)
+
+
+def _length(size: Dim, start: Dim, end: Dim, stride: Dim) -> Dim:
+    back = int(bool(stride < 0))
+    first, last = _clamped(start, size, back), _clamped(end, size, back)
+    reach, step = (first - last, -stride) if back else (last - first, stride)
+    return largest((reach + step - 1) // step, 0)
 
 
 def _clamped(bound: Dim, size: Dim, back: int) -> Dim:
