@@ -12,7 +12,7 @@ from opwright.runtime.core.library import find_op
 from opwright.runtime.core.meta import Shape, TensorMeta
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.shapes import broadcast, match
-from opwright.runtime.core.sizes import evaluate
+from opwright.runtime.core.sizes import evaluate, names_in
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.core.views import fresh
@@ -143,6 +143,7 @@ class _Lowering(Recorder):
         call = self.inferred(op, inputs, attrs).call
         own = map_tensors(lambda each: self.tensor(self.value(each)), inputs)
         outputs = map_tensors(fresh, run_formula(op, own, call))
+        outputs = tuple(map(self._as_declared, outputs, whole.outputs))
         if not op.backward or op.view:  # a view only selects, whatever it declares
             return outputs
         metas = map_tensors(lambda tensor: Value(tensor._meta, self), outputs)
@@ -157,6 +158,16 @@ class _Lowering(Recorder):
         pairs = zip(op.attrs, attrs, strict=True)
         attrs = tuple([value for attr, value in pairs if attr.name != op.align])
         return self.append(primitive, inputs, attrs)
+
+    def _as_declared(self, given: Any, value: Any) -> Any:
+        """A formula's result, with the sizes that the op's own rule knows better."""
+        if type(given) is list:
+            return list(map(self._as_declared, given, value))
+        if given is None or given._meta is value.meta or not given._meta.symbolic:
+            return given
+        if not names_in(*value.meta.shape) <= names_in(*given.shape):
+            return given
+        return self.append(find_op("reshape_p"), (given,), (value.meta.shape,))[0]
 
     def _fitted(self, given: Any, meta: Any) -> Any:
         if type(given) is list:

@@ -1,0 +1,111 @@
+import math
+
+import numpy as np
+import pytest
+
+import opwright as ow
+
+M = ow.TensorMeta
+
+
+def filled_with_first(x):
+    x = x.clone()
+    x[:] = x[:1]
+    return x
+
+
+@pytest.mark.parametrize(
+    "function, shape",
+    [
+        (lambda x: x.reshape([-1, 2]), "2*n, 2"),
+        (lambda x: x.reshape([x.shape[0], 2, -1]), "n, 2, 2"),
+        (lambda x: ow.concat([x, x, ow.full([1, 4], 0.0)]), "2*n + 1, 4"),
+        (lambda x: x[::2], "((n + 1) // 2), 4"),
+        (lambda x: x[:1], "1, 4"),
+        (lambda x: x.tile([3, 1]).T, "4, 3*n"),
+    ],
+)
+def test_arithmetic_is_carried(function, shape):
+    assert str(ow.infer(function, M(["n", 4]))) == f"float32[{shape}]"
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x / x.shape[0],
+        lambda x: x * x.shape[0] ** -0.5,
+        lambda x: x * (1.0 / x.shape[0]) + (x.shape[0] - 0.5) * 2,
+        lambda x: x * (x.shape[0] / (x.shape[0] + 1)) - x.shape[0] ** 2,
+        lambda x: ow.scale(x * 1.0, 0.5 ** x.shape[0]),
+        lambda x: ow.full([x.shape[0] % 2], x.shape[0] / 3, None),
+        lambda x: x - x[:1] + x[-1:],
+        lambda x: x[1:] - x[:-1],
+        filled_with_first,
+    ],
+)
+@pytest.mark.parametrize("dtype", ["int32", "float16", "float64"])
+def test_sizes_as_numbers(function, dtype, tmp_path):
+    ow.capture(function, M(["n"], dtype)).decompose().save(tmp_path / "p")
+    for program in ow.capture(function, M(["n"], dtype)), ow.load(tmp_path / "p"):
+        for n in 1, 3:
+            x = ow.tensor(np.arange(1, n + 1), dtype)
+            np.testing.assert_array_equal(program(x), function(x), strict=True)
+
+
+@pytest.mark.parametrize("use", [math.sqrt, range, float, lambda n: 2**n])
+def test_python_cannot_read_a_size(use):
+    with pytest.raises(ow.TraceError, match="the size n has no value"):
+        ow.capture(lambda x: use(x.shape[0]), M(["n"]))
+
+
+def test_conditions_are_checked_at_the_call():
+    def f(x):
+        pairs = x.reshape([-1, 2])
+        return pairs if x.shape[0] > 2 else -pairs
+
+    program = ow.capture(f, M(["n"], "float64"))
+    assert program(np.ones(4)).shape == (2, 2)
+    with pytest.raises(ow.ShapeError, match=r"and n is 5\n.*reshape"):
+        program(np.ones(5))
+    with pytest.raises(
+        ow.ShapeError, match=r"needs n >= 3, and n is 2\n.*return pairs"
+    ):
+        program(np.ones(2))
+    with pytest.raises(ow.ShapeError, match="needs n >= 3"):
+        program.specialize(n=2)
+
+
+def test_a_named_size_does_not_broadcast():
+    program = ow.capture(ow.multiply, M(["n"], "float64"), M(["m"], "float64"))
+    assert program(np.ones(1), np.ones(1)).shape == (1,)
+    with pytest.raises(ow.ShapeError, match="needs n == m, and m is 3, and n is 1"):
+        program(np.ones(1), np.ones(3))
+    with pytest.raises(ow.ShapeError, match="input 1 must be .*, and n is 1"):
+        ow.capture(ow.add, M(["n"], "float64"), M(["n"], "float64"))(
+            np.ones(1), np.ones(2)
+        )
+
+
+def test_a_size_that_depends_on_data():
+    def f(x):
+        picked = x[x > 1].cast("float32")
+        return picked / picked.shape[0], picked.max()
+
+    program = ow.capture(f, M(["n"], "int64"))
+    for form in program, program.decompose().optimize(), program.specialize(n=3):
+        assert form(ow.tensor([3, 1, 4]))[0].tolist() == [1.5, 2]
+        with pytest.raises(ow.ShapeError, match=">= 1"):
+            form(ow.tensor([0, 0, 0]))
+
+
+def test_specialize():
+    program = ow.capture(lambda x: (x.mean(0) * x.size, x.size), M(["n", "m"]))
+    partly = program.specialize(n=2)
+    assert partly.inputs[0].meta is M([2, "m"])
+    fixed = partly.specialize(m=3)
+    fixed.verify()
+    assert not any(node.outputs[0].meta.symbolic for node in fixed.nodes)
+    result, size = fixed(np.ones((2, 3), "float32"))
+    assert (result.tolist(), size) == ([6, 6, 6], 6)
+    with pytest.raises(ow.ArgumentError, match="no size named batch"):
+        program.specialize(batch=1)
