@@ -1,0 +1,107 @@
+"""Convolution and its two transposes, as matrix products over copied windows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from opwright.runtime.core.backends import Array, ArrayModule
+from opwright.runtime.core.meta import Shape
+from opwright.runtime.kernels.windows import Frame
+from opwright.runtime.rules.windows import sweeps_over, table_shape
+
+# Windows are copied a block at a time, so that BLAS finds them still in the cache.
+_BLOCK = 2**17  # elements
+_COLUMNS = 2**10  # BLAS needs about this many to repay packing a large filter
+
+
+class Convolver:
+    """For one shape of input and filter, each of the three arrays from the other two."""
+
+    def __init__(
+        self,
+        xp: ArrayModule,
+        x: Shape,
+        filter: Shape,
+        geometry: Sequence[Shape],
+        groups: int,
+    ) -> None:
+        self.xp, self.x, self.filter, self.groups = xp, x, filter, groups
+        self.geometry = geometry
+        self.frame = Frame(xp, sweeps_over(x[2:], filter[2:], *geometry))
+        rank = self.frame.rank
+        taps, self.steps = table_shape(self.frame.sweeps)
+        self.outputs, self.depth = filter[0] // groups, filter[1] * taps
+        # Windows come as [image, group, channel, *taps, *steps]; the image moves back.
+        self.order = (*range(1, rank + 3), 0, *range(rank + 3, 2 * rank + 3))
+        each = max(self.depth * self.steps, 1)
+        images = max(_BLOCK // each, _COLUMNS // self.steps * (self.outputs > 8), 1)
+        self.images = max(min(images, x[0]), 1)
+        self.together = max(_BLOCK // (each * self.images), 1)
+
+    def _blocks(self) -> list[tuple[slice, slice]]:
+        return [
+            (slice(image, image + self.images), slice(group, group + self.together))
+            for image in range(0, self.x[0], self.images)
+            for group in range(0, self.groups, self.together)
+        ]
+
+    def _windows(self, x: Array) -> Array:
+        grouped = (self.x[0], self.groups, self.filter[1], *self.x[2:])
+        return self.frame.read(x.reshape(grouped))
+
+    def _columns(self, windows: Array) -> Array:
+        images, groups = windows.shape[:2]
+        columns = windows.transpose(self.order).copy()
+        return columns.reshape(groups, self.depth, images * self.steps)
+
+    def _grouped(self, y: Array) -> Array:
+        return y.reshape(self.x[0], self.groups, self.outputs, self.steps)
+
+    def _rows(self, y: Array) -> Array:
+        images, groups = y.shape[:2]
+        rows = self.xp.ascontiguousarray(y.transpose(1, 2, 0, 3))
+        return rows.reshape(groups, self.outputs, images * self.steps)
+
+    def forward(self, x: Array, filter: Array) -> Array:
+        xp, windows = self.xp, self._windows(x)
+        weights = filter.reshape(self.groups, self.outputs, self.depth)
+        steps = self.frame.windows[self.frame.rank :]
+        out = xp.empty((self.x[0], self.filter[0], *steps), x.dtype)
+        grouped = self._grouped(out)
+        for block in self._blocks():
+            columns, part = self._columns(windows[block]), grouped[block]
+            if len(part) == 1:
+                xp.matmul(weights[block[1]], columns, out=part[0])
+            else:
+                part = part.transpose(1, 2, 0, 3)
+                part[...] = xp.matmul(weights[block[1]], columns).reshape(part.shape)
+        return out
+
+    def to_filter(self, x: Array, y: Array) -> Array:
+        windows, grouped = self._windows(x), self._grouped(y)
+        out = self.xp.zeros((self.groups, self.outputs, self.depth), x.dtype)
+        for block in self._blocks():
+            columns = self._columns(windows[block]).swapaxes(1, 2)
+            part = out[block[1]]
+            part += self.xp.matmul(self._rows(grouped[block]), columns)
+        return out.reshape(self.filter)
+
+    def to_input(self, y: Array, filter: Array) -> Array:
+        xp, frame = self.xp, self.frame
+        weights = filter.reshape(self.groups, self.outputs, self.depth).swapaxes(1, 2)
+        # BLAS has nothing to offer for an outer product.
+        product = xp.multiply if self.outputs == 1 else xp.matmul
+        padded = frame.zeros((self.x[0], self.groups, self.filter[1]), y.dtype)
+        windows, grouped = frame.view(padded), self._grouped(y)
+        for block in self._blocks():
+            part = windows[block]
+            columns = product(weights[block[1]], self._rows(grouped[block]))
+            columns = columns.reshape([part.shape[axis] for axis in self.order])
+            frame.add(part, xp.moveaxis(columns, frame.rank + 2, 0))
+        return frame.cropped(padded).reshape(self.x)
+
+
+def convolver(
+    xp: ArrayModule, x: Shape, filter: Shape, geometry: Sequence[Shape], groups: int
+) -> Convolver:
+    return Convolver(xp, x, filter, geometry, groups)

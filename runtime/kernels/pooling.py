@@ -1,0 +1,96 @@
+"""Pooling, as reductions over windows that are gathered a block at a time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import cache
+
+from opwright.runtime.core.backends import Array, ArrayModule
+from opwright.runtime.core.dtypes import INT64, DType
+from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.rules.pooling import Pooling
+from opwright.runtime.rules.windows import Sweeps, locate_taps, steps_of, table_shape
+
+_BLOCK = 2**17  # elements that stay in the cache
+_KEPT = 2**12  # the largest table that a plan holds on to
+
+Tables = tuple[Array, Array]
+
+
+def _tables(xp: ArrayModule, sweeps: Sweeps) -> Callable[[], Tables]:
+    def make() -> Tables:
+        return locate_taps(
+            xp, lambda shape: xp.arange(math.prod(shape)).reshape(shape), sweeps
+        )
+
+    return cache(make) if math.prod(table_shape(sweeps)) <= _KEPT else make
+
+
+def _reducer(
+    xp: ArrayModule,
+    sweeps: Sweeps,
+    dtype: DType,
+    reduce: Callable[[Array, Array, Array], Array],
+) -> Callable[[Array], Array]:
+    """Applies `reduce` to windows as [plane, tap, step], and to their two tables."""
+    tables, steps = _tables(xp, sweeps), steps_of(sweeps)
+    taps, count = table_shape(sweeps)
+    area = math.prod(sweep.size for sweep in sweeps)
+    together = max(_BLOCK // (taps * count), 1)
+    is_global = all(s.steps == 1 and s.taps == s.size and s.is_inside for s in sweeps)
+
+    def run(x: Array) -> Array:
+        planes, (positions, inside) = x.reshape(-1, area), tables()
+        if is_global:
+            out = reduce(planes[:, :, None], positions, inside)
+        elif len(planes) <= together:
+            out = reduce(planes.take(positions, 1), positions, inside)
+        else:
+            out = xp.empty((len(planes), count), dtype)
+            for start in range(0, len(planes), together):
+                block = slice(start, start + together)
+                out[block] = reduce(planes[block].take(positions, 1), positions, inside)
+        return out.reshape(x.shape[: -len(sweeps)] + steps)
+
+    return run
+
+
+def maximum_finder(xp: ArrayModule, sweeps: Sweeps) -> Callable[[Array], Array]:
+    taps, count = table_shape(sweeps)
+
+    def first_largest(windows: Array, positions: Array, _: Array) -> Array:
+        if taps > min(count, 255):
+            tap = windows.argmax(1)
+        else:  # `argmax` is slow along a short axis
+            hits = (windows == windows.max(1, keepdims=True)) | (windows != windows)
+            ranks = xp.arange(taps, 0, -1).astype("uint8")[:, None]
+            tap = taps - (hits.view("uint8") * ranks).max(1).astype(INT64)
+        return positions.take(tap * count + xp.arange(count))
+
+    return _reducer(xp, sweeps, INT64, first_largest)
+
+
+def pooler(
+    xp: ArrayModule, x: TensorMeta, pooling: Pooling, pooling_type: str
+) -> Callable[[Array], Array]:
+    sweeps = pooling.sweeps
+    if pooling_type == "max":
+        return _reducer(xp, sweeps, x.dtype, lambda windows, *_: windows.max(1))
+    is_inside = all(sweep.is_inside for sweep in sweeps)
+    counted = pooling.counted and _tables(xp, pooling.counted)
+    taps, steps = table_shape(sweeps)[0], steps_of(sweeps)
+
+    def total(windows: Array, _: Array, inside: Array) -> Array:
+        if not is_inside:
+            xp.copyto(windows, 0, where=~inside)
+        return windows.sum(1)
+
+    totals = _reducer(xp, sweeps, x.dtype, total)
+
+    def average(x: Array) -> Array:
+        out = totals(x)
+        out /= counted()[1].sum(0, x.dtype).reshape(steps) if counted else taps
+        return out
+
+    return average

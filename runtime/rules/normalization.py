@@ -1,0 +1,59 @@
+"""The shapes and statistics of the normalisation layers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from opwright.runtime.core.library import std
+from opwright.runtime.core.meta import Shape, TensorMeta
+from opwright.runtime.core.sizes import Dim, agree, require
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
+
+
+def weights_fit(sizes: Shape, **weights: TensorMeta | None) -> bool:
+    """Refuses a weight that has neither these sizes nor their product as its shape."""
+    for name, weight in weights.items():
+        if weight is not None:
+            wanted = (math.prod(sizes),) if weight.ndim == 1 else sizes
+            problem = f"{name} must have shape {list(sizes)}, not {list(weight.shape)}"
+            require(weight.ndim == len(wanted), problem)
+            for pair in zip(weight.shape, wanted, strict=True):
+                agree(*pair, problem)
+    return True
+
+
+def channel_axis(ndim: int, data_format: str) -> int:
+    return 1 if data_format[1] == "C" else ndim - 1
+
+
+def along_axis(shape: Shape, axis: int) -> Shape:
+    """The shape in which a vector broadcasts along one axis."""
+    return shape[axis], *[1] * (len(shape) - axis - 1)
+
+
+def in_groups(shape: Shape, axis: int, groups: Dim) -> tuple[Shape, tuple[int, ...]]:
+    """The shape with the channels split into groups, and the axes of one group."""
+    problem = f"{shape[axis]} channels do not divide into {groups} groups"
+    require(shape[axis] % groups == 0, problem)
+    split = (*shape[:axis], groups, shape[axis] // groups, *shape[axis + 1 :])
+    return split, tuple(at for at in range(1, len(split)) if at != axis)
+
+
+def moments(x: Tensor, axes: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:
+    """x less its mean, that mean, and the variance. Two passes avoid cancellation."""
+    mean = std.mean(x, axes, True)
+    centred = x - mean
+    return centred, mean, std.mean(centred * centred, axes, True)
+
+
+def rescaled(x: Any, scale: Any, bias: Any, shape: Shape) -> Any:
+    """`x * scale + bias` for tensors or arrays, of which the last two may be None."""
+    if scale is not None:
+        x = x * (scale if scale.ndim == len(shape) == 1 else scale.reshape(shape))
+    if bias is not None:
+        x = x + (bias if bias.ndim == len(shape) == 1 else bias.reshape(shape))
+    return x
