@@ -12,8 +12,7 @@
     sweeps: rules.sweeps_over(x.shape[len(leading) :], window, strides, paddings, dilations)
     positions, inside: rules.tap_tables(sweeps, x.device)
     planes: reshape(x, [*leading, math.prod(x.shape[len(leading) :])])
-    taken: reshape(index_select(planes, reshape(positions, -1), -1), [*leading, *positions.shape])
-    out: where(inside, taken, False)
+    out: where(inside, index_select(planes, positions, -1), False)
   infer_meta:
     shape: >-
       -> out[*x.shape[: -len(window)],
@@ -48,9 +47,8 @@
     - count == rules.table_shape(rules.sweeps_over(sizes, window, strides, paddings, dilations))[1]
   formula:
     positions, inside: rules.tap_tables(rules.sweeps_over(sizes, window, strides, paddings, dilations), x.device)
-    values: reshape(where(inside, x, 0), [*x.shape[:-2], positions.size])
-    planes: rules.zeros((*x.shape[:-2], math.prod(sizes)), values)
-    out: reshape(index_add(planes, reshape(positions, -1), values, -1), [*x.shape[:-2], *sizes])
+    planes: rules.zeros((*x.shape[:-2], math.prod(sizes)), x)
+    out: reshape(index_add(planes, positions, where(inside, x, 0), -1), [*x.shape[:-2], *sizes])
   infer_meta:
     shape: x[..., taps, count] -> out[..., *sizes]
     dtype: x
@@ -304,7 +302,7 @@
     sweeps: rules.pooling_sweeps(x.shape[len(leading) :], window, strides, paddings, adaptive)
     positions: rules.tap_tables(sweeps, x.device)[0]
     planes: reshape(x, [*leading, math.prod(x.shape[len(leading) :])])
-    tap: argmax(reshape(index_select(planes, reshape(positions, -1), -1), [*leading, *positions.shape]), -2)
+    tap: argmax(index_select(planes, positions, -1), -2)
     out: reshape(index_get(positions, [tap, iota(positions.shape[1], int64, x.device)]), [*leading, *rules.steps_of(sweeps)])
   infer_meta:
     shape: >-
@@ -321,7 +319,7 @@
   reference: references.pooled(x, window, strides, paddings, "argmax", adaptive)
   samples:
     - {x: "rng.integers(3, size=(2, 6, 7)).astype(float)", window: "[2, 3]", strides: "[2, 1]", paddings: "[1, 1]"}
-    - {x: "rng.normal(size=(3, 7))", window: "[3]", adaptive: true}
+    - {x: "rng.normal(size=(3, 7))", window: "[3]", adaptive: True}
 
 - &pool2d
   op: pool2d
@@ -363,11 +361,11 @@
     global_pooling, adaptive, padding_algorithm)
   samples:
     - {x: "rng.normal(size=(2, 2, 5, 6))", kernel_size: "[3, 2]", strides: "[2, 2]", paddings: "[1, 0]"}
-    - {x: "rng.normal(size=(1, 2, 6, 5))", kernel_size: "[3, 2]", strides: "[2, 2]", paddings: "[1, 1]", ceil_mode: true, exclusive: false, pooling_type: "'avg'"}
+    - {x: "rng.normal(size=(1, 2, 6, 5))", kernel_size: "[3, 2]", strides: "[2, 2]", paddings: "[1, 1]", ceil_mode: True, exclusive: False, pooling_type: "'avg'"}
     - {x: "rng.normal(size=(1, 5, 4, 2))", kernel_size: "[2, 3]", strides: "[2, 1]", data_format: "'NHWC'", pooling_type: "'avg'", padding_algorithm: "'SAME'"}
-    - {x: "rng.normal(size=(1, 2, 5, 4))", kernel_size: "[3, 2]", adaptive: true, pooling_type: "'avg'"}
-    - {x: "rng.normal(size=(1, 2, 5, 4))", kernel_size: "[3, 3]", adaptive: true}
-    - {x: "rng.normal(size=(2, 2, 3, 4))", kernel_size: "[1, 1]", global_pooling: true, pooling_type: "'avg'"}
+    - {x: "rng.normal(size=(1, 2, 5, 4))", kernel_size: "[3, 2]", adaptive: True, pooling_type: "'avg'"}
+    - {x: "rng.normal(size=(1, 2, 5, 4))", kernel_size: "[3, 3]", adaptive: True}
+    - {x: "rng.normal(size=(2, 2, 3, 4))", kernel_size: "[1, 1]", global_pooling: True, pooling_type: "'avg'"}
     - {x: "rng.normal(size=(0, 2, 4, 4))", kernel_size: "[2, 2]"}
 
 - <<: *pool2d
@@ -379,9 +377,9 @@
     pooling_type: [max, avg]
     padding_algorithm: [EXPLICIT, SAME, VALID]
   samples:
-    - {x: "rng.normal(size=(1, 2, 3, 4, 3))", kernel_size: "[2, 3, 2]", strides: "[1, 2, 2]", paddings: "[0, 1, 0]", ceil_mode: true}
+    - {x: "rng.normal(size=(1, 2, 3, 4, 3))", kernel_size: "[2, 3, 2]", strides: "[1, 2, 2]", paddings: "[0, 1, 0]", ceil_mode: True}
     - {x: "rng.normal(size=(1, 3, 4, 3, 2))", kernel_size: "[2, 2, 2]", paddings: "[1, 0, 1]", data_format: "'NDHWC'", pooling_type: "'avg'"}
-    - {x: "rng.normal(size=(2, 1, 3, 4, 3))", kernel_size: "[2, 2, 1]", adaptive: true, pooling_type: "'avg'"}
+    - {x: "rng.normal(size=(2, 1, 3, 4, 3))", kernel_size: "[2, 2, 1]", adaptive: True, pooling_type: "'avg'"}
 
 - op: max_pool2d_with_index
   doc: >-
@@ -402,9 +400,9 @@
     tuple(references.pool(x, kernel_size, strides, paddings, ceil_mode, True, "NCHW", kind, global_pooling,
     adaptive, "EXPLICIT") for kind in ("max", "argmax"))
   samples:
-    - {x: "rng.normal(size=(2, 2, 5, 6))", kernel_size: "[3, 2]", strides: "[2, 3]", paddings: "[1, 0]", ceil_mode: true}
-    - {x: "rng.normal(size=(1, 2, 5, 4))", kernel_size: "[3, 3]", adaptive: true}
-    - {x: "rng.normal(size=(1, 2, 3, 4))", kernel_size: "[1, 1]", global_pooling: true}
+    - {x: "rng.normal(size=(2, 2, 5, 6))", kernel_size: "[3, 2]", strides: "[2, 3]", paddings: "[1, 0]", ceil_mode: True}
+    - {x: "rng.normal(size=(1, 2, 5, 4))", kernel_size: "[3, 3]", adaptive: True}
+    - {x: "rng.normal(size=(1, 2, 3, 4))", kernel_size: "[1, 1]", global_pooling: True}
 
 - op: batch_norm
   doc: >-
@@ -450,8 +448,8 @@
     variance: [0.1, 4]
   samples:
     - {x: "rng.normal(size=(3, 2, 2, 3))", mean: "rng.normal(size=2)", variance: "rng.uniform(1, 2, 2)", scale: "rng.normal(size=2)", bias: "rng.normal(size=2)"}
-    - {x: "rng.normal(size=(2, 2, 2, 3))", mean: "rng.normal(size=3)", variance: "rng.uniform(1, 2, 3)", scale: "rng.normal(size=3)", bias: "rng.normal(size=3)", is_test: true, data_format: "'NHWC'"}
-    - {x: "rng.normal(size=(4, 3))", mean: "rng.normal(size=3)", variance: "rng.uniform(1, 2, 3)", scale: None, bias: None, is_test: true, momentum: 0.5, trainable_statistics: true}
+    - {x: "rng.normal(size=(2, 2, 2, 3))", mean: "rng.normal(size=3)", variance: "rng.uniform(1, 2, 3)", scale: "rng.normal(size=3)", bias: "rng.normal(size=3)", is_test: True, data_format: "'NHWC'"}
+    - {x: "rng.normal(size=(4, 3))", mean: "rng.normal(size=3)", variance: "rng.uniform(1, 2, 3)", scale: None, bias: None, is_test: True, momentum: 0.5, trainable_statistics: True}
 
 - op: layer_norm
   doc: >-
@@ -646,7 +644,7 @@
   reference: references.rotary_embedding(x, cos, sin, interleaved)
   samples:
     - {x: "rng.normal(size=(2, 3, 4))", cos: "rng.normal(size=(3, 2))", sin: "rng.normal(size=(3, 2))"}
-    - {x: "rng.normal(size=(2, 2, 7))", cos: "rng.normal(size=(2, 1, 3))", sin: "rng.normal(size=(2, 1, 3))", interleaved: true}
+    - {x: "rng.normal(size=(2, 2, 7))", cos: "rng.normal(size=(2, 1, 3))", sin: "rng.normal(size=(2, 1, 3))", interleaved: True}
 
 - op: scaled_dot_product_attention
   doc: >-
@@ -683,5 +681,5 @@
   reference: references.attention(query, key, value, mask, scale, is_causal)
   samples:
     - {query: "rng.normal(size=(2, 3, 4))", key: "rng.normal(size=(2, 2, 4))", value: "rng.normal(size=(2, 2, 3))", mask: None, scale: None}
-    - {query: "rng.normal(size=(1, 4, 3, 2))", key: "rng.normal(size=(1, 2, 3, 2))", value: "rng.normal(size=(1, 2, 3, 2))", mask: "rng.normal(size=(3, 3))", scale: "np.array(0.3)", is_causal: true}
+    - {query: "rng.normal(size=(1, 4, 3, 2))", key: "rng.normal(size=(1, 2, 3, 2))", value: "rng.normal(size=(1, 2, 3, 2))", mask: "rng.normal(size=(3, 3))", scale: "np.array(0.3)", is_causal: True}
     - {query: "rng.normal(size=(3, 2))", key: "rng.normal(size=(4, 2))", value: "rng.normal(size=(4, 2))", mask: "np.tri(3, 4, -1, bool)", scale: None}

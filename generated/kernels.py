@@ -8,8 +8,14 @@ run on its arrays.
 from __future__ import annotations
 
 from opwright.runtime import support as _rt
+from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
+from opwright.runtime.kernels.creation import marked as _kernels_marked
+from opwright.runtime.kernels.creation import steps as _kernels_steps
 from opwright.runtime.kernels.elementwise import affine as _kernels_affine
 from opwright.runtime.kernels.elementwise import integer_power as _kernels_integer_power
+from opwright.runtime.kernels.gathering import looked_up as _kernels_looked_up
+from opwright.runtime.kernels.gathering import taker as _kernels_taker
+from opwright.runtime.kernels.gathering import taker_along as _kernels_taker_along
 from opwright.runtime.kernels.indexing import assigned as _kernels_assigned
 from opwright.runtime.kernels.indexing import checked as _kernels_checked
 from opwright.runtime.kernels.indexing import put as _kernels_put
@@ -17,17 +23,47 @@ from opwright.runtime.kernels.layout import broadcaster as _kernels_broadcaster
 from opwright.runtime.kernels.layout import filled as _kernels_filled
 from opwright.runtime.kernels.layout import placed as _kernels_placed
 from opwright.runtime.kernels.linalg import multiplier as _kernels_multiplier
+from opwright.runtime.kernels.normalization import (
+    root_mean_scaled as _kernels_root_mean_scaled,
+)
+from opwright.runtime.kernels.normalization import standardizer as _kernels_standardizer
+from opwright.runtime.kernels.padding import surrounded as _kernels_surrounded
 from opwright.runtime.kernels.pointwise import from_parts as _kernels_from_parts
 from opwright.runtime.kernels.pointwise import logical_shift as _kernels_logical_shift
-from opwright.runtime.kernels.softmax import (
-    log_softmax_along as _kernels_log_softmax_along,
+from opwright.runtime.kernels.pooling import maximum_finder as _kernels_maximum_finder
+from opwright.runtime.kernels.pooling import pooler as _kernels_pooler
+from opwright.runtime.kernels.rearranging import embedder as _kernels_embedder
+from opwright.runtime.kernels.rearranging import (
+    lower_triangle as _kernels_lower_triangle,
 )
+from opwright.runtime.kernels.reductions import log_summer as _kernels_log_summer
+from opwright.runtime.kernels.scans import recur as _kernels_recur
+from opwright.runtime.kernels.scans import scanner as _kernels_scanner
 from opwright.runtime.kernels.softmax import softmax_along as _kernels_softmax_along
+from opwright.runtime.kernels.windows import add_windows as _kernels_add_windows
+from opwright.runtime.kernels.windows import copy_windows as _kernels_copy_windows
+from opwright.runtime.kernels.windows import window_frame as _kernels_window_frame
+from opwright.runtime.rules.convolution import (
+    convolution_padding as _rules_convolution_padding,
+)
 from opwright.runtime.rules.indexing import key as _rules_key
+from opwright.runtime.rules.normalization import along_axis as _rules_along_axis
+from opwright.runtime.rules.normalization import channel_axis as _rules_channel_axis
+from opwright.runtime.rules.normalization import in_groups as _rules_in_groups
+from opwright.runtime.rules.padding import interior as _rules_interior
 from opwright.runtime.rules.pointwise import bounds as _rules_bounds
+from opwright.runtime.rules.pooling import pooling_of as _rules_pooling_of
+from opwright.runtime.rules.pooling import pooling_sweeps as _rules_pooling_sweeps
+from opwright.runtime.rules.rearranging import backwards as _rules_backwards
+from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
+from opwright.runtime.rules.reductions import last as _rules_last
 from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import parts as _rules_parts
 from opwright.runtime.rules.shape import tiling as _rules_tiling
+from opwright.runtime.rules.windows import channels_first as _rules_channels_first
+from opwright.runtime.rules.windows import image_shape as _rules_image_shape
+from opwright.runtime.rules.windows import in_format as _rules_in_format
+from opwright.runtime.rules.windows import sweeps_over as _rules_sweeps_over
 from opwright.runtime.support import Staged, Value
 
 
@@ -123,8 +159,10 @@ def tanh_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def conj_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _conjugate = xp.conjugate
+
     def _run(x: Value) -> Value:
-        return xp.conjugate(x) if x.dtype.kind == "c" else x.copy()
+        return _conjugate(x) if x.dtype.kind == "c" else x.copy()
 
     return _run
 
@@ -194,25 +232,22 @@ def where_kernel(xp: Value, condition: Value, x: Value, y: Value, out: Value) ->
 
 def relu_kernel(xp: Value, x: Value, out: Value) -> Staged:
     zero = xp.zeros((), x.dtype)
+    _maximum = xp.maximum
 
     def _run(x: Value) -> Value:
-        return xp.maximum(x, zero)
+        return _maximum(x, zero)
 
     return _run
 
 
 def softmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
-    def _run(x: Value) -> Value:
-        return _kernels_softmax_along(xp, x, axis)
-
-    return _run
+    normalize = _kernels_softmax_along(xp, x, axis, False)
+    return normalize
 
 
 def log_softmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
-    def _run(x: Value) -> Value:
-        return _kernels_log_softmax_along(xp, x, axis)
-
-    return _run
+    normalize = _kernels_softmax_along(xp, x, axis, True)
+    return normalize
 
 
 def sum_kernel(
@@ -224,25 +259,30 @@ def sum_kernel(
     out: Value,
 ) -> Staged:
     total = _rt.widened(out.dtype)
+    _add_reduce = xp.add.reduce
 
     def _run(x: Value) -> Value:
-        return xp.add.reduce(x, axis, total, None, keepdim)
+        return _add_reduce(x, axis, total, None, keepdim)
 
     return _run
 
 
 def mean_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
     count = xp.asarray(_rules_count(x.shape, axis), x.dtype)
+    _divide = xp.divide
+    _add_reduce = xp.add.reduce
 
     def _run(x: Value) -> Value:
-        return xp.divide(xp.add.reduce(x, axis, None, None, keepdim), count)
+        return _divide(_add_reduce(x, axis, None, None, keepdim), count)
 
     return _run
 
 
 def max_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
+    _maximum_reduce = xp.maximum.reduce
+
     def _run(x: Value) -> Value:
-        return xp.maximum.reduce(x, axis, None, None, keepdim)
+        return _maximum_reduce(x, axis, None, None, keepdim)
 
     return _run
 
@@ -268,8 +308,10 @@ def iota_kernel(
     place: Value,
     out: Value,
 ) -> Staged:
+    _arange = xp.arange
+
     def _run() -> Value:
-        return xp.arange(out.size).astype(out.dtype, copy=False).reshape(shape)
+        return _arange(out.size).astype(out.dtype, copy=False).reshape(shape)
 
     return _run
 
@@ -357,8 +399,10 @@ def tile_kernel(xp: Value, x: Value, repeat_times: Value, out: Value) -> Staged:
 
 
 def concat_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    _concatenate = xp.concatenate
+
     def _run(x: Value) -> Value:
-        return xp.concatenate(x, axis)
+        return _concatenate(x, axis)
 
     return _run
 
@@ -480,6 +524,376 @@ def matmul_kernel(
     return product
 
 
+def windows_kernel(
+    xp: Value,
+    x: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    out: Value,
+) -> Staged:
+    frame = _kernels_window_frame(
+        xp,
+        _rules_sweeps_over(
+            x.shape[-len(window) :], window, strides, paddings, dilations
+        ),
+    )
+
+    def _run(x: Value) -> Value:
+        return _kernels_copy_windows(frame, x)
+
+    return _run
+
+
+def overlap_add_kernel(
+    xp: Value,
+    x: Value,
+    sizes: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    out: Value,
+) -> Staged:
+    frame = _kernels_window_frame(
+        xp, _rules_sweeps_over(sizes, window, strides, paddings, dilations)
+    )
+
+    def _run(x: Value) -> Value:
+        return _kernels_add_windows(frame, x)
+
+    return _run
+
+
+def convolution_kernel(
+    xp: Value,
+    x: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+    out: Value,
+) -> Staged:
+    run = _kernels_convolver(
+        xp, x.shape, filter.shape, (strides, paddings, dilations), groups
+    ).forward
+    return run
+
+
+def convolution_input_kernel(
+    xp: Value,
+    y: Value,
+    filter: Value,
+    sizes: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+    out: Value,
+) -> Staged:
+    run = _kernels_convolver(
+        xp, out.shape, filter.shape, (strides, paddings, dilations), groups
+    ).to_input
+    return run
+
+
+def convolution_filter_kernel(
+    xp: Value,
+    x: Value,
+    y: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+    out: Value,
+) -> Staged:
+    run = _kernels_convolver(
+        xp, x.shape, out.shape, (strides, paddings, dilations), groups
+    ).to_filter
+    return run
+
+
+def conv2d_kernel(
+    xp: Value,
+    input: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    padding_algorithm: Value,
+    dilations: Value,
+    groups: Value,
+    data_format: Value,
+    out: Value,
+) -> Staged:
+    sides = _rules_convolution_padding(
+        input.shape,
+        filter.shape,
+        strides,
+        paddings,
+        padding_algorithm,
+        dilations,
+        data_format,
+    )
+    run = _kernels_convolver(
+        xp,
+        _rules_image_shape(input.shape, data_format),
+        filter.shape,
+        (strides, sides, dilations),
+        groups,
+    ).forward
+
+    def _run(input: Value, filter: Value) -> Value:
+        return _rules_in_format(
+            run(_rules_channels_first(input, data_format), filter), data_format
+        )
+
+    return _run
+
+
+def depthwise_conv2d_kernel(
+    xp: Value,
+    input: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    padding_algorithm: Value,
+    groups: Value,
+    dilations: Value,
+    data_format: Value,
+    out: Value,
+) -> Staged:
+    sides = _rules_convolution_padding(
+        input.shape,
+        filter.shape,
+        strides,
+        paddings,
+        padding_algorithm,
+        dilations,
+        data_format,
+    )
+    run = _kernels_convolver(
+        xp,
+        _rules_image_shape(input.shape, data_format),
+        filter.shape,
+        (strides, sides, dilations),
+        groups,
+    ).forward
+
+    def _run(input: Value, filter: Value) -> Value:
+        return _rules_in_format(
+            run(_rules_channels_first(input, data_format), filter), data_format
+        )
+
+    return _run
+
+
+def conv3d_kernel(
+    xp: Value,
+    input: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    padding_algorithm: Value,
+    groups: Value,
+    dilations: Value,
+    data_format: Value,
+    out: Value,
+) -> Staged:
+    sides = _rules_convolution_padding(
+        input.shape,
+        filter.shape,
+        strides,
+        paddings,
+        padding_algorithm,
+        dilations,
+        data_format,
+    )
+    run = _kernels_convolver(
+        xp,
+        _rules_image_shape(input.shape, data_format),
+        filter.shape,
+        (strides, sides, dilations),
+        groups,
+    ).forward
+
+    def _run(input: Value, filter: Value) -> Value:
+        return _rules_in_format(
+            run(_rules_channels_first(input, data_format), filter), data_format
+        )
+
+    return _run
+
+
+def window_argmax_kernel(
+    xp: Value,
+    x: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    adaptive: Value,
+    out: Value,
+) -> Staged:
+    find = _kernels_maximum_finder(
+        xp,
+        _rules_pooling_sweeps(
+            x.shape[-len(window) :], window, strides, paddings, adaptive
+        ),
+    )
+    return find
+
+
+def pool2d_kernel(
+    xp: Value,
+    x: Value,
+    kernel_size: Value,
+    strides: Value,
+    paddings: Value,
+    ceil_mode: Value,
+    exclusive: Value,
+    data_format: Value,
+    pooling_type: Value,
+    global_pooling: Value,
+    adaptive: Value,
+    padding_algorithm: Value,
+    out: Value,
+) -> Staged:
+    sizes = _rules_image_shape(x.shape, data_format)[2:]
+    pooling = _rules_pooling_of(
+        sizes,
+        kernel_size,
+        strides,
+        paddings,
+        ceil_mode,
+        exclusive,
+        global_pooling,
+        adaptive,
+        padding_algorithm,
+    )
+    run = _kernels_pooler(xp, x, pooling, pooling_type)
+
+    def _run(x: Value) -> Value:
+        return _rules_in_format(run(_rules_channels_first(x, data_format)), data_format)
+
+    return _run
+
+
+def pool3d_kernel(
+    xp: Value,
+    x: Value,
+    kernel_size: Value,
+    strides: Value,
+    paddings: Value,
+    ceil_mode: Value,
+    exclusive: Value,
+    data_format: Value,
+    pooling_type: Value,
+    global_pooling: Value,
+    adaptive: Value,
+    padding_algorithm: Value,
+    out: Value,
+) -> Staged:
+    sizes = _rules_image_shape(x.shape, data_format)[2:]
+    pooling = _rules_pooling_of(
+        sizes,
+        kernel_size,
+        strides,
+        paddings,
+        ceil_mode,
+        exclusive,
+        global_pooling,
+        adaptive,
+        padding_algorithm,
+    )
+    run = _kernels_pooler(xp, x, pooling, pooling_type)
+
+    def _run(x: Value) -> Value:
+        return _rules_in_format(run(_rules_channels_first(x, data_format)), data_format)
+
+    return _run
+
+
+def layer_norm_kernel(
+    xp: Value,
+    x: Value,
+    scale: Value,
+    bias: Value,
+    epsilon: Value,
+    begin_norm_axis: Value,
+    out: Value,
+    mean: Value,
+    variance: Value,
+) -> Staged:
+    run = _kernels_standardizer(
+        xp,
+        x,
+        x.shape,
+        tuple(range(begin_norm_axis, x.ndim)),
+        x.shape[begin_norm_axis:],
+        mean,
+    )
+    return run
+
+
+def group_norm_kernel(
+    xp: Value,
+    x: Value,
+    scale: Value,
+    bias: Value,
+    epsilon: Value,
+    groups: Value,
+    data_format: Value,
+    y: Value,
+    mean: Value,
+    variance: Value,
+) -> Staged:
+    axis = _rules_channel_axis(x.ndim, data_format)
+    split, axes = _rules_in_groups(x.shape, axis, groups)
+    run = _kernels_standardizer(
+        xp, x, split, axes, _rules_along_axis(x.shape, axis), mean
+    )
+    return run
+
+
+def instance_norm_kernel(
+    xp: Value,
+    x: Value,
+    scale: Value,
+    bias: Value,
+    epsilon: Value,
+    y: Value,
+    saved_mean: Value,
+    saved_variance: Value,
+) -> Staged:
+    run = _kernels_standardizer(
+        xp,
+        x,
+        x.shape,
+        tuple(range(2, x.ndim)),
+        _rules_along_axis(x.shape, 1),
+        saved_mean,
+        True,
+    )
+    return run
+
+
+def rms_normalize_kernel(
+    xp: Value,
+    x: Value,
+    weight: Value,
+    epsilon: Value,
+    out: Value,
+) -> Staged:
+    count = xp.asarray(x.shape[-1], x.dtype)
+
+    def _run(x: Value, weight: Value, epsilon: Value) -> Value:
+        return _kernels_root_mean_scaled(xp, x, weight, epsilon, count)
+
+    return _run
+
+
 def sin_kernel(xp: Value, x: Value, out: Value) -> Staged:
     return xp.sin
 
@@ -505,29 +919,38 @@ def reciprocal_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def rsqrt_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _reciprocal = xp.reciprocal
+    _sqrt = xp.sqrt
+
     def _run(x: Value) -> Value:
-        return xp.reciprocal(xp.sqrt(x))
+        return _reciprocal(_sqrt(x))
 
     return _run
 
 
 def floor_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _floor = xp.floor
+
     def _run(x: Value) -> Value:
-        return x.copy() if x.dtype.kind in "iu" else xp.floor(x)
+        return x.copy() if x.dtype.kind in "iu" else _floor(x)
 
     return _run
 
 
 def ceil_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _ceil = xp.ceil
+
     def _run(x: Value) -> Value:
-        return x.copy() if x.dtype.kind in "iu" else xp.ceil(x)
+        return x.copy() if x.dtype.kind in "iu" else _ceil(x)
 
     return _run
 
 
 def trunc_kernel(xp: Value, input: Value, out: Value) -> Staged:
+    _trunc = xp.trunc
+
     def _run(input: Value) -> Value:
-        return input.copy() if input.dtype.kind in "iu" else xp.trunc(input)
+        return input.copy() if input.dtype.kind in "iu" else _trunc(input)
 
     return _run
 
@@ -552,9 +975,11 @@ def remainder_kernel(xp: Value, x: Value, y: Value, axis: Value, out: Value) -> 
 
 def clip_kernel(xp: Value, x: Value, min: Value, max: Value, out: Value) -> Staged:
     low, high = [xp.asarray(each, x.dtype) for each in _rules_bounds(x.dtype, min, max)]
+    _minimum = xp.minimum
+    _maximum = xp.maximum
 
     def _run(x: Value, min: Value, max: Value) -> Value:
-        return xp.minimum(xp.maximum(x, low), high)
+        return _minimum(_maximum(x, low), high)
 
     return _run
 
@@ -638,8 +1063,391 @@ def bitwise_right_shift_kernel(
 
 def sigmoid_kernel(xp: Value, x: Value, out: Value) -> Staged:
     one = xp.ones((), x.dtype)
+    _reciprocal = xp.reciprocal
+    _exp = xp.exp
 
     def _run(x: Value) -> Value:
-        return xp.reciprocal(xp.exp(-x) + one)
+        return _reciprocal(_exp(-x) + one)
+
+    return _run
+
+
+def min_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.min(axis, None, keepdim)
+
+    return _run
+
+
+def any_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.any(axis, keepdims=keepdim)
+
+    return _run
+
+
+def all_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.all(axis, keepdims=keepdim)
+
+    return _run
+
+
+def product_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    out: Value,
+) -> Staged:
+    total = out.dtype
+    _multiply_reduce = xp.multiply.reduce
+
+    def _run(x: Value) -> Value:
+        return _multiply_reduce(x, axis, total, None, keepdim)
+
+    return _run
+
+
+def prod_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+    out: Value,
+) -> Staged:
+    axes, total = (_rules_axes_or_all(x.shape, axis, reduce_all), out.dtype)
+    _multiply_reduce = xp.multiply.reduce
+
+    def _run(x: Value) -> Value:
+        return _multiply_reduce(x, axes, total, None, keepdim)
+
+    return _run
+
+
+def first_max_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.argmax(axis if x.ndim else None)
+
+    return _run
+
+
+def argmax_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    flatten: Value,
+    dtype: Value,
+    out: Value,
+) -> Staged:
+    along: Value = None if flatten or not x.ndim else axis
+
+    def _run(x: Value) -> Value:
+        return x.argmax(along, keepdims=keepdims)
+
+    return _run
+
+
+def running_sum_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    scan = _kernels_scanner(xp, "sum", x, out, axis)
+    return scan
+
+
+def cumsum_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+    out: Value,
+) -> Staged:
+    scan = _kernels_scanner(xp, "sum", x, out, axis, exclusive, reverse)
+
+    def _run(x: Value, axis: Value) -> Value:
+        return scan(x)
+
+    return _run
+
+
+def running_product_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    scan = _kernels_scanner(xp, "product", x, out, axis)
+    return scan
+
+
+def cumprod_kernel(
+    xp: Value,
+    x: Value,
+    dim: Value,
+    exclusive: Value,
+    reverse: Value,
+    out: Value,
+) -> Staged:
+    scan = _kernels_scanner(xp, "product", x, out, dim, exclusive, reverse)
+    return scan
+
+
+def recurrence_kernel(
+    xp: Value,
+    factor: Value,
+    term: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    def _run(factor: Value, term: Value) -> Value:
+        return _kernels_recur(xp, factor, term, axis)
+
+    return _run
+
+
+def logsumexp_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+    out: Value,
+) -> Staged:
+    total = _kernels_log_summer(
+        xp, x, _rules_axes_or_all(x.shape, axis, reduce_all), out
+    )
+    return total
+
+
+def zeros_kernel(
+    xp: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    kind = out.dtype
+    _zeros = xp.zeros
+
+    def _run() -> Value:
+        return _zeros(shape, kind)
+
+    return _run
+
+
+def ones_kernel(
+    xp: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    kind = out.dtype
+
+    def _run() -> Value:
+        return _kernels_filled(xp, shape, 1, kind)
+
+    return _run
+
+
+def ones_like_kernel(
+    xp: Value,
+    x: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    sizes, kind = (out.shape, out.dtype)
+
+    def _run(x: Value) -> Value:
+        return _kernels_filled(xp, sizes, 1, kind)
+
+    return _run
+
+
+def arange_kernel(
+    xp: Value,
+    start: Value,
+    end: Value,
+    step: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    def _run(start: Value, end: Value, step: Value) -> Value:
+        return _kernels_steps(xp, start.item(), end.item(), step.item(), out.dtype)
+
+    return _run
+
+
+def eye_kernel(
+    xp: Value,
+    num_rows: Value,
+    num_columns: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    rows, columns, kind = (out.shape[0], out.shape[1], out.dtype)
+    _eye = xp.eye
+
+    def _run(num_rows: Value, num_columns: Value) -> Value:
+        return _eye(rows, columns, 0, kind)
+
+    return _run
+
+
+def one_hot_kernel(xp: Value, x: Value, num_classes: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_marked(xp, x, num_classes)
+
+    return _run
+
+
+def stack_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    key: Value = (*[slice(None)] * axis, None)
+    _concatenate = xp.concatenate
+
+    def _run(x: Value) -> Value:
+        return _concatenate([part[key] for part in x], axis)
+
+    return _run
+
+
+def flatten_kernel(
+    xp: Value,
+    x: Value,
+    start_axis: Value,
+    stop_axis: Value,
+    out: Value,
+) -> Staged:
+    sizes = out.shape
+
+    def _run(x: Value) -> Value:
+        return x.reshape(sizes)
+
+    return _run
+
+
+def flip_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    key = _rules_key(axis, *_rules_backwards(axis))
+
+    def _run(x: Value) -> Value:
+        return x[key].copy()
+
+    return _run
+
+
+def pad_kernel(
+    xp: Value,
+    x: Value,
+    paddings: Value,
+    pad_value: Value,
+    out: Value,
+) -> Staged:
+    sizes, key = (out.shape, _rules_key(*_rules_interior(x.shape, paddings)))
+
+    def _run(x: Value, pad_value: Value) -> Value:
+        return _kernels_surrounded(xp, x, sizes, key, pad_value)
+
+    return _run
+
+
+def tril_kernel(xp: Value, x: Value, diagonal: Value, out: Value) -> Staged:
+    lower, zero = (
+        _kernels_lower_triangle(xp, x.shape, diagonal),
+        xp.zeros((), x.dtype),
+    )
+    _where = xp.where
+
+    def _run(x: Value) -> Value:
+        return _where(lower, x, zero)
+
+    return _run
+
+
+def triu_kernel(xp: Value, x: Value, diagonal: Value, out: Value) -> Staged:
+    lower, zero = (
+        _kernels_lower_triangle(xp, x.shape, diagonal - 1),
+        xp.zeros((), x.dtype),
+    )
+    _where = xp.where
+
+    def _run(x: Value) -> Value:
+        return _where(lower, zero, x)
+
+    return _run
+
+
+def diagonal_kernel(
+    xp: Value,
+    x: Value,
+    offset: Value,
+    axis1: Value,
+    axis2: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.diagonal(offset, axis1, axis2).copy()
+
+    return _run
+
+
+def diag_embed_kernel(
+    xp: Value,
+    input: Value,
+    offset: Value,
+    dim1: Value,
+    dim2: Value,
+    out: Value,
+) -> Staged:
+    embed = _kernels_embedder(
+        xp, input, offset, _rules_last(out.shape, [dim1, dim2])[0]
+    )
+    return embed
+
+
+def index_select_kernel(
+    xp: Value,
+    x: Value,
+    index: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    take = _kernels_taker(xp, x, index, axis)
+
+    def _run(x: Value, index: Value) -> Value:
+        return take(x, index, axis)
+
+    return _run
+
+
+def gather_kernel(xp: Value, x: Value, index: Value, axis: Value, out: Value) -> Staged:
+    take, is_column = (_kernels_taker(xp, x, index, axis), index.ndim == 2)
+
+    def _run(x: Value, index: Value) -> Value:
+        return take(x, index[:, 0] if is_column else index, axis)
+
+    return _run
+
+
+def take_along_axis_kernel(
+    xp: Value,
+    arr: Value,
+    indices: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    take = _kernels_taker_along(xp, arr, indices, axis)
+    return take
+
+
+def embedding_kernel(
+    xp: Value,
+    x: Value,
+    weight: Value,
+    padding_idx: Value,
+    sparse: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, weight: Value) -> Value:
+        return _kernels_looked_up(xp, weight, x, padding_idx)
 
     return _run

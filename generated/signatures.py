@@ -423,6 +423,353 @@ class MatmulKernel(Protocol):
         """A kernel for `matmul`."""
 
 
+class WindowsKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        window: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `windows`."""
+
+
+class OverlapAddKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        sizes: tuple[int, ...],
+        window: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `overlap_add`."""
+
+
+class UnfoldKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        kernel_sizes: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `unfold`."""
+
+
+class FoldKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        output_sizes: tuple[int, ...],
+        kernel_sizes: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `fold`."""
+
+
+class ConvolutionKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        filter: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+        groups: int,
+    ) -> Array:
+        """A kernel for `convolution`."""
+
+
+class ConvolutionInputKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        y: Array,
+        filter: Array,
+        *,
+        sizes: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+        groups: int,
+    ) -> Array:
+        """A kernel for `convolution_input`."""
+
+
+class ConvolutionFilterKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        *,
+        window: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+        groups: int,
+    ) -> Array:
+        """A kernel for `convolution_filter`."""
+
+
+class Conv2dKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        filter: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        padding_algorithm: str,
+        dilations: tuple[int, ...],
+        groups: int,
+        data_format: str,
+    ) -> Array:
+        """A kernel for `conv2d`."""
+
+
+class DepthwiseConv2dKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        filter: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        padding_algorithm: str,
+        groups: int,
+        dilations: tuple[int, ...],
+        data_format: str,
+    ) -> Array:
+        """A kernel for `depthwise_conv2d`."""
+
+
+class Conv3dKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        filter: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        padding_algorithm: str,
+        groups: int,
+        dilations: tuple[int, ...],
+        data_format: str,
+    ) -> Array:
+        """A kernel for `conv3d`."""
+
+
+class Conv2dTransposeKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        filter: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        output_padding: tuple[int, ...],
+        output_size: tuple[int, ...],
+        padding_algorithm: str,
+        groups: int,
+        dilations: tuple[int, ...],
+        data_format: str,
+    ) -> Array:
+        """A kernel for `conv2d_transpose`."""
+
+
+class WindowArgmaxKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        window: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        adaptive: bool,
+    ) -> Array:
+        """A kernel for `window_argmax`."""
+
+
+class Pool2dKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        kernel_size: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        ceil_mode: bool,
+        exclusive: bool,
+        data_format: str,
+        pooling_type: str,
+        global_pooling: bool,
+        adaptive: bool,
+        padding_algorithm: str,
+    ) -> Array:
+        """A kernel for `pool2d`."""
+
+
+class Pool3dKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        kernel_size: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        ceil_mode: bool,
+        exclusive: bool,
+        data_format: str,
+        pooling_type: str,
+        global_pooling: bool,
+        adaptive: bool,
+        padding_algorithm: str,
+    ) -> Array:
+        """A kernel for `pool3d`."""
+
+
+class MaxPool2dWithIndexKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        kernel_size: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        global_pooling: bool,
+        adaptive: bool,
+        ceil_mode: bool,
+    ) -> tuple[Array, Array]:
+        """A kernel for `max_pool2d_with_index`."""
+
+
+class BatchNormKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        mean: Array,
+        variance: Array,
+        scale: Array | None,
+        bias: Array | None,
+        *,
+        is_test: bool,
+        momentum: float,
+        epsilon: float,
+        data_format: str,
+        use_global_stats: bool,
+        trainable_statistics: bool,
+    ) -> tuple[Array, Array, Array, Array, Array, Array | None]:
+        """A kernel for `batch_norm`."""
+
+
+class LayerNormKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        scale: Array | None,
+        bias: Array | None,
+        *,
+        epsilon: float,
+        begin_norm_axis: int,
+    ) -> tuple[Array, Array, Array]:
+        """A kernel for `layer_norm`."""
+
+
+class GroupNormKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        scale: Array | None,
+        bias: Array | None,
+        *,
+        epsilon: float,
+        groups: int,
+        data_format: str,
+    ) -> tuple[Array, Array, Array]:
+        """A kernel for `group_norm`."""
+
+
+class InstanceNormKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        scale: Array | None,
+        bias: Array | None,
+        *,
+        epsilon: float,
+    ) -> tuple[Array, Array, Array]:
+        """A kernel for `instance_norm`."""
+
+
+class RmsNormalizeKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        weight: Array | None,
+        *,
+        epsilon: float,
+    ) -> Array:
+        """A kernel for `rms_normalize`."""
+
+
+class RotaryEmbeddingKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        cos: Array,
+        sin: Array,
+        *,
+        interleaved: bool,
+    ) -> Array:
+        """A kernel for `rotary_embedding`."""
+
+
+class ScaledDotProductAttentionKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        query: Array,
+        key: Array,
+        value: Array,
+        mask: Array | None,
+        scale: Array | None,
+        *,
+        is_causal: bool,
+    ) -> Array:
+        """A kernel for `scaled_dot_product_attention`."""
+
+
 class SinKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array) -> Array:
         """A kernel for `sin`."""
@@ -590,3 +937,331 @@ class SigmoidKernel(Protocol):
 class GeluKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, *, approximate: bool) -> Array:
         """A kernel for `gelu`."""
+
+
+class MinKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+    ) -> Array:
+        """A kernel for `min`."""
+
+
+class AnyKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+    ) -> Array:
+        """A kernel for `any`."""
+
+
+class AllKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+    ) -> Array:
+        """A kernel for `all`."""
+
+
+class ProductKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+    ) -> Array:
+        """A kernel for `product`."""
+
+
+class ProdKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+        reduce_all: bool,
+    ) -> Array:
+        """A kernel for `prod`."""
+
+
+class FirstMaxKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, axis: int) -> Array:
+        """A kernel for `first_max`."""
+
+
+class ArgmaxKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: int,
+        keepdims: bool,
+        flatten: bool,
+        dtype: DType | None,
+    ) -> Array:
+        """A kernel for `argmax`."""
+
+
+class RunningSumKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, axis: int) -> Array:
+        """A kernel for `running_sum`."""
+
+
+class CumsumKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: Number,
+        flatten: bool,
+        exclusive: bool,
+        reverse: bool,
+    ) -> Array:
+        """A kernel for `cumsum`."""
+
+
+class RunningProductKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, axis: int) -> Array:
+        """A kernel for `running_product`."""
+
+
+class CumprodKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        dim: int,
+        exclusive: bool,
+        reverse: bool,
+    ) -> Array:
+        """A kernel for `cumprod`."""
+
+
+class RecurrenceKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        factor: Array,
+        term: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `recurrence`."""
+
+
+class LogsumexpKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+        reduce_all: bool,
+    ) -> Array:
+        """A kernel for `logsumexp`."""
+
+
+class ZerosKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        shape: tuple[int, ...],
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `zeros`."""
+
+
+class OnesKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        shape: tuple[int, ...],
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `ones`."""
+
+
+class OnesLikeKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `ones_like`."""
+
+
+class ArangeKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        start: Array,
+        end: Array,
+        step: Array,
+        *,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `arange`."""
+
+
+class EyeKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        num_rows: Number,
+        num_columns: Number,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `eye`."""
+
+
+class OneHotKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, num_classes: int) -> Array:
+        """A kernel for `one_hot`."""
+
+
+class StackKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: list[Array], *, axis: int) -> Array:
+        """A kernel for `stack`."""
+
+
+class FlattenKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        start_axis: int,
+        stop_axis: int,
+    ) -> Array:
+        """A kernel for `flatten`."""
+
+
+class FlipKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, axis: tuple[int, ...]) -> Array:
+        """A kernel for `flip`."""
+
+
+class PadKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        paddings: tuple[int, ...],
+        pad_value: Number,
+    ) -> Array:
+        """A kernel for `pad`."""
+
+
+class TrilKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, diagonal: int) -> Array:
+        """A kernel for `tril`."""
+
+
+class TriuKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, diagonal: int) -> Array:
+        """A kernel for `triu`."""
+
+
+class DiagonalKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        offset: int,
+        axis1: int,
+        axis2: int,
+    ) -> Array:
+        """A kernel for `diagonal`."""
+
+
+class DiagEmbedKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        *,
+        offset: int,
+        dim1: int,
+        dim2: int,
+    ) -> Array:
+        """A kernel for `diag_embed`."""
+
+
+class IndexSelectKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, index: Array, *, axis: int) -> Array:
+        """A kernel for `index_select`."""
+
+
+class IndexAddKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        index: Array,
+        add_value: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `index_add`."""
+
+
+class GatherKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, index: Array, *, axis: int) -> Array:
+        """A kernel for `gather`."""
+
+
+class TakeAlongAxisKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        arr: Array,
+        indices: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `take_along_axis`."""
+
+
+class EmbeddingKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        weight: Array,
+        *,
+        padding_idx: int,
+        sparse: bool,
+    ) -> Array:
+        """A kernel for `embedding`."""

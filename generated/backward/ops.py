@@ -8,16 +8,14 @@ from collections.abc import Sequence
 from opwright.generated.backward import definitions as _defs
 from opwright.generated.tensor import Tensor
 from opwright.runtime.support import IntArray, Operand, Scalar
-from opwright.runtime.support import any_tracked as _any_tracked
-from opwright.runtime.support import arrays as _arrays
 from opwright.runtime.support import call as _call
 from opwright.runtime.support import exact as _exact
 from opwright.runtime.support import frozen as _frozen
-from opwright.runtime.support import keys as _keys
+from opwright.runtime.support import new as _new
 from opwright.runtime.support import operands as _operands
 from opwright.runtime.support import pair as _pair
 from opwright.runtime.support import recording as _recording
-from opwright.runtime.support import wrap as _wrap
+from opwright.runtime.support import unpacked as _unpacked
 
 __all__ = [
     "add_grad",
@@ -62,6 +60,12 @@ __all__ = [
     "index_get_grad",
     "index_put_grad",
     "matmul_grad",
+    "windows_grad",
+    "overlap_add_grad",
+    "convolution_grad",
+    "convolution_input_grad",
+    "convolution_filter_grad",
+    "layer_norm_grad",
     "sin_grad",
     "cos_grad",
     "expm1_grad",
@@ -80,6 +84,22 @@ __all__ = [
     "erf_grad",
     "erfc_grad",
     "sigmoid_grad",
+    "min_grad",
+    "product_grad",
+    "running_sum_grad",
+    "running_product_grad",
+    "recurrence_grad",
+    "stack_grad",
+    "flatten_grad",
+    "flip_grad",
+    "pad_grad",
+    "tril_grad",
+    "triu_grad",
+    "diag_embed_grad",
+    "index_select_grad",
+    "gather_grad",
+    "take_along_axis_grad",
+    "embedding_grad",
 ]
 
 
@@ -156,152 +176,205 @@ def minimum_grad(
 
 def scale_grad(out_grad: Operand, scale: Scalar = 1.0) -> Tensor:
     """The gradient of `scale`."""
-    _op = _defs.scale_grad
     if not isinstance(out_grad, Tensor):
-        (out_grad,) = _operands(_op, out_grad)
+        (out_grad,) = _operands(_defs.scale_grad, out_grad)
     try:
-        if not (out_grad._node and _recording()):
-            _plan = _op.plans[out_grad._key, _exact(scale)]
-            _data = _plan.kernel(out_grad._data, scale)
-            return _wrap(_data, _plan.meta)
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.scale_grad.shortcuts[
+            out_grad._key,
+            _exact(scale),
+        ]
+        _data = _kernel(out_grad._data, scale)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out_grad, scale)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.scale_grad, out_grad, scale)
 
 
 def neg_grad(out_grad: Operand) -> Tensor:
     """The gradient of `neg`."""
-    _op = _defs.neg_grad
     if not isinstance(out_grad, Tensor):
-        (out_grad,) = _operands(_op, out_grad)
+        (out_grad,) = _operands(_defs.neg_grad, out_grad)
     try:
-        if not (out_grad._node and _recording()):
-            _plan = _op.plans[(out_grad._key,)]
-            _data = _plan.kernel(out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.neg_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.neg_grad, out_grad)
 
 
 def abs_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `abs`."""
-    _op = _defs.abs_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.abs_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.abs_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.abs_grad, x, out_grad)
 
 
 def sign_grad(out_grad: Operand) -> Tensor:
     """The gradient of `sign`."""
-    _op = _defs.sign_grad
     if not isinstance(out_grad, Tensor):
-        (out_grad,) = _operands(_op, out_grad)
+        (out_grad,) = _operands(_defs.sign_grad, out_grad)
     try:
-        if not (out_grad._node and _recording()):
-            _plan = _op.plans[(out_grad._key,)]
-            _data = _plan.kernel(out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.sign_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.sign_grad, out_grad)
 
 
 def exp_grad(out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `exp`."""
-    _op = _defs.exp_grad
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
-        out, out_grad = _pair(_op, out, out_grad)
+        out, out_grad = _pair(_defs.exp_grad, out, out_grad)
     try:
-        if not ((out._node or out_grad._node) and _recording()):
-            _plan = _op.plans[out._key, out_grad._key]
-            _data = _plan.kernel(out._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.exp_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.exp_grad, out, out_grad)
 
 
 def log_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `log`."""
-    _op = _defs.log_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.log_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.log_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.log_grad, x, out_grad)
 
 
 def sqrt_grad(out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `sqrt`."""
-    _op = _defs.sqrt_grad
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
-        out, out_grad = _pair(_op, out, out_grad)
+        out, out_grad = _pair(_defs.sqrt_grad, out, out_grad)
     try:
-        if not ((out._node or out_grad._node) and _recording()):
-            _plan = _op.plans[out._key, out_grad._key]
-            _data = _plan.kernel(out._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.sqrt_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.sqrt_grad, out, out_grad)
 
 
 def tanh_grad(out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `tanh`."""
-    _op = _defs.tanh_grad
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
-        out, out_grad = _pair(_op, out, out_grad)
+        out, out_grad = _pair(_defs.tanh_grad, out, out_grad)
     try:
-        if not ((out._node or out_grad._node) and _recording()):
-            _plan = _op.plans[out._key, out_grad._key]
-            _data = _plan.kernel(out._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.tanh_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.tanh_grad, out, out_grad)
 
 
 def conj_grad(out_grad: Operand) -> Tensor:
     """The gradient of `conj`."""
-    _op = _defs.conj_grad
     if not isinstance(out_grad, Tensor):
-        (out_grad,) = _operands(_op, out_grad)
+        (out_grad,) = _operands(_defs.conj_grad, out_grad)
     try:
-        if not (out_grad._node and _recording()):
-            _plan = _op.plans[(out_grad._key,)]
-            _data = _plan.kernel(out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.conj_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.conj_grad, out_grad)
 
 
 def real_grad(out_grad: Operand) -> Tensor:
     """The gradient of `real`."""
-    _op = _defs.real_grad
     if not isinstance(out_grad, Tensor):
-        (out_grad,) = _operands(_op, out_grad)
+        (out_grad,) = _operands(_defs.real_grad, out_grad)
     try:
-        if not (out_grad._node and _recording()):
-            _plan = _op.plans[(out_grad._key,)]
-            _data = _plan.kernel(out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.real_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.real_grad, out_grad)
 
 
 def where_grad(
@@ -316,47 +389,70 @@ def where_grad(
 
 def relu_grad(out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `relu`."""
-    _op = _defs.relu_grad
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
-        out, out_grad = _pair(_op, out, out_grad)
+        out, out_grad = _pair(_defs.relu_grad, out, out_grad)
     try:
-        if not ((out._node or out_grad._node) and _recording()):
-            _plan = _op.plans[out._key, out_grad._key]
-            _data = _plan.kernel(out._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.relu_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.relu_grad, out, out_grad)
 
 
 def softmax_grad(out: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
     """The gradient of `softmax`."""
-    _op = _defs.softmax_grad
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
-        out, out_grad = _pair(_op, out, out_grad)
+        out, out_grad = _pair(_defs.softmax_grad, out, out_grad)
     try:
-        if not ((out._node or out_grad._node) and _recording()):
-            _plan = _op.plans[out._key, out_grad._key, axis]
-            _data = _plan.kernel(out._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.softmax_grad.shortcuts[
+            out._key,
+            out_grad._key,
+            axis,
+        ]
+        _data = _kernel(out._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out, out_grad, axis)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.softmax_grad, out, out_grad, axis)
 
 
 def log_softmax_grad(out: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
     """The gradient of `log_softmax`."""
-    _op = _defs.log_softmax_grad
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
-        out, out_grad = _pair(_op, out, out_grad)
+        out, out_grad = _pair(_defs.log_softmax_grad, out, out_grad)
     try:
-        if not ((out._node or out_grad._node) and _recording()):
-            _plan = _op.plans[out._key, out_grad._key, axis]
-            _data = _plan.kernel(out._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.log_softmax_grad.shortcuts[
+            out._key,
+            out_grad._key,
+            axis,
+        ]
+        _data = _kernel(out._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out, out_grad, axis)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.log_softmax_grad, out, out_grad, axis)
 
 
 def sum_grad(
@@ -367,17 +463,28 @@ def sum_grad(
     reduce_all: bool = False,
 ) -> Tensor:
     """The gradient of `sum`."""
-    _op = _defs.sum_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.sum_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key, _frozen(axis), keepdim, reduce_all]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.sum_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axis),
+            keepdim,
+            reduce_all,
+        ]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad, axis, keepdim, reduce_all)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.sum_grad, x, out_grad, axis, keepdim, reduce_all)
 
 
 def mean_grad(
@@ -388,17 +495,28 @@ def mean_grad(
     reduce_all: bool = False,
 ) -> Tensor:
     """The gradient of `mean`."""
-    _op = _defs.mean_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.mean_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key, _frozen(axis), keepdim, reduce_all]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.mean_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axis),
+            keepdim,
+            reduce_all,
+        ]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad, axis, keepdim, reduce_all)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.mean_grad, x, out_grad, axis, keepdim, reduce_all)
 
 
 def max_grad(
@@ -410,148 +528,208 @@ def max_grad(
     reduce_all: bool = False,
 ) -> Tensor:
     """The gradient of `max`."""
-    _op = _defs.max_grad
     if (
         not isinstance(x, Tensor)
         or not isinstance(out, Tensor)
         or not isinstance(out_grad, Tensor)
     ):
-        x, out, out_grad = _operands(_op, x, out, out_grad)
+        x, out, out_grad = _operands(_defs.max_grad, x, out, out_grad)
     try:
-        if not ((x._node or out._node or out_grad._node) and _recording()):
-            _plan = _op.plans[
-                x._key,
-                out._key,
-                out_grad._key,
-                _frozen(axis),
-                keepdim,
-                reduce_all,
-            ]
-            _data = _plan.kernel(x._data, out._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.max_grad.shortcuts[
+            x._key,
+            out._key,
+            out_grad._key,
+            _frozen(axis),
+            keepdim,
+            reduce_all,
+        ]
+        _data = _kernel(x._data, out._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out, out_grad, axis, keepdim, reduce_all)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.max_grad, x, out, out_grad, axis, keepdim, reduce_all)
 
 
 def assign_grad(out_grad: Operand) -> Tensor:
     """The gradient of `assign`."""
-    _op = _defs.assign_grad
     if not isinstance(out_grad, Tensor):
-        (out_grad,) = _operands(_op, out_grad)
+        (out_grad,) = _operands(_defs.assign_grad, out_grad)
     try:
-        if not (out_grad._node and _recording()):
-            _plan = _op.plans[(out_grad._key,)]
-            _data = _plan.kernel(out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.assign_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.assign_grad, out_grad)
 
 
 def cast_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `cast`."""
-    _op = _defs.cast_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.cast_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cast_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cast_grad, x, out_grad)
 
 
 def copy_to_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `copy_to`."""
-    _op = _defs.copy_to_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.copy_to_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.copy_to_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.copy_to_grad, x, out_grad)
 
 
 def reshape_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `reshape`."""
-    _op = _defs.reshape_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.reshape_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.reshape_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.reshape_grad, x, out_grad)
 
 
 def transpose_grad(out_grad: Operand, perm: IntArray) -> Tensor:
     """The gradient of `transpose`."""
-    _op = _defs.transpose_grad
     if not isinstance(out_grad, Tensor):
-        (out_grad,) = _operands(_op, out_grad)
+        (out_grad,) = _operands(_defs.transpose_grad, out_grad)
     try:
-        if not (out_grad._node and _recording()):
-            _plan = _op.plans[out_grad._key, _frozen(perm)]
-            _data = _plan.kernel(out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.transpose_grad.shortcuts[
+            out_grad._key,
+            _frozen(perm),
+        ]
+        _data = _kernel(out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out_grad, perm)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.transpose_grad, out_grad, perm)
 
 
 def squeeze_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> Tensor:
     """The gradient of `squeeze`."""
-    _op = _defs.squeeze_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.squeeze_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key, _frozen(axis)]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.squeeze_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axis),
+        ]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad, axis)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.squeeze_grad, x, out_grad, axis)
 
 
 def unsqueeze_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> Tensor:
     """The gradient of `unsqueeze`."""
-    _op = _defs.unsqueeze_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.unsqueeze_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key, _frozen(axis)]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.unsqueeze_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axis),
+        ]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad, axis)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.unsqueeze_grad, x, out_grad, axis)
 
 
 def expand_grad(x: Operand, out_grad: Operand, shape: IntArray | None = ()) -> Tensor:
     """The gradient of `expand`."""
-    _op = _defs.expand_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.expand_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key, _frozen(shape)]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.expand_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(shape),
+        ]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad, shape)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.expand_grad, x, out_grad, shape)
 
 
 def tile_grad(
@@ -560,17 +738,26 @@ def tile_grad(
     repeat_times: IntArray | None = (),
 ) -> Tensor:
     """The gradient of `tile`."""
-    _op = _defs.tile_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.tile_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key, _frozen(repeat_times)]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.tile_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(repeat_times),
+        ]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad, repeat_times)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.tile_grad, x, out_grad, repeat_times)
 
 
 def concat_grad(
@@ -584,15 +771,18 @@ def concat_grad(
 
 def split_grad(out_grad: Sequence[Operand], axis: Scalar = -1) -> Tensor:
     """The gradient of `split`."""
-    _op = _defs.split_grad
     try:
-        if not (_any_tracked(out_grad) and _recording()):
-            _plan = _op.plans[_keys(out_grad), axis]
-            _data = _plan.kernel(_arrays(out_grad))
-            return _wrap(_data, _plan.meta)
+        _keys, _arrays = _unpacked(out_grad)
+        _kernel, _meta, _attrs = _defs.split_grad.shortcuts[_keys, axis]
+        _data = _kernel(_arrays)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out_grad, axis)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.split_grad, out_grad, axis)
 
 
 def strided_slice_grad(
@@ -604,24 +794,29 @@ def strided_slice_grad(
     strides: IntArray,
 ) -> Tensor:
     """The gradient of `strided_slice`."""
-    _op = _defs.strided_slice_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.strided_slice_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[
-                x._key,
-                out_grad._key,
-                _frozen(axes),
-                _frozen(starts),
-                _frozen(ends),
-                _frozen(strides),
-            ]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.strided_slice_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axes),
+            _frozen(starts),
+            _frozen(ends),
+            _frozen(strides),
+        ]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad, axes, starts, ends, strides)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.strided_slice_grad, x, out_grad, axes, starts, ends, strides)
 
 
 def slice_grad(
@@ -634,40 +829,64 @@ def slice_grad(
     decrease_axis: IntArray | None = (),
 ) -> Tensor:
     """The gradient of `slice`."""
-    _op = _defs.slice_grad
     if not isinstance(input, Tensor) or not isinstance(out_grad, Tensor):
-        input, out_grad = _pair(_op, input, out_grad)
+        input, out_grad = _pair(_defs.slice_grad, input, out_grad)
     try:
-        if not ((input._node or out_grad._node) and _recording()):
-            _plan = _op.plans[
-                input._key,
-                out_grad._key,
-                _frozen(axes),
-                _frozen(starts),
-                _frozen(ends),
-                _frozen(infer_flags),
-                _frozen(decrease_axis),
-            ]
-            _data = _plan.kernel(input._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if input._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.slice_grad.shortcuts[
+            input._key,
+            out_grad._key,
+            _frozen(axes),
+            _frozen(starts),
+            _frozen(ends),
+            _frozen(infer_flags),
+            _frozen(decrease_axis),
+        ]
+        _data = _kernel(input._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, input, out_grad, axes, starts, ends, infer_flags, decrease_axis)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.slice_grad,
+        input,
+        out_grad,
+        axes,
+        starts,
+        ends,
+        infer_flags,
+        decrease_axis,
+    )
 
 
 def select_grad(x: Operand, out_grad: Operand, axis: int, index: int) -> Tensor:
     """The gradient of `select`."""
-    _op = _defs.select_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.select_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key, axis, index]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.select_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            axis,
+            index,
+        ]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad, axis, index)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.select_grad, x, out_grad, axis, index)
 
 
 def slice_scatter_grad(
@@ -719,139 +938,356 @@ def matmul_grad(
     return _call(_defs.matmul_grad, x, y, out_grad, transpose_x, transpose_y)
 
 
-def sin_grad(x: Operand, out_grad: Operand) -> Tensor:
-    """The gradient of `sin`."""
-    _op = _defs.sin_grad
+def windows_grad(
+    x: Operand,
+    out_grad: Operand,
+    window: IntArray,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+) -> Tensor:
+    """The gradient of `windows`."""
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.windows_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.windows_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(window),
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+        ]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.windows_grad, x, out_grad, window, strides, paddings, dilations)
+
+
+def overlap_add_grad(
+    x: Operand,
+    out_grad: Operand,
+    sizes: IntArray,
+    window: IntArray,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+) -> Tensor:
+    """The gradient of `overlap_add`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.overlap_add_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.overlap_add_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(sizes),
+            _frozen(window),
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.overlap_add_grad,
+        x,
+        out_grad,
+        sizes,
+        window,
+        strides,
+        paddings,
+        dilations,
+    )
+
+
+def convolution_grad(
+    x: Operand,
+    filter: Operand,
+    out_grad: Operand,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+    groups: int = 1,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `convolution`."""
+    return _call(
+        _defs.convolution_grad,
+        x,
+        filter,
+        out_grad,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
+
+
+def convolution_input_grad(
+    y: Operand,
+    filter: Operand,
+    out_grad: Operand,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+    groups: int = 1,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `convolution_input`."""
+    return _call(
+        _defs.convolution_input_grad,
+        y,
+        filter,
+        out_grad,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
+
+
+def convolution_filter_grad(
+    x: Operand,
+    y: Operand,
+    out_grad: Operand,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+    groups: int = 1,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `convolution_filter`."""
+    return _call(
+        _defs.convolution_filter_grad,
+        x,
+        y,
+        out_grad,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
+
+
+def layer_norm_grad(
+    x: Operand,
+    scale: Operand | None,
+    bias: Operand | None,
+    out_grad: Operand,
+    mean_grad: Operand | None = None,
+    variance_grad: Operand | None = None,
+    epsilon: float = 1e-05,
+    begin_norm_axis: int = 1,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The gradient of `layer_norm`."""
+    return _call(
+        _defs.layer_norm_grad,
+        x,
+        scale,
+        bias,
+        out_grad,
+        mean_grad,
+        variance_grad,
+        epsilon,
+        begin_norm_axis,
+    )
+
+
+def sin_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `sin`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.sin_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.sin_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.sin_grad, x, out_grad)
 
 
 def cos_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `cos`."""
-    _op = _defs.cos_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.cos_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cos_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cos_grad, x, out_grad)
 
 
 def expm1_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `expm1`."""
-    _op = _defs.expm1_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.expm1_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.expm1_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.expm1_grad, x, out_grad)
 
 
 def log1p_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `log1p`."""
-    _op = _defs.log1p_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.log1p_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.log1p_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.log1p_grad, x, out_grad)
 
 
 def square_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `square`."""
-    _op = _defs.square_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.square_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.square_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.square_grad, x, out_grad)
 
 
 def reciprocal_grad(out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `reciprocal`."""
-    _op = _defs.reciprocal_grad
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
-        out, out_grad = _pair(_op, out, out_grad)
+        out, out_grad = _pair(_defs.reciprocal_grad, out, out_grad)
     try:
-        if not ((out._node or out_grad._node) and _recording()):
-            _plan = _op.plans[out._key, out_grad._key]
-            _data = _plan.kernel(out._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.reciprocal_grad.shortcuts[
+            out._key,
+            out_grad._key,
+        ]
+        _data = _kernel(out._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.reciprocal_grad, out, out_grad)
 
 
 def rsqrt_grad(out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `rsqrt`."""
-    _op = _defs.rsqrt_grad
     if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
-        out, out_grad = _pair(_op, out, out_grad)
+        out, out_grad = _pair(_defs.rsqrt_grad, out, out_grad)
     try:
-        if not ((out._node or out_grad._node) and _recording()):
-            _plan = _op.plans[out._key, out_grad._key]
-            _data = _plan.kernel(out._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.rsqrt_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.rsqrt_grad, out, out_grad)
 
 
 def floor_grad(out_grad: Operand) -> Tensor:
     """The gradient of `floor`."""
-    _op = _defs.floor_grad
     if not isinstance(out_grad, Tensor):
-        (out_grad,) = _operands(_op, out_grad)
+        (out_grad,) = _operands(_defs.floor_grad, out_grad)
     try:
-        if not (out_grad._node and _recording()):
-            _plan = _op.plans[(out_grad._key,)]
-            _data = _plan.kernel(out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.floor_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.floor_grad, out_grad)
 
 
 def rint_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `rint`."""
-    _op = _defs.rint_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.rint_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.rint_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.rint_grad, x, out_grad)
 
 
 def floor_divide_grad(
@@ -881,17 +1317,27 @@ def clip_grad(
     max: Scalar = 0.0,
 ) -> Tensor:
     """The gradient of `clip`."""
-    _op = _defs.clip_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.clip_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key, _exact(min), _exact(max)]
-            _data = _plan.kernel(x._data, out_grad._data, min, max)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.clip_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _exact(min),
+            _exact(max),
+        ]
+        _data = _kernel(x._data, out_grad._data, min, max)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad, min, max)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.clip_grad, x, out_grad, min, max)
 
 
 def atan2_grad(x: Operand, y: Operand, out_grad: Operand) -> tuple[Tensor, Tensor]:
@@ -901,17 +1347,22 @@ def atan2_grad(x: Operand, y: Operand, out_grad: Operand) -> tuple[Tensor, Tenso
 
 def imag_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `imag`."""
-    _op = _defs.imag_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.imag_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.imag_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.imag_grad, x, out_grad)
 
 
 def complex_grad(
@@ -925,48 +1376,478 @@ def complex_grad(
 
 def erf_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `erf`."""
-    _op = _defs.erf_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.erf_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.erf_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.erf_grad, x, out_grad)
 
 
 def erfc_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `erfc`."""
-    _op = _defs.erfc_grad
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_op, x, out_grad)
+        x, out_grad = _pair(_defs.erfc_grad, x, out_grad)
     try:
-        if not ((x._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out_grad._key]
-            _data = _plan.kernel(x._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.erfc_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.erfc_grad, x, out_grad)
 
 
 def sigmoid_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `sigmoid`."""
-    _op = _defs.sigmoid_grad
     if (
         not isinstance(x, Tensor)
         or not isinstance(out, Tensor)
         or not isinstance(out_grad, Tensor)
     ):
-        x, out, out_grad = _operands(_op, x, out, out_grad)
+        x, out, out_grad = _operands(_defs.sigmoid_grad, x, out, out_grad)
     try:
-        if not ((x._node or out._node or out_grad._node) and _recording()):
-            _plan = _op.plans[x._key, out._key, out_grad._key]
-            _data = _plan.kernel(x._data, out._data, out_grad._data)
-            return _wrap(_data, _plan.meta)
+        if x._node or out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.sigmoid_grad.shortcuts[
+            x._key,
+            out._key,
+            out_grad._key,
+        ]
+        _data = _kernel(x._data, out._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
-    return _call(_op, x, out, out_grad)
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.sigmoid_grad, x, out, out_grad)
+
+
+def min_grad(
+    x: Operand,
+    out: Operand,
+    out_grad: Operand,
+    axis: IntArray | None = (),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+) -> Tensor:
+    """The gradient of `min`."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(out, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, out, out_grad = _operands(_defs.min_grad, x, out, out_grad)
+    try:
+        if x._node or out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.min_grad.shortcuts[
+            x._key,
+            out._key,
+            out_grad._key,
+            _frozen(axis),
+            keepdim,
+            reduce_all,
+        ]
+        _data = _kernel(x._data, out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.min_grad, x, out, out_grad, axis, keepdim, reduce_all)
+
+
+def product_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> Tensor:
+    """The gradient of `product`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.product_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.product_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axis),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.product_grad, x, out_grad, axis)
+
+
+def running_sum_grad(x: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
+    """The gradient of `running_sum`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.running_sum_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.running_sum_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            axis,
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.running_sum_grad, x, out_grad, axis)
+
+
+def running_product_grad(x: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
+    """The gradient of `running_product`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.running_product_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.running_product_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            axis,
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.running_product_grad, x, out_grad, axis)
+
+
+def recurrence_grad(
+    factor: Operand,
+    term: Operand,
+    out: Operand,
+    out_grad: Operand,
+    axis: int = -1,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `recurrence`."""
+    return _call(_defs.recurrence_grad, factor, term, out, out_grad, axis)
+
+
+def stack_grad(x: Sequence[Operand], out_grad: Operand, axis: int) -> list[Tensor]:
+    """The gradient of `stack`."""
+    return _call(_defs.stack_grad, x, out_grad, axis)
+
+
+def flatten_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `flatten`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.flatten_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.flatten_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.flatten_grad, x, out_grad)
+
+
+def flip_grad(out_grad: Operand, axis: IntArray) -> Tensor:
+    """The gradient of `flip`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.flip_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.flip_grad.shortcuts[out_grad._key, _frozen(axis)]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.flip_grad, out_grad, axis)
+
+
+def pad_grad(
+    x: Operand,
+    out_grad: Operand,
+    paddings: IntArray,
+    pad_value: Scalar,
+) -> Tensor:
+    """The gradient of `pad`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.pad_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.pad_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(paddings),
+            _exact(pad_value),
+        ]
+        _data = _kernel(x._data, out_grad._data, pad_value)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.pad_grad, x, out_grad, paddings, pad_value)
+
+
+def tril_grad(out_grad: Operand, diagonal: int) -> Tensor:
+    """The gradient of `tril`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.tril_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.tril_grad.shortcuts[out_grad._key, diagonal]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.tril_grad, out_grad, diagonal)
+
+
+def triu_grad(out_grad: Operand, diagonal: int) -> Tensor:
+    """The gradient of `triu`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.triu_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.triu_grad.shortcuts[out_grad._key, diagonal]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.triu_grad, out_grad, diagonal)
+
+
+def diag_embed_grad(
+    input: Operand,
+    out_grad: Operand,
+    offset: int = 0,
+    dim1: int = -2,
+    dim2: int = -1,
+) -> Tensor:
+    """The gradient of `diag_embed`."""
+    if not isinstance(input, Tensor) or not isinstance(out_grad, Tensor):
+        input, out_grad = _pair(_defs.diag_embed_grad, input, out_grad)
+    try:
+        if input._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.diag_embed_grad.shortcuts[
+            input._key,
+            out_grad._key,
+            offset,
+            dim1,
+            dim2,
+        ]
+        _data = _kernel(input._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.diag_embed_grad, input, out_grad, offset, dim1, dim2)
+
+
+def index_select_grad(
+    x: Operand,
+    index: Operand,
+    out_grad: Operand,
+    axis: int,
+) -> Tensor:
+    """The gradient of `index_select`."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(index, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, index, out_grad = _operands(_defs.index_select_grad, x, index, out_grad)
+    try:
+        if x._node or index._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.index_select_grad.shortcuts[
+            x._key,
+            index._key,
+            out_grad._key,
+            axis,
+        ]
+        _data = _kernel(x._data, index._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.index_select_grad, x, index, out_grad, axis)
+
+
+def gather_grad(
+    x: Operand,
+    index: Operand,
+    out_grad: Operand,
+    axis: Scalar = 0,
+) -> Tensor:
+    """The gradient of `gather`."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(index, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, index, out_grad = _operands(_defs.gather_grad, x, index, out_grad)
+    try:
+        if x._node or index._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.gather_grad.shortcuts[
+            x._key,
+            index._key,
+            out_grad._key,
+            axis,
+        ]
+        _data = _kernel(x._data, index._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.gather_grad, x, index, out_grad, axis)
+
+
+def take_along_axis_grad(
+    arr: Operand,
+    indices: Operand,
+    out_grad: Operand,
+    axis: int,
+) -> Tensor:
+    """The gradient of `take_along_axis`."""
+    if (
+        not isinstance(arr, Tensor)
+        or not isinstance(indices, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        arr, indices, out_grad = _operands(
+            _defs.take_along_axis_grad,
+            arr,
+            indices,
+            out_grad,
+        )
+    try:
+        if arr._node or indices._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.take_along_axis_grad.shortcuts[
+            arr._key,
+            indices._key,
+            out_grad._key,
+            axis,
+        ]
+        _data = _kernel(arr._data, indices._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.take_along_axis_grad, arr, indices, out_grad, axis)
+
+
+def embedding_grad(
+    x: Operand,
+    weight: Operand,
+    out_grad: Operand,
+    padding_idx: int = -1,
+    sparse: bool = False,
+) -> Tensor:
+    """The gradient of `embedding`."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(weight, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, weight, out_grad = _operands(_defs.embedding_grad, x, weight, out_grad)
+    try:
+        if x._node or weight._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.embedding_grad.shortcuts[
+            x._key,
+            weight._key,
+            out_grad._key,
+            padding_idx,
+            sparse,
+        ]
+        _data = _kernel(x._data, weight._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.embedding_grad, x, weight, out_grad, padding_idx, sparse)

@@ -55,7 +55,7 @@ def apply(op: Op, arguments: Values) -> Values:
         plan = None if op.random else op.plans.get(plan_key(op, arguments))
     except (AttributeError, TypeError):  # something is not yet a tensor or a tuple
         plan = None
-    if plan is None or tuple in map(type, inputs):
+    if plan is None or (op.takes_lists and tuple in map(type, inputs)):
         inputs = operands(op, *inputs)
     try:
         attrs = (
@@ -84,7 +84,7 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
         leaf for value in attrs for leaf in (value if type(value) is tuple else [value])
     ]
     lazy: list[Any] = [leaf for leaf in leaves if isinstance(leaf, TensorBase)]
-    symbolic = [leaf for leaf in leaves if type(leaf) is Size]
+    symbolic = [leaf for leaf in leaves if isinstance(leaf, Size)]
     trace = newest_trace(flatten(inputs) + lazy)
     if trace is None and (symbolic or op.random):
         trace = ambient.get()
@@ -105,9 +105,8 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
     stored = (key, tensors) if tensors else key
     plan = op.plans.get(stored) or make_plan(op, metas_of(inputs), attrs, tensors)
     outputs = execute(op, plan, inputs, plan.attrs_for(op, attrs), given)
-    remember(op, stored, plan)
-    if all(map(_is_plain, given)):
-        remember(op, plan_key(op, inputs + given), plan)
+    as_given = [plan_key(op, inputs + given)] if all(map(_is_plain, given)) else []
+    remember(op, plan, [stored, *as_given])
     return outputs
 
 

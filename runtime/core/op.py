@@ -10,6 +10,7 @@ from opwright.runtime.core.library import STANDARD, Namespace, find_op
 
 if TYPE_CHECKING:
     from opwright.runtime.core.inference import DtypeRule, ShapeRule
+    from opwright.runtime.core.meta import TensorMeta
     from opwright.runtime.core.plans import Plan
     from opwright.runtime.core.registry import Kernel
     from opwright.runtime.core.tape import Node
@@ -49,6 +50,8 @@ class Output(NamedTuple):
 class Op:
     """One op of a generated library."""
 
+    __slots__ = ("__dict__", "plans", "shortcuts")  # read on every call
+
     def __init__(
         self,
         namespace: Namespace,
@@ -78,6 +81,7 @@ class Op:
         primitive: str | None = None,
         twin_of: str | None = None,
         select: tuple[tuple[str, tuple[str, ...]], ...] = (),
+        mappers: tuple[tuple[str, str], ...] = (),
     ) -> None:
         self.namespace = namespace
         self.name = name
@@ -107,8 +111,12 @@ class Op:
         self.primitive = primitive  # its strict twin
         self.twin_of = twin_of  # for a primitive, the op that it is the twin of
         self.select = dict(select)  # the arguments that pick the kernel
+        self.mappers = dict(mappers)  # by target, the op in that target's terms
         self.per_call = tuple([at for at, attr in enumerate(attrs) if attr.per_call])
+        self.takes_lists = any([p.is_list for p in inputs])
         self.plans: dict[Any, Plan] = {}
+        # Of the plans that a wrapper can run itself: kernel, output meta and attributes.
+        self.shortcuts: dict[Any, tuple[Callable[..., Any], TensorMeta, Values]] = {}
         namespace.ops[name] = self
 
     @cached_property
@@ -133,6 +141,10 @@ class Op:
     def wiring(self) -> Callable[..., Node]:
         """Builds the graph node for a call, saving what the gradient will read."""
         return self._generated("autodiff", "_wiring")
+
+    def forget_plans(self) -> None:
+        self.plans.clear()
+        self.shortcuts.clear()
 
     def sibling(self, name: str) -> Op:
         """Another op of the same library."""

@@ -17,7 +17,7 @@ tick = itertools.count(1).__next__
 
 last_write = 0  # lets a backward pass skip its checks when nothing has been written
 
-_new = object.__new__
+new = object.__new__
 _tensor_class: Any = None
 
 
@@ -29,6 +29,8 @@ class Storage:
         "copied",
         "foreign",
         "limit",
+        "literal",
+        "__weakref__",
         "views",
         "writer",
         "written_at",
@@ -36,6 +38,7 @@ class Storage:
 
     def __init__(self, foreign: bool = False) -> None:
         self.foreign = foreign  # other code holds the memory, and may change it unseen
+        self.literal = False  # it holds a Python number that was given as an operand
         self.written_at = 0
         self.writer = ""
         self.views: list[ref[Tensor]] = []
@@ -77,7 +80,7 @@ def set_tensor_class(cls: type) -> None:
 
 def wrap(data: Array, meta: TensorMeta) -> Tensor:
     """A tensor around an array that `meta` describes and nothing else holds."""
-    tensor: Tensor = _new(_tensor_class)
+    tensor: Tensor = new(_tensor_class)
     tensor._data = data
     tensor._meta = tensor._key = meta
     tensor._node = tensor._storage = tensor._view = None

@@ -48,7 +48,8 @@ def _incidence(
 ) -> tuple[list[int], list[tuple[int, int, int]]]:
     """The counts of windows, and each (tap, window, element) that meet, all flat."""
     rank = len(sizes)
-    window, s, d = (np.array(_each(v, rank)) for v in (window, strides, dilations))
+    window = _each(window, rank)
+    s, d = np.array(_each(strides, rank)), np.array(_each(dilations, rank))
     before, after = np.array(_pairs(paddings, rank)).T
     counts = (
         np.array(sizes) + before + after - d * (np.array(window) - 1) - 1

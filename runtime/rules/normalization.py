@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
 
-def weights_fit(sizes: Shape, **weights: TensorMeta | None) -> bool:
+def weights_fit(sizes: Sequence[Dim], **weights: TensorMeta | None) -> bool:
     """Refuses a weight that has neither these sizes nor their product as its shape."""
     for name, weight in weights.items():
         if weight is not None:

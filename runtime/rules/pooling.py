@@ -118,13 +118,12 @@ def window_maxima(x: Tensor, pooling: Pooling) -> tuple[Tensor, Tensor]:
 
 
 def window_means(x: Tensor, pooling: Pooling) -> Tensor:
-    sweeps, (taps, count) = pooling.sweeps, table_shape(pooling.sweeps)
+    sweeps, taps = pooling.sweeps, table_shape(pooling.sweeps)[0]
     if all(sweep.is_inside and surely(sweep.taps == sweep.size) for sweep in sweeps):
         return std.mean(x, list(range(2, x.ndim)), True)
     if pooling.adaptive:
         positions, inside = tap_tables(sweeps, x.device)
-        taken = std.index_select(_planes(x), std.reshape(positions, -1), 2)
-        parts = std.reshape(taken, (*x.shape[:2], taps, count))
+        parts = std.index_select(_planes(x), positions, 2)
         totals = std.sum(std.where(inside, parts, 0), 2)
     else:
         images = std.reshape(x, (x.shape[0] * x.shape[1], 1, *x.shape[2:]))
@@ -132,6 +131,6 @@ def window_means(x: Tensor, pooling: Pooling) -> Tensor:
         totals = std.convolution(images, ones, pooling.strides, pooling.paddings)
     totals = std.reshape(totals, (*x.shape[:2], *steps_of(sweeps)))
     if pooling.counted is None:
-        return totals / taps
+        return std.divide(totals, taps)
     counts = std.sum(tap_tables(pooling.counted, x.device)[1], 0, x.dtype)
     return totals / std.reshape(counts, steps_of(sweeps))
