@@ -632,6 +632,7 @@
   kernel:
     expr: kernels.placed(x, out.device)
     host: x
+  batch: copy_to(x, place)
   method: false
   reference: x
   backward: copy_to_grad
@@ -867,6 +868,9 @@
       key: rules.key(axes, starts, ends, strides)
     expr: kernels.assigned(x, key, value)
     fresh: true
+  batch:
+    placed: rules.padded_batch(value, x.ndim)
+    out: slice_scatter(rules.full_batch(x, value), placed, [axis + 1 for axis in axes], starts, ends, strides)
   primitive: slice_scatter_p
   reference: >-
     (lambda at: np.where(np.isin(np.arange(x.size), at), np.append(np.broadcast_to(value, at.shape), 0)[
@@ -889,6 +893,7 @@
   kernel:
     expr: x[kernels.checked(xp, x, indices)]
   no_gradient: indices
+  batch: index_get(x, rules.batch_indices(x, indices))
   primitive: gather_p
   reference: >-
     x.reshape(math.prod(x.shape[: len(indices)]), *x.shape[len(indices) :])
@@ -911,6 +916,11 @@
     fresh: true
   inplace: (x -> out)
   no_gradient: indices
+  batch:
+    whole: rules.full_batch(x, value, *indices)
+    keys: rules.batch_indices(whole, indices)
+    placed: rules.padded_batch(value, keys[0].ndim + x.ndim - len(keys))
+    out: index_put(whole, keys, placed, accumulate)
   primitive: scatter_p
   backward: index_put_grad
 
@@ -948,6 +958,7 @@
     expr: product(x, y)
     fresh: true
   operator: matmul
+  batch: rules.batch_product(x, y, transpose_x, transpose_y)
   primitive: matmul_p
   reference: >-
     np.einsum(("k" if x.ndim == 1 else "...ki" if transpose_x else "...ik") + ","

@@ -764,6 +764,7 @@ copy_to = Op(
     kernels=(Kernel("copy_to", stage=_kernels.copy_to_kernel, host=("x",)),),
     shape=_inference.CopyToShape,
     dtype=_inference.CopyToDtype,
+    has_batch=True,
     backward="copy_to_grad",
 )
 
@@ -971,6 +972,7 @@ slice_scatter = Op(
     kernels=(Kernel("slice_scatter", stage=_kernels.slice_scatter_kernel, fresh=True),),
     shape=_inference.SliceScatterShape,
     dtype=_inference.SliceScatterDtype,
+    has_batch=True,
     backward="slice_scatter_grad",
     primitive="slice_scatter_p",
 )
@@ -988,6 +990,7 @@ index_get = Op(
     kernels=(Kernel("index_get", stage=_kernels.index_get_kernel),),
     shape=_inference.IndexGetShape,
     dtype=_inference.IndexGetDtype,
+    has_batch=True,
     backward="index_get_grad",
     primitive="gather_p",
 )
@@ -1007,6 +1010,7 @@ index_put = Op(
     kernels=(Kernel("index_put", stage=_kernels.index_put_kernel, fresh=True),),
     shape=_inference.IndexPutShape,
     dtype=_inference.IndexPutDtype,
+    has_batch=True,
     backward="index_put_grad",
     inplace=(("x", "out"),),
     primitive="scatter_p",
@@ -1036,6 +1040,7 @@ matmul = Op(
     kernels=(Kernel("matmul", stage=_kernels.matmul_kernel, fresh=True),),
     shape=_inference.MatmulShape,
     dtype=_inference.MatmulDtype,
+    has_batch=True,
     backward="matmul_grad",
     accumulate=True,
     primitive="matmul_p",

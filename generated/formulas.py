@@ -7,6 +7,10 @@ import math
 
 from opwright.generated import ops as _ops
 from opwright.runtime import support as _rt
+from opwright.runtime.rules.batching import batch_indices as _rules_batch_indices
+from opwright.runtime.rules.batching import batch_product as _rules_batch_product
+from opwright.runtime.rules.batching import full_batch as _rules_full_batch
+from opwright.runtime.rules.batching import padded_batch as _rules_padded_batch
 from opwright.runtime.rules.creation import matrix as _rules_matrix
 from opwright.runtime.rules.gathering import grid as _rules_grid
 from opwright.runtime.rules.gathering import listed as _rules_listed
@@ -94,6 +98,10 @@ def zeros_like_formula(x: Value, dtype: Value, place: Value) -> Value:
     return _ops.full_like(x, 0, dtype, place)
 
 
+def copy_to_batch(x: Value, place: Value, blocking: Value) -> Value:
+    return _ops.copy_to(x, place)
+
+
 def squeeze_formula(x: Value, axis: Value) -> Value:
     return _ops.reshape(x, _rules_squeezed(x.shape, axis))
 
@@ -133,6 +141,40 @@ def slice_formula(
 def select_formula(x: Value, axis: Value, index: Value) -> Value:
     start = _rules_position(x.shape, axis, index)
     return _ops.slice(x, axis, start, start + 1, [], axis)
+
+
+def slice_scatter_batch(
+    x: Value,
+    value: Value,
+    axes: Value,
+    starts: Value,
+    ends: Value,
+    strides: Value,
+) -> Value:
+    placed = _rules_padded_batch(value, x.ndim)
+    return _ops.slice_scatter(
+        _rules_full_batch(x, value),
+        placed,
+        [axis + 1 for axis in axes],
+        starts,
+        ends,
+        strides,
+    )
+
+
+def index_get_batch(x: Value, indices: Value) -> Value:
+    return _ops.index_get(x, _rules_batch_indices(x, indices))
+
+
+def index_put_batch(x: Value, indices: Value, value: Value, accumulate: Value) -> Value:
+    whole = _rules_full_batch(x, value, *indices)
+    keys = _rules_batch_indices(whole, indices)
+    placed = _rules_padded_batch(value, keys[0].ndim + x.ndim - len(keys))
+    return _ops.index_put(whole, keys, placed, accumulate)
+
+
+def matmul_batch(x: Value, y: Value, transpose_x: Value, transpose_y: Value) -> Value:
+    return _rules_batch_product(x, y, transpose_x, transpose_y)
 
 
 def square_formula(x: Value) -> Value:

@@ -233,7 +233,8 @@ def _leave_out_dependents(ops: dict[str, Op], report: Report) -> None:
     """An op cannot stay if its formula calls, or it is the gradient of, one at fault."""
     users: dict[str, list[str]] = {}
     for name, op in ops.items() if report.faulty else ():
-        for needed in _calls(op) | ({op.link.forward} if op.link else set()):
+        batched = {name for step in op.batch for name in step.value.calls}
+        for needed in _calls(op) | batched | ({op.link.forward} if op.link else set()):
             users.setdefault(needed, []).append(name)
         # Without its declared gradient, an op would silently get another or none.
         if op.backward:

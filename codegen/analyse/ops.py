@@ -110,10 +110,10 @@ class Resolver:
             home = self.kernels_package
             fields["select"] = bodies.resolve_selectors(op, kernel, self.report)
             fields["kernels"] = bodies.resolve_kernels(op, kernel, scope, home)
+        inner = replace(scope, tensors=scope.metas, metas=frozenset(), calls_ops=True)
+        if spec.batch:
+            fields["batch"] = bodies.resolve_formula(op, spec.batch, inner)
         if steps:
-            inner = replace(
-                scope, tensors=scope.metas, metas=frozenset(), calls_ops=True
-            )
             return fields | {"formula": bodies.resolve_formula(op, steps, inner)}
         if not self.brings_implementation(spec) and (match := self._match(spec)):
             return self._delegated(op, match)

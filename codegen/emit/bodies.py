@@ -71,11 +71,19 @@ def takes_needs(op: Op) -> bool:
     return op.link is not None and len(op.outputs) > 1
 
 
-def formula(op: Op, imports: set[str]) -> Formula:
+def formulas(op: Op, imports: set[str]) -> Iterator[Formula]:
+    if op.formula:
+        yield _formula(op, "formula", list(op.formula), takes_needs(op), imports)
+    if op.batch:
+        yield _formula(op, "batch", list(op.batch), False, imports)
+
+
+def _formula(
+    op: Op, suffix: str, steps: list[Assignment], has_needs: bool, imports: set[str]
+) -> Formula:
     outputs = tuple(out.name for out in op.outputs)
-    steps = list(op.formula)
-    params = _untyped([*op.arguments, *["_needs"] * takes_needs(op)])
-    header = types.header(f"{op.name}_formula", params, "Value")
+    params = _untyped([*op.arguments, *["_needs"] * has_needs])
+    header = types.header(f"{op.name}_{suffix}", params, "Value")
     if steps[-1].targets == outputs:
         last = steps.pop().value
         imports.update(last.imports)
@@ -84,7 +92,7 @@ def formula(op: Op, imports: set[str]) -> Formula:
         result = returning(outputs) if len(outputs) > 1 else f"return {outputs[0]}"
 
     def condition(step: Assignment) -> str:
-        if not takes_needs(op) or len(step.feeds) == len(outputs):
+        if not has_needs or len(step.feeds) == len(outputs):
             return ""
         return plain(f"if {' or '.join(f'_needs[{at}]' for at in sorted(step.feeds))}:")
 

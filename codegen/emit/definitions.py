@@ -112,6 +112,7 @@ def definition(op: Op, class_name: str) -> Definition:
     fields.append(f"dtype=_inference.{class_name}Dtype")
     for name, value in (
         ("has_formula=", bool(op.formula)),
+        ("has_batch=", bool(op.batch)),
         ("backward=", op.backward),
         ("forward=", op.link and op.link.forward),
         ("gradient_of=", op.gradient_of),

@@ -168,7 +168,7 @@ def _namespace(
         ("Value", "Values"),
         classes=classes,
     )
-    if found := [bodies.formula(op, imports) for op in ops if op.formula]:
+    if found := [each for op in ops for each in bodies.formulas(op, imports)]:
         add(
             "formulas",
             f"Formulas of {what}.",

@@ -126,6 +126,7 @@ class Op:
     dtype: DtypeRule = DtypeRule()
     rule: Function | None = None
     formula: tuple[Assignment, ...] = ()
+    batch: tuple[Assignment, ...] = ()
     kernels: tuple[Kernel, ...] = ()
     runs_as: Callee | None = None  # the imported op that it matches
     backward: str | None = None

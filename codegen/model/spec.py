@@ -211,6 +211,7 @@ class OpSpec:
     align: Name | None = None
     accumulate: bool = False
     elementwise: bool = False
+    batch: tuple[Step, ...] = ()
     random: bool = False
     primitive: Name | None = None
     mapper: tuple[tuple[str, str], ...] = ()  # a target, and an expression in its terms

@@ -157,6 +157,7 @@ ENTRY: Final = {
     "align": Key(values.name, "The attribute that places one operand in the other."),
     "accumulate": Key(values.flag, "Compute half types in `float32`, and round once."),
     "elementwise": Key(values.flag, "Each result depends only on its own position."),
+    "batch": Key(values.steps, "A formula for inputs with a batch axis, for `vmap`."),
     "random": Key(values.flag, "Each run draws afresh."),
     "primitive": Key(values.name, "The name of the op's strict twin, such as `div_p`."),
     "mapper": Key(

@@ -41,7 +41,7 @@ def cut_down(library: Library, project: Project) -> Library:
 def _needs(op: Op, methods: dict[str, str]) -> Iterator[str]:
     primitive = op.spec.primitive and op.spec.primitive.text
     yield from filter(None, (op.backward, op.link and op.link.forward, primitive))
-    for step in op.formula:
+    for step in (*op.formula, *op.batch):
         yield from step.value.calls
         called = re.findall(r"\.(\w+)\(", step.value.text)
         yield from (methods[name] for name in called if name in methods)

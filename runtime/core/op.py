@@ -66,6 +66,7 @@ class Op:
         dtype: type[DtypeRule],
         kernels: tuple[Kernel, ...] = (),
         has_formula: bool = False,
+        has_batch: bool = False,
         backward: str | None = None,
         forward: str | None = None,
         gradient_of: tuple[str | None, ...] = (),
@@ -94,6 +95,7 @@ class Op:
         self.dtype = dtype
         self.kernels = kernels
         self.has_formula = has_formula
+        self.has_batch = has_batch
         self.backward = backward  # the op that is its declared gradient
         self.forward = forward  # the op whose gradient it is
         self.gradient_of = gradient_of  # per output, the input it has the meta of
@@ -136,6 +138,11 @@ class Op:
     @cached_property
     def formula(self) -> Callable[..., Any]:
         return self._generated("formulas", "_formula")
+
+    @cached_property
+    def batch(self) -> Callable[..., Any]:
+        """The formula for inputs that each have a leading axis: the batch, or one."""
+        return self._generated("formulas", "_batch")
 
     @cached_property
     def wiring(self) -> Callable[..., Node]:
