@@ -10,6 +10,13 @@ import numpy as np
 import scipy
 
 from opwright.runtime import support as _rt
+from opwright.runtime.references.loss import cross_entropy as _references_cross_entropy
+from opwright.runtime.references.loss import nll_loss as _references_nll_loss
+from opwright.runtime.references.optimisers import adagrad as _references_adagrad
+from opwright.runtime.references.optimisers import adam as _references_adam
+from opwright.runtime.references.optimisers import momentum as _references_momentum
+from opwright.runtime.references.optimisers import rmsprop as _references_rmsprop
+from opwright.runtime.references.optimisers import sgd as _references_sgd
 from opwright.runtime.support import Value
 
 
@@ -30,7 +37,7 @@ def divide_reference(x: Value, y: Value, axis: Value) -> Value:
 
 
 def elementwise_pow_reference(x: Value, y: Value, axis: Value) -> Value:
-    return x**y
+    return int(x**y) if isinstance(y, int) and x else x**y
 
 
 def maximum_reference(x: Value, y: Value, axis: Value) -> Value:
@@ -356,6 +363,10 @@ def log1p_reference(x: Value) -> Value:
     return mpmath.log1p(x)
 
 
+def log1p_domain(x: Value) -> Value:
+    return {"x": lambda: (-1, float("inf"))}
+
+
 def square_reference(x: Value) -> Value:
     return x**2
 
@@ -366,6 +377,10 @@ def reciprocal_reference(x: Value) -> Value:
 
 def rsqrt_reference(x: Value) -> Value:
     return 1 / mpmath.sqrt(x)
+
+
+def rsqrt_domain(x: Value) -> Value:
+    return {"x": lambda: (0, float("inf"))}
 
 
 def floor_reference(x: Value) -> Value:
@@ -385,7 +400,15 @@ def rint_reference(x: Value) -> Value:
 
 
 def round_reference(x: Value, decimals: Value) -> Value:
-    return mpmath.nint(x * 10**decimals) / 10**decimals
+    return (
+        round(x, decimals)
+        if isinstance(x, int)
+        else mpmath.nint(x * mpmath.mpf(10) ** decimals) / mpmath.mpf(10) ** decimals
+    )
+
+
+def round_domain(x: Value, decimals: Value) -> Value:
+    return {"decimals": lambda: (-1, 2)}
 
 
 def floor_divide_reference(x: Value, y: Value, axis: Value) -> Value:
@@ -404,6 +427,136 @@ def atan2_reference(x: Value, y: Value) -> Value:
     return mpmath.atan2(x, y)
 
 
+def tan_reference(x: Value) -> Value:
+    return mpmath.tan(x)
+
+
+def sinh_reference(x: Value) -> Value:
+    return mpmath.sinh(x)
+
+
+def cosh_reference(x: Value) -> Value:
+    return mpmath.cosh(x)
+
+
+def asin_reference(x: Value) -> Value:
+    return mpmath.asin(x)
+
+
+def asin_domain(x: Value) -> Value:
+    return {"x": lambda: (-1, 1)}
+
+
+def acos_reference(x: Value) -> Value:
+    return mpmath.acos(x)
+
+
+def acos_domain(x: Value) -> Value:
+    return {"x": lambda: (-1, 1)}
+
+
+def atan_reference(x: Value) -> Value:
+    return mpmath.atan(x)
+
+
+def asinh_reference(x: Value) -> Value:
+    return mpmath.asinh(x)
+
+
+def acosh_reference(x: Value) -> Value:
+    return mpmath.acosh(x)
+
+
+def acosh_domain(x: Value) -> Value:
+    return {"x": lambda: (1, float("inf"))}
+
+
+def atanh_reference(x: Value) -> Value:
+    return mpmath.atanh(x)
+
+
+def atanh_domain(x: Value) -> Value:
+    return {"x": lambda: (-1, 1)}
+
+
+def log2_reference(x: Value) -> Value:
+    return mpmath.log(x, 2)
+
+
+def log2_domain(x: Value) -> Value:
+    return {"x": lambda: (0, float("inf"))}
+
+
+def log10_reference(x: Value) -> Value:
+    return mpmath.log(x, 10)
+
+
+def log10_domain(x: Value) -> Value:
+    return {"x": lambda: (0, float("inf"))}
+
+
+def logit_reference(x: Value, eps: Value) -> Value:
+    return (lambda p: mpmath.log(p / (1 - p)) if p != 1 else float("inf"))(
+        x if not eps else eps if x < eps else 1 - mpmath.mpf(eps) if 1 - x < eps else x
+    )
+
+
+def logit_domain(x: Value, eps: Value) -> Value:
+    return {"x": lambda: (0, 1), "eps": lambda: (0, 0.3)}
+
+
+def pow_reference(x: Value, y: Value) -> Value:
+    return (
+        x**y
+        if not isinstance(x, int) or not isinstance(y, int) or y >= 0
+        else int(x**y) if x else 0
+    )
+
+
+def pow_domain(x: Value, y: Value) -> Value:
+    return {"x": lambda: (0, float("inf"))}
+
+
+def pow_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=5), "y": 2},
+        {"x": rng.normal(size=5), "y": -3},
+        {"x": rng.normal(size=5), "y": 0},
+    ]
+
+
+def fmax_reference(x: Value, y: Value) -> Value:
+    return y if x != x or y > x else x
+
+
+def fmin_reference(x: Value, y: Value) -> Value:
+    return y if x != x or y < x else x
+
+
+def heaviside_reference(x: Value, y: Value) -> Value:
+    return y if x == 0 else 1 if x > 0 else 0 if x < 0 else x
+
+
+def copysign_reference(x: Value, y: Value) -> Value:
+    return -abs(x) if math.copysign(1, y) < 0 else abs(x)
+
+
+def nextafter_reference(x: Value, y: Value) -> Value:
+    return math.nextafter(x, y)
+
+
+def lerp_reference(x: Value, y: Value, weight: Value) -> Value:
+    return (1 - weight) * x + weight * y
+
+
+def add_n_reference(inputs: Value) -> Value:
+    return np.sum(np.broadcast_arrays(*inputs), 0).astype(np.result_type(*inputs))
+
+
+def angle_reference(x: Value) -> Value:
+    return mpmath.arg(x)
+
+
 def imag_reference(x: Value) -> Value:
     return x.imag
 
@@ -412,12 +565,72 @@ def complex_reference(real: Value, imag: Value) -> Value:
     return mpmath.mpc(real, imag)
 
 
+def as_complex_reference(x: Value) -> Value:
+    return x @ np.array([1, 1j])
+
+
+def as_real_reference(x: Value) -> Value:
+    return np.stack([x.real, x.imag], -1)
+
+
 def erf_reference(x: Value) -> Value:
     return mpmath.erf(x)
 
 
 def erfc_reference(x: Value) -> Value:
     return mpmath.erfc(x)
+
+
+def erfinv_reference(x: Value) -> Value:
+    return mpmath.erfinv(x)
+
+
+def erfinv_domain(x: Value) -> Value:
+    return {"x": lambda: (-1, 1)}
+
+
+def lgamma_reference(x: Value) -> Value:
+    return float("inf") if x <= 0 and x == mpmath.floor(x) else mpmath.loggamma(x).real
+
+
+def gammaln_reference(x: Value) -> Value:
+    return float("inf") if x <= 0 and x == mpmath.floor(x) else mpmath.loggamma(x).real
+
+
+def digamma_reference(x: Value) -> Value:
+    return mpmath.digamma(x)
+
+
+def polygamma_reference(x: Value, n: Value) -> Value:
+    return mpmath.psi(n, x)
+
+
+def polygamma_domain(x: Value, n: Value) -> Value:
+    return {"n": lambda: (0, 4)}
+
+
+def gammaincc_reference(x: Value, y: Value) -> Value:
+    return mpmath.gammainc(x, y, regularized=True)
+
+
+def gammaincc_domain(x: Value, y: Value) -> Value:
+    return {"x": lambda: (0.1, 50), "y": lambda: (0, float("inf"))}
+
+
+def i0_reference(x: Value) -> Value:
+    return mpmath.besseli(0, x)
+
+
+def i1_reference(x: Value) -> Value:
+    return mpmath.besseli(1, x)
+
+
+def i0e_reference(x: Value) -> Value:
+    return mpmath.besseli(0, x) * mpmath.exp(-abs(x))
+
+
+def i1e_reference(x: Value) -> Value:
+    return mpmath.besseli(1, x) * mpmath.exp(-abs(x))
 
 
 def isnan_reference(x: Value) -> Value:
@@ -456,16 +669,845 @@ def bitwise_right_shift_reference(x: Value, y: Value, is_arithmetic: Value) -> V
     return x // 2**y
 
 
+def isclose_reference(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    return np.isclose(x, y, rtol, atol, equal_nan)
+
+
+def isclose_domain(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    return {"rtol": lambda: (0, 1), "atol": lambda: (0, 1)}
+
+
+def isclose_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": np.array([1, 1, float("inf"), -float("inf"), float("nan"), 5]),
+            "y": np.array(
+                [1.05, 1.2, float("inf"), float("inf"), float("nan"), float("inf")]
+            ),
+            "rtol": 0.1,
+            "equal_nan": True,
+        }
+    ]
+
+
+def allclose_reference(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    return np.allclose(x, y, rtol, atol, equal_nan)
+
+
+def allclose_domain(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    return {"rtol": lambda: (0, 1), "atol": lambda: (0, 9)}
+
+
+def allclose_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": np.array([1, float("nan")]),
+            "y": np.array([1.05, float("nan")]),
+            "rtol": 0.1,
+            "equal_nan": True,
+        }
+    ]
+
+
+def equal_all_reference(x: Value, y: Value) -> Value:
+    return np.array_equal(x, y)
+
+
+def equal_all_samples(rng: Value) -> Value:
+    return [
+        {"x": np.arange(3.0), "y": np.arange(3.0)},
+        {"x": np.ones(3), "y": np.ones((1, 3))},
+    ]
+
+
 def sigmoid_reference(x: Value) -> Value:
     return 1 / (1 + mpmath.exp(-x))
 
 
 def gelu_reference(x: Value, approximate: Value) -> Value:
     return (
-        x * (1 + mpmath.tanh(mpmath.sqrt(2 / mpmath.pi) * (x + 0.044715 * x**3))) / 2
+        x / (1 + mpmath.exp(-2 * mpmath.sqrt(2 / mpmath.pi) * (x + 0.044715 * x**3)))
         if approximate
         else x * mpmath.ncdf(x)
     )
+
+
+def silu_reference(x: Value) -> Value:
+    return x / (1 + mpmath.exp(-x))
+
+
+def swish_reference(x: Value) -> Value:
+    return x / (1 + mpmath.exp(-x))
+
+
+def swiglu_reference(x: Value, y: Value) -> Value:
+    return (lambda a, b: a * scipy.special.expit(a) * b)(
+        *(np.split(x, 2, -1) if y is None else (x, y))
+    )
+
+
+def swiglu_samples(rng: Value) -> Value:
+    return [{"x": rng.normal(size=(3, 4)), "y": None}]
+
+
+def logsigmoid_reference(x: Value) -> Value:
+    return -mpmath.log1p(mpmath.exp(-x))
+
+
+def softplus_reference(x: Value, beta: Value, threshold: Value) -> Value:
+    return x if beta * x > threshold else mpmath.log1p(mpmath.exp(beta * x)) / beta
+
+
+def mish_reference(x: Value, lambda_: Value) -> Value:
+    return x * mpmath.tanh(x if x > lambda_ else mpmath.log1p(mpmath.exp(x)))
+
+
+def elu_reference(x: Value, alpha: Value) -> Value:
+    return x if x > 0 else alpha * mpmath.expm1(x)
+
+
+def celu_reference(x: Value, alpha: Value) -> Value:
+    return x if x > 0 else alpha * mpmath.expm1(x / alpha)
+
+
+def selu_reference(x: Value, scale: Value, alpha: Value) -> Value:
+    return scale * (x if x > 0 else alpha * mpmath.expm1(x))
+
+
+def leaky_relu_reference(x: Value, negative_slope: Value) -> Value:
+    return x if x > 0 else negative_slope * x
+
+
+def prelu_reference(x: Value, alpha: Value, data_format: Value, mode: Value) -> Value:
+    return np.maximum(x, 0) + np.minimum(x, 0) * (
+        alpha.item()
+        if mode == "all"
+        else (
+            alpha.reshape(x.shape[1:])
+            if mode == "element"
+            else alpha.reshape(-1, *[1] * (x.ndim - 2) * (data_format[1] == "C"))
+        )
+    )
+
+
+def prelu_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3)), "alpha": rng.normal(size=1)},
+        {
+            "x": rng.normal(size=(2, 3, 4, 2)),
+            "alpha": rng.normal(size=3),
+            "mode": "channel",
+        },
+        {
+            "x": rng.normal(size=(2, 3, 4, 2)),
+            "alpha": rng.normal(size=2),
+            "data_format": "NHWC",
+            "mode": "channel",
+        },
+        {
+            "x": rng.normal(size=(2, 3, 4)),
+            "alpha": rng.normal(size=(1, 3, 4)),
+            "mode": "element",
+        },
+    ]
+
+
+def hardtanh_reference(x: Value, t_min: Value, t_max: Value) -> Value:
+    return t_min if x < t_min else t_max if x > t_max else x
+
+
+def hardtanh_samples(rng: Value) -> Value:
+    return [{"x": rng.normal(size=9) * 2, "t_min": -1, "t_max": 1}]
+
+
+def relu6_reference(x: Value) -> Value:
+    return 0 if x < 0 else 6 if x > 6 else x
+
+
+def relu6_domain(x: Value) -> Value:
+    return {"x": lambda: (-4, 10)}
+
+
+def hardsigmoid_reference(x: Value, slope: Value, offset: Value) -> Value:
+    return (lambda t: 0 if t < 0 else 1 if t > 1 else t)(slope * x + offset)
+
+
+def hardswish_reference(x: Value) -> Value:
+    return 0 if x <= -3 else x if x >= 3 else x * (x + 3) / 6
+
+
+def hardshrink_reference(x: Value, threshold: Value) -> Value:
+    return 0 if -threshold <= x <= threshold else x
+
+
+def softshrink_reference(x: Value, threshold: Value) -> Value:
+    return 0 if abs(x) <= threshold else x - threshold if x > 0 else x + threshold
+
+
+def thresholded_relu_reference(x: Value, threshold: Value, value: Value) -> Value:
+    return value if x <= threshold else x
+
+
+def softsign_reference(x: Value) -> Value:
+    return x / (1 + abs(x))
+
+
+def stanh_reference(x: Value, scale_a: Value, scale_b: Value) -> Value:
+    return scale_b * mpmath.tanh(scale_a * x)
+
+
+def tanh_shrink_reference(x: Value) -> Value:
+    return (
+        x**3 / 3
+        if abs(x) < 1e-09
+        else mpmath.extraprec(80)(lambda: x - mpmath.tanh(x))()
+    )
+
+
+def maxout_reference(x: Value, groups: Value, axis: Value) -> Value:
+    return np.max(
+        [x.take(range(k, x.shape[axis], groups), axis) for k in range(groups)], 0
+    )
+
+
+def maxout_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 6, 2, 3)), "groups": 2},
+        {"x": rng.normal(size=(2, 2, 2, 6)), "groups": 3, "axis": -1},
+    ]
+
+
+def bce_loss_reference(input: Value, label: Value) -> Value:
+    return -label * np.log(input.clip(math.exp(-100))) - (
+        1 - label
+    ) * scipy.special.log1p(-input).clip(-100)
+
+
+def bce_loss_domain(input: Value, label: Value) -> Value:
+    return {"input": lambda: (0, 1), "label": lambda: (0, 1)}
+
+
+def log_loss_reference(input: Value, label: Value, epsilon: Value) -> Value:
+    return -np.log((input + epsilon) ** label * (1 - input + epsilon) ** (1 - label))
+
+
+def log_loss_domain(input: Value, label: Value, epsilon: Value) -> Value:
+    return {
+        "input": lambda: (0, 1),
+        "label": lambda: (0, 1),
+        "epsilon": lambda: (0.0001, 0.1),
+    }
+
+
+def sigmoid_cross_entropy_with_logits_reference(
+    x: Value,
+    label: Value,
+    pos_weight: Value,
+    normalize: Value,
+    ignore_index: Value,
+) -> Value:
+    return (
+        (label != ignore_index)
+        * (
+            (1 - label) * x
+            + (1 if pos_weight is None else pos_weight) * np.logaddexp(0, -x)
+        )
+        / (np.sum(label != ignore_index).clip(1) if normalize else 1)
+    )
+
+
+def sigmoid_cross_entropy_with_logits_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=4),
+            "label": np.array([0, 1, 0.3, 2]),
+            "pos_weight": None,
+            "normalize": True,
+            "ignore_index": 2,
+        }
+    ]
+
+
+def huber_loss_reference(input: Value, label: Value, delta: Value) -> Value:
+    return (scipy.special.huber(delta, label - input), label - input)
+
+
+def kldiv_loss_reference(
+    x: Value,
+    label: Value,
+    reduction: Value,
+    log_target: Value,
+) -> Value:
+    return (
+        lambda each: (
+            each
+            if reduction == "none"
+            else (
+                each.mean()
+                if reduction == "mean"
+                else (
+                    each.sum(0).sum() / len(each)
+                    if reduction == "batchmean" and each.ndim
+                    else each.sum()
+                )
+            )
+        )
+    )(scipy.special.rel_entr(np.exp(label) if log_target else label.clip(0), np.exp(x)))
+
+
+def label_smooth_reference(label: Value, prior_dist: Value, epsilon: Value) -> Value:
+    return label + epsilon * (
+        (1 / np.float64(label.shape[-1]) if prior_dist is None else prior_dist.ravel())
+        - label
+    )
+
+
+def label_smooth_samples(rng: Value) -> Value:
+    return [
+        {"label": rng.random((2, 3)), "prior_dist": None, "epsilon": 0.1},
+        {
+            "label": rng.random((2, 2, 3)),
+            "prior_dist": rng.random((1, 3)),
+            "epsilon": 0.2,
+        },
+    ]
+
+
+def nll_loss_reference(
+    input: Value,
+    label: Value,
+    weight: Value,
+    ignore_index: Value,
+    reduction: Value,
+) -> Value:
+    return _references_nll_loss(input, label, weight, ignore_index, reduction)
+
+
+def nll_loss_domain(
+    input: Value,
+    label: Value,
+    weight: Value,
+    ignore_index: Value,
+    reduction: Value,
+) -> Value:
+    return {"label": lambda: (0, input.shape[1] - 1)}
+
+
+def nll_loss_samples(rng: Value) -> Value:
+    return [
+        {
+            "input": rng.normal(size=(4, 3)),
+            "label": np.array([0, 2, -100, 1]),
+            "weight": None,
+        },
+        {
+            "input": rng.normal(size=(2, 3, 2, 2)),
+            "label": rng.integers(0, 3, (2, 2, 2)),
+            "weight": rng.random(3),
+            "ignore_index": 1,
+        },
+        {
+            "input": rng.normal(size=(2, 3)),
+            "label": np.array([1, 1]),
+            "weight": None,
+            "ignore_index": 1,
+        },
+    ]
+
+
+def cross_entropy_with_softmax_reference(
+    input: Value,
+    label: Value,
+    soft_label: Value,
+    use_softmax: Value,
+    numeric_stable_mode: Value,
+    ignore_index: Value,
+    axis: Value,
+) -> Value:
+    return _references_cross_entropy(
+        input,
+        label,
+        soft_label,
+        use_softmax,
+        ignore_index,
+        axis,
+    )
+
+
+def cross_entropy_with_softmax_samples(rng: Value) -> Value:
+    return [
+        {"input": rng.normal(size=(4, 3)), "label": np.array([[0], [2], [-100], [1]])},
+        {
+            "input": rng.normal(size=(2, 3, 4)),
+            "label": rng.integers(0, 3, (2, 1, 4)),
+            "ignore_index": 1,
+            "axis": 1,
+        },
+        {
+            "input": rng.normal(size=(2, 3)),
+            "label": rng.random((2, 3)),
+            "soft_label": True,
+            "numeric_stable_mode": False,
+        },
+        {
+            "input": rng.uniform(0.1, 1, (3, 2)),
+            "label": rng.random((3, 2)),
+            "soft_label": True,
+            "use_softmax": False,
+            "axis": 0,
+        },
+        {
+            "input": rng.uniform(0.1, 1, (3, 2)),
+            "label": np.array([[0], [-100], [1]]),
+            "use_softmax": False,
+        },
+    ]
+
+
+def clip_by_norm_reference(x: Value, max_norm: Value) -> Value:
+    return x * np.minimum(1, max_norm / np.linalg.norm(x.ravel()))
+
+
+def clip_by_norm_domain(x: Value, max_norm: Value) -> Value:
+    return {"max_norm": lambda: (0.5, 5)}
+
+
+def sgd__reference(
+    param: Value,
+    learning_rate: Value,
+    grad: Value,
+    master_param: Value,
+    multi_precision: Value,
+) -> Value:
+    return _references_sgd(param, learning_rate, grad, master_param, multi_precision)
+
+
+def sgd__samples(rng: Value) -> Value:
+    return [
+        {
+            "param": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "grad": rng.normal(size=(2, 3)),
+            "master_param": None,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "grad": rng.normal(size=(2, 3)),
+            "master_param": rng.normal(size=(2, 3)),
+            "multi_precision": True,
+        },
+    ]
+
+
+def momentum__reference(
+    param: Value,
+    grad: Value,
+    velocity: Value,
+    learning_rate: Value,
+    master_param: Value,
+    mu: Value,
+    use_nesterov: Value,
+    regularization_method: Value,
+    regularization_coeff: Value,
+    multi_precision: Value,
+    rescale_grad: Value,
+) -> Value:
+    return _references_momentum(
+        param,
+        grad,
+        velocity,
+        learning_rate,
+        master_param,
+        mu,
+        use_nesterov,
+        regularization_coeff,
+        multi_precision,
+        rescale_grad,
+    )
+
+
+def momentum__samples(rng: Value) -> Value:
+    return [
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "velocity": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "master_param": None,
+            "mu": 0.9,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "velocity": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "master_param": None,
+            "mu": 0.9,
+            "use_nesterov": True,
+            "regularization_method": "l2_decay",
+            "regularization_coeff": 0.1,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "velocity": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "master_param": rng.normal(size=(2, 3)),
+            "mu": 0.9,
+            "multi_precision": True,
+            "rescale_grad": 0.5,
+        },
+    ]
+
+
+def adagrad__reference(
+    param: Value,
+    grad: Value,
+    moment: Value,
+    learning_rate: Value,
+    master_param: Value,
+    epsilon: Value,
+    multi_precision: Value,
+) -> Value:
+    return _references_adagrad(
+        param,
+        grad,
+        moment,
+        learning_rate,
+        master_param,
+        epsilon,
+        multi_precision,
+    )
+
+
+def adagrad__samples(rng: Value) -> Value:
+    return [
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "moment": rng.uniform(1, 2, (2, 3)),
+            "learning_rate": np.array([0.1]),
+            "master_param": None,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "moment": rng.uniform(1, 2, (2, 3)),
+            "learning_rate": np.array([0.1]),
+            "master_param": rng.normal(size=(2, 3)),
+            "multi_precision": True,
+            "epsilon": 0.1,
+        },
+    ]
+
+
+def rmsprop__reference(
+    param: Value,
+    mean_square: Value,
+    grad: Value,
+    moment: Value,
+    learning_rate: Value,
+    mean_grad: Value,
+    master_param: Value,
+    epsilon: Value,
+    decay: Value,
+    momentum: Value,
+    centered: Value,
+    multi_precision: Value,
+) -> Value:
+    return _references_rmsprop(
+        param,
+        mean_square,
+        grad,
+        moment,
+        learning_rate,
+        mean_grad,
+        master_param,
+        epsilon,
+        decay,
+        momentum,
+        centered,
+        multi_precision,
+    )
+
+
+def rmsprop__samples(rng: Value) -> Value:
+    return [
+        {
+            "param": rng.normal(size=(2, 3)),
+            "mean_square": rng.uniform(1, 2, (2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "moment": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "mean_grad": None,
+            "master_param": None,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "mean_square": rng.uniform(1, 2, (2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "moment": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "mean_grad": rng.uniform(-0.5, 0.5, (2, 3)),
+            "master_param": None,
+            "centered": True,
+            "momentum": 0.5,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "mean_square": rng.uniform(1, 2, (2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "moment": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "mean_grad": None,
+            "master_param": rng.normal(size=(2, 3)),
+            "multi_precision": True,
+            "epsilon": 0.1,
+            "decay": 0.7,
+        },
+    ]
+
+
+def adam__reference(
+    param: Value,
+    grad: Value,
+    learning_rate: Value,
+    moment1: Value,
+    moment2: Value,
+    moment2_max: Value,
+    beta1_pow: Value,
+    beta2_pow: Value,
+    master_param: Value,
+    skip_update: Value,
+    beta1: Value,
+    beta2: Value,
+    epsilon: Value,
+    lazy_mode: Value,
+    min_row_size_to_use_multithread: Value,
+    multi_precision: Value,
+    use_global_beta_pow: Value,
+    amsgrad: Value,
+) -> Value:
+    return _references_adam(
+        param,
+        grad,
+        learning_rate,
+        moment1,
+        moment2,
+        moment2_max,
+        beta1_pow,
+        beta2_pow,
+        master_param,
+        skip_update,
+        beta1,
+        beta2,
+        epsilon,
+        multi_precision,
+        use_global_beta_pow,
+        amsgrad,
+    )
+
+
+def adam__samples(rng: Value) -> Value:
+    return [
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "moment1": rng.normal(size=(2, 3)),
+            "moment2": rng.uniform(1, 2, (2, 3)),
+            "moment2_max": None,
+            "beta1_pow": np.array([0.6]),
+            "beta2_pow": np.array([0.7]),
+            "master_param": None,
+            "skip_update": None,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "moment1": rng.normal(size=(2, 3)),
+            "moment2": rng.uniform(1, 2, (2, 3)),
+            "moment2_max": rng.uniform(1, 2, (2, 3)),
+            "beta1_pow": np.array([0.6]),
+            "beta2_pow": np.array([0.7]),
+            "master_param": None,
+            "skip_update": None,
+            "amsgrad": True,
+            "beta1": 0.8,
+            "beta2": 0.9,
+            "epsilon": 0.1,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "moment1": rng.normal(size=(2, 3)),
+            "moment2": rng.uniform(1, 2, (2, 3)),
+            "moment2_max": None,
+            "beta1_pow": np.array([0.6]),
+            "beta2_pow": np.array([0.7]),
+            "master_param": rng.normal(size=(2, 3)),
+            "skip_update": np.array([False]),
+            "multi_precision": True,
+            "use_global_beta_pow": True,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "moment1": rng.normal(size=(2, 3)),
+            "moment2": rng.uniform(1, 2, (2, 3)),
+            "moment2_max": None,
+            "beta1_pow": np.array([0.6]),
+            "beta2_pow": np.array([0.7]),
+            "master_param": None,
+            "skip_update": np.array([True]),
+        },
+    ]
+
+
+def adamw__reference(
+    param: Value,
+    grad: Value,
+    learning_rate: Value,
+    moment1: Value,
+    moment2: Value,
+    moment2_max: Value,
+    beta1_pow: Value,
+    beta2_pow: Value,
+    master_param: Value,
+    skip_update: Value,
+    beta1: Value,
+    beta2: Value,
+    epsilon: Value,
+    lr_ratio: Value,
+    coeff: Value,
+    with_decay: Value,
+    lazy_mode: Value,
+    min_row_size_to_use_multithread: Value,
+    multi_precision: Value,
+    use_global_beta_pow: Value,
+    amsgrad: Value,
+) -> Value:
+    return _references_adam(
+        param,
+        grad,
+        learning_rate * lr_ratio,
+        moment1,
+        moment2,
+        moment2_max,
+        beta1_pow,
+        beta2_pow,
+        master_param,
+        skip_update,
+        beta1,
+        beta2,
+        epsilon,
+        multi_precision,
+        use_global_beta_pow,
+        amsgrad,
+        coeff * with_decay,
+    )
+
+
+def adamw__samples(rng: Value) -> Value:
+    return [
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "moment1": rng.normal(size=(2, 3)),
+            "moment2": rng.uniform(1, 2, (2, 3)),
+            "moment2_max": None,
+            "beta1_pow": np.array([0.6]),
+            "beta2_pow": np.array([0.7]),
+            "master_param": None,
+            "skip_update": None,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "moment1": rng.normal(size=(2, 3)),
+            "moment2": rng.uniform(1, 2, (2, 3)),
+            "moment2_max": rng.uniform(1, 2, (2, 3)),
+            "beta1_pow": np.array([0.6]),
+            "beta2_pow": np.array([0.7]),
+            "master_param": None,
+            "skip_update": None,
+            "amsgrad": True,
+            "beta1": 0.8,
+            "beta2": 0.9,
+            "epsilon": 0.1,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "moment1": rng.normal(size=(2, 3)),
+            "moment2": rng.uniform(1, 2, (2, 3)),
+            "moment2_max": None,
+            "beta1_pow": np.array([0.6]),
+            "beta2_pow": np.array([0.7]),
+            "master_param": rng.normal(size=(2, 3)),
+            "skip_update": np.array([False]),
+            "multi_precision": True,
+            "use_global_beta_pow": True,
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "moment1": rng.normal(size=(2, 3)),
+            "moment2": rng.uniform(1, 2, (2, 3)),
+            "moment2_max": None,
+            "beta1_pow": np.array([0.6]),
+            "beta2_pow": np.array([0.7]),
+            "master_param": None,
+            "skip_update": np.array([True]),
+        },
+        {
+            "param": rng.normal(size=(2, 3)),
+            "grad": rng.normal(size=(2, 3)),
+            "learning_rate": np.array([0.1]),
+            "moment1": rng.normal(size=(2, 3)),
+            "moment2": rng.uniform(1, 2, (2, 3)),
+            "moment2_max": None,
+            "beta1_pow": np.array([0.6]),
+            "beta2_pow": np.array([0.7]),
+            "master_param": None,
+            "skip_update": None,
+            "with_decay": True,
+            "coeff": 0.3,
+            "lr_ratio": 0.5,
+        },
+    ]
 
 
 def min_reference(x: Value, axis: Value, keepdim: Value) -> Value:
