@@ -46,7 +46,7 @@ def backward(
             for leaf, total in found.items():
                 if isinstance(leaf, Leaf):
                     known = leaf.grad
-                    leaf.grad = _own(total, taken) if known is None else known + total
+                    leaf.grad = own(total, taken) if known is None else known + total
     finally:
         reset_recording(token)
 
@@ -84,7 +84,7 @@ def gradients(
         taken = set(map(id, seeds.values()))
         found = propagate(seeds, set(filter(None, wanted)), retain, create_graph)
         return [
-            _own(found[node], taken) if node in found else std.zeros_like(tensor)
+            own(found[node], taken) if node in found else std.zeros_like(tensor)
             for tensor, node in zip(inputs, wanted, strict=True)
         ]
     finally:
@@ -196,7 +196,7 @@ def _seed(output: Tensor, grad: Any) -> tuple[Node, Tensor]:
     return node, grad
 
 
-def _own(grad: Tensor, taken: set[int]) -> Tensor:
+def own(grad: Tensor, taken: set[int]) -> Tensor:
     """`grad`, copied if anything else may hold its memory."""
     if grad._storage is not None or id(grad) in taken:
         return std.assign(grad)

@@ -111,10 +111,11 @@ def _are_numbers(array: Array) -> bool:
 def _holds_python_numbers(data: Any) -> bool:
     """Whether nested lists hold no array, whose dtype would have to be kept."""
     if not isinstance(data, list | tuple):
-        if isinstance(data, base.TensorBase) and data.requires_grad and recording():
-            raise GradientError(
-                "a list of tensors would lose their gradients; use stack()"
-            )
+        if isinstance(data, base.TensorBase) and recording():
+            if data.requires_grad or (data._key is None and data._meta.inexact):
+                raise GradientError(
+                    "a list of tensors would lose their gradients; use stack()"
+                )
         return type(data) in (bool, int, float, complex)
     if set(map(type, data)) <= {bool, int, float, complex}:
         return True

@@ -86,8 +86,10 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
     lazy: list[Any] = [leaf for leaf in leaves if isinstance(leaf, TensorBase)]
     symbolic = [leaf for leaf in leaves if isinstance(leaf, Size)]
     trace = newest_trace(flatten(inputs) + lazy)
-    if trace is None and (symbolic or op.random):
-        trace = ambient.get()
+    if op.random or (symbolic and trace is None):
+        around = ambient.get()
+        if around and (trace is None or around.level > trace.level):
+            trace = around
         if trace is None and symbolic:
             raise TraceError(f"the size {symbolic[0]} has no value outside its capture")
     if trace is not None:

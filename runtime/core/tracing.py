@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
     from opwright.runtime.core.op import Op, Values
 
-# The trace that takes ops which have no traced argument and yet cannot run now:
-# random ops, and ops with a symbolic size among their attributes.
+# The trace that takes ops which have no argument of its own and yet concern it:
+# random ops, and ops with nothing traced but a symbolic size among their attributes.
 ambient: ContextVar[Trace | None] = ContextVar("ambient", default=None)
 
 
@@ -39,6 +39,10 @@ class Trace:
 
     def adopt(self, tensor: Tensor) -> None:
         """Called before a write in place turns `tensor` into one of this trace's."""
+
+    def stored(self, old: Tensor, new: Tensor, views: list[Tensor]) -> Tensor:
+        """What `old` becomes when a write, through `views`, gives it the values `new`."""
+        return new
 
     @contextmanager
     def as_ambient(self) -> Iterator[None]:

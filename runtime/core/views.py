@@ -78,6 +78,7 @@ def write(target: Tensor, value: Tensor, writer: str) -> None:
         if chain:
             value = _scattered(base, chain, value)
         if trace := newest_trace([base, value]):
+            value = trace.stored(base, value, chain)
             trace.adopt(base)
             take_value(base, value)
         else:

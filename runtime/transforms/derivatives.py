@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from opwright.runtime.core.backprop import _own
+from opwright.runtime.core.backprop import own
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.dtypes import NUMBER_DTYPES
 from opwright.runtime.core.errors import (
@@ -208,7 +208,7 @@ def owned(
     """Derivatives that share no memory with one another or with what is `held`."""
     taken = set(map(id, held))
     return [
-        zeros(tensor._meta) if each is None else _own(each, taken)
+        zeros(tensor._meta) if each is None else own(each, taken)
         for each, tensor in zip(derivatives, like, strict=True)
     ]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from opwright.runtime.core.backprop import _own
+from opwright.runtime.core.backprop import own
 from opwright.runtime.core.errors import DTypeError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.tape import zeros
@@ -122,7 +122,7 @@ def _stacks(batch: Batch, tensors: Sequence[Tensor | None]) -> list[Tensor | Non
 def _block(found: Tensor | None, shape: Any, like: Tensor, taken: set[int]) -> Tensor:
     if found is None:
         return zeros(like._meta.replace(shape))
-    return _own(found, taken).reshape(shape)
+    return own(found, taken).reshape(shape)
 
 
 def _check_real(tensors: list[Tensor], what: str) -> None:
