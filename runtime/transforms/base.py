@@ -12,7 +12,7 @@ from opwright.runtime.core.attributes import coerce
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.errors import GradientError, OpError, TraceError
 from opwright.runtime.core.formulas import metas_of, run_formula
-from opwright.runtime.core.inference import blame, resolve
+from opwright.runtime.core.inference import Resolved, blame, resolve
 from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.storage import alias, storage_of
@@ -24,9 +24,17 @@ from opwright.runtime.core.tape import (
     set_recording,
 )
 from opwright.runtime.core.tensor import TensorBase
-from opwright.runtime.core.tracing import Trace, Traced, flatten, map_tensors, traced
+from opwright.runtime.core.tracing import (
+    Trace,
+    Traced,
+    flatten,
+    map_tensors,
+    newest_trace,
+    traced,
+)
 from opwright.runtime.core.trees import map_tree
 from opwright.runtime.core.views import fresh, take_value, write
+from opwright.runtime.transforms.memo import remembered
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -80,6 +88,23 @@ class Transform(Trace):
             raise self.escaped()
         if not self.owns(tensor):
             self._adopted.append((ref(tensor), alias(tensor)))
+
+    def stored(self, old: Tensor, new: Tensor, views: list[Tensor]) -> Tensor:
+        if self.finished:
+            raise self.escaped()
+        if not recording():
+            return self.with_history(old, new)
+        for view in views:
+            if view._view and not view._view[1].inputs[0].differentiable:
+                raise TraceError(
+                    f"under {self.name}, a detached tensor cannot be changed in place; "
+                    "clone() it first, or change the original under no_grad()"
+                )
+        return new
+
+    def with_history(self, old: Tensor, new: Tensor) -> Tensor:
+        """The values of `new` with the derivatives of `old`, at every level."""
+        raise NotImplementedError
 
     def _give_back(self, succeeded: bool) -> None:
         """Return the tensors that were written to, and live on, to their own level."""
@@ -177,6 +202,10 @@ class Derivative(Transform):
     def results(self, tree: Any) -> Any:
         return map_tree(self.result, tree)
 
+    def with_history(self, old: Tensor, new: Tensor) -> Tensor:
+        value = keeping_history(self.unwrap(old), self.unwrap(new))
+        return self.wrap(value, self.derivative_of(old))
+
     def write_back(self, tensor: Tensor, value: Tensor) -> None:
         with grad_mode(recording() and not isinstance(tensor._node, Leaf)):
             write(tensor, value, f"a write inside {self.name}")
@@ -210,6 +239,15 @@ class Derivative(Transform):
         )
 
 
+def keeping_history(old: Tensor, new: Tensor) -> Tensor:
+    """What a write that is not recorded makes of `old`, whatever its level."""
+    if trace := newest_trace([fresh(old), fresh(new)]):
+        return trace.stored(old, new, [])
+    result = alias(new)
+    result._node = old._node
+    return result
+
+
 def _constant(name: str, tensor: Tensor) -> Tensor:
     """A tensor given as an attribute, below the levels that differentiate."""
     while tensor._key is None and isinstance(tensor._data.trace, Derivative):
@@ -219,7 +257,7 @@ def _constant(name: str, tensor: Tensor) -> Tensor:
                 "being differentiated; detach() it, or use an op that takes it as an "
                 "input"
             )
-        tensor = tensor._data.trace.value_of(tensor)
+        tensor = fresh(tensor._data.trace.value_of(tensor))
     return tensor
 
 
@@ -243,6 +281,9 @@ def map_attr(function: Callable[[Any], Any], value: Any) -> Any:
 
 def run(op: Op, inputs: Values, attrs: Values) -> Values:
     """Every output of `op`. It changes no input: the calling level does that."""
+    if type(op) is not Op:
+        outputs: Values = op.run(inputs)  # type: ignore[attr-defined]
+        return outputs
     if op.updates:
         updated = dict(op.updates)
         inputs = tuple(
@@ -255,15 +296,19 @@ def run(op: Op, inputs: Values, attrs: Values) -> Values:
 
 
 def by_formula(op: Op, inputs: Values, attrs: Values) -> Values:
-    return run_formula(op, inputs, resolve(op, metas_of(inputs), attrs))
+    return run_formula(op, inputs, remembered(resolved_call, op, inputs, attrs))
 
 
 def resolved(op: Op, inputs: Values, attrs: Values) -> Values:
     """`attrs` as gradients see them."""
     for attr in op.attrs:
         if attr.role:
-            return resolve(op, metas_of(inputs), attrs).attrs
+            return remembered(resolved_call, op, inputs, attrs).attrs
     return attrs
+
+
+def resolved_call(op: Op, inputs: Values, attrs: Values) -> Resolved:
+    return resolve(op, metas_of(inputs), attrs)
 
 
 def as_tensor(leaf: Any, what: str) -> Tensor:

@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
-from opwright.runtime.core.errors import ShapeError, TraceError
-from opwright.runtime.core.formulas import infer, metas_of
-from opwright.runtime.core.inference import resolve
+from opwright.runtime.core.errors import KernelError, ShapeError, TraceError
+from opwright.runtime.core.formulas import infer, metas_of, output_metas
 from opwright.runtime.core.library import std
-from opwright.runtime.core.meta import Shape, meta_of
+from opwright.runtime.core.meta import Shape, TensorMeta, meta_of
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.sizes import Dim, Size
-from opwright.runtime.core.tape import recording
+from opwright.runtime.core.sizes import Dim, Size, surely
+from opwright.runtime.core.tape import enable_grad, recording
 from opwright.runtime.core.tracing import ambient, flatten, map_tensors, traced
+from opwright.runtime.core.views import fresh
 from opwright.runtime.transforms.base import (
     Transform,
     Wrapped,
     arranged,
     by_formula,
     holds_tensors,
+    keeping_history,
     map_attr,
+    resolved_call,
     run,
 )
+from opwright.runtime.transforms.declared import WholeBatch
 from opwright.runtime.transforms.layouts import Layout, find_layout, shifted
+from opwright.runtime.transforms.memo import remembered
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -49,6 +54,11 @@ class Batch(Transform):
         element = meta_of(meta.shape[1:], meta.dtype, meta.device)
         return traced(Wrapped(self, value), element)
 
+    def separate(self, tensor: Tensor) -> Tensor:
+        """As `whole`, but with memory of its own for each element."""
+        whole = self.whole(tensor)
+        return whole if self.owns(tensor) else std.assign(whole)
+
     def whole(self, tensor: Tensor) -> Tensor:
         """`tensor` for every element, even if it is the same for all."""
         if self.owns(tensor):
@@ -64,6 +74,11 @@ class Batch(Transform):
             "choose between values"
         )
 
+    def with_history(self, old: Tensor, new: Tensor) -> Tensor:
+        with enable_grad():
+            before = self.whole(old)
+        return self.wrap(keeping_history(before, self.separate(new)))
+
     def write_back(self, tensor: Tensor, value: Tensor) -> None:
         raise TraceError(
             f"{self.name} cannot store a value for each element of the batch in a "
@@ -74,18 +89,23 @@ class Batch(Transform):
         if self.finished:
             raise self.escaped()
         tensors = flatten(inputs)
-        batched = [self.owns(tensor) for tensor in tensors]
-        if holds_tensors(attrs):
-            return self._looped(op, inputs, attrs)
-        if not (op.random or any(batched)):
+        batched = [t._key is None and t._data.trace is self for t in tensors]
+        if attrs and holds_tensors(attrs):
+            return self.looped(op, inputs, attrs)
+        if not (any(batched) or op.random):
             return self._run(op, inputs, attrs)
-        if not op.twin_of:
-            call = resolve(op, metas_of(inputs), attrs)
-            if layout := find_layout(op, call, batched):
-                return self._at_once(op, inputs, attrs, layout)
-        if op.has_formula and not (op.backward and recording() and _followed(tensors)):
-            return by_formula(op, inputs, attrs)
-        return self._looped(op, inputs, attrs)
+        if op.has_batch and tensors:
+            return self._by_rule(op, inputs, attrs)
+        if type(op) is Op and not op.twin_of:
+            if layout := remembered(find_layout, op, inputs, attrs, *batched):
+                return self._at_once(op, inputs, layout)
+        if not op.has_formula:
+            return self.looped(op, inputs, attrs)
+        if op.backward and recording() and _followed(tensors):
+            whole = WholeBatch(op, attrs, batched, partial(Batch, self.size, self.name))
+            values = map_tensors(self.unwrap, inputs)
+            return map_tensors(self.wrap, self._run(whole, values, ()))
+        return by_formula(op, inputs, attrs)
 
     def _run(self, op: Op, inputs: Values, attrs: Values) -> Values:
         token = ambient.set(self._outer)
@@ -94,23 +114,48 @@ class Batch(Transform):
         finally:
             ambient.reset(token)
 
-    def _at_once(self, op: Op, inputs: Values, attrs: Values, layout: Layout) -> Values:
-        values = map(self._laid_out, flatten(inputs), layout.shapes)
-        outputs = self._run(
-            op, arranged(values, inputs), shifted(op, layout.attrs, self.size)
-        )
-        metas = flatten(infer(op, metas_of(inputs), attrs))
-        return arranged(
-            [
-                self.wrap(
-                    out
-                    if out.ndim == meta.ndim + 1
-                    else out.reshape((self.size, *meta.shape))
-                )
-                for out, meta in zip(flatten(outputs), metas, strict=True)
-            ],
-            outputs,
-        )
+    def _at_once(self, op: Op, inputs: Values, layout: Layout) -> Values:
+        values = arranged(map(self._laid_out, flatten(inputs), layout.shapes), inputs)
+        attrs = layout.attrs and shifted(op, layout.attrs, self.size)
+        outputs = self._run(op, values, attrs)
+        wrapped = []
+        for out, meta in zip(flatten(outputs), layout.results):  # noqa: B905
+            if out._meta.ndim > meta.ndim + 1:
+                out = out.reshape([self.size])
+            wrapped.append(traced(Wrapped(self, out), meta))
+        return arranged(wrapped, outputs)
+
+    def _by_rule(self, op: Op, inputs: Values, attrs: Values) -> Values:
+        """Run the `batch` formula, and hold its results to the spec."""
+
+        def leading(tensor: Tensor) -> Tensor:
+            is_whole = op.random or self.owns(tensor)
+            return self.whole(tensor) if is_whole else std.unsqueeze(tensor, 0)
+
+        attrs, expected = remembered(_inferred, op, inputs, attrs)
+        token = ambient.set(self._outer)
+        try:
+            result = op.batch(*map_tensors(leading, inputs), *attrs)
+        finally:
+            ambient.reset(token)
+        outputs = flatten([result] if len(op.outputs) == 1 else result)
+        metas = flatten(expected)
+        if len(outputs) != len(metas):
+            raise KernelError(f"`batch` must give {len(metas)} tensors")
+        return arranged(map(self._checked, outputs, metas), expected)
+
+    def _checked(self, out: Tensor, meta: TensorMeta) -> Tensor:
+        sizes = out._meta.shape
+        if sizes and meta_of(sizes[1:], out.dtype, out.device) is meta:
+            if sizes[0] is self.size or surely(sizes[0] == self.size):
+                return traced(Wrapped(self, out), meta)
+            if surely(sizes[0] == 1):
+                return std.squeeze(out, 0)
+        elif (
+            meta.symbolic and len(sizes) == meta.ndim + 1
+        ):  # names may be spelled apart
+            return self.wrap(std.expand(out, (self.size, *meta.shape)))
+        raise KernelError(f"`batch` gave {out._meta} for {self.size} times {meta}")
 
     def _laid_out(self, tensor: Tensor, shape: Shape | None) -> Tensor:
         if shape is None:
@@ -122,12 +167,13 @@ class Batch(Transform):
             value if len(shape) == tensor.ndim else value.reshape((self.size, *shape))
         )
 
-    def _looped(self, op: Op, inputs: Values, attrs: Values) -> Values:
+    def looped(self, op: Op, inputs: Values, attrs: Values) -> Values:
+        """Run `op` once for each element."""
         size = self.size
         if isinstance(size, Size):
             raise TraceError(
                 f"{self.name} runs this op once for each element, so it needs a batch "
-                f"of a fixed size, not {size}"
+                f"of a fixed size, not {size}; or give the op's spec a `batch`"
             )
         if not size:
             return map_tensors(self._empty, infer(op, metas_of(inputs), attrs))
@@ -162,6 +208,12 @@ class Batch(Transform):
         return self.wrap(std.full((0, *shape), 0, meta.dtype, meta.device))
 
 
+def _inferred(op: Op, inputs: Values, attrs: Values) -> tuple[Values, Values]:
+    """The resolved attributes, and the metas of the outputs."""
+    call = resolved_call(op, inputs, attrs)
+    return call.attrs, output_metas(op, call)
+
+
 def _spelled(outputs: Values) -> str:
     return ", ".join(str(out._meta) for out in flatten(outputs))
 
@@ -170,7 +222,7 @@ def _followed(tensors: list[Tensor]) -> bool:
     """Whether a level below may differentiate one of `tensors`."""
     for tensor in tensors:
         while tensor._key is None and isinstance(tensor._data.trace, Batch):
-            tensor = tensor._data.value
+            tensor = fresh(tensor._data.value)
         if tensor._meta.inexact and (tensor._node or tensor._key is None):
             return True
     return False

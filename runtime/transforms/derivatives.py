@@ -23,7 +23,7 @@ from opwright.runtime.core.tape import zeros
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
 from opwright.runtime.transforms.base import Derivative, as_tensor
-from opwright.runtime.transforms.forward import Forward
+from opwright.runtime.transforms.forward import Forward, checked
 from opwright.runtime.transforms.reverse import Reverse, gradients, source
 
 if TYPE_CHECKING:
@@ -98,7 +98,9 @@ def jvp(
             trace, lambda args: f(*args), in_tree, inputs, map(alias, seeds), has_aux
         )
     result = unflatten_tree(out_tree, outputs)
-    tangent = unflatten_tree(out_tree, owned(pushed, outputs, [*seeds, *outputs]))
+    tangent = unflatten_tree(
+        out_tree, owned(checked(pushed), outputs, [*seeds, *outputs])
+    )
     return (result, tangent, aux) if has_aux else (result, tangent)
 
 

@@ -8,15 +8,18 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import reduce
+from itertools import compress
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from opwright.runtime.core.errors import GradientError
+from opwright.runtime.core.errors import GradientError, OpError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.tracing import flatten
 from opwright.runtime.transforms.base import Derivative, arranged, beside
+from opwright.runtime.transforms.memo import key_of, remembered
 from opwright.runtime.transforms.reverse import Reverse, gradients, pull_back, source
+from opwright.runtime.transforms.scripts import Script, write_script
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -27,28 +30,105 @@ PROBED_ELEMENTS = 4096  # the most that are worth one call of a gradient each
 
 
 class Forward(Derivative):
-    """The derivative of a tensor is its tangent."""
+    """The derivative of a tensor is its tangent, or the error that says why it has none.
+
+    As in reverse mode, that is raised only if a result depends on the tensor.
+    """
 
     def differentiate(
         self, op: Op, inputs: Values, attrs: Values, outputs: Values, given: Values
     ) -> Values:
-        pushed = _push(op, inputs, attrs, outputs, beside(given, inputs))
+        tangents, results = beside(given, inputs), flatten(outputs)
+        failure = None
+        for tangent in tangents:
+            if isinstance(tangent, GradientError):
+                failure = tangent
+        pushed: Sequence[Any] = [None] * len(results)
+        if failure is None and any([out._meta.inexact for out in results]):
+            try:
+                pushed = _push(op, inputs, attrs, outputs, tangents)
+            except GradientError as error:
+                failure = error.with_traceback(None)
+        if failure or len(op.outputs) > 1:
+            pushed = [
+                (
+                    (failure or _without_gradient(op, at) or each)
+                    if out._meta.inexact
+                    else None
+                )
+                for each, out, at in zip(
+                    pushed, results, _positions(outputs), strict=True
+                )
+            ]
         return self.wrap_all(op, outputs, arranged(pushed, outputs))
+
+
+def checked(tangents: list[Any]) -> list[Tensor | None]:
+    for tangent in tangents:
+        if isinstance(tangent, GradientError):
+            raise tangent
+    return tangents
+
+
+def _positions(outputs: Values) -> list[int]:
+    """For each output tensor, the position of its output."""
+    return [at for at, value in enumerate(outputs) for _ in flatten([value])]
+
+
+def _without_gradient(op: Op, position: int) -> GradientError | None:
+    if not op.backward or ("grad", position) in op.sibling(op.backward).sources:
+        return None
+    return GradientError(
+        f"{op.qualified_name} has no gradient through its output "
+        f"{op.outputs[position].name}; detach() that output"
+    )
+
+
+def _taken(op: Op, outputs: Values) -> list[bool]:
+    """For each output tensor, whether the gradient of `op` takes its gradient."""
+    return [
+        out._meta.inexact and not _without_gradient(op, at)
+        for out, at in zip(flatten(outputs), _positions(outputs), strict=True)
+    ]
 
 
 def _push(
     op: Op, inputs: Values, attrs: Values, outputs: Values, tangents: Tangents
 ) -> Tangents:
-    results = flatten(outputs)
-    if not any([out._meta.inexact for out in results]):
-        return [None] * len(results)
-    if op.elementwise and len(results) == 1:
-        if all([t.dtype.kind != "c" for t in flatten(inputs) + results]):
-            return [_diagonal(op, inputs, attrs, outputs, tangents)]
+    if type(op) is Op and key_of(op, inputs + outputs, attrs):
+        wanted = [each is not None for each in tangents]
+        if script := remembered(_script, op, inputs + outputs, attrs, *wanted):
+            given = [each for each in tangents if each is not None]
+            return script(flatten(inputs + outputs) + given)
     try:
-        return _transposed(op, inputs, attrs, outputs, tangents)
+        return _derived(op, inputs, attrs, outputs, tangents)
     except GradientError:  # the gradient has none of its own, or does not exist
         return _probed(op, inputs, attrs, outputs, tangents)
+
+
+def _script(op: Op, values: Values, attrs: Values, *wanted: bool) -> Script | None:
+    """`_derived` without the ops that it runs only to find their transposes."""
+    metas = [each._meta for each in flatten(values)]
+    count = len(op.inputs)
+
+    def push(tensors: list[Tensor]) -> Tangents:
+        call, given = arranged(tensors, values), iter(tensors[len(metas) :])
+        tangents = [next(given) if is_wanted else None for is_wanted in wanted]
+        return _derived(op, call[:count], attrs, call[count:], tangents)
+
+    try:
+        return write_script(push, metas + list(compress(metas, wanted)))
+    except OpError:
+        return None
+
+
+def _derived(
+    op: Op, inputs: Values, attrs: Values, outputs: Values, tangents: Tangents
+) -> Tangents:
+    if op.elementwise and len(flatten(outputs)) == 1:
+        if all(each.dtype.kind != "c" for each in flatten(inputs + outputs)):
+            return [_diagonal(op, inputs, attrs, outputs, tangents)]
+    return _transposed(op, inputs, attrs, outputs, tangents)
 
 
 def _diagonal(
@@ -80,7 +160,7 @@ def _transposed(
     metas = [out._meta for out in flatten(outputs)]
     taken = _taken(op, outputs)
     sources = [
-        source(meta) if meta.inexact and is_taken else None
+        source(meta) if is_taken else None
         for meta, is_taken in zip(metas, taken, strict=True)
     ]
     with Reverse("jvp") as trace:
@@ -99,15 +179,6 @@ def _transposed(
         grads = pull_back(op, inputs, attrs, outputs, wanted, seeds)
     nodes = [None if grad is None else trace.derivative_of(grad) for grad in grads]
     return gradients(zip(nodes, tangents, strict=True), sources)
-
-
-def _taken(op: Op, outputs: Values) -> list[bool]:
-    """For each output tensor, whether users see it."""
-    return [
-        not out.intermediate
-        for out, value in zip(op.outputs, outputs, strict=True)
-        for _ in flatten([value])
-    ]
 
 
 def _probed(
@@ -145,7 +216,7 @@ def _probed(
         return std.concat(elements).reshape(meta.shape) if elements else None
 
     return [
-        tangent(at, out._meta) if out._meta.inexact and is_taken else None
+        tangent(at, out._meta) if is_taken else None
         for at, (out, is_taken) in enumerate(
             zip(results, _taken(op, outputs), strict=True)
         )

@@ -21,7 +21,7 @@ from opwright.runtime.transforms.derivatives import (
     differentiable,
     wraps,
 )
-from opwright.runtime.transforms.forward import Forward
+from opwright.runtime.transforms.forward import Forward, checked
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -90,7 +90,7 @@ def _by_columns(f: Function, primal: Any, has_aux: bool) -> tuple[Any, Any]:
         )
     taken: set[int] = set()
     rows = []
-    for out, stack in zip(outputs, _stacks(batch, pushed), strict=True):
+    for out, stack in zip(outputs, _stacks(batch, checked(pushed)), strict=True):
         parts: Sequence[Tensor | None] = [None] * len(inputs)
         if stack is not None:
             stack = std.transpose(stack, [*range(1, stack.ndim), 0])

@@ -10,12 +10,13 @@ from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.formulas import output_metas
 from opwright.runtime.core.inference import Resolved, resolve
 from opwright.runtime.core.meta import Shape, TensorMeta
-from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.op import Attr, Op, Values
 from opwright.runtime.core.sizes import Dim, assumptions
 from opwright.runtime.core.tracing import flatten
-from opwright.runtime.transforms.base import arranged
+from opwright.runtime.transforms.base import arranged, resolved_call
 
 _SHAPES = ("new_shape", "expanded_shape")
+_VAGUE = ("axes_of", "reduced_axes")  # with no axes, an op may flatten its input
 _PADDING = ("expanded_shape", "repeats")  # they align with the input's last axis
 
 
@@ -25,6 +26,7 @@ class Layout(NamedTuple):
     # For each input tensor, its shape after the batch axis; None if it gets none.
     shapes: Sequence[Shape | None]
     attrs: Values  # resolved for one element
+    results: Sequence[TensorMeta] = ()  # of one element
 
 
 def shifted(op: Op, attrs: Values, size: Dim) -> Values:
@@ -48,13 +50,22 @@ def _shifted(role: str, value: Any, size: Dim) -> Any:
     return (0, *moved) if role == "permutation" else moved
 
 
-def find_layout(op: Op, call: Resolved, batched: Sequence[bool]) -> Layout | None:
+def find_layout(op: Op, inputs: Values, attrs: Values, *batched: bool) -> Layout | None:
     """The layout that the spec of `op` promises to be right, if inference agrees."""
-    expected = flatten(output_metas(op, call))
+    call = resolved_call(op, inputs, attrs)
+    if any(_may_be_axis(op, attr) for attr in op.attrs):
+        return None
     for layout in _promised(op, call, batched):
-        if _fits(op, call, layout, expected):
-            return layout
+        if fitted := _fitted(op, call, layout):
+            return fitted
     return None
+
+
+def _may_be_axis(op: Op, attr: Attr) -> bool:
+    """Whether a role seems to have been forgotten. Nothing else would show it."""
+    is_integer = attr.type.lower().startswith(("int", "scalar"))
+    is_named = any(word in attr.name for word in ("axis", "axes", "dim"))
+    return is_integer and is_named and attr.role is None and attr.name != op.align
 
 
 def _promised(op: Op, call: Resolved, batched: Sequence[bool]) -> Iterator[Layout]:
@@ -76,6 +87,8 @@ def _promised(op: Op, call: Resolved, batched: Sequence[bool]) -> Iterator[Layou
             if value is not None and p.name not in described:
                 return
         kinds = {role for (role, _), _ in roles}
+        if any(role == "unit_axes" and not value for (role, _), value in roles):
+            return  # it would come to mean a batch of one
         if not any(shapes) and kinds <= {"axis_of", "reduced_axes"}:
             # To these roles a 0-d tensor has one axis, which the batch must not become.
             attrs = tuple(
@@ -86,8 +99,9 @@ def _promised(op: Op, call: Resolved, batched: Sequence[bool]) -> Iterator[Layou
         elif kinds.intersection(_PADDING):
             rank = max(len(value) for (role, _), value in roles if role in _PADDING)
             yield Layout(_padded(shapes, rank), call.attrs)
-        elif op.view or any(value != () for _, value in roles):
-            # Many ops take "no axes" to mean the flattened tensor.
+        elif any(value != () or role not in _VAGUE for (role, _), value in roles) or (
+            op.view and kinds == {"axes_of"}
+        ):
             yield Layout(shapes, call.attrs)
 
 
@@ -95,33 +109,34 @@ def _padded(shapes: list[Shape], rank: int) -> list[Shape]:
     return [(1,) * (rank - len(shape)) + shape for shape in shapes]
 
 
-def _fits(op: Op, call: Resolved, layout: Layout, expected: list[TensorMeta]) -> bool:
-    """Whether the call keeps its attributes, and infers a batch of `expected`."""
+def _fitted(op: Op, call: Resolved, layout: Layout) -> Layout | None:
+    """`layout`, if the call keeps its attributes and infers a batch of the results."""
     given = flatten(call.inputs)
-    size = unused_size([*given, *expected])
-    metas = [
-        meta if shape is None else meta.replace((size, *shape))
-        for meta, shape in zip(given, layout.shapes, strict=True)
-    ]
-    attrs = shifted(op, layout.attrs, size)
     try:
+        expected = flatten(output_metas(op, call))
+        size = _unused_size([*given, *expected])
+        metas = [
+            meta if shape is None else meta.replace((size, *shape))
+            for meta, shape in zip(given, layout.shapes, strict=True)
+        ]
+        attrs = shifted(op, layout.attrs, size)
         with assumptions():
             whole = resolve(op, arranged(metas, call.inputs), attrs)
             found = flatten(output_metas(op, whole))
     except OpError:
-        return False
+        return None
     pairs = zip(op.attrs, whole.attrs, attrs, strict=True)
     if len(found) != len(expected) or any(a.role and x != y for a, x, y in pairs):
-        return False
+        return None
     is_lifted = not any(meta.ndim for meta in given) and any(layout.shapes)
-    return all(
-        new is old.replace((size, *old.shape))
-        or (is_lifted and old.size == 1 and new is old.replace((size, 1)))
-        for new, old in zip(found, expected, strict=True)
-    )
+    for new, old in zip(found, expected, strict=True):
+        if new is not old.replace((size, *old.shape)):
+            if not (is_lifted and not old.ndim and new is old.replace((size, 1))):
+                return None
+    return layout._replace(results=expected)
 
 
-def unused_size(metas: list[TensorMeta]) -> int:
+def _unused_size(metas: list[TensorMeta]) -> int:
     """A batch size that no other size, nor broadcasting, can be mistaken for."""
     sizes = {size for meta in metas for size in meta.shape if type(size) is int}
     return next(size for size in itertools.count(3, 2) if size not in sizes)

@@ -75,8 +75,7 @@ def _stacked(trace: Batch, leaf: Any, axis: int | None) -> Any:
         return leaf
     tensor = as_tensor(leaf, "a result")
     if axis is not None:
-        whole = _moved(trace.whole(tensor), 0, axis, "out_axes")
-        return whole if trace.owns(tensor) else std.assign(whole)
+        return _moved(trace.separate(tensor), 0, axis, "out_axes")
     if trace.owns(tensor):
         raise ArgumentError(
             f"out_axes is None for a {tensor._meta} result that depends on the batch"
