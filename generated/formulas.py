@@ -7,8 +7,14 @@ import math
 
 from opwright.generated import ops as _ops
 from opwright.runtime import support as _rt
+from opwright.runtime.rules.activation import slopes_shape as _rules_slopes_shape
+from opwright.runtime.rules.activation import tanh_shortfall as _rules_tanh_shortfall
 from opwright.runtime.rules.attention import attention_scale as _rules_attention_scale
 from opwright.runtime.rules.attention import shared_heads as _rules_shared_heads
+from opwright.runtime.rules.batching import batch_indices as _rules_batch_indices
+from opwright.runtime.rules.batching import batch_product as _rules_batch_product
+from opwright.runtime.rules.batching import full_batch as _rules_full_batch
+from opwright.runtime.rules.batching import padded_batch as _rules_padded_batch
 from opwright.runtime.rules.convolution import (
     convolution_padding as _rules_convolution_padding,
 )
@@ -22,6 +28,10 @@ from opwright.runtime.rules.gathering import listed as _rules_listed
 from opwright.runtime.rules.gathering import unwrapped as _rules_unwrapped
 from opwright.runtime.rules.indexing import decreased as _rules_decreased
 from opwright.runtime.rules.indexing import position as _rules_position
+from opwright.runtime.rules.loss import class_entropy as _rules_class_entropy
+from opwright.runtime.rules.loss import labelled as _rules_labelled
+from opwright.runtime.rules.loss import loss_divisor as _rules_loss_divisor
+from opwright.runtime.rules.loss import soft_entropy as _rules_soft_entropy
 from opwright.runtime.rules.normalization import along_axis as _rules_along_axis
 from opwright.runtime.rules.normalization import channel_axis as _rules_channel_axis
 from opwright.runtime.rules.normalization import in_groups as _rules_in_groups
@@ -29,9 +39,31 @@ from opwright.runtime.rules.normalization import moments as _rules_moments
 from opwright.runtime.rules.normalization import rescaled as _rules_rescaled
 from opwright.runtime.rules.numbers import number as _rules_number
 from opwright.runtime.rules.numbers import zeros as _rules_zeros
+from opwright.runtime.rules.optimisers import adam_direction as _rules_adam_direction
+from opwright.runtime.rules.optimisers import adam_moments as _rules_adam_moments
+from opwright.runtime.rules.optimisers import step_from as _rules_step_from
+from opwright.runtime.rules.optimisers import unless as _rules_unless
 from opwright.runtime.rules.padding import framed as _rules_framed
 from opwright.runtime.rules.padding import interior as _rules_interior
+from opwright.runtime.rules.pointwise import added as _rules_added
 from opwright.runtime.rules.pointwise import bounds as _rules_bounds
+from opwright.runtime.rules.pointwise import odds_limit as _rules_odds_limit
+from opwright.runtime.rules.pointwise import rounded as _rules_rounded
+from opwright.runtime.rules.pointwise_elementary import (
+    complex_acos as _rules_complex_acos,
+)
+from opwright.runtime.rules.pointwise_elementary import (
+    complex_acosh as _rules_complex_acosh,
+)
+from opwright.runtime.rules.pointwise_elementary import (
+    complex_asin as _rules_complex_asin,
+)
+from opwright.runtime.rules.pointwise_elementary import logarithm as _rules_logarithm
+from opwright.runtime.rules.pointwise_elementary import real_acosh as _rules_real_acosh
+from opwright.runtime.rules.pointwise_elementary import real_asinh as _rules_real_asinh
+from opwright.runtime.rules.pointwise_elementary import real_cosh as _rules_real_cosh
+from opwright.runtime.rules.pointwise_elementary import real_sinh as _rules_real_sinh
+from opwright.runtime.rules.pointwise_elementary import turned as _rules_turned
 from opwright.runtime.rules.pooling import pooling_of as _rules_pooling_of
 from opwright.runtime.rules.pooling import pooling_sweeps as _rules_pooling_sweeps
 from opwright.runtime.rules.pooling import window_maxima as _rules_window_maxima
@@ -120,6 +152,10 @@ def zeros_like_formula(x: Value, dtype: Value, place: Value) -> Value:
     return _ops.full_like(x, 0, dtype, place)
 
 
+def copy_to_batch(x: Value, place: Value, blocking: Value) -> Value:
+    return _ops.copy_to(x, place)
+
+
 def squeeze_formula(x: Value, axis: Value) -> Value:
     return _ops.reshape(x, _rules_squeezed(x.shape, axis))
 
@@ -159,6 +195,40 @@ def slice_formula(
 def select_formula(x: Value, axis: Value, index: Value) -> Value:
     start = _rules_position(x.shape, axis, index)
     return _ops.slice(x, axis, start, start + 1, [], axis)
+
+
+def slice_scatter_batch(
+    x: Value,
+    value: Value,
+    axes: Value,
+    starts: Value,
+    ends: Value,
+    strides: Value,
+) -> Value:
+    placed = _rules_padded_batch(value, x.ndim)
+    return _ops.slice_scatter(
+        _rules_full_batch(x, value),
+        placed,
+        [axis + 1 for axis in axes],
+        starts,
+        ends,
+        strides,
+    )
+
+
+def index_get_batch(x: Value, indices: Value) -> Value:
+    return _ops.index_get(x, _rules_batch_indices(x, indices))
+
+
+def index_put_batch(x: Value, indices: Value, value: Value, accumulate: Value) -> Value:
+    whole = _rules_full_batch(x, value, *indices)
+    keys = _rules_batch_indices(whole, indices)
+    placed = _rules_padded_batch(value, keys[0].ndim + x.ndim - len(keys))
+    return _ops.index_put(whole, keys, placed, accumulate)
+
+
+def matmul_batch(x: Value, y: Value, transpose_x: Value, transpose_y: Value) -> Value:
+    return _rules_batch_product(x, y, transpose_x, transpose_y)
 
 
 def windows_formula(
@@ -755,13 +825,141 @@ def trunc_formula(input: Value) -> Value:
 
 def round_formula(x: Value, decimals: Value) -> Value:
     return (
-        _ops.rint(x * 10.0**decimals) / 10.0 ** decimals if decimals else _ops.rint(x)
+        _ops.complex(
+            _rules_rounded(_ops.real(x), decimals),
+            _rules_rounded(_ops.imag(x), decimals),
+        )
+        if x.dtype.kind == "c"
+        else _rules_rounded(x, decimals)
     )
 
 
 def clip_formula(x: Value, min: Value, max: Value) -> Value:
     low, high = _rules_bounds(x.dtype, min, max)
     return _ops.minimum(_ops.maximum(x, low), high)
+
+
+def tan_formula(x: Value) -> Value:
+    return (
+        _rules_turned(_ops.tanh(_rules_turned(x, 1)), -1)
+        if x.dtype.kind == "c"
+        else _ops.sin(x) / _ops.cos(x)
+    )
+
+
+def sinh_formula(x: Value) -> Value:
+    return (
+        _rules_turned(_ops.sin(_rules_turned(x, 1)), -1)
+        if x.dtype.kind == "c"
+        else _rules_real_sinh(x)
+    )
+
+
+def cosh_formula(x: Value) -> Value:
+    return _ops.cos(_rules_turned(x, 1)) if x.dtype.kind == "c" else _rules_real_cosh(x)
+
+
+def asin_formula(x: Value) -> Value:
+    return (
+        _rules_complex_asin(x)
+        if x.dtype.kind == "c"
+        else _ops.atan2(x, _ops.sqrt((1 - x) * (1 + x)))
+    )
+
+
+def acos_formula(x: Value) -> Value:
+    return (
+        _rules_complex_acos(x)
+        if x.dtype.kind == "c"
+        else _ops.atan2(_ops.sqrt((1 - x) * (1 + x)), x)
+    )
+
+
+def atan_formula(x: Value) -> Value:
+    return (
+        _rules_turned(_ops.atanh(_rules_turned(x, 1)), -1)
+        if x.dtype.kind == "c"
+        else _ops.atan2(x, 1)
+    )
+
+
+def asinh_formula(x: Value) -> Value:
+    return (
+        _rules_turned(_rules_complex_asin(_rules_turned(x, 1)), -1)
+        if x.dtype.kind == "c"
+        else _rules_real_asinh(x)
+    )
+
+
+def acosh_formula(x: Value) -> Value:
+    return _rules_complex_acosh(x) if x.dtype.kind == "c" else _rules_real_acosh(x)
+
+
+def atanh_formula(x: Value) -> Value:
+    return (_ops.log1p(x) - _ops.log1p(-x)) / 2
+
+
+def log2_formula(x: Value) -> Value:
+    return _rules_logarithm(x, 2)
+
+
+def log10_formula(x: Value) -> Value:
+    return _rules_logarithm(x, 10)
+
+
+def logit_formula(x: Value, eps: Value) -> Value:
+    p = _ops.clip(x, 0, 1) if eps else x
+    odds = _ops.where(
+        p < 0.25, _ops.log(p / (1 - p)), _ops.log1p((2 * p - 1) / (1 - p))
+    )
+    return _ops.clip(odds, -_rules_odds_limit(eps), _rules_odds_limit(eps))
+
+
+def pow_formula(x: Value, y: Value) -> Value:
+    return x**y
+
+
+def fmax_formula(x: Value, y: Value) -> Value:
+    return _ops.where((x >= y) | _ops.isnan(y), x, y)
+
+
+def fmin_formula(x: Value, y: Value) -> Value:
+    return _ops.where((x <= y) | _ops.isnan(y), x, y)
+
+
+def heaviside_formula(x: Value, y: Value) -> Value:
+    return _ops.where(x == 0, y, _ops.maximum(_ops.sign(x), 0))
+
+
+def lerp_formula(x: Value, y: Value, weight: Value) -> Value:
+    early = _ops.abs(weight) < 0.5
+    return _ops.where(early, x, y) + _ops.where(early, weight, weight - 1) * (y - x)
+
+
+def add_n_formula(inputs: Value) -> Value:
+    return _rules_added(inputs)
+
+
+def angle_formula(x: Value) -> Value:
+    return (
+        _ops.atan2(_ops.imag(x), _ops.real(x))
+        if x.dtype.kind == "c"
+        else _ops.atan2(0, _ops.where(x == 0, 1, x))
+    )
+
+
+def as_complex_formula(x: Value) -> Value:
+    return _ops.complex(_ops.select(x, -1, 0), _ops.select(x, -1, 1))
+
+
+def as_real_formula(x: Value) -> Value:
+    return _ops.concat(
+        [_ops.unsqueeze(_ops.real(x), -1), _ops.unsqueeze(_ops.imag(x), -1)], -1
+    )
+
+
+def gammaln_formula(x: Value) -> Value:
+    return _ops.lgamma(x)
 
 
 def isnan_formula(x: Value) -> Value:
@@ -797,15 +995,482 @@ def logical_not_formula(x: Value) -> Value:
     return ~x.to(dtype=bool)
 
 
+def isclose_formula(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    a = x if x.dtype.kind not in "biu" else _ops.cast(x, _rt.as_dtype("float64"))
+    b = y.to(dtype=a.dtype)
+    near = (x == y) | _ops.isfinite(a) & _ops.isfinite(b) & (
+        _ops.abs(a - b) <= atol + rtol * _ops.abs(b)
+    )
+    return near | _ops.isnan(x) & _ops.isnan(y) if equal_nan else near
+
+
+def allclose_formula(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    return _ops.all(_ops.isclose(x, y, rtol, atol, equal_nan))
+
+
+def equal_all_formula(x: Value, y: Value) -> Value:
+    return (
+        _ops.all(x == y) if x.shape == y.shape else _ops.full([], False, bool, x.device)
+    )
+
+
 def sigmoid_formula(x: Value) -> Value:
     return 1 / (1 + _ops.exp(-x))
 
 
 def gelu_formula(x: Value, approximate: Value) -> Value:
     return (
-        x * _ops.sigmoid(math.sqrt(8 / math.pi) * x * (1 + 0.044715 * x * x))
+        x
+        * _ops.sigmoid(
+            x * (math.sqrt(8 / math.pi) + 0.044715 * math.sqrt(8 / math.pi) * x * x)
+        )
         if approximate
         else 0.5 * x * _ops.erfc(x * -math.sqrt(0.5))
+    )
+
+
+def silu_formula(x: Value) -> Value:
+    return x * _ops.sigmoid(x)
+
+
+def swish_formula(x: Value) -> Value:
+    return _ops.silu(x)
+
+
+def swiglu_formula(x: Value, y: Value) -> Value:
+    half: Value = x.shape[-1] // 2 if y is None else 0
+    gate: Value = _ops.strided_slice(x, -1, 0, half, 1) if y is None else x
+    value: Value = _ops.strided_slice(x, -1, half, 2 * half, 1) if y is None else y
+    return _ops.silu(gate) * value
+
+
+def logsigmoid_formula(x: Value) -> Value:
+    return _ops.minimum(x, 0) - _ops.log1p(_ops.exp(-_ops.abs(x)))
+
+
+def softplus_formula(x: Value, beta: Value, threshold: Value) -> Value:
+    return _ops.where(beta * x > threshold, x, _ops.logsigmoid(-beta * x) / -beta)
+
+
+def mish_formula(x: Value, lambda_: Value) -> Value:
+    return x * _ops.tanh(_ops.softplus(x, 1, lambda_))
+
+
+def elu_formula(x: Value, alpha: Value) -> Value:
+    return _ops.where(x > 0, x, alpha * _ops.expm1(_ops.where(x > 0, 0, x)))
+
+
+def celu_formula(x: Value, alpha: Value) -> Value:
+    return _ops.where(x > 0, x, alpha * _ops.expm1(_ops.where(x > 0, 0, x) / alpha))
+
+
+def selu_formula(x: Value, scale: Value, alpha: Value) -> Value:
+    return scale * _ops.elu(x, alpha)
+
+
+def leaky_relu_formula(x: Value, negative_slope: Value) -> Value:
+    return _ops.where(x > 0, x, x * negative_slope)
+
+
+def prelu_formula(x: Value, alpha: Value, data_format: Value, mode: Value) -> Value:
+    return _ops.where(
+        x > 0,
+        x,
+        x
+        * _ops.reshape(
+            alpha, _rules_slopes_shape(x.shape, alpha.shape, data_format, mode)
+        ),
+    )
+
+
+def hardtanh_formula(x: Value, t_min: Value, t_max: Value) -> Value:
+    return _ops.clip(x, t_min, t_max)
+
+
+def relu6_formula(x: Value) -> Value:
+    return _ops.hardtanh(x, 0, 6)
+
+
+def hardsigmoid_formula(x: Value, slope: Value, offset: Value) -> Value:
+    return _ops.hardtanh(x * slope + offset, 0, 1)
+
+
+def hardswish_formula(x: Value) -> Value:
+    return _ops.maximum(x, -3) * (_ops.relu6(x + 3) / 6)
+
+
+def hardshrink_formula(x: Value, threshold: Value) -> Value:
+    return _ops.where(_ops.abs(x) <= threshold, 0, x)
+
+
+def softshrink_formula(x: Value, threshold: Value) -> Value:
+    return x - _ops.clip(x, -threshold, threshold)
+
+
+def thresholded_relu_formula(x: Value, threshold: Value, value: Value) -> Value:
+    return _ops.where(x <= threshold, value, x)
+
+
+def softsign_formula(x: Value) -> Value:
+    return x / (1 + _ops.abs(x))
+
+
+def stanh_formula(x: Value, scale_a: Value, scale_b: Value) -> Value:
+    return scale_b * _ops.tanh(scale_a * x)
+
+
+def tanh_shrink_formula(x: Value) -> Value:
+    near = _ops.abs(x) < 1
+    t = _ops.where(near, x, 0)
+    return _ops.where(near, _rules_tanh_shortfall(t) / _ops.cosh(t), x - _ops.tanh(x))
+
+
+def maxout_formula(x: Value, groups: Value, axis: Value) -> Value:
+    return _ops.max(
+        _ops.reshape(
+            x, [*x.shape[:axis], x.shape[axis] // groups, groups, *x.shape[axis + 1 :]]
+        ),
+        axis + 1,
+    )
+
+
+def bce_loss_formula(input: Value, label: Value) -> Value:
+    return (label - 1) * _ops.maximum(_ops.log1p(-input), -100) - label * _ops.maximum(
+        _ops.log(input), -100
+    )
+
+
+def log_loss_formula(input: Value, label: Value, epsilon: Value) -> Value:
+    return (label - 1) * _ops.log(1 - input + epsilon) - label * _ops.log(
+        input + epsilon
+    )
+
+
+def sigmoid_cross_entropy_with_logits_formula(
+    x: Value,
+    label: Value,
+    pos_weight: Value,
+    normalize: Value,
+    ignore_index: Value,
+) -> Value:
+    ignored = label == ignore_index
+    logit = _ops.where(ignored, 0, x)
+    weight: Value = label if pos_weight is None else pos_weight - 1 + label
+    each = _ops.where(
+        ignored,
+        0,
+        (label - 1) * _ops.logsigmoid(-logit) - weight * _ops.logsigmoid(logit),
+    )
+    return each / _ops.maximum(_ops.sum(~ignored), 1) if normalize else each
+
+
+def huber_loss_formula(input: Value, label: Value, delta: Value) -> Value:
+    residual = label - input
+    slope = _ops.clip(residual, -delta, delta)
+    out = slope * (residual - slope / 2)
+    return out, residual
+
+
+def kldiv_loss_formula(
+    x: Value,
+    label: Value,
+    reduction: Value,
+    log_target: Value,
+) -> Value:
+    absent = label == -float("inf") if log_target else label <= 0
+    target = _ops.where(absent, 1, label)
+    gap = _ops.where(absent, 0, (target if log_target else _ops.log(target)) - x)
+    each = (_ops.exp(target) if log_target else target) * gap
+    return (
+        each
+        if reduction == "none"
+        else _ops.sum(each) / _rules_loss_divisor(x.shape, reduction)
+    )
+
+
+def label_smooth_formula(label: Value, prior_dist: Value, epsilon: Value) -> Value:
+    return (1 - epsilon) * label + epsilon * (
+        _ops.reciprocal(_ops.full([], label.shape[-1], label.dtype, label.device))
+        if prior_dist is None
+        else _ops.reshape(prior_dist, label.shape[-1:])
+    )
+
+
+def nll_loss_formula(
+    input: Value,
+    label: Value,
+    weight: Value,
+    ignore_index: Value,
+    reduction: Value,
+) -> Value:
+    ignored, classes = _rules_labelled(label, ignore_index, input.shape[1])
+    picked = _ops.where(
+        ignored,
+        0,
+        -_ops.squeeze(_ops.take_along_axis(input, _ops.unsqueeze(classes, 1), 1), 1),
+    )
+    weights: Value = (
+        _ops.cast(~ignored, input.dtype)
+        if weight is None
+        else _ops.where(ignored, 0, _ops.index_get(weight, [classes]))
+    )
+    each: Value = picked if weight is None else picked * weights
+    total_weight = _rules_zeros((), input) if reduction == "none" else _ops.sum(weights)
+    out = (
+        each
+        if reduction == "none"
+        else (
+            _ops.sum(each)
+            if reduction == "sum"
+            else _ops.sum(each) / _ops.where(total_weight == 0, 1, total_weight)
+        )
+    )
+    return out, total_weight
+
+
+def cross_entropy_with_softmax_formula(
+    input: Value,
+    label: Value,
+    soft_label: Value,
+    use_softmax: Value,
+    numeric_stable_mode: Value,
+    ignore_index: Value,
+    axis: Value,
+) -> Value:
+    scores = _ops.log_softmax(input, axis) if use_softmax else input
+    softmax = _ops.exp(scores) if use_softmax else input
+    loss = (
+        _rules_soft_entropy(scores, label, use_softmax, axis)
+        if soft_label
+        else _rules_class_entropy(scores, label, use_softmax, axis, ignore_index)
+    )
+    return softmax, loss
+
+
+def clip_by_norm_formula(x: Value, max_norm: Value) -> Value:
+    peak = x if _rt.surely(x.size == 0) else _ops.stop_gradient(_ops.max(_ops.abs(x)))
+    unit = _ops.where(peak == 0, 1, peak)
+    scaled = x / unit
+    squares = _ops.sum(_ops.square(scaled))
+    within = _ops.sqrt(squares) * unit <= max_norm
+    return _ops.where(
+        within, x, scaled * (max_norm * _ops.rsqrt(_ops.where(within, 1, squares)))
+    )
+
+
+def sgd__formula(
+    param: Value,
+    learning_rate: Value,
+    grad: Value,
+    master_param: Value,
+    multi_precision: Value,
+) -> Value:
+    start, rate = _rules_step_from(param, master_param, multi_precision, learning_rate)
+    param_out = start - rate * grad
+    master_param_out = param_out if multi_precision else master_param
+    return param_out, master_param_out
+
+
+def momentum__formula(
+    param: Value,
+    grad: Value,
+    velocity: Value,
+    learning_rate: Value,
+    master_param: Value,
+    mu: Value,
+    use_nesterov: Value,
+    regularization_method: Value,
+    regularization_coeff: Value,
+    multi_precision: Value,
+    rescale_grad: Value,
+) -> Value:
+    start, rate = _rules_step_from(param, master_param, multi_precision, learning_rate)
+    rescaled = grad if rescale_grad == 1 else grad * rescale_grad
+    force = (
+        rescaled + regularization_coeff * start if regularization_method else rescaled
+    )
+    velocity_out = mu * velocity + force
+    param_out = start - rate * (
+        force + mu * velocity_out if use_nesterov else velocity_out
+    )
+    master_param_out = param_out if multi_precision else master_param
+    return param_out, velocity_out, master_param_out
+
+
+def adagrad__formula(
+    param: Value,
+    grad: Value,
+    moment: Value,
+    learning_rate: Value,
+    master_param: Value,
+    epsilon: Value,
+    multi_precision: Value,
+) -> Value:
+    start, rate = _rules_step_from(param, master_param, multi_precision, learning_rate)
+    moment_out = moment + _ops.square(grad)
+    param_out = start - rate * grad / (_ops.sqrt(moment_out) + epsilon)
+    master_param_out = param_out if multi_precision else master_param
+    return param_out, moment_out, master_param_out
+
+
+def rmsprop__formula(
+    param: Value,
+    mean_square: Value,
+    grad: Value,
+    moment: Value,
+    learning_rate: Value,
+    mean_grad: Value,
+    master_param: Value,
+    epsilon: Value,
+    decay: Value,
+    momentum: Value,
+    centered: Value,
+    multi_precision: Value,
+) -> Value:
+    start, rate = _rules_step_from(param, master_param, multi_precision, learning_rate)
+    mean_square_out = decay * mean_square + (1 - decay) * _ops.square(grad)
+    mean_grad_out = decay * mean_grad + (1 - decay) * grad if centered else mean_grad
+    spread = (
+        _ops.maximum(mean_square_out - _ops.square(mean_grad_out), 0)
+        if centered
+        else mean_square_out
+    )
+    moment_out = momentum * moment + rate * grad / _ops.sqrt(spread + epsilon)
+    param_out = start - moment_out
+    master_param_outs = param_out if multi_precision else master_param
+    return param_out, moment_out, mean_square_out, mean_grad_out, master_param_outs
+
+
+def adam__formula(
+    param: Value,
+    grad: Value,
+    learning_rate: Value,
+    moment1: Value,
+    moment2: Value,
+    moment2_max: Value,
+    beta1_pow: Value,
+    beta2_pow: Value,
+    master_param: Value,
+    skip_update: Value,
+    beta1: Value,
+    beta2: Value,
+    epsilon: Value,
+    lazy_mode: Value,
+    min_row_size_to_use_multithread: Value,
+    multi_precision: Value,
+    use_global_beta_pow: Value,
+    amsgrad: Value,
+) -> Value:
+    start, rate = _rules_step_from(param, master_param, multi_precision, learning_rate)
+    first, second, peak = _rules_adam_moments(
+        grad, moment1, moment2, moment2_max, beta1, beta2, amsgrad
+    )
+    direction = _rules_adam_direction(
+        first, peak if amsgrad else second, beta1_pow, beta2_pow, epsilon
+    )
+    moved = start - rate * direction
+    param_out = _rules_unless(skip_update, param, moved)
+    moment1_out = _rules_unless(skip_update, moment1, first)
+    moment2_out = _rules_unless(skip_update, moment2, second)
+    moment2_max_out = _rules_unless(skip_update, moment2_max, peak)
+    beta1_pow_out = (
+        beta1_pow
+        if use_global_beta_pow
+        else _rules_unless(skip_update, beta1_pow, beta1_pow * beta1)
+    )
+    beta2_pow_out = (
+        beta2_pow
+        if use_global_beta_pow
+        else _rules_unless(skip_update, beta2_pow, beta2_pow * beta2)
+    )
+    master_param_out = (
+        _rules_unless(skip_update, master_param, moved)
+        if multi_precision
+        else master_param
+    )
+    return (
+        param_out,
+        moment1_out,
+        moment2_out,
+        moment2_max_out,
+        beta1_pow_out,
+        beta2_pow_out,
+        master_param_out,
+    )
+
+
+def adamw__formula(
+    param: Value,
+    grad: Value,
+    learning_rate: Value,
+    moment1: Value,
+    moment2: Value,
+    moment2_max: Value,
+    beta1_pow: Value,
+    beta2_pow: Value,
+    master_param: Value,
+    skip_update: Value,
+    beta1: Value,
+    beta2: Value,
+    epsilon: Value,
+    lr_ratio: Value,
+    coeff: Value,
+    with_decay: Value,
+    lazy_mode: Value,
+    min_row_size_to_use_multithread: Value,
+    multi_precision: Value,
+    use_global_beta_pow: Value,
+    amsgrad: Value,
+) -> Value:
+    start, rate = _rules_step_from(param, master_param, multi_precision, learning_rate)
+    first, second, peak = _rules_adam_moments(
+        grad, moment1, moment2, moment2_max, beta1, beta2, amsgrad
+    )
+    direction = _rules_adam_direction(
+        first, peak if amsgrad else second, beta1_pow, beta2_pow, epsilon
+    )
+    moved = start - rate * lr_ratio * (
+        direction + coeff * start if with_decay else direction
+    )
+    param_out = _rules_unless(skip_update, param, moved)
+    moment1_out = _rules_unless(skip_update, moment1, first)
+    moment2_out = _rules_unless(skip_update, moment2, second)
+    moment2_max_out = _rules_unless(skip_update, moment2_max, peak)
+    beta1_pow_out = (
+        beta1_pow
+        if use_global_beta_pow
+        else _rules_unless(skip_update, beta1_pow, beta1_pow * beta1)
+    )
+    beta2_pow_out = (
+        beta2_pow
+        if use_global_beta_pow
+        else _rules_unless(skip_update, beta2_pow, beta2_pow * beta2)
+    )
+    master_param_out = (
+        _rules_unless(skip_update, master_param, moved)
+        if multi_precision
+        else master_param
+    )
+    return (
+        param_out,
+        moment1_out,
+        moment2_out,
+        moment2_max_out,
+        beta1_pow_out,
+        beta2_pow_out,
+        master_param_out,
     )
 
 

@@ -126,6 +126,7 @@ class Op:
     dtype: DtypeRule = DtypeRule()
     rule: Function | None = None
     formula: tuple[Assignment, ...] = ()
+    batch: tuple[Assignment, ...] = ()
     kernels: tuple[Kernel, ...] = ()
     runs_as: Callee | None = None  # the imported op that it matches
     backward: str | None = None
@@ -142,7 +143,7 @@ class Op:
     methods: tuple[str, ...] = ()
     reference: Code | None = None
     samples: tuple[tuple[Assignment, ...], ...] = ()
-    domain: tuple[tuple[str, Code, Code], ...] = ()
+    domain: tuple[tuple[str, tuple[Code, ...]], ...] = ()  # no bounds: only samples
     properties: tuple[tuple[Code, str], ...] = ()
 
     @property

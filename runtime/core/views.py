@@ -78,6 +78,7 @@ def write(target: Tensor, value: Tensor, writer: str) -> None:
         if chain:
             value = _scattered(base, chain, value)
         if trace := newest_trace([base, value]):
+            value = trace.stored(base, value, chain)
             trace.adopt(base)
             take_value(base, value)
         else:
@@ -133,9 +134,9 @@ def _has_copies(storage: Storage) -> bool:
     for each in storage.views[storage.checked :]:
         view = each()
         if view is not None and view._key and view._view and view._meta.size:
-            xp = backend_of(view._meta.device).xp
+            backend = backend_of(view._meta.device)
             parent = fresh(view._view[0])
-            storage.copied |= not xp.may_share_memory(view._data, parent._data)
+            storage.copied |= not backend.may_share_memory(view._data, parent._data)
     storage.checked = len(storage.views)
     return storage.copied
 
