@@ -764,6 +764,7 @@ copy_to = Op(
     kernels=(Kernel("copy_to", stage=_kernels.copy_to_kernel, host=("x",)),),
     shape=_inference.CopyToShape,
     dtype=_inference.CopyToDtype,
+    has_batch=True,
     backward="copy_to_grad",
 )
 
@@ -971,6 +972,7 @@ slice_scatter = Op(
     kernels=(Kernel("slice_scatter", stage=_kernels.slice_scatter_kernel, fresh=True),),
     shape=_inference.SliceScatterShape,
     dtype=_inference.SliceScatterDtype,
+    has_batch=True,
     backward="slice_scatter_grad",
     primitive="slice_scatter_p",
 )
@@ -988,6 +990,7 @@ index_get = Op(
     kernels=(Kernel("index_get", stage=_kernels.index_get_kernel),),
     shape=_inference.IndexGetShape,
     dtype=_inference.IndexGetDtype,
+    has_batch=True,
     backward="index_get_grad",
     primitive="gather_p",
 )
@@ -1007,6 +1010,7 @@ index_put = Op(
     kernels=(Kernel("index_put", stage=_kernels.index_put_kernel, fresh=True),),
     shape=_inference.IndexPutShape,
     dtype=_inference.IndexPutDtype,
+    has_batch=True,
     backward="index_put_grad",
     inplace=(("x", "out"),),
     primitive="scatter_p",
@@ -1036,6 +1040,7 @@ matmul = Op(
     kernels=(Kernel("matmul", stage=_kernels.matmul_kernel, fresh=True),),
     shape=_inference.MatmulShape,
     dtype=_inference.MatmulDtype,
+    has_batch=True,
     backward="matmul_grad",
     accumulate=True,
     primitive="matmul_p",
@@ -1056,6 +1061,532 @@ straight_through = Op(
     dtype=_inference.StraightThroughDtype,
     has_formula=True,
     backward="straight_through_grad",
+)
+
+windows = Op(
+    _here,
+    "windows",
+    doc="Copies of the windows that slide over the last `len(window)` axes, as `[..., taps in a window, windows]`. `paddings` are zeros: one number, one for each axis, or one before and one after each axis in turn. A negative one cuts the input.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("window", "IntArray"),
+        Attr("strides", "int[]", (1,)),
+        Attr("paddings", "int[]", (0,)),
+        Attr("dilations", "int[]", (1,)),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("windows", stage=_kernels.windows_kernel, fresh=True),),
+    shape=_inference.WindowsShape,
+    dtype=_inference.WindowsDtype,
+    has_formula=True,
+    backward="windows_grad",
+)
+
+overlap_add = Op(
+    _here,
+    "overlap_add",
+    doc="The transpose of `windows`: each window of x is added at its place in an array whose last axes have the given `sizes`.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("sizes", "IntArray"),
+        Attr("window", "IntArray"),
+        Attr("strides", "int[]", (1,)),
+        Attr("paddings", "int[]", (0,)),
+        Attr("dilations", "int[]", (1,)),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("overlap_add", stage=_kernels.overlap_add_kernel, fresh=True),),
+    shape=_inference.OverlapAddShape,
+    dtype=_inference.OverlapAddDtype,
+    has_formula=True,
+    backward="overlap_add_grad",
+    accumulate=True,
+)
+
+unfold = Op(
+    _here,
+    "unfold",
+    doc="The windows of a batch of images as columns: `[batch, channels * taps, windows]`. Four `paddings` are the top, left, bottom and right.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("kernel_sizes", "int[]"),
+        Attr("strides", "int[]", (1, 1)),
+        Attr("paddings", "int[]", (0, 0, 0, 0)),
+        Attr("dilations", "int[]", (1, 1)),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.UnfoldShape,
+    dtype=_inference.UnfoldDtype,
+    has_formula=True,
+)
+
+fold = Op(
+    _here,
+    "fold",
+    doc="The transpose of `unfold`. Windows that overlap are added.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("output_sizes", "int[]"),
+        Attr("kernel_sizes", "int[]"),
+        Attr("strides", "int[]", (1, 1)),
+        Attr("paddings", "int[]", (0, 0, 0, 0)),
+        Attr("dilations", "int[]", (1, 1)),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.FoldShape,
+    dtype=_inference.FoldDtype,
+    has_formula=True,
+)
+
+convolution = Op(
+    _here,
+    "convolution",
+    doc="The cross-correlation of `[batch, channels, *sizes]` with a filter `[outputs, channels / groups, *window]`, over any number of axes. The windows are those of `windows`.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("filter")),
+    attrs=(
+        Attr("strides", "int[]", (1,)),
+        Attr("paddings", "int[]", (0,)),
+        Attr("dilations", "int[]", (1,)),
+        Attr("groups", "int", 1),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("convolution", stage=_kernels.convolution_kernel, fresh=True),),
+    shape=_inference.ConvolutionShape,
+    dtype=_inference.ConvolutionDtype,
+    has_formula=True,
+    backward="convolution_grad",
+    accumulate=True,
+)
+
+convolution_input = Op(
+    _here,
+    "convolution_input",
+    doc="The transpose of `convolution` in its input, whose spatial sizes are `sizes`.",
+    spec_file="layers.yaml",
+    inputs=(Input("y"), Input("filter")),
+    attrs=(
+        Attr("sizes", "IntArray"),
+        Attr("strides", "int[]", (1,)),
+        Attr("paddings", "int[]", (0,)),
+        Attr("dilations", "int[]", (1,)),
+        Attr("groups", "int", 1),
+    ),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "convolution_input",
+            stage=_kernels.convolution_input_kernel,
+            fresh=True,
+        ),
+    ),
+    shape=_inference.ConvolutionInputShape,
+    dtype=_inference.ConvolutionInputDtype,
+    has_formula=True,
+    backward="convolution_input_grad",
+    accumulate=True,
+)
+
+convolution_filter = Op(
+    _here,
+    "convolution_filter",
+    doc="The transpose of `convolution` in its filter, whose spatial sizes are `window`.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(
+        Attr("window", "IntArray"),
+        Attr("strides", "int[]", (1,)),
+        Attr("paddings", "int[]", (0,)),
+        Attr("dilations", "int[]", (1,)),
+        Attr("groups", "int", 1),
+    ),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "convolution_filter",
+            stage=_kernels.convolution_filter_kernel,
+            fresh=True,
+        ),
+    ),
+    shape=_inference.ConvolutionFilterShape,
+    dtype=_inference.ConvolutionFilterDtype,
+    has_formula=True,
+    backward="convolution_filter_grad",
+    accumulate=True,
+)
+
+conv2d = Op(
+    _here,
+    "conv2d",
+    doc="The cross-correlation of a batch of images with a filter `[outputs, channels / groups, height, width]`. `paddings` are one for each axis, or one before and one after each in turn. `SAME` pads so that each size becomes `ceil(size / stride)`, and honours `dilations`, which Paddle then drops.",
+    spec_file="layers.yaml",
+    inputs=(Input("input"), Input("filter")),
+    attrs=(
+        Attr("strides", "int[]", (1, 1)),
+        Attr("paddings", "int[]", (0, 0)),
+        Attr(
+            "padding_algorithm",
+            "str",
+            "EXPLICIT",
+            choices=("EXPLICIT", "SAME", "VALID"),
+        ),
+        Attr("dilations", "int[]", (1, 1)),
+        Attr("groups", "int", 1),
+        Attr("data_format", "str", "NCHW", choices=("NCHW", "NHWC")),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("conv2d", stage=_kernels.conv2d_kernel, fresh=True),),
+    shape=_inference.Conv2dShape,
+    dtype=_inference.Conv2dDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+depthwise_conv2d = Op(
+    _here,
+    "depthwise_conv2d",
+    doc="`conv2d`, under the name that Paddle uses where each channel is a group.",
+    spec_file="layers.yaml",
+    inputs=(Input("input"), Input("filter")),
+    attrs=(
+        Attr("strides", "int[]", (1, 1)),
+        Attr("paddings", "int[]", (0, 0)),
+        Attr(
+            "padding_algorithm",
+            "str",
+            "EXPLICIT",
+            choices=("EXPLICIT", "SAME", "VALID"),
+        ),
+        Attr("groups", "int", 1),
+        Attr("dilations", "int[]", (1, 1)),
+        Attr("data_format", "str", "NCHW", choices=("NCHW", "NHWC")),
+    ),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("depthwise_conv2d", stage=_kernels.depthwise_conv2d_kernel, fresh=True),
+    ),
+    shape=_inference.DepthwiseConv2dShape,
+    dtype=_inference.DepthwiseConv2dDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+conv3d = Op(
+    _here,
+    "conv3d",
+    doc="`conv2d` for volumes, with a filter `[outputs, channels / groups, depth, height, width]`.",
+    spec_file="layers.yaml",
+    inputs=(Input("input"), Input("filter")),
+    attrs=(
+        Attr("strides", "int[]", (1, 1, 1)),
+        Attr("paddings", "int[]", (0, 0, 0)),
+        Attr(
+            "padding_algorithm",
+            "str",
+            "EXPLICIT",
+            choices=("EXPLICIT", "SAME", "VALID"),
+        ),
+        Attr("groups", "int", 1),
+        Attr("dilations", "int[]", (1, 1, 1)),
+        Attr("data_format", "str", "NCDHW", choices=("NCDHW", "NDHWC")),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("conv3d", stage=_kernels.conv3d_kernel, fresh=True),),
+    shape=_inference.Conv3dShape,
+    dtype=_inference.Conv3dDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+conv2d_transpose = Op(
+    _here,
+    "conv2d_transpose",
+    doc="The transpose of `conv2d`, with a filter `[channels, outputs / groups, height, width]`. A stride leaves several sizes possible: `output_padding` adds to the smallest, or `output_size` names one. `SAME` takes off the padding that `conv2d` would give x.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("filter")),
+    attrs=(
+        Attr("strides", "int[]", (1, 1)),
+        Attr("paddings", "int[]", (0, 0)),
+        Attr("output_padding", "int[]", ()),
+        Attr("output_size", "IntArray", ()),
+        Attr(
+            "padding_algorithm",
+            "str",
+            "EXPLICIT",
+            choices=("EXPLICIT", "SAME", "VALID"),
+        ),
+        Attr("groups", "int", 1),
+        Attr("dilations", "int[]", (1, 1)),
+        Attr("data_format", "str", "NCHW", choices=("NCHW", "NHWC")),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.Conv2dTransposeShape,
+    dtype=_inference.Conv2dTransposeDtype,
+    has_formula=True,
+)
+
+window_argmax = Op(
+    _here,
+    "window_argmax",
+    doc="For each window over the last `len(window)` axes, the row-major position in those axes of its first largest element, or of its first NaN. Padding is never chosen. If `adaptive`, `window` holds the numbers of windows instead, as in `pool2d`.",
+    spec_file="layers.yaml",
+    inputs=(Input("x", differentiable=False),),
+    attrs=(
+        Attr("window", "IntArray"),
+        Attr("strides", "int[]", (1,)),
+        Attr("paddings", "int[]", (0,)),
+        Attr("adaptive", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("window_argmax", stage=_kernels.window_argmax_kernel, fresh=True),),
+    shape=_inference.WindowArgmaxShape,
+    dtype=_inference.WindowArgmaxDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+pool2d = Op(
+    _here,
+    "pool2d",
+    doc="The maximum or the average of each window of a batch of images. An `exclusive` average does not count padding. `ceil_mode` keeps a last window that overhangs, unless it would hold only padding, as Paddle's may. With `adaptive`, `kernel_size` is the size of the result, and window i of n spans `floor(i * size / n)` to `ceil((i + 1) * size / n)`; `global_pooling` makes that 1. Neither has a use for `strides`. The first of tied maxima gets the gradient.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("kernel_size", "IntArray"),
+        Attr("strides", "int[]", (1, 1)),
+        Attr("paddings", "int[]", (0, 0)),
+        Attr("ceil_mode", "bool", False),
+        Attr("exclusive", "bool", True),
+        Attr("data_format", "str", "NCHW", choices=("NCHW", "NHWC")),
+        Attr("pooling_type", "str", "max", choices=("max", "avg")),
+        Attr("global_pooling", "bool", False),
+        Attr("adaptive", "bool", False),
+        Attr(
+            "padding_algorithm",
+            "str",
+            "EXPLICIT",
+            choices=("EXPLICIT", "SAME", "VALID"),
+        ),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("pool2d", stage=_kernels.pool2d_kernel, fresh=True),),
+    shape=_inference.Pool2dShape,
+    dtype=_inference.Pool2dDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+pool3d = Op(
+    _here,
+    "pool3d",
+    doc="`pool2d` for volumes.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("kernel_size", "int[]"),
+        Attr("strides", "int[]", (1, 1, 1)),
+        Attr("paddings", "int[]", (0, 0, 0)),
+        Attr("ceil_mode", "bool", False),
+        Attr("exclusive", "bool", True),
+        Attr("data_format", "str", "NCDHW", choices=("NCDHW", "NDHWC")),
+        Attr("pooling_type", "str", "max", choices=("max", "avg")),
+        Attr("global_pooling", "bool", False),
+        Attr("adaptive", "bool", False),
+        Attr(
+            "padding_algorithm",
+            "str",
+            "EXPLICIT",
+            choices=("EXPLICIT", "SAME", "VALID"),
+        ),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("pool3d", stage=_kernels.pool3d_kernel, fresh=True),),
+    shape=_inference.Pool3dShape,
+    dtype=_inference.Pool3dDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+max_pool2d_with_index = Op(
+    _here,
+    "max_pool2d_with_index",
+    doc="The maximum of each window, as in `pool2d`, and its position in its plane: `row * width + column`, as `int32`.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("kernel_size", "int[]"),
+        Attr("strides", "int[]", (1, 1)),
+        Attr("paddings", "int[]", (0, 0)),
+        Attr("global_pooling", "bool", False),
+        Attr("adaptive", "bool", False),
+        Attr("ceil_mode", "bool", False),
+    ),
+    outputs=(Output("out"), Output("mask")),
+    shape=_inference.MaxPool2dWithIndexShape,
+    dtype=_inference.MaxPool2dWithIndexDtype,
+    has_formula=True,
+)
+
+batch_norm = Op(
+    _here,
+    "batch_norm",
+    doc="Each channel of x less its mean and over its deviation, then scaled and shifted. In training these are the batch's, and `mean` and `variance` are updated in place to `momentum * old + (1 - momentum) * new`, with the biased variance; an empty batch leaves them alone. With `use_global_stats`, or `is_test` without `trainable_statistics`, they are used instead. `saved_mean` and `saved_variance` are the mean that was used and one over the deviation; `reserve_space` is None.",
+    spec_file="layers.yaml",
+    inputs=(
+        Input("x"),
+        Input("mean", differentiable=False),
+        Input("variance", differentiable=False),
+        Input("scale", optional=True),
+        Input("bias", optional=True),
+    ),
+    attrs=(
+        Attr("is_test", "bool", False),
+        Attr("momentum", "float", 0.9, per_call=True),
+        Attr("epsilon", "float", 1e-05, per_call=True),
+        Attr(
+            "data_format",
+            "str",
+            "NCHW",
+            choices=("NCHW", "NHWC", "NC", "NCL", "NLC", "NCDHW", "NDHWC"),
+        ),
+        Attr("use_global_stats", "bool", False),
+        Attr("trainable_statistics", "bool", False),
+    ),
+    outputs=(
+        Output("out"),
+        Output("mean_out"),
+        Output("variance_out"),
+        Output("saved_mean"),
+        Output("saved_variance"),
+        Output("reserve_space", optional=True),
+    ),
+    shape=_inference.BatchNormShape,
+    dtype=_inference.BatchNormDtype,
+    has_formula=True,
+    updates=(("mean", "mean_out"), ("variance", "variance_out")),
+)
+
+layer_norm = Op(
+    _here,
+    "layer_norm",
+    doc="x less its mean and over its deviation across the axes from `begin_norm_axis` on, then scaled and shifted. `scale` and `bias` have the shape of those axes, or are flat.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("scale", optional=True), Input("bias", optional=True)),
+    attrs=(
+        Attr("epsilon", "float", 1e-05, per_call=True),
+        Attr("begin_norm_axis", "int", 1, role=("axis_of", "x")),
+    ),
+    outputs=(
+        Output("out"),
+        Output("mean", intermediate=True),
+        Output("variance", intermediate=True),
+    ),
+    kernels=(Kernel("layer_norm", stage=_kernels.layer_norm_kernel, fresh=True),),
+    shape=_inference.LayerNormShape,
+    dtype=_inference.LayerNormDtype,
+    has_formula=True,
+    backward="layer_norm_grad",
+    accumulate=True,
+)
+
+group_norm = Op(
+    _here,
+    "group_norm",
+    doc="Each group of channels of each sample less its mean and over its deviation, then scaled and shifted by channel. `groups` must be given.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("scale", optional=True), Input("bias", optional=True)),
+    attrs=(
+        Attr("epsilon", "float", 1e-05, per_call=True),
+        Attr("groups", "int", -1),
+        Attr(
+            "data_format",
+            "str",
+            "NCHW",
+            choices=("NCHW", "NHWC", "NC", "NCL", "NLC", "NCDHW", "NDHWC"),
+        ),
+    ),
+    outputs=(
+        Output("y"),
+        Output("mean", intermediate=True),
+        Output("variance", intermediate=True),
+    ),
+    kernels=(Kernel("group_norm", stage=_kernels.group_norm_kernel, fresh=True),),
+    shape=_inference.GroupNormShape,
+    dtype=_inference.GroupNormDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+instance_norm = Op(
+    _here,
+    "instance_norm",
+    doc="Each channel of each sample less its mean and over its deviation, then scaled and shifted. `saved_variance` is one over the deviation.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("scale", optional=True), Input("bias", optional=True)),
+    attrs=(Attr("epsilon", "float", 1e-05, per_call=True),),
+    outputs=(
+        Output("y"),
+        Output("saved_mean", intermediate=True),
+        Output("saved_variance", intermediate=True),
+    ),
+    kernels=(Kernel("instance_norm", stage=_kernels.instance_norm_kernel, fresh=True),),
+    shape=_inference.InstanceNormShape,
+    dtype=_inference.InstanceNormDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+rms_normalize = Op(
+    _here,
+    "rms_normalize",
+    doc="x over the root of its mean square along the last axis, times `weight`.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("weight", optional=True)),
+    attrs=(Attr("epsilon", "float", 1e-06, per_call=True),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("rms_normalize", stage=_kernels.rms_normalize_kernel, fresh=True),),
+    shape=_inference.RmsNormalizeShape,
+    dtype=_inference.RmsNormalizeDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+rotary_embedding = Op(
+    _here,
+    "rotary_embedding",
+    doc="Rotates pairs of features along the last axis of x. `cos` and `sin` hold one value for each pair, and broadcast to the other axes of x. With n of them, feature i pairs with `i + n`, or if `interleaved` `2 * i` with `2 * i + 1`; features past `2 * n` stay as they are.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("cos"), Input("sin")),
+    attrs=(Attr("interleaved", "bool", False),),
+    outputs=(Output("out"),),
+    shape=_inference.RotaryEmbeddingShape,
+    dtype=_inference.RotaryEmbeddingDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+scaled_dot_product_attention = Op(
+    _here,
+    "scaled_dot_product_attention",
+    doc="`softmax(query @ key.mT * scale + mask) @ value` for tensors `[..., heads, length, features]`. `scale` is one over the root of the features unless given. A boolean `mask` is true where a query may look; `is_causal` also hides from query i the keys after key i. A query that may look nowhere gives zeros. With four axes or more, consecutive heads of the query may share one of the key and value.",
+    spec_file="layers.yaml",
+    inputs=(
+        Input("query"),
+        Input("key"),
+        Input("value"),
+        Input("mask", optional=True, dtypes=("bool", "float")),
+        Input("scale", optional=True),
+    ),
+    attrs=(Attr("is_causal", "bool", False),),
+    outputs=(Output("out"),),
+    shape=_inference.ScaledDotProductAttentionShape,
+    dtype=_inference.ScaledDotProductAttentionDtype,
+    has_formula=True,
+    accumulate=True,
 )
 
 sin = Op(

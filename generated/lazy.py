@@ -613,6 +613,701 @@ def straight_through_lazy(
     return _graph.call(_defs.straight_through, _key, (x, start, value), ())
 
 
+def windows_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.windows,
+            x._meta,
+            _rt.spelled(window),
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(dilations),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.windows,
+        _key,
+        (x,),
+        (window, strides, paddings, dilations),
+    )
+
+
+def overlap_add_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    sizes: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.overlap_add,
+            x._meta,
+            _rt.spelled(sizes),
+            _rt.spelled(window),
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(dilations),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.overlap_add,
+        _key,
+        (x,),
+        (sizes, window, strides, paddings, dilations),
+    )
+
+
+def unfold_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    kernel_sizes: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.unfold,
+            x._meta,
+            _rt.spelled(kernel_sizes),
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(dilations),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.unfold,
+        _key,
+        (x,),
+        (kernel_sizes, strides, paddings, dilations),
+    )
+
+
+def fold_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    output_sizes: Value,
+    kernel_sizes: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.fold,
+            x._meta,
+            _rt.spelled(output_sizes),
+            _rt.spelled(kernel_sizes),
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(dilations),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.fold,
+        _key,
+        (x,),
+        (output_sizes, kernel_sizes, strides, paddings, dilations),
+    )
+
+
+def convolution_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.convolution,
+            x._meta,
+            filter._meta,
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(dilations),
+            _rt.spelled(groups),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.convolution,
+        _key,
+        (x, filter),
+        (strides, paddings, dilations, groups),
+    )
+
+
+def convolution_input_lazy(
+    _graph: _rt.Graph,
+    y: Value,
+    filter: Value,
+    sizes: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.convolution_input,
+            y._meta,
+            filter._meta,
+            _rt.spelled(sizes),
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(dilations),
+            _rt.spelled(groups),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.convolution_input,
+        _key,
+        (y, filter),
+        (sizes, strides, paddings, dilations, groups),
+    )
+
+
+def convolution_filter_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.convolution_filter,
+            x._meta,
+            y._meta,
+            _rt.spelled(window),
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(dilations),
+            _rt.spelled(groups),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.convolution_filter,
+        _key,
+        (x, y),
+        (window, strides, paddings, dilations, groups),
+    )
+
+
+def conv2d_lazy(
+    _graph: _rt.Graph,
+    input: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    padding_algorithm: Value,
+    dilations: Value,
+    groups: Value,
+    data_format: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.conv2d,
+            input._meta,
+            filter._meta,
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(padding_algorithm),
+            _rt.spelled(dilations),
+            _rt.spelled(groups),
+            _rt.spelled(data_format),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.conv2d,
+        _key,
+        (input, filter),
+        (strides, paddings, padding_algorithm, dilations, groups, data_format),
+    )
+
+
+def depthwise_conv2d_lazy(
+    _graph: _rt.Graph,
+    input: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    padding_algorithm: Value,
+    groups: Value,
+    dilations: Value,
+    data_format: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.depthwise_conv2d,
+            input._meta,
+            filter._meta,
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(padding_algorithm),
+            _rt.spelled(groups),
+            _rt.spelled(dilations),
+            _rt.spelled(data_format),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.depthwise_conv2d,
+        _key,
+        (input, filter),
+        (strides, paddings, padding_algorithm, groups, dilations, data_format),
+    )
+
+
+def conv3d_lazy(
+    _graph: _rt.Graph,
+    input: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    padding_algorithm: Value,
+    groups: Value,
+    dilations: Value,
+    data_format: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.conv3d,
+            input._meta,
+            filter._meta,
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(padding_algorithm),
+            _rt.spelled(groups),
+            _rt.spelled(dilations),
+            _rt.spelled(data_format),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.conv3d,
+        _key,
+        (input, filter),
+        (strides, paddings, padding_algorithm, groups, dilations, data_format),
+    )
+
+
+def conv2d_transpose_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    output_padding: Value,
+    output_size: Value,
+    padding_algorithm: Value,
+    groups: Value,
+    dilations: Value,
+    data_format: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.conv2d_transpose,
+            x._meta,
+            filter._meta,
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(output_padding),
+            _rt.spelled(output_size),
+            _rt.spelled(padding_algorithm),
+            _rt.spelled(groups),
+            _rt.spelled(dilations),
+            _rt.spelled(data_format),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.conv2d_transpose,
+        _key,
+        (x, filter),
+        (
+            strides,
+            paddings,
+            output_padding,
+            output_size,
+            padding_algorithm,
+            groups,
+            dilations,
+            data_format,
+        ),
+    )
+
+
+def window_argmax_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    adaptive: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.window_argmax,
+            x._meta,
+            _rt.spelled(window),
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(adaptive),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.window_argmax,
+        _key,
+        (x,),
+        (window, strides, paddings, adaptive),
+    )
+
+
+def pool2d_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    kernel_size: Value,
+    strides: Value,
+    paddings: Value,
+    ceil_mode: Value,
+    exclusive: Value,
+    data_format: Value,
+    pooling_type: Value,
+    global_pooling: Value,
+    adaptive: Value,
+    padding_algorithm: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.pool2d,
+            x._meta,
+            _rt.spelled(kernel_size),
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(ceil_mode),
+            _rt.spelled(exclusive),
+            _rt.spelled(data_format),
+            _rt.spelled(pooling_type),
+            _rt.spelled(global_pooling),
+            _rt.spelled(adaptive),
+            _rt.spelled(padding_algorithm),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.pool2d,
+        _key,
+        (x,),
+        (
+            kernel_size,
+            strides,
+            paddings,
+            ceil_mode,
+            exclusive,
+            data_format,
+            pooling_type,
+            global_pooling,
+            adaptive,
+            padding_algorithm,
+        ),
+    )
+
+
+def pool3d_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    kernel_size: Value,
+    strides: Value,
+    paddings: Value,
+    ceil_mode: Value,
+    exclusive: Value,
+    data_format: Value,
+    pooling_type: Value,
+    global_pooling: Value,
+    adaptive: Value,
+    padding_algorithm: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.pool3d,
+            x._meta,
+            _rt.spelled(kernel_size),
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(ceil_mode),
+            _rt.spelled(exclusive),
+            _rt.spelled(data_format),
+            _rt.spelled(pooling_type),
+            _rt.spelled(global_pooling),
+            _rt.spelled(adaptive),
+            _rt.spelled(padding_algorithm),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.pool3d,
+        _key,
+        (x,),
+        (
+            kernel_size,
+            strides,
+            paddings,
+            ceil_mode,
+            exclusive,
+            data_format,
+            pooling_type,
+            global_pooling,
+            adaptive,
+            padding_algorithm,
+        ),
+    )
+
+
+def max_pool2d_with_index_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    kernel_size: Value,
+    strides: Value,
+    paddings: Value,
+    global_pooling: Value,
+    adaptive: Value,
+    ceil_mode: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.max_pool2d_with_index,
+            x._meta,
+            _rt.spelled(kernel_size),
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(global_pooling),
+            _rt.spelled(adaptive),
+            _rt.spelled(ceil_mode),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.max_pool2d_with_index,
+        _key,
+        (x,),
+        (kernel_size, strides, paddings, global_pooling, adaptive, ceil_mode),
+    )
+
+
+def batch_norm_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    mean: Value,
+    variance: Value,
+    scale: Value,
+    bias: Value,
+    is_test: Value,
+    momentum: Value,
+    epsilon: Value,
+    data_format: Value,
+    use_global_stats: Value,
+    trainable_statistics: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.batch_norm,
+            x._meta,
+            mean._meta,
+            variance._meta,
+            _rt.metas_key(scale),
+            _rt.metas_key(bias),
+            _rt.spelled(is_test),
+            _rt.spelled(momentum),
+            _rt.spelled(epsilon),
+            _rt.spelled(data_format),
+            _rt.spelled(use_global_stats),
+            _rt.spelled(trainable_statistics),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.batch_norm,
+        _key,
+        (x, mean, variance, scale, bias),
+        (
+            is_test,
+            momentum,
+            epsilon,
+            data_format,
+            use_global_stats,
+            trainable_statistics,
+        ),
+    )
+
+
+def layer_norm_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    scale: Value,
+    bias: Value,
+    epsilon: Value,
+    begin_norm_axis: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.layer_norm,
+            x._meta,
+            _rt.metas_key(scale),
+            _rt.metas_key(bias),
+            _rt.spelled(epsilon),
+            _rt.spelled(begin_norm_axis),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.layer_norm,
+        _key,
+        (x, scale, bias),
+        (epsilon, begin_norm_axis),
+    )
+
+
+def group_norm_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    scale: Value,
+    bias: Value,
+    epsilon: Value,
+    groups: Value,
+    data_format: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.group_norm,
+            x._meta,
+            _rt.metas_key(scale),
+            _rt.metas_key(bias),
+            _rt.spelled(epsilon),
+            _rt.spelled(groups),
+            _rt.spelled(data_format),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.group_norm,
+        _key,
+        (x, scale, bias),
+        (epsilon, groups, data_format),
+    )
+
+
+def instance_norm_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    scale: Value,
+    bias: Value,
+    epsilon: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.instance_norm,
+            x._meta,
+            _rt.metas_key(scale),
+            _rt.metas_key(bias),
+            _rt.spelled(epsilon),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.instance_norm, _key, (x, scale, bias), (epsilon,))
+
+
+def rms_normalize_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    weight: Value,
+    epsilon: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.rms_normalize,
+            x._meta,
+            _rt.metas_key(weight),
+            _rt.spelled(epsilon),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.rms_normalize, _key, (x, weight), (epsilon,))
+
+
+def rotary_embedding_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    cos: Value,
+    sin: Value,
+    interleaved: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.rotary_embedding,
+            x._meta,
+            cos._meta,
+            sin._meta,
+            _rt.spelled(interleaved),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.rotary_embedding, _key, (x, cos, sin), (interleaved,))
+
+
+def scaled_dot_product_attention_lazy(
+    _graph: _rt.Graph,
+    query: Value,
+    key: Value,
+    value: Value,
+    mask: Value,
+    scale: Value,
+    is_causal: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.scaled_dot_product_attention,
+            query._meta,
+            key._meta,
+            value._meta,
+            _rt.metas_key(mask),
+            _rt.metas_key(scale),
+            _rt.spelled(is_causal),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.scaled_dot_product_attention,
+        _key,
+        (query, key, value, mask, scale),
+        (is_causal,),
+    )
+
+
 def sin_lazy(_graph: _rt.Graph, x: Value) -> Value:
     try:
         _key = (_defs.sin, x._meta)

@@ -112,6 +112,28 @@ __all__ = [
     "nonzero",
     "matmul",
     "straight_through",
+    "windows",
+    "overlap_add",
+    "unfold",
+    "fold",
+    "convolution",
+    "convolution_input",
+    "convolution_filter",
+    "conv2d",
+    "depthwise_conv2d",
+    "conv3d",
+    "conv2d_transpose",
+    "window_argmax",
+    "pool2d",
+    "pool3d",
+    "max_pool2d_with_index",
+    "batch_norm",
+    "layer_norm",
+    "group_norm",
+    "instance_norm",
+    "rms_normalize",
+    "rotary_embedding",
+    "scaled_dot_product_attention",
     "sin",
     "sin_",
     "cos",
@@ -1767,6 +1789,830 @@ def straight_through(x: Operand, start: Operand, value: Operand) -> Tensor:
                 )
         return _out
     return _call(_defs.straight_through, x, start, value)
+
+
+def windows(
+    x: Operand,
+    window: IntArray,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+) -> Tensor:
+    """Copies of the windows that slide over the last `len(window)` axes, as `[..., taps
+    in a window, windows]`. `paddings` are zeros: one number, one for each axis, or
+    one before and one after each axis in turn. A negative one cuts the input.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.windows, x)
+    try:
+        _kernel, _meta, _attrs = _defs.windows.shortcuts[
+            x._key,
+            _frozen(window),
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.windows.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.windows, x, window, strides, paddings, dilations)
+
+
+def overlap_add(
+    x: Operand,
+    sizes: IntArray,
+    window: IntArray,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+) -> Tensor:
+    """The transpose of `windows`: each window of x is added at its place in an array
+    whose last axes have the given `sizes`.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.overlap_add, x)
+    try:
+        _kernel, _meta, _attrs = _defs.overlap_add.shortcuts[
+            x._key,
+            _frozen(sizes),
+            _frozen(window),
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.overlap_add.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.overlap_add, x, sizes, window, strides, paddings, dilations)
+
+
+def unfold(
+    x: Operand,
+    kernel_sizes: IntArray,
+    strides: IntArray = (1, 1),
+    paddings: IntArray = (0, 0, 0, 0),
+    dilations: IntArray = (1, 1),
+) -> Tensor:
+    """The windows of a batch of images as columns: `[batch, channels * taps, windows]`.
+    Four `paddings` are the top, left, bottom and right.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.unfold, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.unfold.shortcuts[
+            x._key,
+            _frozen(kernel_sizes),
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.unfold, x, kernel_sizes, strides, paddings, dilations)
+
+
+def fold(
+    x: Operand,
+    output_sizes: IntArray,
+    kernel_sizes: IntArray,
+    strides: IntArray = (1, 1),
+    paddings: IntArray = (0, 0, 0, 0),
+    dilations: IntArray = (1, 1),
+) -> Tensor:
+    """The transpose of `unfold`. Windows that overlap are added."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.fold, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.fold.shortcuts[
+            x._key,
+            _frozen(output_sizes),
+            _frozen(kernel_sizes),
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.fold,
+        x,
+        output_sizes,
+        kernel_sizes,
+        strides,
+        paddings,
+        dilations,
+    )
+
+
+def convolution(
+    x: Operand,
+    filter: Operand,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+    groups: int = 1,
+) -> Tensor:
+    """The cross-correlation of `[batch, channels, *sizes]` with a filter `[outputs,
+    channels / groups, *window]`, over any number of axes. The windows are those of
+    `windows`.
+    """
+    if not isinstance(x, Tensor) or not isinstance(filter, Tensor):
+        x, filter = _pair(_defs.convolution, x, filter)
+    try:
+        _kernel, _meta, _attrs = _defs.convolution.shortcuts[
+            x._key,
+            filter._key,
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+            groups,
+        ]
+        _data = _kernel(x._data, filter._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or filter._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.convolution.wiring(
+                    (x._node, filter._node),
+                    x,
+                    filter,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.convolution, x, filter, strides, paddings, dilations, groups)
+
+
+def convolution_input(
+    y: Operand,
+    filter: Operand,
+    sizes: IntArray,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+    groups: int = 1,
+) -> Tensor:
+    """The transpose of `convolution` in its input, whose spatial sizes are `sizes`."""
+    if not isinstance(y, Tensor) or not isinstance(filter, Tensor):
+        y, filter = _pair(_defs.convolution_input, y, filter)
+    try:
+        _kernel, _meta, _attrs = _defs.convolution_input.shortcuts[
+            y._key,
+            filter._key,
+            _frozen(sizes),
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+            groups,
+        ]
+        _data = _kernel(y._data, filter._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if y._node or filter._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.convolution_input.wiring(
+                    (y._node, filter._node),
+                    y,
+                    filter,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(
+        _defs.convolution_input,
+        y,
+        filter,
+        sizes,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
+
+
+def convolution_filter(
+    x: Operand,
+    y: Operand,
+    window: IntArray,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+    groups: int = 1,
+) -> Tensor:
+    """The transpose of `convolution` in its filter, whose spatial sizes are `window`."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.convolution_filter, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.convolution_filter.shortcuts[
+            x._key,
+            y._key,
+            _frozen(window),
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+            groups,
+        ]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.convolution_filter.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(
+        _defs.convolution_filter,
+        x,
+        y,
+        window,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
+
+
+def conv2d(
+    input: Operand,
+    filter: Operand,
+    strides: IntArray = (1, 1),
+    paddings: IntArray = (0, 0),
+    padding_algorithm: str = "EXPLICIT",
+    dilations: IntArray = (1, 1),
+    groups: int = 1,
+    data_format: str = "NCHW",
+) -> Tensor:
+    """The cross-correlation of a batch of images with a filter `[outputs, channels /
+    groups, height, width]`. `paddings` are one for each axis, or one before and one
+    after each in turn. `SAME` pads so that each size becomes `ceil(size / stride)`,
+    and honours `dilations`, which Paddle then drops.
+    """
+    if not isinstance(input, Tensor) or not isinstance(filter, Tensor):
+        input, filter = _pair(_defs.conv2d, input, filter)
+    try:
+        if input._node or filter._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.conv2d.shortcuts[
+            input._key,
+            filter._key,
+            _frozen(strides),
+            _frozen(paddings),
+            padding_algorithm,
+            _frozen(dilations),
+            groups,
+            data_format,
+        ]
+        _data = _kernel(input._data, filter._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.conv2d,
+        input,
+        filter,
+        strides,
+        paddings,
+        padding_algorithm,
+        dilations,
+        groups,
+        data_format,
+    )
+
+
+def depthwise_conv2d(
+    input: Operand,
+    filter: Operand,
+    strides: IntArray = (1, 1),
+    paddings: IntArray = (0, 0),
+    padding_algorithm: str = "EXPLICIT",
+    groups: int = 1,
+    dilations: IntArray = (1, 1),
+    data_format: str = "NCHW",
+) -> Tensor:
+    """`conv2d`, under the name that Paddle uses where each channel is a group."""
+    if not isinstance(input, Tensor) or not isinstance(filter, Tensor):
+        input, filter = _pair(_defs.depthwise_conv2d, input, filter)
+    try:
+        if input._node or filter._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.depthwise_conv2d.shortcuts[
+            input._key,
+            filter._key,
+            _frozen(strides),
+            _frozen(paddings),
+            padding_algorithm,
+            groups,
+            _frozen(dilations),
+            data_format,
+        ]
+        _data = _kernel(input._data, filter._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.depthwise_conv2d,
+        input,
+        filter,
+        strides,
+        paddings,
+        padding_algorithm,
+        groups,
+        dilations,
+        data_format,
+    )
+
+
+def conv3d(
+    input: Operand,
+    filter: Operand,
+    strides: IntArray = (1, 1, 1),
+    paddings: IntArray = (0, 0, 0),
+    padding_algorithm: str = "EXPLICIT",
+    groups: int = 1,
+    dilations: IntArray = (1, 1, 1),
+    data_format: str = "NCDHW",
+) -> Tensor:
+    """`conv2d` for volumes, with a filter `[outputs, channels / groups, depth, height,
+    width]`.
+    """
+    if not isinstance(input, Tensor) or not isinstance(filter, Tensor):
+        input, filter = _pair(_defs.conv3d, input, filter)
+    try:
+        if input._node or filter._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.conv3d.shortcuts[
+            input._key,
+            filter._key,
+            _frozen(strides),
+            _frozen(paddings),
+            padding_algorithm,
+            groups,
+            _frozen(dilations),
+            data_format,
+        ]
+        _data = _kernel(input._data, filter._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.conv3d,
+        input,
+        filter,
+        strides,
+        paddings,
+        padding_algorithm,
+        groups,
+        dilations,
+        data_format,
+    )
+
+
+def conv2d_transpose(
+    x: Operand,
+    filter: Operand,
+    strides: IntArray = (1, 1),
+    paddings: IntArray = (0, 0),
+    output_padding: IntArray | None = (),
+    output_size: IntArray | None = (),
+    padding_algorithm: str = "EXPLICIT",
+    groups: int = 1,
+    dilations: IntArray = (1, 1),
+    data_format: str = "NCHW",
+) -> Tensor:
+    """The transpose of `conv2d`, with a filter `[channels, outputs / groups, height,
+    width]`. A stride leaves several sizes possible: `output_padding` adds to the
+    smallest, or `output_size` names one. `SAME` takes off the padding that `conv2d`
+    would give x.
+    """
+    if not isinstance(x, Tensor) or not isinstance(filter, Tensor):
+        x, filter = _pair(_defs.conv2d_transpose, x, filter)
+    try:
+        if x._node or filter._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.conv2d_transpose.shortcuts[
+            x._key,
+            filter._key,
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(output_padding),
+            _frozen(output_size),
+            padding_algorithm,
+            groups,
+            _frozen(dilations),
+            data_format,
+        ]
+        _data = _kernel(x._data, filter._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.conv2d_transpose,
+        x,
+        filter,
+        strides,
+        paddings,
+        output_padding,
+        output_size,
+        padding_algorithm,
+        groups,
+        dilations,
+        data_format,
+    )
+
+
+def window_argmax(
+    x: Operand,
+    window: IntArray,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    adaptive: bool = False,
+) -> Tensor:
+    """For each window over the last `len(window)` axes, the row-major position in those
+    axes of its first largest element, or of its first NaN. Padding is never chosen.
+    If `adaptive`, `window` holds the numbers of windows instead, as in `pool2d`.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.window_argmax, x)
+    try:
+        _kernel, _meta, _attrs = _defs.window_argmax.shortcuts[
+            x._key,
+            _frozen(window),
+            _frozen(strides),
+            _frozen(paddings),
+            adaptive,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.window_argmax, x, window, strides, paddings, adaptive)
+
+
+def pool2d(
+    x: Operand,
+    kernel_size: IntArray,
+    strides: IntArray = (1, 1),
+    paddings: IntArray = (0, 0),
+    ceil_mode: bool = False,
+    exclusive: bool = True,
+    data_format: str = "NCHW",
+    pooling_type: str = "max",
+    global_pooling: bool = False,
+    adaptive: bool = False,
+    padding_algorithm: str = "EXPLICIT",
+) -> Tensor:
+    """The maximum or the average of each window of a batch of images. An `exclusive`
+    average does not count padding. `ceil_mode` keeps a last window that overhangs,
+    unless it would hold only padding, as Paddle's may. With `adaptive`,
+    `kernel_size` is the size of the result, and window i of n spans `floor(i * size
+    / n)` to `ceil((i + 1) * size / n)`; `global_pooling` makes that 1. Neither has a
+    use for `strides`. The first of tied maxima gets the gradient.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.pool2d, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.pool2d.shortcuts[
+            x._key,
+            _frozen(kernel_size),
+            _frozen(strides),
+            _frozen(paddings),
+            ceil_mode,
+            exclusive,
+            data_format,
+            pooling_type,
+            global_pooling,
+            adaptive,
+            padding_algorithm,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.pool2d,
+        x,
+        kernel_size,
+        strides,
+        paddings,
+        ceil_mode,
+        exclusive,
+        data_format,
+        pooling_type,
+        global_pooling,
+        adaptive,
+        padding_algorithm,
+    )
+
+
+def pool3d(
+    x: Operand,
+    kernel_size: IntArray,
+    strides: IntArray = (1, 1, 1),
+    paddings: IntArray = (0, 0, 0),
+    ceil_mode: bool = False,
+    exclusive: bool = True,
+    data_format: str = "NCDHW",
+    pooling_type: str = "max",
+    global_pooling: bool = False,
+    adaptive: bool = False,
+    padding_algorithm: str = "EXPLICIT",
+) -> Tensor:
+    """`pool2d` for volumes."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.pool3d, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.pool3d.shortcuts[
+            x._key,
+            _frozen(kernel_size),
+            _frozen(strides),
+            _frozen(paddings),
+            ceil_mode,
+            exclusive,
+            data_format,
+            pooling_type,
+            global_pooling,
+            adaptive,
+            padding_algorithm,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.pool3d,
+        x,
+        kernel_size,
+        strides,
+        paddings,
+        ceil_mode,
+        exclusive,
+        data_format,
+        pooling_type,
+        global_pooling,
+        adaptive,
+        padding_algorithm,
+    )
+
+
+def max_pool2d_with_index(
+    x: Operand,
+    kernel_size: IntArray,
+    strides: IntArray = (1, 1),
+    paddings: IntArray = (0, 0),
+    global_pooling: bool = False,
+    adaptive: bool = False,
+    ceil_mode: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """The maximum of each window, as in `pool2d`, and its position in its plane: `row *
+    width + column`, as `int32`.
+    """
+    return _call(
+        _defs.max_pool2d_with_index,
+        x,
+        kernel_size,
+        strides,
+        paddings,
+        global_pooling,
+        adaptive,
+        ceil_mode,
+    )
+
+
+def batch_norm(
+    x: Operand,
+    mean: Operand,
+    variance: Operand,
+    scale: Operand | None = None,
+    bias: Operand | None = None,
+    is_test: bool = False,
+    momentum: float = 0.9,
+    epsilon: float = 1e-05,
+    data_format: str = "NCHW",
+    use_global_stats: bool = False,
+    trainable_statistics: bool = False,
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor | None]:
+    """Each channel of x less its mean and over its deviation, then scaled and shifted.
+    In training these are the batch's, and `mean` and `variance` are updated in place
+    to `momentum * old + (1 - momentum) * new`, with the biased variance; an empty
+    batch leaves them alone. With `use_global_stats`, or `is_test` without
+    `trainable_statistics`, they are used instead. `saved_mean` and `saved_variance`
+    are the mean that was used and one over the deviation; `reserve_space` is None.
+    """
+    return _call(
+        _defs.batch_norm,
+        x,
+        mean,
+        variance,
+        scale,
+        bias,
+        is_test,
+        momentum,
+        epsilon,
+        data_format,
+        use_global_stats,
+        trainable_statistics,
+    )
+
+
+def layer_norm(
+    x: Operand,
+    scale: Operand | None = None,
+    bias: Operand | None = None,
+    epsilon: float = 1e-05,
+    begin_norm_axis: int = 1,
+) -> Tensor:
+    """x less its mean and over its deviation across the axes from `begin_norm_axis` on,
+    then scaled and shifted. `scale` and `bias` have the shape of those axes, or are
+    flat.
+    """
+    return _call(_defs.layer_norm, x, scale, bias, epsilon, begin_norm_axis)
+
+
+def group_norm(
+    x: Operand,
+    scale: Operand | None = None,
+    bias: Operand | None = None,
+    epsilon: float = 1e-05,
+    groups: int = -1,
+    data_format: str = "NCHW",
+) -> Tensor:
+    """Each group of channels of each sample less its mean and over its deviation, then
+    scaled and shifted by channel. `groups` must be given.
+    """
+    return _call(_defs.group_norm, x, scale, bias, epsilon, groups, data_format)
+
+
+def instance_norm(
+    x: Operand,
+    scale: Operand | None = None,
+    bias: Operand | None = None,
+    epsilon: float = 1e-05,
+) -> Tensor:
+    """Each channel of each sample less its mean and over its deviation, then scaled and
+    shifted. `saved_variance` is one over the deviation.
+    """
+    return _call(_defs.instance_norm, x, scale, bias, epsilon)
+
+
+def rms_normalize(
+    x: Operand,
+    weight: Operand | None = None,
+    epsilon: float = 1e-06,
+) -> Tensor:
+    """x over the root of its mean square along the last axis, times `weight`."""
+    return _call(_defs.rms_normalize, x, weight, epsilon)
+
+
+def rotary_embedding(
+    x: Operand,
+    cos: Operand,
+    sin: Operand,
+    interleaved: bool = False,
+) -> Tensor:
+    """Rotates pairs of features along the last axis of x. `cos` and `sin` hold one
+    value for each pair, and broadcast to the other axes of x. With n of them,
+    feature i pairs with `i + n`, or if `interleaved` `2 * i` with `2 * i + 1`;
+    features past `2 * n` stay as they are.
+    """
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(cos, Tensor)
+        or not isinstance(sin, Tensor)
+    ):
+        x, cos, sin = _operands(_defs.rotary_embedding, x, cos, sin)
+    try:
+        if x._node or cos._node or sin._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.rotary_embedding.shortcuts[
+            x._key,
+            cos._key,
+            sin._key,
+            interleaved,
+        ]
+        _data = _kernel(x._data, cos._data, sin._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.rotary_embedding, x, cos, sin, interleaved)
+
+
+def scaled_dot_product_attention(
+    query: Operand,
+    key: Operand,
+    value: Operand,
+    mask: Operand | None = None,
+    scale: Operand | None = None,
+    is_causal: bool = False,
+) -> Tensor:
+    """`softmax(query @ key.mT * scale + mask) @ value` for tensors `[..., heads,
+    length, features]`. `scale` is one over the root of the features unless given. A
+    boolean `mask` is true where a query may look; `is_causal` also hides from query
+    i the keys after key i. A query that may look nowhere gives zeros. With four axes
+    or more, consecutive heads of the query may share one of the key and value.
+    """
+    return _call(
+        _defs.scaled_dot_product_attention,
+        query,
+        key,
+        value,
+        mask,
+        scale,
+        is_causal,
+    )
 
 
 def sin(x: Operand) -> Tensor:

@@ -10,6 +10,31 @@ import numpy as np
 import scipy
 
 from opwright.runtime import support as _rt
+from opwright.runtime.references.layers import attention as _references_attention
+from opwright.runtime.references.layers import batch_norm as _references_batch_norm
+from opwright.runtime.references.layers import conv as _references_conv
+from opwright.runtime.references.layers import (
+    conv_transpose as _references_conv_transpose,
+)
+from opwright.runtime.references.layers import convolution as _references_convolution
+from opwright.runtime.references.layers import (
+    convolution_filter as _references_convolution_filter,
+)
+from opwright.runtime.references.layers import (
+    convolution_input as _references_convolution_input,
+)
+from opwright.runtime.references.layers import group_norm as _references_group_norm
+from opwright.runtime.references.layers import (
+    instance_norm as _references_instance_norm,
+)
+from opwright.runtime.references.layers import layer_norm as _references_layer_norm
+from opwright.runtime.references.layers import overlap_add as _references_overlap_add
+from opwright.runtime.references.layers import pool as _references_pool
+from opwright.runtime.references.layers import pooled as _references_pooled
+from opwright.runtime.references.layers import (
+    rotary_embedding as _references_rotary_embedding,
+)
+from opwright.runtime.references.layers import windows as _references_windows
 from opwright.runtime.references.loss import cross_entropy as _references_cross_entropy
 from opwright.runtime.references.loss import nll_loss as _references_nll_loss
 from opwright.runtime.references.optimisers import adagrad as _references_adagrad
@@ -349,6 +374,826 @@ def matmul_reference(
 
 def straight_through_reference(x: Value, start: Value, value: Value) -> Value:
     return np.where((x == start) | np.isnan(start), value, value + (x - start))
+
+
+def windows_reference(
+    x: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    return _references_windows(x, window, strides, paddings, dilations)
+
+
+def windows_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(2, 4, 5)),
+            "window": [2, 3],
+            "strides": [2, 1],
+            "paddings": [1, 0, 2, -1],
+            "dilations": [2, 1],
+        },
+        {"x": rng.normal(size=(0, 6)), "window": [3]},
+    ]
+
+
+def overlap_add_reference(
+    x: Value,
+    sizes: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    return _references_overlap_add(x, sizes, window, strides, paddings, dilations)
+
+
+def overlap_add_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(2, 6, 8)),
+            "sizes": [4, 5],
+            "window": [2, 3],
+            "strides": [2, 1],
+            "paddings": [1, 0, 2, -1],
+            "dilations": [2, 1],
+        },
+        {"x": rng.normal(size=(5, 2)), "sizes": [6], "window": [5]},
+    ]
+
+
+def unfold_reference(
+    x: Value,
+    kernel_sizes: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    return np.concatenate(
+        [
+            _references_windows(
+                x[:, c],
+                (kernel_sizes * 2)[:2],
+                strides,
+                (paddings * 4)[0:4:2] + (paddings * 4)[1:4:2],
+                dilations,
+            )
+            for c in range(x.shape[1])
+        ],
+        1,
+    )
+
+
+def unfold_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(2, 2, 4, 5)),
+            "kernel_sizes": [2, 3],
+            "strides": [2, 1],
+            "paddings": [1, 0, 2, 1],
+            "dilations": [1, 2],
+        },
+        {"x": rng.normal(size=(0, 2, 3, 3)), "kernel_sizes": [2, 2]},
+    ]
+
+
+def fold_reference(
+    x: Value,
+    output_sizes: Value,
+    kernel_sizes: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    return _references_overlap_add(
+        np.stack(np.split(x, x.shape[1] // math.prod((kernel_sizes * 2)[:2]), 1), 1),
+        (output_sizes * 2)[:2],
+        kernel_sizes,
+        strides,
+        (paddings * 4)[0:4:2] + (paddings * 4)[1:4:2],
+        dilations,
+    )
+
+
+def fold_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(2, 12, 6)),
+            "output_sizes": [4, 5],
+            "kernel_sizes": [2, 3],
+            "strides": [2, 1],
+            "paddings": [1, 0, 2, 1],
+            "dilations": [1, 2],
+        },
+        {
+            "x": rng.normal(size=(0, 4, 4)),
+            "output_sizes": [3, 3],
+            "kernel_sizes": [2, 2],
+        },
+    ]
+
+
+def convolution_reference(
+    x: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+) -> Value:
+    return _references_convolution(x, filter, [strides, paddings, dilations], groups)
+
+
+def convolution_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(2, 4, 7)),
+            "filter": rng.normal(size=(6, 2, 3)),
+            "strides": [2],
+            "paddings": [2, -1],
+            "groups": 2,
+        },
+        {
+            "x": rng.normal(size=(2, 2, 4, 4)),
+            "filter": rng.normal(size=(2, 1, 2, 3)),
+            "paddings": [1],
+            "dilations": [2, 1],
+            "groups": 2,
+        },
+    ]
+
+
+def convolution_input_reference(
+    y: Value,
+    filter: Value,
+    sizes: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+) -> Value:
+    return _references_convolution_input(
+        y, filter, sizes, [strides, paddings, dilations], groups
+    )
+
+
+def convolution_input_samples(rng: Value) -> Value:
+    return [
+        {
+            "y": rng.normal(size=(2, 6, 3)),
+            "filter": rng.normal(size=(6, 2, 3)),
+            "sizes": [7],
+            "strides": [2],
+            "paddings": [2, -1],
+            "groups": 2,
+        },
+        {
+            "y": rng.normal(size=(2, 2, 4, 4)),
+            "filter": rng.normal(size=(2, 1, 2, 3)),
+            "sizes": [4, 4],
+            "paddings": [1],
+            "dilations": [2, 1],
+            "groups": 2,
+        },
+    ]
+
+
+def convolution_filter_reference(
+    x: Value,
+    y: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+) -> Value:
+    return _references_convolution_filter(
+        x, y, window, [strides, paddings, dilations], groups
+    )
+
+
+def convolution_filter_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(2, 4, 7)),
+            "y": rng.normal(size=(2, 6, 3)),
+            "window": [3],
+            "strides": [2],
+            "paddings": [2, -1],
+            "groups": 2,
+        },
+        {
+            "x": rng.normal(size=(2, 2, 4, 4)),
+            "y": rng.normal(size=(2, 2, 4, 4)),
+            "window": [2, 3],
+            "paddings": [1],
+            "dilations": [2, 1],
+            "groups": 2,
+        },
+    ]
+
+
+def conv2d_reference(
+    input: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    padding_algorithm: Value,
+    dilations: Value,
+    groups: Value,
+    data_format: Value,
+) -> Value:
+    return _references_conv(
+        input,
+        filter,
+        [strides, paddings, dilations],
+        padding_algorithm,
+        groups,
+        data_format,
+    )
+
+
+def conv2d_samples(rng: Value) -> Value:
+    return [
+        {
+            "input": rng.normal(size=(2, 2, 5, 4)),
+            "filter": rng.normal(size=(3, 2, 3, 2)),
+        },
+        {
+            "input": rng.normal(size=(2, 4, 5, 4)),
+            "filter": rng.normal(size=(2, 2, 2, 2)),
+            "strides": [2, 1],
+            "paddings": [1, 0, 0, 2],
+            "dilations": [1, 2],
+            "groups": 2,
+        },
+        {
+            "input": rng.normal(size=(1, 5, 4, 2)),
+            "filter": rng.normal(size=(2, 2, 2, 3)),
+            "strides": [2, 2],
+            "padding_algorithm": "SAME",
+            "data_format": "NHWC",
+        },
+        {
+            "input": rng.normal(size=(0, 1, 3, 3)),
+            "filter": rng.normal(size=(2, 1, 2, 2)),
+            "padding_algorithm": "VALID",
+        },
+    ]
+
+
+def depthwise_conv2d_reference(
+    input: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    padding_algorithm: Value,
+    groups: Value,
+    dilations: Value,
+    data_format: Value,
+) -> Value:
+    return _references_conv(
+        input,
+        filter,
+        [strides, paddings, dilations],
+        padding_algorithm,
+        groups,
+        data_format,
+    )
+
+
+def depthwise_conv2d_samples(rng: Value) -> Value:
+    return [
+        {
+            "input": rng.normal(size=(2, 3, 4, 4)),
+            "filter": rng.normal(size=(3, 1, 3, 3)),
+            "paddings": [1, 1],
+            "groups": 3,
+        },
+        {
+            "input": rng.normal(size=(1, 5, 4, 2)),
+            "filter": rng.normal(size=(4, 1, 2, 2)),
+            "strides": [2, 2],
+            "groups": 2,
+            "data_format": "NHWC",
+        },
+    ]
+
+
+def conv3d_reference(
+    input: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    padding_algorithm: Value,
+    groups: Value,
+    dilations: Value,
+    data_format: Value,
+) -> Value:
+    return _references_conv(
+        input,
+        filter,
+        [strides, paddings, dilations],
+        padding_algorithm,
+        groups,
+        data_format,
+    )
+
+
+def conv3d_samples(rng: Value) -> Value:
+    return [
+        {
+            "input": rng.normal(size=(2, 2, 3, 3, 4)),
+            "filter": rng.normal(size=(2, 1, 2, 2, 2)),
+            "strides": [1, 2, 1],
+            "paddings": [0, 1, 0],
+            "dilations": [1, 1, 2],
+            "groups": 2,
+        },
+        {
+            "input": rng.normal(size=(1, 3, 2, 3, 2)),
+            "filter": rng.normal(size=(1, 2, 2, 1, 2)),
+            "padding_algorithm": "SAME",
+            "data_format": "NDHWC",
+        },
+    ]
+
+
+def conv2d_transpose_reference(
+    x: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    output_padding: Value,
+    output_size: Value,
+    padding_algorithm: Value,
+    groups: Value,
+    dilations: Value,
+    data_format: Value,
+) -> Value:
+    return _references_conv_transpose(
+        x,
+        filter,
+        [strides, paddings, dilations],
+        output_padding,
+        output_size,
+        padding_algorithm,
+        groups,
+        data_format,
+    )
+
+
+def conv2d_transpose_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 2, 3, 2)), "filter": rng.normal(size=(2, 3, 2, 2))},
+        {
+            "x": rng.normal(size=(1, 4, 3, 2)),
+            "filter": rng.normal(size=(4, 1, 2, 3)),
+            "strides": [2, 1],
+            "paddings": [1, 0],
+            "output_padding": [1, 1],
+            "dilations": [1, 2],
+            "groups": 2,
+        },
+        {
+            "x": rng.normal(size=(1, 2, 2, 2)),
+            "filter": rng.normal(size=(2, 1, 3, 3)),
+            "strides": [2, 2],
+            "output_size": [5, 4],
+            "padding_algorithm": "SAME",
+            "data_format": "NHWC",
+        },
+    ]
+
+
+def window_argmax_reference(
+    x: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    adaptive: Value,
+) -> Value:
+    return _references_pooled(x, window, strides, paddings, "argmax", adaptive)
+
+
+def window_argmax_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.integers(3, size=(2, 6, 7)).astype(float),
+            "window": [2, 3],
+            "strides": [2, 1],
+            "paddings": [1, 1],
+        },
+        {"x": rng.normal(size=(3, 7)), "window": [3], "adaptive": True},
+    ]
+
+
+def pool2d_reference(
+    x: Value,
+    kernel_size: Value,
+    strides: Value,
+    paddings: Value,
+    ceil_mode: Value,
+    exclusive: Value,
+    data_format: Value,
+    pooling_type: Value,
+    global_pooling: Value,
+    adaptive: Value,
+    padding_algorithm: Value,
+) -> Value:
+    return _references_pool(
+        x,
+        kernel_size,
+        strides,
+        paddings,
+        ceil_mode,
+        exclusive,
+        data_format,
+        pooling_type,
+        global_pooling,
+        adaptive,
+        padding_algorithm,
+    )
+
+
+def pool2d_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(2, 2, 5, 6)),
+            "kernel_size": [3, 2],
+            "strides": [2, 2],
+            "paddings": [1, 0],
+        },
+        {
+            "x": rng.normal(size=(1, 2, 6, 5)),
+            "kernel_size": [3, 2],
+            "strides": [2, 2],
+            "paddings": [1, 1],
+            "ceil_mode": True,
+            "exclusive": False,
+            "pooling_type": "avg",
+        },
+        {
+            "x": rng.normal(size=(1, 5, 4, 2)),
+            "kernel_size": [2, 3],
+            "strides": [2, 1],
+            "data_format": "NHWC",
+            "pooling_type": "avg",
+            "padding_algorithm": "SAME",
+        },
+        {
+            "x": rng.normal(size=(1, 2, 5, 4)),
+            "kernel_size": [3, 2],
+            "adaptive": True,
+            "pooling_type": "avg",
+        },
+        {"x": rng.normal(size=(1, 2, 5, 4)), "kernel_size": [3, 3], "adaptive": True},
+        {
+            "x": rng.normal(size=(2, 2, 3, 4)),
+            "kernel_size": [1, 1],
+            "global_pooling": True,
+            "pooling_type": "avg",
+        },
+        {"x": rng.normal(size=(0, 2, 4, 4)), "kernel_size": [2, 2]},
+    ]
+
+
+def pool3d_reference(
+    x: Value,
+    kernel_size: Value,
+    strides: Value,
+    paddings: Value,
+    ceil_mode: Value,
+    exclusive: Value,
+    data_format: Value,
+    pooling_type: Value,
+    global_pooling: Value,
+    adaptive: Value,
+    padding_algorithm: Value,
+) -> Value:
+    return _references_pool(
+        x,
+        kernel_size,
+        strides,
+        paddings,
+        ceil_mode,
+        exclusive,
+        data_format,
+        pooling_type,
+        global_pooling,
+        adaptive,
+        padding_algorithm,
+    )
+
+
+def pool3d_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(1, 2, 3, 4, 3)),
+            "kernel_size": [2, 3, 2],
+            "strides": [1, 2, 2],
+            "paddings": [0, 1, 0],
+            "ceil_mode": True,
+        },
+        {
+            "x": rng.normal(size=(1, 3, 4, 3, 2)),
+            "kernel_size": [2, 2, 2],
+            "paddings": [1, 0, 1],
+            "data_format": "NDHWC",
+            "pooling_type": "avg",
+        },
+        {
+            "x": rng.normal(size=(2, 1, 3, 4, 3)),
+            "kernel_size": [2, 2, 1],
+            "adaptive": True,
+            "pooling_type": "avg",
+        },
+    ]
+
+
+def max_pool2d_with_index_reference(
+    x: Value,
+    kernel_size: Value,
+    strides: Value,
+    paddings: Value,
+    global_pooling: Value,
+    adaptive: Value,
+    ceil_mode: Value,
+) -> Value:
+    return tuple(
+        (
+            _references_pool(
+                x,
+                kernel_size,
+                strides,
+                paddings,
+                ceil_mode,
+                True,
+                "NCHW",
+                kind,
+                global_pooling,
+                adaptive,
+                "EXPLICIT",
+            )
+            for kind in ("max", "argmax")
+        )
+    )
+
+
+def max_pool2d_with_index_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(2, 2, 5, 6)),
+            "kernel_size": [3, 2],
+            "strides": [2, 3],
+            "paddings": [1, 0],
+            "ceil_mode": True,
+        },
+        {"x": rng.normal(size=(1, 2, 5, 4)), "kernel_size": [3, 3], "adaptive": True},
+        {
+            "x": rng.normal(size=(1, 2, 3, 4)),
+            "kernel_size": [1, 1],
+            "global_pooling": True,
+        },
+    ]
+
+
+def batch_norm_reference(
+    x: Value,
+    mean: Value,
+    variance: Value,
+    scale: Value,
+    bias: Value,
+    is_test: Value,
+    momentum: Value,
+    epsilon: Value,
+    data_format: Value,
+    use_global_stats: Value,
+    trainable_statistics: Value,
+) -> Value:
+    return _references_batch_norm(
+        x,
+        (mean, variance),
+        scale,
+        bias,
+        not use_global_stats and (trainable_statistics or not is_test),
+        momentum,
+        epsilon,
+        data_format,
+    )
+
+
+def batch_norm_domain(
+    x: Value,
+    mean: Value,
+    variance: Value,
+    scale: Value,
+    bias: Value,
+    is_test: Value,
+    momentum: Value,
+    epsilon: Value,
+    data_format: Value,
+    use_global_stats: Value,
+    trainable_statistics: Value,
+) -> Value:
+    return {"variance": lambda: (0.1, 4)}
+
+
+def batch_norm_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(3, 2, 2, 3)),
+            "mean": rng.normal(size=2),
+            "variance": rng.uniform(1, 2, 2),
+            "scale": rng.normal(size=2),
+            "bias": rng.normal(size=2),
+        },
+        {
+            "x": rng.normal(size=(2, 2, 2, 3)),
+            "mean": rng.normal(size=3),
+            "variance": rng.uniform(1, 2, 3),
+            "scale": rng.normal(size=3),
+            "bias": rng.normal(size=3),
+            "is_test": True,
+            "data_format": "NHWC",
+        },
+        {
+            "x": rng.normal(size=(4, 3)),
+            "mean": rng.normal(size=3),
+            "variance": rng.uniform(1, 2, 3),
+            "scale": None,
+            "bias": None,
+            "is_test": True,
+            "momentum": 0.5,
+            "trainable_statistics": True,
+        },
+    ]
+
+
+def layer_norm_reference(
+    x: Value,
+    scale: Value,
+    bias: Value,
+    epsilon: Value,
+    begin_norm_axis: Value,
+) -> Value:
+    return _references_layer_norm(x, scale, bias, epsilon, begin_norm_axis)
+
+
+def layer_norm_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(3, 5)),
+            "scale": rng.normal(size=5),
+            "bias": rng.normal(size=5),
+        },
+        {
+            "x": rng.normal(size=(2, 2, 3)),
+            "scale": rng.normal(size=6),
+            "bias": None,
+            "epsilon": 0.1,
+        },
+        {
+            "x": rng.normal(size=(2, 2, 4)),
+            "scale": None,
+            "bias": rng.normal(size=4),
+            "begin_norm_axis": -1,
+        },
+        {"x": rng.normal(size=(0, 4)), "scale": rng.normal(size=4), "bias": None},
+    ]
+
+
+def group_norm_reference(
+    x: Value,
+    scale: Value,
+    bias: Value,
+    epsilon: Value,
+    groups: Value,
+    data_format: Value,
+) -> Value:
+    return _references_group_norm(x, scale, bias, epsilon, groups, data_format)
+
+
+def group_norm_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(2, 4, 2, 2)),
+            "scale": rng.normal(size=4),
+            "bias": rng.normal(size=4),
+            "groups": 2,
+        },
+        {
+            "x": rng.normal(size=(2, 3, 6)),
+            "scale": None,
+            "bias": rng.normal(size=6),
+            "epsilon": 0.1,
+            "groups": 3,
+            "data_format": "NLC",
+        },
+        {
+            "x": rng.normal(size=(0, 2, 3)),
+            "scale": rng.normal(size=2),
+            "bias": None,
+            "groups": 1,
+        },
+    ]
+
+
+def instance_norm_reference(
+    x: Value,
+    scale: Value,
+    bias: Value,
+    epsilon: Value,
+) -> Value:
+    return _references_instance_norm(x, scale, bias, epsilon)
+
+
+def instance_norm_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(2, 3, 2, 3)),
+            "scale": rng.normal(size=3),
+            "bias": rng.normal(size=3),
+        },
+        {"x": rng.normal(size=(2, 2, 5)), "scale": None, "bias": None, "epsilon": 0.1},
+    ]
+
+
+def rms_normalize_reference(x: Value, weight: Value, epsilon: Value) -> Value:
+    return (
+        x
+        / np.sqrt(np.sum(x**2, -1, keepdims=True) / x.shape[-1] + epsilon)
+        * (1 if weight is None else weight)
+    )
+
+
+def rms_normalize_domain(x: Value, weight: Value, epsilon: Value) -> Value:
+    return {"epsilon": lambda: (0.001, 1)}
+
+
+def rotary_embedding_reference(
+    x: Value,
+    cos: Value,
+    sin: Value,
+    interleaved: Value,
+) -> Value:
+    return _references_rotary_embedding(x, cos, sin, interleaved)
+
+
+def rotary_embedding_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(2, 3, 4)),
+            "cos": rng.normal(size=(3, 2)),
+            "sin": rng.normal(size=(3, 2)),
+        },
+        {
+            "x": rng.normal(size=(2, 2, 7)),
+            "cos": rng.normal(size=(2, 1, 3)),
+            "sin": rng.normal(size=(2, 1, 3)),
+            "interleaved": True,
+        },
+    ]
+
+
+def scaled_dot_product_attention_reference(
+    query: Value,
+    key: Value,
+    value: Value,
+    mask: Value,
+    scale: Value,
+    is_causal: Value,
+) -> Value:
+    return _references_attention(query, key, value, mask, scale, is_causal)
+
+
+def scaled_dot_product_attention_samples(rng: Value) -> Value:
+    return [
+        {
+            "query": rng.normal(size=(2, 3, 4)),
+            "key": rng.normal(size=(2, 2, 4)),
+            "value": rng.normal(size=(2, 2, 3)),
+            "mask": None,
+            "scale": None,
+        },
+        {
+            "query": rng.normal(size=(1, 4, 3, 2)),
+            "key": rng.normal(size=(1, 2, 3, 2)),
+            "value": rng.normal(size=(1, 2, 3, 2)),
+            "mask": rng.normal(size=(3, 3)),
+            "scale": np.array(0.3),
+            "is_causal": True,
+        },
+        {
+            "query": rng.normal(size=(3, 2)),
+            "key": rng.normal(size=(4, 2)),
+            "value": rng.normal(size=(4, 2)),
+            "mask": np.tri(3, 4, -1, bool),
+            "scale": None,
+        },
+    ]
 
 
 def sin_reference(x: Value) -> Value:

@@ -637,6 +637,192 @@ def straight_through_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> 
     return _graph.call(_defs.straight_through_grad, _key, (x, out_grad), ())
 
 
+def windows_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.windows_grad,
+            x._meta,
+            out_grad._meta,
+            _rt.spelled(window),
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(dilations),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.windows_grad,
+        _key,
+        (x, out_grad),
+        (window, strides, paddings, dilations),
+    )
+
+
+def overlap_add_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    sizes: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.overlap_add_grad,
+            x._meta,
+            out_grad._meta,
+            _rt.spelled(sizes),
+            _rt.spelled(window),
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(dilations),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.overlap_add_grad,
+        _key,
+        (x, out_grad),
+        (sizes, window, strides, paddings, dilations),
+    )
+
+
+def convolution_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    filter: Value,
+    out_grad: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.convolution_grad,
+            x._meta,
+            filter._meta,
+            out_grad._meta,
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(dilations),
+            _rt.spelled(groups),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.convolution_grad,
+        _key,
+        (x, filter, out_grad),
+        (strides, paddings, dilations, groups),
+    )
+
+
+def convolution_input_grad_lazy(
+    _graph: _rt.Graph,
+    y: Value,
+    filter: Value,
+    out_grad: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.convolution_input_grad,
+            y._meta,
+            filter._meta,
+            out_grad._meta,
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(dilations),
+            _rt.spelled(groups),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.convolution_input_grad,
+        _key,
+        (y, filter, out_grad),
+        (strides, paddings, dilations, groups),
+    )
+
+
+def convolution_filter_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    out_grad: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.convolution_filter_grad,
+            x._meta,
+            y._meta,
+            out_grad._meta,
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(dilations),
+            _rt.spelled(groups),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.convolution_filter_grad,
+        _key,
+        (x, y, out_grad),
+        (strides, paddings, dilations, groups),
+    )
+
+
+def layer_norm_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    scale: Value,
+    bias: Value,
+    out_grad: Value,
+    mean_grad: Value,
+    variance_grad: Value,
+    epsilon: Value,
+    begin_norm_axis: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.layer_norm_grad,
+            x._meta,
+            _rt.metas_key(scale),
+            _rt.metas_key(bias),
+            out_grad._meta,
+            _rt.metas_key(mean_grad),
+            _rt.metas_key(variance_grad),
+            _rt.spelled(epsilon),
+            _rt.spelled(begin_norm_axis),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.layer_norm_grad,
+        _key,
+        (x, scale, bias, out_grad, mean_grad, variance_grad),
+        (epsilon, begin_norm_axis),
+    )
+
+
 def sin_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
     try:
         _key = (_defs.sin_grad, x._meta, out_grad._meta)

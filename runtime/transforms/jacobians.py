@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from opwright.runtime.core.backprop import _own
+from opwright.runtime.core.backprop import own
 from opwright.runtime.core.errors import DTypeError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.tape import zeros
@@ -21,7 +21,7 @@ from opwright.runtime.transforms.derivatives import (
     differentiable,
     wraps,
 )
-from opwright.runtime.transforms.forward import Forward
+from opwright.runtime.transforms.forward import Forward, checked
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -90,7 +90,7 @@ def _by_columns(f: Function, primal: Any, has_aux: bool) -> tuple[Any, Any]:
         )
     taken: set[int] = set()
     rows = []
-    for out, stack in zip(outputs, _stacks(batch, pushed), strict=True):
+    for out, stack in zip(outputs, _stacks(batch, checked(pushed)), strict=True):
         parts: Sequence[Tensor | None] = [None] * len(inputs)
         if stack is not None:
             stack = std.transpose(stack, [*range(1, stack.ndim), 0])
@@ -122,7 +122,7 @@ def _stacks(batch: Batch, tensors: Sequence[Tensor | None]) -> list[Tensor | Non
 def _block(found: Tensor | None, shape: Any, like: Tensor, taken: set[int]) -> Tensor:
     if found is None:
         return zeros(like._meta.replace(shape))
-    return _own(found, taken).reshape(shape)
+    return own(found, taken).reshape(shape)
 
 
 def _check_real(tensors: list[Tensor], what: str) -> None:

@@ -190,7 +190,7 @@ def test_a_function_may_write_into_its_own_tensors():
     [
         lambda w, x: w.add_(x),
         lambda w, x: w.add_(1),
-        lambda w, x: w.detach().add_(x),
+        lambda w, x: ow.no_grad()(w.detach().add_)(x),
         lambda w, x: w.__setitem__(0, 1.5),
         lambda w, x: w[:1].multiply_(x[0]),
         lambda w, x: w.reshape_([2, 1]),
@@ -204,6 +204,11 @@ def test_a_tensor_from_outside_is_never_changed(write, trace):
     with pytest.raises(ow.TraceError, match="pass that tensor as an argument"):
         trace(lambda x: write(w, x), M([2]))
     assert (w.tolist(), view.tolist()) == ([1, 2], [2])
+
+
+def test_a_write_through_a_detached_tensor_is_refused():
+    with pytest.raises(ow.TraceError, match="detached tensor cannot be changed"):
+        ow.capture(lambda x: x.detach().add_(1), M([1]))
 
 
 def test_a_failed_capture_leaves_outside_tensors_alone():
