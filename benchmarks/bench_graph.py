@@ -1,5 +1,6 @@
 """Capture beside JAX's, inference beside PyTorch's, and how the passes scale."""
 
+import gc
 import itertools
 import tempfile
 import time
@@ -7,10 +8,10 @@ from pathlib import Path
 
 import jax
 import jax.numpy as jnp
-import torch
 from timing import best_times, table, verdict
 
 import opwright as ow
+import torch
 from opwright.runtime.graph import passes
 
 OPS = 600
@@ -20,6 +21,19 @@ def elementwise(lib, count):
     def function(x, y):
         for _ in range(count // 3):
             x = lib.tanh(x * y + x)
+        return x
+
+    return function
+
+
+def by_name(lib, count):
+    """JAX's quickest way: its primitives, with no operators and no promotion."""
+    add, multiply = (ow.add, ow.multiply) if lib is ow else (jax.lax.add, jax.lax.mul)
+    tanh = ow.tanh if lib is ow else jax.lax.tanh
+
+    def function(x, y):
+        for _ in range(count // 3):
+            x = tanh(add(multiply(x, y), x))
         return x
 
     return function
@@ -39,7 +53,7 @@ def layers(lib, count):
 def capture():
     meta, like = ow.TensorMeta((8, 8)), jax.ShapeDtypeStruct((8, 8), "float32")
     rows = []
-    for model in elementwise, layers:
+    for model in by_name, elementwise, layers:
         # JAX remembers a function that it has traced, so each call gets a new one.
         ours, theirs = best_times(
             lambda model=model: ow.capture(model(ow, OPS), meta, meta),
@@ -50,7 +64,7 @@ def capture():
             [model.__name__, ours / OPS * 1e6, theirs / OPS * 1e6, theirs / ours]
         )
     table("Capture, µs per op", ["function", "Opwright", "JAX", "ratio"], rows)
-    verdict("Capture against jax.make_jaxpr", [row[-1] for row in rows], 3)
+    verdict("Capture against jax.make_jaxpr, at worst", [min(r[-1] for r in rows)], 3)
 
 
 def infer():
@@ -100,6 +114,7 @@ def costs(count, path):
     found = {}
 
     def timed(name, step, *arguments):
+        gc.collect()
         start = time.process_time()
         result = step(*arguments)
         found[name] = (time.process_time() - start) / count * 1e6
@@ -131,6 +146,7 @@ def scaling():
 
 
 if __name__ == "__main__":
+    gc.freeze()  # or each collection would walk all that JAX and PyTorch imported
     capture()
     infer()
     scaling()

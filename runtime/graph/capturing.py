@@ -7,19 +7,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from opwright.runtime.core.attributes import coerce
 from opwright.runtime.core.capturing import spelled
 from opwright.runtime.core.creation import asarray
-from opwright.runtime.core.errors import TraceError
+from opwright.runtime.core.errors import OpError, TraceError
 from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.op import Values
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
 from opwright.runtime.core.views import fresh
 from opwright.runtime.graph.calling import interleave
-from opwright.runtime.graph.inferring import remember
-from opwright.runtime.graph.nodes import Value
+from opwright.runtime.graph.inferring import infer_anew, remember
+from opwright.runtime.graph.nodes import Value, op_of
 from opwright.runtime.graph.program import Program, Update
 from opwright.runtime.graph.recorder import Recorder
-from opwright.runtime.graph.running import new_sizes
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -41,28 +42,37 @@ def capture(function: Callable[..., Any], *arguments: Any) -> Program:
 def infer(function: Callable[..., Any], *arguments: Any) -> Any:
     """What `function` returns, with a `TensorMeta` for each tensor. No op runs."""
     try:
-        given = [a if type(a) is TensorMeta else _spelled(a) for a in arguments]
-        key: Any = (function, *given)
+        key = function, *[a if type(a) is TensorMeta else spelled(a) for a in arguments]
         return _results[key]
     except KeyError:
-        pass
+        if (result := _of_one_op(function, arguments)) is not None:
+            remember(_results, key, result)
+            return result
     except TypeError:
-        key = None
+        pass
     program = _capture(function, arguments, Recorder(copies=False))
     metas = [value.meta for value in program.outputs]
     leaves = interleave(metas, program.static_outputs)
-    result = unflatten_tree(program.out_structure, leaves)
-    # Only an op is known to depend on nothing but its arguments.
-    is_op = ".generated." in (getattr(function, "__module__", None) or "")
-    if key and is_op and type(result) is TensorMeta and not new_sizes(program):
-        remember(_results, key, result)
-    return result
+    return unflatten_tree(program.out_structure, leaves)
 
 
-def _spelled(argument: Any) -> Any:
-    if type(argument) is list and all(type(each) is TensorMeta for each in argument):
-        return tuple(argument)
-    return spelled(argument)
+def _of_one_op(function: Any, arguments: Values) -> TensorMeta | None:
+    """The result of a plain call of an op, which needs no capture and never changes."""
+    op = op_of(function)
+    if op is None or len(op.outputs) != 1 or op.takes_lists or op.updates:
+        return None
+    inputs, given = arguments[: len(op.inputs)], arguments[len(op.inputs) :]
+    if [type(each) for each in inputs] != [TensorMeta] * len(op.inputs):
+        return None
+    if len(given) > len(op.attrs) or (given and op.align):
+        return None
+    try:
+        given += tuple([attr.default for attr in op.attrs[len(given) :]])
+        inferred = infer_anew(op, inputs, tuple(map(coerce, op.attrs, given)))
+    except OpError:
+        return None  # the capture says what is wrong
+    [result] = inferred.outputs
+    return result if inferred.reusable and type(result) is TensorMeta else None
 
 
 def _capture(

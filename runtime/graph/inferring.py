@@ -44,7 +44,7 @@ def infer_call(op: Op, inputs: Values, attrs: Values) -> Inferred:
     key = op, metas, attrs_key(attrs)
     inferred = _known.get(key)
     if inferred is None:
-        inferred = _infer(op, inputs, attrs, attrs)
+        inferred = infer_anew(op, inputs, attrs)
         if inferred.reusable:
             remember(_known, key, inferred)
     return inferred
@@ -56,15 +56,18 @@ def remember(cache: dict[Any, Any], key: Any, value: Any) -> None:
     cache[key] = value
 
 
-def _infer(op: Op, inputs: Values, attrs: Values, given: Values) -> Inferred:
-    """Whatever depends on a name that the call was not `given` is left to the run."""
+def infer_anew(op: Op, inputs: Values, attrs: Values, given: Values = ()) -> Inferred:
+    """Whatever depends on a name that is new to the call is left to the run.
+
+    `given` are the call's own attributes, if `attrs` only stand in for them.
+    """
     with assumptions() as assumed, captured_by(None):
         call = resolve(op, inputs, attrs)
         outputs = output_metas(op, call)
     if not assumed and not any([meta.symbolic for meta in flatten(outputs)]):
         return Inferred(call, outputs, (), True)
     sizes = [size for meta in flatten(inputs) for size in meta.shape]
-    known = names_in(*sizes, *attr_leaves(given))
+    known = names_in(*sizes, *attr_leaves(given or attrs))
     renamed: dict[str, Dim] = {}
 
     def settled(size: Dim) -> Dim:
@@ -86,7 +89,7 @@ def _with_lazy_attrs(op: Op, inputs: Values, attrs: Values) -> Inferred:
     results, errors = [], []
     for chosen in itertools.product(*options):
         try:
-            results.append(_infer(op, inputs, chosen, attrs))
+            results.append(infer_anew(op, inputs, chosen, attrs))
         except OpError as error:
             errors.append(error)
     if not results:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import linecache
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from opwright.runtime.core.capturing import spelled
-from opwright.runtime.core.errors import OpError
+from opwright.runtime.core.errors import ArgumentError, OpError
+from opwright.runtime.core.library import find_op
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.tracing import Traced, flatten, map_tensors
@@ -110,6 +112,17 @@ def map_attrs(function: Callable[[Any], Any], attrs: Values) -> Values:
 
 def attrs_key(attrs: Values) -> Values:
     return map_attrs(lambda a: a if type(a) is Value else spelled(a), attrs)
+
+
+def op_of(function: Any) -> Op | None:
+    """The op whose generated wrapper `function` is."""
+    library, generated, module = str(getattr(function, "__module__", "")).partition(
+        ".generated."
+    )
+    if generated and module.endswith("ops"):
+        with suppress(ArgumentError):  # an in-place form has no op of its name
+            return find_op(f"{library}.{function.__name__}")
+    return None
 
 
 def metas_of_values(values: Values) -> Values:

@@ -16,7 +16,7 @@ from opwright.runtime.core.sizes import evaluate, names_in
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.core.views import fresh
-from opwright.runtime.graph.nodes import Node, Origin, Value, attr_leaves
+from opwright.runtime.graph.nodes import Node, Origin, Value, attr_leaves, op_of
 from opwright.runtime.graph.passes import remove_dead
 from opwright.runtime.graph.recorder import Recorder
 from opwright.runtime.graph.running import Sizes, attrs_at, bind, run
@@ -104,19 +104,18 @@ def _as_outputs(node: Node, result: Any, sizes: Sizes) -> Values:
 
 def decompose(program: Program, keep: Iterable[Any]) -> Program:
     kept = [keep] if isinstance(keep, str) or callable(keep) else keep
-    return remove_dead(rewrite(program, None, None, _Lowering(map(as_op, kept))))
+    return remove_dead(rewrite(program, None, None, _Lowering(map(_as_op, kept))))
 
 
-def as_op(given: Any) -> Op:
+def _as_op(given: Any) -> Op:
     """The op that a name or a generated function stands for."""
     if isinstance(given, Op):
         return given
     if isinstance(given, str):
         return find_op(given)
-    library, generated, _ = getattr(given, "__module__", "").partition(".generated.")
-    if not generated:
-        raise ArgumentError(f"{given!r} is not an op")
-    return find_op(f"{library}.{given.__name__}")
+    if op := op_of(given):
+        return op
+    raise ArgumentError(f"{given!r} is not an op")
 
 
 class _Lowering(Recorder):
