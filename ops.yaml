@@ -73,7 +73,7 @@
   inplace: (x -> out)
   operator: pow
   primitive: pow_p
-  reference: int(x ** y) if isinstance(y, int) and x else x**y
+  reference: int(x**y) if isinstance(y, int) and x else x**y
   backward: elementwise_pow_grad
 
 - op: maximum
@@ -487,7 +487,7 @@
     expr: xp.add.reduce(x, axis, total, None, keepdim)
     open_dtype: true
   primitive: sum_p
-  reference: np.einsum(x.astype(dtype or summed(x.dtype)), range(x.ndim), [a for a in range(x.ndim) if a not in axis]).reshape(np.sum(x, axis, keepdims=keepdim).shape)
+  reference: references.total(x.astype(dtype or summed(x.dtype)), axis, keepdim)
   backward: sum_grad
 
 - op: mean
@@ -765,7 +765,7 @@
   kernel:
     expr: xp.concatenate(x, axis)
   primitive: concat_p
-  reference: np.moveaxis(np.vstack([np.moveaxis(t, axis, 0)[..., None] for t in x])[..., 0], 0, axis)
+  reference: references.end_to_end(x, axis)
   backward: concat_grad
 
 - op: split
@@ -802,9 +802,9 @@
     expr: x[key]
   view: (x -> out)
   primitive: slice_p
-  reference: >-
-    x[np.ix_(*[list(range(n))[slice(*[v[axes.index(a)] for v in (starts, ends, strides)])]
-    if a in axes else range(n) for a, n in enumerate(x.shape)])]
+  reference: x.ravel()[references.sliced_positions(x.shape, axes, starts, ends, strides)]
+  samples:
+    - { x: "rng.normal(size=(5, 4))", axes: "[1, 0]", starts: "[-1, 1]", ends: "[-9, 9]", strides: "[-2, 3]" }
   backward: strided_slice_grad
 
 - op: slice
@@ -830,8 +830,9 @@
     expr: input[key].squeeze(decrease_axis) if decrease_axis else input[key]
   view: (input -> out)
   reference: >-
-    input[np.ix_(*[list(range(n))[starts[axes.index(a)] : ends[axes.index(a)]] if a in axes
-    else range(n) for a, n in enumerate(input.shape)])].squeeze(decrease_axis)
+    input.ravel()[references.sliced_positions(input.shape, axes, starts, ends)].squeeze(decrease_axis)
+  samples:
+    - { input: "rng.normal(size=(3, 4))", axes: "[0, 1]", starts: "[-2, 1]", ends: "[2, 9]", decrease_axis: "[0]" }
   backward: slice_grad
 
 - op: select
@@ -872,11 +873,9 @@
     placed: rules.padded_batch(value, x.ndim)
     out: slice_scatter(rules.full_batch(x, value), placed, [axis + 1 for axis in axes], starts, ends, strides)
   primitive: slice_scatter_p
-  reference: >-
-    (lambda at: np.where(np.isin(np.arange(x.size), at), np.append(np.broadcast_to(value, at.shape), 0)[
-    np.argmax(np.append(at, -1) == np.arange(x.size)[:, None], 1)], x.ravel()).reshape(x.shape))(
-    np.arange(x.size).reshape(x.shape)[tuple(slice(*[v[axes.index(a)] for v in (starts, ends, strides)])
-    if a in axes else slice(None) for a in range(x.ndim))])
+  reference: references.stored(x, references.sliced_positions(x.shape, axes, starts, ends, strides), value)
+  samples:
+    - { x: "rng.normal(size=(5, 4))", axes: "[1, 0]", starts: "[-1, 1]", ends: "[-9, 9]", strides: "[-2, 3]", value: "rng.normal(size=(2, 2))" }
   backward: slice_scatter_grad
 
 # --- Indexing ---
@@ -895,9 +894,9 @@
   no_gradient: indices
   batch: index_get(x, rules.batch_indices(x, indices))
   primitive: gather_p
-  reference: >-
-    x.reshape(math.prod(x.shape[: len(indices)]), *x.shape[len(indices) :])
-    .take(np.ravel_multi_index(indices, x.shape[: len(indices)], "wrap"), 0)
+  reference: x.ravel()[references.indexed_positions(x.shape, indices)]
+  samples:
+    - { x: "rng.normal(size=(3, 4, 2))", indices: "[np.array([[-1], [0]]), np.array([3, -4, 3])]" }
   backward: index_get_grad
 
 - op: index_put
@@ -922,6 +921,9 @@
     placed: rules.padded_batch(value, keys[0].ndim + x.ndim - len(keys))
     out: index_put(whole, keys, placed, accumulate)
   primitive: scatter_p
+  reference: references.stored(x, references.indexed_positions(x.shape, indices), value, accumulate)
+  samples:
+    - { x: "rng.normal(size=(3, 2))", indices: "[np.array([2, 0, -1])]", value: "rng.normal(size=(3, 2))" }
   backward: index_put_grad
 
 - op: nonzero

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from opwright.runtime.core.dtypes import DType, is_inexact, kind_of
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape
@@ -23,9 +25,12 @@ def zeros(shape: Shape, like: Tensor) -> Tensor:
 
 
 def holds(dtype: DType, value: Any) -> bool:
-    """Whether `value` is a number of the kind of `dtype`, as 2.0 is an integer."""
+    """Whether `value` is a number that `dtype` has room for, as `int8` has for 2.0."""
     if isinstance(value, complex):
         return kind_of(dtype) == "complex"
+    if kind_of(dtype) == "int" and isinstance(value, int | float):
+        if not np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
+            return False
     return is_inexact(dtype) or not isinstance(value, float) or value.is_integer()
 
 

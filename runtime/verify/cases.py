@@ -105,7 +105,7 @@ class Case:
 
     @property
     def is_empty(self) -> bool:
-        return any(array.size == 0 for array in flatten(self.inputs))
+        return any(array.size == 0 for array in flatten(self.inputs + self.outputs[:1]))
 
     @property
     def is_finite(self) -> bool:

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Final
 
 from opwright.runtime.core.dtypes import is_half, is_inexact, name_of
+from opwright.runtime.core.op import Op
 from opwright.runtime.verify import contracts, derivatives, routes, spec
+from opwright.runtime.verify.calls import check_calls
 from opwright.runtime.verify.cases import Case
+from opwright.runtime.verify.derivatives import has_gradient
 from opwright.runtime.verify.outcomes import Check
 from opwright.runtime.verify.properties import check_property
 from opwright.runtime.verify.references import check_reference, within_domain
+from opwright.runtime.verify.routes import agrees
+from opwright.runtime.verify.transforms import check_jvp, check_vmap
 
 Selector = Callable[[list[Case]], list[Case]]
 
@@ -45,39 +51,49 @@ def _for_differences(cases: list[Case]) -> list[Case]:
     return _widest(_ordinary(cases))
 
 
+def _few(count: int, select: Selector = _ordinary) -> Selector:
+    """At most `count` cases, spread over those that `select` gives."""
+
+    def few(cases: list[Case]) -> list[Case]:
+        chosen = sorted(select(cases), key=lambda case: case.is_empty)
+        return chosen[:: max(1, math.ceil(len(chosen) / count))]
+
+    return few
+
+
+def _has(key: str) -> Callable[[Op], bool]:
+    return lambda op: spec.part(op, key) is not None
+
+
+def _needs_reference(op: Op) -> bool:
+    """A backward op is held to differences instead."""
+    return _has("reference")(op) or not (op.forward or _has("property")(op))
+
+
+def _has_formula_and_kernel(op: Op) -> bool:
+    return op.has_formula and bool(op.kernels)
+
+
 INFERENCE: Final = Check("inference", contracts.check_inference)
 CHECKS: Final = (
     INFERENCE,
-    Check(
-        "reference",
-        check_reference,
-        applies=lambda op: bool(spec.part(op, "reference"))
-        or not (op.forward or spec.part(op, "property")),
-    ),
-    Check(
-        "property",
-        check_property,
-        _for_properties,
-        lambda op: bool(spec.part(op, "property")),
-    ),
+    Check("reference", check_reference, list, _needs_reference),
+    Check("property", check_property, _for_properties, _has("property")),
     Check("memory", contracts.check_memory, _ordinary),
-    Check("calls", routes.check_calls, _ordinary),
-    Check(
-        "formula",
-        routes.agrees(routes.through_formula),
-        _ordinary,
-        lambda op: op.has_formula and bool(op.kernels),
-    ),
-    Check(
-        "gradient", derivatives.check_gradient, _for_gradients, derivatives.has_gradient
-    ),
-    Check(
-        "second", derivatives.check_second, _for_differences, derivatives.has_gradient
-    ),
+    Check("calls", check_calls, _ordinary),
+    Check("gradient", derivatives.check_gradient, _for_gradients, has_gradient),
+    Check("second", derivatives.check_second, _for_differences, has_gradient),
     Check(
         "backward",
         derivatives.check_backward_op,
         _for_differences,
         lambda op: bool(op.forward),
     ),
+    Check("jvp", check_jvp, _few(4, _for_differences), has_gradient),
+    Check("vmap", check_vmap, _few(6), lambda op: not op.random),
+    # Each further way to run an op is one more row.
+    Check("formula", agrees(routes.formula), list, _has_formula_and_kernel),
+    Check("captured", agrees(routes.captured), _few(4), takes_refused=True),
+    Check("symbolic", agrees(routes.with_named_sizes), _few(3)),
+    Check("decomposed", agrees(routes.decomposed), _few(12, list)),
 )

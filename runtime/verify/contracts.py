@@ -9,9 +9,9 @@ import numpy as np
 from opwright.runtime.core.errors import DTypeError, KernelError, OpError, ShapeError
 from opwright.runtime.core.tracing import flatten
 from opwright.runtime.verify import references, spec
+from opwright.runtime.verify.calls import through_wrapper
 from opwright.runtime.verify.cases import Case, labels, owners
 from opwright.runtime.verify.outcomes import Failure, Unchecked
-from opwright.runtime.verify.routes import through_wrapper
 from opwright.runtime.verify.tolerances import same_structure
 
 

@@ -12,7 +12,6 @@ from opwright.runtime.core.backprop import conform, gradients
 from opwright.runtime.core.dtypes import FLOAT64, is_half, is_inexact, real
 from opwright.runtime.core.errors import GradientError, OpError
 from opwright.runtime.core.op import Op
-from opwright.runtime.core.tape import enable_grad
 from opwright.runtime.core.tracing import flatten
 from opwright.runtime.verify.cases import Case, labels, owners, unflatten, widen
 from opwright.runtime.verify.outcomes import Failure, Inapplicable, Unchecked
@@ -52,10 +51,13 @@ class Smooth(NamedTuple):
     def pullback(
         self, tensors: list[Any], weights: list[Any], create_graph: bool = False
     ) -> list[Any]:
-        with enable_grad():
-            return gradients(
-                self.function(tensors), tensors, weights, create_graph=create_graph
-            )
+        try:
+            outputs = self.function(tensors)
+            return gradients(outputs, tensors, weights, create_graph=create_graph)
+        except GradientError as error:
+            if " has no gradient" in str(error):  # refused, and so not wrong
+                raise Unchecked(str(error)) from error
+            raise
 
     def gradient(self, weights: list[Array]) -> list[Array]:
         found = self.pullback(self.tensors(self.point, True), self.tensors(weights))
@@ -82,14 +84,22 @@ def _graded_outputs(op: Op) -> list[int]:
     ]
 
 
+def _unserved(op: Op) -> list[int]:
+    """The inputs that should have a gradient, but have none in the backward op."""
+    served = op.sibling(op.backward).targets if op.backward else range(len(op.inputs))
+    return [
+        at for at, p in enumerate(op.inputs) if p.differentiable and at not in served
+    ]
+
+
 def smooth(case: Case) -> Smooth:
     op, leaves = case.op, flatten(case.inputs)
-    updated = [op.arguments.index(source) for source, _ in op.updates]
+    left_out = [op.arguments.index(source) for source, _ in op.updates] + _unserved(op)
     chosen = [
         at
         for at, owner in enumerate(owners(case.inputs))
         if op.inputs[owner].differentiable
-        and owner not in updated
+        and owner not in left_out
         and is_inexact(leaves[at].dtype)
     ]
     graded = _graded_outputs(op)
@@ -214,22 +224,13 @@ def _rises(
     return rises
 
 
-def _declared_gradient(f: Smooth, weights: list[Array]) -> list[Array]:
-    try:
-        return f.gradient(weights)
-    except GradientError as error:
-        if "has no gradient;" in str(error):
-            raise Unchecked(str(error)) from error
-        raise
-
-
 def check_gradient(case: Case) -> None:
     f = smooth(case)
     if not within_domain(case):
         raise Unchecked("the values are outside the domain")
     weights = directions(f(f.point), 0)
     try:
-        found = _declared_gradient(f, weights)
+        found = f.gradient(weights)
     except OpError as error:
         if case.kind == "ordinary":
             raise
@@ -239,6 +240,10 @@ def check_gradient(case: Case) -> None:
         compare(f, weights, found, "gradient")
     else:
         _compare_with_wider(f, smooth(wide), weights, found)
+    for at in _unserved(case.op):
+        if any(is_inexact(array.dtype) for array in flatten([case.inputs[at]])):
+            name = case.op.inputs[at].name
+            raise Unchecked(f"{case.op.backward} gives no gradient for {name}")
 
 
 def _compare_with_wider(
@@ -282,7 +287,7 @@ def check_second(case: Case) -> None:
     names = [*f.names, *["the gradient of the output"] * len(weights)]
     g = Smooth(case, function, names, [*f.point, *weights])
     outer = directions(f.point, 2)
-    compare(g, outer, _declared_gradient(g, outer), "second derivative", bulk(results))
+    compare(g, outer, g.gradient(outer), "second derivative", bulk(results))
 
 
 def check_backward_op(case: Case) -> None:

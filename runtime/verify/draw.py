@@ -30,8 +30,7 @@ _LANDMARK_COMBINATIONS = 450
 
 
 class Drawn(NamedTuple):
-    cases: list[Case]  # inference accepts these, or else they come from samples
-    refused: list[Case]
+    cases: list[Case]
     obstacle: Exception | None  # why inference refuses most calls
 
 
@@ -42,7 +41,7 @@ def draw(op: Op, device: str, seed: int) -> Drawn:
         forward = draw(op.sibling(op.forward), device, seed)
         sources = [case for case in forward.cases if case.kind == "ordinary"]
         cases = [bound(op, case) for case in sources]
-        return Drawn([case for case in cases if case], [], forward.obstacle)
+        return Drawn([case for case in cases if case], forward.obstacle)
     return _Cases(op, device, seeds).draw()
 
 
@@ -79,8 +78,8 @@ class _Cases:
         refused = []
         for outline in list(refusals.values())[:6]:
             inputs = map_tensors(lambda m: np.ones(m.shape, m.dtype), outline.metas)
-            refused.append(Case(op, inputs, outline.attrs, self.device))
-        return Drawn(cases, refused, drawer.refused[0][1] if drawer.refused else None)
+            refused.append(Case(op, inputs, outline.attrs, self.device, kind="refused"))
+        return Drawn(cases + refused, drawer.refused[0][1] if drawer.refused else None)
 
     def _filled(self, outline: Outline, given: Mapping[str, Any]) -> Case:
         op = self.op
@@ -226,6 +225,12 @@ class _Cases:
             return None
         if kind in ("nan", "inf", "-inf"):
             chosen = chosen[:1]
+        # The others may be labels, weights or rates, which mean nothing out of bounds.
+        chosen[1:] = [
+            at
+            for at in chosen[1:]
+            if not self._bounds(op.inputs[at], case.metas, case.attrs)
+        ]
 
         def change(array: Array) -> Array:
             changed = np.asarray(values.SPECIALS[kind](self.rng, array)) + 0.0
@@ -290,7 +295,7 @@ class _Cases:
 
 def _richest(cases: list[Case]) -> list[Case]:
     """Those that run and that have several elements, or else those that run."""
-    running = [case for case in cases if not case.error and not case.is_empty]
+    running = [c for c in cases if not (c.error or c.is_empty)]
     rich = [
         c
         for c in running

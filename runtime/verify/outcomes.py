@@ -23,6 +23,7 @@ class Check(NamedTuple):
     run: Callable[[Case], None]  # returns only if it compared something
     select: Callable[[list[Case]], list[Case]] = list
     applies: Callable[[Op], bool] = lambda op: True
+    takes_refused: bool = False  # it also gets the calls that inference refuses
 
 
 class Inapplicable(Unchecked):

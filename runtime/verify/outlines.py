@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from opwright.runtime.core.attributes import coerce
 from opwright.runtime.core.dtypes import NAMES, DType, as_dtype, expand_kinds
 from opwright.runtime.core.formulas import infer
-from opwright.runtime.core.meta import meta_of
+from opwright.runtime.core.meta import TensorMeta, meta_of
 from opwright.runtime.core.op import REQUIRED, Attr, Input, Op, Values
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.verify import spec
@@ -53,6 +53,7 @@ class Drawer:
     def draw(self, given: Mapping[str, Any], least: int, tries: int) -> list[Outline]:
         """At least `least` outlines, if they can be found, with the arguments `given`."""
         found: list[Outline] = []
+        empty: list[Outline] = []
         tried = set()
         for attempt in range(tries):
             # Ops that take any call are soon covered. Fussy ones need every try.
@@ -64,19 +65,30 @@ class Drawer:
             if (is_extra and traits <= self._seen) or repr(outline) in tried:
                 continue
             tried.add(repr(outline))
-            if self.accepts(outline):
+            if (results := self._results(outline)) is None:
+                continue
+            if results and all(0 in meta.shape for meta in results):
+                # Bounds drawn at random often select nothing. Once is enough.
+                traits = {"empty" if "empty" in traits else "empty result"}
+                if not traits <= self._seen or (given and not empty):
+                    empty.append(outline)
+            else:
                 found.append(outline)
-                self._seen |= traits
-        return found
+            self._seen |= traits
+        return found + empty
 
     def accepts(self, outline: Outline) -> bool:
+        return self._results(outline) is not None
+
+    def _results(self, outline: Outline) -> list[TensorMeta] | None:
         try:
             attrs = tuple(map(coerce, self.op.attrs, outline.attrs))
             results = flatten(infer(self.op, outline.metas, attrs))
         except Exception as error:
             self.refused.append((outline, error))
-            return False
-        return all(meta.symbolic or meta.size <= _LARGEST for meta in results)
+            return None
+        is_small = all(meta.symbolic or meta.size <= _LARGEST for meta in results)
+        return results if is_small else None
 
     def _traits(self, outline: Outline) -> Iterator[Any]:
         shapes = [meta.shape for meta in flatten(outline.metas)]

@@ -15,6 +15,7 @@ from opwright.runtime.verify.cases import Case, labels, unflatten, widen
 from opwright.runtime.verify.outcomes import Failure, Unchecked
 from opwright.runtime.verify.tolerances import (
     agree,
+    allowance,
     limited,
     magnitude,
     mismatch,
@@ -94,6 +95,8 @@ def _from_numbers(column: Array, dtype: DType) -> Expected:
     numbers = [
         n if is_known else 0 for n, is_known in zip(numbers, known.flat, strict=True)
     ]
+    if kind_of(dtype) != "complex":  # where only a complex number would do
+        numbers = [np.nan if isinstance(n, complex) else n for n in numbers]
     if is_inexact(dtype) or not all(isinstance(n, int) for n in numbers):
         values = np.array([_clamped(n) for n in numbers])
     else:
@@ -107,13 +110,15 @@ def _clamped(number: Any) -> Any:
     return (np.inf if number > 0 else -np.inf) if is_huge else number * 1.0
 
 
-def check_reference(case: Case) -> None:
+def check_reference(case: Case, outputs: Values | None = None) -> None:
+    """Check `outputs`, by default the eager ones."""
+    outputs = outputs or case.outputs
     if not spec.part(case.op, "reference"):
         raise Unchecked("the spec has no `reference` or `property`")
     inputs = promoted(case)
     wanted = expected(case, inputs)
-    names = labels(case.op.outputs, case.outputs)
-    results = dict(zip(names, flatten(case.outputs), strict=True))
+    names = labels(case.op.outputs, outputs)
+    results = dict(zip(names, flatten(outputs), strict=True))
     for name in wanted.keys() - results.keys():
         if not any(out.optional and out.name == name for out in case.op.outputs):
             raise Failure(f"the reference gives {name}, but the op does not")
@@ -149,7 +154,7 @@ class _Comparison:
         allowed = 0.0
         if is_inexact(got.dtype):
             size = np.abs(values) if self.is_scalar else magnitude(values)
-            allowed = self.tolerance * size
+            allowed = allowance(size, self.tolerance)
         good = agree(got, values, allowed) | ~known
         if not good.all() and is_inexact(got.dtype):
             allowed = allowed + self._rounding(values)
@@ -172,23 +177,24 @@ class _Comparison:
             return values.astype(dtype), known
         values = values.astype(complex if values.dtype.kind in "cO" else float)
         if values.dtype.kind == "c" and kind_of(dtype) != "complex":
-            # Where only a complex number would do, a real function has no value.
-            is_real = values.imag == 0
-            if not self.is_scalar and not is_real.all():
+            if values.imag[np.isfinite(values)].any():
                 raise Failure(f"{self.name} is {dtype}, but the reference is complex")
-            values = np.where(is_real, values.real, np.nan)
+            values = values.real
         if kind_of(dtype) == "int":
             limits = np.iinfo(dtype)
             fits = (values >= limits.min) & (values <= limits.max)
             return values, known & fits & (np.abs(values) < 2**53)
-        undefined = np.isnan(values)
         if kind_of(dtype) == "complex":
             return values, known & np.isfinite(values)
-        if undefined.any():
-            # Algorithms differ on whether an infinity gives its limit or NaN.
-            known = known & ~(undefined & self._where(np.isinf))
-            if not within_domain(self.case):
-                known = known & ~(undefined & ~self._where(np.isnan))
+        # Algorithms differ on whether an infinity gives its limit or NaN.
+        infinite, undefined = self._where(np.isinf), np.isnan(values)
+        if self.is_scalar:
+            known = known & ~(infinite & (undefined | self._where(np.isnan)))
+        elif infinite and undefined.any():
+            known = known & ~undefined & ~np.isnan(widen(self.got))
+        # Outside the domain, a reference in floats may well overflow or be undefined.
+        if not (scalars.has_scalar_reference(self.case) or within_domain(self.case)):
+            known = known & np.isfinite(values)
         return values, known
 
     def _where(self, test: Any) -> Any:

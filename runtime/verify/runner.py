@@ -53,7 +53,7 @@ def verify(
     device = as_device(device)
     with _undisturbed():
         try:
-            cases, refused, obstacle = draw(op, device, seed)
+            cases, obstacle = draw(op, device, seed)
         except Exception as error:
             detail = f"{spec.location(op)}: {op.qualified_name}: cannot draw inputs: {describe(error)}"
             return [
@@ -65,6 +65,7 @@ def verify(
                 for c in checks
             ]
         running = [case for case in cases if not case.error]
+        refused = [case for case in cases if case.kind == "refused" and running]
         errors = [case.error for case in cases if case.error] + [obstacle]
         reason = "no valid input was found; add `samples`"
         if not running and errors[0]:
@@ -73,7 +74,11 @@ def verify(
             _run(
                 op,
                 check,
-                cases + refused if check is INFERENCE else check.select(running),
+                (
+                    cases
+                    if check is INFERENCE
+                    else check.select(running) + refused * check.takes_refused
+                ),
                 reason,
             )
             for check in checks
@@ -82,7 +87,7 @@ def verify(
 
 def _attempt(check: Check, case: Case) -> Failure | Unchecked | None:
     try:
-        if check is not INFERENCE and case.error:
+        if check is not INFERENCE and case.error and case.kind != "refused":
             raise Unchecked(describe(case.error))
         check.run(case)
     except (Failure, Unchecked) as verdict:

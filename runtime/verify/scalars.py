@@ -25,6 +25,7 @@ POLE = object()  # any result that is not finite will do
 _BITS = (
     192  # a plain definition can lose most of these to cancellation, and still serve
 )
+_HAIR = mpmath.mpf(2) ** -100
 _PATIENCE = 0.5  # CPU seconds for one element; some series never end on an infinity
 _ARRAY_NAMES = frozenset(["np", "scipy", *dir(np.ndarray)]) - {
     *dir(mpmath),
@@ -133,8 +134,11 @@ def _memoised(
     like = tuple(None if n is None else 0 if n < 0 else [0] * n for n in layout)
     known: dict[str, Values] = {}
 
-    def compute(point: list[Any]) -> Values:
-        result = reference(*unflatten(like, point), *attrs)
+    def attempt(point: list[Any]) -> Values | None:
+        try:
+            result = reference(*unflatten(like, point), *attrs)
+        except _UNDEFINED:
+            return None
         return tuple(result) if len(op.outputs) > 1 else (result,)
 
     def defined(point: Values) -> Values:
@@ -143,23 +147,21 @@ def _memoised(
             n == 0 and isinstance(n, float) and math.copysign(1, n) < 0 for n in point
         ):
             return nothing  # mpmath has one zero
-        numbers = [n if isinstance(n, int) else mpmath.mpmathify(n) for n in point]
-        try:
-            return tuple(map(_plain, compute(numbers)))
-        except TimeoutError:
+        numbers = [
+            n if isinstance(n, int) or n != n else mpmath.mpmathify(n) for n in point
+        ]
+        exact = attempt(numbers)
+        is_finite = all(map(mpmath.isfinite, numbers))
+        if exact and not (is_finite and any(n != n for n in exact)):
+            return tuple(map(_plain, exact))
+        # A pole, a hole that the op may fill (`sin(x) / x`), or no value at all.
+        near = attempt([n if isinstance(n, int) else n + _HAIR for n in numbers])
+        if near is None or not is_finite:
             return nothing
-        except _UNDEFINED:
-            pass
-        try:
-            near = compute(
-                [
-                    n if isinstance(n, int) else n + mpmath.mpf(2) ** -100
-                    for n in numbers
-                ]
-            )
-            return tuple(POLE if abs(each) > 2**50 else None for each in near)
-        except _UNDEFINED:
-            return nothing
+        return tuple(
+            _plain(at) if at == at and at is not None else _beside(by, at)
+            for at, by in zip(exact or nothing, near, strict=True)
+        )
 
     def at_point(restart: Callable[[], object], *point: Any) -> Values:
         key = repr(point)
@@ -169,6 +171,15 @@ def _memoised(
         return known[key]
 
     return at_point
+
+
+def _beside(near: Any, exact: Any) -> Any:
+    """What to expect at a point without a value, given the value right beside it."""
+    if near is None:
+        return None
+    if near != near:
+        return None if exact is None else math.nan
+    return POLE if abs(near) > 2**50 else None
 
 
 def _plain(number: Any) -> Any:
@@ -193,7 +204,7 @@ def _interruptible() -> Iterator[Callable[[], object]]:
 
     previous = signal.signal(signal.SIGVTALRM, give_up)
     try:
-        yield lambda: signal.setitimer(signal.ITIMER_VIRTUAL, _PATIENCE)
+        yield lambda: signal.setitimer(signal.ITIMER_VIRTUAL, _PATIENCE, _PATIENCE)
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, previous)

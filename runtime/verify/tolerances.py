@@ -39,6 +39,15 @@ def magnitude(array: Array) -> float:
     return float(np.max(sizes, initial=0, where=np.isfinite(sizes)))
 
 
+def allowance(size: Any, tolerance: float) -> Any:
+    """The error allowed in a result of this size.
+
+    A small result may carry the rounding of terms near one, as `log(1 + epsilon)` does,
+    but half of its digits must stand. So zeros never pass for it.
+    """
+    return np.maximum(tolerance * size, np.minimum(tolerance, tolerance**0.5 * size))
+
+
 def agree(got: Array, wanted: Array, allowed: Any) -> Array:
     """Which elements of `got` are within `allowed` of `wanted`, or as near as can be."""
     if not is_inexact(got.dtype):
@@ -85,7 +94,7 @@ def same_results(
         if mine.tobytes() == theirs.tobytes():
             continue
         wide = widen(theirs)
-        allowed = tolerance * magnitude(wide) if is_inexact(mine.dtype) else 0
+        allowed = allowance(magnitude(wide), tolerance) if is_inexact(mine.dtype) else 0
         good = agree(mine, wide, allowed)
         if not good.all() and is_inexact(mine.dtype):
             good = agree(mine, wide, allowed + _rounding(case, name, tolerance))
@@ -93,6 +102,10 @@ def same_results(
             raise mismatch(name, mine, wide, good, source)
     if names and not any(array.size for array in flatten(got)):
         raise Unchecked("every result is empty")
+
+
+def is_identical(got: Values, wanted: Values) -> bool:
+    return [a.tobytes() for a in flatten(got)] == [a.tobytes() for a in flatten(wanted)]
 
 
 def nudged(case: Case, tolerance: float) -> Iterable[Case]:
