@@ -17,6 +17,15 @@ from opwright.runtime.references.optimisers import adam as _references_adam
 from opwright.runtime.references.optimisers import momentum as _references_momentum
 from opwright.runtime.references.optimisers import rmsprop as _references_rmsprop
 from opwright.runtime.references.optimisers import sgd as _references_sgd
+from opwright.runtime.references.positions import end_to_end as _references_end_to_end
+from opwright.runtime.references.positions import (
+    indexed_positions as _references_indexed_positions,
+)
+from opwright.runtime.references.positions import (
+    sliced_positions as _references_sliced_positions,
+)
+from opwright.runtime.references.positions import stored as _references_stored
+from opwright.runtime.references.positions import total as _references_total
 from opwright.runtime.support import Value
 
 
@@ -150,11 +159,7 @@ def log_softmax_reference(x: Value, axis: Value) -> Value:
 
 
 def sum_reference(x: Value, axis: Value, dtype: Value, keepdim: Value) -> Value:
-    return np.einsum(
-        x.astype(dtype or _rt.summed(x.dtype)),
-        range(x.ndim),
-        [a for a in range(x.ndim) if a not in axis],
-    ).reshape(np.sum(x, axis, keepdims=keepdim).shape)
+    return _references_total(x.astype(dtype or _rt.summed(x.dtype)), axis, keepdim)
 
 
 def mean_reference(x: Value, axis: Value, keepdim: Value) -> Value:
@@ -224,9 +229,7 @@ def tile_reference(x: Value, repeat_times: Value) -> Value:
 
 
 def concat_reference(x: Value, axis: Value) -> Value:
-    return np.moveaxis(
-        np.vstack([np.moveaxis(t, axis, 0)[..., None] for t in x])[..., 0], 0, axis
-    )
+    return _references_end_to_end(x, axis)
 
 
 def split_reference(x: Value, sections: Value, axis: Value) -> Value:
@@ -246,19 +249,18 @@ def strided_slice_reference(
     ends: Value,
     strides: Value,
 ) -> Value:
-    return x[
-        np.ix_(
-            *[
-                (
-                    list(range(n))[
-                        slice(*[v[axes.index(a)] for v in (starts, ends, strides)])
-                    ]
-                    if a in axes
-                    else range(n)
-                )
-                for a, n in enumerate(x.shape)
-            ]
-        )
+    return x.ravel()[_references_sliced_positions(x.shape, axes, starts, ends, strides)]
+
+
+def strided_slice_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(5, 4)),
+            "axes": [1, 0],
+            "starts": [-1, 1],
+            "ends": [-9, 9],
+            "strides": [-2, 3],
+        }
     ]
 
 
@@ -270,18 +272,21 @@ def slice_reference(
     infer_flags: Value,
     decrease_axis: Value,
 ) -> Value:
-    return input[
-        np.ix_(
-            *[
-                (
-                    list(range(n))[starts[axes.index(a)] : ends[axes.index(a)]]
-                    if a in axes
-                    else range(n)
-                )
-                for a, n in enumerate(input.shape)
-            ]
-        )
+    return input.ravel()[
+        _references_sliced_positions(input.shape, axes, starts, ends)
     ].squeeze(decrease_axis)
+
+
+def slice_samples(rng: Value) -> Value:
+    return [
+        {
+            "input": rng.normal(size=(3, 4)),
+            "axes": [0, 1],
+            "starts": [-2, 1],
+            "ends": [2, 9],
+            "decrease_axis": [0],
+        }
+    ]
 
 
 def select_reference(x: Value, axis: Value, index: Value) -> Value:
@@ -296,34 +301,56 @@ def slice_scatter_reference(
     ends: Value,
     strides: Value,
 ) -> Value:
-    return (
-        lambda at: np.where(
-            np.isin(np.arange(x.size), at),
-            np.append(np.broadcast_to(value, at.shape), 0)[
-                np.argmax(np.append(at, -1) == np.arange(x.size)[:, None], 1)
-            ],
-            x.ravel(),
-        ).reshape(x.shape)
-    )(
-        np.arange(x.size).reshape(x.shape)[
-            tuple(
-                (
-                    (
-                        slice(*[v[axes.index(a)] for v in (starts, ends, strides)])
-                        if a in axes
-                        else slice(None)
-                    )
-                    for a in range(x.ndim)
-                )
-            )
-        ]
+    return _references_stored(
+        x, _references_sliced_positions(x.shape, axes, starts, ends, strides), value
     )
+
+
+def slice_scatter_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(5, 4)),
+            "axes": [1, 0],
+            "starts": [-1, 1],
+            "ends": [-9, 9],
+            "strides": [-2, 3],
+            "value": rng.normal(size=(2, 2)),
+        }
+    ]
 
 
 def index_get_reference(x: Value, indices: Value) -> Value:
-    return x.reshape(math.prod(x.shape[: len(indices)]), *x.shape[len(indices) :]).take(
-        np.ravel_multi_index(indices, x.shape[: len(indices)], "wrap"), 0
+    return x.ravel()[_references_indexed_positions(x.shape, indices)]
+
+
+def index_get_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(3, 4, 2)),
+            "indices": [np.array([[-1], [0]]), np.array([3, -4, 3])],
+        }
+    ]
+
+
+def index_put_reference(
+    x: Value,
+    indices: Value,
+    value: Value,
+    accumulate: Value,
+) -> Value:
+    return _references_stored(
+        x, _references_indexed_positions(x.shape, indices), value, accumulate
     )
+
+
+def index_put_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(3, 2)),
+            "indices": [np.array([2, 0, -1])],
+            "value": rng.normal(size=(3, 2)),
+        }
+    ]
 
 
 def nonzero_reference(condition: Value) -> Value:
