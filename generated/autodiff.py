@@ -990,6 +990,257 @@ def _matmul_pullback(
     )
 
 
+def windows_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `windows_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    return Node(
+        _defs.windows,
+        _windows_pullback,
+        _parents,
+        (),
+        (),
+        (*_attrs, _x_meta),
+        _meta,
+    )
+
+
+def _windows_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    window, strides, paddings, dilations, _x_meta = _node.attrs
+    _input_grad = _backward_formulas.windows_grad_formula(
+        _x_meta,
+        _grad,
+        window,
+        strides,
+        paddings,
+        dilations,
+    )
+    return (_input_grad,)
+
+
+def overlap_add_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `overlap_add_grad`."""
+    _meta = out._meta
+    return Node(
+        _defs.overlap_add,
+        _overlap_add_pullback,
+        _parents,
+        (),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _overlap_add_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    sizes, window, strides, paddings, dilations = _node.attrs
+    _input_grad = _backward_formulas.overlap_add_grad_formula(
+        None,
+        _grad,
+        sizes,
+        window,
+        strides,
+        paddings,
+        dilations,
+    )
+    return (_input_grad,)
+
+
+def convolution_wiring(
+    _parents: Parents,
+    x: Value,
+    filter: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `filter` for `convolution_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x) if _parents[1] else x._meta
+    filter = _rt.keep(filter) if _parents[0] else filter._meta
+    return Node(
+        _defs.convolution,
+        _convolution_pullback,
+        _parents,
+        (x, filter),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _convolution_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    x, filter = _node.saved
+    strides, paddings, dilations, groups = _node.attrs
+    return _backward_formulas.convolution_grad_formula(
+        x,
+        filter,
+        _grad,
+        strides,
+        paddings,
+        dilations,
+        groups,
+        _needs,
+    )
+
+
+def convolution_input_wiring(
+    _parents: Parents,
+    y: Value,
+    filter: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `y`, `filter` for `convolution_input_grad`."""
+    _meta = out._meta
+    y = _rt.keep(y) if _parents[1] else y._meta
+    filter = _rt.keep(filter) if _parents[0] else filter._meta
+    return Node(
+        _defs.convolution_input,
+        _convolution_input_pullback,
+        _parents,
+        (y, filter),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _convolution_input_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    y, filter = _node.saved
+    sizes, strides, paddings, dilations, groups = _node.attrs
+    return _backward_formulas.convolution_input_grad_formula(
+        y,
+        filter,
+        _grad,
+        strides,
+        paddings,
+        dilations,
+        groups,
+        _needs,
+    )
+
+
+def convolution_filter_wiring(
+    _parents: Parents,
+    x: Value,
+    y: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `y` for `convolution_filter_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x) if _parents[1] else x._meta
+    y = _rt.keep(y) if _parents[0] else y._meta
+    return Node(
+        _defs.convolution_filter,
+        _convolution_filter_pullback,
+        _parents,
+        (x, y),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _convolution_filter_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    x, y = _node.saved
+    window, strides, paddings, dilations, groups = _node.attrs
+    return _backward_formulas.convolution_filter_grad_formula(
+        x,
+        y,
+        _grad,
+        strides,
+        paddings,
+        dilations,
+        groups,
+        _needs,
+    )
+
+
+def layer_norm_wiring(
+    _parents: Parents,
+    x: Value,
+    scale: Value,
+    bias: Value,
+    out: Value,
+    mean: Value,
+    variance: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `scale` for `layer_norm_grad`."""
+    _variance_meta = variance._meta
+    _mean_meta = mean._meta
+    _out_meta = out._meta
+    _bias_meta = _rt.keep_all(bias, _rt.meta_only)
+    x = _rt.keep(x) if _parents[0] or _parents[1] else x._meta
+    scale = (
+        _rt.keep_all(scale, _rt.keep)
+        if _parents[0]
+        else _rt.keep_all(scale, _rt.meta_only)
+    )
+    return Node(
+        _defs.layer_norm,
+        _layer_norm_pullback,
+        _parents,
+        (x, scale),
+        (),
+        (*_attrs, _bias_meta, _out_meta, _mean_meta, _variance_meta),
+    )
+
+
+def _layer_norm_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    x, scale = _node.saved
+    (
+        epsilon,
+        begin_norm_axis,
+        _bias_meta,
+        _out_meta,
+        _mean_meta,
+        _variance_meta,
+    ) = _node.attrs
+    return _backward_formulas.layer_norm_grad_formula(
+        x,
+        scale,
+        _bias_meta,
+        _grad.of(0, _out_meta),
+        _grad.of(1, _mean_meta, True),
+        _grad.of(2, _variance_meta, True),
+        epsilon,
+        begin_norm_axis,
+        _needs,
+    )
+
+
 def sin_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves `x` for `sin_grad`."""
     _meta = out._meta

@@ -9,10 +9,19 @@ from opwright.generated import ops as _ops
 from opwright.runtime import support as _rt
 from opwright.runtime.rules.activation import slopes_shape as _rules_slopes_shape
 from opwright.runtime.rules.activation import tanh_shortfall as _rules_tanh_shortfall
+from opwright.runtime.rules.attention import attention_scale as _rules_attention_scale
+from opwright.runtime.rules.attention import shared_heads as _rules_shared_heads
 from opwright.runtime.rules.batching import batch_indices as _rules_batch_indices
 from opwright.runtime.rules.batching import batch_product as _rules_batch_product
 from opwright.runtime.rules.batching import full_batch as _rules_full_batch
 from opwright.runtime.rules.batching import padded_batch as _rules_padded_batch
+from opwright.runtime.rules.convolution import (
+    convolution_padding as _rules_convolution_padding,
+)
+from opwright.runtime.rules.convolution import convolved as _rules_convolved
+from opwright.runtime.rules.convolution import (
+    transposed_geometry as _rules_transposed_geometry,
+)
 from opwright.runtime.rules.creation import matrix as _rules_matrix
 from opwright.runtime.rules.gathering import grid as _rules_grid
 from opwright.runtime.rules.gathering import listed as _rules_listed
@@ -23,6 +32,11 @@ from opwright.runtime.rules.loss import class_entropy as _rules_class_entropy
 from opwright.runtime.rules.loss import labelled as _rules_labelled
 from opwright.runtime.rules.loss import loss_divisor as _rules_loss_divisor
 from opwright.runtime.rules.loss import soft_entropy as _rules_soft_entropy
+from opwright.runtime.rules.normalization import along_axis as _rules_along_axis
+from opwright.runtime.rules.normalization import channel_axis as _rules_channel_axis
+from opwright.runtime.rules.normalization import in_groups as _rules_in_groups
+from opwright.runtime.rules.normalization import moments as _rules_moments
+from opwright.runtime.rules.normalization import rescaled as _rules_rescaled
 from opwright.runtime.rules.numbers import number as _rules_number
 from opwright.runtime.rules.numbers import zeros as _rules_zeros
 from opwright.runtime.rules.optimisers import adam_direction as _rules_adam_direction
@@ -50,6 +64,10 @@ from opwright.runtime.rules.pointwise_elementary import real_asinh as _rules_rea
 from opwright.runtime.rules.pointwise_elementary import real_cosh as _rules_real_cosh
 from opwright.runtime.rules.pointwise_elementary import real_sinh as _rules_real_sinh
 from opwright.runtime.rules.pointwise_elementary import turned as _rules_turned
+from opwright.runtime.rules.pooling import pooling_of as _rules_pooling_of
+from opwright.runtime.rules.pooling import pooling_sweeps as _rules_pooling_sweeps
+from opwright.runtime.rules.pooling import window_maxima as _rules_window_maxima
+from opwright.runtime.rules.pooling import window_means as _rules_window_means
 from opwright.runtime.rules.rearranging import backwards as _rules_backwards
 from opwright.runtime.rules.rearranging import diagonal_length as _rules_diagonal_length
 from opwright.runtime.rules.rearranging import diagonals as _rules_diagonals
@@ -67,6 +85,13 @@ from opwright.runtime.rules.shape import reduced as _rules_reduced
 from opwright.runtime.rules.shape import squeezed as _rules_squeezed
 from opwright.runtime.rules.shape import tiling as _rules_tiling
 from opwright.runtime.rules.shape import unsqueezed as _rules_unsqueezed
+from opwright.runtime.rules.windows import channels_first as _rules_channels_first
+from opwright.runtime.rules.windows import corner_padding as _rules_corner_padding
+from opwright.runtime.rules.windows import in_format as _rules_in_format
+from opwright.runtime.rules.windows import per_axis as _rules_per_axis
+from opwright.runtime.rules.windows import steps_of as _rules_steps_of
+from opwright.runtime.rules.windows import sweeps_over as _rules_sweeps_over
+from opwright.runtime.rules.windows import tap_tables as _rules_tap_tables
 from opwright.runtime.support import Value
 
 
@@ -204,6 +229,574 @@ def index_put_batch(x: Value, indices: Value, value: Value, accumulate: Value) -
 
 def matmul_batch(x: Value, y: Value, transpose_x: Value, transpose_y: Value) -> Value:
     return _rules_batch_product(x, y, transpose_x, transpose_y)
+
+
+def windows_formula(
+    x: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    leading = x.shape[: -len(window)]
+    sweeps = _rules_sweeps_over(
+        x.shape[len(leading) :], window, strides, paddings, dilations
+    )
+    positions, inside = _rules_tap_tables(sweeps, x.device)
+    planes = _ops.reshape(x, [*leading, math.prod(x.shape[len(leading) :])])
+    return _ops.where(inside, _ops.index_select(planes, positions, -1), False)
+
+
+def overlap_add_formula(
+    x: Value,
+    sizes: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    positions, inside = _rules_tap_tables(
+        _rules_sweeps_over(sizes, window, strides, paddings, dilations), x.device
+    )
+    planes = _rules_zeros((*x.shape[:-2], math.prod(sizes)), x)
+    return _ops.reshape(
+        _ops.index_add(planes, positions, _ops.where(inside, x, 0), -1),
+        [*x.shape[:-2], *sizes],
+    )
+
+
+def unfold_formula(
+    x: Value,
+    kernel_sizes: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    parts = _ops.windows(
+        x,
+        _rules_per_axis("kernel_sizes", kernel_sizes, 2),
+        strides,
+        _rules_corner_padding(paddings),
+        dilations,
+    )
+    return _ops.reshape(
+        parts, [x.shape[0], x.shape[1] * parts.shape[2], parts.shape[3]]
+    )
+
+
+def fold_formula(
+    x: Value,
+    output_sizes: Value,
+    kernel_sizes: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    taps = math.prod(_rules_per_axis("kernel_sizes", kernel_sizes, 2))
+    parts = _ops.reshape(x, [x.shape[0], x.shape[1] // taps, taps, x.shape[2]])
+    return _ops.overlap_add(
+        parts,
+        _rules_per_axis("output_sizes", output_sizes, 2),
+        kernel_sizes,
+        strides,
+        _rules_corner_padding(paddings),
+        dilations,
+    )
+
+
+def convolution_formula(
+    x: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+) -> Value:
+    shape = _rules_convolved(
+        x.shape,
+        filter.shape,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
+    parts = _ops.windows(x, filter.shape[2:], strides, paddings, dilations)
+    columns = _ops.reshape(
+        parts, [x.shape[0], groups, math.prod(filter.shape[1:]), parts.shape[-1]]
+    )
+    return _ops.reshape(
+        _ops.reshape(filter, [groups, filter.shape[0] // groups, columns.shape[2]])
+        @ columns,
+        shape,
+    )
+
+
+def convolution_input_formula(
+    y: Value,
+    filter: Value,
+    sizes: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+) -> Value:
+    rows = _ops.reshape(
+        y, [y.shape[0], groups, y.shape[1] // groups, math.prod(y.shape[2:])]
+    )
+    weights = _ops.reshape(filter, [groups, rows.shape[2], math.prod(filter.shape[1:])])
+    shape = (
+        y.shape[0],
+        groups * filter.shape[1],
+        math.prod(filter.shape[2:]),
+        rows.shape[3],
+    )
+    return _ops.overlap_add(
+        _ops.reshape(_ops.matmul(weights, rows, True), shape),
+        sizes,
+        filter.shape[2:],
+        strides,
+        paddings,
+        dilations,
+    )
+
+
+def convolution_filter_formula(
+    x: Value,
+    y: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+) -> Value:
+    shape = (y.shape[1], x.shape[1] // groups, *window)
+    rows = _ops.reshape(
+        y, [y.shape[0], groups, y.shape[1] // groups, math.prod(y.shape[2:])]
+    )
+    parts = _ops.windows(x, window, strides, paddings, dilations)
+    columns = _ops.reshape(
+        parts, [x.shape[0], groups, math.prod(shape[1:]), rows.shape[3]]
+    )
+    return _ops.reshape(_ops.sum(_ops.matmul(rows, columns, False, True), 0), shape)
+
+
+def conv2d_formula(
+    input: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    padding_algorithm: Value,
+    dilations: Value,
+    groups: Value,
+    data_format: Value,
+) -> Value:
+    sides = _rules_convolution_padding(
+        input.shape,
+        filter.shape,
+        strides,
+        paddings,
+        padding_algorithm,
+        dilations,
+        data_format,
+    )
+    result = _ops.convolution(
+        _rules_channels_first(input, data_format),
+        filter,
+        strides,
+        sides,
+        dilations,
+        groups,
+    )
+    return _rules_in_format(result, data_format)
+
+
+def depthwise_conv2d_formula(
+    input: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    padding_algorithm: Value,
+    groups: Value,
+    dilations: Value,
+    data_format: Value,
+) -> Value:
+    sides = _rules_convolution_padding(
+        input.shape,
+        filter.shape,
+        strides,
+        paddings,
+        padding_algorithm,
+        dilations,
+        data_format,
+    )
+    result = _ops.convolution(
+        _rules_channels_first(input, data_format),
+        filter,
+        strides,
+        sides,
+        dilations,
+        groups,
+    )
+    return _rules_in_format(result, data_format)
+
+
+def conv3d_formula(
+    input: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    padding_algorithm: Value,
+    groups: Value,
+    dilations: Value,
+    data_format: Value,
+) -> Value:
+    sides = _rules_convolution_padding(
+        input.shape,
+        filter.shape,
+        strides,
+        paddings,
+        padding_algorithm,
+        dilations,
+        data_format,
+    )
+    result = _ops.convolution(
+        _rules_channels_first(input, data_format),
+        filter,
+        strides,
+        sides,
+        dilations,
+        groups,
+    )
+    return _rules_in_format(result, data_format)
+
+
+def conv2d_transpose_formula(
+    x: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    output_padding: Value,
+    output_size: Value,
+    padding_algorithm: Value,
+    groups: Value,
+    dilations: Value,
+    data_format: Value,
+) -> Value:
+    cut = _rules_convolution_padding(
+        x.shape,
+        filter.shape,
+        strides,
+        paddings,
+        padding_algorithm,
+        dilations,
+        data_format,
+    )
+    first = _rules_channels_first(x, data_format)
+    sizes, sides = _rules_transposed_geometry(
+        first.shape[2:],
+        filter.shape[2:],
+        strides,
+        cut,
+        dilations,
+        output_padding,
+        output_size,
+    )
+    return _rules_in_format(
+        _ops.convolution_input(first, filter, sizes, strides, sides, dilations, groups),
+        data_format,
+    )
+
+
+def window_argmax_formula(
+    x: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    adaptive: Value,
+) -> Value:
+    leading = x.shape[: -len(window)]
+    sweeps = _rules_pooling_sweeps(
+        x.shape[len(leading) :], window, strides, paddings, adaptive
+    )
+    positions = _rules_tap_tables(sweeps, x.device)[0]
+    planes = _ops.reshape(x, [*leading, math.prod(x.shape[len(leading) :])])
+    tap = _ops.argmax(_ops.index_select(planes, positions, -1), -2)
+    return _ops.reshape(
+        _ops.index_get(
+            positions,
+            [tap, _ops.iota(positions.shape[1], _rt.as_dtype("int64"), x.device)],
+        ),
+        [*leading, *_rules_steps_of(sweeps)],
+    )
+
+
+def pool2d_formula(
+    x: Value,
+    kernel_size: Value,
+    strides: Value,
+    paddings: Value,
+    ceil_mode: Value,
+    exclusive: Value,
+    data_format: Value,
+    pooling_type: Value,
+    global_pooling: Value,
+    adaptive: Value,
+    padding_algorithm: Value,
+) -> Value:
+    first = _rules_channels_first(x, data_format)
+    pooling = _rules_pooling_of(
+        first.shape[2:],
+        kernel_size,
+        strides,
+        paddings,
+        ceil_mode,
+        exclusive,
+        global_pooling,
+        adaptive,
+        padding_algorithm,
+    )
+    result = (
+        _rules_window_maxima(first, pooling)[0]
+        if pooling_type == "max"
+        else _rules_window_means(first, pooling)
+    )
+    return _rules_in_format(result, data_format)
+
+
+def pool3d_formula(
+    x: Value,
+    kernel_size: Value,
+    strides: Value,
+    paddings: Value,
+    ceil_mode: Value,
+    exclusive: Value,
+    data_format: Value,
+    pooling_type: Value,
+    global_pooling: Value,
+    adaptive: Value,
+    padding_algorithm: Value,
+) -> Value:
+    first = _rules_channels_first(x, data_format)
+    pooling = _rules_pooling_of(
+        first.shape[2:],
+        kernel_size,
+        strides,
+        paddings,
+        ceil_mode,
+        exclusive,
+        global_pooling,
+        adaptive,
+        padding_algorithm,
+    )
+    result = (
+        _rules_window_maxima(first, pooling)[0]
+        if pooling_type == "max"
+        else _rules_window_means(first, pooling)
+    )
+    return _rules_in_format(result, data_format)
+
+
+def max_pool2d_with_index_formula(
+    x: Value,
+    kernel_size: Value,
+    strides: Value,
+    paddings: Value,
+    global_pooling: Value,
+    adaptive: Value,
+    ceil_mode: Value,
+) -> Value:
+    pooling = _rules_pooling_of(
+        x.shape[2:],
+        kernel_size,
+        strides,
+        paddings,
+        ceil_mode,
+        True,
+        global_pooling,
+        adaptive,
+        "EXPLICIT",
+    )
+    out, positions = _rules_window_maxima(x, pooling)
+    mask = _ops.cast(positions, _rt.as_dtype("int32"))
+    return out, mask
+
+
+def batch_norm_formula(
+    x: Value,
+    mean: Value,
+    variance: Value,
+    scale: Value,
+    bias: Value,
+    is_test: Value,
+    momentum: Value,
+    epsilon: Value,
+    data_format: Value,
+    use_global_stats: Value,
+    trainable_statistics: Value,
+) -> Value:
+    axis = _rules_channel_axis(x.ndim, data_format)
+    shape = _rules_along_axis(x.shape, axis)
+    learns = (
+        not (use_global_stats or (is_test and (not trainable_statistics)))
+        and x.size != 0
+    )
+    wide = x.to(dtype=_rt.widened(x.dtype))
+    centred, centre, spread = (
+        _rules_moments(wide, [at for at in range(x.ndim) if at != axis])
+        if learns
+        else (wide - _ops.reshape(mean, shape), mean, variance)
+    )
+    saved_mean = _ops.reshape(centre, mean.shape).to(dtype=wide.dtype)
+    saved_variance = _ops.rsqrt(
+        _ops.reshape(spread, mean.shape).to(dtype=wide.dtype) + epsilon
+    )
+    out: Value = _rules_rescaled(
+        centred,
+        saved_variance if scale is None else saved_variance * scale,
+        bias,
+        shape,
+    ).to(dtype=x.dtype)
+    mean_out = (
+        (mean * momentum + _ops.stop_gradient(saved_mean) * (1 - momentum)).to(
+            dtype=mean.dtype
+        )
+        if learns
+        else mean
+    )
+    variance_out = (
+        (
+            variance * momentum
+            + _ops.reshape(_ops.stop_gradient(spread), mean.shape) * (1 - momentum)
+        ).to(dtype=variance.dtype)
+        if learns
+        else variance
+    )
+    reserve_space: Value = None
+    return out, mean_out, variance_out, saved_mean, saved_variance, reserve_space
+
+
+def layer_norm_formula(
+    x: Value,
+    scale: Value,
+    bias: Value,
+    epsilon: Value,
+    begin_norm_axis: Value,
+) -> Value:
+    centred, centre, spread = _rules_moments(x, list(range(begin_norm_axis, x.ndim)))
+    out = _rules_rescaled(
+        centred * _ops.rsqrt(spread + epsilon), scale, bias, x.shape[begin_norm_axis:]
+    ).to(dtype=x.dtype)
+    mean = _ops.reshape(centre, x.shape[:begin_norm_axis])
+    variance = _ops.reshape(spread, x.shape[:begin_norm_axis])
+    return out, mean, variance
+
+
+def group_norm_formula(
+    x: Value,
+    scale: Value,
+    bias: Value,
+    epsilon: Value,
+    groups: Value,
+    data_format: Value,
+) -> Value:
+    axis = _rules_channel_axis(x.ndim, data_format)
+    split, axes = _rules_in_groups(x.shape, axis, groups)
+    centred, centre, spread = _rules_moments(_ops.reshape(x, split), axes)
+    normal = _ops.reshape(centred * _ops.rsqrt(spread + epsilon), x.shape)
+    y = _rules_rescaled(normal, scale, bias, _rules_along_axis(x.shape, axis)).to(
+        dtype=x.dtype
+    )
+    mean = _ops.reshape(centre, [x.shape[0], groups])
+    variance = _ops.reshape(spread, [x.shape[0], groups])
+    return y, mean, variance
+
+
+def instance_norm_formula(x: Value, scale: Value, bias: Value, epsilon: Value) -> Value:
+    centred, centre, spread = _rules_moments(
+        _ops.reshape(x, [*x.shape[:2], math.prod(x.shape[2:])]), [2]
+    )
+    factor = _ops.rsqrt(spread + epsilon)
+    y = _rules_rescaled(
+        _ops.reshape(centred * factor, x.shape),
+        scale,
+        bias,
+        _rules_along_axis(x.shape, 1),
+    ).to(dtype=x.dtype)
+    saved_mean = _ops.reshape(centre, centre.size)
+    saved_variance = _ops.reshape(factor, factor.size)
+    return y, saved_mean, saved_variance
+
+
+def rms_normalize_formula(x: Value, weight: Value, epsilon: Value) -> Value:
+    normal = x * _ops.rsqrt(_ops.mean(x * x, -1, True) + epsilon)
+    return normal if weight is None else (normal * weight).to(dtype=x.dtype)
+
+
+def rotary_embedding_formula(
+    x: Value,
+    cos: Value,
+    sin: Value,
+    interleaved: Value,
+) -> Value:
+    half = cos.shape[-1]
+    is_whole = _rt.surely(2 * half == x.shape[-1])
+    axis = -1 if interleaved else -2
+    turning = x if is_whole else _ops.strided_slice(x, -1, 0, 2 * half, 1)
+    pairs = _ops.reshape(
+        turning, [*x.shape[:-1], *([half, 2] if interleaved else [2, half])]
+    )
+    signs = _ops.iota([2] if interleaved else [2, 1], x.dtype, x.device) * 2 - 1
+    turned = pairs * _ops.unsqueeze(cos, axis) + _ops.flip(pairs, axis) * (
+        _ops.unsqueeze(sin, axis) * signs
+    )
+    joined = _ops.reshape(turned, turning.shape).to(dtype=x.dtype)
+    return (
+        joined
+        if is_whole
+        else _ops.concat(
+            [joined, _ops.strided_slice(x, -1, 2 * half, x.shape[-1], 1)], -1
+        )
+    )
+
+
+def scaled_dot_product_attention_formula(
+    query: Value,
+    key: Value,
+    value: Value,
+    mask: Value,
+    scale: Value,
+    is_causal: Value,
+) -> Value:
+    factor: Value = (
+        _rules_attention_scale(query) if scale is None else scale.to(dtype=query.dtype)
+    )
+    scores = _ops.matmul(
+        query * factor, _rules_shared_heads(key, query.shape), False, True
+    )
+    length = scores.shape[-2:]
+    masked: Value = (
+        scores
+        if mask is None
+        else (
+            _ops.where(_ops.expand(mask, scores.shape), scores, -float("inf"))
+            if mask.dtype.kind == "b"
+            else scores + _ops.expand(mask.to(dtype=scores.dtype), scores.shape)
+        )
+    )
+    seen = (
+        _ops.where(
+            _ops.iota([length[0], 1], _rt.as_dtype("int64"), query.device)
+            >= _ops.iota(length[1], _rt.as_dtype("int64"), query.device),
+            masked,
+            -float("inf"),
+        )
+        if is_causal
+        else masked
+    )
+    blind: Value = None if mask is None else _ops.all(seen == -float("inf"), -1, True)
+    weights: Value = _ops.softmax(seen if mask is None else _ops.where(blind, 0, seen))
+    mixed = weights @ _rules_shared_heads(value, query.shape)
+    return mixed if mask is None else _ops.where(blind, 0, mixed)
 
 
 def square_formula(x: Value) -> Value:

@@ -12,6 +12,7 @@ import math
 from opwright.runtime import support as _rt
 from opwright.runtime.kernels.activation import hard_gated as _kernels_hard_gated
 from opwright.runtime.kernels.activation import soft_ramp as _kernels_soft_ramp
+from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
 from opwright.runtime.kernels.creation import marked as _kernels_marked
 from opwright.runtime.kernels.creation import steps as _kernels_steps
 from opwright.runtime.kernels.elementwise import affine as _kernels_affine
@@ -32,6 +33,10 @@ from opwright.runtime.kernels.loss import divergence as _kernels_divergence
 from opwright.runtime.kernels.loss import huber as _kernels_huber
 from opwright.runtime.kernels.loss import likelihood_loss as _kernels_likelihood_loss
 from opwright.runtime.kernels.loss import logit_losses as _kernels_logit_losses
+from opwright.runtime.kernels.normalization import (
+    root_mean_scaled as _kernels_root_mean_scaled,
+)
+from opwright.runtime.kernels.normalization import standardizer as _kernels_standardizer
 from opwright.runtime.kernels.padding import surrounded as _kernels_surrounded
 from opwright.runtime.kernels.pointwise import between as _kernels_between
 from opwright.runtime.kernels.pointwise import complex_log1p as _kernels_complex_log1p
@@ -43,6 +48,8 @@ from opwright.runtime.kernels.pointwise import (
     power_of_number as _kernels_power_of_number,
 )
 from opwright.runtime.kernels.pointwise import rounder as _kernels_rounder
+from opwright.runtime.kernels.pooling import maximum_finder as _kernels_maximum_finder
+from opwright.runtime.kernels.pooling import pooler as _kernels_pooler
 from opwright.runtime.kernels.rearranging import embedder as _kernels_embedder
 from opwright.runtime.kernels.rearranging import (
     lower_triangle as _kernels_lower_triangle,
@@ -54,19 +61,34 @@ from opwright.runtime.kernels.softmax import softmax_along as _kernels_softmax_a
 from opwright.runtime.kernels.special import (
     digamma_derivative as _kernels_digamma_derivative,
 )
+from opwright.runtime.kernels.windows import add_windows as _kernels_add_windows
+from opwright.runtime.kernels.windows import copy_windows as _kernels_copy_windows
+from opwright.runtime.kernels.windows import window_frame as _kernels_window_frame
 from opwright.runtime.rules.activation import slopes_shape as _rules_slopes_shape
 from opwright.runtime.rules.activation import tanh_shortfall as _rules_tanh_shortfall
+from opwright.runtime.rules.convolution import (
+    convolution_padding as _rules_convolution_padding,
+)
 from opwright.runtime.rules.indexing import key as _rules_key
 from opwright.runtime.rules.loss import loss_divisor as _rules_loss_divisor
+from opwright.runtime.rules.normalization import along_axis as _rules_along_axis
+from opwright.runtime.rules.normalization import channel_axis as _rules_channel_axis
+from opwright.runtime.rules.normalization import in_groups as _rules_in_groups
 from opwright.runtime.rules.padding import interior as _rules_interior
 from opwright.runtime.rules.pointwise import bounds as _rules_bounds
 from opwright.runtime.rules.pointwise import odds_limit as _rules_odds_limit
+from opwright.runtime.rules.pooling import pooling_of as _rules_pooling_of
+from opwright.runtime.rules.pooling import pooling_sweeps as _rules_pooling_sweeps
 from opwright.runtime.rules.rearranging import backwards as _rules_backwards
 from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
 from opwright.runtime.rules.reductions import last as _rules_last
 from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import parts as _rules_parts
 from opwright.runtime.rules.shape import tiling as _rules_tiling
+from opwright.runtime.rules.windows import channels_first as _rules_channels_first
+from opwright.runtime.rules.windows import image_shape as _rules_image_shape
+from opwright.runtime.rules.windows import in_format as _rules_in_format
+from opwright.runtime.rules.windows import sweeps_over as _rules_sweeps_over
 from opwright.runtime.support import Staged, Value
 
 
@@ -525,6 +547,376 @@ def matmul_kernel(
 ) -> Staged:
     product = _kernels_multiplier(xp, x, y, transpose_x, transpose_y)
     return product
+
+
+def windows_kernel(
+    xp: Value,
+    x: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    out: Value,
+) -> Staged:
+    frame = _kernels_window_frame(
+        xp,
+        _rules_sweeps_over(
+            x.shape[-len(window) :], window, strides, paddings, dilations
+        ),
+    )
+
+    def _run(x: Value) -> Value:
+        return _kernels_copy_windows(frame, x)
+
+    return _run
+
+
+def overlap_add_kernel(
+    xp: Value,
+    x: Value,
+    sizes: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    out: Value,
+) -> Staged:
+    frame = _kernels_window_frame(
+        xp, _rules_sweeps_over(sizes, window, strides, paddings, dilations)
+    )
+
+    def _run(x: Value) -> Value:
+        return _kernels_add_windows(frame, x)
+
+    return _run
+
+
+def convolution_kernel(
+    xp: Value,
+    x: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+    out: Value,
+) -> Staged:
+    run = _kernels_convolver(
+        xp, x.shape, filter.shape, (strides, paddings, dilations), groups
+    ).forward
+    return run
+
+
+def convolution_input_kernel(
+    xp: Value,
+    y: Value,
+    filter: Value,
+    sizes: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+    out: Value,
+) -> Staged:
+    run = _kernels_convolver(
+        xp, out.shape, filter.shape, (strides, paddings, dilations), groups
+    ).to_input
+    return run
+
+
+def convolution_filter_kernel(
+    xp: Value,
+    x: Value,
+    y: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+    out: Value,
+) -> Staged:
+    run = _kernels_convolver(
+        xp, x.shape, out.shape, (strides, paddings, dilations), groups
+    ).to_filter
+    return run
+
+
+def conv2d_kernel(
+    xp: Value,
+    input: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    padding_algorithm: Value,
+    dilations: Value,
+    groups: Value,
+    data_format: Value,
+    out: Value,
+) -> Staged:
+    sides = _rules_convolution_padding(
+        input.shape,
+        filter.shape,
+        strides,
+        paddings,
+        padding_algorithm,
+        dilations,
+        data_format,
+    )
+    run = _kernels_convolver(
+        xp,
+        _rules_image_shape(input.shape, data_format),
+        filter.shape,
+        (strides, sides, dilations),
+        groups,
+    ).forward
+
+    def _run(input: Value, filter: Value) -> Value:
+        return _rules_in_format(
+            run(_rules_channels_first(input, data_format), filter), data_format
+        )
+
+    return _run
+
+
+def depthwise_conv2d_kernel(
+    xp: Value,
+    input: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    padding_algorithm: Value,
+    groups: Value,
+    dilations: Value,
+    data_format: Value,
+    out: Value,
+) -> Staged:
+    sides = _rules_convolution_padding(
+        input.shape,
+        filter.shape,
+        strides,
+        paddings,
+        padding_algorithm,
+        dilations,
+        data_format,
+    )
+    run = _kernels_convolver(
+        xp,
+        _rules_image_shape(input.shape, data_format),
+        filter.shape,
+        (strides, sides, dilations),
+        groups,
+    ).forward
+
+    def _run(input: Value, filter: Value) -> Value:
+        return _rules_in_format(
+            run(_rules_channels_first(input, data_format), filter), data_format
+        )
+
+    return _run
+
+
+def conv3d_kernel(
+    xp: Value,
+    input: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    padding_algorithm: Value,
+    groups: Value,
+    dilations: Value,
+    data_format: Value,
+    out: Value,
+) -> Staged:
+    sides = _rules_convolution_padding(
+        input.shape,
+        filter.shape,
+        strides,
+        paddings,
+        padding_algorithm,
+        dilations,
+        data_format,
+    )
+    run = _kernels_convolver(
+        xp,
+        _rules_image_shape(input.shape, data_format),
+        filter.shape,
+        (strides, sides, dilations),
+        groups,
+    ).forward
+
+    def _run(input: Value, filter: Value) -> Value:
+        return _rules_in_format(
+            run(_rules_channels_first(input, data_format), filter), data_format
+        )
+
+    return _run
+
+
+def window_argmax_kernel(
+    xp: Value,
+    x: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    adaptive: Value,
+    out: Value,
+) -> Staged:
+    find = _kernels_maximum_finder(
+        xp,
+        _rules_pooling_sweeps(
+            x.shape[-len(window) :], window, strides, paddings, adaptive
+        ),
+    )
+    return find
+
+
+def pool2d_kernel(
+    xp: Value,
+    x: Value,
+    kernel_size: Value,
+    strides: Value,
+    paddings: Value,
+    ceil_mode: Value,
+    exclusive: Value,
+    data_format: Value,
+    pooling_type: Value,
+    global_pooling: Value,
+    adaptive: Value,
+    padding_algorithm: Value,
+    out: Value,
+) -> Staged:
+    sizes = _rules_image_shape(x.shape, data_format)[2:]
+    pooling = _rules_pooling_of(
+        sizes,
+        kernel_size,
+        strides,
+        paddings,
+        ceil_mode,
+        exclusive,
+        global_pooling,
+        adaptive,
+        padding_algorithm,
+    )
+    run = _kernels_pooler(xp, x, pooling, pooling_type)
+
+    def _run(x: Value) -> Value:
+        return _rules_in_format(run(_rules_channels_first(x, data_format)), data_format)
+
+    return _run
+
+
+def pool3d_kernel(
+    xp: Value,
+    x: Value,
+    kernel_size: Value,
+    strides: Value,
+    paddings: Value,
+    ceil_mode: Value,
+    exclusive: Value,
+    data_format: Value,
+    pooling_type: Value,
+    global_pooling: Value,
+    adaptive: Value,
+    padding_algorithm: Value,
+    out: Value,
+) -> Staged:
+    sizes = _rules_image_shape(x.shape, data_format)[2:]
+    pooling = _rules_pooling_of(
+        sizes,
+        kernel_size,
+        strides,
+        paddings,
+        ceil_mode,
+        exclusive,
+        global_pooling,
+        adaptive,
+        padding_algorithm,
+    )
+    run = _kernels_pooler(xp, x, pooling, pooling_type)
+
+    def _run(x: Value) -> Value:
+        return _rules_in_format(run(_rules_channels_first(x, data_format)), data_format)
+
+    return _run
+
+
+def layer_norm_kernel(
+    xp: Value,
+    x: Value,
+    scale: Value,
+    bias: Value,
+    epsilon: Value,
+    begin_norm_axis: Value,
+    out: Value,
+    mean: Value,
+    variance: Value,
+) -> Staged:
+    run = _kernels_standardizer(
+        xp,
+        x,
+        x.shape,
+        tuple(range(begin_norm_axis, x.ndim)),
+        x.shape[begin_norm_axis:],
+        mean,
+    )
+    return run
+
+
+def group_norm_kernel(
+    xp: Value,
+    x: Value,
+    scale: Value,
+    bias: Value,
+    epsilon: Value,
+    groups: Value,
+    data_format: Value,
+    y: Value,
+    mean: Value,
+    variance: Value,
+) -> Staged:
+    axis = _rules_channel_axis(x.ndim, data_format)
+    split, axes = _rules_in_groups(x.shape, axis, groups)
+    run = _kernels_standardizer(
+        xp, x, split, axes, _rules_along_axis(x.shape, axis), mean
+    )
+    return run
+
+
+def instance_norm_kernel(
+    xp: Value,
+    x: Value,
+    scale: Value,
+    bias: Value,
+    epsilon: Value,
+    y: Value,
+    saved_mean: Value,
+    saved_variance: Value,
+) -> Staged:
+    run = _kernels_standardizer(
+        xp,
+        x,
+        x.shape,
+        tuple(range(2, x.ndim)),
+        _rules_along_axis(x.shape, 1),
+        saved_mean,
+        True,
+    )
+    return run
+
+
+def rms_normalize_kernel(
+    xp: Value,
+    x: Value,
+    weight: Value,
+    epsilon: Value,
+    out: Value,
+) -> Staged:
+    count = xp.asarray(x.shape[-1], x.dtype)
+
+    def _run(x: Value, weight: Value, epsilon: Value) -> Value:
+        return _kernels_root_mean_scaled(xp, x, weight, epsilon, count)
+
+    return _run
 
 
 def sin_kernel(xp: Value, x: Value, out: Value) -> Staged:

@@ -415,6 +415,118 @@ def test_matmul_grad() -> None:
     assert_verified("matmul_grad")
 
 
+def test_windows() -> None:
+    assert_verified("windows")
+
+
+def test_windows_grad() -> None:
+    assert_verified("windows_grad")
+
+
+def test_overlap_add() -> None:
+    assert_verified("overlap_add")
+
+
+def test_overlap_add_grad() -> None:
+    assert_verified("overlap_add_grad")
+
+
+def test_unfold() -> None:
+    assert_verified("unfold")
+
+
+def test_fold() -> None:
+    assert_verified("fold")
+
+
+def test_convolution() -> None:
+    assert_verified("convolution")
+
+
+def test_convolution_grad() -> None:
+    assert_verified("convolution_grad")
+
+
+def test_convolution_input() -> None:
+    assert_verified("convolution_input")
+
+
+def test_convolution_input_grad() -> None:
+    assert_verified("convolution_input_grad")
+
+
+def test_convolution_filter() -> None:
+    assert_verified("convolution_filter")
+
+
+def test_convolution_filter_grad() -> None:
+    assert_verified("convolution_filter_grad")
+
+
+def test_conv2d() -> None:
+    assert_verified("conv2d")
+
+
+def test_depthwise_conv2d() -> None:
+    assert_verified("depthwise_conv2d")
+
+
+def test_conv3d() -> None:
+    assert_verified("conv3d")
+
+
+def test_conv2d_transpose() -> None:
+    assert_verified("conv2d_transpose")
+
+
+def test_window_argmax() -> None:
+    assert_verified("window_argmax")
+
+
+def test_pool2d() -> None:
+    assert_verified("pool2d")
+
+
+def test_pool3d() -> None:
+    assert_verified("pool3d")
+
+
+def test_max_pool2d_with_index() -> None:
+    assert_verified("max_pool2d_with_index")
+
+
+def test_batch_norm() -> None:
+    assert_verified("batch_norm")
+
+
+def test_layer_norm() -> None:
+    assert_verified("layer_norm")
+
+
+def test_layer_norm_grad() -> None:
+    assert_verified("layer_norm_grad")
+
+
+def test_group_norm() -> None:
+    assert_verified("group_norm")
+
+
+def test_instance_norm() -> None:
+    assert_verified("instance_norm")
+
+
+def test_rms_normalize() -> None:
+    assert_verified("rms_normalize")
+
+
+def test_rotary_embedding() -> None:
+    assert_verified("rotary_embedding")
+
+
+def test_scaled_dot_product_attention() -> None:
+    assert_verified("scaled_dot_product_attention")
+
+
 def test_sin() -> None:
     assert_verified("sin")
 
