@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from opwright.runtime.core.backends import Array
-
+Array = Any
 Sizes = Sequence[int]
 
 

@@ -6,8 +6,8 @@ import sys
 from collections import Counter
 from difflib import get_close_matches
 
-from opwright.runtime.core.backends import BACKENDS, as_device
-from opwright.runtime.core.errors import ArgumentError
+from opwright.runtime.core.backends import as_device, backend_names
+from opwright.runtime.core.errors import ArgumentError, DeviceError
 from opwright.runtime.core.library import ops_of
 from opwright.runtime.core.op import Op
 from opwright.runtime.verify.outcomes import Outcome, Status
@@ -31,7 +31,14 @@ def chosen_ops(package: str, names: list[str]) -> list[Op]:
 
 
 def chosen_devices(names: list[str]) -> list[str]:
-    return [as_device(name) for name in names or BACKENDS]
+    """The named devices, or each backend that loads on this machine."""
+    devices = [as_device(name) for name in names]
+    for name in () if names else backend_names():
+        try:
+            devices.append(as_device(name))
+        except DeviceError as error:
+            print(f"? {name} is left out: {error}")
+    return devices
 
 
 def run(ops: list[Op], devices: list[str], seed: int, strict: bool) -> int:
