@@ -231,6 +231,10 @@ def matmul_batch(x: Value, y: Value, transpose_x: Value, transpose_y: Value) -> 
     return _rules_batch_product(x, y, transpose_x, transpose_y)
 
 
+def straight_through_formula(x: Value, start: Value, value: Value) -> Value:
+    return _ops.where((x == start) | (start != start), value, value + (x - start))
+
+
 def windows_formula(
     x: Value,
     window: Value,
