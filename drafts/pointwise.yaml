@@ -401,7 +401,7 @@
   args: (Tensor x)
   output: Tensor(out)
   accumulate: true
-  formula: rules.complex_asin(x) if x.dtype.kind == "c" else atan2(x, sqrt((1 - x) * (1 + x)))
+  formula: rules.complex_asin(x) if x.dtype.kind == "c" else atan2(x, rules.cosine_of(x))
   infer_meta:
     dtype: floating(x)
   kernel:
@@ -423,7 +423,7 @@
   args: (Tensor x)
   output: Tensor(out)
   accumulate: true
-  formula: rules.complex_acos(x) if x.dtype.kind == "c" else atan2(sqrt((1 - x) * (1 + x)), x)
+  formula: rules.complex_acos(x) if x.dtype.kind == "c" else atan2(rules.cosine_of(x), x)
   infer_meta:
     dtype: floating(x)
   kernel:
@@ -486,7 +486,7 @@
     x_grad: out_grad / unit / rules.conjugate(sqrt(square(1 / unit) + square(x / unit)))
 
 - op: acosh
-  doc: The inverse hyperbolic cosine of x.
+  doc: The inverse hyperbolic cosine of x. Paddle's gradient has the wrong sign in the left half of the complex plane.
   args: (Tensor x)
   output: Tensor(out)
   accumulate: true
@@ -527,7 +527,7 @@
   forward: atanh
   args: (Tensor x, Tensor out_grad)
   accumulate: true
-  formula: out_grad / rules.conjugate((1 - x) * (1 + x))
+  formula: out_grad / rules.conjugate(rules.one_minus_square(x))
 
 - op: log2
   doc: The logarithm of x to base 2, exact at powers of 2.
@@ -1113,7 +1113,7 @@
   formula: out_grad * rules.i1_slope(x, i0(x), out, 1)
 
 - op: i0e
-  doc: "`i0(x) * exp(-abs(x))`, which cannot overflow."
+  doc: "`i0(x) * exp(-abs(x))`, which cannot overflow. Its gradient at zero is zero, where Paddle's is one."
   args: (Tensor x)
   output: Tensor(out)
   dtypes: [float]
@@ -1480,7 +1480,7 @@
   formula: where(beta * x > threshold, out_grad, out_grad * sigmoid(beta * x))
 
 - op: mish
-  doc: "`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`."
+  doc: "`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`. Above it, Paddle's gradient is not that of its value."
   args: (Tensor x, float lambda = 20.0)
   output: Tensor(out)
   dtypes: [float]
@@ -1568,7 +1568,7 @@
   reference: scale * (x if x > 0 else alpha * mpmath.expm1(x))
 
 - op: leaky_relu
-  doc: x where it is positive, and `negative_slope * x` elsewhere.
+  doc: x where it is positive, and `negative_slope * x` elsewhere. Its gradient at zero is the slope, where Paddle's is one.
   args: (Tensor x, float negative_slope = 0.02)
   output: Tensor(out)
   dtypes: [float]
@@ -1725,7 +1725,7 @@
   formula: where(x <= -3, 0, where(x >= 3, out_grad, out_grad * (x + 1.5) / 3))
 
 - op: hardshrink
-  doc: Zero where `abs(x)` is at most `threshold`, and x elsewhere.
+  doc: Zero where `abs(x)` is at most `threshold`, and x elsewhere. Paddle keeps an x that is just at the threshold.
   args: (Tensor x, float threshold = 0.5)
   output: Tensor(out)
   dtypes: [float]
@@ -2364,7 +2364,8 @@
 - op: adamw_
   doc: >-
     `adam_` at the rate `learning_rate * lr_ratio`. With `with_decay`, the parameter also
-    shrinks by that rate times `coeff`.
+    shrinks by that rate times `coeff`. Paddle's CPU kernel applies `lr_ratio` to the decay
+    alone.
   args: (Tensor param, Tensor grad, Tensor learning_rate, Tensor moment1, Tensor moment2, Tensor moment2_max, Tensor beta1_pow, Tensor beta2_pow, Tensor master_param, Tensor skip_update, Scalar beta1 = 0.9, Scalar beta2 = 0.999, Scalar epsilon = 1.0e-8, float lr_ratio = 1.0, float coeff = 0.01, bool with_decay = false, bool lazy_mode = false, int64_t min_row_size_to_use_multithread = 1000, bool multi_precision = false, bool use_global_beta_pow = false, bool amsgrad = false)
   output: Tensor(param_out), Tensor(moment1_out), Tensor(moment2_out), Tensor(moment2_max_out), Tensor(beta1_pow_out), Tensor(beta2_pow_out), Tensor(master_param_out)
   optional: moment2_max, master_param, skip_update, moment2_max_out, master_param_out

@@ -1429,7 +1429,7 @@ asinh = Op(
 acosh = Op(
     _here,
     "acosh",
-    doc="The inverse hyperbolic cosine of x.",
+    doc="The inverse hyperbolic cosine of x. Paddle's gradient has the wrong sign in the left half of the complex plane.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
@@ -1872,7 +1872,7 @@ i1 = Op(
 i0e = Op(
     _here,
     "i0e",
-    doc="`i0(x) * exp(-abs(x))`, which cannot overflow.",
+    doc="`i0(x) * exp(-abs(x))`, which cannot overflow. Its gradient at zero is zero, where Paddle's is one.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
@@ -2233,7 +2233,7 @@ softplus = Op(
 mish = Op(
     _here,
     "mish",
-    doc="`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`.",
+    doc="`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`. Above it, Paddle's gradient is not that of its value.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"),),
     attrs=(Attr("lambda_", "float", 20.0, per_call=True, keyed=False),),
@@ -2303,7 +2303,7 @@ selu = Op(
 leaky_relu = Op(
     _here,
     "leaky_relu",
-    doc="x where it is positive, and `negative_slope * x` elsewhere.",
+    doc="x where it is positive, and `negative_slope * x` elsewhere. Its gradient at zero is the slope, where Paddle's is one.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"),),
     attrs=(Attr("negative_slope", "float", 0.02, per_call=True, keyed=False),),
@@ -2414,7 +2414,7 @@ hardswish = Op(
 hardshrink = Op(
     _here,
     "hardshrink",
-    doc="Zero where `abs(x)` is at most `threshold`, and x elsewhere.",
+    doc="Zero where `abs(x)` is at most `threshold`, and x elsewhere. Paddle keeps an x that is just at the threshold.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"),),
     attrs=(Attr("threshold", "float", 0.5, per_call=True, keyed=False),),
@@ -2881,7 +2881,7 @@ adam_ = Op(
 adamw_ = Op(
     _here,
     "adamw_",
-    doc="`adam_` at the rate `learning_rate * lr_ratio`. With `with_decay`, the parameter also shrinks by that rate times `coeff`.",
+    doc="`adam_` at the rate `learning_rate * lr_ratio`. With `with_decay`, the parameter also shrinks by that rate times `coeff`. Paddle's CPU kernel applies `lr_ratio` to the decay alone.",
     spec_file="pointwise.yaml",
     inputs=(
         Input("param"),

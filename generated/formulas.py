@@ -40,6 +40,7 @@ from opwright.runtime.rules.pointwise_elementary import (
 from opwright.runtime.rules.pointwise_elementary import (
     complex_asin as _rules_complex_asin,
 )
+from opwright.runtime.rules.pointwise_elementary import cosine_of as _rules_cosine_of
 from opwright.runtime.rules.pointwise_elementary import logarithm as _rules_logarithm
 from opwright.runtime.rules.pointwise_elementary import real_acosh as _rules_real_acosh
 from opwright.runtime.rules.pointwise_elementary import real_asinh as _rules_real_asinh
@@ -228,7 +229,7 @@ def asin_formula(x: Value) -> Value:
     return (
         _rules_complex_asin(x)
         if x.dtype.kind == "c"
-        else _ops.atan2(x, _ops.sqrt((1 - x) * (1 + x)))
+        else _ops.atan2(x, _rules_cosine_of(x))
     )
 
 
@@ -236,7 +237,7 @@ def acos_formula(x: Value) -> Value:
     return (
         _rules_complex_acos(x)
         if x.dtype.kind == "c"
-        else _ops.atan2(_ops.sqrt((1 - x) * (1 + x)), x)
+        else _ops.atan2(_rules_cosine_of(x), x)
     )
 
 

@@ -2320,7 +2320,9 @@ def asinh_(x: Tensor) -> Tensor:
 
 
 def acosh(x: Operand) -> Tensor:
-    """The inverse hyperbolic cosine of x."""
+    """The inverse hyperbolic cosine of x. Paddle's gradient has the wrong sign in the
+    left half of the complex plane.
+    """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.acosh, x)
     try:
@@ -3018,7 +3020,9 @@ def i1(x: Operand) -> Tensor:
 
 
 def i0e(x: Operand) -> Tensor:
-    """`i0(x) * exp(-abs(x))`, which cannot overflow."""
+    """`i0(x) * exp(-abs(x))`, which cannot overflow. Its gradient at zero is zero,
+    where Paddle's is one.
+    """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.i0e, x)
     try:
@@ -3488,7 +3492,9 @@ def softplus(x: Operand, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
 
 
 def mish(x: Operand, lambda_: float = 20.0) -> Tensor:
-    """`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`."""
+    """`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`. Above
+    it, Paddle's gradient is not that of its value.
+    """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.mish, x)
     try:
@@ -3581,7 +3587,9 @@ def selu(
 
 
 def leaky_relu(x: Operand, negative_slope: float = 0.02) -> Tensor:
-    """x where it is positive, and `negative_slope * x` elsewhere."""
+    """x where it is positive, and `negative_slope * x` elsewhere. Its gradient at zero
+    is the slope, where Paddle's is one.
+    """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.leaky_relu, x)
     try:
@@ -3751,7 +3759,9 @@ def hardswish(x: Operand) -> Tensor:
 
 
 def hardshrink(x: Operand, threshold: float = 0.5) -> Tensor:
-    """Zero where `abs(x)` is at most `threshold`, and x elsewhere."""
+    """Zero where `abs(x)` is at most `threshold`, and x elsewhere. Paddle keeps an x
+    that is just at the threshold.
+    """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.hardshrink, x)
     try:
@@ -4362,7 +4372,8 @@ def adamw_(
     amsgrad: bool = False,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor, Tensor, Tensor | None]:
     """`adam_` at the rate `learning_rate * lr_ratio`. With `with_decay`, the parameter
-    also shrinks by that rate times `coeff`.
+    also shrinks by that rate times `coeff`. Paddle's CPU kernel applies `lr_ratio`
+    to the decay alone.
 
     It changes `param` and `moment1` and `moment2` and `moment2_max` and `beta1_pow`
     and `beta2_pow` and `master_param` in place.

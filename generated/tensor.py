@@ -770,7 +770,9 @@ class Tensor(TensorBase):
         return _ops.asinh_(self)
 
     def acosh(self) -> Tensor:
-        """The inverse hyperbolic cosine of x."""
+        """The inverse hyperbolic cosine of x. Paddle's gradient has the wrong sign in
+        the left half of the complex plane.
+        """
         return _ops.acosh(self)
 
     def acosh_(self) -> Tensor:
@@ -963,7 +965,9 @@ class Tensor(TensorBase):
         return _ops.i1(self)
 
     def i0e(self) -> Tensor:
-        """`i0(x) * exp(-abs(x))`, which cannot overflow."""
+        """`i0(x) * exp(-abs(x))`, which cannot overflow. Its gradient at zero is zero,
+        where Paddle's is one.
+        """
         return _ops.i0e(self)
 
     def i1e(self) -> Tensor:
@@ -1102,7 +1106,9 @@ class Tensor(TensorBase):
         return _ops.softplus(self, beta, threshold)
 
     def mish(self, lambda_: float = 20.0) -> Tensor:
-        """`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`."""
+        """`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`.
+        Above it, Paddle's gradient is not that of its value.
+        """
         return _ops.mish(self, lambda_)
 
     def elu(self, alpha: float = 1.0) -> Tensor:
@@ -1128,7 +1134,9 @@ class Tensor(TensorBase):
         return _ops.selu(self, scale, alpha)
 
     def leaky_relu(self, negative_slope: float = 0.02) -> Tensor:
-        """x where it is positive, and `negative_slope * x` elsewhere."""
+        """x where it is positive, and `negative_slope * x` elsewhere. Its gradient at
+        zero is the slope, where Paddle's is one.
+        """
         return _ops.leaky_relu(self, negative_slope)
 
     def leaky_relu_(self, negative_slope: float = 0.02) -> Tensor:
@@ -1169,7 +1177,9 @@ class Tensor(TensorBase):
         return _ops.hardswish(self)
 
     def hardshrink(self, threshold: float = 0.5) -> Tensor:
-        """Zero where `abs(x)` is at most `threshold`, and x elsewhere."""
+        """Zero where `abs(x)` is at most `threshold`, and x elsewhere. Paddle keeps an
+        x that is just at the threshold.
+        """
         return _ops.hardshrink(self, threshold)
 
     def softshrink(self, threshold: float = 0.5) -> Tensor:

@@ -16,6 +16,9 @@ from opwright.runtime.rules.numbers import conjugate as _rules_conjugate
 from opwright.runtime.rules.numbers import zeros as _rules_zeros
 from opwright.runtime.rules.padding import interior as _rules_interior
 from opwright.runtime.rules.pointwise_elementary import cosine_of as _rules_cosine_of
+from opwright.runtime.rules.pointwise_elementary import (
+    one_minus_square as _rules_one_minus_square,
+)
 from opwright.runtime.rules.reductions import last as _rules_last
 from opwright.runtime.rules.reductions import shared_by_ties as _rules_shared_by_ties
 from opwright.runtime.rules.scans import carried_back as _rules_carried_back
@@ -581,7 +584,7 @@ def acosh_grad_formula(x: Value, out_grad: Value) -> Value:
 
 
 def atanh_grad_formula(x: Value, out_grad: Value) -> Value:
-    return out_grad / _rules_conjugate((1 - x) * (1 + x))
+    return out_grad / _rules_conjugate(_rules_one_minus_square(x))
 
 
 def log2_grad_formula(x: Value, out_grad: Value) -> Value:

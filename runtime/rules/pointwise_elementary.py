@@ -62,11 +62,16 @@ def _root(z: Tensor, sign: int, shift: int) -> Tensor:
     return std.sqrt(std.complex(sign * std.real(z) + shift, sign * std.imag(z)))
 
 
+def one_minus_square(x: Tensor) -> Tensor:
+    """The value cancels near one unless factored, and then the slope does near zero."""
+    return std.where(abs(x) < 0.5, 1 - x * x, (1 - x) * (1 + x))
+
+
 def cosine_of(sine: Tensor) -> Tensor:
     """`cos(asin(sine))`."""
     if sine.dtype.kind == "c":
         return _root(sine, -1, 1) * _root(sine, 1, 1)
-    return std.sqrt((1 - sine) * (1 + sine))
+    return std.sqrt(one_minus_square(sine))
 
 
 def complex_asin(z: Tensor) -> Tensor:
