@@ -31,7 +31,7 @@ Render: TypeAlias = Callable[..., str]  # takes a template's name and its values
 
 _TITLES = {"": "ops", "backward": "backward ops", "prim": "primitives"}
 _PASSED_TYPES = ("DTypeLike", "IntArray", "Operand", "Scalar")
-_RECEIVED_TYPES = ("Array", "ArrayModule", "DType", "Number", "TensorMeta", "Value")
+RECEIVED_TYPES = ("Array", "ArrayModule", "DType", "Number", "TensorMeta", "Value")
 _USED_MODULES = {
     "_rt.": "from opwright.runtime import support as _rt",
     "Sequence[": "from collections.abc import Sequence",
@@ -119,7 +119,7 @@ def generated_files(
         "index.md", mark=MARK, library=library, sections=sections
     )
     files[f"tests/test_{library.name}_ops.py"] = render(
-        "test_ops.py", mark=MARK, library=library
+        "test_ops.py", mark=MARK, library=library, cases=bodies.test_cases(library)
     )
     files["interface.json"] = _interface(library)
     return files
@@ -168,7 +168,7 @@ def _namespace(
         ("Value", "Values"),
         classes=classes,
     )
-    if found := [bodies.formula(op, imports) for op in ops if op.formula]:
+    if found := [each for op in ops for each in bodies.formulas(op, imports)]:
         add(
             "formulas",
             f"Formulas of {what}.",
@@ -196,7 +196,7 @@ def _namespace(
         add(
             "signatures",
             f"Kernel types of {what}.",
-            _RECEIVED_TYPES,
+            RECEIVED_TYPES,
             signatures=signatures,
         )
     if namespace:
@@ -228,7 +228,7 @@ def scaffold_files(library: Library, render: Render = render_ours) -> dict[str, 
         package, _, name = stub.module.rpartition(".")
         folder = "/".join(package.split(".")[1:])
         body = render("stub.py", stub=stub)
-        imports = type_imports(stub.header + "\n", _RECEIVED_TYPES)
+        imports = type_imports(stub.header + "\n", RECEIVED_TYPES)
         files[f"{folder}/{name}.py"] = module_text(
             render, library.name, "", "", body, imports, ""
         )

@@ -211,6 +211,7 @@ class OpSpec:
     align: Name | None = None
     accumulate: bool = False
     elementwise: bool = False
+    batch: tuple[Step, ...] = ()
     random: bool = False
     primitive: Name | None = None
     mapper: tuple[tuple[str, str], ...] = ()  # a target, and an expression in its terms
@@ -218,7 +219,7 @@ class OpSpec:
     operator: Name | None = None
     reference: Expression | None = None
     samples: tuple[tuple[Step, ...], ...] = ()
-    domain: tuple[tuple[Name, Expression, Expression], ...] = ()
+    domain: tuple[tuple[Name, tuple[Expression, ...]], ...] = ()
 
     @property
     def params(self) -> tuple[Param, ...]:
