@@ -294,7 +294,7 @@
   elementwise: true
   kernel:
     let:
-      low, high: "[xp.asarray(each, x.dtype) for each in rules.bounds(x.dtype, min, max)]"
+      low, high: kernels.constants(xp, x, *rules.bounds(x.dtype, min, max))
     expr: kernels.between(xp, x, low, high)
     fresh: true
   inplace: (x -> out)
@@ -560,7 +560,8 @@
   infer_meta:
     dtype: floating(x)
   kernel:
-    expr: xp.log10(x)
+    # NumPy's float32 version misses most powers of ten.
+    expr: xp.log10(x.astype(float64)).astype(float32) if x.dtype == float32 else xp.log10(x)
   inplace: (x -> out)
   reference: mpmath.log(x, 10)
   domain:
@@ -593,10 +594,8 @@
   elementwise: true
   kernel:
     let:
-      limit: rules.odds_limit(eps)
-    expr: >-
-      kernels.between(xp, xsp.special.logit(kernels.between(xp, x, 0, 1)), -limit, limit) if
-      eps else xsp.special.logit(x)
+      zero, one, low, high: kernels.constants(xp, x, 0, 1, -rules.odds_limit(eps), rules.odds_limit(eps))
+    expr: kernels.between(xp, xsp.special.logit(kernels.between(xp, x, zero, one) if eps else x), low, high)
     fresh: true
   inplace: (x -> out)
   reference: >-
@@ -1362,8 +1361,8 @@
   elementwise: true
   kernel:
     let:
-      linear, cubic: (-math.sqrt(8 / math.pi), -0.044715 * math.sqrt(8 / math.pi))
-    expr: x / (xp.exp(x * (x * x * cubic + linear)) + 1) if approximate else x * xsp.special.ndtr(x)
+      one, linear, cubic: kernels.constants(xp, x, 1, -math.sqrt(8 / math.pi), -0.044715 * math.sqrt(8 / math.pi))
+    expr: x / (xp.exp(x * (x * x * cubic + linear)) + one) if approximate else x * xsp.special.ndtr(x)
   reference: >-
     x / (1 + mpmath.exp(-2 * mpmath.sqrt(2 / mpmath.pi) * (x + 0.044715 * x**3))) if
     approximate else x * mpmath.ncdf(x)
@@ -1468,7 +1467,9 @@
     dtype: floating(x)
   elementwise: true
   kernel:
-    expr: kernels.soft_ramp(xp, x, beta, threshold)
+    let:
+      run: kernels.soft_ramp(xp, x, beta, threshold)
+    expr: run(x)
     fresh: true
   reference: x if beta * x > threshold else mpmath.log1p(mpmath.exp(beta * x)) / beta
   backward: softplus_grad
@@ -1490,8 +1491,9 @@
     dtype: floating(x)
   elementwise: true
   kernel:
-    expr: x * xp.tanh(kernels.soft_ramp(xp, x, 1, lambda_))
-    fresh: true
+    let:
+      ramp: kernels.soft_ramp(xp, x, 1, lambda_)
+    expr: x * xp.tanh(ramp(x))
   reference: x * mpmath.tanh(x if x > lambda_ else mpmath.log1p(mpmath.exp(x)))
   backward: mish_grad
 
@@ -1517,8 +1519,8 @@
   elementwise: true
   kernel:
     let:
-      zero: xp.zeros((), x.dtype)
-    expr: xp.maximum(x, zero) + xp.expm1(xp.minimum(x, zero)) * alpha
+      zero, depth: kernels.constants(xp, x, 0, alpha)
+    expr: xp.maximum(x, zero) + xp.expm1(xp.minimum(x, zero)) * depth
   inplace: (x -> out)
   reference: x if x > 0 else alpha * mpmath.expm1(x)
   backward: elu_grad
@@ -1544,8 +1546,8 @@
   elementwise: true
   kernel:
     let:
-      zero: xp.zeros((), x.dtype)
-    expr: xp.maximum(x, zero) + xp.expm1(xp.minimum(x, zero) / alpha) * alpha
+      zero, depth: kernels.constants(xp, x, 0, alpha)
+    expr: xp.maximum(x, zero) + xp.expm1(xp.minimum(x, zero) / depth) * depth
   reference: x if x > 0 else alpha * mpmath.expm1(x / alpha)
   backward: celu_grad
 
@@ -1578,9 +1580,9 @@
     dtype: floating(x)
   elementwise: true
   kernel:
-    expr: >-
-      xp.maximum(x, x * negative_slope) if 0 < negative_slope <= 1 else xp.where(x > 0, x, x
-      * negative_slope)
+    let:
+      zero, slope: kernels.constants(xp, x, 0, negative_slope)
+    expr: xp.maximum(x, x * slope) if 0 < negative_slope <= 1 else xp.where(x > zero, x, x * slope)
   inplace: (x -> out)
   reference: x if x > 0 else negative_slope * x
   backward: leaky_relu_grad
@@ -1636,7 +1638,7 @@
   elementwise: true
   kernel:
     let:
-      low, high: "[xp.asarray(each, x.dtype) for each in rules.bounds(x.dtype, t_min, t_max)]"
+      low, high: kernels.constants(xp, x, *rules.bounds(x.dtype, t_min, t_max))
     expr: kernels.between(xp, x, low, high)
     fresh: true
   inplace: (x -> out)
@@ -1661,7 +1663,7 @@
   elementwise: true
   kernel:
     let:
-      zero, six: "[xp.asarray(each, x.dtype) for each in (0, 6)]"
+      zero, six: kernels.constants(xp, x, 0, 6)
     expr: kernels.between(xp, x, zero, six)
     fresh: true
   reference: 0 if x < 0 else 6 if x > 6 else x
@@ -1686,8 +1688,8 @@
   elementwise: true
   kernel:
     let:
-      zero, one: "[xp.asarray(each, x.dtype) for each in (0, 1)]"
-    expr: kernels.between(xp, x * slope + offset, zero, one)
+      zero, one, rise, shift: kernels.constants(xp, x, 0, 1, slope, offset)
+    expr: kernels.between(xp, x * rise + shift, zero, one)
     fresh: true
   reference: "(lambda t: 0 if t < 0 else 1 if t > 1 else t)(slope * x + offset)"
   backward: hardsigmoid_grad
@@ -1712,7 +1714,7 @@
   elementwise: true
   kernel:
     let:
-      low, three, six: "[xp.asarray(each, x.dtype) for each in (-3, 3, 6)]"
+      low, three, six: kernels.constants(xp, x, -3, 3, 6)
     expr: kernels.hard_gated(xp, xp.maximum(x, low), three, six)
     fresh: true
   reference: 0 if x <= -3 else x if x >= 3 else x * (x + 3) / 6
@@ -1735,8 +1737,8 @@
   elementwise: true
   kernel:
     let:
-      zero: xp.zeros((), x.dtype)
-    expr: xp.where(xp.absolute(x) <= threshold, zero, x)
+      zero, limit: kernels.constants(xp, x, 0, threshold)
+    expr: xp.where(xp.absolute(x) <= limit, zero, x)
   reference: 0 if -threshold <= x <= threshold else x
   backward: hardshrink_grad
 
@@ -1757,8 +1759,9 @@
     dtype: floating(x)
   elementwise: true
   kernel:
-    expr: x - kernels.between(xp, x, -threshold, threshold)
-    fresh: true
+    let:
+      low, high: kernels.constants(xp, x, -threshold, threshold)
+    expr: x - kernels.between(xp, x, low, high)
   reference: 0 if abs(x) <= threshold else x - threshold if x > 0 else x + threshold
   backward: softshrink_grad
 
@@ -1781,7 +1784,9 @@
     dtype: floating(x)
   elementwise: true
   kernel:
-    expr: xp.where(x <= threshold, x.dtype.type(value), x)
+    let:
+      limit, below: kernels.constants(xp, x, threshold, value)
+    expr: xp.where(x <= limit, below, x)
   inplace: (x -> out)
   reference: value if x <= threshold else x
   backward: thresholded_relu_grad
@@ -1826,7 +1831,9 @@
     dtype: floating(x)
   elementwise: true
   kernel:
-    expr: xp.tanh(x * scale_a) * scale_b
+    let:
+      inner, outer: kernels.constants(xp, x, scale_a, scale_b)
+    expr: xp.tanh(x * inner) * outer
   reference: scale_b * mpmath.tanh(scale_a * x)
   backward: stanh_grad
 
@@ -1845,12 +1852,15 @@
   formula:
     near: abs(x) < 1
     t: where(near, x, 0)
-    out: where(near, rules.tanh_shortfall(t) / cosh(t), x - tanh(x))
+    out: where(near, rules.tanh_shortfall(t), x - tanh(x))
   infer_meta:
     dtype: floating(x)
   elementwise: true
   kernel:
-    expr: xp.where(xp.absolute(x) < 1, rules.tanh_shortfall(x) / xp.cosh(x), x - xp.tanh(x))
+    let:
+      run: kernels.shrunk_by_tanh(xp, x)
+    expr: run(x)
+    fresh: true
   reference: "x**3 / 3 if abs(x) < 1e-9 else mpmath.extraprec(80)(lambda: x - mpmath.tanh(x))()"
   backward: tanh_shrink_grad
 
@@ -1895,8 +1905,8 @@
     dtype: floating(input, label)
   kernel:
     let:
-      least: xp.asarray(-100, input.dtype)
-    expr: (label - 1) * xp.maximum(xp.log1p(-input), least) - label * xp.maximum(xp.log(input), least)
+      one, least: kernels.constants(xp, input, 1, -100)
+    expr: (label - one) * xp.maximum(xp.log1p(-input), least) - label * xp.maximum(xp.log(input), least)
   inplace: (input -> out)
   reference: >-
     -label * np.log(input.clip(math.exp(-100))) - (1 - label) * scipy.special.log1p(-input).clip(-100)
@@ -1929,7 +1939,9 @@
     shape: input[*sizes], label[*sizes] -> out[*sizes]
     dtype: floating(input, label)
   kernel:
-    expr: (label - 1) * xp.log(1 - input + epsilon) - label * xp.log(input + epsilon)
+    let:
+      one, margin: kernels.constants(xp, input, 1, epsilon)
+    expr: (label - one) * xp.log(one - input + margin) - label * xp.log(input + margin)
   reference: -np.log((input + epsilon) ** label * (1 - input + epsilon) ** (1 - label))
   domain:
     input: [0, 1]
@@ -1983,7 +1995,9 @@
     shape: input[*sizes], label[*sizes] -> out[*sizes], residual[*sizes]
     dtype: floating(input, label)
   kernel:
-    expr: kernels.huber(xp, label - input, delta)
+    let:
+      low, high, half: kernels.constants(xp, input, -delta, delta, 0.5)
+    expr: kernels.huber(xp, label - input, low, high, half)
     fresh: true
   reference: (scipy.special.huber(delta, label - input), label - input)
 

@@ -542,7 +542,7 @@ def stanh_formula(x: Value, scale_a: Value, scale_b: Value) -> Value:
 def tanh_shrink_formula(x: Value) -> Value:
     near = _ops.abs(x) < 1
     t = _ops.where(near, x, 0)
-    return _ops.where(near, _rules_tanh_shortfall(t) / _ops.cosh(t), x - _ops.tanh(x))
+    return _ops.where(near, _rules_tanh_shortfall(t), x - _ops.tanh(x))
 
 
 def maxout_formula(x: Value, groups: Value, axis: Value) -> Value:

@@ -11,6 +11,9 @@ import math
 
 from opwright.runtime import support as _rt
 from opwright.runtime.kernels.activation import hard_gated as _kernels_hard_gated
+from opwright.runtime.kernels.activation import (
+    shrunk_by_tanh as _kernels_shrunk_by_tanh,
+)
 from opwright.runtime.kernels.activation import soft_ramp as _kernels_soft_ramp
 from opwright.runtime.kernels.creation import marked as _kernels_marked
 from opwright.runtime.kernels.creation import steps as _kernels_steps
@@ -35,6 +38,7 @@ from opwright.runtime.kernels.loss import logit_losses as _kernels_logit_losses
 from opwright.runtime.kernels.padding import surrounded as _kernels_surrounded
 from opwright.runtime.kernels.pointwise import between as _kernels_between
 from opwright.runtime.kernels.pointwise import complex_log1p as _kernels_complex_log1p
+from opwright.runtime.kernels.pointwise import constants as _kernels_constants
 from opwright.runtime.kernels.pointwise import from_parts as _kernels_from_parts
 from opwright.runtime.kernels.pointwise import interpolated as _kernels_interpolated
 from opwright.runtime.kernels.pointwise import logical_shift as _kernels_logical_shift
@@ -55,7 +59,6 @@ from opwright.runtime.kernels.special import (
     digamma_derivative as _kernels_digamma_derivative,
 )
 from opwright.runtime.rules.activation import slopes_shape as _rules_slopes_shape
-from opwright.runtime.rules.activation import tanh_shortfall as _rules_tanh_shortfall
 from opwright.runtime.rules.indexing import key as _rules_key
 from opwright.runtime.rules.loss import loss_divisor as _rules_loss_divisor
 from opwright.runtime.rules.padding import interior as _rules_interior
@@ -613,7 +616,7 @@ def remainder_kernel(xp: Value, x: Value, y: Value, axis: Value, out: Value) -> 
 
 
 def clip_kernel(xp: Value, x: Value, min: Value, max: Value, out: Value) -> Staged:
-    low, high = [xp.asarray(each, x.dtype) for each in _rules_bounds(x.dtype, min, max)]
+    low, high = _kernels_constants(xp, x, *_rules_bounds(x.dtype, min, max))
 
     def _run(x: Value, min: Value, max: Value) -> Value:
         return _kernels_between(xp, x, low, high)
@@ -666,20 +669,30 @@ def log2_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def log10_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.log10
+    _log10 = xp.log10
+
+    def _run(x: Value) -> Value:
+        return (
+            _log10(x.astype(_rt.as_dtype("float64"))).astype(_rt.as_dtype("float32"))
+            if x.dtype == _rt.as_dtype("float32")
+            else _log10(x)
+        )
+
+    return _run
 
 
 def logit_kernel(xp: Value, x: Value, eps: Value, out: Value) -> Staged:
     xsp = _rt.scipy_for(xp)
-    limit = _rules_odds_limit(eps)
+    zero, one, low, high = _kernels_constants(
+        xp, x, 0, 1, -_rules_odds_limit(eps), _rules_odds_limit(eps)
+    )
 
     def _run(x: Value, eps: Value) -> Value:
-        return (
-            _kernels_between(
-                xp, xsp.special.logit(_kernels_between(xp, x, 0, 1)), -limit, limit
-            )
-            if eps
-            else xsp.special.logit(x)
+        return _kernels_between(
+            xp,
+            xsp.special.logit(_kernels_between(xp, x, zero, one) if eps else x),
+            low,
+            high,
         )
 
     return _run
@@ -903,12 +916,14 @@ def sigmoid_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 def gelu_kernel(xp: Value, x: Value, approximate: Value, out: Value) -> Staged:
     xsp = _rt.scipy_for(xp)
-    linear, cubic = (-math.sqrt(8 / math.pi), -0.044715 * math.sqrt(8 / math.pi))
+    one, linear, cubic = _kernels_constants(
+        xp, x, 1, -math.sqrt(8 / math.pi), -0.044715 * math.sqrt(8 / math.pi)
+    )
     _exp = xp.exp
 
     def _run(x: Value) -> Value:
         return (
-            x / (_exp(x * (x * x * cubic + linear)) + 1)
+            x / (_exp(x * (x * x * cubic + linear)) + one)
             if approximate
             else x * xsp.special.ndtr(x)
         )
@@ -946,54 +961,58 @@ def softplus_kernel(
     threshold: Value,
     out: Value,
 ) -> Staged:
+    run = _kernels_soft_ramp(xp, x, beta, threshold)
+
     def _run(x: Value, beta: Value, threshold: Value) -> Value:
-        return _kernels_soft_ramp(xp, x, beta, threshold)
+        return run(x)
 
     return _run
 
 
 def mish_kernel(xp: Value, x: Value, lambda_: Value, out: Value) -> Staged:
+    ramp = _kernels_soft_ramp(xp, x, 1, lambda_)
     _tanh = xp.tanh
 
     def _run(x: Value, lambda_: Value) -> Value:
-        return x * _tanh(_kernels_soft_ramp(xp, x, 1, lambda_))
+        return x * _tanh(ramp(x))
 
     return _run
 
 
 def elu_kernel(xp: Value, x: Value, alpha: Value, out: Value) -> Staged:
-    zero = xp.zeros((), x.dtype)
+    zero, depth = _kernels_constants(xp, x, 0, alpha)
     _maximum = xp.maximum
     _expm1 = xp.expm1
     _minimum = xp.minimum
 
     def _run(x: Value, alpha: Value) -> Value:
-        return _maximum(x, zero) + _expm1(_minimum(x, zero)) * alpha
+        return _maximum(x, zero) + _expm1(_minimum(x, zero)) * depth
 
     return _run
 
 
 def celu_kernel(xp: Value, x: Value, alpha: Value, out: Value) -> Staged:
-    zero = xp.zeros((), x.dtype)
+    zero, depth = _kernels_constants(xp, x, 0, alpha)
     _maximum = xp.maximum
     _expm1 = xp.expm1
     _minimum = xp.minimum
 
     def _run(x: Value, alpha: Value) -> Value:
-        return _maximum(x, zero) + _expm1(_minimum(x, zero) / alpha) * alpha
+        return _maximum(x, zero) + _expm1(_minimum(x, zero) / depth) * depth
 
     return _run
 
 
 def leaky_relu_kernel(xp: Value, x: Value, negative_slope: Value, out: Value) -> Staged:
+    zero, slope = _kernels_constants(xp, x, 0, negative_slope)
     _maximum = xp.maximum
     _where = xp.where
 
     def _run(x: Value, negative_slope: Value) -> Value:
         return (
-            _maximum(x, x * negative_slope)
+            _maximum(x, x * slope)
             if 0 < negative_slope <= 1
-            else _where(x > 0, x, x * negative_slope)
+            else _where(x > zero, x, x * slope)
         )
 
     return _run
@@ -1023,9 +1042,7 @@ def hardtanh_kernel(
     t_max: Value,
     out: Value,
 ) -> Staged:
-    low, high = [
-        xp.asarray(each, x.dtype) for each in _rules_bounds(x.dtype, t_min, t_max)
-    ]
+    low, high = _kernels_constants(xp, x, *_rules_bounds(x.dtype, t_min, t_max))
 
     def _run(x: Value, t_min: Value, t_max: Value) -> Value:
         return _kernels_between(xp, x, low, high)
@@ -1034,7 +1051,7 @@ def hardtanh_kernel(
 
 
 def relu6_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    zero, six = [xp.asarray(each, x.dtype) for each in (0, 6)]
+    zero, six = _kernels_constants(xp, x, 0, 6)
 
     def _run(x: Value) -> Value:
         return _kernels_between(xp, x, zero, six)
@@ -1049,16 +1066,16 @@ def hardsigmoid_kernel(
     offset: Value,
     out: Value,
 ) -> Staged:
-    zero, one = [xp.asarray(each, x.dtype) for each in (0, 1)]
+    zero, one, rise, shift = _kernels_constants(xp, x, 0, 1, slope, offset)
 
     def _run(x: Value, slope: Value, offset: Value) -> Value:
-        return _kernels_between(xp, x * slope + offset, zero, one)
+        return _kernels_between(xp, x * rise + shift, zero, one)
 
     return _run
 
 
 def hardswish_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    low, three, six = [xp.asarray(each, x.dtype) for each in (-3, 3, 6)]
+    low, three, six = _kernels_constants(xp, x, -3, 3, 6)
     _maximum = xp.maximum
 
     def _run(x: Value) -> Value:
@@ -1068,19 +1085,21 @@ def hardswish_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def hardshrink_kernel(xp: Value, x: Value, threshold: Value, out: Value) -> Staged:
-    zero = xp.zeros((), x.dtype)
+    zero, limit = _kernels_constants(xp, x, 0, threshold)
     _where = xp.where
     _absolute = xp.absolute
 
     def _run(x: Value, threshold: Value) -> Value:
-        return _where(_absolute(x) <= threshold, zero, x)
+        return _where(_absolute(x) <= limit, zero, x)
 
     return _run
 
 
 def softshrink_kernel(xp: Value, x: Value, threshold: Value, out: Value) -> Staged:
+    low, high = _kernels_constants(xp, x, -threshold, threshold)
+
     def _run(x: Value, threshold: Value) -> Value:
-        return x - _kernels_between(xp, x, -threshold, threshold)
+        return x - _kernels_between(xp, x, low, high)
 
     return _run
 
@@ -1092,10 +1111,11 @@ def thresholded_relu_kernel(
     value: Value,
     out: Value,
 ) -> Staged:
+    limit, below = _kernels_constants(xp, x, threshold, value)
     _where = xp.where
 
     def _run(x: Value, threshold: Value, value: Value) -> Value:
-        return _where(x <= threshold, x.dtype.type(value), x)
+        return _where(x <= limit, below, x)
 
     return _run
 
@@ -1117,36 +1137,28 @@ def stanh_kernel(
     scale_b: Value,
     out: Value,
 ) -> Staged:
+    inner, outer = _kernels_constants(xp, x, scale_a, scale_b)
     _tanh = xp.tanh
 
     def _run(x: Value, scale_a: Value, scale_b: Value) -> Value:
-        return _tanh(x * scale_a) * scale_b
+        return _tanh(x * inner) * outer
 
     return _run
 
 
 def tanh_shrink_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    _where = xp.where
-    _absolute = xp.absolute
-    _cosh = xp.cosh
-    _tanh = xp.tanh
-
-    def _run(x: Value) -> Value:
-        return _where(
-            _absolute(x) < 1, _rules_tanh_shortfall(x) / _cosh(x), x - _tanh(x)
-        )
-
-    return _run
+    run = _kernels_shrunk_by_tanh(xp, x)
+    return run
 
 
 def bce_loss_kernel(xp: Value, input: Value, label: Value, out: Value) -> Staged:
-    least = xp.asarray(-100, input.dtype)
+    one, least = _kernels_constants(xp, input, 1, -100)
     _maximum = xp.maximum
     _log1p = xp.log1p
     _log = xp.log
 
     def _run(input: Value, label: Value) -> Value:
-        return (label - 1) * _maximum(_log1p(-input), least) - label * _maximum(
+        return (label - one) * _maximum(_log1p(-input), least) - label * _maximum(
             _log(input), least
         )
 
@@ -1160,10 +1172,11 @@ def log_loss_kernel(
     epsilon: Value,
     out: Value,
 ) -> Staged:
+    one, margin = _kernels_constants(xp, input, 1, epsilon)
     _log = xp.log
 
     def _run(input: Value, label: Value, epsilon: Value) -> Value:
-        return (label - 1) * _log(1 - input + epsilon) - label * _log(input + epsilon)
+        return (label - one) * _log(one - input + margin) - label * _log(input + margin)
 
     return _run
 
@@ -1191,8 +1204,10 @@ def huber_loss_kernel(
     out: Value,
     residual: Value,
 ) -> Staged:
+    low, high, half = _kernels_constants(xp, input, -delta, delta, 0.5)
+
     def _run(input: Value, label: Value, delta: Value) -> Value:
-        return _kernels_huber(xp, label - input, delta)
+        return _kernels_huber(xp, label - input, low, high, half)
 
     return _run
 

@@ -3470,7 +3470,7 @@ def softplus(x: Operand, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
         _kernel, _meta, _attrs = _defs.softplus.shortcuts[
             x._key,
             _exact(beta),
-            threshold.__class__,
+            _exact(threshold),
         ]
         _data = _kernel(x._data, float(beta), float(threshold))
     except Exception:
@@ -3498,7 +3498,7 @@ def mish(x: Operand, lambda_: float = 20.0) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.mish, x)
     try:
-        _kernel, _meta, _attrs = _defs.mish.shortcuts[x._key, lambda_.__class__]
+        _kernel, _meta, _attrs = _defs.mish.shortcuts[x._key, _exact(lambda_)]
         _data = _kernel(x._data, float(lambda_))
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
@@ -3518,7 +3518,7 @@ def elu(x: Operand, alpha: float = 1.0) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.elu, x)
     try:
-        _kernel, _meta, _attrs = _defs.elu.shortcuts[x._key, alpha.__class__]
+        _kernel, _meta, _attrs = _defs.elu.shortcuts[x._key, _exact(alpha)]
         _data = _kernel(x._data, float(alpha))
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
@@ -3595,7 +3595,7 @@ def leaky_relu(x: Operand, negative_slope: float = 0.02) -> Tensor:
     try:
         _kernel, _meta, _attrs = _defs.leaky_relu.shortcuts[
             x._key,
-            negative_slope.__class__,
+            _exact(negative_slope),
         ]
         _data = _kernel(x._data, float(negative_slope))
     except Exception:
@@ -3716,8 +3716,8 @@ def hardsigmoid(x: Operand, slope: float = 0.2, offset: float = 0.5) -> Tensor:
     try:
         _kernel, _meta, _attrs = _defs.hardsigmoid.shortcuts[
             x._key,
-            slope.__class__,
-            offset.__class__,
+            _exact(slope),
+            _exact(offset),
         ]
         _data = _kernel(x._data, float(slope), float(offset))
     except Exception:
@@ -3765,7 +3765,7 @@ def hardshrink(x: Operand, threshold: float = 0.5) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.hardshrink, x)
     try:
-        _kernel, _meta, _attrs = _defs.hardshrink.shortcuts[x._key, threshold.__class__]
+        _kernel, _meta, _attrs = _defs.hardshrink.shortcuts[x._key, _exact(threshold)]
         _data = _kernel(x._data, float(threshold))
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
@@ -3819,8 +3819,8 @@ def thresholded_relu(x: Operand, threshold: float = 1.0, value: float = 0.0) -> 
     try:
         _kernel, _meta, _attrs = _defs.thresholded_relu.shortcuts[
             x._key,
-            threshold.__class__,
-            value.__class__,
+            _exact(threshold),
+            _exact(value),
         ]
         _data = _kernel(x._data, float(threshold), float(value))
     except Exception:
@@ -3873,8 +3873,8 @@ def stanh(x: Operand, scale_a: float = 0.67, scale_b: float = 1.7159) -> Tensor:
     try:
         _kernel, _meta, _attrs = _defs.stanh.shortcuts[
             x._key,
-            scale_a.__class__,
-            scale_b.__class__,
+            _exact(scale_a),
+            _exact(scale_b),
         ]
         _data = _kernel(x._data, float(scale_a), float(scale_b))
     except Exception:
@@ -3984,7 +3984,7 @@ def log_loss(input: Operand, label: Operand, epsilon: float = 0.0001) -> Tensor:
         _kernel, _meta, _attrs = _defs.log_loss.shortcuts[
             input._key,
             label._key,
-            epsilon.__class__,
+            _exact(epsilon),
         ]
         _data = _kernel(input._data, label._data, float(epsilon))
     except Exception:

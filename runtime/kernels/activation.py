@@ -2,13 +2,38 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from opwright.runtime.core.backends import Array, ArrayModule
+from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.kernels.pointwise import constants
+from opwright.runtime.rules.activation import SHORTFALL
+from opwright.runtime.rules.pointwise import polynomial
 
 
-def soft_ramp(xp: ArrayModule, x: Array, beta: float, threshold: float) -> Array:
-    scaled = x if beta == 1 else x * beta
-    ramp = xp.maximum(scaled, 0) + xp.log1p(xp.exp(-xp.absolute(scaled)))
-    return xp.where(scaled > threshold, x, ramp if beta == 1 else ramp / beta)
+def soft_ramp(
+    xp: ArrayModule, x: TensorMeta, beta: float, threshold: float
+) -> Callable[[Array], Array]:
+    zero, sharpness, limit = constants(xp, x, 0, beta, threshold)
+
+    def ramp(x: Array) -> Array:
+        scaled = x if beta == 1 else x * sharpness
+        soft = xp.maximum(scaled, zero) + xp.log1p(xp.exp(-xp.absolute(scaled)))
+        return xp.where(scaled > limit, x, soft if beta == 1 else soft / sharpness)
+
+    return ramp
+
+
+def shrunk_by_tanh(xp: ArrayModule, x: TensorMeta) -> Callable[[Array], Array]:
+    needed = SHORTFALL if x.dtype.itemsize > 4 else SHORTFALL[:5]
+    one, *series = constants(xp, x, 1, *needed)
+
+    def shrink(x: Array) -> Array:
+        square = x * x
+        near = x * square * polynomial(square, series) / xp.cosh(x)
+        return xp.where(square < one, near, x - xp.tanh(x))
+
+    return shrink
 
 
 def hard_gated(xp: ArrayModule, x: Array, three: Array, six: Array) -> Array:

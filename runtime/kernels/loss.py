@@ -85,9 +85,11 @@ def logit_losses(
     return each / xp.maximum(counts.sum(), 1).astype(x.dtype) if normalize else each
 
 
-def huber(xp: ArrayModule, residual: Array, delta: float) -> tuple[Array, Array]:
-    slope = between(xp, residual, -delta, delta)
-    return slope * (residual - slope * 0.5), residual
+def huber(
+    xp: ArrayModule, residual: Array, low: Array, high: Array, half: Array
+) -> tuple[Array, Array]:
+    slope = between(xp, residual, low, high)
+    return slope * (residual - slope * half), residual
 
 
 def divergence(

@@ -27,6 +27,11 @@ def logical_shift(xp: ArrayModule, dtype: DType) -> Callable[[Array, Array], Arr
     return lambda x, y: xp.right_shift(x.view(unsigned), y.view(unsigned)).astype(dtype)
 
 
+def constants(xp: ArrayModule, like: TensorMeta, *numbers: Any) -> list[Array]:
+    """0-d arrays, which a ufunc takes much faster than it converts numbers."""
+    return [xp.asarray(number, like.dtype) for number in numbers]
+
+
 def between(xp: ArrayModule, x: Array, low: Any, high: Any) -> Array:
     """`xp.clip`, without the microseconds that NumPy spends in Python to get there."""
     return xp.minimum(xp.maximum(x, low), high)

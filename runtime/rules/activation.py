@@ -13,7 +13,8 @@ from opwright.runtime.rules.pointwise import polynomial
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
-_SHORTFALL = [2 * k / math.factorial(2 * k + 1) for k in range(1, 10)]
+# The series of `x * cosh(x) - sinh(x)` between -1 and 1, divided by x**3.
+SHORTFALL = [2 * k / math.factorial(2 * k + 1) for k in range(1, 10)]
 
 
 def tanh_slope(x: Tensor) -> Tensor:
@@ -21,10 +22,10 @@ def tanh_slope(x: Tensor) -> Tensor:
     return 4 * std.sigmoid(2 * x) * std.sigmoid(-2 * x)
 
 
-def tanh_shortfall(x: Any) -> Any:
-    """`x * cosh(x) - sinh(x)` for a tensor or an array between -1 and 1."""
+def tanh_shortfall(x: Tensor) -> Any:
+    """`x - tanh(x)` between -1 and 1."""
     square = x * x
-    return x * square * polynomial(square, _SHORTFALL)
+    return x * square * polynomial(square, SHORTFALL) / std.cosh(x)
 
 
 def gelu_slope(x: Tensor) -> Tensor:

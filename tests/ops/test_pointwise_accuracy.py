@@ -82,7 +82,11 @@ CASES = {
     "elu": (ow.elu, lambda x: x if x > 0 else mp.expm1(x), [*SMALL, -40, 1e3]),
     "celu": (ow.celu, lambda x: x if x > 0 else mp.expm1(x), [*SMALL, -40, 1e3]),
     "softsign": (ow.softsign, lambda x: x / (1 + abs(x)), SMALL + both(1e9)),
-    "stanh": (partial(ow.stanh, scale_a=0.5, scale_b=1), lambda x: mp.tanh(x / 2), TAILS),
+    "stanh": (
+        partial(ow.stanh, scale_a=0.5, scale_b=1),
+        lambda x: mp.tanh(x / 2),
+        TAILS,
+    ),
     "tanh_shrink": (ow.tanh_shrink, lambda x: x - mp.tanh(x), SMALL + both(0.99, 30)),
 }
 
