@@ -581,6 +581,77 @@ class Tensor(TensorBase):
         """
         return _ops.matmul(self, y, transpose_x, transpose_y)
 
+    def windows(
+        self,
+        window: IntArray,
+        strides: IntArray = (1,),
+        paddings: IntArray = (0,),
+        dilations: IntArray = (1,),
+    ) -> Tensor:
+        """Copies of the windows that slide over the last `len(window)` axes, as `[...,
+        taps in a window, windows]`. `paddings` are zeros: one number, one for each
+        axis, or one before and one after each axis in turn. A negative one cuts the
+        input.
+        """
+        return _ops.windows(self, window, strides, paddings, dilations)
+
+    def overlap_add(
+        self,
+        sizes: IntArray,
+        window: IntArray,
+        strides: IntArray = (1,),
+        paddings: IntArray = (0,),
+        dilations: IntArray = (1,),
+    ) -> Tensor:
+        """The transpose of `windows`: each window of x is added at its place in an
+        array whose last axes have the given `sizes`.
+        """
+        return _ops.overlap_add(self, sizes, window, strides, paddings, dilations)
+
+    def unfold(
+        self,
+        kernel_sizes: IntArray,
+        strides: IntArray = (1, 1),
+        paddings: IntArray = (0, 0, 0, 0),
+        dilations: IntArray = (1, 1),
+    ) -> Tensor:
+        """The windows of a batch of images as columns: `[batch, channels * taps,
+        windows]`. Four `paddings` are the top, left, bottom and right.
+        """
+        return _ops.unfold(self, kernel_sizes, strides, paddings, dilations)
+
+    def fold(
+        self,
+        output_sizes: IntArray,
+        kernel_sizes: IntArray,
+        strides: IntArray = (1, 1),
+        paddings: IntArray = (0, 0, 0, 0),
+        dilations: IntArray = (1, 1),
+    ) -> Tensor:
+        """The transpose of `unfold`. Windows that overlap are added."""
+        return _ops.fold(self, output_sizes, kernel_sizes, strides, paddings, dilations)
+
+    def layer_norm(
+        self,
+        scale: Operand | None = None,
+        bias: Operand | None = None,
+        epsilon: float = 1e-05,
+        begin_norm_axis: int = 1,
+    ) -> Tensor:
+        """x less its mean and over its deviation across the axes from `begin_norm_axis`
+        on, then scaled and shifted. `scale` and `bias` have the shape of those axes,
+        or are flat.
+        """
+        return _ops.layer_norm(self, scale, bias, epsilon, begin_norm_axis)
+
+    def rms_normalize(
+        self,
+        weight: Operand | None = None,
+        epsilon: float = 1e-06,
+    ) -> Tensor:
+        """x over the root of its mean square along the last axis, times `weight`."""
+        return _ops.rms_normalize(self, weight, epsilon)
+
     def sin(self) -> Tensor:
         """The sine of x."""
         return _ops.sin(self)

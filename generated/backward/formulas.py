@@ -12,6 +12,8 @@ from opwright.runtime.rules.activation import tanh_gelu_slope as _rules_tanh_gel
 from opwright.runtime.rules.activation import tanh_slope as _rules_tanh_slope
 from opwright.runtime.rules.gathering import grid as _rules_grid
 from opwright.runtime.rules.indexing import position as _rules_position
+from opwright.runtime.rules.normalization import moments as _rules_moments
+from opwright.runtime.rules.normalization import rescaled as _rules_rescaled
 from opwright.runtime.rules.numbers import conjugate as _rules_conjugate
 from opwright.runtime.rules.numbers import zeros as _rules_zeros
 from opwright.runtime.rules.padding import interior as _rules_interior
@@ -32,6 +34,7 @@ from opwright.runtime.rules.special import i1_slope as _rules_i1_slope
 from opwright.runtime.rules.special import (
     scaled_bessel_slope as _rules_scaled_bessel_slope,
 )
+from opwright.runtime.rules.windows import per_axis as _rules_per_axis
 from opwright.runtime.support import Value
 
 
@@ -442,6 +445,190 @@ def matmul_grad_formula(
         )
         y_grad = _ops.squeeze(product, -1) if y.ndim == 1 else product
     return x_grad, y_grad
+
+
+def windows_grad_formula(
+    x: Value,
+    out_grad: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    return _ops.overlap_add(
+        out_grad, x.shape[-len(window) :], window, strides, paddings, dilations
+    )
+
+
+def overlap_add_grad_formula(
+    x: Value,
+    out_grad: Value,
+    sizes: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    return _ops.windows(
+        out_grad,
+        _rules_per_axis("window", window, len(sizes)),
+        strides,
+        paddings,
+        dilations,
+    )
+
+
+def convolution_grad_formula(
+    x: Value,
+    filter: Value,
+    out_grad: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    filter_grad: Value = None
+    if _needs[0]:
+        x_grad = _ops.convolution_input(
+            out_grad,
+            _rules_conjugate(filter),
+            x.shape[2:],
+            strides,
+            paddings,
+            dilations,
+            groups,
+        )
+    if _needs[1]:
+        filter_grad = _ops.convolution_filter(
+            _rules_conjugate(x),
+            out_grad,
+            filter.shape[2:],
+            strides,
+            paddings,
+            dilations,
+            groups,
+        )
+    return x_grad, filter_grad
+
+
+def convolution_input_grad_formula(
+    y: Value,
+    filter: Value,
+    out_grad: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+    _needs: Value,
+) -> Value:
+    y_grad: Value = None
+    filter_grad: Value = None
+    if _needs[0]:
+        y_grad = _ops.convolution(
+            out_grad, _rules_conjugate(filter), strides, paddings, dilations, groups
+        )
+    if _needs[1]:
+        filter_grad = _ops.convolution_filter(
+            out_grad,
+            _rules_conjugate(y),
+            filter.shape[2:],
+            strides,
+            paddings,
+            dilations,
+            groups,
+        )
+    return y_grad, filter_grad
+
+
+def convolution_filter_grad_formula(
+    x: Value,
+    y: Value,
+    out_grad: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
+    if _needs[0]:
+        x_grad = _ops.convolution_input(
+            _rules_conjugate(y),
+            out_grad,
+            x.shape[2:],
+            strides,
+            paddings,
+            dilations,
+            groups,
+        )
+    if _needs[1]:
+        y_grad = _ops.convolution(
+            _rules_conjugate(x), out_grad, strides, paddings, dilations, groups
+        )
+    return x_grad, y_grad
+
+
+def layer_norm_grad_formula(
+    x: Value,
+    scale: Value,
+    bias: Value,
+    out_grad: Value,
+    mean_grad: Value,
+    variance_grad: Value,
+    epsilon: Value,
+    begin_norm_axis: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    scale_grad: Value = None
+    bias_grad: Value = None
+    if _needs[0] or _needs[1]:
+        axes = list(range(begin_norm_axis, x.ndim))
+    if _needs[1] or _needs[2]:
+        rows = list(range(begin_norm_axis))
+    if _needs[0]:
+        count = _rules_count(x.shape, axes)
+    grad = out_grad.to(dtype=_rt.widened(x.dtype))
+    if _needs[0] or _needs[1]:
+        centred, centre, spread = _rules_moments(x.to(dtype=grad.dtype), axes)
+        factor = _ops.rsqrt(spread + epsilon)
+        normal = centred * factor
+    if _needs[0]:
+        scaled: Value = _rules_rescaled(grad, scale, None, x.shape[begin_norm_axis:])
+        direct = (
+            scaled
+            - _ops.mean(scaled, axes, True)
+            - normal * _ops.mean(scaled * normal, axes, True)
+        ) * factor
+        shifted: Value = (
+            direct
+            if mean_grad is None
+            else direct + _ops.reshape(mean_grad, centre.shape) / count
+        )
+        x_grad = (
+            shifted
+            if variance_grad is None
+            else shifted
+            + centred * (_ops.reshape(variance_grad, centre.shape) * 2 / count)
+        )
+    if _needs[1]:
+        scale_grad = (
+            None
+            if scale is None
+            else _ops.reshape(
+                _ops.sum(grad * normal, rows) if rows else grad * normal, scale.shape
+            )
+        )
+    if _needs[2]:
+        bias_grad = (
+            None
+            if bias is None
+            else _ops.reshape(_ops.sum(grad, rows) if rows else grad, bias.shape)
+        )
+    return x_grad, scale_grad, bias_grad
 
 
 def sin_grad_formula(x: Value, out_grad: Value) -> Value:
