@@ -248,7 +248,9 @@
   inplace: (x -> out)
   operator: floordiv
   primitive: floor_divide_p
-  reference: (x // y if y else 0) if isinstance(x, int) else mpmath.floor(x / y)
+  reference: >-
+    (x // y if y else 0) if isinstance(x, int)
+    else -1 if mpmath.isinf(y) and mpmath.isfinite(x) and x * y < 0 else mpmath.floor(x / y)
   backward: floor_divide_grad
 
 - backward_op: floor_divide_grad
@@ -316,7 +318,7 @@
   kernel:
     expr: xp.arctan2(x, y)
   primitive: atan2_p
-  reference: mpmath.atan2(x, y)
+  reference: nan if x != x or y != y else mpmath.atan2(x, y)
   backward: atan2_grad
 
 - backward_op: atan2_grad
@@ -656,6 +658,8 @@
   output: Tensor(out)
   dtypes: [bool, int, float]
   formula: where((x >= y) | isnan(y), x, y)
+  infer_meta:
+    dtype: promote(x, y)
   kernel:
     expr: xp.fmax(x, y)
   reference: y if x != x or y > x else x
@@ -675,6 +679,8 @@
   output: Tensor(out)
   dtypes: [bool, int, float]
   formula: where((x <= y) | isnan(y), x, y)
+  infer_meta:
+    dtype: promote(x, y)
   kernel:
     expr: xp.fmin(x, y)
   reference: y if x != x or y < x else x
@@ -696,6 +702,8 @@
   output: Tensor(out)
   dtypes: [int, float]
   formula: where(x == 0, y, maximum(sign(x), 0))
+  infer_meta:
+    dtype: promote(x, y)
   kernel:
     expr: xp.where(x == 0, y, x > 0) if x.dtype.kind in "iu" else xp.heaviside(x, y)
   reference: y if x == 0 else 1 if x > 0 else 0 if x < 0 else x
@@ -721,7 +729,7 @@
     expr: xp.copysign(x, y)
   inplace: (x -> out)
   primitive: copysign_p
-  reference: -abs(x) if math.copysign(1, y) < 0 else abs(x)
+  reference: np.where(np.signbit(y), -abs(x), abs(x))
   backward: copysign_grad
 
 - backward_op: copysign_grad
@@ -740,7 +748,8 @@
   dtypes: [float]
   kernel:
     expr: xp.nextafter(x, y)
-  reference: math.nextafter(x, y)
+  # The neighbour of an infinity depends on the dtype, which a reference cannot see.
+  reference: None if mpmath.isinf(x) and x != y else math.nextafter(x, y)
   backward: nextafter_grad
 
 - backward_op: nextafter_grad
@@ -758,8 +767,10 @@
   dtypes: [float, complex]
   accumulate: true
   formula:
+    gap: y - x
     early: abs(weight) < 0.5
-    out: where(early, x, y) + where(early, weight, weight - 1) * (y - x)
+    anchored: where(early, x, y) + where(early, weight, weight - 1) * gap
+    out: where(isfinite(gap), anchored, (1 - weight) * x + weight * y)
   infer_meta:
     dtype: floating(x, y, weight)
   elementwise: true
@@ -767,7 +778,7 @@
     expr: kernels.interpolated(xp, x, y, weight)
     fresh: true
   inplace: (x -> out)
-  reference: (1 - weight) * x + weight * y
+  reference: x + weight * (y - x) if mpmath.isfinite(y - x) else (1 - weight) * x + weight * y
   backward: lerp_grad
 
 - backward_op: lerp_grad
@@ -964,7 +975,9 @@
   infer_meta:
     dtype: floating(x)
   kernel:
-    expr: xsp.special.gammaln(x)
+    let:
+      pole: xp.asarray(-1e30, x.dtype) # stands for -inf, where SciPy gives -inf
+    expr: xsp.special.gammaln(xp.maximum(x, pole))
   inplace: (x -> out)
   reference: inf if x <= 0 and x == mpmath.floor(x) else mpmath.loggamma(x).real
   backward: lgamma_grad
@@ -979,22 +992,9 @@
   doc: Another name for `lgamma`.
   args: (Tensor x)
   output: Tensor(out)
-  dtypes: [float]
-  accumulate: true
   formula: lgamma(x)
-  infer_meta:
-    dtype: floating(x)
-  kernel:
-    expr: xsp.special.gammaln(x)
   inplace: (x -> out)
   reference: inf if x <= 0 and x == mpmath.floor(x) else mpmath.loggamma(x).real
-  backward: gammaln_grad
-
-- backward_op: gammaln_grad
-  forward: gammaln
-  args: (Tensor x, Tensor out_grad)
-  accumulate: true
-  formula: out_grad * digamma(x)
 
 - op: digamma
   doc: The derivative of `lgamma`.
@@ -1052,7 +1052,7 @@
   kernel:
     expr: xsp.special.gammaincc(x, y)
   inplace: (x -> out)
-  reference: mpmath.gammainc(x, y, regularized=True)
+  reference: nan if x != x or y != y else mpmath.gammainc(x, y, regularized=True)
   domain:
     x: [0.1, 50]
     y: [0, inf]
@@ -1269,7 +1269,7 @@
   inplace: (x -> out)
   operator: rshift
   primitive: shift_right_p
-  reference: x // 2**y
+  reference: references.right_shift(x, y, is_arithmetic)
 
 - op: isclose
   doc: >-
@@ -1603,16 +1603,18 @@
   enum:
     data_format: [NC, NCL, NCHW, NCDHW, NLC, NHWC, NDHWC]
     mode: [all, channel, element]
-  check: mode == "all" or x.ndim >= (2 if mode == "channel" else 1)
+  check:
+    - mode == "all" or x.ndim >= (2 if mode == "channel" else 1)
+    - rules.fit_slopes(x.shape, alpha.shape, data_format, mode)
   formula: >-
-    where(x > 0, x, x * reshape(alpha, rules.slopes_shape(x.shape, alpha.shape,
+    where(x > 0, x, x * reshape(alpha, rules.slopes_shape(x.shape,
     data_format, mode)))
   infer_meta:
     shape: x[*sizes] -> out[*sizes]
     dtype: floating(x, alpha)
   kernel:
     let:
-      shape: rules.slopes_shape(x.shape, alpha.shape, data_format, mode)
+      shape: rules.slopes_shape(x.shape, data_format, mode)
     expr: xp.where(x > 0, x, x * alpha.reshape(shape))
   reference: >-
     np.maximum(x, 0) + np.minimum(x, 0) * (alpha.item() if mode == "all" else
@@ -1909,7 +1911,7 @@
     expr: (label - one) * xp.maximum(xp.log1p(-input), least) - label * xp.maximum(xp.log(input), least)
   inplace: (input -> out)
   reference: >-
-    -label * np.log(input.clip(math.exp(-100))) - (1 - label) * scipy.special.log1p(-input).clip(-100)
+    -label * np.log(input).clip(-100) - (1 - label) * scipy.special.log1p(-input).clip(-100)
   domain:
     input: [0, 1]
     label: [0, 1]
@@ -1934,15 +1936,13 @@
   output: Tensor(out)
   dtypes: [float]
   accumulate: true
-  formula: (label - 1) * log(1 - input + epsilon) - label * log(input + epsilon)
+  formula:
+    rest: 1 - input
+    out: (label - 1) * rules.log_chance(rest, input, epsilon) - label * rules.log_chance(input, rest, epsilon)
   infer_meta:
     shape: input[*sizes], label[*sizes] -> out[*sizes]
     dtype: floating(input, label)
-  kernel:
-    let:
-      one, margin: kernels.constants(xp, input, 1, epsilon)
-    expr: (label - one) * xp.log(one - input + margin) - label * xp.log(input + margin)
-  reference: -np.log((input + epsilon) ** label * (1 - input + epsilon) ** (1 - label))
+  reference: -label * mpmath.log(input + epsilon) - (1 - label) * mpmath.log1p(epsilon - input)
   domain:
     input: [0, 1]
     label: [0, 1]
@@ -1962,9 +1962,11 @@
   formula:
     ignored: label == ignore_index
     logit: where(ignored, 0, x)
-    weight: label if pos_weight is None else pos_weight - 1 + label
-    # As two terms of one sign, neither tail cancels.
-    each: where(ignored, 0, (label - 1) * logsigmoid(-logit) - weight * logsigmoid(logit))
+    # Two forms of one smooth function, each free of cancellation on its own side.
+    positive: logit > 0
+    slope: where(positive, 1 - label, -label if pos_weight is None else 1 - pos_weight - label)
+    bend: logsigmoid(where(positive, logit, -logit))
+    each: where(ignored, 0, slope * logit - (bend if pos_weight is None else pos_weight * bend))
     out: each / maximum(sum(~ignored), 1) if normalize else each
   infer_meta:
     shape: x[*sizes], label[*sizes], pos_weight[*sizes] -> out[*sizes]
@@ -2149,7 +2151,7 @@
   formula:
     # In units of the largest element, the squares neither overflow nor vanish.
     peak: x if surely(x.size == 0) else stop_gradient(max(abs(x)))
-    unit: where(peak == 0, 1, peak)
+    unit: where((peak == 0) | (peak == inf), 1, peak)
     scaled: x / unit
     squares: sum(square(scaled))
     within: sqrt(squares) * unit <= max_norm

@@ -78,9 +78,10 @@ def logit_losses(
     ignore_index: int,
 ) -> Array:
     counts = label != ignore_index
-    weight = label if pos_weight is None else pos_weight - 1 + label
+    falling = -label if pos_weight is None else 1 - pos_weight - label
+    line = xp.where(x > 0, 1 - label, falling) * x
     bend = xp.log1p(xp.exp(-xp.absolute(x)))
-    each = (1 - label) * (bend + xp.maximum(x, 0)) + weight * (bend - xp.minimum(x, 0))
+    each = line + (bend if pos_weight is None else pos_weight * bend)
     each = xp.where(counts, each, 0)
     return each / xp.maximum(counts.sum(), 1).astype(x.dtype) if normalize else each
 

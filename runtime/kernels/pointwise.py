@@ -58,8 +58,9 @@ def power_of_number(xp: ArrayModule, dtype: DType) -> Callable[[Array, Any], Arr
 
 
 def interpolated(xp: ArrayModule, x: Array, y: Array, weight: Array) -> Array:
-    early = xp.absolute(weight) < 0.5
-    return xp.where(early, x, y) + (weight - ~early) * (y - x)
+    gap, late = y - x, xp.absolute(weight) >= 0.5
+    anchored = xp.where(late, y, x) + (weight - late) * gap
+    return xp.where(xp.isfinite(gap), anchored, (1 - weight) * x + weight * y)
 
 
 def near(

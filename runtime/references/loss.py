@@ -33,4 +33,6 @@ def cross_entropy(
     chances = scipy.special.softmax(x, axis) if use_softmax and x.size else x
     if not soft_label:
         label = (np.indices(x.shape)[axis] == label) & (label != ignore_index)
-    return chances, -scipy.special.xlogy(label, chances).sum(axis, keepdims=True)
+    counts = (label != 0) | (soft_label & (chances != 0))
+    terms = np.where(counts, label * np.log(chances), 0)
+    return chances, -terms.sum(axis, keepdims=True)

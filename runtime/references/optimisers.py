@@ -45,9 +45,9 @@ def adagrad(
     epsilon: float,
     uses_master: bool,
 ) -> Any:
-    length = np.hypot(np.sqrt(squares), grad)
-    by = rate.item() * grad / (length + epsilon)
-    return _step(param, master, uses_master, by, length**2)
+    squares = squares + grad**2
+    by = rate.item() * grad / (squares**0.5 + epsilon)
+    return _step(param, master, uses_master, by, squares)
 
 
 def rmsprop(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape
 from opwright.runtime.core.sizes import require
+from opwright.runtime.rules.loss import require_shape
 from opwright.runtime.rules.pointwise import polynomial
 
 if TYPE_CHECKING:
@@ -40,17 +41,19 @@ def tanh_gelu_slope(x: Tensor) -> Tensor:
     return std.sigmoid(inner) * (1 + (linear + 3 * cubic) * std.sigmoid(-inner))
 
 
-def slopes_shape(x: Shape, alpha: Shape, data_format: str, mode: str) -> Shape:
+def slopes_shape(x: Shape, data_format: str, mode: str) -> Shape:
     """The shape in which the slopes of `prelu` broadcast against x."""
-    if mode == "all":
-        shape: Shape = ()
-    elif mode == "element":
-        shape = x[1:]
-    else:
-        shape = (x[1], *[1] * (len(x) - 2)) if data_format[1] == "C" else x[-1:]
-    count = math.prod(shape)
+    if mode != "channel":
+        return () if mode == "all" else x[1:]
+    return (x[1], *[1] * (len(x) - 2)) if data_format[1] == "C" else x[-1:]
+
+
+def fit_slopes(x: Shape, alpha: Shape, data_format: str, mode: str) -> bool:
+    if mode == "element":
+        require_shape("alpha", alpha, (1, *x[1:]) if len(alpha) == len(x) else x[1:])
+    count = math.prod(slopes_shape(x, data_format, mode))
     require(
         math.prod(alpha) == count,
         f"alpha has shape {list(alpha)}, but mode {mode!r} needs {count} slopes",
     )
-    return shape
+    return True

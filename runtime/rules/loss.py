@@ -33,6 +33,13 @@ def loss_divisor(shape: Shape, reduction: str) -> Dim:
     return math.prod(counted)
 
 
+def log_chance(chance: Tensor, rest: Tensor, epsilon: float) -> Tensor:
+    """`log(chance + epsilon)`, read from `rest = 1 - chance` where that is smaller."""
+    likely = rest < 0.5
+    near_one = std.log1p(epsilon - std.where(likely, rest, 0))
+    return std.where(likely, near_one, std.log(chance + epsilon))
+
+
 def labelled(label: Tensor, ignore_index: int, classes: Dim) -> tuple[Tensor, Tensor]:
     """Which labels are ignored, and an index for each that is in range if it is valid."""
     label = label.to(dtype=INT64)

@@ -104,10 +104,10 @@ def test_lerp_is_exact_at_both_ends(run):
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
 def test_nextafter_takes_one_step_in_the_dtype(dtype):
-    x = ow.tensor([1.5, 1.5], dtype)
-    moved = ow.nextafter(x, ow.tensor([2, 0], dtype)).numpy()
+    x = ow.tensor([1.5, 1.5, INF], dtype)
+    moved = ow.nextafter(x, ow.tensor([2, 0, 0], dtype)).numpy()
     bits = f"i{moved.itemsize}"
-    assert (moved.view(bits) - x.numpy().view(bits)).tolist() == [1, -1]
+    assert (moved.view(bits) - x.numpy().view(bits)).tolist() == [1, -1, -1]
 
 
 def test_clip_is_exact_for_integers(run):
