@@ -974,6 +974,7 @@
   accumulate: true
   infer_meta:
     dtype: floating(x)
+  elementwise: true
   kernel:
     let:
       pole: xp.asarray(-1e30, x.dtype) # stands for -inf, where SciPy gives -inf
@@ -2265,6 +2266,8 @@
   reference: >-
     references.adagrad(param, grad, moment, learning_rate, master_param, epsilon,
     multi_precision)
+  domain:
+    moment: [0, inf]
   samples:
     - &adagrad_sample
       param: rng.normal(size=(2, 3))
@@ -2306,6 +2309,8 @@
   reference: >-
     references.rmsprop(param, mean_square, grad, moment, learning_rate, mean_grad,
     master_param, epsilon, decay, momentum, centered, multi_precision)
+  domain:
+    mean_square: [0, inf]
   samples:
     - &rmsprop_sample
       param: rng.normal(size=(2, 3))
@@ -2361,6 +2366,11 @@
     references.adam(param, grad, learning_rate, moment1, moment2, moment2_max, beta1_pow,
     beta2_pow, master_param, skip_update, beta1, beta2, epsilon, multi_precision,
     use_global_beta_pow, amsgrad)
+  domain:
+    moment2: [0, inf]
+    moment2_max: [0, inf]
+    beta1_pow: [0, 0.9]
+    beta2_pow: [0, 0.9]
   samples:
     - &adam_sample
       param: rng.normal(size=(2, 3))
@@ -2417,6 +2427,11 @@
     references.adam(param, grad, learning_rate * lr_ratio, moment1, moment2, moment2_max,
     beta1_pow, beta2_pow, master_param, skip_update, beta1, beta2, epsilon,
     multi_precision, use_global_beta_pow, amsgrad, coeff * with_decay)
+  domain:
+    moment2: [0, inf]
+    moment2_max: [0, inf]
+    beta1_pow: [0, 0.9]
+    beta2_pow: [0, 0.9]
   samples:
     - &adamw_sample
       param: rng.normal(size=(2, 3))
