@@ -2074,24 +2074,6 @@ def _lgamma_pullback(
     return (_input_grad,)
 
 
-def gammaln_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves `x` for `gammaln_grad`."""
-    _meta = out._meta
-    x = _rt.keep(x)
-    return Node(_defs.gammaln, _gammaln_pullback, _parents, (x,), (), (), _meta)
-
-
-def _gammaln_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (x,) = _node.saved
-    _input_grad = _backward_ops.gammaln_grad(x, _grad)
-    return (_input_grad,)
-
-
 def digamma_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves `x` for `digamma_grad`."""
     _meta = out._meta

@@ -2310,14 +2310,10 @@ gammaln = Op(
     spec_file="pointwise.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
-    kernels=(Kernel("gammaln", stage=_kernels.gammaln_kernel, fresh=True),),
     shape=_inference.GammalnShape,
     dtype=_inference.GammalnDtype,
     has_formula=True,
-    backward="gammaln_grad",
     inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
 )
 
 digamma = Op(
@@ -3087,7 +3083,6 @@ log_loss = Op(
     inputs=(Input("input"), Input("label")),
     attrs=(Attr("epsilon", "float", 0.0001, per_call=True),),
     outputs=(Output("out"),),
-    kernels=(Kernel("log_loss", stage=_kernels.log_loss_kernel, fresh=True),),
     shape=_inference.LogLossShape,
     dtype=_inference.LogLossDtype,
     has_formula=True,

@@ -30,6 +30,7 @@ from opwright.runtime.rules.indexing import decreased as _rules_decreased
 from opwright.runtime.rules.indexing import position as _rules_position
 from opwright.runtime.rules.loss import class_entropy as _rules_class_entropy
 from opwright.runtime.rules.loss import labelled as _rules_labelled
+from opwright.runtime.rules.loss import log_chance as _rules_log_chance
 from opwright.runtime.rules.loss import loss_divisor as _rules_loss_divisor
 from opwright.runtime.rules.loss import soft_entropy as _rules_soft_entropy
 from opwright.runtime.rules.normalization import along_axis as _rules_along_axis
@@ -933,8 +934,10 @@ def heaviside_formula(x: Value, y: Value) -> Value:
 
 
 def lerp_formula(x: Value, y: Value, weight: Value) -> Value:
+    gap = y - x
     early = _ops.abs(weight) < 0.5
-    return _ops.where(early, x, y) + _ops.where(early, weight, weight - 1) * (y - x)
+    anchored = _ops.where(early, x, y) + _ops.where(early, weight, weight - 1) * gap
+    return _ops.where(_ops.isfinite(gap), anchored, (1 - weight) * x + weight * y)
 
 
 def add_n_formula(inputs: Value) -> Value:
@@ -1089,10 +1092,7 @@ def prelu_formula(x: Value, alpha: Value, data_format: Value, mode: Value) -> Va
     return _ops.where(
         x > 0,
         x,
-        x
-        * _ops.reshape(
-            alpha, _rules_slopes_shape(x.shape, alpha.shape, data_format, mode)
-        ),
+        x * _ops.reshape(alpha, _rules_slopes_shape(x.shape, data_format, mode)),
     )
 
 
@@ -1154,9 +1154,10 @@ def bce_loss_formula(input: Value, label: Value) -> Value:
 
 
 def log_loss_formula(input: Value, label: Value, epsilon: Value) -> Value:
-    return (label - 1) * _ops.log(1 - input + epsilon) - label * _ops.log(
-        input + epsilon
-    )
+    rest = 1 - input
+    return (label - 1) * _rules_log_chance(
+        rest, input, epsilon
+    ) - label * _rules_log_chance(input, rest, epsilon)
 
 
 def sigmoid_cross_entropy_with_logits_formula(
@@ -1168,11 +1169,13 @@ def sigmoid_cross_entropy_with_logits_formula(
 ) -> Value:
     ignored = label == ignore_index
     logit = _ops.where(ignored, 0, x)
-    weight: Value = label if pos_weight is None else pos_weight - 1 + label
-    each = _ops.where(
-        ignored,
-        0,
-        (label - 1) * _ops.logsigmoid(-logit) - weight * _ops.logsigmoid(logit),
+    positive = logit > 0
+    slope: Value = _ops.where(
+        positive, 1 - label, -label if pos_weight is None else 1 - pos_weight - label
+    )
+    bend = _ops.logsigmoid(_ops.where(positive, logit, -logit))
+    each: Value = _ops.where(
+        ignored, 0, slope * logit - (bend if pos_weight is None else pos_weight * bend)
     )
     return each / _ops.maximum(_ops.sum(~ignored), 1) if normalize else each
 
@@ -1262,7 +1265,7 @@ def cross_entropy_with_softmax_formula(
 
 def clip_by_norm_formula(x: Value, max_norm: Value) -> Value:
     peak = x if _rt.surely(x.size == 0) else _ops.stop_gradient(_ops.max(_ops.abs(x)))
-    unit = _ops.where(peak == 0, 1, peak)
+    unit = _ops.where((peak == 0) | (peak == float("inf")), 1, peak)
     scaled = x / unit
     squares = _ops.sum(_ops.square(scaled))
     within = _ops.sqrt(squares) * unit <= max_norm

@@ -6,6 +6,7 @@ from __future__ import annotations
 import math
 
 from opwright.runtime import support as _rt
+from opwright.runtime.rules.activation import fit_slopes as _rules_fit_slopes
 from opwright.runtime.rules.convolution import (
     convolution_padding as _rules_convolution_padding,
 )
@@ -3040,9 +3041,15 @@ class FmaxShape(_rt.ShapeRule):
 
 
 class FmaxDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+    """promote(x, y)"""
 
     accepts = ("bool", "int", "float")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
 
 
 class FminShape(_rt.ShapeRule):
@@ -3059,9 +3066,15 @@ class FminShape(_rt.ShapeRule):
 
 
 class FminDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+    """promote(x, y)"""
 
     accepts = ("bool", "int", "float")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
 
 
 class HeavisideShape(_rt.ShapeRule):
@@ -3078,9 +3091,15 @@ class HeavisideShape(_rt.ShapeRule):
 
 
 class HeavisideDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+    """promote(x, y)"""
 
     accepts = ("int", "float")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
 
 
 class CopysignShape(_rt.ShapeRule):
@@ -3395,28 +3414,11 @@ class LgammaDtype(_rt.DtypeRule):
 
 
 class GammalnShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(GammalnShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+    """As the formula gives them."""
 
 
 class GammalnDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+    """As the formula gives them."""
 
 
 class DigammaShape(_rt.ShapeRule):
@@ -4157,6 +4159,10 @@ class PreluShape(_rt.ShapeRule):
         _rt.check(
             mode == "all" or x.ndim >= (2 if mode == "channel" else 1),
             "mode == 'all' or x.ndim >= (2 if mode == 'channel' else 1)",
+        )
+        _rt.check(
+            _rules_fit_slopes(x.shape, alpha.shape, data_format, mode),
+            "rules.fit_slopes(x.shape, alpha.shape, data_format, mode)",
         )
 
     @staticmethod

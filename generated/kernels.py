@@ -1184,12 +1184,13 @@ def erfinv_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 def lgamma_kernel(xp: Value, x: Value, out: Value) -> Staged:
     xsp = _rt.scipy_for(xp)
-    return xsp.special.gammaln
+    pole = xp.asarray(-1e30, x.dtype)
+    _maximum = xp.maximum
 
+    def _run(x: Value) -> Value:
+        return xsp.special.gammaln(_maximum(x, pole))
 
-def gammaln_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    xsp = _rt.scipy_for(xp)
-    return xsp.special.gammaln
+    return _run
 
 
 def digamma_kernel(xp: Value, x: Value, out: Value) -> Staged:
@@ -1418,7 +1419,7 @@ def prelu_kernel(
     mode: Value,
     out: Value,
 ) -> Staged:
-    shape = _rules_slopes_shape(x.shape, alpha.shape, data_format, mode)
+    shape = _rules_slopes_shape(x.shape, data_format, mode)
     _where = xp.where
 
     def _run(x: Value, alpha: Value) -> Value:
@@ -1553,22 +1554,6 @@ def bce_loss_kernel(xp: Value, input: Value, label: Value, out: Value) -> Staged
         return (label - one) * _maximum(_log1p(-input), least) - label * _maximum(
             _log(input), least
         )
-
-    return _run
-
-
-def log_loss_kernel(
-    xp: Value,
-    input: Value,
-    label: Value,
-    epsilon: Value,
-    out: Value,
-) -> Staged:
-    one, margin = _kernels_constants(xp, input, 1, epsilon)
-    _log = xp.log
-
-    def _run(input: Value, label: Value, epsilon: Value) -> Value:
-        return (label - one) * _log(one - input + margin) - label * _log(input + margin)
 
     return _run
 

@@ -3717,6 +3717,9 @@ def gammaln(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.gammaln, x)
     try:
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.gammaln.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
@@ -3725,9 +3728,6 @@ def gammaln(x: Operand) -> Tensor:
         _out = _new(Tensor)
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.gammaln.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_defs.gammaln, x)
 

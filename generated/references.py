@@ -42,6 +42,7 @@ from opwright.runtime.references.optimisers import adam as _references_adam
 from opwright.runtime.references.optimisers import momentum as _references_momentum
 from opwright.runtime.references.optimisers import rmsprop as _references_rmsprop
 from opwright.runtime.references.optimisers import sgd as _references_sgd
+from opwright.runtime.references.pointwise import right_shift as _references_right_shift
 from opwright.runtime.support import Value
 
 
@@ -1257,7 +1258,15 @@ def round_domain(x: Value, decimals: Value) -> Value:
 
 
 def floor_divide_reference(x: Value, y: Value, axis: Value) -> Value:
-    return (x // y if y else 0) if isinstance(x, int) else mpmath.floor(x / y)
+    return (
+        (x // y if y else 0)
+        if isinstance(x, int)
+        else (
+            -1
+            if mpmath.isinf(y) and mpmath.isfinite(x) and (x * y < 0)
+            else mpmath.floor(x / y)
+        )
+    )
 
 
 def remainder_reference(x: Value, y: Value, axis: Value) -> Value:
@@ -1269,7 +1278,7 @@ def clip_reference(x: Value, min: Value, max: Value) -> Value:
 
 
 def atan2_reference(x: Value, y: Value) -> Value:
-    return mpmath.atan2(x, y)
+    return float("nan") if x != x or y != y else mpmath.atan2(x, y)
 
 
 def tan_reference(x: Value) -> Value:
@@ -1383,15 +1392,19 @@ def heaviside_reference(x: Value, y: Value) -> Value:
 
 
 def copysign_reference(x: Value, y: Value) -> Value:
-    return -abs(x) if math.copysign(1, y) < 0 else abs(x)
+    return np.where(np.signbit(y), -abs(x), abs(x))
 
 
 def nextafter_reference(x: Value, y: Value) -> Value:
-    return math.nextafter(x, y)
+    return None if mpmath.isinf(x) and x != y else math.nextafter(x, y)
 
 
 def lerp_reference(x: Value, y: Value, weight: Value) -> Value:
-    return (1 - weight) * x + weight * y
+    return (
+        x + weight * (y - x)
+        if mpmath.isfinite(y - x)
+        else (1 - weight) * x + weight * y
+    )
 
 
 def add_n_reference(inputs: Value) -> Value:
@@ -1455,7 +1468,7 @@ def polygamma_domain(x: Value, n: Value) -> Value:
 
 
 def gammaincc_reference(x: Value, y: Value) -> Value:
-    return mpmath.gammainc(x, y, regularized=True)
+    return float("nan") if x != x or y != y else mpmath.gammainc(x, y, regularized=True)
 
 
 def gammaincc_domain(x: Value, y: Value) -> Value:
@@ -1511,7 +1524,7 @@ def bitwise_left_shift_reference(x: Value, y: Value, is_arithmetic: Value) -> Va
 
 
 def bitwise_right_shift_reference(x: Value, y: Value, is_arithmetic: Value) -> Value:
-    return x // 2**y
+    return _references_right_shift(x, y, is_arithmetic)
 
 
 def isclose_reference(
@@ -1747,9 +1760,9 @@ def maxout_samples(rng: Value) -> Value:
 
 
 def bce_loss_reference(input: Value, label: Value) -> Value:
-    return -label * np.log(input.clip(math.exp(-100))) - (
-        1 - label
-    ) * scipy.special.log1p(-input).clip(-100)
+    return -label * np.log(input).clip(-100) - (1 - label) * scipy.special.log1p(
+        -input
+    ).clip(-100)
 
 
 def bce_loss_domain(input: Value, label: Value) -> Value:
@@ -1757,7 +1770,9 @@ def bce_loss_domain(input: Value, label: Value) -> Value:
 
 
 def log_loss_reference(input: Value, label: Value, epsilon: Value) -> Value:
-    return -np.log((input + epsilon) ** label * (1 - input + epsilon) ** (1 - label))
+    return -label * mpmath.log(input + epsilon) - (1 - label) * mpmath.log1p(
+        epsilon - input
+    )
 
 
 def log_loss_domain(input: Value, label: Value, epsilon: Value) -> Value:
@@ -2050,6 +2065,18 @@ def adagrad__reference(
     )
 
 
+def adagrad__domain(
+    param: Value,
+    grad: Value,
+    moment: Value,
+    learning_rate: Value,
+    master_param: Value,
+    epsilon: Value,
+    multi_precision: Value,
+) -> Value:
+    return {"moment": lambda: (0, float("inf"))}
+
+
 def adagrad__samples(rng: Value) -> Value:
     return [
         {
@@ -2099,6 +2126,23 @@ def rmsprop__reference(
         centered,
         multi_precision,
     )
+
+
+def rmsprop__domain(
+    param: Value,
+    mean_square: Value,
+    grad: Value,
+    moment: Value,
+    learning_rate: Value,
+    mean_grad: Value,
+    master_param: Value,
+    epsilon: Value,
+    decay: Value,
+    momentum: Value,
+    centered: Value,
+    multi_precision: Value,
+) -> Value:
+    return {"mean_square": lambda: (0, float("inf"))}
 
 
 def rmsprop__samples(rng: Value) -> Value:
@@ -2176,6 +2220,34 @@ def adam__reference(
         use_global_beta_pow,
         amsgrad,
     )
+
+
+def adam__domain(
+    param: Value,
+    grad: Value,
+    learning_rate: Value,
+    moment1: Value,
+    moment2: Value,
+    moment2_max: Value,
+    beta1_pow: Value,
+    beta2_pow: Value,
+    master_param: Value,
+    skip_update: Value,
+    beta1: Value,
+    beta2: Value,
+    epsilon: Value,
+    lazy_mode: Value,
+    min_row_size_to_use_multithread: Value,
+    multi_precision: Value,
+    use_global_beta_pow: Value,
+    amsgrad: Value,
+) -> Value:
+    return {
+        "moment2": lambda: (0, float("inf")),
+        "moment2_max": lambda: (0, float("inf")),
+        "beta1_pow": lambda: (0, 0.9),
+        "beta2_pow": lambda: (0, 0.9),
+    }
 
 
 def adam__samples(rng: Value) -> Value:
@@ -2279,6 +2351,37 @@ def adamw__reference(
         amsgrad,
         coeff * with_decay,
     )
+
+
+def adamw__domain(
+    param: Value,
+    grad: Value,
+    learning_rate: Value,
+    moment1: Value,
+    moment2: Value,
+    moment2_max: Value,
+    beta1_pow: Value,
+    beta2_pow: Value,
+    master_param: Value,
+    skip_update: Value,
+    beta1: Value,
+    beta2: Value,
+    epsilon: Value,
+    lr_ratio: Value,
+    coeff: Value,
+    with_decay: Value,
+    lazy_mode: Value,
+    min_row_size_to_use_multithread: Value,
+    multi_precision: Value,
+    use_global_beta_pow: Value,
+    amsgrad: Value,
+) -> Value:
+    return {
+        "moment2": lambda: (0, float("inf")),
+        "moment2_max": lambda: (0, float("inf")),
+        "beta1_pow": lambda: (0, 0.9),
+        "beta2_pow": lambda: (0, 0.9),
+    }
 
 
 def adamw__samples(rng: Value) -> Value:

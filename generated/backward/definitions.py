@@ -1680,23 +1680,6 @@ lgamma_grad = Op(
     accumulate=True,
 )
 
-gammaln_grad = Op(
-    _here,
-    "gammaln_grad",
-    doc="The gradient of `gammaln`.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("out_grad")),
-    outputs=(Output("x_grad"),),
-    shape=_inference.GammalnGradShape,
-    dtype=_inference.GammalnGradDtype,
-    has_formula=True,
-    forward="gammaln",
-    gradient_of=("x",),
-    sources=(("input", 0), ("grad", 0)),
-    targets=(0,),
-    accumulate=True,
-)
-
 digamma_grad = Op(
     _here,
     "digamma_grad",

@@ -912,10 +912,6 @@ def lgamma_grad_formula(x: Value, out_grad: Value) -> Value:
     return out_grad * _ops.digamma(x)
 
 
-def gammaln_grad_formula(x: Value, out_grad: Value) -> Value:
-    return out_grad * _ops.digamma(x)
-
-
 def digamma_grad_formula(x: Value, out_grad: Value) -> Value:
     return out_grad * _ops.polygamma(x, 1)
 

@@ -734,14 +734,6 @@ class LgammaGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
-class GammalnGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class GammalnGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
 class DigammaGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 

@@ -109,7 +109,6 @@ __all__ = [
     "erfc_grad",
     "erfinv_grad",
     "lgamma_grad",
-    "gammaln_grad",
     "digamma_grad",
     "polygamma_grad",
     "gammaincc_grad",
@@ -1908,26 +1907,6 @@ def lgamma_grad(x: Operand, out_grad: Operand) -> Tensor:
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(_defs.lgamma_grad, x, out_grad)
-
-
-def gammaln_grad(x: Operand, out_grad: Operand) -> Tensor:
-    """The gradient of `gammaln`."""
-    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_defs.gammaln_grad, x, out_grad)
-    try:
-        if x._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.gammaln_grad.shortcuts[x._key, out_grad._key]
-        _data = _kernel(x._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.gammaln_grad, x, out_grad)
 
 
 def digamma_grad(x: Operand, out_grad: Operand) -> Tensor:

@@ -827,11 +827,6 @@ class LgammaGradKernel(Protocol):
         """A kernel for `lgamma_grad`."""
 
 
-class GammalnGradKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
-        """A kernel for `gammaln_grad`."""
-
-
 class DigammaGradKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
         """A kernel for `digamma_grad`."""

@@ -883,10 +883,6 @@ def test_gammaln() -> None:
     assert_verified("gammaln")
 
 
-def test_gammaln_grad() -> None:
-    assert_verified("gammaln_grad")
-
-
 def test_digamma() -> None:
     assert_verified("digamma")
 
