@@ -238,6 +238,7 @@
   doc: >-
     The quotient of x and y, rounded down. An integer divided by zero gives zero, where
     Paddle raises an error, and the most negative integer divided by -1 wraps to itself.
+    As in Python, an infinite x gives NaN.
   args: (Tensor x, Tensor y, int axis = -1)
   output: Tensor(out)
   align: axis
@@ -249,8 +250,8 @@
   operator: floordiv
   primitive: floor_divide_p
   reference: >-
-    (x // y if y else 0) if isinstance(x, int)
-    else -1 if mpmath.isinf(y) and mpmath.isfinite(x) and x * y < 0 else mpmath.floor(x / y)
+    (x // y if y else 0) if isinstance(x, int) else nan if mpmath.isinf(x) and y
+    else -1 if mpmath.isinf(y) and x * y < 0 else mpmath.floor(x / y)
   backward: floor_divide_grad
 
 - backward_op: floor_divide_grad
@@ -624,6 +625,7 @@
   args: (Tensor x, Scalar y = 1.0)
   output: Tensor(out)
   dtypes: [int, float, complex]
+  check: rules.in_range(x.dtype, y)
   accumulate: true
   formula: x**y
   infer_meta:
@@ -1053,7 +1055,7 @@
   kernel:
     expr: xsp.special.gammaincc(x, y)
   inplace: (x -> out)
-  reference: nan if x != x or y != y else mpmath.gammainc(x, y, regularized=True)
+  reference: mpmath.gammainc(x, y, regularized=True) if x >= 0 and y >= 0 else nan
   domain:
     x: [0.1, 50]
     y: [0, inf]
@@ -1943,7 +1945,9 @@
   infer_meta:
     shape: input[*sizes], label[*sizes] -> out[*sizes]
     dtype: floating(input, label)
-  reference: -label * mpmath.log(input + epsilon) - (1 - label) * mpmath.log1p(epsilon - input)
+  reference: >-
+    -label * mpmath.log(input + epsilon) - (1 - label) * mpmath.log1p(epsilon - input)
+    if -epsilon <= input and input - 1 <= epsilon else nan
   domain:
     input: [0, 1]
     label: [0, 1]

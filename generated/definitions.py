@@ -1769,7 +1769,7 @@ round = Op(
 floor_divide = Op(
     _here,
     "floor_divide",
-    doc="The quotient of x and y, rounded down. An integer divided by zero gives zero, where Paddle raises an error, and the most negative integer divided by -1 wraps to itself.",
+    doc="The quotient of x and y, rounded down. An integer divided by zero gives zero, where Paddle raises an error, and the most negative integer divided by -1 wraps to itself. As in Python, an infinite x gives NaN.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"), Input("y")),
     attrs=(Attr("axis", "int", -1),),
@@ -2049,7 +2049,7 @@ pow = Op(
     doc="x to the power of the number y. An integer x to a float power gives `float32`, where Paddle truncates.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"),),
-    attrs=(Attr("y", "Scalar", 1.0, per_call=True, keyed=False),),
+    attrs=(Attr("y", "Scalar", 1.0, per_call=True),),
     outputs=(Output("out"),),
     kernels=(Kernel("pow", stage=_kernels.pow_kernel, fresh=True),),
     shape=_inference.PowShape,

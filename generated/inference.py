@@ -31,6 +31,7 @@ from opwright.runtime.rules.numbers import holds as _rules_holds
 from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
 from opwright.runtime.rules.padding import framed as _rules_framed
 from opwright.runtime.rules.pointwise import decimal_range as _rules_decimal_range
+from opwright.runtime.rules.pointwise import in_range as _rules_in_range
 from opwright.runtime.rules.pooling import pooling_of as _rules_pooling_of
 from opwright.runtime.rules.pooling import pooling_sweeps as _rules_pooling_sweeps
 from opwright.runtime.rules.rearranging import diagonal_length as _rules_diagonal_length
@@ -3007,6 +3008,10 @@ class PowShape(_rt.ShapeRule):
 
     pattern = {"x": ("...",)}
     results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, y: Value) -> None:
+        _rt.check(_rules_in_range(x.dtype, y), "rules.in_range(x.dtype, y)")
 
     @staticmethod
     def infer(x: Value, y: Value) -> Values:

@@ -2877,7 +2877,7 @@ def round_(x: Tensor, decimals: int = 0) -> Tensor:
 def floor_divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The quotient of x and y, rounded down. An integer divided by zero gives zero,
     where Paddle raises an error, and the most negative integer divided by -1 wraps
-    to itself.
+    to itself. As in Python, an infinite x gives NaN.
     """
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.floor_divide, x, y)
@@ -3302,7 +3302,7 @@ def pow(x: Operand, y: Scalar = 1.0) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.pow, x)
     try:
-        _kernel, _meta, _attrs = _defs.pow.shortcuts[x._key, y.__class__]
+        _kernel, _meta, _attrs = _defs.pow.shortcuts[x._key, _exact(y)]
         _data = _kernel(x._data, y)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong

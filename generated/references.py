@@ -1262,9 +1262,9 @@ def floor_divide_reference(x: Value, y: Value, axis: Value) -> Value:
         (x // y if y else 0)
         if isinstance(x, int)
         else (
-            -1
-            if mpmath.isinf(y) and mpmath.isfinite(x) and (x * y < 0)
-            else mpmath.floor(x / y)
+            float("nan")
+            if mpmath.isinf(x) and y
+            else -1 if mpmath.isinf(y) and x * y < 0 else mpmath.floor(x / y)
         )
     )
 
@@ -1468,7 +1468,9 @@ def polygamma_domain(x: Value, n: Value) -> Value:
 
 
 def gammaincc_reference(x: Value, y: Value) -> Value:
-    return float("nan") if x != x or y != y else mpmath.gammainc(x, y, regularized=True)
+    return (
+        mpmath.gammainc(x, y, regularized=True) if x >= 0 and y >= 0 else float("nan")
+    )
 
 
 def gammaincc_domain(x: Value, y: Value) -> Value:
@@ -1770,8 +1772,11 @@ def bce_loss_domain(input: Value, label: Value) -> Value:
 
 
 def log_loss_reference(input: Value, label: Value, epsilon: Value) -> Value:
-    return -label * mpmath.log(input + epsilon) - (1 - label) * mpmath.log1p(
-        epsilon - input
+    return (
+        -label * mpmath.log(input + epsilon)
+        - (1 - label) * mpmath.log1p(epsilon - input)
+        if -epsilon <= input and input - 1 <= epsilon
+        else float("nan")
     )
 
 

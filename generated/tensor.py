@@ -750,7 +750,7 @@ class Tensor(TensorBase):
     def floor_divide(self, y: Operand, axis: int = -1) -> Tensor:
         """The quotient of x and y, rounded down. An integer divided by zero gives zero,
         where Paddle raises an error, and the most negative integer divided by -1
-        wraps to itself.
+        wraps to itself. As in Python, an infinite x gives NaN.
         """
         return _ops.floor_divide(self, y, axis)
 

@@ -722,7 +722,7 @@ round_p = Op(
 floor_divide_p = Op(
     _here,
     "floor_divide_p",
-    doc="The strict twin of `floor_divide`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe quotient of x and y, rounded down. An integer divided by zero gives zero, where Paddle raises an error, and the most negative integer divided by -1 wraps to itself.",
+    doc="The strict twin of `floor_divide`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe quotient of x and y, rounded down. An integer divided by zero gives zero, where Paddle raises an error, and the most negative integer divided by -1 wraps to itself. As in Python, an infinite x gives NaN.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"), Input("y")),
     outputs=(Output("out"),),

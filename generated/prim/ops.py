@@ -563,7 +563,7 @@ def floor_divide_p(x: Operand, y: Operand) -> Tensor:
 
     The quotient of x and y, rounded down. An integer divided by zero gives zero,
     where Paddle raises an error, and the most negative integer divided by -1 wraps
-    to itself.
+    to itself. As in Python, an infinite x gives NaN.
     """
     return _call(_defs.floor_divide_p, x, y)
 

@@ -30,6 +30,13 @@ def bounds(dtype: DType, low: float, high: float) -> tuple[float, float]:
     return int(max(low, limits.min)), int(min(high, limits.max))
 
 
+def in_range(dtype: DType, number: Any) -> bool:
+    """False for an integer that the integer `dtype` cannot hold."""
+    if dtype.kind not in "iu" or not isinstance(number, int):
+        return True
+    return np.iinfo(dtype).min <= number <= np.iinfo(dtype).max
+
+
 def odds_limit(eps: float) -> float:
     """The logit of `1 - eps`."""
     return math.log1p(-eps) - math.log(eps) if eps else math.inf
