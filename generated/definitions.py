@@ -1786,7 +1786,7 @@ round = Op(
 floor_divide = Op(
     _here,
     "floor_divide",
-    doc="The quotient of x and y, rounded down. An integer divided by zero gives zero, where Paddle raises an error, and the most negative integer divided by -1 wraps to itself.",
+    doc="The quotient of x and y, rounded down. An integer divided by zero gives zero, where Paddle raises an error, and the most negative integer divided by -1 wraps to itself. As in Python, an infinite x gives NaN.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"), Input("y")),
     attrs=(Attr("axis", "int", -1),),
@@ -1977,7 +1977,7 @@ asinh = Op(
 acosh = Op(
     _here,
     "acosh",
-    doc="The inverse hyperbolic cosine of x.",
+    doc="The inverse hyperbolic cosine of x. Paddle's gradient has the wrong sign in the left half of the complex plane.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
@@ -2066,7 +2066,7 @@ pow = Op(
     doc="x to the power of the number y. An integer x to a float power gives `float32`, where Paddle truncates.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"),),
-    attrs=(Attr("y", "Scalar", 1.0, per_call=True, keyed=False),),
+    attrs=(Attr("y", "Scalar", 1.0, per_call=True),),
     outputs=(Output("out"),),
     kernels=(Kernel("pow", stage=_kernels.pow_kernel, fresh=True),),
     shape=_inference.PowShape,
@@ -2327,14 +2327,10 @@ gammaln = Op(
     spec_file="pointwise.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
-    kernels=(Kernel("gammaln", stage=_kernels.gammaln_kernel, fresh=True),),
     shape=_inference.GammalnShape,
     dtype=_inference.GammalnDtype,
     has_formula=True,
-    backward="gammaln_grad",
     inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
 )
 
 digamma = Op(
@@ -2420,7 +2416,7 @@ i1 = Op(
 i0e = Op(
     _here,
     "i0e",
-    doc="`i0(x) * exp(-abs(x))`, which cannot overflow.",
+    doc="`i0(x) * exp(-abs(x))`, which cannot overflow. Its gradient at zero is zero, where Paddle's is one.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
@@ -2766,7 +2762,7 @@ softplus = Op(
     inputs=(Input("x"),),
     attrs=(
         Attr("beta", "float", 1.0, per_call=True),
-        Attr("threshold", "float", 20.0, per_call=True, keyed=False),
+        Attr("threshold", "float", 20.0, per_call=True),
     ),
     outputs=(Output("out"),),
     kernels=(Kernel("softplus", stage=_kernels.softplus_kernel, fresh=True),),
@@ -2781,10 +2777,10 @@ softplus = Op(
 mish = Op(
     _here,
     "mish",
-    doc="`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`.",
+    doc="`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`. Above it, Paddle's gradient is not that of its value.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"),),
-    attrs=(Attr("lambda_", "float", 20.0, per_call=True, keyed=False),),
+    attrs=(Attr("lambda_", "float", 20.0, per_call=True),),
     outputs=(Output("out"),),
     kernels=(Kernel("mish", stage=_kernels.mish_kernel, fresh=True),),
     shape=_inference.MishShape,
@@ -2801,7 +2797,7 @@ elu = Op(
     doc="x where it is positive, and `alpha * (exp(x) - 1)` elsewhere.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"),),
-    attrs=(Attr("alpha", "float", 1.0, per_call=True, keyed=False),),
+    attrs=(Attr("alpha", "float", 1.0, per_call=True),),
     outputs=(Output("out"),),
     kernels=(Kernel("elu", stage=_kernels.elu_kernel, fresh=True),),
     shape=_inference.EluShape,
@@ -2851,10 +2847,10 @@ selu = Op(
 leaky_relu = Op(
     _here,
     "leaky_relu",
-    doc="x where it is positive, and `negative_slope * x` elsewhere.",
+    doc="x where it is positive, and `negative_slope * x` elsewhere. Its gradient at zero is the slope, where Paddle's is one.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"),),
-    attrs=(Attr("negative_slope", "float", 0.02, per_call=True, keyed=False),),
+    attrs=(Attr("negative_slope", "float", 0.02, per_call=True),),
     outputs=(Output("out"),),
     kernels=(Kernel("leaky_relu", stage=_kernels.leaky_relu_kernel, fresh=True),),
     shape=_inference.LeakyReluShape,
@@ -2930,8 +2926,8 @@ hardsigmoid = Op(
     spec_file="pointwise.yaml",
     inputs=(Input("x"),),
     attrs=(
-        Attr("slope", "float", 0.2, per_call=True, keyed=False),
-        Attr("offset", "float", 0.5, per_call=True, keyed=False),
+        Attr("slope", "float", 0.2, per_call=True),
+        Attr("offset", "float", 0.5, per_call=True),
     ),
     outputs=(Output("out"),),
     kernels=(Kernel("hardsigmoid", stage=_kernels.hardsigmoid_kernel, fresh=True),),
@@ -2962,10 +2958,10 @@ hardswish = Op(
 hardshrink = Op(
     _here,
     "hardshrink",
-    doc="Zero where `abs(x)` is at most `threshold`, and x elsewhere.",
+    doc="Zero where `abs(x)` is at most `threshold`, and x elsewhere. Paddle keeps an x that is just at the threshold.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"),),
-    attrs=(Attr("threshold", "float", 0.5, per_call=True, keyed=False),),
+    attrs=(Attr("threshold", "float", 0.5, per_call=True),),
     outputs=(Output("out"),),
     kernels=(Kernel("hardshrink", stage=_kernels.hardshrink_kernel, fresh=True),),
     shape=_inference.HardshrinkShape,
@@ -2999,8 +2995,8 @@ thresholded_relu = Op(
     spec_file="pointwise.yaml",
     inputs=(Input("x"),),
     attrs=(
-        Attr("threshold", "float", 1.0, per_call=True, keyed=False),
-        Attr("value", "float", 0.0, per_call=True, keyed=False),
+        Attr("threshold", "float", 1.0, per_call=True),
+        Attr("value", "float", 0.0, per_call=True),
     ),
     outputs=(Output("out"),),
     kernels=(
@@ -3038,8 +3034,8 @@ stanh = Op(
     spec_file="pointwise.yaml",
     inputs=(Input("x"),),
     attrs=(
-        Attr("scale_a", "float", 0.67, per_call=True, keyed=False),
-        Attr("scale_b", "float", 1.7159, per_call=True, keyed=False),
+        Attr("scale_a", "float", 0.67, per_call=True),
+        Attr("scale_b", "float", 1.7159, per_call=True),
     ),
     outputs=(Output("out"),),
     kernels=(Kernel("stanh", stage=_kernels.stanh_kernel, fresh=True),),
@@ -3102,14 +3098,12 @@ log_loss = Op(
     doc="The binary cross entropy of probabilities, with `epsilon` added inside each logarithm.",
     spec_file="pointwise.yaml",
     inputs=(Input("input"), Input("label")),
-    attrs=(Attr("epsilon", "float", 0.0001, per_call=True, keyed=False),),
+    attrs=(Attr("epsilon", "float", 0.0001, per_call=True),),
     outputs=(Output("out"),),
-    kernels=(Kernel("log_loss", stage=_kernels.log_loss_kernel, fresh=True),),
     shape=_inference.LogLossShape,
     dtype=_inference.LogLossDtype,
     has_formula=True,
     accumulate=True,
-    elementwise=True,
 )
 
 sigmoid_cross_entropy_with_logits = Op(
@@ -3429,7 +3423,7 @@ adam_ = Op(
 adamw_ = Op(
     _here,
     "adamw_",
-    doc="`adam_` at the rate `learning_rate * lr_ratio`. With `with_decay`, the parameter also shrinks by that rate times `coeff`.",
+    doc="`adam_` at the rate `learning_rate * lr_ratio`. With `with_decay`, the parameter also shrinks by that rate times `coeff`. Paddle's CPU kernel applies `lr_ratio` to the decay alone.",
     spec_file="pointwise.yaml",
     inputs=(
         Input("param"),

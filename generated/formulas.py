@@ -30,6 +30,7 @@ from opwright.runtime.rules.indexing import decreased as _rules_decreased
 from opwright.runtime.rules.indexing import position as _rules_position
 from opwright.runtime.rules.loss import class_entropy as _rules_class_entropy
 from opwright.runtime.rules.loss import labelled as _rules_labelled
+from opwright.runtime.rules.loss import log_chance as _rules_log_chance
 from opwright.runtime.rules.loss import loss_divisor as _rules_loss_divisor
 from opwright.runtime.rules.loss import soft_entropy as _rules_soft_entropy
 from opwright.runtime.rules.normalization import along_axis as _rules_along_axis
@@ -58,6 +59,7 @@ from opwright.runtime.rules.pointwise_elementary import (
 from opwright.runtime.rules.pointwise_elementary import (
     complex_asin as _rules_complex_asin,
 )
+from opwright.runtime.rules.pointwise_elementary import cosine_of as _rules_cosine_of
 from opwright.runtime.rules.pointwise_elementary import logarithm as _rules_logarithm
 from opwright.runtime.rules.pointwise_elementary import real_acosh as _rules_real_acosh
 from opwright.runtime.rules.pointwise_elementary import real_asinh as _rules_real_asinh
@@ -867,7 +869,7 @@ def asin_formula(x: Value) -> Value:
     return (
         _rules_complex_asin(x)
         if x.dtype.kind == "c"
-        else _ops.atan2(x, _ops.sqrt((1 - x) * (1 + x)))
+        else _ops.atan2(x, _rules_cosine_of(x))
     )
 
 
@@ -875,7 +877,7 @@ def acos_formula(x: Value) -> Value:
     return (
         _rules_complex_acos(x)
         if x.dtype.kind == "c"
-        else _ops.atan2(_ops.sqrt((1 - x) * (1 + x)), x)
+        else _ops.atan2(_rules_cosine_of(x), x)
     )
 
 
@@ -936,8 +938,10 @@ def heaviside_formula(x: Value, y: Value) -> Value:
 
 
 def lerp_formula(x: Value, y: Value, weight: Value) -> Value:
+    gap = y - x
     early = _ops.abs(weight) < 0.5
-    return _ops.where(early, x, y) + _ops.where(early, weight, weight - 1) * (y - x)
+    anchored = _ops.where(early, x, y) + _ops.where(early, weight, weight - 1) * gap
+    return _ops.where(_ops.isfinite(gap), anchored, (1 - weight) * x + weight * y)
 
 
 def add_n_formula(inputs: Value) -> Value:
@@ -1092,10 +1096,7 @@ def prelu_formula(x: Value, alpha: Value, data_format: Value, mode: Value) -> Va
     return _ops.where(
         x > 0,
         x,
-        x
-        * _ops.reshape(
-            alpha, _rules_slopes_shape(x.shape, alpha.shape, data_format, mode)
-        ),
+        x * _ops.reshape(alpha, _rules_slopes_shape(x.shape, data_format, mode)),
     )
 
 
@@ -1138,7 +1139,7 @@ def stanh_formula(x: Value, scale_a: Value, scale_b: Value) -> Value:
 def tanh_shrink_formula(x: Value) -> Value:
     near = _ops.abs(x) < 1
     t = _ops.where(near, x, 0)
-    return _ops.where(near, _rules_tanh_shortfall(t) / _ops.cosh(t), x - _ops.tanh(x))
+    return _ops.where(near, _rules_tanh_shortfall(t), x - _ops.tanh(x))
 
 
 def maxout_formula(x: Value, groups: Value, axis: Value) -> Value:
@@ -1157,9 +1158,10 @@ def bce_loss_formula(input: Value, label: Value) -> Value:
 
 
 def log_loss_formula(input: Value, label: Value, epsilon: Value) -> Value:
-    return (label - 1) * _ops.log(1 - input + epsilon) - label * _ops.log(
-        input + epsilon
-    )
+    rest = 1 - input
+    return (label - 1) * _rules_log_chance(
+        rest, input, epsilon
+    ) - label * _rules_log_chance(input, rest, epsilon)
 
 
 def sigmoid_cross_entropy_with_logits_formula(
@@ -1171,11 +1173,13 @@ def sigmoid_cross_entropy_with_logits_formula(
 ) -> Value:
     ignored = label == ignore_index
     logit = _ops.where(ignored, 0, x)
-    weight: Value = label if pos_weight is None else pos_weight - 1 + label
-    each = _ops.where(
-        ignored,
-        0,
-        (label - 1) * _ops.logsigmoid(-logit) - weight * _ops.logsigmoid(logit),
+    positive = logit > 0
+    slope: Value = _ops.where(
+        positive, 1 - label, -label if pos_weight is None else 1 - pos_weight - label
+    )
+    bend = _ops.logsigmoid(_ops.where(positive, logit, -logit))
+    each: Value = _ops.where(
+        ignored, 0, slope * logit - (bend if pos_weight is None else pos_weight * bend)
     )
     return each / _ops.maximum(_ops.sum(~ignored), 1) if normalize else each
 
@@ -1265,7 +1269,7 @@ def cross_entropy_with_softmax_formula(
 
 def clip_by_norm_formula(x: Value, max_norm: Value) -> Value:
     peak = x if _rt.surely(x.size == 0) else _ops.stop_gradient(_ops.max(_ops.abs(x)))
-    unit = _ops.where(peak == 0, 1, peak)
+    unit = _ops.where((peak == 0) | (peak == float("inf")), 1, peak)
     scaled = x / unit
     squares = _ops.sum(_ops.square(scaled))
     within = _ops.sqrt(squares) * unit <= max_norm

@@ -2916,7 +2916,7 @@ def round_(x: Tensor, decimals: int = 0) -> Tensor:
 def floor_divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The quotient of x and y, rounded down. An integer divided by zero gives zero,
     where Paddle raises an error, and the most negative integer divided by -1 wraps
-    to itself.
+    to itself. As in Python, an infinite x gives NaN.
     """
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.floor_divide, x, y)
@@ -3205,7 +3205,9 @@ def asinh_(x: Tensor) -> Tensor:
 
 
 def acosh(x: Operand) -> Tensor:
-    """The inverse hyperbolic cosine of x."""
+    """The inverse hyperbolic cosine of x. Paddle's gradient has the wrong sign in the
+    left half of the complex plane.
+    """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.acosh, x)
     try:
@@ -3339,7 +3341,7 @@ def pow(x: Operand, y: Scalar = 1.0) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.pow, x)
     try:
-        _kernel, _meta, _attrs = _defs.pow.shortcuts[x._key, y.__class__]
+        _kernel, _meta, _attrs = _defs.pow.shortcuts[x._key, _exact(y)]
         _data = _kernel(x._data, y)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
@@ -3754,6 +3756,9 @@ def gammaln(x: Operand) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.gammaln, x)
     try:
+        if x._node:
+            if _recording():
+                raise LookupError
         _kernel, _meta, _attrs = _defs.gammaln.shortcuts[(x._key,)]
         _data = _kernel(x._data)
     except Exception:
@@ -3762,9 +3767,6 @@ def gammaln(x: Operand) -> Tensor:
         _out = _new(Tensor)
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.gammaln.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_defs.gammaln, x)
 
@@ -3903,7 +3905,9 @@ def i1(x: Operand) -> Tensor:
 
 
 def i0e(x: Operand) -> Tensor:
-    """`i0(x) * exp(-abs(x))`, which cannot overflow."""
+    """`i0(x) * exp(-abs(x))`, which cannot overflow. Its gradient at zero is zero,
+    where Paddle's is one.
+    """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.i0e, x)
     try:
@@ -4351,7 +4355,7 @@ def softplus(x: Operand, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
         _kernel, _meta, _attrs = _defs.softplus.shortcuts[
             x._key,
             _exact(beta),
-            threshold.__class__,
+            _exact(threshold),
         ]
         _data = _kernel(x._data, float(beta), float(threshold))
     except Exception:
@@ -4373,11 +4377,13 @@ def softplus(x: Operand, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
 
 
 def mish(x: Operand, lambda_: float = 20.0) -> Tensor:
-    """`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`."""
+    """`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`. Above
+    it, Paddle's gradient is not that of its value.
+    """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.mish, x)
     try:
-        _kernel, _meta, _attrs = _defs.mish.shortcuts[x._key, lambda_.__class__]
+        _kernel, _meta, _attrs = _defs.mish.shortcuts[x._key, _exact(lambda_)]
         _data = _kernel(x._data, float(lambda_))
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
@@ -4397,7 +4403,7 @@ def elu(x: Operand, alpha: float = 1.0) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.elu, x)
     try:
-        _kernel, _meta, _attrs = _defs.elu.shortcuts[x._key, alpha.__class__]
+        _kernel, _meta, _attrs = _defs.elu.shortcuts[x._key, _exact(alpha)]
         _data = _kernel(x._data, float(alpha))
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
@@ -4466,13 +4472,15 @@ def selu(
 
 
 def leaky_relu(x: Operand, negative_slope: float = 0.02) -> Tensor:
-    """x where it is positive, and `negative_slope * x` elsewhere."""
+    """x where it is positive, and `negative_slope * x` elsewhere. Its gradient at zero
+    is the slope, where Paddle's is one.
+    """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.leaky_relu, x)
     try:
         _kernel, _meta, _attrs = _defs.leaky_relu.shortcuts[
             x._key,
-            negative_slope.__class__,
+            _exact(negative_slope),
         ]
         _data = _kernel(x._data, float(negative_slope))
     except Exception:
@@ -4593,8 +4601,8 @@ def hardsigmoid(x: Operand, slope: float = 0.2, offset: float = 0.5) -> Tensor:
     try:
         _kernel, _meta, _attrs = _defs.hardsigmoid.shortcuts[
             x._key,
-            slope.__class__,
-            offset.__class__,
+            _exact(slope),
+            _exact(offset),
         ]
         _data = _kernel(x._data, float(slope), float(offset))
     except Exception:
@@ -4636,11 +4644,13 @@ def hardswish(x: Operand) -> Tensor:
 
 
 def hardshrink(x: Operand, threshold: float = 0.5) -> Tensor:
-    """Zero where `abs(x)` is at most `threshold`, and x elsewhere."""
+    """Zero where `abs(x)` is at most `threshold`, and x elsewhere. Paddle keeps an x
+    that is just at the threshold.
+    """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.hardshrink, x)
     try:
-        _kernel, _meta, _attrs = _defs.hardshrink.shortcuts[x._key, threshold.__class__]
+        _kernel, _meta, _attrs = _defs.hardshrink.shortcuts[x._key, _exact(threshold)]
         _data = _kernel(x._data, float(threshold))
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
@@ -4694,8 +4704,8 @@ def thresholded_relu(x: Operand, threshold: float = 1.0, value: float = 0.0) -> 
     try:
         _kernel, _meta, _attrs = _defs.thresholded_relu.shortcuts[
             x._key,
-            threshold.__class__,
-            value.__class__,
+            _exact(threshold),
+            _exact(value),
         ]
         _data = _kernel(x._data, float(threshold), float(value))
     except Exception:
@@ -4748,8 +4758,8 @@ def stanh(x: Operand, scale_a: float = 0.67, scale_b: float = 1.7159) -> Tensor:
     try:
         _kernel, _meta, _attrs = _defs.stanh.shortcuts[
             x._key,
-            scale_a.__class__,
-            scale_b.__class__,
+            _exact(scale_a),
+            _exact(scale_b),
         ]
         _data = _kernel(x._data, float(scale_a), float(scale_b))
     except Exception:
@@ -4859,7 +4869,7 @@ def log_loss(input: Operand, label: Operand, epsilon: float = 0.0001) -> Tensor:
         _kernel, _meta, _attrs = _defs.log_loss.shortcuts[
             input._key,
             label._key,
-            epsilon.__class__,
+            _exact(epsilon),
         ]
         _data = _kernel(input._data, label._data, float(epsilon))
     except Exception:
@@ -5247,7 +5257,8 @@ def adamw_(
     amsgrad: bool = False,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor, Tensor, Tensor | None]:
     """`adam_` at the rate `learning_rate * lr_ratio`. With `with_decay`, the parameter
-    also shrinks by that rate times `coeff`.
+    also shrinks by that rate times `coeff`. Paddle's CPU kernel applies `lr_ratio`
+    to the decay alone.
 
     It changes `param` and `moment1` and `moment2` and `moment2_max` and `beta1_pow`
     and `beta2_pow` and `master_param` in place.

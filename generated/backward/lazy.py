@@ -1224,14 +1224,6 @@ def lgamma_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
     return _graph.call(_defs.lgamma_grad, _key, (x, out_grad), ())
 
 
-def gammaln_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
-    try:
-        _key = (_defs.gammaln_grad, x._meta, out_grad._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.gammaln_grad, _key, (x, out_grad), ())
-
-
 def digamma_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
     try:
         _key = (_defs.digamma_grad, x._meta, out_grad._meta)
