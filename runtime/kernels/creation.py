@@ -30,3 +30,18 @@ def marked(xp: ArrayModule, ids: Array, classes: int) -> Array:
     out = xp.zeros((ids.size, classes), "float32")
     out[xp.arange(ids.size), ids.ravel()] = 1
     return out.reshape(*ids.shape, classes)
+
+
+def evenly(xp: ArrayModule, start: float, stop: float, count: int) -> Array:
+    if count < 0:
+        raise ArgumentError("the number of values is negative")
+    values = xp.arange(count) * ((stop - start) / max(count - 1, 1)) + start
+    if count > 1:
+        values[-1] = stop
+    return values
+
+
+def insisting(x: Array, valid: Array, problem: str) -> Array:
+    if not valid.all():
+        raise ArgumentError(problem)
+    return x.copy()

@@ -12,10 +12,10 @@ from opwright.runtime.core.meta import TensorMeta
 _FEW = 64  # below this many, Python finds the extremes of a list sooner than NumPy
 
 
-def check_range(index: Array, least: int, size: int) -> None:
-    """Refuse an index below `least`, or from `size` on."""
+def check_range(index: Array, least: int, size: int) -> int:
+    """Refuse an index below `least`, or from `size` on. Returns the lowest."""
     if not index.size:
-        return
+        return 0
     if type(index) is np.ndarray and index.size < _FEW:
         values = index.ravel().tolist()
         low, high = min(values), max(values)
@@ -24,6 +24,7 @@ def check_range(index: Array, least: int, size: int) -> None:
     if low < least or high >= size:
         wrong = low if low < least else high
         raise IndexError(f"index {wrong} is out of bounds for size {size}")
+    return int(low)
 
 
 def _checks_itself(xp: ArrayModule, x: TensorMeta, index: TensorMeta) -> bool:

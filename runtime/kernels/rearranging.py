@@ -1,4 +1,4 @@
-"""Kernels for diagonals and triangles."""
+"""Kernels for diagonals, triangles and rotations."""
 
 from __future__ import annotations
 
@@ -32,3 +32,23 @@ def embedder(
         return out.reshape(square).transpose(axes)
 
     return embed
+
+
+def roller(
+    xp: ArrayModule, x: TensorMeta, shifts: Shape, axes: tuple[int, ...]
+) -> Callable[[Array], Array]:
+    if not (x.size and x.ndim and shifts):
+        return lambda array: array.copy()
+    shape = x.shape if axes else (x.size,)
+    cuts = []
+    for shift, axis in zip(shifts, axes or (0,), strict=True):
+        cut, lead = -shift % shape[axis], (slice(None),) * (axis % len(shape))
+        cuts.append(((*lead, slice(cut, None)), (*lead, slice(cut)), axis))
+
+    def roll(array: Array) -> Array:
+        array = array.reshape(shape)
+        for tail, head, axis in cuts:
+            array = xp.concatenate((array[tail], array[head]), axis)
+        return array.reshape(x.shape)
+
+    return roll

@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
+from opwright.runtime.core.dtypes import FLOAT64, promote
 from opwright.runtime.core.meta import TensorMeta
+
+_SHORT = 64  # a longer scan is carried in double precision, as its errors add up
 
 
 def scanner(
@@ -17,12 +25,17 @@ def scanner(
     exclusive: bool = False,
     reverse: bool = False,
 ) -> Callable[[Array], Array]:
-    """The running `sum` or `product` of arrays like x, in the shape of `out`."""
-    accumulate = xp.add.accumulate if kind == "sum" else xp.multiply.accumulate
+    """The running `sum`, `product` or `logsumexp` of arrays like x, shaped as `out`."""
+    accumulate, identity = {
+        "sum": (xp.add.accumulate, 0),
+        "product": (xp.multiply.accumulate, 1),
+        "logsumexp": (_accumulator(xp, xp.logaddexp), -math.inf),
+    }[kind]
     shape, dtype = out.shape or (1,), out.dtype
-    axis = int(axis) % len(shape)
+    axis %= len(shape)
+    wide = promote(dtype, FLOAT64) if out.inexact and shape[axis] > _SHORT else dtype
     if x.shape == shape and not (exclusive or reverse):
-        return lambda array: accumulate(array, axis, dtype)
+        return lambda array: accumulate(array, axis, wide).astype(dtype, copy=False)
 
     def scan(array: Array) -> Array:
         result = xp.empty(shape, dtype)
@@ -32,12 +45,42 @@ def scanner(
         if reverse:
             source, target = source[::-1], target[::-1]
         if exclusive:
-            target[:1] = kind == "product"
+            target[:1] = identity
             source, target = source[:-1], target[1:]
-        accumulate(source, 0, dtype, target)
+        target[...] = accumulate(source, 0, wide)
         return result.reshape(out.shape)
 
     return scan
+
+
+def _accumulator(xp: ArrayModule, combine: Any) -> Any:
+    """`combine.accumulate`, which CuPy has only for sums and products."""
+    return combine.accumulate if xp is np else partial(_doubling, combine)
+
+
+def _doubling(combine: Any, x: Array, axis: int, dtype: Any = None) -> Array:
+    out = x.astype(dtype or x.dtype)
+    line, reach = out.swapaxes(0, axis), 1
+    while reach < len(line):
+        line[reach:] = combine(line[:-reach], line[reach:])
+        reach *= 2
+    return out
+
+
+def record_finder(
+    xp: ArrayModule, x: TensorMeta, axis: int
+) -> Callable[[Array], Array]:
+    """`running_argmax` for arrays with this meta."""
+    if not x.ndim:
+        return lambda _: xp.zeros((), "int64")
+    highest = _accumulator(xp, xp.maximum)
+    column = (x.shape[axis], *[1] * (x.ndim - axis - 1))
+
+    def find(array: Array) -> Array:
+        is_record = (array == highest(array, axis)) | (array != array)
+        return highest(is_record * xp.arange(column[0]).reshape(column), axis)
+
+    return find
 
 
 def recur(xp: ArrayModule, factor: Array, term: Array, axis: int) -> Array:
@@ -51,7 +94,9 @@ def _solve(xp: ArrayModule, factor: Array, out: Array) -> None:
     """Merge neighbouring steps, solve that half, then fill in the rest: linear work."""
     if len(out) < 2:
         return
-    odd = factor[1::2]
-    out[1::2] += odd * out[:-1:2]
-    _solve(xp, odd * factor[:-1:2], out[1::2])
-    out[2::2] += factor[2::2] * out[1:-1:2]
+    odd, even, inner = factor[1::2], factor[:-1:2], factor[2::2]
+    out[1::2] += xp.where(odd == 0, 0, odd * out[:-1:2])
+    # A zero that follows hides a NaN factor, and one that comes first hides an overflow.
+    is_cut = (odd == 0) | ((even == 0) & (odd == odd))
+    _solve(xp, xp.where(is_cut, 0, odd * even), out[1::2])
+    out[2::2] += xp.where(inner == 0, 0, inner * out[1:-1:2])

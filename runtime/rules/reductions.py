@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from opwright.runtime.core.dtypes import DType, widened
+from opwright.runtime.core.dtypes import DType, is_inexact, widened
 from opwright.runtime.core.errors import ArgumentError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape
-from opwright.runtime.core.roles import Axes, axis_of, reduced_axes
+from opwright.runtime.core.roles import Axes, axis_of, expanded_shape, reduced_axes
 from opwright.runtime.core.sizes import Dim, require, surely
 from opwright.runtime.rules.shape import count, reduced
 
@@ -42,12 +43,15 @@ def searched(shape: Shape, axis: int, keepdim: bool, flatten: bool) -> Shape:
     return reduced(shape, axes, keepdim)
 
 
-def indexes(dtype: DType | None, size: Dim) -> bool:
-    """Refuse a dtype that cannot hold every position below `size`."""
+def indexes(dtype: DType | None, size: Dim, least: Dim = 0) -> bool:
+    """Refuse a dtype that cannot hold every integer from `least` to below `size`."""
     if dtype is None or dtype.kind not in "iu":
         raise ArgumentError(f"dtype must be an integer type, not {dtype}")
-    if dtype.itemsize < 8 and surely(size - 1 > np.iinfo(dtype).max):
-        raise ArgumentError(f"dtype is {dtype}, which cannot count to {size - 1}")
+    limits = np.iinfo(dtype)
+    if surely(size - 1 > limits.max) or surely(least < limits.min):
+        raise ArgumentError(
+            f"dtype is {dtype}, which cannot hold {least} to {size - 1}"
+        )
     return True
 
 
@@ -57,3 +61,45 @@ def shared_by_ties(x: Tensor, out: Tensor, grad: Tensor, axes: Sequence[int]) ->
     chosen = (x == std.reshape(out, kept)) | (x != x)
     ties = std.sum(chosen, list(axes), widened(grad.dtype), True)
     return std.where(chosen, std.reshape(grad, kept) / ties, 0)
+
+
+def broadcast_axes(small: Shape, large: Shape) -> list[int]:
+    """The axes of `large` along which `small` is repeated."""
+    expanded_shape(large, small)
+    padded = (1,) * (len(large) - len(small)) + small
+    return [axis for axis, size in enumerate(padded) if surely(size == 1)]
+
+
+def mirrored(x: Tensor) -> Tensor:
+    """Values in the opposite order. Negation would overflow for some integers."""
+    return -x if is_inexact(x.dtype) else ~x
+
+
+def squared_magnitude(x: Tensor) -> Tensor:
+    """`abs(x) ** 2`, which has no kink at zero."""
+    return std.real(x * std.conj(x)) if x.dtype.kind == "c" else x * x
+
+
+def norm(x: Tensor, order: float, axes: Axes, keepdim: bool) -> Tensor:
+    sizes = std.abs(x)
+    if order == 0:
+        return std.sum(std.sign(sizes), axes, keepdim=keepdim)
+    if order == 1 or (order > 0 and surely(x.size == 0)):
+        return std.sum(sizes, axes, keepdim=keepdim)
+    extreme = std.max if order > 0 else std.min
+    if math.isinf(order):
+        return extreme(sizes, axes, keepdim)
+    # Relative to the element that matters most, no power overflows or underflows.
+    peak = extreme(std.stop_gradient(sizes), axes, True)
+    unit = std.where((peak == 0) | (peak == math.inf), 1, peak)
+    powers = squared_magnitude(x / unit) if order == 2 else _power(sizes / unit, order)
+    result = _power(std.sum(powers, axes, keepdim=True), 1 / order) * unit
+    if order < 0:
+        result = std.where((peak == 0) | (peak == math.inf), peak, result)
+    return std.reshape(result, reduced(x.shape, axes, keepdim))
+
+
+def _power(base: Tensor, exponent: float) -> Tensor:
+    """`base ** exponent`, but zero with a gradient of zero where the base is."""
+    is_zero = base == 0
+    return std.where(is_zero, 0, std.where(is_zero, 1, base) ** exponent)

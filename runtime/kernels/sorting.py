@@ -1,0 +1,83 @@
+"""Kernels that order, search and count."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from opwright.runtime.core.backends import Array, ArrayModule
+from opwright.runtime.core.errors import IndexingError
+from opwright.runtime.core.meta import TensorMeta
+
+_LONG = 256  # from this length on, a quicker start is worth its extra passes
+
+
+def orderer(
+    xp: ArrayModule, x: TensorMeta, axis: int, descending: bool
+) -> Callable[[Array], Array]:
+    """A stable `argsort` for arrays with this meta."""
+    if not x.ndim:
+        return lambda _: xp.zeros((), "int64")
+    back, last = (*[slice(None)] * axis, slice(None, None, -1)), x.shape[axis] - 1
+
+    def ascending(array: Array) -> Array:
+        return xp.argsort(array, axis, kind="stable")
+
+    if descending:
+        return lambda array: last - ascending(array[back])[back]
+    return ascending
+
+
+def top_orderer(
+    xp: ArrayModule, x: TensorMeta, k: int, axis: int, descending: bool
+) -> Callable[[Array], Array]:
+    """The first `k` positions that `orderer` would give."""
+    size = x.shape[axis] if x.ndim else 1
+    if xp is not np or not x.size or size < _LONG or not 0 < k <= size // 8:
+        order = orderer(xp, x, axis, descending)
+        key = (*[slice(None)] * axis, slice(k)) if x.ndim else ...
+        return lambda array: order(array)[key].copy()
+
+    def top(array: Array) -> Array:
+        moved = array.swapaxes(axis, -1)
+        rows, at = moved.reshape(-1, size), size - k if descending else k - 1
+        bound = np.partition(rows, at)[:, at, None]
+        # Whatever is not beyond the bound may be chosen, ties and NaNs included.
+        found = np.flatnonzero(~(rows < bound if descending else rows > bound))
+        row, column = np.divmod(found, size)
+        values = rows[row, column]
+        if descending:
+            order = np.lexsort((-column, values, -row))[::-1]
+        else:
+            order = np.lexsort((values, row))
+        starts = np.searchsorted(row, np.arange(len(rows)))
+        chosen = column[order[starts[:, None] + np.arange(k)]]
+        return chosen.reshape(*moved.shape[:-1], k).swapaxes(axis, -1)
+
+    return top
+
+
+def bisected(xp: ArrayModule, sequence: Array, values: Array, right: bool) -> Array:
+    if sequence.ndim == 1:
+        return xp.searchsorted(sequence, values, "right" if right else "left")
+    size, found = sequence.shape[-1], xp.zeros(values.shape, "int64")
+    for bit in reversed(range(size.bit_length())):
+        further = xp.minimum(found + (1 << bit), size)
+        seen = xp.take_along_axis(sequence, further - 1, -1)
+        passes = ~_precedes(values, seen) if right else _precedes(seen, values)
+        found = xp.where(passes, further, found)
+    return found
+
+
+def _precedes(a: Array, b: Array) -> Array:
+    return (a < b) | ((b != b) & (a == a))
+
+
+def tally(xp: ArrayModule, x: Array, weights: Array | None, least: int) -> Array:
+    ids = x.astype("int64", copy=False)
+    if not ids.size:
+        return xp.zeros(least, "int64")
+    if (lowest := int(ids.min())) < 0:
+        raise IndexingError(f"{lowest} is negative, so it has no bin")
+    return xp.bincount(ids, None if weights is None else weights.astype("d"), least)
