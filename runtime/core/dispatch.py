@@ -52,7 +52,8 @@ def apply(op: Op, arguments: Values) -> Values:
     count = len(op.inputs)
     inputs, given = arguments[:count], arguments[count:]
     try:
-        plan = None if op.random else op.plans.get(plan_key(op, arguments))
+        is_deferred = op.random and ambient.get() is not None
+        plan = None if is_deferred else op.plans.get(plan_key(op, arguments))
     except (AttributeError, TypeError):  # something is not yet a tensor or a tuple
         plan = None
     if plan is None or (op.takes_lists and tuple in map(type, inputs)):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from opwright.runtime.core.creation import asarray, tensor
-from opwright.runtime.core.dtypes import NUMBER_DTYPES, DType, promote
+from opwright.runtime.core.dtypes import FLOAT64, NUMBER_DTYPES, DType, promote
 from opwright.runtime.core.errors import ArgumentError, OpError
 from opwright.runtime.core.inference import blame, common_dtype
 from opwright.runtime.core.library import std
@@ -123,6 +123,8 @@ def _with_numbers(op: Op, given: list[Any]) -> Values:
         if value is None or isinstance(value, TensorBase):
             return value
         dtype = shared if p.name in peers else promote(value)
+        if type(value) is float and any(p.name in each.host for each in op.kernels):
+            dtype = dtype if p.name in peers else FLOAT64  # read as a number again
         return _constant(p.name, value, dtype, device)
 
     return tuple(map(convert, op.inputs, given))

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from opwright.runtime.core.errors import TraceError as TraceError
     from opwright.runtime.core.mappers import register_mapper as register_mapper
     from opwright.runtime.core.meta import TensorMeta as TensorMeta
+    from opwright.runtime.core.random import seed as seed
     from opwright.runtime.core.registry import register_kernel as register_kernel
     from opwright.runtime.core.tape import enable_grad as enable_grad
     from opwright.runtime.core.tape import no_grad as no_grad
@@ -55,6 +56,7 @@ else:
         "IndexingError KernelError OpError ShapeError TraceError",
         "runtime.core.mappers": "register_mapper",
         "runtime.core.meta": "TensorMeta",
+        "runtime.core.random": "seed",
         "runtime.core.registry": "register_kernel",
         "runtime.core.tape": "enable_grad no_grad",
         "runtime.graph.capturing": "capture infer",
