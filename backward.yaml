@@ -256,17 +256,17 @@
 - backward_op: index_get_grad
   forward: index_get
   formula:
-    x_grad: index_put(rules.zeros(x.shape, out_grad), indices, out_grad, True)
+    x_grad: index_set(rules.zeros(x.shape, out_grad), indices, out_grad, True)
 
-- backward_op: index_put_grad
-  forward: index_put
+- backward_op: index_set_grad
+  forward: index_set
   args: (Tensor x, Tensor[] indices, Tensor value, Tensor out_grad, bool accumulate = false)
   formula:
-    x_grad: out_grad if accumulate else index_put(out_grad, indices, 0)
+    x_grad: out_grad if accumulate else index_set(out_grad, indices, 0)
     arrived: index_get(out_grad, indices)
     # Storing each value's turn shows which values were overwritten by a later one.
     turn: None if accumulate else iota(arrived.shape, int64, x.device)
-    last: None if accumulate else index_get(index_put(rules.zeros(x.shape, turn), indices, turn), indices)
+    last: None if accumulate else index_get(index_set(rules.zeros(x.shape, turn), indices, turn), indices)
     value_grad: arrived if accumulate else where(last == turn, arrived, 0)
 
 # --- Linear algebra ---

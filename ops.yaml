@@ -900,7 +900,7 @@
     .take(np.ravel_multi_index(indices, x.shape[: len(indices)], "wrap"), 0)
   backward: index_get_grad
 
-- op: index_put
+- op: index_set
   doc: >-
     A copy of x with `value` stored at, or with `accumulate` added to, `x[tuple(indices)]`.
     Where a position is stored to twice, the last value stays and gets the gradient.
@@ -914,15 +914,32 @@
   kernel:
     expr: kernels.put(xp, x, indices, value, accumulate)
     fresh: true
-  inplace: (x -> out)
+  method: false
   no_gradient: indices
   batch:
     whole: rules.full_batch(x, value, *indices)
     keys: rules.batch_indices(whole, indices)
     placed: rules.padded_batch(value, keys[0].ndim + x.ndim - len(keys))
-    out: index_put(whole, keys, placed, accumulate)
+    out: index_set(whole, keys, placed, accumulate)
   primitive: scatter_p
-  backward: index_put_grad
+  reference: references.stored(x, indices, value, accumulate)
+  backward: index_set_grad
+
+- op: index_put
+  doc: "`index_set`, in which a boolean mask stands for the positions where it holds."
+  args: (Tensor x, Tensor[] indices, Tensor value, bool accumulate = false)
+  output: Tensor(out)
+  dtypes:
+    indices: [bool, int]
+  formula: index_set(x, rules.unmasked(x.shape, indices), value, accumulate)
+  infer_meta:
+    cast: promote(x, value)
+  inplace: (x -> out)
+  no_gradient: indices
+  reference: references.stored(x, indices, value, accumulate)
+  samples:
+    - { x: "rng.normal(size=(2, 3))", indices: "[np.eye(2, 3) > 0]", value: "rng.normal(size=2)" }
+    - { x: "rng.normal(size=(3, 3))", indices: "[np.array([2, 2]), np.arange(3) > 0]", value: "rng.normal(size=())" }
 
 - op: nonzero
   doc: One row for each element that is not zero, holding its index, in row-major order.

@@ -916,7 +916,7 @@ def _index_get_pullback(
     return _input_grad, None
 
 
-def index_put_wiring(
+def index_set_wiring(
     _parents: Parents,
     x: Value,
     indices: Value,
@@ -924,13 +924,13 @@ def index_put_wiring(
     out: Value,
     _attrs: Values,
 ) -> Node:
-    """Saves `indices` for `index_put_grad`."""
+    """Saves `indices` for `index_set_grad`."""
     _meta = out._meta
     _x_meta = x._meta
     indices = _rt.keep_all(indices, _rt.keep)
     return Node(
-        _defs.index_put,
-        _index_put_pullback,
+        _defs.index_set,
+        _index_set_pullback,
         _parents,
         (indices,),
         (),
@@ -939,7 +939,7 @@ def index_put_wiring(
     )
 
 
-def _index_put_pullback(
+def _index_set_pullback(
     _node: Node,
     _needs: Parents,
     _grad: Value,
@@ -947,7 +947,7 @@ def _index_put_pullback(
 ) -> Value:
     (indices,) = _node.saved
     accumulate, _x_meta = _node.attrs
-    _grads = _backward_formulas.index_put_grad_formula(
+    _grads = _backward_formulas.index_set_grad_formula(
         _x_meta,
         indices,
         None,
@@ -2696,6 +2696,47 @@ def _diag_embed_pullback(
     return (_input_grad,)
 
 
+def roll_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `roll_grad`."""
+    _meta = out._meta
+    return Node(_defs.roll, _roll_pullback, _parents, (), (), _attrs, _meta)
+
+
+def _roll_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    shifts, axis = _node.attrs
+    _input_grad = _backward_formulas.roll_grad_formula(None, _grad, shifts, axis)
+    return (_input_grad,)
+
+
+def unstack_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `unstack_grad`."""
+    _out_meta = _rt.keep_all(out, _rt.meta_only)
+    return Node(
+        _defs.unstack,
+        _unstack_pullback,
+        _parents,
+        (),
+        (),
+        (*_attrs, _out_meta),
+    )
+
+
+def _unstack_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    axis, num, _out_meta = _node.attrs
+    _input_grad = _backward_formulas.unstack_grad_formula(_grad.of(0, _out_meta), axis)
+    return (_input_grad,)
+
+
 def index_select_wiring(
     _parents: Parents,
     x: Value,
@@ -2838,11 +2879,74 @@ def _embedding_pullback(
 ) -> Value:
     (x,) = _node.saved
     padding_idx, sparse, _weight_meta = _node.attrs
-    _input_grad = _backward_formulas.embedding_grad_formula(
+    _input_grad = _backward_ops.embedding_grad(
         x,
-        _weight_meta,
+        _rt.hollow(_weight_meta),
         _grad,
         padding_idx,
         sparse,
     )
     return None, _input_grad
+
+
+def fill_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `fill_grad`."""
+    _meta = out._meta
+    return Node(_defs.fill, _fill_pullback, _parents, (), (), _attrs, _meta)
+
+
+def _fill_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (value,) = _node.attrs
+    _input_grad = _backward_formulas.fill_grad_formula(_grad, value)
+    return (_input_grad,)
+
+
+def scatter_reduce_wiring(
+    _parents: Parents,
+    x: Value,
+    index: Value,
+    value: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `index`, `value`, `out` for `scatter_reduce_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    index = _rt.keep(index)
+    value = _rt.keep(value)
+    out = _rt.keep_result(out)
+    return Node(
+        _defs.scatter_reduce,
+        _scatter_reduce_pullback,
+        _parents,
+        (x, index, value),
+        (out,),
+        _attrs,
+        _meta,
+    )
+
+
+def _scatter_reduce_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    x, index, value = _node.saved
+    (out,) = _results
+    (reduce,) = _node.attrs
+    _grads = _backward_formulas.scatter_reduce_grad_formula(
+        x,
+        index,
+        value,
+        out,
+        _grad,
+        reduce,
+        (_needs[0], _needs[2]),
+    )
+    return _grads[0], None, _grads[1]

@@ -995,9 +995,9 @@ index_get = Op(
     primitive="gather_p",
 )
 
-index_put = Op(
+index_set = Op(
     _here,
-    "index_put",
+    "index_set",
     doc="A copy of x with `value` stored at, or with `accumulate` added to, `x[tuple(indices)]`. Where a position is stored to twice, the last value stays and gets the gradient.",
     spec_file="ops.yaml",
     inputs=(
@@ -1007,13 +1007,30 @@ index_put = Op(
     ),
     attrs=(Attr("accumulate", "bool", False),),
     outputs=(Output("out"),),
-    kernels=(Kernel("index_put", stage=_kernels.index_put_kernel, fresh=True),),
+    kernels=(Kernel("index_set", stage=_kernels.index_set_kernel, fresh=True),),
+    shape=_inference.IndexSetShape,
+    dtype=_inference.IndexSetDtype,
+    has_batch=True,
+    backward="index_set_grad",
+    primitive="scatter_p",
+)
+
+index_put = Op(
+    _here,
+    "index_put",
+    doc="`index_set`, in which a boolean mask stands for the positions where it holds.",
+    spec_file="ops.yaml",
+    inputs=(
+        Input("x"),
+        Input("indices", is_list=True, dtypes=("bool", "int"), differentiable=False),
+        Input("value"),
+    ),
+    attrs=(Attr("accumulate", "bool", False),),
+    outputs=(Output("out"),),
     shape=_inference.IndexPutShape,
     dtype=_inference.IndexPutDtype,
-    has_batch=True,
-    backward="index_put_grad",
+    has_formula=True,
     inplace=(("x", "out"),),
-    primitive="scatter_p",
 )
 
 nonzero = Op(
@@ -3087,7 +3104,7 @@ cumsum = Op(
     spec_file="structure.yaml",
     inputs=(Input("x"),),
     attrs=(
-        Attr("axis", "Scalar", -1, per_call=True),
+        Attr("axis", "int", -1),
         Attr("flatten", "bool", False),
         Attr("exclusive", "bool", False),
         Attr("reverse", "bool", False),
@@ -3142,7 +3159,7 @@ cumprod = Op(
 recurrence = Op(
     _here,
     "recurrence",
-    doc="`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] = term[0]`. Its gradient is a recurrence too, which lets scans be differentiated without dividing.",
+    doc="`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] = term[0]`. A factor of zero starts afresh, even after an infinity or NaN. The gradient is a recurrence too, which lets scans be differentiated without dividing.",
     spec_file="structure.yaml",
     inputs=(Input("factor"), Input("term")),
     attrs=(Attr("axis", "int", -1, role=("axis_of", "term")),),
@@ -3150,6 +3167,7 @@ recurrence = Op(
     kernels=(Kernel("recurrence", stage=_kernels.recurrence_kernel, fresh=True),),
     shape=_inference.RecurrenceShape,
     dtype=_inference.RecurrenceDtype,
+    has_batch=True,
     backward="recurrence_grad",
     accumulate=True,
     primitive="recurrence_p",
@@ -3170,6 +3188,238 @@ logsumexp = Op(
     kernels=(Kernel("logsumexp", stage=_kernels.logsumexp_kernel, fresh=True),),
     shape=_inference.LogsumexpShape,
     dtype=_inference.LogsumexpDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+amax = Op(
+    _here,
+    "amax",
+    doc="`max`, under the name by which Paddle shares the gradient among ties.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int[]", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.AmaxShape,
+    dtype=_inference.AmaxDtype,
+    has_formula=True,
+)
+
+amin = Op(
+    _here,
+    "amin",
+    doc="`min`, under the name by which Paddle shares the gradient among ties.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int[]", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.AminShape,
+    dtype=_inference.AminDtype,
+    has_formula=True,
+)
+
+mean_all = Op(
+    _here,
+    "mean_all",
+    doc="The mean of all elements.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.MeanAllShape,
+    dtype=_inference.MeanAllDtype,
+    has_formula=True,
+)
+
+reduce_as = Op(
+    _here,
+    "reduce_as",
+    doc="x summed over the axes along which `target` would broadcast to it.",
+    spec_file="structure.yaml",
+    inputs=(
+        Input("x"),
+        Input(
+            "target",
+            dtypes=("bool", "int", "float", "complex"),
+            differentiable=False,
+        ),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.ReduceAsShape,
+    dtype=_inference.ReduceAsDtype,
+    has_formula=True,
+)
+
+argmin = Op(
+    _here,
+    "argmin",
+    doc="The position of the first smallest element along an axis, or with `flatten` in all of x. NaN counts as the smallest.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int", -1),
+        Attr("keepdims", "bool", False),
+        Attr("flatten", "bool", False),
+        Attr("dtype", "DataType", "int64"),
+    ),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("argmin", stage=_kernels.argmin_kernel, open_dtype=True, fresh=True),
+    ),
+    shape=_inference.ArgminShape,
+    dtype=_inference.ArgminDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+p_norm = Op(
+    _here,
+    "p_norm",
+    doc="The vector norm of order `porder` along an axis, or with `asvector` of all of x, without overflow or underflow on the way. Order zero counts what is not zero. The gradient at a norm of zero is zero, so it needs no `epsilon`, which Paddle adds to its divisor: one above the default is refused.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("porder", "float", 2.0, per_call=True),
+        Attr("axis", "int", -1),
+        Attr("epsilon", "float", 1e-12, per_call=True),
+        Attr("keepdim", "bool", False),
+        Attr("asvector", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.PNormShape,
+    dtype=_inference.PNormDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+frobenius_norm = Op(
+    _here,
+    "frobenius_norm",
+    doc="The root of the sum of squared magnitudes over some axes, or over all.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "IntArray", ()),
+        Attr("keep_dim", "bool", False),
+        Attr("reduce_all", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.FrobeniusNormShape,
+    dtype=_inference.FrobeniusNormDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+dist = Op(
+    _here,
+    "dist",
+    doc="The norm of order `p` of `x - y`. Where they are equal, its gradient is zero.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(Attr("p", "float", 2.0, per_call=True),),
+    outputs=(Output("out"),),
+    shape=_inference.DistShape,
+    dtype=_inference.DistDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+l1_norm = Op(
+    _here,
+    "l1_norm",
+    doc="The sum of the magnitudes of all elements.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.L1NormShape,
+    dtype=_inference.L1NormDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+)
+
+squared_l2_norm = Op(
+    _here,
+    "squared_l2_norm",
+    doc="The sum of the squared magnitudes of all elements, as a vector of one.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.SquaredL2NormShape,
+    dtype=_inference.SquaredL2NormDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+running_argmax = Op(
+    _here,
+    "running_argmax",
+    doc="For each element, the position of the last NaN up to it along an axis, or else of the last largest element.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("running_argmax", stage=_kernels.running_argmax_kernel, fresh=True),
+    ),
+    shape=_inference.RunningArgmaxShape,
+    dtype=_inference.RunningArgmaxDtype,
+    accumulate=True,
+    primitive="cummax_p",
+)
+
+cummax = Op(
+    _here,
+    "cummax",
+    doc="The largest element so far along an axis, and its position. Of tied elements the last is chosen, and gets the gradient. NaN counts as the largest.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int", -1, role=("axis_of", "x")),
+        Attr("dtype", "DataType", "int64"),
+    ),
+    outputs=(Output("out"), Output("indices")),
+    shape=_inference.CummaxShape,
+    dtype=_inference.CummaxDtype,
+    has_formula=True,
+)
+
+cummin = Op(
+    _here,
+    "cummin",
+    doc="The smallest element so far along an axis, and its position. Of tied elements the last is chosen, and gets the gradient. NaN counts as the smallest.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int", -1, role=("axis_of", "x")),
+        Attr("dtype", "DataType", "int64"),
+    ),
+    outputs=(Output("out"), Output("indices")),
+    shape=_inference.CumminShape,
+    dtype=_inference.CumminDtype,
+    has_formula=True,
+)
+
+logcumsumexp = Op(
+    _here,
+    "logcumsumexp",
+    doc="`log(cumsum(exp(x)))` without overflow or underflow, with the switches of `cumsum`. An empty sum gives minus infinity, where Paddle gives the lowest finite number.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int", -1),
+        Attr("flatten", "bool", False),
+        Attr("exclusive", "bool", False),
+        Attr("reverse", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("logcumsumexp", stage=_kernels.logcumsumexp_kernel, fresh=True),),
+    shape=_inference.LogcumsumexpShape,
+    dtype=_inference.LogcumsumexpDtype,
     has_formula=True,
     accumulate=True,
 )
@@ -3244,6 +3494,7 @@ arange = Op(
     ),
     shape=_inference.ArangeShape,
     dtype=_inference.ArangeDtype,
+    primitive="arange_p",
 )
 
 eye = Op(
@@ -3252,8 +3503,8 @@ eye = Op(
     doc="A matrix with ones on the diagonal and zeros elsewhere; square if `num_columns` is -1.",
     spec_file="structure.yaml",
     attrs=(
-        Attr("num_rows", "Scalar", per_call=True),
-        Attr("num_columns", "Scalar", -1, per_call=True),
+        Attr("num_rows", "int"),
+        Attr("num_columns", "int", -1),
         Attr("dtype", "DataType", "float32"),
         Attr("place", "Place", None),
     ),
@@ -3276,6 +3527,359 @@ one_hot = Op(
     shape=_inference.OneHotShape,
     dtype=_inference.OneHotDtype,
     has_formula=True,
+)
+
+empty = Op(
+    _here,
+    "empty",
+    doc="A tensor whose elements are meant to be overwritten. They are zeros, so that no old memory shows.",
+    spec_file="structure.yaml",
+    attrs=(
+        Attr("shape", "IntArray"),
+        Attr("dtype", "DataType", "float32"),
+        Attr("place", "Place", "cpu"),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.EmptyShape,
+    dtype=_inference.EmptyDtype,
+    has_formula=True,
+)
+
+empty_like = Op(
+    _here,
+    "empty_like",
+    doc="`empty` in the shape of x.",
+    spec_file="structure.yaml",
+    inputs=(Input("x", differentiable=False),),
+    attrs=(Attr("dtype", "DataType", None), Attr("place", "Place", None)),
+    outputs=(Output("out"),),
+    shape=_inference.EmptyLikeShape,
+    dtype=_inference.EmptyLikeDtype,
+    has_formula=True,
+)
+
+full_int_array = Op(
+    _here,
+    "full_int_array",
+    doc="A vector of the given integers.",
+    spec_file="structure.yaml",
+    attrs=(
+        Attr("value", "int[]"),
+        Attr("dtype", "DataType", "float32"),
+        Attr("place", "Place", "cpu"),
+    ),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("full_int_array", stage=_kernels.full_int_array_kernel, fresh=True),
+    ),
+    shape=_inference.FullIntArrayShape,
+    dtype=_inference.FullIntArrayDtype,
+    has_formula=True,
+)
+
+shape = Op(
+    _here,
+    "shape",
+    doc="The sizes of the input as an `int32` vector.",
+    spec_file="structure.yaml",
+    inputs=(Input("input", differentiable=False),),
+    outputs=(Output("out"),),
+    shape=_inference.ShapeShape,
+    dtype=_inference.ShapeDtype,
+    has_formula=True,
+)
+
+numel = Op(
+    _here,
+    "numel",
+    doc="The number of elements of x, as a 0-d `int64` tensor.",
+    spec_file="structure.yaml",
+    inputs=(Input("x", differentiable=False),),
+    outputs=(Output("size"),),
+    shape=_inference.NumelShape,
+    dtype=_inference.NumelDtype,
+    has_formula=True,
+)
+
+linspace = Op(
+    _here,
+    "linspace",
+    doc="`number` evenly spaced values from `start` to `stop`, both included. An integer dtype rounds each toward zero, where Paddle rounds the bounds first.",
+    spec_file="structure.yaml",
+    inputs=(
+        Input("start", dtypes=("int", "float")),
+        Input("stop", dtypes=("int", "float")),
+        Input("number", dtypes=("int",), differentiable=False),
+    ),
+    attrs=(Attr("dtype", "DataType", "float32"), Attr("place", "Place", None)),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "linspace",
+            stage=_kernels.linspace_kernel,
+            host=("start", "stop", "number"),
+            fresh=True,
+        ),
+    ),
+    shape=_inference.LinspaceShape,
+    dtype=_inference.LinspaceDtype,
+    has_formula=True,
+)
+
+logspace = Op(
+    _here,
+    "logspace",
+    doc="`base` to the powers that `linspace` gives.",
+    spec_file="structure.yaml",
+    inputs=(
+        Input("start", dtypes=("int", "float")),
+        Input("stop", dtypes=("int", "float")),
+        Input("num", dtypes=("int",), differentiable=False),
+        Input("base", dtypes=("int", "float")),
+    ),
+    attrs=(Attr("dtype", "DataType", "float32"), Attr("place", "Place", None)),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "logspace",
+            stage=_kernels.logspace_kernel,
+            host=("start", "stop", "num", "base"),
+            fresh=True,
+        ),
+    ),
+    shape=_inference.LogspaceShape,
+    dtype=_inference.LogspaceDtype,
+    has_formula=True,
+)
+
+meshgrid = Op(
+    _here,
+    "meshgrid",
+    doc="Each of several vectors, repeated over a grid that has an axis for each.",
+    spec_file="structure.yaml",
+    inputs=(Input("inputs", is_list=True),),
+    outputs=(Output("out", is_list=True),),
+    shape=_inference.MeshgridShape,
+    dtype=_inference.MeshgridDtype,
+    has_formula=True,
+)
+
+tril_indices = Op(
+    _here,
+    "tril_indices",
+    doc="The rows, then the columns, of the elements that `tril` keeps, in row-major order.",
+    spec_file="structure.yaml",
+    attrs=(
+        Attr("rows", "int"),
+        Attr("cols", "int"),
+        Attr("offset", "int", 0),
+        Attr("dtype", "DataType", "int64"),
+        Attr("place", "Place", None),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.TrilIndicesShape,
+    dtype=_inference.TrilIndicesDtype,
+    has_formula=True,
+)
+
+triu_indices = Op(
+    _here,
+    "triu_indices",
+    doc="The rows, then the columns, of the elements that `triu` keeps, in row-major order.",
+    spec_file="structure.yaml",
+    attrs=(
+        Attr("row", "int"),
+        Attr("col", "int"),
+        Attr("offset", "int", 0),
+        Attr("dtype", "DataType", "int64"),
+        Attr("place", "Place", None),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.TriuIndicesShape,
+    dtype=_inference.TriuIndicesDtype,
+    has_formula=True,
+)
+
+checked = Op(
+    _here,
+    "checked",
+    doc="A copy of x, or an error that states `problem` unless `valid` holds everywhere. It is how a formula refuses values. Decomposed, it fails as an index out of range.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"), Input("valid", dtypes=("bool",), differentiable=False)),
+    attrs=(Attr("problem", "str", "a value is not valid"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("checked", stage=_kernels.checked_kernel, fresh=True),),
+    shape=_inference.CheckedShape,
+    dtype=_inference.CheckedDtype,
+    has_formula=True,
+)
+
+uniform = Op(
+    _here,
+    "uniform",
+    doc="Numbers drawn evenly from `min` up to, but never at, `max`. A `seed` other than zero gives the same numbers on every call, and leaves the shared stream alone.",
+    spec_file="structure.yaml",
+    attrs=(
+        Attr("shape", "IntArray"),
+        Attr("dtype", "DataType", "float32"),
+        Attr("min", "Scalar", 0.0, per_call=True),
+        Attr("max", "Scalar", 1.0, per_call=True),
+        Attr("seed", "int", 0),
+        Attr("place", "Place", None),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("uniform", stage=_kernels.uniform_kernel, fresh=True),),
+    shape=_inference.UniformShape,
+    dtype=_inference.UniformDtype,
+    random=True,
+    primitive="uniform_p",
+)
+
+gaussian = Op(
+    _here,
+    "gaussian",
+    doc="Numbers drawn from a normal distribution. `seed` is as for `uniform`.",
+    spec_file="structure.yaml",
+    attrs=(
+        Attr("shape", "IntArray"),
+        Attr("mean", "float", 0.0, per_call=True, keyed=False),
+        Attr("std", "float", 1.0, per_call=True),
+        Attr("seed", "int", 0),
+        Attr("dtype", "DataType", "float32"),
+        Attr("place", "Place", None),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("gaussian", stage=_kernels.gaussian_kernel, fresh=True),),
+    shape=_inference.GaussianShape,
+    dtype=_inference.GaussianDtype,
+    random=True,
+    primitive="gaussian_p",
+)
+
+randint = Op(
+    _here,
+    "randint",
+    doc="Integers drawn evenly from `low` up to, but never at, `high`.",
+    spec_file="structure.yaml",
+    attrs=(
+        Attr("low", "int"),
+        Attr("high", "int"),
+        Attr("shape", "IntArray"),
+        Attr("dtype", "DataType", "int64"),
+        Attr("place", "Place", None),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("randint", stage=_kernels.randint_kernel, fresh=True),),
+    shape=_inference.RandintShape,
+    dtype=_inference.RandintDtype,
+    random=True,
+    primitive="randint_p",
+)
+
+poisson = Op(
+    _here,
+    "poisson",
+    doc="Counts drawn from Poisson distributions with the rates x, in its dtype. They carry no gradient.",
+    spec_file="structure.yaml",
+    inputs=(Input("x", differentiable=False),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("poisson", stage=_kernels.poisson_kernel, fresh=True),),
+    shape=_inference.PoissonShape,
+    dtype=_inference.PoissonDtype,
+    elementwise=True,
+    random=True,
+    primitive="poisson_p",
+)
+
+randperm = Op(
+    _here,
+    "randperm",
+    doc="The numbers from zero to `n - 1`, in random order.",
+    spec_file="structure.yaml",
+    attrs=(
+        Attr("n", "int"),
+        Attr("dtype", "DataType", "int64"),
+        Attr("place", "Place", None),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.RandpermShape,
+    dtype=_inference.RandpermDtype,
+    has_formula=True,
+    random=True,
+)
+
+bernoulli = Op(
+    _here,
+    "bernoulli",
+    doc="One with the probability x and zero otherwise, in the dtype of x. It carries no gradient.",
+    spec_file="structure.yaml",
+    inputs=(Input("x", differentiable=False),),
+    outputs=(Output("out"),),
+    shape=_inference.BernoulliShape,
+    dtype=_inference.BernoulliDtype,
+    has_formula=True,
+    random=True,
+)
+
+multinomial = Op(
+    _here,
+    "multinomial",
+    doc="Positions along the last axis, drawn in proportion to the weights x. Without `replacement`, each row needs `num_samples` weights above zero.",
+    spec_file="structure.yaml",
+    inputs=(Input("x", differentiable=False),),
+    attrs=(Attr("num_samples", "int", 1), Attr("replacement", "bool", False)),
+    outputs=(Output("out"),),
+    shape=_inference.MultinomialShape,
+    dtype=_inference.MultinomialDtype,
+    has_formula=True,
+    random=True,
+)
+
+dropout = Op(
+    _here,
+    "dropout",
+    doc="x with each element zeroed with probability `p`, unless `is_test`. To keep the mean, `upscale_in_train` divides by `1 - p` in training, and `downgrade_in_infer` multiplies by it in testing. `seed_tensor`, or `seed` with `fix_seed`, gives the same mask on every call; a `seed` that Paddle would ignore is refused.",
+    spec_file="structure.yaml",
+    inputs=(
+        Input("x"),
+        Input("seed_tensor", optional=True, dtypes=("int",), differentiable=False),
+    ),
+    attrs=(
+        Attr("p", "Scalar", 0.5, per_call=True),
+        Attr("is_test", "bool", False),
+        Attr(
+            "mode",
+            "str",
+            "upscale_in_train",
+            choices=("upscale_in_train", "downgrade_in_infer", "downscale_in_infer"),
+        ),
+        Attr("seed", "int", 0),
+        Attr("fix_seed", "bool", False),
+    ),
+    outputs=(Output("out"), Output("mask", intermediate=True)),
+    shape=_inference.DropoutShape,
+    dtype=_inference.DropoutDtype,
+    has_formula=True,
+    random=True,
+)
+
+gumbel_softmax = Op(
+    _here,
+    "gumbel_softmax",
+    doc="`softmax((x + noise) / temperature)` with Gumbel noise. `hard` gives the one-hot of its largest element, with the gradient of the soft result. Paddle's gradient leaves out the temperature, and is zero when `hard`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("temperature", "float", 1.0, per_call=True),
+        Attr("hard", "bool", False),
+        Attr("axis", "int", -1, role=("axis_of", "x")),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.GumbelSoftmaxShape,
+    dtype=_inference.GumbelSoftmaxDtype,
+    has_formula=True,
+    accumulate=True,
+    random=True,
 )
 
 stack = Op(
@@ -3412,6 +4016,202 @@ diag_embed = Op(
     backward="diag_embed_grad",
 )
 
+broadcast_tensors = Op(
+    _here,
+    "broadcast_tensors",
+    doc="Copies of the tensors, each broadcast to the shape that they have together.",
+    spec_file="structure.yaml",
+    inputs=(Input("input", is_list=True),),
+    outputs=(Output("out", is_list=True),),
+    shape=_inference.BroadcastTensorsShape,
+    dtype=_inference.BroadcastTensorsDtype,
+    has_formula=True,
+)
+
+expand_as = Op(
+    _here,
+    "expand_as",
+    doc="A copy of x broadcast to the shape of y, or to `target_shape`. If both are given they must agree, where Paddle ignores the second.",
+    spec_file="structure.yaml",
+    inputs=(
+        Input("x"),
+        Input(
+            "y",
+            optional=True,
+            dtypes=("bool", "int", "float", "complex"),
+            differentiable=False,
+        ),
+    ),
+    attrs=(Attr("target_shape", "int[]", ()),),
+    outputs=(Output("out"),),
+    shape=_inference.ExpandAsShape,
+    dtype=_inference.ExpandAsDtype,
+    has_formula=True,
+)
+
+channel_shuffle = Op(
+    _here,
+    "channel_shuffle",
+    doc="Images whose channels, taken as `groups` consecutive groups, are interleaved.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("groups", "int"),
+        Attr("data_format", "str", "NCHW", choices=("NCHW", "NHWC")),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.ChannelShuffleShape,
+    dtype=_inference.ChannelShuffleDtype,
+    has_formula=True,
+)
+
+pixel_shuffle = Op(
+    _here,
+    "pixel_shuffle",
+    doc="Larger images, in which each run of `upscale_factor ** 2` channels has become a square of pixels.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("upscale_factor", "int", 1),
+        Attr("data_format", "str", "NCHW", choices=("NCHW", "NHWC")),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.PixelShuffleShape,
+    dtype=_inference.PixelShuffleDtype,
+    has_formula=True,
+)
+
+pixel_unshuffle = Op(
+    _here,
+    "pixel_unshuffle",
+    doc="The inverse of `pixel_shuffle`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("downscale_factor", "int", 1),
+        Attr("data_format", "str", "NCHW", choices=("NCHW", "NHWC")),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.PixelUnshuffleShape,
+    dtype=_inference.PixelUnshuffleDtype,
+    has_formula=True,
+)
+
+diag = Op(
+    _here,
+    "diag",
+    doc="For a vector, a square matrix with it on the diagonal `offset` and `padding_value` elsewhere. For a matrix, that diagonal.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("offset", "int", 0),
+        Attr("padding_value", "float", 0.0, per_call=True),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.DiagShape,
+    dtype=_inference.DiagDtype,
+    has_formula=True,
+)
+
+pad3d = Op(
+    _here,
+    "pad3d",
+    doc="Volumes with a border. `paddings` holds the amounts before and after the width, the height and the depth; a negative one crops. The border holds `pad_value`, the mirror image without the edge (`reflect`), the edge (`replicate`) or the far side (`circular`).",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("paddings", "IntArray"),
+        Attr(
+            "mode",
+            "str",
+            "constant",
+            choices=("constant", "reflect", "replicate", "circular"),
+        ),
+        Attr("pad_value", "float", 0.0, per_call=True),
+        Attr("data_format", "str", "NCDHW", choices=("NCDHW", "NDHWC")),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.Pad3dShape,
+    dtype=_inference.Pad3dDtype,
+    has_formula=True,
+)
+
+repeat_interleave = Op(
+    _here,
+    "repeat_interleave",
+    doc="x with each slice along an axis repeated in place.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("repeats", "int"), Attr("axis", "int", role=("axis_of", "x"))),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "repeat_interleave",
+            stage=_kernels.repeat_interleave_kernel,
+            fresh=True,
+        ),
+    ),
+    shape=_inference.RepeatInterleaveShape,
+    dtype=_inference.RepeatInterleaveDtype,
+    has_formula=True,
+)
+
+roll = Op(
+    _here,
+    "roll",
+    doc="x moved along each axis by its shift, with what falls off the end put back at the start. With no axes, one shift moves all of x in row-major order.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("shifts", "IntArray", ()), Attr("axis", "int[]", ())),
+    outputs=(Output("out"),),
+    kernels=(Kernel("roll", stage=_kernels.roll_kernel, fresh=True),),
+    shape=_inference.RollShape,
+    dtype=_inference.RollDtype,
+    has_formula=True,
+    backward="roll_grad",
+)
+
+split_with_num = Op(
+    _here,
+    "split_with_num",
+    doc="Copies of `num` equal parts of x along an axis.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("num", "int"), Attr("axis", "int", 0, role=("axis_of", "x"))),
+    outputs=(Output("out", is_list=True),),
+    shape=_inference.SplitWithNumShape,
+    dtype=_inference.SplitWithNumDtype,
+    has_formula=True,
+)
+
+unstack = Op(
+    _here,
+    "unstack",
+    doc="Copies of the slices of x along an axis, without that axis. `num`, unless zero, must be their number.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", 0, role=("axis_of", "x")), Attr("num", "int", 0)),
+    outputs=(Output("out", is_list=True),),
+    kernels=(Kernel("unstack", stage=_kernels.unstack_kernel, fresh=True),),
+    shape=_inference.UnstackShape,
+    dtype=_inference.UnstackDtype,
+    has_formula=True,
+    backward="unstack_grad",
+)
+
+unbind = Op(
+    _here,
+    "unbind",
+    doc="Copies of the slices of the input along an axis, without that axis.",
+    spec_file="structure.yaml",
+    inputs=(Input("input"),),
+    attrs=(Attr("axis", "int", 0, role=("axis_of", "input")),),
+    outputs=(Output("out", is_list=True),),
+    shape=_inference.UnbindShape,
+    dtype=_inference.UnbindDtype,
+    has_formula=True,
+)
+
 index_select = Op(
     _here,
     "index_select",
@@ -3490,4 +4290,402 @@ embedding = Op(
     dtype=_inference.EmbeddingDtype,
     has_formula=True,
     backward="embedding_grad",
+)
+
+fill = Op(
+    _here,
+    "fill",
+    doc="x with every element replaced by `value`. Its gradient is zero.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("value", "Scalar", 0, per_call=True),),
+    outputs=(Output("out"),),
+    shape=_inference.FillShape,
+    dtype=_inference.FillDtype,
+    has_formula=True,
+    backward="fill_grad",
+    inplace=(("x", "out"),),
+)
+
+fill_diagonal = Op(
+    _here,
+    "fill_diagonal",
+    doc="x with `value` on the diagonal `offset`. `wrap` starts it again in a tall matrix, every `columns + 1` rows. With more than two axes all must have one size, and `offset` moves along the last. Paddle cuts a lower diagonal short after `columns` rows.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("value", "float", 0.0, per_call=True),
+        Attr("offset", "int", 0),
+        Attr("wrap", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.FillDiagonalShape,
+    dtype=_inference.FillDiagonalDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+)
+
+index_sample = Op(
+    _here,
+    "index_sample",
+    doc="From each row of x, the elements that the same row of `index` names.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"), Input("index", dtypes=("int",), differentiable=False)),
+    outputs=(Output("out"),),
+    shape=_inference.IndexSampleShape,
+    dtype=_inference.IndexSampleDtype,
+    has_formula=True,
+)
+
+gather_nd = Op(
+    _here,
+    "gather_nd",
+    doc="The parts of x whose positions on its leading axes lie along the last axis of `index`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"), Input("index", dtypes=("int",), differentiable=False)),
+    outputs=(Output("out"),),
+    shape=_inference.GatherNdShape,
+    dtype=_inference.GatherNdDtype,
+    has_formula=True,
+)
+
+scatter_nd_add = Op(
+    _here,
+    "scatter_nd_add",
+    doc="A copy of x with `updates` added to the parts that `gather_nd` would read.",
+    spec_file="structure.yaml",
+    inputs=(
+        Input("x"),
+        Input("index", dtypes=("int",), differentiable=False),
+        Input("updates"),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.ScatterNdAddShape,
+    dtype=_inference.ScatterNdAddDtype,
+    has_formula=True,
+)
+
+scatter = Op(
+    _here,
+    "scatter",
+    doc="A copy of x whose rows at `index` are replaced by those of `updates`: by the last one for each row, or without `overwrite` by their sum. There must be one for each index, where Paddle ignores any more.",
+    spec_file="structure.yaml",
+    inputs=(
+        Input("x"),
+        Input("index", dtypes=("int",), differentiable=False),
+        Input("updates"),
+    ),
+    attrs=(Attr("overwrite", "bool", True),),
+    outputs=(Output("out"),),
+    shape=_inference.ScatterShape,
+    dtype=_inference.ScatterDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+)
+
+masked_select = Op(
+    _here,
+    "masked_select",
+    doc="The elements of x where `mask` holds, in row-major order. The two broadcast.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"), Input("mask", dtypes=("bool",), differentiable=False)),
+    outputs=(Output("out"),),
+    kernels=(Kernel("masked_select", stage=_kernels.masked_select_kernel),),
+    shape=_inference.MaskedSelectShape,
+    dtype=_inference.MaskedSelectDtype,
+    has_formula=True,
+)
+
+scatter_reduce = Op(
+    _here,
+    "scatter_reduce",
+    doc="A copy of the vector x in which each element is combined with the values whose index names it. Tied elements share the gradient of `amax` and `amin` equally.",
+    spec_file="structure.yaml",
+    inputs=(
+        Input("x"),
+        Input("index", dtypes=("int",), differentiable=False),
+        Input("value"),
+    ),
+    attrs=(Attr("reduce", "str", "amax", choices=("amax", "amin", "multiply")),),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("scatter_reduce", stage=_kernels.scatter_reduce_kernel, fresh=True),
+    ),
+    shape=_inference.ScatterReduceShape,
+    dtype=_inference.ScatterReduceDtype,
+    has_batch=True,
+    backward="scatter_reduce_grad",
+    accumulate=True,
+    primitive="scatter_reduce_p",
+)
+
+put_along_axis = Op(
+    _here,
+    "put_along_axis",
+    doc="A copy of `arr` with `values`, which broadcast to `indices`, stored where `take_along_axis` would read. Of the values for one place `assign` keeps the last; the other reductions combine them, with the old element if `include_self`. The mean of integers is rounded down.",
+    spec_file="structure.yaml",
+    inputs=(
+        Input("arr"),
+        Input("indices", dtypes=("int",), differentiable=False),
+        Input("values"),
+    ),
+    attrs=(
+        Attr("axis", "int", role=("axis_of", "arr")),
+        Attr(
+            "reduce",
+            "str",
+            "assign",
+            choices=("assign", "add", "mul", "multiply", "mean", "amax", "amin"),
+        ),
+        Attr("include_self", "bool", True),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.PutAlongAxisShape,
+    dtype=_inference.PutAlongAxisDtype,
+    has_formula=True,
+    inplace=(("arr", "out"),),
+    accumulate=True,
+)
+
+segment_pool = Op(
+    _here,
+    "segment_pool",
+    doc="For each id from zero to the largest, the sum, mean, minimum or maximum of the rows of x with that id, or zeros if there are none. The ids need not be sorted, as they must in Paddle. Tied rows share the gradient equally, where Paddle gives each the whole.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"), Input("segment_ids", dtypes=("int",), differentiable=False)),
+    attrs=(Attr("pooltype", "str", "SUM", choices=("SUM", "MEAN", "MIN", "MAX")),),
+    outputs=(Output("out"), Output("summed_ids", intermediate=True)),
+    shape=_inference.SegmentPoolShape,
+    dtype=_inference.SegmentPoolDtype,
+    has_formula=True,
+)
+
+sort_order = Op(
+    _here,
+    "sort_order",
+    doc="The positions that sort x along an axis. NaN counts as the largest, and equal elements keep their order.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int", -1, role=("axis_of", "x")),
+        Attr("descending", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("sort_order", stage=_kernels.sort_order_kernel, fresh=True),),
+    shape=_inference.SortOrderShape,
+    dtype=_inference.SortOrderDtype,
+    accumulate=True,
+    primitive="argsort_p",
+)
+
+argsort = Op(
+    _here,
+    "argsort",
+    doc="x sorted along an axis, and where each element came from. NaN counts as the largest. Equal elements keep their order, which `stable` demands and its absence allows.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int", -1, role=("axis_of", "x")),
+        Attr("descending", "bool", False),
+        Attr("stable", "bool", False),
+    ),
+    outputs=(Output("out"), Output("indices")),
+    shape=_inference.ArgsortShape,
+    dtype=_inference.ArgsortDtype,
+    has_formula=True,
+)
+
+top_order = Op(
+    _here,
+    "top_order",
+    doc="The first `k` positions of `sort_order`, found without sorting the rest.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("k", "int", 1),
+        Attr("axis", "int", -1, role=("axis_of", "x")),
+        Attr("descending", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("top_order", stage=_kernels.top_order_kernel, fresh=True),),
+    shape=_inference.TopOrderShape,
+    dtype=_inference.TopOrderDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+topk = Op(
+    _here,
+    "topk",
+    doc="The `k` largest or smallest elements along an axis, and their positions. NaN counts as the largest, and of equal elements the first comes first. They are in order, which `sorted` demands and its absence allows.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("k", "int", 1),
+        Attr("axis", "int", -1, role=("axis_of", "x")),
+        Attr("largest", "bool", True),
+        Attr("sorted", "bool", True),
+    ),
+    outputs=(Output("out"), Output("indices")),
+    shape=_inference.TopkShape,
+    dtype=_inference.TopkDtype,
+    has_formula=True,
+)
+
+kthvalue = Op(
+    _here,
+    "kthvalue",
+    doc="The element that `argsort` puts in place `k` along an axis, counted from one, and its position.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("k", "int", 1),
+        Attr("axis", "int", -1, role=("axis_of", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"), Output("indices")),
+    shape=_inference.KthvalueShape,
+    dtype=_inference.KthvalueDtype,
+    has_formula=True,
+)
+
+mode = Op(
+    _here,
+    "mode",
+    doc="The most frequent element along an axis, the smallest if there are several, and its last position.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int", -1, role=("axis_of", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"), Output("indices")),
+    shape=_inference.ModeShape,
+    dtype=_inference.ModeDtype,
+    has_formula=True,
+)
+
+searchsorted = Op(
+    _here,
+    "searchsorted",
+    doc="For each value, how many elements of the sorted sequence are smaller, or with `right` not larger. NaN counts as the largest. The sequence is a vector, or has a row for each row of values.",
+    spec_file="structure.yaml",
+    inputs=(
+        Input("sorted_sequence", differentiable=False),
+        Input("values", differentiable=False),
+    ),
+    attrs=(Attr("out_int32", "bool", False), Attr("right", "bool", False)),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "searchsorted",
+            stage=_kernels.searchsorted_kernel,
+            open_dtype=True,
+            fresh=True,
+        ),
+    ),
+    shape=_inference.SearchsortedShape,
+    dtype=_inference.SearchsortedDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+row_order = Op(
+    _here,
+    "row_order",
+    doc="The positions that sort the rows of a matrix, as words are sorted. Equal rows keep their order.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("row_order", stage=_kernels.row_order_kernel, fresh=True),),
+    shape=_inference.RowOrderShape,
+    dtype=_inference.RowOrderDtype,
+    accumulate=True,
+    primitive="lexsort_p",
+)
+
+unique = Op(
+    _here,
+    "unique",
+    doc="The distinct elements of x in order, or its distinct slices along an axis. If asked, also where each first occurs, which of them each element or slice is, and how often each occurs. Every NaN is distinct. The gradient goes to the first occurrence.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("return_index", "bool", False),
+        Attr("return_inverse", "bool", False),
+        Attr("return_counts", "bool", False),
+        Attr("axis", "int[]", ()),
+        Attr("dtype", "DataType", "int64"),
+    ),
+    outputs=(
+        Output("out"),
+        Output("indices", optional=True),
+        Output("inverse", optional=True),
+        Output("counts", optional=True),
+    ),
+    shape=_inference.UniqueShape,
+    dtype=_inference.UniqueDtype,
+    has_formula=True,
+)
+
+unique_consecutive = Op(
+    _here,
+    "unique_consecutive",
+    doc="The first of each run of equal elements of x, or of equal slices along an axis. If asked, also which run each belongs to and how long each run is; for those, `dtype` must be set to an integer type, as in Paddle.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("return_inverse", "bool", False),
+        Attr("return_counts", "bool", False),
+        Attr("axis", "int[]", ()),
+        Attr("dtype", "DataType", "float32"),
+    ),
+    outputs=(
+        Output("out"),
+        Output("index", optional=True),
+        Output("counts", optional=True),
+    ),
+    shape=_inference.UniqueConsecutiveShape,
+    dtype=_inference.UniqueConsecutiveDtype,
+    has_formula=True,
+)
+
+bincount = Op(
+    _here,
+    "bincount",
+    doc="How often each number from zero to the largest occurs in x, or the sum of its `weights`; at least `minlength` of them. Integer weights give `float64`, as in Paddle.",
+    spec_file="structure.yaml",
+    inputs=(
+        Input("x", dtypes=("int",), differentiable=False),
+        Input("weights", optional=True),
+    ),
+    attrs=(Attr("minlength", "int", 0),),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("bincount", stage=_kernels.bincount_kernel, open_dtype=True, fresh=True),
+    ),
+    shape=_inference.BincountShape,
+    dtype=_inference.BincountDtype,
+    has_formula=True,
+)
+
+histogram = Op(
+    _here,
+    "histogram",
+    doc="How many elements, or how much `weight`, lies in each of `bins` equal parts of the range from `min` to `max`, both included. If those are equal the range is that of the input, widened by one each way if it is a single point. `density` scales the result to an integral of one. Float weights keep their dtype, where Paddle gives `float32`.",
+    spec_file="structure.yaml",
+    inputs=(
+        Input("input", dtypes=("int", "float"), differentiable=False),
+        Input("weight", optional=True, dtypes=("int", "float")),
+    ),
+    attrs=(
+        Attr("bins", "int", 100),
+        Attr("min", "float", 0.0, per_call=True),
+        Attr("max", "float", 0.0, per_call=True),
+        Attr("density", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.HistogramShape,
+    dtype=_inference.HistogramDtype,
+    has_formula=True,
 )

@@ -14,8 +14,16 @@ from opwright.runtime.rules.batching import batch_product as _rules_batch_produc
 from opwright.runtime.rules.batching import full_batch as _rules_full_batch
 from opwright.runtime.rules.batching import padded_batch as _rules_padded_batch
 from opwright.runtime.rules.creation import matrix as _rules_matrix
+from opwright.runtime.rules.creation import one_number as _rules_one_number
+from opwright.runtime.rules.creation import row_lengths as _rules_row_lengths
+from opwright.runtime.rules.creation import runs_of_columns as _rules_runs_of_columns
+from opwright.runtime.rules.creation import spaced as _rules_spaced
+from opwright.runtime.rules.creation import triangle as _rules_triangle
+from opwright.runtime.rules.gathering import addressed as _rules_addressed
 from opwright.runtime.rules.gathering import grid as _rules_grid
 from opwright.runtime.rules.gathering import listed as _rules_listed
+from opwright.runtime.rules.gathering import positions as _rules_positions
+from opwright.runtime.rules.gathering import unmasked as _rules_unmasked
 from opwright.runtime.rules.gathering import unwrapped as _rules_unwrapped
 from opwright.runtime.rules.indexing import decreased as _rules_decreased
 from opwright.runtime.rules.indexing import position as _rules_position
@@ -29,8 +37,11 @@ from opwright.runtime.rules.optimisers import adam_direction as _rules_adam_dire
 from opwright.runtime.rules.optimisers import adam_moments as _rules_adam_moments
 from opwright.runtime.rules.optimisers import step_from as _rules_step_from
 from opwright.runtime.rules.optimisers import unless as _rules_unless
+from opwright.runtime.rules.padding import bordered as _rules_bordered
+from opwright.runtime.rules.padding import continued as _rules_continued
 from opwright.runtime.rules.padding import framed as _rules_framed
 from opwright.runtime.rules.padding import interior as _rules_interior
+from opwright.runtime.rules.padding import volume_margins as _rules_volume_margins
 from opwright.runtime.rules.pointwise import added as _rules_added
 from opwright.runtime.rules.pointwise import bounds as _rules_bounds
 from opwright.runtime.rules.pointwise import odds_limit as _rules_odds_limit
@@ -50,16 +61,32 @@ from opwright.runtime.rules.pointwise_elementary import real_asinh as _rules_rea
 from opwright.runtime.rules.pointwise_elementary import real_cosh as _rules_real_cosh
 from opwright.runtime.rules.pointwise_elementary import real_sinh as _rules_real_sinh
 from opwright.runtime.rules.pointwise_elementary import turned as _rules_turned
+from opwright.runtime.rules.random import drawn_again as _rules_drawn_again
+from opwright.runtime.rules.random import drawn_once as _rules_drawn_once
+from opwright.runtime.rules.random import hardened as _rules_hardened
 from opwright.runtime.rules.rearranging import backwards as _rules_backwards
+from opwright.runtime.rules.rearranging import common_shape as _rules_common_shape
 from opwright.runtime.rules.rearranging import diagonal_length as _rules_diagonal_length
 from opwright.runtime.rules.rearranging import diagonals as _rules_diagonals
 from opwright.runtime.rules.rearranging import in_front as _rules_in_front
 from opwright.runtime.rules.rearranging import in_place_of as _rules_in_place_of
 from opwright.runtime.rules.rearranging import merged as _rules_merged
+from opwright.runtime.rules.rearranging import on_diagonal as _rules_on_diagonal
+from opwright.runtime.rules.rearranging import regrouped as _rules_regrouped
+from opwright.runtime.rules.rearranging import rolled as _rules_rolled
 from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
+from opwright.runtime.rules.reductions import broadcast_axes as _rules_broadcast_axes
 from opwright.runtime.rules.reductions import last as _rules_last
+from opwright.runtime.rules.reductions import length as _rules_length
+from opwright.runtime.rules.reductions import mirrored as _rules_mirrored
+from opwright.runtime.rules.reductions import norm as _rules_norm
 from opwright.runtime.rules.reductions import searched as _rules_searched
+from opwright.runtime.rules.reductions import (
+    squared_magnitude as _rules_squared_magnitude,
+)
+from opwright.runtime.rules.scans import delayed as _rules_delayed
 from opwright.runtime.rules.scans import scan_input as _rules_scan_input
+from opwright.runtime.rules.scattering import reduced_at as _rules_reduced_at
 from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import inverse as _rules_inverse
 from opwright.runtime.rules.shape import parts as _rules_parts
@@ -67,6 +94,12 @@ from opwright.runtime.rules.shape import reduced as _rules_reduced
 from opwright.runtime.rules.shape import squeezed as _rules_squeezed
 from opwright.runtime.rules.shape import tiling as _rules_tiling
 from opwright.runtime.rules.shape import unsqueezed as _rules_unsqueezed
+from opwright.runtime.rules.sorting import chosen as _rules_chosen
+from opwright.runtime.rules.sorting import extent as _rules_extent
+from opwright.runtime.rules.sorting import items as _rules_items
+from opwright.runtime.rules.sorting import merge_ranks as _rules_merge_ranks
+from opwright.runtime.rules.sorting import runs as _rules_runs
+from opwright.runtime.rules.sorting import tallied as _rules_tallied
 from opwright.runtime.support import Value
 
 
@@ -195,11 +228,20 @@ def index_get_batch(x: Value, indices: Value) -> Value:
     return _ops.index_get(x, _rules_batch_indices(x, indices))
 
 
-def index_put_batch(x: Value, indices: Value, value: Value, accumulate: Value) -> Value:
+def index_set_batch(x: Value, indices: Value, value: Value, accumulate: Value) -> Value:
     whole = _rules_full_batch(x, value, *indices)
     keys = _rules_batch_indices(whole, indices)
     placed = _rules_padded_batch(value, keys[0].ndim + x.ndim - len(keys))
-    return _ops.index_put(whole, keys, placed, accumulate)
+    return _ops.index_set(whole, keys, placed, accumulate)
+
+
+def index_put_formula(
+    x: Value,
+    indices: Value,
+    value: Value,
+    accumulate: Value,
+) -> Value:
+    return _ops.index_set(x, _rules_unmasked(x.shape, indices), value, accumulate)
 
 
 def matmul_batch(x: Value, y: Value, transpose_x: Value, transpose_y: Value) -> Value:
@@ -934,6 +976,16 @@ def cumprod_formula(x: Value, dim: Value, exclusive: Value, reverse: Value) -> V
     )
 
 
+def recurrence_batch(factor: Value, term: Value, axis: Value) -> Value:
+    return (
+        _ops.recurrence(
+            _rules_full_batch(factor, term), _rules_full_batch(term, factor), axis + 1
+        )
+        if term.ndim > 1
+        else term
+    )
+
+
 def logsumexp_formula(
     x: Value,
     axis: Value,
@@ -951,6 +1003,104 @@ def logsumexp_formula(
         _ops.log(_ops.sum(_ops.exp(x - shift), axes, keepdim=True)) + shift,
         _rules_reduced(x.shape, axes, keepdim),
     )
+
+
+def amax_formula(x: Value, axis: Value, keepdim: Value) -> Value:
+    return _ops.max(x, axis, keepdim)
+
+
+def amin_formula(x: Value, axis: Value, keepdim: Value) -> Value:
+    return _ops.min(x, axis, keepdim)
+
+
+def mean_all_formula(x: Value) -> Value:
+    return _ops.mean(x)
+
+
+def reduce_as_formula(x: Value, target: Value) -> Value:
+    axes = _rules_broadcast_axes(target.shape, x.shape)
+    return _ops.reshape(
+        _ops.sum(x, axes) if axes else x.to(dtype=_rt.summed(x.dtype)), target.shape
+    )
+
+
+def argmin_formula(
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    flatten: Value,
+    dtype: Value,
+) -> Value:
+    return _ops.argmax(_rules_mirrored(x), axis, keepdims, flatten, dtype)
+
+
+def p_norm_formula(
+    x: Value,
+    porder: Value,
+    axis: Value,
+    epsilon: Value,
+    keepdim: Value,
+    asvector: Value,
+) -> Value:
+    return _rules_norm(
+        x, porder, _rules_axes_or_all(x.shape, [axis], asvector), keepdim
+    )
+
+
+def frobenius_norm_formula(
+    x: Value,
+    axis: Value,
+    keep_dim: Value,
+    reduce_all: Value,
+) -> Value:
+    return _rules_norm(x, 2, _rules_axes_or_all(x.shape, axis, reduce_all), keep_dim)
+
+
+def dist_formula(x: Value, y: Value, p: Value) -> Value:
+    return _ops.p_norm(x - y, p, asvector=True)
+
+
+def l1_norm_formula(x: Value) -> Value:
+    return _ops.sum(_ops.abs(x))
+
+
+def squared_l2_norm_formula(x: Value) -> Value:
+    return _ops.reshape(_ops.sum(_rules_squared_magnitude(x)), [1])
+
+
+def cummax_formula(x: Value, axis: Value, dtype: Value) -> Value:
+    found = _ops.running_argmax(x, axis)
+    out = _ops.take_along_axis(x, found, axis)
+    indices = found.to(dtype=dtype)
+    return out, indices
+
+
+def cummin_formula(x: Value, axis: Value, dtype: Value) -> Value:
+    found = _ops.running_argmax(_rules_mirrored(x), axis)
+    out = _ops.take_along_axis(x, found, axis)
+    indices = found.to(dtype=dtype)
+    return out, indices
+
+
+def logcumsumexp_formula(
+    x: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+) -> Value:
+    line, at = _rules_scan_input(x, axis, flatten, exclusive, reverse, -float("inf"))
+    peak = _ops.cummax(_ops.stop_gradient(line), at)[0]
+    shift = _ops.where(_ops.isinf(peak), 0, peak)
+    total = _ops.recurrence(
+        _ops.exp(_rules_delayed(peak, at, -float("inf")) - shift),
+        _ops.exp(line - shift),
+        at,
+    )
+    logs = _ops.where(
+        total == 0, -float("inf"), _ops.log(_ops.where(total == 0, 1, total)) + shift
+    )
+    return _ops.flip(logs, at) if reverse else logs
 
 
 def zeros_formula(shape: Value, dtype: Value, place: Value) -> Value:
@@ -981,6 +1131,176 @@ def one_hot_formula(x: Value, num_classes: Value) -> Value:
     classes = _ops.iota([num_classes], _rt.as_dtype("int64"), x.device)
     known = _ops.index_get(classes, [_rules_unwrapped(x, num_classes)])
     return _ops.cast(_ops.unsqueeze(known, -1) == classes, _rt.as_dtype("float32"))
+
+
+def empty_formula(shape: Value, dtype: Value, place: Value) -> Value:
+    return _ops.zeros(shape, dtype, place)
+
+
+def empty_like_formula(x: Value, dtype: Value, place: Value) -> Value:
+    return _ops.zeros(x.shape, dtype or x.dtype, place or x.device)
+
+
+def full_int_array_formula(value: Value, dtype: Value, place: Value) -> Value:
+    return (
+        _ops.concat([_ops.full([1], each, dtype, place) for each in value])
+        if value
+        else _ops.full([0], 0, dtype, place)
+    )
+
+
+def shape_formula(input: Value) -> Value:
+    return _ops.full_int_array(input.shape, _rt.as_dtype("int32"), input.device)
+
+
+def numel_formula(x: Value) -> Value:
+    return _ops.full([], x.size, _rt.as_dtype("int64"), x.device)
+
+
+def linspace_formula(
+    start: Value,
+    stop: Value,
+    number: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return _ops.cast(
+        _rules_spaced(start, stop, number, place), dtype or _rt.as_dtype("float32")
+    )
+
+
+def logspace_formula(
+    start: Value,
+    stop: Value,
+    num: Value,
+    base: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return _ops.cast(
+        _rules_one_number(base, place) ** _rules_spaced(start, stop, num, place),
+        dtype or _rt.as_dtype("float32"),
+    )
+
+
+def meshgrid_formula(inputs: Value) -> Value:
+    return _ops.broadcast_tensors(
+        [
+            _ops.reshape(each, [each.size] + [1] * (len(inputs) - at - 1))
+            for at, each in enumerate(inputs)
+        ]
+    )
+
+
+def tril_indices_formula(
+    rows: Value,
+    cols: Value,
+    offset: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    lengths = _rules_row_lengths(rows, cols, offset, place)
+    return _rules_runs_of_columns(
+        _ops.zeros_like(lengths), lengths, _rules_triangle(rows, cols, offset)
+    ).to(dtype=dtype)
+
+
+def triu_indices_formula(
+    row: Value,
+    col: Value,
+    offset: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    skipped = _rules_row_lengths(row, col, offset - 1, place)
+    return _rules_runs_of_columns(
+        skipped, col - skipped, row * col - _rules_triangle(row, col, offset - 1)
+    ).to(dtype=dtype)
+
+
+def checked_formula(x: Value, valid: Value, problem: Value) -> Value:
+    return _ops.index_get(_ops.unsqueeze(x, 0), [_ops.sum(~valid)])
+
+
+def randperm_formula(n: Value, dtype: Value, place: Value) -> Value:
+    return _ops.sort_order(_ops.uniform([n], _rt.as_dtype("float64"), place=place)).to(
+        dtype=dtype
+    )
+
+
+def bernoulli_formula(x: Value) -> Value:
+    chance = _ops.checked(
+        x, (x >= 0) & (x <= 1), "a probability must be between 0 and 1"
+    )
+    return _ops.cast(
+        _ops.uniform(x.shape, _rt.widened(x.dtype), place=x.device) < chance, x.dtype
+    )
+
+
+def multinomial_formula(x: Value, num_samples: Value, replacement: Value) -> Value:
+    given = _ops.cast(
+        _ops.checked(
+            x,
+            (x >= 0) & (x < float("inf")),
+            "a weight must be finite, and not negative",
+        ),
+        _rt.as_dtype("float64"),
+    )
+    weights = _ops.checked(
+        given,
+        _ops.sum(x > 0, -1) >= (1 if replacement else num_samples),
+        "too few weights are above zero",
+    )
+    return (_rules_drawn_again if replacement else _rules_drawn_once)(
+        weights, num_samples
+    )
+
+
+def dropout_formula(
+    x: Value,
+    seed_tensor: Value,
+    p: Value,
+    is_test: Value,
+    mode: Value,
+    seed: Value,
+    fix_seed: Value,
+) -> Value:
+    stream: Value = (
+        _ops.cast(seed_tensor, _rt.as_dtype("int64")) * 2 + 1
+        if seed_tensor is not None
+        else seed * 2 + 1 if fix_seed else 0
+    )
+    kept = (
+        _ops.ones_like(x, "bool")
+        if is_test
+        else _ops.uniform(x.shape, _rt.as_dtype("float32"), seed=stream, place=x.device)
+        >= p
+    )
+    upscales = mode == "upscale_in_train"
+    factor = (
+        (1 if upscales else 1 - p)
+        if is_test
+        else 1 / (1 - p) if upscales and p < 1 else 1
+    )
+    scaled = x if factor == 1 else _ops.scale(x, factor)
+    out = scaled if is_test else _ops.where(kept, scaled, 0)
+    mask = _ops.cast(kept, _rt.as_dtype("uint8"))
+    return out, mask
+
+
+def gumbel_softmax_formula(
+    x: Value,
+    temperature: Value,
+    hard: Value,
+    axis: Value,
+) -> Value:
+    noise = -_ops.log(
+        -_ops.log(_ops.uniform(x.shape, x.dtype, 1e-37, 1.0, 0, x.device))
+    )
+    soft = _ops.softmax((x + noise) / temperature, axis)
+    return (
+        _rules_hardened(soft, axis) if hard and (not _rt.surely(x.size == 0)) else soft
+    )
 
 
 def stack_formula(x: Value, axis: Value) -> Value:
@@ -1032,6 +1352,95 @@ def diag_embed_formula(input: Value, offset: Value, dim1: Value, dim2: Value) ->
     )
 
 
+def broadcast_tensors_formula(input: Value) -> Value:
+    sizes = _rules_common_shape(input)
+    return [_ops.expand(each, sizes) for each in input]
+
+
+def expand_as_formula(x: Value, y: Value, target_shape: Value) -> Value:
+    return _ops.expand(x, target_shape if y is None else y.shape)
+
+
+def channel_shuffle_formula(x: Value, groups: Value, data_format: Value) -> Value:
+    return _rules_regrouped(x, data_format, "n gc h w", "n cg h w", "g", groups)
+
+
+def pixel_shuffle_formula(x: Value, upscale_factor: Value, data_format: Value) -> Value:
+    return _rules_regrouped(
+        x, data_format, "n cij h w", "n c hi wj", "ij", upscale_factor
+    )
+
+
+def pixel_unshuffle_formula(
+    x: Value,
+    downscale_factor: Value,
+    data_format: Value,
+) -> Value:
+    return _rules_regrouped(
+        x, data_format, "n c hi wj", "n cij h w", "ij", downscale_factor
+    )
+
+
+def diag_formula(x: Value, offset: Value, padding_value: Value) -> Value:
+    plain = (
+        _ops.diagonal(x, offset)
+        if x.ndim == 2
+        else _ops.diag_embed(_ops.reshape(x, [x.size]), offset)
+    )
+    return (
+        plain
+        if x.ndim == 2 or not padding_value
+        else _ops.where(
+            _rules_diagonals(plain.shape, x.device) == offset,
+            plain,
+            _ops.full([], padding_value, x.dtype, x.device),
+        )
+    )
+
+
+def pad3d_formula(
+    x: Value,
+    paddings: Value,
+    mode: Value,
+    pad_value: Value,
+    data_format: Value,
+) -> Value:
+    margins = _rules_volume_margins(paddings, data_format)
+    return (
+        _rules_bordered(x, margins, pad_value)
+        if mode == "constant"
+        else _rules_continued(x, margins, mode)
+    )
+
+
+def repeat_interleave_formula(x: Value, repeats: Value, axis: Value) -> Value:
+    before, size, after = (
+        x.shape[:axis],
+        _rules_length(x.shape, axis),
+        x.shape[axis + 1 :],
+    )
+    spread = _ops.expand(
+        _ops.reshape(x, [*before, size, 1, *after]), [*before, size, repeats, *after]
+    )
+    return _ops.reshape(spread, [*before, size * repeats, *after])
+
+
+def roll_formula(x: Value, shifts: Value, axis: Value) -> Value:
+    return _rules_rolled(x, shifts, axis)
+
+
+def split_with_num_formula(x: Value, num: Value, axis: Value) -> Value:
+    return _ops.split(x, [_rules_length(x.shape, axis) // num] * num, axis)
+
+
+def unstack_formula(x: Value, axis: Value, num: Value) -> Value:
+    return [_ops.select(x, axis, at) for at in range(num or x.shape[axis])]
+
+
+def unbind_formula(input: Value, axis: Value) -> Value:
+    return _ops.unstack(input, axis)
+
+
 def index_select_formula(x: Value, index: Value, axis: Value) -> Value:
     return _rules_in_place_of(
         _ops.index_get(_rules_in_front(x, [axis]), [index]), index.ndim, axis
@@ -1041,7 +1450,7 @@ def index_select_formula(x: Value, index: Value, axis: Value) -> Value:
 def index_add_formula(x: Value, index: Value, add_value: Value, axis: Value) -> Value:
     values = _rules_in_front(add_value, range(axis, axis + index.ndim))
     return _rules_in_place_of(
-        _ops.index_put(_rules_in_front(x, [axis]), [index], values, True), 1, axis
+        _ops.index_set(_rules_in_front(x, [axis]), [index], values, True), 1, axis
     )
 
 
@@ -1067,4 +1476,257 @@ def embedding_formula(
         rows
         if padding_idx == -1
         else _ops.where(_ops.unsqueeze(ids == padding_idx, -1), False, rows)
+    )
+
+
+def fill_formula(x: Value, value: Value) -> Value:
+    return _ops.full_like(x, value)
+
+
+def fill_diagonal_formula(x: Value, value: Value, offset: Value, wrap: Value) -> Value:
+    return _ops.where(
+        _rules_on_diagonal(x, offset, wrap), _ops.full([], value, x.dtype, x.device), x
+    )
+
+
+def index_sample_formula(x: Value, index: Value) -> Value:
+    return _ops.take_along_axis(x, index, 1)
+
+
+def gather_nd_formula(x: Value, index: Value) -> Value:
+    return _ops.index_get(*_rules_addressed(x, index))
+
+
+def scatter_nd_add_formula(x: Value, index: Value, updates: Value) -> Value:
+    return _ops.reshape(
+        _ops.index_set(*_rules_addressed(x, index), updates, True), x.shape
+    )
+
+
+def scatter_formula(x: Value, index: Value, updates: Value, overwrite: Value) -> Value:
+    rows = [_ops.reshape(index, index.shape[:1])]
+    return (
+        _ops.index_set(x, rows, updates)
+        if overwrite
+        else _ops.index_set(_ops.index_set(x, rows, False), rows, updates, True)
+    )
+
+
+def masked_select_formula(x: Value, mask: Value) -> Value:
+    sizes = _rules_common_shape([x, mask])
+    found = _ops.nonzero(_ops.flatten(_ops.expand(mask, sizes), 0, -1))
+    return _ops.index_get(
+        _ops.flatten(_ops.expand(x, sizes), 0, -1), [_ops.select(found, 1, 0)]
+    )
+
+
+def scatter_reduce_batch(x: Value, index: Value, value: Value, reduce: Value) -> Value:
+    whole = _rules_full_batch(x, index, value)
+    places = _ops.index_get(
+        _ops.iota(whole.shape, _rt.as_dtype("int64"), x.device),
+        _rules_batch_indices(whole, [index]),
+    )
+    flat = _ops.scatter_reduce(
+        _ops.flatten(whole, 0),
+        _ops.flatten(places, 0),
+        _ops.flatten(_ops.expand(value, places.shape), 0),
+        reduce,
+    )
+    return _ops.reshape(flat, whole.shape)
+
+
+def put_along_axis_formula(
+    arr: Value,
+    indices: Value,
+    values: Value,
+    axis: Value,
+    reduce: Value,
+    include_self: Value,
+) -> Value:
+    places = _ops.flatten(
+        _ops.take_along_axis(
+            _ops.iota(arr.shape, _rt.as_dtype("int64"), arr.device), indices, axis
+        ),
+        0,
+        -1,
+    )
+    given = _ops.flatten(_ops.expand(values, indices.shape), 0, -1)
+    return _ops.reshape(
+        _rules_reduced_at(
+            _ops.flatten(arr, 0, -1), places, given, reduce, include_self
+        ),
+        arr.shape,
+    )
+
+
+def segment_pool_formula(x: Value, segment_ids: Value, pooltype: Value) -> Value:
+    ids = _ops.cast(_ops.reshape(segment_ids, x.shape[:1]), _rt.as_dtype("int64"))
+    counts: Value = _ops.bincount(ids, None)
+    places = _ops.expand(_ops.reshape(ids, ids.shape + (1,) * (x.ndim - 1)), x.shape)
+    blank = _rules_zeros(counts.shape + x.shape[1:], x)
+    reduce = {"SUM": "add", "MEAN": "mean", "MIN": "amin", "MAX": "amax"}[pooltype]
+    out = (
+        _ops.index_add(blank, ids, x)
+        if pooltype == "SUM"
+        else _ops.put_along_axis(blank, places, x, 0, reduce, False)
+    )
+    summed_ids = _ops.cast(_ops.unsqueeze(counts, 1), x.dtype)
+    return out, summed_ids
+
+
+def argsort_formula(x: Value, axis: Value, descending: Value, stable: Value) -> Value:
+    indices = _ops.sort_order(x, axis, descending)
+    out = _ops.take_along_axis(x, indices, axis)
+    return out, indices
+
+
+def top_order_formula(x: Value, k: Value, axis: Value, descending: Value) -> Value:
+    return (
+        _ops.strided_slice(_ops.sort_order(x, axis, descending), axis, 0, k, 1)
+        if x.ndim
+        else _ops.sort_order(x)
+    )
+
+
+def topk_formula(
+    x: Value,
+    k: Value,
+    axis: Value,
+    largest: Value,
+    sorted: Value,
+) -> Value:
+    indices = _ops.top_order(x, k, axis, largest)
+    out = _ops.take_along_axis(x, indices, axis)
+    return out, indices
+
+
+def kthvalue_formula(x: Value, k: Value, axis: Value, keepdim: Value) -> Value:
+    first = _ops.top_order(x, k, axis)
+    return _rules_chosen(
+        x,
+        _ops.strided_slice(first, axis, k - 1, k, 1) if x.ndim else first,
+        axis,
+        keepdim,
+    )
+
+
+def mode_formula(x: Value, axis: Value, keepdim: Value) -> Value:
+    values, order = _ops.argsort(_ops.stop_gradient(x), axis)
+    starts = values != _rules_delayed(values, axis, 0)
+    ages = _rules_positions(x, axis) - _ops.running_argmax(
+        starts | (_rules_positions(x, axis) == 0), axis
+    )
+    return _rules_chosen(
+        x,
+        _ops.take_along_axis(order, _ops.argmax(ages, axis, True), axis),
+        axis,
+        keepdim,
+    )
+
+
+def searchsorted_formula(
+    sorted_sequence: Value,
+    values: Value,
+    out_int32: Value,
+    right: Value,
+) -> Value:
+    rows = _ops.reshape(values, [values.size]) if sorted_sequence.ndim == 1 else values
+    found = _ops.reshape(_rules_merge_ranks(sorted_sequence, rows, right), values.shape)
+    return _ops.cast(found, _rt.as_dtype("int32")) if out_int32 else found
+
+
+def unique_formula(
+    x: Value,
+    return_index: Value,
+    return_inverse: Value,
+    return_counts: Value,
+    axis: Value,
+    dtype: Value,
+) -> Value:
+    items, along = _rules_items(x, axis)
+    order = _ops.row_order(items) if axis else _ops.sort_order(items)
+    first, numbers, sizes = _rules_runs(
+        _ops.index_get(items, [order]), dtype, return_inverse, return_counts
+    )
+    places = _ops.index_get(order, [first])
+    out = _ops.index_select(x if axis else items, places, along)
+    indices: Value = places.to(dtype=dtype) if return_index else None
+    inverse: Value = (
+        None if numbers is None else _ops.index_set(numbers, [order], numbers)
+    )
+    counts = sizes
+    return out, indices, inverse, counts
+
+
+def unique_consecutive_formula(
+    x: Value,
+    return_inverse: Value,
+    return_counts: Value,
+    axis: Value,
+    dtype: Value,
+) -> Value:
+    items, along = _rules_items(x, axis)
+    first, index, counts = _rules_runs(items, dtype, return_inverse, return_counts)
+    out = _ops.index_select(x if axis else items, first, along)
+    return out, index, counts
+
+
+def bincount_formula(x: Value, weights: Value, minlength: Value) -> Value:
+    ids = _ops.cast(x, _rt.as_dtype("int64"))
+    bins = _ops.arange(
+        0,
+        _ops.max(_ops.pad(ids + 1, [0, 1], minlength)),
+        1,
+        _rt.as_dtype("int64"),
+        x.device,
+    )
+    amounts: Value = (
+        _ops.full([], 1, _rt.as_dtype("int64"), x.device)
+        if weights is None
+        else weights.to(dtype=_rules_tallied(weights.dtype))
+    )
+    return _ops.index_set(
+        _rules_zeros(bins.shape, amounts),
+        [_rules_unwrapped(ids, bins.size)],
+        amounts,
+        True,
+    )
+
+
+def histogram_formula(
+    input: Value,
+    weight: Value,
+    bins: Value,
+    min: Value,
+    max: Value,
+    density: Value,
+) -> Value:
+    values = _ops.cast(_ops.reshape(input, [input.size]), _rt.as_dtype("float64"))
+    low, high = _rules_extent(values, min, max)
+    inside = (values >= low) & (values <= high)
+    places = _ops.cast(
+        _ops.where(
+            inside, _ops.minimum((values - low) * bins / (high - low), bins - 1), bins
+        ),
+        _rt.as_dtype("int64"),
+    )
+    amounts: Value = (
+        _ops.full([], 1, _rt.as_dtype("int64"), input.device)
+        if weight is None
+        else _ops.cast(_ops.reshape(weight, values.shape), _rt.as_dtype("float64"))
+    )
+    totals = _ops.strided_slice(
+        _ops.index_set(_rules_zeros((bins + 1,), amounts), [places], amounts, True),
+        0,
+        0,
+        bins,
+        1,
+    )
+    scaled = totals / (_ops.sum(totals) * (high - low) / bins) if density else totals
+    return scaled.to(
+        dtype=(
+            _rt.floating(weight.dtype)
+            if weight is not None
+            else _rt.as_dtype("float32") if density else _rt.as_dtype("int64")
+        )
     )

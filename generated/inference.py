@@ -3,6 +3,8 @@
 
 from __future__ import annotations
 
+import math
+
 from opwright.runtime import support as _rt
 from opwright.runtime.rules.creation import counted as _rules_counted
 from opwright.runtime.rules.creation import matrix as _rules_matrix
@@ -18,6 +20,9 @@ from opwright.runtime.rules.numbers import holds as _rules_holds
 from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
 from opwright.runtime.rules.padding import framed as _rules_framed
 from opwright.runtime.rules.pointwise import decimal_range as _rules_decimal_range
+from opwright.runtime.rules.random import counts_exactly as _rules_counts_exactly
+from opwright.runtime.rules.random import is_real_float as _rules_is_real_float
+from opwright.runtime.rules.rearranging import common_shape as _rules_common_shape
 from opwright.runtime.rules.rearranging import diagonal_length as _rules_diagonal_length
 from opwright.runtime.rules.rearranging import embedded as _rules_embedded
 from opwright.runtime.rules.rearranging import merged as _rules_merged
@@ -35,6 +40,8 @@ from opwright.runtime.rules.shape import reduced as _rules_reduced
 from opwright.runtime.rules.shape import squeezed as _rules_squeezed
 from opwright.runtime.rules.shape import tiling as _rules_tiling
 from opwright.runtime.rules.shape import unsqueezed as _rules_unsqueezed
+from opwright.runtime.rules.sorting import item_count as _rules_item_count
+from opwright.runtime.rules.sorting import tallied as _rules_tallied
 from opwright.runtime.support import Value, Values
 
 
@@ -1306,7 +1313,7 @@ class IndexGetDtype(_rt.DtypeRule):
         return (x.dtype,)
 
 
-class IndexPutShape(_rt.ShapeRule):
+class IndexSetShape(_rt.ShapeRule):
     """-> out[*rules.scattered(x.shape, value.shape, rules.picked(x.shape, indices))]"""
 
     @staticmethod
@@ -1316,7 +1323,7 @@ class IndexPutShape(_rt.ShapeRule):
         )
 
 
-class IndexPutDtype(_rt.DtypeRule):
+class IndexSetDtype(_rt.DtypeRule):
     """promote(x, value)"""
 
     common = ("x", "value")
@@ -1325,6 +1332,17 @@ class IndexPutDtype(_rt.DtypeRule):
     @staticmethod
     def infer(x: Value, indices: Value, value: Value, accumulate: Value) -> Values:
         return (_rt.promote(x.dtype, value.dtype),)
+
+
+class IndexPutShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class IndexPutDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    common = ("x", "value")
+    unify = "promote"
 
 
 class NonzeroShape(_rt.ShapeRule):
@@ -4678,6 +4696,280 @@ class LogsumexpDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype),)
 
 
+class AmaxShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class AmaxDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class AminShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class AminDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class MeanAllShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class MeanAllDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ReduceAsShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ReduceAsDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ArgminShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ArgminDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class PNormShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, rules.axes_or_all(x.shape, [axis], asvector),
+    keepdim)]
+    """
+
+    @staticmethod
+    def check(
+        x: Value,
+        porder: Value,
+        axis: Value,
+        epsilon: Value,
+        keepdim: Value,
+        asvector: Value,
+    ) -> None:
+        _rt.check(0 <= epsilon, "0 <= epsilon")
+        _rt.check(epsilon <= 1e-12, "epsilon <= 1e-12")
+        _rt.check(not math.isnan(porder), "not math.isnan(porder)")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        porder: Value,
+        axis: Value,
+        epsilon: Value,
+        keepdim: Value,
+        asvector: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_reduced(
+                    x.shape, _rules_axes_or_all(x.shape, [axis], asvector), keepdim
+                ),
+            ),
+        )
+
+
+class PNormDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    accepts = ("float", "complex")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        porder: Value,
+        axis: Value,
+        epsilon: Value,
+        keepdim: Value,
+        asvector: Value,
+    ) -> Values:
+        return (_rt.real(x.dtype),)
+
+
+class FrobeniusNormShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, rules.axes_or_all(x.shape, axis, reduce_all),
+    keep_dim)]
+    """
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keep_dim: Value, reduce_all: Value) -> Values:
+        return (
+            (
+                *_rules_reduced(
+                    x.shape, _rules_axes_or_all(x.shape, axis, reduce_all), keep_dim
+                ),
+            ),
+        )
+
+
+class FrobeniusNormDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    accepts = ("float", "complex")
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keep_dim: Value, reduce_all: Value) -> Values:
+        return (_rt.real(x.dtype),)
+
+
+class DistShape(_rt.ShapeRule):
+    """-> out[]"""
+
+    results = {"out": ()}
+
+    @staticmethod
+    def check(x: Value, y: Value, p: Value) -> None:
+        _rt.check(
+            _rules_common_shape([x, y]) is not None,
+            "rules.common_shape([x, y]) is not None",
+        )
+
+    @staticmethod
+    def infer(x: Value, y: Value, p: Value) -> Values:
+        return ((),)
+
+
+class DistDtype(_rt.DtypeRule):
+    """real(promote(x, y))"""
+
+    accepts = ("float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value, p: Value) -> Values:
+        return (_rt.real(_rt.promote(x.dtype, y.dtype)),)
+
+
+class L1NormShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class L1NormDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float", "complex")
+
+
+class SquaredL2NormShape(_rt.ShapeRule):
+    """-> out[1]"""
+
+    results = {"out": (1,)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return ((1,),)
+
+
+class SquaredL2NormDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    accepts = ("float", "complex")
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.real(x.dtype),)
+
+
+class RunningArgmaxShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        _sizes = _rt.match(RunningArgmaxShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class RunningArgmaxDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class CummaxShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, axis: Value, dtype: Value) -> None:
+        _rt.check(
+            _rules_indexes(dtype, _rules_length(x.shape, axis)),
+            "rules.indexes(dtype, rules.length(x.shape, axis))",
+        )
+
+
+class CummaxDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class CumminShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, axis: Value, dtype: Value) -> None:
+        _rt.check(
+            _rules_indexes(dtype, _rules_length(x.shape, axis)),
+            "rules.indexes(dtype, rules.length(x.shape, axis))",
+        )
+
+
+class CumminDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class LogcumsumexpShape(_rt.ShapeRule):
+    """-> out[*rules.scanned(x.shape, axis, flatten)]"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axis: Value,
+        flatten: Value,
+        exclusive: Value,
+        reverse: Value,
+    ) -> Values:
+        return ((*_rules_scanned(x.shape, axis, flatten),),)
+
+
+class LogcumsumexpDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axis: Value,
+        flatten: Value,
+        exclusive: Value,
+        reverse: Value,
+    ) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
 class ZerosShape(_rt.ShapeRule):
     """-> out[*shape]"""
 
@@ -4821,6 +5113,478 @@ class OneHotDtype(_rt.DtypeRule):
     @staticmethod
     def infer(x: Value, num_classes: Value) -> Values:
         return (_rt.as_dtype("float32"),)
+
+
+class EmptyShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class EmptyDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class EmptyLikeShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class EmptyLikeDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class FullIntArrayShape(_rt.ShapeRule):
+    """-> out[len(value)]"""
+
+    @staticmethod
+    def infer(value: Value, dtype: Value, place: Value) -> Values:
+        return ((len(value),),)
+
+
+class FullIntArrayDtype(_rt.DtypeRule):
+    """dtype or int64"""
+
+    @staticmethod
+    def infer(value: Value, dtype: Value, place: Value) -> Values:
+        return (dtype or _rt.as_dtype("int64"),)
+
+
+class ShapeShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ShapeDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class NumelShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class NumelDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class LinspaceShape(_rt.ShapeRule):
+    """-> out[unknown()]"""
+
+    @staticmethod
+    def check(
+        start: Value,
+        stop: Value,
+        number: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(start.size == stop.size, "start.size == stop.size")
+        _rt.check(stop.size == number.size, "stop.size == number.size")
+        _rt.check(number.size == 1, "number.size == 1")
+
+    @staticmethod
+    def infer(
+        start: Value,
+        stop: Value,
+        number: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return ((_rt.unknown(),),)
+
+
+class LinspaceDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(
+        start: Value,
+        stop: Value,
+        number: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class LogspaceShape(_rt.ShapeRule):
+    """-> out[unknown()]"""
+
+    @staticmethod
+    def check(
+        start: Value,
+        stop: Value,
+        num: Value,
+        base: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(start.size == stop.size, "start.size == stop.size")
+        _rt.check(stop.size == num.size, "stop.size == num.size")
+        _rt.check(num.size == base.size, "num.size == base.size")
+        _rt.check(base.size == 1, "base.size == 1")
+
+    @staticmethod
+    def infer(
+        start: Value,
+        stop: Value,
+        num: Value,
+        base: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return ((_rt.unknown(),),)
+
+
+class LogspaceDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(
+        start: Value,
+        stop: Value,
+        num: Value,
+        base: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class MeshgridShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(inputs: Value) -> None:
+        _rt.check(
+            all((each.ndim <= 1 for each in inputs)),
+            "all((each.ndim <= 1 for each in inputs))",
+        )
+
+
+class MeshgridDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class TrilIndicesShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        rows: Value,
+        cols: Value,
+        offset: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(rows >= 0, "rows >= 0")
+        _rt.check(cols >= 0, "cols >= 0")
+        _rt.check(
+            _rules_indexes(dtype, _rt.largest(rows, cols)),
+            "rules.indexes(dtype, largest(rows, cols))",
+        )
+
+
+class TrilIndicesDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class TriuIndicesShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        row: Value,
+        col: Value,
+        offset: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(row >= 0, "row >= 0")
+        _rt.check(col >= 0, "col >= 0")
+        _rt.check(
+            _rules_indexes(dtype, _rt.largest(row, col)),
+            "rules.indexes(dtype, largest(row, col))",
+        )
+
+
+class TriuIndicesDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class CheckedShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, valid: Value, problem: Value) -> Values:
+        _sizes = _rt.match(CheckedShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class CheckedDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, valid: Value, problem: Value) -> Values:
+        return (x.dtype,)
+
+
+class UniformShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def check(
+        shape: Value,
+        dtype: Value,
+        min: Value,
+        max: Value,
+        seed: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(_rules_is_real_float(dtype), "rules.is_real_float(dtype)")
+        _rt.check(0 <= max - min, "0 <= max - min")
+        _rt.check(max - min < float("inf"), "max - min < inf")
+
+    @staticmethod
+    def infer(
+        shape: Value,
+        dtype: Value,
+        min: Value,
+        max: Value,
+        seed: Value,
+        place: Value,
+    ) -> Values:
+        return ((*shape,),)
+
+
+class UniformDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(
+        shape: Value,
+        dtype: Value,
+        min: Value,
+        max: Value,
+        seed: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class GaussianShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def check(
+        shape: Value,
+        mean: Value,
+        std: Value,
+        seed: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(_rules_is_real_float(dtype), "rules.is_real_float(dtype)")
+        _rt.check(std >= 0, "std >= 0")
+
+    @staticmethod
+    def infer(
+        shape: Value,
+        mean: Value,
+        std: Value,
+        seed: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return ((*shape,),)
+
+
+class GaussianDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(
+        shape: Value,
+        mean: Value,
+        std: Value,
+        seed: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class RandintShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def check(
+        low: Value,
+        high: Value,
+        shape: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(low < high, "low < high")
+        _rt.check(_rules_indexes(dtype, high, low), "rules.indexes(dtype, high, low)")
+
+    @staticmethod
+    def infer(
+        low: Value,
+        high: Value,
+        shape: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return ((*shape,),)
+
+
+class RandintDtype(_rt.DtypeRule):
+    """dtype"""
+
+    @staticmethod
+    def infer(
+        low: Value,
+        high: Value,
+        shape: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype,)
+
+
+class PoissonShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(PoissonShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class PoissonDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float",)
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (x.dtype,)
+
+
+class RandpermShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(n: Value, dtype: Value, place: Value) -> None:
+        _rt.check(n >= 0, "n >= 0")
+        _rt.check(_rules_counts_exactly(dtype, n), "rules.counts_exactly(dtype, n)")
+
+
+class RandpermDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class BernoulliShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class BernoulliDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("float",)
+
+
+class MultinomialShape(_rt.ShapeRule):
+    """x[*rows, n] -> out[*rows, num_samples]"""
+
+    pattern = {"x": ("*rows", "n")}
+
+    @staticmethod
+    def check(x: Value, num_samples: Value, replacement: Value) -> None:
+        _sizes = _rt.match(MultinomialShape.pattern, x)
+        n = _sizes["n"]
+        _rt.check(num_samples >= 0, "num_samples >= 0")
+        _rt.check(replacement or num_samples <= n, "replacement or num_samples <= n")
+
+    @staticmethod
+    def infer(x: Value, num_samples: Value, replacement: Value) -> Values:
+        _sizes = _rt.match(MultinomialShape.pattern, x)
+        rows = _sizes["rows"]
+        return ((*rows, num_samples),)
+
+
+class MultinomialDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(x: Value, num_samples: Value, replacement: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class DropoutShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        x: Value,
+        seed_tensor: Value,
+        p: Value,
+        is_test: Value,
+        mode: Value,
+        seed: Value,
+        fix_seed: Value,
+    ) -> None:
+        _rt.check(0 <= p, "0 <= p")
+        _rt.check(p <= 1, "p <= 1")
+        _rt.check(
+            seed == 0 or (fix_seed and seed_tensor is None),
+            "seed == 0 or (fix_seed and seed_tensor is None)",
+        )
+        _rt.check(
+            seed_tensor is None or seed_tensor.size == 1,
+            "seed_tensor is None or seed_tensor.size == 1",
+        )
+
+
+class DropoutDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("float", "complex")
+
+
+class GumbelSoftmaxShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def check(x: Value, temperature: Value, hard: Value, axis: Value) -> None:
+        _rt.check(temperature > 0, "temperature > 0")
+
+    @staticmethod
+    def infer(x: Value, temperature: Value, hard: Value, axis: Value) -> Values:
+        _sizes = _rt.match(GumbelSoftmaxShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class GumbelSoftmaxDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(x: Value, temperature: Value, hard: Value, axis: Value) -> Values:
+        return (x.dtype,)
 
 
 class StackShape(_rt.ShapeRule):
@@ -5001,6 +5765,150 @@ class DiagEmbedDtype(_rt.DtypeRule):
         return (input.dtype,)
 
 
+class BroadcastTensorsShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class BroadcastTensorsDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ExpandAsShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, y: Value, target_shape: Value) -> None:
+        _rt.check(
+            y is None or not target_shape or _rules_same_shape(y.shape, target_shape),
+            "y is None or not target_shape or rules.same_shape(y.shape, target_shape)",
+        )
+
+
+class ExpandAsDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ChannelShuffleShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ChannelShuffleDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class PixelShuffleShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class PixelShuffleDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class PixelUnshuffleShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class PixelUnshuffleDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class DiagShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, offset: Value, padding_value: Value) -> None:
+        _rt.check(x.ndim <= 2, "x.ndim <= 2")
+        _rt.check(
+            _rules_holds(x.dtype, padding_value), "rules.holds(x.dtype, padding_value)"
+        )
+
+
+class DiagDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class Pad3dShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        x: Value,
+        paddings: Value,
+        mode: Value,
+        pad_value: Value,
+        data_format: Value,
+    ) -> None:
+        _rt.check(x.ndim == 5, "x.ndim == 5")
+        _rt.check(len(paddings) == 6, "len(paddings) == 6")
+        _rt.check(
+            mode == "constant" or pad_value == 0, "mode == 'constant' or pad_value == 0"
+        )
+
+
+class Pad3dDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class RepeatInterleaveShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, repeats: Value, axis: Value) -> None:
+        _rt.check(repeats >= 0, "repeats >= 0")
+
+
+class RepeatInterleaveDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class RollShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, shifts: Value, axis: Value) -> None:
+        _rt.check(
+            len(shifts) == len(axis) or (len(shifts) == 1 and (not axis)),
+            "len(shifts) == len(axis) or (len(shifts) == 1 and (not axis))",
+        )
+
+
+class RollDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SplitWithNumShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, num: Value, axis: Value) -> None:
+        _rt.check(num > 0, "num > 0")
+
+
+class SplitWithNumDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class UnstackShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, axis: Value, num: Value) -> None:
+        _rt.check(x.ndim > 0, "x.ndim > 0")
+        _rt.check(num == 0 or x.shape[axis] == num, "num == 0 or x.shape[axis] == num")
+
+
+class UnstackDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class UnbindShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class UnbindDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
 class IndexSelectShape(_rt.ShapeRule):
     """-> out[*x.shape[:axis], *index.shape, *x.shape[axis + 1 :]]"""
 
@@ -5119,3 +6027,512 @@ class EmbeddingDtype(_rt.DtypeRule):
     @staticmethod
     def infer(x: Value, weight: Value, padding_idx: Value, sparse: Value) -> Values:
         return (weight.dtype,)
+
+
+class FillShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, value: Value) -> None:
+        _rt.check(_rules_holds(x.dtype, value), "rules.holds(x.dtype, value)")
+
+
+class FillDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class FillDiagonalShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, value: Value, offset: Value, wrap: Value) -> None:
+        _rt.check(x.ndim >= 2, "x.ndim >= 2")
+        _rt.check(
+            x.ndim == 2 or _rules_same_shape(x.shape, x.shape[:1] * x.ndim),
+            "x.ndim == 2 or rules.same_shape(x.shape, x.shape[:1] * x.ndim)",
+        )
+        _rt.check(_rules_holds(x.dtype, value), "rules.holds(x.dtype, value)")
+
+
+class FillDiagonalDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class IndexSampleShape(_rt.ShapeRule):
+    """x[n, m], index[n, k] -> out[n, k]"""
+
+    pattern = {"x": ("n", "m"), "index": ("n", "k")}
+    results = {"out": ("n", "k")}
+
+    @staticmethod
+    def infer(x: Value, index: Value) -> Values:
+        _sizes = _rt.match(IndexSampleShape.pattern, x, index)
+        n = _sizes["n"]
+        k = _sizes["k"]
+        return ((n, k),)
+
+
+class IndexSampleDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, index: Value) -> Values:
+        return (x.dtype,)
+
+
+class GatherNdShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class GatherNdDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ScatterNdAddShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def check(x: Value, index: Value, updates: Value) -> None:
+        _rt.check(index.ndim > 0, "index.ndim > 0")
+        _rt.check(
+            _rules_same_shape(
+                updates.shape, index.shape[:-1] + x.shape[index.shape[-1] :]
+            ),
+            "rules.same_shape(updates.shape, index.shape[:-1] + x.shape[index.shape[-1]:])",
+        )
+
+    @staticmethod
+    def infer(x: Value, index: Value, updates: Value) -> Values:
+        _sizes = _rt.match(ScatterNdAddShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class ScatterNdAddDtype(_rt.DtypeRule):
+    """promote(x, updates)"""
+
+    common = ("x", "updates")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, index: Value, updates: Value) -> Values:
+        return (_rt.promote(x.dtype, updates.dtype),)
+
+
+class ScatterShape(_rt.ShapeRule):
+    """x[n, *rest] -> out[n, *rest]"""
+
+    pattern = {"x": ("n", "*rest")}
+    results = {"out": ("n", "*rest")}
+
+    @staticmethod
+    def check(x: Value, index: Value, updates: Value, overwrite: Value) -> None:
+        _rt.check(
+            _rules_same_shape(updates.shape, _rules_listed(index.shape) + x.shape[1:]),
+            "rules.same_shape(updates.shape, rules.listed(index.shape) + x.shape[1:])",
+        )
+
+    @staticmethod
+    def infer(x: Value, index: Value, updates: Value, overwrite: Value) -> Values:
+        _sizes = _rt.match(ScatterShape.pattern, x)
+        n = _sizes["n"]
+        rest = _sizes["rest"]
+        return ((n, *rest),)
+
+
+class ScatterDtype(_rt.DtypeRule):
+    """promote(x, updates)"""
+
+    common = ("x", "updates")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, index: Value, updates: Value, overwrite: Value) -> Values:
+        return (_rt.promote(x.dtype, updates.dtype),)
+
+
+class MaskedSelectShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class MaskedSelectDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ScatterReduceShape(_rt.ShapeRule):
+    """x[n], index[m], value[m] -> out[n]"""
+
+    pattern = {"x": ("n",), "index": ("m",), "value": ("m",)}
+    results = {"out": ("n",)}
+
+    @staticmethod
+    def check(x: Value, index: Value, value: Value, reduce: Value) -> None:
+        _rt.check(
+            reduce == "multiply" or x.dtype.kind != "c",
+            "reduce == 'multiply' or x.dtype.kind != 'c'",
+        )
+
+    @staticmethod
+    def infer(x: Value, index: Value, value: Value, reduce: Value) -> Values:
+        _sizes = _rt.match(ScatterReduceShape.pattern, x, index, value)
+        n = _sizes["n"]
+        return ((n,),)
+
+
+class ScatterReduceDtype(_rt.DtypeRule):
+    """promote(x, value)"""
+
+    common = ("x", "value")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, index: Value, value: Value, reduce: Value) -> Values:
+        return (_rt.promote(x.dtype, value.dtype),)
+
+
+class PutAlongAxisShape(_rt.ShapeRule):
+    """-> out[*rules.scattered(arr.shape, values.shape, rules.taken(arr.shape,
+    indices.shape, axis))]
+    """
+
+    @staticmethod
+    def check(
+        arr: Value,
+        indices: Value,
+        values: Value,
+        axis: Value,
+        reduce: Value,
+        include_self: Value,
+    ) -> None:
+        _rt.check(
+            reduce not in ("amax", "amin") or arr.dtype.kind != "c",
+            "reduce not in ('amax', 'amin') or arr.dtype.kind != 'c'",
+        )
+        _rt.check(
+            reduce != "mean" or arr.dtype.kind != "b",
+            "reduce != 'mean' or arr.dtype.kind != 'b'",
+        )
+
+    @staticmethod
+    def infer(
+        arr: Value,
+        indices: Value,
+        values: Value,
+        axis: Value,
+        reduce: Value,
+        include_self: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_scattered(
+                    arr.shape,
+                    values.shape,
+                    _rules_taken(arr.shape, indices.shape, axis),
+                ),
+            ),
+        )
+
+
+class PutAlongAxisDtype(_rt.DtypeRule):
+    """promote(arr, values)"""
+
+    common = ("arr", "values")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        arr: Value,
+        indices: Value,
+        values: Value,
+        axis: Value,
+        reduce: Value,
+        include_self: Value,
+    ) -> Values:
+        return (_rt.promote(arr.dtype, values.dtype),)
+
+
+class SegmentPoolShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, segment_ids: Value, pooltype: Value) -> None:
+        _rt.check(x.ndim > 0, "x.ndim > 0")
+        _rt.check(
+            _rules_same_shape(_rules_listed(segment_ids.shape), x.shape[:1]),
+            "rules.same_shape(rules.listed(segment_ids.shape), x.shape[:1])",
+        )
+
+
+class SegmentPoolDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float")
+
+
+class SortOrderShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, axis: Value, descending: Value) -> Values:
+        _sizes = _rt.match(SortOrderShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class SortOrderDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axis: Value, descending: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class ArgsortShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ArgsortDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class TopOrderShape(_rt.ShapeRule):
+    """-> out[*[k if at == axis else size for at, size in enumerate(x.shape)]]"""
+
+    @staticmethod
+    def check(x: Value, k: Value, axis: Value, descending: Value) -> None:
+        _rt.check(k >= 0, "k >= 0")
+        _rt.check(k <= (x.shape or [1])[axis], "k <= (x.shape or [1])[axis]")
+        _rt.check(x.ndim > 0 or k == 1, "x.ndim > 0 or k == 1")
+
+    @staticmethod
+    def infer(x: Value, k: Value, axis: Value, descending: Value) -> Values:
+        return ((*[k if at == axis else size for at, size in enumerate(x.shape)],),)
+
+
+class TopOrderDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("bool", "int", "float")
+
+    @staticmethod
+    def infer(x: Value, k: Value, axis: Value, descending: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class TopkShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class TopkDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class KthvalueShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, k: Value, axis: Value, keepdim: Value) -> None:
+        _rt.check(k >= 1, "k >= 1")
+
+
+class KthvalueDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class ModeShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ModeDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class SearchsortedShape(_rt.ShapeRule):
+    """sorted_sequence[*rows, n], values[*sizes] -> out[*sizes]"""
+
+    pattern = {"sorted_sequence": ("*rows", "n"), "values": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def check(
+        sorted_sequence: Value,
+        values: Value,
+        out_int32: Value,
+        right: Value,
+    ) -> None:
+        _rt.check(
+            sorted_sequence.ndim == 1
+            or _rules_same_shape(
+                values.shape, sorted_sequence.shape[:-1] + values.shape[-1:]
+            ),
+            "sorted_sequence.ndim == 1 or rules.same_shape(values.shape, sorted_sequence.shape[:-1] + values.shape[-1:])",
+        )
+        _rt.check(
+            sorted_sequence.ndim == 1 or values.ndim == sorted_sequence.ndim,
+            "sorted_sequence.ndim == 1 or values.ndim == sorted_sequence.ndim",
+        )
+
+    @staticmethod
+    def infer(
+        sorted_sequence: Value,
+        values: Value,
+        out_int32: Value,
+        right: Value,
+    ) -> Values:
+        _sizes = _rt.match(SearchsortedShape.pattern, sorted_sequence, values)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class SearchsortedDtype(_rt.DtypeRule):
+    """int32 if out_int32 else int64"""
+
+    accepts = ("bool", "int", "float")
+    common = ("sorted_sequence", "values")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        sorted_sequence: Value,
+        values: Value,
+        out_int32: Value,
+        right: Value,
+    ) -> Values:
+        return (_rt.as_dtype("int32") if out_int32 else _rt.as_dtype("int64"),)
+
+
+class RowOrderShape(_rt.ShapeRule):
+    """x[n, m] -> out[n]"""
+
+    pattern = {"x": ("n", "m")}
+    results = {"out": ("n",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(RowOrderShape.pattern, x)
+        n = _sizes["n"]
+        return ((n,),)
+
+
+class RowOrderDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class UniqueShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        x: Value,
+        return_index: Value,
+        return_inverse: Value,
+        return_counts: Value,
+        axis: Value,
+        dtype: Value,
+    ) -> None:
+        _rt.check(
+            _rules_indexes(dtype, _rules_item_count(x.shape, axis) + 1),
+            "rules.indexes(dtype, rules.item_count(x.shape, axis) + 1)",
+        )
+
+
+class UniqueDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class UniqueConsecutiveShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        x: Value,
+        return_inverse: Value,
+        return_counts: Value,
+        axis: Value,
+        dtype: Value,
+    ) -> None:
+        _rt.check(
+            not (return_inverse or return_counts)
+            or _rules_indexes(dtype, _rules_item_count(x.shape, axis) + 1),
+            "not (return_inverse or return_counts) or rules.indexes(dtype, rules.item_count(x.shape, axis) + 1)",
+        )
+
+
+class UniqueConsecutiveDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class BincountShape(_rt.ShapeRule):
+    """x[n], weights[n] -> out[unknown()]"""
+
+    pattern = {"x": ("n",), "weights": ("n",)}
+
+    @staticmethod
+    def check(x: Value, weights: Value, minlength: Value) -> None:
+        _rt.check(minlength >= 0, "minlength >= 0")
+
+    @staticmethod
+    def infer(x: Value, weights: Value, minlength: Value) -> Values:
+        _rt.match(BincountShape.pattern, x, weights)
+        return ((_rt.unknown(),),)
+
+
+class BincountDtype(_rt.DtypeRule):
+    """rules.tallied(weights)"""
+
+    accepts = ("int", "float")
+
+    @staticmethod
+    def infer(x: Value, weights: Value, minlength: Value) -> Values:
+        return (_rules_tallied(_rt.dtype_of(weights)),)
+
+
+class HistogramShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        input: Value,
+        weight: Value,
+        bins: Value,
+        min: Value,
+        max: Value,
+        density: Value,
+    ) -> None:
+        _rt.check(bins > 0, "bins > 0")
+        _rt.check(0 <= max - min, "0 <= max - min")
+        _rt.check(max - min < float("inf"), "max - min < inf")
+        _rt.check(
+            weight is None or _rules_same_shape(weight.shape, input.shape),
+            "weight is None or rules.same_shape(weight.shape, input.shape)",
+        )
+
+
+class HistogramDtype(_rt.DtypeRule):
+    """As the formula gives them."""

@@ -12,6 +12,8 @@ import math
 from opwright.runtime import support as _rt
 from opwright.runtime.kernels.activation import hard_gated as _kernels_hard_gated
 from opwright.runtime.kernels.activation import soft_ramp as _kernels_soft_ramp
+from opwright.runtime.kernels.creation import evenly as _kernels_evenly
+from opwright.runtime.kernels.creation import insisting as _kernels_insisting
 from opwright.runtime.kernels.creation import marked as _kernels_marked
 from opwright.runtime.kernels.creation import steps as _kernels_steps
 from opwright.runtime.kernels.elementwise import affine as _kernels_affine
@@ -43,14 +45,25 @@ from opwright.runtime.kernels.pointwise import (
     power_of_number as _kernels_power_of_number,
 )
 from opwright.runtime.kernels.pointwise import rounder as _kernels_rounder
+from opwright.runtime.kernels.random import integers as _kernels_integers
+from opwright.runtime.kernels.random import normal as _kernels_normal
+from opwright.runtime.kernels.random import poisson_counts as _kernels_poisson_counts
+from opwright.runtime.kernels.random import uniform_drawer as _kernels_uniform_drawer
 from opwright.runtime.kernels.rearranging import embedder as _kernels_embedder
 from opwright.runtime.kernels.rearranging import (
     lower_triangle as _kernels_lower_triangle,
 )
+from opwright.runtime.kernels.rearranging import roller as _kernels_roller
 from opwright.runtime.kernels.reductions import log_summer as _kernels_log_summer
+from opwright.runtime.kernels.scans import record_finder as _kernels_record_finder
 from opwright.runtime.kernels.scans import recur as _kernels_recur
 from opwright.runtime.kernels.scans import scanner as _kernels_scanner
+from opwright.runtime.kernels.scattering import combined_at as _kernels_combined_at
 from opwright.runtime.kernels.softmax import softmax_along as _kernels_softmax_along
+from opwright.runtime.kernels.sorting import bisected as _kernels_bisected
+from opwright.runtime.kernels.sorting import orderer as _kernels_orderer
+from opwright.runtime.kernels.sorting import tally as _kernels_tally
+from opwright.runtime.kernels.sorting import top_orderer as _kernels_top_orderer
 from opwright.runtime.kernels.special import (
     digamma_derivative as _kernels_digamma_derivative,
 )
@@ -62,6 +75,7 @@ from opwright.runtime.rules.padding import interior as _rules_interior
 from opwright.runtime.rules.pointwise import bounds as _rules_bounds
 from opwright.runtime.rules.pointwise import odds_limit as _rules_odds_limit
 from opwright.runtime.rules.rearranging import backwards as _rules_backwards
+from opwright.runtime.rules.rearranging import common_shape as _rules_common_shape
 from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
 from opwright.runtime.rules.reductions import last as _rules_last
 from opwright.runtime.rules.shape import count as _rules_count
@@ -497,7 +511,7 @@ def index_get_kernel(xp: Value, x: Value, indices: Value, out: Value) -> Staged:
     return _run
 
 
-def index_put_kernel(
+def index_set_kernel(
     xp: Value,
     x: Value,
     indices: Value,
@@ -1359,11 +1373,7 @@ def cumsum_kernel(
     out: Value,
 ) -> Staged:
     scan = _kernels_scanner(xp, "sum", x, out, axis, exclusive, reverse)
-
-    def _run(x: Value, axis: Value) -> Value:
-        return scan(x)
-
-    return _run
+    return scan
 
 
 def running_product_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
@@ -1408,6 +1418,41 @@ def logsumexp_kernel(
         xp, x, _rules_axes_or_all(x.shape, axis, reduce_all), out
     )
     return total
+
+
+def argmin_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    flatten: Value,
+    dtype: Value,
+    out: Value,
+) -> Staged:
+    along: Value = None if flatten or not x.ndim else axis
+
+    def _run(x: Value) -> Value:
+        return x.argmin(along, keepdims=keepdims)
+
+    return _run
+
+
+def running_argmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    find = _kernels_record_finder(xp, x, axis)
+    return find
+
+
+def logcumsumexp_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+    out: Value,
+) -> Staged:
+    scan = _kernels_scanner(xp, "logsumexp", x, out, axis, exclusive, reverse)
+    return scan
 
 
 def zeros_kernel(
@@ -1482,7 +1527,7 @@ def eye_kernel(
     rows, columns, kind = (out.shape[0], out.shape[1], out.dtype)
     _eye = xp.eye
 
-    def _run(num_rows: Value, num_columns: Value) -> Value:
+    def _run() -> Value:
         return _eye(rows, columns, 0, kind)
 
     return _run
@@ -1491,6 +1536,128 @@ def eye_kernel(
 def one_hot_kernel(xp: Value, x: Value, num_classes: Value, out: Value) -> Staged:
     def _run(x: Value) -> Value:
         return _kernels_marked(xp, x, num_classes)
+
+    return _run
+
+
+def full_int_array_kernel(
+    xp: Value,
+    value: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    kind = out.dtype
+    _array = xp.array
+
+    def _run() -> Value:
+        return _array(value, kind)
+
+    return _run
+
+
+def linspace_kernel(
+    xp: Value,
+    start: Value,
+    stop: Value,
+    number: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    def _run(start: Value, stop: Value, number: Value) -> Value:
+        return _kernels_evenly(xp, start.item(), stop.item(), number.item()).astype(
+            out.dtype
+        )
+
+    return _run
+
+
+def logspace_kernel(
+    xp: Value,
+    start: Value,
+    stop: Value,
+    num: Value,
+    base: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    _power = xp.power
+
+    def _run(start: Value, stop: Value, num: Value, base: Value) -> Value:
+        return _power(
+            base.item(), _kernels_evenly(xp, start.item(), stop.item(), num.item())
+        ).astype(out.dtype)
+
+    return _run
+
+
+def checked_kernel(
+    xp: Value,
+    x: Value,
+    valid: Value,
+    problem: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, valid: Value) -> Value:
+        return _kernels_insisting(x, valid, problem)
+
+    return _run
+
+
+def uniform_kernel(
+    xp: Value,
+    shape: Value,
+    dtype: Value,
+    min: Value,
+    max: Value,
+    seed: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    draw = _kernels_uniform_drawer(xp, out, min, max, seed)
+
+    def _run(min: Value, max: Value) -> Value:
+        return draw()
+
+    return _run
+
+
+def gaussian_kernel(
+    xp: Value,
+    shape: Value,
+    mean: Value,
+    std: Value,
+    seed: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    def _run(mean: Value, std: Value) -> Value:
+        return _kernels_normal(xp, out, mean, std, seed)
+
+    return _run
+
+
+def randint_kernel(
+    xp: Value,
+    low: Value,
+    high: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    def _run() -> Value:
+        return _kernels_integers(xp, out, low, high)
+
+    return _run
+
+
+def poisson_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_poisson_counts(xp, x, out)
 
     return _run
 
@@ -1598,6 +1765,34 @@ def diag_embed_kernel(
     return embed
 
 
+def repeat_interleave_kernel(
+    xp: Value,
+    x: Value,
+    repeats: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.repeat(repeats, axis if x.ndim else None)
+
+    return _run
+
+
+def roll_kernel(xp: Value, x: Value, shifts: Value, axis: Value, out: Value) -> Staged:
+    turn = _kernels_roller(xp, x, shifts, axis)
+    return turn
+
+
+def unstack_kernel(xp: Value, x: Value, axis: Value, num: Value, out: Value) -> Staged:
+    order = [axis, *[at for at in range(x.ndim) if at != axis]]
+    _array = xp.array
+
+    def _run(x: Value) -> Value:
+        return [_array(part, order="C") for part in x.transpose(order)]
+
+    return _run
+
+
 def index_select_kernel(
     xp: Value,
     x: Value,
@@ -1643,5 +1838,91 @@ def embedding_kernel(
 ) -> Staged:
     def _run(x: Value, weight: Value) -> Value:
         return _kernels_looked_up(xp, weight, x, padding_idx)
+
+    return _run
+
+
+def masked_select_kernel(xp: Value, x: Value, mask: Value, out: Value) -> Staged:
+    sizes, is_even = (_rules_common_shape([x, mask]), x.shape == mask.shape)
+    _broadcast_to = xp.broadcast_to
+
+    def _run(x: Value, mask: Value) -> Value:
+        return (
+            x[mask] if is_even else _broadcast_to(x, sizes)[_broadcast_to(mask, sizes)]
+        )
+
+    return _run
+
+
+def scatter_reduce_kernel(
+    xp: Value,
+    x: Value,
+    index: Value,
+    value: Value,
+    reduce: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, index: Value, value: Value) -> Value:
+        return _kernels_combined_at(xp, x, index, value, reduce)
+
+    return _run
+
+
+def sort_order_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    descending: Value,
+    out: Value,
+) -> Staged:
+    order = _kernels_orderer(xp, x, axis, descending)
+    return order
+
+
+def top_order_kernel(
+    xp: Value,
+    x: Value,
+    k: Value,
+    axis: Value,
+    descending: Value,
+    out: Value,
+) -> Staged:
+    order = _kernels_top_orderer(xp, x, k, axis, descending)
+    return order
+
+
+def searchsorted_kernel(
+    xp: Value,
+    sorted_sequence: Value,
+    values: Value,
+    out_int32: Value,
+    right: Value,
+    out: Value,
+) -> Staged:
+    def _run(sorted_sequence: Value, values: Value) -> Value:
+        return _kernels_bisected(xp, sorted_sequence, values, right)
+
+    return _run
+
+
+def row_order_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _lexsort = xp.lexsort
+    _arange = xp.arange
+
+    def _run(x: Value) -> Value:
+        return _lexsort(x.T[::-1]) if x.size else _arange(len(x))
+
+    return _run
+
+
+def bincount_kernel(
+    xp: Value,
+    x: Value,
+    weights: Value,
+    minlength: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, weights: Value) -> Value:
+        return _kernels_tally(xp, x, weights, minlength)
 
     return _run

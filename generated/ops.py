@@ -107,6 +107,7 @@ __all__ = [
     "select",
     "slice_scatter",
     "index_get",
+    "index_set",
     "index_put",
     "index_put_",
     "nonzero",
@@ -281,12 +282,47 @@ __all__ = [
     "cumprod_",
     "recurrence",
     "logsumexp",
+    "amax",
+    "amin",
+    "mean_all",
+    "reduce_as",
+    "argmin",
+    "p_norm",
+    "frobenius_norm",
+    "dist",
+    "l1_norm",
+    "l1_norm_",
+    "squared_l2_norm",
+    "running_argmax",
+    "cummax",
+    "cummin",
+    "logcumsumexp",
     "zeros",
     "ones",
     "ones_like",
     "arange",
     "eye",
     "one_hot",
+    "empty",
+    "empty_like",
+    "full_int_array",
+    "shape",
+    "numel",
+    "linspace",
+    "logspace",
+    "meshgrid",
+    "tril_indices",
+    "triu_indices",
+    "checked",
+    "uniform",
+    "gaussian",
+    "randint",
+    "poisson",
+    "randperm",
+    "bernoulli",
+    "multinomial",
+    "dropout",
+    "gumbel_softmax",
     "stack",
     "flatten",
     "flatten_",
@@ -298,12 +334,50 @@ __all__ = [
     "triu_",
     "diagonal",
     "diag_embed",
+    "broadcast_tensors",
+    "expand_as",
+    "channel_shuffle",
+    "pixel_shuffle",
+    "pixel_unshuffle",
+    "diag",
+    "pad3d",
+    "repeat_interleave",
+    "roll",
+    "split_with_num",
+    "unstack",
+    "unbind",
     "index_select",
     "index_add",
     "index_add_",
     "gather",
     "take_along_axis",
     "embedding",
+    "fill",
+    "fill_",
+    "fill_diagonal",
+    "fill_diagonal_",
+    "index_sample",
+    "gather_nd",
+    "scatter_nd_add",
+    "scatter",
+    "scatter_",
+    "masked_select",
+    "scatter_reduce",
+    "put_along_axis",
+    "put_along_axis_",
+    "segment_pool",
+    "sort_order",
+    "argsort",
+    "top_order",
+    "topk",
+    "kthvalue",
+    "mode",
+    "searchsorted",
+    "row_order",
+    "unique",
+    "unique_consecutive",
+    "bincount",
+    "histogram",
 ]
 
 
@@ -1658,7 +1732,7 @@ def index_get(x: Operand, indices: Sequence[Operand]) -> Tensor:
     return _call(_defs.index_get, x, indices)
 
 
-def index_put(
+def index_set(
     x: Operand,
     indices: Sequence[Operand],
     value: Operand,
@@ -1668,6 +1742,16 @@ def index_put(
     `x[tuple(indices)]`. Where a position is stored to twice, the last value stays
     and gets the gradient.
     """
+    return _call(_defs.index_set, x, indices, value, accumulate)
+
+
+def index_put(
+    x: Operand,
+    indices: Sequence[Operand],
+    value: Operand,
+    accumulate: bool = False,
+) -> Tensor:
+    """`index_set`, in which a boolean mask stands for the positions where it holds."""
     return _call(_defs.index_put, x, indices, value, accumulate)
 
 
@@ -4597,12 +4681,12 @@ def cumsum(
                 raise LookupError
         _kernel, _meta, _attrs = _defs.cumsum.shortcuts[
             x._key,
-            _exact(axis),
+            axis,
             flatten,
             exclusive,
             reverse,
         ]
-        _data = _kernel(x._data, axis)
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -4691,8 +4775,9 @@ def cumprod_(
 
 def recurrence(factor: Operand, term: Operand, axis: int = -1) -> Tensor:
     """`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] =
-    term[0]`. Its gradient is a recurrence too, which lets scans be differentiated
-    without dividing.
+    term[0]`. A factor of zero starts afresh, even after an infinity or NaN. The
+    gradient is a recurrence too, which lets scans be differentiated without
+    dividing.
     """
     if not isinstance(factor, Tensor) or not isinstance(term, Tensor):
         factor, term = _pair(_defs.recurrence, factor, term)
@@ -4752,6 +4837,332 @@ def logsumexp(
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(_defs.logsumexp, x, axis, keepdim, reduce_all)
+
+
+def amax(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """`max`, under the name by which Paddle shares the gradient among ties."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.amax, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.amax.shortcuts[x._key, _frozen(axis), keepdim]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.amax, x, axis, keepdim)
+
+
+def amin(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """`min`, under the name by which Paddle shares the gradient among ties."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.amin, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.amin.shortcuts[x._key, _frozen(axis), keepdim]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.amin, x, axis, keepdim)
+
+
+def mean_all(x: Operand) -> Tensor:
+    """The mean of all elements."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.mean_all, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.mean_all.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.mean_all, x)
+
+
+def reduce_as(x: Operand, target: Operand) -> Tensor:
+    """x summed over the axes along which `target` would broadcast to it."""
+    if not isinstance(x, Tensor) or not isinstance(target, Tensor):
+        x, target = _pair(_defs.reduce_as, x, target)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.reduce_as.shortcuts[x._key, target._key]
+        _data = _kernel(x._data, target._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.reduce_as, x, target)
+
+
+def argmin(
+    x: Operand,
+    axis: Scalar = -1,
+    keepdims: bool = False,
+    flatten: bool = False,
+    dtype: DTypeLike | None = "int64",
+) -> Tensor:
+    """The position of the first smallest element along an axis, or with `flatten` in
+    all of x. NaN counts as the smallest.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.argmin, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.argmin.shortcuts[
+            x._key,
+            axis,
+            keepdims,
+            flatten,
+            dtype,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.argmin, x, axis, keepdims, flatten, dtype)
+
+
+def p_norm(
+    x: Operand,
+    porder: float = 2.0,
+    axis: int = -1,
+    epsilon: float = 1e-12,
+    keepdim: bool = False,
+    asvector: bool = False,
+) -> Tensor:
+    """The vector norm of order `porder` along an axis, or with `asvector` of all of x,
+    without overflow or underflow on the way. Order zero counts what is not zero. The
+    gradient at a norm of zero is zero, so it needs no `epsilon`, which Paddle adds
+    to its divisor: one above the default is refused.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.p_norm, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.p_norm.shortcuts[
+            x._key,
+            _exact(porder),
+            axis,
+            _exact(epsilon),
+            keepdim,
+            asvector,
+        ]
+        _data = _kernel(x._data, float(porder), float(epsilon))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.p_norm, x, porder, axis, epsilon, keepdim, asvector)
+
+
+def frobenius_norm(
+    x: Operand,
+    axis: IntArray | None = (),
+    keep_dim: bool = False,
+    reduce_all: bool = False,
+) -> Tensor:
+    """The root of the sum of squared magnitudes over some axes, or over all."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.frobenius_norm, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.frobenius_norm.shortcuts[
+            x._key,
+            _frozen(axis),
+            keep_dim,
+            reduce_all,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.frobenius_norm, x, axis, keep_dim, reduce_all)
+
+
+def dist(x: Operand, y: Operand, p: float = 2.0) -> Tensor:
+    """The norm of order `p` of `x - y`. Where they are equal, its gradient is zero."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.dist, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.dist.shortcuts[x._key, y._key, _exact(p)]
+        _data = _kernel(x._data, y._data, float(p))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.dist, x, y, p)
+
+
+def l1_norm(x: Operand) -> Tensor:
+    """The sum of the magnitudes of all elements."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.l1_norm, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.l1_norm.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.l1_norm, x)
+
+
+def l1_norm_(x: Tensor) -> Tensor:
+    """`l1_norm`, with the result stored in `x`."""
+    return _overwrite(_defs.l1_norm, x)
+
+
+def squared_l2_norm(x: Operand) -> Tensor:
+    """The sum of the squared magnitudes of all elements, as a vector of one."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.squared_l2_norm, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.squared_l2_norm.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.squared_l2_norm, x)
+
+
+def running_argmax(x: Operand, axis: int = -1) -> Tensor:
+    """For each element, the position of the last NaN up to it along an axis, or else of
+    the last largest element.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.running_argmax, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.running_argmax.shortcuts[x._key, axis]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.running_argmax, x, axis)
+
+
+def cummax(
+    x: Operand,
+    axis: int = -1,
+    dtype: DTypeLike | None = "int64",
+) -> tuple[Tensor, Tensor]:
+    """The largest element so far along an axis, and its position. Of tied elements the
+    last is chosen, and gets the gradient. NaN counts as the largest.
+    """
+    return _call(_defs.cummax, x, axis, dtype)
+
+
+def cummin(
+    x: Operand,
+    axis: int = -1,
+    dtype: DTypeLike | None = "int64",
+) -> tuple[Tensor, Tensor]:
+    """The smallest element so far along an axis, and its position. Of tied elements the
+    last is chosen, and gets the gradient. NaN counts as the smallest.
+    """
+    return _call(_defs.cummin, x, axis, dtype)
+
+
+def logcumsumexp(
+    x: Operand,
+    axis: int = -1,
+    flatten: bool = False,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Tensor:
+    """`log(cumsum(exp(x)))` without overflow or underflow, with the switches of
+    `cumsum`. An empty sum gives minus infinity, where Paddle gives the lowest finite
+    number.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.logcumsumexp, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.logcumsumexp.shortcuts[
+            x._key,
+            axis,
+            flatten,
+            exclusive,
+            reverse,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.logcumsumexp, x, axis, flatten, exclusive, reverse)
 
 
 def zeros(
@@ -4860,12 +5271,12 @@ def eye(
     """
     try:
         _kernel, _meta, _attrs = _defs.eye.shortcuts[
-            _exact(num_rows),
-            _exact(num_columns),
+            num_rows,
+            num_columns,
             dtype,
             place,
         ]
-        _data = _kernel(num_rows, num_columns)
+        _data = _kernel()
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -4894,6 +5305,373 @@ def one_hot(x: Operand, num_classes: Scalar) -> Tensor:
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(_defs.one_hot, x, num_classes)
+
+
+def empty(
+    shape: IntArray,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = "cpu",
+) -> Tensor:
+    """A tensor whose elements are meant to be overwritten. They are zeros, so that no
+    old memory shows.
+    """
+    try:
+        _kernel, _meta, _attrs = _defs.empty.shortcuts[_frozen(shape), dtype, place]
+        _data = _kernel()
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.empty, shape, dtype, place)
+
+
+def empty_like(
+    x: Operand,
+    dtype: DTypeLike | None = None,
+    place: str | None = None,
+) -> Tensor:
+    """`empty` in the shape of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.empty_like, x)
+    try:
+        _kernel, _meta, _attrs = _defs.empty_like.shortcuts[x._key, dtype, place]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.empty_like, x, dtype, place)
+
+
+def full_int_array(
+    value: IntArray,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = "cpu",
+) -> Tensor:
+    """A vector of the given integers."""
+    try:
+        _kernel, _meta, _attrs = _defs.full_int_array.shortcuts[
+            _frozen(value),
+            dtype,
+            place,
+        ]
+        _data = _kernel()
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.full_int_array, value, dtype, place)
+
+
+def shape(input: Operand) -> Tensor:
+    """The sizes of the input as an `int32` vector."""
+    if not isinstance(input, Tensor):
+        (input,) = _operands(_defs.shape, input)
+    try:
+        _kernel, _meta, _attrs = _defs.shape.shortcuts[(input._key,)]
+        _data = _kernel(input._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.shape, input)
+
+
+def numel(x: Operand) -> Tensor:
+    """The number of elements of x, as a 0-d `int64` tensor."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.numel, x)
+    try:
+        _kernel, _meta, _attrs = _defs.numel.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.numel, x)
+
+
+def linspace(
+    start: Operand,
+    stop: Operand,
+    number: Operand,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = None,
+) -> Tensor:
+    """`number` evenly spaced values from `start` to `stop`, both included. An integer
+    dtype rounds each toward zero, where Paddle rounds the bounds first.
+    """
+    if (
+        not isinstance(start, Tensor)
+        or not isinstance(stop, Tensor)
+        or not isinstance(number, Tensor)
+    ):
+        start, stop, number = _operands(_defs.linspace, start, stop, number)
+    try:
+        if start._node or stop._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.linspace.shortcuts[
+            start._key,
+            stop._key,
+            number._key,
+            dtype,
+            place,
+        ]
+        _data = _kernel(start._data, stop._data, number._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.linspace, start, stop, number, dtype, place)
+
+
+def logspace(
+    start: Operand,
+    stop: Operand,
+    num: Operand,
+    base: Operand,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = None,
+) -> Tensor:
+    """`base` to the powers that `linspace` gives."""
+    if (
+        not isinstance(start, Tensor)
+        or not isinstance(stop, Tensor)
+        or not isinstance(num, Tensor)
+        or not isinstance(base, Tensor)
+    ):
+        start, stop, num, base = _operands(_defs.logspace, start, stop, num, base)
+    try:
+        if start._node or stop._node or base._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.logspace.shortcuts[
+            start._key,
+            stop._key,
+            num._key,
+            base._key,
+            dtype,
+            place,
+        ]
+        _data = _kernel(start._data, stop._data, num._data, base._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.logspace, start, stop, num, base, dtype, place)
+
+
+def meshgrid(inputs: Sequence[Operand]) -> list[Tensor]:
+    """Each of several vectors, repeated over a grid that has an axis for each."""
+    return _call(_defs.meshgrid, inputs)
+
+
+def tril_indices(
+    rows: int,
+    cols: int,
+    offset: int = 0,
+    dtype: DTypeLike | None = "int64",
+    place: str | None = None,
+) -> Tensor:
+    """The rows, then the columns, of the elements that `tril` keeps, in row-major
+    order.
+    """
+    try:
+        _kernel, _meta, _attrs = _defs.tril_indices.shortcuts[
+            rows,
+            cols,
+            offset,
+            dtype,
+            place,
+        ]
+        _data = _kernel()
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.tril_indices, rows, cols, offset, dtype, place)
+
+
+def triu_indices(
+    row: int,
+    col: int,
+    offset: int = 0,
+    dtype: DTypeLike | None = "int64",
+    place: str | None = None,
+) -> Tensor:
+    """The rows, then the columns, of the elements that `triu` keeps, in row-major
+    order.
+    """
+    try:
+        _kernel, _meta, _attrs = _defs.triu_indices.shortcuts[
+            row,
+            col,
+            offset,
+            dtype,
+            place,
+        ]
+        _data = _kernel()
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.triu_indices, row, col, offset, dtype, place)
+
+
+def checked(
+    x: Operand,
+    valid: Operand,
+    problem: str = "a value is not valid",
+) -> Tensor:
+    """A copy of x, or an error that states `problem` unless `valid` holds everywhere.
+    It is how a formula refuses values. Decomposed, it fails as an index out of
+    range.
+    """
+    if not isinstance(x, Tensor) or not isinstance(valid, Tensor):
+        x, valid = _pair(_defs.checked, x, valid)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.checked.shortcuts[x._key, valid._key, problem]
+        _data = _kernel(x._data, valid._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.checked, x, valid, problem)
+
+
+def uniform(
+    shape: IntArray,
+    dtype: DTypeLike | None = "float32",
+    min: Scalar = 0.0,
+    max: Scalar = 1.0,
+    seed: int = 0,
+    place: str | None = None,
+) -> Tensor:
+    """Numbers drawn evenly from `min` up to, but never at, `max`. A `seed` other than
+    zero gives the same numbers on every call, and leaves the shared stream alone.
+    """
+    return _call(_defs.uniform, shape, dtype, min, max, seed, place)
+
+
+def gaussian(
+    shape: IntArray,
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = None,
+) -> Tensor:
+    """Numbers drawn from a normal distribution. `seed` is as for `uniform`."""
+    return _call(_defs.gaussian, shape, mean, std, seed, dtype, place)
+
+
+def randint(
+    low: int,
+    high: int,
+    shape: IntArray,
+    dtype: DTypeLike | None = "int64",
+    place: str | None = None,
+) -> Tensor:
+    """Integers drawn evenly from `low` up to, but never at, `high`."""
+    return _call(_defs.randint, low, high, shape, dtype, place)
+
+
+def poisson(x: Operand) -> Tensor:
+    """Counts drawn from Poisson distributions with the rates x, in its dtype. They
+    carry no gradient.
+    """
+    return _call(_defs.poisson, x)
+
+
+def randperm(
+    n: int,
+    dtype: DTypeLike | None = "int64",
+    place: str | None = None,
+) -> Tensor:
+    """The numbers from zero to `n - 1`, in random order."""
+    return _call(_defs.randperm, n, dtype, place)
+
+
+def bernoulli(x: Operand) -> Tensor:
+    """One with the probability x and zero otherwise, in the dtype of x. It carries no
+    gradient.
+    """
+    return _call(_defs.bernoulli, x)
+
+
+def multinomial(
+    x: Operand,
+    num_samples: Scalar = 1,
+    replacement: bool = False,
+) -> Tensor:
+    """Positions along the last axis, drawn in proportion to the weights x. Without
+    `replacement`, each row needs `num_samples` weights above zero.
+    """
+    return _call(_defs.multinomial, x, num_samples, replacement)
+
+
+def dropout(
+    x: Operand,
+    seed_tensor: Operand | None = None,
+    p: Scalar = 0.5,
+    is_test: bool = False,
+    mode: str = "upscale_in_train",
+    seed: int = 0,
+    fix_seed: bool = False,
+) -> Tensor:
+    """x with each element zeroed with probability `p`, unless `is_test`. To keep the
+    mean, `upscale_in_train` divides by `1 - p` in training, and `downgrade_in_infer`
+    multiplies by it in testing. `seed_tensor`, or `seed` with `fix_seed`, gives the
+    same mask on every call; a `seed` that Paddle would ignore is refused.
+    """
+    return _call(_defs.dropout, x, seed_tensor, p, is_test, mode, seed, fix_seed)
+
+
+def gumbel_softmax(
+    x: Operand,
+    temperature: float = 1.0,
+    hard: bool = False,
+    axis: int = -1,
+) -> Tensor:
+    """`softmax((x + noise) / temperature)` with Gumbel noise. `hard` gives the one-hot
+    of its largest element, with the gradient of the soft result. Paddle's gradient
+    leaves out the temperature, and is zero when `hard`.
+    """
+    return _call(_defs.gumbel_softmax, x, temperature, hard, axis)
 
 
 def stack(x: Sequence[Operand], axis: int = 0) -> Tensor:
@@ -5106,6 +5884,237 @@ def diag_embed(
     return _call(_defs.diag_embed, input, offset, dim1, dim2)
 
 
+def broadcast_tensors(input: Sequence[Operand]) -> list[Tensor]:
+    """Copies of the tensors, each broadcast to the shape that they have together."""
+    return _call(_defs.broadcast_tensors, input)
+
+
+def expand_as(
+    x: Operand,
+    y: Operand | None = None,
+    target_shape: IntArray | None = (),
+) -> Tensor:
+    """A copy of x broadcast to the shape of y, or to `target_shape`. If both are given
+    they must agree, where Paddle ignores the second.
+    """
+    return _call(_defs.expand_as, x, y, target_shape)
+
+
+def channel_shuffle(x: Operand, groups: int, data_format: str = "NCHW") -> Tensor:
+    """Images whose channels, taken as `groups` consecutive groups, are interleaved."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.channel_shuffle, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.channel_shuffle.shortcuts[
+            x._key,
+            groups,
+            data_format,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.channel_shuffle, x, groups, data_format)
+
+
+def pixel_shuffle(
+    x: Operand,
+    upscale_factor: int = 1,
+    data_format: str = "NCHW",
+) -> Tensor:
+    """Larger images, in which each run of `upscale_factor ** 2` channels has become a
+    square of pixels.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.pixel_shuffle, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.pixel_shuffle.shortcuts[
+            x._key,
+            upscale_factor,
+            data_format,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.pixel_shuffle, x, upscale_factor, data_format)
+
+
+def pixel_unshuffle(
+    x: Operand,
+    downscale_factor: int = 1,
+    data_format: str = "NCHW",
+) -> Tensor:
+    """The inverse of `pixel_shuffle`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.pixel_unshuffle, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.pixel_unshuffle.shortcuts[
+            x._key,
+            downscale_factor,
+            data_format,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.pixel_unshuffle, x, downscale_factor, data_format)
+
+
+def diag(x: Operand, offset: int = 0, padding_value: float = 0.0) -> Tensor:
+    """For a vector, a square matrix with it on the diagonal `offset` and
+    `padding_value` elsewhere. For a matrix, that diagonal.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.diag, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.diag.shortcuts[
+            x._key,
+            offset,
+            _exact(padding_value),
+        ]
+        _data = _kernel(x._data, float(padding_value))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.diag, x, offset, padding_value)
+
+
+def pad3d(
+    x: Operand,
+    paddings: IntArray,
+    mode: str = "constant",
+    pad_value: float = 0.0,
+    data_format: str = "NCDHW",
+) -> Tensor:
+    """Volumes with a border. `paddings` holds the amounts before and after the width,
+    the height and the depth; a negative one crops. The border holds `pad_value`, the
+    mirror image without the edge (`reflect`), the edge (`replicate`) or the far side
+    (`circular`).
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.pad3d, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.pad3d.shortcuts[
+            x._key,
+            _frozen(paddings),
+            mode,
+            _exact(pad_value),
+            data_format,
+        ]
+        _data = _kernel(x._data, float(pad_value))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.pad3d, x, paddings, mode, pad_value, data_format)
+
+
+def repeat_interleave(x: Operand, repeats: int, axis: int) -> Tensor:
+    """x with each slice along an axis repeated in place."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.repeat_interleave, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.repeat_interleave.shortcuts[
+            x._key,
+            repeats,
+            axis,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.repeat_interleave, x, repeats, axis)
+
+
+def roll(
+    x: Operand,
+    shifts: IntArray | None = (),
+    axis: IntArray | None = (),
+) -> Tensor:
+    """x moved along each axis by its shift, with what falls off the end put back at the
+    start. With no axes, one shift moves all of x in row-major order.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.roll, x)
+    try:
+        _kernel, _meta, _attrs = _defs.roll.shortcuts[
+            x._key,
+            _frozen(shifts),
+            _frozen(axis),
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.roll.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.roll, x, shifts, axis)
+
+
+def split_with_num(x: Operand, num: int, axis: Scalar = 0) -> list[Tensor]:
+    """Copies of `num` equal parts of x along an axis."""
+    return _call(_defs.split_with_num, x, num, axis)
+
+
+def unstack(x: Operand, axis: int = 0, num: int = 0) -> list[Tensor]:
+    """Copies of the slices of x along an axis, without that axis. `num`, unless zero,
+    must be their number.
+    """
+    return _call(_defs.unstack, x, axis, num)
+
+
+def unbind(input: Operand, axis: int = 0) -> list[Tensor]:
+    """Copies of the slices of the input along an axis, without that axis."""
+    return _call(_defs.unbind, input, axis)
+
+
 def index_select(x: Operand, index: Operand, axis: int = 0) -> Tensor:
     """The slices of x at `index` along an axis. The axes of `index` take the place of
     that one; Paddle accepts only a vector. A negative index counts from the end.
@@ -5264,3 +6273,542 @@ def embedding(
                 )
         return _out
     return _call(_defs.embedding, x, weight, padding_idx, sparse)
+
+
+def fill(x: Operand, value: Scalar = 0) -> Tensor:
+    """x with every element replaced by `value`. Its gradient is zero."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.fill, x)
+    try:
+        _kernel, _meta, _attrs = _defs.fill.shortcuts[x._key, _exact(value)]
+        _data = _kernel(x._data, value)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.fill.wiring((x._node,), x, _out, (value,))
+        return _out
+    return _call(_defs.fill, x, value)
+
+
+def fill_(x: Tensor, value: Scalar = 0) -> Tensor:
+    """`fill`, with the result stored in `x`."""
+    return _overwrite(_defs.fill, x, value)
+
+
+def fill_diagonal(
+    x: Operand,
+    value: float = 0.0,
+    offset: int = 0,
+    wrap: bool = False,
+) -> Tensor:
+    """x with `value` on the diagonal `offset`. `wrap` starts it again in a tall matrix,
+    every `columns + 1` rows. With more than two axes all must have one size, and
+    `offset` moves along the last. Paddle cuts a lower diagonal short after `columns`
+    rows.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.fill_diagonal, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.fill_diagonal.shortcuts[
+            x._key,
+            _exact(value),
+            offset,
+            wrap,
+        ]
+        _data = _kernel(x._data, float(value))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.fill_diagonal, x, value, offset, wrap)
+
+
+def fill_diagonal_(
+    x: Tensor,
+    value: float = 0.0,
+    offset: int = 0,
+    wrap: bool = False,
+) -> Tensor:
+    """`fill_diagonal`, with the result stored in `x`."""
+    return _overwrite(_defs.fill_diagonal, x, value, offset, wrap)
+
+
+def index_sample(x: Operand, index: Operand) -> Tensor:
+    """From each row of x, the elements that the same row of `index` names."""
+    if not isinstance(x, Tensor) or not isinstance(index, Tensor):
+        x, index = _pair(_defs.index_sample, x, index)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.index_sample.shortcuts[x._key, index._key]
+        _data = _kernel(x._data, index._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.index_sample, x, index)
+
+
+def gather_nd(x: Operand, index: Operand) -> Tensor:
+    """The parts of x whose positions on its leading axes lie along the last axis of
+    `index`.
+    """
+    if not isinstance(x, Tensor) or not isinstance(index, Tensor):
+        x, index = _pair(_defs.gather_nd, x, index)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.gather_nd.shortcuts[x._key, index._key]
+        _data = _kernel(x._data, index._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.gather_nd, x, index)
+
+
+def scatter_nd_add(x: Operand, index: Operand, updates: Operand) -> Tensor:
+    """A copy of x with `updates` added to the parts that `gather_nd` would read."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(index, Tensor)
+        or not isinstance(updates, Tensor)
+    ):
+        x, index, updates = _operands(_defs.scatter_nd_add, x, index, updates)
+    try:
+        if x._node or updates._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.scatter_nd_add.shortcuts[
+            x._key,
+            index._key,
+            updates._key,
+        ]
+        _data = _kernel(x._data, index._data, updates._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.scatter_nd_add, x, index, updates)
+
+
+def scatter(
+    x: Operand,
+    index: Operand,
+    updates: Operand,
+    overwrite: bool = True,
+) -> Tensor:
+    """A copy of x whose rows at `index` are replaced by those of `updates`: by the last
+    one for each row, or without `overwrite` by their sum. There must be one for each
+    index, where Paddle ignores any more.
+    """
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(index, Tensor)
+        or not isinstance(updates, Tensor)
+    ):
+        x, index, updates = _operands(_defs.scatter, x, index, updates)
+    try:
+        if x._node or updates._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.scatter.shortcuts[
+            x._key,
+            index._key,
+            updates._key,
+            overwrite,
+        ]
+        _data = _kernel(x._data, index._data, updates._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.scatter, x, index, updates, overwrite)
+
+
+def scatter_(
+    x: Tensor,
+    index: Operand,
+    updates: Operand,
+    overwrite: bool = True,
+) -> Tensor:
+    """`scatter`, with the result stored in `x`."""
+    return _overwrite(_defs.scatter, x, index, updates, overwrite)
+
+
+def masked_select(x: Operand, mask: Operand) -> Tensor:
+    """The elements of x where `mask` holds, in row-major order. The two broadcast."""
+    if not isinstance(x, Tensor) or not isinstance(mask, Tensor):
+        x, mask = _pair(_defs.masked_select, x, mask)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.masked_select.shortcuts[x._key, mask._key]
+        _data = _kernel(x._data, mask._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.masked_select, x, mask)
+
+
+def scatter_reduce(
+    x: Operand,
+    index: Operand,
+    value: Operand,
+    reduce: str = "amax",
+) -> Tensor:
+    """A copy of the vector x in which each element is combined with the values whose
+    index names it. Tied elements share the gradient of `amax` and `amin` equally.
+    """
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(index, Tensor)
+        or not isinstance(value, Tensor)
+    ):
+        x, index, value = _operands(_defs.scatter_reduce, x, index, value)
+    try:
+        _kernel, _meta, _attrs = _defs.scatter_reduce.shortcuts[
+            x._key,
+            index._key,
+            value._key,
+            reduce,
+        ]
+        _data = _kernel(x._data, index._data, value._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or value._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.scatter_reduce.wiring(
+                    (x._node, None, value._node),
+                    x,
+                    index,
+                    value,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.scatter_reduce, x, index, value, reduce)
+
+
+def put_along_axis(
+    arr: Operand,
+    indices: Operand,
+    values: Operand,
+    axis: int,
+    reduce: str = "assign",
+    include_self: bool = True,
+) -> Tensor:
+    """A copy of `arr` with `values`, which broadcast to `indices`, stored where
+    `take_along_axis` would read. Of the values for one place `assign` keeps the
+    last; the other reductions combine them, with the old element if `include_self`.
+    The mean of integers is rounded down.
+    """
+    if (
+        not isinstance(arr, Tensor)
+        or not isinstance(indices, Tensor)
+        or not isinstance(values, Tensor)
+    ):
+        arr, indices, values = _operands(_defs.put_along_axis, arr, indices, values)
+    try:
+        if arr._node or values._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.put_along_axis.shortcuts[
+            arr._key,
+            indices._key,
+            values._key,
+            axis,
+            reduce,
+            include_self,
+        ]
+        _data = _kernel(arr._data, indices._data, values._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.put_along_axis, arr, indices, values, axis, reduce, include_self)
+
+
+def put_along_axis_(
+    arr: Tensor,
+    indices: Operand,
+    values: Operand,
+    axis: int,
+    reduce: str = "assign",
+    include_self: bool = True,
+) -> Tensor:
+    """`put_along_axis`, with the result stored in `arr`."""
+    return _overwrite(
+        _defs.put_along_axis,
+        arr,
+        indices,
+        values,
+        axis,
+        reduce,
+        include_self,
+    )
+
+
+def segment_pool(x: Operand, segment_ids: Operand, pooltype: str = "SUM") -> Tensor:
+    """For each id from zero to the largest, the sum, mean, minimum or maximum of the
+    rows of x with that id, or zeros if there are none. The ids need not be sorted,
+    as they must in Paddle. Tied rows share the gradient equally, where Paddle gives
+    each the whole.
+    """
+    return _call(_defs.segment_pool, x, segment_ids, pooltype)
+
+
+def sort_order(x: Operand, axis: int = -1, descending: bool = False) -> Tensor:
+    """The positions that sort x along an axis. NaN counts as the largest, and equal
+    elements keep their order.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.sort_order, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.sort_order.shortcuts[x._key, axis, descending]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.sort_order, x, axis, descending)
+
+
+def argsort(
+    x: Operand,
+    axis: int = -1,
+    descending: bool = False,
+    stable: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """x sorted along an axis, and where each element came from. NaN counts as the
+    largest. Equal elements keep their order, which `stable` demands and its absence
+    allows.
+    """
+    return _call(_defs.argsort, x, axis, descending, stable)
+
+
+def top_order(
+    x: Operand,
+    k: int = 1,
+    axis: int = -1,
+    descending: bool = False,
+) -> Tensor:
+    """The first `k` positions of `sort_order`, found without sorting the rest."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.top_order, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.top_order.shortcuts[x._key, k, axis, descending]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.top_order, x, k, axis, descending)
+
+
+def topk(
+    x: Operand,
+    k: Scalar = 1,
+    axis: int = -1,
+    largest: bool = True,
+    sorted: bool = True,
+) -> tuple[Tensor, Tensor]:
+    """The `k` largest or smallest elements along an axis, and their positions. NaN
+    counts as the largest, and of equal elements the first comes first. They are in
+    order, which `sorted` demands and its absence allows.
+    """
+    return _call(_defs.topk, x, k, axis, largest, sorted)
+
+
+def kthvalue(
+    x: Operand,
+    k: int = 1,
+    axis: int = -1,
+    keepdim: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """The element that `argsort` puts in place `k` along an axis, counted from one, and
+    its position.
+    """
+    return _call(_defs.kthvalue, x, k, axis, keepdim)
+
+
+def mode(x: Operand, axis: int = -1, keepdim: bool = False) -> tuple[Tensor, Tensor]:
+    """The most frequent element along an axis, the smallest if there are several, and
+    its last position.
+    """
+    return _call(_defs.mode, x, axis, keepdim)
+
+
+def searchsorted(
+    sorted_sequence: Operand,
+    values: Operand,
+    out_int32: bool = False,
+    right: bool = False,
+) -> Tensor:
+    """For each value, how many elements of the sorted sequence are smaller, or with
+    `right` not larger. NaN counts as the largest. The sequence is a vector, or has a
+    row for each row of values.
+    """
+    if not isinstance(sorted_sequence, Tensor) or not isinstance(values, Tensor):
+        sorted_sequence, values = _pair(_defs.searchsorted, sorted_sequence, values)
+    try:
+        _kernel, _meta, _attrs = _defs.searchsorted.shortcuts[
+            sorted_sequence._key,
+            values._key,
+            out_int32,
+            right,
+        ]
+        _data = _kernel(sorted_sequence._data, values._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.searchsorted, sorted_sequence, values, out_int32, right)
+
+
+def row_order(x: Operand) -> Tensor:
+    """The positions that sort the rows of a matrix, as words are sorted. Equal rows
+    keep their order.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.row_order, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.row_order.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.row_order, x)
+
+
+def unique(
+    x: Operand,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: IntArray | None = (),
+    dtype: DTypeLike | None = "int64",
+) -> tuple[Tensor, Tensor | None, Tensor | None, Tensor | None]:
+    """The distinct elements of x in order, or its distinct slices along an axis. If
+    asked, also where each first occurs, which of them each element or slice is, and
+    how often each occurs. Every NaN is distinct. The gradient goes to the first
+    occurrence.
+    """
+    return _call(
+        _defs.unique,
+        x,
+        return_index,
+        return_inverse,
+        return_counts,
+        axis,
+        dtype,
+    )
+
+
+def unique_consecutive(
+    x: Operand,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: IntArray | None = (),
+    dtype: DTypeLike | None = "float32",
+) -> tuple[Tensor, Tensor | None, Tensor | None]:
+    """The first of each run of equal elements of x, or of equal slices along an axis.
+    If asked, also which run each belongs to and how long each run is; for those,
+    `dtype` must be set to an integer type, as in Paddle.
+    """
+    return _call(
+        _defs.unique_consecutive,
+        x,
+        return_inverse,
+        return_counts,
+        axis,
+        dtype,
+    )
+
+
+def bincount(
+    x: Operand,
+    weights: Operand | None = None,
+    minlength: Scalar = 0,
+) -> Tensor:
+    """How often each number from zero to the largest occurs in x, or the sum of its
+    `weights`; at least `minlength` of them. Integer weights give `float64`, as in
+    Paddle.
+    """
+    return _call(_defs.bincount, x, weights, minlength)
+
+
+def histogram(
+    input: Operand,
+    weight: Operand | None = None,
+    bins: int = 100,
+    min: float = 0.0,
+    max: float = 0.0,
+    density: bool = False,
+) -> Tensor:
+    """How many elements, or how much `weight`, lies in each of `bins` equal parts of
+    the range from `min` to `max`, both included. If those are equal the range is
+    that of the input, widened by one each way if it is a single point. `density`
+    scales the result to an integral of one. Float weights keep their dtype, where
+    Paddle gives `float32`.
+    """
+    return _call(_defs.histogram, input, weight, bins, min, max, density)

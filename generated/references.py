@@ -17,6 +17,36 @@ from opwright.runtime.references.optimisers import adam as _references_adam
 from opwright.runtime.references.optimisers import momentum as _references_momentum
 from opwright.runtime.references.optimisers import rmsprop as _references_rmsprop
 from opwright.runtime.references.optimisers import sgd as _references_sgd
+from opwright.runtime.references.rearranging import (
+    diagonal_filled as _references_diagonal_filled,
+)
+from opwright.runtime.references.rearranging import (
+    pixels_shuffled as _references_pixels_shuffled,
+)
+from opwright.runtime.references.rearranging import (
+    pixels_unshuffled as _references_pixels_unshuffled,
+)
+from opwright.runtime.references.rearranging import (
+    volumes_padded as _references_volumes_padded,
+)
+from opwright.runtime.references.scans import records as _references_records
+from opwright.runtime.references.scans import recurred as _references_recurred
+from opwright.runtime.references.scans import scan as _references_scan
+from opwright.runtime.references.scans import vector_norm as _references_vector_norm
+from opwright.runtime.references.scattering import put_along as _references_put_along
+from opwright.runtime.references.scattering import (
+    segments_pooled as _references_segments_pooled,
+)
+from opwright.runtime.references.scattering import stored as _references_stored
+from opwright.runtime.references.sorting import binned as _references_binned
+from opwright.runtime.references.sorting import distinct as _references_distinct
+from opwright.runtime.references.sorting import (
+    insertion_points as _references_insertion_points,
+)
+from opwright.runtime.references.sorting import (
+    most_frequent as _references_most_frequent,
+)
+from opwright.runtime.references.sorting import ranked as _references_ranked
 from opwright.runtime.support import Value
 
 
@@ -324,6 +354,39 @@ def index_get_reference(x: Value, indices: Value) -> Value:
     return x.reshape(math.prod(x.shape[: len(indices)]), *x.shape[len(indices) :]).take(
         np.ravel_multi_index(indices, x.shape[: len(indices)], "wrap"), 0
     )
+
+
+def index_set_reference(
+    x: Value,
+    indices: Value,
+    value: Value,
+    accumulate: Value,
+) -> Value:
+    return _references_stored(x, indices, value, accumulate)
+
+
+def index_put_reference(
+    x: Value,
+    indices: Value,
+    value: Value,
+    accumulate: Value,
+) -> Value:
+    return _references_stored(x, indices, value, accumulate)
+
+
+def index_put_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(2, 3)),
+            "indices": [np.eye(2, 3) > 0],
+            "value": rng.normal(size=2),
+        },
+        {
+            "x": rng.normal(size=(3, 3)),
+            "indices": [np.array([2, 2]), np.arange(3) > 0],
+            "value": rng.normal(size=()),
+        },
+    ]
 
 
 def nonzero_reference(condition: Value) -> Value:
@@ -1511,19 +1574,7 @@ def adamw__samples(rng: Value) -> Value:
 
 
 def min_reference(x: Value, axis: Value, keepdim: Value) -> Value:
-    return np.apply_over_axes(
-        lambda a, at: (
-            np.where(
-                np.isnan(a).any(at, keepdims=True),
-                float("nan"),
-                np.sort(a, at).take([0], at),
-            ).astype(a.dtype)
-            if a.dtype.kind == "f"
-            else np.sort(a, at).take([0], at)
-        ),
-        x,
-        axis,
-    ).squeeze(() if keepdim else axis)
+    return np.apply_over_axes(np.min, x, axis).squeeze(() if keepdim else axis)
 
 
 def any_reference(x: Value, axis: Value, keepdim: Value) -> Value:
@@ -1573,17 +1624,7 @@ def argmax_reference(
 
 
 def running_sum_reference(x: Value, axis: Value) -> Value:
-    return (
-        np.moveaxis(
-            np.tensordot(
-                np.tri(x.shape[axis], dtype=_rt.summed(x.dtype)), x, (1, axis)
-            ),
-            0,
-            axis,
-        )
-        if x.ndim
-        else x
-    )
+    return _references_scan(np.sum, x, axis)
 
 
 def cumsum_reference(
@@ -1593,67 +1634,19 @@ def cumsum_reference(
     exclusive: Value,
     reverse: Value,
 ) -> Value:
-    return (
-        lambda a: np.moveaxis(
-            np.tensordot(
-                np.tri(a.shape[axis], k=-exclusive, dtype=_rt.summed(x.dtype)),
-                a,
-                (1 - reverse, axis),
-            ),
-            0,
-            axis,
-        )
-    )(x.ravel() if flatten or not x.ndim else x).reshape(x.size if flatten else x.shape)
+    return _references_scan(np.sum, x, axis, flatten, exclusive, reverse)
 
 
 def running_product_reference(x: Value, axis: Value) -> Value:
-    return (
-        np.moveaxis(
-            np.where(
-                np.tri(x.shape[axis], dtype=bool),
-                np.moveaxis(x, axis, -1)[..., None, :],
-                1,
-            ).prod(-1, _rt.summed(x.dtype)),
-            -1,
-            axis,
-        )
-        if x.ndim
-        else x
-    )
+    return _references_scan(np.prod, x, axis)
 
 
 def cumprod_reference(x: Value, dim: Value, exclusive: Value, reverse: Value) -> Value:
-    return np.moveaxis(
-        np.where(
-            np.tri((x.shape or [1])[dim], k=-exclusive, dtype=bool).transpose(
-                int(reverse), 1 - reverse
-            ),
-            np.moveaxis(np.atleast_1d(x), dim, -1)[..., None, :],
-            1,
-        ).prod(-1, _rt.summed(x.dtype)),
-        -1,
-        dim,
-    ).reshape(x.shape)
+    return _references_scan(np.prod, x, dim, False, exclusive, reverse)
 
 
 def recurrence_reference(factor: Value, term: Value, axis: Value) -> Value:
-    return (
-        np.stack(
-            [
-                sum(
-                    (
-                        term.take(j, axis)
-                        * factor.take(np.arange(j + 1, i + 1), axis).prod(axis)
-                        for j in range(i + 1)
-                    )
-                )
-                for i in range(term.shape[axis])
-            ],
-            axis,
-        )
-        if term.ndim and term.size
-        else term
-    )
+    return _references_recurred(factor, term, axis)
 
 
 def logsumexp_reference(
@@ -1666,6 +1659,124 @@ def logsumexp_reference(
         x,
         tuple(axis) if axis and x.ndim and (not reduce_all) else None,
         keepdims=keepdim,
+    )
+
+
+def amax_reference(x: Value, axis: Value, keepdim: Value) -> Value:
+    return np.max(x, axis, keepdims=keepdim)
+
+
+def amin_reference(x: Value, axis: Value, keepdim: Value) -> Value:
+    return np.min(x, axis, keepdims=keepdim)
+
+
+def mean_all_reference(x: Value) -> Value:
+    return np.mean(x)
+
+
+def reduce_as_reference(x: Value, target: Value) -> Value:
+    return np.sum(
+        x,
+        tuple(
+            (a for a in range(-x.ndim, 0) if a < -target.ndim or target.shape[a] == 1)
+        ),
+    ).reshape(target.shape)
+
+
+def reduce_as_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 4)), "target": np.zeros((3, 1))},
+        {"x": rng.normal(size=(2, 3)), "target": np.zeros((2, 3))},
+        {"x": rng.normal(size=(0, 3)), "target": np.zeros(())},
+    ]
+
+
+def argmin_reference(
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    flatten: Value,
+    dtype: Value,
+) -> Value:
+    return np.argmax(
+        (x == np.min(x, None if flatten else axis, keepdims=True)) | (x != x),
+        None if flatten or not x.ndim else axis,
+        keepdims=keepdims,
+    )
+
+
+def p_norm_reference(
+    x: Value,
+    porder: Value,
+    axis: Value,
+    epsilon: Value,
+    keepdim: Value,
+    asvector: Value,
+) -> Value:
+    return _references_vector_norm(x, porder, None if asvector else axis, keepdim)
+
+
+def p_norm_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(3, 4)), "porder": 1},
+        {"x": rng.normal(size=(3, 4)), "porder": 0, "axis": 0},
+        {"x": rng.normal(size=(3, 4)), "porder": 3, "keepdim": True, "asvector": True},
+        {"x": rng.uniform(0.5, 2, (3, 4)), "porder": 0.5},
+        {"x": rng.uniform(0.5, 2, (3, 4)), "porder": -1.5},
+        {"x": rng.normal(size=(3, 4)), "porder": math.inf},
+        {"x": rng.normal(size=(3, 4)), "porder": -math.inf},
+    ]
+
+
+def frobenius_norm_reference(
+    x: Value,
+    axis: Value,
+    keep_dim: Value,
+    reduce_all: Value,
+) -> Value:
+    return _references_vector_norm(
+        x, 2, tuple(axis) if axis and (not reduce_all) else None, keep_dim
+    )
+
+
+def dist_reference(x: Value, y: Value, p: Value) -> Value:
+    return _references_vector_norm(x - y, p, None, False)
+
+
+def l1_norm_reference(x: Value) -> Value:
+    return np.abs(x).sum()
+
+
+def squared_l2_norm_reference(x: Value) -> Value:
+    return np.vdot(x, x).real.reshape(1)
+
+
+def running_argmax_reference(x: Value, axis: Value) -> Value:
+    return _references_records(x, axis, np.greater_equal)[1]
+
+
+def cummax_reference(x: Value, axis: Value, dtype: Value) -> Value:
+    return _references_records(x, axis, np.greater_equal)
+
+
+def cummin_reference(x: Value, axis: Value, dtype: Value) -> Value:
+    return _references_records(x, axis, np.less_equal)
+
+
+def logcumsumexp_reference(
+    x: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+) -> Value:
+    return _references_scan(
+        scipy.special.logsumexp,
+        x,
+        axis,
+        flatten,
+        exclusive,
+        reverse,
     )
 
 
@@ -1727,6 +1838,389 @@ def one_hot_samples(rng: Value) -> Value:
         {"x": rng.integers(0, 4, (2, 3)), "num_classes": 4},
         {"x": np.array(1), "num_classes": 2},
         {"x": np.zeros(0, int), "num_classes": 3},
+    ]
+
+
+def empty_reference(shape: Value, dtype: Value, place: Value) -> Value:
+    return np.zeros(shape)
+
+
+def empty_like_reference(x: Value, dtype: Value, place: Value) -> Value:
+    return np.zeros(x.shape)
+
+
+def full_int_array_reference(value: Value, dtype: Value, place: Value) -> Value:
+    return np.fromiter(value, int)
+
+
+def shape_reference(input: Value) -> Value:
+    return np.array(np.shape(input), int)
+
+
+def numel_reference(x: Value) -> Value:
+    return np.prod(x.shape, dtype=int)
+
+
+def linspace_reference(
+    start: Value,
+    stop: Value,
+    number: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return np.linspace(start.item(), stop.item(), number.item())
+
+
+def linspace_samples(rng: Value) -> Value:
+    return [
+        {"start": np.array(-1.0), "stop": np.array(2.5), "number": np.array(6)},
+        {"start": np.array([2.0]), "stop": np.array([0.5]), "number": np.array([1])},
+        {"start": np.array(0.0), "stop": np.array(1.0), "number": np.array(0)},
+    ]
+
+
+def logspace_reference(
+    start: Value,
+    stop: Value,
+    num: Value,
+    base: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return np.logspace(start.item(), stop.item(), num.item(), base=base.item())
+
+
+def logspace_samples(rng: Value) -> Value:
+    return [
+        {
+            "start": np.array(-1.0),
+            "stop": np.array(2.5),
+            "num": np.array(6),
+            "base": np.array(2.0),
+        },
+        {
+            "start": np.array(1.0),
+            "stop": np.array(2.0),
+            "num": np.array(0),
+            "base": np.array(10.0),
+        },
+    ]
+
+
+def meshgrid_reference(inputs: Value) -> Value:
+    return list(np.meshgrid(*inputs, indexing="ij"))
+
+
+def meshgrid_samples(rng: Value) -> Value:
+    return [
+        {"inputs": [rng.normal(size=2), rng.normal(size=()), rng.normal(size=3)]},
+        {"inputs": [rng.normal(size=0), rng.normal(size=3)]},
+    ]
+
+
+def tril_indices_reference(
+    rows: Value,
+    cols: Value,
+    offset: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return np.array(np.tril_indices(rows, offset, cols))
+
+
+def tril_indices_samples(rng: Value) -> Value:
+    return [
+        {"rows": 3, "cols": 4},
+        {"rows": 4, "cols": 2, "offset": -1},
+        {"rows": 2, "cols": 3, "offset": 5},
+        {"rows": 0, "cols": 3},
+    ]
+
+
+def triu_indices_reference(
+    row: Value,
+    col: Value,
+    offset: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return np.array(np.triu_indices(row, offset, col))
+
+
+def triu_indices_samples(rng: Value) -> Value:
+    return [
+        {"row": 3, "col": 4},
+        {"row": 4, "col": 2, "offset": -1},
+        {"row": 2, "col": 3, "offset": 5},
+        {"row": 0, "col": 3},
+    ]
+
+
+def checked_reference(x: Value, valid: Value, problem: Value) -> Value:
+    return np.array(x)
+
+
+def checked_domain(x: Value, valid: Value, problem: Value) -> Value:
+    return {"valid": lambda: (1, 1)}
+
+
+def uniform_property(
+    shape: Value,
+    dtype: Value,
+    min: Value,
+    max: Value,
+    seed: Value,
+    place: Value,
+    out: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "np.all((out >= np.asarray(min).astype(out.dtype)) & ((out < max) | (min == max)))": np.all(
+            (out >= np.asarray(min).astype(out.dtype)) & ((out < max) | (min == max))
+        ),
+        "min == max or follows(out, lambda t: (t - min) / (max - min))": min == max
+        or follows(out, lambda t: (t - min) / (max - min)),
+    }
+
+
+def uniform_samples(rng: Value) -> Value:
+    return [{"shape": [40, 50], "min": -2, "max": 3}]
+
+
+def gaussian_property(
+    shape: Value,
+    mean: Value,
+    std: Value,
+    seed: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "follows(out, lambda t: scipy.special.ndtr((t - mean) / std)) if std else close(out, np.full(shape, mean))": (
+            follows(out, lambda t: scipy.special.ndtr((t - mean) / std))
+            if std
+            else close(out, np.full(shape, mean))
+        )
+    }
+
+
+def gaussian_samples(rng: Value) -> Value:
+    return [{"shape": [40, 50], "mean": -2, "std": 3}]
+
+
+def randint_property(
+    low: Value,
+    high: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "np.all((out >= low) & (out < high))": np.all((out >= low) & (out < high)),
+        "follows(out, lambda t: np.clip((np.floor(t) + 1 - low) / (high - low), 0, 1))": follows(
+            out, lambda t: np.clip((np.floor(t) + 1 - low) / (high - low), 0, 1)
+        ),
+    }
+
+
+def randint_samples(rng: Value) -> Value:
+    return [{"low": -3, "high": 4, "shape": [40, 50]}]
+
+
+def poisson_property(x: Value, out: Value, close: Value, follows: Value) -> Value:
+    return {
+        "np.all((out >= 0) & (out == np.floor(out)))": np.all(
+            (out >= 0) & (out == np.floor(out))
+        ),
+        "np.unique(x).size != 1 or follows(out, lambda t: scipy.stats.poisson.cdf(t, x.max()))": np.unique(
+            x
+        ).size
+        != 1
+        or follows(out, lambda t: scipy.stats.poisson.cdf(t, x.max())),
+        "abs(np.sum(out - x)) <= 6 * np.sqrt(np.sum(x)) + 6": abs(np.sum(out - x))
+        <= 6 * np.sqrt(np.sum(x)) + 6,
+    }
+
+
+def poisson_domain(x: Value) -> Value:
+    return {"x": lambda: (0, 20)}
+
+
+def poisson_samples(rng: Value) -> Value:
+    return [{"x": np.full((40, 50), 3.5)}]
+
+
+def randperm_property(
+    n: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "np.array_equal(np.sort(out), np.arange(n))": np.array_equal(
+            np.sort(out), np.arange(n)
+        ),
+        "n < 100 or abs(np.corrcoef(out, np.arange(n))[0, 1]) < 6 / math.sqrt(n)": n
+        < 100
+        or abs(np.corrcoef(out, np.arange(n))[0, 1]) < 6 / math.sqrt(n),
+    }
+
+
+def randperm_samples(rng: Value) -> Value:
+    return [{"n": 1000}]
+
+
+def bernoulli_property(x: Value, out: Value, close: Value, follows: Value) -> Value:
+    return {
+        "np.all((out == np.floor(x)) | (out == np.ceil(x)))": np.all(
+            (out == np.floor(x)) | (out == np.ceil(x))
+        ),
+        "abs(np.sum(out - x)) <= 6 * np.sqrt(np.sum(x * (1 - x))) + 3": abs(
+            np.sum(out - x)
+        )
+        <= 6 * np.sqrt(np.sum(x * (1 - x))) + 3,
+    }
+
+
+def bernoulli_domain(x: Value) -> Value:
+    return {"x": lambda: (0, 1)}
+
+
+def bernoulli_samples(rng: Value) -> Value:
+    return [{"x": rng.uniform(0, 0.5, (40, 50))}]
+
+
+def multinomial_property(
+    x: Value,
+    num_samples: Value,
+    replacement: Value,
+    out: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "np.all(np.take_along_axis(x, out, -1) > 0)": np.all(
+            np.take_along_axis(x, out, -1) > 0
+        ),
+        "replacement or np.all(np.diff(np.sort(out)) > 0)": replacement
+        or np.all(np.diff(np.sort(out)) > 0),
+        "x.ndim > 1 or not replacement or follows(out, lambda t: np.interp(np.floor(t), np.arange(x.size), np.cumsum(x) / x.sum(), 0))": x.ndim
+        > 1
+        or not replacement
+        or follows(
+            out,
+            lambda t: np.interp(
+                np.floor(t), np.arange(x.size), np.cumsum(x) / x.sum(), 0
+            ),
+        ),
+    }
+
+
+def multinomial_domain(x: Value, num_samples: Value, replacement: Value) -> Value:
+    return {"x": lambda: (0.1, 3)}
+
+
+def multinomial_samples(rng: Value) -> Value:
+    return [
+        {"x": np.array([1.0, 0.0, 3.0, 2.0]), "num_samples": 2000, "replacement": True},
+        {"x": np.array([[1.0, 0.0, 3.0, 2.0], [1.0, 1.0, 0.0, 1.0]]), "num_samples": 3},
+    ]
+
+
+def dropout_property(
+    x: Value,
+    seed_tensor: Value,
+    p: Value,
+    is_test: Value,
+    mode: Value,
+    seed: Value,
+    fix_seed: Value,
+    out: Value,
+    mask: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "close(out, x * mask * ((1 - p) ** (is_test - (mode == 'upscale_in_train')) if p < 1 or is_test else 0))": close(
+            out,
+            x
+            * mask
+            * (
+                (1 - p) ** (is_test - (mode == "upscale_in_train"))
+                if p < 1 or is_test
+                else 0
+            ),
+        ),
+        "np.all(mask == 1) if is_test else abs(np.sum(mask) - x.size * (1 - p)) <= 6 * math.sqrt(x.size * p * (1 - p)) + 3": (
+            np.all(mask == 1)
+            if is_test
+            else abs(np.sum(mask) - x.size * (1 - p))
+            <= 6 * math.sqrt(x.size * p * (1 - p)) + 3
+        ),
+    }
+
+
+def dropout_domain(
+    x: Value,
+    seed_tensor: Value,
+    p: Value,
+    is_test: Value,
+    mode: Value,
+    seed: Value,
+    fix_seed: Value,
+) -> Value:
+    return {"p": lambda: (0, 1)}
+
+
+def dropout_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(40, 50)), "p": 0.25},
+        {"x": rng.normal(size=(4, 5)), "p": 1.0},
+        {"x": rng.normal(size=(4, 5)), "seed": 3, "fix_seed": True},
+    ]
+
+
+def gumbel_softmax_property(
+    x: Value,
+    temperature: Value,
+    hard: Value,
+    axis: Value,
+    out: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "x.size == 0 or close(np.sum(out, axis), np.ones_like(np.sum(out, axis)))": x.size
+        == 0
+        or close(np.sum(out, axis), np.ones_like(np.sum(out, axis))),
+        "np.all((out == 0) | (out == 1)) if hard else np.all(out >= 0)": (
+            np.all((out == 0) | (out == 1)) if hard else np.all(out >= 0)
+        ),
+    }
+
+
+def gumbel_softmax_domain(
+    x: Value,
+    temperature: Value,
+    hard: Value,
+    axis: Value,
+) -> Value:
+    return {"temperature": lambda: (0.5, 3), "hard": None}
+
+
+def gumbel_softmax_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(3, 4)), "hard": False},
+        {"x": rng.normal(size=(3, 1)), "hard": True},
     ]
 
 
@@ -1793,6 +2287,159 @@ def diag_embed_reference(
         (-2, -1),
         (dim1, dim2),
     )
+
+
+def broadcast_tensors_reference(input: Value) -> Value:
+    return list(np.broadcast_arrays(*input))
+
+
+def broadcast_tensors_samples(rng: Value) -> Value:
+    return [
+        {"input": [rng.normal(size=(2, 1)), rng.normal(size=3), rng.normal(size=())]}
+    ]
+
+
+def expand_as_reference(x: Value, y: Value, target_shape: Value) -> Value:
+    return x * np.ones(target_shape if y is None else y.shape, x.dtype)
+
+
+def expand_as_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(3, 1)), "y": np.zeros((2, 3, 4))},
+        {"x": rng.normal(size=(3,)), "y": None, "target_shape": [2, 3]},
+    ]
+
+
+def channel_shuffle_reference(x: Value, groups: Value, data_format: Value) -> Value:
+    return x.take(
+        np.arange(x.shape[data_format.index("C")]).reshape(groups, -1).ravel("F"),
+        data_format.index("C"),
+    )
+
+
+def channel_shuffle_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 6, 2, 3)), "groups": 2},
+        {"x": rng.normal(size=(1, 2, 2, 6)), "groups": 3, "data_format": "NHWC"},
+    ]
+
+
+def pixel_shuffle_reference(
+    x: Value,
+    upscale_factor: Value,
+    data_format: Value,
+) -> Value:
+    return _references_pixels_shuffled(x, upscale_factor, data_format)
+
+
+def pixel_shuffle_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 8, 2, 3)), "upscale_factor": 2},
+        {
+            "x": rng.normal(size=(1, 2, 1, 18)),
+            "upscale_factor": 3,
+            "data_format": "NHWC",
+        },
+    ]
+
+
+def pixel_unshuffle_reference(
+    x: Value,
+    downscale_factor: Value,
+    data_format: Value,
+) -> Value:
+    return _references_pixels_unshuffled(x, downscale_factor, data_format)
+
+
+def pixel_unshuffle_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 2, 4, 6)), "downscale_factor": 2},
+        {
+            "x": rng.normal(size=(1, 3, 6, 2)),
+            "downscale_factor": 3,
+            "data_format": "NHWC",
+        },
+    ]
+
+
+def diag_reference(x: Value, offset: Value, padding_value: Value) -> Value:
+    return (
+        np.diag(x, offset)
+        if x.ndim == 2
+        else np.where(
+            np.diag(np.ones(x.size), offset), np.diag(x.ravel(), offset), padding_value
+        ).astype(x.dtype)
+    )
+
+
+def pad3d_reference(
+    x: Value,
+    paddings: Value,
+    mode: Value,
+    pad_value: Value,
+    data_format: Value,
+) -> Value:
+    return _references_volumes_padded(x, paddings, mode, pad_value, data_format)
+
+
+def pad3d_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(1, 2, 2, 3, 3)),
+            "paddings": [1, 2, -1, 1, 1, 0],
+            "pad_value": 2,
+        },
+        {
+            "x": rng.normal(size=(1, 1, 2, 3, 3)),
+            "paddings": [2, 1, 0, 2, 1, 1],
+            "mode": "reflect",
+        },
+        {
+            "x": rng.normal(size=(1, 1, 2, 3, 2)),
+            "paddings": [4, -1, 0, 2, 1, 0],
+            "mode": "replicate",
+            "data_format": "NDHWC",
+        },
+        {
+            "x": rng.normal(size=(1, 1, 1, 2, 3)),
+            "paddings": [4, 1, 1, 0, 0, 1],
+            "mode": "circular",
+        },
+    ]
+
+
+def repeat_interleave_reference(x: Value, repeats: Value, axis: Value) -> Value:
+    return np.atleast_1d(x).take(
+        np.arange((x.shape or [1])[axis] * repeats) // max(repeats, 1), axis
+    )
+
+
+def roll_reference(x: Value, shifts: Value, axis: Value) -> Value:
+    return np.roll(x, shifts, tuple(axis) or None) if shifts and x.ndim else x
+
+
+def roll_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(3, 4)), "shifts": [5]},
+        {"x": rng.normal(size=(3, 4)), "shifts": [-1, 2, 1], "axis": [0, -1, 1]},
+        {"x": rng.normal(size=(0, 4)), "shifts": [1], "axis": [0]},
+    ]
+
+
+def split_with_num_reference(x: Value, num: Value, axis: Value) -> Value:
+    return np.split(x, num, axis)
+
+
+def split_with_num_samples(rng: Value) -> Value:
+    return [{"x": rng.normal(size=(2, 6)), "num": 3, "axis": 1}]
+
+
+def unstack_reference(x: Value, axis: Value, num: Value) -> Value:
+    return [x.take(at, axis) for at in range(x.shape[axis])]
+
+
+def unbind_reference(input: Value, axis: Value) -> Value:
+    return list(np.moveaxis(input, axis, 0))
 
 
 def index_select_reference(x: Value, index: Value, axis: Value) -> Value:
@@ -1908,4 +2555,430 @@ def embedding_samples(rng: Value) -> Value:
         },
         {"x": np.array(1), "weight": rng.normal(size=(3, 2))},
         {"x": np.zeros(0, int), "weight": rng.normal(size=(3, 2))},
+    ]
+
+
+def fill_reference(x: Value, value: Value) -> Value:
+    return np.full_like(x, value)
+
+
+def fill_diagonal_reference(
+    x: Value,
+    value: Value,
+    offset: Value,
+    wrap: Value,
+) -> Value:
+    return _references_diagonal_filled(x, value, offset, wrap)
+
+
+def fill_diagonal_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(7, 3)), "value": 2, "offset": 1, "wrap": True},
+        {"x": rng.normal(size=(5, 3)), "value": 2, "offset": -1},
+        {"x": rng.normal(size=(3, 3, 3)), "value": 2, "offset": 1},
+    ]
+
+
+def index_sample_reference(x: Value, index: Value) -> Value:
+    return np.take_along_axis(x, index, 1)
+
+
+def index_sample_domain(x: Value, index: Value) -> Value:
+    return {"index": lambda: (-x.shape[1], x.shape[1] - 1)}
+
+
+def gather_nd_reference(x: Value, index: Value) -> Value:
+    return np.array(
+        [x[tuple(index[at])] for at in np.ndindex(index.shape[:-1])], x.dtype
+    ).reshape(index.shape[:-1] + x.shape[index.shape[-1] :])
+
+
+def gather_nd_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(3, 4, 2)), "index": rng.integers(-3, 3, (2, 3, 2))},
+        {"x": rng.normal(size=(3, 4)), "index": np.array([2, 3])},
+        {"x": rng.normal(size=(3,)), "index": np.zeros((2, 0), int)},
+        {"x": rng.normal(size=(3, 2)), "index": np.zeros((0, 1), int)},
+    ]
+
+
+def scatter_nd_add_reference(x: Value, index: Value, updates: Value) -> Value:
+    return (
+        _references_stored(x, list(np.moveaxis(index, -1, 0)), updates, True)
+        if index.shape[-1]
+        else x + updates.reshape(-1, *x.shape).sum(0, x.dtype)
+    )
+
+
+def scatter_nd_add_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(3, 4, 2)),
+            "index": rng.integers(-3, 3, (2, 3, 2)),
+            "updates": rng.normal(size=(2, 3, 2)),
+        },
+        {
+            "x": rng.normal(size=(3,)),
+            "index": np.zeros((2, 0), int),
+            "updates": rng.normal(size=(2, 3)),
+        },
+    ]
+
+
+def scatter_reference(
+    x: Value,
+    index: Value,
+    updates: Value,
+    overwrite: Value,
+) -> Value:
+    return _references_stored(
+        _references_stored(x, [index.reshape(index.shape[:1])], 0, False),
+        [index.reshape(index.shape[:1])],
+        updates,
+        not overwrite,
+    )
+
+
+def scatter_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(4, 2)),
+            "index": np.array([1, 3, 1]),
+            "updates": rng.normal(size=(3, 2)),
+        },
+        {
+            "x": rng.normal(size=(4, 2)),
+            "index": np.array([[1], [3], [-3]]),
+            "updates": rng.normal(size=(3, 2)),
+            "overwrite": False,
+        },
+        {
+            "x": rng.normal(size=(4, 2)),
+            "index": np.array(2),
+            "updates": rng.normal(size=2),
+        },
+    ]
+
+
+def masked_select_reference(x: Value, mask: Value) -> Value:
+    return np.extract(*np.broadcast_arrays(mask, x))
+
+
+def scatter_reduce_reference(
+    x: Value,
+    index: Value,
+    value: Value,
+    reduce: Value,
+) -> Value:
+    return _references_put_along(x, index, value, 0, reduce, True)
+
+
+def scatter_reduce_domain(x: Value, index: Value, value: Value, reduce: Value) -> Value:
+    return {"index": lambda: (-x.shape[0], x.shape[0] - 1)}
+
+
+def put_along_axis_reference(
+    arr: Value,
+    indices: Value,
+    values: Value,
+    axis: Value,
+    reduce: Value,
+    include_self: Value,
+) -> Value:
+    return _references_put_along(arr, indices, values, axis, reduce, include_self)
+
+
+def put_along_axis_samples(rng: Value) -> Value:
+    return [
+        {
+            "arr": rng.normal(size=(3, 4)),
+            "indices": rng.integers(-4, 4, (2, 5)),
+            "values": rng.normal(size=(2, 5)),
+            "axis": 1,
+        },
+        {
+            "arr": rng.normal(size=(3, 4)),
+            "indices": rng.integers(-4, 4, (2, 5)),
+            "values": rng.normal(size=(2, 5)),
+            "axis": 1,
+            "reduce": "add",
+            "include_self": False,
+        },
+        {
+            "arr": rng.normal(size=(3, 4)),
+            "indices": rng.integers(-4, 4, (2, 5)),
+            "values": rng.normal(size=()),
+            "axis": 1,
+            "reduce": "add",
+        },
+        {
+            "arr": rng.normal(size=(3, 4)),
+            "indices": rng.integers(-4, 4, (2, 5)),
+            "values": rng.normal(size=(2, 5)),
+            "axis": 1,
+            "reduce": "mul",
+        },
+        {
+            "arr": rng.normal(size=(3, 4)),
+            "indices": rng.integers(-4, 4, (2, 5)),
+            "values": rng.normal(size=(2, 5)),
+            "axis": 1,
+            "reduce": "multiply",
+            "include_self": False,
+        },
+        {
+            "arr": rng.normal(size=(3, 4)),
+            "indices": rng.integers(-4, 4, (2, 5)),
+            "values": rng.normal(size=(2, 5)),
+            "axis": 1,
+            "reduce": "mean",
+        },
+        {
+            "arr": rng.normal(size=(3, 4)),
+            "indices": rng.integers(-4, 4, (2, 5)),
+            "values": rng.normal(size=(2, 5)),
+            "axis": 1,
+            "reduce": "mean",
+            "include_self": False,
+        },
+        {
+            "arr": rng.normal(size=(3, 4)),
+            "indices": rng.integers(-4, 4, (2, 5)),
+            "values": rng.normal(size=(2, 5)),
+            "axis": 1,
+            "reduce": "amax",
+        },
+        {
+            "arr": rng.normal(size=(3, 4)),
+            "indices": rng.integers(-4, 4, (2, 5)),
+            "values": rng.normal(size=(2, 5)),
+            "axis": 1,
+            "reduce": "amin",
+            "include_self": False,
+        },
+    ]
+
+
+def segment_pool_reference(x: Value, segment_ids: Value, pooltype: Value) -> Value:
+    return _references_segments_pooled(x, segment_ids.ravel(), pooltype)
+
+
+def segment_pool_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(5, 2)), "segment_ids": np.array([0, 0, 3, 1, 3])},
+        {
+            "x": rng.normal(size=(5, 2)),
+            "segment_ids": np.array([0, 0, 3, 1, 3]),
+            "pooltype": "MEAN",
+        },
+        {
+            "x": rng.normal(size=(5, 2)),
+            "segment_ids": np.array([0, 0, 3, 1, 3]),
+            "pooltype": "MIN",
+        },
+        {
+            "x": rng.normal(size=(5, 2)),
+            "segment_ids": np.array([0, 0, 3, 1, 3]),
+            "pooltype": "MAX",
+        },
+        {"x": np.zeros((0, 2)), "segment_ids": np.zeros(0, int)},
+    ]
+
+
+def sort_order_reference(x: Value, axis: Value, descending: Value) -> Value:
+    return _references_ranked(x, axis, descending)[1]
+
+
+def argsort_reference(x: Value, axis: Value, descending: Value, stable: Value) -> Value:
+    return _references_ranked(x, axis, descending)
+
+
+def top_order_reference(x: Value, k: Value, axis: Value, descending: Value) -> Value:
+    return _references_ranked(x, axis, descending, k)[1]
+
+
+def top_order_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.integers(0, 90, (2, 400)).astype(float), "k": 7, "descending": True},
+        {"x": rng.integers(0, 90, (400, 2)).astype(float), "k": 7, "axis": 0},
+    ]
+
+
+def topk_reference(
+    x: Value,
+    k: Value,
+    axis: Value,
+    largest: Value,
+    sorted: Value,
+) -> Value:
+    return _references_ranked(x, axis, largest, k)
+
+
+def kthvalue_reference(x: Value, k: Value, axis: Value, keepdim: Value) -> Value:
+    return tuple(
+        (
+            np.take(each, [k - 1] if keepdim and x.ndim else k - 1, axis)
+            for each in _references_ranked(x, axis, False)
+        )
+    )
+
+
+def mode_reference(x: Value, axis: Value, keepdim: Value) -> Value:
+    return _references_most_frequent(x, axis, keepdim)
+
+
+def mode_samples(rng: Value) -> Value:
+    return [{"x": np.array([[2, 1, 2, 1, 3], [0, 4, 4, 4, 0]])}]
+
+
+def searchsorted_reference(
+    sorted_sequence: Value,
+    values: Value,
+    out_int32: Value,
+    right: Value,
+) -> Value:
+    return _references_insertion_points(sorted_sequence, values, right)
+
+
+def searchsorted_domain(
+    sorted_sequence: Value,
+    values: Value,
+    out_int32: Value,
+    right: Value,
+) -> Value:
+    return {"sorted_sequence": None}
+
+
+def searchsorted_samples(rng: Value) -> Value:
+    return [
+        {
+            "sorted_sequence": np.array([0.0, 1.0, 1.0, 3.0]),
+            "values": np.array([[1.0, -1.0], [3.0, 4.0]]),
+        },
+        {
+            "sorted_sequence": np.sort(rng.integers(0, 5, (2, 7))),
+            "values": rng.integers(0, 6, (2, 4)),
+            "right": True,
+        },
+        {
+            "sorted_sequence": np.sort(rng.integers(0, 5, (2, 7))),
+            "values": rng.integers(0, 6, (2, 4)),
+            "out_int32": True,
+        },
+        {"sorted_sequence": np.zeros((2, 0)), "values": np.ones((2, 1))},
+    ]
+
+
+def row_order_reference(x: Value) -> Value:
+    return np.array(
+        sorted(
+            range(len(x)),
+            key=lambda at: [(v != v, v if v == v else 0) for v in x[at].tolist()],
+        ),
+        int,
+    )
+
+
+def unique_reference(
+    x: Value,
+    return_index: Value,
+    return_inverse: Value,
+    return_counts: Value,
+    axis: Value,
+    dtype: Value,
+) -> Value:
+    return _references_distinct(
+        x,
+        axis,
+        True,
+        return_index,
+        return_inverse,
+        return_counts,
+    )
+
+
+def unique_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.integers(0, 5, (3, 4)),
+            "return_index": True,
+            "return_inverse": True,
+            "return_counts": True,
+        },
+        {
+            "x": rng.integers(0, 2, (2, 7)),
+            "return_index": True,
+            "return_inverse": True,
+            "return_counts": True,
+            "axis": [-1],
+        },
+    ]
+
+
+def unique_consecutive_reference(
+    x: Value,
+    return_inverse: Value,
+    return_counts: Value,
+    axis: Value,
+    dtype: Value,
+) -> Value:
+    return (lambda found: (found[0], *found[2:]))(
+        _references_distinct(x, axis, False, False, return_inverse, return_counts)
+    )
+
+
+def unique_consecutive_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.integers(0, 2, (3, 4)),
+            "return_inverse": True,
+            "return_counts": True,
+            "dtype": "int32",
+        },
+        {
+            "x": rng.integers(0, 2, (1, 7)),
+            "return_inverse": True,
+            "return_counts": True,
+            "axis": [1],
+            "dtype": "int64",
+        },
+    ]
+
+
+def bincount_reference(x: Value, weights: Value, minlength: Value) -> Value:
+    return np.array(
+        [
+            np.sum((x == at) * (1 if weights is None else weights))
+            for at in range(max([minlength, *x + 1]))
+        ]
+    )
+
+
+def bincount_domain(x: Value, weights: Value, minlength: Value) -> Value:
+    return {"x": lambda: (0, 6)}
+
+
+def histogram_reference(
+    input: Value,
+    weight: Value,
+    bins: Value,
+    min: Value,
+    max: Value,
+    density: Value,
+) -> Value:
+    return _references_binned(input, weight, bins, min, max, density)
+
+
+def histogram_samples(rng: Value) -> Value:
+    return [
+        {"input": rng.normal(size=(4, 5)), "weight": None, "bins": 4},
+        {
+            "input": rng.normal(size=20),
+            "weight": rng.uniform(1, 2, 20),
+            "bins": 3,
+            "min": -1,
+            "max": 1,
+            "density": True,
+        },
+        {"input": np.full(3, 2.0), "weight": None, "bins": 4},
     ]

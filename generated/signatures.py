@@ -392,6 +392,19 @@ class IndexGetKernel(Protocol):
         """A kernel for `index_get`."""
 
 
+class IndexSetKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        indices: list[Array],
+        value: Array,
+        *,
+        accumulate: bool,
+    ) -> Array:
+        """A kernel for `index_set`."""
+
+
 class IndexPutKernel(Protocol):
     def __call__(
         self,
@@ -1272,7 +1285,7 @@ class CumsumKernel(Protocol):
         xp: ArrayModule,
         x: Array,
         *,
-        axis: Number,
+        axis: int,
         flatten: bool,
         exclusive: bool,
         reverse: bool,
@@ -1321,6 +1334,140 @@ class LogsumexpKernel(Protocol):
         reduce_all: bool,
     ) -> Array:
         """A kernel for `logsumexp`."""
+
+
+class AmaxKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+    ) -> Array:
+        """A kernel for `amax`."""
+
+
+class AminKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+    ) -> Array:
+        """A kernel for `amin`."""
+
+
+class MeanAllKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `mean_all`."""
+
+
+class ReduceAsKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, target: Array) -> Array:
+        """A kernel for `reduce_as`."""
+
+
+class ArgminKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: int,
+        keepdims: bool,
+        flatten: bool,
+        dtype: DType | None,
+    ) -> Array:
+        """A kernel for `argmin`."""
+
+
+class PNormKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        porder: float,
+        axis: int,
+        epsilon: float,
+        keepdim: bool,
+        asvector: bool,
+    ) -> Array:
+        """A kernel for `p_norm`."""
+
+
+class FrobeniusNormKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keep_dim: bool,
+        reduce_all: bool,
+    ) -> Array:
+        """A kernel for `frobenius_norm`."""
+
+
+class DistKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array, *, p: float) -> Array:
+        """A kernel for `dist`."""
+
+
+class L1NormKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `l1_norm`."""
+
+
+class SquaredL2NormKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `squared_l2_norm`."""
+
+
+class RunningArgmaxKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, axis: int) -> Array:
+        """A kernel for `running_argmax`."""
+
+
+class CummaxKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: int,
+        dtype: DType | None,
+    ) -> tuple[Array, Array]:
+        """A kernel for `cummax`."""
+
+
+class CumminKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: int,
+        dtype: DType | None,
+    ) -> tuple[Array, Array]:
+        """A kernel for `cummin`."""
+
+
+class LogcumsumexpKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: int,
+        flatten: bool,
+        exclusive: bool,
+        reverse: bool,
+    ) -> Array:
+        """A kernel for `logcumsumexp`."""
 
 
 class ZerosKernel(Protocol):
@@ -1378,8 +1525,8 @@ class EyeKernel(Protocol):
         self,
         xp: ArrayModule,
         *,
-        num_rows: Number,
-        num_columns: Number,
+        num_rows: int,
+        num_columns: int,
         dtype: DType | None,
         place: str | None,
     ) -> Array:
@@ -1389,6 +1536,233 @@ class EyeKernel(Protocol):
 class OneHotKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, *, num_classes: int) -> Array:
         """A kernel for `one_hot`."""
+
+
+class EmptyKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        shape: tuple[int, ...],
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `empty`."""
+
+
+class EmptyLikeKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `empty_like`."""
+
+
+class FullIntArrayKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        value: tuple[int, ...],
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `full_int_array`."""
+
+
+class ShapeKernel(Protocol):
+    def __call__(self, xp: ArrayModule, input: Array) -> Array:
+        """A kernel for `shape`."""
+
+
+class NumelKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `numel`."""
+
+
+class LinspaceKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        start: Array,
+        stop: Array,
+        number: Array,
+        *,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `linspace`."""
+
+
+class LogspaceKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        start: Array,
+        stop: Array,
+        num: Array,
+        base: Array,
+        *,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `logspace`."""
+
+
+class MeshgridKernel(Protocol):
+    def __call__(self, xp: ArrayModule, inputs: list[Array]) -> list[Array]:
+        """A kernel for `meshgrid`."""
+
+
+class TrilIndicesKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        rows: int,
+        cols: int,
+        offset: int,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `tril_indices`."""
+
+
+class TriuIndicesKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        row: int,
+        col: int,
+        offset: int,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `triu_indices`."""
+
+
+class CheckedKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        valid: Array,
+        *,
+        problem: str,
+    ) -> Array:
+        """A kernel for `checked`."""
+
+
+class UniformKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        shape: tuple[int, ...],
+        dtype: DType | None,
+        min: Number,
+        max: Number,
+        seed: int,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `uniform`."""
+
+
+class GaussianKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        shape: tuple[int, ...],
+        mean: float,
+        std: float,
+        seed: int,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `gaussian`."""
+
+
+class RandintKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        low: int,
+        high: int,
+        shape: tuple[int, ...],
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `randint`."""
+
+
+class PoissonKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `poisson`."""
+
+
+class RandpermKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        n: int,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `randperm`."""
+
+
+class BernoulliKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `bernoulli`."""
+
+
+class MultinomialKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        num_samples: int,
+        replacement: bool,
+    ) -> Array:
+        """A kernel for `multinomial`."""
+
+
+class DropoutKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        seed_tensor: Array | None,
+        *,
+        p: Number,
+        is_test: bool,
+        mode: str,
+        seed: int,
+        fix_seed: bool,
+    ) -> tuple[Array, Array]:
+        """A kernel for `dropout`."""
+
+
+class GumbelSoftmaxKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        temperature: float,
+        hard: bool,
+        axis: int,
+    ) -> Array:
+        """A kernel for `gumbel_softmax`."""
 
 
 class StackKernel(Protocol):
@@ -1461,6 +1835,131 @@ class DiagEmbedKernel(Protocol):
         """A kernel for `diag_embed`."""
 
 
+class BroadcastTensorsKernel(Protocol):
+    def __call__(self, xp: ArrayModule, input: list[Array]) -> list[Array]:
+        """A kernel for `broadcast_tensors`."""
+
+
+class ExpandAsKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array | None,
+        *,
+        target_shape: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `expand_as`."""
+
+
+class ChannelShuffleKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        groups: int,
+        data_format: str,
+    ) -> Array:
+        """A kernel for `channel_shuffle`."""
+
+
+class PixelShuffleKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        upscale_factor: int,
+        data_format: str,
+    ) -> Array:
+        """A kernel for `pixel_shuffle`."""
+
+
+class PixelUnshuffleKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        downscale_factor: int,
+        data_format: str,
+    ) -> Array:
+        """A kernel for `pixel_unshuffle`."""
+
+
+class DiagKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        offset: int,
+        padding_value: float,
+    ) -> Array:
+        """A kernel for `diag`."""
+
+
+class Pad3dKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        paddings: tuple[int, ...],
+        mode: str,
+        pad_value: float,
+        data_format: str,
+    ) -> Array:
+        """A kernel for `pad3d`."""
+
+
+class RepeatInterleaveKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, repeats: int, axis: int) -> Array:
+        """A kernel for `repeat_interleave`."""
+
+
+class RollKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        shifts: tuple[int, ...],
+        axis: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `roll`."""
+
+
+class SplitWithNumKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        num: int,
+        axis: int,
+    ) -> list[Array]:
+        """A kernel for `split_with_num`."""
+
+
+class UnstackKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: int,
+        num: int,
+    ) -> list[Array]:
+        """A kernel for `unstack`."""
+
+
+class UnbindKernel(Protocol):
+    def __call__(self, xp: ArrayModule, input: Array, *, axis: int) -> list[Array]:
+        """A kernel for `unbind`."""
+
+
 class IndexSelectKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, index: Array, *, axis: int) -> Array:
         """A kernel for `index_select`."""
@@ -1507,3 +2006,251 @@ class EmbeddingKernel(Protocol):
         sparse: bool,
     ) -> Array:
         """A kernel for `embedding`."""
+
+
+class FillKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, value: Number) -> Array:
+        """A kernel for `fill`."""
+
+
+class FillDiagonalKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        value: float,
+        offset: int,
+        wrap: bool,
+    ) -> Array:
+        """A kernel for `fill_diagonal`."""
+
+
+class IndexSampleKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, index: Array) -> Array:
+        """A kernel for `index_sample`."""
+
+
+class GatherNdKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, index: Array) -> Array:
+        """A kernel for `gather_nd`."""
+
+
+class ScatterNdAddKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        index: Array,
+        updates: Array,
+    ) -> Array:
+        """A kernel for `scatter_nd_add`."""
+
+
+class ScatterKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        index: Array,
+        updates: Array,
+        *,
+        overwrite: bool,
+    ) -> Array:
+        """A kernel for `scatter`."""
+
+
+class MaskedSelectKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, mask: Array) -> Array:
+        """A kernel for `masked_select`."""
+
+
+class ScatterReduceKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        index: Array,
+        value: Array,
+        *,
+        reduce: str,
+    ) -> Array:
+        """A kernel for `scatter_reduce`."""
+
+
+class PutAlongAxisKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        arr: Array,
+        indices: Array,
+        values: Array,
+        *,
+        axis: int,
+        reduce: str,
+        include_self: bool,
+    ) -> Array:
+        """A kernel for `put_along_axis`."""
+
+
+class SegmentPoolKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        segment_ids: Array,
+        *,
+        pooltype: str,
+    ) -> tuple[Array, Array]:
+        """A kernel for `segment_pool`."""
+
+
+class SortOrderKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: int,
+        descending: bool,
+    ) -> Array:
+        """A kernel for `sort_order`."""
+
+
+class ArgsortKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: int,
+        descending: bool,
+        stable: bool,
+    ) -> tuple[Array, Array]:
+        """A kernel for `argsort`."""
+
+
+class TopOrderKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        k: int,
+        axis: int,
+        descending: bool,
+    ) -> Array:
+        """A kernel for `top_order`."""
+
+
+class TopkKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        k: int,
+        axis: int,
+        largest: bool,
+        sorted: bool,
+    ) -> tuple[Array, Array]:
+        """A kernel for `topk`."""
+
+
+class KthvalueKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        k: int,
+        axis: int,
+        keepdim: bool,
+    ) -> tuple[Array, Array]:
+        """A kernel for `kthvalue`."""
+
+
+class ModeKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: int,
+        keepdim: bool,
+    ) -> tuple[Array, Array]:
+        """A kernel for `mode`."""
+
+
+class SearchsortedKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        sorted_sequence: Array,
+        values: Array,
+        *,
+        out_int32: bool,
+        right: bool,
+    ) -> Array:
+        """A kernel for `searchsorted`."""
+
+
+class RowOrderKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `row_order`."""
+
+
+class UniqueKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        return_index: bool,
+        return_inverse: bool,
+        return_counts: bool,
+        axis: tuple[int, ...],
+        dtype: DType | None,
+    ) -> tuple[Array, Array | None, Array | None, Array | None]:
+        """A kernel for `unique`."""
+
+
+class UniqueConsecutiveKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        return_inverse: bool,
+        return_counts: bool,
+        axis: tuple[int, ...],
+        dtype: DType | None,
+    ) -> tuple[Array, Array | None, Array | None]:
+        """A kernel for `unique_consecutive`."""
+
+
+class BincountKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        weights: Array | None,
+        *,
+        minlength: int,
+    ) -> Array:
+        """A kernel for `bincount`."""
+
+
+class HistogramKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        weight: Array | None,
+        *,
+        bins: int,
+        min: float,
+        max: float,
+        density: bool,
+    ) -> Array:
+        """A kernel for `histogram`."""

@@ -548,10 +548,7 @@ class Tensor(TensorBase):
         value: Operand,
         accumulate: bool = False,
     ) -> Tensor:
-        """A copy of x with `value` stored at, or with `accumulate` added to,
-        `x[tuple(indices)]`. Where a position is stored to twice, the last value
-        stays and gets the gradient.
-        """
+        """`index_set`, in which a boolean mask stands for the positions where it holds."""
         return _ops.index_put(self, indices, value, accumulate)
 
     def index_put_(
@@ -1444,11 +1441,163 @@ class Tensor(TensorBase):
         """
         return _ops.logsumexp(self, axis, keepdim, reduce_all)
 
+    def amax(self, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+        """`max`, under the name by which Paddle shares the gradient among ties."""
+        return _ops.amax(self, axis, keepdim)
+
+    def amin(self, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+        """`min`, under the name by which Paddle shares the gradient among ties."""
+        return _ops.amin(self, axis, keepdim)
+
+    def mean_all(self) -> Tensor:
+        """The mean of all elements."""
+        return _ops.mean_all(self)
+
+    def reduce_as(self, target: Operand) -> Tensor:
+        """x summed over the axes along which `target` would broadcast to it."""
+        return _ops.reduce_as(self, target)
+
+    def argmin(
+        self,
+        axis: Scalar = -1,
+        keepdims: bool = False,
+        flatten: bool = False,
+        dtype: DTypeLike | None = "int64",
+    ) -> Tensor:
+        """The position of the first smallest element along an axis, or with `flatten`
+        in all of x. NaN counts as the smallest.
+        """
+        return _ops.argmin(self, axis, keepdims, flatten, dtype)
+
+    def p_norm(
+        self,
+        porder: float = 2.0,
+        axis: int = -1,
+        epsilon: float = 1e-12,
+        keepdim: bool = False,
+        asvector: bool = False,
+    ) -> Tensor:
+        """The vector norm of order `porder` along an axis, or with `asvector` of all of
+        x, without overflow or underflow on the way. Order zero counts what is not
+        zero. The gradient at a norm of zero is zero, so it needs no `epsilon`, which
+        Paddle adds to its divisor: one above the default is refused.
+        """
+        return _ops.p_norm(self, porder, axis, epsilon, keepdim, asvector)
+
+    def frobenius_norm(
+        self,
+        axis: IntArray | None = (),
+        keep_dim: bool = False,
+        reduce_all: bool = False,
+    ) -> Tensor:
+        """The root of the sum of squared magnitudes over some axes, or over all."""
+        return _ops.frobenius_norm(self, axis, keep_dim, reduce_all)
+
+    def dist(self, y: Operand, p: float = 2.0) -> Tensor:
+        """The norm of order `p` of `x - y`. Where they are equal, its gradient is zero."""
+        return _ops.dist(self, y, p)
+
+    def l1_norm(self) -> Tensor:
+        """The sum of the magnitudes of all elements."""
+        return _ops.l1_norm(self)
+
+    def l1_norm_(self) -> Tensor:
+        """`l1_norm`, in place."""
+        return _ops.l1_norm_(self)
+
+    def squared_l2_norm(self) -> Tensor:
+        """The sum of the squared magnitudes of all elements, as a vector of one."""
+        return _ops.squared_l2_norm(self)
+
+    def cummax(
+        self,
+        axis: int = -1,
+        dtype: DTypeLike | None = "int64",
+    ) -> tuple[Tensor, Tensor]:
+        """The largest element so far along an axis, and its position. Of tied elements
+        the last is chosen, and gets the gradient. NaN counts as the largest.
+        """
+        return _ops.cummax(self, axis, dtype)
+
+    def cummin(
+        self,
+        axis: int = -1,
+        dtype: DTypeLike | None = "int64",
+    ) -> tuple[Tensor, Tensor]:
+        """The smallest element so far along an axis, and its position. Of tied elements
+        the last is chosen, and gets the gradient. NaN counts as the smallest.
+        """
+        return _ops.cummin(self, axis, dtype)
+
+    def logcumsumexp(
+        self,
+        axis: int = -1,
+        flatten: bool = False,
+        exclusive: bool = False,
+        reverse: bool = False,
+    ) -> Tensor:
+        """`log(cumsum(exp(x)))` without overflow or underflow, with the switches of
+        `cumsum`. An empty sum gives minus infinity, where Paddle gives the lowest
+        finite number.
+        """
+        return _ops.logcumsumexp(self, axis, flatten, exclusive, reverse)
+
     def one_hot(self, num_classes: Scalar) -> Tensor:
         """A new last axis of `float32`, with a one at the position that x gives, from
         zero.
         """
         return _ops.one_hot(self, num_classes)
+
+    def numel(self) -> Tensor:
+        """The number of elements of x, as a 0-d `int64` tensor."""
+        return _ops.numel(self)
+
+    def poisson(self) -> Tensor:
+        """Counts drawn from Poisson distributions with the rates x, in its dtype. They
+        carry no gradient.
+        """
+        return _ops.poisson(self)
+
+    def bernoulli(self) -> Tensor:
+        """One with the probability x and zero otherwise, in the dtype of x. It carries
+        no gradient.
+        """
+        return _ops.bernoulli(self)
+
+    def multinomial(self, num_samples: Scalar = 1, replacement: bool = False) -> Tensor:
+        """Positions along the last axis, drawn in proportion to the weights x. Without
+        `replacement`, each row needs `num_samples` weights above zero.
+        """
+        return _ops.multinomial(self, num_samples, replacement)
+
+    def dropout(
+        self,
+        seed_tensor: Operand | None = None,
+        p: Scalar = 0.5,
+        is_test: bool = False,
+        mode: str = "upscale_in_train",
+        seed: int = 0,
+        fix_seed: bool = False,
+    ) -> Tensor:
+        """x with each element zeroed with probability `p`, unless `is_test`. To keep
+        the mean, `upscale_in_train` divides by `1 - p` in training, and
+        `downgrade_in_infer` multiplies by it in testing. `seed_tensor`, or `seed`
+        with `fix_seed`, gives the same mask on every call; a `seed` that Paddle
+        would ignore is refused.
+        """
+        return _ops.dropout(self, seed_tensor, p, is_test, mode, seed, fix_seed)
+
+    def gumbel_softmax(
+        self,
+        temperature: float = 1.0,
+        hard: bool = False,
+        axis: int = -1,
+    ) -> Tensor:
+        """`softmax((x + noise) / temperature)` with Gumbel noise. `hard` gives the
+        one-hot of its largest element, with the gradient of the soft result.
+        Paddle's gradient leaves out the temperature, and is zero when `hard`.
+        """
+        return _ops.gumbel_softmax(self, temperature, hard, axis)
 
     def flatten(self, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
         """A view of x with the axes from `start_axis` to `stop_axis` merged. The
@@ -1504,6 +1653,82 @@ class Tensor(TensorBase):
         """
         return _ops.diag_embed(self, offset, dim1, dim2)
 
+    def expand_as(
+        self,
+        y: Operand | None = None,
+        target_shape: IntArray | None = (),
+    ) -> Tensor:
+        """A copy of x broadcast to the shape of y, or to `target_shape`. If both are
+        given they must agree, where Paddle ignores the second.
+        """
+        return _ops.expand_as(self, y, target_shape)
+
+    def channel_shuffle(self, groups: int, data_format: str = "NCHW") -> Tensor:
+        """Images whose channels, taken as `groups` consecutive groups, are interleaved."""
+        return _ops.channel_shuffle(self, groups, data_format)
+
+    def pixel_shuffle(
+        self,
+        upscale_factor: int = 1,
+        data_format: str = "NCHW",
+    ) -> Tensor:
+        """Larger images, in which each run of `upscale_factor ** 2` channels has become
+        a square of pixels.
+        """
+        return _ops.pixel_shuffle(self, upscale_factor, data_format)
+
+    def pixel_unshuffle(
+        self,
+        downscale_factor: int = 1,
+        data_format: str = "NCHW",
+    ) -> Tensor:
+        """The inverse of `pixel_shuffle`."""
+        return _ops.pixel_unshuffle(self, downscale_factor, data_format)
+
+    def diag(self, offset: int = 0, padding_value: float = 0.0) -> Tensor:
+        """For a vector, a square matrix with it on the diagonal `offset` and
+        `padding_value` elsewhere. For a matrix, that diagonal.
+        """
+        return _ops.diag(self, offset, padding_value)
+
+    def pad3d(
+        self,
+        paddings: IntArray,
+        mode: str = "constant",
+        pad_value: float = 0.0,
+        data_format: str = "NCDHW",
+    ) -> Tensor:
+        """Volumes with a border. `paddings` holds the amounts before and after the
+        width, the height and the depth; a negative one crops. The border holds
+        `pad_value`, the mirror image without the edge (`reflect`), the edge
+        (`replicate`) or the far side (`circular`).
+        """
+        return _ops.pad3d(self, paddings, mode, pad_value, data_format)
+
+    def repeat_interleave(self, repeats: int, axis: int) -> Tensor:
+        """x with each slice along an axis repeated in place."""
+        return _ops.repeat_interleave(self, repeats, axis)
+
+    def roll(self, shifts: IntArray | None = (), axis: IntArray | None = ()) -> Tensor:
+        """x moved along each axis by its shift, with what falls off the end put back at
+        the start. With no axes, one shift moves all of x in row-major order.
+        """
+        return _ops.roll(self, shifts, axis)
+
+    def split_with_num(self, num: int, axis: Scalar = 0) -> list[Tensor]:
+        """Copies of `num` equal parts of x along an axis."""
+        return _ops.split_with_num(self, num, axis)
+
+    def unstack(self, axis: int = 0, num: int = 0) -> list[Tensor]:
+        """Copies of the slices of x along an axis, without that axis. `num`, unless
+        zero, must be their number.
+        """
+        return _ops.unstack(self, axis, num)
+
+    def unbind(self, axis: int = 0) -> list[Tensor]:
+        """Copies of the slices of the input along an axis, without that axis."""
+        return _ops.unbind(self, axis)
+
     def index_select(self, index: Operand, axis: int = 0) -> Tensor:
         """The slices of x at `index` along an axis. The axes of `index` take the place
         of that one; Paddle accepts only a vector. A negative index counts from the
@@ -1533,3 +1758,218 @@ class Tensor(TensorBase):
         `indices` is at most as long as `arr`. A negative index counts from the end.
         """
         return _ops.take_along_axis(self, indices, axis)
+
+    def fill(self, value: Scalar = 0) -> Tensor:
+        """x with every element replaced by `value`. Its gradient is zero."""
+        return _ops.fill(self, value)
+
+    def fill_(self, value: Scalar = 0) -> Tensor:
+        """`fill`, in place."""
+        return _ops.fill_(self, value)
+
+    def fill_diagonal(
+        self,
+        value: float = 0.0,
+        offset: int = 0,
+        wrap: bool = False,
+    ) -> Tensor:
+        """x with `value` on the diagonal `offset`. `wrap` starts it again in a tall
+        matrix, every `columns + 1` rows. With more than two axes all must have one
+        size, and `offset` moves along the last. Paddle cuts a lower diagonal short
+        after `columns` rows.
+        """
+        return _ops.fill_diagonal(self, value, offset, wrap)
+
+    def fill_diagonal_(
+        self,
+        value: float = 0.0,
+        offset: int = 0,
+        wrap: bool = False,
+    ) -> Tensor:
+        """`fill_diagonal`, in place."""
+        return _ops.fill_diagonal_(self, value, offset, wrap)
+
+    def index_sample(self, index: Operand) -> Tensor:
+        """From each row of x, the elements that the same row of `index` names."""
+        return _ops.index_sample(self, index)
+
+    def gather_nd(self, index: Operand) -> Tensor:
+        """The parts of x whose positions on its leading axes lie along the last axis of
+        `index`.
+        """
+        return _ops.gather_nd(self, index)
+
+    def scatter_nd_add(self, index: Operand, updates: Operand) -> Tensor:
+        """A copy of x with `updates` added to the parts that `gather_nd` would read."""
+        return _ops.scatter_nd_add(self, index, updates)
+
+    def scatter(
+        self,
+        index: Operand,
+        updates: Operand,
+        overwrite: bool = True,
+    ) -> Tensor:
+        """A copy of x whose rows at `index` are replaced by those of `updates`: by the
+        last one for each row, or without `overwrite` by their sum. There must be one
+        for each index, where Paddle ignores any more.
+        """
+        return _ops.scatter(self, index, updates, overwrite)
+
+    def scatter_(
+        self,
+        index: Operand,
+        updates: Operand,
+        overwrite: bool = True,
+    ) -> Tensor:
+        """`scatter`, in place."""
+        return _ops.scatter_(self, index, updates, overwrite)
+
+    def masked_select(self, mask: Operand) -> Tensor:
+        """The elements of x where `mask` holds, in row-major order. The two broadcast."""
+        return _ops.masked_select(self, mask)
+
+    def put_along_axis(
+        self,
+        indices: Operand,
+        values: Operand,
+        axis: int,
+        reduce: str = "assign",
+        include_self: bool = True,
+    ) -> Tensor:
+        """A copy of `arr` with `values`, which broadcast to `indices`, stored where
+        `take_along_axis` would read. Of the values for one place `assign` keeps the
+        last; the other reductions combine them, with the old element if
+        `include_self`. The mean of integers is rounded down.
+        """
+        return _ops.put_along_axis(self, indices, values, axis, reduce, include_self)
+
+    def put_along_axis_(
+        self,
+        indices: Operand,
+        values: Operand,
+        axis: int,
+        reduce: str = "assign",
+        include_self: bool = True,
+    ) -> Tensor:
+        """`put_along_axis`, in place."""
+        return _ops.put_along_axis_(self, indices, values, axis, reduce, include_self)
+
+    def segment_pool(self, segment_ids: Operand, pooltype: str = "SUM") -> Tensor:
+        """For each id from zero to the largest, the sum, mean, minimum or maximum of
+        the rows of x with that id, or zeros if there are none. The ids need not be
+        sorted, as they must in Paddle. Tied rows share the gradient equally, where
+        Paddle gives each the whole.
+        """
+        return _ops.segment_pool(self, segment_ids, pooltype)
+
+    def argsort(
+        self,
+        axis: int = -1,
+        descending: bool = False,
+        stable: bool = False,
+    ) -> tuple[Tensor, Tensor]:
+        """x sorted along an axis, and where each element came from. NaN counts as the
+        largest. Equal elements keep their order, which `stable` demands and its
+        absence allows.
+        """
+        return _ops.argsort(self, axis, descending, stable)
+
+    def topk(
+        self,
+        k: Scalar = 1,
+        axis: int = -1,
+        largest: bool = True,
+        sorted: bool = True,
+    ) -> tuple[Tensor, Tensor]:
+        """The `k` largest or smallest elements along an axis, and their positions. NaN
+        counts as the largest, and of equal elements the first comes first. They are
+        in order, which `sorted` demands and its absence allows.
+        """
+        return _ops.topk(self, k, axis, largest, sorted)
+
+    def kthvalue(
+        self,
+        k: int = 1,
+        axis: int = -1,
+        keepdim: bool = False,
+    ) -> tuple[Tensor, Tensor]:
+        """The element that `argsort` puts in place `k` along an axis, counted from one,
+        and its position.
+        """
+        return _ops.kthvalue(self, k, axis, keepdim)
+
+    def mode(self, axis: int = -1, keepdim: bool = False) -> tuple[Tensor, Tensor]:
+        """The most frequent element along an axis, the smallest if there are several,
+        and its last position.
+        """
+        return _ops.mode(self, axis, keepdim)
+
+    def searchsorted(
+        self,
+        values: Operand,
+        out_int32: bool = False,
+        right: bool = False,
+    ) -> Tensor:
+        """For each value, how many elements of the sorted sequence are smaller, or with
+        `right` not larger. NaN counts as the largest. The sequence is a vector, or
+        has a row for each row of values.
+        """
+        return _ops.searchsorted(self, values, out_int32, right)
+
+    def unique(
+        self,
+        return_index: bool = False,
+        return_inverse: bool = False,
+        return_counts: bool = False,
+        axis: IntArray | None = (),
+        dtype: DTypeLike | None = "int64",
+    ) -> tuple[Tensor, Tensor | None, Tensor | None, Tensor | None]:
+        """The distinct elements of x in order, or its distinct slices along an axis. If
+        asked, also where each first occurs, which of them each element or slice is,
+        and how often each occurs. Every NaN is distinct. The gradient goes to the
+        first occurrence.
+        """
+        return _ops.unique(
+            self,
+            return_index,
+            return_inverse,
+            return_counts,
+            axis,
+            dtype,
+        )
+
+    def unique_consecutive(
+        self,
+        return_inverse: bool = False,
+        return_counts: bool = False,
+        axis: IntArray | None = (),
+        dtype: DTypeLike | None = "float32",
+    ) -> tuple[Tensor, Tensor | None, Tensor | None]:
+        """The first of each run of equal elements of x, or of equal slices along an
+        axis. If asked, also which run each belongs to and how long each run is; for
+        those, `dtype` must be set to an integer type, as in Paddle.
+        """
+        return _ops.unique_consecutive(self, return_inverse, return_counts, axis, dtype)
+
+    def bincount(self, weights: Operand | None = None, minlength: Scalar = 0) -> Tensor:
+        """How often each number from zero to the largest occurs in x, or the sum of its
+        `weights`; at least `minlength` of them. Integer weights give `float64`, as
+        in Paddle.
+        """
+        return _ops.bincount(self, weights, minlength)
+
+    def histogram(
+        self,
+        weight: Operand | None = None,
+        bins: int = 100,
+        min: float = 0.0,
+        max: float = 0.0,
+        density: bool = False,
+    ) -> Tensor:
+        """How many elements, or how much `weight`, lies in each of `bins` equal parts
+        of the range from `min` to `max`, both included. If those are equal the range
+        is that of the input, widened by one each way if it is a single point.
+        `density` scales the result to an integral of one. Float weights keep their
+        dtype, where Paddle gives `float32`.
+        """
+        return _ops.histogram(self, weight, bins, min, max, density)

@@ -4,7 +4,8 @@
 from __future__ import annotations
 
 from opwright.generated.backward import inference as _inference
-from opwright.runtime.support import Attr, Input, Namespace, Op, Output
+from opwright.generated.backward import kernels as _kernels
+from opwright.runtime.support import Attr, Input, Kernel, Namespace, Op, Output
 
 _here = Namespace("opwright", "backward", interface=1)
 
@@ -737,10 +738,10 @@ index_get_grad = Op(
     targets=(0,),
 )
 
-index_put_grad = Op(
+index_set_grad = Op(
     _here,
-    "index_put_grad",
-    doc="The gradient of `index_put`.",
+    "index_set_grad",
+    doc="The gradient of `index_set`.",
     spec_file="backward.yaml",
     inputs=(
         Input("x"),
@@ -750,10 +751,10 @@ index_put_grad = Op(
     ),
     attrs=(Attr("accumulate", "bool", False),),
     outputs=(Output("x_grad"), Output("value_grad")),
-    shape=_inference.IndexPutGradShape,
-    dtype=_inference.IndexPutGradDtype,
+    shape=_inference.IndexSetGradShape,
+    dtype=_inference.IndexSetGradDtype,
     has_formula=True,
-    forward="index_put",
+    forward="index_set",
     gradient_of=("x", "value"),
     sources=(("input", 0), ("input", 1), ("input", 2), ("grad", 0), ("attr", 0)),
     targets=(0, 2),
@@ -2212,6 +2213,40 @@ diag_embed_grad = Op(
     targets=(0,),
 )
 
+roll_grad = Op(
+    _here,
+    "roll_grad",
+    doc="The gradient of `roll`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    attrs=(Attr("shifts", "IntArray"), Attr("axis", "int[]")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.RollGradShape,
+    dtype=_inference.RollGradDtype,
+    has_formula=True,
+    forward="roll",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0), ("attr", 1)),
+    targets=(0,),
+)
+
+unstack_grad = Op(
+    _here,
+    "unstack_grad",
+    doc="The gradient of `unstack`.",
+    spec_file="structure.yaml",
+    inputs=(Input("out_grad", is_list=True),),
+    attrs=(Attr("axis", "int"),),
+    outputs=(Output("x_grad"),),
+    shape=_inference.UnstackGradShape,
+    dtype=_inference.UnstackGradDtype,
+    has_formula=True,
+    forward="unstack",
+    gradient_of=(None,),
+    sources=(("grad", 0), ("attr", 0)),
+    targets=(0,),
+)
+
 index_select_grad = Op(
     _here,
     "index_select_grad",
@@ -2271,6 +2306,9 @@ embedding_grad = Op(
     inputs=(Input("x"), Input("weight"), Input("out_grad")),
     attrs=(Attr("padding_idx", "int", -1), Attr("sparse", "bool", False)),
     outputs=(Output("weight_grad"),),
+    kernels=(
+        Kernel("embedding_grad", stage=_kernels.embedding_grad_kernel, fresh=True),
+    ),
     shape=_inference.EmbeddingGradShape,
     dtype=_inference.EmbeddingGradDtype,
     has_formula=True,
@@ -2278,4 +2316,52 @@ embedding_grad = Op(
     gradient_of=("weight",),
     sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0), ("attr", 1)),
     targets=(1,),
+    accumulate=True,
+)
+
+fill_grad = Op(
+    _here,
+    "fill_grad",
+    doc="The gradient of `fill`.",
+    spec_file="structure.yaml",
+    inputs=(Input("out_grad"),),
+    attrs=(Attr("value", "Scalar", per_call=True),),
+    outputs=(Output("x_grad"),),
+    shape=_inference.FillGradShape,
+    dtype=_inference.FillGradDtype,
+    has_formula=True,
+    forward="fill",
+    gradient_of=(None,),
+    sources=(("grad", 0), ("attr", 0)),
+    targets=(0,),
+)
+
+scatter_reduce_grad = Op(
+    _here,
+    "scatter_reduce_grad",
+    doc="The gradient of `scatter_reduce`.",
+    spec_file="structure.yaml",
+    inputs=(
+        Input("x"),
+        Input("index"),
+        Input("value"),
+        Input("out"),
+        Input("out_grad"),
+    ),
+    attrs=(Attr("reduce", "str", "amax", choices=("amax", "amin", "multiply")),),
+    outputs=(Output("x_grad"), Output("value_grad")),
+    shape=_inference.ScatterReduceGradShape,
+    dtype=_inference.ScatterReduceGradDtype,
+    has_formula=True,
+    forward="scatter_reduce",
+    gradient_of=("x", "value"),
+    sources=(
+        ("input", 0),
+        ("input", 1),
+        ("input", 2),
+        ("output", 0),
+        ("grad", 0),
+        ("attr", 0),
+    ),
+    targets=(0, 2),
 )

@@ -20,6 +20,8 @@ from opwright.runtime.rules.reductions import last as _rules_last
 from opwright.runtime.rules.reductions import shared_by_ties as _rules_shared_by_ties
 from opwright.runtime.rules.scans import carried_back as _rules_carried_back
 from opwright.runtime.rules.scans import delayed as _rules_delayed
+from opwright.runtime.rules.scattering import other_factors as _rules_other_factors
+from opwright.runtime.rules.scattering import tie_shares as _rules_tie_shares
 from opwright.runtime.rules.shape import as_rows as _rules_as_rows
 from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import inverse as _rules_inverse
@@ -372,10 +374,10 @@ def slice_scatter_grad_formula(
 
 
 def index_get_grad_formula(x: Value, indices: Value, out_grad: Value) -> Value:
-    return _ops.index_put(_rules_zeros(x.shape, out_grad), indices, out_grad, True)
+    return _ops.index_set(_rules_zeros(x.shape, out_grad), indices, out_grad, True)
 
 
-def index_put_grad_formula(
+def index_set_grad_formula(
     x: Value,
     indices: Value,
     value: Value,
@@ -386,7 +388,7 @@ def index_put_grad_formula(
     x_grad: Value = None
     value_grad: Value = None
     if _needs[0]:
-        x_grad = out_grad if accumulate else _ops.index_put(out_grad, indices, 0)
+        x_grad = out_grad if accumulate else _ops.index_set(out_grad, indices, 0)
     if _needs[1]:
         arrived = _ops.index_get(out_grad, indices)
         turn: Value = (
@@ -398,7 +400,7 @@ def index_put_grad_formula(
             None
             if accumulate
             else _ops.index_get(
-                _ops.index_put(_rules_zeros(x.shape, turn), indices, turn), indices
+                _ops.index_set(_rules_zeros(x.shape, turn), indices, turn), indices
             )
         )
         value_grad = arrived if accumulate else _ops.where(last == turn, arrived, 0)
@@ -996,6 +998,14 @@ def diag_embed_grad_formula(
     return _ops.diagonal(out_grad, offset, dim1, dim2)
 
 
+def roll_grad_formula(x: Value, out_grad: Value, shifts: Value, axis: Value) -> Value:
+    return _ops.roll(out_grad, [-shift for shift in shifts], axis)
+
+
+def unstack_grad_formula(out_grad: Value, axis: Value) -> Value:
+    return _ops.stack(out_grad, axis)
+
+
 def index_select_grad_formula(
     x: Value,
     index: Value,
@@ -1021,7 +1031,7 @@ def take_along_axis_grad_formula(
     axis: Value,
 ) -> Value:
     return _ops.reshape(
-        _ops.index_put(
+        _ops.index_set(
             _rules_zeros(arr.shape or (1,), out_grad),
             _rules_grid(indices, axis),
             out_grad,
@@ -1038,9 +1048,36 @@ def embedding_grad_formula(
     padding_idx: Value,
     sparse: Value,
 ) -> Value:
-    total = _ops.index_put(_rules_zeros(weight.shape, out_grad), [x], out_grad, True)
+    total = _ops.index_set(_rules_zeros(weight.shape, out_grad), [x], out_grad, True)
     return (
         total
         if padding_idx == -1
         else _ops.slice_scatter(total, 0, 0, padding_idx, padding_idx + 1, 1)
+    )
+
+
+def fill_grad_formula(out_grad: Value, value: Value) -> Value:
+    return _ops.zeros_like(out_grad)
+
+
+def scatter_reduce_grad_formula(
+    x: Value,
+    index: Value,
+    value: Value,
+    out: Value,
+    out_grad: Value,
+    reduce: Value,
+    _needs: Value,
+) -> Value:
+    own = _ops.iota(x.shape, _rt.as_dtype("int64"), x.device)
+    groups = _ops.concat([own, _ops.index_get(own, [index])])
+    members = _ops.concat([x, value])
+    shares = (
+        _rules_other_factors(members, groups)
+        if reduce == "multiply"
+        else _rules_tie_shares(members, groups, out)
+    )
+    return _ops.split(
+        _ops.index_get(out_grad, [groups]) * _rules_conjugate(shares),
+        [x.size, value.size],
     )

@@ -326,11 +326,11 @@ class IndexGetGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
-class IndexPutGradShape(_rt.ShapeRule):
+class IndexSetGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 
 
-class IndexPutGradDtype(_rt.DtypeRule):
+class IndexSetGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
@@ -1006,6 +1006,22 @@ class DiagEmbedGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
+class RollGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class RollGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class UnstackGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class UnstackGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
 class IndexSelectGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 
@@ -1035,4 +1051,20 @@ class EmbeddingGradShape(_rt.ShapeRule):
 
 
 class EmbeddingGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class FillGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class FillGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ScatterReduceGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ScatterReduceGradDtype(_rt.DtypeRule):
     """As the formula gives them."""

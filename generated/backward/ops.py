@@ -58,7 +58,7 @@ __all__ = [
     "select_grad",
     "slice_scatter_grad",
     "index_get_grad",
-    "index_put_grad",
+    "index_set_grad",
     "matmul_grad",
     "sin_grad",
     "cos_grad",
@@ -143,10 +143,14 @@ __all__ = [
     "tril_grad",
     "triu_grad",
     "diag_embed_grad",
+    "roll_grad",
+    "unstack_grad",
     "index_select_grad",
     "gather_grad",
     "take_along_axis_grad",
     "embedding_grad",
+    "fill_grad",
+    "scatter_reduce_grad",
 ]
 
 
@@ -963,15 +967,15 @@ def index_get_grad(x: Operand, indices: Sequence[Operand], out_grad: Operand) ->
     return _call(_defs.index_get_grad, x, indices, out_grad)
 
 
-def index_put_grad(
+def index_set_grad(
     x: Operand,
     indices: Sequence[Operand],
     value: Operand,
     out_grad: Operand,
     accumulate: bool = False,
 ) -> tuple[Tensor, Tensor]:
-    """The gradient of `index_put`."""
-    return _call(_defs.index_put_grad, x, indices, value, out_grad, accumulate)
+    """The gradient of `index_set`."""
+    return _call(_defs.index_set_grad, x, indices, value, out_grad, accumulate)
 
 
 def matmul_grad(
@@ -2678,6 +2682,52 @@ def diag_embed_grad(
     return _call(_defs.diag_embed_grad, input, out_grad, offset, dim1, dim2)
 
 
+def roll_grad(
+    x: Operand,
+    out_grad: Operand,
+    shifts: IntArray,
+    axis: IntArray,
+) -> Tensor:
+    """The gradient of `roll`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.roll_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.roll_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(shifts),
+            _frozen(axis),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.roll_grad, x, out_grad, shifts, axis)
+
+
+def unstack_grad(out_grad: Sequence[Operand], axis: int) -> Tensor:
+    """The gradient of `unstack`."""
+    try:
+        _keys, _arrays = _unpacked(out_grad)
+        _kernel, _meta, _attrs = _defs.unstack_grad.shortcuts[_keys, axis]
+        _data = _kernel(_arrays)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.unstack_grad, out_grad, axis)
+
+
 def index_select_grad(
     x: Operand,
     index: Operand,
@@ -2819,3 +2869,35 @@ def embedding_grad(
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(_defs.embedding_grad, x, weight, out_grad, padding_idx, sparse)
+
+
+def fill_grad(out_grad: Operand, value: Scalar) -> Tensor:
+    """The gradient of `fill`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.fill_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.fill_grad.shortcuts[out_grad._key, _exact(value)]
+        _data = _kernel(out_grad._data, value)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.fill_grad, out_grad, value)
+
+
+def scatter_reduce_grad(
+    x: Operand,
+    index: Operand,
+    value: Operand,
+    out: Operand,
+    out_grad: Operand,
+    reduce: str = "amax",
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `scatter_reduce`."""
+    return _call(_defs.scatter_reduce_grad, x, index, value, out, out_grad, reduce)

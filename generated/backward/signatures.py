@@ -401,7 +401,7 @@ class IndexGetGradKernel(Protocol):
         """A kernel for `index_get_grad`."""
 
 
-class IndexPutGradKernel(Protocol):
+class IndexSetGradKernel(Protocol):
     def __call__(
         self,
         xp: ArrayModule,
@@ -412,7 +412,7 @@ class IndexPutGradKernel(Protocol):
         *,
         accumulate: bool,
     ) -> tuple[Array, Array]:
-        """A kernel for `index_put_grad`."""
+        """A kernel for `index_set_grad`."""
 
 
 class MatmulGradKernel(Protocol):
@@ -1096,6 +1096,24 @@ class DiagEmbedGradKernel(Protocol):
         """A kernel for `diag_embed_grad`."""
 
 
+class RollGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        shifts: tuple[int, ...],
+        axis: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `roll_grad`."""
+
+
+class UnstackGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: list[Array], *, axis: int) -> Array:
+        """A kernel for `unstack_grad`."""
+
+
 class IndexSelectGradKernel(Protocol):
     def __call__(
         self,
@@ -1147,3 +1165,23 @@ class EmbeddingGradKernel(Protocol):
         sparse: bool,
     ) -> Array:
         """A kernel for `embedding_grad`."""
+
+
+class FillGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array, *, value: Number) -> Array:
+        """A kernel for `fill_grad`."""
+
+
+class ScatterReduceGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        index: Array,
+        value: Array,
+        out: Array,
+        out_grad: Array,
+        *,
+        reduce: str,
+    ) -> tuple[Array, Array]:
+        """A kernel for `scatter_reduce_grad`."""

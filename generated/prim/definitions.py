@@ -593,7 +593,7 @@ gather_p = Op(
 scatter_p = Op(
     _here,
     "scatter_p",
-    doc="The strict twin of `index_put`: it neither broadcasts nor promotes, and exists only in programs.\n\nA copy of x with `value` stored at, or with `accumulate` added to, `x[tuple(indices)]`. Where a position is stored to twice, the last value stays and gets the gradient.",
+    doc="The strict twin of `index_set`: it neither broadcasts nor promotes, and exists only in programs.\n\nA copy of x with `value` stored at, or with `accumulate` added to, `x[tuple(indices)]`. Where a position is stored to twice, the last value stays and gets the gradient.",
     spec_file="ops.yaml",
     inputs=(
         Input("x"),
@@ -605,7 +605,7 @@ scatter_p = Op(
     shape=_inference.ScatterPShape,
     dtype=_inference.ScatterPDtype,
     has_formula=True,
-    twin_of="index_put",
+    twin_of="index_set",
 )
 
 nonzero_p = Op(
@@ -940,7 +940,7 @@ cumprod_p = Op(
 recurrence_p = Op(
     _here,
     "recurrence_p",
-    doc="The strict twin of `recurrence`: it neither broadcasts nor promotes, and exists only in programs.\n\n`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] = term[0]`. Its gradient is a recurrence too, which lets scans be differentiated without dividing.",
+    doc="The strict twin of `recurrence`: it neither broadcasts nor promotes, and exists only in programs.\n\n`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] = term[0]`. A factor of zero starts afresh, even after an infinity or NaN. The gradient is a recurrence too, which lets scans be differentiated without dividing.",
     spec_file="structure.yaml",
     inputs=(Input("factor"), Input("term")),
     attrs=(Attr("axis", "int", -1, role=("axis_of", "term")),),
@@ -949,4 +949,161 @@ recurrence_p = Op(
     dtype=_inference.RecurrencePDtype,
     has_formula=True,
     twin_of="recurrence",
+)
+
+cummax_p = Op(
+    _here,
+    "cummax_p",
+    doc="The strict twin of `running_argmax`: it neither broadcasts nor promotes, and exists only in programs.\n\nFor each element, the position of the last NaN up to it along an axis, or else of the last largest element.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    shape=_inference.CummaxPShape,
+    dtype=_inference.CummaxPDtype,
+    has_formula=True,
+    twin_of="running_argmax",
+)
+
+arange_p = Op(
+    _here,
+    "arange_p",
+    doc="The strict twin of `arange`: it neither broadcasts nor promotes, and exists only in programs.\n\n`start`, `start + step` and so on, up to but without `end`. The dtype is `int64` for integers and `float32` otherwise, unless given. The length depends on the values; `iota` counts up to a size that is known.",
+    spec_file="structure.yaml",
+    inputs=(
+        Input("start", dtypes=("int", "float"), differentiable=False),
+        Input("end", dtypes=("int", "float"), differentiable=False),
+        Input("step", dtypes=("int", "float"), differentiable=False),
+    ),
+    attrs=(Attr("dtype", "DataType", None), Attr("place", "Place", None)),
+    outputs=(Output("out"),),
+    shape=_inference.ArangePShape,
+    dtype=_inference.ArangePDtype,
+    has_formula=True,
+    twin_of="arange",
+)
+
+uniform_p = Op(
+    _here,
+    "uniform_p",
+    doc="The strict twin of `uniform`: it neither broadcasts nor promotes, and exists only in programs.\n\nNumbers drawn evenly from `min` up to, but never at, `max`. A `seed` other than zero gives the same numbers on every call, and leaves the shared stream alone.",
+    spec_file="structure.yaml",
+    attrs=(
+        Attr("shape", "IntArray"),
+        Attr("dtype", "DataType", "float32"),
+        Attr("min", "Scalar", 0.0, per_call=True),
+        Attr("max", "Scalar", 1.0, per_call=True),
+        Attr("seed", "int", 0),
+        Attr("place", "Place", None),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.UniformPShape,
+    dtype=_inference.UniformPDtype,
+    has_formula=True,
+    random=True,
+    twin_of="uniform",
+)
+
+gaussian_p = Op(
+    _here,
+    "gaussian_p",
+    doc="The strict twin of `gaussian`: it neither broadcasts nor promotes, and exists only in programs.\n\nNumbers drawn from a normal distribution. `seed` is as for `uniform`.",
+    spec_file="structure.yaml",
+    attrs=(
+        Attr("shape", "IntArray"),
+        Attr("mean", "float", 0.0, per_call=True, keyed=False),
+        Attr("std", "float", 1.0, per_call=True),
+        Attr("seed", "int", 0),
+        Attr("dtype", "DataType", "float32"),
+        Attr("place", "Place", None),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.GaussianPShape,
+    dtype=_inference.GaussianPDtype,
+    has_formula=True,
+    random=True,
+    twin_of="gaussian",
+)
+
+randint_p = Op(
+    _here,
+    "randint_p",
+    doc="The strict twin of `randint`: it neither broadcasts nor promotes, and exists only in programs.\n\nIntegers drawn evenly from `low` up to, but never at, `high`.",
+    spec_file="structure.yaml",
+    attrs=(
+        Attr("low", "int"),
+        Attr("high", "int"),
+        Attr("shape", "IntArray"),
+        Attr("dtype", "DataType", "int64"),
+        Attr("place", "Place", None),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.RandintPShape,
+    dtype=_inference.RandintPDtype,
+    has_formula=True,
+    random=True,
+    twin_of="randint",
+)
+
+poisson_p = Op(
+    _here,
+    "poisson_p",
+    doc="The strict twin of `poisson`: it neither broadcasts nor promotes, and exists only in programs.\n\nCounts drawn from Poisson distributions with the rates x, in its dtype. They carry no gradient.",
+    spec_file="structure.yaml",
+    inputs=(Input("x", differentiable=False),),
+    outputs=(Output("out"),),
+    shape=_inference.PoissonPShape,
+    dtype=_inference.PoissonPDtype,
+    has_formula=True,
+    elementwise=True,
+    random=True,
+    twin_of="poisson",
+)
+
+scatter_reduce_p = Op(
+    _here,
+    "scatter_reduce_p",
+    doc="The strict twin of `scatter_reduce`: it neither broadcasts nor promotes, and exists only in programs.\n\nA copy of the vector x in which each element is combined with the values whose index names it. Tied elements share the gradient of `amax` and `amin` equally.",
+    spec_file="structure.yaml",
+    inputs=(
+        Input("x"),
+        Input("index", dtypes=("int",), differentiable=False),
+        Input("value"),
+    ),
+    attrs=(Attr("reduce", "str", "amax", choices=("amax", "amin", "multiply")),),
+    outputs=(Output("out"),),
+    shape=_inference.ScatterReducePShape,
+    dtype=_inference.ScatterReducePDtype,
+    has_formula=True,
+    twin_of="scatter_reduce",
+)
+
+argsort_p = Op(
+    _here,
+    "argsort_p",
+    doc="The strict twin of `sort_order`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe positions that sort x along an axis. NaN counts as the largest, and equal elements keep their order.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int", -1, role=("axis_of", "x")),
+        Attr("descending", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.ArgsortPShape,
+    dtype=_inference.ArgsortPDtype,
+    has_formula=True,
+    twin_of="sort_order",
+)
+
+lexsort_p = Op(
+    _here,
+    "lexsort_p",
+    doc="The strict twin of `row_order`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe positions that sort the rows of a matrix, as words are sorted. Equal rows keep their order.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.LexsortPShape,
+    dtype=_inference.LexsortPDtype,
+    has_formula=True,
+    twin_of="row_order",
 )

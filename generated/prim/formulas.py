@@ -194,7 +194,7 @@ def scatter_p_formula(
     value: Value,
     accumulate: Value,
 ) -> Value:
-    return _ops.index_put(x, indices, value, accumulate=accumulate)
+    return _ops.index_set(x, indices, value, accumulate=accumulate)
 
 
 def nonzero_p_formula(condition: Value) -> Value:
@@ -296,3 +296,84 @@ def cumprod_p_formula(x: Value, axis: Value) -> Value:
 
 def recurrence_p_formula(factor: Value, term: Value, axis: Value) -> Value:
     return _ops.recurrence(factor, term, axis=axis)
+
+
+def cummax_p_formula(x: Value, axis: Value) -> Value:
+    return _ops.running_argmax(x, axis=axis)
+
+
+def arange_p_formula(
+    start: Value,
+    end: Value,
+    step: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return _ops.arange(start, end, step, dtype=dtype, place=place)
+
+
+def uniform_p_formula(
+    shape: Value,
+    dtype: Value,
+    min: Value,
+    max: Value,
+    seed: Value,
+    place: Value,
+) -> Value:
+    return _ops.uniform(
+        shape=shape,
+        dtype=dtype,
+        min=min,
+        max=max,
+        seed=seed,
+        place=place,
+    )
+
+
+def gaussian_p_formula(
+    shape: Value,
+    mean: Value,
+    std: Value,
+    seed: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return _ops.gaussian(
+        shape=shape,
+        mean=mean,
+        std=std,
+        seed=seed,
+        dtype=dtype,
+        place=place,
+    )
+
+
+def randint_p_formula(
+    low: Value,
+    high: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return _ops.randint(low=low, high=high, shape=shape, dtype=dtype, place=place)
+
+
+def poisson_p_formula(x: Value) -> Value:
+    return _ops.poisson(x)
+
+
+def scatter_reduce_p_formula(
+    x: Value,
+    index: Value,
+    value: Value,
+    reduce: Value,
+) -> Value:
+    return _ops.scatter_reduce(x, index, value, reduce=reduce)
+
+
+def argsort_p_formula(x: Value, axis: Value, descending: Value) -> Value:
+    return _ops.sort_order(x, axis=axis, descending=descending)
+
+
+def lexsort_p_formula(x: Value) -> Value:
+    return _ops.row_order(x)

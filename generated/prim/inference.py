@@ -4,9 +4,12 @@
 from __future__ import annotations
 
 from opwright.runtime import support as _rt
+from opwright.runtime.rules.creation import counted as _rules_counted
 from opwright.runtime.rules.indexing import picked as _rules_picked
 from opwright.runtime.rules.indexing import scattered as _rules_scattered
 from opwright.runtime.rules.indexing import sliced as _rules_sliced
+from opwright.runtime.rules.random import is_real_float as _rules_is_real_float
+from opwright.runtime.rules.reductions import indexes as _rules_indexes
 from opwright.runtime.rules.reductions import length as _rules_length
 from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import joined as _rules_joined
@@ -1469,3 +1472,293 @@ class RecurrencePDtype(_rt.DtypeRule):
     @staticmethod
     def infer(factor: Value, term: Value, axis: Value) -> Values:
         return (_rt.promote(factor.dtype, term.dtype),)
+
+
+class CummaxPShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        _sizes = _rt.match(CummaxPShape.pattern, x, strict=True)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class CummaxPDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class ArangePShape(_rt.ShapeRule):
+    """-> out[unknown()]"""
+
+    @staticmethod
+    def check(
+        start: Value,
+        end: Value,
+        step: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(start.size == end.size, "start.size == end.size")
+        _rt.check(end.size == step.size, "end.size == step.size")
+        _rt.check(step.size == 1, "step.size == 1")
+
+    @staticmethod
+    def infer(
+        start: Value,
+        end: Value,
+        step: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return ((_rt.unknown(),),)
+
+
+class ArangePDtype(_rt.DtypeRule):
+    """dtype or rules.counted(start, end, step)"""
+
+    @staticmethod
+    def infer(
+        start: Value,
+        end: Value,
+        step: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype or _rules_counted(start.dtype, end.dtype, step.dtype),)
+
+
+class UniformPShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def check(
+        shape: Value,
+        dtype: Value,
+        min: Value,
+        max: Value,
+        seed: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(_rules_is_real_float(dtype), "rules.is_real_float(dtype)")
+        _rt.check(0 <= max - min, "0 <= max - min")
+        _rt.check(max - min < float("inf"), "max - min < inf")
+
+    @staticmethod
+    def infer(
+        shape: Value,
+        dtype: Value,
+        min: Value,
+        max: Value,
+        seed: Value,
+        place: Value,
+    ) -> Values:
+        return ((*shape,),)
+
+
+class UniformPDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(
+        shape: Value,
+        dtype: Value,
+        min: Value,
+        max: Value,
+        seed: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class GaussianPShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def check(
+        shape: Value,
+        mean: Value,
+        std: Value,
+        seed: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(_rules_is_real_float(dtype), "rules.is_real_float(dtype)")
+        _rt.check(std >= 0, "std >= 0")
+
+    @staticmethod
+    def infer(
+        shape: Value,
+        mean: Value,
+        std: Value,
+        seed: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return ((*shape,),)
+
+
+class GaussianPDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(
+        shape: Value,
+        mean: Value,
+        std: Value,
+        seed: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class RandintPShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def check(
+        low: Value,
+        high: Value,
+        shape: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(low < high, "low < high")
+        _rt.check(_rules_indexes(dtype, high, low), "rules.indexes(dtype, high, low)")
+
+    @staticmethod
+    def infer(
+        low: Value,
+        high: Value,
+        shape: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return ((*shape,),)
+
+
+class RandintPDtype(_rt.DtypeRule):
+    """dtype"""
+
+    @staticmethod
+    def infer(
+        low: Value,
+        high: Value,
+        shape: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype,)
+
+
+class PoissonPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(PoissonPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class PoissonPDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float",)
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (x.dtype,)
+
+
+class ScatterReducePShape(_rt.ShapeRule):
+    """x[n], index[m], value[m] -> out[n]"""
+
+    pattern = {"x": ("n",), "index": ("m",), "value": ("m",)}
+    results = {"out": ("n",)}
+
+    @staticmethod
+    def check(x: Value, index: Value, value: Value, reduce: Value) -> None:
+        _rt.check(
+            reduce == "multiply" or x.dtype.kind != "c",
+            "reduce == 'multiply' or x.dtype.kind != 'c'",
+        )
+
+    @staticmethod
+    def infer(x: Value, index: Value, value: Value, reduce: Value) -> Values:
+        _sizes = _rt.match(ScatterReducePShape.pattern, x, index, value, strict=True)
+        n = _sizes["n"]
+        return ((n,),)
+
+
+class ScatterReducePDtype(_rt.DtypeRule):
+    """promote(x, value)"""
+
+    common = ("x", "value")
+
+    @staticmethod
+    def infer(x: Value, index: Value, value: Value, reduce: Value) -> Values:
+        return (_rt.promote(x.dtype, value.dtype),)
+
+
+class ArgsortPShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, axis: Value, descending: Value) -> Values:
+        _sizes = _rt.match(ArgsortPShape.pattern, x, strict=True)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class ArgsortPDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axis: Value, descending: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class LexsortPShape(_rt.ShapeRule):
+    """x[n, m] -> out[n]"""
+
+    pattern = {"x": ("n", "m")}
+    results = {"out": ("n",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(LexsortPShape.pattern, x, strict=True)
+        n = _sizes["n"]
+        return ((n,),)
+
+
+class LexsortPDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.as_dtype("int64"),)

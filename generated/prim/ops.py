@@ -75,6 +75,15 @@ __all__ = [
     "cumsum_p",
     "cumprod_p",
     "recurrence_p",
+    "cummax_p",
+    "arange_p",
+    "uniform_p",
+    "gaussian_p",
+    "randint_p",
+    "poisson_p",
+    "scatter_reduce_p",
+    "argsort_p",
+    "lexsort_p",
 ]
 
 
@@ -469,7 +478,7 @@ def scatter_p(
     value: Operand,
     accumulate: bool = False,
 ) -> Tensor:
-    """The strict twin of `index_put`: it neither broadcasts nor promotes, and exists
+    """The strict twin of `index_set`: it neither broadcasts nor promotes, and exists
     only in programs.
 
     A copy of x with `value` stored at, or with `accumulate` added to,
@@ -708,7 +717,128 @@ def recurrence_p(factor: Operand, term: Operand, axis: int = -1) -> Tensor:
     only in programs.
 
     `out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] =
-    term[0]`. Its gradient is a recurrence too, which lets scans be differentiated
-    without dividing.
+    term[0]`. A factor of zero starts afresh, even after an infinity or NaN. The
+    gradient is a recurrence too, which lets scans be differentiated without
+    dividing.
     """
     return _call(_defs.recurrence_p, factor, term, axis)
+
+
+def cummax_p(x: Operand, axis: int = -1) -> Tensor:
+    """The strict twin of `running_argmax`: it neither broadcasts nor promotes, and
+    exists only in programs.
+
+    For each element, the position of the last NaN up to it along an axis, or else of
+    the last largest element.
+    """
+    return _call(_defs.cummax_p, x, axis)
+
+
+def arange_p(
+    start: Operand,
+    end: Operand,
+    step: Operand,
+    dtype: DTypeLike | None = None,
+    place: str | None = None,
+) -> Tensor:
+    """The strict twin of `arange`: it neither broadcasts nor promotes, and exists only
+    in programs.
+
+    `start`, `start + step` and so on, up to but without `end`. The dtype is `int64`
+    for integers and `float32` otherwise, unless given. The length depends on the
+    values; `iota` counts up to a size that is known.
+    """
+    return _call(_defs.arange_p, start, end, step, dtype, place)
+
+
+def uniform_p(
+    shape: IntArray,
+    dtype: DTypeLike | None = "float32",
+    min: Scalar = 0.0,
+    max: Scalar = 1.0,
+    seed: int = 0,
+    place: str | None = None,
+) -> Tensor:
+    """The strict twin of `uniform`: it neither broadcasts nor promotes, and exists only
+    in programs.
+
+    Numbers drawn evenly from `min` up to, but never at, `max`. A `seed` other than
+    zero gives the same numbers on every call, and leaves the shared stream alone.
+    """
+    return _call(_defs.uniform_p, shape, dtype, min, max, seed, place)
+
+
+def gaussian_p(
+    shape: IntArray,
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = None,
+) -> Tensor:
+    """The strict twin of `gaussian`: it neither broadcasts nor promotes, and exists
+    only in programs.
+
+    Numbers drawn from a normal distribution. `seed` is as for `uniform`.
+    """
+    return _call(_defs.gaussian_p, shape, mean, std, seed, dtype, place)
+
+
+def randint_p(
+    low: int,
+    high: int,
+    shape: IntArray,
+    dtype: DTypeLike | None = "int64",
+    place: str | None = None,
+) -> Tensor:
+    """The strict twin of `randint`: it neither broadcasts nor promotes, and exists only
+    in programs.
+
+    Integers drawn evenly from `low` up to, but never at, `high`.
+    """
+    return _call(_defs.randint_p, low, high, shape, dtype, place)
+
+
+def poisson_p(x: Operand) -> Tensor:
+    """The strict twin of `poisson`: it neither broadcasts nor promotes, and exists only
+    in programs.
+
+    Counts drawn from Poisson distributions with the rates x, in its dtype. They
+    carry no gradient.
+    """
+    return _call(_defs.poisson_p, x)
+
+
+def scatter_reduce_p(
+    x: Operand,
+    index: Operand,
+    value: Operand,
+    reduce: str = "amax",
+) -> Tensor:
+    """The strict twin of `scatter_reduce`: it neither broadcasts nor promotes, and
+    exists only in programs.
+
+    A copy of the vector x in which each element is combined with the values whose
+    index names it. Tied elements share the gradient of `amax` and `amin` equally.
+    """
+    return _call(_defs.scatter_reduce_p, x, index, value, reduce)
+
+
+def argsort_p(x: Operand, axis: int = -1, descending: bool = False) -> Tensor:
+    """The strict twin of `sort_order`: it neither broadcasts nor promotes, and exists
+    only in programs.
+
+    The positions that sort x along an axis. NaN counts as the largest, and equal
+    elements keep their order.
+    """
+    return _call(_defs.argsort_p, x, axis, descending)
+
+
+def lexsort_p(x: Operand) -> Tensor:
+    """The strict twin of `row_order`: it neither broadcasts nor promotes, and exists
+    only in programs.
+
+    The positions that sort the rows of a matrix, as words are sorted. Equal rows
+    keep their order.
+    """
+    return _call(_defs.lexsort_p, x)

@@ -395,12 +395,16 @@ def test_index_get_grad() -> None:
     assert_verified("index_get_grad")
 
 
+def test_index_set() -> None:
+    assert_verified("index_set")
+
+
+def test_index_set_grad() -> None:
+    assert_verified("index_set_grad")
+
+
 def test_index_put() -> None:
     assert_verified("index_put")
-
-
-def test_index_put_grad() -> None:
-    assert_verified("index_put_grad")
 
 
 def test_nonzero() -> None:
@@ -1187,6 +1191,62 @@ def test_logsumexp() -> None:
     assert_verified("logsumexp")
 
 
+def test_amax() -> None:
+    assert_verified("amax")
+
+
+def test_amin() -> None:
+    assert_verified("amin")
+
+
+def test_mean_all() -> None:
+    assert_verified("mean_all")
+
+
+def test_reduce_as() -> None:
+    assert_verified("reduce_as")
+
+
+def test_argmin() -> None:
+    assert_verified("argmin")
+
+
+def test_p_norm() -> None:
+    assert_verified("p_norm")
+
+
+def test_frobenius_norm() -> None:
+    assert_verified("frobenius_norm")
+
+
+def test_dist() -> None:
+    assert_verified("dist")
+
+
+def test_l1_norm() -> None:
+    assert_verified("l1_norm")
+
+
+def test_squared_l2_norm() -> None:
+    assert_verified("squared_l2_norm")
+
+
+def test_running_argmax() -> None:
+    assert_verified("running_argmax")
+
+
+def test_cummax() -> None:
+    assert_verified("cummax")
+
+
+def test_cummin() -> None:
+    assert_verified("cummin")
+
+
+def test_logcumsumexp() -> None:
+    assert_verified("logcumsumexp")
+
+
 def test_zeros() -> None:
     assert_verified("zeros")
 
@@ -1209,6 +1269,86 @@ def test_eye() -> None:
 
 def test_one_hot() -> None:
     assert_verified("one_hot")
+
+
+def test_empty() -> None:
+    assert_verified("empty")
+
+
+def test_empty_like() -> None:
+    assert_verified("empty_like")
+
+
+def test_full_int_array() -> None:
+    assert_verified("full_int_array")
+
+
+def test_shape() -> None:
+    assert_verified("shape")
+
+
+def test_numel() -> None:
+    assert_verified("numel")
+
+
+def test_linspace() -> None:
+    assert_verified("linspace")
+
+
+def test_logspace() -> None:
+    assert_verified("logspace")
+
+
+def test_meshgrid() -> None:
+    assert_verified("meshgrid")
+
+
+def test_tril_indices() -> None:
+    assert_verified("tril_indices")
+
+
+def test_triu_indices() -> None:
+    assert_verified("triu_indices")
+
+
+def test_checked() -> None:
+    assert_verified("checked")
+
+
+def test_uniform() -> None:
+    assert_verified("uniform")
+
+
+def test_gaussian() -> None:
+    assert_verified("gaussian")
+
+
+def test_randint() -> None:
+    assert_verified("randint")
+
+
+def test_poisson() -> None:
+    assert_verified("poisson")
+
+
+def test_randperm() -> None:
+    assert_verified("randperm")
+
+
+def test_bernoulli() -> None:
+    assert_verified("bernoulli")
+
+
+def test_multinomial() -> None:
+    assert_verified("multinomial")
+
+
+def test_dropout() -> None:
+    assert_verified("dropout")
+
+
+def test_gumbel_softmax() -> None:
+    assert_verified("gumbel_softmax")
 
 
 def test_stack() -> None:
@@ -1271,6 +1411,62 @@ def test_diag_embed_grad() -> None:
     assert_verified("diag_embed_grad")
 
 
+def test_broadcast_tensors() -> None:
+    assert_verified("broadcast_tensors")
+
+
+def test_expand_as() -> None:
+    assert_verified("expand_as")
+
+
+def test_channel_shuffle() -> None:
+    assert_verified("channel_shuffle")
+
+
+def test_pixel_shuffle() -> None:
+    assert_verified("pixel_shuffle")
+
+
+def test_pixel_unshuffle() -> None:
+    assert_verified("pixel_unshuffle")
+
+
+def test_diag() -> None:
+    assert_verified("diag")
+
+
+def test_pad3d() -> None:
+    assert_verified("pad3d")
+
+
+def test_repeat_interleave() -> None:
+    assert_verified("repeat_interleave")
+
+
+def test_roll() -> None:
+    assert_verified("roll")
+
+
+def test_roll_grad() -> None:
+    assert_verified("roll_grad")
+
+
+def test_split_with_num() -> None:
+    assert_verified("split_with_num")
+
+
+def test_unstack() -> None:
+    assert_verified("unstack")
+
+
+def test_unstack_grad() -> None:
+    assert_verified("unstack_grad")
+
+
+def test_unbind() -> None:
+    assert_verified("unbind")
+
+
 def test_index_select() -> None:
     assert_verified("index_select")
 
@@ -1305,3 +1501,99 @@ def test_embedding() -> None:
 
 def test_embedding_grad() -> None:
     assert_verified("embedding_grad")
+
+
+def test_fill() -> None:
+    assert_verified("fill")
+
+
+def test_fill_grad() -> None:
+    assert_verified("fill_grad")
+
+
+def test_fill_diagonal() -> None:
+    assert_verified("fill_diagonal")
+
+
+def test_index_sample() -> None:
+    assert_verified("index_sample")
+
+
+def test_gather_nd() -> None:
+    assert_verified("gather_nd")
+
+
+def test_scatter_nd_add() -> None:
+    assert_verified("scatter_nd_add")
+
+
+def test_scatter() -> None:
+    assert_verified("scatter")
+
+
+def test_masked_select() -> None:
+    assert_verified("masked_select")
+
+
+def test_scatter_reduce() -> None:
+    assert_verified("scatter_reduce")
+
+
+def test_scatter_reduce_grad() -> None:
+    assert_verified("scatter_reduce_grad")
+
+
+def test_put_along_axis() -> None:
+    assert_verified("put_along_axis")
+
+
+def test_segment_pool() -> None:
+    assert_verified("segment_pool")
+
+
+def test_sort_order() -> None:
+    assert_verified("sort_order")
+
+
+def test_argsort() -> None:
+    assert_verified("argsort")
+
+
+def test_top_order() -> None:
+    assert_verified("top_order")
+
+
+def test_topk() -> None:
+    assert_verified("topk")
+
+
+def test_kthvalue() -> None:
+    assert_verified("kthvalue")
+
+
+def test_mode() -> None:
+    assert_verified("mode")
+
+
+def test_searchsorted() -> None:
+    assert_verified("searchsorted")
+
+
+def test_row_order() -> None:
+    assert_verified("row_order")
+
+
+def test_unique() -> None:
+    assert_verified("unique")
+
+
+def test_unique_consecutive() -> None:
+    assert_verified("unique_consecutive")
+
+
+def test_bincount() -> None:
+    assert_verified("bincount")
+
+
+def test_histogram() -> None:
+    assert_verified("histogram")

@@ -7,19 +7,15 @@ from typing import Any
 import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
+from opwright.runtime.kernels.gathering import check_range
+from opwright.runtime.kernels.scattering import added, last_stored
 
 
 def checked(xp: ArrayModule, x: Array, indices: list[Array]) -> tuple[Array, ...]:
-    """`indices` as a key. NumPy checks their range itself; others wrap around."""
-    for axis, index in enumerate(indices):
-        size = x.shape[axis]
-        if (xp is not np or index.dtype.kind == "u") and index.size:
-            low, high = int(index.min()), int(index.max())
-            if low < -size or high >= size:
-                wrong = low if low < -size else high
-                raise IndexError(
-                    f"index {wrong} is out of bounds for axis {axis} with size {size}"
-                )
+    """`indices` as a key. Only NumPy checks their range itself, and not always."""
+    for index, size in zip(indices, x.shape, strict=False):
+        if xp is not np or index.dtype.kind == "u":
+            check_range(index, -size, size)
     return tuple(indices)
 
 
@@ -32,12 +28,8 @@ def assigned(x: Array, key: Any, value: Array) -> Array:
 def put(
     xp: ArrayModule, x: Array, indices: list[Array], value: Array, accumulate: bool
 ) -> Array:
-    key = checked(xp, x, indices)
-    if not accumulate:
-        # NumPy stores in memory order, and the last in row-major order has to stay.
-        key = tuple([xp.asarray(each, order="C") for each in key])
-        return assigned(x, key, xp.asarray(value, order="C"))
-    is_half = x.dtype.itemsize == 2 and x.dtype.kind not in "iu"
-    out = x.astype("float32" if is_half else x.dtype, order="C")
-    xp.add.at(out, key, value.astype(out.dtype, copy=False))
-    return out.astype(x.dtype, copy=False)
+    if accumulate:
+        return added(xp, x, indices, value)
+    if xp is np and all([index.ndim <= 1 for index in indices]):
+        return assigned(x, checked(xp, x, indices), value)
+    return last_stored(xp, x, indices, value)

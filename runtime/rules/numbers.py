@@ -19,7 +19,7 @@ def conjugate(x: Tensor) -> Tensor:
 
 def zeros(shape: Shape, like: Tensor) -> Tensor:
     """Zeros with the dtype and device of `like`."""
-    return std.full(shape, 0, like.dtype, like.device)
+    return std.zeros(shape, like.dtype, like.device)
 
 
 def holds(dtype: DType, value: Any) -> bool:
