@@ -6,6 +6,14 @@ from __future__ import annotations
 import math
 
 from opwright.runtime import support as _rt
+from opwright.runtime.rules.convolution import (
+    convolution_padding as _rules_convolution_padding,
+)
+from opwright.runtime.rules.convolution import convolved as _rules_convolved
+from opwright.runtime.rules.convolution import (
+    convolved_filter as _rules_convolved_filter,
+)
+from opwright.runtime.rules.convolution import convolved_input as _rules_convolved_input
 from opwright.runtime.rules.creation import counted as _rules_counted
 from opwright.runtime.rules.creation import matrix as _rules_matrix
 from opwright.runtime.rules.gathering import listed as _rules_listed
@@ -16,10 +24,14 @@ from opwright.runtime.rules.indexing import scattered as _rules_scattered
 from opwright.runtime.rules.indexing import selected as _rules_selected
 from opwright.runtime.rules.indexing import sliced as _rules_sliced
 from opwright.runtime.rules.loss import loss_shape as _rules_loss_shape
+from opwright.runtime.rules.normalization import channel_axis as _rules_channel_axis
+from opwright.runtime.rules.normalization import weights_fit as _rules_weights_fit
 from opwright.runtime.rules.numbers import holds as _rules_holds
 from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
 from opwright.runtime.rules.padding import framed as _rules_framed
 from opwright.runtime.rules.pointwise import decimal_range as _rules_decimal_range
+from opwright.runtime.rules.pooling import pooling_of as _rules_pooling_of
+from opwright.runtime.rules.pooling import pooling_sweeps as _rules_pooling_sweeps
 from opwright.runtime.rules.random import counts_exactly as _rules_counts_exactly
 from opwright.runtime.rules.random import is_real_float as _rules_is_real_float
 from opwright.runtime.rules.rearranging import common_shape as _rules_common_shape
@@ -42,6 +54,13 @@ from opwright.runtime.rules.shape import tiling as _rules_tiling
 from opwright.runtime.rules.shape import unsqueezed as _rules_unsqueezed
 from opwright.runtime.rules.sorting import item_count as _rules_item_count
 from opwright.runtime.rules.sorting import tallied as _rules_tallied
+from opwright.runtime.rules.windows import formatted_shape as _rules_formatted_shape
+from opwright.runtime.rules.windows import image_shape as _rules_image_shape
+from opwright.runtime.rules.windows import last_sizes as _rules_last_sizes
+from opwright.runtime.rules.windows import per_axis as _rules_per_axis
+from opwright.runtime.rules.windows import steps_of as _rules_steps_of
+from opwright.runtime.rules.windows import sweeps_over as _rules_sweeps_over
+from opwright.runtime.rules.windows import table_shape as _rules_table_shape
 from opwright.runtime.support import Value, Values
 
 
@@ -1379,6 +1398,954 @@ class MatmulDtype(_rt.DtypeRule):
     @staticmethod
     def infer(x: Value, y: Value, transpose_x: Value, transpose_y: Value) -> Values:
         return (_rt.promote(x.dtype, y.dtype),)
+
+
+class WindowsShape(_rt.ShapeRule):
+    """-> out[*x.shape[: -len(window)],
+    *rules.table_shape(rules.sweeps_over(rules.last_sizes(x.shape, len(window)),
+    window, strides, paddings, dilations))]
+    """
+
+    @staticmethod
+    def infer(
+        x: Value,
+        window: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+    ) -> Values:
+        return (
+            (
+                *x.shape[: -len(window)],
+                *_rules_table_shape(
+                    _rules_sweeps_over(
+                        _rules_last_sizes(x.shape, len(window)),
+                        window,
+                        strides,
+                        paddings,
+                        dilations,
+                    )
+                ),
+            ),
+        )
+
+
+class WindowsDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        window: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+    ) -> Values:
+        return (x.dtype,)
+
+
+class OverlapAddShape(_rt.ShapeRule):
+    """x[..., taps, count] -> out[..., *sizes]"""
+
+    pattern = {"x": ("...", "taps", "count")}
+
+    @staticmethod
+    def check(
+        x: Value,
+        sizes: Value,
+        window: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+    ) -> None:
+        _sizes = _rt.match(OverlapAddShape.pattern, x)
+        taps = _sizes["taps"]
+        count = _sizes["count"]
+        _rt.check(
+            taps
+            == _rules_table_shape(
+                _rules_sweeps_over(sizes, window, strides, paddings, dilations)
+            )[0],
+            "taps == rules.table_shape(rules.sweeps_over(sizes, window, strides, paddings, dilations))[0]",
+        )
+        _rt.check(
+            count
+            == _rules_table_shape(
+                _rules_sweeps_over(sizes, window, strides, paddings, dilations)
+            )[1],
+            "count == rules.table_shape(rules.sweeps_over(sizes, window, strides, paddings, dilations))[1]",
+        )
+
+    @staticmethod
+    def infer(
+        x: Value,
+        sizes: Value,
+        window: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+    ) -> Values:
+        _sizes = _rt.match(OverlapAddShape.pattern, x)
+        _batch = _sizes["..."]
+        return ((*_batch, *sizes),)
+
+
+class OverlapAddDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("int", "float", "complex")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        sizes: Value,
+        window: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+    ) -> Values:
+        return (x.dtype,)
+
+
+class UnfoldShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        x: Value,
+        kernel_sizes: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+    ) -> None:
+        _rt.check(x.ndim == 4, "x.ndim == 4")
+
+
+class UnfoldDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class FoldShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        x: Value,
+        output_sizes: Value,
+        kernel_sizes: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+    ) -> None:
+        _rt.check(x.ndim == 3, "x.ndim == 3")
+        _rt.check(
+            x.shape[1] % math.prod(_rules_per_axis("kernel_sizes", kernel_sizes, 2))
+            == 0,
+            "x.shape[1] % math.prod(rules.per_axis('kernel_sizes', kernel_sizes, 2)) == 0",
+        )
+
+
+class FoldDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float", "complex")
+
+
+class ConvolutionShape(_rt.ShapeRule):
+    """-> out[*rules.convolved(x.shape, filter.shape, strides, paddings, dilations,
+    groups)]
+    """
+
+    @staticmethod
+    def infer(
+        x: Value,
+        filter: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+        groups: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_convolved(
+                    x.shape, filter.shape, strides, paddings, dilations, groups
+                ),
+            ),
+        )
+
+
+class ConvolutionDtype(_rt.DtypeRule):
+    """promote(x, filter)"""
+
+    accepts = ("float", "complex")
+    common = ("x", "filter")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        x: Value,
+        filter: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+        groups: Value,
+    ) -> Values:
+        return (_rt.promote(x.dtype, filter.dtype),)
+
+
+class ConvolutionInputShape(_rt.ShapeRule):
+    """-> out[*rules.convolved_input(y.shape, filter.shape, sizes, (strides, paddings,
+    dilations), groups)]
+    """
+
+    @staticmethod
+    def infer(
+        y: Value,
+        filter: Value,
+        sizes: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+        groups: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_convolved_input(
+                    y.shape, filter.shape, sizes, (strides, paddings, dilations), groups
+                ),
+            ),
+        )
+
+
+class ConvolutionInputDtype(_rt.DtypeRule):
+    """promote(y, filter)"""
+
+    accepts = ("float", "complex")
+    common = ("y", "filter")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        y: Value,
+        filter: Value,
+        sizes: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+        groups: Value,
+    ) -> Values:
+        return (_rt.promote(y.dtype, filter.dtype),)
+
+
+class ConvolutionFilterShape(_rt.ShapeRule):
+    """-> out[*rules.convolved_filter(x.shape, y.shape, window, (strides, paddings,
+    dilations), groups)]
+    """
+
+    @staticmethod
+    def infer(
+        x: Value,
+        y: Value,
+        window: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+        groups: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_convolved_filter(
+                    x.shape, y.shape, window, (strides, paddings, dilations), groups
+                ),
+            ),
+        )
+
+
+class ConvolutionFilterDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        x: Value,
+        y: Value,
+        window: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+        groups: Value,
+    ) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class Conv2dShape(_rt.ShapeRule):
+    """-> out[*rules.formatted_shape(rules.convolved(rules.image_shape(input.shape,
+    data_format), filter.shape, strides, rules.convolution_padding(input.shape,
+    filter.shape, strides, paddings, padding_algorithm, dilations, data_format),
+    dilations, groups), data_format)]
+    """
+
+    @staticmethod
+    def infer(
+        input: Value,
+        filter: Value,
+        strides: Value,
+        paddings: Value,
+        padding_algorithm: Value,
+        dilations: Value,
+        groups: Value,
+        data_format: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_formatted_shape(
+                    _rules_convolved(
+                        _rules_image_shape(input.shape, data_format),
+                        filter.shape,
+                        strides,
+                        _rules_convolution_padding(
+                            input.shape,
+                            filter.shape,
+                            strides,
+                            paddings,
+                            padding_algorithm,
+                            dilations,
+                            data_format,
+                        ),
+                        dilations,
+                        groups,
+                    ),
+                    data_format,
+                ),
+            ),
+        )
+
+
+class Conv2dDtype(_rt.DtypeRule):
+    """promote(input, filter)"""
+
+    accepts = ("float", "complex")
+    common = ("input", "filter")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        input: Value,
+        filter: Value,
+        strides: Value,
+        paddings: Value,
+        padding_algorithm: Value,
+        dilations: Value,
+        groups: Value,
+        data_format: Value,
+    ) -> Values:
+        return (_rt.promote(input.dtype, filter.dtype),)
+
+
+class DepthwiseConv2dShape(_rt.ShapeRule):
+    """-> out[*rules.formatted_shape(rules.convolved(rules.image_shape(input.shape,
+    data_format), filter.shape, strides, rules.convolution_padding(input.shape,
+    filter.shape, strides, paddings, padding_algorithm, dilations, data_format),
+    dilations, groups), data_format)]
+    """
+
+    @staticmethod
+    def infer(
+        input: Value,
+        filter: Value,
+        strides: Value,
+        paddings: Value,
+        padding_algorithm: Value,
+        groups: Value,
+        dilations: Value,
+        data_format: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_formatted_shape(
+                    _rules_convolved(
+                        _rules_image_shape(input.shape, data_format),
+                        filter.shape,
+                        strides,
+                        _rules_convolution_padding(
+                            input.shape,
+                            filter.shape,
+                            strides,
+                            paddings,
+                            padding_algorithm,
+                            dilations,
+                            data_format,
+                        ),
+                        dilations,
+                        groups,
+                    ),
+                    data_format,
+                ),
+            ),
+        )
+
+
+class DepthwiseConv2dDtype(_rt.DtypeRule):
+    """promote(input, filter)"""
+
+    accepts = ("float", "complex")
+    common = ("input", "filter")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        input: Value,
+        filter: Value,
+        strides: Value,
+        paddings: Value,
+        padding_algorithm: Value,
+        groups: Value,
+        dilations: Value,
+        data_format: Value,
+    ) -> Values:
+        return (_rt.promote(input.dtype, filter.dtype),)
+
+
+class Conv3dShape(_rt.ShapeRule):
+    """-> out[*rules.formatted_shape(rules.convolved(rules.image_shape(input.shape,
+    data_format), filter.shape, strides, rules.convolution_padding(input.shape,
+    filter.shape, strides, paddings, padding_algorithm, dilations, data_format),
+    dilations, groups), data_format)]
+    """
+
+    @staticmethod
+    def infer(
+        input: Value,
+        filter: Value,
+        strides: Value,
+        paddings: Value,
+        padding_algorithm: Value,
+        groups: Value,
+        dilations: Value,
+        data_format: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_formatted_shape(
+                    _rules_convolved(
+                        _rules_image_shape(input.shape, data_format),
+                        filter.shape,
+                        strides,
+                        _rules_convolution_padding(
+                            input.shape,
+                            filter.shape,
+                            strides,
+                            paddings,
+                            padding_algorithm,
+                            dilations,
+                            data_format,
+                        ),
+                        dilations,
+                        groups,
+                    ),
+                    data_format,
+                ),
+            ),
+        )
+
+
+class Conv3dDtype(_rt.DtypeRule):
+    """promote(input, filter)"""
+
+    accepts = ("float", "complex")
+    common = ("input", "filter")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        input: Value,
+        filter: Value,
+        strides: Value,
+        paddings: Value,
+        padding_algorithm: Value,
+        groups: Value,
+        dilations: Value,
+        data_format: Value,
+    ) -> Values:
+        return (_rt.promote(input.dtype, filter.dtype),)
+
+
+class Conv2dTransposeShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class Conv2dTransposeDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("float", "complex")
+
+
+class WindowArgmaxShape(_rt.ShapeRule):
+    """-> out[*x.shape[: -len(window)],
+    *rules.steps_of(rules.pooling_sweeps(rules.last_sizes(x.shape, len(window)),
+    window, strides, paddings, adaptive))]
+    """
+
+    @staticmethod
+    def infer(
+        x: Value,
+        window: Value,
+        strides: Value,
+        paddings: Value,
+        adaptive: Value,
+    ) -> Values:
+        return (
+            (
+                *x.shape[: -len(window)],
+                *_rules_steps_of(
+                    _rules_pooling_sweeps(
+                        _rules_last_sizes(x.shape, len(window)),
+                        window,
+                        strides,
+                        paddings,
+                        adaptive,
+                    )
+                ),
+            ),
+        )
+
+
+class WindowArgmaxDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("int", "float")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        window: Value,
+        strides: Value,
+        paddings: Value,
+        adaptive: Value,
+    ) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class Pool2dShape(_rt.ShapeRule):
+    """-> out[*rules.formatted_shape((*rules.image_shape(x.shape, data_format)[:2],
+    *rules.steps_of(rules.pooling_of(rules.image_shape(x.shape, data_format)[2:],
+    kernel_size, strides, paddings, ceil_mode, exclusive, global_pooling, adaptive,
+    padding_algorithm).sweeps)), data_format)]
+    """
+
+    @staticmethod
+    def infer(
+        x: Value,
+        kernel_size: Value,
+        strides: Value,
+        paddings: Value,
+        ceil_mode: Value,
+        exclusive: Value,
+        data_format: Value,
+        pooling_type: Value,
+        global_pooling: Value,
+        adaptive: Value,
+        padding_algorithm: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_formatted_shape(
+                    (
+                        *_rules_image_shape(x.shape, data_format)[:2],
+                        *_rules_steps_of(
+                            _rules_pooling_of(
+                                _rules_image_shape(x.shape, data_format)[2:],
+                                kernel_size,
+                                strides,
+                                paddings,
+                                ceil_mode,
+                                exclusive,
+                                global_pooling,
+                                adaptive,
+                                padding_algorithm,
+                            ).sweeps
+                        ),
+                    ),
+                    data_format,
+                ),
+            ),
+        )
+
+
+class Pool2dDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        x: Value,
+        kernel_size: Value,
+        strides: Value,
+        paddings: Value,
+        ceil_mode: Value,
+        exclusive: Value,
+        data_format: Value,
+        pooling_type: Value,
+        global_pooling: Value,
+        adaptive: Value,
+        padding_algorithm: Value,
+    ) -> Values:
+        return (x.dtype,)
+
+
+class Pool3dShape(_rt.ShapeRule):
+    """-> out[*rules.formatted_shape((*rules.image_shape(x.shape, data_format)[:2],
+    *rules.steps_of(rules.pooling_of(rules.image_shape(x.shape, data_format)[2:],
+    kernel_size, strides, paddings, ceil_mode, exclusive, global_pooling, adaptive,
+    padding_algorithm).sweeps)), data_format)]
+    """
+
+    @staticmethod
+    def infer(
+        x: Value,
+        kernel_size: Value,
+        strides: Value,
+        paddings: Value,
+        ceil_mode: Value,
+        exclusive: Value,
+        data_format: Value,
+        pooling_type: Value,
+        global_pooling: Value,
+        adaptive: Value,
+        padding_algorithm: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_formatted_shape(
+                    (
+                        *_rules_image_shape(x.shape, data_format)[:2],
+                        *_rules_steps_of(
+                            _rules_pooling_of(
+                                _rules_image_shape(x.shape, data_format)[2:],
+                                kernel_size,
+                                strides,
+                                paddings,
+                                ceil_mode,
+                                exclusive,
+                                global_pooling,
+                                adaptive,
+                                padding_algorithm,
+                            ).sweeps
+                        ),
+                    ),
+                    data_format,
+                ),
+            ),
+        )
+
+
+class Pool3dDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        x: Value,
+        kernel_size: Value,
+        strides: Value,
+        paddings: Value,
+        ceil_mode: Value,
+        exclusive: Value,
+        data_format: Value,
+        pooling_type: Value,
+        global_pooling: Value,
+        adaptive: Value,
+        padding_algorithm: Value,
+    ) -> Values:
+        return (x.dtype,)
+
+
+class MaxPool2dWithIndexShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        x: Value,
+        kernel_size: Value,
+        strides: Value,
+        paddings: Value,
+        global_pooling: Value,
+        adaptive: Value,
+        ceil_mode: Value,
+    ) -> None:
+        _rt.check(x.ndim == 4, "x.ndim == 4")
+        _rt.check(
+            x.shape[2] * x.shape[3] <= 2**31, "x.shape[2] * x.shape[3] <= 2 ** 31"
+        )
+
+
+class MaxPool2dWithIndexDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("float",)
+
+
+class BatchNormShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        x: Value,
+        mean: Value,
+        variance: Value,
+        scale: Value,
+        bias: Value,
+        is_test: Value,
+        momentum: Value,
+        epsilon: Value,
+        data_format: Value,
+        use_global_stats: Value,
+        trainable_statistics: Value,
+    ) -> None:
+        _rt.check(x.ndim >= 2, "x.ndim >= 2")
+        _rt.check(epsilon >= 0, "epsilon >= 0")
+        _rt.check(
+            _rules_weights_fit(
+                [x.shape[_rules_channel_axis(x.ndim, data_format)]],
+                mean=mean,
+                variance=variance,
+                scale=scale,
+                bias=bias,
+            ),
+            "rules.weights_fit([x.shape[rules.channel_axis(x.ndim, data_format)]], mean=mean, variance=variance, scale=scale, bias=bias)",
+        )
+
+
+class BatchNormDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("float",)
+
+
+class LayerNormShape(_rt.ShapeRule):
+    """-> out[*x.shape], mean[*x.shape[:begin_norm_axis]],
+    variance[*x.shape[:begin_norm_axis]]
+    """
+
+    @staticmethod
+    def check(
+        x: Value,
+        scale: Value,
+        bias: Value,
+        epsilon: Value,
+        begin_norm_axis: Value,
+    ) -> None:
+        _rt.check(x.ndim >= 1, "x.ndim >= 1")
+        _rt.check(epsilon >= 0, "epsilon >= 0")
+        _rt.check(
+            _rules_weights_fit(x.shape[begin_norm_axis:], scale=scale, bias=bias),
+            "rules.weights_fit(x.shape[begin_norm_axis:], scale=scale, bias=bias)",
+        )
+
+    @staticmethod
+    def infer(
+        x: Value,
+        scale: Value,
+        bias: Value,
+        epsilon: Value,
+        begin_norm_axis: Value,
+    ) -> Values:
+        return (*x.shape,), (*x.shape[:begin_norm_axis],), (*x.shape[:begin_norm_axis],)
+
+
+class LayerNormDtype(_rt.DtypeRule):
+    """x, widened(x)"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        x: Value,
+        scale: Value,
+        bias: Value,
+        epsilon: Value,
+        begin_norm_axis: Value,
+    ) -> Values:
+        return x.dtype, _rt.widened(x.dtype), _rt.widened(x.dtype)
+
+
+class GroupNormShape(_rt.ShapeRule):
+    """-> y[*x.shape], mean[x.shape[0], groups], variance[x.shape[0], groups]"""
+
+    @staticmethod
+    def check(
+        x: Value,
+        scale: Value,
+        bias: Value,
+        epsilon: Value,
+        groups: Value,
+        data_format: Value,
+    ) -> None:
+        _rt.check(x.ndim >= 2, "x.ndim >= 2")
+        _rt.check(epsilon >= 0, "epsilon >= 0")
+        _rt.check(groups > 0, "groups > 0")
+        _rt.check(
+            x.shape[_rules_channel_axis(x.ndim, data_format)] % groups == 0,
+            "x.shape[rules.channel_axis(x.ndim, data_format)] % groups == 0",
+        )
+        _rt.check(
+            _rules_weights_fit(
+                [x.shape[_rules_channel_axis(x.ndim, data_format)]],
+                scale=scale,
+                bias=bias,
+            ),
+            "rules.weights_fit([x.shape[rules.channel_axis(x.ndim, data_format)]], scale=scale, bias=bias)",
+        )
+
+    @staticmethod
+    def infer(
+        x: Value,
+        scale: Value,
+        bias: Value,
+        epsilon: Value,
+        groups: Value,
+        data_format: Value,
+    ) -> Values:
+        return (*x.shape,), (x.shape[0], groups), (x.shape[0], groups)
+
+
+class GroupNormDtype(_rt.DtypeRule):
+    """x, widened(x)"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        x: Value,
+        scale: Value,
+        bias: Value,
+        epsilon: Value,
+        groups: Value,
+        data_format: Value,
+    ) -> Values:
+        return x.dtype, _rt.widened(x.dtype), _rt.widened(x.dtype)
+
+
+class InstanceNormShape(_rt.ShapeRule):
+    """-> y[*x.shape], saved_mean[x.shape[0] * x.shape[1]], saved_variance[x.shape[0] *
+    x.shape[1]]
+    """
+
+    @staticmethod
+    def check(x: Value, scale: Value, bias: Value, epsilon: Value) -> None:
+        _rt.check(x.ndim >= 2, "x.ndim >= 2")
+        _rt.check(epsilon >= 0, "epsilon >= 0")
+        _rt.check(
+            _rules_weights_fit([x.shape[1]], scale=scale, bias=bias),
+            "rules.weights_fit([x.shape[1]], scale=scale, bias=bias)",
+        )
+
+    @staticmethod
+    def infer(x: Value, scale: Value, bias: Value, epsilon: Value) -> Values:
+        return (*x.shape,), (x.shape[0] * x.shape[1],), (x.shape[0] * x.shape[1],)
+
+
+class InstanceNormDtype(_rt.DtypeRule):
+    """x, widened(x)"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(x: Value, scale: Value, bias: Value, epsilon: Value) -> Values:
+        return x.dtype, _rt.widened(x.dtype), _rt.widened(x.dtype)
+
+
+class RmsNormalizeShape(_rt.ShapeRule):
+    """x[..., d], weight[d] -> out[..., d]"""
+
+    pattern = {"x": ("...", "d"), "weight": ("d",)}
+    results = {"out": ("...", "d")}
+
+    @staticmethod
+    def check(x: Value, weight: Value, epsilon: Value) -> None:
+        _rt.check(epsilon >= 0, "epsilon >= 0")
+
+    @staticmethod
+    def infer(x: Value, weight: Value, epsilon: Value) -> Values:
+        _sizes = _rt.match(RmsNormalizeShape.pattern, x, weight)
+        _batch = _sizes["..."]
+        d = _sizes["d"]
+        return ((*_batch, d),)
+
+
+class RmsNormalizeDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(x: Value, weight: Value, epsilon: Value) -> Values:
+        return (x.dtype,)
+
+
+class RotaryEmbeddingShape(_rt.ShapeRule):
+    """-> out[*rules.scattered(x.shape, cos.shape[:-1], rules.scattered(x.shape[:-1],
+    sin.shape[:-1], x.shape[:-1]))]
+    """
+
+    @staticmethod
+    def check(x: Value, cos: Value, sin: Value, interleaved: Value) -> None:
+        _rt.check(x.ndim >= 1, "x.ndim >= 1")
+        _rt.check(cos.ndim >= 1, "cos.ndim >= 1")
+        _rt.check(sin.ndim >= 1, "sin.ndim >= 1")
+        _rt.check(cos.shape[-1] == sin.shape[-1], "cos.shape[-1] == sin.shape[-1]")
+        _rt.check(2 * cos.shape[-1] <= x.shape[-1], "2 * cos.shape[-1] <= x.shape[-1]")
+
+    @staticmethod
+    def infer(x: Value, cos: Value, sin: Value, interleaved: Value) -> Values:
+        return (
+            (
+                *_rules_scattered(
+                    x.shape,
+                    cos.shape[:-1],
+                    _rules_scattered(x.shape[:-1], sin.shape[:-1], x.shape[:-1]),
+                ),
+            ),
+        )
+
+
+class RotaryEmbeddingDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(x: Value, cos: Value, sin: Value, interleaved: Value) -> Values:
+        return (x.dtype,)
+
+
+class ScaledDotProductAttentionShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        query: Value,
+        key: Value,
+        value: Value,
+        mask: Value,
+        scale: Value,
+        is_causal: Value,
+    ) -> None:
+        _rt.check(query.ndim >= 2, "query.ndim >= 2")
+        _rt.check(key.ndim >= 2, "key.ndim >= 2")
+        _rt.check(value.ndim >= 2, "value.ndim >= 2")
+        _rt.check(scale is None or scale.ndim == 0, "scale is None or scale.ndim == 0")
+
+
+class ScaledDotProductAttentionDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("float",)
 
 
 class SinShape(_rt.ShapeRule):

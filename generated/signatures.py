@@ -436,6 +436,353 @@ class MatmulKernel(Protocol):
         """A kernel for `matmul`."""
 
 
+class WindowsKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        window: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `windows`."""
+
+
+class OverlapAddKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        sizes: tuple[int, ...],
+        window: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `overlap_add`."""
+
+
+class UnfoldKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        kernel_sizes: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `unfold`."""
+
+
+class FoldKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        output_sizes: tuple[int, ...],
+        kernel_sizes: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `fold`."""
+
+
+class ConvolutionKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        filter: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+        groups: int,
+    ) -> Array:
+        """A kernel for `convolution`."""
+
+
+class ConvolutionInputKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        y: Array,
+        filter: Array,
+        *,
+        sizes: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+        groups: int,
+    ) -> Array:
+        """A kernel for `convolution_input`."""
+
+
+class ConvolutionFilterKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        *,
+        window: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+        groups: int,
+    ) -> Array:
+        """A kernel for `convolution_filter`."""
+
+
+class Conv2dKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        filter: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        padding_algorithm: str,
+        dilations: tuple[int, ...],
+        groups: int,
+        data_format: str,
+    ) -> Array:
+        """A kernel for `conv2d`."""
+
+
+class DepthwiseConv2dKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        filter: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        padding_algorithm: str,
+        groups: int,
+        dilations: tuple[int, ...],
+        data_format: str,
+    ) -> Array:
+        """A kernel for `depthwise_conv2d`."""
+
+
+class Conv3dKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        filter: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        padding_algorithm: str,
+        groups: int,
+        dilations: tuple[int, ...],
+        data_format: str,
+    ) -> Array:
+        """A kernel for `conv3d`."""
+
+
+class Conv2dTransposeKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        filter: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        output_padding: tuple[int, ...],
+        output_size: tuple[int, ...],
+        padding_algorithm: str,
+        groups: int,
+        dilations: tuple[int, ...],
+        data_format: str,
+    ) -> Array:
+        """A kernel for `conv2d_transpose`."""
+
+
+class WindowArgmaxKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        window: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        adaptive: bool,
+    ) -> Array:
+        """A kernel for `window_argmax`."""
+
+
+class Pool2dKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        kernel_size: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        ceil_mode: bool,
+        exclusive: bool,
+        data_format: str,
+        pooling_type: str,
+        global_pooling: bool,
+        adaptive: bool,
+        padding_algorithm: str,
+    ) -> Array:
+        """A kernel for `pool2d`."""
+
+
+class Pool3dKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        kernel_size: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        ceil_mode: bool,
+        exclusive: bool,
+        data_format: str,
+        pooling_type: str,
+        global_pooling: bool,
+        adaptive: bool,
+        padding_algorithm: str,
+    ) -> Array:
+        """A kernel for `pool3d`."""
+
+
+class MaxPool2dWithIndexKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        kernel_size: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        global_pooling: bool,
+        adaptive: bool,
+        ceil_mode: bool,
+    ) -> tuple[Array, Array]:
+        """A kernel for `max_pool2d_with_index`."""
+
+
+class BatchNormKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        mean: Array,
+        variance: Array,
+        scale: Array | None,
+        bias: Array | None,
+        *,
+        is_test: bool,
+        momentum: float,
+        epsilon: float,
+        data_format: str,
+        use_global_stats: bool,
+        trainable_statistics: bool,
+    ) -> tuple[Array, Array, Array, Array, Array, Array | None]:
+        """A kernel for `batch_norm`."""
+
+
+class LayerNormKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        scale: Array | None,
+        bias: Array | None,
+        *,
+        epsilon: float,
+        begin_norm_axis: int,
+    ) -> tuple[Array, Array, Array]:
+        """A kernel for `layer_norm`."""
+
+
+class GroupNormKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        scale: Array | None,
+        bias: Array | None,
+        *,
+        epsilon: float,
+        groups: int,
+        data_format: str,
+    ) -> tuple[Array, Array, Array]:
+        """A kernel for `group_norm`."""
+
+
+class InstanceNormKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        scale: Array | None,
+        bias: Array | None,
+        *,
+        epsilon: float,
+    ) -> tuple[Array, Array, Array]:
+        """A kernel for `instance_norm`."""
+
+
+class RmsNormalizeKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        weight: Array | None,
+        *,
+        epsilon: float,
+    ) -> Array:
+        """A kernel for `rms_normalize`."""
+
+
+class RotaryEmbeddingKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        cos: Array,
+        sin: Array,
+        *,
+        interleaved: bool,
+    ) -> Array:
+        """A kernel for `rotary_embedding`."""
+
+
+class ScaledDotProductAttentionKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        query: Array,
+        key: Array,
+        value: Array,
+        mask: Array | None,
+        scale: Array | None,
+        *,
+        is_causal: bool,
+    ) -> Array:
+        """A kernel for `scaled_dot_product_attention`."""
+
+
 class SinKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array) -> Array:
         """A kernel for `sin`."""

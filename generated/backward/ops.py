@@ -60,6 +60,12 @@ __all__ = [
     "index_get_grad",
     "index_set_grad",
     "matmul_grad",
+    "windows_grad",
+    "overlap_add_grad",
+    "convolution_grad",
+    "convolution_input_grad",
+    "convolution_filter_grad",
+    "layer_norm_grad",
     "sin_grad",
     "cos_grad",
     "expm1_grad",
@@ -987,6 +993,175 @@ def matmul_grad(
 ) -> tuple[Tensor, Tensor]:
     """The gradient of `matmul`."""
     return _call(_defs.matmul_grad, x, y, out_grad, transpose_x, transpose_y)
+
+
+def windows_grad(
+    x: Operand,
+    out_grad: Operand,
+    window: IntArray,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+) -> Tensor:
+    """The gradient of `windows`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.windows_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.windows_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(window),
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.windows_grad, x, out_grad, window, strides, paddings, dilations)
+
+
+def overlap_add_grad(
+    x: Operand,
+    out_grad: Operand,
+    sizes: IntArray,
+    window: IntArray,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+) -> Tensor:
+    """The gradient of `overlap_add`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.overlap_add_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.overlap_add_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(sizes),
+            _frozen(window),
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.overlap_add_grad,
+        x,
+        out_grad,
+        sizes,
+        window,
+        strides,
+        paddings,
+        dilations,
+    )
+
+
+def convolution_grad(
+    x: Operand,
+    filter: Operand,
+    out_grad: Operand,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+    groups: int = 1,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `convolution`."""
+    return _call(
+        _defs.convolution_grad,
+        x,
+        filter,
+        out_grad,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
+
+
+def convolution_input_grad(
+    y: Operand,
+    filter: Operand,
+    out_grad: Operand,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+    groups: int = 1,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `convolution_input`."""
+    return _call(
+        _defs.convolution_input_grad,
+        y,
+        filter,
+        out_grad,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
+
+
+def convolution_filter_grad(
+    x: Operand,
+    y: Operand,
+    out_grad: Operand,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+    groups: int = 1,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `convolution_filter`."""
+    return _call(
+        _defs.convolution_filter_grad,
+        x,
+        y,
+        out_grad,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
+
+
+def layer_norm_grad(
+    x: Operand,
+    scale: Operand | None,
+    bias: Operand | None,
+    out_grad: Operand,
+    mean_grad: Operand | None = None,
+    variance_grad: Operand | None = None,
+    epsilon: float = 1e-05,
+    begin_norm_axis: int = 1,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The gradient of `layer_norm`."""
+    return _call(
+        _defs.layer_norm_grad,
+        x,
+        scale,
+        bias,
+        out_grad,
+        mean_grad,
+        variance_grad,
+        epsilon,
+        begin_norm_axis,
+    )
 
 
 def sin_grad(x: Operand, out_grad: Operand) -> Tensor:
