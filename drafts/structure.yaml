@@ -1013,7 +1013,7 @@
   check: temperature > 0
   accumulate: true
   formula:
-    noise: -log(-log(uniform(x.shape, x.dtype, 1e-37, 1.0, 0, x.device)))
+    noise: cast(-log(-log(uniform(x.shape, float64, 1e-300, 1.0, 0, x.device))), x.dtype)
     soft: softmax((x + noise) / temperature, axis)
     out: rules.hardened(soft, axis) if hard and not surely(x.size == 0) else soft
   infer_meta:
@@ -1681,7 +1681,7 @@
     shape: x[*sizes] -> out[*sizes]
     dtype: promote(x, updates)
   no_gradient: index
-  reference: references.stored(x, list(np.moveaxis(index, -1, 0)), updates, True) if index.shape[-1] else x + updates.reshape(-1, *x.shape).sum(0, x.dtype)
+  reference: references.stored_at(x, list(np.moveaxis(index, -1, 0)), updates, True) if index.shape[-1] else x + updates.reshape(-1, *x.shape).sum(0, x.dtype)
   samples:
     - { x: "rng.normal(size=(3, 4, 2))", index: "rng.integers(-3, 3, (2, 3, 2))", updates: "rng.normal(size=(2, 3, 2))" }
     - { x: "rng.normal(size=(3,))", index: "np.zeros((2, 0), int)", updates: "rng.normal(size=(2, 3))" }
@@ -1705,7 +1705,7 @@
   inplace: (x -> out)
   no_gradient: index
   reference: >-
-    references.stored(references.stored(x, [index.reshape(index.shape[:1])], 0, False),
+    references.stored_at(references.stored_at(x, [index.reshape(index.shape[:1])], 0, False),
     [index.reshape(index.shape[:1])], updates, not overwrite)
   samples:
     - { x: "rng.normal(size=(4, 2))", index: "np.array([1, 3, 1])", updates: "rng.normal(size=(3, 2))" }

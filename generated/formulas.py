@@ -1887,8 +1887,13 @@ def gumbel_softmax_formula(
     hard: Value,
     axis: Value,
 ) -> Value:
-    noise = -_ops.log(
-        -_ops.log(_ops.uniform(x.shape, x.dtype, 1e-37, 1.0, 0, x.device))
+    noise = _ops.cast(
+        -_ops.log(
+            -_ops.log(
+                _ops.uniform(x.shape, _rt.as_dtype("float64"), 1e-300, 1.0, 0, x.device)
+            )
+        ),
+        x.dtype,
     )
     soft = _ops.softmax((x + noise) / temperature, axis)
     return (

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from opwright.runtime.references.positions import indexed_positions, stored
+
 _REDUCTIONS: dict[str, Any] = {
     "assign": lambda values, axis: values[-1],
     "add": np.sum,
@@ -22,19 +24,13 @@ _REDUCTIONS: dict[str, Any] = {
 }
 
 
-def stored(x: Any, indices: list[Any], value: Any, accumulate: bool) -> Any:
+def stored_at(x: Any, indices: list[Any], value: Any, accumulate: bool) -> Any:
     numbers = [
         each
         for index in indices
         for each in (np.nonzero(index) if index.dtype == bool else [index])
     ]
-    spread = np.broadcast_arrays(*numbers)
-    out = x.astype(np.result_type(x, value))
-    values = np.broadcast_to(value, spread[0].shape + x.shape[len(spread) :])
-    for at in np.ndindex(spread[0].shape):
-        place = tuple(index[at] for index in spread)
-        out[place] = out[place] + values[at] if accumulate else values[at]
-    return out
+    return stored(x, indexed_positions(x.shape, numbers), value, accumulate)
 
 
 def put_along(
