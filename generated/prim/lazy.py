@@ -621,3 +621,157 @@ def recurrence_p_lazy(
     except (AttributeError, TypeError):
         _key = None
     return _graph.call(_defs.recurrence_p, _key, (factor, term), (axis,))
+
+
+def cummax_p_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.cummax_p, x._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cummax_p, _key, (x,), (axis,))
+
+
+def arange_p_lazy(
+    _graph: _rt.Graph,
+    start: Value,
+    end: Value,
+    step: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.arange_p,
+            start._meta,
+            end._meta,
+            step._meta,
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.arange_p, _key, (start, end, step), (dtype, place))
+
+
+def uniform_p_lazy(
+    _graph: _rt.Graph,
+    shape: Value,
+    dtype: Value,
+    min: Value,
+    max: Value,
+    seed: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.uniform_p,
+            _rt.spelled(shape),
+            _rt.spelled(dtype),
+            _rt.spelled(min),
+            _rt.spelled(max),
+            _rt.spelled(seed),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.uniform_p, _key, (), (shape, dtype, min, max, seed, place))
+
+
+def gaussian_p_lazy(
+    _graph: _rt.Graph,
+    shape: Value,
+    mean: Value,
+    std: Value,
+    seed: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.gaussian_p,
+            _rt.spelled(shape),
+            _rt.spelled(mean),
+            _rt.spelled(std),
+            _rt.spelled(seed),
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.gaussian_p,
+        _key,
+        (),
+        (shape, mean, std, seed, dtype, place),
+    )
+
+
+def randint_p_lazy(
+    _graph: _rt.Graph,
+    low: Value,
+    high: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.randint_p,
+            _rt.spelled(low),
+            _rt.spelled(high),
+            _rt.spelled(shape),
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.randint_p, _key, (), (low, high, shape, dtype, place))
+
+
+def poisson_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.poisson_p, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.poisson_p, _key, (x,), ())
+
+
+def scatter_reduce_p_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    index: Value,
+    value: Value,
+    reduce: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.scatter_reduce_p,
+            x._meta,
+            index._meta,
+            value._meta,
+            _rt.spelled(reduce),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.scatter_reduce_p, _key, (x, index, value), (reduce,))
+
+
+def argsort_p_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    axis: Value,
+    descending: Value,
+) -> Value:
+    try:
+        _key = (_defs.argsort_p, x._meta, _rt.spelled(axis), _rt.spelled(descending))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.argsort_p, _key, (x,), (axis, descending))
+
+
+def lexsort_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.lexsort_p, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.lexsort_p, _key, (x,), ())
