@@ -326,11 +326,11 @@ class IndexGetGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
-class IndexPutGradShape(_rt.ShapeRule):
+class IndexSetGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 
 
-class IndexPutGradDtype(_rt.DtypeRule):
+class IndexSetGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
@@ -742,14 +742,6 @@ class LgammaGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
-class GammalnGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class GammalnGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
 class DigammaGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 
@@ -1062,6 +1054,22 @@ class DiagEmbedGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
+class RollGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class RollGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class UnstackGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class UnstackGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
 class IndexSelectGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 
@@ -1091,4 +1099,20 @@ class EmbeddingGradShape(_rt.ShapeRule):
 
 
 class EmbeddingGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class FillGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class FillGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ScatterReduceGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ScatterReduceGradDtype(_rt.DtypeRule):
     """As the formula gives them."""

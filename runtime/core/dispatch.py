@@ -59,8 +59,8 @@ def apply(op: Op, arguments: Values) -> Values:
     count = len(op.inputs)
     inputs, given = arguments[:count], arguments[count:]
     try:
-        is_planned = not (op.random or capturing())
-        plan = op.plans.get(plan_key(op, arguments)) if is_planned else None
+        is_deferred = capturing() or (op.random and ambient.get())
+        plan = None if is_deferred else op.plans.get(plan_key(op, arguments))
     except (AttributeError, TypeError):  # something is not yet a tensor or a tuple
         plan = None
     if plan is None or (op.takes_lists and tuple in map(type, inputs)):
