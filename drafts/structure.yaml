@@ -279,7 +279,7 @@
 - op: logsumexp
   doc: >-
     `log(sum(exp(x)))` over some axes, or over all, without overflow. Over no elements it
-    is minus infinity.
+    is minus infinity. `reduce_all` overrides `axis`, where Paddle ignores it.
   args: (Tensor x, int[] axis = {0}, bool keepdim = false, bool reduce_all = false)
   output: Tensor(out)
   dtypes: [float]
@@ -376,7 +376,9 @@
     - 0 <= epsilon <= 1e-12
     - not math.isnan(porder)
   accumulate: true
-  formula: rules.norm(x, porder, rules.axes_or_all(x.shape, [axis], asvector), keepdim)
+  formula:
+    axes: rules.axes_or_all(x.shape, [axis], asvector)
+    out: frobenius_norm(x, axes, keepdim) if porder == 2 else rules.norm(x, porder, axes, keepdim)
   infer_meta:
     shape: -> out[*rules.reduced(x.shape, rules.axes_or_all(x.shape, [axis], asvector), keepdim)]
     dtype: real(x)
@@ -400,6 +402,11 @@
   infer_meta:
     shape: -> out[*rules.reduced(x.shape, rules.axes_or_all(x.shape, axis, reduce_all), keep_dim)]
     dtype: real(x)
+  kernel:
+    let:
+      norm: kernels.normer(xp, x, rules.axes_or_all(x.shape, axis, reduce_all), out)
+    expr: norm(x)
+    fresh: true
   reference: references.vector_norm(x, 2, tuple(axis) if axis and not reduce_all else None, keep_dim)
 
 - op: dist
@@ -804,7 +811,10 @@
   method: false
   reference: np.array(x)
   domain:
-    valid: [1, 1]
+    valid: samples
+  samples:
+    - { x: "rng.normal(size=(2, 3))", valid: "np.ones(3, bool)" }
+    - { x: "rng.normal(size=())", valid: np.array(True) }
 
 # --- Random ---
 
@@ -1466,6 +1476,10 @@
   forward: index_select
   args: (Tensor x, Tensor index, Tensor out_grad, int axis)
   formula: index_add(rules.zeros(x.shape, out_grad), index, out_grad, axis)
+  accumulate: true
+  kernel:
+    expr: kernels.summed_slices(xp, x.shape, index, out_grad, axis)
+    fresh: true
 
 - op: index_add
   doc: A copy of x with `add_value` added to the slices that `index_select` would read.
@@ -1521,6 +1535,10 @@
   forward: gather
   args: (Tensor x, Tensor index, Tensor out_grad, Scalar axis = 0)
   formula: index_add(rules.zeros(x.shape, out_grad), reshape(index, index.shape[:1]), out_grad, axis)
+  accumulate: true
+  kernel:
+    expr: kernels.summed_slices(xp, x.shape, index, out_grad, axis)
+    fresh: true
 
 - op: take_along_axis
   doc: >-
@@ -1558,6 +1576,12 @@
   args: (Tensor arr, Tensor indices, Tensor out_grad, int axis)
   formula: >-
     reshape(index_set(rules.zeros(arr.shape or (1,), out_grad), rules.grid(indices, axis), out_grad, True), arr.shape)
+  accumulate: true
+  kernel:
+    let:
+      locate: kernels.locator(xp, arr, indices, axis)
+    expr: kernels.summed_at(xp, arr.shape, locate(indices), out_grad)
+    fresh: true
 
 - op: embedding
   doc: >-
@@ -1600,7 +1624,7 @@
     weight_grad: total if padding_idx == -1 else slice_scatter(total, 0, 0, padding_idx, padding_idx + 1, 1)
   accumulate: true
   kernel:
-    expr: kernels.summed_rows(xp, weight.shape, x, out_grad, padding_idx)
+    expr: kernels.summed_slices(xp, weight.shape, x, out_grad, 0, padding_idx)
     fresh: true
 
 - op: fill
@@ -2024,6 +2048,11 @@
     inverse: None if numbers is None else index_set(numbers, [order], numbers)
     counts: sizes
   check: rules.indexes(dtype, rules.item_count(x.shape, axis) + 1)
+  kernel:
+    let:
+      wanted: "[dtype if flag else None for flag in (return_index, return_inverse, return_counts)]"
+    expr: kernels.distinct(xp, x, axis, True, *wanted)
+    fresh: true
   reference: references.distinct(x, axis, True, return_index, return_inverse, return_counts)
   samples:
     - { x: "rng.integers(0, 5, (3, 4))", return_index: True, return_inverse: True, return_counts: True }
@@ -2042,6 +2071,11 @@
     first, index, counts: rules.runs(items, dtype, return_inverse, return_counts)
     out: index_select(x if axis else items, first, along)
   check: not (return_inverse or return_counts) or rules.indexes(dtype, rules.item_count(x.shape, axis) + 1)
+  kernel:
+    let:
+      wanted: "[dtype if flag else None for flag in (False, return_inverse, return_counts)]"
+    expr: "(lambda found: (found[0], *found[2:]))(kernels.distinct(xp, x, axis, False, *wanted))"
+    fresh: true
   reference: >-
     (lambda found: (found[0], *found[2:]))(references.distinct(x, axis, False, False, return_inverse, return_counts))
   samples:

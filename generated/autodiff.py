@@ -3031,8 +3031,8 @@ def _index_select_pullback(
 ) -> Value:
     (index,) = _node.saved
     axis, _x_meta = _node.attrs
-    _input_grad = _backward_formulas.index_select_grad_formula(
-        _x_meta,
+    _input_grad = _backward_ops.index_select_grad(
+        _rt.hollow(_x_meta),
         index,
         _grad,
         axis,
@@ -3070,7 +3070,7 @@ def _gather_pullback(
 ) -> Value:
     (index,) = _node.saved
     axis, _x_meta = _node.attrs
-    _input_grad = _backward_formulas.gather_grad_formula(_x_meta, index, _grad, axis)
+    _input_grad = _backward_ops.gather_grad(_rt.hollow(_x_meta), index, _grad, axis)
     return _input_grad, None
 
 
@@ -3104,8 +3104,8 @@ def _take_along_axis_pullback(
 ) -> Value:
     (indices,) = _node.saved
     axis, _arr_meta = _node.attrs
-    _input_grad = _backward_formulas.take_along_axis_grad_formula(
-        _arr_meta,
+    _input_grad = _backward_ops.take_along_axis_grad(
+        _rt.hollow(_arr_meta),
         indices,
         _grad,
         axis,

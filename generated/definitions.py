@@ -3713,7 +3713,7 @@ recurrence = Op(
 logsumexp = Op(
     _here,
     "logsumexp",
-    doc="`log(sum(exp(x)))` over some axes, or over all, without overflow. Over no elements it is minus infinity.",
+    doc="`log(sum(exp(x)))` over some axes, or over all, without overflow. Over no elements it is minus infinity. `reduce_all` overrides `axis`, where Paddle ignores it.",
     spec_file="structure.yaml",
     inputs=(Input("x"),),
     attrs=(
@@ -3846,6 +3846,9 @@ frobenius_norm = Op(
         Attr("reduce_all", "bool", False),
     ),
     outputs=(Output("out"),),
+    kernels=(
+        Kernel("frobenius_norm", stage=_kernels.frobenius_norm_kernel, fresh=True),
+    ),
     shape=_inference.FrobeniusNormShape,
     dtype=_inference.FrobeniusNormDtype,
     has_formula=True,
@@ -5160,6 +5163,7 @@ unique = Op(
         Output("inverse", optional=True),
         Output("counts", optional=True),
     ),
+    kernels=(Kernel("unique", stage=_kernels.unique_kernel, fresh=True),),
     shape=_inference.UniqueShape,
     dtype=_inference.UniqueDtype,
     has_formula=True,
@@ -5181,6 +5185,13 @@ unique_consecutive = Op(
         Output("out"),
         Output("index", optional=True),
         Output("counts", optional=True),
+    ),
+    kernels=(
+        Kernel(
+            "unique_consecutive",
+            stage=_kernels.unique_consecutive_kernel,
+            fresh=True,
+        ),
     ),
     shape=_inference.UniqueConsecutiveShape,
     dtype=_inference.UniqueConsecutiveDtype,

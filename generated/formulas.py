@@ -1643,8 +1643,11 @@ def p_norm_formula(
     keepdim: Value,
     asvector: Value,
 ) -> Value:
-    return _rules_norm(
-        x, porder, _rules_axes_or_all(x.shape, [axis], asvector), keepdim
+    axes = _rules_axes_or_all(x.shape, [axis], asvector)
+    return (
+        _ops.frobenius_norm(x, axes, keepdim)
+        if porder == 2
+        else _rules_norm(x, porder, axes, keepdim)
     )
 
 

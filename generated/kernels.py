@@ -66,12 +66,14 @@ from opwright.runtime.kernels.rearranging import (
 )
 from opwright.runtime.kernels.rearranging import roller as _kernels_roller
 from opwright.runtime.kernels.reductions import log_summer as _kernels_log_summer
+from opwright.runtime.kernels.reductions import normer as _kernels_normer
 from opwright.runtime.kernels.scans import record_finder as _kernels_record_finder
 from opwright.runtime.kernels.scans import recur as _kernels_recur
 from opwright.runtime.kernels.scans import scanner as _kernels_scanner
 from opwright.runtime.kernels.scattering import combined_at as _kernels_combined_at
 from opwright.runtime.kernels.softmax import softmax_along as _kernels_softmax_along
 from opwright.runtime.kernels.sorting import bisected as _kernels_bisected
+from opwright.runtime.kernels.sorting import distinct as _kernels_distinct
 from opwright.runtime.kernels.sorting import orderer as _kernels_orderer
 from opwright.runtime.kernels.sorting import tally as _kernels_tally
 from opwright.runtime.kernels.sorting import top_orderer as _kernels_top_orderer
@@ -1829,6 +1831,18 @@ def argmin_kernel(
     return _run
 
 
+def frobenius_norm_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keep_dim: Value,
+    reduce_all: Value,
+    out: Value,
+) -> Staged:
+    norm = _kernels_normer(xp, x, _rules_axes_or_all(x.shape, axis, reduce_all), out)
+    return norm
+
+
 def running_argmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
     find = _kernels_record_finder(xp, x, axis)
     return find
@@ -2303,6 +2317,53 @@ def row_order_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
     def _run(x: Value) -> Value:
         return _lexsort(x.T[::-1]) if x.size else _arange(len(x))
+
+    return _run
+
+
+def unique_kernel(
+    xp: Value,
+    x: Value,
+    return_index: Value,
+    return_inverse: Value,
+    return_counts: Value,
+    axis: Value,
+    dtype: Value,
+    out: Value,
+    indices: Value,
+    inverse: Value,
+    counts: Value,
+) -> Staged:
+    wanted: Value = [
+        dtype if flag else None
+        for flag in (return_index, return_inverse, return_counts)
+    ]
+
+    def _run(x: Value) -> Value:
+        return _kernels_distinct(xp, x, axis, True, *wanted)
+
+    return _run
+
+
+def unique_consecutive_kernel(
+    xp: Value,
+    x: Value,
+    return_inverse: Value,
+    return_counts: Value,
+    axis: Value,
+    dtype: Value,
+    out: Value,
+    index: Value,
+    counts: Value,
+) -> Staged:
+    wanted: Value = [
+        dtype if flag else None for flag in (False, return_inverse, return_counts)
+    ]
+
+    def _run(x: Value) -> Value:
+        return (lambda found: (found[0], *found[2:]))(
+            _kernels_distinct(xp, x, axis, False, *wanted)
+        )
 
     return _run
 

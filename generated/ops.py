@@ -5710,7 +5710,8 @@ def logsumexp(
     reduce_all: bool = False,
 ) -> Tensor:
     """`log(sum(exp(x)))` over some axes, or over all, without overflow. Over no
-    elements it is minus infinity.
+    elements it is minus infinity. `reduce_all` overrides `axis`, where Paddle
+    ignores it.
     """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.logsumexp, x)

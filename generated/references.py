@@ -2936,7 +2936,14 @@ def checked_reference(x: Value, valid: Value, problem: Value) -> Value:
 
 
 def checked_domain(x: Value, valid: Value, problem: Value) -> Value:
-    return {"valid": lambda: (1, 1)}
+    return {"valid": None}
+
+
+def checked_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3)), "valid": np.ones(3, bool)},
+        {"x": rng.normal(size=()), "valid": np.array(True)},
+    ]
 
 
 def uniform_property(

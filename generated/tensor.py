@@ -1518,7 +1518,8 @@ class Tensor(TensorBase):
         reduce_all: bool = False,
     ) -> Tensor:
         """`log(sum(exp(x)))` over some axes, or over all, without overflow. Over no
-        elements it is minus infinity.
+        elements it is minus infinity. `reduce_all` overrides `axis`, where Paddle
+        ignores it.
         """
         return _ops.logsumexp(self, axis, keepdim, reduce_all)
 

@@ -2440,6 +2440,13 @@ index_select_grad = Op(
     inputs=(Input("x"), Input("index"), Input("out_grad")),
     attrs=(Attr("axis", "int", role=("axis_of", "x")),),
     outputs=(Output("x_grad"),),
+    kernels=(
+        Kernel(
+            "index_select_grad",
+            stage=_kernels.index_select_grad_kernel,
+            fresh=True,
+        ),
+    ),
     shape=_inference.IndexSelectGradShape,
     dtype=_inference.IndexSelectGradDtype,
     has_formula=True,
@@ -2447,6 +2454,7 @@ index_select_grad = Op(
     gradient_of=("x",),
     sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
     targets=(0,),
+    accumulate=True,
 )
 
 gather_grad = Op(
@@ -2457,6 +2465,7 @@ gather_grad = Op(
     inputs=(Input("x"), Input("index"), Input("out_grad")),
     attrs=(Attr("axis", "int", 0, role=("axis_of", "x")),),
     outputs=(Output("x_grad"),),
+    kernels=(Kernel("gather_grad", stage=_kernels.gather_grad_kernel, fresh=True),),
     shape=_inference.GatherGradShape,
     dtype=_inference.GatherGradDtype,
     has_formula=True,
@@ -2464,6 +2473,7 @@ gather_grad = Op(
     gradient_of=("x",),
     sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
     targets=(0,),
+    accumulate=True,
 )
 
 take_along_axis_grad = Op(
@@ -2474,6 +2484,13 @@ take_along_axis_grad = Op(
     inputs=(Input("arr"), Input("indices"), Input("out_grad")),
     attrs=(Attr("axis", "int", role=("axis_of", "arr")),),
     outputs=(Output("arr_grad"),),
+    kernels=(
+        Kernel(
+            "take_along_axis_grad",
+            stage=_kernels.take_along_axis_grad_kernel,
+            fresh=True,
+        ),
+    ),
     shape=_inference.TakeAlongAxisGradShape,
     dtype=_inference.TakeAlongAxisGradDtype,
     has_formula=True,
@@ -2481,6 +2498,7 @@ take_along_axis_grad = Op(
     gradient_of=("arr",),
     sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
     targets=(0,),
+    accumulate=True,
 )
 
 embedding_grad = Op(

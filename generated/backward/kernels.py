@@ -7,8 +7,54 @@ run on its arrays.
 
 from __future__ import annotations
 
-from opwright.runtime.kernels.scattering import summed_rows as _kernels_summed_rows
+from opwright.runtime.kernels.gathering import locator as _kernels_locator
+from opwright.runtime.kernels.scattering import summed_at as _kernels_summed_at
+from opwright.runtime.kernels.scattering import summed_slices as _kernels_summed_slices
 from opwright.runtime.support import Staged, Value
+
+
+def index_select_grad_kernel(
+    xp: Value,
+    x: Value,
+    index: Value,
+    out_grad: Value,
+    axis: Value,
+    x_grad: Value,
+) -> Staged:
+    def _run(x: Value, index: Value, out_grad: Value) -> Value:
+        return _kernels_summed_slices(xp, x.shape, index, out_grad, axis)
+
+    return _run
+
+
+def gather_grad_kernel(
+    xp: Value,
+    x: Value,
+    index: Value,
+    out_grad: Value,
+    axis: Value,
+    x_grad: Value,
+) -> Staged:
+    def _run(x: Value, index: Value, out_grad: Value) -> Value:
+        return _kernels_summed_slices(xp, x.shape, index, out_grad, axis)
+
+    return _run
+
+
+def take_along_axis_grad_kernel(
+    xp: Value,
+    arr: Value,
+    indices: Value,
+    out_grad: Value,
+    axis: Value,
+    arr_grad: Value,
+) -> Staged:
+    locate = _kernels_locator(xp, arr, indices, axis)
+
+    def _run(arr: Value, indices: Value, out_grad: Value) -> Value:
+        return _kernels_summed_at(xp, arr.shape, locate(indices), out_grad)
+
+    return _run
 
 
 def embedding_grad_kernel(
@@ -21,6 +67,6 @@ def embedding_grad_kernel(
     weight_grad: Value,
 ) -> Staged:
     def _run(x: Value, weight: Value, out_grad: Value) -> Value:
-        return _kernels_summed_rows(xp, weight.shape, x, out_grad, padding_idx)
+        return _kernels_summed_slices(xp, weight.shape, x, out_grad, 0, padding_idx)
 
     return _run

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
+from opwright.runtime.core.dtypes import FLOAT32, FLOAT64
 from opwright.runtime.core.meta import TensorMeta
 
 
@@ -28,3 +29,27 @@ def log_summer(
     if not x.size:
         return lambda _: xp.full(out.shape, -math.inf, x.dtype)
     return total if x.ndim else lambda array: array.copy()
+
+
+def normer(
+    xp: ArrayModule, x: TensorMeta, axes: tuple[int, ...], out: TensorMeta
+) -> Callable[[Array], Array]:
+    """The Euclidean norm of arrays with this meta, without overflow or underflow."""
+    keepdim, limits = out.ndim == x.ndim, np.finfo(out.dtype)
+    low, high = xp.asarray(limits.tiny), xp.asarray(limits.max)
+
+    def in_double(array: Array) -> Array:
+        squares = xp.square(array, dtype=FLOAT64)
+        return xp.sqrt(xp.add.reduce(squares, axes, None, None, keepdim)).astype(
+            FLOAT32
+        )
+
+    def scaled(array: Array) -> Array:
+        sizes = xp.absolute(array)
+        unit = xp.minimum(xp.maximum(sizes.max(axes, None, True), low), high)
+        total = xp.add.reduce(xp.square(sizes / unit), axes, None, None, True)
+        return (xp.sqrt(total) * unit).reshape(out.shape)
+
+    if not x.size:
+        return lambda _: xp.zeros(out.shape, out.dtype)
+    return in_double if x.dtype == FLOAT32 else scaled

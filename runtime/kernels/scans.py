@@ -34,8 +34,8 @@ def scanner(
     shape, dtype = out.shape or (1,), out.dtype
     axis %= len(shape)
     wide = promote(dtype, FLOAT64) if out.inexact and shape[axis] > _SHORT else dtype
-    if x.shape == shape and not (exclusive or reverse):
-        return lambda array: accumulate(array, axis, wide).astype(dtype, copy=False)
+    if x.shape == shape and wide == dtype and not (exclusive or reverse):
+        return lambda array: accumulate(array, axis, dtype)
 
     def scan(array: Array) -> Array:
         result = xp.empty(shape, dtype)
@@ -47,7 +47,7 @@ def scanner(
         if exclusive:
             target[:1] = identity
             source, target = source[:-1], target[1:]
-        target[...] = accumulate(source, 0, wide)
+        target[...] = accumulate(source.astype(wide, copy=False), 0)
         return result.reshape(out.shape)
 
     return scan

@@ -10,7 +10,7 @@ import numpy as np
 from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.dtypes import widened
 from opwright.runtime.core.meta import Shape
-from opwright.runtime.kernels.gathering import check_range
+from opwright.runtime.kernels.gathering import from_zero
 
 _FEW = 512  # so many values are added before any preparation would be done
 _MANY = 2**17  # so many repay loading SciPy's sparse matrices
@@ -18,68 +18,86 @@ _MANY = 2**17  # so many repay loading SciPy's sparse matrices
 
 def row_numbers(xp: ArrayModule, shape: Shape, indices: Sequence[Array]) -> Array:
     """Indices of the leading axes, checked and made into one that is never negative."""
-    rows = None
-    for index, size in zip(indices, shape, strict=False):
-        lowest = check_range(index, -size, size)
-        index = index.astype("int64", copy=False)
-        index = xp.where(index < 0, index + size, index) if lowest < 0 else index
-        rows = index if rows is None else rows * size + index
+    rows = from_zero(xp, indices[0], shape[0])
+    for index, size in zip(indices[1:], shape[1:], strict=False):
+        rows = rows * size + from_zero(xp, index, size)
     return xp.asarray(rows)
 
 
-def add_into(
-    xp: ArrayModule, out: Array, indices: Sequence[Array], value: Array
-) -> None:
-    """`add.at` for a contiguous array. NumPy's is quick only for vectors."""
-    rest = out.shape[len(indices) :]
-    if xp is np and len(indices) == 1 and indices[0].dtype.kind == "i":
-        if out.size and (not rest or indices[0].size * math.prod(rest) < _FEW):
-            np.add.at(out, indices[0], value)
-            return
-    rows, width = row_numbers(xp, out.shape, indices), math.prod(rest)
-    if not (rows.size and width):
-        return
-    value = xp.broadcast_to(value, rows.shape + rest).reshape(rows.size, width)
-    rows, table = rows.ravel(), out.reshape(-1, width)
-    if xp is not np:
-        xp.add.at(table, rows, value)
-    elif width < 4 or value.size < _MANY or out.dtype.kind != "f":
-        places = rows if width == 1 else (rows[:, None] * width + np.arange(width))
-        np.add.at(table.ravel(), places.ravel(), value.ravel())
+def _add_rows(xp: ArrayModule, table: Array, rows: Array, values: Array) -> None:
+    """`add.at` for a contiguous matrix. NumPy's is quick only for vectors."""
+    width = table.shape[1]
+    if width == 1:
+        xp.add.at(table.ravel(), rows, values.ravel())
+    elif xp is not np or values.size < _FEW:
+        xp.add.at(table, rows, values)
+    elif not _suits_sparse(xp, values):
+        places = rows[:, None] * width + np.arange(width)
+        np.add.at(table.ravel(), places.ravel(), values.ravel())
     else:
-        _add_rows(table, rows, value)
-
-
-def _add_rows(table: Array, rows: Array, values: Array) -> None:
-    """Sum the rows for each index as a sparse product, in one pass over the values."""
-    from scipy.sparse import csc_array
-
-    used = np.flatnonzero(np.bincount(rows))
-    numbers = np.empty(len(table), np.intp)
-    numbers[used] = np.arange(len(used))
-    entries = np.ones(len(rows), table.dtype), numbers[rows], np.arange(len(rows) + 1)
-    sums = csc_array(entries, (len(used), len(rows))) @ values
-    if len(used) == len(table):
-        table += sums
-    else:
+        used = np.flatnonzero(np.bincount(rows))
+        numbers = np.empty(len(table), np.intp)
+        numbers[used] = np.arange(len(used))
+        sums = _sparse_sums(len(used), numbers[rows], values)
         sums += table.take(used, 0)
         table[used] = sums
 
 
+def _suits_sparse(xp: ArrayModule, values: Array) -> bool:
+    is_wide = values.size >= _MANY and values.shape[1] >= 4
+    return xp is np and is_wide and values.dtype.kind == "f"
+
+
+def _sparse_sums(count: int, rows: Array, values: Array) -> Array:
+    """The sum of the values for each row, as a product that reads them once."""
+    from scipy.sparse import csc_array
+
+    entries = np.ones(len(rows), values.dtype), rows, np.arange(len(rows) + 1)
+    return csc_array(entries, (count, len(rows))) @ values
+
+
 def added(xp: ArrayModule, x: Array, indices: Sequence[Array], value: Array) -> Array:
     out = x.astype(widened(x.dtype), order="C")
-    add_into(xp, out, indices, value.astype(out.dtype, copy=False))
+    value, rest = value.astype(out.dtype, copy=False), x.shape[len(indices) :]
+    width = math.prod(rest)
+    if x.size and all([_is_quick(xp, index, width) for index in indices]):
+        np.add.at(out, tuple(indices), value)
+    elif (rows := row_numbers(xp, x.shape, indices)).size and width:
+        values = xp.broadcast_to(value, rows.shape + rest).reshape(rows.size, width)
+        _add_rows(xp, out.reshape(-1, width), rows.ravel(), values)
     return out.astype(x.dtype, copy=False)
 
 
-def summed_rows(
-    xp: ArrayModule, shape: Shape, index: Array, value: Array, skipped: int
+def _is_quick(xp: ArrayModule, index: Array, width: int) -> bool:
+    return xp is np and index.dtype.kind == "i" and index.size * width < _FEW
+
+
+def summed_slices(
+    xp: ArrayModule, shape: Shape, index: Array, value: Array, axis: int, skip: int = -1
 ) -> Array:
-    """`added` for zeros, whose memory is not touched where nothing is added."""
+    """Zeros with `value` added at `index` along an axis, except at the index `skip`."""
+    if not axis and value.size and _is_quick(xp, index, value.size // index.size):
+        out = np.zeros(shape, value.dtype)
+        np.add.at(out, index, value)
+    else:
+        outer, width = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
+        rows, count = from_zero(xp, index, shape[axis]).ravel(), outer * shape[axis]
+        rows = (xp.arange(outer)[:, None] * shape[axis] + rows).ravel()
+        values = value.reshape(rows.size, width)
+        if _suits_sparse(xp, values):
+            out = _sparse_sums(count, rows, values)
+        else:
+            out = xp.zeros((count, width), value.dtype)
+            _add_rows(xp, out, rows, values)
+    if skip >= 0:
+        out[skip] = 0
+    return out.reshape(shape)
+
+
+def summed_at(xp: ArrayModule, shape: Shape, places: Array, value: Array) -> Array:
+    """Zeros with `value` added at these row-major positions."""
     out = xp.zeros(shape, value.dtype)
-    add_into(xp, out, [index], value)
-    if skipped >= 0:
-        out[skipped] = 0
+    xp.add.at(out.ravel(), places.ravel(), value.ravel())
     return out
 
 
@@ -103,7 +121,7 @@ def combined_at(
     xp: ArrayModule, x: Array, index: Array, value: Array, reduce: str
 ) -> Array:
     combine = {"amax": xp.maximum, "amin": xp.minimum, "multiply": xp.multiply}[reduce]
-    places, out = row_numbers(xp, x.shape, [index]), x.copy()
+    places, out = from_zero(xp, index, len(x)), x.copy()
     if xp is np:
         combine.at(out, places, value)
         return out

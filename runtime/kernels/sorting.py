@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
+from opwright.runtime.core.dtypes import widened
 from opwright.runtime.core.errors import IndexingError
 from opwright.runtime.core.meta import TensorMeta
 
@@ -21,9 +23,22 @@ def orderer(
         return lambda _: xp.zeros((), "int64")
     back, last = (*[slice(None)] * axis, slice(None, None, -1)), x.shape[axis] - 1
 
-    def ascending(array: Array) -> Array:
-        return xp.argsort(array, axis, kind="stable")
+    sort = np.ndarray.argsort if xp is np else xp.argsort
 
+    def stable(array: Array) -> Array:
+        return sort(array, axis, kind="stable")
+
+    def hopeful(array: Array) -> Array:
+        """NumPy's unstable sort is several times quicker, and floats seldom tie."""
+        lines = array.swapaxes(axis, -1)
+        values = np.sort(lines)
+        is_plain = (values[..., :-1] < values[..., 1:]).all(-1)
+        order = np.empty(lines.shape, "int64")
+        order[is_plain] = lines[is_plain].argsort()
+        order[~is_plain] = lines[~is_plain].argsort(kind="stable")
+        return order.swapaxes(axis, -1)
+
+    ascending = hopeful if xp is np and x.inexact and last >= _LONG else stable
     if descending:
         return lambda array: last - ascending(array[back])[back]
     return ascending
@@ -81,3 +96,36 @@ def tally(xp: ArrayModule, x: Array, weights: Array | None, least: int) -> Array
     if (lowest := int(ids.min())) < 0:
         raise IndexingError(f"{lowest} is negative, so it has no bin")
     return xp.bincount(ids, None if weights is None else weights.astype("d"), least)
+
+
+def distinct(
+    xp: ArrayModule, x: Array, axes: tuple[int, ...], sort: bool, *dtypes: Any
+) -> tuple[Array, ...]:
+    """The results of `unique`, of which the optional ones have a dtype if wanted.
+
+    Without `sort`, only neighbours are compared.
+    """
+    source, axis = (x, axes[0]) if axes else (x.ravel(), 0)
+    things, count = source, source.shape[axis]
+    if axes:
+        things = xp.moveaxis(x, axis, 0).reshape(count, x.size // max(count, 1))
+    order = xp.arange(count)
+    if sort and things.size:
+        keys = things.astype(widened(x.dtype), copy=False)
+        order = xp.lexsort(keys.T[::-1]) if axes else xp.argsort(keys, kind="stable")
+        things = things[order]
+    starts, changes = xp.empty(count + 1, bool), things[1:] != things[:-1]
+    starts[1:-1], starts[0], starts[-1] = (
+        changes.any(1) if axes else changes,
+        True,
+        True,
+    )
+    [bounds] = starts.nonzero()
+    first, inverse = order[bounds[:-1]], order
+    if dtypes[1] is not None:
+        inverse = xp.empty(count, "int64")
+        inverse[order] = starts[:-1].cumsum() - 1
+    extras = zip((first, inverse, bounds[1:] - bounds[:-1]), dtypes, strict=True)
+    return source.take(first, axis), *[
+        None if kind is None else a.astype(kind) for a, kind in extras
+    ]
