@@ -74,7 +74,7 @@ def _parser() -> argparse.ArgumentParser:
     verify.add_argument(
         "--package", metavar="NAME", help="by default, this project's library"
     )
-    _takes_names(verify, "--backend", "DEVICE", "by default, each that is registered")
+    _takes_names(verify, "--backend", "DEVICE", "by default, all that are installed")
     verify.add_argument("--seed", type=int, default=0, help="draw other inputs")
     verify.add_argument(
         "--strict", action="store_true", help="fail if a check cannot be made"

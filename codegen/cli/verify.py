@@ -13,11 +13,15 @@ from opwright.runtime.core.errors import OpError
 
 
 def run(arguments: Namespace) -> int:
-    package = arguments.package
+    package, names, backends = arguments.package, arguments.ops, arguments.backend
     # A library that has just been generated is not yet installed.
     sys.path.append("")
     with suppress(UsageError):
         project = from_arguments([], None)
+        if project.backend:  # it has no ops of its own
+            backends = backends or [project.backend]
+            names = names or ([] if package else list(project.only))
+            package = package or next(iter(project.imports), STANDARD)
         package = package or project.name
         if package == project.name:
             sys.path.insert(0, str(project.out.absolute().parent))
@@ -36,9 +40,21 @@ def run(arguments: Namespace) -> int:
     # By name, as the generator must work without NumPy and without generated code.
     command = import_module("opwright.runtime.verify.command")
     try:
-        ops = command.chosen_ops(package, arguments.ops)
-        devices = command.chosen_devices(arguments.backend)
+        ops = command.chosen_ops(package, names)
+        devices = command.chosen_devices(backends or _usable_backends())
     except OpError as error:
         raise UsageError(str(error)) from None
     status: int = command.run(ops, devices, arguments.seed, arguments.strict)
     return status
+
+
+def _usable_backends() -> list[str]:
+    """Each backend that is installed and loads; the others are named."""
+    backends = import_module("opwright.runtime.core.backends")
+    usable = []
+    for name in backends.backend_names():
+        try:
+            usable.append(backends.as_device(name))
+        except OpError as error:
+            print(f"not verified: {error}", file=sys.stderr)
+    return usable
