@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,25 @@ from opwright.runtime.core.tracing import flatten, map_tensors
 
 # Takes an array for each input, then the per-call attributes.
 Launcher = Callable[..., Any]
+
+_WRITTEN_OUT = """
+def run({arguments}):
+    global writes
+    if writes:
+        return launch({arguments})
+    {views}
+    try:
+        out = function(xp, {passed})
+    except ValueError as error:
+        if "read-only" not in str(error):
+            raise
+        writes = True
+        return launch({arguments})
+    if type(out) is ndarray and out.base is None{unshared}:
+        if out.dtype is dtype and out.shape == shape:
+            return out
+    return launch._settle(name, out, meta, [{held}])
+"""
 
 
 class Launch:
@@ -48,6 +69,12 @@ class Launch:
         if inputs != given:
             run = _casting(run, given, inputs)
         self.unchecked = _pinning(run, op, kernel) if kernel.host else run
+        self.attrs = call.attrs
+        is_bare = (inputs, results) == (given, outputs) and not kernel.host
+        takes_arrays = all(isinstance(meta, TensorMeta) for meta in given)
+        self.is_direct = (
+            is_bare and takes_arrays and backend is CPU and not kernel.stage
+        )
 
     def __call__(self, *arguments: Any) -> Any:
         """Results that match the spec, and that share no memory with an input."""
@@ -83,7 +110,41 @@ class Launch:
             # NumPy hands back a scalar for a 0-d result; all it needs is an array.
             run, array, dtype = self.unchecked, self.backend.xp.array, meta.dtype
             return lambda *arguments: array(run(*arguments), dtype)
+        is_simple = isinstance(meta, TensorMeta) and not meta.symbolic
+        if (
+            meta
+            and is_simple
+            and self.is_direct
+            and not (self.op.view or self.op.random)
+        ):
+            return self._written_out(meta)
         return self
+
+    def _written_out(self, meta: TensorMeta) -> Launcher:
+        """A hand-written kernel and its checks as one function without loops.
+
+        On small arrays that takes half the time. Anything unusual goes the long way.
+        """
+        op = self.op
+        arrays, fixed, varying = _binding(op, self.kernel, self.attrs, self.outputs)
+        passed = [f"v{at}" for at in arrays] + [f"{n}=a{at}" for n, at in varying]
+        passed += [f"{name}=fixed_{name}" for name in fixed]
+        source = _WRITTEN_OUT.format(
+            arguments=", ".join(f"a{at}" for at in range(len(_positional(op)))),
+            views="; ".join(
+                f"v{at} = a{at}.view(); v{at}.setflags(False)" for at in arrays
+            ),
+            passed=", ".join(passed),
+            unshared="".join(f" and out is not a{at}" for at in arrays),
+            held=", ".join(f"a{at}" for at in range(len(op.inputs))),
+        )
+        names = {f"fixed_{name}": value for name, value in fixed.items()}
+        names |= {"function": self.kernel.load(), "xp": np, "ndarray": np.ndarray}
+        names |= {"launch": self, "name": op.outputs[0].name, "writes": False}
+        names |= {"meta": meta, "dtype": meta.dtype, "shape": meta.shape}
+        exec(_compiled(source), names)
+        run: Launcher = names.pop("run")
+        return run
 
     def _settle(self, name: str, result: Any, meta: Any, held: list[Any]) -> Any:
         if meta is None:
@@ -116,6 +177,11 @@ class Launch:
         return result
 
 
+@cache
+def _compiled(source: str) -> CodeType:
+    return compile(source, "<kernel launcher>", "exec")
+
+
 def _is_same(result: Any, settled: Any) -> bool:
     if type(settled) is list:
         return type(result) is list and all(map(_is_same, result, settled))
@@ -131,10 +197,10 @@ def _positional(op: Op) -> list[str]:
     return [p.name for p in op.inputs] + [a.name for a in op.attrs if a.per_call]
 
 
-def _hand_written(
-    op: Op, kernel: Kernel, backend: Backend, attrs: Values, outputs: Values
-) -> Launcher:
-    function, xp = kernel.load(), backend.xp
+def _binding(
+    op: Op, kernel: Kernel, attrs: Values, outputs: Values
+) -> tuple[list[int], dict[str, Any], list[tuple[str, int]]]:
+    """Where a kernel's arrays are, its fixed keywords, and where the others are."""
     params = op.arguments if kernel.params is None else kernel.params
     position = {name: index for index, name in enumerate(_positional(op))}
     known = dict(zip(op.arguments[len(op.inputs) :], attrs, strict=True))
@@ -142,6 +208,14 @@ def _hand_written(
     arrays = [position[name] for name in params if name not in known]
     fixed = {name: known[name] for name in params if name not in position}
     varying = [(n, position[n]) for n in params if n in known and n in position]
+    return arrays, fixed, varying
+
+
+def _hand_written(
+    op: Op, kernel: Kernel, backend: Backend, attrs: Values, outputs: Values
+) -> Launcher:
+    function, xp = kernel.load(), backend.xp
+    arrays, fixed, varying = _binding(op, kernel, attrs, outputs)
     # Other libraries' arrays cannot be made read-only, so there a kernel that may
     # write to an input gets a copy from the start.
     protect = _read_only if backend is CPU else _copy if op.inplace else _same
