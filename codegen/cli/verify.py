@@ -23,7 +23,7 @@ def run(arguments: Namespace) -> int:
             names = names or ([] if package else list(project.only))
             package = package or next(iter(project.imports), STANDARD)
         package = package or project.name
-        if package == project.name:
+        if package == project.name or project.backend:
             sys.path.insert(0, str(project.out.absolute().parent))
     package = package or STANDARD
     if arguments.seed < 0:

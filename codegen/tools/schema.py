@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
+from opwright.codegen.diagnostics import CODES
 from opwright.codegen.model.resolved import Library
 from opwright.codegen.model.spec import DTYPE_KINDS, DTYPES
 from opwright.codegen.parse import keys, values
@@ -94,4 +95,4 @@ def _rows(table: dict[str, keys.Key], prefix: str = "") -> Iterator[tuple[str, s
 
 def context(library: Library) -> dict[str, Any]:
     """The values for the templates of the `schema` target."""
-    return {"schema": schema(), "keys": list(_rows(keys.ENTRY))}
+    return {"schema": schema(), "keys": list(_rows(keys.ENTRY)), "codes": CODES}
