@@ -916,7 +916,7 @@ def _index_get_pullback(
     return _input_grad, None
 
 
-def index_put_wiring(
+def index_set_wiring(
     _parents: Parents,
     x: Value,
     indices: Value,
@@ -924,13 +924,13 @@ def index_put_wiring(
     out: Value,
     _attrs: Values,
 ) -> Node:
-    """Saves `indices` for `index_put_grad`."""
+    """Saves `indices` for `index_set_grad`."""
     _meta = out._meta
     _x_meta = x._meta
     indices = _rt.keep_all(indices, _rt.keep)
     return Node(
-        _defs.index_put,
-        _index_put_pullback,
+        _defs.index_set,
+        _index_set_pullback,
         _parents,
         (indices,),
         (),
@@ -939,7 +939,7 @@ def index_put_wiring(
     )
 
 
-def _index_put_pullback(
+def _index_set_pullback(
     _node: Node,
     _needs: Parents,
     _grad: Value,
@@ -947,7 +947,7 @@ def _index_put_pullback(
 ) -> Value:
     (indices,) = _node.saved
     accumulate, _x_meta = _node.attrs
-    _grads = _backward_formulas.index_put_grad_formula(
+    _grads = _backward_formulas.index_set_grad_formula(
         _x_meta,
         indices,
         None,
@@ -986,6 +986,288 @@ def _matmul_pullback(
         _grad,
         transpose_x,
         transpose_y,
+        _needs,
+    )
+
+
+def straight_through_wiring(
+    _parents: Parents,
+    x: Value,
+    start: Value,
+    value: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves no data for `straight_through_grad`."""
+    _meta = out._meta
+    return Node(
+        _defs.straight_through,
+        _straight_through_pullback,
+        _parents,
+        (),
+        (),
+        (),
+        _meta,
+    )
+
+
+def _straight_through_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    _input_grad = _backward_formulas.straight_through_grad_formula(None, _grad)
+    return _input_grad, None, None
+
+
+def windows_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `windows_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    return Node(
+        _defs.windows,
+        _windows_pullback,
+        _parents,
+        (),
+        (),
+        (*_attrs, _x_meta),
+        _meta,
+    )
+
+
+def _windows_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    window, strides, paddings, dilations, _x_meta = _node.attrs
+    _input_grad = _backward_formulas.windows_grad_formula(
+        _x_meta,
+        _grad,
+        window,
+        strides,
+        paddings,
+        dilations,
+    )
+    return (_input_grad,)
+
+
+def overlap_add_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `overlap_add_grad`."""
+    _meta = out._meta
+    return Node(
+        _defs.overlap_add,
+        _overlap_add_pullback,
+        _parents,
+        (),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _overlap_add_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    sizes, window, strides, paddings, dilations = _node.attrs
+    _input_grad = _backward_formulas.overlap_add_grad_formula(
+        None,
+        _grad,
+        sizes,
+        window,
+        strides,
+        paddings,
+        dilations,
+    )
+    return (_input_grad,)
+
+
+def convolution_wiring(
+    _parents: Parents,
+    x: Value,
+    filter: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `filter` for `convolution_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x) if _parents[1] else x._meta
+    filter = _rt.keep(filter) if _parents[0] else filter._meta
+    return Node(
+        _defs.convolution,
+        _convolution_pullback,
+        _parents,
+        (x, filter),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _convolution_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    x, filter = _node.saved
+    strides, paddings, dilations, groups = _node.attrs
+    return _backward_formulas.convolution_grad_formula(
+        x,
+        filter,
+        _grad,
+        strides,
+        paddings,
+        dilations,
+        groups,
+        _needs,
+    )
+
+
+def convolution_input_wiring(
+    _parents: Parents,
+    y: Value,
+    filter: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `y`, `filter` for `convolution_input_grad`."""
+    _meta = out._meta
+    y = _rt.keep(y) if _parents[1] else y._meta
+    filter = _rt.keep(filter) if _parents[0] else filter._meta
+    return Node(
+        _defs.convolution_input,
+        _convolution_input_pullback,
+        _parents,
+        (y, filter),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _convolution_input_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    y, filter = _node.saved
+    sizes, strides, paddings, dilations, groups = _node.attrs
+    return _backward_formulas.convolution_input_grad_formula(
+        y,
+        filter,
+        _grad,
+        strides,
+        paddings,
+        dilations,
+        groups,
+        _needs,
+    )
+
+
+def convolution_filter_wiring(
+    _parents: Parents,
+    x: Value,
+    y: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `y` for `convolution_filter_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x) if _parents[1] else x._meta
+    y = _rt.keep(y) if _parents[0] else y._meta
+    return Node(
+        _defs.convolution_filter,
+        _convolution_filter_pullback,
+        _parents,
+        (x, y),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _convolution_filter_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    x, y = _node.saved
+    window, strides, paddings, dilations, groups = _node.attrs
+    return _backward_formulas.convolution_filter_grad_formula(
+        x,
+        y,
+        _grad,
+        strides,
+        paddings,
+        dilations,
+        groups,
+        _needs,
+    )
+
+
+def layer_norm_wiring(
+    _parents: Parents,
+    x: Value,
+    scale: Value,
+    bias: Value,
+    out: Value,
+    mean: Value,
+    variance: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `scale` for `layer_norm_grad`."""
+    _variance_meta = variance._meta
+    _mean_meta = mean._meta
+    _out_meta = out._meta
+    _bias_meta = _rt.keep_all(bias, _rt.meta_only)
+    x = _rt.keep(x) if _parents[0] or _parents[1] else x._meta
+    scale = (
+        _rt.keep_all(scale, _rt.keep)
+        if _parents[0]
+        else _rt.keep_all(scale, _rt.meta_only)
+    )
+    return Node(
+        _defs.layer_norm,
+        _layer_norm_pullback,
+        _parents,
+        (x, scale),
+        (),
+        (*_attrs, _bias_meta, _out_meta, _mean_meta, _variance_meta),
+    )
+
+
+def _layer_norm_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    x, scale = _node.saved
+    (
+        epsilon,
+        begin_norm_axis,
+        _bias_meta,
+        _out_meta,
+        _mean_meta,
+        _variance_meta,
+    ) = _node.attrs
+    return _backward_formulas.layer_norm_grad_formula(
+        x,
+        scale,
+        _bias_meta,
+        _grad.of(0, _out_meta),
+        _grad.of(1, _mean_meta, True),
+        _grad.of(2, _variance_meta, True),
+        epsilon,
+        begin_norm_axis,
         _needs,
     )
 
@@ -1820,24 +2102,6 @@ def _lgamma_pullback(
 ) -> Value:
     (x,) = _node.saved
     _input_grad = _backward_ops.lgamma_grad(x, _grad)
-    return (_input_grad,)
-
-
-def gammaln_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves `x` for `gammaln_grad`."""
-    _meta = out._meta
-    x = _rt.keep(x)
-    return Node(_defs.gammaln, _gammaln_pullback, _parents, (x,), (), (), _meta)
-
-
-def _gammaln_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (x,) = _node.saved
-    _input_grad = _backward_ops.gammaln_grad(x, _grad)
     return (_input_grad,)
 
 
@@ -2696,6 +2960,47 @@ def _diag_embed_pullback(
     return (_input_grad,)
 
 
+def roll_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `roll_grad`."""
+    _meta = out._meta
+    return Node(_defs.roll, _roll_pullback, _parents, (), (), _attrs, _meta)
+
+
+def _roll_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    shifts, axis = _node.attrs
+    _input_grad = _backward_formulas.roll_grad_formula(None, _grad, shifts, axis)
+    return (_input_grad,)
+
+
+def unstack_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `unstack_grad`."""
+    _out_meta = _rt.keep_all(out, _rt.meta_only)
+    return Node(
+        _defs.unstack,
+        _unstack_pullback,
+        _parents,
+        (),
+        (),
+        (*_attrs, _out_meta),
+    )
+
+
+def _unstack_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    axis, num, _out_meta = _node.attrs
+    _input_grad = _backward_formulas.unstack_grad_formula(_grad.of(0, _out_meta), axis)
+    return (_input_grad,)
+
+
 def index_select_wiring(
     _parents: Parents,
     x: Value,
@@ -2838,11 +3143,74 @@ def _embedding_pullback(
 ) -> Value:
     (x,) = _node.saved
     padding_idx, sparse, _weight_meta = _node.attrs
-    _input_grad = _backward_formulas.embedding_grad_formula(
+    _input_grad = _backward_ops.embedding_grad(
         x,
-        _weight_meta,
+        _rt.hollow(_weight_meta),
         _grad,
         padding_idx,
         sparse,
     )
     return None, _input_grad
+
+
+def fill_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `fill_grad`."""
+    _meta = out._meta
+    return Node(_defs.fill, _fill_pullback, _parents, (), (), _attrs, _meta)
+
+
+def _fill_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (value,) = _node.attrs
+    _input_grad = _backward_formulas.fill_grad_formula(_grad, value)
+    return (_input_grad,)
+
+
+def scatter_reduce_wiring(
+    _parents: Parents,
+    x: Value,
+    index: Value,
+    value: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `index`, `value`, `out` for `scatter_reduce_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    index = _rt.keep(index)
+    value = _rt.keep(value)
+    out = _rt.keep_result(out)
+    return Node(
+        _defs.scatter_reduce,
+        _scatter_reduce_pullback,
+        _parents,
+        (x, index, value),
+        (out,),
+        _attrs,
+        _meta,
+    )
+
+
+def _scatter_reduce_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    x, index, value = _node.saved
+    (out,) = _results
+    (reduce,) = _node.attrs
+    _grads = _backward_formulas.scatter_reduce_grad_formula(
+        x,
+        index,
+        value,
+        out,
+        _grad,
+        reduce,
+        (_needs[0], _needs[2]),
+    )
+    return _grads[0], None, _grads[1]

@@ -12,14 +12,21 @@ from opwright.runtime.rules.activation import tanh_gelu_slope as _rules_tanh_gel
 from opwright.runtime.rules.activation import tanh_slope as _rules_tanh_slope
 from opwright.runtime.rules.gathering import grid as _rules_grid
 from opwright.runtime.rules.indexing import position as _rules_position
+from opwright.runtime.rules.normalization import moments as _rules_moments
+from opwright.runtime.rules.normalization import rescaled as _rules_rescaled
 from opwright.runtime.rules.numbers import conjugate as _rules_conjugate
 from opwright.runtime.rules.numbers import zeros as _rules_zeros
 from opwright.runtime.rules.padding import interior as _rules_interior
 from opwright.runtime.rules.pointwise_elementary import cosine_of as _rules_cosine_of
+from opwright.runtime.rules.pointwise_elementary import (
+    one_minus_square as _rules_one_minus_square,
+)
 from opwright.runtime.rules.reductions import last as _rules_last
 from opwright.runtime.rules.reductions import shared_by_ties as _rules_shared_by_ties
 from opwright.runtime.rules.scans import carried_back as _rules_carried_back
 from opwright.runtime.rules.scans import delayed as _rules_delayed
+from opwright.runtime.rules.scattering import other_factors as _rules_other_factors
+from opwright.runtime.rules.scattering import tie_shares as _rules_tie_shares
 from opwright.runtime.rules.shape import as_rows as _rules_as_rows
 from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import inverse as _rules_inverse
@@ -29,6 +36,7 @@ from opwright.runtime.rules.special import i1_slope as _rules_i1_slope
 from opwright.runtime.rules.special import (
     scaled_bessel_slope as _rules_scaled_bessel_slope,
 )
+from opwright.runtime.rules.windows import per_axis as _rules_per_axis
 from opwright.runtime.support import Value
 
 
@@ -372,10 +380,10 @@ def slice_scatter_grad_formula(
 
 
 def index_get_grad_formula(x: Value, indices: Value, out_grad: Value) -> Value:
-    return _ops.index_put(_rules_zeros(x.shape, out_grad), indices, out_grad, True)
+    return _ops.index_set(_rules_zeros(x.shape, out_grad), indices, out_grad, True)
 
 
-def index_put_grad_formula(
+def index_set_grad_formula(
     x: Value,
     indices: Value,
     value: Value,
@@ -386,7 +394,7 @@ def index_put_grad_formula(
     x_grad: Value = None
     value_grad: Value = None
     if _needs[0]:
-        x_grad = out_grad if accumulate else _ops.index_put(out_grad, indices, 0)
+        x_grad = out_grad if accumulate else _ops.index_set(out_grad, indices, 0)
     if _needs[1]:
         arrived = _ops.index_get(out_grad, indices)
         turn: Value = (
@@ -398,7 +406,7 @@ def index_put_grad_formula(
             None
             if accumulate
             else _ops.index_get(
-                _ops.index_put(_rules_zeros(x.shape, turn), indices, turn), indices
+                _ops.index_set(_rules_zeros(x.shape, turn), indices, turn), indices
             )
         )
         value_grad = arrived if accumulate else _ops.where(last == turn, arrived, 0)
@@ -439,6 +447,194 @@ def matmul_grad_formula(
         )
         y_grad = _ops.squeeze(product, -1) if y.ndim == 1 else product
     return x_grad, y_grad
+
+
+def straight_through_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad
+
+
+def windows_grad_formula(
+    x: Value,
+    out_grad: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    return _ops.overlap_add(
+        out_grad, x.shape[-len(window) :], window, strides, paddings, dilations
+    )
+
+
+def overlap_add_grad_formula(
+    x: Value,
+    out_grad: Value,
+    sizes: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    return _ops.windows(
+        out_grad,
+        _rules_per_axis("window", window, len(sizes)),
+        strides,
+        paddings,
+        dilations,
+    )
+
+
+def convolution_grad_formula(
+    x: Value,
+    filter: Value,
+    out_grad: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    filter_grad: Value = None
+    if _needs[0]:
+        x_grad = _ops.convolution_input(
+            out_grad,
+            _rules_conjugate(filter),
+            x.shape[2:],
+            strides,
+            paddings,
+            dilations,
+            groups,
+        )
+    if _needs[1]:
+        filter_grad = _ops.convolution_filter(
+            _rules_conjugate(x),
+            out_grad,
+            filter.shape[2:],
+            strides,
+            paddings,
+            dilations,
+            groups,
+        )
+    return x_grad, filter_grad
+
+
+def convolution_input_grad_formula(
+    y: Value,
+    filter: Value,
+    out_grad: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+    _needs: Value,
+) -> Value:
+    y_grad: Value = None
+    filter_grad: Value = None
+    if _needs[0]:
+        y_grad = _ops.convolution(
+            out_grad, _rules_conjugate(filter), strides, paddings, dilations, groups
+        )
+    if _needs[1]:
+        filter_grad = _ops.convolution_filter(
+            out_grad,
+            _rules_conjugate(y),
+            filter.shape[2:],
+            strides,
+            paddings,
+            dilations,
+            groups,
+        )
+    return y_grad, filter_grad
+
+
+def convolution_filter_grad_formula(
+    x: Value,
+    y: Value,
+    out_grad: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
+    if _needs[0]:
+        x_grad = _ops.convolution_input(
+            _rules_conjugate(y),
+            out_grad,
+            x.shape[2:],
+            strides,
+            paddings,
+            dilations,
+            groups,
+        )
+    if _needs[1]:
+        y_grad = _ops.convolution(
+            _rules_conjugate(x), out_grad, strides, paddings, dilations, groups
+        )
+    return x_grad, y_grad
+
+
+def layer_norm_grad_formula(
+    x: Value,
+    scale: Value,
+    bias: Value,
+    out_grad: Value,
+    mean_grad: Value,
+    variance_grad: Value,
+    epsilon: Value,
+    begin_norm_axis: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    scale_grad: Value = None
+    bias_grad: Value = None
+    if _needs[0] or _needs[1]:
+        axes = list(range(begin_norm_axis, x.ndim))
+    if _needs[1] or _needs[2]:
+        rows = list(range(begin_norm_axis))
+    if _needs[0]:
+        count = _rules_count(x.shape, axes)
+    grad = out_grad.to(dtype=_rt.widened(x.dtype))
+    if _needs[0] or _needs[1]:
+        centred, centre, spread = _rules_moments(x.to(dtype=grad.dtype), axes)
+        factor = _ops.rsqrt(spread + epsilon)
+        normal = centred * factor
+    if _needs[0]:
+        scaled: Value = _rules_rescaled(grad, scale, None, x.shape[begin_norm_axis:])
+        direct = (
+            scaled
+            - _ops.mean(scaled, axes, True)
+            - normal * _ops.mean(scaled * normal, axes, True)
+        ) * factor
+        shifted: Value = (
+            direct
+            if mean_grad is None
+            else direct + _ops.reshape(mean_grad, centre.shape) / count
+        )
+        x_grad = (
+            shifted
+            if variance_grad is None
+            else shifted
+            + centred * (_ops.reshape(variance_grad, centre.shape) * 2 / count)
+        )
+    if _needs[1]:
+        scale_grad = (
+            None
+            if scale is None
+            else _ops.reshape(
+                _ops.sum(grad * normal, rows) if rows else grad * normal, scale.shape
+            )
+        )
+    if _needs[2]:
+        bias_grad = (
+            None
+            if bias is None
+            else _ops.reshape(_ops.sum(grad, rows) if rows else grad, bias.shape)
+        )
+    return x_grad, scale_grad, bias_grad
 
 
 def sin_grad_formula(x: Value, out_grad: Value) -> Value:
@@ -581,7 +777,7 @@ def acosh_grad_formula(x: Value, out_grad: Value) -> Value:
 
 
 def atanh_grad_formula(x: Value, out_grad: Value) -> Value:
-    return out_grad / _rules_conjugate((1 - x) * (1 + x))
+    return out_grad / _rules_conjugate(_rules_one_minus_square(x))
 
 
 def log2_grad_formula(x: Value, out_grad: Value) -> Value:
@@ -719,10 +915,6 @@ def erfinv_grad_formula(out: Value, out_grad: Value) -> Value:
 
 
 def lgamma_grad_formula(x: Value, out_grad: Value) -> Value:
-    return out_grad * _ops.digamma(x)
-
-
-def gammaln_grad_formula(x: Value, out_grad: Value) -> Value:
     return out_grad * _ops.digamma(x)
 
 
@@ -996,6 +1188,14 @@ def diag_embed_grad_formula(
     return _ops.diagonal(out_grad, offset, dim1, dim2)
 
 
+def roll_grad_formula(x: Value, out_grad: Value, shifts: Value, axis: Value) -> Value:
+    return _ops.roll(out_grad, [-shift for shift in shifts], axis)
+
+
+def unstack_grad_formula(out_grad: Value, axis: Value) -> Value:
+    return _ops.stack(out_grad, axis)
+
+
 def index_select_grad_formula(
     x: Value,
     index: Value,
@@ -1021,7 +1221,7 @@ def take_along_axis_grad_formula(
     axis: Value,
 ) -> Value:
     return _ops.reshape(
-        _ops.index_put(
+        _ops.index_set(
             _rules_zeros(arr.shape or (1,), out_grad),
             _rules_grid(indices, axis),
             out_grad,
@@ -1038,9 +1238,36 @@ def embedding_grad_formula(
     padding_idx: Value,
     sparse: Value,
 ) -> Value:
-    total = _ops.index_put(_rules_zeros(weight.shape, out_grad), [x], out_grad, True)
+    total = _ops.index_set(_rules_zeros(weight.shape, out_grad), [x], out_grad, True)
     return (
         total
         if padding_idx == -1
         else _ops.slice_scatter(total, 0, 0, padding_idx, padding_idx + 1, 1)
+    )
+
+
+def fill_grad_formula(out_grad: Value, value: Value) -> Value:
+    return _ops.zeros_like(out_grad)
+
+
+def scatter_reduce_grad_formula(
+    x: Value,
+    index: Value,
+    value: Value,
+    out: Value,
+    out_grad: Value,
+    reduce: Value,
+    _needs: Value,
+) -> Value:
+    own = _ops.iota(x.shape, _rt.as_dtype("int64"), x.device)
+    groups = _ops.concat([own, _ops.index_get(own, [index])])
+    members = _ops.concat([x, value])
+    shares = (
+        _rules_other_factors(members, groups)
+        if reduce == "multiply"
+        else _rules_tie_shares(members, groups, out)
+    )
+    return _ops.split(
+        _ops.index_get(out_grad, [groups]) * _rules_conjugate(shares),
+        [x.size, value.size],
     )

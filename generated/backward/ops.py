@@ -58,8 +58,15 @@ __all__ = [
     "select_grad",
     "slice_scatter_grad",
     "index_get_grad",
-    "index_put_grad",
+    "index_set_grad",
     "matmul_grad",
+    "straight_through_grad",
+    "windows_grad",
+    "overlap_add_grad",
+    "convolution_grad",
+    "convolution_input_grad",
+    "convolution_filter_grad",
+    "layer_norm_grad",
     "sin_grad",
     "cos_grad",
     "expm1_grad",
@@ -103,7 +110,6 @@ __all__ = [
     "erfc_grad",
     "erfinv_grad",
     "lgamma_grad",
-    "gammaln_grad",
     "digamma_grad",
     "polygamma_grad",
     "gammaincc_grad",
@@ -143,10 +149,14 @@ __all__ = [
     "tril_grad",
     "triu_grad",
     "diag_embed_grad",
+    "roll_grad",
+    "unstack_grad",
     "index_select_grad",
     "gather_grad",
     "take_along_axis_grad",
     "embedding_grad",
+    "fill_grad",
+    "scatter_reduce_grad",
 ]
 
 
@@ -963,15 +973,15 @@ def index_get_grad(x: Operand, indices: Sequence[Operand], out_grad: Operand) ->
     return _call(_defs.index_get_grad, x, indices, out_grad)
 
 
-def index_put_grad(
+def index_set_grad(
     x: Operand,
     indices: Sequence[Operand],
     value: Operand,
     out_grad: Operand,
     accumulate: bool = False,
 ) -> tuple[Tensor, Tensor]:
-    """The gradient of `index_put`."""
-    return _call(_defs.index_put_grad, x, indices, value, out_grad, accumulate)
+    """The gradient of `index_set`."""
+    return _call(_defs.index_set_grad, x, indices, value, out_grad, accumulate)
 
 
 def matmul_grad(
@@ -983,6 +993,198 @@ def matmul_grad(
 ) -> tuple[Tensor, Tensor]:
     """The gradient of `matmul`."""
     return _call(_defs.matmul_grad, x, y, out_grad, transpose_x, transpose_y)
+
+
+def straight_through_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `straight_through`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.straight_through_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.straight_through_grad.shortcuts[
+            x._key,
+            out_grad._key,
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.straight_through_grad, x, out_grad)
+
+
+def windows_grad(
+    x: Operand,
+    out_grad: Operand,
+    window: IntArray,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+) -> Tensor:
+    """The gradient of `windows`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.windows_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.windows_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(window),
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.windows_grad, x, out_grad, window, strides, paddings, dilations)
+
+
+def overlap_add_grad(
+    x: Operand,
+    out_grad: Operand,
+    sizes: IntArray,
+    window: IntArray,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+) -> Tensor:
+    """The gradient of `overlap_add`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.overlap_add_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.overlap_add_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(sizes),
+            _frozen(window),
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.overlap_add_grad,
+        x,
+        out_grad,
+        sizes,
+        window,
+        strides,
+        paddings,
+        dilations,
+    )
+
+
+def convolution_grad(
+    x: Operand,
+    filter: Operand,
+    out_grad: Operand,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+    groups: int = 1,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `convolution`."""
+    return _call(
+        _defs.convolution_grad,
+        x,
+        filter,
+        out_grad,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
+
+
+def convolution_input_grad(
+    y: Operand,
+    filter: Operand,
+    out_grad: Operand,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+    groups: int = 1,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `convolution_input`."""
+    return _call(
+        _defs.convolution_input_grad,
+        y,
+        filter,
+        out_grad,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
+
+
+def convolution_filter_grad(
+    x: Operand,
+    y: Operand,
+    out_grad: Operand,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+    groups: int = 1,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `convolution_filter`."""
+    return _call(
+        _defs.convolution_filter_grad,
+        x,
+        y,
+        out_grad,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
+
+
+def layer_norm_grad(
+    x: Operand,
+    scale: Operand | None,
+    bias: Operand | None,
+    out_grad: Operand,
+    mean_grad: Operand | None = None,
+    variance_grad: Operand | None = None,
+    epsilon: float = 1e-05,
+    begin_norm_axis: int = 1,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The gradient of `layer_norm`."""
+    return _call(
+        _defs.layer_norm_grad,
+        x,
+        scale,
+        bias,
+        out_grad,
+        mean_grad,
+        variance_grad,
+        epsilon,
+        begin_norm_axis,
+    )
 
 
 def sin_grad(x: Operand, out_grad: Operand) -> Tensor:
@@ -1733,26 +1935,6 @@ def lgamma_grad(x: Operand, out_grad: Operand) -> Tensor:
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(_defs.lgamma_grad, x, out_grad)
-
-
-def gammaln_grad(x: Operand, out_grad: Operand) -> Tensor:
-    """The gradient of `gammaln`."""
-    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_defs.gammaln_grad, x, out_grad)
-    try:
-        if x._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.gammaln_grad.shortcuts[x._key, out_grad._key]
-        _data = _kernel(x._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.gammaln_grad, x, out_grad)
 
 
 def digamma_grad(x: Operand, out_grad: Operand) -> Tensor:
@@ -2678,6 +2860,52 @@ def diag_embed_grad(
     return _call(_defs.diag_embed_grad, input, out_grad, offset, dim1, dim2)
 
 
+def roll_grad(
+    x: Operand,
+    out_grad: Operand,
+    shifts: IntArray,
+    axis: IntArray,
+) -> Tensor:
+    """The gradient of `roll`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.roll_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.roll_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(shifts),
+            _frozen(axis),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.roll_grad, x, out_grad, shifts, axis)
+
+
+def unstack_grad(out_grad: Sequence[Operand], axis: int) -> Tensor:
+    """The gradient of `unstack`."""
+    try:
+        _keys, _arrays = _unpacked(out_grad)
+        _kernel, _meta, _attrs = _defs.unstack_grad.shortcuts[_keys, axis]
+        _data = _kernel(_arrays)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.unstack_grad, out_grad, axis)
+
+
 def index_select_grad(
     x: Operand,
     index: Operand,
@@ -2819,3 +3047,35 @@ def embedding_grad(
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(_defs.embedding_grad, x, weight, out_grad, padding_idx, sparse)
+
+
+def fill_grad(out_grad: Operand, value: Scalar) -> Tensor:
+    """The gradient of `fill`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.fill_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.fill_grad.shortcuts[out_grad._key, _exact(value)]
+        _data = _kernel(out_grad._data, value)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.fill_grad, out_grad, value)
+
+
+def scatter_reduce_grad(
+    x: Operand,
+    index: Operand,
+    value: Operand,
+    out: Operand,
+    out_grad: Operand,
+    reduce: str = "amax",
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `scatter_reduce`."""
+    return _call(_defs.scatter_reduce_grad, x, index, value, out, out_grad, reduce)

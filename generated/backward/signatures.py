@@ -401,7 +401,7 @@ class IndexGetGradKernel(Protocol):
         """A kernel for `index_get_grad`."""
 
 
-class IndexPutGradKernel(Protocol):
+class IndexSetGradKernel(Protocol):
     def __call__(
         self,
         xp: ArrayModule,
@@ -412,7 +412,7 @@ class IndexPutGradKernel(Protocol):
         *,
         accumulate: bool,
     ) -> tuple[Array, Array]:
-        """A kernel for `index_put_grad`."""
+        """A kernel for `index_set_grad`."""
 
 
 class MatmulGradKernel(Protocol):
@@ -427,6 +427,107 @@ class MatmulGradKernel(Protocol):
         transpose_y: bool,
     ) -> tuple[Array, Array]:
         """A kernel for `matmul_grad`."""
+
+
+class StraightThroughGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `straight_through_grad`."""
+
+
+class WindowsGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        window: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `windows_grad`."""
+
+
+class OverlapAddGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        sizes: tuple[int, ...],
+        window: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `overlap_add_grad`."""
+
+
+class ConvolutionGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        filter: Array,
+        out_grad: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+        groups: int,
+    ) -> tuple[Array, Array]:
+        """A kernel for `convolution_grad`."""
+
+
+class ConvolutionInputGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        y: Array,
+        filter: Array,
+        out_grad: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+        groups: int,
+    ) -> tuple[Array, Array]:
+        """A kernel for `convolution_input_grad`."""
+
+
+class ConvolutionFilterGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+        groups: int,
+    ) -> tuple[Array, Array]:
+        """A kernel for `convolution_filter_grad`."""
+
+
+class LayerNormGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        scale: Array | None,
+        bias: Array | None,
+        out_grad: Array,
+        mean_grad: Array | None,
+        variance_grad: Array | None,
+        *,
+        epsilon: float,
+        begin_norm_axis: int,
+    ) -> tuple[Array, Array, Array]:
+        """A kernel for `layer_norm_grad`."""
 
 
 class SinGradKernel(Protocol):
@@ -729,11 +830,6 @@ class ErfinvGradKernel(Protocol):
 class LgammaGradKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
         """A kernel for `lgamma_grad`."""
-
-
-class GammalnGradKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
-        """A kernel for `gammaln_grad`."""
 
 
 class DigammaGradKernel(Protocol):
@@ -1096,6 +1192,24 @@ class DiagEmbedGradKernel(Protocol):
         """A kernel for `diag_embed_grad`."""
 
 
+class RollGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        shifts: tuple[int, ...],
+        axis: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `roll_grad`."""
+
+
+class UnstackGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: list[Array], *, axis: int) -> Array:
+        """A kernel for `unstack_grad`."""
+
+
 class IndexSelectGradKernel(Protocol):
     def __call__(
         self,
@@ -1147,3 +1261,23 @@ class EmbeddingGradKernel(Protocol):
         sparse: bool,
     ) -> Array:
         """A kernel for `embedding_grad`."""
+
+
+class FillGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array, *, value: Number) -> Array:
+        """A kernel for `fill_grad`."""
+
+
+class ScatterReduceGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        index: Array,
+        value: Array,
+        out: Array,
+        out_grad: Array,
+        *,
+        reduce: str,
+    ) -> tuple[Array, Array]:
+        """A kernel for `scatter_reduce_grad`."""
