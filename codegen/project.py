@@ -20,6 +20,7 @@ from opwright.codegen.parse.entries import parse_files
 STANDARD = "opwright"
 SETTINGS = "pyproject.toml"
 _USUAL_SPECS = ("ops.yaml", "backward.yaml")
+_IMPORTED = re.compile(r"^from (\w+)\.(?:generated|kernels|rules)\b", re.M)
 _SUBPACKAGE = re.compile(r"\w+(\.\w+)*")
 _FUNCTION = re.compile(r"^(?:def ([A-Za-z]\w*)\s*\(|([A-Za-z]\w*) = )", re.M)
 
@@ -152,7 +153,10 @@ def installed(library: str) -> Project:
     if library == STANDARD:
         parts = "runtime.kernels", "runtime.rules", "runtime.references"
         return Project(specs, folder, (), *parts)
-    return Project(specs, folder)
+    # Its settings are not installed, but its code shows what it imports.
+    code = " ".join(p.read_text("utf-8") for p in folder.glob("generated/**/*.py"))
+    used = {*_IMPORTED.findall(code)} - {library, STANDARD}
+    return Project(specs, folder, (*sorted(used), STANDARD))
 
 
 def _expand(root: Path, pattern: str) -> list[Path]:

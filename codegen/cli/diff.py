@@ -44,7 +44,7 @@ def _model(source: str) -> Record:
     if path.is_file() and path.suffix == ".json":
         return _dump(path)
     if all(each.is_file() for each in paths):
-        return _described(source, Project(tuple(paths), Path("library")))
+        return _described(source, _project_of(paths))
     with tempfile.TemporaryDirectory() as folder:
         _check_out(source, Path(folder))
         return _described(source, _project_in(Path(folder)))
@@ -54,8 +54,14 @@ def _project_in(folder: Path) -> Project:
     if (folder / project.SETTINGS).is_file():
         return project.from_settings(folder / project.SETTINGS)
     if specs := sorted(folder.glob("*.yaml"), reverse=True):
-        return Project(tuple(specs), Path("library"))
+        return _project_of(specs)
     raise UsageError(f"{folder} has neither a {project.SETTINGS} nor spec files")
+
+
+def _project_of(specs: list[Path]) -> Project:
+    """Loose files, which may use the rules and imports of the project around them."""
+    here = project.current() or Project((), Path("library"))
+    return here._replace(specs=tuple(specs), only=())
 
 
 def _described(source: str, settings: Project) -> Record:

@@ -29,11 +29,15 @@ def run(arguments: Namespace) -> int:
 
 
 def load_or_report(settings: project.Project) -> tuple[Library, bool]:
-    """The library, and whether it is whole. If it is not, the errors are shown."""
+    """What `generate` would make, and whether it is whole. Errors are shown."""
     report = Report()
     library = project.load(settings, report)
     if report.faulty:
         show(report, sys.stderr)
+    elif settings.only and not settings.backend:
+        from opwright.codegen.tools.subset import cut_down
+
+        library = cut_down(library, settings)
     return library, not report.faulty
 
 

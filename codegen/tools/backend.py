@@ -15,8 +15,8 @@ from opwright.codegen.tools.runtime import reporting
 
 def backend_stubs(project: Project) -> tuple[int, dict[str, str]]:
     """How many kernels are needed, and the files to write where they do not exist."""
-    if project.specs:
-        raise UsageError("a backend has no `specs`; put its own ops in a library")
+    if project.specs or project.templates or project.targets:
+        raise UsageError("a backend has no specs or templates; make a library for them")
     folder = project.kernels.replace(".", "/")
     with reporting(project) as report:
         ops = report.select(project.imports, project.only)

@@ -54,6 +54,12 @@ def test_only_keeps_what_an_op_needs(cli, name, tmp_path):
     assert wrong.status == 2 and "did you mean cube?" in wrong.err
 
 
+def test_diff_sees_the_projects_rules_and_what_only_leaves_out(cli, name, write):
+    write("pyproject.toml", Path("pyproject.toml").read_text() + 'only = ["top"]')
+    done = cli("diff", "ops.yaml", ".")
+    assert done.status == 1 and "unused: removed [breaks callers]" in done.out
+
+
 def test_the_standard_library_can_be_cut_down(shell, tmp_path):
     ignored = shutil.ignore_patterns("generated", "__pycache__")
     shutil.copytree(ROOT / "src/opwright", tmp_path / "src/opwright", ignore=ignored)

@@ -44,6 +44,8 @@ def test_a_library_imports_another(run, write):
     code = "import top, opwright as ow; print(top.rms(ow.tensor([1, 7.], device='cpu')).item())"
     out = run(f'opwright generate; python -c "{code}"; opwright show energy')
     assert "\n5.0\nacme.energy(" in out
+    out = run("mv o.yaml top; rm pyproject.toml; python -m opwright show top.rms")
+    assert re.search(r"Decomposition +acme.energy\n", out)
 
 
 def test_the_backend_has_what_it_set_out_to_have(examples, run):
