@@ -84,9 +84,6 @@ def write(target: Tensor, value: Tensor, writer: str) -> None:
         if graph and value._key:
             value = std.assign(value)
         if trace := newest_trace([base, value]):
-            if trace is graph and base._meta.inexact and not recording():
-                with grad_mode(True):  # as eagerly, the tensor keeps its history
-                    value = std.straight_through(base, base, value)
             value = trace.stored(base, value, chain)
             trace.adopt(base)
             take_value(base, value)

@@ -12,7 +12,7 @@ from opwright.runtime.core import dispatch
 from opwright.runtime.core.capturing import Graph, captured_by
 from opwright.runtime.core.errors import TraceError
 from opwright.runtime.core.formulas import metas_of
-from opwright.runtime.core.library import find_op
+from opwright.runtime.core.library import find_op, std
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.sizes import Condition, listening
@@ -173,6 +173,23 @@ class Recorder(Graph):
     def assume(self, condition: Condition) -> None:
         if condition not in self.conditions:
             self.conditions[condition] = self.line()
+
+    def stored(self, old: Tensor, new: Tensor, views: list[Tensor]) -> Tensor:
+        if not old._meta.inexact:
+            return new
+        if not recording():
+            with enable_grad():  # as eagerly, the tensor keeps its history
+                return std.straight_through(old, old, new)
+        if any(
+            not view._view[1].inputs[0].differentiable
+            for view in views
+            if view._view and isinstance(view._view[1], Op)
+        ):
+            raise TraceError(
+                "in a capture, a detached tensor cannot be changed in place; clone() it "
+                "first, or change the original under no_grad()"
+            )
+        return new
 
     def adopt(self, tensor: Tensor) -> None:
         self.check_open()

@@ -12,11 +12,11 @@ from opwright.runtime.core.library import find_op
 from opwright.runtime.core.meta import Shape, TensorMeta
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.shapes import broadcast, match
-from opwright.runtime.core.sizes import evaluate
+from opwright.runtime.core.sizes import evaluate, names_in
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.core.views import fresh
-from opwright.runtime.graph.nodes import Node, Origin, Value, attr_leaves
+from opwright.runtime.graph.nodes import Node, Origin, Value, attr_leaves, op_of
 from opwright.runtime.graph.passes import remove_dead
 from opwright.runtime.graph.recorder import Recorder
 from opwright.runtime.graph.running import Sizes, attrs_at, bind, run
@@ -104,19 +104,18 @@ def _as_outputs(node: Node, result: Any, sizes: Sizes) -> Values:
 
 def decompose(program: Program, keep: Iterable[Any]) -> Program:
     kept = [keep] if isinstance(keep, str) or callable(keep) else keep
-    return remove_dead(rewrite(program, None, None, _Lowering(map(as_op, kept))))
+    return remove_dead(rewrite(program, None, None, _Lowering(map(_as_op, kept))))
 
 
-def as_op(given: Any) -> Op:
+def _as_op(given: Any) -> Op:
     """The op that a name or a generated function stands for."""
     if isinstance(given, Op):
         return given
     if isinstance(given, str):
         return find_op(given)
-    library, generated, _ = getattr(given, "__module__", "").partition(".generated.")
-    if not generated:
-        raise ArgumentError(f"{given!r} is not an op")
-    return find_op(f"{library}.{given.__name__}")
+    if op := op_of(given):
+        return op
+    raise ArgumentError(f"{given!r} is not an op")
 
 
 class _Lowering(Recorder):
@@ -143,6 +142,7 @@ class _Lowering(Recorder):
         call = self.inferred(op, inputs, attrs).call
         own = map_tensors(lambda each: self.tensor(self.value(each)), inputs)
         outputs = map_tensors(fresh, run_formula(op, own, call))
+        outputs = tuple(map(self._as_declared, outputs, whole.outputs))
         if not op.backward or op.view:  # a view only selects, whatever it declares
             return outputs
         metas = map_tensors(lambda tensor: Value(tensor._meta, self), outputs)
@@ -157,6 +157,16 @@ class _Lowering(Recorder):
         pairs = zip(op.attrs, attrs, strict=True)
         attrs = tuple([value for attr, value in pairs if attr.name != op.align])
         return self.append(primitive, inputs, attrs)
+
+    def _as_declared(self, given: Any, value: Any) -> Any:
+        """A formula's result, with the sizes that the op's own rule knows better."""
+        if type(given) is list:
+            return list(map(self._as_declared, given, value))
+        if given is None or given._meta is value.meta or not given._meta.symbolic:
+            return given
+        if not names_in(*value.meta.shape) <= names_in(*given.shape):
+            return given
+        return self.append(find_op("reshape_p"), (given,), (value.meta.shape,))[0]
 
     def _fitted(self, given: Any, meta: Any) -> Any:
         if type(given) is list:
