@@ -342,6 +342,54 @@ class MatmulGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
+class WindowsGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class WindowsGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class OverlapAddGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class OverlapAddGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ConvolutionGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ConvolutionGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ConvolutionInputGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ConvolutionInputGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ConvolutionFilterGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ConvolutionFilterGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class LayerNormGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class LayerNormGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
 class SinGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 

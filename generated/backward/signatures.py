@@ -429,6 +429,102 @@ class MatmulGradKernel(Protocol):
         """A kernel for `matmul_grad`."""
 
 
+class WindowsGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        window: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `windows_grad`."""
+
+
+class OverlapAddGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        sizes: tuple[int, ...],
+        window: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `overlap_add_grad`."""
+
+
+class ConvolutionGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        filter: Array,
+        out_grad: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+        groups: int,
+    ) -> tuple[Array, Array]:
+        """A kernel for `convolution_grad`."""
+
+
+class ConvolutionInputGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        y: Array,
+        filter: Array,
+        out_grad: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+        groups: int,
+    ) -> tuple[Array, Array]:
+        """A kernel for `convolution_input_grad`."""
+
+
+class ConvolutionFilterGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+        groups: int,
+    ) -> tuple[Array, Array]:
+        """A kernel for `convolution_filter_grad`."""
+
+
+class LayerNormGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        scale: Array | None,
+        bias: Array | None,
+        out_grad: Array,
+        mean_grad: Array | None,
+        variance_grad: Array | None,
+        *,
+        epsilon: float,
+        begin_norm_axis: int,
+    ) -> tuple[Array, Array, Array]:
+        """A kernel for `layer_norm_grad`."""
+
+
 class SinGradKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
         """A kernel for `sin_grad`."""
