@@ -230,6 +230,7 @@
   output: Tensor(out)
   kernel:
     expr: xp.conjugate(x) if x.dtype.kind == "c" else x.copy()
+  method: [conj, conjugate]
   primitive: conj_p
   reference: x.conjugate()
   backward: conj_grad

@@ -293,6 +293,10 @@ class Tensor(TensorBase):
         """The complex conjugate of x; a copy if x is real."""
         return _ops.conj(self)
 
+    def conjugate(self) -> Tensor:
+        """The complex conjugate of x; a copy if x is real."""
+        return _ops.conj(self)
+
     def real(self) -> Tensor:
         """The real part of x."""
         return _ops.real(self)

@@ -218,4 +218,5 @@ def describe_call(op: Op, inputs: Values, attrs: Values) -> str:
 
 def blame(error: OpError, context: str) -> None:
     """Put the op or the call in front of an error's message."""
-    error.args = (f"{context}: {error}",)
+    if not str(error).startswith(f"{context}: "):  # each trace passes the call on
+        error.args = (f"{context}: {error}",)

@@ -60,6 +60,11 @@ def ops_of(library: str = STANDARD) -> dict[str, Op]:
 @cache
 def find_op(name: str) -> Op:
     """The op called `acme.soft_clip`, or `add` in the standard library."""
+    if "@" in name:  # `vmap` makes these, and a program may hold them
+        element, _, marks = name.rpartition("@")
+        declared = import_module(f"{STANDARD}.runtime.transforms.declared")
+        batched: Op = declared.batched_op(find_op(element), marks)
+        return batched
     library, _, short = name.rpartition(".")
     ops = ops_of(library or STANDARD)
     if short not in ops:
