@@ -95,7 +95,8 @@ class Transform(Trace):
         if not recording():
             return self.with_history(old, new)
         for view in views:
-            if view._view and not view._view[1].inputs[0].differentiable:
+            op = view._view and view._view[1]
+            if isinstance(op, Op) and not op.inputs[0].differentiable:
                 raise TraceError(
                     f"under {self.name}, a detached tensor cannot be changed in place; "
                     "clone() it first, or change the original under no_grad()"
@@ -281,9 +282,6 @@ def map_attr(function: Callable[[Any], Any], value: Any) -> Any:
 
 def run(op: Op, inputs: Values, attrs: Values) -> Values:
     """Every output of `op`. It changes no input: the calling level does that."""
-    if type(op) is not Op:
-        outputs: Values = op.run(inputs)  # type: ignore[attr-defined]
-        return outputs
     if op.updates:
         updated = dict(op.updates)
         inputs = tuple(

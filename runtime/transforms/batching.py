@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from functools import partial
+import gc
 from typing import TYPE_CHECKING, Any, Self
 
 from opwright.runtime.core.errors import KernelError, ShapeError, TraceError
 from opwright.runtime.core.formulas import infer, metas_of, output_metas
-from opwright.runtime.core.library import std
+from opwright.runtime.core.library import find_op, std
 from opwright.runtime.core.meta import Shape, TensorMeta, meta_of
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.sizes import Dim, Size, surely
+from opwright.runtime.core.storage import alias
 from opwright.runtime.core.tape import enable_grad, recording
 from opwright.runtime.core.tracing import ambient, flatten, map_tensors, traced
 from opwright.runtime.core.views import fresh
@@ -22,10 +23,10 @@ from opwright.runtime.transforms.base import (
     holds_tensors,
     keeping_history,
     map_attr,
+    resolved,
     resolved_call,
     run,
 )
-from opwright.runtime.transforms.declared import WholeBatch
 from opwright.runtime.transforms.layouts import Layout, find_layout, shifted
 from opwright.runtime.transforms.memo import remembered
 
@@ -47,6 +48,8 @@ class Batch(Transform):
 
     def __exit__(self, failure: object, *_: object) -> None:
         ambient.reset(self._token)
+        if any([reference() is not None for reference, _ in self._adopted]):
+            gc.collect()  # a buffer that only garbage holds does not outlive the batch
         super().__exit__(failure)
 
     def wrap(self, value: Tensor) -> Tensor:
@@ -63,7 +66,7 @@ class Batch(Transform):
         """`tensor` for every element, even if it is the same for all."""
         if self.owns(tensor):
             return self.unwrap(tensor)
-        return std.expand(tensor, (self.size, *tensor.shape))
+        return std.expand(self._lowered(tensor), (self.size, *tensor.shape))
 
     def value_of(self, tensor: Tensor) -> Tensor:
         if self.finished:
@@ -91,20 +94,18 @@ class Batch(Transform):
         tensors = flatten(inputs)
         batched = [t._key is None and t._data.trace is self for t in tensors]
         if attrs and holds_tensors(attrs):
-            return self.looped(op, inputs, attrs)
+            return self._looped(op, inputs, attrs)
         if not (any(batched) or op.random):
             return self._run(op, inputs, attrs)
         if op.has_batch and tensors:
             return self._by_rule(op, inputs, attrs)
-        if type(op) is Op and not op.twin_of:
+        if not op.twin_of:
             if layout := remembered(find_layout, op, inputs, attrs, *batched):
                 return self._at_once(op, inputs, layout)
         if not op.has_formula:
-            return self.looped(op, inputs, attrs)
+            return self._looped(op, inputs, attrs)
         if op.backward and recording() and _followed(tensors):
-            whole = WholeBatch(op, attrs, batched, partial(Batch, self.size, self.name))
-            values = map_tensors(self.unwrap, inputs)
-            return map_tensors(self.wrap, self._run(whole, values, ()))
+            return self._as_one_op(op, inputs, attrs)
         return by_formula(op, inputs, attrs)
 
     def _run(self, op: Op, inputs: Values, attrs: Values) -> Values:
@@ -125,12 +126,29 @@ class Batch(Transform):
             wrapped.append(traced(Wrapped(self, out), meta))
         return arranged(wrapped, outputs)
 
+    def _as_one_op(self, op: Op, inputs: Values, attrs: Values) -> Values:
+        """The parts of the formula would each be differentiated by their own rules."""
+        marks = "".join("01"[op.random or self.owns(t)] for t in flatten(inputs))
+        values = map_tensors(self.whole if op.random else self._lowered, inputs)
+        batched = find_op(f"{op.qualified_name}@{marks}")
+        outputs = self._run(batched, values, resolved(op, inputs, attrs))
+        return map_tensors(self.wrap, outputs)
+
+    def _lowered(self, tensor: Tensor) -> Tensor:
+        # A level below may keep what it gets, and a buffer that the function has made
+        # and goes on to write would then seem to outlive the batch.
+        return self.unwrap(tensor) if self.owns(tensor) else alias(fresh(tensor))
+
     def _by_rule(self, op: Op, inputs: Values, attrs: Values) -> Values:
         """Run the `batch` formula, and hold its results to the spec."""
 
         def leading(tensor: Tensor) -> Tensor:
             is_whole = op.random or self.owns(tensor)
-            return self.whole(tensor) if is_whole else std.unsqueeze(tensor, 0)
+            return (
+                self.whole(tensor)
+                if is_whole
+                else std.unsqueeze(self._lowered(tensor), 0)
+            )
 
         attrs, expected = remembered(_inferred, op, inputs, attrs)
         token = ambient.set(self._outer)
@@ -158,16 +176,16 @@ class Batch(Transform):
         raise KernelError(f"`batch` gave {out._meta} for {self.size} times {meta}")
 
     def _laid_out(self, tensor: Tensor, shape: Shape | None) -> Tensor:
+        value = self._lowered(tensor)
         if shape is None:
-            return tensor
+            return value
         if not self.owns(tensor):
-            return std.expand(tensor, (self.size, *shape))
-        value = self.unwrap(tensor)
+            return std.expand(value, (self.size, *shape))
         return (
             value if len(shape) == tensor.ndim else value.reshape((self.size, *shape))
         )
 
-    def looped(self, op: Op, inputs: Values, attrs: Values) -> Values:
+    def _looped(self, op: Op, inputs: Values, attrs: Values) -> Values:
         """Run `op` once for each element."""
         size = self.size
         if isinstance(size, Size):
@@ -182,7 +200,7 @@ class Batch(Transform):
         def call(at: int) -> Values:
             def pick(tensor: Tensor) -> Tensor:
                 if not self.owns(tensor):
-                    return tensor
+                    return self._lowered(tensor)
                 if id(tensor) not in elements:
                     # One split has one gradient, where each `select` would have its own.
                     parts = std.split(self.unwrap(tensor), [1] * size)

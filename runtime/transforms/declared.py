@@ -2,126 +2,144 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from functools import cache, partial
+from typing import Any
 
+from opwright.runtime.core.backprop import conform
+from opwright.runtime.core.dispatch import call
+from opwright.runtime.core.errors import ArgumentError
+from opwright.runtime.core.formulas import metas_of
 from opwright.runtime.core.inference import DtypeRule, ShapeRule
 from opwright.runtime.core.library import INTERFACE, Namespace
-from opwright.runtime.core.op import Input, Op, Values
-from opwright.runtime.core.plans import parents_of
+from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.storage import alias
-from opwright.runtime.core.tape import (
-    Node,
-    Parents,
-    attach,
-    keep,
-    no_grad,
-    recording,
-)
-from opwright.runtime.core.tracing import flatten, map_tensors, newest_trace
-from opwright.runtime.transforms.base import (
-    Transform,
-    arranged,
-    beside,
-    by_formula,
-    resolved,
-)
-from opwright.runtime.transforms.reverse import pull_back
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from opwright.generated.tensor import Tensor
-    from opwright.runtime.transforms.batching import Batch
+from opwright.runtime.core.tape import Bundle, Node, Parents, keep
+from opwright.runtime.core.tracing import flatten, map_tensors
+from opwright.runtime.transforms.base import arranged, by_formula
+from opwright.runtime.transforms.batching import Batch
 
 
-class WholeBatch(Op):
-    """A call for a whole batch, as one op to the levels below.
+@cache
+def batched_op(op: Op, marks: str) -> Op:
+    """`op` for a whole batch. `marks` has a 1 for each input tensor that is batched."""
+    if set(marks) - {"0"} != {"1"} or not (op.has_formula and op.backward):
+        raise ArgumentError(f"{op.qualified_name} has no batched form {marks!r}")
+    return _BatchedOp(op, marks)
+
+
+@cache
+def _namespace(library: str) -> Namespace:
+    return Namespace(library, "", interface=INTERFACE)
+
+
+class _BatchedOp(Op):
+    """An ordinary op to the levels below, be they the tape, a transform or a program.
 
     Its formula is the op's formula batched, and its gradient the op's gradient batched.
+    Its attributes are those of one element, resolved.
     """
 
-    def __init__(
-        self, op: Op, attrs: Values, batched: list[bool], new_batch: Callable[[], Batch]
-    ) -> None:
+    def __init__(self, op: Op, marks: str) -> None:
         super().__init__(
-            Namespace(op.namespace.library, "", interface=INTERFACE),
-            op.name,
+            _namespace(op.namespace.library),
+            f"{op.name}@{marks}",
             doc=op.doc,
             spec_file=op.spec_file,
-            inputs=tuple(Input(*p[:3], (), p.differentiable) for p in op.inputs),
-            outputs=op.outputs,
+            inputs=tuple(p._replace(dtypes=()) for p in op.inputs),
+            attrs=tuple(attr._replace(role=None, keyed=True) for attr in op.attrs),
+            outputs=tuple(
+                out._replace(optional=True) if op.forward else out for out in op.outputs
+            ),
             shape=ShapeRule,
             dtype=DtypeRule,
             has_formula=True,
             backward=op.backward,
             random=op.random,
         )
-        self._op, self._attrs = op, attrs
-        self._batched, self._new_batch = batched, new_batch
+        self._op, self._batched = op, [mark == "1" for mark in marks]
+        self.function = partial(call, self)
         self.formula, self.wiring = self._formula, self._wiring
 
-    def run(self, inputs: Values) -> Values:
-        trace = newest_trace(flatten(inputs))
-        if isinstance(trace, Transform):
-            return trace.apply(self, inputs, ())
-        if trace is not None and recording():
-            # A program holds only ops of libraries, and may be differentiated later.
-            with self._new_batch() as batch:
-                outputs = batch.looped(self._op, self._wrap(batch, inputs), self._attrs)
-                return map_tensors(batch.whole, outputs)
-        with no_grad():
-            outputs = map_tensors(alias, self._by_parts(inputs))
-        parents = parents_of(self, inputs, lambda tensor: tensor._node)
-        if recording() and any(parents):
-            attach(self, self._wiring(parents, *inputs, *outputs, ()), outputs)
-        return outputs
+    def _batch(self, inputs: Values) -> Batch:
+        tensors = flatten(inputs)
+        if len(tensors) != len(self._batched):
+            raise ArgumentError(f"it takes {len(self._batched)} tensors")
+        return Batch(tensors[self._batched.index(True)].shape[0])
 
-    def _wrap(self, batch: Batch, inputs: Values) -> Values:
-        pairs = zip(flatten(inputs), self._batched, strict=True)
-        return arranged([batch.wrap(t) if is_in else t for t, is_in in pairs], inputs)
-
-    def _by_parts(self, inputs: Values) -> Values:
-        with self._new_batch() as batch:
-            outputs = by_formula(self._op, self._wrap(batch, inputs), self._attrs)
-            return map_tensors(batch.separate, outputs)
-
-    def _formula(self, *inputs: Any) -> Any:
-        outputs = self._by_parts(inputs)
+    def _formula(self, *arguments: Any) -> Any:
+        inputs, attrs = arguments[: len(self.inputs)], arguments[len(self.inputs) :]
+        with self._batch(inputs) as batch:
+            outputs = by_formula(self._op, _wrap(batch, inputs, self._batched), attrs)
+            outputs = map_tensors(batch.whole, outputs)
         return outputs[0] if len(outputs) == 1 else outputs
 
     def _wiring(self, parents: Parents, *arguments: Any) -> Node:
-        count = len(self.inputs)
-        saved = map_tensors(keep, arguments[:count])
-        results = map_tensors(alias, arguments[count:-1])
-        return Node(self, self._pullback, parents, saved, results)
+        """The node of one element, holding what it saves for the whole batch."""
+        inputs, outputs = (
+            arguments[: len(self.inputs)],
+            arguments[len(self.inputs) : -1],
+        )
+        batch = self._batch(inputs)
+        inputs, outputs = _wrap(batch, inputs, self._batched), map_tensors(
+            batch.wrap, outputs
+        )
+        node = self._op.wiring(parents, *inputs, *outputs, arguments[-1])
 
-    def _pullback(
-        self, node: Node, needs: Parents, grad: Any, results: Values
-    ) -> Values:
-        wanted = [
-            (
-                (need.parents if need else [None] * len(value))
-                if type(value) is list
-                else need
-            )
-            for need, value in zip(needs, node.saved, strict=True)
-        ]
-        grads: list[Tensor | None] = [grad]
-        if isinstance(grad, dict):
-            grads = [
-                grad.get((index, at))
-                for index, out in enumerate(results)
-                for at in range(len(flatten([out])))
-            ]
-        with self._new_batch() as batch:
-            inputs = self._wrap(batch, node.saved)
-            found = pull_back(
-                self._op,
-                inputs,
-                resolved(self._op, inputs, self._attrs),
-                map_tensors(batch.wrap, results),
-                [each is not None for each in beside(tuple(wanted), inputs)],
-                [None if each is None else batch.wrap(each) for each in grads],
-            )
-            # The backward pass sums over the batch for an input that was shared.
-            return arranged([g if g is None else batch.whole(g) for g in found], inputs)
+        def is_batched(saved: Any) -> bool:
+            return not isinstance(saved, TensorMeta) and batch.owns(saved)
+
+        def kept(saved: Any) -> Any:
+            return keep(batch.unwrap(saved)) if is_batched(saved) else saved
+
+        def kept_result(saved: Any) -> Any:
+            return alias(batch.unwrap(saved)) if is_batched(saved) else saved
+
+        marks = [list(map(is_batched, flatten(v))) for v in (node.saved, node.results)]
+        pullback = partial(
+            _pullback, node.pullback, batch.size, metas_of(inputs), *marks
+        )
+        saved, results = map_tensors(kept, node.saved), map_tensors(
+            kept_result, node.results
+        )
+        return Node(self, pullback, parents, saved, results, node.attrs)
+
+
+def _wrap(batch: Batch, values: Values, batched: list[bool]) -> Values:
+    pairs = zip(flatten(values), batched, strict=True)
+    return arranged(
+        [batch.wrap(each) if mark else each for each, mark in pairs], values
+    )
+
+
+def _pullback(
+    of_element: Any,
+    size: Any,
+    metas: Values,
+    saved_marks: list[bool],
+    result_marks: list[bool],
+    node: Node,
+    needs: Parents,
+    grad: Any,
+    results: Values,
+) -> Values:
+    def whole(grad: Any, meta: Any) -> Any:
+        if grad is None or meta is None:
+            return None
+        if isinstance(meta, list):
+            return list(map(whole, grad, meta))
+        return batch.whole(conform(grad, meta))
+
+    with Batch(size) as batch:
+        if isinstance(grad, Bundle):
+            grad = Bundle({at: batch.wrap(each) for at, each in grad.items()})
+        else:
+            grad = batch.wrap(grad)
+        saved = _wrap(batch, node.saved, saved_marks)
+        element = Node(node.op, of_element, needs, saved, (), node.attrs)
+        grads = of_element(element, needs, grad, _wrap(batch, results, result_marks))
+        # The backward pass then sums over the batch for an input that was shared.
+        triples = zip(needs, grads, metas, strict=True)
+        return tuple(
+            [whole(each, meta) if need else None for need, each, meta in triples]
+        )

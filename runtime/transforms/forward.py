@@ -95,7 +95,7 @@ def _taken(op: Op, outputs: Values) -> list[bool]:
 def _push(
     op: Op, inputs: Values, attrs: Values, outputs: Values, tangents: Tangents
 ) -> Tangents:
-    if type(op) is Op and key_of(op, inputs + outputs, attrs):
+    if key_of(op, inputs + outputs, attrs):
         wanted = [each is not None for each in tangents]
         if script := remembered(_script, op, inputs + outputs, attrs, *wanted):
             given = [each for each in tangents if each is not None]

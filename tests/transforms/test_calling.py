@@ -227,7 +227,7 @@ def test_vmap_leaves_a_tensor_from_outside_as_it_was():
 def test_a_local_buffer_may_be_read_before_it_is_written():
     def f(w, x):
         state = ow.tensor([1.0, 1.0])
-        before = state + w
+        before = state * x + w
         state[0] = x
         return (before * state).sum()
 
@@ -236,7 +236,7 @@ def test_a_local_buffer_may_be_read_before_it_is_written():
 
     w, xs = ow.tensor([0.0, 0.0]), ow.tensor([2.0, 3.0])
     assert ow.capture(ow.grad(total), w, xs)(w, xs).tolist() == [5, 2]
-    assert ow.capture(total, w, xs)(w, xs) == 7
+    assert ow.capture(total, w, xs)(w, xs) == 18
 
 
 @every_transform

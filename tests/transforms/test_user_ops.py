@@ -1,5 +1,7 @@
 """Ops of another library, transformed from their specs alone."""
 
+import pickle
+
 import numpy as np
 import pytest
 from libraries import build
@@ -130,7 +132,7 @@ import numpy as np
 rng = np.random.default_rng(0)
 
 def noise(xp, x):
-    return x + rng.normal(size=x.shape)
+    return x + rng.normal(size=x.shape).astype(x.dtype)
 """
 
 
@@ -211,8 +213,13 @@ def test_a_declared_gradient_stays_in_force_under_vmap(lib):
     x, w, seed = drawn(2, 4, 3), drawn(3), drawn(2, 4, 3) + 1
     unit = seed.numpy() / np.linalg.norm(seed, axis=-1, keepdims=True)
     mapped = ow.vmap(ow.vmap(lib.clipped, (0, None)), (0, None))
-    captured = ow.capture(mapped, x, w)
-    for f in mapped, captured:
+    captured = ow.capture(mapped, ow.TensorMeta(("batch", 4, 3), x.dtype), w)
+    for f in (
+        mapped,
+        captured,
+        captured.decompose(),
+        pickle.loads(pickle.dumps(captured)),
+    ):
         leaves = [ow.tensor(each, requires_grad=True) for each in (x, w)]
         by_tape = ow.gradients(f(*leaves), leaves, seed)
         for x_grad, w_grad in ow.vjp(f, x, w)[1](seed), by_tape:
