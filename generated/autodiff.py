@@ -990,6 +990,37 @@ def _matmul_pullback(
     )
 
 
+def straight_through_wiring(
+    _parents: Parents,
+    x: Value,
+    start: Value,
+    value: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves no data for `straight_through_grad`."""
+    _meta = out._meta
+    return Node(
+        _defs.straight_through,
+        _straight_through_pullback,
+        _parents,
+        (),
+        (),
+        (),
+        _meta,
+    )
+
+
+def _straight_through_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    _input_grad = _backward_formulas.straight_through_grad_formula(None, _grad)
+    return _input_grad, None, None
+
+
 def windows_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `windows_grad`."""
     _meta = out._meta
@@ -2071,24 +2102,6 @@ def _lgamma_pullback(
 ) -> Value:
     (x,) = _node.saved
     _input_grad = _backward_ops.lgamma_grad(x, _grad)
-    return (_input_grad,)
-
-
-def gammaln_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves `x` for `gammaln_grad`."""
-    _meta = out._meta
-    x = _rt.keep(x)
-    return Node(_defs.gammaln, _gammaln_pullback, _parents, (x,), (), (), _meta)
-
-
-def _gammaln_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (x,) = _node.saved
-    _input_grad = _backward_ops.gammaln_grad(x, _grad)
     return (_input_grad,)
 
 

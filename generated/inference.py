@@ -6,6 +6,7 @@ from __future__ import annotations
 import math
 
 from opwright.runtime import support as _rt
+from opwright.runtime.rules.activation import fit_slopes as _rules_fit_slopes
 from opwright.runtime.rules.convolution import (
     convolution_padding as _rules_convolution_padding,
 )
@@ -30,6 +31,7 @@ from opwright.runtime.rules.numbers import holds as _rules_holds
 from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
 from opwright.runtime.rules.padding import framed as _rules_framed
 from opwright.runtime.rules.pointwise import decimal_range as _rules_decimal_range
+from opwright.runtime.rules.pointwise import in_range as _rules_in_range
 from opwright.runtime.rules.pooling import pooling_of as _rules_pooling_of
 from opwright.runtime.rules.pooling import pooling_sweeps as _rules_pooling_sweeps
 from opwright.runtime.rules.rearranging import diagonal_length as _rules_diagonal_length
@@ -1382,6 +1384,31 @@ class MatmulDtype(_rt.DtypeRule):
     @staticmethod
     def infer(x: Value, y: Value, transpose_x: Value, transpose_y: Value) -> Values:
         return (_rt.promote(x.dtype, y.dtype),)
+
+
+class StraightThroughShape(_rt.ShapeRule):
+    """x[...], start[...], value[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "start": ("...",), "value": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, start: Value, value: Value) -> Values:
+        _sizes = _rt.match(StraightThroughShape.pattern, x, start, value)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class StraightThroughDtype(_rt.DtypeRule):
+    """promote(x, start, value)"""
+
+    accepts = ("float", "complex")
+    common = ("x", "start", "value")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, start: Value, value: Value) -> Values:
+        return (_rt.promote(x.dtype, start.dtype, value.dtype),)
 
 
 class WindowsShape(_rt.ShapeRule):
@@ -3008,6 +3035,10 @@ class PowShape(_rt.ShapeRule):
     results = {"out": ("...",)}
 
     @staticmethod
+    def check(x: Value, y: Value) -> None:
+        _rt.check(_rules_in_range(x.dtype, y), "rules.in_range(x.dtype, y)")
+
+    @staticmethod
     def infer(x: Value, y: Value) -> Values:
         _sizes = _rt.match(PowShape.pattern, x)
         _batch = _sizes["..."]
@@ -3040,9 +3071,15 @@ class FmaxShape(_rt.ShapeRule):
 
 
 class FmaxDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+    """promote(x, y)"""
 
     accepts = ("bool", "int", "float")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
 
 
 class FminShape(_rt.ShapeRule):
@@ -3059,9 +3096,15 @@ class FminShape(_rt.ShapeRule):
 
 
 class FminDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+    """promote(x, y)"""
 
     accepts = ("bool", "int", "float")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
 
 
 class HeavisideShape(_rt.ShapeRule):
@@ -3078,9 +3121,15 @@ class HeavisideShape(_rt.ShapeRule):
 
 
 class HeavisideDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+    """promote(x, y)"""
 
     accepts = ("int", "float")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
 
 
 class CopysignShape(_rt.ShapeRule):
@@ -3395,28 +3444,11 @@ class LgammaDtype(_rt.DtypeRule):
 
 
 class GammalnShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(GammalnShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+    """As the formula gives them."""
 
 
 class GammalnDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+    """As the formula gives them."""
 
 
 class DigammaShape(_rt.ShapeRule):
@@ -4157,6 +4189,10 @@ class PreluShape(_rt.ShapeRule):
         _rt.check(
             mode == "all" or x.ndim >= (2 if mode == "channel" else 1),
             "mode == 'all' or x.ndim >= (2 if mode == 'channel' else 1)",
+        )
+        _rt.check(
+            _rules_fit_slopes(x.shape, alpha.shape, data_format, mode),
+            "rules.fit_slopes(x.shape, alpha.shape, data_format, mode)",
         )
 
     @staticmethod

@@ -42,6 +42,16 @@ from opwright.runtime.references.optimisers import adam as _references_adam
 from opwright.runtime.references.optimisers import momentum as _references_momentum
 from opwright.runtime.references.optimisers import rmsprop as _references_rmsprop
 from opwright.runtime.references.optimisers import sgd as _references_sgd
+from opwright.runtime.references.pointwise import right_shift as _references_right_shift
+from opwright.runtime.references.positions import end_to_end as _references_end_to_end
+from opwright.runtime.references.positions import (
+    indexed_positions as _references_indexed_positions,
+)
+from opwright.runtime.references.positions import (
+    sliced_positions as _references_sliced_positions,
+)
+from opwright.runtime.references.positions import stored as _references_stored
+from opwright.runtime.references.positions import total as _references_total
 from opwright.runtime.support import Value
 
 
@@ -175,11 +185,7 @@ def log_softmax_reference(x: Value, axis: Value) -> Value:
 
 
 def sum_reference(x: Value, axis: Value, dtype: Value, keepdim: Value) -> Value:
-    return np.einsum(
-        x.astype(dtype or _rt.summed(x.dtype)),
-        range(x.ndim),
-        [a for a in range(x.ndim) if a not in axis],
-    ).reshape(np.sum(x, axis, keepdims=keepdim).shape)
+    return _references_total(x.astype(dtype or _rt.summed(x.dtype)), axis, keepdim)
 
 
 def mean_reference(x: Value, axis: Value, keepdim: Value) -> Value:
@@ -249,9 +255,7 @@ def tile_reference(x: Value, repeat_times: Value) -> Value:
 
 
 def concat_reference(x: Value, axis: Value) -> Value:
-    return np.moveaxis(
-        np.vstack([np.moveaxis(t, axis, 0)[..., None] for t in x])[..., 0], 0, axis
-    )
+    return _references_end_to_end(x, axis)
 
 
 def split_reference(x: Value, sections: Value, axis: Value) -> Value:
@@ -271,19 +275,18 @@ def strided_slice_reference(
     ends: Value,
     strides: Value,
 ) -> Value:
-    return x[
-        np.ix_(
-            *[
-                (
-                    list(range(n))[
-                        slice(*[v[axes.index(a)] for v in (starts, ends, strides)])
-                    ]
-                    if a in axes
-                    else range(n)
-                )
-                for a, n in enumerate(x.shape)
-            ]
-        )
+    return x.ravel()[_references_sliced_positions(x.shape, axes, starts, ends, strides)]
+
+
+def strided_slice_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(5, 4)),
+            "axes": [1, 0],
+            "starts": [-1, 1],
+            "ends": [-9, 9],
+            "strides": [-2, 3],
+        }
     ]
 
 
@@ -295,18 +298,21 @@ def slice_reference(
     infer_flags: Value,
     decrease_axis: Value,
 ) -> Value:
-    return input[
-        np.ix_(
-            *[
-                (
-                    list(range(n))[starts[axes.index(a)] : ends[axes.index(a)]]
-                    if a in axes
-                    else range(n)
-                )
-                for a, n in enumerate(input.shape)
-            ]
-        )
+    return input.ravel()[
+        _references_sliced_positions(input.shape, axes, starts, ends)
     ].squeeze(decrease_axis)
+
+
+def slice_samples(rng: Value) -> Value:
+    return [
+        {
+            "input": rng.normal(size=(3, 4)),
+            "axes": [0, 1],
+            "starts": [-2, 1],
+            "ends": [2, 9],
+            "decrease_axis": [0],
+        }
+    ]
 
 
 def select_reference(x: Value, axis: Value, index: Value) -> Value:
@@ -321,34 +327,56 @@ def slice_scatter_reference(
     ends: Value,
     strides: Value,
 ) -> Value:
-    return (
-        lambda at: np.where(
-            np.isin(np.arange(x.size), at),
-            np.append(np.broadcast_to(value, at.shape), 0)[
-                np.argmax(np.append(at, -1) == np.arange(x.size)[:, None], 1)
-            ],
-            x.ravel(),
-        ).reshape(x.shape)
-    )(
-        np.arange(x.size).reshape(x.shape)[
-            tuple(
-                (
-                    (
-                        slice(*[v[axes.index(a)] for v in (starts, ends, strides)])
-                        if a in axes
-                        else slice(None)
-                    )
-                    for a in range(x.ndim)
-                )
-            )
-        ]
+    return _references_stored(
+        x, _references_sliced_positions(x.shape, axes, starts, ends, strides), value
     )
+
+
+def slice_scatter_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(5, 4)),
+            "axes": [1, 0],
+            "starts": [-1, 1],
+            "ends": [-9, 9],
+            "strides": [-2, 3],
+            "value": rng.normal(size=(2, 2)),
+        }
+    ]
 
 
 def index_get_reference(x: Value, indices: Value) -> Value:
-    return x.reshape(math.prod(x.shape[: len(indices)]), *x.shape[len(indices) :]).take(
-        np.ravel_multi_index(indices, x.shape[: len(indices)], "wrap"), 0
+    return x.ravel()[_references_indexed_positions(x.shape, indices)]
+
+
+def index_get_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(3, 4, 2)),
+            "indices": [np.array([[-1], [0]]), np.array([3, -4, 3])],
+        }
+    ]
+
+
+def index_put_reference(
+    x: Value,
+    indices: Value,
+    value: Value,
+    accumulate: Value,
+) -> Value:
+    return _references_stored(
+        x, _references_indexed_positions(x.shape, indices), value, accumulate
     )
+
+
+def index_put_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(3, 2)),
+            "indices": [np.array([2, 0, -1])],
+            "value": rng.normal(size=(3, 2)),
+        }
+    ]
 
 
 def nonzero_reference(condition: Value) -> Value:
@@ -370,6 +398,10 @@ def matmul_reference(
         x,
         y,
     )
+
+
+def straight_through_reference(x: Value, start: Value, value: Value) -> Value:
+    return np.where((x == start) | np.isnan(start), value, value + (x - start))
 
 
 def windows_reference(
@@ -1257,7 +1289,15 @@ def round_domain(x: Value, decimals: Value) -> Value:
 
 
 def floor_divide_reference(x: Value, y: Value, axis: Value) -> Value:
-    return (x // y if y else 0) if isinstance(x, int) else mpmath.floor(x / y)
+    return (
+        (x // y if y else 0)
+        if isinstance(x, int)
+        else (
+            float("nan")
+            if mpmath.isinf(x) and y
+            else -1 if mpmath.isinf(y) and x * y < 0 else mpmath.floor(x / y)
+        )
+    )
 
 
 def remainder_reference(x: Value, y: Value, axis: Value) -> Value:
@@ -1269,7 +1309,7 @@ def clip_reference(x: Value, min: Value, max: Value) -> Value:
 
 
 def atan2_reference(x: Value, y: Value) -> Value:
-    return mpmath.atan2(x, y)
+    return float("nan") if x != x or y != y else mpmath.atan2(x, y)
 
 
 def tan_reference(x: Value) -> Value:
@@ -1383,15 +1423,19 @@ def heaviside_reference(x: Value, y: Value) -> Value:
 
 
 def copysign_reference(x: Value, y: Value) -> Value:
-    return -abs(x) if math.copysign(1, y) < 0 else abs(x)
+    return np.where(np.signbit(y), -abs(x), abs(x))
 
 
 def nextafter_reference(x: Value, y: Value) -> Value:
-    return math.nextafter(x, y)
+    return None if mpmath.isinf(x) and x != y else math.nextafter(x, y)
 
 
 def lerp_reference(x: Value, y: Value, weight: Value) -> Value:
-    return (1 - weight) * x + weight * y
+    return (
+        x + weight * (y - x)
+        if mpmath.isfinite(y - x)
+        else (1 - weight) * x + weight * y
+    )
 
 
 def add_n_reference(inputs: Value) -> Value:
@@ -1455,7 +1499,9 @@ def polygamma_domain(x: Value, n: Value) -> Value:
 
 
 def gammaincc_reference(x: Value, y: Value) -> Value:
-    return mpmath.gammainc(x, y, regularized=True)
+    return (
+        mpmath.gammainc(x, y, regularized=True) if x >= 0 and y >= 0 else float("nan")
+    )
 
 
 def gammaincc_domain(x: Value, y: Value) -> Value:
@@ -1511,7 +1557,7 @@ def bitwise_left_shift_reference(x: Value, y: Value, is_arithmetic: Value) -> Va
 
 
 def bitwise_right_shift_reference(x: Value, y: Value, is_arithmetic: Value) -> Value:
-    return x // 2**y
+    return _references_right_shift(x, y, is_arithmetic)
 
 
 def isclose_reference(
@@ -1747,9 +1793,9 @@ def maxout_samples(rng: Value) -> Value:
 
 
 def bce_loss_reference(input: Value, label: Value) -> Value:
-    return -label * np.log(input.clip(math.exp(-100))) - (
-        1 - label
-    ) * scipy.special.log1p(-input).clip(-100)
+    return -label * np.log(input).clip(-100) - (1 - label) * scipy.special.log1p(
+        -input
+    ).clip(-100)
 
 
 def bce_loss_domain(input: Value, label: Value) -> Value:
@@ -1757,7 +1803,12 @@ def bce_loss_domain(input: Value, label: Value) -> Value:
 
 
 def log_loss_reference(input: Value, label: Value, epsilon: Value) -> Value:
-    return -np.log((input + epsilon) ** label * (1 - input + epsilon) ** (1 - label))
+    return (
+        -label * mpmath.log(input + epsilon)
+        - (1 - label) * mpmath.log1p(epsilon - input)
+        if -epsilon <= input and input - 1 <= epsilon
+        else float("nan")
+    )
 
 
 def log_loss_domain(input: Value, label: Value, epsilon: Value) -> Value:
@@ -2050,6 +2101,18 @@ def adagrad__reference(
     )
 
 
+def adagrad__domain(
+    param: Value,
+    grad: Value,
+    moment: Value,
+    learning_rate: Value,
+    master_param: Value,
+    epsilon: Value,
+    multi_precision: Value,
+) -> Value:
+    return {"moment": lambda: (0, float("inf"))}
+
+
 def adagrad__samples(rng: Value) -> Value:
     return [
         {
@@ -2099,6 +2162,23 @@ def rmsprop__reference(
         centered,
         multi_precision,
     )
+
+
+def rmsprop__domain(
+    param: Value,
+    mean_square: Value,
+    grad: Value,
+    moment: Value,
+    learning_rate: Value,
+    mean_grad: Value,
+    master_param: Value,
+    epsilon: Value,
+    decay: Value,
+    momentum: Value,
+    centered: Value,
+    multi_precision: Value,
+) -> Value:
+    return {"mean_square": lambda: (0, float("inf"))}
 
 
 def rmsprop__samples(rng: Value) -> Value:
@@ -2176,6 +2256,34 @@ def adam__reference(
         use_global_beta_pow,
         amsgrad,
     )
+
+
+def adam__domain(
+    param: Value,
+    grad: Value,
+    learning_rate: Value,
+    moment1: Value,
+    moment2: Value,
+    moment2_max: Value,
+    beta1_pow: Value,
+    beta2_pow: Value,
+    master_param: Value,
+    skip_update: Value,
+    beta1: Value,
+    beta2: Value,
+    epsilon: Value,
+    lazy_mode: Value,
+    min_row_size_to_use_multithread: Value,
+    multi_precision: Value,
+    use_global_beta_pow: Value,
+    amsgrad: Value,
+) -> Value:
+    return {
+        "moment2": lambda: (0, float("inf")),
+        "moment2_max": lambda: (0, float("inf")),
+        "beta1_pow": lambda: (0, 0.9),
+        "beta2_pow": lambda: (0, 0.9),
+    }
 
 
 def adam__samples(rng: Value) -> Value:
@@ -2279,6 +2387,37 @@ def adamw__reference(
         amsgrad,
         coeff * with_decay,
     )
+
+
+def adamw__domain(
+    param: Value,
+    grad: Value,
+    learning_rate: Value,
+    moment1: Value,
+    moment2: Value,
+    moment2_max: Value,
+    beta1_pow: Value,
+    beta2_pow: Value,
+    master_param: Value,
+    skip_update: Value,
+    beta1: Value,
+    beta2: Value,
+    epsilon: Value,
+    lr_ratio: Value,
+    coeff: Value,
+    with_decay: Value,
+    lazy_mode: Value,
+    min_row_size_to_use_multithread: Value,
+    multi_precision: Value,
+    use_global_beta_pow: Value,
+    amsgrad: Value,
+) -> Value:
+    return {
+        "moment2": lambda: (0, float("inf")),
+        "moment2_max": lambda: (0, float("inf")),
+        "beta1_pow": lambda: (0, 0.9),
+        "beta2_pow": lambda: (0, 0.9),
+    }
 
 
 def adamw__samples(rng: Value) -> Value:

@@ -776,6 +776,22 @@ matmul_grad = Op(
     targets=(0, 1),
 )
 
+straight_through_grad = Op(
+    _here,
+    "straight_through_grad",
+    doc="The gradient of `straight_through`.",
+    spec_file="graph.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.StraightThroughGradShape,
+    dtype=_inference.StraightThroughGradDtype,
+    has_formula=True,
+    forward="straight_through",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
+)
+
 windows_grad = Op(
     _here,
     "windows_grad",
@@ -1674,23 +1690,6 @@ lgamma_grad = Op(
     dtype=_inference.LgammaGradDtype,
     has_formula=True,
     forward="lgamma",
-    gradient_of=("x",),
-    sources=(("input", 0), ("grad", 0)),
-    targets=(0,),
-    accumulate=True,
-)
-
-gammaln_grad = Op(
-    _here,
-    "gammaln_grad",
-    doc="The gradient of `gammaln`.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("out_grad")),
-    outputs=(Output("x_grad"),),
-    shape=_inference.GammalnGradShape,
-    dtype=_inference.GammalnGradDtype,
-    has_formula=True,
-    forward="gammaln",
     gradient_of=("x",),
     sources=(("input", 0), ("grad", 0)),
     targets=(0,),

@@ -342,6 +342,14 @@ class MatmulGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
+class StraightThroughGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class StraightThroughGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
 class WindowsGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 
@@ -731,14 +739,6 @@ class LgammaGradShape(_rt.ShapeRule):
 
 
 class LgammaGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class GammalnGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class GammalnGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 

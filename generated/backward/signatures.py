@@ -429,6 +429,11 @@ class MatmulGradKernel(Protocol):
         """A kernel for `matmul_grad`."""
 
 
+class StraightThroughGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `straight_through_grad`."""
+
+
 class WindowsGradKernel(Protocol):
     def __call__(
         self,
@@ -825,11 +830,6 @@ class ErfinvGradKernel(Protocol):
 class LgammaGradKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
         """A kernel for `lgamma_grad`."""
-
-
-class GammalnGradKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
-        """A kernel for `gammaln_grad`."""
 
 
 class DigammaGradKernel(Protocol):

@@ -415,6 +415,14 @@ def test_matmul_grad() -> None:
     assert_verified("matmul_grad")
 
 
+def test_straight_through() -> None:
+    assert_verified("straight_through")
+
+
+def test_straight_through_grad() -> None:
+    assert_verified("straight_through_grad")
+
+
 def test_windows() -> None:
     assert_verified("windows")
 
@@ -881,10 +889,6 @@ def test_lgamma_grad() -> None:
 
 def test_gammaln() -> None:
     assert_verified("gammaln")
-
-
-def test_gammaln_grad() -> None:
-    assert_verified("gammaln_grad")
 
 
 def test_digamma() -> None:

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape
 from opwright.runtime.core.sizes import require
+from opwright.runtime.rules.loss import require_shape
 from opwright.runtime.rules.pointwise import polynomial
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
-_SHORTFALL = [2 * k / math.factorial(2 * k + 1) for k in range(1, 10)]
+# The series of `x * cosh(x) - sinh(x)` between -1 and 1, divided by x**3.
+SHORTFALL = [2 * k / math.factorial(2 * k + 1) for k in range(1, 10)]
 
 
 def tanh_slope(x: Tensor) -> Tensor:
@@ -21,10 +23,10 @@ def tanh_slope(x: Tensor) -> Tensor:
     return 4 * std.sigmoid(2 * x) * std.sigmoid(-2 * x)
 
 
-def tanh_shortfall(x: Any) -> Any:
-    """`x * cosh(x) - sinh(x)` for a tensor or an array between -1 and 1."""
+def tanh_shortfall(x: Tensor) -> Any:
+    """`x - tanh(x)` between -1 and 1."""
     square = x * x
-    return x * square * polynomial(square, _SHORTFALL)
+    return x * square * polynomial(square, SHORTFALL) / std.cosh(x)
 
 
 def gelu_slope(x: Tensor) -> Tensor:
@@ -39,17 +41,19 @@ def tanh_gelu_slope(x: Tensor) -> Tensor:
     return std.sigmoid(inner) * (1 + (linear + 3 * cubic) * std.sigmoid(-inner))
 
 
-def slopes_shape(x: Shape, alpha: Shape, data_format: str, mode: str) -> Shape:
+def slopes_shape(x: Shape, data_format: str, mode: str) -> Shape:
     """The shape in which the slopes of `prelu` broadcast against x."""
-    if mode == "all":
-        shape: Shape = ()
-    elif mode == "element":
-        shape = x[1:]
-    else:
-        shape = (x[1], *[1] * (len(x) - 2)) if data_format[1] == "C" else x[-1:]
-    count = math.prod(shape)
+    if mode != "channel":
+        return () if mode == "all" else x[1:]
+    return (x[1], *[1] * (len(x) - 2)) if data_format[1] == "C" else x[-1:]
+
+
+def fit_slopes(x: Shape, alpha: Shape, data_format: str, mode: str) -> bool:
+    if mode == "element":
+        require_shape("alpha", alpha, (1, *x[1:]) if len(alpha) == len(x) else x[1:])
+    count = math.prod(slopes_shape(x, data_format, mode))
     require(
         math.prod(alpha) == count,
         f"alpha has shape {list(alpha)}, but mode {mode!r} needs {count} slopes",
     )
-    return shape
+    return True
