@@ -97,7 +97,7 @@ class _BatchedOp(Op):
 
         marks = [list(map(is_batched, flatten(v))) for v in (node.saved, node.results)]
         pullback = partial(
-            _pullback, node.pullback, batch.size, metas_of(inputs), *marks
+            _pullback, node.pullback, batch.size, metas_of(inputs), marks
         )
         saved, results = map_tensors(kept, node.saved), map_tensors(
             kept_result, node.results
@@ -116,8 +116,7 @@ def _pullback(
     of_element: Any,
     size: Any,
     metas: Values,
-    saved_marks: list[bool],
-    result_marks: list[bool],
+    marks: list[list[bool]],  # what is batched among the saved inputs, and results
     node: Node,
     needs: Parents,
     grad: Any,
@@ -135,9 +134,9 @@ def _pullback(
             grad = Bundle({at: batch.wrap(each) for at, each in grad.items()})
         else:
             grad = batch.wrap(grad)
-        saved = _wrap(batch, node.saved, saved_marks)
+        saved = _wrap(batch, node.saved, marks[0])
         element = Node(node.op, of_element, needs, saved, (), node.attrs)
-        grads = of_element(element, needs, grad, _wrap(batch, results, result_marks))
+        grads = of_element(element, needs, grad, _wrap(batch, results, marks[1]))
         # The backward pass then sums over the batch for an input that was shared.
         triples = zip(needs, grads, metas, strict=True)
         return tuple(
