@@ -552,6 +552,26 @@ def index_get_lazy(_graph: _rt.Graph, x: Value, indices: Value) -> Value:
     return _graph.call(_defs.index_get, _key, (x, indices), ())
 
 
+def index_set_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    indices: Value,
+    value: Value,
+    accumulate: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.index_set,
+            x._meta,
+            _rt.metas_key(indices),
+            value._meta,
+            _rt.spelled(accumulate),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.index_set, _key, (x, indices, value), (accumulate,))
+
+
 def index_put_lazy(
     _graph: _rt.Graph,
     x: Value,
@@ -2718,6 +2738,184 @@ def logsumexp_lazy(
     return _graph.call(_defs.logsumexp, _key, (x,), (axis, keepdim, reduce_all))
 
 
+def amax_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
+    try:
+        _key = (_defs.amax, x._meta, _rt.spelled(axis), _rt.spelled(keepdim))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.amax, _key, (x,), (axis, keepdim))
+
+
+def amin_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
+    try:
+        _key = (_defs.amin, x._meta, _rt.spelled(axis), _rt.spelled(keepdim))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.amin, _key, (x,), (axis, keepdim))
+
+
+def mean_all_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.mean_all, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.mean_all, _key, (x,), ())
+
+
+def reduce_as_lazy(_graph: _rt.Graph, x: Value, target: Value) -> Value:
+    try:
+        _key = (_defs.reduce_as, x._meta, target._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.reduce_as, _key, (x, target), ())
+
+
+def argmin_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    flatten: Value,
+    dtype: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.argmin,
+            x._meta,
+            _rt.spelled(axis),
+            _rt.spelled(keepdims),
+            _rt.spelled(flatten),
+            _rt.spelled(dtype),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.argmin, _key, (x,), (axis, keepdims, flatten, dtype))
+
+
+def p_norm_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    porder: Value,
+    axis: Value,
+    epsilon: Value,
+    keepdim: Value,
+    asvector: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.p_norm,
+            x._meta,
+            _rt.spelled(porder),
+            _rt.spelled(axis),
+            _rt.spelled(epsilon),
+            _rt.spelled(keepdim),
+            _rt.spelled(asvector),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.p_norm,
+        _key,
+        (x,),
+        (porder, axis, epsilon, keepdim, asvector),
+    )
+
+
+def frobenius_norm_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    axis: Value,
+    keep_dim: Value,
+    reduce_all: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.frobenius_norm,
+            x._meta,
+            _rt.spelled(axis),
+            _rt.spelled(keep_dim),
+            _rt.spelled(reduce_all),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.frobenius_norm, _key, (x,), (axis, keep_dim, reduce_all))
+
+
+def dist_lazy(_graph: _rt.Graph, x: Value, y: Value, p: Value) -> Value:
+    try:
+        _key = (_defs.dist, x._meta, y._meta, _rt.spelled(p))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.dist, _key, (x, y), (p,))
+
+
+def l1_norm_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.l1_norm, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.l1_norm, _key, (x,), ())
+
+
+def squared_l2_norm_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.squared_l2_norm, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.squared_l2_norm, _key, (x,), ())
+
+
+def running_argmax_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.running_argmax, x._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.running_argmax, _key, (x,), (axis,))
+
+
+def cummax_lazy(_graph: _rt.Graph, x: Value, axis: Value, dtype: Value) -> Value:
+    try:
+        _key = (_defs.cummax, x._meta, _rt.spelled(axis), _rt.spelled(dtype))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cummax, _key, (x,), (axis, dtype))
+
+
+def cummin_lazy(_graph: _rt.Graph, x: Value, axis: Value, dtype: Value) -> Value:
+    try:
+        _key = (_defs.cummin, x._meta, _rt.spelled(axis), _rt.spelled(dtype))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cummin, _key, (x,), (axis, dtype))
+
+
+def logcumsumexp_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.logcumsumexp,
+            x._meta,
+            _rt.spelled(axis),
+            _rt.spelled(flatten),
+            _rt.spelled(exclusive),
+            _rt.spelled(reverse),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.logcumsumexp,
+        _key,
+        (x,),
+        (axis, flatten, exclusive, reverse),
+    )
+
+
 def zeros_lazy(_graph: _rt.Graph, shape: Value, dtype: Value, place: Value) -> Value:
     try:
         _key = (_defs.zeros, _rt.spelled(shape), _rt.spelled(dtype), _rt.spelled(place))
@@ -2790,6 +2988,325 @@ def one_hot_lazy(_graph: _rt.Graph, x: Value, num_classes: Value) -> Value:
     except (AttributeError, TypeError):
         _key = None
     return _graph.call(_defs.one_hot, _key, (x,), (num_classes,))
+
+
+def empty_lazy(_graph: _rt.Graph, shape: Value, dtype: Value, place: Value) -> Value:
+    try:
+        _key = (_defs.empty, _rt.spelled(shape), _rt.spelled(dtype), _rt.spelled(place))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.empty, _key, (), (shape, dtype, place))
+
+
+def empty_like_lazy(_graph: _rt.Graph, x: Value, dtype: Value, place: Value) -> Value:
+    try:
+        _key = (_defs.empty_like, x._meta, _rt.spelled(dtype), _rt.spelled(place))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.empty_like, _key, (x,), (dtype, place))
+
+
+def full_int_array_lazy(
+    _graph: _rt.Graph,
+    value: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.full_int_array,
+            _rt.spelled(value),
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.full_int_array, _key, (), (value, dtype, place))
+
+
+def shape_lazy(_graph: _rt.Graph, input: Value) -> Value:
+    try:
+        _key = (_defs.shape, input._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.shape, _key, (input,), ())
+
+
+def numel_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.numel, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.numel, _key, (x,), ())
+
+
+def linspace_lazy(
+    _graph: _rt.Graph,
+    start: Value,
+    stop: Value,
+    number: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.linspace,
+            start._meta,
+            stop._meta,
+            number._meta,
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.linspace, _key, (start, stop, number), (dtype, place))
+
+
+def logspace_lazy(
+    _graph: _rt.Graph,
+    start: Value,
+    stop: Value,
+    num: Value,
+    base: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.logspace,
+            start._meta,
+            stop._meta,
+            num._meta,
+            base._meta,
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.logspace, _key, (start, stop, num, base), (dtype, place))
+
+
+def meshgrid_lazy(_graph: _rt.Graph, inputs: Value) -> Value:
+    try:
+        _key = (_defs.meshgrid, _rt.metas_key(inputs))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.meshgrid, _key, (inputs,), ())
+
+
+def tril_indices_lazy(
+    _graph: _rt.Graph,
+    rows: Value,
+    cols: Value,
+    offset: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.tril_indices,
+            _rt.spelled(rows),
+            _rt.spelled(cols),
+            _rt.spelled(offset),
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.tril_indices, _key, (), (rows, cols, offset, dtype, place))
+
+
+def triu_indices_lazy(
+    _graph: _rt.Graph,
+    row: Value,
+    col: Value,
+    offset: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.triu_indices,
+            _rt.spelled(row),
+            _rt.spelled(col),
+            _rt.spelled(offset),
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.triu_indices, _key, (), (row, col, offset, dtype, place))
+
+
+def checked_lazy(_graph: _rt.Graph, x: Value, valid: Value, problem: Value) -> Value:
+    try:
+        _key = (_defs.checked, x._meta, valid._meta, _rt.spelled(problem))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.checked, _key, (x, valid), (problem,))
+
+
+def uniform_lazy(
+    _graph: _rt.Graph,
+    shape: Value,
+    dtype: Value,
+    min: Value,
+    max: Value,
+    seed: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.uniform,
+            _rt.spelled(shape),
+            _rt.spelled(dtype),
+            _rt.spelled(min),
+            _rt.spelled(max),
+            _rt.spelled(seed),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.uniform, _key, (), (shape, dtype, min, max, seed, place))
+
+
+def gaussian_lazy(
+    _graph: _rt.Graph,
+    shape: Value,
+    mean: Value,
+    std: Value,
+    seed: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.gaussian,
+            _rt.spelled(shape),
+            _rt.spelled(mean),
+            _rt.spelled(std),
+            _rt.spelled(seed),
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.gaussian, _key, (), (shape, mean, std, seed, dtype, place))
+
+
+def randint_lazy(
+    _graph: _rt.Graph,
+    low: Value,
+    high: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.randint,
+            _rt.spelled(low),
+            _rt.spelled(high),
+            _rt.spelled(shape),
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.randint, _key, (), (low, high, shape, dtype, place))
+
+
+def poisson_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.poisson, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.poisson, _key, (x,), ())
+
+
+def randperm_lazy(_graph: _rt.Graph, n: Value, dtype: Value, place: Value) -> Value:
+    try:
+        _key = (_defs.randperm, _rt.spelled(n), _rt.spelled(dtype), _rt.spelled(place))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.randperm, _key, (), (n, dtype, place))
+
+
+def bernoulli_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.bernoulli, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.bernoulli, _key, (x,), ())
+
+
+def multinomial_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    num_samples: Value,
+    replacement: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.multinomial,
+            x._meta,
+            _rt.spelled(num_samples),
+            _rt.spelled(replacement),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.multinomial, _key, (x,), (num_samples, replacement))
+
+
+def dropout_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    seed_tensor: Value,
+    p: Value,
+    is_test: Value,
+    mode: Value,
+    seed: Value,
+    fix_seed: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.dropout,
+            x._meta,
+            _rt.metas_key(seed_tensor),
+            _rt.spelled(p),
+            _rt.spelled(is_test),
+            _rt.spelled(mode),
+            _rt.spelled(seed),
+            _rt.spelled(fix_seed),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.dropout,
+        _key,
+        (x, seed_tensor),
+        (p, is_test, mode, seed, fix_seed),
+    )
+
+
+def gumbel_softmax_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    temperature: Value,
+    hard: Value,
+    axis: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.gumbel_softmax,
+            x._meta,
+            _rt.spelled(temperature),
+            _rt.spelled(hard),
+            _rt.spelled(axis),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.gumbel_softmax, _key, (x,), (temperature, hard, axis))
 
 
 def stack_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
@@ -2885,6 +3402,171 @@ def diag_embed_lazy(
     return _graph.call(_defs.diag_embed, _key, (input,), (offset, dim1, dim2))
 
 
+def broadcast_tensors_lazy(_graph: _rt.Graph, input: Value) -> Value:
+    try:
+        _key = (_defs.broadcast_tensors, _rt.metas_key(input))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.broadcast_tensors, _key, (input,), ())
+
+
+def expand_as_lazy(_graph: _rt.Graph, x: Value, y: Value, target_shape: Value) -> Value:
+    try:
+        _key = (_defs.expand_as, x._meta, _rt.metas_key(y), _rt.spelled(target_shape))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.expand_as, _key, (x, y), (target_shape,))
+
+
+def channel_shuffle_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    groups: Value,
+    data_format: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.channel_shuffle,
+            x._meta,
+            _rt.spelled(groups),
+            _rt.spelled(data_format),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.channel_shuffle, _key, (x,), (groups, data_format))
+
+
+def pixel_shuffle_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    upscale_factor: Value,
+    data_format: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.pixel_shuffle,
+            x._meta,
+            _rt.spelled(upscale_factor),
+            _rt.spelled(data_format),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.pixel_shuffle, _key, (x,), (upscale_factor, data_format))
+
+
+def pixel_unshuffle_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    downscale_factor: Value,
+    data_format: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.pixel_unshuffle,
+            x._meta,
+            _rt.spelled(downscale_factor),
+            _rt.spelled(data_format),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.pixel_unshuffle,
+        _key,
+        (x,),
+        (downscale_factor, data_format),
+    )
+
+
+def diag_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    offset: Value,
+    padding_value: Value,
+) -> Value:
+    try:
+        _key = (_defs.diag, x._meta, _rt.spelled(offset), _rt.spelled(padding_value))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.diag, _key, (x,), (offset, padding_value))
+
+
+def pad3d_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    paddings: Value,
+    mode: Value,
+    pad_value: Value,
+    data_format: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.pad3d,
+            x._meta,
+            _rt.spelled(paddings),
+            _rt.spelled(mode),
+            _rt.spelled(pad_value),
+            _rt.spelled(data_format),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.pad3d,
+        _key,
+        (x,),
+        (paddings, mode, pad_value, data_format),
+    )
+
+
+def repeat_interleave_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    repeats: Value,
+    axis: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.repeat_interleave,
+            x._meta,
+            _rt.spelled(repeats),
+            _rt.spelled(axis),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.repeat_interleave, _key, (x,), (repeats, axis))
+
+
+def roll_lazy(_graph: _rt.Graph, x: Value, shifts: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.roll, x._meta, _rt.spelled(shifts), _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.roll, _key, (x,), (shifts, axis))
+
+
+def split_with_num_lazy(_graph: _rt.Graph, x: Value, num: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.split_with_num, x._meta, _rt.spelled(num), _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.split_with_num, _key, (x,), (num, axis))
+
+
+def unstack_lazy(_graph: _rt.Graph, x: Value, axis: Value, num: Value) -> Value:
+    try:
+        _key = (_defs.unstack, x._meta, _rt.spelled(axis), _rt.spelled(num))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.unstack, _key, (x,), (axis, num))
+
+
+def unbind_lazy(_graph: _rt.Graph, input: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.unbind, input._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.unbind, _key, (input,), (axis,))
+
+
 def index_select_lazy(_graph: _rt.Graph, x: Value, index: Value, axis: Value) -> Value:
     try:
         _key = (_defs.index_select, x._meta, index._meta, _rt.spelled(axis))
@@ -2952,3 +3634,384 @@ def embedding_lazy(
     except (AttributeError, TypeError):
         _key = None
     return _graph.call(_defs.embedding, _key, (x, weight), (padding_idx, sparse))
+
+
+def fill_lazy(_graph: _rt.Graph, x: Value, value: Value) -> Value:
+    try:
+        _key = (_defs.fill, x._meta, _rt.spelled(value))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.fill, _key, (x,), (value,))
+
+
+def fill_diagonal_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    value: Value,
+    offset: Value,
+    wrap: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.fill_diagonal,
+            x._meta,
+            _rt.spelled(value),
+            _rt.spelled(offset),
+            _rt.spelled(wrap),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.fill_diagonal, _key, (x,), (value, offset, wrap))
+
+
+def index_sample_lazy(_graph: _rt.Graph, x: Value, index: Value) -> Value:
+    try:
+        _key = (_defs.index_sample, x._meta, index._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.index_sample, _key, (x, index), ())
+
+
+def gather_nd_lazy(_graph: _rt.Graph, x: Value, index: Value) -> Value:
+    try:
+        _key = (_defs.gather_nd, x._meta, index._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.gather_nd, _key, (x, index), ())
+
+
+def scatter_nd_add_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    index: Value,
+    updates: Value,
+) -> Value:
+    try:
+        _key = (_defs.scatter_nd_add, x._meta, index._meta, updates._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.scatter_nd_add, _key, (x, index, updates), ())
+
+
+def scatter_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    index: Value,
+    updates: Value,
+    overwrite: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.scatter,
+            x._meta,
+            index._meta,
+            updates._meta,
+            _rt.spelled(overwrite),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.scatter, _key, (x, index, updates), (overwrite,))
+
+
+def masked_select_lazy(_graph: _rt.Graph, x: Value, mask: Value) -> Value:
+    try:
+        _key = (_defs.masked_select, x._meta, mask._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.masked_select, _key, (x, mask), ())
+
+
+def scatter_reduce_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    index: Value,
+    value: Value,
+    reduce: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.scatter_reduce,
+            x._meta,
+            index._meta,
+            value._meta,
+            _rt.spelled(reduce),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.scatter_reduce, _key, (x, index, value), (reduce,))
+
+
+def put_along_axis_lazy(
+    _graph: _rt.Graph,
+    arr: Value,
+    indices: Value,
+    values: Value,
+    axis: Value,
+    reduce: Value,
+    include_self: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.put_along_axis,
+            arr._meta,
+            indices._meta,
+            values._meta,
+            _rt.spelled(axis),
+            _rt.spelled(reduce),
+            _rt.spelled(include_self),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.put_along_axis,
+        _key,
+        (arr, indices, values),
+        (axis, reduce, include_self),
+    )
+
+
+def segment_pool_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    segment_ids: Value,
+    pooltype: Value,
+) -> Value:
+    try:
+        _key = (_defs.segment_pool, x._meta, segment_ids._meta, _rt.spelled(pooltype))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.segment_pool, _key, (x, segment_ids), (pooltype,))
+
+
+def sort_order_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    axis: Value,
+    descending: Value,
+) -> Value:
+    try:
+        _key = (_defs.sort_order, x._meta, _rt.spelled(axis), _rt.spelled(descending))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.sort_order, _key, (x,), (axis, descending))
+
+
+def argsort_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    axis: Value,
+    descending: Value,
+    stable: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.argsort,
+            x._meta,
+            _rt.spelled(axis),
+            _rt.spelled(descending),
+            _rt.spelled(stable),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.argsort, _key, (x,), (axis, descending, stable))
+
+
+def top_order_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    k: Value,
+    axis: Value,
+    descending: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.top_order,
+            x._meta,
+            _rt.spelled(k),
+            _rt.spelled(axis),
+            _rt.spelled(descending),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.top_order, _key, (x,), (k, axis, descending))
+
+
+def topk_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    k: Value,
+    axis: Value,
+    largest: Value,
+    sorted: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.topk,
+            x._meta,
+            _rt.spelled(k),
+            _rt.spelled(axis),
+            _rt.spelled(largest),
+            _rt.spelled(sorted),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.topk, _key, (x,), (k, axis, largest, sorted))
+
+
+def kthvalue_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    k: Value,
+    axis: Value,
+    keepdim: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.kthvalue,
+            x._meta,
+            _rt.spelled(k),
+            _rt.spelled(axis),
+            _rt.spelled(keepdim),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.kthvalue, _key, (x,), (k, axis, keepdim))
+
+
+def mode_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
+    try:
+        _key = (_defs.mode, x._meta, _rt.spelled(axis), _rt.spelled(keepdim))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.mode, _key, (x,), (axis, keepdim))
+
+
+def searchsorted_lazy(
+    _graph: _rt.Graph,
+    sorted_sequence: Value,
+    values: Value,
+    out_int32: Value,
+    right: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.searchsorted,
+            sorted_sequence._meta,
+            values._meta,
+            _rt.spelled(out_int32),
+            _rt.spelled(right),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.searchsorted,
+        _key,
+        (sorted_sequence, values),
+        (out_int32, right),
+    )
+
+
+def row_order_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.row_order, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.row_order, _key, (x,), ())
+
+
+def unique_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    return_index: Value,
+    return_inverse: Value,
+    return_counts: Value,
+    axis: Value,
+    dtype: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.unique,
+            x._meta,
+            _rt.spelled(return_index),
+            _rt.spelled(return_inverse),
+            _rt.spelled(return_counts),
+            _rt.spelled(axis),
+            _rt.spelled(dtype),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.unique,
+        _key,
+        (x,),
+        (return_index, return_inverse, return_counts, axis, dtype),
+    )
+
+
+def unique_consecutive_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    return_inverse: Value,
+    return_counts: Value,
+    axis: Value,
+    dtype: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.unique_consecutive,
+            x._meta,
+            _rt.spelled(return_inverse),
+            _rt.spelled(return_counts),
+            _rt.spelled(axis),
+            _rt.spelled(dtype),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.unique_consecutive,
+        _key,
+        (x,),
+        (return_inverse, return_counts, axis, dtype),
+    )
+
+
+def bincount_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    weights: Value,
+    minlength: Value,
+) -> Value:
+    try:
+        _key = (_defs.bincount, x._meta, _rt.metas_key(weights), _rt.spelled(minlength))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.bincount, _key, (x, weights), (minlength,))
+
+
+def histogram_lazy(
+    _graph: _rt.Graph,
+    input: Value,
+    weight: Value,
+    bins: Value,
+    min: Value,
+    max: Value,
+    density: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.histogram,
+            input._meta,
+            _rt.metas_key(weight),
+            _rt.spelled(bins),
+            _rt.spelled(min),
+            _rt.spelled(max),
+            _rt.spelled(density),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.histogram,
+        _key,
+        (input, weight),
+        (bins, min, max, density),
+    )

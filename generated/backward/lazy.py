@@ -575,7 +575,7 @@ def index_get_grad_lazy(
     return _graph.call(_defs.index_get_grad, _key, (x, indices, out_grad), ())
 
 
-def index_put_grad_lazy(
+def index_set_grad_lazy(
     _graph: _rt.Graph,
     x: Value,
     indices: Value,
@@ -585,7 +585,7 @@ def index_put_grad_lazy(
 ) -> Value:
     try:
         _key = (
-            _defs.index_put_grad,
+            _defs.index_set_grad,
             x._meta,
             _rt.metas_key(indices),
             value._meta,
@@ -595,7 +595,7 @@ def index_put_grad_lazy(
     except (AttributeError, TypeError):
         _key = None
     return _graph.call(
-        _defs.index_put_grad,
+        _defs.index_set_grad,
         _key,
         (x, indices, value, out_grad),
         (accumulate,),
@@ -1737,6 +1737,34 @@ def diag_embed_grad_lazy(
     )
 
 
+def roll_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    shifts: Value,
+    axis: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.roll_grad,
+            x._meta,
+            out_grad._meta,
+            _rt.spelled(shifts),
+            _rt.spelled(axis),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.roll_grad, _key, (x, out_grad), (shifts, axis))
+
+
+def unstack_grad_lazy(_graph: _rt.Graph, out_grad: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.unstack_grad, _rt.metas_key(out_grad), _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.unstack_grad, _key, (out_grad,), (axis,))
+
+
 def index_select_grad_lazy(
     _graph: _rt.Graph,
     x: Value,
@@ -1826,4 +1854,41 @@ def embedding_grad_lazy(
         _key,
         (x, weight, out_grad),
         (padding_idx, sparse),
+    )
+
+
+def fill_grad_lazy(_graph: _rt.Graph, out_grad: Value, value: Value) -> Value:
+    try:
+        _key = (_defs.fill_grad, out_grad._meta, _rt.spelled(value))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.fill_grad, _key, (out_grad,), (value,))
+
+
+def scatter_reduce_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    index: Value,
+    value: Value,
+    out: Value,
+    out_grad: Value,
+    reduce: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.scatter_reduce_grad,
+            x._meta,
+            index._meta,
+            value._meta,
+            out._meta,
+            out_grad._meta,
+            _rt.spelled(reduce),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.scatter_reduce_grad,
+        _key,
+        (x, index, value, out, out_grad),
+        (reduce,),
     )
