@@ -1,0 +1,42 @@
+"""Scans at zeros and infinities, and over long axes."""
+
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import opwright as ow
+
+
+def test_gradients_of_cumprod_are_exact_at_zeros():
+    first = ow.grad(lambda x: ow.cumprod(x).sum())
+    x = ow.tensor([2.0, 0.0, 3.0, 0.0])
+    assert first(x).tolist() == [1, 8, 0, 0]
+    assert ow.grad(lambda v: first(v)[1])(x).tolist() == [4, 0, 2, 6]
+
+
+def test_a_long_sum_does_not_drift():
+    total = ow.cumsum(ow.full([10**6], 0.1))[-1].item()
+    assert total == pytest.approx(1e5, rel=1e-6)
+
+
+def test_logcumsumexp_keeps_early_terms_that_later_ones_dwarf():
+    x = ow.tensor([-math.inf, -1000, -1000, 1000], "float64", requires_grad=True)
+    out = ow.logcumsumexp(x)
+    assert_allclose(out.detach().numpy(), [-math.inf, -1000, math.log(2) - 1000, 1000])
+    out.backward(ow.tensor([1, 1, -2, 1], "float64"))
+    assert_allclose(x.grad.numpy(), [0, 0, -1, 1], atol=1e-12)
+
+
+def test_cummax_chooses_the_last_tie_and_keeps_nan():
+    values, places = ow.cummax([1.0, 3.0, 3.0, math.nan, 5.0])
+    assert_array_equal(values.numpy(), [1, 3, 3, math.nan, math.nan])
+    assert places.tolist() == [0, 1, 2, 3, 3]
+
+
+@pytest.mark.parametrize("cut", range(1, 9))
+def test_a_zero_factor_starts_a_recurrence_afresh(cut):
+    factor, term = np.ones(9), np.ones(9)
+    factor[cut], term[0] = 0, math.inf
+    assert ow.recurrence(factor, term).tolist()[cut:] == list(range(1, 10 - cut))
