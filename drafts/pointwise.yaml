@@ -1045,7 +1045,7 @@
   formula: out_grad * polygamma(x, n + 1)
 
 - op: gammaincc
-  doc: The regularised upper incomplete gamma function of shape x, from y on. Only y has a gradient.
+  doc: The regularised upper incomplete gamma function of shape x, from y on. Unlike in Paddle, x has a gradient too, which takes a quadrature and is slow.
   args: (Tensor x, Tensor y)
   output: Tensor(out)
   dtypes: [float]
@@ -1055,7 +1055,7 @@
   kernel:
     expr: xsp.special.gammaincc(x, y)
   inplace: (x -> out)
-  reference: mpmath.gammainc(x, y, regularized=True) if x >= 0 and y >= 0 else nan
+  reference: mpmath.gammainc(x, y, regularized=True) if x >= 0 and y >= 0 and not x == y == inf else nan
   domain:
     x: [0.1, 50]
     y: [0, inf]
@@ -1066,14 +1066,11 @@
   args: (Tensor x, Tensor y, Tensor out_grad)
   accumulate: true
   formula:
-    # The exponent is a difference of large terms.
+    # The density's exponent is a difference of large terms.
     a: x.to(dtype=float64)
     t: y.to(dtype=float64)
-    # A power has the right limits at zero, and a logarithm cannot overflow.
-    near: t < 1
-    y_grad: >-
-      -out_grad * where(near, t, 1) ** (a - 1) * exp((a - 1) * log(where(near, 1, t)) - t -
-      lgamma(a))
+    x_grad: out_grad * rules.gammaincc_shape_slope(a, t)
+    y_grad: -out_grad * rules.gamma_density(a, t)
 
 - op: i0
   doc: The modified Bessel function of the first kind, of order zero.

@@ -2132,9 +2132,7 @@ def _gammaincc_pullback(
     _results: Values,
 ) -> Value:
     x, y = _node.saved
-    _rt.undeclared(_needs[0], _node.op, "x")
-    _input_grad = _backward_ops.gammaincc_grad(x, y, _grad)
-    return None, _input_grad
+    return _backward_ops.gammaincc_grad(x, y, _grad)
 
 
 def i0_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:

@@ -2352,7 +2352,7 @@ polygamma = Op(
 gammaincc = Op(
     _here,
     "gammaincc",
-    doc="The regularised upper incomplete gamma function of shape x, from y on. Only y has a gradient.",
+    doc="The regularised upper incomplete gamma function of shape x, from y on. Unlike in Paddle, x has a gradient too, which takes a quadrature and is slow.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"), Input("y")),
     outputs=(Output("out"),),

@@ -3788,8 +3788,8 @@ def polygamma_(x: Tensor, n: int) -> Tensor:
 
 
 def gammaincc(x: Operand, y: Operand) -> Tensor:
-    """The regularised upper incomplete gamma function of shape x, from y on. Only y has
-    a gradient.
+    """The regularised upper incomplete gamma function of shape x, from y on. Unlike in
+    Paddle, x has a gradient too, which takes a quadrature and is slow.
     """
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.gammaincc, x, y)

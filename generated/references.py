@@ -1496,7 +1496,9 @@ def polygamma_domain(x: Value, n: Value) -> Value:
 
 def gammaincc_reference(x: Value, y: Value) -> Value:
     return (
-        mpmath.gammainc(x, y, regularized=True) if x >= 0 and y >= 0 else float("nan")
+        mpmath.gammainc(x, y, regularized=True)
+        if x >= 0 and y >= 0 and (not x == y == float("inf"))
+        else float("nan")
     )
 
 

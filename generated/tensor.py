@@ -1014,8 +1014,8 @@ class Tensor(TensorBase):
         return _ops.polygamma_(self, n)
 
     def gammaincc(self, y: Operand) -> Tensor:
-        """The regularised upper incomplete gamma function of shape x, from y on. Only y
-        has a gradient.
+        """The regularised upper incomplete gamma function of shape x, from y on. Unlike
+        in Paddle, x has a gradient too, which takes a quadrature and is slow.
         """
         return _ops.gammaincc(self, y)
 

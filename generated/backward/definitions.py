@@ -1721,14 +1721,14 @@ gammaincc_grad = Op(
     doc="The gradient of `gammaincc`.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"), Input("y"), Input("out_grad")),
-    outputs=(Output("y_grad"),),
+    outputs=(Output("x_grad"), Output("y_grad")),
     shape=_inference.GammainccGradShape,
     dtype=_inference.GammainccGradDtype,
     has_formula=True,
     forward="gammaincc",
-    gradient_of=("y",),
+    gradient_of=("x", "y"),
     sources=(("input", 0), ("input", 1), ("grad", 0)),
-    targets=(1,),
+    targets=(0, 1),
     accumulate=True,
 )
 

@@ -30,6 +30,10 @@ from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import inverse as _rules_inverse
 from opwright.runtime.rules.shape import reduced as _rules_reduced
 from opwright.runtime.rules.shape import tiling as _rules_tiling
+from opwright.runtime.rules.special import gamma_density as _rules_gamma_density
+from opwright.runtime.rules.special import (
+    gammaincc_shape_slope as _rules_gammaincc_shape_slope,
+)
 from opwright.runtime.rules.special import i1_slope as _rules_i1_slope
 from opwright.runtime.rules.special import (
     scaled_bessel_slope as _rules_scaled_bessel_slope,
@@ -920,15 +924,16 @@ def polygamma_grad_formula(x: Value, out_grad: Value, n: Value) -> Value:
     return out_grad * _ops.polygamma(x, n + 1)
 
 
-def gammaincc_grad_formula(x: Value, y: Value, out_grad: Value) -> Value:
+def gammaincc_grad_formula(x: Value, y: Value, out_grad: Value, _needs: Value) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
     a = x.to(dtype=_rt.as_dtype("float64"))
     t = y.to(dtype=_rt.as_dtype("float64"))
-    near = t < 1
-    return (
-        -out_grad
-        * _ops.where(near, t, 1) ** (a - 1)
-        * _ops.exp((a - 1) * _ops.log(_ops.where(near, 1, t)) - t - _ops.lgamma(a))
-    )
+    if _needs[0]:
+        x_grad = out_grad * _rules_gammaincc_shape_slope(a, t)
+    if _needs[1]:
+        y_grad = -out_grad * _rules_gamma_density(a, t)
+    return x_grad, y_grad
 
 
 def i0_grad_formula(x: Value, out_grad: Value) -> Value:

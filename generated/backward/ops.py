@@ -1953,31 +1953,8 @@ def polygamma_grad(x: Operand, out_grad: Operand, n: int) -> Tensor:
     return _call(_defs.polygamma_grad, x, out_grad, n)
 
 
-def gammaincc_grad(x: Operand, y: Operand, out_grad: Operand) -> Tensor:
+def gammaincc_grad(x: Operand, y: Operand, out_grad: Operand) -> tuple[Tensor, Tensor]:
     """The gradient of `gammaincc`."""
-    if (
-        not isinstance(x, Tensor)
-        or not isinstance(y, Tensor)
-        or not isinstance(out_grad, Tensor)
-    ):
-        x, y, out_grad = _operands(_defs.gammaincc_grad, x, y, out_grad)
-    try:
-        if x._node or y._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.gammaincc_grad.shortcuts[
-            x._key,
-            y._key,
-            out_grad._key,
-        ]
-        _data = _kernel(x._data, y._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
     return _call(_defs.gammaincc_grad, x, y, out_grad)
 
 

@@ -838,7 +838,13 @@ class PolygammaGradKernel(Protocol):
 
 
 class GammainccGradKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array, out_grad: Array) -> Array:
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
         """A kernel for `gammaincc_grad`."""
 
 

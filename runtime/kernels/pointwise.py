@@ -51,10 +51,23 @@ def complex_log1p(xp: ArrayModule) -> Callable[[Array], Array]:
 
 
 def power_of_number(xp: ArrayModule, dtype: DType) -> Callable[[Array, Any], Array]:
-    if is_inexact(dtype):
+    if dtype.kind == "c":
         return lambda x, y: x.astype(dtype, copy=False) ** y
-    power = integer_power(xp)
-    return lambda x, y: x**y if y >= 0 else power(x, xp.asarray(y, dtype))
+    if not is_inexact(dtype):
+        power = integer_power(xp)
+        return lambda x, y: x**y if y >= 0 else power(x, xp.asarray(y, dtype))
+
+    def real_power(x: Array, y: float) -> Array:
+        x = x.astype(dtype, copy=False)
+        if y == 3:
+            return x * x * x
+        if y % 1 or -1 <= y <= 2:
+            return x**y
+        # NumPy leaves its vector code for each negative base.
+        size = xp.absolute(x) ** y
+        return xp.copysign(size, x) if y % 2 else size
+
+    return real_power
 
 
 def interpolated(xp: ArrayModule, x: Array, y: Array, weight: Array) -> Array:

@@ -98,6 +98,12 @@ def test_complex_keeps_an_infinite_part_to_itself(run):
     assert run(ow.complex, [1.0], [INF]).tolist() == [complex(1, INF)]
 
 
+@pytest.mark.parametrize("y", [-3, -2, 3, 4, 5.0])
+def test_whole_powers_of_negative_numbers(run, y):
+    x = np.array([-2.0, -INF, 0.5])
+    assert run(lambda t: ow.pow(t, y), x).tolist() == [each**y for each in x.tolist()]
+
+
 def test_lerp_is_exact_at_both_ends(run):
     assert run(ow.lerp, 1e20, 1.0, [0.0, 1.0]).tolist() == [1e20, 1]
 
@@ -149,6 +155,8 @@ def test_closeness(run):
         (ow.angle, [-1, 0, 1], [0, 0, 0]),
         (ow.i0e, [0], [0]),
         (ow.i1e, [0], [0.5]),
+        (lambda a: ow.gammaincc(a, 0), [2], [0]),
+        (lambda a: ow.gammaincc(a, INF), [2], [0]),
         (lambda y: ow.gammaincc(1, y), [0], [-1]),
         (lambda y: ow.gammaincc(2, y), [0], [0]),
     ],
@@ -179,7 +187,7 @@ def test_second_derivative_of_logsigmoid_in_its_tail():
         (lambda: ow.maxout(np.ones((1, 3)), 2), "groups"),
         (lambda: ow.swiglu(np.ones(3), None), "% 2"),
         (lambda: ow.prelu(np.ones((2, 3)), np.ones(2), mode="channel"), "3 slopes"),
-        (lambda: slope(lambda a: ow.gammaincc(a, 1), [1]), "gradient"),
+        (lambda: ow.pow(np.uint8([1]), -1), "in_range"),
     ],
 )
 def test_refusals_name_their_cause(call, cause):

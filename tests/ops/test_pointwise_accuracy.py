@@ -122,3 +122,16 @@ def test_keeps_its_digits(name, dtype):
     check(decomposed(lambda x: function(x), x).numpy(), value, rtol=64 * limits.eps)
     check(first(x).numpy(), slope, rtol=64 * limits.eps)
     check(second(x).numpy(), bend, rtol=128 * limits.eps)
+
+
+@pytest.mark.parametrize("a", [0.01, 0.5, 3, 1000])
+def test_gammaincc_has_derivatives_by_its_shape(a):
+    ends = [1e-300, 1e-3, 0.7, 30, 400] if a < 100 else [500, 990, 1000, 1050, 1600]
+    x, y = ow.full([5], a, "float64"), ow.tensor(ends, "float64")
+    first = ow.grad(lambda x: ow.gammaincc(x, y).sum())
+    second = ow.grad(lambda x: first(x).sum())
+    for order, found in enumerate([first(x), second(x)], 1):
+        with mp.workdps(90):
+            tails = [partial(mp.gammainc, a=end, regularized=True) for end in ends]
+            expected = [float(mp.diff(tail, a, order)) for tail in tails]
+        np.testing.assert_allclose(found.numpy(), expected, rtol=1e-10)
