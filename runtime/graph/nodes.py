@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import linecache
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from opwright.runtime.core.errors import OpError
+from opwright.runtime.core.capturing import spelled
+from opwright.runtime.core.errors import ArgumentError, OpError
+from opwright.runtime.core.library import find_op
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.tracing import Traced, flatten, map_tensors
@@ -20,6 +23,9 @@ class Value(Traced):
     def __init__(self, meta: TensorMeta, trace: Any = None) -> None:
         self.meta = meta
         self.trace = trace
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Value, (self.meta,)
 
     def __repr__(self) -> str:
         return f"<value {self.meta}>"
@@ -65,8 +71,13 @@ class Node:
 
     def reads(self) -> list[Value]:
         """The values among its inputs and attributes."""
-        lazy = [leaf for leaf in attr_leaves(self.attrs) if type(leaf) is Value]
-        return flatten(self.inputs) + lazy
+        found = flatten(self.inputs)
+        for value in self.attrs:
+            if type(value) is Value:
+                found.append(value)
+            elif type(value) is tuple and Value in map(type, value):
+                found += [each for each in value if type(each) is Value]
+        return found
 
     def needs(self) -> list[Value]:
         """The values that must exist before it: its own, and those of its gradient."""
@@ -100,8 +111,18 @@ def map_attrs(function: Callable[[Any], Any], attrs: Values) -> Values:
 
 
 def attrs_key(attrs: Values) -> Values:
-    """A key that tells apart what `==` does not: 1 and 1.0, or 0.0 and -0.0."""
-    return map_attrs(lambda a: a if type(a) in (int, Value) else (repr(a),), attrs)
+    return map_attrs(lambda a: a if type(a) is Value else spelled(a), attrs)
+
+
+def op_of(function: Any) -> Op | None:
+    """The op whose generated wrapper `function` is."""
+    library, generated, module = str(getattr(function, "__module__", "")).partition(
+        ".generated."
+    )
+    if generated and module.endswith("ops"):
+        with suppress(ArgumentError):  # an in-place form has no op of its name
+            return find_op(f"{library}.{function.__name__}")
+    return None
 
 
 def metas_of_values(values: Values) -> Values:

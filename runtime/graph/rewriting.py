@@ -7,17 +7,16 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from opwright.runtime.core.errors import ArgumentError
-from opwright.runtime.core.formulas import metas_of, run_formula
-from opwright.runtime.core.inference import resolve
+from opwright.runtime.core.formulas import run_formula
 from opwright.runtime.core.library import find_op
 from opwright.runtime.core.meta import Shape, TensorMeta
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.shapes import broadcast, match
-from opwright.runtime.core.sizes import evaluate
+from opwright.runtime.core.sizes import evaluate, names_in
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.core.views import fresh
-from opwright.runtime.graph.nodes import Node, Origin, Value, attr_leaves
+from opwright.runtime.graph.nodes import Node, Origin, Value, attr_leaves, op_of
 from opwright.runtime.graph.passes import remove_dead
 from opwright.runtime.graph.recorder import Recorder
 from opwright.runtime.graph.running import Sizes, attrs_at, bind, run
@@ -61,9 +60,9 @@ def rewrite(
         return graph.keep_gradients(outputs, [Origin(wholes[whole], position)], start)
 
     with graph.opened():
-        for condition, source in program.conditions.items() if not metas else ():
-            if "?" not in str(condition.size):
-                graph.conditions[condition] = source
+        if not metas:  # these stay as they are, and keep their lines
+            first = program.schedule.conditions
+            graph.conditions |= {each: program.conditions[each] for each in first}
         pairs = enumerate(zip(declared, inputs, strict=True))
         bind(sizes, [(f"input {at}", meta, new.meta) for at, (meta, new) in pairs])
         run(program, values, sizes, interpret)
@@ -105,19 +104,18 @@ def _as_outputs(node: Node, result: Any, sizes: Sizes) -> Values:
 
 def decompose(program: Program, keep: Iterable[Any]) -> Program:
     kept = [keep] if isinstance(keep, str) or callable(keep) else keep
-    return remove_dead(rewrite(program, None, None, _Lowering(map(as_op, kept))))
+    return remove_dead(rewrite(program, None, None, _Lowering(map(_as_op, kept))))
 
 
-def as_op(given: Any) -> Op:
+def _as_op(given: Any) -> Op:
     """The op that a name or a generated function stands for."""
     if isinstance(given, Op):
         return given
     if isinstance(given, str):
         return find_op(given)
-    library, generated, _ = getattr(given, "__module__", "").partition(".generated.")
-    if not generated:
-        raise ArgumentError(f"{given!r} is not an op")
-    return find_op(f"{library}.{given.__name__}")
+    if op := op_of(given):
+        return op
+    raise ArgumentError(f"{given!r} is not an op")
 
 
 class _Lowering(Recorder):
@@ -126,6 +124,9 @@ class _Lowering(Recorder):
     def __init__(self, keep: Iterable[Op]) -> None:
         super().__init__()
         self._keep = set(keep)
+
+    def call(self, op: Op, key: Any, inputs: Values, attrs: Values) -> Any:
+        return super().call(op, None, inputs, attrs)  # no key, so it comes to `apply`
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
         if op.twin_of or op in self._keep:
@@ -138,9 +139,10 @@ class _Lowering(Recorder):
         if not op.has_formula or is_lazy or draws:
             return self.append(op, inputs, attrs)
         whole, start = self.node(op, inputs, attrs), len(self.nodes)
-        call = resolve(op, metas_of(inputs), attrs)
+        call = self.inferred(op, inputs, attrs).call
         own = map_tensors(lambda each: self.tensor(self.value(each)), inputs)
         outputs = map_tensors(fresh, run_formula(op, own, call))
+        outputs = tuple(map(self._as_declared, outputs, whole.outputs))
         if not op.backward or op.view:  # a view only selects, whatever it declares
             return outputs
         metas = map_tensors(lambda tensor: Value(tensor._meta, self), outputs)
@@ -150,16 +152,21 @@ class _Lowering(Recorder):
 
     def _as_primitive(self, op: Op, inputs: Values, attrs: Values) -> Values:
         primitive = op.sibling(op.primitive or "")
-        if any([isinstance(leaf, TensorBase) for leaf in attr_leaves(attrs)]):
-            whole = self.node(op, inputs, attrs)
-            if len({value.meta.dtype for value in flatten(whole.inputs)}) > 1:
-                return self.append(op, inputs, attrs)
-        else:
-            wanted = resolve(op, metas_of(inputs), attrs).inputs
-            inputs = tuple(map(self._fitted, inputs, _broadcast(op, wanted)))
+        promoted = self.inferred(op, inputs, attrs).call.inputs
+        inputs = tuple(map(self._fitted, inputs, _broadcast(op, promoted)))
         pairs = zip(op.attrs, attrs, strict=True)
         attrs = tuple([value for attr, value in pairs if attr.name != op.align])
         return self.append(primitive, inputs, attrs)
+
+    def _as_declared(self, given: Any, value: Any) -> Any:
+        """A formula's result, with the sizes that the op's own rule knows better."""
+        if type(given) is list:
+            return list(map(self._as_declared, given, value))
+        if given is None or given._meta is value.meta or not given._meta.symbolic:
+            return given
+        if not names_in(*value.meta.shape) <= names_in(*given.shape):
+            return given
+        return self.append(find_op("reshape_p"), (given,), (value.meta.shape,))[0]
 
     def _fitted(self, given: Any, meta: Any) -> Any:
         if type(given) is list:
