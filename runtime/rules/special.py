@@ -66,7 +66,8 @@ def gammaincc_shape_slope(a: Tensor, t: Tensor) -> Tensor:
     weight = _STEP * math.pi * std.cosh(node) * share * std.sigmoid(-stretched)
     s = reach * share
     start = a * std.log(t) - t - std.lgamma(a)
-    farther = std.exp(std.log(t) + std.relu(side) * s)  # the larger of u and t
+    half = std.exp(std.relu(side) * s / 2)  # exp(s) overflows for a tiny t
+    farther = t * half * half
     density = std.exp(start + side * (a * s + farther * std.expm1(-s)))
     total = std.sum(reach * weight * (side * offset + s) * density, -1)
     return std.where(at_end, 0, total)

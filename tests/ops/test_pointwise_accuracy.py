@@ -124,6 +124,13 @@ def test_keeps_its_digits(name, dtype):
     check(second(x).numpy(), bend, rtol=128 * limits.eps)
 
 
+def smaller_tail(a, end):
+    """`gammaincc` as a function of its shape, less one where it is near one."""
+    if end < a:
+        return lambda shape: -mp.gammainc(shape, 0, end, regularized=True)
+    return lambda shape: mp.gammainc(shape, end, regularized=True)
+
+
 @pytest.mark.parametrize("a", [0.01, 0.5, 3, 1000])
 def test_gammaincc_has_derivatives_by_its_shape(a):
     ends = [1e-300, 1e-3, 0.7, 30, 400] if a < 100 else [500, 990, 1000, 1050, 1600]
@@ -131,7 +138,6 @@ def test_gammaincc_has_derivatives_by_its_shape(a):
     first = ow.grad(lambda x: ow.gammaincc(x, y).sum())
     second = ow.grad(lambda x: first(x).sum())
     for order, found in enumerate([first(x), second(x)], 1):
-        with mp.workdps(90):
-            tails = [partial(mp.gammainc, a=end, regularized=True) for end in ends]
-            expected = [float(mp.diff(tail, a, order)) for tail in tails]
+        with mp.workdps(30):
+            expected = [float(mp.diff(smaller_tail(a, end), a, order)) for end in ends]
         np.testing.assert_allclose(found.numpy(), expected, rtol=1e-10)
