@@ -139,5 +139,12 @@ def test_gammaincc_has_derivatives_by_its_shape(a):
     second = ow.grad(lambda x: first(x).sum())
     for order, found in enumerate([first(x), second(x)], 1):
         with mp.workdps(30):
-            expected = [float(mp.diff(smaller_tail(a, end), a, order)) for end in ends]
-        np.testing.assert_allclose(found.numpy(), expected, rtol=1e-10)
+            expected, nudged = np.array(
+                [
+                    [float(mp.diff(smaller_tail(a, end), a, order)) for end in each]
+                    for each in (ends, np.nextafter(ends, np.inf))
+                ]
+            )
+        # The second derivative crosses zero near y = a, where the last bit of y matters.
+        allowed = 1e-10 * abs(expected) + abs(nudged - expected)
+        assert (abs(found.numpy() - expected) <= allowed).all()
