@@ -14,7 +14,7 @@ from opwright.runtime.core.backends import as_device
 from opwright.runtime.core.dtypes import NUMBER_DTYPES, as_dtype
 from opwright.runtime.core.errors import ArgumentError, GradientError, OpError
 from opwright.runtime.core.op import Attr
-from opwright.runtime.core.sizes import Size
+from opwright.runtime.core.sizes import Real, Size
 from opwright.runtime.core.tape import recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.views import fresh
@@ -86,6 +86,8 @@ def _exactly(kind: type) -> Callable[[Any], Any]:
         if type(value) is kind:
             return value
         number = _scalar(value)
+        if isinstance(number, Real) and kind is not float:
+            raise ValueError(value)
         if isinstance(number, Size | TensorBase):
             return number
         if kind is not float and kind(number.real) != number:
