@@ -238,25 +238,29 @@ def evaluate(size: Dim, values: Mapping[str, Dim]) -> Dim:
     if size._text in values:
         return values[size._text]
     if isinstance(size, Real):
-        return _applied(size, values)
+        return _computed(size, values)
 
     def value(factor: Factor) -> Dim:
         if isinstance(factor, str):
             return values[factor] if factor in values else named(factor)
-        return _applied(factor, values)
+        return _computed(factor, values)
 
     return sum(n * math.prod(map(value, key)) for key, n in size.terms.items())
 
 
-def combine(function: str, left: Dim, right: Dim) -> Dim:
-    """Apply the function of an `Apply` or of a `Real` to two sizes."""
-    return _FUNCTIONS[function](left, right)
+def applied(function: str, left: Dim, right: Dim) -> Size:
+    """The size that is just an `Apply` or a `Real` with these parts."""
+    if function not in _FUNCTIONS:
+        raise ValueError(f"{function!r} is no function of sizes")
+    if function in ("//", "min", "max"):
+        return Size({(Apply(function, left, right),): 1})
+    return Real(function, left, right)
 
 
-def _applied(call: Apply | Real, values: Mapping[str, Dim]) -> Dim:
+def _computed(call: Apply | Real, values: Mapping[str, Dim]) -> Dim:
     left, right = evaluate(call.left, values), evaluate(call.right, values)
     try:
-        return combine(call.function, left, right)
+        return _FUNCTIONS[call.function](left, right)
     except ArithmeticError as error:
         raise ShapeError(f"{call} has no value for these sizes: {error}") from None
 
@@ -277,14 +281,14 @@ def smallest(a: Dim, b: Dim) -> Dim:
     """`min`, without branching on a symbolic size."""
     if surely(a <= b) or surely(b <= a):
         return a if surely(a <= b) else b
-    return Size({(Apply("min", a, b),): 1})
+    return applied("min", a, b)
 
 
 def largest(a: Dim, b: Dim) -> Dim:
     """`max`, without branching on a symbolic size."""
     if surely(a >= b) or surely(b >= a):
         return a if surely(a >= b) else b
-    return Size({(Apply("max", a, b),): 1})
+    return applied("max", a, b)
 
 
 def surely(condition: Any) -> bool:
@@ -371,7 +375,7 @@ def _divide(a: Dim, b: Dim) -> Dim:
     remainder = _simplify(rest)
     if isinstance(remainder, int) and (isinstance(b, int) or remainder == 0):
         return _simplify(whole) + (remainder and remainder // b)
-    return _simplify(whole) + Size({(Apply("//", remainder, b),): 1})
+    return _simplify(whole) + applied("//", remainder, b)
 
 
 def _position(factor: Factor, factors: list[Factor]) -> int | None:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from opwright.runtime.core.backends import backend_of
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.dtypes import NUMBER_DTYPES, fits_kind
 from opwright.runtime.core.errors import ArgumentError
 from opwright.runtime.core.library import std
-from opwright.runtime.core.sizes import evaluate
+from opwright.runtime.core.sizes import Size, evaluate
 from opwright.runtime.core.tape import grad_mode, recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
@@ -39,7 +41,7 @@ def take_arguments(
             f"the program takes {expected}, not {str(found).replace('Ellipsis', '_')}"
         )
     for at, static in program.static_inputs.items():
-        if leaves[at] is not static and repr(leaves[at]) != repr(static):
+        if not _is_same(leaves[at], static):
             raise ArgumentError(
                 f"the program was captured for the argument {static!r}, not "
                 f"{leaves[at]!r}; capture it with a TensorMeta to let it vary"
@@ -94,6 +96,17 @@ def interleave(tensors: Sequence[Any], statics: Mapping[int, Any]) -> list[Any]:
     rest = iter(tensors)
     count = len(tensors) + len(statics)
     return [statics[at] if at in statics else next(rest) for at in range(count)]
+
+
+def _is_same(given: Any, static: Any) -> bool:
+    if given is static or type(given) is not type(static):
+        return given is static
+    if isinstance(static, float | complex | np.generic | Size):
+        return repr(given) == repr(static)  # NaN is itself, and -0.0 is not 0.0
+    try:
+        return (given == static) is True
+    except (TypeError, ValueError):  # it holds tensors or arrays
+        return False
 
 
 def _alike(a: Structure, b: Structure) -> bool:

@@ -160,7 +160,10 @@ def rebuild(description: dict[str, Any], data: bytes) -> Program:
         return names[text]
 
     def term(row: list[Any]) -> Any:
-        return math.prod(map(_number, parsed(row)))
+        factors = list(map(_number, parsed(row)))
+        if any(len(getattr(each, "terms", ())) > 1 for each in factors):
+            raise ValueError("a size is not multiplied out")
+        return math.prod(factors)
 
     def tree(row: Any) -> Structure:
         if row is None:
@@ -189,7 +192,7 @@ def rebuild(description: dict[str, Any], data: bytes) -> Program:
         "complex": lambda parts: complex(*parsed(parts)),
         "value": lambda at: values[at],
         "dtype": lambda text: as_dtype(str(text)),
-        "apply": lambda row: sizes.combine(row[0], *map(_number, parsed(row[1:]))),
+        "apply": lambda row: sizes.applied(row[0], *map(_number, parsed(row[1:]))),
         "sum": lambda rows: sum(map(term, rows)),
         "name": name,
     }

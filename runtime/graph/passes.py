@@ -14,6 +14,7 @@ from opwright.runtime.graph.nodes import Node, Origin, Value, attr_leaves, attrs
 from opwright.runtime.graph.running import attrs_at, compute, new_sizes
 
 if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
     from opwright.runtime.graph.program import Program
 
 SMALL = 1024  # elements; a folded constant may be this large, or as large as its inputs
@@ -57,16 +58,15 @@ def remove_dead(program: Program) -> Program:
 
 def merge_common(program: Program) -> Program:
     """Compute once what is computed twice from the same values."""
-    same = _Substitution()
-    equal: dict[Any, Value] = {}
-    for value, tensor in program.constants.items():
-        if tensor._key and value not in program.closure and value.meta.size <= SMALL:
-            same[value] = equal.setdefault(
-                (value.meta, tensor.numpy().tobytes()), value
-            )
     # Results that were separate tensors stay so, since the caller may write to one.
     shared = owners(program)
     returned = {shared.get(value, value) for value in program.results}
+    same = _Substitution()
+    equal: dict[Any, Value] = {}
+    for value, tensor in _fixed(program).items():
+        if value not in returned and value.meta.size <= SMALL:
+            key = value.meta, tensor.numpy().tobytes()
+            same[value] = equal.setdefault(key, value)
     seen: dict[Any, Node] = {}
     nodes = []
     for node in program.nodes:
@@ -86,11 +86,7 @@ def merge_common(program: Program) -> Program:
 
 def fold_constants(program: Program) -> Program:
     """Compute now what depends on no input, no size and no closed-over tensor."""
-    known = {
-        value: tensor
-        for value, tensor in program.constants.items()
-        if tensor._key and value not in program.closure
-    }
+    known = _fixed(program)
     nodes = []
     for node in program.nodes:
         if not _can_fold(node, known):
@@ -153,6 +149,12 @@ class _Substitution(dict[Value, Value]):
         }
         outputs = [self[value] for value in program.outputs]
         return replace(program, nodes=nodes, outputs=outputs, updates=updates)
+
+
+def _fixed(program: Program) -> dict[Value, Tensor]:
+    """The constants that have data, and that `lifted` will not turn into inputs."""
+    pairs = program.constants.items()
+    return {v: t for v, t in pairs if t._key and v not in program.closure}
 
 
 def _key(node: Node) -> Any:

@@ -41,7 +41,7 @@ class Recorder(Graph):
         self.outside = Outside(copies)
         self.source: Source | None = None  # if set, it stands for the caller's line
         self.is_open = False
-        self._latest: Inferred
+        self._latest: Any = None, None  # a node, and what was inferred for it
         self.written: set[int] = set()  # ids of tensors changed with recording on
         # By the id of a code object: that object, and the line of each instruction,
         # or None if it is not the user's code.
@@ -65,7 +65,7 @@ class Recorder(Graph):
     def release(self) -> None:
         """Let go of the program, which every one of its values would keep alive."""
         self.nodes, self.conditions, self._lines = [], {}, {}
-        self.outside = Outside(False)
+        self.outside, self._latest = Outside(False), (None, None)
 
     def tensor(self, value: Value) -> Tensor:
         return traced(value, value.meta)
@@ -80,7 +80,7 @@ class Recorder(Graph):
         return self.outside.constant(tensor, self)
 
     def call(self, op: Op, key: Any, inputs: Values, attrs: Values) -> Any:
-        values = self._values(inputs) if key and recording() else None
+        values = self._values(inputs) if key and self.is_open and recording() else None
         inferred = _calls.get(key)
         if values is None or inferred is None:
             return self._first_call(op, values is not None and key, inputs + attrs)
@@ -121,8 +121,9 @@ class Recorder(Graph):
         count = len(self.nodes)
         outputs = dispatch.apply(op, arguments)
         if key and len(self.nodes) == count + 1 and not (op.random or op.updates):
-            if self.nodes[-1].op is op and self._latest.reusable:
-                remember(_calls, key, self._latest)
+            node, inferred = self._latest
+            if node is self.nodes[-1] and node.op is op and inferred.reusable:
+                remember(_calls, key, inferred)
         return dispatch.visible(op, outputs)
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
@@ -146,14 +147,16 @@ class Recorder(Graph):
         values = map_tensors(self.value, inputs)
         inferred = self.inferred(op, inputs, attrs)
         outputs = map_tensors(lambda meta: Value(meta, self), inferred.outputs)
-        return Node(op, values, inferred.call.attrs, outputs, self.line())
+        node = Node(op, values, inferred.call.attrs, outputs, self.line())
+        self._latest = node, inferred
+        return node
 
     def inferred(self, op: Op, inputs: Values, attrs: Values) -> Inferred:
         attrs = map_attrs(self._attribute, attrs)
-        self._latest = infer_call(op, metas_of(inputs), attrs)
-        for condition in self._latest.conditions:
+        inferred = infer_call(op, metas_of(inputs), attrs)
+        for condition in inferred.conditions:
             self.assume(condition)
-        return self._latest
+        return inferred
 
     def keep_gradients(self, outputs: Values, origins: list[Origin], at: int) -> Values:
         """Tie each output, computed by the nodes from `at` on, to its origin."""
@@ -180,11 +183,7 @@ class Recorder(Graph):
         if not recording():
             with enable_grad():  # as eagerly, the tensor keeps its history
                 return std.straight_through(old, old, new)
-        if any(
-            not view._view[1].inputs[0].differentiable
-            for view in views
-            if view._view and isinstance(view._view[1], Op)
-        ):
+        if any(map(_is_detached, views)):
             raise TraceError(
                 "in a capture, a detached tensor cannot be changed in place; clone() it "
                 "first, or change the original under no_grad()"
@@ -242,3 +241,8 @@ class Recorder(Graph):
 
 def _is_single(node: Node) -> bool:
     return len(node.outputs) == 1 and node.outputs[:1] == tuple(flatten(node.outputs))
+
+
+def _is_detached(view: Tensor) -> bool:
+    op = view._view[1] if view._view else None
+    return isinstance(op, Op) and not op.inputs[0].differentiable

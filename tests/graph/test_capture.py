@@ -251,6 +251,27 @@ def test_programs_nest_with_captures_and_transforms():
     assert ow.capture(ow.grad(scaled), M([]))(3.0).item() == 6
 
 
+@pytest.mark.parametrize(
+    "transform",
+    [
+        ow.hessian,
+        lambda f: ow.jacobian(ow.grad(f)),
+        lambda f: ow.vmap(ow.grad(f)),
+        lambda f: lambda x: ow.jvp(ow.grad(f), (x,), (x,))[1],
+    ],
+)
+def test_transforms_under_a_capture(transform):
+    w = ow.tensor(np.linspace(-1, 1, 6).reshape(3, 2))
+
+    def loss(x):
+        return ow.log_softmax(ow.tanh(x @ (w * 2)))[..., 0].mean()
+
+    x = ow.tensor(np.linspace(-2, 1, 6).reshape(2, 3))
+    program = ow.capture(transform(loss), x)
+    for form in program, program.decompose().optimize():
+        np.testing.assert_allclose(form(x + 1), transform(loss)(x + 1), atol=1e-14)
+
+
 def test_infer():
     assert ow.infer(ow.add, M(["n", 1], "int32"), M([3])) is M(["n", 3])
     assert ow.infer(lambda x: 2 * ow.tanh(x / 2), M([2], "int32")) is M([2])

@@ -149,6 +149,9 @@ def test_equal_results_stay_separate_tensors():
     a, b = program(ow.tensor([1.0]))
     a += 1
     assert b.tolist() == [2]
+    a, b = ow.capture(lambda: (ow.full([1], 2), ow.full([1], 2))).optimize()()
+    a += 1
+    assert b.tolist() == [2]
 
 
 def test_random_ops_are_neither_merged_nor_folded(library):

@@ -58,6 +58,11 @@ def test_python_cannot_read_a_size(use):
         ow.capture(lambda x: use(x.shape[0]), M(["n"]))
 
 
+def test_a_fraction_is_no_size():
+    with pytest.raises(ow.ArgumentError, match="shape must be integers"):
+        ow.capture(lambda x: x.reshape([x.shape[0] / 2, 2]), M(["n"]))
+
+
 def test_conditions_are_checked_at_the_call():
     def f(x):
         pairs = x.reshape([-1, 2])
