@@ -683,3 +683,829 @@
     - {query: "rng.normal(size=(2, 3, 4))", key: "rng.normal(size=(2, 2, 4))", value: "rng.normal(size=(2, 2, 3))", mask: None, scale: None}
     - {query: "rng.normal(size=(1, 4, 3, 2))", key: "rng.normal(size=(1, 2, 3, 2))", value: "rng.normal(size=(1, 2, 3, 2))", mask: "rng.normal(size=(3, 3))", scale: "np.array(0.3)", is_causal: True}
     - {query: "rng.normal(size=(3, 2))", key: "rng.normal(size=(4, 2))", value: "rng.normal(size=(4, 2))", mask: "np.tri(3, 4, -1, bool)", scale: None}
+
+- op: resize
+  doc: >-
+    `[batch, channels, *sizes]` with other spatial sizes: those given, or the old ones times
+    `scale`, rounded down. `alignment` says what old and new share: the first element (`origin`),
+    the first and the last (`corners`), or the area, with each element at the middle of its cell
+    (`centers`). `nearest` rounds a position down under `origin`, and otherwise half up.
+  args: (Tensor x, IntArray sizes = {}, float[] scale = {}, str mode = "linear", str alignment = "centers")
+  output: Tensor(out)
+  enum:
+    mode: [linear, nearest]
+    alignment: [origin, corners, centers]
+  check:
+    - x.ndim > 2
+    - x.inexact or mode == "nearest"
+  accumulate: true
+  formula: rules.resized(x, sizes, scale, mode == "linear", alignment)
+  infer_meta:
+    shape: -> out[*x.shape[:2], *rules.resized_sizes(x.shape[2:], sizes, scale)]
+    dtype: x
+  method: false
+  reference: references.resize(x, sizes, scale, mode, alignment)
+  samples:
+    - {x: "rng.normal(size=(2, 2, 5))", sizes: "[8]"}
+    - {x: "rng.normal(size=(1, 2, 3, 5))", scale: "[1.5, 0.7]", mode: "'nearest'"}
+
+- op: bilinear_interp
+  doc: >-
+    Images resized by linear interpolation. The size comes from the first of `size_tensor`,
+    `out_size` and `scale_tensor` that is given, which a traced function cannot use, or else from
+    `out_h` and `out_w` or from `scale`. It is `resize` under `corners` with `align_corners`, and
+    otherwise under `centers` or `origin` for an `align_mode` of 0 or 1.
+  args: (Tensor x, Tensor out_size, Tensor[] size_tensor, Tensor scale_tensor, str data_format = "NCHW", int out_d = 0, int out_h = 0, int out_w = 0, float[] scale = {}, str interp_method = "bilinear", bool align_corners = true, int align_mode = 1)
+  output: Tensor(output)
+  optional: out_size, size_tensor, scale_tensor
+  dtypes:
+    x: float
+    out_size: int
+    size_tensor: int
+    scale_tensor: float
+  enum:
+    data_format: [NCHW, NHWC]
+    interp_method: [bilinear]
+  check: align_mode in (0, 1)
+  formula:
+    sizes, factors: rules.resize_request(2, (out_size, size_tensor, scale_tensor), (out_d, out_h, out_w), scale)
+    alignment: '"corners" if align_corners else "origin" if align_mode else "centers"'
+    output: rules.in_format(resize(rules.channels_first(x, data_format), sizes, factors, "linear", alignment), data_format)
+  infer_meta: &interpolated
+    shape: >-
+      -> output[*rules.formatted_shape(rules.interpolated(rules.image_shape(x.shape, data_format),
+      (out_size, size_tensor, scale_tensor), (out_d, out_h, out_w), scale), data_format)]
+    dtype: x
+  no_gradient: out_size, size_tensor, scale_tensor
+  method: false
+  reference: >-
+    references.interpolate(x, [out_size, size_tensor, scale_tensor], data_format, [out_d, out_h, out_w], scale,
+    "linear", "corners" if align_corners else ["centers", "origin"][align_mode])
+  samples:
+    - {x: "rng.normal(size=(2, 2, 3, 4))", out_size: None, size_tensor: None, scale_tensor: None, out_h: 5, out_w: 3}
+    - {x: "rng.normal(size=(1, 3, 4, 2))", out_size: None, size_tensor: None, scale_tensor: None, data_format: "'NHWC'", scale: "[1.5, 2.0]", align_corners: False, align_mode: 0}
+    - {x: "rng.normal(size=(1, 1, 3, 4))", out_size: None, size_tensor: None, scale_tensor: None, out_h: 1, out_w: 7, align_corners: False}
+
+- op: nearest_interp
+  doc: >-
+    Images or volumes resized by copying elements, with sizes given as in `bilinear_interp`. It
+    is `resize` under `corners` with `align_corners`, and otherwise under `origin`, for either
+    `align_mode`. `interp_method` must be `nearest`, and so is not `bilinear` by default as in
+    Paddle. Positions are exact, where Paddle rounds them to `float32`.
+  args: (Tensor x, Tensor out_size, Tensor[] size_tensor, Tensor scale_tensor, str data_format = "NCHW", int out_d = 0, int out_h = 0, int out_w = 0, float[] scale = {}, str interp_method = "nearest", bool align_corners = true, int align_mode = 1)
+  output: Tensor(output)
+  optional: out_size, size_tensor, scale_tensor
+  dtypes:
+    out_size: int
+    size_tensor: int
+    scale_tensor: float
+  enum:
+    data_format: [NCHW, NHWC, NCDHW, NDHWC]
+    interp_method: [nearest]
+  check: align_mode in (0, 1)
+  formula:
+    sizes, factors: rules.resize_request(x.ndim - 2, (out_size, size_tensor, scale_tensor), (out_d, out_h, out_w), scale)
+    alignment: '"corners" if align_corners else "origin"'
+    output: rules.in_format(resize(rules.channels_first(x, data_format), sizes, factors, "nearest", alignment), data_format)
+  infer_meta: *interpolated
+  no_gradient: out_size, size_tensor, scale_tensor
+  method: false
+  reference: >-
+    references.interpolate(x, [out_size, size_tensor, scale_tensor], data_format, [out_d, out_h, out_w], scale,
+    "nearest", "corners" if align_corners else "origin")
+  samples:
+    - {x: "rng.normal(size=(2, 2, 3, 4))", out_size: None, size_tensor: None, scale_tensor: None, out_h: 5, out_w: 3}
+    - {x: "rng.normal(size=(1, 2, 3, 4, 2))", out_size: None, size_tensor: None, scale_tensor: None, data_format: "'NDHWC'", scale: "[2.0, 1.5, 0.5]", align_corners: False}
+
+- op: affine_grid
+  doc: >-
+    The grid with which `grid_sample` applies affine maps, `[batch, 2, 3]` or `[batch, 3, 4]`, to
+    give images or volumes of `output_shape`. An axis of size one lies at 0.
+  args: (Tensor input, IntArray output_shape = {}, bool align_corners = true)
+  output: Tensor(output)
+  dtypes: [float]
+  check:
+    - rank in (2, 3) and columns == rank + 1
+    - len(output_shape) == rank + 2
+    - output_shape[0] == batch
+  accumulate: true
+  formula:
+    points: rules.unit_grid(output_shape[2:], align_corners, input)
+    output: reshape(matmul(points, input, False, True), [input.shape[0], *output_shape[2:], input.shape[1]])
+  infer_meta:
+    shape: input[batch, rank, columns] -> output[batch, *output_shape[2:], rank]
+    dtype: input
+  method: false
+  reference: references.affine_grid(input, output_shape, align_corners)
+  samples:
+    - {input: "rng.normal(size=(2, 2, 3))", output_shape: "[2, 1, 3, 4]"}
+    - {input: "rng.normal(size=(1, 3, 4))", output_shape: "[1, 2, 2, 1, 3]", align_corners: False}
+
+- op: grid_sample
+  doc: >-
+    Images or volumes read at the points of `grid`, whose last axis holds coordinates from -1 to 1,
+    the width's first. With `align_corners` those ends are the centres of the outer elements, and
+    otherwise their outer edges. `nearest` rounds half to even. A NaN coordinate gives NaN.
+  args: (Tensor x, Tensor grid, str mode = "bilinear", str padding_mode = "zeros", bool align_corners = true)
+  output: Tensor(out)
+  dtypes: [float]
+  enum:
+    mode: [bilinear, nearest]
+    padding_mode: [zeros, border, reflection]
+  check: x.ndim == grid.ndim and rank == x.ndim - 2 and rank > 0
+  accumulate: true
+  formula: rules.sampled(x, grid, mode == "bilinear", padding_mode, align_corners)
+  infer_meta:
+    shape: x[batch, channels, *sizes], grid[batch, *points, rank] -> out[batch, channels, *points]
+    dtype: promote(x, grid)
+  method: false
+  reference: references.grid_sample(x, grid, mode, padding_mode, align_corners)
+  samples:
+    - {x: "rng.normal(size=(2, 2, 3, 4))", grid: "rng.normal(size=(2, 2, 3, 2))"}
+    - {x: "rng.normal(size=(1, 2, 3, 4))", grid: "rng.normal(size=(1, 2, 3, 2)) * 2", padding_mode: "'reflection'", align_corners: False}
+    - {x: "rng.normal(size=(1, 1, 2, 3, 2))", grid: "rng.normal(size=(1, 2, 1, 2, 3))", padding_mode: "'border'"}
+    - {x: "rng.normal(size=(1, 2, 3, 4))", grid: "rng.normal(size=(1, 2, 3, 2))", mode: "'nearest'", padding_mode: "'reflection'"}
+
+# --- Linear algebra ---
+
+- op: addmm
+  doc: "`beta * input + alpha * (x @ y)` for matrices. As in BLAS, a `beta` of zero hides NaN in `input`."
+  args: (Tensor input, Tensor x, Tensor y, float beta = 1.0, float alpha = 1.0)
+  output: Tensor(out)
+  dtypes: [float, complex]
+  accumulate: true
+  formula:
+    product: x @ y if alpha == 1 else (x @ y) * alpha
+    out: product + (input if beta == 1 else where(False, input, 0) if beta == 0 else input * beta)
+  infer_meta:
+    shape: x[n, k], y[k, m] -> out[*rules.scattered((n, m), input.shape, (n, m))]
+    dtype: promote(input, x, y)
+  kernel:
+    let:
+      product: kernels.multiplier(xp, x, y, False, False)
+    expr: kernels.product_added(product(x, y), input, beta, alpha)
+    fresh: true
+  inplace: (input -> out)
+  reference: alpha * np.einsum("nk,km", x, y) + (beta * input if beta else 0)
+  samples:
+    - {input: "rng.normal(size=4)", x: "rng.normal(size=(2, 3))", y: "rng.normal(size=(3, 4))", beta: 0.5, alpha: -2.0}
+    - {input: "rng.normal(size=(2, 4))", x: "rng.normal(size=(2, 3))", y: "rng.normal(size=(3, 4))"}
+
+- op: bmm
+  doc: The product of each matrix of x with that of y.
+  args: (Tensor x, Tensor y)
+  output: Tensor(out)
+  dtypes: [int, float, complex]
+  accumulate: true
+  formula: x @ y
+  infer_meta:
+    shape: x[b, n, k], y[b, k, m] -> out[b, n, m]
+    dtype: promote(x, y)
+  kernel:
+    expr: xp.matmul(x, y)
+    fresh: true
+  reference: np.einsum("bnk,bkm->bnm", x, y)
+
+- op: mv
+  doc: The product of a matrix and a vector.
+  args: (Tensor x, Tensor vec)
+  output: Tensor(out)
+  dtypes: [int, float, complex]
+  accumulate: true
+  formula: x @ vec
+  infer_meta:
+    shape: x[n, k], vec[k] -> out[n]
+    dtype: promote(x, vec)
+  kernel:
+    let:
+      product: kernels.multiplier(xp, x, vec, False, False)
+    expr: product(x, vec)
+    fresh: true
+  reference: np.einsum("nk,k", x, vec)
+
+- op: dot
+  doc: The sum of the products along the last axis, with no conjugate. The other axes broadcast.
+  args: (Tensor x, Tensor y)
+  output: Tensor(out)
+  dtypes: [int, float, complex]
+  accumulate: true
+  formula: sum(x * y, -1, x.dtype)
+  infer_meta:
+    shape: x[..., k], y[..., k] -> out[...]
+    dtype: promote(x, y)
+  kernel:
+    let:
+      product: kernels.multiplier(xp, x, y, False, False) if y.ndim == 1 else None
+    expr: product(x, y) if product else xp.add.reduce(x * y, -1, x.dtype)
+    fresh: true
+  reference: np.einsum("...k,...k", x, y)
+
+- op: cross
+  doc: The cross product along an axis of size three. The default, 9, stands for the first such axis.
+  args: (Tensor x, Tensor y, int axis = 9)
+  output: Tensor(out)
+  dtypes: [int, float, complex]
+  accumulate: true
+  formula:
+    at: rules.cross_axis(x.shape, y.shape, axis)
+    out: roll(x * roll(y, -1, at) - roll(x, -1, at) * y, -1, at)
+  infer_meta:
+    shape: x[...], y[...] -> out[...]
+    dtype: promote(x, y)
+  check: rules.cross_axis(x.shape, y.shape, axis) < 0
+  kernel:
+    let:
+      at: rules.cross_axis(x.shape, y.shape, axis)
+      turn: xp.asarray([1, 2, 0])
+    expr: (x * y.take(turn, at) - x.take(turn, at) * y).take(turn, at)
+    fresh: true
+  reference: >-
+    np.cross(*np.broadcast_arrays(x, y), axis=np.broadcast_shapes(x.shape, y.shape).index(3) if axis == 9 else axis)
+  samples:
+    - {x: "rng.normal(size=(2, 3, 3))", y: "rng.normal(size=(2, 3, 3))"}
+    - {x: "rng.normal(size=(2, 3))", y: "rng.normal(size=3)", axis: -1}
+
+- op: kron
+  doc: The Kronecker product. The shorter shape gets leading ones.
+  args: (Tensor x, Tensor y)
+  output: Tensor(out)
+  dtypes: [int, float, complex]
+  formula:
+    left, right, joined: rules.interleaved_shapes(x.shape, y.shape)
+    out: reshape(reshape(x, left) * reshape(y, right), joined)
+  infer_meta:
+    shape: -> out[*rules.interleaved_shapes(x.shape, y.shape)[2]]
+    dtype: promote(x, y)
+  kernel:
+    let:
+      left, right, joined: rules.interleaved_shapes(x.shape, y.shape)
+    expr: xp.multiply(x.reshape(left), y.reshape(right)).reshape(joined)
+    fresh: true
+  reference: np.kron(x, y)
+
+- op: trace
+  doc: The sum of a diagonal of the matrices that two axes span, in the dtype that `sum` gives.
+  args: (Tensor x, int offset = 0, int axis1 = 0, int axis2 = 1)
+  output: Tensor(out)
+  roles:
+    axis1: axis_of(x)
+    axis2: axis_of(x)
+  check: axis1 != axis2
+  accumulate: true
+  formula: sum(diagonal(x, offset, axis1, axis2), -1)
+  infer_meta:
+    shape: -> out[*rules.reduced(x.shape, (axis1, axis2), False)]
+    dtype: summed(x)
+  kernel:
+    expr: xp.add.reduce(x.diagonal(offset, axis1, axis2), -1, out.dtype)
+    fresh: true
+  reference: (np.moveaxis(x, (axis1, axis2), (-2, -1))[..., np.eye(x.shape[axis1], x.shape[axis2], offset, bool)]).sum(-1)
+  samples:
+    - {x: "rng.normal(size=(3, 2, 4))", offset: 1, axis1: 2, axis2: 0}
+
+- op: multi_dot
+  doc: >-
+    The product of two or more matrices, in the cheapest order. The first and the last may be
+    vectors; if both are, the result is 0-d.
+  args: (Tensor[] x)
+  output: Tensor(out)
+  dtypes: [int, float, complex]
+  check:
+    - len(x) >= 2
+    - all(each.ndim == 2 for each in x[1:-1]) and x[0].ndim in (1, 2) and x[-1].ndim in (1, 2)
+  accumulate: true
+  formula: rules.chain_product(x)
+  infer_meta:
+    cast: promote(x)
+  reference: np.linalg.multi_dot(x)
+  samples:
+    - {x: "[rng.normal(size=shape) for shape in [(4, 2), (2, 3), (3, 1)]]"}
+    - {x: "[rng.normal(size=shape) for shape in [2, (2, 3), (3, 2), 2]]"}
+
+- op: matrix_power
+  doc: Square matrices to a whole power. A negative one is a power of the inverse.
+  args: (Tensor x, int n)
+  output: Tensor(out)
+  dtypes: [int, float, complex]
+  check: n >= 0 or x.inexact
+  accumulate: true
+  formula: >-
+    rules.repeated_product(inverse(x) if n < 0 else x, abs(n)) if n
+    else where(False, x, rules.identity_like(x))
+  infer_meta:
+    shape: x[..., size, size] -> out[..., size, size]
+    dtype: x
+  reference: np.linalg.matrix_power(x, n)
+  samples:
+    - {x: "rng.normal(size=(2, 3, 3)) / 2", n: 5}
+    - {x: "rng.normal(size=(3, 3)) / 3 + np.eye(3)", n: -2}
+    - {x: "rng.normal(size=(2, 2, 2))", n: 0}
+
+- op: einsum
+  doc: >-
+    Einstein summation, in NumPy's notation; an axis of size one broadcasts. `inner_cache` and
+    `xshape` serve only Paddle's gradient, and here hold empty tensors.
+  args: (Tensor[] x, str equation)
+  output: Tensor(out), Tensor[](inner_cache){x.size()}, Tensor[](xshape){x.size()}
+  dtypes: [int, float, complex]
+  accumulate: true
+  formula:
+    out: rules.contracted(x, equation)
+    inner_cache: "[rules.zeros((0,), each) for each in x]"
+    xshape: "[rules.zeros((0,), each) for each in x]"
+  infer_meta:
+    cast: promote(x)
+  reference: (np.einsum(equation, *x), [np.zeros(0)] * len(x), [np.zeros(0)] * len(x))
+  samples:
+    - {x: "[rng.normal(size=(2, 3, 4)), rng.normal(size=(2, 4, 2))]", equation: "'bij,bjk->kbi'"}
+    - {x: "[rng.normal(size=(2, 3, 3)), rng.normal(size=(2, 1, 3)), rng.normal(size=2)]", equation: "'...ii,...i,j'"}
+    - {x: "[rng.normal(size=(2, 3, 4))]", equation: "'ijk->ki'"}
+
+- op: inverse
+  doc: The inverse of square matrices. A singular one is an error.
+  args: (Tensor x)
+  output: Tensor(out)
+  dtypes: [float, complex]
+  accumulate: true
+  infer_meta:
+    shape: x[..., n, n] -> out[..., n, n]
+    dtype: x
+  kernel:
+    expr: xp.linalg.inv(x)
+    fresh: true
+  reference: references.inverse(x)
+  samples: &regular
+    - {x: "rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)"}
+    - {x: "rng.normal(size=(3, 3)) + 1j * rng.normal(size=(3, 3)) - 4 * np.eye(3)"}
+  backward: inverse_grad
+
+- backward_op: inverse_grad
+  forward: inverse
+  args: (Tensor out, Tensor out_grad)
+  formula:
+    adjoint: rules.adjoint(out)
+    x_grad: -(adjoint @ out_grad @ adjoint)
+
+- op: solve_columns
+  doc: "`solve`, where y always holds matrices."
+  args: (Tensor x, Tensor y)
+  output: Tensor(out)
+  dtypes: [float, complex]
+  accumulate: true
+  infer_meta:
+    shape: x[..., n, n], y[..., n, k] -> out[..., n, k]
+    dtype: promote(x, y)
+  kernel:
+    let:
+      left: (*out.shape[:-1], out.shape[-2])
+    expr: xp.linalg.solve(x, y) if x.shape[:-1] == y.shape[:-1] else xp.linalg.solve(xp.broadcast_to(x, left), xp.broadcast_to(y, out.shape))
+    fresh: true
+  method: false
+  reference: references.inverse(x) @ y
+  samples:
+    - {x: "rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)", y: "rng.normal(size=(3, 2))"}
+  backward: solve_columns_grad
+
+- backward_op: solve_columns_grad
+  forward: solve_columns
+  formula:
+    y_grad: solve_columns(rules.adjoint(x), out_grad)
+    x_grad: -(y_grad @ rules.adjoint(out))
+
+- op: solve
+  doc: >-
+    The solution of `x @ out = y`; a singular x is an error. Leading axes broadcast. y holds
+    vectors if it has one axis, or the shape of x without the last.
+  args: (Tensor x, Tensor y)
+  output: Tensor(out)
+  dtypes: [float, complex]
+  formula: >-
+    squeeze(solve_columns(x, unsqueeze(y, -1)), -1) if rules.holds_vectors(x.shape, y.shape)
+    else solve_columns(x, y)
+  reference: >-
+    np.einsum("...ij,...j->...i", references.inverse(x), y) if y.ndim == 1 or y.shape == x.shape[:-1]
+    else references.inverse(x) @ y
+  samples:
+    - {x: "rng.normal(size=(3, 3)) / 3 + np.eye(3)", y: "rng.normal(size=(2, 3, 2))"}
+    - {x: "rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)", y: "rng.normal(size=3)"}
+
+- op: triangular_solve
+  doc: >-
+    The solution of `t @ out = y`, where t is the `upper` or lower triangle of x, with ones on its
+    diagonal if `unitriangular`, and transposed but not conjugated if `transpose`. A zero on the
+    diagonal is an error.
+  args: (Tensor x, Tensor y, bool upper = true, bool transpose = false, bool unitriangular = false)
+  output: Tensor(out)
+  dtypes: [float, complex]
+  accumulate: true
+  infer_meta:
+    shape: x[..., n, n], y[..., n, k] -> out[..., n, k]
+    dtype: promote(x, y)
+  kernel:
+    expr: kernels.substituted(xp, x.swapaxes(-1, -2) if transpose else x, y, upper != transpose, unitriangular, out.shape)
+    fresh: true
+  reference: references.inverse(references.triangle(x, upper, unitriangular)).swapaxes(-1, -1 - transpose) @ y
+  samples:
+    - {x: "rng.normal(size=(2, 3, 3)) / 4 + np.eye(3)", y: "rng.normal(size=(3, 2))"}
+    - {x: "rng.normal(size=(3, 3)) + 1j", y: "rng.normal(size=(2, 3, 1)) * 1j", upper: False, transpose: True, unitriangular: True}
+  backward: triangular_solve_grad
+
+- backward_op: triangular_solve_grad
+  forward: triangular_solve
+  args: (Tensor x, Tensor y, Tensor out, Tensor out_grad, bool upper = true, bool transpose = false, bool unitriangular = false)
+  formula:
+    y_grad: triangular_solve(rules.conjugate(x), out_grad, upper, not transpose, unitriangular)
+    whole: -(rules.conjugate(out) @ y_grad.mT if transpose else y_grad @ rules.adjoint(out))
+    x_grad: triu(whole, int(unitriangular)) if upper else tril(whole, -int(unitriangular))
+
+- op: cholesky
+  doc: >-
+    The lower triangle L with `L @ adjoint(L) = x`, or if `upper` its adjoint. A matrix that is not
+    positive definite is an error. Only that triangle of x is read, so only it gets a gradient;
+    Paddle and PyTorch share that gradient between both.
+  args: (Tensor x, bool upper = false)
+  output: Tensor(out)
+  dtypes: [float, complex]
+  accumulate: true
+  infer_meta:
+    shape: x[..., n, n] -> out[..., n, n]
+    dtype: x
+  kernel:
+    expr: kernels.cholesky_factor(xp, x, upper)
+    fresh: true
+  reference: references.cholesky(x, upper)
+  samples:
+    - {x: "rng.uniform(-1, 1, (2, 3, 3)) + 4 * np.eye(3)"}
+    - {x: "rng.uniform(-1, 1, (3, 3)) * (1 + 1j) + 5 * np.eye(3)", upper: True}
+  backward: cholesky_grad
+
+- backward_op: cholesky_grad
+  forward: cholesky
+  args: (Tensor out, Tensor out_grad, bool upper = false)
+  formula:
+    factor: out if upper else rules.adjoint(out)
+    inner: tril(factor @ tril(rules.adjoint(out_grad) if upper else out_grad)) * (1 - rules.identity_like(out) / 2)
+    whole: triangular_solve(factor, rules.adjoint(triangular_solve(factor, inner)))
+    x_grad: rules.onto_triangle(whole, upper)
+
+- op: cholesky_solve
+  doc: The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that triangle of y is read.
+  args: (Tensor x, Tensor y, bool upper = false)
+  output: Tensor(out)
+  dtypes: [float, complex]
+  accumulate: true
+  formula:
+    lower: rules.adjoint(y) if upper else y
+    out: triangular_solve(rules.adjoint(lower), triangular_solve(lower, x, False))
+  infer_meta:
+    shape: x[..., n, k], y[..., n, n] -> out[..., n, k]
+    dtype: promote(x, y)
+  reference: references.inverse(np.triu(y).conj().mT @ np.triu(y) if upper else np.tril(y) @ np.tril(y).conj().mT) @ x
+  samples:
+    - {x: "rng.normal(size=(3, 2))", y: "rng.normal(size=(2, 3, 3)) / 4 + np.eye(3)", upper: True}
+
+- op: det
+  doc: The determinant of square matrices. Its first two derivatives hold at singular ones too.
+  args: (Tensor x)
+  output: Tensor(out)
+  dtypes: [float, complex]
+  accumulate: true
+  infer_meta:
+    shape: x[..., n, n] -> out[...]
+    dtype: x
+  kernel:
+    expr: xp.linalg.det(x)
+    fresh: true
+  reference: references.determinant(x)
+  samples: *regular
+  backward: det_grad
+
+- backward_op: det_grad
+  forward: det
+  formula:
+    x_grad: unsqueeze(out_grad, [-1, -1]) * rules.conjugate(cofactor(x))
+
+- op: cofactor
+  doc: The signed minors of square matrices, which are the derivative of `det`.
+  args: (Tensor x)
+  output: Tensor(out)
+  dtypes: [float, complex]
+  accumulate: true
+  infer_meta:
+    shape: x[..., n, n] -> out[..., n, n]
+    dtype: x
+  kernel:
+    expr: kernels.cofactors(xp, x)
+    fresh: true
+  reference: references.cofactor(x)
+  samples: *regular
+  backward: cofactor_grad
+
+# In the basis of the SVD the matrix is diagonal, and nothing needs to be divided by.
+- backward_op: cofactor_grad
+  forward: cofactor
+  formula:
+    u, s, vh: svd(rules.conjugate(x))
+    is_diagonal: rules.identity_like(s) == 1
+    others: where(is_diagonal, 0, rules.product_of_others(where(is_diagonal, 1, unsqueeze(s, -2))))
+    turned: rules.adjoint(u) @ out_grad @ rules.adjoint(vh)
+    change: diag_embed(sum(others * unsqueeze(diagonal(turned, 0, -2, -1), -2), -1)) - others * turned.mT
+    x_grad: unsqueeze(det(u) * det(vh), [-1, -1]) * (rules.conjugate(u) @ change @ rules.conjugate(vh))
+
+- op: slogdet
+  doc: >-
+    The sign of the determinant and the logarithm of its magnitude, stacked on a new first axis. A
+    singular matrix gives 0 and `-inf`, and has no gradient.
+  args: (Tensor x)
+  output: Tensor(out)
+  dtypes: [float, complex]
+  accumulate: true
+  infer_meta:
+    shape: x[..., n, n] -> out[2, ...]
+    dtype: x
+  kernel:
+    expr: xp.stack(tuple(xp.linalg.slogdet(x)))
+    fresh: true
+  reference: np.stack([np.sign(references.determinant(x)), np.log(abs(references.determinant(x)))])
+  samples: *regular
+  backward: slogdet_grad
+
+- backward_op: slogdet_grad
+  forward: slogdet
+  args: (Tensor x, Tensor out, Tensor out_grad)
+  formula:
+    weight: complex(real(out_grad[1]), imag(out_grad[0] * conj(out[0]))) if x.dtype.kind == "c" else out_grad[1]
+    x_grad: unsqueeze(weight, [-1, -1]) * rules.adjoint(inverse(x))
+
+- op: eigh
+  doc: >-
+    The eigenvalues, ascending, and the eigenvectors, as columns, of Hermitian matrices. The sign
+    of a real vector is LAPACK's; a complex one has its largest element real and positive. Only the
+    triangle `UPLO` of x is read, so only it gets a gradient; Paddle and PyTorch share that gradient
+    between both. Where eigenvalues repeat, the vectors have no finite gradient.
+  args: (Tensor x, str UPLO = "L")
+  output: Tensor(out_w), Tensor(out_v)
+  dtypes: [float, complex]
+  enum:
+    UPLO: [L, U]
+  accumulate: true
+  infer_meta:
+    shape: x[..., n, n] -> out_w[..., n], out_v[..., n, n]
+    dtype:
+      out_w: real(x)
+      out_v: x
+  kernel:
+    expr: kernels.eigenpairs(xp, x, UPLO)
+    fresh: true
+  property:
+    - close(out_w, references.eigenvalues(references.hermitian(x, UPLO == "U")))
+    - close((out_v * out_w[..., None, :]) @ out_v.conj().mT, references.hermitian(x, UPLO == "U"))
+    - close(*references.gram(out_v))
+  samples: *regular
+  backward: eigh_grad
+
+- backward_op: eigh_grad
+  forward: eigh
+  args: (Tensor out_w, Tensor out_v, Tensor out_w_grad, Tensor out_v_grad, str UPLO = "L")
+  optional: out_v_grad
+  formula:
+    adjoint: rules.adjoint(out_v)
+    stretched: out_v * unsqueeze(out_w_grad, -2)
+    turns: None if out_v_grad is None else adjoint @ rules.with_phase_fixed(out_v, out_v_grad)
+    whole: stretched if turns is None else stretched + out_v @ rules.over_gaps((turns - rules.adjoint(turns)) / 2, out_w)
+    x_grad: rules.onto_triangle(whole @ adjoint, UPLO == "U")
+
+- op: eigvalsh
+  doc: >-
+    `eigh`, for callers who want the eigenvalues. With `is_test` the eigenvectors are left out,
+    and are an empty tensor.
+  args: (Tensor x, str uplo = "L", bool is_test = false)
+  output: Tensor(eigenvalues), Tensor(eigenvectors)
+  dtypes: [float, complex]
+  enum:
+    uplo: [L, U]
+  accumulate: true
+  formula:
+    eigenvalues, vectors: eigh(x, uplo)
+    eigenvectors: rules.zeros((0,), x) if is_test else vectors
+  infer_meta:
+    shape: x[*batch, n, n] -> eigenvalues[*batch, n], eigenvectors[*([0] if is_test else x.shape)]
+    dtype:
+      eigenvalues: real(x)
+      eigenvectors: x
+  kernel:
+    expr: (xp.linalg.eigvalsh(x, uplo), xp.empty(0, x.dtype)) if is_test else kernels.eigenpairs(xp, x, uplo)
+    fresh: true
+  property:
+    - close(eigenvalues, references.eigenvalues(references.hermitian(x, uplo == "U")))
+    - is_test or close((eigenvectors * eigenvalues[..., None, :]) @ eigenvectors.conj().mT, references.hermitian(x, uplo == "U"))
+  samples: *regular
+
+- op: qr
+  doc: >-
+    Orthonormal columns q and an upper triangle r with `q @ r = x`. `complete` makes q square, and
+    `r` leaves it out, as an empty tensor. The gradient needs the leading columns of x to be
+    independent, and is refused for a q with columns that x does not determine.
+  args: (Tensor x, str mode = "reduced")
+  output: Tensor(q), Tensor(r)
+  dtypes: [float, complex]
+  enum:
+    mode: [reduced, complete, r]
+  accumulate: true
+  formula:
+    factor, r: qr_factors(x, mode == "complete")
+    q: rules.zeros((0,), x) if mode == "r" else factor
+  infer_meta:
+    shape: >-
+      x[*batch, m, n] -> q[*([0] if mode == "r" else [*batch, m, m if mode == "complete" else smallest(m, n)])],
+      r[*batch, m if mode == "complete" else smallest(m, n), n]
+    dtype: x
+  kernel:
+    expr: (xp.empty(0, x.dtype), xp.linalg.qr(x, mode)) if mode == "r" else tuple(xp.linalg.qr(x, mode))
+    fresh: true
+  property:
+    - close(r.conj().mT @ r, x.conj().mT @ x)
+    - np.all(np.tril(r, -1) == 0)
+    - mode == "r" or close(q @ r, x) and close(*references.gram(q))
+  samples: &oblong
+    - {x: "rng.normal(size=(2, 4, 2))"}
+    - {x: "rng.normal(size=(2, 3)) + 1j * rng.normal(size=(2, 3))"}
+
+- op: qr_factors
+  doc: "`qr` with both of its factors."
+  args: (Tensor x, bool complete = false)
+  output: Tensor(q), Tensor(r)
+  dtypes: [float, complex]
+  accumulate: true
+  infer_meta:
+    shape: x[..., m, n] -> q[..., m, m if complete else smallest(m, n)], r[..., m if complete else smallest(m, n), n]
+    dtype: x
+  kernel:
+    expr: tuple(xp.linalg.qr(x, "complete" if complete else "reduced"))
+    fresh: true
+  method: false
+  property:
+    - close(q @ r, x)
+    - np.all(np.tril(r, -1) == 0)
+    - close(*references.gram(q))
+  samples: *oblong
+  backward: qr_factors_grad
+
+- backward_op: qr_factors_grad
+  forward: qr_factors
+  args: (Tensor x, Tensor q, Tensor r, Tensor q_grad, Tensor r_grad, bool complete = false)
+  optional: q_grad
+  formula:
+    columns: x.shape[-1]
+    given: rules.reduced_only(q_grad, complete and x.shape[-2] > columns, 'use mode="reduced"')
+    turns: zeros_like(q) if given is None else given
+    x_grad: >-
+      rules.wide_qr_grad(x, q, r, turns, r_grad) if x.shape[-2] < columns
+      else rules.square_qr_grad(q[..., :columns], r[..., :columns, :], turns[..., :columns], r_grad[..., :columns, :])
+
+- op: svd
+  doc: >-
+    `x = u @ diag(s) @ vh`, with s descending; `full_matrices` makes u and vh square. The sign of a
+    real pair of vectors is LAPACK's; a complex column of u has its largest element real and
+    positive. Where singular values repeat, the vectors have no finite gradient. That of a factor
+    that `full_matrices` enlarged is refused.
+  args: (Tensor x, bool full_matrices = false)
+  output: Tensor(u), Tensor(s), Tensor(vh)
+  dtypes: [float, complex]
+  accumulate: true
+  infer_meta:
+    shape: >-
+      x[..., m, n] -> u[..., m, m if full_matrices else smallest(m, n)], s[..., smallest(m, n)],
+      vh[..., n if full_matrices else smallest(m, n), n]
+    dtype:
+      u, vh: x
+      s: real(x)
+  kernel:
+    expr: kernels.singular_triples(xp, x, full_matrices)
+    fresh: true
+  property:
+    - close(s, references.singular_values(x))
+    - "close((u[..., : s.shape[-1]] * s[..., None, :]) @ vh[..., : s.shape[-1], :], x)"
+    - close(*references.gram(u)) and close(*references.gram(vh.mT))
+  samples: *oblong
+  backward: svd_grad
+
+- backward_op: svd_grad
+  forward: svd
+  args: (Tensor x, Tensor u, Tensor vh, Tensor s, Tensor u_grad, Tensor vh_grad, Tensor s_grad, bool full_matrices = false)
+  optional: u_grad, vh_grad, s_grad
+  formula:
+    count: s.shape[-1]
+    left: u[..., :count] if full_matrices else u
+    right: vh[..., :count, :] if full_matrices else vh
+    left_grad: rules.reduced_only(u_grad, full_matrices and x.shape[-2] != count, "turn full_matrices off")
+    right_grad: rules.reduced_only(vh_grad, full_matrices and x.shape[-1] != count, "turn full_matrices off")
+    stretched: zeros_like(x) if s_grad is None else (left * unsqueeze(s_grad, -2)) @ right
+    x_grad: >-
+      stretched if u_grad is None and vh_grad is None
+      else stretched + rules.singular_vectors_grad(left, s, right, left_grad, right_grad)
+
+- op: svdvals
+  doc: The singular values of matrices, descending.
+  args: (Tensor x)
+  output: Tensor(s)
+  dtypes: [float, complex]
+  accumulate: true
+  formula: svd(x)[1]
+  infer_meta:
+    shape: x[..., m, n] -> s[..., smallest(m, n)]
+    dtype: real(x)
+  kernel:
+    expr: xp.linalg.svd(x, False, False)
+    fresh: true
+  reference: references.singular_values(x)
+  samples: *oblong
+
+# --- Fourier transforms ---
+
+- op: fft_c2c
+  doc: >-
+    The discrete Fourier transform over some axes, or if not `forward` its inverse. `normalization`
+    names the direction that is divided by the number of points; `ortho` divides both by its root.
+  args: (Tensor x, int64_t[] axes = {-1}, str normalization = "backward", bool forward = true)
+  output: Tensor(out)
+  dtypes: [complex]
+  enum: &normalizations
+    normalization: [backward, ortho, forward]
+  roles:
+    axes: axes_of(x)
+  infer_meta:
+    shape: -> out[*rules.transformed(x.shape, axes)]
+    dtype: x
+  kernel:
+    expr: kernels.complex_fft(xp, x, axes, normalization, forward)
+    fresh: true
+  method: false
+  reference: references.dft(x, axes, normalization, forward)
+  samples:
+    - {x: "rng.normal(size=(2, 3, 4)) + 1j * rng.normal(size=(2, 3, 4))", axes: "[2, 0]", normalization: "'ortho'", forward: False}
+  backward: fft_c2c_grad
+
+- backward_op: fft_c2c_grad
+  forward: fft_c2c
+  args: (Tensor out_grad, int64_t[] axes, str normalization, bool forward)
+  formula: fft_c2c(out_grad, axes, rules.opposite_scaling(normalization), not forward)
+
+- op: fft_r2c
+  doc: >-
+    `fft_c2c` of real numbers. If `onesided`, the last of the axes keeps `n // 2 + 1` of its n
+    frequencies, from which the rest follow.
+  args: (Tensor x, int64_t[] axes = {-1}, str normalization = "backward", bool forward = true, bool onesided = true)
+  output: Tensor(out)
+  dtypes: [float]
+  enum: *normalizations
+  roles:
+    axes: axes_of(x)
+  accumulate: true
+  formula:
+    whole: fft_c2c(cast(x, complexified(x.dtype)), axes, normalization, forward)
+    out: strided_slice(whole, axes[-1], 0, x.shape[axes[-1]] // 2 + 1, 1) if onesided else whole
+  infer_meta:
+    shape: -> out[*rules.half_spectrum(x.shape, axes, onesided)]
+    dtype: complexified(x)
+  kernel:
+    let:
+      transform: kernels.half_fft if onesided else kernels.complex_fft
+    expr: transform(xp, x, axes, normalization, forward)
+    fresh: true
+  method: false
+  reference: >-
+    references.dft(x, axes, normalization, forward)
+    .take(range(x.shape[axes[-1]] // 2 + 1 if onesided else x.shape[axes[-1]]), axes[-1])
+  samples:
+    - {x: "rng.normal(size=(5, 2, 4))", axes: "[2, 0]", normalization: "'forward'", forward: False}
+
+- op: fft_c2r
+  doc: >-
+    The real result of `fft_c2c` on the spectrum of which x is one side. The last of the axes gets
+    `last_dim_size` points, by default `2 * (n - 1)`, and x is cut or padded with zeros to suit.
+  args: (Tensor x, int64_t[] axes = {-1}, str normalization = "backward", bool forward = false, int64_t last_dim_size = 0)
+  output: Tensor(out)
+  dtypes: [complex]
+  enum: *normalizations
+  roles:
+    axes: axes_of(x)
+  formula:
+    axis: axes[-1]
+    shape: rules.whole_signal(x.shape, axes, last_dim_size)
+    used: smallest(x.shape[axis], shape[axis] // 2 + 1)
+    # A frequency stands for its mirror image too, unless it is its own.
+    frequency: iota([used, *[1] * (x.ndim - axis - 1)], int64, x.device)
+    half: strided_slice(x, axis, 0, used, 1) * where((frequency == 0) | (frequency * 2 == shape[axis]), 1, 2)
+    out: real(fft_c2c(slice_scatter(rules.zeros(shape, x), half, axis, 0, used, 1), axes, normalization, forward))
+  infer_meta:
+    shape: -> out[*rules.whole_signal(x.shape, axes, last_dim_size)]
+    dtype: real(x)
+  kernel:
+    expr: kernels.hermitian_fft(xp, x, axes, normalization, forward, out.shape[axes[-1]])
+    fresh: true
+  method: false
+  reference: references.hermitian_dft(x, axes, normalization, forward, last_dim_size)
+  samples:
+    - {x: "rng.normal(size=(3, 2, 4)) + 1j * rng.normal(size=(3, 2, 4))", axes: "[2, 0]", forward: True, last_dim_size: 7}
+    - {x: "rng.normal(size=(2, 4)) + 1j * rng.normal(size=(2, 4))"}

@@ -30,3 +30,11 @@ def multiplier(
     return lambda a, b: product(
         a.swapaxes(-1, -2) if flip_x else a, b.swapaxes(-1, -2) if flip_y else b
     )
+
+
+def product_added(product: Array, addend: Array, beta: float, alpha: float) -> Array:
+    if alpha != 1:
+        product *= alpha
+    if beta:
+        product += addend if beta == 1 else addend * beta
+    return product

@@ -1,0 +1,83 @@
+"""Solvers and decompositions, by LAPACK."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from opwright.runtime.core.backends import Array, ArrayModule, scipy_for
+from opwright.runtime.core.meta import Shape
+
+_SMALL = 32  # up to this size, one batched LU beats a call of `trsm` for each matrix
+
+
+def substituted(
+    xp: ArrayModule, x: Array, y: Array, upper: bool, unit: bool, shape: Shape
+) -> Array:
+    size = x.shape[-1]
+    if not math.prod(shape):
+        return xp.empty(shape, x.dtype)
+    if size <= _SMALL:
+        # LU has nothing to eliminate in an upper triangle, and so only substitutes.
+        order = slice(None, None, 1 if upper else -1)
+        triangle = xp.triu(x[..., order, order], int(unit))
+        if unit:
+            triangle += xp.eye(size, dtype=x.dtype)
+        return xp.linalg.solve(triangle, y[..., order, :])[..., order, :].copy()
+    solve, out = scipy_for(xp).linalg.solve_triangular, xp.empty(shape, x.dtype)
+    x, y = xp.broadcast_to(x, (*shape[:-1], size)), xp.broadcast_to(y, shape)
+    for at in np.ndindex(shape[:-2]):
+        out[at] = solve(
+            x[at], y[at], lower=not upper, unit_diagonal=unit, check_finite=False
+        )
+    return out
+
+
+def _adjoint(x: Array) -> Array:
+    return x.swapaxes(-1, -2).conj()
+
+
+def cholesky_factor(xp: ArrayModule, x: Array, upper: bool) -> Array:
+    return _adjoint(xp.linalg.cholesky(_adjoint(x))) if upper else xp.linalg.cholesky(x)
+
+
+def cofactors(xp: ArrayModule, x: Array) -> Array:
+    # On another device, asking whether the short way worked would mean a wait.
+    if xp is np:
+        determinant = np.linalg.det(x)[..., None, None]
+        if not (abs(determinant) < np.finfo(x.dtype).tiny).any():
+            out = determinant * np.linalg.inv(x).swapaxes(-1, -2)
+            if np.isfinite(out).all():
+                return out
+    is_finite = xp.isfinite(x).all((-2, -1), keepdims=True)
+    u, s, vh = xp.linalg.svd(xp.where(is_finite, x, xp.zeros_like(x)))
+    is_diagonal = xp.eye(x.shape[-1], dtype=bool)
+    others = xp.where(is_diagonal, xp.ones((), s.dtype), s[..., None]).prod(-2)
+    phase = (xp.linalg.det(u) * xp.linalg.det(vh))[..., None, None]
+    out = phase * xp.matmul(u * others[..., None, :], vh).conj()
+    return xp.where(is_finite, out, xp.full((), math.nan, out.dtype))
+
+
+def _phases(xp: ArrayModule, vectors: Array) -> Array:
+    """The phase of the largest element of each column."""
+    at = xp.absolute(vectors).argmax(-2)[..., None, :]
+    pivots = xp.take_along_axis(vectors, at, -2)
+    return pivots / xp.absolute(pivots)
+
+
+def eigenpairs(xp: ArrayModule, x: Array, triangle: str) -> tuple[Array, Array]:
+    values, vectors = xp.linalg.eigh(x, triangle)
+    if x.dtype.kind == "c" and x.size:
+        vectors *= _phases(xp, vectors).conj()
+    return values, vectors
+
+
+def singular_triples(xp: ArrayModule, x: Array, full: bool) -> tuple[Array, ...]:
+    u, s, vh = xp.linalg.svd(x, full)
+    if x.dtype.kind == "c" and x.size:
+        count = s.shape[-1]
+        phases = _phases(xp, u[..., :count])
+        u[..., :count] *= phases.conj()
+        vh[..., :count, :] *= phases.swapaxes(-1, -2)
+    return u, s, vh
