@@ -23,6 +23,7 @@
       frame: kernels.window_frame(xp, rules.sweeps_over(x.shape[-len(window) :], window, strides, paddings, dilations))
     expr: kernels.copy_windows(frame, x)
     fresh: true
+  batch: windows(x, window, strides, paddings, dilations)
   reference: references.windows(x, window, strides, paddings, dilations)
   samples:
     - {x: "rng.normal(size=(2, 4, 5))", window: "[2, 3]", strides: "[2, 1]", paddings: "[1, 0, 2, -1]", dilations: "[2, 1]"}
@@ -316,6 +317,7 @@
     fresh: true
   no_gradient: x
   method: false
+  batch: window_argmax(x, window, strides, paddings, adaptive)
   reference: references.pooled(x, window, strides, paddings, "argmax", adaptive)
   samples:
     - {x: "rng.integers(3, size=(2, 6, 7)).astype(float)", window: "[2, 3]", strides: "[2, 1]", paddings: "[1, 1]"}
@@ -908,7 +910,8 @@
   accumulate: true
   formula:
     at: rules.cross_axis(x.shape, y.shape, axis)
-    out: roll(x * roll(y, -1, at) - roll(x, -1, at) * y, -1, at)
+    turn: (iota(3, int64, x.device) + 1) % 3
+    out: index_select(x * index_select(y, turn, at) - index_select(x, turn, at) * y, turn, at)
   infer_meta:
     shape: x[...], y[...] -> out[...]
     dtype: promote(x, y)

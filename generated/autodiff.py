@@ -1241,6 +1241,327 @@ def _layer_norm_pullback(
     )
 
 
+def inverse_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `out` for `inverse_grad`."""
+    _meta = out._meta
+    out = _rt.keep_result(out)
+    return Node(_defs.inverse, _inverse_pullback, _parents, (), (out,), (), _meta)
+
+
+def _inverse_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (out,) = _results
+    _input_grad = _backward_formulas.inverse_grad_formula(out, _grad)
+    return (_input_grad,)
+
+
+def solve_columns_wiring(
+    _parents: Parents,
+    x: Value,
+    y: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `out` for `solve_columns_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    out = _rt.keep_result(out) if _parents[0] else out._meta
+    return Node(
+        _defs.solve_columns,
+        _solve_columns_pullback,
+        _parents,
+        (x,),
+        (out,),
+        (),
+        _meta,
+    )
+
+
+def _solve_columns_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (out,) = _results
+    return _backward_formulas.solve_columns_grad_formula(x, None, out, _grad, _needs)
+
+
+def triangular_solve_wiring(
+    _parents: Parents,
+    x: Value,
+    y: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `out` for `triangular_solve_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    out = _rt.keep_result(out) if _parents[0] else out._meta
+    return Node(
+        _defs.triangular_solve,
+        _triangular_solve_pullback,
+        _parents,
+        (x,),
+        (out,),
+        _attrs,
+        _meta,
+    )
+
+
+def _triangular_solve_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (out,) = _results
+    upper, transpose, unitriangular = _node.attrs
+    return _backward_formulas.triangular_solve_grad_formula(
+        x,
+        None,
+        out,
+        _grad,
+        upper,
+        transpose,
+        unitriangular,
+        _needs,
+    )
+
+
+def cholesky_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `out` for `cholesky_grad`."""
+    _meta = out._meta
+    out = _rt.keep_result(out)
+    return Node(_defs.cholesky, _cholesky_pullback, _parents, (), (out,), _attrs, _meta)
+
+
+def _cholesky_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (out,) = _results
+    (upper,) = _node.attrs
+    _input_grad = _backward_formulas.cholesky_grad_formula(out, _grad, upper)
+    return (_input_grad,)
+
+
+def det_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `det_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.det, _det_pullback, _parents, (x,), (), (), _meta)
+
+
+def _det_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_formulas.det_grad_formula(x, _grad)
+    return (_input_grad,)
+
+
+def cofactor_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `cofactor_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.cofactor, _cofactor_pullback, _parents, (x,), (), (), _meta)
+
+
+def _cofactor_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_formulas.cofactor_grad_formula(x, _grad)
+    return (_input_grad,)
+
+
+def slogdet_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x`, `out` for `slogdet_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    out = _rt.keep_result(out)
+    return Node(_defs.slogdet, _slogdet_pullback, _parents, (x,), (out,), (), _meta)
+
+
+def _slogdet_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (out,) = _results
+    _input_grad = _backward_formulas.slogdet_grad_formula(x, out, _grad)
+    return (_input_grad,)
+
+
+def eigh_wiring(
+    _parents: Parents,
+    x: Value,
+    out_w: Value,
+    out_v: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `out_w`, `out_v` for `eigh_grad`."""
+    _out_v_meta = out_v._meta
+    _out_w_meta = out_w._meta
+    out_w = _rt.keep_result(out_w)
+    out_v = _rt.keep_result(out_v)
+    return Node(
+        _defs.eigh,
+        _eigh_pullback,
+        _parents,
+        (),
+        (out_w, out_v),
+        (*_attrs, _out_w_meta, _out_v_meta),
+    )
+
+
+def _eigh_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    out_w, out_v = _results
+    UPLO, _out_w_meta, _out_v_meta = _node.attrs
+    _input_grad = _backward_formulas.eigh_grad_formula(
+        out_w,
+        out_v,
+        _grad.of(0, _out_w_meta),
+        _grad.of(1, _out_v_meta, True),
+        UPLO,
+    )
+    return (_input_grad,)
+
+
+def qr_factors_wiring(
+    _parents: Parents,
+    x: Value,
+    q: Value,
+    r: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `q`, `r` for `qr_factors_grad`."""
+    _r_meta = r._meta
+    _q_meta = q._meta
+    x = _rt.keep(x)
+    q = _rt.keep_result(q)
+    r = _rt.keep_result(r)
+    return Node(
+        _defs.qr_factors,
+        _qr_factors_pullback,
+        _parents,
+        (x,),
+        (q, r),
+        (*_attrs, _q_meta, _r_meta),
+    )
+
+
+def _qr_factors_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    q, r = _results
+    complete, _q_meta, _r_meta = _node.attrs
+    _input_grad = _backward_formulas.qr_factors_grad_formula(
+        x,
+        q,
+        r,
+        _grad.of(0, _q_meta, True),
+        _grad.of(1, _r_meta),
+        complete,
+    )
+    return (_input_grad,)
+
+
+def svd_wiring(
+    _parents: Parents,
+    x: Value,
+    u: Value,
+    s: Value,
+    vh: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `u`, `vh`, `s` for `svd_grad`."""
+    _s_meta = s._meta
+    _vh_meta = vh._meta
+    _u_meta = u._meta
+    _x_meta = x._meta
+    u = _rt.keep_result(u)
+    vh = _rt.keep_result(vh)
+    s = _rt.keep_result(s)
+    return Node(
+        _defs.svd,
+        _svd_pullback,
+        _parents,
+        (),
+        (u, s, vh),
+        (*_attrs, _x_meta, _u_meta, _vh_meta, _s_meta),
+    )
+
+
+def _svd_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    u, s, vh = _results
+    full_matrices, _x_meta, _u_meta, _vh_meta, _s_meta = _node.attrs
+    _input_grad = _backward_formulas.svd_grad_formula(
+        _rt.hollow(_x_meta),
+        u,
+        vh,
+        s,
+        _grad.of(0, _u_meta, True),
+        _grad.of(2, _vh_meta, True),
+        _grad.of(1, _s_meta, True),
+        full_matrices,
+    )
+    return (_input_grad,)
+
+
+def fft_c2c_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `fft_c2c_grad`."""
+    _meta = out._meta
+    return Node(_defs.fft_c2c, _fft_c2c_pullback, _parents, (), (), _attrs, _meta)
+
+
+def _fft_c2c_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    axes, normalization, forward = _node.attrs
+    _input_grad = _backward_formulas.fft_c2c_grad_formula(
+        _grad,
+        axes,
+        normalization,
+        forward,
+    )
+    return (_input_grad,)
+
+
 def sin_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves `x` for `sin_grad`."""
     _meta = out._meta

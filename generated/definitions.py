@@ -1063,6 +1063,7 @@ windows = Op(
     shape=_inference.WindowsShape,
     dtype=_inference.WindowsDtype,
     has_formula=True,
+    has_batch=True,
     backward="windows_grad",
 )
 
@@ -1329,6 +1330,7 @@ window_argmax = Op(
     shape=_inference.WindowArgmaxShape,
     dtype=_inference.WindowArgmaxDtype,
     has_formula=True,
+    has_batch=True,
     accumulate=True,
 )
 
@@ -1570,6 +1572,572 @@ scaled_dot_product_attention = Op(
     dtype=_inference.ScaledDotProductAttentionDtype,
     has_formula=True,
     accumulate=True,
+)
+
+resize = Op(
+    _here,
+    "resize",
+    doc="`[batch, channels, *sizes]` with other spatial sizes: those given, or the old ones times `scale`, rounded down. `alignment` says what old and new share: the first element (`origin`), the first and the last (`corners`), or the area, with each element at the middle of its cell (`centers`). `nearest` rounds a position down under `origin`, and otherwise half up.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("sizes", "IntArray", ()),
+        Attr("scale", "float[]", ()),
+        Attr("mode", "str", "linear", choices=("linear", "nearest")),
+        Attr("alignment", "str", "centers", choices=("origin", "corners", "centers")),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.ResizeShape,
+    dtype=_inference.ResizeDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+bilinear_interp = Op(
+    _here,
+    "bilinear_interp",
+    doc="Images resized by linear interpolation. The size comes from the first of `size_tensor`, `out_size` and `scale_tensor` that is given, which a traced function cannot use, or else from `out_h` and `out_w` or from `scale`. It is `resize` under `corners` with `align_corners`, and otherwise under `centers` or `origin` for an `align_mode` of 0 or 1.",
+    spec_file="layers.yaml",
+    inputs=(
+        Input("x", dtypes=("float",)),
+        Input("out_size", optional=True, dtypes=("int",), differentiable=False),
+        Input(
+            "size_tensor",
+            is_list=True,
+            optional=True,
+            dtypes=("int",),
+            differentiable=False,
+        ),
+        Input("scale_tensor", optional=True, dtypes=("float",), differentiable=False),
+    ),
+    attrs=(
+        Attr("data_format", "str", "NCHW", choices=("NCHW", "NHWC")),
+        Attr("out_d", "int", 0),
+        Attr("out_h", "int", 0),
+        Attr("out_w", "int", 0),
+        Attr("scale", "float[]", ()),
+        Attr("interp_method", "str", "bilinear", choices=("bilinear",)),
+        Attr("align_corners", "bool", True),
+        Attr("align_mode", "int", 1),
+    ),
+    outputs=(Output("output"),),
+    shape=_inference.BilinearInterpShape,
+    dtype=_inference.BilinearInterpDtype,
+    has_formula=True,
+)
+
+nearest_interp = Op(
+    _here,
+    "nearest_interp",
+    doc="Images or volumes resized by copying elements, with sizes given as in `bilinear_interp`. It is `resize` under `corners` with `align_corners`, and otherwise under `origin`, for either `align_mode`. `interp_method` must be `nearest`, and so is not `bilinear` by default as in Paddle. Positions are exact, where Paddle rounds them to `float32`.",
+    spec_file="layers.yaml",
+    inputs=(
+        Input("x"),
+        Input("out_size", optional=True, dtypes=("int",), differentiable=False),
+        Input(
+            "size_tensor",
+            is_list=True,
+            optional=True,
+            dtypes=("int",),
+            differentiable=False,
+        ),
+        Input("scale_tensor", optional=True, dtypes=("float",), differentiable=False),
+    ),
+    attrs=(
+        Attr("data_format", "str", "NCHW", choices=("NCHW", "NHWC", "NCDHW", "NDHWC")),
+        Attr("out_d", "int", 0),
+        Attr("out_h", "int", 0),
+        Attr("out_w", "int", 0),
+        Attr("scale", "float[]", ()),
+        Attr("interp_method", "str", "nearest", choices=("nearest",)),
+        Attr("align_corners", "bool", True),
+        Attr("align_mode", "int", 1),
+    ),
+    outputs=(Output("output"),),
+    shape=_inference.NearestInterpShape,
+    dtype=_inference.NearestInterpDtype,
+    has_formula=True,
+)
+
+affine_grid = Op(
+    _here,
+    "affine_grid",
+    doc="The grid with which `grid_sample` applies affine maps, `[batch, 2, 3]` or `[batch, 3, 4]`, to give images or volumes of `output_shape`. An axis of size one lies at 0.",
+    spec_file="layers.yaml",
+    inputs=(Input("input"),),
+    attrs=(Attr("output_shape", "IntArray", ()), Attr("align_corners", "bool", True)),
+    outputs=(Output("output"),),
+    shape=_inference.AffineGridShape,
+    dtype=_inference.AffineGridDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+grid_sample = Op(
+    _here,
+    "grid_sample",
+    doc="Images or volumes read at the points of `grid`, whose last axis holds coordinates from -1 to 1, the width's first. With `align_corners` those ends are the centres of the outer elements, and otherwise their outer edges. `nearest` rounds half to even. A NaN coordinate gives NaN.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("grid")),
+    attrs=(
+        Attr("mode", "str", "bilinear", choices=("bilinear", "nearest")),
+        Attr("padding_mode", "str", "zeros", choices=("zeros", "border", "reflection")),
+        Attr("align_corners", "bool", True),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.GridSampleShape,
+    dtype=_inference.GridSampleDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+addmm = Op(
+    _here,
+    "addmm",
+    doc="`beta * input + alpha * (x @ y)` for matrices. As in BLAS, a `beta` of zero hides NaN in `input`.",
+    spec_file="layers.yaml",
+    inputs=(Input("input"), Input("x"), Input("y")),
+    attrs=(
+        Attr("beta", "float", 1.0, per_call=True, keyed=False),
+        Attr("alpha", "float", 1.0, per_call=True, keyed=False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("addmm", stage=_kernels.addmm_kernel, fresh=True),),
+    shape=_inference.AddmmShape,
+    dtype=_inference.AddmmDtype,
+    has_formula=True,
+    inplace=(("input", "out"),),
+    accumulate=True,
+)
+
+bmm = Op(
+    _here,
+    "bmm",
+    doc="The product of each matrix of x with that of y.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("bmm", stage=_kernels.bmm_kernel, fresh=True),),
+    shape=_inference.BmmShape,
+    dtype=_inference.BmmDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+mv = Op(
+    _here,
+    "mv",
+    doc="The product of a matrix and a vector.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("vec")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("mv", stage=_kernels.mv_kernel, fresh=True),),
+    shape=_inference.MvShape,
+    dtype=_inference.MvDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+dot = Op(
+    _here,
+    "dot",
+    doc="The sum of the products along the last axis, with no conjugate. The other axes broadcast.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("dot", stage=_kernels.dot_kernel, fresh=True),),
+    shape=_inference.DotShape,
+    dtype=_inference.DotDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+cross = Op(
+    _here,
+    "cross",
+    doc="The cross product along an axis of size three. The default, 9, stands for the first such axis.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(Attr("axis", "int", 9),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("cross", stage=_kernels.cross_kernel, fresh=True),),
+    shape=_inference.CrossShape,
+    dtype=_inference.CrossDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+kron = Op(
+    _here,
+    "kron",
+    doc="The Kronecker product. The shorter shape gets leading ones.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("kron", stage=_kernels.kron_kernel, fresh=True),),
+    shape=_inference.KronShape,
+    dtype=_inference.KronDtype,
+    has_formula=True,
+)
+
+trace = Op(
+    _here,
+    "trace",
+    doc="The sum of a diagonal of the matrices that two axes span, in the dtype that `sum` gives.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("offset", "int", 0),
+        Attr("axis1", "int", 0, role=("axis_of", "x")),
+        Attr("axis2", "int", 1, role=("axis_of", "x")),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("trace", stage=_kernels.trace_kernel, fresh=True),),
+    shape=_inference.TraceShape,
+    dtype=_inference.TraceDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+multi_dot = Op(
+    _here,
+    "multi_dot",
+    doc="The product of two or more matrices, in the cheapest order. The first and the last may be vectors; if both are, the result is 0-d.",
+    spec_file="layers.yaml",
+    inputs=(Input("x", is_list=True),),
+    outputs=(Output("out"),),
+    shape=_inference.MultiDotShape,
+    dtype=_inference.MultiDotDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+matrix_power = Op(
+    _here,
+    "matrix_power",
+    doc="Square matrices to a whole power. A negative one is a power of the inverse.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("n", "int"),),
+    outputs=(Output("out"),),
+    shape=_inference.MatrixPowerShape,
+    dtype=_inference.MatrixPowerDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+einsum = Op(
+    _here,
+    "einsum",
+    doc="Einstein summation, in NumPy's notation; an axis of size one broadcasts. `inner_cache` and `xshape` serve only Paddle's gradient, and here hold empty tensors.",
+    spec_file="layers.yaml",
+    inputs=(Input("x", is_list=True),),
+    attrs=(Attr("equation", "str"),),
+    outputs=(
+        Output("out"),
+        Output("inner_cache", is_list=True),
+        Output("xshape", is_list=True),
+    ),
+    shape=_inference.EinsumShape,
+    dtype=_inference.EinsumDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+inverse = Op(
+    _here,
+    "inverse",
+    doc="The inverse of square matrices. A singular one is an error.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("inverse", stage=_kernels.inverse_kernel, fresh=True),),
+    shape=_inference.InverseShape,
+    dtype=_inference.InverseDtype,
+    backward="inverse_grad",
+    accumulate=True,
+)
+
+solve_columns = Op(
+    _here,
+    "solve_columns",
+    doc="`solve`, where y always holds matrices.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("solve_columns", stage=_kernels.solve_columns_kernel, fresh=True),),
+    shape=_inference.SolveColumnsShape,
+    dtype=_inference.SolveColumnsDtype,
+    backward="solve_columns_grad",
+    accumulate=True,
+)
+
+solve = Op(
+    _here,
+    "solve",
+    doc="The solution of `x @ out = y`; a singular x is an error. Leading axes broadcast. y holds vectors if it has one axis, or the shape of x without the last.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    shape=_inference.SolveShape,
+    dtype=_inference.SolveDtype,
+    has_formula=True,
+)
+
+triangular_solve = Op(
+    _here,
+    "triangular_solve",
+    doc="The solution of `t @ out = y`, where t is the `upper` or lower triangle of x, with ones on its diagonal if `unitriangular`, and transposed but not conjugated if `transpose`. A zero on the diagonal is an error.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(
+        Attr("upper", "bool", True),
+        Attr("transpose", "bool", False),
+        Attr("unitriangular", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("triangular_solve", stage=_kernels.triangular_solve_kernel, fresh=True),
+    ),
+    shape=_inference.TriangularSolveShape,
+    dtype=_inference.TriangularSolveDtype,
+    backward="triangular_solve_grad",
+    accumulate=True,
+)
+
+cholesky = Op(
+    _here,
+    "cholesky",
+    doc="The lower triangle L with `L @ adjoint(L) = x`, or if `upper` its adjoint. A matrix that is not positive definite is an error. Only that triangle of x is read, so only it gets a gradient; Paddle and PyTorch share that gradient between both.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("upper", "bool", False),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("cholesky", stage=_kernels.cholesky_kernel, fresh=True),),
+    shape=_inference.CholeskyShape,
+    dtype=_inference.CholeskyDtype,
+    backward="cholesky_grad",
+    accumulate=True,
+)
+
+cholesky_solve = Op(
+    _here,
+    "cholesky_solve",
+    doc="The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that triangle of y is read.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(Attr("upper", "bool", False),),
+    outputs=(Output("out"),),
+    shape=_inference.CholeskySolveShape,
+    dtype=_inference.CholeskySolveDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+det = Op(
+    _here,
+    "det",
+    doc="The determinant of square matrices. Its first two derivatives hold at singular ones too.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("det", stage=_kernels.det_kernel, fresh=True),),
+    shape=_inference.DetShape,
+    dtype=_inference.DetDtype,
+    backward="det_grad",
+    accumulate=True,
+)
+
+cofactor = Op(
+    _here,
+    "cofactor",
+    doc="The signed minors of square matrices, which are the derivative of `det`.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("cofactor", stage=_kernels.cofactor_kernel, fresh=True),),
+    shape=_inference.CofactorShape,
+    dtype=_inference.CofactorDtype,
+    backward="cofactor_grad",
+    accumulate=True,
+)
+
+slogdet = Op(
+    _here,
+    "slogdet",
+    doc="The sign of the determinant and the logarithm of its magnitude, stacked on a new first axis. A singular matrix gives 0 and `-inf`, and has no gradient.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("slogdet", stage=_kernels.slogdet_kernel, fresh=True),),
+    shape=_inference.SlogdetShape,
+    dtype=_inference.SlogdetDtype,
+    backward="slogdet_grad",
+    accumulate=True,
+)
+
+eigh = Op(
+    _here,
+    "eigh",
+    doc="The eigenvalues, ascending, and the eigenvectors, as columns, of Hermitian matrices. The sign of a real vector is LAPACK's; a complex one has its largest element real and positive. Only the triangle `UPLO` of x is read, so only it gets a gradient; Paddle and PyTorch share that gradient between both. Where eigenvalues repeat, the vectors have no finite gradient.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("UPLO", "str", "L", choices=("L", "U")),),
+    outputs=(Output("out_w"), Output("out_v")),
+    kernels=(Kernel("eigh", stage=_kernels.eigh_kernel, fresh=True),),
+    shape=_inference.EighShape,
+    dtype=_inference.EighDtype,
+    backward="eigh_grad",
+    accumulate=True,
+)
+
+eigvalsh = Op(
+    _here,
+    "eigvalsh",
+    doc="`eigh`, for callers who want the eigenvalues. With `is_test` the eigenvectors are left out, and are an empty tensor.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("uplo", "str", "L", choices=("L", "U")),
+        Attr("is_test", "bool", False),
+    ),
+    outputs=(Output("eigenvalues"), Output("eigenvectors")),
+    kernels=(Kernel("eigvalsh", stage=_kernels.eigvalsh_kernel, fresh=True),),
+    shape=_inference.EigvalshShape,
+    dtype=_inference.EigvalshDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+qr = Op(
+    _here,
+    "qr",
+    doc="Orthonormal columns q and an upper triangle r with `q @ r = x`. `complete` makes q square, and `r` leaves it out, as an empty tensor. The gradient needs the leading columns of x to be independent, and is refused for a q with columns that x does not determine.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("mode", "str", "reduced", choices=("reduced", "complete", "r")),),
+    outputs=(Output("q"), Output("r")),
+    kernels=(Kernel("qr", stage=_kernels.qr_kernel, fresh=True),),
+    shape=_inference.QrShape,
+    dtype=_inference.QrDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+qr_factors = Op(
+    _here,
+    "qr_factors",
+    doc="`qr` with both of its factors.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("complete", "bool", False),),
+    outputs=(Output("q"), Output("r")),
+    kernels=(Kernel("qr_factors", stage=_kernels.qr_factors_kernel, fresh=True),),
+    shape=_inference.QrFactorsShape,
+    dtype=_inference.QrFactorsDtype,
+    backward="qr_factors_grad",
+    accumulate=True,
+)
+
+svd = Op(
+    _here,
+    "svd",
+    doc="`x = u @ diag(s) @ vh`, with s descending; `full_matrices` makes u and vh square. The sign of a real pair of vectors is LAPACK's; a complex column of u has its largest element real and positive. Where singular values repeat, the vectors have no finite gradient. That of a factor that `full_matrices` enlarged is refused.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("full_matrices", "bool", False),),
+    outputs=(Output("u"), Output("s"), Output("vh")),
+    kernels=(Kernel("svd", stage=_kernels.svd_kernel, fresh=True),),
+    shape=_inference.SvdShape,
+    dtype=_inference.SvdDtype,
+    backward="svd_grad",
+    accumulate=True,
+)
+
+svdvals = Op(
+    _here,
+    "svdvals",
+    doc="The singular values of matrices, descending.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("s"),),
+    kernels=(Kernel("svdvals", stage=_kernels.svdvals_kernel, fresh=True),),
+    shape=_inference.SvdvalsShape,
+    dtype=_inference.SvdvalsDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+fft_c2c = Op(
+    _here,
+    "fft_c2c",
+    doc="The discrete Fourier transform over some axes, or if not `forward` its inverse. `normalization` names the direction that is divided by the number of points; `ortho` divides both by its root.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axes", "int[]", (-1,), role=("axes_of", "x")),
+        Attr(
+            "normalization",
+            "str",
+            "backward",
+            choices=("backward", "ortho", "forward"),
+        ),
+        Attr("forward", "bool", True),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("fft_c2c", stage=_kernels.fft_c2c_kernel, fresh=True),),
+    shape=_inference.FftC2cShape,
+    dtype=_inference.FftC2cDtype,
+    backward="fft_c2c_grad",
+)
+
+fft_r2c = Op(
+    _here,
+    "fft_r2c",
+    doc="`fft_c2c` of real numbers. If `onesided`, the last of the axes keeps `n // 2 + 1` of its n frequencies, from which the rest follow.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axes", "int[]", (-1,), role=("axes_of", "x")),
+        Attr(
+            "normalization",
+            "str",
+            "backward",
+            choices=("backward", "ortho", "forward"),
+        ),
+        Attr("forward", "bool", True),
+        Attr("onesided", "bool", True),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("fft_r2c", stage=_kernels.fft_r2c_kernel, fresh=True),),
+    shape=_inference.FftR2cShape,
+    dtype=_inference.FftR2cDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+fft_c2r = Op(
+    _here,
+    "fft_c2r",
+    doc="The real result of `fft_c2c` on the spectrum of which x is one side. The last of the axes gets `last_dim_size` points, by default `2 * (n - 1)`, and x is cut or padded with zeros to suit.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axes", "int[]", (-1,), role=("axes_of", "x")),
+        Attr(
+            "normalization",
+            "str",
+            "backward",
+            choices=("backward", "ortho", "forward"),
+        ),
+        Attr("forward", "bool", False),
+        Attr("last_dim_size", "int", 0),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("fft_c2r", stage=_kernels.fft_c2r_kernel, fresh=True),),
+    shape=_inference.FftC2rShape,
+    dtype=_inference.FftC2rDtype,
+    has_formula=True,
 )
 
 sin = Op(

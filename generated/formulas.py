@@ -23,11 +23,22 @@ from opwright.runtime.rules.convolution import (
     transposed_geometry as _rules_transposed_geometry,
 )
 from opwright.runtime.rules.creation import matrix as _rules_matrix
+from opwright.runtime.rules.einsum import contracted as _rules_contracted
+from opwright.runtime.rules.fft import whole_signal as _rules_whole_signal
 from opwright.runtime.rules.gathering import grid as _rules_grid
 from opwright.runtime.rules.gathering import listed as _rules_listed
 from opwright.runtime.rules.gathering import unwrapped as _rules_unwrapped
 from opwright.runtime.rules.indexing import decreased as _rules_decreased
 from opwright.runtime.rules.indexing import position as _rules_position
+from opwright.runtime.rules.linalg import adjoint as _rules_adjoint
+from opwright.runtime.rules.linalg import chain_product as _rules_chain_product
+from opwright.runtime.rules.linalg import cross_axis as _rules_cross_axis
+from opwright.runtime.rules.linalg import holds_vectors as _rules_holds_vectors
+from opwright.runtime.rules.linalg import identity_like as _rules_identity_like
+from opwright.runtime.rules.linalg import (
+    interleaved_shapes as _rules_interleaved_shapes,
+)
+from opwright.runtime.rules.linalg import repeated_product as _rules_repeated_product
 from opwright.runtime.rules.loss import class_entropy as _rules_class_entropy
 from opwright.runtime.rules.loss import labelled as _rules_labelled
 from opwright.runtime.rules.loss import loss_divisor as _rules_loss_divisor
@@ -77,6 +88,10 @@ from opwright.runtime.rules.rearranging import merged as _rules_merged
 from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
 from opwright.runtime.rules.reductions import last as _rules_last
 from opwright.runtime.rules.reductions import searched as _rules_searched
+from opwright.runtime.rules.resampling import resize_request as _rules_resize_request
+from opwright.runtime.rules.resampling import resized as _rules_resized
+from opwright.runtime.rules.resampling import sampled as _rules_sampled
+from opwright.runtime.rules.resampling import unit_grid as _rules_unit_grid
 from opwright.runtime.rules.scans import scan_input as _rules_scan_input
 from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import inverse as _rules_inverse
@@ -245,6 +260,16 @@ def windows_formula(
     positions, inside = _rules_tap_tables(sweeps, x.device)
     planes = _ops.reshape(x, [*leading, math.prod(x.shape[len(leading) :])])
     return _ops.where(inside, _ops.index_select(planes, positions, -1), False)
+
+
+def windows_batch(
+    x: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    return _ops.windows(x, window, strides, paddings, dilations)
 
 
 def overlap_add_formula(
@@ -530,6 +555,16 @@ def window_argmax_formula(
     )
 
 
+def window_argmax_batch(
+    x: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    adaptive: Value,
+) -> Value:
+    return _ops.window_argmax(x, window, strides, paddings, adaptive)
+
+
 def pool2d_formula(
     x: Value,
     kernel_size: Value,
@@ -797,6 +832,223 @@ def scaled_dot_product_attention_formula(
     weights: Value = _ops.softmax(seen if mask is None else _ops.where(blind, 0, seen))
     mixed = weights @ _rules_shared_heads(value, query.shape)
     return mixed if mask is None else _ops.where(blind, 0, mixed)
+
+
+def resize_formula(
+    x: Value,
+    sizes: Value,
+    scale: Value,
+    mode: Value,
+    alignment: Value,
+) -> Value:
+    return _rules_resized(x, sizes, scale, mode == "linear", alignment)
+
+
+def bilinear_interp_formula(
+    x: Value,
+    out_size: Value,
+    size_tensor: Value,
+    scale_tensor: Value,
+    data_format: Value,
+    out_d: Value,
+    out_h: Value,
+    out_w: Value,
+    scale: Value,
+    interp_method: Value,
+    align_corners: Value,
+    align_mode: Value,
+) -> Value:
+    sizes, factors = _rules_resize_request(
+        2, (out_size, size_tensor, scale_tensor), (out_d, out_h, out_w), scale
+    )
+    alignment = "corners" if align_corners else "origin" if align_mode else "centers"
+    return _rules_in_format(
+        _ops.resize(
+            _rules_channels_first(x, data_format), sizes, factors, "linear", alignment
+        ),
+        data_format,
+    )
+
+
+def nearest_interp_formula(
+    x: Value,
+    out_size: Value,
+    size_tensor: Value,
+    scale_tensor: Value,
+    data_format: Value,
+    out_d: Value,
+    out_h: Value,
+    out_w: Value,
+    scale: Value,
+    interp_method: Value,
+    align_corners: Value,
+    align_mode: Value,
+) -> Value:
+    sizes, factors = _rules_resize_request(
+        x.ndim - 2, (out_size, size_tensor, scale_tensor), (out_d, out_h, out_w), scale
+    )
+    alignment = "corners" if align_corners else "origin"
+    return _rules_in_format(
+        _ops.resize(
+            _rules_channels_first(x, data_format), sizes, factors, "nearest", alignment
+        ),
+        data_format,
+    )
+
+
+def affine_grid_formula(
+    input: Value,
+    output_shape: Value,
+    align_corners: Value,
+) -> Value:
+    points = _rules_unit_grid(output_shape[2:], align_corners, input)
+    return _ops.reshape(
+        _ops.matmul(points, input, False, True),
+        [input.shape[0], *output_shape[2:], input.shape[1]],
+    )
+
+
+def grid_sample_formula(
+    x: Value,
+    grid: Value,
+    mode: Value,
+    padding_mode: Value,
+    align_corners: Value,
+) -> Value:
+    return _rules_sampled(x, grid, mode == "bilinear", padding_mode, align_corners)
+
+
+def addmm_formula(input: Value, x: Value, y: Value, beta: Value, alpha: Value) -> Value:
+    product = x @ y if alpha == 1 else x @ y * alpha
+    return product + (
+        input
+        if beta == 1
+        else _ops.where(False, input, 0) if beta == 0 else input * beta
+    )
+
+
+def bmm_formula(x: Value, y: Value) -> Value:
+    return x @ y
+
+
+def mv_formula(x: Value, vec: Value) -> Value:
+    return x @ vec
+
+
+def dot_formula(x: Value, y: Value) -> Value:
+    return _ops.sum(x * y, -1, x.dtype)
+
+
+def cross_formula(x: Value, y: Value, axis: Value) -> Value:
+    at = _rules_cross_axis(x.shape, y.shape, axis)
+    turn = (_ops.iota(3, _rt.as_dtype("int64"), x.device) + 1) % 3
+    return _ops.index_select(
+        x * _ops.index_select(y, turn, at) - _ops.index_select(x, turn, at) * y,
+        turn,
+        at,
+    )
+
+
+def kron_formula(x: Value, y: Value) -> Value:
+    left, right, joined = _rules_interleaved_shapes(x.shape, y.shape)
+    return _ops.reshape(_ops.reshape(x, left) * _ops.reshape(y, right), joined)
+
+
+def trace_formula(x: Value, offset: Value, axis1: Value, axis2: Value) -> Value:
+    return _ops.sum(_ops.diagonal(x, offset, axis1, axis2), -1)
+
+
+def multi_dot_formula(x: Value) -> Value:
+    return _rules_chain_product(x)
+
+
+def matrix_power_formula(x: Value, n: Value) -> Value:
+    return (
+        _rules_repeated_product(_ops.inverse(x) if n < 0 else x, abs(n))
+        if n
+        else _ops.where(False, x, _rules_identity_like(x))
+    )
+
+
+def einsum_formula(x: Value, equation: Value) -> Value:
+    out = _rules_contracted(x, equation)
+    inner_cache = [_rules_zeros((0,), each) for each in x]
+    xshape = [_rules_zeros((0,), each) for each in x]
+    return out, inner_cache, xshape
+
+
+def solve_formula(x: Value, y: Value) -> Value:
+    return (
+        _ops.squeeze(_ops.solve_columns(x, _ops.unsqueeze(y, -1)), -1)
+        if _rules_holds_vectors(x.shape, y.shape)
+        else _ops.solve_columns(x, y)
+    )
+
+
+def cholesky_solve_formula(x: Value, y: Value, upper: Value) -> Value:
+    lower = _rules_adjoint(y) if upper else y
+    return _ops.triangular_solve(
+        _rules_adjoint(lower), _ops.triangular_solve(lower, x, False)
+    )
+
+
+def eigvalsh_formula(x: Value, uplo: Value, is_test: Value) -> Value:
+    eigenvalues, vectors = _ops.eigh(x, uplo)
+    eigenvectors = _rules_zeros((0,), x) if is_test else vectors
+    return eigenvalues, eigenvectors
+
+
+def qr_formula(x: Value, mode: Value) -> Value:
+    factor, r = _ops.qr_factors(x, mode == "complete")
+    q = _rules_zeros((0,), x) if mode == "r" else factor
+    return q, r
+
+
+def svdvals_formula(x: Value) -> Value:
+    return _ops.svd(x)[1]
+
+
+def fft_r2c_formula(
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    onesided: Value,
+) -> Value:
+    whole = _ops.fft_c2c(
+        _ops.cast(x, _rt.complexified(x.dtype)), axes, normalization, forward
+    )
+    return (
+        _ops.strided_slice(whole, axes[-1], 0, x.shape[axes[-1]] // 2 + 1, 1)
+        if onesided
+        else whole
+    )
+
+
+def fft_c2r_formula(
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    last_dim_size: Value,
+) -> Value:
+    axis = axes[-1]
+    shape = _rules_whole_signal(x.shape, axes, last_dim_size)
+    used = _rt.smallest(x.shape[axis], shape[axis] // 2 + 1)
+    frequency = _ops.iota(
+        [used, *[1] * (x.ndim - axis - 1)], _rt.as_dtype("int64"), x.device
+    )
+    half = _ops.strided_slice(x, axis, 0, used, 1) * _ops.where(
+        (frequency == 0) | (frequency * 2 == shape[axis]), 1, 2
+    )
+    return _ops.real(
+        _ops.fft_c2c(
+            _ops.slice_scatter(_rules_zeros(shape, x), half, axis, 0, used, 1),
+            axes,
+            normalization,
+            forward,
+        )
+    )
 
 
 def square_formula(x: Value) -> Value:

@@ -16,6 +16,9 @@ from opwright.runtime.rules.convolution import (
 from opwright.runtime.rules.convolution import convolved_input as _rules_convolved_input
 from opwright.runtime.rules.creation import counted as _rules_counted
 from opwright.runtime.rules.creation import matrix as _rules_matrix
+from opwright.runtime.rules.fft import half_spectrum as _rules_half_spectrum
+from opwright.runtime.rules.fft import transformed as _rules_transformed
+from opwright.runtime.rules.fft import whole_signal as _rules_whole_signal
 from opwright.runtime.rules.gathering import listed as _rules_listed
 from opwright.runtime.rules.gathering import taken as _rules_taken
 from opwright.runtime.rules.indexing import decreased as _rules_decreased
@@ -23,6 +26,10 @@ from opwright.runtime.rules.indexing import picked as _rules_picked
 from opwright.runtime.rules.indexing import scattered as _rules_scattered
 from opwright.runtime.rules.indexing import selected as _rules_selected
 from opwright.runtime.rules.indexing import sliced as _rules_sliced
+from opwright.runtime.rules.linalg import cross_axis as _rules_cross_axis
+from opwright.runtime.rules.linalg import (
+    interleaved_shapes as _rules_interleaved_shapes,
+)
 from opwright.runtime.rules.loss import loss_shape as _rules_loss_shape
 from opwright.runtime.rules.normalization import channel_axis as _rules_channel_axis
 from opwright.runtime.rules.normalization import weights_fit as _rules_weights_fit
@@ -41,6 +48,8 @@ from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
 from opwright.runtime.rules.reductions import indexes as _rules_indexes
 from opwright.runtime.rules.reductions import length as _rules_length
 from opwright.runtime.rules.reductions import searched as _rules_searched
+from opwright.runtime.rules.resampling import interpolated as _rules_interpolated
+from opwright.runtime.rules.resampling import resized_sizes as _rules_resized_sizes
 from opwright.runtime.rules.scans import scanned as _rules_scanned
 from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import joined as _rules_joined
@@ -2330,6 +2339,996 @@ class ScaledDotProductAttentionDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
     accepts = ("float",)
+
+
+class ResizeShape(_rt.ShapeRule):
+    """-> out[*x.shape[:2], *rules.resized_sizes(x.shape[2:], sizes, scale)]"""
+
+    @staticmethod
+    def check(
+        x: Value,
+        sizes: Value,
+        scale: Value,
+        mode: Value,
+        alignment: Value,
+    ) -> None:
+        _rt.check(x.ndim > 2, "x.ndim > 2")
+        _rt.check(x.inexact or mode == "nearest", "x.inexact or mode == 'nearest'")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        sizes: Value,
+        scale: Value,
+        mode: Value,
+        alignment: Value,
+    ) -> Values:
+        return ((*x.shape[:2], *_rules_resized_sizes(x.shape[2:], sizes, scale)),)
+
+
+class ResizeDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        sizes: Value,
+        scale: Value,
+        mode: Value,
+        alignment: Value,
+    ) -> Values:
+        return (x.dtype,)
+
+
+class BilinearInterpShape(_rt.ShapeRule):
+    """-> output[*rules.formatted_shape(rules.interpolated(rules.image_shape(x.shape,
+    data_format), (out_size, size_tensor, scale_tensor), (out_d, out_h, out_w),
+    scale), data_format)]
+    """
+
+    @staticmethod
+    def check(
+        x: Value,
+        out_size: Value,
+        size_tensor: Value,
+        scale_tensor: Value,
+        data_format: Value,
+        out_d: Value,
+        out_h: Value,
+        out_w: Value,
+        scale: Value,
+        interp_method: Value,
+        align_corners: Value,
+        align_mode: Value,
+    ) -> None:
+        _rt.check(align_mode in (0, 1), "align_mode in (0, 1)")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        out_size: Value,
+        size_tensor: Value,
+        scale_tensor: Value,
+        data_format: Value,
+        out_d: Value,
+        out_h: Value,
+        out_w: Value,
+        scale: Value,
+        interp_method: Value,
+        align_corners: Value,
+        align_mode: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_formatted_shape(
+                    _rules_interpolated(
+                        _rules_image_shape(x.shape, data_format),
+                        (out_size, size_tensor, scale_tensor),
+                        (out_d, out_h, out_w),
+                        scale,
+                    ),
+                    data_format,
+                ),
+            ),
+        )
+
+
+class BilinearInterpDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        out_size: Value,
+        size_tensor: Value,
+        scale_tensor: Value,
+        data_format: Value,
+        out_d: Value,
+        out_h: Value,
+        out_w: Value,
+        scale: Value,
+        interp_method: Value,
+        align_corners: Value,
+        align_mode: Value,
+    ) -> Values:
+        return (x.dtype,)
+
+
+class NearestInterpShape(_rt.ShapeRule):
+    """-> output[*rules.formatted_shape(rules.interpolated(rules.image_shape(x.shape,
+    data_format), (out_size, size_tensor, scale_tensor), (out_d, out_h, out_w),
+    scale), data_format)]
+    """
+
+    @staticmethod
+    def check(
+        x: Value,
+        out_size: Value,
+        size_tensor: Value,
+        scale_tensor: Value,
+        data_format: Value,
+        out_d: Value,
+        out_h: Value,
+        out_w: Value,
+        scale: Value,
+        interp_method: Value,
+        align_corners: Value,
+        align_mode: Value,
+    ) -> None:
+        _rt.check(align_mode in (0, 1), "align_mode in (0, 1)")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        out_size: Value,
+        size_tensor: Value,
+        scale_tensor: Value,
+        data_format: Value,
+        out_d: Value,
+        out_h: Value,
+        out_w: Value,
+        scale: Value,
+        interp_method: Value,
+        align_corners: Value,
+        align_mode: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_formatted_shape(
+                    _rules_interpolated(
+                        _rules_image_shape(x.shape, data_format),
+                        (out_size, size_tensor, scale_tensor),
+                        (out_d, out_h, out_w),
+                        scale,
+                    ),
+                    data_format,
+                ),
+            ),
+        )
+
+
+class NearestInterpDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        out_size: Value,
+        size_tensor: Value,
+        scale_tensor: Value,
+        data_format: Value,
+        out_d: Value,
+        out_h: Value,
+        out_w: Value,
+        scale: Value,
+        interp_method: Value,
+        align_corners: Value,
+        align_mode: Value,
+    ) -> Values:
+        return (x.dtype,)
+
+
+class AffineGridShape(_rt.ShapeRule):
+    """input[batch, rank, columns] -> output[batch, *output_shape[2:], rank]"""
+
+    pattern = {"input": ("batch", "rank", "columns")}
+
+    @staticmethod
+    def check(input: Value, output_shape: Value, align_corners: Value) -> None:
+        _sizes = _rt.match(AffineGridShape.pattern, input)
+        batch = _sizes["batch"]
+        rank = _sizes["rank"]
+        columns = _sizes["columns"]
+        _rt.check(rank in (2, 3), "rank in (2, 3)")
+        _rt.check(columns == rank + 1, "columns == rank + 1")
+        _rt.check(len(output_shape) == rank + 2, "len(output_shape) == rank + 2")
+        _rt.check(output_shape[0] == batch, "output_shape[0] == batch")
+
+    @staticmethod
+    def infer(input: Value, output_shape: Value, align_corners: Value) -> Values:
+        _sizes = _rt.match(AffineGridShape.pattern, input)
+        batch = _sizes["batch"]
+        rank = _sizes["rank"]
+        return ((batch, *output_shape[2:], rank),)
+
+
+class AffineGridDtype(_rt.DtypeRule):
+    """input"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(input: Value, output_shape: Value, align_corners: Value) -> Values:
+        return (input.dtype,)
+
+
+class GridSampleShape(_rt.ShapeRule):
+    """x[batch, channels, *sizes], grid[batch, *points, rank] -> out[batch, channels,
+    *points]
+    """
+
+    pattern = {
+        "x": ("batch", "channels", "*sizes"),
+        "grid": ("batch", "*points", "rank"),
+    }
+    results = {"out": ("batch", "channels", "*points")}
+
+    @staticmethod
+    def check(
+        x: Value,
+        grid: Value,
+        mode: Value,
+        padding_mode: Value,
+        align_corners: Value,
+    ) -> None:
+        _sizes = _rt.match(GridSampleShape.pattern, x, grid)
+        rank = _sizes["rank"]
+        _rt.check(x.ndim == grid.ndim, "x.ndim == grid.ndim")
+        _rt.check(rank == x.ndim - 2, "rank == x.ndim - 2")
+        _rt.check(rank > 0, "rank > 0")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        grid: Value,
+        mode: Value,
+        padding_mode: Value,
+        align_corners: Value,
+    ) -> Values:
+        _sizes = _rt.match(GridSampleShape.pattern, x, grid)
+        batch = _sizes["batch"]
+        channels = _sizes["channels"]
+        points = _sizes["points"]
+        return ((batch, channels, *points),)
+
+
+class GridSampleDtype(_rt.DtypeRule):
+    """promote(x, grid)"""
+
+    accepts = ("float",)
+    common = ("x", "grid")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        x: Value,
+        grid: Value,
+        mode: Value,
+        padding_mode: Value,
+        align_corners: Value,
+    ) -> Values:
+        return (_rt.promote(x.dtype, grid.dtype),)
+
+
+class AddmmShape(_rt.ShapeRule):
+    """x[n, k], y[k, m] -> out[*rules.scattered((n, m), input.shape, (n, m))]"""
+
+    pattern = {"x": ("n", "k"), "y": ("k", "m")}
+
+    @staticmethod
+    def infer(input: Value, x: Value, y: Value, beta: Value, alpha: Value) -> Values:
+        _sizes = _rt.match(AddmmShape.pattern, x, y)
+        n = _sizes["n"]
+        m = _sizes["m"]
+        return ((*_rules_scattered((n, m), input.shape, (n, m)),),)
+
+
+class AddmmDtype(_rt.DtypeRule):
+    """promote(input, x, y)"""
+
+    accepts = ("float", "complex")
+    common = ("input", "x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(input: Value, x: Value, y: Value, beta: Value, alpha: Value) -> Values:
+        return (_rt.promote(input.dtype, x.dtype, y.dtype),)
+
+
+class BmmShape(_rt.ShapeRule):
+    """x[b, n, k], y[b, k, m] -> out[b, n, m]"""
+
+    pattern = {"x": ("b", "n", "k"), "y": ("b", "k", "m")}
+    results = {"out": ("b", "n", "m")}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(BmmShape.pattern, x, y)
+        b = _sizes["b"]
+        n = _sizes["n"]
+        m = _sizes["m"]
+        return ((b, n, m),)
+
+
+class BmmDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("int", "float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class MvShape(_rt.ShapeRule):
+    """x[n, k], vec[k] -> out[n]"""
+
+    pattern = {"x": ("n", "k"), "vec": ("k",)}
+    results = {"out": ("n",)}
+
+    @staticmethod
+    def infer(x: Value, vec: Value) -> Values:
+        _sizes = _rt.match(MvShape.pattern, x, vec)
+        n = _sizes["n"]
+        return ((n,),)
+
+
+class MvDtype(_rt.DtypeRule):
+    """promote(x, vec)"""
+
+    accepts = ("int", "float", "complex")
+    common = ("x", "vec")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, vec: Value) -> Values:
+        return (_rt.promote(x.dtype, vec.dtype),)
+
+
+class DotShape(_rt.ShapeRule):
+    """x[..., k], y[..., k] -> out[...]"""
+
+    pattern = {"x": ("...", "k"), "y": ("...", "k")}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(DotShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class DotDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("int", "float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class CrossShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, y: Value, axis: Value) -> None:
+        _rt.check(
+            _rules_cross_axis(x.shape, y.shape, axis) < 0,
+            "rules.cross_axis(x.shape, y.shape, axis) < 0",
+        )
+
+    @staticmethod
+    def infer(x: Value, y: Value, axis: Value) -> Values:
+        _sizes = _rt.match(CrossShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class CrossDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("int", "float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value, axis: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class KronShape(_rt.ShapeRule):
+    """-> out[*rules.interleaved_shapes(x.shape, y.shape)[2]]"""
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return ((*_rules_interleaved_shapes(x.shape, y.shape)[2],),)
+
+
+class KronDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("int", "float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class TraceShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, (axis1, axis2), False)]"""
+
+    @staticmethod
+    def check(x: Value, offset: Value, axis1: Value, axis2: Value) -> None:
+        _rt.check(axis1 != axis2, "axis1 != axis2")
+
+    @staticmethod
+    def infer(x: Value, offset: Value, axis1: Value, axis2: Value) -> Values:
+        return ((*_rules_reduced(x.shape, (axis1, axis2), False),),)
+
+
+class TraceDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, offset: Value, axis1: Value, axis2: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class MultiDotShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value) -> None:
+        _rt.check(len(x) >= 2, "len(x) >= 2")
+        _rt.check(
+            all((each.ndim == 2 for each in x[1:-1])),
+            "all((each.ndim == 2 for each in x[1:-1]))",
+        )
+        _rt.check(x[0].ndim in (1, 2), "x[0].ndim in (1, 2)")
+        _rt.check(x[-1].ndim in (1, 2), "x[-1].ndim in (1, 2)")
+
+
+class MultiDotDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float", "complex")
+    common = ("x",)
+    unify = "promote"
+
+
+class MatrixPowerShape(_rt.ShapeRule):
+    """x[..., size, size] -> out[..., size, size]"""
+
+    pattern = {"x": ("...", "size", "size")}
+    results = {"out": ("...", "size", "size")}
+
+    @staticmethod
+    def check(x: Value, n: Value) -> None:
+        _rt.check(n >= 0 or x.inexact, "n >= 0 or x.inexact")
+
+    @staticmethod
+    def infer(x: Value, n: Value) -> Values:
+        _sizes = _rt.match(MatrixPowerShape.pattern, x)
+        _batch = _sizes["..."]
+        size = _sizes["size"]
+        return ((*_batch, size, size),)
+
+
+class MatrixPowerDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("int", "float", "complex")
+
+    @staticmethod
+    def infer(x: Value, n: Value) -> Values:
+        return (x.dtype,)
+
+
+class EinsumShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class EinsumDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float", "complex")
+    common = ("x",)
+    unify = "promote"
+
+
+class InverseShape(_rt.ShapeRule):
+    """x[..., n, n] -> out[..., n, n]"""
+
+    pattern = {"x": ("...", "n", "n")}
+    results = {"out": ("...", "n", "n")}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(InverseShape.pattern, x)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        return ((*_batch, n, n),)
+
+
+class InverseDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (x.dtype,)
+
+
+class SolveColumnsShape(_rt.ShapeRule):
+    """x[..., n, n], y[..., n, k] -> out[..., n, k]"""
+
+    pattern = {"x": ("...", "n", "n"), "y": ("...", "n", "k")}
+    results = {"out": ("...", "n", "k")}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(SolveColumnsShape.pattern, x, y)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        k = _sizes["k"]
+        return ((*_batch, n, k),)
+
+
+class SolveColumnsDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class SolveShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SolveDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("float", "complex")
+
+
+class TriangularSolveShape(_rt.ShapeRule):
+    """x[..., n, n], y[..., n, k] -> out[..., n, k]"""
+
+    pattern = {"x": ("...", "n", "n"), "y": ("...", "n", "k")}
+    results = {"out": ("...", "n", "k")}
+
+    @staticmethod
+    def infer(
+        x: Value,
+        y: Value,
+        upper: Value,
+        transpose: Value,
+        unitriangular: Value,
+    ) -> Values:
+        _sizes = _rt.match(TriangularSolveShape.pattern, x, y)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        k = _sizes["k"]
+        return ((*_batch, n, k),)
+
+
+class TriangularSolveDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        x: Value,
+        y: Value,
+        upper: Value,
+        transpose: Value,
+        unitriangular: Value,
+    ) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class CholeskyShape(_rt.ShapeRule):
+    """x[..., n, n] -> out[..., n, n]"""
+
+    pattern = {"x": ("...", "n", "n")}
+    results = {"out": ("...", "n", "n")}
+
+    @staticmethod
+    def infer(x: Value, upper: Value) -> Values:
+        _sizes = _rt.match(CholeskyShape.pattern, x)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        return ((*_batch, n, n),)
+
+
+class CholeskyDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, upper: Value) -> Values:
+        return (x.dtype,)
+
+
+class CholeskySolveShape(_rt.ShapeRule):
+    """x[..., n, k], y[..., n, n] -> out[..., n, k]"""
+
+    pattern = {"x": ("...", "n", "k"), "y": ("...", "n", "n")}
+    results = {"out": ("...", "n", "k")}
+
+    @staticmethod
+    def infer(x: Value, y: Value, upper: Value) -> Values:
+        _sizes = _rt.match(CholeskySolveShape.pattern, x, y)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        k = _sizes["k"]
+        return ((*_batch, n, k),)
+
+
+class CholeskySolveDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value, upper: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class DetShape(_rt.ShapeRule):
+    """x[..., n, n] -> out[...]"""
+
+    pattern = {"x": ("...", "n", "n")}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(DetShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class DetDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (x.dtype,)
+
+
+class CofactorShape(_rt.ShapeRule):
+    """x[..., n, n] -> out[..., n, n]"""
+
+    pattern = {"x": ("...", "n", "n")}
+    results = {"out": ("...", "n", "n")}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(CofactorShape.pattern, x)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        return ((*_batch, n, n),)
+
+
+class CofactorDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (x.dtype,)
+
+
+class SlogdetShape(_rt.ShapeRule):
+    """x[..., n, n] -> out[2, ...]"""
+
+    pattern = {"x": ("...", "n", "n")}
+    results = {"out": (2, "...")}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SlogdetShape.pattern, x)
+        _batch = _sizes["..."]
+        return ((2, *_batch),)
+
+
+class SlogdetDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (x.dtype,)
+
+
+class EighShape(_rt.ShapeRule):
+    """x[..., n, n] -> out_w[..., n], out_v[..., n, n]"""
+
+    pattern = {"x": ("...", "n", "n")}
+    results = {"out_w": ("...", "n"), "out_v": ("...", "n", "n")}
+
+    @staticmethod
+    def infer(x: Value, UPLO: Value) -> Values:
+        _sizes = _rt.match(EighShape.pattern, x)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        return (*_batch, n), (*_batch, n, n)
+
+
+class EighDtype(_rt.DtypeRule):
+    """real(x), x"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, UPLO: Value) -> Values:
+        return _rt.real(x.dtype), x.dtype
+
+
+class EigvalshShape(_rt.ShapeRule):
+    """x[*batch, n, n] -> eigenvalues[*batch, n], eigenvectors[*([0] if is_test else
+    x.shape)]
+    """
+
+    pattern = {"x": ("*batch", "n", "n")}
+    results = {"eigenvalues": ("*batch", "n")}
+
+    @staticmethod
+    def infer(x: Value, uplo: Value, is_test: Value) -> Values:
+        _sizes = _rt.match(EigvalshShape.pattern, x)
+        batch = _sizes["batch"]
+        n = _sizes["n"]
+        return (*batch, n), (*([0] if is_test else x.shape),)
+
+
+class EigvalshDtype(_rt.DtypeRule):
+    """real(x), x"""
+
+    accepts = ("float", "complex")
+
+    @staticmethod
+    def infer(x: Value, uplo: Value, is_test: Value) -> Values:
+        return _rt.real(x.dtype), x.dtype
+
+
+class QrShape(_rt.ShapeRule):
+    """x[*batch, m, n] -> q[*([0] if mode == "r" else [*batch, m, m if mode ==
+    "complete" else smallest(m, n)])], r[*batch, m if mode == "complete" else
+    smallest(m, n), n]
+    """
+
+    pattern = {"x": ("*batch", "m", "n")}
+
+    @staticmethod
+    def infer(x: Value, mode: Value) -> Values:
+        _sizes = _rt.match(QrShape.pattern, x)
+        batch = _sizes["batch"]
+        m = _sizes["m"]
+        n = _sizes["n"]
+        return (
+            *(
+                [0]
+                if mode == "r"
+                else [*batch, m, m if mode == "complete" else _rt.smallest(m, n)]
+            ),
+        ), (*batch, m if mode == "complete" else _rt.smallest(m, n), n)
+
+
+class QrDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float", "complex")
+
+    @staticmethod
+    def infer(x: Value, mode: Value) -> Values:
+        return x.dtype, x.dtype
+
+
+class QrFactorsShape(_rt.ShapeRule):
+    """x[..., m, n] -> q[..., m, m if complete else smallest(m, n)], r[..., m if
+    complete else smallest(m, n), n]
+    """
+
+    pattern = {"x": ("...", "m", "n")}
+
+    @staticmethod
+    def infer(x: Value, complete: Value) -> Values:
+        _sizes = _rt.match(QrFactorsShape.pattern, x)
+        _batch = _sizes["..."]
+        m = _sizes["m"]
+        n = _sizes["n"]
+        return (*_batch, m, m if complete else _rt.smallest(m, n)), (
+            *_batch,
+            m if complete else _rt.smallest(m, n),
+            n,
+        )
+
+
+class QrFactorsDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, complete: Value) -> Values:
+        return x.dtype, x.dtype
+
+
+class SvdShape(_rt.ShapeRule):
+    """x[..., m, n] -> u[..., m, m if full_matrices else smallest(m, n)], s[...,
+    smallest(m, n)], vh[..., n if full_matrices else smallest(m, n), n]
+    """
+
+    pattern = {"x": ("...", "m", "n")}
+
+    @staticmethod
+    def infer(x: Value, full_matrices: Value) -> Values:
+        _sizes = _rt.match(SvdShape.pattern, x)
+        _batch = _sizes["..."]
+        m = _sizes["m"]
+        n = _sizes["n"]
+        return (
+            (*_batch, m, m if full_matrices else _rt.smallest(m, n)),
+            (*_batch, _rt.smallest(m, n)),
+            (*_batch, n if full_matrices else _rt.smallest(m, n), n),
+        )
+
+
+class SvdDtype(_rt.DtypeRule):
+    """x, real(x)"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, full_matrices: Value) -> Values:
+        return x.dtype, _rt.real(x.dtype), x.dtype
+
+
+class SvdvalsShape(_rt.ShapeRule):
+    """x[..., m, n] -> s[..., smallest(m, n)]"""
+
+    pattern = {"x": ("...", "m", "n")}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SvdvalsShape.pattern, x)
+        _batch = _sizes["..."]
+        m = _sizes["m"]
+        n = _sizes["n"]
+        return ((*_batch, _rt.smallest(m, n)),)
+
+
+class SvdvalsDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    accepts = ("float", "complex")
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.real(x.dtype),)
+
+
+class FftC2cShape(_rt.ShapeRule):
+    """-> out[*rules.transformed(x.shape, axes)]"""
+
+    @staticmethod
+    def infer(x: Value, axes: Value, normalization: Value, forward: Value) -> Values:
+        return ((*_rules_transformed(x.shape, axes),),)
+
+
+class FftC2cDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("complex",)
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axes: Value, normalization: Value, forward: Value) -> Values:
+        return (x.dtype,)
+
+
+class FftR2cShape(_rt.ShapeRule):
+    """-> out[*rules.half_spectrum(x.shape, axes, onesided)]"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axes: Value,
+        normalization: Value,
+        forward: Value,
+        onesided: Value,
+    ) -> Values:
+        return ((*_rules_half_spectrum(x.shape, axes, onesided),),)
+
+
+class FftR2cDtype(_rt.DtypeRule):
+    """complexified(x)"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axes: Value,
+        normalization: Value,
+        forward: Value,
+        onesided: Value,
+    ) -> Values:
+        return (_rt.complexified(x.dtype),)
+
+
+class FftC2rShape(_rt.ShapeRule):
+    """-> out[*rules.whole_signal(x.shape, axes, last_dim_size)]"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axes: Value,
+        normalization: Value,
+        forward: Value,
+        last_dim_size: Value,
+    ) -> Values:
+        return ((*_rules_whole_signal(x.shape, axes, last_dim_size),),)
+
+
+class FftC2rDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    accepts = ("complex",)
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axes: Value,
+        normalization: Value,
+        forward: Value,
+        last_dim_size: Value,
+    ) -> Values:
+        return (_rt.real(x.dtype),)
 
 
 class SinShape(_rt.ShapeRule):

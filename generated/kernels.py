@@ -15,8 +15,20 @@ from opwright.runtime.kernels.activation import soft_ramp as _kernels_soft_ramp
 from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
 from opwright.runtime.kernels.creation import marked as _kernels_marked
 from opwright.runtime.kernels.creation import steps as _kernels_steps
+from opwright.runtime.kernels.decompositions import (
+    cholesky_factor as _kernels_cholesky_factor,
+)
+from opwright.runtime.kernels.decompositions import cofactors as _kernels_cofactors
+from opwright.runtime.kernels.decompositions import eigenpairs as _kernels_eigenpairs
+from opwright.runtime.kernels.decompositions import (
+    singular_triples as _kernels_singular_triples,
+)
+from opwright.runtime.kernels.decompositions import substituted as _kernels_substituted
 from opwright.runtime.kernels.elementwise import affine as _kernels_affine
 from opwright.runtime.kernels.elementwise import integer_power as _kernels_integer_power
+from opwright.runtime.kernels.fft import complex_fft as _kernels_complex_fft
+from opwright.runtime.kernels.fft import half_fft as _kernels_half_fft
+from opwright.runtime.kernels.fft import hermitian_fft as _kernels_hermitian_fft
 from opwright.runtime.kernels.gathering import looked_up as _kernels_looked_up
 from opwright.runtime.kernels.gathering import taker as _kernels_taker
 from opwright.runtime.kernels.gathering import taker_along as _kernels_taker_along
@@ -27,6 +39,7 @@ from opwright.runtime.kernels.layout import broadcaster as _kernels_broadcaster
 from opwright.runtime.kernels.layout import filled as _kernels_filled
 from opwright.runtime.kernels.layout import placed as _kernels_placed
 from opwright.runtime.kernels.linalg import multiplier as _kernels_multiplier
+from opwright.runtime.kernels.linalg import product_added as _kernels_product_added
 from opwright.runtime.kernels.loss import class_picker as _kernels_class_picker
 from opwright.runtime.kernels.loss import cross_entropy as _kernels_cross_entropy
 from opwright.runtime.kernels.loss import divergence as _kernels_divergence
@@ -70,6 +83,10 @@ from opwright.runtime.rules.convolution import (
     convolution_padding as _rules_convolution_padding,
 )
 from opwright.runtime.rules.indexing import key as _rules_key
+from opwright.runtime.rules.linalg import cross_axis as _rules_cross_axis
+from opwright.runtime.rules.linalg import (
+    interleaved_shapes as _rules_interleaved_shapes,
+)
 from opwright.runtime.rules.loss import loss_divisor as _rules_loss_divisor
 from opwright.runtime.rules.normalization import along_axis as _rules_along_axis
 from opwright.runtime.rules.normalization import channel_axis as _rules_channel_axis
@@ -915,6 +932,277 @@ def rms_normalize_kernel(
 
     def _run(x: Value, weight: Value, epsilon: Value) -> Value:
         return _kernels_root_mean_scaled(xp, x, weight, epsilon, count)
+
+    return _run
+
+
+def addmm_kernel(
+    xp: Value,
+    input: Value,
+    x: Value,
+    y: Value,
+    beta: Value,
+    alpha: Value,
+    out: Value,
+) -> Staged:
+    product = _kernels_multiplier(xp, x, y, False, False)
+
+    def _run(input: Value, x: Value, y: Value, beta: Value, alpha: Value) -> Value:
+        return _kernels_product_added(product(x, y), input, beta, alpha)
+
+    return _run
+
+
+def bmm_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.matmul
+
+
+def mv_kernel(xp: Value, x: Value, vec: Value, out: Value) -> Staged:
+    product = _kernels_multiplier(xp, x, vec, False, False)
+    return product
+
+
+def dot_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    product: Value = (
+        _kernels_multiplier(xp, x, y, False, False) if y.ndim == 1 else None
+    )
+    _add_reduce = xp.add.reduce
+
+    def _run(x: Value, y: Value) -> Value:
+        return product(x, y) if product else _add_reduce(x * y, -1, x.dtype)
+
+    return _run
+
+
+def cross_kernel(xp: Value, x: Value, y: Value, axis: Value, out: Value) -> Staged:
+    at = _rules_cross_axis(x.shape, y.shape, axis)
+    turn = xp.asarray([1, 2, 0])
+
+    def _run(x: Value, y: Value) -> Value:
+        return (x * y.take(turn, at) - x.take(turn, at) * y).take(turn, at)
+
+    return _run
+
+
+def kron_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    left, right, joined = _rules_interleaved_shapes(x.shape, y.shape)
+    _multiply = xp.multiply
+
+    def _run(x: Value, y: Value) -> Value:
+        return _multiply(x.reshape(left), y.reshape(right)).reshape(joined)
+
+    return _run
+
+
+def trace_kernel(
+    xp: Value,
+    x: Value,
+    offset: Value,
+    axis1: Value,
+    axis2: Value,
+    out: Value,
+) -> Staged:
+    _add_reduce = xp.add.reduce
+
+    def _run(x: Value) -> Value:
+        return _add_reduce(x.diagonal(offset, axis1, axis2), -1, out.dtype)
+
+    return _run
+
+
+def inverse_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.linalg.inv
+
+
+def solve_columns_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    left = (*out.shape[:-1], out.shape[-2])
+    _linalg_solve = xp.linalg.solve
+    _broadcast_to = xp.broadcast_to
+
+    def _run(x: Value, y: Value) -> Value:
+        return (
+            _linalg_solve(x, y)
+            if x.shape[:-1] == y.shape[:-1]
+            else _linalg_solve(_broadcast_to(x, left), _broadcast_to(y, out.shape))
+        )
+
+    return _run
+
+
+def triangular_solve_kernel(
+    xp: Value,
+    x: Value,
+    y: Value,
+    upper: Value,
+    transpose: Value,
+    unitriangular: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, y: Value) -> Value:
+        return _kernels_substituted(
+            xp,
+            x.swapaxes(-1, -2) if transpose else x,
+            y,
+            upper != transpose,
+            unitriangular,
+            out.shape,
+        )
+
+    return _run
+
+
+def cholesky_kernel(xp: Value, x: Value, upper: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_cholesky_factor(xp, x, upper)
+
+    return _run
+
+
+def det_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.linalg.det
+
+
+def cofactor_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_cofactors(xp, x)
+
+    return _run
+
+
+def slogdet_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _stack = xp.stack
+    _linalg_slogdet = xp.linalg.slogdet
+
+    def _run(x: Value) -> Value:
+        return _stack(tuple(_linalg_slogdet(x)))
+
+    return _run
+
+
+def eigh_kernel(xp: Value, x: Value, UPLO: Value, out_w: Value, out_v: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_eigenpairs(xp, x, UPLO)
+
+    return _run
+
+
+def eigvalsh_kernel(
+    xp: Value,
+    x: Value,
+    uplo: Value,
+    is_test: Value,
+    eigenvalues: Value,
+    eigenvectors: Value,
+) -> Staged:
+    _linalg_eigvalsh = xp.linalg.eigvalsh
+    _empty = xp.empty
+
+    def _run(x: Value) -> Value:
+        return (
+            (_linalg_eigvalsh(x, uplo), _empty(0, x.dtype))
+            if is_test
+            else _kernels_eigenpairs(xp, x, uplo)
+        )
+
+    return _run
+
+
+def qr_kernel(xp: Value, x: Value, mode: Value, q: Value, r: Value) -> Staged:
+    _empty = xp.empty
+    _linalg_qr = xp.linalg.qr
+
+    def _run(x: Value) -> Value:
+        return (
+            (_empty(0, x.dtype), _linalg_qr(x, mode))
+            if mode == "r"
+            else tuple(_linalg_qr(x, mode))
+        )
+
+    return _run
+
+
+def qr_factors_kernel(
+    xp: Value,
+    x: Value,
+    complete: Value,
+    q: Value,
+    r: Value,
+) -> Staged:
+    _linalg_qr = xp.linalg.qr
+
+    def _run(x: Value) -> Value:
+        return tuple(_linalg_qr(x, "complete" if complete else "reduced"))
+
+    return _run
+
+
+def svd_kernel(
+    xp: Value,
+    x: Value,
+    full_matrices: Value,
+    u: Value,
+    s: Value,
+    vh: Value,
+) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_singular_triples(xp, x, full_matrices)
+
+    return _run
+
+
+def svdvals_kernel(xp: Value, x: Value, s: Value) -> Staged:
+    _linalg_svd = xp.linalg.svd
+
+    def _run(x: Value) -> Value:
+        return _linalg_svd(x, False, False)
+
+    return _run
+
+
+def fft_c2c_kernel(
+    xp: Value,
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_complex_fft(xp, x, axes, normalization, forward)
+
+    return _run
+
+
+def fft_r2c_kernel(
+    xp: Value,
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    onesided: Value,
+    out: Value,
+) -> Staged:
+    transform = _kernels_half_fft if onesided else _kernels_complex_fft
+
+    def _run(x: Value) -> Value:
+        return transform(xp, x, axes, normalization, forward)
+
+    return _run
+
+
+def fft_c2r_kernel(
+    xp: Value,
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    last_dim_size: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_hermitian_fft(
+            xp, x, axes, normalization, forward, out.shape[axes[-1]]
+        )
 
     return _run
 

@@ -133,6 +133,40 @@ __all__ = [
     "rms_normalize",
     "rotary_embedding",
     "scaled_dot_product_attention",
+    "resize",
+    "bilinear_interp",
+    "nearest_interp",
+    "affine_grid",
+    "grid_sample",
+    "addmm",
+    "addmm_",
+    "bmm",
+    "mv",
+    "dot",
+    "cross",
+    "kron",
+    "trace",
+    "multi_dot",
+    "matrix_power",
+    "einsum",
+    "inverse",
+    "solve_columns",
+    "solve",
+    "triangular_solve",
+    "cholesky",
+    "cholesky_solve",
+    "det",
+    "cofactor",
+    "slogdet",
+    "eigh",
+    "eigvalsh",
+    "qr",
+    "qr_factors",
+    "svd",
+    "svdvals",
+    "fft_c2c",
+    "fft_r2c",
+    "fft_c2r",
     "sin",
     "sin_",
     "cos",
@@ -2574,6 +2608,793 @@ def scaled_dot_product_attention(
         scale,
         is_causal,
     )
+
+
+def resize(
+    x: Operand,
+    sizes: IntArray | None = (),
+    scale: Sequence[float] = (),
+    mode: str = "linear",
+    alignment: str = "centers",
+) -> Tensor:
+    """`[batch, channels, *sizes]` with other spatial sizes: those given, or the old
+    ones times `scale`, rounded down. `alignment` says what old and new share: the
+    first element (`origin`), the first and the last (`corners`), or the area, with
+    each element at the middle of its cell (`centers`). `nearest` rounds a position
+    down under `origin`, and otherwise half up.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.resize, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.resize.shortcuts[
+            x._key,
+            _frozen(sizes),
+            _frozen(scale),
+            mode,
+            alignment,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.resize, x, sizes, scale, mode, alignment)
+
+
+def bilinear_interp(
+    x: Operand,
+    out_size: Operand | None = None,
+    size_tensor: Sequence[Operand] | None = None,
+    scale_tensor: Operand | None = None,
+    data_format: str = "NCHW",
+    out_d: int = 0,
+    out_h: int = 0,
+    out_w: int = 0,
+    scale: Sequence[float] = (),
+    interp_method: str = "bilinear",
+    align_corners: bool = True,
+    align_mode: int = 1,
+) -> Tensor:
+    """Images resized by linear interpolation. The size comes from the first of
+    `size_tensor`, `out_size` and `scale_tensor` that is given, which a traced
+    function cannot use, or else from `out_h` and `out_w` or from `scale`. It is
+    `resize` under `corners` with `align_corners`, and otherwise under `centers` or
+    `origin` for an `align_mode` of 0 or 1.
+    """
+    return _call(
+        _defs.bilinear_interp,
+        x,
+        out_size,
+        size_tensor,
+        scale_tensor,
+        data_format,
+        out_d,
+        out_h,
+        out_w,
+        scale,
+        interp_method,
+        align_corners,
+        align_mode,
+    )
+
+
+def nearest_interp(
+    x: Operand,
+    out_size: Operand | None = None,
+    size_tensor: Sequence[Operand] | None = None,
+    scale_tensor: Operand | None = None,
+    data_format: str = "NCHW",
+    out_d: int = 0,
+    out_h: int = 0,
+    out_w: int = 0,
+    scale: Sequence[float] = (),
+    interp_method: str = "nearest",
+    align_corners: bool = True,
+    align_mode: int = 1,
+) -> Tensor:
+    """Images or volumes resized by copying elements, with sizes given as in
+    `bilinear_interp`. It is `resize` under `corners` with `align_corners`, and
+    otherwise under `origin`, for either `align_mode`. `interp_method` must be
+    `nearest`, and so is not `bilinear` by default as in Paddle. Positions are exact,
+    where Paddle rounds them to `float32`.
+    """
+    return _call(
+        _defs.nearest_interp,
+        x,
+        out_size,
+        size_tensor,
+        scale_tensor,
+        data_format,
+        out_d,
+        out_h,
+        out_w,
+        scale,
+        interp_method,
+        align_corners,
+        align_mode,
+    )
+
+
+def affine_grid(
+    input: Operand,
+    output_shape: IntArray | None = (),
+    align_corners: bool = True,
+) -> Tensor:
+    """The grid with which `grid_sample` applies affine maps, `[batch, 2, 3]` or
+    `[batch, 3, 4]`, to give images or volumes of `output_shape`. An axis of size one
+    lies at 0.
+    """
+    if not isinstance(input, Tensor):
+        (input,) = _operands(_defs.affine_grid, input)
+    try:
+        if input._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.affine_grid.shortcuts[
+            input._key,
+            _frozen(output_shape),
+            align_corners,
+        ]
+        _data = _kernel(input._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.affine_grid, input, output_shape, align_corners)
+
+
+def grid_sample(
+    x: Operand,
+    grid: Operand,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = True,
+) -> Tensor:
+    """Images or volumes read at the points of `grid`, whose last axis holds coordinates
+    from -1 to 1, the width's first. With `align_corners` those ends are the centres
+    of the outer elements, and otherwise their outer edges. `nearest` rounds half to
+    even. A NaN coordinate gives NaN.
+    """
+    if not isinstance(x, Tensor) or not isinstance(grid, Tensor):
+        x, grid = _pair(_defs.grid_sample, x, grid)
+    try:
+        if x._node or grid._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.grid_sample.shortcuts[
+            x._key,
+            grid._key,
+            mode,
+            padding_mode,
+            align_corners,
+        ]
+        _data = _kernel(x._data, grid._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.grid_sample, x, grid, mode, padding_mode, align_corners)
+
+
+def addmm(
+    input: Operand,
+    x: Operand,
+    y: Operand,
+    beta: float = 1.0,
+    alpha: float = 1.0,
+) -> Tensor:
+    """`beta * input + alpha * (x @ y)` for matrices. As in BLAS, a `beta` of zero hides
+    NaN in `input`.
+    """
+    if (
+        not isinstance(input, Tensor)
+        or not isinstance(x, Tensor)
+        or not isinstance(y, Tensor)
+    ):
+        input, x, y = _operands(_defs.addmm, input, x, y)
+    try:
+        if input._node or x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.addmm.shortcuts[
+            input._key,
+            x._key,
+            y._key,
+            beta.__class__,
+            alpha.__class__,
+        ]
+        _data = _kernel(input._data, x._data, y._data, float(beta), float(alpha))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.addmm, input, x, y, beta, alpha)
+
+
+def addmm_(
+    input: Tensor,
+    x: Operand,
+    y: Operand,
+    beta: float = 1.0,
+    alpha: float = 1.0,
+) -> Tensor:
+    """`addmm`, with the result stored in `input`."""
+    return _overwrite(_defs.addmm, input, x, y, beta, alpha)
+
+
+def bmm(x: Operand, y: Operand) -> Tensor:
+    """The product of each matrix of x with that of y."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.bmm, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.bmm.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.bmm, x, y)
+
+
+def mv(x: Operand, vec: Operand) -> Tensor:
+    """The product of a matrix and a vector."""
+    if not isinstance(x, Tensor) or not isinstance(vec, Tensor):
+        x, vec = _pair(_defs.mv, x, vec)
+    try:
+        if x._node or vec._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.mv.shortcuts[x._key, vec._key]
+        _data = _kernel(x._data, vec._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.mv, x, vec)
+
+
+def dot(x: Operand, y: Operand) -> Tensor:
+    """The sum of the products along the last axis, with no conjugate. The other axes
+    broadcast.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.dot, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.dot.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.dot, x, y)
+
+
+def cross(x: Operand, y: Operand, axis: int = 9) -> Tensor:
+    """The cross product along an axis of size three. The default, 9, stands for the
+    first such axis.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.cross, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cross.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cross, x, y, axis)
+
+
+def kron(x: Operand, y: Operand) -> Tensor:
+    """The Kronecker product. The shorter shape gets leading ones."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.kron, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.kron.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.kron, x, y)
+
+
+def trace(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    """The sum of a diagonal of the matrices that two axes span, in the dtype that `sum`
+    gives.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.trace, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.trace.shortcuts[x._key, offset, axis1, axis2]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.trace, x, offset, axis1, axis2)
+
+
+def multi_dot(x: Sequence[Operand]) -> Tensor:
+    """The product of two or more matrices, in the cheapest order. The first and the
+    last may be vectors; if both are, the result is 0-d.
+    """
+    try:
+        _keys, _arrays = _unpacked(x)
+        _kernel, _meta, _attrs = _defs.multi_dot.shortcuts[(_keys,)]
+        _data = _kernel(_arrays)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.multi_dot, x)
+
+
+def matrix_power(x: Operand, n: int) -> Tensor:
+    """Square matrices to a whole power. A negative one is a power of the inverse."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.matrix_power, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.matrix_power.shortcuts[x._key, n]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.matrix_power, x, n)
+
+
+def einsum(
+    x: Sequence[Operand],
+    equation: str,
+) -> tuple[Tensor, list[Tensor], list[Tensor]]:
+    """Einstein summation, in NumPy's notation; an axis of size one broadcasts.
+    `inner_cache` and `xshape` serve only Paddle's gradient, and here hold empty
+    tensors.
+    """
+    return _call(_defs.einsum, x, equation)
+
+
+def inverse(x: Operand) -> Tensor:
+    """The inverse of square matrices. A singular one is an error."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.inverse, x)
+    try:
+        _kernel, _meta, _attrs = _defs.inverse.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.inverse.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.inverse, x)
+
+
+def solve_columns(x: Operand, y: Operand) -> Tensor:
+    """`solve`, where y always holds matrices."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.solve_columns, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.solve_columns.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.solve_columns.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.solve_columns, x, y)
+
+
+def solve(x: Operand, y: Operand) -> Tensor:
+    """The solution of `x @ out = y`; a singular x is an error. Leading axes broadcast.
+    y holds vectors if it has one axis, or the shape of x without the last.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.solve, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.solve.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.solve, x, y)
+
+
+def triangular_solve(
+    x: Operand,
+    y: Operand,
+    upper: bool = True,
+    transpose: bool = False,
+    unitriangular: bool = False,
+) -> Tensor:
+    """The solution of `t @ out = y`, where t is the `upper` or lower triangle of x,
+    with ones on its diagonal if `unitriangular`, and transposed but not conjugated
+    if `transpose`. A zero on the diagonal is an error.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.triangular_solve, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.triangular_solve.shortcuts[
+            x._key,
+            y._key,
+            upper,
+            transpose,
+            unitriangular,
+        ]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.triangular_solve.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.triangular_solve, x, y, upper, transpose, unitriangular)
+
+
+def cholesky(x: Operand, upper: bool = False) -> Tensor:
+    """The lower triangle L with `L @ adjoint(L) = x`, or if `upper` its adjoint. A
+    matrix that is not positive definite is an error. Only that triangle of x is
+    read, so only it gets a gradient; Paddle and PyTorch share that gradient between
+    both.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.cholesky, x)
+    try:
+        _kernel, _meta, _attrs = _defs.cholesky.shortcuts[x._key, upper]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.cholesky.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.cholesky, x, upper)
+
+
+def cholesky_solve(x: Operand, y: Operand, upper: bool = False) -> Tensor:
+    """The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that
+    triangle of y is read.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.cholesky_solve, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cholesky_solve.shortcuts[x._key, y._key, upper]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cholesky_solve, x, y, upper)
+
+
+def det(x: Operand) -> Tensor:
+    """The determinant of square matrices. Its first two derivatives hold at singular
+    ones too.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.det, x)
+    try:
+        _kernel, _meta, _attrs = _defs.det.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.det.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.det, x)
+
+
+def cofactor(x: Operand) -> Tensor:
+    """The signed minors of square matrices, which are the derivative of `det`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.cofactor, x)
+    try:
+        _kernel, _meta, _attrs = _defs.cofactor.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.cofactor.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.cofactor, x)
+
+
+def slogdet(x: Operand) -> Tensor:
+    """The sign of the determinant and the logarithm of its magnitude, stacked on a new
+    first axis. A singular matrix gives 0 and `-inf`, and has no gradient.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.slogdet, x)
+    try:
+        _kernel, _meta, _attrs = _defs.slogdet.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.slogdet.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.slogdet, x)
+
+
+def eigh(x: Operand, UPLO: str = "L") -> tuple[Tensor, Tensor]:
+    """The eigenvalues, ascending, and the eigenvectors, as columns, of Hermitian
+    matrices. The sign of a real vector is LAPACK's; a complex one has its largest
+    element real and positive. Only the triangle `UPLO` of x is read, so only it gets
+    a gradient; Paddle and PyTorch share that gradient between both. Where
+    eigenvalues repeat, the vectors have no finite gradient.
+    """
+    return _call(_defs.eigh, x, UPLO)
+
+
+def eigvalsh(
+    x: Operand,
+    uplo: str = "L",
+    is_test: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """`eigh`, for callers who want the eigenvalues. With `is_test` the eigenvectors are
+    left out, and are an empty tensor.
+    """
+    return _call(_defs.eigvalsh, x, uplo, is_test)
+
+
+def qr(x: Operand, mode: str = "reduced") -> tuple[Tensor, Tensor]:
+    """Orthonormal columns q and an upper triangle r with `q @ r = x`. `complete` makes
+    q square, and `r` leaves it out, as an empty tensor. The gradient needs the
+    leading columns of x to be independent, and is refused for a q with columns that
+    x does not determine.
+    """
+    return _call(_defs.qr, x, mode)
+
+
+def qr_factors(x: Operand, complete: bool = False) -> tuple[Tensor, Tensor]:
+    """`qr` with both of its factors."""
+    return _call(_defs.qr_factors, x, complete)
+
+
+def svd(x: Operand, full_matrices: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+    """`x = u @ diag(s) @ vh`, with s descending; `full_matrices` makes u and vh square.
+    The sign of a real pair of vectors is LAPACK's; a complex column of u has its
+    largest element real and positive. Where singular values repeat, the vectors have
+    no finite gradient. That of a factor that `full_matrices` enlarged is refused.
+    """
+    return _call(_defs.svd, x, full_matrices)
+
+
+def svdvals(x: Operand) -> Tensor:
+    """The singular values of matrices, descending."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.svdvals, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.svdvals.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.svdvals, x)
+
+
+def fft_c2c(
+    x: Operand,
+    axes: IntArray | None = (-1,),
+    normalization: str = "backward",
+    forward: bool = True,
+) -> Tensor:
+    """The discrete Fourier transform over some axes, or if not `forward` its inverse.
+    `normalization` names the direction that is divided by the number of points;
+    `ortho` divides both by its root.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.fft_c2c, x)
+    try:
+        _kernel, _meta, _attrs = _defs.fft_c2c.shortcuts[
+            x._key,
+            _frozen(axes),
+            normalization,
+            forward,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.fft_c2c.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.fft_c2c, x, axes, normalization, forward)
+
+
+def fft_r2c(
+    x: Operand,
+    axes: IntArray | None = (-1,),
+    normalization: str = "backward",
+    forward: bool = True,
+    onesided: bool = True,
+) -> Tensor:
+    """`fft_c2c` of real numbers. If `onesided`, the last of the axes keeps `n // 2 + 1`
+    of its n frequencies, from which the rest follow.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.fft_r2c, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.fft_r2c.shortcuts[
+            x._key,
+            _frozen(axes),
+            normalization,
+            forward,
+            onesided,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.fft_r2c, x, axes, normalization, forward, onesided)
+
+
+def fft_c2r(
+    x: Operand,
+    axes: IntArray | None = (-1,),
+    normalization: str = "backward",
+    forward: bool = False,
+    last_dim_size: int = 0,
+) -> Tensor:
+    """The real result of `fft_c2c` on the spectrum of which x is one side. The last of
+    the axes gets `last_dim_size` points, by default `2 * (n - 1)`, and x is cut or
+    padded with zeros to suit.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.fft_c2r, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.fft_c2r.shortcuts[
+            x._key,
+            _frozen(axes),
+            normalization,
+            forward,
+            last_dim_size,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.fft_c2r, x, axes, normalization, forward, last_dim_size)
 
 
 def sin(x: Operand) -> Tensor:

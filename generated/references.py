@@ -35,6 +35,21 @@ from opwright.runtime.references.layers import (
     rotary_embedding as _references_rotary_embedding,
 )
 from opwright.runtime.references.layers import windows as _references_windows
+from opwright.runtime.references.linalg import cholesky as _references_cholesky
+from opwright.runtime.references.linalg import cofactor as _references_cofactor
+from opwright.runtime.references.linalg import determinant as _references_determinant
+from opwright.runtime.references.linalg import dft as _references_dft
+from opwright.runtime.references.linalg import eigenvalues as _references_eigenvalues
+from opwright.runtime.references.linalg import gram as _references_gram
+from opwright.runtime.references.linalg import hermitian as _references_hermitian
+from opwright.runtime.references.linalg import (
+    hermitian_dft as _references_hermitian_dft,
+)
+from opwright.runtime.references.linalg import inverse as _references_inverse
+from opwright.runtime.references.linalg import (
+    singular_values as _references_singular_values,
+)
+from opwright.runtime.references.linalg import triangle as _references_triangle
 from opwright.runtime.references.loss import cross_entropy as _references_cross_entropy
 from opwright.runtime.references.loss import nll_loss as _references_nll_loss
 from opwright.runtime.references.optimisers import adagrad as _references_adagrad
@@ -42,6 +57,16 @@ from opwright.runtime.references.optimisers import adam as _references_adam
 from opwright.runtime.references.optimisers import momentum as _references_momentum
 from opwright.runtime.references.optimisers import rmsprop as _references_rmsprop
 from opwright.runtime.references.optimisers import sgd as _references_sgd
+from opwright.runtime.references.resampling import (
+    affine_grid as _references_affine_grid,
+)
+from opwright.runtime.references.resampling import (
+    grid_sample as _references_grid_sample,
+)
+from opwright.runtime.references.resampling import (
+    interpolate as _references_interpolate,
+)
+from opwright.runtime.references.resampling import resize as _references_resize
 from opwright.runtime.support import Value
 
 
@@ -1189,6 +1214,630 @@ def scaled_dot_product_attention_samples(rng: Value) -> Value:
             "mask": np.tri(3, 4, -1, bool),
             "scale": None,
         },
+    ]
+
+
+def resize_reference(
+    x: Value,
+    sizes: Value,
+    scale: Value,
+    mode: Value,
+    alignment: Value,
+) -> Value:
+    return _references_resize(x, sizes, scale, mode, alignment)
+
+
+def resize_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 2, 5)), "sizes": [8]},
+        {"x": rng.normal(size=(1, 2, 3, 5)), "scale": [1.5, 0.7], "mode": "nearest"},
+    ]
+
+
+def bilinear_interp_reference(
+    x: Value,
+    out_size: Value,
+    size_tensor: Value,
+    scale_tensor: Value,
+    data_format: Value,
+    out_d: Value,
+    out_h: Value,
+    out_w: Value,
+    scale: Value,
+    interp_method: Value,
+    align_corners: Value,
+    align_mode: Value,
+) -> Value:
+    return _references_interpolate(
+        x,
+        [out_size, size_tensor, scale_tensor],
+        data_format,
+        [out_d, out_h, out_w],
+        scale,
+        "linear",
+        "corners" if align_corners else ["centers", "origin"][align_mode],
+    )
+
+
+def bilinear_interp_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(2, 2, 3, 4)),
+            "out_size": None,
+            "size_tensor": None,
+            "scale_tensor": None,
+            "out_h": 5,
+            "out_w": 3,
+        },
+        {
+            "x": rng.normal(size=(1, 3, 4, 2)),
+            "out_size": None,
+            "size_tensor": None,
+            "scale_tensor": None,
+            "data_format": "NHWC",
+            "scale": [1.5, 2.0],
+            "align_corners": False,
+            "align_mode": 0,
+        },
+        {
+            "x": rng.normal(size=(1, 1, 3, 4)),
+            "out_size": None,
+            "size_tensor": None,
+            "scale_tensor": None,
+            "out_h": 1,
+            "out_w": 7,
+            "align_corners": False,
+        },
+    ]
+
+
+def nearest_interp_reference(
+    x: Value,
+    out_size: Value,
+    size_tensor: Value,
+    scale_tensor: Value,
+    data_format: Value,
+    out_d: Value,
+    out_h: Value,
+    out_w: Value,
+    scale: Value,
+    interp_method: Value,
+    align_corners: Value,
+    align_mode: Value,
+) -> Value:
+    return _references_interpolate(
+        x,
+        [out_size, size_tensor, scale_tensor],
+        data_format,
+        [out_d, out_h, out_w],
+        scale,
+        "nearest",
+        "corners" if align_corners else "origin",
+    )
+
+
+def nearest_interp_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(2, 2, 3, 4)),
+            "out_size": None,
+            "size_tensor": None,
+            "scale_tensor": None,
+            "out_h": 5,
+            "out_w": 3,
+        },
+        {
+            "x": rng.normal(size=(1, 2, 3, 4, 2)),
+            "out_size": None,
+            "size_tensor": None,
+            "scale_tensor": None,
+            "data_format": "NDHWC",
+            "scale": [2.0, 1.5, 0.5],
+            "align_corners": False,
+        },
+    ]
+
+
+def affine_grid_reference(
+    input: Value,
+    output_shape: Value,
+    align_corners: Value,
+) -> Value:
+    return _references_affine_grid(input, output_shape, align_corners)
+
+
+def affine_grid_samples(rng: Value) -> Value:
+    return [
+        {"input": rng.normal(size=(2, 2, 3)), "output_shape": [2, 1, 3, 4]},
+        {
+            "input": rng.normal(size=(1, 3, 4)),
+            "output_shape": [1, 2, 2, 1, 3],
+            "align_corners": False,
+        },
+    ]
+
+
+def grid_sample_reference(
+    x: Value,
+    grid: Value,
+    mode: Value,
+    padding_mode: Value,
+    align_corners: Value,
+) -> Value:
+    return _references_grid_sample(x, grid, mode, padding_mode, align_corners)
+
+
+def grid_sample_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 2, 3, 4)), "grid": rng.normal(size=(2, 2, 3, 2))},
+        {
+            "x": rng.normal(size=(1, 2, 3, 4)),
+            "grid": rng.normal(size=(1, 2, 3, 2)) * 2,
+            "padding_mode": "reflection",
+            "align_corners": False,
+        },
+        {
+            "x": rng.normal(size=(1, 1, 2, 3, 2)),
+            "grid": rng.normal(size=(1, 2, 1, 2, 3)),
+            "padding_mode": "border",
+        },
+        {
+            "x": rng.normal(size=(1, 2, 3, 4)),
+            "grid": rng.normal(size=(1, 2, 3, 2)),
+            "mode": "nearest",
+            "padding_mode": "reflection",
+        },
+    ]
+
+
+def addmm_reference(
+    input: Value,
+    x: Value,
+    y: Value,
+    beta: Value,
+    alpha: Value,
+) -> Value:
+    return alpha * np.einsum("nk,km", x, y) + (beta * input if beta else 0)
+
+
+def addmm_samples(rng: Value) -> Value:
+    return [
+        {
+            "input": rng.normal(size=4),
+            "x": rng.normal(size=(2, 3)),
+            "y": rng.normal(size=(3, 4)),
+            "beta": 0.5,
+            "alpha": -2.0,
+        },
+        {
+            "input": rng.normal(size=(2, 4)),
+            "x": rng.normal(size=(2, 3)),
+            "y": rng.normal(size=(3, 4)),
+        },
+    ]
+
+
+def bmm_reference(x: Value, y: Value) -> Value:
+    return np.einsum("bnk,bkm->bnm", x, y)
+
+
+def mv_reference(x: Value, vec: Value) -> Value:
+    return np.einsum("nk,k", x, vec)
+
+
+def dot_reference(x: Value, y: Value) -> Value:
+    return np.einsum("...k,...k", x, y)
+
+
+def cross_reference(x: Value, y: Value, axis: Value) -> Value:
+    return np.cross(
+        *np.broadcast_arrays(x, y),
+        axis=np.broadcast_shapes(x.shape, y.shape).index(3) if axis == 9 else axis
+    )
+
+
+def cross_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 3)), "y": rng.normal(size=(2, 3, 3))},
+        {"x": rng.normal(size=(2, 3)), "y": rng.normal(size=3), "axis": -1},
+    ]
+
+
+def kron_reference(x: Value, y: Value) -> Value:
+    return np.kron(x, y)
+
+
+def trace_reference(x: Value, offset: Value, axis1: Value, axis2: Value) -> Value:
+    return np.moveaxis(x, (axis1, axis2), (-2, -1))[
+        ..., np.eye(x.shape[axis1], x.shape[axis2], offset, bool)
+    ].sum(-1)
+
+
+def trace_samples(rng: Value) -> Value:
+    return [{"x": rng.normal(size=(3, 2, 4)), "offset": 1, "axis1": 2, "axis2": 0}]
+
+
+def multi_dot_reference(x: Value) -> Value:
+    return np.linalg.multi_dot(x)
+
+
+def multi_dot_samples(rng: Value) -> Value:
+    return [
+        {"x": [rng.normal(size=shape) for shape in [(4, 2), (2, 3), (3, 1)]]},
+        {"x": [rng.normal(size=shape) for shape in [2, (2, 3), (3, 2), 2]]},
+    ]
+
+
+def matrix_power_reference(x: Value, n: Value) -> Value:
+    return np.linalg.matrix_power(x, n)
+
+
+def matrix_power_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 3)) / 2, "n": 5},
+        {"x": rng.normal(size=(3, 3)) / 3 + np.eye(3), "n": -2},
+        {"x": rng.normal(size=(2, 2, 2)), "n": 0},
+    ]
+
+
+def einsum_reference(x: Value, equation: Value) -> Value:
+    return (np.einsum(equation, *x), [np.zeros(0)] * len(x), [np.zeros(0)] * len(x))
+
+
+def einsum_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": [rng.normal(size=(2, 3, 4)), rng.normal(size=(2, 4, 2))],
+            "equation": "bij,bjk->kbi",
+        },
+        {
+            "x": [
+                rng.normal(size=(2, 3, 3)),
+                rng.normal(size=(2, 1, 3)),
+                rng.normal(size=2),
+            ],
+            "equation": "...ii,...i,j",
+        },
+        {"x": [rng.normal(size=(2, 3, 4))], "equation": "ijk->ki"},
+    ]
+
+
+def inverse_reference(x: Value) -> Value:
+    return _references_inverse(x)
+
+
+def inverse_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)},
+        {"x": rng.normal(size=(3, 3)) + 1j * rng.normal(size=(3, 3)) - 4 * np.eye(3)},
+    ]
+
+
+def solve_columns_reference(x: Value, y: Value) -> Value:
+    return _references_inverse(x) @ y
+
+
+def solve_columns_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3), "y": rng.normal(size=(3, 2))}
+    ]
+
+
+def solve_reference(x: Value, y: Value) -> Value:
+    return (
+        np.einsum("...ij,...j->...i", _references_inverse(x), y)
+        if y.ndim == 1 or y.shape == x.shape[:-1]
+        else _references_inverse(x) @ y
+    )
+
+
+def solve_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(3, 3)) / 3 + np.eye(3), "y": rng.normal(size=(2, 3, 2))},
+        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3), "y": rng.normal(size=3)},
+    ]
+
+
+def triangular_solve_reference(
+    x: Value,
+    y: Value,
+    upper: Value,
+    transpose: Value,
+    unitriangular: Value,
+) -> Value:
+    return (
+        _references_inverse(_references_triangle(x, upper, unitriangular)).swapaxes(
+            -1, -1 - transpose
+        )
+        @ y
+    )
+
+
+def triangular_solve_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 3)) / 4 + np.eye(3), "y": rng.normal(size=(3, 2))},
+        {
+            "x": rng.normal(size=(3, 3)) + 1j,
+            "y": rng.normal(size=(2, 3, 1)) * 1j,
+            "upper": False,
+            "transpose": True,
+            "unitriangular": True,
+        },
+    ]
+
+
+def cholesky_reference(x: Value, upper: Value) -> Value:
+    return _references_cholesky(x, upper)
+
+
+def cholesky_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.uniform(-1, 1, (2, 3, 3)) + 4 * np.eye(3)},
+        {"x": rng.uniform(-1, 1, (3, 3)) * (1 + 1j) + 5 * np.eye(3), "upper": True},
+    ]
+
+
+def cholesky_solve_reference(x: Value, y: Value, upper: Value) -> Value:
+    return (
+        _references_inverse(
+            np.triu(y).conj().mT @ np.triu(y)
+            if upper
+            else np.tril(y) @ np.tril(y).conj().mT
+        )
+        @ x
+    )
+
+
+def cholesky_solve_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(3, 2)),
+            "y": rng.normal(size=(2, 3, 3)) / 4 + np.eye(3),
+            "upper": True,
+        }
+    ]
+
+
+def det_reference(x: Value) -> Value:
+    return _references_determinant(x)
+
+
+def det_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)},
+        {"x": rng.normal(size=(3, 3)) + 1j * rng.normal(size=(3, 3)) - 4 * np.eye(3)},
+    ]
+
+
+def cofactor_reference(x: Value) -> Value:
+    return _references_cofactor(x)
+
+
+def cofactor_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)},
+        {"x": rng.normal(size=(3, 3)) + 1j * rng.normal(size=(3, 3)) - 4 * np.eye(3)},
+    ]
+
+
+def slogdet_reference(x: Value) -> Value:
+    return np.stack(
+        [np.sign(_references_determinant(x)), np.log(abs(_references_determinant(x)))]
+    )
+
+
+def slogdet_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)},
+        {"x": rng.normal(size=(3, 3)) + 1j * rng.normal(size=(3, 3)) - 4 * np.eye(3)},
+    ]
+
+
+def eigh_property(
+    x: Value,
+    UPLO: Value,
+    out_w: Value,
+    out_v: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "close(out_w, references.eigenvalues(references.hermitian(x, UPLO == 'U')))": close(
+            out_w, _references_eigenvalues(_references_hermitian(x, UPLO == "U"))
+        ),
+        "close(out_v * out_w[..., None, :] @ out_v.conj().mT, references.hermitian(x, UPLO == 'U'))": close(
+            out_v * out_w[..., None, :] @ out_v.conj().mT,
+            _references_hermitian(x, UPLO == "U"),
+        ),
+        "close(*references.gram(out_v))": close(*_references_gram(out_v)),
+    }
+
+
+def eigh_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)},
+        {"x": rng.normal(size=(3, 3)) + 1j * rng.normal(size=(3, 3)) - 4 * np.eye(3)},
+    ]
+
+
+def eigvalsh_property(
+    x: Value,
+    uplo: Value,
+    is_test: Value,
+    eigenvalues: Value,
+    eigenvectors: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "close(eigenvalues, references.eigenvalues(references.hermitian(x, uplo == 'U')))": close(
+            eigenvalues, _references_eigenvalues(_references_hermitian(x, uplo == "U"))
+        ),
+        "is_test or close(eigenvectors * eigenvalues[..., None, :] @ eigenvectors.conj().mT, references.hermitian(x, uplo == 'U'))": is_test
+        or close(
+            eigenvectors * eigenvalues[..., None, :] @ eigenvectors.conj().mT,
+            _references_hermitian(x, uplo == "U"),
+        ),
+    }
+
+
+def eigvalsh_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)},
+        {"x": rng.normal(size=(3, 3)) + 1j * rng.normal(size=(3, 3)) - 4 * np.eye(3)},
+    ]
+
+
+def qr_property(
+    x: Value,
+    mode: Value,
+    q: Value,
+    r: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "close(r.conj().mT @ r, x.conj().mT @ x)": close(
+            r.conj().mT @ r, x.conj().mT @ x
+        ),
+        "np.all(np.tril(r, -1) == 0)": np.all(np.tril(r, -1) == 0),
+        "mode == 'r' or (close(q @ r, x) and close(*references.gram(q)))": mode == "r"
+        or (close(q @ r, x) and close(*_references_gram(q))),
+    }
+
+
+def qr_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 4, 2))},
+        {"x": rng.normal(size=(2, 3)) + 1j * rng.normal(size=(2, 3))},
+    ]
+
+
+def qr_factors_property(
+    x: Value,
+    complete: Value,
+    q: Value,
+    r: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "close(q @ r, x)": close(q @ r, x),
+        "np.all(np.tril(r, -1) == 0)": np.all(np.tril(r, -1) == 0),
+        "close(*references.gram(q))": close(*_references_gram(q)),
+    }
+
+
+def qr_factors_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 4, 2))},
+        {"x": rng.normal(size=(2, 3)) + 1j * rng.normal(size=(2, 3))},
+    ]
+
+
+def svd_property(
+    x: Value,
+    full_matrices: Value,
+    u: Value,
+    s: Value,
+    vh: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "close(s, references.singular_values(x))": close(
+            s, _references_singular_values(x)
+        ),
+        "close(u[..., :s.shape[-1]] * s[..., None, :] @ vh[..., :s.shape[-1], :], x)": close(
+            u[..., : s.shape[-1]] * s[..., None, :] @ vh[..., : s.shape[-1], :], x
+        ),
+        "close(*references.gram(u)) and close(*references.gram(vh.mT))": close(
+            *_references_gram(u)
+        )
+        and close(*_references_gram(vh.mT)),
+    }
+
+
+def svd_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 4, 2))},
+        {"x": rng.normal(size=(2, 3)) + 1j * rng.normal(size=(2, 3))},
+    ]
+
+
+def svdvals_reference(x: Value) -> Value:
+    return _references_singular_values(x)
+
+
+def svdvals_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 4, 2))},
+        {"x": rng.normal(size=(2, 3)) + 1j * rng.normal(size=(2, 3))},
+    ]
+
+
+def fft_c2c_reference(
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+) -> Value:
+    return _references_dft(x, axes, normalization, forward)
+
+
+def fft_c2c_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(2, 3, 4)) + 1j * rng.normal(size=(2, 3, 4)),
+            "axes": [2, 0],
+            "normalization": "ortho",
+            "forward": False,
+        }
+    ]
+
+
+def fft_r2c_reference(
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    onesided: Value,
+) -> Value:
+    return _references_dft(x, axes, normalization, forward).take(
+        range(x.shape[axes[-1]] // 2 + 1 if onesided else x.shape[axes[-1]]), axes[-1]
+    )
+
+
+def fft_r2c_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(5, 2, 4)),
+            "axes": [2, 0],
+            "normalization": "forward",
+            "forward": False,
+        }
+    ]
+
+
+def fft_c2r_reference(
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    last_dim_size: Value,
+) -> Value:
+    return _references_hermitian_dft(x, axes, normalization, forward, last_dim_size)
+
+
+def fft_c2r_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(3, 2, 4)) + 1j * rng.normal(size=(3, 2, 4)),
+            "axes": [2, 0],
+            "forward": True,
+            "last_dim_size": 7,
+        },
+        {"x": rng.normal(size=(2, 4)) + 1j * rng.normal(size=(2, 4))},
     ]
 
 

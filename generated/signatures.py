@@ -770,6 +770,305 @@ class ScaledDotProductAttentionKernel(Protocol):
         """A kernel for `scaled_dot_product_attention`."""
 
 
+class ResizeKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        sizes: tuple[int, ...],
+        scale: tuple[float, ...],
+        mode: str,
+        alignment: str,
+    ) -> Array:
+        """A kernel for `resize`."""
+
+
+class BilinearInterpKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_size: Array | None,
+        size_tensor: list[Array] | None,
+        scale_tensor: Array | None,
+        *,
+        data_format: str,
+        out_d: int,
+        out_h: int,
+        out_w: int,
+        scale: tuple[float, ...],
+        interp_method: str,
+        align_corners: bool,
+        align_mode: int,
+    ) -> Array:
+        """A kernel for `bilinear_interp`."""
+
+
+class NearestInterpKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_size: Array | None,
+        size_tensor: list[Array] | None,
+        scale_tensor: Array | None,
+        *,
+        data_format: str,
+        out_d: int,
+        out_h: int,
+        out_w: int,
+        scale: tuple[float, ...],
+        interp_method: str,
+        align_corners: bool,
+        align_mode: int,
+    ) -> Array:
+        """A kernel for `nearest_interp`."""
+
+
+class AffineGridKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        *,
+        output_shape: tuple[int, ...],
+        align_corners: bool,
+    ) -> Array:
+        """A kernel for `affine_grid`."""
+
+
+class GridSampleKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        grid: Array,
+        *,
+        mode: str,
+        padding_mode: str,
+        align_corners: bool,
+    ) -> Array:
+        """A kernel for `grid_sample`."""
+
+
+class AddmmKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        x: Array,
+        y: Array,
+        *,
+        beta: float,
+        alpha: float,
+    ) -> Array:
+        """A kernel for `addmm`."""
+
+
+class BmmKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `bmm`."""
+
+
+class MvKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, vec: Array) -> Array:
+        """A kernel for `mv`."""
+
+
+class DotKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `dot`."""
+
+
+class CrossKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array, *, axis: int) -> Array:
+        """A kernel for `cross`."""
+
+
+class KronKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `kron`."""
+
+
+class TraceKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        offset: int,
+        axis1: int,
+        axis2: int,
+    ) -> Array:
+        """A kernel for `trace`."""
+
+
+class MultiDotKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: list[Array]) -> Array:
+        """A kernel for `multi_dot`."""
+
+
+class MatrixPowerKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, n: int) -> Array:
+        """A kernel for `matrix_power`."""
+
+
+class EinsumKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: list[Array],
+        *,
+        equation: str,
+    ) -> tuple[Array, list[Array], list[Array]]:
+        """A kernel for `einsum`."""
+
+
+class InverseKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `inverse`."""
+
+
+class SolveColumnsKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `solve_columns`."""
+
+
+class SolveKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `solve`."""
+
+
+class TriangularSolveKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        *,
+        upper: bool,
+        transpose: bool,
+        unitriangular: bool,
+    ) -> Array:
+        """A kernel for `triangular_solve`."""
+
+
+class CholeskyKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, upper: bool) -> Array:
+        """A kernel for `cholesky`."""
+
+
+class CholeskySolveKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array, *, upper: bool) -> Array:
+        """A kernel for `cholesky_solve`."""
+
+
+class DetKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `det`."""
+
+
+class CofactorKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `cofactor`."""
+
+
+class SlogdetKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `slogdet`."""
+
+
+class EighKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, UPLO: str) -> tuple[Array, Array]:
+        """A kernel for `eigh`."""
+
+
+class EigvalshKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        uplo: str,
+        is_test: bool,
+    ) -> tuple[Array, Array]:
+        """A kernel for `eigvalsh`."""
+
+
+class QrKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, mode: str) -> tuple[Array, Array]:
+        """A kernel for `qr`."""
+
+
+class QrFactorsKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        complete: bool,
+    ) -> tuple[Array, Array]:
+        """A kernel for `qr_factors`."""
+
+
+class SvdKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        full_matrices: bool,
+    ) -> tuple[Array, Array, Array]:
+        """A kernel for `svd`."""
+
+
+class SvdvalsKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `svdvals`."""
+
+
+class FftC2cKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axes: tuple[int, ...],
+        normalization: str,
+        forward: bool,
+    ) -> Array:
+        """A kernel for `fft_c2c`."""
+
+
+class FftR2cKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axes: tuple[int, ...],
+        normalization: str,
+        forward: bool,
+        onesided: bool,
+    ) -> Array:
+        """A kernel for `fft_r2c`."""
+
+
+class FftC2rKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axes: tuple[int, ...],
+        normalization: str,
+        forward: bool,
+        last_dim_size: int,
+    ) -> Array:
+        """A kernel for `fft_c2r`."""
+
+
 class SinKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array) -> Array:
         """A kernel for `sin`."""

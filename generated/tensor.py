@@ -652,6 +652,152 @@ class Tensor(TensorBase):
         """x over the root of its mean square along the last axis, times `weight`."""
         return _ops.rms_normalize(self, weight, epsilon)
 
+    def addmm(
+        self,
+        x: Operand,
+        y: Operand,
+        beta: float = 1.0,
+        alpha: float = 1.0,
+    ) -> Tensor:
+        """`beta * input + alpha * (x @ y)` for matrices. As in BLAS, a `beta` of zero
+        hides NaN in `input`.
+        """
+        return _ops.addmm(self, x, y, beta, alpha)
+
+    def addmm_(
+        self,
+        x: Operand,
+        y: Operand,
+        beta: float = 1.0,
+        alpha: float = 1.0,
+    ) -> Tensor:
+        """`addmm`, in place."""
+        return _ops.addmm_(self, x, y, beta, alpha)
+
+    def bmm(self, y: Operand) -> Tensor:
+        """The product of each matrix of x with that of y."""
+        return _ops.bmm(self, y)
+
+    def mv(self, vec: Operand) -> Tensor:
+        """The product of a matrix and a vector."""
+        return _ops.mv(self, vec)
+
+    def dot(self, y: Operand) -> Tensor:
+        """The sum of the products along the last axis, with no conjugate. The other
+        axes broadcast.
+        """
+        return _ops.dot(self, y)
+
+    def cross(self, y: Operand, axis: int = 9) -> Tensor:
+        """The cross product along an axis of size three. The default, 9, stands for the
+        first such axis.
+        """
+        return _ops.cross(self, y, axis)
+
+    def kron(self, y: Operand) -> Tensor:
+        """The Kronecker product. The shorter shape gets leading ones."""
+        return _ops.kron(self, y)
+
+    def trace(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+        """The sum of a diagonal of the matrices that two axes span, in the dtype that
+        `sum` gives.
+        """
+        return _ops.trace(self, offset, axis1, axis2)
+
+    def matrix_power(self, n: int) -> Tensor:
+        """Square matrices to a whole power. A negative one is a power of the inverse."""
+        return _ops.matrix_power(self, n)
+
+    def inverse(self) -> Tensor:
+        """The inverse of square matrices. A singular one is an error."""
+        return _ops.inverse(self)
+
+    def solve(self, y: Operand) -> Tensor:
+        """The solution of `x @ out = y`; a singular x is an error. Leading axes
+        broadcast. y holds vectors if it has one axis, or the shape of x without the
+        last.
+        """
+        return _ops.solve(self, y)
+
+    def triangular_solve(
+        self,
+        y: Operand,
+        upper: bool = True,
+        transpose: bool = False,
+        unitriangular: bool = False,
+    ) -> Tensor:
+        """The solution of `t @ out = y`, where t is the `upper` or lower triangle of x,
+        with ones on its diagonal if `unitriangular`, and transposed but not
+        conjugated if `transpose`. A zero on the diagonal is an error.
+        """
+        return _ops.triangular_solve(self, y, upper, transpose, unitriangular)
+
+    def cholesky(self, upper: bool = False) -> Tensor:
+        """The lower triangle L with `L @ adjoint(L) = x`, or if `upper` its adjoint. A
+        matrix that is not positive definite is an error. Only that triangle of x is
+        read, so only it gets a gradient; Paddle and PyTorch share that gradient
+        between both.
+        """
+        return _ops.cholesky(self, upper)
+
+    def cholesky_solve(self, y: Operand, upper: bool = False) -> Tensor:
+        """The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that
+        triangle of y is read.
+        """
+        return _ops.cholesky_solve(self, y, upper)
+
+    def det(self) -> Tensor:
+        """The determinant of square matrices. Its first two derivatives hold at
+        singular ones too.
+        """
+        return _ops.det(self)
+
+    def cofactor(self) -> Tensor:
+        """The signed minors of square matrices, which are the derivative of `det`."""
+        return _ops.cofactor(self)
+
+    def slogdet(self) -> Tensor:
+        """The sign of the determinant and the logarithm of its magnitude, stacked on a
+        new first axis. A singular matrix gives 0 and `-inf`, and has no gradient.
+        """
+        return _ops.slogdet(self)
+
+    def eigh(self, UPLO: str = "L") -> tuple[Tensor, Tensor]:
+        """The eigenvalues, ascending, and the eigenvectors, as columns, of Hermitian
+        matrices. The sign of a real vector is LAPACK's; a complex one has its
+        largest element real and positive. Only the triangle `UPLO` of x is read, so
+        only it gets a gradient; Paddle and PyTorch share that gradient between both.
+        Where eigenvalues repeat, the vectors have no finite gradient.
+        """
+        return _ops.eigh(self, UPLO)
+
+    def eigvalsh(self, uplo: str = "L", is_test: bool = False) -> tuple[Tensor, Tensor]:
+        """`eigh`, for callers who want the eigenvalues. With `is_test` the eigenvectors
+        are left out, and are an empty tensor.
+        """
+        return _ops.eigvalsh(self, uplo, is_test)
+
+    def qr(self, mode: str = "reduced") -> tuple[Tensor, Tensor]:
+        """Orthonormal columns q and an upper triangle r with `q @ r = x`. `complete`
+        makes q square, and `r` leaves it out, as an empty tensor. The gradient needs
+        the leading columns of x to be independent, and is refused for a q with
+        columns that x does not determine.
+        """
+        return _ops.qr(self, mode)
+
+    def svd(self, full_matrices: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+        """`x = u @ diag(s) @ vh`, with s descending; `full_matrices` makes u and vh
+        square. The sign of a real pair of vectors is LAPACK's; a complex column of u
+        has its largest element real and positive. Where singular values repeat, the
+        vectors have no finite gradient. That of a factor that `full_matrices`
+        enlarged is refused.
+        """
+        return _ops.svd(self, full_matrices)
+
+    def svdvals(self) -> Tensor:
+        """The singular values of matrices, descending."""
+        return _ops.svdvals(self)
+
     def sin(self) -> Tensor:
         """The sine of x."""
         return _ops.sin(self)

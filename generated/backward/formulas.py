@@ -10,8 +10,25 @@ from opwright.runtime import support as _rt
 from opwright.runtime.rules.activation import gelu_slope as _rules_gelu_slope
 from opwright.runtime.rules.activation import tanh_gelu_slope as _rules_tanh_gelu_slope
 from opwright.runtime.rules.activation import tanh_slope as _rules_tanh_slope
+from opwright.runtime.rules.decompositions import over_gaps as _rules_over_gaps
+from opwright.runtime.rules.decompositions import reduced_only as _rules_reduced_only
+from opwright.runtime.rules.decompositions import (
+    singular_vectors_grad as _rules_singular_vectors_grad,
+)
+from opwright.runtime.rules.decompositions import (
+    square_qr_grad as _rules_square_qr_grad,
+)
+from opwright.runtime.rules.decompositions import wide_qr_grad as _rules_wide_qr_grad
+from opwright.runtime.rules.decompositions import (
+    with_phase_fixed as _rules_with_phase_fixed,
+)
+from opwright.runtime.rules.fft import opposite_scaling as _rules_opposite_scaling
 from opwright.runtime.rules.gathering import grid as _rules_grid
 from opwright.runtime.rules.indexing import position as _rules_position
+from opwright.runtime.rules.linalg import adjoint as _rules_adjoint
+from opwright.runtime.rules.linalg import identity_like as _rules_identity_like
+from opwright.runtime.rules.linalg import onto_triangle as _rules_onto_triangle
+from opwright.runtime.rules.linalg import product_of_others as _rules_product_of_others
 from opwright.runtime.rules.normalization import moments as _rules_moments
 from opwright.runtime.rules.normalization import rescaled as _rules_rescaled
 from opwright.runtime.rules.numbers import conjugate as _rules_conjugate
@@ -626,6 +643,188 @@ def layer_norm_grad_formula(
             else _ops.reshape(_ops.sum(grad, rows) if rows else grad, bias.shape)
         )
     return x_grad, scale_grad, bias_grad
+
+
+def inverse_grad_formula(out: Value, out_grad: Value) -> Value:
+    adjoint = _rules_adjoint(out)
+    return -(adjoint @ out_grad @ adjoint)
+
+
+def solve_columns_grad_formula(
+    x: Value,
+    y: Value,
+    out: Value,
+    out_grad: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    y_grad = _ops.solve_columns(_rules_adjoint(x), out_grad)
+    if _needs[0]:
+        x_grad = -(y_grad @ _rules_adjoint(out))
+    return x_grad, y_grad
+
+
+def triangular_solve_grad_formula(
+    x: Value,
+    y: Value,
+    out: Value,
+    out_grad: Value,
+    upper: Value,
+    transpose: Value,
+    unitriangular: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    y_grad = _ops.triangular_solve(
+        _rules_conjugate(x), out_grad, upper, not transpose, unitriangular
+    )
+    if _needs[0]:
+        whole = -(
+            _rules_conjugate(out) @ y_grad.mT
+            if transpose
+            else y_grad @ _rules_adjoint(out)
+        )
+        x_grad = (
+            _ops.triu(whole, int(unitriangular))
+            if upper
+            else _ops.tril(whole, -int(unitriangular))
+        )
+    return x_grad, y_grad
+
+
+def cholesky_grad_formula(out: Value, out_grad: Value, upper: Value) -> Value:
+    factor = out if upper else _rules_adjoint(out)
+    inner = _ops.tril(
+        factor @ _ops.tril(_rules_adjoint(out_grad) if upper else out_grad)
+    ) * (1 - _rules_identity_like(out) / 2)
+    whole = _ops.triangular_solve(
+        factor, _rules_adjoint(_ops.triangular_solve(factor, inner))
+    )
+    return _rules_onto_triangle(whole, upper)
+
+
+def det_grad_formula(x: Value, out_grad: Value) -> Value:
+    return _ops.unsqueeze(out_grad, [-1, -1]) * _rules_conjugate(_ops.cofactor(x))
+
+
+def cofactor_grad_formula(x: Value, out_grad: Value) -> Value:
+    u, s, vh = _ops.svd(_rules_conjugate(x))
+    is_diagonal = _rules_identity_like(s) == 1
+    others = _ops.where(
+        is_diagonal,
+        0,
+        _rules_product_of_others(_ops.where(is_diagonal, 1, _ops.unsqueeze(s, -2))),
+    )
+    turned = _rules_adjoint(u) @ out_grad @ _rules_adjoint(vh)
+    change = (
+        _ops.diag_embed(
+            _ops.sum(others * _ops.unsqueeze(_ops.diagonal(turned, 0, -2, -1), -2), -1)
+        )
+        - others * turned.mT
+    )
+    return _ops.unsqueeze(_ops.det(u) * _ops.det(vh), [-1, -1]) * (
+        _rules_conjugate(u) @ change @ _rules_conjugate(vh)
+    )
+
+
+def slogdet_grad_formula(x: Value, out: Value, out_grad: Value) -> Value:
+    weight = (
+        _ops.complex(_ops.real(out_grad[1]), _ops.imag(out_grad[0] * _ops.conj(out[0])))
+        if x.dtype.kind == "c"
+        else out_grad[1]
+    )
+    return _ops.unsqueeze(weight, [-1, -1]) * _rules_adjoint(_ops.inverse(x))
+
+
+def eigh_grad_formula(
+    out_w: Value,
+    out_v: Value,
+    out_w_grad: Value,
+    out_v_grad: Value,
+    UPLO: Value,
+) -> Value:
+    adjoint = _rules_adjoint(out_v)
+    stretched = out_v * _ops.unsqueeze(out_w_grad, -2)
+    turns: Value = (
+        None
+        if out_v_grad is None
+        else adjoint @ _rules_with_phase_fixed(out_v, out_v_grad)
+    )
+    whole: Value = (
+        stretched
+        if turns is None
+        else stretched
+        + out_v @ _rules_over_gaps((turns - _rules_adjoint(turns)) / 2, out_w)
+    )
+    return _rules_onto_triangle(whole @ adjoint, UPLO == "U")
+
+
+def qr_factors_grad_formula(
+    x: Value,
+    q: Value,
+    r: Value,
+    q_grad: Value,
+    r_grad: Value,
+    complete: Value,
+) -> Value:
+    columns = x.shape[-1]
+    given = _rules_reduced_only(
+        q_grad, complete and x.shape[-2] > columns, 'use mode="reduced"'
+    )
+    turns: Value = _ops.zeros_like(q) if given is None else given
+    return (
+        _rules_wide_qr_grad(x, q, r, turns, r_grad)
+        if x.shape[-2] < columns
+        else _rules_square_qr_grad(
+            q[..., :columns],
+            r[..., :columns, :],
+            turns[..., :columns],
+            r_grad[..., :columns, :],
+        )
+    )
+
+
+def svd_grad_formula(
+    x: Value,
+    u: Value,
+    vh: Value,
+    s: Value,
+    u_grad: Value,
+    vh_grad: Value,
+    s_grad: Value,
+    full_matrices: Value,
+) -> Value:
+    count = s.shape[-1]
+    left = u[..., :count] if full_matrices else u
+    right = vh[..., :count, :] if full_matrices else vh
+    left_grad = _rules_reduced_only(
+        u_grad, full_matrices and x.shape[-2] != count, "turn full_matrices off"
+    )
+    right_grad = _rules_reduced_only(
+        vh_grad, full_matrices and x.shape[-1] != count, "turn full_matrices off"
+    )
+    stretched: Value = (
+        _ops.zeros_like(x)
+        if s_grad is None
+        else left * _ops.unsqueeze(s_grad, -2) @ right
+    )
+    return (
+        stretched
+        if u_grad is None and vh_grad is None
+        else stretched
+        + _rules_singular_vectors_grad(left, s, right, left_grad, right_grad)
+    )
+
+
+def fft_c2c_grad_formula(
+    out_grad: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+) -> Value:
+    return _ops.fft_c2c(
+        out_grad, axes, _rules_opposite_scaling(normalization), not forward
+    )
 
 
 def sin_grad_formula(x: Value, out_grad: Value) -> Value:

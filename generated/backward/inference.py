@@ -390,6 +390,94 @@ class LayerNormGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
+class InverseGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class InverseGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SolveColumnsGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SolveColumnsGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class TriangularSolveGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class TriangularSolveGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class CholeskyGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class CholeskyGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class DetGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class DetGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class CofactorGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class CofactorGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SlogdetGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SlogdetGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class EighGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class EighGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class QrFactorsGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class QrFactorsGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SvdGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SvdGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class FftC2cGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class FftC2cGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
 class SinGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 

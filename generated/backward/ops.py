@@ -66,6 +66,17 @@ __all__ = [
     "convolution_input_grad",
     "convolution_filter_grad",
     "layer_norm_grad",
+    "inverse_grad",
+    "solve_columns_grad",
+    "triangular_solve_grad",
+    "cholesky_grad",
+    "det_grad",
+    "cofactor_grad",
+    "slogdet_grad",
+    "eigh_grad",
+    "qr_factors_grad",
+    "svd_grad",
+    "fft_c2c_grad",
     "sin_grad",
     "cos_grad",
     "expm1_grad",
@@ -1158,6 +1169,217 @@ def layer_norm_grad(
         epsilon,
         begin_norm_axis,
     )
+
+
+def inverse_grad(out: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `inverse`."""
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_defs.inverse_grad, out, out_grad)
+    try:
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.inverse_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.inverse_grad, out, out_grad)
+
+
+def solve_columns_grad(
+    x: Operand,
+    y: Operand,
+    out: Operand,
+    out_grad: Operand,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `solve_columns`."""
+    return _call(_defs.solve_columns_grad, x, y, out, out_grad)
+
+
+def triangular_solve_grad(
+    x: Operand,
+    y: Operand,
+    out: Operand,
+    out_grad: Operand,
+    upper: bool = True,
+    transpose: bool = False,
+    unitriangular: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `triangular_solve`."""
+    return _call(
+        _defs.triangular_solve_grad,
+        x,
+        y,
+        out,
+        out_grad,
+        upper,
+        transpose,
+        unitriangular,
+    )
+
+
+def cholesky_grad(out: Operand, out_grad: Operand, upper: bool = False) -> Tensor:
+    """The gradient of `cholesky`."""
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_defs.cholesky_grad, out, out_grad)
+    try:
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cholesky_grad.shortcuts[
+            out._key,
+            out_grad._key,
+            upper,
+        ]
+        _data = _kernel(out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cholesky_grad, out, out_grad, upper)
+
+
+def det_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `det`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.det_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.det_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.det_grad, x, out_grad)
+
+
+def cofactor_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `cofactor`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.cofactor_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cofactor_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cofactor_grad, x, out_grad)
+
+
+def slogdet_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `slogdet`."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(out, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, out, out_grad = _operands(_defs.slogdet_grad, x, out, out_grad)
+    try:
+        if x._node or out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.slogdet_grad.shortcuts[
+            x._key,
+            out._key,
+            out_grad._key,
+        ]
+        _data = _kernel(x._data, out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.slogdet_grad, x, out, out_grad)
+
+
+def eigh_grad(
+    out_w: Operand,
+    out_v: Operand,
+    out_w_grad: Operand,
+    out_v_grad: Operand | None = None,
+    UPLO: str = "L",
+) -> Tensor:
+    """The gradient of `eigh`."""
+    return _call(_defs.eigh_grad, out_w, out_v, out_w_grad, out_v_grad, UPLO)
+
+
+def qr_factors_grad(
+    x: Operand,
+    q: Operand,
+    r: Operand,
+    q_grad: Operand | None,
+    r_grad: Operand,
+    complete: bool = False,
+) -> Tensor:
+    """The gradient of `qr_factors`."""
+    return _call(_defs.qr_factors_grad, x, q, r, q_grad, r_grad, complete)
+
+
+def svd_grad(
+    x: Operand,
+    u: Operand,
+    vh: Operand,
+    s: Operand,
+    u_grad: Operand | None = None,
+    vh_grad: Operand | None = None,
+    s_grad: Operand | None = None,
+    full_matrices: bool = False,
+) -> Tensor:
+    """The gradient of `svd`."""
+    return _call(_defs.svd_grad, x, u, vh, s, u_grad, vh_grad, s_grad, full_matrices)
+
+
+def fft_c2c_grad(
+    out_grad: Operand,
+    axes: IntArray,
+    normalization: str,
+    forward: bool,
+) -> Tensor:
+    """The gradient of `fft_c2c`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.fft_c2c_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.fft_c2c_grad.shortcuts[
+            out_grad._key,
+            _frozen(axes),
+            normalization,
+            forward,
+        ]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.fft_c2c_grad, out_grad, axes, normalization, forward)
 
 
 def sin_grad(x: Operand, out_grad: Operand) -> Tensor:

@@ -525,6 +525,125 @@ class LayerNormGradKernel(Protocol):
         """A kernel for `layer_norm_grad`."""
 
 
+class InverseGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out: Array, out_grad: Array) -> Array:
+        """A kernel for `inverse_grad`."""
+
+
+class SolveColumnsGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
+        """A kernel for `solve_columns_grad`."""
+
+
+class TriangularSolveGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out: Array,
+        out_grad: Array,
+        *,
+        upper: bool,
+        transpose: bool,
+        unitriangular: bool,
+    ) -> tuple[Array, Array]:
+        """A kernel for `triangular_solve_grad`."""
+
+
+class CholeskyGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        out: Array,
+        out_grad: Array,
+        *,
+        upper: bool,
+    ) -> Array:
+        """A kernel for `cholesky_grad`."""
+
+
+class DetGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `det_grad`."""
+
+
+class CofactorGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `cofactor_grad`."""
+
+
+class SlogdetGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out: Array, out_grad: Array) -> Array:
+        """A kernel for `slogdet_grad`."""
+
+
+class EighGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        out_w: Array,
+        out_v: Array,
+        out_w_grad: Array,
+        out_v_grad: Array | None,
+        *,
+        UPLO: str,
+    ) -> Array:
+        """A kernel for `eigh_grad`."""
+
+
+class QrFactorsGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        q: Array,
+        r: Array,
+        q_grad: Array | None,
+        r_grad: Array,
+        *,
+        complete: bool,
+    ) -> Array:
+        """A kernel for `qr_factors_grad`."""
+
+
+class SvdGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        u: Array,
+        vh: Array,
+        s: Array,
+        u_grad: Array | None,
+        vh_grad: Array | None,
+        s_grad: Array | None,
+        *,
+        full_matrices: bool,
+    ) -> Array:
+        """A kernel for `svd_grad`."""
+
+
+class FftC2cGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        out_grad: Array,
+        *,
+        axes: tuple[int, ...],
+        normalization: str,
+        forward: bool,
+    ) -> Array:
+        """A kernel for `fft_c2c_grad`."""
+
+
 class SinGradKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
         """A kernel for `sin_grad`."""

@@ -527,6 +527,182 @@ def test_scaled_dot_product_attention() -> None:
     assert_verified("scaled_dot_product_attention")
 
 
+def test_resize() -> None:
+    assert_verified("resize")
+
+
+def test_bilinear_interp() -> None:
+    assert_verified("bilinear_interp")
+
+
+def test_nearest_interp() -> None:
+    assert_verified("nearest_interp")
+
+
+def test_affine_grid() -> None:
+    assert_verified("affine_grid")
+
+
+def test_grid_sample() -> None:
+    assert_verified("grid_sample")
+
+
+def test_addmm() -> None:
+    assert_verified("addmm")
+
+
+def test_bmm() -> None:
+    assert_verified("bmm")
+
+
+def test_mv() -> None:
+    assert_verified("mv")
+
+
+def test_dot() -> None:
+    assert_verified("dot")
+
+
+def test_cross() -> None:
+    assert_verified("cross")
+
+
+def test_kron() -> None:
+    assert_verified("kron")
+
+
+def test_trace() -> None:
+    assert_verified("trace")
+
+
+def test_multi_dot() -> None:
+    assert_verified("multi_dot")
+
+
+def test_matrix_power() -> None:
+    assert_verified("matrix_power")
+
+
+def test_einsum() -> None:
+    assert_verified("einsum")
+
+
+def test_inverse() -> None:
+    assert_verified("inverse")
+
+
+def test_inverse_grad() -> None:
+    assert_verified("inverse_grad")
+
+
+def test_solve_columns() -> None:
+    assert_verified("solve_columns")
+
+
+def test_solve_columns_grad() -> None:
+    assert_verified("solve_columns_grad")
+
+
+def test_solve() -> None:
+    assert_verified("solve")
+
+
+def test_triangular_solve() -> None:
+    assert_verified("triangular_solve")
+
+
+def test_triangular_solve_grad() -> None:
+    assert_verified("triangular_solve_grad")
+
+
+def test_cholesky() -> None:
+    assert_verified("cholesky")
+
+
+def test_cholesky_grad() -> None:
+    assert_verified("cholesky_grad")
+
+
+def test_cholesky_solve() -> None:
+    assert_verified("cholesky_solve")
+
+
+def test_det() -> None:
+    assert_verified("det")
+
+
+def test_det_grad() -> None:
+    assert_verified("det_grad")
+
+
+def test_cofactor() -> None:
+    assert_verified("cofactor")
+
+
+def test_cofactor_grad() -> None:
+    assert_verified("cofactor_grad")
+
+
+def test_slogdet() -> None:
+    assert_verified("slogdet")
+
+
+def test_slogdet_grad() -> None:
+    assert_verified("slogdet_grad")
+
+
+def test_eigh() -> None:
+    assert_verified("eigh")
+
+
+def test_eigh_grad() -> None:
+    assert_verified("eigh_grad")
+
+
+def test_eigvalsh() -> None:
+    assert_verified("eigvalsh")
+
+
+def test_qr() -> None:
+    assert_verified("qr")
+
+
+def test_qr_factors() -> None:
+    assert_verified("qr_factors")
+
+
+def test_qr_factors_grad() -> None:
+    assert_verified("qr_factors_grad")
+
+
+def test_svd() -> None:
+    assert_verified("svd")
+
+
+def test_svd_grad() -> None:
+    assert_verified("svd_grad")
+
+
+def test_svdvals() -> None:
+    assert_verified("svdvals")
+
+
+def test_fft_c2c() -> None:
+    assert_verified("fft_c2c")
+
+
+def test_fft_c2c_grad() -> None:
+    assert_verified("fft_c2c_grad")
+
+
+def test_fft_r2c() -> None:
+    assert_verified("fft_r2c")
+
+
+def test_fft_c2r() -> None:
+    assert_verified("fft_c2r")
+
+
 def test_sin() -> None:
     assert_verified("sin")
 
