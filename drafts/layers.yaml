@@ -441,6 +441,7 @@
       if learns else variance
     reserve_space: None
   view: (mean -> mean_out), (variance -> variance_out)
+  update_if: not (use_global_stats or is_test and not trainable_statistics)
   no_gradient: mean, variance
   method: false
   reference: >-

@@ -2113,6 +2113,22 @@ class BatchNormShape(_rt.ShapeRule):
             "rules.weights_fit([x.shape[rules.channel_axis(x.ndim, data_format)]], mean=mean, variance=variance, scale=scale, bias=bias)",
         )
 
+    @staticmethod
+    def update_if(
+        x: Value,
+        mean: Value,
+        variance: Value,
+        scale: Value,
+        bias: Value,
+        is_test: Value,
+        momentum: Value,
+        epsilon: Value,
+        data_format: Value,
+        use_global_stats: Value,
+        trainable_statistics: Value,
+    ) -> Value:
+        return not (use_global_stats or (is_test and (not trainable_statistics)))
+
 
 class BatchNormDtype(_rt.DtypeRule):
     """As the formula gives them."""

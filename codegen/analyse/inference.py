@@ -34,6 +34,12 @@ def resolve_shape(op: Op, signature: ShapeSignature | None, scope: Scope) -> Sha
     rule = ShapeRule()
     if signature is not None:
         rule = _from_signature(op, signature, scope)
+    if condition := op.spec.update_if:
+        if not op.updates:
+            message = "`update_if` needs a `view` that updates an input"
+            scope.report.add("E308", condition.span, message, "remove it")
+        _refuse_data(condition, scope)
+        rule = rule._replace(update_if=scope.compile(condition))
     if not op.spec.check:
         return rule
     inner = replace(scope, statics=scope.statics.union(size_names(rule)))

@@ -171,6 +171,12 @@ def rule_classes(op: Op, name: str, imports: set[str]) -> tuple[RuleClass, RuleC
         methods.append(
             RuleMethod(types.header("check", params, "None", 1), matching + checks)
         )
+    if shape.update_if:
+        imports.update(shape.update_if.imports)
+        answer = statement(f"return {shape.update_if.text}", 2)
+        methods.append(
+            RuleMethod(types.header("update_if", params, "Value", 1), [answer])
+        )
     methods += method("shape", shape.shapes, _matching(op, name, shape.shapes, True))
     patterns = [
         lay_out(Group(f"{field} = {{", items, "}"), 1)

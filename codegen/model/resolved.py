@@ -90,6 +90,7 @@ class ShapeRule(NamedTuple):
     results: Mapping[str, tuple[int | str, ...]] = EMPTY
     shapes: tuple[Code, ...] = ()  # empty where a function or the formula gives them
     checks: tuple[tuple[Code, str], ...] = ()
+    update_if: Code | None = None
 
 
 class DtypeRule(NamedTuple):

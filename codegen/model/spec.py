@@ -200,6 +200,7 @@ class OpSpec:
     enum: tuple[tuple[Name, tuple[str, ...]], ...] = ()
     inplace: tuple[tuple[Name, Name], ...] = ()
     view: tuple[tuple[Name, Name], ...] = ()
+    update_if: Expression | None = None
     optional: tuple[Name, ...] = ()
     intermediate: tuple[Name, ...] = ()
     no_need_buffer: tuple[Name, ...] = ()

@@ -152,6 +152,10 @@ ENTRY: Final = {
     "intermediate": Key(values.names, "Outputs that only the gradient sees."),
     "inplace": Key(values.arrows, "`(x -> out)`: adds an in-place twin, `name_`."),
     "view": Key(values.arrows, "`(x -> out)`: the output shares the input's memory."),
+    "update_if": Key(
+        values.expression,
+        "Where `view` updates inputs, the condition under which a call does so.",
+    ),
     "no_need_buffer": Key(values.names, "Inputs of which only the meta is read."),
     "no_gradient": Key(values.names, "Inputs that are meant to get no gradient."),
     "align": Key(values.name, "The attribute that places one operand in the other."),

@@ -76,7 +76,7 @@ def apply(op: Op, arguments: Values) -> Values:
         raise
     if op.view:
         link(outputs[0], inputs[0], op, attrs)
-    return _updated(op, inputs, outputs) if op.updates else outputs
+    return _updated(op, inputs, attrs, outputs) if op.updates else outputs
 
 
 def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
@@ -142,12 +142,14 @@ def _aligned(op: Op, inputs: Values, attrs: Values) -> Values:
     )
 
 
-def _updated(op: Op, inputs: Values, outputs: Values) -> Values:
+def _updated(op: Op, inputs: Values, attrs: Values, outputs: Values) -> Values:
     """Store the outputs that are declared to live in an input's memory."""
     results = dict(zip([out.name for out in op.outputs], outputs, strict=True))
+    is_due = not op.shape.update_if or op.shape.update_if(*metas_of(inputs), *attrs)
     for source, name in op.updates:
         target: Tensor | None = inputs[op.arguments.index(source)]
         if target is not None and results[name] is not None:
-            write(target, results[name].detach(), op.qualified_name)
+            if is_due:
+                write(target, results[name].detach(), op.qualified_name)
             results[name] = target
     return tuple(results.values())

@@ -42,6 +42,7 @@ class ShapeRule:
     pattern: ClassVar[Pattern] = {}
     results: ClassVar[Pattern] = {}  # the outputs' patterns, where they are that simple
     check: ClassVar[Callable[..., None] | None] = None
+    update_if: ClassVar[Callable[..., Any] | None] = None  # takes what `check` does
     infer: ClassVar[Callable[..., Values] | None] = None
 
 
