@@ -849,7 +849,7 @@
     expr: kernels.product_added(product(x, y), input, beta, alpha)
     fresh: true
   inplace: (input -> out)
-  reference: alpha * np.einsum("nk,km", x, y) + (beta * input if beta else 0)
+  reference: alpha * np.einsum("nk,km->nm", x, y) + (beta * input if beta else 0)
   samples:
     - {input: "rng.normal(size=4)", x: "rng.normal(size=(2, 3))", y: "rng.normal(size=(3, 4))", beta: 0.5, alpha: -2.0}
     - {input: "rng.normal(size=(2, 4))", x: "rng.normal(size=(2, 3))", y: "rng.normal(size=(3, 4))"}
@@ -924,7 +924,7 @@
     expr: (x * y.take(turn, at) - x.take(turn, at) * y).take(turn, at)
     fresh: true
   reference: >-
-    np.cross(*np.broadcast_arrays(x, y), axis=np.broadcast_shapes(x.shape, y.shape).index(3) if axis == 9 else axis)
+    np.cross(x * np.ones_like(y), y * np.ones_like(x), axis=(x + y).shape.index(3) if axis == 9 else axis)
   samples:
     - {x: "rng.normal(size=(2, 3, 3))", y: "rng.normal(size=(2, 3, 3))"}
     - {x: "rng.normal(size=(2, 3))", y: "rng.normal(size=3)", axis: -1}

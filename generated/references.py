@@ -1397,7 +1397,7 @@ def addmm_reference(
     beta: Value,
     alpha: Value,
 ) -> Value:
-    return alpha * np.einsum("nk,km", x, y) + (beta * input if beta else 0)
+    return alpha * np.einsum("nk,km->nm", x, y) + (beta * input if beta else 0)
 
 
 def addmm_samples(rng: Value) -> Value:
@@ -1431,8 +1431,9 @@ def dot_reference(x: Value, y: Value) -> Value:
 
 def cross_reference(x: Value, y: Value, axis: Value) -> Value:
     return np.cross(
-        *np.broadcast_arrays(x, y),
-        axis=np.broadcast_shapes(x.shape, y.shape).index(3) if axis == 9 else axis
+        x * np.ones_like(y),
+        y * np.ones_like(x),
+        axis=(x + y).shape.index(3) if axis == 9 else axis,
     )
 
 
