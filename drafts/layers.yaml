@@ -740,6 +740,7 @@
       (out_size, size_tensor, scale_tensor), (out_d, out_h, out_w), scale), data_format)]
     dtype: x
   no_gradient: out_size, size_tensor, scale_tensor
+  domain: {out_size: samples, size_tensor: samples, scale_tensor: samples}
   method: false
   reference: >-
     references.interpolate(x, [out_size, size_tensor, scale_tensor], data_format, [out_d, out_h, out_w], scale,
@@ -772,6 +773,7 @@
     output: rules.in_format(resize(rules.channels_first(x, data_format), sizes, factors, "nearest", alignment), data_format)
   infer_meta: *interpolated
   no_gradient: out_size, size_tensor, scale_tensor
+  domain: {out_size: samples, size_tensor: samples, scale_tensor: samples}
   method: false
   reference: >-
     references.interpolate(x, [out_size, size_tensor, scale_tensor], data_format, [out_d, out_h, out_w], scale,
@@ -1026,7 +1028,9 @@
     - {x: "[rng.normal(size=(2, 3, 4))]", equation: "'ijk->ki'"}
 
 - op: inverse
-  doc: The inverse of square matrices. A singular one is an error.
+  doc: >-
+    The inverse of square matrices. A singular one is an error. Here and in the other solvers and
+    decompositions, LAPACK decides how far a NaN or an infinity spreads within its matrix.
   args: (Tensor x)
   output: Tensor(out)
   dtypes: [float, complex]
@@ -1037,6 +1041,7 @@
   kernel:
     expr: xp.linalg.inv(x)
     fresh: true
+  domain: {x: [-9, 9]}
   reference: references.inverse(x)
   samples: &regular
     - {x: "rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)"}
@@ -1065,6 +1070,7 @@
     expr: xp.linalg.solve(x, y) if x.shape[:-1] == y.shape[:-1] else xp.linalg.solve(xp.broadcast_to(x, left), xp.broadcast_to(y, out.shape))
     fresh: true
   method: false
+  domain: {x: [-9, 9], y: [-9, 9]}
   reference: references.inverse(x) @ y
   samples:
     - {x: "rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)", y: "rng.normal(size=(3, 2))"}
@@ -1086,6 +1092,7 @@
   formula: >-
     squeeze(solve_columns(x, unsqueeze(y, -1)), -1) if rules.holds_vectors(x.shape, y.shape)
     else solve_columns(x, y)
+  domain: {x: [-9, 9], y: [-9, 9]}
   reference: >-
     np.einsum("...ij,...j->...i", references.inverse(x), y) if y.ndim == 1 or y.shape == x.shape[:-1]
     else references.inverse(x) @ y
@@ -1164,6 +1171,7 @@
   infer_meta:
     shape: x[..., n, k], y[..., n, n] -> out[..., n, k]
     dtype: promote(x, y)
+  domain: {x: [-9, 9], y: [-9, 9]}
   reference: references.inverse(np.triu(y).conj().mT @ np.triu(y) if upper else np.tril(y) @ np.tril(y).conj().mT) @ x
   samples:
     - {x: "rng.normal(size=(3, 2))", y: "rng.normal(size=(2, 3, 3)) / 4 + np.eye(3)", upper: True}
@@ -1201,6 +1209,7 @@
   kernel:
     expr: kernels.cofactors(xp, x)
     fresh: true
+  domain: {x: [-9, 9]}
   reference: references.cofactor(x)
   samples: *regular
   backward: cofactor_grad
@@ -1230,6 +1239,7 @@
   kernel:
     expr: xp.stack(tuple(xp.linalg.slogdet(x)))
     fresh: true
+  domain: {x: [-9, 9]}
   reference: np.stack([np.sign(references.determinant(x)), np.log(abs(references.determinant(x)))])
   samples: *regular
   backward: slogdet_grad
@@ -1309,7 +1319,7 @@
   doc: >-
     Orthonormal columns q and an upper triangle r with `q @ r = x`. `complete` makes q square, and
     `r` leaves it out, as an empty tensor. The gradient needs the leading columns of x to be
-    independent, and is refused for a q with columns that x does not determine.
+    independent. That of the columns that `complete` adds is the one of Householder's method.
   args: (Tensor x, str mode = "reduced")
   output: Tensor(q), Tensor(r)
   dtypes: [float, complex]
@@ -1361,8 +1371,7 @@
   optional: q_grad
   formula:
     columns: x.shape[-1]
-    given: rules.reduced_only(q_grad, complete and x.shape[-2] > columns, 'use mode="reduced"')
-    turns: zeros_like(q) if given is None else given
+    turns: zeros_like(q) if q_grad is None else rules.with_completion(q[..., :columns], q_grad) if complete else q_grad
     x_grad: >-
       rules.wide_qr_grad(x, q, r, turns, r_grad) if x.shape[-2] < columns
       else rules.square_qr_grad(q[..., :columns], r[..., :columns, :], turns[..., :columns], r_grad[..., :columns, :])
@@ -1371,8 +1380,8 @@
   doc: >-
     `x = u @ diag(s) @ vh`, with s descending; `full_matrices` makes u and vh square. The sign of a
     real pair of vectors is LAPACK's; a complex column of u has its largest element real and
-    positive. Where singular values repeat, the vectors have no finite gradient. That of a factor
-    that `full_matrices` enlarged is refused.
+    positive. Where singular values repeat, the vectors have no finite gradient. The vectors that
+    `full_matrices` adds are those that a `complete` `qr` adds, and have their gradient.
   args: (Tensor x, bool full_matrices = false)
   output: Tensor(u), Tensor(s), Tensor(vh)
   dtypes: [float, complex]
@@ -1402,8 +1411,8 @@
     count: s.shape[-1]
     left: u[..., :count] if full_matrices else u
     right: vh[..., :count, :] if full_matrices else vh
-    left_grad: rules.reduced_only(u_grad, full_matrices and x.shape[-2] != count, "turn full_matrices off")
-    right_grad: rules.reduced_only(vh_grad, full_matrices and x.shape[-1] != count, "turn full_matrices off")
+    left_grad: None if u_grad is None else rules.with_completion(left, u_grad)
+    right_grad: None if vh_grad is None else rules.with_completion(right.mT, vh_grad.mT).mT
     stretched: zeros_like(x) if s_grad is None else (left * unsqueeze(s_grad, -2)) @ right
     x_grad: >-
       stretched if u_grad is None and vh_grad is None

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.meta import Shape
 from opwright.runtime.kernels.windows import Frame
-from opwright.runtime.rules.windows import sweeps_over, table_shape
+from opwright.runtime.rules.windows import steps_of, sweeps_over, table_shape
 
 # Windows are copied a block at a time, so that BLAS finds them still in the cache.
 _BLOCK = 2**17  # elements
@@ -26,7 +27,6 @@ class Convolver:
         groups: int,
     ) -> None:
         self.xp, self.x, self.filter, self.groups = xp, x, filter, groups
-        self.geometry = geometry
         self.frame = Frame(xp, sweeps_over(x[2:], filter[2:], *geometry))
         rank = self.frame.rank
         taps, self.steps = table_shape(self.frame.sweeps)
@@ -86,8 +86,31 @@ class Convolver:
             part += self.xp.matmul(self._rows(grouped[block]), columns)
         return out.reshape(self.filter)
 
+    @cached_property
+    def _mirror(self) -> Convolver | None:
+        """The convolution that is this one's transpose, where that is the cheaper way.
+
+        Copying windows is quicker than adding into them.
+        """
+        sweeps = self.frame.sweeps
+        if any(s.stride != 1 for s in sweeps) or not 0 < self.outputs <= self.filter[1]:
+            return None
+        paddings = [
+            side
+            for s in sweeps
+            for side in (s.extent - 1 - s.before, s.size + s.before - s.steps)
+        ]
+        geometry = (1,), tuple(paddings), tuple([s.dilation for s in sweeps])
+        y = (self.x[0], self.filter[0], *steps_of(sweeps))
+        filter = (self.x[1], self.outputs, *self.filter[2:])
+        return Convolver(self.xp, y, filter, geometry, self.groups)
+
     def to_input(self, y: Array, filter: Array) -> Array:
         xp, frame = self.xp, self.frame
+        if self._mirror:
+            split = filter.reshape(self.groups, self.outputs, self.filter[1], -1)
+            turned = xp.ascontiguousarray(split.swapaxes(1, 2)[..., ::-1])
+            return self._mirror.forward(y, turned)
         weights = filter.reshape(self.groups, self.outputs, self.depth).swapaxes(1, 2)
         # BLAS has nothing to offer for an outer product.
         product = xp.multiply if self.outputs == 1 else xp.matmul

@@ -73,11 +73,22 @@ def eigenpairs(xp: ArrayModule, x: Array, triangle: str) -> tuple[Array, Array]:
     return values, vectors
 
 
+def _completed(xp: ArrayModule, vectors: Array) -> Array:
+    """Orthonormal columns, with those added that make them a basis."""
+    rows, count = vectors.shape[-2:]
+    if rows == count:
+        return vectors
+    basis = xp.linalg.qr(vectors, "complete")[0]
+    basis[..., :count] = vectors
+    return basis
+
+
 def singular_triples(xp: ArrayModule, x: Array, full: bool) -> tuple[Array, ...]:
-    u, s, vh = xp.linalg.svd(x, full)
+    u, s, vh = xp.linalg.svd(x, False)
     if x.dtype.kind == "c" and x.size:
-        count = s.shape[-1]
-        phases = _phases(xp, u[..., :count])
-        u[..., :count] *= phases.conj()
-        vh[..., :count, :] *= phases.swapaxes(-1, -2)
+        phases = _phases(xp, u)
+        u *= phases.conj()
+        vh *= phases.swapaxes(-1, -2)
+    if full:  # unlike LAPACK's, this choice of the extra vectors has a known gradient
+        u, vh = _completed(xp, u), _completed(xp, vh.swapaxes(-1, -2)).swapaxes(-1, -2)
     return u, s, vh

@@ -79,12 +79,14 @@ def pooler(
         return _reducer(xp, sweeps, x.dtype, lambda windows, *_: windows.max(1))
     is_inside = all(sweep.is_inside for sweep in sweeps)
     counted = pooling.counted and _tables(xp, pooling.counted)
-    taps, steps = table_shape(sweeps)[0], steps_of(sweeps)
+    (taps, count), steps = table_shape(sweeps), steps_of(sweeps)
+    ones = xp.ones(taps if count == 1 else 0, x.dtype)
 
     def total(windows: Array, _: Array, inside: Array) -> Array:
         if not is_inside:
             xp.copyto(windows, 0, where=~inside)
-        return windows.sum(1)
+        # Along the last axis, `sum` pays a price for each row that BLAS does not.
+        return (windows[..., 0] @ ones)[:, None] if count == 1 else windows.sum(1)
 
     totals = _reducer(xp, sweeps, x.dtype, total)
 

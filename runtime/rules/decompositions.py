@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from opwright.runtime.core.dtypes import INT64
-from opwright.runtime.core.errors import GradientError
 from opwright.runtime.core.library import std
 from opwright.runtime.rules.linalg import adjoint, identity_like
 
@@ -35,13 +34,23 @@ def with_phase_fixed(vectors: Tensor, grad: Any, *coupled: Any) -> Any:
     return grad - std.where(is_pivot, turn / pivots * 1j, 0)
 
 
-def reduced_only(grad: Tensor | None, is_enlarged: Any, advice: str) -> Tensor | None:
-    """`grad`, unless it is for a factor with columns that x does not determine."""
-    if grad is not None and is_enlarged:
-        raise GradientError(
-            f"x does not determine the extra vectors, so they have no gradient; {advice}"
-        )
-    return grad
+def with_completion(vectors: Tensor, grad: Tensor) -> Tensor:
+    """The gradient of orthonormal columns, from that of them and of their completion.
+
+    Householder's completion of `q = [top, bottom]` is `[0, 1] + a @ adjoint(z)`, with
+    `a = q - [1, 0]` and `z = bottom @ inverse(top - 1)`.
+    """
+    rows, count = vectors.shape[-2:]
+    if grad.shape[-1] == count:
+        return grad
+    r = std.qr_factors(std.stop_gradient(vectors))[1]
+    signs = std.unsqueeze(std.sign(std.real(std.diagonal(r, 0, -2, -1))), -2)
+    a = vectors * signs - std.eye(rows, count, vectors.dtype, vectors.device)
+    inverse, extra = std.inverse(a[..., :count, :]), grad[..., count:]
+    z = a[..., count:, :] @ inverse
+    bottom = adjoint(extra) @ a @ adjoint(inverse)
+    total = extra @ z + std.concat([-(adjoint(z) @ bottom), bottom], -2)
+    return grad[..., :count] + total * signs
 
 
 def square_qr_grad(q: Tensor, r: Tensor, q_grad: Tensor, r_grad: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from opwright.runtime.core.errors import ShapeError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape
 from opwright.runtime.core.shapes import broadcast
-from opwright.runtime.core.sizes import agree, require, surely
+from opwright.runtime.core.sizes import agree, require
 from opwright.runtime.rules.einsum import likely_size
 from opwright.runtime.rules.numbers import conjugate
 
@@ -62,7 +62,7 @@ def holds_vectors(x: Shape, y: Shape) -> bool:
     if len(y) != len(x) - 1:
         return len(y) == 1
     pairs = zip(x, y, strict=False)
-    return len(y) == 1 or all(surely(a == b) or not (a != b) for a, b in pairs)
+    return len(y) == 1 or all(a == b for a, b in pairs)
 
 
 def repeated_product(x: Tensor, count: int) -> Tensor:

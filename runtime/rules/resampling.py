@@ -96,11 +96,11 @@ def resized(
         near = std.index_select(x, std.minimum(lower, size - 1), at + 2)
         if is_linear:
             rest = position - lower * (2 * unit)
-            # A neighbour of weight zero is not read, so it cannot spread a NaN.
-            upper = std.minimum(lower + (rest > 0), size - 1)
             weight = std.cast(rest, x.dtype) / (2 * unit)
             weight = std.reshape(weight, (new, *[1] * (len(old) - at - 1)))
-            near = near * (1 - weight) + std.index_select(x, upper, at + 2) * weight
+            far = std.index_select(x, std.minimum(lower + 1, size - 1), at + 2)
+            # A neighbour of weight zero must not spread an infinity or a NaN.
+            near = near * (1 - weight) + std.where(weight > 0, far, 0) * weight
         x = near
     return x
 
