@@ -11,7 +11,6 @@ from opwright.runtime.rules.activation import gelu_slope as _rules_gelu_slope
 from opwright.runtime.rules.activation import tanh_gelu_slope as _rules_tanh_gelu_slope
 from opwright.runtime.rules.activation import tanh_slope as _rules_tanh_slope
 from opwright.runtime.rules.decompositions import over_gaps as _rules_over_gaps
-from opwright.runtime.rules.decompositions import reduced_only as _rules_reduced_only
 from opwright.runtime.rules.decompositions import (
     singular_vectors_grad as _rules_singular_vectors_grad,
 )
@@ -19,6 +18,9 @@ from opwright.runtime.rules.decompositions import (
     square_qr_grad as _rules_square_qr_grad,
 )
 from opwright.runtime.rules.decompositions import wide_qr_grad as _rules_wide_qr_grad
+from opwright.runtime.rules.decompositions import (
+    with_completion as _rules_with_completion,
+)
 from opwright.runtime.rules.decompositions import (
     with_phase_fixed as _rules_with_phase_fixed,
 )
@@ -35,10 +37,15 @@ from opwright.runtime.rules.numbers import conjugate as _rules_conjugate
 from opwright.runtime.rules.numbers import zeros as _rules_zeros
 from opwright.runtime.rules.padding import interior as _rules_interior
 from opwright.runtime.rules.pointwise_elementary import cosine_of as _rules_cosine_of
+from opwright.runtime.rules.pointwise_elementary import (
+    one_minus_square as _rules_one_minus_square,
+)
 from opwright.runtime.rules.reductions import last as _rules_last
 from opwright.runtime.rules.reductions import shared_by_ties as _rules_shared_by_ties
 from opwright.runtime.rules.scans import carried_back as _rules_carried_back
 from opwright.runtime.rules.scans import delayed as _rules_delayed
+from opwright.runtime.rules.scattering import other_factors as _rules_other_factors
+from opwright.runtime.rules.scattering import tie_shares as _rules_tie_shares
 from opwright.runtime.rules.shape import as_rows as _rules_as_rows
 from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import inverse as _rules_inverse
@@ -392,10 +399,10 @@ def slice_scatter_grad_formula(
 
 
 def index_get_grad_formula(x: Value, indices: Value, out_grad: Value) -> Value:
-    return _ops.index_put(_rules_zeros(x.shape, out_grad), indices, out_grad, True)
+    return _ops.index_set(_rules_zeros(x.shape, out_grad), indices, out_grad, True)
 
 
-def index_put_grad_formula(
+def index_set_grad_formula(
     x: Value,
     indices: Value,
     value: Value,
@@ -406,7 +413,7 @@ def index_put_grad_formula(
     x_grad: Value = None
     value_grad: Value = None
     if _needs[0]:
-        x_grad = out_grad if accumulate else _ops.index_put(out_grad, indices, 0)
+        x_grad = out_grad if accumulate else _ops.index_set(out_grad, indices, 0)
     if _needs[1]:
         arrived = _ops.index_get(out_grad, indices)
         turn: Value = (
@@ -418,7 +425,7 @@ def index_put_grad_formula(
             None
             if accumulate
             else _ops.index_get(
-                _ops.index_put(_rules_zeros(x.shape, turn), indices, turn), indices
+                _ops.index_set(_rules_zeros(x.shape, turn), indices, turn), indices
             )
         )
         value_grad = arrived if accumulate else _ops.where(last == turn, arrived, 0)
@@ -459,6 +466,10 @@ def matmul_grad_formula(
         )
         y_grad = _ops.squeeze(product, -1) if y.ndim == 1 else product
     return x_grad, y_grad
+
+
+def straight_through_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad
 
 
 def windows_grad_formula(
@@ -768,10 +779,11 @@ def qr_factors_grad_formula(
     complete: Value,
 ) -> Value:
     columns = x.shape[-1]
-    given = _rules_reduced_only(
-        q_grad, complete and x.shape[-2] > columns, 'use mode="reduced"'
+    turns: Value = (
+        _ops.zeros_like(q)
+        if q_grad is None
+        else _rules_with_completion(q[..., :columns], q_grad) if complete else q_grad
     )
-    turns: Value = _ops.zeros_like(q) if given is None else given
     return (
         _rules_wide_qr_grad(x, q, r, turns, r_grad)
         if x.shape[-2] < columns
@@ -797,11 +809,9 @@ def svd_grad_formula(
     count = s.shape[-1]
     left = u[..., :count] if full_matrices else u
     right = vh[..., :count, :] if full_matrices else vh
-    left_grad = _rules_reduced_only(
-        u_grad, full_matrices and x.shape[-2] != count, "turn full_matrices off"
-    )
-    right_grad = _rules_reduced_only(
-        vh_grad, full_matrices and x.shape[-1] != count, "turn full_matrices off"
+    left_grad: Value = None if u_grad is None else _rules_with_completion(left, u_grad)
+    right_grad: Value = (
+        None if vh_grad is None else _rules_with_completion(right.mT, vh_grad.mT).mT
     )
     stretched: Value = (
         _ops.zeros_like(x)
@@ -967,7 +977,7 @@ def acosh_grad_formula(x: Value, out_grad: Value) -> Value:
 
 
 def atanh_grad_formula(x: Value, out_grad: Value) -> Value:
-    return out_grad / _rules_conjugate((1 - x) * (1 + x))
+    return out_grad / _rules_conjugate(_rules_one_minus_square(x))
 
 
 def log2_grad_formula(x: Value, out_grad: Value) -> Value:
@@ -1105,10 +1115,6 @@ def erfinv_grad_formula(out: Value, out_grad: Value) -> Value:
 
 
 def lgamma_grad_formula(x: Value, out_grad: Value) -> Value:
-    return out_grad * _ops.digamma(x)
-
-
-def gammaln_grad_formula(x: Value, out_grad: Value) -> Value:
     return out_grad * _ops.digamma(x)
 
 
@@ -1382,6 +1388,14 @@ def diag_embed_grad_formula(
     return _ops.diagonal(out_grad, offset, dim1, dim2)
 
 
+def roll_grad_formula(x: Value, out_grad: Value, shifts: Value, axis: Value) -> Value:
+    return _ops.roll(out_grad, [-shift for shift in shifts], axis)
+
+
+def unstack_grad_formula(out_grad: Value, axis: Value) -> Value:
+    return _ops.stack(out_grad, axis)
+
+
 def index_select_grad_formula(
     x: Value,
     index: Value,
@@ -1407,7 +1421,7 @@ def take_along_axis_grad_formula(
     axis: Value,
 ) -> Value:
     return _ops.reshape(
-        _ops.index_put(
+        _ops.index_set(
             _rules_zeros(arr.shape or (1,), out_grad),
             _rules_grid(indices, axis),
             out_grad,
@@ -1424,9 +1438,36 @@ def embedding_grad_formula(
     padding_idx: Value,
     sparse: Value,
 ) -> Value:
-    total = _ops.index_put(_rules_zeros(weight.shape, out_grad), [x], out_grad, True)
+    total = _ops.index_set(_rules_zeros(weight.shape, out_grad), [x], out_grad, True)
     return (
         total
         if padding_idx == -1
         else _ops.slice_scatter(total, 0, 0, padding_idx, padding_idx + 1, 1)
+    )
+
+
+def fill_grad_formula(out_grad: Value, value: Value) -> Value:
+    return _ops.zeros_like(out_grad)
+
+
+def scatter_reduce_grad_formula(
+    x: Value,
+    index: Value,
+    value: Value,
+    out: Value,
+    out_grad: Value,
+    reduce: Value,
+    _needs: Value,
+) -> Value:
+    own = _ops.iota(x.shape, _rt.as_dtype("int64"), x.device)
+    groups = _ops.concat([own, _ops.index_get(own, [index])])
+    members = _ops.concat([x, value])
+    shares = (
+        _rules_other_factors(members, groups)
+        if reduce == "multiply"
+        else _rules_tie_shares(members, groups, out)
+    )
+    return _ops.split(
+        _ops.index_get(out_grad, [groups]) * _rules_conjugate(shares),
+        [x.size, value.size],
     )
