@@ -1328,6 +1328,492 @@ def scaled_dot_product_attention_lazy(
     )
 
 
+def resize_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    sizes: Value,
+    scale: Value,
+    mode: Value,
+    alignment: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.resize,
+            x._meta,
+            _rt.spelled(sizes),
+            _rt.spelled(scale),
+            _rt.spelled(mode),
+            _rt.spelled(alignment),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.resize, _key, (x,), (sizes, scale, mode, alignment))
+
+
+def bilinear_interp_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_size: Value,
+    size_tensor: Value,
+    scale_tensor: Value,
+    data_format: Value,
+    out_d: Value,
+    out_h: Value,
+    out_w: Value,
+    scale: Value,
+    interp_method: Value,
+    align_corners: Value,
+    align_mode: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.bilinear_interp,
+            x._meta,
+            _rt.metas_key(out_size),
+            _rt.metas_key(size_tensor),
+            _rt.metas_key(scale_tensor),
+            _rt.spelled(data_format),
+            _rt.spelled(out_d),
+            _rt.spelled(out_h),
+            _rt.spelled(out_w),
+            _rt.spelled(scale),
+            _rt.spelled(interp_method),
+            _rt.spelled(align_corners),
+            _rt.spelled(align_mode),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.bilinear_interp,
+        _key,
+        (x, out_size, size_tensor, scale_tensor),
+        (
+            data_format,
+            out_d,
+            out_h,
+            out_w,
+            scale,
+            interp_method,
+            align_corners,
+            align_mode,
+        ),
+    )
+
+
+def nearest_interp_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_size: Value,
+    size_tensor: Value,
+    scale_tensor: Value,
+    data_format: Value,
+    out_d: Value,
+    out_h: Value,
+    out_w: Value,
+    scale: Value,
+    interp_method: Value,
+    align_corners: Value,
+    align_mode: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.nearest_interp,
+            x._meta,
+            _rt.metas_key(out_size),
+            _rt.metas_key(size_tensor),
+            _rt.metas_key(scale_tensor),
+            _rt.spelled(data_format),
+            _rt.spelled(out_d),
+            _rt.spelled(out_h),
+            _rt.spelled(out_w),
+            _rt.spelled(scale),
+            _rt.spelled(interp_method),
+            _rt.spelled(align_corners),
+            _rt.spelled(align_mode),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.nearest_interp,
+        _key,
+        (x, out_size, size_tensor, scale_tensor),
+        (
+            data_format,
+            out_d,
+            out_h,
+            out_w,
+            scale,
+            interp_method,
+            align_corners,
+            align_mode,
+        ),
+    )
+
+
+def affine_grid_lazy(
+    _graph: _rt.Graph,
+    input: Value,
+    output_shape: Value,
+    align_corners: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.affine_grid,
+            input._meta,
+            _rt.spelled(output_shape),
+            _rt.spelled(align_corners),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.affine_grid, _key, (input,), (output_shape, align_corners))
+
+
+def grid_sample_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    grid: Value,
+    mode: Value,
+    padding_mode: Value,
+    align_corners: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.grid_sample,
+            x._meta,
+            grid._meta,
+            _rt.spelled(mode),
+            _rt.spelled(padding_mode),
+            _rt.spelled(align_corners),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.grid_sample,
+        _key,
+        (x, grid),
+        (mode, padding_mode, align_corners),
+    )
+
+
+def addmm_lazy(
+    _graph: _rt.Graph,
+    input: Value,
+    x: Value,
+    y: Value,
+    beta: Value,
+    alpha: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.addmm,
+            input._meta,
+            x._meta,
+            y._meta,
+            _rt.spelled(beta),
+            _rt.spelled(alpha),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.addmm, _key, (input, x, y), (beta, alpha))
+
+
+def bmm_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.bmm, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.bmm, _key, (x, y), ())
+
+
+def mv_lazy(_graph: _rt.Graph, x: Value, vec: Value) -> Value:
+    try:
+        _key = (_defs.mv, x._meta, vec._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.mv, _key, (x, vec), ())
+
+
+def dot_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.dot, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.dot, _key, (x, y), ())
+
+
+def cross_lazy(_graph: _rt.Graph, x: Value, y: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.cross, x._meta, y._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cross, _key, (x, y), (axis,))
+
+
+def kron_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.kron, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.kron, _key, (x, y), ())
+
+
+def trace_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    offset: Value,
+    axis1: Value,
+    axis2: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.trace,
+            x._meta,
+            _rt.spelled(offset),
+            _rt.spelled(axis1),
+            _rt.spelled(axis2),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.trace, _key, (x,), (offset, axis1, axis2))
+
+
+def multi_dot_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.multi_dot, _rt.metas_key(x))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.multi_dot, _key, (x,), ())
+
+
+def matrix_power_lazy(_graph: _rt.Graph, x: Value, n: Value) -> Value:
+    try:
+        _key = (_defs.matrix_power, x._meta, _rt.spelled(n))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.matrix_power, _key, (x,), (n,))
+
+
+def einsum_lazy(_graph: _rt.Graph, x: Value, equation: Value) -> Value:
+    try:
+        _key = (_defs.einsum, _rt.metas_key(x), _rt.spelled(equation))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.einsum, _key, (x,), (equation,))
+
+
+def inverse_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.inverse, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.inverse, _key, (x,), ())
+
+
+def solve_columns_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.solve_columns, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.solve_columns, _key, (x, y), ())
+
+
+def solve_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.solve, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.solve, _key, (x, y), ())
+
+
+def triangular_solve_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    upper: Value,
+    transpose: Value,
+    unitriangular: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.triangular_solve,
+            x._meta,
+            y._meta,
+            _rt.spelled(upper),
+            _rt.spelled(transpose),
+            _rt.spelled(unitriangular),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.triangular_solve,
+        _key,
+        (x, y),
+        (upper, transpose, unitriangular),
+    )
+
+
+def cholesky_lazy(_graph: _rt.Graph, x: Value, upper: Value) -> Value:
+    try:
+        _key = (_defs.cholesky, x._meta, _rt.spelled(upper))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cholesky, _key, (x,), (upper,))
+
+
+def cholesky_solve_lazy(_graph: _rt.Graph, x: Value, y: Value, upper: Value) -> Value:
+    try:
+        _key = (_defs.cholesky_solve, x._meta, y._meta, _rt.spelled(upper))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cholesky_solve, _key, (x, y), (upper,))
+
+
+def det_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.det, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.det, _key, (x,), ())
+
+
+def cofactor_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.cofactor, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cofactor, _key, (x,), ())
+
+
+def slogdet_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.slogdet, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.slogdet, _key, (x,), ())
+
+
+def eigh_lazy(_graph: _rt.Graph, x: Value, UPLO: Value) -> Value:
+    try:
+        _key = (_defs.eigh, x._meta, _rt.spelled(UPLO))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.eigh, _key, (x,), (UPLO,))
+
+
+def eigvalsh_lazy(_graph: _rt.Graph, x: Value, uplo: Value, is_test: Value) -> Value:
+    try:
+        _key = (_defs.eigvalsh, x._meta, _rt.spelled(uplo), _rt.spelled(is_test))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.eigvalsh, _key, (x,), (uplo, is_test))
+
+
+def qr_lazy(_graph: _rt.Graph, x: Value, mode: Value) -> Value:
+    try:
+        _key = (_defs.qr, x._meta, _rt.spelled(mode))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.qr, _key, (x,), (mode,))
+
+
+def qr_factors_lazy(_graph: _rt.Graph, x: Value, complete: Value) -> Value:
+    try:
+        _key = (_defs.qr_factors, x._meta, _rt.spelled(complete))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.qr_factors, _key, (x,), (complete,))
+
+
+def svd_lazy(_graph: _rt.Graph, x: Value, full_matrices: Value) -> Value:
+    try:
+        _key = (_defs.svd, x._meta, _rt.spelled(full_matrices))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.svd, _key, (x,), (full_matrices,))
+
+
+def svdvals_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.svdvals, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.svdvals, _key, (x,), ())
+
+
+def fft_c2c_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.fft_c2c,
+            x._meta,
+            _rt.spelled(axes),
+            _rt.spelled(normalization),
+            _rt.spelled(forward),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.fft_c2c, _key, (x,), (axes, normalization, forward))
+
+
+def fft_r2c_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    onesided: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.fft_r2c,
+            x._meta,
+            _rt.spelled(axes),
+            _rt.spelled(normalization),
+            _rt.spelled(forward),
+            _rt.spelled(onesided),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.fft_r2c,
+        _key,
+        (x,),
+        (axes, normalization, forward, onesided),
+    )
+
+
+def fft_c2r_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    last_dim_size: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.fft_c2r,
+            x._meta,
+            _rt.spelled(axes),
+            _rt.spelled(normalization),
+            _rt.spelled(forward),
+            _rt.spelled(last_dim_size),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.fft_c2r,
+        _key,
+        (x,),
+        (axes, normalization, forward, last_dim_size),
+    )
+
+
 def sin_lazy(_graph: _rt.Graph, x: Value) -> Value:
     try:
         _key = (_defs.sin, x._meta)
