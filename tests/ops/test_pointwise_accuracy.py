@@ -122,3 +122,29 @@ def test_keeps_its_digits(name, dtype):
     check(decomposed(lambda x: function(x), x).numpy(), value, rtol=64 * limits.eps)
     check(first(x).numpy(), slope, rtol=64 * limits.eps)
     check(second(x).numpy(), bend, rtol=128 * limits.eps)
+
+
+def smaller_tail(a, end):
+    """`gammaincc` as a function of its shape, less one where it is near one."""
+    if end < a:
+        return lambda shape: -mp.gammainc(shape, 0, end, regularized=True)
+    return lambda shape: mp.gammainc(shape, end, regularized=True)
+
+
+@pytest.mark.parametrize("a", [0.01, 0.5, 3, 1000])
+def test_gammaincc_has_derivatives_by_its_shape(a):
+    ends = [1e-300, 1e-3, 0.7, 30, 400] if a < 100 else [500, 990, 1000, 1050, 1600]
+    x, y = ow.full([5], a, "float64"), ow.tensor(ends, "float64")
+    first = ow.grad(lambda x: ow.gammaincc(x, y).sum())
+    second = ow.grad(lambda x: first(x).sum())
+    for order, found in enumerate([first(x), second(x)], 1):
+        with mp.workdps(30):
+            expected, nudged = np.array(
+                [
+                    [float(mp.diff(smaller_tail(a, end), a, order)) for end in each]
+                    for each in (ends, np.nextafter(ends, np.inf))
+                ]
+            )
+        # The second derivative crosses zero near y = a, where the last bit of y matters.
+        allowed = 1e-10 * abs(expected) + abs(nudged - expected)
+        assert (abs(found.numpy() - expected) <= allowed).all()
