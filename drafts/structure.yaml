@@ -250,8 +250,8 @@
 - op: recurrence
   doc: >-
     `out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] = term[0]`.
-    A factor of zero starts afresh, even after an infinity or NaN. The gradient is a
-    recurrence too, which lets scans be differentiated without dividing.
+    Zero times infinity counts as zero, and a factor of zero starts afresh even after NaN.
+    The gradient is a recurrence too, which lets scans be differentiated without dividing.
   args: (Tensor factor, Tensor term, int axis = -1)
   output: Tensor(out)
   dtypes: [float, complex]
@@ -1850,8 +1850,9 @@
     - x.ndim > 0
     - rules.same_shape(rules.listed(segment_ids.shape), x.shape[:1])
   formula:
-    ids: cast(reshape(segment_ids, x.shape[:1]), int64)
-    counts: bincount(ids, None)
+    given: reshape(segment_ids, x.shape[:1])
+    counts: bincount(given, None)
+    ids: rules.unwrapped(given, counts.size)
     places: expand(reshape(ids, ids.shape + (1,) * (x.ndim - 1)), x.shape)
     blank: rules.zeros(counts.shape + x.shape[1:], x)
     reduce: "{'SUM': 'add', 'MEAN': 'mean', 'MIN': 'amin', 'MAX': 'amax'}[pooltype]"

@@ -4264,7 +4264,7 @@ cumprod = Op(
 recurrence = Op(
     _here,
     "recurrence",
-    doc="`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] = term[0]`. A factor of zero starts afresh, even after an infinity or NaN. The gradient is a recurrence too, which lets scans be differentiated without dividing.",
+    doc="`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] = term[0]`. Zero times infinity counts as zero, and a factor of zero starts afresh even after NaN. The gradient is a recurrence too, which lets scans be differentiated without dividing.",
     spec_file="structure.yaml",
     inputs=(Input("factor"), Input("term")),
     attrs=(Attr("axis", "int", -1, role=("axis_of", "term")),),

@@ -2421,8 +2421,9 @@ def put_along_axis_formula(
 
 
 def segment_pool_formula(x: Value, segment_ids: Value, pooltype: Value) -> Value:
-    ids = _ops.cast(_ops.reshape(segment_ids, x.shape[:1]), _rt.as_dtype("int64"))
-    counts: Value = _ops.bincount(ids, None)
+    given = _ops.reshape(segment_ids, x.shape[:1])
+    counts: Value = _ops.bincount(given, None)
+    ids = _rules_unwrapped(given, counts.size)
     places = _ops.expand(_ops.reshape(ids, ids.shape + (1,) * (x.ndim - 1)), x.shape)
     blank = _rules_zeros(counts.shape + x.shape[1:], x)
     reduce = {"SUM": "add", "MEAN": "mean", "MIN": "amin", "MAX": "amax"}[pooltype]

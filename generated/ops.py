@@ -6496,9 +6496,9 @@ def cumprod_(
 
 def recurrence(factor: Operand, term: Operand, axis: int = -1) -> Tensor:
     """`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] =
-    term[0]`. A factor of zero starts afresh, even after an infinity or NaN. The
-    gradient is a recurrence too, which lets scans be differentiated without
-    dividing.
+    term[0]`. Zero times infinity counts as zero, and a factor of zero starts afresh
+    even after NaN. The gradient is a recurrence too, which lets scans be
+    differentiated without dividing.
     """
     if not isinstance(factor, Tensor) or not isinstance(term, Tensor):
         factor, term = _pair(_defs.recurrence, factor, term)

@@ -717,9 +717,9 @@ def recurrence_p(factor: Operand, term: Operand, axis: int = -1) -> Tensor:
     only in programs.
 
     `out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] =
-    term[0]`. A factor of zero starts afresh, even after an infinity or NaN. The
-    gradient is a recurrence too, which lets scans be differentiated without
-    dividing.
+    term[0]`. Zero times infinity counts as zero, and a factor of zero starts afresh
+    even after NaN. The gradient is a recurrence too, which lets scans be
+    differentiated without dividing.
     """
     return _call(_defs.recurrence_p, factor, term, axis)
 

@@ -35,7 +35,7 @@ def uniform_drawer(
         values *= high - low
         values += low
         values = values.astype(out.dtype, copy=False)
-        return xp.minimum(values, limit, values)
+        return xp.minimum(values, limit, out=values)
 
     return unit if (low, high) == (0, 1) and wide == out.dtype else stretched
 

@@ -94,9 +94,12 @@ def _solve(xp: ArrayModule, factor: Array, out: Array) -> None:
     """Merge neighbouring steps, solve that half, then fill in the rest: linear work."""
     if len(out) < 2:
         return
-    odd, even, inner = factor[1::2], factor[:-1:2], factor[2::2]
-    out[1::2] += xp.where(odd == 0, 0, odd * out[:-1:2])
-    # A zero that follows hides a NaN factor, and one that comes first hides an overflow.
-    is_cut = (odd == 0) | ((even == 0) & (odd == odd))
-    _solve(xp, xp.where(is_cut, 0, odd * even), out[1::2])
-    out[2::2] += xp.where(inner == 0, 0, inner * out[1:-1:2])
+    out[1::2] += _times(xp, factor[1::2], out[:-1:2])
+    _solve(xp, _times(xp, factor[1::2], factor[:-1:2]), out[1::2])
+    out[2::2] += _times(xp, factor[2::2], out[1:-1:2])
+
+
+def _times(xp: ArrayModule, factor: Array, earlier: Array) -> Array:
+    """Merged steps meet products of zero and infinity that no single step would."""
+    is_zero = (factor == 0) | ((earlier == 0) & (factor == factor))
+    return xp.where(is_zero, 0, factor * earlier)

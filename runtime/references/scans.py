@@ -38,7 +38,8 @@ def recurred(factor: Any, term: Any, axis: int) -> Any:
         out, axis, 0
     )
     for at in range(1, len(line)):
-        line[at] += np.where(factors[at] == 0, 0, factors[at] * line[at - 1])
+        is_zero = (factors[at] == 0) | (np.isinf(factors[at]) & (line[at - 1] == 0))
+        line[at] += np.where(is_zero, 0, factors[at] * line[at - 1])
     return out.reshape(term.shape)
 
 
