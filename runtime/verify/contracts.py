@@ -6,7 +6,8 @@ import itertools
 
 import numpy as np
 
-from opwright.runtime.core.errors import DTypeError, KernelError, OpError, ShapeError
+from opwright.runtime.core.dtypes import is_inexact
+from opwright.runtime.core.errors import DTypeError, IndexingError, KernelError, OpError, ShapeError
 from opwright.runtime.core.tracing import flatten
 from opwright.runtime.verify import references, spec
 from opwright.runtime.verify.calls import through_wrapper
@@ -62,6 +63,8 @@ def _judge_refusal(case: Case, error: Exception) -> None:
         isinstance(error, OpError)
         and not isinstance(error, KernelError | ShapeError | DTypeError)
     )
+    if isinstance(error, IndexingError):  # so the core calls any IndexError
+        is_deliberate = not all(is_inexact(a.dtype) for a in flatten(case.inputs))
     is_given = case.kind == "ordinary" and case.sampled.issuperset(
         case.op.arguments[: len(case.inputs)]
     )

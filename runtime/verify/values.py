@@ -85,6 +85,7 @@ SPECIALS: dict[str, Callable[[Rng, Array], Array]] = {
     "ties": lambda rng, array: np.trunc(array * 0.7),
     "wide": lambda rng, array: array * 3,
     "large": lambda rng, array: array * 64,
+    "offset": lambda rng, array: array + 768,
     "tiny": lambda rng, array: array * 2.0**-20,
     "nan": _one_of(math.nan),
     "inf": _one_of(math.inf),

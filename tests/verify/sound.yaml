@@ -1,0 +1,155 @@
+# Correct ops, of every kind. None may raise an alarm.
+
+- op: soft_clip
+  args: (Tensor x, float limit = 1.0)
+  output: Tensor(out)
+  formula: limit * tanh(x / limit)
+
+- op: pairwise_sq
+  args: (Tensor x, Tensor y)
+  output: Tensor(out)
+  dtypes: [float32, float64]
+  infer_meta:
+    shape: x[n, d], y[m, d] -> out[n, m]
+    dtype: x
+  kernel:
+    expr: xp.square(x[:, None] - y[None]).sum(-1)
+  reference: scipy.spatial.distance.cdist(x, y, "sqeuclidean")
+  backward: pairwise_sq_grad
+
+- backward_op: pairwise_sq_grad
+  forward: pairwise_sq
+  formula:
+    x_grad: 2 * (sum(out_grad, [1], keepdim=True) * x - out_grad @ y)
+    y_grad: 2 * (unsqueeze(sum(out_grad, [0]), [1]) * y - matmul(out_grad, x, transpose_x=True))
+
+- op: minute
+  args: (Tensor x)
+  output: Tensor(out)
+  dtypes: [float32, float64]
+  formula: 1e-25 * tanh(x)
+  reference: 1e-25 * mpmath.tanh(x)
+
+- op: cardinal
+  doc: Its reference has a hole at zero, which the op fills.
+  args: (Tensor x)
+  output: Tensor(out)
+  dtypes: [float32, float64]
+  formula: where(x == 0, 1, tanh(x) / where(x == 0, 1, x))
+  reference: mpmath.tanh(x) / x
+
+- op: arc
+  args: (Tensor x)
+  output: Tensor(out)
+  dtypes: [float32, float64]
+  kernel:
+    expr: xp.arccosh(x)
+  domain:
+    x: [1, inf]
+  reference: mpmath.acosh(x)
+  backward: arc_grad
+
+- backward_op: arc_grad
+  forward: arc
+  formula: out_grad / sqrt(x * x - 1)
+
+- op: single
+  args: (Tensor x)
+  output: Tensor(out)
+  dtypes: [float32]
+  kernel:
+    expr: x * x * x
+  reference: x**3
+  backward: single_grad
+
+- backward_op: single_grad
+  forward: single
+  formula: 3 * x * x * out_grad
+
+- op: moments
+  args: (Tensor x, Tensor weight, int axis = -1, str about = "zero")
+  output: Tensor(first), Tensor(second)
+  optional: weight
+  dtypes: [float32, float64]
+  roles:
+    axis: axis_of(x)
+  enum:
+    about: [zero, mean]
+  check: x.ndim > 0 and x.size > 0
+  formula:
+    scaled: x if weight is None else x * sum(weight)
+    first: mean(scaled, axis, True)
+    second: mean((scaled - first if about == "mean" else scaled) ** 2, axis, True)
+  reference: >-
+    (lambda a: (a.mean(axis, keepdims=True), a.var(axis, keepdims=True) if about == "mean"
+    else np.mean(a * a, axis, keepdims=True)))(x if weight is None else x * weight.sum())
+
+- op: product
+  args: (Tensor x, Tensor y)
+  output: Tensor(out)
+  dtypes: [float32, float64]
+  infer_meta:
+    shape: x[n, k], y[k] -> out[n]
+    dtype: x
+  kernel:
+    expr: x @ y
+  no_gradient: x, y
+  reference: "[math.fsum(row * y) for row in x]"
+
+- op: root
+  args: (Tensor x)
+  output: Tensor(out)
+  dtypes: [float32, float64]
+  infer_meta:
+    shape: x[n, n] -> out[n, n]
+    dtype: x
+  kernel:
+    expr: xp.linalg.cholesky(x)
+  no_gradient: x
+  domain:
+    x: samples
+  samples:
+    - x: np.cov(rng.normal(size=(3, 9)))
+  property:
+    - close(out @ out.T, x)
+    - close(np.triu(out, 1), 0)
+
+- op: pick
+  args: (Tensor x, Tensor index)
+  output: Tensor(out)
+  dtypes:
+    index: [int32, int64]
+  infer_meta:
+    shape: x[n], index[m] -> out[m]
+    dtype: x
+  kernel:
+    expr: x[index]
+  no_gradient: x, index
+  domain:
+    index: ["-x.size", "x.size - 1"]
+  reference: np.array([x[at] for at in index], x.dtype)
+
+- op: noise
+  args: (IntArray shape, float width = 1.0)
+  output: Tensor(out)
+  random: true
+  check: width > 0
+  infer_meta:
+    shape: -> out[*shape]
+    dtype: float64
+  kernel:
+    expr: xp.random.default_rng(0).uniform(0, width, shape)
+  property: "follows(out, lambda t: np.clip(t / width, 0, 1))"
+
+- op: doubled
+  doc: Its kernel writes to its input, which the runtime makes harmless.
+  args: (Tensor x)
+  output: Tensor(out)
+  dtypes: [float32, float64]
+  infer_meta:
+    shape: x[...] -> out[...]
+    dtype: x
+  kernel:
+    func: doubled
+  no_gradient: x
+  reference: np.add(x, x)

@@ -1,0 +1,61 @@
+"""Every planted fault is found, and correct ops raise no alarm."""
+
+import re
+import textwrap
+from pathlib import Path
+
+import pytest
+import yaml
+
+from opwright.runtime.verify import Status, verify
+from opwright.runtime.verify.checks import CHECKS
+
+pytestmark = pytest.mark.xdist_group("verify")
+
+
+def entries(name):
+    listed = yaml.safe_load(Path(__file__).with_name(name).read_text())
+    return {entry.get("op") or entry["backward_op"]: entry for entry in listed}
+
+
+FAULTS = {n: e["x-caught"] for n, e in entries("planted.yaml").items() if "x-caught" in e}
+
+
+def outcome(op, name, **options):
+    [found] = verify(op, checks=[c for c in CHECKS if c.name == name], **options)
+    return found
+
+
+def rerun(report):
+    exec(textwrap.dedent(report[report.index("    import numpy") :]), {})
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_found_and_its_snippet_shows_it_again(planted, name):
+    found = outcome(f"{planted}.{name}", FAULTS[name])
+    assert found.status is Status.FAILED, found
+    if name != "sample_is_refused":
+        with pytest.raises(AssertionError):
+            rerun(found.detail)
+
+
+@pytest.mark.parametrize("name", entries("sound.yaml"))
+def test_a_correct_op_raises_no_alarm(sound, name):
+    outcomes = verify(f"{sound}.{name}")
+    assert [o.detail for o in outcomes if o.status is Status.FAILED] == []
+    unchecked = [o.check for o in outcomes if o.status is Status.UNCHECKED]
+    assert unchecked == ["reference"] * (name == "soft_clip")
+
+
+def test_a_report_has_the_spec_line_and_a_small_input(planted):
+    report = outcome(f"{planted}.gradient_of_negatives", "gradient").detail
+    path, line = re.match(r"(.*):(\d+): ", report).groups()
+    lines = Path(path).read_text().splitlines()
+    assert lines[int(line) - 1] == "- op: gradient_of_negatives"
+    assert re.search(r'"x": np.array\(\[-\d\.0\], "float64"\)', report), report
+
+
+def test_a_run_is_seeded(planted):
+    op = f"{planted}.gradient_sign_grad"
+    first, other, again = (outcome(op, "backward", seed=n) for n in (1, 2, 1))
+    assert first == again != other
