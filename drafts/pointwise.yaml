@@ -238,6 +238,7 @@
   doc: >-
     The quotient of x and y, rounded down. An integer divided by zero gives zero, where
     Paddle raises an error, and the most negative integer divided by -1 wraps to itself.
+    As in Python, an infinite x gives NaN.
   args: (Tensor x, Tensor y, int axis = -1)
   output: Tensor(out)
   align: axis
@@ -248,7 +249,9 @@
   inplace: (x -> out)
   operator: floordiv
   primitive: floor_divide_p
-  reference: (x // y if y else 0) if isinstance(x, int) else mpmath.floor(x / y)
+  reference: >-
+    (x // y if y else 0) if isinstance(x, int) else nan if mpmath.isinf(x) and y
+    else -1 if mpmath.isinf(y) and x * y < 0 else mpmath.floor(x / y)
   backward: floor_divide_grad
 
 - backward_op: floor_divide_grad
@@ -294,7 +297,7 @@
   elementwise: true
   kernel:
     let:
-      low, high: "[xp.asarray(each, x.dtype) for each in rules.bounds(x.dtype, min, max)]"
+      low, high: kernels.constants(xp, x, *rules.bounds(x.dtype, min, max))
     expr: kernels.between(xp, x, low, high)
     fresh: true
   inplace: (x -> out)
@@ -316,7 +319,7 @@
   kernel:
     expr: xp.arctan2(x, y)
   primitive: atan2_p
-  reference: mpmath.atan2(x, y)
+  reference: nan if x != x or y != y else mpmath.atan2(x, y)
   backward: atan2_grad
 
 - backward_op: atan2_grad
@@ -401,7 +404,7 @@
   args: (Tensor x)
   output: Tensor(out)
   accumulate: true
-  formula: rules.complex_asin(x) if x.dtype.kind == "c" else atan2(x, sqrt((1 - x) * (1 + x)))
+  formula: rules.complex_asin(x) if x.dtype.kind == "c" else atan2(x, rules.cosine_of(x))
   infer_meta:
     dtype: floating(x)
   kernel:
@@ -423,7 +426,7 @@
   args: (Tensor x)
   output: Tensor(out)
   accumulate: true
-  formula: rules.complex_acos(x) if x.dtype.kind == "c" else atan2(sqrt((1 - x) * (1 + x)), x)
+  formula: rules.complex_acos(x) if x.dtype.kind == "c" else atan2(rules.cosine_of(x), x)
   infer_meta:
     dtype: floating(x)
   kernel:
@@ -486,7 +489,7 @@
     x_grad: out_grad / unit / rules.conjugate(sqrt(square(1 / unit) + square(x / unit)))
 
 - op: acosh
-  doc: The inverse hyperbolic cosine of x.
+  doc: The inverse hyperbolic cosine of x. Paddle's gradient has the wrong sign in the left half of the complex plane.
   args: (Tensor x)
   output: Tensor(out)
   accumulate: true
@@ -527,7 +530,7 @@
   forward: atanh
   args: (Tensor x, Tensor out_grad)
   accumulate: true
-  formula: out_grad / rules.conjugate((1 - x) * (1 + x))
+  formula: out_grad / rules.conjugate(rules.one_minus_square(x))
 
 - op: log2
   doc: The logarithm of x to base 2, exact at powers of 2.
@@ -560,7 +563,8 @@
   infer_meta:
     dtype: floating(x)
   kernel:
-    expr: xp.log10(x)
+    # NumPy's float32 version misses most powers of ten.
+    expr: xp.log10(x.astype(float64)).astype(float32) if x.dtype == float32 else xp.log10(x)
   inplace: (x -> out)
   reference: mpmath.log(x, 10)
   domain:
@@ -593,10 +597,8 @@
   elementwise: true
   kernel:
     let:
-      limit: rules.odds_limit(eps)
-    expr: >-
-      kernels.between(xp, xsp.special.logit(kernels.between(xp, x, 0, 1)), -limit, limit) if
-      eps else xsp.special.logit(x)
+      zero, one, low, high: kernels.constants(xp, x, 0, 1, -rules.odds_limit(eps), rules.odds_limit(eps))
+    expr: kernels.between(xp, xsp.special.logit(kernels.between(xp, x, zero, one) if eps else x), low, high)
     fresh: true
   inplace: (x -> out)
   reference: >-
@@ -623,6 +625,7 @@
   args: (Tensor x, Scalar y = 1.0)
   output: Tensor(out)
   dtypes: [int, float, complex]
+  check: rules.in_range(x.dtype, y)
   accumulate: true
   formula: x**y
   infer_meta:
@@ -657,6 +660,8 @@
   output: Tensor(out)
   dtypes: [bool, int, float]
   formula: where((x >= y) | isnan(y), x, y)
+  infer_meta:
+    dtype: promote(x, y)
   kernel:
     expr: xp.fmax(x, y)
   reference: y if x != x or y > x else x
@@ -676,6 +681,8 @@
   output: Tensor(out)
   dtypes: [bool, int, float]
   formula: where((x <= y) | isnan(y), x, y)
+  infer_meta:
+    dtype: promote(x, y)
   kernel:
     expr: xp.fmin(x, y)
   reference: y if x != x or y < x else x
@@ -697,6 +704,8 @@
   output: Tensor(out)
   dtypes: [int, float]
   formula: where(x == 0, y, maximum(sign(x), 0))
+  infer_meta:
+    dtype: promote(x, y)
   kernel:
     expr: xp.where(x == 0, y, x > 0) if x.dtype.kind in "iu" else xp.heaviside(x, y)
   reference: y if x == 0 else 1 if x > 0 else 0 if x < 0 else x
@@ -722,7 +731,7 @@
     expr: xp.copysign(x, y)
   inplace: (x -> out)
   primitive: copysign_p
-  reference: -abs(x) if math.copysign(1, y) < 0 else abs(x)
+  reference: np.where(np.signbit(y), -abs(x), abs(x))
   backward: copysign_grad
 
 - backward_op: copysign_grad
@@ -741,7 +750,8 @@
   dtypes: [float]
   kernel:
     expr: xp.nextafter(x, y)
-  reference: math.nextafter(x, y)
+  # The neighbour of an infinity depends on the dtype, which a reference cannot see.
+  reference: None if mpmath.isinf(x) and x != y else math.nextafter(x, y)
   backward: nextafter_grad
 
 - backward_op: nextafter_grad
@@ -759,8 +769,10 @@
   dtypes: [float, complex]
   accumulate: true
   formula:
+    gap: y - x
     early: abs(weight) < 0.5
-    out: where(early, x, y) + where(early, weight, weight - 1) * (y - x)
+    anchored: where(early, x, y) + where(early, weight, weight - 1) * gap
+    out: where(isfinite(gap), anchored, (1 - weight) * x + weight * y)
   infer_meta:
     dtype: floating(x, y, weight)
   elementwise: true
@@ -768,7 +780,7 @@
     expr: kernels.interpolated(xp, x, y, weight)
     fresh: true
   inplace: (x -> out)
-  reference: (1 - weight) * x + weight * y
+  reference: x + weight * (y - x) if mpmath.isfinite(y - x) else (1 - weight) * x + weight * y
   backward: lerp_grad
 
 - backward_op: lerp_grad
@@ -964,8 +976,11 @@
   accumulate: true
   infer_meta:
     dtype: floating(x)
+  elementwise: true
   kernel:
-    expr: xsp.special.gammaln(x)
+    let:
+      pole: xp.asarray(-1e30, x.dtype) # stands for -inf, where SciPy gives -inf
+    expr: xsp.special.gammaln(xp.maximum(x, pole))
   inplace: (x -> out)
   reference: inf if x <= 0 and x == mpmath.floor(x) else mpmath.loggamma(x).real
   backward: lgamma_grad
@@ -980,22 +995,9 @@
   doc: Another name for `lgamma`.
   args: (Tensor x)
   output: Tensor(out)
-  dtypes: [float]
-  accumulate: true
   formula: lgamma(x)
-  infer_meta:
-    dtype: floating(x)
-  kernel:
-    expr: xsp.special.gammaln(x)
   inplace: (x -> out)
   reference: inf if x <= 0 and x == mpmath.floor(x) else mpmath.loggamma(x).real
-  backward: gammaln_grad
-
-- backward_op: gammaln_grad
-  forward: gammaln
-  args: (Tensor x, Tensor out_grad)
-  accumulate: true
-  formula: out_grad * digamma(x)
 
 - op: digamma
   doc: The derivative of `lgamma`.
@@ -1053,7 +1055,7 @@
   kernel:
     expr: xsp.special.gammaincc(x, y)
   inplace: (x -> out)
-  reference: mpmath.gammainc(x, y, regularized=True)
+  reference: mpmath.gammainc(x, y, regularized=True) if x >= 0 and y >= 0 else nan
   domain:
     x: [0.1, 50]
     y: [0, inf]
@@ -1113,7 +1115,7 @@
   formula: out_grad * rules.i1_slope(x, i0(x), out, 1)
 
 - op: i0e
-  doc: "`i0(x) * exp(-abs(x))`, which cannot overflow."
+  doc: "`i0(x) * exp(-abs(x))`, which cannot overflow. Its gradient at zero is zero, where Paddle's is one."
   args: (Tensor x)
   output: Tensor(out)
   dtypes: [float]
@@ -1270,7 +1272,7 @@
   inplace: (x -> out)
   operator: rshift
   primitive: shift_right_p
-  reference: x // 2**y
+  reference: references.right_shift(x, y, is_arithmetic)
 
 - op: isclose
   doc: >-
@@ -1362,8 +1364,8 @@
   elementwise: true
   kernel:
     let:
-      linear, cubic: (-math.sqrt(8 / math.pi), -0.044715 * math.sqrt(8 / math.pi))
-    expr: x / (xp.exp(x * (x * x * cubic + linear)) + 1) if approximate else x * xsp.special.ndtr(x)
+      one, linear, cubic: kernels.constants(xp, x, 1, -math.sqrt(8 / math.pi), -0.044715 * math.sqrt(8 / math.pi))
+    expr: x / (xp.exp(x * (x * x * cubic + linear)) + one) if approximate else x * xsp.special.ndtr(x)
   reference: >-
     x / (1 + mpmath.exp(-2 * mpmath.sqrt(2 / mpmath.pi) * (x + 0.044715 * x**3))) if
     approximate else x * mpmath.ncdf(x)
@@ -1468,7 +1470,9 @@
     dtype: floating(x)
   elementwise: true
   kernel:
-    expr: kernels.soft_ramp(xp, x, beta, threshold)
+    let:
+      run: kernels.soft_ramp(xp, x, beta, threshold)
+    expr: run(x)
     fresh: true
   reference: x if beta * x > threshold else mpmath.log1p(mpmath.exp(beta * x)) / beta
   backward: softplus_grad
@@ -1480,7 +1484,7 @@
   formula: where(beta * x > threshold, out_grad, out_grad * sigmoid(beta * x))
 
 - op: mish
-  doc: "`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`."
+  doc: "`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`. Above it, Paddle's gradient is not that of its value."
   args: (Tensor x, float lambda = 20.0)
   output: Tensor(out)
   dtypes: [float]
@@ -1490,8 +1494,9 @@
     dtype: floating(x)
   elementwise: true
   kernel:
-    expr: x * xp.tanh(kernels.soft_ramp(xp, x, 1, lambda_))
-    fresh: true
+    let:
+      ramp: kernels.soft_ramp(xp, x, 1, lambda_)
+    expr: x * xp.tanh(ramp(x))
   reference: x * mpmath.tanh(x if x > lambda_ else mpmath.log1p(mpmath.exp(x)))
   backward: mish_grad
 
@@ -1517,8 +1522,8 @@
   elementwise: true
   kernel:
     let:
-      zero: xp.zeros((), x.dtype)
-    expr: xp.maximum(x, zero) + xp.expm1(xp.minimum(x, zero)) * alpha
+      zero, depth: kernels.constants(xp, x, 0, alpha)
+    expr: xp.maximum(x, zero) + xp.expm1(xp.minimum(x, zero)) * depth
   inplace: (x -> out)
   reference: x if x > 0 else alpha * mpmath.expm1(x)
   backward: elu_grad
@@ -1544,8 +1549,8 @@
   elementwise: true
   kernel:
     let:
-      zero: xp.zeros((), x.dtype)
-    expr: xp.maximum(x, zero) + xp.expm1(xp.minimum(x, zero) / alpha) * alpha
+      zero, depth: kernels.constants(xp, x, 0, alpha)
+    expr: xp.maximum(x, zero) + xp.expm1(xp.minimum(x, zero) / depth) * depth
   reference: x if x > 0 else alpha * mpmath.expm1(x / alpha)
   backward: celu_grad
 
@@ -1568,7 +1573,7 @@
   reference: scale * (x if x > 0 else alpha * mpmath.expm1(x))
 
 - op: leaky_relu
-  doc: x where it is positive, and `negative_slope * x` elsewhere.
+  doc: x where it is positive, and `negative_slope * x` elsewhere. Its gradient at zero is the slope, where Paddle's is one.
   args: (Tensor x, float negative_slope = 0.02)
   output: Tensor(out)
   dtypes: [float]
@@ -1578,9 +1583,9 @@
     dtype: floating(x)
   elementwise: true
   kernel:
-    expr: >-
-      xp.maximum(x, x * negative_slope) if 0 < negative_slope <= 1 else xp.where(x > 0, x, x
-      * negative_slope)
+    let:
+      zero, slope: kernels.constants(xp, x, 0, negative_slope)
+    expr: xp.maximum(x, x * slope) if 0 < negative_slope <= 1 else xp.where(x > zero, x, x * slope)
   inplace: (x -> out)
   reference: x if x > 0 else negative_slope * x
   backward: leaky_relu_grad
@@ -1601,16 +1606,18 @@
   enum:
     data_format: [NC, NCL, NCHW, NCDHW, NLC, NHWC, NDHWC]
     mode: [all, channel, element]
-  check: mode == "all" or x.ndim >= (2 if mode == "channel" else 1)
+  check:
+    - mode == "all" or x.ndim >= (2 if mode == "channel" else 1)
+    - rules.fit_slopes(x.shape, alpha.shape, data_format, mode)
   formula: >-
-    where(x > 0, x, x * reshape(alpha, rules.slopes_shape(x.shape, alpha.shape,
+    where(x > 0, x, x * reshape(alpha, rules.slopes_shape(x.shape,
     data_format, mode)))
   infer_meta:
     shape: x[*sizes] -> out[*sizes]
     dtype: floating(x, alpha)
   kernel:
     let:
-      shape: rules.slopes_shape(x.shape, alpha.shape, data_format, mode)
+      shape: rules.slopes_shape(x.shape, data_format, mode)
     expr: xp.where(x > 0, x, x * alpha.reshape(shape))
   reference: >-
     np.maximum(x, 0) + np.minimum(x, 0) * (alpha.item() if mode == "all" else
@@ -1636,7 +1643,7 @@
   elementwise: true
   kernel:
     let:
-      low, high: "[xp.asarray(each, x.dtype) for each in rules.bounds(x.dtype, t_min, t_max)]"
+      low, high: kernels.constants(xp, x, *rules.bounds(x.dtype, t_min, t_max))
     expr: kernels.between(xp, x, low, high)
     fresh: true
   inplace: (x -> out)
@@ -1661,7 +1668,7 @@
   elementwise: true
   kernel:
     let:
-      zero, six: "[xp.asarray(each, x.dtype) for each in (0, 6)]"
+      zero, six: kernels.constants(xp, x, 0, 6)
     expr: kernels.between(xp, x, zero, six)
     fresh: true
   reference: 0 if x < 0 else 6 if x > 6 else x
@@ -1686,8 +1693,8 @@
   elementwise: true
   kernel:
     let:
-      zero, one: "[xp.asarray(each, x.dtype) for each in (0, 1)]"
-    expr: kernels.between(xp, x * slope + offset, zero, one)
+      zero, one, rise, shift: kernels.constants(xp, x, 0, 1, slope, offset)
+    expr: kernels.between(xp, x * rise + shift, zero, one)
     fresh: true
   reference: "(lambda t: 0 if t < 0 else 1 if t > 1 else t)(slope * x + offset)"
   backward: hardsigmoid_grad
@@ -1712,7 +1719,7 @@
   elementwise: true
   kernel:
     let:
-      low, three, six: "[xp.asarray(each, x.dtype) for each in (-3, 3, 6)]"
+      low, three, six: kernels.constants(xp, x, -3, 3, 6)
     expr: kernels.hard_gated(xp, xp.maximum(x, low), three, six)
     fresh: true
   reference: 0 if x <= -3 else x if x >= 3 else x * (x + 3) / 6
@@ -1725,7 +1732,7 @@
   formula: where(x <= -3, 0, where(x >= 3, out_grad, out_grad * (x + 1.5) / 3))
 
 - op: hardshrink
-  doc: Zero where `abs(x)` is at most `threshold`, and x elsewhere.
+  doc: Zero where `abs(x)` is at most `threshold`, and x elsewhere. Paddle keeps an x that is just at the threshold.
   args: (Tensor x, float threshold = 0.5)
   output: Tensor(out)
   dtypes: [float]
@@ -1735,8 +1742,8 @@
   elementwise: true
   kernel:
     let:
-      zero: xp.zeros((), x.dtype)
-    expr: xp.where(xp.absolute(x) <= threshold, zero, x)
+      zero, limit: kernels.constants(xp, x, 0, threshold)
+    expr: xp.where(xp.absolute(x) <= limit, zero, x)
   reference: 0 if -threshold <= x <= threshold else x
   backward: hardshrink_grad
 
@@ -1757,8 +1764,9 @@
     dtype: floating(x)
   elementwise: true
   kernel:
-    expr: x - kernels.between(xp, x, -threshold, threshold)
-    fresh: true
+    let:
+      low, high: kernels.constants(xp, x, -threshold, threshold)
+    expr: x - kernels.between(xp, x, low, high)
   reference: 0 if abs(x) <= threshold else x - threshold if x > 0 else x + threshold
   backward: softshrink_grad
 
@@ -1781,7 +1789,9 @@
     dtype: floating(x)
   elementwise: true
   kernel:
-    expr: xp.where(x <= threshold, x.dtype.type(value), x)
+    let:
+      limit, below: kernels.constants(xp, x, threshold, value)
+    expr: xp.where(x <= limit, below, x)
   inplace: (x -> out)
   reference: value if x <= threshold else x
   backward: thresholded_relu_grad
@@ -1826,7 +1836,9 @@
     dtype: floating(x)
   elementwise: true
   kernel:
-    expr: xp.tanh(x * scale_a) * scale_b
+    let:
+      inner, outer: kernels.constants(xp, x, scale_a, scale_b)
+    expr: xp.tanh(x * inner) * outer
   reference: scale_b * mpmath.tanh(scale_a * x)
   backward: stanh_grad
 
@@ -1845,12 +1857,15 @@
   formula:
     near: abs(x) < 1
     t: where(near, x, 0)
-    out: where(near, rules.tanh_shortfall(t) / cosh(t), x - tanh(x))
+    out: where(near, rules.tanh_shortfall(t), x - tanh(x))
   infer_meta:
     dtype: floating(x)
   elementwise: true
   kernel:
-    expr: xp.where(xp.absolute(x) < 1, rules.tanh_shortfall(x) / xp.cosh(x), x - xp.tanh(x))
+    let:
+      run: kernels.shrunk_by_tanh(xp, x)
+    expr: run(x)
+    fresh: true
   reference: "x**3 / 3 if abs(x) < 1e-9 else mpmath.extraprec(80)(lambda: x - mpmath.tanh(x))()"
   backward: tanh_shrink_grad
 
@@ -1895,11 +1910,11 @@
     dtype: floating(input, label)
   kernel:
     let:
-      least: xp.asarray(-100, input.dtype)
-    expr: (label - 1) * xp.maximum(xp.log1p(-input), least) - label * xp.maximum(xp.log(input), least)
+      one, least: kernels.constants(xp, input, 1, -100)
+    expr: (label - one) * xp.maximum(xp.log1p(-input), least) - label * xp.maximum(xp.log(input), least)
   inplace: (input -> out)
   reference: >-
-    -label * np.log(input.clip(math.exp(-100))) - (1 - label) * scipy.special.log1p(-input).clip(-100)
+    -label * np.log(input).clip(-100) - (1 - label) * scipy.special.log1p(-input).clip(-100)
   domain:
     input: [0, 1]
     label: [0, 1]
@@ -1924,13 +1939,15 @@
   output: Tensor(out)
   dtypes: [float]
   accumulate: true
-  formula: (label - 1) * log(1 - input + epsilon) - label * log(input + epsilon)
+  formula:
+    rest: 1 - input
+    out: (label - 1) * rules.log_chance(rest, input, epsilon) - label * rules.log_chance(input, rest, epsilon)
   infer_meta:
     shape: input[*sizes], label[*sizes] -> out[*sizes]
     dtype: floating(input, label)
-  kernel:
-    expr: (label - 1) * xp.log(1 - input + epsilon) - label * xp.log(input + epsilon)
-  reference: -np.log((input + epsilon) ** label * (1 - input + epsilon) ** (1 - label))
+  reference: >-
+    -label * mpmath.log(input + epsilon) - (1 - label) * mpmath.log1p(epsilon - input)
+    if -epsilon <= input and input - 1 <= epsilon else nan
   domain:
     input: [0, 1]
     label: [0, 1]
@@ -1950,9 +1967,11 @@
   formula:
     ignored: label == ignore_index
     logit: where(ignored, 0, x)
-    weight: label if pos_weight is None else pos_weight - 1 + label
-    # As two terms of one sign, neither tail cancels.
-    each: where(ignored, 0, (label - 1) * logsigmoid(-logit) - weight * logsigmoid(logit))
+    # Two forms of one smooth function, each free of cancellation on its own side.
+    positive: logit > 0
+    slope: where(positive, 1 - label, -label if pos_weight is None else 1 - pos_weight - label)
+    bend: logsigmoid(where(positive, logit, -logit))
+    each: where(ignored, 0, slope * logit - (bend if pos_weight is None else pos_weight * bend))
     out: each / maximum(sum(~ignored), 1) if normalize else each
   infer_meta:
     shape: x[*sizes], label[*sizes], pos_weight[*sizes] -> out[*sizes]
@@ -1983,7 +2002,9 @@
     shape: input[*sizes], label[*sizes] -> out[*sizes], residual[*sizes]
     dtype: floating(input, label)
   kernel:
-    expr: kernels.huber(xp, label - input, delta)
+    let:
+      low, high, half: kernels.constants(xp, input, -delta, delta, 0.5)
+    expr: kernels.huber(xp, label - input, low, high, half)
     fresh: true
   reference: (scipy.special.huber(delta, label - input), label - input)
 
@@ -2135,7 +2156,7 @@
   formula:
     # In units of the largest element, the squares neither overflow nor vanish.
     peak: x if surely(x.size == 0) else stop_gradient(max(abs(x)))
-    unit: where(peak == 0, 1, peak)
+    unit: where((peak == 0) | (peak == inf), 1, peak)
     scaled: x / unit
     squares: sum(square(scaled))
     within: sqrt(squares) * unit <= max_norm
@@ -2249,6 +2270,8 @@
   reference: >-
     references.adagrad(param, grad, moment, learning_rate, master_param, epsilon,
     multi_precision)
+  domain:
+    moment: [0, inf]
   samples:
     - &adagrad_sample
       param: rng.normal(size=(2, 3))
@@ -2290,6 +2313,8 @@
   reference: >-
     references.rmsprop(param, mean_square, grad, moment, learning_rate, mean_grad,
     master_param, epsilon, decay, momentum, centered, multi_precision)
+  domain:
+    mean_square: [0, inf]
   samples:
     - &rmsprop_sample
       param: rng.normal(size=(2, 3))
@@ -2345,6 +2370,11 @@
     references.adam(param, grad, learning_rate, moment1, moment2, moment2_max, beta1_pow,
     beta2_pow, master_param, skip_update, beta1, beta2, epsilon, multi_precision,
     use_global_beta_pow, amsgrad)
+  domain:
+    moment2: [0, inf]
+    moment2_max: [0, inf]
+    beta1_pow: [0, 0.9]
+    beta2_pow: [0, 0.9]
   samples:
     - &adam_sample
       param: rng.normal(size=(2, 3))
@@ -2364,7 +2394,8 @@
 - op: adamw_
   doc: >-
     `adam_` at the rate `learning_rate * lr_ratio`. With `with_decay`, the parameter also
-    shrinks by that rate times `coeff`.
+    shrinks by that rate times `coeff`. Paddle's CPU kernel applies `lr_ratio` to the decay
+    alone.
   args: (Tensor param, Tensor grad, Tensor learning_rate, Tensor moment1, Tensor moment2, Tensor moment2_max, Tensor beta1_pow, Tensor beta2_pow, Tensor master_param, Tensor skip_update, Scalar beta1 = 0.9, Scalar beta2 = 0.999, Scalar epsilon = 1.0e-8, float lr_ratio = 1.0, float coeff = 0.01, bool with_decay = false, bool lazy_mode = false, int64_t min_row_size_to_use_multithread = 1000, bool multi_precision = false, bool use_global_beta_pow = false, bool amsgrad = false)
   output: Tensor(param_out), Tensor(moment1_out), Tensor(moment2_out), Tensor(moment2_max_out), Tensor(beta1_pow_out), Tensor(beta2_pow_out), Tensor(master_param_out)
   optional: moment2_max, master_param, skip_update, moment2_max_out, master_param_out
@@ -2400,6 +2431,11 @@
     references.adam(param, grad, learning_rate * lr_ratio, moment1, moment2, moment2_max,
     beta1_pow, beta2_pow, master_param, skip_update, beta1, beta2, epsilon,
     multi_precision, use_global_beta_pow, amsgrad, coeff * with_decay)
+  domain:
+    moment2: [0, inf]
+    moment2_max: [0, inf]
+    beta1_pow: [0, 0.9]
+    beta2_pow: [0, 0.9]
   samples:
     - &adamw_sample
       param: rng.normal(size=(2, 3))

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from opwright.runtime.core.errors import TraceError as TraceError
     from opwright.runtime.core.mappers import register_mapper as register_mapper
     from opwright.runtime.core.meta import TensorMeta as TensorMeta
+    from opwright.runtime.core.random import seed as seed
     from opwright.runtime.core.registry import register_kernel as register_kernel
     from opwright.runtime.core.tape import enable_grad as enable_grad
     from opwright.runtime.core.tape import no_grad as no_grad
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from opwright.runtime.graph.capturing import infer as infer
     from opwright.runtime.graph.nodes import ProgramError as ProgramError
     from opwright.runtime.graph.program import Program as Program
+    from opwright.runtime.graph.saving import load as load
     from opwright.runtime.transforms.derivatives import grad as grad
     from opwright.runtime.transforms.derivatives import jvp as jvp
     from opwright.runtime.transforms.derivatives import value_and_grad as value_and_grad
@@ -55,11 +57,13 @@ else:
         "IndexingError KernelError OpError ShapeError TraceError",
         "runtime.core.mappers": "register_mapper",
         "runtime.core.meta": "TensorMeta",
+        "runtime.core.random": "seed",
         "runtime.core.registry": "register_kernel",
         "runtime.core.tape": "enable_grad no_grad",
         "runtime.graph.capturing": "capture infer",
         "runtime.graph.nodes": "ProgramError",
         "runtime.graph.program": "Program",
+        "runtime.graph.saving": "load",
         "runtime.transforms.derivatives": "grad jvp value_and_grad vjp",
         "runtime.transforms.jacobians": "hessian jacobian",
         "runtime.transforms.mapping": "vmap",
