@@ -784,7 +784,7 @@
     expr: "[x[key].copy() for key in keys]"
     fresh: true
   reference: >-
-    np.split(x, np.cumsum([x.shape[axis] - sum(sections) - 1 if n < 0 else n for n in sections])[:-1], axis)
+    np.split(x, np.cumsum([x.shape[axis] - sum(sections) - 1 if n < 0 else n for n in sections], dtype=int), axis)[:-1]
   backward: split_grad
 
 - op: strided_slice

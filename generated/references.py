@@ -292,10 +292,11 @@ def split_reference(x: Value, sections: Value, axis: Value) -> Value:
     return np.split(
         x,
         np.cumsum(
-            [x.shape[axis] - sum(sections) - 1 if n < 0 else n for n in sections]
-        )[:-1],
+            [x.shape[axis] - sum(sections) - 1 if n < 0 else n for n in sections],
+            dtype=int,
+        ),
         axis,
-    )
+    )[:-1]
 
 
 def strided_slice_reference(

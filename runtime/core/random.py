@@ -5,6 +5,8 @@ from __future__ import annotations
 import operator
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -30,6 +32,18 @@ def seed(n: int) -> None:
     if not hasattr(n, "__index__") or operator.index(n) < 0:
         raise ArgumentError(f"a seed must be an integer from zero up, not {n!r}")
     _streams = _Streams((operator.index(n),))
+
+
+@contextmanager
+def kept_aside() -> Iterator[None]:
+    """Let a block seed and draw, and then carry on as if it had not."""
+    global _streams
+    before = _streams
+    seed(0)
+    try:
+        yield
+    finally:
+        _streams = before
 
 
 def draw(xp: ArrayModule, device: str, own: int, method: str, *arguments: Any) -> Array:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from opwright.runtime.core.formulas import output_metas
 from opwright.runtime.core.inference import Resolved, describe_call, resolve
 from opwright.runtime.core.meta import TensorMeta, meta_of
 from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.random import seed
 from opwright.runtime.core.tracing import flatten, map_tensors
 
 
@@ -58,7 +58,7 @@ class Case:
 
     def rewind(self) -> None:
         """Make the next run draw the same random numbers as the last."""
-        if seed := getattr(import_module("opwright"), "seed", None):
+        if self.op.random:
             seed(0)
 
     @cached_property
@@ -109,7 +109,7 @@ class Case:
 
     @property
     def is_finite(self) -> bool:
-        return all(np.isfinite(widen(array)).all() for array in flatten(self.inputs))
+        return are_finite(self.inputs)
 
     def __str__(self) -> str:
         return describe_call(self.op, self.metas, self.attrs)
@@ -123,6 +123,15 @@ def widen(array: Array) -> Array:
     """`array` in the widest dtype of its kind, if it is inexact."""
     wide = {"float": FLOAT64, "complex": COMPLEX128}.get(kind_of(array.dtype))
     return array if wide is None else array.astype(wide)
+
+
+def are_finite(arrays: Values) -> bool:
+    return all(np.isfinite(widen(array)).all() for array in flatten(arrays))
+
+
+def each_of(value: Any, change: Callable[[Any], Any]) -> Any:
+    """`map_tensors` for one input, which may be a list or absent."""
+    return map_tensors(change, [value])[0]
 
 
 def unflatten(like: Values, leaves: list[Any]) -> Values:

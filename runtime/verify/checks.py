@@ -10,7 +10,7 @@ from opwright.runtime.core.dtypes import is_half, is_inexact, name_of
 from opwright.runtime.core.op import Op
 from opwright.runtime.verify import contracts, derivatives, routes, spec
 from opwright.runtime.verify.calls import check_calls
-from opwright.runtime.verify.cases import Case
+from opwright.runtime.verify.cases import Case, are_finite
 from opwright.runtime.verify.derivatives import has_gradient
 from opwright.runtime.verify.outcomes import Check
 from opwright.runtime.verify.properties import check_property
@@ -48,7 +48,8 @@ def _for_gradients(cases: list[Case]) -> list[Case]:
 
 
 def _for_differences(cases: list[Case]) -> list[Case]:
-    return _widest(_ordinary(cases))
+    chosen = _widest(_ordinary(cases))
+    return [case for case in chosen if are_finite(case.outputs)] or chosen
 
 
 def _few(count: int, select: Selector = _ordinary) -> Selector:

@@ -7,7 +7,13 @@ import itertools
 import numpy as np
 
 from opwright.runtime.core.dtypes import is_inexact
-from opwright.runtime.core.errors import DTypeError, IndexingError, KernelError, OpError, ShapeError
+from opwright.runtime.core.errors import (
+    DTypeError,
+    IndexingError,
+    KernelError,
+    OpError,
+    ShapeError,
+)
 from opwright.runtime.core.tracing import flatten
 from opwright.runtime.verify import references, spec
 from opwright.runtime.verify.calls import through_wrapper

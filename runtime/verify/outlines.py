@@ -13,7 +13,7 @@ from opwright.runtime.core.dtypes import NAMES, DType, as_dtype, expand_kinds
 from opwright.runtime.core.formulas import infer
 from opwright.runtime.core.meta import TensorMeta, meta_of
 from opwright.runtime.core.op import REQUIRED, Attr, Input, Op, Values
-from opwright.runtime.core.tracing import flatten, map_tensors
+from opwright.runtime.core.tracing import flatten
 from opwright.runtime.verify import spec
 
 Sizes = tuple[int, ...]
@@ -23,7 +23,7 @@ _PREFERRED = ("float64", "float32", "complex128", "int64", "int32", "bool", *NAM
 _FLOATS = (0.5, 1.5, 2.0, 0.25, 0.75, 3.0, -0.75, -2.0)
 _INTEGERS = (0, 1, 1, 2, 2, 3, -1, -2)
 _DTYPES = ("float32", "float64", "float16", "complex64", "int32", "int64", "bool")
-_LARGEST = 20_000  # elements in a result
+_LARGEST_INPUT, _LARGEST = 150, 20_000  # elements; a reference may be a slow loop
 
 
 class Outline(NamedTuple):
@@ -64,6 +64,10 @@ class Drawer:
             is_extra = len(found) >= least or (found and _is_trivial(outline))
             if (is_extra and traits <= self._seen) or repr(outline) in tried:
                 continue
+            if not given and any(
+                m.size > _LARGEST_INPUT for m in flatten(outline.metas)
+            ):
+                continue
             tried.add(repr(outline))
             if (results := self._results(outline)) is None:
                 continue
@@ -98,6 +102,7 @@ class Drawer:
         yield "rank", min(len(shapes[0]), 3) if shapes else 0
         if _is_trivial(outline):
             return
+        yield "long axis", any(size > 16 for shape in shapes for size in shape)
         yield "same shapes", len(set(shapes)) == 1
         for p, meta in zip(self.op.inputs, outline.metas, strict=True):
             yield p.name, meta is None
@@ -131,7 +136,7 @@ class Drawer:
 
     def _metas(self, given: Mapping[str, Any], attempt: int) -> Values:
         op, random = self.op, self.random
-        pools = [(2, 3), (2, 3, 4), (3,), (1, 2, 3), (2, 4), (4, 5), (0, 2, 3)]
+        pools = [(2, 3), (2, 3, 4), (3,), (1, 2, 3), (2, 4), (4, 5), (2, 17), (0, 2, 3)]
         pool = random.choice(pools) if attempt else (2, 3, 4)
         rank = random.choice((0, 1, 1, 2, 2, 2, 3, 3, 4)) if attempt else 2
         base = tuple(random.choices(pool if rank < 4 else pool[:2], k=rank))
@@ -277,18 +282,3 @@ def _in_role(random: Random, role: str, shape: Sizes) -> Any:
                 random.choices((1, 2, 2, 3), k=random.randint(0, min(rank + 1, 3)))
             )
     return spelled(random.sample(range(rank), random.randint(min(rank, 1), rank)))
-
-
-def retyped(op: Op, outline: Outline, dtypes: Mapping[str, DType]) -> Outline:
-    """`outline` with other dtypes for some of its inputs."""
-    metas = [
-        (
-            map_tensors(lambda meta, p=p: meta.replace(dtype=dtypes[p.name]), [value])[
-                0
-            ]
-            if p.name in dtypes
-            else value
-        )
-        for p, value in zip(op.inputs, outline.metas, strict=True)
-    ]
-    return Outline(tuple(metas), outline.attrs)

@@ -23,6 +23,8 @@ from opwright.runtime.verify.tolerances import (
     tolerance_of,
 )
 
+_LARGE = 32
+
 
 class Expected(NamedTuple):
     values: Array
@@ -192,8 +194,15 @@ class _Comparison:
             known = known & ~(infinite & (undefined | self._where(np.isnan)))
         elif infinite and undefined.any():
             known = known & ~undefined & ~np.isnan(widen(self.got))
-        # Outside the domain, a reference in floats may well overflow or be undefined.
-        if not (scalars.has_scalar_reference(self.case) or within_domain(self.case)):
+        if scalars.has_scalar_reference(self.case):
+            return values, known
+        # A reference in floats has limits of its own: its domain, and overflow.
+        if not within_domain(self.case):
+            known = known & np.isfinite(values) & ~np.isnan(widen(self.got))
+        elif (
+            self.case.is_finite
+            and max(map(magnitude, flatten(self.exact.inputs)), default=0) > _LARGE
+        ):
             known = known & np.isfinite(values)
         return values, known
 

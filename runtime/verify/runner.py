@@ -15,6 +15,7 @@ from opwright.runtime.core.attributes import coerce
 from opwright.runtime.core.backends import as_device
 from opwright.runtime.core.library import find_op
 from opwright.runtime.core.op import Op
+from opwright.runtime.core.random import kept_aside
 from opwright.runtime.core.tape import enable_grad
 from opwright.runtime.verify import spec
 from opwright.runtime.verify.cases import Case
@@ -35,8 +36,13 @@ from opwright.runtime.verify.snippets import snippet
 
 @contextmanager
 def _undisturbed() -> Iterator[None]:
-    """References overflow and divide by zero on purpose."""
-    with np.errstate(all="ignore"), warnings.catch_warnings(), enable_grad():
+    """References overflow and divide by zero on purpose, and random ops are seeded."""
+    with (
+        np.errstate(all="ignore"),
+        warnings.catch_warnings(),
+        enable_grad(),
+        kept_aside(),
+    ):
         warnings.simplefilter("ignore")
         yield
 

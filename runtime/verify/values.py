@@ -79,6 +79,7 @@ def _one_of(value: float) -> Callable[[Rng, Array], Array]:
     return change
 
 
+NOT_FINITE = ("nan", "inf", "-inf")
 # Ways to make ordinary floating values awkward.
 SPECIALS: dict[str, Callable[[Rng, Array], Array]] = {
     "zero": _one_of(0.0),
