@@ -18,7 +18,9 @@ def entries(name):
     return {entry.get("op") or entry["backward_op"]: entry for entry in listed}
 
 
-FAULTS = {n: e["x-caught"] for n, e in entries("planted.yaml").items() if "x-caught" in e}
+FAULTS = {
+    n: e["x-caught"] for n, e in entries("planted.yaml").items() if "x-caught" in e
+}
 
 
 def outcome(op, name, **options):
