@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 from weakref import ref
 
+from opwright.generated.tensor import Tensor
 from opwright.runtime.core import dispatch
 from opwright.runtime.core.attributes import coerce
 from opwright.runtime.core.creation import asarray
@@ -23,7 +24,6 @@ from opwright.runtime.core.tape import (
     reset_recording,
     set_recording,
 )
-from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import (
     Trace,
     Traced,
@@ -35,9 +35,6 @@ from opwright.runtime.core.tracing import (
 from opwright.runtime.core.trees import map_tree
 from opwright.runtime.core.views import fresh, take_value, write
 from opwright.runtime.transforms.memo import remembered
-
-if TYPE_CHECKING:
-    from opwright.generated.tensor import Tensor
 
 
 class Wrapped(Traced):
@@ -141,8 +138,8 @@ class Derivative(Transform):
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
         if self.finished:
             raise self.escaped()
-        if attrs:
-            attrs = self._constant_attrs(op, attrs)
+        if attrs and holds_tensors(attrs):
+            attrs = _constant_attrs(op, attrs)
         derivatives = self._derivatives(op, inputs) if recording() else None
         if derivatives and op.has_formula and not op.backward:
             return by_formula(op, inputs, attrs)
@@ -194,7 +191,7 @@ class Derivative(Transform):
 
     def result(self, leaf: Any) -> Any:
         """A leaf of what the function returned, as its caller gets it."""
-        if not isinstance(leaf, TensorBase):
+        if not isinstance(leaf, Tensor):
             return leaf
         value = self.unwrap(as_tensor(leaf, "a result"))
         is_followed = value._node or (value._key is None and value._meta.inexact)
@@ -231,13 +228,12 @@ class Derivative(Transform):
                 found.append(None)
         return tuple(found) if is_active else None
 
-    def _constant_attrs(self, op: Op, attrs: Values) -> Values:
-        if not holds_tensors(attrs):
-            return attrs
-        return tuple(
-            coerce(attr, map_attr(partial(_constant, attr.name), value))
-            for attr, value in zip(op.attrs, attrs, strict=True)
-        )
+
+def _constant_attrs(op: Op, attrs: Values) -> Values:
+    return tuple(
+        coerce(attr, map_attr(partial(_constant, attr.name), value))
+        for attr, value in zip(op.attrs, attrs, strict=True)
+    )
 
 
 def keeping_history(old: Tensor, new: Tensor) -> Tensor:
@@ -264,11 +260,8 @@ def _constant(name: str, tensor: Tensor) -> Tensor:
 
 def holds_tensors(attrs: Values) -> bool:
     for value in attrs:
-        if (
-            holds_tensors(value)
-            if type(value) is tuple
-            else isinstance(value, TensorBase)
-        ):
+        kind = type(value)
+        if kind is Tensor or (kind is tuple and Tensor in map(type, value)):
             return True
     return False
 
@@ -277,7 +270,7 @@ def map_attr(function: Callable[[Any], Any], value: Any) -> Any:
     """Apply `function` to the tensors in the value of an attribute."""
     if type(value) is tuple:
         return tuple([map_attr(function, each) for each in value])
-    return function(value) if isinstance(value, TensorBase) else value
+    return function(value) if isinstance(value, Tensor) else value
 
 
 def run(op: Op, inputs: Values, attrs: Values) -> Values:
@@ -310,6 +303,8 @@ def resolved_call(op: Op, inputs: Values, attrs: Values) -> Resolved:
 
 
 def as_tensor(leaf: Any, what: str) -> Tensor:
+    if type(leaf) is Tensor:
+        return fresh(leaf)
     try:
         return asarray(leaf)
     except OpError as error:
@@ -317,10 +312,13 @@ def as_tensor(leaf: Any, what: str) -> Tensor:
         raise
 
 
-def arranged(items: Iterable[Any], like: Values) -> Values:
+def arranged(items: Sequence[Any], like: Values) -> Values:
     """One item for each tensor of `like`, arranged as those are."""
-    remaining = iter(items)
-    return map_tensors(lambda _: next(remaining), like)
+    for value in like:
+        if value is None or type(value) is list:
+            remaining = iter(items)
+            return map_tensors(lambda _, items=remaining: next(items), like)
+    return tuple(items[: len(like)])
 
 
 def beside(items: Values, like: Values) -> list[Any]:

@@ -5,16 +5,16 @@ from __future__ import annotations
 import gc
 from typing import TYPE_CHECKING, Any, Self
 
+from opwright.runtime.core.capturing import capturing
 from opwright.runtime.core.errors import KernelError, ShapeError, TraceError
 from opwright.runtime.core.formulas import infer, metas_of, output_metas
 from opwright.runtime.core.library import find_op, std
-from opwright.runtime.core.meta import Shape, TensorMeta, meta_of
+from opwright.runtime.core.meta import TensorMeta, meta_of
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.sizes import Dim, Size, surely
-from opwright.runtime.core.storage import alias
 from opwright.runtime.core.tape import enable_grad, recording
 from opwright.runtime.core.tracing import ambient, flatten, map_tensors, traced
-from opwright.runtime.core.views import fresh
+from opwright.runtime.core.views import fresh, take_value
 from opwright.runtime.transforms.base import (
     Transform,
     Wrapped,
@@ -27,7 +27,7 @@ from opwright.runtime.transforms.base import (
     resolved_call,
     run,
 )
-from opwright.runtime.transforms.layouts import Layout, find_layout, shifted
+from opwright.runtime.transforms.layouts import Layout, find_layout
 from opwright.runtime.transforms.memo import remembered
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class Batch(Transform):
         """`tensor` for every element, even if it is the same for all."""
         if self.owns(tensor):
             return self.unwrap(tensor)
-        return std.expand(self._lowered(tensor), (self.size, *tensor.shape))
+        return std.expand(tensor, (self.size, *tensor.shape))
 
     def value_of(self, tensor: Tensor) -> Tensor:
         if self.finished:
@@ -83,6 +83,11 @@ class Batch(Transform):
         return self.wrap(keeping_history(before, self.separate(new)))
 
     def write_back(self, tensor: Tensor, value: Tensor) -> None:
+        if tensor._key and (graph := capturing()):
+            # The capture may be all that holds it, and finds out when it ends.
+            graph.adopt(tensor)
+            take_value(tensor, self.wrap(value))
+            return
         raise TraceError(
             f"{self.name} cannot store a value for each element of the batch in a "
             f"{tensor._meta} tensor that outlives it; return the values instead"
@@ -95,13 +100,13 @@ class Batch(Transform):
         batched = [t._key is None and t._data.trace is self for t in tensors]
         if attrs and holds_tensors(attrs):
             return self._looped(op, inputs, attrs)
-        if not (any(batched) or op.random):
+        if not (True in batched or op.random):
             return self._run(op, inputs, attrs)
         if op.has_batch and tensors:
             return self._by_rule(op, inputs, attrs)
         if not op.twin_of:
             if layout := remembered(find_layout, op, inputs, attrs, *batched):
-                return self._at_once(op, inputs, layout)
+                return self._at_once(op, inputs, tensors, layout)
         if not op.has_formula:
             return self._looped(op, inputs, attrs)
         if op.backward and recording() and _followed(tensors):
@@ -115,13 +120,28 @@ class Batch(Transform):
         finally:
             ambient.reset(token)
 
-    def _at_once(self, op: Op, inputs: Values, layout: Layout) -> Values:
-        values = arranged(map(self._laid_out, flatten(inputs), layout.shapes), inputs)
-        attrs = layout.attrs and shifted(op, layout.attrs, self.size)
-        outputs = self._run(op, values, attrs)
+    def _at_once(
+        self, op: Op, inputs: Values, tensors: list[Tensor], layout: Layout
+    ) -> Values:
+        values = []
+        for tensor, shape in zip(
+            tensors, layout.shapes
+        ):  # noqa: B905 - strict= is slow
+            if shape is None:
+                value = tensor
+            elif tensor._key is not None or tensor._data.trace is not self:
+                value = std.expand(tensor, (self.size, *shape))
+            else:
+                value = tensor._data.value
+                if len(shape) > tensor._meta.ndim:
+                    value = std.reshape(value, (self.size, *shape))
+            values.append(value)
+        outputs = self._run(
+            op, arranged(values, inputs), layout.attrs_for(op, self.size)
+        )
         wrapped = []
         for out, meta in zip(flatten(outputs), layout.results):  # noqa: B905
-            if out._meta.ndim > meta.ndim + 1:
+            if out._meta.ndim > meta.ndim + 1:  # a 0-d element was given an axis
                 out = out.reshape([self.size])
             wrapped.append(traced(Wrapped(self, out), meta))
         return arranged(wrapped, outputs)
@@ -129,26 +149,17 @@ class Batch(Transform):
     def _as_one_op(self, op: Op, inputs: Values, attrs: Values) -> Values:
         """The parts of the formula would each be differentiated by their own rules."""
         marks = "".join("01"[op.random or self.owns(t)] for t in flatten(inputs))
-        values = map_tensors(self.whole if op.random else self._lowered, inputs)
+        values = map_tensors(self.whole if op.random else self.unwrap, inputs)
         batched = find_op(f"{op.qualified_name}@{marks}")
         outputs = self._run(batched, values, resolved(op, inputs, attrs))
         return map_tensors(self.wrap, outputs)
-
-    def _lowered(self, tensor: Tensor) -> Tensor:
-        # A level below may keep what it gets, and a buffer that the function has made
-        # and goes on to write would then seem to outlive the batch.
-        return self.unwrap(tensor) if self.owns(tensor) else alias(fresh(tensor))
 
     def _by_rule(self, op: Op, inputs: Values, attrs: Values) -> Values:
         """Run the `batch` formula, and hold its results to the spec."""
 
         def leading(tensor: Tensor) -> Tensor:
             is_whole = op.random or self.owns(tensor)
-            return (
-                self.whole(tensor)
-                if is_whole
-                else std.unsqueeze(self._lowered(tensor), 0)
-            )
+            return self.whole(tensor) if is_whole else std.unsqueeze(tensor, 0)
 
         attrs, expected = remembered(_inferred, op, inputs, attrs)
         token = ambient.set(self._outer)
@@ -160,7 +171,7 @@ class Batch(Transform):
         metas = flatten(expected)
         if len(outputs) != len(metas):
             raise KernelError(f"`batch` must give {len(metas)} tensors")
-        return arranged(map(self._checked, outputs, metas), expected)
+        return arranged(list(map(self._checked, outputs, metas)), expected)
 
     def _checked(self, out: Tensor, meta: TensorMeta) -> Tensor:
         sizes = out._meta.shape
@@ -169,21 +180,10 @@ class Batch(Transform):
                 return traced(Wrapped(self, out), meta)
             if surely(sizes[0] == 1):
                 return std.squeeze(out, 0)
-        elif (
-            meta.symbolic and len(sizes) == meta.ndim + 1
-        ):  # names may be spelled apart
+        elif meta.symbolic and len(sizes) == meta.ndim + 1:
+            # Equal named sizes can be spelled differently.
             return self.wrap(std.expand(out, (self.size, *meta.shape)))
         raise KernelError(f"`batch` gave {out._meta} for {self.size} times {meta}")
-
-    def _laid_out(self, tensor: Tensor, shape: Shape | None) -> Tensor:
-        value = self._lowered(tensor)
-        if shape is None:
-            return value
-        if not self.owns(tensor):
-            return std.expand(value, (self.size, *shape))
-        return (
-            value if len(shape) == tensor.ndim else value.reshape((self.size, *shape))
-        )
 
     def _looped(self, op: Op, inputs: Values, attrs: Values) -> Values:
         """Run `op` once for each element."""
@@ -200,7 +200,7 @@ class Batch(Transform):
         def call(at: int) -> Values:
             def pick(tensor: Tensor) -> Tensor:
                 if not self.owns(tensor):
-                    return self._lowered(tensor)
+                    return tensor
                 if id(tensor) not in elements:
                     # One split has one gradient, where each `select` would have its own.
                     parts = std.split(self.unwrap(tensor), [1] * size)
@@ -219,7 +219,7 @@ class Batch(Transform):
                 )
         columns = zip(*map(flatten, results), strict=True)
         stacks = [std.concat([std.unsqueeze(t, 0) for t in each]) for each in columns]
-        return arranged(map(self.wrap, stacks), first)
+        return arranged([self.wrap(each) for each in stacks], first)
 
     def _empty(self, meta: Any) -> Tensor:
         shape = [0 if "?" in str(size) else size for size in meta.shape]

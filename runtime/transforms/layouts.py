@@ -28,15 +28,14 @@ class Layout(NamedTuple):
     attrs: Values  # resolved for one element
     results: Sequence[TensorMeta] = ()  # of one element
 
-
-def shifted(op: Op, attrs: Values, size: Dim) -> Values:
-    """Resolved attributes, for inputs that have gained a leading axis."""
-    return tuple(
-        [
-            value if attr.role is None else _shifted(attr.role[0], value, size)
-            for attr, value in zip(op.attrs, attrs, strict=True)
-        ]
-    )
+    def attrs_for(self, op: Op, size: Dim) -> Values:
+        """The attributes for inputs that have gained a leading axis of this size."""
+        attrs = self.attrs
+        for at, attr in enumerate(op.attrs):
+            if attr.role:
+                value = _shifted(attr.role[0], attrs[at], size)
+                attrs = (*attrs[:at], value, *attrs[at + 1 :])
+        return attrs
 
 
 def _shifted(role: str, value: Any, size: Dim) -> Any:
@@ -119,7 +118,7 @@ def _fitted(op: Op, call: Resolved, layout: Layout) -> Layout | None:
             meta if shape is None else meta.replace((size, *shape))
             for meta, shape in zip(given, layout.shapes, strict=True)
         ]
-        attrs = shifted(op, layout.attrs, size)
+        attrs = layout.attrs_for(op, size)
         with assumptions():
             whole = resolve(op, arranged(metas, call.inputs), attrs)
             found = flatten(output_metas(op, whole))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from opwright.runtime.core.attributes import exact
+from opwright.runtime.core.capturing import spelled
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.sizes import Size
 from opwright.runtime.core.tensor import TensorBase
@@ -58,14 +58,17 @@ def _metas(values: Any) -> Values:
 
 
 def _exactly(values: Values) -> Values:
-    keys = []
+    keys: list[Any] = []
     for value in values:
         kind = type(value)
-        if kind is tuple:
-            value = _exactly(value)
-        elif kind is float or kind is complex or kind is bool:
-            value = exact(value)
-        elif kind is not int and isinstance(value, Size | TensorBase):
+        if kind is int or value is None:
+            keys.append(value)
+        elif kind is bool:
+            keys.append((bool, value))
+        elif kind is tuple:
+            keys.append(_exactly(value))
+        elif isinstance(value, Size | TensorBase):
             raise _Unique
-        keys.append(value)
+        else:
+            keys.append(spelled(value))
     return tuple(keys)

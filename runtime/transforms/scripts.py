@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.errors import TraceError
 from opwright.runtime.core.formulas import infer, metas_of
 from opwright.runtime.core.meta import TensorMeta
@@ -49,7 +50,7 @@ def write_script(
 ) -> Script | None:
     """The script of `function`, unless it would hold a large constant."""
     writer = _Writer()
-    with writer.as_ambient():
+    with writer.as_ambient(), captured_by(None):  # a script outlives any capture
         outputs = function(list(map(writer.tensor, metas)))
         results = [None if out is None else writer.slot(out) for out in outputs]
     live = {slot for slot in results if slot is not None}

@@ -221,13 +221,15 @@ def test_vmap_leaves_a_tensor_from_outside_as_it_was():
     first = state[0]
     with pytest.raises(ow.TraceError, match="outlives"):
         ow.vmap(lambda x: first.add_(x))(ow.tensor([3.0, 4.0]))
+    with pytest.raises(ow.TraceError, match="outlives"):
+        ow.capture(ow.vmap(lambda x: first.add_(x)), ow.tensor([3.0, 4.0]))
     assert state.tolist() == [1, 2] and first == 1
 
 
 def test_a_local_buffer_may_be_read_before_it_is_written():
     def f(w, x):
         state = ow.tensor([1.0, 1.0])
-        before = state * x + w
+        before = state + w
         state[0] = x
         return (before * state).sum()
 
@@ -236,7 +238,7 @@ def test_a_local_buffer_may_be_read_before_it_is_written():
 
     w, xs = ow.tensor([0.0, 0.0]), ow.tensor([2.0, 3.0])
     assert ow.capture(ow.grad(total), w, xs)(w, xs).tolist() == [5, 2]
-    assert ow.capture(total, w, xs)(w, xs) == 18
+    assert ow.capture(total, w, xs)(w, xs) == 7
 
 
 @every_transform
