@@ -124,9 +124,7 @@ class Batch(Transform):
         self, op: Op, inputs: Values, tensors: list[Tensor], layout: Layout
     ) -> Values:
         values = []
-        for tensor, shape in zip(
-            tensors, layout.shapes
-        ):  # noqa: B905 - strict= is slow
+        for tensor, shape in zip(tensors, layout.shapes):  # noqa: B905 - it is slow
             if shape is None:
                 value = tensor
             elif tensor._key is not None or tensor._data.trace is not self:
