@@ -11,6 +11,8 @@ import threading
 from contextvars import ContextVar, Token
 from typing import Any
 
+import numpy as np
+
 from opwright.runtime.core.op import NO_SHORTCUTS, Op, Values
 from opwright.runtime.core.sizes import Size
 from opwright.runtime.core.tracing import Trace
@@ -68,8 +70,8 @@ def spelled(value: Any) -> Any:
         return tuple([each if type(each) is int else spelled(each) for each in value])
     if kind is bool or kind is float or isinstance(value, complex | Size):
         return kind, repr(value)
-    if kind.__module__ in ("numpy", "numpy.dtypes") and hasattr(value, "kind"):
-        return kind, value  # a dtype
+    if isinstance(value, np.dtype):
+        return kind, value
     raise TypeError(value)
 
 
