@@ -79,12 +79,14 @@ def _one_of(value: float) -> Callable[[Rng, Array], Array]:
     return change
 
 
+NOT_FINITE = ("nan", "inf", "-inf")
 # Ways to make ordinary floating values awkward.
 SPECIALS: dict[str, Callable[[Rng, Array], Array]] = {
     "zero": _one_of(0.0),
     "ties": lambda rng, array: np.trunc(array * 0.7),
     "wide": lambda rng, array: array * 3,
     "large": lambda rng, array: array * 64,
+    "offset": lambda rng, array: array + 768,
     "tiny": lambda rng, array: array * 2.0**-20,
     "nan": _one_of(math.nan),
     "inf": _one_of(math.inf),
