@@ -1775,8 +1775,7 @@
 
 - op: thresholded_relu
   doc: >-
-    `value` where x is at most `threshold`, and x elsewhere. NaN stays NaN, where Paddle
-    gives `value`.
+    `value` where x is at most `threshold`, and x elsewhere.
   args: (Tensor x, float threshold = 1.0, float value = 0.0)
   output: Tensor(out)
   dtypes: [float]

@@ -3576,7 +3576,7 @@ softshrink = Op(
 thresholded_relu = Op(
     _here,
     "thresholded_relu",
-    doc="`value` where x is at most `threshold`, and x elsewhere. NaN stays NaN, where Paddle gives `value`.",
+    doc="`value` where x is at most `threshold`, and x elsewhere.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"),),
     attrs=(

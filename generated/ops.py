@@ -5605,9 +5605,7 @@ def softshrink(x: Operand, threshold: float = 0.5) -> Tensor:
 
 
 def thresholded_relu(x: Operand, threshold: float = 1.0, value: float = 0.0) -> Tensor:
-    """`value` where x is at most `threshold`, and x elsewhere. NaN stays NaN, where
-    Paddle gives `value`.
-    """
+    """`value` where x is at most `threshold`, and x elsewhere."""
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.thresholded_relu, x)
     try:

@@ -1408,9 +1408,7 @@ class Tensor(TensorBase):
         return _ops.softshrink(self, threshold)
 
     def thresholded_relu(self, threshold: float = 1.0, value: float = 0.0) -> Tensor:
-        """`value` where x is at most `threshold`, and x elsewhere. NaN stays NaN, where
-        Paddle gives `value`.
-        """
+        """`value` where x is at most `threshold`, and x elsewhere."""
         return _ops.thresholded_relu(self, threshold, value)
 
     def thresholded_relu_(self, threshold: float = 1.0, value: float = 0.0) -> Tensor:
