@@ -87,7 +87,9 @@
     - {x: "rng.normal(size=(0, 2, 3, 3))", kernel_sizes: "[2, 2]"}
 
 - op: fold
-  doc: The transpose of `unfold`. Windows that overlap are added.
+  doc: >-
+    The transpose of `unfold`. Windows that overlap are added. All four `paddings` count, where
+    Paddle takes the bottom and the right to be the top and the left.
   args: (Tensor x, int[] output_sizes, int[] kernel_sizes, int[] strides = {1, 1}, int[] paddings = {0, 0, 0, 0}, int[] dilations = {1, 1})
   output: Tensor(out)
   dtypes: [int, float, complex]
@@ -331,6 +333,8 @@
     padding, as Paddle's may. With `adaptive`, `kernel_size` is the size of the result, and
     window i of n spans `floor(i * size / n)` to `ceil((i + 1) * size / n)`; `global_pooling`
     makes that 1. Neither has a use for `strides`. The first of tied maxima gets the gradient.
+    Paddle differs for an adaptive maximum, and where an average counts padding that is not the
+    same before and after.
   args: (Tensor x, IntArray kernel_size, int[] strides = {1, 1}, int[] paddings = {0, 0}, bool ceil_mode = false, bool exclusive = true, str data_format = "NCHW", str pooling_type = "max", bool global_pooling = false, bool adaptive = false, str padding_algorithm = "EXPLICIT")
   output: Tensor(out)
   dtypes: [float]
@@ -413,7 +417,8 @@
     `momentum * old + (1 - momentum) * new`, with the biased variance; an empty batch leaves
     them alone. With `use_global_stats`, or `is_test` without `trainable_statistics`, they are
     used instead. `saved_mean` and `saved_variance` are the mean that was used and one over the
-    deviation; `reserve_space` is None.
+    deviation, which Paddle gives only in training; `reserve_space` is None. The gradient is that
+    of what was computed, where Paddle's ignores `trainable_statistics`.
   args: (Tensor x, Tensor mean, Tensor variance, Tensor scale, Tensor bias, bool is_test = false, float momentum = 0.9, float epsilon = 1e-5, str data_format = "NCHW", bool use_global_stats = false, bool trainable_statistics = false)
   output: Tensor(out), Tensor(mean_out), Tensor(variance_out), Tensor(saved_mean), Tensor(saved_variance), Tensor(reserve_space)
   optional: scale, bias, reserve_space
@@ -1104,7 +1109,7 @@
   doc: >-
     The solution of `t @ out = y`, where t is the `upper` or lower triangle of x, with ones on its
     diagonal if `unitriangular`, and transposed but not conjugated if `transpose`. A zero on the
-    diagonal is an error.
+    diagonal is an error. Only what is read of x gets a gradient.
   args: (Tensor x, Tensor y, bool upper = true, bool transpose = false, bool unitriangular = false)
   output: Tensor(out)
   dtypes: [float, complex]
@@ -1160,7 +1165,7 @@
     x_grad: rules.onto_triangle(whole, upper)
 
 - op: cholesky_solve
-  doc: The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that triangle of y is read.
+  doc: The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that triangle of y is read, and gets a gradient.
   args: (Tensor x, Tensor y, bool upper = false)
   output: Tensor(out)
   dtypes: [float, complex]
@@ -1228,7 +1233,7 @@
 - op: slogdet
   doc: >-
     The sign of the determinant and the logarithm of its magnitude, stacked on a new first axis. A
-    singular matrix gives 0 and `-inf`, and has no gradient.
+    singular matrix gives 0 and `-inf`, and has no gradient. A complex sign has one, as in PyTorch.
   args: (Tensor x)
   output: Tensor(out)
   dtypes: [float, complex]
@@ -1381,7 +1386,8 @@
     `x = u @ diag(s) @ vh`, with s descending; `full_matrices` makes u and vh square. The sign of a
     real pair of vectors is LAPACK's; a complex column of u has its largest element real and
     positive. Where singular values repeat, the vectors have no finite gradient. The vectors that
-    `full_matrices` adds are those that a `complete` `qr` adds, and have their gradient.
+    `full_matrices` adds are those that a `complete` `qr` adds, and have their gradient. A matrix
+    that is not finite gives NaN.
   args: (Tensor x, bool full_matrices = false)
   output: Tensor(u), Tensor(s), Tensor(vh)
   dtypes: [float, complex]
@@ -1429,7 +1435,7 @@
     shape: x[..., m, n] -> s[..., smallest(m, n)]
     dtype: real(x)
   kernel:
-    expr: xp.linalg.svd(x, False, False)
+    expr: kernels.singular_values(xp, x)
     fresh: true
   reference: references.singular_values(x)
   samples: *oblong

@@ -1144,7 +1144,7 @@ unfold = Op(
 fold = Op(
     _here,
     "fold",
-    doc="The transpose of `unfold`. Windows that overlap are added.",
+    doc="The transpose of `unfold`. Windows that overlap are added. All four `paddings` count, where Paddle takes the bottom and the right to be the top and the left.",
     spec_file="layers.yaml",
     inputs=(Input("x"),),
     attrs=(
@@ -1371,7 +1371,7 @@ window_argmax = Op(
 pool2d = Op(
     _here,
     "pool2d",
-    doc="The maximum or the average of each window of a batch of images. An `exclusive` average does not count padding. `ceil_mode` keeps a last window that overhangs, unless it would hold only padding, as Paddle's may. With `adaptive`, `kernel_size` is the size of the result, and window i of n spans `floor(i * size / n)` to `ceil((i + 1) * size / n)`; `global_pooling` makes that 1. Neither has a use for `strides`. The first of tied maxima gets the gradient.",
+    doc="The maximum or the average of each window of a batch of images. An `exclusive` average does not count padding. `ceil_mode` keeps a last window that overhangs, unless it would hold only padding, as Paddle's may. With `adaptive`, `kernel_size` is the size of the result, and window i of n spans `floor(i * size / n)` to `ceil((i + 1) * size / n)`; `global_pooling` makes that 1. Neither has a use for `strides`. The first of tied maxima gets the gradient. Paddle differs for an adaptive maximum, and where an average counts padding that is not the same before and after.",
     spec_file="layers.yaml",
     inputs=(Input("x"),),
     attrs=(
@@ -1453,7 +1453,7 @@ max_pool2d_with_index = Op(
 batch_norm = Op(
     _here,
     "batch_norm",
-    doc="Each channel of x less its mean and over its deviation, then scaled and shifted. In training these are the batch's, and `mean` and `variance` are updated in place to `momentum * old + (1 - momentum) * new`, with the biased variance; an empty batch leaves them alone. With `use_global_stats`, or `is_test` without `trainable_statistics`, they are used instead. `saved_mean` and `saved_variance` are the mean that was used and one over the deviation; `reserve_space` is None.",
+    doc="Each channel of x less its mean and over its deviation, then scaled and shifted. In training these are the batch's, and `mean` and `variance` are updated in place to `momentum * old + (1 - momentum) * new`, with the biased variance; an empty batch leaves them alone. With `use_global_stats`, or `is_test` without `trainable_statistics`, they are used instead. `saved_mean` and `saved_variance` are the mean that was used and one over the deviation, which Paddle gives only in training; `reserve_space` is None. The gradient is that of what was computed, where Paddle's ignores `trainable_statistics`.",
     spec_file="layers.yaml",
     inputs=(
         Input("x"),
@@ -1921,7 +1921,7 @@ solve = Op(
 triangular_solve = Op(
     _here,
     "triangular_solve",
-    doc="The solution of `t @ out = y`, where t is the `upper` or lower triangle of x, with ones on its diagonal if `unitriangular`, and transposed but not conjugated if `transpose`. A zero on the diagonal is an error.",
+    doc="The solution of `t @ out = y`, where t is the `upper` or lower triangle of x, with ones on its diagonal if `unitriangular`, and transposed but not conjugated if `transpose`. A zero on the diagonal is an error. Only what is read of x gets a gradient.",
     spec_file="layers.yaml",
     inputs=(Input("x"), Input("y")),
     attrs=(
@@ -1957,7 +1957,7 @@ cholesky = Op(
 cholesky_solve = Op(
     _here,
     "cholesky_solve",
-    doc="The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that triangle of y is read.",
+    doc="The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that triangle of y is read, and gets a gradient.",
     spec_file="layers.yaml",
     inputs=(Input("x"), Input("y")),
     attrs=(Attr("upper", "bool", False),),
@@ -1999,7 +1999,7 @@ cofactor = Op(
 slogdet = Op(
     _here,
     "slogdet",
-    doc="The sign of the determinant and the logarithm of its magnitude, stacked on a new first axis. A singular matrix gives 0 and `-inf`, and has no gradient.",
+    doc="The sign of the determinant and the logarithm of its magnitude, stacked on a new first axis. A singular matrix gives 0 and `-inf`, and has no gradient. A complex sign has one, as in PyTorch.",
     spec_file="layers.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
@@ -2076,7 +2076,7 @@ qr_factors = Op(
 svd = Op(
     _here,
     "svd",
-    doc="`x = u @ diag(s) @ vh`, with s descending; `full_matrices` makes u and vh square. The sign of a real pair of vectors is LAPACK's; a complex column of u has its largest element real and positive. Where singular values repeat, the vectors have no finite gradient. The vectors that `full_matrices` adds are those that a `complete` `qr` adds, and have their gradient.",
+    doc="`x = u @ diag(s) @ vh`, with s descending; `full_matrices` makes u and vh square. The sign of a real pair of vectors is LAPACK's; a complex column of u has its largest element real and positive. Where singular values repeat, the vectors have no finite gradient. The vectors that `full_matrices` adds are those that a `complete` `qr` adds, and have their gradient. A matrix that is not finite gives NaN.",
     spec_file="layers.yaml",
     inputs=(Input("x"),),
     attrs=(Attr("full_matrices", "bool", False),),

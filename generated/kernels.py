@@ -28,6 +28,9 @@ from opwright.runtime.kernels.decompositions import eigenpairs as _kernels_eigen
 from opwright.runtime.kernels.decompositions import (
     singular_triples as _kernels_singular_triples,
 )
+from opwright.runtime.kernels.decompositions import (
+    singular_values as _kernels_singular_values,
+)
 from opwright.runtime.kernels.decompositions import substituted as _kernels_substituted
 from opwright.runtime.kernels.elementwise import affine as _kernels_affine
 from opwright.runtime.kernels.elementwise import integer_power as _kernels_integer_power
@@ -1168,10 +1171,8 @@ def svd_kernel(
 
 
 def svdvals_kernel(xp: Value, x: Value, s: Value) -> Staged:
-    _linalg_svd = xp.linalg.svd
-
     def _run(x: Value) -> Value:
-        return _linalg_svd(x, False, False)
+        return _kernels_singular_values(xp, x)
 
     return _run
 

@@ -2022,7 +2022,9 @@ def fold(
     paddings: IntArray = (0, 0, 0, 0),
     dilations: IntArray = (1, 1),
 ) -> Tensor:
-    """The transpose of `unfold`. Windows that overlap are added."""
+    """The transpose of `unfold`. Windows that overlap are added. All four `paddings`
+    count, where Paddle takes the bottom and the right to be the top and the left.
+    """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.fold, x)
     try:
@@ -2459,7 +2461,9 @@ def pool2d(
     unless it would hold only padding, as Paddle's may. With `adaptive`,
     `kernel_size` is the size of the result, and window i of n spans `floor(i * size
     / n)` to `ceil((i + 1) * size / n)`; `global_pooling` makes that 1. Neither has a
-    use for `strides`. The first of tied maxima gets the gradient.
+    use for `strides`. The first of tied maxima gets the gradient. Paddle differs for
+    an adaptive maximum, and where an average counts padding that is not the same
+    before and after.
     """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.pool2d, x)
@@ -2603,7 +2607,9 @@ def batch_norm(
     to `momentum * old + (1 - momentum) * new`, with the biased variance; an empty
     batch leaves them alone. With `use_global_stats`, or `is_test` without
     `trainable_statistics`, they are used instead. `saved_mean` and `saved_variance`
-    are the mean that was used and one over the deviation; `reserve_space` is None.
+    are the mean that was used and one over the deviation, which Paddle gives only in
+    training; `reserve_space` is None. The gradient is that of what was computed,
+    where Paddle's ignores `trainable_statistics`.
     """
     return _call(
         _defs.batch_norm,
@@ -3215,7 +3221,8 @@ def triangular_solve(
 ) -> Tensor:
     """The solution of `t @ out = y`, where t is the `upper` or lower triangle of x,
     with ones on its diagonal if `unitriangular`, and transposed but not conjugated
-    if `transpose`. A zero on the diagonal is an error.
+    if `transpose`. A zero on the diagonal is an error. Only what is read of x gets a
+    gradient.
     """
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.triangular_solve, x, y)
@@ -3273,7 +3280,7 @@ def cholesky(x: Operand, upper: bool = False) -> Tensor:
 
 def cholesky_solve(x: Operand, y: Operand, upper: bool = False) -> Tensor:
     """The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that
-    triangle of y is read.
+    triangle of y is read, and gets a gradient.
     """
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.cholesky_solve, x, y)
@@ -3337,7 +3344,8 @@ def cofactor(x: Operand) -> Tensor:
 
 def slogdet(x: Operand) -> Tensor:
     """The sign of the determinant and the logarithm of its magnitude, stacked on a new
-    first axis. A singular matrix gives 0 and `-inf`, and has no gradient.
+    first axis. A singular matrix gives 0 and `-inf`, and has no gradient. A complex
+    sign has one, as in PyTorch.
     """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.slogdet, x)
@@ -3397,7 +3405,8 @@ def svd(x: Operand, full_matrices: bool = False) -> tuple[Tensor, Tensor, Tensor
     The sign of a real pair of vectors is LAPACK's; a complex column of u has its
     largest element real and positive. Where singular values repeat, the vectors have
     no finite gradient. The vectors that `full_matrices` adds are those that a
-    `complete` `qr` adds, and have their gradient.
+    `complete` `qr` adds, and have their gradient. A matrix that is not finite gives
+    NaN.
     """
     return _call(_defs.svd, x, full_matrices)
 

@@ -629,7 +629,10 @@ class Tensor(TensorBase):
         paddings: IntArray = (0, 0, 0, 0),
         dilations: IntArray = (1, 1),
     ) -> Tensor:
-        """The transpose of `unfold`. Windows that overlap are added."""
+        """The transpose of `unfold`. Windows that overlap are added. All four
+        `paddings` count, where Paddle takes the bottom and the right to be the top
+        and the left.
+        """
         return _ops.fold(self, output_sizes, kernel_sizes, strides, paddings, dilations)
 
     def layer_norm(
@@ -732,7 +735,8 @@ class Tensor(TensorBase):
     ) -> Tensor:
         """The solution of `t @ out = y`, where t is the `upper` or lower triangle of x,
         with ones on its diagonal if `unitriangular`, and transposed but not
-        conjugated if `transpose`. A zero on the diagonal is an error.
+        conjugated if `transpose`. A zero on the diagonal is an error. Only what is
+        read of x gets a gradient.
         """
         return _ops.triangular_solve(self, y, upper, transpose, unitriangular)
 
@@ -746,7 +750,7 @@ class Tensor(TensorBase):
 
     def cholesky_solve(self, y: Operand, upper: bool = False) -> Tensor:
         """The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that
-        triangle of y is read.
+        triangle of y is read, and gets a gradient.
         """
         return _ops.cholesky_solve(self, y, upper)
 
@@ -762,7 +766,8 @@ class Tensor(TensorBase):
 
     def slogdet(self) -> Tensor:
         """The sign of the determinant and the logarithm of its magnitude, stacked on a
-        new first axis. A singular matrix gives 0 and `-inf`, and has no gradient.
+        new first axis. A singular matrix gives 0 and `-inf`, and has no gradient. A
+        complex sign has one, as in PyTorch.
         """
         return _ops.slogdet(self)
 
@@ -794,7 +799,8 @@ class Tensor(TensorBase):
         square. The sign of a real pair of vectors is LAPACK's; a complex column of u
         has its largest element real and positive. Where singular values repeat, the
         vectors have no finite gradient. The vectors that `full_matrices` adds are
-        those that a `complete` `qr` adds, and have their gradient.
+        those that a `complete` `qr` adds, and have their gradient. A matrix that is
+        not finite gives NaN.
         """
         return _ops.svd(self, full_matrices)
 

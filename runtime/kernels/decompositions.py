@@ -42,6 +42,16 @@ def cholesky_factor(xp: ArrayModule, x: Array, upper: bool) -> Array:
     return _adjoint(xp.linalg.cholesky(_adjoint(x))) if upper else xp.linalg.cholesky(x)
 
 
+def _finite(xp: ArrayModule, x: Array) -> tuple[Array, Array]:
+    """x with zeros for what is not finite, and a factor of 1 or NaN for each matrix.
+
+    Given an infinity, LAPACK's SVD may never return.
+    """
+    is_finite = xp.isfinite(x)
+    is_clean = is_finite.all((-2, -1), keepdims=True).astype(x.real.dtype)
+    return xp.where(is_finite, x, 0), is_clean / is_clean
+
+
 def cofactors(xp: ArrayModule, x: Array) -> Array:
     # On another device, asking whether the short way worked would mean a wait.
     if xp is np:
@@ -50,13 +60,12 @@ def cofactors(xp: ArrayModule, x: Array) -> Array:
             out = determinant * np.linalg.inv(x).swapaxes(-1, -2)
             if np.isfinite(out).all():
                 return out
-    is_finite = xp.isfinite(x).all((-2, -1), keepdims=True)
-    u, s, vh = xp.linalg.svd(xp.where(is_finite, x, xp.zeros_like(x)))
+    x, taint = _finite(xp, x)
+    u, s, vh = xp.linalg.svd(x)
     is_diagonal = xp.eye(x.shape[-1], dtype=bool)
     others = xp.where(is_diagonal, xp.ones((), s.dtype), s[..., None]).prod(-2)
     phase = (xp.linalg.det(u) * xp.linalg.det(vh))[..., None, None]
-    out = phase * xp.matmul(u * others[..., None, :], vh).conj()
-    return xp.where(is_finite, out, xp.full((), math.nan, out.dtype))
+    return phase * taint * xp.matmul(u * others[..., None, :], vh).conj()
 
 
 def _phases(xp: ArrayModule, vectors: Array) -> Array:
@@ -84,6 +93,7 @@ def _completed(xp: ArrayModule, vectors: Array) -> Array:
 
 
 def singular_triples(xp: ArrayModule, x: Array, full: bool) -> tuple[Array, ...]:
+    x, taint = _finite(xp, x)
     u, s, vh = xp.linalg.svd(x, False)
     if x.dtype.kind == "c" and x.size:
         phases = _phases(xp, u)
@@ -91,4 +101,9 @@ def singular_triples(xp: ArrayModule, x: Array, full: bool) -> tuple[Array, ...]
         vh *= phases.swapaxes(-1, -2)
     if full:  # unlike LAPACK's, this choice of the extra vectors has a known gradient
         u, vh = _completed(xp, u), _completed(xp, vh.swapaxes(-1, -2)).swapaxes(-1, -2)
-    return u, s, vh
+    return u * taint, s * taint[..., 0], vh * taint
+
+
+def singular_values(xp: ArrayModule, x: Array) -> Array:
+    x, taint = _finite(xp, x)
+    return xp.linalg.svd(x, False, False) * taint[..., 0]

@@ -64,8 +64,9 @@ def singular_values(x: Array) -> Array:
     """They and their negatives are the eigenvalues of `[[0, x], [adjoint(x), 0]]`."""
     rows, columns = x.shape[-2:]
     joined = np.zeros((*x.shape[:-2], rows + columns, rows + columns), x.dtype)
-    joined[..., :rows, rows:] = x
-    return eigenvalues(hermitian(joined, True))[..., ::-1][..., : min(rows, columns)]
+    joined[..., :rows, rows:] = np.where(np.isfinite(x), x, 0)
+    values = eigenvalues(hermitian(joined, True))[..., ::-1][..., : min(rows, columns)]
+    return np.where(np.isfinite(x).all((-2, -1))[..., None], values, np.nan)
 
 
 def gram(x: Array) -> tuple[Array, Array]:
