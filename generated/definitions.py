@@ -2954,7 +2954,7 @@ polygamma = Op(
 gammaincc = Op(
     _here,
     "gammaincc",
-    doc="The regularised upper incomplete gamma function of shape x, from y on. Only y has a gradient.",
+    doc="The regularised upper incomplete gamma function of shape x, from y on. Unlike in Paddle, x has a gradient too, which takes a quadrature and is slow.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"), Input("y")),
     outputs=(Output("out"),),
@@ -4264,7 +4264,7 @@ cumprod = Op(
 recurrence = Op(
     _here,
     "recurrence",
-    doc="`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] = term[0]`. A factor of zero starts afresh, even after an infinity or NaN. The gradient is a recurrence too, which lets scans be differentiated without dividing.",
+    doc="`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] = term[0]`. Zero times infinity counts as zero, and a factor of zero starts afresh even after NaN. The gradient is a recurrence too, which lets scans be differentiated without dividing.",
     spec_file="structure.yaml",
     inputs=(Input("factor"), Input("term")),
     attrs=(Attr("axis", "int", -1, role=("axis_of", "term")),),
@@ -4281,7 +4281,7 @@ recurrence = Op(
 logsumexp = Op(
     _here,
     "logsumexp",
-    doc="`log(sum(exp(x)))` over some axes, or over all, without overflow. Over no elements it is minus infinity.",
+    doc="`log(sum(exp(x)))` over some axes, or over all, without overflow. Over no elements it is minus infinity. `reduce_all` overrides `axis`, where Paddle ignores it.",
     spec_file="structure.yaml",
     inputs=(Input("x"),),
     attrs=(
@@ -4414,6 +4414,9 @@ frobenius_norm = Op(
         Attr("reduce_all", "bool", False),
     ),
     outputs=(Output("out"),),
+    kernels=(
+        Kernel("frobenius_norm", stage=_kernels.frobenius_norm_kernel, fresh=True),
+    ),
     shape=_inference.FrobeniusNormShape,
     dtype=_inference.FrobeniusNormDtype,
     has_formula=True,
@@ -5728,6 +5731,7 @@ unique = Op(
         Output("inverse", optional=True),
         Output("counts", optional=True),
     ),
+    kernels=(Kernel("unique", stage=_kernels.unique_kernel, fresh=True),),
     shape=_inference.UniqueShape,
     dtype=_inference.UniqueDtype,
     has_formula=True,
@@ -5749,6 +5753,13 @@ unique_consecutive = Op(
         Output("out"),
         Output("index", optional=True),
         Output("counts", optional=True),
+    ),
+    kernels=(
+        Kernel(
+            "unique_consecutive",
+            stage=_kernels.unique_consecutive_kernel,
+            fresh=True,
+        ),
     ),
     shape=_inference.UniqueConsecutiveShape,
     dtype=_inference.UniqueConsecutiveDtype,

@@ -4745,8 +4745,8 @@ def polygamma_(x: Tensor, n: int) -> Tensor:
 
 
 def gammaincc(x: Operand, y: Operand) -> Tensor:
-    """The regularised upper incomplete gamma function of shape x, from y on. Only y has
-    a gradient.
+    """The regularised upper incomplete gamma function of shape x, from y on. Unlike in
+    Paddle, x has a gradient too, which takes a quadrature and is slow.
     """
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.gammaincc, x, y)
@@ -6505,9 +6505,9 @@ def cumprod_(
 
 def recurrence(factor: Operand, term: Operand, axis: int = -1) -> Tensor:
     """`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] =
-    term[0]`. A factor of zero starts afresh, even after an infinity or NaN. The
-    gradient is a recurrence too, which lets scans be differentiated without
-    dividing.
+    term[0]`. Zero times infinity counts as zero, and a factor of zero starts afresh
+    even after NaN. The gradient is a recurrence too, which lets scans be
+    differentiated without dividing.
     """
     if not isinstance(factor, Tensor) or not isinstance(term, Tensor):
         factor, term = _pair(_defs.recurrence, factor, term)
@@ -6544,7 +6544,8 @@ def logsumexp(
     reduce_all: bool = False,
 ) -> Tensor:
     """`log(sum(exp(x)))` over some axes, or over all, without overflow. Over no
-    elements it is minus infinity.
+    elements it is minus infinity. `reduce_all` overrides `axis`, where Paddle
+    ignores it.
     """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.logsumexp, x)

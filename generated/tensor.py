@@ -1170,8 +1170,8 @@ class Tensor(TensorBase):
         return _ops.polygamma_(self, n)
 
     def gammaincc(self, y: Operand) -> Tensor:
-        """The regularised upper incomplete gamma function of shape x, from y on. Only y
-        has a gradient.
+        """The regularised upper incomplete gamma function of shape x, from y on. Unlike
+        in Paddle, x has a gradient too, which takes a quadrature and is slow.
         """
         return _ops.gammaincc(self, y)
 
@@ -1677,7 +1677,8 @@ class Tensor(TensorBase):
         reduce_all: bool = False,
     ) -> Tensor:
         """`log(sum(exp(x)))` over some axes, or over all, without overflow. Over no
-        elements it is minus infinity.
+        elements it is minus infinity. `reduce_all` overrides `axis`, where Paddle
+        ignores it.
         """
         return _ops.logsumexp(self, axis, keepdim, reduce_all)
 

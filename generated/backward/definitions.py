@@ -1971,14 +1971,14 @@ gammaincc_grad = Op(
     doc="The gradient of `gammaincc`.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"), Input("y"), Input("out_grad")),
-    outputs=(Output("y_grad"),),
+    outputs=(Output("x_grad"), Output("y_grad")),
     shape=_inference.GammainccGradShape,
     dtype=_inference.GammainccGradDtype,
     has_formula=True,
     forward="gammaincc",
-    gradient_of=("y",),
+    gradient_of=("x", "y"),
     sources=(("input", 0), ("input", 1), ("grad", 0)),
-    targets=(1,),
+    targets=(0, 1),
     accumulate=True,
 )
 
@@ -2673,6 +2673,13 @@ index_select_grad = Op(
     inputs=(Input("x"), Input("index"), Input("out_grad")),
     attrs=(Attr("axis", "int", role=("axis_of", "x")),),
     outputs=(Output("x_grad"),),
+    kernels=(
+        Kernel(
+            "index_select_grad",
+            stage=_kernels.index_select_grad_kernel,
+            fresh=True,
+        ),
+    ),
     shape=_inference.IndexSelectGradShape,
     dtype=_inference.IndexSelectGradDtype,
     has_formula=True,
@@ -2680,6 +2687,7 @@ index_select_grad = Op(
     gradient_of=("x",),
     sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
     targets=(0,),
+    accumulate=True,
 )
 
 gather_grad = Op(
@@ -2690,6 +2698,7 @@ gather_grad = Op(
     inputs=(Input("x"), Input("index"), Input("out_grad")),
     attrs=(Attr("axis", "int", 0, role=("axis_of", "x")),),
     outputs=(Output("x_grad"),),
+    kernels=(Kernel("gather_grad", stage=_kernels.gather_grad_kernel, fresh=True),),
     shape=_inference.GatherGradShape,
     dtype=_inference.GatherGradDtype,
     has_formula=True,
@@ -2697,6 +2706,7 @@ gather_grad = Op(
     gradient_of=("x",),
     sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
     targets=(0,),
+    accumulate=True,
 )
 
 take_along_axis_grad = Op(
@@ -2707,6 +2717,13 @@ take_along_axis_grad = Op(
     inputs=(Input("arr"), Input("indices"), Input("out_grad")),
     attrs=(Attr("axis", "int", role=("axis_of", "arr")),),
     outputs=(Output("arr_grad"),),
+    kernels=(
+        Kernel(
+            "take_along_axis_grad",
+            stage=_kernels.take_along_axis_grad_kernel,
+            fresh=True,
+        ),
+    ),
     shape=_inference.TakeAlongAxisGradShape,
     dtype=_inference.TakeAlongAxisGradDtype,
     has_formula=True,
@@ -2714,6 +2731,7 @@ take_along_axis_grad = Op(
     gradient_of=("arr",),
     sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0)),
     targets=(0,),
+    accumulate=True,
 )
 
 embedding_grad = Op(
