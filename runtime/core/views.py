@@ -155,4 +155,4 @@ def _scattered(base: Tensor, chain: list[Tensor], value: Tensor) -> Tensor:
         _, op, attrs, _ = view._view
         positions = op.function(positions, *attrs)
     flat = base.reshape([base.size])
-    return std.index_put(flat, [positions], value).reshape(base.shape)
+    return std.index_set(flat, [positions], value).reshape(base.shape)
