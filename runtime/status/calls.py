@@ -8,17 +8,21 @@ from __future__ import annotations
 
 import ast
 import inspect
+import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
-from types import FunctionType, ModuleType
-from typing import Any, TypeAlias
+from types import BuiltinFunctionType, FunctionType, ModuleType
+from typing import Any, NamedTuple, TypeAlias
 
 from opwright.generated.tensor import Tensor
+from opwright.runtime.core.errors import KernelError
 from opwright.runtime.core.library import find_op, ops_of, std
 from opwright.runtime.core.op import Input, Op, Output
 
-# What an expression is: a tensor, a list of them, a tuple of kinds, or None otherwise.
-Kind: TypeAlias = "str | tuple[Kind, ...] | None"
+# What an expression is: a tensor, a list of them, a tuple of kinds, something to call,
+# or None otherwise. It is true if it holds a tensor.
+Kind: TypeAlias = "str | tuple[Kind, ...] | Known | None"
 TENSOR, TENSORS = "tensor", "tensors"
 
 _OPERATORS: dict[type, str] = {
@@ -32,6 +36,20 @@ _OPERATORS: dict[type, str] = {
 # The ops behind the parts of `Tensor` that are written by hand.
 _BASE_METHODS = {"T": "transpose", "mT": "transpose", "to": "cast"}
 _CONTAINERS = ("enumerate", "list", "reversed", "tuple", "zip")
+
+
+@dataclass(frozen=True)
+class Known:
+    """One of these functions or modules."""
+
+    values: tuple[Any, ...]
+
+    def __bool__(self) -> bool:
+        return False
+
+
+class Lambda(NamedTuple):
+    result: Kind
 
 
 @cache
@@ -51,12 +69,46 @@ def _kind(tensor: Input | Output) -> Kind:
 
 @cache
 def _functions(module: ModuleType) -> dict[str, ast.FunctionDef]:
-    body = ast.parse(inspect.getsource(module)).body
+    try:
+        body = ast.parse(inspect.getsource(module)).body
+    except (OSError, TypeError):
+        raise KernelError(f"cannot read the source of {module.__name__}") from None
     return {each.name: each for each in body if isinstance(each, ast.FunctionDef)}
 
 
 def _either(*kinds: Kind) -> Kind:
-    return TENSOR if TENSOR in kinds else next(filter(None, kinds), None)
+    known = [v for kind in kinds if isinstance(kind, Known) for v in kind.values]
+    return TENSOR if TENSOR in kinds else next(filter(None, kinds), _known(*known))
+
+
+def _together(*kinds: Kind) -> Kind:
+    return kinds if any(kinds) else None
+
+
+def _known(*values: Any) -> Known | None:
+    kept = tuple(filter(_may_lead_to_ops, values))
+    return Known(kept) if kept else None
+
+
+def _member(owner: Kind, name: str) -> Kind:
+    owners = owner.values if isinstance(owner, Known) else ()
+    return _known(*[getattr(each, name, None) for each in owners])
+
+
+def _may_lead_to_ops(value: Any) -> bool:
+    if not isinstance(value, FunctionType):
+        return (
+            value is std
+            or isinstance(value, ModuleType | Lambda)
+            or _is_operator(value)
+        )
+    package = value.__module__.partition(".")[0]
+    is_foreign = package in sys.stdlib_module_names or package in ("numpy", "scipy")
+    return not (is_foreign or value.__module__.startswith("opwright.runtime.core"))
+
+
+def _is_operator(value: Any) -> bool:
+    return isinstance(value, BuiltinFunctionType) and value.__module__ == "_operator"
 
 
 class _Reader:
@@ -77,7 +129,7 @@ class _Reader:
         self.result: Kind = None
 
     def read(self, names: dict[str, Kind]) -> Kind:
-        module = inspect.getmodule(self.function)
+        module = sys.modules.get(self.function.__module__)
         tree = _functions(module).get(self.function.__name__) if module else None
         self.names = names
         for statement in tree.body if tree else ():
@@ -87,12 +139,16 @@ class _Reader:
     def visit(self, node: ast.AST) -> Kind:
         match node:
             case ast.Name(name):
-                return self.names.get(name)
+                return self.names.get(name, _known(self.function.__globals__.get(name)))
+            case ast.Lambda(_, body):
+                return _known(Lambda(self.visit(body)))
             case ast.Call():
                 return self.call(node)
             case ast.Attribute(value, attr):
-                if self.visit(value) == TENSOR and attr in _BASE_METHODS:
+                owner = self.visit(value)
+                if owner == TENSOR and attr in _BASE_METHODS:
                     return self.method(attr)
+                return _member(owner, attr)
             case ast.BinOp(left, op, right):
                 return self.operator(op, self.visit(left), self.visit(right))
             case ast.AugAssign(target, op, value):
@@ -119,15 +175,19 @@ class _Reader:
                 self.result = _either(self.result, self.visit(value))
             case ast.For(target, items) | ast.comprehension(target, items):
                 self.bind(target, self.element(items))
-                for statement in getattr(node, "body", ()):
+                for statement in getattr(node, "body", []) * 2:  # a turn feeds the next
                     self.visit(statement)
+            case ast.FunctionDef(name, _, body):
+                outer, self.result = self.result, None
+                for statement in body:
+                    self.visit(statement)
+                self.names[name], self.result = _known(Lambda(self.result)), outer
             case ast.ListComp(item, loops) | ast.GeneratorExp(item, loops):
                 for loop in loops:
                     self.visit(loop)
                 return TENSORS if self.visit(item) else None
             case ast.Tuple(items):
-                kinds = list(map(self.visit, items))
-                return tuple(kinds) if any(kinds) else None
+                return _together(*map(self.visit, items))
             case ast.List(items):
                 return TENSORS if any(list(map(self.visit, items))) else None
             case _:
@@ -146,20 +206,18 @@ class _Reader:
         if isinstance(target, ast.Name):
             self.names[target.id] = _either(kind, self.names.get(target.id))
         elif isinstance(target, ast.Tuple | ast.List):
-            parts = [TENSOR if kind else None] * len(target.elts)
-            is_known = isinstance(kind, tuple) and len(kind) == len(parts)
-            for each, part in zip(
-                target.elts, kind if kind and is_known else parts, strict=True
-            ):
+            if not (isinstance(kind, tuple) and len(kind) == len(target.elts)):
+                kind = (TENSOR if kind else None,) * len(target.elts)
+            for each, part in zip(target.elts, kind, strict=True):
                 self.bind(each, part)
 
     def element(self, items: ast.expr) -> Kind:
         """What a loop over `items` yields."""
         match items:
             case ast.Call(ast.Name("zip"), args):
-                return tuple(map(self.element, args))
+                return _together(*map(self.element, args))
             case ast.Call(ast.Name("enumerate"), [inner, *_]):
-                return None, self.element(inner)
+                return _together(None, self.element(inner))
         return TENSOR if self.visit(items) else None
 
     def subscript(self, kind: Kind, index: ast.expr) -> Kind:
@@ -183,58 +241,49 @@ class _Reader:
         if name in _BASE_METHODS:
             return self.use(find_op(_BASE_METHODS[name]))
         if code := getattr(vars(Tensor).get(name), "__code__", None):
-            return self.wrapper(std, code.co_names[-1])  # it ends in `_ops.NAME(...)`
+            # It ends in `_ops.NAME(...)`.
+            return self.follow(getattr(std, code.co_names[-1]), [], {})
         return TENSOR if name == "detach" else None
 
     def call(self, node: ast.Call) -> Kind:
         args = list(map(self.visit, node.args))
         keywords = {k.arg or "": self.visit(k.value) for k in node.keywords}
-        known = self.function.__globals__
         match node.func, node.args:
-            case ast.Attribute(ast.Name("_rt"), "delegate"), [
-                ast.Constant(str(name)),
-                *_,
-            ]:
-                return self.use(find_op(name))
-            case ast.Attribute(ast.Name(owner), name), _ if (
-                owner in known and owner not in self.names
-            ):
-                return self.wrapper(known[owner], name)
+            case ast.Attribute(ast.Name("_rt"), "delegate"), [ast.Constant(name), *_]:
+                return self.use(find_op(str(name)))
             case ast.Attribute(value, name), _:
-                return self.method(name) if self.visit(value) == TENSOR else None
-            case ast.Name(name), _ if isinstance(known.get(name), FunctionType):
-                return self.follow(known[name], args, keywords)
+                owner = self.visit(value)
+                if owner == TENSOR:
+                    return self.method(name)
+                callee = _member(owner, name)
             case ast.Name("abs"), _ if TENSOR in args:
                 return self.method("__abs__")
             case ast.Name(name), _ if name in _CONTAINERS and any(args):
                 return TENSORS
-        return None
+            case _:
+                callee = self.visit(node.func)
+        if not isinstance(callee, Known):  # `map` and its kin call what they are given
+            callee = _either(*[each for each in args if isinstance(each, Known)])
+            args, keywords = [TENSOR if any(args) else None] * 2, {}
+        targets = callee.values if isinstance(callee, Known) else ()
+        return _either(*[self.follow(each, args, keywords) for each in targets])
 
-    def wrapper(self, owner: object, name: str) -> Kind:
-        """A call of `owner.name`, where `owner` may be a module of ops."""
-        is_reachable = owner is std or isinstance(owner, ModuleType)
-        function = getattr(owner, name, None) if is_reachable else None
-        return (
-            self.follow(function, [], {})
-            if isinstance(function, FunctionType)
-            else None
-        )
-
-    def follow(
-        self, function: FunctionType, args: list[Kind], keywords: dict[str, Kind]
-    ) -> Kind:
-        library, is_generated, _ = function.__module__.partition(".generated.")
-        if is_generated:
-            ops, name = ops_of(library), function.__name__
-            return self.use(ops.get(name) or ops[name.removesuffix("_")])
-        is_core = function.__module__.startswith("opwright.runtime.core")
-        if is_core or function in self.callers:
+    def follow(self, callee: Any, args: list[Kind], keywords: dict[str, Kind]) -> Kind:
+        if isinstance(callee, Lambda):
+            return callee.result
+        if _is_operator(callee) and TENSOR in args:
+            return self.method(f"__{callee.__name__.strip('_')}__")
+        if not isinstance(callee, FunctionType):
             return None
-        names = dict(zip(function.__code__.co_varnames, args, strict=False))
-        callers = (*self.callers, function)
-        return _Reader(function, self.found, self.is_complex, callers).read(
-            names | keywords
-        )
+        library, is_generated, _ = callee.__module__.partition(".generated.")
+        if is_generated:
+            ops, name = ops_of(library), callee.__name__
+            return self.use(ops.get(name) or ops[name.removesuffix("_")])
+        if callee in self.callers:
+            return TENSOR if any(args) else None
+        names = dict(zip(callee.__code__.co_varnames, args, strict=False))
+        reader = _Reader(callee, self.found, self.is_complex, (*self.callers, callee))
+        return reader.read(names | keywords)
 
     def use(self, op: Op) -> Kind:
         self.found[op] = None

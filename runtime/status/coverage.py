@@ -17,7 +17,7 @@ KERNEL, DERIVED, STUB, MISSING = "kernel", "derived", "stub", "missing"
 # The ops that the core calls itself: to seed, fit and add up gradients, and to write
 # to a view that shares no memory.
 AUTODIFF = ("add", "assign", "cast", "expand", "full", "squeeze", "sum")
-WRITING = ("index_put", "iota", "reshape")
+WRITING = ("index_set", "iota", "reshape")
 
 _HALF = ("float16", "bfloat16")
 _INEXACT = KINDS["float"] + KINDS["complex"]
@@ -67,6 +67,8 @@ class Coverage:
         waiting: dict[Op, list[Op]] = {}
         for op in ops:
             uses = [(op, dtype) for dtype in dtypes if dtype in accepted(op)]
+            if op.view:
+                uses += [use for _, dtype in uses for use in self._core(WRITING, dtype)]
             for lacking in self._lacking(uses):
                 waiting.setdefault(lacking, []).append(op)
         ranked = sorted(waiting, key=lambda op: (-len(waiting[op]), op.qualified_name))
@@ -88,12 +90,14 @@ class Coverage:
             through = recorded and not op.backward  # its formula gives its gradient
             if op.has_formula and (through or not has_kernel):
                 stack += [(*use, through) for use in self._callees(op, dtype)]
-            core: tuple[str, ...] = WRITING if op.view else ()
             if recorded and op.backward:
                 stack.append((op.sibling(op.backward), dtype, True))
-                core += AUTODIFF
-            stack += [(*self._use(find_op(name), dtype), recorded) for name in core]
+                core = AUTODIFF + ("real",) * (dtype in KINDS["complex"])
+                stack += [(*use, True) for use in self._core(core, dtype)]
         return lacking
+
+    def _core(self, names: Iterable[str], dtype: str) -> list[Use]:
+        return [self._use(find_op(name), dtype) for name in names]
 
     def _find_kernel(self, op: Op, dtype: str) -> str:
         key = _promoted(op, dtype)

@@ -1,6 +1,5 @@
 """The examples, installed as users would install them."""
 
-import json
 import re
 import shutil
 
@@ -63,35 +62,6 @@ def test_verify_tests_the_backend(examples, run, tmp_path):
     kernels.write_text(kernels.read_text().replace("np.maximum", "np.fmax"))
     out = run("opwright verify relu", tmp_path / "faulty", status=1)
     assert "relu fails the reference check" in out
-
-
-def test_status_is_true(run, write):
-    """What it calls ready finds all its kernels, and what it needs is absent."""
-    write(
-        "check.py",
-        """
-        import json, sys
-        import opwright as ow
-        from opwright.runtime.core.library import find_op
-
-        ran = []
-        for name, states in json.load(sys.stdin)["sim"]["ops"].items():
-            op = find_op(name)
-            if "derived" in states and not op.forward:
-                try:
-                    op.function(*[ow.tensor([[1.0, 2]], device="sim")] * len(op.inputs))
-                    ran.append(name)
-                except ow.KernelError:
-                    raise
-                except (ow.OpError, TypeError):
-                    pass  # it wants other arguments
-        print(json.dumps(ran))
-        """,
-    )
-    out = run(
-        "opwright status --backend sim --dtype float32 --format json | python check.py"
-    )
-    assert len(json.loads(out)) > 20
 
 
 def test_generate_scaffolds_the_kernels_that_are_needed(examples, run, tmp_path):

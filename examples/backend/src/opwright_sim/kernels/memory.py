@@ -70,8 +70,8 @@ def index_get(xp, x, indices):
     return xp.launch(lambda x, *indices: x[indices], x, *indices)
 
 
-@kernel("index_put")
-def index_put(xp, x, indices, value, *, accumulate):
+@kernel("index_set")
+def index_set(xp, x, indices, value, *, accumulate):
     def program(x, value, *indices):
         if accumulate:
             np.add.at(x, indices, value)
