@@ -823,6 +823,215 @@ def layer_norm_grad_lazy(
     )
 
 
+def inverse_grad_lazy(_graph: _rt.Graph, out: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.inverse_grad, out._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.inverse_grad, _key, (out, out_grad), ())
+
+
+def solve_columns_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    out: Value,
+    out_grad: Value,
+) -> Value:
+    try:
+        _key = (_defs.solve_columns_grad, x._meta, y._meta, out._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.solve_columns_grad, _key, (x, y, out, out_grad), ())
+
+
+def triangular_solve_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    out: Value,
+    out_grad: Value,
+    upper: Value,
+    transpose: Value,
+    unitriangular: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.triangular_solve_grad,
+            x._meta,
+            y._meta,
+            out._meta,
+            out_grad._meta,
+            _rt.spelled(upper),
+            _rt.spelled(transpose),
+            _rt.spelled(unitriangular),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.triangular_solve_grad,
+        _key,
+        (x, y, out, out_grad),
+        (upper, transpose, unitriangular),
+    )
+
+
+def cholesky_grad_lazy(
+    _graph: _rt.Graph,
+    out: Value,
+    out_grad: Value,
+    upper: Value,
+) -> Value:
+    try:
+        _key = (_defs.cholesky_grad, out._meta, out_grad._meta, _rt.spelled(upper))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cholesky_grad, _key, (out, out_grad), (upper,))
+
+
+def det_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.det_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.det_grad, _key, (x, out_grad), ())
+
+
+def cofactor_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.cofactor_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cofactor_grad, _key, (x, out_grad), ())
+
+
+def slogdet_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out: Value,
+    out_grad: Value,
+) -> Value:
+    try:
+        _key = (_defs.slogdet_grad, x._meta, out._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.slogdet_grad, _key, (x, out, out_grad), ())
+
+
+def eigh_grad_lazy(
+    _graph: _rt.Graph,
+    out_w: Value,
+    out_v: Value,
+    out_w_grad: Value,
+    out_v_grad: Value,
+    UPLO: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.eigh_grad,
+            out_w._meta,
+            out_v._meta,
+            out_w_grad._meta,
+            _rt.metas_key(out_v_grad),
+            _rt.spelled(UPLO),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.eigh_grad,
+        _key,
+        (out_w, out_v, out_w_grad, out_v_grad),
+        (UPLO,),
+    )
+
+
+def qr_factors_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    q: Value,
+    r: Value,
+    q_grad: Value,
+    r_grad: Value,
+    complete: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.qr_factors_grad,
+            x._meta,
+            q._meta,
+            r._meta,
+            _rt.metas_key(q_grad),
+            r_grad._meta,
+            _rt.spelled(complete),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.qr_factors_grad,
+        _key,
+        (x, q, r, q_grad, r_grad),
+        (complete,),
+    )
+
+
+def svd_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    u: Value,
+    vh: Value,
+    s: Value,
+    u_grad: Value,
+    vh_grad: Value,
+    s_grad: Value,
+    full_matrices: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.svd_grad,
+            x._meta,
+            u._meta,
+            vh._meta,
+            s._meta,
+            _rt.metas_key(u_grad),
+            _rt.metas_key(vh_grad),
+            _rt.metas_key(s_grad),
+            _rt.spelled(full_matrices),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.svd_grad,
+        _key,
+        (x, u, vh, s, u_grad, vh_grad, s_grad),
+        (full_matrices,),
+    )
+
+
+def fft_c2c_grad_lazy(
+    _graph: _rt.Graph,
+    out_grad: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.fft_c2c_grad,
+            out_grad._meta,
+            _rt.spelled(axes),
+            _rt.spelled(normalization),
+            _rt.spelled(forward),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.fft_c2c_grad,
+        _key,
+        (out_grad,),
+        (axes, normalization, forward),
+    )
+
+
 def sin_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
     try:
         _key = (_defs.sin_grad, x._meta, out_grad._meta)
