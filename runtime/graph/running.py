@@ -32,6 +32,7 @@ Interpreter = Callable[[Node, Values, Values], Values]
 
 class Step(NamedTuple):
     node: Node
+    is_plain: bool  # single tensors in, one out, and no size to work out
     varies: bool  # its attributes hold sizes or values
     binds: bool  # its results have a size that no earlier value has
     conditions: list[Condition]  # those that can be checked once it has run
@@ -72,7 +73,10 @@ def schedule(program: Program) -> Schedule:
         spent = {*node.needs(), *flatten(node.outputs)} - read
         read |= spent
         varies = any([isinstance(a, Value | Size) for a in attr_leaves(node.attrs)])
-        steps.append(Step(node, varies, at in binders, due.get(at, []), list(spent)))
+        binds = at in binders
+        singles = all([type(each) is Value for each in node.inputs + node.outputs])
+        is_plain = singles and len(node.outputs) == 1 and not (varies or binds)
+        steps.append(Step(node, is_plain, varies, binds, due.get(at, []), list(spent)))
     return Schedule(due.get(-1, []), steps[::-1])
 
 
@@ -125,22 +129,34 @@ def run(
     conditions, steps = program.schedule
     check(program, conditions, sizes)
     look_up = values.__getitem__
-    for node, varies, binds, conditions, spent in steps:
+    for step in steps:
+        node = step.node
         try:
-            attrs = attrs_at(node, values, sizes) if varies else node.attrs
-            outputs = interpret(node, map_tensors(look_up, node.inputs), attrs)
-            pairs = list(zip(flatten(node.outputs), flatten(outputs), strict=True))
-            if binds or varies:
-                label = f"the result of {node.op.qualified_name}"
-                bind(sizes, [(label, value.meta, out._meta) for value, out in pairs])
+            if step.is_plain:
+                inputs = tuple(map(look_up, node.inputs))
+                [values[node.outputs[0]]] = interpret(node, inputs, node.attrs)
+            else:
+                _run_step(step, values, sizes, interpret)
         except OpError as error:
             locate(error, node.source)
             raise
-        values.update(pairs)
-        if conditions:
-            check(program, conditions, sizes)
-        for value in spent:
+        if step.conditions:
+            check(program, step.conditions, sizes)
+        for value in step.spent:
             del values[value]
+
+
+def _run_step(
+    step: Step, values: dict[Value, Tensor], sizes: Sizes, interpret: Interpreter
+) -> None:
+    node = step.node
+    attrs = attrs_at(node, values, sizes) if step.varies else node.attrs
+    outputs = interpret(node, map_tensors(values.__getitem__, node.inputs), attrs)
+    pairs = list(zip(flatten(node.outputs), flatten(outputs), strict=True))
+    if step.binds or step.varies:
+        label = f"the result of {node.op.qualified_name}"
+        bind(sizes, [(label, value.meta, out._meta) for value, out in pairs])
+    values.update(pairs)
 
 
 def attrs_at(node: Node, values: dict[Value, Tensor], sizes: Sizes) -> Values:
