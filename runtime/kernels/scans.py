@@ -34,8 +34,8 @@ def scanner(
     shape, dtype = out.shape or (1,), out.dtype
     axis %= len(shape)
     wide = promote(dtype, FLOAT64) if out.inexact and shape[axis] > _SHORT else dtype
-    if x.shape == shape and not (exclusive or reverse):
-        return lambda array: accumulate(array, axis, wide).astype(dtype, copy=False)
+    if x.shape == shape and wide == dtype and not (exclusive or reverse):
+        return lambda array: accumulate(array, axis, dtype)
 
     def scan(array: Array) -> Array:
         result = xp.empty(shape, dtype)
@@ -47,7 +47,7 @@ def scanner(
         if exclusive:
             target[:1] = identity
             source, target = source[:-1], target[1:]
-        target[...] = accumulate(source, 0, wide)
+        target[...] = accumulate(source.astype(wide, copy=False), 0)
         return result.reshape(out.shape)
 
     return scan
@@ -94,9 +94,12 @@ def _solve(xp: ArrayModule, factor: Array, out: Array) -> None:
     """Merge neighbouring steps, solve that half, then fill in the rest: linear work."""
     if len(out) < 2:
         return
-    odd, even, inner = factor[1::2], factor[:-1:2], factor[2::2]
-    out[1::2] += xp.where(odd == 0, 0, odd * out[:-1:2])
-    # A zero that follows hides a NaN factor, and one that comes first hides an overflow.
-    is_cut = (odd == 0) | ((even == 0) & (odd == odd))
-    _solve(xp, xp.where(is_cut, 0, odd * even), out[1::2])
-    out[2::2] += xp.where(inner == 0, 0, inner * out[1:-1:2])
+    out[1::2] += _times(xp, factor[1::2], out[:-1:2])
+    _solve(xp, _times(xp, factor[1::2], factor[:-1:2]), out[1::2])
+    out[2::2] += _times(xp, factor[2::2], out[1:-1:2])
+
+
+def _times(xp: ArrayModule, factor: Array, earlier: Array) -> Array:
+    """Merged steps meet products of zero and infinity that no single step would."""
+    is_zero = (factor == 0) | ((earlier == 0) & (factor == factor))
+    return xp.where(is_zero, 0, factor * earlier)
