@@ -1890,6 +1890,7 @@ inverse = Op(
     dtype=_inference.InverseDtype,
     backward="inverse_grad",
     accumulate=True,
+    stackable=True,
 )
 
 solve_columns = Op(
@@ -1980,6 +1981,7 @@ det = Op(
     dtype=_inference.DetDtype,
     backward="det_grad",
     accumulate=True,
+    stackable=True,
 )
 
 cofactor = Op(

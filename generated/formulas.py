@@ -202,7 +202,7 @@ def zeros_like_formula(x: Value, dtype: Value, place: Value) -> Value:
     return _ops.full_like(x, 0, dtype, place)
 
 
-def copy_to_batch(x: Value, place: Value, blocking: Value) -> Value:
+def copy_to_batch(x: Value, place: Value, blocking: Value, batch_size: Value) -> Value:
     return _ops.copy_to(x, place)
 
 
@@ -254,6 +254,7 @@ def slice_scatter_batch(
     starts: Value,
     ends: Value,
     strides: Value,
+    batch_size: Value,
 ) -> Value:
     placed = _rules_padded_batch(value, x.ndim)
     return _ops.slice_scatter(
@@ -266,11 +267,17 @@ def slice_scatter_batch(
     )
 
 
-def index_get_batch(x: Value, indices: Value) -> Value:
+def index_get_batch(x: Value, indices: Value, batch_size: Value) -> Value:
     return _ops.index_get(x, _rules_batch_indices(x, indices))
 
 
-def index_set_batch(x: Value, indices: Value, value: Value, accumulate: Value) -> Value:
+def index_set_batch(
+    x: Value,
+    indices: Value,
+    value: Value,
+    accumulate: Value,
+    batch_size: Value,
+) -> Value:
     whole = _rules_full_batch(x, value, *indices)
     keys = _rules_batch_indices(whole, indices)
     placed = _rules_padded_batch(value, keys[0].ndim + x.ndim - len(keys))
@@ -286,7 +293,13 @@ def index_put_formula(
     return _ops.index_set(x, _rules_unmasked(x.shape, indices), value, accumulate)
 
 
-def matmul_batch(x: Value, y: Value, transpose_x: Value, transpose_y: Value) -> Value:
+def matmul_batch(
+    x: Value,
+    y: Value,
+    transpose_x: Value,
+    transpose_y: Value,
+    batch_size: Value,
+) -> Value:
     return _rules_batch_product(x, y, transpose_x, transpose_y)
 
 
@@ -316,6 +329,7 @@ def windows_batch(
     strides: Value,
     paddings: Value,
     dilations: Value,
+    batch_size: Value,
 ) -> Value:
     return _ops.windows(x, window, strides, paddings, dilations)
 
@@ -609,6 +623,7 @@ def window_argmax_batch(
     strides: Value,
     paddings: Value,
     adaptive: Value,
+    batch_size: Value,
 ) -> Value:
     return _ops.window_argmax(x, window, strides, paddings, adaptive)
 
@@ -1829,7 +1844,12 @@ def cumprod_formula(x: Value, dim: Value, exclusive: Value, reverse: Value) -> V
     )
 
 
-def recurrence_batch(factor: Value, term: Value, axis: Value) -> Value:
+def recurrence_batch(
+    factor: Value,
+    term: Value,
+    axis: Value,
+    batch_size: Value,
+) -> Value:
     return (
         _ops.recurrence(
             _rules_full_batch(factor, term), _rules_full_batch(term, factor), axis + 1
@@ -2378,7 +2398,13 @@ def masked_select_formula(x: Value, mask: Value) -> Value:
     )
 
 
-def scatter_reduce_batch(x: Value, index: Value, value: Value, reduce: Value) -> Value:
+def scatter_reduce_batch(
+    x: Value,
+    index: Value,
+    value: Value,
+    reduce: Value,
+    batch_size: Value,
+) -> Value:
     whole = _rules_full_batch(x, index, value)
     places = _ops.index_get(
         _ops.iota(whole.shape, _rt.as_dtype("int64"), x.device),

@@ -6,10 +6,11 @@ import ast
 from dataclasses import dataclass, replace
 from typing import Any
 
-from opwright.codegen.analyse import arrays, bodies, inference, signature
+from opwright.codegen.analyse import arrays, bodies, inference, leading, signature
 from opwright.codegen.analyse.scope import IMPORT_SUPPORT, Context, Scope
 from opwright.codegen.diagnostics import Report, suggest
 from opwright.codegen.model.resolved import (
+    BATCH_SIZE,
     JUDGES,
     Assignment,
     Binding,
@@ -112,7 +113,12 @@ class Resolver:
             fields["kernels"] = bodies.resolve_kernels(op, kernel, scope, home)
         inner = replace(scope, tensors=scope.metas, metas=frozenset(), calls_ops=True)
         if spec.batch:
-            fields["batch"] = bodies.resolve_formula(op, spec.batch, inner)
+            if BATCH_SIZE in op.arguments:
+                message = f"in `batch`, {BATCH_SIZE} is the size of the batch"
+                span = spec.batch[0].value.span
+                self.report.add("E204", span, message, "rename the argument")
+            sized = replace(inner, statics=inner.statics | {BATCH_SIZE})
+            fields["batch"] = bodies.resolve_formula(op, spec.batch, sized)
         if steps:
             return fields | {"formula": bodies.resolve_formula(op, steps, inner)}
         if not self.brings_implementation(spec) and (match := self._match(spec)):
@@ -213,6 +219,7 @@ class Resolver:
             "dtype": dtype,
             "rule": function,
             "elementwise": elementwise,
+            "stackable": not elementwise and _is_stackable(op, rule.pattern),
         }
 
     def _rule(self, name: str, params: tuple[str, ...]) -> Any:
@@ -264,6 +271,18 @@ class Resolver:
                     )
                     hint = suggest(arg.id, known)
                     self.report.add("W501", composite.span_of(arg), message, hint)
+
+
+def _is_stackable(op: Op, pattern: Any) -> bool:
+    kernel = op.spec.kernel
+    if not (kernel and kernel.expr) or kernel.let or len(pattern) < len(op.inputs):
+        return False
+    # A list would broadcast as an array does, and an output has the batch's shape.
+    is_plain = not any(p.is_list for p in op.spec.params)
+    is_plain &= not any(out.is_list for out in op.outputs)
+    names = {n.id for n in ast.walk(kernel.expr.tree) if isinstance(n, ast.Name)}
+    is_plain &= names.isdisjoint(out.name for out in op.outputs)
+    return is_plain and leading.is_stackable(kernel.expr.tree, pattern)
 
 
 def _impl_name(spec: OpSpec) -> str | None:

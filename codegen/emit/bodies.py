@@ -12,6 +12,7 @@ from opwright.codegen.emit import types
 from opwright.codegen.emit.definitions import stage_name
 from opwright.codegen.emit.layout import Group, Item, plain, returning, statement
 from opwright.codegen.model.resolved import (
+    BATCH_SIZE,
     JUDGES,
     Assignment,
     Code,
@@ -89,7 +90,8 @@ def _formula(
     op: Op, suffix: str, steps: list[Assignment], has_needs: bool, imports: set[str]
 ) -> Formula:
     outputs = tuple(out.name for out in op.outputs)
-    params = _untyped([*op.arguments, *["_needs"] * has_needs])
+    extra = [BATCH_SIZE] if suffix == "batch" else ["_needs"] * has_needs
+    params = _untyped([*op.arguments, *extra])
     header = types.header(f"{op.name}_{suffix}", params, "Value")
     if steps[-1].targets == outputs:
         last = steps.pop().value

@@ -124,6 +124,7 @@ def definition(op: Op, class_name: str) -> Definition:
         ("align=", op.align),
         ("accumulate=", spec.accumulate and not op.twin_of),
         ("elementwise=", op.elementwise),
+        ("stackable=", op.stackable),
         ("random=", spec.random),
         ("primitive=", spec.primitive and spec.primitive.text),
         ("twin_of=", op.twin_of),

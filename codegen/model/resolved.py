@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 from opwright.codegen.model.spec import EMPTY, OpSpec
 
+BATCH_SIZE = "batch_size"  # a name that a `batch` formula may read
+
 NAMESPACES = ("", "backward", "prim")
 JUDGES = ("close", "follows")  # the functions that `verify` lends to a `property`
 
@@ -139,6 +141,7 @@ class Op:
     view: bool = False
     align: str | None = None
     elementwise: bool = False
+    stackable: bool = False
     select: tuple[tuple[str, tuple[str, ...]], ...] = ()
     twin_of: str | None = None
     methods: tuple[str, ...] = ()

@@ -81,6 +81,7 @@ class Op:
         align: str | None = None,
         accumulate: bool = False,
         elementwise: bool = False,
+        stackable: bool = False,
         random: bool = False,
         primitive: str | None = None,
         twin_of: str | None = None,
@@ -112,6 +113,7 @@ class Op:
         self.align = align  # the attribute that places one operand within the other
         self.accumulate = accumulate  # half types are computed in float32
         self.elementwise = elementwise  # each result depends on its own position only
+        self.stackable = stackable  # its kernel surely keeps the axes of `...` apart
         self.random = random
         self.primitive = primitive  # its strict twin
         self.twin_of = twin_of  # for a primitive, the op that it is the twin of

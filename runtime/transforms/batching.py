@@ -102,7 +102,7 @@ class Batch(Transform):
             return self._looped(op, inputs, attrs)
         if not (True in batched or op.random):
             return self._run(op, inputs, attrs)
-        if op.has_batch and tensors:
+        if op.has_batch:
             return self._by_rule(op, inputs, attrs)
         if not op.twin_of:
             if layout := remembered(find_layout, op, inputs, attrs, *batched):
@@ -162,7 +162,7 @@ class Batch(Transform):
         attrs, expected = remembered(_inferred, op, inputs, attrs)
         token = ambient.set(self._outer)
         try:
-            result = op.batch(*map_tensors(leading, inputs), *attrs)
+            result = op.batch(*map_tensors(leading, inputs), *attrs, self.size)
         finally:
             ambient.reset(token)
         outputs = flatten([result] if len(op.outputs) == 1 else result)

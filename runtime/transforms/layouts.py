@@ -72,8 +72,14 @@ def _promised(op: Op, call: Resolved, batched: Sequence[bool]) -> Iterator[Layou
     roles = [(a.role, v) for a, v in zip(op.attrs, call.attrs, strict=True) if a.role]
     if not shapes:
         return
-    if op.elementwise and not roles:
-        padded = _padded(shapes, max(map(len, shapes)))
+    if (op.elementwise or op.stackable) and not roles:
+        trailing = [0] * len(shapes)  # the axes that come after `...`
+        if op.stackable:
+            given = zip(op.inputs, call.inputs, strict=True)
+            trailing = [len(op.shape.pattern[p.name]) - 1 for p, meta in given if meta]
+        sizes = list(zip(shapes, trailing, strict=True))
+        leading = max(len(shape) - count for shape, count in sizes)
+        padded = [_padded([shape], leading + count)[0] for shape, count in sizes]
         if not op.random:
             pairs = zip(padded, batched, strict=True)
             yield Layout(

@@ -65,8 +65,34 @@ SPEC = """
   args: (Tensor x)
   output: Tensor(out)
   infer_meta: {shape: "x[..., n] -> out[...]", dtype: x}
-  kernel: {expr: "xp.linalg.norm(x, axis=-1)"}
+  kernel: {expr: "xp.linalg.vector_norm(x, axis=-1)"}
   batch: norm(x)
+
+- op: leaning
+  args: (Tensor x, Tensor w, float power = 2.0)
+  output: Tensor(out)
+  infer_meta: {shape: "x[..., n, n], w[..., n] -> out[..., n]", dtype: x}
+  kernel: {expr: "(xp.linalg.inv(x) * w[..., None, :]).sum(-1) / xp.sum(w**power, axis=-1, keepdims=True)"}
+
+- op: misaligned
+  args: (Tensor x)
+  output: Tensor(out)
+  infer_meta: {shape: "x[..., n] -> out[..., n]", dtype: x}
+  kernel: {expr: x / x.sum(-1)}
+
+- op: by_size
+  args: (Tensor x)
+  output: Tensor(out)
+  infer_meta: {shape: "x[..., n] -> out[...]", dtype: x}
+  kernel: {expr: x.sum(-1) / x.size}
+
+- op: draw
+  args: (IntArray shape)
+  output: Tensor(out)
+  random: true
+  infer_meta: {shape: "-> out[*shape]", dtype: float64}
+  kernel: {func: draw}
+  batch: draw([batch_size, *shape])
 
 - op: misbatched
   args: (Tensor x)
@@ -131,6 +157,9 @@ import numpy as np
 
 rng = np.random.default_rng(0)
 
+def draw(xp, *, shape):
+    return rng.normal(size=shape)
+
 def noise(xp, x):
     return x + rng.normal(size=x.shape).astype(x.dtype)
 """
@@ -188,7 +217,9 @@ def test_a_missing_gradient_matters_only_if_it_is_needed(lib, derivative):
     close(derivative(lambda x: lib.centred(x)[0] + lib.share(x).detach())(x).sum(), 0)
 
 
-@pytest.mark.parametrize("name", ["share", "scan", "turn", "swap", "norm"])
+@pytest.mark.parametrize(
+    "name", ["share", "scan", "turn", "swap", "norm", "misaligned", "by_size"]
+)
 @pytest.mark.parametrize("size", [1, 3])
 def test_a_loose_spec_does_not_mix_the_elements(lib, name, size):
     op, x = getattr(lib, name), drawn(size, 3, 3)
@@ -202,6 +233,21 @@ def test_roles_and_the_batch_key_spare_the_loop(lib):
     close(program(x), np.linalg.norm(np.roll(x.numpy(), 1, 1), axis=2))
     with pytest.raises(ow.TraceError, match="share.*fixed size"):
         ow.capture(ow.vmap(lib.share), meta)
+
+
+def test_a_kernel_that_plainly_keeps_leading_axes_apart_needs_no_loop(lib):
+    x, w = drawn(3, 3, 3), drawn(3, 3, 3) + 1
+    meta = ow.TensorMeta(("batch", 3, 3), "float64")
+    program = ow.capture(ow.vmap(lib.leaning), meta, meta)
+    close(program(x, w), [lib.leaning(x[i], w[i]).numpy() for i in range(3)])
+    shared = ow.vmap(lib.leaning, (0, None))(x, w[0])
+    close(shared, [lib.leaning(each, w[0]).numpy() for each in x])
+
+
+def test_a_batch_formula_can_draw_for_the_whole_batch(lib):
+    meta = ow.TensorMeta(("batch",), "float64")
+    program = ow.capture(ow.vmap(lambda x: x + lib.draw([2])), meta)
+    assert len(np.unique(program(np.zeros(3)))) == 6
 
 
 def test_a_batch_formula_is_held_to_the_spec(lib):
