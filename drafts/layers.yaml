@@ -43,9 +43,7 @@
   output: Tensor(out)
   dtypes: [int, float, complex]
   accumulate: true
-  check:
-    - taps == rules.table_shape(rules.sweeps_over(sizes, window, strides, paddings, dilations))[0]
-    - count == rules.table_shape(rules.sweeps_over(sizes, window, strides, paddings, dilations))[1]
+  check: rules.holds_windows(taps, count, rules.sweeps_over(sizes, window, strides, paddings, dilations))
   formula:
     positions, inside: rules.tap_tables(rules.sweeps_over(sizes, window, strides, paddings, dilations), x.device)
     planes: rules.zeros((*x.shape[:-2], math.prod(sizes)), x)
@@ -1006,7 +1004,8 @@
   infer_meta:
     shape: x[..., size, size] -> out[..., size, size]
     dtype: x
-  reference: np.linalg.matrix_power(x, n)
+  domain: {x: [-9, 9]}
+  reference: np.linalg.matrix_power(references.inverse(x) if n < 0 else x, abs(n))
   samples:
     - {x: "rng.normal(size=(2, 3, 3)) / 2", n: 5}
     - {x: "rng.normal(size=(3, 3)) / 3 + np.eye(3)", n: -2}
@@ -1034,8 +1033,8 @@
 
 - op: inverse
   doc: >-
-    The inverse of square matrices. A singular one is an error. Here and in the other solvers and
-    decompositions, LAPACK decides how far a NaN or an infinity spreads within its matrix.
+    The inverse of square matrices. A singular one is an error, and one that holds a NaN gives all
+    NaN. Here and in the other solvers, what an infinity gives is left to LAPACK.
   args: (Tensor x)
   output: Tensor(out)
   dtypes: [float, complex]
@@ -1044,7 +1043,7 @@
     shape: x[..., n, n] -> out[..., n, n]
     dtype: x
   kernel:
-    expr: xp.linalg.inv(x)
+    expr: kernels.nan_kept(xp, xp.linalg.inv(x), x)
     fresh: true
   domain: {x: [-9, 9]}
   reference: references.inverse(x)
@@ -1070,9 +1069,7 @@
     shape: x[..., n, n], y[..., n, k] -> out[..., n, k]
     dtype: promote(x, y)
   kernel:
-    let:
-      left: (*out.shape[:-1], out.shape[-2])
-    expr: xp.linalg.solve(x, y) if x.shape[:-1] == y.shape[:-1] else xp.linalg.solve(xp.broadcast_to(x, left), xp.broadcast_to(y, out.shape))
+    expr: kernels.solved(xp, x, y, out.shape)
     fresh: true
   method: false
   domain: {x: [-9, 9], y: [-9, 9]}
@@ -1203,7 +1200,7 @@
     x_grad: unsqueeze(out_grad, [-1, -1]) * rules.conjugate(cofactor(x))
 
 - op: cofactor
-  doc: The signed minors of square matrices, which are the derivative of `det`.
+  doc: The signed minors of square matrices, which are the derivative of `det`. A matrix that is not finite gives NaN.
   args: (Tensor x)
   output: Tensor(out)
   dtypes: [float, complex]
@@ -1214,8 +1211,7 @@
   kernel:
     expr: kernels.cofactors(xp, x)
     fresh: true
-  domain: {x: [-9, 9]}
-  reference: references.cofactor(x)
+  reference: np.where(np.isfinite(x).all((-2, -1), keepdims=True), references.cofactor(x), nan)
   samples: *regular
   backward: cofactor_grad
 
@@ -1242,7 +1238,7 @@
     shape: x[..., n, n] -> out[2, ...]
     dtype: x
   kernel:
-    expr: xp.stack(tuple(xp.linalg.slogdet(x)))
+    expr: kernels.signed_logarithm(xp, x)
     fresh: true
   domain: {x: [-9, 9]}
   reference: np.stack([np.sign(references.determinant(x)), np.log(abs(references.determinant(x)))])

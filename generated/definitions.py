@@ -1881,7 +1881,7 @@ einsum = Op(
 inverse = Op(
     _here,
     "inverse",
-    doc="The inverse of square matrices. A singular one is an error. Here and in the other solvers and decompositions, LAPACK decides how far a NaN or an infinity spreads within its matrix.",
+    doc="The inverse of square matrices. A singular one is an error, and one that holds a NaN gives all NaN. Here and in the other solvers, what an infinity gives is left to LAPACK.",
     spec_file="layers.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
@@ -1985,7 +1985,7 @@ det = Op(
 cofactor = Op(
     _here,
     "cofactor",
-    doc="The signed minors of square matrices, which are the derivative of `det`.",
+    doc="The signed minors of square matrices, which are the derivative of `det`. A matrix that is not finite gives NaN.",
     spec_file="layers.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),

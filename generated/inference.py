@@ -66,6 +66,7 @@ from opwright.runtime.rules.shape import unsqueezed as _rules_unsqueezed
 from opwright.runtime.rules.sorting import item_count as _rules_item_count
 from opwright.runtime.rules.sorting import tallied as _rules_tallied
 from opwright.runtime.rules.windows import formatted_shape as _rules_formatted_shape
+from opwright.runtime.rules.windows import holds_windows as _rules_holds_windows
 from opwright.runtime.rules.windows import image_shape as _rules_image_shape
 from opwright.runtime.rules.windows import last_sizes as _rules_last_sizes
 from opwright.runtime.rules.windows import per_axis as _rules_per_axis
@@ -1498,18 +1499,12 @@ class OverlapAddShape(_rt.ShapeRule):
         taps = _sizes["taps"]
         count = _sizes["count"]
         _rt.check(
-            taps
-            == _rules_table_shape(
-                _rules_sweeps_over(sizes, window, strides, paddings, dilations)
-            )[0],
-            "taps == rules.table_shape(rules.sweeps_over(sizes, window, strides, paddings, dilations))[0]",
-        )
-        _rt.check(
-            count
-            == _rules_table_shape(
-                _rules_sweeps_over(sizes, window, strides, paddings, dilations)
-            )[1],
-            "count == rules.table_shape(rules.sweeps_over(sizes, window, strides, paddings, dilations))[1]",
+            _rules_holds_windows(
+                taps,
+                count,
+                _rules_sweeps_over(sizes, window, strides, paddings, dilations),
+            ),
+            "rules.holds_windows(taps, count, rules.sweeps_over(sizes, window, strides, paddings, dilations))",
         )
 
     @staticmethod

@@ -25,12 +25,17 @@ from opwright.runtime.kernels.decompositions import (
 )
 from opwright.runtime.kernels.decompositions import cofactors as _kernels_cofactors
 from opwright.runtime.kernels.decompositions import eigenpairs as _kernels_eigenpairs
+from opwright.runtime.kernels.decompositions import nan_kept as _kernels_nan_kept
+from opwright.runtime.kernels.decompositions import (
+    signed_logarithm as _kernels_signed_logarithm,
+)
 from opwright.runtime.kernels.decompositions import (
     singular_triples as _kernels_singular_triples,
 )
 from opwright.runtime.kernels.decompositions import (
     singular_values as _kernels_singular_values,
 )
+from opwright.runtime.kernels.decompositions import solved as _kernels_solved
 from opwright.runtime.kernels.decompositions import substituted as _kernels_substituted
 from opwright.runtime.kernels.elementwise import affine as _kernels_affine
 from opwright.runtime.kernels.elementwise import integer_power as _kernels_integer_power
@@ -1033,20 +1038,17 @@ def trace_kernel(
 
 
 def inverse_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.linalg.inv
+    _linalg_inv = xp.linalg.inv
+
+    def _run(x: Value) -> Value:
+        return _kernels_nan_kept(xp, _linalg_inv(x), x)
+
+    return _run
 
 
 def solve_columns_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    left = (*out.shape[:-1], out.shape[-2])
-    _linalg_solve = xp.linalg.solve
-    _broadcast_to = xp.broadcast_to
-
     def _run(x: Value, y: Value) -> Value:
-        return (
-            _linalg_solve(x, y)
-            if x.shape[:-1] == y.shape[:-1]
-            else _linalg_solve(_broadcast_to(x, left), _broadcast_to(y, out.shape))
-        )
+        return _kernels_solved(xp, x, y, out.shape)
 
     return _run
 
@@ -1092,11 +1094,8 @@ def cofactor_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def slogdet_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    _stack = xp.stack
-    _linalg_slogdet = xp.linalg.slogdet
-
     def _run(x: Value) -> Value:
-        return _stack(tuple(_linalg_slogdet(x)))
+        return _kernels_signed_logarithm(xp, x)
 
     return _run
 

@@ -3142,9 +3142,9 @@ def einsum(
 
 
 def inverse(x: Operand) -> Tensor:
-    """The inverse of square matrices. A singular one is an error. Here and in the other
-    solvers and decompositions, LAPACK decides how far a NaN or an infinity spreads
-    within its matrix.
+    """The inverse of square matrices. A singular one is an error, and one that holds a
+    NaN gives all NaN. Here and in the other solvers, what an infinity gives is left
+    to LAPACK.
     """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.inverse, x)
@@ -3323,7 +3323,9 @@ def det(x: Operand) -> Tensor:
 
 
 def cofactor(x: Operand) -> Tensor:
-    """The signed minors of square matrices, which are the derivative of `det`."""
+    """The signed minors of square matrices, which are the derivative of `det`. A matrix
+    that is not finite gives NaN.
+    """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.cofactor, x)
     try:

@@ -1591,7 +1591,11 @@ def multi_dot_samples(rng: Value) -> Value:
 
 
 def matrix_power_reference(x: Value, n: Value) -> Value:
-    return np.linalg.matrix_power(x, n)
+    return np.linalg.matrix_power(_references_inverse(x) if n < 0 else x, abs(n))
+
+
+def matrix_power_domain(x: Value, n: Value) -> Value:
+    return {"x": lambda: (-9, 9)}
 
 
 def matrix_power_samples(rng: Value) -> Value:
@@ -1748,11 +1752,11 @@ def det_samples(rng: Value) -> Value:
 
 
 def cofactor_reference(x: Value) -> Value:
-    return _references_cofactor(x)
-
-
-def cofactor_domain(x: Value) -> Value:
-    return {"x": lambda: (-9, 9)}
+    return np.where(
+        np.isfinite(x).all((-2, -1), keepdims=True),
+        _references_cofactor(x),
+        float("nan"),
+    )
 
 
 def cofactor_samples(rng: Value) -> Value:

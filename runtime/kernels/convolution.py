@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from opwright.runtime.rules.windows import steps_of, sweeps_over, table_shape
 
 # Windows are copied a block at a time, so that BLAS finds them still in the cache.
 _BLOCK = 2**17  # elements
+_SMALL = 2**13  # elements of all the windows
 _COLUMNS = 2**10  # BLAS needs about this many to repay packing a large filter
 
 
@@ -34,6 +36,8 @@ class Convolver:
         # Windows come as [image, group, channel, *taps, *steps]; the image moves back.
         self.order = (*range(1, rank + 3), 0, *range(rank + 3, 2 * rank + 3))
         each = max(self.depth * self.steps, 1)
+        self.y = (x[0], filter[0], *steps_of(self.frame.sweeps))
+        self.is_small = x[0] * groups * each <= _SMALL
         images = max(_BLOCK // each, _COLUMNS // self.steps * (self.outputs > 8), 1)
         self.images = max(min(images, x[0]), 1)
         self.together = max(_BLOCK // (each * self.images), 1)
@@ -62,11 +66,18 @@ class Convolver:
         rows = self.xp.ascontiguousarray(y.transpose(1, 2, 0, 3))
         return rows.reshape(groups, self.outputs, images * self.steps)
 
+    @cached_property
+    def _positions(self) -> Array:
+        """Where each tap of each window lies in x, from 1; 0 stands for padding."""
+        windows = self._windows(self.xp.arange(1, math.prod(self.x) + 1))
+        return windows.copy().reshape(self.x[0], self.groups, self.depth, self.steps)
+
     def forward(self, x: Array, filter: Array) -> Array:
-        xp, windows = self.xp, self._windows(x)
-        weights = filter.reshape(self.groups, self.outputs, self.depth)
-        steps = self.frame.windows[self.frame.rank :]
-        out = xp.empty((self.x[0], self.filter[0], *steps), x.dtype)
+        xp, weights = self.xp, filter.reshape(self.groups, self.outputs, self.depth)
+        if self.is_small:  # one `take` starts faster than padding and striding do
+            flat = xp.concatenate((xp.zeros(1, x.dtype), x.ravel()))
+            return xp.matmul(weights, flat.take(self._positions)).reshape(self.y)
+        windows, out = self._windows(x), xp.empty(self.y, x.dtype)
         grouped = self._grouped(out)
         for block in self._blocks():
             columns, part = self._columns(windows[block]), grouped[block]
@@ -101,9 +112,8 @@ class Convolver:
             for side in (s.extent - 1 - s.before, s.size + s.before - s.steps)
         ]
         geometry = (1,), tuple(paddings), tuple([s.dilation for s in sweeps])
-        y = (self.x[0], self.filter[0], *steps_of(sweeps))
         filter = (self.x[1], self.outputs, *self.filter[2:])
-        return Convolver(self.xp, y, filter, geometry, self.groups)
+        return Convolver(self.xp, self.y, filter, geometry, self.groups)
 
     def to_input(self, y: Array, filter: Array) -> Array:
         xp, frame = self.xp, self.frame

@@ -34,6 +34,23 @@ def substituted(
     return out
 
 
+def nan_kept(xp: ArrayModule, out: Array, x: Array) -> Array:
+    """`out`, all NaN for a matrix of x that holds one. LU can lose a NaN pivot."""
+    xp.copyto(out, math.nan, where=xp.isnan(x).any((-2, -1), keepdims=True))
+    return out
+
+
+def solved(xp: ArrayModule, x: Array, y: Array, shape: Shape) -> Array:
+    if x.shape[:-1] != y.shape[:-1]:  # CuPy does not broadcast here
+        x, y = xp.broadcast_to(x, (*shape[:-1], shape[-2])), xp.broadcast_to(y, shape)
+    return nan_kept(xp, xp.linalg.solve(x, y), x)
+
+
+def signed_logarithm(xp: ArrayModule, x: Array) -> Array:
+    sign, logarithm = xp.linalg.slogdet(x)
+    return nan_kept(xp, xp.stack([sign, logarithm])[..., None, None], x)[..., 0, 0]
+
+
 def _adjoint(x: Array) -> Array:
     return x.swapaxes(-1, -2).conj()
 
@@ -54,7 +71,7 @@ def _finite(xp: ArrayModule, x: Array) -> tuple[Array, Array]:
 
 def cofactors(xp: ArrayModule, x: Array) -> Array:
     # On another device, asking whether the short way worked would mean a wait.
-    if xp is np:
+    if xp is np and np.isfinite(x).all():
         determinant = np.linalg.det(x)[..., None, None]
         if not (abs(determinant) < np.finfo(x.dtype).tiny).any():
             out = determinant * np.linalg.inv(x).swapaxes(-1, -2)

@@ -90,9 +90,14 @@ def pooler(
 
     totals = _reducer(xp, sweeps, x.dtype, total)
 
+    def divisor() -> Array:
+        return counted()[1].sum(0, x.dtype).reshape(steps) if counted else taps
+
+    counts = cache(divisor) if count <= _KEPT else divisor
+
     def average(x: Array) -> Array:
         out = totals(x)
-        out /= counted()[1].sum(0, x.dtype).reshape(steps) if counted else taps
+        out /= counts()
         return out
 
     return average

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
-from opwright.runtime.core.dtypes import INT64
+from opwright.runtime.core.dtypes import INT64, real
 from opwright.runtime.core.errors import ArgumentError, TraceError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape
@@ -96,7 +96,7 @@ def resized(
         near = std.index_select(x, std.minimum(lower, size - 1), at + 2)
         if is_linear:
             rest = position - lower * (2 * unit)
-            weight = std.cast(rest, x.dtype) / (2 * unit)
+            weight = std.cast(rest, real(x.dtype)) / (2 * unit)
             weight = std.reshape(weight, (new, *[1] * (len(old) - at - 1)))
             far = std.index_select(x, std.minimum(lower + 1, size - 1), at + 2)
             # A neighbour of weight zero must not spread an infinity or a NaN.

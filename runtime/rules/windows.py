@@ -145,6 +145,15 @@ def table_shape(sweeps: Sweeps) -> Shape:
     return math.prod([sweep.taps for sweep in sweeps]), math.prod(steps_of(sweeps))
 
 
+def holds_windows(taps: Dim, count: Dim, sweeps: Sweeps) -> bool:
+    """Refuses other numbers of taps and of windows than the sweeps have."""
+    wanted = table_shape(sweeps)
+    problem = f"x must hold {wanted[1]} windows of {wanted[0]}, not {count} of {taps}"
+    require(taps == wanted[0], problem)
+    require(count == wanted[1], problem)
+    return True
+
+
 def locate_taps(
     ops: Any, iota: Callable[[list[Dim]], Any], sweeps: Sweeps
 ) -> tuple[Any, Any]:
