@@ -87,7 +87,15 @@ def _promised(op: Op, call: Resolved, batched: Sequence[bool]) -> Iterator[Layou
             )
         yield Layout(padded, call.attrs)
     elif roles and not op.random:
+        # A role also speaks for the inputs that must have the shape of its own.
+        patterns = op.shape.pattern
         described = {name for (_, name), _ in roles}
+        runs = [patterns[name] for name in described if name in patterns]
+        described.update(
+            name
+            for name, items in patterns.items()
+            if items in runs and "..." not in items
+        )
         for p, value in zip(op.inputs, call.inputs, strict=True):
             if value is not None and p.name not in described:
                 return

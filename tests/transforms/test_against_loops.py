@@ -36,6 +36,7 @@ PROGRAMS = {
     "where": (lambda x, y: ow.where(x > y, ow.exp(x), ow.relu(y)), (3,), (2, 1)),
     "reductions": (lambda x: x.sum(0) * x.mean() + x.max(-1, True), (3, 3)),
     "softmax": (lambda x: ow.softmax(x, 0) * ow.log_softmax(x), (3, 3)),
+    "scans": (lambda x: ow.cumprod(x, 0) + ow.cumsum(x, -1), (3, 2)),
     "views": (lambda x: x.T.reshape([-1]).unsqueeze([0, 2]).squeeze(), (2, 3)),
     "nothing to squeeze": (lambda x: x.squeeze()[...], (2, 3)),
     "expand": (lambda x: ow.tile(x.expand([2, -1]), [2, 1, 2]), (3,)),
@@ -154,7 +155,7 @@ def test_one_capture_of_transforms_serves_every_batch_size(name):
             close(got, wanted)
 
 
-@pytest.mark.parametrize("name", list(PROGRAMS)[:21])
+@pytest.mark.parametrize("name", list(PROGRAMS)[:22])
 def test_programs_can_be_transformed(name):
     f, *shapes = PROGRAMS[name]
     program = ow.capture(f, *drawn(shapes))
