@@ -590,7 +590,6 @@
     dtype: dtype or rules.counted(start, end, step)
   kernel:
     expr: kernels.steps(xp, start.item(), end.item(), step.item(), out.dtype)
-    host: [start, end, step]
     fresh: true
   no_gradient: [start, end, step]
   method: false
@@ -703,13 +702,12 @@
     stop: [int, float]
     number: int
   check: start.size == stop.size == number.size == 1
-  formula: cast(rules.spaced(start, stop, number, place), dtype or float32)
+  formula: rules.spaced(start, stop, number).to(dtype=dtype or float32, device=place)
   infer_meta:
     shape: -> out[unknown()]
     dtype: dtype or float32
   kernel:
     expr: kernels.evenly(xp, start.item(), stop.item(), number.item()).astype(out.dtype)
-    host: [start, stop, number]
     fresh: true
   no_gradient: number
   method: false
@@ -729,13 +727,12 @@
     num: int
     base: [int, float]
   check: start.size == stop.size == num.size == base.size == 1
-  formula: cast(rules.one_number(base, place) ** rules.spaced(start, stop, num, place), dtype or float32)
+  formula: (rules.one_number(base) ** rules.spaced(start, stop, num)).to(dtype=dtype or float32, device=place)
   infer_meta:
     shape: -> out[unknown()]
     dtype: dtype or float32
   kernel:
     expr: xp.power(base.item(), kernels.evenly(xp, start.item(), stop.item(), num.item())).astype(out.dtype)
-    host: [start, stop, num, base]
     fresh: true
   no_gradient: num
   method: false
@@ -1468,6 +1465,7 @@
   samples: &selections
     - { x: "rng.normal(size=(4, 3))", index: "np.array([3, 0, -1, 0])" }
     - { x: "rng.normal(size=(2, 4, 3))", index: "np.array([[1], [1], [2]])", axis: 1 }
+    - { x: "rng.normal(size=(4, 3))", index: "np.array([[2], [0]])" }
     - { x: "rng.normal(size=(2, 3))", index: np.array(2), axis: -1 }
     - { x: "rng.normal(size=(2, 3))", index: "np.zeros(0, int)" }
   backward: index_select_grad

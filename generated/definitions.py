@@ -4592,14 +4592,7 @@ arange = Op(
     ),
     attrs=(Attr("dtype", "DataType", None), Attr("place", "Place", None)),
     outputs=(Output("out"),),
-    kernels=(
-        Kernel(
-            "arange",
-            stage=_kernels.arange_kernel,
-            host=("start", "end", "step"),
-            fresh=True,
-        ),
-    ),
+    kernels=(Kernel("arange", stage=_kernels.arange_kernel, fresh=True),),
     shape=_inference.ArangeShape,
     dtype=_inference.ArangeDtype,
     primitive="arange_p",
@@ -4721,14 +4714,7 @@ linspace = Op(
     ),
     attrs=(Attr("dtype", "DataType", "float32"), Attr("place", "Place", None)),
     outputs=(Output("out"),),
-    kernels=(
-        Kernel(
-            "linspace",
-            stage=_kernels.linspace_kernel,
-            host=("start", "stop", "number"),
-            fresh=True,
-        ),
-    ),
+    kernels=(Kernel("linspace", stage=_kernels.linspace_kernel, fresh=True),),
     shape=_inference.LinspaceShape,
     dtype=_inference.LinspaceDtype,
     has_formula=True,
@@ -4747,14 +4733,7 @@ logspace = Op(
     ),
     attrs=(Attr("dtype", "DataType", "float32"), Attr("place", "Place", None)),
     outputs=(Output("out"),),
-    kernels=(
-        Kernel(
-            "logspace",
-            stage=_kernels.logspace_kernel,
-            host=("start", "stop", "num", "base"),
-            fresh=True,
-        ),
-    ),
+    kernels=(Kernel("logspace", stage=_kernels.logspace_kernel, fresh=True),),
     shape=_inference.LogspaceShape,
     dtype=_inference.LogspaceDtype,
     has_formula=True,

@@ -2020,8 +2020,8 @@ def linspace_formula(
     dtype: Value,
     place: Value,
 ) -> Value:
-    return _ops.cast(
-        _rules_spaced(start, stop, number, place), dtype or _rt.as_dtype("float32")
+    return _rules_spaced(start, stop, number).to(
+        dtype=dtype or _rt.as_dtype("float32"), device=place
     )
 
 
@@ -2033,9 +2033,8 @@ def logspace_formula(
     dtype: Value,
     place: Value,
 ) -> Value:
-    return _ops.cast(
-        _rules_one_number(base, place) ** _rules_spaced(start, stop, num, place),
-        dtype or _rt.as_dtype("float32"),
+    return (_rules_one_number(base) ** _rules_spaced(start, stop, num)).to(
+        dtype=dtype or _rt.as_dtype("float32"), device=place
     )
 
 

@@ -4147,6 +4147,7 @@ def index_select_samples(rng: Value) -> Value:
             "index": np.array([[1], [1], [2]]),
             "axis": 1,
         },
+        {"x": rng.normal(size=(4, 3)), "index": np.array([[2], [0]])},
         {"x": rng.normal(size=(2, 3)), "index": np.array(2), "axis": -1},
         {"x": rng.normal(size=(2, 3)), "index": np.zeros(0, int)},
     ]
@@ -4197,6 +4198,7 @@ def gather_samples(rng: Value) -> Value:
             "index": np.array([[1], [1], [2]]),
             "axis": 1,
         },
+        {"x": rng.normal(size=(4, 3)), "index": np.array([[2], [0]])},
         {"x": rng.normal(size=(2, 3)), "index": np.array(2), "axis": -1},
         {"x": rng.normal(size=(2, 3)), "index": np.zeros(0, int)},
     ]

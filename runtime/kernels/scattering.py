@@ -78,7 +78,7 @@ def summed_slices(
     """Zeros with `value` added at `index` along an axis, except at the index `skip`."""
     if not axis and value.size and _is_quick(xp, index, value.size // index.size):
         out = np.zeros(shape, value.dtype)
-        np.add.at(out, index, value)
+        np.add.at(out, index.ravel(), value.reshape(index.size, *shape[1:]))
     else:
         outer, width = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
         rows, count = from_zero(xp, index, shape[axis]).ravel(), outer * shape[axis]

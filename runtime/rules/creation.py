@@ -22,16 +22,16 @@ def matrix(rows: Dim, columns: Dim) -> Shape:
     return rows, rows if surely(columns == -1) else columns
 
 
-def one_number(x: Tensor, place: str | None) -> Tensor:
-    """A tensor of one element as a 0-d `float64` on the device of a new tensor."""
-    return std.reshape(x, []).to(dtype=FLOAT64, device=place or "cpu")
+def one_number(x: Tensor) -> Tensor:
+    """A tensor of one element as a 0-d `float64`."""
+    return std.reshape(x, []).to(dtype=FLOAT64)
 
 
-def spaced(start: Tensor, stop: Tensor, number: Tensor, place: str | None) -> Tensor:
+def spaced(start: Tensor, stop: Tensor, number: Tensor) -> Tensor:
     """`linspace` in `float64`."""
     number = std.checked(number, number >= 0, "the number of values is negative")
-    first, last, count = [one_number(each, place) for each in (start, stop, number)]
-    steps = std.arange(0, number, 1, FLOAT64, place)
+    first, last, count = [one_number(each) for each in (start, stop, number)]
+    steps = std.arange(0, number, 1, FLOAT64)
     gaps = std.maximum(count - 1, 1)
     return std.where(steps == gaps, last, first + steps * ((last - first) / gaps))
 
