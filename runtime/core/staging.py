@@ -38,7 +38,7 @@ def stage(op: Op, inputs: Values, call: Resolved, planned: Planner) -> Launcher 
     """The launcher for the formula on such inputs, if it can have one."""
     if op.view or not all(op.attrs[at].keyed for at in op.per_call):
         return None
-    trace = _Staging(planned)
+    trace = _Staging(planned, op.random)
     try:
         with trace.as_ambient():
             variables = map_tensors(lambda tensor: trace.variable(tensor._meta), inputs)
@@ -57,16 +57,21 @@ def stage(op: Op, inputs: Values, call: Resolved, planned: Planner) -> Launcher 
 
 
 class _Staging(Trace):
-    def __init__(self, planned: Planner) -> None:
+    def __init__(self, planned: Planner, may_draw: bool) -> None:
         super().__init__()
         self.planned = planned
+        # Only an op that says it draws is handed to the ambient trace before it runs.
+        self.may_draw = may_draw
         self.lines: list[str] = []
         self.constants: dict[str, Any] = {}
         self.count = 0
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
+        if op.view and op.elementwise and not op.inputs[0].differentiable:
+            # Only a traced tensor is always detached, so no earlier call left a plan.
+            return (traced(inputs[0]._data, inputs[0]._meta),)
         plan = self.planned(op, inputs, attrs)
-        if plan is None or op.random or op.updates:
+        if plan is None or op.updates or (op.random and not self.may_draw):
             raise _Unstageable
         if plan.run is None:
             return run_formula(op, inputs, plan.call)
