@@ -132,16 +132,19 @@ def costs(count, path):
     return found
 
 
-def scaling():
+def scaling(how):
     with tempfile.TemporaryDirectory() as folder:
         costs(100, Path(folder, "program"))
         small, large = (costs(n, Path(folder, "program")) for n in (10_000, 100_000))
     rows = [
         [name, small[name], large[name], large[name] / small[name]] for name in small
     ]
-    table("Scaling, µs per node", ["step", "10,000", "100,000", "ratio"], rows)
+    table(f"Scaling {how}, µs per node", ["step", "10,000", "100,000", "ratio"], rows)
     verdict(
-        "The worst growth per node", [max(row[-1] for row in rows)], 2, at_most=True
+        f"The worst growth per node {how}",
+        [max(row[-1] for row in rows)],
+        2,
+        at_most=True,
     )
 
 
@@ -149,4 +152,6 @@ if __name__ == "__main__":
     gc.freeze()  # or each collection would walk all that JAX and PyTorch imported
     capture()
     infer()
-    scaling()
+    scaling("as Python runs by default")
+    gc.disable()  # its full passes start only once the heap is large
+    scaling("without the cycle collector")
