@@ -713,9 +713,9 @@ class Tensor(TensorBase):
         return _ops.matrix_power(self, n)
 
     def inverse(self) -> Tensor:
-        """The inverse of square matrices. A singular one is an error. Here and in the
-        other solvers and decompositions, LAPACK decides how far a NaN or an infinity
-        spreads within its matrix.
+        """The inverse of square matrices. A singular one is an error, and one that
+        holds a NaN gives all NaN. Here and in the other solvers, what an infinity
+        gives is left to LAPACK.
         """
         return _ops.inverse(self)
 
@@ -761,7 +761,9 @@ class Tensor(TensorBase):
         return _ops.det(self)
 
     def cofactor(self) -> Tensor:
-        """The signed minors of square matrices, which are the derivative of `det`."""
+        """The signed minors of square matrices, which are the derivative of `det`. A
+        matrix that is not finite gives NaN.
+        """
         return _ops.cofactor(self)
 
     def slogdet(self) -> Tensor:
@@ -1414,9 +1416,7 @@ class Tensor(TensorBase):
         return _ops.softshrink(self, threshold)
 
     def thresholded_relu(self, threshold: float = 1.0, value: float = 0.0) -> Tensor:
-        """`value` where x is at most `threshold`, and x elsewhere. NaN stays NaN, where
-        Paddle gives `value`.
-        """
+        """`value` where x is at most `threshold`, and x elsewhere."""
         return _ops.thresholded_relu(self, threshold, value)
 
     def thresholded_relu_(self, threshold: float = 1.0, value: float = 0.0) -> Tensor:
