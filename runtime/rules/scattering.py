@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from opwright.runtime.core.dtypes import INT64, DType, is_inexact, widened
+from opwright.runtime.core.dtypes import INT64, DType, is_inexact, summed, widened
 from opwright.runtime.core.library import std
 from opwright.runtime.rules.scans import delayed
 
@@ -32,9 +32,9 @@ def reduced_at(
         return total
     own = std.full(x.shape, int(include_self), INT64, x.device)
     counts = std.maximum(std.index_set(own, [places], 1, True), 1)
-    return (
-        total / counts if is_inexact(x.dtype) else (total // counts).to(dtype=x.dtype)
-    )
+    if is_inexact(x.dtype):
+        return total / counts
+    return (total // counts.to(dtype=summed(x.dtype))).to(dtype=x.dtype)
 
 
 def _neutral(reduce: str, dtype: DType) -> float:
