@@ -1811,9 +1811,8 @@
     - reduce != "mean" or arr.dtype.kind != "b"
   accumulate: true
   formula:
-    places: flatten(take_along_axis(iota(arr.shape, int64, arr.device), indices, axis), 0, -1)
-    given: flatten(expand(values, indices.shape), 0, -1)
-    out: reshape(rules.reduced_at(flatten(arr, 0, -1), places, given, reduce, include_self), arr.shape)
+    places: rules.grid(indices, axis)
+    out: reshape(rules.reduced_at(reshape(arr, arr.shape or (1,)), places, values, reduce, include_self), arr.shape)
   infer_meta:
     shape: -> out[*rules.scattered(arr.shape, values.shape, rules.taken(arr.shape, indices.shape, axis))]
     dtype: promote(arr, values)

@@ -2429,17 +2429,10 @@ def put_along_axis_formula(
     reduce: Value,
     include_self: Value,
 ) -> Value:
-    places = _ops.flatten(
-        _ops.take_along_axis(
-            _ops.iota(arr.shape, _rt.as_dtype("int64"), arr.device), indices, axis
-        ),
-        0,
-        -1,
-    )
-    given = _ops.flatten(_ops.expand(values, indices.shape), 0, -1)
+    places = _rules_grid(indices, axis)
     return _ops.reshape(
         _rules_reduced_at(
-            _ops.flatten(arr, 0, -1), places, given, reduce, include_self
+            _ops.reshape(arr, arr.shape or (1,)), places, values, reduce, include_self
         ),
         arr.shape,
     )

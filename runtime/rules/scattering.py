@@ -16,22 +16,25 @@ if TYPE_CHECKING:
 
 
 def reduced_at(
-    x: Tensor, places: Tensor, values: Tensor, reduce: str, include_self: bool
+    x: Tensor, places: list[Tensor], values: Tensor, reduce: str, include_self: bool
 ) -> Tensor:
-    """`put_along_axis` for vectors."""
+    """`index_set` with any reduction of `put_along_axis`."""
     if reduce == "assign":
-        return std.index_set(x, [places], values)
+        return std.index_set(x, places, values)
     reduce = "multiply" if reduce == "mul" else reduce
     if not include_self:
         neutral = std.full([], _neutral(reduce, x.dtype), x.dtype, x.device)
-        x = std.index_set(x, [places], neutral)
+        x = std.index_set(x, places, neutral)
     if reduce not in ("add", "mean"):
-        return std.scatter_reduce(x, places, values, reduce)
-    total = std.index_set(x, [places], values, True)
+        flat = std.index_get(std.iota(x.shape, INT64, x.device), places)
+        parts = x, flat, std.expand(values, flat.shape)
+        old, index, new = [std.flatten(part, 0, -1) for part in parts]
+        return std.reshape(std.scatter_reduce(old, index, new, reduce), x.shape)
+    total = std.index_set(x, places, values, True)
     if reduce == "add":
         return total
     own = std.full(x.shape, int(include_self), INT64, x.device)
-    counts = std.maximum(std.index_set(own, [places], 1, True), 1)
+    counts = std.maximum(std.index_set(own, places, 1, True), 1)
     if is_inexact(x.dtype):
         return total / counts
     return (total // counts.to(dtype=summed(x.dtype))).to(dtype=x.dtype)
