@@ -21,6 +21,7 @@ STANDARD = "opwright"
 SETTINGS = "pyproject.toml"
 _USUAL_SPECS = ("ops.yaml", "backward.yaml")
 _IMPORTED = re.compile(r"^from (\w+)\.(?:generated|kernels|rules)\b", re.M)
+_SPEC_FILE = re.compile(r'^    spec_file="(.+)",$', re.M)
 _SUBPACKAGE = re.compile(r"\w+(\.\w+)*")
 _FUNCTION = re.compile(r"^(?:def ([A-Za-z]\w*)\s*\(|([A-Za-z]\w*) = )", re.M)
 
@@ -147,16 +148,20 @@ def installed(library: str) -> Project:
             project = from_settings(above / SETTINGS)
             if project.out.resolve() == folder.resolve():
                 return project
-    specs = tuple(sorted(folder.glob("*.yaml"), reverse=True))
-    if not specs:
-        raise UsageError(f"{library} was installed without its specs")
     if library == STANDARD:
         parts = "runtime.kernels", "runtime.rules", "runtime.references"
-        return Project(specs, folder, (), *parts)
-    # Its settings are not installed, but its code shows what it imports.
-    code = " ".join(p.read_text("utf-8") for p in folder.glob("generated/**/*.py"))
-    used = {*_IMPORTED.findall(code)} - {library, STANDARD}
-    return Project(specs, folder, (*sorted(used), STANDARD))
+        return Project(
+            tuple(folder / name for name in _USUAL_SPECS), folder, (), *parts
+        )
+    # It has no settings here, but its code shows what it came from and what it imports.
+    paths = sorted(folder.glob("generated/**/*.py"))
+    code = "\n".join(path.read_text("utf-8", "replace") for path in paths)
+    names = sorted({*_SPEC_FILE.findall(code)})
+    used = sorted({*_IMPORTED.findall(code)} - {library, STANDARD})
+    for place in folder, folder.parent:
+        if names and all((place / name).is_file() for name in names):
+            return Project(tuple(place / n for n in names), folder, (*used, STANDARD))
+    raise UsageError(f"cannot find the specs of {library} in or beside {folder}")
 
 
 def _expand(root: Path, pattern: str) -> list[Path]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from argparse import Namespace
 from collections.abc import Iterator
 
@@ -18,6 +19,7 @@ Section = tuple[str, list[str]]
 
 
 def run(arguments: Namespace) -> int:
+    sys.path.append("")  # a library that has just been generated is not yet installed
     package, _, name = arguments.op.rpartition(".")
     known: list[str] = []
     for settings in _candidates(package):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 import textwrap
 from argparse import Namespace
 from collections import Counter
@@ -17,6 +18,7 @@ Shorten = Callable[[Sequence[str]], list[str]]
 
 
 def run(arguments: Namespace) -> int:
+    sys.path.append("")  # a library that has just been generated is not yet installed
     here = project.current()
     libraries = [here.name if here else project.STANDARD]
     names, backends, dtypes = arguments.ops, arguments.backend, arguments.dtype

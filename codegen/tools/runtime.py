@@ -17,10 +17,11 @@ def reporting(project: Project | None) -> Iterator[Any]:
     if project and project.name != STANDARD:
         folder = str(project.out.absolute().parent)
         sys.path[:0] = [] if folder in sys.path else [folder]
-    report = import_module("opwright.runtime.status.report")
     try:
-        yield report
-    except report.Refusal as error:
-        raise UsageError(error) from None
-    except ImportError as error:
+        report = import_module("opwright.runtime.status.report")
+        try:
+            yield report
+        except report.Refusal as error:
+            raise UsageError(error) from None
+    except (ImportError, SyntaxError) as error:
         raise UsageError(f"{error}; install it, and generate it first") from None

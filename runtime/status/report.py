@@ -22,6 +22,9 @@ Refusal = OpError
 
 def select(libraries: Sequence[str], names: Sequence[str]) -> list[Op]:
     """The named ops, or else every forward op of the libraries."""
+    for library in libraries:
+        if not library.isidentifier():
+            raise ArgumentError(f"{library!r} cannot name a library")
     known = [op for library in libraries for op in ops_of(library).values()]
     if not names:
         return [op for op in known if not op.namespace.name]

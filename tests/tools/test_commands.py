@@ -125,6 +125,15 @@ def test_show(cli, name):
     assert cli("show", "absent.op").status == 2
 
 
+def test_a_package_without_a_project_can_be_asked_about(cli, shell, write, tmp_path):
+    write("loose.yaml", "- {op: f, args: (Tensor x), output: Tensor, formula: -x}")
+    cli("generate", "loose.yaml", "--out", "loose")
+    out = shell("opwright show loose.f; opwright status --package loose", tmp_path)
+    assert "loose.yaml:1:8" in out and "cpu: 1 derived" in out
+    write("loose/generated/ops.py", "(")
+    assert "generate it first" in shell("opwright status loose.f", tmp_path, status=2)
+
+
 def test_status_follows_formulas_and_gradients(cli, name):
     cli("generate")
     ow.register_backend(ow.Backend("bare", None, list, None, None), override=True)
@@ -149,7 +158,7 @@ def test_status_follows_formulas_and_gradients(cli, name):
         assert "derived (int32), else missing" in text
     finally:
         del sys.modules[ow.Backend.__module__].BACKENDS["bare"]
-    for wrong in ["nothing"], ["--dtype", "x"], ["--backend", "x"], ["--package", "x"]:
+    for wrong in ["nothing"], ["--dtype", "x"], ["--backend", "x"], ["--package", ".x"]:
         assert cli("status", *wrong).status == 2
 
 
