@@ -1,0 +1,1 @@
+"""The CPU target: the loop IR as LLVM IR with explicit vectors."""

@@ -1,0 +1,74 @@
+"""The processor that code is made for, and the loading of that code."""
+
+from __future__ import annotations
+
+import threading
+from functools import cache
+from typing import Any, NamedTuple
+
+import llvmlite.binding as llvm
+
+from opwright.runtime.compiler.loops import Lanes
+
+lock = threading.RLock()  # LLVM's global context is for one thread at a time
+
+
+class Machine(NamedTuple):
+    triple: str
+    cpu: str = ""
+    features: str = ""
+
+    @property
+    def is_x86(self) -> bool:
+        return self.triple.startswith("x86_64")
+
+    def has(self, feature: str) -> bool:
+        return f"+{feature}," in f"{self.features},"
+
+    @property
+    def has_masks(self) -> bool:
+        """Whether a load or store of some lanes costs no more than one of all."""
+        return self.has("avx512f") and self.has("avx512bw") and self.has("avx512vl")
+
+    @property
+    def lanes(self) -> Lanes:
+        bits = 512 if self.has_masks else 256 if self.has("avx2") else 128
+        return Lanes(bits, 2 * bits)
+
+    def target(self, effort: int = 2) -> Any:
+        target = llvm.Target.from_triple(self.triple)
+        return target.create_target_machine(self.cpu, self.features, effort, jit=True)
+
+    def assembly(self, text: str) -> str:
+        """LLVM IR as assembly. This works for any machine, not only for the host."""
+        with lock:
+            llvm.initialize_all_targets()
+            llvm.initialize_all_asmprinters()
+            module = llvm.parse_assembly(text)
+            module.verify()
+            return str(self.target().emit_assembly(module))
+
+
+@cache
+def host() -> Machine:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # some systems do not say, and the name then implies them
+        features = ""
+    return Machine(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+
+
+class Code:
+    """Machine code, which stays in memory for as long as this object does."""
+
+    def __init__(self, machine: Machine, text: str, effort: int = 2) -> None:
+        with lock:
+            module = llvm.parse_assembly(text)
+            self._engine = llvm.create_mcjit_compiler(module, machine.target(effort))
+            self._engine.finalize_object()
+
+    def address(self, name: str) -> int:
+        with lock:
+            return int(self._engine.get_function_address(name))

@@ -1,0 +1,131 @@
+"""Loads and stores of vectors, for each way that their elements can be spaced."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from opwright.runtime.compiler.cpu.assembler import Typed
+from opwright.runtime.compiler.cpu.vectors import Vectors, scalar_type
+
+
+def stored_type(dtype: str) -> str:
+    return "i8" if dtype == "bool" else scalar_type(dtype)
+
+
+class Span(NamedTuple):
+    """The elements that the lanes of one vector go to."""
+
+    vectors: Vectors
+    dtype: str
+    first: str  # a pointer
+    stride: str  # in elements: a literal or a variable
+    mask: Typed | None  # of the lanes that are in use, unless all are
+    extra: Typed | None = None  # a further offset for each lane
+
+    def read(self) -> str:
+        vectors, element = self.vectors, stored_type(self.dtype)
+        kind, lanes = vectors.vector(element), vectors.lanes
+        spacing = "" if self.extra else self.stride
+        if spacing == "0":
+            scalar = vectors.out.emit(f"load {element}, ptr {self.first}, align 1")
+            value = vectors.splat(Typed(element, scalar))
+        elif spacing == "1":
+            value = self._load(self.first, self.mask, lanes)
+        elif spacing == "-1":
+            backward = range(lanes - 1, -1, -1)
+            mask = self.mask and vectors.shuffle(self.mask, backward)
+            value = self._load(self._moved(1 - lanes), mask, lanes)
+            value = vectors.shuffle(value, backward)
+        elif spacing == "2" and vectors.machine.has_masks:
+            value = self._load(self.first, self._every_other(), 2 * lanes)
+            value = vectors.shuffle(value, range(0, 2 * lanes, 2))
+        else:
+            name = f"llvm.masked.gather.{vectors.suffix(element)}.v{lanes}p0"
+            where = self._pointers(), Typed("i32", "1"), self._mask()
+            zeros = Typed(kind, "zeroinitializer")
+            value = Typed(kind, vectors.out.call(kind, name, *where, zeros))
+        if self.dtype == "bool":
+            return vectors.out.emit(f"icmp ne {value}, zeroinitializer")
+        return value.name
+
+    def write(self, value: Typed) -> None:
+        vectors, element = self.vectors, stored_type(self.dtype)
+        out, lanes = vectors.out, vectors.lanes
+        if self.dtype == "bool":
+            kind = vectors.vector(element)
+            value = Typed(kind, out.emit(f"zext {value} to {kind}"))
+        if self.stride == "0":
+            scalar = vectors.first_lane(value)
+            out.do(f"store {element} {scalar}, ptr {self.first}, align 1")
+        elif self.stride == "1":
+            self._store(value, self.mask, lanes)
+        elif self.stride == "2" and vectors.machine.has_masks:
+            doubled = vectors.shuffle(value, [at // 2 for at in range(2 * lanes)])
+            self._store(doubled, self._every_other(), 2 * lanes)
+        else:
+            name = f"llvm.masked.scatter.{vectors.suffix(element)}.v{lanes}p0"
+            where = self._pointers(), Typed("i32", "1"), self._mask()
+            out.call("void", name, value, *where)
+
+    def _load(self, pointer: str, mask: Typed | None, lanes: int) -> Typed:
+        vectors, element = self.vectors, stored_type(self.dtype)
+        kind = vectors.vector(element, lanes)
+        if mask is None:
+            return Typed(kind, vectors.out.emit(f"load {kind}, ptr {pointer}, align 1"))
+        name = f"llvm.masked.load.{vectors.suffix(element, lanes)}.p0"
+        where = Typed("ptr", pointer), Typed("i32", "1"), mask
+        zeros = Typed(kind, "zeroinitializer")
+        return Typed(kind, vectors.out.call(kind, name, *where, zeros))
+
+    def _store(self, value: Typed, mask: Typed | None, lanes: int) -> None:
+        out, suffix = self.vectors.out, self.vectors.suffix(stored_type(self.dtype), lanes)
+        if mask is None:
+            out.do(f"store {value}, ptr {self.first}, align 1")
+        else:
+            where = Typed("ptr", self.first), Typed("i32", "1"), mask
+            out.call("void", f"llvm.masked.store.{suffix}.p0", value, *where)
+
+    def _moved(self, count: int) -> str:
+        text = f"getelementptr {stored_type(self.dtype)}, ptr {self.first}, i64 {count}"
+        return self.vectors.out.emit(text)
+
+    def _mask(self) -> Typed:
+        return self.mask or Typed(self.vectors.vector("i1"), "splat (i1 true)")
+
+    def _every_other(self) -> Typed:
+        lanes, mask = self.vectors.lanes, self._mask()
+        picks = [lanes if at % 2 else at // 2 for at in range(2 * lanes)]
+        return self.vectors.shuffle(mask, picks, Typed(mask.type, "zeroinitializer"))
+
+    def _pointers(self) -> Typed:
+        offsets = lane_offsets(self.vectors, self.stride, self.extra)
+        text = f"getelementptr {stored_type(self.dtype)}, ptr {self.first}, {offsets}"
+        return Typed(self.vectors.vector("ptr"), self.vectors.out.emit(text))
+
+
+def lane_numbers(vectors: Vectors, element: str) -> Typed:
+    numbers = ", ".join(f"{element} {at}" for at in range(vectors.lanes))
+    return Typed(vectors.vector(element), f"<{numbers}>")
+
+
+def lane_offsets(vectors: Vectors, stride: str, extra: Typed | None) -> Typed:
+    """`lane * stride + extra`."""
+    numbers, step = lane_numbers(vectors, "i64"), vectors.splat(Typed("i64", stride))
+    offsets = vectors.out.emit(f"mul {numbers}, {step.name}")
+    if extra:
+        offsets = vectors.out.emit(f"add {extra}, {offsets}")
+    return Typed(numbers.type, offsets)
+
+
+def first_lanes(vectors: Vectors, count: str) -> Typed:
+    """The mask of the lanes below `count`, which is at least one."""
+    out = vectors.out
+    limited = out.integer("min", count, str(vectors.lanes))
+    if vectors.machine.has_masks:  # the bits of an integer, with no vector work
+        bits = out.emit(f"xor i64 {out.emit(f'shl i64 -1, {limited}')}, -1")
+        word, kind = f"i{vectors.lanes}", vectors.vector("i1")
+        bits = out.emit(f"trunc i64 {bits} to {word}")
+        return Typed(kind, out.emit(f"bitcast {word} {bits} to {kind}"))
+    limit = vectors.splat(Typed("i32", out.emit(f"trunc i64 {limited} to i32")))
+    text = f"icmp slt {lane_numbers(vectors, 'i32')}, {limit.name}"
+    return Typed(vectors.vector("i1"), out.emit(text))

@@ -1,0 +1,247 @@
+"""Scalar expressions as instructions on vectors."""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Callable, Iterable
+from typing import Final
+
+from opwright.runtime.compiler.cpu import functions
+from opwright.runtime.compiler.cpu.assembler import Assembler, Typed
+from opwright.runtime.compiler.cpu.machine import Machine
+from opwright.runtime.compiler.scalars import (
+    FLOATS,
+    HALVES,
+    Expr,
+    apply,
+    bitcast,
+    bits_of,
+    cast,
+    const,
+    is_nan,
+    is_signed,
+    node,
+    pattern_of,
+    select,
+    walk,
+)
+
+# The instruction for floats, for signed integers and for the rest.
+_BINARY: Final = {
+    "add": ("fadd", "add", "add"),
+    "sub": ("fsub", "sub", "sub"),
+    "mul": ("fmul", "mul", "mul"),
+    "div": ("fdiv", "sdiv", "udiv"),
+    "rem": ("", "srem", "urem"),
+    "and": ("", "and", "and"),
+    "or": ("", "or", "or"),
+    "xor": ("", "xor", "xor"),
+    "shl": ("", "shl", "shl"),
+    "shr": ("", "ashr", "lshr"),
+    "lt": ("fcmp olt", "icmp slt", "icmp ult"),
+    "le": ("fcmp ole", "icmp sle", "icmp ule"),
+    "eq": ("fcmp oeq", "icmp eq", "icmp eq"),
+    "ne": ("fcmp une", "icmp ne", "icmp ne"),
+}
+_INTRINSICS: Final = {
+    **{name: name for name in ("sqrt", "floor", "rint", "fma", "copysign")},
+    "abs": "fabs",
+}
+_SUFFIXES: Final = {"float": "f32", "double": "f64", "half": "f16"}
+
+
+def scalar_type(dtype: str) -> str:
+    """Half types are held as their bits."""
+    special = {"float32": "float", "float64": "double", "bool": "i1"}
+    return special.get(dtype) or f"i{bits_of(dtype)}"
+
+
+def _literal(constant: Expr) -> str:
+    if constant.dtype in ("float32", "float64"):
+        return "0x" + struct.pack(">d", constant.value).hex()
+    return str(pattern_of(constant))
+
+
+class Vectors:
+    """The values that are at hand at one place in a function, each `lanes` wide."""
+
+    def __init__(
+        self,
+        out: Assembler,
+        machine: Machine,
+        lanes: int,
+        read: Callable[[Vectors, Expr], str],
+    ) -> None:
+        self.out, self.machine, self.lanes = out, machine, lanes
+        self.read = read  # gives what only the loops know: loads and table entries
+        self.known: dict[Expr, str] = {}
+
+    def nested(self, read: Callable[[Vectors, Expr], str]) -> Vectors:
+        inside = Vectors(self.out, self.machine, self.lanes, read)
+        inside.known = dict(self.known)
+        return inside
+
+    def vector(self, element: str, lanes: int = 0) -> str:
+        return f"<{lanes or self.lanes} x {element}>"
+
+    def suffix(self, element: str, lanes: int = 0) -> str:
+        """How the name of an intrinsic spells the vector type."""
+        return f"v{lanes or self.lanes}{_SUFFIXES.get(element, element)}"
+
+    def splat(self, scalar: Typed) -> Typed:
+        kind = self.vector(scalar.type)
+        first = self.out.emit(f"insertelement {kind} poison, {scalar}, i64 0")
+        return self.shuffle(Typed(kind, first), [0] * self.lanes)
+
+    def shuffle(self, a: Typed, picks: Iterable[int], b: Typed | None = None) -> Typed:
+        chosen = [f"i32 {at}" for at in picks]
+        mask = f"<{len(chosen)} x i32> <{', '.join(chosen)}>"
+        name = self.out.emit(f"shufflevector {a}, {b or a._replace(name='poison')}, {mask}")
+        return Typed(f"<{len(chosen)} x {a.type.partition(' x ')[2]}", name)
+
+    def first_lane(self, vector: Typed) -> str:
+        return self.out.emit(f"extractelement {vector}, i64 0")
+
+    def __call__(self, root: Expr) -> Typed:
+        for expr in walk([root], self.known.__contains__):
+            if expr not in self.known:
+                self.known[expr] = self._instruction(expr)
+        return Typed(self.vector(scalar_type(root.dtype)), self.known[root])
+
+    def combined(self, kind: str, vector: Typed, dtype: str) -> Typed:
+        """Every lane's value reduced to one, in every lane."""
+        halves = [node("held", dtype, (), at) for at in range(2)]
+        lanes = self.lanes
+        while lanes := lanes // 2:
+            narrow = Vectors(self.out, self.machine, lanes, self.read)
+            for at, half in enumerate(halves):
+                part = self.shuffle(vector, range(at * lanes, (at + 1) * lanes))
+                narrow.known[half] = part.name
+            vector = narrow(apply(kind, *halves))
+        return self.shuffle(vector, [0] * self.lanes)
+
+    def _instruction(self, expr: Expr) -> str:
+        op, element, emit = expr.op, scalar_type(expr.dtype), self.out.emit
+        if op == "const":
+            return f"splat ({element} {_literal(expr)})"
+        if op in ("load", "index", "entry"):
+            return self.read(self, expr)
+        if simpler := self._in_simpler_terms(expr):
+            return self(simpler).name
+        args = [
+            Typed(self.vector(scalar_type(x.dtype)), self.known[x]) for x in expr.args
+        ]
+        source, kind = expr.args[0].dtype, self.vector(element)
+        if op in _BINARY:
+            name = _BINARY[op][0 if source in FLOATS else 1 if is_signed(source) else 2]
+            return emit(f"{name} {args[0]}, {args[1].name}")
+        if op in _INTRINSICS:
+            name = f"llvm.{_INTRINSICS[op]}.{self.suffix(element)}"
+            return self.out.call(kind, name, *args)
+        if op in ("cast", "truncate"):
+            return self._cast(args[0], source, expr.dtype)
+        if op == "libm":
+            return self._lane_by_lane(expr, *args)
+        if op == "ldexp":
+            return self._scale(expr.dtype, *args).name
+        if op == "bitcast":
+            return emit(f"bitcast {args[0]} to {kind}")
+        name = {"select": "select", "neg": "fneg"}[op]
+        return emit(f"{name} {', '.join(map(str, args))}")
+
+    def _in_simpler_terms(self, expr: Expr) -> Expr | None:
+        op, dtype = expr.op, expr.dtype
+        x, y = expr.args[0], expr.args[-1]
+        if op == "ldexp" and self.machine.has_masks:
+            if self.lanes * bits_of(dtype) >= 512:
+                return None
+        if op in functions.EXPANSIONS:
+            return functions.EXPANSIONS[op](*expr.args)
+        if op in ("max", "min"):  # of two equal values, the second
+            low, high = (x, y) if op == "max" else (y, x)
+            if dtype not in FLOATS:
+                return select(high < low, x, y)
+            if y.op == "const" and not math.isnan(y.value):
+                return select(low <= high, y, x)
+            return select(is_nan(x), x, select(high < low, x, y))
+        if op == "not":
+            return x ^ const(-1, dtype)
+        if op == "rem" and dtype in FLOATS:
+            return functions.by_c_library("fmod", const(True, "bool"), x, x, y)
+        if op in ("neg", "abs") and dtype not in FLOATS:
+            is_kept = op == "abs" and not is_signed(dtype)
+            return x if is_kept else 0 - x if op == "neg" else select(x < 0, 0 - x, x)
+        return self._conversion(x, dtype) if op == "cast" else None
+
+    def _conversion(self, x: Expr, dtype: str) -> Expr | None:
+        if x.dtype == "bfloat16":
+            return bitcast(cast(bitcast(x, "uint16"), "uint32") << 16, dtype)
+        if dtype == "bfloat16":
+            pattern = bitcast(x, "uint32")
+            rounded = pattern + 0x7FFF + (pattern >> 16 & 1)
+            upper = select(is_nan(x), pattern | 0x400000, rounded) >> 16
+            return bitcast(cast(upper, "uint16"), dtype)
+        if x.dtype not in FLOATS or dtype in FLOATS:
+            return None
+        # What is out of range becomes what the processor, and so NumPy, makes of it.
+        if bits_of(dtype) < 32:
+            return cast(cast(x, "int32"), dtype)
+        if not self.machine.is_x86:
+            return None
+        limit = 2 ** (bits_of(dtype) - 1)
+        return select(abs(x) < float(limit), node("truncate", dtype, (x,)), -limit)
+
+    def _cast(self, x: Typed, source: str, dtype: str) -> str:
+        emit, element = self.out.emit, scalar_type(dtype)
+        kind, half = self.vector(element), self.vector("half")
+        if source in HALVES:
+            return emit(f"fpext {half} {emit(f'bitcast {x} to {half}')} to {kind}")
+        if dtype in HALVES:
+            return emit(f"bitcast {half} {emit(f'fptrunc {x} to {half}')} to {kind}")
+        old, new = 1 if source == "bool" else bits_of(source), bits_of(dtype)
+        if source in FLOATS and dtype in FLOATS:
+            name = "fpext" if new > old else "fptrunc"
+        elif source in FLOATS:
+            name = "fptosi" if is_signed(dtype) else "fptoui"
+            if not self.machine.is_x86:
+                types = f"{self.suffix(element)}.{self.suffix(scalar_type(source))}"
+                return self.out.call(kind, f"llvm.{name}.sat.{types}", x)
+        elif dtype in FLOATS:
+            name = "sitofp" if is_signed(source) else "uitofp"
+        elif new == old:
+            return x.name
+        else:
+            name = "trunc" if new < old else "sext" if is_signed(source) else "zext"
+        return emit(f"{name} {x} to {kind}")
+
+    def _scale(self, dtype: str, x: Typed, power: Typed) -> Typed:
+        """AVX-512's `x * 2**power`, on one register at a time."""
+        lanes = int(x.type[1:].partition(" ")[0])
+        if lanes * bits_of(dtype) == 512:
+            name = f"llvm.x86.avx512.mask.scalef.p{'s' if lanes == 16 else 'd'}.512"
+            every, rounding = Typed(f"i{lanes}", "-1"), Typed("i32", "4")
+            return Typed(x.type, self.out.call(x.type, name, x, power, x, every, rounding))
+        low, high = (
+            self._scale(dtype, self.shuffle(x, half), self.shuffle(power, half))
+            for half in (range(lanes // 2), range(lanes // 2, lanes))
+        )
+        return self.shuffle(low, range(lanes), high)
+
+    def _lane_by_lane(self, expr: Expr, needed: Typed, rest: Typed, *args: Typed) -> str:
+        out, element = self.out, scalar_type(expr.dtype)
+        function = expr.value + "f" * (element == "float")
+
+        def one_lane(lane: str, held: list[Typed]) -> list[Typed]:
+            scalars = [out.emit(f"extractelement {x}, i64 {lane}") for x in args]
+            result = out.call(element, function, *[Typed(element, x) for x in scalars])
+            text = f"insertelement {held[0]}, {element} {result}, i64 {lane}"
+            return [Typed(rest.type, out.emit(text))]
+
+        def every_lane() -> list[Typed]:
+            [exact] = out.loop("0", str(self.lanes), 1, [rest], one_lane)
+            return [Typed(rest.type, out.emit(f"select {needed}, {exact}, {rest}"))]
+
+        is_any = out.call("i1", f"llvm.vector.reduce.or.{self.suffix('i1')}", needed)
+        rarely = out.call("i1", "llvm.expect.i1", Typed("i1", is_any), Typed("i1", "0"))
+        return out.when(rarely, [rest], every_lane)[0].name

@@ -1,0 +1,65 @@
+"""How each lane of a kernel accumulates its share of a reduction."""
+
+from __future__ import annotations
+
+import math
+from typing import Final
+
+import numpy as np
+
+from opwright.runtime.compiler.scalars import (
+    FLOATS,
+    Expr,
+    apply,
+    cast,
+    const,
+    is_nan,
+    node,
+    select,
+)
+
+# A reduction is named by the scalar op that combines two of its results.
+KINDS: Final = ("add", "mul", "max", "min")
+
+
+def identity(kind: str, dtype: str) -> Expr:
+    if kind in ("add", "mul"):
+        return const(kind == "mul", dtype)
+    if dtype in FLOATS:
+        return const(-math.inf if kind == "max" else math.inf, dtype)
+    if dtype == "bool":
+        return const(kind == "min", dtype)
+    limits = np.iinfo(dtype)
+    return const(limits.min if kind == "max" else limits.max, dtype)
+
+
+class Accumulator:
+    """The state of one `reduce` expression, in scalar expressions.
+
+    A target binds `held` to variables that start as `initial` and become `updated`
+    at each element. It then combines the `total` of each lane with `kind`.
+    """
+
+    def __init__(self, reduction: Expr) -> None:
+        [x], kind = reduction.args, reduction.value
+        self.kind: str = kind
+        is_float_sum = kind == "add" and x.dtype in FLOATS
+        dtype = "float64" if is_float_sum else x.dtype
+        a, b = (node("held", dtype, (), (reduction, at)) for at in range(2))
+        self.held, self.total = [a], a
+        if is_float_sum and x.dtype == "float64":
+            # Knuth's two-sum: `b` collects what each addition rounded away.
+            added = a + x
+            part = added - a
+            self.held = [a, b]
+            self.updated = [added, b + ((a - (added - part)) + (x - part))]
+            self.total = select(is_nan(b), a, a + b)
+        elif kind in ("max", "min") and dtype in FLOATS:
+            # NaN is kept apart, so that each step is one instruction deep.
+            self.held = [a, b]
+            is_better = x > a if kind == "max" else x < a
+            self.updated = [select(is_better, x, a), select(is_nan(x), x, b)]
+            self.total = select(is_nan(b), b, a)
+        else:
+            self.updated = [apply(kind, a, cast(x, dtype))]
+        self.initial = identity(kind, dtype)
