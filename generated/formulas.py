@@ -7,15 +7,91 @@ import math
 
 from opwright.generated import ops as _ops
 from opwright.runtime import support as _rt
+from opwright.runtime.rules.activation import slopes_shape as _rules_slopes_shape
+from opwright.runtime.rules.activation import tanh_shortfall as _rules_tanh_shortfall
+from opwright.runtime.rules.attention import attention_scale as _rules_attention_scale
+from opwright.runtime.rules.attention import shared_heads as _rules_shared_heads
+from opwright.runtime.rules.batching import batch_indices as _rules_batch_indices
+from opwright.runtime.rules.batching import batch_product as _rules_batch_product
+from opwright.runtime.rules.batching import full_batch as _rules_full_batch
+from opwright.runtime.rules.batching import padded_batch as _rules_padded_batch
+from opwright.runtime.rules.convolution import (
+    convolution_padding as _rules_convolution_padding,
+)
+from opwright.runtime.rules.convolution import convolved as _rules_convolved
+from opwright.runtime.rules.convolution import (
+    transposed_geometry as _rules_transposed_geometry,
+)
+from opwright.runtime.rules.creation import matrix as _rules_matrix
+from opwright.runtime.rules.gathering import grid as _rules_grid
+from opwright.runtime.rules.gathering import listed as _rules_listed
+from opwright.runtime.rules.gathering import unwrapped as _rules_unwrapped
 from opwright.runtime.rules.indexing import decreased as _rules_decreased
 from opwright.runtime.rules.indexing import position as _rules_position
+from opwright.runtime.rules.loss import class_entropy as _rules_class_entropy
+from opwright.runtime.rules.loss import labelled as _rules_labelled
+from opwright.runtime.rules.loss import loss_divisor as _rules_loss_divisor
+from opwright.runtime.rules.loss import soft_entropy as _rules_soft_entropy
+from opwright.runtime.rules.normalization import along_axis as _rules_along_axis
+from opwright.runtime.rules.normalization import channel_axis as _rules_channel_axis
+from opwright.runtime.rules.normalization import in_groups as _rules_in_groups
+from opwright.runtime.rules.normalization import moments as _rules_moments
+from opwright.runtime.rules.normalization import rescaled as _rules_rescaled
 from opwright.runtime.rules.numbers import number as _rules_number
+from opwright.runtime.rules.numbers import zeros as _rules_zeros
+from opwright.runtime.rules.optimisers import adam_direction as _rules_adam_direction
+from opwright.runtime.rules.optimisers import adam_moments as _rules_adam_moments
+from opwright.runtime.rules.optimisers import step_from as _rules_step_from
+from opwright.runtime.rules.optimisers import unless as _rules_unless
+from opwright.runtime.rules.padding import framed as _rules_framed
+from opwright.runtime.rules.padding import interior as _rules_interior
+from opwright.runtime.rules.pointwise import added as _rules_added
 from opwright.runtime.rules.pointwise import bounds as _rules_bounds
+from opwright.runtime.rules.pointwise import odds_limit as _rules_odds_limit
+from opwright.runtime.rules.pointwise import rounded as _rules_rounded
+from opwright.runtime.rules.pointwise_elementary import (
+    complex_acos as _rules_complex_acos,
+)
+from opwright.runtime.rules.pointwise_elementary import (
+    complex_acosh as _rules_complex_acosh,
+)
+from opwright.runtime.rules.pointwise_elementary import (
+    complex_asin as _rules_complex_asin,
+)
+from opwright.runtime.rules.pointwise_elementary import logarithm as _rules_logarithm
+from opwright.runtime.rules.pointwise_elementary import real_acosh as _rules_real_acosh
+from opwright.runtime.rules.pointwise_elementary import real_asinh as _rules_real_asinh
+from opwright.runtime.rules.pointwise_elementary import real_cosh as _rules_real_cosh
+from opwright.runtime.rules.pointwise_elementary import real_sinh as _rules_real_sinh
+from opwright.runtime.rules.pointwise_elementary import turned as _rules_turned
+from opwright.runtime.rules.pooling import pooling_of as _rules_pooling_of
+from opwright.runtime.rules.pooling import pooling_sweeps as _rules_pooling_sweeps
+from opwright.runtime.rules.pooling import window_maxima as _rules_window_maxima
+from opwright.runtime.rules.pooling import window_means as _rules_window_means
+from opwright.runtime.rules.rearranging import backwards as _rules_backwards
+from opwright.runtime.rules.rearranging import diagonal_length as _rules_diagonal_length
+from opwright.runtime.rules.rearranging import diagonals as _rules_diagonals
+from opwright.runtime.rules.rearranging import in_front as _rules_in_front
+from opwright.runtime.rules.rearranging import in_place_of as _rules_in_place_of
+from opwright.runtime.rules.rearranging import merged as _rules_merged
+from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
+from opwright.runtime.rules.reductions import last as _rules_last
+from opwright.runtime.rules.reductions import searched as _rules_searched
+from opwright.runtime.rules.scans import scan_input as _rules_scan_input
 from opwright.runtime.rules.shape import count as _rules_count
+from opwright.runtime.rules.shape import inverse as _rules_inverse
 from opwright.runtime.rules.shape import parts as _rules_parts
+from opwright.runtime.rules.shape import reduced as _rules_reduced
 from opwright.runtime.rules.shape import squeezed as _rules_squeezed
 from opwright.runtime.rules.shape import tiling as _rules_tiling
 from opwright.runtime.rules.shape import unsqueezed as _rules_unsqueezed
+from opwright.runtime.rules.windows import channels_first as _rules_channels_first
+from opwright.runtime.rules.windows import corner_padding as _rules_corner_padding
+from opwright.runtime.rules.windows import in_format as _rules_in_format
+from opwright.runtime.rules.windows import per_axis as _rules_per_axis
+from opwright.runtime.rules.windows import steps_of as _rules_steps_of
+from opwright.runtime.rules.windows import sweeps_over as _rules_sweeps_over
+from opwright.runtime.rules.windows import tap_tables as _rules_tap_tables
 from opwright.runtime.support import Value
 
 
@@ -76,6 +152,10 @@ def zeros_like_formula(x: Value, dtype: Value, place: Value) -> Value:
     return _ops.full_like(x, 0, dtype, place)
 
 
+def copy_to_batch(x: Value, place: Value, blocking: Value) -> Value:
+    return _ops.copy_to(x, place)
+
+
 def squeeze_formula(x: Value, axis: Value) -> Value:
     return _ops.reshape(x, _rules_squeezed(x.shape, axis))
 
@@ -117,6 +197,608 @@ def select_formula(x: Value, axis: Value, index: Value) -> Value:
     return _ops.slice(x, axis, start, start + 1, [], axis)
 
 
+def slice_scatter_batch(
+    x: Value,
+    value: Value,
+    axes: Value,
+    starts: Value,
+    ends: Value,
+    strides: Value,
+) -> Value:
+    placed = _rules_padded_batch(value, x.ndim)
+    return _ops.slice_scatter(
+        _rules_full_batch(x, value),
+        placed,
+        [axis + 1 for axis in axes],
+        starts,
+        ends,
+        strides,
+    )
+
+
+def index_get_batch(x: Value, indices: Value) -> Value:
+    return _ops.index_get(x, _rules_batch_indices(x, indices))
+
+
+def index_put_batch(x: Value, indices: Value, value: Value, accumulate: Value) -> Value:
+    whole = _rules_full_batch(x, value, *indices)
+    keys = _rules_batch_indices(whole, indices)
+    placed = _rules_padded_batch(value, keys[0].ndim + x.ndim - len(keys))
+    return _ops.index_put(whole, keys, placed, accumulate)
+
+
+def matmul_batch(x: Value, y: Value, transpose_x: Value, transpose_y: Value) -> Value:
+    return _rules_batch_product(x, y, transpose_x, transpose_y)
+
+
+def windows_formula(
+    x: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    leading = x.shape[: -len(window)]
+    sweeps = _rules_sweeps_over(
+        x.shape[len(leading) :], window, strides, paddings, dilations
+    )
+    positions, inside = _rules_tap_tables(sweeps, x.device)
+    planes = _ops.reshape(x, [*leading, math.prod(x.shape[len(leading) :])])
+    return _ops.where(inside, _ops.index_select(planes, positions, -1), False)
+
+
+def overlap_add_formula(
+    x: Value,
+    sizes: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    positions, inside = _rules_tap_tables(
+        _rules_sweeps_over(sizes, window, strides, paddings, dilations), x.device
+    )
+    planes = _rules_zeros((*x.shape[:-2], math.prod(sizes)), x)
+    return _ops.reshape(
+        _ops.index_add(planes, positions, _ops.where(inside, x, 0), -1),
+        [*x.shape[:-2], *sizes],
+    )
+
+
+def unfold_formula(
+    x: Value,
+    kernel_sizes: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    parts = _ops.windows(
+        x,
+        _rules_per_axis("kernel_sizes", kernel_sizes, 2),
+        strides,
+        _rules_corner_padding(paddings),
+        dilations,
+    )
+    return _ops.reshape(
+        parts, [x.shape[0], x.shape[1] * parts.shape[2], parts.shape[3]]
+    )
+
+
+def fold_formula(
+    x: Value,
+    output_sizes: Value,
+    kernel_sizes: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    taps = math.prod(_rules_per_axis("kernel_sizes", kernel_sizes, 2))
+    parts = _ops.reshape(x, [x.shape[0], x.shape[1] // taps, taps, x.shape[2]])
+    return _ops.overlap_add(
+        parts,
+        _rules_per_axis("output_sizes", output_sizes, 2),
+        kernel_sizes,
+        strides,
+        _rules_corner_padding(paddings),
+        dilations,
+    )
+
+
+def convolution_formula(
+    x: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+) -> Value:
+    shape = _rules_convolved(
+        x.shape,
+        filter.shape,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
+    parts = _ops.windows(x, filter.shape[2:], strides, paddings, dilations)
+    columns = _ops.reshape(
+        parts, [x.shape[0], groups, math.prod(filter.shape[1:]), parts.shape[-1]]
+    )
+    return _ops.reshape(
+        _ops.reshape(filter, [groups, filter.shape[0] // groups, columns.shape[2]])
+        @ columns,
+        shape,
+    )
+
+
+def convolution_input_formula(
+    y: Value,
+    filter: Value,
+    sizes: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+) -> Value:
+    rows = _ops.reshape(
+        y, [y.shape[0], groups, y.shape[1] // groups, math.prod(y.shape[2:])]
+    )
+    weights = _ops.reshape(filter, [groups, rows.shape[2], math.prod(filter.shape[1:])])
+    shape = (
+        y.shape[0],
+        groups * filter.shape[1],
+        math.prod(filter.shape[2:]),
+        rows.shape[3],
+    )
+    return _ops.overlap_add(
+        _ops.reshape(_ops.matmul(weights, rows, True), shape),
+        sizes,
+        filter.shape[2:],
+        strides,
+        paddings,
+        dilations,
+    )
+
+
+def convolution_filter_formula(
+    x: Value,
+    y: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+) -> Value:
+    shape = (y.shape[1], x.shape[1] // groups, *window)
+    rows = _ops.reshape(
+        y, [y.shape[0], groups, y.shape[1] // groups, math.prod(y.shape[2:])]
+    )
+    parts = _ops.windows(x, window, strides, paddings, dilations)
+    columns = _ops.reshape(
+        parts, [x.shape[0], groups, math.prod(shape[1:]), rows.shape[3]]
+    )
+    return _ops.reshape(_ops.sum(_ops.matmul(rows, columns, False, True), 0), shape)
+
+
+def conv2d_formula(
+    input: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    padding_algorithm: Value,
+    dilations: Value,
+    groups: Value,
+    data_format: Value,
+) -> Value:
+    sides = _rules_convolution_padding(
+        input.shape,
+        filter.shape,
+        strides,
+        paddings,
+        padding_algorithm,
+        dilations,
+        data_format,
+    )
+    result = _ops.convolution(
+        _rules_channels_first(input, data_format),
+        filter,
+        strides,
+        sides,
+        dilations,
+        groups,
+    )
+    return _rules_in_format(result, data_format)
+
+
+def depthwise_conv2d_formula(
+    input: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    padding_algorithm: Value,
+    groups: Value,
+    dilations: Value,
+    data_format: Value,
+) -> Value:
+    sides = _rules_convolution_padding(
+        input.shape,
+        filter.shape,
+        strides,
+        paddings,
+        padding_algorithm,
+        dilations,
+        data_format,
+    )
+    result = _ops.convolution(
+        _rules_channels_first(input, data_format),
+        filter,
+        strides,
+        sides,
+        dilations,
+        groups,
+    )
+    return _rules_in_format(result, data_format)
+
+
+def conv3d_formula(
+    input: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    padding_algorithm: Value,
+    groups: Value,
+    dilations: Value,
+    data_format: Value,
+) -> Value:
+    sides = _rules_convolution_padding(
+        input.shape,
+        filter.shape,
+        strides,
+        paddings,
+        padding_algorithm,
+        dilations,
+        data_format,
+    )
+    result = _ops.convolution(
+        _rules_channels_first(input, data_format),
+        filter,
+        strides,
+        sides,
+        dilations,
+        groups,
+    )
+    return _rules_in_format(result, data_format)
+
+
+def conv2d_transpose_formula(
+    x: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    output_padding: Value,
+    output_size: Value,
+    padding_algorithm: Value,
+    groups: Value,
+    dilations: Value,
+    data_format: Value,
+) -> Value:
+    cut = _rules_convolution_padding(
+        x.shape,
+        filter.shape,
+        strides,
+        paddings,
+        padding_algorithm,
+        dilations,
+        data_format,
+    )
+    first = _rules_channels_first(x, data_format)
+    sizes, sides = _rules_transposed_geometry(
+        first.shape[2:],
+        filter.shape[2:],
+        strides,
+        cut,
+        dilations,
+        output_padding,
+        output_size,
+    )
+    return _rules_in_format(
+        _ops.convolution_input(first, filter, sizes, strides, sides, dilations, groups),
+        data_format,
+    )
+
+
+def window_argmax_formula(
+    x: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    adaptive: Value,
+) -> Value:
+    leading = x.shape[: -len(window)]
+    sweeps = _rules_pooling_sweeps(
+        x.shape[len(leading) :], window, strides, paddings, adaptive
+    )
+    positions = _rules_tap_tables(sweeps, x.device)[0]
+    planes = _ops.reshape(x, [*leading, math.prod(x.shape[len(leading) :])])
+    tap = _ops.argmax(_ops.index_select(planes, positions, -1), -2)
+    return _ops.reshape(
+        _ops.index_get(
+            positions,
+            [tap, _ops.iota(positions.shape[1], _rt.as_dtype("int64"), x.device)],
+        ),
+        [*leading, *_rules_steps_of(sweeps)],
+    )
+
+
+def pool2d_formula(
+    x: Value,
+    kernel_size: Value,
+    strides: Value,
+    paddings: Value,
+    ceil_mode: Value,
+    exclusive: Value,
+    data_format: Value,
+    pooling_type: Value,
+    global_pooling: Value,
+    adaptive: Value,
+    padding_algorithm: Value,
+) -> Value:
+    first = _rules_channels_first(x, data_format)
+    pooling = _rules_pooling_of(
+        first.shape[2:],
+        kernel_size,
+        strides,
+        paddings,
+        ceil_mode,
+        exclusive,
+        global_pooling,
+        adaptive,
+        padding_algorithm,
+    )
+    result = (
+        _rules_window_maxima(first, pooling)[0]
+        if pooling_type == "max"
+        else _rules_window_means(first, pooling)
+    )
+    return _rules_in_format(result, data_format)
+
+
+def pool3d_formula(
+    x: Value,
+    kernel_size: Value,
+    strides: Value,
+    paddings: Value,
+    ceil_mode: Value,
+    exclusive: Value,
+    data_format: Value,
+    pooling_type: Value,
+    global_pooling: Value,
+    adaptive: Value,
+    padding_algorithm: Value,
+) -> Value:
+    first = _rules_channels_first(x, data_format)
+    pooling = _rules_pooling_of(
+        first.shape[2:],
+        kernel_size,
+        strides,
+        paddings,
+        ceil_mode,
+        exclusive,
+        global_pooling,
+        adaptive,
+        padding_algorithm,
+    )
+    result = (
+        _rules_window_maxima(first, pooling)[0]
+        if pooling_type == "max"
+        else _rules_window_means(first, pooling)
+    )
+    return _rules_in_format(result, data_format)
+
+
+def max_pool2d_with_index_formula(
+    x: Value,
+    kernel_size: Value,
+    strides: Value,
+    paddings: Value,
+    global_pooling: Value,
+    adaptive: Value,
+    ceil_mode: Value,
+) -> Value:
+    pooling = _rules_pooling_of(
+        x.shape[2:],
+        kernel_size,
+        strides,
+        paddings,
+        ceil_mode,
+        True,
+        global_pooling,
+        adaptive,
+        "EXPLICIT",
+    )
+    out, positions = _rules_window_maxima(x, pooling)
+    mask = _ops.cast(positions, _rt.as_dtype("int32"))
+    return out, mask
+
+
+def batch_norm_formula(
+    x: Value,
+    mean: Value,
+    variance: Value,
+    scale: Value,
+    bias: Value,
+    is_test: Value,
+    momentum: Value,
+    epsilon: Value,
+    data_format: Value,
+    use_global_stats: Value,
+    trainable_statistics: Value,
+) -> Value:
+    axis = _rules_channel_axis(x.ndim, data_format)
+    shape = _rules_along_axis(x.shape, axis)
+    learns = (
+        not (use_global_stats or (is_test and (not trainable_statistics)))
+        and x.size != 0
+    )
+    wide = x.to(dtype=_rt.widened(x.dtype))
+    centred, centre, spread = (
+        _rules_moments(wide, [at for at in range(x.ndim) if at != axis])
+        if learns
+        else (wide - _ops.reshape(mean, shape), mean, variance)
+    )
+    saved_mean = _ops.reshape(centre, mean.shape).to(dtype=wide.dtype)
+    saved_variance = _ops.rsqrt(
+        _ops.reshape(spread, mean.shape).to(dtype=wide.dtype) + epsilon
+    )
+    out: Value = _rules_rescaled(
+        centred,
+        saved_variance if scale is None else saved_variance * scale,
+        bias,
+        shape,
+    ).to(dtype=x.dtype)
+    mean_out = (
+        (mean * momentum + _ops.stop_gradient(saved_mean) * (1 - momentum)).to(
+            dtype=mean.dtype
+        )
+        if learns
+        else mean
+    )
+    variance_out = (
+        (
+            variance * momentum
+            + _ops.reshape(_ops.stop_gradient(spread), mean.shape) * (1 - momentum)
+        ).to(dtype=variance.dtype)
+        if learns
+        else variance
+    )
+    reserve_space: Value = None
+    return out, mean_out, variance_out, saved_mean, saved_variance, reserve_space
+
+
+def layer_norm_formula(
+    x: Value,
+    scale: Value,
+    bias: Value,
+    epsilon: Value,
+    begin_norm_axis: Value,
+) -> Value:
+    centred, centre, spread = _rules_moments(x, list(range(begin_norm_axis, x.ndim)))
+    out = _rules_rescaled(
+        centred * _ops.rsqrt(spread + epsilon), scale, bias, x.shape[begin_norm_axis:]
+    ).to(dtype=x.dtype)
+    mean = _ops.reshape(centre, x.shape[:begin_norm_axis])
+    variance = _ops.reshape(spread, x.shape[:begin_norm_axis])
+    return out, mean, variance
+
+
+def group_norm_formula(
+    x: Value,
+    scale: Value,
+    bias: Value,
+    epsilon: Value,
+    groups: Value,
+    data_format: Value,
+) -> Value:
+    axis = _rules_channel_axis(x.ndim, data_format)
+    split, axes = _rules_in_groups(x.shape, axis, groups)
+    centred, centre, spread = _rules_moments(_ops.reshape(x, split), axes)
+    normal = _ops.reshape(centred * _ops.rsqrt(spread + epsilon), x.shape)
+    y = _rules_rescaled(normal, scale, bias, _rules_along_axis(x.shape, axis)).to(
+        dtype=x.dtype
+    )
+    mean = _ops.reshape(centre, [x.shape[0], groups])
+    variance = _ops.reshape(spread, [x.shape[0], groups])
+    return y, mean, variance
+
+
+def instance_norm_formula(x: Value, scale: Value, bias: Value, epsilon: Value) -> Value:
+    centred, centre, spread = _rules_moments(
+        _ops.reshape(x, [*x.shape[:2], math.prod(x.shape[2:])]), [2]
+    )
+    factor = _ops.rsqrt(spread + epsilon)
+    y = _rules_rescaled(
+        _ops.reshape(centred * factor, x.shape),
+        scale,
+        bias,
+        _rules_along_axis(x.shape, 1),
+    ).to(dtype=x.dtype)
+    saved_mean = _ops.reshape(centre, centre.size)
+    saved_variance = _ops.reshape(factor, factor.size)
+    return y, saved_mean, saved_variance
+
+
+def rms_normalize_formula(x: Value, weight: Value, epsilon: Value) -> Value:
+    normal = x * _ops.rsqrt(_ops.mean(x * x, -1, True) + epsilon)
+    return normal if weight is None else (normal * weight).to(dtype=x.dtype)
+
+
+def rotary_embedding_formula(
+    x: Value,
+    cos: Value,
+    sin: Value,
+    interleaved: Value,
+) -> Value:
+    half = cos.shape[-1]
+    is_whole = _rt.surely(2 * half == x.shape[-1])
+    axis = -1 if interleaved else -2
+    turning = x if is_whole else _ops.strided_slice(x, -1, 0, 2 * half, 1)
+    pairs = _ops.reshape(
+        turning, [*x.shape[:-1], *([half, 2] if interleaved else [2, half])]
+    )
+    signs = _ops.iota([2] if interleaved else [2, 1], x.dtype, x.device) * 2 - 1
+    turned = pairs * _ops.unsqueeze(cos, axis) + _ops.flip(pairs, axis) * (
+        _ops.unsqueeze(sin, axis) * signs
+    )
+    joined = _ops.reshape(turned, turning.shape).to(dtype=x.dtype)
+    return (
+        joined
+        if is_whole
+        else _ops.concat(
+            [joined, _ops.strided_slice(x, -1, 2 * half, x.shape[-1], 1)], -1
+        )
+    )
+
+
+def scaled_dot_product_attention_formula(
+    query: Value,
+    key: Value,
+    value: Value,
+    mask: Value,
+    scale: Value,
+    is_causal: Value,
+) -> Value:
+    factor: Value = (
+        _rules_attention_scale(query) if scale is None else scale.to(dtype=query.dtype)
+    )
+    scores = _ops.matmul(
+        query * factor, _rules_shared_heads(key, query.shape), False, True
+    )
+    length = scores.shape[-2:]
+    masked: Value = (
+        scores
+        if mask is None
+        else (
+            _ops.where(_ops.expand(mask, scores.shape), scores, -float("inf"))
+            if mask.dtype.kind == "b"
+            else scores + _ops.expand(mask.to(dtype=scores.dtype), scores.shape)
+        )
+    )
+    seen = (
+        _ops.where(
+            _ops.iota([length[0], 1], _rt.as_dtype("int64"), query.device)
+            >= _ops.iota(length[1], _rt.as_dtype("int64"), query.device),
+            masked,
+            -float("inf"),
+        )
+        if is_causal
+        else masked
+    )
+    blind: Value = None if mask is None else _ops.all(seen == -float("inf"), -1, True)
+    weights: Value = _ops.softmax(seen if mask is None else _ops.where(blind, 0, seen))
+    mixed = weights @ _rules_shared_heads(value, query.shape)
+    return mixed if mask is None else _ops.where(blind, 0, mixed)
+
+
 def square_formula(x: Value) -> Value:
     return x * x
 
@@ -143,13 +825,141 @@ def trunc_formula(input: Value) -> Value:
 
 def round_formula(x: Value, decimals: Value) -> Value:
     return (
-        _ops.rint(x * 10.0**decimals) / 10.0 ** decimals if decimals else _ops.rint(x)
+        _ops.complex(
+            _rules_rounded(_ops.real(x), decimals),
+            _rules_rounded(_ops.imag(x), decimals),
+        )
+        if x.dtype.kind == "c"
+        else _rules_rounded(x, decimals)
     )
 
 
 def clip_formula(x: Value, min: Value, max: Value) -> Value:
     low, high = _rules_bounds(x.dtype, min, max)
     return _ops.minimum(_ops.maximum(x, low), high)
+
+
+def tan_formula(x: Value) -> Value:
+    return (
+        _rules_turned(_ops.tanh(_rules_turned(x, 1)), -1)
+        if x.dtype.kind == "c"
+        else _ops.sin(x) / _ops.cos(x)
+    )
+
+
+def sinh_formula(x: Value) -> Value:
+    return (
+        _rules_turned(_ops.sin(_rules_turned(x, 1)), -1)
+        if x.dtype.kind == "c"
+        else _rules_real_sinh(x)
+    )
+
+
+def cosh_formula(x: Value) -> Value:
+    return _ops.cos(_rules_turned(x, 1)) if x.dtype.kind == "c" else _rules_real_cosh(x)
+
+
+def asin_formula(x: Value) -> Value:
+    return (
+        _rules_complex_asin(x)
+        if x.dtype.kind == "c"
+        else _ops.atan2(x, _ops.sqrt((1 - x) * (1 + x)))
+    )
+
+
+def acos_formula(x: Value) -> Value:
+    return (
+        _rules_complex_acos(x)
+        if x.dtype.kind == "c"
+        else _ops.atan2(_ops.sqrt((1 - x) * (1 + x)), x)
+    )
+
+
+def atan_formula(x: Value) -> Value:
+    return (
+        _rules_turned(_ops.atanh(_rules_turned(x, 1)), -1)
+        if x.dtype.kind == "c"
+        else _ops.atan2(x, 1)
+    )
+
+
+def asinh_formula(x: Value) -> Value:
+    return (
+        _rules_turned(_rules_complex_asin(_rules_turned(x, 1)), -1)
+        if x.dtype.kind == "c"
+        else _rules_real_asinh(x)
+    )
+
+
+def acosh_formula(x: Value) -> Value:
+    return _rules_complex_acosh(x) if x.dtype.kind == "c" else _rules_real_acosh(x)
+
+
+def atanh_formula(x: Value) -> Value:
+    return (_ops.log1p(x) - _ops.log1p(-x)) / 2
+
+
+def log2_formula(x: Value) -> Value:
+    return _rules_logarithm(x, 2)
+
+
+def log10_formula(x: Value) -> Value:
+    return _rules_logarithm(x, 10)
+
+
+def logit_formula(x: Value, eps: Value) -> Value:
+    p = _ops.clip(x, 0, 1) if eps else x
+    odds = _ops.where(
+        p < 0.25, _ops.log(p / (1 - p)), _ops.log1p((2 * p - 1) / (1 - p))
+    )
+    return _ops.clip(odds, -_rules_odds_limit(eps), _rules_odds_limit(eps))
+
+
+def pow_formula(x: Value, y: Value) -> Value:
+    return x**y
+
+
+def fmax_formula(x: Value, y: Value) -> Value:
+    return _ops.where((x >= y) | _ops.isnan(y), x, y)
+
+
+def fmin_formula(x: Value, y: Value) -> Value:
+    return _ops.where((x <= y) | _ops.isnan(y), x, y)
+
+
+def heaviside_formula(x: Value, y: Value) -> Value:
+    return _ops.where(x == 0, y, _ops.maximum(_ops.sign(x), 0))
+
+
+def lerp_formula(x: Value, y: Value, weight: Value) -> Value:
+    early = _ops.abs(weight) < 0.5
+    return _ops.where(early, x, y) + _ops.where(early, weight, weight - 1) * (y - x)
+
+
+def add_n_formula(inputs: Value) -> Value:
+    return _rules_added(inputs)
+
+
+def angle_formula(x: Value) -> Value:
+    return (
+        _ops.atan2(_ops.imag(x), _ops.real(x))
+        if x.dtype.kind == "c"
+        else _ops.atan2(0, _ops.where(x == 0, 1, x))
+    )
+
+
+def as_complex_formula(x: Value) -> Value:
+    return _ops.complex(_ops.select(x, -1, 0), _ops.select(x, -1, 1))
+
+
+def as_real_formula(x: Value) -> Value:
+    return _ops.concat(
+        [_ops.unsqueeze(_ops.real(x), -1), _ops.unsqueeze(_ops.imag(x), -1)], -1
+    )
+
+
+def gammaln_formula(x: Value) -> Value:
+    return _ops.lgamma(x)
 
 
 def isnan_formula(x: Value) -> Value:
@@ -185,13 +995,669 @@ def logical_not_formula(x: Value) -> Value:
     return ~x.to(dtype=bool)
 
 
+def isclose_formula(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    a = x if x.dtype.kind not in "biu" else _ops.cast(x, _rt.as_dtype("float64"))
+    b = y.to(dtype=a.dtype)
+    near = (x == y) | _ops.isfinite(a) & _ops.isfinite(b) & (
+        _ops.abs(a - b) <= atol + rtol * _ops.abs(b)
+    )
+    return near | _ops.isnan(x) & _ops.isnan(y) if equal_nan else near
+
+
+def allclose_formula(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    return _ops.all(_ops.isclose(x, y, rtol, atol, equal_nan))
+
+
+def equal_all_formula(x: Value, y: Value) -> Value:
+    return (
+        _ops.all(x == y) if x.shape == y.shape else _ops.full([], False, bool, x.device)
+    )
+
+
 def sigmoid_formula(x: Value) -> Value:
     return 1 / (1 + _ops.exp(-x))
 
 
 def gelu_formula(x: Value, approximate: Value) -> Value:
     return (
-        x * _ops.sigmoid(math.sqrt(8 / math.pi) * x * (1 + 0.044715 * x * x))
+        x
+        * _ops.sigmoid(
+            x * (math.sqrt(8 / math.pi) + 0.044715 * math.sqrt(8 / math.pi) * x * x)
+        )
         if approximate
         else 0.5 * x * _ops.erfc(x * -math.sqrt(0.5))
+    )
+
+
+def silu_formula(x: Value) -> Value:
+    return x * _ops.sigmoid(x)
+
+
+def swish_formula(x: Value) -> Value:
+    return _ops.silu(x)
+
+
+def swiglu_formula(x: Value, y: Value) -> Value:
+    half: Value = x.shape[-1] // 2 if y is None else 0
+    gate: Value = _ops.strided_slice(x, -1, 0, half, 1) if y is None else x
+    value: Value = _ops.strided_slice(x, -1, half, 2 * half, 1) if y is None else y
+    return _ops.silu(gate) * value
+
+
+def logsigmoid_formula(x: Value) -> Value:
+    return _ops.minimum(x, 0) - _ops.log1p(_ops.exp(-_ops.abs(x)))
+
+
+def softplus_formula(x: Value, beta: Value, threshold: Value) -> Value:
+    return _ops.where(beta * x > threshold, x, _ops.logsigmoid(-beta * x) / -beta)
+
+
+def mish_formula(x: Value, lambda_: Value) -> Value:
+    return x * _ops.tanh(_ops.softplus(x, 1, lambda_))
+
+
+def elu_formula(x: Value, alpha: Value) -> Value:
+    return _ops.where(x > 0, x, alpha * _ops.expm1(_ops.where(x > 0, 0, x)))
+
+
+def celu_formula(x: Value, alpha: Value) -> Value:
+    return _ops.where(x > 0, x, alpha * _ops.expm1(_ops.where(x > 0, 0, x) / alpha))
+
+
+def selu_formula(x: Value, scale: Value, alpha: Value) -> Value:
+    return scale * _ops.elu(x, alpha)
+
+
+def leaky_relu_formula(x: Value, negative_slope: Value) -> Value:
+    return _ops.where(x > 0, x, x * negative_slope)
+
+
+def prelu_formula(x: Value, alpha: Value, data_format: Value, mode: Value) -> Value:
+    return _ops.where(
+        x > 0,
+        x,
+        x
+        * _ops.reshape(
+            alpha, _rules_slopes_shape(x.shape, alpha.shape, data_format, mode)
+        ),
+    )
+
+
+def hardtanh_formula(x: Value, t_min: Value, t_max: Value) -> Value:
+    return _ops.clip(x, t_min, t_max)
+
+
+def relu6_formula(x: Value) -> Value:
+    return _ops.hardtanh(x, 0, 6)
+
+
+def hardsigmoid_formula(x: Value, slope: Value, offset: Value) -> Value:
+    return _ops.hardtanh(x * slope + offset, 0, 1)
+
+
+def hardswish_formula(x: Value) -> Value:
+    return _ops.maximum(x, -3) * (_ops.relu6(x + 3) / 6)
+
+
+def hardshrink_formula(x: Value, threshold: Value) -> Value:
+    return _ops.where(_ops.abs(x) <= threshold, 0, x)
+
+
+def softshrink_formula(x: Value, threshold: Value) -> Value:
+    return x - _ops.clip(x, -threshold, threshold)
+
+
+def thresholded_relu_formula(x: Value, threshold: Value, value: Value) -> Value:
+    return _ops.where(x <= threshold, value, x)
+
+
+def softsign_formula(x: Value) -> Value:
+    return x / (1 + _ops.abs(x))
+
+
+def stanh_formula(x: Value, scale_a: Value, scale_b: Value) -> Value:
+    return scale_b * _ops.tanh(scale_a * x)
+
+
+def tanh_shrink_formula(x: Value) -> Value:
+    near = _ops.abs(x) < 1
+    t = _ops.where(near, x, 0)
+    return _ops.where(near, _rules_tanh_shortfall(t) / _ops.cosh(t), x - _ops.tanh(x))
+
+
+def maxout_formula(x: Value, groups: Value, axis: Value) -> Value:
+    return _ops.max(
+        _ops.reshape(
+            x, [*x.shape[:axis], x.shape[axis] // groups, groups, *x.shape[axis + 1 :]]
+        ),
+        axis + 1,
+    )
+
+
+def bce_loss_formula(input: Value, label: Value) -> Value:
+    return (label - 1) * _ops.maximum(_ops.log1p(-input), -100) - label * _ops.maximum(
+        _ops.log(input), -100
+    )
+
+
+def log_loss_formula(input: Value, label: Value, epsilon: Value) -> Value:
+    return (label - 1) * _ops.log(1 - input + epsilon) - label * _ops.log(
+        input + epsilon
+    )
+
+
+def sigmoid_cross_entropy_with_logits_formula(
+    x: Value,
+    label: Value,
+    pos_weight: Value,
+    normalize: Value,
+    ignore_index: Value,
+) -> Value:
+    ignored = label == ignore_index
+    logit = _ops.where(ignored, 0, x)
+    weight: Value = label if pos_weight is None else pos_weight - 1 + label
+    each = _ops.where(
+        ignored,
+        0,
+        (label - 1) * _ops.logsigmoid(-logit) - weight * _ops.logsigmoid(logit),
+    )
+    return each / _ops.maximum(_ops.sum(~ignored), 1) if normalize else each
+
+
+def huber_loss_formula(input: Value, label: Value, delta: Value) -> Value:
+    residual = label - input
+    slope = _ops.clip(residual, -delta, delta)
+    out = slope * (residual - slope / 2)
+    return out, residual
+
+
+def kldiv_loss_formula(
+    x: Value,
+    label: Value,
+    reduction: Value,
+    log_target: Value,
+) -> Value:
+    absent = label == -float("inf") if log_target else label <= 0
+    target = _ops.where(absent, 1, label)
+    gap = _ops.where(absent, 0, (target if log_target else _ops.log(target)) - x)
+    each = (_ops.exp(target) if log_target else target) * gap
+    return (
+        each
+        if reduction == "none"
+        else _ops.sum(each) / _rules_loss_divisor(x.shape, reduction)
+    )
+
+
+def label_smooth_formula(label: Value, prior_dist: Value, epsilon: Value) -> Value:
+    return (1 - epsilon) * label + epsilon * (
+        _ops.reciprocal(_ops.full([], label.shape[-1], label.dtype, label.device))
+        if prior_dist is None
+        else _ops.reshape(prior_dist, label.shape[-1:])
+    )
+
+
+def nll_loss_formula(
+    input: Value,
+    label: Value,
+    weight: Value,
+    ignore_index: Value,
+    reduction: Value,
+) -> Value:
+    ignored, classes = _rules_labelled(label, ignore_index, input.shape[1])
+    picked = _ops.where(
+        ignored,
+        0,
+        -_ops.squeeze(_ops.take_along_axis(input, _ops.unsqueeze(classes, 1), 1), 1),
+    )
+    weights: Value = (
+        _ops.cast(~ignored, input.dtype)
+        if weight is None
+        else _ops.where(ignored, 0, _ops.index_get(weight, [classes]))
+    )
+    each: Value = picked if weight is None else picked * weights
+    total_weight = _rules_zeros((), input) if reduction == "none" else _ops.sum(weights)
+    out = (
+        each
+        if reduction == "none"
+        else (
+            _ops.sum(each)
+            if reduction == "sum"
+            else _ops.sum(each) / _ops.where(total_weight == 0, 1, total_weight)
+        )
+    )
+    return out, total_weight
+
+
+def cross_entropy_with_softmax_formula(
+    input: Value,
+    label: Value,
+    soft_label: Value,
+    use_softmax: Value,
+    numeric_stable_mode: Value,
+    ignore_index: Value,
+    axis: Value,
+) -> Value:
+    scores = _ops.log_softmax(input, axis) if use_softmax else input
+    softmax = _ops.exp(scores) if use_softmax else input
+    loss = (
+        _rules_soft_entropy(scores, label, use_softmax, axis)
+        if soft_label
+        else _rules_class_entropy(scores, label, use_softmax, axis, ignore_index)
+    )
+    return softmax, loss
+
+
+def clip_by_norm_formula(x: Value, max_norm: Value) -> Value:
+    peak = x if _rt.surely(x.size == 0) else _ops.stop_gradient(_ops.max(_ops.abs(x)))
+    unit = _ops.where(peak == 0, 1, peak)
+    scaled = x / unit
+    squares = _ops.sum(_ops.square(scaled))
+    within = _ops.sqrt(squares) * unit <= max_norm
+    return _ops.where(
+        within, x, scaled * (max_norm * _ops.rsqrt(_ops.where(within, 1, squares)))
+    )
+
+
+def sgd__formula(
+    param: Value,
+    learning_rate: Value,
+    grad: Value,
+    master_param: Value,
+    multi_precision: Value,
+) -> Value:
+    start, rate = _rules_step_from(param, master_param, multi_precision, learning_rate)
+    param_out = start - rate * grad
+    master_param_out = param_out if multi_precision else master_param
+    return param_out, master_param_out
+
+
+def momentum__formula(
+    param: Value,
+    grad: Value,
+    velocity: Value,
+    learning_rate: Value,
+    master_param: Value,
+    mu: Value,
+    use_nesterov: Value,
+    regularization_method: Value,
+    regularization_coeff: Value,
+    multi_precision: Value,
+    rescale_grad: Value,
+) -> Value:
+    start, rate = _rules_step_from(param, master_param, multi_precision, learning_rate)
+    rescaled = grad if rescale_grad == 1 else grad * rescale_grad
+    force = (
+        rescaled + regularization_coeff * start if regularization_method else rescaled
+    )
+    velocity_out = mu * velocity + force
+    param_out = start - rate * (
+        force + mu * velocity_out if use_nesterov else velocity_out
+    )
+    master_param_out = param_out if multi_precision else master_param
+    return param_out, velocity_out, master_param_out
+
+
+def adagrad__formula(
+    param: Value,
+    grad: Value,
+    moment: Value,
+    learning_rate: Value,
+    master_param: Value,
+    epsilon: Value,
+    multi_precision: Value,
+) -> Value:
+    start, rate = _rules_step_from(param, master_param, multi_precision, learning_rate)
+    moment_out = moment + _ops.square(grad)
+    param_out = start - rate * grad / (_ops.sqrt(moment_out) + epsilon)
+    master_param_out = param_out if multi_precision else master_param
+    return param_out, moment_out, master_param_out
+
+
+def rmsprop__formula(
+    param: Value,
+    mean_square: Value,
+    grad: Value,
+    moment: Value,
+    learning_rate: Value,
+    mean_grad: Value,
+    master_param: Value,
+    epsilon: Value,
+    decay: Value,
+    momentum: Value,
+    centered: Value,
+    multi_precision: Value,
+) -> Value:
+    start, rate = _rules_step_from(param, master_param, multi_precision, learning_rate)
+    mean_square_out = decay * mean_square + (1 - decay) * _ops.square(grad)
+    mean_grad_out = decay * mean_grad + (1 - decay) * grad if centered else mean_grad
+    spread = (
+        _ops.maximum(mean_square_out - _ops.square(mean_grad_out), 0)
+        if centered
+        else mean_square_out
+    )
+    moment_out = momentum * moment + rate * grad / _ops.sqrt(spread + epsilon)
+    param_out = start - moment_out
+    master_param_outs = param_out if multi_precision else master_param
+    return param_out, moment_out, mean_square_out, mean_grad_out, master_param_outs
+
+
+def adam__formula(
+    param: Value,
+    grad: Value,
+    learning_rate: Value,
+    moment1: Value,
+    moment2: Value,
+    moment2_max: Value,
+    beta1_pow: Value,
+    beta2_pow: Value,
+    master_param: Value,
+    skip_update: Value,
+    beta1: Value,
+    beta2: Value,
+    epsilon: Value,
+    lazy_mode: Value,
+    min_row_size_to_use_multithread: Value,
+    multi_precision: Value,
+    use_global_beta_pow: Value,
+    amsgrad: Value,
+) -> Value:
+    start, rate = _rules_step_from(param, master_param, multi_precision, learning_rate)
+    first, second, peak = _rules_adam_moments(
+        grad, moment1, moment2, moment2_max, beta1, beta2, amsgrad
+    )
+    direction = _rules_adam_direction(
+        first, peak if amsgrad else second, beta1_pow, beta2_pow, epsilon
+    )
+    moved = start - rate * direction
+    param_out = _rules_unless(skip_update, param, moved)
+    moment1_out = _rules_unless(skip_update, moment1, first)
+    moment2_out = _rules_unless(skip_update, moment2, second)
+    moment2_max_out = _rules_unless(skip_update, moment2_max, peak)
+    beta1_pow_out = (
+        beta1_pow
+        if use_global_beta_pow
+        else _rules_unless(skip_update, beta1_pow, beta1_pow * beta1)
+    )
+    beta2_pow_out = (
+        beta2_pow
+        if use_global_beta_pow
+        else _rules_unless(skip_update, beta2_pow, beta2_pow * beta2)
+    )
+    master_param_out = (
+        _rules_unless(skip_update, master_param, moved)
+        if multi_precision
+        else master_param
+    )
+    return (
+        param_out,
+        moment1_out,
+        moment2_out,
+        moment2_max_out,
+        beta1_pow_out,
+        beta2_pow_out,
+        master_param_out,
+    )
+
+
+def adamw__formula(
+    param: Value,
+    grad: Value,
+    learning_rate: Value,
+    moment1: Value,
+    moment2: Value,
+    moment2_max: Value,
+    beta1_pow: Value,
+    beta2_pow: Value,
+    master_param: Value,
+    skip_update: Value,
+    beta1: Value,
+    beta2: Value,
+    epsilon: Value,
+    lr_ratio: Value,
+    coeff: Value,
+    with_decay: Value,
+    lazy_mode: Value,
+    min_row_size_to_use_multithread: Value,
+    multi_precision: Value,
+    use_global_beta_pow: Value,
+    amsgrad: Value,
+) -> Value:
+    start, rate = _rules_step_from(param, master_param, multi_precision, learning_rate)
+    first, second, peak = _rules_adam_moments(
+        grad, moment1, moment2, moment2_max, beta1, beta2, amsgrad
+    )
+    direction = _rules_adam_direction(
+        first, peak if amsgrad else second, beta1_pow, beta2_pow, epsilon
+    )
+    moved = start - rate * lr_ratio * (
+        direction + coeff * start if with_decay else direction
+    )
+    param_out = _rules_unless(skip_update, param, moved)
+    moment1_out = _rules_unless(skip_update, moment1, first)
+    moment2_out = _rules_unless(skip_update, moment2, second)
+    moment2_max_out = _rules_unless(skip_update, moment2_max, peak)
+    beta1_pow_out = (
+        beta1_pow
+        if use_global_beta_pow
+        else _rules_unless(skip_update, beta1_pow, beta1_pow * beta1)
+    )
+    beta2_pow_out = (
+        beta2_pow
+        if use_global_beta_pow
+        else _rules_unless(skip_update, beta2_pow, beta2_pow * beta2)
+    )
+    master_param_out = (
+        _rules_unless(skip_update, master_param, moved)
+        if multi_precision
+        else master_param
+    )
+    return (
+        param_out,
+        moment1_out,
+        moment2_out,
+        moment2_max_out,
+        beta1_pow_out,
+        beta2_pow_out,
+        master_param_out,
+    )
+
+
+def any_formula(x: Value, axis: Value, keepdim: Value) -> Value:
+    return _ops.sum(_ops.cast(x, "bool"), axis, keepdim=keepdim) > 0
+
+
+def all_formula(x: Value, axis: Value, keepdim: Value) -> Value:
+    return _ops.sum(~_ops.cast(x, "bool"), axis, keepdim=keepdim) == 0
+
+
+def prod_formula(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Value:
+    return _ops.product(x, _rules_axes_or_all(x.shape, axis, reduce_all), keepdim)
+
+
+def argmax_formula(
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    flatten: Value,
+    dtype: Value,
+) -> Value:
+    found = (
+        _ops.first_max(_ops.reshape(x, [x.size]), 0)
+        if flatten
+        else _ops.first_max(x, axis)
+    )
+    return _ops.reshape(found, _rules_searched(x.shape, axis, keepdims, flatten)).to(
+        dtype=dtype
+    )
+
+
+def cumsum_formula(
+    x: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+) -> Value:
+    line, at = _rules_scan_input(x, axis, flatten, exclusive, reverse, 0)
+    return (
+        _ops.flip(_ops.running_sum(line, at), at)
+        if reverse
+        else _ops.running_sum(line, at)
+    )
+
+
+def cumprod_formula(x: Value, dim: Value, exclusive: Value, reverse: Value) -> Value:
+    line, at = _rules_scan_input(x, dim, False, exclusive, reverse, 1)
+    return (
+        _ops.flip(_ops.running_product(line, at), at)
+        if reverse
+        else _ops.running_product(line, at)
+    )
+
+
+def logsumexp_formula(
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+) -> Value:
+    axes = _rules_axes_or_all(x.shape, axis, reduce_all)
+    peak = _ops.stop_gradient(
+        _ops.sum(x, axes, keepdim=True)
+        if _rt.surely(x.size == 0)
+        else _ops.max(x, axes, True)
+    )
+    shift = _ops.where(_ops.abs(peak) == float("inf"), 0, peak)
+    return _ops.reshape(
+        _ops.log(_ops.sum(_ops.exp(x - shift), axes, keepdim=True)) + shift,
+        _rules_reduced(x.shape, axes, keepdim),
+    )
+
+
+def zeros_formula(shape: Value, dtype: Value, place: Value) -> Value:
+    return _ops.full(shape, 0.0, dtype, place)
+
+
+def ones_formula(shape: Value, dtype: Value, place: Value) -> Value:
+    return _ops.full(shape, 1.0, dtype, place)
+
+
+def ones_like_formula(x: Value, dtype: Value, place: Value) -> Value:
+    return _ops.full_like(x, 1, dtype, place)
+
+
+def eye_formula(
+    num_rows: Value,
+    num_columns: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return _ops.cast(
+        _rules_diagonals(_rules_matrix(num_rows, num_columns), place) == 0,
+        dtype or _rt.as_dtype("float32"),
+    )
+
+
+def one_hot_formula(x: Value, num_classes: Value) -> Value:
+    classes = _ops.iota([num_classes], _rt.as_dtype("int64"), x.device)
+    known = _ops.index_get(classes, [_rules_unwrapped(x, num_classes)])
+    return _ops.cast(_ops.unsqueeze(known, -1) == classes, _rt.as_dtype("float32"))
+
+
+def stack_formula(x: Value, axis: Value) -> Value:
+    return _ops.concat([_ops.unsqueeze(part, axis) for part in x], axis)
+
+
+def flatten_formula(x: Value, start_axis: Value, stop_axis: Value) -> Value:
+    return _ops.reshape(x, _rules_merged(x.shape, start_axis, stop_axis))
+
+
+def flip_formula(x: Value, axis: Value) -> Value:
+    return _ops.strided_slice(x, axis, *_rules_backwards(axis))
+
+
+def pad_formula(x: Value, paddings: Value, pad_value: Value) -> Value:
+    frame = _ops.full(_rules_framed(x.shape, paddings), pad_value, x.dtype, x.device)
+    return _ops.slice_scatter(frame, x, *_rules_interior(x.shape, paddings))
+
+
+def tril_formula(x: Value, diagonal: Value) -> Value:
+    return _ops.where(_rules_diagonals(x.shape, x.device) <= diagonal, x, False)
+
+
+def triu_formula(x: Value, diagonal: Value) -> Value:
+    return _ops.where(_rules_diagonals(x.shape, x.device) >= diagonal, x, False)
+
+
+def diagonal_formula(x: Value, offset: Value, axis1: Value, axis2: Value) -> Value:
+    steps = _ops.iota(
+        [_rules_diagonal_length(x.shape[axis1], x.shape[axis2], offset)],
+        _rt.as_dtype("int64"),
+        x.device,
+    )
+    line = _ops.index_get(
+        _rules_in_front(x, [axis1, axis2]),
+        [steps + max(-offset, 0), steps + max(offset, 0)],
+    )
+    return _ops.transpose(line, [*range(1, line.ndim), 0])
+
+
+def diag_embed_formula(input: Value, offset: Value, dim1: Value, dim2: Value) -> Value:
+    line = (
+        _ops.pad(input, [0] * (2 * input.ndim - 1) + [abs(offset)]) if offset else input
+    )
+    chosen = _rules_diagonals(line.shape[-1:] * 2, input.device) == offset
+    planes = _ops.where(chosen, _ops.unsqueeze(line, -1 if offset > 0 else -2), False)
+    return _ops.transpose(
+        planes, _rules_inverse(_rules_last(planes.shape, [dim1, dim2])[0])
+    )
+
+
+def index_select_formula(x: Value, index: Value, axis: Value) -> Value:
+    return _rules_in_place_of(
+        _ops.index_get(_rules_in_front(x, [axis]), [index]), index.ndim, axis
+    )
+
+
+def index_add_formula(x: Value, index: Value, add_value: Value, axis: Value) -> Value:
+    values = _rules_in_front(add_value, range(axis, axis + index.ndim))
+    return _rules_in_place_of(
+        _ops.index_put(_rules_in_front(x, [axis]), [index], values, True), 1, axis
+    )
+
+
+def gather_formula(x: Value, index: Value, axis: Value) -> Value:
+    return _ops.index_select(x, _ops.reshape(index, _rules_listed(index.shape)), axis)
+
+
+def take_along_axis_formula(arr: Value, indices: Value, axis: Value) -> Value:
+    return _ops.index_get(
+        _ops.reshape(arr, arr.shape or (1,)), _rules_grid(indices, axis)
+    )
+
+
+def embedding_formula(
+    x: Value,
+    weight: Value,
+    padding_idx: Value,
+    sparse: Value,
+) -> Value:
+    ids = _rules_unwrapped(x, weight.shape[0])
+    rows = _ops.index_get(weight, [ids])
+    return (
+        rows
+        if padding_idx == -1
+        else _ops.where(_ops.unsqueeze(ids == padding_idx, -1), False, rows)
     )

@@ -3,13 +3,45 @@
 
 from __future__ import annotations
 
+import math
+
 from opwright.runtime import support as _rt
+from opwright.runtime.rules.convolution import (
+    convolution_padding as _rules_convolution_padding,
+)
+from opwright.runtime.rules.convolution import convolved as _rules_convolved
+from opwright.runtime.rules.convolution import (
+    convolved_filter as _rules_convolved_filter,
+)
+from opwright.runtime.rules.convolution import convolved_input as _rules_convolved_input
+from opwright.runtime.rules.creation import counted as _rules_counted
+from opwright.runtime.rules.creation import matrix as _rules_matrix
+from opwright.runtime.rules.gathering import listed as _rules_listed
+from opwright.runtime.rules.gathering import taken as _rules_taken
 from opwright.runtime.rules.indexing import decreased as _rules_decreased
 from opwright.runtime.rules.indexing import picked as _rules_picked
 from opwright.runtime.rules.indexing import scattered as _rules_scattered
 from opwright.runtime.rules.indexing import selected as _rules_selected
 from opwright.runtime.rules.indexing import sliced as _rules_sliced
+from opwright.runtime.rules.loss import loss_shape as _rules_loss_shape
+from opwright.runtime.rules.normalization import channel_axis as _rules_channel_axis
+from opwright.runtime.rules.normalization import weights_fit as _rules_weights_fit
 from opwright.runtime.rules.numbers import holds as _rules_holds
+from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
+from opwright.runtime.rules.padding import framed as _rules_framed
+from opwright.runtime.rules.pointwise import decimal_range as _rules_decimal_range
+from opwright.runtime.rules.pooling import pooling_of as _rules_pooling_of
+from opwright.runtime.rules.pooling import pooling_sweeps as _rules_pooling_sweeps
+from opwright.runtime.rules.rearranging import diagonal_length as _rules_diagonal_length
+from opwright.runtime.rules.rearranging import embedded as _rules_embedded
+from opwright.runtime.rules.rearranging import merged as _rules_merged
+from opwright.runtime.rules.rearranging import same_shape as _rules_same_shape
+from opwright.runtime.rules.rearranging import stacked as _rules_stacked
+from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
+from opwright.runtime.rules.reductions import indexes as _rules_indexes
+from opwright.runtime.rules.reductions import length as _rules_length
+from opwright.runtime.rules.reductions import searched as _rules_searched
+from opwright.runtime.rules.scans import scanned as _rules_scanned
 from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import joined as _rules_joined
 from opwright.runtime.rules.shape import multiplied as _rules_multiplied
@@ -17,6 +49,13 @@ from opwright.runtime.rules.shape import reduced as _rules_reduced
 from opwright.runtime.rules.shape import squeezed as _rules_squeezed
 from opwright.runtime.rules.shape import tiling as _rules_tiling
 from opwright.runtime.rules.shape import unsqueezed as _rules_unsqueezed
+from opwright.runtime.rules.windows import formatted_shape as _rules_formatted_shape
+from opwright.runtime.rules.windows import image_shape as _rules_image_shape
+from opwright.runtime.rules.windows import last_sizes as _rules_last_sizes
+from opwright.runtime.rules.windows import per_axis as _rules_per_axis
+from opwright.runtime.rules.windows import steps_of as _rules_steps_of
+from opwright.runtime.rules.windows import sweeps_over as _rules_sweeps_over
+from opwright.runtime.rules.windows import table_shape as _rules_table_shape
 from opwright.runtime.support import Value, Values
 
 
@@ -1345,6 +1384,954 @@ class MatmulDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
+class WindowsShape(_rt.ShapeRule):
+    """-> out[*x.shape[: -len(window)],
+    *rules.table_shape(rules.sweeps_over(rules.last_sizes(x.shape, len(window)),
+    window, strides, paddings, dilations))]
+    """
+
+    @staticmethod
+    def infer(
+        x: Value,
+        window: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+    ) -> Values:
+        return (
+            (
+                *x.shape[: -len(window)],
+                *_rules_table_shape(
+                    _rules_sweeps_over(
+                        _rules_last_sizes(x.shape, len(window)),
+                        window,
+                        strides,
+                        paddings,
+                        dilations,
+                    )
+                ),
+            ),
+        )
+
+
+class WindowsDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        window: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+    ) -> Values:
+        return (x.dtype,)
+
+
+class OverlapAddShape(_rt.ShapeRule):
+    """x[..., taps, count] -> out[..., *sizes]"""
+
+    pattern = {"x": ("...", "taps", "count")}
+
+    @staticmethod
+    def check(
+        x: Value,
+        sizes: Value,
+        window: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+    ) -> None:
+        _sizes = _rt.match(OverlapAddShape.pattern, x)
+        taps = _sizes["taps"]
+        count = _sizes["count"]
+        _rt.check(
+            taps
+            == _rules_table_shape(
+                _rules_sweeps_over(sizes, window, strides, paddings, dilations)
+            )[0],
+            "taps == rules.table_shape(rules.sweeps_over(sizes, window, strides, paddings, dilations))[0]",
+        )
+        _rt.check(
+            count
+            == _rules_table_shape(
+                _rules_sweeps_over(sizes, window, strides, paddings, dilations)
+            )[1],
+            "count == rules.table_shape(rules.sweeps_over(sizes, window, strides, paddings, dilations))[1]",
+        )
+
+    @staticmethod
+    def infer(
+        x: Value,
+        sizes: Value,
+        window: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+    ) -> Values:
+        _sizes = _rt.match(OverlapAddShape.pattern, x)
+        _batch = _sizes["..."]
+        return ((*_batch, *sizes),)
+
+
+class OverlapAddDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("int", "float", "complex")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        sizes: Value,
+        window: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+    ) -> Values:
+        return (x.dtype,)
+
+
+class UnfoldShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        x: Value,
+        kernel_sizes: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+    ) -> None:
+        _rt.check(x.ndim == 4, "x.ndim == 4")
+
+
+class UnfoldDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class FoldShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        x: Value,
+        output_sizes: Value,
+        kernel_sizes: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+    ) -> None:
+        _rt.check(x.ndim == 3, "x.ndim == 3")
+        _rt.check(
+            x.shape[1] % math.prod(_rules_per_axis("kernel_sizes", kernel_sizes, 2))
+            == 0,
+            "x.shape[1] % math.prod(rules.per_axis('kernel_sizes', kernel_sizes, 2)) == 0",
+        )
+
+
+class FoldDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float", "complex")
+
+
+class ConvolutionShape(_rt.ShapeRule):
+    """-> out[*rules.convolved(x.shape, filter.shape, strides, paddings, dilations,
+    groups)]
+    """
+
+    @staticmethod
+    def infer(
+        x: Value,
+        filter: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+        groups: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_convolved(
+                    x.shape, filter.shape, strides, paddings, dilations, groups
+                ),
+            ),
+        )
+
+
+class ConvolutionDtype(_rt.DtypeRule):
+    """promote(x, filter)"""
+
+    accepts = ("float", "complex")
+    common = ("x", "filter")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        x: Value,
+        filter: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+        groups: Value,
+    ) -> Values:
+        return (_rt.promote(x.dtype, filter.dtype),)
+
+
+class ConvolutionInputShape(_rt.ShapeRule):
+    """-> out[*rules.convolved_input(y.shape, filter.shape, sizes, (strides, paddings,
+    dilations), groups)]
+    """
+
+    @staticmethod
+    def infer(
+        y: Value,
+        filter: Value,
+        sizes: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+        groups: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_convolved_input(
+                    y.shape, filter.shape, sizes, (strides, paddings, dilations), groups
+                ),
+            ),
+        )
+
+
+class ConvolutionInputDtype(_rt.DtypeRule):
+    """promote(y, filter)"""
+
+    accepts = ("float", "complex")
+    common = ("y", "filter")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        y: Value,
+        filter: Value,
+        sizes: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+        groups: Value,
+    ) -> Values:
+        return (_rt.promote(y.dtype, filter.dtype),)
+
+
+class ConvolutionFilterShape(_rt.ShapeRule):
+    """-> out[*rules.convolved_filter(x.shape, y.shape, window, (strides, paddings,
+    dilations), groups)]
+    """
+
+    @staticmethod
+    def infer(
+        x: Value,
+        y: Value,
+        window: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+        groups: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_convolved_filter(
+                    x.shape, y.shape, window, (strides, paddings, dilations), groups
+                ),
+            ),
+        )
+
+
+class ConvolutionFilterDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        x: Value,
+        y: Value,
+        window: Value,
+        strides: Value,
+        paddings: Value,
+        dilations: Value,
+        groups: Value,
+    ) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class Conv2dShape(_rt.ShapeRule):
+    """-> out[*rules.formatted_shape(rules.convolved(rules.image_shape(input.shape,
+    data_format), filter.shape, strides, rules.convolution_padding(input.shape,
+    filter.shape, strides, paddings, padding_algorithm, dilations, data_format),
+    dilations, groups), data_format)]
+    """
+
+    @staticmethod
+    def infer(
+        input: Value,
+        filter: Value,
+        strides: Value,
+        paddings: Value,
+        padding_algorithm: Value,
+        dilations: Value,
+        groups: Value,
+        data_format: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_formatted_shape(
+                    _rules_convolved(
+                        _rules_image_shape(input.shape, data_format),
+                        filter.shape,
+                        strides,
+                        _rules_convolution_padding(
+                            input.shape,
+                            filter.shape,
+                            strides,
+                            paddings,
+                            padding_algorithm,
+                            dilations,
+                            data_format,
+                        ),
+                        dilations,
+                        groups,
+                    ),
+                    data_format,
+                ),
+            ),
+        )
+
+
+class Conv2dDtype(_rt.DtypeRule):
+    """promote(input, filter)"""
+
+    accepts = ("float", "complex")
+    common = ("input", "filter")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        input: Value,
+        filter: Value,
+        strides: Value,
+        paddings: Value,
+        padding_algorithm: Value,
+        dilations: Value,
+        groups: Value,
+        data_format: Value,
+    ) -> Values:
+        return (_rt.promote(input.dtype, filter.dtype),)
+
+
+class DepthwiseConv2dShape(_rt.ShapeRule):
+    """-> out[*rules.formatted_shape(rules.convolved(rules.image_shape(input.shape,
+    data_format), filter.shape, strides, rules.convolution_padding(input.shape,
+    filter.shape, strides, paddings, padding_algorithm, dilations, data_format),
+    dilations, groups), data_format)]
+    """
+
+    @staticmethod
+    def infer(
+        input: Value,
+        filter: Value,
+        strides: Value,
+        paddings: Value,
+        padding_algorithm: Value,
+        groups: Value,
+        dilations: Value,
+        data_format: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_formatted_shape(
+                    _rules_convolved(
+                        _rules_image_shape(input.shape, data_format),
+                        filter.shape,
+                        strides,
+                        _rules_convolution_padding(
+                            input.shape,
+                            filter.shape,
+                            strides,
+                            paddings,
+                            padding_algorithm,
+                            dilations,
+                            data_format,
+                        ),
+                        dilations,
+                        groups,
+                    ),
+                    data_format,
+                ),
+            ),
+        )
+
+
+class DepthwiseConv2dDtype(_rt.DtypeRule):
+    """promote(input, filter)"""
+
+    accepts = ("float", "complex")
+    common = ("input", "filter")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        input: Value,
+        filter: Value,
+        strides: Value,
+        paddings: Value,
+        padding_algorithm: Value,
+        groups: Value,
+        dilations: Value,
+        data_format: Value,
+    ) -> Values:
+        return (_rt.promote(input.dtype, filter.dtype),)
+
+
+class Conv3dShape(_rt.ShapeRule):
+    """-> out[*rules.formatted_shape(rules.convolved(rules.image_shape(input.shape,
+    data_format), filter.shape, strides, rules.convolution_padding(input.shape,
+    filter.shape, strides, paddings, padding_algorithm, dilations, data_format),
+    dilations, groups), data_format)]
+    """
+
+    @staticmethod
+    def infer(
+        input: Value,
+        filter: Value,
+        strides: Value,
+        paddings: Value,
+        padding_algorithm: Value,
+        groups: Value,
+        dilations: Value,
+        data_format: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_formatted_shape(
+                    _rules_convolved(
+                        _rules_image_shape(input.shape, data_format),
+                        filter.shape,
+                        strides,
+                        _rules_convolution_padding(
+                            input.shape,
+                            filter.shape,
+                            strides,
+                            paddings,
+                            padding_algorithm,
+                            dilations,
+                            data_format,
+                        ),
+                        dilations,
+                        groups,
+                    ),
+                    data_format,
+                ),
+            ),
+        )
+
+
+class Conv3dDtype(_rt.DtypeRule):
+    """promote(input, filter)"""
+
+    accepts = ("float", "complex")
+    common = ("input", "filter")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        input: Value,
+        filter: Value,
+        strides: Value,
+        paddings: Value,
+        padding_algorithm: Value,
+        groups: Value,
+        dilations: Value,
+        data_format: Value,
+    ) -> Values:
+        return (_rt.promote(input.dtype, filter.dtype),)
+
+
+class Conv2dTransposeShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class Conv2dTransposeDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("float", "complex")
+
+
+class WindowArgmaxShape(_rt.ShapeRule):
+    """-> out[*x.shape[: -len(window)],
+    *rules.steps_of(rules.pooling_sweeps(rules.last_sizes(x.shape, len(window)),
+    window, strides, paddings, adaptive))]
+    """
+
+    @staticmethod
+    def infer(
+        x: Value,
+        window: Value,
+        strides: Value,
+        paddings: Value,
+        adaptive: Value,
+    ) -> Values:
+        return (
+            (
+                *x.shape[: -len(window)],
+                *_rules_steps_of(
+                    _rules_pooling_sweeps(
+                        _rules_last_sizes(x.shape, len(window)),
+                        window,
+                        strides,
+                        paddings,
+                        adaptive,
+                    )
+                ),
+            ),
+        )
+
+
+class WindowArgmaxDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("int", "float")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        window: Value,
+        strides: Value,
+        paddings: Value,
+        adaptive: Value,
+    ) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class Pool2dShape(_rt.ShapeRule):
+    """-> out[*rules.formatted_shape((*rules.image_shape(x.shape, data_format)[:2],
+    *rules.steps_of(rules.pooling_of(rules.image_shape(x.shape, data_format)[2:],
+    kernel_size, strides, paddings, ceil_mode, exclusive, global_pooling, adaptive,
+    padding_algorithm).sweeps)), data_format)]
+    """
+
+    @staticmethod
+    def infer(
+        x: Value,
+        kernel_size: Value,
+        strides: Value,
+        paddings: Value,
+        ceil_mode: Value,
+        exclusive: Value,
+        data_format: Value,
+        pooling_type: Value,
+        global_pooling: Value,
+        adaptive: Value,
+        padding_algorithm: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_formatted_shape(
+                    (
+                        *_rules_image_shape(x.shape, data_format)[:2],
+                        *_rules_steps_of(
+                            _rules_pooling_of(
+                                _rules_image_shape(x.shape, data_format)[2:],
+                                kernel_size,
+                                strides,
+                                paddings,
+                                ceil_mode,
+                                exclusive,
+                                global_pooling,
+                                adaptive,
+                                padding_algorithm,
+                            ).sweeps
+                        ),
+                    ),
+                    data_format,
+                ),
+            ),
+        )
+
+
+class Pool2dDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        x: Value,
+        kernel_size: Value,
+        strides: Value,
+        paddings: Value,
+        ceil_mode: Value,
+        exclusive: Value,
+        data_format: Value,
+        pooling_type: Value,
+        global_pooling: Value,
+        adaptive: Value,
+        padding_algorithm: Value,
+    ) -> Values:
+        return (x.dtype,)
+
+
+class Pool3dShape(_rt.ShapeRule):
+    """-> out[*rules.formatted_shape((*rules.image_shape(x.shape, data_format)[:2],
+    *rules.steps_of(rules.pooling_of(rules.image_shape(x.shape, data_format)[2:],
+    kernel_size, strides, paddings, ceil_mode, exclusive, global_pooling, adaptive,
+    padding_algorithm).sweeps)), data_format)]
+    """
+
+    @staticmethod
+    def infer(
+        x: Value,
+        kernel_size: Value,
+        strides: Value,
+        paddings: Value,
+        ceil_mode: Value,
+        exclusive: Value,
+        data_format: Value,
+        pooling_type: Value,
+        global_pooling: Value,
+        adaptive: Value,
+        padding_algorithm: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_formatted_shape(
+                    (
+                        *_rules_image_shape(x.shape, data_format)[:2],
+                        *_rules_steps_of(
+                            _rules_pooling_of(
+                                _rules_image_shape(x.shape, data_format)[2:],
+                                kernel_size,
+                                strides,
+                                paddings,
+                                ceil_mode,
+                                exclusive,
+                                global_pooling,
+                                adaptive,
+                                padding_algorithm,
+                            ).sweeps
+                        ),
+                    ),
+                    data_format,
+                ),
+            ),
+        )
+
+
+class Pool3dDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        x: Value,
+        kernel_size: Value,
+        strides: Value,
+        paddings: Value,
+        ceil_mode: Value,
+        exclusive: Value,
+        data_format: Value,
+        pooling_type: Value,
+        global_pooling: Value,
+        adaptive: Value,
+        padding_algorithm: Value,
+    ) -> Values:
+        return (x.dtype,)
+
+
+class MaxPool2dWithIndexShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        x: Value,
+        kernel_size: Value,
+        strides: Value,
+        paddings: Value,
+        global_pooling: Value,
+        adaptive: Value,
+        ceil_mode: Value,
+    ) -> None:
+        _rt.check(x.ndim == 4, "x.ndim == 4")
+        _rt.check(
+            x.shape[2] * x.shape[3] <= 2**31, "x.shape[2] * x.shape[3] <= 2 ** 31"
+        )
+
+
+class MaxPool2dWithIndexDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("float",)
+
+
+class BatchNormShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        x: Value,
+        mean: Value,
+        variance: Value,
+        scale: Value,
+        bias: Value,
+        is_test: Value,
+        momentum: Value,
+        epsilon: Value,
+        data_format: Value,
+        use_global_stats: Value,
+        trainable_statistics: Value,
+    ) -> None:
+        _rt.check(x.ndim >= 2, "x.ndim >= 2")
+        _rt.check(epsilon >= 0, "epsilon >= 0")
+        _rt.check(
+            _rules_weights_fit(
+                [x.shape[_rules_channel_axis(x.ndim, data_format)]],
+                mean=mean,
+                variance=variance,
+                scale=scale,
+                bias=bias,
+            ),
+            "rules.weights_fit([x.shape[rules.channel_axis(x.ndim, data_format)]], mean=mean, variance=variance, scale=scale, bias=bias)",
+        )
+
+
+class BatchNormDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("float",)
+
+
+class LayerNormShape(_rt.ShapeRule):
+    """-> out[*x.shape], mean[*x.shape[:begin_norm_axis]],
+    variance[*x.shape[:begin_norm_axis]]
+    """
+
+    @staticmethod
+    def check(
+        x: Value,
+        scale: Value,
+        bias: Value,
+        epsilon: Value,
+        begin_norm_axis: Value,
+    ) -> None:
+        _rt.check(x.ndim >= 1, "x.ndim >= 1")
+        _rt.check(epsilon >= 0, "epsilon >= 0")
+        _rt.check(
+            _rules_weights_fit(x.shape[begin_norm_axis:], scale=scale, bias=bias),
+            "rules.weights_fit(x.shape[begin_norm_axis:], scale=scale, bias=bias)",
+        )
+
+    @staticmethod
+    def infer(
+        x: Value,
+        scale: Value,
+        bias: Value,
+        epsilon: Value,
+        begin_norm_axis: Value,
+    ) -> Values:
+        return (*x.shape,), (*x.shape[:begin_norm_axis],), (*x.shape[:begin_norm_axis],)
+
+
+class LayerNormDtype(_rt.DtypeRule):
+    """x, widened(x)"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        x: Value,
+        scale: Value,
+        bias: Value,
+        epsilon: Value,
+        begin_norm_axis: Value,
+    ) -> Values:
+        return x.dtype, _rt.widened(x.dtype), _rt.widened(x.dtype)
+
+
+class GroupNormShape(_rt.ShapeRule):
+    """-> y[*x.shape], mean[x.shape[0], groups], variance[x.shape[0], groups]"""
+
+    @staticmethod
+    def check(
+        x: Value,
+        scale: Value,
+        bias: Value,
+        epsilon: Value,
+        groups: Value,
+        data_format: Value,
+    ) -> None:
+        _rt.check(x.ndim >= 2, "x.ndim >= 2")
+        _rt.check(epsilon >= 0, "epsilon >= 0")
+        _rt.check(groups > 0, "groups > 0")
+        _rt.check(
+            x.shape[_rules_channel_axis(x.ndim, data_format)] % groups == 0,
+            "x.shape[rules.channel_axis(x.ndim, data_format)] % groups == 0",
+        )
+        _rt.check(
+            _rules_weights_fit(
+                [x.shape[_rules_channel_axis(x.ndim, data_format)]],
+                scale=scale,
+                bias=bias,
+            ),
+            "rules.weights_fit([x.shape[rules.channel_axis(x.ndim, data_format)]], scale=scale, bias=bias)",
+        )
+
+    @staticmethod
+    def infer(
+        x: Value,
+        scale: Value,
+        bias: Value,
+        epsilon: Value,
+        groups: Value,
+        data_format: Value,
+    ) -> Values:
+        return (*x.shape,), (x.shape[0], groups), (x.shape[0], groups)
+
+
+class GroupNormDtype(_rt.DtypeRule):
+    """x, widened(x)"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        x: Value,
+        scale: Value,
+        bias: Value,
+        epsilon: Value,
+        groups: Value,
+        data_format: Value,
+    ) -> Values:
+        return x.dtype, _rt.widened(x.dtype), _rt.widened(x.dtype)
+
+
+class InstanceNormShape(_rt.ShapeRule):
+    """-> y[*x.shape], saved_mean[x.shape[0] * x.shape[1]], saved_variance[x.shape[0] *
+    x.shape[1]]
+    """
+
+    @staticmethod
+    def check(x: Value, scale: Value, bias: Value, epsilon: Value) -> None:
+        _rt.check(x.ndim >= 2, "x.ndim >= 2")
+        _rt.check(epsilon >= 0, "epsilon >= 0")
+        _rt.check(
+            _rules_weights_fit([x.shape[1]], scale=scale, bias=bias),
+            "rules.weights_fit([x.shape[1]], scale=scale, bias=bias)",
+        )
+
+    @staticmethod
+    def infer(x: Value, scale: Value, bias: Value, epsilon: Value) -> Values:
+        return (*x.shape,), (x.shape[0] * x.shape[1],), (x.shape[0] * x.shape[1],)
+
+
+class InstanceNormDtype(_rt.DtypeRule):
+    """x, widened(x)"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(x: Value, scale: Value, bias: Value, epsilon: Value) -> Values:
+        return x.dtype, _rt.widened(x.dtype), _rt.widened(x.dtype)
+
+
+class RmsNormalizeShape(_rt.ShapeRule):
+    """x[..., d], weight[d] -> out[..., d]"""
+
+    pattern = {"x": ("...", "d"), "weight": ("d",)}
+    results = {"out": ("...", "d")}
+
+    @staticmethod
+    def check(x: Value, weight: Value, epsilon: Value) -> None:
+        _rt.check(epsilon >= 0, "epsilon >= 0")
+
+    @staticmethod
+    def infer(x: Value, weight: Value, epsilon: Value) -> Values:
+        _sizes = _rt.match(RmsNormalizeShape.pattern, x, weight)
+        _batch = _sizes["..."]
+        d = _sizes["d"]
+        return ((*_batch, d),)
+
+
+class RmsNormalizeDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(x: Value, weight: Value, epsilon: Value) -> Values:
+        return (x.dtype,)
+
+
+class RotaryEmbeddingShape(_rt.ShapeRule):
+    """-> out[*rules.scattered(x.shape, cos.shape[:-1], rules.scattered(x.shape[:-1],
+    sin.shape[:-1], x.shape[:-1]))]
+    """
+
+    @staticmethod
+    def check(x: Value, cos: Value, sin: Value, interleaved: Value) -> None:
+        _rt.check(x.ndim >= 1, "x.ndim >= 1")
+        _rt.check(cos.ndim >= 1, "cos.ndim >= 1")
+        _rt.check(sin.ndim >= 1, "sin.ndim >= 1")
+        _rt.check(cos.shape[-1] == sin.shape[-1], "cos.shape[-1] == sin.shape[-1]")
+        _rt.check(2 * cos.shape[-1] <= x.shape[-1], "2 * cos.shape[-1] <= x.shape[-1]")
+
+    @staticmethod
+    def infer(x: Value, cos: Value, sin: Value, interleaved: Value) -> Values:
+        return (
+            (
+                *_rules_scattered(
+                    x.shape,
+                    cos.shape[:-1],
+                    _rules_scattered(x.shape[:-1], sin.shape[:-1], x.shape[:-1]),
+                ),
+            ),
+        )
+
+
+class RotaryEmbeddingDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(x: Value, cos: Value, sin: Value, interleaved: Value) -> Values:
+        return (x.dtype,)
+
+
+class ScaledDotProductAttentionShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        query: Value,
+        key: Value,
+        value: Value,
+        mask: Value,
+        scale: Value,
+        is_causal: Value,
+    ) -> None:
+        _rt.check(query.ndim >= 2, "query.ndim >= 2")
+        _rt.check(key.ndim >= 2, "key.ndim >= 2")
+        _rt.check(value.ndim >= 2, "value.ndim >= 2")
+        _rt.check(scale is None or scale.ndim == 0, "scale is None or scale.ndim == 0")
+
+
+class ScaledDotProductAttentionDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("float",)
+
+
 class SinShape(_rt.ShapeRule):
     """x[...] -> out[...]"""
 
@@ -1597,13 +2584,29 @@ class RintDtype(_rt.DtypeRule):
 
 
 class RoundShape(_rt.ShapeRule):
-    """As the formula gives them."""
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, decimals: Value) -> None:
+        _rt.check(
+            abs(decimals) <= _rules_decimal_range(x.dtype, decimals),
+            "abs(decimals) <= rules.decimal_range(x.dtype, decimals)",
+        )
+
+    @staticmethod
+    def infer(x: Value, decimals: Value) -> Values:
+        _sizes = _rt.match(RoundShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
 
 
 class RoundDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
-    accepts = ("float",)
+    accepts = ("int", "float", "complex")
 
 
 class FloorDivideShape(_rt.ShapeRule):
@@ -1704,6 +2707,501 @@ class Atan2Dtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype, y.dtype),)
 
 
+class TanShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(TanShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class TanDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SinhShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SinhShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SinhDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class CoshShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(CoshShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class CoshDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class AsinShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AsinShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AsinDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class AcosShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AcosShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AcosDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class AtanShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AtanShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AtanDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class AsinhShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AsinhShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AsinhDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class AcoshShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AcoshShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AcoshDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class AtanhShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AtanhShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AtanhDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class Log2Shape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(Log2Shape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class Log2Dtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class Log10Shape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(Log10Shape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class Log10Dtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class LogitShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, eps: Value) -> None:
+        _rt.check(0 <= eps, "0 <= eps")
+        _rt.check(eps <= 0.5, "eps <= 0.5")
+
+    @staticmethod
+    def infer(x: Value, eps: Value) -> Values:
+        _sizes = _rt.match(LogitShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LogitDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, eps: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class PowShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(PowShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class PowDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("int", "float", "complex")
+    common = ("x",)
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y),)
+
+
+class FmaxShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(FmaxShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class FmaxDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class FminShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(FminShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class FminDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class HeavisideShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(HeavisideShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class HeavisideDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float")
+
+
+class CopysignShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(CopysignShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class CopysignDtype(_rt.DtypeRule):
+    """floating(x, y)"""
+
+    accepts = ("float",)
+    common = ("x", "y")
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.floating(x.dtype, y.dtype),)
+
+
+class NextafterShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(NextafterShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class NextafterDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("float",)
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class LerpShape(_rt.ShapeRule):
+    """x[...], y[...], weight[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",), "weight": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value, weight: Value) -> Values:
+        _sizes = _rt.match(LerpShape.pattern, x, y, weight)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LerpDtype(_rt.DtypeRule):
+    """floating(x, y, weight)"""
+
+    accepts = ("float", "complex")
+    common = ("x", "y", "weight")
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, y: Value, weight: Value) -> Values:
+        return (_rt.floating(x.dtype, y.dtype, weight.dtype),)
+
+
+class AddNShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(inputs: Value) -> None:
+        _rt.check(len(inputs) > 0, "len(inputs) > 0")
+
+
+class AddNDtype(_rt.DtypeRule):
+    """promote(inputs)"""
+
+    common = ("inputs",)
+    unify = "promote"
+
+    @staticmethod
+    def infer(inputs: Value) -> Values:
+        return (_rt.promote(_rt.dtype_of(inputs)),)
+
+
+class AngleShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AngleShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AngleDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.real(x.dtype),)
+
+
 class ImagShape(_rt.ShapeRule):
     """x[...] -> out[...]"""
 
@@ -1750,6 +3248,52 @@ class ComplexDtype(_rt.DtypeRule):
         return (_rt.complexified(real.dtype),)
 
 
+class AsComplexShape(_rt.ShapeRule):
+    """x[..., 2] -> out[...]"""
+
+    pattern = {"x": ("...", 2)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AsComplexShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AsComplexDtype(_rt.DtypeRule):
+    """complexified(x)"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.complexified(x.dtype),)
+
+
+class AsRealShape(_rt.ShapeRule):
+    """x[...] -> out[..., 2]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...", 2)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AsRealShape.pattern, x)
+        _batch = _sizes["..."]
+        return ((*_batch, 2),)
+
+
+class AsRealDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    accepts = ("complex",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.real(x.dtype),)
+
+
 class ErfShape(_rt.ShapeRule):
     """x[...] -> out[...]"""
 
@@ -1789,6 +3333,261 @@ class ErfcShape(_rt.ShapeRule):
 
 
 class ErfcDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class ErfinvShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(ErfinvShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ErfinvDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class LgammaShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(LgammaShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LgammaDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class GammalnShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(GammalnShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class GammalnDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class DigammaShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(DigammaShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class DigammaDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class PolygammaShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, n: Value) -> None:
+        _rt.check(0 <= n, "0 <= n")
+        _rt.check(n <= 170, "n <= 170")
+
+    @staticmethod
+    def infer(x: Value, n: Value) -> Values:
+        _sizes = _rt.match(PolygammaShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class PolygammaDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, n: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class GammainccShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(GammainccShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class GammainccDtype(_rt.DtypeRule):
+    """floating(x, y)"""
+
+    accepts = ("float",)
+    common = ("x", "y")
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.floating(x.dtype, y.dtype),)
+
+
+class I0Shape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(I0Shape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class I0Dtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class I1Shape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(I1Shape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class I1Dtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class I0eShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(I0eShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class I0eDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class I1eShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(I1eShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class I1eDtype(_rt.DtypeRule):
     """floating(x)"""
 
     accepts = ("float",)
@@ -2006,6 +3805,51 @@ class BitwiseRightShiftDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
+class IscloseShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, y: Value, rtol: Value, atol: Value, equal_nan: Value) -> None:
+        _rt.check(rtol >= 0, "rtol >= 0")
+        _rt.check(atol >= 0, "atol >= 0")
+
+    @staticmethod
+    def infer(x: Value, y: Value, rtol: Value, atol: Value, equal_nan: Value) -> Values:
+        _sizes = _rt.match(IscloseShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class IscloseDtype(_rt.DtypeRule):
+    """bool"""
+
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value, rtol: Value, atol: Value, equal_nan: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class AllcloseShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class AllcloseDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class EqualAllShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class EqualAllDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
 class SigmoidShape(_rt.ShapeRule):
     """As the formula gives them."""
 
@@ -2044,3 +3888,2203 @@ class GeluDtype(_rt.DtypeRule):
     @staticmethod
     def infer(x: Value, approximate: Value) -> Values:
         return (_rt.floating(x.dtype),)
+
+
+class SiluShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SiluShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SiluDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SwishShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SwishShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SwishDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SwigluShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, y: Value) -> None:
+        _rt.check(
+            y is not None or (x.ndim > 0 and x.shape[-1] % 2 == 0),
+            "y is not None or (x.ndim > 0 and x.shape[-1] % 2 == 0)",
+        )
+
+
+class SwigluDtype(_rt.DtypeRule):
+    """floating(x, y)"""
+
+    accepts = ("float",)
+    common = ("x", "y")
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.floating(x.dtype, _rt.dtype_of(y)),)
+
+
+class LogsigmoidShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(LogsigmoidShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LogsigmoidDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SoftplusShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, beta: Value, threshold: Value) -> None:
+        _rt.check(beta != 0, "beta != 0")
+
+    @staticmethod
+    def infer(x: Value, beta: Value, threshold: Value) -> Values:
+        _sizes = _rt.match(SoftplusShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SoftplusDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, beta: Value, threshold: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class MishShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, lambda_: Value) -> Values:
+        _sizes = _rt.match(MishShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class MishDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, lambda_: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class EluShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, alpha: Value) -> Values:
+        _sizes = _rt.match(EluShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class EluDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, alpha: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class CeluShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, alpha: Value) -> None:
+        _rt.check(alpha != 0, "alpha != 0")
+
+    @staticmethod
+    def infer(x: Value, alpha: Value) -> Values:
+        _sizes = _rt.match(CeluShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class CeluDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, alpha: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SeluShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, scale: Value, alpha: Value) -> Values:
+        _sizes = _rt.match(SeluShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SeluDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, scale: Value, alpha: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class LeakyReluShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, negative_slope: Value) -> Values:
+        _sizes = _rt.match(LeakyReluShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LeakyReluDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, negative_slope: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class PreluShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def check(x: Value, alpha: Value, data_format: Value, mode: Value) -> None:
+        _rt.check(
+            mode == "all" or x.ndim >= (2 if mode == "channel" else 1),
+            "mode == 'all' or x.ndim >= (2 if mode == 'channel' else 1)",
+        )
+
+    @staticmethod
+    def infer(x: Value, alpha: Value, data_format: Value, mode: Value) -> Values:
+        _sizes = _rt.match(PreluShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class PreluDtype(_rt.DtypeRule):
+    """floating(x, alpha)"""
+
+    accepts = ("float",)
+    common = ("x", "alpha")
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, alpha: Value, data_format: Value, mode: Value) -> Values:
+        return (_rt.floating(x.dtype, alpha.dtype),)
+
+
+class HardtanhShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, t_min: Value, t_max: Value) -> None:
+        _rt.check(t_min <= t_max, "t_min <= t_max")
+
+    @staticmethod
+    def infer(x: Value, t_min: Value, t_max: Value) -> Values:
+        _sizes = _rt.match(HardtanhShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class HardtanhDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("int", "float")
+
+    @staticmethod
+    def infer(x: Value, t_min: Value, t_max: Value) -> Values:
+        return (x.dtype,)
+
+
+class Relu6Shape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(Relu6Shape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class Relu6Dtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("int", "float")
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (x.dtype,)
+
+
+class HardsigmoidShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, slope: Value, offset: Value) -> Values:
+        _sizes = _rt.match(HardsigmoidShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class HardsigmoidDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, slope: Value, offset: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class HardswishShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(HardswishShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class HardswishDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class HardshrinkShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, threshold: Value) -> Values:
+        _sizes = _rt.match(HardshrinkShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class HardshrinkDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, threshold: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SoftshrinkShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, threshold: Value) -> None:
+        _rt.check(threshold >= 0, "threshold >= 0")
+
+    @staticmethod
+    def infer(x: Value, threshold: Value) -> Values:
+        _sizes = _rt.match(SoftshrinkShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SoftshrinkDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, threshold: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class ThresholdedReluShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, threshold: Value, value: Value) -> Values:
+        _sizes = _rt.match(ThresholdedReluShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ThresholdedReluDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, threshold: Value, value: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SoftsignShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SoftsignShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SoftsignDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class StanhShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, scale_a: Value, scale_b: Value) -> Values:
+        _sizes = _rt.match(StanhShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class StanhDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, scale_a: Value, scale_b: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class TanhShrinkShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(TanhShrinkShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class TanhShrinkDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class MaxoutShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, groups: Value, axis: Value) -> None:
+        _rt.check(x.ndim > 0, "x.ndim > 0")
+        _rt.check(groups > 0, "groups > 0")
+        _rt.check(x.shape[axis] % groups == 0, "x.shape[axis] % groups == 0")
+
+
+class MaxoutDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float")
+
+
+class BceLossShape(_rt.ShapeRule):
+    """input[*sizes], label[*sizes] -> out[*sizes]"""
+
+    pattern = {"input": ("*sizes",), "label": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(input: Value, label: Value) -> Values:
+        _sizes = _rt.match(BceLossShape.pattern, input, label)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class BceLossDtype(_rt.DtypeRule):
+    """floating(input, label)"""
+
+    accepts = ("float",)
+    common = ("input", "label")
+    unify = "floating"
+
+    @staticmethod
+    def infer(input: Value, label: Value) -> Values:
+        return (_rt.floating(input.dtype, label.dtype),)
+
+
+class LogLossShape(_rt.ShapeRule):
+    """input[*sizes], label[*sizes] -> out[*sizes]"""
+
+    pattern = {"input": ("*sizes",), "label": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(input: Value, label: Value, epsilon: Value) -> Values:
+        _sizes = _rt.match(LogLossShape.pattern, input, label)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class LogLossDtype(_rt.DtypeRule):
+    """floating(input, label)"""
+
+    accepts = ("float",)
+    common = ("input", "label")
+    unify = "floating"
+
+    @staticmethod
+    def infer(input: Value, label: Value, epsilon: Value) -> Values:
+        return (_rt.floating(input.dtype, label.dtype),)
+
+
+class SigmoidCrossEntropyWithLogitsShape(_rt.ShapeRule):
+    """x[*sizes], label[*sizes], pos_weight[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",), "label": ("*sizes",), "pos_weight": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(
+        x: Value,
+        label: Value,
+        pos_weight: Value,
+        normalize: Value,
+        ignore_index: Value,
+    ) -> Values:
+        _sizes = _rt.match(
+            SigmoidCrossEntropyWithLogitsShape.pattern,
+            x,
+            label,
+            pos_weight,
+        )
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class SigmoidCrossEntropyWithLogitsDtype(_rt.DtypeRule):
+    """floating(x, label, pos_weight)"""
+
+    accepts = ("float",)
+    common = ("x", "label", "pos_weight")
+    unify = "floating"
+
+    @staticmethod
+    def infer(
+        x: Value,
+        label: Value,
+        pos_weight: Value,
+        normalize: Value,
+        ignore_index: Value,
+    ) -> Values:
+        return (_rt.floating(x.dtype, label.dtype, _rt.dtype_of(pos_weight)),)
+
+
+class HuberLossShape(_rt.ShapeRule):
+    """input[*sizes], label[*sizes] -> out[*sizes], residual[*sizes]"""
+
+    pattern = {"input": ("*sizes",), "label": ("*sizes",)}
+    results = {"out": ("*sizes",), "residual": ("*sizes",)}
+
+    @staticmethod
+    def check(input: Value, label: Value, delta: Value) -> None:
+        _rt.check(delta >= 0, "delta >= 0")
+
+    @staticmethod
+    def infer(input: Value, label: Value, delta: Value) -> Values:
+        _sizes = _rt.match(HuberLossShape.pattern, input, label)
+        sizes = _sizes["sizes"]
+        return sizes, sizes
+
+
+class HuberLossDtype(_rt.DtypeRule):
+    """floating(input, label)"""
+
+    accepts = ("float",)
+    common = ("input", "label")
+    unify = "floating"
+
+    @staticmethod
+    def infer(input: Value, label: Value, delta: Value) -> Values:
+        return _rt.floating(input.dtype, label.dtype), _rt.floating(
+            input.dtype, label.dtype
+        )
+
+
+class KldivLossShape(_rt.ShapeRule):
+    """x[*sizes], label[*sizes] -> out[*(sizes if reduction == "none" else ())]"""
+
+    pattern = {"x": ("*sizes",), "label": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, label: Value, reduction: Value, log_target: Value) -> Values:
+        _sizes = _rt.match(KldivLossShape.pattern, x, label)
+        sizes = _sizes["sizes"]
+        return ((*(sizes if reduction == "none" else ()),),)
+
+
+class KldivLossDtype(_rt.DtypeRule):
+    """floating(x, label)"""
+
+    accepts = ("float",)
+    common = ("x", "label")
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, label: Value, reduction: Value, log_target: Value) -> Values:
+        return (_rt.floating(x.dtype, label.dtype),)
+
+
+class LabelSmoothShape(_rt.ShapeRule):
+    """label[*rows, n] -> out[*rows, n]"""
+
+    pattern = {"label": ("*rows", "n")}
+    results = {"out": ("*rows", "n")}
+
+    @staticmethod
+    def check(label: Value, prior_dist: Value, epsilon: Value) -> None:
+        _sizes = _rt.match(LabelSmoothShape.pattern, label)
+        n = _sizes["n"]
+        _rt.check(
+            prior_dist is None or prior_dist.size == n,
+            "prior_dist is None or prior_dist.size == n",
+        )
+
+    @staticmethod
+    def infer(label: Value, prior_dist: Value, epsilon: Value) -> Values:
+        _sizes = _rt.match(LabelSmoothShape.pattern, label)
+        rows = _sizes["rows"]
+        n = _sizes["n"]
+        return ((*rows, n),)
+
+
+class LabelSmoothDtype(_rt.DtypeRule):
+    """floating(label, prior_dist)"""
+
+    accepts = ("float",)
+    common = ("label", "prior_dist")
+    unify = "floating"
+
+    @staticmethod
+    def infer(label: Value, prior_dist: Value, epsilon: Value) -> Values:
+        return (_rt.floating(label.dtype, _rt.dtype_of(prior_dist)),)
+
+
+class NllLossShape(_rt.ShapeRule):
+    """input[n, c, *rest], label[n, *rest], weight[c] -> out[*((n, *rest) if reduction
+    == "none" else ())], total_weight[]
+    """
+
+    pattern = {"input": ("n", "c", "*rest"), "label": ("n", "*rest"), "weight": ("c",)}
+    results = {"total_weight": ()}
+
+    @staticmethod
+    def infer(
+        input: Value,
+        label: Value,
+        weight: Value,
+        ignore_index: Value,
+        reduction: Value,
+    ) -> Values:
+        _sizes = _rt.match(NllLossShape.pattern, input, label, weight)
+        n = _sizes["n"]
+        rest = _sizes["rest"]
+        return (*((n, *rest) if reduction == "none" else ()),), ()
+
+
+class NllLossDtype(_rt.DtypeRule):
+    """floating(input, weight)"""
+
+    accepts = ("float",)
+    common = ("input", "weight")
+    unify = "floating"
+
+    @staticmethod
+    def infer(
+        input: Value,
+        label: Value,
+        weight: Value,
+        ignore_index: Value,
+        reduction: Value,
+    ) -> Values:
+        return _rt.floating(input.dtype, _rt.dtype_of(weight)), _rt.floating(
+            input.dtype, _rt.dtype_of(weight)
+        )
+
+
+class CrossEntropyWithSoftmaxShape(_rt.ShapeRule):
+    """input[*sizes] -> softmax[*sizes], loss[*rules.loss_shape(sizes, label.shape,
+    soft_label, axis)]
+    """
+
+    pattern = {"input": ("*sizes",)}
+    results = {"softmax": ("*sizes",)}
+
+    @staticmethod
+    def check(
+        input: Value,
+        label: Value,
+        soft_label: Value,
+        use_softmax: Value,
+        numeric_stable_mode: Value,
+        ignore_index: Value,
+        axis: Value,
+    ) -> None:
+        _rt.check(input.ndim > 0, "input.ndim > 0")
+        _rt.check(label.inexact == soft_label, "label.inexact == soft_label")
+        _rt.check(
+            ignore_index == -100 or not soft_label,
+            "ignore_index == -100 or not soft_label",
+        )
+
+    @staticmethod
+    def infer(
+        input: Value,
+        label: Value,
+        soft_label: Value,
+        use_softmax: Value,
+        numeric_stable_mode: Value,
+        ignore_index: Value,
+        axis: Value,
+    ) -> Values:
+        _sizes = _rt.match(CrossEntropyWithSoftmaxShape.pattern, input)
+        sizes = _sizes["sizes"]
+        return sizes, (*_rules_loss_shape(sizes, label.shape, soft_label, axis),)
+
+
+class CrossEntropyWithSoftmaxDtype(_rt.DtypeRule):
+    """input"""
+
+    @staticmethod
+    def infer(
+        input: Value,
+        label: Value,
+        soft_label: Value,
+        use_softmax: Value,
+        numeric_stable_mode: Value,
+        ignore_index: Value,
+        axis: Value,
+    ) -> Values:
+        return input.dtype, input.dtype
+
+
+class ClipByNormShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def check(x: Value, max_norm: Value) -> None:
+        _rt.check(max_norm > 0, "max_norm > 0")
+
+    @staticmethod
+    def infer(x: Value, max_norm: Value) -> Values:
+        _sizes = _rt.match(ClipByNormShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class ClipByNormDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, max_norm: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SgdShape(_rt.ShapeRule):
+    """By `updated_metas`."""
+
+    @staticmethod
+    def check(
+        param: Value,
+        learning_rate: Value,
+        grad: Value,
+        master_param: Value,
+        multi_precision: Value,
+    ) -> None:
+        _rt.check(
+            _rules_fit_param(param, grad=grad, master_param=master_param),
+            "rules.fit_param(param, grad=grad, master_param=master_param)",
+        )
+        _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
+        _rt.check(
+            master_param is not None or not multi_precision,
+            "master_param is not None or not multi_precision",
+        )
+
+    @staticmethod
+    def infer(
+        param: Value,
+        learning_rate: Value,
+        grad: Value,
+        master_param: Value,
+        multi_precision: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            master_param,
+        )
+        return _rt.shapes_of(*_metas)
+
+
+class SgdDtype(_rt.DtypeRule):
+    """By `updated_metas`."""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        param: Value,
+        learning_rate: Value,
+        grad: Value,
+        master_param: Value,
+        multi_precision: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            master_param,
+        )
+        return _rt.dtypes_of(*_metas)
+
+
+class MomentumShape(_rt.ShapeRule):
+    """By `updated_metas`."""
+
+    @staticmethod
+    def check(
+        param: Value,
+        grad: Value,
+        velocity: Value,
+        learning_rate: Value,
+        master_param: Value,
+        mu: Value,
+        use_nesterov: Value,
+        regularization_method: Value,
+        regularization_coeff: Value,
+        multi_precision: Value,
+        rescale_grad: Value,
+    ) -> None:
+        _rt.check(
+            _rules_fit_param(
+                param, grad=grad, velocity=velocity, master_param=master_param
+            ),
+            "rules.fit_param(param, grad=grad, velocity=velocity, master_param=master_param)",
+        )
+        _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
+        _rt.check(
+            regularization_method != "" or regularization_coeff == 0,
+            "regularization_method != '' or regularization_coeff == 0",
+        )
+        _rt.check(
+            master_param is not None or not multi_precision,
+            "master_param is not None or not multi_precision",
+        )
+
+    @staticmethod
+    def infer(
+        param: Value,
+        grad: Value,
+        velocity: Value,
+        learning_rate: Value,
+        master_param: Value,
+        mu: Value,
+        use_nesterov: Value,
+        regularization_method: Value,
+        regularization_coeff: Value,
+        multi_precision: Value,
+        rescale_grad: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            velocity,
+            master_param,
+        )
+        return _rt.shapes_of(*_metas)
+
+
+class MomentumDtype(_rt.DtypeRule):
+    """By `updated_metas`."""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        param: Value,
+        grad: Value,
+        velocity: Value,
+        learning_rate: Value,
+        master_param: Value,
+        mu: Value,
+        use_nesterov: Value,
+        regularization_method: Value,
+        regularization_coeff: Value,
+        multi_precision: Value,
+        rescale_grad: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            velocity,
+            master_param,
+        )
+        return _rt.dtypes_of(*_metas)
+
+
+class AdagradShape(_rt.ShapeRule):
+    """By `updated_metas`."""
+
+    @staticmethod
+    def check(
+        param: Value,
+        grad: Value,
+        moment: Value,
+        learning_rate: Value,
+        master_param: Value,
+        epsilon: Value,
+        multi_precision: Value,
+    ) -> None:
+        _rt.check(
+            _rules_fit_param(
+                param, grad=grad, moment=moment, master_param=master_param
+            ),
+            "rules.fit_param(param, grad=grad, moment=moment, master_param=master_param)",
+        )
+        _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
+        _rt.check(
+            master_param is not None or not multi_precision,
+            "master_param is not None or not multi_precision",
+        )
+
+    @staticmethod
+    def infer(
+        param: Value,
+        grad: Value,
+        moment: Value,
+        learning_rate: Value,
+        master_param: Value,
+        epsilon: Value,
+        multi_precision: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            moment,
+            master_param,
+        )
+        return _rt.shapes_of(*_metas)
+
+
+class AdagradDtype(_rt.DtypeRule):
+    """By `updated_metas`."""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        param: Value,
+        grad: Value,
+        moment: Value,
+        learning_rate: Value,
+        master_param: Value,
+        epsilon: Value,
+        multi_precision: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            moment,
+            master_param,
+        )
+        return _rt.dtypes_of(*_metas)
+
+
+class RmspropShape(_rt.ShapeRule):
+    """By `updated_metas`."""
+
+    @staticmethod
+    def check(
+        param: Value,
+        mean_square: Value,
+        grad: Value,
+        moment: Value,
+        learning_rate: Value,
+        mean_grad: Value,
+        master_param: Value,
+        epsilon: Value,
+        decay: Value,
+        momentum: Value,
+        centered: Value,
+        multi_precision: Value,
+    ) -> None:
+        _rt.check(
+            _rules_fit_param(
+                param,
+                mean_square=mean_square,
+                grad=grad,
+                moment=moment,
+                mean_grad=mean_grad,
+                master_param=master_param,
+            ),
+            "rules.fit_param(param, mean_square=mean_square, grad=grad, moment=moment, mean_grad=mean_grad, master_param=master_param)",
+        )
+        _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
+        _rt.check(
+            mean_grad is not None or not centered,
+            "mean_grad is not None or not centered",
+        )
+        _rt.check(
+            master_param is not None or not multi_precision,
+            "master_param is not None or not multi_precision",
+        )
+
+    @staticmethod
+    def infer(
+        param: Value,
+        mean_square: Value,
+        grad: Value,
+        moment: Value,
+        learning_rate: Value,
+        mean_grad: Value,
+        master_param: Value,
+        epsilon: Value,
+        decay: Value,
+        momentum: Value,
+        centered: Value,
+        multi_precision: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            moment,
+            mean_square,
+            mean_grad,
+            master_param,
+        )
+        return _rt.shapes_of(*_metas)
+
+
+class RmspropDtype(_rt.DtypeRule):
+    """By `updated_metas`."""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        param: Value,
+        mean_square: Value,
+        grad: Value,
+        moment: Value,
+        learning_rate: Value,
+        mean_grad: Value,
+        master_param: Value,
+        epsilon: Value,
+        decay: Value,
+        momentum: Value,
+        centered: Value,
+        multi_precision: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            moment,
+            mean_square,
+            mean_grad,
+            master_param,
+        )
+        return _rt.dtypes_of(*_metas)
+
+
+class AdamShape(_rt.ShapeRule):
+    """By `updated_metas`."""
+
+    @staticmethod
+    def check(
+        param: Value,
+        grad: Value,
+        learning_rate: Value,
+        moment1: Value,
+        moment2: Value,
+        moment2_max: Value,
+        beta1_pow: Value,
+        beta2_pow: Value,
+        master_param: Value,
+        skip_update: Value,
+        beta1: Value,
+        beta2: Value,
+        epsilon: Value,
+        lazy_mode: Value,
+        min_row_size_to_use_multithread: Value,
+        multi_precision: Value,
+        use_global_beta_pow: Value,
+        amsgrad: Value,
+    ) -> None:
+        _rt.check(
+            _rules_fit_param(
+                param,
+                grad=grad,
+                moment1=moment1,
+                moment2=moment2,
+                moment2_max=moment2_max,
+                master_param=master_param,
+            ),
+            "rules.fit_param(param, grad=grad, moment1=moment1, moment2=moment2, moment2_max=moment2_max, master_param=master_param)",
+        )
+        _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
+        _rt.check(beta1_pow.size == 1, "beta1_pow.size == 1")
+        _rt.check(beta2_pow.size == 1, "beta2_pow.size == 1")
+        _rt.check(
+            skip_update is None or skip_update.size == 1,
+            "skip_update is None or skip_update.size == 1",
+        )
+        _rt.check(not lazy_mode, "not lazy_mode")
+        _rt.check(
+            min_row_size_to_use_multithread == 1000,
+            "min_row_size_to_use_multithread == 1000",
+        )
+        _rt.check(
+            moment2_max is not None or not amsgrad,
+            "moment2_max is not None or not amsgrad",
+        )
+        _rt.check(
+            master_param is not None or not multi_precision,
+            "master_param is not None or not multi_precision",
+        )
+
+    @staticmethod
+    def infer(
+        param: Value,
+        grad: Value,
+        learning_rate: Value,
+        moment1: Value,
+        moment2: Value,
+        moment2_max: Value,
+        beta1_pow: Value,
+        beta2_pow: Value,
+        master_param: Value,
+        skip_update: Value,
+        beta1: Value,
+        beta2: Value,
+        epsilon: Value,
+        lazy_mode: Value,
+        min_row_size_to_use_multithread: Value,
+        multi_precision: Value,
+        use_global_beta_pow: Value,
+        amsgrad: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            moment1,
+            moment2,
+            moment2_max,
+            beta1_pow,
+            beta2_pow,
+            master_param,
+        )
+        return _rt.shapes_of(*_metas)
+
+
+class AdamDtype(_rt.DtypeRule):
+    """By `updated_metas`."""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        param: Value,
+        grad: Value,
+        learning_rate: Value,
+        moment1: Value,
+        moment2: Value,
+        moment2_max: Value,
+        beta1_pow: Value,
+        beta2_pow: Value,
+        master_param: Value,
+        skip_update: Value,
+        beta1: Value,
+        beta2: Value,
+        epsilon: Value,
+        lazy_mode: Value,
+        min_row_size_to_use_multithread: Value,
+        multi_precision: Value,
+        use_global_beta_pow: Value,
+        amsgrad: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            moment1,
+            moment2,
+            moment2_max,
+            beta1_pow,
+            beta2_pow,
+            master_param,
+        )
+        return _rt.dtypes_of(*_metas)
+
+
+class AdamwShape(_rt.ShapeRule):
+    """By `updated_metas`."""
+
+    @staticmethod
+    def check(
+        param: Value,
+        grad: Value,
+        learning_rate: Value,
+        moment1: Value,
+        moment2: Value,
+        moment2_max: Value,
+        beta1_pow: Value,
+        beta2_pow: Value,
+        master_param: Value,
+        skip_update: Value,
+        beta1: Value,
+        beta2: Value,
+        epsilon: Value,
+        lr_ratio: Value,
+        coeff: Value,
+        with_decay: Value,
+        lazy_mode: Value,
+        min_row_size_to_use_multithread: Value,
+        multi_precision: Value,
+        use_global_beta_pow: Value,
+        amsgrad: Value,
+    ) -> None:
+        _rt.check(
+            _rules_fit_param(
+                param,
+                grad=grad,
+                moment1=moment1,
+                moment2=moment2,
+                moment2_max=moment2_max,
+                master_param=master_param,
+            ),
+            "rules.fit_param(param, grad=grad, moment1=moment1, moment2=moment2, moment2_max=moment2_max, master_param=master_param)",
+        )
+        _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
+        _rt.check(beta1_pow.size == 1, "beta1_pow.size == 1")
+        _rt.check(beta2_pow.size == 1, "beta2_pow.size == 1")
+        _rt.check(
+            skip_update is None or skip_update.size == 1,
+            "skip_update is None or skip_update.size == 1",
+        )
+        _rt.check(not lazy_mode, "not lazy_mode")
+        _rt.check(
+            min_row_size_to_use_multithread == 1000,
+            "min_row_size_to_use_multithread == 1000",
+        )
+        _rt.check(
+            moment2_max is not None or not amsgrad,
+            "moment2_max is not None or not amsgrad",
+        )
+        _rt.check(
+            master_param is not None or not multi_precision,
+            "master_param is not None or not multi_precision",
+        )
+
+    @staticmethod
+    def infer(
+        param: Value,
+        grad: Value,
+        learning_rate: Value,
+        moment1: Value,
+        moment2: Value,
+        moment2_max: Value,
+        beta1_pow: Value,
+        beta2_pow: Value,
+        master_param: Value,
+        skip_update: Value,
+        beta1: Value,
+        beta2: Value,
+        epsilon: Value,
+        lr_ratio: Value,
+        coeff: Value,
+        with_decay: Value,
+        lazy_mode: Value,
+        min_row_size_to_use_multithread: Value,
+        multi_precision: Value,
+        use_global_beta_pow: Value,
+        amsgrad: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            moment1,
+            moment2,
+            moment2_max,
+            beta1_pow,
+            beta2_pow,
+            master_param,
+        )
+        return _rt.shapes_of(*_metas)
+
+
+class AdamwDtype(_rt.DtypeRule):
+    """By `updated_metas`."""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        param: Value,
+        grad: Value,
+        learning_rate: Value,
+        moment1: Value,
+        moment2: Value,
+        moment2_max: Value,
+        beta1_pow: Value,
+        beta2_pow: Value,
+        master_param: Value,
+        skip_update: Value,
+        beta1: Value,
+        beta2: Value,
+        epsilon: Value,
+        lr_ratio: Value,
+        coeff: Value,
+        with_decay: Value,
+        lazy_mode: Value,
+        min_row_size_to_use_multithread: Value,
+        multi_precision: Value,
+        use_global_beta_pow: Value,
+        amsgrad: Value,
+    ) -> Values:
+        _metas = _rt.run_rule(
+            "opwright.runtime.rules.optimisers",
+            "updated_metas",
+            param,
+            moment1,
+            moment2,
+            moment2_max,
+            beta1_pow,
+            beta2_pow,
+            master_param,
+        )
+        return _rt.dtypes_of(*_metas)
+
+
+class MinShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
+
+    @staticmethod
+    def check(x: Value, axis: Value, keepdim: Value) -> None:
+        _rt.check(_rules_count(x.shape, axis) > 0, "rules.count(x.shape, axis) > 0")
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+
+
+class MinDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return (x.dtype,)
+
+
+class AnyShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+
+
+class AnyDtype(_rt.DtypeRule):
+    """bool"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class AllShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+
+
+class AllDtype(_rt.DtypeRule):
+    """bool"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class ProductShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+
+
+class ProductDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class ProdShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, rules.axes_or_all(x.shape, axis, reduce_all),
+    keepdim)]
+    """
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Values:
+        return (
+            (
+                *_rules_reduced(
+                    x.shape, _rules_axes_or_all(x.shape, axis, reduce_all), keepdim
+                ),
+            ),
+        )
+
+
+class ProdDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class FirstMaxShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, [axis], False)]"""
+
+    @staticmethod
+    def check(x: Value, axis: Value) -> None:
+        _rt.check(_rules_length(x.shape, axis) > 0, "rules.length(x.shape, axis) > 0")
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return ((*_rules_reduced(x.shape, [axis], False),),)
+
+
+class FirstMaxDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class ArgmaxShape(_rt.ShapeRule):
+    """-> out[*rules.searched(x.shape, axis, keepdims, flatten)]"""
+
+    @staticmethod
+    def check(
+        x: Value,
+        axis: Value,
+        keepdims: Value,
+        flatten: Value,
+        dtype: Value,
+    ) -> None:
+        _rt.check(
+            _rules_indexes(dtype, x.size if flatten else _rules_length(x.shape, axis)),
+            "rules.indexes(dtype, x.size if flatten else rules.length(x.shape, axis))",
+        )
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axis: Value,
+        keepdims: Value,
+        flatten: Value,
+        dtype: Value,
+    ) -> Values:
+        return ((*_rules_searched(x.shape, axis, keepdims, flatten),),)
+
+
+class ArgmaxDtype(_rt.DtypeRule):
+    """dtype"""
+
+    accepts = ("bool", "int", "float")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axis: Value,
+        keepdims: Value,
+        flatten: Value,
+        dtype: Value,
+    ) -> Values:
+        return (dtype,)
+
+
+class RunningSumShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        _sizes = _rt.match(RunningSumShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class RunningSumDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class CumsumShape(_rt.ShapeRule):
+    """-> out[*rules.scanned(x.shape, axis, flatten)]"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axis: Value,
+        flatten: Value,
+        exclusive: Value,
+        reverse: Value,
+    ) -> Values:
+        return ((*_rules_scanned(x.shape, axis, flatten),),)
+
+
+class CumsumDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axis: Value,
+        flatten: Value,
+        exclusive: Value,
+        reverse: Value,
+    ) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class RunningProductShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        _sizes = _rt.match(RunningProductShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class RunningProductDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class CumprodShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, dim: Value, exclusive: Value, reverse: Value) -> Values:
+        _sizes = _rt.match(CumprodShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class CumprodDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, dim: Value, exclusive: Value, reverse: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class RecurrenceShape(_rt.ShapeRule):
+    """factor[*sizes], term[*sizes] -> out[*sizes]"""
+
+    pattern = {"factor": ("*sizes",), "term": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(factor: Value, term: Value, axis: Value) -> Values:
+        _sizes = _rt.match(RecurrenceShape.pattern, factor, term)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class RecurrenceDtype(_rt.DtypeRule):
+    """promote(factor, term)"""
+
+    accepts = ("float", "complex")
+    common = ("factor", "term")
+    unify = "promote"
+
+    @staticmethod
+    def infer(factor: Value, term: Value, axis: Value) -> Values:
+        return (_rt.promote(factor.dtype, term.dtype),)
+
+
+class LogsumexpShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, rules.axes_or_all(x.shape, axis, reduce_all),
+    keepdim)]
+    """
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Values:
+        return (
+            (
+                *_rules_reduced(
+                    x.shape, _rules_axes_or_all(x.shape, axis, reduce_all), keepdim
+                ),
+            ),
+        )
+
+
+class LogsumexpDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class ZerosShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def infer(shape: Value, dtype: Value, place: Value) -> Values:
+        return ((*shape,),)
+
+
+class ZerosDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(shape: Value, dtype: Value, place: Value) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class OnesShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def infer(shape: Value, dtype: Value, place: Value) -> Values:
+        return ((*shape,),)
+
+
+class OnesDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(shape: Value, dtype: Value, place: Value) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class OnesLikeShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, dtype: Value, place: Value) -> Values:
+        _sizes = _rt.match(OnesLikeShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class OnesLikeDtype(_rt.DtypeRule):
+    """dtype or x"""
+
+    @staticmethod
+    def infer(x: Value, dtype: Value, place: Value) -> Values:
+        return (dtype or x.dtype,)
+
+
+class ArangeShape(_rt.ShapeRule):
+    """-> out[unknown()]"""
+
+    @staticmethod
+    def check(
+        start: Value,
+        end: Value,
+        step: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(start.size == end.size, "start.size == end.size")
+        _rt.check(end.size == step.size, "end.size == step.size")
+        _rt.check(step.size == 1, "step.size == 1")
+
+    @staticmethod
+    def infer(
+        start: Value,
+        end: Value,
+        step: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return ((_rt.unknown(),),)
+
+
+class ArangeDtype(_rt.DtypeRule):
+    """dtype or rules.counted(start, end, step)"""
+
+    @staticmethod
+    def infer(
+        start: Value,
+        end: Value,
+        step: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype or _rules_counted(start.dtype, end.dtype, step.dtype),)
+
+
+class EyeShape(_rt.ShapeRule):
+    """-> out[*rules.matrix(num_rows, num_columns)]"""
+
+    @staticmethod
+    def infer(
+        num_rows: Value,
+        num_columns: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return ((*_rules_matrix(num_rows, num_columns),),)
+
+
+class EyeDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(
+        num_rows: Value,
+        num_columns: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class OneHotShape(_rt.ShapeRule):
+    """x[...] -> out[..., num_classes]"""
+
+    pattern = {"x": ("...",)}
+
+    @staticmethod
+    def check(x: Value, num_classes: Value) -> None:
+        _rt.check(num_classes >= 0, "num_classes >= 0")
+
+    @staticmethod
+    def infer(x: Value, num_classes: Value) -> Values:
+        _sizes = _rt.match(OneHotShape.pattern, x)
+        _batch = _sizes["..."]
+        return ((*_batch, num_classes),)
+
+
+class OneHotDtype(_rt.DtypeRule):
+    """float32"""
+
+    accepts = ("int",)
+
+    @staticmethod
+    def infer(x: Value, num_classes: Value) -> Values:
+        return (_rt.as_dtype("float32"),)
+
+
+class StackShape(_rt.ShapeRule):
+    """-> out[*rules.stacked(x, axis)]"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return ((*_rules_stacked(x, axis),),)
+
+
+class StackDtype(_rt.DtypeRule):
+    """promote(x)"""
+
+    common = ("x",)
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.promote(_rt.dtype_of(x)),)
+
+
+class FlattenShape(_rt.ShapeRule):
+    """-> out[*rules.merged(x.shape, start_axis, stop_axis)]"""
+
+    @staticmethod
+    def check(x: Value, start_axis: Value, stop_axis: Value) -> None:
+        _rt.check(start_axis <= stop_axis, "start_axis <= stop_axis")
+
+    @staticmethod
+    def infer(x: Value, start_axis: Value, stop_axis: Value) -> Values:
+        return ((*_rules_merged(x.shape, start_axis, stop_axis),),)
+
+
+class FlattenDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, start_axis: Value, stop_axis: Value) -> Values:
+        return (x.dtype,)
+
+
+class FlipShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        _sizes = _rt.match(FlipShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class FlipDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (x.dtype,)
+
+
+class PadShape(_rt.ShapeRule):
+    """-> out[*rules.framed(x.shape, paddings)]"""
+
+    @staticmethod
+    def check(x: Value, paddings: Value, pad_value: Value) -> None:
+        _rt.check(_rules_holds(x.dtype, pad_value), "rules.holds(x.dtype, pad_value)")
+
+    @staticmethod
+    def infer(x: Value, paddings: Value, pad_value: Value) -> Values:
+        return ((*_rules_framed(x.shape, paddings),),)
+
+
+class PadDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, paddings: Value, pad_value: Value) -> Values:
+        return (x.dtype,)
+
+
+class TrilShape(_rt.ShapeRule):
+    """x[..., n, m] -> out[..., n, m]"""
+
+    pattern = {"x": ("...", "n", "m")}
+    results = {"out": ("...", "n", "m")}
+
+    @staticmethod
+    def infer(x: Value, diagonal: Value) -> Values:
+        _sizes = _rt.match(TrilShape.pattern, x)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        m = _sizes["m"]
+        return ((*_batch, n, m),)
+
+
+class TrilDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, diagonal: Value) -> Values:
+        return (x.dtype,)
+
+
+class TriuShape(_rt.ShapeRule):
+    """x[..., n, m] -> out[..., n, m]"""
+
+    pattern = {"x": ("...", "n", "m")}
+    results = {"out": ("...", "n", "m")}
+
+    @staticmethod
+    def infer(x: Value, diagonal: Value) -> Values:
+        _sizes = _rt.match(TriuShape.pattern, x)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        m = _sizes["m"]
+        return ((*_batch, n, m),)
+
+
+class TriuDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, diagonal: Value) -> Values:
+        return (x.dtype,)
+
+
+class DiagonalShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, [axis1, axis2], False),
+    rules.diagonal_length(x.shape[axis1], x.shape[axis2], offset)]
+    """
+
+    @staticmethod
+    def check(x: Value, offset: Value, axis1: Value, axis2: Value) -> None:
+        _rt.check(axis1 != axis2, "axis1 != axis2")
+
+    @staticmethod
+    def infer(x: Value, offset: Value, axis1: Value, axis2: Value) -> Values:
+        return (
+            (
+                *_rules_reduced(x.shape, [axis1, axis2], False),
+                _rules_diagonal_length(x.shape[axis1], x.shape[axis2], offset),
+            ),
+        )
+
+
+class DiagonalDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, offset: Value, axis1: Value, axis2: Value) -> Values:
+        return (x.dtype,)
+
+
+class DiagEmbedShape(_rt.ShapeRule):
+    """input[*rest, n] -> out[*rules.embedded(rest, n + abs(offset), dim1, dim2)]"""
+
+    pattern = {"input": ("*rest", "n")}
+
+    @staticmethod
+    def check(input: Value, offset: Value, dim1: Value, dim2: Value) -> None:
+        _rt.check(dim1 != dim2, "dim1 != dim2")
+
+    @staticmethod
+    def infer(input: Value, offset: Value, dim1: Value, dim2: Value) -> Values:
+        _sizes = _rt.match(DiagEmbedShape.pattern, input)
+        rest = _sizes["rest"]
+        n = _sizes["n"]
+        return ((*_rules_embedded(rest, n + abs(offset), dim1, dim2),),)
+
+
+class DiagEmbedDtype(_rt.DtypeRule):
+    """input"""
+
+    @staticmethod
+    def infer(input: Value, offset: Value, dim1: Value, dim2: Value) -> Values:
+        return (input.dtype,)
+
+
+class IndexSelectShape(_rt.ShapeRule):
+    """-> out[*x.shape[:axis], *index.shape, *x.shape[axis + 1 :]]"""
+
+    @staticmethod
+    def check(x: Value, index: Value, axis: Value) -> None:
+        _rt.check(x.ndim > 0, "x.ndim > 0")
+
+    @staticmethod
+    def infer(x: Value, index: Value, axis: Value) -> Values:
+        return ((*x.shape[:axis], *index.shape, *x.shape[axis + 1 :]),)
+
+
+class IndexSelectDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, index: Value, axis: Value) -> Values:
+        return (x.dtype,)
+
+
+class IndexAddShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def check(x: Value, index: Value, add_value: Value, axis: Value) -> None:
+        _rt.check(x.ndim > 0, "x.ndim > 0")
+        _rt.check(
+            _rules_same_shape(
+                add_value.shape, x.shape[:axis] + index.shape + x.shape[axis + 1 :]
+            ),
+            "rules.same_shape(add_value.shape, x.shape[:axis] + index.shape + x.shape[axis + 1:])",
+        )
+
+    @staticmethod
+    def infer(x: Value, index: Value, add_value: Value, axis: Value) -> Values:
+        _sizes = _rt.match(IndexAddShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class IndexAddDtype(_rt.DtypeRule):
+    """promote(x, add_value)"""
+
+    common = ("x", "add_value")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, index: Value, add_value: Value, axis: Value) -> Values:
+        return (_rt.promote(x.dtype, add_value.dtype),)
+
+
+class GatherShape(_rt.ShapeRule):
+    """-> out[*x.shape[:axis], *rules.listed(index.shape), *x.shape[axis + 1 :]]"""
+
+    @staticmethod
+    def check(x: Value, index: Value, axis: Value) -> None:
+        _rt.check(x.ndim > 0, "x.ndim > 0")
+
+    @staticmethod
+    def infer(x: Value, index: Value, axis: Value) -> Values:
+        return ((*x.shape[:axis], *_rules_listed(index.shape), *x.shape[axis + 1 :]),)
+
+
+class GatherDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, index: Value, axis: Value) -> Values:
+        return (x.dtype,)
+
+
+class TakeAlongAxisShape(_rt.ShapeRule):
+    """-> out[*rules.taken(arr.shape, indices.shape, axis)]"""
+
+    @staticmethod
+    def infer(arr: Value, indices: Value, axis: Value) -> Values:
+        return ((*_rules_taken(arr.shape, indices.shape, axis),),)
+
+
+class TakeAlongAxisDtype(_rt.DtypeRule):
+    """arr"""
+
+    @staticmethod
+    def infer(arr: Value, indices: Value, axis: Value) -> Values:
+        return (arr.dtype,)
+
+
+class EmbeddingShape(_rt.ShapeRule):
+    """x[*ids], weight[n, d] -> out[*ids, d]"""
+
+    pattern = {"x": ("*ids",), "weight": ("n", "d")}
+    results = {"out": ("*ids", "d")}
+
+    @staticmethod
+    def check(x: Value, weight: Value, padding_idx: Value, sparse: Value) -> None:
+        _sizes = _rt.match(EmbeddingShape.pattern, x, weight)
+        n = _sizes["n"]
+        _rt.check(not sparse, "not sparse")
+        _rt.check(padding_idx >= -1, "padding_idx >= -1")
+        _rt.check(padding_idx < n, "padding_idx < n")
+
+    @staticmethod
+    def infer(x: Value, weight: Value, padding_idx: Value, sparse: Value) -> Values:
+        _sizes = _rt.match(EmbeddingShape.pattern, x, weight)
+        ids = _sizes["ids"]
+        d = _sizes["d"]
+        return ((*ids, d),)
+
+
+class EmbeddingDtype(_rt.DtypeRule):
+    """weight"""
+
+    @staticmethod
+    def infer(x: Value, weight: Value, padding_idx: Value, sparse: Value) -> Values:
+        return (weight.dtype,)

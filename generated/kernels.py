@@ -7,9 +7,19 @@ run on its arrays.
 
 from __future__ import annotations
 
+import math
+
 from opwright.runtime import support as _rt
+from opwright.runtime.kernels.activation import hard_gated as _kernels_hard_gated
+from opwright.runtime.kernels.activation import soft_ramp as _kernels_soft_ramp
+from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
+from opwright.runtime.kernels.creation import marked as _kernels_marked
+from opwright.runtime.kernels.creation import steps as _kernels_steps
 from opwright.runtime.kernels.elementwise import affine as _kernels_affine
 from opwright.runtime.kernels.elementwise import integer_power as _kernels_integer_power
+from opwright.runtime.kernels.gathering import looked_up as _kernels_looked_up
+from opwright.runtime.kernels.gathering import taker as _kernels_taker
+from opwright.runtime.kernels.gathering import taker_along as _kernels_taker_along
 from opwright.runtime.kernels.indexing import assigned as _kernels_assigned
 from opwright.runtime.kernels.indexing import checked as _kernels_checked
 from opwright.runtime.kernels.indexing import put as _kernels_put
@@ -17,17 +27,68 @@ from opwright.runtime.kernels.layout import broadcaster as _kernels_broadcaster
 from opwright.runtime.kernels.layout import filled as _kernels_filled
 from opwright.runtime.kernels.layout import placed as _kernels_placed
 from opwright.runtime.kernels.linalg import multiplier as _kernels_multiplier
-from opwright.runtime.kernels.pointwise import from_parts as _kernels_from_parts
-from opwright.runtime.kernels.pointwise import logical_shift as _kernels_logical_shift
-from opwright.runtime.kernels.softmax import (
-    log_softmax_along as _kernels_log_softmax_along,
+from opwright.runtime.kernels.loss import class_picker as _kernels_class_picker
+from opwright.runtime.kernels.loss import cross_entropy as _kernels_cross_entropy
+from opwright.runtime.kernels.loss import divergence as _kernels_divergence
+from opwright.runtime.kernels.loss import huber as _kernels_huber
+from opwright.runtime.kernels.loss import likelihood_loss as _kernels_likelihood_loss
+from opwright.runtime.kernels.loss import logit_losses as _kernels_logit_losses
+from opwright.runtime.kernels.normalization import (
+    root_mean_scaled as _kernels_root_mean_scaled,
 )
+from opwright.runtime.kernels.normalization import standardizer as _kernels_standardizer
+from opwright.runtime.kernels.padding import surrounded as _kernels_surrounded
+from opwright.runtime.kernels.pointwise import between as _kernels_between
+from opwright.runtime.kernels.pointwise import complex_log1p as _kernels_complex_log1p
+from opwright.runtime.kernels.pointwise import from_parts as _kernels_from_parts
+from opwright.runtime.kernels.pointwise import interpolated as _kernels_interpolated
+from opwright.runtime.kernels.pointwise import logical_shift as _kernels_logical_shift
+from opwright.runtime.kernels.pointwise import near as _kernels_near
+from opwright.runtime.kernels.pointwise import (
+    power_of_number as _kernels_power_of_number,
+)
+from opwright.runtime.kernels.pointwise import rounder as _kernels_rounder
+from opwright.runtime.kernels.pooling import maximum_finder as _kernels_maximum_finder
+from opwright.runtime.kernels.pooling import pooler as _kernels_pooler
+from opwright.runtime.kernels.rearranging import embedder as _kernels_embedder
+from opwright.runtime.kernels.rearranging import (
+    lower_triangle as _kernels_lower_triangle,
+)
+from opwright.runtime.kernels.reductions import log_summer as _kernels_log_summer
+from opwright.runtime.kernels.scans import recur as _kernels_recur
+from opwright.runtime.kernels.scans import scanner as _kernels_scanner
 from opwright.runtime.kernels.softmax import softmax_along as _kernels_softmax_along
+from opwright.runtime.kernels.special import (
+    digamma_derivative as _kernels_digamma_derivative,
+)
+from opwright.runtime.kernels.windows import add_windows as _kernels_add_windows
+from opwright.runtime.kernels.windows import copy_windows as _kernels_copy_windows
+from opwright.runtime.kernels.windows import window_frame as _kernels_window_frame
+from opwright.runtime.rules.activation import slopes_shape as _rules_slopes_shape
+from opwright.runtime.rules.activation import tanh_shortfall as _rules_tanh_shortfall
+from opwright.runtime.rules.convolution import (
+    convolution_padding as _rules_convolution_padding,
+)
 from opwright.runtime.rules.indexing import key as _rules_key
+from opwright.runtime.rules.loss import loss_divisor as _rules_loss_divisor
+from opwright.runtime.rules.normalization import along_axis as _rules_along_axis
+from opwright.runtime.rules.normalization import channel_axis as _rules_channel_axis
+from opwright.runtime.rules.normalization import in_groups as _rules_in_groups
+from opwright.runtime.rules.padding import interior as _rules_interior
 from opwright.runtime.rules.pointwise import bounds as _rules_bounds
+from opwright.runtime.rules.pointwise import odds_limit as _rules_odds_limit
+from opwright.runtime.rules.pooling import pooling_of as _rules_pooling_of
+from opwright.runtime.rules.pooling import pooling_sweeps as _rules_pooling_sweeps
+from opwright.runtime.rules.rearranging import backwards as _rules_backwards
+from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
+from opwright.runtime.rules.reductions import last as _rules_last
 from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import parts as _rules_parts
 from opwright.runtime.rules.shape import tiling as _rules_tiling
+from opwright.runtime.rules.windows import channels_first as _rules_channels_first
+from opwright.runtime.rules.windows import image_shape as _rules_image_shape
+from opwright.runtime.rules.windows import in_format as _rules_in_format
+from opwright.runtime.rules.windows import sweeps_over as _rules_sweeps_over
 from opwright.runtime.support import Staged, Value
 
 
@@ -123,8 +184,10 @@ def tanh_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def conj_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _conjugate = xp.conjugate
+
     def _run(x: Value) -> Value:
-        return xp.conjugate(x) if x.dtype.kind == "c" else x.copy()
+        return _conjugate(x) if x.dtype.kind == "c" else x.copy()
 
     return _run
 
@@ -194,25 +257,22 @@ def where_kernel(xp: Value, condition: Value, x: Value, y: Value, out: Value) ->
 
 def relu_kernel(xp: Value, x: Value, out: Value) -> Staged:
     zero = xp.zeros((), x.dtype)
+    _maximum = xp.maximum
 
     def _run(x: Value) -> Value:
-        return xp.maximum(x, zero)
+        return _maximum(x, zero)
 
     return _run
 
 
 def softmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
-    def _run(x: Value) -> Value:
-        return _kernels_softmax_along(xp, x, axis)
-
-    return _run
+    normalize = _kernels_softmax_along(xp, x, axis, False)
+    return normalize
 
 
 def log_softmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
-    def _run(x: Value) -> Value:
-        return _kernels_log_softmax_along(xp, x, axis)
-
-    return _run
+    normalize = _kernels_softmax_along(xp, x, axis, True)
+    return normalize
 
 
 def sum_kernel(
@@ -224,25 +284,30 @@ def sum_kernel(
     out: Value,
 ) -> Staged:
     total = _rt.widened(out.dtype)
+    _add_reduce = xp.add.reduce
 
     def _run(x: Value) -> Value:
-        return xp.add.reduce(x, axis, total, None, keepdim)
+        return _add_reduce(x, axis, total, None, keepdim)
 
     return _run
 
 
 def mean_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
     count = xp.asarray(_rules_count(x.shape, axis), x.dtype)
+    _divide = xp.divide
+    _add_reduce = xp.add.reduce
 
     def _run(x: Value) -> Value:
-        return xp.divide(xp.add.reduce(x, axis, None, None, keepdim), count)
+        return _divide(_add_reduce(x, axis, None, None, keepdim), count)
 
     return _run
 
 
 def max_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
+    _maximum_reduce = xp.maximum.reduce
+
     def _run(x: Value) -> Value:
-        return xp.maximum.reduce(x, axis, None, None, keepdim)
+        return _maximum_reduce(x, axis, None, None, keepdim)
 
     return _run
 
@@ -268,8 +333,10 @@ def iota_kernel(
     place: Value,
     out: Value,
 ) -> Staged:
+    _arange = xp.arange
+
     def _run() -> Value:
-        return xp.arange(out.size).astype(out.dtype, copy=False).reshape(shape)
+        return _arange(out.size).astype(out.dtype, copy=False).reshape(shape)
 
     return _run
 
@@ -357,8 +424,10 @@ def tile_kernel(xp: Value, x: Value, repeat_times: Value, out: Value) -> Staged:
 
 
 def concat_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    _concatenate = xp.concatenate
+
     def _run(x: Value) -> Value:
-        return xp.concatenate(x, axis)
+        return _concatenate(x, axis)
 
     return _run
 
@@ -480,6 +549,376 @@ def matmul_kernel(
     return product
 
 
+def windows_kernel(
+    xp: Value,
+    x: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    out: Value,
+) -> Staged:
+    frame = _kernels_window_frame(
+        xp,
+        _rules_sweeps_over(
+            x.shape[-len(window) :], window, strides, paddings, dilations
+        ),
+    )
+
+    def _run(x: Value) -> Value:
+        return _kernels_copy_windows(frame, x)
+
+    return _run
+
+
+def overlap_add_kernel(
+    xp: Value,
+    x: Value,
+    sizes: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    out: Value,
+) -> Staged:
+    frame = _kernels_window_frame(
+        xp, _rules_sweeps_over(sizes, window, strides, paddings, dilations)
+    )
+
+    def _run(x: Value) -> Value:
+        return _kernels_add_windows(frame, x)
+
+    return _run
+
+
+def convolution_kernel(
+    xp: Value,
+    x: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+    out: Value,
+) -> Staged:
+    run = _kernels_convolver(
+        xp, x.shape, filter.shape, (strides, paddings, dilations), groups
+    ).forward
+    return run
+
+
+def convolution_input_kernel(
+    xp: Value,
+    y: Value,
+    filter: Value,
+    sizes: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+    out: Value,
+) -> Staged:
+    run = _kernels_convolver(
+        xp, out.shape, filter.shape, (strides, paddings, dilations), groups
+    ).to_input
+    return run
+
+
+def convolution_filter_kernel(
+    xp: Value,
+    x: Value,
+    y: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+    out: Value,
+) -> Staged:
+    run = _kernels_convolver(
+        xp, x.shape, out.shape, (strides, paddings, dilations), groups
+    ).to_filter
+    return run
+
+
+def conv2d_kernel(
+    xp: Value,
+    input: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    padding_algorithm: Value,
+    dilations: Value,
+    groups: Value,
+    data_format: Value,
+    out: Value,
+) -> Staged:
+    sides = _rules_convolution_padding(
+        input.shape,
+        filter.shape,
+        strides,
+        paddings,
+        padding_algorithm,
+        dilations,
+        data_format,
+    )
+    run = _kernels_convolver(
+        xp,
+        _rules_image_shape(input.shape, data_format),
+        filter.shape,
+        (strides, sides, dilations),
+        groups,
+    ).forward
+
+    def _run(input: Value, filter: Value) -> Value:
+        return _rules_in_format(
+            run(_rules_channels_first(input, data_format), filter), data_format
+        )
+
+    return _run
+
+
+def depthwise_conv2d_kernel(
+    xp: Value,
+    input: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    padding_algorithm: Value,
+    groups: Value,
+    dilations: Value,
+    data_format: Value,
+    out: Value,
+) -> Staged:
+    sides = _rules_convolution_padding(
+        input.shape,
+        filter.shape,
+        strides,
+        paddings,
+        padding_algorithm,
+        dilations,
+        data_format,
+    )
+    run = _kernels_convolver(
+        xp,
+        _rules_image_shape(input.shape, data_format),
+        filter.shape,
+        (strides, sides, dilations),
+        groups,
+    ).forward
+
+    def _run(input: Value, filter: Value) -> Value:
+        return _rules_in_format(
+            run(_rules_channels_first(input, data_format), filter), data_format
+        )
+
+    return _run
+
+
+def conv3d_kernel(
+    xp: Value,
+    input: Value,
+    filter: Value,
+    strides: Value,
+    paddings: Value,
+    padding_algorithm: Value,
+    groups: Value,
+    dilations: Value,
+    data_format: Value,
+    out: Value,
+) -> Staged:
+    sides = _rules_convolution_padding(
+        input.shape,
+        filter.shape,
+        strides,
+        paddings,
+        padding_algorithm,
+        dilations,
+        data_format,
+    )
+    run = _kernels_convolver(
+        xp,
+        _rules_image_shape(input.shape, data_format),
+        filter.shape,
+        (strides, sides, dilations),
+        groups,
+    ).forward
+
+    def _run(input: Value, filter: Value) -> Value:
+        return _rules_in_format(
+            run(_rules_channels_first(input, data_format), filter), data_format
+        )
+
+    return _run
+
+
+def window_argmax_kernel(
+    xp: Value,
+    x: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    adaptive: Value,
+    out: Value,
+) -> Staged:
+    find = _kernels_maximum_finder(
+        xp,
+        _rules_pooling_sweeps(
+            x.shape[-len(window) :], window, strides, paddings, adaptive
+        ),
+    )
+    return find
+
+
+def pool2d_kernel(
+    xp: Value,
+    x: Value,
+    kernel_size: Value,
+    strides: Value,
+    paddings: Value,
+    ceil_mode: Value,
+    exclusive: Value,
+    data_format: Value,
+    pooling_type: Value,
+    global_pooling: Value,
+    adaptive: Value,
+    padding_algorithm: Value,
+    out: Value,
+) -> Staged:
+    sizes = _rules_image_shape(x.shape, data_format)[2:]
+    pooling = _rules_pooling_of(
+        sizes,
+        kernel_size,
+        strides,
+        paddings,
+        ceil_mode,
+        exclusive,
+        global_pooling,
+        adaptive,
+        padding_algorithm,
+    )
+    run = _kernels_pooler(xp, x, pooling, pooling_type)
+
+    def _run(x: Value) -> Value:
+        return _rules_in_format(run(_rules_channels_first(x, data_format)), data_format)
+
+    return _run
+
+
+def pool3d_kernel(
+    xp: Value,
+    x: Value,
+    kernel_size: Value,
+    strides: Value,
+    paddings: Value,
+    ceil_mode: Value,
+    exclusive: Value,
+    data_format: Value,
+    pooling_type: Value,
+    global_pooling: Value,
+    adaptive: Value,
+    padding_algorithm: Value,
+    out: Value,
+) -> Staged:
+    sizes = _rules_image_shape(x.shape, data_format)[2:]
+    pooling = _rules_pooling_of(
+        sizes,
+        kernel_size,
+        strides,
+        paddings,
+        ceil_mode,
+        exclusive,
+        global_pooling,
+        adaptive,
+        padding_algorithm,
+    )
+    run = _kernels_pooler(xp, x, pooling, pooling_type)
+
+    def _run(x: Value) -> Value:
+        return _rules_in_format(run(_rules_channels_first(x, data_format)), data_format)
+
+    return _run
+
+
+def layer_norm_kernel(
+    xp: Value,
+    x: Value,
+    scale: Value,
+    bias: Value,
+    epsilon: Value,
+    begin_norm_axis: Value,
+    out: Value,
+    mean: Value,
+    variance: Value,
+) -> Staged:
+    run = _kernels_standardizer(
+        xp,
+        x,
+        x.shape,
+        tuple(range(begin_norm_axis, x.ndim)),
+        x.shape[begin_norm_axis:],
+        mean,
+    )
+    return run
+
+
+def group_norm_kernel(
+    xp: Value,
+    x: Value,
+    scale: Value,
+    bias: Value,
+    epsilon: Value,
+    groups: Value,
+    data_format: Value,
+    y: Value,
+    mean: Value,
+    variance: Value,
+) -> Staged:
+    axis = _rules_channel_axis(x.ndim, data_format)
+    split, axes = _rules_in_groups(x.shape, axis, groups)
+    run = _kernels_standardizer(
+        xp, x, split, axes, _rules_along_axis(x.shape, axis), mean
+    )
+    return run
+
+
+def instance_norm_kernel(
+    xp: Value,
+    x: Value,
+    scale: Value,
+    bias: Value,
+    epsilon: Value,
+    y: Value,
+    saved_mean: Value,
+    saved_variance: Value,
+) -> Staged:
+    run = _kernels_standardizer(
+        xp,
+        x,
+        x.shape,
+        tuple(range(2, x.ndim)),
+        _rules_along_axis(x.shape, 1),
+        saved_mean,
+        True,
+    )
+    return run
+
+
+def rms_normalize_kernel(
+    xp: Value,
+    x: Value,
+    weight: Value,
+    epsilon: Value,
+    out: Value,
+) -> Staged:
+    count = xp.asarray(x.shape[-1], x.dtype)
+
+    def _run(x: Value, weight: Value, epsilon: Value) -> Value:
+        return _kernels_root_mean_scaled(xp, x, weight, epsilon, count)
+
+    return _run
+
+
 def sin_kernel(xp: Value, x: Value, out: Value) -> Staged:
     return xp.sin
 
@@ -493,7 +932,8 @@ def expm1_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def log1p_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.log1p
+    run = _kernels_complex_log1p(xp) if x.dtype.kind == "c" else xp.log1p
+    return run
 
 
 def square_kernel(xp: Value, x: Value, out: Value) -> Staged:
@@ -505,35 +945,49 @@ def reciprocal_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def rsqrt_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _reciprocal = xp.reciprocal
+    _sqrt = xp.sqrt
+
     def _run(x: Value) -> Value:
-        return xp.reciprocal(xp.sqrt(x))
+        return _reciprocal(_sqrt(x))
 
     return _run
 
 
 def floor_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _floor = xp.floor
+
     def _run(x: Value) -> Value:
-        return x.copy() if x.dtype.kind in "iu" else xp.floor(x)
+        return x.copy() if x.dtype.kind in "iu" else _floor(x)
 
     return _run
 
 
 def ceil_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _ceil = xp.ceil
+
     def _run(x: Value) -> Value:
-        return x.copy() if x.dtype.kind in "iu" else xp.ceil(x)
+        return x.copy() if x.dtype.kind in "iu" else _ceil(x)
 
     return _run
 
 
 def trunc_kernel(xp: Value, input: Value, out: Value) -> Staged:
+    _trunc = xp.trunc
+
     def _run(input: Value) -> Value:
-        return input.copy() if input.dtype.kind in "iu" else xp.trunc(input)
+        return input.copy() if input.dtype.kind in "iu" else _trunc(input)
 
     return _run
 
 
 def rint_kernel(xp: Value, x: Value, out: Value) -> Staged:
     return xp.rint
+
+
+def round_kernel(xp: Value, x: Value, decimals: Value, out: Value) -> Staged:
+    nearest = _kernels_rounder(xp, x, decimals)
+    return nearest
 
 
 def floor_divide_kernel(
@@ -554,13 +1008,120 @@ def clip_kernel(xp: Value, x: Value, min: Value, max: Value, out: Value) -> Stag
     low, high = [xp.asarray(each, x.dtype) for each in _rules_bounds(x.dtype, min, max)]
 
     def _run(x: Value, min: Value, max: Value) -> Value:
-        return xp.minimum(xp.maximum(x, low), high)
+        return _kernels_between(xp, x, low, high)
 
     return _run
 
 
 def atan2_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
     return xp.arctan2
+
+
+def tan_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.tan
+
+
+def sinh_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.sinh
+
+
+def cosh_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.cosh
+
+
+def asin_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.arcsin
+
+
+def acos_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.arccos
+
+
+def atan_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.arctan
+
+
+def asinh_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.arcsinh
+
+
+def acosh_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.arccosh
+
+
+def atanh_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.arctanh
+
+
+def log2_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.log2
+
+
+def log10_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.log10
+
+
+def logit_kernel(xp: Value, x: Value, eps: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    limit = _rules_odds_limit(eps)
+
+    def _run(x: Value, eps: Value) -> Value:
+        return (
+            _kernels_between(
+                xp, xsp.special.logit(_kernels_between(xp, x, 0, 1)), -limit, limit
+            )
+            if eps
+            else xsp.special.logit(x)
+        )
+
+    return _run
+
+
+def pow_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    power = _kernels_power_of_number(xp, out.dtype)
+    return power
+
+
+def fmax_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.fmax
+
+
+def fmin_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.fmin
+
+
+def heaviside_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    _where = xp.where
+    _heaviside = xp.heaviside
+
+    def _run(x: Value, y: Value) -> Value:
+        return _where(x == 0, y, x > 0) if x.dtype.kind in "iu" else _heaviside(x, y)
+
+    return _run
+
+
+def copysign_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.copysign
+
+
+def nextafter_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.nextafter
+
+
+def lerp_kernel(xp: Value, x: Value, y: Value, weight: Value, out: Value) -> Staged:
+    def _run(x: Value, y: Value, weight: Value) -> Value:
+        return _kernels_interpolated(xp, x, y, weight)
+
+    return _run
+
+
+def angle_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _arctan2 = xp.arctan2
+
+    def _run(x: Value) -> Value:
+        return _arctan2(x.imag, x.real if x.dtype.kind == "c" else x + 0)
+
+    return _run
 
 
 def imag_kernel(xp: Value, x: Value, out: Value) -> Staged:
@@ -577,6 +1138,22 @@ def complex_kernel(xp: Value, real: Value, imag: Value, out: Value) -> Staged:
     return _run
 
 
+def as_complex_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_from_parts(xp, x[..., 0], x[..., 1], out)
+
+    return _run
+
+
+def as_real_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    shape, part = (out.shape, out.dtype)
+
+    def _run(x: Value) -> Value:
+        return x.flatten().view(part).reshape(shape)
+
+    return _run
+
+
 def erf_kernel(xp: Value, x: Value, out: Value) -> Staged:
     xsp = _rt.scipy_for(xp)
     return xsp.special.erf
@@ -585,6 +1162,60 @@ def erf_kernel(xp: Value, x: Value, out: Value) -> Staged:
 def erfc_kernel(xp: Value, x: Value, out: Value) -> Staged:
     xsp = _rt.scipy_for(xp)
     return xsp.special.erfc
+
+
+def erfinv_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.erfinv
+
+
+def lgamma_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.gammaln
+
+
+def gammaln_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.gammaln
+
+
+def digamma_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.digamma
+
+
+def polygamma_kernel(xp: Value, x: Value, n: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+
+    def _run(x: Value) -> Value:
+        return _kernels_digamma_derivative(xp, xsp, x, n)
+
+    return _run
+
+
+def gammaincc_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.gammaincc
+
+
+def i0_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.i0
+
+
+def i1_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.i1
+
+
+def i0e_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.i0e
+
+
+def i1e_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.i1e
 
 
 def isnan_kernel(xp: Value, x: Value, out: Value) -> Staged:
@@ -636,10 +1267,773 @@ def bitwise_right_shift_kernel(
     return shift
 
 
+def isclose_kernel(
+    xp: Value,
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, y: Value, rtol: Value, atol: Value) -> Value:
+        return _kernels_near(xp, x, y, rtol, atol, equal_nan)
+
+    return _run
+
+
 def sigmoid_kernel(xp: Value, x: Value, out: Value) -> Staged:
     one = xp.ones((), x.dtype)
+    _reciprocal = xp.reciprocal
+    _exp = xp.exp
 
     def _run(x: Value) -> Value:
-        return xp.reciprocal(xp.exp(-x) + one)
+        return _reciprocal(_exp(-x) + one)
+
+    return _run
+
+
+def gelu_kernel(xp: Value, x: Value, approximate: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    linear, cubic = (-math.sqrt(8 / math.pi), -0.044715 * math.sqrt(8 / math.pi))
+    _exp = xp.exp
+
+    def _run(x: Value) -> Value:
+        return (
+            x / (_exp(x * (x * x * cubic + linear)) + 1)
+            if approximate
+            else x * xsp.special.ndtr(x)
+        )
+
+    return _run
+
+
+def silu_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    one = xp.ones((), x.dtype)
+    _exp = xp.exp
+
+    def _run(x: Value) -> Value:
+        return x / (_exp(-x) + one)
+
+    return _run
+
+
+def logsigmoid_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    zero = xp.zeros((), x.dtype)
+    _minimum = xp.minimum
+    _log1p = xp.log1p
+    _exp = xp.exp
+    _absolute = xp.absolute
+
+    def _run(x: Value) -> Value:
+        return _minimum(x, zero) - _log1p(_exp(-_absolute(x)))
+
+    return _run
+
+
+def softplus_kernel(
+    xp: Value,
+    x: Value,
+    beta: Value,
+    threshold: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, beta: Value, threshold: Value) -> Value:
+        return _kernels_soft_ramp(xp, x, beta, threshold)
+
+    return _run
+
+
+def mish_kernel(xp: Value, x: Value, lambda_: Value, out: Value) -> Staged:
+    _tanh = xp.tanh
+
+    def _run(x: Value, lambda_: Value) -> Value:
+        return x * _tanh(_kernels_soft_ramp(xp, x, 1, lambda_))
+
+    return _run
+
+
+def elu_kernel(xp: Value, x: Value, alpha: Value, out: Value) -> Staged:
+    zero = xp.zeros((), x.dtype)
+    _maximum = xp.maximum
+    _expm1 = xp.expm1
+    _minimum = xp.minimum
+
+    def _run(x: Value, alpha: Value) -> Value:
+        return _maximum(x, zero) + _expm1(_minimum(x, zero)) * alpha
+
+    return _run
+
+
+def celu_kernel(xp: Value, x: Value, alpha: Value, out: Value) -> Staged:
+    zero = xp.zeros((), x.dtype)
+    _maximum = xp.maximum
+    _expm1 = xp.expm1
+    _minimum = xp.minimum
+
+    def _run(x: Value, alpha: Value) -> Value:
+        return _maximum(x, zero) + _expm1(_minimum(x, zero) / alpha) * alpha
+
+    return _run
+
+
+def leaky_relu_kernel(xp: Value, x: Value, negative_slope: Value, out: Value) -> Staged:
+    _maximum = xp.maximum
+    _where = xp.where
+
+    def _run(x: Value, negative_slope: Value) -> Value:
+        return (
+            _maximum(x, x * negative_slope)
+            if 0 < negative_slope <= 1
+            else _where(x > 0, x, x * negative_slope)
+        )
+
+    return _run
+
+
+def prelu_kernel(
+    xp: Value,
+    x: Value,
+    alpha: Value,
+    data_format: Value,
+    mode: Value,
+    out: Value,
+) -> Staged:
+    shape = _rules_slopes_shape(x.shape, alpha.shape, data_format, mode)
+    _where = xp.where
+
+    def _run(x: Value, alpha: Value) -> Value:
+        return _where(x > 0, x, x * alpha.reshape(shape))
+
+    return _run
+
+
+def hardtanh_kernel(
+    xp: Value,
+    x: Value,
+    t_min: Value,
+    t_max: Value,
+    out: Value,
+) -> Staged:
+    low, high = [
+        xp.asarray(each, x.dtype) for each in _rules_bounds(x.dtype, t_min, t_max)
+    ]
+
+    def _run(x: Value, t_min: Value, t_max: Value) -> Value:
+        return _kernels_between(xp, x, low, high)
+
+    return _run
+
+
+def relu6_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    zero, six = [xp.asarray(each, x.dtype) for each in (0, 6)]
+
+    def _run(x: Value) -> Value:
+        return _kernels_between(xp, x, zero, six)
+
+    return _run
+
+
+def hardsigmoid_kernel(
+    xp: Value,
+    x: Value,
+    slope: Value,
+    offset: Value,
+    out: Value,
+) -> Staged:
+    zero, one = [xp.asarray(each, x.dtype) for each in (0, 1)]
+
+    def _run(x: Value, slope: Value, offset: Value) -> Value:
+        return _kernels_between(xp, x * slope + offset, zero, one)
+
+    return _run
+
+
+def hardswish_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    low, three, six = [xp.asarray(each, x.dtype) for each in (-3, 3, 6)]
+    _maximum = xp.maximum
+
+    def _run(x: Value) -> Value:
+        return _kernels_hard_gated(xp, _maximum(x, low), three, six)
+
+    return _run
+
+
+def hardshrink_kernel(xp: Value, x: Value, threshold: Value, out: Value) -> Staged:
+    zero = xp.zeros((), x.dtype)
+    _where = xp.where
+    _absolute = xp.absolute
+
+    def _run(x: Value, threshold: Value) -> Value:
+        return _where(_absolute(x) <= threshold, zero, x)
+
+    return _run
+
+
+def softshrink_kernel(xp: Value, x: Value, threshold: Value, out: Value) -> Staged:
+    def _run(x: Value, threshold: Value) -> Value:
+        return x - _kernels_between(xp, x, -threshold, threshold)
+
+    return _run
+
+
+def thresholded_relu_kernel(
+    xp: Value,
+    x: Value,
+    threshold: Value,
+    value: Value,
+    out: Value,
+) -> Staged:
+    _where = xp.where
+
+    def _run(x: Value, threshold: Value, value: Value) -> Value:
+        return _where(x <= threshold, x.dtype.type(value), x)
+
+    return _run
+
+
+def softsign_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    one = xp.ones((), x.dtype)
+    _absolute = xp.absolute
+
+    def _run(x: Value) -> Value:
+        return x / (_absolute(x) + one)
+
+    return _run
+
+
+def stanh_kernel(
+    xp: Value,
+    x: Value,
+    scale_a: Value,
+    scale_b: Value,
+    out: Value,
+) -> Staged:
+    _tanh = xp.tanh
+
+    def _run(x: Value, scale_a: Value, scale_b: Value) -> Value:
+        return _tanh(x * scale_a) * scale_b
+
+    return _run
+
+
+def tanh_shrink_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _where = xp.where
+    _absolute = xp.absolute
+    _cosh = xp.cosh
+    _tanh = xp.tanh
+
+    def _run(x: Value) -> Value:
+        return _where(
+            _absolute(x) < 1, _rules_tanh_shortfall(x) / _cosh(x), x - _tanh(x)
+        )
+
+    return _run
+
+
+def bce_loss_kernel(xp: Value, input: Value, label: Value, out: Value) -> Staged:
+    least = xp.asarray(-100, input.dtype)
+    _maximum = xp.maximum
+    _log1p = xp.log1p
+    _log = xp.log
+
+    def _run(input: Value, label: Value) -> Value:
+        return (label - 1) * _maximum(_log1p(-input), least) - label * _maximum(
+            _log(input), least
+        )
+
+    return _run
+
+
+def log_loss_kernel(
+    xp: Value,
+    input: Value,
+    label: Value,
+    epsilon: Value,
+    out: Value,
+) -> Staged:
+    _log = xp.log
+
+    def _run(input: Value, label: Value, epsilon: Value) -> Value:
+        return (label - 1) * _log(1 - input + epsilon) - label * _log(input + epsilon)
+
+    return _run
+
+
+def sigmoid_cross_entropy_with_logits_kernel(
+    xp: Value,
+    x: Value,
+    label: Value,
+    pos_weight: Value,
+    normalize: Value,
+    ignore_index: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, label: Value, pos_weight: Value) -> Value:
+        return _kernels_logit_losses(xp, x, label, pos_weight, normalize, ignore_index)
+
+    return _run
+
+
+def huber_loss_kernel(
+    xp: Value,
+    input: Value,
+    label: Value,
+    delta: Value,
+    out: Value,
+    residual: Value,
+) -> Staged:
+    def _run(input: Value, label: Value, delta: Value) -> Value:
+        return _kernels_huber(xp, label - input, delta)
+
+    return _run
+
+
+def kldiv_loss_kernel(
+    xp: Value,
+    x: Value,
+    label: Value,
+    reduction: Value,
+    log_target: Value,
+    out: Value,
+) -> Staged:
+    divisor = _rules_loss_divisor(x.shape, reduction)
+
+    def _run(x: Value, label: Value) -> Value:
+        return _kernels_divergence(
+            xp, x, label, log_target, None if reduction == "none" else divisor
+        )
+
+    return _run
+
+
+def label_smooth_kernel(
+    xp: Value,
+    label: Value,
+    prior_dist: Value,
+    epsilon: Value,
+    out: Value,
+) -> Staged:
+    def _run(label: Value, prior_dist: Value, epsilon: Value) -> Value:
+        return label * (1 - epsilon) + (
+            epsilon / (label.shape[-1] or 1)
+            if prior_dist is None
+            else prior_dist.ravel() * epsilon
+        )
+
+    return _run
+
+
+def nll_loss_kernel(
+    xp: Value,
+    input: Value,
+    label: Value,
+    weight: Value,
+    ignore_index: Value,
+    reduction: Value,
+    out: Value,
+    total_weight: Value,
+) -> Staged:
+    pick = _kernels_class_picker(xp, input, 1, ignore_index)
+
+    def _run(input: Value, label: Value, weight: Value) -> Value:
+        return _kernels_likelihood_loss(xp, pick, input, label, weight, reduction)
+
+    return _run
+
+
+def cross_entropy_with_softmax_kernel(
+    xp: Value,
+    input: Value,
+    label: Value,
+    soft_label: Value,
+    use_softmax: Value,
+    numeric_stable_mode: Value,
+    ignore_index: Value,
+    axis: Value,
+    softmax: Value,
+    loss: Value,
+) -> Staged:
+    run = _kernels_cross_entropy(xp, input, use_softmax, ignore_index, axis)
+    return run
+
+
+def min_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.min(axis, None, keepdim)
+
+    return _run
+
+
+def any_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.any(axis, keepdims=keepdim)
+
+    return _run
+
+
+def all_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.all(axis, keepdims=keepdim)
+
+    return _run
+
+
+def product_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    out: Value,
+) -> Staged:
+    total = out.dtype
+    _multiply_reduce = xp.multiply.reduce
+
+    def _run(x: Value) -> Value:
+        return _multiply_reduce(x, axis, total, None, keepdim)
+
+    return _run
+
+
+def prod_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+    out: Value,
+) -> Staged:
+    axes, total = (_rules_axes_or_all(x.shape, axis, reduce_all), out.dtype)
+    _multiply_reduce = xp.multiply.reduce
+
+    def _run(x: Value) -> Value:
+        return _multiply_reduce(x, axes, total, None, keepdim)
+
+    return _run
+
+
+def first_max_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.argmax(axis if x.ndim else None)
+
+    return _run
+
+
+def argmax_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    flatten: Value,
+    dtype: Value,
+    out: Value,
+) -> Staged:
+    along: Value = None if flatten or not x.ndim else axis
+
+    def _run(x: Value) -> Value:
+        return x.argmax(along, keepdims=keepdims)
+
+    return _run
+
+
+def running_sum_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    scan = _kernels_scanner(xp, "sum", x, out, axis)
+    return scan
+
+
+def cumsum_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+    out: Value,
+) -> Staged:
+    scan = _kernels_scanner(xp, "sum", x, out, axis, exclusive, reverse)
+
+    def _run(x: Value, axis: Value) -> Value:
+        return scan(x)
+
+    return _run
+
+
+def running_product_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    scan = _kernels_scanner(xp, "product", x, out, axis)
+    return scan
+
+
+def cumprod_kernel(
+    xp: Value,
+    x: Value,
+    dim: Value,
+    exclusive: Value,
+    reverse: Value,
+    out: Value,
+) -> Staged:
+    scan = _kernels_scanner(xp, "product", x, out, dim, exclusive, reverse)
+    return scan
+
+
+def recurrence_kernel(
+    xp: Value,
+    factor: Value,
+    term: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    def _run(factor: Value, term: Value) -> Value:
+        return _kernels_recur(xp, factor, term, axis)
+
+    return _run
+
+
+def logsumexp_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+    out: Value,
+) -> Staged:
+    total = _kernels_log_summer(
+        xp, x, _rules_axes_or_all(x.shape, axis, reduce_all), out
+    )
+    return total
+
+
+def zeros_kernel(
+    xp: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    kind = out.dtype
+    _zeros = xp.zeros
+
+    def _run() -> Value:
+        return _zeros(shape, kind)
+
+    return _run
+
+
+def ones_kernel(
+    xp: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    kind = out.dtype
+
+    def _run() -> Value:
+        return _kernels_filled(xp, shape, 1, kind)
+
+    return _run
+
+
+def ones_like_kernel(
+    xp: Value,
+    x: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    sizes, kind = (out.shape, out.dtype)
+
+    def _run(x: Value) -> Value:
+        return _kernels_filled(xp, sizes, 1, kind)
+
+    return _run
+
+
+def arange_kernel(
+    xp: Value,
+    start: Value,
+    end: Value,
+    step: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    def _run(start: Value, end: Value, step: Value) -> Value:
+        return _kernels_steps(xp, start.item(), end.item(), step.item(), out.dtype)
+
+    return _run
+
+
+def eye_kernel(
+    xp: Value,
+    num_rows: Value,
+    num_columns: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    rows, columns, kind = (out.shape[0], out.shape[1], out.dtype)
+    _eye = xp.eye
+
+    def _run(num_rows: Value, num_columns: Value) -> Value:
+        return _eye(rows, columns, 0, kind)
+
+    return _run
+
+
+def one_hot_kernel(xp: Value, x: Value, num_classes: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_marked(xp, x, num_classes)
+
+    return _run
+
+
+def stack_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    key: Value = (*[slice(None)] * axis, None)
+    _concatenate = xp.concatenate
+
+    def _run(x: Value) -> Value:
+        return _concatenate([part[key] for part in x], axis)
+
+    return _run
+
+
+def flatten_kernel(
+    xp: Value,
+    x: Value,
+    start_axis: Value,
+    stop_axis: Value,
+    out: Value,
+) -> Staged:
+    sizes = out.shape
+
+    def _run(x: Value) -> Value:
+        return x.reshape(sizes)
+
+    return _run
+
+
+def flip_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    key = _rules_key(axis, *_rules_backwards(axis))
+
+    def _run(x: Value) -> Value:
+        return x[key].copy()
+
+    return _run
+
+
+def pad_kernel(
+    xp: Value,
+    x: Value,
+    paddings: Value,
+    pad_value: Value,
+    out: Value,
+) -> Staged:
+    sizes, key = (out.shape, _rules_key(*_rules_interior(x.shape, paddings)))
+
+    def _run(x: Value, pad_value: Value) -> Value:
+        return _kernels_surrounded(xp, x, sizes, key, pad_value)
+
+    return _run
+
+
+def tril_kernel(xp: Value, x: Value, diagonal: Value, out: Value) -> Staged:
+    lower, zero = (
+        _kernels_lower_triangle(xp, x.shape, diagonal),
+        xp.zeros((), x.dtype),
+    )
+    _where = xp.where
+
+    def _run(x: Value) -> Value:
+        return _where(lower, x, zero)
+
+    return _run
+
+
+def triu_kernel(xp: Value, x: Value, diagonal: Value, out: Value) -> Staged:
+    lower, zero = (
+        _kernels_lower_triangle(xp, x.shape, diagonal - 1),
+        xp.zeros((), x.dtype),
+    )
+    _where = xp.where
+
+    def _run(x: Value) -> Value:
+        return _where(lower, zero, x)
+
+    return _run
+
+
+def diagonal_kernel(
+    xp: Value,
+    x: Value,
+    offset: Value,
+    axis1: Value,
+    axis2: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.diagonal(offset, axis1, axis2).copy()
+
+    return _run
+
+
+def diag_embed_kernel(
+    xp: Value,
+    input: Value,
+    offset: Value,
+    dim1: Value,
+    dim2: Value,
+    out: Value,
+) -> Staged:
+    embed = _kernels_embedder(
+        xp, input, offset, _rules_last(out.shape, [dim1, dim2])[0]
+    )
+    return embed
+
+
+def index_select_kernel(
+    xp: Value,
+    x: Value,
+    index: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    take = _kernels_taker(xp, x, index, axis)
+
+    def _run(x: Value, index: Value) -> Value:
+        return take(x, index, axis)
+
+    return _run
+
+
+def gather_kernel(xp: Value, x: Value, index: Value, axis: Value, out: Value) -> Staged:
+    take, is_column = (_kernels_taker(xp, x, index, axis), index.ndim == 2)
+
+    def _run(x: Value, index: Value) -> Value:
+        return take(x, index[:, 0] if is_column else index, axis)
+
+    return _run
+
+
+def take_along_axis_kernel(
+    xp: Value,
+    arr: Value,
+    indices: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    take = _kernels_taker_along(xp, arr, indices, axis)
+    return take
+
+
+def embedding_kernel(
+    xp: Value,
+    x: Value,
+    weight: Value,
+    padding_idx: Value,
+    sparse: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, weight: Value) -> Value:
+        return _kernels_looked_up(xp, weight, x, padding_idx)
 
     return _run

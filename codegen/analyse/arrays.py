@@ -20,6 +20,11 @@ _ALLOCATING = frozenset(
     """arange argmax argmin concatenate copy cumprod cumsum dot empty full matmul ones
     reduce accumulate stack sum take tile zeros repeat""".split()
 )
+_SILENT = frozenset(
+    """bitwise_and bitwise_or bitwise_xor concatenate equal invert isfinite isinf isnan
+    logical_and logical_not logical_or logical_xor maximum minimum negative not_equal
+    less less_equal greater greater_equal sign stack where""".split()
+)
 _WHOLE_AXIS = ("softmax", "log_softmax", "logsumexp")  # in scipy.special
 
 
@@ -33,7 +38,8 @@ def _path(node: ast.expr) -> list[str]:
 def _is_ufunc(path: list[str]) -> bool:
     if path[:2] == ["xsp", "special"]:
         return len(path) == 3 and path[2] not in _WHOLE_AXIS
-    return len(path) == 2 and path[0] == "xp" and path[1] in _UFUNCS
+    # `np` is reported as an unknown name, and should not bring a second error.
+    return len(path) == 2 and path[0] in ("xp", "np") and path[1] in _UFUNCS
 
 
 def is_elementwise(node: ast.expr, tensors: Collection[str]) -> bool:
@@ -85,6 +91,15 @@ def is_fresh(node: ast.expr) -> bool:
                 return False
             return _is_ufunc(path) or path[-1] in _ALLOCATING or path[-1] == "astype"
     return False
+
+
+def is_silent(node: ast.expr) -> bool:
+    """Whether it is one call of a function that only compares or moves numbers."""
+    if not isinstance(node, ast.Call) or node.keywords:
+        return False
+    path = _path(node.func)
+    is_plain = all(isinstance(arg, ast.Name | ast.Constant) for arg in node.args)
+    return is_plain and path[0] == "xp" and len(path) > 1 and path[1] in _SILENT
 
 
 def alias_of(

@@ -110,10 +110,10 @@ class Resolver:
             home = self.kernels_package
             fields["select"] = bodies.resolve_selectors(op, kernel, self.report)
             fields["kernels"] = bodies.resolve_kernels(op, kernel, scope, home)
+        inner = replace(scope, tensors=scope.metas, metas=frozenset(), calls_ops=True)
+        if spec.batch:
+            fields["batch"] = bodies.resolve_formula(op, spec.batch, inner)
         if steps:
-            inner = replace(
-                scope, tensors=scope.metas, metas=frozenset(), calls_ops=True
-            )
             return fields | {"formula": bodies.resolve_formula(op, steps, inner)}
         if not self.brings_implementation(spec) and (match := self._match(spec)):
             return self._delegated(op, match)
@@ -237,13 +237,13 @@ class Resolver:
             )
             return Assignment(names, bare.compile(step.value))
 
-        bounded = [name for name, _, _ in spec.domain]
+        bounded = [name for name, _ in spec.domain]
         signature.known_names("domain", bounded, "argument", op.arguments, self.report)
         of_results = replace(scope, tensors=frozenset(op.tensors), functions=JUDGES)
         return {
             "domain": tuple(
-                (name.text, of_metas.compile(low), of_metas.compile(high))
-                for name, low, high in spec.domain
+                (name.text, tuple(map(of_metas.compile, ends)))
+                for name, ends in spec.domain
             ),
             "properties": tuple(
                 (of_results.compile(each), ast.unparse(each.tree))

@@ -80,6 +80,7 @@ class Kernel(NamedTuple):
     host: tuple[str, ...] = ()
     open_dtype: bool = False
     fresh: bool = False  # `expr` surely returns new memory
+    silent: bool = False  # `expr` surely raises no floating-point warning
     alias: str | None = None  # `expr` only passes the inputs on to this function
 
 
@@ -125,6 +126,7 @@ class Op:
     dtype: DtypeRule = DtypeRule()
     rule: Function | None = None
     formula: tuple[Assignment, ...] = ()
+    batch: tuple[Assignment, ...] = ()
     kernels: tuple[Kernel, ...] = ()
     runs_as: Callee | None = None  # the imported op that it matches
     backward: str | None = None
@@ -141,7 +143,7 @@ class Op:
     methods: tuple[str, ...] = ()
     reference: Code | None = None
     samples: tuple[tuple[Assignment, ...], ...] = ()
-    domain: tuple[tuple[str, Code, Code], ...] = ()
+    domain: tuple[tuple[str, tuple[Code, ...]], ...] = ()  # no bounds: only samples
     properties: tuple[tuple[Code, str], ...] = ()
 
     @property

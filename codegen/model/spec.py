@@ -66,7 +66,17 @@ COMPARISON_OPERATORS: Final = ("eq", "ne", "lt", "le", "gt", "ge")
 UNARY_OPERATORS: Final = ("neg", "pos", "abs", "invert")
 
 _TAKEN = frozenset(
-    [*keyword.kwlist, "Exception", "Tensor", "float", "isinstance", "self", "xp", "xsp"]
+    [
+        *keyword.kwlist,
+        "Exception",
+        "LookupError",
+        "Tensor",
+        "float",
+        "isinstance",
+        "self",
+        "xp",
+        "xsp",
+    ]
 )
 
 
@@ -201,6 +211,7 @@ class OpSpec:
     align: Name | None = None
     accumulate: bool = False
     elementwise: bool = False
+    batch: tuple[Step, ...] = ()
     random: bool = False
     primitive: Name | None = None
     mapper: tuple[tuple[str, str], ...] = ()  # a target, and an expression in its terms
@@ -208,7 +219,7 @@ class OpSpec:
     operator: Name | None = None
     reference: Expression | None = None
     samples: tuple[tuple[Step, ...], ...] = ()
-    domain: tuple[tuple[Name, Expression, Expression], ...] = ()
+    domain: tuple[tuple[Name, tuple[Expression, ...]], ...] = ()
 
     @property
     def params(self) -> tuple[Param, ...]:

@@ -7,14 +7,31 @@ import math
 
 from opwright.generated import ops as _ops
 from opwright.runtime import support as _rt
+from opwright.runtime.rules.activation import gelu_slope as _rules_gelu_slope
+from opwright.runtime.rules.activation import tanh_gelu_slope as _rules_tanh_gelu_slope
+from opwright.runtime.rules.activation import tanh_slope as _rules_tanh_slope
+from opwright.runtime.rules.gathering import grid as _rules_grid
 from opwright.runtime.rules.indexing import position as _rules_position
+from opwright.runtime.rules.normalization import moments as _rules_moments
+from opwright.runtime.rules.normalization import rescaled as _rules_rescaled
 from opwright.runtime.rules.numbers import conjugate as _rules_conjugate
 from opwright.runtime.rules.numbers import zeros as _rules_zeros
+from opwright.runtime.rules.padding import interior as _rules_interior
+from opwright.runtime.rules.pointwise_elementary import cosine_of as _rules_cosine_of
+from opwright.runtime.rules.reductions import last as _rules_last
+from opwright.runtime.rules.reductions import shared_by_ties as _rules_shared_by_ties
+from opwright.runtime.rules.scans import carried_back as _rules_carried_back
+from opwright.runtime.rules.scans import delayed as _rules_delayed
 from opwright.runtime.rules.shape import as_rows as _rules_as_rows
 from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import inverse as _rules_inverse
 from opwright.runtime.rules.shape import reduced as _rules_reduced
 from opwright.runtime.rules.shape import tiling as _rules_tiling
+from opwright.runtime.rules.special import i1_slope as _rules_i1_slope
+from opwright.runtime.rules.special import (
+    scaled_bessel_slope as _rules_scaled_bessel_slope,
+)
+from opwright.runtime.rules.windows import per_axis as _rules_per_axis
 from opwright.runtime.support import Value
 
 
@@ -427,6 +444,190 @@ def matmul_grad_formula(
     return x_grad, y_grad
 
 
+def windows_grad_formula(
+    x: Value,
+    out_grad: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    return _ops.overlap_add(
+        out_grad, x.shape[-len(window) :], window, strides, paddings, dilations
+    )
+
+
+def overlap_add_grad_formula(
+    x: Value,
+    out_grad: Value,
+    sizes: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    return _ops.windows(
+        out_grad,
+        _rules_per_axis("window", window, len(sizes)),
+        strides,
+        paddings,
+        dilations,
+    )
+
+
+def convolution_grad_formula(
+    x: Value,
+    filter: Value,
+    out_grad: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    filter_grad: Value = None
+    if _needs[0]:
+        x_grad = _ops.convolution_input(
+            out_grad,
+            _rules_conjugate(filter),
+            x.shape[2:],
+            strides,
+            paddings,
+            dilations,
+            groups,
+        )
+    if _needs[1]:
+        filter_grad = _ops.convolution_filter(
+            _rules_conjugate(x),
+            out_grad,
+            filter.shape[2:],
+            strides,
+            paddings,
+            dilations,
+            groups,
+        )
+    return x_grad, filter_grad
+
+
+def convolution_input_grad_formula(
+    y: Value,
+    filter: Value,
+    out_grad: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+    _needs: Value,
+) -> Value:
+    y_grad: Value = None
+    filter_grad: Value = None
+    if _needs[0]:
+        y_grad = _ops.convolution(
+            out_grad, _rules_conjugate(filter), strides, paddings, dilations, groups
+        )
+    if _needs[1]:
+        filter_grad = _ops.convolution_filter(
+            out_grad,
+            _rules_conjugate(y),
+            filter.shape[2:],
+            strides,
+            paddings,
+            dilations,
+            groups,
+        )
+    return y_grad, filter_grad
+
+
+def convolution_filter_grad_formula(
+    x: Value,
+    y: Value,
+    out_grad: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
+    if _needs[0]:
+        x_grad = _ops.convolution_input(
+            _rules_conjugate(y),
+            out_grad,
+            x.shape[2:],
+            strides,
+            paddings,
+            dilations,
+            groups,
+        )
+    if _needs[1]:
+        y_grad = _ops.convolution(
+            _rules_conjugate(x), out_grad, strides, paddings, dilations, groups
+        )
+    return x_grad, y_grad
+
+
+def layer_norm_grad_formula(
+    x: Value,
+    scale: Value,
+    bias: Value,
+    out_grad: Value,
+    mean_grad: Value,
+    variance_grad: Value,
+    epsilon: Value,
+    begin_norm_axis: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    scale_grad: Value = None
+    bias_grad: Value = None
+    if _needs[0] or _needs[1]:
+        axes = list(range(begin_norm_axis, x.ndim))
+    if _needs[1] or _needs[2]:
+        rows = list(range(begin_norm_axis))
+    if _needs[0]:
+        count = _rules_count(x.shape, axes)
+    grad = out_grad.to(dtype=_rt.widened(x.dtype))
+    if _needs[0] or _needs[1]:
+        centred, centre, spread = _rules_moments(x.to(dtype=grad.dtype), axes)
+        factor = _ops.rsqrt(spread + epsilon)
+        normal = centred * factor
+    if _needs[0]:
+        scaled: Value = _rules_rescaled(grad, scale, None, x.shape[begin_norm_axis:])
+        direct = (
+            scaled
+            - _ops.mean(scaled, axes, True)
+            - normal * _ops.mean(scaled * normal, axes, True)
+        ) * factor
+        shifted: Value = (
+            direct
+            if mean_grad is None
+            else direct + _ops.reshape(mean_grad, centre.shape) / count
+        )
+        x_grad = (
+            shifted
+            if variance_grad is None
+            else shifted
+            + centred * (_ops.reshape(variance_grad, centre.shape) * 2 / count)
+        )
+    if _needs[1]:
+        scale_grad = (
+            None
+            if scale is None
+            else _ops.reshape(
+                _ops.sum(grad * normal, rows) if rows else grad * normal, scale.shape
+            )
+        )
+    if _needs[2]:
+        bias_grad = (
+            None
+            if bias is None
+            else _ops.reshape(_ops.sum(grad, rows) if rows else grad, bias.shape)
+        )
+    return x_grad, scale_grad, bias_grad
+
+
 def sin_grad_formula(x: Value, out_grad: Value) -> Value:
     return out_grad * _rules_conjugate(_ops.cos(x))
 
@@ -459,7 +660,19 @@ def floor_grad_formula(out_grad: Value) -> Value:
     return _ops.zeros_like(out_grad)
 
 
+def ceil_grad_formula(out_grad: Value) -> Value:
+    return _ops.zeros_like(out_grad)
+
+
+def trunc_grad_formula(out_grad: Value) -> Value:
+    return _ops.zeros_like(out_grad)
+
+
 def rint_grad_formula(x: Value, out_grad: Value) -> Value:
+    return _ops.zeros_like(out_grad)
+
+
+def round_grad_formula(out_grad: Value) -> Value:
     return _ops.zeros_like(out_grad)
 
 
@@ -517,6 +730,140 @@ def atan2_grad_formula(x: Value, y: Value, out_grad: Value, _needs: Value) -> Va
     return x_grad, y_grad
 
 
+def tan_grad_formula(out: Value, out_grad: Value) -> Value:
+    return out_grad * _rules_conjugate(1 + out * out)
+
+
+def sinh_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _rules_conjugate(_ops.cosh(x))
+
+
+def cosh_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _rules_conjugate(_ops.sinh(x))
+
+
+def asin_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad / _rules_conjugate(_rules_cosine_of(x))
+
+
+def acos_grad_formula(x: Value, out_grad: Value) -> Value:
+    return -out_grad / _rules_conjugate(_rules_cosine_of(x))
+
+
+def atan_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad / _rules_conjugate(1 + x * x)
+
+
+def asinh_grad_formula(x: Value, out_grad: Value) -> Value:
+    unit = _ops.stop_gradient(_ops.maximum(_ops.abs(x), 1))
+    return (
+        out_grad
+        / unit
+        / _rules_conjugate(_ops.sqrt(_ops.square(1 / unit) + _ops.square(x / unit)))
+    )
+
+
+def acosh_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad / _rules_conjugate(_ops.sqrt(x - 1) * _ops.sqrt(x + 1))
+
+
+def atanh_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad / _rules_conjugate((1 - x) * (1 + x))
+
+
+def log2_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad / math.log(2) / _rules_conjugate(x)
+
+
+def log10_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad / math.log(10) / _rules_conjugate(x)
+
+
+def logit_grad_formula(x: Value, out_grad: Value, eps: Value) -> Value:
+    limited = (x < eps) | (1 - x < eps) if eps else False
+    p = _ops.where(limited, 0.5, x)
+    return _ops.where(limited, 0, out_grad / (p * (1 - p)))
+
+
+def pow_grad_formula(x: Value, out_grad: Value, y: Value) -> Value:
+    return (
+        _ops.zeros_like(out_grad)
+        if y == 0
+        else out_grad * _rules_conjugate(y * _ops.pow(x, y - 1))
+    )
+
+
+def fmax_grad_formula(x: Value, y: Value, out_grad: Value, _needs: Value) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
+    first = (x >= y) | _ops.isnan(y)
+    if _needs[0]:
+        x_grad = _ops.where(first, out_grad, 0)
+    if _needs[1]:
+        y_grad = _ops.where(first, 0, out_grad)
+    return x_grad, y_grad
+
+
+def fmin_grad_formula(x: Value, y: Value, out_grad: Value, _needs: Value) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
+    first = (x <= y) | _ops.isnan(y)
+    if _needs[0]:
+        x_grad = _ops.where(first, out_grad, 0)
+    if _needs[1]:
+        y_grad = _ops.where(first, 0, out_grad)
+    return x_grad, y_grad
+
+
+def heaviside_grad_formula(x: Value, y: Value, out_grad: Value, _needs: Value) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
+    if _needs[0]:
+        x_grad = _ops.zeros_like(out_grad)
+    if _needs[1]:
+        y_grad = _ops.where(x == 0, out_grad, 0)
+    return x_grad, y_grad
+
+
+def copysign_grad_formula(x: Value, y: Value, out_grad: Value, _needs: Value) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
+    if _needs[0]:
+        x_grad = out_grad * _ops.sign(x) * _ops.copysign(1, y)
+    if _needs[1]:
+        y_grad = _ops.zeros_like(out_grad)
+    return x_grad, y_grad
+
+
+def nextafter_grad_formula(x: Value, y: Value, out_grad: Value, _needs: Value) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
+    if _needs[0]:
+        x_grad = out_grad
+    if _needs[1]:
+        y_grad = _ops.zeros_like(out_grad)
+    return x_grad, y_grad
+
+
+def lerp_grad_formula(
+    x: Value,
+    y: Value,
+    weight: Value,
+    out_grad: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
+    weight_grad: Value = None
+    if _needs[0]:
+        x_grad = out_grad * _rules_conjugate(1 - weight)
+    if _needs[1]:
+        y_grad = out_grad * _rules_conjugate(weight)
+    if _needs[2]:
+        weight_grad = out_grad * _rules_conjugate(y.to(dtype=out_grad.dtype) - x)
+    return x_grad, y_grad, weight_grad
+
+
 def imag_grad_formula(x: Value, out_grad: Value) -> Value:
     return (
         _ops.complex(0, out_grad) if x.dtype.kind == "c" else _ops.zeros_like(out_grad)
@@ -538,6 +885,14 @@ def complex_grad_formula(
     return real_grad, imag_grad
 
 
+def as_complex_grad_formula(out_grad: Value) -> Value:
+    return _ops.as_real(out_grad)
+
+
+def as_real_grad_formula(out_grad: Value) -> Value:
+    return _ops.as_complex(out_grad)
+
+
 def erf_grad_formula(x: Value, out_grad: Value) -> Value:
     return out_grad * (2 / math.sqrt(math.pi)) * _ops.exp(-x * x)
 
@@ -546,5 +901,333 @@ def erfc_grad_formula(x: Value, out_grad: Value) -> Value:
     return out_grad * (-2 / math.sqrt(math.pi)) * _ops.exp(-x * x)
 
 
+def erfinv_grad_formula(out: Value, out_grad: Value) -> Value:
+    return out_grad * (math.sqrt(math.pi) / 2) * _ops.exp(out * out)
+
+
+def lgamma_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _ops.digamma(x)
+
+
+def gammaln_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _ops.digamma(x)
+
+
+def digamma_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _ops.polygamma(x, 1)
+
+
+def polygamma_grad_formula(x: Value, out_grad: Value, n: Value) -> Value:
+    return out_grad * _ops.polygamma(x, n + 1)
+
+
+def gammaincc_grad_formula(x: Value, y: Value, out_grad: Value) -> Value:
+    a = x.to(dtype=_rt.as_dtype("float64"))
+    t = y.to(dtype=_rt.as_dtype("float64"))
+    near = t < 1
+    return (
+        -out_grad
+        * _ops.where(near, t, 1) ** (a - 1)
+        * _ops.exp((a - 1) * _ops.log(_ops.where(near, 1, t)) - t - _ops.lgamma(a))
+    )
+
+
+def i0_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _ops.i1(x)
+
+
+def i1_grad_formula(x: Value, out: Value, out_grad: Value) -> Value:
+    return out_grad * _rules_i1_slope(x, _ops.i0(x), out, 1)
+
+
+def i0e_grad_formula(x: Value, out: Value, out_grad: Value) -> Value:
+    return out_grad * _rules_scaled_bessel_slope(x, 0, _ops.i1e(x) - _ops.sign(x) * out)
+
+
+def i1e_grad_formula(x: Value, out: Value, out_grad: Value) -> Value:
+    near = (
+        _rules_i1_slope(x, _ops.i0e(x), out, _ops.exp(-_ops.abs(x)))
+        - _ops.sign(x) * out
+    )
+    return out_grad * _rules_scaled_bessel_slope(x, 1, near)
+
+
 def sigmoid_grad_formula(x: Value, out: Value, out_grad: Value) -> Value:
     return out_grad * _rules_conjugate(out * _ops.sigmoid(-x))
+
+
+def gelu_grad_formula(x: Value, out_grad: Value, approximate: Value) -> Value:
+    t = _ops.clip(x, -40, 40)
+    return out_grad * (
+        _rules_tanh_gelu_slope(t) if approximate else _rules_gelu_slope(t)
+    )
+
+
+def silu_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _rules_conjugate(_ops.sigmoid(x) * (1 + x * _ops.sigmoid(-x)))
+
+
+def logsigmoid_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _ops.sigmoid(-x)
+
+
+def softplus_grad_formula(
+    x: Value,
+    out_grad: Value,
+    beta: Value,
+    threshold: Value,
+) -> Value:
+    return _ops.where(beta * x > threshold, out_grad, out_grad * _ops.sigmoid(beta * x))
+
+
+def mish_grad_formula(x: Value, out_grad: Value, lambda_: Value) -> Value:
+    ramp = _ops.softplus(x, 1, lambda_)
+    gate = -_ops.expm1(-2 * ramp) * _ops.sigmoid(2 * ramp)
+    return out_grad * (
+        gate + x * _rules_tanh_slope(ramp) * _ops.where(x > lambda_, 1, _ops.sigmoid(x))
+    )
+
+
+def elu_grad_formula(x: Value, out_grad: Value, alpha: Value) -> Value:
+    positive = x > 0
+    return out_grad * _ops.where(
+        positive, 1, alpha * _ops.exp(_ops.where(positive, 0, x))
+    )
+
+
+def celu_grad_formula(x: Value, out_grad: Value, alpha: Value) -> Value:
+    return out_grad * _ops.exp(_ops.where(x > 0, 0, x) / alpha)
+
+
+def leaky_relu_grad_formula(x: Value, out_grad: Value, negative_slope: Value) -> Value:
+    return _ops.where(x > 0, out_grad, out_grad * negative_slope)
+
+
+def hardtanh_grad_formula(
+    x: Value,
+    out_grad: Value,
+    t_min: Value,
+    t_max: Value,
+) -> Value:
+    return _ops.where((x <= t_min) | (x >= t_max), 0, out_grad)
+
+
+def relu6_grad_formula(out: Value, out_grad: Value) -> Value:
+    return _ops.where((out <= 0) | (out >= 6), 0, out_grad)
+
+
+def hardsigmoid_grad_formula(
+    x: Value,
+    out_grad: Value,
+    slope: Value,
+    offset: Value,
+) -> Value:
+    line = x * slope + offset
+    return _ops.where((line <= 0) | (line >= 1), 0, out_grad * slope)
+
+
+def hardswish_grad_formula(x: Value, out_grad: Value) -> Value:
+    return _ops.where(
+        x <= -3, 0, _ops.where(x >= 3, out_grad, out_grad * (x + 1.5) / 3)
+    )
+
+
+def hardshrink_grad_formula(x: Value, out_grad: Value, threshold: Value) -> Value:
+    return _ops.where(_ops.abs(x) <= threshold, 0, out_grad)
+
+
+def softshrink_grad_formula(x: Value, out_grad: Value, threshold: Value) -> Value:
+    return _ops.where(_ops.abs(x) <= threshold, 0, out_grad)
+
+
+def thresholded_relu_grad_formula(
+    x: Value,
+    out_grad: Value,
+    threshold: Value,
+    value: Value,
+) -> Value:
+    return _ops.where(x <= threshold, 0, out_grad)
+
+
+def softsign_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _ops.square(_ops.reciprocal(1 + _ops.abs(x)))
+
+
+def stanh_grad_formula(
+    x: Value,
+    out_grad: Value,
+    scale_a: Value,
+    scale_b: Value,
+) -> Value:
+    return out_grad * (scale_a * scale_b) * _rules_tanh_slope(scale_a * x)
+
+
+def tanh_shrink_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad * _ops.where(
+        _ops.abs(x) < 1, _ops.square(_ops.tanh(x)), 1 - _rules_tanh_slope(x)
+    )
+
+
+def bce_loss_grad_formula(
+    input: Value,
+    label: Value,
+    out_grad: Value,
+    _needs: Value,
+) -> Value:
+    input_grad: Value = None
+    label_grad: Value = None
+    given = input.to(dtype=out_grad.dtype)
+    low = given < math.exp(-100)
+    high = given == 1
+    p = _ops.where(low, 1, given)
+    q = _ops.where(high, 0, given)
+    if _needs[0]:
+        input_grad = out_grad * (
+            _ops.where(high, 0, (1 - label) / (1 - q)) - _ops.where(low, 0, label / p)
+        )
+    if _needs[1]:
+        label_grad = out_grad * (
+            _ops.where(high, -100, _ops.log1p(-q)) - _ops.where(low, -100, _ops.log(p))
+        )
+    return input_grad, label_grad
+
+
+def min_grad_formula(
+    x: Value,
+    out: Value,
+    out_grad: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+) -> Value:
+    return _rules_shared_by_ties(
+        x, out, out_grad, range(x.ndim) if reduce_all else axis
+    )
+
+
+def product_grad_formula(x: Value, out_grad: Value, axis: Value) -> Value:
+    order, rows = _rules_last(x.shape, axis)
+    moved = _ops.transpose(x.to(dtype=_rt.widened(x.dtype)), order)
+    before = _ops.cumprod(_ops.reshape(moved, rows), -1, True)
+    after = _ops.cumprod(_ops.reshape(moved, rows), -1, True, True)
+    others = _ops.transpose(
+        _ops.reshape(before * after, moved.shape), _rules_inverse(order)
+    )
+    return _ops.reshape(
+        out_grad, _rules_reduced(x.shape, axis, True)
+    ) * _rules_conjugate(others)
+
+
+def running_sum_grad_formula(x: Value, out_grad: Value, axis: Value) -> Value:
+    return _ops.cumsum(out_grad, axis, reverse=True)
+
+
+def running_product_grad_formula(x: Value, out_grad: Value, axis: Value) -> Value:
+    factors = _rules_conjugate(x.to(dtype=_rt.widened(x.dtype)))
+    return _ops.cumprod(factors, axis, True) * _rules_carried_back(
+        factors, out_grad, axis
+    )
+
+
+def recurrence_grad_formula(
+    factor: Value,
+    term: Value,
+    out: Value,
+    out_grad: Value,
+    axis: Value,
+    _needs: Value,
+) -> Value:
+    factor_grad: Value = None
+    term_grad = _rules_carried_back(_rules_conjugate(factor), out_grad, axis)
+    if _needs[0]:
+        factor_grad = term_grad * _rules_conjugate(_rules_delayed(out, axis, 0))
+    return factor_grad, term_grad
+
+
+def stack_grad_formula(x: Value, out_grad: Value, axis: Value) -> Value:
+    return [_ops.select(out_grad, axis, at) for at in range(len(x))]
+
+
+def flatten_grad_formula(x: Value, out_grad: Value) -> Value:
+    return _ops.reshape(out_grad, x.shape)
+
+
+def flip_grad_formula(out_grad: Value, axis: Value) -> Value:
+    return _ops.flip(out_grad, axis)
+
+
+def pad_grad_formula(
+    x: Value,
+    out_grad: Value,
+    paddings: Value,
+    pad_value: Value,
+) -> Value:
+    return _ops.strided_slice(out_grad, *_rules_interior(x.shape, paddings))
+
+
+def tril_grad_formula(out_grad: Value, diagonal: Value) -> Value:
+    return _ops.tril(out_grad, diagonal)
+
+
+def triu_grad_formula(out_grad: Value, diagonal: Value) -> Value:
+    return _ops.triu(out_grad, diagonal)
+
+
+def diag_embed_grad_formula(
+    input: Value,
+    out_grad: Value,
+    offset: Value,
+    dim1: Value,
+    dim2: Value,
+) -> Value:
+    return _ops.diagonal(out_grad, offset, dim1, dim2)
+
+
+def index_select_grad_formula(
+    x: Value,
+    index: Value,
+    out_grad: Value,
+    axis: Value,
+) -> Value:
+    return _ops.index_add(_rules_zeros(x.shape, out_grad), index, out_grad, axis)
+
+
+def gather_grad_formula(x: Value, index: Value, out_grad: Value, axis: Value) -> Value:
+    return _ops.index_add(
+        _rules_zeros(x.shape, out_grad),
+        _ops.reshape(index, index.shape[:1]),
+        out_grad,
+        axis,
+    )
+
+
+def take_along_axis_grad_formula(
+    arr: Value,
+    indices: Value,
+    out_grad: Value,
+    axis: Value,
+) -> Value:
+    return _ops.reshape(
+        _ops.index_put(
+            _rules_zeros(arr.shape or (1,), out_grad),
+            _rules_grid(indices, axis),
+            out_grad,
+            True,
+        ),
+        arr.shape,
+    )
+
+
+def embedding_grad_formula(
+    x: Value,
+    weight: Value,
+    out_grad: Value,
+    padding_idx: Value,
+    sparse: Value,
+) -> Value:
+    total = _ops.index_put(_rules_zeros(weight.shape, out_grad), [x], out_grad, True)
+    return (
+        total
+        if padding_idx == -1
+        else _ops.slice_scatter(total, 0, 0, padding_idx, padding_idx + 1, 1)
+    )

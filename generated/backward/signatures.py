@@ -429,6 +429,102 @@ class MatmulGradKernel(Protocol):
         """A kernel for `matmul_grad`."""
 
 
+class WindowsGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        window: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `windows_grad`."""
+
+
+class OverlapAddGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        sizes: tuple[int, ...],
+        window: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `overlap_add_grad`."""
+
+
+class ConvolutionGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        filter: Array,
+        out_grad: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+        groups: int,
+    ) -> tuple[Array, Array]:
+        """A kernel for `convolution_grad`."""
+
+
+class ConvolutionInputGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        y: Array,
+        filter: Array,
+        out_grad: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+        groups: int,
+    ) -> tuple[Array, Array]:
+        """A kernel for `convolution_input_grad`."""
+
+
+class ConvolutionFilterGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+        groups: int,
+    ) -> tuple[Array, Array]:
+        """A kernel for `convolution_filter_grad`."""
+
+
+class LayerNormGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        scale: Array | None,
+        bias: Array | None,
+        out_grad: Array,
+        mean_grad: Array | None,
+        variance_grad: Array | None,
+        *,
+        epsilon: float,
+        begin_norm_axis: int,
+    ) -> tuple[Array, Array, Array]:
+        """A kernel for `layer_norm_grad`."""
+
+
 class SinGradKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
         """A kernel for `sin_grad`."""
@@ -469,9 +565,24 @@ class FloorGradKernel(Protocol):
         """A kernel for `floor_grad`."""
 
 
+class CeilGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array) -> Array:
+        """A kernel for `ceil_grad`."""
+
+
+class TruncGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array) -> Array:
+        """A kernel for `trunc_grad`."""
+
+
 class RintGradKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
         """A kernel for `rint_grad`."""
+
+
+class RoundGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array) -> Array:
+        """A kernel for `round_grad`."""
 
 
 class FloorDivideGradKernel(Protocol):
@@ -524,6 +635,152 @@ class Atan2GradKernel(Protocol):
         """A kernel for `atan2_grad`."""
 
 
+class TanGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out: Array, out_grad: Array) -> Array:
+        """A kernel for `tan_grad`."""
+
+
+class SinhGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `sinh_grad`."""
+
+
+class CoshGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `cosh_grad`."""
+
+
+class AsinGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `asin_grad`."""
+
+
+class AcosGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `acos_grad`."""
+
+
+class AtanGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `atan_grad`."""
+
+
+class AsinhGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `asinh_grad`."""
+
+
+class AcoshGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `acosh_grad`."""
+
+
+class AtanhGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `atanh_grad`."""
+
+
+class Log2GradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `log2_grad`."""
+
+
+class Log10GradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `log10_grad`."""
+
+
+class LogitGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        eps: float,
+    ) -> Array:
+        """A kernel for `logit_grad`."""
+
+
+class PowGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        y: Number,
+    ) -> Array:
+        """A kernel for `pow_grad`."""
+
+
+class FmaxGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
+        """A kernel for `fmax_grad`."""
+
+
+class FminGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
+        """A kernel for `fmin_grad`."""
+
+
+class HeavisideGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
+        """A kernel for `heaviside_grad`."""
+
+
+class CopysignGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
+        """A kernel for `copysign_grad`."""
+
+
+class NextafterGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
+        """A kernel for `nextafter_grad`."""
+
+
+class LerpGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        weight: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array, Array]:
+        """A kernel for `lerp_grad`."""
+
+
 class ImagGradKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
         """A kernel for `imag_grad`."""
@@ -540,6 +797,16 @@ class ComplexGradKernel(Protocol):
         """A kernel for `complex_grad`."""
 
 
+class AsComplexGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array) -> Array:
+        """A kernel for `as_complex_grad`."""
+
+
+class AsRealGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array) -> Array:
+        """A kernel for `as_real_grad`."""
+
+
 class ErfGradKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
         """A kernel for `erf_grad`."""
@@ -550,6 +817,429 @@ class ErfcGradKernel(Protocol):
         """A kernel for `erfc_grad`."""
 
 
+class ErfinvGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out: Array, out_grad: Array) -> Array:
+        """A kernel for `erfinv_grad`."""
+
+
+class LgammaGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `lgamma_grad`."""
+
+
+class GammalnGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `gammaln_grad`."""
+
+
+class DigammaGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `digamma_grad`."""
+
+
+class PolygammaGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array, *, n: int) -> Array:
+        """A kernel for `polygamma_grad`."""
+
+
+class GammainccGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array, out_grad: Array) -> Array:
+        """A kernel for `gammaincc_grad`."""
+
+
+class I0GradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `i0_grad`."""
+
+
+class I1GradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out: Array, out_grad: Array) -> Array:
+        """A kernel for `i1_grad`."""
+
+
+class I0eGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out: Array, out_grad: Array) -> Array:
+        """A kernel for `i0e_grad`."""
+
+
+class I1eGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out: Array, out_grad: Array) -> Array:
+        """A kernel for `i1e_grad`."""
+
+
 class SigmoidGradKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, out: Array, out_grad: Array) -> Array:
         """A kernel for `sigmoid_grad`."""
+
+
+class GeluGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        approximate: bool,
+    ) -> Array:
+        """A kernel for `gelu_grad`."""
+
+
+class SiluGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `silu_grad`."""
+
+
+class LogsigmoidGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `logsigmoid_grad`."""
+
+
+class SoftplusGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        beta: float,
+        threshold: float,
+    ) -> Array:
+        """A kernel for `softplus_grad`."""
+
+
+class MishGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        lambda_: float,
+    ) -> Array:
+        """A kernel for `mish_grad`."""
+
+
+class EluGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        alpha: float,
+    ) -> Array:
+        """A kernel for `elu_grad`."""
+
+
+class CeluGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        alpha: float,
+    ) -> Array:
+        """A kernel for `celu_grad`."""
+
+
+class LeakyReluGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        negative_slope: float,
+    ) -> Array:
+        """A kernel for `leaky_relu_grad`."""
+
+
+class HardtanhGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        t_min: float,
+        t_max: float,
+    ) -> Array:
+        """A kernel for `hardtanh_grad`."""
+
+
+class Relu6GradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out: Array, out_grad: Array) -> Array:
+        """A kernel for `relu6_grad`."""
+
+
+class HardsigmoidGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        slope: float,
+        offset: float,
+    ) -> Array:
+        """A kernel for `hardsigmoid_grad`."""
+
+
+class HardswishGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `hardswish_grad`."""
+
+
+class HardshrinkGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        threshold: float,
+    ) -> Array:
+        """A kernel for `hardshrink_grad`."""
+
+
+class SoftshrinkGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        threshold: float,
+    ) -> Array:
+        """A kernel for `softshrink_grad`."""
+
+
+class ThresholdedReluGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        threshold: float,
+        value: float,
+    ) -> Array:
+        """A kernel for `thresholded_relu_grad`."""
+
+
+class SoftsignGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `softsign_grad`."""
+
+
+class StanhGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        scale_a: float,
+        scale_b: float,
+    ) -> Array:
+        """A kernel for `stanh_grad`."""
+
+
+class TanhShrinkGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `tanh_shrink_grad`."""
+
+
+class BceLossGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        label: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
+        """A kernel for `bce_loss_grad`."""
+
+
+class MinGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out: Array,
+        out_grad: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+        reduce_all: bool,
+    ) -> Array:
+        """A kernel for `min_grad`."""
+
+
+class ProductGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        axis: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `product_grad`."""
+
+
+class RunningSumGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `running_sum_grad`."""
+
+
+class RunningProductGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `running_product_grad`."""
+
+
+class RecurrenceGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        factor: Array,
+        term: Array,
+        out: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> tuple[Array, Array]:
+        """A kernel for `recurrence_grad`."""
+
+
+class StackGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: list[Array],
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> list[Array]:
+        """A kernel for `stack_grad`."""
+
+
+class FlattenGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `flatten_grad`."""
+
+
+class FlipGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        out_grad: Array,
+        *,
+        axis: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `flip_grad`."""
+
+
+class PadGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        paddings: tuple[int, ...],
+        pad_value: Number,
+    ) -> Array:
+        """A kernel for `pad_grad`."""
+
+
+class TrilGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array, *, diagonal: int) -> Array:
+        """A kernel for `tril_grad`."""
+
+
+class TriuGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array, *, diagonal: int) -> Array:
+        """A kernel for `triu_grad`."""
+
+
+class DiagEmbedGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        out_grad: Array,
+        *,
+        offset: int,
+        dim1: int,
+        dim2: int,
+    ) -> Array:
+        """A kernel for `diag_embed_grad`."""
+
+
+class IndexSelectGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        index: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `index_select_grad`."""
+
+
+class GatherGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        index: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `gather_grad`."""
+
+
+class TakeAlongAxisGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        arr: Array,
+        indices: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `take_along_axis_grad`."""
+
+
+class EmbeddingGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        weight: Array,
+        out_grad: Array,
+        *,
+        padding_idx: int,
+        sparse: bool,
+    ) -> Array:
+        """A kernel for `embedding_grad`."""

@@ -10,6 +10,7 @@ from opwright.runtime.core.library import STANDARD, Namespace, find_op
 
 if TYPE_CHECKING:
     from opwright.runtime.core.inference import DtypeRule, ShapeRule
+    from opwright.runtime.core.meta import TensorMeta
     from opwright.runtime.core.plans import Plan
     from opwright.runtime.core.registry import Kernel
     from opwright.runtime.core.tape import Node
@@ -49,6 +50,8 @@ class Output(NamedTuple):
 class Op:
     """One op of a generated library."""
 
+    __slots__ = ("__dict__", "plans", "shortcuts")  # read on every call
+
     def __init__(
         self,
         namespace: Namespace,
@@ -63,6 +66,7 @@ class Op:
         dtype: type[DtypeRule],
         kernels: tuple[Kernel, ...] = (),
         has_formula: bool = False,
+        has_batch: bool = False,
         backward: str | None = None,
         forward: str | None = None,
         gradient_of: tuple[str | None, ...] = (),
@@ -91,6 +95,7 @@ class Op:
         self.dtype = dtype
         self.kernels = kernels
         self.has_formula = has_formula
+        self.has_batch = has_batch
         self.backward = backward  # the op that is its declared gradient
         self.forward = forward  # the op whose gradient it is
         self.gradient_of = gradient_of  # per output, the input it has the meta of
@@ -110,7 +115,10 @@ class Op:
         self.select = dict(select)  # the arguments that pick the kernel
         self.mappers = dict(mappers)  # by target, the op in that target's terms
         self.per_call = tuple([at for at, attr in enumerate(attrs) if attr.per_call])
+        self.takes_lists = any([p.is_list for p in inputs])
         self.plans: dict[Any, Plan] = {}
+        # Of the plans that a wrapper can run itself: kernel, output meta and attributes.
+        self.shortcuts: dict[Any, tuple[Callable[..., Any], TensorMeta, Values]] = {}
         namespace.ops[name] = self
 
     @cached_property
@@ -132,9 +140,18 @@ class Op:
         return self._generated("formulas", "_formula")
 
     @cached_property
+    def batch(self) -> Callable[..., Any]:
+        """The formula for inputs that each have a leading axis: the batch, or one."""
+        return self._generated("formulas", "_batch")
+
+    @cached_property
     def wiring(self) -> Callable[..., Node]:
         """Builds the graph node for a call, saving what the gradient will read."""
         return self._generated("autodiff", "_wiring")
+
+    def forget_plans(self) -> None:
+        self.plans.clear()
+        self.shortcuts.clear()
 
     def sibling(self, name: str) -> Op:
         """Another op of the same library."""

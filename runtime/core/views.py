@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
 # The parent, the op and attributes that made the view, and whether it was recorded.
-View: TypeAlias = "tuple[Tensor, Op, Values, bool]"
+View: TypeAlias = "tuple[Tensor, Op, Values, Any]"
 
 
 def link(view: Tensor, parent: Tensor, op: Op, attrs: Values) -> None:
@@ -31,7 +31,7 @@ def link(view: Tensor, parent: Tensor, op: Op, attrs: Values) -> None:
     if storage is None:
         storage = parent._storage = Storage()
     view._storage = storage
-    view._view = parent, op, attrs, recording()
+    view._view = parent, op, attrs, (not parent._node and parent._key) or recording()
     views = storage.views
     views.append(ref(view))
     if len(views) > storage.limit:
@@ -44,7 +44,7 @@ def fresh(tensor: Tensor) -> Tensor:
         for view in reversed(_chain(tensor)):
             if view._data is None and view._view:
                 parent, op, attrs, recorded = view._view
-                with grad_mode(recorded):
+                with grad_mode(bool(recorded)):
                     take_value(view, op.function(parent, *attrs))
     return tensor
 
@@ -78,6 +78,7 @@ def write(target: Tensor, value: Tensor, writer: str) -> None:
         if chain:
             value = _scattered(base, chain, value)
         if trace := newest_trace([base, value]):
+            value = trace.stored(base, value, chain)
             trace.adopt(base)
             take_value(base, value)
         else:
@@ -133,9 +134,9 @@ def _has_copies(storage: Storage) -> bool:
     for each in storage.views[storage.checked :]:
         view = each()
         if view is not None and view._key and view._view and view._meta.size:
-            xp = backend_of(view._meta.device).xp
+            backend = backend_of(view._meta.device)
             parent = fresh(view._view[0])
-            storage.copied |= not xp.may_share_memory(view._data, parent._data)
+            storage.copied |= not backend.may_share_memory(view._data, parent._data)
     storage.checked = len(storage.views)
     return storage.copied
 
