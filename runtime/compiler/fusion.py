@@ -42,6 +42,7 @@ class Step(Protocol):
 
     reads: Sequence[Buffer]
     written: Sequence[Buffer]
+    is_kept: bool  # even if nothing reads what it writes
 
 
 class Nest:
@@ -54,6 +55,8 @@ class Nest:
     - `tile`: the same, for each tile of the one inner axis;
     - `column`: passes over the `inner` axes, with lanes along the last other axis.
     """
+
+    is_kept = False
 
     def __init__(
         self, shape: Ints, writes: Sequence[Write], form: str = "map", inner: Ints = ()
@@ -168,22 +171,22 @@ def merged(first: Nest, second: Nest) -> Nest | None:
 
 
 def schedule(
-    steps: Sequence[Step], after: dict[Step, Step], results: Sequence[Buffer]
+    steps: Sequence[Step], after: dict[Step, list[Step]], results: Sequence[Buffer]
 ) -> list[Step]:
     """The steps that `results` need, fused, in an order that they can run in.
 
-    A step follows those that write what it reads, and the one that `after` names.
+    A step follows those that write what it reads, and those that `after` names.
     """
     graph = _Graph()
     for step in _needed(steps, results):
-        graph.add(step, after.get(step))
+        graph.add(step, after.get(step, []))
     return graph.ordered()
 
 
 def _needed(steps: Sequence[Step], results: Sequence[Buffer]) -> list[Step]:
     live, kept = set(results), []
     for step in reversed(steps):
-        if not step.written or not live.isdisjoint(step.written):
+        if step.is_kept or not live.isdisjoint(step.written):
             live.update(step.reads)
             kept.append(step)
     return kept[::-1]
@@ -203,12 +206,11 @@ class _Graph:
         self.apart: list[int] = []  # pairs of steps that must not share a group
         self.last_call = -1
 
-    def add(self, step: Step, after: Step | None) -> None:
+    def add(self, step: Step, after: list[Step]) -> None:
         new = self.numbers[step] = len(self.owner)
         sources = [at for each in step.reads for at in self.writers.get(each, ())]
-        before = sources + ([self.numbers[after]] if after else [])
-        if after:
-            self.apart.append(1 << new | 1 << self.numbers[after])
+        before = sources + [self.numbers[each] for each in after]
+        self.apart += [1 << new | 1 << self.numbers[each] for each in after]
         if not isinstance(step, Nest):  # calls keep their order: some draw or refuse
             before += [self.last_call] * (self.last_call >= 0)
             self.last_call = new
