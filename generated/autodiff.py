@@ -916,7 +916,7 @@ def _index_get_pullback(
     return _input_grad, None
 
 
-def index_put_wiring(
+def index_set_wiring(
     _parents: Parents,
     x: Value,
     indices: Value,
@@ -924,13 +924,13 @@ def index_put_wiring(
     out: Value,
     _attrs: Values,
 ) -> Node:
-    """Saves `indices` for `index_put_grad`."""
+    """Saves `indices` for `index_set_grad`."""
     _meta = out._meta
     _x_meta = x._meta
     indices = _rt.keep_all(indices, _rt.keep)
     return Node(
-        _defs.index_put,
-        _index_put_pullback,
+        _defs.index_set,
+        _index_set_pullback,
         _parents,
         (indices,),
         (),
@@ -939,7 +939,7 @@ def index_put_wiring(
     )
 
 
-def _index_put_pullback(
+def _index_set_pullback(
     _node: Node,
     _needs: Parents,
     _grad: Value,
@@ -947,7 +947,7 @@ def _index_put_pullback(
 ) -> Value:
     (indices,) = _node.saved
     accumulate, _x_meta = _node.attrs
-    _grads = _backward_formulas.index_put_grad_formula(
+    _grads = _backward_formulas.index_set_grad_formula(
         _x_meta,
         indices,
         None,
@@ -988,6 +988,37 @@ def _matmul_pullback(
         transpose_y,
         _needs,
     )
+
+
+def straight_through_wiring(
+    _parents: Parents,
+    x: Value,
+    start: Value,
+    value: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves no data for `straight_through_grad`."""
+    _meta = out._meta
+    return Node(
+        _defs.straight_through,
+        _straight_through_pullback,
+        _parents,
+        (),
+        (),
+        (),
+        _meta,
+    )
+
+
+def _straight_through_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    _input_grad = _backward_formulas.straight_through_grad_formula(None, _grad)
+    return _input_grad, None, None
 
 
 def windows_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
@@ -1239,6 +1270,327 @@ def _layer_norm_pullback(
         begin_norm_axis,
         _needs,
     )
+
+
+def inverse_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `out` for `inverse_grad`."""
+    _meta = out._meta
+    out = _rt.keep_result(out)
+    return Node(_defs.inverse, _inverse_pullback, _parents, (), (out,), (), _meta)
+
+
+def _inverse_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (out,) = _results
+    _input_grad = _backward_formulas.inverse_grad_formula(out, _grad)
+    return (_input_grad,)
+
+
+def solve_columns_wiring(
+    _parents: Parents,
+    x: Value,
+    y: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `out` for `solve_columns_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    out = _rt.keep_result(out) if _parents[0] else out._meta
+    return Node(
+        _defs.solve_columns,
+        _solve_columns_pullback,
+        _parents,
+        (x,),
+        (out,),
+        (),
+        _meta,
+    )
+
+
+def _solve_columns_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (out,) = _results
+    return _backward_formulas.solve_columns_grad_formula(x, None, out, _grad, _needs)
+
+
+def triangular_solve_wiring(
+    _parents: Parents,
+    x: Value,
+    y: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `out` for `triangular_solve_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    out = _rt.keep_result(out) if _parents[0] else out._meta
+    return Node(
+        _defs.triangular_solve,
+        _triangular_solve_pullback,
+        _parents,
+        (x,),
+        (out,),
+        _attrs,
+        _meta,
+    )
+
+
+def _triangular_solve_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (out,) = _results
+    upper, transpose, unitriangular = _node.attrs
+    return _backward_formulas.triangular_solve_grad_formula(
+        x,
+        None,
+        out,
+        _grad,
+        upper,
+        transpose,
+        unitriangular,
+        _needs,
+    )
+
+
+def cholesky_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `out` for `cholesky_grad`."""
+    _meta = out._meta
+    out = _rt.keep_result(out)
+    return Node(_defs.cholesky, _cholesky_pullback, _parents, (), (out,), _attrs, _meta)
+
+
+def _cholesky_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (out,) = _results
+    (upper,) = _node.attrs
+    _input_grad = _backward_formulas.cholesky_grad_formula(out, _grad, upper)
+    return (_input_grad,)
+
+
+def det_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `det_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.det, _det_pullback, _parents, (x,), (), (), _meta)
+
+
+def _det_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_formulas.det_grad_formula(x, _grad)
+    return (_input_grad,)
+
+
+def cofactor_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `cofactor_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.cofactor, _cofactor_pullback, _parents, (x,), (), (), _meta)
+
+
+def _cofactor_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_formulas.cofactor_grad_formula(x, _grad)
+    return (_input_grad,)
+
+
+def slogdet_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x`, `out` for `slogdet_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    out = _rt.keep_result(out)
+    return Node(_defs.slogdet, _slogdet_pullback, _parents, (x,), (out,), (), _meta)
+
+
+def _slogdet_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (out,) = _results
+    _input_grad = _backward_formulas.slogdet_grad_formula(x, out, _grad)
+    return (_input_grad,)
+
+
+def eigh_wiring(
+    _parents: Parents,
+    x: Value,
+    out_w: Value,
+    out_v: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `out_w`, `out_v` for `eigh_grad`."""
+    _out_v_meta = out_v._meta
+    _out_w_meta = out_w._meta
+    out_w = _rt.keep_result(out_w)
+    out_v = _rt.keep_result(out_v)
+    return Node(
+        _defs.eigh,
+        _eigh_pullback,
+        _parents,
+        (),
+        (out_w, out_v),
+        (*_attrs, _out_w_meta, _out_v_meta),
+    )
+
+
+def _eigh_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    out_w, out_v = _results
+    UPLO, _out_w_meta, _out_v_meta = _node.attrs
+    _input_grad = _backward_formulas.eigh_grad_formula(
+        out_w,
+        out_v,
+        _grad.of(0, _out_w_meta),
+        _grad.of(1, _out_v_meta, True),
+        UPLO,
+    )
+    return (_input_grad,)
+
+
+def qr_factors_wiring(
+    _parents: Parents,
+    x: Value,
+    q: Value,
+    r: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `q`, `r` for `qr_factors_grad`."""
+    _r_meta = r._meta
+    _q_meta = q._meta
+    x = _rt.keep(x)
+    q = _rt.keep_result(q)
+    r = _rt.keep_result(r)
+    return Node(
+        _defs.qr_factors,
+        _qr_factors_pullback,
+        _parents,
+        (x,),
+        (q, r),
+        (*_attrs, _q_meta, _r_meta),
+    )
+
+
+def _qr_factors_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    q, r = _results
+    complete, _q_meta, _r_meta = _node.attrs
+    _input_grad = _backward_formulas.qr_factors_grad_formula(
+        x,
+        q,
+        r,
+        _grad.of(0, _q_meta, True),
+        _grad.of(1, _r_meta),
+        complete,
+    )
+    return (_input_grad,)
+
+
+def svd_wiring(
+    _parents: Parents,
+    x: Value,
+    u: Value,
+    s: Value,
+    vh: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `u`, `vh`, `s` for `svd_grad`."""
+    _s_meta = s._meta
+    _vh_meta = vh._meta
+    _u_meta = u._meta
+    _x_meta = x._meta
+    u = _rt.keep_result(u)
+    vh = _rt.keep_result(vh)
+    s = _rt.keep_result(s)
+    return Node(
+        _defs.svd,
+        _svd_pullback,
+        _parents,
+        (),
+        (u, s, vh),
+        (*_attrs, _x_meta, _u_meta, _vh_meta, _s_meta),
+    )
+
+
+def _svd_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    u, s, vh = _results
+    full_matrices, _x_meta, _u_meta, _vh_meta, _s_meta = _node.attrs
+    _input_grad = _backward_formulas.svd_grad_formula(
+        _rt.hollow(_x_meta),
+        u,
+        vh,
+        s,
+        _grad.of(0, _u_meta, True),
+        _grad.of(2, _vh_meta, True),
+        _grad.of(1, _s_meta, True),
+        full_matrices,
+    )
+    return (_input_grad,)
+
+
+def fft_c2c_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `fft_c2c_grad`."""
+    _meta = out._meta
+    return Node(_defs.fft_c2c, _fft_c2c_pullback, _parents, (), (), _attrs, _meta)
+
+
+def _fft_c2c_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    axes, normalization, forward = _node.attrs
+    _input_grad = _backward_formulas.fft_c2c_grad_formula(
+        _grad,
+        axes,
+        normalization,
+        forward,
+    )
+    return (_input_grad,)
 
 
 def sin_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
@@ -2074,24 +2426,6 @@ def _lgamma_pullback(
     return (_input_grad,)
 
 
-def gammaln_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves `x` for `gammaln_grad`."""
-    _meta = out._meta
-    x = _rt.keep(x)
-    return Node(_defs.gammaln, _gammaln_pullback, _parents, (x,), (), (), _meta)
-
-
-def _gammaln_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (x,) = _node.saved
-    _input_grad = _backward_ops.gammaln_grad(x, _grad)
-    return (_input_grad,)
-
-
 def digamma_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves `x` for `digamma_grad`."""
     _meta = out._meta
@@ -2150,9 +2484,7 @@ def _gammaincc_pullback(
     _results: Values,
 ) -> Value:
     x, y = _node.saved
-    _rt.undeclared(_needs[0], _node.op, "x")
-    _input_grad = _backward_ops.gammaincc_grad(x, y, _grad)
-    return None, _input_grad
+    return _backward_ops.gammaincc_grad(x, y, _grad)
 
 
 def i0_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
@@ -2947,6 +3279,47 @@ def _diag_embed_pullback(
     return (_input_grad,)
 
 
+def roll_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `roll_grad`."""
+    _meta = out._meta
+    return Node(_defs.roll, _roll_pullback, _parents, (), (), _attrs, _meta)
+
+
+def _roll_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    shifts, axis = _node.attrs
+    _input_grad = _backward_formulas.roll_grad_formula(None, _grad, shifts, axis)
+    return (_input_grad,)
+
+
+def unstack_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `unstack_grad`."""
+    _out_meta = _rt.keep_all(out, _rt.meta_only)
+    return Node(
+        _defs.unstack,
+        _unstack_pullback,
+        _parents,
+        (),
+        (),
+        (*_attrs, _out_meta),
+    )
+
+
+def _unstack_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    axis, num, _out_meta = _node.attrs
+    _input_grad = _backward_formulas.unstack_grad_formula(_grad.of(0, _out_meta), axis)
+    return (_input_grad,)
+
+
 def index_select_wiring(
     _parents: Parents,
     x: Value,
@@ -3089,11 +3462,74 @@ def _embedding_pullback(
 ) -> Value:
     (x,) = _node.saved
     padding_idx, sparse, _weight_meta = _node.attrs
-    _input_grad = _backward_formulas.embedding_grad_formula(
+    _input_grad = _backward_ops.embedding_grad(
         x,
-        _weight_meta,
+        _rt.hollow(_weight_meta),
         _grad,
         padding_idx,
         sparse,
     )
     return None, _input_grad
+
+
+def fill_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `fill_grad`."""
+    _meta = out._meta
+    return Node(_defs.fill, _fill_pullback, _parents, (), (), _attrs, _meta)
+
+
+def _fill_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (value,) = _node.attrs
+    _input_grad = _backward_formulas.fill_grad_formula(_grad, value)
+    return (_input_grad,)
+
+
+def scatter_reduce_wiring(
+    _parents: Parents,
+    x: Value,
+    index: Value,
+    value: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `index`, `value`, `out` for `scatter_reduce_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    index = _rt.keep(index)
+    value = _rt.keep(value)
+    out = _rt.keep_result(out)
+    return Node(
+        _defs.scatter_reduce,
+        _scatter_reduce_pullback,
+        _parents,
+        (x, index, value),
+        (out,),
+        _attrs,
+        _meta,
+    )
+
+
+def _scatter_reduce_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    x, index, value = _node.saved
+    (out,) = _results
+    (reduce,) = _node.attrs
+    _grads = _backward_formulas.scatter_reduce_grad_formula(
+        x,
+        index,
+        value,
+        out,
+        _grad,
+        reduce,
+        (_needs[0], _needs[2]),
+    )
+    return _grads[0], None, _grads[1]

@@ -6,6 +6,7 @@ from __future__ import annotations
 import math
 
 from opwright.runtime import support as _rt
+from opwright.runtime.rules.activation import fit_slopes as _rules_fit_slopes
 from opwright.runtime.rules.convolution import (
     convolution_padding as _rules_convolution_padding,
 )
@@ -16,6 +17,9 @@ from opwright.runtime.rules.convolution import (
 from opwright.runtime.rules.convolution import convolved_input as _rules_convolved_input
 from opwright.runtime.rules.creation import counted as _rules_counted
 from opwright.runtime.rules.creation import matrix as _rules_matrix
+from opwright.runtime.rules.fft import half_spectrum as _rules_half_spectrum
+from opwright.runtime.rules.fft import transformed as _rules_transformed
+from opwright.runtime.rules.fft import whole_signal as _rules_whole_signal
 from opwright.runtime.rules.gathering import listed as _rules_listed
 from opwright.runtime.rules.gathering import taken as _rules_taken
 from opwright.runtime.rules.indexing import decreased as _rules_decreased
@@ -23,6 +27,10 @@ from opwright.runtime.rules.indexing import picked as _rules_picked
 from opwright.runtime.rules.indexing import scattered as _rules_scattered
 from opwright.runtime.rules.indexing import selected as _rules_selected
 from opwright.runtime.rules.indexing import sliced as _rules_sliced
+from opwright.runtime.rules.linalg import cross_axis as _rules_cross_axis
+from opwright.runtime.rules.linalg import (
+    interleaved_shapes as _rules_interleaved_shapes,
+)
 from opwright.runtime.rules.loss import loss_shape as _rules_loss_shape
 from opwright.runtime.rules.normalization import channel_axis as _rules_channel_axis
 from opwright.runtime.rules.normalization import weights_fit as _rules_weights_fit
@@ -30,8 +38,12 @@ from opwright.runtime.rules.numbers import holds as _rules_holds
 from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
 from opwright.runtime.rules.padding import framed as _rules_framed
 from opwright.runtime.rules.pointwise import decimal_range as _rules_decimal_range
+from opwright.runtime.rules.pointwise import in_range as _rules_in_range
 from opwright.runtime.rules.pooling import pooling_of as _rules_pooling_of
 from opwright.runtime.rules.pooling import pooling_sweeps as _rules_pooling_sweeps
+from opwright.runtime.rules.random import counts_exactly as _rules_counts_exactly
+from opwright.runtime.rules.random import is_real_float as _rules_is_real_float
+from opwright.runtime.rules.rearranging import common_shape as _rules_common_shape
 from opwright.runtime.rules.rearranging import diagonal_length as _rules_diagonal_length
 from opwright.runtime.rules.rearranging import embedded as _rules_embedded
 from opwright.runtime.rules.rearranging import merged as _rules_merged
@@ -41,6 +53,8 @@ from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
 from opwright.runtime.rules.reductions import indexes as _rules_indexes
 from opwright.runtime.rules.reductions import length as _rules_length
 from opwright.runtime.rules.reductions import searched as _rules_searched
+from opwright.runtime.rules.resampling import interpolated as _rules_interpolated
+from opwright.runtime.rules.resampling import resized_sizes as _rules_resized_sizes
 from opwright.runtime.rules.scans import scanned as _rules_scanned
 from opwright.runtime.rules.shape import count as _rules_count
 from opwright.runtime.rules.shape import joined as _rules_joined
@@ -49,6 +63,8 @@ from opwright.runtime.rules.shape import reduced as _rules_reduced
 from opwright.runtime.rules.shape import squeezed as _rules_squeezed
 from opwright.runtime.rules.shape import tiling as _rules_tiling
 from opwright.runtime.rules.shape import unsqueezed as _rules_unsqueezed
+from opwright.runtime.rules.sorting import item_count as _rules_item_count
+from opwright.runtime.rules.sorting import tallied as _rules_tallied
 from opwright.runtime.rules.windows import formatted_shape as _rules_formatted_shape
 from opwright.runtime.rules.windows import image_shape as _rules_image_shape
 from opwright.runtime.rules.windows import last_sizes as _rules_last_sizes
@@ -1327,7 +1343,7 @@ class IndexGetDtype(_rt.DtypeRule):
         return (x.dtype,)
 
 
-class IndexPutShape(_rt.ShapeRule):
+class IndexSetShape(_rt.ShapeRule):
     """-> out[*rules.scattered(x.shape, value.shape, rules.picked(x.shape, indices))]"""
 
     @staticmethod
@@ -1337,7 +1353,7 @@ class IndexPutShape(_rt.ShapeRule):
         )
 
 
-class IndexPutDtype(_rt.DtypeRule):
+class IndexSetDtype(_rt.DtypeRule):
     """promote(x, value)"""
 
     common = ("x", "value")
@@ -1346,6 +1362,17 @@ class IndexPutDtype(_rt.DtypeRule):
     @staticmethod
     def infer(x: Value, indices: Value, value: Value, accumulate: Value) -> Values:
         return (_rt.promote(x.dtype, value.dtype),)
+
+
+class IndexPutShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class IndexPutDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    common = ("x", "value")
+    unify = "promote"
 
 
 class NonzeroShape(_rt.ShapeRule):
@@ -1382,6 +1409,31 @@ class MatmulDtype(_rt.DtypeRule):
     @staticmethod
     def infer(x: Value, y: Value, transpose_x: Value, transpose_y: Value) -> Values:
         return (_rt.promote(x.dtype, y.dtype),)
+
+
+class StraightThroughShape(_rt.ShapeRule):
+    """x[...], start[...], value[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "start": ("...",), "value": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, start: Value, value: Value) -> Values:
+        _sizes = _rt.match(StraightThroughShape.pattern, x, start, value)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class StraightThroughDtype(_rt.DtypeRule):
+    """promote(x, start, value)"""
+
+    accepts = ("float", "complex")
+    common = ("x", "start", "value")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, start: Value, value: Value) -> Values:
+        return (_rt.promote(x.dtype, start.dtype, value.dtype),)
 
 
 class WindowsShape(_rt.ShapeRule):
@@ -2104,6 +2156,22 @@ class BatchNormShape(_rt.ShapeRule):
             "rules.weights_fit([x.shape[rules.channel_axis(x.ndim, data_format)]], mean=mean, variance=variance, scale=scale, bias=bias)",
         )
 
+    @staticmethod
+    def update_if(
+        x: Value,
+        mean: Value,
+        variance: Value,
+        scale: Value,
+        bias: Value,
+        is_test: Value,
+        momentum: Value,
+        epsilon: Value,
+        data_format: Value,
+        use_global_stats: Value,
+        trainable_statistics: Value,
+    ) -> Value:
+        return not (use_global_stats or (is_test and (not trainable_statistics)))
+
 
 class BatchNormDtype(_rt.DtypeRule):
     """As the formula gives them."""
@@ -2330,6 +2398,996 @@ class ScaledDotProductAttentionDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
     accepts = ("float",)
+
+
+class ResizeShape(_rt.ShapeRule):
+    """-> out[*x.shape[:2], *rules.resized_sizes(x.shape[2:], sizes, scale)]"""
+
+    @staticmethod
+    def check(
+        x: Value,
+        sizes: Value,
+        scale: Value,
+        mode: Value,
+        alignment: Value,
+    ) -> None:
+        _rt.check(x.ndim > 2, "x.ndim > 2")
+        _rt.check(x.inexact or mode == "nearest", "x.inexact or mode == 'nearest'")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        sizes: Value,
+        scale: Value,
+        mode: Value,
+        alignment: Value,
+    ) -> Values:
+        return ((*x.shape[:2], *_rules_resized_sizes(x.shape[2:], sizes, scale)),)
+
+
+class ResizeDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        sizes: Value,
+        scale: Value,
+        mode: Value,
+        alignment: Value,
+    ) -> Values:
+        return (x.dtype,)
+
+
+class BilinearInterpShape(_rt.ShapeRule):
+    """-> output[*rules.formatted_shape(rules.interpolated(rules.image_shape(x.shape,
+    data_format), (out_size, size_tensor, scale_tensor), (out_d, out_h, out_w),
+    scale), data_format)]
+    """
+
+    @staticmethod
+    def check(
+        x: Value,
+        out_size: Value,
+        size_tensor: Value,
+        scale_tensor: Value,
+        data_format: Value,
+        out_d: Value,
+        out_h: Value,
+        out_w: Value,
+        scale: Value,
+        interp_method: Value,
+        align_corners: Value,
+        align_mode: Value,
+    ) -> None:
+        _rt.check(align_mode in (0, 1), "align_mode in (0, 1)")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        out_size: Value,
+        size_tensor: Value,
+        scale_tensor: Value,
+        data_format: Value,
+        out_d: Value,
+        out_h: Value,
+        out_w: Value,
+        scale: Value,
+        interp_method: Value,
+        align_corners: Value,
+        align_mode: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_formatted_shape(
+                    _rules_interpolated(
+                        _rules_image_shape(x.shape, data_format),
+                        (out_size, size_tensor, scale_tensor),
+                        (out_d, out_h, out_w),
+                        scale,
+                    ),
+                    data_format,
+                ),
+            ),
+        )
+
+
+class BilinearInterpDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        out_size: Value,
+        size_tensor: Value,
+        scale_tensor: Value,
+        data_format: Value,
+        out_d: Value,
+        out_h: Value,
+        out_w: Value,
+        scale: Value,
+        interp_method: Value,
+        align_corners: Value,
+        align_mode: Value,
+    ) -> Values:
+        return (x.dtype,)
+
+
+class NearestInterpShape(_rt.ShapeRule):
+    """-> output[*rules.formatted_shape(rules.interpolated(rules.image_shape(x.shape,
+    data_format), (out_size, size_tensor, scale_tensor), (out_d, out_h, out_w),
+    scale), data_format)]
+    """
+
+    @staticmethod
+    def check(
+        x: Value,
+        out_size: Value,
+        size_tensor: Value,
+        scale_tensor: Value,
+        data_format: Value,
+        out_d: Value,
+        out_h: Value,
+        out_w: Value,
+        scale: Value,
+        interp_method: Value,
+        align_corners: Value,
+        align_mode: Value,
+    ) -> None:
+        _rt.check(align_mode in (0, 1), "align_mode in (0, 1)")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        out_size: Value,
+        size_tensor: Value,
+        scale_tensor: Value,
+        data_format: Value,
+        out_d: Value,
+        out_h: Value,
+        out_w: Value,
+        scale: Value,
+        interp_method: Value,
+        align_corners: Value,
+        align_mode: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_formatted_shape(
+                    _rules_interpolated(
+                        _rules_image_shape(x.shape, data_format),
+                        (out_size, size_tensor, scale_tensor),
+                        (out_d, out_h, out_w),
+                        scale,
+                    ),
+                    data_format,
+                ),
+            ),
+        )
+
+
+class NearestInterpDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        out_size: Value,
+        size_tensor: Value,
+        scale_tensor: Value,
+        data_format: Value,
+        out_d: Value,
+        out_h: Value,
+        out_w: Value,
+        scale: Value,
+        interp_method: Value,
+        align_corners: Value,
+        align_mode: Value,
+    ) -> Values:
+        return (x.dtype,)
+
+
+class AffineGridShape(_rt.ShapeRule):
+    """input[batch, rank, columns] -> output[batch, *output_shape[2:], rank]"""
+
+    pattern = {"input": ("batch", "rank", "columns")}
+
+    @staticmethod
+    def check(input: Value, output_shape: Value, align_corners: Value) -> None:
+        _sizes = _rt.match(AffineGridShape.pattern, input)
+        batch = _sizes["batch"]
+        rank = _sizes["rank"]
+        columns = _sizes["columns"]
+        _rt.check(rank in (2, 3), "rank in (2, 3)")
+        _rt.check(columns == rank + 1, "columns == rank + 1")
+        _rt.check(len(output_shape) == rank + 2, "len(output_shape) == rank + 2")
+        _rt.check(output_shape[0] == batch, "output_shape[0] == batch")
+
+    @staticmethod
+    def infer(input: Value, output_shape: Value, align_corners: Value) -> Values:
+        _sizes = _rt.match(AffineGridShape.pattern, input)
+        batch = _sizes["batch"]
+        rank = _sizes["rank"]
+        return ((batch, *output_shape[2:], rank),)
+
+
+class AffineGridDtype(_rt.DtypeRule):
+    """input"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(input: Value, output_shape: Value, align_corners: Value) -> Values:
+        return (input.dtype,)
+
+
+class GridSampleShape(_rt.ShapeRule):
+    """x[batch, channels, *sizes], grid[batch, *points, rank] -> out[batch, channels,
+    *points]
+    """
+
+    pattern = {
+        "x": ("batch", "channels", "*sizes"),
+        "grid": ("batch", "*points", "rank"),
+    }
+    results = {"out": ("batch", "channels", "*points")}
+
+    @staticmethod
+    def check(
+        x: Value,
+        grid: Value,
+        mode: Value,
+        padding_mode: Value,
+        align_corners: Value,
+    ) -> None:
+        _sizes = _rt.match(GridSampleShape.pattern, x, grid)
+        rank = _sizes["rank"]
+        _rt.check(x.ndim == grid.ndim, "x.ndim == grid.ndim")
+        _rt.check(rank == x.ndim - 2, "rank == x.ndim - 2")
+        _rt.check(rank > 0, "rank > 0")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        grid: Value,
+        mode: Value,
+        padding_mode: Value,
+        align_corners: Value,
+    ) -> Values:
+        _sizes = _rt.match(GridSampleShape.pattern, x, grid)
+        batch = _sizes["batch"]
+        channels = _sizes["channels"]
+        points = _sizes["points"]
+        return ((batch, channels, *points),)
+
+
+class GridSampleDtype(_rt.DtypeRule):
+    """promote(x, grid)"""
+
+    accepts = ("float",)
+    common = ("x", "grid")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        x: Value,
+        grid: Value,
+        mode: Value,
+        padding_mode: Value,
+        align_corners: Value,
+    ) -> Values:
+        return (_rt.promote(x.dtype, grid.dtype),)
+
+
+class AddmmShape(_rt.ShapeRule):
+    """x[n, k], y[k, m] -> out[*rules.scattered((n, m), input.shape, (n, m))]"""
+
+    pattern = {"x": ("n", "k"), "y": ("k", "m")}
+
+    @staticmethod
+    def infer(input: Value, x: Value, y: Value, beta: Value, alpha: Value) -> Values:
+        _sizes = _rt.match(AddmmShape.pattern, x, y)
+        n = _sizes["n"]
+        m = _sizes["m"]
+        return ((*_rules_scattered((n, m), input.shape, (n, m)),),)
+
+
+class AddmmDtype(_rt.DtypeRule):
+    """promote(input, x, y)"""
+
+    accepts = ("float", "complex")
+    common = ("input", "x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(input: Value, x: Value, y: Value, beta: Value, alpha: Value) -> Values:
+        return (_rt.promote(input.dtype, x.dtype, y.dtype),)
+
+
+class BmmShape(_rt.ShapeRule):
+    """x[b, n, k], y[b, k, m] -> out[b, n, m]"""
+
+    pattern = {"x": ("b", "n", "k"), "y": ("b", "k", "m")}
+    results = {"out": ("b", "n", "m")}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(BmmShape.pattern, x, y)
+        b = _sizes["b"]
+        n = _sizes["n"]
+        m = _sizes["m"]
+        return ((b, n, m),)
+
+
+class BmmDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("int", "float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class MvShape(_rt.ShapeRule):
+    """x[n, k], vec[k] -> out[n]"""
+
+    pattern = {"x": ("n", "k"), "vec": ("k",)}
+    results = {"out": ("n",)}
+
+    @staticmethod
+    def infer(x: Value, vec: Value) -> Values:
+        _sizes = _rt.match(MvShape.pattern, x, vec)
+        n = _sizes["n"]
+        return ((n,),)
+
+
+class MvDtype(_rt.DtypeRule):
+    """promote(x, vec)"""
+
+    accepts = ("int", "float", "complex")
+    common = ("x", "vec")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, vec: Value) -> Values:
+        return (_rt.promote(x.dtype, vec.dtype),)
+
+
+class DotShape(_rt.ShapeRule):
+    """x[..., k], y[..., k] -> out[...]"""
+
+    pattern = {"x": ("...", "k"), "y": ("...", "k")}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(DotShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class DotDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("int", "float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class CrossShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, y: Value, axis: Value) -> None:
+        _rt.check(
+            _rules_cross_axis(x.shape, y.shape, axis) < 0,
+            "rules.cross_axis(x.shape, y.shape, axis) < 0",
+        )
+
+    @staticmethod
+    def infer(x: Value, y: Value, axis: Value) -> Values:
+        _sizes = _rt.match(CrossShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class CrossDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("int", "float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value, axis: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class KronShape(_rt.ShapeRule):
+    """-> out[*rules.interleaved_shapes(x.shape, y.shape)[2]]"""
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return ((*_rules_interleaved_shapes(x.shape, y.shape)[2],),)
+
+
+class KronDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("int", "float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class TraceShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, (axis1, axis2), False)]"""
+
+    @staticmethod
+    def check(x: Value, offset: Value, axis1: Value, axis2: Value) -> None:
+        _rt.check(axis1 != axis2, "axis1 != axis2")
+
+    @staticmethod
+    def infer(x: Value, offset: Value, axis1: Value, axis2: Value) -> Values:
+        return ((*_rules_reduced(x.shape, (axis1, axis2), False),),)
+
+
+class TraceDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, offset: Value, axis1: Value, axis2: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class MultiDotShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value) -> None:
+        _rt.check(len(x) >= 2, "len(x) >= 2")
+        _rt.check(
+            all((each.ndim == 2 for each in x[1:-1])),
+            "all((each.ndim == 2 for each in x[1:-1]))",
+        )
+        _rt.check(x[0].ndim in (1, 2), "x[0].ndim in (1, 2)")
+        _rt.check(x[-1].ndim in (1, 2), "x[-1].ndim in (1, 2)")
+
+
+class MultiDotDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float", "complex")
+    common = ("x",)
+    unify = "promote"
+
+
+class MatrixPowerShape(_rt.ShapeRule):
+    """x[..., size, size] -> out[..., size, size]"""
+
+    pattern = {"x": ("...", "size", "size")}
+    results = {"out": ("...", "size", "size")}
+
+    @staticmethod
+    def check(x: Value, n: Value) -> None:
+        _rt.check(n >= 0 or x.inexact, "n >= 0 or x.inexact")
+
+    @staticmethod
+    def infer(x: Value, n: Value) -> Values:
+        _sizes = _rt.match(MatrixPowerShape.pattern, x)
+        _batch = _sizes["..."]
+        size = _sizes["size"]
+        return ((*_batch, size, size),)
+
+
+class MatrixPowerDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("int", "float", "complex")
+
+    @staticmethod
+    def infer(x: Value, n: Value) -> Values:
+        return (x.dtype,)
+
+
+class EinsumShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class EinsumDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float", "complex")
+    common = ("x",)
+    unify = "promote"
+
+
+class InverseShape(_rt.ShapeRule):
+    """x[..., n, n] -> out[..., n, n]"""
+
+    pattern = {"x": ("...", "n", "n")}
+    results = {"out": ("...", "n", "n")}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(InverseShape.pattern, x)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        return ((*_batch, n, n),)
+
+
+class InverseDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (x.dtype,)
+
+
+class SolveColumnsShape(_rt.ShapeRule):
+    """x[..., n, n], y[..., n, k] -> out[..., n, k]"""
+
+    pattern = {"x": ("...", "n", "n"), "y": ("...", "n", "k")}
+    results = {"out": ("...", "n", "k")}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(SolveColumnsShape.pattern, x, y)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        k = _sizes["k"]
+        return ((*_batch, n, k),)
+
+
+class SolveColumnsDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class SolveShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SolveDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("float", "complex")
+
+
+class TriangularSolveShape(_rt.ShapeRule):
+    """x[..., n, n], y[..., n, k] -> out[..., n, k]"""
+
+    pattern = {"x": ("...", "n", "n"), "y": ("...", "n", "k")}
+    results = {"out": ("...", "n", "k")}
+
+    @staticmethod
+    def infer(
+        x: Value,
+        y: Value,
+        upper: Value,
+        transpose: Value,
+        unitriangular: Value,
+    ) -> Values:
+        _sizes = _rt.match(TriangularSolveShape.pattern, x, y)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        k = _sizes["k"]
+        return ((*_batch, n, k),)
+
+
+class TriangularSolveDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        x: Value,
+        y: Value,
+        upper: Value,
+        transpose: Value,
+        unitriangular: Value,
+    ) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class CholeskyShape(_rt.ShapeRule):
+    """x[..., n, n] -> out[..., n, n]"""
+
+    pattern = {"x": ("...", "n", "n")}
+    results = {"out": ("...", "n", "n")}
+
+    @staticmethod
+    def infer(x: Value, upper: Value) -> Values:
+        _sizes = _rt.match(CholeskyShape.pattern, x)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        return ((*_batch, n, n),)
+
+
+class CholeskyDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, upper: Value) -> Values:
+        return (x.dtype,)
+
+
+class CholeskySolveShape(_rt.ShapeRule):
+    """x[..., n, k], y[..., n, n] -> out[..., n, k]"""
+
+    pattern = {"x": ("...", "n", "k"), "y": ("...", "n", "n")}
+    results = {"out": ("...", "n", "k")}
+
+    @staticmethod
+    def infer(x: Value, y: Value, upper: Value) -> Values:
+        _sizes = _rt.match(CholeskySolveShape.pattern, x, y)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        k = _sizes["k"]
+        return ((*_batch, n, k),)
+
+
+class CholeskySolveDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value, upper: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class DetShape(_rt.ShapeRule):
+    """x[..., n, n] -> out[...]"""
+
+    pattern = {"x": ("...", "n", "n")}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(DetShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class DetDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (x.dtype,)
+
+
+class CofactorShape(_rt.ShapeRule):
+    """x[..., n, n] -> out[..., n, n]"""
+
+    pattern = {"x": ("...", "n", "n")}
+    results = {"out": ("...", "n", "n")}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(CofactorShape.pattern, x)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        return ((*_batch, n, n),)
+
+
+class CofactorDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (x.dtype,)
+
+
+class SlogdetShape(_rt.ShapeRule):
+    """x[..., n, n] -> out[2, ...]"""
+
+    pattern = {"x": ("...", "n", "n")}
+    results = {"out": (2, "...")}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SlogdetShape.pattern, x)
+        _batch = _sizes["..."]
+        return ((2, *_batch),)
+
+
+class SlogdetDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (x.dtype,)
+
+
+class EighShape(_rt.ShapeRule):
+    """x[..., n, n] -> out_w[..., n], out_v[..., n, n]"""
+
+    pattern = {"x": ("...", "n", "n")}
+    results = {"out_w": ("...", "n"), "out_v": ("...", "n", "n")}
+
+    @staticmethod
+    def infer(x: Value, UPLO: Value) -> Values:
+        _sizes = _rt.match(EighShape.pattern, x)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        return (*_batch, n), (*_batch, n, n)
+
+
+class EighDtype(_rt.DtypeRule):
+    """real(x), x"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, UPLO: Value) -> Values:
+        return _rt.real(x.dtype), x.dtype
+
+
+class EigvalshShape(_rt.ShapeRule):
+    """x[*batch, n, n] -> eigenvalues[*batch, n], eigenvectors[*([0] if is_test else
+    x.shape)]
+    """
+
+    pattern = {"x": ("*batch", "n", "n")}
+    results = {"eigenvalues": ("*batch", "n")}
+
+    @staticmethod
+    def infer(x: Value, uplo: Value, is_test: Value) -> Values:
+        _sizes = _rt.match(EigvalshShape.pattern, x)
+        batch = _sizes["batch"]
+        n = _sizes["n"]
+        return (*batch, n), (*([0] if is_test else x.shape),)
+
+
+class EigvalshDtype(_rt.DtypeRule):
+    """real(x), x"""
+
+    accepts = ("float", "complex")
+
+    @staticmethod
+    def infer(x: Value, uplo: Value, is_test: Value) -> Values:
+        return _rt.real(x.dtype), x.dtype
+
+
+class QrShape(_rt.ShapeRule):
+    """x[*batch, m, n] -> q[*([0] if mode == "r" else [*batch, m, m if mode ==
+    "complete" else smallest(m, n)])], r[*batch, m if mode == "complete" else
+    smallest(m, n), n]
+    """
+
+    pattern = {"x": ("*batch", "m", "n")}
+
+    @staticmethod
+    def infer(x: Value, mode: Value) -> Values:
+        _sizes = _rt.match(QrShape.pattern, x)
+        batch = _sizes["batch"]
+        m = _sizes["m"]
+        n = _sizes["n"]
+        return (
+            *(
+                [0]
+                if mode == "r"
+                else [*batch, m, m if mode == "complete" else _rt.smallest(m, n)]
+            ),
+        ), (*batch, m if mode == "complete" else _rt.smallest(m, n), n)
+
+
+class QrDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float", "complex")
+
+    @staticmethod
+    def infer(x: Value, mode: Value) -> Values:
+        return x.dtype, x.dtype
+
+
+class QrFactorsShape(_rt.ShapeRule):
+    """x[..., m, n] -> q[..., m, m if complete else smallest(m, n)], r[..., m if
+    complete else smallest(m, n), n]
+    """
+
+    pattern = {"x": ("...", "m", "n")}
+
+    @staticmethod
+    def infer(x: Value, complete: Value) -> Values:
+        _sizes = _rt.match(QrFactorsShape.pattern, x)
+        _batch = _sizes["..."]
+        m = _sizes["m"]
+        n = _sizes["n"]
+        return (*_batch, m, m if complete else _rt.smallest(m, n)), (
+            *_batch,
+            m if complete else _rt.smallest(m, n),
+            n,
+        )
+
+
+class QrFactorsDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, complete: Value) -> Values:
+        return x.dtype, x.dtype
+
+
+class SvdShape(_rt.ShapeRule):
+    """x[..., m, n] -> u[..., m, m if full_matrices else smallest(m, n)], s[...,
+    smallest(m, n)], vh[..., n if full_matrices else smallest(m, n), n]
+    """
+
+    pattern = {"x": ("...", "m", "n")}
+
+    @staticmethod
+    def infer(x: Value, full_matrices: Value) -> Values:
+        _sizes = _rt.match(SvdShape.pattern, x)
+        _batch = _sizes["..."]
+        m = _sizes["m"]
+        n = _sizes["n"]
+        return (
+            (*_batch, m, m if full_matrices else _rt.smallest(m, n)),
+            (*_batch, _rt.smallest(m, n)),
+            (*_batch, n if full_matrices else _rt.smallest(m, n), n),
+        )
+
+
+class SvdDtype(_rt.DtypeRule):
+    """x, real(x)"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, full_matrices: Value) -> Values:
+        return x.dtype, _rt.real(x.dtype), x.dtype
+
+
+class SvdvalsShape(_rt.ShapeRule):
+    """x[..., m, n] -> s[..., smallest(m, n)]"""
+
+    pattern = {"x": ("...", "m", "n")}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SvdvalsShape.pattern, x)
+        _batch = _sizes["..."]
+        m = _sizes["m"]
+        n = _sizes["n"]
+        return ((*_batch, _rt.smallest(m, n)),)
+
+
+class SvdvalsDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    accepts = ("float", "complex")
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.real(x.dtype),)
+
+
+class FftC2cShape(_rt.ShapeRule):
+    """-> out[*rules.transformed(x.shape, axes)]"""
+
+    @staticmethod
+    def infer(x: Value, axes: Value, normalization: Value, forward: Value) -> Values:
+        return ((*_rules_transformed(x.shape, axes),),)
+
+
+class FftC2cDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("complex",)
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axes: Value, normalization: Value, forward: Value) -> Values:
+        return (x.dtype,)
+
+
+class FftR2cShape(_rt.ShapeRule):
+    """-> out[*rules.half_spectrum(x.shape, axes, onesided)]"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axes: Value,
+        normalization: Value,
+        forward: Value,
+        onesided: Value,
+    ) -> Values:
+        return ((*_rules_half_spectrum(x.shape, axes, onesided),),)
+
+
+class FftR2cDtype(_rt.DtypeRule):
+    """complexified(x)"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axes: Value,
+        normalization: Value,
+        forward: Value,
+        onesided: Value,
+    ) -> Values:
+        return (_rt.complexified(x.dtype),)
+
+
+class FftC2rShape(_rt.ShapeRule):
+    """-> out[*rules.whole_signal(x.shape, axes, last_dim_size)]"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axes: Value,
+        normalization: Value,
+        forward: Value,
+        last_dim_size: Value,
+    ) -> Values:
+        return ((*_rules_whole_signal(x.shape, axes, last_dim_size),),)
+
+
+class FftC2rDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    accepts = ("complex",)
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axes: Value,
+        normalization: Value,
+        forward: Value,
+        last_dim_size: Value,
+    ) -> Values:
+        return (_rt.real(x.dtype),)
 
 
 class SinShape(_rt.ShapeRule):
@@ -3008,6 +4066,10 @@ class PowShape(_rt.ShapeRule):
     results = {"out": ("...",)}
 
     @staticmethod
+    def check(x: Value, y: Value) -> None:
+        _rt.check(_rules_in_range(x.dtype, y), "rules.in_range(x.dtype, y)")
+
+    @staticmethod
     def infer(x: Value, y: Value) -> Values:
         _sizes = _rt.match(PowShape.pattern, x)
         _batch = _sizes["..."]
@@ -3040,9 +4102,15 @@ class FmaxShape(_rt.ShapeRule):
 
 
 class FmaxDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+    """promote(x, y)"""
 
     accepts = ("bool", "int", "float")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
 
 
 class FminShape(_rt.ShapeRule):
@@ -3059,9 +4127,15 @@ class FminShape(_rt.ShapeRule):
 
 
 class FminDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+    """promote(x, y)"""
 
     accepts = ("bool", "int", "float")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
 
 
 class HeavisideShape(_rt.ShapeRule):
@@ -3078,9 +4152,15 @@ class HeavisideShape(_rt.ShapeRule):
 
 
 class HeavisideDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+    """promote(x, y)"""
 
     accepts = ("int", "float")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
 
 
 class CopysignShape(_rt.ShapeRule):
@@ -3395,28 +4475,11 @@ class LgammaDtype(_rt.DtypeRule):
 
 
 class GammalnShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(GammalnShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+    """As the formula gives them."""
 
 
 class GammalnDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+    """As the formula gives them."""
 
 
 class DigammaShape(_rt.ShapeRule):
@@ -4157,6 +5220,10 @@ class PreluShape(_rt.ShapeRule):
         _rt.check(
             mode == "all" or x.ndim >= (2 if mode == "channel" else 1),
             "mode == 'all' or x.ndim >= (2 if mode == 'channel' else 1)",
+        )
+        _rt.check(
+            _rules_fit_slopes(x.shape, alpha.shape, data_format, mode),
+            "rules.fit_slopes(x.shape, alpha.shape, data_format, mode)",
         )
 
     @staticmethod
@@ -5647,6 +6714,280 @@ class LogsumexpDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype),)
 
 
+class AmaxShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class AmaxDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class AminShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class AminDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class MeanAllShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class MeanAllDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ReduceAsShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ReduceAsDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ArgminShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ArgminDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class PNormShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, rules.axes_or_all(x.shape, [axis], asvector),
+    keepdim)]
+    """
+
+    @staticmethod
+    def check(
+        x: Value,
+        porder: Value,
+        axis: Value,
+        epsilon: Value,
+        keepdim: Value,
+        asvector: Value,
+    ) -> None:
+        _rt.check(0 <= epsilon, "0 <= epsilon")
+        _rt.check(epsilon <= 1e-12, "epsilon <= 1e-12")
+        _rt.check(not math.isnan(porder), "not math.isnan(porder)")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        porder: Value,
+        axis: Value,
+        epsilon: Value,
+        keepdim: Value,
+        asvector: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_reduced(
+                    x.shape, _rules_axes_or_all(x.shape, [axis], asvector), keepdim
+                ),
+            ),
+        )
+
+
+class PNormDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    accepts = ("float", "complex")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        porder: Value,
+        axis: Value,
+        epsilon: Value,
+        keepdim: Value,
+        asvector: Value,
+    ) -> Values:
+        return (_rt.real(x.dtype),)
+
+
+class FrobeniusNormShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, rules.axes_or_all(x.shape, axis, reduce_all),
+    keep_dim)]
+    """
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keep_dim: Value, reduce_all: Value) -> Values:
+        return (
+            (
+                *_rules_reduced(
+                    x.shape, _rules_axes_or_all(x.shape, axis, reduce_all), keep_dim
+                ),
+            ),
+        )
+
+
+class FrobeniusNormDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    accepts = ("float", "complex")
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keep_dim: Value, reduce_all: Value) -> Values:
+        return (_rt.real(x.dtype),)
+
+
+class DistShape(_rt.ShapeRule):
+    """-> out[]"""
+
+    results = {"out": ()}
+
+    @staticmethod
+    def check(x: Value, y: Value, p: Value) -> None:
+        _rt.check(
+            _rules_common_shape([x, y]) is not None,
+            "rules.common_shape([x, y]) is not None",
+        )
+
+    @staticmethod
+    def infer(x: Value, y: Value, p: Value) -> Values:
+        return ((),)
+
+
+class DistDtype(_rt.DtypeRule):
+    """real(promote(x, y))"""
+
+    accepts = ("float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value, p: Value) -> Values:
+        return (_rt.real(_rt.promote(x.dtype, y.dtype)),)
+
+
+class L1NormShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class L1NormDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float", "complex")
+
+
+class SquaredL2NormShape(_rt.ShapeRule):
+    """-> out[1]"""
+
+    results = {"out": (1,)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return ((1,),)
+
+
+class SquaredL2NormDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    accepts = ("float", "complex")
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.real(x.dtype),)
+
+
+class RunningArgmaxShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        _sizes = _rt.match(RunningArgmaxShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class RunningArgmaxDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class CummaxShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, axis: Value, dtype: Value) -> None:
+        _rt.check(
+            _rules_indexes(dtype, _rules_length(x.shape, axis)),
+            "rules.indexes(dtype, rules.length(x.shape, axis))",
+        )
+
+
+class CummaxDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class CumminShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, axis: Value, dtype: Value) -> None:
+        _rt.check(
+            _rules_indexes(dtype, _rules_length(x.shape, axis)),
+            "rules.indexes(dtype, rules.length(x.shape, axis))",
+        )
+
+
+class CumminDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class LogcumsumexpShape(_rt.ShapeRule):
+    """-> out[*rules.scanned(x.shape, axis, flatten)]"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axis: Value,
+        flatten: Value,
+        exclusive: Value,
+        reverse: Value,
+    ) -> Values:
+        return ((*_rules_scanned(x.shape, axis, flatten),),)
+
+
+class LogcumsumexpDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axis: Value,
+        flatten: Value,
+        exclusive: Value,
+        reverse: Value,
+    ) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
 class ZerosShape(_rt.ShapeRule):
     """-> out[*shape]"""
 
@@ -5790,6 +7131,478 @@ class OneHotDtype(_rt.DtypeRule):
     @staticmethod
     def infer(x: Value, num_classes: Value) -> Values:
         return (_rt.as_dtype("float32"),)
+
+
+class EmptyShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class EmptyDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class EmptyLikeShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class EmptyLikeDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class FullIntArrayShape(_rt.ShapeRule):
+    """-> out[len(value)]"""
+
+    @staticmethod
+    def infer(value: Value, dtype: Value, place: Value) -> Values:
+        return ((len(value),),)
+
+
+class FullIntArrayDtype(_rt.DtypeRule):
+    """dtype or int64"""
+
+    @staticmethod
+    def infer(value: Value, dtype: Value, place: Value) -> Values:
+        return (dtype or _rt.as_dtype("int64"),)
+
+
+class ShapeShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ShapeDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class NumelShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class NumelDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class LinspaceShape(_rt.ShapeRule):
+    """-> out[unknown()]"""
+
+    @staticmethod
+    def check(
+        start: Value,
+        stop: Value,
+        number: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(start.size == stop.size, "start.size == stop.size")
+        _rt.check(stop.size == number.size, "stop.size == number.size")
+        _rt.check(number.size == 1, "number.size == 1")
+
+    @staticmethod
+    def infer(
+        start: Value,
+        stop: Value,
+        number: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return ((_rt.unknown(),),)
+
+
+class LinspaceDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(
+        start: Value,
+        stop: Value,
+        number: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class LogspaceShape(_rt.ShapeRule):
+    """-> out[unknown()]"""
+
+    @staticmethod
+    def check(
+        start: Value,
+        stop: Value,
+        num: Value,
+        base: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(start.size == stop.size, "start.size == stop.size")
+        _rt.check(stop.size == num.size, "stop.size == num.size")
+        _rt.check(num.size == base.size, "num.size == base.size")
+        _rt.check(base.size == 1, "base.size == 1")
+
+    @staticmethod
+    def infer(
+        start: Value,
+        stop: Value,
+        num: Value,
+        base: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return ((_rt.unknown(),),)
+
+
+class LogspaceDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(
+        start: Value,
+        stop: Value,
+        num: Value,
+        base: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class MeshgridShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(inputs: Value) -> None:
+        _rt.check(
+            all((each.ndim <= 1 for each in inputs)),
+            "all((each.ndim <= 1 for each in inputs))",
+        )
+
+
+class MeshgridDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class TrilIndicesShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        rows: Value,
+        cols: Value,
+        offset: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(rows >= 0, "rows >= 0")
+        _rt.check(cols >= 0, "cols >= 0")
+        _rt.check(
+            _rules_indexes(dtype, _rt.largest(rows, cols)),
+            "rules.indexes(dtype, largest(rows, cols))",
+        )
+
+
+class TrilIndicesDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class TriuIndicesShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        row: Value,
+        col: Value,
+        offset: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(row >= 0, "row >= 0")
+        _rt.check(col >= 0, "col >= 0")
+        _rt.check(
+            _rules_indexes(dtype, _rt.largest(row, col)),
+            "rules.indexes(dtype, largest(row, col))",
+        )
+
+
+class TriuIndicesDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class CheckedShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, valid: Value, problem: Value) -> Values:
+        _sizes = _rt.match(CheckedShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class CheckedDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, valid: Value, problem: Value) -> Values:
+        return (x.dtype,)
+
+
+class UniformShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def check(
+        shape: Value,
+        dtype: Value,
+        min: Value,
+        max: Value,
+        seed: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(_rules_is_real_float(dtype), "rules.is_real_float(dtype)")
+        _rt.check(0 <= max - min, "0 <= max - min")
+        _rt.check(max - min < float("inf"), "max - min < inf")
+
+    @staticmethod
+    def infer(
+        shape: Value,
+        dtype: Value,
+        min: Value,
+        max: Value,
+        seed: Value,
+        place: Value,
+    ) -> Values:
+        return ((*shape,),)
+
+
+class UniformDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(
+        shape: Value,
+        dtype: Value,
+        min: Value,
+        max: Value,
+        seed: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class GaussianShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def check(
+        shape: Value,
+        mean: Value,
+        std: Value,
+        seed: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(_rules_is_real_float(dtype), "rules.is_real_float(dtype)")
+        _rt.check(std >= 0, "std >= 0")
+
+    @staticmethod
+    def infer(
+        shape: Value,
+        mean: Value,
+        std: Value,
+        seed: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return ((*shape,),)
+
+
+class GaussianDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(
+        shape: Value,
+        mean: Value,
+        std: Value,
+        seed: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class RandintShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def check(
+        low: Value,
+        high: Value,
+        shape: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(low < high, "low < high")
+        _rt.check(_rules_indexes(dtype, high, low), "rules.indexes(dtype, high, low)")
+
+    @staticmethod
+    def infer(
+        low: Value,
+        high: Value,
+        shape: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return ((*shape,),)
+
+
+class RandintDtype(_rt.DtypeRule):
+    """dtype"""
+
+    @staticmethod
+    def infer(
+        low: Value,
+        high: Value,
+        shape: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype,)
+
+
+class PoissonShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(PoissonShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class PoissonDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float",)
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (x.dtype,)
+
+
+class RandpermShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(n: Value, dtype: Value, place: Value) -> None:
+        _rt.check(n >= 0, "n >= 0")
+        _rt.check(_rules_counts_exactly(dtype, n), "rules.counts_exactly(dtype, n)")
+
+
+class RandpermDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class BernoulliShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class BernoulliDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("float",)
+
+
+class MultinomialShape(_rt.ShapeRule):
+    """x[*rows, n] -> out[*rows, num_samples]"""
+
+    pattern = {"x": ("*rows", "n")}
+
+    @staticmethod
+    def check(x: Value, num_samples: Value, replacement: Value) -> None:
+        _sizes = _rt.match(MultinomialShape.pattern, x)
+        n = _sizes["n"]
+        _rt.check(num_samples >= 0, "num_samples >= 0")
+        _rt.check(replacement or num_samples <= n, "replacement or num_samples <= n")
+
+    @staticmethod
+    def infer(x: Value, num_samples: Value, replacement: Value) -> Values:
+        _sizes = _rt.match(MultinomialShape.pattern, x)
+        rows = _sizes["rows"]
+        return ((*rows, num_samples),)
+
+
+class MultinomialDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(x: Value, num_samples: Value, replacement: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class DropoutShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        x: Value,
+        seed_tensor: Value,
+        p: Value,
+        is_test: Value,
+        mode: Value,
+        seed: Value,
+        fix_seed: Value,
+    ) -> None:
+        _rt.check(0 <= p, "0 <= p")
+        _rt.check(p <= 1, "p <= 1")
+        _rt.check(
+            seed == 0 or (fix_seed and seed_tensor is None),
+            "seed == 0 or (fix_seed and seed_tensor is None)",
+        )
+        _rt.check(
+            seed_tensor is None or seed_tensor.size == 1,
+            "seed_tensor is None or seed_tensor.size == 1",
+        )
+
+
+class DropoutDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("float", "complex")
+
+
+class GumbelSoftmaxShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def check(x: Value, temperature: Value, hard: Value, axis: Value) -> None:
+        _rt.check(temperature > 0, "temperature > 0")
+
+    @staticmethod
+    def infer(x: Value, temperature: Value, hard: Value, axis: Value) -> Values:
+        _sizes = _rt.match(GumbelSoftmaxShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class GumbelSoftmaxDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(x: Value, temperature: Value, hard: Value, axis: Value) -> Values:
+        return (x.dtype,)
 
 
 class StackShape(_rt.ShapeRule):
@@ -5970,6 +7783,150 @@ class DiagEmbedDtype(_rt.DtypeRule):
         return (input.dtype,)
 
 
+class BroadcastTensorsShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class BroadcastTensorsDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ExpandAsShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, y: Value, target_shape: Value) -> None:
+        _rt.check(
+            y is None or not target_shape or _rules_same_shape(y.shape, target_shape),
+            "y is None or not target_shape or rules.same_shape(y.shape, target_shape)",
+        )
+
+
+class ExpandAsDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ChannelShuffleShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ChannelShuffleDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class PixelShuffleShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class PixelShuffleDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class PixelUnshuffleShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class PixelUnshuffleDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class DiagShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, offset: Value, padding_value: Value) -> None:
+        _rt.check(x.ndim <= 2, "x.ndim <= 2")
+        _rt.check(
+            _rules_holds(x.dtype, padding_value), "rules.holds(x.dtype, padding_value)"
+        )
+
+
+class DiagDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class Pad3dShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        x: Value,
+        paddings: Value,
+        mode: Value,
+        pad_value: Value,
+        data_format: Value,
+    ) -> None:
+        _rt.check(x.ndim == 5, "x.ndim == 5")
+        _rt.check(len(paddings) == 6, "len(paddings) == 6")
+        _rt.check(
+            mode == "constant" or pad_value == 0, "mode == 'constant' or pad_value == 0"
+        )
+
+
+class Pad3dDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class RepeatInterleaveShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, repeats: Value, axis: Value) -> None:
+        _rt.check(repeats >= 0, "repeats >= 0")
+
+
+class RepeatInterleaveDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class RollShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, shifts: Value, axis: Value) -> None:
+        _rt.check(
+            len(shifts) == len(axis) or (len(shifts) == 1 and (not axis)),
+            "len(shifts) == len(axis) or (len(shifts) == 1 and (not axis))",
+        )
+
+
+class RollDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SplitWithNumShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, num: Value, axis: Value) -> None:
+        _rt.check(num > 0, "num > 0")
+
+
+class SplitWithNumDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class UnstackShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, axis: Value, num: Value) -> None:
+        _rt.check(x.ndim > 0, "x.ndim > 0")
+        _rt.check(num == 0 or x.shape[axis] == num, "num == 0 or x.shape[axis] == num")
+
+
+class UnstackDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class UnbindShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class UnbindDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
 class IndexSelectShape(_rt.ShapeRule):
     """-> out[*x.shape[:axis], *index.shape, *x.shape[axis + 1 :]]"""
 
@@ -6088,3 +8045,512 @@ class EmbeddingDtype(_rt.DtypeRule):
     @staticmethod
     def infer(x: Value, weight: Value, padding_idx: Value, sparse: Value) -> Values:
         return (weight.dtype,)
+
+
+class FillShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, value: Value) -> None:
+        _rt.check(_rules_holds(x.dtype, value), "rules.holds(x.dtype, value)")
+
+
+class FillDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class FillDiagonalShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, value: Value, offset: Value, wrap: Value) -> None:
+        _rt.check(x.ndim >= 2, "x.ndim >= 2")
+        _rt.check(
+            x.ndim == 2 or _rules_same_shape(x.shape, x.shape[:1] * x.ndim),
+            "x.ndim == 2 or rules.same_shape(x.shape, x.shape[:1] * x.ndim)",
+        )
+        _rt.check(_rules_holds(x.dtype, value), "rules.holds(x.dtype, value)")
+
+
+class FillDiagonalDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class IndexSampleShape(_rt.ShapeRule):
+    """x[n, m], index[n, k] -> out[n, k]"""
+
+    pattern = {"x": ("n", "m"), "index": ("n", "k")}
+    results = {"out": ("n", "k")}
+
+    @staticmethod
+    def infer(x: Value, index: Value) -> Values:
+        _sizes = _rt.match(IndexSampleShape.pattern, x, index)
+        n = _sizes["n"]
+        k = _sizes["k"]
+        return ((n, k),)
+
+
+class IndexSampleDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, index: Value) -> Values:
+        return (x.dtype,)
+
+
+class GatherNdShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class GatherNdDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ScatterNdAddShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def check(x: Value, index: Value, updates: Value) -> None:
+        _rt.check(index.ndim > 0, "index.ndim > 0")
+        _rt.check(
+            _rules_same_shape(
+                updates.shape, index.shape[:-1] + x.shape[index.shape[-1] :]
+            ),
+            "rules.same_shape(updates.shape, index.shape[:-1] + x.shape[index.shape[-1]:])",
+        )
+
+    @staticmethod
+    def infer(x: Value, index: Value, updates: Value) -> Values:
+        _sizes = _rt.match(ScatterNdAddShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class ScatterNdAddDtype(_rt.DtypeRule):
+    """promote(x, updates)"""
+
+    common = ("x", "updates")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, index: Value, updates: Value) -> Values:
+        return (_rt.promote(x.dtype, updates.dtype),)
+
+
+class ScatterShape(_rt.ShapeRule):
+    """x[n, *rest] -> out[n, *rest]"""
+
+    pattern = {"x": ("n", "*rest")}
+    results = {"out": ("n", "*rest")}
+
+    @staticmethod
+    def check(x: Value, index: Value, updates: Value, overwrite: Value) -> None:
+        _rt.check(
+            _rules_same_shape(updates.shape, _rules_listed(index.shape) + x.shape[1:]),
+            "rules.same_shape(updates.shape, rules.listed(index.shape) + x.shape[1:])",
+        )
+
+    @staticmethod
+    def infer(x: Value, index: Value, updates: Value, overwrite: Value) -> Values:
+        _sizes = _rt.match(ScatterShape.pattern, x)
+        n = _sizes["n"]
+        rest = _sizes["rest"]
+        return ((n, *rest),)
+
+
+class ScatterDtype(_rt.DtypeRule):
+    """promote(x, updates)"""
+
+    common = ("x", "updates")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, index: Value, updates: Value, overwrite: Value) -> Values:
+        return (_rt.promote(x.dtype, updates.dtype),)
+
+
+class MaskedSelectShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class MaskedSelectDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ScatterReduceShape(_rt.ShapeRule):
+    """x[n], index[m], value[m] -> out[n]"""
+
+    pattern = {"x": ("n",), "index": ("m",), "value": ("m",)}
+    results = {"out": ("n",)}
+
+    @staticmethod
+    def check(x: Value, index: Value, value: Value, reduce: Value) -> None:
+        _rt.check(
+            reduce == "multiply" or x.dtype.kind != "c",
+            "reduce == 'multiply' or x.dtype.kind != 'c'",
+        )
+
+    @staticmethod
+    def infer(x: Value, index: Value, value: Value, reduce: Value) -> Values:
+        _sizes = _rt.match(ScatterReduceShape.pattern, x, index, value)
+        n = _sizes["n"]
+        return ((n,),)
+
+
+class ScatterReduceDtype(_rt.DtypeRule):
+    """promote(x, value)"""
+
+    common = ("x", "value")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, index: Value, value: Value, reduce: Value) -> Values:
+        return (_rt.promote(x.dtype, value.dtype),)
+
+
+class PutAlongAxisShape(_rt.ShapeRule):
+    """-> out[*rules.scattered(arr.shape, values.shape, rules.taken(arr.shape,
+    indices.shape, axis))]
+    """
+
+    @staticmethod
+    def check(
+        arr: Value,
+        indices: Value,
+        values: Value,
+        axis: Value,
+        reduce: Value,
+        include_self: Value,
+    ) -> None:
+        _rt.check(
+            reduce not in ("amax", "amin") or arr.dtype.kind != "c",
+            "reduce not in ('amax', 'amin') or arr.dtype.kind != 'c'",
+        )
+        _rt.check(
+            reduce != "mean" or arr.dtype.kind != "b",
+            "reduce != 'mean' or arr.dtype.kind != 'b'",
+        )
+
+    @staticmethod
+    def infer(
+        arr: Value,
+        indices: Value,
+        values: Value,
+        axis: Value,
+        reduce: Value,
+        include_self: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_scattered(
+                    arr.shape,
+                    values.shape,
+                    _rules_taken(arr.shape, indices.shape, axis),
+                ),
+            ),
+        )
+
+
+class PutAlongAxisDtype(_rt.DtypeRule):
+    """promote(arr, values)"""
+
+    common = ("arr", "values")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        arr: Value,
+        indices: Value,
+        values: Value,
+        axis: Value,
+        reduce: Value,
+        include_self: Value,
+    ) -> Values:
+        return (_rt.promote(arr.dtype, values.dtype),)
+
+
+class SegmentPoolShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, segment_ids: Value, pooltype: Value) -> None:
+        _rt.check(x.ndim > 0, "x.ndim > 0")
+        _rt.check(
+            _rules_same_shape(_rules_listed(segment_ids.shape), x.shape[:1]),
+            "rules.same_shape(rules.listed(segment_ids.shape), x.shape[:1])",
+        )
+
+
+class SegmentPoolDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float")
+
+
+class SortOrderShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, axis: Value, descending: Value) -> Values:
+        _sizes = _rt.match(SortOrderShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class SortOrderDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axis: Value, descending: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class ArgsortShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ArgsortDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class TopOrderShape(_rt.ShapeRule):
+    """-> out[*[k if at == axis else size for at, size in enumerate(x.shape)]]"""
+
+    @staticmethod
+    def check(x: Value, k: Value, axis: Value, descending: Value) -> None:
+        _rt.check(k >= 0, "k >= 0")
+        _rt.check(k <= (x.shape or [1])[axis], "k <= (x.shape or [1])[axis]")
+        _rt.check(x.ndim > 0 or k == 1, "x.ndim > 0 or k == 1")
+
+    @staticmethod
+    def infer(x: Value, k: Value, axis: Value, descending: Value) -> Values:
+        return ((*[k if at == axis else size for at, size in enumerate(x.shape)],),)
+
+
+class TopOrderDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("bool", "int", "float")
+
+    @staticmethod
+    def infer(x: Value, k: Value, axis: Value, descending: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class TopkShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class TopkDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class KthvalueShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, k: Value, axis: Value, keepdim: Value) -> None:
+        _rt.check(k >= 1, "k >= 1")
+
+
+class KthvalueDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class ModeShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ModeDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class SearchsortedShape(_rt.ShapeRule):
+    """sorted_sequence[*rows, n], values[*sizes] -> out[*sizes]"""
+
+    pattern = {"sorted_sequence": ("*rows", "n"), "values": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def check(
+        sorted_sequence: Value,
+        values: Value,
+        out_int32: Value,
+        right: Value,
+    ) -> None:
+        _rt.check(
+            sorted_sequence.ndim == 1
+            or _rules_same_shape(
+                values.shape, sorted_sequence.shape[:-1] + values.shape[-1:]
+            ),
+            "sorted_sequence.ndim == 1 or rules.same_shape(values.shape, sorted_sequence.shape[:-1] + values.shape[-1:])",
+        )
+        _rt.check(
+            sorted_sequence.ndim == 1 or values.ndim == sorted_sequence.ndim,
+            "sorted_sequence.ndim == 1 or values.ndim == sorted_sequence.ndim",
+        )
+
+    @staticmethod
+    def infer(
+        sorted_sequence: Value,
+        values: Value,
+        out_int32: Value,
+        right: Value,
+    ) -> Values:
+        _sizes = _rt.match(SearchsortedShape.pattern, sorted_sequence, values)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class SearchsortedDtype(_rt.DtypeRule):
+    """int32 if out_int32 else int64"""
+
+    accepts = ("bool", "int", "float")
+    common = ("sorted_sequence", "values")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        sorted_sequence: Value,
+        values: Value,
+        out_int32: Value,
+        right: Value,
+    ) -> Values:
+        return (_rt.as_dtype("int32") if out_int32 else _rt.as_dtype("int64"),)
+
+
+class RowOrderShape(_rt.ShapeRule):
+    """x[n, m] -> out[n]"""
+
+    pattern = {"x": ("n", "m")}
+    results = {"out": ("n",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(RowOrderShape.pattern, x)
+        n = _sizes["n"]
+        return ((n,),)
+
+
+class RowOrderDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class UniqueShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        x: Value,
+        return_index: Value,
+        return_inverse: Value,
+        return_counts: Value,
+        axis: Value,
+        dtype: Value,
+    ) -> None:
+        _rt.check(
+            _rules_indexes(dtype, _rules_item_count(x.shape, axis) + 1),
+            "rules.indexes(dtype, rules.item_count(x.shape, axis) + 1)",
+        )
+
+
+class UniqueDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class UniqueConsecutiveShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        x: Value,
+        return_inverse: Value,
+        return_counts: Value,
+        axis: Value,
+        dtype: Value,
+    ) -> None:
+        _rt.check(
+            not (return_inverse or return_counts)
+            or _rules_indexes(dtype, _rules_item_count(x.shape, axis) + 1),
+            "not (return_inverse or return_counts) or rules.indexes(dtype, rules.item_count(x.shape, axis) + 1)",
+        )
+
+
+class UniqueConsecutiveDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class BincountShape(_rt.ShapeRule):
+    """x[n], weights[n] -> out[unknown()]"""
+
+    pattern = {"x": ("n",), "weights": ("n",)}
+
+    @staticmethod
+    def check(x: Value, weights: Value, minlength: Value) -> None:
+        _rt.check(minlength >= 0, "minlength >= 0")
+
+    @staticmethod
+    def infer(x: Value, weights: Value, minlength: Value) -> Values:
+        _rt.match(BincountShape.pattern, x, weights)
+        return ((_rt.unknown(),),)
+
+
+class BincountDtype(_rt.DtypeRule):
+    """rules.tallied(weights)"""
+
+    accepts = ("int", "float")
+
+    @staticmethod
+    def infer(x: Value, weights: Value, minlength: Value) -> Values:
+        return (_rules_tallied(_rt.dtype_of(weights)),)
+
+
+class HistogramShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        input: Value,
+        weight: Value,
+        bins: Value,
+        min: Value,
+        max: Value,
+        density: Value,
+    ) -> None:
+        _rt.check(bins > 0, "bins > 0")
+        _rt.check(0 <= max - min, "0 <= max - min")
+        _rt.check(max - min < float("inf"), "max - min < inf")
+        _rt.check(
+            weight is None or _rules_same_shape(weight.shape, input.shape),
+            "weight is None or rules.same_shape(weight.shape, input.shape)",
+        )
+
+
+class HistogramDtype(_rt.DtypeRule):
+    """As the formula gives them."""

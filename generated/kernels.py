@@ -11,12 +11,29 @@ import math
 
 from opwright.runtime import support as _rt
 from opwright.runtime.kernels.activation import hard_gated as _kernels_hard_gated
+from opwright.runtime.kernels.activation import (
+    shrunk_by_tanh as _kernels_shrunk_by_tanh,
+)
 from opwright.runtime.kernels.activation import soft_ramp as _kernels_soft_ramp
 from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
+from opwright.runtime.kernels.creation import evenly as _kernels_evenly
+from opwright.runtime.kernels.creation import insisting as _kernels_insisting
 from opwright.runtime.kernels.creation import marked as _kernels_marked
 from opwright.runtime.kernels.creation import steps as _kernels_steps
+from opwright.runtime.kernels.decompositions import (
+    cholesky_factor as _kernels_cholesky_factor,
+)
+from opwright.runtime.kernels.decompositions import cofactors as _kernels_cofactors
+from opwright.runtime.kernels.decompositions import eigenpairs as _kernels_eigenpairs
+from opwright.runtime.kernels.decompositions import (
+    singular_triples as _kernels_singular_triples,
+)
+from opwright.runtime.kernels.decompositions import substituted as _kernels_substituted
 from opwright.runtime.kernels.elementwise import affine as _kernels_affine
 from opwright.runtime.kernels.elementwise import integer_power as _kernels_integer_power
+from opwright.runtime.kernels.fft import complex_fft as _kernels_complex_fft
+from opwright.runtime.kernels.fft import half_fft as _kernels_half_fft
+from opwright.runtime.kernels.fft import hermitian_fft as _kernels_hermitian_fft
 from opwright.runtime.kernels.gathering import looked_up as _kernels_looked_up
 from opwright.runtime.kernels.gathering import taker as _kernels_taker
 from opwright.runtime.kernels.gathering import taker_along as _kernels_taker_along
@@ -27,6 +44,7 @@ from opwright.runtime.kernels.layout import broadcaster as _kernels_broadcaster
 from opwright.runtime.kernels.layout import filled as _kernels_filled
 from opwright.runtime.kernels.layout import placed as _kernels_placed
 from opwright.runtime.kernels.linalg import multiplier as _kernels_multiplier
+from opwright.runtime.kernels.linalg import product_added as _kernels_product_added
 from opwright.runtime.kernels.loss import class_picker as _kernels_class_picker
 from opwright.runtime.kernels.loss import cross_entropy as _kernels_cross_entropy
 from opwright.runtime.kernels.loss import divergence as _kernels_divergence
@@ -40,6 +58,7 @@ from opwright.runtime.kernels.normalization import standardizer as _kernels_stan
 from opwright.runtime.kernels.padding import surrounded as _kernels_surrounded
 from opwright.runtime.kernels.pointwise import between as _kernels_between
 from opwright.runtime.kernels.pointwise import complex_log1p as _kernels_complex_log1p
+from opwright.runtime.kernels.pointwise import constants as _kernels_constants
 from opwright.runtime.kernels.pointwise import from_parts as _kernels_from_parts
 from opwright.runtime.kernels.pointwise import interpolated as _kernels_interpolated
 from opwright.runtime.kernels.pointwise import logical_shift as _kernels_logical_shift
@@ -50,14 +69,25 @@ from opwright.runtime.kernels.pointwise import (
 from opwright.runtime.kernels.pointwise import rounder as _kernels_rounder
 from opwright.runtime.kernels.pooling import maximum_finder as _kernels_maximum_finder
 from opwright.runtime.kernels.pooling import pooler as _kernels_pooler
+from opwright.runtime.kernels.random import integers as _kernels_integers
+from opwright.runtime.kernels.random import normal as _kernels_normal
+from opwright.runtime.kernels.random import poisson_counts as _kernels_poisson_counts
+from opwright.runtime.kernels.random import uniform_drawer as _kernels_uniform_drawer
 from opwright.runtime.kernels.rearranging import embedder as _kernels_embedder
 from opwright.runtime.kernels.rearranging import (
     lower_triangle as _kernels_lower_triangle,
 )
+from opwright.runtime.kernels.rearranging import roller as _kernels_roller
 from opwright.runtime.kernels.reductions import log_summer as _kernels_log_summer
+from opwright.runtime.kernels.scans import record_finder as _kernels_record_finder
 from opwright.runtime.kernels.scans import recur as _kernels_recur
 from opwright.runtime.kernels.scans import scanner as _kernels_scanner
+from opwright.runtime.kernels.scattering import combined_at as _kernels_combined_at
 from opwright.runtime.kernels.softmax import softmax_along as _kernels_softmax_along
+from opwright.runtime.kernels.sorting import bisected as _kernels_bisected
+from opwright.runtime.kernels.sorting import orderer as _kernels_orderer
+from opwright.runtime.kernels.sorting import tally as _kernels_tally
+from opwright.runtime.kernels.sorting import top_orderer as _kernels_top_orderer
 from opwright.runtime.kernels.special import (
     digamma_derivative as _kernels_digamma_derivative,
 )
@@ -65,11 +95,14 @@ from opwright.runtime.kernels.windows import add_windows as _kernels_add_windows
 from opwright.runtime.kernels.windows import copy_windows as _kernels_copy_windows
 from opwright.runtime.kernels.windows import window_frame as _kernels_window_frame
 from opwright.runtime.rules.activation import slopes_shape as _rules_slopes_shape
-from opwright.runtime.rules.activation import tanh_shortfall as _rules_tanh_shortfall
 from opwright.runtime.rules.convolution import (
     convolution_padding as _rules_convolution_padding,
 )
 from opwright.runtime.rules.indexing import key as _rules_key
+from opwright.runtime.rules.linalg import cross_axis as _rules_cross_axis
+from opwright.runtime.rules.linalg import (
+    interleaved_shapes as _rules_interleaved_shapes,
+)
 from opwright.runtime.rules.loss import loss_divisor as _rules_loss_divisor
 from opwright.runtime.rules.normalization import along_axis as _rules_along_axis
 from opwright.runtime.rules.normalization import channel_axis as _rules_channel_axis
@@ -80,6 +113,7 @@ from opwright.runtime.rules.pointwise import odds_limit as _rules_odds_limit
 from opwright.runtime.rules.pooling import pooling_of as _rules_pooling_of
 from opwright.runtime.rules.pooling import pooling_sweeps as _rules_pooling_sweeps
 from opwright.runtime.rules.rearranging import backwards as _rules_backwards
+from opwright.runtime.rules.rearranging import common_shape as _rules_common_shape
 from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
 from opwright.runtime.rules.reductions import last as _rules_last
 from opwright.runtime.rules.shape import count as _rules_count
@@ -519,7 +553,7 @@ def index_get_kernel(xp: Value, x: Value, indices: Value, out: Value) -> Staged:
     return _run
 
 
-def index_put_kernel(
+def index_set_kernel(
     xp: Value,
     x: Value,
     indices: Value,
@@ -919,6 +953,277 @@ def rms_normalize_kernel(
     return _run
 
 
+def addmm_kernel(
+    xp: Value,
+    input: Value,
+    x: Value,
+    y: Value,
+    beta: Value,
+    alpha: Value,
+    out: Value,
+) -> Staged:
+    product = _kernels_multiplier(xp, x, y, False, False)
+
+    def _run(input: Value, x: Value, y: Value, beta: Value, alpha: Value) -> Value:
+        return _kernels_product_added(product(x, y), input, beta, alpha)
+
+    return _run
+
+
+def bmm_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.matmul
+
+
+def mv_kernel(xp: Value, x: Value, vec: Value, out: Value) -> Staged:
+    product = _kernels_multiplier(xp, x, vec, False, False)
+    return product
+
+
+def dot_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    product: Value = (
+        _kernels_multiplier(xp, x, y, False, False) if y.ndim == 1 else None
+    )
+    _add_reduce = xp.add.reduce
+
+    def _run(x: Value, y: Value) -> Value:
+        return product(x, y) if product else _add_reduce(x * y, -1, x.dtype)
+
+    return _run
+
+
+def cross_kernel(xp: Value, x: Value, y: Value, axis: Value, out: Value) -> Staged:
+    at = _rules_cross_axis(x.shape, y.shape, axis)
+    turn = xp.asarray([1, 2, 0])
+
+    def _run(x: Value, y: Value) -> Value:
+        return (x * y.take(turn, at) - x.take(turn, at) * y).take(turn, at)
+
+    return _run
+
+
+def kron_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    left, right, joined = _rules_interleaved_shapes(x.shape, y.shape)
+    _multiply = xp.multiply
+
+    def _run(x: Value, y: Value) -> Value:
+        return _multiply(x.reshape(left), y.reshape(right)).reshape(joined)
+
+    return _run
+
+
+def trace_kernel(
+    xp: Value,
+    x: Value,
+    offset: Value,
+    axis1: Value,
+    axis2: Value,
+    out: Value,
+) -> Staged:
+    _add_reduce = xp.add.reduce
+
+    def _run(x: Value) -> Value:
+        return _add_reduce(x.diagonal(offset, axis1, axis2), -1, out.dtype)
+
+    return _run
+
+
+def inverse_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.linalg.inv
+
+
+def solve_columns_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    left = (*out.shape[:-1], out.shape[-2])
+    _linalg_solve = xp.linalg.solve
+    _broadcast_to = xp.broadcast_to
+
+    def _run(x: Value, y: Value) -> Value:
+        return (
+            _linalg_solve(x, y)
+            if x.shape[:-1] == y.shape[:-1]
+            else _linalg_solve(_broadcast_to(x, left), _broadcast_to(y, out.shape))
+        )
+
+    return _run
+
+
+def triangular_solve_kernel(
+    xp: Value,
+    x: Value,
+    y: Value,
+    upper: Value,
+    transpose: Value,
+    unitriangular: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, y: Value) -> Value:
+        return _kernels_substituted(
+            xp,
+            x.swapaxes(-1, -2) if transpose else x,
+            y,
+            upper != transpose,
+            unitriangular,
+            out.shape,
+        )
+
+    return _run
+
+
+def cholesky_kernel(xp: Value, x: Value, upper: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_cholesky_factor(xp, x, upper)
+
+    return _run
+
+
+def det_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.linalg.det
+
+
+def cofactor_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_cofactors(xp, x)
+
+    return _run
+
+
+def slogdet_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _stack = xp.stack
+    _linalg_slogdet = xp.linalg.slogdet
+
+    def _run(x: Value) -> Value:
+        return _stack(tuple(_linalg_slogdet(x)))
+
+    return _run
+
+
+def eigh_kernel(xp: Value, x: Value, UPLO: Value, out_w: Value, out_v: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_eigenpairs(xp, x, UPLO)
+
+    return _run
+
+
+def eigvalsh_kernel(
+    xp: Value,
+    x: Value,
+    uplo: Value,
+    is_test: Value,
+    eigenvalues: Value,
+    eigenvectors: Value,
+) -> Staged:
+    _linalg_eigvalsh = xp.linalg.eigvalsh
+    _empty = xp.empty
+
+    def _run(x: Value) -> Value:
+        return (
+            (_linalg_eigvalsh(x, uplo), _empty(0, x.dtype))
+            if is_test
+            else _kernels_eigenpairs(xp, x, uplo)
+        )
+
+    return _run
+
+
+def qr_kernel(xp: Value, x: Value, mode: Value, q: Value, r: Value) -> Staged:
+    _empty = xp.empty
+    _linalg_qr = xp.linalg.qr
+
+    def _run(x: Value) -> Value:
+        return (
+            (_empty(0, x.dtype), _linalg_qr(x, mode))
+            if mode == "r"
+            else tuple(_linalg_qr(x, mode))
+        )
+
+    return _run
+
+
+def qr_factors_kernel(
+    xp: Value,
+    x: Value,
+    complete: Value,
+    q: Value,
+    r: Value,
+) -> Staged:
+    _linalg_qr = xp.linalg.qr
+
+    def _run(x: Value) -> Value:
+        return tuple(_linalg_qr(x, "complete" if complete else "reduced"))
+
+    return _run
+
+
+def svd_kernel(
+    xp: Value,
+    x: Value,
+    full_matrices: Value,
+    u: Value,
+    s: Value,
+    vh: Value,
+) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_singular_triples(xp, x, full_matrices)
+
+    return _run
+
+
+def svdvals_kernel(xp: Value, x: Value, s: Value) -> Staged:
+    _linalg_svd = xp.linalg.svd
+
+    def _run(x: Value) -> Value:
+        return _linalg_svd(x, False, False)
+
+    return _run
+
+
+def fft_c2c_kernel(
+    xp: Value,
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_complex_fft(xp, x, axes, normalization, forward)
+
+    return _run
+
+
+def fft_r2c_kernel(
+    xp: Value,
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    onesided: Value,
+    out: Value,
+) -> Staged:
+    transform = _kernels_half_fft if onesided else _kernels_complex_fft
+
+    def _run(x: Value) -> Value:
+        return transform(xp, x, axes, normalization, forward)
+
+    return _run
+
+
+def fft_c2r_kernel(
+    xp: Value,
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    last_dim_size: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_hermitian_fft(
+            xp, x, axes, normalization, forward, out.shape[axes[-1]]
+        )
+
+    return _run
+
+
 def sin_kernel(xp: Value, x: Value, out: Value) -> Staged:
     return xp.sin
 
@@ -1005,7 +1310,7 @@ def remainder_kernel(xp: Value, x: Value, y: Value, axis: Value, out: Value) -> 
 
 
 def clip_kernel(xp: Value, x: Value, min: Value, max: Value, out: Value) -> Staged:
-    low, high = [xp.asarray(each, x.dtype) for each in _rules_bounds(x.dtype, min, max)]
+    low, high = _kernels_constants(xp, x, *_rules_bounds(x.dtype, min, max))
 
     def _run(x: Value, min: Value, max: Value) -> Value:
         return _kernels_between(xp, x, low, high)
@@ -1058,20 +1363,30 @@ def log2_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def log10_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.log10
+    _log10 = xp.log10
+
+    def _run(x: Value) -> Value:
+        return (
+            _log10(x.astype(_rt.as_dtype("float64"))).astype(_rt.as_dtype("float32"))
+            if x.dtype == _rt.as_dtype("float32")
+            else _log10(x)
+        )
+
+    return _run
 
 
 def logit_kernel(xp: Value, x: Value, eps: Value, out: Value) -> Staged:
     xsp = _rt.scipy_for(xp)
-    limit = _rules_odds_limit(eps)
+    zero, one, low, high = _kernels_constants(
+        xp, x, 0, 1, -_rules_odds_limit(eps), _rules_odds_limit(eps)
+    )
 
     def _run(x: Value, eps: Value) -> Value:
-        return (
-            _kernels_between(
-                xp, xsp.special.logit(_kernels_between(xp, x, 0, 1)), -limit, limit
-            )
-            if eps
-            else xsp.special.logit(x)
+        return _kernels_between(
+            xp,
+            xsp.special.logit(_kernels_between(xp, x, zero, one) if eps else x),
+            low,
+            high,
         )
 
     return _run
@@ -1171,12 +1486,13 @@ def erfinv_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 def lgamma_kernel(xp: Value, x: Value, out: Value) -> Staged:
     xsp = _rt.scipy_for(xp)
-    return xsp.special.gammaln
+    pole = xp.asarray(-1e30, x.dtype)
+    _maximum = xp.maximum
 
+    def _run(x: Value) -> Value:
+        return xsp.special.gammaln(_maximum(x, pole))
 
-def gammaln_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    xsp = _rt.scipy_for(xp)
-    return xsp.special.gammaln
+    return _run
 
 
 def digamma_kernel(xp: Value, x: Value, out: Value) -> Staged:
@@ -1295,12 +1611,14 @@ def sigmoid_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 def gelu_kernel(xp: Value, x: Value, approximate: Value, out: Value) -> Staged:
     xsp = _rt.scipy_for(xp)
-    linear, cubic = (-math.sqrt(8 / math.pi), -0.044715 * math.sqrt(8 / math.pi))
+    one, linear, cubic = _kernels_constants(
+        xp, x, 1, -math.sqrt(8 / math.pi), -0.044715 * math.sqrt(8 / math.pi)
+    )
     _exp = xp.exp
 
     def _run(x: Value) -> Value:
         return (
-            x / (_exp(x * (x * x * cubic + linear)) + 1)
+            x / (_exp(x * (x * x * cubic + linear)) + one)
             if approximate
             else x * xsp.special.ndtr(x)
         )
@@ -1338,54 +1656,58 @@ def softplus_kernel(
     threshold: Value,
     out: Value,
 ) -> Staged:
+    run = _kernels_soft_ramp(xp, x, beta, threshold)
+
     def _run(x: Value, beta: Value, threshold: Value) -> Value:
-        return _kernels_soft_ramp(xp, x, beta, threshold)
+        return run(x)
 
     return _run
 
 
 def mish_kernel(xp: Value, x: Value, lambda_: Value, out: Value) -> Staged:
+    ramp = _kernels_soft_ramp(xp, x, 1, lambda_)
     _tanh = xp.tanh
 
     def _run(x: Value, lambda_: Value) -> Value:
-        return x * _tanh(_kernels_soft_ramp(xp, x, 1, lambda_))
+        return x * _tanh(ramp(x))
 
     return _run
 
 
 def elu_kernel(xp: Value, x: Value, alpha: Value, out: Value) -> Staged:
-    zero = xp.zeros((), x.dtype)
+    zero, depth = _kernels_constants(xp, x, 0, alpha)
     _maximum = xp.maximum
     _expm1 = xp.expm1
     _minimum = xp.minimum
 
     def _run(x: Value, alpha: Value) -> Value:
-        return _maximum(x, zero) + _expm1(_minimum(x, zero)) * alpha
+        return _maximum(x, zero) + _expm1(_minimum(x, zero)) * depth
 
     return _run
 
 
 def celu_kernel(xp: Value, x: Value, alpha: Value, out: Value) -> Staged:
-    zero = xp.zeros((), x.dtype)
+    zero, depth = _kernels_constants(xp, x, 0, alpha)
     _maximum = xp.maximum
     _expm1 = xp.expm1
     _minimum = xp.minimum
 
     def _run(x: Value, alpha: Value) -> Value:
-        return _maximum(x, zero) + _expm1(_minimum(x, zero) / alpha) * alpha
+        return _maximum(x, zero) + _expm1(_minimum(x, zero) / depth) * depth
 
     return _run
 
 
 def leaky_relu_kernel(xp: Value, x: Value, negative_slope: Value, out: Value) -> Staged:
+    zero, slope = _kernels_constants(xp, x, 0, negative_slope)
     _maximum = xp.maximum
     _where = xp.where
 
     def _run(x: Value, negative_slope: Value) -> Value:
         return (
-            _maximum(x, x * negative_slope)
+            _maximum(x, x * slope)
             if 0 < negative_slope <= 1
-            else _where(x > 0, x, x * negative_slope)
+            else _where(x > zero, x, x * slope)
         )
 
     return _run
@@ -1399,7 +1721,7 @@ def prelu_kernel(
     mode: Value,
     out: Value,
 ) -> Staged:
-    shape = _rules_slopes_shape(x.shape, alpha.shape, data_format, mode)
+    shape = _rules_slopes_shape(x.shape, data_format, mode)
     _where = xp.where
 
     def _run(x: Value, alpha: Value) -> Value:
@@ -1415,9 +1737,7 @@ def hardtanh_kernel(
     t_max: Value,
     out: Value,
 ) -> Staged:
-    low, high = [
-        xp.asarray(each, x.dtype) for each in _rules_bounds(x.dtype, t_min, t_max)
-    ]
+    low, high = _kernels_constants(xp, x, *_rules_bounds(x.dtype, t_min, t_max))
 
     def _run(x: Value, t_min: Value, t_max: Value) -> Value:
         return _kernels_between(xp, x, low, high)
@@ -1426,7 +1746,7 @@ def hardtanh_kernel(
 
 
 def relu6_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    zero, six = [xp.asarray(each, x.dtype) for each in (0, 6)]
+    zero, six = _kernels_constants(xp, x, 0, 6)
 
     def _run(x: Value) -> Value:
         return _kernels_between(xp, x, zero, six)
@@ -1441,16 +1761,16 @@ def hardsigmoid_kernel(
     offset: Value,
     out: Value,
 ) -> Staged:
-    zero, one = [xp.asarray(each, x.dtype) for each in (0, 1)]
+    zero, one, rise, shift = _kernels_constants(xp, x, 0, 1, slope, offset)
 
     def _run(x: Value, slope: Value, offset: Value) -> Value:
-        return _kernels_between(xp, x * slope + offset, zero, one)
+        return _kernels_between(xp, x * rise + shift, zero, one)
 
     return _run
 
 
 def hardswish_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    low, three, six = [xp.asarray(each, x.dtype) for each in (-3, 3, 6)]
+    low, three, six = _kernels_constants(xp, x, -3, 3, 6)
     _maximum = xp.maximum
 
     def _run(x: Value) -> Value:
@@ -1460,19 +1780,21 @@ def hardswish_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def hardshrink_kernel(xp: Value, x: Value, threshold: Value, out: Value) -> Staged:
-    zero = xp.zeros((), x.dtype)
+    zero, limit = _kernels_constants(xp, x, 0, threshold)
     _where = xp.where
     _absolute = xp.absolute
 
     def _run(x: Value, threshold: Value) -> Value:
-        return _where(_absolute(x) <= threshold, zero, x)
+        return _where(_absolute(x) <= limit, zero, x)
 
     return _run
 
 
 def softshrink_kernel(xp: Value, x: Value, threshold: Value, out: Value) -> Staged:
+    low, high = _kernels_constants(xp, x, -threshold, threshold)
+
     def _run(x: Value, threshold: Value) -> Value:
-        return x - _kernels_between(xp, x, -threshold, threshold)
+        return x - _kernels_between(xp, x, low, high)
 
     return _run
 
@@ -1484,10 +1806,11 @@ def thresholded_relu_kernel(
     value: Value,
     out: Value,
 ) -> Staged:
+    limit, below = _kernels_constants(xp, x, threshold, value)
     _where = xp.where
 
     def _run(x: Value, threshold: Value, value: Value) -> Value:
-        return _where(x <= threshold, x.dtype.type(value), x)
+        return _where(x <= limit, below, x)
 
     return _run
 
@@ -1509,53 +1832,30 @@ def stanh_kernel(
     scale_b: Value,
     out: Value,
 ) -> Staged:
+    inner, outer = _kernels_constants(xp, x, scale_a, scale_b)
     _tanh = xp.tanh
 
     def _run(x: Value, scale_a: Value, scale_b: Value) -> Value:
-        return _tanh(x * scale_a) * scale_b
+        return _tanh(x * inner) * outer
 
     return _run
 
 
 def tanh_shrink_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    _where = xp.where
-    _absolute = xp.absolute
-    _cosh = xp.cosh
-    _tanh = xp.tanh
-
-    def _run(x: Value) -> Value:
-        return _where(
-            _absolute(x) < 1, _rules_tanh_shortfall(x) / _cosh(x), x - _tanh(x)
-        )
-
-    return _run
+    run = _kernels_shrunk_by_tanh(xp, x)
+    return run
 
 
 def bce_loss_kernel(xp: Value, input: Value, label: Value, out: Value) -> Staged:
-    least = xp.asarray(-100, input.dtype)
+    one, least = _kernels_constants(xp, input, 1, -100)
     _maximum = xp.maximum
     _log1p = xp.log1p
     _log = xp.log
 
     def _run(input: Value, label: Value) -> Value:
-        return (label - 1) * _maximum(_log1p(-input), least) - label * _maximum(
+        return (label - one) * _maximum(_log1p(-input), least) - label * _maximum(
             _log(input), least
         )
-
-    return _run
-
-
-def log_loss_kernel(
-    xp: Value,
-    input: Value,
-    label: Value,
-    epsilon: Value,
-    out: Value,
-) -> Staged:
-    _log = xp.log
-
-    def _run(input: Value, label: Value, epsilon: Value) -> Value:
-        return (label - 1) * _log(1 - input + epsilon) - label * _log(input + epsilon)
 
     return _run
 
@@ -1583,8 +1883,10 @@ def huber_loss_kernel(
     out: Value,
     residual: Value,
 ) -> Staged:
+    low, high, half = _kernels_constants(xp, input, -delta, delta, 0.5)
+
     def _run(input: Value, label: Value, delta: Value) -> Value:
-        return _kernels_huber(xp, label - input, delta)
+        return _kernels_huber(xp, label - input, low, high, half)
 
     return _run
 
@@ -1751,11 +2053,7 @@ def cumsum_kernel(
     out: Value,
 ) -> Staged:
     scan = _kernels_scanner(xp, "sum", x, out, axis, exclusive, reverse)
-
-    def _run(x: Value, axis: Value) -> Value:
-        return scan(x)
-
-    return _run
+    return scan
 
 
 def running_product_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
@@ -1800,6 +2098,41 @@ def logsumexp_kernel(
         xp, x, _rules_axes_or_all(x.shape, axis, reduce_all), out
     )
     return total
+
+
+def argmin_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    flatten: Value,
+    dtype: Value,
+    out: Value,
+) -> Staged:
+    along: Value = None if flatten or not x.ndim else axis
+
+    def _run(x: Value) -> Value:
+        return x.argmin(along, keepdims=keepdims)
+
+    return _run
+
+
+def running_argmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    find = _kernels_record_finder(xp, x, axis)
+    return find
+
+
+def logcumsumexp_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+    out: Value,
+) -> Staged:
+    scan = _kernels_scanner(xp, "logsumexp", x, out, axis, exclusive, reverse)
+    return scan
 
 
 def zeros_kernel(
@@ -1874,7 +2207,7 @@ def eye_kernel(
     rows, columns, kind = (out.shape[0], out.shape[1], out.dtype)
     _eye = xp.eye
 
-    def _run(num_rows: Value, num_columns: Value) -> Value:
+    def _run() -> Value:
         return _eye(rows, columns, 0, kind)
 
     return _run
@@ -1883,6 +2216,128 @@ def eye_kernel(
 def one_hot_kernel(xp: Value, x: Value, num_classes: Value, out: Value) -> Staged:
     def _run(x: Value) -> Value:
         return _kernels_marked(xp, x, num_classes)
+
+    return _run
+
+
+def full_int_array_kernel(
+    xp: Value,
+    value: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    kind = out.dtype
+    _array = xp.array
+
+    def _run() -> Value:
+        return _array(value, kind)
+
+    return _run
+
+
+def linspace_kernel(
+    xp: Value,
+    start: Value,
+    stop: Value,
+    number: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    def _run(start: Value, stop: Value, number: Value) -> Value:
+        return _kernels_evenly(xp, start.item(), stop.item(), number.item()).astype(
+            out.dtype
+        )
+
+    return _run
+
+
+def logspace_kernel(
+    xp: Value,
+    start: Value,
+    stop: Value,
+    num: Value,
+    base: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    _power = xp.power
+
+    def _run(start: Value, stop: Value, num: Value, base: Value) -> Value:
+        return _power(
+            base.item(), _kernels_evenly(xp, start.item(), stop.item(), num.item())
+        ).astype(out.dtype)
+
+    return _run
+
+
+def checked_kernel(
+    xp: Value,
+    x: Value,
+    valid: Value,
+    problem: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, valid: Value) -> Value:
+        return _kernels_insisting(x, valid, problem)
+
+    return _run
+
+
+def uniform_kernel(
+    xp: Value,
+    shape: Value,
+    dtype: Value,
+    min: Value,
+    max: Value,
+    seed: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    draw = _kernels_uniform_drawer(xp, out, min, max, seed)
+
+    def _run(min: Value, max: Value) -> Value:
+        return draw()
+
+    return _run
+
+
+def gaussian_kernel(
+    xp: Value,
+    shape: Value,
+    mean: Value,
+    std: Value,
+    seed: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    def _run(mean: Value, std: Value) -> Value:
+        return _kernels_normal(xp, out, mean, std, seed)
+
+    return _run
+
+
+def randint_kernel(
+    xp: Value,
+    low: Value,
+    high: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    def _run() -> Value:
+        return _kernels_integers(xp, out, low, high)
+
+    return _run
+
+
+def poisson_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_poisson_counts(xp, x, out)
 
     return _run
 
@@ -1990,6 +2445,34 @@ def diag_embed_kernel(
     return embed
 
 
+def repeat_interleave_kernel(
+    xp: Value,
+    x: Value,
+    repeats: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.repeat(repeats, axis if x.ndim else None)
+
+    return _run
+
+
+def roll_kernel(xp: Value, x: Value, shifts: Value, axis: Value, out: Value) -> Staged:
+    turn = _kernels_roller(xp, x, shifts, axis)
+    return turn
+
+
+def unstack_kernel(xp: Value, x: Value, axis: Value, num: Value, out: Value) -> Staged:
+    order = [axis, *[at for at in range(x.ndim) if at != axis]]
+    _array = xp.array
+
+    def _run(x: Value) -> Value:
+        return [_array(part, order="C") for part in x.transpose(order)]
+
+    return _run
+
+
 def index_select_kernel(
     xp: Value,
     x: Value,
@@ -2035,5 +2518,91 @@ def embedding_kernel(
 ) -> Staged:
     def _run(x: Value, weight: Value) -> Value:
         return _kernels_looked_up(xp, weight, x, padding_idx)
+
+    return _run
+
+
+def masked_select_kernel(xp: Value, x: Value, mask: Value, out: Value) -> Staged:
+    sizes, is_even = (_rules_common_shape([x, mask]), x.shape == mask.shape)
+    _broadcast_to = xp.broadcast_to
+
+    def _run(x: Value, mask: Value) -> Value:
+        return (
+            x[mask] if is_even else _broadcast_to(x, sizes)[_broadcast_to(mask, sizes)]
+        )
+
+    return _run
+
+
+def scatter_reduce_kernel(
+    xp: Value,
+    x: Value,
+    index: Value,
+    value: Value,
+    reduce: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, index: Value, value: Value) -> Value:
+        return _kernels_combined_at(xp, x, index, value, reduce)
+
+    return _run
+
+
+def sort_order_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    descending: Value,
+    out: Value,
+) -> Staged:
+    order = _kernels_orderer(xp, x, axis, descending)
+    return order
+
+
+def top_order_kernel(
+    xp: Value,
+    x: Value,
+    k: Value,
+    axis: Value,
+    descending: Value,
+    out: Value,
+) -> Staged:
+    order = _kernels_top_orderer(xp, x, k, axis, descending)
+    return order
+
+
+def searchsorted_kernel(
+    xp: Value,
+    sorted_sequence: Value,
+    values: Value,
+    out_int32: Value,
+    right: Value,
+    out: Value,
+) -> Staged:
+    def _run(sorted_sequence: Value, values: Value) -> Value:
+        return _kernels_bisected(xp, sorted_sequence, values, right)
+
+    return _run
+
+
+def row_order_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _lexsort = xp.lexsort
+    _arange = xp.arange
+
+    def _run(x: Value) -> Value:
+        return _lexsort(x.T[::-1]) if x.size else _arange(len(x))
+
+    return _run
+
+
+def bincount_kernel(
+    xp: Value,
+    x: Value,
+    weights: Value,
+    minlength: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, weights: Value) -> Value:
+        return _kernels_tally(xp, x, weights, minlength)
 
     return _run

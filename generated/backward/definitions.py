@@ -4,7 +4,8 @@
 from __future__ import annotations
 
 from opwright.generated.backward import inference as _inference
-from opwright.runtime.support import Attr, Input, Namespace, Op, Output
+from opwright.generated.backward import kernels as _kernels
+from opwright.runtime.support import Attr, Input, Kernel, Namespace, Op, Output
 
 _here = Namespace("opwright", "backward", interface=1)
 
@@ -737,10 +738,10 @@ index_get_grad = Op(
     targets=(0,),
 )
 
-index_put_grad = Op(
+index_set_grad = Op(
     _here,
-    "index_put_grad",
-    doc="The gradient of `index_put`.",
+    "index_set_grad",
+    doc="The gradient of `index_set`.",
     spec_file="backward.yaml",
     inputs=(
         Input("x"),
@@ -750,10 +751,10 @@ index_put_grad = Op(
     ),
     attrs=(Attr("accumulate", "bool", False),),
     outputs=(Output("x_grad"), Output("value_grad")),
-    shape=_inference.IndexPutGradShape,
-    dtype=_inference.IndexPutGradDtype,
+    shape=_inference.IndexSetGradShape,
+    dtype=_inference.IndexSetGradDtype,
     has_formula=True,
-    forward="index_put",
+    forward="index_set",
     gradient_of=("x", "value"),
     sources=(("input", 0), ("input", 1), ("input", 2), ("grad", 0), ("attr", 0)),
     targets=(0, 2),
@@ -774,6 +775,22 @@ matmul_grad = Op(
     gradient_of=("x", "y"),
     sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0), ("attr", 1)),
     targets=(0, 1),
+)
+
+straight_through_grad = Op(
+    _here,
+    "straight_through_grad",
+    doc="The gradient of `straight_through`.",
+    spec_file="graph.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.StraightThroughGradShape,
+    dtype=_inference.StraightThroughGradDtype,
+    has_formula=True,
+    forward="straight_through",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
 )
 
 windows_grad = Op(
@@ -960,6 +977,239 @@ layer_norm_grad = Op(
         ("attr", 1),
     ),
     targets=(0, 1, 2),
+)
+
+inverse_grad = Op(
+    _here,
+    "inverse_grad",
+    doc="The gradient of `inverse`.",
+    spec_file="layers.yaml",
+    inputs=(Input("out"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.InverseGradShape,
+    dtype=_inference.InverseGradDtype,
+    has_formula=True,
+    forward="inverse",
+    gradient_of=(None,),
+    sources=(("output", 0), ("grad", 0)),
+    targets=(0,),
+)
+
+solve_columns_grad = Op(
+    _here,
+    "solve_columns_grad",
+    doc="The gradient of `solve_columns`.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("y"), Input("out"), Input("out_grad")),
+    outputs=(Output("x_grad"), Output("y_grad")),
+    shape=_inference.SolveColumnsGradShape,
+    dtype=_inference.SolveColumnsGradDtype,
+    has_formula=True,
+    forward="solve_columns",
+    gradient_of=("x", "y"),
+    sources=(("input", 0), ("input", 1), ("output", 0), ("grad", 0)),
+    targets=(0, 1),
+)
+
+triangular_solve_grad = Op(
+    _here,
+    "triangular_solve_grad",
+    doc="The gradient of `triangular_solve`.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("y"), Input("out"), Input("out_grad")),
+    attrs=(
+        Attr("upper", "bool", True),
+        Attr("transpose", "bool", False),
+        Attr("unitriangular", "bool", False),
+    ),
+    outputs=(Output("x_grad"), Output("y_grad")),
+    shape=_inference.TriangularSolveGradShape,
+    dtype=_inference.TriangularSolveGradDtype,
+    has_formula=True,
+    forward="triangular_solve",
+    gradient_of=("x", "y"),
+    sources=(
+        ("input", 0),
+        ("input", 1),
+        ("output", 0),
+        ("grad", 0),
+        ("attr", 0),
+        ("attr", 1),
+        ("attr", 2),
+    ),
+    targets=(0, 1),
+)
+
+cholesky_grad = Op(
+    _here,
+    "cholesky_grad",
+    doc="The gradient of `cholesky`.",
+    spec_file="layers.yaml",
+    inputs=(Input("out"), Input("out_grad")),
+    attrs=(Attr("upper", "bool", False),),
+    outputs=(Output("x_grad"),),
+    shape=_inference.CholeskyGradShape,
+    dtype=_inference.CholeskyGradDtype,
+    has_formula=True,
+    forward="cholesky",
+    gradient_of=(None,),
+    sources=(("output", 0), ("grad", 0), ("attr", 0)),
+    targets=(0,),
+)
+
+det_grad = Op(
+    _here,
+    "det_grad",
+    doc="The gradient of `det`.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.DetGradShape,
+    dtype=_inference.DetGradDtype,
+    has_formula=True,
+    forward="det",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
+)
+
+cofactor_grad = Op(
+    _here,
+    "cofactor_grad",
+    doc="The gradient of `cofactor`.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.CofactorGradShape,
+    dtype=_inference.CofactorGradDtype,
+    has_formula=True,
+    forward="cofactor",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0)),
+    targets=(0,),
+)
+
+slogdet_grad = Op(
+    _here,
+    "slogdet_grad",
+    doc="The gradient of `slogdet`.",
+    spec_file="layers.yaml",
+    inputs=(Input("x"), Input("out"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.SlogdetGradShape,
+    dtype=_inference.SlogdetGradDtype,
+    has_formula=True,
+    forward="slogdet",
+    gradient_of=("x",),
+    sources=(("input", 0), ("output", 0), ("grad", 0)),
+    targets=(0,),
+)
+
+eigh_grad = Op(
+    _here,
+    "eigh_grad",
+    doc="The gradient of `eigh`.",
+    spec_file="layers.yaml",
+    inputs=(
+        Input("out_w"),
+        Input("out_v"),
+        Input("out_w_grad"),
+        Input("out_v_grad", optional=True),
+    ),
+    attrs=(Attr("UPLO", "str", "L", choices=("L", "U")),),
+    outputs=(Output("x_grad"),),
+    shape=_inference.EighGradShape,
+    dtype=_inference.EighGradDtype,
+    has_formula=True,
+    forward="eigh",
+    gradient_of=(None,),
+    sources=(("output", 0), ("output", 1), ("grad", 0), ("grad", 1), ("attr", 0)),
+    targets=(0,),
+)
+
+qr_factors_grad = Op(
+    _here,
+    "qr_factors_grad",
+    doc="The gradient of `qr_factors`.",
+    spec_file="layers.yaml",
+    inputs=(
+        Input("x"),
+        Input("q"),
+        Input("r"),
+        Input("q_grad", optional=True),
+        Input("r_grad"),
+    ),
+    attrs=(Attr("complete", "bool", False),),
+    outputs=(Output("x_grad"),),
+    shape=_inference.QrFactorsGradShape,
+    dtype=_inference.QrFactorsGradDtype,
+    has_formula=True,
+    forward="qr_factors",
+    gradient_of=("x",),
+    sources=(
+        ("input", 0),
+        ("output", 0),
+        ("output", 1),
+        ("grad", 0),
+        ("grad", 1),
+        ("attr", 0),
+    ),
+    targets=(0,),
+)
+
+svd_grad = Op(
+    _here,
+    "svd_grad",
+    doc="The gradient of `svd`.",
+    spec_file="layers.yaml",
+    inputs=(
+        Input("x"),
+        Input("u"),
+        Input("vh"),
+        Input("s"),
+        Input("u_grad", optional=True),
+        Input("vh_grad", optional=True),
+        Input("s_grad", optional=True),
+    ),
+    attrs=(Attr("full_matrices", "bool", False),),
+    outputs=(Output("x_grad"),),
+    shape=_inference.SvdGradShape,
+    dtype=_inference.SvdGradDtype,
+    has_formula=True,
+    forward="svd",
+    gradient_of=("x",),
+    sources=(
+        ("input", 0),
+        ("output", 0),
+        ("output", 2),
+        ("output", 1),
+        ("grad", 0),
+        ("grad", 2),
+        ("grad", 1),
+        ("attr", 0),
+    ),
+    targets=(0,),
+)
+
+fft_c2c_grad = Op(
+    _here,
+    "fft_c2c_grad",
+    doc="The gradient of `fft_c2c`.",
+    spec_file="layers.yaml",
+    inputs=(Input("out_grad"),),
+    attrs=(
+        Attr("axes", "int[]"),
+        Attr("normalization", "str", choices=("backward", "ortho", "forward")),
+        Attr("forward", "bool"),
+    ),
+    outputs=(Output("x_grad"),),
+    shape=_inference.FftC2cGradShape,
+    dtype=_inference.FftC2cGradDtype,
+    has_formula=True,
+    forward="fft_c2c",
+    gradient_of=(None,),
+    sources=(("grad", 0), ("attr", 0), ("attr", 1), ("attr", 2)),
+    targets=(0,),
 )
 
 sin_grad = Op(
@@ -1680,23 +1930,6 @@ lgamma_grad = Op(
     accumulate=True,
 )
 
-gammaln_grad = Op(
-    _here,
-    "gammaln_grad",
-    doc="The gradient of `gammaln`.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("out_grad")),
-    outputs=(Output("x_grad"),),
-    shape=_inference.GammalnGradShape,
-    dtype=_inference.GammalnGradDtype,
-    has_formula=True,
-    forward="gammaln",
-    gradient_of=("x",),
-    sources=(("input", 0), ("grad", 0)),
-    targets=(0,),
-    accumulate=True,
-)
-
 digamma_grad = Op(
     _here,
     "digamma_grad",
@@ -1738,14 +1971,14 @@ gammaincc_grad = Op(
     doc="The gradient of `gammaincc`.",
     spec_file="pointwise.yaml",
     inputs=(Input("x"), Input("y"), Input("out_grad")),
-    outputs=(Output("y_grad"),),
+    outputs=(Output("x_grad"), Output("y_grad")),
     shape=_inference.GammainccGradShape,
     dtype=_inference.GammainccGradDtype,
     has_formula=True,
     forward="gammaincc",
-    gradient_of=("y",),
+    gradient_of=("x", "y"),
     sources=(("input", 0), ("input", 1), ("grad", 0)),
-    targets=(1,),
+    targets=(0, 1),
     accumulate=True,
 )
 
@@ -2398,6 +2631,40 @@ diag_embed_grad = Op(
     targets=(0,),
 )
 
+roll_grad = Op(
+    _here,
+    "roll_grad",
+    doc="The gradient of `roll`.",
+    spec_file="structure.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    attrs=(Attr("shifts", "IntArray"), Attr("axis", "int[]")),
+    outputs=(Output("x_grad"),),
+    shape=_inference.RollGradShape,
+    dtype=_inference.RollGradDtype,
+    has_formula=True,
+    forward="roll",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0), ("attr", 1)),
+    targets=(0,),
+)
+
+unstack_grad = Op(
+    _here,
+    "unstack_grad",
+    doc="The gradient of `unstack`.",
+    spec_file="structure.yaml",
+    inputs=(Input("out_grad", is_list=True),),
+    attrs=(Attr("axis", "int"),),
+    outputs=(Output("x_grad"),),
+    shape=_inference.UnstackGradShape,
+    dtype=_inference.UnstackGradDtype,
+    has_formula=True,
+    forward="unstack",
+    gradient_of=(None,),
+    sources=(("grad", 0), ("attr", 0)),
+    targets=(0,),
+)
+
 index_select_grad = Op(
     _here,
     "index_select_grad",
@@ -2457,6 +2724,9 @@ embedding_grad = Op(
     inputs=(Input("x"), Input("weight"), Input("out_grad")),
     attrs=(Attr("padding_idx", "int", -1), Attr("sparse", "bool", False)),
     outputs=(Output("weight_grad"),),
+    kernels=(
+        Kernel("embedding_grad", stage=_kernels.embedding_grad_kernel, fresh=True),
+    ),
     shape=_inference.EmbeddingGradShape,
     dtype=_inference.EmbeddingGradDtype,
     has_formula=True,
@@ -2464,4 +2734,52 @@ embedding_grad = Op(
     gradient_of=("weight",),
     sources=(("input", 0), ("input", 1), ("grad", 0), ("attr", 0), ("attr", 1)),
     targets=(1,),
+    accumulate=True,
+)
+
+fill_grad = Op(
+    _here,
+    "fill_grad",
+    doc="The gradient of `fill`.",
+    spec_file="structure.yaml",
+    inputs=(Input("out_grad"),),
+    attrs=(Attr("value", "Scalar", per_call=True),),
+    outputs=(Output("x_grad"),),
+    shape=_inference.FillGradShape,
+    dtype=_inference.FillGradDtype,
+    has_formula=True,
+    forward="fill",
+    gradient_of=(None,),
+    sources=(("grad", 0), ("attr", 0)),
+    targets=(0,),
+)
+
+scatter_reduce_grad = Op(
+    _here,
+    "scatter_reduce_grad",
+    doc="The gradient of `scatter_reduce`.",
+    spec_file="structure.yaml",
+    inputs=(
+        Input("x"),
+        Input("index"),
+        Input("value"),
+        Input("out"),
+        Input("out_grad"),
+    ),
+    attrs=(Attr("reduce", "str", "amax", choices=("amax", "amin", "multiply")),),
+    outputs=(Output("x_grad"), Output("value_grad")),
+    shape=_inference.ScatterReduceGradShape,
+    dtype=_inference.ScatterReduceGradDtype,
+    has_formula=True,
+    forward="scatter_reduce",
+    gradient_of=("x", "value"),
+    sources=(
+        ("input", 0),
+        ("input", 1),
+        ("input", 2),
+        ("output", 0),
+        ("grad", 0),
+        ("attr", 0),
+    ),
+    targets=(0, 2),
 )

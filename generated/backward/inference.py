@@ -326,11 +326,11 @@ class IndexGetGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
-class IndexPutGradShape(_rt.ShapeRule):
+class IndexSetGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 
 
-class IndexPutGradDtype(_rt.DtypeRule):
+class IndexSetGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
@@ -339,6 +339,14 @@ class MatmulGradShape(_rt.ShapeRule):
 
 
 class MatmulGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class StraightThroughGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class StraightThroughGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
@@ -387,6 +395,94 @@ class LayerNormGradShape(_rt.ShapeRule):
 
 
 class LayerNormGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class InverseGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class InverseGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SolveColumnsGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SolveColumnsGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class TriangularSolveGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class TriangularSolveGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class CholeskyGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class CholeskyGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class DetGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class DetGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class CofactorGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class CofactorGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SlogdetGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SlogdetGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class EighGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class EighGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class QrFactorsGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class QrFactorsGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SvdGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SvdGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class FftC2cGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class FftC2cGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
@@ -734,14 +830,6 @@ class LgammaGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
-class GammalnGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class GammalnGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
 class DigammaGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 
@@ -1054,6 +1142,22 @@ class DiagEmbedGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
+class RollGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class RollGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class UnstackGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class UnstackGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
 class IndexSelectGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 
@@ -1083,4 +1187,20 @@ class EmbeddingGradShape(_rt.ShapeRule):
 
 
 class EmbeddingGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class FillGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class FillGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ScatterReduceGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ScatterReduceGradDtype(_rt.DtypeRule):
     """As the formula gives them."""

@@ -58,14 +58,26 @@ __all__ = [
     "select_grad",
     "slice_scatter_grad",
     "index_get_grad",
-    "index_put_grad",
+    "index_set_grad",
     "matmul_grad",
+    "straight_through_grad",
     "windows_grad",
     "overlap_add_grad",
     "convolution_grad",
     "convolution_input_grad",
     "convolution_filter_grad",
     "layer_norm_grad",
+    "inverse_grad",
+    "solve_columns_grad",
+    "triangular_solve_grad",
+    "cholesky_grad",
+    "det_grad",
+    "cofactor_grad",
+    "slogdet_grad",
+    "eigh_grad",
+    "qr_factors_grad",
+    "svd_grad",
+    "fft_c2c_grad",
     "sin_grad",
     "cos_grad",
     "expm1_grad",
@@ -109,7 +121,6 @@ __all__ = [
     "erfc_grad",
     "erfinv_grad",
     "lgamma_grad",
-    "gammaln_grad",
     "digamma_grad",
     "polygamma_grad",
     "gammaincc_grad",
@@ -149,10 +160,14 @@ __all__ = [
     "tril_grad",
     "triu_grad",
     "diag_embed_grad",
+    "roll_grad",
+    "unstack_grad",
     "index_select_grad",
     "gather_grad",
     "take_along_axis_grad",
     "embedding_grad",
+    "fill_grad",
+    "scatter_reduce_grad",
 ]
 
 
@@ -969,15 +984,15 @@ def index_get_grad(x: Operand, indices: Sequence[Operand], out_grad: Operand) ->
     return _call(_defs.index_get_grad, x, indices, out_grad)
 
 
-def index_put_grad(
+def index_set_grad(
     x: Operand,
     indices: Sequence[Operand],
     value: Operand,
     out_grad: Operand,
     accumulate: bool = False,
 ) -> tuple[Tensor, Tensor]:
-    """The gradient of `index_put`."""
-    return _call(_defs.index_put_grad, x, indices, value, out_grad, accumulate)
+    """The gradient of `index_set`."""
+    return _call(_defs.index_set_grad, x, indices, value, out_grad, accumulate)
 
 
 def matmul_grad(
@@ -989,6 +1004,29 @@ def matmul_grad(
 ) -> tuple[Tensor, Tensor]:
     """The gradient of `matmul`."""
     return _call(_defs.matmul_grad, x, y, out_grad, transpose_x, transpose_y)
+
+
+def straight_through_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `straight_through`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.straight_through_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.straight_through_grad.shortcuts[
+            x._key,
+            out_grad._key,
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.straight_through_grad, x, out_grad)
 
 
 def windows_grad(
@@ -1158,6 +1196,217 @@ def layer_norm_grad(
         epsilon,
         begin_norm_axis,
     )
+
+
+def inverse_grad(out: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `inverse`."""
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_defs.inverse_grad, out, out_grad)
+    try:
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.inverse_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.inverse_grad, out, out_grad)
+
+
+def solve_columns_grad(
+    x: Operand,
+    y: Operand,
+    out: Operand,
+    out_grad: Operand,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `solve_columns`."""
+    return _call(_defs.solve_columns_grad, x, y, out, out_grad)
+
+
+def triangular_solve_grad(
+    x: Operand,
+    y: Operand,
+    out: Operand,
+    out_grad: Operand,
+    upper: bool = True,
+    transpose: bool = False,
+    unitriangular: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `triangular_solve`."""
+    return _call(
+        _defs.triangular_solve_grad,
+        x,
+        y,
+        out,
+        out_grad,
+        upper,
+        transpose,
+        unitriangular,
+    )
+
+
+def cholesky_grad(out: Operand, out_grad: Operand, upper: bool = False) -> Tensor:
+    """The gradient of `cholesky`."""
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_defs.cholesky_grad, out, out_grad)
+    try:
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cholesky_grad.shortcuts[
+            out._key,
+            out_grad._key,
+            upper,
+        ]
+        _data = _kernel(out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cholesky_grad, out, out_grad, upper)
+
+
+def det_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `det`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.det_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.det_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.det_grad, x, out_grad)
+
+
+def cofactor_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `cofactor`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.cofactor_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cofactor_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cofactor_grad, x, out_grad)
+
+
+def slogdet_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `slogdet`."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(out, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, out, out_grad = _operands(_defs.slogdet_grad, x, out, out_grad)
+    try:
+        if x._node or out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.slogdet_grad.shortcuts[
+            x._key,
+            out._key,
+            out_grad._key,
+        ]
+        _data = _kernel(x._data, out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.slogdet_grad, x, out, out_grad)
+
+
+def eigh_grad(
+    out_w: Operand,
+    out_v: Operand,
+    out_w_grad: Operand,
+    out_v_grad: Operand | None = None,
+    UPLO: str = "L",
+) -> Tensor:
+    """The gradient of `eigh`."""
+    return _call(_defs.eigh_grad, out_w, out_v, out_w_grad, out_v_grad, UPLO)
+
+
+def qr_factors_grad(
+    x: Operand,
+    q: Operand,
+    r: Operand,
+    q_grad: Operand | None,
+    r_grad: Operand,
+    complete: bool = False,
+) -> Tensor:
+    """The gradient of `qr_factors`."""
+    return _call(_defs.qr_factors_grad, x, q, r, q_grad, r_grad, complete)
+
+
+def svd_grad(
+    x: Operand,
+    u: Operand,
+    vh: Operand,
+    s: Operand,
+    u_grad: Operand | None = None,
+    vh_grad: Operand | None = None,
+    s_grad: Operand | None = None,
+    full_matrices: bool = False,
+) -> Tensor:
+    """The gradient of `svd`."""
+    return _call(_defs.svd_grad, x, u, vh, s, u_grad, vh_grad, s_grad, full_matrices)
+
+
+def fft_c2c_grad(
+    out_grad: Operand,
+    axes: IntArray,
+    normalization: str,
+    forward: bool,
+) -> Tensor:
+    """The gradient of `fft_c2c`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.fft_c2c_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.fft_c2c_grad.shortcuts[
+            out_grad._key,
+            _frozen(axes),
+            normalization,
+            forward,
+        ]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.fft_c2c_grad, out_grad, axes, normalization, forward)
 
 
 def sin_grad(x: Operand, out_grad: Operand) -> Tensor:
@@ -1910,26 +2159,6 @@ def lgamma_grad(x: Operand, out_grad: Operand) -> Tensor:
     return _call(_defs.lgamma_grad, x, out_grad)
 
 
-def gammaln_grad(x: Operand, out_grad: Operand) -> Tensor:
-    """The gradient of `gammaln`."""
-    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_defs.gammaln_grad, x, out_grad)
-    try:
-        if x._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.gammaln_grad.shortcuts[x._key, out_grad._key]
-        _data = _kernel(x._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.gammaln_grad, x, out_grad)
-
-
 def digamma_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `digamma`."""
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
@@ -1974,31 +2203,8 @@ def polygamma_grad(x: Operand, out_grad: Operand, n: int) -> Tensor:
     return _call(_defs.polygamma_grad, x, out_grad, n)
 
 
-def gammaincc_grad(x: Operand, y: Operand, out_grad: Operand) -> Tensor:
+def gammaincc_grad(x: Operand, y: Operand, out_grad: Operand) -> tuple[Tensor, Tensor]:
     """The gradient of `gammaincc`."""
-    if (
-        not isinstance(x, Tensor)
-        or not isinstance(y, Tensor)
-        or not isinstance(out_grad, Tensor)
-    ):
-        x, y, out_grad = _operands(_defs.gammaincc_grad, x, y, out_grad)
-    try:
-        if x._node or y._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.gammaincc_grad.shortcuts[
-            x._key,
-            y._key,
-            out_grad._key,
-        ]
-        _data = _kernel(x._data, y._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
     return _call(_defs.gammaincc_grad, x, y, out_grad)
 
 
@@ -2853,6 +3059,52 @@ def diag_embed_grad(
     return _call(_defs.diag_embed_grad, input, out_grad, offset, dim1, dim2)
 
 
+def roll_grad(
+    x: Operand,
+    out_grad: Operand,
+    shifts: IntArray,
+    axis: IntArray,
+) -> Tensor:
+    """The gradient of `roll`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.roll_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.roll_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(shifts),
+            _frozen(axis),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.roll_grad, x, out_grad, shifts, axis)
+
+
+def unstack_grad(out_grad: Sequence[Operand], axis: int) -> Tensor:
+    """The gradient of `unstack`."""
+    try:
+        _keys, _arrays = _unpacked(out_grad)
+        _kernel, _meta, _attrs = _defs.unstack_grad.shortcuts[_keys, axis]
+        _data = _kernel(_arrays)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.unstack_grad, out_grad, axis)
+
+
 def index_select_grad(
     x: Operand,
     index: Operand,
@@ -2994,3 +3246,35 @@ def embedding_grad(
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(_defs.embedding_grad, x, weight, out_grad, padding_idx, sparse)
+
+
+def fill_grad(out_grad: Operand, value: Scalar) -> Tensor:
+    """The gradient of `fill`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.fill_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.fill_grad.shortcuts[out_grad._key, _exact(value)]
+        _data = _kernel(out_grad._data, value)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.fill_grad, out_grad, value)
+
+
+def scatter_reduce_grad(
+    x: Operand,
+    index: Operand,
+    value: Operand,
+    out: Operand,
+    out_grad: Operand,
+    reduce: str = "amax",
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `scatter_reduce`."""
+    return _call(_defs.scatter_reduce_grad, x, index, value, out, out_grad, reduce)

@@ -401,7 +401,7 @@ class IndexGetGradKernel(Protocol):
         """A kernel for `index_get_grad`."""
 
 
-class IndexPutGradKernel(Protocol):
+class IndexSetGradKernel(Protocol):
     def __call__(
         self,
         xp: ArrayModule,
@@ -412,7 +412,7 @@ class IndexPutGradKernel(Protocol):
         *,
         accumulate: bool,
     ) -> tuple[Array, Array]:
-        """A kernel for `index_put_grad`."""
+        """A kernel for `index_set_grad`."""
 
 
 class MatmulGradKernel(Protocol):
@@ -427,6 +427,11 @@ class MatmulGradKernel(Protocol):
         transpose_y: bool,
     ) -> tuple[Array, Array]:
         """A kernel for `matmul_grad`."""
+
+
+class StraightThroughGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `straight_through_grad`."""
 
 
 class WindowsGradKernel(Protocol):
@@ -523,6 +528,125 @@ class LayerNormGradKernel(Protocol):
         begin_norm_axis: int,
     ) -> tuple[Array, Array, Array]:
         """A kernel for `layer_norm_grad`."""
+
+
+class InverseGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out: Array, out_grad: Array) -> Array:
+        """A kernel for `inverse_grad`."""
+
+
+class SolveColumnsGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
+        """A kernel for `solve_columns_grad`."""
+
+
+class TriangularSolveGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out: Array,
+        out_grad: Array,
+        *,
+        upper: bool,
+        transpose: bool,
+        unitriangular: bool,
+    ) -> tuple[Array, Array]:
+        """A kernel for `triangular_solve_grad`."""
+
+
+class CholeskyGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        out: Array,
+        out_grad: Array,
+        *,
+        upper: bool,
+    ) -> Array:
+        """A kernel for `cholesky_grad`."""
+
+
+class DetGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `det_grad`."""
+
+
+class CofactorGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `cofactor_grad`."""
+
+
+class SlogdetGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out: Array, out_grad: Array) -> Array:
+        """A kernel for `slogdet_grad`."""
+
+
+class EighGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        out_w: Array,
+        out_v: Array,
+        out_w_grad: Array,
+        out_v_grad: Array | None,
+        *,
+        UPLO: str,
+    ) -> Array:
+        """A kernel for `eigh_grad`."""
+
+
+class QrFactorsGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        q: Array,
+        r: Array,
+        q_grad: Array | None,
+        r_grad: Array,
+        *,
+        complete: bool,
+    ) -> Array:
+        """A kernel for `qr_factors_grad`."""
+
+
+class SvdGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        u: Array,
+        vh: Array,
+        s: Array,
+        u_grad: Array | None,
+        vh_grad: Array | None,
+        s_grad: Array | None,
+        *,
+        full_matrices: bool,
+    ) -> Array:
+        """A kernel for `svd_grad`."""
+
+
+class FftC2cGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        out_grad: Array,
+        *,
+        axes: tuple[int, ...],
+        normalization: str,
+        forward: bool,
+    ) -> Array:
+        """A kernel for `fft_c2c_grad`."""
 
 
 class SinGradKernel(Protocol):
@@ -827,11 +951,6 @@ class LgammaGradKernel(Protocol):
         """A kernel for `lgamma_grad`."""
 
 
-class GammalnGradKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
-        """A kernel for `gammaln_grad`."""
-
-
 class DigammaGradKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
         """A kernel for `digamma_grad`."""
@@ -843,7 +962,13 @@ class PolygammaGradKernel(Protocol):
 
 
 class GammainccGradKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array, out_grad: Array) -> Array:
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
         """A kernel for `gammaincc_grad`."""
 
 
@@ -1192,6 +1317,24 @@ class DiagEmbedGradKernel(Protocol):
         """A kernel for `diag_embed_grad`."""
 
 
+class RollGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        shifts: tuple[int, ...],
+        axis: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `roll_grad`."""
+
+
+class UnstackGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: list[Array], *, axis: int) -> Array:
+        """A kernel for `unstack_grad`."""
+
+
 class IndexSelectGradKernel(Protocol):
     def __call__(
         self,
@@ -1243,3 +1386,23 @@ class EmbeddingGradKernel(Protocol):
         sparse: bool,
     ) -> Array:
         """A kernel for `embedding_grad`."""
+
+
+class FillGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array, *, value: Number) -> Array:
+        """A kernel for `fill_grad`."""
+
+
+class ScatterReduceGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        index: Array,
+        value: Array,
+        out: Array,
+        out_grad: Array,
+        *,
+        reduce: str,
+    ) -> tuple[Array, Array]:
+        """A kernel for `scatter_reduce_grad`."""

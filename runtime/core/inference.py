@@ -42,6 +42,7 @@ class ShapeRule:
     pattern: ClassVar[Pattern] = {}
     results: ClassVar[Pattern] = {}  # the outputs' patterns, where they are that simple
     check: ClassVar[Callable[..., None] | None] = None
+    update_if: ClassVar[Callable[..., Any] | None] = None  # takes what `check` does
     infer: ClassVar[Callable[..., Values] | None] = None
 
 
@@ -218,4 +219,5 @@ def describe_call(op: Op, inputs: Values, attrs: Values) -> str:
 
 def blame(error: OpError, context: str) -> None:
     """Put the op or the call in front of an error's message."""
-    error.args = (f"{context}: {error}",)
+    if not str(error).startswith(f"{context}: "):  # each trace passes the call on
+        error.args = (f"{context}: {error}",)

@@ -27,6 +27,11 @@ def logical_shift(xp: ArrayModule, dtype: DType) -> Callable[[Array, Array], Arr
     return lambda x, y: xp.right_shift(x.view(unsigned), y.view(unsigned)).astype(dtype)
 
 
+def constants(xp: ArrayModule, like: TensorMeta, *numbers: Any) -> list[Array]:
+    """0-d arrays, which a ufunc takes much faster than it converts numbers."""
+    return [xp.asarray(number, like.dtype) for number in numbers]
+
+
 def between(xp: ArrayModule, x: Array, low: Any, high: Any) -> Array:
     """`xp.clip`, without the microseconds that NumPy spends in Python to get there."""
     return xp.minimum(xp.maximum(x, low), high)
@@ -46,15 +51,29 @@ def complex_log1p(xp: ArrayModule) -> Callable[[Array], Array]:
 
 
 def power_of_number(xp: ArrayModule, dtype: DType) -> Callable[[Array, Any], Array]:
-    if is_inexact(dtype):
+    if dtype.kind == "c":
         return lambda x, y: x.astype(dtype, copy=False) ** y
-    power = integer_power(xp)
-    return lambda x, y: x**y if y >= 0 else power(x, xp.asarray(y, dtype))
+    if not is_inexact(dtype):
+        power = integer_power(xp)
+        return lambda x, y: x**y if y >= 0 else power(x, xp.asarray(y, dtype))
+
+    def real_power(x: Array, y: float) -> Array:
+        x = x.astype(dtype, copy=False)
+        if y == 3:
+            return x * x * x
+        if y % 1 or -1 <= y <= 2:
+            return x**y
+        # NumPy leaves its vector code for each negative base.
+        size = xp.absolute(x) ** y
+        return xp.copysign(size, x) if y % 2 else size
+
+    return real_power
 
 
 def interpolated(xp: ArrayModule, x: Array, y: Array, weight: Array) -> Array:
-    early = xp.absolute(weight) < 0.5
-    return xp.where(early, x, y) + (weight - ~early) * (y - x)
+    gap, late = y - x, xp.absolute(weight) >= 0.5
+    anchored = xp.where(late, y, x) + (weight - late) * gap
+    return xp.where(xp.isfinite(gap), anchored, (1 - weight) * x + weight * y)
 
 
 def near(
