@@ -140,7 +140,9 @@ class Builder:
             x = self.stored(x)
         added = (0,) * (len(shape) - x.ndim)
         axis = None if x.axis is None else x.axis + len(added)
-        return self._viewed(x, shape, axis, lambda a: a._replace(strides=added + a.strides))
+        return self._viewed(
+            x, shape, axis, lambda a: a._replace(strides=added + a.strides)
+        )
 
     def transpose(self, x: Lazy, perm: Sequence[int]) -> Lazy:
         if sorted(perm) != list(range(x.ndim)):
@@ -159,7 +161,9 @@ class Builder:
         if axis == x.axis and step != 1:
             x = self.stored(x)
         if axis != x.axis:
-            move = partial(Access.sliced, axis=axis, start=start, count=count, step=step)
+            move = partial(
+                Access.sliced, axis=axis, start=start, count=count, step=step
+            )
             return self._viewed(x, shape, x.axis, move)
         parts = []
         for size, expr in x.parts:
@@ -186,7 +190,9 @@ class Builder:
             old, new = x.part_shape(size), result.part_shape(size)
             if not all(leaf.value.reshaped(old, new) for leaf in leaves([expr])):
                 return self.reshape(self.stored(x, is_dense=True), shape)
-            parts.append((size, moved(expr, partial(Access.reshaped, old=old, new=new))))
+            parts.append(
+                (size, moved(expr, partial(Access.reshaped, old=old, new=new)))
+            )
         return Lazy(self, shape, tuple(parts), result.axis)
 
     def concat(self, tensors: Sequence[Lazy], axis: int) -> Lazy:
@@ -225,7 +231,9 @@ class Builder:
 
     def stored(self, x: Lazy, is_dense: bool = False) -> Lazy:
         """`x` in memory; with `is_dense`, in row-major order without gaps."""
-        key, dense = (x.shape, x.axis, x.parts), Buffer(x.shape, x.dtype).whole().strides
+        key, dense = (x.shape, x.axis, x.parts), Buffer(
+            x.shape, x.dtype
+        ).whole().strides
         access = x.access or self.stores.known.get(key)
         if access is None or (is_dense and access.strides != dense):
             source = x if access is None else self.lazy(x.shape, load(access))

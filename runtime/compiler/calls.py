@@ -62,7 +62,9 @@ def _viewer(shape: Ints, access: Access) -> Callable[[Array], list[Array]]:
         size = array.itemsize
         offset, strides = access.offset * size, [n * size for n in access.strides]
         if type(array) is np.ndarray and array.flags.c_contiguous:
-            memory = array.reshape(-1).view("uint8") if array.dtype.kind == "V" else array
+            memory = (
+                array.reshape(-1).view("uint8") if array.dtype.kind == "V" else array
+            )
             return [np.ndarray(shape, array.dtype, memory, offset, strides)]
         xp = np if type(array) is np.ndarray else backend_of("cuda").xp
         strided = xp.lib.stride_tricks.as_strided
@@ -98,6 +100,8 @@ def node_runner(
             raise
         running.check(program, conditions, sizes)
         # Kernels are compiled for row-major results.
-        return [t._data if t._data.flags.c_contiguous else t._data.copy() for t in outputs]
+        return [
+            t._data if t._data.flags.c_contiguous else t._data.copy() for t in outputs
+        ]
 
     return run

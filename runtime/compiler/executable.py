@@ -123,7 +123,11 @@ class _Script:
         self.names |= {new: self.names[old] for new, old in executable.homes.items()}
         lasting = {*self.names, *lowered.results}
         uses = [
-            executable.launches[step].buffers if step in executable.launches else [*step.reads, *step.written]
+            (
+                executable.launches[step].buffers
+                if step in executable.launches
+                else [*step.reads, *step.written]
+            )
             for step in lowered.steps
         ]
         last = {each: at for at, used in enumerate(uses) for each in used}
@@ -135,11 +139,15 @@ class _Script:
             elif step.fills:
                 self.fill(step.function, used)
             else:
-                self.names |= {x: f"t{len(self.names) + n}" for n, x in enumerate(step.written)}
+                self.names |= {
+                    x: f"t{len(self.names) + n}" for n, x in enumerate(step.written)
+                }
                 arguments = "sizes, " * step.takes_sizes + self.listed(step.reads)
                 call = f"{self.value(step.function)}({arguments})"
                 self.lines.append(f"[{self.listed(step.written)}] = {call}")
-            spent = [x for x in dict.fromkeys(used) if last[x] == at and x not in lasting]
+            spent = [
+                x for x in dict.fromkeys(used) if last[x] == at and x not in lasting
+            ]
             self.lines += [f"del {self.listed(spent)}"] * bool(spent)
         self.lines.append(f"return [{self.listed(lowered.results)}]")
         self.text = "\n    ".join([header, *self.lines])

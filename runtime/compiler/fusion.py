@@ -238,7 +238,9 @@ class _Graph:
         both = self.members[old] | self.members[new]
         above = (self.above[old] | self.above[new]) & ~both
         followers = [
-            at for at, mask in self.above.items() if mask & both and at not in (old, new)
+            at
+            for at, mask in self.above.items()
+            if mask & both and at not in (old, new)
         ]
         is_circular = any(self.members[at] & above for at in followers)
         if is_circular or any(pair & both == pair for pair in self.apart):

@@ -20,20 +20,30 @@ def _ranges(x: Lazy, axes: Ints, *bounds: Ints) -> dict[int, range]:
     return {at: range(x.shape[at])[cut] for at, cut in zip(axes, slices, strict=True)}
 
 
-def sliced(b: Builder, x: Lazy, axes: Ints, starts: Ints, ends: Ints, strides: Ints) -> Lazy:
+def sliced(
+    b: Builder, x: Lazy, axes: Ints, starts: Ints, ends: Ints, strides: Ints
+) -> Lazy:
     for axis, picked in _ranges(x, axes, starts, ends, strides).items():
         x = b.slice(x, axis, picked.start, len(picked), picked.step)
     return x
 
 
 def slice_scatter(
-    b: Builder, x: Lazy, value: Lazy, axes: Ints, starts: Ints, ends: Ints, strides: Ints
+    b: Builder,
+    x: Lazy,
+    value: Lazy,
+    axes: Ints,
+    starts: Ints,
+    ends: Ints,
+    strides: Ints,
 ) -> Lazy:
     ranges = _ranges(x, axes, starts, ends, strides)
     if not all(ranges.values()):
         return x
     shape = [len(ranges.get(at, range(size))) for at, size in enumerate(x.shape)]
-    value = b.broadcast(b.reshape(value, value.shape[-x.ndim :] if x.ndim else ()), shape)
+    value = b.broadcast(
+        b.reshape(value, value.shape[-x.ndim :] if x.ndim else ()), shape
+    )
     partial = {at: r for at, r in ranges.items() if r != range(x.shape[at])}
     if not partial:
         return value
@@ -61,10 +71,12 @@ def _affine(index: Lazy, size: int) -> Access | None:
     if index.axis is not None or expr.op != "index":
         return None
     access: Access = expr.value
-    spans = [(n - 1) * step for n, step in zip(index.shape, access.strides, strict=True)]
+    spans = [
+        (n - 1) * step for n, step in zip(index.shape, access.strides, strict=True)
+    ]
     low = access.offset + sum(min(span, 0) for span in spans)
     high = access.offset + sum(max(span, 0) for span in spans)
-    return access if 0 <= low and high < size else None
+    return access if low >= 0 and high < size else None
 
 
 def _checked(b: Builder, index: Lazy, axis: int, size: int) -> Lazy:

@@ -63,7 +63,9 @@ class Lazy:
         return expr.value if self.axis is None and expr.op == "const" else None
 
     def part_shape(self, size: int) -> Ints:
-        return tuple([size if at == self.axis else n for at, n in enumerate(self.shape)])
+        return tuple(
+            [size if at == self.axis else n for at, n in enumerate(self.shape)]
+        )
 
     __add__, __radd__ = _operator("add"), _operator("add", True)
     __sub__, __rsub__ = _operator("sub"), _operator("sub", True)

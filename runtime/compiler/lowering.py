@@ -54,7 +54,9 @@ def mapper_of(op: Op) -> Mapper | None:
 
 
 def _short_name(op: Op) -> str:
-    return op.qualified_name if not op.twin_of else op.sibling(op.twin_of).qualified_name
+    return (
+        op.qualified_name if not op.twin_of else op.sibling(op.twin_of).qualified_name
+    )
 
 
 def fuses(node: Node) -> bool:
@@ -135,7 +137,9 @@ class _Context:
             return "a tensor is empty"
         if name_of(meta.dtype) not in self.device.dtypes:
             return f"this target's kernels have no {meta.dtype}"
-        return f"a tensor is on {meta.device}" if meta.device != self.device.name else None
+        return (
+            f"a tensor is on {meta.device}" if meta.device != self.device.name else None
+        )
 
     def define(self, value: Value, strides: Ints | None = None) -> Buffer:
         shape, dtype = value.meta.shape, name_of(value.meta.dtype)
@@ -152,7 +156,9 @@ class _Context:
         for value, tensor in program.constants.items():
             if value.meta.size == 1 and not self.obstacle(value):
                 number = tensor.numpy().reshape(())
-                self.values[value] = self.builder.full(tensor.shape, number, tensor.dtype)
+                self.values[value] = self.builder.full(
+                    tensor.shape, number, tensor.dtype
+                )
             else:
                 self.constants[self.define(value)] = tensor._data.copy()
         conditions, steps = program.schedule
@@ -163,7 +169,12 @@ class _Context:
             except Unfusable as reason:
                 self.call(step, str(reason))
         results = [self.result(value) for value in program.results]
-        return Lowered(schedule(stores.steps, stores.after, results), inputs, self.constants, results)
+        return Lowered(
+            schedule(stores.steps, stores.after, results),
+            inputs,
+            self.constants,
+            results,
+        )
 
     def array(self, value: Value) -> Buffer:
         held = self.values[value]
@@ -175,7 +186,9 @@ class _Context:
             return held
         access = held.access
         if access and access.buffer and access.buffer in builder.stores.owned:
-            spread = [n for n, step in zip(held.shape, access.strides, strict=True) if step]
+            spread = [
+                n for n, step in zip(held.shape, access.strides, strict=True) if step
+            ]
             if math.prod(spread) == math.prod(held.shape) == access.buffer.size:
                 builder.stores.owned.remove(access.buffer)
                 return as_array(held)
@@ -187,7 +200,9 @@ class _Context:
         written = [self.define(value) for value in flatten(node.outputs)]
         if not node.op.view:
             self.builder.stores.owned.update(written)
-        run = node_runner(self.program, node, step.conditions, step.binds or step.varies)
+        run = node_runner(
+            self.program, node, step.conditions, step.binds or step.varies
+        )
         shown = ", ".join(str(value.meta) for value in node.reads())
         note = f"{_short_name(node.op)}({shown}): {reason}"
         is_kept = node.op.random or step.binds
@@ -198,7 +213,9 @@ class _Context:
         node, builder = step.node, self.builder
         mapper, outputs = mapper_of(node.op), flatten(node.outputs)
         if mapper is None or node.op.random:
-            raise Unfusable("it draws numbers" if node.op.random else "it has no mapper")
+            raise Unfusable(
+                "it draws numbers" if node.op.random else "it has no mapper"
+            )
         for value in (*node.reads(), *outputs):
             if reason := self.obstacle(value):
                 raise Unfusable(reason)
@@ -229,7 +246,9 @@ class _Context:
                     return list(map(promoted, x, meta))
                 if x is None:
                     return None
-                return builder.cast(x, widened(meta.dtype) if op.accumulate else meta.dtype)
+                return builder.cast(
+                    x, widened(meta.dtype) if op.accumulate else meta.dtype
+                )
 
             metas = resolve(op, metas_of_values(node.inputs), node.attrs).inputs
             inputs = tuple(map(promoted, inputs, metas))
@@ -280,7 +299,9 @@ class _Context:
             return True
         if len(self.users.get(value, ())) < 2:
             return False
-        large = [e for e in leaves(x.roots) if e.op == "load" and _size(e) >= value.meta.size]
+        large = [
+            e for e in leaves(x.roots) if e.op == "load" and _size(e) >= value.meta.size
+        ]
         return value.meta.size > 1 and bool(large) and (len(large) > 2 or is_costly(x))
 
 

@@ -130,7 +130,11 @@ def _full(b: Builder, shape: Any, value: Any, dtype: Any, place: Any) -> Lazy:
 
 def _matmul(b: Builder, x: Lazy, y: Lazy, transpose_x: bool, transpose_y: bool) -> Lazy:
     """BLAS, writing to memory that is reused from call to call."""
-    if min(x.ndim, y.ndim) < 2 or x.dtype not in ("float32", "float64") or not b.is_host:
+    if (
+        min(x.ndim, y.ndim) < 2
+        or x.dtype not in ("float32", "float64")
+        or not b.is_host
+    ):
         raise Unfusable("matrix products stay with their library")
     if x.ndim > 2 and y.ndim == 2 and not transpose_x:  # one large product
         rows = b.reshape(x, (int(np.prod(x.shape[:-1])), x.shape[-1]))
@@ -141,7 +145,9 @@ def _matmul(b: Builder, x: Lazy, y: Lazy, transpose_x: bool, transpose_y: bool) 
     operands = [as_array(b.stored(t, not _suits_blas(t))) for t in (x, y)]
 
     def multiply(left: Any, right: Any, out: Any) -> None:
-        left, right = left.mT if transpose_x else left, right.mT if transpose_y else right
+        left, right = left.mT if transpose_x else left, (
+            right.mT if transpose_y else right
+        )
         quiet().run(np.matmul, left, right, out)
 
     out = b.stores.buffer(shape, x.dtype)

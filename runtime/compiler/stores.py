@@ -84,7 +84,9 @@ class Stores:
             runs, move = collapsed(shape, order, axes, [value], target)
             sizes = tuple([math.prod([shape[axis] for axis in run]) for run in runs])
             inner = tuple([at for at, run in enumerate(runs) if run[0] in axes])
-            self._reduce(kind, sizes, moved(value, move), inner, move(target), is_spread)
+            self._reduce(
+                kind, sizes, moved(value, move), inner, move(target), is_spread
+            )
         return self.known[key]
 
     def _reduce(
@@ -126,7 +128,12 @@ class Stores:
         self._finish(kind, sizes, whole, inner, target)
 
     def _finish(
-        self, kind: str, shape: Ints, parts: Access, inner: Sequence[int], target: Access
+        self,
+        kind: str,
+        shape: Ints,
+        parts: Access,
+        inner: Sequence[int],
+        target: Access,
     ) -> None:
         """Combine partial results."""
         axes = [axis for axis, size in enumerate(shape) if size != 1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from types import ModuleType
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 INTERFACE = 1  # raised whenever generated code and the runtime stop fitting together
 STANDARD = "opwright"
 NAMESPACES = ("", "backward", "prim")
+
+listeners: list[Callable[[], None]] = []  # they forget what they built from plans
 
 
 class Namespace:
@@ -43,6 +46,8 @@ def forget_plans() -> None:
     for namespace in _namespaces:
         for op in namespace.ops.values():
             op.forget_plans()
+    for listener in listeners:
+        listener()
 
 
 def _module(library: str, namespace: str, module: str) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Final, TypeAlias, TypeVar
 
 from opwright.runtime.core.errors import ArgumentError
-from opwright.runtime.core.library import find_op
+from opwright.runtime.core.library import find_op, forget_plans
 from opwright.runtime.core.op import Op
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -19,8 +19,6 @@ Mapper: TypeAlias = "Callable[..., Any] | str"
 LOOPS: Final = "loops"  # the loop IR, from which `jit` makes CPU and CUDA kernels
 
 _registered: dict[tuple[Op, str], Mapper] = {}
-# Called after each registration, so that nothing built with an older mapper is kept.
-listeners: list[Callable[[], None]] = []
 
 
 def register_mapper(
@@ -43,8 +41,7 @@ def register_mapper(
                 "override=True to replace it"
             )
         _registered[op, target] = function
-        for listener in listeners:
-            listener()
+        forget_plans()
         return function
 
     return register

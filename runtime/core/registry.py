@@ -71,6 +71,10 @@ def _variants(op: Op) -> dict[str, dict[Key, Kernel]]:
     return _registered.get((op.namespace.library, kernel_name(op)), {})
 
 
+def has_registered_kernel(op: Op) -> bool:
+    return bool(_variants(op))
+
+
 def register_kernel(
     name: str,
     *,

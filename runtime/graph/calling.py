@@ -63,7 +63,7 @@ def take_arguments(
     bind(sizes, [(f"input {at}", v.meta, t._meta) for at, (v, t) in pairs])
     for at, value in enumerate(program.inputs if program.updates else ()):
         for other, tensor in enumerate(tensors if value in program.updates else ()):
-            if other != at and _overlap(tensors[at], tensor):
+            if other != at and overlap(tensors[at], tensor):
                 raise ArgumentError(
                     f"input {at} is changed in place, so it cannot share memory with "
                     f"input {other}; clone() one of them"
@@ -119,7 +119,7 @@ def _alike(a: Structure, b: Structure) -> bool:
     return all(map(_alike, a.children, b.children))
 
 
-def _overlap(a: Tensor, b: Tensor) -> bool:
+def overlap(a: Tensor, b: Tensor) -> bool:
     if a._key is None or b._key is None or a.device != b.device:
         return (a._storage or a) is (b._storage or b)
     return bool(backend_of(a.device).xp.shares_memory(a._data, b._data))

@@ -104,7 +104,7 @@ def _as_outputs(node: Node, result: Any, sizes: Sizes) -> Values:
 
 def decompose(program: Program, keep: Iterable[Any]) -> Program:
     kept = [keep] if isinstance(keep, str) or callable(keep) else keep
-    return remove_dead(rewrite(program, None, None, _Lowering(map(_as_op, kept))))
+    return remove_dead(rewrite(program, None, None, Lowering(map(_as_op, kept))))
 
 
 def _as_op(given: Any) -> Op:
@@ -118,7 +118,7 @@ def _as_op(given: Any) -> Op:
     raise ArgumentError(f"{given!r} is not an op")
 
 
-class _Lowering(Recorder):
+class Lowering(Recorder):
     """Records each op as primitives."""
 
     def __init__(self, keep: Iterable[Op]) -> None:

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from opwright.generated.ops import *  # noqa: F403
     from opwright.generated.prim import ops as _prim
     from opwright.generated.tensor import Tensor as Tensor
+    from opwright.runtime.compiler.jit import jit as jit
+    from opwright.runtime.compiler.threads import get_num_threads as get_num_threads
+    from opwright.runtime.compiler.threads import set_num_threads as set_num_threads
     from opwright.runtime.core.backends import Backend as Backend
     from opwright.runtime.core.backends import register_backend as register_backend
     from opwright.runtime.core.backprop import gradients as gradients
@@ -50,6 +53,8 @@ if TYPE_CHECKING:
 else:
     _NAMES = {
         "generated.tensor": "Tensor",
+        "runtime.compiler.jit": "jit",
+        "runtime.compiler.threads": "get_num_threads set_num_threads",
         "runtime.core.backends": "Backend register_backend",
         "runtime.core.backprop": "gradients",
         "runtime.core.creation": "asarray from_dlpack tensor",

@@ -80,7 +80,9 @@ class Assembler:
         following = self.emit(f"add nuw nsw {index}, {step}")
         for at, new in enumerate([following, *[each.name for each in updated]]):
             kind, old = initial[at]
-            self.lines[first + at] += self._joined(kind, (old, before), (new, self.block))
+            self.lines[first + at] += self._joined(
+                kind, (old, before), (new, self.block)
+            )
         is_more = self.emit(f"icmp slt i64 {following}, {stop}")
         self.do(f"br i1 {is_more}, label %{head}, label %{after}")
         self._start(after)

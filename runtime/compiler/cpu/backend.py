@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Final
 
@@ -10,9 +10,11 @@ from opwright.runtime.compiler import memory
 from opwright.runtime.compiler.cpu.emit import NAME, emit
 from opwright.runtime.compiler.cpu.machine import Code, Machine, host
 from opwright.runtime.compiler.cpu.pool import launcher
-from opwright.runtime.compiler.executable import REAL_DTYPES, Backend
+from opwright.runtime.compiler.executable import REAL_DTYPES, Backend, Executable
+from opwright.runtime.compiler.layout import Ints
 from opwright.runtime.compiler.loops import Kernel, Launch
 from opwright.runtime.compiler.lowering import Device
+from opwright.runtime.graph.program import Program
 
 KERNELS_KEPT: Final = 1024
 THREADED: Final = 2**20  # of a launch's work; less is over before a thread could help
@@ -39,3 +41,9 @@ def backend(machine: Machine | None = None) -> Backend:
     lacks = {"float16"} if chosen.is_x86 and not chosen.has("f16c") else set()
     device = Device("cpu", REAL_DTYPES - lacks)
     return Backend(device, chosen.lanes, prepare, memory.allocator, code)
+
+
+def build(
+    program: Program, strides: list[Ints], donated: Mapping[int, int]
+) -> Executable:
+    return Executable(backend(), program, strides, donated)

@@ -61,7 +61,9 @@ class _Emitter:
         self.arrays = {}
         for at in sorted({p.array for p in self.places if p.array is not None}):
             array = out.emit(f"load ptr, ptr {self._at('ptr', '%arrays', str(at))}")
-            self.arrays[at] = out.emit(f"load ptr, ptr {self._at('i8', array, str(DATA))}")
+            self.arrays[at] = out.emit(
+                f"load ptr, ptr {self._at('i8', array, str(DATA))}"
+            )
         # The table is read up front, where each entry is in reach of all that follows.
         for place in self.places:
             for each in (place.offset, *place.strides):
@@ -126,7 +128,9 @@ class _Emitter:
             rest = integer("udiv", rest, steps[loop]) if loop else "0"
         length = self.sizes[kernel.lane]
         if self.is_column:
-            indices[kernel.lane] = integer("mul", indices[kernel.lane], str(kernel.lanes))
+            indices[kernel.lane] = integer(
+                "mul", indices[kernel.lane], str(kernel.lanes)
+            )
             length = integer("sub", length, indices[kernel.lane])
         elif kernel.tiles:
             done = integer("mul", indices[kernel.tiles[0]], length)
@@ -211,7 +215,10 @@ class _Emitter:
         offset = self._offset(expr.value, at.starts[expr.value], at.indices)
         extra = values(expr.args[0]) if expr.args else None
         if extra and not self.plan.loops[expr.args[0]] >> self.kernel.lane & 1:
-            offset, extra = self.out.integer("add", offset, values.first_lane(extra)), None
+            offset, extra = (
+                self.out.integer("add", offset, values.first_lane(extra)),
+                None,
+            )
         if expr.op == "load":
             return self._span(values, at, expr.value, expr.dtype, offset, extra).read()
         stride = self.scalar(expr.value.strides[self.kernel.lane])
@@ -279,7 +286,9 @@ class _Loops(NamedTuple):
 
         def masked_step(index: str, held: list[Typed]) -> list[Typed]:
             mask = first_lanes(self.values, out.integer("sub", self.length, index))
-            return self.element(_Position(at.starts, at.indices | {loop: index}, mask), held)
+            return self.element(
+                _Position(at.starts, at.indices | {loop: index}, mask), held
+            )
 
         if loop != self.emitter.kernel.lane:
             return out.loop("0", self.emitter.sizes[loop], 1, carried, step)

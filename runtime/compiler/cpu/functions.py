@@ -271,11 +271,15 @@ def power(x: Expr, y: Expr) -> Expr:
     is_one = apply("eq", y, 0) | apply("eq", x, 1) | (apply("eq", x, -1) & is_whole)
     size = select(is_one, 1, size)
     is_complex = (x < 0) & (x > -math.inf) & ~is_whole
-    return select(is_complex, math.nan, select(is_odd, apply("copysign", size, x), size))
+    return select(
+        is_complex, math.nan, select(is_odd, apply("copysign", size, x), size)
+    )
 
 
 EXPANSIONS: Final[dict[str, Callable[..., Expr]]] = {
-    **{each.__name__: each for each in (exp, expm1, log, log1p, tanh, erf, erfc, ldexp)},
+    **{
+        each.__name__: each for each in (exp, expm1, log, log1p, tanh, erf, erfc, ldexp)
+    },
     "sin": lambda x: _sine(x, "sin"),
     "cos": lambda x: _sine(x, "cos"),
     "pow": power,

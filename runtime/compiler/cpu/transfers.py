@@ -78,7 +78,9 @@ class Span(NamedTuple):
         return Typed(kind, vectors.out.call(kind, name, *where, zeros))
 
     def _store(self, value: Typed, mask: Typed | None, lanes: int) -> None:
-        out, suffix = self.vectors.out, self.vectors.suffix(stored_type(self.dtype), lanes)
+        out, suffix = self.vectors.out, self.vectors.suffix(
+            stored_type(self.dtype), lanes
+        )
         if mask is None:
             out.do(f"store {value}, ptr {self.first}, align 1")
         else:

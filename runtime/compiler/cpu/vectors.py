@@ -97,7 +97,9 @@ class Vectors:
     def shuffle(self, a: Typed, picks: Iterable[int], b: Typed | None = None) -> Typed:
         chosen = [f"i32 {at}" for at in picks]
         mask = f"<{len(chosen)} x i32> <{', '.join(chosen)}>"
-        name = self.out.emit(f"shufflevector {a}, {b or a._replace(name='poison')}, {mask}")
+        name = self.out.emit(
+            f"shufflevector {a}, {b or a._replace(name='poison')}, {mask}"
+        )
         return Typed(f"<{len(chosen)} x {a.type.partition(' x ')[2]}", name)
 
     def first_lane(self, vector: Typed) -> str:
@@ -221,14 +223,18 @@ class Vectors:
         if lanes * bits_of(dtype) == 512:
             name = f"llvm.x86.avx512.mask.scalef.p{'s' if lanes == 16 else 'd'}.512"
             every, rounding = Typed(f"i{lanes}", "-1"), Typed("i32", "4")
-            return Typed(x.type, self.out.call(x.type, name, x, power, x, every, rounding))
+            return Typed(
+                x.type, self.out.call(x.type, name, x, power, x, every, rounding)
+            )
         low, high = (
             self._scale(dtype, self.shuffle(x, half), self.shuffle(power, half))
             for half in (range(lanes // 2), range(lanes // 2, lanes))
         )
         return self.shuffle(low, range(lanes), high)
 
-    def _lane_by_lane(self, expr: Expr, needed: Typed, rest: Typed, *args: Typed) -> str:
+    def _lane_by_lane(
+        self, expr: Expr, needed: Typed, rest: Typed, *args: Typed
+    ) -> str:
         out, element = self.out, scalar_type(expr.dtype)
         function = expr.value + "f" * (element == "float")
 

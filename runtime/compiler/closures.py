@@ -1,0 +1,104 @@
+"""Noticing that a name through which a function reaches a tensor has been rebound."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, Final, NamedTuple
+
+MOST_VISITS: Final = 100_000
+_ATOMS: Final = (int, float, complex, str, bytes, type(None))
+
+
+class Binding(NamedTuple):
+    """`get(holder, key)` was `value` when the function was captured."""
+
+    get: Callable[[Any, Any], Any]
+    holder: Any
+    key: Any
+    value: Any
+
+
+def all_hold(bindings: list[Binding]) -> bool:
+    try:
+        for get, holder, key, value in bindings:
+            if get(holder, key) is not value:
+                return False
+    except (AttributeError, LookupError, ValueError):
+        return False
+    return True
+
+
+def bindings_to(roots: list[Any], targets: Collection[int]) -> list[Binding]:
+    """Each step on the ways from `roots` to the objects with these ids."""
+    if not targets:
+        return []
+    names: set[str] = set()  # that the code seen so far uses
+    arrivals: dict[int, list[tuple[int, Binding]]] = {id(root): [] for root in roots}
+    queue = deque(roots)
+    while queue and len(arrivals) < MOST_VISITS:
+        source = queue.popleft()
+        for get, holder, key in _steps(source, names):
+            try:
+                value = get(holder, key)
+            except (AttributeError, LookupError, ValueError):
+                continue
+            if not isinstance(value, _ATOMS):
+                if id(value) not in arrivals:
+                    queue.append(value)
+                step = id(source), Binding(get, holder, key, value)
+                arrivals.setdefault(id(value), []).append(step)
+    found: list[Binding] = []
+    wanted = list(targets)
+    while wanted:
+        for source, binding in arrivals.pop(wanted.pop(), ()):
+            wanted.append(source)
+            found += [binding] * (not isinstance(binding.holder, tuple))
+    return found
+
+
+def _names_in(code: CodeType) -> set[str]:
+    inner = [each for each in code.co_consts if isinstance(each, CodeType)]
+    return set(code.co_names).union(*map(_names_in, inner))
+
+
+def _steps(source: Any, names: set[str]) -> Iterator[tuple[Any, Any, Any]]:
+    item, kind = operator.getitem, type(source)
+    is_ours = str(kind.__module__).startswith("opwright.")
+    if isinstance(source, dict):
+        yield from [(dict.get, source, key) for key in list(source)]
+    elif isinstance(source, list | tuple):
+        yield from [(item, source, at) for at in range(len(source))]
+    elif kind is FunctionType:
+        yield from [(getattr, c, "cell_contents") for c in source.__closure__ or ()]
+        yield from [
+            (getattr, source, key) for key in ("__defaults__", "__kwdefaults__")
+        ]
+        if not source.__globals__.get("__name__", "").startswith("opwright."):
+            names.update(own := _names_in(source.__code__))
+            yield from [(item, source.__globals__, name) for name in own]
+    elif kind is MethodType:
+        yield from [(getattr, source, key) for key in ("__self__", "__func__")]
+    elif kind is functools.partial:
+        yield from [(getattr, source, key) for key in ("func", "args", "keywords")]
+    elif isinstance(source, ModuleType):
+        yield from [(item, vars(source), name) for name in names & vars(source).keys()]
+    elif isinstance(source, type):
+        if source.__module__ != "builtins" and not source.__module__.startswith(
+            "opwright."
+        ):
+            keys = [key for key in vars(source) if key[:2] != "__" or key == "__call__"]
+            yield from [(item, vars(source), key) for key in keys]
+            yield from [
+                (item, source.__bases__, at) for at in range(len(source.__bases__))
+            ]
+    elif is_ours:
+        yield getattr, source, "__wrapped__"
+    elif str(kind.__module__).partition(".")[0] not in ("builtins", "numpy"):
+        held = getattr(source, "__dict__", {})
+        yield from [(dict.get, held, key) for key in list(held)]
+        yield from [(getattr, source, key) for key in getattr(kind, "__slots__", ())]
+        yield item, (kind,), 0

@@ -1,0 +1,202 @@
+"""A function compiled for one kind of arguments, and all that surrounds its kernels."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from opwright.runtime.compiler.closures import all_hold, bindings_to
+from opwright.runtime.compiler.flat import Flat, flat_program
+from opwright.runtime.core.sizes import Size
+from opwright.runtime.core.storage import mark_written, wrap
+from opwright.runtime.core.tape import recording
+from opwright.runtime.core.trees import unflatten_tree
+from opwright.runtime.core.views import fresh
+from opwright.runtime.graph import calling, running
+from opwright.runtime.graph.nodes import Node, Value
+from opwright.runtime.graph.program import Program
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
+
+
+class Entry:
+    """`roots` are the objects through which the function reaches other tensors."""
+
+    def __init__(self, program: Program, target: str | None, roots: list[Any]) -> None:
+        self.program, self.target = program, target
+        # What the function closed over is read anew at each call. What changed while
+        # it was captured is the function's own scratch memory, and stays as it was.
+        closure = {v: c.tensor for v, c in program.closure.items() if not c.changed}
+        self.closed = list(closure.values())
+        self.inputs = [*program.inputs, *closure]
+        held = [each for tensor in self.closed for each in _holders(tensor)]
+        self.bindings = bindings_to(roots, set(map(id, held)))
+        self.computed, self.views = _split_views(program)
+        self.flat = Flat(flat_program(program, self.inputs, self.computed), target)
+        self.is_plain = self.computed == program.results and not program.updates
+        for value in closure:
+            del program.closure[value]
+            program.constants[value] = closure[value]  # not a second copy of each
+
+    def is_current(self) -> bool:
+        """Whether the function still closes over the tensors that it did."""
+        if not self.closed:
+            return True
+        values = self.inputs[len(self.program.inputs) :]
+        pairs = zip(values, self.closed, strict=True)
+        return all([v.meta is t._meta for v, t in pairs]) and all_hold(self.bindings)
+
+    def shortcut(self, arrays: list[Any]) -> Callable[..., Any] | None:
+        """The whole call on such arrays, if it takes nothing but the kernels."""
+        program, flat = self.program, self.flat
+        if not self.is_plain or self.closed or program.static_outputs:
+            return None
+        run, structure, metas = flat.run_for(arrays), program.out_structure, flat.metas
+        if structure is None and not (meta := metas[0]).symbolic:
+            return lambda arrays: wrap(run(*arrays)[0], meta)
+        if structure == flat.program.out_structure:
+            return lambda arrays: tuple(flat.wrapped(run(*arrays)))
+        return lambda arrays: unflatten_tree(structure, flat.wrapped(run(*arrays)))
+
+    def __call__(self, arguments: list[Tensor]) -> Any:
+        """The result, or `NotImplemented` if the function itself must run."""
+        program = self.program
+        tensors = arguments + [fresh(each) for each in self.closed]
+        is_tracked = False
+        for tensor in tensors:
+            if tensor._key is None:
+                return NotImplemented
+            is_tracked = is_tracked or tensor._node is not None
+        is_tracked = is_tracked and recording()
+        if self.returns_sizes or (program.updates and self._overlaps(tensors)):
+            return NotImplemented
+        if is_tracked and (program.updates or self.differentiable is None):
+            return NotImplemented
+        if program.updates and self._can_donate(arguments):
+            return self._in_place(tensors)
+        results = (self.differentiable if is_tracked else self.flat)(tensors)
+        if not self.is_plain:
+            known = self._with_views(tensors, results)
+            results = [known[value] for value in program.results]
+        return calling.give_results(program, arguments, results, {})
+
+    @cached_property
+    def returns_sizes(self) -> bool:
+        return Size in map(type, self.program.static_outputs.values())
+
+    @cached_property
+    def differentiable(self) -> Any:
+        from opwright.runtime.compiler.gradients import Differentiable
+
+        program = self.flat.program
+        if running.new_sizes(program) or any(node.op.random for node in program.nodes):
+            return None
+        return Differentiable(program, self.target)
+
+    def _with_views(
+        self, tensors: Sequence[Tensor], computed: Sequence[Tensor]
+    ) -> dict[Value, Tensor]:
+        known = self.program.constants | dict(zip(self.inputs, tensors, strict=True))
+        known.update(zip(self.computed, computed, strict=True))
+        for node in self.views:
+            parent = known[node.inputs[0]]
+            [known[node.outputs[0]]] = running.compute(node, (parent,), node.attrs)
+        return known
+
+    @cached_property
+    def _updated(self) -> list[int]:
+        return [at for at, v in enumerate(self.inputs) if v in self.program.updates]
+
+    def _overlaps(self, tensors: Sequence[Tensor]) -> bool:
+        """Whether an argument that is changed may share memory with another."""
+        sharers = Counter([id(t._storage or t) for t in tensors])
+        foreign = [t for t in tensors if t._storage and t._storage.foreign]
+        for target in [tensors[at] for at in self._updated]:
+            if sharers[id(target._storage or target)] > 1:
+                return True
+            for other in (
+                tensors if target._storage and target._storage.foreign else foreign
+            ):
+                if other is not target and calling.overlap(target, other):
+                    return True
+        return False
+
+    def _can_donate(self, arguments: Sequence[Tensor]) -> bool:
+        if self._donating is None:
+            return False
+        for tensor in [arguments[at] for at in self._updated]:
+            array, storage = tensor._data, tensor._storage
+            if tensor._view or (storage and storage.views and storage.live_views()):
+                return False
+            if type(array) is not np.ndarray or not array.flags.writeable:
+                return False
+        return True
+
+    @cached_property
+    def _donating(self) -> Flat | None:
+        """The kernels that may store each update straight into its argument."""
+        program = self.program
+        values = [update.value for update in program.updates.values()]
+        viewed = {node.inputs[0] for node in self.views}
+        if program.borrowed or len(set(values) - viewed) < len(values):
+            return None
+        if not set(values) <= set(self.computed):
+            return None
+        donated = {
+            self.computed.index(update.value): self.inputs.index(source)
+            for source, update in program.updates.items()
+        }
+        return Flat(self.flat.program, self.target, donated)
+
+    def _in_place(self, tensors: Sequence[Tensor]) -> Any:
+        flat, program = self._donating, self.program
+        assert flat is not None
+        for source in flat.donated.values():
+            mark_written(tensors[source], program.name)
+        results = flat(tensors)
+        for at, source in flat.donated.items():
+            target = tensors[source]
+            if results[at]._data is not target._data:
+                target._data[...] = results[at]._data
+            results[at] = target
+        known = self._with_views(tensors, results)
+        outputs = [known[value] for value in program.outputs]
+        leaves = calling.interleave(outputs, program.static_outputs)
+        return unflatten_tree(program.out_structure, leaves)
+
+
+def _holders(tensor: Tensor) -> list[Any]:
+    """The objects that a function may have reached this tensor's memory through."""
+    return [tensor, tensor._data, getattr(tensor._data, "base", None)]
+
+
+def _split_views(program: Program) -> tuple[list[Value], list[Node]]:
+    """What kernels must compute, and the views that make the results from that.
+
+    A result that shares memory with an argument or with another result must be a real
+    view, as it is eagerly. Any other can be computed as it is.
+    """
+    steps = program.schedule.steps
+    makers = {
+        s.node.outputs[0]: s.node for s in steps if s.node.op.view and not s.varies
+    }
+    chains = {}
+    for result in program.results:
+        chain = chains[result] = [result]
+        while chain[-1] in makers:
+            chain.append(makers[chain[-1]].inputs[0])
+    given = {*program.inputs, *program.constants}
+    sharers = Counter([chain[-1] for chain in chains.values()])
+    computed, viewed = {}, set()
+    for result, (*views, owner) in chains.items():
+        if owner in given or sharers[owner] > 1:
+            viewed.update(views)
+            result = owner
+        if result not in given:
+            computed[result] = None
+    return list(computed), [node for value, node in makers.items() if value in viewed]

@@ -1,0 +1,181 @@
+"""`jit`: a function that compiles itself for each kind of arguments that it meets."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from types import MethodType
+from typing import TYPE_CHECKING, Any, Final, overload
+from weakref import WeakSet
+
+import numpy as np
+
+from opwright.runtime.compiler.entry import Entry
+from opwright.runtime.compiler.flat import keep
+from opwright.runtime.compiler.targets import check_target
+from opwright.runtime.core import library
+from opwright.runtime.core.creation import asarray
+from opwright.runtime.core.errors import ArgumentError
+from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.tape import recording
+from opwright.runtime.core.tensor import TensorBase
+from opwright.runtime.core.tracing import ambient
+from opwright.runtime.core.trees import flatten_tree, unflatten_tree
+from opwright.runtime.core.views import fresh
+from opwright.runtime.graph.calling import interleave
+from opwright.runtime.graph.capturing import capture
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
+
+ENTRIES_KEPT: Final = 64  # for each function
+_ambient = ambient.get
+_functions: WeakSet[Jitted] = WeakSet()
+
+
+@overload
+def jit(f: Callable[..., Any], target: str | None = None) -> Jitted: ...
+@overload
+def jit(*, target: str | None = None) -> Callable[[Callable[..., Any]], Jitted]: ...
+def jit(f: Any = None, target: str | None = None) -> Any:
+    """`f`, a function or a `Program`, compiled into fused kernels.
+
+    Tensors and arrays among the arguments may vary. For other shapes or dtypes, or
+    another value of any other argument, `f` is captured again. The target is by default
+    that of the arguments' device.
+    """
+    check_target(target)
+    if f is None:
+        return functools.partial(jit, target=target)
+    if not callable(f):
+        raise ArgumentError(f"jit needs a function, not {type(f).__name__}")
+    return Jitted(f, target)
+
+
+class Jitted:
+    def __init__(self, function: Callable[..., Any], target: str | None) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._function, self._target = function, target
+        self._entries: dict[Any, Entry] = {}
+        self._shortcuts: dict[Any, Callable[..., Any]] = {}
+        _functions.add(self)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        key: Any = []
+        arrays = []
+        try:
+            for tensor in args:
+                array = tensor._data
+                arrays.append(array)
+                key += tensor._key, array.strides, not (tensor._node and recording())
+        except AttributeError:  # something is not a concrete tensor
+            return self._call(args, kwargs)
+        shortcut = self._shortcuts.get(key := tuple(key))
+        if shortcut is None or kwargs or _ambient():
+            return self._call(args, kwargs, None if kwargs or False in key else key)
+        return shortcut(arrays)
+
+    def _call(self, args: Any, kwargs: Any, shortcut_key: Any = None) -> Any:
+        if not _ambient():
+            entry, tensors = self._entry(args, kwargs)
+            if entry and shortcut_key is not None:
+                arrays = [tensor._data for tensor in tensors]
+                if shortcut := entry.shortcut(arrays):
+                    keep(self._shortcuts, shortcut_key, shortcut, ENTRIES_KEPT)
+                    return shortcut(arrays)
+            if entry and (result := entry(tensors)) is not NotImplemented:
+                return result
+        # Under a transform or a capture the ops must be seen, one by one.
+        return self._function(*args, **kwargs)
+
+    def _entry(
+        self, args: Any, kwargs: Any, takes_metas: bool = False
+    ) -> tuple[Entry | None, list[Any]]:
+        leaves, structure = flatten_tree((args, kwargs) if kwargs else (args,))
+        tensors: list[Any] = []
+        statics: dict[int, Any] = {}
+        keys: list[Any] = [structure]
+        for leaf in leaves:
+            if isinstance(leaf, TensorBase | np.ndarray):
+                tensor = fresh(asarray(leaf))
+                if tensor._key is None:
+                    return None, []
+                tensors.append(tensor)
+                keys.append(tensor._key)
+            elif takes_metas and type(leaf) is TensorMeta:
+                tensors.append(leaf)
+                keys.append(leaf)
+            else:
+                statics[len(keys) - 1] = leaf
+                # As numbers, 0.0 and -0.0 are equal, and NaN is not equal to itself.
+                is_float = isinstance(leaf, float | complex | np.inexact)
+                keys.append((type(leaf), repr(leaf) if is_float else leaf))
+        try:
+            entry = self._entries.get(key := tuple(keys))
+        except TypeError as error:
+            raise ArgumentError(
+                f"an argument of a compiled function that is no tensor must be "
+                f"hashable: {error}"
+            ) from None
+        if entry is None or not entry.is_current():
+
+            def on_tensors(*lazy: Tensor) -> Any:
+                args, *kwargs = unflatten_tree(structure, interleave(lazy, statics))
+                return self._function(*args, **(kwargs[0] if kwargs else {}))
+
+            on_tensors.__name__ = getattr(self, "__name__", "a compiled function")
+            program = capture(on_tensors, *[getattr(t, "_meta", t) for t in tensors])
+            if any(tensor._key is None for tensor in program.constants.values()):
+                return None, []  # it closes over a tensor of some transform
+            entry = Entry(program, self._target, [self._function, *statics.values()])
+            keep(self._entries, key, entry, ENTRIES_KEPT)
+        if entry.program.updates:
+            given = [leaf for at, leaf in enumerate(leaves) if at not in statics]
+            for value, leaf in zip(entry.program.inputs, given, strict=True):
+                if value in entry.program.updates and isinstance(leaf, np.ndarray):
+                    raise ArgumentError(
+                        "an argument that is changed in place must be a Tensor, not an array"
+                    )
+        return entry, tensors
+
+    def explain(self, /, *args: Any, code: str | None = None, **kwargs: Any) -> str:
+        """The kernels for such arguments, and the ops that were left out, with why.
+
+        A `TensorMeta` may stand for a tensor. With no arguments, it is about the latest
+        kind of call. `code` adds each kernel's `"source"` or `"assembly"`.
+        """
+        if code not in (None, "source", "assembly"):
+            raise ArgumentError(f"code must be 'source' or 'assembly', not {code!r}")
+        entry: Entry | None
+        if self._entries and not args and not kwargs:
+            entry = list(self._entries.values())[-1]
+            tensors = [None] * len(entry.program.inputs)
+        else:
+            if any(
+                getattr(x, "symbolic", False) for x in flatten_tree((args, kwargs))[0]
+            ):
+                raise ArgumentError("explain needs sizes that are numbers, not names")
+            entry, tensors = self._entry(args, kwargs, takes_metas=True)
+        if entry is None:
+            raise ArgumentError("explain cannot take traced tensors")
+        arrays = [getattr(each, "_data", None) for each in (*tensors, *entry.closed)]
+        return entry.flat.built(arrays).explain(code)
+
+    def clear_cache(self) -> None:
+        """Capture the function again at the next call."""
+        self._entries.clear()
+        self._shortcuts.clear()
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __reduce__(self) -> Any:
+        return jit, (self._function, self._target)
+
+
+def _clear_caches() -> None:
+    for function in list(_functions):
+        function.clear_cache()
+
+
+library.listeners.append(_clear_caches)
