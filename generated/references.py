@@ -317,10 +317,11 @@ def split_reference(x: Value, sections: Value, axis: Value) -> Value:
     return np.split(
         x,
         np.cumsum(
-            [x.shape[axis] - sum(sections) - 1 if n < 0 else n for n in sections]
-        )[:-1],
+            [x.shape[axis] - sum(sections) - 1 if n < 0 else n for n in sections],
+            dtype=int,
+        ),
         axis,
-    )
+    )[:-1]
 
 
 def strided_slice_reference(
@@ -3646,7 +3647,14 @@ def checked_reference(x: Value, valid: Value, problem: Value) -> Value:
 
 
 def checked_domain(x: Value, valid: Value, problem: Value) -> Value:
-    return {"valid": lambda: (1, 1)}
+    return {"valid": None}
+
+
+def checked_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3)), "valid": np.ones(3, bool)},
+        {"x": rng.normal(size=()), "valid": np.array(True)},
+    ]
 
 
 def uniform_property(
