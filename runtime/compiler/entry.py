@@ -192,7 +192,8 @@ def _split_views(program: Program) -> tuple[list[Value], list[Node]]:
             chain.append(makers[chain[-1]].inputs[0])
     given = {*program.inputs, *program.constants}
     sharers = Counter([chain[-1] for chain in chains.values()])
-    computed, viewed = {}, set()
+    computed: dict[Value, None] = {}
+    viewed: set[Value] = set()
     for result, (*views, owner) in chains.items():
         if owner in given or sharers[owner] > 1:
             viewed.update(views)

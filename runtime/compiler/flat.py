@@ -75,11 +75,13 @@ class Flat:
             build = find_target(self.target, self.program)
             return build(self.program, strides, self.donated)
 
-    def run_for(self, arrays: Sequence[Array]) -> Callable[..., Sequence[Array]]:
+    def run_for(
+        self, arrays: Sequence[Array], built: Runnable | None = None
+    ) -> Callable[..., Sequence[Array]]:
         key = tuple([getattr(array, "strides", None) for array in arrays])
         run = self._runs.get(key)
         if run is None:
-            run = self.built(arrays).run
+            run = (built or self.built(arrays)).run
             uneven = [_steps(array) is None for array in arrays]
             keep(self._runs, key, run := _copying(run, uneven), LAYOUTS_KEPT)
         return run

@@ -102,8 +102,8 @@ class Differentiable:
         node = tape.Node(_JIT, self._pullback, parents, (saved,))
         followed = self._outputs_following(tuple(map(bool, parents)))
         tracked = [
-            t if is_so else None for t, is_so in zip(results, followed)
-        ]  # noqa: B905
+            t if is_so else None for t, is_so in zip(results, followed, strict=False)
+        ]
         tape.attach(_JIT, node, (tracked,))
         return results[:count]
 
@@ -173,7 +173,7 @@ class Differentiable:
         nodes = [node.reading(lambda v: given.get(v, v)) for node in joint.nodes]
         own, rest = joint.inputs[: len(metas)], joint.inputs[len(metas) :]
         # Two residuals may be equal, and then the second is passed and not read.
-        saved = [residuals.pop(n, None) or Value(meta) for n, meta in self._residuals]
+        saved = [residuals.pop(n, Value(meta)) for n, meta in self._residuals]
         outputs = [given.get(value, value) for value in joint.outputs]
         program = flat_program(replace(joint, nodes=nodes), own + saved + rest, outputs)
         used = {*outputs, *[value for node in program.nodes for value in node.reads()]}

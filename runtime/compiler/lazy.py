@@ -75,7 +75,7 @@ class Lazy:
     __and__, __or__, __xor__ = _operator("and"), _operator("or"), _operator("xor")
     __lt__, __gt__ = _operator("lt"), _operator("lt", True)
     __le__, __ge__ = _operator("le"), _operator("le", True)
-    __eq__, __ne__ = _operator("eq"), _operator("ne")  # type: ignore[assignment]
+    __eq__, __ne__ = _operator("eq"), _operator("ne")
 
     def __neg__(self) -> Lazy:
         return self.builder.apply("neg", self)

@@ -88,7 +88,7 @@ class Lanes(NamedTuple):
     narrow_bits: int  # a vector's width, where the loop is short or its body long
     wide_bits: int
 
-    def count(self, nodes: Collection[Expr], length: int) -> int:
+    def chosen(self, nodes: Collection[Expr], length: int) -> int:
         is_wide = any(x.dtype == "float64" and x.op == "load" for x in nodes)
         bits = 64 if is_wide else 32
         is_narrow = length * bits <= self.narrow_bits or _cost(nodes) > 150
@@ -140,9 +140,9 @@ class _Lowering:
                 )
                 for loop, step in enumerate(steps)
             ]
-            array = access.buffer and self.arrays.setdefault(
-                access.buffer, len(self.arrays)
-            )
+            array = None
+            if access.buffer:
+                array = self.arrays.setdefault(access.buffer, len(self.arrays))
             offset = self.entry(access.offset) if access.offset else const(0, "int64")
             self.places[access] = Place(array, offset, tuple(strides))
         return self.places[access]
@@ -168,7 +168,7 @@ class _Lowering:
                     store = store._replace(combine=partial, task_stride=width)
                 stores.append(store)
         nodes = walk([store.value for store in stores])
-        lanes = preferred.count(nodes, sizes[self.lane])
+        lanes = preferred.chosen(nodes, sizes[self.lane])
         tiles = None
         if self.is_tiled:
             tiles = outer - 1, self.entry(sizes[-1])

@@ -53,7 +53,7 @@ def mapper_of(op: Op) -> Mapper | None:
     return find_mapper(op, LOOPS, None if has_registered_kernel(op) else STANDARD)
 
 
-def _short_name(op: Op) -> str:
+def short_name(op: Op) -> str:
     return (
         op.qualified_name if not op.twin_of else op.sibling(op.twin_of).qualified_name
     )
@@ -64,7 +64,7 @@ def fuses(node: Node) -> bool:
     metas = [value.meta for value in (*node.reads(), *flatten(node.outputs))]
     return (
         mapper_of(node.op) is not None
-        and _short_name(node.op) != "matmul"
+        and short_name(node.op) != "matmul"
         and not any(meta.symbolic or meta.dtype.kind == "c" for meta in metas)
     )
 
@@ -83,7 +83,7 @@ class _Decomposition(rewriting.Lowering):
             return self.append(op, inputs, attrs)
         return outputs
 
-    def keep_gradients(self, outputs: Values, *_: Any) -> Values:  # type: ignore[override]
+    def keep_gradients(self, outputs: Values, *_: Any) -> Values:
         return outputs
 
 
@@ -124,7 +124,7 @@ class _Context:
             if not fuses(node):
                 self.wanted = dict.fromkeys(node.reads(), False) | self.wanted
             elif node.outputs[0] in self.wanted if node.op.view else False:
-                name, is_dense = _short_name(node.op), self.wanted[node.outputs[0]]
+                name, is_dense = short_name(node.op), self.wanted[node.outputs[0]]
                 if name == "reshape" or (name == "transpose" and not is_dense):
                     self.wanted[node.inputs[0]] = name == "reshape"
 
@@ -204,7 +204,7 @@ class _Context:
             self.program, node, step.conditions, step.binds or step.varies
         )
         shown = ", ".join(str(value.meta) for value in node.reads())
-        note = f"{_short_name(node.op)}({shown}): {reason}"
+        note = f"{short_name(node.op)}({shown}): {reason}"
         is_kept = node.op.random or step.binds
         flags = {"takes_sizes": True, "is_view": node.op.view, "is_kept": is_kept}
         self.builder.stores.steps.append(Call(run, reads, written, note, **flags))
@@ -222,11 +222,11 @@ class _Context:
         if step.varies or not outputs:
             raise Unfusable("an attribute is not known until the call")
         builder.result, builder.is_spread = outputs[0].meta.dtype, self.is_spread(node)
-        builder.stores.ops.append(_short_name(node.op))
+        builder.stores.ops.append(short_name(node.op))
         try:
             results = self.checked(node, self.run(mapper, node))
         except OpError as error:
-            blame(error, f"in the mapper of {_short_name(node.op)}")
+            blame(error, f"in the mapper of {short_name(node.op)}")
             raise
         except Unfusable:
             del builder.stores.ops[-1:]

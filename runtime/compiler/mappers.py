@@ -215,6 +215,6 @@ STANDARD: Final[dict[str, Callable[..., Any]]] = {
     "strided_slice": indexing.sliced,
     "slice_scatter": indexing.slice_scatter,
     "index_get": indexing.gather,
-    "index_put": indexing.scatter,
+    "index_set": indexing.scatter,
     "matmul": _matmul,
 }

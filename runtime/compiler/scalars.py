@@ -130,7 +130,7 @@ def apply(op: str, *operands: Any) -> Expr:
     if dtype == "bool":
         op = {"add": "or", "max": "or", "mul": "and", "min": "and"}.get(op, op)
     kind = "bool" if op in COMPARISONS else dtype
-    fold = np.divide if op == "div" and dtype in FLOATS else _FOLDS.get(op)
+    fold: Any = np.divide if op == "div" and dtype in FLOATS else _FOLDS.get(op)
     if fold and all(each.op == "const" for each in args):
         values = [np.array(each.value, dtype) for each in args]
         return const(quiet().run(fold, *values), kind)

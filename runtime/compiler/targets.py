@@ -45,4 +45,4 @@ def find_target(name: str | None, program: Program) -> Target:
         kinds = {device.partition(":")[0] for device in devices} & TARGETS.keys()
         name = min(kinds - {"cpu"}, default="cpu")
     target = TARGETS[name]
-    return import_module(target).build if isinstance(target, str) else target  # type: ignore[no-any-return]
+    return import_module(target).build if isinstance(target, str) else target

@@ -6,11 +6,12 @@ wrappers do that inline, and everything else goes through `execute`.
 
 from __future__ import annotations
 
+from importlib import import_module
 from types import MethodType
 from typing import TYPE_CHECKING, Any
 
 from opwright.runtime.core.attributes import exact
-from opwright.runtime.core.backends import backend_of, quiet
+from opwright.runtime.core.backends import CPU, backend_of, quiet
 from opwright.runtime.core.dtypes import as_dtype, name_of
 from opwright.runtime.core.errors import IndexingError, KernelError, OpError
 from opwright.runtime.core.formulas import metas_of, output_metas, run_formula
@@ -34,13 +35,15 @@ from opwright.runtime.core.tracing import flatten, map_tensors
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
+    from opwright.runtime.compiler.eager import Fusion
 
 PLANS_KEPT = 512  # for each op
 STAGED_AFTER = 8  # calls of a formula; staging costs about as much as that many
+FUSED_FROM = 2**18  # elements in some input; from here on, compiling an op pays
 
 
 class Plan:
-    __slots__ = ("attrs", "call", "calls", "keys", "launch", "outputs", "run")
+    __slots__ = ("attrs", "call", "calls", "fusion", "keys", "launch", "outputs", "run")
 
     def __init__(self, call: Resolved) -> None:
         self.call = call
@@ -48,6 +51,7 @@ class Plan:
         self.calls = 0  # of the formula, until it is staged
         self.launch: Launch | None = None  # of the kernel, if there is one
         self.run: Launcher | None = None  # on arrays: the kernel, or the staged formula
+        self.fusion: Fusion | None = None  # tried first, on large inputs
         self.outputs: Values = ()
         self.keys: list[Any] = []  # under which it is kept
 
@@ -64,7 +68,7 @@ class Plan:
         """Use `run` from now on, and let the wrapper call it where it can."""
         self.run = run
         meta = self.outputs[0] if len(self.outputs) == 1 else None
-        if isinstance(meta, TensorMeta) and not meta.symbolic:
+        if isinstance(meta, TensorMeta) and not meta.symbolic and not self.fusion:
             # A context cannot be entered twice, so a second thread takes the slow path.
             is_silent = op.view or (self.launch and self.launch.is_silent)
             kernel = run if is_silent else MethodType(quiet().run, run)
@@ -99,6 +103,11 @@ def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) ->
         plan.outputs = output_metas(op, call)
     elif op.shape.infer:
         op.shape.infer(*call.inputs, *call.attrs)
+    if backend is CPU and not tensors:
+        if any([meta.size >= FUSED_FROM for meta in flatten(inputs)]):
+            plan.fusion = import_module("opwright.runtime.compiler.eager").fusion_for(
+                op
+            )
     key = Key(backend.name, *_layout_and_dtype(op, call, plan.outputs))
     kernel = find_kernel(op, backend, key.layout, key.dtype, tensors)
     if kernel is None or (op.has_formula and kernel.is_stub):
@@ -149,14 +158,21 @@ def execute(
             is_array = as_arrays and op.attrs[at].name in as_arrays
             arguments.append(given[at]._data if is_array else attrs[at])
     is_tracked = is_tracked and recording()
-    if is_tracked and op.has_formula and not op.backward:
-        return run_formula(op, inputs, plan.call._replace(attrs=attrs))
-    if plan.run:
+    derives = is_tracked and op.has_formula and not op.backward
+    fused = plan.fusion and plan.fusion(inputs, attrs, derives)
+    if derives:
+        return fused or run_formula(op, inputs, plan.call._replace(attrs=attrs))
+    if fused:
+        outputs = fused
+    elif plan.run:
         outputs = _launch(plan.run, arguments, plan.outputs)
     else:
         outputs = _by_formula(op, plan, inputs, attrs)
     if is_tracked and any(parents := parents_of(op, inputs, _node_of)):
-        attach(op, record(op, parents, *inputs, *outputs, attrs), outputs)
+        node = record(op, parents, *inputs, *outputs, attrs)
+        if fused and plan.fusion:
+            node.pullback = plan.fusion.pullback(node, attrs)
+        attach(op, node, outputs)
     return outputs
 
 

@@ -97,4 +97,5 @@ CHECKS: Final = (
     Check("captured", agrees(routes.captured), _few(4), takes_refused=True),
     Check("symbolic", agrees(routes.with_named_sizes), _few(3)),
     Check("decomposed", agrees(routes.decomposed), _few(12, list)),
+    Check("compiled", agrees(routes.compiled), _few(4, list), takes_refused=True),
 )

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeAlias
 
+from opwright.runtime.compiler.jit import jit
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.formulas import run_formula
 from opwright.runtime.core.op import Values
@@ -34,6 +35,10 @@ def decomposed(case: Case) -> Program:
     program = captured(case).decompose()
     program.verify()
     return program
+
+
+def compiled(case: Case) -> Callable[..., Values]:
+    return jit(lambda *tensors: case.apply(tensors))
 
 
 def with_named_sizes(case: Case) -> Callable[..., Values]:

@@ -107,7 +107,7 @@ class _Emitter:
         starts = {place: self.scalar(place.offset) for place in self.places}
         read = partial(self.read, _Position(starts, {}, None))
         values = Vectors(out, self.machine, kernel.lanes, read)
-        fixed = set()
+        fixed: set[Expr] = set()
         for expr in self.plan.nodes:
             if not self.plan.loops[expr] and fixed.issuperset(expr.args):
                 if expr.op != "reduce":
