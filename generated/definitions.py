@@ -1881,7 +1881,7 @@ einsum = Op(
 inverse = Op(
     _here,
     "inverse",
-    doc="The inverse of square matrices. A singular one is an error. Here and in the other solvers and decompositions, LAPACK decides how far a NaN or an infinity spreads within its matrix.",
+    doc="The inverse of square matrices. A singular one is an error, and one that holds a NaN gives all NaN. Here and in the other solvers, what an infinity gives is left to LAPACK.",
     spec_file="layers.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
@@ -1980,12 +1980,13 @@ det = Op(
     dtype=_inference.DetDtype,
     backward="det_grad",
     accumulate=True,
+    stackable=True,
 )
 
 cofactor = Op(
     _here,
     "cofactor",
-    doc="The signed minors of square matrices, which are the derivative of `det`.",
+    doc="The signed minors of square matrices, which are the derivative of `det`. A matrix that is not finite gives NaN.",
     spec_file="layers.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
@@ -4592,14 +4593,7 @@ arange = Op(
     ),
     attrs=(Attr("dtype", "DataType", None), Attr("place", "Place", None)),
     outputs=(Output("out"),),
-    kernels=(
-        Kernel(
-            "arange",
-            stage=_kernels.arange_kernel,
-            host=("start", "end", "step"),
-            fresh=True,
-        ),
-    ),
+    kernels=(Kernel("arange", stage=_kernels.arange_kernel, fresh=True),),
     shape=_inference.ArangeShape,
     dtype=_inference.ArangeDtype,
     primitive="arange_p",
@@ -4721,14 +4715,7 @@ linspace = Op(
     ),
     attrs=(Attr("dtype", "DataType", "float32"), Attr("place", "Place", None)),
     outputs=(Output("out"),),
-    kernels=(
-        Kernel(
-            "linspace",
-            stage=_kernels.linspace_kernel,
-            host=("start", "stop", "number"),
-            fresh=True,
-        ),
-    ),
+    kernels=(Kernel("linspace", stage=_kernels.linspace_kernel, fresh=True),),
     shape=_inference.LinspaceShape,
     dtype=_inference.LinspaceDtype,
     has_formula=True,
@@ -4747,14 +4734,7 @@ logspace = Op(
     ),
     attrs=(Attr("dtype", "DataType", "float32"), Attr("place", "Place", None)),
     outputs=(Output("out"),),
-    kernels=(
-        Kernel(
-            "logspace",
-            stage=_kernels.logspace_kernel,
-            host=("start", "stop", "num", "base"),
-            fresh=True,
-        ),
-    ),
+    kernels=(Kernel("logspace", stage=_kernels.logspace_kernel, fresh=True),),
     shape=_inference.LogspaceShape,
     dtype=_inference.LogspaceDtype,
     has_formula=True,

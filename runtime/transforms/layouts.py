@@ -72,8 +72,14 @@ def _promised(op: Op, call: Resolved, batched: Sequence[bool]) -> Iterator[Layou
     roles = [(a.role, v) for a, v in zip(op.attrs, call.attrs, strict=True) if a.role]
     if not shapes:
         return
-    if op.elementwise and not roles:
-        padded = _padded(shapes, max(map(len, shapes)))
+    if (op.elementwise or op.stackable) and not roles:
+        trailing = [0] * len(shapes)  # the axes that come after `...`
+        if op.stackable:
+            given = zip(op.inputs, call.inputs, strict=True)
+            trailing = [len(op.shape.pattern[p.name]) - 1 for p, meta in given if meta]
+        sizes = list(zip(shapes, trailing, strict=True))
+        leading = max(len(shape) - count for shape, count in sizes)
+        padded = [_padded([shape], leading + count)[0] for shape, count in sizes]
         if not op.random:
             pairs = zip(padded, batched, strict=True)
             yield Layout(
@@ -81,7 +87,15 @@ def _promised(op: Op, call: Resolved, batched: Sequence[bool]) -> Iterator[Layou
             )
         yield Layout(padded, call.attrs)
     elif roles and not op.random:
+        # A role also speaks for the inputs that must have the shape of its own.
+        patterns = op.shape.pattern
         described = {name for (_, name), _ in roles}
+        runs = [patterns[name] for name in described if name in patterns]
+        described.update(
+            name
+            for name, items in patterns.items()
+            if items in runs and "..." not in items
+        )
         for p, value in zip(op.inputs, call.inputs, strict=True):
             if value is not None and p.name not in described:
                 return
