@@ -43,9 +43,7 @@
   output: Tensor(out)
   dtypes: [int, float, complex]
   accumulate: true
-  check:
-    - taps == rules.table_shape(rules.sweeps_over(sizes, window, strides, paddings, dilations))[0]
-    - count == rules.table_shape(rules.sweeps_over(sizes, window, strides, paddings, dilations))[1]
+  check: rules.holds_windows(taps, count, rules.sweeps_over(sizes, window, strides, paddings, dilations))
   formula:
     positions, inside: rules.tap_tables(rules.sweeps_over(sizes, window, strides, paddings, dilations), x.device)
     planes: rules.zeros((*x.shape[:-2], math.prod(sizes)), x)
@@ -87,7 +85,9 @@
     - {x: "rng.normal(size=(0, 2, 3, 3))", kernel_sizes: "[2, 2]"}
 
 - op: fold
-  doc: The transpose of `unfold`. Windows that overlap are added.
+  doc: >-
+    The transpose of `unfold`. Windows that overlap are added. All four `paddings` count, where
+    Paddle takes the bottom and the right to be the top and the left.
   args: (Tensor x, int[] output_sizes, int[] kernel_sizes, int[] strides = {1, 1}, int[] paddings = {0, 0, 0, 0}, int[] dilations = {1, 1})
   output: Tensor(out)
   dtypes: [int, float, complex]
@@ -331,6 +331,8 @@
     padding, as Paddle's may. With `adaptive`, `kernel_size` is the size of the result, and
     window i of n spans `floor(i * size / n)` to `ceil((i + 1) * size / n)`; `global_pooling`
     makes that 1. Neither has a use for `strides`. The first of tied maxima gets the gradient.
+    Paddle differs for an adaptive maximum, and where an average counts padding that is not the
+    same before and after.
   args: (Tensor x, IntArray kernel_size, int[] strides = {1, 1}, int[] paddings = {0, 0}, bool ceil_mode = false, bool exclusive = true, str data_format = "NCHW", str pooling_type = "max", bool global_pooling = false, bool adaptive = false, str padding_algorithm = "EXPLICIT")
   output: Tensor(out)
   dtypes: [float]
@@ -413,7 +415,8 @@
     `momentum * old + (1 - momentum) * new`, with the biased variance; an empty batch leaves
     them alone. With `use_global_stats`, or `is_test` without `trainable_statistics`, they are
     used instead. `saved_mean` and `saved_variance` are the mean that was used and one over the
-    deviation; `reserve_space` is None.
+    deviation, which Paddle gives only in training; `reserve_space` is None. The gradient is that
+    of what was computed, where Paddle's ignores `trainable_statistics`.
   args: (Tensor x, Tensor mean, Tensor variance, Tensor scale, Tensor bias, bool is_test = false, float momentum = 0.9, float epsilon = 1e-5, str data_format = "NCHW", bool use_global_stats = false, bool trainable_statistics = false)
   output: Tensor(out), Tensor(mean_out), Tensor(variance_out), Tensor(saved_mean), Tensor(saved_variance), Tensor(reserve_space)
   optional: scale, bias, reserve_space
@@ -1001,7 +1004,8 @@
   infer_meta:
     shape: x[..., size, size] -> out[..., size, size]
     dtype: x
-  reference: np.linalg.matrix_power(x, n)
+  domain: {x: [-9, 9]}
+  reference: np.linalg.matrix_power(references.inverse(x) if n < 0 else x, abs(n))
   samples:
     - {x: "rng.normal(size=(2, 3, 3)) / 2", n: 5}
     - {x: "rng.normal(size=(3, 3)) / 3 + np.eye(3)", n: -2}
@@ -1029,8 +1033,8 @@
 
 - op: inverse
   doc: >-
-    The inverse of square matrices. A singular one is an error. Here and in the other solvers and
-    decompositions, LAPACK decides how far a NaN or an infinity spreads within its matrix.
+    The inverse of square matrices. A singular one is an error, and one that holds a NaN gives all
+    NaN. Here and in the other solvers, what an infinity gives is left to LAPACK.
   args: (Tensor x)
   output: Tensor(out)
   dtypes: [float, complex]
@@ -1039,7 +1043,7 @@
     shape: x[..., n, n] -> out[..., n, n]
     dtype: x
   kernel:
-    expr: xp.linalg.inv(x)
+    expr: kernels.nan_kept(xp, xp.linalg.inv(x), x)
     fresh: true
   domain: {x: [-9, 9]}
   reference: references.inverse(x)
@@ -1065,9 +1069,7 @@
     shape: x[..., n, n], y[..., n, k] -> out[..., n, k]
     dtype: promote(x, y)
   kernel:
-    let:
-      left: (*out.shape[:-1], out.shape[-2])
-    expr: xp.linalg.solve(x, y) if x.shape[:-1] == y.shape[:-1] else xp.linalg.solve(xp.broadcast_to(x, left), xp.broadcast_to(y, out.shape))
+    expr: kernels.solved(xp, x, y, out.shape)
     fresh: true
   method: false
   domain: {x: [-9, 9], y: [-9, 9]}
@@ -1104,7 +1106,7 @@
   doc: >-
     The solution of `t @ out = y`, where t is the `upper` or lower triangle of x, with ones on its
     diagonal if `unitriangular`, and transposed but not conjugated if `transpose`. A zero on the
-    diagonal is an error.
+    diagonal is an error. Only what is read of x gets a gradient.
   args: (Tensor x, Tensor y, bool upper = true, bool transpose = false, bool unitriangular = false)
   output: Tensor(out)
   dtypes: [float, complex]
@@ -1160,7 +1162,7 @@
     x_grad: rules.onto_triangle(whole, upper)
 
 - op: cholesky_solve
-  doc: The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that triangle of y is read.
+  doc: The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that triangle of y is read, and gets a gradient.
   args: (Tensor x, Tensor y, bool upper = false)
   output: Tensor(out)
   dtypes: [float, complex]
@@ -1198,7 +1200,7 @@
     x_grad: unsqueeze(out_grad, [-1, -1]) * rules.conjugate(cofactor(x))
 
 - op: cofactor
-  doc: The signed minors of square matrices, which are the derivative of `det`.
+  doc: The signed minors of square matrices, which are the derivative of `det`. A matrix that is not finite gives NaN.
   args: (Tensor x)
   output: Tensor(out)
   dtypes: [float, complex]
@@ -1209,8 +1211,7 @@
   kernel:
     expr: kernels.cofactors(xp, x)
     fresh: true
-  domain: {x: [-9, 9]}
-  reference: references.cofactor(x)
+  reference: np.where(np.isfinite(x).all((-2, -1), keepdims=True), references.cofactor(x), nan)
   samples: *regular
   backward: cofactor_grad
 
@@ -1228,7 +1229,7 @@
 - op: slogdet
   doc: >-
     The sign of the determinant and the logarithm of its magnitude, stacked on a new first axis. A
-    singular matrix gives 0 and `-inf`, and has no gradient.
+    singular matrix gives 0 and `-inf`, and has no gradient. A complex sign has one, as in PyTorch.
   args: (Tensor x)
   output: Tensor(out)
   dtypes: [float, complex]
@@ -1237,7 +1238,7 @@
     shape: x[..., n, n] -> out[2, ...]
     dtype: x
   kernel:
-    expr: xp.stack(tuple(xp.linalg.slogdet(x)))
+    expr: kernels.signed_logarithm(xp, x)
     fresh: true
   domain: {x: [-9, 9]}
   reference: np.stack([np.sign(references.determinant(x)), np.log(abs(references.determinant(x)))])
@@ -1381,7 +1382,8 @@
     `x = u @ diag(s) @ vh`, with s descending; `full_matrices` makes u and vh square. The sign of a
     real pair of vectors is LAPACK's; a complex column of u has its largest element real and
     positive. Where singular values repeat, the vectors have no finite gradient. The vectors that
-    `full_matrices` adds are those that a `complete` `qr` adds, and have their gradient.
+    `full_matrices` adds are those that a `complete` `qr` adds, and have their gradient. A matrix
+    that is not finite gives NaN.
   args: (Tensor x, bool full_matrices = false)
   output: Tensor(u), Tensor(s), Tensor(vh)
   dtypes: [float, complex]
@@ -1429,7 +1431,7 @@
     shape: x[..., m, n] -> s[..., smallest(m, n)]
     dtype: real(x)
   kernel:
-    expr: xp.linalg.svd(x, False, False)
+    expr: kernels.singular_values(xp, x)
     fresh: true
   reference: references.singular_values(x)
   samples: *oblong

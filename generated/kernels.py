@@ -25,9 +25,17 @@ from opwright.runtime.kernels.decompositions import (
 )
 from opwright.runtime.kernels.decompositions import cofactors as _kernels_cofactors
 from opwright.runtime.kernels.decompositions import eigenpairs as _kernels_eigenpairs
+from opwright.runtime.kernels.decompositions import nan_kept as _kernels_nan_kept
+from opwright.runtime.kernels.decompositions import (
+    signed_logarithm as _kernels_signed_logarithm,
+)
 from opwright.runtime.kernels.decompositions import (
     singular_triples as _kernels_singular_triples,
 )
+from opwright.runtime.kernels.decompositions import (
+    singular_values as _kernels_singular_values,
+)
+from opwright.runtime.kernels.decompositions import solved as _kernels_solved
 from opwright.runtime.kernels.decompositions import substituted as _kernels_substituted
 from opwright.runtime.kernels.elementwise import affine as _kernels_affine
 from opwright.runtime.kernels.elementwise import integer_power as _kernels_integer_power
@@ -79,12 +87,14 @@ from opwright.runtime.kernels.rearranging import (
 )
 from opwright.runtime.kernels.rearranging import roller as _kernels_roller
 from opwright.runtime.kernels.reductions import log_summer as _kernels_log_summer
+from opwright.runtime.kernels.reductions import normer as _kernels_normer
 from opwright.runtime.kernels.scans import record_finder as _kernels_record_finder
 from opwright.runtime.kernels.scans import recur as _kernels_recur
 from opwright.runtime.kernels.scans import scanner as _kernels_scanner
 from opwright.runtime.kernels.scattering import combined_at as _kernels_combined_at
 from opwright.runtime.kernels.softmax import softmax_along as _kernels_softmax_along
 from opwright.runtime.kernels.sorting import bisected as _kernels_bisected
+from opwright.runtime.kernels.sorting import distinct as _kernels_distinct
 from opwright.runtime.kernels.sorting import orderer as _kernels_orderer
 from opwright.runtime.kernels.sorting import tally as _kernels_tally
 from opwright.runtime.kernels.sorting import top_orderer as _kernels_top_orderer
@@ -1028,20 +1038,17 @@ def trace_kernel(
 
 
 def inverse_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.linalg.inv
+    _linalg_inv = xp.linalg.inv
+
+    def _run(x: Value) -> Value:
+        return _kernels_nan_kept(xp, _linalg_inv(x), x)
+
+    return _run
 
 
 def solve_columns_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    left = (*out.shape[:-1], out.shape[-2])
-    _linalg_solve = xp.linalg.solve
-    _broadcast_to = xp.broadcast_to
-
     def _run(x: Value, y: Value) -> Value:
-        return (
-            _linalg_solve(x, y)
-            if x.shape[:-1] == y.shape[:-1]
-            else _linalg_solve(_broadcast_to(x, left), _broadcast_to(y, out.shape))
-        )
+        return _kernels_solved(xp, x, y, out.shape)
 
     return _run
 
@@ -1087,11 +1094,8 @@ def cofactor_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def slogdet_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    _stack = xp.stack
-    _linalg_slogdet = xp.linalg.slogdet
-
     def _run(x: Value) -> Value:
-        return _stack(tuple(_linalg_slogdet(x)))
+        return _kernels_signed_logarithm(xp, x)
 
     return _run
 
@@ -1168,10 +1172,8 @@ def svd_kernel(
 
 
 def svdvals_kernel(xp: Value, x: Value, s: Value) -> Staged:
-    _linalg_svd = xp.linalg.svd
-
     def _run(x: Value) -> Value:
-        return _linalg_svd(x, False, False)
+        return _kernels_singular_values(xp, x)
 
     return _run
 
@@ -2117,6 +2119,18 @@ def argmin_kernel(
     return _run
 
 
+def frobenius_norm_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keep_dim: Value,
+    reduce_all: Value,
+    out: Value,
+) -> Staged:
+    norm = _kernels_normer(xp, x, _rules_axes_or_all(x.shape, axis, reduce_all), out)
+    return norm
+
+
 def running_argmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
     find = _kernels_record_finder(xp, x, axis)
     return find
@@ -2591,6 +2605,53 @@ def row_order_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
     def _run(x: Value) -> Value:
         return _lexsort(x.T[::-1]) if x.size else _arange(len(x))
+
+    return _run
+
+
+def unique_kernel(
+    xp: Value,
+    x: Value,
+    return_index: Value,
+    return_inverse: Value,
+    return_counts: Value,
+    axis: Value,
+    dtype: Value,
+    out: Value,
+    indices: Value,
+    inverse: Value,
+    counts: Value,
+) -> Staged:
+    wanted: Value = [
+        dtype if flag else None
+        for flag in (return_index, return_inverse, return_counts)
+    ]
+
+    def _run(x: Value) -> Value:
+        return _kernels_distinct(xp, x, axis, True, *wanted)
+
+    return _run
+
+
+def unique_consecutive_kernel(
+    xp: Value,
+    x: Value,
+    return_inverse: Value,
+    return_counts: Value,
+    axis: Value,
+    dtype: Value,
+    out: Value,
+    index: Value,
+    counts: Value,
+) -> Staged:
+    wanted: Value = [
+        dtype if flag else None for flag in (False, return_inverse, return_counts)
+    ]
+
+    def _run(x: Value) -> Value:
+        return (lambda found: (found[0], *found[2:]))(
+            _kernels_distinct(xp, x, axis, False, *wanted)
+        )
 
     return _run
 

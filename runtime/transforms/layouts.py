@@ -28,15 +28,14 @@ class Layout(NamedTuple):
     attrs: Values  # resolved for one element
     results: Sequence[TensorMeta] = ()  # of one element
 
-
-def shifted(op: Op, attrs: Values, size: Dim) -> Values:
-    """Resolved attributes, for inputs that have gained a leading axis."""
-    return tuple(
-        [
-            value if attr.role is None else _shifted(attr.role[0], value, size)
-            for attr, value in zip(op.attrs, attrs, strict=True)
-        ]
-    )
+    def attrs_for(self, op: Op, size: Dim) -> Values:
+        """The attributes for inputs that have gained a leading axis of this size."""
+        attrs = self.attrs
+        for at, attr in enumerate(op.attrs):
+            if attr.role:
+                value = _shifted(attr.role[0], attrs[at], size)
+                attrs = (*attrs[:at], value, *attrs[at + 1 :])
+        return attrs
 
 
 def _shifted(role: str, value: Any, size: Dim) -> Any:
@@ -73,8 +72,14 @@ def _promised(op: Op, call: Resolved, batched: Sequence[bool]) -> Iterator[Layou
     roles = [(a.role, v) for a, v in zip(op.attrs, call.attrs, strict=True) if a.role]
     if not shapes:
         return
-    if op.elementwise and not roles:
-        padded = _padded(shapes, max(map(len, shapes)))
+    if (op.elementwise or op.stackable) and not roles:
+        trailing = [0] * len(shapes)  # the axes that come after `...`
+        if op.stackable:
+            given = zip(op.inputs, call.inputs, strict=True)
+            trailing = [len(op.shape.pattern[p.name]) - 1 for p, meta in given if meta]
+        sizes = list(zip(shapes, trailing, strict=True))
+        leading = max(len(shape) - count for shape, count in sizes)
+        padded = [_padded([shape], leading + count)[0] for shape, count in sizes]
         if not op.random:
             pairs = zip(padded, batched, strict=True)
             yield Layout(
@@ -82,7 +87,15 @@ def _promised(op: Op, call: Resolved, batched: Sequence[bool]) -> Iterator[Layou
             )
         yield Layout(padded, call.attrs)
     elif roles and not op.random:
+        # A role also speaks for the inputs that must have the shape of its own.
+        patterns = op.shape.pattern
         described = {name for (_, name), _ in roles}
+        runs = [patterns[name] for name in described if name in patterns]
+        described.update(
+            name
+            for name, items in patterns.items()
+            if items in runs and "..." not in items
+        )
         for p, value in zip(op.inputs, call.inputs, strict=True):
             if value is not None and p.name not in described:
                 return
@@ -119,7 +132,7 @@ def _fitted(op: Op, call: Resolved, layout: Layout) -> Layout | None:
             meta if shape is None else meta.replace((size, *shape))
             for meta, shape in zip(given, layout.shapes, strict=True)
         ]
-        attrs = shifted(op, layout.attrs, size)
+        attrs = layout.attrs_for(op, size)
         with assumptions():
             whole = resolve(op, arranged(metas, call.inputs), attrs)
             found = flatten(output_metas(op, whole))
