@@ -234,7 +234,7 @@ class _Comparison:
     def _ignores_nan(self, values: Array) -> Any:
         """Where the result is the same whatever stands for a NaN, as in `nan ** 0`."""
         good = np.isnan(values) & self._where(np.isnan)
-        for number in (-1000.5, 0.0, 1000.5) if good.any() else ():
+        for number in (-1000.5, 0.625, 1000.5) if good.any() else ():
             other = self._at(self.exact.mapped(lambda a, n=number: np.where(np.isnan(a), n, a)))  # type: ignore[misc]
             size = np.abs(other) if self.is_scalar else magnitude(widen(self.got))
             good = good & agree(self.got, other, self.tolerance * size)
