@@ -65,31 +65,35 @@ def _judge_refusal(case: Case, error: Exception) -> None:
         raise Failure(f"it is a stub: {error}") from error
     if lacks_kernel(case, error):
         raise Unchecked(f"the backend has no kernel: {error}".splitlines()[0])
-    is_deliberate = isinstance(error.__cause__, np.linalg.LinAlgError) or (
-        isinstance(error, OpError)
-        and not isinstance(error, KernelError | ShapeError | DTypeError)
-    )
-    if isinstance(error, IndexingError):  # so the core calls any IndexError
-        is_deliberate = not all(is_inexact(a.dtype) for a in flatten(case.inputs))
-    is_given = case.kind == "ordinary" and case.sampled.issuperset(
-        case.op.arguments[: len(case.inputs)]
-    )
-    if is_deliberate and not (is_given and case.sampled and not _varies(case)):
-        raise Unchecked(f"the values drawn are refused: {describe(error)}")
-    if case.kind != "ordinary" and not (
-        references.within_domain(case) and _has_value(case)
-    ):
+    if _is_about_values(case, error):
+        is_excused = not _is_a_whole_sample(case)
+    else:  # an accident, which only values without a meaning excuse
+        is_excused = case.kind != "ordinary" and not (
+            references.within_domain(case) and _has_value(case)
+        )
+    if is_excused:
         raise Unchecked(f"the values drawn are refused: {describe(error)}")
     raise Failure(
         f"inference accepts this call, but it raises {describe(error)}"
     ) from error
 
 
-def _varies(case: Case) -> bool:
-    """Whether an attribute that the sample left out has been drawn."""
-    pairs = zip(case.op.attrs, case.attrs, strict=True)
-    return any(
-        a.name not in case.sampled and str(v) != str(a.default) for a, v in pairs
+def _is_about_values(case: Case, error: Exception) -> bool:
+    if isinstance(error, IndexingError):  # so the core calls any IndexError
+        return not all(is_inexact(array.dtype) for array in flatten(case.inputs))
+    return isinstance(error.__cause__, np.linalg.LinAlgError) or (
+        isinstance(error, OpError)
+        and not isinstance(error, KernelError | ShapeError | DTypeError)
+    )
+
+
+def _is_a_whole_sample(case: Case) -> bool:
+    """Whether nothing in the case was drawn."""
+    defaults = [None] * len(case.inputs) + [attr.default for attr in case.op.attrs]
+    arguments = zip(case.op.arguments, case.inputs + case.attrs, defaults, strict=True)
+    return bool(case.kind == "ordinary" and case.sampled) and all(
+        name in case.sampled or str(value) == str(default)
+        for name, value, default in arguments
     )
 
 
