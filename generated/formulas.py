@@ -2040,8 +2040,8 @@ def linspace_formula(
     dtype: Value,
     place: Value,
 ) -> Value:
-    return _ops.cast(
-        _rules_spaced(start, stop, number, place), dtype or _rt.as_dtype("float32")
+    return _rules_spaced(start, stop, number).to(
+        dtype=dtype or _rt.as_dtype("float32"), device=place
     )
 
 
@@ -2053,9 +2053,8 @@ def logspace_formula(
     dtype: Value,
     place: Value,
 ) -> Value:
-    return _ops.cast(
-        _rules_one_number(base, place) ** _rules_spaced(start, stop, num, place),
-        dtype or _rt.as_dtype("float32"),
+    return (_rules_one_number(base) ** _rules_spaced(start, stop, num)).to(
+        dtype=dtype or _rt.as_dtype("float32"), device=place
     )
 
 
@@ -2430,17 +2429,10 @@ def put_along_axis_formula(
     reduce: Value,
     include_self: Value,
 ) -> Value:
-    places = _ops.flatten(
-        _ops.take_along_axis(
-            _ops.iota(arr.shape, _rt.as_dtype("int64"), arr.device), indices, axis
-        ),
-        0,
-        -1,
-    )
-    given = _ops.flatten(_ops.expand(values, indices.shape), 0, -1)
+    places = _rules_grid(indices, axis)
     return _ops.reshape(
         _rules_reduced_at(
-            _ops.flatten(arr, 0, -1), places, given, reduce, include_self
+            _ops.reshape(arr, arr.shape or (1,)), places, values, reduce, include_self
         ),
         arr.shape,
     )
