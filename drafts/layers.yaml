@@ -33,9 +33,9 @@
 - backward_op: windows_grad
   forward: windows
   formula:
-    x_grad: overlap_add(out_grad, x.shape[-len(window) :], window, strides, paddings, dilations)
+    x_grad: add_windows(out_grad, x.shape[-len(window) :], window, strides, paddings, dilations)
 
-- op: overlap_add
+- op: add_windows
   doc: >-
     The transpose of `windows`: each window of x is added at its place in an array whose last
     axes have the given `sizes`.
@@ -54,16 +54,16 @@
   kernel:
     let:
       frame: kernels.window_frame(xp, rules.sweeps_over(sizes, window, strides, paddings, dilations))
-    expr: kernels.add_windows(frame, x)
+    expr: kernels.summed_windows(frame, x)
     fresh: true
-  reference: references.overlap_add(x, sizes, window, strides, paddings, dilations)
+  reference: references.add_windows(x, sizes, window, strides, paddings, dilations)
   samples:
     - {x: "rng.normal(size=(2, 6, 8))", sizes: "[4, 5]", window: "[2, 3]", strides: "[2, 1]", paddings: "[1, 0, 2, -1]", dilations: "[2, 1]"}
     - {x: "rng.normal(size=(5, 2))", sizes: "[6]", window: "[5]"}
-  backward: overlap_add_grad
+  backward: add_windows_grad
 
-- backward_op: overlap_add_grad
-  forward: overlap_add
+- backward_op: add_windows_grad
+  forward: add_windows
   formula:
     x_grad: windows(out_grad, rules.per_axis("window", window, len(sizes)), strides, paddings, dilations)
 
@@ -97,9 +97,9 @@
   formula:
     taps: math.prod(rules.per_axis("kernel_sizes", kernel_sizes, 2))
     parts: reshape(x, [x.shape[0], x.shape[1] // taps, taps, x.shape[2]])
-    out: overlap_add(parts, rules.per_axis("output_sizes", output_sizes, 2), kernel_sizes, strides, rules.corner_padding(paddings), dilations)
+    out: add_windows(parts, rules.per_axis("output_sizes", output_sizes, 2), kernel_sizes, strides, rules.corner_padding(paddings), dilations)
   reference: >-
-    references.overlap_add(np.stack(np.split(x, x.shape[1] // math.prod((kernel_sizes * 2)[:2]), 1), 1),
+    references.add_windows(np.stack(np.split(x, x.shape[1] // math.prod((kernel_sizes * 2)[:2]), 1), 1),
     (output_sizes * 2)[:2], kernel_sizes, strides, (paddings * 4)[0:4:2] + (paddings * 4)[1:4:2], dilations)
   samples:
     - {x: "rng.normal(size=(2, 12, 6))", output_sizes: "[4, 5]", kernel_sizes: "[2, 3]", strides: "[2, 1]", paddings: "[1, 0, 2, 1]", dilations: "[1, 2]"}
@@ -152,7 +152,7 @@
     rows: reshape(y, [y.shape[0], groups, y.shape[1] // groups, math.prod(y.shape[2:])])
     weights: reshape(filter, [groups, rows.shape[2], math.prod(filter.shape[1:])])
     shape: (y.shape[0], groups * filter.shape[1], math.prod(filter.shape[2:]), rows.shape[3])
-    out: overlap_add(reshape(matmul(weights, rows, True), shape), sizes, filter.shape[2:], strides, paddings, dilations)
+    out: add_windows(reshape(matmul(weights, rows, True), shape), sizes, filter.shape[2:], strides, paddings, dilations)
   infer_meta:
     shape: -> out[*rules.convolved_input(y.shape, filter.shape, sizes, (strides, paddings, dilations), groups)]
     dtype: promote(y, filter)
@@ -1117,6 +1117,7 @@
   kernel:
     expr: kernels.substituted(xp, x.swapaxes(-1, -2) if transpose else x, y, upper != transpose, unitriangular, out.shape)
     fresh: true
+  domain: {x: [-9, 9], y: [-9, 9]}
   reference: references.inverse(references.triangle(x, upper, unitriangular)).swapaxes(-1, -1 - transpose) @ y
   samples:
     - {x: "rng.normal(size=(2, 3, 3)) / 4 + np.eye(3)", y: "rng.normal(size=(3, 2))"}

@@ -1054,12 +1054,12 @@ def _windows_pullback(
     return (_input_grad,)
 
 
-def overlap_add_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves no data for `overlap_add_grad`."""
+def add_windows_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `add_windows_grad`."""
     _meta = out._meta
     return Node(
-        _defs.overlap_add,
-        _overlap_add_pullback,
+        _defs.add_windows,
+        _add_windows_pullback,
         _parents,
         (),
         (),
@@ -1068,14 +1068,14 @@ def overlap_add_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) 
     )
 
 
-def _overlap_add_pullback(
+def _add_windows_pullback(
     _node: Node,
     _needs: Parents,
     _grad: Value,
     _results: Values,
 ) -> Value:
     sizes, window, strides, paddings, dilations = _node.attrs
-    _input_grad = _backward_formulas.overlap_add_grad_formula(
+    _input_grad = _backward_formulas.add_windows_grad_formula(
         None,
         _grad,
         sizes,

@@ -1101,9 +1101,9 @@ windows = Op(
     backward="windows_grad",
 )
 
-overlap_add = Op(
+add_windows = Op(
     _here,
-    "overlap_add",
+    "add_windows",
     doc="The transpose of `windows`: each window of x is added at its place in an array whose last axes have the given `sizes`.",
     spec_file="layers.yaml",
     inputs=(Input("x"),),
@@ -1115,11 +1115,11 @@ overlap_add = Op(
         Attr("dilations", "int[]", (1,)),
     ),
     outputs=(Output("out"),),
-    kernels=(Kernel("overlap_add", stage=_kernels.overlap_add_kernel, fresh=True),),
-    shape=_inference.OverlapAddShape,
-    dtype=_inference.OverlapAddDtype,
+    kernels=(Kernel("add_windows", stage=_kernels.add_windows_kernel, fresh=True),),
+    shape=_inference.AddWindowsShape,
+    dtype=_inference.AddWindowsDtype,
     has_formula=True,
-    backward="overlap_add_grad",
+    backward="add_windows_grad",
     accumulate=True,
 )
 

@@ -334,7 +334,7 @@ def windows_batch(
     return _ops.windows(x, window, strides, paddings, dilations)
 
 
-def overlap_add_formula(
+def add_windows_formula(
     x: Value,
     sizes: Value,
     window: Value,
@@ -381,7 +381,7 @@ def fold_formula(
 ) -> Value:
     taps = math.prod(_rules_per_axis("kernel_sizes", kernel_sizes, 2))
     parts = _ops.reshape(x, [x.shape[0], x.shape[1] // taps, taps, x.shape[2]])
-    return _ops.overlap_add(
+    return _ops.add_windows(
         parts,
         _rules_per_axis("output_sizes", output_sizes, 2),
         kernel_sizes,
@@ -437,7 +437,7 @@ def convolution_input_formula(
         math.prod(filter.shape[2:]),
         rows.shape[3],
     )
-    return _ops.overlap_add(
+    return _ops.add_windows(
         _ops.reshape(_ops.matmul(weights, rows, True), shape),
         sizes,
         filter.shape[2:],

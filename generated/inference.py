@@ -1481,7 +1481,7 @@ class WindowsDtype(_rt.DtypeRule):
         return (x.dtype,)
 
 
-class OverlapAddShape(_rt.ShapeRule):
+class AddWindowsShape(_rt.ShapeRule):
     """x[..., taps, count] -> out[..., *sizes]"""
 
     pattern = {"x": ("...", "taps", "count")}
@@ -1495,7 +1495,7 @@ class OverlapAddShape(_rt.ShapeRule):
         paddings: Value,
         dilations: Value,
     ) -> None:
-        _sizes = _rt.match(OverlapAddShape.pattern, x)
+        _sizes = _rt.match(AddWindowsShape.pattern, x)
         taps = _sizes["taps"]
         count = _sizes["count"]
         _rt.check(
@@ -1516,12 +1516,12 @@ class OverlapAddShape(_rt.ShapeRule):
         paddings: Value,
         dilations: Value,
     ) -> Values:
-        _sizes = _rt.match(OverlapAddShape.pattern, x)
+        _sizes = _rt.match(AddWindowsShape.pattern, x)
         _batch = _sizes["..."]
         return ((*_batch, *sizes),)
 
 
-class OverlapAddDtype(_rt.DtypeRule):
+class AddWindowsDtype(_rt.DtypeRule):
     """x"""
 
     accepts = ("int", "float", "complex")

@@ -101,8 +101,8 @@ from opwright.runtime.kernels.sorting import top_orderer as _kernels_top_orderer
 from opwright.runtime.kernels.special import (
     digamma_derivative as _kernels_digamma_derivative,
 )
-from opwright.runtime.kernels.windows import add_windows as _kernels_add_windows
 from opwright.runtime.kernels.windows import copy_windows as _kernels_copy_windows
+from opwright.runtime.kernels.windows import summed_windows as _kernels_summed_windows
 from opwright.runtime.kernels.windows import window_frame as _kernels_window_frame
 from opwright.runtime.rules.activation import slopes_shape as _rules_slopes_shape
 from opwright.runtime.rules.convolution import (
@@ -615,7 +615,7 @@ def windows_kernel(
     return _run
 
 
-def overlap_add_kernel(
+def add_windows_kernel(
     xp: Value,
     x: Value,
     sizes: Value,
@@ -630,7 +630,7 @@ def overlap_add_kernel(
     )
 
     def _run(x: Value) -> Value:
-        return _kernels_add_windows(frame, x)
+        return _kernels_summed_windows(frame, x)
 
     return _run
 

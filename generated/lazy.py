@@ -660,7 +660,7 @@ def windows_lazy(
     )
 
 
-def overlap_add_lazy(
+def add_windows_lazy(
     _graph: _rt.Graph,
     x: Value,
     sizes: Value,
@@ -671,7 +671,7 @@ def overlap_add_lazy(
 ) -> Value:
     try:
         _key = (
-            _defs.overlap_add,
+            _defs.add_windows,
             x._meta,
             _rt.spelled(sizes),
             _rt.spelled(window),
@@ -682,7 +682,7 @@ def overlap_add_lazy(
     except (AttributeError, TypeError):
         _key = None
     return _graph.call(
-        _defs.overlap_add,
+        _defs.add_windows,
         _key,
         (x,),
         (sizes, window, strides, paddings, dilations),

@@ -114,7 +114,7 @@ __all__ = [
     "matmul",
     "straight_through",
     "windows",
-    "overlap_add",
+    "add_windows",
     "unfold",
     "fold",
     "convolution",
@@ -1944,7 +1944,7 @@ def windows(
     return _call(_defs.windows, x, window, strides, paddings, dilations)
 
 
-def overlap_add(
+def add_windows(
     x: Operand,
     sizes: IntArray,
     window: IntArray,
@@ -1956,9 +1956,9 @@ def overlap_add(
     whose last axes have the given `sizes`.
     """
     if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.overlap_add, x)
+        (x,) = _operands(_defs.add_windows, x)
     try:
-        _kernel, _meta, _attrs = _defs.overlap_add.shortcuts[
+        _kernel, _meta, _attrs = _defs.add_windows.shortcuts[
             x._key,
             _frozen(sizes),
             _frozen(window),
@@ -1975,9 +1975,9 @@ def overlap_add(
         _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _defs.overlap_add.wiring((x._node,), x, _out, _attrs)
+                _out._node = _defs.add_windows.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_defs.overlap_add, x, sizes, window, strides, paddings, dilations)
+    return _call(_defs.add_windows, x, sizes, window, strides, paddings, dilations)
 
 
 def unfold(

@@ -10,6 +10,7 @@ import numpy as np
 import scipy
 
 from opwright.runtime import support as _rt
+from opwright.runtime.references.layers import add_windows as _references_add_windows
 from opwright.runtime.references.layers import attention as _references_attention
 from opwright.runtime.references.layers import batch_norm as _references_batch_norm
 from opwright.runtime.references.layers import conv as _references_conv
@@ -28,7 +29,6 @@ from opwright.runtime.references.layers import (
     instance_norm as _references_instance_norm,
 )
 from opwright.runtime.references.layers import layer_norm as _references_layer_norm
-from opwright.runtime.references.layers import overlap_add as _references_overlap_add
 from opwright.runtime.references.layers import pool as _references_pool
 from opwright.runtime.references.layers import pooled as _references_pooled
 from opwright.runtime.references.layers import (
@@ -507,7 +507,7 @@ def windows_samples(rng: Value) -> Value:
     ]
 
 
-def overlap_add_reference(
+def add_windows_reference(
     x: Value,
     sizes: Value,
     window: Value,
@@ -515,10 +515,10 @@ def overlap_add_reference(
     paddings: Value,
     dilations: Value,
 ) -> Value:
-    return _references_overlap_add(x, sizes, window, strides, paddings, dilations)
+    return _references_add_windows(x, sizes, window, strides, paddings, dilations)
 
 
-def overlap_add_samples(rng: Value) -> Value:
+def add_windows_samples(rng: Value) -> Value:
     return [
         {
             "x": rng.normal(size=(2, 6, 8)),
@@ -575,7 +575,7 @@ def fold_reference(
     paddings: Value,
     dilations: Value,
 ) -> Value:
-    return _references_overlap_add(
+    return _references_add_windows(
         np.stack(np.split(x, x.shape[1] // math.prod((kernel_sizes * 2)[:2]), 1), 1),
         (output_sizes * 2)[:2],
         kernel_sizes,
@@ -1689,6 +1689,16 @@ def triangular_solve_reference(
         )
         @ y
     )
+
+
+def triangular_solve_domain(
+    x: Value,
+    y: Value,
+    upper: Value,
+    transpose: Value,
+    unitriangular: Value,
+) -> Value:
+    return {"x": lambda: (-9, 9), "y": lambda: (-9, 9)}
 
 
 def triangular_solve_samples(rng: Value) -> Value:

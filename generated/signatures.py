@@ -455,7 +455,7 @@ class WindowsKernel(Protocol):
         """A kernel for `windows`."""
 
 
-class OverlapAddKernel(Protocol):
+class AddWindowsKernel(Protocol):
     def __call__(
         self,
         xp: ArrayModule,
@@ -467,7 +467,7 @@ class OverlapAddKernel(Protocol):
         paddings: tuple[int, ...],
         dilations: tuple[int, ...],
     ) -> Array:
-        """A kernel for `overlap_add`."""
+        """A kernel for `add_windows`."""
 
 
 class UnfoldKernel(Protocol):

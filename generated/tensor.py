@@ -596,7 +596,7 @@ class Tensor(TensorBase):
         """
         return _ops.windows(self, window, strides, paddings, dilations)
 
-    def overlap_add(
+    def add_windows(
         self,
         sizes: IntArray,
         window: IntArray,
@@ -607,7 +607,7 @@ class Tensor(TensorBase):
         """The transpose of `windows`: each window of x is added at its place in an
         array whose last axes have the given `sizes`.
         """
-        return _ops.overlap_add(self, sizes, window, strides, paddings, dilations)
+        return _ops.add_windows(self, sizes, window, strides, paddings, dilations)
 
     def unfold(
         self,

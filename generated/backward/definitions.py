@@ -822,10 +822,10 @@ windows_grad = Op(
     targets=(0,),
 )
 
-overlap_add_grad = Op(
+add_windows_grad = Op(
     _here,
-    "overlap_add_grad",
-    doc="The gradient of `overlap_add`.",
+    "add_windows_grad",
+    doc="The gradient of `add_windows`.",
     spec_file="layers.yaml",
     inputs=(Input("x"), Input("out_grad")),
     attrs=(
@@ -836,10 +836,10 @@ overlap_add_grad = Op(
         Attr("dilations", "int[]", (1,)),
     ),
     outputs=(Output("x_grad"),),
-    shape=_inference.OverlapAddGradShape,
-    dtype=_inference.OverlapAddGradDtype,
+    shape=_inference.AddWindowsGradShape,
+    dtype=_inference.AddWindowsGradDtype,
     has_formula=True,
-    forward="overlap_add",
+    forward="add_windows",
     gradient_of=("x",),
     sources=(
         ("input", 0),

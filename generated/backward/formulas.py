@@ -484,12 +484,12 @@ def windows_grad_formula(
     paddings: Value,
     dilations: Value,
 ) -> Value:
-    return _ops.overlap_add(
+    return _ops.add_windows(
         out_grad, x.shape[-len(window) :], window, strides, paddings, dilations
     )
 
 
-def overlap_add_grad_formula(
+def add_windows_grad_formula(
     x: Value,
     out_grad: Value,
     sizes: Value,

@@ -358,11 +358,11 @@ class WindowsGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
-class OverlapAddGradShape(_rt.ShapeRule):
+class AddWindowsGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 
 
-class OverlapAddGradDtype(_rt.DtypeRule):
+class AddWindowsGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 

@@ -666,7 +666,7 @@ def windows_grad_lazy(
     )
 
 
-def overlap_add_grad_lazy(
+def add_windows_grad_lazy(
     _graph: _rt.Graph,
     x: Value,
     out_grad: Value,
@@ -678,7 +678,7 @@ def overlap_add_grad_lazy(
 ) -> Value:
     try:
         _key = (
-            _defs.overlap_add_grad,
+            _defs.add_windows_grad,
             x._meta,
             out_grad._meta,
             _rt.spelled(sizes),
@@ -690,7 +690,7 @@ def overlap_add_grad_lazy(
     except (AttributeError, TypeError):
         _key = None
     return _graph.call(
-        _defs.overlap_add_grad,
+        _defs.add_windows_grad,
         _key,
         (x, out_grad),
         (sizes, window, strides, paddings, dilations),

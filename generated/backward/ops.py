@@ -62,7 +62,7 @@ __all__ = [
     "matmul_grad",
     "straight_through_grad",
     "windows_grad",
-    "overlap_add_grad",
+    "add_windows_grad",
     "convolution_grad",
     "convolution_input_grad",
     "convolution_filter_grad",
@@ -1063,7 +1063,7 @@ def windows_grad(
     return _call(_defs.windows_grad, x, out_grad, window, strides, paddings, dilations)
 
 
-def overlap_add_grad(
+def add_windows_grad(
     x: Operand,
     out_grad: Operand,
     sizes: IntArray,
@@ -1072,14 +1072,14 @@ def overlap_add_grad(
     paddings: IntArray = (0,),
     dilations: IntArray = (1,),
 ) -> Tensor:
-    """The gradient of `overlap_add`."""
+    """The gradient of `add_windows`."""
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_defs.overlap_add_grad, x, out_grad)
+        x, out_grad = _pair(_defs.add_windows_grad, x, out_grad)
     try:
         if x._node or out_grad._node:
             if _recording():
                 raise LookupError
-        _kernel, _meta, _attrs = _defs.overlap_add_grad.shortcuts[
+        _kernel, _meta, _attrs = _defs.add_windows_grad.shortcuts[
             x._key,
             out_grad._key,
             _frozen(sizes),
@@ -1097,7 +1097,7 @@ def overlap_add_grad(
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(
-        _defs.overlap_add_grad,
+        _defs.add_windows_grad,
         x,
         out_grad,
         sizes,

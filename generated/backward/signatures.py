@@ -449,7 +449,7 @@ class WindowsGradKernel(Protocol):
         """A kernel for `windows_grad`."""
 
 
-class OverlapAddGradKernel(Protocol):
+class AddWindowsGradKernel(Protocol):
     def __call__(
         self,
         xp: ArrayModule,
@@ -462,7 +462,7 @@ class OverlapAddGradKernel(Protocol):
         paddings: tuple[int, ...],
         dilations: tuple[int, ...],
     ) -> Array:
-        """A kernel for `overlap_add_grad`."""
+        """A kernel for `add_windows_grad`."""
 
 
 class ConvolutionGradKernel(Protocol):

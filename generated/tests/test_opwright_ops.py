@@ -435,12 +435,12 @@ def test_windows_grad() -> None:
     assert_verified("windows_grad")
 
 
-def test_overlap_add() -> None:
-    assert_verified("overlap_add")
+def test_add_windows() -> None:
+    assert_verified("add_windows")
 
 
-def test_overlap_add_grad() -> None:
-    assert_verified("overlap_add_grad")
+def test_add_windows_grad() -> None:
+    assert_verified("add_windows_grad")
 
 
 def test_unfold() -> None:

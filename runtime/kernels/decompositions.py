@@ -18,20 +18,19 @@ def substituted(
     size = x.shape[-1]
     if not math.prod(shape):
         return xp.empty(shape, x.dtype)
+    triangle = xp.triu(x, int(unit)) if upper else xp.tril(x, -int(unit))
+    if unit:
+        triangle += xp.eye(size, dtype=x.dtype)
     if size <= _SMALL:
         # LU has nothing to eliminate in an upper triangle, and so only substitutes.
         order = slice(None, None, 1 if upper else -1)
-        triangle = xp.triu(x[..., order, order], int(unit))
-        if unit:
-            triangle += xp.eye(size, dtype=x.dtype)
-        return xp.linalg.solve(triangle, y[..., order, :])[..., order, :].copy()
+        out = solved(xp, triangle[..., order, order], y[..., order, :], shape)
+        return xp.ascontiguousarray(out[..., order, :])
     solve, out = scipy_for(xp).linalg.solve_triangular, xp.empty(shape, x.dtype)
-    x, y = xp.broadcast_to(x, (*shape[:-1], size)), xp.broadcast_to(y, shape)
+    x, y = xp.broadcast_to(triangle, (*shape[:-1], size)), xp.broadcast_to(y, shape)
     for at in np.ndindex(shape[:-2]):
-        out[at] = solve(
-            x[at], y[at], lower=not upper, unit_diagonal=unit, check_finite=False
-        )
-    return out
+        out[at] = solve(x[at], y[at], lower=not upper, check_finite=False)
+    return nan_kept(xp, out, triangle)
 
 
 def nan_kept(xp: ArrayModule, out: Array, x: Array) -> Array:

@@ -85,7 +85,7 @@ def copy_windows(frame: Frame, x: Array) -> Array:
     return frame.read(x).copy().reshape(leading + table_shape(frame.sweeps))
 
 
-def add_windows(frame: Frame, x: Array) -> Array:
+def summed_windows(frame: Frame, x: Array) -> Array:
     padded = frame.zeros(x.shape[:-2], x.dtype)
     frame.add(frame.view(padded), x.reshape(x.shape[:-2] + frame.windows))
     return frame.cropped(padded)

@@ -76,7 +76,7 @@ def windows(x: Array, window: Ints, *geometry: Ints) -> Array:
     return out
 
 
-def overlap_add(x: Array, sizes: Ints, window: Ints, *geometry: Ints) -> Array:
+def add_windows(x: Array, sizes: Ints, window: Ints, *geometry: Ints) -> Array:
     out = np.zeros((*x.shape[:-2], math.prod(sizes)), x.dtype)
     for tap, step, at in _incidence(sizes, window, *geometry)[1]:
         out[..., at] += x[..., tap, step]
@@ -331,6 +331,6 @@ def attention(
     weights = np.zeros_like(scores)
     for row in np.ndindex(scores.shape[:-1]):
         seen = scores[row][: row[-1] + 1 if is_causal else None]
-        if not np.all(seen == -np.inf):
+        if mask is None or not np.all(seen == -np.inf):
             weights[row][: len(seen)] = np.exp(seen - np.logaddexp.reduce(seen))
     return np.einsum("...qk,...kd->...qd", weights, value)

@@ -54,7 +54,7 @@ def interpolate(
         sizes, scale = np.ravel(size_tensor or out_size).tolist(), []
     elif scale_tensor is not None:
         sizes, scale = [], scale_tensor.ravel().tolist()
-    axis = data_format.index("C") % (len(data_format) - 1) or -1
+    axis = data_format.index("C")
     return np.moveaxis(
         resize(np.moveaxis(x, axis, 1), sizes, scale, mode, alignment), 1, axis
     )
@@ -76,16 +76,19 @@ def grid_sample(
     x: Array, grid: Array, mode: str, padding_mode: str, align_corners: bool
 ) -> Array:
     sizes, unit = np.array(x.shape[2:]), (grid[..., ::-1] + 1) / 2
+    if padding_mode == "reflection":
+        unit = 1 - abs(unit % 2 - 1)
     points = unit * (sizes - 1) if align_corners else unit * sizes - 0.5
-    reflection = "mirror" if align_corners else "reflect"
-    beyond = {"zeros": "grid-constant", "border": "nearest", "reflection": reflection}
+    low, high = (-3, sizes + 2) if padding_mode == "zeros" else (0, sizes - 1)
+    points = np.moveaxis(np.clip(points, low, high), -1, 1)
     out = np.zeros(x.shape[:2] + grid.shape[1:-1])
     for image, channel in np.ndindex(x.shape[:2]):
-        at = np.moveaxis(points[image], -1, 0)
         out[image, channel] = scipy.ndimage.map_coordinates(
             x[image, channel],
-            np.rint(at) if mode == "nearest" else at,
-            order=1,
-            mode=beyond[padding_mode],
+            np.nan_to_num(
+                np.rint(points[image]) if mode == "nearest" else points[image]
+            ),
+            order=int(mode == "bilinear"),
+            mode="grid-constant",
         )
-    return out
+    return np.where(np.isnan(points).any(1, keepdims=True), np.nan, out)

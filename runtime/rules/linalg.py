@@ -31,12 +31,7 @@ def cross_axis(x: Shape, y: Shape, axis: int) -> int:
     """The axis of the vectors, counted from the end."""
     shape = broadcast([("x", x), ("y", y)])
     if axis == _UNSET_AXIS >= len(shape):
-        found = [
-            at
-            for at, size in enumerate(shape)
-            if not isinstance(size, int) or size == 3
-        ]
-        axis = next((at for at in found if shape[at] == 3), -1)
+        axis = next((at for at, size in enumerate(shape) if size == 3), -1)
     if not -len(shape) <= axis < len(shape):
         raise ShapeError(f"axis {axis} is out of range for {len(shape)} dimensions")
     axis = axis % len(shape) - len(shape)
