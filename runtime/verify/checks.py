@@ -62,6 +62,14 @@ def _few(count: int, select: Selector = _ordinary) -> Selector:
     return few
 
 
+def _for_compiling(cases: list[Case]) -> list[Case]:
+    """Each shape and dtype is compiled anew, so these few must stand for all."""
+    filled = [case for case in cases if not case.is_empty] or cases
+    singles = [case for case in filled if name_of(case.dtype) == "float32"]
+    awkward = _of_kind("landmarks")(singles) or _of_kind("nan", "large")(singles)
+    return _few(4)(filled) + awkward[:2]
+
+
 def _has(key: str) -> Callable[[Op], bool]:
     return lambda op: spec.part(op, key) is not None
 
@@ -97,5 +105,5 @@ CHECKS: Final = (
     Check("captured", agrees(routes.captured), _few(4), takes_refused=True),
     Check("symbolic", agrees(routes.with_named_sizes), _few(3)),
     Check("decomposed", agrees(routes.decomposed), _few(12, list)),
-    Check("compiled", agrees(routes.compiled), _few(4, list), takes_refused=True),
+    Check("compiled", agrees(routes.compiled), _for_compiling, takes_refused=True),
 )

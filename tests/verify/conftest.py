@@ -20,6 +20,9 @@ def sound(tmp_path_factory):
 @pytest.fixture(scope="session")
 def planted(tmp_path_factory):
     kernels = """
+        import itertools
+
+        count_calls = itertools.count().__next__
         _seen = set()
 
         def copies_at_first(x):

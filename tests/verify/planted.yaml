@@ -1,4 +1,4 @@
-# Each op has one fault. `x-caught` names the check that has to find it.
+# Each op has one fault. `x-caught` names the checks that have to find it.
 
 # --- Values ---
 
@@ -139,7 +139,7 @@
   reference: (x - 1, x + 1)
 
 - op: formula_differs
-  x-caught: formula
+  x-caught: formula symbolic decomposed
   <<: *unary
   formula: x * x * 1.001
   kernel:
@@ -147,7 +147,7 @@
   reference: x * x
 
 - op: formula_overflows
-  x-caught: formula
+  x-caught: formula compiled
   <<: *unary
   formula: (exp(2 * x) - 1) / (exp(2 * x) + 1)
   kernel:
@@ -300,6 +300,13 @@
   kernel:
     expr: x - x.sum()
 
+- op: keeps_state
+  x-caught: calls captured
+  <<: *unary
+  infer_meta: *same
+  kernel:
+    expr: x + kernels.count_calls()
+
 # --- Gradients ---
 
 - op: gradient_sign
@@ -331,7 +338,7 @@
   formula: 2 * abs(x) * out_grad
 
 - op: gradient_ignores_upstream
-  x-caught: gradient
+  x-caught: gradient jvp
   <<: *square
   backward: gradient_ignores_upstream_grad
 - backward_op: gradient_ignores_upstream_grad

@@ -18,9 +18,11 @@ def entries(name):
     return {entry.get("op") or entry["backward_op"]: entry for entry in listed}
 
 
-FAULTS = {
-    n: e["x-caught"] for n, e in entries("planted.yaml").items() if "x-caught" in e
-}
+FAULTS = [
+    (name, check)
+    for name, entry in entries("planted.yaml").items()
+    for check in entry.get("x-caught", "").split()
+]
 
 
 def outcome(op, name, **options):
@@ -32,9 +34,9 @@ def rerun(report):
     exec(textwrap.dedent(report[report.index("    import numpy") :]), {})
 
 
-@pytest.mark.parametrize("name", FAULTS)
-def test_a_fault_is_found_and_its_snippet_shows_it_again(planted, name):
-    found = outcome(f"{planted}.{name}", FAULTS[name])
+@pytest.mark.parametrize(("name", "check"), FAULTS)
+def test_a_fault_is_found_and_its_snippet_shows_it_again(planted, name, check):
+    found = outcome(f"{planted}.{name}", check)
     assert found.status is Status.FAILED, found
     if name != "sample_is_refused":
         with pytest.raises(AssertionError):
@@ -61,3 +63,7 @@ def test_a_run_is_seeded(planted):
     op = f"{planted}.gradient_sign_grad"
     first, other, again = (outcome(op, "backward", seed=n) for n in (1, 2, 1))
     assert first == again != other
+
+
+def test_each_check_has_a_fault_to_find():
+    assert {check for _, check in FAULTS} == {check.name for check in CHECKS}
