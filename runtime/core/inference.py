@@ -6,6 +6,7 @@ Every path, eager or not, accepts and refuses arguments through `resolve` and `i
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from importlib import import_module
 from typing import Any, ClassVar, NamedTuple
 
@@ -139,31 +140,54 @@ def common_dtype(op: Op, operands: list[Any]) -> DType:
 
 
 def _promoted(op: Op, inputs: Values) -> Values:
-    rule = op.dtype
-    named = {p.name: flatten([meta]) for p, meta in zip(op.inputs, inputs, strict=True)}
-    group = [(name, meta.dtype) for name in rule.common for meta in named[name]]
-    if group and rule.unify == "equal":
+    dtypes = [
+        (
+            tuple([meta.dtype for meta in each])
+            if type(each) is list
+            else each and each.dtype
+        )
+        for each in inputs
+    ]
+    common = _common_dtype(op, *dtypes)
+    if common is None:
+        return inputs
+    cast = map_tensors(lambda meta: meta.replace(dtype=common), inputs)
+    return tuple(
+        new if p.name in op.dtype.common else old
+        for p, old, new in zip(op.inputs, inputs, cast, strict=True)
+    )
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _common_dtype(op: Op, *dtypes: Any) -> DType | None:
+    """Check the inputs' dtypes, and give the one to cast to if any must be cast."""
+    rule, common = op.dtype, None
+    named = {
+        p.name: each if type(each) is tuple else () if each is None else (each,)
+        for p, each in zip(op.inputs, dtypes, strict=True)
+    }
+    group = [(name, dtype) for name in rule.common for dtype in named[name]]
+    if group:
         first, expected = group[0]
-        for name, dtype in group:
+        common = (
+            expected
+            if rule.unify == "equal"
+            else common_dtype(op, [d for _, d in group])
+        )
+        for name, dtype in group if rule.unify == "equal" else ():
             if dtype != expected:
                 raise DTypeError(
                     f"the dtypes differ: {expected} in {first}, {dtype} in {name}"
                 )
-    elif group:
-        dtype = common_dtype(op, [dtype for _, dtype in group])
-        cast = map_tensors(lambda meta: meta.replace(dtype=dtype), inputs)
-        inputs = tuple(
-            new if p.name in rule.common else old
-            for p, old, new in zip(op.inputs, inputs, cast, strict=True)
-        )
-    for p, given in zip(op.inputs, inputs, strict=True):
+    for p in op.inputs:
         accepts = p.dtypes or rule.accepts
-        for meta in flatten([given]) if accepts else ():
-            if name_of(meta.dtype) not in expand_kinds(accepts):
+        for dtype in named[p.name] if accepts else ():
+            dtype = common if p.name in rule.common else dtype
+            if name_of(dtype) not in expand_kinds(accepts):
                 raise DTypeError(
-                    f"{p.name} is {meta.dtype}, but must be {' or '.join(accepts)}"
+                    f"{p.name} is {dtype}, but must be {' or '.join(accepts)}"
                 )
-    return inputs
+    return common if any([dtype != common for _, dtype in group]) else None
 
 
 def _in_role(
@@ -179,6 +203,10 @@ def _in_role(
 
 
 def _device(op: Op, inputs: Values, attrs: Values) -> str:
+    if not op.takes_place and {getattr(each, "device", "") for each in inputs} == {
+        "cpu"
+    }:
+        return "cpu"
     pinned = {name for kernel in op.kernels for name in kernel.host}
     devices = {
         meta.device: p.name

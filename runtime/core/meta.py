@@ -6,7 +6,7 @@ import math
 import operator
 import threading
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NoReturn, TypeAlias
 from weakref import WeakValueDictionary
 
@@ -20,11 +20,8 @@ _interned: WeakValueDictionary[Any, TensorMeta] = WeakValueDictionary()
 _interning = threading.Lock()
 
 
-class TensorMeta:
-    """The shape, dtype and device of a tensor. A size may be a name: `"batch"`.
-
-    Equal metas are one object, so dispatch hashes and compares them by identity.
-    """
+class _Fields:
+    """A meta while it is filled in, before it becomes immutable."""
 
     __slots__ = (
         "__weakref__",
@@ -44,6 +41,15 @@ class TensorMeta:
     ndim: int
     inexact: bool  # floating or complex
     symbolic: bool  # some size is a name
+
+
+class TensorMeta(_Fields):
+    """The shape, dtype and device of a tensor. A size may be a name: `"batch"`.
+
+    Equal metas are one object, so dispatch hashes and compares them by identity.
+    """
+
+    __slots__ = ()
 
     def __new__(
         cls, shape: Iterable[Dim], dtype: DTypeLike = "float32", device: str = "cpu"
@@ -84,26 +90,27 @@ class TensorMeta:
 @lru_cache(maxsize=4096)
 def meta_of(shape: Shape, dtype: DType, device: str) -> TensorMeta:
     """`TensorMeta`, for parts that are already in canonical form."""
-    key = shape, dtype, device
-    meta = _interned.get(key)
-    if meta is None:
-        meta = object.__new__(TensorMeta)
-        for name, value in (
-            ("shape", shape),
-            ("dtype", dtype),
-            ("device", device),
-            ("dtype_and_device", f"{name_of(dtype)}@{device}"),
-            ("ndim", len(shape)),
-            ("inexact", is_inexact(dtype)),
-            ("symbolic", Size in map(type, shape)),
-        ):
-            object.__setattr__(meta, name, value)
-        with _interning:
-            meta = _interned.setdefault(key, meta)
-    return meta
+    draft: Any = _Fields()
+    draft.shape, draft.dtype, draft.device = shape, dtype, device
+    draft.dtype_and_device, draft.inexact = _facts(dtype, device)
+    draft.ndim, draft.symbolic = len(shape), Size in map(type, shape)
+    draft.__class__ = TensorMeta
+    with _interning:
+        return _interned.setdefault((shape, draft.dtype_and_device), draft)
+
+
+@cache
+def _facts(dtype: DType, device: str) -> tuple[str, bool]:
+    return f"{name_of(dtype)}@{device}", is_inexact(dtype)
 
 
 def _sizes(shape: Iterable[Dim]) -> Shape:
+    if type(shape) is tuple:
+        for size in shape:
+            if type(size) is not int or size < 0:
+                break
+        else:
+            return shape
     try:
         if not isinstance(shape, str):
             return tuple([_size(size) for size in shape])

@@ -120,6 +120,7 @@ class Op:
         self.select = dict(select)  # the arguments that pick the kernel
         self.mappers = dict(mappers)  # by target, the op in that target's terms
         self.per_call = tuple([at for at, attr in enumerate(attrs) if attr.per_call])
+        self.takes_place = any([attr.type == "Place" for attr in attrs])
         self.takes_lists = any([p.is_list for p in inputs])
         self.plans: dict[Any, Plan] = {}
         # Of the plans that a wrapper can run itself: kernel, output meta and attributes.

@@ -117,16 +117,14 @@ def _with_numbers(op: Op, given: list[Any]) -> Values:
     group = flatten(v for p, v in zip(op.inputs, given, strict=True) if p.name in peers)
     shared = common_dtype(op, [getattr(each, "dtype", each) for each in group])
 
-    # An op with a place, such as `arange`, computes values from its numbers' every digit.
-    makes_values = any([attr.type == "Place" for attr in op.attrs])
-
     def convert(p: Input, value: Any) -> Any:
         if isinstance(value, list):
             return [convert(p, each) for each in value]
         if value is None or isinstance(value, TensorBase):
             return value
         dtype = shared if p.name in peers else promote(value)
-        if type(value) is float and makes_values and p.name not in peers:
+        # An op with a place, such as `arange`, computes with a number's every digit.
+        if type(value) is float and op.takes_place and p.name not in peers:
             dtype = FLOAT64
         return _constant(p.name, value, dtype, device)
 

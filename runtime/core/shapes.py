@@ -57,6 +57,17 @@ def match(
     strict: bool = False,
 ) -> dict[str, Any]:
     """The size of each name in `pattern`, and the axes of each run."""
+    shape = getattr(inputs[0], "shape", None) if inputs else None
+    for items, given in zip(pattern.values(), inputs, strict=True):
+        if (
+            items != ("...",)
+            or type(given) is not TensorMeta
+            or given.symbolic
+            or given.shape != shape
+        ):
+            break
+    else:
+        return {"...": shape or ()}  # the usual elementwise call
     sizes: dict[str, Any] = {}
     owners: dict[str, str] = {}
     runs: dict[str, list[tuple[str, Shape]]] = {}

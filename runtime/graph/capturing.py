@@ -11,8 +11,8 @@ from opwright.runtime.core.attributes import coerce
 from opwright.runtime.core.capturing import spelled
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.errors import OpError, TraceError
-from opwright.runtime.core.meta import TensorMeta
-from opwright.runtime.core.op import Values
+from opwright.runtime.core.meta import TensorMeta, meta_of
+from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
 from opwright.runtime.core.views import fresh
@@ -66,6 +66,23 @@ def _of_one_op(function: Any, arguments: Values) -> TensorMeta | None:
         return None
     if len(given) > len(op.attrs) or (given and op.align):
         return None
+    # Of inputs with one shape, an elementwise op's result depends only on the dtypes.
+    if not op.elementwise or given or op.shape.check or not inputs:
+        return _inferred(op, inputs, given)
+    key: list[Any] = [op]
+    shape = inputs[0].shape
+    for meta in inputs:
+        if meta.symbolic or meta.shape != shape:
+            return _inferred(op, inputs, given)
+        key.append(meta.dtype_and_device)
+    like = _results.get(tuple(key)) or _inferred(op, inputs, given)
+    if like is None:
+        return None
+    _results[tuple(key)] = like
+    return meta_of(shape, like.dtype, like.device)
+
+
+def _inferred(op: Op, inputs: Values, given: Values) -> TensorMeta | None:
     try:
         given += tuple([attr.default for attr in op.attrs[len(given) :]])
         inferred = infer_anew(op, inputs, tuple(map(coerce, op.attrs, given)))
