@@ -99,6 +99,231 @@
   args: (Tensor out, Tensor out_grad)
   formula: out_grad * rules.conjugate((1 - out) * (1 + out))
 
+- backward_op: sin_grad
+  forward: sin
+  args: (Tensor x, Tensor out_grad)
+  formula: out_grad * rules.conjugate(cos(x))
+
+- backward_op: cos_grad
+  forward: cos
+  args: (Tensor x, Tensor out_grad)
+  formula: -out_grad * rules.conjugate(sin(x))
+
+- backward_op: expm1_grad
+  forward: expm1
+  args: (Tensor x, Tensor out_grad)
+  formula: out_grad * rules.conjugate(exp(x))
+
+- backward_op: log1p_grad
+  forward: log1p
+  args: (Tensor x, Tensor out_grad)
+  formula: out_grad / rules.conjugate(1 + x)
+
+- backward_op: square_grad
+  forward: square
+  args: (Tensor x, Tensor out_grad)
+  formula: out_grad * rules.conjugate(x + x)
+
+- backward_op: reciprocal_grad
+  forward: reciprocal
+  args: (Tensor out, Tensor out_grad)
+  formula: -out_grad * rules.conjugate(out * out)
+
+- backward_op: rsqrt_grad
+  forward: rsqrt
+  args: (Tensor out, Tensor out_grad)
+  accumulate: true
+  formula: out_grad * rules.conjugate(-0.5 * out * out * out)
+
+- backward_op: floor_grad
+  forward: floor
+  args: (Tensor out_grad)
+  formula: zeros_like(out_grad)
+
+- backward_op: ceil_grad
+  forward: ceil
+  args: (Tensor out_grad)
+  formula: zeros_like(out_grad)
+
+- backward_op: trunc_grad
+  forward: trunc
+  args: (Tensor out_grad)
+  formula: zeros_like(out_grad)
+
+- backward_op: rint_grad
+  forward: rint
+  formula:
+    x_grad: zeros_like(out_grad)
+
+- backward_op: round_grad
+  forward: round
+  args: (Tensor out_grad)
+  formula: zeros_like(out_grad)
+
+- backward_op: floor_divide_grad
+  forward: floor_divide
+  formula:
+    x_grad: zeros_like(out_grad)
+    y_grad: zeros_like(out_grad)
+
+- backward_op: remainder_grad
+  forward: remainder
+  args: (Tensor x, Tensor y, Tensor out_grad, int axis = -1)
+  formula:
+    x_grad: out_grad
+    y_grad: -out_grad * floor_divide(x, y)
+
+- backward_op: clip_grad
+  forward: clip
+  args: (Tensor x, Tensor out_grad, Scalar min = 0.0, Scalar max = 0.0)
+  formula: where((x < min) | (x > max), 0, out_grad)
+
+- backward_op: atan2_grad
+  forward: atan2
+  args: (Tensor x, Tensor y, Tensor out_grad)
+  accumulate: true
+  formula:
+    rise: x.to(dtype=out_grad.dtype)
+    run: y.to(dtype=out_grad.dtype)
+    # In units of the longer side, the squares neither overflow nor vanish.
+    longer: stop_gradient(maximum(abs(rise), abs(run)))
+    origin: longer == 0
+    unit: where(origin, 1, longer)
+    a: rise / unit
+    b: run / unit
+    share: where(origin, 0, out_grad) / where(origin, 1, a * a + b * b)
+    x_grad: share * b / unit
+    y_grad: -share * a / unit
+
+- backward_op: tan_grad
+  forward: tan
+  args: (Tensor out, Tensor out_grad)
+  accumulate: true
+  formula: out_grad * rules.conjugate(1 + out * out)
+
+- backward_op: sinh_grad
+  forward: sinh
+  args: (Tensor x, Tensor out_grad)
+  accumulate: true
+  formula: out_grad * rules.conjugate(cosh(x))
+
+- backward_op: cosh_grad
+  forward: cosh
+  args: (Tensor x, Tensor out_grad)
+  accumulate: true
+  formula: out_grad * rules.conjugate(sinh(x))
+
+- backward_op: asin_grad
+  forward: asin
+  args: (Tensor x, Tensor out_grad)
+  accumulate: true
+  formula: out_grad / rules.conjugate(rules.cosine_of(x))
+
+- backward_op: acos_grad
+  forward: acos
+  args: (Tensor x, Tensor out_grad)
+  accumulate: true
+  formula: -out_grad / rules.conjugate(rules.cosine_of(x))
+
+- backward_op: atan_grad
+  forward: atan
+  args: (Tensor x, Tensor out_grad)
+  accumulate: true
+  formula: out_grad / rules.conjugate(1 + x * x)
+
+- backward_op: asinh_grad
+  forward: asinh
+  args: (Tensor x, Tensor out_grad)
+  accumulate: true
+  formula:
+    # In these units the square cannot overflow.
+    unit: stop_gradient(maximum(abs(x), 1))
+    x_grad: out_grad / unit / rules.conjugate(sqrt(square(1 / unit) + square(x / unit)))
+
+- backward_op: acosh_grad
+  forward: acosh
+  args: (Tensor x, Tensor out_grad)
+  accumulate: true
+  formula: out_grad / rules.conjugate(sqrt(x - 1) * sqrt(x + 1))
+
+- backward_op: atanh_grad
+  forward: atanh
+  args: (Tensor x, Tensor out_grad)
+  accumulate: true
+  formula: out_grad / rules.conjugate(rules.one_minus_square(x))
+
+- backward_op: log2_grad
+  forward: log2
+  args: (Tensor x, Tensor out_grad)
+  accumulate: true
+  formula: out_grad / math.log(2) / rules.conjugate(x)
+
+- backward_op: log10_grad
+  forward: log10
+  args: (Tensor x, Tensor out_grad)
+  accumulate: true
+  formula: out_grad / math.log(10) / rules.conjugate(x)
+
+- backward_op: logit_grad
+  forward: logit
+  args: (Tensor x, Tensor out_grad, float eps = 1e-6)
+  accumulate: true
+  formula:
+    limited: (x < eps) | (1 - x < eps) if eps else False
+    p: where(limited, 0.5, x)
+    x_grad: where(limited, 0, out_grad / (p * (1 - p)))
+
+- backward_op: pow_grad
+  forward: pow
+  args: (Tensor x, Tensor out_grad, Scalar y = -1)
+  accumulate: true
+  formula: zeros_like(out_grad) if y == 0 else out_grad * rules.conjugate(y * pow(x, y - 1))
+
+- backward_op: fmax_grad
+  forward: fmax
+  args: (Tensor x, Tensor y, Tensor out_grad)
+  formula:
+    first: (x >= y) | isnan(y)
+    x_grad: where(first, out_grad, 0)
+    y_grad: where(first, 0, out_grad)
+
+- backward_op: fmin_grad
+  forward: fmin
+  args: (Tensor x, Tensor y, Tensor out_grad)
+  formula:
+    first: (x <= y) | isnan(y)
+    x_grad: where(first, out_grad, 0)
+    y_grad: where(first, 0, out_grad)
+
+- backward_op: heaviside_grad
+  forward: heaviside
+  args: (Tensor x, Tensor y, Tensor out_grad)
+  formula:
+    x_grad: zeros_like(out_grad)
+    y_grad: where(x == 0, out_grad, 0)
+
+- backward_op: copysign_grad
+  forward: copysign
+  args: (Tensor x, Tensor y, Tensor out_grad)
+  formula:
+    x_grad: out_grad * sign(x) * copysign(1, y)
+    y_grad: zeros_like(out_grad)
+
+- backward_op: nextafter_grad
+  forward: nextafter
+  formula:
+    x_grad: out_grad
+    y_grad: zeros_like(out_grad)
+
+- backward_op: lerp_grad
+  forward: lerp
+  args: (Tensor x, Tensor y, Tensor weight, Tensor out_grad)
+  accumulate: true
+  formula:
+    x_grad: out_grad * rules.conjugate(1 - weight)
+    y_grad: out_grad * rules.conjugate(weight)
+    weight_grad: out_grad * rules.conjugate(y.to(dtype=out_grad.dtype) - x)
+
 # --- Complex ---
 
 - backward_op: conj_grad
@@ -110,6 +335,103 @@
   forward: real
   args: (Tensor out_grad)
   formula: cast(out_grad, complexified(out_grad.dtype))
+
+- backward_op: imag_grad
+  forward: imag
+  args: (Tensor x, Tensor out_grad)
+  formula: complex(0, out_grad) if x.dtype.kind == "c" else zeros_like(out_grad)
+
+- backward_op: complex_grad
+  forward: complex
+  args: (Tensor real, Tensor imag, Tensor out_grad)
+  formula:
+    real_grad: real(out_grad)
+    imag_grad: imag(out_grad)
+
+- backward_op: as_complex_grad
+  forward: as_complex
+  args: (Tensor out_grad)
+  formula: as_real(out_grad)
+
+- backward_op: as_real_grad
+  forward: as_real
+  args: (Tensor out_grad)
+  formula: as_complex(out_grad)
+
+# --- Special functions ---
+
+- backward_op: erf_grad
+  forward: erf
+  args: (Tensor x, Tensor out_grad)
+  accumulate: true
+  formula: out_grad * (2 / math.sqrt(math.pi)) * exp(-x * x)
+
+- backward_op: erfc_grad
+  forward: erfc
+  accumulate: true
+  formula:
+    x_grad: out_grad * (-2 / math.sqrt(math.pi)) * exp(-x * x)
+
+- backward_op: erfinv_grad
+  forward: erfinv
+  args: (Tensor out, Tensor out_grad)
+  accumulate: true
+  formula: out_grad * (math.sqrt(math.pi) / 2) * exp(out * out)
+
+- backward_op: lgamma_grad
+  forward: lgamma
+  args: (Tensor x, Tensor out_grad)
+  accumulate: true
+  formula: out_grad * digamma(x)
+
+- backward_op: digamma_grad
+  forward: digamma
+  args: (Tensor x, Tensor out_grad)
+  accumulate: true
+  formula: out_grad * polygamma(x, 1)
+
+- backward_op: polygamma_grad
+  forward: polygamma
+  args: (Tensor x, Tensor out_grad, int n)
+  accumulate: true
+  formula: out_grad * polygamma(x, n + 1)
+
+- backward_op: gammaincc_grad
+  forward: gammaincc
+  args: (Tensor x, Tensor y, Tensor out_grad)
+  accumulate: true
+  formula:
+    # The density's exponent is a difference of large terms.
+    a: x.to(dtype=float64)
+    t: y.to(dtype=float64)
+    x_grad: out_grad * rules.gammaincc_shape_slope(a, t)
+    y_grad: -out_grad * rules.gamma_density(a, t)
+
+- backward_op: i0_grad
+  forward: i0
+  args: (Tensor x, Tensor out_grad)
+  accumulate: true
+  formula: out_grad * i1(x)
+
+- backward_op: i1_grad
+  forward: i1
+  args: (Tensor x, Tensor out, Tensor out_grad)
+  accumulate: true
+  formula: out_grad * rules.i1_slope(x, i0(x), out, 1)
+
+- backward_op: i0e_grad
+  forward: i0e
+  args: (Tensor x, Tensor out, Tensor out_grad)
+  accumulate: true
+  formula: out_grad * rules.scaled_bessel_slope(x, 0, i1e(x) - sign(x) * out)
+
+- backward_op: i1e_grad
+  forward: i1e
+  args: (Tensor x, Tensor out, Tensor out_grad)
+  accumulate: true
+  formula:
+    near: rules.i1_slope(x, i0e(x), out, exp(-abs(x))) - sign(x) * out
+    x_grad: out_grad * rules.scaled_bessel_slope(x, 1, near)
 
 # --- Comparison and logic ---
 
@@ -137,6 +459,127 @@
   args: (Tensor out, Tensor out_grad, int axis = -1)
   formula: out_grad - exp(out) * sum(out_grad, axis, keepdim=True)
 
+- backward_op: sigmoid_grad
+  forward: sigmoid
+  args: (Tensor x, Tensor out, Tensor out_grad)
+  formula: out_grad * rules.conjugate(out * sigmoid(-x))
+
+- backward_op: gelu_grad
+  forward: gelu
+  args: (Tensor x, Tensor out_grad, bool approximate = false)
+  accumulate: true
+  formula:
+    # Beyond these bounds the slope is 0 or 1, and powers of x could overflow.
+    t: clip(x, -40, 40)
+    x_grad: out_grad * (rules.tanh_gelu_slope(t) if approximate else rules.gelu_slope(t))
+
+- backward_op: silu_grad
+  forward: silu
+  args: (Tensor x, Tensor out_grad)
+  accumulate: true
+  formula: out_grad * rules.conjugate(sigmoid(x) * (1 + x * sigmoid(-x)))
+
+- backward_op: logsigmoid_grad
+  forward: logsigmoid
+  args: (Tensor x, Tensor out_grad)
+  accumulate: true
+  formula: out_grad * sigmoid(-x)
+
+- backward_op: softplus_grad
+  forward: softplus
+  args: (Tensor x, Tensor out_grad, float beta = 1.0, float threshold = 20.0)
+  accumulate: true
+  formula: where(beta * x > threshold, out_grad, out_grad * sigmoid(beta * x))
+
+- backward_op: mish_grad
+  forward: mish
+  args: (Tensor x, Tensor out_grad, float lambda = 20.0)
+  accumulate: true
+  formula:
+    ramp: softplus(x, 1, lambda_)
+    # This form of tanh(ramp) has a derivative that does not round to zero.
+    gate: -expm1(-2 * ramp) * sigmoid(2 * ramp)
+    x_grad: out_grad * (gate + x * rules.tanh_slope(ramp) * where(x > lambda_, 1, sigmoid(x)))
+
+- backward_op: elu_grad
+  forward: elu
+  args: (Tensor x, Tensor out_grad, float alpha = 1.0)
+  accumulate: true
+  formula:
+    positive: x > 0
+    x_grad: out_grad * where(positive, 1, alpha * exp(where(positive, 0, x)))
+
+- backward_op: celu_grad
+  forward: celu
+  args: (Tensor x, Tensor out_grad, float alpha = 1.0)
+  accumulate: true
+  formula: out_grad * exp(where(x > 0, 0, x) / alpha)
+
+- backward_op: leaky_relu_grad
+  forward: leaky_relu
+  args: (Tensor x, Tensor out_grad, float negative_slope = 0.02)
+  accumulate: true
+  formula: where(x > 0, out_grad, out_grad * negative_slope)
+
+- backward_op: hardtanh_grad
+  forward: hardtanh
+  args: (Tensor x, Tensor out_grad, float t_min = 0, float t_max = 24)
+  formula: where((x <= t_min) | (x >= t_max), 0, out_grad)
+
+- backward_op: relu6_grad
+  forward: relu6
+  args: (Tensor out, Tensor out_grad)
+  formula: where((out <= 0) | (out >= 6), 0, out_grad)
+
+- backward_op: hardsigmoid_grad
+  forward: hardsigmoid
+  args: (Tensor x, Tensor out_grad, float slope = 0.2, float offset = 0.5)
+  accumulate: true
+  formula:
+    line: x * slope + offset
+    x_grad: where((line <= 0) | (line >= 1), 0, out_grad * slope)
+
+- backward_op: hardswish_grad
+  forward: hardswish
+  args: (Tensor x, Tensor out_grad)
+  accumulate: true
+  formula: where(x <= -3, 0, where(x >= 3, out_grad, out_grad * (x + 1.5) / 3))
+
+- backward_op: hardshrink_grad
+  forward: hardshrink
+  args: (Tensor x, Tensor out_grad, float threshold = 0.5)
+  formula: where(abs(x) <= threshold, 0, out_grad)
+
+- backward_op: softshrink_grad
+  forward: softshrink
+  args: (Tensor x, Tensor out_grad, float threshold = 0.5)
+  accumulate: true
+  formula: where(abs(x) <= threshold, 0, out_grad)
+
+- backward_op: thresholded_relu_grad
+  forward: thresholded_relu
+  args: (Tensor x, Tensor out_grad, float threshold = 1.0, float value = 0.0)
+  accumulate: true
+  formula: where(x <= threshold, 0, out_grad)
+
+- backward_op: softsign_grad
+  forward: softsign
+  args: (Tensor x, Tensor out_grad)
+  accumulate: true
+  formula: out_grad * square(reciprocal(1 + abs(x)))
+
+- backward_op: stanh_grad
+  forward: stanh
+  args: (Tensor x, Tensor out_grad, float scale_a = 0.67, float scale_b = 1.7159)
+  accumulate: true
+  formula: out_grad * (scale_a * scale_b) * rules.tanh_slope(scale_a * x)
+
+- backward_op: tanh_shrink_grad
+  forward: tanh_shrink
+  args: (Tensor x, Tensor out_grad)
+  accumulate: true
+  formula: out_grad * where(abs(x) < 1, square(tanh(x)), 1 - rules.tanh_slope(x))
+
 # --- Reductions and scans ---
 
 - backward_op: sum_grad
@@ -161,6 +604,39 @@
     chosen: (x == reshape(out, kept)) | (x != x)
     x_grad: where(chosen, reshape(out_grad, kept) / sum(chosen, list(axes), widened(out_grad.dtype), True), 0)
 
+- backward_op: min_grad
+  forward: min
+  args: (Tensor x, Tensor out, Tensor out_grad, IntArray axis = {}, bool keepdim = false, bool reduce_all = false)
+  formula: rules.shared_by_ties(x, out, out_grad, range(x.ndim) if reduce_all else axis)
+
+- backward_op: product_grad
+  forward: product
+  formula:
+    order, rows: rules.last(x.shape, axis)
+    moved: transpose(x.to(dtype=widened(x.dtype)), order)
+    # The product of the other elements, without dividing by this one.
+    before: cumprod(reshape(moved, rows), -1, True)
+    after: cumprod(reshape(moved, rows), -1, True, True)
+    others: transpose(reshape(before * after, moved.shape), rules.inverse(order))
+    x_grad: reshape(out_grad, rules.reduced(x.shape, axis, True)) * rules.conjugate(others)
+
+- backward_op: running_sum_grad
+  forward: running_sum
+  formula:
+    x_grad: cumsum(out_grad, axis, reverse=True)
+
+- backward_op: running_product_grad
+  forward: running_product
+  formula:
+    factors: rules.conjugate(x.to(dtype=widened(x.dtype)))
+    x_grad: cumprod(factors, axis, True) * rules.carried_back(factors, out_grad, axis)
+
+- backward_op: recurrence_grad
+  forward: recurrence
+  formula:
+    term_grad: rules.carried_back(rules.conjugate(factor), out_grad, axis)
+    factor_grad: term_grad * rules.conjugate(rules.delayed(out, axis, 0))
+
 # --- Creation ---
 
 - backward_op: assign_grad
@@ -177,6 +653,11 @@
   forward: copy_to
   formula:
     x_grad: copy_to(out_grad, x.device)
+
+- backward_op: straight_through_grad
+  forward: straight_through
+  formula:
+    x_grad: out_grad
 
 # --- Shape ---
 
@@ -251,6 +732,51 @@
     x_grad: slice_scatter(out_grad, 0, axes, starts, ends, strides)
     value_grad: strided_slice(out_grad, axes, starts, ends, strides)
 
+- backward_op: stack_grad
+  forward: stack
+  args: (Tensor[] x, Tensor out_grad, int axis)
+  formula: "[select(out_grad, axis, at) for at in range(len(x))]"
+
+- backward_op: flatten_grad
+  forward: flatten
+  args: (Tensor x, Tensor out_grad)
+  formula: reshape(out_grad, x.shape)
+
+- backward_op: flip_grad
+  forward: flip
+  args: (Tensor out_grad, int[] axis)
+  formula: flip(out_grad, axis)
+
+- backward_op: pad_grad
+  forward: pad
+  args: (Tensor x, Tensor out_grad, int[] paddings, Scalar pad_value)
+  formula: strided_slice(out_grad, *rules.interior(x.shape, paddings))
+
+- backward_op: tril_grad
+  forward: tril
+  args: (Tensor out_grad, int diagonal)
+  formula: tril(out_grad, diagonal)
+
+- backward_op: triu_grad
+  forward: triu
+  args: (Tensor out_grad, int diagonal)
+  formula: triu(out_grad, diagonal)
+
+- backward_op: diag_embed_grad
+  forward: diag_embed
+  formula:
+    input_grad: diagonal(out_grad, offset, dim1, dim2)
+
+- backward_op: roll_grad
+  forward: roll
+  args: (Tensor x, Tensor out_grad, IntArray shifts, int64_t[] axis)
+  formula: roll(out_grad, [-shift for shift in shifts], axis)
+
+- backward_op: unstack_grad
+  forward: unstack
+  args: (Tensor[] out_grad, int axis)
+  formula: stack(out_grad, axis)
+
 # --- Indexing ---
 
 - backward_op: index_get_grad
@@ -268,6 +794,62 @@
     turn: None if accumulate else iota(arrived.shape, int64, x.device)
     last: None if accumulate else index_get(index_set(rules.zeros(x.shape, turn), indices, turn), indices)
     value_grad: arrived if accumulate else where(last == turn, arrived, 0)
+
+- backward_op: index_select_grad
+  forward: index_select
+  args: (Tensor x, Tensor index, Tensor out_grad, int axis)
+  formula: index_add(rules.zeros(x.shape, out_grad), index, out_grad, axis)
+  accumulate: true
+  kernel:
+    expr: kernels.summed_slices(xp, x.shape, index, out_grad, axis)
+    fresh: true
+
+- backward_op: gather_grad
+  forward: gather
+  args: (Tensor x, Tensor index, Tensor out_grad, Scalar axis = 0)
+  formula: index_add(rules.zeros(x.shape, out_grad), reshape(index, index.shape[:1]), out_grad, axis)
+  accumulate: true
+  kernel:
+    expr: kernels.summed_slices(xp, x.shape, index, out_grad, axis)
+    fresh: true
+
+- backward_op: take_along_axis_grad
+  forward: take_along_axis
+  args: (Tensor arr, Tensor indices, Tensor out_grad, int axis)
+  formula: >-
+    reshape(index_set(rules.zeros(arr.shape or (1,), out_grad), rules.grid(indices, axis), out_grad, True), arr.shape)
+  accumulate: true
+  kernel:
+    let:
+      locate: kernels.locator(xp, arr, indices, axis)
+    expr: kernels.summed_at(xp, arr.shape, locate(indices), out_grad)
+    fresh: true
+
+- backward_op: embedding_grad
+  forward: embedding
+  args: (Tensor x, Tensor weight, Tensor out_grad, int64_t padding_idx = -1, bool sparse = false)
+  formula:
+    total: index_set(rules.zeros(weight.shape, out_grad), [x], out_grad, True)
+    weight_grad: total if padding_idx == -1 else slice_scatter(total, 0, 0, padding_idx, padding_idx + 1, 1)
+  accumulate: true
+  kernel:
+    expr: kernels.summed_slices(xp, weight.shape, x, out_grad, 0, padding_idx)
+    fresh: true
+
+- backward_op: fill_grad
+  forward: fill
+  args: (Tensor out_grad, Scalar value)
+  formula: zeros_like(out_grad)
+
+- backward_op: scatter_reduce_grad
+  forward: scatter_reduce
+  formula:
+    # Each element of x is just one more member of its own group.
+    own: iota(x.shape, int64, x.device)
+    groups: concat([own, index_get(own, [index])])
+    members: concat([x, value])
+    shares: rules.other_factors(members, groups) if reduce == "multiply" else rules.tie_shares(members, groups, out)
+    x_grad, value_grad: split(index_get(out_grad, [groups]) * rules.conjugate(shares), [x.size, value.size])
 
 # --- Linear algebra ---
 
@@ -289,3 +871,165 @@
     grad_rows: reshape(grad, rules.as_rows(grad.shape)) if merges else grad
     product: matmul(grad_rows, rows, True, flip_x) if flip_y else matmul(rows, grad_rows, not flip_x)
     y_grad: squeeze(product, -1) if y.ndim == 1 else product
+
+- backward_op: inverse_grad
+  forward: inverse
+  args: (Tensor out, Tensor out_grad)
+  formula:
+    adjoint: rules.adjoint(out)
+    x_grad: -(adjoint @ out_grad @ adjoint)
+
+- backward_op: solve_columns_grad
+  forward: solve_columns
+  formula:
+    y_grad: solve_columns(rules.adjoint(x), out_grad)
+    x_grad: -(y_grad @ rules.adjoint(out))
+
+- backward_op: triangular_solve_grad
+  forward: triangular_solve
+  args: (Tensor x, Tensor y, Tensor out, Tensor out_grad, bool upper = true, bool transpose = false, bool unitriangular = false)
+  formula:
+    y_grad: triangular_solve(rules.conjugate(x), out_grad, upper, not transpose, unitriangular)
+    whole: -(rules.conjugate(out) @ y_grad.mT if transpose else y_grad @ rules.adjoint(out))
+    x_grad: triu(whole, int(unitriangular)) if upper else tril(whole, -int(unitriangular))
+
+- backward_op: cholesky_grad
+  forward: cholesky
+  args: (Tensor out, Tensor out_grad, bool upper = false)
+  formula:
+    factor: out if upper else rules.adjoint(out)
+    inner: tril(factor @ tril(rules.adjoint(out_grad) if upper else out_grad)) * (1 - rules.identity_like(out) / 2)
+    whole: triangular_solve(factor, rules.adjoint(triangular_solve(factor, inner)))
+    x_grad: rules.onto_triangle(whole, upper)
+
+- backward_op: det_grad
+  forward: det
+  formula:
+    x_grad: unsqueeze(out_grad, [-1, -1]) * rules.conjugate(cofactor(x))
+
+# In the basis of the SVD the matrix is diagonal, and nothing needs to be divided by.
+- backward_op: cofactor_grad
+  forward: cofactor
+  formula:
+    u, s, vh: svd(rules.conjugate(x))
+    is_diagonal: rules.identity_like(s) == 1
+    others: where(is_diagonal, 0, rules.product_of_others(where(is_diagonal, 1, unsqueeze(s, -2))))
+    turned: rules.adjoint(u) @ out_grad @ rules.adjoint(vh)
+    change: diag_embed(sum(others * unsqueeze(diagonal(turned, 0, -2, -1), -2), -1)) - others * turned.mT
+    x_grad: unsqueeze(det(u) * det(vh), [-1, -1]) * (rules.conjugate(u) @ change @ rules.conjugate(vh))
+
+- backward_op: slogdet_grad
+  forward: slogdet
+  args: (Tensor x, Tensor out, Tensor out_grad)
+  formula:
+    weight: complex(real(out_grad[1]), imag(out_grad[0] * conj(out[0]))) if x.dtype.kind == "c" else out_grad[1]
+    x_grad: unsqueeze(weight, [-1, -1]) * rules.adjoint(inverse(x))
+
+- backward_op: eigh_grad
+  forward: eigh
+  args: (Tensor out_w, Tensor out_v, Tensor out_w_grad, Tensor out_v_grad, str UPLO = "L")
+  optional: out_v_grad
+  formula:
+    adjoint: rules.adjoint(out_v)
+    stretched: out_v * unsqueeze(out_w_grad, -2)
+    turns: None if out_v_grad is None else adjoint @ rules.with_phase_fixed(out_v, out_v_grad)
+    whole: stretched if turns is None else stretched + out_v @ rules.over_gaps((turns - rules.adjoint(turns)) / 2, out_w)
+    x_grad: rules.onto_triangle(whole @ adjoint, UPLO == "U")
+
+- backward_op: qr_factors_grad
+  forward: qr_factors
+  args: (Tensor x, Tensor q, Tensor r, Tensor q_grad, Tensor r_grad, bool complete = false)
+  optional: q_grad
+  formula:
+    columns: x.shape[-1]
+    turns: zeros_like(q) if q_grad is None else rules.with_completion(q[..., :columns], q_grad) if complete else q_grad
+    x_grad: >-
+      rules.wide_qr_grad(x, q, r, turns, r_grad) if x.shape[-2] < columns
+      else rules.square_qr_grad(q[..., :columns], r[..., :columns, :], turns[..., :columns], r_grad[..., :columns, :])
+
+- backward_op: svd_grad
+  forward: svd
+  args: (Tensor x, Tensor u, Tensor vh, Tensor s, Tensor u_grad, Tensor vh_grad, Tensor s_grad, bool full_matrices = false)
+  optional: u_grad, vh_grad, s_grad
+  formula:
+    count: s.shape[-1]
+    left: u[..., :count] if full_matrices else u
+    right: vh[..., :count, :] if full_matrices else vh
+    left_grad: None if u_grad is None else rules.with_completion(left, u_grad)
+    right_grad: None if vh_grad is None else rules.with_completion(right.mT, vh_grad.mT).mT
+    stretched: zeros_like(x) if s_grad is None else (left * unsqueeze(s_grad, -2)) @ right
+    x_grad: >-
+      stretched if u_grad is None and vh_grad is None
+      else stretched + rules.singular_vectors_grad(left, s, right, left_grad, right_grad)
+
+# --- Fourier transforms ---
+
+- backward_op: fft_c2c_grad
+  forward: fft_c2c
+  args: (Tensor out_grad, int64_t[] axes, str normalization, bool forward)
+  formula: fft_c2c(out_grad, axes, rules.opposite_scaling(normalization), not forward)
+
+# --- Layers ---
+
+- backward_op: windows_grad
+  forward: windows
+  formula:
+    x_grad: add_windows(out_grad, x.shape[-len(window) :], window, strides, paddings, dilations)
+
+- backward_op: add_windows_grad
+  forward: add_windows
+  formula:
+    x_grad: windows(out_grad, rules.per_axis("window", window, len(sizes)), strides, paddings, dilations)
+
+- backward_op: convolution_grad
+  forward: convolution
+  formula:
+    x_grad: convolution_input(out_grad, rules.conjugate(filter), x.shape[2:], strides, paddings, dilations, groups)
+    filter_grad: convolution_filter(rules.conjugate(x), out_grad, filter.shape[2:], strides, paddings, dilations, groups)
+
+- backward_op: convolution_input_grad
+  forward: convolution_input
+  formula:
+    y_grad: convolution(out_grad, rules.conjugate(filter), strides, paddings, dilations, groups)
+    filter_grad: convolution_filter(out_grad, rules.conjugate(y), filter.shape[2:], strides, paddings, dilations, groups)
+
+- backward_op: convolution_filter_grad
+  forward: convolution_filter
+  formula:
+    x_grad: convolution_input(rules.conjugate(y), out_grad, x.shape[2:], strides, paddings, dilations, groups)
+    y_grad: convolution(rules.conjugate(x), out_grad, strides, paddings, dilations, groups)
+
+# It takes the statistics from x again, so that only x is saved and higher orders see them.
+- backward_op: layer_norm_grad
+  forward: layer_norm
+  args: (Tensor x, Tensor scale, Tensor bias, Tensor out_grad, Tensor mean_grad, Tensor variance_grad, float epsilon = 1e-5, int begin_norm_axis = 1)
+  optional: scale, bias, mean_grad, variance_grad
+  formula:
+    axes: list(range(begin_norm_axis, x.ndim))
+    rows: list(range(begin_norm_axis))
+    count: rules.count(x.shape, axes)
+    grad: out_grad.to(dtype=widened(x.dtype))
+    centred, centre, spread: rules.moments(x.to(dtype=grad.dtype), axes)
+    factor: rsqrt(spread + epsilon)
+    normal: centred * factor
+    scaled: rules.rescaled(grad, scale, None, x.shape[begin_norm_axis:])
+    direct: (scaled - mean(scaled, axes, True) - normal * mean(scaled * normal, axes, True)) * factor
+    shifted: direct if mean_grad is None else direct + reshape(mean_grad, centre.shape) / count
+    x_grad: shifted if variance_grad is None else shifted + centred * (reshape(variance_grad, centre.shape) * 2 / count)
+    scale_grad: None if scale is None else reshape(sum(grad * normal, rows) if rows else grad * normal, scale.shape)
+    bias_grad: None if bias is None else reshape(sum(grad, rows) if rows else grad, bias.shape)
+
+# --- Losses ---
+
+- backward_op: bce_loss_grad
+  forward: bce_loss
+  args: (Tensor input, Tensor label, Tensor out_grad)
+  accumulate: true
+  formula:
+    given: input.to(dtype=out_grad.dtype)
+    low: given < math.exp(-100)
+    high: given == 1
+    p: where(low, 1, given)
+    q: where(high, 0, given)
+    input_grad: out_grad * (where(high, 0, (1 - label) / (1 - q)) - where(low, 0, label / p))
+    label_grad: out_grad * (where(high, -100, log1p(-q)) - where(low, -100, log(p)))

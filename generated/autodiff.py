@@ -327,1272 +327,6 @@ def _tanh_pullback(
     return (_input_grad,)
 
 
-def conj_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves no data for `conj_grad`."""
-    _meta = out._meta
-    return Node(_defs.conj, _conj_pullback, _parents, (), (), (), _meta)
-
-
-def _conj_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    _input_grad = _backward_formulas.conj_grad_formula(_grad)
-    return (_input_grad,)
-
-
-def real_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves no data for `real_grad`."""
-    _meta = out._meta
-    return Node(_defs.real, _real_pullback, _parents, (), (), (), _meta)
-
-
-def _real_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    _input_grad = _backward_formulas.real_grad_formula(_grad)
-    return (_input_grad,)
-
-
-def where_wiring(
-    _parents: Parents,
-    condition: Value,
-    x: Value,
-    y: Value,
-    out: Value,
-    _attrs: Values,
-) -> Node:
-    """Saves `condition` for `where_grad`."""
-    _meta = out._meta
-    condition = _rt.keep(condition)
-    return Node(_defs.where, _where_pullback, _parents, (condition,), (), (), _meta)
-
-
-def _where_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (condition,) = _node.saved
-    _grads = _backward_formulas.where_grad_formula(
-        condition,
-        None,
-        None,
-        _grad,
-        (_needs[1], _needs[2]),
-    )
-    return None, _grads[0], _grads[1]
-
-
-def relu_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves `out` for `relu_grad`."""
-    _meta = out._meta
-    out = _rt.keep_result(out)
-    return Node(_defs.relu, _relu_pullback, _parents, (), (out,), (), _meta)
-
-
-def _relu_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (out,) = _results
-    _input_grad = _backward_formulas.relu_grad_formula(out, _grad)
-    return (_input_grad,)
-
-
-def softmax_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves `out` for `softmax_grad`."""
-    _meta = out._meta
-    out = _rt.keep_result(out)
-    return Node(_defs.softmax, _softmax_pullback, _parents, (), (out,), _attrs, _meta)
-
-
-def _softmax_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (out,) = _results
-    (axis,) = _node.attrs
-    _input_grad = _backward_formulas.softmax_grad_formula(out, _grad, axis)
-    return (_input_grad,)
-
-
-def log_softmax_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves `out` for `log_softmax_grad`."""
-    _meta = out._meta
-    out = _rt.keep_result(out)
-    return Node(
-        _defs.log_softmax,
-        _log_softmax_pullback,
-        _parents,
-        (),
-        (out,),
-        _attrs,
-        _meta,
-    )
-
-
-def _log_softmax_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (out,) = _results
-    (axis,) = _node.attrs
-    _input_grad = _backward_formulas.log_softmax_grad_formula(out, _grad, axis)
-    return (_input_grad,)
-
-
-def sum_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves no data for `sum_grad`."""
-    _meta = out._meta
-    _x_meta = x._meta
-    return Node(_defs.sum, _sum_pullback, _parents, (), (), (*_attrs, _x_meta), _meta)
-
-
-def _sum_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    axis, dtype, keepdim, _x_meta = _node.attrs
-    _input_grad = _backward_formulas.sum_grad_formula(
-        _x_meta,
-        _grad,
-        axis,
-        keepdim,
-        False,
-    )
-    return (_input_grad,)
-
-
-def mean_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves no data for `mean_grad`."""
-    _meta = out._meta
-    _x_meta = x._meta
-    return Node(_defs.mean, _mean_pullback, _parents, (), (), (*_attrs, _x_meta), _meta)
-
-
-def _mean_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    axis, keepdim, _x_meta = _node.attrs
-    _input_grad = _backward_formulas.mean_grad_formula(
-        _x_meta,
-        _grad,
-        axis,
-        keepdim,
-        False,
-    )
-    return (_input_grad,)
-
-
-def max_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves `x`, `out` for `max_grad`."""
-    _meta = out._meta
-    x = _rt.keep(x)
-    out = _rt.keep_result(out)
-    return Node(_defs.max, _max_pullback, _parents, (x,), (out,), _attrs, _meta)
-
-
-def _max_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (x,) = _node.saved
-    (out,) = _results
-    axis, keepdim = _node.attrs
-    _input_grad = _backward_formulas.max_grad_formula(
-        x,
-        out,
-        _grad,
-        axis,
-        keepdim,
-        False,
-    )
-    return (_input_grad,)
-
-
-def assign_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves no data for `assign_grad`."""
-    _meta = out._meta
-    return Node(_defs.assign, _assign_pullback, _parents, (), (), (), _meta)
-
-
-def _assign_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    _input_grad = _backward_formulas.assign_grad_formula(_grad)
-    return (_input_grad,)
-
-
-def cast_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves no data for `cast_grad`."""
-    _meta = out._meta
-    return Node(_defs.cast, _cast_pullback, _parents, (), (), (), _meta)
-
-
-def _cast_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    _input_grad = _backward_formulas.cast_grad_formula(None, _grad)
-    return (_input_grad,)
-
-
-def copy_to_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves no data for `copy_to_grad`."""
-    _meta = out._meta
-    _x_meta = x._meta
-    return Node(_defs.copy_to, _copy_to_pullback, _parents, (), (), (_x_meta,), _meta)
-
-
-def _copy_to_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (_x_meta,) = _node.attrs
-    _input_grad = _backward_formulas.copy_to_grad_formula(_x_meta, _grad)
-    return (_input_grad,)
-
-
-def reshape_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves no data for `reshape_grad`."""
-    _meta = out._meta
-    _x_meta = x._meta
-    return Node(_defs.reshape, _reshape_pullback, _parents, (), (), (_x_meta,), _meta)
-
-
-def _reshape_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (_x_meta,) = _node.attrs
-    _input_grad = _backward_formulas.reshape_grad_formula(_x_meta, _grad)
-    return (_input_grad,)
-
-
-def transpose_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves no data for `transpose_grad`."""
-    _meta = out._meta
-    return Node(_defs.transpose, _transpose_pullback, _parents, (), (), _attrs, _meta)
-
-
-def _transpose_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (perm,) = _node.attrs
-    _input_grad = _backward_formulas.transpose_grad_formula(_grad, perm)
-    return (_input_grad,)
-
-
-def squeeze_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves no data for `squeeze_grad`."""
-    _meta = out._meta
-    _x_meta = x._meta
-    return Node(
-        _defs.squeeze,
-        _squeeze_pullback,
-        _parents,
-        (),
-        (),
-        (*_attrs, _x_meta),
-        _meta,
-    )
-
-
-def _squeeze_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    axis, _x_meta = _node.attrs
-    _input_grad = _backward_formulas.squeeze_grad_formula(_x_meta, _grad, axis)
-    return (_input_grad,)
-
-
-def unsqueeze_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves no data for `unsqueeze_grad`."""
-    _meta = out._meta
-    _x_meta = x._meta
-    return Node(
-        _defs.unsqueeze,
-        _unsqueeze_pullback,
-        _parents,
-        (),
-        (),
-        (*_attrs, _x_meta),
-        _meta,
-    )
-
-
-def _unsqueeze_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    axis, _x_meta = _node.attrs
-    _input_grad = _backward_formulas.unsqueeze_grad_formula(_x_meta, _grad, axis)
-    return (_input_grad,)
-
-
-def expand_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves no data for `expand_grad`."""
-    _meta = out._meta
-    return Node(_defs.expand, _expand_pullback, _parents, (), (), _attrs, _meta)
-
-
-def _expand_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (shape,) = _node.attrs
-    _input_grad = _backward_formulas.expand_grad_formula(None, _grad, shape)
-    return (_input_grad,)
-
-
-def tile_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves no data for `tile_grad`."""
-    _meta = out._meta
-    _x_meta = x._meta
-    return Node(_defs.tile, _tile_pullback, _parents, (), (), (*_attrs, _x_meta), _meta)
-
-
-def _tile_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    repeat_times, _x_meta = _node.attrs
-    _input_grad = _backward_formulas.tile_grad_formula(_x_meta, _grad, repeat_times)
-    return (_input_grad,)
-
-
-def concat_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves no data for `concat_grad`."""
-    _meta = out._meta
-    _x_meta = _rt.keep_all(x, _rt.meta_only)
-    return Node(
-        _defs.concat,
-        _concat_pullback,
-        _parents,
-        (),
-        (),
-        (*_attrs, _x_meta),
-        _meta,
-    )
-
-
-def _concat_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    axis, _x_meta = _node.attrs
-    _input_grad = _backward_formulas.concat_grad_formula(_x_meta, _grad, axis)
-    return (_input_grad,)
-
-
-def split_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves no data for `split_grad`."""
-    _out_meta = _rt.keep_all(out, _rt.meta_only)
-    return Node(_defs.split, _split_pullback, _parents, (), (), (*_attrs, _out_meta))
-
-
-def _split_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    sections, axis, _out_meta = _node.attrs
-    _input_grad = _backward_formulas.split_grad_formula(_grad.of(0, _out_meta), axis)
-    return (_input_grad,)
-
-
-def strided_slice_wiring(
-    _parents: Parents,
-    x: Value,
-    out: Value,
-    _attrs: Values,
-) -> Node:
-    """Saves no data for `strided_slice_grad`."""
-    _meta = out._meta
-    _x_meta = x._meta
-    return Node(
-        _defs.strided_slice,
-        _strided_slice_pullback,
-        _parents,
-        (),
-        (),
-        (*_attrs, _x_meta),
-        _meta,
-    )
-
-
-def _strided_slice_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    axes, starts, ends, strides, _x_meta = _node.attrs
-    _input_grad = _backward_formulas.strided_slice_grad_formula(
-        _x_meta,
-        _grad,
-        axes,
-        starts,
-        ends,
-        strides,
-    )
-    return (_input_grad,)
-
-
-def slice_wiring(_parents: Parents, input: Value, out: Value, _attrs: Values) -> Node:
-    """Saves no data for `slice_grad`."""
-    _meta = out._meta
-    _input_meta = input._meta
-    return Node(
-        _defs.slice,
-        _slice_pullback,
-        _parents,
-        (),
-        (),
-        (*_attrs, _input_meta),
-        _meta,
-    )
-
-
-def _slice_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    axes, starts, ends, infer_flags, decrease_axis, _input_meta = _node.attrs
-    _input_grad = _backward_formulas.slice_grad_formula(
-        _input_meta,
-        _grad,
-        axes,
-        starts,
-        ends,
-        infer_flags,
-        decrease_axis,
-    )
-    return (_input_grad,)
-
-
-def select_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves no data for `select_grad`."""
-    _meta = out._meta
-    _x_meta = x._meta
-    return Node(
-        _defs.select,
-        _select_pullback,
-        _parents,
-        (),
-        (),
-        (*_attrs, _x_meta),
-        _meta,
-    )
-
-
-def _select_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    axis, index, _x_meta = _node.attrs
-    _input_grad = _backward_formulas.select_grad_formula(_x_meta, _grad, axis, index)
-    return (_input_grad,)
-
-
-def slice_scatter_wiring(
-    _parents: Parents,
-    x: Value,
-    value: Value,
-    out: Value,
-    _attrs: Values,
-) -> Node:
-    """Saves no data for `slice_scatter_grad`."""
-    _meta = out._meta
-    return Node(
-        _defs.slice_scatter,
-        _slice_scatter_pullback,
-        _parents,
-        (),
-        (),
-        _attrs,
-        _meta,
-    )
-
-
-def _slice_scatter_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    axes, starts, ends, strides = _node.attrs
-    return _backward_formulas.slice_scatter_grad_formula(
-        None,
-        None,
-        _grad,
-        axes,
-        starts,
-        ends,
-        strides,
-        _needs,
-    )
-
-
-def index_get_wiring(
-    _parents: Parents,
-    x: Value,
-    indices: Value,
-    out: Value,
-    _attrs: Values,
-) -> Node:
-    """Saves `indices` for `index_get_grad`."""
-    _meta = out._meta
-    _x_meta = x._meta
-    indices = _rt.keep_all(indices, _rt.keep)
-    return Node(
-        _defs.index_get,
-        _index_get_pullback,
-        _parents,
-        (indices,),
-        (),
-        (_x_meta,),
-        _meta,
-    )
-
-
-def _index_get_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (indices,) = _node.saved
-    (_x_meta,) = _node.attrs
-    _input_grad = _backward_formulas.index_get_grad_formula(_x_meta, indices, _grad)
-    return _input_grad, None
-
-
-def index_set_wiring(
-    _parents: Parents,
-    x: Value,
-    indices: Value,
-    value: Value,
-    out: Value,
-    _attrs: Values,
-) -> Node:
-    """Saves `indices` for `index_set_grad`."""
-    _meta = out._meta
-    _x_meta = x._meta
-    indices = _rt.keep_all(indices, _rt.keep)
-    return Node(
-        _defs.index_set,
-        _index_set_pullback,
-        _parents,
-        (indices,),
-        (),
-        (*_attrs, _x_meta),
-        _meta,
-    )
-
-
-def _index_set_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (indices,) = _node.saved
-    accumulate, _x_meta = _node.attrs
-    _grads = _backward_formulas.index_set_grad_formula(
-        _x_meta,
-        indices,
-        None,
-        _grad,
-        accumulate,
-        (_needs[0], _needs[2]),
-    )
-    return _grads[0], None, _grads[1]
-
-
-def matmul_wiring(
-    _parents: Parents,
-    x: Value,
-    y: Value,
-    out: Value,
-    _attrs: Values,
-) -> Node:
-    """Saves `x`, `y` for `matmul_grad`."""
-    _meta = out._meta
-    x = _rt.keep(x) if _parents[1] else x._meta
-    y = _rt.keep(y) if _parents[0] else y._meta
-    return Node(_defs.matmul, _matmul_pullback, _parents, (x, y), (), _attrs, _meta)
-
-
-def _matmul_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    x, y = _node.saved
-    transpose_x, transpose_y = _node.attrs
-    return _backward_formulas.matmul_grad_formula(
-        x,
-        y,
-        _grad,
-        transpose_x,
-        transpose_y,
-        _needs,
-    )
-
-
-def straight_through_wiring(
-    _parents: Parents,
-    x: Value,
-    start: Value,
-    value: Value,
-    out: Value,
-    _attrs: Values,
-) -> Node:
-    """Saves no data for `straight_through_grad`."""
-    _meta = out._meta
-    return Node(
-        _defs.straight_through,
-        _straight_through_pullback,
-        _parents,
-        (),
-        (),
-        (),
-        _meta,
-    )
-
-
-def _straight_through_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    _input_grad = _backward_formulas.straight_through_grad_formula(None, _grad)
-    return _input_grad, None, None
-
-
-def windows_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves no data for `windows_grad`."""
-    _meta = out._meta
-    _x_meta = x._meta
-    return Node(
-        _defs.windows,
-        _windows_pullback,
-        _parents,
-        (),
-        (),
-        (*_attrs, _x_meta),
-        _meta,
-    )
-
-
-def _windows_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    window, strides, paddings, dilations, _x_meta = _node.attrs
-    _input_grad = _backward_formulas.windows_grad_formula(
-        _x_meta,
-        _grad,
-        window,
-        strides,
-        paddings,
-        dilations,
-    )
-    return (_input_grad,)
-
-
-def add_windows_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves no data for `add_windows_grad`."""
-    _meta = out._meta
-    return Node(
-        _defs.add_windows,
-        _add_windows_pullback,
-        _parents,
-        (),
-        (),
-        _attrs,
-        _meta,
-    )
-
-
-def _add_windows_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    sizes, window, strides, paddings, dilations = _node.attrs
-    _input_grad = _backward_formulas.add_windows_grad_formula(
-        None,
-        _grad,
-        sizes,
-        window,
-        strides,
-        paddings,
-        dilations,
-    )
-    return (_input_grad,)
-
-
-def convolution_wiring(
-    _parents: Parents,
-    x: Value,
-    filter: Value,
-    out: Value,
-    _attrs: Values,
-) -> Node:
-    """Saves `x`, `filter` for `convolution_grad`."""
-    _meta = out._meta
-    x = _rt.keep(x) if _parents[1] else x._meta
-    filter = _rt.keep(filter) if _parents[0] else filter._meta
-    return Node(
-        _defs.convolution,
-        _convolution_pullback,
-        _parents,
-        (x, filter),
-        (),
-        _attrs,
-        _meta,
-    )
-
-
-def _convolution_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    x, filter = _node.saved
-    strides, paddings, dilations, groups = _node.attrs
-    return _backward_formulas.convolution_grad_formula(
-        x,
-        filter,
-        _grad,
-        strides,
-        paddings,
-        dilations,
-        groups,
-        _needs,
-    )
-
-
-def convolution_input_wiring(
-    _parents: Parents,
-    y: Value,
-    filter: Value,
-    out: Value,
-    _attrs: Values,
-) -> Node:
-    """Saves `y`, `filter` for `convolution_input_grad`."""
-    _meta = out._meta
-    y = _rt.keep(y) if _parents[1] else y._meta
-    filter = _rt.keep(filter) if _parents[0] else filter._meta
-    return Node(
-        _defs.convolution_input,
-        _convolution_input_pullback,
-        _parents,
-        (y, filter),
-        (),
-        _attrs,
-        _meta,
-    )
-
-
-def _convolution_input_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    y, filter = _node.saved
-    sizes, strides, paddings, dilations, groups = _node.attrs
-    return _backward_formulas.convolution_input_grad_formula(
-        y,
-        filter,
-        _grad,
-        strides,
-        paddings,
-        dilations,
-        groups,
-        _needs,
-    )
-
-
-def convolution_filter_wiring(
-    _parents: Parents,
-    x: Value,
-    y: Value,
-    out: Value,
-    _attrs: Values,
-) -> Node:
-    """Saves `x`, `y` for `convolution_filter_grad`."""
-    _meta = out._meta
-    x = _rt.keep(x) if _parents[1] else x._meta
-    y = _rt.keep(y) if _parents[0] else y._meta
-    return Node(
-        _defs.convolution_filter,
-        _convolution_filter_pullback,
-        _parents,
-        (x, y),
-        (),
-        _attrs,
-        _meta,
-    )
-
-
-def _convolution_filter_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    x, y = _node.saved
-    window, strides, paddings, dilations, groups = _node.attrs
-    return _backward_formulas.convolution_filter_grad_formula(
-        x,
-        y,
-        _grad,
-        strides,
-        paddings,
-        dilations,
-        groups,
-        _needs,
-    )
-
-
-def layer_norm_wiring(
-    _parents: Parents,
-    x: Value,
-    scale: Value,
-    bias: Value,
-    out: Value,
-    mean: Value,
-    variance: Value,
-    _attrs: Values,
-) -> Node:
-    """Saves `x`, `scale` for `layer_norm_grad`."""
-    _variance_meta = variance._meta
-    _mean_meta = mean._meta
-    _out_meta = out._meta
-    _bias_meta = _rt.keep_all(bias, _rt.meta_only)
-    x = _rt.keep(x) if _parents[0] or _parents[1] else x._meta
-    scale = (
-        _rt.keep_all(scale, _rt.keep)
-        if _parents[0]
-        else _rt.keep_all(scale, _rt.meta_only)
-    )
-    return Node(
-        _defs.layer_norm,
-        _layer_norm_pullback,
-        _parents,
-        (x, scale),
-        (),
-        (*_attrs, _bias_meta, _out_meta, _mean_meta, _variance_meta),
-    )
-
-
-def _layer_norm_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    x, scale = _node.saved
-    (
-        epsilon,
-        begin_norm_axis,
-        _bias_meta,
-        _out_meta,
-        _mean_meta,
-        _variance_meta,
-    ) = _node.attrs
-    return _backward_formulas.layer_norm_grad_formula(
-        x,
-        scale,
-        _bias_meta,
-        _grad.of(0, _out_meta),
-        _grad.of(1, _mean_meta, True),
-        _grad.of(2, _variance_meta, True),
-        epsilon,
-        begin_norm_axis,
-        _needs,
-    )
-
-
-def inverse_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves `out` for `inverse_grad`."""
-    _meta = out._meta
-    out = _rt.keep_result(out)
-    return Node(_defs.inverse, _inverse_pullback, _parents, (), (out,), (), _meta)
-
-
-def _inverse_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (out,) = _results
-    _input_grad = _backward_formulas.inverse_grad_formula(out, _grad)
-    return (_input_grad,)
-
-
-def solve_columns_wiring(
-    _parents: Parents,
-    x: Value,
-    y: Value,
-    out: Value,
-    _attrs: Values,
-) -> Node:
-    """Saves `x`, `out` for `solve_columns_grad`."""
-    _meta = out._meta
-    x = _rt.keep(x)
-    out = _rt.keep_result(out) if _parents[0] else out._meta
-    return Node(
-        _defs.solve_columns,
-        _solve_columns_pullback,
-        _parents,
-        (x,),
-        (out,),
-        (),
-        _meta,
-    )
-
-
-def _solve_columns_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (x,) = _node.saved
-    (out,) = _results
-    return _backward_formulas.solve_columns_grad_formula(x, None, out, _grad, _needs)
-
-
-def triangular_solve_wiring(
-    _parents: Parents,
-    x: Value,
-    y: Value,
-    out: Value,
-    _attrs: Values,
-) -> Node:
-    """Saves `x`, `out` for `triangular_solve_grad`."""
-    _meta = out._meta
-    x = _rt.keep(x)
-    out = _rt.keep_result(out) if _parents[0] else out._meta
-    return Node(
-        _defs.triangular_solve,
-        _triangular_solve_pullback,
-        _parents,
-        (x,),
-        (out,),
-        _attrs,
-        _meta,
-    )
-
-
-def _triangular_solve_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (x,) = _node.saved
-    (out,) = _results
-    upper, transpose, unitriangular = _node.attrs
-    return _backward_formulas.triangular_solve_grad_formula(
-        x,
-        None,
-        out,
-        _grad,
-        upper,
-        transpose,
-        unitriangular,
-        _needs,
-    )
-
-
-def cholesky_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves `out` for `cholesky_grad`."""
-    _meta = out._meta
-    out = _rt.keep_result(out)
-    return Node(_defs.cholesky, _cholesky_pullback, _parents, (), (out,), _attrs, _meta)
-
-
-def _cholesky_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (out,) = _results
-    (upper,) = _node.attrs
-    _input_grad = _backward_formulas.cholesky_grad_formula(out, _grad, upper)
-    return (_input_grad,)
-
-
-def det_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves `x` for `det_grad`."""
-    _meta = out._meta
-    x = _rt.keep(x)
-    return Node(_defs.det, _det_pullback, _parents, (x,), (), (), _meta)
-
-
-def _det_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (x,) = _node.saved
-    _input_grad = _backward_formulas.det_grad_formula(x, _grad)
-    return (_input_grad,)
-
-
-def cofactor_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves `x` for `cofactor_grad`."""
-    _meta = out._meta
-    x = _rt.keep(x)
-    return Node(_defs.cofactor, _cofactor_pullback, _parents, (x,), (), (), _meta)
-
-
-def _cofactor_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (x,) = _node.saved
-    _input_grad = _backward_formulas.cofactor_grad_formula(x, _grad)
-    return (_input_grad,)
-
-
-def slogdet_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves `x`, `out` for `slogdet_grad`."""
-    _meta = out._meta
-    x = _rt.keep(x)
-    out = _rt.keep_result(out)
-    return Node(_defs.slogdet, _slogdet_pullback, _parents, (x,), (out,), (), _meta)
-
-
-def _slogdet_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (x,) = _node.saved
-    (out,) = _results
-    _input_grad = _backward_formulas.slogdet_grad_formula(x, out, _grad)
-    return (_input_grad,)
-
-
-def eigh_wiring(
-    _parents: Parents,
-    x: Value,
-    out_w: Value,
-    out_v: Value,
-    _attrs: Values,
-) -> Node:
-    """Saves `out_w`, `out_v` for `eigh_grad`."""
-    _out_v_meta = out_v._meta
-    _out_w_meta = out_w._meta
-    out_w = _rt.keep_result(out_w)
-    out_v = _rt.keep_result(out_v)
-    return Node(
-        _defs.eigh,
-        _eigh_pullback,
-        _parents,
-        (),
-        (out_w, out_v),
-        (*_attrs, _out_w_meta, _out_v_meta),
-    )
-
-
-def _eigh_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    out_w, out_v = _results
-    UPLO, _out_w_meta, _out_v_meta = _node.attrs
-    _input_grad = _backward_formulas.eigh_grad_formula(
-        out_w,
-        out_v,
-        _grad.of(0, _out_w_meta),
-        _grad.of(1, _out_v_meta, True),
-        UPLO,
-    )
-    return (_input_grad,)
-
-
-def qr_factors_wiring(
-    _parents: Parents,
-    x: Value,
-    q: Value,
-    r: Value,
-    _attrs: Values,
-) -> Node:
-    """Saves `x`, `q`, `r` for `qr_factors_grad`."""
-    _r_meta = r._meta
-    _q_meta = q._meta
-    x = _rt.keep(x)
-    q = _rt.keep_result(q)
-    r = _rt.keep_result(r)
-    return Node(
-        _defs.qr_factors,
-        _qr_factors_pullback,
-        _parents,
-        (x,),
-        (q, r),
-        (*_attrs, _q_meta, _r_meta),
-    )
-
-
-def _qr_factors_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    (x,) = _node.saved
-    q, r = _results
-    complete, _q_meta, _r_meta = _node.attrs
-    _input_grad = _backward_formulas.qr_factors_grad_formula(
-        x,
-        q,
-        r,
-        _grad.of(0, _q_meta, True),
-        _grad.of(1, _r_meta),
-        complete,
-    )
-    return (_input_grad,)
-
-
-def svd_wiring(
-    _parents: Parents,
-    x: Value,
-    u: Value,
-    s: Value,
-    vh: Value,
-    _attrs: Values,
-) -> Node:
-    """Saves `u`, `vh`, `s` for `svd_grad`."""
-    _s_meta = s._meta
-    _vh_meta = vh._meta
-    _u_meta = u._meta
-    _x_meta = x._meta
-    u = _rt.keep_result(u)
-    vh = _rt.keep_result(vh)
-    s = _rt.keep_result(s)
-    return Node(
-        _defs.svd,
-        _svd_pullback,
-        _parents,
-        (),
-        (u, s, vh),
-        (*_attrs, _x_meta, _u_meta, _vh_meta, _s_meta),
-    )
-
-
-def _svd_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    u, s, vh = _results
-    full_matrices, _x_meta, _u_meta, _vh_meta, _s_meta = _node.attrs
-    _input_grad = _backward_formulas.svd_grad_formula(
-        _rt.hollow(_x_meta),
-        u,
-        vh,
-        s,
-        _grad.of(0, _u_meta, True),
-        _grad.of(2, _vh_meta, True),
-        _grad.of(1, _s_meta, True),
-        full_matrices,
-    )
-    return (_input_grad,)
-
-
-def fft_c2c_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
-    """Saves no data for `fft_c2c_grad`."""
-    _meta = out._meta
-    return Node(_defs.fft_c2c, _fft_c2c_pullback, _parents, (), (), _attrs, _meta)
-
-
-def _fft_c2c_pullback(
-    _node: Node,
-    _needs: Parents,
-    _grad: Value,
-    _results: Values,
-) -> Value:
-    axes, normalization, forward = _node.attrs
-    _input_grad = _backward_formulas.fft_c2c_grad_formula(
-        _grad,
-        axes,
-        normalization,
-        forward,
-    )
-    return (_input_grad,)
-
-
 def sin_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves `x` for `sin_grad`."""
     _meta = out._meta
@@ -2283,6 +1017,38 @@ def _lerp_pullback(
     return _backward_ops.lerp_grad(x, y, weight, _grad)
 
 
+def conj_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `conj_grad`."""
+    _meta = out._meta
+    return Node(_defs.conj, _conj_pullback, _parents, (), (), (), _meta)
+
+
+def _conj_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    _input_grad = _backward_formulas.conj_grad_formula(_grad)
+    return (_input_grad,)
+
+
+def real_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `real_grad`."""
+    _meta = out._meta
+    return Node(_defs.real, _real_pullback, _parents, (), (), (), _meta)
+
+
+def _real_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    _input_grad = _backward_formulas.real_grad_formula(_grad)
+    return (_input_grad,)
+
+
 def imag_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `imag_grad`."""
     _meta = out._meta
@@ -2552,6 +1318,101 @@ def _i1e_pullback(
     (x,) = _node.saved
     (out,) = _results
     _input_grad = _backward_ops.i1e_grad(x, out, _grad)
+    return (_input_grad,)
+
+
+def where_wiring(
+    _parents: Parents,
+    condition: Value,
+    x: Value,
+    y: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `condition` for `where_grad`."""
+    _meta = out._meta
+    condition = _rt.keep(condition)
+    return Node(_defs.where, _where_pullback, _parents, (condition,), (), (), _meta)
+
+
+def _where_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (condition,) = _node.saved
+    _grads = _backward_formulas.where_grad_formula(
+        condition,
+        None,
+        None,
+        _grad,
+        (_needs[1], _needs[2]),
+    )
+    return None, _grads[0], _grads[1]
+
+
+def relu_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `out` for `relu_grad`."""
+    _meta = out._meta
+    out = _rt.keep_result(out)
+    return Node(_defs.relu, _relu_pullback, _parents, (), (out,), (), _meta)
+
+
+def _relu_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (out,) = _results
+    _input_grad = _backward_formulas.relu_grad_formula(out, _grad)
+    return (_input_grad,)
+
+
+def softmax_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `out` for `softmax_grad`."""
+    _meta = out._meta
+    out = _rt.keep_result(out)
+    return Node(_defs.softmax, _softmax_pullback, _parents, (), (out,), _attrs, _meta)
+
+
+def _softmax_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (out,) = _results
+    (axis,) = _node.attrs
+    _input_grad = _backward_formulas.softmax_grad_formula(out, _grad, axis)
+    return (_input_grad,)
+
+
+def log_softmax_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `out` for `log_softmax_grad`."""
+    _meta = out._meta
+    out = _rt.keep_result(out)
+    return Node(
+        _defs.log_softmax,
+        _log_softmax_pullback,
+        _parents,
+        (),
+        (out,),
+        _attrs,
+        _meta,
+    )
+
+
+def _log_softmax_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (out,) = _results
+    (axis,) = _node.attrs
+    _input_grad = _backward_formulas.log_softmax_grad_formula(out, _grad, axis)
     return (_input_grad,)
 
 
@@ -2956,36 +1817,80 @@ def _tanh_shrink_pullback(
     return (_input_grad,)
 
 
-def bce_loss_wiring(
-    _parents: Parents,
-    input: Value,
-    label: Value,
-    out: Value,
-    _attrs: Values,
-) -> Node:
-    """Saves `input`, `label` for `bce_loss_grad`."""
+def sum_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `sum_grad`."""
     _meta = out._meta
-    input = _rt.keep(input)
-    label = _rt.keep(label)
-    return Node(
-        _defs.bce_loss,
-        _bce_loss_pullback,
-        _parents,
-        (input, label),
-        (),
-        (),
-        _meta,
-    )
+    _x_meta = x._meta
+    return Node(_defs.sum, _sum_pullback, _parents, (), (), (*_attrs, _x_meta), _meta)
 
 
-def _bce_loss_pullback(
+def _sum_pullback(
     _node: Node,
     _needs: Parents,
     _grad: Value,
     _results: Values,
 ) -> Value:
-    input, label = _node.saved
-    return _backward_ops.bce_loss_grad(input, label, _grad)
+    axis, dtype, keepdim, _x_meta = _node.attrs
+    _input_grad = _backward_formulas.sum_grad_formula(
+        _x_meta,
+        _grad,
+        axis,
+        keepdim,
+        False,
+    )
+    return (_input_grad,)
+
+
+def mean_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `mean_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    return Node(_defs.mean, _mean_pullback, _parents, (), (), (*_attrs, _x_meta), _meta)
+
+
+def _mean_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    axis, keepdim, _x_meta = _node.attrs
+    _input_grad = _backward_formulas.mean_grad_formula(
+        _x_meta,
+        _grad,
+        axis,
+        keepdim,
+        False,
+    )
+    return (_input_grad,)
+
+
+def max_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x`, `out` for `max_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    out = _rt.keep_result(out)
+    return Node(_defs.max, _max_pullback, _parents, (x,), (out,), _attrs, _meta)
+
+
+def _max_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (out,) = _results
+    axis, keepdim = _node.attrs
+    _input_grad = _backward_formulas.max_grad_formula(
+        x,
+        out,
+        _grad,
+        axis,
+        keepdim,
+        False,
+    )
+    return (_input_grad,)
 
 
 def min_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
@@ -3129,6 +2034,389 @@ def _recurrence_pullback(
         out,
         _grad,
         axis,
+        _needs,
+    )
+
+
+def assign_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `assign_grad`."""
+    _meta = out._meta
+    return Node(_defs.assign, _assign_pullback, _parents, (), (), (), _meta)
+
+
+def _assign_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    _input_grad = _backward_formulas.assign_grad_formula(_grad)
+    return (_input_grad,)
+
+
+def cast_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `cast_grad`."""
+    _meta = out._meta
+    return Node(_defs.cast, _cast_pullback, _parents, (), (), (), _meta)
+
+
+def _cast_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    _input_grad = _backward_formulas.cast_grad_formula(None, _grad)
+    return (_input_grad,)
+
+
+def copy_to_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `copy_to_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    return Node(_defs.copy_to, _copy_to_pullback, _parents, (), (), (_x_meta,), _meta)
+
+
+def _copy_to_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (_x_meta,) = _node.attrs
+    _input_grad = _backward_formulas.copy_to_grad_formula(_x_meta, _grad)
+    return (_input_grad,)
+
+
+def straight_through_wiring(
+    _parents: Parents,
+    x: Value,
+    start: Value,
+    value: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves no data for `straight_through_grad`."""
+    _meta = out._meta
+    return Node(
+        _defs.straight_through,
+        _straight_through_pullback,
+        _parents,
+        (),
+        (),
+        (),
+        _meta,
+    )
+
+
+def _straight_through_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    _input_grad = _backward_formulas.straight_through_grad_formula(None, _grad)
+    return _input_grad, None, None
+
+
+def reshape_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `reshape_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    return Node(_defs.reshape, _reshape_pullback, _parents, (), (), (_x_meta,), _meta)
+
+
+def _reshape_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (_x_meta,) = _node.attrs
+    _input_grad = _backward_formulas.reshape_grad_formula(_x_meta, _grad)
+    return (_input_grad,)
+
+
+def transpose_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `transpose_grad`."""
+    _meta = out._meta
+    return Node(_defs.transpose, _transpose_pullback, _parents, (), (), _attrs, _meta)
+
+
+def _transpose_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (perm,) = _node.attrs
+    _input_grad = _backward_formulas.transpose_grad_formula(_grad, perm)
+    return (_input_grad,)
+
+
+def squeeze_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `squeeze_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    return Node(
+        _defs.squeeze,
+        _squeeze_pullback,
+        _parents,
+        (),
+        (),
+        (*_attrs, _x_meta),
+        _meta,
+    )
+
+
+def _squeeze_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    axis, _x_meta = _node.attrs
+    _input_grad = _backward_formulas.squeeze_grad_formula(_x_meta, _grad, axis)
+    return (_input_grad,)
+
+
+def unsqueeze_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `unsqueeze_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    return Node(
+        _defs.unsqueeze,
+        _unsqueeze_pullback,
+        _parents,
+        (),
+        (),
+        (*_attrs, _x_meta),
+        _meta,
+    )
+
+
+def _unsqueeze_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    axis, _x_meta = _node.attrs
+    _input_grad = _backward_formulas.unsqueeze_grad_formula(_x_meta, _grad, axis)
+    return (_input_grad,)
+
+
+def expand_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `expand_grad`."""
+    _meta = out._meta
+    return Node(_defs.expand, _expand_pullback, _parents, (), (), _attrs, _meta)
+
+
+def _expand_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (shape,) = _node.attrs
+    _input_grad = _backward_formulas.expand_grad_formula(None, _grad, shape)
+    return (_input_grad,)
+
+
+def tile_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `tile_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    return Node(_defs.tile, _tile_pullback, _parents, (), (), (*_attrs, _x_meta), _meta)
+
+
+def _tile_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    repeat_times, _x_meta = _node.attrs
+    _input_grad = _backward_formulas.tile_grad_formula(_x_meta, _grad, repeat_times)
+    return (_input_grad,)
+
+
+def concat_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `concat_grad`."""
+    _meta = out._meta
+    _x_meta = _rt.keep_all(x, _rt.meta_only)
+    return Node(
+        _defs.concat,
+        _concat_pullback,
+        _parents,
+        (),
+        (),
+        (*_attrs, _x_meta),
+        _meta,
+    )
+
+
+def _concat_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    axis, _x_meta = _node.attrs
+    _input_grad = _backward_formulas.concat_grad_formula(_x_meta, _grad, axis)
+    return (_input_grad,)
+
+
+def split_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `split_grad`."""
+    _out_meta = _rt.keep_all(out, _rt.meta_only)
+    return Node(_defs.split, _split_pullback, _parents, (), (), (*_attrs, _out_meta))
+
+
+def _split_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    sections, axis, _out_meta = _node.attrs
+    _input_grad = _backward_formulas.split_grad_formula(_grad.of(0, _out_meta), axis)
+    return (_input_grad,)
+
+
+def strided_slice_wiring(
+    _parents: Parents,
+    x: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves no data for `strided_slice_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    return Node(
+        _defs.strided_slice,
+        _strided_slice_pullback,
+        _parents,
+        (),
+        (),
+        (*_attrs, _x_meta),
+        _meta,
+    )
+
+
+def _strided_slice_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    axes, starts, ends, strides, _x_meta = _node.attrs
+    _input_grad = _backward_formulas.strided_slice_grad_formula(
+        _x_meta,
+        _grad,
+        axes,
+        starts,
+        ends,
+        strides,
+    )
+    return (_input_grad,)
+
+
+def slice_wiring(_parents: Parents, input: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `slice_grad`."""
+    _meta = out._meta
+    _input_meta = input._meta
+    return Node(
+        _defs.slice,
+        _slice_pullback,
+        _parents,
+        (),
+        (),
+        (*_attrs, _input_meta),
+        _meta,
+    )
+
+
+def _slice_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    axes, starts, ends, infer_flags, decrease_axis, _input_meta = _node.attrs
+    _input_grad = _backward_formulas.slice_grad_formula(
+        _input_meta,
+        _grad,
+        axes,
+        starts,
+        ends,
+        infer_flags,
+        decrease_axis,
+    )
+    return (_input_grad,)
+
+
+def select_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `select_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    return Node(
+        _defs.select,
+        _select_pullback,
+        _parents,
+        (),
+        (),
+        (*_attrs, _x_meta),
+        _meta,
+    )
+
+
+def _select_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    axis, index, _x_meta = _node.attrs
+    _input_grad = _backward_formulas.select_grad_formula(_x_meta, _grad, axis, index)
+    return (_input_grad,)
+
+
+def slice_scatter_wiring(
+    _parents: Parents,
+    x: Value,
+    value: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves no data for `slice_scatter_grad`."""
+    _meta = out._meta
+    return Node(
+        _defs.slice_scatter,
+        _slice_scatter_pullback,
+        _parents,
+        (),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _slice_scatter_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    axes, starts, ends, strides = _node.attrs
+    return _backward_formulas.slice_scatter_grad_formula(
+        None,
+        None,
+        _grad,
+        axes,
+        starts,
+        ends,
+        strides,
         _needs,
     )
 
@@ -3318,6 +2606,82 @@ def _unstack_pullback(
     axis, num, _out_meta = _node.attrs
     _input_grad = _backward_formulas.unstack_grad_formula(_grad.of(0, _out_meta), axis)
     return (_input_grad,)
+
+
+def index_get_wiring(
+    _parents: Parents,
+    x: Value,
+    indices: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `indices` for `index_get_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    indices = _rt.keep_all(indices, _rt.keep)
+    return Node(
+        _defs.index_get,
+        _index_get_pullback,
+        _parents,
+        (indices,),
+        (),
+        (_x_meta,),
+        _meta,
+    )
+
+
+def _index_get_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (indices,) = _node.saved
+    (_x_meta,) = _node.attrs
+    _input_grad = _backward_formulas.index_get_grad_formula(_x_meta, indices, _grad)
+    return _input_grad, None
+
+
+def index_set_wiring(
+    _parents: Parents,
+    x: Value,
+    indices: Value,
+    value: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `indices` for `index_set_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    indices = _rt.keep_all(indices, _rt.keep)
+    return Node(
+        _defs.index_set,
+        _index_set_pullback,
+        _parents,
+        (indices,),
+        (),
+        (*_attrs, _x_meta),
+        _meta,
+    )
+
+
+def _index_set_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (indices,) = _node.saved
+    accumulate, _x_meta = _node.attrs
+    _grads = _backward_formulas.index_set_grad_formula(
+        _x_meta,
+        indices,
+        None,
+        _grad,
+        accumulate,
+        (_needs[0], _needs[2]),
+    )
+    return _grads[0], None, _grads[1]
 
 
 def index_select_wiring(
@@ -3533,3 +2897,639 @@ def _scatter_reduce_pullback(
         (_needs[0], _needs[2]),
     )
     return _grads[0], None, _grads[1]
+
+
+def matmul_wiring(
+    _parents: Parents,
+    x: Value,
+    y: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `y` for `matmul_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x) if _parents[1] else x._meta
+    y = _rt.keep(y) if _parents[0] else y._meta
+    return Node(_defs.matmul, _matmul_pullback, _parents, (x, y), (), _attrs, _meta)
+
+
+def _matmul_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    x, y = _node.saved
+    transpose_x, transpose_y = _node.attrs
+    return _backward_formulas.matmul_grad_formula(
+        x,
+        y,
+        _grad,
+        transpose_x,
+        transpose_y,
+        _needs,
+    )
+
+
+def inverse_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `out` for `inverse_grad`."""
+    _meta = out._meta
+    out = _rt.keep_result(out)
+    return Node(_defs.inverse, _inverse_pullback, _parents, (), (out,), (), _meta)
+
+
+def _inverse_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (out,) = _results
+    _input_grad = _backward_formulas.inverse_grad_formula(out, _grad)
+    return (_input_grad,)
+
+
+def solve_columns_wiring(
+    _parents: Parents,
+    x: Value,
+    y: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `out` for `solve_columns_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    out = _rt.keep_result(out) if _parents[0] else out._meta
+    return Node(
+        _defs.solve_columns,
+        _solve_columns_pullback,
+        _parents,
+        (x,),
+        (out,),
+        (),
+        _meta,
+    )
+
+
+def _solve_columns_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (out,) = _results
+    return _backward_formulas.solve_columns_grad_formula(x, None, out, _grad, _needs)
+
+
+def triangular_solve_wiring(
+    _parents: Parents,
+    x: Value,
+    y: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `out` for `triangular_solve_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    out = _rt.keep_result(out) if _parents[0] else out._meta
+    return Node(
+        _defs.triangular_solve,
+        _triangular_solve_pullback,
+        _parents,
+        (x,),
+        (out,),
+        _attrs,
+        _meta,
+    )
+
+
+def _triangular_solve_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (out,) = _results
+    upper, transpose, unitriangular = _node.attrs
+    return _backward_formulas.triangular_solve_grad_formula(
+        x,
+        None,
+        out,
+        _grad,
+        upper,
+        transpose,
+        unitriangular,
+        _needs,
+    )
+
+
+def cholesky_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `out` for `cholesky_grad`."""
+    _meta = out._meta
+    out = _rt.keep_result(out)
+    return Node(_defs.cholesky, _cholesky_pullback, _parents, (), (out,), _attrs, _meta)
+
+
+def _cholesky_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (out,) = _results
+    (upper,) = _node.attrs
+    _input_grad = _backward_formulas.cholesky_grad_formula(out, _grad, upper)
+    return (_input_grad,)
+
+
+def det_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `det_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.det, _det_pullback, _parents, (x,), (), (), _meta)
+
+
+def _det_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_formulas.det_grad_formula(x, _grad)
+    return (_input_grad,)
+
+
+def cofactor_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `cofactor_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    return Node(_defs.cofactor, _cofactor_pullback, _parents, (x,), (), (), _meta)
+
+
+def _cofactor_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    _input_grad = _backward_formulas.cofactor_grad_formula(x, _grad)
+    return (_input_grad,)
+
+
+def slogdet_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x`, `out` for `slogdet_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    out = _rt.keep_result(out)
+    return Node(_defs.slogdet, _slogdet_pullback, _parents, (x,), (out,), (), _meta)
+
+
+def _slogdet_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    (out,) = _results
+    _input_grad = _backward_formulas.slogdet_grad_formula(x, out, _grad)
+    return (_input_grad,)
+
+
+def eigh_wiring(
+    _parents: Parents,
+    x: Value,
+    out_w: Value,
+    out_v: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `out_w`, `out_v` for `eigh_grad`."""
+    _out_v_meta = out_v._meta
+    _out_w_meta = out_w._meta
+    out_w = _rt.keep_result(out_w)
+    out_v = _rt.keep_result(out_v)
+    return Node(
+        _defs.eigh,
+        _eigh_pullback,
+        _parents,
+        (),
+        (out_w, out_v),
+        (*_attrs, _out_w_meta, _out_v_meta),
+    )
+
+
+def _eigh_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    out_w, out_v = _results
+    UPLO, _out_w_meta, _out_v_meta = _node.attrs
+    _input_grad = _backward_formulas.eigh_grad_formula(
+        out_w,
+        out_v,
+        _grad.of(0, _out_w_meta),
+        _grad.of(1, _out_v_meta, True),
+        UPLO,
+    )
+    return (_input_grad,)
+
+
+def qr_factors_wiring(
+    _parents: Parents,
+    x: Value,
+    q: Value,
+    r: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `q`, `r` for `qr_factors_grad`."""
+    _r_meta = r._meta
+    _q_meta = q._meta
+    x = _rt.keep(x)
+    q = _rt.keep_result(q)
+    r = _rt.keep_result(r)
+    return Node(
+        _defs.qr_factors,
+        _qr_factors_pullback,
+        _parents,
+        (x,),
+        (q, r),
+        (*_attrs, _q_meta, _r_meta),
+    )
+
+
+def _qr_factors_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    q, r = _results
+    complete, _q_meta, _r_meta = _node.attrs
+    _input_grad = _backward_formulas.qr_factors_grad_formula(
+        x,
+        q,
+        r,
+        _grad.of(0, _q_meta, True),
+        _grad.of(1, _r_meta),
+        complete,
+    )
+    return (_input_grad,)
+
+
+def svd_wiring(
+    _parents: Parents,
+    x: Value,
+    u: Value,
+    s: Value,
+    vh: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `u`, `vh`, `s` for `svd_grad`."""
+    _s_meta = s._meta
+    _vh_meta = vh._meta
+    _u_meta = u._meta
+    _x_meta = x._meta
+    u = _rt.keep_result(u)
+    vh = _rt.keep_result(vh)
+    s = _rt.keep_result(s)
+    return Node(
+        _defs.svd,
+        _svd_pullback,
+        _parents,
+        (),
+        (u, s, vh),
+        (*_attrs, _x_meta, _u_meta, _vh_meta, _s_meta),
+    )
+
+
+def _svd_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    u, s, vh = _results
+    full_matrices, _x_meta, _u_meta, _vh_meta, _s_meta = _node.attrs
+    _input_grad = _backward_formulas.svd_grad_formula(
+        _rt.hollow(_x_meta),
+        u,
+        vh,
+        s,
+        _grad.of(0, _u_meta, True),
+        _grad.of(2, _vh_meta, True),
+        _grad.of(1, _s_meta, True),
+        full_matrices,
+    )
+    return (_input_grad,)
+
+
+def fft_c2c_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `fft_c2c_grad`."""
+    _meta = out._meta
+    return Node(_defs.fft_c2c, _fft_c2c_pullback, _parents, (), (), _attrs, _meta)
+
+
+def _fft_c2c_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    axes, normalization, forward = _node.attrs
+    _input_grad = _backward_formulas.fft_c2c_grad_formula(
+        _grad,
+        axes,
+        normalization,
+        forward,
+    )
+    return (_input_grad,)
+
+
+def windows_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `windows_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    return Node(
+        _defs.windows,
+        _windows_pullback,
+        _parents,
+        (),
+        (),
+        (*_attrs, _x_meta),
+        _meta,
+    )
+
+
+def _windows_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    window, strides, paddings, dilations, _x_meta = _node.attrs
+    _input_grad = _backward_formulas.windows_grad_formula(
+        _x_meta,
+        _grad,
+        window,
+        strides,
+        paddings,
+        dilations,
+    )
+    return (_input_grad,)
+
+
+def add_windows_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `add_windows_grad`."""
+    _meta = out._meta
+    return Node(
+        _defs.add_windows,
+        _add_windows_pullback,
+        _parents,
+        (),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _add_windows_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    sizes, window, strides, paddings, dilations = _node.attrs
+    _input_grad = _backward_formulas.add_windows_grad_formula(
+        None,
+        _grad,
+        sizes,
+        window,
+        strides,
+        paddings,
+        dilations,
+    )
+    return (_input_grad,)
+
+
+def convolution_wiring(
+    _parents: Parents,
+    x: Value,
+    filter: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `filter` for `convolution_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x) if _parents[1] else x._meta
+    filter = _rt.keep(filter) if _parents[0] else filter._meta
+    return Node(
+        _defs.convolution,
+        _convolution_pullback,
+        _parents,
+        (x, filter),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _convolution_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    x, filter = _node.saved
+    strides, paddings, dilations, groups = _node.attrs
+    return _backward_formulas.convolution_grad_formula(
+        x,
+        filter,
+        _grad,
+        strides,
+        paddings,
+        dilations,
+        groups,
+        _needs,
+    )
+
+
+def convolution_input_wiring(
+    _parents: Parents,
+    y: Value,
+    filter: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `y`, `filter` for `convolution_input_grad`."""
+    _meta = out._meta
+    y = _rt.keep(y) if _parents[1] else y._meta
+    filter = _rt.keep(filter) if _parents[0] else filter._meta
+    return Node(
+        _defs.convolution_input,
+        _convolution_input_pullback,
+        _parents,
+        (y, filter),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _convolution_input_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    y, filter = _node.saved
+    sizes, strides, paddings, dilations, groups = _node.attrs
+    return _backward_formulas.convolution_input_grad_formula(
+        y,
+        filter,
+        _grad,
+        strides,
+        paddings,
+        dilations,
+        groups,
+        _needs,
+    )
+
+
+def convolution_filter_wiring(
+    _parents: Parents,
+    x: Value,
+    y: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `y` for `convolution_filter_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x) if _parents[1] else x._meta
+    y = _rt.keep(y) if _parents[0] else y._meta
+    return Node(
+        _defs.convolution_filter,
+        _convolution_filter_pullback,
+        _parents,
+        (x, y),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _convolution_filter_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    x, y = _node.saved
+    window, strides, paddings, dilations, groups = _node.attrs
+    return _backward_formulas.convolution_filter_grad_formula(
+        x,
+        y,
+        _grad,
+        strides,
+        paddings,
+        dilations,
+        groups,
+        _needs,
+    )
+
+
+def layer_norm_wiring(
+    _parents: Parents,
+    x: Value,
+    scale: Value,
+    bias: Value,
+    out: Value,
+    mean: Value,
+    variance: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `scale` for `layer_norm_grad`."""
+    _variance_meta = variance._meta
+    _mean_meta = mean._meta
+    _out_meta = out._meta
+    _bias_meta = _rt.keep_all(bias, _rt.meta_only)
+    x = _rt.keep(x) if _parents[0] or _parents[1] else x._meta
+    scale = (
+        _rt.keep_all(scale, _rt.keep)
+        if _parents[0]
+        else _rt.keep_all(scale, _rt.meta_only)
+    )
+    return Node(
+        _defs.layer_norm,
+        _layer_norm_pullback,
+        _parents,
+        (x, scale),
+        (),
+        (*_attrs, _bias_meta, _out_meta, _mean_meta, _variance_meta),
+    )
+
+
+def _layer_norm_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    x, scale = _node.saved
+    (
+        epsilon,
+        begin_norm_axis,
+        _bias_meta,
+        _out_meta,
+        _mean_meta,
+        _variance_meta,
+    ) = _node.attrs
+    return _backward_formulas.layer_norm_grad_formula(
+        x,
+        scale,
+        _bias_meta,
+        _grad.of(0, _out_meta),
+        _grad.of(1, _mean_meta, True),
+        _grad.of(2, _variance_meta, True),
+        epsilon,
+        begin_norm_axis,
+        _needs,
+    )
+
+
+def bce_loss_wiring(
+    _parents: Parents,
+    input: Value,
+    label: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `input`, `label` for `bce_loss_grad`."""
+    _meta = out._meta
+    input = _rt.keep(input)
+    label = _rt.keep(label)
+    return Node(
+        _defs.bce_loss,
+        _bce_loss_pullback,
+        _parents,
+        (input, label),
+        (),
+        (),
+        _meta,
+    )
+
+
+def _bce_loss_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    input, label = _node.saved
+    return _backward_ops.bce_loss_grad(input, label, _grad)

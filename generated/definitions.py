@@ -280,6 +280,614 @@ tanh = Op(
     primitive="tanh_p",
 )
 
+sin = Op(
+    _here,
+    "sin",
+    doc="The sine of x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("sin", stage=_kernels.sin_kernel, fresh=True),),
+    shape=_inference.SinShape,
+    dtype=_inference.SinDtype,
+    backward="sin_grad",
+    inplace=(("x", "out"),),
+    elementwise=True,
+    primitive="sin_p",
+)
+
+cos = Op(
+    _here,
+    "cos",
+    doc="The cosine of x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("cos", stage=_kernels.cos_kernel, fresh=True),),
+    shape=_inference.CosShape,
+    dtype=_inference.CosDtype,
+    backward="cos_grad",
+    inplace=(("x", "out"),),
+    elementwise=True,
+    primitive="cos_p",
+)
+
+expm1 = Op(
+    _here,
+    "expm1",
+    doc="`exp(x) - 1`, accurate near zero.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("expm1", stage=_kernels.expm1_kernel, fresh=True),),
+    shape=_inference.Expm1Shape,
+    dtype=_inference.Expm1Dtype,
+    backward="expm1_grad",
+    inplace=(("x", "out"),),
+    elementwise=True,
+    primitive="expm1_p",
+)
+
+log1p = Op(
+    _here,
+    "log1p",
+    doc="`log(1 + x)`, accurate near zero.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("log1p", stage=_kernels.log1p_kernel, fresh=True),),
+    shape=_inference.Log1pShape,
+    dtype=_inference.Log1pDtype,
+    backward="log1p_grad",
+    inplace=(("x", "out"),),
+    elementwise=True,
+    primitive="log1p_p",
+)
+
+square = Op(
+    _here,
+    "square",
+    doc="x times itself.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("square", stage=_kernels.square_kernel, fresh=True),),
+    shape=_inference.SquareShape,
+    dtype=_inference.SquareDtype,
+    has_formula=True,
+    backward="square_grad",
+    inplace=(("x", "out"),),
+    elementwise=True,
+)
+
+reciprocal = Op(
+    _here,
+    "reciprocal",
+    doc="One divided by x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("reciprocal", stage=_kernels.reciprocal_kernel, fresh=True),),
+    shape=_inference.ReciprocalShape,
+    dtype=_inference.ReciprocalDtype,
+    has_formula=True,
+    backward="reciprocal_grad",
+    inplace=(("x", "out"),),
+    elementwise=True,
+)
+
+rsqrt = Op(
+    _here,
+    "rsqrt",
+    doc="One divided by the square root of x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("rsqrt", stage=_kernels.rsqrt_kernel, fresh=True),),
+    shape=_inference.RsqrtShape,
+    dtype=_inference.RsqrtDtype,
+    has_formula=True,
+    backward="rsqrt_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+floor = Op(
+    _here,
+    "floor",
+    doc="The largest integer that is at most x, in the dtype of x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("floor", stage=_kernels.floor_kernel, fresh=True),),
+    shape=_inference.FloorShape,
+    dtype=_inference.FloorDtype,
+    backward="floor_grad",
+    inplace=(("x", "out"),),
+    elementwise=True,
+    primitive="floor_p",
+)
+
+ceil = Op(
+    _here,
+    "ceil",
+    doc="The smallest integer that is at least x, in the dtype of x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("ceil", stage=_kernels.ceil_kernel, fresh=True),),
+    shape=_inference.CeilShape,
+    dtype=_inference.CeilDtype,
+    has_formula=True,
+    backward="ceil_grad",
+    inplace=(("x", "out"),),
+    elementwise=True,
+)
+
+trunc = Op(
+    _here,
+    "trunc",
+    doc="The input without its fraction, in the same dtype.",
+    spec_file="ops.yaml",
+    inputs=(Input("input"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("trunc", stage=_kernels.trunc_kernel, fresh=True),),
+    shape=_inference.TruncShape,
+    dtype=_inference.TruncDtype,
+    has_formula=True,
+    backward="trunc_grad",
+    inplace=(("input", "out"),),
+    elementwise=True,
+)
+
+rint = Op(
+    _here,
+    "rint",
+    doc="The integer nearest to x, in the dtype of x. A tie goes to the even one.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("rint", stage=_kernels.rint_kernel, fresh=True),),
+    shape=_inference.RintShape,
+    dtype=_inference.RintDtype,
+    backward="rint_grad",
+    elementwise=True,
+    primitive="round_p",
+)
+
+round = Op(
+    _here,
+    "round",
+    doc="x rounded to `decimals` places, or for a negative count to tens, hundreds and so on. A tie goes to the even digit. Integers are rounded too, where Paddle returns them as they are.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("decimals", "int", 0),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("round", stage=_kernels.round_kernel, fresh=True),),
+    shape=_inference.RoundShape,
+    dtype=_inference.RoundDtype,
+    has_formula=True,
+    backward="round_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+floor_divide = Op(
+    _here,
+    "floor_divide",
+    doc="The quotient of x and y, rounded down. An integer divided by zero gives zero, where Paddle raises an error, and the most negative integer divided by -1 wraps to itself. As in Python, an infinite x gives NaN.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(Attr("axis", "int", -1),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("floor_divide", stage=_kernels.floor_divide_kernel, fresh=True),),
+    shape=_inference.FloorDivideShape,
+    dtype=_inference.FloorDivideDtype,
+    backward="floor_divide_grad",
+    inplace=(("x", "out"),),
+    align="axis",
+    accumulate=True,
+    elementwise=True,
+    primitive="floor_divide_p",
+)
+
+remainder = Op(
+    _here,
+    "remainder",
+    doc="What `floor_divide` leaves over, which has the sign of y. An integer divided by zero leaves zero, where Paddle raises an error.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(Attr("axis", "int", -1),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("remainder", stage=_kernels.remainder_kernel, fresh=True),),
+    shape=_inference.RemainderShape,
+    dtype=_inference.RemainderDtype,
+    backward="remainder_grad",
+    inplace=(("x", "out"),),
+    align="axis",
+    elementwise=True,
+    primitive="remainder_p",
+)
+
+clip = Op(
+    _here,
+    "clip",
+    doc="x limited to the range from `min` to `max`. The gradient passes at the bounds themselves. A fraction is refused as the bound of an integer x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("min", "Scalar", float("-inf"), per_call=True),
+        Attr("max", "Scalar", float("inf"), per_call=True),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("clip", stage=_kernels.clip_kernel, fresh=True),),
+    shape=_inference.ClipShape,
+    dtype=_inference.ClipDtype,
+    has_formula=True,
+    backward="clip_grad",
+    inplace=(("x", "out"),),
+    elementwise=True,
+)
+
+atan2 = Op(
+    _here,
+    "atan2",
+    doc="The angle from the first axis to the point `(y, x)`, between -pi and pi. Its gradient at the origin is zero.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("atan2", stage=_kernels.atan2_kernel, fresh=True),),
+    shape=_inference.Atan2Shape,
+    dtype=_inference.Atan2Dtype,
+    backward="atan2_grad",
+    elementwise=True,
+    primitive="atan2_p",
+)
+
+tan = Op(
+    _here,
+    "tan",
+    doc="The tangent of x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("tan", stage=_kernels.tan_kernel, fresh=True),),
+    shape=_inference.TanShape,
+    dtype=_inference.TanDtype,
+    has_formula=True,
+    backward="tan_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+sinh = Op(
+    _here,
+    "sinh",
+    doc="The hyperbolic sine of x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("sinh", stage=_kernels.sinh_kernel, fresh=True),),
+    shape=_inference.SinhShape,
+    dtype=_inference.SinhDtype,
+    has_formula=True,
+    backward="sinh_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+cosh = Op(
+    _here,
+    "cosh",
+    doc="The hyperbolic cosine of x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("cosh", stage=_kernels.cosh_kernel, fresh=True),),
+    shape=_inference.CoshShape,
+    dtype=_inference.CoshDtype,
+    has_formula=True,
+    backward="cosh_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+asin = Op(
+    _here,
+    "asin",
+    doc="The inverse sine of x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("asin", stage=_kernels.asin_kernel, fresh=True),),
+    shape=_inference.AsinShape,
+    dtype=_inference.AsinDtype,
+    has_formula=True,
+    backward="asin_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+acos = Op(
+    _here,
+    "acos",
+    doc="The inverse cosine of x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("acos", stage=_kernels.acos_kernel, fresh=True),),
+    shape=_inference.AcosShape,
+    dtype=_inference.AcosDtype,
+    has_formula=True,
+    backward="acos_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+atan = Op(
+    _here,
+    "atan",
+    doc="The inverse tangent of x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("atan", stage=_kernels.atan_kernel, fresh=True),),
+    shape=_inference.AtanShape,
+    dtype=_inference.AtanDtype,
+    has_formula=True,
+    backward="atan_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+asinh = Op(
+    _here,
+    "asinh",
+    doc="The inverse hyperbolic sine of x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("asinh", stage=_kernels.asinh_kernel, fresh=True),),
+    shape=_inference.AsinhShape,
+    dtype=_inference.AsinhDtype,
+    has_formula=True,
+    backward="asinh_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+acosh = Op(
+    _here,
+    "acosh",
+    doc="The inverse hyperbolic cosine of x. Paddle's gradient has the wrong sign in the left half of the complex plane.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("acosh", stage=_kernels.acosh_kernel, fresh=True),),
+    shape=_inference.AcoshShape,
+    dtype=_inference.AcoshDtype,
+    has_formula=True,
+    backward="acosh_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+atanh = Op(
+    _here,
+    "atanh",
+    doc="The inverse hyperbolic tangent of x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("atanh", stage=_kernels.atanh_kernel, fresh=True),),
+    shape=_inference.AtanhShape,
+    dtype=_inference.AtanhDtype,
+    has_formula=True,
+    backward="atanh_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+log2 = Op(
+    _here,
+    "log2",
+    doc="The logarithm of x to base 2, exact at powers of 2.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("log2", stage=_kernels.log2_kernel, fresh=True),),
+    shape=_inference.Log2Shape,
+    dtype=_inference.Log2Dtype,
+    has_formula=True,
+    backward="log2_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+log10 = Op(
+    _here,
+    "log10",
+    doc="The logarithm of x to base 10, exact at powers of 10.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("log10", stage=_kernels.log10_kernel, fresh=True),),
+    shape=_inference.Log10Shape,
+    dtype=_inference.Log10Dtype,
+    has_formula=True,
+    backward="log10_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+logit = Op(
+    _here,
+    "logit",
+    doc="`log(p / (1 - p))`, where p is x limited to the range from `eps` to `1 - eps`. With an `eps` of zero there is no limit, and x outside [0, 1] gives NaN. Paddle rounds `1 - eps` to the dtype of x; here both limits are exact.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("eps", "float", 1e-06, per_call=True),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("logit", stage=_kernels.logit_kernel, fresh=True),),
+    shape=_inference.LogitShape,
+    dtype=_inference.LogitDtype,
+    has_formula=True,
+    backward="logit_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+pow = Op(
+    _here,
+    "pow",
+    doc="x to the power of the number y. An integer x to a float power gives `float32`, where Paddle truncates.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("y", "Scalar", 1.0, per_call=True),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("pow", stage=_kernels.pow_kernel, fresh=True),),
+    shape=_inference.PowShape,
+    dtype=_inference.PowDtype,
+    has_formula=True,
+    backward="pow_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+fmax = Op(
+    _here,
+    "fmax",
+    doc="The larger of x and y; a NaN loses to any number. In a tie x gets the gradient.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("fmax", stage=_kernels.fmax_kernel, fresh=True),),
+    shape=_inference.FmaxShape,
+    dtype=_inference.FmaxDtype,
+    has_formula=True,
+    backward="fmax_grad",
+    elementwise=True,
+)
+
+fmin = Op(
+    _here,
+    "fmin",
+    doc="The smaller of x and y; a NaN loses to any number. In a tie x gets the gradient.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("fmin", stage=_kernels.fmin_kernel, fresh=True),),
+    shape=_inference.FminShape,
+    dtype=_inference.FminDtype,
+    has_formula=True,
+    backward="fmin_grad",
+    elementwise=True,
+)
+
+heaviside = Op(
+    _here,
+    "heaviside",
+    doc="Zero where x is negative, one where it is positive, and y where it is zero. NaN stays NaN, where Paddle gives zero.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("heaviside", stage=_kernels.heaviside_kernel, fresh=True),),
+    shape=_inference.HeavisideShape,
+    dtype=_inference.HeavisideDtype,
+    has_formula=True,
+    backward="heaviside_grad",
+    elementwise=True,
+)
+
+copysign = Op(
+    _here,
+    "copysign",
+    doc="The magnitude of x with the sign bit of y. Integers give `float32`, where Paddle keeps their dtype.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("copysign", stage=_kernels.copysign_kernel, fresh=True),),
+    shape=_inference.CopysignShape,
+    dtype=_inference.CopysignDtype,
+    backward="copysign_grad",
+    inplace=(("x", "out"),),
+    elementwise=True,
+    primitive="copysign_p",
+)
+
+nextafter = Op(
+    _here,
+    "nextafter",
+    doc="The number next to x in the direction of y. Its gradient is that of x itself; Paddle has none.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("nextafter", stage=_kernels.nextafter_kernel, fresh=True),),
+    shape=_inference.NextafterShape,
+    dtype=_inference.NextafterDtype,
+    backward="nextafter_grad",
+    elementwise=True,
+)
+
+lerp = Op(
+    _here,
+    "lerp",
+    doc="`x + weight * (y - x)`, exact at weights of zero and one. The weight gets a gradient too, unlike in Paddle.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y"), Input("weight")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("lerp", stage=_kernels.lerp_kernel, fresh=True),),
+    shape=_inference.LerpShape,
+    dtype=_inference.LerpDtype,
+    has_formula=True,
+    backward="lerp_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+add_n = Op(
+    _here,
+    "add_n",
+    doc="The sum of the tensors. They broadcast, where Paddle wants one shape.",
+    spec_file="ops.yaml",
+    inputs=(Input("inputs", is_list=True),),
+    outputs=(Output("out"),),
+    shape=_inference.AddNShape,
+    dtype=_inference.AddNDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+angle = Op(
+    _here,
+    "angle",
+    doc="The phase of x, between -pi and pi. A real x gives pi if it is negative, and otherwise zero.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("angle", stage=_kernels.angle_kernel, fresh=True),),
+    shape=_inference.AngleShape,
+    dtype=_inference.AngleDtype,
+    has_formula=True,
+    elementwise=True,
+)
+
 conj = Op(
     _here,
     "conj",
@@ -308,6 +916,252 @@ real = Op(
     backward="real_grad",
     elementwise=True,
     primitive="real_p",
+)
+
+imag = Op(
+    _here,
+    "imag",
+    doc="The imaginary part of x; zeros if x is real.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("imag", stage=_kernels.imag_kernel, fresh=True),),
+    shape=_inference.ImagShape,
+    dtype=_inference.ImagDtype,
+    backward="imag_grad",
+    elementwise=True,
+    primitive="imag_p",
+)
+
+complex = Op(
+    _here,
+    "complex",
+    doc="The complex numbers with these real and imaginary parts.",
+    spec_file="ops.yaml",
+    inputs=(Input("real"), Input("imag")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("complex", stage=_kernels.complex_kernel, fresh=True),),
+    shape=_inference.ComplexShape,
+    dtype=_inference.ComplexDtype,
+    backward="complex_grad",
+    elementwise=True,
+    primitive="complex_p",
+)
+
+as_complex = Op(
+    _here,
+    "as_complex",
+    doc="The complex numbers whose parts are the pairs along the last axis of x. A copy, where Paddle gives a view.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("as_complex", stage=_kernels.as_complex_kernel, fresh=True),),
+    shape=_inference.AsComplexShape,
+    dtype=_inference.AsComplexDtype,
+    has_formula=True,
+    backward="as_complex_grad",
+)
+
+as_real = Op(
+    _here,
+    "as_real",
+    doc="The real and imaginary parts of x, along a new last axis. A copy, where Paddle gives a view.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("as_real", stage=_kernels.as_real_kernel, fresh=True),),
+    shape=_inference.AsRealShape,
+    dtype=_inference.AsRealDtype,
+    has_formula=True,
+    backward="as_real_grad",
+)
+
+erf = Op(
+    _here,
+    "erf",
+    doc="The error function of x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("erf", stage=_kernels.erf_kernel, fresh=True),),
+    shape=_inference.ErfShape,
+    dtype=_inference.ErfDtype,
+    backward="erf_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+    primitive="erf_p",
+)
+
+erfc = Op(
+    _here,
+    "erfc",
+    doc="`1 - erf(x)`, accurate where that is tiny.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("erfc", stage=_kernels.erfc_kernel, fresh=True),),
+    shape=_inference.ErfcShape,
+    dtype=_inference.ErfcDtype,
+    backward="erfc_grad",
+    accumulate=True,
+    elementwise=True,
+    primitive="erfc_p",
+)
+
+erfinv = Op(
+    _here,
+    "erfinv",
+    doc="The inverse of `erf`.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("erfinv", stage=_kernels.erfinv_kernel, fresh=True),),
+    shape=_inference.ErfinvShape,
+    dtype=_inference.ErfinvDtype,
+    backward="erfinv_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+lgamma = Op(
+    _here,
+    "lgamma",
+    doc="The logarithm of the magnitude of the gamma function.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("lgamma", stage=_kernels.lgamma_kernel, fresh=True),),
+    shape=_inference.LgammaShape,
+    dtype=_inference.LgammaDtype,
+    backward="lgamma_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+gammaln = Op(
+    _here,
+    "gammaln",
+    doc="Another name for `lgamma`.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.GammalnShape,
+    dtype=_inference.GammalnDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+)
+
+digamma = Op(
+    _here,
+    "digamma",
+    doc="The derivative of `lgamma`.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("digamma", stage=_kernels.digamma_kernel, fresh=True),),
+    shape=_inference.DigammaShape,
+    dtype=_inference.DigammaDtype,
+    backward="digamma_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+polygamma = Op(
+    _here,
+    "polygamma",
+    doc="The derivative of order n of `digamma`.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("n", "int"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("polygamma", stage=_kernels.polygamma_kernel, fresh=True),),
+    shape=_inference.PolygammaShape,
+    dtype=_inference.PolygammaDtype,
+    backward="polygamma_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+gammaincc = Op(
+    _here,
+    "gammaincc",
+    doc="The regularised upper incomplete gamma function of shape x, from y on. Unlike in Paddle, x has a gradient too, which takes a quadrature and is slow.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("gammaincc", stage=_kernels.gammaincc_kernel, fresh=True),),
+    shape=_inference.GammainccShape,
+    dtype=_inference.GammainccDtype,
+    backward="gammaincc_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+i0 = Op(
+    _here,
+    "i0",
+    doc="The modified Bessel function of the first kind, of order zero.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("i0", stage=_kernels.i0_kernel, fresh=True),),
+    shape=_inference.I0Shape,
+    dtype=_inference.I0Dtype,
+    backward="i0_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+i1 = Op(
+    _here,
+    "i1",
+    doc="The modified Bessel function of the first kind, of order one.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("i1", stage=_kernels.i1_kernel, fresh=True),),
+    shape=_inference.I1Shape,
+    dtype=_inference.I1Dtype,
+    backward="i1_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+i0e = Op(
+    _here,
+    "i0e",
+    doc="`i0(x) * exp(-abs(x))`, which cannot overflow. Its gradient at zero is zero, where Paddle's is one.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("i0e", stage=_kernels.i0e_kernel, fresh=True),),
+    shape=_inference.I0eShape,
+    dtype=_inference.I0eDtype,
+    backward="i0e_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+i1e = Op(
+    _here,
+    "i1e",
+    doc="`i1(x) * exp(-abs(x))`, which cannot overflow.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("i1e", stage=_kernels.i1e_kernel, fresh=True),),
+    shape=_inference.I1eShape,
+    dtype=_inference.I1eDtype,
+    backward="i1e_grad",
+    accumulate=True,
+    elementwise=True,
 )
 
 equal = Op(
@@ -535,6 +1389,226 @@ where = Op(
     primitive="select_p",
 )
 
+isnan = Op(
+    _here,
+    "isnan",
+    doc="Whether x is NaN, in either part if it is complex.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("isnan", stage=_kernels.isnan_kernel, fresh=True, silent=True),),
+    shape=_inference.IsnanShape,
+    dtype=_inference.IsnanDtype,
+    has_formula=True,
+    elementwise=True,
+)
+
+isinf = Op(
+    _here,
+    "isinf",
+    doc="Whether x is infinite, in either part if it is complex.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("isinf", stage=_kernels.isinf_kernel, fresh=True, silent=True),),
+    shape=_inference.IsinfShape,
+    dtype=_inference.IsinfDtype,
+    has_formula=True,
+    elementwise=True,
+)
+
+isfinite = Op(
+    _here,
+    "isfinite",
+    doc="Whether x is neither infinite nor NaN.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("isfinite", stage=_kernels.isfinite_kernel, fresh=True, silent=True),
+    ),
+    shape=_inference.IsfiniteShape,
+    dtype=_inference.IsfiniteDtype,
+    has_formula=True,
+    elementwise=True,
+)
+
+logical_and = Op(
+    _here,
+    "logical_and",
+    doc="Whether neither x nor y is zero.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "logical_and",
+            stage=_kernels.logical_and_kernel,
+            fresh=True,
+            silent=True,
+        ),
+    ),
+    shape=_inference.LogicalAndShape,
+    dtype=_inference.LogicalAndDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+    elementwise=True,
+)
+
+logical_or = Op(
+    _here,
+    "logical_or",
+    doc="Whether at least one of x and y is not zero.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("logical_or", stage=_kernels.logical_or_kernel, fresh=True, silent=True),
+    ),
+    shape=_inference.LogicalOrShape,
+    dtype=_inference.LogicalOrDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+    elementwise=True,
+)
+
+logical_xor = Op(
+    _here,
+    "logical_xor",
+    doc="Whether just one of x and y is zero.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "logical_xor",
+            stage=_kernels.logical_xor_kernel,
+            fresh=True,
+            silent=True,
+        ),
+    ),
+    shape=_inference.LogicalXorShape,
+    dtype=_inference.LogicalXorDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+    elementwise=True,
+)
+
+logical_not = Op(
+    _here,
+    "logical_not",
+    doc="Whether x is zero.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "logical_not",
+            stage=_kernels.logical_not_kernel,
+            fresh=True,
+            silent=True,
+        ),
+    ),
+    shape=_inference.LogicalNotShape,
+    dtype=_inference.LogicalNotDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+    elementwise=True,
+)
+
+bitwise_left_shift = Op(
+    _here,
+    "bitwise_left_shift",
+    doc="The bits of x moved up by y places; zero if y is negative or as large as the width. Arithmetic and logical shifts to the left are the same.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(Attr("is_arithmetic", "bool", True),),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "bitwise_left_shift",
+            stage=_kernels.bitwise_left_shift_kernel,
+            fresh=True,
+        ),
+    ),
+    shape=_inference.BitwiseLeftShiftShape,
+    dtype=_inference.BitwiseLeftShiftDtype,
+    inplace=(("x", "out"),),
+    elementwise=True,
+    primitive="shift_left_p",
+)
+
+bitwise_right_shift = Op(
+    _here,
+    "bitwise_right_shift",
+    doc="The bits of x moved down by y places. An arithmetic shift fills with the sign bit, a logical one with zeros. Only the fill is left if y is negative or as large as the width.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(Attr("is_arithmetic", "bool", True),),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "bitwise_right_shift",
+            stage=_kernels.bitwise_right_shift_kernel,
+            fresh=True,
+        ),
+    ),
+    shape=_inference.BitwiseRightShiftShape,
+    dtype=_inference.BitwiseRightShiftDtype,
+    inplace=(("x", "out"),),
+    elementwise=True,
+    primitive="shift_right_p",
+)
+
+isclose = Op(
+    _here,
+    "isclose",
+    doc="Whether x equals y, or is within `atol + rtol * abs(y)` of it and both are finite. They broadcast, where Paddle wants one shape.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(
+        Attr("rtol", "Scalar", 1e-05, per_call=True),
+        Attr("atol", "Scalar", 1e-08, per_call=True),
+        Attr("equal_nan", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("isclose", stage=_kernels.isclose_kernel, fresh=True),),
+    shape=_inference.IscloseShape,
+    dtype=_inference.IscloseDtype,
+    has_formula=True,
+    accumulate=True,
+    elementwise=True,
+)
+
+allclose = Op(
+    _here,
+    "allclose",
+    doc="Whether `isclose` holds everywhere.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(
+        Attr("rtol", "Scalar", 1e-05, per_call=True),
+        Attr("atol", "Scalar", 1e-08, per_call=True),
+        Attr("equal_nan", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.AllcloseShape,
+    dtype=_inference.AllcloseDtype,
+    has_formula=True,
+)
+
+equal_all = Op(
+    _here,
+    "equal_all",
+    doc="Whether x and y have the same shape and the same values.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    shape=_inference.EqualAllShape,
+    dtype=_inference.EqualAllDtype,
+    has_formula=True,
+)
+
 relu = Op(
     _here,
     "relu",
@@ -582,6 +1656,419 @@ log_softmax = Op(
     has_formula=True,
     backward="log_softmax_grad",
     accumulate=True,
+)
+
+sigmoid = Op(
+    _here,
+    "sigmoid",
+    doc="`1 / (1 + exp(-x))`. Its gradient reads x, and so keeps its digits where the result rounds to one.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("sigmoid", stage=_kernels.sigmoid_kernel, fresh=True),),
+    shape=_inference.SigmoidShape,
+    dtype=_inference.SigmoidDtype,
+    has_formula=True,
+    backward="sigmoid_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+)
+
+gelu = Op(
+    _here,
+    "gelu",
+    doc="x times the chance that a standard normal value is below x, or the `tanh` approximation of that.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("approximate", "bool", False),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("gelu", stage=_kernels.gelu_kernel, fresh=True),),
+    shape=_inference.GeluShape,
+    dtype=_inference.GeluDtype,
+    has_formula=True,
+    backward="gelu_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+silu = Op(
+    _here,
+    "silu",
+    doc="`x * sigmoid(x)`.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("silu", stage=_kernels.silu_kernel, fresh=True),),
+    shape=_inference.SiluShape,
+    dtype=_inference.SiluDtype,
+    has_formula=True,
+    backward="silu_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+swish = Op(
+    _here,
+    "swish",
+    doc="Another name for `silu`.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.SwishShape,
+    dtype=_inference.SwishDtype,
+    has_formula=True,
+    elementwise=True,
+)
+
+swiglu = Op(
+    _here,
+    "swiglu",
+    doc="`silu(x) * y`. Without y, the two halves of the last axis of x take their places.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y", optional=True)),
+    outputs=(Output("out"),),
+    shape=_inference.SwigluShape,
+    dtype=_inference.SwigluDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+logsigmoid = Op(
+    _here,
+    "logsigmoid",
+    doc="The logarithm of `sigmoid`, accurate in both tails.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("logsigmoid", stage=_kernels.logsigmoid_kernel, fresh=True),),
+    shape=_inference.LogsigmoidShape,
+    dtype=_inference.LogsigmoidDtype,
+    has_formula=True,
+    backward="logsigmoid_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+softplus = Op(
+    _here,
+    "softplus",
+    doc="`log(1 + exp(beta * x)) / beta`, or x itself where `beta * x` exceeds `threshold`.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("beta", "float", 1.0, per_call=True),
+        Attr("threshold", "float", 20.0, per_call=True),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("softplus", stage=_kernels.softplus_kernel, fresh=True),),
+    shape=_inference.SoftplusShape,
+    dtype=_inference.SoftplusDtype,
+    has_formula=True,
+    backward="softplus_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+mish = Op(
+    _here,
+    "mish",
+    doc="`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`. Above it, Paddle's gradient is not that of its value.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("lambda_", "float", 20.0, per_call=True),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("mish", stage=_kernels.mish_kernel, fresh=True),),
+    shape=_inference.MishShape,
+    dtype=_inference.MishDtype,
+    has_formula=True,
+    backward="mish_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+elu = Op(
+    _here,
+    "elu",
+    doc="x where it is positive, and `alpha * (exp(x) - 1)` elsewhere.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("alpha", "float", 1.0, per_call=True),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("elu", stage=_kernels.elu_kernel, fresh=True),),
+    shape=_inference.EluShape,
+    dtype=_inference.EluDtype,
+    has_formula=True,
+    backward="elu_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+celu = Op(
+    _here,
+    "celu",
+    doc="x where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("alpha", "float", 1.0, per_call=True),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("celu", stage=_kernels.celu_kernel, fresh=True),),
+    shape=_inference.CeluShape,
+    dtype=_inference.CeluDtype,
+    has_formula=True,
+    backward="celu_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+selu = Op(
+    _here,
+    "selu",
+    doc="`scale * elu(x, alpha)`. The defaults keep a mean of zero and a variance of one.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("scale", "float", 1.0507009873554805, per_call=True),
+        Attr("alpha", "float", 1.6732632423543772, per_call=True),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.SeluShape,
+    dtype=_inference.SeluDtype,
+    has_formula=True,
+    accumulate=True,
+    elementwise=True,
+)
+
+leaky_relu = Op(
+    _here,
+    "leaky_relu",
+    doc="x where it is positive, and `negative_slope * x` elsewhere. Its gradient at zero is the slope, where Paddle's is one.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("negative_slope", "float", 0.02, per_call=True),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("leaky_relu", stage=_kernels.leaky_relu_kernel, fresh=True),),
+    shape=_inference.LeakyReluShape,
+    dtype=_inference.LeakyReluDtype,
+    has_formula=True,
+    backward="leaky_relu_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+prelu = Op(
+    _here,
+    "prelu",
+    doc="x where it is positive, and `alpha * x` elsewhere. By `mode`, alpha holds one slope, one for each channel, or one for each element of a sample.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("alpha")),
+    attrs=(
+        Attr(
+            "data_format",
+            "str",
+            "NCHW",
+            choices=("NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC"),
+        ),
+        Attr("mode", "str", "all", choices=("all", "channel", "element")),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("prelu", stage=_kernels.prelu_kernel, fresh=True),),
+    shape=_inference.PreluShape,
+    dtype=_inference.PreluDtype,
+    has_formula=True,
+)
+
+hardtanh = Op(
+    _here,
+    "hardtanh",
+    doc="x limited to the range from `t_min` to `t_max`. Unlike that of `clip`, its gradient at the bounds is zero.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("t_min", "float", 0.0, per_call=True),
+        Attr("t_max", "float", 24.0, per_call=True),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("hardtanh", stage=_kernels.hardtanh_kernel, fresh=True),),
+    shape=_inference.HardtanhShape,
+    dtype=_inference.HardtanhDtype,
+    has_formula=True,
+    backward="hardtanh_grad",
+    inplace=(("x", "out"),),
+    elementwise=True,
+)
+
+relu6 = Op(
+    _here,
+    "relu6",
+    doc="x limited to the range from 0 to 6. Its gradient at the bounds is zero.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("relu6", stage=_kernels.relu6_kernel, fresh=True),),
+    shape=_inference.Relu6Shape,
+    dtype=_inference.Relu6Dtype,
+    has_formula=True,
+    backward="relu6_grad",
+    elementwise=True,
+)
+
+hardsigmoid = Op(
+    _here,
+    "hardsigmoid",
+    doc="`slope * x + offset`, limited to the range from 0 to 1.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("slope", "float", 0.2, per_call=True),
+        Attr("offset", "float", 0.5, per_call=True),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("hardsigmoid", stage=_kernels.hardsigmoid_kernel, fresh=True),),
+    shape=_inference.HardsigmoidShape,
+    dtype=_inference.HardsigmoidDtype,
+    has_formula=True,
+    backward="hardsigmoid_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+hardswish = Op(
+    _here,
+    "hardswish",
+    doc="`x * relu6(x + 3) / 6`.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("hardswish", stage=_kernels.hardswish_kernel, fresh=True),),
+    shape=_inference.HardswishShape,
+    dtype=_inference.HardswishDtype,
+    has_formula=True,
+    backward="hardswish_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+hardshrink = Op(
+    _here,
+    "hardshrink",
+    doc="Zero where `abs(x)` is at most `threshold`, and x elsewhere. Paddle keeps an x that is just at the threshold.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("threshold", "float", 0.5, per_call=True),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("hardshrink", stage=_kernels.hardshrink_kernel, fresh=True),),
+    shape=_inference.HardshrinkShape,
+    dtype=_inference.HardshrinkDtype,
+    has_formula=True,
+    backward="hardshrink_grad",
+    elementwise=True,
+)
+
+softshrink = Op(
+    _here,
+    "softshrink",
+    doc="x moved toward zero by `threshold`, but not past it.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("threshold", "float", 0.5, per_call=True),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("softshrink", stage=_kernels.softshrink_kernel, fresh=True),),
+    shape=_inference.SoftshrinkShape,
+    dtype=_inference.SoftshrinkDtype,
+    has_formula=True,
+    backward="softshrink_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+thresholded_relu = Op(
+    _here,
+    "thresholded_relu",
+    doc="`value` where x is at most `threshold`, and x elsewhere.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("threshold", "float", 1.0, per_call=True),
+        Attr("value", "float", 0.0, per_call=True),
+    ),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("thresholded_relu", stage=_kernels.thresholded_relu_kernel, fresh=True),
+    ),
+    shape=_inference.ThresholdedReluShape,
+    dtype=_inference.ThresholdedReluDtype,
+    has_formula=True,
+    backward="thresholded_relu_grad",
+    inplace=(("x", "out"),),
+    accumulate=True,
+    elementwise=True,
+)
+
+softsign = Op(
+    _here,
+    "softsign",
+    doc="`x / (1 + abs(x))`.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("softsign", stage=_kernels.softsign_kernel, fresh=True),),
+    shape=_inference.SoftsignShape,
+    dtype=_inference.SoftsignDtype,
+    has_formula=True,
+    backward="softsign_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+stanh = Op(
+    _here,
+    "stanh",
+    doc="`scale_b * tanh(scale_a * x)`.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("scale_a", "float", 0.67, per_call=True),
+        Attr("scale_b", "float", 1.7159, per_call=True),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("stanh", stage=_kernels.stanh_kernel, fresh=True),),
+    shape=_inference.StanhShape,
+    dtype=_inference.StanhDtype,
+    has_formula=True,
+    backward="stanh_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+tanh_shrink = Op(
+    _here,
+    "tanh_shrink",
+    doc="`x - tanh(x)`, accurate near zero.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("tanh_shrink", stage=_kernels.tanh_shrink_kernel, fresh=True),),
+    shape=_inference.TanhShrinkShape,
+    dtype=_inference.TanhShrinkDtype,
+    has_formula=True,
+    backward="tanh_shrink_grad",
+    accumulate=True,
+    elementwise=True,
+)
+
+maxout = Op(
+    _here,
+    "maxout",
+    doc="The largest of each run of `groups` neighbours along an axis. Tied elements share the gradient equally, where Paddle gives it to the first.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("groups", "int"), Attr("axis", "int", 1, role=("axis_of", "x"))),
+    outputs=(Output("out"),),
+    shape=_inference.MaxoutShape,
+    dtype=_inference.MaxoutDtype,
+    has_formula=True,
 )
 
 sum = Op(
@@ -638,6 +2125,479 @@ max = Op(
     dtype=_inference.MaxDtype,
     backward="max_grad",
     primitive="max_p",
+)
+
+min = Op(
+    _here,
+    "min",
+    doc="The smallest element over some axes, or over all; NaN if one is NaN. Tied elements share the gradient equally, where Paddle gives each the whole.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "IntArray", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("min", stage=_kernels.min_kernel, fresh=True),),
+    shape=_inference.MinShape,
+    dtype=_inference.MinDtype,
+    backward="min_grad",
+    primitive="min_p",
+)
+
+any = Op(
+    _here,
+    "any",
+    doc="Whether some element is not zero, over some axes or over all.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int[]", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("any", stage=_kernels.any_kernel, fresh=True),),
+    shape=_inference.AnyShape,
+    dtype=_inference.AnyDtype,
+    has_formula=True,
+)
+
+all = Op(
+    _here,
+    "all",
+    doc="Whether no element is zero, over some axes or over all.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int[]", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("all", stage=_kernels.all_kernel, fresh=True),),
+    shape=_inference.AllShape,
+    dtype=_inference.AllDtype,
+    has_formula=True,
+)
+
+product = Op(
+    _here,
+    "product",
+    doc="The product over some axes, or over all. Booleans and integers give `int64`.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "IntArray", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("product", stage=_kernels.product_kernel, fresh=True),),
+    shape=_inference.ProductShape,
+    dtype=_inference.ProductDtype,
+    backward="product_grad",
+    accumulate=True,
+    primitive="prod_p",
+)
+
+prod = Op(
+    _here,
+    "prod",
+    doc="The product over some axes, or over all. Booleans and integers give `int64`, where Paddle keeps their dtype. The gradient is exact at zeros, where Paddle's is NaN.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "IntArray", ()),
+        Attr("keepdim", "bool", False),
+        Attr("reduce_all", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("prod", stage=_kernels.prod_kernel, fresh=True),),
+    shape=_inference.ProdShape,
+    dtype=_inference.ProdDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+first_max = Op(
+    _here,
+    "first_max",
+    doc="The position along an axis of the first NaN, or else of the first largest element.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("first_max", stage=_kernels.first_max_kernel, fresh=True),),
+    shape=_inference.FirstMaxShape,
+    dtype=_inference.FirstMaxDtype,
+    accumulate=True,
+    primitive="argmax_p",
+)
+
+argmax = Op(
+    _here,
+    "argmax",
+    doc="The position of the first largest element along an axis, or with `flatten` in all of x. NaN counts as the largest.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int", -1),
+        Attr("keepdims", "bool", False),
+        Attr("flatten", "bool", False),
+        Attr("dtype", "DataType", "int64"),
+    ),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("argmax", stage=_kernels.argmax_kernel, open_dtype=True, fresh=True),
+    ),
+    shape=_inference.ArgmaxShape,
+    dtype=_inference.ArgmaxDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+running_sum = Op(
+    _here,
+    "running_sum",
+    doc="The sum of each element and those before it. Booleans and integers give `int64`.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("running_sum", stage=_kernels.running_sum_kernel, fresh=True),),
+    shape=_inference.RunningSumShape,
+    dtype=_inference.RunningSumDtype,
+    backward="running_sum_grad",
+    accumulate=True,
+    primitive="cumsum_p",
+)
+
+cumsum = Op(
+    _here,
+    "cumsum",
+    doc="Running sums along an axis, or with `flatten` over all of x. `exclusive` leaves out each element itself, and `reverse` starts from the end. Booleans and integers give `int64`, where Paddle keeps their dtype.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int", -1),
+        Attr("flatten", "bool", False),
+        Attr("exclusive", "bool", False),
+        Attr("reverse", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("cumsum", stage=_kernels.cumsum_kernel, fresh=True),),
+    shape=_inference.CumsumShape,
+    dtype=_inference.CumsumDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+    accumulate=True,
+)
+
+running_product = Op(
+    _here,
+    "running_product",
+    doc="The product of each element and those before it. Booleans and integers give `int64`.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("running_product", stage=_kernels.running_product_kernel, fresh=True),
+    ),
+    shape=_inference.RunningProductShape,
+    dtype=_inference.RunningProductDtype,
+    backward="running_product_grad",
+    accumulate=True,
+    primitive="cumprod_p",
+)
+
+cumprod = Op(
+    _here,
+    "cumprod",
+    doc="Running products along an axis. `exclusive` leaves out each element itself, and `reverse` starts from the end. Booleans and integers give `int64`, where Paddle keeps their dtype. Gradients of every order are exact at zeros.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("dim", "int", -1, role=("axis_of", "x")),
+        Attr("exclusive", "bool", False),
+        Attr("reverse", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("cumprod", stage=_kernels.cumprod_kernel, fresh=True),),
+    shape=_inference.CumprodShape,
+    dtype=_inference.CumprodDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+    accumulate=True,
+)
+
+recurrence = Op(
+    _here,
+    "recurrence",
+    doc="`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] = term[0]`. Zero times infinity counts as zero, and a factor of zero starts afresh even after NaN. The gradient is a recurrence too, which lets scans be differentiated without dividing.",
+    spec_file="ops.yaml",
+    inputs=(Input("factor"), Input("term")),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "term")),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("recurrence", stage=_kernels.recurrence_kernel, fresh=True),),
+    shape=_inference.RecurrenceShape,
+    dtype=_inference.RecurrenceDtype,
+    has_batch=True,
+    backward="recurrence_grad",
+    accumulate=True,
+    primitive="recurrence_p",
+)
+
+logsumexp = Op(
+    _here,
+    "logsumexp",
+    doc="`log(sum(exp(x)))` over some axes, or over all, without overflow. Over no elements it is minus infinity. `reduce_all` overrides `axis`, where Paddle ignores it.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int[]", (0,)),
+        Attr("keepdim", "bool", False),
+        Attr("reduce_all", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("logsumexp", stage=_kernels.logsumexp_kernel, fresh=True),),
+    shape=_inference.LogsumexpShape,
+    dtype=_inference.LogsumexpDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+amax = Op(
+    _here,
+    "amax",
+    doc="`max`, under the name by which Paddle shares the gradient among ties.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int[]", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.AmaxShape,
+    dtype=_inference.AmaxDtype,
+    has_formula=True,
+)
+
+amin = Op(
+    _here,
+    "amin",
+    doc="`min`, under the name by which Paddle shares the gradient among ties.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int[]", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.AminShape,
+    dtype=_inference.AminDtype,
+    has_formula=True,
+)
+
+mean_all = Op(
+    _here,
+    "mean_all",
+    doc="The mean of all elements.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.MeanAllShape,
+    dtype=_inference.MeanAllDtype,
+    has_formula=True,
+)
+
+reduce_as = Op(
+    _here,
+    "reduce_as",
+    doc="x summed over the axes along which `target` would broadcast to it.",
+    spec_file="ops.yaml",
+    inputs=(
+        Input("x"),
+        Input(
+            "target",
+            dtypes=("bool", "int", "float", "complex"),
+            differentiable=False,
+        ),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.ReduceAsShape,
+    dtype=_inference.ReduceAsDtype,
+    has_formula=True,
+)
+
+argmin = Op(
+    _here,
+    "argmin",
+    doc="The position of the first smallest element along an axis, or with `flatten` in all of x. NaN counts as the smallest.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int", -1),
+        Attr("keepdims", "bool", False),
+        Attr("flatten", "bool", False),
+        Attr("dtype", "DataType", "int64"),
+    ),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("argmin", stage=_kernels.argmin_kernel, open_dtype=True, fresh=True),
+    ),
+    shape=_inference.ArgminShape,
+    dtype=_inference.ArgminDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+p_norm = Op(
+    _here,
+    "p_norm",
+    doc="The vector norm of order `porder` along an axis, or with `asvector` of all of x, without overflow or underflow on the way. Order zero counts what is not zero. The gradient at a norm of zero is zero, so it needs no `epsilon`, which Paddle adds to its divisor: one above the default is refused.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("porder", "float", 2.0, per_call=True),
+        Attr("axis", "int", -1),
+        Attr("epsilon", "float", 1e-12, per_call=True),
+        Attr("keepdim", "bool", False),
+        Attr("asvector", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.PNormShape,
+    dtype=_inference.PNormDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+frobenius_norm = Op(
+    _here,
+    "frobenius_norm",
+    doc="The root of the sum of squared magnitudes over some axes, or over all.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "IntArray", ()),
+        Attr("keep_dim", "bool", False),
+        Attr("reduce_all", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("frobenius_norm", stage=_kernels.frobenius_norm_kernel, fresh=True),
+    ),
+    shape=_inference.FrobeniusNormShape,
+    dtype=_inference.FrobeniusNormDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+dist = Op(
+    _here,
+    "dist",
+    doc="The norm of order `p` of `x - y`. Where they are equal, its gradient is zero.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(Attr("p", "float", 2.0, per_call=True),),
+    outputs=(Output("out"),),
+    shape=_inference.DistShape,
+    dtype=_inference.DistDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+l1_norm = Op(
+    _here,
+    "l1_norm",
+    doc="The sum of the magnitudes of all elements.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.L1NormShape,
+    dtype=_inference.L1NormDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+)
+
+squared_l2_norm = Op(
+    _here,
+    "squared_l2_norm",
+    doc="The sum of the squared magnitudes of all elements, as a vector of one.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.SquaredL2NormShape,
+    dtype=_inference.SquaredL2NormDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+running_argmax = Op(
+    _here,
+    "running_argmax",
+    doc="For each element, the position of the last NaN up to it along an axis, or else of the last largest element.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("running_argmax", stage=_kernels.running_argmax_kernel, fresh=True),
+    ),
+    shape=_inference.RunningArgmaxShape,
+    dtype=_inference.RunningArgmaxDtype,
+    accumulate=True,
+    primitive="cummax_p",
+)
+
+cummax = Op(
+    _here,
+    "cummax",
+    doc="The largest element so far along an axis, and its position. Of tied elements the last is chosen, and gets the gradient. NaN counts as the largest.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int", -1, role=("axis_of", "x")),
+        Attr("dtype", "DataType", "int64"),
+    ),
+    outputs=(Output("out"), Output("indices")),
+    shape=_inference.CummaxShape,
+    dtype=_inference.CummaxDtype,
+    has_formula=True,
+)
+
+cummin = Op(
+    _here,
+    "cummin",
+    doc="The smallest element so far along an axis, and its position. Of tied elements the last is chosen, and gets the gradient. NaN counts as the smallest.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int", -1, role=("axis_of", "x")),
+        Attr("dtype", "DataType", "int64"),
+    ),
+    outputs=(Output("out"), Output("indices")),
+    shape=_inference.CumminShape,
+    dtype=_inference.CumminDtype,
+    has_formula=True,
+)
+
+logcumsumexp = Op(
+    _here,
+    "logcumsumexp",
+    doc="`log(cumsum(exp(x)))` without overflow or underflow, with the switches of `cumsum`. An empty sum gives minus infinity, where Paddle gives the lowest finite number.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int", -1),
+        Attr("flatten", "bool", False),
+        Attr("exclusive", "bool", False),
+        Attr("reverse", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("logcumsumexp", stage=_kernels.logcumsumexp_kernel, fresh=True),),
+    shape=_inference.LogcumsumexpShape,
+    dtype=_inference.LogcumsumexpDtype,
+    has_formula=True,
+    accumulate=True,
 )
 
 full = Op(
@@ -766,6 +2726,463 @@ copy_to = Op(
     dtype=_inference.CopyToDtype,
     has_batch=True,
     backward="copy_to_grad",
+)
+
+zeros = Op(
+    _here,
+    "zeros",
+    doc="A tensor of zeros.",
+    spec_file="ops.yaml",
+    attrs=(
+        Attr("shape", "IntArray"),
+        Attr("dtype", "DataType", "float32"),
+        Attr("place", "Place", "cpu"),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("zeros", stage=_kernels.zeros_kernel, fresh=True),),
+    shape=_inference.ZerosShape,
+    dtype=_inference.ZerosDtype,
+    has_formula=True,
+)
+
+ones = Op(
+    _here,
+    "ones",
+    doc="A tensor of ones.",
+    spec_file="ops.yaml",
+    attrs=(
+        Attr("shape", "IntArray"),
+        Attr("dtype", "DataType", "float32"),
+        Attr("place", "Place", "cpu"),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("ones", stage=_kernels.ones_kernel, fresh=True),),
+    shape=_inference.OnesShape,
+    dtype=_inference.OnesDtype,
+    has_formula=True,
+)
+
+ones_like = Op(
+    _here,
+    "ones_like",
+    doc="Ones in the shape of x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x", differentiable=False),),
+    attrs=(Attr("dtype", "DataType", None), Attr("place", "Place", None)),
+    outputs=(Output("out"),),
+    kernels=(Kernel("ones_like", stage=_kernels.ones_like_kernel, fresh=True),),
+    shape=_inference.OnesLikeShape,
+    dtype=_inference.OnesLikeDtype,
+    has_formula=True,
+)
+
+arange = Op(
+    _here,
+    "arange",
+    doc="`start`, `start + step` and so on, up to but without `end`. The dtype is `int64` for integers and `float32` otherwise, unless given. The length depends on the values; `iota` counts up to a size that is known.",
+    spec_file="ops.yaml",
+    inputs=(
+        Input("start", dtypes=("int", "float"), differentiable=False),
+        Input("end", dtypes=("int", "float"), differentiable=False),
+        Input("step", dtypes=("int", "float"), differentiable=False),
+    ),
+    attrs=(Attr("dtype", "DataType", None), Attr("place", "Place", None)),
+    outputs=(Output("out"),),
+    kernels=(Kernel("arange", stage=_kernels.arange_kernel, fresh=True),),
+    shape=_inference.ArangeShape,
+    dtype=_inference.ArangeDtype,
+    primitive="arange_p",
+)
+
+eye = Op(
+    _here,
+    "eye",
+    doc="A matrix with ones on the diagonal and zeros elsewhere; square if `num_columns` is -1.",
+    spec_file="ops.yaml",
+    attrs=(
+        Attr("num_rows", "int"),
+        Attr("num_columns", "int", -1),
+        Attr("dtype", "DataType", "float32"),
+        Attr("place", "Place", None),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("eye", stage=_kernels.eye_kernel, fresh=True),),
+    shape=_inference.EyeShape,
+    dtype=_inference.EyeDtype,
+    has_formula=True,
+)
+
+one_hot = Op(
+    _here,
+    "one_hot",
+    doc="A new last axis of `float32`, with a one at the position that x gives, from zero.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("num_classes", "int"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("one_hot", stage=_kernels.one_hot_kernel, fresh=True),),
+    shape=_inference.OneHotShape,
+    dtype=_inference.OneHotDtype,
+    has_formula=True,
+)
+
+empty = Op(
+    _here,
+    "empty",
+    doc="A tensor whose elements are meant to be overwritten. They are zeros, so that no old memory shows.",
+    spec_file="ops.yaml",
+    attrs=(
+        Attr("shape", "IntArray"),
+        Attr("dtype", "DataType", "float32"),
+        Attr("place", "Place", "cpu"),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.EmptyShape,
+    dtype=_inference.EmptyDtype,
+    has_formula=True,
+)
+
+empty_like = Op(
+    _here,
+    "empty_like",
+    doc="`empty` in the shape of x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x", differentiable=False),),
+    attrs=(Attr("dtype", "DataType", None), Attr("place", "Place", None)),
+    outputs=(Output("out"),),
+    shape=_inference.EmptyLikeShape,
+    dtype=_inference.EmptyLikeDtype,
+    has_formula=True,
+)
+
+full_int_array = Op(
+    _here,
+    "full_int_array",
+    doc="A vector of the given integers.",
+    spec_file="ops.yaml",
+    attrs=(
+        Attr("value", "int[]"),
+        Attr("dtype", "DataType", "float32"),
+        Attr("place", "Place", "cpu"),
+    ),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("full_int_array", stage=_kernels.full_int_array_kernel, fresh=True),
+    ),
+    shape=_inference.FullIntArrayShape,
+    dtype=_inference.FullIntArrayDtype,
+    has_formula=True,
+)
+
+shape = Op(
+    _here,
+    "shape",
+    doc="The sizes of the input as an `int32` vector.",
+    spec_file="ops.yaml",
+    inputs=(Input("input", differentiable=False),),
+    outputs=(Output("out"),),
+    shape=_inference.ShapeShape,
+    dtype=_inference.ShapeDtype,
+    has_formula=True,
+)
+
+numel = Op(
+    _here,
+    "numel",
+    doc="The number of elements of x, as a 0-d `int64` tensor.",
+    spec_file="ops.yaml",
+    inputs=(Input("x", differentiable=False),),
+    outputs=(Output("size"),),
+    shape=_inference.NumelShape,
+    dtype=_inference.NumelDtype,
+    has_formula=True,
+)
+
+linspace = Op(
+    _here,
+    "linspace",
+    doc="`number` evenly spaced values from `start` to `stop`, both included. An integer dtype rounds each toward zero, where Paddle rounds the bounds first.",
+    spec_file="ops.yaml",
+    inputs=(
+        Input("start", dtypes=("int", "float")),
+        Input("stop", dtypes=("int", "float")),
+        Input("number", dtypes=("int",), differentiable=False),
+    ),
+    attrs=(Attr("dtype", "DataType", "float32"), Attr("place", "Place", None)),
+    outputs=(Output("out"),),
+    kernels=(Kernel("linspace", stage=_kernels.linspace_kernel, fresh=True),),
+    shape=_inference.LinspaceShape,
+    dtype=_inference.LinspaceDtype,
+    has_formula=True,
+)
+
+logspace = Op(
+    _here,
+    "logspace",
+    doc="`base` to the powers that `linspace` gives.",
+    spec_file="ops.yaml",
+    inputs=(
+        Input("start", dtypes=("int", "float")),
+        Input("stop", dtypes=("int", "float")),
+        Input("num", dtypes=("int",), differentiable=False),
+        Input("base", dtypes=("int", "float")),
+    ),
+    attrs=(Attr("dtype", "DataType", "float32"), Attr("place", "Place", None)),
+    outputs=(Output("out"),),
+    kernels=(Kernel("logspace", stage=_kernels.logspace_kernel, fresh=True),),
+    shape=_inference.LogspaceShape,
+    dtype=_inference.LogspaceDtype,
+    has_formula=True,
+)
+
+meshgrid = Op(
+    _here,
+    "meshgrid",
+    doc="Each of several vectors, repeated over a grid that has an axis for each.",
+    spec_file="ops.yaml",
+    inputs=(Input("inputs", is_list=True),),
+    outputs=(Output("out", is_list=True),),
+    shape=_inference.MeshgridShape,
+    dtype=_inference.MeshgridDtype,
+    has_formula=True,
+)
+
+tril_indices = Op(
+    _here,
+    "tril_indices",
+    doc="The rows, then the columns, of the elements that `tril` keeps, in row-major order.",
+    spec_file="ops.yaml",
+    attrs=(
+        Attr("rows", "int"),
+        Attr("cols", "int"),
+        Attr("offset", "int", 0),
+        Attr("dtype", "DataType", "int64"),
+        Attr("place", "Place", None),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.TrilIndicesShape,
+    dtype=_inference.TrilIndicesDtype,
+    has_formula=True,
+)
+
+triu_indices = Op(
+    _here,
+    "triu_indices",
+    doc="The rows, then the columns, of the elements that `triu` keeps, in row-major order.",
+    spec_file="ops.yaml",
+    attrs=(
+        Attr("row", "int"),
+        Attr("col", "int"),
+        Attr("offset", "int", 0),
+        Attr("dtype", "DataType", "int64"),
+        Attr("place", "Place", None),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.TriuIndicesShape,
+    dtype=_inference.TriuIndicesDtype,
+    has_formula=True,
+)
+
+checked = Op(
+    _here,
+    "checked",
+    doc="A copy of x, or an error that states `problem` unless `valid` holds everywhere. It is how a formula refuses values. Decomposed, it fails as an index out of range.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("valid", dtypes=("bool",), differentiable=False)),
+    attrs=(Attr("problem", "str", "a value is not valid"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("checked", stage=_kernels.checked_kernel, fresh=True),),
+    shape=_inference.CheckedShape,
+    dtype=_inference.CheckedDtype,
+    has_formula=True,
+)
+
+straight_through = Op(
+    _here,
+    "straight_through",
+    doc="`value + (x - start)`, but exactly `value` where x equals `start` or `start` is NaN. Only x gets a gradient, so `straight_through(x, x, round(x))` rounds and passes the gradient on unchanged.",
+    spec_file="ops.yaml",
+    inputs=(
+        Input("x"),
+        Input("start", differentiable=False),
+        Input("value", differentiable=False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.StraightThroughShape,
+    dtype=_inference.StraightThroughDtype,
+    has_formula=True,
+    backward="straight_through_grad",
+)
+
+uniform = Op(
+    _here,
+    "uniform",
+    doc="Numbers drawn evenly from `min` up to, but never at, `max`. A `seed` other than zero gives the same numbers on every call, and leaves the shared stream alone.",
+    spec_file="ops.yaml",
+    attrs=(
+        Attr("shape", "IntArray"),
+        Attr("dtype", "DataType", "float32"),
+        Attr("min", "Scalar", 0.0, per_call=True),
+        Attr("max", "Scalar", 1.0, per_call=True),
+        Attr("seed", "int", 0),
+        Attr("place", "Place", None),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("uniform", stage=_kernels.uniform_kernel, fresh=True),),
+    shape=_inference.UniformShape,
+    dtype=_inference.UniformDtype,
+    has_batch=True,
+    random=True,
+    primitive="uniform_p",
+)
+
+gaussian = Op(
+    _here,
+    "gaussian",
+    doc="Numbers drawn from a normal distribution. `seed` is as for `uniform`.",
+    spec_file="ops.yaml",
+    attrs=(
+        Attr("shape", "IntArray"),
+        Attr("mean", "float", 0.0, per_call=True, keyed=False),
+        Attr("std", "float", 1.0, per_call=True),
+        Attr("seed", "int", 0),
+        Attr("dtype", "DataType", "float32"),
+        Attr("place", "Place", None),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("gaussian", stage=_kernels.gaussian_kernel, fresh=True),),
+    shape=_inference.GaussianShape,
+    dtype=_inference.GaussianDtype,
+    has_batch=True,
+    random=True,
+    primitive="gaussian_p",
+)
+
+randint = Op(
+    _here,
+    "randint",
+    doc="Integers drawn evenly from `low` up to, but never at, `high`.",
+    spec_file="ops.yaml",
+    attrs=(
+        Attr("low", "int"),
+        Attr("high", "int"),
+        Attr("shape", "IntArray"),
+        Attr("dtype", "DataType", "int64"),
+        Attr("place", "Place", None),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("randint", stage=_kernels.randint_kernel, fresh=True),),
+    shape=_inference.RandintShape,
+    dtype=_inference.RandintDtype,
+    has_batch=True,
+    random=True,
+    primitive="randint_p",
+)
+
+poisson = Op(
+    _here,
+    "poisson",
+    doc="Counts drawn from Poisson distributions with the rates x, in its dtype. They carry no gradient.",
+    spec_file="ops.yaml",
+    inputs=(Input("x", differentiable=False),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("poisson", stage=_kernels.poisson_kernel, fresh=True),),
+    shape=_inference.PoissonShape,
+    dtype=_inference.PoissonDtype,
+    elementwise=True,
+    random=True,
+    primitive="poisson_p",
+)
+
+randperm = Op(
+    _here,
+    "randperm",
+    doc="The numbers from zero to `n - 1`, in random order.",
+    spec_file="ops.yaml",
+    attrs=(
+        Attr("n", "int"),
+        Attr("dtype", "DataType", "int64"),
+        Attr("place", "Place", None),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.RandpermShape,
+    dtype=_inference.RandpermDtype,
+    has_formula=True,
+    random=True,
+)
+
+bernoulli = Op(
+    _here,
+    "bernoulli",
+    doc="One with the probability x and zero otherwise, in the dtype of x. It carries no gradient.",
+    spec_file="ops.yaml",
+    inputs=(Input("x", differentiable=False),),
+    outputs=(Output("out"),),
+    shape=_inference.BernoulliShape,
+    dtype=_inference.BernoulliDtype,
+    has_formula=True,
+    random=True,
+)
+
+multinomial = Op(
+    _here,
+    "multinomial",
+    doc="Positions along the last axis, drawn in proportion to the weights x. Without `replacement`, each row needs `num_samples` weights above zero.",
+    spec_file="ops.yaml",
+    inputs=(Input("x", differentiable=False),),
+    attrs=(Attr("num_samples", "int", 1), Attr("replacement", "bool", False)),
+    outputs=(Output("out"),),
+    shape=_inference.MultinomialShape,
+    dtype=_inference.MultinomialDtype,
+    has_formula=True,
+    random=True,
+)
+
+dropout = Op(
+    _here,
+    "dropout",
+    doc="x with each element zeroed with probability `p`, unless `is_test`. To keep the mean, `upscale_in_train` divides by `1 - p` in training, and `downgrade_in_infer` multiplies by it in testing. `seed_tensor`, or `seed` with `fix_seed`, gives the same mask on every call; a `seed` that Paddle would ignore is refused.",
+    spec_file="ops.yaml",
+    inputs=(
+        Input("x"),
+        Input("seed_tensor", optional=True, dtypes=("int",), differentiable=False),
+    ),
+    attrs=(
+        Attr("p", "Scalar", 0.5, per_call=True),
+        Attr("is_test", "bool", False),
+        Attr(
+            "mode",
+            "str",
+            "upscale_in_train",
+            choices=("upscale_in_train", "downgrade_in_infer", "downscale_in_infer"),
+        ),
+        Attr("seed", "int", 0),
+        Attr("fix_seed", "bool", False),
+    ),
+    outputs=(Output("out"), Output("mask", intermediate=True)),
+    shape=_inference.DropoutShape,
+    dtype=_inference.DropoutDtype,
+    has_formula=True,
+    random=True,
+)
+
+gumbel_softmax = Op(
+    _here,
+    "gumbel_softmax",
+    doc="`softmax((x + noise) / temperature)` with Gumbel noise. `hard` gives the one-hot of its largest element, with the gradient of the soft result. Paddle's gradient leaves out the temperature, and is zero when `hard`.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("temperature", "float", 1.0, per_call=True),
+        Attr("hard", "bool", False),
+        Attr("axis", "int", -1, role=("axis_of", "x")),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.GumbelSoftmaxShape,
+    dtype=_inference.GumbelSoftmaxDtype,
+    has_formula=True,
+    accumulate=True,
+    random=True,
 )
 
 reshape = Op(
@@ -977,6 +3394,336 @@ slice_scatter = Op(
     primitive="slice_scatter_p",
 )
 
+stack = Op(
+    _here,
+    "stack",
+    doc="Tensors of one shape, joined along a new axis.",
+    spec_file="ops.yaml",
+    inputs=(Input("x", is_list=True),),
+    attrs=(Attr("axis", "int", 0, role=("new_axis", "x")),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("stack", stage=_kernels.stack_kernel, fresh=True),),
+    shape=_inference.StackShape,
+    dtype=_inference.StackDtype,
+    has_formula=True,
+    backward="stack_grad",
+)
+
+flatten = Op(
+    _here,
+    "flatten",
+    doc="A view of x with the axes from `start_axis` to `stop_axis` merged. The defaults are those of Paddle's op, which merge nothing; `flatten(x, 0, -1)` gives a vector.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("start_axis", "int", 1, role=("axis_of", "x")),
+        Attr("stop_axis", "int", 1, role=("axis_of", "x")),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("flatten", stage=_kernels.flatten_kernel, fresh=True),),
+    shape=_inference.FlattenShape,
+    dtype=_inference.FlattenDtype,
+    has_formula=True,
+    backward="flatten_grad",
+    inplace=(("x", "out"),),
+    view=True,
+)
+
+flip = Op(
+    _here,
+    "flip",
+    doc="A copy of x with the order reversed along each of the given axes.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int[]", role=("axes_of", "x")),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("flip", stage=_kernels.flip_kernel, fresh=True),),
+    shape=_inference.FlipShape,
+    dtype=_inference.FlipDtype,
+    has_formula=True,
+    backward="flip_grad",
+)
+
+pad = Op(
+    _here,
+    "pad",
+    doc="x with `pad_value` around it. `paddings` holds the amounts before and after the first axis, then the second, and so on for every axis.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("paddings", "int[]"), Attr("pad_value", "Scalar", 0, per_call=True)),
+    outputs=(Output("out"),),
+    kernels=(Kernel("pad", stage=_kernels.pad_kernel, fresh=True),),
+    shape=_inference.PadShape,
+    dtype=_inference.PadDtype,
+    has_formula=True,
+    backward="pad_grad",
+)
+
+tril = Op(
+    _here,
+    "tril",
+    doc="x with zeros above a diagonal of its last two axes. Positive diagonals lie higher.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("diagonal", "int", 0),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("tril", stage=_kernels.tril_kernel, fresh=True, silent=True),),
+    shape=_inference.TrilShape,
+    dtype=_inference.TrilDtype,
+    has_formula=True,
+    backward="tril_grad",
+    inplace=(("x", "out"),),
+)
+
+triu = Op(
+    _here,
+    "triu",
+    doc="x with zeros below a diagonal of its last two axes. Positive diagonals lie higher.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("diagonal", "int", 0),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("triu", stage=_kernels.triu_kernel, fresh=True, silent=True),),
+    shape=_inference.TriuShape,
+    dtype=_inference.TriuDtype,
+    has_formula=True,
+    backward="triu_grad",
+    inplace=(("x", "out"),),
+)
+
+diagonal = Op(
+    _here,
+    "diagonal",
+    doc="A copy of the elements whose position on `axis2` is `offset` more than on `axis1`, as a last axis that replaces those two.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("offset", "int", 0),
+        Attr("axis1", "int", 0, role=("axis_of", "x")),
+        Attr("axis2", "int", 1, role=("axis_of", "x")),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("diagonal", stage=_kernels.diagonal_kernel, fresh=True),),
+    shape=_inference.DiagonalShape,
+    dtype=_inference.DiagonalDtype,
+    has_formula=True,
+)
+
+diag_embed = Op(
+    _here,
+    "diag_embed",
+    doc="Square matrices, on the axes `dim1` and `dim2` of the result, with the last axis of the input on the diagonal `offset` and zeros elsewhere. Unlike Paddle's op, it has a gradient.",
+    spec_file="ops.yaml",
+    inputs=(Input("input"),),
+    attrs=(
+        Attr("offset", "int", 0),
+        Attr("dim1", "int", -2, role=("new_axis", "input")),
+        Attr("dim2", "int", -1, role=("new_axis", "input")),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("diag_embed", stage=_kernels.diag_embed_kernel, fresh=True),),
+    shape=_inference.DiagEmbedShape,
+    dtype=_inference.DiagEmbedDtype,
+    has_formula=True,
+    backward="diag_embed_grad",
+)
+
+broadcast_tensors = Op(
+    _here,
+    "broadcast_tensors",
+    doc="Copies of the tensors, each broadcast to the shape that they have together.",
+    spec_file="ops.yaml",
+    inputs=(Input("input", is_list=True),),
+    outputs=(Output("out", is_list=True),),
+    shape=_inference.BroadcastTensorsShape,
+    dtype=_inference.BroadcastTensorsDtype,
+    has_formula=True,
+)
+
+expand_as = Op(
+    _here,
+    "expand_as",
+    doc="A copy of x broadcast to the shape of y, or to `target_shape`. If both are given they must agree, where Paddle ignores the second.",
+    spec_file="ops.yaml",
+    inputs=(
+        Input("x"),
+        Input(
+            "y",
+            optional=True,
+            dtypes=("bool", "int", "float", "complex"),
+            differentiable=False,
+        ),
+    ),
+    attrs=(Attr("target_shape", "int[]", ()),),
+    outputs=(Output("out"),),
+    shape=_inference.ExpandAsShape,
+    dtype=_inference.ExpandAsDtype,
+    has_formula=True,
+)
+
+channel_shuffle = Op(
+    _here,
+    "channel_shuffle",
+    doc="Images whose channels, taken as `groups` consecutive groups, are interleaved.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("groups", "int"),
+        Attr("data_format", "str", "NCHW", choices=("NCHW", "NHWC")),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.ChannelShuffleShape,
+    dtype=_inference.ChannelShuffleDtype,
+    has_formula=True,
+)
+
+pixel_shuffle = Op(
+    _here,
+    "pixel_shuffle",
+    doc="Larger images, in which each run of `upscale_factor ** 2` channels has become a square of pixels.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("upscale_factor", "int", 1),
+        Attr("data_format", "str", "NCHW", choices=("NCHW", "NHWC")),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.PixelShuffleShape,
+    dtype=_inference.PixelShuffleDtype,
+    has_formula=True,
+)
+
+pixel_unshuffle = Op(
+    _here,
+    "pixel_unshuffle",
+    doc="The inverse of `pixel_shuffle`.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("downscale_factor", "int", 1),
+        Attr("data_format", "str", "NCHW", choices=("NCHW", "NHWC")),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.PixelUnshuffleShape,
+    dtype=_inference.PixelUnshuffleDtype,
+    has_formula=True,
+)
+
+diag = Op(
+    _here,
+    "diag",
+    doc="For a vector, a square matrix with it on the diagonal `offset` and `padding_value` elsewhere. For a matrix, that diagonal.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("offset", "int", 0),
+        Attr("padding_value", "float", 0.0, per_call=True),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.DiagShape,
+    dtype=_inference.DiagDtype,
+    has_formula=True,
+)
+
+pad3d = Op(
+    _here,
+    "pad3d",
+    doc="Volumes with a border. `paddings` holds the amounts before and after the width, the height and the depth; a negative one crops. The border holds `pad_value`, the mirror image without the edge (`reflect`), the edge (`replicate`) or the far side (`circular`).",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("paddings", "IntArray"),
+        Attr(
+            "mode",
+            "str",
+            "constant",
+            choices=("constant", "reflect", "replicate", "circular"),
+        ),
+        Attr("pad_value", "float", 0.0, per_call=True),
+        Attr("data_format", "str", "NCDHW", choices=("NCDHW", "NDHWC")),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.Pad3dShape,
+    dtype=_inference.Pad3dDtype,
+    has_formula=True,
+)
+
+repeat_interleave = Op(
+    _here,
+    "repeat_interleave",
+    doc="x with each slice along an axis repeated in place.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("repeats", "int"), Attr("axis", "int", role=("axis_of", "x"))),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "repeat_interleave",
+            stage=_kernels.repeat_interleave_kernel,
+            fresh=True,
+        ),
+    ),
+    shape=_inference.RepeatInterleaveShape,
+    dtype=_inference.RepeatInterleaveDtype,
+    has_formula=True,
+)
+
+roll = Op(
+    _here,
+    "roll",
+    doc="x moved along each axis by its shift, with what falls off the end put back at the start. With no axes, one shift moves all of x in row-major order.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("shifts", "IntArray", ()), Attr("axis", "int[]", ())),
+    outputs=(Output("out"),),
+    kernels=(Kernel("roll", stage=_kernels.roll_kernel, fresh=True),),
+    shape=_inference.RollShape,
+    dtype=_inference.RollDtype,
+    has_formula=True,
+    backward="roll_grad",
+)
+
+split_with_num = Op(
+    _here,
+    "split_with_num",
+    doc="Copies of `num` equal parts of x along an axis.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("num", "int"), Attr("axis", "int", 0, role=("axis_of", "x"))),
+    outputs=(Output("out", is_list=True),),
+    shape=_inference.SplitWithNumShape,
+    dtype=_inference.SplitWithNumDtype,
+    has_formula=True,
+)
+
+unstack = Op(
+    _here,
+    "unstack",
+    doc="Copies of the slices of x along an axis, without that axis. `num`, unless zero, must be their number.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", 0, role=("axis_of", "x")), Attr("num", "int", 0)),
+    outputs=(Output("out", is_list=True),),
+    kernels=(Kernel("unstack", stage=_kernels.unstack_kernel, fresh=True),),
+    shape=_inference.UnstackShape,
+    dtype=_inference.UnstackDtype,
+    has_formula=True,
+    backward="unstack_grad",
+)
+
+unbind = Op(
+    _here,
+    "unbind",
+    doc="Copies of the slices of the input along an axis, without that axis.",
+    spec_file="ops.yaml",
+    inputs=(Input("input"),),
+    attrs=(Attr("axis", "int", 0, role=("axis_of", "input")),),
+    outputs=(Output("out", is_list=True),),
+    shape=_inference.UnbindShape,
+    dtype=_inference.UnbindDtype,
+    has_formula=True,
+)
+
 index_get = Op(
     _here,
     "index_get",
@@ -1046,6 +3793,492 @@ nonzero = Op(
     primitive="nonzero_p",
 )
 
+index_select = Op(
+    _here,
+    "index_select",
+    doc="The slices of x at `index` along an axis. The axes of `index` take the place of that one; Paddle accepts only a vector. A negative index counts from the end.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("index", dtypes=("int",), differentiable=False)),
+    attrs=(Attr("axis", "int", 0, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("index_select", stage=_kernels.index_select_kernel, fresh=True),),
+    shape=_inference.IndexSelectShape,
+    dtype=_inference.IndexSelectDtype,
+    has_formula=True,
+    backward="index_select_grad",
+)
+
+index_add = Op(
+    _here,
+    "index_add",
+    doc="A copy of x with `add_value` added to the slices that `index_select` would read.",
+    spec_file="ops.yaml",
+    inputs=(
+        Input("x"),
+        Input("index", dtypes=("int",), differentiable=False),
+        Input("add_value"),
+    ),
+    attrs=(Attr("axis", "int", 0, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    shape=_inference.IndexAddShape,
+    dtype=_inference.IndexAddDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+)
+
+gather = Op(
+    _here,
+    "gather",
+    doc="`index_select` for one index, a vector, or a column, which counts as a vector.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("index", dtypes=("int",), differentiable=False)),
+    attrs=(Attr("axis", "int", 0, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("gather", stage=_kernels.gather_kernel, fresh=True),),
+    shape=_inference.GatherShape,
+    dtype=_inference.GatherDtype,
+    has_formula=True,
+    backward="gather_grad",
+)
+
+take_along_axis = Op(
+    _here,
+    "take_along_axis",
+    doc="For each element of `indices`, the element of `arr` at the same position, except on `axis`, where the index says. Nothing broadcasts: on the other axes `indices` is at most as long as `arr`. A negative index counts from the end.",
+    spec_file="ops.yaml",
+    inputs=(Input("arr"), Input("indices", dtypes=("int",), differentiable=False)),
+    attrs=(Attr("axis", "int", role=("axis_of", "arr")),),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("take_along_axis", stage=_kernels.take_along_axis_kernel, fresh=True),
+    ),
+    shape=_inference.TakeAlongAxisShape,
+    dtype=_inference.TakeAlongAxisDtype,
+    has_formula=True,
+    backward="take_along_axis_grad",
+)
+
+embedding = Op(
+    _here,
+    "embedding",
+    doc="The row of `weight` for each id in x, counted from zero. The id `padding_idx`, unless that is -1, gives zeros and no gradient. `sparse` asks for a kind of gradient that only Paddle has, and is refused.",
+    spec_file="ops.yaml",
+    inputs=(Input("x", dtypes=("int",), differentiable=False), Input("weight")),
+    attrs=(Attr("padding_idx", "int", -1), Attr("sparse", "bool", False)),
+    outputs=(Output("out"),),
+    kernels=(Kernel("embedding", stage=_kernels.embedding_kernel, fresh=True),),
+    shape=_inference.EmbeddingShape,
+    dtype=_inference.EmbeddingDtype,
+    has_formula=True,
+    backward="embedding_grad",
+)
+
+fill = Op(
+    _here,
+    "fill",
+    doc="x with every element replaced by `value`. Its gradient is zero.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("value", "Scalar", 0, per_call=True),),
+    outputs=(Output("out"),),
+    shape=_inference.FillShape,
+    dtype=_inference.FillDtype,
+    has_formula=True,
+    backward="fill_grad",
+    inplace=(("x", "out"),),
+)
+
+fill_diagonal = Op(
+    _here,
+    "fill_diagonal",
+    doc="x with `value` on the diagonal `offset`. `wrap` starts it again in a tall matrix, every `columns + 1` rows. With more than two axes all must have one size, and `offset` moves along the last. Paddle cuts a lower diagonal short after `columns` rows.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("value", "float", 0.0, per_call=True),
+        Attr("offset", "int", 0),
+        Attr("wrap", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.FillDiagonalShape,
+    dtype=_inference.FillDiagonalDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+)
+
+index_sample = Op(
+    _here,
+    "index_sample",
+    doc="From each row of x, the elements that the same row of `index` names.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("index", dtypes=("int",), differentiable=False)),
+    outputs=(Output("out"),),
+    shape=_inference.IndexSampleShape,
+    dtype=_inference.IndexSampleDtype,
+    has_formula=True,
+)
+
+gather_nd = Op(
+    _here,
+    "gather_nd",
+    doc="The parts of x whose positions on its leading axes lie along the last axis of `index`.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("index", dtypes=("int",), differentiable=False)),
+    outputs=(Output("out"),),
+    shape=_inference.GatherNdShape,
+    dtype=_inference.GatherNdDtype,
+    has_formula=True,
+)
+
+scatter_nd_add = Op(
+    _here,
+    "scatter_nd_add",
+    doc="A copy of x with `updates` added to the parts that `gather_nd` would read.",
+    spec_file="ops.yaml",
+    inputs=(
+        Input("x"),
+        Input("index", dtypes=("int",), differentiable=False),
+        Input("updates"),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.ScatterNdAddShape,
+    dtype=_inference.ScatterNdAddDtype,
+    has_formula=True,
+)
+
+scatter = Op(
+    _here,
+    "scatter",
+    doc="A copy of x whose rows at `index` are replaced by those of `updates`: by the last one for each row, or without `overwrite` by their sum. There must be one for each index, where Paddle ignores any more.",
+    spec_file="ops.yaml",
+    inputs=(
+        Input("x"),
+        Input("index", dtypes=("int",), differentiable=False),
+        Input("updates"),
+    ),
+    attrs=(Attr("overwrite", "bool", True),),
+    outputs=(Output("out"),),
+    shape=_inference.ScatterShape,
+    dtype=_inference.ScatterDtype,
+    has_formula=True,
+    inplace=(("x", "out"),),
+)
+
+masked_select = Op(
+    _here,
+    "masked_select",
+    doc="The elements of x where `mask` holds, in row-major order. The two broadcast.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("mask", dtypes=("bool",), differentiable=False)),
+    outputs=(Output("out"),),
+    kernels=(Kernel("masked_select", stage=_kernels.masked_select_kernel),),
+    shape=_inference.MaskedSelectShape,
+    dtype=_inference.MaskedSelectDtype,
+    has_formula=True,
+)
+
+scatter_reduce = Op(
+    _here,
+    "scatter_reduce",
+    doc="A copy of the vector x in which each element is combined with the values whose index names it. Tied elements share the gradient of `amax` and `amin` equally.",
+    spec_file="ops.yaml",
+    inputs=(
+        Input("x"),
+        Input("index", dtypes=("int",), differentiable=False),
+        Input("value"),
+    ),
+    attrs=(Attr("reduce", "str", "amax", choices=("amax", "amin", "multiply")),),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("scatter_reduce", stage=_kernels.scatter_reduce_kernel, fresh=True),
+    ),
+    shape=_inference.ScatterReduceShape,
+    dtype=_inference.ScatterReduceDtype,
+    has_batch=True,
+    backward="scatter_reduce_grad",
+    accumulate=True,
+    primitive="scatter_reduce_p",
+)
+
+put_along_axis = Op(
+    _here,
+    "put_along_axis",
+    doc="A copy of `arr` with `values`, which broadcast to `indices`, stored where `take_along_axis` would read. Of the values for one place `assign` keeps the last; the other reductions combine them, with the old element if `include_self`. The mean of integers is rounded down.",
+    spec_file="ops.yaml",
+    inputs=(
+        Input("arr"),
+        Input("indices", dtypes=("int",), differentiable=False),
+        Input("values"),
+    ),
+    attrs=(
+        Attr("axis", "int", role=("axis_of", "arr")),
+        Attr(
+            "reduce",
+            "str",
+            "assign",
+            choices=("assign", "add", "mul", "multiply", "mean", "amax", "amin"),
+        ),
+        Attr("include_self", "bool", True),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.PutAlongAxisShape,
+    dtype=_inference.PutAlongAxisDtype,
+    has_formula=True,
+    inplace=(("arr", "out"),),
+    accumulate=True,
+)
+
+segment_pool = Op(
+    _here,
+    "segment_pool",
+    doc="For each id from zero to the largest, the sum, mean, minimum or maximum of the rows of x with that id, or zeros if there are none. The ids need not be sorted, as they must in Paddle. Tied rows share the gradient equally, where Paddle gives each the whole.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("segment_ids", dtypes=("int",), differentiable=False)),
+    attrs=(Attr("pooltype", "str", "SUM", choices=("SUM", "MEAN", "MIN", "MAX")),),
+    outputs=(Output("out"), Output("summed_ids", intermediate=True)),
+    shape=_inference.SegmentPoolShape,
+    dtype=_inference.SegmentPoolDtype,
+    has_formula=True,
+)
+
+sort_order = Op(
+    _here,
+    "sort_order",
+    doc="The positions that sort x along an axis. NaN counts as the largest, and equal elements keep their order.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int", -1, role=("axis_of", "x")),
+        Attr("descending", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("sort_order", stage=_kernels.sort_order_kernel, fresh=True),),
+    shape=_inference.SortOrderShape,
+    dtype=_inference.SortOrderDtype,
+    accumulate=True,
+    primitive="argsort_p",
+)
+
+argsort = Op(
+    _here,
+    "argsort",
+    doc="x sorted along an axis, and where each element came from. NaN counts as the largest. Equal elements keep their order, which `stable` demands and its absence allows.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int", -1, role=("axis_of", "x")),
+        Attr("descending", "bool", False),
+        Attr("stable", "bool", False),
+    ),
+    outputs=(Output("out"), Output("indices")),
+    shape=_inference.ArgsortShape,
+    dtype=_inference.ArgsortDtype,
+    has_formula=True,
+)
+
+top_order = Op(
+    _here,
+    "top_order",
+    doc="The first `k` positions of `sort_order`, found without sorting the rest.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("k", "int", 1),
+        Attr("axis", "int", -1, role=("axis_of", "x")),
+        Attr("descending", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("top_order", stage=_kernels.top_order_kernel, fresh=True),),
+    shape=_inference.TopOrderShape,
+    dtype=_inference.TopOrderDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+topk = Op(
+    _here,
+    "topk",
+    doc="The `k` largest or smallest elements along an axis, and their positions. NaN counts as the largest, and of equal elements the first comes first. They are in order, which `sorted` demands and its absence allows.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("k", "int", 1),
+        Attr("axis", "int", -1, role=("axis_of", "x")),
+        Attr("largest", "bool", True),
+        Attr("sorted", "bool", True),
+    ),
+    outputs=(Output("out"), Output("indices")),
+    shape=_inference.TopkShape,
+    dtype=_inference.TopkDtype,
+    has_formula=True,
+)
+
+kthvalue = Op(
+    _here,
+    "kthvalue",
+    doc="The element that `argsort` puts in place `k` along an axis, counted from one, and its position.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("k", "int", 1),
+        Attr("axis", "int", -1, role=("axis_of", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"), Output("indices")),
+    shape=_inference.KthvalueShape,
+    dtype=_inference.KthvalueDtype,
+    has_formula=True,
+)
+
+mode = Op(
+    _here,
+    "mode",
+    doc="The most frequent element along an axis, the smallest if there are several, and its last position.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "int", -1, role=("axis_of", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"), Output("indices")),
+    shape=_inference.ModeShape,
+    dtype=_inference.ModeDtype,
+    has_formula=True,
+)
+
+searchsorted = Op(
+    _here,
+    "searchsorted",
+    doc="For each value, how many elements of the sorted sequence are smaller, or with `right` not larger. NaN counts as the largest. The sequence is a vector, or has a row for each row of values.",
+    spec_file="ops.yaml",
+    inputs=(
+        Input("sorted_sequence", differentiable=False),
+        Input("values", differentiable=False),
+    ),
+    attrs=(Attr("out_int32", "bool", False), Attr("right", "bool", False)),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "searchsorted",
+            stage=_kernels.searchsorted_kernel,
+            open_dtype=True,
+            fresh=True,
+        ),
+    ),
+    shape=_inference.SearchsortedShape,
+    dtype=_inference.SearchsortedDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+row_order = Op(
+    _here,
+    "row_order",
+    doc="The positions that sort the rows of a matrix, as words are sorted. Equal rows keep their order.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("row_order", stage=_kernels.row_order_kernel, fresh=True),),
+    shape=_inference.RowOrderShape,
+    dtype=_inference.RowOrderDtype,
+    accumulate=True,
+    primitive="lexsort_p",
+)
+
+unique = Op(
+    _here,
+    "unique",
+    doc="The distinct elements of x in order, or its distinct slices along an axis. If asked, also where each first occurs, which of them each element or slice is, and how often each occurs. Every NaN is distinct. The gradient goes to the first occurrence.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("return_index", "bool", False),
+        Attr("return_inverse", "bool", False),
+        Attr("return_counts", "bool", False),
+        Attr("axis", "int[]", ()),
+        Attr("dtype", "DataType", "int64"),
+    ),
+    outputs=(
+        Output("out"),
+        Output("indices", optional=True),
+        Output("inverse", optional=True),
+        Output("counts", optional=True),
+    ),
+    kernels=(Kernel("unique", stage=_kernels.unique_kernel, fresh=True),),
+    shape=_inference.UniqueShape,
+    dtype=_inference.UniqueDtype,
+    has_formula=True,
+)
+
+unique_consecutive = Op(
+    _here,
+    "unique_consecutive",
+    doc="The first of each run of equal elements of x, or of equal slices along an axis. If asked, also which run each belongs to and how long each run is; for those, `dtype` must be set to an integer type, as in Paddle.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("return_inverse", "bool", False),
+        Attr("return_counts", "bool", False),
+        Attr("axis", "int[]", ()),
+        Attr("dtype", "DataType", "float32"),
+    ),
+    outputs=(
+        Output("out"),
+        Output("index", optional=True),
+        Output("counts", optional=True),
+    ),
+    kernels=(
+        Kernel(
+            "unique_consecutive",
+            stage=_kernels.unique_consecutive_kernel,
+            fresh=True,
+        ),
+    ),
+    shape=_inference.UniqueConsecutiveShape,
+    dtype=_inference.UniqueConsecutiveDtype,
+    has_formula=True,
+)
+
+bincount = Op(
+    _here,
+    "bincount",
+    doc="How often each number from zero to the largest occurs in x, or the sum of its `weights`; at least `minlength` of them. Integer weights give `float64`, as in Paddle.",
+    spec_file="ops.yaml",
+    inputs=(
+        Input("x", dtypes=("int",), differentiable=False),
+        Input("weights", optional=True),
+    ),
+    attrs=(Attr("minlength", "int", 0),),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("bincount", stage=_kernels.bincount_kernel, open_dtype=True, fresh=True),
+    ),
+    shape=_inference.BincountShape,
+    dtype=_inference.BincountDtype,
+    has_formula=True,
+)
+
+histogram = Op(
+    _here,
+    "histogram",
+    doc="How many elements, or how much `weight`, lies in each of `bins` equal parts of the range from `min` to `max`, both included. If those are equal the range is that of the input, widened by one each way if it is a single point. `density` scales the result to an integral of one. Float weights keep their dtype, where Paddle gives `float32`.",
+    spec_file="ops.yaml",
+    inputs=(
+        Input("input", dtypes=("int", "float"), differentiable=False),
+        Input("weight", optional=True, dtypes=("int", "float")),
+    ),
+    attrs=(
+        Attr("bins", "int", 100),
+        Attr("min", "float", 0.0, per_call=True),
+        Attr("max", "float", 0.0, per_call=True),
+        Attr("density", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.HistogramShape,
+    dtype=_inference.HistogramDtype,
+    has_formula=True,
+)
+
 matmul = Op(
     _here,
     "matmul",
@@ -1063,28 +4296,469 @@ matmul = Op(
     primitive="matmul_p",
 )
 
-straight_through = Op(
+addmm = Op(
     _here,
-    "straight_through",
-    doc="`value + (x - start)`, but exactly `value` where x equals `start` or `start` is NaN. Only x gets a gradient, so `straight_through(x, x, round(x))` rounds and passes the gradient on unchanged.",
-    spec_file="graph.yaml",
-    inputs=(
-        Input("x"),
-        Input("start", differentiable=False),
-        Input("value", differentiable=False),
+    "addmm",
+    doc="`beta * input + alpha * (x @ y)` for matrices. As in BLAS, a `beta` of zero hides NaN in `input`.",
+    spec_file="ops.yaml",
+    inputs=(Input("input"), Input("x"), Input("y")),
+    attrs=(
+        Attr("beta", "float", 1.0, per_call=True, keyed=False),
+        Attr("alpha", "float", 1.0, per_call=True, keyed=False),
     ),
     outputs=(Output("out"),),
-    shape=_inference.StraightThroughShape,
-    dtype=_inference.StraightThroughDtype,
+    kernels=(Kernel("addmm", stage=_kernels.addmm_kernel, fresh=True),),
+    shape=_inference.AddmmShape,
+    dtype=_inference.AddmmDtype,
     has_formula=True,
-    backward="straight_through_grad",
+    inplace=(("input", "out"),),
+    accumulate=True,
+)
+
+bmm = Op(
+    _here,
+    "bmm",
+    doc="The product of each matrix of x with that of y.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("bmm", stage=_kernels.bmm_kernel, fresh=True),),
+    shape=_inference.BmmShape,
+    dtype=_inference.BmmDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+mv = Op(
+    _here,
+    "mv",
+    doc="The product of a matrix and a vector.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("vec")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("mv", stage=_kernels.mv_kernel, fresh=True),),
+    shape=_inference.MvShape,
+    dtype=_inference.MvDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+dot = Op(
+    _here,
+    "dot",
+    doc="The sum of the products along the last axis, with no conjugate. The other axes broadcast.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("dot", stage=_kernels.dot_kernel, fresh=True),),
+    shape=_inference.DotShape,
+    dtype=_inference.DotDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+cross = Op(
+    _here,
+    "cross",
+    doc="The cross product along an axis of size three. The default, 9, stands for the first such axis.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(Attr("axis", "int", 9),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("cross", stage=_kernels.cross_kernel, fresh=True),),
+    shape=_inference.CrossShape,
+    dtype=_inference.CrossDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+kron = Op(
+    _here,
+    "kron",
+    doc="The Kronecker product. The shorter shape gets leading ones.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("kron", stage=_kernels.kron_kernel, fresh=True),),
+    shape=_inference.KronShape,
+    dtype=_inference.KronDtype,
+    has_formula=True,
+)
+
+trace = Op(
+    _here,
+    "trace",
+    doc="The sum of a diagonal of the matrices that two axes span, in the dtype that `sum` gives.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("offset", "int", 0),
+        Attr("axis1", "int", 0, role=("axis_of", "x")),
+        Attr("axis2", "int", 1, role=("axis_of", "x")),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("trace", stage=_kernels.trace_kernel, fresh=True),),
+    shape=_inference.TraceShape,
+    dtype=_inference.TraceDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+multi_dot = Op(
+    _here,
+    "multi_dot",
+    doc="The product of two or more matrices, in the cheapest order. The first and the last may be vectors; if both are, the result is 0-d.",
+    spec_file="ops.yaml",
+    inputs=(Input("x", is_list=True),),
+    outputs=(Output("out"),),
+    shape=_inference.MultiDotShape,
+    dtype=_inference.MultiDotDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+matrix_power = Op(
+    _here,
+    "matrix_power",
+    doc="Square matrices to a whole power. A negative one is a power of the inverse.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("n", "int"),),
+    outputs=(Output("out"),),
+    shape=_inference.MatrixPowerShape,
+    dtype=_inference.MatrixPowerDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+einsum = Op(
+    _here,
+    "einsum",
+    doc="Einstein summation, in NumPy's notation; an axis of size one broadcasts. `inner_cache` and `xshape` serve only Paddle's gradient, and here hold empty tensors.",
+    spec_file="ops.yaml",
+    inputs=(Input("x", is_list=True),),
+    attrs=(Attr("equation", "str"),),
+    outputs=(
+        Output("out"),
+        Output("inner_cache", is_list=True),
+        Output("xshape", is_list=True),
+    ),
+    shape=_inference.EinsumShape,
+    dtype=_inference.EinsumDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+inverse = Op(
+    _here,
+    "inverse",
+    doc="The inverse of square matrices. A singular one is an error, and one that holds a NaN gives all NaN. Here and in the other solvers, what an infinity gives is left to LAPACK.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("inverse", stage=_kernels.inverse_kernel, fresh=True),),
+    shape=_inference.InverseShape,
+    dtype=_inference.InverseDtype,
+    backward="inverse_grad",
+    accumulate=True,
+)
+
+solve_columns = Op(
+    _here,
+    "solve_columns",
+    doc="`solve`, where y always holds matrices.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    kernels=(Kernel("solve_columns", stage=_kernels.solve_columns_kernel, fresh=True),),
+    shape=_inference.SolveColumnsShape,
+    dtype=_inference.SolveColumnsDtype,
+    has_batch=True,
+    backward="solve_columns_grad",
+    accumulate=True,
+)
+
+solve = Op(
+    _here,
+    "solve",
+    doc="The solution of `x @ out = y`; a singular x is an error. Leading axes broadcast. y holds vectors if it has one axis, or the shape of x without the last.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    shape=_inference.SolveShape,
+    dtype=_inference.SolveDtype,
+    has_formula=True,
+)
+
+triangular_solve = Op(
+    _here,
+    "triangular_solve",
+    doc="The solution of `t @ out = y`, where t is the `upper` or lower triangle of x, with ones on its diagonal if `unitriangular`, and transposed but not conjugated if `transpose`. A zero on the diagonal is an error. Only what is read of x gets a gradient.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(
+        Attr("upper", "bool", True),
+        Attr("transpose", "bool", False),
+        Attr("unitriangular", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    kernels=(
+        Kernel("triangular_solve", stage=_kernels.triangular_solve_kernel, fresh=True),
+    ),
+    shape=_inference.TriangularSolveShape,
+    dtype=_inference.TriangularSolveDtype,
+    has_batch=True,
+    backward="triangular_solve_grad",
+    accumulate=True,
+)
+
+cholesky = Op(
+    _here,
+    "cholesky",
+    doc="The lower triangle L with `L @ adjoint(L) = x`, or if `upper` its adjoint. A matrix that is not positive definite is an error. Only that triangle of x is read, so only it gets a gradient; Paddle and PyTorch share that gradient between both.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("upper", "bool", False),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("cholesky", stage=_kernels.cholesky_kernel, fresh=True),),
+    shape=_inference.CholeskyShape,
+    dtype=_inference.CholeskyDtype,
+    has_batch=True,
+    backward="cholesky_grad",
+    accumulate=True,
+)
+
+cholesky_solve = Op(
+    _here,
+    "cholesky_solve",
+    doc="The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that triangle of y is read, and gets a gradient.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(Attr("upper", "bool", False),),
+    outputs=(Output("out"),),
+    shape=_inference.CholeskySolveShape,
+    dtype=_inference.CholeskySolveDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+det = Op(
+    _here,
+    "det",
+    doc="The determinant of square matrices. Its first two derivatives hold at singular ones too.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("det", stage=_kernels.det_kernel, fresh=True),),
+    shape=_inference.DetShape,
+    dtype=_inference.DetDtype,
+    backward="det_grad",
+    accumulate=True,
+    stackable=True,
+)
+
+cofactor = Op(
+    _here,
+    "cofactor",
+    doc="The signed minors of square matrices, which are the derivative of `det`. A matrix that is not finite gives NaN.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("cofactor", stage=_kernels.cofactor_kernel, fresh=True),),
+    shape=_inference.CofactorShape,
+    dtype=_inference.CofactorDtype,
+    has_batch=True,
+    backward="cofactor_grad",
+    accumulate=True,
+)
+
+slogdet = Op(
+    _here,
+    "slogdet",
+    doc="The sign of the determinant and the logarithm of its magnitude, stacked on a new first axis. A singular matrix gives 0 and `-inf`, and has no gradient. A complex sign has one, as in PyTorch.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    kernels=(Kernel("slogdet", stage=_kernels.slogdet_kernel, fresh=True),),
+    shape=_inference.SlogdetShape,
+    dtype=_inference.SlogdetDtype,
+    has_batch=True,
+    backward="slogdet_grad",
+    accumulate=True,
+)
+
+eigh = Op(
+    _here,
+    "eigh",
+    doc="The eigenvalues, ascending, and the eigenvectors, as columns, of Hermitian matrices. The sign of a real vector is LAPACK's; a complex one has its largest element real and positive. Only the triangle `UPLO` of x is read, so only it gets a gradient; Paddle and PyTorch share that gradient between both. Where eigenvalues repeat, the vectors have no finite gradient.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("UPLO", "str", "L", choices=("L", "U")),),
+    outputs=(Output("out_w"), Output("out_v")),
+    kernels=(Kernel("eigh", stage=_kernels.eigh_kernel, fresh=True),),
+    shape=_inference.EighShape,
+    dtype=_inference.EighDtype,
+    has_batch=True,
+    backward="eigh_grad",
+    accumulate=True,
+)
+
+eigvalsh = Op(
+    _here,
+    "eigvalsh",
+    doc="`eigh`, for callers who want the eigenvalues. With `is_test` the eigenvectors are left out, and are an empty tensor.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("uplo", "str", "L", choices=("L", "U")),
+        Attr("is_test", "bool", False),
+    ),
+    outputs=(Output("eigenvalues"), Output("eigenvectors")),
+    kernels=(Kernel("eigvalsh", stage=_kernels.eigvalsh_kernel, fresh=True),),
+    shape=_inference.EigvalshShape,
+    dtype=_inference.EigvalshDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+qr = Op(
+    _here,
+    "qr",
+    doc="Orthonormal columns q and an upper triangle r with `q @ r = x`. `complete` makes q square, and `r` leaves it out, as an empty tensor. The gradient needs the leading columns of x to be independent. That of the columns that `complete` adds is the one of Householder's method.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("mode", "str", "reduced", choices=("reduced", "complete", "r")),),
+    outputs=(Output("q"), Output("r")),
+    kernels=(Kernel("qr", stage=_kernels.qr_kernel, fresh=True),),
+    shape=_inference.QrShape,
+    dtype=_inference.QrDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+qr_factors = Op(
+    _here,
+    "qr_factors",
+    doc="`qr` with both of its factors.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("complete", "bool", False),),
+    outputs=(Output("q"), Output("r")),
+    kernels=(Kernel("qr_factors", stage=_kernels.qr_factors_kernel, fresh=True),),
+    shape=_inference.QrFactorsShape,
+    dtype=_inference.QrFactorsDtype,
+    has_batch=True,
+    backward="qr_factors_grad",
+    accumulate=True,
+)
+
+svd = Op(
+    _here,
+    "svd",
+    doc="`x = u @ diag(s) @ vh`, with s descending; `full_matrices` makes u and vh square. The sign of a real pair of vectors is LAPACK's; a complex column of u has its largest element real and positive. Where singular values repeat, the vectors have no finite gradient. The vectors that `full_matrices` adds are those that a `complete` `qr` adds, and have their gradient. A matrix that is not finite gives NaN.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("full_matrices", "bool", False),),
+    outputs=(Output("u"), Output("s"), Output("vh")),
+    kernels=(Kernel("svd", stage=_kernels.svd_kernel, fresh=True),),
+    shape=_inference.SvdShape,
+    dtype=_inference.SvdDtype,
+    has_batch=True,
+    backward="svd_grad",
+    accumulate=True,
+)
+
+svdvals = Op(
+    _here,
+    "svdvals",
+    doc="The singular values of matrices, descending.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("s"),),
+    kernels=(Kernel("svdvals", stage=_kernels.svdvals_kernel, fresh=True),),
+    shape=_inference.SvdvalsShape,
+    dtype=_inference.SvdvalsDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+fft_c2c = Op(
+    _here,
+    "fft_c2c",
+    doc="The discrete Fourier transform over some axes, or if not `forward` its inverse. `normalization` names the direction that is divided by the number of points; `ortho` divides both by its root.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axes", "int[]", (-1,), role=("axes_of", "x")),
+        Attr(
+            "normalization",
+            "str",
+            "backward",
+            choices=("backward", "ortho", "forward"),
+        ),
+        Attr("forward", "bool", True),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("fft_c2c", stage=_kernels.fft_c2c_kernel, fresh=True),),
+    shape=_inference.FftC2cShape,
+    dtype=_inference.FftC2cDtype,
+    backward="fft_c2c_grad",
+)
+
+fft_r2c = Op(
+    _here,
+    "fft_r2c",
+    doc="`fft_c2c` of real numbers. If `onesided`, the last of the axes keeps `n // 2 + 1` of its n frequencies, from which the rest follow.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axes", "int[]", (-1,), role=("axes_of", "x")),
+        Attr(
+            "normalization",
+            "str",
+            "backward",
+            choices=("backward", "ortho", "forward"),
+        ),
+        Attr("forward", "bool", True),
+        Attr("onesided", "bool", True),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("fft_r2c", stage=_kernels.fft_r2c_kernel, fresh=True),),
+    shape=_inference.FftR2cShape,
+    dtype=_inference.FftR2cDtype,
+    has_formula=True,
+    accumulate=True,
+)
+
+fft_c2r = Op(
+    _here,
+    "fft_c2r",
+    doc="The real result of `fft_c2c` on the spectrum of which x is one side. The last of the axes gets `last_dim_size` points, by default `2 * (n - 1)`, and x is cut or padded with zeros to suit.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axes", "int[]", (-1,), role=("axes_of", "x")),
+        Attr(
+            "normalization",
+            "str",
+            "backward",
+            choices=("backward", "ortho", "forward"),
+        ),
+        Attr("forward", "bool", False),
+        Attr("last_dim_size", "int", 0),
+    ),
+    outputs=(Output("out"),),
+    kernels=(Kernel("fft_c2r", stage=_kernels.fft_c2r_kernel, fresh=True),),
+    shape=_inference.FftC2rShape,
+    dtype=_inference.FftC2rDtype,
+    has_formula=True,
 )
 
 windows = Op(
     _here,
     "windows",
     doc="Copies of the windows that slide over the last `len(window)` axes, as `[..., taps in a window, windows]`. `paddings` are zeros: one number, one for each axis, or one before and one after each axis in turn. A negative one cuts the input.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(
         Attr("window", "IntArray"),
@@ -1105,7 +4779,7 @@ add_windows = Op(
     _here,
     "add_windows",
     doc="The transpose of `windows`: each window of x is added at its place in an array whose last axes have the given `sizes`.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(
         Attr("sizes", "IntArray"),
@@ -1127,7 +4801,7 @@ unfold = Op(
     _here,
     "unfold",
     doc="The windows of a batch of images as columns: `[batch, channels * taps, windows]`. Four `paddings` are the top, left, bottom and right.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(
         Attr("kernel_sizes", "int[]"),
@@ -1145,7 +4819,7 @@ fold = Op(
     _here,
     "fold",
     doc="The transpose of `unfold`. Windows that overlap are added. All four `paddings` count, where Paddle takes the bottom and the right to be the top and the left.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(
         Attr("output_sizes", "int[]"),
@@ -1164,7 +4838,7 @@ convolution = Op(
     _here,
     "convolution",
     doc="The cross-correlation of `[batch, channels, *sizes]` with a filter `[outputs, channels / groups, *window]`, over any number of axes. The windows are those of `windows`.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"), Input("filter")),
     attrs=(
         Attr("strides", "int[]", (1,)),
@@ -1185,7 +4859,7 @@ convolution_input = Op(
     _here,
     "convolution_input",
     doc="The transpose of `convolution` in its input, whose spatial sizes are `sizes`.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("y"), Input("filter")),
     attrs=(
         Attr("sizes", "IntArray"),
@@ -1213,7 +4887,7 @@ convolution_filter = Op(
     _here,
     "convolution_filter",
     doc="The transpose of `convolution` in its filter, whose spatial sizes are `window`.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"), Input("y")),
     attrs=(
         Attr("window", "IntArray"),
@@ -1241,7 +4915,7 @@ conv2d = Op(
     _here,
     "conv2d",
     doc="The cross-correlation of a batch of images with a filter `[outputs, channels / groups, height, width]`. `paddings` are one for each axis, or one before and one after each in turn. `SAME` pads so that each size becomes `ceil(size / stride)`, and honours `dilations`, which Paddle then drops.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("input"), Input("filter")),
     attrs=(
         Attr("strides", "int[]", (1, 1)),
@@ -1268,7 +4942,7 @@ depthwise_conv2d = Op(
     _here,
     "depthwise_conv2d",
     doc="`conv2d`, under the name that Paddle uses where each channel is a group.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("input"), Input("filter")),
     attrs=(
         Attr("strides", "int[]", (1, 1)),
@@ -1297,7 +4971,7 @@ conv3d = Op(
     _here,
     "conv3d",
     doc="`conv2d` for volumes, with a filter `[outputs, channels / groups, depth, height, width]`.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("input"), Input("filter")),
     attrs=(
         Attr("strides", "int[]", (1, 1, 1)),
@@ -1324,7 +4998,7 @@ conv2d_transpose = Op(
     _here,
     "conv2d_transpose",
     doc="The transpose of `conv2d`, with a filter `[channels, outputs / groups, height, width]`. A stride leaves several sizes possible: `output_padding` adds to the smallest, or `output_size` names one. `SAME` takes off the padding that `conv2d` would give x.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"), Input("filter")),
     attrs=(
         Attr("strides", "int[]", (1, 1)),
@@ -1351,7 +5025,7 @@ window_argmax = Op(
     _here,
     "window_argmax",
     doc="For each window over the last `len(window)` axes, the row-major position in those axes of its first largest element, or of its first NaN. Padding is never chosen. If `adaptive`, `window` holds the numbers of windows instead, as in `pool2d`.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x", differentiable=False),),
     attrs=(
         Attr("window", "IntArray"),
@@ -1372,7 +5046,7 @@ pool2d = Op(
     _here,
     "pool2d",
     doc="The maximum or the average of each window of a batch of images. An `exclusive` average does not count padding. `ceil_mode` keeps a last window that overhangs, unless it would hold only padding, as Paddle's may. With `adaptive`, `kernel_size` is the size of the result, and window i of n spans `floor(i * size / n)` to `ceil((i + 1) * size / n)`; `global_pooling` makes that 1. Neither has a use for `strides`. The first of tied maxima gets the gradient. Paddle differs for an adaptive maximum, and where an average counts padding that is not the same before and after.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(
         Attr("kernel_size", "IntArray"),
@@ -1403,7 +5077,7 @@ pool3d = Op(
     _here,
     "pool3d",
     doc="`pool2d` for volumes.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(
         Attr("kernel_size", "int[]"),
@@ -1434,7 +5108,7 @@ max_pool2d_with_index = Op(
     _here,
     "max_pool2d_with_index",
     doc="The maximum of each window, as in `pool2d`, and its position in its plane: `row * width + column`, as `int32`.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(
         Attr("kernel_size", "int[]"),
@@ -1454,7 +5128,7 @@ batch_norm = Op(
     _here,
     "batch_norm",
     doc="Each channel of x less its mean and over its deviation, then scaled and shifted. In training these are the batch's, and `mean` and `variance` are updated in place to `momentum * old + (1 - momentum) * new`, with the biased variance; an empty batch leaves them alone. With `use_global_stats`, or `is_test` without `trainable_statistics`, they are used instead. `saved_mean` and `saved_variance` are the mean that was used and one over the deviation, which Paddle gives only in training; `reserve_space` is None. The gradient is that of what was computed, where Paddle's ignores `trainable_statistics`.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(
         Input("x"),
         Input("mean", differentiable=False),
@@ -1493,7 +5167,7 @@ layer_norm = Op(
     _here,
     "layer_norm",
     doc="x less its mean and over its deviation across the axes from `begin_norm_axis` on, then scaled and shifted. `scale` and `bias` have the shape of those axes, or are flat.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"), Input("scale", optional=True), Input("bias", optional=True)),
     attrs=(
         Attr("epsilon", "float", 1e-05, per_call=True),
@@ -1516,7 +5190,7 @@ group_norm = Op(
     _here,
     "group_norm",
     doc="Each group of channels of each sample less its mean and over its deviation, then scaled and shifted by channel. `groups` must be given.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"), Input("scale", optional=True), Input("bias", optional=True)),
     attrs=(
         Attr("epsilon", "float", 1e-05, per_call=True),
@@ -1544,7 +5218,7 @@ instance_norm = Op(
     _here,
     "instance_norm",
     doc="Each channel of each sample less its mean and over its deviation, then scaled and shifted. `saved_variance` is one over the deviation.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"), Input("scale", optional=True), Input("bias", optional=True)),
     attrs=(Attr("epsilon", "float", 1e-05, per_call=True),),
     outputs=(
@@ -1563,7 +5237,7 @@ rms_normalize = Op(
     _here,
     "rms_normalize",
     doc="x over the root of its mean square along the last axis, times `weight`.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"), Input("weight", optional=True)),
     attrs=(Attr("epsilon", "float", 1e-06, per_call=True),),
     outputs=(Output("out"),),
@@ -1578,7 +5252,7 @@ rotary_embedding = Op(
     _here,
     "rotary_embedding",
     doc="Rotates pairs of features along the last axis of x. `cos` and `sin` hold one value for each pair, and broadcast to the other axes of x. With n of them, feature i pairs with `i + n`, or if `interleaved` `2 * i` with `2 * i + 1`; features past `2 * n` stay as they are.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"), Input("cos"), Input("sin")),
     attrs=(Attr("interleaved", "bool", False),),
     outputs=(Output("out"),),
@@ -1592,7 +5266,7 @@ scaled_dot_product_attention = Op(
     _here,
     "scaled_dot_product_attention",
     doc="`softmax(query @ key.mT * scale + mask) @ value` for tensors `[..., heads, length, features]`. `scale` is one over the root of the features unless given. A boolean `mask` is true where a query may look; `is_causal` also hides from query i the keys after key i. A query that may look nowhere gives zeros. With four axes or more, consecutive heads of the query may share one of the key and value.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(
         Input("query"),
         Input("key"),
@@ -1612,7 +5286,7 @@ resize = Op(
     _here,
     "resize",
     doc="`[batch, channels, *sizes]` with other spatial sizes: those given, or the old ones times `scale`, rounded down. `alignment` says what old and new share: the first element (`origin`), the first and the last (`corners`), or the area, with each element at the middle of its cell (`centers`). `nearest` rounds a position down under `origin`, and otherwise half up.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(
         Attr("sizes", "IntArray", ()),
@@ -1631,7 +5305,7 @@ bilinear_interp = Op(
     _here,
     "bilinear_interp",
     doc="Images resized by linear interpolation. The size comes from the first of `size_tensor`, `out_size` and `scale_tensor` that is given, which a traced function cannot use, or else from `out_h` and `out_w` or from `scale`. It is `resize` under `corners` with `align_corners`, and otherwise under `centers` or `origin` for an `align_mode` of 0 or 1.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(
         Input("x", dtypes=("float",)),
         Input("out_size", optional=True, dtypes=("int",), differentiable=False),
@@ -1664,7 +5338,7 @@ nearest_interp = Op(
     _here,
     "nearest_interp",
     doc="Images or volumes resized by copying elements, with sizes given as in `bilinear_interp`. It is `resize` under `corners` with `align_corners`, and otherwise under `origin`, for either `align_mode`. `interp_method` must be `nearest`, and so is not `bilinear` by default as in Paddle. Positions are exact, where Paddle rounds them to `float32`.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(
         Input("x"),
         Input("out_size", optional=True, dtypes=("int",), differentiable=False),
@@ -1697,7 +5371,7 @@ affine_grid = Op(
     _here,
     "affine_grid",
     doc="The grid with which `grid_sample` applies affine maps, `[batch, 2, 3]` or `[batch, 3, 4]`, to give images or volumes of `output_shape`. An axis of size one lies at 0.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("input"),),
     attrs=(Attr("output_shape", "IntArray", ()), Attr("align_corners", "bool", True)),
     outputs=(Output("output"),),
@@ -1711,7 +5385,7 @@ grid_sample = Op(
     _here,
     "grid_sample",
     doc="Images or volumes read at the points of `grid`, whose last axis holds coordinates from -1 to 1, the width's first. With `align_corners` those ends are the centres of the outer elements, and otherwise their outer edges. `nearest` rounds half to even. A NaN coordinate gives NaN.",
-    spec_file="layers.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"), Input("grid")),
     attrs=(
         Attr("mode", "str", "bilinear", choices=("bilinear", "nearest")),
@@ -1725,1948 +5399,11 @@ grid_sample = Op(
     accumulate=True,
 )
 
-addmm = Op(
-    _here,
-    "addmm",
-    doc="`beta * input + alpha * (x @ y)` for matrices. As in BLAS, a `beta` of zero hides NaN in `input`.",
-    spec_file="layers.yaml",
-    inputs=(Input("input"), Input("x"), Input("y")),
-    attrs=(
-        Attr("beta", "float", 1.0, per_call=True, keyed=False),
-        Attr("alpha", "float", 1.0, per_call=True, keyed=False),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("addmm", stage=_kernels.addmm_kernel, fresh=True),),
-    shape=_inference.AddmmShape,
-    dtype=_inference.AddmmDtype,
-    has_formula=True,
-    inplace=(("input", "out"),),
-    accumulate=True,
-)
-
-bmm = Op(
-    _here,
-    "bmm",
-    doc="The product of each matrix of x with that of y.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"), Input("y")),
-    outputs=(Output("out"),),
-    kernels=(Kernel("bmm", stage=_kernels.bmm_kernel, fresh=True),),
-    shape=_inference.BmmShape,
-    dtype=_inference.BmmDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-mv = Op(
-    _here,
-    "mv",
-    doc="The product of a matrix and a vector.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"), Input("vec")),
-    outputs=(Output("out"),),
-    kernels=(Kernel("mv", stage=_kernels.mv_kernel, fresh=True),),
-    shape=_inference.MvShape,
-    dtype=_inference.MvDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-dot = Op(
-    _here,
-    "dot",
-    doc="The sum of the products along the last axis, with no conjugate. The other axes broadcast.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"), Input("y")),
-    outputs=(Output("out"),),
-    kernels=(Kernel("dot", stage=_kernels.dot_kernel, fresh=True),),
-    shape=_inference.DotShape,
-    dtype=_inference.DotDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-cross = Op(
-    _here,
-    "cross",
-    doc="The cross product along an axis of size three. The default, 9, stands for the first such axis.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"), Input("y")),
-    attrs=(Attr("axis", "int", 9),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("cross", stage=_kernels.cross_kernel, fresh=True),),
-    shape=_inference.CrossShape,
-    dtype=_inference.CrossDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-kron = Op(
-    _here,
-    "kron",
-    doc="The Kronecker product. The shorter shape gets leading ones.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"), Input("y")),
-    outputs=(Output("out"),),
-    kernels=(Kernel("kron", stage=_kernels.kron_kernel, fresh=True),),
-    shape=_inference.KronShape,
-    dtype=_inference.KronDtype,
-    has_formula=True,
-)
-
-trace = Op(
-    _here,
-    "trace",
-    doc="The sum of a diagonal of the matrices that two axes span, in the dtype that `sum` gives.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("offset", "int", 0),
-        Attr("axis1", "int", 0, role=("axis_of", "x")),
-        Attr("axis2", "int", 1, role=("axis_of", "x")),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("trace", stage=_kernels.trace_kernel, fresh=True),),
-    shape=_inference.TraceShape,
-    dtype=_inference.TraceDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-multi_dot = Op(
-    _here,
-    "multi_dot",
-    doc="The product of two or more matrices, in the cheapest order. The first and the last may be vectors; if both are, the result is 0-d.",
-    spec_file="layers.yaml",
-    inputs=(Input("x", is_list=True),),
-    outputs=(Output("out"),),
-    shape=_inference.MultiDotShape,
-    dtype=_inference.MultiDotDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-matrix_power = Op(
-    _here,
-    "matrix_power",
-    doc="Square matrices to a whole power. A negative one is a power of the inverse.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("n", "int"),),
-    outputs=(Output("out"),),
-    shape=_inference.MatrixPowerShape,
-    dtype=_inference.MatrixPowerDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-einsum = Op(
-    _here,
-    "einsum",
-    doc="Einstein summation, in NumPy's notation; an axis of size one broadcasts. `inner_cache` and `xshape` serve only Paddle's gradient, and here hold empty tensors.",
-    spec_file="layers.yaml",
-    inputs=(Input("x", is_list=True),),
-    attrs=(Attr("equation", "str"),),
-    outputs=(
-        Output("out"),
-        Output("inner_cache", is_list=True),
-        Output("xshape", is_list=True),
-    ),
-    shape=_inference.EinsumShape,
-    dtype=_inference.EinsumDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-inverse = Op(
-    _here,
-    "inverse",
-    doc="The inverse of square matrices. A singular one is an error, and one that holds a NaN gives all NaN. Here and in the other solvers, what an infinity gives is left to LAPACK.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("inverse", stage=_kernels.inverse_kernel, fresh=True),),
-    shape=_inference.InverseShape,
-    dtype=_inference.InverseDtype,
-    backward="inverse_grad",
-    accumulate=True,
-)
-
-solve_columns = Op(
-    _here,
-    "solve_columns",
-    doc="`solve`, where y always holds matrices.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"), Input("y")),
-    outputs=(Output("out"),),
-    kernels=(Kernel("solve_columns", stage=_kernels.solve_columns_kernel, fresh=True),),
-    shape=_inference.SolveColumnsShape,
-    dtype=_inference.SolveColumnsDtype,
-    backward="solve_columns_grad",
-    accumulate=True,
-)
-
-solve = Op(
-    _here,
-    "solve",
-    doc="The solution of `x @ out = y`; a singular x is an error. Leading axes broadcast. y holds vectors if it has one axis, or the shape of x without the last.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"), Input("y")),
-    outputs=(Output("out"),),
-    shape=_inference.SolveShape,
-    dtype=_inference.SolveDtype,
-    has_formula=True,
-)
-
-triangular_solve = Op(
-    _here,
-    "triangular_solve",
-    doc="The solution of `t @ out = y`, where t is the `upper` or lower triangle of x, with ones on its diagonal if `unitriangular`, and transposed but not conjugated if `transpose`. A zero on the diagonal is an error. Only what is read of x gets a gradient.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"), Input("y")),
-    attrs=(
-        Attr("upper", "bool", True),
-        Attr("transpose", "bool", False),
-        Attr("unitriangular", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    kernels=(
-        Kernel("triangular_solve", stage=_kernels.triangular_solve_kernel, fresh=True),
-    ),
-    shape=_inference.TriangularSolveShape,
-    dtype=_inference.TriangularSolveDtype,
-    backward="triangular_solve_grad",
-    accumulate=True,
-)
-
-cholesky = Op(
-    _here,
-    "cholesky",
-    doc="The lower triangle L with `L @ adjoint(L) = x`, or if `upper` its adjoint. A matrix that is not positive definite is an error. Only that triangle of x is read, so only it gets a gradient; Paddle and PyTorch share that gradient between both.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("upper", "bool", False),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("cholesky", stage=_kernels.cholesky_kernel, fresh=True),),
-    shape=_inference.CholeskyShape,
-    dtype=_inference.CholeskyDtype,
-    backward="cholesky_grad",
-    accumulate=True,
-)
-
-cholesky_solve = Op(
-    _here,
-    "cholesky_solve",
-    doc="The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that triangle of y is read, and gets a gradient.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"), Input("y")),
-    attrs=(Attr("upper", "bool", False),),
-    outputs=(Output("out"),),
-    shape=_inference.CholeskySolveShape,
-    dtype=_inference.CholeskySolveDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-det = Op(
-    _here,
-    "det",
-    doc="The determinant of square matrices. Its first two derivatives hold at singular ones too.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("det", stage=_kernels.det_kernel, fresh=True),),
-    shape=_inference.DetShape,
-    dtype=_inference.DetDtype,
-    backward="det_grad",
-    accumulate=True,
-    stackable=True,
-)
-
-cofactor = Op(
-    _here,
-    "cofactor",
-    doc="The signed minors of square matrices, which are the derivative of `det`. A matrix that is not finite gives NaN.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("cofactor", stage=_kernels.cofactor_kernel, fresh=True),),
-    shape=_inference.CofactorShape,
-    dtype=_inference.CofactorDtype,
-    backward="cofactor_grad",
-    accumulate=True,
-)
-
-slogdet = Op(
-    _here,
-    "slogdet",
-    doc="The sign of the determinant and the logarithm of its magnitude, stacked on a new first axis. A singular matrix gives 0 and `-inf`, and has no gradient. A complex sign has one, as in PyTorch.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("slogdet", stage=_kernels.slogdet_kernel, fresh=True),),
-    shape=_inference.SlogdetShape,
-    dtype=_inference.SlogdetDtype,
-    backward="slogdet_grad",
-    accumulate=True,
-)
-
-eigh = Op(
-    _here,
-    "eigh",
-    doc="The eigenvalues, ascending, and the eigenvectors, as columns, of Hermitian matrices. The sign of a real vector is LAPACK's; a complex one has its largest element real and positive. Only the triangle `UPLO` of x is read, so only it gets a gradient; Paddle and PyTorch share that gradient between both. Where eigenvalues repeat, the vectors have no finite gradient.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("UPLO", "str", "L", choices=("L", "U")),),
-    outputs=(Output("out_w"), Output("out_v")),
-    kernels=(Kernel("eigh", stage=_kernels.eigh_kernel, fresh=True),),
-    shape=_inference.EighShape,
-    dtype=_inference.EighDtype,
-    backward="eigh_grad",
-    accumulate=True,
-)
-
-eigvalsh = Op(
-    _here,
-    "eigvalsh",
-    doc="`eigh`, for callers who want the eigenvalues. With `is_test` the eigenvectors are left out, and are an empty tensor.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("uplo", "str", "L", choices=("L", "U")),
-        Attr("is_test", "bool", False),
-    ),
-    outputs=(Output("eigenvalues"), Output("eigenvectors")),
-    kernels=(Kernel("eigvalsh", stage=_kernels.eigvalsh_kernel, fresh=True),),
-    shape=_inference.EigvalshShape,
-    dtype=_inference.EigvalshDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-qr = Op(
-    _here,
-    "qr",
-    doc="Orthonormal columns q and an upper triangle r with `q @ r = x`. `complete` makes q square, and `r` leaves it out, as an empty tensor. The gradient needs the leading columns of x to be independent. That of the columns that `complete` adds is the one of Householder's method.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("mode", "str", "reduced", choices=("reduced", "complete", "r")),),
-    outputs=(Output("q"), Output("r")),
-    kernels=(Kernel("qr", stage=_kernels.qr_kernel, fresh=True),),
-    shape=_inference.QrShape,
-    dtype=_inference.QrDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-qr_factors = Op(
-    _here,
-    "qr_factors",
-    doc="`qr` with both of its factors.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("complete", "bool", False),),
-    outputs=(Output("q"), Output("r")),
-    kernels=(Kernel("qr_factors", stage=_kernels.qr_factors_kernel, fresh=True),),
-    shape=_inference.QrFactorsShape,
-    dtype=_inference.QrFactorsDtype,
-    backward="qr_factors_grad",
-    accumulate=True,
-)
-
-svd = Op(
-    _here,
-    "svd",
-    doc="`x = u @ diag(s) @ vh`, with s descending; `full_matrices` makes u and vh square. The sign of a real pair of vectors is LAPACK's; a complex column of u has its largest element real and positive. Where singular values repeat, the vectors have no finite gradient. The vectors that `full_matrices` adds are those that a `complete` `qr` adds, and have their gradient. A matrix that is not finite gives NaN.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("full_matrices", "bool", False),),
-    outputs=(Output("u"), Output("s"), Output("vh")),
-    kernels=(Kernel("svd", stage=_kernels.svd_kernel, fresh=True),),
-    shape=_inference.SvdShape,
-    dtype=_inference.SvdDtype,
-    backward="svd_grad",
-    accumulate=True,
-)
-
-svdvals = Op(
-    _here,
-    "svdvals",
-    doc="The singular values of matrices, descending.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("s"),),
-    kernels=(Kernel("svdvals", stage=_kernels.svdvals_kernel, fresh=True),),
-    shape=_inference.SvdvalsShape,
-    dtype=_inference.SvdvalsDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-fft_c2c = Op(
-    _here,
-    "fft_c2c",
-    doc="The discrete Fourier transform over some axes, or if not `forward` its inverse. `normalization` names the direction that is divided by the number of points; `ortho` divides both by its root.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axes", "int[]", (-1,), role=("axes_of", "x")),
-        Attr(
-            "normalization",
-            "str",
-            "backward",
-            choices=("backward", "ortho", "forward"),
-        ),
-        Attr("forward", "bool", True),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("fft_c2c", stage=_kernels.fft_c2c_kernel, fresh=True),),
-    shape=_inference.FftC2cShape,
-    dtype=_inference.FftC2cDtype,
-    backward="fft_c2c_grad",
-)
-
-fft_r2c = Op(
-    _here,
-    "fft_r2c",
-    doc="`fft_c2c` of real numbers. If `onesided`, the last of the axes keeps `n // 2 + 1` of its n frequencies, from which the rest follow.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axes", "int[]", (-1,), role=("axes_of", "x")),
-        Attr(
-            "normalization",
-            "str",
-            "backward",
-            choices=("backward", "ortho", "forward"),
-        ),
-        Attr("forward", "bool", True),
-        Attr("onesided", "bool", True),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("fft_r2c", stage=_kernels.fft_r2c_kernel, fresh=True),),
-    shape=_inference.FftR2cShape,
-    dtype=_inference.FftR2cDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-fft_c2r = Op(
-    _here,
-    "fft_c2r",
-    doc="The real result of `fft_c2c` on the spectrum of which x is one side. The last of the axes gets `last_dim_size` points, by default `2 * (n - 1)`, and x is cut or padded with zeros to suit.",
-    spec_file="layers.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axes", "int[]", (-1,), role=("axes_of", "x")),
-        Attr(
-            "normalization",
-            "str",
-            "backward",
-            choices=("backward", "ortho", "forward"),
-        ),
-        Attr("forward", "bool", False),
-        Attr("last_dim_size", "int", 0),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("fft_c2r", stage=_kernels.fft_c2r_kernel, fresh=True),),
-    shape=_inference.FftC2rShape,
-    dtype=_inference.FftC2rDtype,
-    has_formula=True,
-)
-
-sin = Op(
-    _here,
-    "sin",
-    doc="The sine of x.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("sin", stage=_kernels.sin_kernel, fresh=True),),
-    shape=_inference.SinShape,
-    dtype=_inference.SinDtype,
-    backward="sin_grad",
-    inplace=(("x", "out"),),
-    elementwise=True,
-    primitive="sin_p",
-)
-
-cos = Op(
-    _here,
-    "cos",
-    doc="The cosine of x.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("cos", stage=_kernels.cos_kernel, fresh=True),),
-    shape=_inference.CosShape,
-    dtype=_inference.CosDtype,
-    backward="cos_grad",
-    inplace=(("x", "out"),),
-    elementwise=True,
-    primitive="cos_p",
-)
-
-expm1 = Op(
-    _here,
-    "expm1",
-    doc="`exp(x) - 1`, accurate near zero.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("expm1", stage=_kernels.expm1_kernel, fresh=True),),
-    shape=_inference.Expm1Shape,
-    dtype=_inference.Expm1Dtype,
-    backward="expm1_grad",
-    inplace=(("x", "out"),),
-    elementwise=True,
-    primitive="expm1_p",
-)
-
-log1p = Op(
-    _here,
-    "log1p",
-    doc="`log(1 + x)`, accurate near zero.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("log1p", stage=_kernels.log1p_kernel, fresh=True),),
-    shape=_inference.Log1pShape,
-    dtype=_inference.Log1pDtype,
-    backward="log1p_grad",
-    inplace=(("x", "out"),),
-    elementwise=True,
-    primitive="log1p_p",
-)
-
-square = Op(
-    _here,
-    "square",
-    doc="x times itself.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("square", stage=_kernels.square_kernel, fresh=True),),
-    shape=_inference.SquareShape,
-    dtype=_inference.SquareDtype,
-    has_formula=True,
-    backward="square_grad",
-    inplace=(("x", "out"),),
-    elementwise=True,
-)
-
-reciprocal = Op(
-    _here,
-    "reciprocal",
-    doc="One divided by x.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("reciprocal", stage=_kernels.reciprocal_kernel, fresh=True),),
-    shape=_inference.ReciprocalShape,
-    dtype=_inference.ReciprocalDtype,
-    has_formula=True,
-    backward="reciprocal_grad",
-    inplace=(("x", "out"),),
-    elementwise=True,
-)
-
-rsqrt = Op(
-    _here,
-    "rsqrt",
-    doc="One divided by the square root of x.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("rsqrt", stage=_kernels.rsqrt_kernel, fresh=True),),
-    shape=_inference.RsqrtShape,
-    dtype=_inference.RsqrtDtype,
-    has_formula=True,
-    backward="rsqrt_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-floor = Op(
-    _here,
-    "floor",
-    doc="The largest integer that is at most x, in the dtype of x.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("floor", stage=_kernels.floor_kernel, fresh=True),),
-    shape=_inference.FloorShape,
-    dtype=_inference.FloorDtype,
-    backward="floor_grad",
-    inplace=(("x", "out"),),
-    elementwise=True,
-    primitive="floor_p",
-)
-
-ceil = Op(
-    _here,
-    "ceil",
-    doc="The smallest integer that is at least x, in the dtype of x.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("ceil", stage=_kernels.ceil_kernel, fresh=True),),
-    shape=_inference.CeilShape,
-    dtype=_inference.CeilDtype,
-    has_formula=True,
-    backward="ceil_grad",
-    inplace=(("x", "out"),),
-    elementwise=True,
-)
-
-trunc = Op(
-    _here,
-    "trunc",
-    doc="The input without its fraction, in the same dtype.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("input"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("trunc", stage=_kernels.trunc_kernel, fresh=True),),
-    shape=_inference.TruncShape,
-    dtype=_inference.TruncDtype,
-    has_formula=True,
-    backward="trunc_grad",
-    inplace=(("input", "out"),),
-    elementwise=True,
-)
-
-rint = Op(
-    _here,
-    "rint",
-    doc="The integer nearest to x, in the dtype of x. A tie goes to the even one.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("rint", stage=_kernels.rint_kernel, fresh=True),),
-    shape=_inference.RintShape,
-    dtype=_inference.RintDtype,
-    backward="rint_grad",
-    elementwise=True,
-    primitive="round_p",
-)
-
-round = Op(
-    _here,
-    "round",
-    doc="x rounded to `decimals` places, or for a negative count to tens, hundreds and so on. A tie goes to the even digit. Integers are rounded too, where Paddle returns them as they are.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("decimals", "int", 0),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("round", stage=_kernels.round_kernel, fresh=True),),
-    shape=_inference.RoundShape,
-    dtype=_inference.RoundDtype,
-    has_formula=True,
-    backward="round_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-floor_divide = Op(
-    _here,
-    "floor_divide",
-    doc="The quotient of x and y, rounded down. An integer divided by zero gives zero, where Paddle raises an error, and the most negative integer divided by -1 wraps to itself. As in Python, an infinite x gives NaN.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    attrs=(Attr("axis", "int", -1),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("floor_divide", stage=_kernels.floor_divide_kernel, fresh=True),),
-    shape=_inference.FloorDivideShape,
-    dtype=_inference.FloorDivideDtype,
-    backward="floor_divide_grad",
-    inplace=(("x", "out"),),
-    align="axis",
-    accumulate=True,
-    elementwise=True,
-    primitive="floor_divide_p",
-)
-
-remainder = Op(
-    _here,
-    "remainder",
-    doc="What `floor_divide` leaves over, which has the sign of y. An integer divided by zero leaves zero, where Paddle raises an error.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    attrs=(Attr("axis", "int", -1),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("remainder", stage=_kernels.remainder_kernel, fresh=True),),
-    shape=_inference.RemainderShape,
-    dtype=_inference.RemainderDtype,
-    backward="remainder_grad",
-    inplace=(("x", "out"),),
-    align="axis",
-    elementwise=True,
-    primitive="remainder_p",
-)
-
-clip = Op(
-    _here,
-    "clip",
-    doc="x limited to the range from `min` to `max`. The gradient passes at the bounds themselves. A fraction is refused as the bound of an integer x.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("min", "Scalar", float("-inf"), per_call=True),
-        Attr("max", "Scalar", float("inf"), per_call=True),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("clip", stage=_kernels.clip_kernel, fresh=True),),
-    shape=_inference.ClipShape,
-    dtype=_inference.ClipDtype,
-    has_formula=True,
-    backward="clip_grad",
-    inplace=(("x", "out"),),
-    elementwise=True,
-)
-
-atan2 = Op(
-    _here,
-    "atan2",
-    doc="The angle from the first axis to the point `(y, x)`, between -pi and pi. Its gradient at the origin is zero.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    outputs=(Output("out"),),
-    kernels=(Kernel("atan2", stage=_kernels.atan2_kernel, fresh=True),),
-    shape=_inference.Atan2Shape,
-    dtype=_inference.Atan2Dtype,
-    backward="atan2_grad",
-    elementwise=True,
-    primitive="atan2_p",
-)
-
-tan = Op(
-    _here,
-    "tan",
-    doc="The tangent of x.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("tan", stage=_kernels.tan_kernel, fresh=True),),
-    shape=_inference.TanShape,
-    dtype=_inference.TanDtype,
-    has_formula=True,
-    backward="tan_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-sinh = Op(
-    _here,
-    "sinh",
-    doc="The hyperbolic sine of x.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("sinh", stage=_kernels.sinh_kernel, fresh=True),),
-    shape=_inference.SinhShape,
-    dtype=_inference.SinhDtype,
-    has_formula=True,
-    backward="sinh_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-cosh = Op(
-    _here,
-    "cosh",
-    doc="The hyperbolic cosine of x.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("cosh", stage=_kernels.cosh_kernel, fresh=True),),
-    shape=_inference.CoshShape,
-    dtype=_inference.CoshDtype,
-    has_formula=True,
-    backward="cosh_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-asin = Op(
-    _here,
-    "asin",
-    doc="The inverse sine of x.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("asin", stage=_kernels.asin_kernel, fresh=True),),
-    shape=_inference.AsinShape,
-    dtype=_inference.AsinDtype,
-    has_formula=True,
-    backward="asin_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-acos = Op(
-    _here,
-    "acos",
-    doc="The inverse cosine of x.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("acos", stage=_kernels.acos_kernel, fresh=True),),
-    shape=_inference.AcosShape,
-    dtype=_inference.AcosDtype,
-    has_formula=True,
-    backward="acos_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-atan = Op(
-    _here,
-    "atan",
-    doc="The inverse tangent of x.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("atan", stage=_kernels.atan_kernel, fresh=True),),
-    shape=_inference.AtanShape,
-    dtype=_inference.AtanDtype,
-    has_formula=True,
-    backward="atan_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-asinh = Op(
-    _here,
-    "asinh",
-    doc="The inverse hyperbolic sine of x.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("asinh", stage=_kernels.asinh_kernel, fresh=True),),
-    shape=_inference.AsinhShape,
-    dtype=_inference.AsinhDtype,
-    has_formula=True,
-    backward="asinh_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-acosh = Op(
-    _here,
-    "acosh",
-    doc="The inverse hyperbolic cosine of x. Paddle's gradient has the wrong sign in the left half of the complex plane.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("acosh", stage=_kernels.acosh_kernel, fresh=True),),
-    shape=_inference.AcoshShape,
-    dtype=_inference.AcoshDtype,
-    has_formula=True,
-    backward="acosh_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-atanh = Op(
-    _here,
-    "atanh",
-    doc="The inverse hyperbolic tangent of x.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("atanh", stage=_kernels.atanh_kernel, fresh=True),),
-    shape=_inference.AtanhShape,
-    dtype=_inference.AtanhDtype,
-    has_formula=True,
-    backward="atanh_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-log2 = Op(
-    _here,
-    "log2",
-    doc="The logarithm of x to base 2, exact at powers of 2.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("log2", stage=_kernels.log2_kernel, fresh=True),),
-    shape=_inference.Log2Shape,
-    dtype=_inference.Log2Dtype,
-    has_formula=True,
-    backward="log2_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-log10 = Op(
-    _here,
-    "log10",
-    doc="The logarithm of x to base 10, exact at powers of 10.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("log10", stage=_kernels.log10_kernel, fresh=True),),
-    shape=_inference.Log10Shape,
-    dtype=_inference.Log10Dtype,
-    has_formula=True,
-    backward="log10_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-logit = Op(
-    _here,
-    "logit",
-    doc="`log(p / (1 - p))`, where p is x limited to the range from `eps` to `1 - eps`. With an `eps` of zero there is no limit, and x outside [0, 1] gives NaN. Paddle rounds `1 - eps` to the dtype of x; here both limits are exact.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("eps", "float", 1e-06, per_call=True),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("logit", stage=_kernels.logit_kernel, fresh=True),),
-    shape=_inference.LogitShape,
-    dtype=_inference.LogitDtype,
-    has_formula=True,
-    backward="logit_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-pow = Op(
-    _here,
-    "pow",
-    doc="x to the power of the number y. An integer x to a float power gives `float32`, where Paddle truncates.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("y", "Scalar", 1.0, per_call=True),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("pow", stage=_kernels.pow_kernel, fresh=True),),
-    shape=_inference.PowShape,
-    dtype=_inference.PowDtype,
-    has_formula=True,
-    backward="pow_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-fmax = Op(
-    _here,
-    "fmax",
-    doc="The larger of x and y; a NaN loses to any number. In a tie x gets the gradient.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    outputs=(Output("out"),),
-    kernels=(Kernel("fmax", stage=_kernels.fmax_kernel, fresh=True),),
-    shape=_inference.FmaxShape,
-    dtype=_inference.FmaxDtype,
-    has_formula=True,
-    backward="fmax_grad",
-    elementwise=True,
-)
-
-fmin = Op(
-    _here,
-    "fmin",
-    doc="The smaller of x and y; a NaN loses to any number. In a tie x gets the gradient.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    outputs=(Output("out"),),
-    kernels=(Kernel("fmin", stage=_kernels.fmin_kernel, fresh=True),),
-    shape=_inference.FminShape,
-    dtype=_inference.FminDtype,
-    has_formula=True,
-    backward="fmin_grad",
-    elementwise=True,
-)
-
-heaviside = Op(
-    _here,
-    "heaviside",
-    doc="Zero where x is negative, one where it is positive, and y where it is zero. NaN stays NaN, where Paddle gives zero.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    outputs=(Output("out"),),
-    kernels=(Kernel("heaviside", stage=_kernels.heaviside_kernel, fresh=True),),
-    shape=_inference.HeavisideShape,
-    dtype=_inference.HeavisideDtype,
-    has_formula=True,
-    backward="heaviside_grad",
-    elementwise=True,
-)
-
-copysign = Op(
-    _here,
-    "copysign",
-    doc="The magnitude of x with the sign bit of y. Integers give `float32`, where Paddle keeps their dtype.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    outputs=(Output("out"),),
-    kernels=(Kernel("copysign", stage=_kernels.copysign_kernel, fresh=True),),
-    shape=_inference.CopysignShape,
-    dtype=_inference.CopysignDtype,
-    backward="copysign_grad",
-    inplace=(("x", "out"),),
-    elementwise=True,
-    primitive="copysign_p",
-)
-
-nextafter = Op(
-    _here,
-    "nextafter",
-    doc="The number next to x in the direction of y. Its gradient is that of x itself; Paddle has none.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    outputs=(Output("out"),),
-    kernels=(Kernel("nextafter", stage=_kernels.nextafter_kernel, fresh=True),),
-    shape=_inference.NextafterShape,
-    dtype=_inference.NextafterDtype,
-    backward="nextafter_grad",
-    elementwise=True,
-)
-
-lerp = Op(
-    _here,
-    "lerp",
-    doc="`x + weight * (y - x)`, exact at weights of zero and one. The weight gets a gradient too, unlike in Paddle.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y"), Input("weight")),
-    outputs=(Output("out"),),
-    kernels=(Kernel("lerp", stage=_kernels.lerp_kernel, fresh=True),),
-    shape=_inference.LerpShape,
-    dtype=_inference.LerpDtype,
-    has_formula=True,
-    backward="lerp_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-add_n = Op(
-    _here,
-    "add_n",
-    doc="The sum of the tensors. They broadcast, where Paddle wants one shape.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("inputs", is_list=True),),
-    outputs=(Output("out"),),
-    shape=_inference.AddNShape,
-    dtype=_inference.AddNDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-angle = Op(
-    _here,
-    "angle",
-    doc="The phase of x, between -pi and pi. A real x gives pi if it is negative, and otherwise zero.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("angle", stage=_kernels.angle_kernel, fresh=True),),
-    shape=_inference.AngleShape,
-    dtype=_inference.AngleDtype,
-    has_formula=True,
-    elementwise=True,
-)
-
-imag = Op(
-    _here,
-    "imag",
-    doc="The imaginary part of x; zeros if x is real.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("imag", stage=_kernels.imag_kernel, fresh=True),),
-    shape=_inference.ImagShape,
-    dtype=_inference.ImagDtype,
-    backward="imag_grad",
-    elementwise=True,
-    primitive="imag_p",
-)
-
-complex = Op(
-    _here,
-    "complex",
-    doc="The complex numbers with these real and imaginary parts.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("real"), Input("imag")),
-    outputs=(Output("out"),),
-    kernels=(Kernel("complex", stage=_kernels.complex_kernel, fresh=True),),
-    shape=_inference.ComplexShape,
-    dtype=_inference.ComplexDtype,
-    backward="complex_grad",
-    elementwise=True,
-    primitive="complex_p",
-)
-
-as_complex = Op(
-    _here,
-    "as_complex",
-    doc="The complex numbers whose parts are the pairs along the last axis of x. A copy, where Paddle gives a view.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("as_complex", stage=_kernels.as_complex_kernel, fresh=True),),
-    shape=_inference.AsComplexShape,
-    dtype=_inference.AsComplexDtype,
-    has_formula=True,
-    backward="as_complex_grad",
-)
-
-as_real = Op(
-    _here,
-    "as_real",
-    doc="The real and imaginary parts of x, along a new last axis. A copy, where Paddle gives a view.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("as_real", stage=_kernels.as_real_kernel, fresh=True),),
-    shape=_inference.AsRealShape,
-    dtype=_inference.AsRealDtype,
-    has_formula=True,
-    backward="as_real_grad",
-)
-
-erf = Op(
-    _here,
-    "erf",
-    doc="The error function of x.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("erf", stage=_kernels.erf_kernel, fresh=True),),
-    shape=_inference.ErfShape,
-    dtype=_inference.ErfDtype,
-    backward="erf_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-    primitive="erf_p",
-)
-
-erfc = Op(
-    _here,
-    "erfc",
-    doc="`1 - erf(x)`, accurate where that is tiny.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("erfc", stage=_kernels.erfc_kernel, fresh=True),),
-    shape=_inference.ErfcShape,
-    dtype=_inference.ErfcDtype,
-    backward="erfc_grad",
-    accumulate=True,
-    elementwise=True,
-    primitive="erfc_p",
-)
-
-erfinv = Op(
-    _here,
-    "erfinv",
-    doc="The inverse of `erf`.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("erfinv", stage=_kernels.erfinv_kernel, fresh=True),),
-    shape=_inference.ErfinvShape,
-    dtype=_inference.ErfinvDtype,
-    backward="erfinv_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-lgamma = Op(
-    _here,
-    "lgamma",
-    doc="The logarithm of the magnitude of the gamma function.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("lgamma", stage=_kernels.lgamma_kernel, fresh=True),),
-    shape=_inference.LgammaShape,
-    dtype=_inference.LgammaDtype,
-    backward="lgamma_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-gammaln = Op(
-    _here,
-    "gammaln",
-    doc="Another name for `lgamma`.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    shape=_inference.GammalnShape,
-    dtype=_inference.GammalnDtype,
-    has_formula=True,
-    inplace=(("x", "out"),),
-)
-
-digamma = Op(
-    _here,
-    "digamma",
-    doc="The derivative of `lgamma`.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("digamma", stage=_kernels.digamma_kernel, fresh=True),),
-    shape=_inference.DigammaShape,
-    dtype=_inference.DigammaDtype,
-    backward="digamma_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-polygamma = Op(
-    _here,
-    "polygamma",
-    doc="The derivative of order n of `digamma`.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("n", "int"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("polygamma", stage=_kernels.polygamma_kernel, fresh=True),),
-    shape=_inference.PolygammaShape,
-    dtype=_inference.PolygammaDtype,
-    backward="polygamma_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-gammaincc = Op(
-    _here,
-    "gammaincc",
-    doc="The regularised upper incomplete gamma function of shape x, from y on. Unlike in Paddle, x has a gradient too, which takes a quadrature and is slow.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    outputs=(Output("out"),),
-    kernels=(Kernel("gammaincc", stage=_kernels.gammaincc_kernel, fresh=True),),
-    shape=_inference.GammainccShape,
-    dtype=_inference.GammainccDtype,
-    backward="gammaincc_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-i0 = Op(
-    _here,
-    "i0",
-    doc="The modified Bessel function of the first kind, of order zero.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("i0", stage=_kernels.i0_kernel, fresh=True),),
-    shape=_inference.I0Shape,
-    dtype=_inference.I0Dtype,
-    backward="i0_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-i1 = Op(
-    _here,
-    "i1",
-    doc="The modified Bessel function of the first kind, of order one.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("i1", stage=_kernels.i1_kernel, fresh=True),),
-    shape=_inference.I1Shape,
-    dtype=_inference.I1Dtype,
-    backward="i1_grad",
-    accumulate=True,
-    elementwise=True,
-)
-
-i0e = Op(
-    _here,
-    "i0e",
-    doc="`i0(x) * exp(-abs(x))`, which cannot overflow. Its gradient at zero is zero, where Paddle's is one.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("i0e", stage=_kernels.i0e_kernel, fresh=True),),
-    shape=_inference.I0eShape,
-    dtype=_inference.I0eDtype,
-    backward="i0e_grad",
-    accumulate=True,
-    elementwise=True,
-)
-
-i1e = Op(
-    _here,
-    "i1e",
-    doc="`i1(x) * exp(-abs(x))`, which cannot overflow.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("i1e", stage=_kernels.i1e_kernel, fresh=True),),
-    shape=_inference.I1eShape,
-    dtype=_inference.I1eDtype,
-    backward="i1e_grad",
-    accumulate=True,
-    elementwise=True,
-)
-
-isnan = Op(
-    _here,
-    "isnan",
-    doc="Whether x is NaN, in either part if it is complex.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("isnan", stage=_kernels.isnan_kernel, fresh=True, silent=True),),
-    shape=_inference.IsnanShape,
-    dtype=_inference.IsnanDtype,
-    has_formula=True,
-    elementwise=True,
-)
-
-isinf = Op(
-    _here,
-    "isinf",
-    doc="Whether x is infinite, in either part if it is complex.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("isinf", stage=_kernels.isinf_kernel, fresh=True, silent=True),),
-    shape=_inference.IsinfShape,
-    dtype=_inference.IsinfDtype,
-    has_formula=True,
-    elementwise=True,
-)
-
-isfinite = Op(
-    _here,
-    "isfinite",
-    doc="Whether x is neither infinite nor NaN.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(
-        Kernel("isfinite", stage=_kernels.isfinite_kernel, fresh=True, silent=True),
-    ),
-    shape=_inference.IsfiniteShape,
-    dtype=_inference.IsfiniteDtype,
-    has_formula=True,
-    elementwise=True,
-)
-
-logical_and = Op(
-    _here,
-    "logical_and",
-    doc="Whether neither x nor y is zero.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    outputs=(Output("out"),),
-    kernels=(
-        Kernel(
-            "logical_and",
-            stage=_kernels.logical_and_kernel,
-            fresh=True,
-            silent=True,
-        ),
-    ),
-    shape=_inference.LogicalAndShape,
-    dtype=_inference.LogicalAndDtype,
-    has_formula=True,
-    inplace=(("x", "out"),),
-    elementwise=True,
-)
-
-logical_or = Op(
-    _here,
-    "logical_or",
-    doc="Whether at least one of x and y is not zero.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    outputs=(Output("out"),),
-    kernels=(
-        Kernel("logical_or", stage=_kernels.logical_or_kernel, fresh=True, silent=True),
-    ),
-    shape=_inference.LogicalOrShape,
-    dtype=_inference.LogicalOrDtype,
-    has_formula=True,
-    inplace=(("x", "out"),),
-    elementwise=True,
-)
-
-logical_xor = Op(
-    _here,
-    "logical_xor",
-    doc="Whether just one of x and y is zero.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    outputs=(Output("out"),),
-    kernels=(
-        Kernel(
-            "logical_xor",
-            stage=_kernels.logical_xor_kernel,
-            fresh=True,
-            silent=True,
-        ),
-    ),
-    shape=_inference.LogicalXorShape,
-    dtype=_inference.LogicalXorDtype,
-    has_formula=True,
-    inplace=(("x", "out"),),
-    elementwise=True,
-)
-
-logical_not = Op(
-    _here,
-    "logical_not",
-    doc="Whether x is zero.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(
-        Kernel(
-            "logical_not",
-            stage=_kernels.logical_not_kernel,
-            fresh=True,
-            silent=True,
-        ),
-    ),
-    shape=_inference.LogicalNotShape,
-    dtype=_inference.LogicalNotDtype,
-    has_formula=True,
-    inplace=(("x", "out"),),
-    elementwise=True,
-)
-
-bitwise_left_shift = Op(
-    _here,
-    "bitwise_left_shift",
-    doc="The bits of x moved up by y places; zero if y is negative or as large as the width. Arithmetic and logical shifts to the left are the same.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    attrs=(Attr("is_arithmetic", "bool", True),),
-    outputs=(Output("out"),),
-    kernels=(
-        Kernel(
-            "bitwise_left_shift",
-            stage=_kernels.bitwise_left_shift_kernel,
-            fresh=True,
-        ),
-    ),
-    shape=_inference.BitwiseLeftShiftShape,
-    dtype=_inference.BitwiseLeftShiftDtype,
-    inplace=(("x", "out"),),
-    elementwise=True,
-    primitive="shift_left_p",
-)
-
-bitwise_right_shift = Op(
-    _here,
-    "bitwise_right_shift",
-    doc="The bits of x moved down by y places. An arithmetic shift fills with the sign bit, a logical one with zeros. Only the fill is left if y is negative or as large as the width.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    attrs=(Attr("is_arithmetic", "bool", True),),
-    outputs=(Output("out"),),
-    kernels=(
-        Kernel(
-            "bitwise_right_shift",
-            stage=_kernels.bitwise_right_shift_kernel,
-            fresh=True,
-        ),
-    ),
-    shape=_inference.BitwiseRightShiftShape,
-    dtype=_inference.BitwiseRightShiftDtype,
-    inplace=(("x", "out"),),
-    elementwise=True,
-    primitive="shift_right_p",
-)
-
-isclose = Op(
-    _here,
-    "isclose",
-    doc="Whether x equals y, or is within `atol + rtol * abs(y)` of it and both are finite. They broadcast, where Paddle wants one shape.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    attrs=(
-        Attr("rtol", "Scalar", 1e-05, per_call=True),
-        Attr("atol", "Scalar", 1e-08, per_call=True),
-        Attr("equal_nan", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("isclose", stage=_kernels.isclose_kernel, fresh=True),),
-    shape=_inference.IscloseShape,
-    dtype=_inference.IscloseDtype,
-    has_formula=True,
-    accumulate=True,
-    elementwise=True,
-)
-
-allclose = Op(
-    _here,
-    "allclose",
-    doc="Whether `isclose` holds everywhere.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    attrs=(
-        Attr("rtol", "Scalar", 1e-05, per_call=True),
-        Attr("atol", "Scalar", 1e-08, per_call=True),
-        Attr("equal_nan", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.AllcloseShape,
-    dtype=_inference.AllcloseDtype,
-    has_formula=True,
-)
-
-equal_all = Op(
-    _here,
-    "equal_all",
-    doc="Whether x and y have the same shape and the same values.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    outputs=(Output("out"),),
-    shape=_inference.EqualAllShape,
-    dtype=_inference.EqualAllDtype,
-    has_formula=True,
-)
-
-sigmoid = Op(
-    _here,
-    "sigmoid",
-    doc="`1 / (1 + exp(-x))`. Its gradient reads x, and so keeps its digits where the result rounds to one.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("sigmoid", stage=_kernels.sigmoid_kernel, fresh=True),),
-    shape=_inference.SigmoidShape,
-    dtype=_inference.SigmoidDtype,
-    has_formula=True,
-    backward="sigmoid_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-)
-
-gelu = Op(
-    _here,
-    "gelu",
-    doc="x times the chance that a standard normal value is below x, or the `tanh` approximation of that.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("approximate", "bool", False),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("gelu", stage=_kernels.gelu_kernel, fresh=True),),
-    shape=_inference.GeluShape,
-    dtype=_inference.GeluDtype,
-    has_formula=True,
-    backward="gelu_grad",
-    accumulate=True,
-    elementwise=True,
-)
-
-silu = Op(
-    _here,
-    "silu",
-    doc="`x * sigmoid(x)`.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("silu", stage=_kernels.silu_kernel, fresh=True),),
-    shape=_inference.SiluShape,
-    dtype=_inference.SiluDtype,
-    has_formula=True,
-    backward="silu_grad",
-    accumulate=True,
-    elementwise=True,
-)
-
-swish = Op(
-    _here,
-    "swish",
-    doc="Another name for `silu`.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    shape=_inference.SwishShape,
-    dtype=_inference.SwishDtype,
-    has_formula=True,
-    elementwise=True,
-)
-
-swiglu = Op(
-    _here,
-    "swiglu",
-    doc="`silu(x) * y`. Without y, the two halves of the last axis of x take their places.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y", optional=True)),
-    outputs=(Output("out"),),
-    shape=_inference.SwigluShape,
-    dtype=_inference.SwigluDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-logsigmoid = Op(
-    _here,
-    "logsigmoid",
-    doc="The logarithm of `sigmoid`, accurate in both tails.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("logsigmoid", stage=_kernels.logsigmoid_kernel, fresh=True),),
-    shape=_inference.LogsigmoidShape,
-    dtype=_inference.LogsigmoidDtype,
-    has_formula=True,
-    backward="logsigmoid_grad",
-    accumulate=True,
-    elementwise=True,
-)
-
-softplus = Op(
-    _here,
-    "softplus",
-    doc="`log(1 + exp(beta * x)) / beta`, or x itself where `beta * x` exceeds `threshold`.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("beta", "float", 1.0, per_call=True),
-        Attr("threshold", "float", 20.0, per_call=True),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("softplus", stage=_kernels.softplus_kernel, fresh=True),),
-    shape=_inference.SoftplusShape,
-    dtype=_inference.SoftplusDtype,
-    has_formula=True,
-    backward="softplus_grad",
-    accumulate=True,
-    elementwise=True,
-)
-
-mish = Op(
-    _here,
-    "mish",
-    doc="`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`. Above it, Paddle's gradient is not that of its value.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("lambda_", "float", 20.0, per_call=True),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("mish", stage=_kernels.mish_kernel, fresh=True),),
-    shape=_inference.MishShape,
-    dtype=_inference.MishDtype,
-    has_formula=True,
-    backward="mish_grad",
-    accumulate=True,
-    elementwise=True,
-)
-
-elu = Op(
-    _here,
-    "elu",
-    doc="x where it is positive, and `alpha * (exp(x) - 1)` elsewhere.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("alpha", "float", 1.0, per_call=True),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("elu", stage=_kernels.elu_kernel, fresh=True),),
-    shape=_inference.EluShape,
-    dtype=_inference.EluDtype,
-    has_formula=True,
-    backward="elu_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-celu = Op(
-    _here,
-    "celu",
-    doc="x where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("alpha", "float", 1.0, per_call=True),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("celu", stage=_kernels.celu_kernel, fresh=True),),
-    shape=_inference.CeluShape,
-    dtype=_inference.CeluDtype,
-    has_formula=True,
-    backward="celu_grad",
-    accumulate=True,
-    elementwise=True,
-)
-
-selu = Op(
-    _here,
-    "selu",
-    doc="`scale * elu(x, alpha)`. The defaults keep a mean of zero and a variance of one.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("scale", "float", 1.0507009873554805, per_call=True),
-        Attr("alpha", "float", 1.6732632423543772, per_call=True),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.SeluShape,
-    dtype=_inference.SeluDtype,
-    has_formula=True,
-    accumulate=True,
-    elementwise=True,
-)
-
-leaky_relu = Op(
-    _here,
-    "leaky_relu",
-    doc="x where it is positive, and `negative_slope * x` elsewhere. Its gradient at zero is the slope, where Paddle's is one.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("negative_slope", "float", 0.02, per_call=True),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("leaky_relu", stage=_kernels.leaky_relu_kernel, fresh=True),),
-    shape=_inference.LeakyReluShape,
-    dtype=_inference.LeakyReluDtype,
-    has_formula=True,
-    backward="leaky_relu_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-prelu = Op(
-    _here,
-    "prelu",
-    doc="x where it is positive, and `alpha * x` elsewhere. By `mode`, alpha holds one slope, one for each channel, or one for each element of a sample.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("alpha")),
-    attrs=(
-        Attr(
-            "data_format",
-            "str",
-            "NCHW",
-            choices=("NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC"),
-        ),
-        Attr("mode", "str", "all", choices=("all", "channel", "element")),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("prelu", stage=_kernels.prelu_kernel, fresh=True),),
-    shape=_inference.PreluShape,
-    dtype=_inference.PreluDtype,
-    has_formula=True,
-)
-
-hardtanh = Op(
-    _here,
-    "hardtanh",
-    doc="x limited to the range from `t_min` to `t_max`. Unlike that of `clip`, its gradient at the bounds is zero.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("t_min", "float", 0.0, per_call=True),
-        Attr("t_max", "float", 24.0, per_call=True),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("hardtanh", stage=_kernels.hardtanh_kernel, fresh=True),),
-    shape=_inference.HardtanhShape,
-    dtype=_inference.HardtanhDtype,
-    has_formula=True,
-    backward="hardtanh_grad",
-    inplace=(("x", "out"),),
-    elementwise=True,
-)
-
-relu6 = Op(
-    _here,
-    "relu6",
-    doc="x limited to the range from 0 to 6. Its gradient at the bounds is zero.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("relu6", stage=_kernels.relu6_kernel, fresh=True),),
-    shape=_inference.Relu6Shape,
-    dtype=_inference.Relu6Dtype,
-    has_formula=True,
-    backward="relu6_grad",
-    elementwise=True,
-)
-
-hardsigmoid = Op(
-    _here,
-    "hardsigmoid",
-    doc="`slope * x + offset`, limited to the range from 0 to 1.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("slope", "float", 0.2, per_call=True),
-        Attr("offset", "float", 0.5, per_call=True),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("hardsigmoid", stage=_kernels.hardsigmoid_kernel, fresh=True),),
-    shape=_inference.HardsigmoidShape,
-    dtype=_inference.HardsigmoidDtype,
-    has_formula=True,
-    backward="hardsigmoid_grad",
-    accumulate=True,
-    elementwise=True,
-)
-
-hardswish = Op(
-    _here,
-    "hardswish",
-    doc="`x * relu6(x + 3) / 6`.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("hardswish", stage=_kernels.hardswish_kernel, fresh=True),),
-    shape=_inference.HardswishShape,
-    dtype=_inference.HardswishDtype,
-    has_formula=True,
-    backward="hardswish_grad",
-    accumulate=True,
-    elementwise=True,
-)
-
-hardshrink = Op(
-    _here,
-    "hardshrink",
-    doc="Zero where `abs(x)` is at most `threshold`, and x elsewhere. Paddle keeps an x that is just at the threshold.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("threshold", "float", 0.5, per_call=True),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("hardshrink", stage=_kernels.hardshrink_kernel, fresh=True),),
-    shape=_inference.HardshrinkShape,
-    dtype=_inference.HardshrinkDtype,
-    has_formula=True,
-    backward="hardshrink_grad",
-    elementwise=True,
-)
-
-softshrink = Op(
-    _here,
-    "softshrink",
-    doc="x moved toward zero by `threshold`, but not past it.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("threshold", "float", 0.5, per_call=True),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("softshrink", stage=_kernels.softshrink_kernel, fresh=True),),
-    shape=_inference.SoftshrinkShape,
-    dtype=_inference.SoftshrinkDtype,
-    has_formula=True,
-    backward="softshrink_grad",
-    accumulate=True,
-    elementwise=True,
-)
-
-thresholded_relu = Op(
-    _here,
-    "thresholded_relu",
-    doc="`value` where x is at most `threshold`, and x elsewhere.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("threshold", "float", 1.0, per_call=True),
-        Attr("value", "float", 0.0, per_call=True),
-    ),
-    outputs=(Output("out"),),
-    kernels=(
-        Kernel("thresholded_relu", stage=_kernels.thresholded_relu_kernel, fresh=True),
-    ),
-    shape=_inference.ThresholdedReluShape,
-    dtype=_inference.ThresholdedReluDtype,
-    has_formula=True,
-    backward="thresholded_relu_grad",
-    inplace=(("x", "out"),),
-    accumulate=True,
-    elementwise=True,
-)
-
-softsign = Op(
-    _here,
-    "softsign",
-    doc="`x / (1 + abs(x))`.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("softsign", stage=_kernels.softsign_kernel, fresh=True),),
-    shape=_inference.SoftsignShape,
-    dtype=_inference.SoftsignDtype,
-    has_formula=True,
-    backward="softsign_grad",
-    accumulate=True,
-    elementwise=True,
-)
-
-stanh = Op(
-    _here,
-    "stanh",
-    doc="`scale_b * tanh(scale_a * x)`.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("scale_a", "float", 0.67, per_call=True),
-        Attr("scale_b", "float", 1.7159, per_call=True),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("stanh", stage=_kernels.stanh_kernel, fresh=True),),
-    shape=_inference.StanhShape,
-    dtype=_inference.StanhDtype,
-    has_formula=True,
-    backward="stanh_grad",
-    accumulate=True,
-    elementwise=True,
-)
-
-tanh_shrink = Op(
-    _here,
-    "tanh_shrink",
-    doc="`x - tanh(x)`, accurate near zero.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("tanh_shrink", stage=_kernels.tanh_shrink_kernel, fresh=True),),
-    shape=_inference.TanhShrinkShape,
-    dtype=_inference.TanhShrinkDtype,
-    has_formula=True,
-    backward="tanh_shrink_grad",
-    accumulate=True,
-    elementwise=True,
-)
-
-maxout = Op(
-    _here,
-    "maxout",
-    doc="The largest of each run of `groups` neighbours along an axis. Tied elements share the gradient equally, where Paddle gives it to the first.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("groups", "int"), Attr("axis", "int", 1, role=("axis_of", "x"))),
-    outputs=(Output("out"),),
-    shape=_inference.MaxoutShape,
-    dtype=_inference.MaxoutDtype,
-    has_formula=True,
-)
-
 bce_loss = Op(
     _here,
     "bce_loss",
     doc="The binary cross entropy of probabilities, with each logarithm held above -100. A probability outside [0, 1] gives NaN, where Paddle raises an error. The gradient is exact, and so zero for a term that is held; Paddle's stops growing at 1e12.",
-    spec_file="pointwise.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("input"), Input("label")),
     outputs=(Output("out"),),
     kernels=(Kernel("bce_loss", stage=_kernels.bce_loss_kernel, fresh=True),),
@@ -3682,7 +5419,7 @@ log_loss = Op(
     _here,
     "log_loss",
     doc="The binary cross entropy of probabilities, with `epsilon` added inside each logarithm.",
-    spec_file="pointwise.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("input"), Input("label")),
     attrs=(Attr("epsilon", "float", 0.0001, per_call=True),),
     outputs=(Output("out"),),
@@ -3696,7 +5433,7 @@ sigmoid_cross_entropy_with_logits = Op(
     _here,
     "sigmoid_cross_entropy_with_logits",
     doc="`(1 - label) * x - pos_weight * logsigmoid(x)`, which without `pos_weight` is the binary cross entropy of `sigmoid(x)`. To weigh positives by w, pass `1 + (w - 1) * label`. A label equal to `ignore_index` gives zero; Paddle also ignores those that truncate to it. `normalize` divides by the number of labels that count.",
-    spec_file="pointwise.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"), Input("label"), Input("pos_weight", optional=True)),
     attrs=(Attr("normalize", "bool", False), Attr("ignore_index", "int", -100)),
     outputs=(Output("out"),),
@@ -3718,7 +5455,7 @@ huber_loss = Op(
     _here,
     "huber_loss",
     doc="Half the square of `label - input` while that is within `delta`, and growing linearly beyond.",
-    spec_file="pointwise.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("input"), Input("label")),
     attrs=(Attr("delta", "float", 1.0, per_call=True),),
     outputs=(Output("out"), Output("residual", intermediate=True)),
@@ -3733,7 +5470,7 @@ kldiv_loss = Op(
     _here,
     "kldiv_loss",
     doc="`label * (log(label) - x)`, the divergence from the log-probabilities x, with zero for a label that is not positive. With `log_target` the label is a logarithm too. `batchmean` divides the sum by the size of the first axis.",
-    spec_file="pointwise.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"), Input("label")),
     attrs=(
         Attr("reduction", "str", "mean", choices=("none", "mean", "batchmean", "sum")),
@@ -3751,7 +5488,7 @@ label_smooth = Op(
     _here,
     "label_smooth",
     doc="`(1 - epsilon) * label + epsilon * prior_dist`, for distributions along the last axis. Without a prior, all classes are equally likely.",
-    spec_file="pointwise.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("label"), Input("prior_dist", optional=True)),
     attrs=(Attr("epsilon", "float", 0.0, per_call=True, keyed=False),),
     outputs=(Output("out"),),
@@ -3766,7 +5503,7 @@ nll_loss = Op(
     _here,
     "nll_loss",
     doc="Minus the log-probability on axis 1 that each label picks, times the `weight` of its class. A label equal to `ignore_index` weighs nothing. `mean` divides by `total_weight` unless that is zero; without a reduction, `total_weight` is zero.",
-    spec_file="pointwise.yaml",
+    spec_file="ops.yaml",
     inputs=(
         Input("input"),
         Input("label", dtypes=("int",), differentiable=False),
@@ -3788,7 +5525,7 @@ cross_entropy_with_softmax = Op(
     _here,
     "cross_entropy_with_softmax",
     doc="The `softmax` of the input along an axis, and its cross entropy with the label. That holds a class, on an axis of size one, or with `soft_label` a distribution. The class `ignore_index` gives zero. Without `use_softmax` the input holds probabilities already. Both values of `numeric_stable_mode` give the stable result. Paddle's CPU kernel caps the loss near 64, and gives no gradient to a soft label or through `softmax`.",
-    spec_file="pointwise.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("input", dtypes=("float",)), Input("label", dtypes=("int", "float"))),
     attrs=(
         Attr("soft_label", "bool", False),
@@ -3816,7 +5553,7 @@ clip_by_norm = Op(
     _here,
     "clip_by_norm",
     doc="x, scaled down if need be so that its Euclidean norm is at most `max_norm`.",
-    spec_file="pointwise.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(Attr("max_norm", "float", per_call=True),),
     outputs=(Output("out"),),
@@ -3830,7 +5567,7 @@ sgd_ = Op(
     _here,
     "sgd_",
     doc="One step of gradient descent: `param -= learning_rate * grad`. With `multi_precision` the step is taken from `master_param`, and stored in both.",
-    spec_file="pointwise.yaml",
+    spec_file="ops.yaml",
     inputs=(
         Input("param"),
         Input("learning_rate"),
@@ -3850,7 +5587,7 @@ momentum_ = Op(
     _here,
     "momentum_",
     doc="One step along `velocity = mu * velocity + grad`, or with `use_nesterov` along `grad + mu * velocity`. The gradient is first multiplied by `rescale_grad`, which Paddle's CPU kernel ignores; `l2_decay` then adds `regularization_coeff * param` to it. `multi_precision` is as in `sgd_`.",
-    spec_file="pointwise.yaml",
+    spec_file="ops.yaml",
     inputs=(
         Input("param"),
         Input("grad"),
@@ -3886,7 +5623,7 @@ adagrad_ = Op(
     _here,
     "adagrad_",
     doc="One step of `learning_rate * grad / (sqrt(moment) + epsilon)`, where `moment` sums the squares of all gradients so far. `multi_precision` is as in `sgd_`.",
-    spec_file="pointwise.yaml",
+    spec_file="ops.yaml",
     inputs=(
         Input("param"),
         Input("grad"),
@@ -3918,7 +5655,7 @@ rmsprop_ = Op(
     _here,
     "rmsprop_",
     doc="One step along `moment = momentum * moment + learning_rate * grad / sqrt(mean_square + epsilon)`, where the means keep the share `decay` of their past. `centered` takes the square of `mean_grad` from `mean_square` first. `multi_precision` is as in `sgd_`.",
-    spec_file="pointwise.yaml",
+    spec_file="ops.yaml",
     inputs=(
         Input("param"),
         Input("mean_square"),
@@ -3959,7 +5696,7 @@ adam_ = Op(
     _here,
     "adam_",
     doc="One step of Adam. `beta1_pow` and `beta2_pow` hold the betas to the power of this step's number, and advance unless `use_global_beta_pow` leaves that to the caller. `amsgrad` divides by the largest second moment so far. Nothing changes if `skip_update` is true. `multi_precision` is as in `sgd_`. `lazy_mode` and `min_row_size_to_use_multithread` serve Paddle's sparse gradients, and must keep their defaults.",
-    spec_file="pointwise.yaml",
+    spec_file="ops.yaml",
     inputs=(
         Input("param"),
         Input("grad"),
@@ -4010,7 +5747,7 @@ adamw_ = Op(
     _here,
     "adamw_",
     doc="`adam_` at the rate `learning_rate * lr_ratio`. With `with_decay`, the parameter also shrinks by that rate times `coeff`. Paddle's CPU kernel applies `lr_ratio` to the decay alone.",
-    spec_file="pointwise.yaml",
+    spec_file="ops.yaml",
     inputs=(
         Input("param"),
         Input("grad"),
@@ -4058,1730 +5795,4 @@ adamw_ = Op(
         ("master_param", "master_param_out"),
     ),
     accumulate=True,
-)
-
-min = Op(
-    _here,
-    "min",
-    doc="The smallest element over some axes, or over all; NaN if one is NaN. Tied elements share the gradient equally, where Paddle gives each the whole.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axis", "IntArray", (), role=("reduced_axes", "x")),
-        Attr("keepdim", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("min", stage=_kernels.min_kernel, fresh=True),),
-    shape=_inference.MinShape,
-    dtype=_inference.MinDtype,
-    backward="min_grad",
-    primitive="min_p",
-)
-
-any = Op(
-    _here,
-    "any",
-    doc="Whether some element is not zero, over some axes or over all.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axis", "int[]", (), role=("reduced_axes", "x")),
-        Attr("keepdim", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("any", stage=_kernels.any_kernel, fresh=True),),
-    shape=_inference.AnyShape,
-    dtype=_inference.AnyDtype,
-    has_formula=True,
-)
-
-all = Op(
-    _here,
-    "all",
-    doc="Whether no element is zero, over some axes or over all.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axis", "int[]", (), role=("reduced_axes", "x")),
-        Attr("keepdim", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("all", stage=_kernels.all_kernel, fresh=True),),
-    shape=_inference.AllShape,
-    dtype=_inference.AllDtype,
-    has_formula=True,
-)
-
-product = Op(
-    _here,
-    "product",
-    doc="The product over some axes, or over all. Booleans and integers give `int64`.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axis", "IntArray", (), role=("reduced_axes", "x")),
-        Attr("keepdim", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("product", stage=_kernels.product_kernel, fresh=True),),
-    shape=_inference.ProductShape,
-    dtype=_inference.ProductDtype,
-    backward="product_grad",
-    accumulate=True,
-    primitive="prod_p",
-)
-
-prod = Op(
-    _here,
-    "prod",
-    doc="The product over some axes, or over all. Booleans and integers give `int64`, where Paddle keeps their dtype. The gradient is exact at zeros, where Paddle's is NaN.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axis", "IntArray", ()),
-        Attr("keepdim", "bool", False),
-        Attr("reduce_all", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("prod", stage=_kernels.prod_kernel, fresh=True),),
-    shape=_inference.ProdShape,
-    dtype=_inference.ProdDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-first_max = Op(
-    _here,
-    "first_max",
-    doc="The position along an axis of the first NaN, or else of the first largest element.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("first_max", stage=_kernels.first_max_kernel, fresh=True),),
-    shape=_inference.FirstMaxShape,
-    dtype=_inference.FirstMaxDtype,
-    accumulate=True,
-    primitive="argmax_p",
-)
-
-argmax = Op(
-    _here,
-    "argmax",
-    doc="The position of the first largest element along an axis, or with `flatten` in all of x. NaN counts as the largest.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axis", "int", -1),
-        Attr("keepdims", "bool", False),
-        Attr("flatten", "bool", False),
-        Attr("dtype", "DataType", "int64"),
-    ),
-    outputs=(Output("out"),),
-    kernels=(
-        Kernel("argmax", stage=_kernels.argmax_kernel, open_dtype=True, fresh=True),
-    ),
-    shape=_inference.ArgmaxShape,
-    dtype=_inference.ArgmaxDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-running_sum = Op(
-    _here,
-    "running_sum",
-    doc="The sum of each element and those before it. Booleans and integers give `int64`.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("running_sum", stage=_kernels.running_sum_kernel, fresh=True),),
-    shape=_inference.RunningSumShape,
-    dtype=_inference.RunningSumDtype,
-    backward="running_sum_grad",
-    accumulate=True,
-    primitive="cumsum_p",
-)
-
-cumsum = Op(
-    _here,
-    "cumsum",
-    doc="Running sums along an axis, or with `flatten` over all of x. `exclusive` leaves out each element itself, and `reverse` starts from the end. Booleans and integers give `int64`, where Paddle keeps their dtype.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axis", "int", -1),
-        Attr("flatten", "bool", False),
-        Attr("exclusive", "bool", False),
-        Attr("reverse", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("cumsum", stage=_kernels.cumsum_kernel, fresh=True),),
-    shape=_inference.CumsumShape,
-    dtype=_inference.CumsumDtype,
-    has_formula=True,
-    inplace=(("x", "out"),),
-    accumulate=True,
-)
-
-running_product = Op(
-    _here,
-    "running_product",
-    doc="The product of each element and those before it. Booleans and integers give `int64`.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
-    outputs=(Output("out"),),
-    kernels=(
-        Kernel("running_product", stage=_kernels.running_product_kernel, fresh=True),
-    ),
-    shape=_inference.RunningProductShape,
-    dtype=_inference.RunningProductDtype,
-    backward="running_product_grad",
-    accumulate=True,
-    primitive="cumprod_p",
-)
-
-cumprod = Op(
-    _here,
-    "cumprod",
-    doc="Running products along an axis. `exclusive` leaves out each element itself, and `reverse` starts from the end. Booleans and integers give `int64`, where Paddle keeps their dtype. Gradients of every order are exact at zeros.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("dim", "int", -1, role=("axis_of", "x")),
-        Attr("exclusive", "bool", False),
-        Attr("reverse", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("cumprod", stage=_kernels.cumprod_kernel, fresh=True),),
-    shape=_inference.CumprodShape,
-    dtype=_inference.CumprodDtype,
-    has_formula=True,
-    inplace=(("x", "out"),),
-    accumulate=True,
-)
-
-recurrence = Op(
-    _here,
-    "recurrence",
-    doc="`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] = term[0]`. Zero times infinity counts as zero, and a factor of zero starts afresh even after NaN. The gradient is a recurrence too, which lets scans be differentiated without dividing.",
-    spec_file="structure.yaml",
-    inputs=(Input("factor"), Input("term")),
-    attrs=(Attr("axis", "int", -1, role=("axis_of", "term")),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("recurrence", stage=_kernels.recurrence_kernel, fresh=True),),
-    shape=_inference.RecurrenceShape,
-    dtype=_inference.RecurrenceDtype,
-    has_batch=True,
-    backward="recurrence_grad",
-    accumulate=True,
-    primitive="recurrence_p",
-)
-
-logsumexp = Op(
-    _here,
-    "logsumexp",
-    doc="`log(sum(exp(x)))` over some axes, or over all, without overflow. Over no elements it is minus infinity. `reduce_all` overrides `axis`, where Paddle ignores it.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axis", "int[]", (0,)),
-        Attr("keepdim", "bool", False),
-        Attr("reduce_all", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("logsumexp", stage=_kernels.logsumexp_kernel, fresh=True),),
-    shape=_inference.LogsumexpShape,
-    dtype=_inference.LogsumexpDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-amax = Op(
-    _here,
-    "amax",
-    doc="`max`, under the name by which Paddle shares the gradient among ties.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axis", "int[]", (), role=("reduced_axes", "x")),
-        Attr("keepdim", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.AmaxShape,
-    dtype=_inference.AmaxDtype,
-    has_formula=True,
-)
-
-amin = Op(
-    _here,
-    "amin",
-    doc="`min`, under the name by which Paddle shares the gradient among ties.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axis", "int[]", (), role=("reduced_axes", "x")),
-        Attr("keepdim", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.AminShape,
-    dtype=_inference.AminDtype,
-    has_formula=True,
-)
-
-mean_all = Op(
-    _here,
-    "mean_all",
-    doc="The mean of all elements.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    shape=_inference.MeanAllShape,
-    dtype=_inference.MeanAllDtype,
-    has_formula=True,
-)
-
-reduce_as = Op(
-    _here,
-    "reduce_as",
-    doc="x summed over the axes along which `target` would broadcast to it.",
-    spec_file="structure.yaml",
-    inputs=(
-        Input("x"),
-        Input(
-            "target",
-            dtypes=("bool", "int", "float", "complex"),
-            differentiable=False,
-        ),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.ReduceAsShape,
-    dtype=_inference.ReduceAsDtype,
-    has_formula=True,
-)
-
-argmin = Op(
-    _here,
-    "argmin",
-    doc="The position of the first smallest element along an axis, or with `flatten` in all of x. NaN counts as the smallest.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axis", "int", -1),
-        Attr("keepdims", "bool", False),
-        Attr("flatten", "bool", False),
-        Attr("dtype", "DataType", "int64"),
-    ),
-    outputs=(Output("out"),),
-    kernels=(
-        Kernel("argmin", stage=_kernels.argmin_kernel, open_dtype=True, fresh=True),
-    ),
-    shape=_inference.ArgminShape,
-    dtype=_inference.ArgminDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-p_norm = Op(
-    _here,
-    "p_norm",
-    doc="The vector norm of order `porder` along an axis, or with `asvector` of all of x, without overflow or underflow on the way. Order zero counts what is not zero. The gradient at a norm of zero is zero, so it needs no `epsilon`, which Paddle adds to its divisor: one above the default is refused.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("porder", "float", 2.0, per_call=True),
-        Attr("axis", "int", -1),
-        Attr("epsilon", "float", 1e-12, per_call=True),
-        Attr("keepdim", "bool", False),
-        Attr("asvector", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.PNormShape,
-    dtype=_inference.PNormDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-frobenius_norm = Op(
-    _here,
-    "frobenius_norm",
-    doc="The root of the sum of squared magnitudes over some axes, or over all.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axis", "IntArray", ()),
-        Attr("keep_dim", "bool", False),
-        Attr("reduce_all", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    kernels=(
-        Kernel("frobenius_norm", stage=_kernels.frobenius_norm_kernel, fresh=True),
-    ),
-    shape=_inference.FrobeniusNormShape,
-    dtype=_inference.FrobeniusNormDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-dist = Op(
-    _here,
-    "dist",
-    doc="The norm of order `p` of `x - y`. Where they are equal, its gradient is zero.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"), Input("y")),
-    attrs=(Attr("p", "float", 2.0, per_call=True),),
-    outputs=(Output("out"),),
-    shape=_inference.DistShape,
-    dtype=_inference.DistDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-l1_norm = Op(
-    _here,
-    "l1_norm",
-    doc="The sum of the magnitudes of all elements.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    shape=_inference.L1NormShape,
-    dtype=_inference.L1NormDtype,
-    has_formula=True,
-    inplace=(("x", "out"),),
-)
-
-squared_l2_norm = Op(
-    _here,
-    "squared_l2_norm",
-    doc="The sum of the squared magnitudes of all elements, as a vector of one.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    shape=_inference.SquaredL2NormShape,
-    dtype=_inference.SquaredL2NormDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-running_argmax = Op(
-    _here,
-    "running_argmax",
-    doc="For each element, the position of the last NaN up to it along an axis, or else of the last largest element.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
-    outputs=(Output("out"),),
-    kernels=(
-        Kernel("running_argmax", stage=_kernels.running_argmax_kernel, fresh=True),
-    ),
-    shape=_inference.RunningArgmaxShape,
-    dtype=_inference.RunningArgmaxDtype,
-    accumulate=True,
-    primitive="cummax_p",
-)
-
-cummax = Op(
-    _here,
-    "cummax",
-    doc="The largest element so far along an axis, and its position. Of tied elements the last is chosen, and gets the gradient. NaN counts as the largest.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axis", "int", -1, role=("axis_of", "x")),
-        Attr("dtype", "DataType", "int64"),
-    ),
-    outputs=(Output("out"), Output("indices")),
-    shape=_inference.CummaxShape,
-    dtype=_inference.CummaxDtype,
-    has_formula=True,
-)
-
-cummin = Op(
-    _here,
-    "cummin",
-    doc="The smallest element so far along an axis, and its position. Of tied elements the last is chosen, and gets the gradient. NaN counts as the smallest.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axis", "int", -1, role=("axis_of", "x")),
-        Attr("dtype", "DataType", "int64"),
-    ),
-    outputs=(Output("out"), Output("indices")),
-    shape=_inference.CumminShape,
-    dtype=_inference.CumminDtype,
-    has_formula=True,
-)
-
-logcumsumexp = Op(
-    _here,
-    "logcumsumexp",
-    doc="`log(cumsum(exp(x)))` without overflow or underflow, with the switches of `cumsum`. An empty sum gives minus infinity, where Paddle gives the lowest finite number.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axis", "int", -1),
-        Attr("flatten", "bool", False),
-        Attr("exclusive", "bool", False),
-        Attr("reverse", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("logcumsumexp", stage=_kernels.logcumsumexp_kernel, fresh=True),),
-    shape=_inference.LogcumsumexpShape,
-    dtype=_inference.LogcumsumexpDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-zeros = Op(
-    _here,
-    "zeros",
-    doc="A tensor of zeros.",
-    spec_file="structure.yaml",
-    attrs=(
-        Attr("shape", "IntArray"),
-        Attr("dtype", "DataType", "float32"),
-        Attr("place", "Place", "cpu"),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("zeros", stage=_kernels.zeros_kernel, fresh=True),),
-    shape=_inference.ZerosShape,
-    dtype=_inference.ZerosDtype,
-    has_formula=True,
-)
-
-ones = Op(
-    _here,
-    "ones",
-    doc="A tensor of ones.",
-    spec_file="structure.yaml",
-    attrs=(
-        Attr("shape", "IntArray"),
-        Attr("dtype", "DataType", "float32"),
-        Attr("place", "Place", "cpu"),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("ones", stage=_kernels.ones_kernel, fresh=True),),
-    shape=_inference.OnesShape,
-    dtype=_inference.OnesDtype,
-    has_formula=True,
-)
-
-ones_like = Op(
-    _here,
-    "ones_like",
-    doc="Ones in the shape of x.",
-    spec_file="structure.yaml",
-    inputs=(Input("x", differentiable=False),),
-    attrs=(Attr("dtype", "DataType", None), Attr("place", "Place", None)),
-    outputs=(Output("out"),),
-    kernels=(Kernel("ones_like", stage=_kernels.ones_like_kernel, fresh=True),),
-    shape=_inference.OnesLikeShape,
-    dtype=_inference.OnesLikeDtype,
-    has_formula=True,
-)
-
-arange = Op(
-    _here,
-    "arange",
-    doc="`start`, `start + step` and so on, up to but without `end`. The dtype is `int64` for integers and `float32` otherwise, unless given. The length depends on the values; `iota` counts up to a size that is known.",
-    spec_file="structure.yaml",
-    inputs=(
-        Input("start", dtypes=("int", "float"), differentiable=False),
-        Input("end", dtypes=("int", "float"), differentiable=False),
-        Input("step", dtypes=("int", "float"), differentiable=False),
-    ),
-    attrs=(Attr("dtype", "DataType", None), Attr("place", "Place", None)),
-    outputs=(Output("out"),),
-    kernels=(Kernel("arange", stage=_kernels.arange_kernel, fresh=True),),
-    shape=_inference.ArangeShape,
-    dtype=_inference.ArangeDtype,
-    primitive="arange_p",
-)
-
-eye = Op(
-    _here,
-    "eye",
-    doc="A matrix with ones on the diagonal and zeros elsewhere; square if `num_columns` is -1.",
-    spec_file="structure.yaml",
-    attrs=(
-        Attr("num_rows", "int"),
-        Attr("num_columns", "int", -1),
-        Attr("dtype", "DataType", "float32"),
-        Attr("place", "Place", None),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("eye", stage=_kernels.eye_kernel, fresh=True),),
-    shape=_inference.EyeShape,
-    dtype=_inference.EyeDtype,
-    has_formula=True,
-)
-
-one_hot = Op(
-    _here,
-    "one_hot",
-    doc="A new last axis of `float32`, with a one at the position that x gives, from zero.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("num_classes", "int"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("one_hot", stage=_kernels.one_hot_kernel, fresh=True),),
-    shape=_inference.OneHotShape,
-    dtype=_inference.OneHotDtype,
-    has_formula=True,
-)
-
-empty = Op(
-    _here,
-    "empty",
-    doc="A tensor whose elements are meant to be overwritten. They are zeros, so that no old memory shows.",
-    spec_file="structure.yaml",
-    attrs=(
-        Attr("shape", "IntArray"),
-        Attr("dtype", "DataType", "float32"),
-        Attr("place", "Place", "cpu"),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.EmptyShape,
-    dtype=_inference.EmptyDtype,
-    has_formula=True,
-)
-
-empty_like = Op(
-    _here,
-    "empty_like",
-    doc="`empty` in the shape of x.",
-    spec_file="structure.yaml",
-    inputs=(Input("x", differentiable=False),),
-    attrs=(Attr("dtype", "DataType", None), Attr("place", "Place", None)),
-    outputs=(Output("out"),),
-    shape=_inference.EmptyLikeShape,
-    dtype=_inference.EmptyLikeDtype,
-    has_formula=True,
-)
-
-full_int_array = Op(
-    _here,
-    "full_int_array",
-    doc="A vector of the given integers.",
-    spec_file="structure.yaml",
-    attrs=(
-        Attr("value", "int[]"),
-        Attr("dtype", "DataType", "float32"),
-        Attr("place", "Place", "cpu"),
-    ),
-    outputs=(Output("out"),),
-    kernels=(
-        Kernel("full_int_array", stage=_kernels.full_int_array_kernel, fresh=True),
-    ),
-    shape=_inference.FullIntArrayShape,
-    dtype=_inference.FullIntArrayDtype,
-    has_formula=True,
-)
-
-shape = Op(
-    _here,
-    "shape",
-    doc="The sizes of the input as an `int32` vector.",
-    spec_file="structure.yaml",
-    inputs=(Input("input", differentiable=False),),
-    outputs=(Output("out"),),
-    shape=_inference.ShapeShape,
-    dtype=_inference.ShapeDtype,
-    has_formula=True,
-)
-
-numel = Op(
-    _here,
-    "numel",
-    doc="The number of elements of x, as a 0-d `int64` tensor.",
-    spec_file="structure.yaml",
-    inputs=(Input("x", differentiable=False),),
-    outputs=(Output("size"),),
-    shape=_inference.NumelShape,
-    dtype=_inference.NumelDtype,
-    has_formula=True,
-)
-
-linspace = Op(
-    _here,
-    "linspace",
-    doc="`number` evenly spaced values from `start` to `stop`, both included. An integer dtype rounds each toward zero, where Paddle rounds the bounds first.",
-    spec_file="structure.yaml",
-    inputs=(
-        Input("start", dtypes=("int", "float")),
-        Input("stop", dtypes=("int", "float")),
-        Input("number", dtypes=("int",), differentiable=False),
-    ),
-    attrs=(Attr("dtype", "DataType", "float32"), Attr("place", "Place", None)),
-    outputs=(Output("out"),),
-    kernels=(Kernel("linspace", stage=_kernels.linspace_kernel, fresh=True),),
-    shape=_inference.LinspaceShape,
-    dtype=_inference.LinspaceDtype,
-    has_formula=True,
-)
-
-logspace = Op(
-    _here,
-    "logspace",
-    doc="`base` to the powers that `linspace` gives.",
-    spec_file="structure.yaml",
-    inputs=(
-        Input("start", dtypes=("int", "float")),
-        Input("stop", dtypes=("int", "float")),
-        Input("num", dtypes=("int",), differentiable=False),
-        Input("base", dtypes=("int", "float")),
-    ),
-    attrs=(Attr("dtype", "DataType", "float32"), Attr("place", "Place", None)),
-    outputs=(Output("out"),),
-    kernels=(Kernel("logspace", stage=_kernels.logspace_kernel, fresh=True),),
-    shape=_inference.LogspaceShape,
-    dtype=_inference.LogspaceDtype,
-    has_formula=True,
-)
-
-meshgrid = Op(
-    _here,
-    "meshgrid",
-    doc="Each of several vectors, repeated over a grid that has an axis for each.",
-    spec_file="structure.yaml",
-    inputs=(Input("inputs", is_list=True),),
-    outputs=(Output("out", is_list=True),),
-    shape=_inference.MeshgridShape,
-    dtype=_inference.MeshgridDtype,
-    has_formula=True,
-)
-
-tril_indices = Op(
-    _here,
-    "tril_indices",
-    doc="The rows, then the columns, of the elements that `tril` keeps, in row-major order.",
-    spec_file="structure.yaml",
-    attrs=(
-        Attr("rows", "int"),
-        Attr("cols", "int"),
-        Attr("offset", "int", 0),
-        Attr("dtype", "DataType", "int64"),
-        Attr("place", "Place", None),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.TrilIndicesShape,
-    dtype=_inference.TrilIndicesDtype,
-    has_formula=True,
-)
-
-triu_indices = Op(
-    _here,
-    "triu_indices",
-    doc="The rows, then the columns, of the elements that `triu` keeps, in row-major order.",
-    spec_file="structure.yaml",
-    attrs=(
-        Attr("row", "int"),
-        Attr("col", "int"),
-        Attr("offset", "int", 0),
-        Attr("dtype", "DataType", "int64"),
-        Attr("place", "Place", None),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.TriuIndicesShape,
-    dtype=_inference.TriuIndicesDtype,
-    has_formula=True,
-)
-
-checked = Op(
-    _here,
-    "checked",
-    doc="A copy of x, or an error that states `problem` unless `valid` holds everywhere. It is how a formula refuses values. Decomposed, it fails as an index out of range.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"), Input("valid", dtypes=("bool",), differentiable=False)),
-    attrs=(Attr("problem", "str", "a value is not valid"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("checked", stage=_kernels.checked_kernel, fresh=True),),
-    shape=_inference.CheckedShape,
-    dtype=_inference.CheckedDtype,
-    has_formula=True,
-)
-
-uniform = Op(
-    _here,
-    "uniform",
-    doc="Numbers drawn evenly from `min` up to, but never at, `max`. A `seed` other than zero gives the same numbers on every call, and leaves the shared stream alone.",
-    spec_file="structure.yaml",
-    attrs=(
-        Attr("shape", "IntArray"),
-        Attr("dtype", "DataType", "float32"),
-        Attr("min", "Scalar", 0.0, per_call=True),
-        Attr("max", "Scalar", 1.0, per_call=True),
-        Attr("seed", "int", 0),
-        Attr("place", "Place", None),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("uniform", stage=_kernels.uniform_kernel, fresh=True),),
-    shape=_inference.UniformShape,
-    dtype=_inference.UniformDtype,
-    random=True,
-    primitive="uniform_p",
-)
-
-gaussian = Op(
-    _here,
-    "gaussian",
-    doc="Numbers drawn from a normal distribution. `seed` is as for `uniform`.",
-    spec_file="structure.yaml",
-    attrs=(
-        Attr("shape", "IntArray"),
-        Attr("mean", "float", 0.0, per_call=True, keyed=False),
-        Attr("std", "float", 1.0, per_call=True),
-        Attr("seed", "int", 0),
-        Attr("dtype", "DataType", "float32"),
-        Attr("place", "Place", None),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("gaussian", stage=_kernels.gaussian_kernel, fresh=True),),
-    shape=_inference.GaussianShape,
-    dtype=_inference.GaussianDtype,
-    random=True,
-    primitive="gaussian_p",
-)
-
-randint = Op(
-    _here,
-    "randint",
-    doc="Integers drawn evenly from `low` up to, but never at, `high`.",
-    spec_file="structure.yaml",
-    attrs=(
-        Attr("low", "int"),
-        Attr("high", "int"),
-        Attr("shape", "IntArray"),
-        Attr("dtype", "DataType", "int64"),
-        Attr("place", "Place", None),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("randint", stage=_kernels.randint_kernel, fresh=True),),
-    shape=_inference.RandintShape,
-    dtype=_inference.RandintDtype,
-    random=True,
-    primitive="randint_p",
-)
-
-poisson = Op(
-    _here,
-    "poisson",
-    doc="Counts drawn from Poisson distributions with the rates x, in its dtype. They carry no gradient.",
-    spec_file="structure.yaml",
-    inputs=(Input("x", differentiable=False),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("poisson", stage=_kernels.poisson_kernel, fresh=True),),
-    shape=_inference.PoissonShape,
-    dtype=_inference.PoissonDtype,
-    elementwise=True,
-    random=True,
-    primitive="poisson_p",
-)
-
-randperm = Op(
-    _here,
-    "randperm",
-    doc="The numbers from zero to `n - 1`, in random order.",
-    spec_file="structure.yaml",
-    attrs=(
-        Attr("n", "int"),
-        Attr("dtype", "DataType", "int64"),
-        Attr("place", "Place", None),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.RandpermShape,
-    dtype=_inference.RandpermDtype,
-    has_formula=True,
-    random=True,
-)
-
-bernoulli = Op(
-    _here,
-    "bernoulli",
-    doc="One with the probability x and zero otherwise, in the dtype of x. It carries no gradient.",
-    spec_file="structure.yaml",
-    inputs=(Input("x", differentiable=False),),
-    outputs=(Output("out"),),
-    shape=_inference.BernoulliShape,
-    dtype=_inference.BernoulliDtype,
-    has_formula=True,
-    random=True,
-)
-
-multinomial = Op(
-    _here,
-    "multinomial",
-    doc="Positions along the last axis, drawn in proportion to the weights x. Without `replacement`, each row needs `num_samples` weights above zero.",
-    spec_file="structure.yaml",
-    inputs=(Input("x", differentiable=False),),
-    attrs=(Attr("num_samples", "int", 1), Attr("replacement", "bool", False)),
-    outputs=(Output("out"),),
-    shape=_inference.MultinomialShape,
-    dtype=_inference.MultinomialDtype,
-    has_formula=True,
-    random=True,
-)
-
-dropout = Op(
-    _here,
-    "dropout",
-    doc="x with each element zeroed with probability `p`, unless `is_test`. To keep the mean, `upscale_in_train` divides by `1 - p` in training, and `downgrade_in_infer` multiplies by it in testing. `seed_tensor`, or `seed` with `fix_seed`, gives the same mask on every call; a `seed` that Paddle would ignore is refused.",
-    spec_file="structure.yaml",
-    inputs=(
-        Input("x"),
-        Input("seed_tensor", optional=True, dtypes=("int",), differentiable=False),
-    ),
-    attrs=(
-        Attr("p", "Scalar", 0.5, per_call=True),
-        Attr("is_test", "bool", False),
-        Attr(
-            "mode",
-            "str",
-            "upscale_in_train",
-            choices=("upscale_in_train", "downgrade_in_infer", "downscale_in_infer"),
-        ),
-        Attr("seed", "int", 0),
-        Attr("fix_seed", "bool", False),
-    ),
-    outputs=(Output("out"), Output("mask", intermediate=True)),
-    shape=_inference.DropoutShape,
-    dtype=_inference.DropoutDtype,
-    has_formula=True,
-    random=True,
-)
-
-gumbel_softmax = Op(
-    _here,
-    "gumbel_softmax",
-    doc="`softmax((x + noise) / temperature)` with Gumbel noise. `hard` gives the one-hot of its largest element, with the gradient of the soft result. Paddle's gradient leaves out the temperature, and is zero when `hard`.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("temperature", "float", 1.0, per_call=True),
-        Attr("hard", "bool", False),
-        Attr("axis", "int", -1, role=("axis_of", "x")),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.GumbelSoftmaxShape,
-    dtype=_inference.GumbelSoftmaxDtype,
-    has_formula=True,
-    accumulate=True,
-    random=True,
-)
-
-stack = Op(
-    _here,
-    "stack",
-    doc="Tensors of one shape, joined along a new axis.",
-    spec_file="structure.yaml",
-    inputs=(Input("x", is_list=True),),
-    attrs=(Attr("axis", "int", 0, role=("new_axis", "x")),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("stack", stage=_kernels.stack_kernel, fresh=True),),
-    shape=_inference.StackShape,
-    dtype=_inference.StackDtype,
-    has_formula=True,
-    backward="stack_grad",
-)
-
-flatten = Op(
-    _here,
-    "flatten",
-    doc="A view of x with the axes from `start_axis` to `stop_axis` merged. The defaults are those of Paddle's op, which merge nothing; `flatten(x, 0, -1)` gives a vector.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("start_axis", "int", 1, role=("axis_of", "x")),
-        Attr("stop_axis", "int", 1, role=("axis_of", "x")),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("flatten", stage=_kernels.flatten_kernel, fresh=True),),
-    shape=_inference.FlattenShape,
-    dtype=_inference.FlattenDtype,
-    has_formula=True,
-    backward="flatten_grad",
-    inplace=(("x", "out"),),
-    view=True,
-)
-
-flip = Op(
-    _here,
-    "flip",
-    doc="A copy of x with the order reversed along each of the given axes.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("axis", "int[]", role=("axes_of", "x")),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("flip", stage=_kernels.flip_kernel, fresh=True),),
-    shape=_inference.FlipShape,
-    dtype=_inference.FlipDtype,
-    has_formula=True,
-    backward="flip_grad",
-)
-
-pad = Op(
-    _here,
-    "pad",
-    doc="x with `pad_value` around it. `paddings` holds the amounts before and after the first axis, then the second, and so on for every axis.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("paddings", "int[]"), Attr("pad_value", "Scalar", 0, per_call=True)),
-    outputs=(Output("out"),),
-    kernels=(Kernel("pad", stage=_kernels.pad_kernel, fresh=True),),
-    shape=_inference.PadShape,
-    dtype=_inference.PadDtype,
-    has_formula=True,
-    backward="pad_grad",
-)
-
-tril = Op(
-    _here,
-    "tril",
-    doc="x with zeros above a diagonal of its last two axes. Positive diagonals lie higher.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("diagonal", "int", 0),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("tril", stage=_kernels.tril_kernel, fresh=True, silent=True),),
-    shape=_inference.TrilShape,
-    dtype=_inference.TrilDtype,
-    has_formula=True,
-    backward="tril_grad",
-    inplace=(("x", "out"),),
-)
-
-triu = Op(
-    _here,
-    "triu",
-    doc="x with zeros below a diagonal of its last two axes. Positive diagonals lie higher.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("diagonal", "int", 0),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("triu", stage=_kernels.triu_kernel, fresh=True, silent=True),),
-    shape=_inference.TriuShape,
-    dtype=_inference.TriuDtype,
-    has_formula=True,
-    backward="triu_grad",
-    inplace=(("x", "out"),),
-)
-
-diagonal = Op(
-    _here,
-    "diagonal",
-    doc="A copy of the elements whose position on `axis2` is `offset` more than on `axis1`, as a last axis that replaces those two.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("offset", "int", 0),
-        Attr("axis1", "int", 0, role=("axis_of", "x")),
-        Attr("axis2", "int", 1, role=("axis_of", "x")),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("diagonal", stage=_kernels.diagonal_kernel, fresh=True),),
-    shape=_inference.DiagonalShape,
-    dtype=_inference.DiagonalDtype,
-    has_formula=True,
-)
-
-diag_embed = Op(
-    _here,
-    "diag_embed",
-    doc="Square matrices, on the axes `dim1` and `dim2` of the result, with the last axis of the input on the diagonal `offset` and zeros elsewhere. Unlike Paddle's op, it has a gradient.",
-    spec_file="structure.yaml",
-    inputs=(Input("input"),),
-    attrs=(
-        Attr("offset", "int", 0),
-        Attr("dim1", "int", -2, role=("new_axis", "input")),
-        Attr("dim2", "int", -1, role=("new_axis", "input")),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("diag_embed", stage=_kernels.diag_embed_kernel, fresh=True),),
-    shape=_inference.DiagEmbedShape,
-    dtype=_inference.DiagEmbedDtype,
-    has_formula=True,
-    backward="diag_embed_grad",
-)
-
-broadcast_tensors = Op(
-    _here,
-    "broadcast_tensors",
-    doc="Copies of the tensors, each broadcast to the shape that they have together.",
-    spec_file="structure.yaml",
-    inputs=(Input("input", is_list=True),),
-    outputs=(Output("out", is_list=True),),
-    shape=_inference.BroadcastTensorsShape,
-    dtype=_inference.BroadcastTensorsDtype,
-    has_formula=True,
-)
-
-expand_as = Op(
-    _here,
-    "expand_as",
-    doc="A copy of x broadcast to the shape of y, or to `target_shape`. If both are given they must agree, where Paddle ignores the second.",
-    spec_file="structure.yaml",
-    inputs=(
-        Input("x"),
-        Input(
-            "y",
-            optional=True,
-            dtypes=("bool", "int", "float", "complex"),
-            differentiable=False,
-        ),
-    ),
-    attrs=(Attr("target_shape", "int[]", ()),),
-    outputs=(Output("out"),),
-    shape=_inference.ExpandAsShape,
-    dtype=_inference.ExpandAsDtype,
-    has_formula=True,
-)
-
-channel_shuffle = Op(
-    _here,
-    "channel_shuffle",
-    doc="Images whose channels, taken as `groups` consecutive groups, are interleaved.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("groups", "int"),
-        Attr("data_format", "str", "NCHW", choices=("NCHW", "NHWC")),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.ChannelShuffleShape,
-    dtype=_inference.ChannelShuffleDtype,
-    has_formula=True,
-)
-
-pixel_shuffle = Op(
-    _here,
-    "pixel_shuffle",
-    doc="Larger images, in which each run of `upscale_factor ** 2` channels has become a square of pixels.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("upscale_factor", "int", 1),
-        Attr("data_format", "str", "NCHW", choices=("NCHW", "NHWC")),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.PixelShuffleShape,
-    dtype=_inference.PixelShuffleDtype,
-    has_formula=True,
-)
-
-pixel_unshuffle = Op(
-    _here,
-    "pixel_unshuffle",
-    doc="The inverse of `pixel_shuffle`.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("downscale_factor", "int", 1),
-        Attr("data_format", "str", "NCHW", choices=("NCHW", "NHWC")),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.PixelUnshuffleShape,
-    dtype=_inference.PixelUnshuffleDtype,
-    has_formula=True,
-)
-
-diag = Op(
-    _here,
-    "diag",
-    doc="For a vector, a square matrix with it on the diagonal `offset` and `padding_value` elsewhere. For a matrix, that diagonal.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("offset", "int", 0),
-        Attr("padding_value", "float", 0.0, per_call=True),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.DiagShape,
-    dtype=_inference.DiagDtype,
-    has_formula=True,
-)
-
-pad3d = Op(
-    _here,
-    "pad3d",
-    doc="Volumes with a border. `paddings` holds the amounts before and after the width, the height and the depth; a negative one crops. The border holds `pad_value`, the mirror image without the edge (`reflect`), the edge (`replicate`) or the far side (`circular`).",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("paddings", "IntArray"),
-        Attr(
-            "mode",
-            "str",
-            "constant",
-            choices=("constant", "reflect", "replicate", "circular"),
-        ),
-        Attr("pad_value", "float", 0.0, per_call=True),
-        Attr("data_format", "str", "NCDHW", choices=("NCDHW", "NDHWC")),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.Pad3dShape,
-    dtype=_inference.Pad3dDtype,
-    has_formula=True,
-)
-
-repeat_interleave = Op(
-    _here,
-    "repeat_interleave",
-    doc="x with each slice along an axis repeated in place.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("repeats", "int"), Attr("axis", "int", role=("axis_of", "x"))),
-    outputs=(Output("out"),),
-    kernels=(
-        Kernel(
-            "repeat_interleave",
-            stage=_kernels.repeat_interleave_kernel,
-            fresh=True,
-        ),
-    ),
-    shape=_inference.RepeatInterleaveShape,
-    dtype=_inference.RepeatInterleaveDtype,
-    has_formula=True,
-)
-
-roll = Op(
-    _here,
-    "roll",
-    doc="x moved along each axis by its shift, with what falls off the end put back at the start. With no axes, one shift moves all of x in row-major order.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("shifts", "IntArray", ()), Attr("axis", "int[]", ())),
-    outputs=(Output("out"),),
-    kernels=(Kernel("roll", stage=_kernels.roll_kernel, fresh=True),),
-    shape=_inference.RollShape,
-    dtype=_inference.RollDtype,
-    has_formula=True,
-    backward="roll_grad",
-)
-
-split_with_num = Op(
-    _here,
-    "split_with_num",
-    doc="Copies of `num` equal parts of x along an axis.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("num", "int"), Attr("axis", "int", 0, role=("axis_of", "x"))),
-    outputs=(Output("out", is_list=True),),
-    shape=_inference.SplitWithNumShape,
-    dtype=_inference.SplitWithNumDtype,
-    has_formula=True,
-)
-
-unstack = Op(
-    _here,
-    "unstack",
-    doc="Copies of the slices of x along an axis, without that axis. `num`, unless zero, must be their number.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("axis", "int", 0, role=("axis_of", "x")), Attr("num", "int", 0)),
-    outputs=(Output("out", is_list=True),),
-    kernels=(Kernel("unstack", stage=_kernels.unstack_kernel, fresh=True),),
-    shape=_inference.UnstackShape,
-    dtype=_inference.UnstackDtype,
-    has_formula=True,
-    backward="unstack_grad",
-)
-
-unbind = Op(
-    _here,
-    "unbind",
-    doc="Copies of the slices of the input along an axis, without that axis.",
-    spec_file="structure.yaml",
-    inputs=(Input("input"),),
-    attrs=(Attr("axis", "int", 0, role=("axis_of", "input")),),
-    outputs=(Output("out", is_list=True),),
-    shape=_inference.UnbindShape,
-    dtype=_inference.UnbindDtype,
-    has_formula=True,
-)
-
-index_select = Op(
-    _here,
-    "index_select",
-    doc="The slices of x at `index` along an axis. The axes of `index` take the place of that one; Paddle accepts only a vector. A negative index counts from the end.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"), Input("index", dtypes=("int",), differentiable=False)),
-    attrs=(Attr("axis", "int", 0, role=("axis_of", "x")),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("index_select", stage=_kernels.index_select_kernel, fresh=True),),
-    shape=_inference.IndexSelectShape,
-    dtype=_inference.IndexSelectDtype,
-    has_formula=True,
-    backward="index_select_grad",
-)
-
-index_add = Op(
-    _here,
-    "index_add",
-    doc="A copy of x with `add_value` added to the slices that `index_select` would read.",
-    spec_file="structure.yaml",
-    inputs=(
-        Input("x"),
-        Input("index", dtypes=("int",), differentiable=False),
-        Input("add_value"),
-    ),
-    attrs=(Attr("axis", "int", 0, role=("axis_of", "x")),),
-    outputs=(Output("out"),),
-    shape=_inference.IndexAddShape,
-    dtype=_inference.IndexAddDtype,
-    has_formula=True,
-    inplace=(("x", "out"),),
-)
-
-gather = Op(
-    _here,
-    "gather",
-    doc="`index_select` for one index, a vector, or a column, which counts as a vector.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"), Input("index", dtypes=("int",), differentiable=False)),
-    attrs=(Attr("axis", "int", 0, role=("axis_of", "x")),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("gather", stage=_kernels.gather_kernel, fresh=True),),
-    shape=_inference.GatherShape,
-    dtype=_inference.GatherDtype,
-    has_formula=True,
-    backward="gather_grad",
-)
-
-take_along_axis = Op(
-    _here,
-    "take_along_axis",
-    doc="For each element of `indices`, the element of `arr` at the same position, except on `axis`, where the index says. Nothing broadcasts: on the other axes `indices` is at most as long as `arr`. A negative index counts from the end.",
-    spec_file="structure.yaml",
-    inputs=(Input("arr"), Input("indices", dtypes=("int",), differentiable=False)),
-    attrs=(Attr("axis", "int", role=("axis_of", "arr")),),
-    outputs=(Output("out"),),
-    kernels=(
-        Kernel("take_along_axis", stage=_kernels.take_along_axis_kernel, fresh=True),
-    ),
-    shape=_inference.TakeAlongAxisShape,
-    dtype=_inference.TakeAlongAxisDtype,
-    has_formula=True,
-    backward="take_along_axis_grad",
-)
-
-embedding = Op(
-    _here,
-    "embedding",
-    doc="The row of `weight` for each id in x, counted from zero. The id `padding_idx`, unless that is -1, gives zeros and no gradient. `sparse` asks for a kind of gradient that only Paddle has, and is refused.",
-    spec_file="structure.yaml",
-    inputs=(Input("x", dtypes=("int",), differentiable=False), Input("weight")),
-    attrs=(Attr("padding_idx", "int", -1), Attr("sparse", "bool", False)),
-    outputs=(Output("out"),),
-    kernels=(Kernel("embedding", stage=_kernels.embedding_kernel, fresh=True),),
-    shape=_inference.EmbeddingShape,
-    dtype=_inference.EmbeddingDtype,
-    has_formula=True,
-    backward="embedding_grad",
-)
-
-fill = Op(
-    _here,
-    "fill",
-    doc="x with every element replaced by `value`. Its gradient is zero.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("value", "Scalar", 0, per_call=True),),
-    outputs=(Output("out"),),
-    shape=_inference.FillShape,
-    dtype=_inference.FillDtype,
-    has_formula=True,
-    backward="fill_grad",
-    inplace=(("x", "out"),),
-)
-
-fill_diagonal = Op(
-    _here,
-    "fill_diagonal",
-    doc="x with `value` on the diagonal `offset`. `wrap` starts it again in a tall matrix, every `columns + 1` rows. With more than two axes all must have one size, and `offset` moves along the last. Paddle cuts a lower diagonal short after `columns` rows.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("value", "float", 0.0, per_call=True),
-        Attr("offset", "int", 0),
-        Attr("wrap", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.FillDiagonalShape,
-    dtype=_inference.FillDiagonalDtype,
-    has_formula=True,
-    inplace=(("x", "out"),),
-)
-
-index_sample = Op(
-    _here,
-    "index_sample",
-    doc="From each row of x, the elements that the same row of `index` names.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"), Input("index", dtypes=("int",), differentiable=False)),
-    outputs=(Output("out"),),
-    shape=_inference.IndexSampleShape,
-    dtype=_inference.IndexSampleDtype,
-    has_formula=True,
-)
-
-gather_nd = Op(
-    _here,
-    "gather_nd",
-    doc="The parts of x whose positions on its leading axes lie along the last axis of `index`.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"), Input("index", dtypes=("int",), differentiable=False)),
-    outputs=(Output("out"),),
-    shape=_inference.GatherNdShape,
-    dtype=_inference.GatherNdDtype,
-    has_formula=True,
-)
-
-scatter_nd_add = Op(
-    _here,
-    "scatter_nd_add",
-    doc="A copy of x with `updates` added to the parts that `gather_nd` would read.",
-    spec_file="structure.yaml",
-    inputs=(
-        Input("x"),
-        Input("index", dtypes=("int",), differentiable=False),
-        Input("updates"),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.ScatterNdAddShape,
-    dtype=_inference.ScatterNdAddDtype,
-    has_formula=True,
-)
-
-scatter = Op(
-    _here,
-    "scatter",
-    doc="A copy of x whose rows at `index` are replaced by those of `updates`: by the last one for each row, or without `overwrite` by their sum. There must be one for each index, where Paddle ignores any more.",
-    spec_file="structure.yaml",
-    inputs=(
-        Input("x"),
-        Input("index", dtypes=("int",), differentiable=False),
-        Input("updates"),
-    ),
-    attrs=(Attr("overwrite", "bool", True),),
-    outputs=(Output("out"),),
-    shape=_inference.ScatterShape,
-    dtype=_inference.ScatterDtype,
-    has_formula=True,
-    inplace=(("x", "out"),),
-)
-
-masked_select = Op(
-    _here,
-    "masked_select",
-    doc="The elements of x where `mask` holds, in row-major order. The two broadcast.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"), Input("mask", dtypes=("bool",), differentiable=False)),
-    outputs=(Output("out"),),
-    kernels=(Kernel("masked_select", stage=_kernels.masked_select_kernel),),
-    shape=_inference.MaskedSelectShape,
-    dtype=_inference.MaskedSelectDtype,
-    has_formula=True,
-)
-
-scatter_reduce = Op(
-    _here,
-    "scatter_reduce",
-    doc="A copy of the vector x in which each element is combined with the values whose index names it. Tied elements share the gradient of `amax` and `amin` equally.",
-    spec_file="structure.yaml",
-    inputs=(
-        Input("x"),
-        Input("index", dtypes=("int",), differentiable=False),
-        Input("value"),
-    ),
-    attrs=(Attr("reduce", "str", "amax", choices=("amax", "amin", "multiply")),),
-    outputs=(Output("out"),),
-    kernels=(
-        Kernel("scatter_reduce", stage=_kernels.scatter_reduce_kernel, fresh=True),
-    ),
-    shape=_inference.ScatterReduceShape,
-    dtype=_inference.ScatterReduceDtype,
-    has_batch=True,
-    backward="scatter_reduce_grad",
-    accumulate=True,
-    primitive="scatter_reduce_p",
-)
-
-put_along_axis = Op(
-    _here,
-    "put_along_axis",
-    doc="A copy of `arr` with `values`, which broadcast to `indices`, stored where `take_along_axis` would read. Of the values for one place `assign` keeps the last; the other reductions combine them, with the old element if `include_self`. The mean of integers is rounded down.",
-    spec_file="structure.yaml",
-    inputs=(
-        Input("arr"),
-        Input("indices", dtypes=("int",), differentiable=False),
-        Input("values"),
-    ),
-    attrs=(
-        Attr("axis", "int", role=("axis_of", "arr")),
-        Attr(
-            "reduce",
-            "str",
-            "assign",
-            choices=("assign", "add", "mul", "multiply", "mean", "amax", "amin"),
-        ),
-        Attr("include_self", "bool", True),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.PutAlongAxisShape,
-    dtype=_inference.PutAlongAxisDtype,
-    has_formula=True,
-    inplace=(("arr", "out"),),
-    accumulate=True,
-)
-
-segment_pool = Op(
-    _here,
-    "segment_pool",
-    doc="For each id from zero to the largest, the sum, mean, minimum or maximum of the rows of x with that id, or zeros if there are none. The ids need not be sorted, as they must in Paddle. Tied rows share the gradient equally, where Paddle gives each the whole.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"), Input("segment_ids", dtypes=("int",), differentiable=False)),
-    attrs=(Attr("pooltype", "str", "SUM", choices=("SUM", "MEAN", "MIN", "MAX")),),
-    outputs=(Output("out"), Output("summed_ids", intermediate=True)),
-    shape=_inference.SegmentPoolShape,
-    dtype=_inference.SegmentPoolDtype,
-    has_formula=True,
-)
-
-sort_order = Op(
-    _here,
-    "sort_order",
-    doc="The positions that sort x along an axis. NaN counts as the largest, and equal elements keep their order.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axis", "int", -1, role=("axis_of", "x")),
-        Attr("descending", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("sort_order", stage=_kernels.sort_order_kernel, fresh=True),),
-    shape=_inference.SortOrderShape,
-    dtype=_inference.SortOrderDtype,
-    accumulate=True,
-    primitive="argsort_p",
-)
-
-argsort = Op(
-    _here,
-    "argsort",
-    doc="x sorted along an axis, and where each element came from. NaN counts as the largest. Equal elements keep their order, which `stable` demands and its absence allows.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axis", "int", -1, role=("axis_of", "x")),
-        Attr("descending", "bool", False),
-        Attr("stable", "bool", False),
-    ),
-    outputs=(Output("out"), Output("indices")),
-    shape=_inference.ArgsortShape,
-    dtype=_inference.ArgsortDtype,
-    has_formula=True,
-)
-
-top_order = Op(
-    _here,
-    "top_order",
-    doc="The first `k` positions of `sort_order`, found without sorting the rest.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("k", "int", 1),
-        Attr("axis", "int", -1, role=("axis_of", "x")),
-        Attr("descending", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    kernels=(Kernel("top_order", stage=_kernels.top_order_kernel, fresh=True),),
-    shape=_inference.TopOrderShape,
-    dtype=_inference.TopOrderDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-topk = Op(
-    _here,
-    "topk",
-    doc="The `k` largest or smallest elements along an axis, and their positions. NaN counts as the largest, and of equal elements the first comes first. They are in order, which `sorted` demands and its absence allows.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("k", "int", 1),
-        Attr("axis", "int", -1, role=("axis_of", "x")),
-        Attr("largest", "bool", True),
-        Attr("sorted", "bool", True),
-    ),
-    outputs=(Output("out"), Output("indices")),
-    shape=_inference.TopkShape,
-    dtype=_inference.TopkDtype,
-    has_formula=True,
-)
-
-kthvalue = Op(
-    _here,
-    "kthvalue",
-    doc="The element that `argsort` puts in place `k` along an axis, counted from one, and its position.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("k", "int", 1),
-        Attr("axis", "int", -1, role=("axis_of", "x")),
-        Attr("keepdim", "bool", False),
-    ),
-    outputs=(Output("out"), Output("indices")),
-    shape=_inference.KthvalueShape,
-    dtype=_inference.KthvalueDtype,
-    has_formula=True,
-)
-
-mode = Op(
-    _here,
-    "mode",
-    doc="The most frequent element along an axis, the smallest if there are several, and its last position.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axis", "int", -1, role=("axis_of", "x")),
-        Attr("keepdim", "bool", False),
-    ),
-    outputs=(Output("out"), Output("indices")),
-    shape=_inference.ModeShape,
-    dtype=_inference.ModeDtype,
-    has_formula=True,
-)
-
-searchsorted = Op(
-    _here,
-    "searchsorted",
-    doc="For each value, how many elements of the sorted sequence are smaller, or with `right` not larger. NaN counts as the largest. The sequence is a vector, or has a row for each row of values.",
-    spec_file="structure.yaml",
-    inputs=(
-        Input("sorted_sequence", differentiable=False),
-        Input("values", differentiable=False),
-    ),
-    attrs=(Attr("out_int32", "bool", False), Attr("right", "bool", False)),
-    outputs=(Output("out"),),
-    kernels=(
-        Kernel(
-            "searchsorted",
-            stage=_kernels.searchsorted_kernel,
-            open_dtype=True,
-            fresh=True,
-        ),
-    ),
-    shape=_inference.SearchsortedShape,
-    dtype=_inference.SearchsortedDtype,
-    has_formula=True,
-    accumulate=True,
-)
-
-row_order = Op(
-    _here,
-    "row_order",
-    doc="The positions that sort the rows of a matrix, as words are sorted. Equal rows keep their order.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    kernels=(Kernel("row_order", stage=_kernels.row_order_kernel, fresh=True),),
-    shape=_inference.RowOrderShape,
-    dtype=_inference.RowOrderDtype,
-    accumulate=True,
-    primitive="lexsort_p",
-)
-
-unique = Op(
-    _here,
-    "unique",
-    doc="The distinct elements of x in order, or its distinct slices along an axis. If asked, also where each first occurs, which of them each element or slice is, and how often each occurs. Every NaN is distinct. The gradient goes to the first occurrence.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("return_index", "bool", False),
-        Attr("return_inverse", "bool", False),
-        Attr("return_counts", "bool", False),
-        Attr("axis", "int[]", ()),
-        Attr("dtype", "DataType", "int64"),
-    ),
-    outputs=(
-        Output("out"),
-        Output("indices", optional=True),
-        Output("inverse", optional=True),
-        Output("counts", optional=True),
-    ),
-    kernels=(Kernel("unique", stage=_kernels.unique_kernel, fresh=True),),
-    shape=_inference.UniqueShape,
-    dtype=_inference.UniqueDtype,
-    has_formula=True,
-)
-
-unique_consecutive = Op(
-    _here,
-    "unique_consecutive",
-    doc="The first of each run of equal elements of x, or of equal slices along an axis. If asked, also which run each belongs to and how long each run is; for those, `dtype` must be set to an integer type, as in Paddle.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("return_inverse", "bool", False),
-        Attr("return_counts", "bool", False),
-        Attr("axis", "int[]", ()),
-        Attr("dtype", "DataType", "float32"),
-    ),
-    outputs=(
-        Output("out"),
-        Output("index", optional=True),
-        Output("counts", optional=True),
-    ),
-    kernels=(
-        Kernel(
-            "unique_consecutive",
-            stage=_kernels.unique_consecutive_kernel,
-            fresh=True,
-        ),
-    ),
-    shape=_inference.UniqueConsecutiveShape,
-    dtype=_inference.UniqueConsecutiveDtype,
-    has_formula=True,
-)
-
-bincount = Op(
-    _here,
-    "bincount",
-    doc="How often each number from zero to the largest occurs in x, or the sum of its `weights`; at least `minlength` of them. Integer weights give `float64`, as in Paddle.",
-    spec_file="structure.yaml",
-    inputs=(
-        Input("x", dtypes=("int",), differentiable=False),
-        Input("weights", optional=True),
-    ),
-    attrs=(Attr("minlength", "int", 0),),
-    outputs=(Output("out"),),
-    kernels=(
-        Kernel("bincount", stage=_kernels.bincount_kernel, open_dtype=True, fresh=True),
-    ),
-    shape=_inference.BincountShape,
-    dtype=_inference.BincountDtype,
-    has_formula=True,
-)
-
-histogram = Op(
-    _here,
-    "histogram",
-    doc="How many elements, or how much `weight`, lies in each of `bins` equal parts of the range from `min` to `max`, both included. If those are equal the range is that of the input, widened by one each way if it is a single point. `density` scales the result to an integral of one. Float weights keep their dtype, where Paddle gives `float32`.",
-    spec_file="structure.yaml",
-    inputs=(
-        Input("input", dtypes=("int", "float"), differentiable=False),
-        Input("weight", optional=True, dtypes=("int", "float")),
-    ),
-    attrs=(
-        Attr("bins", "int", 100),
-        Attr("min", "float", 0.0, per_call=True),
-        Attr("max", "float", 0.0, per_call=True),
-        Attr("density", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.HistogramShape,
-    dtype=_inference.HistogramDtype,
-    has_formula=True,
 )

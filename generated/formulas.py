@@ -160,12 +160,241 @@ def scale_formula(
     )
 
 
+def square_formula(x: Value) -> Value:
+    return x * x
+
+
+def reciprocal_formula(x: Value) -> Value:
+    return 1 / x
+
+
+def rsqrt_formula(x: Value) -> Value:
+    return 1 / _ops.sqrt(x)
+
+
+def ceil_formula(x: Value) -> Value:
+    return x if x.dtype.kind in "iu" else -_ops.floor(-x)
+
+
+def trunc_formula(input: Value) -> Value:
+    return (
+        input
+        if input.dtype.kind in "iu"
+        else _ops.where(input < 0, _ops.ceil(input), _ops.floor(input))
+    )
+
+
+def round_formula(x: Value, decimals: Value) -> Value:
+    return (
+        _ops.complex(
+            _rules_rounded(_ops.real(x), decimals),
+            _rules_rounded(_ops.imag(x), decimals),
+        )
+        if x.dtype.kind == "c"
+        else _rules_rounded(x, decimals)
+    )
+
+
+def clip_formula(x: Value, min: Value, max: Value) -> Value:
+    low, high = _rules_bounds(x.dtype, min, max)
+    return _ops.minimum(_ops.maximum(x, low), high)
+
+
+def tan_formula(x: Value) -> Value:
+    return (
+        _rules_turned(_ops.tanh(_rules_turned(x, 1)), -1)
+        if x.dtype.kind == "c"
+        else _ops.sin(x) / _ops.cos(x)
+    )
+
+
+def sinh_formula(x: Value) -> Value:
+    return (
+        _rules_turned(_ops.sin(_rules_turned(x, 1)), -1)
+        if x.dtype.kind == "c"
+        else _rules_real_sinh(x)
+    )
+
+
+def cosh_formula(x: Value) -> Value:
+    return _ops.cos(_rules_turned(x, 1)) if x.dtype.kind == "c" else _rules_real_cosh(x)
+
+
+def asin_formula(x: Value) -> Value:
+    return (
+        _rules_complex_asin(x)
+        if x.dtype.kind == "c"
+        else _ops.atan2(x, _rules_cosine_of(x))
+    )
+
+
+def acos_formula(x: Value) -> Value:
+    return (
+        _rules_complex_acos(x)
+        if x.dtype.kind == "c"
+        else _ops.atan2(_rules_cosine_of(x), x)
+    )
+
+
+def atan_formula(x: Value) -> Value:
+    return (
+        _rules_turned(_ops.atanh(_rules_turned(x, 1)), -1)
+        if x.dtype.kind == "c"
+        else _ops.atan2(x, 1)
+    )
+
+
+def asinh_formula(x: Value) -> Value:
+    return (
+        _rules_turned(_rules_complex_asin(_rules_turned(x, 1)), -1)
+        if x.dtype.kind == "c"
+        else _rules_real_asinh(x)
+    )
+
+
+def acosh_formula(x: Value) -> Value:
+    return _rules_complex_acosh(x) if x.dtype.kind == "c" else _rules_real_acosh(x)
+
+
+def atanh_formula(x: Value) -> Value:
+    return (_ops.log1p(x) - _ops.log1p(-x)) / 2
+
+
+def log2_formula(x: Value) -> Value:
+    return _rules_logarithm(x, 2)
+
+
+def log10_formula(x: Value) -> Value:
+    return _rules_logarithm(x, 10)
+
+
+def logit_formula(x: Value, eps: Value) -> Value:
+    p = _ops.clip(x, 0, 1) if eps else x
+    odds = _ops.where(
+        p < 0.25, _ops.log(p / (1 - p)), _ops.log1p((2 * p - 1) / (1 - p))
+    )
+    return _ops.clip(odds, -_rules_odds_limit(eps), _rules_odds_limit(eps))
+
+
+def pow_formula(x: Value, y: Value) -> Value:
+    return x**y
+
+
+def fmax_formula(x: Value, y: Value) -> Value:
+    return _ops.where((x >= y) | _ops.isnan(y), x, y)
+
+
+def fmin_formula(x: Value, y: Value) -> Value:
+    return _ops.where((x <= y) | _ops.isnan(y), x, y)
+
+
+def heaviside_formula(x: Value, y: Value) -> Value:
+    return _ops.where(x == 0, y, _ops.maximum(_ops.sign(x), 0))
+
+
+def lerp_formula(x: Value, y: Value, weight: Value) -> Value:
+    gap = y - x
+    early = _ops.abs(weight) < 0.5
+    anchored = _ops.where(early, x, y) + _ops.where(early, weight, weight - 1) * gap
+    return _ops.where(_ops.isfinite(gap), anchored, (1 - weight) * x + weight * y)
+
+
+def add_n_formula(inputs: Value) -> Value:
+    return _rules_added(inputs)
+
+
+def angle_formula(x: Value) -> Value:
+    return (
+        _ops.atan2(_ops.imag(x), _ops.real(x))
+        if x.dtype.kind == "c"
+        else _ops.atan2(0, _ops.where(x == 0, 1, x))
+    )
+
+
+def as_complex_formula(x: Value) -> Value:
+    return _ops.complex(_ops.select(x, -1, 0), _ops.select(x, -1, 1))
+
+
+def as_real_formula(x: Value) -> Value:
+    return _ops.concat(
+        [_ops.unsqueeze(_ops.real(x), -1), _ops.unsqueeze(_ops.imag(x), -1)], -1
+    )
+
+
+def gammaln_formula(x: Value) -> Value:
+    return _ops.lgamma(x)
+
+
 def greater_than_formula(x: Value, y: Value, axis: Value) -> Value:
     return _ops.less_than(y, x)
 
 
 def greater_equal_formula(x: Value, y: Value, axis: Value) -> Value:
     return _ops.less_equal(y, x)
+
+
+def isnan_formula(x: Value) -> Value:
+    return x != x
+
+
+def isinf_formula(x: Value) -> Value:
+    return (
+        (_ops.abs(_ops.real(x)) == float("inf"))
+        | (_ops.abs(_ops.imag(x)) == float("inf"))
+        if x.dtype.kind == "c"
+        else x != x if x.dtype.kind in "biu" else _ops.abs(x) == float("inf")
+    )
+
+
+def isfinite_formula(x: Value) -> Value:
+    return (x == x) & ~_ops.isinf(x)
+
+
+def logical_and_formula(x: Value, y: Value) -> Value:
+    return x.to(dtype=bool) & y.to(dtype=bool)
+
+
+def logical_or_formula(x: Value, y: Value) -> Value:
+    return x.to(dtype=bool) | y.to(dtype=bool)
+
+
+def logical_xor_formula(x: Value, y: Value) -> Value:
+    return x.to(dtype=bool) ^ y.to(dtype=bool)
+
+
+def logical_not_formula(x: Value) -> Value:
+    return ~x.to(dtype=bool)
+
+
+def isclose_formula(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    a = x if x.dtype.kind not in "biu" else _ops.cast(x, _rt.as_dtype("float64"))
+    b = y.to(dtype=a.dtype)
+    near = (x == y) | _ops.isfinite(a) & _ops.isfinite(b) & (
+        _ops.abs(a - b) <= atol + rtol * _ops.abs(b)
+    )
+    return near | _ops.isnan(x) & _ops.isnan(y) if equal_nan else near
+
+
+def allclose_formula(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    return _ops.all(_ops.isclose(x, y, rtol, atol, equal_nan))
+
+
+def equal_all_formula(x: Value, y: Value) -> Value:
+    return (
+        _ops.all(x == y) if x.shape == y.shape else _ops.full([], False, bool, x.device)
+    )
 
 
 def relu_formula(x: Value) -> Value:
@@ -190,8 +419,313 @@ def log_softmax_formula(x: Value, axis: Value) -> Value:
     return shifted - _ops.log(_ops.sum(_ops.exp(shifted), axis, keepdim=True))
 
 
+def sigmoid_formula(x: Value) -> Value:
+    return 1 / (1 + _ops.exp(-x))
+
+
+def gelu_formula(x: Value, approximate: Value) -> Value:
+    return (
+        x
+        * _ops.sigmoid(
+            x * (math.sqrt(8 / math.pi) + 0.044715 * math.sqrt(8 / math.pi) * x * x)
+        )
+        if approximate
+        else 0.5 * x * _ops.erfc(x * -math.sqrt(0.5))
+    )
+
+
+def silu_formula(x: Value) -> Value:
+    return x * _ops.sigmoid(x)
+
+
+def swish_formula(x: Value) -> Value:
+    return _ops.silu(x)
+
+
+def swiglu_formula(x: Value, y: Value) -> Value:
+    half: Value = x.shape[-1] // 2 if y is None else 0
+    gate: Value = _ops.strided_slice(x, -1, 0, half, 1) if y is None else x
+    value: Value = _ops.strided_slice(x, -1, half, 2 * half, 1) if y is None else y
+    return _ops.silu(gate) * value
+
+
+def logsigmoid_formula(x: Value) -> Value:
+    return _ops.minimum(x, 0) - _ops.log1p(_ops.exp(-_ops.abs(x)))
+
+
+def softplus_formula(x: Value, beta: Value, threshold: Value) -> Value:
+    return _ops.where(beta * x > threshold, x, _ops.logsigmoid(-beta * x) / -beta)
+
+
+def mish_formula(x: Value, lambda_: Value) -> Value:
+    return x * _ops.tanh(_ops.softplus(x, 1, lambda_))
+
+
+def elu_formula(x: Value, alpha: Value) -> Value:
+    return _ops.where(x > 0, x, alpha * _ops.expm1(_ops.where(x > 0, 0, x)))
+
+
+def celu_formula(x: Value, alpha: Value) -> Value:
+    return _ops.where(x > 0, x, alpha * _ops.expm1(_ops.where(x > 0, 0, x) / alpha))
+
+
+def selu_formula(x: Value, scale: Value, alpha: Value) -> Value:
+    return scale * _ops.elu(x, alpha)
+
+
+def leaky_relu_formula(x: Value, negative_slope: Value) -> Value:
+    return _ops.where(x > 0, x, x * negative_slope)
+
+
+def prelu_formula(x: Value, alpha: Value, data_format: Value, mode: Value) -> Value:
+    return _ops.where(
+        x > 0,
+        x,
+        x * _ops.reshape(alpha, _rules_slopes_shape(x.shape, data_format, mode)),
+    )
+
+
+def hardtanh_formula(x: Value, t_min: Value, t_max: Value) -> Value:
+    return _ops.clip(x, t_min, t_max)
+
+
+def relu6_formula(x: Value) -> Value:
+    return _ops.hardtanh(x, 0, 6)
+
+
+def hardsigmoid_formula(x: Value, slope: Value, offset: Value) -> Value:
+    return _ops.hardtanh(x * slope + offset, 0, 1)
+
+
+def hardswish_formula(x: Value) -> Value:
+    return _ops.maximum(x, -3) * (_ops.relu6(x + 3) / 6)
+
+
+def hardshrink_formula(x: Value, threshold: Value) -> Value:
+    return _ops.where(_ops.abs(x) <= threshold, 0, x)
+
+
+def softshrink_formula(x: Value, threshold: Value) -> Value:
+    return x - _ops.clip(x, -threshold, threshold)
+
+
+def thresholded_relu_formula(x: Value, threshold: Value, value: Value) -> Value:
+    return _ops.where(x <= threshold, value, x)
+
+
+def softsign_formula(x: Value) -> Value:
+    return x / (1 + _ops.abs(x))
+
+
+def stanh_formula(x: Value, scale_a: Value, scale_b: Value) -> Value:
+    return scale_b * _ops.tanh(scale_a * x)
+
+
+def tanh_shrink_formula(x: Value) -> Value:
+    near = _ops.abs(x) < 1
+    t = _ops.where(near, x, 0)
+    return _ops.where(near, _rules_tanh_shortfall(t), x - _ops.tanh(x))
+
+
+def maxout_formula(x: Value, groups: Value, axis: Value) -> Value:
+    return _ops.max(
+        _ops.reshape(
+            x, [*x.shape[:axis], x.shape[axis] // groups, groups, *x.shape[axis + 1 :]]
+        ),
+        axis + 1,
+    )
+
+
 def mean_formula(x: Value, axis: Value, keepdim: Value) -> Value:
     return _ops.sum(x, axis, keepdim=keepdim) / _rules_count(x.shape, axis)
+
+
+def any_formula(x: Value, axis: Value, keepdim: Value) -> Value:
+    return _ops.sum(_ops.cast(x, "bool"), axis, keepdim=keepdim) > 0
+
+
+def all_formula(x: Value, axis: Value, keepdim: Value) -> Value:
+    return _ops.sum(~_ops.cast(x, "bool"), axis, keepdim=keepdim) == 0
+
+
+def prod_formula(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Value:
+    return _ops.product(x, _rules_axes_or_all(x.shape, axis, reduce_all), keepdim)
+
+
+def argmax_formula(
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    flatten: Value,
+    dtype: Value,
+) -> Value:
+    found = (
+        _ops.first_max(_ops.reshape(x, [x.size]), 0)
+        if flatten
+        else _ops.first_max(x, axis)
+    )
+    return _ops.reshape(found, _rules_searched(x.shape, axis, keepdims, flatten)).to(
+        dtype=dtype
+    )
+
+
+def cumsum_formula(
+    x: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+) -> Value:
+    line, at = _rules_scan_input(x, axis, flatten, exclusive, reverse, 0)
+    return (
+        _ops.flip(_ops.running_sum(line, at), at)
+        if reverse
+        else _ops.running_sum(line, at)
+    )
+
+
+def cumprod_formula(x: Value, dim: Value, exclusive: Value, reverse: Value) -> Value:
+    line, at = _rules_scan_input(x, dim, False, exclusive, reverse, 1)
+    return (
+        _ops.flip(_ops.running_product(line, at), at)
+        if reverse
+        else _ops.running_product(line, at)
+    )
+
+
+def recurrence_batch(
+    factor: Value,
+    term: Value,
+    axis: Value,
+    batch_size: Value,
+) -> Value:
+    return (
+        _ops.recurrence(
+            _rules_full_batch(factor, term), _rules_full_batch(term, factor), axis + 1
+        )
+        if term.ndim > 1
+        else term
+    )
+
+
+def logsumexp_formula(
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+) -> Value:
+    axes = _rules_axes_or_all(x.shape, axis, reduce_all)
+    peak = _ops.stop_gradient(
+        _ops.sum(x, axes, keepdim=True)
+        if _rt.surely(x.size == 0)
+        else _ops.max(x, axes, True)
+    )
+    shift = _ops.where(_ops.abs(peak) == float("inf"), 0, peak)
+    return _ops.reshape(
+        _ops.log(_ops.sum(_ops.exp(x - shift), axes, keepdim=True)) + shift,
+        _rules_reduced(x.shape, axes, keepdim),
+    )
+
+
+def amax_formula(x: Value, axis: Value, keepdim: Value) -> Value:
+    return _ops.max(x, axis, keepdim)
+
+
+def amin_formula(x: Value, axis: Value, keepdim: Value) -> Value:
+    return _ops.min(x, axis, keepdim)
+
+
+def mean_all_formula(x: Value) -> Value:
+    return _ops.mean(x)
+
+
+def reduce_as_formula(x: Value, target: Value) -> Value:
+    axes = _rules_broadcast_axes(target.shape, x.shape)
+    return _ops.reshape(
+        _ops.sum(x, axes) if axes else x.to(dtype=_rt.summed(x.dtype)), target.shape
+    )
+
+
+def argmin_formula(
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    flatten: Value,
+    dtype: Value,
+) -> Value:
+    return _ops.argmax(_rules_mirrored(x), axis, keepdims, flatten, dtype)
+
+
+def p_norm_formula(
+    x: Value,
+    porder: Value,
+    axis: Value,
+    epsilon: Value,
+    keepdim: Value,
+    asvector: Value,
+) -> Value:
+    axes = _rules_axes_or_all(x.shape, [axis], asvector)
+    return (
+        _ops.frobenius_norm(x, axes, keepdim)
+        if porder == 2
+        else _rules_norm(x, porder, axes, keepdim)
+    )
+
+
+def frobenius_norm_formula(
+    x: Value,
+    axis: Value,
+    keep_dim: Value,
+    reduce_all: Value,
+) -> Value:
+    return _rules_norm(x, 2, _rules_axes_or_all(x.shape, axis, reduce_all), keep_dim)
+
+
+def dist_formula(x: Value, y: Value, p: Value) -> Value:
+    return _ops.p_norm(x - y, p, asvector=True)
+
+
+def l1_norm_formula(x: Value) -> Value:
+    return _ops.sum(_ops.abs(x))
+
+
+def squared_l2_norm_formula(x: Value) -> Value:
+    return _ops.reshape(_ops.sum(_rules_squared_magnitude(x)), [1])
+
+
+def cummax_formula(x: Value, axis: Value, dtype: Value) -> Value:
+    found = _ops.running_argmax(x, axis)
+    out = _ops.take_along_axis(x, found, axis)
+    indices = found.to(dtype=dtype)
+    return out, indices
+
+
+def cummin_formula(x: Value, axis: Value, dtype: Value) -> Value:
+    found = _ops.running_argmax(_rules_mirrored(x), axis)
+    out = _ops.take_along_axis(x, found, axis)
+    indices = found.to(dtype=dtype)
+    return out, indices
+
+
+def logcumsumexp_formula(
+    x: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+) -> Value:
+    line, at = _rules_scan_input(x, axis, flatten, exclusive, reverse, -float("inf"))
+    peak = _ops.cummax(_ops.stop_gradient(line), at)[0]
+    shift = _ops.where(_ops.isinf(peak), 0, peak)
+    total = _ops.recurrence(
+        _ops.exp(_rules_delayed(peak, at, -float("inf")) - shift),
+        _ops.exp(line - shift),
+        at,
+    )
+    logs = _ops.where(
+        total == 0, -float("inf"), _ops.log(_ops.where(total == 0, 1, total)) + shift
+    )
+    return _ops.flip(logs, at) if reverse else logs
 
 
 def full_like_formula(x: Value, value: Value, dtype: Value, place: Value) -> Value:
@@ -204,6 +738,249 @@ def zeros_like_formula(x: Value, dtype: Value, place: Value) -> Value:
 
 def copy_to_batch(x: Value, place: Value, blocking: Value, batch_size: Value) -> Value:
     return _ops.copy_to(x, place)
+
+
+def zeros_formula(shape: Value, dtype: Value, place: Value) -> Value:
+    return _ops.full(shape, 0.0, dtype, place)
+
+
+def ones_formula(shape: Value, dtype: Value, place: Value) -> Value:
+    return _ops.full(shape, 1.0, dtype, place)
+
+
+def ones_like_formula(x: Value, dtype: Value, place: Value) -> Value:
+    return _ops.full_like(x, 1, dtype, place)
+
+
+def eye_formula(
+    num_rows: Value,
+    num_columns: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return _ops.cast(
+        _rules_diagonals(_rules_matrix(num_rows, num_columns), place) == 0,
+        dtype or _rt.as_dtype("float32"),
+    )
+
+
+def one_hot_formula(x: Value, num_classes: Value) -> Value:
+    classes = _ops.iota([num_classes], _rt.as_dtype("int64"), x.device)
+    known = _ops.index_get(classes, [_rules_unwrapped(x, num_classes)])
+    return _ops.cast(_ops.unsqueeze(known, -1) == classes, _rt.as_dtype("float32"))
+
+
+def empty_formula(shape: Value, dtype: Value, place: Value) -> Value:
+    return _ops.zeros(shape, dtype, place)
+
+
+def empty_like_formula(x: Value, dtype: Value, place: Value) -> Value:
+    return _ops.zeros(x.shape, dtype or x.dtype, place or x.device)
+
+
+def full_int_array_formula(value: Value, dtype: Value, place: Value) -> Value:
+    return (
+        _ops.concat([_ops.full([1], each, dtype, place) for each in value])
+        if value
+        else _ops.full([0], 0, dtype, place)
+    )
+
+
+def shape_formula(input: Value) -> Value:
+    return _ops.full_int_array(input.shape, _rt.as_dtype("int32"), input.device)
+
+
+def numel_formula(x: Value) -> Value:
+    return _ops.full([], x.size, _rt.as_dtype("int64"), x.device)
+
+
+def linspace_formula(
+    start: Value,
+    stop: Value,
+    number: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return _rules_spaced(start, stop, number).to(
+        dtype=dtype or _rt.as_dtype("float32"), device=place
+    )
+
+
+def logspace_formula(
+    start: Value,
+    stop: Value,
+    num: Value,
+    base: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return (_rules_one_number(base) ** _rules_spaced(start, stop, num)).to(
+        dtype=dtype or _rt.as_dtype("float32"), device=place
+    )
+
+
+def meshgrid_formula(inputs: Value) -> Value:
+    return _ops.broadcast_tensors(
+        [
+            _ops.reshape(each, [each.size] + [1] * (len(inputs) - at - 1))
+            for at, each in enumerate(inputs)
+        ]
+    )
+
+
+def tril_indices_formula(
+    rows: Value,
+    cols: Value,
+    offset: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    lengths = _rules_row_lengths(rows, cols, offset, place)
+    return _rules_runs_of_columns(
+        _ops.zeros_like(lengths), lengths, _rules_triangle(rows, cols, offset)
+    ).to(dtype=dtype)
+
+
+def triu_indices_formula(
+    row: Value,
+    col: Value,
+    offset: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    skipped = _rules_row_lengths(row, col, offset - 1, place)
+    return _rules_runs_of_columns(
+        skipped, col - skipped, row * col - _rules_triangle(row, col, offset - 1)
+    ).to(dtype=dtype)
+
+
+def checked_formula(x: Value, valid: Value, problem: Value) -> Value:
+    return _ops.index_get(_ops.unsqueeze(x, 0), [_ops.sum(~valid)])
+
+
+def straight_through_formula(x: Value, start: Value, value: Value) -> Value:
+    return _ops.where((x == start) | (start != start), value, value + (x - start))
+
+
+def uniform_batch(
+    shape: Value,
+    dtype: Value,
+    min: Value,
+    max: Value,
+    seed: Value,
+    place: Value,
+    batch_size: Value,
+) -> Value:
+    return _ops.uniform([batch_size, *shape], dtype, min, max, seed, place)
+
+
+def gaussian_batch(
+    shape: Value,
+    mean: Value,
+    std: Value,
+    seed: Value,
+    dtype: Value,
+    place: Value,
+    batch_size: Value,
+) -> Value:
+    return _ops.gaussian([batch_size, *shape], mean, std, seed, dtype, place)
+
+
+def randint_batch(
+    low: Value,
+    high: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+    batch_size: Value,
+) -> Value:
+    return _ops.randint(low, high, [batch_size, *shape], dtype, place)
+
+
+def randperm_formula(n: Value, dtype: Value, place: Value) -> Value:
+    return _ops.sort_order(_ops.uniform([n], _rt.as_dtype("float64"), place=place)).to(
+        dtype=dtype
+    )
+
+
+def bernoulli_formula(x: Value) -> Value:
+    chance = _ops.checked(
+        x, (x >= 0) & (x <= 1), "a probability must be between 0 and 1"
+    )
+    return _ops.cast(
+        _ops.uniform(x.shape, _rt.widened(x.dtype), place=x.device) < chance, x.dtype
+    )
+
+
+def multinomial_formula(x: Value, num_samples: Value, replacement: Value) -> Value:
+    given = _ops.cast(
+        _ops.checked(
+            x,
+            (x >= 0) & (x < float("inf")),
+            "a weight must be finite, and not negative",
+        ),
+        _rt.as_dtype("float64"),
+    )
+    weights = _ops.checked(
+        given,
+        _ops.sum(x > 0, -1) >= (1 if replacement else num_samples),
+        "too few weights are above zero",
+    )
+    return (_rules_drawn_again if replacement else _rules_drawn_once)(
+        weights, num_samples
+    )
+
+
+def dropout_formula(
+    x: Value,
+    seed_tensor: Value,
+    p: Value,
+    is_test: Value,
+    mode: Value,
+    seed: Value,
+    fix_seed: Value,
+) -> Value:
+    stream: Value = (
+        _ops.cast(seed_tensor, _rt.as_dtype("int64")) * 2 + 1
+        if seed_tensor is not None
+        else seed * 2 + 1 if fix_seed else 0
+    )
+    kept = (
+        _ops.ones_like(x, "bool")
+        if is_test
+        else _ops.uniform(x.shape, _rt.as_dtype("float32"), seed=stream, place=x.device)
+        >= p
+    )
+    upscales = mode == "upscale_in_train"
+    factor = (
+        (1 if upscales else 1 - p)
+        if is_test
+        else 1 / (1 - p) if upscales and p < 1 else 1
+    )
+    scaled = x if factor == 1 else _ops.scale(x, factor)
+    out = scaled if is_test else _ops.where(kept, scaled, 0)
+    mask = _ops.cast(kept, _rt.as_dtype("uint8"))
+    return out, mask
+
+
+def gumbel_softmax_formula(
+    x: Value,
+    temperature: Value,
+    hard: Value,
+    axis: Value,
+) -> Value:
+    noise = _ops.cast(
+        -_ops.log(
+            -_ops.log(
+                _ops.uniform(x.shape, _rt.as_dtype("float64"), 1e-300, 1.0, 0, x.device)
+            )
+        ),
+        x.dtype,
+    )
+    soft = _ops.softmax((x + noise) / temperature, axis)
+    return (
+        _rules_hardened(soft, axis) if hard and (not _rt.surely(x.size == 0)) else soft
+    )
 
 
 def squeeze_formula(x: Value, axis: Value) -> Value:
@@ -267,6 +1044,144 @@ def slice_scatter_batch(
     )
 
 
+def stack_formula(x: Value, axis: Value) -> Value:
+    return _ops.concat([_ops.unsqueeze(part, axis) for part in x], axis)
+
+
+def flatten_formula(x: Value, start_axis: Value, stop_axis: Value) -> Value:
+    return _ops.reshape(x, _rules_merged(x.shape, start_axis, stop_axis))
+
+
+def flip_formula(x: Value, axis: Value) -> Value:
+    return _ops.strided_slice(x, axis, *_rules_backwards(axis))
+
+
+def pad_formula(x: Value, paddings: Value, pad_value: Value) -> Value:
+    frame = _ops.full(_rules_framed(x.shape, paddings), pad_value, x.dtype, x.device)
+    return _ops.slice_scatter(frame, x, *_rules_interior(x.shape, paddings))
+
+
+def tril_formula(x: Value, diagonal: Value) -> Value:
+    return _ops.where(_rules_diagonals(x.shape, x.device) <= diagonal, x, False)
+
+
+def triu_formula(x: Value, diagonal: Value) -> Value:
+    return _ops.where(_rules_diagonals(x.shape, x.device) >= diagonal, x, False)
+
+
+def diagonal_formula(x: Value, offset: Value, axis1: Value, axis2: Value) -> Value:
+    steps = _ops.iota(
+        [_rules_diagonal_length(x.shape[axis1], x.shape[axis2], offset)],
+        _rt.as_dtype("int64"),
+        x.device,
+    )
+    line = _ops.index_get(
+        _rules_in_front(x, [axis1, axis2]),
+        [steps + max(-offset, 0), steps + max(offset, 0)],
+    )
+    return _ops.transpose(line, [*range(1, line.ndim), 0])
+
+
+def diag_embed_formula(input: Value, offset: Value, dim1: Value, dim2: Value) -> Value:
+    line = (
+        _ops.pad(input, [0] * (2 * input.ndim - 1) + [abs(offset)]) if offset else input
+    )
+    chosen = _rules_diagonals(line.shape[-1:] * 2, input.device) == offset
+    planes = _ops.where(chosen, _ops.unsqueeze(line, -1 if offset > 0 else -2), False)
+    return _ops.transpose(
+        planes, _rules_inverse(_rules_last(planes.shape, [dim1, dim2])[0])
+    )
+
+
+def broadcast_tensors_formula(input: Value) -> Value:
+    sizes = _rules_common_shape(input)
+    return [_ops.expand(each, sizes) for each in input]
+
+
+def expand_as_formula(x: Value, y: Value, target_shape: Value) -> Value:
+    return _ops.expand(x, target_shape if y is None else y.shape)
+
+
+def channel_shuffle_formula(x: Value, groups: Value, data_format: Value) -> Value:
+    return _rules_regrouped(x, data_format, "n gc h w", "n cg h w", "g", groups)
+
+
+def pixel_shuffle_formula(x: Value, upscale_factor: Value, data_format: Value) -> Value:
+    return _rules_regrouped(
+        x, data_format, "n cij h w", "n c hi wj", "ij", upscale_factor
+    )
+
+
+def pixel_unshuffle_formula(
+    x: Value,
+    downscale_factor: Value,
+    data_format: Value,
+) -> Value:
+    return _rules_regrouped(
+        x, data_format, "n c hi wj", "n cij h w", "ij", downscale_factor
+    )
+
+
+def diag_formula(x: Value, offset: Value, padding_value: Value) -> Value:
+    plain = (
+        _ops.diagonal(x, offset)
+        if x.ndim == 2
+        else _ops.diag_embed(_ops.reshape(x, [x.size]), offset)
+    )
+    return (
+        plain
+        if x.ndim == 2 or not padding_value
+        else _ops.where(
+            _rules_diagonals(plain.shape, x.device) == offset,
+            plain,
+            _ops.full([], padding_value, x.dtype, x.device),
+        )
+    )
+
+
+def pad3d_formula(
+    x: Value,
+    paddings: Value,
+    mode: Value,
+    pad_value: Value,
+    data_format: Value,
+) -> Value:
+    margins = _rules_volume_margins(paddings, data_format)
+    return (
+        _rules_bordered(x, margins, pad_value)
+        if mode == "constant"
+        else _rules_continued(x, margins, mode)
+    )
+
+
+def repeat_interleave_formula(x: Value, repeats: Value, axis: Value) -> Value:
+    before, size, after = (
+        x.shape[:axis],
+        _rules_length(x.shape, axis),
+        x.shape[axis + 1 :],
+    )
+    spread = _ops.expand(
+        _ops.reshape(x, [*before, size, 1, *after]), [*before, size, repeats, *after]
+    )
+    return _ops.reshape(spread, [*before, size * repeats, *after])
+
+
+def roll_formula(x: Value, shifts: Value, axis: Value) -> Value:
+    return _rules_rolled(x, shifts, axis)
+
+
+def split_with_num_formula(x: Value, num: Value, axis: Value) -> Value:
+    return _ops.split(x, [_rules_length(x.shape, axis) // num] * num, axis)
+
+
+def unstack_formula(x: Value, axis: Value, num: Value) -> Value:
+    return [_ops.select(x, axis, at) for at in range(num or x.shape[axis])]
+
+
+def unbind_formula(input: Value, axis: Value) -> Value:
+    return _ops.unstack(input, axis)
+
+
 def index_get_batch(x: Value, indices: Value, batch_size: Value) -> Value:
     return _ops.index_get(x, _rules_batch_indices(x, indices))
 
@@ -293,6 +1208,297 @@ def index_put_formula(
     return _ops.index_set(x, _rules_unmasked(x.shape, indices), value, accumulate)
 
 
+def index_select_formula(x: Value, index: Value, axis: Value) -> Value:
+    return _rules_in_place_of(
+        _ops.index_get(_rules_in_front(x, [axis]), [index]), index.ndim, axis
+    )
+
+
+def index_add_formula(x: Value, index: Value, add_value: Value, axis: Value) -> Value:
+    values = _rules_in_front(add_value, range(axis, axis + index.ndim))
+    return _rules_in_place_of(
+        _ops.index_set(_rules_in_front(x, [axis]), [index], values, True), 1, axis
+    )
+
+
+def gather_formula(x: Value, index: Value, axis: Value) -> Value:
+    return _ops.index_select(x, _ops.reshape(index, _rules_listed(index.shape)), axis)
+
+
+def take_along_axis_formula(arr: Value, indices: Value, axis: Value) -> Value:
+    return _ops.index_get(
+        _ops.reshape(arr, arr.shape or (1,)), _rules_grid(indices, axis)
+    )
+
+
+def embedding_formula(
+    x: Value,
+    weight: Value,
+    padding_idx: Value,
+    sparse: Value,
+) -> Value:
+    ids = _rules_unwrapped(x, weight.shape[0])
+    rows = _ops.index_get(weight, [ids])
+    return (
+        rows
+        if padding_idx == -1
+        else _ops.where(_ops.unsqueeze(ids == padding_idx, -1), False, rows)
+    )
+
+
+def fill_formula(x: Value, value: Value) -> Value:
+    return _ops.full_like(x, value)
+
+
+def fill_diagonal_formula(x: Value, value: Value, offset: Value, wrap: Value) -> Value:
+    return _ops.where(
+        _rules_on_diagonal(x, offset, wrap), _ops.full([], value, x.dtype, x.device), x
+    )
+
+
+def index_sample_formula(x: Value, index: Value) -> Value:
+    return _ops.take_along_axis(x, index, 1)
+
+
+def gather_nd_formula(x: Value, index: Value) -> Value:
+    return _ops.index_get(*_rules_addressed(x, index))
+
+
+def scatter_nd_add_formula(x: Value, index: Value, updates: Value) -> Value:
+    return _ops.reshape(
+        _ops.index_set(*_rules_addressed(x, index), updates, True), x.shape
+    )
+
+
+def scatter_formula(x: Value, index: Value, updates: Value, overwrite: Value) -> Value:
+    rows = [_ops.reshape(index, index.shape[:1])]
+    return (
+        _ops.index_set(x, rows, updates)
+        if overwrite
+        else _ops.index_set(_ops.index_set(x, rows, False), rows, updates, True)
+    )
+
+
+def masked_select_formula(x: Value, mask: Value) -> Value:
+    sizes = _rules_common_shape([x, mask])
+    found = _ops.nonzero(_ops.flatten(_ops.expand(mask, sizes), 0, -1))
+    return _ops.index_get(
+        _ops.flatten(_ops.expand(x, sizes), 0, -1), [_ops.select(found, 1, 0)]
+    )
+
+
+def scatter_reduce_batch(
+    x: Value,
+    index: Value,
+    value: Value,
+    reduce: Value,
+    batch_size: Value,
+) -> Value:
+    whole = _rules_full_batch(x, index, value)
+    places = _ops.index_get(
+        _ops.iota(whole.shape, _rt.as_dtype("int64"), x.device),
+        _rules_batch_indices(whole, [index]),
+    )
+    flat = _ops.scatter_reduce(
+        _ops.flatten(whole, 0),
+        _ops.flatten(places, 0),
+        _ops.flatten(_ops.expand(value, places.shape), 0),
+        reduce,
+    )
+    return _ops.reshape(flat, whole.shape)
+
+
+def put_along_axis_formula(
+    arr: Value,
+    indices: Value,
+    values: Value,
+    axis: Value,
+    reduce: Value,
+    include_self: Value,
+) -> Value:
+    places = _rules_grid(indices, axis)
+    return _ops.reshape(
+        _rules_reduced_at(
+            _ops.reshape(arr, arr.shape or (1,)), places, values, reduce, include_self
+        ),
+        arr.shape,
+    )
+
+
+def segment_pool_formula(x: Value, segment_ids: Value, pooltype: Value) -> Value:
+    given = _ops.reshape(segment_ids, x.shape[:1])
+    counts: Value = _ops.bincount(given, None)
+    ids = _rules_unwrapped(given, counts.size)
+    places = _ops.expand(_ops.reshape(ids, ids.shape + (1,) * (x.ndim - 1)), x.shape)
+    blank = _rules_zeros(counts.shape + x.shape[1:], x)
+    reduce = {"SUM": "add", "MEAN": "mean", "MIN": "amin", "MAX": "amax"}[pooltype]
+    out = (
+        _ops.index_add(blank, ids, x)
+        if pooltype == "SUM"
+        else _ops.put_along_axis(blank, places, x, 0, reduce, False)
+    )
+    summed_ids = _ops.cast(_ops.unsqueeze(counts, 1), x.dtype)
+    return out, summed_ids
+
+
+def argsort_formula(x: Value, axis: Value, descending: Value, stable: Value) -> Value:
+    indices = _ops.sort_order(x, axis, descending)
+    out = _ops.take_along_axis(x, indices, axis)
+    return out, indices
+
+
+def top_order_formula(x: Value, k: Value, axis: Value, descending: Value) -> Value:
+    return (
+        _ops.strided_slice(_ops.sort_order(x, axis, descending), axis, 0, k, 1)
+        if x.ndim
+        else _ops.sort_order(x)
+    )
+
+
+def topk_formula(
+    x: Value,
+    k: Value,
+    axis: Value,
+    largest: Value,
+    sorted: Value,
+) -> Value:
+    indices = _ops.top_order(x, k, axis, largest)
+    out = _ops.take_along_axis(x, indices, axis)
+    return out, indices
+
+
+def kthvalue_formula(x: Value, k: Value, axis: Value, keepdim: Value) -> Value:
+    first = _ops.top_order(x, k, axis)
+    return _rules_chosen(
+        x,
+        _ops.strided_slice(first, axis, k - 1, k, 1) if x.ndim else first,
+        axis,
+        keepdim,
+    )
+
+
+def mode_formula(x: Value, axis: Value, keepdim: Value) -> Value:
+    values, order = _ops.argsort(_ops.stop_gradient(x), axis)
+    starts = values != _rules_delayed(values, axis, 0)
+    ages = _rules_positions(x, axis) - _ops.running_argmax(
+        starts | (_rules_positions(x, axis) == 0), axis
+    )
+    return _rules_chosen(
+        x,
+        _ops.take_along_axis(order, _ops.argmax(ages, axis, True), axis),
+        axis,
+        keepdim,
+    )
+
+
+def searchsorted_formula(
+    sorted_sequence: Value,
+    values: Value,
+    out_int32: Value,
+    right: Value,
+) -> Value:
+    rows = _ops.reshape(values, [values.size]) if sorted_sequence.ndim == 1 else values
+    found = _ops.reshape(_rules_merge_ranks(sorted_sequence, rows, right), values.shape)
+    return _ops.cast(found, _rt.as_dtype("int32")) if out_int32 else found
+
+
+def unique_formula(
+    x: Value,
+    return_index: Value,
+    return_inverse: Value,
+    return_counts: Value,
+    axis: Value,
+    dtype: Value,
+) -> Value:
+    items, along = _rules_items(x, axis)
+    order = _ops.row_order(items) if axis else _ops.sort_order(items)
+    first, numbers, sizes = _rules_runs(
+        _ops.index_get(items, [order]), dtype, return_inverse, return_counts
+    )
+    places = _ops.index_get(order, [first])
+    out = _ops.index_select(x if axis else items, places, along)
+    indices: Value = places.to(dtype=dtype) if return_index else None
+    inverse: Value = (
+        None if numbers is None else _ops.index_set(numbers, [order], numbers)
+    )
+    counts = sizes
+    return out, indices, inverse, counts
+
+
+def unique_consecutive_formula(
+    x: Value,
+    return_inverse: Value,
+    return_counts: Value,
+    axis: Value,
+    dtype: Value,
+) -> Value:
+    items, along = _rules_items(x, axis)
+    first, index, counts = _rules_runs(items, dtype, return_inverse, return_counts)
+    out = _ops.index_select(x if axis else items, first, along)
+    return out, index, counts
+
+
+def bincount_formula(x: Value, weights: Value, minlength: Value) -> Value:
+    ids = _ops.cast(x, _rt.as_dtype("int64"))
+    bins = _ops.arange(
+        0,
+        _ops.max(_ops.pad(ids + 1, [0, 1], minlength)),
+        1,
+        _rt.as_dtype("int64"),
+        x.device,
+    )
+    amounts: Value = (
+        _ops.full([], 1, _rt.as_dtype("int64"), x.device)
+        if weights is None
+        else weights.to(dtype=_rules_tallied(weights.dtype))
+    )
+    return _ops.index_set(
+        _rules_zeros(bins.shape, amounts),
+        [_rules_unwrapped(ids, bins.size)],
+        amounts,
+        True,
+    )
+
+
+def histogram_formula(
+    input: Value,
+    weight: Value,
+    bins: Value,
+    min: Value,
+    max: Value,
+    density: Value,
+) -> Value:
+    values = _ops.cast(_ops.reshape(input, [input.size]), _rt.as_dtype("float64"))
+    low, high = _rules_extent(values, min, max)
+    inside = (values >= low) & (values <= high)
+    places = _ops.cast(
+        _ops.where(
+            inside, _ops.minimum((values - low) * bins / (high - low), bins - 1), bins
+        ),
+        _rt.as_dtype("int64"),
+    )
+    amounts: Value = (
+        _ops.full([], 1, _rt.as_dtype("int64"), input.device)
+        if weight is None
+        else _ops.cast(_ops.reshape(weight, values.shape), _rt.as_dtype("float64"))
+    )
+    totals = _ops.strided_slice(
+        _ops.index_set(_rules_zeros((bins + 1,), amounts), [places], amounts, True),
+        0,
+        0,
+        bins,
+        1,
+    )
+    scaled = totals / (_ops.sum(totals) * (high - low) / bins) if density else totals
+    return scaled.to(
+        dtype=(
+            _rt.floating(weight.dtype)
+            if weight is not None
+            else _rt.as_dtype("float32") if density else _rt.as_dtype("int64")
+        )
+    )
+
+
 def matmul_batch(
     x: Value,
     y: Value,
@@ -303,8 +1509,185 @@ def matmul_batch(
     return _rules_batch_product(x, y, transpose_x, transpose_y)
 
 
-def straight_through_formula(x: Value, start: Value, value: Value) -> Value:
-    return _ops.where((x == start) | (start != start), value, value + (x - start))
+def addmm_formula(input: Value, x: Value, y: Value, beta: Value, alpha: Value) -> Value:
+    product = x @ y if alpha == 1 else x @ y * alpha
+    return product + (
+        input
+        if beta == 1
+        else _ops.where(False, input, 0) if beta == 0 else input * beta
+    )
+
+
+def bmm_formula(x: Value, y: Value) -> Value:
+    return x @ y
+
+
+def mv_formula(x: Value, vec: Value) -> Value:
+    return x @ vec
+
+
+def dot_formula(x: Value, y: Value) -> Value:
+    return _ops.sum(x * y, -1, x.dtype)
+
+
+def cross_formula(x: Value, y: Value, axis: Value) -> Value:
+    at = _rules_cross_axis(x.shape, y.shape, axis)
+    turn = (_ops.iota(3, _rt.as_dtype("int64"), x.device) + 1) % 3
+    return _ops.index_select(
+        x * _ops.index_select(y, turn, at) - _ops.index_select(x, turn, at) * y,
+        turn,
+        at,
+    )
+
+
+def kron_formula(x: Value, y: Value) -> Value:
+    left, right, joined = _rules_interleaved_shapes(x.shape, y.shape)
+    return _ops.reshape(_ops.reshape(x, left) * _ops.reshape(y, right), joined)
+
+
+def trace_formula(x: Value, offset: Value, axis1: Value, axis2: Value) -> Value:
+    return _ops.sum(_ops.diagonal(x, offset, axis1, axis2), -1)
+
+
+def multi_dot_formula(x: Value) -> Value:
+    return _rules_chain_product(x)
+
+
+def matrix_power_formula(x: Value, n: Value) -> Value:
+    return (
+        _rules_repeated_product(_ops.inverse(x) if n < 0 else x, abs(n))
+        if n
+        else _ops.where(False, x, _rules_identity_like(x))
+    )
+
+
+def einsum_formula(x: Value, equation: Value) -> Value:
+    out = _rules_contracted(x, equation)
+    inner_cache = [_rules_zeros((0,), each) for each in x]
+    xshape = [_rules_zeros((0,), each) for each in x]
+    return out, inner_cache, xshape
+
+
+def solve_columns_batch(x: Value, y: Value, batch_size: Value) -> Value:
+    return _ops.solve_columns(
+        _rules_padded_batch(x, max(x.ndim, y.ndim)),
+        _rules_padded_batch(y, max(x.ndim, y.ndim)),
+    )
+
+
+def solve_formula(x: Value, y: Value) -> Value:
+    return (
+        _ops.squeeze(_ops.solve_columns(x, _ops.unsqueeze(y, -1)), -1)
+        if _rules_holds_vectors(x.shape, y.shape)
+        else _ops.solve_columns(x, y)
+    )
+
+
+def triangular_solve_batch(
+    x: Value,
+    y: Value,
+    upper: Value,
+    transpose: Value,
+    unitriangular: Value,
+    batch_size: Value,
+) -> Value:
+    return _ops.triangular_solve(
+        _rules_padded_batch(x, max(x.ndim, y.ndim)),
+        _rules_padded_batch(y, max(x.ndim, y.ndim)),
+        upper,
+        transpose,
+        unitriangular,
+    )
+
+
+def cholesky_batch(x: Value, upper: Value, batch_size: Value) -> Value:
+    return _ops.cholesky(x, upper)
+
+
+def cholesky_solve_formula(x: Value, y: Value, upper: Value) -> Value:
+    lower = _rules_adjoint(y) if upper else y
+    return _ops.triangular_solve(
+        _rules_adjoint(lower), _ops.triangular_solve(lower, x, False)
+    )
+
+
+def cofactor_batch(x: Value, batch_size: Value) -> Value:
+    return _ops.cofactor(x)
+
+
+def slogdet_batch(x: Value, batch_size: Value) -> Value:
+    return _ops.transpose(_ops.slogdet(x), [1, 0, *range(2, x.ndim - 1)])
+
+
+def eigh_batch(x: Value, UPLO: Value, batch_size: Value) -> Value:
+    return _ops.eigh(x, UPLO)
+
+
+def eigvalsh_formula(x: Value, uplo: Value, is_test: Value) -> Value:
+    eigenvalues, vectors = _ops.eigh(x, uplo)
+    eigenvectors = _rules_zeros((0,), x) if is_test else vectors
+    return eigenvalues, eigenvectors
+
+
+def qr_formula(x: Value, mode: Value) -> Value:
+    factor, r = _ops.qr_factors(x, mode == "complete")
+    q = _rules_zeros((0,), x) if mode == "r" else factor
+    return q, r
+
+
+def qr_factors_batch(x: Value, complete: Value, batch_size: Value) -> Value:
+    return _ops.qr_factors(x, complete)
+
+
+def svd_batch(x: Value, full_matrices: Value, batch_size: Value) -> Value:
+    return _ops.svd(x, full_matrices)
+
+
+def svdvals_formula(x: Value) -> Value:
+    return _ops.svd(x)[1]
+
+
+def fft_r2c_formula(
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    onesided: Value,
+) -> Value:
+    whole = _ops.fft_c2c(
+        _ops.cast(x, _rt.complexified(x.dtype)), axes, normalization, forward
+    )
+    return (
+        _ops.strided_slice(whole, axes[-1], 0, x.shape[axes[-1]] // 2 + 1, 1)
+        if onesided
+        else whole
+    )
+
+
+def fft_c2r_formula(
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    last_dim_size: Value,
+) -> Value:
+    axis = axes[-1]
+    shape = _rules_whole_signal(x.shape, axes, last_dim_size)
+    used = _rt.smallest(x.shape[axis], shape[axis] // 2 + 1)
+    frequency = _ops.iota(
+        [used, *[1] * (x.ndim - axis - 1)], _rt.as_dtype("int64"), x.device
+    )
+    half = _ops.strided_slice(x, axis, 0, used, 1) * _ops.where(
+        (frequency == 0) | (frequency * 2 == shape[axis]), 1, 2
+    )
+    return _ops.real(
+        _ops.fft_c2c(
+            _ops.slice_scatter(_rules_zeros(shape, x), half, axis, 0, used, 1),
+            axes,
+            normalization,
+            forward,
+        )
+    )
 
 
 def windows_formula(
@@ -981,485 +2364,6 @@ def grid_sample_formula(
     return _rules_sampled(x, grid, mode == "bilinear", padding_mode, align_corners)
 
 
-def addmm_formula(input: Value, x: Value, y: Value, beta: Value, alpha: Value) -> Value:
-    product = x @ y if alpha == 1 else x @ y * alpha
-    return product + (
-        input
-        if beta == 1
-        else _ops.where(False, input, 0) if beta == 0 else input * beta
-    )
-
-
-def bmm_formula(x: Value, y: Value) -> Value:
-    return x @ y
-
-
-def mv_formula(x: Value, vec: Value) -> Value:
-    return x @ vec
-
-
-def dot_formula(x: Value, y: Value) -> Value:
-    return _ops.sum(x * y, -1, x.dtype)
-
-
-def cross_formula(x: Value, y: Value, axis: Value) -> Value:
-    at = _rules_cross_axis(x.shape, y.shape, axis)
-    turn = (_ops.iota(3, _rt.as_dtype("int64"), x.device) + 1) % 3
-    return _ops.index_select(
-        x * _ops.index_select(y, turn, at) - _ops.index_select(x, turn, at) * y,
-        turn,
-        at,
-    )
-
-
-def kron_formula(x: Value, y: Value) -> Value:
-    left, right, joined = _rules_interleaved_shapes(x.shape, y.shape)
-    return _ops.reshape(_ops.reshape(x, left) * _ops.reshape(y, right), joined)
-
-
-def trace_formula(x: Value, offset: Value, axis1: Value, axis2: Value) -> Value:
-    return _ops.sum(_ops.diagonal(x, offset, axis1, axis2), -1)
-
-
-def multi_dot_formula(x: Value) -> Value:
-    return _rules_chain_product(x)
-
-
-def matrix_power_formula(x: Value, n: Value) -> Value:
-    return (
-        _rules_repeated_product(_ops.inverse(x) if n < 0 else x, abs(n))
-        if n
-        else _ops.where(False, x, _rules_identity_like(x))
-    )
-
-
-def einsum_formula(x: Value, equation: Value) -> Value:
-    out = _rules_contracted(x, equation)
-    inner_cache = [_rules_zeros((0,), each) for each in x]
-    xshape = [_rules_zeros((0,), each) for each in x]
-    return out, inner_cache, xshape
-
-
-def solve_formula(x: Value, y: Value) -> Value:
-    return (
-        _ops.squeeze(_ops.solve_columns(x, _ops.unsqueeze(y, -1)), -1)
-        if _rules_holds_vectors(x.shape, y.shape)
-        else _ops.solve_columns(x, y)
-    )
-
-
-def cholesky_solve_formula(x: Value, y: Value, upper: Value) -> Value:
-    lower = _rules_adjoint(y) if upper else y
-    return _ops.triangular_solve(
-        _rules_adjoint(lower), _ops.triangular_solve(lower, x, False)
-    )
-
-
-def eigvalsh_formula(x: Value, uplo: Value, is_test: Value) -> Value:
-    eigenvalues, vectors = _ops.eigh(x, uplo)
-    eigenvectors = _rules_zeros((0,), x) if is_test else vectors
-    return eigenvalues, eigenvectors
-
-
-def qr_formula(x: Value, mode: Value) -> Value:
-    factor, r = _ops.qr_factors(x, mode == "complete")
-    q = _rules_zeros((0,), x) if mode == "r" else factor
-    return q, r
-
-
-def svdvals_formula(x: Value) -> Value:
-    return _ops.svd(x)[1]
-
-
-def fft_r2c_formula(
-    x: Value,
-    axes: Value,
-    normalization: Value,
-    forward: Value,
-    onesided: Value,
-) -> Value:
-    whole = _ops.fft_c2c(
-        _ops.cast(x, _rt.complexified(x.dtype)), axes, normalization, forward
-    )
-    return (
-        _ops.strided_slice(whole, axes[-1], 0, x.shape[axes[-1]] // 2 + 1, 1)
-        if onesided
-        else whole
-    )
-
-
-def fft_c2r_formula(
-    x: Value,
-    axes: Value,
-    normalization: Value,
-    forward: Value,
-    last_dim_size: Value,
-) -> Value:
-    axis = axes[-1]
-    shape = _rules_whole_signal(x.shape, axes, last_dim_size)
-    used = _rt.smallest(x.shape[axis], shape[axis] // 2 + 1)
-    frequency = _ops.iota(
-        [used, *[1] * (x.ndim - axis - 1)], _rt.as_dtype("int64"), x.device
-    )
-    half = _ops.strided_slice(x, axis, 0, used, 1) * _ops.where(
-        (frequency == 0) | (frequency * 2 == shape[axis]), 1, 2
-    )
-    return _ops.real(
-        _ops.fft_c2c(
-            _ops.slice_scatter(_rules_zeros(shape, x), half, axis, 0, used, 1),
-            axes,
-            normalization,
-            forward,
-        )
-    )
-
-
-def square_formula(x: Value) -> Value:
-    return x * x
-
-
-def reciprocal_formula(x: Value) -> Value:
-    return 1 / x
-
-
-def rsqrt_formula(x: Value) -> Value:
-    return 1 / _ops.sqrt(x)
-
-
-def ceil_formula(x: Value) -> Value:
-    return x if x.dtype.kind in "iu" else -_ops.floor(-x)
-
-
-def trunc_formula(input: Value) -> Value:
-    return (
-        input
-        if input.dtype.kind in "iu"
-        else _ops.where(input < 0, _ops.ceil(input), _ops.floor(input))
-    )
-
-
-def round_formula(x: Value, decimals: Value) -> Value:
-    return (
-        _ops.complex(
-            _rules_rounded(_ops.real(x), decimals),
-            _rules_rounded(_ops.imag(x), decimals),
-        )
-        if x.dtype.kind == "c"
-        else _rules_rounded(x, decimals)
-    )
-
-
-def clip_formula(x: Value, min: Value, max: Value) -> Value:
-    low, high = _rules_bounds(x.dtype, min, max)
-    return _ops.minimum(_ops.maximum(x, low), high)
-
-
-def tan_formula(x: Value) -> Value:
-    return (
-        _rules_turned(_ops.tanh(_rules_turned(x, 1)), -1)
-        if x.dtype.kind == "c"
-        else _ops.sin(x) / _ops.cos(x)
-    )
-
-
-def sinh_formula(x: Value) -> Value:
-    return (
-        _rules_turned(_ops.sin(_rules_turned(x, 1)), -1)
-        if x.dtype.kind == "c"
-        else _rules_real_sinh(x)
-    )
-
-
-def cosh_formula(x: Value) -> Value:
-    return _ops.cos(_rules_turned(x, 1)) if x.dtype.kind == "c" else _rules_real_cosh(x)
-
-
-def asin_formula(x: Value) -> Value:
-    return (
-        _rules_complex_asin(x)
-        if x.dtype.kind == "c"
-        else _ops.atan2(x, _rules_cosine_of(x))
-    )
-
-
-def acos_formula(x: Value) -> Value:
-    return (
-        _rules_complex_acos(x)
-        if x.dtype.kind == "c"
-        else _ops.atan2(_rules_cosine_of(x), x)
-    )
-
-
-def atan_formula(x: Value) -> Value:
-    return (
-        _rules_turned(_ops.atanh(_rules_turned(x, 1)), -1)
-        if x.dtype.kind == "c"
-        else _ops.atan2(x, 1)
-    )
-
-
-def asinh_formula(x: Value) -> Value:
-    return (
-        _rules_turned(_rules_complex_asin(_rules_turned(x, 1)), -1)
-        if x.dtype.kind == "c"
-        else _rules_real_asinh(x)
-    )
-
-
-def acosh_formula(x: Value) -> Value:
-    return _rules_complex_acosh(x) if x.dtype.kind == "c" else _rules_real_acosh(x)
-
-
-def atanh_formula(x: Value) -> Value:
-    return (_ops.log1p(x) - _ops.log1p(-x)) / 2
-
-
-def log2_formula(x: Value) -> Value:
-    return _rules_logarithm(x, 2)
-
-
-def log10_formula(x: Value) -> Value:
-    return _rules_logarithm(x, 10)
-
-
-def logit_formula(x: Value, eps: Value) -> Value:
-    p = _ops.clip(x, 0, 1) if eps else x
-    odds = _ops.where(
-        p < 0.25, _ops.log(p / (1 - p)), _ops.log1p((2 * p - 1) / (1 - p))
-    )
-    return _ops.clip(odds, -_rules_odds_limit(eps), _rules_odds_limit(eps))
-
-
-def pow_formula(x: Value, y: Value) -> Value:
-    return x**y
-
-
-def fmax_formula(x: Value, y: Value) -> Value:
-    return _ops.where((x >= y) | _ops.isnan(y), x, y)
-
-
-def fmin_formula(x: Value, y: Value) -> Value:
-    return _ops.where((x <= y) | _ops.isnan(y), x, y)
-
-
-def heaviside_formula(x: Value, y: Value) -> Value:
-    return _ops.where(x == 0, y, _ops.maximum(_ops.sign(x), 0))
-
-
-def lerp_formula(x: Value, y: Value, weight: Value) -> Value:
-    gap = y - x
-    early = _ops.abs(weight) < 0.5
-    anchored = _ops.where(early, x, y) + _ops.where(early, weight, weight - 1) * gap
-    return _ops.where(_ops.isfinite(gap), anchored, (1 - weight) * x + weight * y)
-
-
-def add_n_formula(inputs: Value) -> Value:
-    return _rules_added(inputs)
-
-
-def angle_formula(x: Value) -> Value:
-    return (
-        _ops.atan2(_ops.imag(x), _ops.real(x))
-        if x.dtype.kind == "c"
-        else _ops.atan2(0, _ops.where(x == 0, 1, x))
-    )
-
-
-def as_complex_formula(x: Value) -> Value:
-    return _ops.complex(_ops.select(x, -1, 0), _ops.select(x, -1, 1))
-
-
-def as_real_formula(x: Value) -> Value:
-    return _ops.concat(
-        [_ops.unsqueeze(_ops.real(x), -1), _ops.unsqueeze(_ops.imag(x), -1)], -1
-    )
-
-
-def gammaln_formula(x: Value) -> Value:
-    return _ops.lgamma(x)
-
-
-def isnan_formula(x: Value) -> Value:
-    return x != x
-
-
-def isinf_formula(x: Value) -> Value:
-    return (
-        (_ops.abs(_ops.real(x)) == float("inf"))
-        | (_ops.abs(_ops.imag(x)) == float("inf"))
-        if x.dtype.kind == "c"
-        else x != x if x.dtype.kind in "biu" else _ops.abs(x) == float("inf")
-    )
-
-
-def isfinite_formula(x: Value) -> Value:
-    return (x == x) & ~_ops.isinf(x)
-
-
-def logical_and_formula(x: Value, y: Value) -> Value:
-    return x.to(dtype=bool) & y.to(dtype=bool)
-
-
-def logical_or_formula(x: Value, y: Value) -> Value:
-    return x.to(dtype=bool) | y.to(dtype=bool)
-
-
-def logical_xor_formula(x: Value, y: Value) -> Value:
-    return x.to(dtype=bool) ^ y.to(dtype=bool)
-
-
-def logical_not_formula(x: Value) -> Value:
-    return ~x.to(dtype=bool)
-
-
-def isclose_formula(
-    x: Value,
-    y: Value,
-    rtol: Value,
-    atol: Value,
-    equal_nan: Value,
-) -> Value:
-    a = x if x.dtype.kind not in "biu" else _ops.cast(x, _rt.as_dtype("float64"))
-    b = y.to(dtype=a.dtype)
-    near = (x == y) | _ops.isfinite(a) & _ops.isfinite(b) & (
-        _ops.abs(a - b) <= atol + rtol * _ops.abs(b)
-    )
-    return near | _ops.isnan(x) & _ops.isnan(y) if equal_nan else near
-
-
-def allclose_formula(
-    x: Value,
-    y: Value,
-    rtol: Value,
-    atol: Value,
-    equal_nan: Value,
-) -> Value:
-    return _ops.all(_ops.isclose(x, y, rtol, atol, equal_nan))
-
-
-def equal_all_formula(x: Value, y: Value) -> Value:
-    return (
-        _ops.all(x == y) if x.shape == y.shape else _ops.full([], False, bool, x.device)
-    )
-
-
-def sigmoid_formula(x: Value) -> Value:
-    return 1 / (1 + _ops.exp(-x))
-
-
-def gelu_formula(x: Value, approximate: Value) -> Value:
-    return (
-        x
-        * _ops.sigmoid(
-            x * (math.sqrt(8 / math.pi) + 0.044715 * math.sqrt(8 / math.pi) * x * x)
-        )
-        if approximate
-        else 0.5 * x * _ops.erfc(x * -math.sqrt(0.5))
-    )
-
-
-def silu_formula(x: Value) -> Value:
-    return x * _ops.sigmoid(x)
-
-
-def swish_formula(x: Value) -> Value:
-    return _ops.silu(x)
-
-
-def swiglu_formula(x: Value, y: Value) -> Value:
-    half: Value = x.shape[-1] // 2 if y is None else 0
-    gate: Value = _ops.strided_slice(x, -1, 0, half, 1) if y is None else x
-    value: Value = _ops.strided_slice(x, -1, half, 2 * half, 1) if y is None else y
-    return _ops.silu(gate) * value
-
-
-def logsigmoid_formula(x: Value) -> Value:
-    return _ops.minimum(x, 0) - _ops.log1p(_ops.exp(-_ops.abs(x)))
-
-
-def softplus_formula(x: Value, beta: Value, threshold: Value) -> Value:
-    return _ops.where(beta * x > threshold, x, _ops.logsigmoid(-beta * x) / -beta)
-
-
-def mish_formula(x: Value, lambda_: Value) -> Value:
-    return x * _ops.tanh(_ops.softplus(x, 1, lambda_))
-
-
-def elu_formula(x: Value, alpha: Value) -> Value:
-    return _ops.where(x > 0, x, alpha * _ops.expm1(_ops.where(x > 0, 0, x)))
-
-
-def celu_formula(x: Value, alpha: Value) -> Value:
-    return _ops.where(x > 0, x, alpha * _ops.expm1(_ops.where(x > 0, 0, x) / alpha))
-
-
-def selu_formula(x: Value, scale: Value, alpha: Value) -> Value:
-    return scale * _ops.elu(x, alpha)
-
-
-def leaky_relu_formula(x: Value, negative_slope: Value) -> Value:
-    return _ops.where(x > 0, x, x * negative_slope)
-
-
-def prelu_formula(x: Value, alpha: Value, data_format: Value, mode: Value) -> Value:
-    return _ops.where(
-        x > 0,
-        x,
-        x * _ops.reshape(alpha, _rules_slopes_shape(x.shape, data_format, mode)),
-    )
-
-
-def hardtanh_formula(x: Value, t_min: Value, t_max: Value) -> Value:
-    return _ops.clip(x, t_min, t_max)
-
-
-def relu6_formula(x: Value) -> Value:
-    return _ops.hardtanh(x, 0, 6)
-
-
-def hardsigmoid_formula(x: Value, slope: Value, offset: Value) -> Value:
-    return _ops.hardtanh(x * slope + offset, 0, 1)
-
-
-def hardswish_formula(x: Value) -> Value:
-    return _ops.maximum(x, -3) * (_ops.relu6(x + 3) / 6)
-
-
-def hardshrink_formula(x: Value, threshold: Value) -> Value:
-    return _ops.where(_ops.abs(x) <= threshold, 0, x)
-
-
-def softshrink_formula(x: Value, threshold: Value) -> Value:
-    return x - _ops.clip(x, -threshold, threshold)
-
-
-def thresholded_relu_formula(x: Value, threshold: Value, value: Value) -> Value:
-    return _ops.where(x <= threshold, value, x)
-
-
-def softsign_formula(x: Value) -> Value:
-    return x / (1 + _ops.abs(x))
-
-
-def stanh_formula(x: Value, scale_a: Value, scale_b: Value) -> Value:
-    return scale_b * _ops.tanh(scale_a * x)
-
-
-def tanh_shrink_formula(x: Value) -> Value:
-    near = _ops.abs(x) < 1
-    t = _ops.where(near, x, 0)
-    return _ops.where(near, _rules_tanh_shortfall(t), x - _ops.tanh(x))
-
-
-def maxout_formula(x: Value, groups: Value, axis: Value) -> Value:
-    return _ops.max(
-        _ops.reshape(
-            x, [*x.shape[:axis], x.shape[axis] // groups, groups, *x.shape[axis + 1 :]]
-        ),
-        axis + 1,
-    )
-
-
 def bce_loss_formula(input: Value, label: Value) -> Value:
     return (label - 1) * _ops.maximum(_ops.log1p(-input), -100) - label * _ops.maximum(
         _ops.log(input), -100
@@ -1788,825 +2692,4 @@ def adamw__formula(
         beta1_pow_out,
         beta2_pow_out,
         master_param_out,
-    )
-
-
-def any_formula(x: Value, axis: Value, keepdim: Value) -> Value:
-    return _ops.sum(_ops.cast(x, "bool"), axis, keepdim=keepdim) > 0
-
-
-def all_formula(x: Value, axis: Value, keepdim: Value) -> Value:
-    return _ops.sum(~_ops.cast(x, "bool"), axis, keepdim=keepdim) == 0
-
-
-def prod_formula(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Value:
-    return _ops.product(x, _rules_axes_or_all(x.shape, axis, reduce_all), keepdim)
-
-
-def argmax_formula(
-    x: Value,
-    axis: Value,
-    keepdims: Value,
-    flatten: Value,
-    dtype: Value,
-) -> Value:
-    found = (
-        _ops.first_max(_ops.reshape(x, [x.size]), 0)
-        if flatten
-        else _ops.first_max(x, axis)
-    )
-    return _ops.reshape(found, _rules_searched(x.shape, axis, keepdims, flatten)).to(
-        dtype=dtype
-    )
-
-
-def cumsum_formula(
-    x: Value,
-    axis: Value,
-    flatten: Value,
-    exclusive: Value,
-    reverse: Value,
-) -> Value:
-    line, at = _rules_scan_input(x, axis, flatten, exclusive, reverse, 0)
-    return (
-        _ops.flip(_ops.running_sum(line, at), at)
-        if reverse
-        else _ops.running_sum(line, at)
-    )
-
-
-def cumprod_formula(x: Value, dim: Value, exclusive: Value, reverse: Value) -> Value:
-    line, at = _rules_scan_input(x, dim, False, exclusive, reverse, 1)
-    return (
-        _ops.flip(_ops.running_product(line, at), at)
-        if reverse
-        else _ops.running_product(line, at)
-    )
-
-
-def recurrence_batch(
-    factor: Value,
-    term: Value,
-    axis: Value,
-    batch_size: Value,
-) -> Value:
-    return (
-        _ops.recurrence(
-            _rules_full_batch(factor, term), _rules_full_batch(term, factor), axis + 1
-        )
-        if term.ndim > 1
-        else term
-    )
-
-
-def logsumexp_formula(
-    x: Value,
-    axis: Value,
-    keepdim: Value,
-    reduce_all: Value,
-) -> Value:
-    axes = _rules_axes_or_all(x.shape, axis, reduce_all)
-    peak = _ops.stop_gradient(
-        _ops.sum(x, axes, keepdim=True)
-        if _rt.surely(x.size == 0)
-        else _ops.max(x, axes, True)
-    )
-    shift = _ops.where(_ops.abs(peak) == float("inf"), 0, peak)
-    return _ops.reshape(
-        _ops.log(_ops.sum(_ops.exp(x - shift), axes, keepdim=True)) + shift,
-        _rules_reduced(x.shape, axes, keepdim),
-    )
-
-
-def amax_formula(x: Value, axis: Value, keepdim: Value) -> Value:
-    return _ops.max(x, axis, keepdim)
-
-
-def amin_formula(x: Value, axis: Value, keepdim: Value) -> Value:
-    return _ops.min(x, axis, keepdim)
-
-
-def mean_all_formula(x: Value) -> Value:
-    return _ops.mean(x)
-
-
-def reduce_as_formula(x: Value, target: Value) -> Value:
-    axes = _rules_broadcast_axes(target.shape, x.shape)
-    return _ops.reshape(
-        _ops.sum(x, axes) if axes else x.to(dtype=_rt.summed(x.dtype)), target.shape
-    )
-
-
-def argmin_formula(
-    x: Value,
-    axis: Value,
-    keepdims: Value,
-    flatten: Value,
-    dtype: Value,
-) -> Value:
-    return _ops.argmax(_rules_mirrored(x), axis, keepdims, flatten, dtype)
-
-
-def p_norm_formula(
-    x: Value,
-    porder: Value,
-    axis: Value,
-    epsilon: Value,
-    keepdim: Value,
-    asvector: Value,
-) -> Value:
-    axes = _rules_axes_or_all(x.shape, [axis], asvector)
-    return (
-        _ops.frobenius_norm(x, axes, keepdim)
-        if porder == 2
-        else _rules_norm(x, porder, axes, keepdim)
-    )
-
-
-def frobenius_norm_formula(
-    x: Value,
-    axis: Value,
-    keep_dim: Value,
-    reduce_all: Value,
-) -> Value:
-    return _rules_norm(x, 2, _rules_axes_or_all(x.shape, axis, reduce_all), keep_dim)
-
-
-def dist_formula(x: Value, y: Value, p: Value) -> Value:
-    return _ops.p_norm(x - y, p, asvector=True)
-
-
-def l1_norm_formula(x: Value) -> Value:
-    return _ops.sum(_ops.abs(x))
-
-
-def squared_l2_norm_formula(x: Value) -> Value:
-    return _ops.reshape(_ops.sum(_rules_squared_magnitude(x)), [1])
-
-
-def cummax_formula(x: Value, axis: Value, dtype: Value) -> Value:
-    found = _ops.running_argmax(x, axis)
-    out = _ops.take_along_axis(x, found, axis)
-    indices = found.to(dtype=dtype)
-    return out, indices
-
-
-def cummin_formula(x: Value, axis: Value, dtype: Value) -> Value:
-    found = _ops.running_argmax(_rules_mirrored(x), axis)
-    out = _ops.take_along_axis(x, found, axis)
-    indices = found.to(dtype=dtype)
-    return out, indices
-
-
-def logcumsumexp_formula(
-    x: Value,
-    axis: Value,
-    flatten: Value,
-    exclusive: Value,
-    reverse: Value,
-) -> Value:
-    line, at = _rules_scan_input(x, axis, flatten, exclusive, reverse, -float("inf"))
-    peak = _ops.cummax(_ops.stop_gradient(line), at)[0]
-    shift = _ops.where(_ops.isinf(peak), 0, peak)
-    total = _ops.recurrence(
-        _ops.exp(_rules_delayed(peak, at, -float("inf")) - shift),
-        _ops.exp(line - shift),
-        at,
-    )
-    logs = _ops.where(
-        total == 0, -float("inf"), _ops.log(_ops.where(total == 0, 1, total)) + shift
-    )
-    return _ops.flip(logs, at) if reverse else logs
-
-
-def zeros_formula(shape: Value, dtype: Value, place: Value) -> Value:
-    return _ops.full(shape, 0.0, dtype, place)
-
-
-def ones_formula(shape: Value, dtype: Value, place: Value) -> Value:
-    return _ops.full(shape, 1.0, dtype, place)
-
-
-def ones_like_formula(x: Value, dtype: Value, place: Value) -> Value:
-    return _ops.full_like(x, 1, dtype, place)
-
-
-def eye_formula(
-    num_rows: Value,
-    num_columns: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    return _ops.cast(
-        _rules_diagonals(_rules_matrix(num_rows, num_columns), place) == 0,
-        dtype or _rt.as_dtype("float32"),
-    )
-
-
-def one_hot_formula(x: Value, num_classes: Value) -> Value:
-    classes = _ops.iota([num_classes], _rt.as_dtype("int64"), x.device)
-    known = _ops.index_get(classes, [_rules_unwrapped(x, num_classes)])
-    return _ops.cast(_ops.unsqueeze(known, -1) == classes, _rt.as_dtype("float32"))
-
-
-def empty_formula(shape: Value, dtype: Value, place: Value) -> Value:
-    return _ops.zeros(shape, dtype, place)
-
-
-def empty_like_formula(x: Value, dtype: Value, place: Value) -> Value:
-    return _ops.zeros(x.shape, dtype or x.dtype, place or x.device)
-
-
-def full_int_array_formula(value: Value, dtype: Value, place: Value) -> Value:
-    return (
-        _ops.concat([_ops.full([1], each, dtype, place) for each in value])
-        if value
-        else _ops.full([0], 0, dtype, place)
-    )
-
-
-def shape_formula(input: Value) -> Value:
-    return _ops.full_int_array(input.shape, _rt.as_dtype("int32"), input.device)
-
-
-def numel_formula(x: Value) -> Value:
-    return _ops.full([], x.size, _rt.as_dtype("int64"), x.device)
-
-
-def linspace_formula(
-    start: Value,
-    stop: Value,
-    number: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    return _rules_spaced(start, stop, number).to(
-        dtype=dtype or _rt.as_dtype("float32"), device=place
-    )
-
-
-def logspace_formula(
-    start: Value,
-    stop: Value,
-    num: Value,
-    base: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    return (_rules_one_number(base) ** _rules_spaced(start, stop, num)).to(
-        dtype=dtype or _rt.as_dtype("float32"), device=place
-    )
-
-
-def meshgrid_formula(inputs: Value) -> Value:
-    return _ops.broadcast_tensors(
-        [
-            _ops.reshape(each, [each.size] + [1] * (len(inputs) - at - 1))
-            for at, each in enumerate(inputs)
-        ]
-    )
-
-
-def tril_indices_formula(
-    rows: Value,
-    cols: Value,
-    offset: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    lengths = _rules_row_lengths(rows, cols, offset, place)
-    return _rules_runs_of_columns(
-        _ops.zeros_like(lengths), lengths, _rules_triangle(rows, cols, offset)
-    ).to(dtype=dtype)
-
-
-def triu_indices_formula(
-    row: Value,
-    col: Value,
-    offset: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    skipped = _rules_row_lengths(row, col, offset - 1, place)
-    return _rules_runs_of_columns(
-        skipped, col - skipped, row * col - _rules_triangle(row, col, offset - 1)
-    ).to(dtype=dtype)
-
-
-def checked_formula(x: Value, valid: Value, problem: Value) -> Value:
-    return _ops.index_get(_ops.unsqueeze(x, 0), [_ops.sum(~valid)])
-
-
-def randperm_formula(n: Value, dtype: Value, place: Value) -> Value:
-    return _ops.sort_order(_ops.uniform([n], _rt.as_dtype("float64"), place=place)).to(
-        dtype=dtype
-    )
-
-
-def bernoulli_formula(x: Value) -> Value:
-    chance = _ops.checked(
-        x, (x >= 0) & (x <= 1), "a probability must be between 0 and 1"
-    )
-    return _ops.cast(
-        _ops.uniform(x.shape, _rt.widened(x.dtype), place=x.device) < chance, x.dtype
-    )
-
-
-def multinomial_formula(x: Value, num_samples: Value, replacement: Value) -> Value:
-    given = _ops.cast(
-        _ops.checked(
-            x,
-            (x >= 0) & (x < float("inf")),
-            "a weight must be finite, and not negative",
-        ),
-        _rt.as_dtype("float64"),
-    )
-    weights = _ops.checked(
-        given,
-        _ops.sum(x > 0, -1) >= (1 if replacement else num_samples),
-        "too few weights are above zero",
-    )
-    return (_rules_drawn_again if replacement else _rules_drawn_once)(
-        weights, num_samples
-    )
-
-
-def dropout_formula(
-    x: Value,
-    seed_tensor: Value,
-    p: Value,
-    is_test: Value,
-    mode: Value,
-    seed: Value,
-    fix_seed: Value,
-) -> Value:
-    stream: Value = (
-        _ops.cast(seed_tensor, _rt.as_dtype("int64")) * 2 + 1
-        if seed_tensor is not None
-        else seed * 2 + 1 if fix_seed else 0
-    )
-    kept = (
-        _ops.ones_like(x, "bool")
-        if is_test
-        else _ops.uniform(x.shape, _rt.as_dtype("float32"), seed=stream, place=x.device)
-        >= p
-    )
-    upscales = mode == "upscale_in_train"
-    factor = (
-        (1 if upscales else 1 - p)
-        if is_test
-        else 1 / (1 - p) if upscales and p < 1 else 1
-    )
-    scaled = x if factor == 1 else _ops.scale(x, factor)
-    out = scaled if is_test else _ops.where(kept, scaled, 0)
-    mask = _ops.cast(kept, _rt.as_dtype("uint8"))
-    return out, mask
-
-
-def gumbel_softmax_formula(
-    x: Value,
-    temperature: Value,
-    hard: Value,
-    axis: Value,
-) -> Value:
-    noise = _ops.cast(
-        -_ops.log(
-            -_ops.log(
-                _ops.uniform(x.shape, _rt.as_dtype("float64"), 1e-300, 1.0, 0, x.device)
-            )
-        ),
-        x.dtype,
-    )
-    soft = _ops.softmax((x + noise) / temperature, axis)
-    return (
-        _rules_hardened(soft, axis) if hard and (not _rt.surely(x.size == 0)) else soft
-    )
-
-
-def stack_formula(x: Value, axis: Value) -> Value:
-    return _ops.concat([_ops.unsqueeze(part, axis) for part in x], axis)
-
-
-def flatten_formula(x: Value, start_axis: Value, stop_axis: Value) -> Value:
-    return _ops.reshape(x, _rules_merged(x.shape, start_axis, stop_axis))
-
-
-def flip_formula(x: Value, axis: Value) -> Value:
-    return _ops.strided_slice(x, axis, *_rules_backwards(axis))
-
-
-def pad_formula(x: Value, paddings: Value, pad_value: Value) -> Value:
-    frame = _ops.full(_rules_framed(x.shape, paddings), pad_value, x.dtype, x.device)
-    return _ops.slice_scatter(frame, x, *_rules_interior(x.shape, paddings))
-
-
-def tril_formula(x: Value, diagonal: Value) -> Value:
-    return _ops.where(_rules_diagonals(x.shape, x.device) <= diagonal, x, False)
-
-
-def triu_formula(x: Value, diagonal: Value) -> Value:
-    return _ops.where(_rules_diagonals(x.shape, x.device) >= diagonal, x, False)
-
-
-def diagonal_formula(x: Value, offset: Value, axis1: Value, axis2: Value) -> Value:
-    steps = _ops.iota(
-        [_rules_diagonal_length(x.shape[axis1], x.shape[axis2], offset)],
-        _rt.as_dtype("int64"),
-        x.device,
-    )
-    line = _ops.index_get(
-        _rules_in_front(x, [axis1, axis2]),
-        [steps + max(-offset, 0), steps + max(offset, 0)],
-    )
-    return _ops.transpose(line, [*range(1, line.ndim), 0])
-
-
-def diag_embed_formula(input: Value, offset: Value, dim1: Value, dim2: Value) -> Value:
-    line = (
-        _ops.pad(input, [0] * (2 * input.ndim - 1) + [abs(offset)]) if offset else input
-    )
-    chosen = _rules_diagonals(line.shape[-1:] * 2, input.device) == offset
-    planes = _ops.where(chosen, _ops.unsqueeze(line, -1 if offset > 0 else -2), False)
-    return _ops.transpose(
-        planes, _rules_inverse(_rules_last(planes.shape, [dim1, dim2])[0])
-    )
-
-
-def broadcast_tensors_formula(input: Value) -> Value:
-    sizes = _rules_common_shape(input)
-    return [_ops.expand(each, sizes) for each in input]
-
-
-def expand_as_formula(x: Value, y: Value, target_shape: Value) -> Value:
-    return _ops.expand(x, target_shape if y is None else y.shape)
-
-
-def channel_shuffle_formula(x: Value, groups: Value, data_format: Value) -> Value:
-    return _rules_regrouped(x, data_format, "n gc h w", "n cg h w", "g", groups)
-
-
-def pixel_shuffle_formula(x: Value, upscale_factor: Value, data_format: Value) -> Value:
-    return _rules_regrouped(
-        x, data_format, "n cij h w", "n c hi wj", "ij", upscale_factor
-    )
-
-
-def pixel_unshuffle_formula(
-    x: Value,
-    downscale_factor: Value,
-    data_format: Value,
-) -> Value:
-    return _rules_regrouped(
-        x, data_format, "n c hi wj", "n cij h w", "ij", downscale_factor
-    )
-
-
-def diag_formula(x: Value, offset: Value, padding_value: Value) -> Value:
-    plain = (
-        _ops.diagonal(x, offset)
-        if x.ndim == 2
-        else _ops.diag_embed(_ops.reshape(x, [x.size]), offset)
-    )
-    return (
-        plain
-        if x.ndim == 2 or not padding_value
-        else _ops.where(
-            _rules_diagonals(plain.shape, x.device) == offset,
-            plain,
-            _ops.full([], padding_value, x.dtype, x.device),
-        )
-    )
-
-
-def pad3d_formula(
-    x: Value,
-    paddings: Value,
-    mode: Value,
-    pad_value: Value,
-    data_format: Value,
-) -> Value:
-    margins = _rules_volume_margins(paddings, data_format)
-    return (
-        _rules_bordered(x, margins, pad_value)
-        if mode == "constant"
-        else _rules_continued(x, margins, mode)
-    )
-
-
-def repeat_interleave_formula(x: Value, repeats: Value, axis: Value) -> Value:
-    before, size, after = (
-        x.shape[:axis],
-        _rules_length(x.shape, axis),
-        x.shape[axis + 1 :],
-    )
-    spread = _ops.expand(
-        _ops.reshape(x, [*before, size, 1, *after]), [*before, size, repeats, *after]
-    )
-    return _ops.reshape(spread, [*before, size * repeats, *after])
-
-
-def roll_formula(x: Value, shifts: Value, axis: Value) -> Value:
-    return _rules_rolled(x, shifts, axis)
-
-
-def split_with_num_formula(x: Value, num: Value, axis: Value) -> Value:
-    return _ops.split(x, [_rules_length(x.shape, axis) // num] * num, axis)
-
-
-def unstack_formula(x: Value, axis: Value, num: Value) -> Value:
-    return [_ops.select(x, axis, at) for at in range(num or x.shape[axis])]
-
-
-def unbind_formula(input: Value, axis: Value) -> Value:
-    return _ops.unstack(input, axis)
-
-
-def index_select_formula(x: Value, index: Value, axis: Value) -> Value:
-    return _rules_in_place_of(
-        _ops.index_get(_rules_in_front(x, [axis]), [index]), index.ndim, axis
-    )
-
-
-def index_add_formula(x: Value, index: Value, add_value: Value, axis: Value) -> Value:
-    values = _rules_in_front(add_value, range(axis, axis + index.ndim))
-    return _rules_in_place_of(
-        _ops.index_set(_rules_in_front(x, [axis]), [index], values, True), 1, axis
-    )
-
-
-def gather_formula(x: Value, index: Value, axis: Value) -> Value:
-    return _ops.index_select(x, _ops.reshape(index, _rules_listed(index.shape)), axis)
-
-
-def take_along_axis_formula(arr: Value, indices: Value, axis: Value) -> Value:
-    return _ops.index_get(
-        _ops.reshape(arr, arr.shape or (1,)), _rules_grid(indices, axis)
-    )
-
-
-def embedding_formula(
-    x: Value,
-    weight: Value,
-    padding_idx: Value,
-    sparse: Value,
-) -> Value:
-    ids = _rules_unwrapped(x, weight.shape[0])
-    rows = _ops.index_get(weight, [ids])
-    return (
-        rows
-        if padding_idx == -1
-        else _ops.where(_ops.unsqueeze(ids == padding_idx, -1), False, rows)
-    )
-
-
-def fill_formula(x: Value, value: Value) -> Value:
-    return _ops.full_like(x, value)
-
-
-def fill_diagonal_formula(x: Value, value: Value, offset: Value, wrap: Value) -> Value:
-    return _ops.where(
-        _rules_on_diagonal(x, offset, wrap), _ops.full([], value, x.dtype, x.device), x
-    )
-
-
-def index_sample_formula(x: Value, index: Value) -> Value:
-    return _ops.take_along_axis(x, index, 1)
-
-
-def gather_nd_formula(x: Value, index: Value) -> Value:
-    return _ops.index_get(*_rules_addressed(x, index))
-
-
-def scatter_nd_add_formula(x: Value, index: Value, updates: Value) -> Value:
-    return _ops.reshape(
-        _ops.index_set(*_rules_addressed(x, index), updates, True), x.shape
-    )
-
-
-def scatter_formula(x: Value, index: Value, updates: Value, overwrite: Value) -> Value:
-    rows = [_ops.reshape(index, index.shape[:1])]
-    return (
-        _ops.index_set(x, rows, updates)
-        if overwrite
-        else _ops.index_set(_ops.index_set(x, rows, False), rows, updates, True)
-    )
-
-
-def masked_select_formula(x: Value, mask: Value) -> Value:
-    sizes = _rules_common_shape([x, mask])
-    found = _ops.nonzero(_ops.flatten(_ops.expand(mask, sizes), 0, -1))
-    return _ops.index_get(
-        _ops.flatten(_ops.expand(x, sizes), 0, -1), [_ops.select(found, 1, 0)]
-    )
-
-
-def scatter_reduce_batch(
-    x: Value,
-    index: Value,
-    value: Value,
-    reduce: Value,
-    batch_size: Value,
-) -> Value:
-    whole = _rules_full_batch(x, index, value)
-    places = _ops.index_get(
-        _ops.iota(whole.shape, _rt.as_dtype("int64"), x.device),
-        _rules_batch_indices(whole, [index]),
-    )
-    flat = _ops.scatter_reduce(
-        _ops.flatten(whole, 0),
-        _ops.flatten(places, 0),
-        _ops.flatten(_ops.expand(value, places.shape), 0),
-        reduce,
-    )
-    return _ops.reshape(flat, whole.shape)
-
-
-def put_along_axis_formula(
-    arr: Value,
-    indices: Value,
-    values: Value,
-    axis: Value,
-    reduce: Value,
-    include_self: Value,
-) -> Value:
-    places = _rules_grid(indices, axis)
-    return _ops.reshape(
-        _rules_reduced_at(
-            _ops.reshape(arr, arr.shape or (1,)), places, values, reduce, include_self
-        ),
-        arr.shape,
-    )
-
-
-def segment_pool_formula(x: Value, segment_ids: Value, pooltype: Value) -> Value:
-    given = _ops.reshape(segment_ids, x.shape[:1])
-    counts: Value = _ops.bincount(given, None)
-    ids = _rules_unwrapped(given, counts.size)
-    places = _ops.expand(_ops.reshape(ids, ids.shape + (1,) * (x.ndim - 1)), x.shape)
-    blank = _rules_zeros(counts.shape + x.shape[1:], x)
-    reduce = {"SUM": "add", "MEAN": "mean", "MIN": "amin", "MAX": "amax"}[pooltype]
-    out = (
-        _ops.index_add(blank, ids, x)
-        if pooltype == "SUM"
-        else _ops.put_along_axis(blank, places, x, 0, reduce, False)
-    )
-    summed_ids = _ops.cast(_ops.unsqueeze(counts, 1), x.dtype)
-    return out, summed_ids
-
-
-def argsort_formula(x: Value, axis: Value, descending: Value, stable: Value) -> Value:
-    indices = _ops.sort_order(x, axis, descending)
-    out = _ops.take_along_axis(x, indices, axis)
-    return out, indices
-
-
-def top_order_formula(x: Value, k: Value, axis: Value, descending: Value) -> Value:
-    return (
-        _ops.strided_slice(_ops.sort_order(x, axis, descending), axis, 0, k, 1)
-        if x.ndim
-        else _ops.sort_order(x)
-    )
-
-
-def topk_formula(
-    x: Value,
-    k: Value,
-    axis: Value,
-    largest: Value,
-    sorted: Value,
-) -> Value:
-    indices = _ops.top_order(x, k, axis, largest)
-    out = _ops.take_along_axis(x, indices, axis)
-    return out, indices
-
-
-def kthvalue_formula(x: Value, k: Value, axis: Value, keepdim: Value) -> Value:
-    first = _ops.top_order(x, k, axis)
-    return _rules_chosen(
-        x,
-        _ops.strided_slice(first, axis, k - 1, k, 1) if x.ndim else first,
-        axis,
-        keepdim,
-    )
-
-
-def mode_formula(x: Value, axis: Value, keepdim: Value) -> Value:
-    values, order = _ops.argsort(_ops.stop_gradient(x), axis)
-    starts = values != _rules_delayed(values, axis, 0)
-    ages = _rules_positions(x, axis) - _ops.running_argmax(
-        starts | (_rules_positions(x, axis) == 0), axis
-    )
-    return _rules_chosen(
-        x,
-        _ops.take_along_axis(order, _ops.argmax(ages, axis, True), axis),
-        axis,
-        keepdim,
-    )
-
-
-def searchsorted_formula(
-    sorted_sequence: Value,
-    values: Value,
-    out_int32: Value,
-    right: Value,
-) -> Value:
-    rows = _ops.reshape(values, [values.size]) if sorted_sequence.ndim == 1 else values
-    found = _ops.reshape(_rules_merge_ranks(sorted_sequence, rows, right), values.shape)
-    return _ops.cast(found, _rt.as_dtype("int32")) if out_int32 else found
-
-
-def unique_formula(
-    x: Value,
-    return_index: Value,
-    return_inverse: Value,
-    return_counts: Value,
-    axis: Value,
-    dtype: Value,
-) -> Value:
-    items, along = _rules_items(x, axis)
-    order = _ops.row_order(items) if axis else _ops.sort_order(items)
-    first, numbers, sizes = _rules_runs(
-        _ops.index_get(items, [order]), dtype, return_inverse, return_counts
-    )
-    places = _ops.index_get(order, [first])
-    out = _ops.index_select(x if axis else items, places, along)
-    indices: Value = places.to(dtype=dtype) if return_index else None
-    inverse: Value = (
-        None if numbers is None else _ops.index_set(numbers, [order], numbers)
-    )
-    counts = sizes
-    return out, indices, inverse, counts
-
-
-def unique_consecutive_formula(
-    x: Value,
-    return_inverse: Value,
-    return_counts: Value,
-    axis: Value,
-    dtype: Value,
-) -> Value:
-    items, along = _rules_items(x, axis)
-    first, index, counts = _rules_runs(items, dtype, return_inverse, return_counts)
-    out = _ops.index_select(x if axis else items, first, along)
-    return out, index, counts
-
-
-def bincount_formula(x: Value, weights: Value, minlength: Value) -> Value:
-    ids = _ops.cast(x, _rt.as_dtype("int64"))
-    bins = _ops.arange(
-        0,
-        _ops.max(_ops.pad(ids + 1, [0, 1], minlength)),
-        1,
-        _rt.as_dtype("int64"),
-        x.device,
-    )
-    amounts: Value = (
-        _ops.full([], 1, _rt.as_dtype("int64"), x.device)
-        if weights is None
-        else weights.to(dtype=_rules_tallied(weights.dtype))
-    )
-    return _ops.index_set(
-        _rules_zeros(bins.shape, amounts),
-        [_rules_unwrapped(ids, bins.size)],
-        amounts,
-        True,
-    )
-
-
-def histogram_formula(
-    input: Value,
-    weight: Value,
-    bins: Value,
-    min: Value,
-    max: Value,
-    density: Value,
-) -> Value:
-    values = _ops.cast(_ops.reshape(input, [input.size]), _rt.as_dtype("float64"))
-    low, high = _rules_extent(values, min, max)
-    inside = (values >= low) & (values <= high)
-    places = _ops.cast(
-        _ops.where(
-            inside, _ops.minimum((values - low) * bins / (high - low), bins - 1), bins
-        ),
-        _rt.as_dtype("int64"),
-    )
-    amounts: Value = (
-        _ops.full([], 1, _rt.as_dtype("int64"), input.device)
-        if weight is None
-        else _ops.cast(_ops.reshape(weight, values.shape), _rt.as_dtype("float64"))
-    )
-    totals = _ops.strided_slice(
-        _ops.index_set(_rules_zeros((bins + 1,), amounts), [places], amounts, True),
-        0,
-        0,
-        bins,
-        1,
-    )
-    scaled = totals / (_ops.sum(totals) * (high - low) / bins) if density else totals
-    return scaled.to(
-        dtype=(
-            _rt.floating(weight.dtype)
-            if weight is not None
-            else _rt.as_dtype("float32") if density else _rt.as_dtype("int64")
-        )
     )

@@ -446,6 +446,898 @@ class TanhDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype),)
 
 
+class SinShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SinShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SinDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class CosShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(CosShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class CosDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class Expm1Shape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(Expm1Shape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class Expm1Dtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class Log1pShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(Log1pShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class Log1pDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SquareShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SquareShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SquareDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float", "complex")
+
+
+class ReciprocalShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(ReciprocalShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ReciprocalDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class RsqrtShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(RsqrtShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class RsqrtDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class FloorShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(FloorShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class FloorDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("int", "float")
+    common = ("x",)
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.promote(x.dtype),)
+
+
+class CeilShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(CeilShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class CeilDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float")
+
+
+class TruncShape(_rt.ShapeRule):
+    """input[...] -> out[...]"""
+
+    pattern = {"input": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(input: Value) -> Values:
+        _sizes = _rt.match(TruncShape.pattern, input)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class TruncDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float")
+
+
+class RintShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(RintShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class RintDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.promote(x.dtype),)
+
+
+class RoundShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, decimals: Value) -> None:
+        _rt.check(
+            abs(decimals) <= _rules_decimal_range(x.dtype, decimals),
+            "abs(decimals) <= rules.decimal_range(x.dtype, decimals)",
+        )
+
+    @staticmethod
+    def infer(x: Value, decimals: Value) -> Values:
+        _sizes = _rt.match(RoundShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class RoundDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float", "complex")
+
+
+class FloorDivideShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value, axis: Value) -> Values:
+        _sizes = _rt.match(FloorDivideShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class FloorDivideDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("int", "float")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value, axis: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class RemainderShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value, axis: Value) -> Values:
+        _sizes = _rt.match(RemainderShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class RemainderDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("int", "float")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value, axis: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class ClipShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, min: Value, max: Value) -> None:
+        _rt.check(min <= max, "min <= max")
+
+    @staticmethod
+    def infer(x: Value, min: Value, max: Value) -> Values:
+        _sizes = _rt.match(ClipShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ClipDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float")
+
+
+class Atan2Shape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(Atan2Shape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class Atan2Dtype(_rt.DtypeRule):
+    """floating(x, y)"""
+
+    accepts = ("float",)
+    common = ("x", "y")
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.floating(x.dtype, y.dtype),)
+
+
+class TanShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(TanShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class TanDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SinhShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SinhShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SinhDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class CoshShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(CoshShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class CoshDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class AsinShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AsinShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AsinDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class AcosShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AcosShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AcosDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class AtanShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AtanShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AtanDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class AsinhShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AsinhShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AsinhDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class AcoshShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AcoshShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AcoshDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class AtanhShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AtanhShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AtanhDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class Log2Shape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(Log2Shape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class Log2Dtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class Log10Shape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(Log10Shape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class Log10Dtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class LogitShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, eps: Value) -> None:
+        _rt.check(0 <= eps, "0 <= eps")
+        _rt.check(eps <= 0.5, "eps <= 0.5")
+
+    @staticmethod
+    def infer(x: Value, eps: Value) -> Values:
+        _sizes = _rt.match(LogitShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LogitDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, eps: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class PowShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, y: Value) -> None:
+        _rt.check(_rules_in_range(x.dtype, y), "rules.in_range(x.dtype, y)")
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(PowShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class PowDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("int", "float", "complex")
+    common = ("x",)
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y),)
+
+
+class FmaxShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(FmaxShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class FmaxDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class FminShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(FminShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class FminDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class HeavisideShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(HeavisideShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class HeavisideDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("int", "float")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class CopysignShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(CopysignShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class CopysignDtype(_rt.DtypeRule):
+    """floating(x, y)"""
+
+    accepts = ("float",)
+    common = ("x", "y")
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.floating(x.dtype, y.dtype),)
+
+
+class NextafterShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(NextafterShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class NextafterDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("float",)
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class LerpShape(_rt.ShapeRule):
+    """x[...], y[...], weight[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",), "weight": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value, weight: Value) -> Values:
+        _sizes = _rt.match(LerpShape.pattern, x, y, weight)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LerpDtype(_rt.DtypeRule):
+    """floating(x, y, weight)"""
+
+    accepts = ("float", "complex")
+    common = ("x", "y", "weight")
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, y: Value, weight: Value) -> Values:
+        return (_rt.floating(x.dtype, y.dtype, weight.dtype),)
+
+
+class AddNShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(inputs: Value) -> None:
+        _rt.check(len(inputs) > 0, "len(inputs) > 0")
+
+
+class AddNDtype(_rt.DtypeRule):
+    """promote(inputs)"""
+
+    common = ("inputs",)
+    unify = "promote"
+
+    @staticmethod
+    def infer(inputs: Value) -> Values:
+        return (_rt.promote(_rt.dtype_of(inputs)),)
+
+
+class AngleShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AngleShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AngleDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.real(x.dtype),)
+
+
 class ConjShape(_rt.ShapeRule):
     """x[...] -> out[...]"""
 
@@ -489,6 +1381,386 @@ class RealDtype(_rt.DtypeRule):
     @staticmethod
     def infer(x: Value) -> Values:
         return (_rt.real(x.dtype),)
+
+
+class ImagShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(ImagShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ImagDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.real(x.dtype),)
+
+
+class ComplexShape(_rt.ShapeRule):
+    """real[...], imag[...] -> out[...]"""
+
+    pattern = {"real": ("...",), "imag": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(real: Value, imag: Value) -> Values:
+        _sizes = _rt.match(ComplexShape.pattern, real, imag)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ComplexDtype(_rt.DtypeRule):
+    """complexified(real)"""
+
+    accepts = ("float",)
+    common = ("real", "imag")
+    unify = "floating"
+
+    @staticmethod
+    def infer(real: Value, imag: Value) -> Values:
+        return (_rt.complexified(real.dtype),)
+
+
+class AsComplexShape(_rt.ShapeRule):
+    """x[..., 2] -> out[...]"""
+
+    pattern = {"x": ("...", 2)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AsComplexShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AsComplexDtype(_rt.DtypeRule):
+    """complexified(x)"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.complexified(x.dtype),)
+
+
+class AsRealShape(_rt.ShapeRule):
+    """x[...] -> out[..., 2]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...", 2)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(AsRealShape.pattern, x)
+        _batch = _sizes["..."]
+        return ((*_batch, 2),)
+
+
+class AsRealDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    accepts = ("complex",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.real(x.dtype),)
+
+
+class ErfShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(ErfShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ErfDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class ErfcShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(ErfcShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ErfcDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class ErfinvShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(ErfinvShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ErfinvDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class LgammaShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(LgammaShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LgammaDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class GammalnShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class GammalnDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class DigammaShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(DigammaShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class DigammaDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class PolygammaShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, n: Value) -> None:
+        _rt.check(0 <= n, "0 <= n")
+        _rt.check(n <= 170, "n <= 170")
+
+    @staticmethod
+    def infer(x: Value, n: Value) -> Values:
+        _sizes = _rt.match(PolygammaShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class PolygammaDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, n: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class GammainccShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(GammainccShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class GammainccDtype(_rt.DtypeRule):
+    """floating(x, y)"""
+
+    accepts = ("float",)
+    common = ("x", "y")
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.floating(x.dtype, y.dtype),)
+
+
+class I0Shape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(I0Shape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class I0Dtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class I1Shape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(I1Shape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class I1Dtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class I0eShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(I0eShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class I0eDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class I1eShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(I1eShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class I1eDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
 
 
 class EqualShape(_rt.ShapeRule):
@@ -763,6 +2035,257 @@ class WhereDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
+class IsnanShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(IsnanShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class IsnanDtype(_rt.DtypeRule):
+    """bool"""
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class IsinfShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(IsinfShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class IsinfDtype(_rt.DtypeRule):
+    """bool"""
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class IsfiniteShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(IsfiniteShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class IsfiniteDtype(_rt.DtypeRule):
+    """bool"""
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class LogicalAndShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(LogicalAndShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LogicalAndDtype(_rt.DtypeRule):
+    """bool"""
+
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class LogicalOrShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(LogicalOrShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LogicalOrDtype(_rt.DtypeRule):
+    """bool"""
+
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class LogicalXorShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(LogicalXorShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LogicalXorDtype(_rt.DtypeRule):
+    """bool"""
+
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class LogicalNotShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(LogicalNotShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LogicalNotDtype(_rt.DtypeRule):
+    """bool"""
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class BitwiseLeftShiftShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
+        _sizes = _rt.match(BitwiseLeftShiftShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class BitwiseLeftShiftDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("int",)
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class BitwiseRightShiftShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
+        _sizes = _rt.match(BitwiseRightShiftShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class BitwiseRightShiftDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("int",)
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class IscloseShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, y: Value, rtol: Value, atol: Value, equal_nan: Value) -> None:
+        _rt.check(rtol >= 0, "rtol >= 0")
+        _rt.check(atol >= 0, "atol >= 0")
+
+    @staticmethod
+    def infer(x: Value, y: Value, rtol: Value, atol: Value, equal_nan: Value) -> Values:
+        _sizes = _rt.match(IscloseShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class IscloseDtype(_rt.DtypeRule):
+    """bool"""
+
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value, rtol: Value, atol: Value, equal_nan: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class AllcloseShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class AllcloseDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class EqualAllShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class EqualAllDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
 class ReluShape(_rt.ShapeRule):
     """x[...] -> out[...]"""
 
@@ -832,6 +2355,608 @@ class LogSoftmaxDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype),)
 
 
+class SigmoidShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SigmoidDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class GeluShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, approximate: Value) -> Values:
+        _sizes = _rt.match(GeluShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class GeluDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, approximate: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SiluShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SiluShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SiluDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SwishShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SwishShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SwishDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SwigluShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, y: Value) -> None:
+        _rt.check(
+            y is not None or (x.ndim > 0 and x.shape[-1] % 2 == 0),
+            "y is not None or (x.ndim > 0 and x.shape[-1] % 2 == 0)",
+        )
+
+
+class SwigluDtype(_rt.DtypeRule):
+    """floating(x, y)"""
+
+    accepts = ("float",)
+    common = ("x", "y")
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.floating(x.dtype, _rt.dtype_of(y)),)
+
+
+class LogsigmoidShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(LogsigmoidShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LogsigmoidDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SoftplusShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, beta: Value, threshold: Value) -> None:
+        _rt.check(beta != 0, "beta != 0")
+
+    @staticmethod
+    def infer(x: Value, beta: Value, threshold: Value) -> Values:
+        _sizes = _rt.match(SoftplusShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SoftplusDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, beta: Value, threshold: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class MishShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, lambda_: Value) -> Values:
+        _sizes = _rt.match(MishShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class MishDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, lambda_: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class EluShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, alpha: Value) -> Values:
+        _sizes = _rt.match(EluShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class EluDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, alpha: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class CeluShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, alpha: Value) -> None:
+        _rt.check(alpha != 0, "alpha != 0")
+
+    @staticmethod
+    def infer(x: Value, alpha: Value) -> Values:
+        _sizes = _rt.match(CeluShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class CeluDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, alpha: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SeluShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, scale: Value, alpha: Value) -> Values:
+        _sizes = _rt.match(SeluShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SeluDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, scale: Value, alpha: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class LeakyReluShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, negative_slope: Value) -> Values:
+        _sizes = _rt.match(LeakyReluShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LeakyReluDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, negative_slope: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class PreluShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def check(x: Value, alpha: Value, data_format: Value, mode: Value) -> None:
+        _rt.check(
+            mode == "all" or x.ndim >= (2 if mode == "channel" else 1),
+            "mode == 'all' or x.ndim >= (2 if mode == 'channel' else 1)",
+        )
+        _rt.check(
+            _rules_fit_slopes(x.shape, alpha.shape, data_format, mode),
+            "rules.fit_slopes(x.shape, alpha.shape, data_format, mode)",
+        )
+
+    @staticmethod
+    def infer(x: Value, alpha: Value, data_format: Value, mode: Value) -> Values:
+        _sizes = _rt.match(PreluShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class PreluDtype(_rt.DtypeRule):
+    """floating(x, alpha)"""
+
+    accepts = ("float",)
+    common = ("x", "alpha")
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, alpha: Value, data_format: Value, mode: Value) -> Values:
+        return (_rt.floating(x.dtype, alpha.dtype),)
+
+
+class HardtanhShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, t_min: Value, t_max: Value) -> None:
+        _rt.check(t_min <= t_max, "t_min <= t_max")
+
+    @staticmethod
+    def infer(x: Value, t_min: Value, t_max: Value) -> Values:
+        _sizes = _rt.match(HardtanhShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class HardtanhDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("int", "float")
+
+    @staticmethod
+    def infer(x: Value, t_min: Value, t_max: Value) -> Values:
+        return (x.dtype,)
+
+
+class Relu6Shape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(Relu6Shape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class Relu6Dtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("int", "float")
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (x.dtype,)
+
+
+class HardsigmoidShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, slope: Value, offset: Value) -> Values:
+        _sizes = _rt.match(HardsigmoidShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class HardsigmoidDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, slope: Value, offset: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class HardswishShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(HardswishShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class HardswishDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class HardshrinkShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, threshold: Value) -> Values:
+        _sizes = _rt.match(HardshrinkShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class HardshrinkDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, threshold: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SoftshrinkShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, threshold: Value) -> None:
+        _rt.check(threshold >= 0, "threshold >= 0")
+
+    @staticmethod
+    def infer(x: Value, threshold: Value) -> Values:
+        _sizes = _rt.match(SoftshrinkShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SoftshrinkDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, threshold: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class ThresholdedReluShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, threshold: Value, value: Value) -> Values:
+        _sizes = _rt.match(ThresholdedReluShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ThresholdedReluDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, threshold: Value, value: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class SoftsignShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SoftsignShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SoftsignDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class StanhShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, scale_a: Value, scale_b: Value) -> Values:
+        _sizes = _rt.match(StanhShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class StanhDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, scale_a: Value, scale_b: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class TanhShrinkShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(TanhShrinkShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class TanhShrinkDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class MaxoutShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, groups: Value, axis: Value) -> None:
+        _rt.check(x.ndim > 0, "x.ndim > 0")
+        _rt.check(groups > 0, "groups > 0")
+        _rt.check(x.shape[axis] % groups == 0, "x.shape[axis] % groups == 0")
+
+
+class MaxoutDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float")
+
+
 class SumShape(_rt.ShapeRule):
     """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
 
@@ -895,6 +3020,585 @@ class MaxDtype(_rt.DtypeRule):
     @staticmethod
     def infer(x: Value, axis: Value, keepdim: Value) -> Values:
         return (x.dtype,)
+
+
+class MinShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
+
+    @staticmethod
+    def check(x: Value, axis: Value, keepdim: Value) -> None:
+        _rt.check(_rules_count(x.shape, axis) > 0, "rules.count(x.shape, axis) > 0")
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+
+
+class MinDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return (x.dtype,)
+
+
+class AnyShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+
+
+class AnyDtype(_rt.DtypeRule):
+    """bool"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class AllShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+
+
+class AllDtype(_rt.DtypeRule):
+    """bool"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class ProductShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+
+
+class ProductDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class ProdShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, rules.axes_or_all(x.shape, axis, reduce_all),
+    keepdim)]
+    """
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Values:
+        return (
+            (
+                *_rules_reduced(
+                    x.shape, _rules_axes_or_all(x.shape, axis, reduce_all), keepdim
+                ),
+            ),
+        )
+
+
+class ProdDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class FirstMaxShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, [axis], False)]"""
+
+    @staticmethod
+    def check(x: Value, axis: Value) -> None:
+        _rt.check(_rules_length(x.shape, axis) > 0, "rules.length(x.shape, axis) > 0")
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return ((*_rules_reduced(x.shape, [axis], False),),)
+
+
+class FirstMaxDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class ArgmaxShape(_rt.ShapeRule):
+    """-> out[*rules.searched(x.shape, axis, keepdims, flatten)]"""
+
+    @staticmethod
+    def check(
+        x: Value,
+        axis: Value,
+        keepdims: Value,
+        flatten: Value,
+        dtype: Value,
+    ) -> None:
+        _rt.check(
+            _rules_indexes(dtype, x.size if flatten else _rules_length(x.shape, axis)),
+            "rules.indexes(dtype, x.size if flatten else rules.length(x.shape, axis))",
+        )
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axis: Value,
+        keepdims: Value,
+        flatten: Value,
+        dtype: Value,
+    ) -> Values:
+        return ((*_rules_searched(x.shape, axis, keepdims, flatten),),)
+
+
+class ArgmaxDtype(_rt.DtypeRule):
+    """dtype"""
+
+    accepts = ("bool", "int", "float")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axis: Value,
+        keepdims: Value,
+        flatten: Value,
+        dtype: Value,
+    ) -> Values:
+        return (dtype,)
+
+
+class RunningSumShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        _sizes = _rt.match(RunningSumShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class RunningSumDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class CumsumShape(_rt.ShapeRule):
+    """-> out[*rules.scanned(x.shape, axis, flatten)]"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axis: Value,
+        flatten: Value,
+        exclusive: Value,
+        reverse: Value,
+    ) -> Values:
+        return ((*_rules_scanned(x.shape, axis, flatten),),)
+
+
+class CumsumDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axis: Value,
+        flatten: Value,
+        exclusive: Value,
+        reverse: Value,
+    ) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class RunningProductShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        _sizes = _rt.match(RunningProductShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class RunningProductDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class CumprodShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, dim: Value, exclusive: Value, reverse: Value) -> Values:
+        _sizes = _rt.match(CumprodShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class CumprodDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, dim: Value, exclusive: Value, reverse: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class RecurrenceShape(_rt.ShapeRule):
+    """factor[*sizes], term[*sizes] -> out[*sizes]"""
+
+    pattern = {"factor": ("*sizes",), "term": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(factor: Value, term: Value, axis: Value) -> Values:
+        _sizes = _rt.match(RecurrenceShape.pattern, factor, term)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class RecurrenceDtype(_rt.DtypeRule):
+    """promote(factor, term)"""
+
+    accepts = ("float", "complex")
+    common = ("factor", "term")
+    unify = "promote"
+
+    @staticmethod
+    def infer(factor: Value, term: Value, axis: Value) -> Values:
+        return (_rt.promote(factor.dtype, term.dtype),)
+
+
+class LogsumexpShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, rules.axes_or_all(x.shape, axis, reduce_all),
+    keepdim)]
+    """
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Values:
+        return (
+            (
+                *_rules_reduced(
+                    x.shape, _rules_axes_or_all(x.shape, axis, reduce_all), keepdim
+                ),
+            ),
+        )
+
+
+class LogsumexpDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Values:
+        return (_rt.floating(x.dtype),)
+
+
+class AmaxShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class AmaxDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class AminShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class AminDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class MeanAllShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class MeanAllDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ReduceAsShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ReduceAsDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ArgminShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ArgminDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class PNormShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, rules.axes_or_all(x.shape, [axis], asvector),
+    keepdim)]
+    """
+
+    @staticmethod
+    def check(
+        x: Value,
+        porder: Value,
+        axis: Value,
+        epsilon: Value,
+        keepdim: Value,
+        asvector: Value,
+    ) -> None:
+        _rt.check(0 <= epsilon, "0 <= epsilon")
+        _rt.check(epsilon <= 1e-12, "epsilon <= 1e-12")
+        _rt.check(not math.isnan(porder), "not math.isnan(porder)")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        porder: Value,
+        axis: Value,
+        epsilon: Value,
+        keepdim: Value,
+        asvector: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_reduced(
+                    x.shape, _rules_axes_or_all(x.shape, [axis], asvector), keepdim
+                ),
+            ),
+        )
+
+
+class PNormDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    accepts = ("float", "complex")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        porder: Value,
+        axis: Value,
+        epsilon: Value,
+        keepdim: Value,
+        asvector: Value,
+    ) -> Values:
+        return (_rt.real(x.dtype),)
+
+
+class FrobeniusNormShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, rules.axes_or_all(x.shape, axis, reduce_all),
+    keep_dim)]
+    """
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keep_dim: Value, reduce_all: Value) -> Values:
+        return (
+            (
+                *_rules_reduced(
+                    x.shape, _rules_axes_or_all(x.shape, axis, reduce_all), keep_dim
+                ),
+            ),
+        )
+
+
+class FrobeniusNormDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    accepts = ("float", "complex")
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keep_dim: Value, reduce_all: Value) -> Values:
+        return (_rt.real(x.dtype),)
+
+
+class DistShape(_rt.ShapeRule):
+    """-> out[]"""
+
+    results = {"out": ()}
+
+    @staticmethod
+    def check(x: Value, y: Value, p: Value) -> None:
+        _rt.check(
+            _rules_common_shape([x, y]) is not None,
+            "rules.common_shape([x, y]) is not None",
+        )
+
+    @staticmethod
+    def infer(x: Value, y: Value, p: Value) -> Values:
+        return ((),)
+
+
+class DistDtype(_rt.DtypeRule):
+    """real(promote(x, y))"""
+
+    accepts = ("float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value, p: Value) -> Values:
+        return (_rt.real(_rt.promote(x.dtype, y.dtype)),)
+
+
+class L1NormShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class L1NormDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float", "complex")
+
+
+class SquaredL2NormShape(_rt.ShapeRule):
+    """-> out[1]"""
+
+    results = {"out": (1,)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return ((1,),)
+
+
+class SquaredL2NormDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    accepts = ("float", "complex")
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.real(x.dtype),)
+
+
+class RunningArgmaxShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        _sizes = _rt.match(RunningArgmaxShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class RunningArgmaxDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class CummaxShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, axis: Value, dtype: Value) -> None:
+        _rt.check(
+            _rules_indexes(dtype, _rules_length(x.shape, axis)),
+            "rules.indexes(dtype, rules.length(x.shape, axis))",
+        )
+
+
+class CummaxDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class CumminShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, axis: Value, dtype: Value) -> None:
+        _rt.check(
+            _rules_indexes(dtype, _rules_length(x.shape, axis)),
+            "rules.indexes(dtype, rules.length(x.shape, axis))",
+        )
+
+
+class CumminDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class LogcumsumexpShape(_rt.ShapeRule):
+    """-> out[*rules.scanned(x.shape, axis, flatten)]"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axis: Value,
+        flatten: Value,
+        exclusive: Value,
+        reverse: Value,
+    ) -> Values:
+        return ((*_rules_scanned(x.shape, axis, flatten),),)
+
+
+class LogcumsumexpDtype(_rt.DtypeRule):
+    """floating(x)"""
+
+    accepts = ("float",)
+    common = ("x",)
+    unify = "floating"
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axis: Value,
+        flatten: Value,
+        exclusive: Value,
+        reverse: Value,
+    ) -> Values:
+        return (_rt.floating(x.dtype),)
 
 
 class FullShape(_rt.ShapeRule):
@@ -1040,6 +3744,648 @@ class CopyToDtype(_rt.DtypeRule):
 
     @staticmethod
     def infer(x: Value, place: Value, blocking: Value) -> Values:
+        return (x.dtype,)
+
+
+class ZerosShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def infer(shape: Value, dtype: Value, place: Value) -> Values:
+        return ((*shape,),)
+
+
+class ZerosDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(shape: Value, dtype: Value, place: Value) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class OnesShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def infer(shape: Value, dtype: Value, place: Value) -> Values:
+        return ((*shape,),)
+
+
+class OnesDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(shape: Value, dtype: Value, place: Value) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class OnesLikeShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, dtype: Value, place: Value) -> Values:
+        _sizes = _rt.match(OnesLikeShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class OnesLikeDtype(_rt.DtypeRule):
+    """dtype or x"""
+
+    @staticmethod
+    def infer(x: Value, dtype: Value, place: Value) -> Values:
+        return (dtype or x.dtype,)
+
+
+class ArangeShape(_rt.ShapeRule):
+    """-> out[unknown()]"""
+
+    @staticmethod
+    def check(
+        start: Value,
+        end: Value,
+        step: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(start.size == end.size, "start.size == end.size")
+        _rt.check(end.size == step.size, "end.size == step.size")
+        _rt.check(step.size == 1, "step.size == 1")
+
+    @staticmethod
+    def infer(
+        start: Value,
+        end: Value,
+        step: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return ((_rt.unknown(),),)
+
+
+class ArangeDtype(_rt.DtypeRule):
+    """dtype or rules.counted(start, end, step)"""
+
+    @staticmethod
+    def infer(
+        start: Value,
+        end: Value,
+        step: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype or _rules_counted(start.dtype, end.dtype, step.dtype),)
+
+
+class EyeShape(_rt.ShapeRule):
+    """-> out[*rules.matrix(num_rows, num_columns)]"""
+
+    @staticmethod
+    def infer(
+        num_rows: Value,
+        num_columns: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return ((*_rules_matrix(num_rows, num_columns),),)
+
+
+class EyeDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(
+        num_rows: Value,
+        num_columns: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class OneHotShape(_rt.ShapeRule):
+    """x[...] -> out[..., num_classes]"""
+
+    pattern = {"x": ("...",)}
+
+    @staticmethod
+    def check(x: Value, num_classes: Value) -> None:
+        _rt.check(num_classes >= 0, "num_classes >= 0")
+
+    @staticmethod
+    def infer(x: Value, num_classes: Value) -> Values:
+        _sizes = _rt.match(OneHotShape.pattern, x)
+        _batch = _sizes["..."]
+        return ((*_batch, num_classes),)
+
+
+class OneHotDtype(_rt.DtypeRule):
+    """float32"""
+
+    accepts = ("int",)
+
+    @staticmethod
+    def infer(x: Value, num_classes: Value) -> Values:
+        return (_rt.as_dtype("float32"),)
+
+
+class EmptyShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class EmptyDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class EmptyLikeShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class EmptyLikeDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class FullIntArrayShape(_rt.ShapeRule):
+    """-> out[len(value)]"""
+
+    @staticmethod
+    def infer(value: Value, dtype: Value, place: Value) -> Values:
+        return ((len(value),),)
+
+
+class FullIntArrayDtype(_rt.DtypeRule):
+    """dtype or int64"""
+
+    @staticmethod
+    def infer(value: Value, dtype: Value, place: Value) -> Values:
+        return (dtype or _rt.as_dtype("int64"),)
+
+
+class ShapeShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ShapeDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class NumelShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class NumelDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class LinspaceShape(_rt.ShapeRule):
+    """-> out[unknown()]"""
+
+    @staticmethod
+    def check(
+        start: Value,
+        stop: Value,
+        number: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(start.size == stop.size, "start.size == stop.size")
+        _rt.check(stop.size == number.size, "stop.size == number.size")
+        _rt.check(number.size == 1, "number.size == 1")
+
+    @staticmethod
+    def infer(
+        start: Value,
+        stop: Value,
+        number: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return ((_rt.unknown(),),)
+
+
+class LinspaceDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(
+        start: Value,
+        stop: Value,
+        number: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class LogspaceShape(_rt.ShapeRule):
+    """-> out[unknown()]"""
+
+    @staticmethod
+    def check(
+        start: Value,
+        stop: Value,
+        num: Value,
+        base: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(start.size == stop.size, "start.size == stop.size")
+        _rt.check(stop.size == num.size, "stop.size == num.size")
+        _rt.check(num.size == base.size, "num.size == base.size")
+        _rt.check(base.size == 1, "base.size == 1")
+
+    @staticmethod
+    def infer(
+        start: Value,
+        stop: Value,
+        num: Value,
+        base: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return ((_rt.unknown(),),)
+
+
+class LogspaceDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(
+        start: Value,
+        stop: Value,
+        num: Value,
+        base: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class MeshgridShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(inputs: Value) -> None:
+        _rt.check(
+            all((each.ndim <= 1 for each in inputs)),
+            "all((each.ndim <= 1 for each in inputs))",
+        )
+
+
+class MeshgridDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class TrilIndicesShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        rows: Value,
+        cols: Value,
+        offset: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(rows >= 0, "rows >= 0")
+        _rt.check(cols >= 0, "cols >= 0")
+        _rt.check(
+            _rules_indexes(dtype, _rt.largest(rows, cols)),
+            "rules.indexes(dtype, largest(rows, cols))",
+        )
+
+
+class TrilIndicesDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class TriuIndicesShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        row: Value,
+        col: Value,
+        offset: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(row >= 0, "row >= 0")
+        _rt.check(col >= 0, "col >= 0")
+        _rt.check(
+            _rules_indexes(dtype, _rt.largest(row, col)),
+            "rules.indexes(dtype, largest(row, col))",
+        )
+
+
+class TriuIndicesDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class CheckedShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, valid: Value, problem: Value) -> Values:
+        _sizes = _rt.match(CheckedShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class CheckedDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, valid: Value, problem: Value) -> Values:
+        return (x.dtype,)
+
+
+class StraightThroughShape(_rt.ShapeRule):
+    """x[...], start[...], value[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "start": ("...",), "value": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, start: Value, value: Value) -> Values:
+        _sizes = _rt.match(StraightThroughShape.pattern, x, start, value)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class StraightThroughDtype(_rt.DtypeRule):
+    """promote(x, start, value)"""
+
+    accepts = ("float", "complex")
+    common = ("x", "start", "value")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, start: Value, value: Value) -> Values:
+        return (_rt.promote(x.dtype, start.dtype, value.dtype),)
+
+
+class UniformShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def check(
+        shape: Value,
+        dtype: Value,
+        min: Value,
+        max: Value,
+        seed: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(_rules_is_real_float(dtype), "rules.is_real_float(dtype)")
+        _rt.check(0 <= max - min, "0 <= max - min")
+        _rt.check(max - min < float("inf"), "max - min < inf")
+
+    @staticmethod
+    def infer(
+        shape: Value,
+        dtype: Value,
+        min: Value,
+        max: Value,
+        seed: Value,
+        place: Value,
+    ) -> Values:
+        return ((*shape,),)
+
+
+class UniformDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(
+        shape: Value,
+        dtype: Value,
+        min: Value,
+        max: Value,
+        seed: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class GaussianShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def check(
+        shape: Value,
+        mean: Value,
+        std: Value,
+        seed: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(_rules_is_real_float(dtype), "rules.is_real_float(dtype)")
+        _rt.check(std >= 0, "std >= 0")
+
+    @staticmethod
+    def infer(
+        shape: Value,
+        mean: Value,
+        std: Value,
+        seed: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return ((*shape,),)
+
+
+class GaussianDtype(_rt.DtypeRule):
+    """dtype or float32"""
+
+    @staticmethod
+    def infer(
+        shape: Value,
+        mean: Value,
+        std: Value,
+        seed: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype or _rt.as_dtype("float32"),)
+
+
+class RandintShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def check(
+        low: Value,
+        high: Value,
+        shape: Value,
+        dtype: Value,
+        place: Value,
+    ) -> None:
+        _rt.check(low < high, "low < high")
+        _rt.check(_rules_indexes(dtype, high, low), "rules.indexes(dtype, high, low)")
+
+    @staticmethod
+    def infer(
+        low: Value,
+        high: Value,
+        shape: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return ((*shape,),)
+
+
+class RandintDtype(_rt.DtypeRule):
+    """dtype"""
+
+    @staticmethod
+    def infer(
+        low: Value,
+        high: Value,
+        shape: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype,)
+
+
+class PoissonShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(PoissonShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class PoissonDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float",)
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (x.dtype,)
+
+
+class RandpermShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(n: Value, dtype: Value, place: Value) -> None:
+        _rt.check(n >= 0, "n >= 0")
+        _rt.check(_rules_counts_exactly(dtype, n), "rules.counts_exactly(dtype, n)")
+
+
+class RandpermDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class BernoulliShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class BernoulliDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("float",)
+
+
+class MultinomialShape(_rt.ShapeRule):
+    """x[*rows, n] -> out[*rows, num_samples]"""
+
+    pattern = {"x": ("*rows", "n")}
+
+    @staticmethod
+    def check(x: Value, num_samples: Value, replacement: Value) -> None:
+        _sizes = _rt.match(MultinomialShape.pattern, x)
+        n = _sizes["n"]
+        _rt.check(num_samples >= 0, "num_samples >= 0")
+        _rt.check(replacement or num_samples <= n, "replacement or num_samples <= n")
+
+    @staticmethod
+    def infer(x: Value, num_samples: Value, replacement: Value) -> Values:
+        _sizes = _rt.match(MultinomialShape.pattern, x)
+        rows = _sizes["rows"]
+        return ((*rows, num_samples),)
+
+
+class MultinomialDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(x: Value, num_samples: Value, replacement: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class DropoutShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        x: Value,
+        seed_tensor: Value,
+        p: Value,
+        is_test: Value,
+        mode: Value,
+        seed: Value,
+        fix_seed: Value,
+    ) -> None:
+        _rt.check(0 <= p, "0 <= p")
+        _rt.check(p <= 1, "p <= 1")
+        _rt.check(
+            seed == 0 or (fix_seed and seed_tensor is None),
+            "seed == 0 or (fix_seed and seed_tensor is None)",
+        )
+        _rt.check(
+            seed_tensor is None or seed_tensor.size == 1,
+            "seed_tensor is None or seed_tensor.size == 1",
+        )
+
+
+class DropoutDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("float", "complex")
+
+
+class GumbelSoftmaxShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def check(x: Value, temperature: Value, hard: Value, axis: Value) -> None:
+        _rt.check(temperature > 0, "temperature > 0")
+
+    @staticmethod
+    def infer(x: Value, temperature: Value, hard: Value, axis: Value) -> Values:
+        _sizes = _rt.match(GumbelSoftmaxShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class GumbelSoftmaxDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(x: Value, temperature: Value, hard: Value, axis: Value) -> Values:
         return (x.dtype,)
 
 
@@ -1328,6 +4674,328 @@ class SliceScatterDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, value.dtype),)
 
 
+class StackShape(_rt.ShapeRule):
+    """-> out[*rules.stacked(x, axis)]"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return ((*_rules_stacked(x, axis),),)
+
+
+class StackDtype(_rt.DtypeRule):
+    """promote(x)"""
+
+    common = ("x",)
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.promote(_rt.dtype_of(x)),)
+
+
+class FlattenShape(_rt.ShapeRule):
+    """-> out[*rules.merged(x.shape, start_axis, stop_axis)]"""
+
+    @staticmethod
+    def check(x: Value, start_axis: Value, stop_axis: Value) -> None:
+        _rt.check(start_axis <= stop_axis, "start_axis <= stop_axis")
+
+    @staticmethod
+    def infer(x: Value, start_axis: Value, stop_axis: Value) -> Values:
+        return ((*_rules_merged(x.shape, start_axis, stop_axis),),)
+
+
+class FlattenDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, start_axis: Value, stop_axis: Value) -> Values:
+        return (x.dtype,)
+
+
+class FlipShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        _sizes = _rt.match(FlipShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class FlipDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (x.dtype,)
+
+
+class PadShape(_rt.ShapeRule):
+    """-> out[*rules.framed(x.shape, paddings)]"""
+
+    @staticmethod
+    def check(x: Value, paddings: Value, pad_value: Value) -> None:
+        _rt.check(_rules_holds(x.dtype, pad_value), "rules.holds(x.dtype, pad_value)")
+
+    @staticmethod
+    def infer(x: Value, paddings: Value, pad_value: Value) -> Values:
+        return ((*_rules_framed(x.shape, paddings),),)
+
+
+class PadDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, paddings: Value, pad_value: Value) -> Values:
+        return (x.dtype,)
+
+
+class TrilShape(_rt.ShapeRule):
+    """x[..., n, m] -> out[..., n, m]"""
+
+    pattern = {"x": ("...", "n", "m")}
+    results = {"out": ("...", "n", "m")}
+
+    @staticmethod
+    def infer(x: Value, diagonal: Value) -> Values:
+        _sizes = _rt.match(TrilShape.pattern, x)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        m = _sizes["m"]
+        return ((*_batch, n, m),)
+
+
+class TrilDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, diagonal: Value) -> Values:
+        return (x.dtype,)
+
+
+class TriuShape(_rt.ShapeRule):
+    """x[..., n, m] -> out[..., n, m]"""
+
+    pattern = {"x": ("...", "n", "m")}
+    results = {"out": ("...", "n", "m")}
+
+    @staticmethod
+    def infer(x: Value, diagonal: Value) -> Values:
+        _sizes = _rt.match(TriuShape.pattern, x)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        m = _sizes["m"]
+        return ((*_batch, n, m),)
+
+
+class TriuDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, diagonal: Value) -> Values:
+        return (x.dtype,)
+
+
+class DiagonalShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, [axis1, axis2], False),
+    rules.diagonal_length(x.shape[axis1], x.shape[axis2], offset)]
+    """
+
+    @staticmethod
+    def check(x: Value, offset: Value, axis1: Value, axis2: Value) -> None:
+        _rt.check(axis1 != axis2, "axis1 != axis2")
+
+    @staticmethod
+    def infer(x: Value, offset: Value, axis1: Value, axis2: Value) -> Values:
+        return (
+            (
+                *_rules_reduced(x.shape, [axis1, axis2], False),
+                _rules_diagonal_length(x.shape[axis1], x.shape[axis2], offset),
+            ),
+        )
+
+
+class DiagonalDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, offset: Value, axis1: Value, axis2: Value) -> Values:
+        return (x.dtype,)
+
+
+class DiagEmbedShape(_rt.ShapeRule):
+    """input[*rest, n] -> out[*rules.embedded(rest, n + abs(offset), dim1, dim2)]"""
+
+    pattern = {"input": ("*rest", "n")}
+
+    @staticmethod
+    def check(input: Value, offset: Value, dim1: Value, dim2: Value) -> None:
+        _rt.check(dim1 != dim2, "dim1 != dim2")
+
+    @staticmethod
+    def infer(input: Value, offset: Value, dim1: Value, dim2: Value) -> Values:
+        _sizes = _rt.match(DiagEmbedShape.pattern, input)
+        rest = _sizes["rest"]
+        n = _sizes["n"]
+        return ((*_rules_embedded(rest, n + abs(offset), dim1, dim2),),)
+
+
+class DiagEmbedDtype(_rt.DtypeRule):
+    """input"""
+
+    @staticmethod
+    def infer(input: Value, offset: Value, dim1: Value, dim2: Value) -> Values:
+        return (input.dtype,)
+
+
+class BroadcastTensorsShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class BroadcastTensorsDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ExpandAsShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, y: Value, target_shape: Value) -> None:
+        _rt.check(
+            y is None or not target_shape or _rules_same_shape(y.shape, target_shape),
+            "y is None or not target_shape or rules.same_shape(y.shape, target_shape)",
+        )
+
+
+class ExpandAsDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ChannelShuffleShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ChannelShuffleDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class PixelShuffleShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class PixelShuffleDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class PixelUnshuffleShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class PixelUnshuffleDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class DiagShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, offset: Value, padding_value: Value) -> None:
+        _rt.check(x.ndim <= 2, "x.ndim <= 2")
+        _rt.check(
+            _rules_holds(x.dtype, padding_value), "rules.holds(x.dtype, padding_value)"
+        )
+
+
+class DiagDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class Pad3dShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        x: Value,
+        paddings: Value,
+        mode: Value,
+        pad_value: Value,
+        data_format: Value,
+    ) -> None:
+        _rt.check(x.ndim == 5, "x.ndim == 5")
+        _rt.check(len(paddings) == 6, "len(paddings) == 6")
+        _rt.check(
+            mode == "constant" or pad_value == 0, "mode == 'constant' or pad_value == 0"
+        )
+
+
+class Pad3dDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class RepeatInterleaveShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, repeats: Value, axis: Value) -> None:
+        _rt.check(repeats >= 0, "repeats >= 0")
+
+
+class RepeatInterleaveDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class RollShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, shifts: Value, axis: Value) -> None:
+        _rt.check(
+            len(shifts) == len(axis) or (len(shifts) == 1 and (not axis)),
+            "len(shifts) == len(axis) or (len(shifts) == 1 and (not axis))",
+        )
+
+
+class RollDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SplitWithNumShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, num: Value, axis: Value) -> None:
+        _rt.check(num > 0, "num > 0")
+
+
+class SplitWithNumDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class UnstackShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, axis: Value, num: Value) -> None:
+        _rt.check(x.ndim > 0, "x.ndim > 0")
+        _rt.check(num == 0 or x.shape[axis] == num, "num == 0 or x.shape[axis] == num")
+
+
+class UnstackDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class UnbindShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class UnbindDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
 class IndexGetShape(_rt.ShapeRule):
     """-> out[*rules.picked(x.shape, indices)]"""
 
@@ -1392,6 +5060,635 @@ class NonzeroDtype(_rt.DtypeRule):
         return (_rt.as_dtype("int64"),)
 
 
+class IndexSelectShape(_rt.ShapeRule):
+    """-> out[*x.shape[:axis], *index.shape, *x.shape[axis + 1 :]]"""
+
+    @staticmethod
+    def check(x: Value, index: Value, axis: Value) -> None:
+        _rt.check(x.ndim > 0, "x.ndim > 0")
+
+    @staticmethod
+    def infer(x: Value, index: Value, axis: Value) -> Values:
+        return ((*x.shape[:axis], *index.shape, *x.shape[axis + 1 :]),)
+
+
+class IndexSelectDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, index: Value, axis: Value) -> Values:
+        return (x.dtype,)
+
+
+class IndexAddShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def check(x: Value, index: Value, add_value: Value, axis: Value) -> None:
+        _rt.check(x.ndim > 0, "x.ndim > 0")
+        _rt.check(
+            _rules_same_shape(
+                add_value.shape, x.shape[:axis] + index.shape + x.shape[axis + 1 :]
+            ),
+            "rules.same_shape(add_value.shape, x.shape[:axis] + index.shape + x.shape[axis + 1:])",
+        )
+
+    @staticmethod
+    def infer(x: Value, index: Value, add_value: Value, axis: Value) -> Values:
+        _sizes = _rt.match(IndexAddShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class IndexAddDtype(_rt.DtypeRule):
+    """promote(x, add_value)"""
+
+    common = ("x", "add_value")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, index: Value, add_value: Value, axis: Value) -> Values:
+        return (_rt.promote(x.dtype, add_value.dtype),)
+
+
+class GatherShape(_rt.ShapeRule):
+    """-> out[*x.shape[:axis], *rules.listed(index.shape), *x.shape[axis + 1 :]]"""
+
+    @staticmethod
+    def check(x: Value, index: Value, axis: Value) -> None:
+        _rt.check(x.ndim > 0, "x.ndim > 0")
+
+    @staticmethod
+    def infer(x: Value, index: Value, axis: Value) -> Values:
+        return ((*x.shape[:axis], *_rules_listed(index.shape), *x.shape[axis + 1 :]),)
+
+
+class GatherDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, index: Value, axis: Value) -> Values:
+        return (x.dtype,)
+
+
+class TakeAlongAxisShape(_rt.ShapeRule):
+    """-> out[*rules.taken(arr.shape, indices.shape, axis)]"""
+
+    @staticmethod
+    def infer(arr: Value, indices: Value, axis: Value) -> Values:
+        return ((*_rules_taken(arr.shape, indices.shape, axis),),)
+
+
+class TakeAlongAxisDtype(_rt.DtypeRule):
+    """arr"""
+
+    @staticmethod
+    def infer(arr: Value, indices: Value, axis: Value) -> Values:
+        return (arr.dtype,)
+
+
+class EmbeddingShape(_rt.ShapeRule):
+    """x[*ids], weight[n, d] -> out[*ids, d]"""
+
+    pattern = {"x": ("*ids",), "weight": ("n", "d")}
+    results = {"out": ("*ids", "d")}
+
+    @staticmethod
+    def check(x: Value, weight: Value, padding_idx: Value, sparse: Value) -> None:
+        _sizes = _rt.match(EmbeddingShape.pattern, x, weight)
+        n = _sizes["n"]
+        _rt.check(not sparse, "not sparse")
+        _rt.check(padding_idx >= -1, "padding_idx >= -1")
+        _rt.check(padding_idx < n, "padding_idx < n")
+
+    @staticmethod
+    def infer(x: Value, weight: Value, padding_idx: Value, sparse: Value) -> Values:
+        _sizes = _rt.match(EmbeddingShape.pattern, x, weight)
+        ids = _sizes["ids"]
+        d = _sizes["d"]
+        return ((*ids, d),)
+
+
+class EmbeddingDtype(_rt.DtypeRule):
+    """weight"""
+
+    @staticmethod
+    def infer(x: Value, weight: Value, padding_idx: Value, sparse: Value) -> Values:
+        return (weight.dtype,)
+
+
+class FillShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, value: Value) -> None:
+        _rt.check(_rules_holds(x.dtype, value), "rules.holds(x.dtype, value)")
+
+
+class FillDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class FillDiagonalShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, value: Value, offset: Value, wrap: Value) -> None:
+        _rt.check(x.ndim >= 2, "x.ndim >= 2")
+        _rt.check(
+            x.ndim == 2 or _rules_same_shape(x.shape, x.shape[:1] * x.ndim),
+            "x.ndim == 2 or rules.same_shape(x.shape, x.shape[:1] * x.ndim)",
+        )
+        _rt.check(_rules_holds(x.dtype, value), "rules.holds(x.dtype, value)")
+
+
+class FillDiagonalDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class IndexSampleShape(_rt.ShapeRule):
+    """x[n, m], index[n, k] -> out[n, k]"""
+
+    pattern = {"x": ("n", "m"), "index": ("n", "k")}
+    results = {"out": ("n", "k")}
+
+    @staticmethod
+    def infer(x: Value, index: Value) -> Values:
+        _sizes = _rt.match(IndexSampleShape.pattern, x, index)
+        n = _sizes["n"]
+        k = _sizes["k"]
+        return ((n, k),)
+
+
+class IndexSampleDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, index: Value) -> Values:
+        return (x.dtype,)
+
+
+class GatherNdShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class GatherNdDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ScatterNdAddShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def check(x: Value, index: Value, updates: Value) -> None:
+        _rt.check(index.ndim > 0, "index.ndim > 0")
+        _rt.check(
+            _rules_same_shape(
+                updates.shape, index.shape[:-1] + x.shape[index.shape[-1] :]
+            ),
+            "rules.same_shape(updates.shape, index.shape[:-1] + x.shape[index.shape[-1]:])",
+        )
+
+    @staticmethod
+    def infer(x: Value, index: Value, updates: Value) -> Values:
+        _sizes = _rt.match(ScatterNdAddShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class ScatterNdAddDtype(_rt.DtypeRule):
+    """promote(x, updates)"""
+
+    common = ("x", "updates")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, index: Value, updates: Value) -> Values:
+        return (_rt.promote(x.dtype, updates.dtype),)
+
+
+class ScatterShape(_rt.ShapeRule):
+    """x[n, *rest] -> out[n, *rest]"""
+
+    pattern = {"x": ("n", "*rest")}
+    results = {"out": ("n", "*rest")}
+
+    @staticmethod
+    def check(x: Value, index: Value, updates: Value, overwrite: Value) -> None:
+        _rt.check(
+            _rules_same_shape(updates.shape, _rules_listed(index.shape) + x.shape[1:]),
+            "rules.same_shape(updates.shape, rules.listed(index.shape) + x.shape[1:])",
+        )
+
+    @staticmethod
+    def infer(x: Value, index: Value, updates: Value, overwrite: Value) -> Values:
+        _sizes = _rt.match(ScatterShape.pattern, x)
+        n = _sizes["n"]
+        rest = _sizes["rest"]
+        return ((n, *rest),)
+
+
+class ScatterDtype(_rt.DtypeRule):
+    """promote(x, updates)"""
+
+    common = ("x", "updates")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, index: Value, updates: Value, overwrite: Value) -> Values:
+        return (_rt.promote(x.dtype, updates.dtype),)
+
+
+class MaskedSelectShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class MaskedSelectDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ScatterReduceShape(_rt.ShapeRule):
+    """x[n], index[m], value[m] -> out[n]"""
+
+    pattern = {"x": ("n",), "index": ("m",), "value": ("m",)}
+    results = {"out": ("n",)}
+
+    @staticmethod
+    def check(x: Value, index: Value, value: Value, reduce: Value) -> None:
+        _rt.check(
+            reduce == "multiply" or x.dtype.kind != "c",
+            "reduce == 'multiply' or x.dtype.kind != 'c'",
+        )
+
+    @staticmethod
+    def infer(x: Value, index: Value, value: Value, reduce: Value) -> Values:
+        _sizes = _rt.match(ScatterReduceShape.pattern, x, index, value)
+        n = _sizes["n"]
+        return ((n,),)
+
+
+class ScatterReduceDtype(_rt.DtypeRule):
+    """promote(x, value)"""
+
+    common = ("x", "value")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, index: Value, value: Value, reduce: Value) -> Values:
+        return (_rt.promote(x.dtype, value.dtype),)
+
+
+class PutAlongAxisShape(_rt.ShapeRule):
+    """-> out[*rules.scattered(arr.shape, values.shape, rules.taken(arr.shape,
+    indices.shape, axis))]
+    """
+
+    @staticmethod
+    def check(
+        arr: Value,
+        indices: Value,
+        values: Value,
+        axis: Value,
+        reduce: Value,
+        include_self: Value,
+    ) -> None:
+        _rt.check(
+            reduce not in ("amax", "amin") or arr.dtype.kind != "c",
+            "reduce not in ('amax', 'amin') or arr.dtype.kind != 'c'",
+        )
+        _rt.check(
+            reduce != "mean" or arr.dtype.kind != "b",
+            "reduce != 'mean' or arr.dtype.kind != 'b'",
+        )
+
+    @staticmethod
+    def infer(
+        arr: Value,
+        indices: Value,
+        values: Value,
+        axis: Value,
+        reduce: Value,
+        include_self: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_scattered(
+                    arr.shape,
+                    values.shape,
+                    _rules_taken(arr.shape, indices.shape, axis),
+                ),
+            ),
+        )
+
+
+class PutAlongAxisDtype(_rt.DtypeRule):
+    """promote(arr, values)"""
+
+    common = ("arr", "values")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        arr: Value,
+        indices: Value,
+        values: Value,
+        axis: Value,
+        reduce: Value,
+        include_self: Value,
+    ) -> Values:
+        return (_rt.promote(arr.dtype, values.dtype),)
+
+
+class SegmentPoolShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, segment_ids: Value, pooltype: Value) -> None:
+        _rt.check(x.ndim > 0, "x.ndim > 0")
+        _rt.check(
+            _rules_same_shape(_rules_listed(segment_ids.shape), x.shape[:1]),
+            "rules.same_shape(rules.listed(segment_ids.shape), x.shape[:1])",
+        )
+
+
+class SegmentPoolDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float")
+
+
+class SortOrderShape(_rt.ShapeRule):
+    """x[*sizes] -> out[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def infer(x: Value, axis: Value, descending: Value) -> Values:
+        _sizes = _rt.match(SortOrderShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class SortOrderDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axis: Value, descending: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class ArgsortShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ArgsortDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class TopOrderShape(_rt.ShapeRule):
+    """-> out[*[k if at == axis else size for at, size in enumerate(x.shape)]]"""
+
+    @staticmethod
+    def check(x: Value, k: Value, axis: Value, descending: Value) -> None:
+        _rt.check(k >= 0, "k >= 0")
+        _rt.check(k <= (x.shape or [1])[axis], "k <= (x.shape or [1])[axis]")
+        _rt.check(x.ndim > 0 or k == 1, "x.ndim > 0 or k == 1")
+
+    @staticmethod
+    def infer(x: Value, k: Value, axis: Value, descending: Value) -> Values:
+        return ((*[k if at == axis else size for at, size in enumerate(x.shape)],),)
+
+
+class TopOrderDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("bool", "int", "float")
+
+    @staticmethod
+    def infer(x: Value, k: Value, axis: Value, descending: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class TopkShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class TopkDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class KthvalueShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value, k: Value, axis: Value, keepdim: Value) -> None:
+        _rt.check(k >= 1, "k >= 1")
+
+
+class KthvalueDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class ModeShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ModeDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class SearchsortedShape(_rt.ShapeRule):
+    """sorted_sequence[*rows, n], values[*sizes] -> out[*sizes]"""
+
+    pattern = {"sorted_sequence": ("*rows", "n"), "values": ("*sizes",)}
+    results = {"out": ("*sizes",)}
+
+    @staticmethod
+    def check(
+        sorted_sequence: Value,
+        values: Value,
+        out_int32: Value,
+        right: Value,
+    ) -> None:
+        _rt.check(
+            sorted_sequence.ndim == 1
+            or _rules_same_shape(
+                values.shape, sorted_sequence.shape[:-1] + values.shape[-1:]
+            ),
+            "sorted_sequence.ndim == 1 or rules.same_shape(values.shape, sorted_sequence.shape[:-1] + values.shape[-1:])",
+        )
+        _rt.check(
+            sorted_sequence.ndim == 1 or values.ndim == sorted_sequence.ndim,
+            "sorted_sequence.ndim == 1 or values.ndim == sorted_sequence.ndim",
+        )
+
+    @staticmethod
+    def infer(
+        sorted_sequence: Value,
+        values: Value,
+        out_int32: Value,
+        right: Value,
+    ) -> Values:
+        _sizes = _rt.match(SearchsortedShape.pattern, sorted_sequence, values)
+        sizes = _sizes["sizes"]
+        return (sizes,)
+
+
+class SearchsortedDtype(_rt.DtypeRule):
+    """int32 if out_int32 else int64"""
+
+    accepts = ("bool", "int", "float")
+    common = ("sorted_sequence", "values")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        sorted_sequence: Value,
+        values: Value,
+        out_int32: Value,
+        right: Value,
+    ) -> Values:
+        return (_rt.as_dtype("int32") if out_int32 else _rt.as_dtype("int64"),)
+
+
+class RowOrderShape(_rt.ShapeRule):
+    """x[n, m] -> out[n]"""
+
+    pattern = {"x": ("n", "m")}
+    results = {"out": ("n",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(RowOrderShape.pattern, x)
+        n = _sizes["n"]
+        return ((n,),)
+
+
+class RowOrderDtype(_rt.DtypeRule):
+    """int64"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
+class UniqueShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        x: Value,
+        return_index: Value,
+        return_inverse: Value,
+        return_counts: Value,
+        axis: Value,
+        dtype: Value,
+    ) -> None:
+        _rt.check(
+            _rules_indexes(dtype, _rules_item_count(x.shape, axis) + 1),
+            "rules.indexes(dtype, rules.item_count(x.shape, axis) + 1)",
+        )
+
+
+class UniqueDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("bool", "int", "float")
+
+
+class UniqueConsecutiveShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        x: Value,
+        return_inverse: Value,
+        return_counts: Value,
+        axis: Value,
+        dtype: Value,
+    ) -> None:
+        _rt.check(
+            not (return_inverse or return_counts)
+            or _rules_indexes(dtype, _rules_item_count(x.shape, axis) + 1),
+            "not (return_inverse or return_counts) or rules.indexes(dtype, rules.item_count(x.shape, axis) + 1)",
+        )
+
+
+class UniqueConsecutiveDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class BincountShape(_rt.ShapeRule):
+    """x[n], weights[n] -> out[unknown()]"""
+
+    pattern = {"x": ("n",), "weights": ("n",)}
+
+    @staticmethod
+    def check(x: Value, weights: Value, minlength: Value) -> None:
+        _rt.check(minlength >= 0, "minlength >= 0")
+
+    @staticmethod
+    def infer(x: Value, weights: Value, minlength: Value) -> Values:
+        _rt.match(BincountShape.pattern, x, weights)
+        return ((_rt.unknown(),),)
+
+
+class BincountDtype(_rt.DtypeRule):
+    """rules.tallied(weights)"""
+
+    accepts = ("int", "float")
+
+    @staticmethod
+    def infer(x: Value, weights: Value, minlength: Value) -> Values:
+        return (_rules_tallied(_rt.dtype_of(weights)),)
+
+
+class HistogramShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(
+        input: Value,
+        weight: Value,
+        bins: Value,
+        min: Value,
+        max: Value,
+        density: Value,
+    ) -> None:
+        _rt.check(bins > 0, "bins > 0")
+        _rt.check(0 <= max - min, "0 <= max - min")
+        _rt.check(max - min < float("inf"), "max - min < inf")
+        _rt.check(
+            weight is None or _rules_same_shape(weight.shape, input.shape),
+            "weight is None or rules.same_shape(weight.shape, input.shape)",
+        )
+
+
+class HistogramDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
 class MatmulShape(_rt.ShapeRule):
     """-> out[*rules.multiplied(x.shape, y.shape, transpose_x, transpose_y)]"""
 
@@ -1412,29 +5709,715 @@ class MatmulDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
-class StraightThroughShape(_rt.ShapeRule):
-    """x[...], start[...], value[...] -> out[...]"""
+class AddmmShape(_rt.ShapeRule):
+    """x[n, k], y[k, m] -> out[*rules.scattered((n, m), input.shape, (n, m))]"""
 
-    pattern = {"x": ("...",), "start": ("...",), "value": ("...",)}
+    pattern = {"x": ("n", "k"), "y": ("k", "m")}
+
+    @staticmethod
+    def infer(input: Value, x: Value, y: Value, beta: Value, alpha: Value) -> Values:
+        _sizes = _rt.match(AddmmShape.pattern, x, y)
+        n = _sizes["n"]
+        m = _sizes["m"]
+        return ((*_rules_scattered((n, m), input.shape, (n, m)),),)
+
+
+class AddmmDtype(_rt.DtypeRule):
+    """promote(input, x, y)"""
+
+    accepts = ("float", "complex")
+    common = ("input", "x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(input: Value, x: Value, y: Value, beta: Value, alpha: Value) -> Values:
+        return (_rt.promote(input.dtype, x.dtype, y.dtype),)
+
+
+class BmmShape(_rt.ShapeRule):
+    """x[b, n, k], y[b, k, m] -> out[b, n, m]"""
+
+    pattern = {"x": ("b", "n", "k"), "y": ("b", "k", "m")}
+    results = {"out": ("b", "n", "m")}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(BmmShape.pattern, x, y)
+        b = _sizes["b"]
+        n = _sizes["n"]
+        m = _sizes["m"]
+        return ((b, n, m),)
+
+
+class BmmDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("int", "float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class MvShape(_rt.ShapeRule):
+    """x[n, k], vec[k] -> out[n]"""
+
+    pattern = {"x": ("n", "k"), "vec": ("k",)}
+    results = {"out": ("n",)}
+
+    @staticmethod
+    def infer(x: Value, vec: Value) -> Values:
+        _sizes = _rt.match(MvShape.pattern, x, vec)
+        n = _sizes["n"]
+        return ((n,),)
+
+
+class MvDtype(_rt.DtypeRule):
+    """promote(x, vec)"""
+
+    accepts = ("int", "float", "complex")
+    common = ("x", "vec")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, vec: Value) -> Values:
+        return (_rt.promote(x.dtype, vec.dtype),)
+
+
+class DotShape(_rt.ShapeRule):
+    """x[..., k], y[..., k] -> out[...]"""
+
+    pattern = {"x": ("...", "k"), "y": ("...", "k")}
     results = {"out": ("...",)}
 
     @staticmethod
-    def infer(x: Value, start: Value, value: Value) -> Values:
-        _sizes = _rt.match(StraightThroughShape.pattern, x, start, value)
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(DotShape.pattern, x, y)
         _batch = _sizes["..."]
         return (_batch,)
 
 
-class StraightThroughDtype(_rt.DtypeRule):
-    """promote(x, start, value)"""
+class DotDtype(_rt.DtypeRule):
+    """promote(x, y)"""
 
-    accepts = ("float", "complex")
-    common = ("x", "start", "value")
+    accepts = ("int", "float", "complex")
+    common = ("x", "y")
     unify = "promote"
 
     @staticmethod
-    def infer(x: Value, start: Value, value: Value) -> Values:
-        return (_rt.promote(x.dtype, start.dtype, value.dtype),)
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class CrossShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, y: Value, axis: Value) -> None:
+        _rt.check(
+            _rules_cross_axis(x.shape, y.shape, axis) < 0,
+            "rules.cross_axis(x.shape, y.shape, axis) < 0",
+        )
+
+    @staticmethod
+    def infer(x: Value, y: Value, axis: Value) -> Values:
+        _sizes = _rt.match(CrossShape.pattern, x, y)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class CrossDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("int", "float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value, axis: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class KronShape(_rt.ShapeRule):
+    """-> out[*rules.interleaved_shapes(x.shape, y.shape)[2]]"""
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return ((*_rules_interleaved_shapes(x.shape, y.shape)[2],),)
+
+
+class KronDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("int", "float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class TraceShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, (axis1, axis2), False)]"""
+
+    @staticmethod
+    def check(x: Value, offset: Value, axis1: Value, axis2: Value) -> None:
+        _rt.check(axis1 != axis2, "axis1 != axis2")
+
+    @staticmethod
+    def infer(x: Value, offset: Value, axis1: Value, axis2: Value) -> Values:
+        return ((*_rules_reduced(x.shape, (axis1, axis2), False),),)
+
+
+class TraceDtype(_rt.DtypeRule):
+    """summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, offset: Value, axis1: Value, axis2: Value) -> Values:
+        return (_rt.summed(x.dtype),)
+
+
+class MultiDotShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+    @staticmethod
+    def check(x: Value) -> None:
+        _rt.check(len(x) >= 2, "len(x) >= 2")
+        _rt.check(
+            all((each.ndim == 2 for each in x[1:-1])),
+            "all((each.ndim == 2 for each in x[1:-1]))",
+        )
+        _rt.check(x[0].ndim in (1, 2), "x[0].ndim in (1, 2)")
+        _rt.check(x[-1].ndim in (1, 2), "x[-1].ndim in (1, 2)")
+
+
+class MultiDotDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float", "complex")
+    common = ("x",)
+    unify = "promote"
+
+
+class MatrixPowerShape(_rt.ShapeRule):
+    """x[..., size, size] -> out[..., size, size]"""
+
+    pattern = {"x": ("...", "size", "size")}
+    results = {"out": ("...", "size", "size")}
+
+    @staticmethod
+    def check(x: Value, n: Value) -> None:
+        _rt.check(n >= 0 or x.inexact, "n >= 0 or x.inexact")
+
+    @staticmethod
+    def infer(x: Value, n: Value) -> Values:
+        _sizes = _rt.match(MatrixPowerShape.pattern, x)
+        _batch = _sizes["..."]
+        size = _sizes["size"]
+        return ((*_batch, size, size),)
+
+
+class MatrixPowerDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("int", "float", "complex")
+
+    @staticmethod
+    def infer(x: Value, n: Value) -> Values:
+        return (x.dtype,)
+
+
+class EinsumShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class EinsumDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float", "complex")
+    common = ("x",)
+    unify = "promote"
+
+
+class InverseShape(_rt.ShapeRule):
+    """x[..., n, n] -> out[..., n, n]"""
+
+    pattern = {"x": ("...", "n", "n")}
+    results = {"out": ("...", "n", "n")}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(InverseShape.pattern, x)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        return ((*_batch, n, n),)
+
+
+class InverseDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (x.dtype,)
+
+
+class SolveColumnsShape(_rt.ShapeRule):
+    """x[..., n, n], y[..., n, k] -> out[..., n, k]"""
+
+    pattern = {"x": ("...", "n", "n"), "y": ("...", "n", "k")}
+    results = {"out": ("...", "n", "k")}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(SolveColumnsShape.pattern, x, y)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        k = _sizes["k"]
+        return ((*_batch, n, k),)
+
+
+class SolveColumnsDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class SolveShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SolveDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("float", "complex")
+
+
+class TriangularSolveShape(_rt.ShapeRule):
+    """x[..., n, n], y[..., n, k] -> out[..., n, k]"""
+
+    pattern = {"x": ("...", "n", "n"), "y": ("...", "n", "k")}
+    results = {"out": ("...", "n", "k")}
+
+    @staticmethod
+    def infer(
+        x: Value,
+        y: Value,
+        upper: Value,
+        transpose: Value,
+        unitriangular: Value,
+    ) -> Values:
+        _sizes = _rt.match(TriangularSolveShape.pattern, x, y)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        k = _sizes["k"]
+        return ((*_batch, n, k),)
+
+
+class TriangularSolveDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(
+        x: Value,
+        y: Value,
+        upper: Value,
+        transpose: Value,
+        unitriangular: Value,
+    ) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class CholeskyShape(_rt.ShapeRule):
+    """x[..., n, n] -> out[..., n, n]"""
+
+    pattern = {"x": ("...", "n", "n")}
+    results = {"out": ("...", "n", "n")}
+
+    @staticmethod
+    def infer(x: Value, upper: Value) -> Values:
+        _sizes = _rt.match(CholeskyShape.pattern, x)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        return ((*_batch, n, n),)
+
+
+class CholeskyDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, upper: Value) -> Values:
+        return (x.dtype,)
+
+
+class CholeskySolveShape(_rt.ShapeRule):
+    """x[..., n, k], y[..., n, n] -> out[..., n, k]"""
+
+    pattern = {"x": ("...", "n", "k"), "y": ("...", "n", "n")}
+    results = {"out": ("...", "n", "k")}
+
+    @staticmethod
+    def infer(x: Value, y: Value, upper: Value) -> Values:
+        _sizes = _rt.match(CholeskySolveShape.pattern, x, y)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        k = _sizes["k"]
+        return ((*_batch, n, k),)
+
+
+class CholeskySolveDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("float", "complex")
+    common = ("x", "y")
+    unify = "promote"
+
+    @staticmethod
+    def infer(x: Value, y: Value, upper: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class DetShape(_rt.ShapeRule):
+    """x[..., n, n] -> out[...]"""
+
+    pattern = {"x": ("...", "n", "n")}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(DetShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class DetDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (x.dtype,)
+
+
+class CofactorShape(_rt.ShapeRule):
+    """x[..., n, n] -> out[..., n, n]"""
+
+    pattern = {"x": ("...", "n", "n")}
+    results = {"out": ("...", "n", "n")}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(CofactorShape.pattern, x)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        return ((*_batch, n, n),)
+
+
+class CofactorDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (x.dtype,)
+
+
+class SlogdetShape(_rt.ShapeRule):
+    """x[..., n, n] -> out[2, ...]"""
+
+    pattern = {"x": ("...", "n", "n")}
+    results = {"out": (2, "...")}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SlogdetShape.pattern, x)
+        _batch = _sizes["..."]
+        return ((2, *_batch),)
+
+
+class SlogdetDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (x.dtype,)
+
+
+class EighShape(_rt.ShapeRule):
+    """x[..., n, n] -> out_w[..., n], out_v[..., n, n]"""
+
+    pattern = {"x": ("...", "n", "n")}
+    results = {"out_w": ("...", "n"), "out_v": ("...", "n", "n")}
+
+    @staticmethod
+    def infer(x: Value, UPLO: Value) -> Values:
+        _sizes = _rt.match(EighShape.pattern, x)
+        _batch = _sizes["..."]
+        n = _sizes["n"]
+        return (*_batch, n), (*_batch, n, n)
+
+
+class EighDtype(_rt.DtypeRule):
+    """real(x), x"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, UPLO: Value) -> Values:
+        return _rt.real(x.dtype), x.dtype
+
+
+class EigvalshShape(_rt.ShapeRule):
+    """x[*batch, n, n] -> eigenvalues[*batch, n], eigenvectors[*([0] if is_test else
+    x.shape)]
+    """
+
+    pattern = {"x": ("*batch", "n", "n")}
+    results = {"eigenvalues": ("*batch", "n")}
+
+    @staticmethod
+    def infer(x: Value, uplo: Value, is_test: Value) -> Values:
+        _sizes = _rt.match(EigvalshShape.pattern, x)
+        batch = _sizes["batch"]
+        n = _sizes["n"]
+        return (*batch, n), (*([0] if is_test else x.shape),)
+
+
+class EigvalshDtype(_rt.DtypeRule):
+    """real(x), x"""
+
+    accepts = ("float", "complex")
+
+    @staticmethod
+    def infer(x: Value, uplo: Value, is_test: Value) -> Values:
+        return _rt.real(x.dtype), x.dtype
+
+
+class QrShape(_rt.ShapeRule):
+    """x[*batch, m, n] -> q[*([0] if mode == "r" else [*batch, m, m if mode ==
+    "complete" else smallest(m, n)])], r[*batch, m if mode == "complete" else
+    smallest(m, n), n]
+    """
+
+    pattern = {"x": ("*batch", "m", "n")}
+
+    @staticmethod
+    def infer(x: Value, mode: Value) -> Values:
+        _sizes = _rt.match(QrShape.pattern, x)
+        batch = _sizes["batch"]
+        m = _sizes["m"]
+        n = _sizes["n"]
+        return (
+            *(
+                [0]
+                if mode == "r"
+                else [*batch, m, m if mode == "complete" else _rt.smallest(m, n)]
+            ),
+        ), (*batch, m if mode == "complete" else _rt.smallest(m, n), n)
+
+
+class QrDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float", "complex")
+
+    @staticmethod
+    def infer(x: Value, mode: Value) -> Values:
+        return x.dtype, x.dtype
+
+
+class QrFactorsShape(_rt.ShapeRule):
+    """x[..., m, n] -> q[..., m, m if complete else smallest(m, n)], r[..., m if
+    complete else smallest(m, n), n]
+    """
+
+    pattern = {"x": ("...", "m", "n")}
+
+    @staticmethod
+    def infer(x: Value, complete: Value) -> Values:
+        _sizes = _rt.match(QrFactorsShape.pattern, x)
+        _batch = _sizes["..."]
+        m = _sizes["m"]
+        n = _sizes["n"]
+        return (*_batch, m, m if complete else _rt.smallest(m, n)), (
+            *_batch,
+            m if complete else _rt.smallest(m, n),
+            n,
+        )
+
+
+class QrFactorsDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, complete: Value) -> Values:
+        return x.dtype, x.dtype
+
+
+class SvdShape(_rt.ShapeRule):
+    """x[..., m, n] -> u[..., m, m if full_matrices else smallest(m, n)], s[...,
+    smallest(m, n)], vh[..., n if full_matrices else smallest(m, n), n]
+    """
+
+    pattern = {"x": ("...", "m", "n")}
+
+    @staticmethod
+    def infer(x: Value, full_matrices: Value) -> Values:
+        _sizes = _rt.match(SvdShape.pattern, x)
+        _batch = _sizes["..."]
+        m = _sizes["m"]
+        n = _sizes["n"]
+        return (
+            (*_batch, m, m if full_matrices else _rt.smallest(m, n)),
+            (*_batch, _rt.smallest(m, n)),
+            (*_batch, n if full_matrices else _rt.smallest(m, n), n),
+        )
+
+
+class SvdDtype(_rt.DtypeRule):
+    """x, real(x)"""
+
+    accepts = ("float", "complex")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, full_matrices: Value) -> Values:
+        return x.dtype, _rt.real(x.dtype), x.dtype
+
+
+class SvdvalsShape(_rt.ShapeRule):
+    """x[..., m, n] -> s[..., smallest(m, n)]"""
+
+    pattern = {"x": ("...", "m", "n")}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SvdvalsShape.pattern, x)
+        _batch = _sizes["..."]
+        m = _sizes["m"]
+        n = _sizes["n"]
+        return ((*_batch, _rt.smallest(m, n)),)
+
+
+class SvdvalsDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    accepts = ("float", "complex")
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.real(x.dtype),)
+
+
+class FftC2cShape(_rt.ShapeRule):
+    """-> out[*rules.transformed(x.shape, axes)]"""
+
+    @staticmethod
+    def infer(x: Value, axes: Value, normalization: Value, forward: Value) -> Values:
+        return ((*_rules_transformed(x.shape, axes),),)
+
+
+class FftC2cDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("complex",)
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axes: Value, normalization: Value, forward: Value) -> Values:
+        return (x.dtype,)
+
+
+class FftR2cShape(_rt.ShapeRule):
+    """-> out[*rules.half_spectrum(x.shape, axes, onesided)]"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axes: Value,
+        normalization: Value,
+        forward: Value,
+        onesided: Value,
+    ) -> Values:
+        return ((*_rules_half_spectrum(x.shape, axes, onesided),),)
+
+
+class FftR2cDtype(_rt.DtypeRule):
+    """complexified(x)"""
+
+    accepts = ("float",)
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axes: Value,
+        normalization: Value,
+        forward: Value,
+        onesided: Value,
+    ) -> Values:
+        return (_rt.complexified(x.dtype),)
+
+
+class FftC2rShape(_rt.ShapeRule):
+    """-> out[*rules.whole_signal(x.shape, axes, last_dim_size)]"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axes: Value,
+        normalization: Value,
+        forward: Value,
+        last_dim_size: Value,
+    ) -> Values:
+        return ((*_rules_whole_signal(x.shape, axes, last_dim_size),),)
+
+
+class FftC2rDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    accepts = ("complex",)
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axes: Value,
+        normalization: Value,
+        forward: Value,
+        last_dim_size: Value,
+    ) -> Values:
+        return (_rt.real(x.dtype),)
 
 
 class WindowsShape(_rt.ShapeRule):
@@ -2674,2842 +7657,6 @@ class GridSampleDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, grid.dtype),)
 
 
-class AddmmShape(_rt.ShapeRule):
-    """x[n, k], y[k, m] -> out[*rules.scattered((n, m), input.shape, (n, m))]"""
-
-    pattern = {"x": ("n", "k"), "y": ("k", "m")}
-
-    @staticmethod
-    def infer(input: Value, x: Value, y: Value, beta: Value, alpha: Value) -> Values:
-        _sizes = _rt.match(AddmmShape.pattern, x, y)
-        n = _sizes["n"]
-        m = _sizes["m"]
-        return ((*_rules_scattered((n, m), input.shape, (n, m)),),)
-
-
-class AddmmDtype(_rt.DtypeRule):
-    """promote(input, x, y)"""
-
-    accepts = ("float", "complex")
-    common = ("input", "x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(input: Value, x: Value, y: Value, beta: Value, alpha: Value) -> Values:
-        return (_rt.promote(input.dtype, x.dtype, y.dtype),)
-
-
-class BmmShape(_rt.ShapeRule):
-    """x[b, n, k], y[b, k, m] -> out[b, n, m]"""
-
-    pattern = {"x": ("b", "n", "k"), "y": ("b", "k", "m")}
-    results = {"out": ("b", "n", "m")}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(BmmShape.pattern, x, y)
-        b = _sizes["b"]
-        n = _sizes["n"]
-        m = _sizes["m"]
-        return ((b, n, m),)
-
-
-class BmmDtype(_rt.DtypeRule):
-    """promote(x, y)"""
-
-    accepts = ("int", "float", "complex")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
-
-
-class MvShape(_rt.ShapeRule):
-    """x[n, k], vec[k] -> out[n]"""
-
-    pattern = {"x": ("n", "k"), "vec": ("k",)}
-    results = {"out": ("n",)}
-
-    @staticmethod
-    def infer(x: Value, vec: Value) -> Values:
-        _sizes = _rt.match(MvShape.pattern, x, vec)
-        n = _sizes["n"]
-        return ((n,),)
-
-
-class MvDtype(_rt.DtypeRule):
-    """promote(x, vec)"""
-
-    accepts = ("int", "float", "complex")
-    common = ("x", "vec")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, vec: Value) -> Values:
-        return (_rt.promote(x.dtype, vec.dtype),)
-
-
-class DotShape(_rt.ShapeRule):
-    """x[..., k], y[..., k] -> out[...]"""
-
-    pattern = {"x": ("...", "k"), "y": ("...", "k")}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(DotShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class DotDtype(_rt.DtypeRule):
-    """promote(x, y)"""
-
-    accepts = ("int", "float", "complex")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
-
-
-class CrossShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def check(x: Value, y: Value, axis: Value) -> None:
-        _rt.check(
-            _rules_cross_axis(x.shape, y.shape, axis) < 0,
-            "rules.cross_axis(x.shape, y.shape, axis) < 0",
-        )
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        _sizes = _rt.match(CrossShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class CrossDtype(_rt.DtypeRule):
-    """promote(x, y)"""
-
-    accepts = ("int", "float", "complex")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
-
-
-class KronShape(_rt.ShapeRule):
-    """-> out[*rules.interleaved_shapes(x.shape, y.shape)[2]]"""
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return ((*_rules_interleaved_shapes(x.shape, y.shape)[2],),)
-
-
-class KronDtype(_rt.DtypeRule):
-    """promote(x, y)"""
-
-    accepts = ("int", "float", "complex")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
-
-
-class TraceShape(_rt.ShapeRule):
-    """-> out[*rules.reduced(x.shape, (axis1, axis2), False)]"""
-
-    @staticmethod
-    def check(x: Value, offset: Value, axis1: Value, axis2: Value) -> None:
-        _rt.check(axis1 != axis2, "axis1 != axis2")
-
-    @staticmethod
-    def infer(x: Value, offset: Value, axis1: Value, axis2: Value) -> Values:
-        return ((*_rules_reduced(x.shape, (axis1, axis2), False),),)
-
-
-class TraceDtype(_rt.DtypeRule):
-    """summed(x)"""
-
-    @staticmethod
-    def infer(x: Value, offset: Value, axis1: Value, axis2: Value) -> Values:
-        return (_rt.summed(x.dtype),)
-
-
-class MultiDotShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(x: Value) -> None:
-        _rt.check(len(x) >= 2, "len(x) >= 2")
-        _rt.check(
-            all((each.ndim == 2 for each in x[1:-1])),
-            "all((each.ndim == 2 for each in x[1:-1]))",
-        )
-        _rt.check(x[0].ndim in (1, 2), "x[0].ndim in (1, 2)")
-        _rt.check(x[-1].ndim in (1, 2), "x[-1].ndim in (1, 2)")
-
-
-class MultiDotDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("int", "float", "complex")
-    common = ("x",)
-    unify = "promote"
-
-
-class MatrixPowerShape(_rt.ShapeRule):
-    """x[..., size, size] -> out[..., size, size]"""
-
-    pattern = {"x": ("...", "size", "size")}
-    results = {"out": ("...", "size", "size")}
-
-    @staticmethod
-    def check(x: Value, n: Value) -> None:
-        _rt.check(n >= 0 or x.inexact, "n >= 0 or x.inexact")
-
-    @staticmethod
-    def infer(x: Value, n: Value) -> Values:
-        _sizes = _rt.match(MatrixPowerShape.pattern, x)
-        _batch = _sizes["..."]
-        size = _sizes["size"]
-        return ((*_batch, size, size),)
-
-
-class MatrixPowerDtype(_rt.DtypeRule):
-    """x"""
-
-    accepts = ("int", "float", "complex")
-
-    @staticmethod
-    def infer(x: Value, n: Value) -> Values:
-        return (x.dtype,)
-
-
-class EinsumShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class EinsumDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("int", "float", "complex")
-    common = ("x",)
-    unify = "promote"
-
-
-class InverseShape(_rt.ShapeRule):
-    """x[..., n, n] -> out[..., n, n]"""
-
-    pattern = {"x": ("...", "n", "n")}
-    results = {"out": ("...", "n", "n")}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(InverseShape.pattern, x)
-        _batch = _sizes["..."]
-        n = _sizes["n"]
-        return ((*_batch, n, n),)
-
-
-class InverseDtype(_rt.DtypeRule):
-    """x"""
-
-    accepts = ("float", "complex")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (x.dtype,)
-
-
-class SolveColumnsShape(_rt.ShapeRule):
-    """x[..., n, n], y[..., n, k] -> out[..., n, k]"""
-
-    pattern = {"x": ("...", "n", "n"), "y": ("...", "n", "k")}
-    results = {"out": ("...", "n", "k")}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(SolveColumnsShape.pattern, x, y)
-        _batch = _sizes["..."]
-        n = _sizes["n"]
-        k = _sizes["k"]
-        return ((*_batch, n, k),)
-
-
-class SolveColumnsDtype(_rt.DtypeRule):
-    """promote(x, y)"""
-
-    accepts = ("float", "complex")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
-
-
-class SolveShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class SolveDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("float", "complex")
-
-
-class TriangularSolveShape(_rt.ShapeRule):
-    """x[..., n, n], y[..., n, k] -> out[..., n, k]"""
-
-    pattern = {"x": ("...", "n", "n"), "y": ("...", "n", "k")}
-    results = {"out": ("...", "n", "k")}
-
-    @staticmethod
-    def infer(
-        x: Value,
-        y: Value,
-        upper: Value,
-        transpose: Value,
-        unitriangular: Value,
-    ) -> Values:
-        _sizes = _rt.match(TriangularSolveShape.pattern, x, y)
-        _batch = _sizes["..."]
-        n = _sizes["n"]
-        k = _sizes["k"]
-        return ((*_batch, n, k),)
-
-
-class TriangularSolveDtype(_rt.DtypeRule):
-    """promote(x, y)"""
-
-    accepts = ("float", "complex")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(
-        x: Value,
-        y: Value,
-        upper: Value,
-        transpose: Value,
-        unitriangular: Value,
-    ) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
-
-
-class CholeskyShape(_rt.ShapeRule):
-    """x[..., n, n] -> out[..., n, n]"""
-
-    pattern = {"x": ("...", "n", "n")}
-    results = {"out": ("...", "n", "n")}
-
-    @staticmethod
-    def infer(x: Value, upper: Value) -> Values:
-        _sizes = _rt.match(CholeskyShape.pattern, x)
-        _batch = _sizes["..."]
-        n = _sizes["n"]
-        return ((*_batch, n, n),)
-
-
-class CholeskyDtype(_rt.DtypeRule):
-    """x"""
-
-    accepts = ("float", "complex")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value, upper: Value) -> Values:
-        return (x.dtype,)
-
-
-class CholeskySolveShape(_rt.ShapeRule):
-    """x[..., n, k], y[..., n, n] -> out[..., n, k]"""
-
-    pattern = {"x": ("...", "n", "k"), "y": ("...", "n", "n")}
-    results = {"out": ("...", "n", "k")}
-
-    @staticmethod
-    def infer(x: Value, y: Value, upper: Value) -> Values:
-        _sizes = _rt.match(CholeskySolveShape.pattern, x, y)
-        _batch = _sizes["..."]
-        n = _sizes["n"]
-        k = _sizes["k"]
-        return ((*_batch, n, k),)
-
-
-class CholeskySolveDtype(_rt.DtypeRule):
-    """promote(x, y)"""
-
-    accepts = ("float", "complex")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value, upper: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
-
-
-class DetShape(_rt.ShapeRule):
-    """x[..., n, n] -> out[...]"""
-
-    pattern = {"x": ("...", "n", "n")}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(DetShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class DetDtype(_rt.DtypeRule):
-    """x"""
-
-    accepts = ("float", "complex")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (x.dtype,)
-
-
-class CofactorShape(_rt.ShapeRule):
-    """x[..., n, n] -> out[..., n, n]"""
-
-    pattern = {"x": ("...", "n", "n")}
-    results = {"out": ("...", "n", "n")}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(CofactorShape.pattern, x)
-        _batch = _sizes["..."]
-        n = _sizes["n"]
-        return ((*_batch, n, n),)
-
-
-class CofactorDtype(_rt.DtypeRule):
-    """x"""
-
-    accepts = ("float", "complex")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (x.dtype,)
-
-
-class SlogdetShape(_rt.ShapeRule):
-    """x[..., n, n] -> out[2, ...]"""
-
-    pattern = {"x": ("...", "n", "n")}
-    results = {"out": (2, "...")}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(SlogdetShape.pattern, x)
-        _batch = _sizes["..."]
-        return ((2, *_batch),)
-
-
-class SlogdetDtype(_rt.DtypeRule):
-    """x"""
-
-    accepts = ("float", "complex")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (x.dtype,)
-
-
-class EighShape(_rt.ShapeRule):
-    """x[..., n, n] -> out_w[..., n], out_v[..., n, n]"""
-
-    pattern = {"x": ("...", "n", "n")}
-    results = {"out_w": ("...", "n"), "out_v": ("...", "n", "n")}
-
-    @staticmethod
-    def infer(x: Value, UPLO: Value) -> Values:
-        _sizes = _rt.match(EighShape.pattern, x)
-        _batch = _sizes["..."]
-        n = _sizes["n"]
-        return (*_batch, n), (*_batch, n, n)
-
-
-class EighDtype(_rt.DtypeRule):
-    """real(x), x"""
-
-    accepts = ("float", "complex")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value, UPLO: Value) -> Values:
-        return _rt.real(x.dtype), x.dtype
-
-
-class EigvalshShape(_rt.ShapeRule):
-    """x[*batch, n, n] -> eigenvalues[*batch, n], eigenvectors[*([0] if is_test else
-    x.shape)]
-    """
-
-    pattern = {"x": ("*batch", "n", "n")}
-    results = {"eigenvalues": ("*batch", "n")}
-
-    @staticmethod
-    def infer(x: Value, uplo: Value, is_test: Value) -> Values:
-        _sizes = _rt.match(EigvalshShape.pattern, x)
-        batch = _sizes["batch"]
-        n = _sizes["n"]
-        return (*batch, n), (*([0] if is_test else x.shape),)
-
-
-class EigvalshDtype(_rt.DtypeRule):
-    """real(x), x"""
-
-    accepts = ("float", "complex")
-
-    @staticmethod
-    def infer(x: Value, uplo: Value, is_test: Value) -> Values:
-        return _rt.real(x.dtype), x.dtype
-
-
-class QrShape(_rt.ShapeRule):
-    """x[*batch, m, n] -> q[*([0] if mode == "r" else [*batch, m, m if mode ==
-    "complete" else smallest(m, n)])], r[*batch, m if mode == "complete" else
-    smallest(m, n), n]
-    """
-
-    pattern = {"x": ("*batch", "m", "n")}
-
-    @staticmethod
-    def infer(x: Value, mode: Value) -> Values:
-        _sizes = _rt.match(QrShape.pattern, x)
-        batch = _sizes["batch"]
-        m = _sizes["m"]
-        n = _sizes["n"]
-        return (
-            *(
-                [0]
-                if mode == "r"
-                else [*batch, m, m if mode == "complete" else _rt.smallest(m, n)]
-            ),
-        ), (*batch, m if mode == "complete" else _rt.smallest(m, n), n)
-
-
-class QrDtype(_rt.DtypeRule):
-    """x"""
-
-    accepts = ("float", "complex")
-
-    @staticmethod
-    def infer(x: Value, mode: Value) -> Values:
-        return x.dtype, x.dtype
-
-
-class QrFactorsShape(_rt.ShapeRule):
-    """x[..., m, n] -> q[..., m, m if complete else smallest(m, n)], r[..., m if
-    complete else smallest(m, n), n]
-    """
-
-    pattern = {"x": ("...", "m", "n")}
-
-    @staticmethod
-    def infer(x: Value, complete: Value) -> Values:
-        _sizes = _rt.match(QrFactorsShape.pattern, x)
-        _batch = _sizes["..."]
-        m = _sizes["m"]
-        n = _sizes["n"]
-        return (*_batch, m, m if complete else _rt.smallest(m, n)), (
-            *_batch,
-            m if complete else _rt.smallest(m, n),
-            n,
-        )
-
-
-class QrFactorsDtype(_rt.DtypeRule):
-    """x"""
-
-    accepts = ("float", "complex")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value, complete: Value) -> Values:
-        return x.dtype, x.dtype
-
-
-class SvdShape(_rt.ShapeRule):
-    """x[..., m, n] -> u[..., m, m if full_matrices else smallest(m, n)], s[...,
-    smallest(m, n)], vh[..., n if full_matrices else smallest(m, n), n]
-    """
-
-    pattern = {"x": ("...", "m", "n")}
-
-    @staticmethod
-    def infer(x: Value, full_matrices: Value) -> Values:
-        _sizes = _rt.match(SvdShape.pattern, x)
-        _batch = _sizes["..."]
-        m = _sizes["m"]
-        n = _sizes["n"]
-        return (
-            (*_batch, m, m if full_matrices else _rt.smallest(m, n)),
-            (*_batch, _rt.smallest(m, n)),
-            (*_batch, n if full_matrices else _rt.smallest(m, n), n),
-        )
-
-
-class SvdDtype(_rt.DtypeRule):
-    """x, real(x)"""
-
-    accepts = ("float", "complex")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value, full_matrices: Value) -> Values:
-        return x.dtype, _rt.real(x.dtype), x.dtype
-
-
-class SvdvalsShape(_rt.ShapeRule):
-    """x[..., m, n] -> s[..., smallest(m, n)]"""
-
-    pattern = {"x": ("...", "m", "n")}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(SvdvalsShape.pattern, x)
-        _batch = _sizes["..."]
-        m = _sizes["m"]
-        n = _sizes["n"]
-        return ((*_batch, _rt.smallest(m, n)),)
-
-
-class SvdvalsDtype(_rt.DtypeRule):
-    """real(x)"""
-
-    accepts = ("float", "complex")
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.real(x.dtype),)
-
-
-class FftC2cShape(_rt.ShapeRule):
-    """-> out[*rules.transformed(x.shape, axes)]"""
-
-    @staticmethod
-    def infer(x: Value, axes: Value, normalization: Value, forward: Value) -> Values:
-        return ((*_rules_transformed(x.shape, axes),),)
-
-
-class FftC2cDtype(_rt.DtypeRule):
-    """x"""
-
-    accepts = ("complex",)
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value, axes: Value, normalization: Value, forward: Value) -> Values:
-        return (x.dtype,)
-
-
-class FftR2cShape(_rt.ShapeRule):
-    """-> out[*rules.half_spectrum(x.shape, axes, onesided)]"""
-
-    @staticmethod
-    def infer(
-        x: Value,
-        axes: Value,
-        normalization: Value,
-        forward: Value,
-        onesided: Value,
-    ) -> Values:
-        return ((*_rules_half_spectrum(x.shape, axes, onesided),),)
-
-
-class FftR2cDtype(_rt.DtypeRule):
-    """complexified(x)"""
-
-    accepts = ("float",)
-
-    @staticmethod
-    def infer(
-        x: Value,
-        axes: Value,
-        normalization: Value,
-        forward: Value,
-        onesided: Value,
-    ) -> Values:
-        return (_rt.complexified(x.dtype),)
-
-
-class FftC2rShape(_rt.ShapeRule):
-    """-> out[*rules.whole_signal(x.shape, axes, last_dim_size)]"""
-
-    @staticmethod
-    def infer(
-        x: Value,
-        axes: Value,
-        normalization: Value,
-        forward: Value,
-        last_dim_size: Value,
-    ) -> Values:
-        return ((*_rules_whole_signal(x.shape, axes, last_dim_size),),)
-
-
-class FftC2rDtype(_rt.DtypeRule):
-    """real(x)"""
-
-    accepts = ("complex",)
-
-    @staticmethod
-    def infer(
-        x: Value,
-        axes: Value,
-        normalization: Value,
-        forward: Value,
-        last_dim_size: Value,
-    ) -> Values:
-        return (_rt.real(x.dtype),)
-
-
-class SinShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(SinShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class SinDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class CosShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(CosShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class CosDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class Expm1Shape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(Expm1Shape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class Expm1Dtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class Log1pShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(Log1pShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class Log1pDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class SquareShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(SquareShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class SquareDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("int", "float", "complex")
-
-
-class ReciprocalShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(ReciprocalShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class ReciprocalDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class RsqrtShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(RsqrtShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class RsqrtDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class FloorShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(FloorShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class FloorDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("int", "float")
-    common = ("x",)
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.promote(x.dtype),)
-
-
-class CeilShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(CeilShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class CeilDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("int", "float")
-
-
-class TruncShape(_rt.ShapeRule):
-    """input[...] -> out[...]"""
-
-    pattern = {"input": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(input: Value) -> Values:
-        _sizes = _rt.match(TruncShape.pattern, input)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class TruncDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("int", "float")
-
-
-class RintShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(RintShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class RintDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.promote(x.dtype),)
-
-
-class RoundShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def check(x: Value, decimals: Value) -> None:
-        _rt.check(
-            abs(decimals) <= _rules_decimal_range(x.dtype, decimals),
-            "abs(decimals) <= rules.decimal_range(x.dtype, decimals)",
-        )
-
-    @staticmethod
-    def infer(x: Value, decimals: Value) -> Values:
-        _sizes = _rt.match(RoundShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class RoundDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("int", "float", "complex")
-
-
-class FloorDivideShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        _sizes = _rt.match(FloorDivideShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class FloorDivideDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("int", "float")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
-
-
-class RemainderShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        _sizes = _rt.match(RemainderShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class RemainderDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("int", "float")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
-
-
-class ClipShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def check(x: Value, min: Value, max: Value) -> None:
-        _rt.check(min <= max, "min <= max")
-
-    @staticmethod
-    def infer(x: Value, min: Value, max: Value) -> Values:
-        _sizes = _rt.match(ClipShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class ClipDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("int", "float")
-
-
-class Atan2Shape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(Atan2Shape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class Atan2Dtype(_rt.DtypeRule):
-    """floating(x, y)"""
-
-    accepts = ("float",)
-    common = ("x", "y")
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.floating(x.dtype, y.dtype),)
-
-
-class TanShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(TanShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class TanDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class SinhShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(SinhShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class SinhDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class CoshShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(CoshShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class CoshDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class AsinShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(AsinShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class AsinDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class AcosShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(AcosShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class AcosDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class AtanShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(AtanShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class AtanDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class AsinhShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(AsinhShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class AsinhDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class AcoshShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(AcoshShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class AcoshDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class AtanhShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(AtanhShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class AtanhDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class Log2Shape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(Log2Shape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class Log2Dtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class Log10Shape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(Log10Shape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class Log10Dtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class LogitShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def check(x: Value, eps: Value) -> None:
-        _rt.check(0 <= eps, "0 <= eps")
-        _rt.check(eps <= 0.5, "eps <= 0.5")
-
-    @staticmethod
-    def infer(x: Value, eps: Value) -> Values:
-        _sizes = _rt.match(LogitShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class LogitDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, eps: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class PowShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def check(x: Value, y: Value) -> None:
-        _rt.check(_rules_in_range(x.dtype, y), "rules.in_range(x.dtype, y)")
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(PowShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class PowDtype(_rt.DtypeRule):
-    """promote(x, y)"""
-
-    accepts = ("int", "float", "complex")
-    common = ("x",)
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y),)
-
-
-class FmaxShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(FmaxShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class FmaxDtype(_rt.DtypeRule):
-    """promote(x, y)"""
-
-    accepts = ("bool", "int", "float")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
-
-
-class FminShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(FminShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class FminDtype(_rt.DtypeRule):
-    """promote(x, y)"""
-
-    accepts = ("bool", "int", "float")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
-
-
-class HeavisideShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(HeavisideShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class HeavisideDtype(_rt.DtypeRule):
-    """promote(x, y)"""
-
-    accepts = ("int", "float")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
-
-
-class CopysignShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(CopysignShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class CopysignDtype(_rt.DtypeRule):
-    """floating(x, y)"""
-
-    accepts = ("float",)
-    common = ("x", "y")
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.floating(x.dtype, y.dtype),)
-
-
-class NextafterShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(NextafterShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class NextafterDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("float",)
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
-
-
-class LerpShape(_rt.ShapeRule):
-    """x[...], y[...], weight[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",), "weight": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value, weight: Value) -> Values:
-        _sizes = _rt.match(LerpShape.pattern, x, y, weight)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class LerpDtype(_rt.DtypeRule):
-    """floating(x, y, weight)"""
-
-    accepts = ("float", "complex")
-    common = ("x", "y", "weight")
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, y: Value, weight: Value) -> Values:
-        return (_rt.floating(x.dtype, y.dtype, weight.dtype),)
-
-
-class AddNShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(inputs: Value) -> None:
-        _rt.check(len(inputs) > 0, "len(inputs) > 0")
-
-
-class AddNDtype(_rt.DtypeRule):
-    """promote(inputs)"""
-
-    common = ("inputs",)
-    unify = "promote"
-
-    @staticmethod
-    def infer(inputs: Value) -> Values:
-        return (_rt.promote(_rt.dtype_of(inputs)),)
-
-
-class AngleShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(AngleShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class AngleDtype(_rt.DtypeRule):
-    """real(x)"""
-
-    accepts = ("float", "complex")
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.real(x.dtype),)
-
-
-class ImagShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(ImagShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class ImagDtype(_rt.DtypeRule):
-    """real(x)"""
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.real(x.dtype),)
-
-
-class ComplexShape(_rt.ShapeRule):
-    """real[...], imag[...] -> out[...]"""
-
-    pattern = {"real": ("...",), "imag": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(real: Value, imag: Value) -> Values:
-        _sizes = _rt.match(ComplexShape.pattern, real, imag)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class ComplexDtype(_rt.DtypeRule):
-    """complexified(real)"""
-
-    accepts = ("float",)
-    common = ("real", "imag")
-    unify = "floating"
-
-    @staticmethod
-    def infer(real: Value, imag: Value) -> Values:
-        return (_rt.complexified(real.dtype),)
-
-
-class AsComplexShape(_rt.ShapeRule):
-    """x[..., 2] -> out[...]"""
-
-    pattern = {"x": ("...", 2)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(AsComplexShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class AsComplexDtype(_rt.DtypeRule):
-    """complexified(x)"""
-
-    accepts = ("float",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.complexified(x.dtype),)
-
-
-class AsRealShape(_rt.ShapeRule):
-    """x[...] -> out[..., 2]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...", 2)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(AsRealShape.pattern, x)
-        _batch = _sizes["..."]
-        return ((*_batch, 2),)
-
-
-class AsRealDtype(_rt.DtypeRule):
-    """real(x)"""
-
-    accepts = ("complex",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.real(x.dtype),)
-
-
-class ErfShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(ErfShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class ErfDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class ErfcShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(ErfcShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class ErfcDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class ErfinvShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(ErfinvShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class ErfinvDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class LgammaShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(LgammaShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class LgammaDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class GammalnShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class GammalnDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class DigammaShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(DigammaShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class DigammaDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class PolygammaShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def check(x: Value, n: Value) -> None:
-        _rt.check(0 <= n, "0 <= n")
-        _rt.check(n <= 170, "n <= 170")
-
-    @staticmethod
-    def infer(x: Value, n: Value) -> Values:
-        _sizes = _rt.match(PolygammaShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class PolygammaDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, n: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class GammainccShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(GammainccShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class GammainccDtype(_rt.DtypeRule):
-    """floating(x, y)"""
-
-    accepts = ("float",)
-    common = ("x", "y")
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.floating(x.dtype, y.dtype),)
-
-
-class I0Shape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(I0Shape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class I0Dtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class I1Shape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(I1Shape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class I1Dtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class I0eShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(I0eShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class I0eDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class I1eShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(I1eShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class I1eDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class IsnanShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(IsnanShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class IsnanDtype(_rt.DtypeRule):
-    """bool"""
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
-
-
-class IsinfShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(IsinfShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class IsinfDtype(_rt.DtypeRule):
-    """bool"""
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
-
-
-class IsfiniteShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(IsfiniteShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class IsfiniteDtype(_rt.DtypeRule):
-    """bool"""
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
-
-
-class LogicalAndShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(LogicalAndShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class LogicalAndDtype(_rt.DtypeRule):
-    """bool"""
-
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
-
-
-class LogicalOrShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(LogicalOrShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class LogicalOrDtype(_rt.DtypeRule):
-    """bool"""
-
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
-
-
-class LogicalXorShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(LogicalXorShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class LogicalXorDtype(_rt.DtypeRule):
-    """bool"""
-
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
-
-
-class LogicalNotShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(LogicalNotShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class LogicalNotDtype(_rt.DtypeRule):
-    """bool"""
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
-
-
-class BitwiseLeftShiftShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
-        _sizes = _rt.match(BitwiseLeftShiftShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class BitwiseLeftShiftDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("int",)
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
-
-
-class BitwiseRightShiftShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
-        _sizes = _rt.match(BitwiseRightShiftShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class BitwiseRightShiftDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("int",)
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
-
-
-class IscloseShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def check(x: Value, y: Value, rtol: Value, atol: Value, equal_nan: Value) -> None:
-        _rt.check(rtol >= 0, "rtol >= 0")
-        _rt.check(atol >= 0, "atol >= 0")
-
-    @staticmethod
-    def infer(x: Value, y: Value, rtol: Value, atol: Value, equal_nan: Value) -> Values:
-        _sizes = _rt.match(IscloseShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class IscloseDtype(_rt.DtypeRule):
-    """bool"""
-
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value, rtol: Value, atol: Value, equal_nan: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
-
-
-class AllcloseShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class AllcloseDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class EqualAllShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class EqualAllDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class SigmoidShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class SigmoidDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class GeluShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, approximate: Value) -> Values:
-        _sizes = _rt.match(GeluShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class GeluDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, approximate: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class SiluShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(SiluShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class SiluDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float", "complex")
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class SwishShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(SwishShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class SwishDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float", "complex")
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class SwigluShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(x: Value, y: Value) -> None:
-        _rt.check(
-            y is not None or (x.ndim > 0 and x.shape[-1] % 2 == 0),
-            "y is not None or (x.ndim > 0 and x.shape[-1] % 2 == 0)",
-        )
-
-
-class SwigluDtype(_rt.DtypeRule):
-    """floating(x, y)"""
-
-    accepts = ("float",)
-    common = ("x", "y")
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.floating(x.dtype, _rt.dtype_of(y)),)
-
-
-class LogsigmoidShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(LogsigmoidShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class LogsigmoidDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class SoftplusShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def check(x: Value, beta: Value, threshold: Value) -> None:
-        _rt.check(beta != 0, "beta != 0")
-
-    @staticmethod
-    def infer(x: Value, beta: Value, threshold: Value) -> Values:
-        _sizes = _rt.match(SoftplusShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class SoftplusDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, beta: Value, threshold: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class MishShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, lambda_: Value) -> Values:
-        _sizes = _rt.match(MishShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class MishDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, lambda_: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class EluShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, alpha: Value) -> Values:
-        _sizes = _rt.match(EluShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class EluDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, alpha: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class CeluShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def check(x: Value, alpha: Value) -> None:
-        _rt.check(alpha != 0, "alpha != 0")
-
-    @staticmethod
-    def infer(x: Value, alpha: Value) -> Values:
-        _sizes = _rt.match(CeluShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class CeluDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, alpha: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class SeluShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, scale: Value, alpha: Value) -> Values:
-        _sizes = _rt.match(SeluShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class SeluDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, scale: Value, alpha: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class LeakyReluShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, negative_slope: Value) -> Values:
-        _sizes = _rt.match(LeakyReluShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class LeakyReluDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, negative_slope: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class PreluShape(_rt.ShapeRule):
-    """x[*sizes] -> out[*sizes]"""
-
-    pattern = {"x": ("*sizes",)}
-    results = {"out": ("*sizes",)}
-
-    @staticmethod
-    def check(x: Value, alpha: Value, data_format: Value, mode: Value) -> None:
-        _rt.check(
-            mode == "all" or x.ndim >= (2 if mode == "channel" else 1),
-            "mode == 'all' or x.ndim >= (2 if mode == 'channel' else 1)",
-        )
-        _rt.check(
-            _rules_fit_slopes(x.shape, alpha.shape, data_format, mode),
-            "rules.fit_slopes(x.shape, alpha.shape, data_format, mode)",
-        )
-
-    @staticmethod
-    def infer(x: Value, alpha: Value, data_format: Value, mode: Value) -> Values:
-        _sizes = _rt.match(PreluShape.pattern, x)
-        sizes = _sizes["sizes"]
-        return (sizes,)
-
-
-class PreluDtype(_rt.DtypeRule):
-    """floating(x, alpha)"""
-
-    accepts = ("float",)
-    common = ("x", "alpha")
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, alpha: Value, data_format: Value, mode: Value) -> Values:
-        return (_rt.floating(x.dtype, alpha.dtype),)
-
-
-class HardtanhShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def check(x: Value, t_min: Value, t_max: Value) -> None:
-        _rt.check(t_min <= t_max, "t_min <= t_max")
-
-    @staticmethod
-    def infer(x: Value, t_min: Value, t_max: Value) -> Values:
-        _sizes = _rt.match(HardtanhShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class HardtanhDtype(_rt.DtypeRule):
-    """x"""
-
-    accepts = ("int", "float")
-
-    @staticmethod
-    def infer(x: Value, t_min: Value, t_max: Value) -> Values:
-        return (x.dtype,)
-
-
-class Relu6Shape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(Relu6Shape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class Relu6Dtype(_rt.DtypeRule):
-    """x"""
-
-    accepts = ("int", "float")
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (x.dtype,)
-
-
-class HardsigmoidShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, slope: Value, offset: Value) -> Values:
-        _sizes = _rt.match(HardsigmoidShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class HardsigmoidDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, slope: Value, offset: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class HardswishShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(HardswishShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class HardswishDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class HardshrinkShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, threshold: Value) -> Values:
-        _sizes = _rt.match(HardshrinkShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class HardshrinkDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, threshold: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class SoftshrinkShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def check(x: Value, threshold: Value) -> None:
-        _rt.check(threshold >= 0, "threshold >= 0")
-
-    @staticmethod
-    def infer(x: Value, threshold: Value) -> Values:
-        _sizes = _rt.match(SoftshrinkShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class SoftshrinkDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, threshold: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class ThresholdedReluShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, threshold: Value, value: Value) -> Values:
-        _sizes = _rt.match(ThresholdedReluShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class ThresholdedReluDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, threshold: Value, value: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class SoftsignShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(SoftsignShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class SoftsignDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class StanhShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, scale_a: Value, scale_b: Value) -> Values:
-        _sizes = _rt.match(StanhShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class StanhDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, scale_a: Value, scale_b: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class TanhShrinkShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(TanhShrinkShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class TanhShrinkDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class MaxoutShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(x: Value, groups: Value, axis: Value) -> None:
-        _rt.check(x.ndim > 0, "x.ndim > 0")
-        _rt.check(groups > 0, "groups > 0")
-        _rt.check(x.shape[axis] % groups == 0, "x.shape[axis] % groups == 0")
-
-
-class MaxoutDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("int", "float")
-
-
 class BceLossShape(_rt.ShapeRule):
     """input[*sizes], label[*sizes] -> out[*sizes]"""
 
@@ -6402,2150 +8549,3 @@ class AdamwDtype(_rt.DtypeRule):
             master_param,
         )
         return _rt.dtypes_of(*_metas)
-
-
-class MinShape(_rt.ShapeRule):
-    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
-
-    @staticmethod
-    def check(x: Value, axis: Value, keepdim: Value) -> None:
-        _rt.check(_rules_count(x.shape, axis) > 0, "rules.count(x.shape, axis) > 0")
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
-        return ((*_rules_reduced(x.shape, axis, keepdim),),)
-
-
-class MinDtype(_rt.DtypeRule):
-    """x"""
-
-    accepts = ("bool", "int", "float")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
-        return (x.dtype,)
-
-
-class AnyShape(_rt.ShapeRule):
-    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
-        return ((*_rules_reduced(x.shape, axis, keepdim),),)
-
-
-class AnyDtype(_rt.DtypeRule):
-    """bool"""
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
-
-
-class AllShape(_rt.ShapeRule):
-    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
-        return ((*_rules_reduced(x.shape, axis, keepdim),),)
-
-
-class AllDtype(_rt.DtypeRule):
-    """bool"""
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
-
-
-class ProductShape(_rt.ShapeRule):
-    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
-        return ((*_rules_reduced(x.shape, axis, keepdim),),)
-
-
-class ProductDtype(_rt.DtypeRule):
-    """summed(x)"""
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
-        return (_rt.summed(x.dtype),)
-
-
-class ProdShape(_rt.ShapeRule):
-    """-> out[*rules.reduced(x.shape, rules.axes_or_all(x.shape, axis, reduce_all),
-    keepdim)]
-    """
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Values:
-        return (
-            (
-                *_rules_reduced(
-                    x.shape, _rules_axes_or_all(x.shape, axis, reduce_all), keepdim
-                ),
-            ),
-        )
-
-
-class ProdDtype(_rt.DtypeRule):
-    """summed(x)"""
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Values:
-        return (_rt.summed(x.dtype),)
-
-
-class FirstMaxShape(_rt.ShapeRule):
-    """-> out[*rules.reduced(x.shape, [axis], False)]"""
-
-    @staticmethod
-    def check(x: Value, axis: Value) -> None:
-        _rt.check(_rules_length(x.shape, axis) > 0, "rules.length(x.shape, axis) > 0")
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        return ((*_rules_reduced(x.shape, [axis], False),),)
-
-
-class FirstMaxDtype(_rt.DtypeRule):
-    """int64"""
-
-    accepts = ("bool", "int", "float")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        return (_rt.as_dtype("int64"),)
-
-
-class ArgmaxShape(_rt.ShapeRule):
-    """-> out[*rules.searched(x.shape, axis, keepdims, flatten)]"""
-
-    @staticmethod
-    def check(
-        x: Value,
-        axis: Value,
-        keepdims: Value,
-        flatten: Value,
-        dtype: Value,
-    ) -> None:
-        _rt.check(
-            _rules_indexes(dtype, x.size if flatten else _rules_length(x.shape, axis)),
-            "rules.indexes(dtype, x.size if flatten else rules.length(x.shape, axis))",
-        )
-
-    @staticmethod
-    def infer(
-        x: Value,
-        axis: Value,
-        keepdims: Value,
-        flatten: Value,
-        dtype: Value,
-    ) -> Values:
-        return ((*_rules_searched(x.shape, axis, keepdims, flatten),),)
-
-
-class ArgmaxDtype(_rt.DtypeRule):
-    """dtype"""
-
-    accepts = ("bool", "int", "float")
-
-    @staticmethod
-    def infer(
-        x: Value,
-        axis: Value,
-        keepdims: Value,
-        flatten: Value,
-        dtype: Value,
-    ) -> Values:
-        return (dtype,)
-
-
-class RunningSumShape(_rt.ShapeRule):
-    """x[*sizes] -> out[*sizes]"""
-
-    pattern = {"x": ("*sizes",)}
-    results = {"out": ("*sizes",)}
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        _sizes = _rt.match(RunningSumShape.pattern, x)
-        sizes = _sizes["sizes"]
-        return (sizes,)
-
-
-class RunningSumDtype(_rt.DtypeRule):
-    """summed(x)"""
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        return (_rt.summed(x.dtype),)
-
-
-class CumsumShape(_rt.ShapeRule):
-    """-> out[*rules.scanned(x.shape, axis, flatten)]"""
-
-    @staticmethod
-    def infer(
-        x: Value,
-        axis: Value,
-        flatten: Value,
-        exclusive: Value,
-        reverse: Value,
-    ) -> Values:
-        return ((*_rules_scanned(x.shape, axis, flatten),),)
-
-
-class CumsumDtype(_rt.DtypeRule):
-    """summed(x)"""
-
-    @staticmethod
-    def infer(
-        x: Value,
-        axis: Value,
-        flatten: Value,
-        exclusive: Value,
-        reverse: Value,
-    ) -> Values:
-        return (_rt.summed(x.dtype),)
-
-
-class RunningProductShape(_rt.ShapeRule):
-    """x[*sizes] -> out[*sizes]"""
-
-    pattern = {"x": ("*sizes",)}
-    results = {"out": ("*sizes",)}
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        _sizes = _rt.match(RunningProductShape.pattern, x)
-        sizes = _sizes["sizes"]
-        return (sizes,)
-
-
-class RunningProductDtype(_rt.DtypeRule):
-    """summed(x)"""
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        return (_rt.summed(x.dtype),)
-
-
-class CumprodShape(_rt.ShapeRule):
-    """x[*sizes] -> out[*sizes]"""
-
-    pattern = {"x": ("*sizes",)}
-    results = {"out": ("*sizes",)}
-
-    @staticmethod
-    def infer(x: Value, dim: Value, exclusive: Value, reverse: Value) -> Values:
-        _sizes = _rt.match(CumprodShape.pattern, x)
-        sizes = _sizes["sizes"]
-        return (sizes,)
-
-
-class CumprodDtype(_rt.DtypeRule):
-    """summed(x)"""
-
-    @staticmethod
-    def infer(x: Value, dim: Value, exclusive: Value, reverse: Value) -> Values:
-        return (_rt.summed(x.dtype),)
-
-
-class RecurrenceShape(_rt.ShapeRule):
-    """factor[*sizes], term[*sizes] -> out[*sizes]"""
-
-    pattern = {"factor": ("*sizes",), "term": ("*sizes",)}
-    results = {"out": ("*sizes",)}
-
-    @staticmethod
-    def infer(factor: Value, term: Value, axis: Value) -> Values:
-        _sizes = _rt.match(RecurrenceShape.pattern, factor, term)
-        sizes = _sizes["sizes"]
-        return (sizes,)
-
-
-class RecurrenceDtype(_rt.DtypeRule):
-    """promote(factor, term)"""
-
-    accepts = ("float", "complex")
-    common = ("factor", "term")
-    unify = "promote"
-
-    @staticmethod
-    def infer(factor: Value, term: Value, axis: Value) -> Values:
-        return (_rt.promote(factor.dtype, term.dtype),)
-
-
-class LogsumexpShape(_rt.ShapeRule):
-    """-> out[*rules.reduced(x.shape, rules.axes_or_all(x.shape, axis, reduce_all),
-    keepdim)]
-    """
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Values:
-        return (
-            (
-                *_rules_reduced(
-                    x.shape, _rules_axes_or_all(x.shape, axis, reduce_all), keepdim
-                ),
-            ),
-        )
-
-
-class LogsumexpDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class AmaxShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class AmaxDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("bool", "int", "float")
-
-
-class AminShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class AminDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("bool", "int", "float")
-
-
-class MeanAllShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class MeanAllDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class ReduceAsShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class ReduceAsDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class ArgminShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class ArgminDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("bool", "int", "float")
-
-
-class PNormShape(_rt.ShapeRule):
-    """-> out[*rules.reduced(x.shape, rules.axes_or_all(x.shape, [axis], asvector),
-    keepdim)]
-    """
-
-    @staticmethod
-    def check(
-        x: Value,
-        porder: Value,
-        axis: Value,
-        epsilon: Value,
-        keepdim: Value,
-        asvector: Value,
-    ) -> None:
-        _rt.check(0 <= epsilon, "0 <= epsilon")
-        _rt.check(epsilon <= 1e-12, "epsilon <= 1e-12")
-        _rt.check(not math.isnan(porder), "not math.isnan(porder)")
-
-    @staticmethod
-    def infer(
-        x: Value,
-        porder: Value,
-        axis: Value,
-        epsilon: Value,
-        keepdim: Value,
-        asvector: Value,
-    ) -> Values:
-        return (
-            (
-                *_rules_reduced(
-                    x.shape, _rules_axes_or_all(x.shape, [axis], asvector), keepdim
-                ),
-            ),
-        )
-
-
-class PNormDtype(_rt.DtypeRule):
-    """real(x)"""
-
-    accepts = ("float", "complex")
-
-    @staticmethod
-    def infer(
-        x: Value,
-        porder: Value,
-        axis: Value,
-        epsilon: Value,
-        keepdim: Value,
-        asvector: Value,
-    ) -> Values:
-        return (_rt.real(x.dtype),)
-
-
-class FrobeniusNormShape(_rt.ShapeRule):
-    """-> out[*rules.reduced(x.shape, rules.axes_or_all(x.shape, axis, reduce_all),
-    keep_dim)]
-    """
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keep_dim: Value, reduce_all: Value) -> Values:
-        return (
-            (
-                *_rules_reduced(
-                    x.shape, _rules_axes_or_all(x.shape, axis, reduce_all), keep_dim
-                ),
-            ),
-        )
-
-
-class FrobeniusNormDtype(_rt.DtypeRule):
-    """real(x)"""
-
-    accepts = ("float", "complex")
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keep_dim: Value, reduce_all: Value) -> Values:
-        return (_rt.real(x.dtype),)
-
-
-class DistShape(_rt.ShapeRule):
-    """-> out[]"""
-
-    results = {"out": ()}
-
-    @staticmethod
-    def check(x: Value, y: Value, p: Value) -> None:
-        _rt.check(
-            _rules_common_shape([x, y]) is not None,
-            "rules.common_shape([x, y]) is not None",
-        )
-
-    @staticmethod
-    def infer(x: Value, y: Value, p: Value) -> Values:
-        return ((),)
-
-
-class DistDtype(_rt.DtypeRule):
-    """real(promote(x, y))"""
-
-    accepts = ("float", "complex")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value, p: Value) -> Values:
-        return (_rt.real(_rt.promote(x.dtype, y.dtype)),)
-
-
-class L1NormShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class L1NormDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("int", "float", "complex")
-
-
-class SquaredL2NormShape(_rt.ShapeRule):
-    """-> out[1]"""
-
-    results = {"out": (1,)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return ((1,),)
-
-
-class SquaredL2NormDtype(_rt.DtypeRule):
-    """real(x)"""
-
-    accepts = ("float", "complex")
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.real(x.dtype),)
-
-
-class RunningArgmaxShape(_rt.ShapeRule):
-    """x[*sizes] -> out[*sizes]"""
-
-    pattern = {"x": ("*sizes",)}
-    results = {"out": ("*sizes",)}
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        _sizes = _rt.match(RunningArgmaxShape.pattern, x)
-        sizes = _sizes["sizes"]
-        return (sizes,)
-
-
-class RunningArgmaxDtype(_rt.DtypeRule):
-    """int64"""
-
-    accepts = ("bool", "int", "float")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        return (_rt.as_dtype("int64"),)
-
-
-class CummaxShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(x: Value, axis: Value, dtype: Value) -> None:
-        _rt.check(
-            _rules_indexes(dtype, _rules_length(x.shape, axis)),
-            "rules.indexes(dtype, rules.length(x.shape, axis))",
-        )
-
-
-class CummaxDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("bool", "int", "float")
-
-
-class CumminShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(x: Value, axis: Value, dtype: Value) -> None:
-        _rt.check(
-            _rules_indexes(dtype, _rules_length(x.shape, axis)),
-            "rules.indexes(dtype, rules.length(x.shape, axis))",
-        )
-
-
-class CumminDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("bool", "int", "float")
-
-
-class LogcumsumexpShape(_rt.ShapeRule):
-    """-> out[*rules.scanned(x.shape, axis, flatten)]"""
-
-    @staticmethod
-    def infer(
-        x: Value,
-        axis: Value,
-        flatten: Value,
-        exclusive: Value,
-        reverse: Value,
-    ) -> Values:
-        return ((*_rules_scanned(x.shape, axis, flatten),),)
-
-
-class LogcumsumexpDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(
-        x: Value,
-        axis: Value,
-        flatten: Value,
-        exclusive: Value,
-        reverse: Value,
-    ) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class ZerosShape(_rt.ShapeRule):
-    """-> out[*shape]"""
-
-    @staticmethod
-    def infer(shape: Value, dtype: Value, place: Value) -> Values:
-        return ((*shape,),)
-
-
-class ZerosDtype(_rt.DtypeRule):
-    """dtype or float32"""
-
-    @staticmethod
-    def infer(shape: Value, dtype: Value, place: Value) -> Values:
-        return (dtype or _rt.as_dtype("float32"),)
-
-
-class OnesShape(_rt.ShapeRule):
-    """-> out[*shape]"""
-
-    @staticmethod
-    def infer(shape: Value, dtype: Value, place: Value) -> Values:
-        return ((*shape,),)
-
-
-class OnesDtype(_rt.DtypeRule):
-    """dtype or float32"""
-
-    @staticmethod
-    def infer(shape: Value, dtype: Value, place: Value) -> Values:
-        return (dtype or _rt.as_dtype("float32"),)
-
-
-class OnesLikeShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, dtype: Value, place: Value) -> Values:
-        _sizes = _rt.match(OnesLikeShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class OnesLikeDtype(_rt.DtypeRule):
-    """dtype or x"""
-
-    @staticmethod
-    def infer(x: Value, dtype: Value, place: Value) -> Values:
-        return (dtype or x.dtype,)
-
-
-class ArangeShape(_rt.ShapeRule):
-    """-> out[unknown()]"""
-
-    @staticmethod
-    def check(
-        start: Value,
-        end: Value,
-        step: Value,
-        dtype: Value,
-        place: Value,
-    ) -> None:
-        _rt.check(start.size == end.size, "start.size == end.size")
-        _rt.check(end.size == step.size, "end.size == step.size")
-        _rt.check(step.size == 1, "step.size == 1")
-
-    @staticmethod
-    def infer(
-        start: Value,
-        end: Value,
-        step: Value,
-        dtype: Value,
-        place: Value,
-    ) -> Values:
-        return ((_rt.unknown(),),)
-
-
-class ArangeDtype(_rt.DtypeRule):
-    """dtype or rules.counted(start, end, step)"""
-
-    @staticmethod
-    def infer(
-        start: Value,
-        end: Value,
-        step: Value,
-        dtype: Value,
-        place: Value,
-    ) -> Values:
-        return (dtype or _rules_counted(start.dtype, end.dtype, step.dtype),)
-
-
-class EyeShape(_rt.ShapeRule):
-    """-> out[*rules.matrix(num_rows, num_columns)]"""
-
-    @staticmethod
-    def infer(
-        num_rows: Value,
-        num_columns: Value,
-        dtype: Value,
-        place: Value,
-    ) -> Values:
-        return ((*_rules_matrix(num_rows, num_columns),),)
-
-
-class EyeDtype(_rt.DtypeRule):
-    """dtype or float32"""
-
-    @staticmethod
-    def infer(
-        num_rows: Value,
-        num_columns: Value,
-        dtype: Value,
-        place: Value,
-    ) -> Values:
-        return (dtype or _rt.as_dtype("float32"),)
-
-
-class OneHotShape(_rt.ShapeRule):
-    """x[...] -> out[..., num_classes]"""
-
-    pattern = {"x": ("...",)}
-
-    @staticmethod
-    def check(x: Value, num_classes: Value) -> None:
-        _rt.check(num_classes >= 0, "num_classes >= 0")
-
-    @staticmethod
-    def infer(x: Value, num_classes: Value) -> Values:
-        _sizes = _rt.match(OneHotShape.pattern, x)
-        _batch = _sizes["..."]
-        return ((*_batch, num_classes),)
-
-
-class OneHotDtype(_rt.DtypeRule):
-    """float32"""
-
-    accepts = ("int",)
-
-    @staticmethod
-    def infer(x: Value, num_classes: Value) -> Values:
-        return (_rt.as_dtype("float32"),)
-
-
-class EmptyShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class EmptyDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class EmptyLikeShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class EmptyLikeDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class FullIntArrayShape(_rt.ShapeRule):
-    """-> out[len(value)]"""
-
-    @staticmethod
-    def infer(value: Value, dtype: Value, place: Value) -> Values:
-        return ((len(value),),)
-
-
-class FullIntArrayDtype(_rt.DtypeRule):
-    """dtype or int64"""
-
-    @staticmethod
-    def infer(value: Value, dtype: Value, place: Value) -> Values:
-        return (dtype or _rt.as_dtype("int64"),)
-
-
-class ShapeShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class ShapeDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class NumelShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class NumelDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class LinspaceShape(_rt.ShapeRule):
-    """-> out[unknown()]"""
-
-    @staticmethod
-    def check(
-        start: Value,
-        stop: Value,
-        number: Value,
-        dtype: Value,
-        place: Value,
-    ) -> None:
-        _rt.check(start.size == stop.size, "start.size == stop.size")
-        _rt.check(stop.size == number.size, "stop.size == number.size")
-        _rt.check(number.size == 1, "number.size == 1")
-
-    @staticmethod
-    def infer(
-        start: Value,
-        stop: Value,
-        number: Value,
-        dtype: Value,
-        place: Value,
-    ) -> Values:
-        return ((_rt.unknown(),),)
-
-
-class LinspaceDtype(_rt.DtypeRule):
-    """dtype or float32"""
-
-    @staticmethod
-    def infer(
-        start: Value,
-        stop: Value,
-        number: Value,
-        dtype: Value,
-        place: Value,
-    ) -> Values:
-        return (dtype or _rt.as_dtype("float32"),)
-
-
-class LogspaceShape(_rt.ShapeRule):
-    """-> out[unknown()]"""
-
-    @staticmethod
-    def check(
-        start: Value,
-        stop: Value,
-        num: Value,
-        base: Value,
-        dtype: Value,
-        place: Value,
-    ) -> None:
-        _rt.check(start.size == stop.size, "start.size == stop.size")
-        _rt.check(stop.size == num.size, "stop.size == num.size")
-        _rt.check(num.size == base.size, "num.size == base.size")
-        _rt.check(base.size == 1, "base.size == 1")
-
-    @staticmethod
-    def infer(
-        start: Value,
-        stop: Value,
-        num: Value,
-        base: Value,
-        dtype: Value,
-        place: Value,
-    ) -> Values:
-        return ((_rt.unknown(),),)
-
-
-class LogspaceDtype(_rt.DtypeRule):
-    """dtype or float32"""
-
-    @staticmethod
-    def infer(
-        start: Value,
-        stop: Value,
-        num: Value,
-        base: Value,
-        dtype: Value,
-        place: Value,
-    ) -> Values:
-        return (dtype or _rt.as_dtype("float32"),)
-
-
-class MeshgridShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(inputs: Value) -> None:
-        _rt.check(
-            all((each.ndim <= 1 for each in inputs)),
-            "all((each.ndim <= 1 for each in inputs))",
-        )
-
-
-class MeshgridDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class TrilIndicesShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(
-        rows: Value,
-        cols: Value,
-        offset: Value,
-        dtype: Value,
-        place: Value,
-    ) -> None:
-        _rt.check(rows >= 0, "rows >= 0")
-        _rt.check(cols >= 0, "cols >= 0")
-        _rt.check(
-            _rules_indexes(dtype, _rt.largest(rows, cols)),
-            "rules.indexes(dtype, largest(rows, cols))",
-        )
-
-
-class TrilIndicesDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class TriuIndicesShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(
-        row: Value,
-        col: Value,
-        offset: Value,
-        dtype: Value,
-        place: Value,
-    ) -> None:
-        _rt.check(row >= 0, "row >= 0")
-        _rt.check(col >= 0, "col >= 0")
-        _rt.check(
-            _rules_indexes(dtype, _rt.largest(row, col)),
-            "rules.indexes(dtype, largest(row, col))",
-        )
-
-
-class TriuIndicesDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class CheckedShape(_rt.ShapeRule):
-    """x[*sizes] -> out[*sizes]"""
-
-    pattern = {"x": ("*sizes",)}
-    results = {"out": ("*sizes",)}
-
-    @staticmethod
-    def infer(x: Value, valid: Value, problem: Value) -> Values:
-        _sizes = _rt.match(CheckedShape.pattern, x)
-        sizes = _sizes["sizes"]
-        return (sizes,)
-
-
-class CheckedDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(x: Value, valid: Value, problem: Value) -> Values:
-        return (x.dtype,)
-
-
-class UniformShape(_rt.ShapeRule):
-    """-> out[*shape]"""
-
-    @staticmethod
-    def check(
-        shape: Value,
-        dtype: Value,
-        min: Value,
-        max: Value,
-        seed: Value,
-        place: Value,
-    ) -> None:
-        _rt.check(_rules_is_real_float(dtype), "rules.is_real_float(dtype)")
-        _rt.check(0 <= max - min, "0 <= max - min")
-        _rt.check(max - min < float("inf"), "max - min < inf")
-
-    @staticmethod
-    def infer(
-        shape: Value,
-        dtype: Value,
-        min: Value,
-        max: Value,
-        seed: Value,
-        place: Value,
-    ) -> Values:
-        return ((*shape,),)
-
-
-class UniformDtype(_rt.DtypeRule):
-    """dtype or float32"""
-
-    @staticmethod
-    def infer(
-        shape: Value,
-        dtype: Value,
-        min: Value,
-        max: Value,
-        seed: Value,
-        place: Value,
-    ) -> Values:
-        return (dtype or _rt.as_dtype("float32"),)
-
-
-class GaussianShape(_rt.ShapeRule):
-    """-> out[*shape]"""
-
-    @staticmethod
-    def check(
-        shape: Value,
-        mean: Value,
-        std: Value,
-        seed: Value,
-        dtype: Value,
-        place: Value,
-    ) -> None:
-        _rt.check(_rules_is_real_float(dtype), "rules.is_real_float(dtype)")
-        _rt.check(std >= 0, "std >= 0")
-
-    @staticmethod
-    def infer(
-        shape: Value,
-        mean: Value,
-        std: Value,
-        seed: Value,
-        dtype: Value,
-        place: Value,
-    ) -> Values:
-        return ((*shape,),)
-
-
-class GaussianDtype(_rt.DtypeRule):
-    """dtype or float32"""
-
-    @staticmethod
-    def infer(
-        shape: Value,
-        mean: Value,
-        std: Value,
-        seed: Value,
-        dtype: Value,
-        place: Value,
-    ) -> Values:
-        return (dtype or _rt.as_dtype("float32"),)
-
-
-class RandintShape(_rt.ShapeRule):
-    """-> out[*shape]"""
-
-    @staticmethod
-    def check(
-        low: Value,
-        high: Value,
-        shape: Value,
-        dtype: Value,
-        place: Value,
-    ) -> None:
-        _rt.check(low < high, "low < high")
-        _rt.check(_rules_indexes(dtype, high, low), "rules.indexes(dtype, high, low)")
-
-    @staticmethod
-    def infer(
-        low: Value,
-        high: Value,
-        shape: Value,
-        dtype: Value,
-        place: Value,
-    ) -> Values:
-        return ((*shape,),)
-
-
-class RandintDtype(_rt.DtypeRule):
-    """dtype"""
-
-    @staticmethod
-    def infer(
-        low: Value,
-        high: Value,
-        shape: Value,
-        dtype: Value,
-        place: Value,
-    ) -> Values:
-        return (dtype,)
-
-
-class PoissonShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(PoissonShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class PoissonDtype(_rt.DtypeRule):
-    """x"""
-
-    accepts = ("float",)
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (x.dtype,)
-
-
-class RandpermShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(n: Value, dtype: Value, place: Value) -> None:
-        _rt.check(n >= 0, "n >= 0")
-        _rt.check(_rules_counts_exactly(dtype, n), "rules.counts_exactly(dtype, n)")
-
-
-class RandpermDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class BernoulliShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class BernoulliDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("float",)
-
-
-class MultinomialShape(_rt.ShapeRule):
-    """x[*rows, n] -> out[*rows, num_samples]"""
-
-    pattern = {"x": ("*rows", "n")}
-
-    @staticmethod
-    def check(x: Value, num_samples: Value, replacement: Value) -> None:
-        _sizes = _rt.match(MultinomialShape.pattern, x)
-        n = _sizes["n"]
-        _rt.check(num_samples >= 0, "num_samples >= 0")
-        _rt.check(replacement or num_samples <= n, "replacement or num_samples <= n")
-
-    @staticmethod
-    def infer(x: Value, num_samples: Value, replacement: Value) -> Values:
-        _sizes = _rt.match(MultinomialShape.pattern, x)
-        rows = _sizes["rows"]
-        return ((*rows, num_samples),)
-
-
-class MultinomialDtype(_rt.DtypeRule):
-    """int64"""
-
-    accepts = ("float",)
-
-    @staticmethod
-    def infer(x: Value, num_samples: Value, replacement: Value) -> Values:
-        return (_rt.as_dtype("int64"),)
-
-
-class DropoutShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(
-        x: Value,
-        seed_tensor: Value,
-        p: Value,
-        is_test: Value,
-        mode: Value,
-        seed: Value,
-        fix_seed: Value,
-    ) -> None:
-        _rt.check(0 <= p, "0 <= p")
-        _rt.check(p <= 1, "p <= 1")
-        _rt.check(
-            seed == 0 or (fix_seed and seed_tensor is None),
-            "seed == 0 or (fix_seed and seed_tensor is None)",
-        )
-        _rt.check(
-            seed_tensor is None or seed_tensor.size == 1,
-            "seed_tensor is None or seed_tensor.size == 1",
-        )
-
-
-class DropoutDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("float", "complex")
-
-
-class GumbelSoftmaxShape(_rt.ShapeRule):
-    """x[*sizes] -> out[*sizes]"""
-
-    pattern = {"x": ("*sizes",)}
-    results = {"out": ("*sizes",)}
-
-    @staticmethod
-    def check(x: Value, temperature: Value, hard: Value, axis: Value) -> None:
-        _rt.check(temperature > 0, "temperature > 0")
-
-    @staticmethod
-    def infer(x: Value, temperature: Value, hard: Value, axis: Value) -> Values:
-        _sizes = _rt.match(GumbelSoftmaxShape.pattern, x)
-        sizes = _sizes["sizes"]
-        return (sizes,)
-
-
-class GumbelSoftmaxDtype(_rt.DtypeRule):
-    """x"""
-
-    accepts = ("float",)
-
-    @staticmethod
-    def infer(x: Value, temperature: Value, hard: Value, axis: Value) -> Values:
-        return (x.dtype,)
-
-
-class StackShape(_rt.ShapeRule):
-    """-> out[*rules.stacked(x, axis)]"""
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        return ((*_rules_stacked(x, axis),),)
-
-
-class StackDtype(_rt.DtypeRule):
-    """promote(x)"""
-
-    common = ("x",)
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        return (_rt.promote(_rt.dtype_of(x)),)
-
-
-class FlattenShape(_rt.ShapeRule):
-    """-> out[*rules.merged(x.shape, start_axis, stop_axis)]"""
-
-    @staticmethod
-    def check(x: Value, start_axis: Value, stop_axis: Value) -> None:
-        _rt.check(start_axis <= stop_axis, "start_axis <= stop_axis")
-
-    @staticmethod
-    def infer(x: Value, start_axis: Value, stop_axis: Value) -> Values:
-        return ((*_rules_merged(x.shape, start_axis, stop_axis),),)
-
-
-class FlattenDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(x: Value, start_axis: Value, stop_axis: Value) -> Values:
-        return (x.dtype,)
-
-
-class FlipShape(_rt.ShapeRule):
-    """x[*sizes] -> out[*sizes]"""
-
-    pattern = {"x": ("*sizes",)}
-    results = {"out": ("*sizes",)}
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        _sizes = _rt.match(FlipShape.pattern, x)
-        sizes = _sizes["sizes"]
-        return (sizes,)
-
-
-class FlipDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        return (x.dtype,)
-
-
-class PadShape(_rt.ShapeRule):
-    """-> out[*rules.framed(x.shape, paddings)]"""
-
-    @staticmethod
-    def check(x: Value, paddings: Value, pad_value: Value) -> None:
-        _rt.check(_rules_holds(x.dtype, pad_value), "rules.holds(x.dtype, pad_value)")
-
-    @staticmethod
-    def infer(x: Value, paddings: Value, pad_value: Value) -> Values:
-        return ((*_rules_framed(x.shape, paddings),),)
-
-
-class PadDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(x: Value, paddings: Value, pad_value: Value) -> Values:
-        return (x.dtype,)
-
-
-class TrilShape(_rt.ShapeRule):
-    """x[..., n, m] -> out[..., n, m]"""
-
-    pattern = {"x": ("...", "n", "m")}
-    results = {"out": ("...", "n", "m")}
-
-    @staticmethod
-    def infer(x: Value, diagonal: Value) -> Values:
-        _sizes = _rt.match(TrilShape.pattern, x)
-        _batch = _sizes["..."]
-        n = _sizes["n"]
-        m = _sizes["m"]
-        return ((*_batch, n, m),)
-
-
-class TrilDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(x: Value, diagonal: Value) -> Values:
-        return (x.dtype,)
-
-
-class TriuShape(_rt.ShapeRule):
-    """x[..., n, m] -> out[..., n, m]"""
-
-    pattern = {"x": ("...", "n", "m")}
-    results = {"out": ("...", "n", "m")}
-
-    @staticmethod
-    def infer(x: Value, diagonal: Value) -> Values:
-        _sizes = _rt.match(TriuShape.pattern, x)
-        _batch = _sizes["..."]
-        n = _sizes["n"]
-        m = _sizes["m"]
-        return ((*_batch, n, m),)
-
-
-class TriuDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(x: Value, diagonal: Value) -> Values:
-        return (x.dtype,)
-
-
-class DiagonalShape(_rt.ShapeRule):
-    """-> out[*rules.reduced(x.shape, [axis1, axis2], False),
-    rules.diagonal_length(x.shape[axis1], x.shape[axis2], offset)]
-    """
-
-    @staticmethod
-    def check(x: Value, offset: Value, axis1: Value, axis2: Value) -> None:
-        _rt.check(axis1 != axis2, "axis1 != axis2")
-
-    @staticmethod
-    def infer(x: Value, offset: Value, axis1: Value, axis2: Value) -> Values:
-        return (
-            (
-                *_rules_reduced(x.shape, [axis1, axis2], False),
-                _rules_diagonal_length(x.shape[axis1], x.shape[axis2], offset),
-            ),
-        )
-
-
-class DiagonalDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(x: Value, offset: Value, axis1: Value, axis2: Value) -> Values:
-        return (x.dtype,)
-
-
-class DiagEmbedShape(_rt.ShapeRule):
-    """input[*rest, n] -> out[*rules.embedded(rest, n + abs(offset), dim1, dim2)]"""
-
-    pattern = {"input": ("*rest", "n")}
-
-    @staticmethod
-    def check(input: Value, offset: Value, dim1: Value, dim2: Value) -> None:
-        _rt.check(dim1 != dim2, "dim1 != dim2")
-
-    @staticmethod
-    def infer(input: Value, offset: Value, dim1: Value, dim2: Value) -> Values:
-        _sizes = _rt.match(DiagEmbedShape.pattern, input)
-        rest = _sizes["rest"]
-        n = _sizes["n"]
-        return ((*_rules_embedded(rest, n + abs(offset), dim1, dim2),),)
-
-
-class DiagEmbedDtype(_rt.DtypeRule):
-    """input"""
-
-    @staticmethod
-    def infer(input: Value, offset: Value, dim1: Value, dim2: Value) -> Values:
-        return (input.dtype,)
-
-
-class BroadcastTensorsShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class BroadcastTensorsDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class ExpandAsShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(x: Value, y: Value, target_shape: Value) -> None:
-        _rt.check(
-            y is None or not target_shape or _rules_same_shape(y.shape, target_shape),
-            "y is None or not target_shape or rules.same_shape(y.shape, target_shape)",
-        )
-
-
-class ExpandAsDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class ChannelShuffleShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class ChannelShuffleDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class PixelShuffleShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class PixelShuffleDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class PixelUnshuffleShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class PixelUnshuffleDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class DiagShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(x: Value, offset: Value, padding_value: Value) -> None:
-        _rt.check(x.ndim <= 2, "x.ndim <= 2")
-        _rt.check(
-            _rules_holds(x.dtype, padding_value), "rules.holds(x.dtype, padding_value)"
-        )
-
-
-class DiagDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class Pad3dShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(
-        x: Value,
-        paddings: Value,
-        mode: Value,
-        pad_value: Value,
-        data_format: Value,
-    ) -> None:
-        _rt.check(x.ndim == 5, "x.ndim == 5")
-        _rt.check(len(paddings) == 6, "len(paddings) == 6")
-        _rt.check(
-            mode == "constant" or pad_value == 0, "mode == 'constant' or pad_value == 0"
-        )
-
-
-class Pad3dDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class RepeatInterleaveShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(x: Value, repeats: Value, axis: Value) -> None:
-        _rt.check(repeats >= 0, "repeats >= 0")
-
-
-class RepeatInterleaveDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class RollShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(x: Value, shifts: Value, axis: Value) -> None:
-        _rt.check(
-            len(shifts) == len(axis) or (len(shifts) == 1 and (not axis)),
-            "len(shifts) == len(axis) or (len(shifts) == 1 and (not axis))",
-        )
-
-
-class RollDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class SplitWithNumShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(x: Value, num: Value, axis: Value) -> None:
-        _rt.check(num > 0, "num > 0")
-
-
-class SplitWithNumDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class UnstackShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(x: Value, axis: Value, num: Value) -> None:
-        _rt.check(x.ndim > 0, "x.ndim > 0")
-        _rt.check(num == 0 or x.shape[axis] == num, "num == 0 or x.shape[axis] == num")
-
-
-class UnstackDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class UnbindShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class UnbindDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class IndexSelectShape(_rt.ShapeRule):
-    """-> out[*x.shape[:axis], *index.shape, *x.shape[axis + 1 :]]"""
-
-    @staticmethod
-    def check(x: Value, index: Value, axis: Value) -> None:
-        _rt.check(x.ndim > 0, "x.ndim > 0")
-
-    @staticmethod
-    def infer(x: Value, index: Value, axis: Value) -> Values:
-        return ((*x.shape[:axis], *index.shape, *x.shape[axis + 1 :]),)
-
-
-class IndexSelectDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(x: Value, index: Value, axis: Value) -> Values:
-        return (x.dtype,)
-
-
-class IndexAddShape(_rt.ShapeRule):
-    """x[*sizes] -> out[*sizes]"""
-
-    pattern = {"x": ("*sizes",)}
-    results = {"out": ("*sizes",)}
-
-    @staticmethod
-    def check(x: Value, index: Value, add_value: Value, axis: Value) -> None:
-        _rt.check(x.ndim > 0, "x.ndim > 0")
-        _rt.check(
-            _rules_same_shape(
-                add_value.shape, x.shape[:axis] + index.shape + x.shape[axis + 1 :]
-            ),
-            "rules.same_shape(add_value.shape, x.shape[:axis] + index.shape + x.shape[axis + 1:])",
-        )
-
-    @staticmethod
-    def infer(x: Value, index: Value, add_value: Value, axis: Value) -> Values:
-        _sizes = _rt.match(IndexAddShape.pattern, x)
-        sizes = _sizes["sizes"]
-        return (sizes,)
-
-
-class IndexAddDtype(_rt.DtypeRule):
-    """promote(x, add_value)"""
-
-    common = ("x", "add_value")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, index: Value, add_value: Value, axis: Value) -> Values:
-        return (_rt.promote(x.dtype, add_value.dtype),)
-
-
-class GatherShape(_rt.ShapeRule):
-    """-> out[*x.shape[:axis], *rules.listed(index.shape), *x.shape[axis + 1 :]]"""
-
-    @staticmethod
-    def check(x: Value, index: Value, axis: Value) -> None:
-        _rt.check(x.ndim > 0, "x.ndim > 0")
-
-    @staticmethod
-    def infer(x: Value, index: Value, axis: Value) -> Values:
-        return ((*x.shape[:axis], *_rules_listed(index.shape), *x.shape[axis + 1 :]),)
-
-
-class GatherDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(x: Value, index: Value, axis: Value) -> Values:
-        return (x.dtype,)
-
-
-class TakeAlongAxisShape(_rt.ShapeRule):
-    """-> out[*rules.taken(arr.shape, indices.shape, axis)]"""
-
-    @staticmethod
-    def infer(arr: Value, indices: Value, axis: Value) -> Values:
-        return ((*_rules_taken(arr.shape, indices.shape, axis),),)
-
-
-class TakeAlongAxisDtype(_rt.DtypeRule):
-    """arr"""
-
-    @staticmethod
-    def infer(arr: Value, indices: Value, axis: Value) -> Values:
-        return (arr.dtype,)
-
-
-class EmbeddingShape(_rt.ShapeRule):
-    """x[*ids], weight[n, d] -> out[*ids, d]"""
-
-    pattern = {"x": ("*ids",), "weight": ("n", "d")}
-    results = {"out": ("*ids", "d")}
-
-    @staticmethod
-    def check(x: Value, weight: Value, padding_idx: Value, sparse: Value) -> None:
-        _sizes = _rt.match(EmbeddingShape.pattern, x, weight)
-        n = _sizes["n"]
-        _rt.check(not sparse, "not sparse")
-        _rt.check(padding_idx >= -1, "padding_idx >= -1")
-        _rt.check(padding_idx < n, "padding_idx < n")
-
-    @staticmethod
-    def infer(x: Value, weight: Value, padding_idx: Value, sparse: Value) -> Values:
-        _sizes = _rt.match(EmbeddingShape.pattern, x, weight)
-        ids = _sizes["ids"]
-        d = _sizes["d"]
-        return ((*ids, d),)
-
-
-class EmbeddingDtype(_rt.DtypeRule):
-    """weight"""
-
-    @staticmethod
-    def infer(x: Value, weight: Value, padding_idx: Value, sparse: Value) -> Values:
-        return (weight.dtype,)
-
-
-class FillShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(x: Value, value: Value) -> None:
-        _rt.check(_rules_holds(x.dtype, value), "rules.holds(x.dtype, value)")
-
-
-class FillDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class FillDiagonalShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(x: Value, value: Value, offset: Value, wrap: Value) -> None:
-        _rt.check(x.ndim >= 2, "x.ndim >= 2")
-        _rt.check(
-            x.ndim == 2 or _rules_same_shape(x.shape, x.shape[:1] * x.ndim),
-            "x.ndim == 2 or rules.same_shape(x.shape, x.shape[:1] * x.ndim)",
-        )
-        _rt.check(_rules_holds(x.dtype, value), "rules.holds(x.dtype, value)")
-
-
-class FillDiagonalDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class IndexSampleShape(_rt.ShapeRule):
-    """x[n, m], index[n, k] -> out[n, k]"""
-
-    pattern = {"x": ("n", "m"), "index": ("n", "k")}
-    results = {"out": ("n", "k")}
-
-    @staticmethod
-    def infer(x: Value, index: Value) -> Values:
-        _sizes = _rt.match(IndexSampleShape.pattern, x, index)
-        n = _sizes["n"]
-        k = _sizes["k"]
-        return ((n, k),)
-
-
-class IndexSampleDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(x: Value, index: Value) -> Values:
-        return (x.dtype,)
-
-
-class GatherNdShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class GatherNdDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class ScatterNdAddShape(_rt.ShapeRule):
-    """x[*sizes] -> out[*sizes]"""
-
-    pattern = {"x": ("*sizes",)}
-    results = {"out": ("*sizes",)}
-
-    @staticmethod
-    def check(x: Value, index: Value, updates: Value) -> None:
-        _rt.check(index.ndim > 0, "index.ndim > 0")
-        _rt.check(
-            _rules_same_shape(
-                updates.shape, index.shape[:-1] + x.shape[index.shape[-1] :]
-            ),
-            "rules.same_shape(updates.shape, index.shape[:-1] + x.shape[index.shape[-1]:])",
-        )
-
-    @staticmethod
-    def infer(x: Value, index: Value, updates: Value) -> Values:
-        _sizes = _rt.match(ScatterNdAddShape.pattern, x)
-        sizes = _sizes["sizes"]
-        return (sizes,)
-
-
-class ScatterNdAddDtype(_rt.DtypeRule):
-    """promote(x, updates)"""
-
-    common = ("x", "updates")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, index: Value, updates: Value) -> Values:
-        return (_rt.promote(x.dtype, updates.dtype),)
-
-
-class ScatterShape(_rt.ShapeRule):
-    """x[n, *rest] -> out[n, *rest]"""
-
-    pattern = {"x": ("n", "*rest")}
-    results = {"out": ("n", "*rest")}
-
-    @staticmethod
-    def check(x: Value, index: Value, updates: Value, overwrite: Value) -> None:
-        _rt.check(
-            _rules_same_shape(updates.shape, _rules_listed(index.shape) + x.shape[1:]),
-            "rules.same_shape(updates.shape, rules.listed(index.shape) + x.shape[1:])",
-        )
-
-    @staticmethod
-    def infer(x: Value, index: Value, updates: Value, overwrite: Value) -> Values:
-        _sizes = _rt.match(ScatterShape.pattern, x)
-        n = _sizes["n"]
-        rest = _sizes["rest"]
-        return ((n, *rest),)
-
-
-class ScatterDtype(_rt.DtypeRule):
-    """promote(x, updates)"""
-
-    common = ("x", "updates")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, index: Value, updates: Value, overwrite: Value) -> Values:
-        return (_rt.promote(x.dtype, updates.dtype),)
-
-
-class MaskedSelectShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class MaskedSelectDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class ScatterReduceShape(_rt.ShapeRule):
-    """x[n], index[m], value[m] -> out[n]"""
-
-    pattern = {"x": ("n",), "index": ("m",), "value": ("m",)}
-    results = {"out": ("n",)}
-
-    @staticmethod
-    def check(x: Value, index: Value, value: Value, reduce: Value) -> None:
-        _rt.check(
-            reduce == "multiply" or x.dtype.kind != "c",
-            "reduce == 'multiply' or x.dtype.kind != 'c'",
-        )
-
-    @staticmethod
-    def infer(x: Value, index: Value, value: Value, reduce: Value) -> Values:
-        _sizes = _rt.match(ScatterReduceShape.pattern, x, index, value)
-        n = _sizes["n"]
-        return ((n,),)
-
-
-class ScatterReduceDtype(_rt.DtypeRule):
-    """promote(x, value)"""
-
-    common = ("x", "value")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, index: Value, value: Value, reduce: Value) -> Values:
-        return (_rt.promote(x.dtype, value.dtype),)
-
-
-class PutAlongAxisShape(_rt.ShapeRule):
-    """-> out[*rules.scattered(arr.shape, values.shape, rules.taken(arr.shape,
-    indices.shape, axis))]
-    """
-
-    @staticmethod
-    def check(
-        arr: Value,
-        indices: Value,
-        values: Value,
-        axis: Value,
-        reduce: Value,
-        include_self: Value,
-    ) -> None:
-        _rt.check(
-            reduce not in ("amax", "amin") or arr.dtype.kind != "c",
-            "reduce not in ('amax', 'amin') or arr.dtype.kind != 'c'",
-        )
-        _rt.check(
-            reduce != "mean" or arr.dtype.kind != "b",
-            "reduce != 'mean' or arr.dtype.kind != 'b'",
-        )
-
-    @staticmethod
-    def infer(
-        arr: Value,
-        indices: Value,
-        values: Value,
-        axis: Value,
-        reduce: Value,
-        include_self: Value,
-    ) -> Values:
-        return (
-            (
-                *_rules_scattered(
-                    arr.shape,
-                    values.shape,
-                    _rules_taken(arr.shape, indices.shape, axis),
-                ),
-            ),
-        )
-
-
-class PutAlongAxisDtype(_rt.DtypeRule):
-    """promote(arr, values)"""
-
-    common = ("arr", "values")
-    unify = "promote"
-
-    @staticmethod
-    def infer(
-        arr: Value,
-        indices: Value,
-        values: Value,
-        axis: Value,
-        reduce: Value,
-        include_self: Value,
-    ) -> Values:
-        return (_rt.promote(arr.dtype, values.dtype),)
-
-
-class SegmentPoolShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(x: Value, segment_ids: Value, pooltype: Value) -> None:
-        _rt.check(x.ndim > 0, "x.ndim > 0")
-        _rt.check(
-            _rules_same_shape(_rules_listed(segment_ids.shape), x.shape[:1]),
-            "rules.same_shape(rules.listed(segment_ids.shape), x.shape[:1])",
-        )
-
-
-class SegmentPoolDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("int", "float")
-
-
-class SortOrderShape(_rt.ShapeRule):
-    """x[*sizes] -> out[*sizes]"""
-
-    pattern = {"x": ("*sizes",)}
-    results = {"out": ("*sizes",)}
-
-    @staticmethod
-    def infer(x: Value, axis: Value, descending: Value) -> Values:
-        _sizes = _rt.match(SortOrderShape.pattern, x)
-        sizes = _sizes["sizes"]
-        return (sizes,)
-
-
-class SortOrderDtype(_rt.DtypeRule):
-    """int64"""
-
-    accepts = ("bool", "int", "float")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value, axis: Value, descending: Value) -> Values:
-        return (_rt.as_dtype("int64"),)
-
-
-class ArgsortShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class ArgsortDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("bool", "int", "float")
-
-
-class TopOrderShape(_rt.ShapeRule):
-    """-> out[*[k if at == axis else size for at, size in enumerate(x.shape)]]"""
-
-    @staticmethod
-    def check(x: Value, k: Value, axis: Value, descending: Value) -> None:
-        _rt.check(k >= 0, "k >= 0")
-        _rt.check(k <= (x.shape or [1])[axis], "k <= (x.shape or [1])[axis]")
-        _rt.check(x.ndim > 0 or k == 1, "x.ndim > 0 or k == 1")
-
-    @staticmethod
-    def infer(x: Value, k: Value, axis: Value, descending: Value) -> Values:
-        return ((*[k if at == axis else size for at, size in enumerate(x.shape)],),)
-
-
-class TopOrderDtype(_rt.DtypeRule):
-    """int64"""
-
-    accepts = ("bool", "int", "float")
-
-    @staticmethod
-    def infer(x: Value, k: Value, axis: Value, descending: Value) -> Values:
-        return (_rt.as_dtype("int64"),)
-
-
-class TopkShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class TopkDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("bool", "int", "float")
-
-
-class KthvalueShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(x: Value, k: Value, axis: Value, keepdim: Value) -> None:
-        _rt.check(k >= 1, "k >= 1")
-
-
-class KthvalueDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("bool", "int", "float")
-
-
-class ModeShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class ModeDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("bool", "int", "float")
-
-
-class SearchsortedShape(_rt.ShapeRule):
-    """sorted_sequence[*rows, n], values[*sizes] -> out[*sizes]"""
-
-    pattern = {"sorted_sequence": ("*rows", "n"), "values": ("*sizes",)}
-    results = {"out": ("*sizes",)}
-
-    @staticmethod
-    def check(
-        sorted_sequence: Value,
-        values: Value,
-        out_int32: Value,
-        right: Value,
-    ) -> None:
-        _rt.check(
-            sorted_sequence.ndim == 1
-            or _rules_same_shape(
-                values.shape, sorted_sequence.shape[:-1] + values.shape[-1:]
-            ),
-            "sorted_sequence.ndim == 1 or rules.same_shape(values.shape, sorted_sequence.shape[:-1] + values.shape[-1:])",
-        )
-        _rt.check(
-            sorted_sequence.ndim == 1 or values.ndim == sorted_sequence.ndim,
-            "sorted_sequence.ndim == 1 or values.ndim == sorted_sequence.ndim",
-        )
-
-    @staticmethod
-    def infer(
-        sorted_sequence: Value,
-        values: Value,
-        out_int32: Value,
-        right: Value,
-    ) -> Values:
-        _sizes = _rt.match(SearchsortedShape.pattern, sorted_sequence, values)
-        sizes = _sizes["sizes"]
-        return (sizes,)
-
-
-class SearchsortedDtype(_rt.DtypeRule):
-    """int32 if out_int32 else int64"""
-
-    accepts = ("bool", "int", "float")
-    common = ("sorted_sequence", "values")
-    unify = "promote"
-
-    @staticmethod
-    def infer(
-        sorted_sequence: Value,
-        values: Value,
-        out_int32: Value,
-        right: Value,
-    ) -> Values:
-        return (_rt.as_dtype("int32") if out_int32 else _rt.as_dtype("int64"),)
-
-
-class RowOrderShape(_rt.ShapeRule):
-    """x[n, m] -> out[n]"""
-
-    pattern = {"x": ("n", "m")}
-    results = {"out": ("n",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(RowOrderShape.pattern, x)
-        n = _sizes["n"]
-        return ((n,),)
-
-
-class RowOrderDtype(_rt.DtypeRule):
-    """int64"""
-
-    accepts = ("bool", "int", "float")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.as_dtype("int64"),)
-
-
-class UniqueShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(
-        x: Value,
-        return_index: Value,
-        return_inverse: Value,
-        return_counts: Value,
-        axis: Value,
-        dtype: Value,
-    ) -> None:
-        _rt.check(
-            _rules_indexes(dtype, _rules_item_count(x.shape, axis) + 1),
-            "rules.indexes(dtype, rules.item_count(x.shape, axis) + 1)",
-        )
-
-
-class UniqueDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("bool", "int", "float")
-
-
-class UniqueConsecutiveShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(
-        x: Value,
-        return_inverse: Value,
-        return_counts: Value,
-        axis: Value,
-        dtype: Value,
-    ) -> None:
-        _rt.check(
-            not (return_inverse or return_counts)
-            or _rules_indexes(dtype, _rules_item_count(x.shape, axis) + 1),
-            "not (return_inverse or return_counts) or rules.indexes(dtype, rules.item_count(x.shape, axis) + 1)",
-        )
-
-
-class UniqueConsecutiveDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class BincountShape(_rt.ShapeRule):
-    """x[n], weights[n] -> out[unknown()]"""
-
-    pattern = {"x": ("n",), "weights": ("n",)}
-
-    @staticmethod
-    def check(x: Value, weights: Value, minlength: Value) -> None:
-        _rt.check(minlength >= 0, "minlength >= 0")
-
-    @staticmethod
-    def infer(x: Value, weights: Value, minlength: Value) -> Values:
-        _rt.match(BincountShape.pattern, x, weights)
-        return ((_rt.unknown(),),)
-
-
-class BincountDtype(_rt.DtypeRule):
-    """rules.tallied(weights)"""
-
-    accepts = ("int", "float")
-
-    @staticmethod
-    def infer(x: Value, weights: Value, minlength: Value) -> Values:
-        return (_rules_tallied(_rt.dtype_of(weights)),)
-
-
-class HistogramShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(
-        input: Value,
-        weight: Value,
-        bins: Value,
-        min: Value,
-        max: Value,
-        density: Value,
-    ) -> None:
-        _rt.check(bins > 0, "bins > 0")
-        _rt.check(0 <= max - min, "0 <= max - min")
-        _rt.check(max - min < float("inf"), "max - min < inf")
-        _rt.check(
-            weight is None or _rules_same_shape(weight.shape, input.shape),
-            "weight is None or rules.same_shape(weight.shape, input.shape)",
-        )
-
-
-class HistogramDtype(_rt.DtypeRule):
-    """As the formula gives them."""

@@ -227,6 +227,221 @@ def tanh_kernel(xp: Value, x: Value, out: Value) -> Staged:
     return xp.tanh
 
 
+def sin_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.sin
+
+
+def cos_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.cos
+
+
+def expm1_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.expm1
+
+
+def log1p_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    run = _kernels_complex_log1p(xp) if x.dtype.kind == "c" else xp.log1p
+    return run
+
+
+def square_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.square
+
+
+def reciprocal_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.reciprocal
+
+
+def rsqrt_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _reciprocal = xp.reciprocal
+    _sqrt = xp.sqrt
+
+    def _run(x: Value) -> Value:
+        return _reciprocal(_sqrt(x))
+
+    return _run
+
+
+def floor_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _floor = xp.floor
+
+    def _run(x: Value) -> Value:
+        return x.copy() if x.dtype.kind in "iu" else _floor(x)
+
+    return _run
+
+
+def ceil_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _ceil = xp.ceil
+
+    def _run(x: Value) -> Value:
+        return x.copy() if x.dtype.kind in "iu" else _ceil(x)
+
+    return _run
+
+
+def trunc_kernel(xp: Value, input: Value, out: Value) -> Staged:
+    _trunc = xp.trunc
+
+    def _run(input: Value) -> Value:
+        return input.copy() if input.dtype.kind in "iu" else _trunc(input)
+
+    return _run
+
+
+def rint_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.rint
+
+
+def round_kernel(xp: Value, x: Value, decimals: Value, out: Value) -> Staged:
+    nearest = _kernels_rounder(xp, x, decimals)
+    return nearest
+
+
+def floor_divide_kernel(
+    xp: Value,
+    x: Value,
+    y: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    return xp.floor_divide
+
+
+def remainder_kernel(xp: Value, x: Value, y: Value, axis: Value, out: Value) -> Staged:
+    return xp.remainder
+
+
+def clip_kernel(xp: Value, x: Value, min: Value, max: Value, out: Value) -> Staged:
+    low, high = _kernels_constants(xp, x, *_rules_bounds(x.dtype, min, max))
+
+    def _run(x: Value, min: Value, max: Value) -> Value:
+        return _kernels_between(xp, x, low, high)
+
+    return _run
+
+
+def atan2_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.arctan2
+
+
+def tan_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.tan
+
+
+def sinh_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.sinh
+
+
+def cosh_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.cosh
+
+
+def asin_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.arcsin
+
+
+def acos_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.arccos
+
+
+def atan_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.arctan
+
+
+def asinh_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.arcsinh
+
+
+def acosh_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.arccosh
+
+
+def atanh_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.arctanh
+
+
+def log2_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.log2
+
+
+def log10_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _log10 = xp.log10
+
+    def _run(x: Value) -> Value:
+        return (
+            _log10(x.astype(_rt.as_dtype("float64"))).astype(_rt.as_dtype("float32"))
+            if x.dtype == _rt.as_dtype("float32")
+            else _log10(x)
+        )
+
+    return _run
+
+
+def logit_kernel(xp: Value, x: Value, eps: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    zero, one, low, high = _kernels_constants(
+        xp, x, 0, 1, -_rules_odds_limit(eps), _rules_odds_limit(eps)
+    )
+
+    def _run(x: Value, eps: Value) -> Value:
+        return _kernels_between(
+            xp,
+            xsp.special.logit(_kernels_between(xp, x, zero, one) if eps else x),
+            low,
+            high,
+        )
+
+    return _run
+
+
+def pow_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    power = _kernels_power_of_number(xp, out.dtype)
+    return power
+
+
+def fmax_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.fmax
+
+
+def fmin_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.fmin
+
+
+def heaviside_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    _where = xp.where
+    _heaviside = xp.heaviside
+
+    def _run(x: Value, y: Value) -> Value:
+        return _where(x == 0, y, x > 0) if x.dtype.kind in "iu" else _heaviside(x, y)
+
+    return _run
+
+
+def copysign_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.copysign
+
+
+def nextafter_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.nextafter
+
+
+def lerp_kernel(xp: Value, x: Value, y: Value, weight: Value, out: Value) -> Staged:
+    def _run(x: Value, y: Value, weight: Value) -> Value:
+        return _kernels_interpolated(xp, x, y, weight)
+
+    return _run
+
+
+def angle_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _arctan2 = xp.arctan2
+
+    def _run(x: Value) -> Value:
+        return _arctan2(x.imag, x.real if x.dtype.kind == "c" else x + 0)
+
+    return _run
+
+
 def conj_kernel(xp: Value, x: Value, out: Value) -> Staged:
     _conjugate = xp.conjugate
 
@@ -241,6 +456,101 @@ def real_kernel(xp: Value, x: Value, out: Value) -> Staged:
         return x.real.copy()
 
     return _run
+
+
+def imag_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.imag.copy()
+
+    return _run
+
+
+def complex_kernel(xp: Value, real: Value, imag: Value, out: Value) -> Staged:
+    def _run(real: Value, imag: Value) -> Value:
+        return _kernels_from_parts(xp, real, imag, out)
+
+    return _run
+
+
+def as_complex_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_from_parts(xp, x[..., 0], x[..., 1], out)
+
+    return _run
+
+
+def as_real_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    shape, part = (out.shape, out.dtype)
+
+    def _run(x: Value) -> Value:
+        return x.flatten().view(part).reshape(shape)
+
+    return _run
+
+
+def erf_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.erf
+
+
+def erfc_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.erfc
+
+
+def erfinv_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.erfinv
+
+
+def lgamma_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    pole = xp.asarray(-1e30, x.dtype)
+    _maximum = xp.maximum
+
+    def _run(x: Value) -> Value:
+        return xsp.special.gammaln(_maximum(x, pole))
+
+    return _run
+
+
+def digamma_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.digamma
+
+
+def polygamma_kernel(xp: Value, x: Value, n: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+
+    def _run(x: Value) -> Value:
+        return _kernels_digamma_derivative(xp, xsp, x, n)
+
+    return _run
+
+
+def gammaincc_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.gammaincc
+
+
+def i0_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.i0
+
+
+def i1_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.i1
+
+
+def i0e_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.i0e
+
+
+def i1e_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    return xsp.special.i1e
 
 
 def equal_kernel(xp: Value, x: Value, y: Value, axis: Value, out: Value) -> Staged:
@@ -299,6 +609,70 @@ def where_kernel(xp: Value, condition: Value, x: Value, y: Value, out: Value) ->
     return xp.where
 
 
+def isnan_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.isnan
+
+
+def isinf_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.isinf
+
+
+def isfinite_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.isfinite
+
+
+def logical_and_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.logical_and
+
+
+def logical_or_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.logical_or
+
+
+def logical_xor_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.logical_xor
+
+
+def logical_not_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.logical_not
+
+
+def bitwise_left_shift_kernel(
+    xp: Value,
+    x: Value,
+    y: Value,
+    is_arithmetic: Value,
+    out: Value,
+) -> Staged:
+    return xp.left_shift
+
+
+def bitwise_right_shift_kernel(
+    xp: Value,
+    x: Value,
+    y: Value,
+    is_arithmetic: Value,
+    out: Value,
+) -> Staged:
+    shift = xp.right_shift if is_arithmetic else _kernels_logical_shift(xp, x.dtype)
+    return shift
+
+
+def isclose_kernel(
+    xp: Value,
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, y: Value, rtol: Value, atol: Value) -> Value:
+        return _kernels_near(xp, x, y, rtol, atol, equal_nan)
+
+    return _run
+
+
 def relu_kernel(xp: Value, x: Value, out: Value) -> Staged:
     zero = xp.zeros((), x.dtype)
     _maximum = xp.maximum
@@ -317,6 +691,254 @@ def softmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
 def log_softmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
     normalize = _kernels_softmax_along(xp, x, axis, True)
     return normalize
+
+
+def sigmoid_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    one = xp.ones((), x.dtype)
+    _reciprocal = xp.reciprocal
+    _exp = xp.exp
+
+    def _run(x: Value) -> Value:
+        return _reciprocal(_exp(-x) + one)
+
+    return _run
+
+
+def gelu_kernel(xp: Value, x: Value, approximate: Value, out: Value) -> Staged:
+    xsp = _rt.scipy_for(xp)
+    one, linear, cubic = _kernels_constants(
+        xp, x, 1, -math.sqrt(8 / math.pi), -0.044715 * math.sqrt(8 / math.pi)
+    )
+    _exp = xp.exp
+
+    def _run(x: Value) -> Value:
+        return (
+            x / (_exp(x * (x * x * cubic + linear)) + one)
+            if approximate
+            else x * xsp.special.ndtr(x)
+        )
+
+    return _run
+
+
+def silu_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    one = xp.ones((), x.dtype)
+    _exp = xp.exp
+
+    def _run(x: Value) -> Value:
+        return x / (_exp(-x) + one)
+
+    return _run
+
+
+def logsigmoid_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    zero = xp.zeros((), x.dtype)
+    _minimum = xp.minimum
+    _log1p = xp.log1p
+    _exp = xp.exp
+    _absolute = xp.absolute
+
+    def _run(x: Value) -> Value:
+        return _minimum(x, zero) - _log1p(_exp(-_absolute(x)))
+
+    return _run
+
+
+def softplus_kernel(
+    xp: Value,
+    x: Value,
+    beta: Value,
+    threshold: Value,
+    out: Value,
+) -> Staged:
+    run = _kernels_soft_ramp(xp, x, beta, threshold)
+
+    def _run(x: Value, beta: Value, threshold: Value) -> Value:
+        return run(x)
+
+    return _run
+
+
+def mish_kernel(xp: Value, x: Value, lambda_: Value, out: Value) -> Staged:
+    ramp = _kernels_soft_ramp(xp, x, 1, lambda_)
+    _tanh = xp.tanh
+
+    def _run(x: Value, lambda_: Value) -> Value:
+        return x * _tanh(ramp(x))
+
+    return _run
+
+
+def elu_kernel(xp: Value, x: Value, alpha: Value, out: Value) -> Staged:
+    zero, depth = _kernels_constants(xp, x, 0, alpha)
+    _maximum = xp.maximum
+    _expm1 = xp.expm1
+    _minimum = xp.minimum
+
+    def _run(x: Value, alpha: Value) -> Value:
+        return _maximum(x, zero) + _expm1(_minimum(x, zero)) * depth
+
+    return _run
+
+
+def celu_kernel(xp: Value, x: Value, alpha: Value, out: Value) -> Staged:
+    zero, depth = _kernels_constants(xp, x, 0, alpha)
+    _maximum = xp.maximum
+    _expm1 = xp.expm1
+    _minimum = xp.minimum
+
+    def _run(x: Value, alpha: Value) -> Value:
+        return _maximum(x, zero) + _expm1(_minimum(x, zero) / depth) * depth
+
+    return _run
+
+
+def leaky_relu_kernel(xp: Value, x: Value, negative_slope: Value, out: Value) -> Staged:
+    zero, slope = _kernels_constants(xp, x, 0, negative_slope)
+    _maximum = xp.maximum
+    _where = xp.where
+
+    def _run(x: Value, negative_slope: Value) -> Value:
+        return (
+            _maximum(x, x * slope)
+            if 0 < negative_slope <= 1
+            else _where(x > zero, x, x * slope)
+        )
+
+    return _run
+
+
+def prelu_kernel(
+    xp: Value,
+    x: Value,
+    alpha: Value,
+    data_format: Value,
+    mode: Value,
+    out: Value,
+) -> Staged:
+    shape = _rules_slopes_shape(x.shape, data_format, mode)
+    _where = xp.where
+
+    def _run(x: Value, alpha: Value) -> Value:
+        return _where(x > 0, x, x * alpha.reshape(shape))
+
+    return _run
+
+
+def hardtanh_kernel(
+    xp: Value,
+    x: Value,
+    t_min: Value,
+    t_max: Value,
+    out: Value,
+) -> Staged:
+    low, high = _kernels_constants(xp, x, *_rules_bounds(x.dtype, t_min, t_max))
+
+    def _run(x: Value, t_min: Value, t_max: Value) -> Value:
+        return _kernels_between(xp, x, low, high)
+
+    return _run
+
+
+def relu6_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    zero, six = _kernels_constants(xp, x, 0, 6)
+
+    def _run(x: Value) -> Value:
+        return _kernels_between(xp, x, zero, six)
+
+    return _run
+
+
+def hardsigmoid_kernel(
+    xp: Value,
+    x: Value,
+    slope: Value,
+    offset: Value,
+    out: Value,
+) -> Staged:
+    zero, one, rise, shift = _kernels_constants(xp, x, 0, 1, slope, offset)
+
+    def _run(x: Value, slope: Value, offset: Value) -> Value:
+        return _kernels_between(xp, x * rise + shift, zero, one)
+
+    return _run
+
+
+def hardswish_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    low, three, six = _kernels_constants(xp, x, -3, 3, 6)
+    _maximum = xp.maximum
+
+    def _run(x: Value) -> Value:
+        return _kernels_hard_gated(xp, _maximum(x, low), three, six)
+
+    return _run
+
+
+def hardshrink_kernel(xp: Value, x: Value, threshold: Value, out: Value) -> Staged:
+    zero, limit = _kernels_constants(xp, x, 0, threshold)
+    _where = xp.where
+    _absolute = xp.absolute
+
+    def _run(x: Value, threshold: Value) -> Value:
+        return _where(_absolute(x) <= limit, zero, x)
+
+    return _run
+
+
+def softshrink_kernel(xp: Value, x: Value, threshold: Value, out: Value) -> Staged:
+    low, high = _kernels_constants(xp, x, -threshold, threshold)
+
+    def _run(x: Value, threshold: Value) -> Value:
+        return x - _kernels_between(xp, x, low, high)
+
+    return _run
+
+
+def thresholded_relu_kernel(
+    xp: Value,
+    x: Value,
+    threshold: Value,
+    value: Value,
+    out: Value,
+) -> Staged:
+    limit, below = _kernels_constants(xp, x, threshold, value)
+    _where = xp.where
+
+    def _run(x: Value, threshold: Value, value: Value) -> Value:
+        return _where(x <= limit, below, x)
+
+    return _run
+
+
+def softsign_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    one = xp.ones((), x.dtype)
+    _absolute = xp.absolute
+
+    def _run(x: Value) -> Value:
+        return x / (_absolute(x) + one)
+
+    return _run
+
+
+def stanh_kernel(
+    xp: Value,
+    x: Value,
+    scale_a: Value,
+    scale_b: Value,
+    out: Value,
+) -> Staged:
+    inner, outer = _kernels_constants(xp, x, scale_a, scale_b)
+    _tanh = xp.tanh
+
+    def _run(x: Value, scale_a: Value, scale_b: Value) -> Value:
+        return _tanh(x * inner) * outer
+
+    return _run
+
+
+def tanh_shrink_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    run = _kernels_shrunk_by_tanh(xp, x)
+    return run
 
 
 def sum_kernel(
@@ -354,6 +976,193 @@ def max_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> 
         return _maximum_reduce(x, axis, None, None, keepdim)
 
     return _run
+
+
+def min_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.min(axis, None, keepdim)
+
+    return _run
+
+
+def any_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.any(axis, keepdims=keepdim)
+
+    return _run
+
+
+def all_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.all(axis, keepdims=keepdim)
+
+    return _run
+
+
+def product_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    out: Value,
+) -> Staged:
+    total = out.dtype
+    _multiply_reduce = xp.multiply.reduce
+
+    def _run(x: Value) -> Value:
+        return _multiply_reduce(x, axis, total, None, keepdim)
+
+    return _run
+
+
+def prod_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+    out: Value,
+) -> Staged:
+    axes, total = (_rules_axes_or_all(x.shape, axis, reduce_all), out.dtype)
+    _multiply_reduce = xp.multiply.reduce
+
+    def _run(x: Value) -> Value:
+        return _multiply_reduce(x, axes, total, None, keepdim)
+
+    return _run
+
+
+def first_max_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.argmax(axis if x.ndim else None)
+
+    return _run
+
+
+def argmax_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    flatten: Value,
+    dtype: Value,
+    out: Value,
+) -> Staged:
+    along: Value = None if flatten or not x.ndim else axis
+
+    def _run(x: Value) -> Value:
+        return x.argmax(along, keepdims=keepdims)
+
+    return _run
+
+
+def running_sum_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    scan = _kernels_scanner(xp, "sum", x, out, axis)
+    return scan
+
+
+def cumsum_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+    out: Value,
+) -> Staged:
+    scan = _kernels_scanner(xp, "sum", x, out, axis, exclusive, reverse)
+    return scan
+
+
+def running_product_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    scan = _kernels_scanner(xp, "product", x, out, axis)
+    return scan
+
+
+def cumprod_kernel(
+    xp: Value,
+    x: Value,
+    dim: Value,
+    exclusive: Value,
+    reverse: Value,
+    out: Value,
+) -> Staged:
+    scan = _kernels_scanner(xp, "product", x, out, dim, exclusive, reverse)
+    return scan
+
+
+def recurrence_kernel(
+    xp: Value,
+    factor: Value,
+    term: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    def _run(factor: Value, term: Value) -> Value:
+        return _kernels_recur(xp, factor, term, axis)
+
+    return _run
+
+
+def logsumexp_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+    out: Value,
+) -> Staged:
+    total = _kernels_log_summer(
+        xp, x, _rules_axes_or_all(x.shape, axis, reduce_all), out
+    )
+    return total
+
+
+def argmin_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    flatten: Value,
+    dtype: Value,
+    out: Value,
+) -> Staged:
+    along: Value = None if flatten or not x.ndim else axis
+
+    def _run(x: Value) -> Value:
+        return x.argmin(along, keepdims=keepdims)
+
+    return _run
+
+
+def frobenius_norm_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    keep_dim: Value,
+    reduce_all: Value,
+    out: Value,
+) -> Staged:
+    norm = _kernels_normer(xp, x, _rules_axes_or_all(x.shape, axis, reduce_all), out)
+    return norm
+
+
+def running_argmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    find = _kernels_record_finder(xp, x, axis)
+    return find
+
+
+def logcumsumexp_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+    out: Value,
+) -> Staged:
+    scan = _kernels_scanner(xp, "logsumexp", x, out, axis, exclusive, reverse)
+    return scan
 
 
 def full_kernel(
@@ -417,6 +1226,213 @@ def copy_to_kernel(
 ) -> Staged:
     def _run(x: Value) -> Value:
         return _kernels_placed(x, out.device)
+
+    return _run
+
+
+def zeros_kernel(
+    xp: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    kind = out.dtype
+    _zeros = xp.zeros
+
+    def _run() -> Value:
+        return _zeros(shape, kind)
+
+    return _run
+
+
+def ones_kernel(
+    xp: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    kind = out.dtype
+
+    def _run() -> Value:
+        return _kernels_filled(xp, shape, 1, kind)
+
+    return _run
+
+
+def ones_like_kernel(
+    xp: Value,
+    x: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    sizes, kind = (out.shape, out.dtype)
+
+    def _run(x: Value) -> Value:
+        return _kernels_filled(xp, sizes, 1, kind)
+
+    return _run
+
+
+def arange_kernel(
+    xp: Value,
+    start: Value,
+    end: Value,
+    step: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    def _run(start: Value, end: Value, step: Value) -> Value:
+        return _kernels_steps(xp, start.item(), end.item(), step.item(), out.dtype)
+
+    return _run
+
+
+def eye_kernel(
+    xp: Value,
+    num_rows: Value,
+    num_columns: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    rows, columns, kind = (out.shape[0], out.shape[1], out.dtype)
+    _eye = xp.eye
+
+    def _run() -> Value:
+        return _eye(rows, columns, 0, kind)
+
+    return _run
+
+
+def one_hot_kernel(xp: Value, x: Value, num_classes: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_marked(xp, x, num_classes)
+
+    return _run
+
+
+def full_int_array_kernel(
+    xp: Value,
+    value: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    kind = out.dtype
+    _array = xp.array
+
+    def _run() -> Value:
+        return _array(value, kind)
+
+    return _run
+
+
+def linspace_kernel(
+    xp: Value,
+    start: Value,
+    stop: Value,
+    number: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    def _run(start: Value, stop: Value, number: Value) -> Value:
+        return _kernels_evenly(xp, start.item(), stop.item(), number.item()).astype(
+            out.dtype
+        )
+
+    return _run
+
+
+def logspace_kernel(
+    xp: Value,
+    start: Value,
+    stop: Value,
+    num: Value,
+    base: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    _power = xp.power
+
+    def _run(start: Value, stop: Value, num: Value, base: Value) -> Value:
+        return _power(
+            base.item(), _kernels_evenly(xp, start.item(), stop.item(), num.item())
+        ).astype(out.dtype)
+
+    return _run
+
+
+def checked_kernel(
+    xp: Value,
+    x: Value,
+    valid: Value,
+    problem: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, valid: Value) -> Value:
+        return _kernels_insisting(x, valid, problem)
+
+    return _run
+
+
+def uniform_kernel(
+    xp: Value,
+    shape: Value,
+    dtype: Value,
+    min: Value,
+    max: Value,
+    seed: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    draw = _kernels_uniform_drawer(xp, out, min, max, seed)
+
+    def _run(min: Value, max: Value) -> Value:
+        return draw()
+
+    return _run
+
+
+def gaussian_kernel(
+    xp: Value,
+    shape: Value,
+    mean: Value,
+    std: Value,
+    seed: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    def _run(mean: Value, std: Value) -> Value:
+        return _kernels_normal(xp, out, mean, std, seed)
+
+    return _run
+
+
+def randint_kernel(
+    xp: Value,
+    low: Value,
+    high: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    def _run() -> Value:
+        return _kernels_integers(xp, out, low, high)
+
+    return _run
+
+
+def poisson_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_poisson_counts(xp, x, out)
 
     return _run
 
@@ -556,6 +1572,137 @@ def slice_scatter_kernel(
     return _run
 
 
+def stack_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    key: Value = (*[slice(None)] * axis, None)
+    _concatenate = xp.concatenate
+
+    def _run(x: Value) -> Value:
+        return _concatenate([part[key] for part in x], axis)
+
+    return _run
+
+
+def flatten_kernel(
+    xp: Value,
+    x: Value,
+    start_axis: Value,
+    stop_axis: Value,
+    out: Value,
+) -> Staged:
+    sizes = out.shape
+
+    def _run(x: Value) -> Value:
+        return x.reshape(sizes)
+
+    return _run
+
+
+def flip_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    key = _rules_key(axis, *_rules_backwards(axis))
+
+    def _run(x: Value) -> Value:
+        return x[key].copy()
+
+    return _run
+
+
+def pad_kernel(
+    xp: Value,
+    x: Value,
+    paddings: Value,
+    pad_value: Value,
+    out: Value,
+) -> Staged:
+    sizes, key = (out.shape, _rules_key(*_rules_interior(x.shape, paddings)))
+
+    def _run(x: Value, pad_value: Value) -> Value:
+        return _kernels_surrounded(xp, x, sizes, key, pad_value)
+
+    return _run
+
+
+def tril_kernel(xp: Value, x: Value, diagonal: Value, out: Value) -> Staged:
+    lower, zero = (
+        _kernels_lower_triangle(xp, x.shape, diagonal),
+        xp.zeros((), x.dtype),
+    )
+    _where = xp.where
+
+    def _run(x: Value) -> Value:
+        return _where(lower, x, zero)
+
+    return _run
+
+
+def triu_kernel(xp: Value, x: Value, diagonal: Value, out: Value) -> Staged:
+    lower, zero = (
+        _kernels_lower_triangle(xp, x.shape, diagonal - 1),
+        xp.zeros((), x.dtype),
+    )
+    _where = xp.where
+
+    def _run(x: Value) -> Value:
+        return _where(lower, zero, x)
+
+    return _run
+
+
+def diagonal_kernel(
+    xp: Value,
+    x: Value,
+    offset: Value,
+    axis1: Value,
+    axis2: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.diagonal(offset, axis1, axis2).copy()
+
+    return _run
+
+
+def diag_embed_kernel(
+    xp: Value,
+    input: Value,
+    offset: Value,
+    dim1: Value,
+    dim2: Value,
+    out: Value,
+) -> Staged:
+    embed = _kernels_embedder(
+        xp, input, offset, _rules_last(out.shape, [dim1, dim2])[0]
+    )
+    return embed
+
+
+def repeat_interleave_kernel(
+    xp: Value,
+    x: Value,
+    repeats: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value) -> Value:
+        return x.repeat(repeats, axis if x.ndim else None)
+
+    return _run
+
+
+def roll_kernel(xp: Value, x: Value, shifts: Value, axis: Value, out: Value) -> Staged:
+    turn = _kernels_roller(xp, x, shifts, axis)
+    return turn
+
+
+def unstack_kernel(xp: Value, x: Value, axis: Value, num: Value, out: Value) -> Staged:
+    order = [axis, *[at for at in range(x.ndim) if at != axis]]
+    _array = xp.array
+
+    def _run(x: Value) -> Value:
+        return [_array(part, order="C") for part in x.transpose(order)]
+
+    return _run
+
+
 def index_get_kernel(xp: Value, x: Value, indices: Value, out: Value) -> Staged:
     def _run(x: Value, indices: Value) -> Value:
         return x[_kernels_checked(xp, x, indices)]
@@ -581,6 +1728,188 @@ def nonzero_kernel(xp: Value, condition: Value, out: Value) -> Staged:
     return xp.argwhere
 
 
+def index_select_kernel(
+    xp: Value,
+    x: Value,
+    index: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    take = _kernels_taker(xp, x, index, axis)
+
+    def _run(x: Value, index: Value) -> Value:
+        return take(x, index, axis)
+
+    return _run
+
+
+def gather_kernel(xp: Value, x: Value, index: Value, axis: Value, out: Value) -> Staged:
+    take, is_column = (_kernels_taker(xp, x, index, axis), index.ndim == 2)
+
+    def _run(x: Value, index: Value) -> Value:
+        return take(x, index[:, 0] if is_column else index, axis)
+
+    return _run
+
+
+def take_along_axis_kernel(
+    xp: Value,
+    arr: Value,
+    indices: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    take = _kernels_taker_along(xp, arr, indices, axis)
+    return take
+
+
+def embedding_kernel(
+    xp: Value,
+    x: Value,
+    weight: Value,
+    padding_idx: Value,
+    sparse: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, weight: Value) -> Value:
+        return _kernels_looked_up(xp, weight, x, padding_idx)
+
+    return _run
+
+
+def masked_select_kernel(xp: Value, x: Value, mask: Value, out: Value) -> Staged:
+    sizes, is_even = (_rules_common_shape([x, mask]), x.shape == mask.shape)
+    _broadcast_to = xp.broadcast_to
+
+    def _run(x: Value, mask: Value) -> Value:
+        return (
+            x[mask] if is_even else _broadcast_to(x, sizes)[_broadcast_to(mask, sizes)]
+        )
+
+    return _run
+
+
+def scatter_reduce_kernel(
+    xp: Value,
+    x: Value,
+    index: Value,
+    value: Value,
+    reduce: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, index: Value, value: Value) -> Value:
+        return _kernels_combined_at(xp, x, index, value, reduce)
+
+    return _run
+
+
+def sort_order_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    descending: Value,
+    out: Value,
+) -> Staged:
+    order = _kernels_orderer(xp, x, axis, descending)
+    return order
+
+
+def top_order_kernel(
+    xp: Value,
+    x: Value,
+    k: Value,
+    axis: Value,
+    descending: Value,
+    out: Value,
+) -> Staged:
+    order = _kernels_top_orderer(xp, x, k, axis, descending)
+    return order
+
+
+def searchsorted_kernel(
+    xp: Value,
+    sorted_sequence: Value,
+    values: Value,
+    out_int32: Value,
+    right: Value,
+    out: Value,
+) -> Staged:
+    def _run(sorted_sequence: Value, values: Value) -> Value:
+        return _kernels_bisected(xp, sorted_sequence, values, right)
+
+    return _run
+
+
+def row_order_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _lexsort = xp.lexsort
+    _arange = xp.arange
+
+    def _run(x: Value) -> Value:
+        return _lexsort(x.T[::-1]) if x.size else _arange(len(x))
+
+    return _run
+
+
+def unique_kernel(
+    xp: Value,
+    x: Value,
+    return_index: Value,
+    return_inverse: Value,
+    return_counts: Value,
+    axis: Value,
+    dtype: Value,
+    out: Value,
+    indices: Value,
+    inverse: Value,
+    counts: Value,
+) -> Staged:
+    wanted: Value = [
+        dtype if flag else None
+        for flag in (return_index, return_inverse, return_counts)
+    ]
+
+    def _run(x: Value) -> Value:
+        return _kernels_distinct(xp, x, axis, True, *wanted)
+
+    return _run
+
+
+def unique_consecutive_kernel(
+    xp: Value,
+    x: Value,
+    return_inverse: Value,
+    return_counts: Value,
+    axis: Value,
+    dtype: Value,
+    out: Value,
+    index: Value,
+    counts: Value,
+) -> Staged:
+    wanted: Value = [
+        dtype if flag else None for flag in (False, return_inverse, return_counts)
+    ]
+
+    def _run(x: Value) -> Value:
+        return (lambda found: (found[0], *found[2:]))(
+            _kernels_distinct(xp, x, axis, False, *wanted)
+        )
+
+    return _run
+
+
+def bincount_kernel(
+    xp: Value,
+    x: Value,
+    weights: Value,
+    minlength: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, weights: Value) -> Value:
+        return _kernels_tally(xp, x, weights, minlength)
+
+    return _run
+
+
 def matmul_kernel(
     xp: Value,
     x: Value,
@@ -591,6 +1920,269 @@ def matmul_kernel(
 ) -> Staged:
     product = _kernels_multiplier(xp, x, y, transpose_x, transpose_y)
     return product
+
+
+def addmm_kernel(
+    xp: Value,
+    input: Value,
+    x: Value,
+    y: Value,
+    beta: Value,
+    alpha: Value,
+    out: Value,
+) -> Staged:
+    product = _kernels_multiplier(xp, x, y, False, False)
+
+    def _run(input: Value, x: Value, y: Value, beta: Value, alpha: Value) -> Value:
+        return _kernels_product_added(product(x, y), input, beta, alpha)
+
+    return _run
+
+
+def bmm_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    return xp.matmul
+
+
+def mv_kernel(xp: Value, x: Value, vec: Value, out: Value) -> Staged:
+    product = _kernels_multiplier(xp, x, vec, False, False)
+    return product
+
+
+def dot_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    product: Value = (
+        _kernels_multiplier(xp, x, y, False, False) if y.ndim == 1 else None
+    )
+    _add_reduce = xp.add.reduce
+
+    def _run(x: Value, y: Value) -> Value:
+        return product(x, y) if product else _add_reduce(x * y, -1, x.dtype)
+
+    return _run
+
+
+def cross_kernel(xp: Value, x: Value, y: Value, axis: Value, out: Value) -> Staged:
+    at = _rules_cross_axis(x.shape, y.shape, axis)
+    turn = xp.asarray([1, 2, 0])
+
+    def _run(x: Value, y: Value) -> Value:
+        return (x * y.take(turn, at) - x.take(turn, at) * y).take(turn, at)
+
+    return _run
+
+
+def kron_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    left, right, joined = _rules_interleaved_shapes(x.shape, y.shape)
+    _multiply = xp.multiply
+
+    def _run(x: Value, y: Value) -> Value:
+        return _multiply(x.reshape(left), y.reshape(right)).reshape(joined)
+
+    return _run
+
+
+def trace_kernel(
+    xp: Value,
+    x: Value,
+    offset: Value,
+    axis1: Value,
+    axis2: Value,
+    out: Value,
+) -> Staged:
+    _add_reduce = xp.add.reduce
+
+    def _run(x: Value) -> Value:
+        return _add_reduce(x.diagonal(offset, axis1, axis2), -1, out.dtype)
+
+    return _run
+
+
+def inverse_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    _linalg_inv = xp.linalg.inv
+
+    def _run(x: Value) -> Value:
+        return _kernels_nan_kept(xp, _linalg_inv(x), x)
+
+    return _run
+
+
+def solve_columns_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    def _run(x: Value, y: Value) -> Value:
+        return _kernels_solved(xp, x, y, out.shape)
+
+    return _run
+
+
+def triangular_solve_kernel(
+    xp: Value,
+    x: Value,
+    y: Value,
+    upper: Value,
+    transpose: Value,
+    unitriangular: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value, y: Value) -> Value:
+        return _kernels_substituted(
+            xp,
+            x.swapaxes(-1, -2) if transpose else x,
+            y,
+            upper != transpose,
+            unitriangular,
+            out.shape,
+        )
+
+    return _run
+
+
+def cholesky_kernel(xp: Value, x: Value, upper: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_cholesky_factor(xp, x, upper)
+
+    return _run
+
+
+def det_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    return xp.linalg.det
+
+
+def cofactor_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_cofactors(xp, x)
+
+    return _run
+
+
+def slogdet_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_signed_logarithm(xp, x)
+
+    return _run
+
+
+def eigh_kernel(xp: Value, x: Value, UPLO: Value, out_w: Value, out_v: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_eigenpairs(xp, x, UPLO)
+
+    return _run
+
+
+def eigvalsh_kernel(
+    xp: Value,
+    x: Value,
+    uplo: Value,
+    is_test: Value,
+    eigenvalues: Value,
+    eigenvectors: Value,
+) -> Staged:
+    _linalg_eigvalsh = xp.linalg.eigvalsh
+    _empty = xp.empty
+
+    def _run(x: Value) -> Value:
+        return (
+            (_linalg_eigvalsh(x, uplo), _empty(0, x.dtype))
+            if is_test
+            else _kernels_eigenpairs(xp, x, uplo)
+        )
+
+    return _run
+
+
+def qr_kernel(xp: Value, x: Value, mode: Value, q: Value, r: Value) -> Staged:
+    _empty = xp.empty
+    _linalg_qr = xp.linalg.qr
+
+    def _run(x: Value) -> Value:
+        return (
+            (_empty(0, x.dtype), _linalg_qr(x, mode))
+            if mode == "r"
+            else tuple(_linalg_qr(x, mode))
+        )
+
+    return _run
+
+
+def qr_factors_kernel(
+    xp: Value,
+    x: Value,
+    complete: Value,
+    q: Value,
+    r: Value,
+) -> Staged:
+    _linalg_qr = xp.linalg.qr
+
+    def _run(x: Value) -> Value:
+        return tuple(_linalg_qr(x, "complete" if complete else "reduced"))
+
+    return _run
+
+
+def svd_kernel(
+    xp: Value,
+    x: Value,
+    full_matrices: Value,
+    u: Value,
+    s: Value,
+    vh: Value,
+) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_singular_triples(xp, x, full_matrices)
+
+    return _run
+
+
+def svdvals_kernel(xp: Value, x: Value, s: Value) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_singular_values(xp, x)
+
+    return _run
+
+
+def fft_c2c_kernel(
+    xp: Value,
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_complex_fft(xp, x, axes, normalization, forward)
+
+    return _run
+
+
+def fft_r2c_kernel(
+    xp: Value,
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    onesided: Value,
+    out: Value,
+) -> Staged:
+    transform = _kernels_half_fft if onesided else _kernels_complex_fft
+
+    def _run(x: Value) -> Value:
+        return transform(xp, x, axes, normalization, forward)
+
+    return _run
+
+
+def fft_c2r_kernel(
+    xp: Value,
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    last_dim_size: Value,
+    out: Value,
+) -> Staged:
+    def _run(x: Value) -> Value:
+        return _kernels_hermitian_fft(
+            xp, x, axes, normalization, forward, out.shape[axes[-1]]
+        )
+
+    return _run
 
 
 def windows_kernel(
@@ -963,891 +2555,6 @@ def rms_normalize_kernel(
     return _run
 
 
-def addmm_kernel(
-    xp: Value,
-    input: Value,
-    x: Value,
-    y: Value,
-    beta: Value,
-    alpha: Value,
-    out: Value,
-) -> Staged:
-    product = _kernels_multiplier(xp, x, y, False, False)
-
-    def _run(input: Value, x: Value, y: Value, beta: Value, alpha: Value) -> Value:
-        return _kernels_product_added(product(x, y), input, beta, alpha)
-
-    return _run
-
-
-def bmm_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    return xp.matmul
-
-
-def mv_kernel(xp: Value, x: Value, vec: Value, out: Value) -> Staged:
-    product = _kernels_multiplier(xp, x, vec, False, False)
-    return product
-
-
-def dot_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    product: Value = (
-        _kernels_multiplier(xp, x, y, False, False) if y.ndim == 1 else None
-    )
-    _add_reduce = xp.add.reduce
-
-    def _run(x: Value, y: Value) -> Value:
-        return product(x, y) if product else _add_reduce(x * y, -1, x.dtype)
-
-    return _run
-
-
-def cross_kernel(xp: Value, x: Value, y: Value, axis: Value, out: Value) -> Staged:
-    at = _rules_cross_axis(x.shape, y.shape, axis)
-    turn = xp.asarray([1, 2, 0])
-
-    def _run(x: Value, y: Value) -> Value:
-        return (x * y.take(turn, at) - x.take(turn, at) * y).take(turn, at)
-
-    return _run
-
-
-def kron_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    left, right, joined = _rules_interleaved_shapes(x.shape, y.shape)
-    _multiply = xp.multiply
-
-    def _run(x: Value, y: Value) -> Value:
-        return _multiply(x.reshape(left), y.reshape(right)).reshape(joined)
-
-    return _run
-
-
-def trace_kernel(
-    xp: Value,
-    x: Value,
-    offset: Value,
-    axis1: Value,
-    axis2: Value,
-    out: Value,
-) -> Staged:
-    _add_reduce = xp.add.reduce
-
-    def _run(x: Value) -> Value:
-        return _add_reduce(x.diagonal(offset, axis1, axis2), -1, out.dtype)
-
-    return _run
-
-
-def inverse_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    _linalg_inv = xp.linalg.inv
-
-    def _run(x: Value) -> Value:
-        return _kernels_nan_kept(xp, _linalg_inv(x), x)
-
-    return _run
-
-
-def solve_columns_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    def _run(x: Value, y: Value) -> Value:
-        return _kernels_solved(xp, x, y, out.shape)
-
-    return _run
-
-
-def triangular_solve_kernel(
-    xp: Value,
-    x: Value,
-    y: Value,
-    upper: Value,
-    transpose: Value,
-    unitriangular: Value,
-    out: Value,
-) -> Staged:
-    def _run(x: Value, y: Value) -> Value:
-        return _kernels_substituted(
-            xp,
-            x.swapaxes(-1, -2) if transpose else x,
-            y,
-            upper != transpose,
-            unitriangular,
-            out.shape,
-        )
-
-    return _run
-
-
-def cholesky_kernel(xp: Value, x: Value, upper: Value, out: Value) -> Staged:
-    def _run(x: Value) -> Value:
-        return _kernels_cholesky_factor(xp, x, upper)
-
-    return _run
-
-
-def det_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.linalg.det
-
-
-def cofactor_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    def _run(x: Value) -> Value:
-        return _kernels_cofactors(xp, x)
-
-    return _run
-
-
-def slogdet_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    def _run(x: Value) -> Value:
-        return _kernels_signed_logarithm(xp, x)
-
-    return _run
-
-
-def eigh_kernel(xp: Value, x: Value, UPLO: Value, out_w: Value, out_v: Value) -> Staged:
-    def _run(x: Value) -> Value:
-        return _kernels_eigenpairs(xp, x, UPLO)
-
-    return _run
-
-
-def eigvalsh_kernel(
-    xp: Value,
-    x: Value,
-    uplo: Value,
-    is_test: Value,
-    eigenvalues: Value,
-    eigenvectors: Value,
-) -> Staged:
-    _linalg_eigvalsh = xp.linalg.eigvalsh
-    _empty = xp.empty
-
-    def _run(x: Value) -> Value:
-        return (
-            (_linalg_eigvalsh(x, uplo), _empty(0, x.dtype))
-            if is_test
-            else _kernels_eigenpairs(xp, x, uplo)
-        )
-
-    return _run
-
-
-def qr_kernel(xp: Value, x: Value, mode: Value, q: Value, r: Value) -> Staged:
-    _empty = xp.empty
-    _linalg_qr = xp.linalg.qr
-
-    def _run(x: Value) -> Value:
-        return (
-            (_empty(0, x.dtype), _linalg_qr(x, mode))
-            if mode == "r"
-            else tuple(_linalg_qr(x, mode))
-        )
-
-    return _run
-
-
-def qr_factors_kernel(
-    xp: Value,
-    x: Value,
-    complete: Value,
-    q: Value,
-    r: Value,
-) -> Staged:
-    _linalg_qr = xp.linalg.qr
-
-    def _run(x: Value) -> Value:
-        return tuple(_linalg_qr(x, "complete" if complete else "reduced"))
-
-    return _run
-
-
-def svd_kernel(
-    xp: Value,
-    x: Value,
-    full_matrices: Value,
-    u: Value,
-    s: Value,
-    vh: Value,
-) -> Staged:
-    def _run(x: Value) -> Value:
-        return _kernels_singular_triples(xp, x, full_matrices)
-
-    return _run
-
-
-def svdvals_kernel(xp: Value, x: Value, s: Value) -> Staged:
-    def _run(x: Value) -> Value:
-        return _kernels_singular_values(xp, x)
-
-    return _run
-
-
-def fft_c2c_kernel(
-    xp: Value,
-    x: Value,
-    axes: Value,
-    normalization: Value,
-    forward: Value,
-    out: Value,
-) -> Staged:
-    def _run(x: Value) -> Value:
-        return _kernels_complex_fft(xp, x, axes, normalization, forward)
-
-    return _run
-
-
-def fft_r2c_kernel(
-    xp: Value,
-    x: Value,
-    axes: Value,
-    normalization: Value,
-    forward: Value,
-    onesided: Value,
-    out: Value,
-) -> Staged:
-    transform = _kernels_half_fft if onesided else _kernels_complex_fft
-
-    def _run(x: Value) -> Value:
-        return transform(xp, x, axes, normalization, forward)
-
-    return _run
-
-
-def fft_c2r_kernel(
-    xp: Value,
-    x: Value,
-    axes: Value,
-    normalization: Value,
-    forward: Value,
-    last_dim_size: Value,
-    out: Value,
-) -> Staged:
-    def _run(x: Value) -> Value:
-        return _kernels_hermitian_fft(
-            xp, x, axes, normalization, forward, out.shape[axes[-1]]
-        )
-
-    return _run
-
-
-def sin_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.sin
-
-
-def cos_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.cos
-
-
-def expm1_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.expm1
-
-
-def log1p_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    run = _kernels_complex_log1p(xp) if x.dtype.kind == "c" else xp.log1p
-    return run
-
-
-def square_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.square
-
-
-def reciprocal_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.reciprocal
-
-
-def rsqrt_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    _reciprocal = xp.reciprocal
-    _sqrt = xp.sqrt
-
-    def _run(x: Value) -> Value:
-        return _reciprocal(_sqrt(x))
-
-    return _run
-
-
-def floor_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    _floor = xp.floor
-
-    def _run(x: Value) -> Value:
-        return x.copy() if x.dtype.kind in "iu" else _floor(x)
-
-    return _run
-
-
-def ceil_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    _ceil = xp.ceil
-
-    def _run(x: Value) -> Value:
-        return x.copy() if x.dtype.kind in "iu" else _ceil(x)
-
-    return _run
-
-
-def trunc_kernel(xp: Value, input: Value, out: Value) -> Staged:
-    _trunc = xp.trunc
-
-    def _run(input: Value) -> Value:
-        return input.copy() if input.dtype.kind in "iu" else _trunc(input)
-
-    return _run
-
-
-def rint_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.rint
-
-
-def round_kernel(xp: Value, x: Value, decimals: Value, out: Value) -> Staged:
-    nearest = _kernels_rounder(xp, x, decimals)
-    return nearest
-
-
-def floor_divide_kernel(
-    xp: Value,
-    x: Value,
-    y: Value,
-    axis: Value,
-    out: Value,
-) -> Staged:
-    return xp.floor_divide
-
-
-def remainder_kernel(xp: Value, x: Value, y: Value, axis: Value, out: Value) -> Staged:
-    return xp.remainder
-
-
-def clip_kernel(xp: Value, x: Value, min: Value, max: Value, out: Value) -> Staged:
-    low, high = _kernels_constants(xp, x, *_rules_bounds(x.dtype, min, max))
-
-    def _run(x: Value, min: Value, max: Value) -> Value:
-        return _kernels_between(xp, x, low, high)
-
-    return _run
-
-
-def atan2_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    return xp.arctan2
-
-
-def tan_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.tan
-
-
-def sinh_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.sinh
-
-
-def cosh_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.cosh
-
-
-def asin_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.arcsin
-
-
-def acos_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.arccos
-
-
-def atan_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.arctan
-
-
-def asinh_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.arcsinh
-
-
-def acosh_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.arccosh
-
-
-def atanh_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.arctanh
-
-
-def log2_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.log2
-
-
-def log10_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    _log10 = xp.log10
-
-    def _run(x: Value) -> Value:
-        return (
-            _log10(x.astype(_rt.as_dtype("float64"))).astype(_rt.as_dtype("float32"))
-            if x.dtype == _rt.as_dtype("float32")
-            else _log10(x)
-        )
-
-    return _run
-
-
-def logit_kernel(xp: Value, x: Value, eps: Value, out: Value) -> Staged:
-    xsp = _rt.scipy_for(xp)
-    zero, one, low, high = _kernels_constants(
-        xp, x, 0, 1, -_rules_odds_limit(eps), _rules_odds_limit(eps)
-    )
-
-    def _run(x: Value, eps: Value) -> Value:
-        return _kernels_between(
-            xp,
-            xsp.special.logit(_kernels_between(xp, x, zero, one) if eps else x),
-            low,
-            high,
-        )
-
-    return _run
-
-
-def pow_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    power = _kernels_power_of_number(xp, out.dtype)
-    return power
-
-
-def fmax_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    return xp.fmax
-
-
-def fmin_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    return xp.fmin
-
-
-def heaviside_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    _where = xp.where
-    _heaviside = xp.heaviside
-
-    def _run(x: Value, y: Value) -> Value:
-        return _where(x == 0, y, x > 0) if x.dtype.kind in "iu" else _heaviside(x, y)
-
-    return _run
-
-
-def copysign_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    return xp.copysign
-
-
-def nextafter_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    return xp.nextafter
-
-
-def lerp_kernel(xp: Value, x: Value, y: Value, weight: Value, out: Value) -> Staged:
-    def _run(x: Value, y: Value, weight: Value) -> Value:
-        return _kernels_interpolated(xp, x, y, weight)
-
-    return _run
-
-
-def angle_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    _arctan2 = xp.arctan2
-
-    def _run(x: Value) -> Value:
-        return _arctan2(x.imag, x.real if x.dtype.kind == "c" else x + 0)
-
-    return _run
-
-
-def imag_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    def _run(x: Value) -> Value:
-        return x.imag.copy()
-
-    return _run
-
-
-def complex_kernel(xp: Value, real: Value, imag: Value, out: Value) -> Staged:
-    def _run(real: Value, imag: Value) -> Value:
-        return _kernels_from_parts(xp, real, imag, out)
-
-    return _run
-
-
-def as_complex_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    def _run(x: Value) -> Value:
-        return _kernels_from_parts(xp, x[..., 0], x[..., 1], out)
-
-    return _run
-
-
-def as_real_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    shape, part = (out.shape, out.dtype)
-
-    def _run(x: Value) -> Value:
-        return x.flatten().view(part).reshape(shape)
-
-    return _run
-
-
-def erf_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    xsp = _rt.scipy_for(xp)
-    return xsp.special.erf
-
-
-def erfc_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    xsp = _rt.scipy_for(xp)
-    return xsp.special.erfc
-
-
-def erfinv_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    xsp = _rt.scipy_for(xp)
-    return xsp.special.erfinv
-
-
-def lgamma_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    xsp = _rt.scipy_for(xp)
-    pole = xp.asarray(-1e30, x.dtype)
-    _maximum = xp.maximum
-
-    def _run(x: Value) -> Value:
-        return xsp.special.gammaln(_maximum(x, pole))
-
-    return _run
-
-
-def digamma_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    xsp = _rt.scipy_for(xp)
-    return xsp.special.digamma
-
-
-def polygamma_kernel(xp: Value, x: Value, n: Value, out: Value) -> Staged:
-    xsp = _rt.scipy_for(xp)
-
-    def _run(x: Value) -> Value:
-        return _kernels_digamma_derivative(xp, xsp, x, n)
-
-    return _run
-
-
-def gammaincc_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    xsp = _rt.scipy_for(xp)
-    return xsp.special.gammaincc
-
-
-def i0_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    xsp = _rt.scipy_for(xp)
-    return xsp.special.i0
-
-
-def i1_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    xsp = _rt.scipy_for(xp)
-    return xsp.special.i1
-
-
-def i0e_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    xsp = _rt.scipy_for(xp)
-    return xsp.special.i0e
-
-
-def i1e_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    xsp = _rt.scipy_for(xp)
-    return xsp.special.i1e
-
-
-def isnan_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.isnan
-
-
-def isinf_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.isinf
-
-
-def isfinite_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.isfinite
-
-
-def logical_and_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    return xp.logical_and
-
-
-def logical_or_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    return xp.logical_or
-
-
-def logical_xor_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    return xp.logical_xor
-
-
-def logical_not_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.logical_not
-
-
-def bitwise_left_shift_kernel(
-    xp: Value,
-    x: Value,
-    y: Value,
-    is_arithmetic: Value,
-    out: Value,
-) -> Staged:
-    return xp.left_shift
-
-
-def bitwise_right_shift_kernel(
-    xp: Value,
-    x: Value,
-    y: Value,
-    is_arithmetic: Value,
-    out: Value,
-) -> Staged:
-    shift = xp.right_shift if is_arithmetic else _kernels_logical_shift(xp, x.dtype)
-    return shift
-
-
-def isclose_kernel(
-    xp: Value,
-    x: Value,
-    y: Value,
-    rtol: Value,
-    atol: Value,
-    equal_nan: Value,
-    out: Value,
-) -> Staged:
-    def _run(x: Value, y: Value, rtol: Value, atol: Value) -> Value:
-        return _kernels_near(xp, x, y, rtol, atol, equal_nan)
-
-    return _run
-
-
-def sigmoid_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    one = xp.ones((), x.dtype)
-    _reciprocal = xp.reciprocal
-    _exp = xp.exp
-
-    def _run(x: Value) -> Value:
-        return _reciprocal(_exp(-x) + one)
-
-    return _run
-
-
-def gelu_kernel(xp: Value, x: Value, approximate: Value, out: Value) -> Staged:
-    xsp = _rt.scipy_for(xp)
-    one, linear, cubic = _kernels_constants(
-        xp, x, 1, -math.sqrt(8 / math.pi), -0.044715 * math.sqrt(8 / math.pi)
-    )
-    _exp = xp.exp
-
-    def _run(x: Value) -> Value:
-        return (
-            x / (_exp(x * (x * x * cubic + linear)) + one)
-            if approximate
-            else x * xsp.special.ndtr(x)
-        )
-
-    return _run
-
-
-def silu_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    one = xp.ones((), x.dtype)
-    _exp = xp.exp
-
-    def _run(x: Value) -> Value:
-        return x / (_exp(-x) + one)
-
-    return _run
-
-
-def logsigmoid_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    zero = xp.zeros((), x.dtype)
-    _minimum = xp.minimum
-    _log1p = xp.log1p
-    _exp = xp.exp
-    _absolute = xp.absolute
-
-    def _run(x: Value) -> Value:
-        return _minimum(x, zero) - _log1p(_exp(-_absolute(x)))
-
-    return _run
-
-
-def softplus_kernel(
-    xp: Value,
-    x: Value,
-    beta: Value,
-    threshold: Value,
-    out: Value,
-) -> Staged:
-    run = _kernels_soft_ramp(xp, x, beta, threshold)
-
-    def _run(x: Value, beta: Value, threshold: Value) -> Value:
-        return run(x)
-
-    return _run
-
-
-def mish_kernel(xp: Value, x: Value, lambda_: Value, out: Value) -> Staged:
-    ramp = _kernels_soft_ramp(xp, x, 1, lambda_)
-    _tanh = xp.tanh
-
-    def _run(x: Value, lambda_: Value) -> Value:
-        return x * _tanh(ramp(x))
-
-    return _run
-
-
-def elu_kernel(xp: Value, x: Value, alpha: Value, out: Value) -> Staged:
-    zero, depth = _kernels_constants(xp, x, 0, alpha)
-    _maximum = xp.maximum
-    _expm1 = xp.expm1
-    _minimum = xp.minimum
-
-    def _run(x: Value, alpha: Value) -> Value:
-        return _maximum(x, zero) + _expm1(_minimum(x, zero)) * depth
-
-    return _run
-
-
-def celu_kernel(xp: Value, x: Value, alpha: Value, out: Value) -> Staged:
-    zero, depth = _kernels_constants(xp, x, 0, alpha)
-    _maximum = xp.maximum
-    _expm1 = xp.expm1
-    _minimum = xp.minimum
-
-    def _run(x: Value, alpha: Value) -> Value:
-        return _maximum(x, zero) + _expm1(_minimum(x, zero) / depth) * depth
-
-    return _run
-
-
-def leaky_relu_kernel(xp: Value, x: Value, negative_slope: Value, out: Value) -> Staged:
-    zero, slope = _kernels_constants(xp, x, 0, negative_slope)
-    _maximum = xp.maximum
-    _where = xp.where
-
-    def _run(x: Value, negative_slope: Value) -> Value:
-        return (
-            _maximum(x, x * slope)
-            if 0 < negative_slope <= 1
-            else _where(x > zero, x, x * slope)
-        )
-
-    return _run
-
-
-def prelu_kernel(
-    xp: Value,
-    x: Value,
-    alpha: Value,
-    data_format: Value,
-    mode: Value,
-    out: Value,
-) -> Staged:
-    shape = _rules_slopes_shape(x.shape, data_format, mode)
-    _where = xp.where
-
-    def _run(x: Value, alpha: Value) -> Value:
-        return _where(x > 0, x, x * alpha.reshape(shape))
-
-    return _run
-
-
-def hardtanh_kernel(
-    xp: Value,
-    x: Value,
-    t_min: Value,
-    t_max: Value,
-    out: Value,
-) -> Staged:
-    low, high = _kernels_constants(xp, x, *_rules_bounds(x.dtype, t_min, t_max))
-
-    def _run(x: Value, t_min: Value, t_max: Value) -> Value:
-        return _kernels_between(xp, x, low, high)
-
-    return _run
-
-
-def relu6_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    zero, six = _kernels_constants(xp, x, 0, 6)
-
-    def _run(x: Value) -> Value:
-        return _kernels_between(xp, x, zero, six)
-
-    return _run
-
-
-def hardsigmoid_kernel(
-    xp: Value,
-    x: Value,
-    slope: Value,
-    offset: Value,
-    out: Value,
-) -> Staged:
-    zero, one, rise, shift = _kernels_constants(xp, x, 0, 1, slope, offset)
-
-    def _run(x: Value, slope: Value, offset: Value) -> Value:
-        return _kernels_between(xp, x * rise + shift, zero, one)
-
-    return _run
-
-
-def hardswish_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    low, three, six = _kernels_constants(xp, x, -3, 3, 6)
-    _maximum = xp.maximum
-
-    def _run(x: Value) -> Value:
-        return _kernels_hard_gated(xp, _maximum(x, low), three, six)
-
-    return _run
-
-
-def hardshrink_kernel(xp: Value, x: Value, threshold: Value, out: Value) -> Staged:
-    zero, limit = _kernels_constants(xp, x, 0, threshold)
-    _where = xp.where
-    _absolute = xp.absolute
-
-    def _run(x: Value, threshold: Value) -> Value:
-        return _where(_absolute(x) <= limit, zero, x)
-
-    return _run
-
-
-def softshrink_kernel(xp: Value, x: Value, threshold: Value, out: Value) -> Staged:
-    low, high = _kernels_constants(xp, x, -threshold, threshold)
-
-    def _run(x: Value, threshold: Value) -> Value:
-        return x - _kernels_between(xp, x, low, high)
-
-    return _run
-
-
-def thresholded_relu_kernel(
-    xp: Value,
-    x: Value,
-    threshold: Value,
-    value: Value,
-    out: Value,
-) -> Staged:
-    limit, below = _kernels_constants(xp, x, threshold, value)
-    _where = xp.where
-
-    def _run(x: Value, threshold: Value, value: Value) -> Value:
-        return _where(x <= limit, below, x)
-
-    return _run
-
-
-def softsign_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    one = xp.ones((), x.dtype)
-    _absolute = xp.absolute
-
-    def _run(x: Value) -> Value:
-        return x / (_absolute(x) + one)
-
-    return _run
-
-
-def stanh_kernel(
-    xp: Value,
-    x: Value,
-    scale_a: Value,
-    scale_b: Value,
-    out: Value,
-) -> Staged:
-    inner, outer = _kernels_constants(xp, x, scale_a, scale_b)
-    _tanh = xp.tanh
-
-    def _run(x: Value, scale_a: Value, scale_b: Value) -> Value:
-        return _tanh(x * inner) * outer
-
-    return _run
-
-
-def tanh_shrink_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    run = _kernels_shrunk_by_tanh(xp, x)
-    return run
-
-
 def bce_loss_kernel(xp: Value, input: Value, label: Value, out: Value) -> Staged:
     one, least = _kernels_constants(xp, input, 1, -100)
     _maximum = xp.maximum
@@ -1960,710 +2667,3 @@ def cross_entropy_with_softmax_kernel(
 ) -> Staged:
     run = _kernels_cross_entropy(xp, input, use_softmax, ignore_index, axis)
     return run
-
-
-def min_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
-    def _run(x: Value) -> Value:
-        return x.min(axis, None, keepdim)
-
-    return _run
-
-
-def any_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
-    def _run(x: Value) -> Value:
-        return x.any(axis, keepdims=keepdim)
-
-    return _run
-
-
-def all_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
-    def _run(x: Value) -> Value:
-        return x.all(axis, keepdims=keepdim)
-
-    return _run
-
-
-def product_kernel(
-    xp: Value,
-    x: Value,
-    axis: Value,
-    keepdim: Value,
-    out: Value,
-) -> Staged:
-    total = out.dtype
-    _multiply_reduce = xp.multiply.reduce
-
-    def _run(x: Value) -> Value:
-        return _multiply_reduce(x, axis, total, None, keepdim)
-
-    return _run
-
-
-def prod_kernel(
-    xp: Value,
-    x: Value,
-    axis: Value,
-    keepdim: Value,
-    reduce_all: Value,
-    out: Value,
-) -> Staged:
-    axes, total = (_rules_axes_or_all(x.shape, axis, reduce_all), out.dtype)
-    _multiply_reduce = xp.multiply.reduce
-
-    def _run(x: Value) -> Value:
-        return _multiply_reduce(x, axes, total, None, keepdim)
-
-    return _run
-
-
-def first_max_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
-    def _run(x: Value) -> Value:
-        return x.argmax(axis if x.ndim else None)
-
-    return _run
-
-
-def argmax_kernel(
-    xp: Value,
-    x: Value,
-    axis: Value,
-    keepdims: Value,
-    flatten: Value,
-    dtype: Value,
-    out: Value,
-) -> Staged:
-    along: Value = None if flatten or not x.ndim else axis
-
-    def _run(x: Value) -> Value:
-        return x.argmax(along, keepdims=keepdims)
-
-    return _run
-
-
-def running_sum_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
-    scan = _kernels_scanner(xp, "sum", x, out, axis)
-    return scan
-
-
-def cumsum_kernel(
-    xp: Value,
-    x: Value,
-    axis: Value,
-    flatten: Value,
-    exclusive: Value,
-    reverse: Value,
-    out: Value,
-) -> Staged:
-    scan = _kernels_scanner(xp, "sum", x, out, axis, exclusive, reverse)
-    return scan
-
-
-def running_product_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
-    scan = _kernels_scanner(xp, "product", x, out, axis)
-    return scan
-
-
-def cumprod_kernel(
-    xp: Value,
-    x: Value,
-    dim: Value,
-    exclusive: Value,
-    reverse: Value,
-    out: Value,
-) -> Staged:
-    scan = _kernels_scanner(xp, "product", x, out, dim, exclusive, reverse)
-    return scan
-
-
-def recurrence_kernel(
-    xp: Value,
-    factor: Value,
-    term: Value,
-    axis: Value,
-    out: Value,
-) -> Staged:
-    def _run(factor: Value, term: Value) -> Value:
-        return _kernels_recur(xp, factor, term, axis)
-
-    return _run
-
-
-def logsumexp_kernel(
-    xp: Value,
-    x: Value,
-    axis: Value,
-    keepdim: Value,
-    reduce_all: Value,
-    out: Value,
-) -> Staged:
-    total = _kernels_log_summer(
-        xp, x, _rules_axes_or_all(x.shape, axis, reduce_all), out
-    )
-    return total
-
-
-def argmin_kernel(
-    xp: Value,
-    x: Value,
-    axis: Value,
-    keepdims: Value,
-    flatten: Value,
-    dtype: Value,
-    out: Value,
-) -> Staged:
-    along: Value = None if flatten or not x.ndim else axis
-
-    def _run(x: Value) -> Value:
-        return x.argmin(along, keepdims=keepdims)
-
-    return _run
-
-
-def frobenius_norm_kernel(
-    xp: Value,
-    x: Value,
-    axis: Value,
-    keep_dim: Value,
-    reduce_all: Value,
-    out: Value,
-) -> Staged:
-    norm = _kernels_normer(xp, x, _rules_axes_or_all(x.shape, axis, reduce_all), out)
-    return norm
-
-
-def running_argmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
-    find = _kernels_record_finder(xp, x, axis)
-    return find
-
-
-def logcumsumexp_kernel(
-    xp: Value,
-    x: Value,
-    axis: Value,
-    flatten: Value,
-    exclusive: Value,
-    reverse: Value,
-    out: Value,
-) -> Staged:
-    scan = _kernels_scanner(xp, "logsumexp", x, out, axis, exclusive, reverse)
-    return scan
-
-
-def zeros_kernel(
-    xp: Value,
-    shape: Value,
-    dtype: Value,
-    place: Value,
-    out: Value,
-) -> Staged:
-    kind = out.dtype
-    _zeros = xp.zeros
-
-    def _run() -> Value:
-        return _zeros(shape, kind)
-
-    return _run
-
-
-def ones_kernel(
-    xp: Value,
-    shape: Value,
-    dtype: Value,
-    place: Value,
-    out: Value,
-) -> Staged:
-    kind = out.dtype
-
-    def _run() -> Value:
-        return _kernels_filled(xp, shape, 1, kind)
-
-    return _run
-
-
-def ones_like_kernel(
-    xp: Value,
-    x: Value,
-    dtype: Value,
-    place: Value,
-    out: Value,
-) -> Staged:
-    sizes, kind = (out.shape, out.dtype)
-
-    def _run(x: Value) -> Value:
-        return _kernels_filled(xp, sizes, 1, kind)
-
-    return _run
-
-
-def arange_kernel(
-    xp: Value,
-    start: Value,
-    end: Value,
-    step: Value,
-    dtype: Value,
-    place: Value,
-    out: Value,
-) -> Staged:
-    def _run(start: Value, end: Value, step: Value) -> Value:
-        return _kernels_steps(xp, start.item(), end.item(), step.item(), out.dtype)
-
-    return _run
-
-
-def eye_kernel(
-    xp: Value,
-    num_rows: Value,
-    num_columns: Value,
-    dtype: Value,
-    place: Value,
-    out: Value,
-) -> Staged:
-    rows, columns, kind = (out.shape[0], out.shape[1], out.dtype)
-    _eye = xp.eye
-
-    def _run() -> Value:
-        return _eye(rows, columns, 0, kind)
-
-    return _run
-
-
-def one_hot_kernel(xp: Value, x: Value, num_classes: Value, out: Value) -> Staged:
-    def _run(x: Value) -> Value:
-        return _kernels_marked(xp, x, num_classes)
-
-    return _run
-
-
-def full_int_array_kernel(
-    xp: Value,
-    value: Value,
-    dtype: Value,
-    place: Value,
-    out: Value,
-) -> Staged:
-    kind = out.dtype
-    _array = xp.array
-
-    def _run() -> Value:
-        return _array(value, kind)
-
-    return _run
-
-
-def linspace_kernel(
-    xp: Value,
-    start: Value,
-    stop: Value,
-    number: Value,
-    dtype: Value,
-    place: Value,
-    out: Value,
-) -> Staged:
-    def _run(start: Value, stop: Value, number: Value) -> Value:
-        return _kernels_evenly(xp, start.item(), stop.item(), number.item()).astype(
-            out.dtype
-        )
-
-    return _run
-
-
-def logspace_kernel(
-    xp: Value,
-    start: Value,
-    stop: Value,
-    num: Value,
-    base: Value,
-    dtype: Value,
-    place: Value,
-    out: Value,
-) -> Staged:
-    _power = xp.power
-
-    def _run(start: Value, stop: Value, num: Value, base: Value) -> Value:
-        return _power(
-            base.item(), _kernels_evenly(xp, start.item(), stop.item(), num.item())
-        ).astype(out.dtype)
-
-    return _run
-
-
-def checked_kernel(
-    xp: Value,
-    x: Value,
-    valid: Value,
-    problem: Value,
-    out: Value,
-) -> Staged:
-    def _run(x: Value, valid: Value) -> Value:
-        return _kernels_insisting(x, valid, problem)
-
-    return _run
-
-
-def uniform_kernel(
-    xp: Value,
-    shape: Value,
-    dtype: Value,
-    min: Value,
-    max: Value,
-    seed: Value,
-    place: Value,
-    out: Value,
-) -> Staged:
-    draw = _kernels_uniform_drawer(xp, out, min, max, seed)
-
-    def _run(min: Value, max: Value) -> Value:
-        return draw()
-
-    return _run
-
-
-def gaussian_kernel(
-    xp: Value,
-    shape: Value,
-    mean: Value,
-    std: Value,
-    seed: Value,
-    dtype: Value,
-    place: Value,
-    out: Value,
-) -> Staged:
-    def _run(mean: Value, std: Value) -> Value:
-        return _kernels_normal(xp, out, mean, std, seed)
-
-    return _run
-
-
-def randint_kernel(
-    xp: Value,
-    low: Value,
-    high: Value,
-    shape: Value,
-    dtype: Value,
-    place: Value,
-    out: Value,
-) -> Staged:
-    def _run() -> Value:
-        return _kernels_integers(xp, out, low, high)
-
-    return _run
-
-
-def poisson_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    def _run(x: Value) -> Value:
-        return _kernels_poisson_counts(xp, x, out)
-
-    return _run
-
-
-def stack_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
-    key: Value = (*[slice(None)] * axis, None)
-    _concatenate = xp.concatenate
-
-    def _run(x: Value) -> Value:
-        return _concatenate([part[key] for part in x], axis)
-
-    return _run
-
-
-def flatten_kernel(
-    xp: Value,
-    x: Value,
-    start_axis: Value,
-    stop_axis: Value,
-    out: Value,
-) -> Staged:
-    sizes = out.shape
-
-    def _run(x: Value) -> Value:
-        return x.reshape(sizes)
-
-    return _run
-
-
-def flip_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
-    key = _rules_key(axis, *_rules_backwards(axis))
-
-    def _run(x: Value) -> Value:
-        return x[key].copy()
-
-    return _run
-
-
-def pad_kernel(
-    xp: Value,
-    x: Value,
-    paddings: Value,
-    pad_value: Value,
-    out: Value,
-) -> Staged:
-    sizes, key = (out.shape, _rules_key(*_rules_interior(x.shape, paddings)))
-
-    def _run(x: Value, pad_value: Value) -> Value:
-        return _kernels_surrounded(xp, x, sizes, key, pad_value)
-
-    return _run
-
-
-def tril_kernel(xp: Value, x: Value, diagonal: Value, out: Value) -> Staged:
-    lower, zero = (
-        _kernels_lower_triangle(xp, x.shape, diagonal),
-        xp.zeros((), x.dtype),
-    )
-    _where = xp.where
-
-    def _run(x: Value) -> Value:
-        return _where(lower, x, zero)
-
-    return _run
-
-
-def triu_kernel(xp: Value, x: Value, diagonal: Value, out: Value) -> Staged:
-    lower, zero = (
-        _kernels_lower_triangle(xp, x.shape, diagonal - 1),
-        xp.zeros((), x.dtype),
-    )
-    _where = xp.where
-
-    def _run(x: Value) -> Value:
-        return _where(lower, zero, x)
-
-    return _run
-
-
-def diagonal_kernel(
-    xp: Value,
-    x: Value,
-    offset: Value,
-    axis1: Value,
-    axis2: Value,
-    out: Value,
-) -> Staged:
-    def _run(x: Value) -> Value:
-        return x.diagonal(offset, axis1, axis2).copy()
-
-    return _run
-
-
-def diag_embed_kernel(
-    xp: Value,
-    input: Value,
-    offset: Value,
-    dim1: Value,
-    dim2: Value,
-    out: Value,
-) -> Staged:
-    embed = _kernels_embedder(
-        xp, input, offset, _rules_last(out.shape, [dim1, dim2])[0]
-    )
-    return embed
-
-
-def repeat_interleave_kernel(
-    xp: Value,
-    x: Value,
-    repeats: Value,
-    axis: Value,
-    out: Value,
-) -> Staged:
-    def _run(x: Value) -> Value:
-        return x.repeat(repeats, axis if x.ndim else None)
-
-    return _run
-
-
-def roll_kernel(xp: Value, x: Value, shifts: Value, axis: Value, out: Value) -> Staged:
-    turn = _kernels_roller(xp, x, shifts, axis)
-    return turn
-
-
-def unstack_kernel(xp: Value, x: Value, axis: Value, num: Value, out: Value) -> Staged:
-    order = [axis, *[at for at in range(x.ndim) if at != axis]]
-    _array = xp.array
-
-    def _run(x: Value) -> Value:
-        return [_array(part, order="C") for part in x.transpose(order)]
-
-    return _run
-
-
-def index_select_kernel(
-    xp: Value,
-    x: Value,
-    index: Value,
-    axis: Value,
-    out: Value,
-) -> Staged:
-    take = _kernels_taker(xp, x, index, axis)
-
-    def _run(x: Value, index: Value) -> Value:
-        return take(x, index, axis)
-
-    return _run
-
-
-def gather_kernel(xp: Value, x: Value, index: Value, axis: Value, out: Value) -> Staged:
-    take, is_column = (_kernels_taker(xp, x, index, axis), index.ndim == 2)
-
-    def _run(x: Value, index: Value) -> Value:
-        return take(x, index[:, 0] if is_column else index, axis)
-
-    return _run
-
-
-def take_along_axis_kernel(
-    xp: Value,
-    arr: Value,
-    indices: Value,
-    axis: Value,
-    out: Value,
-) -> Staged:
-    take = _kernels_taker_along(xp, arr, indices, axis)
-    return take
-
-
-def embedding_kernel(
-    xp: Value,
-    x: Value,
-    weight: Value,
-    padding_idx: Value,
-    sparse: Value,
-    out: Value,
-) -> Staged:
-    def _run(x: Value, weight: Value) -> Value:
-        return _kernels_looked_up(xp, weight, x, padding_idx)
-
-    return _run
-
-
-def masked_select_kernel(xp: Value, x: Value, mask: Value, out: Value) -> Staged:
-    sizes, is_even = (_rules_common_shape([x, mask]), x.shape == mask.shape)
-    _broadcast_to = xp.broadcast_to
-
-    def _run(x: Value, mask: Value) -> Value:
-        return (
-            x[mask] if is_even else _broadcast_to(x, sizes)[_broadcast_to(mask, sizes)]
-        )
-
-    return _run
-
-
-def scatter_reduce_kernel(
-    xp: Value,
-    x: Value,
-    index: Value,
-    value: Value,
-    reduce: Value,
-    out: Value,
-) -> Staged:
-    def _run(x: Value, index: Value, value: Value) -> Value:
-        return _kernels_combined_at(xp, x, index, value, reduce)
-
-    return _run
-
-
-def sort_order_kernel(
-    xp: Value,
-    x: Value,
-    axis: Value,
-    descending: Value,
-    out: Value,
-) -> Staged:
-    order = _kernels_orderer(xp, x, axis, descending)
-    return order
-
-
-def top_order_kernel(
-    xp: Value,
-    x: Value,
-    k: Value,
-    axis: Value,
-    descending: Value,
-    out: Value,
-) -> Staged:
-    order = _kernels_top_orderer(xp, x, k, axis, descending)
-    return order
-
-
-def searchsorted_kernel(
-    xp: Value,
-    sorted_sequence: Value,
-    values: Value,
-    out_int32: Value,
-    right: Value,
-    out: Value,
-) -> Staged:
-    def _run(sorted_sequence: Value, values: Value) -> Value:
-        return _kernels_bisected(xp, sorted_sequence, values, right)
-
-    return _run
-
-
-def row_order_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    _lexsort = xp.lexsort
-    _arange = xp.arange
-
-    def _run(x: Value) -> Value:
-        return _lexsort(x.T[::-1]) if x.size else _arange(len(x))
-
-    return _run
-
-
-def unique_kernel(
-    xp: Value,
-    x: Value,
-    return_index: Value,
-    return_inverse: Value,
-    return_counts: Value,
-    axis: Value,
-    dtype: Value,
-    out: Value,
-    indices: Value,
-    inverse: Value,
-    counts: Value,
-) -> Staged:
-    wanted: Value = [
-        dtype if flag else None
-        for flag in (return_index, return_inverse, return_counts)
-    ]
-
-    def _run(x: Value) -> Value:
-        return _kernels_distinct(xp, x, axis, True, *wanted)
-
-    return _run
-
-
-def unique_consecutive_kernel(
-    xp: Value,
-    x: Value,
-    return_inverse: Value,
-    return_counts: Value,
-    axis: Value,
-    dtype: Value,
-    out: Value,
-    index: Value,
-    counts: Value,
-) -> Staged:
-    wanted: Value = [
-        dtype if flag else None for flag in (False, return_inverse, return_counts)
-    ]
-
-    def _run(x: Value) -> Value:
-        return (lambda found: (found[0], *found[2:]))(
-            _kernels_distinct(xp, x, axis, False, *wanted)
-        )
-
-    return _run
-
-
-def bincount_kernel(
-    xp: Value,
-    x: Value,
-    weights: Value,
-    minlength: Value,
-    out: Value,
-) -> Staged:
-    def _run(x: Value, weights: Value) -> Value:
-        return _kernels_tally(xp, x, weights, minlength)
-
-    return _run

@@ -140,6 +140,302 @@ def tanh_lazy(_graph: _rt.Graph, x: Value) -> Value:
     return _graph.call(_defs.tanh, _key, (x,), ())
 
 
+def sin_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.sin, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.sin, _key, (x,), ())
+
+
+def cos_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.cos, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cos, _key, (x,), ())
+
+
+def expm1_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.expm1, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.expm1, _key, (x,), ())
+
+
+def log1p_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.log1p, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.log1p, _key, (x,), ())
+
+
+def square_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.square, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.square, _key, (x,), ())
+
+
+def reciprocal_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.reciprocal, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.reciprocal, _key, (x,), ())
+
+
+def rsqrt_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.rsqrt, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.rsqrt, _key, (x,), ())
+
+
+def floor_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.floor, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.floor, _key, (x,), ())
+
+
+def ceil_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.ceil, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.ceil, _key, (x,), ())
+
+
+def trunc_lazy(_graph: _rt.Graph, input: Value) -> Value:
+    try:
+        _key = (_defs.trunc, input._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.trunc, _key, (input,), ())
+
+
+def rint_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.rint, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.rint, _key, (x,), ())
+
+
+def round_lazy(_graph: _rt.Graph, x: Value, decimals: Value) -> Value:
+    try:
+        _key = (_defs.round, x._meta, _rt.spelled(decimals))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.round, _key, (x,), (decimals,))
+
+
+def floor_divide_lazy(_graph: _rt.Graph, x: Value, y: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.floor_divide, x._meta, y._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.floor_divide, _key, (x, y), (axis,))
+
+
+def remainder_lazy(_graph: _rt.Graph, x: Value, y: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.remainder, x._meta, y._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.remainder, _key, (x, y), (axis,))
+
+
+def clip_lazy(_graph: _rt.Graph, x: Value, min: Value, max: Value) -> Value:
+    try:
+        _key = (_defs.clip, x._meta, _rt.spelled(min), _rt.spelled(max))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.clip, _key, (x,), (min, max))
+
+
+def atan2_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.atan2, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.atan2, _key, (x, y), ())
+
+
+def tan_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.tan, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.tan, _key, (x,), ())
+
+
+def sinh_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.sinh, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.sinh, _key, (x,), ())
+
+
+def cosh_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.cosh, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cosh, _key, (x,), ())
+
+
+def asin_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.asin, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.asin, _key, (x,), ())
+
+
+def acos_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.acos, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.acos, _key, (x,), ())
+
+
+def atan_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.atan, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.atan, _key, (x,), ())
+
+
+def asinh_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.asinh, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.asinh, _key, (x,), ())
+
+
+def acosh_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.acosh, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.acosh, _key, (x,), ())
+
+
+def atanh_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.atanh, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.atanh, _key, (x,), ())
+
+
+def log2_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.log2, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.log2, _key, (x,), ())
+
+
+def log10_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.log10, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.log10, _key, (x,), ())
+
+
+def logit_lazy(_graph: _rt.Graph, x: Value, eps: Value) -> Value:
+    try:
+        _key = (_defs.logit, x._meta, _rt.spelled(eps))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.logit, _key, (x,), (eps,))
+
+
+def pow_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.pow, x._meta, _rt.spelled(y))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.pow, _key, (x,), (y,))
+
+
+def fmax_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.fmax, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.fmax, _key, (x, y), ())
+
+
+def fmin_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.fmin, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.fmin, _key, (x, y), ())
+
+
+def heaviside_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.heaviside, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.heaviside, _key, (x, y), ())
+
+
+def copysign_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.copysign, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.copysign, _key, (x, y), ())
+
+
+def nextafter_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.nextafter, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.nextafter, _key, (x, y), ())
+
+
+def lerp_lazy(_graph: _rt.Graph, x: Value, y: Value, weight: Value) -> Value:
+    try:
+        _key = (_defs.lerp, x._meta, y._meta, weight._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.lerp, _key, (x, y, weight), ())
+
+
+def add_n_lazy(_graph: _rt.Graph, inputs: Value) -> Value:
+    try:
+        _key = (_defs.add_n, _rt.metas_key(inputs))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.add_n, _key, (inputs,), ())
+
+
+def angle_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.angle, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.angle, _key, (x,), ())
+
+
 def conj_lazy(_graph: _rt.Graph, x: Value) -> Value:
     try:
         _key = (_defs.conj, x._meta)
@@ -154,6 +450,134 @@ def real_lazy(_graph: _rt.Graph, x: Value) -> Value:
     except (AttributeError, TypeError):
         _key = None
     return _graph.call(_defs.real, _key, (x,), ())
+
+
+def imag_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.imag, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.imag, _key, (x,), ())
+
+
+def complex_lazy(_graph: _rt.Graph, real: Value, imag: Value) -> Value:
+    try:
+        _key = (_defs.complex, real._meta, imag._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.complex, _key, (real, imag), ())
+
+
+def as_complex_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.as_complex, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.as_complex, _key, (x,), ())
+
+
+def as_real_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.as_real, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.as_real, _key, (x,), ())
+
+
+def erf_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.erf, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.erf, _key, (x,), ())
+
+
+def erfc_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.erfc, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.erfc, _key, (x,), ())
+
+
+def erfinv_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.erfinv, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.erfinv, _key, (x,), ())
+
+
+def lgamma_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.lgamma, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.lgamma, _key, (x,), ())
+
+
+def gammaln_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.gammaln, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.gammaln, _key, (x,), ())
+
+
+def digamma_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.digamma, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.digamma, _key, (x,), ())
+
+
+def polygamma_lazy(_graph: _rt.Graph, x: Value, n: Value) -> Value:
+    try:
+        _key = (_defs.polygamma, x._meta, _rt.spelled(n))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.polygamma, _key, (x,), (n,))
+
+
+def gammaincc_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.gammaincc, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.gammaincc, _key, (x, y), ())
+
+
+def i0_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.i0, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.i0, _key, (x,), ())
+
+
+def i1_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.i1, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.i1, _key, (x,), ())
+
+
+def i0e_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.i0e, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.i0e, _key, (x,), ())
+
+
+def i1e_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.i1e, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.i1e, _key, (x,), ())
 
 
 def equal_lazy(_graph: _rt.Graph, x: Value, y: Value, axis: Value) -> Value:
@@ -244,6 +668,140 @@ def where_lazy(_graph: _rt.Graph, condition: Value, x: Value, y: Value) -> Value
     return _graph.call(_defs.where, _key, (condition, x, y), ())
 
 
+def isnan_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.isnan, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.isnan, _key, (x,), ())
+
+
+def isinf_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.isinf, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.isinf, _key, (x,), ())
+
+
+def isfinite_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.isfinite, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.isfinite, _key, (x,), ())
+
+
+def logical_and_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.logical_and, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.logical_and, _key, (x, y), ())
+
+
+def logical_or_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.logical_or, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.logical_or, _key, (x, y), ())
+
+
+def logical_xor_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.logical_xor, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.logical_xor, _key, (x, y), ())
+
+
+def logical_not_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.logical_not, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.logical_not, _key, (x,), ())
+
+
+def bitwise_left_shift_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    is_arithmetic: Value,
+) -> Value:
+    try:
+        _key = (_defs.bitwise_left_shift, x._meta, y._meta, _rt.spelled(is_arithmetic))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.bitwise_left_shift, _key, (x, y), (is_arithmetic,))
+
+
+def bitwise_right_shift_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    is_arithmetic: Value,
+) -> Value:
+    try:
+        _key = (_defs.bitwise_right_shift, x._meta, y._meta, _rt.spelled(is_arithmetic))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.bitwise_right_shift, _key, (x, y), (is_arithmetic,))
+
+
+def isclose_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.isclose,
+            x._meta,
+            y._meta,
+            _rt.spelled(rtol),
+            _rt.spelled(atol),
+            _rt.spelled(equal_nan),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.isclose, _key, (x, y), (rtol, atol, equal_nan))
+
+
+def allclose_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.allclose,
+            x._meta,
+            y._meta,
+            _rt.spelled(rtol),
+            _rt.spelled(atol),
+            _rt.spelled(equal_nan),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.allclose, _key, (x, y), (rtol, atol, equal_nan))
+
+
+def equal_all_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.equal_all, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.equal_all, _key, (x, y), ())
+
+
 def relu_lazy(_graph: _rt.Graph, x: Value) -> Value:
     try:
         _key = (_defs.relu, x._meta)
@@ -266,6 +824,220 @@ def log_softmax_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
     except (AttributeError, TypeError):
         _key = None
     return _graph.call(_defs.log_softmax, _key, (x,), (axis,))
+
+
+def sigmoid_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.sigmoid, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.sigmoid, _key, (x,), ())
+
+
+def gelu_lazy(_graph: _rt.Graph, x: Value, approximate: Value) -> Value:
+    try:
+        _key = (_defs.gelu, x._meta, _rt.spelled(approximate))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.gelu, _key, (x,), (approximate,))
+
+
+def silu_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.silu, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.silu, _key, (x,), ())
+
+
+def swish_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.swish, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.swish, _key, (x,), ())
+
+
+def swiglu_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.swiglu, x._meta, _rt.metas_key(y))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.swiglu, _key, (x, y), ())
+
+
+def logsigmoid_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.logsigmoid, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.logsigmoid, _key, (x,), ())
+
+
+def softplus_lazy(_graph: _rt.Graph, x: Value, beta: Value, threshold: Value) -> Value:
+    try:
+        _key = (_defs.softplus, x._meta, _rt.spelled(beta), _rt.spelled(threshold))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.softplus, _key, (x,), (beta, threshold))
+
+
+def mish_lazy(_graph: _rt.Graph, x: Value, lambda_: Value) -> Value:
+    try:
+        _key = (_defs.mish, x._meta, _rt.spelled(lambda_))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.mish, _key, (x,), (lambda_,))
+
+
+def elu_lazy(_graph: _rt.Graph, x: Value, alpha: Value) -> Value:
+    try:
+        _key = (_defs.elu, x._meta, _rt.spelled(alpha))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.elu, _key, (x,), (alpha,))
+
+
+def celu_lazy(_graph: _rt.Graph, x: Value, alpha: Value) -> Value:
+    try:
+        _key = (_defs.celu, x._meta, _rt.spelled(alpha))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.celu, _key, (x,), (alpha,))
+
+
+def selu_lazy(_graph: _rt.Graph, x: Value, scale: Value, alpha: Value) -> Value:
+    try:
+        _key = (_defs.selu, x._meta, _rt.spelled(scale), _rt.spelled(alpha))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.selu, _key, (x,), (scale, alpha))
+
+
+def leaky_relu_lazy(_graph: _rt.Graph, x: Value, negative_slope: Value) -> Value:
+    try:
+        _key = (_defs.leaky_relu, x._meta, _rt.spelled(negative_slope))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.leaky_relu, _key, (x,), (negative_slope,))
+
+
+def prelu_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    alpha: Value,
+    data_format: Value,
+    mode: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.prelu,
+            x._meta,
+            alpha._meta,
+            _rt.spelled(data_format),
+            _rt.spelled(mode),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.prelu, _key, (x, alpha), (data_format, mode))
+
+
+def hardtanh_lazy(_graph: _rt.Graph, x: Value, t_min: Value, t_max: Value) -> Value:
+    try:
+        _key = (_defs.hardtanh, x._meta, _rt.spelled(t_min), _rt.spelled(t_max))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.hardtanh, _key, (x,), (t_min, t_max))
+
+
+def relu6_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.relu6, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.relu6, _key, (x,), ())
+
+
+def hardsigmoid_lazy(_graph: _rt.Graph, x: Value, slope: Value, offset: Value) -> Value:
+    try:
+        _key = (_defs.hardsigmoid, x._meta, _rt.spelled(slope), _rt.spelled(offset))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.hardsigmoid, _key, (x,), (slope, offset))
+
+
+def hardswish_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.hardswish, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.hardswish, _key, (x,), ())
+
+
+def hardshrink_lazy(_graph: _rt.Graph, x: Value, threshold: Value) -> Value:
+    try:
+        _key = (_defs.hardshrink, x._meta, _rt.spelled(threshold))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.hardshrink, _key, (x,), (threshold,))
+
+
+def softshrink_lazy(_graph: _rt.Graph, x: Value, threshold: Value) -> Value:
+    try:
+        _key = (_defs.softshrink, x._meta, _rt.spelled(threshold))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.softshrink, _key, (x,), (threshold,))
+
+
+def thresholded_relu_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    threshold: Value,
+    value: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.thresholded_relu,
+            x._meta,
+            _rt.spelled(threshold),
+            _rt.spelled(value),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.thresholded_relu, _key, (x,), (threshold, value))
+
+
+def softsign_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.softsign, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.softsign, _key, (x,), ())
+
+
+def stanh_lazy(_graph: _rt.Graph, x: Value, scale_a: Value, scale_b: Value) -> Value:
+    try:
+        _key = (_defs.stanh, x._meta, _rt.spelled(scale_a), _rt.spelled(scale_b))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.stanh, _key, (x,), (scale_a, scale_b))
+
+
+def tanh_shrink_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.tanh_shrink, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.tanh_shrink, _key, (x,), ())
+
+
+def maxout_lazy(_graph: _rt.Graph, x: Value, groups: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.maxout, x._meta, _rt.spelled(groups), _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.maxout, _key, (x,), (groups, axis))
 
 
 def sum_lazy(
@@ -302,6 +1074,357 @@ def max_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
     except (AttributeError, TypeError):
         _key = None
     return _graph.call(_defs.max, _key, (x,), (axis, keepdim))
+
+
+def min_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
+    try:
+        _key = (_defs.min, x._meta, _rt.spelled(axis), _rt.spelled(keepdim))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.min, _key, (x,), (axis, keepdim))
+
+
+def any_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
+    try:
+        _key = (_defs.any, x._meta, _rt.spelled(axis), _rt.spelled(keepdim))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.any, _key, (x,), (axis, keepdim))
+
+
+def all_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
+    try:
+        _key = (_defs.all, x._meta, _rt.spelled(axis), _rt.spelled(keepdim))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.all, _key, (x,), (axis, keepdim))
+
+
+def product_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
+    try:
+        _key = (_defs.product, x._meta, _rt.spelled(axis), _rt.spelled(keepdim))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.product, _key, (x,), (axis, keepdim))
+
+
+def prod_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.prod,
+            x._meta,
+            _rt.spelled(axis),
+            _rt.spelled(keepdim),
+            _rt.spelled(reduce_all),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.prod, _key, (x,), (axis, keepdim, reduce_all))
+
+
+def first_max_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.first_max, x._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.first_max, _key, (x,), (axis,))
+
+
+def argmax_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    flatten: Value,
+    dtype: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.argmax,
+            x._meta,
+            _rt.spelled(axis),
+            _rt.spelled(keepdims),
+            _rt.spelled(flatten),
+            _rt.spelled(dtype),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.argmax, _key, (x,), (axis, keepdims, flatten, dtype))
+
+
+def running_sum_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.running_sum, x._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.running_sum, _key, (x,), (axis,))
+
+
+def cumsum_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.cumsum,
+            x._meta,
+            _rt.spelled(axis),
+            _rt.spelled(flatten),
+            _rt.spelled(exclusive),
+            _rt.spelled(reverse),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cumsum, _key, (x,), (axis, flatten, exclusive, reverse))
+
+
+def running_product_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.running_product, x._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.running_product, _key, (x,), (axis,))
+
+
+def cumprod_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    dim: Value,
+    exclusive: Value,
+    reverse: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.cumprod,
+            x._meta,
+            _rt.spelled(dim),
+            _rt.spelled(exclusive),
+            _rt.spelled(reverse),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cumprod, _key, (x,), (dim, exclusive, reverse))
+
+
+def recurrence_lazy(
+    _graph: _rt.Graph,
+    factor: Value,
+    term: Value,
+    axis: Value,
+) -> Value:
+    try:
+        _key = (_defs.recurrence, factor._meta, term._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.recurrence, _key, (factor, term), (axis,))
+
+
+def logsumexp_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.logsumexp,
+            x._meta,
+            _rt.spelled(axis),
+            _rt.spelled(keepdim),
+            _rt.spelled(reduce_all),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.logsumexp, _key, (x,), (axis, keepdim, reduce_all))
+
+
+def amax_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
+    try:
+        _key = (_defs.amax, x._meta, _rt.spelled(axis), _rt.spelled(keepdim))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.amax, _key, (x,), (axis, keepdim))
+
+
+def amin_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
+    try:
+        _key = (_defs.amin, x._meta, _rt.spelled(axis), _rt.spelled(keepdim))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.amin, _key, (x,), (axis, keepdim))
+
+
+def mean_all_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.mean_all, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.mean_all, _key, (x,), ())
+
+
+def reduce_as_lazy(_graph: _rt.Graph, x: Value, target: Value) -> Value:
+    try:
+        _key = (_defs.reduce_as, x._meta, target._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.reduce_as, _key, (x, target), ())
+
+
+def argmin_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    flatten: Value,
+    dtype: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.argmin,
+            x._meta,
+            _rt.spelled(axis),
+            _rt.spelled(keepdims),
+            _rt.spelled(flatten),
+            _rt.spelled(dtype),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.argmin, _key, (x,), (axis, keepdims, flatten, dtype))
+
+
+def p_norm_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    porder: Value,
+    axis: Value,
+    epsilon: Value,
+    keepdim: Value,
+    asvector: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.p_norm,
+            x._meta,
+            _rt.spelled(porder),
+            _rt.spelled(axis),
+            _rt.spelled(epsilon),
+            _rt.spelled(keepdim),
+            _rt.spelled(asvector),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.p_norm,
+        _key,
+        (x,),
+        (porder, axis, epsilon, keepdim, asvector),
+    )
+
+
+def frobenius_norm_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    axis: Value,
+    keep_dim: Value,
+    reduce_all: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.frobenius_norm,
+            x._meta,
+            _rt.spelled(axis),
+            _rt.spelled(keep_dim),
+            _rt.spelled(reduce_all),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.frobenius_norm, _key, (x,), (axis, keep_dim, reduce_all))
+
+
+def dist_lazy(_graph: _rt.Graph, x: Value, y: Value, p: Value) -> Value:
+    try:
+        _key = (_defs.dist, x._meta, y._meta, _rt.spelled(p))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.dist, _key, (x, y), (p,))
+
+
+def l1_norm_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.l1_norm, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.l1_norm, _key, (x,), ())
+
+
+def squared_l2_norm_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.squared_l2_norm, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.squared_l2_norm, _key, (x,), ())
+
+
+def running_argmax_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.running_argmax, x._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.running_argmax, _key, (x,), (axis,))
+
+
+def cummax_lazy(_graph: _rt.Graph, x: Value, axis: Value, dtype: Value) -> Value:
+    try:
+        _key = (_defs.cummax, x._meta, _rt.spelled(axis), _rt.spelled(dtype))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cummax, _key, (x,), (axis, dtype))
+
+
+def cummin_lazy(_graph: _rt.Graph, x: Value, axis: Value, dtype: Value) -> Value:
+    try:
+        _key = (_defs.cummin, x._meta, _rt.spelled(axis), _rt.spelled(dtype))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cummin, _key, (x,), (axis, dtype))
+
+
+def logcumsumexp_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.logcumsumexp,
+            x._meta,
+            _rt.spelled(axis),
+            _rt.spelled(flatten),
+            _rt.spelled(exclusive),
+            _rt.spelled(reverse),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.logcumsumexp,
+        _key,
+        (x,),
+        (axis, flatten, exclusive, reverse),
+    )
 
 
 def full_lazy(
@@ -390,6 +1513,412 @@ def copy_to_lazy(_graph: _rt.Graph, x: Value, place: Value, blocking: Value) -> 
     except (AttributeError, TypeError):
         _key = None
     return _graph.call(_defs.copy_to, _key, (x,), (place, blocking))
+
+
+def zeros_lazy(_graph: _rt.Graph, shape: Value, dtype: Value, place: Value) -> Value:
+    try:
+        _key = (_defs.zeros, _rt.spelled(shape), _rt.spelled(dtype), _rt.spelled(place))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.zeros, _key, (), (shape, dtype, place))
+
+
+def ones_lazy(_graph: _rt.Graph, shape: Value, dtype: Value, place: Value) -> Value:
+    try:
+        _key = (_defs.ones, _rt.spelled(shape), _rt.spelled(dtype), _rt.spelled(place))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.ones, _key, (), (shape, dtype, place))
+
+
+def ones_like_lazy(_graph: _rt.Graph, x: Value, dtype: Value, place: Value) -> Value:
+    try:
+        _key = (_defs.ones_like, x._meta, _rt.spelled(dtype), _rt.spelled(place))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.ones_like, _key, (x,), (dtype, place))
+
+
+def arange_lazy(
+    _graph: _rt.Graph,
+    start: Value,
+    end: Value,
+    step: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.arange,
+            start._meta,
+            end._meta,
+            step._meta,
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.arange, _key, (start, end, step), (dtype, place))
+
+
+def eye_lazy(
+    _graph: _rt.Graph,
+    num_rows: Value,
+    num_columns: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.eye,
+            _rt.spelled(num_rows),
+            _rt.spelled(num_columns),
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.eye, _key, (), (num_rows, num_columns, dtype, place))
+
+
+def one_hot_lazy(_graph: _rt.Graph, x: Value, num_classes: Value) -> Value:
+    try:
+        _key = (_defs.one_hot, x._meta, _rt.spelled(num_classes))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.one_hot, _key, (x,), (num_classes,))
+
+
+def empty_lazy(_graph: _rt.Graph, shape: Value, dtype: Value, place: Value) -> Value:
+    try:
+        _key = (_defs.empty, _rt.spelled(shape), _rt.spelled(dtype), _rt.spelled(place))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.empty, _key, (), (shape, dtype, place))
+
+
+def empty_like_lazy(_graph: _rt.Graph, x: Value, dtype: Value, place: Value) -> Value:
+    try:
+        _key = (_defs.empty_like, x._meta, _rt.spelled(dtype), _rt.spelled(place))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.empty_like, _key, (x,), (dtype, place))
+
+
+def full_int_array_lazy(
+    _graph: _rt.Graph,
+    value: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.full_int_array,
+            _rt.spelled(value),
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.full_int_array, _key, (), (value, dtype, place))
+
+
+def shape_lazy(_graph: _rt.Graph, input: Value) -> Value:
+    try:
+        _key = (_defs.shape, input._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.shape, _key, (input,), ())
+
+
+def numel_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.numel, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.numel, _key, (x,), ())
+
+
+def linspace_lazy(
+    _graph: _rt.Graph,
+    start: Value,
+    stop: Value,
+    number: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.linspace,
+            start._meta,
+            stop._meta,
+            number._meta,
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.linspace, _key, (start, stop, number), (dtype, place))
+
+
+def logspace_lazy(
+    _graph: _rt.Graph,
+    start: Value,
+    stop: Value,
+    num: Value,
+    base: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.logspace,
+            start._meta,
+            stop._meta,
+            num._meta,
+            base._meta,
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.logspace, _key, (start, stop, num, base), (dtype, place))
+
+
+def meshgrid_lazy(_graph: _rt.Graph, inputs: Value) -> Value:
+    try:
+        _key = (_defs.meshgrid, _rt.metas_key(inputs))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.meshgrid, _key, (inputs,), ())
+
+
+def tril_indices_lazy(
+    _graph: _rt.Graph,
+    rows: Value,
+    cols: Value,
+    offset: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.tril_indices,
+            _rt.spelled(rows),
+            _rt.spelled(cols),
+            _rt.spelled(offset),
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.tril_indices, _key, (), (rows, cols, offset, dtype, place))
+
+
+def triu_indices_lazy(
+    _graph: _rt.Graph,
+    row: Value,
+    col: Value,
+    offset: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.triu_indices,
+            _rt.spelled(row),
+            _rt.spelled(col),
+            _rt.spelled(offset),
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.triu_indices, _key, (), (row, col, offset, dtype, place))
+
+
+def checked_lazy(_graph: _rt.Graph, x: Value, valid: Value, problem: Value) -> Value:
+    try:
+        _key = (_defs.checked, x._meta, valid._meta, _rt.spelled(problem))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.checked, _key, (x, valid), (problem,))
+
+
+def straight_through_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    start: Value,
+    value: Value,
+) -> Value:
+    try:
+        _key = (_defs.straight_through, x._meta, start._meta, value._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.straight_through, _key, (x, start, value), ())
+
+
+def uniform_lazy(
+    _graph: _rt.Graph,
+    shape: Value,
+    dtype: Value,
+    min: Value,
+    max: Value,
+    seed: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.uniform,
+            _rt.spelled(shape),
+            _rt.spelled(dtype),
+            _rt.spelled(min),
+            _rt.spelled(max),
+            _rt.spelled(seed),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.uniform, _key, (), (shape, dtype, min, max, seed, place))
+
+
+def gaussian_lazy(
+    _graph: _rt.Graph,
+    shape: Value,
+    mean: Value,
+    std: Value,
+    seed: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.gaussian,
+            _rt.spelled(shape),
+            _rt.spelled(mean),
+            _rt.spelled(std),
+            _rt.spelled(seed),
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.gaussian, _key, (), (shape, mean, std, seed, dtype, place))
+
+
+def randint_lazy(
+    _graph: _rt.Graph,
+    low: Value,
+    high: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.randint,
+            _rt.spelled(low),
+            _rt.spelled(high),
+            _rt.spelled(shape),
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.randint, _key, (), (low, high, shape, dtype, place))
+
+
+def poisson_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.poisson, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.poisson, _key, (x,), ())
+
+
+def randperm_lazy(_graph: _rt.Graph, n: Value, dtype: Value, place: Value) -> Value:
+    try:
+        _key = (_defs.randperm, _rt.spelled(n), _rt.spelled(dtype), _rt.spelled(place))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.randperm, _key, (), (n, dtype, place))
+
+
+def bernoulli_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.bernoulli, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.bernoulli, _key, (x,), ())
+
+
+def multinomial_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    num_samples: Value,
+    replacement: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.multinomial,
+            x._meta,
+            _rt.spelled(num_samples),
+            _rt.spelled(replacement),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.multinomial, _key, (x,), (num_samples, replacement))
+
+
+def dropout_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    seed_tensor: Value,
+    p: Value,
+    is_test: Value,
+    mode: Value,
+    seed: Value,
+    fix_seed: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.dropout,
+            x._meta,
+            _rt.metas_key(seed_tensor),
+            _rt.spelled(p),
+            _rt.spelled(is_test),
+            _rt.spelled(mode),
+            _rt.spelled(seed),
+            _rt.spelled(fix_seed),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.dropout,
+        _key,
+        (x, seed_tensor),
+        (p, is_test, mode, seed, fix_seed),
+    )
+
+
+def gumbel_softmax_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    temperature: Value,
+    hard: Value,
+    axis: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.gumbel_softmax,
+            x._meta,
+            _rt.spelled(temperature),
+            _rt.spelled(hard),
+            _rt.spelled(axis),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.gumbel_softmax, _key, (x,), (temperature, hard, axis))
 
 
 def reshape_lazy(_graph: _rt.Graph, x: Value, shape: Value) -> Value:
@@ -544,6 +2073,264 @@ def slice_scatter_lazy(
     )
 
 
+def stack_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.stack, _rt.metas_key(x), _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.stack, _key, (x,), (axis,))
+
+
+def flatten_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    start_axis: Value,
+    stop_axis: Value,
+) -> Value:
+    try:
+        _key = (_defs.flatten, x._meta, _rt.spelled(start_axis), _rt.spelled(stop_axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.flatten, _key, (x,), (start_axis, stop_axis))
+
+
+def flip_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.flip, x._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.flip, _key, (x,), (axis,))
+
+
+def pad_lazy(_graph: _rt.Graph, x: Value, paddings: Value, pad_value: Value) -> Value:
+    try:
+        _key = (_defs.pad, x._meta, _rt.spelled(paddings), _rt.spelled(pad_value))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.pad, _key, (x,), (paddings, pad_value))
+
+
+def tril_lazy(_graph: _rt.Graph, x: Value, diagonal: Value) -> Value:
+    try:
+        _key = (_defs.tril, x._meta, _rt.spelled(diagonal))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.tril, _key, (x,), (diagonal,))
+
+
+def triu_lazy(_graph: _rt.Graph, x: Value, diagonal: Value) -> Value:
+    try:
+        _key = (_defs.triu, x._meta, _rt.spelled(diagonal))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.triu, _key, (x,), (diagonal,))
+
+
+def diagonal_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    offset: Value,
+    axis1: Value,
+    axis2: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.diagonal,
+            x._meta,
+            _rt.spelled(offset),
+            _rt.spelled(axis1),
+            _rt.spelled(axis2),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.diagonal, _key, (x,), (offset, axis1, axis2))
+
+
+def diag_embed_lazy(
+    _graph: _rt.Graph,
+    input: Value,
+    offset: Value,
+    dim1: Value,
+    dim2: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.diag_embed,
+            input._meta,
+            _rt.spelled(offset),
+            _rt.spelled(dim1),
+            _rt.spelled(dim2),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.diag_embed, _key, (input,), (offset, dim1, dim2))
+
+
+def broadcast_tensors_lazy(_graph: _rt.Graph, input: Value) -> Value:
+    try:
+        _key = (_defs.broadcast_tensors, _rt.metas_key(input))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.broadcast_tensors, _key, (input,), ())
+
+
+def expand_as_lazy(_graph: _rt.Graph, x: Value, y: Value, target_shape: Value) -> Value:
+    try:
+        _key = (_defs.expand_as, x._meta, _rt.metas_key(y), _rt.spelled(target_shape))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.expand_as, _key, (x, y), (target_shape,))
+
+
+def channel_shuffle_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    groups: Value,
+    data_format: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.channel_shuffle,
+            x._meta,
+            _rt.spelled(groups),
+            _rt.spelled(data_format),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.channel_shuffle, _key, (x,), (groups, data_format))
+
+
+def pixel_shuffle_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    upscale_factor: Value,
+    data_format: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.pixel_shuffle,
+            x._meta,
+            _rt.spelled(upscale_factor),
+            _rt.spelled(data_format),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.pixel_shuffle, _key, (x,), (upscale_factor, data_format))
+
+
+def pixel_unshuffle_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    downscale_factor: Value,
+    data_format: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.pixel_unshuffle,
+            x._meta,
+            _rt.spelled(downscale_factor),
+            _rt.spelled(data_format),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.pixel_unshuffle,
+        _key,
+        (x,),
+        (downscale_factor, data_format),
+    )
+
+
+def diag_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    offset: Value,
+    padding_value: Value,
+) -> Value:
+    try:
+        _key = (_defs.diag, x._meta, _rt.spelled(offset), _rt.spelled(padding_value))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.diag, _key, (x,), (offset, padding_value))
+
+
+def pad3d_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    paddings: Value,
+    mode: Value,
+    pad_value: Value,
+    data_format: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.pad3d,
+            x._meta,
+            _rt.spelled(paddings),
+            _rt.spelled(mode),
+            _rt.spelled(pad_value),
+            _rt.spelled(data_format),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.pad3d,
+        _key,
+        (x,),
+        (paddings, mode, pad_value, data_format),
+    )
+
+
+def repeat_interleave_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    repeats: Value,
+    axis: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.repeat_interleave,
+            x._meta,
+            _rt.spelled(repeats),
+            _rt.spelled(axis),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.repeat_interleave, _key, (x,), (repeats, axis))
+
+
+def roll_lazy(_graph: _rt.Graph, x: Value, shifts: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.roll, x._meta, _rt.spelled(shifts), _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.roll, _key, (x,), (shifts, axis))
+
+
+def split_with_num_lazy(_graph: _rt.Graph, x: Value, num: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.split_with_num, x._meta, _rt.spelled(num), _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.split_with_num, _key, (x,), (num, axis))
+
+
+def unstack_lazy(_graph: _rt.Graph, x: Value, axis: Value, num: Value) -> Value:
+    try:
+        _key = (_defs.unstack, x._meta, _rt.spelled(axis), _rt.spelled(num))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.unstack, _key, (x,), (axis, num))
+
+
+def unbind_lazy(_graph: _rt.Graph, input: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.unbind, input._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.unbind, _key, (input,), (axis,))
+
+
 def index_get_lazy(_graph: _rt.Graph, x: Value, indices: Value) -> Value:
     try:
         _key = (_defs.index_get, x._meta, _rt.metas_key(indices))
@@ -600,6 +2387,456 @@ def nonzero_lazy(_graph: _rt.Graph, condition: Value) -> Value:
     return _graph.call(_defs.nonzero, _key, (condition,), ())
 
 
+def index_select_lazy(_graph: _rt.Graph, x: Value, index: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.index_select, x._meta, index._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.index_select, _key, (x, index), (axis,))
+
+
+def index_add_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    index: Value,
+    add_value: Value,
+    axis: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.index_add,
+            x._meta,
+            index._meta,
+            add_value._meta,
+            _rt.spelled(axis),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.index_add, _key, (x, index, add_value), (axis,))
+
+
+def gather_lazy(_graph: _rt.Graph, x: Value, index: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.gather, x._meta, index._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.gather, _key, (x, index), (axis,))
+
+
+def take_along_axis_lazy(
+    _graph: _rt.Graph,
+    arr: Value,
+    indices: Value,
+    axis: Value,
+) -> Value:
+    try:
+        _key = (_defs.take_along_axis, arr._meta, indices._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.take_along_axis, _key, (arr, indices), (axis,))
+
+
+def embedding_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    weight: Value,
+    padding_idx: Value,
+    sparse: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.embedding,
+            x._meta,
+            weight._meta,
+            _rt.spelled(padding_idx),
+            _rt.spelled(sparse),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.embedding, _key, (x, weight), (padding_idx, sparse))
+
+
+def fill_lazy(_graph: _rt.Graph, x: Value, value: Value) -> Value:
+    try:
+        _key = (_defs.fill, x._meta, _rt.spelled(value))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.fill, _key, (x,), (value,))
+
+
+def fill_diagonal_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    value: Value,
+    offset: Value,
+    wrap: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.fill_diagonal,
+            x._meta,
+            _rt.spelled(value),
+            _rt.spelled(offset),
+            _rt.spelled(wrap),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.fill_diagonal, _key, (x,), (value, offset, wrap))
+
+
+def index_sample_lazy(_graph: _rt.Graph, x: Value, index: Value) -> Value:
+    try:
+        _key = (_defs.index_sample, x._meta, index._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.index_sample, _key, (x, index), ())
+
+
+def gather_nd_lazy(_graph: _rt.Graph, x: Value, index: Value) -> Value:
+    try:
+        _key = (_defs.gather_nd, x._meta, index._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.gather_nd, _key, (x, index), ())
+
+
+def scatter_nd_add_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    index: Value,
+    updates: Value,
+) -> Value:
+    try:
+        _key = (_defs.scatter_nd_add, x._meta, index._meta, updates._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.scatter_nd_add, _key, (x, index, updates), ())
+
+
+def scatter_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    index: Value,
+    updates: Value,
+    overwrite: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.scatter,
+            x._meta,
+            index._meta,
+            updates._meta,
+            _rt.spelled(overwrite),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.scatter, _key, (x, index, updates), (overwrite,))
+
+
+def masked_select_lazy(_graph: _rt.Graph, x: Value, mask: Value) -> Value:
+    try:
+        _key = (_defs.masked_select, x._meta, mask._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.masked_select, _key, (x, mask), ())
+
+
+def scatter_reduce_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    index: Value,
+    value: Value,
+    reduce: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.scatter_reduce,
+            x._meta,
+            index._meta,
+            value._meta,
+            _rt.spelled(reduce),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.scatter_reduce, _key, (x, index, value), (reduce,))
+
+
+def put_along_axis_lazy(
+    _graph: _rt.Graph,
+    arr: Value,
+    indices: Value,
+    values: Value,
+    axis: Value,
+    reduce: Value,
+    include_self: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.put_along_axis,
+            arr._meta,
+            indices._meta,
+            values._meta,
+            _rt.spelled(axis),
+            _rt.spelled(reduce),
+            _rt.spelled(include_self),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.put_along_axis,
+        _key,
+        (arr, indices, values),
+        (axis, reduce, include_self),
+    )
+
+
+def segment_pool_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    segment_ids: Value,
+    pooltype: Value,
+) -> Value:
+    try:
+        _key = (_defs.segment_pool, x._meta, segment_ids._meta, _rt.spelled(pooltype))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.segment_pool, _key, (x, segment_ids), (pooltype,))
+
+
+def sort_order_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    axis: Value,
+    descending: Value,
+) -> Value:
+    try:
+        _key = (_defs.sort_order, x._meta, _rt.spelled(axis), _rt.spelled(descending))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.sort_order, _key, (x,), (axis, descending))
+
+
+def argsort_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    axis: Value,
+    descending: Value,
+    stable: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.argsort,
+            x._meta,
+            _rt.spelled(axis),
+            _rt.spelled(descending),
+            _rt.spelled(stable),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.argsort, _key, (x,), (axis, descending, stable))
+
+
+def top_order_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    k: Value,
+    axis: Value,
+    descending: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.top_order,
+            x._meta,
+            _rt.spelled(k),
+            _rt.spelled(axis),
+            _rt.spelled(descending),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.top_order, _key, (x,), (k, axis, descending))
+
+
+def topk_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    k: Value,
+    axis: Value,
+    largest: Value,
+    sorted: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.topk,
+            x._meta,
+            _rt.spelled(k),
+            _rt.spelled(axis),
+            _rt.spelled(largest),
+            _rt.spelled(sorted),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.topk, _key, (x,), (k, axis, largest, sorted))
+
+
+def kthvalue_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    k: Value,
+    axis: Value,
+    keepdim: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.kthvalue,
+            x._meta,
+            _rt.spelled(k),
+            _rt.spelled(axis),
+            _rt.spelled(keepdim),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.kthvalue, _key, (x,), (k, axis, keepdim))
+
+
+def mode_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
+    try:
+        _key = (_defs.mode, x._meta, _rt.spelled(axis), _rt.spelled(keepdim))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.mode, _key, (x,), (axis, keepdim))
+
+
+def searchsorted_lazy(
+    _graph: _rt.Graph,
+    sorted_sequence: Value,
+    values: Value,
+    out_int32: Value,
+    right: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.searchsorted,
+            sorted_sequence._meta,
+            values._meta,
+            _rt.spelled(out_int32),
+            _rt.spelled(right),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.searchsorted,
+        _key,
+        (sorted_sequence, values),
+        (out_int32, right),
+    )
+
+
+def row_order_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.row_order, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.row_order, _key, (x,), ())
+
+
+def unique_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    return_index: Value,
+    return_inverse: Value,
+    return_counts: Value,
+    axis: Value,
+    dtype: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.unique,
+            x._meta,
+            _rt.spelled(return_index),
+            _rt.spelled(return_inverse),
+            _rt.spelled(return_counts),
+            _rt.spelled(axis),
+            _rt.spelled(dtype),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.unique,
+        _key,
+        (x,),
+        (return_index, return_inverse, return_counts, axis, dtype),
+    )
+
+
+def unique_consecutive_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    return_inverse: Value,
+    return_counts: Value,
+    axis: Value,
+    dtype: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.unique_consecutive,
+            x._meta,
+            _rt.spelled(return_inverse),
+            _rt.spelled(return_counts),
+            _rt.spelled(axis),
+            _rt.spelled(dtype),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.unique_consecutive,
+        _key,
+        (x,),
+        (return_inverse, return_counts, axis, dtype),
+    )
+
+
+def bincount_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    weights: Value,
+    minlength: Value,
+) -> Value:
+    try:
+        _key = (_defs.bincount, x._meta, _rt.metas_key(weights), _rt.spelled(minlength))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.bincount, _key, (x, weights), (minlength,))
+
+
+def histogram_lazy(
+    _graph: _rt.Graph,
+    input: Value,
+    weight: Value,
+    bins: Value,
+    min: Value,
+    max: Value,
+    density: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.histogram,
+            input._meta,
+            _rt.metas_key(weight),
+            _rt.spelled(bins),
+            _rt.spelled(min),
+            _rt.spelled(max),
+            _rt.spelled(density),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.histogram,
+        _key,
+        (input, weight),
+        (bins, min, max, density),
+    )
+
+
 def matmul_lazy(
     _graph: _rt.Graph,
     x: Value,
@@ -620,17 +2857,323 @@ def matmul_lazy(
     return _graph.call(_defs.matmul, _key, (x, y), (transpose_x, transpose_y))
 
 
-def straight_through_lazy(
+def addmm_lazy(
     _graph: _rt.Graph,
+    input: Value,
     x: Value,
-    start: Value,
-    value: Value,
+    y: Value,
+    beta: Value,
+    alpha: Value,
 ) -> Value:
     try:
-        _key = (_defs.straight_through, x._meta, start._meta, value._meta)
+        _key = (
+            _defs.addmm,
+            input._meta,
+            x._meta,
+            y._meta,
+            _rt.spelled(beta),
+            _rt.spelled(alpha),
+        )
     except (AttributeError, TypeError):
         _key = None
-    return _graph.call(_defs.straight_through, _key, (x, start, value), ())
+    return _graph.call(_defs.addmm, _key, (input, x, y), (beta, alpha))
+
+
+def bmm_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.bmm, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.bmm, _key, (x, y), ())
+
+
+def mv_lazy(_graph: _rt.Graph, x: Value, vec: Value) -> Value:
+    try:
+        _key = (_defs.mv, x._meta, vec._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.mv, _key, (x, vec), ())
+
+
+def dot_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.dot, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.dot, _key, (x, y), ())
+
+
+def cross_lazy(_graph: _rt.Graph, x: Value, y: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.cross, x._meta, y._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cross, _key, (x, y), (axis,))
+
+
+def kron_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.kron, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.kron, _key, (x, y), ())
+
+
+def trace_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    offset: Value,
+    axis1: Value,
+    axis2: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.trace,
+            x._meta,
+            _rt.spelled(offset),
+            _rt.spelled(axis1),
+            _rt.spelled(axis2),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.trace, _key, (x,), (offset, axis1, axis2))
+
+
+def multi_dot_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.multi_dot, _rt.metas_key(x))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.multi_dot, _key, (x,), ())
+
+
+def matrix_power_lazy(_graph: _rt.Graph, x: Value, n: Value) -> Value:
+    try:
+        _key = (_defs.matrix_power, x._meta, _rt.spelled(n))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.matrix_power, _key, (x,), (n,))
+
+
+def einsum_lazy(_graph: _rt.Graph, x: Value, equation: Value) -> Value:
+    try:
+        _key = (_defs.einsum, _rt.metas_key(x), _rt.spelled(equation))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.einsum, _key, (x,), (equation,))
+
+
+def inverse_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.inverse, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.inverse, _key, (x,), ())
+
+
+def solve_columns_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.solve_columns, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.solve_columns, _key, (x, y), ())
+
+
+def solve_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.solve, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.solve, _key, (x, y), ())
+
+
+def triangular_solve_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    upper: Value,
+    transpose: Value,
+    unitriangular: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.triangular_solve,
+            x._meta,
+            y._meta,
+            _rt.spelled(upper),
+            _rt.spelled(transpose),
+            _rt.spelled(unitriangular),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.triangular_solve,
+        _key,
+        (x, y),
+        (upper, transpose, unitriangular),
+    )
+
+
+def cholesky_lazy(_graph: _rt.Graph, x: Value, upper: Value) -> Value:
+    try:
+        _key = (_defs.cholesky, x._meta, _rt.spelled(upper))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cholesky, _key, (x,), (upper,))
+
+
+def cholesky_solve_lazy(_graph: _rt.Graph, x: Value, y: Value, upper: Value) -> Value:
+    try:
+        _key = (_defs.cholesky_solve, x._meta, y._meta, _rt.spelled(upper))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cholesky_solve, _key, (x, y), (upper,))
+
+
+def det_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.det, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.det, _key, (x,), ())
+
+
+def cofactor_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.cofactor, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cofactor, _key, (x,), ())
+
+
+def slogdet_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.slogdet, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.slogdet, _key, (x,), ())
+
+
+def eigh_lazy(_graph: _rt.Graph, x: Value, UPLO: Value) -> Value:
+    try:
+        _key = (_defs.eigh, x._meta, _rt.spelled(UPLO))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.eigh, _key, (x,), (UPLO,))
+
+
+def eigvalsh_lazy(_graph: _rt.Graph, x: Value, uplo: Value, is_test: Value) -> Value:
+    try:
+        _key = (_defs.eigvalsh, x._meta, _rt.spelled(uplo), _rt.spelled(is_test))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.eigvalsh, _key, (x,), (uplo, is_test))
+
+
+def qr_lazy(_graph: _rt.Graph, x: Value, mode: Value) -> Value:
+    try:
+        _key = (_defs.qr, x._meta, _rt.spelled(mode))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.qr, _key, (x,), (mode,))
+
+
+def qr_factors_lazy(_graph: _rt.Graph, x: Value, complete: Value) -> Value:
+    try:
+        _key = (_defs.qr_factors, x._meta, _rt.spelled(complete))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.qr_factors, _key, (x,), (complete,))
+
+
+def svd_lazy(_graph: _rt.Graph, x: Value, full_matrices: Value) -> Value:
+    try:
+        _key = (_defs.svd, x._meta, _rt.spelled(full_matrices))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.svd, _key, (x,), (full_matrices,))
+
+
+def svdvals_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.svdvals, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.svdvals, _key, (x,), ())
+
+
+def fft_c2c_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.fft_c2c,
+            x._meta,
+            _rt.spelled(axes),
+            _rt.spelled(normalization),
+            _rt.spelled(forward),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.fft_c2c, _key, (x,), (axes, normalization, forward))
+
+
+def fft_r2c_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    onesided: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.fft_r2c,
+            x._meta,
+            _rt.spelled(axes),
+            _rt.spelled(normalization),
+            _rt.spelled(forward),
+            _rt.spelled(onesided),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.fft_r2c,
+        _key,
+        (x,),
+        (axes, normalization, forward, onesided),
+    )
+
+
+def fft_c2r_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    last_dim_size: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.fft_c2r,
+            x._meta,
+            _rt.spelled(axes),
+            _rt.spelled(normalization),
+            _rt.spelled(forward),
+            _rt.spelled(last_dim_size),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.fft_c2r,
+        _key,
+        (x,),
+        (axes, normalization, forward, last_dim_size),
+    )
 
 
 def windows_lazy(
@@ -1495,1097 +4038,6 @@ def grid_sample_lazy(
     )
 
 
-def addmm_lazy(
-    _graph: _rt.Graph,
-    input: Value,
-    x: Value,
-    y: Value,
-    beta: Value,
-    alpha: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.addmm,
-            input._meta,
-            x._meta,
-            y._meta,
-            _rt.spelled(beta),
-            _rt.spelled(alpha),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.addmm, _key, (input, x, y), (beta, alpha))
-
-
-def bmm_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.bmm, x._meta, y._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.bmm, _key, (x, y), ())
-
-
-def mv_lazy(_graph: _rt.Graph, x: Value, vec: Value) -> Value:
-    try:
-        _key = (_defs.mv, x._meta, vec._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.mv, _key, (x, vec), ())
-
-
-def dot_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.dot, x._meta, y._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.dot, _key, (x, y), ())
-
-
-def cross_lazy(_graph: _rt.Graph, x: Value, y: Value, axis: Value) -> Value:
-    try:
-        _key = (_defs.cross, x._meta, y._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.cross, _key, (x, y), (axis,))
-
-
-def kron_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.kron, x._meta, y._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.kron, _key, (x, y), ())
-
-
-def trace_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    offset: Value,
-    axis1: Value,
-    axis2: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.trace,
-            x._meta,
-            _rt.spelled(offset),
-            _rt.spelled(axis1),
-            _rt.spelled(axis2),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.trace, _key, (x,), (offset, axis1, axis2))
-
-
-def multi_dot_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.multi_dot, _rt.metas_key(x))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.multi_dot, _key, (x,), ())
-
-
-def matrix_power_lazy(_graph: _rt.Graph, x: Value, n: Value) -> Value:
-    try:
-        _key = (_defs.matrix_power, x._meta, _rt.spelled(n))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.matrix_power, _key, (x,), (n,))
-
-
-def einsum_lazy(_graph: _rt.Graph, x: Value, equation: Value) -> Value:
-    try:
-        _key = (_defs.einsum, _rt.metas_key(x), _rt.spelled(equation))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.einsum, _key, (x,), (equation,))
-
-
-def inverse_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.inverse, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.inverse, _key, (x,), ())
-
-
-def solve_columns_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.solve_columns, x._meta, y._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.solve_columns, _key, (x, y), ())
-
-
-def solve_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.solve, x._meta, y._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.solve, _key, (x, y), ())
-
-
-def triangular_solve_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    y: Value,
-    upper: Value,
-    transpose: Value,
-    unitriangular: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.triangular_solve,
-            x._meta,
-            y._meta,
-            _rt.spelled(upper),
-            _rt.spelled(transpose),
-            _rt.spelled(unitriangular),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.triangular_solve,
-        _key,
-        (x, y),
-        (upper, transpose, unitriangular),
-    )
-
-
-def cholesky_lazy(_graph: _rt.Graph, x: Value, upper: Value) -> Value:
-    try:
-        _key = (_defs.cholesky, x._meta, _rt.spelled(upper))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.cholesky, _key, (x,), (upper,))
-
-
-def cholesky_solve_lazy(_graph: _rt.Graph, x: Value, y: Value, upper: Value) -> Value:
-    try:
-        _key = (_defs.cholesky_solve, x._meta, y._meta, _rt.spelled(upper))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.cholesky_solve, _key, (x, y), (upper,))
-
-
-def det_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.det, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.det, _key, (x,), ())
-
-
-def cofactor_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.cofactor, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.cofactor, _key, (x,), ())
-
-
-def slogdet_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.slogdet, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.slogdet, _key, (x,), ())
-
-
-def eigh_lazy(_graph: _rt.Graph, x: Value, UPLO: Value) -> Value:
-    try:
-        _key = (_defs.eigh, x._meta, _rt.spelled(UPLO))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.eigh, _key, (x,), (UPLO,))
-
-
-def eigvalsh_lazy(_graph: _rt.Graph, x: Value, uplo: Value, is_test: Value) -> Value:
-    try:
-        _key = (_defs.eigvalsh, x._meta, _rt.spelled(uplo), _rt.spelled(is_test))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.eigvalsh, _key, (x,), (uplo, is_test))
-
-
-def qr_lazy(_graph: _rt.Graph, x: Value, mode: Value) -> Value:
-    try:
-        _key = (_defs.qr, x._meta, _rt.spelled(mode))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.qr, _key, (x,), (mode,))
-
-
-def qr_factors_lazy(_graph: _rt.Graph, x: Value, complete: Value) -> Value:
-    try:
-        _key = (_defs.qr_factors, x._meta, _rt.spelled(complete))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.qr_factors, _key, (x,), (complete,))
-
-
-def svd_lazy(_graph: _rt.Graph, x: Value, full_matrices: Value) -> Value:
-    try:
-        _key = (_defs.svd, x._meta, _rt.spelled(full_matrices))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.svd, _key, (x,), (full_matrices,))
-
-
-def svdvals_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.svdvals, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.svdvals, _key, (x,), ())
-
-
-def fft_c2c_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    axes: Value,
-    normalization: Value,
-    forward: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.fft_c2c,
-            x._meta,
-            _rt.spelled(axes),
-            _rt.spelled(normalization),
-            _rt.spelled(forward),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.fft_c2c, _key, (x,), (axes, normalization, forward))
-
-
-def fft_r2c_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    axes: Value,
-    normalization: Value,
-    forward: Value,
-    onesided: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.fft_r2c,
-            x._meta,
-            _rt.spelled(axes),
-            _rt.spelled(normalization),
-            _rt.spelled(forward),
-            _rt.spelled(onesided),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.fft_r2c,
-        _key,
-        (x,),
-        (axes, normalization, forward, onesided),
-    )
-
-
-def fft_c2r_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    axes: Value,
-    normalization: Value,
-    forward: Value,
-    last_dim_size: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.fft_c2r,
-            x._meta,
-            _rt.spelled(axes),
-            _rt.spelled(normalization),
-            _rt.spelled(forward),
-            _rt.spelled(last_dim_size),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.fft_c2r,
-        _key,
-        (x,),
-        (axes, normalization, forward, last_dim_size),
-    )
-
-
-def sin_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.sin, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.sin, _key, (x,), ())
-
-
-def cos_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.cos, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.cos, _key, (x,), ())
-
-
-def expm1_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.expm1, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.expm1, _key, (x,), ())
-
-
-def log1p_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.log1p, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.log1p, _key, (x,), ())
-
-
-def square_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.square, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.square, _key, (x,), ())
-
-
-def reciprocal_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.reciprocal, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.reciprocal, _key, (x,), ())
-
-
-def rsqrt_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.rsqrt, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.rsqrt, _key, (x,), ())
-
-
-def floor_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.floor, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.floor, _key, (x,), ())
-
-
-def ceil_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.ceil, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.ceil, _key, (x,), ())
-
-
-def trunc_lazy(_graph: _rt.Graph, input: Value) -> Value:
-    try:
-        _key = (_defs.trunc, input._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.trunc, _key, (input,), ())
-
-
-def rint_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.rint, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.rint, _key, (x,), ())
-
-
-def round_lazy(_graph: _rt.Graph, x: Value, decimals: Value) -> Value:
-    try:
-        _key = (_defs.round, x._meta, _rt.spelled(decimals))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.round, _key, (x,), (decimals,))
-
-
-def floor_divide_lazy(_graph: _rt.Graph, x: Value, y: Value, axis: Value) -> Value:
-    try:
-        _key = (_defs.floor_divide, x._meta, y._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.floor_divide, _key, (x, y), (axis,))
-
-
-def remainder_lazy(_graph: _rt.Graph, x: Value, y: Value, axis: Value) -> Value:
-    try:
-        _key = (_defs.remainder, x._meta, y._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.remainder, _key, (x, y), (axis,))
-
-
-def clip_lazy(_graph: _rt.Graph, x: Value, min: Value, max: Value) -> Value:
-    try:
-        _key = (_defs.clip, x._meta, _rt.spelled(min), _rt.spelled(max))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.clip, _key, (x,), (min, max))
-
-
-def atan2_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.atan2, x._meta, y._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.atan2, _key, (x, y), ())
-
-
-def tan_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.tan, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.tan, _key, (x,), ())
-
-
-def sinh_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.sinh, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.sinh, _key, (x,), ())
-
-
-def cosh_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.cosh, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.cosh, _key, (x,), ())
-
-
-def asin_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.asin, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.asin, _key, (x,), ())
-
-
-def acos_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.acos, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.acos, _key, (x,), ())
-
-
-def atan_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.atan, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.atan, _key, (x,), ())
-
-
-def asinh_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.asinh, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.asinh, _key, (x,), ())
-
-
-def acosh_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.acosh, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.acosh, _key, (x,), ())
-
-
-def atanh_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.atanh, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.atanh, _key, (x,), ())
-
-
-def log2_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.log2, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.log2, _key, (x,), ())
-
-
-def log10_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.log10, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.log10, _key, (x,), ())
-
-
-def logit_lazy(_graph: _rt.Graph, x: Value, eps: Value) -> Value:
-    try:
-        _key = (_defs.logit, x._meta, _rt.spelled(eps))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.logit, _key, (x,), (eps,))
-
-
-def pow_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.pow, x._meta, _rt.spelled(y))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.pow, _key, (x,), (y,))
-
-
-def fmax_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.fmax, x._meta, y._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.fmax, _key, (x, y), ())
-
-
-def fmin_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.fmin, x._meta, y._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.fmin, _key, (x, y), ())
-
-
-def heaviside_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.heaviside, x._meta, y._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.heaviside, _key, (x, y), ())
-
-
-def copysign_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.copysign, x._meta, y._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.copysign, _key, (x, y), ())
-
-
-def nextafter_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.nextafter, x._meta, y._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.nextafter, _key, (x, y), ())
-
-
-def lerp_lazy(_graph: _rt.Graph, x: Value, y: Value, weight: Value) -> Value:
-    try:
-        _key = (_defs.lerp, x._meta, y._meta, weight._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.lerp, _key, (x, y, weight), ())
-
-
-def add_n_lazy(_graph: _rt.Graph, inputs: Value) -> Value:
-    try:
-        _key = (_defs.add_n, _rt.metas_key(inputs))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.add_n, _key, (inputs,), ())
-
-
-def angle_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.angle, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.angle, _key, (x,), ())
-
-
-def imag_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.imag, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.imag, _key, (x,), ())
-
-
-def complex_lazy(_graph: _rt.Graph, real: Value, imag: Value) -> Value:
-    try:
-        _key = (_defs.complex, real._meta, imag._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.complex, _key, (real, imag), ())
-
-
-def as_complex_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.as_complex, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.as_complex, _key, (x,), ())
-
-
-def as_real_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.as_real, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.as_real, _key, (x,), ())
-
-
-def erf_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.erf, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.erf, _key, (x,), ())
-
-
-def erfc_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.erfc, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.erfc, _key, (x,), ())
-
-
-def erfinv_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.erfinv, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.erfinv, _key, (x,), ())
-
-
-def lgamma_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.lgamma, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.lgamma, _key, (x,), ())
-
-
-def gammaln_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.gammaln, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.gammaln, _key, (x,), ())
-
-
-def digamma_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.digamma, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.digamma, _key, (x,), ())
-
-
-def polygamma_lazy(_graph: _rt.Graph, x: Value, n: Value) -> Value:
-    try:
-        _key = (_defs.polygamma, x._meta, _rt.spelled(n))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.polygamma, _key, (x,), (n,))
-
-
-def gammaincc_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.gammaincc, x._meta, y._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.gammaincc, _key, (x, y), ())
-
-
-def i0_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.i0, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.i0, _key, (x,), ())
-
-
-def i1_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.i1, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.i1, _key, (x,), ())
-
-
-def i0e_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.i0e, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.i0e, _key, (x,), ())
-
-
-def i1e_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.i1e, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.i1e, _key, (x,), ())
-
-
-def isnan_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.isnan, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.isnan, _key, (x,), ())
-
-
-def isinf_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.isinf, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.isinf, _key, (x,), ())
-
-
-def isfinite_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.isfinite, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.isfinite, _key, (x,), ())
-
-
-def logical_and_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.logical_and, x._meta, y._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.logical_and, _key, (x, y), ())
-
-
-def logical_or_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.logical_or, x._meta, y._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.logical_or, _key, (x, y), ())
-
-
-def logical_xor_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.logical_xor, x._meta, y._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.logical_xor, _key, (x, y), ())
-
-
-def logical_not_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.logical_not, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.logical_not, _key, (x,), ())
-
-
-def bitwise_left_shift_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    y: Value,
-    is_arithmetic: Value,
-) -> Value:
-    try:
-        _key = (_defs.bitwise_left_shift, x._meta, y._meta, _rt.spelled(is_arithmetic))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.bitwise_left_shift, _key, (x, y), (is_arithmetic,))
-
-
-def bitwise_right_shift_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    y: Value,
-    is_arithmetic: Value,
-) -> Value:
-    try:
-        _key = (_defs.bitwise_right_shift, x._meta, y._meta, _rt.spelled(is_arithmetic))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.bitwise_right_shift, _key, (x, y), (is_arithmetic,))
-
-
-def isclose_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    y: Value,
-    rtol: Value,
-    atol: Value,
-    equal_nan: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.isclose,
-            x._meta,
-            y._meta,
-            _rt.spelled(rtol),
-            _rt.spelled(atol),
-            _rt.spelled(equal_nan),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.isclose, _key, (x, y), (rtol, atol, equal_nan))
-
-
-def allclose_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    y: Value,
-    rtol: Value,
-    atol: Value,
-    equal_nan: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.allclose,
-            x._meta,
-            y._meta,
-            _rt.spelled(rtol),
-            _rt.spelled(atol),
-            _rt.spelled(equal_nan),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.allclose, _key, (x, y), (rtol, atol, equal_nan))
-
-
-def equal_all_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.equal_all, x._meta, y._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.equal_all, _key, (x, y), ())
-
-
-def sigmoid_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.sigmoid, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.sigmoid, _key, (x,), ())
-
-
-def gelu_lazy(_graph: _rt.Graph, x: Value, approximate: Value) -> Value:
-    try:
-        _key = (_defs.gelu, x._meta, _rt.spelled(approximate))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.gelu, _key, (x,), (approximate,))
-
-
-def silu_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.silu, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.silu, _key, (x,), ())
-
-
-def swish_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.swish, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.swish, _key, (x,), ())
-
-
-def swiglu_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.swiglu, x._meta, _rt.metas_key(y))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.swiglu, _key, (x, y), ())
-
-
-def logsigmoid_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.logsigmoid, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.logsigmoid, _key, (x,), ())
-
-
-def softplus_lazy(_graph: _rt.Graph, x: Value, beta: Value, threshold: Value) -> Value:
-    try:
-        _key = (_defs.softplus, x._meta, _rt.spelled(beta), _rt.spelled(threshold))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.softplus, _key, (x,), (beta, threshold))
-
-
-def mish_lazy(_graph: _rt.Graph, x: Value, lambda_: Value) -> Value:
-    try:
-        _key = (_defs.mish, x._meta, _rt.spelled(lambda_))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.mish, _key, (x,), (lambda_,))
-
-
-def elu_lazy(_graph: _rt.Graph, x: Value, alpha: Value) -> Value:
-    try:
-        _key = (_defs.elu, x._meta, _rt.spelled(alpha))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.elu, _key, (x,), (alpha,))
-
-
-def celu_lazy(_graph: _rt.Graph, x: Value, alpha: Value) -> Value:
-    try:
-        _key = (_defs.celu, x._meta, _rt.spelled(alpha))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.celu, _key, (x,), (alpha,))
-
-
-def selu_lazy(_graph: _rt.Graph, x: Value, scale: Value, alpha: Value) -> Value:
-    try:
-        _key = (_defs.selu, x._meta, _rt.spelled(scale), _rt.spelled(alpha))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.selu, _key, (x,), (scale, alpha))
-
-
-def leaky_relu_lazy(_graph: _rt.Graph, x: Value, negative_slope: Value) -> Value:
-    try:
-        _key = (_defs.leaky_relu, x._meta, _rt.spelled(negative_slope))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.leaky_relu, _key, (x,), (negative_slope,))
-
-
-def prelu_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    alpha: Value,
-    data_format: Value,
-    mode: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.prelu,
-            x._meta,
-            alpha._meta,
-            _rt.spelled(data_format),
-            _rt.spelled(mode),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.prelu, _key, (x, alpha), (data_format, mode))
-
-
-def hardtanh_lazy(_graph: _rt.Graph, x: Value, t_min: Value, t_max: Value) -> Value:
-    try:
-        _key = (_defs.hardtanh, x._meta, _rt.spelled(t_min), _rt.spelled(t_max))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.hardtanh, _key, (x,), (t_min, t_max))
-
-
-def relu6_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.relu6, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.relu6, _key, (x,), ())
-
-
-def hardsigmoid_lazy(_graph: _rt.Graph, x: Value, slope: Value, offset: Value) -> Value:
-    try:
-        _key = (_defs.hardsigmoid, x._meta, _rt.spelled(slope), _rt.spelled(offset))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.hardsigmoid, _key, (x,), (slope, offset))
-
-
-def hardswish_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.hardswish, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.hardswish, _key, (x,), ())
-
-
-def hardshrink_lazy(_graph: _rt.Graph, x: Value, threshold: Value) -> Value:
-    try:
-        _key = (_defs.hardshrink, x._meta, _rt.spelled(threshold))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.hardshrink, _key, (x,), (threshold,))
-
-
-def softshrink_lazy(_graph: _rt.Graph, x: Value, threshold: Value) -> Value:
-    try:
-        _key = (_defs.softshrink, x._meta, _rt.spelled(threshold))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.softshrink, _key, (x,), (threshold,))
-
-
-def thresholded_relu_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    threshold: Value,
-    value: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.thresholded_relu,
-            x._meta,
-            _rt.spelled(threshold),
-            _rt.spelled(value),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.thresholded_relu, _key, (x,), (threshold, value))
-
-
-def softsign_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.softsign, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.softsign, _key, (x,), ())
-
-
-def stanh_lazy(_graph: _rt.Graph, x: Value, scale_a: Value, scale_b: Value) -> Value:
-    try:
-        _key = (_defs.stanh, x._meta, _rt.spelled(scale_a), _rt.spelled(scale_b))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.stanh, _key, (x,), (scale_a, scale_b))
-
-
-def tanh_shrink_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.tanh_shrink, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.tanh_shrink, _key, (x,), ())
-
-
-def maxout_lazy(_graph: _rt.Graph, x: Value, groups: Value, axis: Value) -> Value:
-    try:
-        _key = (_defs.maxout, x._meta, _rt.spelled(groups), _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.maxout, _key, (x,), (groups, axis))
-
-
 def bce_loss_lazy(_graph: _rt.Graph, input: Value, label: Value) -> Value:
     try:
         _key = (_defs.bce_loss, input._meta, label._meta)
@@ -3048,1456 +4500,4 @@ def adamw__lazy(
             use_global_beta_pow,
             amsgrad,
         ),
-    )
-
-
-def min_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
-    try:
-        _key = (_defs.min, x._meta, _rt.spelled(axis), _rt.spelled(keepdim))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.min, _key, (x,), (axis, keepdim))
-
-
-def any_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
-    try:
-        _key = (_defs.any, x._meta, _rt.spelled(axis), _rt.spelled(keepdim))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.any, _key, (x,), (axis, keepdim))
-
-
-def all_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
-    try:
-        _key = (_defs.all, x._meta, _rt.spelled(axis), _rt.spelled(keepdim))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.all, _key, (x,), (axis, keepdim))
-
-
-def product_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
-    try:
-        _key = (_defs.product, x._meta, _rt.spelled(axis), _rt.spelled(keepdim))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.product, _key, (x,), (axis, keepdim))
-
-
-def prod_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    axis: Value,
-    keepdim: Value,
-    reduce_all: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.prod,
-            x._meta,
-            _rt.spelled(axis),
-            _rt.spelled(keepdim),
-            _rt.spelled(reduce_all),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.prod, _key, (x,), (axis, keepdim, reduce_all))
-
-
-def first_max_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
-    try:
-        _key = (_defs.first_max, x._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.first_max, _key, (x,), (axis,))
-
-
-def argmax_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    axis: Value,
-    keepdims: Value,
-    flatten: Value,
-    dtype: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.argmax,
-            x._meta,
-            _rt.spelled(axis),
-            _rt.spelled(keepdims),
-            _rt.spelled(flatten),
-            _rt.spelled(dtype),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.argmax, _key, (x,), (axis, keepdims, flatten, dtype))
-
-
-def running_sum_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
-    try:
-        _key = (_defs.running_sum, x._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.running_sum, _key, (x,), (axis,))
-
-
-def cumsum_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    axis: Value,
-    flatten: Value,
-    exclusive: Value,
-    reverse: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.cumsum,
-            x._meta,
-            _rt.spelled(axis),
-            _rt.spelled(flatten),
-            _rt.spelled(exclusive),
-            _rt.spelled(reverse),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.cumsum, _key, (x,), (axis, flatten, exclusive, reverse))
-
-
-def running_product_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
-    try:
-        _key = (_defs.running_product, x._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.running_product, _key, (x,), (axis,))
-
-
-def cumprod_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    dim: Value,
-    exclusive: Value,
-    reverse: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.cumprod,
-            x._meta,
-            _rt.spelled(dim),
-            _rt.spelled(exclusive),
-            _rt.spelled(reverse),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.cumprod, _key, (x,), (dim, exclusive, reverse))
-
-
-def recurrence_lazy(
-    _graph: _rt.Graph,
-    factor: Value,
-    term: Value,
-    axis: Value,
-) -> Value:
-    try:
-        _key = (_defs.recurrence, factor._meta, term._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.recurrence, _key, (factor, term), (axis,))
-
-
-def logsumexp_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    axis: Value,
-    keepdim: Value,
-    reduce_all: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.logsumexp,
-            x._meta,
-            _rt.spelled(axis),
-            _rt.spelled(keepdim),
-            _rt.spelled(reduce_all),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.logsumexp, _key, (x,), (axis, keepdim, reduce_all))
-
-
-def amax_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
-    try:
-        _key = (_defs.amax, x._meta, _rt.spelled(axis), _rt.spelled(keepdim))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.amax, _key, (x,), (axis, keepdim))
-
-
-def amin_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
-    try:
-        _key = (_defs.amin, x._meta, _rt.spelled(axis), _rt.spelled(keepdim))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.amin, _key, (x,), (axis, keepdim))
-
-
-def mean_all_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.mean_all, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.mean_all, _key, (x,), ())
-
-
-def reduce_as_lazy(_graph: _rt.Graph, x: Value, target: Value) -> Value:
-    try:
-        _key = (_defs.reduce_as, x._meta, target._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.reduce_as, _key, (x, target), ())
-
-
-def argmin_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    axis: Value,
-    keepdims: Value,
-    flatten: Value,
-    dtype: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.argmin,
-            x._meta,
-            _rt.spelled(axis),
-            _rt.spelled(keepdims),
-            _rt.spelled(flatten),
-            _rt.spelled(dtype),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.argmin, _key, (x,), (axis, keepdims, flatten, dtype))
-
-
-def p_norm_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    porder: Value,
-    axis: Value,
-    epsilon: Value,
-    keepdim: Value,
-    asvector: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.p_norm,
-            x._meta,
-            _rt.spelled(porder),
-            _rt.spelled(axis),
-            _rt.spelled(epsilon),
-            _rt.spelled(keepdim),
-            _rt.spelled(asvector),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.p_norm,
-        _key,
-        (x,),
-        (porder, axis, epsilon, keepdim, asvector),
-    )
-
-
-def frobenius_norm_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    axis: Value,
-    keep_dim: Value,
-    reduce_all: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.frobenius_norm,
-            x._meta,
-            _rt.spelled(axis),
-            _rt.spelled(keep_dim),
-            _rt.spelled(reduce_all),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.frobenius_norm, _key, (x,), (axis, keep_dim, reduce_all))
-
-
-def dist_lazy(_graph: _rt.Graph, x: Value, y: Value, p: Value) -> Value:
-    try:
-        _key = (_defs.dist, x._meta, y._meta, _rt.spelled(p))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.dist, _key, (x, y), (p,))
-
-
-def l1_norm_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.l1_norm, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.l1_norm, _key, (x,), ())
-
-
-def squared_l2_norm_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.squared_l2_norm, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.squared_l2_norm, _key, (x,), ())
-
-
-def running_argmax_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
-    try:
-        _key = (_defs.running_argmax, x._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.running_argmax, _key, (x,), (axis,))
-
-
-def cummax_lazy(_graph: _rt.Graph, x: Value, axis: Value, dtype: Value) -> Value:
-    try:
-        _key = (_defs.cummax, x._meta, _rt.spelled(axis), _rt.spelled(dtype))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.cummax, _key, (x,), (axis, dtype))
-
-
-def cummin_lazy(_graph: _rt.Graph, x: Value, axis: Value, dtype: Value) -> Value:
-    try:
-        _key = (_defs.cummin, x._meta, _rt.spelled(axis), _rt.spelled(dtype))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.cummin, _key, (x,), (axis, dtype))
-
-
-def logcumsumexp_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    axis: Value,
-    flatten: Value,
-    exclusive: Value,
-    reverse: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.logcumsumexp,
-            x._meta,
-            _rt.spelled(axis),
-            _rt.spelled(flatten),
-            _rt.spelled(exclusive),
-            _rt.spelled(reverse),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.logcumsumexp,
-        _key,
-        (x,),
-        (axis, flatten, exclusive, reverse),
-    )
-
-
-def zeros_lazy(_graph: _rt.Graph, shape: Value, dtype: Value, place: Value) -> Value:
-    try:
-        _key = (_defs.zeros, _rt.spelled(shape), _rt.spelled(dtype), _rt.spelled(place))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.zeros, _key, (), (shape, dtype, place))
-
-
-def ones_lazy(_graph: _rt.Graph, shape: Value, dtype: Value, place: Value) -> Value:
-    try:
-        _key = (_defs.ones, _rt.spelled(shape), _rt.spelled(dtype), _rt.spelled(place))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.ones, _key, (), (shape, dtype, place))
-
-
-def ones_like_lazy(_graph: _rt.Graph, x: Value, dtype: Value, place: Value) -> Value:
-    try:
-        _key = (_defs.ones_like, x._meta, _rt.spelled(dtype), _rt.spelled(place))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.ones_like, _key, (x,), (dtype, place))
-
-
-def arange_lazy(
-    _graph: _rt.Graph,
-    start: Value,
-    end: Value,
-    step: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.arange,
-            start._meta,
-            end._meta,
-            step._meta,
-            _rt.spelled(dtype),
-            _rt.spelled(place),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.arange, _key, (start, end, step), (dtype, place))
-
-
-def eye_lazy(
-    _graph: _rt.Graph,
-    num_rows: Value,
-    num_columns: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.eye,
-            _rt.spelled(num_rows),
-            _rt.spelled(num_columns),
-            _rt.spelled(dtype),
-            _rt.spelled(place),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.eye, _key, (), (num_rows, num_columns, dtype, place))
-
-
-def one_hot_lazy(_graph: _rt.Graph, x: Value, num_classes: Value) -> Value:
-    try:
-        _key = (_defs.one_hot, x._meta, _rt.spelled(num_classes))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.one_hot, _key, (x,), (num_classes,))
-
-
-def empty_lazy(_graph: _rt.Graph, shape: Value, dtype: Value, place: Value) -> Value:
-    try:
-        _key = (_defs.empty, _rt.spelled(shape), _rt.spelled(dtype), _rt.spelled(place))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.empty, _key, (), (shape, dtype, place))
-
-
-def empty_like_lazy(_graph: _rt.Graph, x: Value, dtype: Value, place: Value) -> Value:
-    try:
-        _key = (_defs.empty_like, x._meta, _rt.spelled(dtype), _rt.spelled(place))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.empty_like, _key, (x,), (dtype, place))
-
-
-def full_int_array_lazy(
-    _graph: _rt.Graph,
-    value: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.full_int_array,
-            _rt.spelled(value),
-            _rt.spelled(dtype),
-            _rt.spelled(place),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.full_int_array, _key, (), (value, dtype, place))
-
-
-def shape_lazy(_graph: _rt.Graph, input: Value) -> Value:
-    try:
-        _key = (_defs.shape, input._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.shape, _key, (input,), ())
-
-
-def numel_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.numel, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.numel, _key, (x,), ())
-
-
-def linspace_lazy(
-    _graph: _rt.Graph,
-    start: Value,
-    stop: Value,
-    number: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.linspace,
-            start._meta,
-            stop._meta,
-            number._meta,
-            _rt.spelled(dtype),
-            _rt.spelled(place),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.linspace, _key, (start, stop, number), (dtype, place))
-
-
-def logspace_lazy(
-    _graph: _rt.Graph,
-    start: Value,
-    stop: Value,
-    num: Value,
-    base: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.logspace,
-            start._meta,
-            stop._meta,
-            num._meta,
-            base._meta,
-            _rt.spelled(dtype),
-            _rt.spelled(place),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.logspace, _key, (start, stop, num, base), (dtype, place))
-
-
-def meshgrid_lazy(_graph: _rt.Graph, inputs: Value) -> Value:
-    try:
-        _key = (_defs.meshgrid, _rt.metas_key(inputs))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.meshgrid, _key, (inputs,), ())
-
-
-def tril_indices_lazy(
-    _graph: _rt.Graph,
-    rows: Value,
-    cols: Value,
-    offset: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.tril_indices,
-            _rt.spelled(rows),
-            _rt.spelled(cols),
-            _rt.spelled(offset),
-            _rt.spelled(dtype),
-            _rt.spelled(place),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.tril_indices, _key, (), (rows, cols, offset, dtype, place))
-
-
-def triu_indices_lazy(
-    _graph: _rt.Graph,
-    row: Value,
-    col: Value,
-    offset: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.triu_indices,
-            _rt.spelled(row),
-            _rt.spelled(col),
-            _rt.spelled(offset),
-            _rt.spelled(dtype),
-            _rt.spelled(place),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.triu_indices, _key, (), (row, col, offset, dtype, place))
-
-
-def checked_lazy(_graph: _rt.Graph, x: Value, valid: Value, problem: Value) -> Value:
-    try:
-        _key = (_defs.checked, x._meta, valid._meta, _rt.spelled(problem))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.checked, _key, (x, valid), (problem,))
-
-
-def uniform_lazy(
-    _graph: _rt.Graph,
-    shape: Value,
-    dtype: Value,
-    min: Value,
-    max: Value,
-    seed: Value,
-    place: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.uniform,
-            _rt.spelled(shape),
-            _rt.spelled(dtype),
-            _rt.spelled(min),
-            _rt.spelled(max),
-            _rt.spelled(seed),
-            _rt.spelled(place),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.uniform, _key, (), (shape, dtype, min, max, seed, place))
-
-
-def gaussian_lazy(
-    _graph: _rt.Graph,
-    shape: Value,
-    mean: Value,
-    std: Value,
-    seed: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.gaussian,
-            _rt.spelled(shape),
-            _rt.spelled(mean),
-            _rt.spelled(std),
-            _rt.spelled(seed),
-            _rt.spelled(dtype),
-            _rt.spelled(place),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.gaussian, _key, (), (shape, mean, std, seed, dtype, place))
-
-
-def randint_lazy(
-    _graph: _rt.Graph,
-    low: Value,
-    high: Value,
-    shape: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.randint,
-            _rt.spelled(low),
-            _rt.spelled(high),
-            _rt.spelled(shape),
-            _rt.spelled(dtype),
-            _rt.spelled(place),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.randint, _key, (), (low, high, shape, dtype, place))
-
-
-def poisson_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.poisson, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.poisson, _key, (x,), ())
-
-
-def randperm_lazy(_graph: _rt.Graph, n: Value, dtype: Value, place: Value) -> Value:
-    try:
-        _key = (_defs.randperm, _rt.spelled(n), _rt.spelled(dtype), _rt.spelled(place))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.randperm, _key, (), (n, dtype, place))
-
-
-def bernoulli_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.bernoulli, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.bernoulli, _key, (x,), ())
-
-
-def multinomial_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    num_samples: Value,
-    replacement: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.multinomial,
-            x._meta,
-            _rt.spelled(num_samples),
-            _rt.spelled(replacement),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.multinomial, _key, (x,), (num_samples, replacement))
-
-
-def dropout_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    seed_tensor: Value,
-    p: Value,
-    is_test: Value,
-    mode: Value,
-    seed: Value,
-    fix_seed: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.dropout,
-            x._meta,
-            _rt.metas_key(seed_tensor),
-            _rt.spelled(p),
-            _rt.spelled(is_test),
-            _rt.spelled(mode),
-            _rt.spelled(seed),
-            _rt.spelled(fix_seed),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.dropout,
-        _key,
-        (x, seed_tensor),
-        (p, is_test, mode, seed, fix_seed),
-    )
-
-
-def gumbel_softmax_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    temperature: Value,
-    hard: Value,
-    axis: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.gumbel_softmax,
-            x._meta,
-            _rt.spelled(temperature),
-            _rt.spelled(hard),
-            _rt.spelled(axis),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.gumbel_softmax, _key, (x,), (temperature, hard, axis))
-
-
-def stack_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
-    try:
-        _key = (_defs.stack, _rt.metas_key(x), _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.stack, _key, (x,), (axis,))
-
-
-def flatten_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    start_axis: Value,
-    stop_axis: Value,
-) -> Value:
-    try:
-        _key = (_defs.flatten, x._meta, _rt.spelled(start_axis), _rt.spelled(stop_axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.flatten, _key, (x,), (start_axis, stop_axis))
-
-
-def flip_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
-    try:
-        _key = (_defs.flip, x._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.flip, _key, (x,), (axis,))
-
-
-def pad_lazy(_graph: _rt.Graph, x: Value, paddings: Value, pad_value: Value) -> Value:
-    try:
-        _key = (_defs.pad, x._meta, _rt.spelled(paddings), _rt.spelled(pad_value))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.pad, _key, (x,), (paddings, pad_value))
-
-
-def tril_lazy(_graph: _rt.Graph, x: Value, diagonal: Value) -> Value:
-    try:
-        _key = (_defs.tril, x._meta, _rt.spelled(diagonal))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.tril, _key, (x,), (diagonal,))
-
-
-def triu_lazy(_graph: _rt.Graph, x: Value, diagonal: Value) -> Value:
-    try:
-        _key = (_defs.triu, x._meta, _rt.spelled(diagonal))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.triu, _key, (x,), (diagonal,))
-
-
-def diagonal_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    offset: Value,
-    axis1: Value,
-    axis2: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.diagonal,
-            x._meta,
-            _rt.spelled(offset),
-            _rt.spelled(axis1),
-            _rt.spelled(axis2),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.diagonal, _key, (x,), (offset, axis1, axis2))
-
-
-def diag_embed_lazy(
-    _graph: _rt.Graph,
-    input: Value,
-    offset: Value,
-    dim1: Value,
-    dim2: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.diag_embed,
-            input._meta,
-            _rt.spelled(offset),
-            _rt.spelled(dim1),
-            _rt.spelled(dim2),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.diag_embed, _key, (input,), (offset, dim1, dim2))
-
-
-def broadcast_tensors_lazy(_graph: _rt.Graph, input: Value) -> Value:
-    try:
-        _key = (_defs.broadcast_tensors, _rt.metas_key(input))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.broadcast_tensors, _key, (input,), ())
-
-
-def expand_as_lazy(_graph: _rt.Graph, x: Value, y: Value, target_shape: Value) -> Value:
-    try:
-        _key = (_defs.expand_as, x._meta, _rt.metas_key(y), _rt.spelled(target_shape))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.expand_as, _key, (x, y), (target_shape,))
-
-
-def channel_shuffle_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    groups: Value,
-    data_format: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.channel_shuffle,
-            x._meta,
-            _rt.spelled(groups),
-            _rt.spelled(data_format),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.channel_shuffle, _key, (x,), (groups, data_format))
-
-
-def pixel_shuffle_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    upscale_factor: Value,
-    data_format: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.pixel_shuffle,
-            x._meta,
-            _rt.spelled(upscale_factor),
-            _rt.spelled(data_format),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.pixel_shuffle, _key, (x,), (upscale_factor, data_format))
-
-
-def pixel_unshuffle_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    downscale_factor: Value,
-    data_format: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.pixel_unshuffle,
-            x._meta,
-            _rt.spelled(downscale_factor),
-            _rt.spelled(data_format),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.pixel_unshuffle,
-        _key,
-        (x,),
-        (downscale_factor, data_format),
-    )
-
-
-def diag_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    offset: Value,
-    padding_value: Value,
-) -> Value:
-    try:
-        _key = (_defs.diag, x._meta, _rt.spelled(offset), _rt.spelled(padding_value))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.diag, _key, (x,), (offset, padding_value))
-
-
-def pad3d_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    paddings: Value,
-    mode: Value,
-    pad_value: Value,
-    data_format: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.pad3d,
-            x._meta,
-            _rt.spelled(paddings),
-            _rt.spelled(mode),
-            _rt.spelled(pad_value),
-            _rt.spelled(data_format),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.pad3d,
-        _key,
-        (x,),
-        (paddings, mode, pad_value, data_format),
-    )
-
-
-def repeat_interleave_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    repeats: Value,
-    axis: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.repeat_interleave,
-            x._meta,
-            _rt.spelled(repeats),
-            _rt.spelled(axis),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.repeat_interleave, _key, (x,), (repeats, axis))
-
-
-def roll_lazy(_graph: _rt.Graph, x: Value, shifts: Value, axis: Value) -> Value:
-    try:
-        _key = (_defs.roll, x._meta, _rt.spelled(shifts), _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.roll, _key, (x,), (shifts, axis))
-
-
-def split_with_num_lazy(_graph: _rt.Graph, x: Value, num: Value, axis: Value) -> Value:
-    try:
-        _key = (_defs.split_with_num, x._meta, _rt.spelled(num), _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.split_with_num, _key, (x,), (num, axis))
-
-
-def unstack_lazy(_graph: _rt.Graph, x: Value, axis: Value, num: Value) -> Value:
-    try:
-        _key = (_defs.unstack, x._meta, _rt.spelled(axis), _rt.spelled(num))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.unstack, _key, (x,), (axis, num))
-
-
-def unbind_lazy(_graph: _rt.Graph, input: Value, axis: Value) -> Value:
-    try:
-        _key = (_defs.unbind, input._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.unbind, _key, (input,), (axis,))
-
-
-def index_select_lazy(_graph: _rt.Graph, x: Value, index: Value, axis: Value) -> Value:
-    try:
-        _key = (_defs.index_select, x._meta, index._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.index_select, _key, (x, index), (axis,))
-
-
-def index_add_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    index: Value,
-    add_value: Value,
-    axis: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.index_add,
-            x._meta,
-            index._meta,
-            add_value._meta,
-            _rt.spelled(axis),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.index_add, _key, (x, index, add_value), (axis,))
-
-
-def gather_lazy(_graph: _rt.Graph, x: Value, index: Value, axis: Value) -> Value:
-    try:
-        _key = (_defs.gather, x._meta, index._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.gather, _key, (x, index), (axis,))
-
-
-def take_along_axis_lazy(
-    _graph: _rt.Graph,
-    arr: Value,
-    indices: Value,
-    axis: Value,
-) -> Value:
-    try:
-        _key = (_defs.take_along_axis, arr._meta, indices._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.take_along_axis, _key, (arr, indices), (axis,))
-
-
-def embedding_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    weight: Value,
-    padding_idx: Value,
-    sparse: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.embedding,
-            x._meta,
-            weight._meta,
-            _rt.spelled(padding_idx),
-            _rt.spelled(sparse),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.embedding, _key, (x, weight), (padding_idx, sparse))
-
-
-def fill_lazy(_graph: _rt.Graph, x: Value, value: Value) -> Value:
-    try:
-        _key = (_defs.fill, x._meta, _rt.spelled(value))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.fill, _key, (x,), (value,))
-
-
-def fill_diagonal_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    value: Value,
-    offset: Value,
-    wrap: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.fill_diagonal,
-            x._meta,
-            _rt.spelled(value),
-            _rt.spelled(offset),
-            _rt.spelled(wrap),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.fill_diagonal, _key, (x,), (value, offset, wrap))
-
-
-def index_sample_lazy(_graph: _rt.Graph, x: Value, index: Value) -> Value:
-    try:
-        _key = (_defs.index_sample, x._meta, index._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.index_sample, _key, (x, index), ())
-
-
-def gather_nd_lazy(_graph: _rt.Graph, x: Value, index: Value) -> Value:
-    try:
-        _key = (_defs.gather_nd, x._meta, index._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.gather_nd, _key, (x, index), ())
-
-
-def scatter_nd_add_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    index: Value,
-    updates: Value,
-) -> Value:
-    try:
-        _key = (_defs.scatter_nd_add, x._meta, index._meta, updates._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.scatter_nd_add, _key, (x, index, updates), ())
-
-
-def scatter_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    index: Value,
-    updates: Value,
-    overwrite: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.scatter,
-            x._meta,
-            index._meta,
-            updates._meta,
-            _rt.spelled(overwrite),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.scatter, _key, (x, index, updates), (overwrite,))
-
-
-def masked_select_lazy(_graph: _rt.Graph, x: Value, mask: Value) -> Value:
-    try:
-        _key = (_defs.masked_select, x._meta, mask._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.masked_select, _key, (x, mask), ())
-
-
-def scatter_reduce_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    index: Value,
-    value: Value,
-    reduce: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.scatter_reduce,
-            x._meta,
-            index._meta,
-            value._meta,
-            _rt.spelled(reduce),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.scatter_reduce, _key, (x, index, value), (reduce,))
-
-
-def put_along_axis_lazy(
-    _graph: _rt.Graph,
-    arr: Value,
-    indices: Value,
-    values: Value,
-    axis: Value,
-    reduce: Value,
-    include_self: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.put_along_axis,
-            arr._meta,
-            indices._meta,
-            values._meta,
-            _rt.spelled(axis),
-            _rt.spelled(reduce),
-            _rt.spelled(include_self),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.put_along_axis,
-        _key,
-        (arr, indices, values),
-        (axis, reduce, include_self),
-    )
-
-
-def segment_pool_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    segment_ids: Value,
-    pooltype: Value,
-) -> Value:
-    try:
-        _key = (_defs.segment_pool, x._meta, segment_ids._meta, _rt.spelled(pooltype))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.segment_pool, _key, (x, segment_ids), (pooltype,))
-
-
-def sort_order_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    axis: Value,
-    descending: Value,
-) -> Value:
-    try:
-        _key = (_defs.sort_order, x._meta, _rt.spelled(axis), _rt.spelled(descending))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.sort_order, _key, (x,), (axis, descending))
-
-
-def argsort_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    axis: Value,
-    descending: Value,
-    stable: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.argsort,
-            x._meta,
-            _rt.spelled(axis),
-            _rt.spelled(descending),
-            _rt.spelled(stable),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.argsort, _key, (x,), (axis, descending, stable))
-
-
-def top_order_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    k: Value,
-    axis: Value,
-    descending: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.top_order,
-            x._meta,
-            _rt.spelled(k),
-            _rt.spelled(axis),
-            _rt.spelled(descending),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.top_order, _key, (x,), (k, axis, descending))
-
-
-def topk_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    k: Value,
-    axis: Value,
-    largest: Value,
-    sorted: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.topk,
-            x._meta,
-            _rt.spelled(k),
-            _rt.spelled(axis),
-            _rt.spelled(largest),
-            _rt.spelled(sorted),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.topk, _key, (x,), (k, axis, largest, sorted))
-
-
-def kthvalue_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    k: Value,
-    axis: Value,
-    keepdim: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.kthvalue,
-            x._meta,
-            _rt.spelled(k),
-            _rt.spelled(axis),
-            _rt.spelled(keepdim),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.kthvalue, _key, (x,), (k, axis, keepdim))
-
-
-def mode_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
-    try:
-        _key = (_defs.mode, x._meta, _rt.spelled(axis), _rt.spelled(keepdim))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.mode, _key, (x,), (axis, keepdim))
-
-
-def searchsorted_lazy(
-    _graph: _rt.Graph,
-    sorted_sequence: Value,
-    values: Value,
-    out_int32: Value,
-    right: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.searchsorted,
-            sorted_sequence._meta,
-            values._meta,
-            _rt.spelled(out_int32),
-            _rt.spelled(right),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.searchsorted,
-        _key,
-        (sorted_sequence, values),
-        (out_int32, right),
-    )
-
-
-def row_order_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.row_order, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.row_order, _key, (x,), ())
-
-
-def unique_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    return_index: Value,
-    return_inverse: Value,
-    return_counts: Value,
-    axis: Value,
-    dtype: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.unique,
-            x._meta,
-            _rt.spelled(return_index),
-            _rt.spelled(return_inverse),
-            _rt.spelled(return_counts),
-            _rt.spelled(axis),
-            _rt.spelled(dtype),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.unique,
-        _key,
-        (x,),
-        (return_index, return_inverse, return_counts, axis, dtype),
-    )
-
-
-def unique_consecutive_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    return_inverse: Value,
-    return_counts: Value,
-    axis: Value,
-    dtype: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.unique_consecutive,
-            x._meta,
-            _rt.spelled(return_inverse),
-            _rt.spelled(return_counts),
-            _rt.spelled(axis),
-            _rt.spelled(dtype),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.unique_consecutive,
-        _key,
-        (x,),
-        (return_inverse, return_counts, axis, dtype),
-    )
-
-
-def bincount_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    weights: Value,
-    minlength: Value,
-) -> Value:
-    try:
-        _key = (_defs.bincount, x._meta, _rt.metas_key(weights), _rt.spelled(minlength))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.bincount, _key, (x, weights), (minlength,))
-
-
-def histogram_lazy(
-    _graph: _rt.Graph,
-    input: Value,
-    weight: Value,
-    bins: Value,
-    min: Value,
-    max: Value,
-    density: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.histogram,
-            input._meta,
-            _rt.metas_key(weight),
-            _rt.spelled(bins),
-            _rt.spelled(min),
-            _rt.spelled(max),
-            _rt.spelled(density),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.histogram,
-        _key,
-        (input, weight),
-        (bins, min, max, density),
     )

@@ -48,127 +48,6 @@ __all__ = [
     "sqrt_",
     "tanh",
     "tanh_",
-    "conj",
-    "real",
-    "equal",
-    "equal_",
-    "not_equal",
-    "not_equal_",
-    "less_than",
-    "less_than_",
-    "less_equal",
-    "less_equal_",
-    "greater_than",
-    "greater_than_",
-    "greater_equal",
-    "greater_equal_",
-    "bitwise_and",
-    "bitwise_and_",
-    "bitwise_or",
-    "bitwise_or_",
-    "bitwise_xor",
-    "bitwise_xor_",
-    "bitwise_not",
-    "bitwise_not_",
-    "where",
-    "where_",
-    "relu",
-    "relu_",
-    "softmax",
-    "softmax_",
-    "log_softmax",
-    "sum",
-    "mean",
-    "max",
-    "full",
-    "full_like",
-    "zeros_like",
-    "iota",
-    "assign",
-    "assign_",
-    "stop_gradient",
-    "cast",
-    "cast_",
-    "copy_to",
-    "reshape",
-    "reshape_",
-    "transpose",
-    "transpose_",
-    "squeeze",
-    "squeeze_",
-    "unsqueeze",
-    "unsqueeze_",
-    "expand",
-    "tile",
-    "concat",
-    "split",
-    "strided_slice",
-    "slice",
-    "select",
-    "slice_scatter",
-    "index_get",
-    "index_set",
-    "index_put",
-    "index_put_",
-    "nonzero",
-    "matmul",
-    "straight_through",
-    "windows",
-    "add_windows",
-    "unfold",
-    "fold",
-    "convolution",
-    "convolution_input",
-    "convolution_filter",
-    "conv2d",
-    "depthwise_conv2d",
-    "conv3d",
-    "conv2d_transpose",
-    "window_argmax",
-    "pool2d",
-    "pool3d",
-    "max_pool2d_with_index",
-    "batch_norm",
-    "layer_norm",
-    "group_norm",
-    "instance_norm",
-    "rms_normalize",
-    "rotary_embedding",
-    "scaled_dot_product_attention",
-    "resize",
-    "bilinear_interp",
-    "nearest_interp",
-    "affine_grid",
-    "grid_sample",
-    "addmm",
-    "addmm_",
-    "bmm",
-    "mv",
-    "dot",
-    "cross",
-    "kron",
-    "trace",
-    "multi_dot",
-    "matrix_power",
-    "einsum",
-    "inverse",
-    "solve_columns",
-    "solve",
-    "triangular_solve",
-    "cholesky",
-    "cholesky_solve",
-    "det",
-    "cofactor",
-    "slogdet",
-    "eigh",
-    "eigvalsh",
-    "qr",
-    "qr_factors",
-    "svd",
-    "svdvals",
-    "fft_c2c",
-    "fft_r2c",
-    "fft_c2r",
     "sin",
     "sin_",
     "cos",
@@ -235,6 +114,8 @@ __all__ = [
     "lerp_",
     "add_n",
     "angle",
+    "conj",
+    "real",
     "imag",
     "complex",
     "as_complex",
@@ -259,6 +140,28 @@ __all__ = [
     "i1",
     "i0e",
     "i1e",
+    "equal",
+    "equal_",
+    "not_equal",
+    "not_equal_",
+    "less_than",
+    "less_than_",
+    "less_equal",
+    "less_equal_",
+    "greater_than",
+    "greater_than_",
+    "greater_equal",
+    "greater_equal_",
+    "bitwise_and",
+    "bitwise_and_",
+    "bitwise_or",
+    "bitwise_or_",
+    "bitwise_xor",
+    "bitwise_xor_",
+    "bitwise_not",
+    "bitwise_not_",
+    "where",
+    "where_",
     "isnan",
     "isinf",
     "isfinite",
@@ -277,6 +180,11 @@ __all__ = [
     "isclose",
     "allclose",
     "equal_all",
+    "relu",
+    "relu_",
+    "softmax",
+    "softmax_",
+    "log_softmax",
     "sigmoid",
     "sigmoid_",
     "gelu",
@@ -306,24 +214,9 @@ __all__ = [
     "stanh",
     "tanh_shrink",
     "maxout",
-    "bce_loss",
-    "bce_loss_",
-    "log_loss",
-    "sigmoid_cross_entropy_with_logits",
-    "sigmoid_cross_entropy_with_logits_",
-    "huber_loss",
-    "kldiv_loss",
-    "label_smooth",
-    "nll_loss",
-    "cross_entropy_with_softmax",
-    "cross_entropy_with_softmax_",
-    "clip_by_norm",
-    "sgd_",
-    "momentum_",
-    "adagrad_",
-    "rmsprop_",
-    "adam_",
-    "adamw_",
+    "sum",
+    "mean",
+    "max",
     "min",
     "any",
     "all",
@@ -354,6 +247,16 @@ __all__ = [
     "cummax",
     "cummin",
     "logcumsumexp",
+    "full",
+    "full_like",
+    "zeros_like",
+    "iota",
+    "assign",
+    "assign_",
+    "stop_gradient",
+    "cast",
+    "cast_",
+    "copy_to",
     "zeros",
     "ones",
     "ones_like",
@@ -371,6 +274,7 @@ __all__ = [
     "tril_indices",
     "triu_indices",
     "checked",
+    "straight_through",
     "uniform",
     "gaussian",
     "randint",
@@ -380,6 +284,22 @@ __all__ = [
     "multinomial",
     "dropout",
     "gumbel_softmax",
+    "reshape",
+    "reshape_",
+    "transpose",
+    "transpose_",
+    "squeeze",
+    "squeeze_",
+    "unsqueeze",
+    "unsqueeze_",
+    "expand",
+    "tile",
+    "concat",
+    "split",
+    "strided_slice",
+    "slice",
+    "select",
+    "slice_scatter",
     "stack",
     "flatten",
     "flatten_",
@@ -403,6 +323,11 @@ __all__ = [
     "split_with_num",
     "unstack",
     "unbind",
+    "index_get",
+    "index_set",
+    "index_put",
+    "index_put_",
+    "nonzero",
     "index_select",
     "index_add",
     "index_add_",
@@ -435,6 +360,81 @@ __all__ = [
     "unique_consecutive",
     "bincount",
     "histogram",
+    "matmul",
+    "addmm",
+    "addmm_",
+    "bmm",
+    "mv",
+    "dot",
+    "cross",
+    "kron",
+    "trace",
+    "multi_dot",
+    "matrix_power",
+    "einsum",
+    "inverse",
+    "solve_columns",
+    "solve",
+    "triangular_solve",
+    "cholesky",
+    "cholesky_solve",
+    "det",
+    "cofactor",
+    "slogdet",
+    "eigh",
+    "eigvalsh",
+    "qr",
+    "qr_factors",
+    "svd",
+    "svdvals",
+    "fft_c2c",
+    "fft_r2c",
+    "fft_c2r",
+    "windows",
+    "add_windows",
+    "unfold",
+    "fold",
+    "convolution",
+    "convolution_input",
+    "convolution_filter",
+    "conv2d",
+    "depthwise_conv2d",
+    "conv3d",
+    "conv2d_transpose",
+    "window_argmax",
+    "pool2d",
+    "pool3d",
+    "max_pool2d_with_index",
+    "batch_norm",
+    "layer_norm",
+    "group_norm",
+    "instance_norm",
+    "rms_normalize",
+    "rotary_embedding",
+    "scaled_dot_product_attention",
+    "resize",
+    "bilinear_interp",
+    "nearest_interp",
+    "affine_grid",
+    "grid_sample",
+    "bce_loss",
+    "bce_loss_",
+    "log_loss",
+    "sigmoid_cross_entropy_with_logits",
+    "sigmoid_cross_entropy_with_logits_",
+    "huber_loss",
+    "kldiv_loss",
+    "label_smooth",
+    "nll_loss",
+    "cross_entropy_with_softmax",
+    "cross_entropy_with_softmax_",
+    "clip_by_norm",
+    "sgd_",
+    "momentum_",
+    "adagrad_",
+    "rmsprop_",
+    "adam_",
+    "adamw_",
 ]
 
 
@@ -850,6 +850,957 @@ def tanh_(x: Tensor) -> Tensor:
     return _overwrite(_defs.tanh, x)
 
 
+def sin(x: Operand) -> Tensor:
+    """The sine of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.sin, x)
+    try:
+        _kernel, _meta, _attrs = _defs.sin.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.sin.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.sin, x)
+
+
+def sin_(x: Tensor) -> Tensor:
+    """`sin`, with the result stored in `x`."""
+    return _overwrite(_defs.sin, x)
+
+
+def cos(x: Operand) -> Tensor:
+    """The cosine of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.cos, x)
+    try:
+        _kernel, _meta, _attrs = _defs.cos.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.cos.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.cos, x)
+
+
+def cos_(x: Tensor) -> Tensor:
+    """`cos`, with the result stored in `x`."""
+    return _overwrite(_defs.cos, x)
+
+
+def expm1(x: Operand) -> Tensor:
+    """`exp(x) - 1`, accurate near zero."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.expm1, x)
+    try:
+        _kernel, _meta, _attrs = _defs.expm1.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.expm1.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.expm1, x)
+
+
+def expm1_(x: Tensor) -> Tensor:
+    """`expm1`, with the result stored in `x`."""
+    return _overwrite(_defs.expm1, x)
+
+
+def log1p(x: Operand) -> Tensor:
+    """`log(1 + x)`, accurate near zero."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.log1p, x)
+    try:
+        _kernel, _meta, _attrs = _defs.log1p.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.log1p.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.log1p, x)
+
+
+def log1p_(x: Tensor) -> Tensor:
+    """`log1p`, with the result stored in `x`."""
+    return _overwrite(_defs.log1p, x)
+
+
+def square(x: Operand) -> Tensor:
+    """x times itself."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.square, x)
+    try:
+        _kernel, _meta, _attrs = _defs.square.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.square.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.square, x)
+
+
+def square_(x: Tensor) -> Tensor:
+    """`square`, with the result stored in `x`."""
+    return _overwrite(_defs.square, x)
+
+
+def reciprocal(x: Operand) -> Tensor:
+    """One divided by x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.reciprocal, x)
+    try:
+        _kernel, _meta, _attrs = _defs.reciprocal.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.reciprocal.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.reciprocal, x)
+
+
+def reciprocal_(x: Tensor) -> Tensor:
+    """`reciprocal`, with the result stored in `x`."""
+    return _overwrite(_defs.reciprocal, x)
+
+
+def rsqrt(x: Operand) -> Tensor:
+    """One divided by the square root of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.rsqrt, x)
+    try:
+        _kernel, _meta, _attrs = _defs.rsqrt.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.rsqrt.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.rsqrt, x)
+
+
+def rsqrt_(x: Tensor) -> Tensor:
+    """`rsqrt`, with the result stored in `x`."""
+    return _overwrite(_defs.rsqrt, x)
+
+
+def floor(x: Operand) -> Tensor:
+    """The largest integer that is at most x, in the dtype of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.floor, x)
+    try:
+        _kernel, _meta, _attrs = _defs.floor.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.floor.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.floor, x)
+
+
+def floor_(x: Tensor) -> Tensor:
+    """`floor`, with the result stored in `x`."""
+    return _overwrite(_defs.floor, x)
+
+
+def ceil(x: Operand) -> Tensor:
+    """The smallest integer that is at least x, in the dtype of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.ceil, x)
+    try:
+        _kernel, _meta, _attrs = _defs.ceil.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.ceil.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.ceil, x)
+
+
+def ceil_(x: Tensor) -> Tensor:
+    """`ceil`, with the result stored in `x`."""
+    return _overwrite(_defs.ceil, x)
+
+
+def trunc(input: Operand) -> Tensor:
+    """The input without its fraction, in the same dtype."""
+    if not isinstance(input, Tensor):
+        (input,) = _operands(_defs.trunc, input)
+    try:
+        _kernel, _meta, _attrs = _defs.trunc.shortcuts[(input._key,)]
+        _data = _kernel(input._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if input._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.trunc.wiring((input._node,), input, _out, _attrs)
+        return _out
+    return _call(_defs.trunc, input)
+
+
+def trunc_(input: Tensor) -> Tensor:
+    """`trunc`, with the result stored in `input`."""
+    return _overwrite(_defs.trunc, input)
+
+
+def rint(x: Operand) -> Tensor:
+    """The integer nearest to x, in the dtype of x. A tie goes to the even one."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.rint, x)
+    try:
+        _kernel, _meta, _attrs = _defs.rint.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.rint.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.rint, x)
+
+
+def round(x: Operand, decimals: int = 0) -> Tensor:
+    """x rounded to `decimals` places, or for a negative count to tens, hundreds and so
+    on. A tie goes to the even digit. Integers are rounded too, where Paddle returns
+    them as they are.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.round, x)
+    try:
+        _kernel, _meta, _attrs = _defs.round.shortcuts[x._key, decimals]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.round.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.round, x, decimals)
+
+
+def round_(x: Tensor, decimals: int = 0) -> Tensor:
+    """`round`, with the result stored in `x`."""
+    return _overwrite(_defs.round, x, decimals)
+
+
+def floor_divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
+    """The quotient of x and y, rounded down. An integer divided by zero gives zero,
+    where Paddle raises an error, and the most negative integer divided by -1 wraps
+    to itself. As in Python, an infinite x gives NaN.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.floor_divide, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.floor_divide.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.floor_divide.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.floor_divide, x, y, axis)
+
+
+def floor_divide_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
+    """`floor_divide`, with the result stored in `x`."""
+    return _overwrite(_defs.floor_divide, x, y, axis)
+
+
+def remainder(x: Operand, y: Operand, axis: int = -1) -> Tensor:
+    """What `floor_divide` leaves over, which has the sign of y. An integer divided by
+    zero leaves zero, where Paddle raises an error.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.remainder, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.remainder.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.remainder.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.remainder, x, y, axis)
+
+
+def remainder_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
+    """`remainder`, with the result stored in `x`."""
+    return _overwrite(_defs.remainder, x, y, axis)
+
+
+def clip(x: Operand, min: Scalar = float("-inf"), max: Scalar = float("inf")) -> Tensor:
+    """x limited to the range from `min` to `max`. The gradient passes at the bounds
+    themselves. A fraction is refused as the bound of an integer x.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.clip, x)
+    try:
+        _kernel, _meta, _attrs = _defs.clip.shortcuts[x._key, _exact(min), _exact(max)]
+        _data = _kernel(x._data, min, max)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.clip.wiring((x._node,), x, _out, (min, max))
+        return _out
+    return _call(_defs.clip, x, min, max)
+
+
+def clip_(x: Tensor, min: Scalar = float("-inf"), max: Scalar = float("inf")) -> Tensor:
+    """`clip`, with the result stored in `x`."""
+    return _overwrite(_defs.clip, x, min, max)
+
+
+def atan2(x: Operand, y: Operand) -> Tensor:
+    """The angle from the first axis to the point `(y, x)`, between -pi and pi. Its
+    gradient at the origin is zero.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.atan2, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.atan2.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.atan2.wiring((x._node, y._node), x, y, _out, _attrs)
+        return _out
+    return _call(_defs.atan2, x, y)
+
+
+def tan(x: Operand) -> Tensor:
+    """The tangent of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.tan, x)
+    try:
+        _kernel, _meta, _attrs = _defs.tan.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.tan.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.tan, x)
+
+
+def tan_(x: Tensor) -> Tensor:
+    """`tan`, with the result stored in `x`."""
+    return _overwrite(_defs.tan, x)
+
+
+def sinh(x: Operand) -> Tensor:
+    """The hyperbolic sine of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.sinh, x)
+    try:
+        _kernel, _meta, _attrs = _defs.sinh.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.sinh.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.sinh, x)
+
+
+def sinh_(x: Tensor) -> Tensor:
+    """`sinh`, with the result stored in `x`."""
+    return _overwrite(_defs.sinh, x)
+
+
+def cosh(x: Operand) -> Tensor:
+    """The hyperbolic cosine of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.cosh, x)
+    try:
+        _kernel, _meta, _attrs = _defs.cosh.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.cosh.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.cosh, x)
+
+
+def cosh_(x: Tensor) -> Tensor:
+    """`cosh`, with the result stored in `x`."""
+    return _overwrite(_defs.cosh, x)
+
+
+def asin(x: Operand) -> Tensor:
+    """The inverse sine of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.asin, x)
+    try:
+        _kernel, _meta, _attrs = _defs.asin.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.asin.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.asin, x)
+
+
+def asin_(x: Tensor) -> Tensor:
+    """`asin`, with the result stored in `x`."""
+    return _overwrite(_defs.asin, x)
+
+
+def acos(x: Operand) -> Tensor:
+    """The inverse cosine of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.acos, x)
+    try:
+        _kernel, _meta, _attrs = _defs.acos.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.acos.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.acos, x)
+
+
+def acos_(x: Tensor) -> Tensor:
+    """`acos`, with the result stored in `x`."""
+    return _overwrite(_defs.acos, x)
+
+
+def atan(x: Operand) -> Tensor:
+    """The inverse tangent of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.atan, x)
+    try:
+        _kernel, _meta, _attrs = _defs.atan.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.atan.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.atan, x)
+
+
+def atan_(x: Tensor) -> Tensor:
+    """`atan`, with the result stored in `x`."""
+    return _overwrite(_defs.atan, x)
+
+
+def asinh(x: Operand) -> Tensor:
+    """The inverse hyperbolic sine of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.asinh, x)
+    try:
+        _kernel, _meta, _attrs = _defs.asinh.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.asinh.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.asinh, x)
+
+
+def asinh_(x: Tensor) -> Tensor:
+    """`asinh`, with the result stored in `x`."""
+    return _overwrite(_defs.asinh, x)
+
+
+def acosh(x: Operand) -> Tensor:
+    """The inverse hyperbolic cosine of x. Paddle's gradient has the wrong sign in the
+    left half of the complex plane.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.acosh, x)
+    try:
+        _kernel, _meta, _attrs = _defs.acosh.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.acosh.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.acosh, x)
+
+
+def acosh_(x: Tensor) -> Tensor:
+    """`acosh`, with the result stored in `x`."""
+    return _overwrite(_defs.acosh, x)
+
+
+def atanh(x: Operand) -> Tensor:
+    """The inverse hyperbolic tangent of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.atanh, x)
+    try:
+        _kernel, _meta, _attrs = _defs.atanh.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.atanh.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.atanh, x)
+
+
+def atanh_(x: Tensor) -> Tensor:
+    """`atanh`, with the result stored in `x`."""
+    return _overwrite(_defs.atanh, x)
+
+
+def log2(x: Operand) -> Tensor:
+    """The logarithm of x to base 2, exact at powers of 2."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.log2, x)
+    try:
+        _kernel, _meta, _attrs = _defs.log2.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.log2.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.log2, x)
+
+
+def log2_(x: Tensor) -> Tensor:
+    """`log2`, with the result stored in `x`."""
+    return _overwrite(_defs.log2, x)
+
+
+def log10(x: Operand) -> Tensor:
+    """The logarithm of x to base 10, exact at powers of 10."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.log10, x)
+    try:
+        _kernel, _meta, _attrs = _defs.log10.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.log10.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.log10, x)
+
+
+def log10_(x: Tensor) -> Tensor:
+    """`log10`, with the result stored in `x`."""
+    return _overwrite(_defs.log10, x)
+
+
+def logit(x: Operand, eps: float = 1e-06) -> Tensor:
+    """`log(p / (1 - p))`, where p is x limited to the range from `eps` to `1 - eps`.
+    With an `eps` of zero there is no limit, and x outside [0, 1] gives NaN. Paddle
+    rounds `1 - eps` to the dtype of x; here both limits are exact.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.logit, x)
+    try:
+        _kernel, _meta, _attrs = _defs.logit.shortcuts[x._key, _exact(eps)]
+        _data = _kernel(x._data, float(eps))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.logit.wiring((x._node,), x, _out, (float(eps),))
+        return _out
+    return _call(_defs.logit, x, eps)
+
+
+def logit_(x: Tensor, eps: float = 1e-06) -> Tensor:
+    """`logit`, with the result stored in `x`."""
+    return _overwrite(_defs.logit, x, eps)
+
+
+def pow(x: Operand, y: Scalar = 1.0) -> Tensor:
+    """x to the power of the number y. An integer x to a float power gives `float32`,
+    where Paddle truncates.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.pow, x)
+    try:
+        _kernel, _meta, _attrs = _defs.pow.shortcuts[x._key, _exact(y)]
+        _data = _kernel(x._data, y)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.pow.wiring((x._node,), x, _out, (y,))
+        return _out
+    return _call(_defs.pow, x, y)
+
+
+def pow_(x: Tensor, y: Scalar = 1.0) -> Tensor:
+    """`pow`, with the result stored in `x`."""
+    return _overwrite(_defs.pow, x, y)
+
+
+def fmax(x: Operand, y: Operand) -> Tensor:
+    """The larger of x and y; a NaN loses to any number. In a tie x gets the gradient."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.fmax, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.fmax.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.fmax.wiring((x._node, y._node), x, y, _out, _attrs)
+        return _out
+    return _call(_defs.fmax, x, y)
+
+
+def fmin(x: Operand, y: Operand) -> Tensor:
+    """The smaller of x and y; a NaN loses to any number. In a tie x gets the gradient."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.fmin, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.fmin.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.fmin.wiring((x._node, y._node), x, y, _out, _attrs)
+        return _out
+    return _call(_defs.fmin, x, y)
+
+
+def heaviside(x: Operand, y: Operand) -> Tensor:
+    """Zero where x is negative, one where it is positive, and y where it is zero. NaN
+    stays NaN, where Paddle gives zero.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.heaviside, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.heaviside.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.heaviside.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.heaviside, x, y)
+
+
+def copysign(x: Operand, y: Operand) -> Tensor:
+    """The magnitude of x with the sign bit of y. Integers give `float32`, where Paddle
+    keeps their dtype.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.copysign, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.copysign.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.copysign.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.copysign, x, y)
+
+
+def copysign_(x: Tensor, y: Operand) -> Tensor:
+    """`copysign`, with the result stored in `x`."""
+    return _overwrite(_defs.copysign, x, y)
+
+
+def nextafter(x: Operand, y: Operand) -> Tensor:
+    """The number next to x in the direction of y. Its gradient is that of x itself;
+    Paddle has none.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.nextafter, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.nextafter.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.nextafter.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.nextafter, x, y)
+
+
+def lerp(x: Operand, y: Operand, weight: Operand) -> Tensor:
+    """`x + weight * (y - x)`, exact at weights of zero and one. The weight gets a
+    gradient too, unlike in Paddle.
+    """
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(y, Tensor)
+        or not isinstance(weight, Tensor)
+    ):
+        x, y, weight = _operands(_defs.lerp, x, y, weight)
+    try:
+        _kernel, _meta, _attrs = _defs.lerp.shortcuts[x._key, y._key, weight._key]
+        _data = _kernel(x._data, y._data, weight._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node or weight._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.lerp.wiring(
+                    (x._node, y._node, weight._node),
+                    x,
+                    y,
+                    weight,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.lerp, x, y, weight)
+
+
+def lerp_(x: Tensor, y: Operand, weight: Operand) -> Tensor:
+    """`lerp`, with the result stored in `x`."""
+    return _overwrite(_defs.lerp, x, y, weight)
+
+
+def add_n(inputs: Sequence[Operand]) -> Tensor:
+    """The sum of the tensors. They broadcast, where Paddle wants one shape."""
+    try:
+        _keys, _arrays = _unpacked(inputs)
+        _kernel, _meta, _attrs = _defs.add_n.shortcuts[(_keys,)]
+        _data = _kernel(_arrays)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.add_n, inputs)
+
+
+def angle(x: Operand) -> Tensor:
+    """The phase of x, between -pi and pi. A real x gives pi if it is negative, and
+    otherwise zero.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.angle, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.angle.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.angle, x)
+
+
 def conj(x: Operand) -> Tensor:
     """The complex conjugate of x; a copy if x is real."""
     if not isinstance(x, Tensor):
@@ -888,6 +1839,386 @@ def real(x: Operand) -> Tensor:
                 _out._node = _defs.real.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_defs.real, x)
+
+
+def imag(x: Operand) -> Tensor:
+    """The imaginary part of x; zeros if x is real."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.imag, x)
+    try:
+        _kernel, _meta, _attrs = _defs.imag.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.imag.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.imag, x)
+
+
+def complex(real: Operand, imag: Operand) -> Tensor:
+    """The complex numbers with these real and imaginary parts."""
+    if not isinstance(real, Tensor) or not isinstance(imag, Tensor):
+        real, imag = _pair(_defs.complex, real, imag)
+    try:
+        _kernel, _meta, _attrs = _defs.complex.shortcuts[real._key, imag._key]
+        _data = _kernel(real._data, imag._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if real._node or imag._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.complex.wiring(
+                    (real._node, imag._node),
+                    real,
+                    imag,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.complex, real, imag)
+
+
+def as_complex(x: Operand) -> Tensor:
+    """The complex numbers whose parts are the pairs along the last axis of x. A copy,
+    where Paddle gives a view.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.as_complex, x)
+    try:
+        _kernel, _meta, _attrs = _defs.as_complex.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.as_complex.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.as_complex, x)
+
+
+def as_real(x: Operand) -> Tensor:
+    """The real and imaginary parts of x, along a new last axis. A copy, where Paddle
+    gives a view.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.as_real, x)
+    try:
+        _kernel, _meta, _attrs = _defs.as_real.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.as_real.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.as_real, x)
+
+
+def erf(x: Operand) -> Tensor:
+    """The error function of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.erf, x)
+    try:
+        _kernel, _meta, _attrs = _defs.erf.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.erf.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.erf, x)
+
+
+def erf_(x: Tensor) -> Tensor:
+    """`erf`, with the result stored in `x`."""
+    return _overwrite(_defs.erf, x)
+
+
+def erfc(x: Operand) -> Tensor:
+    """`1 - erf(x)`, accurate where that is tiny."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.erfc, x)
+    try:
+        _kernel, _meta, _attrs = _defs.erfc.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.erfc.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.erfc, x)
+
+
+def erfinv(x: Operand) -> Tensor:
+    """The inverse of `erf`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.erfinv, x)
+    try:
+        _kernel, _meta, _attrs = _defs.erfinv.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.erfinv.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.erfinv, x)
+
+
+def erfinv_(x: Tensor) -> Tensor:
+    """`erfinv`, with the result stored in `x`."""
+    return _overwrite(_defs.erfinv, x)
+
+
+def lgamma(x: Operand) -> Tensor:
+    """The logarithm of the magnitude of the gamma function."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.lgamma, x)
+    try:
+        _kernel, _meta, _attrs = _defs.lgamma.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.lgamma.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.lgamma, x)
+
+
+def lgamma_(x: Tensor) -> Tensor:
+    """`lgamma`, with the result stored in `x`."""
+    return _overwrite(_defs.lgamma, x)
+
+
+def gammaln(x: Operand) -> Tensor:
+    """Another name for `lgamma`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.gammaln, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.gammaln.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.gammaln, x)
+
+
+def gammaln_(x: Tensor) -> Tensor:
+    """`gammaln`, with the result stored in `x`."""
+    return _overwrite(_defs.gammaln, x)
+
+
+def digamma(x: Operand) -> Tensor:
+    """The derivative of `lgamma`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.digamma, x)
+    try:
+        _kernel, _meta, _attrs = _defs.digamma.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.digamma.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.digamma, x)
+
+
+def digamma_(x: Tensor) -> Tensor:
+    """`digamma`, with the result stored in `x`."""
+    return _overwrite(_defs.digamma, x)
+
+
+def polygamma(x: Operand, n: int) -> Tensor:
+    """The derivative of order n of `digamma`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.polygamma, x)
+    try:
+        _kernel, _meta, _attrs = _defs.polygamma.shortcuts[x._key, n]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.polygamma.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.polygamma, x, n)
+
+
+def polygamma_(x: Tensor, n: int) -> Tensor:
+    """`polygamma`, with the result stored in `x`."""
+    return _overwrite(_defs.polygamma, x, n)
+
+
+def gammaincc(x: Operand, y: Operand) -> Tensor:
+    """The regularised upper incomplete gamma function of shape x, from y on. Unlike in
+    Paddle, x has a gradient too, which takes a quadrature and is slow.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.gammaincc, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.gammaincc.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.gammaincc.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.gammaincc, x, y)
+
+
+def gammaincc_(x: Tensor, y: Operand) -> Tensor:
+    """`gammaincc`, with the result stored in `x`."""
+    return _overwrite(_defs.gammaincc, x, y)
+
+
+def i0(x: Operand) -> Tensor:
+    """The modified Bessel function of the first kind, of order zero."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.i0, x)
+    try:
+        _kernel, _meta, _attrs = _defs.i0.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.i0.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.i0, x)
+
+
+def i0_(x: Tensor) -> Tensor:
+    """`i0`, with the result stored in `x`."""
+    return _overwrite(_defs.i0, x)
+
+
+def i1(x: Operand) -> Tensor:
+    """The modified Bessel function of the first kind, of order one."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.i1, x)
+    try:
+        _kernel, _meta, _attrs = _defs.i1.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.i1.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.i1, x)
+
+
+def i0e(x: Operand) -> Tensor:
+    """`i0(x) * exp(-abs(x))`, which cannot overflow. Its gradient at zero is zero,
+    where Paddle's is one.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.i0e, x)
+    try:
+        _kernel, _meta, _attrs = _defs.i0e.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.i0e.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.i0e, x)
+
+
+def i1e(x: Operand) -> Tensor:
+    """`i1(x) * exp(-abs(x))`, which cannot overflow."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.i1e, x)
+    try:
+        _kernel, _meta, _attrs = _defs.i1e.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.i1e.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.i1e, x)
 
 
 def equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
@@ -1158,6 +2489,291 @@ def where_(condition: Operand, x: Tensor, y: Operand) -> Tensor:
     return _overwrite(_defs.where, condition, x, y)
 
 
+def isnan(x: Operand) -> Tensor:
+    """Whether x is NaN, in either part if it is complex."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.isnan, x)
+    try:
+        _kernel, _meta, _attrs = _defs.isnan.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.isnan, x)
+
+
+def isinf(x: Operand) -> Tensor:
+    """Whether x is infinite, in either part if it is complex."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.isinf, x)
+    try:
+        _kernel, _meta, _attrs = _defs.isinf.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.isinf, x)
+
+
+def isfinite(x: Operand) -> Tensor:
+    """Whether x is neither infinite nor NaN."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.isfinite, x)
+    try:
+        _kernel, _meta, _attrs = _defs.isfinite.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.isfinite, x)
+
+
+def logical_and(x: Operand, y: Operand) -> Tensor:
+    """Whether neither x nor y is zero."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.logical_and, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.logical_and.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.logical_and, x, y)
+
+
+def logical_and_(x: Tensor, y: Operand) -> Tensor:
+    """`logical_and`, with the result stored in `x`."""
+    return _overwrite(_defs.logical_and, x, y)
+
+
+def logical_or(x: Operand, y: Operand) -> Tensor:
+    """Whether at least one of x and y is not zero."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.logical_or, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.logical_or.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.logical_or, x, y)
+
+
+def logical_or_(x: Tensor, y: Operand) -> Tensor:
+    """`logical_or`, with the result stored in `x`."""
+    return _overwrite(_defs.logical_or, x, y)
+
+
+def logical_xor(x: Operand, y: Operand) -> Tensor:
+    """Whether just one of x and y is zero."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.logical_xor, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.logical_xor.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.logical_xor, x, y)
+
+
+def logical_xor_(x: Tensor, y: Operand) -> Tensor:
+    """`logical_xor`, with the result stored in `x`."""
+    return _overwrite(_defs.logical_xor, x, y)
+
+
+def logical_not(x: Operand) -> Tensor:
+    """Whether x is zero."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.logical_not, x)
+    try:
+        _kernel, _meta, _attrs = _defs.logical_not.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.logical_not, x)
+
+
+def logical_not_(x: Tensor) -> Tensor:
+    """`logical_not`, with the result stored in `x`."""
+    return _overwrite(_defs.logical_not, x)
+
+
+def bitwise_left_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> Tensor:
+    """The bits of x moved up by y places; zero if y is negative or as large as the
+    width. Arithmetic and logical shifts to the left are the same.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.bitwise_left_shift, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_left_shift.shortcuts[
+            x._key,
+            y._key,
+            is_arithmetic,
+        ]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.bitwise_left_shift, x, y, is_arithmetic)
+
+
+def bitwise_left_shift_(x: Tensor, y: Operand, is_arithmetic: bool = True) -> Tensor:
+    """`bitwise_left_shift`, with the result stored in `x`."""
+    return _overwrite(_defs.bitwise_left_shift, x, y, is_arithmetic)
+
+
+def bitwise_right_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> Tensor:
+    """The bits of x moved down by y places. An arithmetic shift fills with the sign
+    bit, a logical one with zeros. Only the fill is left if y is negative or as large
+    as the width.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.bitwise_right_shift, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_right_shift.shortcuts[
+            x._key,
+            y._key,
+            is_arithmetic,
+        ]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.bitwise_right_shift, x, y, is_arithmetic)
+
+
+def bitwise_right_shift_(x: Tensor, y: Operand, is_arithmetic: bool = True) -> Tensor:
+    """`bitwise_right_shift`, with the result stored in `x`."""
+    return _overwrite(_defs.bitwise_right_shift, x, y, is_arithmetic)
+
+
+def isclose(
+    x: Operand,
+    y: Operand,
+    rtol: Scalar = 1e-05,
+    atol: Scalar = 1e-08,
+    equal_nan: bool = False,
+) -> Tensor:
+    """Whether x equals y, or is within `atol + rtol * abs(y)` of it and both are
+    finite. They broadcast, where Paddle wants one shape.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.isclose, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.isclose.shortcuts[
+            x._key,
+            y._key,
+            _exact(rtol),
+            _exact(atol),
+            equal_nan,
+        ]
+        _data = _kernel(x._data, y._data, rtol, atol)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.isclose, x, y, rtol, atol, equal_nan)
+
+
+def allclose(
+    x: Operand,
+    y: Operand,
+    rtol: Scalar = 1e-05,
+    atol: Scalar = 1e-08,
+    equal_nan: bool = False,
+) -> Tensor:
+    """Whether `isclose` holds everywhere."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.allclose, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.allclose.shortcuts[
+            x._key,
+            y._key,
+            _exact(rtol),
+            _exact(atol),
+            equal_nan,
+        ]
+        _data = _kernel(x._data, y._data, rtol, atol)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.allclose, x, y, rtol, atol, equal_nan)
+
+
+def equal_all(x: Operand, y: Operand) -> Tensor:
+    """Whether x and y have the same shape and the same values."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.equal_all, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.equal_all.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.equal_all, x, y)
+
+
 def relu(x: Operand) -> Tensor:
     """x where it is positive, and zero elsewhere. Its gradient at zero is zero."""
     if not isinstance(x, Tensor):
@@ -1226,6 +2842,595 @@ def log_softmax(x: Operand, axis: int = -1) -> Tensor:
                 _out._node = _defs.log_softmax.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_defs.log_softmax, x, axis)
+
+
+def sigmoid(x: Operand) -> Tensor:
+    """`1 / (1 + exp(-x))`. Its gradient reads x, and so keeps its digits where the
+    result rounds to one.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.sigmoid, x)
+    try:
+        _kernel, _meta, _attrs = _defs.sigmoid.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.sigmoid.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.sigmoid, x)
+
+
+def sigmoid_(x: Tensor) -> Tensor:
+    """`sigmoid`, with the result stored in `x`."""
+    return _overwrite(_defs.sigmoid, x)
+
+
+def gelu(x: Operand, approximate: bool = False) -> Tensor:
+    """x times the chance that a standard normal value is below x, or the `tanh`
+    approximation of that.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.gelu, x)
+    try:
+        _kernel, _meta, _attrs = _defs.gelu.shortcuts[x._key, approximate]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.gelu.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.gelu, x, approximate)
+
+
+def silu(x: Operand) -> Tensor:
+    """`x * sigmoid(x)`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.silu, x)
+    try:
+        _kernel, _meta, _attrs = _defs.silu.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.silu.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.silu, x)
+
+
+def swish(x: Operand) -> Tensor:
+    """Another name for `silu`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.swish, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.swish.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.swish, x)
+
+
+def swiglu(x: Operand, y: Operand | None = None) -> Tensor:
+    """`silu(x) * y`. Without y, the two halves of the last axis of x take their places."""
+    return _call(_defs.swiglu, x, y)
+
+
+def logsigmoid(x: Operand) -> Tensor:
+    """The logarithm of `sigmoid`, accurate in both tails."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.logsigmoid, x)
+    try:
+        _kernel, _meta, _attrs = _defs.logsigmoid.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.logsigmoid.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.logsigmoid, x)
+
+
+def softplus(x: Operand, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+    """`log(1 + exp(beta * x)) / beta`, or x itself where `beta * x` exceeds
+    `threshold`.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.softplus, x)
+    try:
+        _kernel, _meta, _attrs = _defs.softplus.shortcuts[
+            x._key,
+            _exact(beta),
+            _exact(threshold),
+        ]
+        _data = _kernel(x._data, float(beta), float(threshold))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.softplus.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (float(beta), float(threshold)),
+                )
+        return _out
+    return _call(_defs.softplus, x, beta, threshold)
+
+
+def mish(x: Operand, lambda_: float = 20.0) -> Tensor:
+    """`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`. Above
+    it, Paddle's gradient is not that of its value.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.mish, x)
+    try:
+        _kernel, _meta, _attrs = _defs.mish.shortcuts[x._key, _exact(lambda_)]
+        _data = _kernel(x._data, float(lambda_))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.mish.wiring((x._node,), x, _out, (float(lambda_),))
+        return _out
+    return _call(_defs.mish, x, lambda_)
+
+
+def elu(x: Operand, alpha: float = 1.0) -> Tensor:
+    """x where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.elu, x)
+    try:
+        _kernel, _meta, _attrs = _defs.elu.shortcuts[x._key, _exact(alpha)]
+        _data = _kernel(x._data, float(alpha))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.elu.wiring((x._node,), x, _out, (float(alpha),))
+        return _out
+    return _call(_defs.elu, x, alpha)
+
+
+def elu_(x: Tensor, alpha: float = 1.0) -> Tensor:
+    """`elu`, with the result stored in `x`."""
+    return _overwrite(_defs.elu, x, alpha)
+
+
+def celu(x: Operand, alpha: float = 1.0) -> Tensor:
+    """x where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.celu, x)
+    try:
+        _kernel, _meta, _attrs = _defs.celu.shortcuts[x._key, _exact(alpha)]
+        _data = _kernel(x._data, float(alpha))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.celu.wiring((x._node,), x, _out, (float(alpha),))
+        return _out
+    return _call(_defs.celu, x, alpha)
+
+
+def selu(
+    x: Operand,
+    scale: float = 1.0507009873554805,
+    alpha: float = 1.6732632423543772,
+) -> Tensor:
+    """`scale * elu(x, alpha)`. The defaults keep a mean of zero and a variance of one."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.selu, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.selu.shortcuts[
+            x._key,
+            _exact(scale),
+            _exact(alpha),
+        ]
+        _data = _kernel(x._data, float(scale), float(alpha))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.selu, x, scale, alpha)
+
+
+def leaky_relu(x: Operand, negative_slope: float = 0.02) -> Tensor:
+    """x where it is positive, and `negative_slope * x` elsewhere. Its gradient at zero
+    is the slope, where Paddle's is one.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.leaky_relu, x)
+    try:
+        _kernel, _meta, _attrs = _defs.leaky_relu.shortcuts[
+            x._key,
+            _exact(negative_slope),
+        ]
+        _data = _kernel(x._data, float(negative_slope))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.leaky_relu.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (float(negative_slope),),
+                )
+        return _out
+    return _call(_defs.leaky_relu, x, negative_slope)
+
+
+def leaky_relu_(x: Tensor, negative_slope: float = 0.02) -> Tensor:
+    """`leaky_relu`, with the result stored in `x`."""
+    return _overwrite(_defs.leaky_relu, x, negative_slope)
+
+
+def prelu(
+    x: Operand,
+    alpha: Operand,
+    data_format: str = "NCHW",
+    mode: str = "all",
+) -> Tensor:
+    """x where it is positive, and `alpha * x` elsewhere. By `mode`, alpha holds one
+    slope, one for each channel, or one for each element of a sample.
+    """
+    if not isinstance(x, Tensor) or not isinstance(alpha, Tensor):
+        x, alpha = _pair(_defs.prelu, x, alpha)
+    try:
+        if x._node or alpha._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.prelu.shortcuts[
+            x._key,
+            alpha._key,
+            data_format,
+            mode,
+        ]
+        _data = _kernel(x._data, alpha._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.prelu, x, alpha, data_format, mode)
+
+
+def hardtanh(x: Operand, t_min: float = 0.0, t_max: float = 24.0) -> Tensor:
+    """x limited to the range from `t_min` to `t_max`. Unlike that of `clip`, its
+    gradient at the bounds is zero.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.hardtanh, x)
+    try:
+        _kernel, _meta, _attrs = _defs.hardtanh.shortcuts[
+            x._key,
+            _exact(t_min),
+            _exact(t_max),
+        ]
+        _data = _kernel(x._data, float(t_min), float(t_max))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.hardtanh.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (float(t_min), float(t_max)),
+                )
+        return _out
+    return _call(_defs.hardtanh, x, t_min, t_max)
+
+
+def hardtanh_(x: Tensor, t_min: float = 0.0, t_max: float = 24.0) -> Tensor:
+    """`hardtanh`, with the result stored in `x`."""
+    return _overwrite(_defs.hardtanh, x, t_min, t_max)
+
+
+def relu6(x: Operand) -> Tensor:
+    """x limited to the range from 0 to 6. Its gradient at the bounds is zero."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.relu6, x)
+    try:
+        _kernel, _meta, _attrs = _defs.relu6.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.relu6.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.relu6, x)
+
+
+def hardsigmoid(x: Operand, slope: float = 0.2, offset: float = 0.5) -> Tensor:
+    """`slope * x + offset`, limited to the range from 0 to 1."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.hardsigmoid, x)
+    try:
+        _kernel, _meta, _attrs = _defs.hardsigmoid.shortcuts[
+            x._key,
+            _exact(slope),
+            _exact(offset),
+        ]
+        _data = _kernel(x._data, float(slope), float(offset))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.hardsigmoid.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (float(slope), float(offset)),
+                )
+        return _out
+    return _call(_defs.hardsigmoid, x, slope, offset)
+
+
+def hardswish(x: Operand) -> Tensor:
+    """`x * relu6(x + 3) / 6`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.hardswish, x)
+    try:
+        _kernel, _meta, _attrs = _defs.hardswish.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.hardswish.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.hardswish, x)
+
+
+def hardshrink(x: Operand, threshold: float = 0.5) -> Tensor:
+    """Zero where `abs(x)` is at most `threshold`, and x elsewhere. Paddle keeps an x
+    that is just at the threshold.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.hardshrink, x)
+    try:
+        _kernel, _meta, _attrs = _defs.hardshrink.shortcuts[x._key, _exact(threshold)]
+        _data = _kernel(x._data, float(threshold))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.hardshrink.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (float(threshold),),
+                )
+        return _out
+    return _call(_defs.hardshrink, x, threshold)
+
+
+def softshrink(x: Operand, threshold: float = 0.5) -> Tensor:
+    """x moved toward zero by `threshold`, but not past it."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.softshrink, x)
+    try:
+        _kernel, _meta, _attrs = _defs.softshrink.shortcuts[x._key, _exact(threshold)]
+        _data = _kernel(x._data, float(threshold))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.softshrink.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (float(threshold),),
+                )
+        return _out
+    return _call(_defs.softshrink, x, threshold)
+
+
+def thresholded_relu(x: Operand, threshold: float = 1.0, value: float = 0.0) -> Tensor:
+    """`value` where x is at most `threshold`, and x elsewhere."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.thresholded_relu, x)
+    try:
+        _kernel, _meta, _attrs = _defs.thresholded_relu.shortcuts[
+            x._key,
+            _exact(threshold),
+            _exact(value),
+        ]
+        _data = _kernel(x._data, float(threshold), float(value))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.thresholded_relu.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (float(threshold), float(value)),
+                )
+        return _out
+    return _call(_defs.thresholded_relu, x, threshold, value)
+
+
+def thresholded_relu_(x: Tensor, threshold: float = 1.0, value: float = 0.0) -> Tensor:
+    """`thresholded_relu`, with the result stored in `x`."""
+    return _overwrite(_defs.thresholded_relu, x, threshold, value)
+
+
+def softsign(x: Operand) -> Tensor:
+    """`x / (1 + abs(x))`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.softsign, x)
+    try:
+        _kernel, _meta, _attrs = _defs.softsign.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.softsign.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.softsign, x)
+
+
+def stanh(x: Operand, scale_a: float = 0.67, scale_b: float = 1.7159) -> Tensor:
+    """`scale_b * tanh(scale_a * x)`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.stanh, x)
+    try:
+        _kernel, _meta, _attrs = _defs.stanh.shortcuts[
+            x._key,
+            _exact(scale_a),
+            _exact(scale_b),
+        ]
+        _data = _kernel(x._data, float(scale_a), float(scale_b))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.stanh.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (float(scale_a), float(scale_b)),
+                )
+        return _out
+    return _call(_defs.stanh, x, scale_a, scale_b)
+
+
+def tanh_shrink(x: Operand) -> Tensor:
+    """`x - tanh(x)`, accurate near zero."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.tanh_shrink, x)
+    try:
+        _kernel, _meta, _attrs = _defs.tanh_shrink.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.tanh_shrink.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.tanh_shrink, x)
+
+
+def maxout(x: Operand, groups: int, axis: int = 1) -> Tensor:
+    """The largest of each run of `groups` neighbours along an axis. Tied elements share
+    the gradient equally, where Paddle gives it to the first.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.maxout, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.maxout.shortcuts[x._key, groups, axis]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.maxout, x, groups, axis)
 
 
 def sum(
@@ -1300,6 +3505,695 @@ def max(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor
                 _out._node = _defs.max.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_defs.max, x, axis, keepdim)
+
+
+def min(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """The smallest element over some axes, or over all; NaN if one is NaN. Tied
+    elements share the gradient equally, where Paddle gives each the whole.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.min, x)
+    try:
+        _kernel, _meta, _attrs = _defs.min.shortcuts[x._key, _frozen(axis), keepdim]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.min.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.min, x, axis, keepdim)
+
+
+def any(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """Whether some element is not zero, over some axes or over all."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.any, x)
+    try:
+        _kernel, _meta, _attrs = _defs.any.shortcuts[x._key, _frozen(axis), keepdim]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.any, x, axis, keepdim)
+
+
+def all(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """Whether no element is zero, over some axes or over all."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.all, x)
+    try:
+        _kernel, _meta, _attrs = _defs.all.shortcuts[x._key, _frozen(axis), keepdim]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.all, x, axis, keepdim)
+
+
+def product(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """The product over some axes, or over all. Booleans and integers give `int64`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.product, x)
+    try:
+        _kernel, _meta, _attrs = _defs.product.shortcuts[x._key, _frozen(axis), keepdim]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.product.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.product, x, axis, keepdim)
+
+
+def prod(
+    x: Operand,
+    axis: IntArray | None = (),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+) -> Tensor:
+    """The product over some axes, or over all. Booleans and integers give `int64`,
+    where Paddle keeps their dtype. The gradient is exact at zeros, where Paddle's is
+    NaN.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.prod, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.prod.shortcuts[
+            x._key,
+            _frozen(axis),
+            keepdim,
+            reduce_all,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.prod, x, axis, keepdim, reduce_all)
+
+
+def first_max(x: Operand, axis: int = -1) -> Tensor:
+    """The position along an axis of the first NaN, or else of the first largest
+    element.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.first_max, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.first_max.shortcuts[x._key, axis]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.first_max, x, axis)
+
+
+def argmax(
+    x: Operand,
+    axis: Scalar = -1,
+    keepdims: bool = False,
+    flatten: bool = False,
+    dtype: DTypeLike | None = "int64",
+) -> Tensor:
+    """The position of the first largest element along an axis, or with `flatten` in all
+    of x. NaN counts as the largest.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.argmax, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.argmax.shortcuts[
+            x._key,
+            axis,
+            keepdims,
+            flatten,
+            dtype,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.argmax, x, axis, keepdims, flatten, dtype)
+
+
+def running_sum(x: Operand, axis: int = -1) -> Tensor:
+    """The sum of each element and those before it. Booleans and integers give `int64`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.running_sum, x)
+    try:
+        _kernel, _meta, _attrs = _defs.running_sum.shortcuts[x._key, axis]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.running_sum.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.running_sum, x, axis)
+
+
+def cumsum(
+    x: Operand,
+    axis: Scalar = -1,
+    flatten: bool = False,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Tensor:
+    """Running sums along an axis, or with `flatten` over all of x. `exclusive` leaves
+    out each element itself, and `reverse` starts from the end. Booleans and integers
+    give `int64`, where Paddle keeps their dtype.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.cumsum, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cumsum.shortcuts[
+            x._key,
+            axis,
+            flatten,
+            exclusive,
+            reverse,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cumsum, x, axis, flatten, exclusive, reverse)
+
+
+def cumsum_(
+    x: Tensor,
+    axis: Scalar = -1,
+    flatten: bool = False,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Tensor:
+    """`cumsum`, with the result stored in `x`."""
+    return _overwrite(_defs.cumsum, x, axis, flatten, exclusive, reverse)
+
+
+def running_product(x: Operand, axis: int = -1) -> Tensor:
+    """The product of each element and those before it. Booleans and integers give
+    `int64`.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.running_product, x)
+    try:
+        _kernel, _meta, _attrs = _defs.running_product.shortcuts[x._key, axis]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.running_product.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.running_product, x, axis)
+
+
+def cumprod(
+    x: Operand,
+    dim: int = -1,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Tensor:
+    """Running products along an axis. `exclusive` leaves out each element itself, and
+    `reverse` starts from the end. Booleans and integers give `int64`, where Paddle
+    keeps their dtype. Gradients of every order are exact at zeros.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.cumprod, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cumprod.shortcuts[
+            x._key,
+            dim,
+            exclusive,
+            reverse,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cumprod, x, dim, exclusive, reverse)
+
+
+def cumprod_(
+    x: Tensor,
+    dim: int = -1,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Tensor:
+    """`cumprod`, with the result stored in `x`."""
+    return _overwrite(_defs.cumprod, x, dim, exclusive, reverse)
+
+
+def recurrence(factor: Operand, term: Operand, axis: int = -1) -> Tensor:
+    """`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] =
+    term[0]`. Zero times infinity counts as zero, and a factor of zero starts afresh
+    even after NaN. The gradient is a recurrence too, which lets scans be
+    differentiated without dividing.
+    """
+    if not isinstance(factor, Tensor) or not isinstance(term, Tensor):
+        factor, term = _pair(_defs.recurrence, factor, term)
+    try:
+        _kernel, _meta, _attrs = _defs.recurrence.shortcuts[
+            factor._key,
+            term._key,
+            axis,
+        ]
+        _data = _kernel(factor._data, term._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if factor._node or term._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.recurrence.wiring(
+                    (factor._node, term._node),
+                    factor,
+                    term,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.recurrence, factor, term, axis)
+
+
+def logsumexp(
+    x: Operand,
+    axis: IntArray = (0,),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+) -> Tensor:
+    """`log(sum(exp(x)))` over some axes, or over all, without overflow. Over no
+    elements it is minus infinity. `reduce_all` overrides `axis`, where Paddle
+    ignores it.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.logsumexp, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.logsumexp.shortcuts[
+            x._key,
+            _frozen(axis),
+            keepdim,
+            reduce_all,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.logsumexp, x, axis, keepdim, reduce_all)
+
+
+def amax(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """`max`, under the name by which Paddle shares the gradient among ties."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.amax, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.amax.shortcuts[x._key, _frozen(axis), keepdim]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.amax, x, axis, keepdim)
+
+
+def amin(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """`min`, under the name by which Paddle shares the gradient among ties."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.amin, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.amin.shortcuts[x._key, _frozen(axis), keepdim]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.amin, x, axis, keepdim)
+
+
+def mean_all(x: Operand) -> Tensor:
+    """The mean of all elements."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.mean_all, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.mean_all.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.mean_all, x)
+
+
+def reduce_as(x: Operand, target: Operand) -> Tensor:
+    """x summed over the axes along which `target` would broadcast to it."""
+    if not isinstance(x, Tensor) or not isinstance(target, Tensor):
+        x, target = _pair(_defs.reduce_as, x, target)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.reduce_as.shortcuts[x._key, target._key]
+        _data = _kernel(x._data, target._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.reduce_as, x, target)
+
+
+def argmin(
+    x: Operand,
+    axis: Scalar = -1,
+    keepdims: bool = False,
+    flatten: bool = False,
+    dtype: DTypeLike | None = "int64",
+) -> Tensor:
+    """The position of the first smallest element along an axis, or with `flatten` in
+    all of x. NaN counts as the smallest.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.argmin, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.argmin.shortcuts[
+            x._key,
+            axis,
+            keepdims,
+            flatten,
+            dtype,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.argmin, x, axis, keepdims, flatten, dtype)
+
+
+def p_norm(
+    x: Operand,
+    porder: float = 2.0,
+    axis: int = -1,
+    epsilon: float = 1e-12,
+    keepdim: bool = False,
+    asvector: bool = False,
+) -> Tensor:
+    """The vector norm of order `porder` along an axis, or with `asvector` of all of x,
+    without overflow or underflow on the way. Order zero counts what is not zero. The
+    gradient at a norm of zero is zero, so it needs no `epsilon`, which Paddle adds
+    to its divisor: one above the default is refused.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.p_norm, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.p_norm.shortcuts[
+            x._key,
+            _exact(porder),
+            axis,
+            _exact(epsilon),
+            keepdim,
+            asvector,
+        ]
+        _data = _kernel(x._data, float(porder), float(epsilon))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.p_norm, x, porder, axis, epsilon, keepdim, asvector)
+
+
+def frobenius_norm(
+    x: Operand,
+    axis: IntArray | None = (),
+    keep_dim: bool = False,
+    reduce_all: bool = False,
+) -> Tensor:
+    """The root of the sum of squared magnitudes over some axes, or over all."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.frobenius_norm, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.frobenius_norm.shortcuts[
+            x._key,
+            _frozen(axis),
+            keep_dim,
+            reduce_all,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.frobenius_norm, x, axis, keep_dim, reduce_all)
+
+
+def dist(x: Operand, y: Operand, p: float = 2.0) -> Tensor:
+    """The norm of order `p` of `x - y`. Where they are equal, its gradient is zero."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.dist, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.dist.shortcuts[x._key, y._key, _exact(p)]
+        _data = _kernel(x._data, y._data, float(p))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.dist, x, y, p)
+
+
+def l1_norm(x: Operand) -> Tensor:
+    """The sum of the magnitudes of all elements."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.l1_norm, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.l1_norm.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.l1_norm, x)
+
+
+def l1_norm_(x: Tensor) -> Tensor:
+    """`l1_norm`, with the result stored in `x`."""
+    return _overwrite(_defs.l1_norm, x)
+
+
+def squared_l2_norm(x: Operand) -> Tensor:
+    """The sum of the squared magnitudes of all elements, as a vector of one."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.squared_l2_norm, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.squared_l2_norm.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.squared_l2_norm, x)
+
+
+def running_argmax(x: Operand, axis: int = -1) -> Tensor:
+    """For each element, the position of the last NaN up to it along an axis, or else of
+    the last largest element.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.running_argmax, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.running_argmax.shortcuts[x._key, axis]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.running_argmax, x, axis)
+
+
+def cummax(
+    x: Operand,
+    axis: int = -1,
+    dtype: DTypeLike | None = "int64",
+) -> tuple[Tensor, Tensor]:
+    """The largest element so far along an axis, and its position. Of tied elements the
+    last is chosen, and gets the gradient. NaN counts as the largest.
+    """
+    return _call(_defs.cummax, x, axis, dtype)
+
+
+def cummin(
+    x: Operand,
+    axis: int = -1,
+    dtype: DTypeLike | None = "int64",
+) -> tuple[Tensor, Tensor]:
+    """The smallest element so far along an axis, and its position. Of tied elements the
+    last is chosen, and gets the gradient. NaN counts as the smallest.
+    """
+    return _call(_defs.cummin, x, axis, dtype)
+
+
+def logcumsumexp(
+    x: Operand,
+    axis: int = -1,
+    flatten: bool = False,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Tensor:
+    """`log(cumsum(exp(x)))` without overflow or underflow, with the switches of
+    `cumsum`. An empty sum gives minus infinity, where Paddle gives the lowest finite
+    number.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.logcumsumexp, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.logcumsumexp.shortcuts[
+            x._key,
+            axis,
+            flatten,
+            exclusive,
+            reverse,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.logcumsumexp, x, axis, flatten, exclusive, reverse)
 
 
 def full(
@@ -1471,6 +4365,553 @@ def copy_to(x: Operand, place: str | None, blocking: bool = True) -> Tensor:
                 _out._node = _defs.copy_to.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_defs.copy_to, x, place, blocking)
+
+
+def zeros(
+    shape: IntArray,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = "cpu",
+) -> Tensor:
+    """A tensor of zeros."""
+    try:
+        _kernel, _meta, _attrs = _defs.zeros.shortcuts[_frozen(shape), dtype, place]
+        _data = _kernel()
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.zeros, shape, dtype, place)
+
+
+def ones(
+    shape: IntArray,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = "cpu",
+) -> Tensor:
+    """A tensor of ones."""
+    try:
+        _kernel, _meta, _attrs = _defs.ones.shortcuts[_frozen(shape), dtype, place]
+        _data = _kernel()
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.ones, shape, dtype, place)
+
+
+def ones_like(
+    x: Operand,
+    dtype: DTypeLike | None = None,
+    place: str | None = None,
+) -> Tensor:
+    """Ones in the shape of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.ones_like, x)
+    try:
+        _kernel, _meta, _attrs = _defs.ones_like.shortcuts[x._key, dtype, place]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.ones_like, x, dtype, place)
+
+
+def arange(
+    start: Operand,
+    end: Operand,
+    step: Operand,
+    dtype: DTypeLike | None = None,
+    place: str | None = None,
+) -> Tensor:
+    """`start`, `start + step` and so on, up to but without `end`. The dtype is `int64`
+    for integers and `float32` otherwise, unless given. The length depends on the
+    values; `iota` counts up to a size that is known.
+    """
+    if (
+        not isinstance(start, Tensor)
+        or not isinstance(end, Tensor)
+        or not isinstance(step, Tensor)
+    ):
+        start, end, step = _operands(_defs.arange, start, end, step)
+    try:
+        _kernel, _meta, _attrs = _defs.arange.shortcuts[
+            start._key,
+            end._key,
+            step._key,
+            dtype,
+            place,
+        ]
+        _data = _kernel(start._data, end._data, step._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.arange, start, end, step, dtype, place)
+
+
+def eye(
+    num_rows: Scalar,
+    num_columns: Scalar = -1,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = None,
+) -> Tensor:
+    """A matrix with ones on the diagonal and zeros elsewhere; square if `num_columns`
+    is -1.
+    """
+    try:
+        _kernel, _meta, _attrs = _defs.eye.shortcuts[
+            num_rows,
+            num_columns,
+            dtype,
+            place,
+        ]
+        _data = _kernel()
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.eye, num_rows, num_columns, dtype, place)
+
+
+def one_hot(x: Operand, num_classes: Scalar) -> Tensor:
+    """A new last axis of `float32`, with a one at the position that x gives, from zero."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.one_hot, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.one_hot.shortcuts[x._key, num_classes]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.one_hot, x, num_classes)
+
+
+def empty(
+    shape: IntArray,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = "cpu",
+) -> Tensor:
+    """A tensor whose elements are meant to be overwritten. They are zeros, so that no
+    old memory shows.
+    """
+    try:
+        _kernel, _meta, _attrs = _defs.empty.shortcuts[_frozen(shape), dtype, place]
+        _data = _kernel()
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.empty, shape, dtype, place)
+
+
+def empty_like(
+    x: Operand,
+    dtype: DTypeLike | None = None,
+    place: str | None = None,
+) -> Tensor:
+    """`empty` in the shape of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.empty_like, x)
+    try:
+        _kernel, _meta, _attrs = _defs.empty_like.shortcuts[x._key, dtype, place]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.empty_like, x, dtype, place)
+
+
+def full_int_array(
+    value: IntArray,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = "cpu",
+) -> Tensor:
+    """A vector of the given integers."""
+    try:
+        _kernel, _meta, _attrs = _defs.full_int_array.shortcuts[
+            _frozen(value),
+            dtype,
+            place,
+        ]
+        _data = _kernel()
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.full_int_array, value, dtype, place)
+
+
+def shape(input: Operand) -> Tensor:
+    """The sizes of the input as an `int32` vector."""
+    if not isinstance(input, Tensor):
+        (input,) = _operands(_defs.shape, input)
+    try:
+        _kernel, _meta, _attrs = _defs.shape.shortcuts[(input._key,)]
+        _data = _kernel(input._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.shape, input)
+
+
+def numel(x: Operand) -> Tensor:
+    """The number of elements of x, as a 0-d `int64` tensor."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.numel, x)
+    try:
+        _kernel, _meta, _attrs = _defs.numel.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.numel, x)
+
+
+def linspace(
+    start: Operand,
+    stop: Operand,
+    number: Operand,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = None,
+) -> Tensor:
+    """`number` evenly spaced values from `start` to `stop`, both included. An integer
+    dtype rounds each toward zero, where Paddle rounds the bounds first.
+    """
+    if (
+        not isinstance(start, Tensor)
+        or not isinstance(stop, Tensor)
+        or not isinstance(number, Tensor)
+    ):
+        start, stop, number = _operands(_defs.linspace, start, stop, number)
+    try:
+        if start._node or stop._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.linspace.shortcuts[
+            start._key,
+            stop._key,
+            number._key,
+            dtype,
+            place,
+        ]
+        _data = _kernel(start._data, stop._data, number._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.linspace, start, stop, number, dtype, place)
+
+
+def logspace(
+    start: Operand,
+    stop: Operand,
+    num: Operand,
+    base: Operand,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = None,
+) -> Tensor:
+    """`base` to the powers that `linspace` gives."""
+    if (
+        not isinstance(start, Tensor)
+        or not isinstance(stop, Tensor)
+        or not isinstance(num, Tensor)
+        or not isinstance(base, Tensor)
+    ):
+        start, stop, num, base = _operands(_defs.logspace, start, stop, num, base)
+    try:
+        if start._node or stop._node or base._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.logspace.shortcuts[
+            start._key,
+            stop._key,
+            num._key,
+            base._key,
+            dtype,
+            place,
+        ]
+        _data = _kernel(start._data, stop._data, num._data, base._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.logspace, start, stop, num, base, dtype, place)
+
+
+def meshgrid(inputs: Sequence[Operand]) -> list[Tensor]:
+    """Each of several vectors, repeated over a grid that has an axis for each."""
+    return _call(_defs.meshgrid, inputs)
+
+
+def tril_indices(
+    rows: int,
+    cols: int,
+    offset: int = 0,
+    dtype: DTypeLike | None = "int64",
+    place: str | None = None,
+) -> Tensor:
+    """The rows, then the columns, of the elements that `tril` keeps, in row-major
+    order.
+    """
+    try:
+        _kernel, _meta, _attrs = _defs.tril_indices.shortcuts[
+            rows,
+            cols,
+            offset,
+            dtype,
+            place,
+        ]
+        _data = _kernel()
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.tril_indices, rows, cols, offset, dtype, place)
+
+
+def triu_indices(
+    row: int,
+    col: int,
+    offset: int = 0,
+    dtype: DTypeLike | None = "int64",
+    place: str | None = None,
+) -> Tensor:
+    """The rows, then the columns, of the elements that `triu` keeps, in row-major
+    order.
+    """
+    try:
+        _kernel, _meta, _attrs = _defs.triu_indices.shortcuts[
+            row,
+            col,
+            offset,
+            dtype,
+            place,
+        ]
+        _data = _kernel()
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.triu_indices, row, col, offset, dtype, place)
+
+
+def checked(
+    x: Operand,
+    valid: Operand,
+    problem: str = "a value is not valid",
+) -> Tensor:
+    """A copy of x, or an error that states `problem` unless `valid` holds everywhere.
+    It is how a formula refuses values. Decomposed, it fails as an index out of
+    range.
+    """
+    if not isinstance(x, Tensor) or not isinstance(valid, Tensor):
+        x, valid = _pair(_defs.checked, x, valid)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.checked.shortcuts[x._key, valid._key, problem]
+        _data = _kernel(x._data, valid._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.checked, x, valid, problem)
+
+
+def straight_through(x: Operand, start: Operand, value: Operand) -> Tensor:
+    """`value + (x - start)`, but exactly `value` where x equals `start` or `start` is
+    NaN. Only x gets a gradient, so `straight_through(x, x, round(x))` rounds and
+    passes the gradient on unchanged.
+    """
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(start, Tensor)
+        or not isinstance(value, Tensor)
+    ):
+        x, start, value = _operands(_defs.straight_through, x, start, value)
+    try:
+        _kernel, _meta, _attrs = _defs.straight_through.shortcuts[
+            x._key,
+            start._key,
+            value._key,
+        ]
+        _data = _kernel(x._data, start._data, value._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.straight_through.wiring(
+                    (x._node, None, None),
+                    x,
+                    start,
+                    value,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.straight_through, x, start, value)
+
+
+def uniform(
+    shape: IntArray,
+    dtype: DTypeLike | None = "float32",
+    min: Scalar = 0.0,
+    max: Scalar = 1.0,
+    seed: int = 0,
+    place: str | None = None,
+) -> Tensor:
+    """Numbers drawn evenly from `min` up to, but never at, `max`. A `seed` other than
+    zero gives the same numbers on every call, and leaves the shared stream alone.
+    """
+    return _call(_defs.uniform, shape, dtype, min, max, seed, place)
+
+
+def gaussian(
+    shape: IntArray,
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = None,
+) -> Tensor:
+    """Numbers drawn from a normal distribution. `seed` is as for `uniform`."""
+    return _call(_defs.gaussian, shape, mean, std, seed, dtype, place)
+
+
+def randint(
+    low: int,
+    high: int,
+    shape: IntArray,
+    dtype: DTypeLike | None = "int64",
+    place: str | None = None,
+) -> Tensor:
+    """Integers drawn evenly from `low` up to, but never at, `high`."""
+    return _call(_defs.randint, low, high, shape, dtype, place)
+
+
+def poisson(x: Operand) -> Tensor:
+    """Counts drawn from Poisson distributions with the rates x, in its dtype. They
+    carry no gradient.
+    """
+    return _call(_defs.poisson, x)
+
+
+def randperm(
+    n: int,
+    dtype: DTypeLike | None = "int64",
+    place: str | None = None,
+) -> Tensor:
+    """The numbers from zero to `n - 1`, in random order."""
+    return _call(_defs.randperm, n, dtype, place)
+
+
+def bernoulli(x: Operand) -> Tensor:
+    """One with the probability x and zero otherwise, in the dtype of x. It carries no
+    gradient.
+    """
+    return _call(_defs.bernoulli, x)
+
+
+def multinomial(
+    x: Operand,
+    num_samples: Scalar = 1,
+    replacement: bool = False,
+) -> Tensor:
+    """Positions along the last axis, drawn in proportion to the weights x. Without
+    `replacement`, each row needs `num_samples` weights above zero.
+    """
+    return _call(_defs.multinomial, x, num_samples, replacement)
+
+
+def dropout(
+    x: Operand,
+    seed_tensor: Operand | None = None,
+    p: Scalar = 0.5,
+    is_test: bool = False,
+    mode: str = "upscale_in_train",
+    seed: int = 0,
+    fix_seed: bool = False,
+) -> Tensor:
+    """x with each element zeroed with probability `p`, unless `is_test`. To keep the
+    mean, `upscale_in_train` divides by `1 - p` in training, and `downgrade_in_infer`
+    multiplies by it in testing. `seed_tensor`, or `seed` with `fix_seed`, gives the
+    same mask on every call; a `seed` that Paddle would ignore is refused.
+    """
+    return _call(_defs.dropout, x, seed_tensor, p, is_test, mode, seed, fix_seed)
+
+
+def gumbel_softmax(
+    x: Operand,
+    temperature: float = 1.0,
+    hard: bool = False,
+    axis: int = -1,
+) -> Tensor:
+    """`softmax((x + noise) / temperature)` with Gumbel noise. `hard` gives the one-hot
+    of its largest element, with the gradient of the soft result. Paddle's gradient
+    leaves out the temperature, and is zero when `hard`.
+    """
+    return _call(_defs.gumbel_softmax, x, temperature, hard, axis)
 
 
 def reshape(x: Operand, shape: IntArray) -> Tensor:
@@ -1782,6 +5223,447 @@ def slice_scatter(
     return _call(_defs.slice_scatter, x, value, axes, starts, ends, strides)
 
 
+def stack(x: Sequence[Operand], axis: int = 0) -> Tensor:
+    """Tensors of one shape, joined along a new axis."""
+    try:
+        _keys, _arrays = _unpacked(x)
+        _kernel, _meta, _attrs = _defs.stack.shortcuts[_keys, axis]
+        _data = _kernel(_arrays)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.stack, x, axis)
+
+
+def flatten(x: Operand, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
+    """A view of x with the axes from `start_axis` to `stop_axis` merged. The defaults
+    are those of Paddle's op, which merge nothing; `flatten(x, 0, -1)` gives a
+    vector.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.flatten, x)
+    try:
+        _kernel, _meta, _attrs = _defs.flatten.shortcuts[x._key, start_axis, stop_axis]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.flatten, _attrs)
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.flatten.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.flatten, x, start_axis, stop_axis)
+
+
+def flatten_(x: Tensor, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
+    """`flatten`, with the result stored in `x`."""
+    return _rebind(_defs.flatten, x, start_axis, stop_axis)
+
+
+def flip(x: Operand, axis: IntArray | None) -> Tensor:
+    """A copy of x with the order reversed along each of the given axes."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.flip, x)
+    try:
+        _kernel, _meta, _attrs = _defs.flip.shortcuts[x._key, _frozen(axis)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.flip.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.flip, x, axis)
+
+
+def pad(x: Operand, paddings: IntArray, pad_value: Scalar = 0) -> Tensor:
+    """x with `pad_value` around it. `paddings` holds the amounts before and after the
+    first axis, then the second, and so on for every axis.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.pad, x)
+    try:
+        _kernel, _meta, _attrs = _defs.pad.shortcuts[
+            x._key,
+            _frozen(paddings),
+            _exact(pad_value),
+        ]
+        _data = _kernel(x._data, pad_value)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.pad.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (_attrs[0], pad_value),
+                )
+        return _out
+    return _call(_defs.pad, x, paddings, pad_value)
+
+
+def tril(x: Operand, diagonal: int = 0) -> Tensor:
+    """x with zeros above a diagonal of its last two axes. Positive diagonals lie
+    higher.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.tril, x)
+    try:
+        _kernel, _meta, _attrs = _defs.tril.shortcuts[x._key, diagonal]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.tril.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.tril, x, diagonal)
+
+
+def tril_(x: Tensor, diagonal: int = 0) -> Tensor:
+    """`tril`, with the result stored in `x`."""
+    return _overwrite(_defs.tril, x, diagonal)
+
+
+def triu(x: Operand, diagonal: int = 0) -> Tensor:
+    """x with zeros below a diagonal of its last two axes. Positive diagonals lie
+    higher.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.triu, x)
+    try:
+        _kernel, _meta, _attrs = _defs.triu.shortcuts[x._key, diagonal]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.triu.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.triu, x, diagonal)
+
+
+def triu_(x: Tensor, diagonal: int = 0) -> Tensor:
+    """`triu`, with the result stored in `x`."""
+    return _overwrite(_defs.triu, x, diagonal)
+
+
+def diagonal(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    """A copy of the elements whose position on `axis2` is `offset` more than on
+    `axis1`, as a last axis that replaces those two.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.diagonal, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.diagonal.shortcuts[x._key, offset, axis1, axis2]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.diagonal, x, offset, axis1, axis2)
+
+
+def diag_embed(
+    input: Operand,
+    offset: int = 0,
+    dim1: int = -2,
+    dim2: int = -1,
+) -> Tensor:
+    """Square matrices, on the axes `dim1` and `dim2` of the result, with the last axis
+    of the input on the diagonal `offset` and zeros elsewhere. Unlike Paddle's op, it
+    has a gradient.
+    """
+    if not isinstance(input, Tensor):
+        (input,) = _operands(_defs.diag_embed, input)
+    try:
+        _kernel, _meta, _attrs = _defs.diag_embed.shortcuts[
+            input._key,
+            offset,
+            dim1,
+            dim2,
+        ]
+        _data = _kernel(input._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if input._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.diag_embed.wiring(
+                    (input._node,),
+                    input,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.diag_embed, input, offset, dim1, dim2)
+
+
+def broadcast_tensors(input: Sequence[Operand]) -> list[Tensor]:
+    """Copies of the tensors, each broadcast to the shape that they have together."""
+    return _call(_defs.broadcast_tensors, input)
+
+
+def expand_as(
+    x: Operand,
+    y: Operand | None = None,
+    target_shape: IntArray | None = (),
+) -> Tensor:
+    """A copy of x broadcast to the shape of y, or to `target_shape`. If both are given
+    they must agree, where Paddle ignores the second.
+    """
+    return _call(_defs.expand_as, x, y, target_shape)
+
+
+def channel_shuffle(x: Operand, groups: int, data_format: str = "NCHW") -> Tensor:
+    """Images whose channels, taken as `groups` consecutive groups, are interleaved."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.channel_shuffle, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.channel_shuffle.shortcuts[
+            x._key,
+            groups,
+            data_format,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.channel_shuffle, x, groups, data_format)
+
+
+def pixel_shuffle(
+    x: Operand,
+    upscale_factor: int = 1,
+    data_format: str = "NCHW",
+) -> Tensor:
+    """Larger images, in which each run of `upscale_factor ** 2` channels has become a
+    square of pixels.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.pixel_shuffle, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.pixel_shuffle.shortcuts[
+            x._key,
+            upscale_factor,
+            data_format,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.pixel_shuffle, x, upscale_factor, data_format)
+
+
+def pixel_unshuffle(
+    x: Operand,
+    downscale_factor: int = 1,
+    data_format: str = "NCHW",
+) -> Tensor:
+    """The inverse of `pixel_shuffle`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.pixel_unshuffle, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.pixel_unshuffle.shortcuts[
+            x._key,
+            downscale_factor,
+            data_format,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.pixel_unshuffle, x, downscale_factor, data_format)
+
+
+def diag(x: Operand, offset: int = 0, padding_value: float = 0.0) -> Tensor:
+    """For a vector, a square matrix with it on the diagonal `offset` and
+    `padding_value` elsewhere. For a matrix, that diagonal.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.diag, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.diag.shortcuts[
+            x._key,
+            offset,
+            _exact(padding_value),
+        ]
+        _data = _kernel(x._data, float(padding_value))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.diag, x, offset, padding_value)
+
+
+def pad3d(
+    x: Operand,
+    paddings: IntArray,
+    mode: str = "constant",
+    pad_value: float = 0.0,
+    data_format: str = "NCDHW",
+) -> Tensor:
+    """Volumes with a border. `paddings` holds the amounts before and after the width,
+    the height and the depth; a negative one crops. The border holds `pad_value`, the
+    mirror image without the edge (`reflect`), the edge (`replicate`) or the far side
+    (`circular`).
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.pad3d, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.pad3d.shortcuts[
+            x._key,
+            _frozen(paddings),
+            mode,
+            _exact(pad_value),
+            data_format,
+        ]
+        _data = _kernel(x._data, float(pad_value))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.pad3d, x, paddings, mode, pad_value, data_format)
+
+
+def repeat_interleave(x: Operand, repeats: int, axis: int) -> Tensor:
+    """x with each slice along an axis repeated in place."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.repeat_interleave, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.repeat_interleave.shortcuts[
+            x._key,
+            repeats,
+            axis,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.repeat_interleave, x, repeats, axis)
+
+
+def roll(
+    x: Operand,
+    shifts: IntArray | None = (),
+    axis: IntArray | None = (),
+) -> Tensor:
+    """x moved along each axis by its shift, with what falls off the end put back at the
+    start. With no axes, one shift moves all of x in row-major order.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.roll, x)
+    try:
+        _kernel, _meta, _attrs = _defs.roll.shortcuts[
+            x._key,
+            _frozen(shifts),
+            _frozen(axis),
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.roll.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.roll, x, shifts, axis)
+
+
+def split_with_num(x: Operand, num: int, axis: Scalar = 0) -> list[Tensor]:
+    """Copies of `num` equal parts of x along an axis."""
+    return _call(_defs.split_with_num, x, num, axis)
+
+
+def unstack(x: Operand, axis: int = 0, num: int = 0) -> list[Tensor]:
+    """Copies of the slices of x along an axis, without that axis. `num`, unless zero,
+    must be their number.
+    """
+    return _call(_defs.unstack, x, axis, num)
+
+
+def unbind(input: Operand, axis: int = 0) -> list[Tensor]:
+    """Copies of the slices of the input along an axis, without that axis."""
+    return _call(_defs.unbind, input, axis)
+
+
 def index_get(x: Operand, indices: Sequence[Operand]) -> Tensor:
     """`x[tuple(indices)]`: the indices broadcast together, and pick along the leading
     axes.
@@ -1839,6 +5721,705 @@ def nonzero(condition: Operand) -> Tensor:
     return _call(_defs.nonzero, condition)
 
 
+def index_select(x: Operand, index: Operand, axis: int = 0) -> Tensor:
+    """The slices of x at `index` along an axis. The axes of `index` take the place of
+    that one; Paddle accepts only a vector. A negative index counts from the end.
+    """
+    if not isinstance(x, Tensor) or not isinstance(index, Tensor):
+        x, index = _pair(_defs.index_select, x, index)
+    try:
+        _kernel, _meta, _attrs = _defs.index_select.shortcuts[x._key, index._key, axis]
+        _data = _kernel(x._data, index._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.index_select.wiring(
+                    (x._node, None),
+                    x,
+                    index,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.index_select, x, index, axis)
+
+
+def index_add(x: Operand, index: Operand, add_value: Operand, axis: int = 0) -> Tensor:
+    """A copy of x with `add_value` added to the slices that `index_select` would read."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(index, Tensor)
+        or not isinstance(add_value, Tensor)
+    ):
+        x, index, add_value = _operands(_defs.index_add, x, index, add_value)
+    try:
+        if x._node or add_value._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.index_add.shortcuts[
+            x._key,
+            index._key,
+            add_value._key,
+            axis,
+        ]
+        _data = _kernel(x._data, index._data, add_value._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.index_add, x, index, add_value, axis)
+
+
+def index_add_(x: Tensor, index: Operand, add_value: Operand, axis: int = 0) -> Tensor:
+    """`index_add`, with the result stored in `x`."""
+    return _overwrite(_defs.index_add, x, index, add_value, axis)
+
+
+def gather(x: Operand, index: Operand, axis: Scalar = 0) -> Tensor:
+    """`index_select` for one index, a vector, or a column, which counts as a vector."""
+    if not isinstance(x, Tensor) or not isinstance(index, Tensor):
+        x, index = _pair(_defs.gather, x, index)
+    try:
+        _kernel, _meta, _attrs = _defs.gather.shortcuts[x._key, index._key, axis]
+        _data = _kernel(x._data, index._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.gather.wiring(
+                    (x._node, None),
+                    x,
+                    index,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.gather, x, index, axis)
+
+
+def take_along_axis(arr: Operand, indices: Operand, axis: int) -> Tensor:
+    """For each element of `indices`, the element of `arr` at the same position, except
+    on `axis`, where the index says. Nothing broadcasts: on the other axes `indices`
+    is at most as long as `arr`. A negative index counts from the end.
+    """
+    if not isinstance(arr, Tensor) or not isinstance(indices, Tensor):
+        arr, indices = _pair(_defs.take_along_axis, arr, indices)
+    try:
+        _kernel, _meta, _attrs = _defs.take_along_axis.shortcuts[
+            arr._key,
+            indices._key,
+            axis,
+        ]
+        _data = _kernel(arr._data, indices._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if arr._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.take_along_axis.wiring(
+                    (arr._node, None),
+                    arr,
+                    indices,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.take_along_axis, arr, indices, axis)
+
+
+def embedding(
+    x: Operand,
+    weight: Operand,
+    padding_idx: int = -1,
+    sparse: bool = False,
+) -> Tensor:
+    """The row of `weight` for each id in x, counted from zero. The id `padding_idx`,
+    unless that is -1, gives zeros and no gradient. `sparse` asks for a kind of
+    gradient that only Paddle has, and is refused.
+    """
+    if not isinstance(x, Tensor) or not isinstance(weight, Tensor):
+        x, weight = _pair(_defs.embedding, x, weight)
+    try:
+        _kernel, _meta, _attrs = _defs.embedding.shortcuts[
+            x._key,
+            weight._key,
+            padding_idx,
+            sparse,
+        ]
+        _data = _kernel(x._data, weight._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if weight._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.embedding.wiring(
+                    (None, weight._node),
+                    x,
+                    weight,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.embedding, x, weight, padding_idx, sparse)
+
+
+def fill(x: Operand, value: Scalar = 0) -> Tensor:
+    """x with every element replaced by `value`. Its gradient is zero."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.fill, x)
+    try:
+        _kernel, _meta, _attrs = _defs.fill.shortcuts[x._key, _exact(value)]
+        _data = _kernel(x._data, value)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.fill.wiring((x._node,), x, _out, (value,))
+        return _out
+    return _call(_defs.fill, x, value)
+
+
+def fill_(x: Tensor, value: Scalar = 0) -> Tensor:
+    """`fill`, with the result stored in `x`."""
+    return _overwrite(_defs.fill, x, value)
+
+
+def fill_diagonal(
+    x: Operand,
+    value: float = 0.0,
+    offset: int = 0,
+    wrap: bool = False,
+) -> Tensor:
+    """x with `value` on the diagonal `offset`. `wrap` starts it again in a tall matrix,
+    every `columns + 1` rows. With more than two axes all must have one size, and
+    `offset` moves along the last. Paddle cuts a lower diagonal short after `columns`
+    rows.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.fill_diagonal, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.fill_diagonal.shortcuts[
+            x._key,
+            _exact(value),
+            offset,
+            wrap,
+        ]
+        _data = _kernel(x._data, float(value))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.fill_diagonal, x, value, offset, wrap)
+
+
+def fill_diagonal_(
+    x: Tensor,
+    value: float = 0.0,
+    offset: int = 0,
+    wrap: bool = False,
+) -> Tensor:
+    """`fill_diagonal`, with the result stored in `x`."""
+    return _overwrite(_defs.fill_diagonal, x, value, offset, wrap)
+
+
+def index_sample(x: Operand, index: Operand) -> Tensor:
+    """From each row of x, the elements that the same row of `index` names."""
+    if not isinstance(x, Tensor) or not isinstance(index, Tensor):
+        x, index = _pair(_defs.index_sample, x, index)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.index_sample.shortcuts[x._key, index._key]
+        _data = _kernel(x._data, index._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.index_sample, x, index)
+
+
+def gather_nd(x: Operand, index: Operand) -> Tensor:
+    """The parts of x whose positions on its leading axes lie along the last axis of
+    `index`.
+    """
+    if not isinstance(x, Tensor) or not isinstance(index, Tensor):
+        x, index = _pair(_defs.gather_nd, x, index)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.gather_nd.shortcuts[x._key, index._key]
+        _data = _kernel(x._data, index._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.gather_nd, x, index)
+
+
+def scatter_nd_add(x: Operand, index: Operand, updates: Operand) -> Tensor:
+    """A copy of x with `updates` added to the parts that `gather_nd` would read."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(index, Tensor)
+        or not isinstance(updates, Tensor)
+    ):
+        x, index, updates = _operands(_defs.scatter_nd_add, x, index, updates)
+    try:
+        if x._node or updates._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.scatter_nd_add.shortcuts[
+            x._key,
+            index._key,
+            updates._key,
+        ]
+        _data = _kernel(x._data, index._data, updates._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.scatter_nd_add, x, index, updates)
+
+
+def scatter(
+    x: Operand,
+    index: Operand,
+    updates: Operand,
+    overwrite: bool = True,
+) -> Tensor:
+    """A copy of x whose rows at `index` are replaced by those of `updates`: by the last
+    one for each row, or without `overwrite` by their sum. There must be one for each
+    index, where Paddle ignores any more.
+    """
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(index, Tensor)
+        or not isinstance(updates, Tensor)
+    ):
+        x, index, updates = _operands(_defs.scatter, x, index, updates)
+    try:
+        if x._node or updates._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.scatter.shortcuts[
+            x._key,
+            index._key,
+            updates._key,
+            overwrite,
+        ]
+        _data = _kernel(x._data, index._data, updates._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.scatter, x, index, updates, overwrite)
+
+
+def scatter_(
+    x: Tensor,
+    index: Operand,
+    updates: Operand,
+    overwrite: bool = True,
+) -> Tensor:
+    """`scatter`, with the result stored in `x`."""
+    return _overwrite(_defs.scatter, x, index, updates, overwrite)
+
+
+def masked_select(x: Operand, mask: Operand) -> Tensor:
+    """The elements of x where `mask` holds, in row-major order. The two broadcast."""
+    if not isinstance(x, Tensor) or not isinstance(mask, Tensor):
+        x, mask = _pair(_defs.masked_select, x, mask)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.masked_select.shortcuts[x._key, mask._key]
+        _data = _kernel(x._data, mask._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.masked_select, x, mask)
+
+
+def scatter_reduce(
+    x: Operand,
+    index: Operand,
+    value: Operand,
+    reduce: str = "amax",
+) -> Tensor:
+    """A copy of the vector x in which each element is combined with the values whose
+    index names it. Tied elements share the gradient of `amax` and `amin` equally.
+    """
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(index, Tensor)
+        or not isinstance(value, Tensor)
+    ):
+        x, index, value = _operands(_defs.scatter_reduce, x, index, value)
+    try:
+        _kernel, _meta, _attrs = _defs.scatter_reduce.shortcuts[
+            x._key,
+            index._key,
+            value._key,
+            reduce,
+        ]
+        _data = _kernel(x._data, index._data, value._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or value._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.scatter_reduce.wiring(
+                    (x._node, None, value._node),
+                    x,
+                    index,
+                    value,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.scatter_reduce, x, index, value, reduce)
+
+
+def put_along_axis(
+    arr: Operand,
+    indices: Operand,
+    values: Operand,
+    axis: int,
+    reduce: str = "assign",
+    include_self: bool = True,
+) -> Tensor:
+    """A copy of `arr` with `values`, which broadcast to `indices`, stored where
+    `take_along_axis` would read. Of the values for one place `assign` keeps the
+    last; the other reductions combine them, with the old element if `include_self`.
+    The mean of integers is rounded down.
+    """
+    if (
+        not isinstance(arr, Tensor)
+        or not isinstance(indices, Tensor)
+        or not isinstance(values, Tensor)
+    ):
+        arr, indices, values = _operands(_defs.put_along_axis, arr, indices, values)
+    try:
+        if arr._node or values._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.put_along_axis.shortcuts[
+            arr._key,
+            indices._key,
+            values._key,
+            axis,
+            reduce,
+            include_self,
+        ]
+        _data = _kernel(arr._data, indices._data, values._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.put_along_axis, arr, indices, values, axis, reduce, include_self)
+
+
+def put_along_axis_(
+    arr: Tensor,
+    indices: Operand,
+    values: Operand,
+    axis: int,
+    reduce: str = "assign",
+    include_self: bool = True,
+) -> Tensor:
+    """`put_along_axis`, with the result stored in `arr`."""
+    return _overwrite(
+        _defs.put_along_axis,
+        arr,
+        indices,
+        values,
+        axis,
+        reduce,
+        include_self,
+    )
+
+
+def segment_pool(x: Operand, segment_ids: Operand, pooltype: str = "SUM") -> Tensor:
+    """For each id from zero to the largest, the sum, mean, minimum or maximum of the
+    rows of x with that id, or zeros if there are none. The ids need not be sorted,
+    as they must in Paddle. Tied rows share the gradient equally, where Paddle gives
+    each the whole.
+    """
+    return _call(_defs.segment_pool, x, segment_ids, pooltype)
+
+
+def sort_order(x: Operand, axis: int = -1, descending: bool = False) -> Tensor:
+    """The positions that sort x along an axis. NaN counts as the largest, and equal
+    elements keep their order.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.sort_order, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.sort_order.shortcuts[x._key, axis, descending]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.sort_order, x, axis, descending)
+
+
+def argsort(
+    x: Operand,
+    axis: int = -1,
+    descending: bool = False,
+    stable: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """x sorted along an axis, and where each element came from. NaN counts as the
+    largest. Equal elements keep their order, which `stable` demands and its absence
+    allows.
+    """
+    return _call(_defs.argsort, x, axis, descending, stable)
+
+
+def top_order(
+    x: Operand,
+    k: int = 1,
+    axis: int = -1,
+    descending: bool = False,
+) -> Tensor:
+    """The first `k` positions of `sort_order`, found without sorting the rest."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.top_order, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.top_order.shortcuts[x._key, k, axis, descending]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.top_order, x, k, axis, descending)
+
+
+def topk(
+    x: Operand,
+    k: Scalar = 1,
+    axis: int = -1,
+    largest: bool = True,
+    sorted: bool = True,
+) -> tuple[Tensor, Tensor]:
+    """The `k` largest or smallest elements along an axis, and their positions. NaN
+    counts as the largest, and of equal elements the first comes first. They are in
+    order, which `sorted` demands and its absence allows.
+    """
+    return _call(_defs.topk, x, k, axis, largest, sorted)
+
+
+def kthvalue(
+    x: Operand,
+    k: int = 1,
+    axis: int = -1,
+    keepdim: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """The element that `argsort` puts in place `k` along an axis, counted from one, and
+    its position.
+    """
+    return _call(_defs.kthvalue, x, k, axis, keepdim)
+
+
+def mode(x: Operand, axis: int = -1, keepdim: bool = False) -> tuple[Tensor, Tensor]:
+    """The most frequent element along an axis, the smallest if there are several, and
+    its last position.
+    """
+    return _call(_defs.mode, x, axis, keepdim)
+
+
+def searchsorted(
+    sorted_sequence: Operand,
+    values: Operand,
+    out_int32: bool = False,
+    right: bool = False,
+) -> Tensor:
+    """For each value, how many elements of the sorted sequence are smaller, or with
+    `right` not larger. NaN counts as the largest. The sequence is a vector, or has a
+    row for each row of values.
+    """
+    if not isinstance(sorted_sequence, Tensor) or not isinstance(values, Tensor):
+        sorted_sequence, values = _pair(_defs.searchsorted, sorted_sequence, values)
+    try:
+        _kernel, _meta, _attrs = _defs.searchsorted.shortcuts[
+            sorted_sequence._key,
+            values._key,
+            out_int32,
+            right,
+        ]
+        _data = _kernel(sorted_sequence._data, values._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.searchsorted, sorted_sequence, values, out_int32, right)
+
+
+def row_order(x: Operand) -> Tensor:
+    """The positions that sort the rows of a matrix, as words are sorted. Equal rows
+    keep their order.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.row_order, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.row_order.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.row_order, x)
+
+
+def unique(
+    x: Operand,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: IntArray | None = (),
+    dtype: DTypeLike | None = "int64",
+) -> tuple[Tensor, Tensor | None, Tensor | None, Tensor | None]:
+    """The distinct elements of x in order, or its distinct slices along an axis. If
+    asked, also where each first occurs, which of them each element or slice is, and
+    how often each occurs. Every NaN is distinct. The gradient goes to the first
+    occurrence.
+    """
+    return _call(
+        _defs.unique,
+        x,
+        return_index,
+        return_inverse,
+        return_counts,
+        axis,
+        dtype,
+    )
+
+
+def unique_consecutive(
+    x: Operand,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: IntArray | None = (),
+    dtype: DTypeLike | None = "float32",
+) -> tuple[Tensor, Tensor | None, Tensor | None]:
+    """The first of each run of equal elements of x, or of equal slices along an axis.
+    If asked, also which run each belongs to and how long each run is; for those,
+    `dtype` must be set to an integer type, as in Paddle.
+    """
+    return _call(
+        _defs.unique_consecutive,
+        x,
+        return_inverse,
+        return_counts,
+        axis,
+        dtype,
+    )
+
+
+def bincount(
+    x: Operand,
+    weights: Operand | None = None,
+    minlength: Scalar = 0,
+) -> Tensor:
+    """How often each number from zero to the largest occurs in x, or the sum of its
+    `weights`; at least `minlength` of them. Integer weights give `float64`, as in
+    Paddle.
+    """
+    return _call(_defs.bincount, x, weights, minlength)
+
+
+def histogram(
+    input: Operand,
+    weight: Operand | None = None,
+    bins: int = 100,
+    min: float = 0.0,
+    max: float = 0.0,
+    density: bool = False,
+) -> Tensor:
+    """How many elements, or how much `weight`, lies in each of `bins` equal parts of
+    the range from `min` to `max`, both included. If those are equal the range is
+    that of the input, widened by one each way if it is a single point. `density`
+    scales the result to an integral of one. Float weights keep their dtype, where
+    Paddle gives `float32`.
+    """
+    return _call(_defs.histogram, input, weight, bins, min, max, density)
+
+
 def matmul(
     x: Operand,
     y: Operand,
@@ -1871,24 +6452,240 @@ def matmul(
     return _call(_defs.matmul, x, y, transpose_x, transpose_y)
 
 
-def straight_through(x: Operand, start: Operand, value: Operand) -> Tensor:
-    """`value + (x - start)`, but exactly `value` where x equals `start` or `start` is
-    NaN. Only x gets a gradient, so `straight_through(x, x, round(x))` rounds and
-    passes the gradient on unchanged.
+def addmm(
+    input: Operand,
+    x: Operand,
+    y: Operand,
+    beta: float = 1.0,
+    alpha: float = 1.0,
+) -> Tensor:
+    """`beta * input + alpha * (x @ y)` for matrices. As in BLAS, a `beta` of zero hides
+    NaN in `input`.
     """
     if (
-        not isinstance(x, Tensor)
-        or not isinstance(start, Tensor)
-        or not isinstance(value, Tensor)
+        not isinstance(input, Tensor)
+        or not isinstance(x, Tensor)
+        or not isinstance(y, Tensor)
     ):
-        x, start, value = _operands(_defs.straight_through, x, start, value)
+        input, x, y = _operands(_defs.addmm, input, x, y)
     try:
-        _kernel, _meta, _attrs = _defs.straight_through.shortcuts[
+        if input._node or x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.addmm.shortcuts[
+            input._key,
             x._key,
-            start._key,
-            value._key,
+            y._key,
+            beta.__class__,
+            alpha.__class__,
         ]
-        _data = _kernel(x._data, start._data, value._data)
+        _data = _kernel(input._data, x._data, y._data, float(beta), float(alpha))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.addmm, input, x, y, beta, alpha)
+
+
+def addmm_(
+    input: Tensor,
+    x: Operand,
+    y: Operand,
+    beta: float = 1.0,
+    alpha: float = 1.0,
+) -> Tensor:
+    """`addmm`, with the result stored in `input`."""
+    return _overwrite(_defs.addmm, input, x, y, beta, alpha)
+
+
+def bmm(x: Operand, y: Operand) -> Tensor:
+    """The product of each matrix of x with that of y."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.bmm, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.bmm.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.bmm, x, y)
+
+
+def mv(x: Operand, vec: Operand) -> Tensor:
+    """The product of a matrix and a vector."""
+    if not isinstance(x, Tensor) or not isinstance(vec, Tensor):
+        x, vec = _pair(_defs.mv, x, vec)
+    try:
+        if x._node or vec._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.mv.shortcuts[x._key, vec._key]
+        _data = _kernel(x._data, vec._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.mv, x, vec)
+
+
+def dot(x: Operand, y: Operand) -> Tensor:
+    """The sum of the products along the last axis, with no conjugate. The other axes
+    broadcast.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.dot, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.dot.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.dot, x, y)
+
+
+def cross(x: Operand, y: Operand, axis: int = 9) -> Tensor:
+    """The cross product along an axis of size three. The default, 9, stands for the
+    first such axis.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.cross, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cross.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cross, x, y, axis)
+
+
+def kron(x: Operand, y: Operand) -> Tensor:
+    """The Kronecker product. The shorter shape gets leading ones."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.kron, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.kron.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.kron, x, y)
+
+
+def trace(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    """The sum of a diagonal of the matrices that two axes span, in the dtype that `sum`
+    gives.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.trace, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.trace.shortcuts[x._key, offset, axis1, axis2]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.trace, x, offset, axis1, axis2)
+
+
+def multi_dot(x: Sequence[Operand]) -> Tensor:
+    """The product of two or more matrices, in the cheapest order. The first and the
+    last may be vectors; if both are, the result is 0-d.
+    """
+    try:
+        _keys, _arrays = _unpacked(x)
+        _kernel, _meta, _attrs = _defs.multi_dot.shortcuts[(_keys,)]
+        _data = _kernel(_arrays)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.multi_dot, x)
+
+
+def matrix_power(x: Operand, n: int) -> Tensor:
+    """Square matrices to a whole power. A negative one is a power of the inverse."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.matrix_power, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.matrix_power.shortcuts[x._key, n]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.matrix_power, x, n)
+
+
+def einsum(
+    x: Sequence[Operand],
+    equation: str,
+) -> tuple[Tensor, list[Tensor], list[Tensor]]:
+    """Einstein summation, in NumPy's notation; an axis of size one broadcasts.
+    `inner_cache` and `xshape` serve only Paddle's gradient, and here hold empty
+    tensors.
+    """
+    return _call(_defs.einsum, x, equation)
+
+
+def inverse(x: Operand) -> Tensor:
+    """The inverse of square matrices. A singular one is an error, and one that holds a
+    NaN gives all NaN. Here and in the other solvers, what an infinity gives is left
+    to LAPACK.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.inverse, x)
+    try:
+        _kernel, _meta, _attrs = _defs.inverse.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
@@ -1897,16 +6694,380 @@ def straight_through(x: Operand, start: Operand, value: Operand) -> Tensor:
         _out._node = _out._storage = _out._view = None
         if x._node:
             if _recording() and _meta.inexact:
-                _out._node = _defs.straight_through.wiring(
-                    (x._node, None, None),
+                _out._node = _defs.inverse.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.inverse, x)
+
+
+def solve_columns(x: Operand, y: Operand) -> Tensor:
+    """`solve`, where y always holds matrices."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.solve_columns, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.solve_columns.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.solve_columns.wiring(
+                    (x._node, y._node),
                     x,
-                    start,
-                    value,
+                    y,
                     _out,
                     _attrs,
                 )
         return _out
-    return _call(_defs.straight_through, x, start, value)
+    return _call(_defs.solve_columns, x, y)
+
+
+def solve(x: Operand, y: Operand) -> Tensor:
+    """The solution of `x @ out = y`; a singular x is an error. Leading axes broadcast.
+    y holds vectors if it has one axis, or the shape of x without the last.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.solve, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.solve.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.solve, x, y)
+
+
+def triangular_solve(
+    x: Operand,
+    y: Operand,
+    upper: bool = True,
+    transpose: bool = False,
+    unitriangular: bool = False,
+) -> Tensor:
+    """The solution of `t @ out = y`, where t is the `upper` or lower triangle of x,
+    with ones on its diagonal if `unitriangular`, and transposed but not conjugated
+    if `transpose`. A zero on the diagonal is an error. Only what is read of x gets a
+    gradient.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.triangular_solve, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.triangular_solve.shortcuts[
+            x._key,
+            y._key,
+            upper,
+            transpose,
+            unitriangular,
+        ]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.triangular_solve.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.triangular_solve, x, y, upper, transpose, unitriangular)
+
+
+def cholesky(x: Operand, upper: bool = False) -> Tensor:
+    """The lower triangle L with `L @ adjoint(L) = x`, or if `upper` its adjoint. A
+    matrix that is not positive definite is an error. Only that triangle of x is
+    read, so only it gets a gradient; Paddle and PyTorch share that gradient between
+    both.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.cholesky, x)
+    try:
+        _kernel, _meta, _attrs = _defs.cholesky.shortcuts[x._key, upper]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.cholesky.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.cholesky, x, upper)
+
+
+def cholesky_solve(x: Operand, y: Operand, upper: bool = False) -> Tensor:
+    """The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that
+    triangle of y is read, and gets a gradient.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.cholesky_solve, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cholesky_solve.shortcuts[x._key, y._key, upper]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cholesky_solve, x, y, upper)
+
+
+def det(x: Operand) -> Tensor:
+    """The determinant of square matrices. Its first two derivatives hold at singular
+    ones too.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.det, x)
+    try:
+        _kernel, _meta, _attrs = _defs.det.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.det.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.det, x)
+
+
+def cofactor(x: Operand) -> Tensor:
+    """The signed minors of square matrices, which are the derivative of `det`. A matrix
+    that is not finite gives NaN.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.cofactor, x)
+    try:
+        _kernel, _meta, _attrs = _defs.cofactor.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.cofactor.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.cofactor, x)
+
+
+def slogdet(x: Operand) -> Tensor:
+    """The sign of the determinant and the logarithm of its magnitude, stacked on a new
+    first axis. A singular matrix gives 0 and `-inf`, and has no gradient. A complex
+    sign has one, as in PyTorch.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.slogdet, x)
+    try:
+        _kernel, _meta, _attrs = _defs.slogdet.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.slogdet.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.slogdet, x)
+
+
+def eigh(x: Operand, UPLO: str = "L") -> tuple[Tensor, Tensor]:
+    """The eigenvalues, ascending, and the eigenvectors, as columns, of Hermitian
+    matrices. The sign of a real vector is LAPACK's; a complex one has its largest
+    element real and positive. Only the triangle `UPLO` of x is read, so only it gets
+    a gradient; Paddle and PyTorch share that gradient between both. Where
+    eigenvalues repeat, the vectors have no finite gradient.
+    """
+    return _call(_defs.eigh, x, UPLO)
+
+
+def eigvalsh(
+    x: Operand,
+    uplo: str = "L",
+    is_test: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """`eigh`, for callers who want the eigenvalues. With `is_test` the eigenvectors are
+    left out, and are an empty tensor.
+    """
+    return _call(_defs.eigvalsh, x, uplo, is_test)
+
+
+def qr(x: Operand, mode: str = "reduced") -> tuple[Tensor, Tensor]:
+    """Orthonormal columns q and an upper triangle r with `q @ r = x`. `complete` makes
+    q square, and `r` leaves it out, as an empty tensor. The gradient needs the
+    leading columns of x to be independent. That of the columns that `complete` adds
+    is the one of Householder's method.
+    """
+    return _call(_defs.qr, x, mode)
+
+
+def qr_factors(x: Operand, complete: bool = False) -> tuple[Tensor, Tensor]:
+    """`qr` with both of its factors."""
+    return _call(_defs.qr_factors, x, complete)
+
+
+def svd(x: Operand, full_matrices: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+    """`x = u @ diag(s) @ vh`, with s descending; `full_matrices` makes u and vh square.
+    The sign of a real pair of vectors is LAPACK's; a complex column of u has its
+    largest element real and positive. Where singular values repeat, the vectors have
+    no finite gradient. The vectors that `full_matrices` adds are those that a
+    `complete` `qr` adds, and have their gradient. A matrix that is not finite gives
+    NaN.
+    """
+    return _call(_defs.svd, x, full_matrices)
+
+
+def svdvals(x: Operand) -> Tensor:
+    """The singular values of matrices, descending."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.svdvals, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.svdvals.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.svdvals, x)
+
+
+def fft_c2c(
+    x: Operand,
+    axes: IntArray | None = (-1,),
+    normalization: str = "backward",
+    forward: bool = True,
+) -> Tensor:
+    """The discrete Fourier transform over some axes, or if not `forward` its inverse.
+    `normalization` names the direction that is divided by the number of points;
+    `ortho` divides both by its root.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.fft_c2c, x)
+    try:
+        _kernel, _meta, _attrs = _defs.fft_c2c.shortcuts[
+            x._key,
+            _frozen(axes),
+            normalization,
+            forward,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.fft_c2c.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.fft_c2c, x, axes, normalization, forward)
+
+
+def fft_r2c(
+    x: Operand,
+    axes: IntArray | None = (-1,),
+    normalization: str = "backward",
+    forward: bool = True,
+    onesided: bool = True,
+) -> Tensor:
+    """`fft_c2c` of real numbers. If `onesided`, the last of the axes keeps `n // 2 + 1`
+    of its n frequencies, from which the rest follow.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.fft_r2c, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.fft_r2c.shortcuts[
+            x._key,
+            _frozen(axes),
+            normalization,
+            forward,
+            onesided,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.fft_r2c, x, axes, normalization, forward, onesided)
+
+
+def fft_c2r(
+    x: Operand,
+    axes: IntArray | None = (-1,),
+    normalization: str = "backward",
+    forward: bool = False,
+    last_dim_size: int = 0,
+) -> Tensor:
+    """The real result of `fft_c2c` on the spectrum of which x is one side. The last of
+    the axes gets `last_dim_size` points, by default `2 * (n - 1)`, and x is cut or
+    padded with zeros to suit.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.fft_c2r, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.fft_c2r.shortcuts[
+            x._key,
+            _frozen(axes),
+            normalization,
+            forward,
+            last_dim_size,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.fft_c2r, x, axes, normalization, forward, last_dim_size)
 
 
 def windows(
@@ -2917,2829 +8078,6 @@ def grid_sample(
     return _call(_defs.grid_sample, x, grid, mode, padding_mode, align_corners)
 
 
-def addmm(
-    input: Operand,
-    x: Operand,
-    y: Operand,
-    beta: float = 1.0,
-    alpha: float = 1.0,
-) -> Tensor:
-    """`beta * input + alpha * (x @ y)` for matrices. As in BLAS, a `beta` of zero hides
-    NaN in `input`.
-    """
-    if (
-        not isinstance(input, Tensor)
-        or not isinstance(x, Tensor)
-        or not isinstance(y, Tensor)
-    ):
-        input, x, y = _operands(_defs.addmm, input, x, y)
-    try:
-        if input._node or x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.addmm.shortcuts[
-            input._key,
-            x._key,
-            y._key,
-            beta.__class__,
-            alpha.__class__,
-        ]
-        _data = _kernel(input._data, x._data, y._data, float(beta), float(alpha))
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.addmm, input, x, y, beta, alpha)
-
-
-def addmm_(
-    input: Tensor,
-    x: Operand,
-    y: Operand,
-    beta: float = 1.0,
-    alpha: float = 1.0,
-) -> Tensor:
-    """`addmm`, with the result stored in `input`."""
-    return _overwrite(_defs.addmm, input, x, y, beta, alpha)
-
-
-def bmm(x: Operand, y: Operand) -> Tensor:
-    """The product of each matrix of x with that of y."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.bmm, x, y)
-    try:
-        if x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.bmm.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.bmm, x, y)
-
-
-def mv(x: Operand, vec: Operand) -> Tensor:
-    """The product of a matrix and a vector."""
-    if not isinstance(x, Tensor) or not isinstance(vec, Tensor):
-        x, vec = _pair(_defs.mv, x, vec)
-    try:
-        if x._node or vec._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.mv.shortcuts[x._key, vec._key]
-        _data = _kernel(x._data, vec._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.mv, x, vec)
-
-
-def dot(x: Operand, y: Operand) -> Tensor:
-    """The sum of the products along the last axis, with no conjugate. The other axes
-    broadcast.
-    """
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.dot, x, y)
-    try:
-        if x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.dot.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.dot, x, y)
-
-
-def cross(x: Operand, y: Operand, axis: int = 9) -> Tensor:
-    """The cross product along an axis of size three. The default, 9, stands for the
-    first such axis.
-    """
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.cross, x, y)
-    try:
-        if x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.cross.shortcuts[x._key, y._key, axis]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.cross, x, y, axis)
-
-
-def kron(x: Operand, y: Operand) -> Tensor:
-    """The Kronecker product. The shorter shape gets leading ones."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.kron, x, y)
-    try:
-        if x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.kron.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.kron, x, y)
-
-
-def trace(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
-    """The sum of a diagonal of the matrices that two axes span, in the dtype that `sum`
-    gives.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.trace, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.trace.shortcuts[x._key, offset, axis1, axis2]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.trace, x, offset, axis1, axis2)
-
-
-def multi_dot(x: Sequence[Operand]) -> Tensor:
-    """The product of two or more matrices, in the cheapest order. The first and the
-    last may be vectors; if both are, the result is 0-d.
-    """
-    try:
-        _keys, _arrays = _unpacked(x)
-        _kernel, _meta, _attrs = _defs.multi_dot.shortcuts[(_keys,)]
-        _data = _kernel(_arrays)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.multi_dot, x)
-
-
-def matrix_power(x: Operand, n: int) -> Tensor:
-    """Square matrices to a whole power. A negative one is a power of the inverse."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.matrix_power, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.matrix_power.shortcuts[x._key, n]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.matrix_power, x, n)
-
-
-def einsum(
-    x: Sequence[Operand],
-    equation: str,
-) -> tuple[Tensor, list[Tensor], list[Tensor]]:
-    """Einstein summation, in NumPy's notation; an axis of size one broadcasts.
-    `inner_cache` and `xshape` serve only Paddle's gradient, and here hold empty
-    tensors.
-    """
-    return _call(_defs.einsum, x, equation)
-
-
-def inverse(x: Operand) -> Tensor:
-    """The inverse of square matrices. A singular one is an error, and one that holds a
-    NaN gives all NaN. Here and in the other solvers, what an infinity gives is left
-    to LAPACK.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.inverse, x)
-    try:
-        _kernel, _meta, _attrs = _defs.inverse.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.inverse.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.inverse, x)
-
-
-def solve_columns(x: Operand, y: Operand) -> Tensor:
-    """`solve`, where y always holds matrices."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.solve_columns, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.solve_columns.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node or y._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.solve_columns.wiring(
-                    (x._node, y._node),
-                    x,
-                    y,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.solve_columns, x, y)
-
-
-def solve(x: Operand, y: Operand) -> Tensor:
-    """The solution of `x @ out = y`; a singular x is an error. Leading axes broadcast.
-    y holds vectors if it has one axis, or the shape of x without the last.
-    """
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.solve, x, y)
-    try:
-        if x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.solve.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.solve, x, y)
-
-
-def triangular_solve(
-    x: Operand,
-    y: Operand,
-    upper: bool = True,
-    transpose: bool = False,
-    unitriangular: bool = False,
-) -> Tensor:
-    """The solution of `t @ out = y`, where t is the `upper` or lower triangle of x,
-    with ones on its diagonal if `unitriangular`, and transposed but not conjugated
-    if `transpose`. A zero on the diagonal is an error. Only what is read of x gets a
-    gradient.
-    """
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.triangular_solve, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.triangular_solve.shortcuts[
-            x._key,
-            y._key,
-            upper,
-            transpose,
-            unitriangular,
-        ]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node or y._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.triangular_solve.wiring(
-                    (x._node, y._node),
-                    x,
-                    y,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.triangular_solve, x, y, upper, transpose, unitriangular)
-
-
-def cholesky(x: Operand, upper: bool = False) -> Tensor:
-    """The lower triangle L with `L @ adjoint(L) = x`, or if `upper` its adjoint. A
-    matrix that is not positive definite is an error. Only that triangle of x is
-    read, so only it gets a gradient; Paddle and PyTorch share that gradient between
-    both.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.cholesky, x)
-    try:
-        _kernel, _meta, _attrs = _defs.cholesky.shortcuts[x._key, upper]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.cholesky.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.cholesky, x, upper)
-
-
-def cholesky_solve(x: Operand, y: Operand, upper: bool = False) -> Tensor:
-    """The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that
-    triangle of y is read, and gets a gradient.
-    """
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.cholesky_solve, x, y)
-    try:
-        if x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.cholesky_solve.shortcuts[x._key, y._key, upper]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.cholesky_solve, x, y, upper)
-
-
-def det(x: Operand) -> Tensor:
-    """The determinant of square matrices. Its first two derivatives hold at singular
-    ones too.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.det, x)
-    try:
-        _kernel, _meta, _attrs = _defs.det.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.det.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.det, x)
-
-
-def cofactor(x: Operand) -> Tensor:
-    """The signed minors of square matrices, which are the derivative of `det`. A matrix
-    that is not finite gives NaN.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.cofactor, x)
-    try:
-        _kernel, _meta, _attrs = _defs.cofactor.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.cofactor.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.cofactor, x)
-
-
-def slogdet(x: Operand) -> Tensor:
-    """The sign of the determinant and the logarithm of its magnitude, stacked on a new
-    first axis. A singular matrix gives 0 and `-inf`, and has no gradient. A complex
-    sign has one, as in PyTorch.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.slogdet, x)
-    try:
-        _kernel, _meta, _attrs = _defs.slogdet.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.slogdet.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.slogdet, x)
-
-
-def eigh(x: Operand, UPLO: str = "L") -> tuple[Tensor, Tensor]:
-    """The eigenvalues, ascending, and the eigenvectors, as columns, of Hermitian
-    matrices. The sign of a real vector is LAPACK's; a complex one has its largest
-    element real and positive. Only the triangle `UPLO` of x is read, so only it gets
-    a gradient; Paddle and PyTorch share that gradient between both. Where
-    eigenvalues repeat, the vectors have no finite gradient.
-    """
-    return _call(_defs.eigh, x, UPLO)
-
-
-def eigvalsh(
-    x: Operand,
-    uplo: str = "L",
-    is_test: bool = False,
-) -> tuple[Tensor, Tensor]:
-    """`eigh`, for callers who want the eigenvalues. With `is_test` the eigenvectors are
-    left out, and are an empty tensor.
-    """
-    return _call(_defs.eigvalsh, x, uplo, is_test)
-
-
-def qr(x: Operand, mode: str = "reduced") -> tuple[Tensor, Tensor]:
-    """Orthonormal columns q and an upper triangle r with `q @ r = x`. `complete` makes
-    q square, and `r` leaves it out, as an empty tensor. The gradient needs the
-    leading columns of x to be independent. That of the columns that `complete` adds
-    is the one of Householder's method.
-    """
-    return _call(_defs.qr, x, mode)
-
-
-def qr_factors(x: Operand, complete: bool = False) -> tuple[Tensor, Tensor]:
-    """`qr` with both of its factors."""
-    return _call(_defs.qr_factors, x, complete)
-
-
-def svd(x: Operand, full_matrices: bool = False) -> tuple[Tensor, Tensor, Tensor]:
-    """`x = u @ diag(s) @ vh`, with s descending; `full_matrices` makes u and vh square.
-    The sign of a real pair of vectors is LAPACK's; a complex column of u has its
-    largest element real and positive. Where singular values repeat, the vectors have
-    no finite gradient. The vectors that `full_matrices` adds are those that a
-    `complete` `qr` adds, and have their gradient. A matrix that is not finite gives
-    NaN.
-    """
-    return _call(_defs.svd, x, full_matrices)
-
-
-def svdvals(x: Operand) -> Tensor:
-    """The singular values of matrices, descending."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.svdvals, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.svdvals.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.svdvals, x)
-
-
-def fft_c2c(
-    x: Operand,
-    axes: IntArray | None = (-1,),
-    normalization: str = "backward",
-    forward: bool = True,
-) -> Tensor:
-    """The discrete Fourier transform over some axes, or if not `forward` its inverse.
-    `normalization` names the direction that is divided by the number of points;
-    `ortho` divides both by its root.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.fft_c2c, x)
-    try:
-        _kernel, _meta, _attrs = _defs.fft_c2c.shortcuts[
-            x._key,
-            _frozen(axes),
-            normalization,
-            forward,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.fft_c2c.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.fft_c2c, x, axes, normalization, forward)
-
-
-def fft_r2c(
-    x: Operand,
-    axes: IntArray | None = (-1,),
-    normalization: str = "backward",
-    forward: bool = True,
-    onesided: bool = True,
-) -> Tensor:
-    """`fft_c2c` of real numbers. If `onesided`, the last of the axes keeps `n // 2 + 1`
-    of its n frequencies, from which the rest follow.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.fft_r2c, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.fft_r2c.shortcuts[
-            x._key,
-            _frozen(axes),
-            normalization,
-            forward,
-            onesided,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.fft_r2c, x, axes, normalization, forward, onesided)
-
-
-def fft_c2r(
-    x: Operand,
-    axes: IntArray | None = (-1,),
-    normalization: str = "backward",
-    forward: bool = False,
-    last_dim_size: int = 0,
-) -> Tensor:
-    """The real result of `fft_c2c` on the spectrum of which x is one side. The last of
-    the axes gets `last_dim_size` points, by default `2 * (n - 1)`, and x is cut or
-    padded with zeros to suit.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.fft_c2r, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.fft_c2r.shortcuts[
-            x._key,
-            _frozen(axes),
-            normalization,
-            forward,
-            last_dim_size,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.fft_c2r, x, axes, normalization, forward, last_dim_size)
-
-
-def sin(x: Operand) -> Tensor:
-    """The sine of x."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.sin, x)
-    try:
-        _kernel, _meta, _attrs = _defs.sin.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.sin.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.sin, x)
-
-
-def sin_(x: Tensor) -> Tensor:
-    """`sin`, with the result stored in `x`."""
-    return _overwrite(_defs.sin, x)
-
-
-def cos(x: Operand) -> Tensor:
-    """The cosine of x."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.cos, x)
-    try:
-        _kernel, _meta, _attrs = _defs.cos.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.cos.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.cos, x)
-
-
-def cos_(x: Tensor) -> Tensor:
-    """`cos`, with the result stored in `x`."""
-    return _overwrite(_defs.cos, x)
-
-
-def expm1(x: Operand) -> Tensor:
-    """`exp(x) - 1`, accurate near zero."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.expm1, x)
-    try:
-        _kernel, _meta, _attrs = _defs.expm1.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.expm1.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.expm1, x)
-
-
-def expm1_(x: Tensor) -> Tensor:
-    """`expm1`, with the result stored in `x`."""
-    return _overwrite(_defs.expm1, x)
-
-
-def log1p(x: Operand) -> Tensor:
-    """`log(1 + x)`, accurate near zero."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.log1p, x)
-    try:
-        _kernel, _meta, _attrs = _defs.log1p.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.log1p.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.log1p, x)
-
-
-def log1p_(x: Tensor) -> Tensor:
-    """`log1p`, with the result stored in `x`."""
-    return _overwrite(_defs.log1p, x)
-
-
-def square(x: Operand) -> Tensor:
-    """x times itself."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.square, x)
-    try:
-        _kernel, _meta, _attrs = _defs.square.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.square.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.square, x)
-
-
-def square_(x: Tensor) -> Tensor:
-    """`square`, with the result stored in `x`."""
-    return _overwrite(_defs.square, x)
-
-
-def reciprocal(x: Operand) -> Tensor:
-    """One divided by x."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.reciprocal, x)
-    try:
-        _kernel, _meta, _attrs = _defs.reciprocal.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.reciprocal.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.reciprocal, x)
-
-
-def reciprocal_(x: Tensor) -> Tensor:
-    """`reciprocal`, with the result stored in `x`."""
-    return _overwrite(_defs.reciprocal, x)
-
-
-def rsqrt(x: Operand) -> Tensor:
-    """One divided by the square root of x."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.rsqrt, x)
-    try:
-        _kernel, _meta, _attrs = _defs.rsqrt.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.rsqrt.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.rsqrt, x)
-
-
-def rsqrt_(x: Tensor) -> Tensor:
-    """`rsqrt`, with the result stored in `x`."""
-    return _overwrite(_defs.rsqrt, x)
-
-
-def floor(x: Operand) -> Tensor:
-    """The largest integer that is at most x, in the dtype of x."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.floor, x)
-    try:
-        _kernel, _meta, _attrs = _defs.floor.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.floor.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.floor, x)
-
-
-def floor_(x: Tensor) -> Tensor:
-    """`floor`, with the result stored in `x`."""
-    return _overwrite(_defs.floor, x)
-
-
-def ceil(x: Operand) -> Tensor:
-    """The smallest integer that is at least x, in the dtype of x."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.ceil, x)
-    try:
-        _kernel, _meta, _attrs = _defs.ceil.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.ceil.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.ceil, x)
-
-
-def ceil_(x: Tensor) -> Tensor:
-    """`ceil`, with the result stored in `x`."""
-    return _overwrite(_defs.ceil, x)
-
-
-def trunc(input: Operand) -> Tensor:
-    """The input without its fraction, in the same dtype."""
-    if not isinstance(input, Tensor):
-        (input,) = _operands(_defs.trunc, input)
-    try:
-        _kernel, _meta, _attrs = _defs.trunc.shortcuts[(input._key,)]
-        _data = _kernel(input._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if input._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.trunc.wiring((input._node,), input, _out, _attrs)
-        return _out
-    return _call(_defs.trunc, input)
-
-
-def trunc_(input: Tensor) -> Tensor:
-    """`trunc`, with the result stored in `input`."""
-    return _overwrite(_defs.trunc, input)
-
-
-def rint(x: Operand) -> Tensor:
-    """The integer nearest to x, in the dtype of x. A tie goes to the even one."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.rint, x)
-    try:
-        _kernel, _meta, _attrs = _defs.rint.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.rint.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.rint, x)
-
-
-def round(x: Operand, decimals: int = 0) -> Tensor:
-    """x rounded to `decimals` places, or for a negative count to tens, hundreds and so
-    on. A tie goes to the even digit. Integers are rounded too, where Paddle returns
-    them as they are.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.round, x)
-    try:
-        _kernel, _meta, _attrs = _defs.round.shortcuts[x._key, decimals]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.round.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.round, x, decimals)
-
-
-def round_(x: Tensor, decimals: int = 0) -> Tensor:
-    """`round`, with the result stored in `x`."""
-    return _overwrite(_defs.round, x, decimals)
-
-
-def floor_divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
-    """The quotient of x and y, rounded down. An integer divided by zero gives zero,
-    where Paddle raises an error, and the most negative integer divided by -1 wraps
-    to itself. As in Python, an infinite x gives NaN.
-    """
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.floor_divide, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.floor_divide.shortcuts[x._key, y._key, axis]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node or y._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.floor_divide.wiring(
-                    (x._node, y._node),
-                    x,
-                    y,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.floor_divide, x, y, axis)
-
-
-def floor_divide_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
-    """`floor_divide`, with the result stored in `x`."""
-    return _overwrite(_defs.floor_divide, x, y, axis)
-
-
-def remainder(x: Operand, y: Operand, axis: int = -1) -> Tensor:
-    """What `floor_divide` leaves over, which has the sign of y. An integer divided by
-    zero leaves zero, where Paddle raises an error.
-    """
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.remainder, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.remainder.shortcuts[x._key, y._key, axis]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node or y._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.remainder.wiring(
-                    (x._node, y._node),
-                    x,
-                    y,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.remainder, x, y, axis)
-
-
-def remainder_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
-    """`remainder`, with the result stored in `x`."""
-    return _overwrite(_defs.remainder, x, y, axis)
-
-
-def clip(x: Operand, min: Scalar = float("-inf"), max: Scalar = float("inf")) -> Tensor:
-    """x limited to the range from `min` to `max`. The gradient passes at the bounds
-    themselves. A fraction is refused as the bound of an integer x.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.clip, x)
-    try:
-        _kernel, _meta, _attrs = _defs.clip.shortcuts[x._key, _exact(min), _exact(max)]
-        _data = _kernel(x._data, min, max)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.clip.wiring((x._node,), x, _out, (min, max))
-        return _out
-    return _call(_defs.clip, x, min, max)
-
-
-def clip_(x: Tensor, min: Scalar = float("-inf"), max: Scalar = float("inf")) -> Tensor:
-    """`clip`, with the result stored in `x`."""
-    return _overwrite(_defs.clip, x, min, max)
-
-
-def atan2(x: Operand, y: Operand) -> Tensor:
-    """The angle from the first axis to the point `(y, x)`, between -pi and pi. Its
-    gradient at the origin is zero.
-    """
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.atan2, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.atan2.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node or y._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.atan2.wiring((x._node, y._node), x, y, _out, _attrs)
-        return _out
-    return _call(_defs.atan2, x, y)
-
-
-def tan(x: Operand) -> Tensor:
-    """The tangent of x."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.tan, x)
-    try:
-        _kernel, _meta, _attrs = _defs.tan.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.tan.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.tan, x)
-
-
-def tan_(x: Tensor) -> Tensor:
-    """`tan`, with the result stored in `x`."""
-    return _overwrite(_defs.tan, x)
-
-
-def sinh(x: Operand) -> Tensor:
-    """The hyperbolic sine of x."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.sinh, x)
-    try:
-        _kernel, _meta, _attrs = _defs.sinh.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.sinh.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.sinh, x)
-
-
-def sinh_(x: Tensor) -> Tensor:
-    """`sinh`, with the result stored in `x`."""
-    return _overwrite(_defs.sinh, x)
-
-
-def cosh(x: Operand) -> Tensor:
-    """The hyperbolic cosine of x."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.cosh, x)
-    try:
-        _kernel, _meta, _attrs = _defs.cosh.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.cosh.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.cosh, x)
-
-
-def cosh_(x: Tensor) -> Tensor:
-    """`cosh`, with the result stored in `x`."""
-    return _overwrite(_defs.cosh, x)
-
-
-def asin(x: Operand) -> Tensor:
-    """The inverse sine of x."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.asin, x)
-    try:
-        _kernel, _meta, _attrs = _defs.asin.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.asin.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.asin, x)
-
-
-def asin_(x: Tensor) -> Tensor:
-    """`asin`, with the result stored in `x`."""
-    return _overwrite(_defs.asin, x)
-
-
-def acos(x: Operand) -> Tensor:
-    """The inverse cosine of x."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.acos, x)
-    try:
-        _kernel, _meta, _attrs = _defs.acos.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.acos.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.acos, x)
-
-
-def acos_(x: Tensor) -> Tensor:
-    """`acos`, with the result stored in `x`."""
-    return _overwrite(_defs.acos, x)
-
-
-def atan(x: Operand) -> Tensor:
-    """The inverse tangent of x."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.atan, x)
-    try:
-        _kernel, _meta, _attrs = _defs.atan.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.atan.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.atan, x)
-
-
-def atan_(x: Tensor) -> Tensor:
-    """`atan`, with the result stored in `x`."""
-    return _overwrite(_defs.atan, x)
-
-
-def asinh(x: Operand) -> Tensor:
-    """The inverse hyperbolic sine of x."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.asinh, x)
-    try:
-        _kernel, _meta, _attrs = _defs.asinh.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.asinh.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.asinh, x)
-
-
-def asinh_(x: Tensor) -> Tensor:
-    """`asinh`, with the result stored in `x`."""
-    return _overwrite(_defs.asinh, x)
-
-
-def acosh(x: Operand) -> Tensor:
-    """The inverse hyperbolic cosine of x. Paddle's gradient has the wrong sign in the
-    left half of the complex plane.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.acosh, x)
-    try:
-        _kernel, _meta, _attrs = _defs.acosh.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.acosh.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.acosh, x)
-
-
-def acosh_(x: Tensor) -> Tensor:
-    """`acosh`, with the result stored in `x`."""
-    return _overwrite(_defs.acosh, x)
-
-
-def atanh(x: Operand) -> Tensor:
-    """The inverse hyperbolic tangent of x."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.atanh, x)
-    try:
-        _kernel, _meta, _attrs = _defs.atanh.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.atanh.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.atanh, x)
-
-
-def atanh_(x: Tensor) -> Tensor:
-    """`atanh`, with the result stored in `x`."""
-    return _overwrite(_defs.atanh, x)
-
-
-def log2(x: Operand) -> Tensor:
-    """The logarithm of x to base 2, exact at powers of 2."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.log2, x)
-    try:
-        _kernel, _meta, _attrs = _defs.log2.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.log2.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.log2, x)
-
-
-def log2_(x: Tensor) -> Tensor:
-    """`log2`, with the result stored in `x`."""
-    return _overwrite(_defs.log2, x)
-
-
-def log10(x: Operand) -> Tensor:
-    """The logarithm of x to base 10, exact at powers of 10."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.log10, x)
-    try:
-        _kernel, _meta, _attrs = _defs.log10.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.log10.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.log10, x)
-
-
-def log10_(x: Tensor) -> Tensor:
-    """`log10`, with the result stored in `x`."""
-    return _overwrite(_defs.log10, x)
-
-
-def logit(x: Operand, eps: float = 1e-06) -> Tensor:
-    """`log(p / (1 - p))`, where p is x limited to the range from `eps` to `1 - eps`.
-    With an `eps` of zero there is no limit, and x outside [0, 1] gives NaN. Paddle
-    rounds `1 - eps` to the dtype of x; here both limits are exact.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.logit, x)
-    try:
-        _kernel, _meta, _attrs = _defs.logit.shortcuts[x._key, _exact(eps)]
-        _data = _kernel(x._data, float(eps))
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.logit.wiring((x._node,), x, _out, (float(eps),))
-        return _out
-    return _call(_defs.logit, x, eps)
-
-
-def logit_(x: Tensor, eps: float = 1e-06) -> Tensor:
-    """`logit`, with the result stored in `x`."""
-    return _overwrite(_defs.logit, x, eps)
-
-
-def pow(x: Operand, y: Scalar = 1.0) -> Tensor:
-    """x to the power of the number y. An integer x to a float power gives `float32`,
-    where Paddle truncates.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.pow, x)
-    try:
-        _kernel, _meta, _attrs = _defs.pow.shortcuts[x._key, _exact(y)]
-        _data = _kernel(x._data, y)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.pow.wiring((x._node,), x, _out, (y,))
-        return _out
-    return _call(_defs.pow, x, y)
-
-
-def pow_(x: Tensor, y: Scalar = 1.0) -> Tensor:
-    """`pow`, with the result stored in `x`."""
-    return _overwrite(_defs.pow, x, y)
-
-
-def fmax(x: Operand, y: Operand) -> Tensor:
-    """The larger of x and y; a NaN loses to any number. In a tie x gets the gradient."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.fmax, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.fmax.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node or y._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.fmax.wiring((x._node, y._node), x, y, _out, _attrs)
-        return _out
-    return _call(_defs.fmax, x, y)
-
-
-def fmin(x: Operand, y: Operand) -> Tensor:
-    """The smaller of x and y; a NaN loses to any number. In a tie x gets the gradient."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.fmin, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.fmin.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node or y._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.fmin.wiring((x._node, y._node), x, y, _out, _attrs)
-        return _out
-    return _call(_defs.fmin, x, y)
-
-
-def heaviside(x: Operand, y: Operand) -> Tensor:
-    """Zero where x is negative, one where it is positive, and y where it is zero. NaN
-    stays NaN, where Paddle gives zero.
-    """
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.heaviside, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.heaviside.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node or y._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.heaviside.wiring(
-                    (x._node, y._node),
-                    x,
-                    y,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.heaviside, x, y)
-
-
-def copysign(x: Operand, y: Operand) -> Tensor:
-    """The magnitude of x with the sign bit of y. Integers give `float32`, where Paddle
-    keeps their dtype.
-    """
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.copysign, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.copysign.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node or y._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.copysign.wiring(
-                    (x._node, y._node),
-                    x,
-                    y,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.copysign, x, y)
-
-
-def copysign_(x: Tensor, y: Operand) -> Tensor:
-    """`copysign`, with the result stored in `x`."""
-    return _overwrite(_defs.copysign, x, y)
-
-
-def nextafter(x: Operand, y: Operand) -> Tensor:
-    """The number next to x in the direction of y. Its gradient is that of x itself;
-    Paddle has none.
-    """
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.nextafter, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.nextafter.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node or y._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.nextafter.wiring(
-                    (x._node, y._node),
-                    x,
-                    y,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.nextafter, x, y)
-
-
-def lerp(x: Operand, y: Operand, weight: Operand) -> Tensor:
-    """`x + weight * (y - x)`, exact at weights of zero and one. The weight gets a
-    gradient too, unlike in Paddle.
-    """
-    if (
-        not isinstance(x, Tensor)
-        or not isinstance(y, Tensor)
-        or not isinstance(weight, Tensor)
-    ):
-        x, y, weight = _operands(_defs.lerp, x, y, weight)
-    try:
-        _kernel, _meta, _attrs = _defs.lerp.shortcuts[x._key, y._key, weight._key]
-        _data = _kernel(x._data, y._data, weight._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node or y._node or weight._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.lerp.wiring(
-                    (x._node, y._node, weight._node),
-                    x,
-                    y,
-                    weight,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.lerp, x, y, weight)
-
-
-def lerp_(x: Tensor, y: Operand, weight: Operand) -> Tensor:
-    """`lerp`, with the result stored in `x`."""
-    return _overwrite(_defs.lerp, x, y, weight)
-
-
-def add_n(inputs: Sequence[Operand]) -> Tensor:
-    """The sum of the tensors. They broadcast, where Paddle wants one shape."""
-    try:
-        _keys, _arrays = _unpacked(inputs)
-        _kernel, _meta, _attrs = _defs.add_n.shortcuts[(_keys,)]
-        _data = _kernel(_arrays)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.add_n, inputs)
-
-
-def angle(x: Operand) -> Tensor:
-    """The phase of x, between -pi and pi. A real x gives pi if it is negative, and
-    otherwise zero.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.angle, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.angle.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.angle, x)
-
-
-def imag(x: Operand) -> Tensor:
-    """The imaginary part of x; zeros if x is real."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.imag, x)
-    try:
-        _kernel, _meta, _attrs = _defs.imag.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.imag.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.imag, x)
-
-
-def complex(real: Operand, imag: Operand) -> Tensor:
-    """The complex numbers with these real and imaginary parts."""
-    if not isinstance(real, Tensor) or not isinstance(imag, Tensor):
-        real, imag = _pair(_defs.complex, real, imag)
-    try:
-        _kernel, _meta, _attrs = _defs.complex.shortcuts[real._key, imag._key]
-        _data = _kernel(real._data, imag._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if real._node or imag._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.complex.wiring(
-                    (real._node, imag._node),
-                    real,
-                    imag,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.complex, real, imag)
-
-
-def as_complex(x: Operand) -> Tensor:
-    """The complex numbers whose parts are the pairs along the last axis of x. A copy,
-    where Paddle gives a view.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.as_complex, x)
-    try:
-        _kernel, _meta, _attrs = _defs.as_complex.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.as_complex.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.as_complex, x)
-
-
-def as_real(x: Operand) -> Tensor:
-    """The real and imaginary parts of x, along a new last axis. A copy, where Paddle
-    gives a view.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.as_real, x)
-    try:
-        _kernel, _meta, _attrs = _defs.as_real.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.as_real.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.as_real, x)
-
-
-def erf(x: Operand) -> Tensor:
-    """The error function of x."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.erf, x)
-    try:
-        _kernel, _meta, _attrs = _defs.erf.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.erf.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.erf, x)
-
-
-def erf_(x: Tensor) -> Tensor:
-    """`erf`, with the result stored in `x`."""
-    return _overwrite(_defs.erf, x)
-
-
-def erfc(x: Operand) -> Tensor:
-    """`1 - erf(x)`, accurate where that is tiny."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.erfc, x)
-    try:
-        _kernel, _meta, _attrs = _defs.erfc.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.erfc.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.erfc, x)
-
-
-def erfinv(x: Operand) -> Tensor:
-    """The inverse of `erf`."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.erfinv, x)
-    try:
-        _kernel, _meta, _attrs = _defs.erfinv.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.erfinv.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.erfinv, x)
-
-
-def erfinv_(x: Tensor) -> Tensor:
-    """`erfinv`, with the result stored in `x`."""
-    return _overwrite(_defs.erfinv, x)
-
-
-def lgamma(x: Operand) -> Tensor:
-    """The logarithm of the magnitude of the gamma function."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.lgamma, x)
-    try:
-        _kernel, _meta, _attrs = _defs.lgamma.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.lgamma.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.lgamma, x)
-
-
-def lgamma_(x: Tensor) -> Tensor:
-    """`lgamma`, with the result stored in `x`."""
-    return _overwrite(_defs.lgamma, x)
-
-
-def gammaln(x: Operand) -> Tensor:
-    """Another name for `lgamma`."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.gammaln, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.gammaln.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.gammaln, x)
-
-
-def gammaln_(x: Tensor) -> Tensor:
-    """`gammaln`, with the result stored in `x`."""
-    return _overwrite(_defs.gammaln, x)
-
-
-def digamma(x: Operand) -> Tensor:
-    """The derivative of `lgamma`."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.digamma, x)
-    try:
-        _kernel, _meta, _attrs = _defs.digamma.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.digamma.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.digamma, x)
-
-
-def digamma_(x: Tensor) -> Tensor:
-    """`digamma`, with the result stored in `x`."""
-    return _overwrite(_defs.digamma, x)
-
-
-def polygamma(x: Operand, n: int) -> Tensor:
-    """The derivative of order n of `digamma`."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.polygamma, x)
-    try:
-        _kernel, _meta, _attrs = _defs.polygamma.shortcuts[x._key, n]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.polygamma.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.polygamma, x, n)
-
-
-def polygamma_(x: Tensor, n: int) -> Tensor:
-    """`polygamma`, with the result stored in `x`."""
-    return _overwrite(_defs.polygamma, x, n)
-
-
-def gammaincc(x: Operand, y: Operand) -> Tensor:
-    """The regularised upper incomplete gamma function of shape x, from y on. Unlike in
-    Paddle, x has a gradient too, which takes a quadrature and is slow.
-    """
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.gammaincc, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.gammaincc.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node or y._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.gammaincc.wiring(
-                    (x._node, y._node),
-                    x,
-                    y,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.gammaincc, x, y)
-
-
-def gammaincc_(x: Tensor, y: Operand) -> Tensor:
-    """`gammaincc`, with the result stored in `x`."""
-    return _overwrite(_defs.gammaincc, x, y)
-
-
-def i0(x: Operand) -> Tensor:
-    """The modified Bessel function of the first kind, of order zero."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.i0, x)
-    try:
-        _kernel, _meta, _attrs = _defs.i0.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.i0.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.i0, x)
-
-
-def i0_(x: Tensor) -> Tensor:
-    """`i0`, with the result stored in `x`."""
-    return _overwrite(_defs.i0, x)
-
-
-def i1(x: Operand) -> Tensor:
-    """The modified Bessel function of the first kind, of order one."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.i1, x)
-    try:
-        _kernel, _meta, _attrs = _defs.i1.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.i1.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.i1, x)
-
-
-def i0e(x: Operand) -> Tensor:
-    """`i0(x) * exp(-abs(x))`, which cannot overflow. Its gradient at zero is zero,
-    where Paddle's is one.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.i0e, x)
-    try:
-        _kernel, _meta, _attrs = _defs.i0e.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.i0e.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.i0e, x)
-
-
-def i1e(x: Operand) -> Tensor:
-    """`i1(x) * exp(-abs(x))`, which cannot overflow."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.i1e, x)
-    try:
-        _kernel, _meta, _attrs = _defs.i1e.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.i1e.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.i1e, x)
-
-
-def isnan(x: Operand) -> Tensor:
-    """Whether x is NaN, in either part if it is complex."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.isnan, x)
-    try:
-        _kernel, _meta, _attrs = _defs.isnan.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.isnan, x)
-
-
-def isinf(x: Operand) -> Tensor:
-    """Whether x is infinite, in either part if it is complex."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.isinf, x)
-    try:
-        _kernel, _meta, _attrs = _defs.isinf.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.isinf, x)
-
-
-def isfinite(x: Operand) -> Tensor:
-    """Whether x is neither infinite nor NaN."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.isfinite, x)
-    try:
-        _kernel, _meta, _attrs = _defs.isfinite.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.isfinite, x)
-
-
-def logical_and(x: Operand, y: Operand) -> Tensor:
-    """Whether neither x nor y is zero."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.logical_and, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.logical_and.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.logical_and, x, y)
-
-
-def logical_and_(x: Tensor, y: Operand) -> Tensor:
-    """`logical_and`, with the result stored in `x`."""
-    return _overwrite(_defs.logical_and, x, y)
-
-
-def logical_or(x: Operand, y: Operand) -> Tensor:
-    """Whether at least one of x and y is not zero."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.logical_or, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.logical_or.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.logical_or, x, y)
-
-
-def logical_or_(x: Tensor, y: Operand) -> Tensor:
-    """`logical_or`, with the result stored in `x`."""
-    return _overwrite(_defs.logical_or, x, y)
-
-
-def logical_xor(x: Operand, y: Operand) -> Tensor:
-    """Whether just one of x and y is zero."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.logical_xor, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.logical_xor.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.logical_xor, x, y)
-
-
-def logical_xor_(x: Tensor, y: Operand) -> Tensor:
-    """`logical_xor`, with the result stored in `x`."""
-    return _overwrite(_defs.logical_xor, x, y)
-
-
-def logical_not(x: Operand) -> Tensor:
-    """Whether x is zero."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.logical_not, x)
-    try:
-        _kernel, _meta, _attrs = _defs.logical_not.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.logical_not, x)
-
-
-def logical_not_(x: Tensor) -> Tensor:
-    """`logical_not`, with the result stored in `x`."""
-    return _overwrite(_defs.logical_not, x)
-
-
-def bitwise_left_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> Tensor:
-    """The bits of x moved up by y places; zero if y is negative or as large as the
-    width. Arithmetic and logical shifts to the left are the same.
-    """
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.bitwise_left_shift, x, y)
-    try:
-        if x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.bitwise_left_shift.shortcuts[
-            x._key,
-            y._key,
-            is_arithmetic,
-        ]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.bitwise_left_shift, x, y, is_arithmetic)
-
-
-def bitwise_left_shift_(x: Tensor, y: Operand, is_arithmetic: bool = True) -> Tensor:
-    """`bitwise_left_shift`, with the result stored in `x`."""
-    return _overwrite(_defs.bitwise_left_shift, x, y, is_arithmetic)
-
-
-def bitwise_right_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> Tensor:
-    """The bits of x moved down by y places. An arithmetic shift fills with the sign
-    bit, a logical one with zeros. Only the fill is left if y is negative or as large
-    as the width.
-    """
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.bitwise_right_shift, x, y)
-    try:
-        if x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.bitwise_right_shift.shortcuts[
-            x._key,
-            y._key,
-            is_arithmetic,
-        ]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.bitwise_right_shift, x, y, is_arithmetic)
-
-
-def bitwise_right_shift_(x: Tensor, y: Operand, is_arithmetic: bool = True) -> Tensor:
-    """`bitwise_right_shift`, with the result stored in `x`."""
-    return _overwrite(_defs.bitwise_right_shift, x, y, is_arithmetic)
-
-
-def isclose(
-    x: Operand,
-    y: Operand,
-    rtol: Scalar = 1e-05,
-    atol: Scalar = 1e-08,
-    equal_nan: bool = False,
-) -> Tensor:
-    """Whether x equals y, or is within `atol + rtol * abs(y)` of it and both are
-    finite. They broadcast, where Paddle wants one shape.
-    """
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.isclose, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.isclose.shortcuts[
-            x._key,
-            y._key,
-            _exact(rtol),
-            _exact(atol),
-            equal_nan,
-        ]
-        _data = _kernel(x._data, y._data, rtol, atol)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.isclose, x, y, rtol, atol, equal_nan)
-
-
-def allclose(
-    x: Operand,
-    y: Operand,
-    rtol: Scalar = 1e-05,
-    atol: Scalar = 1e-08,
-    equal_nan: bool = False,
-) -> Tensor:
-    """Whether `isclose` holds everywhere."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.allclose, x, y)
-    try:
-        if x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.allclose.shortcuts[
-            x._key,
-            y._key,
-            _exact(rtol),
-            _exact(atol),
-            equal_nan,
-        ]
-        _data = _kernel(x._data, y._data, rtol, atol)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.allclose, x, y, rtol, atol, equal_nan)
-
-
-def equal_all(x: Operand, y: Operand) -> Tensor:
-    """Whether x and y have the same shape and the same values."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.equal_all, x, y)
-    try:
-        if x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.equal_all.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.equal_all, x, y)
-
-
-def sigmoid(x: Operand) -> Tensor:
-    """`1 / (1 + exp(-x))`. Its gradient reads x, and so keeps its digits where the
-    result rounds to one.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.sigmoid, x)
-    try:
-        _kernel, _meta, _attrs = _defs.sigmoid.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.sigmoid.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.sigmoid, x)
-
-
-def sigmoid_(x: Tensor) -> Tensor:
-    """`sigmoid`, with the result stored in `x`."""
-    return _overwrite(_defs.sigmoid, x)
-
-
-def gelu(x: Operand, approximate: bool = False) -> Tensor:
-    """x times the chance that a standard normal value is below x, or the `tanh`
-    approximation of that.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.gelu, x)
-    try:
-        _kernel, _meta, _attrs = _defs.gelu.shortcuts[x._key, approximate]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.gelu.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.gelu, x, approximate)
-
-
-def silu(x: Operand) -> Tensor:
-    """`x * sigmoid(x)`."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.silu, x)
-    try:
-        _kernel, _meta, _attrs = _defs.silu.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.silu.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.silu, x)
-
-
-def swish(x: Operand) -> Tensor:
-    """Another name for `silu`."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.swish, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.swish.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.swish, x)
-
-
-def swiglu(x: Operand, y: Operand | None = None) -> Tensor:
-    """`silu(x) * y`. Without y, the two halves of the last axis of x take their places."""
-    return _call(_defs.swiglu, x, y)
-
-
-def logsigmoid(x: Operand) -> Tensor:
-    """The logarithm of `sigmoid`, accurate in both tails."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.logsigmoid, x)
-    try:
-        _kernel, _meta, _attrs = _defs.logsigmoid.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.logsigmoid.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.logsigmoid, x)
-
-
-def softplus(x: Operand, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
-    """`log(1 + exp(beta * x)) / beta`, or x itself where `beta * x` exceeds
-    `threshold`.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.softplus, x)
-    try:
-        _kernel, _meta, _attrs = _defs.softplus.shortcuts[
-            x._key,
-            _exact(beta),
-            _exact(threshold),
-        ]
-        _data = _kernel(x._data, float(beta), float(threshold))
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.softplus.wiring(
-                    (x._node,),
-                    x,
-                    _out,
-                    (float(beta), float(threshold)),
-                )
-        return _out
-    return _call(_defs.softplus, x, beta, threshold)
-
-
-def mish(x: Operand, lambda_: float = 20.0) -> Tensor:
-    """`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`. Above
-    it, Paddle's gradient is not that of its value.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.mish, x)
-    try:
-        _kernel, _meta, _attrs = _defs.mish.shortcuts[x._key, _exact(lambda_)]
-        _data = _kernel(x._data, float(lambda_))
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.mish.wiring((x._node,), x, _out, (float(lambda_),))
-        return _out
-    return _call(_defs.mish, x, lambda_)
-
-
-def elu(x: Operand, alpha: float = 1.0) -> Tensor:
-    """x where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.elu, x)
-    try:
-        _kernel, _meta, _attrs = _defs.elu.shortcuts[x._key, _exact(alpha)]
-        _data = _kernel(x._data, float(alpha))
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.elu.wiring((x._node,), x, _out, (float(alpha),))
-        return _out
-    return _call(_defs.elu, x, alpha)
-
-
-def elu_(x: Tensor, alpha: float = 1.0) -> Tensor:
-    """`elu`, with the result stored in `x`."""
-    return _overwrite(_defs.elu, x, alpha)
-
-
-def celu(x: Operand, alpha: float = 1.0) -> Tensor:
-    """x where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.celu, x)
-    try:
-        _kernel, _meta, _attrs = _defs.celu.shortcuts[x._key, _exact(alpha)]
-        _data = _kernel(x._data, float(alpha))
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.celu.wiring((x._node,), x, _out, (float(alpha),))
-        return _out
-    return _call(_defs.celu, x, alpha)
-
-
-def selu(
-    x: Operand,
-    scale: float = 1.0507009873554805,
-    alpha: float = 1.6732632423543772,
-) -> Tensor:
-    """`scale * elu(x, alpha)`. The defaults keep a mean of zero and a variance of one."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.selu, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.selu.shortcuts[
-            x._key,
-            _exact(scale),
-            _exact(alpha),
-        ]
-        _data = _kernel(x._data, float(scale), float(alpha))
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.selu, x, scale, alpha)
-
-
-def leaky_relu(x: Operand, negative_slope: float = 0.02) -> Tensor:
-    """x where it is positive, and `negative_slope * x` elsewhere. Its gradient at zero
-    is the slope, where Paddle's is one.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.leaky_relu, x)
-    try:
-        _kernel, _meta, _attrs = _defs.leaky_relu.shortcuts[
-            x._key,
-            _exact(negative_slope),
-        ]
-        _data = _kernel(x._data, float(negative_slope))
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.leaky_relu.wiring(
-                    (x._node,),
-                    x,
-                    _out,
-                    (float(negative_slope),),
-                )
-        return _out
-    return _call(_defs.leaky_relu, x, negative_slope)
-
-
-def leaky_relu_(x: Tensor, negative_slope: float = 0.02) -> Tensor:
-    """`leaky_relu`, with the result stored in `x`."""
-    return _overwrite(_defs.leaky_relu, x, negative_slope)
-
-
-def prelu(
-    x: Operand,
-    alpha: Operand,
-    data_format: str = "NCHW",
-    mode: str = "all",
-) -> Tensor:
-    """x where it is positive, and `alpha * x` elsewhere. By `mode`, alpha holds one
-    slope, one for each channel, or one for each element of a sample.
-    """
-    if not isinstance(x, Tensor) or not isinstance(alpha, Tensor):
-        x, alpha = _pair(_defs.prelu, x, alpha)
-    try:
-        if x._node or alpha._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.prelu.shortcuts[
-            x._key,
-            alpha._key,
-            data_format,
-            mode,
-        ]
-        _data = _kernel(x._data, alpha._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.prelu, x, alpha, data_format, mode)
-
-
-def hardtanh(x: Operand, t_min: float = 0.0, t_max: float = 24.0) -> Tensor:
-    """x limited to the range from `t_min` to `t_max`. Unlike that of `clip`, its
-    gradient at the bounds is zero.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.hardtanh, x)
-    try:
-        _kernel, _meta, _attrs = _defs.hardtanh.shortcuts[
-            x._key,
-            _exact(t_min),
-            _exact(t_max),
-        ]
-        _data = _kernel(x._data, float(t_min), float(t_max))
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.hardtanh.wiring(
-                    (x._node,),
-                    x,
-                    _out,
-                    (float(t_min), float(t_max)),
-                )
-        return _out
-    return _call(_defs.hardtanh, x, t_min, t_max)
-
-
-def hardtanh_(x: Tensor, t_min: float = 0.0, t_max: float = 24.0) -> Tensor:
-    """`hardtanh`, with the result stored in `x`."""
-    return _overwrite(_defs.hardtanh, x, t_min, t_max)
-
-
-def relu6(x: Operand) -> Tensor:
-    """x limited to the range from 0 to 6. Its gradient at the bounds is zero."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.relu6, x)
-    try:
-        _kernel, _meta, _attrs = _defs.relu6.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.relu6.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.relu6, x)
-
-
-def hardsigmoid(x: Operand, slope: float = 0.2, offset: float = 0.5) -> Tensor:
-    """`slope * x + offset`, limited to the range from 0 to 1."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.hardsigmoid, x)
-    try:
-        _kernel, _meta, _attrs = _defs.hardsigmoid.shortcuts[
-            x._key,
-            _exact(slope),
-            _exact(offset),
-        ]
-        _data = _kernel(x._data, float(slope), float(offset))
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.hardsigmoid.wiring(
-                    (x._node,),
-                    x,
-                    _out,
-                    (float(slope), float(offset)),
-                )
-        return _out
-    return _call(_defs.hardsigmoid, x, slope, offset)
-
-
-def hardswish(x: Operand) -> Tensor:
-    """`x * relu6(x + 3) / 6`."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.hardswish, x)
-    try:
-        _kernel, _meta, _attrs = _defs.hardswish.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.hardswish.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.hardswish, x)
-
-
-def hardshrink(x: Operand, threshold: float = 0.5) -> Tensor:
-    """Zero where `abs(x)` is at most `threshold`, and x elsewhere. Paddle keeps an x
-    that is just at the threshold.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.hardshrink, x)
-    try:
-        _kernel, _meta, _attrs = _defs.hardshrink.shortcuts[x._key, _exact(threshold)]
-        _data = _kernel(x._data, float(threshold))
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.hardshrink.wiring(
-                    (x._node,),
-                    x,
-                    _out,
-                    (float(threshold),),
-                )
-        return _out
-    return _call(_defs.hardshrink, x, threshold)
-
-
-def softshrink(x: Operand, threshold: float = 0.5) -> Tensor:
-    """x moved toward zero by `threshold`, but not past it."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.softshrink, x)
-    try:
-        _kernel, _meta, _attrs = _defs.softshrink.shortcuts[x._key, _exact(threshold)]
-        _data = _kernel(x._data, float(threshold))
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.softshrink.wiring(
-                    (x._node,),
-                    x,
-                    _out,
-                    (float(threshold),),
-                )
-        return _out
-    return _call(_defs.softshrink, x, threshold)
-
-
-def thresholded_relu(x: Operand, threshold: float = 1.0, value: float = 0.0) -> Tensor:
-    """`value` where x is at most `threshold`, and x elsewhere."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.thresholded_relu, x)
-    try:
-        _kernel, _meta, _attrs = _defs.thresholded_relu.shortcuts[
-            x._key,
-            _exact(threshold),
-            _exact(value),
-        ]
-        _data = _kernel(x._data, float(threshold), float(value))
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.thresholded_relu.wiring(
-                    (x._node,),
-                    x,
-                    _out,
-                    (float(threshold), float(value)),
-                )
-        return _out
-    return _call(_defs.thresholded_relu, x, threshold, value)
-
-
-def thresholded_relu_(x: Tensor, threshold: float = 1.0, value: float = 0.0) -> Tensor:
-    """`thresholded_relu`, with the result stored in `x`."""
-    return _overwrite(_defs.thresholded_relu, x, threshold, value)
-
-
-def softsign(x: Operand) -> Tensor:
-    """`x / (1 + abs(x))`."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.softsign, x)
-    try:
-        _kernel, _meta, _attrs = _defs.softsign.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.softsign.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.softsign, x)
-
-
-def stanh(x: Operand, scale_a: float = 0.67, scale_b: float = 1.7159) -> Tensor:
-    """`scale_b * tanh(scale_a * x)`."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.stanh, x)
-    try:
-        _kernel, _meta, _attrs = _defs.stanh.shortcuts[
-            x._key,
-            _exact(scale_a),
-            _exact(scale_b),
-        ]
-        _data = _kernel(x._data, float(scale_a), float(scale_b))
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.stanh.wiring(
-                    (x._node,),
-                    x,
-                    _out,
-                    (float(scale_a), float(scale_b)),
-                )
-        return _out
-    return _call(_defs.stanh, x, scale_a, scale_b)
-
-
-def tanh_shrink(x: Operand) -> Tensor:
-    """`x - tanh(x)`, accurate near zero."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.tanh_shrink, x)
-    try:
-        _kernel, _meta, _attrs = _defs.tanh_shrink.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.tanh_shrink.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.tanh_shrink, x)
-
-
-def maxout(x: Operand, groups: int, axis: int = 1) -> Tensor:
-    """The largest of each run of `groups` neighbours along an axis. Tied elements share
-    the gradient equally, where Paddle gives it to the first.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.maxout, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.maxout.shortcuts[x._key, groups, axis]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.maxout, x, groups, axis)
-
-
 def bce_loss(input: Operand, label: Operand) -> Tensor:
     """The binary cross entropy of probabilities, with each logarithm held above -100. A
     probability outside [0, 1] gives NaN, where Paddle raises an error. The gradient
@@ -6205,2341 +8543,3 @@ def adamw_(
         use_global_beta_pow,
         amsgrad,
     )
-
-
-def min(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
-    """The smallest element over some axes, or over all; NaN if one is NaN. Tied
-    elements share the gradient equally, where Paddle gives each the whole.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.min, x)
-    try:
-        _kernel, _meta, _attrs = _defs.min.shortcuts[x._key, _frozen(axis), keepdim]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.min.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.min, x, axis, keepdim)
-
-
-def any(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
-    """Whether some element is not zero, over some axes or over all."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.any, x)
-    try:
-        _kernel, _meta, _attrs = _defs.any.shortcuts[x._key, _frozen(axis), keepdim]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.any, x, axis, keepdim)
-
-
-def all(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
-    """Whether no element is zero, over some axes or over all."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.all, x)
-    try:
-        _kernel, _meta, _attrs = _defs.all.shortcuts[x._key, _frozen(axis), keepdim]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.all, x, axis, keepdim)
-
-
-def product(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
-    """The product over some axes, or over all. Booleans and integers give `int64`."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.product, x)
-    try:
-        _kernel, _meta, _attrs = _defs.product.shortcuts[x._key, _frozen(axis), keepdim]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.product.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.product, x, axis, keepdim)
-
-
-def prod(
-    x: Operand,
-    axis: IntArray | None = (),
-    keepdim: bool = False,
-    reduce_all: bool = False,
-) -> Tensor:
-    """The product over some axes, or over all. Booleans and integers give `int64`,
-    where Paddle keeps their dtype. The gradient is exact at zeros, where Paddle's is
-    NaN.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.prod, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.prod.shortcuts[
-            x._key,
-            _frozen(axis),
-            keepdim,
-            reduce_all,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.prod, x, axis, keepdim, reduce_all)
-
-
-def first_max(x: Operand, axis: int = -1) -> Tensor:
-    """The position along an axis of the first NaN, or else of the first largest
-    element.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.first_max, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.first_max.shortcuts[x._key, axis]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.first_max, x, axis)
-
-
-def argmax(
-    x: Operand,
-    axis: Scalar = -1,
-    keepdims: bool = False,
-    flatten: bool = False,
-    dtype: DTypeLike | None = "int64",
-) -> Tensor:
-    """The position of the first largest element along an axis, or with `flatten` in all
-    of x. NaN counts as the largest.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.argmax, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.argmax.shortcuts[
-            x._key,
-            axis,
-            keepdims,
-            flatten,
-            dtype,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.argmax, x, axis, keepdims, flatten, dtype)
-
-
-def running_sum(x: Operand, axis: int = -1) -> Tensor:
-    """The sum of each element and those before it. Booleans and integers give `int64`."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.running_sum, x)
-    try:
-        _kernel, _meta, _attrs = _defs.running_sum.shortcuts[x._key, axis]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.running_sum.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.running_sum, x, axis)
-
-
-def cumsum(
-    x: Operand,
-    axis: Scalar = -1,
-    flatten: bool = False,
-    exclusive: bool = False,
-    reverse: bool = False,
-) -> Tensor:
-    """Running sums along an axis, or with `flatten` over all of x. `exclusive` leaves
-    out each element itself, and `reverse` starts from the end. Booleans and integers
-    give `int64`, where Paddle keeps their dtype.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.cumsum, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.cumsum.shortcuts[
-            x._key,
-            axis,
-            flatten,
-            exclusive,
-            reverse,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.cumsum, x, axis, flatten, exclusive, reverse)
-
-
-def cumsum_(
-    x: Tensor,
-    axis: Scalar = -1,
-    flatten: bool = False,
-    exclusive: bool = False,
-    reverse: bool = False,
-) -> Tensor:
-    """`cumsum`, with the result stored in `x`."""
-    return _overwrite(_defs.cumsum, x, axis, flatten, exclusive, reverse)
-
-
-def running_product(x: Operand, axis: int = -1) -> Tensor:
-    """The product of each element and those before it. Booleans and integers give
-    `int64`.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.running_product, x)
-    try:
-        _kernel, _meta, _attrs = _defs.running_product.shortcuts[x._key, axis]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.running_product.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.running_product, x, axis)
-
-
-def cumprod(
-    x: Operand,
-    dim: int = -1,
-    exclusive: bool = False,
-    reverse: bool = False,
-) -> Tensor:
-    """Running products along an axis. `exclusive` leaves out each element itself, and
-    `reverse` starts from the end. Booleans and integers give `int64`, where Paddle
-    keeps their dtype. Gradients of every order are exact at zeros.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.cumprod, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.cumprod.shortcuts[
-            x._key,
-            dim,
-            exclusive,
-            reverse,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.cumprod, x, dim, exclusive, reverse)
-
-
-def cumprod_(
-    x: Tensor,
-    dim: int = -1,
-    exclusive: bool = False,
-    reverse: bool = False,
-) -> Tensor:
-    """`cumprod`, with the result stored in `x`."""
-    return _overwrite(_defs.cumprod, x, dim, exclusive, reverse)
-
-
-def recurrence(factor: Operand, term: Operand, axis: int = -1) -> Tensor:
-    """`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] =
-    term[0]`. Zero times infinity counts as zero, and a factor of zero starts afresh
-    even after NaN. The gradient is a recurrence too, which lets scans be
-    differentiated without dividing.
-    """
-    if not isinstance(factor, Tensor) or not isinstance(term, Tensor):
-        factor, term = _pair(_defs.recurrence, factor, term)
-    try:
-        _kernel, _meta, _attrs = _defs.recurrence.shortcuts[
-            factor._key,
-            term._key,
-            axis,
-        ]
-        _data = _kernel(factor._data, term._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if factor._node or term._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.recurrence.wiring(
-                    (factor._node, term._node),
-                    factor,
-                    term,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.recurrence, factor, term, axis)
-
-
-def logsumexp(
-    x: Operand,
-    axis: IntArray = (0,),
-    keepdim: bool = False,
-    reduce_all: bool = False,
-) -> Tensor:
-    """`log(sum(exp(x)))` over some axes, or over all, without overflow. Over no
-    elements it is minus infinity. `reduce_all` overrides `axis`, where Paddle
-    ignores it.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.logsumexp, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.logsumexp.shortcuts[
-            x._key,
-            _frozen(axis),
-            keepdim,
-            reduce_all,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.logsumexp, x, axis, keepdim, reduce_all)
-
-
-def amax(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
-    """`max`, under the name by which Paddle shares the gradient among ties."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.amax, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.amax.shortcuts[x._key, _frozen(axis), keepdim]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.amax, x, axis, keepdim)
-
-
-def amin(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
-    """`min`, under the name by which Paddle shares the gradient among ties."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.amin, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.amin.shortcuts[x._key, _frozen(axis), keepdim]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.amin, x, axis, keepdim)
-
-
-def mean_all(x: Operand) -> Tensor:
-    """The mean of all elements."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.mean_all, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.mean_all.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.mean_all, x)
-
-
-def reduce_as(x: Operand, target: Operand) -> Tensor:
-    """x summed over the axes along which `target` would broadcast to it."""
-    if not isinstance(x, Tensor) or not isinstance(target, Tensor):
-        x, target = _pair(_defs.reduce_as, x, target)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.reduce_as.shortcuts[x._key, target._key]
-        _data = _kernel(x._data, target._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.reduce_as, x, target)
-
-
-def argmin(
-    x: Operand,
-    axis: Scalar = -1,
-    keepdims: bool = False,
-    flatten: bool = False,
-    dtype: DTypeLike | None = "int64",
-) -> Tensor:
-    """The position of the first smallest element along an axis, or with `flatten` in
-    all of x. NaN counts as the smallest.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.argmin, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.argmin.shortcuts[
-            x._key,
-            axis,
-            keepdims,
-            flatten,
-            dtype,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.argmin, x, axis, keepdims, flatten, dtype)
-
-
-def p_norm(
-    x: Operand,
-    porder: float = 2.0,
-    axis: int = -1,
-    epsilon: float = 1e-12,
-    keepdim: bool = False,
-    asvector: bool = False,
-) -> Tensor:
-    """The vector norm of order `porder` along an axis, or with `asvector` of all of x,
-    without overflow or underflow on the way. Order zero counts what is not zero. The
-    gradient at a norm of zero is zero, so it needs no `epsilon`, which Paddle adds
-    to its divisor: one above the default is refused.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.p_norm, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.p_norm.shortcuts[
-            x._key,
-            _exact(porder),
-            axis,
-            _exact(epsilon),
-            keepdim,
-            asvector,
-        ]
-        _data = _kernel(x._data, float(porder), float(epsilon))
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.p_norm, x, porder, axis, epsilon, keepdim, asvector)
-
-
-def frobenius_norm(
-    x: Operand,
-    axis: IntArray | None = (),
-    keep_dim: bool = False,
-    reduce_all: bool = False,
-) -> Tensor:
-    """The root of the sum of squared magnitudes over some axes, or over all."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.frobenius_norm, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.frobenius_norm.shortcuts[
-            x._key,
-            _frozen(axis),
-            keep_dim,
-            reduce_all,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.frobenius_norm, x, axis, keep_dim, reduce_all)
-
-
-def dist(x: Operand, y: Operand, p: float = 2.0) -> Tensor:
-    """The norm of order `p` of `x - y`. Where they are equal, its gradient is zero."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.dist, x, y)
-    try:
-        if x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.dist.shortcuts[x._key, y._key, _exact(p)]
-        _data = _kernel(x._data, y._data, float(p))
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.dist, x, y, p)
-
-
-def l1_norm(x: Operand) -> Tensor:
-    """The sum of the magnitudes of all elements."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.l1_norm, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.l1_norm.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.l1_norm, x)
-
-
-def l1_norm_(x: Tensor) -> Tensor:
-    """`l1_norm`, with the result stored in `x`."""
-    return _overwrite(_defs.l1_norm, x)
-
-
-def squared_l2_norm(x: Operand) -> Tensor:
-    """The sum of the squared magnitudes of all elements, as a vector of one."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.squared_l2_norm, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.squared_l2_norm.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.squared_l2_norm, x)
-
-
-def running_argmax(x: Operand, axis: int = -1) -> Tensor:
-    """For each element, the position of the last NaN up to it along an axis, or else of
-    the last largest element.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.running_argmax, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.running_argmax.shortcuts[x._key, axis]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.running_argmax, x, axis)
-
-
-def cummax(
-    x: Operand,
-    axis: int = -1,
-    dtype: DTypeLike | None = "int64",
-) -> tuple[Tensor, Tensor]:
-    """The largest element so far along an axis, and its position. Of tied elements the
-    last is chosen, and gets the gradient. NaN counts as the largest.
-    """
-    return _call(_defs.cummax, x, axis, dtype)
-
-
-def cummin(
-    x: Operand,
-    axis: int = -1,
-    dtype: DTypeLike | None = "int64",
-) -> tuple[Tensor, Tensor]:
-    """The smallest element so far along an axis, and its position. Of tied elements the
-    last is chosen, and gets the gradient. NaN counts as the smallest.
-    """
-    return _call(_defs.cummin, x, axis, dtype)
-
-
-def logcumsumexp(
-    x: Operand,
-    axis: int = -1,
-    flatten: bool = False,
-    exclusive: bool = False,
-    reverse: bool = False,
-) -> Tensor:
-    """`log(cumsum(exp(x)))` without overflow or underflow, with the switches of
-    `cumsum`. An empty sum gives minus infinity, where Paddle gives the lowest finite
-    number.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.logcumsumexp, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.logcumsumexp.shortcuts[
-            x._key,
-            axis,
-            flatten,
-            exclusive,
-            reverse,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.logcumsumexp, x, axis, flatten, exclusive, reverse)
-
-
-def zeros(
-    shape: IntArray,
-    dtype: DTypeLike | None = "float32",
-    place: str | None = "cpu",
-) -> Tensor:
-    """A tensor of zeros."""
-    try:
-        _kernel, _meta, _attrs = _defs.zeros.shortcuts[_frozen(shape), dtype, place]
-        _data = _kernel()
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.zeros, shape, dtype, place)
-
-
-def ones(
-    shape: IntArray,
-    dtype: DTypeLike | None = "float32",
-    place: str | None = "cpu",
-) -> Tensor:
-    """A tensor of ones."""
-    try:
-        _kernel, _meta, _attrs = _defs.ones.shortcuts[_frozen(shape), dtype, place]
-        _data = _kernel()
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.ones, shape, dtype, place)
-
-
-def ones_like(
-    x: Operand,
-    dtype: DTypeLike | None = None,
-    place: str | None = None,
-) -> Tensor:
-    """Ones in the shape of x."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.ones_like, x)
-    try:
-        _kernel, _meta, _attrs = _defs.ones_like.shortcuts[x._key, dtype, place]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.ones_like, x, dtype, place)
-
-
-def arange(
-    start: Operand,
-    end: Operand,
-    step: Operand,
-    dtype: DTypeLike | None = None,
-    place: str | None = None,
-) -> Tensor:
-    """`start`, `start + step` and so on, up to but without `end`. The dtype is `int64`
-    for integers and `float32` otherwise, unless given. The length depends on the
-    values; `iota` counts up to a size that is known.
-    """
-    if (
-        not isinstance(start, Tensor)
-        or not isinstance(end, Tensor)
-        or not isinstance(step, Tensor)
-    ):
-        start, end, step = _operands(_defs.arange, start, end, step)
-    try:
-        _kernel, _meta, _attrs = _defs.arange.shortcuts[
-            start._key,
-            end._key,
-            step._key,
-            dtype,
-            place,
-        ]
-        _data = _kernel(start._data, end._data, step._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.arange, start, end, step, dtype, place)
-
-
-def eye(
-    num_rows: Scalar,
-    num_columns: Scalar = -1,
-    dtype: DTypeLike | None = "float32",
-    place: str | None = None,
-) -> Tensor:
-    """A matrix with ones on the diagonal and zeros elsewhere; square if `num_columns`
-    is -1.
-    """
-    try:
-        _kernel, _meta, _attrs = _defs.eye.shortcuts[
-            num_rows,
-            num_columns,
-            dtype,
-            place,
-        ]
-        _data = _kernel()
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.eye, num_rows, num_columns, dtype, place)
-
-
-def one_hot(x: Operand, num_classes: Scalar) -> Tensor:
-    """A new last axis of `float32`, with a one at the position that x gives, from zero."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.one_hot, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.one_hot.shortcuts[x._key, num_classes]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.one_hot, x, num_classes)
-
-
-def empty(
-    shape: IntArray,
-    dtype: DTypeLike | None = "float32",
-    place: str | None = "cpu",
-) -> Tensor:
-    """A tensor whose elements are meant to be overwritten. They are zeros, so that no
-    old memory shows.
-    """
-    try:
-        _kernel, _meta, _attrs = _defs.empty.shortcuts[_frozen(shape), dtype, place]
-        _data = _kernel()
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.empty, shape, dtype, place)
-
-
-def empty_like(
-    x: Operand,
-    dtype: DTypeLike | None = None,
-    place: str | None = None,
-) -> Tensor:
-    """`empty` in the shape of x."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.empty_like, x)
-    try:
-        _kernel, _meta, _attrs = _defs.empty_like.shortcuts[x._key, dtype, place]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.empty_like, x, dtype, place)
-
-
-def full_int_array(
-    value: IntArray,
-    dtype: DTypeLike | None = "float32",
-    place: str | None = "cpu",
-) -> Tensor:
-    """A vector of the given integers."""
-    try:
-        _kernel, _meta, _attrs = _defs.full_int_array.shortcuts[
-            _frozen(value),
-            dtype,
-            place,
-        ]
-        _data = _kernel()
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.full_int_array, value, dtype, place)
-
-
-def shape(input: Operand) -> Tensor:
-    """The sizes of the input as an `int32` vector."""
-    if not isinstance(input, Tensor):
-        (input,) = _operands(_defs.shape, input)
-    try:
-        _kernel, _meta, _attrs = _defs.shape.shortcuts[(input._key,)]
-        _data = _kernel(input._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.shape, input)
-
-
-def numel(x: Operand) -> Tensor:
-    """The number of elements of x, as a 0-d `int64` tensor."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.numel, x)
-    try:
-        _kernel, _meta, _attrs = _defs.numel.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.numel, x)
-
-
-def linspace(
-    start: Operand,
-    stop: Operand,
-    number: Operand,
-    dtype: DTypeLike | None = "float32",
-    place: str | None = None,
-) -> Tensor:
-    """`number` evenly spaced values from `start` to `stop`, both included. An integer
-    dtype rounds each toward zero, where Paddle rounds the bounds first.
-    """
-    if (
-        not isinstance(start, Tensor)
-        or not isinstance(stop, Tensor)
-        or not isinstance(number, Tensor)
-    ):
-        start, stop, number = _operands(_defs.linspace, start, stop, number)
-    try:
-        if start._node or stop._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.linspace.shortcuts[
-            start._key,
-            stop._key,
-            number._key,
-            dtype,
-            place,
-        ]
-        _data = _kernel(start._data, stop._data, number._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.linspace, start, stop, number, dtype, place)
-
-
-def logspace(
-    start: Operand,
-    stop: Operand,
-    num: Operand,
-    base: Operand,
-    dtype: DTypeLike | None = "float32",
-    place: str | None = None,
-) -> Tensor:
-    """`base` to the powers that `linspace` gives."""
-    if (
-        not isinstance(start, Tensor)
-        or not isinstance(stop, Tensor)
-        or not isinstance(num, Tensor)
-        or not isinstance(base, Tensor)
-    ):
-        start, stop, num, base = _operands(_defs.logspace, start, stop, num, base)
-    try:
-        if start._node or stop._node or base._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.logspace.shortcuts[
-            start._key,
-            stop._key,
-            num._key,
-            base._key,
-            dtype,
-            place,
-        ]
-        _data = _kernel(start._data, stop._data, num._data, base._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.logspace, start, stop, num, base, dtype, place)
-
-
-def meshgrid(inputs: Sequence[Operand]) -> list[Tensor]:
-    """Each of several vectors, repeated over a grid that has an axis for each."""
-    return _call(_defs.meshgrid, inputs)
-
-
-def tril_indices(
-    rows: int,
-    cols: int,
-    offset: int = 0,
-    dtype: DTypeLike | None = "int64",
-    place: str | None = None,
-) -> Tensor:
-    """The rows, then the columns, of the elements that `tril` keeps, in row-major
-    order.
-    """
-    try:
-        _kernel, _meta, _attrs = _defs.tril_indices.shortcuts[
-            rows,
-            cols,
-            offset,
-            dtype,
-            place,
-        ]
-        _data = _kernel()
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.tril_indices, rows, cols, offset, dtype, place)
-
-
-def triu_indices(
-    row: int,
-    col: int,
-    offset: int = 0,
-    dtype: DTypeLike | None = "int64",
-    place: str | None = None,
-) -> Tensor:
-    """The rows, then the columns, of the elements that `triu` keeps, in row-major
-    order.
-    """
-    try:
-        _kernel, _meta, _attrs = _defs.triu_indices.shortcuts[
-            row,
-            col,
-            offset,
-            dtype,
-            place,
-        ]
-        _data = _kernel()
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.triu_indices, row, col, offset, dtype, place)
-
-
-def checked(
-    x: Operand,
-    valid: Operand,
-    problem: str = "a value is not valid",
-) -> Tensor:
-    """A copy of x, or an error that states `problem` unless `valid` holds everywhere.
-    It is how a formula refuses values. Decomposed, it fails as an index out of
-    range.
-    """
-    if not isinstance(x, Tensor) or not isinstance(valid, Tensor):
-        x, valid = _pair(_defs.checked, x, valid)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.checked.shortcuts[x._key, valid._key, problem]
-        _data = _kernel(x._data, valid._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.checked, x, valid, problem)
-
-
-def uniform(
-    shape: IntArray,
-    dtype: DTypeLike | None = "float32",
-    min: Scalar = 0.0,
-    max: Scalar = 1.0,
-    seed: int = 0,
-    place: str | None = None,
-) -> Tensor:
-    """Numbers drawn evenly from `min` up to, but never at, `max`. A `seed` other than
-    zero gives the same numbers on every call, and leaves the shared stream alone.
-    """
-    return _call(_defs.uniform, shape, dtype, min, max, seed, place)
-
-
-def gaussian(
-    shape: IntArray,
-    mean: float = 0.0,
-    std: float = 1.0,
-    seed: int = 0,
-    dtype: DTypeLike | None = "float32",
-    place: str | None = None,
-) -> Tensor:
-    """Numbers drawn from a normal distribution. `seed` is as for `uniform`."""
-    return _call(_defs.gaussian, shape, mean, std, seed, dtype, place)
-
-
-def randint(
-    low: int,
-    high: int,
-    shape: IntArray,
-    dtype: DTypeLike | None = "int64",
-    place: str | None = None,
-) -> Tensor:
-    """Integers drawn evenly from `low` up to, but never at, `high`."""
-    return _call(_defs.randint, low, high, shape, dtype, place)
-
-
-def poisson(x: Operand) -> Tensor:
-    """Counts drawn from Poisson distributions with the rates x, in its dtype. They
-    carry no gradient.
-    """
-    return _call(_defs.poisson, x)
-
-
-def randperm(
-    n: int,
-    dtype: DTypeLike | None = "int64",
-    place: str | None = None,
-) -> Tensor:
-    """The numbers from zero to `n - 1`, in random order."""
-    return _call(_defs.randperm, n, dtype, place)
-
-
-def bernoulli(x: Operand) -> Tensor:
-    """One with the probability x and zero otherwise, in the dtype of x. It carries no
-    gradient.
-    """
-    return _call(_defs.bernoulli, x)
-
-
-def multinomial(
-    x: Operand,
-    num_samples: Scalar = 1,
-    replacement: bool = False,
-) -> Tensor:
-    """Positions along the last axis, drawn in proportion to the weights x. Without
-    `replacement`, each row needs `num_samples` weights above zero.
-    """
-    return _call(_defs.multinomial, x, num_samples, replacement)
-
-
-def dropout(
-    x: Operand,
-    seed_tensor: Operand | None = None,
-    p: Scalar = 0.5,
-    is_test: bool = False,
-    mode: str = "upscale_in_train",
-    seed: int = 0,
-    fix_seed: bool = False,
-) -> Tensor:
-    """x with each element zeroed with probability `p`, unless `is_test`. To keep the
-    mean, `upscale_in_train` divides by `1 - p` in training, and `downgrade_in_infer`
-    multiplies by it in testing. `seed_tensor`, or `seed` with `fix_seed`, gives the
-    same mask on every call; a `seed` that Paddle would ignore is refused.
-    """
-    return _call(_defs.dropout, x, seed_tensor, p, is_test, mode, seed, fix_seed)
-
-
-def gumbel_softmax(
-    x: Operand,
-    temperature: float = 1.0,
-    hard: bool = False,
-    axis: int = -1,
-) -> Tensor:
-    """`softmax((x + noise) / temperature)` with Gumbel noise. `hard` gives the one-hot
-    of its largest element, with the gradient of the soft result. Paddle's gradient
-    leaves out the temperature, and is zero when `hard`.
-    """
-    return _call(_defs.gumbel_softmax, x, temperature, hard, axis)
-
-
-def stack(x: Sequence[Operand], axis: int = 0) -> Tensor:
-    """Tensors of one shape, joined along a new axis."""
-    try:
-        _keys, _arrays = _unpacked(x)
-        _kernel, _meta, _attrs = _defs.stack.shortcuts[_keys, axis]
-        _data = _kernel(_arrays)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.stack, x, axis)
-
-
-def flatten(x: Operand, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
-    """A view of x with the axes from `start_axis` to `stop_axis` merged. The defaults
-    are those of Paddle's op, which merge nothing; `flatten(x, 0, -1)` gives a
-    vector.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.flatten, x)
-    try:
-        _kernel, _meta, _attrs = _defs.flatten.shortcuts[x._key, start_axis, stop_axis]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        _link(_out, x, _defs.flatten, _attrs)
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.flatten.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.flatten, x, start_axis, stop_axis)
-
-
-def flatten_(x: Tensor, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
-    """`flatten`, with the result stored in `x`."""
-    return _rebind(_defs.flatten, x, start_axis, stop_axis)
-
-
-def flip(x: Operand, axis: IntArray | None) -> Tensor:
-    """A copy of x with the order reversed along each of the given axes."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.flip, x)
-    try:
-        _kernel, _meta, _attrs = _defs.flip.shortcuts[x._key, _frozen(axis)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.flip.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.flip, x, axis)
-
-
-def pad(x: Operand, paddings: IntArray, pad_value: Scalar = 0) -> Tensor:
-    """x with `pad_value` around it. `paddings` holds the amounts before and after the
-    first axis, then the second, and so on for every axis.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.pad, x)
-    try:
-        _kernel, _meta, _attrs = _defs.pad.shortcuts[
-            x._key,
-            _frozen(paddings),
-            _exact(pad_value),
-        ]
-        _data = _kernel(x._data, pad_value)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.pad.wiring(
-                    (x._node,),
-                    x,
-                    _out,
-                    (_attrs[0], pad_value),
-                )
-        return _out
-    return _call(_defs.pad, x, paddings, pad_value)
-
-
-def tril(x: Operand, diagonal: int = 0) -> Tensor:
-    """x with zeros above a diagonal of its last two axes. Positive diagonals lie
-    higher.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.tril, x)
-    try:
-        _kernel, _meta, _attrs = _defs.tril.shortcuts[x._key, diagonal]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.tril.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.tril, x, diagonal)
-
-
-def tril_(x: Tensor, diagonal: int = 0) -> Tensor:
-    """`tril`, with the result stored in `x`."""
-    return _overwrite(_defs.tril, x, diagonal)
-
-
-def triu(x: Operand, diagonal: int = 0) -> Tensor:
-    """x with zeros below a diagonal of its last two axes. Positive diagonals lie
-    higher.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.triu, x)
-    try:
-        _kernel, _meta, _attrs = _defs.triu.shortcuts[x._key, diagonal]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.triu.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.triu, x, diagonal)
-
-
-def triu_(x: Tensor, diagonal: int = 0) -> Tensor:
-    """`triu`, with the result stored in `x`."""
-    return _overwrite(_defs.triu, x, diagonal)
-
-
-def diagonal(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
-    """A copy of the elements whose position on `axis2` is `offset` more than on
-    `axis1`, as a last axis that replaces those two.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.diagonal, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.diagonal.shortcuts[x._key, offset, axis1, axis2]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.diagonal, x, offset, axis1, axis2)
-
-
-def diag_embed(
-    input: Operand,
-    offset: int = 0,
-    dim1: int = -2,
-    dim2: int = -1,
-) -> Tensor:
-    """Square matrices, on the axes `dim1` and `dim2` of the result, with the last axis
-    of the input on the diagonal `offset` and zeros elsewhere. Unlike Paddle's op, it
-    has a gradient.
-    """
-    if not isinstance(input, Tensor):
-        (input,) = _operands(_defs.diag_embed, input)
-    try:
-        _kernel, _meta, _attrs = _defs.diag_embed.shortcuts[
-            input._key,
-            offset,
-            dim1,
-            dim2,
-        ]
-        _data = _kernel(input._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if input._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.diag_embed.wiring(
-                    (input._node,),
-                    input,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.diag_embed, input, offset, dim1, dim2)
-
-
-def broadcast_tensors(input: Sequence[Operand]) -> list[Tensor]:
-    """Copies of the tensors, each broadcast to the shape that they have together."""
-    return _call(_defs.broadcast_tensors, input)
-
-
-def expand_as(
-    x: Operand,
-    y: Operand | None = None,
-    target_shape: IntArray | None = (),
-) -> Tensor:
-    """A copy of x broadcast to the shape of y, or to `target_shape`. If both are given
-    they must agree, where Paddle ignores the second.
-    """
-    return _call(_defs.expand_as, x, y, target_shape)
-
-
-def channel_shuffle(x: Operand, groups: int, data_format: str = "NCHW") -> Tensor:
-    """Images whose channels, taken as `groups` consecutive groups, are interleaved."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.channel_shuffle, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.channel_shuffle.shortcuts[
-            x._key,
-            groups,
-            data_format,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.channel_shuffle, x, groups, data_format)
-
-
-def pixel_shuffle(
-    x: Operand,
-    upscale_factor: int = 1,
-    data_format: str = "NCHW",
-) -> Tensor:
-    """Larger images, in which each run of `upscale_factor ** 2` channels has become a
-    square of pixels.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.pixel_shuffle, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.pixel_shuffle.shortcuts[
-            x._key,
-            upscale_factor,
-            data_format,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.pixel_shuffle, x, upscale_factor, data_format)
-
-
-def pixel_unshuffle(
-    x: Operand,
-    downscale_factor: int = 1,
-    data_format: str = "NCHW",
-) -> Tensor:
-    """The inverse of `pixel_shuffle`."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.pixel_unshuffle, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.pixel_unshuffle.shortcuts[
-            x._key,
-            downscale_factor,
-            data_format,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.pixel_unshuffle, x, downscale_factor, data_format)
-
-
-def diag(x: Operand, offset: int = 0, padding_value: float = 0.0) -> Tensor:
-    """For a vector, a square matrix with it on the diagonal `offset` and
-    `padding_value` elsewhere. For a matrix, that diagonal.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.diag, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.diag.shortcuts[
-            x._key,
-            offset,
-            _exact(padding_value),
-        ]
-        _data = _kernel(x._data, float(padding_value))
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.diag, x, offset, padding_value)
-
-
-def pad3d(
-    x: Operand,
-    paddings: IntArray,
-    mode: str = "constant",
-    pad_value: float = 0.0,
-    data_format: str = "NCDHW",
-) -> Tensor:
-    """Volumes with a border. `paddings` holds the amounts before and after the width,
-    the height and the depth; a negative one crops. The border holds `pad_value`, the
-    mirror image without the edge (`reflect`), the edge (`replicate`) or the far side
-    (`circular`).
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.pad3d, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.pad3d.shortcuts[
-            x._key,
-            _frozen(paddings),
-            mode,
-            _exact(pad_value),
-            data_format,
-        ]
-        _data = _kernel(x._data, float(pad_value))
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.pad3d, x, paddings, mode, pad_value, data_format)
-
-
-def repeat_interleave(x: Operand, repeats: int, axis: int) -> Tensor:
-    """x with each slice along an axis repeated in place."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.repeat_interleave, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.repeat_interleave.shortcuts[
-            x._key,
-            repeats,
-            axis,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.repeat_interleave, x, repeats, axis)
-
-
-def roll(
-    x: Operand,
-    shifts: IntArray | None = (),
-    axis: IntArray | None = (),
-) -> Tensor:
-    """x moved along each axis by its shift, with what falls off the end put back at the
-    start. With no axes, one shift moves all of x in row-major order.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.roll, x)
-    try:
-        _kernel, _meta, _attrs = _defs.roll.shortcuts[
-            x._key,
-            _frozen(shifts),
-            _frozen(axis),
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.roll.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.roll, x, shifts, axis)
-
-
-def split_with_num(x: Operand, num: int, axis: Scalar = 0) -> list[Tensor]:
-    """Copies of `num` equal parts of x along an axis."""
-    return _call(_defs.split_with_num, x, num, axis)
-
-
-def unstack(x: Operand, axis: int = 0, num: int = 0) -> list[Tensor]:
-    """Copies of the slices of x along an axis, without that axis. `num`, unless zero,
-    must be their number.
-    """
-    return _call(_defs.unstack, x, axis, num)
-
-
-def unbind(input: Operand, axis: int = 0) -> list[Tensor]:
-    """Copies of the slices of the input along an axis, without that axis."""
-    return _call(_defs.unbind, input, axis)
-
-
-def index_select(x: Operand, index: Operand, axis: int = 0) -> Tensor:
-    """The slices of x at `index` along an axis. The axes of `index` take the place of
-    that one; Paddle accepts only a vector. A negative index counts from the end.
-    """
-    if not isinstance(x, Tensor) or not isinstance(index, Tensor):
-        x, index = _pair(_defs.index_select, x, index)
-    try:
-        _kernel, _meta, _attrs = _defs.index_select.shortcuts[x._key, index._key, axis]
-        _data = _kernel(x._data, index._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.index_select.wiring(
-                    (x._node, None),
-                    x,
-                    index,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.index_select, x, index, axis)
-
-
-def index_add(x: Operand, index: Operand, add_value: Operand, axis: int = 0) -> Tensor:
-    """A copy of x with `add_value` added to the slices that `index_select` would read."""
-    if (
-        not isinstance(x, Tensor)
-        or not isinstance(index, Tensor)
-        or not isinstance(add_value, Tensor)
-    ):
-        x, index, add_value = _operands(_defs.index_add, x, index, add_value)
-    try:
-        if x._node or add_value._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.index_add.shortcuts[
-            x._key,
-            index._key,
-            add_value._key,
-            axis,
-        ]
-        _data = _kernel(x._data, index._data, add_value._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.index_add, x, index, add_value, axis)
-
-
-def index_add_(x: Tensor, index: Operand, add_value: Operand, axis: int = 0) -> Tensor:
-    """`index_add`, with the result stored in `x`."""
-    return _overwrite(_defs.index_add, x, index, add_value, axis)
-
-
-def gather(x: Operand, index: Operand, axis: Scalar = 0) -> Tensor:
-    """`index_select` for one index, a vector, or a column, which counts as a vector."""
-    if not isinstance(x, Tensor) or not isinstance(index, Tensor):
-        x, index = _pair(_defs.gather, x, index)
-    try:
-        _kernel, _meta, _attrs = _defs.gather.shortcuts[x._key, index._key, axis]
-        _data = _kernel(x._data, index._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.gather.wiring(
-                    (x._node, None),
-                    x,
-                    index,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.gather, x, index, axis)
-
-
-def take_along_axis(arr: Operand, indices: Operand, axis: int) -> Tensor:
-    """For each element of `indices`, the element of `arr` at the same position, except
-    on `axis`, where the index says. Nothing broadcasts: on the other axes `indices`
-    is at most as long as `arr`. A negative index counts from the end.
-    """
-    if not isinstance(arr, Tensor) or not isinstance(indices, Tensor):
-        arr, indices = _pair(_defs.take_along_axis, arr, indices)
-    try:
-        _kernel, _meta, _attrs = _defs.take_along_axis.shortcuts[
-            arr._key,
-            indices._key,
-            axis,
-        ]
-        _data = _kernel(arr._data, indices._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if arr._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.take_along_axis.wiring(
-                    (arr._node, None),
-                    arr,
-                    indices,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.take_along_axis, arr, indices, axis)
-
-
-def embedding(
-    x: Operand,
-    weight: Operand,
-    padding_idx: int = -1,
-    sparse: bool = False,
-) -> Tensor:
-    """The row of `weight` for each id in x, counted from zero. The id `padding_idx`,
-    unless that is -1, gives zeros and no gradient. `sparse` asks for a kind of
-    gradient that only Paddle has, and is refused.
-    """
-    if not isinstance(x, Tensor) or not isinstance(weight, Tensor):
-        x, weight = _pair(_defs.embedding, x, weight)
-    try:
-        _kernel, _meta, _attrs = _defs.embedding.shortcuts[
-            x._key,
-            weight._key,
-            padding_idx,
-            sparse,
-        ]
-        _data = _kernel(x._data, weight._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if weight._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.embedding.wiring(
-                    (None, weight._node),
-                    x,
-                    weight,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.embedding, x, weight, padding_idx, sparse)
-
-
-def fill(x: Operand, value: Scalar = 0) -> Tensor:
-    """x with every element replaced by `value`. Its gradient is zero."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.fill, x)
-    try:
-        _kernel, _meta, _attrs = _defs.fill.shortcuts[x._key, _exact(value)]
-        _data = _kernel(x._data, value)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.fill.wiring((x._node,), x, _out, (value,))
-        return _out
-    return _call(_defs.fill, x, value)
-
-
-def fill_(x: Tensor, value: Scalar = 0) -> Tensor:
-    """`fill`, with the result stored in `x`."""
-    return _overwrite(_defs.fill, x, value)
-
-
-def fill_diagonal(
-    x: Operand,
-    value: float = 0.0,
-    offset: int = 0,
-    wrap: bool = False,
-) -> Tensor:
-    """x with `value` on the diagonal `offset`. `wrap` starts it again in a tall matrix,
-    every `columns + 1` rows. With more than two axes all must have one size, and
-    `offset` moves along the last. Paddle cuts a lower diagonal short after `columns`
-    rows.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.fill_diagonal, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.fill_diagonal.shortcuts[
-            x._key,
-            _exact(value),
-            offset,
-            wrap,
-        ]
-        _data = _kernel(x._data, float(value))
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.fill_diagonal, x, value, offset, wrap)
-
-
-def fill_diagonal_(
-    x: Tensor,
-    value: float = 0.0,
-    offset: int = 0,
-    wrap: bool = False,
-) -> Tensor:
-    """`fill_diagonal`, with the result stored in `x`."""
-    return _overwrite(_defs.fill_diagonal, x, value, offset, wrap)
-
-
-def index_sample(x: Operand, index: Operand) -> Tensor:
-    """From each row of x, the elements that the same row of `index` names."""
-    if not isinstance(x, Tensor) or not isinstance(index, Tensor):
-        x, index = _pair(_defs.index_sample, x, index)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.index_sample.shortcuts[x._key, index._key]
-        _data = _kernel(x._data, index._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.index_sample, x, index)
-
-
-def gather_nd(x: Operand, index: Operand) -> Tensor:
-    """The parts of x whose positions on its leading axes lie along the last axis of
-    `index`.
-    """
-    if not isinstance(x, Tensor) or not isinstance(index, Tensor):
-        x, index = _pair(_defs.gather_nd, x, index)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.gather_nd.shortcuts[x._key, index._key]
-        _data = _kernel(x._data, index._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.gather_nd, x, index)
-
-
-def scatter_nd_add(x: Operand, index: Operand, updates: Operand) -> Tensor:
-    """A copy of x with `updates` added to the parts that `gather_nd` would read."""
-    if (
-        not isinstance(x, Tensor)
-        or not isinstance(index, Tensor)
-        or not isinstance(updates, Tensor)
-    ):
-        x, index, updates = _operands(_defs.scatter_nd_add, x, index, updates)
-    try:
-        if x._node or updates._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.scatter_nd_add.shortcuts[
-            x._key,
-            index._key,
-            updates._key,
-        ]
-        _data = _kernel(x._data, index._data, updates._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.scatter_nd_add, x, index, updates)
-
-
-def scatter(
-    x: Operand,
-    index: Operand,
-    updates: Operand,
-    overwrite: bool = True,
-) -> Tensor:
-    """A copy of x whose rows at `index` are replaced by those of `updates`: by the last
-    one for each row, or without `overwrite` by their sum. There must be one for each
-    index, where Paddle ignores any more.
-    """
-    if (
-        not isinstance(x, Tensor)
-        or not isinstance(index, Tensor)
-        or not isinstance(updates, Tensor)
-    ):
-        x, index, updates = _operands(_defs.scatter, x, index, updates)
-    try:
-        if x._node or updates._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.scatter.shortcuts[
-            x._key,
-            index._key,
-            updates._key,
-            overwrite,
-        ]
-        _data = _kernel(x._data, index._data, updates._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.scatter, x, index, updates, overwrite)
-
-
-def scatter_(
-    x: Tensor,
-    index: Operand,
-    updates: Operand,
-    overwrite: bool = True,
-) -> Tensor:
-    """`scatter`, with the result stored in `x`."""
-    return _overwrite(_defs.scatter, x, index, updates, overwrite)
-
-
-def masked_select(x: Operand, mask: Operand) -> Tensor:
-    """The elements of x where `mask` holds, in row-major order. The two broadcast."""
-    if not isinstance(x, Tensor) or not isinstance(mask, Tensor):
-        x, mask = _pair(_defs.masked_select, x, mask)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.masked_select.shortcuts[x._key, mask._key]
-        _data = _kernel(x._data, mask._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.masked_select, x, mask)
-
-
-def scatter_reduce(
-    x: Operand,
-    index: Operand,
-    value: Operand,
-    reduce: str = "amax",
-) -> Tensor:
-    """A copy of the vector x in which each element is combined with the values whose
-    index names it. Tied elements share the gradient of `amax` and `amin` equally.
-    """
-    if (
-        not isinstance(x, Tensor)
-        or not isinstance(index, Tensor)
-        or not isinstance(value, Tensor)
-    ):
-        x, index, value = _operands(_defs.scatter_reduce, x, index, value)
-    try:
-        _kernel, _meta, _attrs = _defs.scatter_reduce.shortcuts[
-            x._key,
-            index._key,
-            value._key,
-            reduce,
-        ]
-        _data = _kernel(x._data, index._data, value._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node or value._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.scatter_reduce.wiring(
-                    (x._node, None, value._node),
-                    x,
-                    index,
-                    value,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.scatter_reduce, x, index, value, reduce)
-
-
-def put_along_axis(
-    arr: Operand,
-    indices: Operand,
-    values: Operand,
-    axis: int,
-    reduce: str = "assign",
-    include_self: bool = True,
-) -> Tensor:
-    """A copy of `arr` with `values`, which broadcast to `indices`, stored where
-    `take_along_axis` would read. Of the values for one place `assign` keeps the
-    last; the other reductions combine them, with the old element if `include_self`.
-    The mean of integers is rounded down.
-    """
-    if (
-        not isinstance(arr, Tensor)
-        or not isinstance(indices, Tensor)
-        or not isinstance(values, Tensor)
-    ):
-        arr, indices, values = _operands(_defs.put_along_axis, arr, indices, values)
-    try:
-        if arr._node or values._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.put_along_axis.shortcuts[
-            arr._key,
-            indices._key,
-            values._key,
-            axis,
-            reduce,
-            include_self,
-        ]
-        _data = _kernel(arr._data, indices._data, values._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.put_along_axis, arr, indices, values, axis, reduce, include_self)
-
-
-def put_along_axis_(
-    arr: Tensor,
-    indices: Operand,
-    values: Operand,
-    axis: int,
-    reduce: str = "assign",
-    include_self: bool = True,
-) -> Tensor:
-    """`put_along_axis`, with the result stored in `arr`."""
-    return _overwrite(
-        _defs.put_along_axis,
-        arr,
-        indices,
-        values,
-        axis,
-        reduce,
-        include_self,
-    )
-
-
-def segment_pool(x: Operand, segment_ids: Operand, pooltype: str = "SUM") -> Tensor:
-    """For each id from zero to the largest, the sum, mean, minimum or maximum of the
-    rows of x with that id, or zeros if there are none. The ids need not be sorted,
-    as they must in Paddle. Tied rows share the gradient equally, where Paddle gives
-    each the whole.
-    """
-    return _call(_defs.segment_pool, x, segment_ids, pooltype)
-
-
-def sort_order(x: Operand, axis: int = -1, descending: bool = False) -> Tensor:
-    """The positions that sort x along an axis. NaN counts as the largest, and equal
-    elements keep their order.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.sort_order, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.sort_order.shortcuts[x._key, axis, descending]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.sort_order, x, axis, descending)
-
-
-def argsort(
-    x: Operand,
-    axis: int = -1,
-    descending: bool = False,
-    stable: bool = False,
-) -> tuple[Tensor, Tensor]:
-    """x sorted along an axis, and where each element came from. NaN counts as the
-    largest. Equal elements keep their order, which `stable` demands and its absence
-    allows.
-    """
-    return _call(_defs.argsort, x, axis, descending, stable)
-
-
-def top_order(
-    x: Operand,
-    k: int = 1,
-    axis: int = -1,
-    descending: bool = False,
-) -> Tensor:
-    """The first `k` positions of `sort_order`, found without sorting the rest."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.top_order, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.top_order.shortcuts[x._key, k, axis, descending]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.top_order, x, k, axis, descending)
-
-
-def topk(
-    x: Operand,
-    k: Scalar = 1,
-    axis: int = -1,
-    largest: bool = True,
-    sorted: bool = True,
-) -> tuple[Tensor, Tensor]:
-    """The `k` largest or smallest elements along an axis, and their positions. NaN
-    counts as the largest, and of equal elements the first comes first. They are in
-    order, which `sorted` demands and its absence allows.
-    """
-    return _call(_defs.topk, x, k, axis, largest, sorted)
-
-
-def kthvalue(
-    x: Operand,
-    k: int = 1,
-    axis: int = -1,
-    keepdim: bool = False,
-) -> tuple[Tensor, Tensor]:
-    """The element that `argsort` puts in place `k` along an axis, counted from one, and
-    its position.
-    """
-    return _call(_defs.kthvalue, x, k, axis, keepdim)
-
-
-def mode(x: Operand, axis: int = -1, keepdim: bool = False) -> tuple[Tensor, Tensor]:
-    """The most frequent element along an axis, the smallest if there are several, and
-    its last position.
-    """
-    return _call(_defs.mode, x, axis, keepdim)
-
-
-def searchsorted(
-    sorted_sequence: Operand,
-    values: Operand,
-    out_int32: bool = False,
-    right: bool = False,
-) -> Tensor:
-    """For each value, how many elements of the sorted sequence are smaller, or with
-    `right` not larger. NaN counts as the largest. The sequence is a vector, or has a
-    row for each row of values.
-    """
-    if not isinstance(sorted_sequence, Tensor) or not isinstance(values, Tensor):
-        sorted_sequence, values = _pair(_defs.searchsorted, sorted_sequence, values)
-    try:
-        _kernel, _meta, _attrs = _defs.searchsorted.shortcuts[
-            sorted_sequence._key,
-            values._key,
-            out_int32,
-            right,
-        ]
-        _data = _kernel(sorted_sequence._data, values._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.searchsorted, sorted_sequence, values, out_int32, right)
-
-
-def row_order(x: Operand) -> Tensor:
-    """The positions that sort the rows of a matrix, as words are sorted. Equal rows
-    keep their order.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.row_order, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.row_order.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.row_order, x)
-
-
-def unique(
-    x: Operand,
-    return_index: bool = False,
-    return_inverse: bool = False,
-    return_counts: bool = False,
-    axis: IntArray | None = (),
-    dtype: DTypeLike | None = "int64",
-) -> tuple[Tensor, Tensor | None, Tensor | None, Tensor | None]:
-    """The distinct elements of x in order, or its distinct slices along an axis. If
-    asked, also where each first occurs, which of them each element or slice is, and
-    how often each occurs. Every NaN is distinct. The gradient goes to the first
-    occurrence.
-    """
-    return _call(
-        _defs.unique,
-        x,
-        return_index,
-        return_inverse,
-        return_counts,
-        axis,
-        dtype,
-    )
-
-
-def unique_consecutive(
-    x: Operand,
-    return_inverse: bool = False,
-    return_counts: bool = False,
-    axis: IntArray | None = (),
-    dtype: DTypeLike | None = "float32",
-) -> tuple[Tensor, Tensor | None, Tensor | None]:
-    """The first of each run of equal elements of x, or of equal slices along an axis.
-    If asked, also which run each belongs to and how long each run is; for those,
-    `dtype` must be set to an integer type, as in Paddle.
-    """
-    return _call(
-        _defs.unique_consecutive,
-        x,
-        return_inverse,
-        return_counts,
-        axis,
-        dtype,
-    )
-
-
-def bincount(
-    x: Operand,
-    weights: Operand | None = None,
-    minlength: Scalar = 0,
-) -> Tensor:
-    """How often each number from zero to the largest occurs in x, or the sum of its
-    `weights`; at least `minlength` of them. Integer weights give `float64`, as in
-    Paddle.
-    """
-    return _call(_defs.bincount, x, weights, minlength)
-
-
-def histogram(
-    input: Operand,
-    weight: Operand | None = None,
-    bins: int = 100,
-    min: float = 0.0,
-    max: float = 0.0,
-    density: bool = False,
-) -> Tensor:
-    """How many elements, or how much `weight`, lies in each of `bins` equal parts of
-    the range from `min` to `max`, both included. If those are equal the range is
-    that of the input, widened by one each way if it is a single point. `density`
-    scales the result to an integral of one. Float weights keep their dtype, where
-    Paddle gives `float32`.
-    """
-    return _call(_defs.histogram, input, weight, bins, min, max, density)

@@ -175,12 +175,314 @@ def tanh_reference(x: Value) -> Value:
     return mpmath.tanh(x)
 
 
+def sin_reference(x: Value) -> Value:
+    return mpmath.sin(x)
+
+
+def cos_reference(x: Value) -> Value:
+    return mpmath.cos(x)
+
+
+def expm1_reference(x: Value) -> Value:
+    return mpmath.expm1(x)
+
+
+def log1p_reference(x: Value) -> Value:
+    return mpmath.log1p(x)
+
+
+def log1p_domain(x: Value) -> Value:
+    return {"x": lambda: (-1, float("inf"))}
+
+
+def square_reference(x: Value) -> Value:
+    return x**2
+
+
+def reciprocal_reference(x: Value) -> Value:
+    return mpmath.mpf(1) / x
+
+
+def rsqrt_reference(x: Value) -> Value:
+    return 1 / mpmath.sqrt(x)
+
+
+def rsqrt_domain(x: Value) -> Value:
+    return {"x": lambda: (0, float("inf"))}
+
+
+def floor_reference(x: Value) -> Value:
+    return mpmath.floor(x)
+
+
+def ceil_reference(x: Value) -> Value:
+    return mpmath.ceil(x)
+
+
+def trunc_reference(input: Value) -> Value:
+    return mpmath.ceil(input) if input < 0 else mpmath.floor(input)
+
+
+def rint_reference(x: Value) -> Value:
+    return mpmath.nint(x)
+
+
+def round_reference(x: Value, decimals: Value) -> Value:
+    return (
+        round(x, decimals)
+        if isinstance(x, int)
+        else mpmath.nint(x * mpmath.mpf(10) ** decimals) / mpmath.mpf(10) ** decimals
+    )
+
+
+def round_domain(x: Value, decimals: Value) -> Value:
+    return {"decimals": lambda: (-1, 2)}
+
+
+def floor_divide_reference(x: Value, y: Value, axis: Value) -> Value:
+    return (
+        (x // y if y else 0)
+        if isinstance(x, int)
+        else (
+            float("nan")
+            if mpmath.isinf(x) and y
+            else -1 if mpmath.isinf(y) and x * y < 0 else mpmath.floor(x / y)
+        )
+    )
+
+
+def remainder_reference(x: Value, y: Value, axis: Value) -> Value:
+    return x % y if y else 0 if isinstance(x, int) else float("nan")
+
+
+def clip_reference(x: Value, min: Value, max: Value) -> Value:
+    return min if x < min else max if x > max else x
+
+
+def atan2_reference(x: Value, y: Value) -> Value:
+    return float("nan") if x != x or y != y else mpmath.atan2(x, y)
+
+
+def tan_reference(x: Value) -> Value:
+    return mpmath.tan(x)
+
+
+def sinh_reference(x: Value) -> Value:
+    return mpmath.sinh(x)
+
+
+def cosh_reference(x: Value) -> Value:
+    return mpmath.cosh(x)
+
+
+def asin_reference(x: Value) -> Value:
+    return mpmath.asin(x)
+
+
+def asin_domain(x: Value) -> Value:
+    return {"x": lambda: (-1, 1)}
+
+
+def acos_reference(x: Value) -> Value:
+    return mpmath.acos(x)
+
+
+def acos_domain(x: Value) -> Value:
+    return {"x": lambda: (-1, 1)}
+
+
+def atan_reference(x: Value) -> Value:
+    return mpmath.atan(x)
+
+
+def asinh_reference(x: Value) -> Value:
+    return mpmath.asinh(x)
+
+
+def acosh_reference(x: Value) -> Value:
+    return mpmath.acosh(x)
+
+
+def acosh_domain(x: Value) -> Value:
+    return {"x": lambda: (1, float("inf"))}
+
+
+def atanh_reference(x: Value) -> Value:
+    return mpmath.atanh(x)
+
+
+def atanh_domain(x: Value) -> Value:
+    return {"x": lambda: (-1, 1)}
+
+
+def log2_reference(x: Value) -> Value:
+    return mpmath.log(x, 2)
+
+
+def log2_domain(x: Value) -> Value:
+    return {"x": lambda: (0, float("inf"))}
+
+
+def log10_reference(x: Value) -> Value:
+    return mpmath.log(x, 10)
+
+
+def log10_domain(x: Value) -> Value:
+    return {"x": lambda: (0, float("inf"))}
+
+
+def logit_reference(x: Value, eps: Value) -> Value:
+    return (lambda p: mpmath.log(p / (1 - p)) if p != 1 else float("inf"))(
+        x if not eps else eps if x < eps else 1 - mpmath.mpf(eps) if 1 - x < eps else x
+    )
+
+
+def logit_domain(x: Value, eps: Value) -> Value:
+    return {"x": lambda: (0, 1), "eps": lambda: (0, 0.3)}
+
+
+def pow_reference(x: Value, y: Value) -> Value:
+    return (
+        x**y
+        if not isinstance(x, int) or not isinstance(y, int) or y >= 0
+        else int(x**y) if x else 0
+    )
+
+
+def pow_domain(x: Value, y: Value) -> Value:
+    return {"x": lambda: (0, float("inf"))}
+
+
+def pow_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=5), "y": 2},
+        {"x": rng.normal(size=5), "y": -3},
+        {"x": rng.normal(size=5), "y": 0},
+    ]
+
+
+def fmax_reference(x: Value, y: Value) -> Value:
+    return y if x != x or y > x else x
+
+
+def fmin_reference(x: Value, y: Value) -> Value:
+    return y if x != x or y < x else x
+
+
+def heaviside_reference(x: Value, y: Value) -> Value:
+    return y if x == 0 else 1 if x > 0 else 0 if x < 0 else x
+
+
+def copysign_reference(x: Value, y: Value) -> Value:
+    return np.where(np.signbit(y), -abs(x), abs(x))
+
+
+def nextafter_reference(x: Value, y: Value) -> Value:
+    return None if mpmath.isinf(x) and x != y else math.nextafter(x, y)
+
+
+def lerp_reference(x: Value, y: Value, weight: Value) -> Value:
+    return (
+        x + weight * (y - x)
+        if mpmath.isfinite(y - x)
+        else (1 - weight) * x + weight * y
+    )
+
+
+def add_n_reference(inputs: Value) -> Value:
+    return np.sum(np.broadcast_arrays(*inputs), 0).astype(np.result_type(*inputs))
+
+
+def angle_reference(x: Value) -> Value:
+    return mpmath.arg(x)
+
+
 def conj_reference(x: Value) -> Value:
     return x.conjugate()
 
 
 def real_reference(x: Value) -> Value:
     return x.real
+
+
+def imag_reference(x: Value) -> Value:
+    return x.imag
+
+
+def complex_reference(real: Value, imag: Value) -> Value:
+    return mpmath.mpc(real, imag)
+
+
+def as_complex_reference(x: Value) -> Value:
+    return x @ np.array([1, 1j])
+
+
+def as_real_reference(x: Value) -> Value:
+    return np.stack([x.real, x.imag], -1)
+
+
+def erf_reference(x: Value) -> Value:
+    return mpmath.erf(x)
+
+
+def erfc_reference(x: Value) -> Value:
+    return mpmath.erfc(x)
+
+
+def erfinv_reference(x: Value) -> Value:
+    return mpmath.erfinv(x)
+
+
+def erfinv_domain(x: Value) -> Value:
+    return {"x": lambda: (-1, 1)}
+
+
+def lgamma_reference(x: Value) -> Value:
+    return float("inf") if x <= 0 and x == mpmath.floor(x) else mpmath.loggamma(x).real
+
+
+def gammaln_reference(x: Value) -> Value:
+    return float("inf") if x <= 0 and x == mpmath.floor(x) else mpmath.loggamma(x).real
+
+
+def digamma_reference(x: Value) -> Value:
+    return mpmath.digamma(x)
+
+
+def polygamma_reference(x: Value, n: Value) -> Value:
+    return mpmath.psi(n, x)
+
+
+def polygamma_domain(x: Value, n: Value) -> Value:
+    return {"n": lambda: (0, 4)}
+
+
+def gammaincc_reference(x: Value, y: Value) -> Value:
+    return (
+        mpmath.gammainc(x, y, regularized=True)
+        if x >= 0 and y >= 0 and (not x == y == float("inf"))
+        else float("nan")
+    )
+
+
+def gammaincc_domain(x: Value, y: Value) -> Value:
+    return {"x": lambda: (0.1, 50), "y": lambda: (0, float("inf"))}
+
+
+def i0_reference(x: Value) -> Value:
+    return mpmath.besseli(0, x)
+
+
+def i1_reference(x: Value) -> Value:
+    return mpmath.besseli(1, x)
+
+
+def i0e_reference(x: Value) -> Value:
+    return mpmath.besseli(0, x) * mpmath.exp(-abs(x))
+
+
+def i1e_reference(x: Value) -> Value:
+    return mpmath.besseli(1, x) * mpmath.exp(-abs(x))
 
 
 def equal_reference(x: Value, y: Value, axis: Value) -> Value:
@@ -227,6 +529,117 @@ def where_reference(condition: Value, x: Value, y: Value) -> Value:
     return x if condition else y
 
 
+def isnan_reference(x: Value) -> Value:
+    return mpmath.isnan(x)
+
+
+def isinf_reference(x: Value) -> Value:
+    return mpmath.isinf(x)
+
+
+def isfinite_reference(x: Value) -> Value:
+    return mpmath.isfinite(x)
+
+
+def logical_and_reference(x: Value, y: Value) -> Value:
+    return x != 0 and y != 0
+
+
+def logical_or_reference(x: Value, y: Value) -> Value:
+    return x != 0 or y != 0
+
+
+def logical_xor_reference(x: Value, y: Value) -> Value:
+    return (x == 0) != (y == 0)
+
+
+def logical_not_reference(x: Value) -> Value:
+    return x == 0
+
+
+def bitwise_left_shift_reference(x: Value, y: Value, is_arithmetic: Value) -> Value:
+    return x * 2**y if 0 <= y < 64 else 0
+
+
+def bitwise_right_shift_reference(x: Value, y: Value, is_arithmetic: Value) -> Value:
+    return _references_right_shift(x, y, is_arithmetic)
+
+
+def isclose_reference(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    return np.isclose(x, y, rtol, atol, equal_nan)
+
+
+def isclose_domain(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    return {"rtol": lambda: (0, 1), "atol": lambda: (0, 1)}
+
+
+def isclose_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": np.array([1, 1, float("inf"), -float("inf"), float("nan"), 5]),
+            "y": np.array(
+                [1.05, 1.2, float("inf"), float("inf"), float("nan"), float("inf")]
+            ),
+            "rtol": 0.1,
+            "equal_nan": True,
+        }
+    ]
+
+
+def allclose_reference(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    return np.allclose(x, y, rtol, atol, equal_nan)
+
+
+def allclose_domain(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    return {"rtol": lambda: (0, 1), "atol": lambda: (0, 9)}
+
+
+def allclose_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": np.array([1, float("nan")]),
+            "y": np.array([1.05, float("nan")]),
+            "rtol": 0.1,
+            "equal_nan": True,
+        }
+    ]
+
+
+def equal_all_reference(x: Value, y: Value) -> Value:
+    return np.array_equal(x, y)
+
+
+def equal_all_samples(rng: Value) -> Value:
+    return [
+        {"x": np.arange(3.0), "y": np.arange(3.0)},
+        {"x": np.ones(3), "y": np.ones((1, 3))},
+    ]
+
+
 def relu_reference(x: Value) -> Value:
     return 0 if x < 0 else x
 
@@ -237,6 +650,163 @@ def softmax_reference(x: Value, axis: Value) -> Value:
 
 def log_softmax_reference(x: Value, axis: Value) -> Value:
     return scipy.special.log_softmax(x, axis) if x.size else x
+
+
+def sigmoid_reference(x: Value) -> Value:
+    return 1 / (1 + mpmath.exp(-x))
+
+
+def gelu_reference(x: Value, approximate: Value) -> Value:
+    return (
+        x / (1 + mpmath.exp(-2 * mpmath.sqrt(2 / mpmath.pi) * (x + 0.044715 * x**3)))
+        if approximate
+        else x * mpmath.ncdf(x)
+    )
+
+
+def silu_reference(x: Value) -> Value:
+    return x / (1 + mpmath.exp(-x))
+
+
+def swish_reference(x: Value) -> Value:
+    return x / (1 + mpmath.exp(-x))
+
+
+def swiglu_reference(x: Value, y: Value) -> Value:
+    return (lambda a, b: a * scipy.special.expit(a) * b)(
+        *(np.split(x, 2, -1) if y is None else (x, y))
+    )
+
+
+def swiglu_samples(rng: Value) -> Value:
+    return [{"x": rng.normal(size=(3, 4)), "y": None}]
+
+
+def logsigmoid_reference(x: Value) -> Value:
+    return -mpmath.log1p(mpmath.exp(-x))
+
+
+def softplus_reference(x: Value, beta: Value, threshold: Value) -> Value:
+    return x if beta * x > threshold else mpmath.log1p(mpmath.exp(beta * x)) / beta
+
+
+def mish_reference(x: Value, lambda_: Value) -> Value:
+    return x * mpmath.tanh(x if x > lambda_ else mpmath.log1p(mpmath.exp(x)))
+
+
+def elu_reference(x: Value, alpha: Value) -> Value:
+    return x if x > 0 else alpha * mpmath.expm1(x)
+
+
+def celu_reference(x: Value, alpha: Value) -> Value:
+    return x if x > 0 else alpha * mpmath.expm1(x / alpha)
+
+
+def selu_reference(x: Value, scale: Value, alpha: Value) -> Value:
+    return scale * (x if x > 0 else alpha * mpmath.expm1(x))
+
+
+def leaky_relu_reference(x: Value, negative_slope: Value) -> Value:
+    return x if x > 0 else negative_slope * x
+
+
+def prelu_reference(x: Value, alpha: Value, data_format: Value, mode: Value) -> Value:
+    return np.maximum(x, 0) + np.minimum(x, 0) * (
+        alpha.item()
+        if mode == "all"
+        else (
+            alpha.reshape(x.shape[1:])
+            if mode == "element"
+            else alpha.reshape(-1, *[1] * (x.ndim - 2) * (data_format[1] == "C"))
+        )
+    )
+
+
+def prelu_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3)), "alpha": rng.normal(size=1)},
+        {
+            "x": rng.normal(size=(2, 3, 4, 2)),
+            "alpha": rng.normal(size=3),
+            "mode": "channel",
+        },
+        {
+            "x": rng.normal(size=(2, 3, 4, 2)),
+            "alpha": rng.normal(size=2),
+            "data_format": "NHWC",
+            "mode": "channel",
+        },
+        {
+            "x": rng.normal(size=(2, 3, 4)),
+            "alpha": rng.normal(size=(1, 3, 4)),
+            "mode": "element",
+        },
+    ]
+
+
+def hardtanh_reference(x: Value, t_min: Value, t_max: Value) -> Value:
+    return t_min if x < t_min else t_max if x > t_max else x
+
+
+def hardtanh_samples(rng: Value) -> Value:
+    return [{"x": rng.normal(size=9) * 2, "t_min": -1, "t_max": 1}]
+
+
+def relu6_reference(x: Value) -> Value:
+    return 0 if x < 0 else 6 if x > 6 else x
+
+
+def relu6_domain(x: Value) -> Value:
+    return {"x": lambda: (-4, 10)}
+
+
+def hardsigmoid_reference(x: Value, slope: Value, offset: Value) -> Value:
+    return (lambda t: 0 if t < 0 else 1 if t > 1 else t)(slope * x + offset)
+
+
+def hardswish_reference(x: Value) -> Value:
+    return 0 if x <= -3 else x if x >= 3 else x * (x + 3) / 6
+
+
+def hardshrink_reference(x: Value, threshold: Value) -> Value:
+    return 0 if -threshold <= x <= threshold else x
+
+
+def softshrink_reference(x: Value, threshold: Value) -> Value:
+    return 0 if abs(x) <= threshold else x - threshold if x > 0 else x + threshold
+
+
+def thresholded_relu_reference(x: Value, threshold: Value, value: Value) -> Value:
+    return value if x <= threshold else x
+
+
+def softsign_reference(x: Value) -> Value:
+    return x / (1 + abs(x))
+
+
+def stanh_reference(x: Value, scale_a: Value, scale_b: Value) -> Value:
+    return scale_b * mpmath.tanh(scale_a * x)
+
+
+def tanh_shrink_reference(x: Value) -> Value:
+    return (
+        x**3 / 3
+        if abs(x) < 1e-09
+        else mpmath.extraprec(80)(lambda: x - mpmath.tanh(x))()
+    )
+
+
+def maxout_reference(x: Value, groups: Value, axis: Value) -> Value:
+    return np.max(
+        [x.take(range(k, x.shape[axis], groups), axis) for k in range(groups)], 0
+    )
+
+
+def maxout_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 6, 2, 3)), "groups": 2},
+        {"x": rng.normal(size=(2, 2, 2, 6)), "groups": 3, "axis": -1},
+    ]
 
 
 def sum_reference(x: Value, axis: Value, dtype: Value, keepdim: Value) -> Value:
@@ -251,6 +821,213 @@ def max_reference(x: Value, axis: Value, keepdim: Value) -> Value:
     return np.apply_over_axes(
         lambda a, at: np.sort(a, at).take([-1], at), x, axis
     ).squeeze(() if keepdim else axis)
+
+
+def min_reference(x: Value, axis: Value, keepdim: Value) -> Value:
+    return np.apply_over_axes(np.min, x, axis).squeeze(() if keepdim else axis)
+
+
+def any_reference(x: Value, axis: Value, keepdim: Value) -> Value:
+    return np.count_nonzero(x, axis, keepdims=keepdim) > 0
+
+
+def all_reference(x: Value, axis: Value, keepdim: Value) -> Value:
+    return np.count_nonzero(x == 0, axis, keepdims=keepdim) == 0
+
+
+def product_reference(x: Value, axis: Value, keepdim: Value) -> Value:
+    return np.asarray(
+        np.prod(x.astype(_rt.summed(x.dtype)).astype("O"), axis, keepdims=keepdim),
+        _rt.summed(x.dtype),
+    )
+
+
+def prod_reference(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Value:
+    return np.asarray(
+        np.prod(
+            x.astype(_rt.summed(x.dtype)).astype("O"),
+            tuple(axis) if axis and x.ndim and (not reduce_all) else None,
+            keepdims=keepdim,
+        ),
+        _rt.summed(x.dtype),
+    )
+
+
+def first_max_reference(x: Value, axis: Value) -> Value:
+    return np.lexsort(
+        (-np.unique(x, return_inverse=True)[1].reshape(x.shape or 1),), axis
+    ).take(0, axis)
+
+
+def argmax_reference(
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    flatten: Value,
+    dtype: Value,
+) -> Value:
+    return np.argmax(
+        (x == np.max(x, None if flatten else axis, keepdims=True)) | (x != x),
+        None if flatten or not x.ndim else axis,
+        keepdims=keepdims,
+    )
+
+
+def running_sum_reference(x: Value, axis: Value) -> Value:
+    return _references_scan(np.sum, x, axis)
+
+
+def cumsum_reference(
+    x: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+) -> Value:
+    return _references_scan(np.sum, x, axis, flatten, exclusive, reverse)
+
+
+def running_product_reference(x: Value, axis: Value) -> Value:
+    return _references_scan(np.prod, x, axis)
+
+
+def cumprod_reference(x: Value, dim: Value, exclusive: Value, reverse: Value) -> Value:
+    return _references_scan(np.prod, x, dim, False, exclusive, reverse)
+
+
+def recurrence_reference(factor: Value, term: Value, axis: Value) -> Value:
+    return _references_recurred(factor, term, axis)
+
+
+def logsumexp_reference(
+    x: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+) -> Value:
+    return np.logaddexp.reduce(
+        x,
+        tuple(axis) if axis and x.ndim and (not reduce_all) else None,
+        keepdims=keepdim,
+    )
+
+
+def amax_reference(x: Value, axis: Value, keepdim: Value) -> Value:
+    return np.max(x, axis, keepdims=keepdim)
+
+
+def amin_reference(x: Value, axis: Value, keepdim: Value) -> Value:
+    return np.min(x, axis, keepdims=keepdim)
+
+
+def mean_all_reference(x: Value) -> Value:
+    return np.mean(x)
+
+
+def reduce_as_reference(x: Value, target: Value) -> Value:
+    return np.sum(
+        x,
+        tuple(
+            (a for a in range(-x.ndim, 0) if a < -target.ndim or target.shape[a] == 1)
+        ),
+    ).reshape(target.shape)
+
+
+def reduce_as_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 4)), "target": np.zeros((3, 1))},
+        {"x": rng.normal(size=(2, 3)), "target": np.zeros((2, 3))},
+        {"x": rng.normal(size=(0, 3)), "target": np.zeros(())},
+    ]
+
+
+def argmin_reference(
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    flatten: Value,
+    dtype: Value,
+) -> Value:
+    return np.argmax(
+        (x == np.min(x, None if flatten else axis, keepdims=True)) | (x != x),
+        None if flatten or not x.ndim else axis,
+        keepdims=keepdims,
+    )
+
+
+def p_norm_reference(
+    x: Value,
+    porder: Value,
+    axis: Value,
+    epsilon: Value,
+    keepdim: Value,
+    asvector: Value,
+) -> Value:
+    return _references_vector_norm(x, porder, None if asvector else axis, keepdim)
+
+
+def p_norm_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(3, 4)), "porder": 1},
+        {"x": rng.normal(size=(3, 4)), "porder": 0, "axis": 0},
+        {"x": rng.normal(size=(3, 4)), "porder": 3, "keepdim": True, "asvector": True},
+        {"x": rng.uniform(0.5, 2, (3, 4)), "porder": 0.5},
+        {"x": rng.uniform(0.5, 2, (3, 4)), "porder": -1.5},
+        {"x": rng.normal(size=(3, 4)), "porder": math.inf},
+        {"x": rng.normal(size=(3, 4)), "porder": -math.inf},
+    ]
+
+
+def frobenius_norm_reference(
+    x: Value,
+    axis: Value,
+    keep_dim: Value,
+    reduce_all: Value,
+) -> Value:
+    return _references_vector_norm(
+        x, 2, tuple(axis) if axis and (not reduce_all) else None, keep_dim
+    )
+
+
+def dist_reference(x: Value, y: Value, p: Value) -> Value:
+    return _references_vector_norm(x - y, p, None, False)
+
+
+def l1_norm_reference(x: Value) -> Value:
+    return np.abs(x).sum()
+
+
+def squared_l2_norm_reference(x: Value) -> Value:
+    return np.vdot(x, x).real.reshape(1)
+
+
+def running_argmax_reference(x: Value, axis: Value) -> Value:
+    return _references_records(x, axis, np.greater_equal)[1]
+
+
+def cummax_reference(x: Value, axis: Value, dtype: Value) -> Value:
+    return _references_records(x, axis, np.greater_equal)
+
+
+def cummin_reference(x: Value, axis: Value, dtype: Value) -> Value:
+    return _references_records(x, axis, np.less_equal)
+
+
+def logcumsumexp_reference(
+    x: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+) -> Value:
+    return _references_scan(
+        scipy.special.logsumexp,
+        x,
+        axis,
+        flatten,
+        exclusive,
+        reverse,
+    )
 
 
 def full_reference(shape: Value, value: Value, dtype: Value, place: Value) -> Value:
@@ -283,6 +1060,461 @@ def cast_reference(x: Value, dtype: Value) -> Value:
 
 def copy_to_reference(x: Value, place: Value, blocking: Value) -> Value:
     return x
+
+
+def zeros_reference(shape: Value, dtype: Value, place: Value) -> Value:
+    return np.full(shape, 0, dtype)
+
+
+def ones_reference(shape: Value, dtype: Value, place: Value) -> Value:
+    return np.ones(shape, dtype)
+
+
+def ones_like_reference(x: Value, dtype: Value, place: Value) -> Value:
+    return np.ones_like(x, dtype)
+
+
+def arange_reference(
+    start: Value,
+    end: Value,
+    step: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return np.arange(start.item(), end.item(), step.item()).astype(dtype)
+
+
+def arange_samples(rng: Value) -> Value:
+    return [
+        {"start": np.array(0), "end": np.array(5), "step": np.array(1)},
+        {"start": np.array([1.5]), "end": np.array([-1.0]), "step": np.array([-0.25])},
+        {"start": np.array(3), "end": np.array(1), "step": np.array(2)},
+    ]
+
+
+def eye_reference(
+    num_rows: Value,
+    num_columns: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return np.equal.outer(
+        np.arange(num_rows), np.arange(num_rows if num_columns == -1 else num_columns)
+    )
+
+
+def eye_samples(rng: Value) -> Value:
+    return [
+        {"num_rows": 3},
+        {"num_rows": 2, "num_columns": 4},
+        {"num_rows": 0, "num_columns": 2},
+    ]
+
+
+def one_hot_reference(x: Value, num_classes: Value) -> Value:
+    return np.identity(num_classes)[x]
+
+
+def one_hot_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.integers(0, 4, (2, 3)), "num_classes": 4},
+        {"x": np.array(1), "num_classes": 2},
+        {"x": np.zeros(0, int), "num_classes": 3},
+    ]
+
+
+def empty_reference(shape: Value, dtype: Value, place: Value) -> Value:
+    return np.zeros(shape)
+
+
+def empty_like_reference(x: Value, dtype: Value, place: Value) -> Value:
+    return np.zeros(x.shape)
+
+
+def full_int_array_reference(value: Value, dtype: Value, place: Value) -> Value:
+    return np.fromiter(value, int)
+
+
+def shape_reference(input: Value) -> Value:
+    return np.array(np.shape(input), int)
+
+
+def numel_reference(x: Value) -> Value:
+    return np.prod(x.shape, dtype=int)
+
+
+def linspace_reference(
+    start: Value,
+    stop: Value,
+    number: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return np.linspace(start.item(), stop.item(), number.item())
+
+
+def linspace_samples(rng: Value) -> Value:
+    return [
+        {"start": np.array(-1.0), "stop": np.array(2.5), "number": np.array(6)},
+        {"start": np.array([2.0]), "stop": np.array([0.5]), "number": np.array([1])},
+        {"start": np.array(0.0), "stop": np.array(1.0), "number": np.array(0)},
+    ]
+
+
+def logspace_reference(
+    start: Value,
+    stop: Value,
+    num: Value,
+    base: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return np.logspace(start.item(), stop.item(), num.item(), base=base.item())
+
+
+def logspace_samples(rng: Value) -> Value:
+    return [
+        {
+            "start": np.array(-1.0),
+            "stop": np.array(2.5),
+            "num": np.array(6),
+            "base": np.array(2.0),
+        },
+        {
+            "start": np.array(1.0),
+            "stop": np.array(2.0),
+            "num": np.array(0),
+            "base": np.array(10.0),
+        },
+    ]
+
+
+def meshgrid_reference(inputs: Value) -> Value:
+    return list(np.meshgrid(*inputs, indexing="ij"))
+
+
+def meshgrid_samples(rng: Value) -> Value:
+    return [
+        {"inputs": [rng.normal(size=2), rng.normal(size=()), rng.normal(size=3)]},
+        {"inputs": [rng.normal(size=0), rng.normal(size=3)]},
+    ]
+
+
+def tril_indices_reference(
+    rows: Value,
+    cols: Value,
+    offset: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return np.array(np.tril_indices(rows, offset, cols))
+
+
+def tril_indices_samples(rng: Value) -> Value:
+    return [
+        {"rows": 3, "cols": 4},
+        {"rows": 4, "cols": 2, "offset": -1},
+        {"rows": 2, "cols": 3, "offset": 5},
+        {"rows": 0, "cols": 3},
+    ]
+
+
+def triu_indices_reference(
+    row: Value,
+    col: Value,
+    offset: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return np.array(np.triu_indices(row, offset, col))
+
+
+def triu_indices_samples(rng: Value) -> Value:
+    return [
+        {"row": 3, "col": 4},
+        {"row": 4, "col": 2, "offset": -1},
+        {"row": 2, "col": 3, "offset": 5},
+        {"row": 0, "col": 3},
+    ]
+
+
+def checked_reference(x: Value, valid: Value, problem: Value) -> Value:
+    return np.array(x)
+
+
+def checked_domain(x: Value, valid: Value, problem: Value) -> Value:
+    return {"valid": None}
+
+
+def checked_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3)), "valid": np.ones(3, bool)},
+        {"x": rng.normal(size=()), "valid": np.array(True)},
+    ]
+
+
+def straight_through_reference(x: Value, start: Value, value: Value) -> Value:
+    return np.where((x == start) | np.isnan(start), value, value + (x - start))
+
+
+def uniform_property(
+    shape: Value,
+    dtype: Value,
+    min: Value,
+    max: Value,
+    seed: Value,
+    place: Value,
+    out: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "np.all((out >= np.asarray(min).astype(out.dtype)) & ((out < max) | (min == max)))": np.all(
+            (out >= np.asarray(min).astype(out.dtype)) & ((out < max) | (min == max))
+        ),
+        "min == max or follows(out, lambda t: (t - min) / (max - min))": min == max
+        or follows(out, lambda t: (t - min) / (max - min)),
+    }
+
+
+def uniform_samples(rng: Value) -> Value:
+    return [{"shape": [40, 50], "min": -2, "max": 3}]
+
+
+def gaussian_property(
+    shape: Value,
+    mean: Value,
+    std: Value,
+    seed: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "follows(out, lambda t: scipy.special.ndtr((t - mean) / std)) if std else close(out, np.full(shape, mean))": (
+            follows(out, lambda t: scipy.special.ndtr((t - mean) / std))
+            if std
+            else close(out, np.full(shape, mean))
+        )
+    }
+
+
+def gaussian_samples(rng: Value) -> Value:
+    return [{"shape": [40, 50], "mean": -2, "std": 3}]
+
+
+def randint_property(
+    low: Value,
+    high: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "np.all((out >= low) & (out < high))": np.all((out >= low) & (out < high)),
+        "follows(out, lambda t: np.clip((np.floor(t) + 1 - low) / (high - low), 0, 1))": follows(
+            out, lambda t: np.clip((np.floor(t) + 1 - low) / (high - low), 0, 1)
+        ),
+    }
+
+
+def randint_samples(rng: Value) -> Value:
+    return [{"low": -3, "high": 4, "shape": [40, 50]}]
+
+
+def poisson_property(x: Value, out: Value, close: Value, follows: Value) -> Value:
+    return {
+        "np.all((out >= 0) & (out == np.floor(out)))": np.all(
+            (out >= 0) & (out == np.floor(out))
+        ),
+        "np.unique(x).size != 1 or follows(out, lambda t: scipy.stats.poisson.cdf(t, x.max()))": np.unique(
+            x
+        ).size
+        != 1
+        or follows(out, lambda t: scipy.stats.poisson.cdf(t, x.max())),
+        "abs(np.sum(out - x)) <= 6 * np.sqrt(np.sum(x)) + 6": abs(np.sum(out - x))
+        <= 6 * np.sqrt(np.sum(x)) + 6,
+    }
+
+
+def poisson_domain(x: Value) -> Value:
+    return {"x": lambda: (0, 20)}
+
+
+def poisson_samples(rng: Value) -> Value:
+    return [{"x": np.full((40, 50), 3.5)}]
+
+
+def randperm_property(
+    n: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "np.array_equal(np.sort(out), np.arange(n))": np.array_equal(
+            np.sort(out), np.arange(n)
+        ),
+        "n < 100 or abs(np.corrcoef(out, np.arange(n))[0, 1]) < 6 / math.sqrt(n)": n
+        < 100
+        or abs(np.corrcoef(out, np.arange(n))[0, 1]) < 6 / math.sqrt(n),
+    }
+
+
+def randperm_samples(rng: Value) -> Value:
+    return [{"n": 1000}]
+
+
+def bernoulli_property(x: Value, out: Value, close: Value, follows: Value) -> Value:
+    return {
+        "np.all((out == np.floor(x)) | (out == np.ceil(x)))": np.all(
+            (out == np.floor(x)) | (out == np.ceil(x))
+        ),
+        "abs(np.sum(out - x)) <= 6 * np.sqrt(np.sum(x * (1 - x))) + 3": abs(
+            np.sum(out - x)
+        )
+        <= 6 * np.sqrt(np.sum(x * (1 - x))) + 3,
+    }
+
+
+def bernoulli_domain(x: Value) -> Value:
+    return {"x": lambda: (0, 1)}
+
+
+def bernoulli_samples(rng: Value) -> Value:
+    return [{"x": rng.uniform(0, 0.5, (40, 50))}]
+
+
+def multinomial_property(
+    x: Value,
+    num_samples: Value,
+    replacement: Value,
+    out: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "np.all(np.take_along_axis(x, out, -1) > 0)": np.all(
+            np.take_along_axis(x, out, -1) > 0
+        ),
+        "replacement or np.all(np.diff(np.sort(out)) > 0)": replacement
+        or np.all(np.diff(np.sort(out)) > 0),
+        "x.ndim > 1 or not replacement or follows(out, lambda t: np.interp(np.floor(t), np.arange(x.size), np.cumsum(x) / x.sum(), 0))": x.ndim
+        > 1
+        or not replacement
+        or follows(
+            out,
+            lambda t: np.interp(
+                np.floor(t), np.arange(x.size), np.cumsum(x) / x.sum(), 0
+            ),
+        ),
+    }
+
+
+def multinomial_domain(x: Value, num_samples: Value, replacement: Value) -> Value:
+    return {"x": lambda: (0.1, 3)}
+
+
+def multinomial_samples(rng: Value) -> Value:
+    return [
+        {"x": np.array([1.0, 0.0, 3.0, 2.0]), "num_samples": 2000, "replacement": True},
+        {"x": np.array([[1.0, 0.0, 3.0, 2.0], [1.0, 1.0, 0.0, 1.0]]), "num_samples": 3},
+    ]
+
+
+def dropout_property(
+    x: Value,
+    seed_tensor: Value,
+    p: Value,
+    is_test: Value,
+    mode: Value,
+    seed: Value,
+    fix_seed: Value,
+    out: Value,
+    mask: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "close(out, x * mask * ((1 - p) ** (is_test - (mode == 'upscale_in_train')) if p < 1 or is_test else 0))": close(
+            out,
+            x
+            * mask
+            * (
+                (1 - p) ** (is_test - (mode == "upscale_in_train"))
+                if p < 1 or is_test
+                else 0
+            ),
+        ),
+        "np.all(mask == 1) if is_test else abs(np.sum(mask) - x.size * (1 - p)) <= 6 * math.sqrt(x.size * p * (1 - p)) + 3": (
+            np.all(mask == 1)
+            if is_test
+            else abs(np.sum(mask) - x.size * (1 - p))
+            <= 6 * math.sqrt(x.size * p * (1 - p)) + 3
+        ),
+    }
+
+
+def dropout_domain(
+    x: Value,
+    seed_tensor: Value,
+    p: Value,
+    is_test: Value,
+    mode: Value,
+    seed: Value,
+    fix_seed: Value,
+) -> Value:
+    return {"p": lambda: (0, 1)}
+
+
+def dropout_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(40, 50)), "p": 0.25},
+        {"x": rng.normal(size=(4, 5)), "p": 1.0},
+        {"x": rng.normal(size=(4, 5)), "seed": 3, "fix_seed": True},
+    ]
+
+
+def gumbel_softmax_property(
+    x: Value,
+    temperature: Value,
+    hard: Value,
+    axis: Value,
+    out: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "x.size == 0 or close(np.sum(out, axis), np.ones_like(np.sum(out, axis)))": x.size
+        == 0
+        or close(np.sum(out, axis), np.ones_like(np.sum(out, axis))),
+        "np.all((out == 0) | (out == 1)) if hard else np.all(out >= 0)": (
+            np.all((out == 0) | (out == 1)) if hard else np.all(out >= 0)
+        ),
+    }
+
+
+def gumbel_softmax_domain(
+    x: Value,
+    temperature: Value,
+    hard: Value,
+    axis: Value,
+) -> Value:
+    return {"temperature": lambda: (0.5, 3), "hard": None}
+
+
+def gumbel_softmax_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(3, 4)), "hard": False},
+        {"x": rng.normal(size=(1, 1)), "hard": True},
+    ]
 
 
 def reshape_reference(x: Value, shape: Value) -> Value:
@@ -401,6 +1633,224 @@ def slice_scatter_samples(rng: Value) -> Value:
     ]
 
 
+def stack_reference(x: Value, axis: Value) -> Value:
+    return np.moveaxis(np.array(x), 0, axis)
+
+
+def flatten_reference(x: Value, start_axis: Value, stop_axis: Value) -> Value:
+    return np.resize(
+        x,
+        (
+            *x.shape[:start_axis],
+            math.prod(x.shape[start_axis : stop_axis + 1]),
+            *x.shape[stop_axis + 1 :],
+        ),
+    )
+
+
+def flip_reference(x: Value, axis: Value) -> Value:
+    return np.flip(x, axis)
+
+
+def pad_reference(x: Value, paddings: Value, pad_value: Value) -> Value:
+    return (
+        np.pad(x, np.reshape(paddings, (-1, 2)), constant_values=pad_value)
+        if x.ndim
+        else x
+    )
+
+
+def pad_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3)), "paddings": [1, 0, 2, 1], "pad_value": 2},
+        {"x": rng.normal(size=(0,)), "paddings": [1, 2]},
+        {"x": rng.normal(size=()), "paddings": []},
+    ]
+
+
+def tril_reference(x: Value, diagonal: Value) -> Value:
+    return np.tril(x, diagonal)
+
+
+def triu_reference(x: Value, diagonal: Value) -> Value:
+    return np.triu(x, diagonal)
+
+
+def diagonal_reference(x: Value, offset: Value, axis1: Value, axis2: Value) -> Value:
+    return np.moveaxis(x, (axis1, axis2), (-2, -1))[
+        ..., np.eye(x.shape[axis1], x.shape[axis2], offset, bool)
+    ]
+
+
+def diag_embed_reference(
+    input: Value,
+    offset: Value,
+    dim1: Value,
+    dim2: Value,
+) -> Value:
+    return np.moveaxis(
+        np.array(
+            [np.diag(input[at], offset) for at in np.ndindex(input.shape[:-1])],
+            input.dtype,
+        ).reshape(*input.shape[:-1], *[input.shape[-1] + abs(offset)] * 2),
+        (-2, -1),
+        (dim1, dim2),
+    )
+
+
+def broadcast_tensors_reference(input: Value) -> Value:
+    return list(np.broadcast_arrays(*input))
+
+
+def broadcast_tensors_samples(rng: Value) -> Value:
+    return [
+        {"input": [rng.normal(size=(2, 1)), rng.normal(size=3), rng.normal(size=())]}
+    ]
+
+
+def expand_as_reference(x: Value, y: Value, target_shape: Value) -> Value:
+    return x * np.ones(target_shape if y is None else y.shape, x.dtype)
+
+
+def expand_as_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(3, 1)), "y": np.zeros((2, 3, 4))},
+        {"x": rng.normal(size=(3,)), "y": None, "target_shape": [2, 3]},
+    ]
+
+
+def channel_shuffle_reference(x: Value, groups: Value, data_format: Value) -> Value:
+    return x.take(
+        np.arange(x.shape[data_format.index("C")]).reshape(groups, -1).ravel("F"),
+        data_format.index("C"),
+    )
+
+
+def channel_shuffle_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 6, 2, 3)), "groups": 2},
+        {"x": rng.normal(size=(1, 2, 2, 6)), "groups": 3, "data_format": "NHWC"},
+    ]
+
+
+def pixel_shuffle_reference(
+    x: Value,
+    upscale_factor: Value,
+    data_format: Value,
+) -> Value:
+    return _references_pixels_shuffled(x, upscale_factor, data_format)
+
+
+def pixel_shuffle_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 8, 2, 3)), "upscale_factor": 2},
+        {
+            "x": rng.normal(size=(1, 2, 1, 18)),
+            "upscale_factor": 3,
+            "data_format": "NHWC",
+        },
+    ]
+
+
+def pixel_unshuffle_reference(
+    x: Value,
+    downscale_factor: Value,
+    data_format: Value,
+) -> Value:
+    return _references_pixels_unshuffled(x, downscale_factor, data_format)
+
+
+def pixel_unshuffle_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 2, 4, 6)), "downscale_factor": 2},
+        {
+            "x": rng.normal(size=(1, 3, 6, 2)),
+            "downscale_factor": 3,
+            "data_format": "NHWC",
+        },
+    ]
+
+
+def diag_reference(x: Value, offset: Value, padding_value: Value) -> Value:
+    return (
+        np.diag(x, offset)
+        if x.ndim == 2
+        else np.where(
+            np.diag(np.ones(x.size), offset), np.diag(x.ravel(), offset), padding_value
+        ).astype(x.dtype)
+    )
+
+
+def pad3d_reference(
+    x: Value,
+    paddings: Value,
+    mode: Value,
+    pad_value: Value,
+    data_format: Value,
+) -> Value:
+    return _references_volumes_padded(x, paddings, mode, pad_value, data_format)
+
+
+def pad3d_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(1, 2, 2, 3, 3)),
+            "paddings": [1, 2, -1, 1, 1, 0],
+            "pad_value": 2,
+        },
+        {
+            "x": rng.normal(size=(1, 1, 2, 3, 3)),
+            "paddings": [2, 1, 0, 2, 1, 1],
+            "mode": "reflect",
+        },
+        {
+            "x": rng.normal(size=(1, 1, 2, 3, 2)),
+            "paddings": [4, -1, 0, 2, 1, 0],
+            "mode": "replicate",
+            "data_format": "NDHWC",
+        },
+        {
+            "x": rng.normal(size=(1, 1, 1, 2, 3)),
+            "paddings": [4, 1, 1, 0, 0, 1],
+            "mode": "circular",
+        },
+    ]
+
+
+def repeat_interleave_reference(x: Value, repeats: Value, axis: Value) -> Value:
+    return np.atleast_1d(x).take(
+        np.arange((x.shape or [1])[axis] * repeats) // max(repeats, 1), axis
+    )
+
+
+def roll_reference(x: Value, shifts: Value, axis: Value) -> Value:
+    return np.roll(x, shifts, tuple(axis) or None) if shifts and x.ndim else x
+
+
+def roll_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(3, 4)), "shifts": [5]},
+        {"x": rng.normal(size=(3, 4)), "shifts": [-1, 2, 1], "axis": [0, -1, 1]},
+        {"x": rng.normal(size=(0, 4)), "shifts": [1], "axis": [0]},
+    ]
+
+
+def split_with_num_reference(x: Value, num: Value, axis: Value) -> Value:
+    return np.split(x, num, axis)
+
+
+def split_with_num_samples(rng: Value) -> Value:
+    return [{"x": rng.normal(size=(2, 6)), "num": 3, "axis": 1}]
+
+
+def unstack_reference(x: Value, axis: Value, num: Value) -> Value:
+    return [x.take(at, axis) for at in range(x.shape[axis])]
+
+
+def unbind_reference(input: Value, axis: Value) -> Value:
+    return list(np.moveaxis(input, axis, 0))
+
+
 def index_get_reference(x: Value, indices: Value) -> Value:
     return x.ravel()[_references_indexed_positions(x.shape, indices)]
 
@@ -465,6 +1915,550 @@ def nonzero_reference(condition: Value) -> Value:
     ).reshape(np.count_nonzero(condition), condition.ndim)
 
 
+def index_select_reference(x: Value, index: Value, axis: Value) -> Value:
+    return x[*[slice(None)] * axis, index]
+
+
+def index_select_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(4, 3)), "index": np.array([3, 0, -1, 0])},
+        {
+            "x": rng.normal(size=(2, 4, 3)),
+            "index": np.array([[1], [1], [2]]),
+            "axis": 1,
+        },
+        {"x": rng.normal(size=(4, 3)), "index": np.array([[2], [0]])},
+        {"x": rng.normal(size=(2, 3)), "index": np.array(2), "axis": -1},
+        {"x": rng.normal(size=(2, 3)), "index": np.zeros(0, int)},
+    ]
+
+
+def index_add_reference(x: Value, index: Value, add_value: Value, axis: Value) -> Value:
+    return x + np.moveaxis(
+        np.tensordot(
+            np.identity(x.shape[axis], x.dtype)[index],
+            add_value,
+            (range(index.ndim), range(axis, axis + index.ndim)),
+        ),
+        0,
+        axis,
+    )
+
+
+def index_add_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(4, 3)),
+            "index": np.array([3, 0, -1]),
+            "add_value": rng.normal(size=(3, 3)),
+        },
+        {
+            "x": rng.normal(size=(2, 3)),
+            "index": np.array([[1, 1]]),
+            "add_value": rng.normal(size=(2, 1, 2)),
+            "axis": 1,
+        },
+        {
+            "x": rng.normal(size=(2,)),
+            "index": np.zeros(0, int),
+            "add_value": np.zeros(0),
+        },
+    ]
+
+
+def gather_reference(x: Value, index: Value, axis: Value) -> Value:
+    return x[*[slice(None)] * axis, index.reshape(index.shape[:1])]
+
+
+def gather_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(4, 3)), "index": np.array([3, 0, -1, 0])},
+        {
+            "x": rng.normal(size=(2, 4, 3)),
+            "index": np.array([[1], [1], [2]]),
+            "axis": 1,
+        },
+        {"x": rng.normal(size=(4, 3)), "index": np.array([[2], [0]])},
+        {"x": rng.normal(size=(2, 3)), "index": np.array(2), "axis": -1},
+        {"x": rng.normal(size=(2, 3)), "index": np.zeros(0, int)},
+    ]
+
+
+def take_along_axis_reference(arr: Value, indices: Value, axis: Value) -> Value:
+    return np.array(
+        [
+            arr[(*at[:axis], indices[at], *at[axis + 1 :])[: arr.ndim]]
+            for at in np.ndindex(indices.shape)
+        ],
+        arr.dtype,
+    ).reshape(indices.shape)
+
+
+def take_along_axis_samples(rng: Value) -> Value:
+    return [
+        {
+            "arr": rng.normal(size=(3, 4)),
+            "indices": rng.integers(-4, 4, (3, 5)),
+            "axis": 1,
+        },
+        {
+            "arr": rng.normal(size=(3, 4, 2)),
+            "indices": rng.integers(0, 3, (4, 2, 1)),
+            "axis": 0,
+        },
+        {"arr": rng.normal(size=()), "indices": np.array(0), "axis": 0},
+        {"arr": rng.normal(size=(2, 3)), "indices": np.zeros((2, 0), int), "axis": -1},
+    ]
+
+
+def embedding_reference(
+    x: Value,
+    weight: Value,
+    padding_idx: Value,
+    sparse: Value,
+) -> Value:
+    return np.where((x != padding_idx)[..., None], weight[x], 0)
+
+
+def embedding_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.integers(0, 4, (2, 5)), "weight": rng.normal(size=(4, 3))},
+        {
+            "x": np.array([1, 2, 1, 0]),
+            "weight": rng.normal(size=(3, 2)),
+            "padding_idx": 1,
+        },
+        {"x": np.array(1), "weight": rng.normal(size=(3, 2))},
+        {"x": np.zeros(0, int), "weight": rng.normal(size=(3, 2))},
+    ]
+
+
+def fill_reference(x: Value, value: Value) -> Value:
+    return np.full_like(x, value)
+
+
+def fill_diagonal_reference(
+    x: Value,
+    value: Value,
+    offset: Value,
+    wrap: Value,
+) -> Value:
+    return _references_diagonal_filled(x, value, offset, wrap)
+
+
+def fill_diagonal_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(7, 3)), "value": 2, "offset": 1, "wrap": True},
+        {"x": rng.normal(size=(5, 3)), "value": 2, "offset": -1},
+        {"x": rng.normal(size=(3, 3, 3)), "value": 2, "offset": 1},
+    ]
+
+
+def index_sample_reference(x: Value, index: Value) -> Value:
+    return np.take_along_axis(x, index, 1)
+
+
+def index_sample_domain(x: Value, index: Value) -> Value:
+    return {"index": lambda: (-x.shape[1], x.shape[1] - 1)}
+
+
+def gather_nd_reference(x: Value, index: Value) -> Value:
+    return np.array(
+        [x[tuple(index[at])] for at in np.ndindex(index.shape[:-1])], x.dtype
+    ).reshape(index.shape[:-1] + x.shape[index.shape[-1] :])
+
+
+def gather_nd_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(3, 4, 2)), "index": rng.integers(-3, 3, (2, 3, 2))},
+        {"x": rng.normal(size=(3, 4)), "index": np.array([2, 3])},
+        {"x": rng.normal(size=(3,)), "index": np.zeros((2, 0), int)},
+        {"x": rng.normal(size=(3, 2)), "index": np.zeros((0, 1), int)},
+    ]
+
+
+def scatter_nd_add_reference(x: Value, index: Value, updates: Value) -> Value:
+    return (
+        _references_stored_at(x, list(np.moveaxis(index, -1, 0)), updates, True)
+        if index.shape[-1]
+        else x + updates.reshape(-1, *x.shape).sum(0, x.dtype)
+    )
+
+
+def scatter_nd_add_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(3, 4, 2)),
+            "index": rng.integers(-3, 3, (2, 3, 2)),
+            "updates": rng.normal(size=(2, 3, 2)),
+        },
+        {
+            "x": rng.normal(size=(3,)),
+            "index": np.zeros((2, 0), int),
+            "updates": rng.normal(size=(2, 3)),
+        },
+    ]
+
+
+def scatter_reference(
+    x: Value,
+    index: Value,
+    updates: Value,
+    overwrite: Value,
+) -> Value:
+    return _references_stored_at(
+        _references_stored_at(x, [index.reshape(index.shape[:1])], 0, False),
+        [index.reshape(index.shape[:1])],
+        updates,
+        not overwrite,
+    )
+
+
+def scatter_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(4, 2)),
+            "index": np.array([1, 3, 1]),
+            "updates": rng.normal(size=(3, 2)),
+        },
+        {
+            "x": rng.normal(size=(4, 2)),
+            "index": np.array([[1], [3], [-3]]),
+            "updates": rng.normal(size=(3, 2)),
+            "overwrite": False,
+        },
+        {
+            "x": rng.normal(size=(4, 2)),
+            "index": np.array(2),
+            "updates": rng.normal(size=2),
+        },
+    ]
+
+
+def masked_select_reference(x: Value, mask: Value) -> Value:
+    return np.extract(*np.broadcast_arrays(mask, x))
+
+
+def scatter_reduce_reference(
+    x: Value,
+    index: Value,
+    value: Value,
+    reduce: Value,
+) -> Value:
+    return _references_put_along(x, index, value, 0, reduce, True)
+
+
+def scatter_reduce_domain(x: Value, index: Value, value: Value, reduce: Value) -> Value:
+    return {"index": lambda: (-x.shape[0], x.shape[0] - 1)}
+
+
+def put_along_axis_reference(
+    arr: Value,
+    indices: Value,
+    values: Value,
+    axis: Value,
+    reduce: Value,
+    include_self: Value,
+) -> Value:
+    return _references_put_along(arr, indices, values, axis, reduce, include_self)
+
+
+def put_along_axis_samples(rng: Value) -> Value:
+    return [
+        {
+            "arr": rng.normal(size=(3, 4)),
+            "indices": rng.integers(-4, 4, (2, 5)),
+            "values": rng.normal(size=(2, 5)),
+            "axis": 1,
+        },
+        {
+            "arr": rng.normal(size=(3, 4)),
+            "indices": rng.integers(-4, 4, (2, 5)),
+            "values": rng.normal(size=(2, 5)),
+            "axis": 1,
+            "reduce": "add",
+            "include_self": False,
+        },
+        {
+            "arr": rng.normal(size=(3, 4)),
+            "indices": rng.integers(-4, 4, (2, 5)),
+            "values": rng.normal(size=()),
+            "axis": 1,
+            "reduce": "add",
+        },
+        {
+            "arr": rng.normal(size=(3, 4)),
+            "indices": rng.integers(-4, 4, (2, 5)),
+            "values": rng.normal(size=(2, 5)),
+            "axis": 1,
+            "reduce": "mul",
+        },
+        {
+            "arr": rng.normal(size=(3, 4)),
+            "indices": rng.integers(-4, 4, (2, 5)),
+            "values": rng.normal(size=(2, 5)),
+            "axis": 1,
+            "reduce": "multiply",
+            "include_self": False,
+        },
+        {
+            "arr": rng.normal(size=(3, 4)),
+            "indices": rng.integers(-4, 4, (2, 5)),
+            "values": rng.normal(size=(2, 5)),
+            "axis": 1,
+            "reduce": "mean",
+        },
+        {
+            "arr": rng.normal(size=(3, 4)),
+            "indices": rng.integers(-4, 4, (2, 5)),
+            "values": rng.normal(size=(2, 5)),
+            "axis": 1,
+            "reduce": "mean",
+            "include_self": False,
+        },
+        {
+            "arr": rng.normal(size=(3, 4)),
+            "indices": rng.integers(-4, 4, (2, 5)),
+            "values": rng.normal(size=(2, 5)),
+            "axis": 1,
+            "reduce": "amax",
+        },
+        {
+            "arr": rng.normal(size=(3, 4)),
+            "indices": rng.integers(-4, 4, (2, 5)),
+            "values": rng.normal(size=(2, 5)),
+            "axis": 1,
+            "reduce": "amin",
+            "include_self": False,
+        },
+    ]
+
+
+def segment_pool_reference(x: Value, segment_ids: Value, pooltype: Value) -> Value:
+    return _references_segments_pooled(x, segment_ids.ravel(), pooltype)
+
+
+def segment_pool_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(5, 2)), "segment_ids": np.array([0, 0, 3, 1, 3])},
+        {
+            "x": rng.normal(size=(5, 2)),
+            "segment_ids": np.array([0, 0, 3, 1, 3]),
+            "pooltype": "MEAN",
+        },
+        {
+            "x": rng.normal(size=(5, 2)),
+            "segment_ids": np.array([0, 0, 3, 1, 3]),
+            "pooltype": "MIN",
+        },
+        {
+            "x": rng.normal(size=(5, 2)),
+            "segment_ids": np.array([0, 0, 3, 1, 3]),
+            "pooltype": "MAX",
+        },
+        {"x": np.zeros((0, 2)), "segment_ids": np.zeros(0, int)},
+    ]
+
+
+def sort_order_reference(x: Value, axis: Value, descending: Value) -> Value:
+    return _references_ranked(x, axis, descending)[1]
+
+
+def argsort_reference(x: Value, axis: Value, descending: Value, stable: Value) -> Value:
+    return _references_ranked(x, axis, descending)
+
+
+def top_order_reference(x: Value, k: Value, axis: Value, descending: Value) -> Value:
+    return _references_ranked(x, axis, descending, k)[1]
+
+
+def top_order_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.integers(0, 90, (2, 400)).astype(float), "k": 7, "descending": True},
+        {"x": rng.integers(0, 90, (400, 2)).astype(float), "k": 7, "axis": 0},
+    ]
+
+
+def topk_reference(
+    x: Value,
+    k: Value,
+    axis: Value,
+    largest: Value,
+    sorted: Value,
+) -> Value:
+    return _references_ranked(x, axis, largest, k)
+
+
+def kthvalue_reference(x: Value, k: Value, axis: Value, keepdim: Value) -> Value:
+    return tuple(
+        (
+            np.take(each, [k - 1] if keepdim and x.ndim else k - 1, axis)
+            for each in _references_ranked(x, axis, False)
+        )
+    )
+
+
+def mode_reference(x: Value, axis: Value, keepdim: Value) -> Value:
+    return _references_most_frequent(x, axis, keepdim)
+
+
+def mode_samples(rng: Value) -> Value:
+    return [{"x": np.array([[2, 1, 2, 1, 3], [0, 4, 4, 4, 0]])}]
+
+
+def searchsorted_reference(
+    sorted_sequence: Value,
+    values: Value,
+    out_int32: Value,
+    right: Value,
+) -> Value:
+    return _references_insertion_points(sorted_sequence, values, right)
+
+
+def searchsorted_domain(
+    sorted_sequence: Value,
+    values: Value,
+    out_int32: Value,
+    right: Value,
+) -> Value:
+    return {"sorted_sequence": None}
+
+
+def searchsorted_samples(rng: Value) -> Value:
+    return [
+        {
+            "sorted_sequence": np.array([0.0, 1.0, 1.0, 3.0]),
+            "values": np.array([[1.0, -1.0], [3.0, 4.0]]),
+        },
+        {
+            "sorted_sequence": np.sort(rng.integers(0, 5, (2, 7))),
+            "values": rng.integers(0, 6, (2, 4)),
+            "right": True,
+        },
+        {
+            "sorted_sequence": np.sort(rng.integers(0, 5, (2, 7))),
+            "values": rng.integers(0, 6, (2, 4)),
+            "out_int32": True,
+        },
+        {"sorted_sequence": np.zeros((2, 0)), "values": np.ones((2, 1))},
+    ]
+
+
+def row_order_reference(x: Value) -> Value:
+    return np.array(
+        sorted(
+            range(len(x)),
+            key=lambda at: [(v != v, v if v == v else 0) for v in x[at].tolist()],
+        ),
+        int,
+    )
+
+
+def unique_reference(
+    x: Value,
+    return_index: Value,
+    return_inverse: Value,
+    return_counts: Value,
+    axis: Value,
+    dtype: Value,
+) -> Value:
+    return _references_distinct(
+        x,
+        axis,
+        True,
+        return_index,
+        return_inverse,
+        return_counts,
+    )
+
+
+def unique_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.integers(0, 5, (3, 4)),
+            "return_index": True,
+            "return_inverse": True,
+            "return_counts": True,
+        },
+        {
+            "x": rng.integers(0, 2, (2, 7)),
+            "return_index": True,
+            "return_inverse": True,
+            "return_counts": True,
+            "axis": [-1],
+        },
+    ]
+
+
+def unique_consecutive_reference(
+    x: Value,
+    return_inverse: Value,
+    return_counts: Value,
+    axis: Value,
+    dtype: Value,
+) -> Value:
+    return (lambda found: (found[0], *found[2:]))(
+        _references_distinct(x, axis, False, False, return_inverse, return_counts)
+    )
+
+
+def unique_consecutive_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.integers(0, 2, (3, 4)),
+            "return_inverse": True,
+            "return_counts": True,
+            "dtype": "int32",
+        },
+        {
+            "x": rng.integers(0, 2, (1, 7)),
+            "return_inverse": True,
+            "return_counts": True,
+            "axis": [1],
+            "dtype": "int64",
+        },
+    ]
+
+
+def bincount_reference(x: Value, weights: Value, minlength: Value) -> Value:
+    return np.array(
+        [
+            np.sum((x == at) * (1 if weights is None else weights))
+            for at in range(max([minlength, *x + 1]))
+        ]
+    )
+
+
+def bincount_domain(x: Value, weights: Value, minlength: Value) -> Value:
+    return {"x": lambda: (0, 6)}
+
+
+def histogram_reference(
+    input: Value,
+    weight: Value,
+    bins: Value,
+    min: Value,
+    max: Value,
+    density: Value,
+) -> Value:
+    return _references_binned(input, weight, bins, min, max, density)
+
+
+def histogram_samples(rng: Value) -> Value:
+    return [
+        {"input": rng.normal(size=(4, 5)), "weight": None, "bins": 4},
+        {
+            "input": rng.normal(size=20),
+            "weight": rng.uniform(1, 2, 20),
+            "bins": 3,
+            "min": -1,
+            "max": 1,
+            "density": True,
+        },
+        {"input": np.full(3, 2.0), "weight": None, "bins": 4},
+    ]
+
+
 def matmul_reference(
     x: Value,
     y: Value,
@@ -480,8 +2474,494 @@ def matmul_reference(
     )
 
 
-def straight_through_reference(x: Value, start: Value, value: Value) -> Value:
-    return np.where((x == start) | np.isnan(start), value, value + (x - start))
+def addmm_reference(
+    input: Value,
+    x: Value,
+    y: Value,
+    beta: Value,
+    alpha: Value,
+) -> Value:
+    return alpha * np.einsum("nk,km->nm", x, y) + (beta * input if beta else 0)
+
+
+def addmm_samples(rng: Value) -> Value:
+    return [
+        {
+            "input": rng.normal(size=4),
+            "x": rng.normal(size=(2, 3)),
+            "y": rng.normal(size=(3, 4)),
+            "beta": 0.5,
+            "alpha": -2.0,
+        },
+        {
+            "input": rng.normal(size=(2, 4)),
+            "x": rng.normal(size=(2, 3)),
+            "y": rng.normal(size=(3, 4)),
+        },
+    ]
+
+
+def bmm_reference(x: Value, y: Value) -> Value:
+    return np.einsum("bnk,bkm->bnm", x, y)
+
+
+def mv_reference(x: Value, vec: Value) -> Value:
+    return np.einsum("nk,k", x, vec)
+
+
+def dot_reference(x: Value, y: Value) -> Value:
+    return np.einsum("...k,...k", x, y)
+
+
+def cross_reference(x: Value, y: Value, axis: Value) -> Value:
+    return np.cross(
+        x * np.ones_like(y),
+        y * np.ones_like(x),
+        axis=(x + y).shape.index(3) if axis == 9 else axis,
+    )
+
+
+def cross_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 3)), "y": rng.normal(size=(2, 3, 3))},
+        {"x": rng.normal(size=(2, 3)), "y": rng.normal(size=3), "axis": -1},
+    ]
+
+
+def kron_reference(x: Value, y: Value) -> Value:
+    return np.kron(x, y)
+
+
+def trace_reference(x: Value, offset: Value, axis1: Value, axis2: Value) -> Value:
+    return np.moveaxis(x, (axis1, axis2), (-2, -1))[
+        ..., np.eye(x.shape[axis1], x.shape[axis2], offset, bool)
+    ].sum(-1)
+
+
+def trace_samples(rng: Value) -> Value:
+    return [{"x": rng.normal(size=(3, 2, 4)), "offset": 1, "axis1": 2, "axis2": 0}]
+
+
+def multi_dot_reference(x: Value) -> Value:
+    return np.linalg.multi_dot(x)
+
+
+def multi_dot_samples(rng: Value) -> Value:
+    return [
+        {"x": [rng.normal(size=shape) for shape in [(4, 2), (2, 3), (3, 1)]]},
+        {"x": [rng.normal(size=shape) for shape in [2, (2, 3), (3, 2), 2]]},
+    ]
+
+
+def matrix_power_reference(x: Value, n: Value) -> Value:
+    return np.linalg.matrix_power(_references_inverse(x) if n < 0 else x, abs(n))
+
+
+def matrix_power_domain(x: Value, n: Value) -> Value:
+    return {"x": lambda: (-9, 9)}
+
+
+def matrix_power_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 3)) / 2, "n": 5},
+        {"x": rng.normal(size=(3, 3)) / 3 + np.eye(3), "n": -2},
+        {"x": rng.normal(size=(2, 2, 2)), "n": 0},
+    ]
+
+
+def einsum_reference(x: Value, equation: Value) -> Value:
+    return (np.einsum(equation, *x), [np.zeros(0)] * len(x), [np.zeros(0)] * len(x))
+
+
+def einsum_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": [rng.normal(size=(2, 3, 4)), rng.normal(size=(2, 4, 2))],
+            "equation": "bij,bjk->kbi",
+        },
+        {
+            "x": [
+                rng.normal(size=(2, 3, 3)),
+                rng.normal(size=(2, 1, 3)),
+                rng.normal(size=2),
+            ],
+            "equation": "...ii,...i,j",
+        },
+        {"x": [rng.normal(size=(2, 3, 4))], "equation": "ijk->ki"},
+    ]
+
+
+def inverse_reference(x: Value) -> Value:
+    return _references_inverse(x)
+
+
+def inverse_domain(x: Value) -> Value:
+    return {"x": lambda: (-9, 9)}
+
+
+def inverse_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)},
+        {"x": rng.normal(size=(3, 3)) + 1j * rng.normal(size=(3, 3)) - 4 * np.eye(3)},
+    ]
+
+
+def solve_columns_reference(x: Value, y: Value) -> Value:
+    return _references_inverse(x) @ y
+
+
+def solve_columns_domain(x: Value, y: Value) -> Value:
+    return {"x": lambda: (-9, 9), "y": lambda: (-9, 9)}
+
+
+def solve_columns_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3), "y": rng.normal(size=(3, 2))}
+    ]
+
+
+def solve_reference(x: Value, y: Value) -> Value:
+    return (
+        np.einsum("...ij,...j->...i", _references_inverse(x), y)
+        if y.ndim == 1 or y.shape == x.shape[:-1]
+        else _references_inverse(x) @ y
+    )
+
+
+def solve_domain(x: Value, y: Value) -> Value:
+    return {"x": lambda: (-9, 9), "y": lambda: (-9, 9)}
+
+
+def solve_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(3, 3)) / 3 + np.eye(3), "y": rng.normal(size=(2, 3, 2))},
+        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3), "y": rng.normal(size=3)},
+    ]
+
+
+def triangular_solve_reference(
+    x: Value,
+    y: Value,
+    upper: Value,
+    transpose: Value,
+    unitriangular: Value,
+) -> Value:
+    return (
+        _references_inverse(_references_triangle(x, upper, unitriangular)).swapaxes(
+            -1, -1 - transpose
+        )
+        @ y
+    )
+
+
+def triangular_solve_domain(
+    x: Value,
+    y: Value,
+    upper: Value,
+    transpose: Value,
+    unitriangular: Value,
+) -> Value:
+    return {"x": lambda: (-9, 9), "y": lambda: (-9, 9)}
+
+
+def triangular_solve_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 3)) / 4 + np.eye(3), "y": rng.normal(size=(3, 2))},
+        {
+            "x": rng.normal(size=(3, 3)) + 1j,
+            "y": rng.normal(size=(2, 3, 1)) * 1j,
+            "upper": False,
+            "transpose": True,
+            "unitriangular": True,
+        },
+    ]
+
+
+def cholesky_reference(x: Value, upper: Value) -> Value:
+    return _references_cholesky(x, upper)
+
+
+def cholesky_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.uniform(-1, 1, (2, 3, 3)) + 4 * np.eye(3)},
+        {"x": rng.uniform(-1, 1, (3, 3)) * (1 + 1j) + 5 * np.eye(3), "upper": True},
+    ]
+
+
+def cholesky_solve_reference(x: Value, y: Value, upper: Value) -> Value:
+    return (
+        _references_inverse(
+            np.triu(y).conj().mT @ np.triu(y)
+            if upper
+            else np.tril(y) @ np.tril(y).conj().mT
+        )
+        @ x
+    )
+
+
+def cholesky_solve_domain(x: Value, y: Value, upper: Value) -> Value:
+    return {"x": lambda: (-9, 9), "y": lambda: (-9, 9)}
+
+
+def cholesky_solve_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(3, 2)),
+            "y": rng.normal(size=(2, 3, 3)) / 4 + np.eye(3),
+            "upper": True,
+        }
+    ]
+
+
+def det_reference(x: Value) -> Value:
+    return _references_determinant(x)
+
+
+def det_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)},
+        {"x": rng.normal(size=(3, 3)) + 1j * rng.normal(size=(3, 3)) - 4 * np.eye(3)},
+    ]
+
+
+def cofactor_reference(x: Value) -> Value:
+    return np.where(
+        np.isfinite(x).all((-2, -1), keepdims=True),
+        _references_cofactor(x),
+        float("nan"),
+    )
+
+
+def cofactor_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)},
+        {"x": rng.normal(size=(3, 3)) + 1j * rng.normal(size=(3, 3)) - 4 * np.eye(3)},
+    ]
+
+
+def slogdet_reference(x: Value) -> Value:
+    return np.stack(
+        [np.sign(_references_determinant(x)), np.log(abs(_references_determinant(x)))]
+    )
+
+
+def slogdet_domain(x: Value) -> Value:
+    return {"x": lambda: (-9, 9)}
+
+
+def slogdet_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)},
+        {"x": rng.normal(size=(3, 3)) + 1j * rng.normal(size=(3, 3)) - 4 * np.eye(3)},
+    ]
+
+
+def eigh_property(
+    x: Value,
+    UPLO: Value,
+    out_w: Value,
+    out_v: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "close(out_w, references.eigenvalues(references.hermitian(x, UPLO == 'U')))": close(
+            out_w, _references_eigenvalues(_references_hermitian(x, UPLO == "U"))
+        ),
+        "close(out_v * out_w[..., None, :] @ out_v.conj().mT, references.hermitian(x, UPLO == 'U'))": close(
+            out_v * out_w[..., None, :] @ out_v.conj().mT,
+            _references_hermitian(x, UPLO == "U"),
+        ),
+        "close(*references.gram(out_v))": close(*_references_gram(out_v)),
+    }
+
+
+def eigh_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)},
+        {"x": rng.normal(size=(3, 3)) + 1j * rng.normal(size=(3, 3)) - 4 * np.eye(3)},
+    ]
+
+
+def eigvalsh_property(
+    x: Value,
+    uplo: Value,
+    is_test: Value,
+    eigenvalues: Value,
+    eigenvectors: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "close(eigenvalues, references.eigenvalues(references.hermitian(x, uplo == 'U')))": close(
+            eigenvalues, _references_eigenvalues(_references_hermitian(x, uplo == "U"))
+        ),
+        "is_test or close(eigenvectors * eigenvalues[..., None, :] @ eigenvectors.conj().mT, references.hermitian(x, uplo == 'U'))": is_test
+        or close(
+            eigenvectors * eigenvalues[..., None, :] @ eigenvectors.conj().mT,
+            _references_hermitian(x, uplo == "U"),
+        ),
+    }
+
+
+def eigvalsh_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)},
+        {"x": rng.normal(size=(3, 3)) + 1j * rng.normal(size=(3, 3)) - 4 * np.eye(3)},
+    ]
+
+
+def qr_property(
+    x: Value,
+    mode: Value,
+    q: Value,
+    r: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "close(r.conj().mT @ r, x.conj().mT @ x)": close(
+            r.conj().mT @ r, x.conj().mT @ x
+        ),
+        "np.all(np.tril(r, -1) == 0)": np.all(np.tril(r, -1) == 0),
+        "mode == 'r' or (close(q @ r, x) and close(*references.gram(q)))": mode == "r"
+        or (close(q @ r, x) and close(*_references_gram(q))),
+    }
+
+
+def qr_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 4, 2))},
+        {"x": rng.normal(size=(2, 3)) + 1j * rng.normal(size=(2, 3))},
+    ]
+
+
+def qr_factors_property(
+    x: Value,
+    complete: Value,
+    q: Value,
+    r: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "close(q @ r, x)": close(q @ r, x),
+        "np.all(np.tril(r, -1) == 0)": np.all(np.tril(r, -1) == 0),
+        "close(*references.gram(q))": close(*_references_gram(q)),
+    }
+
+
+def qr_factors_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 4, 2))},
+        {"x": rng.normal(size=(2, 3)) + 1j * rng.normal(size=(2, 3))},
+    ]
+
+
+def svd_property(
+    x: Value,
+    full_matrices: Value,
+    u: Value,
+    s: Value,
+    vh: Value,
+    close: Value,
+    follows: Value,
+) -> Value:
+    return {
+        "close(s, references.singular_values(x))": close(
+            s, _references_singular_values(x)
+        ),
+        "close(u[..., :s.shape[-1]] * s[..., None, :] @ vh[..., :s.shape[-1], :], x)": close(
+            u[..., : s.shape[-1]] * s[..., None, :] @ vh[..., : s.shape[-1], :], x
+        ),
+        "close(*references.gram(u)) and close(*references.gram(vh.mT))": close(
+            *_references_gram(u)
+        )
+        and close(*_references_gram(vh.mT)),
+    }
+
+
+def svd_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 4, 2))},
+        {"x": rng.normal(size=(2, 3)) + 1j * rng.normal(size=(2, 3))},
+    ]
+
+
+def svdvals_reference(x: Value) -> Value:
+    return _references_singular_values(x)
+
+
+def svdvals_samples(rng: Value) -> Value:
+    return [
+        {"x": rng.normal(size=(2, 4, 2))},
+        {"x": rng.normal(size=(2, 3)) + 1j * rng.normal(size=(2, 3))},
+    ]
+
+
+def fft_c2c_reference(
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+) -> Value:
+    return _references_dft(x, axes, normalization, forward)
+
+
+def fft_c2c_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(2, 3, 4)) + 1j * rng.normal(size=(2, 3, 4)),
+            "axes": [2, 0],
+            "normalization": "ortho",
+            "forward": False,
+        }
+    ]
+
+
+def fft_r2c_reference(
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    onesided: Value,
+) -> Value:
+    return _references_dft(x, axes, normalization, forward).take(
+        range(x.shape[axes[-1]] // 2 + 1 if onesided else x.shape[axes[-1]]), axes[-1]
+    )
+
+
+def fft_r2c_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(5, 2, 4)),
+            "axes": [2, 0],
+            "normalization": "forward",
+            "forward": False,
+        }
+    ]
+
+
+def fft_c2r_reference(
+    x: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    last_dim_size: Value,
+) -> Value:
+    return _references_hermitian_dft(x, axes, normalization, forward, last_dim_size)
+
+
+def fft_c2r_samples(rng: Value) -> Value:
+    return [
+        {
+            "x": rng.normal(size=(3, 2, 4)) + 1j * rng.normal(size=(3, 2, 4)),
+            "axes": [2, 0],
+            "forward": True,
+            "last_dim_size": 7,
+        },
+        {"x": rng.normal(size=(2, 4)) + 1j * rng.normal(size=(2, 4))},
+    ]
 
 
 def windows_reference(
@@ -1511,1066 +3991,6 @@ def grid_sample_samples(rng: Value) -> Value:
     ]
 
 
-def addmm_reference(
-    input: Value,
-    x: Value,
-    y: Value,
-    beta: Value,
-    alpha: Value,
-) -> Value:
-    return alpha * np.einsum("nk,km->nm", x, y) + (beta * input if beta else 0)
-
-
-def addmm_samples(rng: Value) -> Value:
-    return [
-        {
-            "input": rng.normal(size=4),
-            "x": rng.normal(size=(2, 3)),
-            "y": rng.normal(size=(3, 4)),
-            "beta": 0.5,
-            "alpha": -2.0,
-        },
-        {
-            "input": rng.normal(size=(2, 4)),
-            "x": rng.normal(size=(2, 3)),
-            "y": rng.normal(size=(3, 4)),
-        },
-    ]
-
-
-def bmm_reference(x: Value, y: Value) -> Value:
-    return np.einsum("bnk,bkm->bnm", x, y)
-
-
-def mv_reference(x: Value, vec: Value) -> Value:
-    return np.einsum("nk,k", x, vec)
-
-
-def dot_reference(x: Value, y: Value) -> Value:
-    return np.einsum("...k,...k", x, y)
-
-
-def cross_reference(x: Value, y: Value, axis: Value) -> Value:
-    return np.cross(
-        x * np.ones_like(y),
-        y * np.ones_like(x),
-        axis=(x + y).shape.index(3) if axis == 9 else axis,
-    )
-
-
-def cross_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 3, 3)), "y": rng.normal(size=(2, 3, 3))},
-        {"x": rng.normal(size=(2, 3)), "y": rng.normal(size=3), "axis": -1},
-    ]
-
-
-def kron_reference(x: Value, y: Value) -> Value:
-    return np.kron(x, y)
-
-
-def trace_reference(x: Value, offset: Value, axis1: Value, axis2: Value) -> Value:
-    return np.moveaxis(x, (axis1, axis2), (-2, -1))[
-        ..., np.eye(x.shape[axis1], x.shape[axis2], offset, bool)
-    ].sum(-1)
-
-
-def trace_samples(rng: Value) -> Value:
-    return [{"x": rng.normal(size=(3, 2, 4)), "offset": 1, "axis1": 2, "axis2": 0}]
-
-
-def multi_dot_reference(x: Value) -> Value:
-    return np.linalg.multi_dot(x)
-
-
-def multi_dot_samples(rng: Value) -> Value:
-    return [
-        {"x": [rng.normal(size=shape) for shape in [(4, 2), (2, 3), (3, 1)]]},
-        {"x": [rng.normal(size=shape) for shape in [2, (2, 3), (3, 2), 2]]},
-    ]
-
-
-def matrix_power_reference(x: Value, n: Value) -> Value:
-    return np.linalg.matrix_power(_references_inverse(x) if n < 0 else x, abs(n))
-
-
-def matrix_power_domain(x: Value, n: Value) -> Value:
-    return {"x": lambda: (-9, 9)}
-
-
-def matrix_power_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 3, 3)) / 2, "n": 5},
-        {"x": rng.normal(size=(3, 3)) / 3 + np.eye(3), "n": -2},
-        {"x": rng.normal(size=(2, 2, 2)), "n": 0},
-    ]
-
-
-def einsum_reference(x: Value, equation: Value) -> Value:
-    return (np.einsum(equation, *x), [np.zeros(0)] * len(x), [np.zeros(0)] * len(x))
-
-
-def einsum_samples(rng: Value) -> Value:
-    return [
-        {
-            "x": [rng.normal(size=(2, 3, 4)), rng.normal(size=(2, 4, 2))],
-            "equation": "bij,bjk->kbi",
-        },
-        {
-            "x": [
-                rng.normal(size=(2, 3, 3)),
-                rng.normal(size=(2, 1, 3)),
-                rng.normal(size=2),
-            ],
-            "equation": "...ii,...i,j",
-        },
-        {"x": [rng.normal(size=(2, 3, 4))], "equation": "ijk->ki"},
-    ]
-
-
-def inverse_reference(x: Value) -> Value:
-    return _references_inverse(x)
-
-
-def inverse_domain(x: Value) -> Value:
-    return {"x": lambda: (-9, 9)}
-
-
-def inverse_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)},
-        {"x": rng.normal(size=(3, 3)) + 1j * rng.normal(size=(3, 3)) - 4 * np.eye(3)},
-    ]
-
-
-def solve_columns_reference(x: Value, y: Value) -> Value:
-    return _references_inverse(x) @ y
-
-
-def solve_columns_domain(x: Value, y: Value) -> Value:
-    return {"x": lambda: (-9, 9), "y": lambda: (-9, 9)}
-
-
-def solve_columns_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3), "y": rng.normal(size=(3, 2))}
-    ]
-
-
-def solve_reference(x: Value, y: Value) -> Value:
-    return (
-        np.einsum("...ij,...j->...i", _references_inverse(x), y)
-        if y.ndim == 1 or y.shape == x.shape[:-1]
-        else _references_inverse(x) @ y
-    )
-
-
-def solve_domain(x: Value, y: Value) -> Value:
-    return {"x": lambda: (-9, 9), "y": lambda: (-9, 9)}
-
-
-def solve_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(3, 3)) / 3 + np.eye(3), "y": rng.normal(size=(2, 3, 2))},
-        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3), "y": rng.normal(size=3)},
-    ]
-
-
-def triangular_solve_reference(
-    x: Value,
-    y: Value,
-    upper: Value,
-    transpose: Value,
-    unitriangular: Value,
-) -> Value:
-    return (
-        _references_inverse(_references_triangle(x, upper, unitriangular)).swapaxes(
-            -1, -1 - transpose
-        )
-        @ y
-    )
-
-
-def triangular_solve_domain(
-    x: Value,
-    y: Value,
-    upper: Value,
-    transpose: Value,
-    unitriangular: Value,
-) -> Value:
-    return {"x": lambda: (-9, 9), "y": lambda: (-9, 9)}
-
-
-def triangular_solve_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 3, 3)) / 4 + np.eye(3), "y": rng.normal(size=(3, 2))},
-        {
-            "x": rng.normal(size=(3, 3)) + 1j,
-            "y": rng.normal(size=(2, 3, 1)) * 1j,
-            "upper": False,
-            "transpose": True,
-            "unitriangular": True,
-        },
-    ]
-
-
-def cholesky_reference(x: Value, upper: Value) -> Value:
-    return _references_cholesky(x, upper)
-
-
-def cholesky_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.uniform(-1, 1, (2, 3, 3)) + 4 * np.eye(3)},
-        {"x": rng.uniform(-1, 1, (3, 3)) * (1 + 1j) + 5 * np.eye(3), "upper": True},
-    ]
-
-
-def cholesky_solve_reference(x: Value, y: Value, upper: Value) -> Value:
-    return (
-        _references_inverse(
-            np.triu(y).conj().mT @ np.triu(y)
-            if upper
-            else np.tril(y) @ np.tril(y).conj().mT
-        )
-        @ x
-    )
-
-
-def cholesky_solve_domain(x: Value, y: Value, upper: Value) -> Value:
-    return {"x": lambda: (-9, 9), "y": lambda: (-9, 9)}
-
-
-def cholesky_solve_samples(rng: Value) -> Value:
-    return [
-        {
-            "x": rng.normal(size=(3, 2)),
-            "y": rng.normal(size=(2, 3, 3)) / 4 + np.eye(3),
-            "upper": True,
-        }
-    ]
-
-
-def det_reference(x: Value) -> Value:
-    return _references_determinant(x)
-
-
-def det_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)},
-        {"x": rng.normal(size=(3, 3)) + 1j * rng.normal(size=(3, 3)) - 4 * np.eye(3)},
-    ]
-
-
-def cofactor_reference(x: Value) -> Value:
-    return np.where(
-        np.isfinite(x).all((-2, -1), keepdims=True),
-        _references_cofactor(x),
-        float("nan"),
-    )
-
-
-def cofactor_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)},
-        {"x": rng.normal(size=(3, 3)) + 1j * rng.normal(size=(3, 3)) - 4 * np.eye(3)},
-    ]
-
-
-def slogdet_reference(x: Value) -> Value:
-    return np.stack(
-        [np.sign(_references_determinant(x)), np.log(abs(_references_determinant(x)))]
-    )
-
-
-def slogdet_domain(x: Value) -> Value:
-    return {"x": lambda: (-9, 9)}
-
-
-def slogdet_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)},
-        {"x": rng.normal(size=(3, 3)) + 1j * rng.normal(size=(3, 3)) - 4 * np.eye(3)},
-    ]
-
-
-def eigh_property(
-    x: Value,
-    UPLO: Value,
-    out_w: Value,
-    out_v: Value,
-    close: Value,
-    follows: Value,
-) -> Value:
-    return {
-        "close(out_w, references.eigenvalues(references.hermitian(x, UPLO == 'U')))": close(
-            out_w, _references_eigenvalues(_references_hermitian(x, UPLO == "U"))
-        ),
-        "close(out_v * out_w[..., None, :] @ out_v.conj().mT, references.hermitian(x, UPLO == 'U'))": close(
-            out_v * out_w[..., None, :] @ out_v.conj().mT,
-            _references_hermitian(x, UPLO == "U"),
-        ),
-        "close(*references.gram(out_v))": close(*_references_gram(out_v)),
-    }
-
-
-def eigh_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)},
-        {"x": rng.normal(size=(3, 3)) + 1j * rng.normal(size=(3, 3)) - 4 * np.eye(3)},
-    ]
-
-
-def eigvalsh_property(
-    x: Value,
-    uplo: Value,
-    is_test: Value,
-    eigenvalues: Value,
-    eigenvectors: Value,
-    close: Value,
-    follows: Value,
-) -> Value:
-    return {
-        "close(eigenvalues, references.eigenvalues(references.hermitian(x, uplo == 'U')))": close(
-            eigenvalues, _references_eigenvalues(_references_hermitian(x, uplo == "U"))
-        ),
-        "is_test or close(eigenvectors * eigenvalues[..., None, :] @ eigenvectors.conj().mT, references.hermitian(x, uplo == 'U'))": is_test
-        or close(
-            eigenvectors * eigenvalues[..., None, :] @ eigenvectors.conj().mT,
-            _references_hermitian(x, uplo == "U"),
-        ),
-    }
-
-
-def eigvalsh_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 3, 3)) / 3 + np.eye(3)},
-        {"x": rng.normal(size=(3, 3)) + 1j * rng.normal(size=(3, 3)) - 4 * np.eye(3)},
-    ]
-
-
-def qr_property(
-    x: Value,
-    mode: Value,
-    q: Value,
-    r: Value,
-    close: Value,
-    follows: Value,
-) -> Value:
-    return {
-        "close(r.conj().mT @ r, x.conj().mT @ x)": close(
-            r.conj().mT @ r, x.conj().mT @ x
-        ),
-        "np.all(np.tril(r, -1) == 0)": np.all(np.tril(r, -1) == 0),
-        "mode == 'r' or (close(q @ r, x) and close(*references.gram(q)))": mode == "r"
-        or (close(q @ r, x) and close(*_references_gram(q))),
-    }
-
-
-def qr_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 4, 2))},
-        {"x": rng.normal(size=(2, 3)) + 1j * rng.normal(size=(2, 3))},
-    ]
-
-
-def qr_factors_property(
-    x: Value,
-    complete: Value,
-    q: Value,
-    r: Value,
-    close: Value,
-    follows: Value,
-) -> Value:
-    return {
-        "close(q @ r, x)": close(q @ r, x),
-        "np.all(np.tril(r, -1) == 0)": np.all(np.tril(r, -1) == 0),
-        "close(*references.gram(q))": close(*_references_gram(q)),
-    }
-
-
-def qr_factors_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 4, 2))},
-        {"x": rng.normal(size=(2, 3)) + 1j * rng.normal(size=(2, 3))},
-    ]
-
-
-def svd_property(
-    x: Value,
-    full_matrices: Value,
-    u: Value,
-    s: Value,
-    vh: Value,
-    close: Value,
-    follows: Value,
-) -> Value:
-    return {
-        "close(s, references.singular_values(x))": close(
-            s, _references_singular_values(x)
-        ),
-        "close(u[..., :s.shape[-1]] * s[..., None, :] @ vh[..., :s.shape[-1], :], x)": close(
-            u[..., : s.shape[-1]] * s[..., None, :] @ vh[..., : s.shape[-1], :], x
-        ),
-        "close(*references.gram(u)) and close(*references.gram(vh.mT))": close(
-            *_references_gram(u)
-        )
-        and close(*_references_gram(vh.mT)),
-    }
-
-
-def svd_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 4, 2))},
-        {"x": rng.normal(size=(2, 3)) + 1j * rng.normal(size=(2, 3))},
-    ]
-
-
-def svdvals_reference(x: Value) -> Value:
-    return _references_singular_values(x)
-
-
-def svdvals_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 4, 2))},
-        {"x": rng.normal(size=(2, 3)) + 1j * rng.normal(size=(2, 3))},
-    ]
-
-
-def fft_c2c_reference(
-    x: Value,
-    axes: Value,
-    normalization: Value,
-    forward: Value,
-) -> Value:
-    return _references_dft(x, axes, normalization, forward)
-
-
-def fft_c2c_samples(rng: Value) -> Value:
-    return [
-        {
-            "x": rng.normal(size=(2, 3, 4)) + 1j * rng.normal(size=(2, 3, 4)),
-            "axes": [2, 0],
-            "normalization": "ortho",
-            "forward": False,
-        }
-    ]
-
-
-def fft_r2c_reference(
-    x: Value,
-    axes: Value,
-    normalization: Value,
-    forward: Value,
-    onesided: Value,
-) -> Value:
-    return _references_dft(x, axes, normalization, forward).take(
-        range(x.shape[axes[-1]] // 2 + 1 if onesided else x.shape[axes[-1]]), axes[-1]
-    )
-
-
-def fft_r2c_samples(rng: Value) -> Value:
-    return [
-        {
-            "x": rng.normal(size=(5, 2, 4)),
-            "axes": [2, 0],
-            "normalization": "forward",
-            "forward": False,
-        }
-    ]
-
-
-def fft_c2r_reference(
-    x: Value,
-    axes: Value,
-    normalization: Value,
-    forward: Value,
-    last_dim_size: Value,
-) -> Value:
-    return _references_hermitian_dft(x, axes, normalization, forward, last_dim_size)
-
-
-def fft_c2r_samples(rng: Value) -> Value:
-    return [
-        {
-            "x": rng.normal(size=(3, 2, 4)) + 1j * rng.normal(size=(3, 2, 4)),
-            "axes": [2, 0],
-            "forward": True,
-            "last_dim_size": 7,
-        },
-        {"x": rng.normal(size=(2, 4)) + 1j * rng.normal(size=(2, 4))},
-    ]
-
-
-def sin_reference(x: Value) -> Value:
-    return mpmath.sin(x)
-
-
-def cos_reference(x: Value) -> Value:
-    return mpmath.cos(x)
-
-
-def expm1_reference(x: Value) -> Value:
-    return mpmath.expm1(x)
-
-
-def log1p_reference(x: Value) -> Value:
-    return mpmath.log1p(x)
-
-
-def log1p_domain(x: Value) -> Value:
-    return {"x": lambda: (-1, float("inf"))}
-
-
-def square_reference(x: Value) -> Value:
-    return x**2
-
-
-def reciprocal_reference(x: Value) -> Value:
-    return mpmath.mpf(1) / x
-
-
-def rsqrt_reference(x: Value) -> Value:
-    return 1 / mpmath.sqrt(x)
-
-
-def rsqrt_domain(x: Value) -> Value:
-    return {"x": lambda: (0, float("inf"))}
-
-
-def floor_reference(x: Value) -> Value:
-    return mpmath.floor(x)
-
-
-def ceil_reference(x: Value) -> Value:
-    return mpmath.ceil(x)
-
-
-def trunc_reference(input: Value) -> Value:
-    return mpmath.ceil(input) if input < 0 else mpmath.floor(input)
-
-
-def rint_reference(x: Value) -> Value:
-    return mpmath.nint(x)
-
-
-def round_reference(x: Value, decimals: Value) -> Value:
-    return (
-        round(x, decimals)
-        if isinstance(x, int)
-        else mpmath.nint(x * mpmath.mpf(10) ** decimals) / mpmath.mpf(10) ** decimals
-    )
-
-
-def round_domain(x: Value, decimals: Value) -> Value:
-    return {"decimals": lambda: (-1, 2)}
-
-
-def floor_divide_reference(x: Value, y: Value, axis: Value) -> Value:
-    return (
-        (x // y if y else 0)
-        if isinstance(x, int)
-        else (
-            float("nan")
-            if mpmath.isinf(x) and y
-            else -1 if mpmath.isinf(y) and x * y < 0 else mpmath.floor(x / y)
-        )
-    )
-
-
-def remainder_reference(x: Value, y: Value, axis: Value) -> Value:
-    return x % y if y else 0 if isinstance(x, int) else float("nan")
-
-
-def clip_reference(x: Value, min: Value, max: Value) -> Value:
-    return min if x < min else max if x > max else x
-
-
-def atan2_reference(x: Value, y: Value) -> Value:
-    return float("nan") if x != x or y != y else mpmath.atan2(x, y)
-
-
-def tan_reference(x: Value) -> Value:
-    return mpmath.tan(x)
-
-
-def sinh_reference(x: Value) -> Value:
-    return mpmath.sinh(x)
-
-
-def cosh_reference(x: Value) -> Value:
-    return mpmath.cosh(x)
-
-
-def asin_reference(x: Value) -> Value:
-    return mpmath.asin(x)
-
-
-def asin_domain(x: Value) -> Value:
-    return {"x": lambda: (-1, 1)}
-
-
-def acos_reference(x: Value) -> Value:
-    return mpmath.acos(x)
-
-
-def acos_domain(x: Value) -> Value:
-    return {"x": lambda: (-1, 1)}
-
-
-def atan_reference(x: Value) -> Value:
-    return mpmath.atan(x)
-
-
-def asinh_reference(x: Value) -> Value:
-    return mpmath.asinh(x)
-
-
-def acosh_reference(x: Value) -> Value:
-    return mpmath.acosh(x)
-
-
-def acosh_domain(x: Value) -> Value:
-    return {"x": lambda: (1, float("inf"))}
-
-
-def atanh_reference(x: Value) -> Value:
-    return mpmath.atanh(x)
-
-
-def atanh_domain(x: Value) -> Value:
-    return {"x": lambda: (-1, 1)}
-
-
-def log2_reference(x: Value) -> Value:
-    return mpmath.log(x, 2)
-
-
-def log2_domain(x: Value) -> Value:
-    return {"x": lambda: (0, float("inf"))}
-
-
-def log10_reference(x: Value) -> Value:
-    return mpmath.log(x, 10)
-
-
-def log10_domain(x: Value) -> Value:
-    return {"x": lambda: (0, float("inf"))}
-
-
-def logit_reference(x: Value, eps: Value) -> Value:
-    return (lambda p: mpmath.log(p / (1 - p)) if p != 1 else float("inf"))(
-        x if not eps else eps if x < eps else 1 - mpmath.mpf(eps) if 1 - x < eps else x
-    )
-
-
-def logit_domain(x: Value, eps: Value) -> Value:
-    return {"x": lambda: (0, 1), "eps": lambda: (0, 0.3)}
-
-
-def pow_reference(x: Value, y: Value) -> Value:
-    return (
-        x**y
-        if not isinstance(x, int) or not isinstance(y, int) or y >= 0
-        else int(x**y) if x else 0
-    )
-
-
-def pow_domain(x: Value, y: Value) -> Value:
-    return {"x": lambda: (0, float("inf"))}
-
-
-def pow_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=5), "y": 2},
-        {"x": rng.normal(size=5), "y": -3},
-        {"x": rng.normal(size=5), "y": 0},
-    ]
-
-
-def fmax_reference(x: Value, y: Value) -> Value:
-    return y if x != x or y > x else x
-
-
-def fmin_reference(x: Value, y: Value) -> Value:
-    return y if x != x or y < x else x
-
-
-def heaviside_reference(x: Value, y: Value) -> Value:
-    return y if x == 0 else 1 if x > 0 else 0 if x < 0 else x
-
-
-def copysign_reference(x: Value, y: Value) -> Value:
-    return np.where(np.signbit(y), -abs(x), abs(x))
-
-
-def nextafter_reference(x: Value, y: Value) -> Value:
-    return None if mpmath.isinf(x) and x != y else math.nextafter(x, y)
-
-
-def lerp_reference(x: Value, y: Value, weight: Value) -> Value:
-    return (
-        x + weight * (y - x)
-        if mpmath.isfinite(y - x)
-        else (1 - weight) * x + weight * y
-    )
-
-
-def add_n_reference(inputs: Value) -> Value:
-    return np.sum(np.broadcast_arrays(*inputs), 0).astype(np.result_type(*inputs))
-
-
-def angle_reference(x: Value) -> Value:
-    return mpmath.arg(x)
-
-
-def imag_reference(x: Value) -> Value:
-    return x.imag
-
-
-def complex_reference(real: Value, imag: Value) -> Value:
-    return mpmath.mpc(real, imag)
-
-
-def as_complex_reference(x: Value) -> Value:
-    return x @ np.array([1, 1j])
-
-
-def as_real_reference(x: Value) -> Value:
-    return np.stack([x.real, x.imag], -1)
-
-
-def erf_reference(x: Value) -> Value:
-    return mpmath.erf(x)
-
-
-def erfc_reference(x: Value) -> Value:
-    return mpmath.erfc(x)
-
-
-def erfinv_reference(x: Value) -> Value:
-    return mpmath.erfinv(x)
-
-
-def erfinv_domain(x: Value) -> Value:
-    return {"x": lambda: (-1, 1)}
-
-
-def lgamma_reference(x: Value) -> Value:
-    return float("inf") if x <= 0 and x == mpmath.floor(x) else mpmath.loggamma(x).real
-
-
-def gammaln_reference(x: Value) -> Value:
-    return float("inf") if x <= 0 and x == mpmath.floor(x) else mpmath.loggamma(x).real
-
-
-def digamma_reference(x: Value) -> Value:
-    return mpmath.digamma(x)
-
-
-def polygamma_reference(x: Value, n: Value) -> Value:
-    return mpmath.psi(n, x)
-
-
-def polygamma_domain(x: Value, n: Value) -> Value:
-    return {"n": lambda: (0, 4)}
-
-
-def gammaincc_reference(x: Value, y: Value) -> Value:
-    return (
-        mpmath.gammainc(x, y, regularized=True)
-        if x >= 0 and y >= 0 and (not x == y == float("inf"))
-        else float("nan")
-    )
-
-
-def gammaincc_domain(x: Value, y: Value) -> Value:
-    return {"x": lambda: (0.1, 50), "y": lambda: (0, float("inf"))}
-
-
-def i0_reference(x: Value) -> Value:
-    return mpmath.besseli(0, x)
-
-
-def i1_reference(x: Value) -> Value:
-    return mpmath.besseli(1, x)
-
-
-def i0e_reference(x: Value) -> Value:
-    return mpmath.besseli(0, x) * mpmath.exp(-abs(x))
-
-
-def i1e_reference(x: Value) -> Value:
-    return mpmath.besseli(1, x) * mpmath.exp(-abs(x))
-
-
-def isnan_reference(x: Value) -> Value:
-    return mpmath.isnan(x)
-
-
-def isinf_reference(x: Value) -> Value:
-    return mpmath.isinf(x)
-
-
-def isfinite_reference(x: Value) -> Value:
-    return mpmath.isfinite(x)
-
-
-def logical_and_reference(x: Value, y: Value) -> Value:
-    return x != 0 and y != 0
-
-
-def logical_or_reference(x: Value, y: Value) -> Value:
-    return x != 0 or y != 0
-
-
-def logical_xor_reference(x: Value, y: Value) -> Value:
-    return (x == 0) != (y == 0)
-
-
-def logical_not_reference(x: Value) -> Value:
-    return x == 0
-
-
-def bitwise_left_shift_reference(x: Value, y: Value, is_arithmetic: Value) -> Value:
-    return x * 2**y if 0 <= y < 64 else 0
-
-
-def bitwise_right_shift_reference(x: Value, y: Value, is_arithmetic: Value) -> Value:
-    return _references_right_shift(x, y, is_arithmetic)
-
-
-def isclose_reference(
-    x: Value,
-    y: Value,
-    rtol: Value,
-    atol: Value,
-    equal_nan: Value,
-) -> Value:
-    return np.isclose(x, y, rtol, atol, equal_nan)
-
-
-def isclose_domain(
-    x: Value,
-    y: Value,
-    rtol: Value,
-    atol: Value,
-    equal_nan: Value,
-) -> Value:
-    return {"rtol": lambda: (0, 1), "atol": lambda: (0, 1)}
-
-
-def isclose_samples(rng: Value) -> Value:
-    return [
-        {
-            "x": np.array([1, 1, float("inf"), -float("inf"), float("nan"), 5]),
-            "y": np.array(
-                [1.05, 1.2, float("inf"), float("inf"), float("nan"), float("inf")]
-            ),
-            "rtol": 0.1,
-            "equal_nan": True,
-        }
-    ]
-
-
-def allclose_reference(
-    x: Value,
-    y: Value,
-    rtol: Value,
-    atol: Value,
-    equal_nan: Value,
-) -> Value:
-    return np.allclose(x, y, rtol, atol, equal_nan)
-
-
-def allclose_domain(
-    x: Value,
-    y: Value,
-    rtol: Value,
-    atol: Value,
-    equal_nan: Value,
-) -> Value:
-    return {"rtol": lambda: (0, 1), "atol": lambda: (0, 9)}
-
-
-def allclose_samples(rng: Value) -> Value:
-    return [
-        {
-            "x": np.array([1, float("nan")]),
-            "y": np.array([1.05, float("nan")]),
-            "rtol": 0.1,
-            "equal_nan": True,
-        }
-    ]
-
-
-def equal_all_reference(x: Value, y: Value) -> Value:
-    return np.array_equal(x, y)
-
-
-def equal_all_samples(rng: Value) -> Value:
-    return [
-        {"x": np.arange(3.0), "y": np.arange(3.0)},
-        {"x": np.ones(3), "y": np.ones((1, 3))},
-    ]
-
-
-def sigmoid_reference(x: Value) -> Value:
-    return 1 / (1 + mpmath.exp(-x))
-
-
-def gelu_reference(x: Value, approximate: Value) -> Value:
-    return (
-        x / (1 + mpmath.exp(-2 * mpmath.sqrt(2 / mpmath.pi) * (x + 0.044715 * x**3)))
-        if approximate
-        else x * mpmath.ncdf(x)
-    )
-
-
-def silu_reference(x: Value) -> Value:
-    return x / (1 + mpmath.exp(-x))
-
-
-def swish_reference(x: Value) -> Value:
-    return x / (1 + mpmath.exp(-x))
-
-
-def swiglu_reference(x: Value, y: Value) -> Value:
-    return (lambda a, b: a * scipy.special.expit(a) * b)(
-        *(np.split(x, 2, -1) if y is None else (x, y))
-    )
-
-
-def swiglu_samples(rng: Value) -> Value:
-    return [{"x": rng.normal(size=(3, 4)), "y": None}]
-
-
-def logsigmoid_reference(x: Value) -> Value:
-    return -mpmath.log1p(mpmath.exp(-x))
-
-
-def softplus_reference(x: Value, beta: Value, threshold: Value) -> Value:
-    return x if beta * x > threshold else mpmath.log1p(mpmath.exp(beta * x)) / beta
-
-
-def mish_reference(x: Value, lambda_: Value) -> Value:
-    return x * mpmath.tanh(x if x > lambda_ else mpmath.log1p(mpmath.exp(x)))
-
-
-def elu_reference(x: Value, alpha: Value) -> Value:
-    return x if x > 0 else alpha * mpmath.expm1(x)
-
-
-def celu_reference(x: Value, alpha: Value) -> Value:
-    return x if x > 0 else alpha * mpmath.expm1(x / alpha)
-
-
-def selu_reference(x: Value, scale: Value, alpha: Value) -> Value:
-    return scale * (x if x > 0 else alpha * mpmath.expm1(x))
-
-
-def leaky_relu_reference(x: Value, negative_slope: Value) -> Value:
-    return x if x > 0 else negative_slope * x
-
-
-def prelu_reference(x: Value, alpha: Value, data_format: Value, mode: Value) -> Value:
-    return np.maximum(x, 0) + np.minimum(x, 0) * (
-        alpha.item()
-        if mode == "all"
-        else (
-            alpha.reshape(x.shape[1:])
-            if mode == "element"
-            else alpha.reshape(-1, *[1] * (x.ndim - 2) * (data_format[1] == "C"))
-        )
-    )
-
-
-def prelu_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 3)), "alpha": rng.normal(size=1)},
-        {
-            "x": rng.normal(size=(2, 3, 4, 2)),
-            "alpha": rng.normal(size=3),
-            "mode": "channel",
-        },
-        {
-            "x": rng.normal(size=(2, 3, 4, 2)),
-            "alpha": rng.normal(size=2),
-            "data_format": "NHWC",
-            "mode": "channel",
-        },
-        {
-            "x": rng.normal(size=(2, 3, 4)),
-            "alpha": rng.normal(size=(1, 3, 4)),
-            "mode": "element",
-        },
-    ]
-
-
-def hardtanh_reference(x: Value, t_min: Value, t_max: Value) -> Value:
-    return t_min if x < t_min else t_max if x > t_max else x
-
-
-def hardtanh_samples(rng: Value) -> Value:
-    return [{"x": rng.normal(size=9) * 2, "t_min": -1, "t_max": 1}]
-
-
-def relu6_reference(x: Value) -> Value:
-    return 0 if x < 0 else 6 if x > 6 else x
-
-
-def relu6_domain(x: Value) -> Value:
-    return {"x": lambda: (-4, 10)}
-
-
-def hardsigmoid_reference(x: Value, slope: Value, offset: Value) -> Value:
-    return (lambda t: 0 if t < 0 else 1 if t > 1 else t)(slope * x + offset)
-
-
-def hardswish_reference(x: Value) -> Value:
-    return 0 if x <= -3 else x if x >= 3 else x * (x + 3) / 6
-
-
-def hardshrink_reference(x: Value, threshold: Value) -> Value:
-    return 0 if -threshold <= x <= threshold else x
-
-
-def softshrink_reference(x: Value, threshold: Value) -> Value:
-    return 0 if abs(x) <= threshold else x - threshold if x > 0 else x + threshold
-
-
-def thresholded_relu_reference(x: Value, threshold: Value, value: Value) -> Value:
-    return value if x <= threshold else x
-
-
-def softsign_reference(x: Value) -> Value:
-    return x / (1 + abs(x))
-
-
-def stanh_reference(x: Value, scale_a: Value, scale_b: Value) -> Value:
-    return scale_b * mpmath.tanh(scale_a * x)
-
-
-def tanh_shrink_reference(x: Value) -> Value:
-    return (
-        x**3 / 3
-        if abs(x) < 1e-09
-        else mpmath.extraprec(80)(lambda: x - mpmath.tanh(x))()
-    )
-
-
-def maxout_reference(x: Value, groups: Value, axis: Value) -> Value:
-    return np.max(
-        [x.take(range(k, x.shape[axis], groups), axis) for k in range(groups)], 0
-    )
-
-
-def maxout_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 6, 2, 3)), "groups": 2},
-        {"x": rng.normal(size=(2, 2, 2, 6)), "groups": 3, "axis": -1},
-    ]
-
-
 def bce_loss_reference(input: Value, label: Value) -> Value:
     return -label * np.log(input).clip(-100) - (1 - label) * scipy.special.log1p(
         -input
@@ -3270,1424 +4690,4 @@ def adamw__samples(rng: Value) -> Value:
             "coeff": 0.3,
             "lr_ratio": 0.5,
         },
-    ]
-
-
-def min_reference(x: Value, axis: Value, keepdim: Value) -> Value:
-    return np.apply_over_axes(np.min, x, axis).squeeze(() if keepdim else axis)
-
-
-def any_reference(x: Value, axis: Value, keepdim: Value) -> Value:
-    return np.count_nonzero(x, axis, keepdims=keepdim) > 0
-
-
-def all_reference(x: Value, axis: Value, keepdim: Value) -> Value:
-    return np.count_nonzero(x == 0, axis, keepdims=keepdim) == 0
-
-
-def product_reference(x: Value, axis: Value, keepdim: Value) -> Value:
-    return np.asarray(
-        np.prod(x.astype(_rt.summed(x.dtype)).astype("O"), axis, keepdims=keepdim),
-        _rt.summed(x.dtype),
-    )
-
-
-def prod_reference(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Value:
-    return np.asarray(
-        np.prod(
-            x.astype(_rt.summed(x.dtype)).astype("O"),
-            tuple(axis) if axis and x.ndim and (not reduce_all) else None,
-            keepdims=keepdim,
-        ),
-        _rt.summed(x.dtype),
-    )
-
-
-def first_max_reference(x: Value, axis: Value) -> Value:
-    return np.lexsort(
-        (-np.unique(x, return_inverse=True)[1].reshape(x.shape or 1),), axis
-    ).take(0, axis)
-
-
-def argmax_reference(
-    x: Value,
-    axis: Value,
-    keepdims: Value,
-    flatten: Value,
-    dtype: Value,
-) -> Value:
-    return np.argmax(
-        (x == np.max(x, None if flatten else axis, keepdims=True)) | (x != x),
-        None if flatten or not x.ndim else axis,
-        keepdims=keepdims,
-    )
-
-
-def running_sum_reference(x: Value, axis: Value) -> Value:
-    return _references_scan(np.sum, x, axis)
-
-
-def cumsum_reference(
-    x: Value,
-    axis: Value,
-    flatten: Value,
-    exclusive: Value,
-    reverse: Value,
-) -> Value:
-    return _references_scan(np.sum, x, axis, flatten, exclusive, reverse)
-
-
-def running_product_reference(x: Value, axis: Value) -> Value:
-    return _references_scan(np.prod, x, axis)
-
-
-def cumprod_reference(x: Value, dim: Value, exclusive: Value, reverse: Value) -> Value:
-    return _references_scan(np.prod, x, dim, False, exclusive, reverse)
-
-
-def recurrence_reference(factor: Value, term: Value, axis: Value) -> Value:
-    return _references_recurred(factor, term, axis)
-
-
-def logsumexp_reference(
-    x: Value,
-    axis: Value,
-    keepdim: Value,
-    reduce_all: Value,
-) -> Value:
-    return np.logaddexp.reduce(
-        x,
-        tuple(axis) if axis and x.ndim and (not reduce_all) else None,
-        keepdims=keepdim,
-    )
-
-
-def amax_reference(x: Value, axis: Value, keepdim: Value) -> Value:
-    return np.max(x, axis, keepdims=keepdim)
-
-
-def amin_reference(x: Value, axis: Value, keepdim: Value) -> Value:
-    return np.min(x, axis, keepdims=keepdim)
-
-
-def mean_all_reference(x: Value) -> Value:
-    return np.mean(x)
-
-
-def reduce_as_reference(x: Value, target: Value) -> Value:
-    return np.sum(
-        x,
-        tuple(
-            (a for a in range(-x.ndim, 0) if a < -target.ndim or target.shape[a] == 1)
-        ),
-    ).reshape(target.shape)
-
-
-def reduce_as_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 3, 4)), "target": np.zeros((3, 1))},
-        {"x": rng.normal(size=(2, 3)), "target": np.zeros((2, 3))},
-        {"x": rng.normal(size=(0, 3)), "target": np.zeros(())},
-    ]
-
-
-def argmin_reference(
-    x: Value,
-    axis: Value,
-    keepdims: Value,
-    flatten: Value,
-    dtype: Value,
-) -> Value:
-    return np.argmax(
-        (x == np.min(x, None if flatten else axis, keepdims=True)) | (x != x),
-        None if flatten or not x.ndim else axis,
-        keepdims=keepdims,
-    )
-
-
-def p_norm_reference(
-    x: Value,
-    porder: Value,
-    axis: Value,
-    epsilon: Value,
-    keepdim: Value,
-    asvector: Value,
-) -> Value:
-    return _references_vector_norm(x, porder, None if asvector else axis, keepdim)
-
-
-def p_norm_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(3, 4)), "porder": 1},
-        {"x": rng.normal(size=(3, 4)), "porder": 0, "axis": 0},
-        {"x": rng.normal(size=(3, 4)), "porder": 3, "keepdim": True, "asvector": True},
-        {"x": rng.uniform(0.5, 2, (3, 4)), "porder": 0.5},
-        {"x": rng.uniform(0.5, 2, (3, 4)), "porder": -1.5},
-        {"x": rng.normal(size=(3, 4)), "porder": math.inf},
-        {"x": rng.normal(size=(3, 4)), "porder": -math.inf},
-    ]
-
-
-def frobenius_norm_reference(
-    x: Value,
-    axis: Value,
-    keep_dim: Value,
-    reduce_all: Value,
-) -> Value:
-    return _references_vector_norm(
-        x, 2, tuple(axis) if axis and (not reduce_all) else None, keep_dim
-    )
-
-
-def dist_reference(x: Value, y: Value, p: Value) -> Value:
-    return _references_vector_norm(x - y, p, None, False)
-
-
-def l1_norm_reference(x: Value) -> Value:
-    return np.abs(x).sum()
-
-
-def squared_l2_norm_reference(x: Value) -> Value:
-    return np.vdot(x, x).real.reshape(1)
-
-
-def running_argmax_reference(x: Value, axis: Value) -> Value:
-    return _references_records(x, axis, np.greater_equal)[1]
-
-
-def cummax_reference(x: Value, axis: Value, dtype: Value) -> Value:
-    return _references_records(x, axis, np.greater_equal)
-
-
-def cummin_reference(x: Value, axis: Value, dtype: Value) -> Value:
-    return _references_records(x, axis, np.less_equal)
-
-
-def logcumsumexp_reference(
-    x: Value,
-    axis: Value,
-    flatten: Value,
-    exclusive: Value,
-    reverse: Value,
-) -> Value:
-    return _references_scan(
-        scipy.special.logsumexp,
-        x,
-        axis,
-        flatten,
-        exclusive,
-        reverse,
-    )
-
-
-def zeros_reference(shape: Value, dtype: Value, place: Value) -> Value:
-    return np.full(shape, 0, dtype)
-
-
-def ones_reference(shape: Value, dtype: Value, place: Value) -> Value:
-    return np.ones(shape, dtype)
-
-
-def ones_like_reference(x: Value, dtype: Value, place: Value) -> Value:
-    return np.ones_like(x, dtype)
-
-
-def arange_reference(
-    start: Value,
-    end: Value,
-    step: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    return np.arange(start.item(), end.item(), step.item()).astype(dtype)
-
-
-def arange_samples(rng: Value) -> Value:
-    return [
-        {"start": np.array(0), "end": np.array(5), "step": np.array(1)},
-        {"start": np.array([1.5]), "end": np.array([-1.0]), "step": np.array([-0.25])},
-        {"start": np.array(3), "end": np.array(1), "step": np.array(2)},
-    ]
-
-
-def eye_reference(
-    num_rows: Value,
-    num_columns: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    return np.equal.outer(
-        np.arange(num_rows), np.arange(num_rows if num_columns == -1 else num_columns)
-    )
-
-
-def eye_samples(rng: Value) -> Value:
-    return [
-        {"num_rows": 3},
-        {"num_rows": 2, "num_columns": 4},
-        {"num_rows": 0, "num_columns": 2},
-    ]
-
-
-def one_hot_reference(x: Value, num_classes: Value) -> Value:
-    return np.identity(num_classes)[x]
-
-
-def one_hot_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.integers(0, 4, (2, 3)), "num_classes": 4},
-        {"x": np.array(1), "num_classes": 2},
-        {"x": np.zeros(0, int), "num_classes": 3},
-    ]
-
-
-def empty_reference(shape: Value, dtype: Value, place: Value) -> Value:
-    return np.zeros(shape)
-
-
-def empty_like_reference(x: Value, dtype: Value, place: Value) -> Value:
-    return np.zeros(x.shape)
-
-
-def full_int_array_reference(value: Value, dtype: Value, place: Value) -> Value:
-    return np.fromiter(value, int)
-
-
-def shape_reference(input: Value) -> Value:
-    return np.array(np.shape(input), int)
-
-
-def numel_reference(x: Value) -> Value:
-    return np.prod(x.shape, dtype=int)
-
-
-def linspace_reference(
-    start: Value,
-    stop: Value,
-    number: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    return np.linspace(start.item(), stop.item(), number.item())
-
-
-def linspace_samples(rng: Value) -> Value:
-    return [
-        {"start": np.array(-1.0), "stop": np.array(2.5), "number": np.array(6)},
-        {"start": np.array([2.0]), "stop": np.array([0.5]), "number": np.array([1])},
-        {"start": np.array(0.0), "stop": np.array(1.0), "number": np.array(0)},
-    ]
-
-
-def logspace_reference(
-    start: Value,
-    stop: Value,
-    num: Value,
-    base: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    return np.logspace(start.item(), stop.item(), num.item(), base=base.item())
-
-
-def logspace_samples(rng: Value) -> Value:
-    return [
-        {
-            "start": np.array(-1.0),
-            "stop": np.array(2.5),
-            "num": np.array(6),
-            "base": np.array(2.0),
-        },
-        {
-            "start": np.array(1.0),
-            "stop": np.array(2.0),
-            "num": np.array(0),
-            "base": np.array(10.0),
-        },
-    ]
-
-
-def meshgrid_reference(inputs: Value) -> Value:
-    return list(np.meshgrid(*inputs, indexing="ij"))
-
-
-def meshgrid_samples(rng: Value) -> Value:
-    return [
-        {"inputs": [rng.normal(size=2), rng.normal(size=()), rng.normal(size=3)]},
-        {"inputs": [rng.normal(size=0), rng.normal(size=3)]},
-    ]
-
-
-def tril_indices_reference(
-    rows: Value,
-    cols: Value,
-    offset: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    return np.array(np.tril_indices(rows, offset, cols))
-
-
-def tril_indices_samples(rng: Value) -> Value:
-    return [
-        {"rows": 3, "cols": 4},
-        {"rows": 4, "cols": 2, "offset": -1},
-        {"rows": 2, "cols": 3, "offset": 5},
-        {"rows": 0, "cols": 3},
-    ]
-
-
-def triu_indices_reference(
-    row: Value,
-    col: Value,
-    offset: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    return np.array(np.triu_indices(row, offset, col))
-
-
-def triu_indices_samples(rng: Value) -> Value:
-    return [
-        {"row": 3, "col": 4},
-        {"row": 4, "col": 2, "offset": -1},
-        {"row": 2, "col": 3, "offset": 5},
-        {"row": 0, "col": 3},
-    ]
-
-
-def checked_reference(x: Value, valid: Value, problem: Value) -> Value:
-    return np.array(x)
-
-
-def checked_domain(x: Value, valid: Value, problem: Value) -> Value:
-    return {"valid": None}
-
-
-def checked_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 3)), "valid": np.ones(3, bool)},
-        {"x": rng.normal(size=()), "valid": np.array(True)},
-    ]
-
-
-def uniform_property(
-    shape: Value,
-    dtype: Value,
-    min: Value,
-    max: Value,
-    seed: Value,
-    place: Value,
-    out: Value,
-    close: Value,
-    follows: Value,
-) -> Value:
-    return {
-        "np.all((out >= np.asarray(min).astype(out.dtype)) & ((out < max) | (min == max)))": np.all(
-            (out >= np.asarray(min).astype(out.dtype)) & ((out < max) | (min == max))
-        ),
-        "min == max or follows(out, lambda t: (t - min) / (max - min))": min == max
-        or follows(out, lambda t: (t - min) / (max - min)),
-    }
-
-
-def uniform_samples(rng: Value) -> Value:
-    return [{"shape": [40, 50], "min": -2, "max": 3}]
-
-
-def gaussian_property(
-    shape: Value,
-    mean: Value,
-    std: Value,
-    seed: Value,
-    dtype: Value,
-    place: Value,
-    out: Value,
-    close: Value,
-    follows: Value,
-) -> Value:
-    return {
-        "follows(out, lambda t: scipy.special.ndtr((t - mean) / std)) if std else close(out, np.full(shape, mean))": (
-            follows(out, lambda t: scipy.special.ndtr((t - mean) / std))
-            if std
-            else close(out, np.full(shape, mean))
-        )
-    }
-
-
-def gaussian_samples(rng: Value) -> Value:
-    return [{"shape": [40, 50], "mean": -2, "std": 3}]
-
-
-def randint_property(
-    low: Value,
-    high: Value,
-    shape: Value,
-    dtype: Value,
-    place: Value,
-    out: Value,
-    close: Value,
-    follows: Value,
-) -> Value:
-    return {
-        "np.all((out >= low) & (out < high))": np.all((out >= low) & (out < high)),
-        "follows(out, lambda t: np.clip((np.floor(t) + 1 - low) / (high - low), 0, 1))": follows(
-            out, lambda t: np.clip((np.floor(t) + 1 - low) / (high - low), 0, 1)
-        ),
-    }
-
-
-def randint_samples(rng: Value) -> Value:
-    return [{"low": -3, "high": 4, "shape": [40, 50]}]
-
-
-def poisson_property(x: Value, out: Value, close: Value, follows: Value) -> Value:
-    return {
-        "np.all((out >= 0) & (out == np.floor(out)))": np.all(
-            (out >= 0) & (out == np.floor(out))
-        ),
-        "np.unique(x).size != 1 or follows(out, lambda t: scipy.stats.poisson.cdf(t, x.max()))": np.unique(
-            x
-        ).size
-        != 1
-        or follows(out, lambda t: scipy.stats.poisson.cdf(t, x.max())),
-        "abs(np.sum(out - x)) <= 6 * np.sqrt(np.sum(x)) + 6": abs(np.sum(out - x))
-        <= 6 * np.sqrt(np.sum(x)) + 6,
-    }
-
-
-def poisson_domain(x: Value) -> Value:
-    return {"x": lambda: (0, 20)}
-
-
-def poisson_samples(rng: Value) -> Value:
-    return [{"x": np.full((40, 50), 3.5)}]
-
-
-def randperm_property(
-    n: Value,
-    dtype: Value,
-    place: Value,
-    out: Value,
-    close: Value,
-    follows: Value,
-) -> Value:
-    return {
-        "np.array_equal(np.sort(out), np.arange(n))": np.array_equal(
-            np.sort(out), np.arange(n)
-        ),
-        "n < 100 or abs(np.corrcoef(out, np.arange(n))[0, 1]) < 6 / math.sqrt(n)": n
-        < 100
-        or abs(np.corrcoef(out, np.arange(n))[0, 1]) < 6 / math.sqrt(n),
-    }
-
-
-def randperm_samples(rng: Value) -> Value:
-    return [{"n": 1000}]
-
-
-def bernoulli_property(x: Value, out: Value, close: Value, follows: Value) -> Value:
-    return {
-        "np.all((out == np.floor(x)) | (out == np.ceil(x)))": np.all(
-            (out == np.floor(x)) | (out == np.ceil(x))
-        ),
-        "abs(np.sum(out - x)) <= 6 * np.sqrt(np.sum(x * (1 - x))) + 3": abs(
-            np.sum(out - x)
-        )
-        <= 6 * np.sqrt(np.sum(x * (1 - x))) + 3,
-    }
-
-
-def bernoulli_domain(x: Value) -> Value:
-    return {"x": lambda: (0, 1)}
-
-
-def bernoulli_samples(rng: Value) -> Value:
-    return [{"x": rng.uniform(0, 0.5, (40, 50))}]
-
-
-def multinomial_property(
-    x: Value,
-    num_samples: Value,
-    replacement: Value,
-    out: Value,
-    close: Value,
-    follows: Value,
-) -> Value:
-    return {
-        "np.all(np.take_along_axis(x, out, -1) > 0)": np.all(
-            np.take_along_axis(x, out, -1) > 0
-        ),
-        "replacement or np.all(np.diff(np.sort(out)) > 0)": replacement
-        or np.all(np.diff(np.sort(out)) > 0),
-        "x.ndim > 1 or not replacement or follows(out, lambda t: np.interp(np.floor(t), np.arange(x.size), np.cumsum(x) / x.sum(), 0))": x.ndim
-        > 1
-        or not replacement
-        or follows(
-            out,
-            lambda t: np.interp(
-                np.floor(t), np.arange(x.size), np.cumsum(x) / x.sum(), 0
-            ),
-        ),
-    }
-
-
-def multinomial_domain(x: Value, num_samples: Value, replacement: Value) -> Value:
-    return {"x": lambda: (0.1, 3)}
-
-
-def multinomial_samples(rng: Value) -> Value:
-    return [
-        {"x": np.array([1.0, 0.0, 3.0, 2.0]), "num_samples": 2000, "replacement": True},
-        {"x": np.array([[1.0, 0.0, 3.0, 2.0], [1.0, 1.0, 0.0, 1.0]]), "num_samples": 3},
-    ]
-
-
-def dropout_property(
-    x: Value,
-    seed_tensor: Value,
-    p: Value,
-    is_test: Value,
-    mode: Value,
-    seed: Value,
-    fix_seed: Value,
-    out: Value,
-    mask: Value,
-    close: Value,
-    follows: Value,
-) -> Value:
-    return {
-        "close(out, x * mask * ((1 - p) ** (is_test - (mode == 'upscale_in_train')) if p < 1 or is_test else 0))": close(
-            out,
-            x
-            * mask
-            * (
-                (1 - p) ** (is_test - (mode == "upscale_in_train"))
-                if p < 1 or is_test
-                else 0
-            ),
-        ),
-        "np.all(mask == 1) if is_test else abs(np.sum(mask) - x.size * (1 - p)) <= 6 * math.sqrt(x.size * p * (1 - p)) + 3": (
-            np.all(mask == 1)
-            if is_test
-            else abs(np.sum(mask) - x.size * (1 - p))
-            <= 6 * math.sqrt(x.size * p * (1 - p)) + 3
-        ),
-    }
-
-
-def dropout_domain(
-    x: Value,
-    seed_tensor: Value,
-    p: Value,
-    is_test: Value,
-    mode: Value,
-    seed: Value,
-    fix_seed: Value,
-) -> Value:
-    return {"p": lambda: (0, 1)}
-
-
-def dropout_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(40, 50)), "p": 0.25},
-        {"x": rng.normal(size=(4, 5)), "p": 1.0},
-        {"x": rng.normal(size=(4, 5)), "seed": 3, "fix_seed": True},
-    ]
-
-
-def gumbel_softmax_property(
-    x: Value,
-    temperature: Value,
-    hard: Value,
-    axis: Value,
-    out: Value,
-    close: Value,
-    follows: Value,
-) -> Value:
-    return {
-        "x.size == 0 or close(np.sum(out, axis), np.ones_like(np.sum(out, axis)))": x.size
-        == 0
-        or close(np.sum(out, axis), np.ones_like(np.sum(out, axis))),
-        "np.all((out == 0) | (out == 1)) if hard else np.all(out >= 0)": (
-            np.all((out == 0) | (out == 1)) if hard else np.all(out >= 0)
-        ),
-    }
-
-
-def gumbel_softmax_domain(
-    x: Value,
-    temperature: Value,
-    hard: Value,
-    axis: Value,
-) -> Value:
-    return {"temperature": lambda: (0.5, 3), "hard": None}
-
-
-def gumbel_softmax_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(3, 4)), "hard": False},
-        {"x": rng.normal(size=(1, 1)), "hard": True},
-    ]
-
-
-def stack_reference(x: Value, axis: Value) -> Value:
-    return np.moveaxis(np.array(x), 0, axis)
-
-
-def flatten_reference(x: Value, start_axis: Value, stop_axis: Value) -> Value:
-    return np.resize(
-        x,
-        (
-            *x.shape[:start_axis],
-            math.prod(x.shape[start_axis : stop_axis + 1]),
-            *x.shape[stop_axis + 1 :],
-        ),
-    )
-
-
-def flip_reference(x: Value, axis: Value) -> Value:
-    return np.flip(x, axis)
-
-
-def pad_reference(x: Value, paddings: Value, pad_value: Value) -> Value:
-    return (
-        np.pad(x, np.reshape(paddings, (-1, 2)), constant_values=pad_value)
-        if x.ndim
-        else x
-    )
-
-
-def pad_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 3)), "paddings": [1, 0, 2, 1], "pad_value": 2},
-        {"x": rng.normal(size=(0,)), "paddings": [1, 2]},
-        {"x": rng.normal(size=()), "paddings": []},
-    ]
-
-
-def tril_reference(x: Value, diagonal: Value) -> Value:
-    return np.tril(x, diagonal)
-
-
-def triu_reference(x: Value, diagonal: Value) -> Value:
-    return np.triu(x, diagonal)
-
-
-def diagonal_reference(x: Value, offset: Value, axis1: Value, axis2: Value) -> Value:
-    return np.moveaxis(x, (axis1, axis2), (-2, -1))[
-        ..., np.eye(x.shape[axis1], x.shape[axis2], offset, bool)
-    ]
-
-
-def diag_embed_reference(
-    input: Value,
-    offset: Value,
-    dim1: Value,
-    dim2: Value,
-) -> Value:
-    return np.moveaxis(
-        np.array(
-            [np.diag(input[at], offset) for at in np.ndindex(input.shape[:-1])],
-            input.dtype,
-        ).reshape(*input.shape[:-1], *[input.shape[-1] + abs(offset)] * 2),
-        (-2, -1),
-        (dim1, dim2),
-    )
-
-
-def broadcast_tensors_reference(input: Value) -> Value:
-    return list(np.broadcast_arrays(*input))
-
-
-def broadcast_tensors_samples(rng: Value) -> Value:
-    return [
-        {"input": [rng.normal(size=(2, 1)), rng.normal(size=3), rng.normal(size=())]}
-    ]
-
-
-def expand_as_reference(x: Value, y: Value, target_shape: Value) -> Value:
-    return x * np.ones(target_shape if y is None else y.shape, x.dtype)
-
-
-def expand_as_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(3, 1)), "y": np.zeros((2, 3, 4))},
-        {"x": rng.normal(size=(3,)), "y": None, "target_shape": [2, 3]},
-    ]
-
-
-def channel_shuffle_reference(x: Value, groups: Value, data_format: Value) -> Value:
-    return x.take(
-        np.arange(x.shape[data_format.index("C")]).reshape(groups, -1).ravel("F"),
-        data_format.index("C"),
-    )
-
-
-def channel_shuffle_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 6, 2, 3)), "groups": 2},
-        {"x": rng.normal(size=(1, 2, 2, 6)), "groups": 3, "data_format": "NHWC"},
-    ]
-
-
-def pixel_shuffle_reference(
-    x: Value,
-    upscale_factor: Value,
-    data_format: Value,
-) -> Value:
-    return _references_pixels_shuffled(x, upscale_factor, data_format)
-
-
-def pixel_shuffle_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 8, 2, 3)), "upscale_factor": 2},
-        {
-            "x": rng.normal(size=(1, 2, 1, 18)),
-            "upscale_factor": 3,
-            "data_format": "NHWC",
-        },
-    ]
-
-
-def pixel_unshuffle_reference(
-    x: Value,
-    downscale_factor: Value,
-    data_format: Value,
-) -> Value:
-    return _references_pixels_unshuffled(x, downscale_factor, data_format)
-
-
-def pixel_unshuffle_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(2, 2, 4, 6)), "downscale_factor": 2},
-        {
-            "x": rng.normal(size=(1, 3, 6, 2)),
-            "downscale_factor": 3,
-            "data_format": "NHWC",
-        },
-    ]
-
-
-def diag_reference(x: Value, offset: Value, padding_value: Value) -> Value:
-    return (
-        np.diag(x, offset)
-        if x.ndim == 2
-        else np.where(
-            np.diag(np.ones(x.size), offset), np.diag(x.ravel(), offset), padding_value
-        ).astype(x.dtype)
-    )
-
-
-def pad3d_reference(
-    x: Value,
-    paddings: Value,
-    mode: Value,
-    pad_value: Value,
-    data_format: Value,
-) -> Value:
-    return _references_volumes_padded(x, paddings, mode, pad_value, data_format)
-
-
-def pad3d_samples(rng: Value) -> Value:
-    return [
-        {
-            "x": rng.normal(size=(1, 2, 2, 3, 3)),
-            "paddings": [1, 2, -1, 1, 1, 0],
-            "pad_value": 2,
-        },
-        {
-            "x": rng.normal(size=(1, 1, 2, 3, 3)),
-            "paddings": [2, 1, 0, 2, 1, 1],
-            "mode": "reflect",
-        },
-        {
-            "x": rng.normal(size=(1, 1, 2, 3, 2)),
-            "paddings": [4, -1, 0, 2, 1, 0],
-            "mode": "replicate",
-            "data_format": "NDHWC",
-        },
-        {
-            "x": rng.normal(size=(1, 1, 1, 2, 3)),
-            "paddings": [4, 1, 1, 0, 0, 1],
-            "mode": "circular",
-        },
-    ]
-
-
-def repeat_interleave_reference(x: Value, repeats: Value, axis: Value) -> Value:
-    return np.atleast_1d(x).take(
-        np.arange((x.shape or [1])[axis] * repeats) // max(repeats, 1), axis
-    )
-
-
-def roll_reference(x: Value, shifts: Value, axis: Value) -> Value:
-    return np.roll(x, shifts, tuple(axis) or None) if shifts and x.ndim else x
-
-
-def roll_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(3, 4)), "shifts": [5]},
-        {"x": rng.normal(size=(3, 4)), "shifts": [-1, 2, 1], "axis": [0, -1, 1]},
-        {"x": rng.normal(size=(0, 4)), "shifts": [1], "axis": [0]},
-    ]
-
-
-def split_with_num_reference(x: Value, num: Value, axis: Value) -> Value:
-    return np.split(x, num, axis)
-
-
-def split_with_num_samples(rng: Value) -> Value:
-    return [{"x": rng.normal(size=(2, 6)), "num": 3, "axis": 1}]
-
-
-def unstack_reference(x: Value, axis: Value, num: Value) -> Value:
-    return [x.take(at, axis) for at in range(x.shape[axis])]
-
-
-def unbind_reference(input: Value, axis: Value) -> Value:
-    return list(np.moveaxis(input, axis, 0))
-
-
-def index_select_reference(x: Value, index: Value, axis: Value) -> Value:
-    return x[*[slice(None)] * axis, index]
-
-
-def index_select_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(4, 3)), "index": np.array([3, 0, -1, 0])},
-        {
-            "x": rng.normal(size=(2, 4, 3)),
-            "index": np.array([[1], [1], [2]]),
-            "axis": 1,
-        },
-        {"x": rng.normal(size=(4, 3)), "index": np.array([[2], [0]])},
-        {"x": rng.normal(size=(2, 3)), "index": np.array(2), "axis": -1},
-        {"x": rng.normal(size=(2, 3)), "index": np.zeros(0, int)},
-    ]
-
-
-def index_add_reference(x: Value, index: Value, add_value: Value, axis: Value) -> Value:
-    return x + np.moveaxis(
-        np.tensordot(
-            np.identity(x.shape[axis], x.dtype)[index],
-            add_value,
-            (range(index.ndim), range(axis, axis + index.ndim)),
-        ),
-        0,
-        axis,
-    )
-
-
-def index_add_samples(rng: Value) -> Value:
-    return [
-        {
-            "x": rng.normal(size=(4, 3)),
-            "index": np.array([3, 0, -1]),
-            "add_value": rng.normal(size=(3, 3)),
-        },
-        {
-            "x": rng.normal(size=(2, 3)),
-            "index": np.array([[1, 1]]),
-            "add_value": rng.normal(size=(2, 1, 2)),
-            "axis": 1,
-        },
-        {
-            "x": rng.normal(size=(2,)),
-            "index": np.zeros(0, int),
-            "add_value": np.zeros(0),
-        },
-    ]
-
-
-def gather_reference(x: Value, index: Value, axis: Value) -> Value:
-    return x[*[slice(None)] * axis, index.reshape(index.shape[:1])]
-
-
-def gather_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(4, 3)), "index": np.array([3, 0, -1, 0])},
-        {
-            "x": rng.normal(size=(2, 4, 3)),
-            "index": np.array([[1], [1], [2]]),
-            "axis": 1,
-        },
-        {"x": rng.normal(size=(4, 3)), "index": np.array([[2], [0]])},
-        {"x": rng.normal(size=(2, 3)), "index": np.array(2), "axis": -1},
-        {"x": rng.normal(size=(2, 3)), "index": np.zeros(0, int)},
-    ]
-
-
-def take_along_axis_reference(arr: Value, indices: Value, axis: Value) -> Value:
-    return np.array(
-        [
-            arr[(*at[:axis], indices[at], *at[axis + 1 :])[: arr.ndim]]
-            for at in np.ndindex(indices.shape)
-        ],
-        arr.dtype,
-    ).reshape(indices.shape)
-
-
-def take_along_axis_samples(rng: Value) -> Value:
-    return [
-        {
-            "arr": rng.normal(size=(3, 4)),
-            "indices": rng.integers(-4, 4, (3, 5)),
-            "axis": 1,
-        },
-        {
-            "arr": rng.normal(size=(3, 4, 2)),
-            "indices": rng.integers(0, 3, (4, 2, 1)),
-            "axis": 0,
-        },
-        {"arr": rng.normal(size=()), "indices": np.array(0), "axis": 0},
-        {"arr": rng.normal(size=(2, 3)), "indices": np.zeros((2, 0), int), "axis": -1},
-    ]
-
-
-def embedding_reference(
-    x: Value,
-    weight: Value,
-    padding_idx: Value,
-    sparse: Value,
-) -> Value:
-    return np.where((x != padding_idx)[..., None], weight[x], 0)
-
-
-def embedding_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.integers(0, 4, (2, 5)), "weight": rng.normal(size=(4, 3))},
-        {
-            "x": np.array([1, 2, 1, 0]),
-            "weight": rng.normal(size=(3, 2)),
-            "padding_idx": 1,
-        },
-        {"x": np.array(1), "weight": rng.normal(size=(3, 2))},
-        {"x": np.zeros(0, int), "weight": rng.normal(size=(3, 2))},
-    ]
-
-
-def fill_reference(x: Value, value: Value) -> Value:
-    return np.full_like(x, value)
-
-
-def fill_diagonal_reference(
-    x: Value,
-    value: Value,
-    offset: Value,
-    wrap: Value,
-) -> Value:
-    return _references_diagonal_filled(x, value, offset, wrap)
-
-
-def fill_diagonal_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(7, 3)), "value": 2, "offset": 1, "wrap": True},
-        {"x": rng.normal(size=(5, 3)), "value": 2, "offset": -1},
-        {"x": rng.normal(size=(3, 3, 3)), "value": 2, "offset": 1},
-    ]
-
-
-def index_sample_reference(x: Value, index: Value) -> Value:
-    return np.take_along_axis(x, index, 1)
-
-
-def index_sample_domain(x: Value, index: Value) -> Value:
-    return {"index": lambda: (-x.shape[1], x.shape[1] - 1)}
-
-
-def gather_nd_reference(x: Value, index: Value) -> Value:
-    return np.array(
-        [x[tuple(index[at])] for at in np.ndindex(index.shape[:-1])], x.dtype
-    ).reshape(index.shape[:-1] + x.shape[index.shape[-1] :])
-
-
-def gather_nd_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(3, 4, 2)), "index": rng.integers(-3, 3, (2, 3, 2))},
-        {"x": rng.normal(size=(3, 4)), "index": np.array([2, 3])},
-        {"x": rng.normal(size=(3,)), "index": np.zeros((2, 0), int)},
-        {"x": rng.normal(size=(3, 2)), "index": np.zeros((0, 1), int)},
-    ]
-
-
-def scatter_nd_add_reference(x: Value, index: Value, updates: Value) -> Value:
-    return (
-        _references_stored_at(x, list(np.moveaxis(index, -1, 0)), updates, True)
-        if index.shape[-1]
-        else x + updates.reshape(-1, *x.shape).sum(0, x.dtype)
-    )
-
-
-def scatter_nd_add_samples(rng: Value) -> Value:
-    return [
-        {
-            "x": rng.normal(size=(3, 4, 2)),
-            "index": rng.integers(-3, 3, (2, 3, 2)),
-            "updates": rng.normal(size=(2, 3, 2)),
-        },
-        {
-            "x": rng.normal(size=(3,)),
-            "index": np.zeros((2, 0), int),
-            "updates": rng.normal(size=(2, 3)),
-        },
-    ]
-
-
-def scatter_reference(
-    x: Value,
-    index: Value,
-    updates: Value,
-    overwrite: Value,
-) -> Value:
-    return _references_stored_at(
-        _references_stored_at(x, [index.reshape(index.shape[:1])], 0, False),
-        [index.reshape(index.shape[:1])],
-        updates,
-        not overwrite,
-    )
-
-
-def scatter_samples(rng: Value) -> Value:
-    return [
-        {
-            "x": rng.normal(size=(4, 2)),
-            "index": np.array([1, 3, 1]),
-            "updates": rng.normal(size=(3, 2)),
-        },
-        {
-            "x": rng.normal(size=(4, 2)),
-            "index": np.array([[1], [3], [-3]]),
-            "updates": rng.normal(size=(3, 2)),
-            "overwrite": False,
-        },
-        {
-            "x": rng.normal(size=(4, 2)),
-            "index": np.array(2),
-            "updates": rng.normal(size=2),
-        },
-    ]
-
-
-def masked_select_reference(x: Value, mask: Value) -> Value:
-    return np.extract(*np.broadcast_arrays(mask, x))
-
-
-def scatter_reduce_reference(
-    x: Value,
-    index: Value,
-    value: Value,
-    reduce: Value,
-) -> Value:
-    return _references_put_along(x, index, value, 0, reduce, True)
-
-
-def scatter_reduce_domain(x: Value, index: Value, value: Value, reduce: Value) -> Value:
-    return {"index": lambda: (-x.shape[0], x.shape[0] - 1)}
-
-
-def put_along_axis_reference(
-    arr: Value,
-    indices: Value,
-    values: Value,
-    axis: Value,
-    reduce: Value,
-    include_self: Value,
-) -> Value:
-    return _references_put_along(arr, indices, values, axis, reduce, include_self)
-
-
-def put_along_axis_samples(rng: Value) -> Value:
-    return [
-        {
-            "arr": rng.normal(size=(3, 4)),
-            "indices": rng.integers(-4, 4, (2, 5)),
-            "values": rng.normal(size=(2, 5)),
-            "axis": 1,
-        },
-        {
-            "arr": rng.normal(size=(3, 4)),
-            "indices": rng.integers(-4, 4, (2, 5)),
-            "values": rng.normal(size=(2, 5)),
-            "axis": 1,
-            "reduce": "add",
-            "include_self": False,
-        },
-        {
-            "arr": rng.normal(size=(3, 4)),
-            "indices": rng.integers(-4, 4, (2, 5)),
-            "values": rng.normal(size=()),
-            "axis": 1,
-            "reduce": "add",
-        },
-        {
-            "arr": rng.normal(size=(3, 4)),
-            "indices": rng.integers(-4, 4, (2, 5)),
-            "values": rng.normal(size=(2, 5)),
-            "axis": 1,
-            "reduce": "mul",
-        },
-        {
-            "arr": rng.normal(size=(3, 4)),
-            "indices": rng.integers(-4, 4, (2, 5)),
-            "values": rng.normal(size=(2, 5)),
-            "axis": 1,
-            "reduce": "multiply",
-            "include_self": False,
-        },
-        {
-            "arr": rng.normal(size=(3, 4)),
-            "indices": rng.integers(-4, 4, (2, 5)),
-            "values": rng.normal(size=(2, 5)),
-            "axis": 1,
-            "reduce": "mean",
-        },
-        {
-            "arr": rng.normal(size=(3, 4)),
-            "indices": rng.integers(-4, 4, (2, 5)),
-            "values": rng.normal(size=(2, 5)),
-            "axis": 1,
-            "reduce": "mean",
-            "include_self": False,
-        },
-        {
-            "arr": rng.normal(size=(3, 4)),
-            "indices": rng.integers(-4, 4, (2, 5)),
-            "values": rng.normal(size=(2, 5)),
-            "axis": 1,
-            "reduce": "amax",
-        },
-        {
-            "arr": rng.normal(size=(3, 4)),
-            "indices": rng.integers(-4, 4, (2, 5)),
-            "values": rng.normal(size=(2, 5)),
-            "axis": 1,
-            "reduce": "amin",
-            "include_self": False,
-        },
-    ]
-
-
-def segment_pool_reference(x: Value, segment_ids: Value, pooltype: Value) -> Value:
-    return _references_segments_pooled(x, segment_ids.ravel(), pooltype)
-
-
-def segment_pool_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.normal(size=(5, 2)), "segment_ids": np.array([0, 0, 3, 1, 3])},
-        {
-            "x": rng.normal(size=(5, 2)),
-            "segment_ids": np.array([0, 0, 3, 1, 3]),
-            "pooltype": "MEAN",
-        },
-        {
-            "x": rng.normal(size=(5, 2)),
-            "segment_ids": np.array([0, 0, 3, 1, 3]),
-            "pooltype": "MIN",
-        },
-        {
-            "x": rng.normal(size=(5, 2)),
-            "segment_ids": np.array([0, 0, 3, 1, 3]),
-            "pooltype": "MAX",
-        },
-        {"x": np.zeros((0, 2)), "segment_ids": np.zeros(0, int)},
-    ]
-
-
-def sort_order_reference(x: Value, axis: Value, descending: Value) -> Value:
-    return _references_ranked(x, axis, descending)[1]
-
-
-def argsort_reference(x: Value, axis: Value, descending: Value, stable: Value) -> Value:
-    return _references_ranked(x, axis, descending)
-
-
-def top_order_reference(x: Value, k: Value, axis: Value, descending: Value) -> Value:
-    return _references_ranked(x, axis, descending, k)[1]
-
-
-def top_order_samples(rng: Value) -> Value:
-    return [
-        {"x": rng.integers(0, 90, (2, 400)).astype(float), "k": 7, "descending": True},
-        {"x": rng.integers(0, 90, (400, 2)).astype(float), "k": 7, "axis": 0},
-    ]
-
-
-def topk_reference(
-    x: Value,
-    k: Value,
-    axis: Value,
-    largest: Value,
-    sorted: Value,
-) -> Value:
-    return _references_ranked(x, axis, largest, k)
-
-
-def kthvalue_reference(x: Value, k: Value, axis: Value, keepdim: Value) -> Value:
-    return tuple(
-        (
-            np.take(each, [k - 1] if keepdim and x.ndim else k - 1, axis)
-            for each in _references_ranked(x, axis, False)
-        )
-    )
-
-
-def mode_reference(x: Value, axis: Value, keepdim: Value) -> Value:
-    return _references_most_frequent(x, axis, keepdim)
-
-
-def mode_samples(rng: Value) -> Value:
-    return [{"x": np.array([[2, 1, 2, 1, 3], [0, 4, 4, 4, 0]])}]
-
-
-def searchsorted_reference(
-    sorted_sequence: Value,
-    values: Value,
-    out_int32: Value,
-    right: Value,
-) -> Value:
-    return _references_insertion_points(sorted_sequence, values, right)
-
-
-def searchsorted_domain(
-    sorted_sequence: Value,
-    values: Value,
-    out_int32: Value,
-    right: Value,
-) -> Value:
-    return {"sorted_sequence": None}
-
-
-def searchsorted_samples(rng: Value) -> Value:
-    return [
-        {
-            "sorted_sequence": np.array([0.0, 1.0, 1.0, 3.0]),
-            "values": np.array([[1.0, -1.0], [3.0, 4.0]]),
-        },
-        {
-            "sorted_sequence": np.sort(rng.integers(0, 5, (2, 7))),
-            "values": rng.integers(0, 6, (2, 4)),
-            "right": True,
-        },
-        {
-            "sorted_sequence": np.sort(rng.integers(0, 5, (2, 7))),
-            "values": rng.integers(0, 6, (2, 4)),
-            "out_int32": True,
-        },
-        {"sorted_sequence": np.zeros((2, 0)), "values": np.ones((2, 1))},
-    ]
-
-
-def row_order_reference(x: Value) -> Value:
-    return np.array(
-        sorted(
-            range(len(x)),
-            key=lambda at: [(v != v, v if v == v else 0) for v in x[at].tolist()],
-        ),
-        int,
-    )
-
-
-def unique_reference(
-    x: Value,
-    return_index: Value,
-    return_inverse: Value,
-    return_counts: Value,
-    axis: Value,
-    dtype: Value,
-) -> Value:
-    return _references_distinct(
-        x,
-        axis,
-        True,
-        return_index,
-        return_inverse,
-        return_counts,
-    )
-
-
-def unique_samples(rng: Value) -> Value:
-    return [
-        {
-            "x": rng.integers(0, 5, (3, 4)),
-            "return_index": True,
-            "return_inverse": True,
-            "return_counts": True,
-        },
-        {
-            "x": rng.integers(0, 2, (2, 7)),
-            "return_index": True,
-            "return_inverse": True,
-            "return_counts": True,
-            "axis": [-1],
-        },
-    ]
-
-
-def unique_consecutive_reference(
-    x: Value,
-    return_inverse: Value,
-    return_counts: Value,
-    axis: Value,
-    dtype: Value,
-) -> Value:
-    return (lambda found: (found[0], *found[2:]))(
-        _references_distinct(x, axis, False, False, return_inverse, return_counts)
-    )
-
-
-def unique_consecutive_samples(rng: Value) -> Value:
-    return [
-        {
-            "x": rng.integers(0, 2, (3, 4)),
-            "return_inverse": True,
-            "return_counts": True,
-            "dtype": "int32",
-        },
-        {
-            "x": rng.integers(0, 2, (1, 7)),
-            "return_inverse": True,
-            "return_counts": True,
-            "axis": [1],
-            "dtype": "int64",
-        },
-    ]
-
-
-def bincount_reference(x: Value, weights: Value, minlength: Value) -> Value:
-    return np.array(
-        [
-            np.sum((x == at) * (1 if weights is None else weights))
-            for at in range(max([minlength, *x + 1]))
-        ]
-    )
-
-
-def bincount_domain(x: Value, weights: Value, minlength: Value) -> Value:
-    return {"x": lambda: (0, 6)}
-
-
-def histogram_reference(
-    input: Value,
-    weight: Value,
-    bins: Value,
-    min: Value,
-    max: Value,
-    density: Value,
-) -> Value:
-    return _references_binned(input, weight, bins, min, max, density)
-
-
-def histogram_samples(rng: Value) -> Value:
-    return [
-        {"input": rng.normal(size=(4, 5)), "weight": None, "bins": 4},
-        {
-            "input": rng.normal(size=20),
-            "weight": rng.uniform(1, 2, 20),
-            "bins": 3,
-            "min": -1,
-            "max": 1,
-            "density": True,
-        },
-        {"input": np.full(3, 2.0), "weight": None, "bins": 4},
     ]

@@ -91,6 +91,191 @@ class TanhKernel(Protocol):
         """A kernel for `tanh`."""
 
 
+class SinKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `sin`."""
+
+
+class CosKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `cos`."""
+
+
+class Expm1Kernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `expm1`."""
+
+
+class Log1pKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `log1p`."""
+
+
+class SquareKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `square`."""
+
+
+class ReciprocalKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `reciprocal`."""
+
+
+class RsqrtKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `rsqrt`."""
+
+
+class FloorKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `floor`."""
+
+
+class CeilKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `ceil`."""
+
+
+class TruncKernel(Protocol):
+    def __call__(self, xp: ArrayModule, input: Array) -> Array:
+        """A kernel for `trunc`."""
+
+
+class RintKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `rint`."""
+
+
+class RoundKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, decimals: int) -> Array:
+        """A kernel for `round`."""
+
+
+class FloorDivideKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array, *, axis: int) -> Array:
+        """A kernel for `floor_divide`."""
+
+
+class RemainderKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array, *, axis: int) -> Array:
+        """A kernel for `remainder`."""
+
+
+class ClipKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, min: Number, max: Number) -> Array:
+        """A kernel for `clip`."""
+
+
+class Atan2Kernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `atan2`."""
+
+
+class TanKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `tan`."""
+
+
+class SinhKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `sinh`."""
+
+
+class CoshKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `cosh`."""
+
+
+class AsinKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `asin`."""
+
+
+class AcosKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `acos`."""
+
+
+class AtanKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `atan`."""
+
+
+class AsinhKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `asinh`."""
+
+
+class AcoshKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `acosh`."""
+
+
+class AtanhKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `atanh`."""
+
+
+class Log2Kernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `log2`."""
+
+
+class Log10Kernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `log10`."""
+
+
+class LogitKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, eps: float) -> Array:
+        """A kernel for `logit`."""
+
+
+class PowKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, y: Number) -> Array:
+        """A kernel for `pow`."""
+
+
+class FmaxKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `fmax`."""
+
+
+class FminKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `fmin`."""
+
+
+class HeavisideKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `heaviside`."""
+
+
+class CopysignKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `copysign`."""
+
+
+class NextafterKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `nextafter`."""
+
+
+class LerpKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array, weight: Array) -> Array:
+        """A kernel for `lerp`."""
+
+
+class AddNKernel(Protocol):
+    def __call__(self, xp: ArrayModule, inputs: list[Array]) -> Array:
+        """A kernel for `add_n`."""
+
+
+class AngleKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `angle`."""
+
+
 class ConjKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array) -> Array:
         """A kernel for `conj`."""
@@ -99,6 +284,86 @@ class ConjKernel(Protocol):
 class RealKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array) -> Array:
         """A kernel for `real`."""
+
+
+class ImagKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `imag`."""
+
+
+class ComplexKernel(Protocol):
+    def __call__(self, xp: ArrayModule, real: Array, imag: Array) -> Array:
+        """A kernel for `complex`."""
+
+
+class AsComplexKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `as_complex`."""
+
+
+class AsRealKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `as_real`."""
+
+
+class ErfKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `erf`."""
+
+
+class ErfcKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `erfc`."""
+
+
+class ErfinvKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `erfinv`."""
+
+
+class LgammaKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `lgamma`."""
+
+
+class GammalnKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `gammaln`."""
+
+
+class DigammaKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `digamma`."""
+
+
+class PolygammaKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, n: int) -> Array:
+        """A kernel for `polygamma`."""
+
+
+class GammainccKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `gammaincc`."""
+
+
+class I0Kernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `i0`."""
+
+
+class I1Kernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `i1`."""
+
+
+class I0eKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `i0e`."""
+
+
+class I1eKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `i1e`."""
 
 
 class EqualKernel(Protocol):
@@ -156,6 +421,98 @@ class WhereKernel(Protocol):
         """A kernel for `where`."""
 
 
+class IsnanKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `isnan`."""
+
+
+class IsinfKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `isinf`."""
+
+
+class IsfiniteKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `isfinite`."""
+
+
+class LogicalAndKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `logical_and`."""
+
+
+class LogicalOrKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `logical_or`."""
+
+
+class LogicalXorKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `logical_xor`."""
+
+
+class LogicalNotKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `logical_not`."""
+
+
+class BitwiseLeftShiftKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        *,
+        is_arithmetic: bool,
+    ) -> Array:
+        """A kernel for `bitwise_left_shift`."""
+
+
+class BitwiseRightShiftKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        *,
+        is_arithmetic: bool,
+    ) -> Array:
+        """A kernel for `bitwise_right_shift`."""
+
+
+class IscloseKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        *,
+        rtol: Number,
+        atol: Number,
+        equal_nan: bool,
+    ) -> Array:
+        """A kernel for `isclose`."""
+
+
+class AllcloseKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        *,
+        rtol: Number,
+        atol: Number,
+        equal_nan: bool,
+    ) -> Array:
+        """A kernel for `allclose`."""
+
+
+class EqualAllKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `equal_all`."""
+
+
 class ReluKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array) -> Array:
         """A kernel for `relu`."""
@@ -169,6 +526,176 @@ class SoftmaxKernel(Protocol):
 class LogSoftmaxKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, *, axis: int) -> Array:
         """A kernel for `log_softmax`."""
+
+
+class SigmoidKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `sigmoid`."""
+
+
+class GeluKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, approximate: bool) -> Array:
+        """A kernel for `gelu`."""
+
+
+class SiluKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `silu`."""
+
+
+class SwishKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `swish`."""
+
+
+class SwigluKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array | None) -> Array:
+        """A kernel for `swiglu`."""
+
+
+class LogsigmoidKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `logsigmoid`."""
+
+
+class SoftplusKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        beta: float,
+        threshold: float,
+    ) -> Array:
+        """A kernel for `softplus`."""
+
+
+class MishKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, lambda_: float) -> Array:
+        """A kernel for `mish`."""
+
+
+class EluKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, alpha: float) -> Array:
+        """A kernel for `elu`."""
+
+
+class CeluKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, alpha: float) -> Array:
+        """A kernel for `celu`."""
+
+
+class SeluKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        scale: float,
+        alpha: float,
+    ) -> Array:
+        """A kernel for `selu`."""
+
+
+class LeakyReluKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, negative_slope: float) -> Array:
+        """A kernel for `leaky_relu`."""
+
+
+class PreluKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        alpha: Array,
+        *,
+        data_format: str,
+        mode: str,
+    ) -> Array:
+        """A kernel for `prelu`."""
+
+
+class HardtanhKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        t_min: float,
+        t_max: float,
+    ) -> Array:
+        """A kernel for `hardtanh`."""
+
+
+class Relu6Kernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `relu6`."""
+
+
+class HardsigmoidKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        slope: float,
+        offset: float,
+    ) -> Array:
+        """A kernel for `hardsigmoid`."""
+
+
+class HardswishKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `hardswish`."""
+
+
+class HardshrinkKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, threshold: float) -> Array:
+        """A kernel for `hardshrink`."""
+
+
+class SoftshrinkKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, threshold: float) -> Array:
+        """A kernel for `softshrink`."""
+
+
+class ThresholdedReluKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        threshold: float,
+        value: float,
+    ) -> Array:
+        """A kernel for `thresholded_relu`."""
+
+
+class SoftsignKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `softsign`."""
+
+
+class StanhKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        scale_a: float,
+        scale_b: float,
+    ) -> Array:
+        """A kernel for `stanh`."""
+
+
+class TanhShrinkKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `tanh_shrink`."""
+
+
+class MaxoutKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, groups: int, axis: int) -> Array:
+        """A kernel for `maxout`."""
 
 
 class SumKernel(Protocol):
@@ -206,6 +733,282 @@ class MaxKernel(Protocol):
         keepdim: bool,
     ) -> Array:
         """A kernel for `max`."""
+
+
+class MinKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+    ) -> Array:
+        """A kernel for `min`."""
+
+
+class AnyKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+    ) -> Array:
+        """A kernel for `any`."""
+
+
+class AllKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+    ) -> Array:
+        """A kernel for `all`."""
+
+
+class ProductKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+    ) -> Array:
+        """A kernel for `product`."""
+
+
+class ProdKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+        reduce_all: bool,
+    ) -> Array:
+        """A kernel for `prod`."""
+
+
+class FirstMaxKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, axis: int) -> Array:
+        """A kernel for `first_max`."""
+
+
+class ArgmaxKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: int,
+        keepdims: bool,
+        flatten: bool,
+        dtype: DType | None,
+    ) -> Array:
+        """A kernel for `argmax`."""
+
+
+class RunningSumKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, axis: int) -> Array:
+        """A kernel for `running_sum`."""
+
+
+class CumsumKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: int,
+        flatten: bool,
+        exclusive: bool,
+        reverse: bool,
+    ) -> Array:
+        """A kernel for `cumsum`."""
+
+
+class RunningProductKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, axis: int) -> Array:
+        """A kernel for `running_product`."""
+
+
+class CumprodKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        dim: int,
+        exclusive: bool,
+        reverse: bool,
+    ) -> Array:
+        """A kernel for `cumprod`."""
+
+
+class RecurrenceKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        factor: Array,
+        term: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `recurrence`."""
+
+
+class LogsumexpKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+        reduce_all: bool,
+    ) -> Array:
+        """A kernel for `logsumexp`."""
+
+
+class AmaxKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+    ) -> Array:
+        """A kernel for `amax`."""
+
+
+class AminKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+    ) -> Array:
+        """A kernel for `amin`."""
+
+
+class MeanAllKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `mean_all`."""
+
+
+class ReduceAsKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, target: Array) -> Array:
+        """A kernel for `reduce_as`."""
+
+
+class ArgminKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: int,
+        keepdims: bool,
+        flatten: bool,
+        dtype: DType | None,
+    ) -> Array:
+        """A kernel for `argmin`."""
+
+
+class PNormKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        porder: float,
+        axis: int,
+        epsilon: float,
+        keepdim: bool,
+        asvector: bool,
+    ) -> Array:
+        """A kernel for `p_norm`."""
+
+
+class FrobeniusNormKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        keep_dim: bool,
+        reduce_all: bool,
+    ) -> Array:
+        """A kernel for `frobenius_norm`."""
+
+
+class DistKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array, *, p: float) -> Array:
+        """A kernel for `dist`."""
+
+
+class L1NormKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `l1_norm`."""
+
+
+class SquaredL2NormKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `squared_l2_norm`."""
+
+
+class RunningArgmaxKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, axis: int) -> Array:
+        """A kernel for `running_argmax`."""
+
+
+class CummaxKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: int,
+        dtype: DType | None,
+    ) -> tuple[Array, Array]:
+        """A kernel for `cummax`."""
+
+
+class CumminKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: int,
+        dtype: DType | None,
+    ) -> tuple[Array, Array]:
+        """A kernel for `cummin`."""
+
+
+class LogcumsumexpKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: int,
+        flatten: bool,
+        exclusive: bool,
+        reverse: bool,
+    ) -> Array:
+        """A kernel for `logcumsumexp`."""
 
 
 class FullKernel(Protocol):
@@ -283,6 +1086,306 @@ class CopyToKernel(Protocol):
         blocking: bool,
     ) -> Array:
         """A kernel for `copy_to`."""
+
+
+class ZerosKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        shape: tuple[int, ...],
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `zeros`."""
+
+
+class OnesKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        shape: tuple[int, ...],
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `ones`."""
+
+
+class OnesLikeKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `ones_like`."""
+
+
+class ArangeKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        start: Array,
+        end: Array,
+        step: Array,
+        *,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `arange`."""
+
+
+class EyeKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        num_rows: int,
+        num_columns: int,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `eye`."""
+
+
+class OneHotKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, num_classes: int) -> Array:
+        """A kernel for `one_hot`."""
+
+
+class EmptyKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        shape: tuple[int, ...],
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `empty`."""
+
+
+class EmptyLikeKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `empty_like`."""
+
+
+class FullIntArrayKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        value: tuple[int, ...],
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `full_int_array`."""
+
+
+class ShapeKernel(Protocol):
+    def __call__(self, xp: ArrayModule, input: Array) -> Array:
+        """A kernel for `shape`."""
+
+
+class NumelKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `numel`."""
+
+
+class LinspaceKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        start: Array,
+        stop: Array,
+        number: Array,
+        *,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `linspace`."""
+
+
+class LogspaceKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        start: Array,
+        stop: Array,
+        num: Array,
+        base: Array,
+        *,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `logspace`."""
+
+
+class MeshgridKernel(Protocol):
+    def __call__(self, xp: ArrayModule, inputs: list[Array]) -> list[Array]:
+        """A kernel for `meshgrid`."""
+
+
+class TrilIndicesKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        rows: int,
+        cols: int,
+        offset: int,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `tril_indices`."""
+
+
+class TriuIndicesKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        row: int,
+        col: int,
+        offset: int,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `triu_indices`."""
+
+
+class CheckedKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        valid: Array,
+        *,
+        problem: str,
+    ) -> Array:
+        """A kernel for `checked`."""
+
+
+class StraightThroughKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, start: Array, value: Array) -> Array:
+        """A kernel for `straight_through`."""
+
+
+class UniformKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        shape: tuple[int, ...],
+        dtype: DType | None,
+        min: Number,
+        max: Number,
+        seed: int,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `uniform`."""
+
+
+class GaussianKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        shape: tuple[int, ...],
+        mean: float,
+        std: float,
+        seed: int,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `gaussian`."""
+
+
+class RandintKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        low: int,
+        high: int,
+        shape: tuple[int, ...],
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `randint`."""
+
+
+class PoissonKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `poisson`."""
+
+
+class RandpermKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        *,
+        n: int,
+        dtype: DType | None,
+        place: str | None,
+    ) -> Array:
+        """A kernel for `randperm`."""
+
+
+class BernoulliKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `bernoulli`."""
+
+
+class MultinomialKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        num_samples: int,
+        replacement: bool,
+    ) -> Array:
+        """A kernel for `multinomial`."""
+
+
+class DropoutKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        seed_tensor: Array | None,
+        *,
+        p: Number,
+        is_test: bool,
+        mode: str,
+        seed: int,
+        fix_seed: bool,
+    ) -> tuple[Array, Array]:
+        """A kernel for `dropout`."""
+
+
+class GumbelSoftmaxKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        temperature: float,
+        hard: bool,
+        axis: int,
+    ) -> Array:
+        """A kernel for `gumbel_softmax`."""
 
 
 class ReshapeKernel(Protocol):
@@ -387,6 +1490,201 @@ class SliceScatterKernel(Protocol):
         """A kernel for `slice_scatter`."""
 
 
+class StackKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: list[Array], *, axis: int) -> Array:
+        """A kernel for `stack`."""
+
+
+class FlattenKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        start_axis: int,
+        stop_axis: int,
+    ) -> Array:
+        """A kernel for `flatten`."""
+
+
+class FlipKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, axis: tuple[int, ...]) -> Array:
+        """A kernel for `flip`."""
+
+
+class PadKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        paddings: tuple[int, ...],
+        pad_value: Number,
+    ) -> Array:
+        """A kernel for `pad`."""
+
+
+class TrilKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, diagonal: int) -> Array:
+        """A kernel for `tril`."""
+
+
+class TriuKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, diagonal: int) -> Array:
+        """A kernel for `triu`."""
+
+
+class DiagonalKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        offset: int,
+        axis1: int,
+        axis2: int,
+    ) -> Array:
+        """A kernel for `diagonal`."""
+
+
+class DiagEmbedKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        *,
+        offset: int,
+        dim1: int,
+        dim2: int,
+    ) -> Array:
+        """A kernel for `diag_embed`."""
+
+
+class BroadcastTensorsKernel(Protocol):
+    def __call__(self, xp: ArrayModule, input: list[Array]) -> list[Array]:
+        """A kernel for `broadcast_tensors`."""
+
+
+class ExpandAsKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array | None,
+        *,
+        target_shape: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `expand_as`."""
+
+
+class ChannelShuffleKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        groups: int,
+        data_format: str,
+    ) -> Array:
+        """A kernel for `channel_shuffle`."""
+
+
+class PixelShuffleKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        upscale_factor: int,
+        data_format: str,
+    ) -> Array:
+        """A kernel for `pixel_shuffle`."""
+
+
+class PixelUnshuffleKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        downscale_factor: int,
+        data_format: str,
+    ) -> Array:
+        """A kernel for `pixel_unshuffle`."""
+
+
+class DiagKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        offset: int,
+        padding_value: float,
+    ) -> Array:
+        """A kernel for `diag`."""
+
+
+class Pad3dKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        paddings: tuple[int, ...],
+        mode: str,
+        pad_value: float,
+        data_format: str,
+    ) -> Array:
+        """A kernel for `pad3d`."""
+
+
+class RepeatInterleaveKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, repeats: int, axis: int) -> Array:
+        """A kernel for `repeat_interleave`."""
+
+
+class RollKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        shifts: tuple[int, ...],
+        axis: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `roll`."""
+
+
+class SplitWithNumKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        num: int,
+        axis: int,
+    ) -> list[Array]:
+        """A kernel for `split_with_num`."""
+
+
+class UnstackKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: int,
+        num: int,
+    ) -> list[Array]:
+        """A kernel for `unstack`."""
+
+
+class UnbindKernel(Protocol):
+    def __call__(self, xp: ArrayModule, input: Array, *, axis: int) -> list[Array]:
+        """A kernel for `unbind`."""
+
+
 class IndexGetKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, indices: list[Array]) -> Array:
         """A kernel for `index_get`."""
@@ -423,6 +1721,302 @@ class NonzeroKernel(Protocol):
         """A kernel for `nonzero`."""
 
 
+class IndexSelectKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, index: Array, *, axis: int) -> Array:
+        """A kernel for `index_select`."""
+
+
+class IndexAddKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        index: Array,
+        add_value: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `index_add`."""
+
+
+class GatherKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, index: Array, *, axis: int) -> Array:
+        """A kernel for `gather`."""
+
+
+class TakeAlongAxisKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        arr: Array,
+        indices: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `take_along_axis`."""
+
+
+class EmbeddingKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        weight: Array,
+        *,
+        padding_idx: int,
+        sparse: bool,
+    ) -> Array:
+        """A kernel for `embedding`."""
+
+
+class FillKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, value: Number) -> Array:
+        """A kernel for `fill`."""
+
+
+class FillDiagonalKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        value: float,
+        offset: int,
+        wrap: bool,
+    ) -> Array:
+        """A kernel for `fill_diagonal`."""
+
+
+class IndexSampleKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, index: Array) -> Array:
+        """A kernel for `index_sample`."""
+
+
+class GatherNdKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, index: Array) -> Array:
+        """A kernel for `gather_nd`."""
+
+
+class ScatterNdAddKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        index: Array,
+        updates: Array,
+    ) -> Array:
+        """A kernel for `scatter_nd_add`."""
+
+
+class ScatterKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        index: Array,
+        updates: Array,
+        *,
+        overwrite: bool,
+    ) -> Array:
+        """A kernel for `scatter`."""
+
+
+class MaskedSelectKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, mask: Array) -> Array:
+        """A kernel for `masked_select`."""
+
+
+class ScatterReduceKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        index: Array,
+        value: Array,
+        *,
+        reduce: str,
+    ) -> Array:
+        """A kernel for `scatter_reduce`."""
+
+
+class PutAlongAxisKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        arr: Array,
+        indices: Array,
+        values: Array,
+        *,
+        axis: int,
+        reduce: str,
+        include_self: bool,
+    ) -> Array:
+        """A kernel for `put_along_axis`."""
+
+
+class SegmentPoolKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        segment_ids: Array,
+        *,
+        pooltype: str,
+    ) -> tuple[Array, Array]:
+        """A kernel for `segment_pool`."""
+
+
+class SortOrderKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: int,
+        descending: bool,
+    ) -> Array:
+        """A kernel for `sort_order`."""
+
+
+class ArgsortKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: int,
+        descending: bool,
+        stable: bool,
+    ) -> tuple[Array, Array]:
+        """A kernel for `argsort`."""
+
+
+class TopOrderKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        k: int,
+        axis: int,
+        descending: bool,
+    ) -> Array:
+        """A kernel for `top_order`."""
+
+
+class TopkKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        k: int,
+        axis: int,
+        largest: bool,
+        sorted: bool,
+    ) -> tuple[Array, Array]:
+        """A kernel for `topk`."""
+
+
+class KthvalueKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        k: int,
+        axis: int,
+        keepdim: bool,
+    ) -> tuple[Array, Array]:
+        """A kernel for `kthvalue`."""
+
+
+class ModeKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: int,
+        keepdim: bool,
+    ) -> tuple[Array, Array]:
+        """A kernel for `mode`."""
+
+
+class SearchsortedKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        sorted_sequence: Array,
+        values: Array,
+        *,
+        out_int32: bool,
+        right: bool,
+    ) -> Array:
+        """A kernel for `searchsorted`."""
+
+
+class RowOrderKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `row_order`."""
+
+
+class UniqueKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        return_index: bool,
+        return_inverse: bool,
+        return_counts: bool,
+        axis: tuple[int, ...],
+        dtype: DType | None,
+    ) -> tuple[Array, Array | None, Array | None, Array | None]:
+        """A kernel for `unique`."""
+
+
+class UniqueConsecutiveKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        return_inverse: bool,
+        return_counts: bool,
+        axis: tuple[int, ...],
+        dtype: DType | None,
+    ) -> tuple[Array, Array | None, Array | None]:
+        """A kernel for `unique_consecutive`."""
+
+
+class BincountKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        weights: Array | None,
+        *,
+        minlength: int,
+    ) -> Array:
+        """A kernel for `bincount`."""
+
+
+class HistogramKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        weight: Array | None,
+        *,
+        bins: int,
+        min: float,
+        max: float,
+        density: bool,
+    ) -> Array:
+        """A kernel for `histogram`."""
+
+
 class MatmulKernel(Protocol):
     def __call__(
         self,
@@ -436,9 +2030,221 @@ class MatmulKernel(Protocol):
         """A kernel for `matmul`."""
 
 
-class StraightThroughKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, start: Array, value: Array) -> Array:
-        """A kernel for `straight_through`."""
+class AddmmKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        x: Array,
+        y: Array,
+        *,
+        beta: float,
+        alpha: float,
+    ) -> Array:
+        """A kernel for `addmm`."""
+
+
+class BmmKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `bmm`."""
+
+
+class MvKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, vec: Array) -> Array:
+        """A kernel for `mv`."""
+
+
+class DotKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `dot`."""
+
+
+class CrossKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array, *, axis: int) -> Array:
+        """A kernel for `cross`."""
+
+
+class KronKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `kron`."""
+
+
+class TraceKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        offset: int,
+        axis1: int,
+        axis2: int,
+    ) -> Array:
+        """A kernel for `trace`."""
+
+
+class MultiDotKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: list[Array]) -> Array:
+        """A kernel for `multi_dot`."""
+
+
+class MatrixPowerKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, n: int) -> Array:
+        """A kernel for `matrix_power`."""
+
+
+class EinsumKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: list[Array],
+        *,
+        equation: str,
+    ) -> tuple[Array, list[Array], list[Array]]:
+        """A kernel for `einsum`."""
+
+
+class InverseKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `inverse`."""
+
+
+class SolveColumnsKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `solve_columns`."""
+
+
+class SolveKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
+        """A kernel for `solve`."""
+
+
+class TriangularSolveKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        *,
+        upper: bool,
+        transpose: bool,
+        unitriangular: bool,
+    ) -> Array:
+        """A kernel for `triangular_solve`."""
+
+
+class CholeskyKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, upper: bool) -> Array:
+        """A kernel for `cholesky`."""
+
+
+class CholeskySolveKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, y: Array, *, upper: bool) -> Array:
+        """A kernel for `cholesky_solve`."""
+
+
+class DetKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `det`."""
+
+
+class CofactorKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `cofactor`."""
+
+
+class SlogdetKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `slogdet`."""
+
+
+class EighKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, UPLO: str) -> tuple[Array, Array]:
+        """A kernel for `eigh`."""
+
+
+class EigvalshKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        uplo: str,
+        is_test: bool,
+    ) -> tuple[Array, Array]:
+        """A kernel for `eigvalsh`."""
+
+
+class QrKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, *, mode: str) -> tuple[Array, Array]:
+        """A kernel for `qr`."""
+
+
+class QrFactorsKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        complete: bool,
+    ) -> tuple[Array, Array]:
+        """A kernel for `qr_factors`."""
+
+
+class SvdKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        full_matrices: bool,
+    ) -> tuple[Array, Array, Array]:
+        """A kernel for `svd`."""
+
+
+class SvdvalsKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array) -> Array:
+        """A kernel for `svdvals`."""
+
+
+class FftC2cKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axes: tuple[int, ...],
+        normalization: str,
+        forward: bool,
+    ) -> Array:
+        """A kernel for `fft_c2c`."""
+
+
+class FftR2cKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axes: tuple[int, ...],
+        normalization: str,
+        forward: bool,
+        onesided: bool,
+    ) -> Array:
+        """A kernel for `fft_r2c`."""
+
+
+class FftC2rKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axes: tuple[int, ...],
+        normalization: str,
+        forward: bool,
+        last_dim_size: int,
+    ) -> Array:
+        """A kernel for `fft_c2r`."""
 
 
 class WindowsKernel(Protocol):
@@ -870,750 +2676,6 @@ class GridSampleKernel(Protocol):
         """A kernel for `grid_sample`."""
 
 
-class AddmmKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        input: Array,
-        x: Array,
-        y: Array,
-        *,
-        beta: float,
-        alpha: float,
-    ) -> Array:
-        """A kernel for `addmm`."""
-
-
-class BmmKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
-        """A kernel for `bmm`."""
-
-
-class MvKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, vec: Array) -> Array:
-        """A kernel for `mv`."""
-
-
-class DotKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
-        """A kernel for `dot`."""
-
-
-class CrossKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array, *, axis: int) -> Array:
-        """A kernel for `cross`."""
-
-
-class KronKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
-        """A kernel for `kron`."""
-
-
-class TraceKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        offset: int,
-        axis1: int,
-        axis2: int,
-    ) -> Array:
-        """A kernel for `trace`."""
-
-
-class MultiDotKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: list[Array]) -> Array:
-        """A kernel for `multi_dot`."""
-
-
-class MatrixPowerKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, n: int) -> Array:
-        """A kernel for `matrix_power`."""
-
-
-class EinsumKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: list[Array],
-        *,
-        equation: str,
-    ) -> tuple[Array, list[Array], list[Array]]:
-        """A kernel for `einsum`."""
-
-
-class InverseKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `inverse`."""
-
-
-class SolveColumnsKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
-        """A kernel for `solve_columns`."""
-
-
-class SolveKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
-        """A kernel for `solve`."""
-
-
-class TriangularSolveKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        y: Array,
-        *,
-        upper: bool,
-        transpose: bool,
-        unitriangular: bool,
-    ) -> Array:
-        """A kernel for `triangular_solve`."""
-
-
-class CholeskyKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, upper: bool) -> Array:
-        """A kernel for `cholesky`."""
-
-
-class CholeskySolveKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array, *, upper: bool) -> Array:
-        """A kernel for `cholesky_solve`."""
-
-
-class DetKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `det`."""
-
-
-class CofactorKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `cofactor`."""
-
-
-class SlogdetKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `slogdet`."""
-
-
-class EighKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, UPLO: str) -> tuple[Array, Array]:
-        """A kernel for `eigh`."""
-
-
-class EigvalshKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        uplo: str,
-        is_test: bool,
-    ) -> tuple[Array, Array]:
-        """A kernel for `eigvalsh`."""
-
-
-class QrKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, mode: str) -> tuple[Array, Array]:
-        """A kernel for `qr`."""
-
-
-class QrFactorsKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        complete: bool,
-    ) -> tuple[Array, Array]:
-        """A kernel for `qr_factors`."""
-
-
-class SvdKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        full_matrices: bool,
-    ) -> tuple[Array, Array, Array]:
-        """A kernel for `svd`."""
-
-
-class SvdvalsKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `svdvals`."""
-
-
-class FftC2cKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axes: tuple[int, ...],
-        normalization: str,
-        forward: bool,
-    ) -> Array:
-        """A kernel for `fft_c2c`."""
-
-
-class FftR2cKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axes: tuple[int, ...],
-        normalization: str,
-        forward: bool,
-        onesided: bool,
-    ) -> Array:
-        """A kernel for `fft_r2c`."""
-
-
-class FftC2rKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axes: tuple[int, ...],
-        normalization: str,
-        forward: bool,
-        last_dim_size: int,
-    ) -> Array:
-        """A kernel for `fft_c2r`."""
-
-
-class SinKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `sin`."""
-
-
-class CosKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `cos`."""
-
-
-class Expm1Kernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `expm1`."""
-
-
-class Log1pKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `log1p`."""
-
-
-class SquareKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `square`."""
-
-
-class ReciprocalKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `reciprocal`."""
-
-
-class RsqrtKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `rsqrt`."""
-
-
-class FloorKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `floor`."""
-
-
-class CeilKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `ceil`."""
-
-
-class TruncKernel(Protocol):
-    def __call__(self, xp: ArrayModule, input: Array) -> Array:
-        """A kernel for `trunc`."""
-
-
-class RintKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `rint`."""
-
-
-class RoundKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, decimals: int) -> Array:
-        """A kernel for `round`."""
-
-
-class FloorDivideKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array, *, axis: int) -> Array:
-        """A kernel for `floor_divide`."""
-
-
-class RemainderKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array, *, axis: int) -> Array:
-        """A kernel for `remainder`."""
-
-
-class ClipKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, min: Number, max: Number) -> Array:
-        """A kernel for `clip`."""
-
-
-class Atan2Kernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
-        """A kernel for `atan2`."""
-
-
-class TanKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `tan`."""
-
-
-class SinhKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `sinh`."""
-
-
-class CoshKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `cosh`."""
-
-
-class AsinKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `asin`."""
-
-
-class AcosKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `acos`."""
-
-
-class AtanKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `atan`."""
-
-
-class AsinhKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `asinh`."""
-
-
-class AcoshKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `acosh`."""
-
-
-class AtanhKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `atanh`."""
-
-
-class Log2Kernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `log2`."""
-
-
-class Log10Kernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `log10`."""
-
-
-class LogitKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, eps: float) -> Array:
-        """A kernel for `logit`."""
-
-
-class PowKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, y: Number) -> Array:
-        """A kernel for `pow`."""
-
-
-class FmaxKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
-        """A kernel for `fmax`."""
-
-
-class FminKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
-        """A kernel for `fmin`."""
-
-
-class HeavisideKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
-        """A kernel for `heaviside`."""
-
-
-class CopysignKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
-        """A kernel for `copysign`."""
-
-
-class NextafterKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
-        """A kernel for `nextafter`."""
-
-
-class LerpKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array, weight: Array) -> Array:
-        """A kernel for `lerp`."""
-
-
-class AddNKernel(Protocol):
-    def __call__(self, xp: ArrayModule, inputs: list[Array]) -> Array:
-        """A kernel for `add_n`."""
-
-
-class AngleKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `angle`."""
-
-
-class ImagKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `imag`."""
-
-
-class ComplexKernel(Protocol):
-    def __call__(self, xp: ArrayModule, real: Array, imag: Array) -> Array:
-        """A kernel for `complex`."""
-
-
-class AsComplexKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `as_complex`."""
-
-
-class AsRealKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `as_real`."""
-
-
-class ErfKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `erf`."""
-
-
-class ErfcKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `erfc`."""
-
-
-class ErfinvKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `erfinv`."""
-
-
-class LgammaKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `lgamma`."""
-
-
-class GammalnKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `gammaln`."""
-
-
-class DigammaKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `digamma`."""
-
-
-class PolygammaKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, n: int) -> Array:
-        """A kernel for `polygamma`."""
-
-
-class GammainccKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
-        """A kernel for `gammaincc`."""
-
-
-class I0Kernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `i0`."""
-
-
-class I1Kernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `i1`."""
-
-
-class I0eKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `i0e`."""
-
-
-class I1eKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `i1e`."""
-
-
-class IsnanKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `isnan`."""
-
-
-class IsinfKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `isinf`."""
-
-
-class IsfiniteKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `isfinite`."""
-
-
-class LogicalAndKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
-        """A kernel for `logical_and`."""
-
-
-class LogicalOrKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
-        """A kernel for `logical_or`."""
-
-
-class LogicalXorKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
-        """A kernel for `logical_xor`."""
-
-
-class LogicalNotKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `logical_not`."""
-
-
-class BitwiseLeftShiftKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        y: Array,
-        *,
-        is_arithmetic: bool,
-    ) -> Array:
-        """A kernel for `bitwise_left_shift`."""
-
-
-class BitwiseRightShiftKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        y: Array,
-        *,
-        is_arithmetic: bool,
-    ) -> Array:
-        """A kernel for `bitwise_right_shift`."""
-
-
-class IscloseKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        y: Array,
-        *,
-        rtol: Number,
-        atol: Number,
-        equal_nan: bool,
-    ) -> Array:
-        """A kernel for `isclose`."""
-
-
-class AllcloseKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        y: Array,
-        *,
-        rtol: Number,
-        atol: Number,
-        equal_nan: bool,
-    ) -> Array:
-        """A kernel for `allclose`."""
-
-
-class EqualAllKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array) -> Array:
-        """A kernel for `equal_all`."""
-
-
-class SigmoidKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `sigmoid`."""
-
-
-class GeluKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, approximate: bool) -> Array:
-        """A kernel for `gelu`."""
-
-
-class SiluKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `silu`."""
-
-
-class SwishKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `swish`."""
-
-
-class SwigluKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array | None) -> Array:
-        """A kernel for `swiglu`."""
-
-
-class LogsigmoidKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `logsigmoid`."""
-
-
-class SoftplusKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        beta: float,
-        threshold: float,
-    ) -> Array:
-        """A kernel for `softplus`."""
-
-
-class MishKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, lambda_: float) -> Array:
-        """A kernel for `mish`."""
-
-
-class EluKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, alpha: float) -> Array:
-        """A kernel for `elu`."""
-
-
-class CeluKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, alpha: float) -> Array:
-        """A kernel for `celu`."""
-
-
-class SeluKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        scale: float,
-        alpha: float,
-    ) -> Array:
-        """A kernel for `selu`."""
-
-
-class LeakyReluKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, negative_slope: float) -> Array:
-        """A kernel for `leaky_relu`."""
-
-
-class PreluKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        alpha: Array,
-        *,
-        data_format: str,
-        mode: str,
-    ) -> Array:
-        """A kernel for `prelu`."""
-
-
-class HardtanhKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        t_min: float,
-        t_max: float,
-    ) -> Array:
-        """A kernel for `hardtanh`."""
-
-
-class Relu6Kernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `relu6`."""
-
-
-class HardsigmoidKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        slope: float,
-        offset: float,
-    ) -> Array:
-        """A kernel for `hardsigmoid`."""
-
-
-class HardswishKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `hardswish`."""
-
-
-class HardshrinkKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, threshold: float) -> Array:
-        """A kernel for `hardshrink`."""
-
-
-class SoftshrinkKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, threshold: float) -> Array:
-        """A kernel for `softshrink`."""
-
-
-class ThresholdedReluKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        threshold: float,
-        value: float,
-    ) -> Array:
-        """A kernel for `thresholded_relu`."""
-
-
-class SoftsignKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `softsign`."""
-
-
-class StanhKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        scale_a: float,
-        scale_b: float,
-    ) -> Array:
-        """A kernel for `stanh`."""
-
-
-class TanhShrinkKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `tanh_shrink`."""
-
-
-class MaxoutKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, groups: int, axis: int) -> Array:
-        """A kernel for `maxout`."""
-
-
 class BceLossKernel(Protocol):
     def __call__(self, xp: ArrayModule, input: Array, label: Array) -> Array:
         """A kernel for `bce_loss`."""
@@ -1843,1065 +2905,3 @@ class AdamwKernel(Protocol):
         amsgrad: bool,
     ) -> tuple[Array, Array, Array, Array | None, Array, Array, Array | None]:
         """A kernel for `adamw_`."""
-
-
-class MinKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axis: tuple[int, ...],
-        keepdim: bool,
-    ) -> Array:
-        """A kernel for `min`."""
-
-
-class AnyKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axis: tuple[int, ...],
-        keepdim: bool,
-    ) -> Array:
-        """A kernel for `any`."""
-
-
-class AllKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axis: tuple[int, ...],
-        keepdim: bool,
-    ) -> Array:
-        """A kernel for `all`."""
-
-
-class ProductKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axis: tuple[int, ...],
-        keepdim: bool,
-    ) -> Array:
-        """A kernel for `product`."""
-
-
-class ProdKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axis: tuple[int, ...],
-        keepdim: bool,
-        reduce_all: bool,
-    ) -> Array:
-        """A kernel for `prod`."""
-
-
-class FirstMaxKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, axis: int) -> Array:
-        """A kernel for `first_max`."""
-
-
-class ArgmaxKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axis: int,
-        keepdims: bool,
-        flatten: bool,
-        dtype: DType | None,
-    ) -> Array:
-        """A kernel for `argmax`."""
-
-
-class RunningSumKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, axis: int) -> Array:
-        """A kernel for `running_sum`."""
-
-
-class CumsumKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axis: int,
-        flatten: bool,
-        exclusive: bool,
-        reverse: bool,
-    ) -> Array:
-        """A kernel for `cumsum`."""
-
-
-class RunningProductKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, axis: int) -> Array:
-        """A kernel for `running_product`."""
-
-
-class CumprodKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        dim: int,
-        exclusive: bool,
-        reverse: bool,
-    ) -> Array:
-        """A kernel for `cumprod`."""
-
-
-class RecurrenceKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        factor: Array,
-        term: Array,
-        *,
-        axis: int,
-    ) -> Array:
-        """A kernel for `recurrence`."""
-
-
-class LogsumexpKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axis: tuple[int, ...],
-        keepdim: bool,
-        reduce_all: bool,
-    ) -> Array:
-        """A kernel for `logsumexp`."""
-
-
-class AmaxKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axis: tuple[int, ...],
-        keepdim: bool,
-    ) -> Array:
-        """A kernel for `amax`."""
-
-
-class AminKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axis: tuple[int, ...],
-        keepdim: bool,
-    ) -> Array:
-        """A kernel for `amin`."""
-
-
-class MeanAllKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `mean_all`."""
-
-
-class ReduceAsKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, target: Array) -> Array:
-        """A kernel for `reduce_as`."""
-
-
-class ArgminKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axis: int,
-        keepdims: bool,
-        flatten: bool,
-        dtype: DType | None,
-    ) -> Array:
-        """A kernel for `argmin`."""
-
-
-class PNormKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        porder: float,
-        axis: int,
-        epsilon: float,
-        keepdim: bool,
-        asvector: bool,
-    ) -> Array:
-        """A kernel for `p_norm`."""
-
-
-class FrobeniusNormKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axis: tuple[int, ...],
-        keep_dim: bool,
-        reduce_all: bool,
-    ) -> Array:
-        """A kernel for `frobenius_norm`."""
-
-
-class DistKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, y: Array, *, p: float) -> Array:
-        """A kernel for `dist`."""
-
-
-class L1NormKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `l1_norm`."""
-
-
-class SquaredL2NormKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `squared_l2_norm`."""
-
-
-class RunningArgmaxKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, axis: int) -> Array:
-        """A kernel for `running_argmax`."""
-
-
-class CummaxKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axis: int,
-        dtype: DType | None,
-    ) -> tuple[Array, Array]:
-        """A kernel for `cummax`."""
-
-
-class CumminKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axis: int,
-        dtype: DType | None,
-    ) -> tuple[Array, Array]:
-        """A kernel for `cummin`."""
-
-
-class LogcumsumexpKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axis: int,
-        flatten: bool,
-        exclusive: bool,
-        reverse: bool,
-    ) -> Array:
-        """A kernel for `logcumsumexp`."""
-
-
-class ZerosKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        *,
-        shape: tuple[int, ...],
-        dtype: DType | None,
-        place: str | None,
-    ) -> Array:
-        """A kernel for `zeros`."""
-
-
-class OnesKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        *,
-        shape: tuple[int, ...],
-        dtype: DType | None,
-        place: str | None,
-    ) -> Array:
-        """A kernel for `ones`."""
-
-
-class OnesLikeKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        dtype: DType | None,
-        place: str | None,
-    ) -> Array:
-        """A kernel for `ones_like`."""
-
-
-class ArangeKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        start: Array,
-        end: Array,
-        step: Array,
-        *,
-        dtype: DType | None,
-        place: str | None,
-    ) -> Array:
-        """A kernel for `arange`."""
-
-
-class EyeKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        *,
-        num_rows: int,
-        num_columns: int,
-        dtype: DType | None,
-        place: str | None,
-    ) -> Array:
-        """A kernel for `eye`."""
-
-
-class OneHotKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, num_classes: int) -> Array:
-        """A kernel for `one_hot`."""
-
-
-class EmptyKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        *,
-        shape: tuple[int, ...],
-        dtype: DType | None,
-        place: str | None,
-    ) -> Array:
-        """A kernel for `empty`."""
-
-
-class EmptyLikeKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        dtype: DType | None,
-        place: str | None,
-    ) -> Array:
-        """A kernel for `empty_like`."""
-
-
-class FullIntArrayKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        *,
-        value: tuple[int, ...],
-        dtype: DType | None,
-        place: str | None,
-    ) -> Array:
-        """A kernel for `full_int_array`."""
-
-
-class ShapeKernel(Protocol):
-    def __call__(self, xp: ArrayModule, input: Array) -> Array:
-        """A kernel for `shape`."""
-
-
-class NumelKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `numel`."""
-
-
-class LinspaceKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        start: Array,
-        stop: Array,
-        number: Array,
-        *,
-        dtype: DType | None,
-        place: str | None,
-    ) -> Array:
-        """A kernel for `linspace`."""
-
-
-class LogspaceKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        start: Array,
-        stop: Array,
-        num: Array,
-        base: Array,
-        *,
-        dtype: DType | None,
-        place: str | None,
-    ) -> Array:
-        """A kernel for `logspace`."""
-
-
-class MeshgridKernel(Protocol):
-    def __call__(self, xp: ArrayModule, inputs: list[Array]) -> list[Array]:
-        """A kernel for `meshgrid`."""
-
-
-class TrilIndicesKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        *,
-        rows: int,
-        cols: int,
-        offset: int,
-        dtype: DType | None,
-        place: str | None,
-    ) -> Array:
-        """A kernel for `tril_indices`."""
-
-
-class TriuIndicesKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        *,
-        row: int,
-        col: int,
-        offset: int,
-        dtype: DType | None,
-        place: str | None,
-    ) -> Array:
-        """A kernel for `triu_indices`."""
-
-
-class CheckedKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        valid: Array,
-        *,
-        problem: str,
-    ) -> Array:
-        """A kernel for `checked`."""
-
-
-class UniformKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        *,
-        shape: tuple[int, ...],
-        dtype: DType | None,
-        min: Number,
-        max: Number,
-        seed: int,
-        place: str | None,
-    ) -> Array:
-        """A kernel for `uniform`."""
-
-
-class GaussianKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        *,
-        shape: tuple[int, ...],
-        mean: float,
-        std: float,
-        seed: int,
-        dtype: DType | None,
-        place: str | None,
-    ) -> Array:
-        """A kernel for `gaussian`."""
-
-
-class RandintKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        *,
-        low: int,
-        high: int,
-        shape: tuple[int, ...],
-        dtype: DType | None,
-        place: str | None,
-    ) -> Array:
-        """A kernel for `randint`."""
-
-
-class PoissonKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `poisson`."""
-
-
-class RandpermKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        *,
-        n: int,
-        dtype: DType | None,
-        place: str | None,
-    ) -> Array:
-        """A kernel for `randperm`."""
-
-
-class BernoulliKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `bernoulli`."""
-
-
-class MultinomialKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        num_samples: int,
-        replacement: bool,
-    ) -> Array:
-        """A kernel for `multinomial`."""
-
-
-class DropoutKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        seed_tensor: Array | None,
-        *,
-        p: Number,
-        is_test: bool,
-        mode: str,
-        seed: int,
-        fix_seed: bool,
-    ) -> tuple[Array, Array]:
-        """A kernel for `dropout`."""
-
-
-class GumbelSoftmaxKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        temperature: float,
-        hard: bool,
-        axis: int,
-    ) -> Array:
-        """A kernel for `gumbel_softmax`."""
-
-
-class StackKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: list[Array], *, axis: int) -> Array:
-        """A kernel for `stack`."""
-
-
-class FlattenKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        start_axis: int,
-        stop_axis: int,
-    ) -> Array:
-        """A kernel for `flatten`."""
-
-
-class FlipKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, axis: tuple[int, ...]) -> Array:
-        """A kernel for `flip`."""
-
-
-class PadKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        paddings: tuple[int, ...],
-        pad_value: Number,
-    ) -> Array:
-        """A kernel for `pad`."""
-
-
-class TrilKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, diagonal: int) -> Array:
-        """A kernel for `tril`."""
-
-
-class TriuKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, diagonal: int) -> Array:
-        """A kernel for `triu`."""
-
-
-class DiagonalKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        offset: int,
-        axis1: int,
-        axis2: int,
-    ) -> Array:
-        """A kernel for `diagonal`."""
-
-
-class DiagEmbedKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        input: Array,
-        *,
-        offset: int,
-        dim1: int,
-        dim2: int,
-    ) -> Array:
-        """A kernel for `diag_embed`."""
-
-
-class BroadcastTensorsKernel(Protocol):
-    def __call__(self, xp: ArrayModule, input: list[Array]) -> list[Array]:
-        """A kernel for `broadcast_tensors`."""
-
-
-class ExpandAsKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        y: Array | None,
-        *,
-        target_shape: tuple[int, ...],
-    ) -> Array:
-        """A kernel for `expand_as`."""
-
-
-class ChannelShuffleKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        groups: int,
-        data_format: str,
-    ) -> Array:
-        """A kernel for `channel_shuffle`."""
-
-
-class PixelShuffleKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        upscale_factor: int,
-        data_format: str,
-    ) -> Array:
-        """A kernel for `pixel_shuffle`."""
-
-
-class PixelUnshuffleKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        downscale_factor: int,
-        data_format: str,
-    ) -> Array:
-        """A kernel for `pixel_unshuffle`."""
-
-
-class DiagKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        offset: int,
-        padding_value: float,
-    ) -> Array:
-        """A kernel for `diag`."""
-
-
-class Pad3dKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        paddings: tuple[int, ...],
-        mode: str,
-        pad_value: float,
-        data_format: str,
-    ) -> Array:
-        """A kernel for `pad3d`."""
-
-
-class RepeatInterleaveKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, repeats: int, axis: int) -> Array:
-        """A kernel for `repeat_interleave`."""
-
-
-class RollKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        shifts: tuple[int, ...],
-        axis: tuple[int, ...],
-    ) -> Array:
-        """A kernel for `roll`."""
-
-
-class SplitWithNumKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        num: int,
-        axis: int,
-    ) -> list[Array]:
-        """A kernel for `split_with_num`."""
-
-
-class UnstackKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axis: int,
-        num: int,
-    ) -> list[Array]:
-        """A kernel for `unstack`."""
-
-
-class UnbindKernel(Protocol):
-    def __call__(self, xp: ArrayModule, input: Array, *, axis: int) -> list[Array]:
-        """A kernel for `unbind`."""
-
-
-class IndexSelectKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, index: Array, *, axis: int) -> Array:
-        """A kernel for `index_select`."""
-
-
-class IndexAddKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        index: Array,
-        add_value: Array,
-        *,
-        axis: int,
-    ) -> Array:
-        """A kernel for `index_add`."""
-
-
-class GatherKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, index: Array, *, axis: int) -> Array:
-        """A kernel for `gather`."""
-
-
-class TakeAlongAxisKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        arr: Array,
-        indices: Array,
-        *,
-        axis: int,
-    ) -> Array:
-        """A kernel for `take_along_axis`."""
-
-
-class EmbeddingKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        weight: Array,
-        *,
-        padding_idx: int,
-        sparse: bool,
-    ) -> Array:
-        """A kernel for `embedding`."""
-
-
-class FillKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, *, value: Number) -> Array:
-        """A kernel for `fill`."""
-
-
-class FillDiagonalKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        value: float,
-        offset: int,
-        wrap: bool,
-    ) -> Array:
-        """A kernel for `fill_diagonal`."""
-
-
-class IndexSampleKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, index: Array) -> Array:
-        """A kernel for `index_sample`."""
-
-
-class GatherNdKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, index: Array) -> Array:
-        """A kernel for `gather_nd`."""
-
-
-class ScatterNdAddKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        index: Array,
-        updates: Array,
-    ) -> Array:
-        """A kernel for `scatter_nd_add`."""
-
-
-class ScatterKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        index: Array,
-        updates: Array,
-        *,
-        overwrite: bool,
-    ) -> Array:
-        """A kernel for `scatter`."""
-
-
-class MaskedSelectKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, mask: Array) -> Array:
-        """A kernel for `masked_select`."""
-
-
-class ScatterReduceKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        index: Array,
-        value: Array,
-        *,
-        reduce: str,
-    ) -> Array:
-        """A kernel for `scatter_reduce`."""
-
-
-class PutAlongAxisKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        arr: Array,
-        indices: Array,
-        values: Array,
-        *,
-        axis: int,
-        reduce: str,
-        include_self: bool,
-    ) -> Array:
-        """A kernel for `put_along_axis`."""
-
-
-class SegmentPoolKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        segment_ids: Array,
-        *,
-        pooltype: str,
-    ) -> tuple[Array, Array]:
-        """A kernel for `segment_pool`."""
-
-
-class SortOrderKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axis: int,
-        descending: bool,
-    ) -> Array:
-        """A kernel for `sort_order`."""
-
-
-class ArgsortKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axis: int,
-        descending: bool,
-        stable: bool,
-    ) -> tuple[Array, Array]:
-        """A kernel for `argsort`."""
-
-
-class TopOrderKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        k: int,
-        axis: int,
-        descending: bool,
-    ) -> Array:
-        """A kernel for `top_order`."""
-
-
-class TopkKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        k: int,
-        axis: int,
-        largest: bool,
-        sorted: bool,
-    ) -> tuple[Array, Array]:
-        """A kernel for `topk`."""
-
-
-class KthvalueKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        k: int,
-        axis: int,
-        keepdim: bool,
-    ) -> tuple[Array, Array]:
-        """A kernel for `kthvalue`."""
-
-
-class ModeKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        axis: int,
-        keepdim: bool,
-    ) -> tuple[Array, Array]:
-        """A kernel for `mode`."""
-
-
-class SearchsortedKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        sorted_sequence: Array,
-        values: Array,
-        *,
-        out_int32: bool,
-        right: bool,
-    ) -> Array:
-        """A kernel for `searchsorted`."""
-
-
-class RowOrderKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array) -> Array:
-        """A kernel for `row_order`."""
-
-
-class UniqueKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        return_index: bool,
-        return_inverse: bool,
-        return_counts: bool,
-        axis: tuple[int, ...],
-        dtype: DType | None,
-    ) -> tuple[Array, Array | None, Array | None, Array | None]:
-        """A kernel for `unique`."""
-
-
-class UniqueConsecutiveKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        *,
-        return_inverse: bool,
-        return_counts: bool,
-        axis: tuple[int, ...],
-        dtype: DType | None,
-    ) -> tuple[Array, Array | None, Array | None]:
-        """A kernel for `unique_consecutive`."""
-
-
-class BincountKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        weights: Array | None,
-        *,
-        minlength: int,
-    ) -> Array:
-        """A kernel for `bincount`."""
-
-
-class HistogramKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        input: Array,
-        weight: Array | None,
-        *,
-        bins: int,
-        min: float,
-        max: float,
-        density: bool,
-    ) -> Array:
-        """A kernel for `histogram`."""

@@ -67,6 +67,24 @@ class Tensor(TensorBase):
     def __abs__(self) -> Tensor:
         return _ops.abs(self)
 
+    def __floordiv__(self, other: Operand) -> Tensor:
+        return _ops.floor_divide(self, other)
+
+    def __rfloordiv__(self, other: Operand) -> Tensor:
+        return _ops.floor_divide(other, self)
+
+    def __ifloordiv__(self, other: Operand) -> Tensor:
+        return _ops.floor_divide_(self, other)
+
+    def __mod__(self, other: Operand) -> Tensor:
+        return _ops.remainder(self, other)
+
+    def __rmod__(self, other: Operand) -> Tensor:
+        return _ops.remainder(other, self)
+
+    def __imod__(self, other: Operand) -> Tensor:
+        return _ops.remainder_(self, other)
+
     def __eq__(self, other: Any) -> Tensor:  # type: ignore[override]
         if other is None or isinstance(other, str):
             return NotImplemented
@@ -119,33 +137,6 @@ class Tensor(TensorBase):
     def __invert__(self) -> Tensor:
         return _ops.bitwise_not(self)
 
-    def __pos__(self) -> Tensor:
-        return _ops.assign(self)
-
-    def __matmul__(self, other: Operand) -> Tensor:
-        return _ops.matmul(self, other)
-
-    def __rmatmul__(self, other: Operand) -> Tensor:
-        return _ops.matmul(other, self)
-
-    def __floordiv__(self, other: Operand) -> Tensor:
-        return _ops.floor_divide(self, other)
-
-    def __rfloordiv__(self, other: Operand) -> Tensor:
-        return _ops.floor_divide(other, self)
-
-    def __ifloordiv__(self, other: Operand) -> Tensor:
-        return _ops.floor_divide_(self, other)
-
-    def __mod__(self, other: Operand) -> Tensor:
-        return _ops.remainder(self, other)
-
-    def __rmod__(self, other: Operand) -> Tensor:
-        return _ops.remainder(other, self)
-
-    def __imod__(self, other: Operand) -> Tensor:
-        return _ops.remainder_(self, other)
-
     def __lshift__(self, other: Operand) -> Tensor:
         return _ops.bitwise_left_shift(self, other)
 
@@ -163,6 +154,15 @@ class Tensor(TensorBase):
 
     def __irshift__(self, other: Operand) -> Tensor:
         return _ops.bitwise_right_shift_(self, other)
+
+    def __pos__(self) -> Tensor:
+        return _ops.assign(self)
+
+    def __matmul__(self, other: Operand) -> Tensor:
+        return _ops.matmul(self, other)
+
+    def __rmatmul__(self, other: Operand) -> Tensor:
+        return _ops.matmul(other, self)
 
     def add(self, y: Operand, axis: int = -1) -> Tensor:
         """The sum of x and y."""
@@ -288,527 +288,6 @@ class Tensor(TensorBase):
     def tanh_(self) -> Tensor:
         """`tanh`, in place."""
         return _ops.tanh_(self)
-
-    def conj(self) -> Tensor:
-        """The complex conjugate of x; a copy if x is real."""
-        return _ops.conj(self)
-
-    def conjugate(self) -> Tensor:
-        """The complex conjugate of x; a copy if x is real."""
-        return _ops.conj(self)
-
-    def real(self) -> Tensor:
-        """The real part of x."""
-        return _ops.real(self)
-
-    def equal(self, y: Operand, axis: int = -1) -> Tensor:
-        """Whether x equals y."""
-        return _ops.equal(self, y, axis)
-
-    def equal_(self, y: Operand, axis: int = -1) -> Tensor:
-        """`equal`, in place."""
-        return _ops.equal_(self, y, axis)
-
-    def not_equal(self, y: Operand, axis: int = -1) -> Tensor:
-        """Whether x differs from y."""
-        return _ops.not_equal(self, y, axis)
-
-    def not_equal_(self, y: Operand, axis: int = -1) -> Tensor:
-        """`not_equal`, in place."""
-        return _ops.not_equal_(self, y, axis)
-
-    def less_than(self, y: Operand, axis: int = -1) -> Tensor:
-        """Whether x is less than y."""
-        return _ops.less_than(self, y, axis)
-
-    def less_than_(self, y: Operand, axis: int = -1) -> Tensor:
-        """`less_than`, in place."""
-        return _ops.less_than_(self, y, axis)
-
-    def less_equal(self, y: Operand, axis: int = -1) -> Tensor:
-        """Whether x is at most y."""
-        return _ops.less_equal(self, y, axis)
-
-    def less_equal_(self, y: Operand, axis: int = -1) -> Tensor:
-        """`less_equal`, in place."""
-        return _ops.less_equal_(self, y, axis)
-
-    def greater_than(self, y: Operand, axis: int = -1) -> Tensor:
-        """Whether x is greater than y."""
-        return _ops.greater_than(self, y, axis)
-
-    def greater_than_(self, y: Operand, axis: int = -1) -> Tensor:
-        """`greater_than`, in place."""
-        return _ops.greater_than_(self, y, axis)
-
-    def greater_equal(self, y: Operand, axis: int = -1) -> Tensor:
-        """Whether x is at least y."""
-        return _ops.greater_equal(self, y, axis)
-
-    def greater_equal_(self, y: Operand, axis: int = -1) -> Tensor:
-        """`greater_equal`, in place."""
-        return _ops.greater_equal_(self, y, axis)
-
-    def bitwise_and(self, y: Operand) -> Tensor:
-        """The bitwise and of x and y."""
-        return _ops.bitwise_and(self, y)
-
-    def bitwise_and_(self, y: Operand) -> Tensor:
-        """`bitwise_and`, in place."""
-        return _ops.bitwise_and_(self, y)
-
-    def bitwise_or(self, y: Operand) -> Tensor:
-        """The bitwise or of x and y."""
-        return _ops.bitwise_or(self, y)
-
-    def bitwise_or_(self, y: Operand) -> Tensor:
-        """`bitwise_or`, in place."""
-        return _ops.bitwise_or_(self, y)
-
-    def bitwise_xor(self, y: Operand) -> Tensor:
-        """The bitwise xor of x and y."""
-        return _ops.bitwise_xor(self, y)
-
-    def bitwise_xor_(self, y: Operand) -> Tensor:
-        """`bitwise_xor`, in place."""
-        return _ops.bitwise_xor_(self, y)
-
-    def bitwise_not(self) -> Tensor:
-        """Each bit of x, inverted."""
-        return _ops.bitwise_not(self)
-
-    def bitwise_not_(self) -> Tensor:
-        """`bitwise_not`, in place."""
-        return _ops.bitwise_not_(self)
-
-    def relu(self) -> Tensor:
-        """x where it is positive, and zero elsewhere. Its gradient at zero is zero."""
-        return _ops.relu(self)
-
-    def relu_(self) -> Tensor:
-        """`relu`, in place."""
-        return _ops.relu_(self)
-
-    def softmax(self, axis: int = -1) -> Tensor:
-        """The exponentials of x, scaled to sum to one along an axis."""
-        return _ops.softmax(self, axis)
-
-    def softmax_(self, axis: int = -1) -> Tensor:
-        """`softmax`, in place."""
-        return _ops.softmax_(self, axis)
-
-    def log_softmax(self, axis: int = -1) -> Tensor:
-        """The logarithm of `softmax`, computed without underflow."""
-        return _ops.log_softmax(self, axis)
-
-    def sum(
-        self,
-        axis: IntArray | None = (),
-        dtype: DTypeLike | None = None,
-        keepdim: bool = False,
-    ) -> Tensor:
-        """The sum over some axes, or over all. Booleans and integers are summed as
-        `int64` unless `dtype` says otherwise.
-        """
-        return _ops.sum(self, axis, dtype, keepdim)
-
-    def mean(self, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
-        """The mean over some axes, or over all. The mean of no elements is NaN."""
-        return _ops.mean(self, axis, keepdim)
-
-    def max(self, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
-        """The largest element over some axes, or over all; NaN if one is NaN. Tied
-        elements share the gradient equally, where Paddle gives each the whole.
-        """
-        return _ops.max(self, axis, keepdim)
-
-    def clone(self) -> Tensor:
-        """A copy of x."""
-        return _ops.assign(self)
-
-    def clone_(self) -> Tensor:
-        """`assign`, in place."""
-        return _ops.assign_(self)
-
-    def cast(self, dtype: DTypeLike | None) -> Tensor:
-        """x as another dtype. Floats become integers by rounding toward zero, and
-        complex numbers become real by losing their imaginary part.
-        """
-        return _ops.cast(self, dtype)
-
-    def astype(self, dtype: DTypeLike | None) -> Tensor:
-        """x as another dtype. Floats become integers by rounding toward zero, and
-        complex numbers become real by losing their imaginary part.
-        """
-        return _ops.cast(self, dtype)
-
-    def cast_(self, dtype: DTypeLike | None) -> Tensor:
-        """`cast`, in place."""
-        return _ops.cast_(self, dtype)
-
-    def reshape(self, shape: IntArray) -> Tensor:
-        """A view of x in another shape. One size may be -1, and is then inferred; 0
-        keeps the size that x has on that axis, unless x is empty.
-        """
-        return _ops.reshape(self, shape)
-
-    def reshape_(self, shape: IntArray) -> Tensor:
-        """`reshape`, in place."""
-        return _ops.reshape_(self, shape)
-
-    def transpose(self, perm: IntArray) -> Tensor:
-        """A view of x whose axis i is the axis `perm[i]` of x."""
-        return _ops.transpose(self, perm)
-
-    def transpose_(self, perm: IntArray) -> Tensor:
-        """`transpose`, in place."""
-        return _ops.transpose_(self, perm)
-
-    def squeeze(self, axis: IntArray | None = ()) -> Tensor:
-        """A view of x without those of the given axes, or of all, that have size one."""
-        return _ops.squeeze(self, axis)
-
-    def squeeze_(self, axis: IntArray | None = ()) -> Tensor:
-        """`squeeze`, in place."""
-        return _ops.squeeze_(self, axis)
-
-    def unsqueeze(self, axis: IntArray | None = ()) -> Tensor:
-        """A view of x with axes of size one added, each after the one before it."""
-        return _ops.unsqueeze(self, axis)
-
-    def unsqueeze_(self, axis: IntArray | None = ()) -> Tensor:
-        """`unsqueeze`, in place."""
-        return _ops.unsqueeze_(self, axis)
-
-    def expand(self, shape: IntArray | None = ()) -> Tensor:
-        """A view of x broadcast to a shape, in which -1 keeps a size. Its elements
-        share memory, so it cannot be changed in place.
-        """
-        return _ops.expand(self, shape)
-
-    def tile(self, repeat_times: IntArray | None = ()) -> Tensor:
-        """x repeated along each axis. Shorter lists of counts and of axes align at the
-        last.
-        """
-        return _ops.tile(self, repeat_times)
-
-    def split(self, sections: IntArray, axis: Scalar = 0) -> list[Tensor]:
-        """Copies of consecutive parts of x along an axis. One of `sections` may be -1,
-        for the rest.
-        """
-        return _ops.split(self, sections, axis)
-
-    def strided_slice(
-        self,
-        axes: IntArray | None,
-        starts: IntArray,
-        ends: IntArray,
-        strides: IntArray,
-    ) -> Tensor:
-        """A view of `starts[i]:ends[i]:strides[i]` on each axis `axes[i]`, as Python
-        slices.
-        """
-        return _ops.strided_slice(self, axes, starts, ends, strides)
-
-    def slice(
-        self,
-        axes: IntArray | None,
-        starts: IntArray,
-        ends: IntArray,
-        infer_flags: IntArray | None = (),
-        decrease_axis: IntArray | None = (),
-    ) -> Tensor:
-        """A view of `starts[i]:ends[i]` on each axis `axes[i]`, without the axes in
-        `decrease_axis`, which must be left with size one. `infer_flags` tells Paddle
-        which bounds were tensors (-1) and which were not (1); either gives the same
-        result.
-        """
-        return _ops.slice(self, axes, starts, ends, infer_flags, decrease_axis)
-
-    def select(self, axis: int, index: int) -> Tensor:
-        """A view of x at one position of an axis, without that axis."""
-        return _ops.select(self, axis, index)
-
-    def slice_scatter(
-        self,
-        value: Operand,
-        axes: IntArray | None,
-        starts: IntArray,
-        ends: IntArray,
-        strides: IntArray,
-    ) -> Tensor:
-        """A copy of x with `value` in the place that `strided_slice` would view."""
-        return _ops.slice_scatter(self, value, axes, starts, ends, strides)
-
-    def index_get(self, indices: Sequence[Operand]) -> Tensor:
-        """`x[tuple(indices)]`: the indices broadcast together, and pick along the
-        leading axes.
-        """
-        return _ops.index_get(self, indices)
-
-    def index_put(
-        self,
-        indices: Sequence[Operand],
-        value: Operand,
-        accumulate: bool = False,
-    ) -> Tensor:
-        """`index_set`, in which a boolean mask stands for the positions where it holds."""
-        return _ops.index_put(self, indices, value, accumulate)
-
-    def index_put_(
-        self,
-        indices: Sequence[Operand],
-        value: Operand,
-        accumulate: bool = False,
-    ) -> Tensor:
-        """`index_put`, in place."""
-        return _ops.index_put_(self, indices, value, accumulate)
-
-    def nonzero(self) -> Tensor:
-        """One row for each element that is not zero, holding its index, in row-major
-        order.
-        """
-        return _ops.nonzero(self)
-
-    def matmul(
-        self,
-        y: Operand,
-        transpose_x: bool = False,
-        transpose_y: bool = False,
-    ) -> Tensor:
-        """The matrix product over the last two axes; the others broadcast. A vector
-        counts as a row on the left and as a column on the right, and is not
-        transposed.
-        """
-        return _ops.matmul(self, y, transpose_x, transpose_y)
-
-    def windows(
-        self,
-        window: IntArray,
-        strides: IntArray = (1,),
-        paddings: IntArray = (0,),
-        dilations: IntArray = (1,),
-    ) -> Tensor:
-        """Copies of the windows that slide over the last `len(window)` axes, as `[...,
-        taps in a window, windows]`. `paddings` are zeros: one number, one for each
-        axis, or one before and one after each axis in turn. A negative one cuts the
-        input.
-        """
-        return _ops.windows(self, window, strides, paddings, dilations)
-
-    def add_windows(
-        self,
-        sizes: IntArray,
-        window: IntArray,
-        strides: IntArray = (1,),
-        paddings: IntArray = (0,),
-        dilations: IntArray = (1,),
-    ) -> Tensor:
-        """The transpose of `windows`: each window of x is added at its place in an
-        array whose last axes have the given `sizes`.
-        """
-        return _ops.add_windows(self, sizes, window, strides, paddings, dilations)
-
-    def unfold(
-        self,
-        kernel_sizes: IntArray,
-        strides: IntArray = (1, 1),
-        paddings: IntArray = (0, 0, 0, 0),
-        dilations: IntArray = (1, 1),
-    ) -> Tensor:
-        """The windows of a batch of images as columns: `[batch, channels * taps,
-        windows]`. Four `paddings` are the top, left, bottom and right.
-        """
-        return _ops.unfold(self, kernel_sizes, strides, paddings, dilations)
-
-    def fold(
-        self,
-        output_sizes: IntArray,
-        kernel_sizes: IntArray,
-        strides: IntArray = (1, 1),
-        paddings: IntArray = (0, 0, 0, 0),
-        dilations: IntArray = (1, 1),
-    ) -> Tensor:
-        """The transpose of `unfold`. Windows that overlap are added. All four
-        `paddings` count, where Paddle takes the bottom and the right to be the top
-        and the left.
-        """
-        return _ops.fold(self, output_sizes, kernel_sizes, strides, paddings, dilations)
-
-    def layer_norm(
-        self,
-        scale: Operand | None = None,
-        bias: Operand | None = None,
-        epsilon: float = 1e-05,
-        begin_norm_axis: int = 1,
-    ) -> Tensor:
-        """x less its mean and over its deviation across the axes from `begin_norm_axis`
-        on, then scaled and shifted. `scale` and `bias` have the shape of those axes,
-        or are flat.
-        """
-        return _ops.layer_norm(self, scale, bias, epsilon, begin_norm_axis)
-
-    def rms_normalize(
-        self,
-        weight: Operand | None = None,
-        epsilon: float = 1e-06,
-    ) -> Tensor:
-        """x over the root of its mean square along the last axis, times `weight`."""
-        return _ops.rms_normalize(self, weight, epsilon)
-
-    def addmm(
-        self,
-        x: Operand,
-        y: Operand,
-        beta: float = 1.0,
-        alpha: float = 1.0,
-    ) -> Tensor:
-        """`beta * input + alpha * (x @ y)` for matrices. As in BLAS, a `beta` of zero
-        hides NaN in `input`.
-        """
-        return _ops.addmm(self, x, y, beta, alpha)
-
-    def addmm_(
-        self,
-        x: Operand,
-        y: Operand,
-        beta: float = 1.0,
-        alpha: float = 1.0,
-    ) -> Tensor:
-        """`addmm`, in place."""
-        return _ops.addmm_(self, x, y, beta, alpha)
-
-    def bmm(self, y: Operand) -> Tensor:
-        """The product of each matrix of x with that of y."""
-        return _ops.bmm(self, y)
-
-    def mv(self, vec: Operand) -> Tensor:
-        """The product of a matrix and a vector."""
-        return _ops.mv(self, vec)
-
-    def dot(self, y: Operand) -> Tensor:
-        """The sum of the products along the last axis, with no conjugate. The other
-        axes broadcast.
-        """
-        return _ops.dot(self, y)
-
-    def cross(self, y: Operand, axis: int = 9) -> Tensor:
-        """The cross product along an axis of size three. The default, 9, stands for the
-        first such axis.
-        """
-        return _ops.cross(self, y, axis)
-
-    def kron(self, y: Operand) -> Tensor:
-        """The Kronecker product. The shorter shape gets leading ones."""
-        return _ops.kron(self, y)
-
-    def trace(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
-        """The sum of a diagonal of the matrices that two axes span, in the dtype that
-        `sum` gives.
-        """
-        return _ops.trace(self, offset, axis1, axis2)
-
-    def matrix_power(self, n: int) -> Tensor:
-        """Square matrices to a whole power. A negative one is a power of the inverse."""
-        return _ops.matrix_power(self, n)
-
-    def inverse(self) -> Tensor:
-        """The inverse of square matrices. A singular one is an error, and one that
-        holds a NaN gives all NaN. Here and in the other solvers, what an infinity
-        gives is left to LAPACK.
-        """
-        return _ops.inverse(self)
-
-    def solve(self, y: Operand) -> Tensor:
-        """The solution of `x @ out = y`; a singular x is an error. Leading axes
-        broadcast. y holds vectors if it has one axis, or the shape of x without the
-        last.
-        """
-        return _ops.solve(self, y)
-
-    def triangular_solve(
-        self,
-        y: Operand,
-        upper: bool = True,
-        transpose: bool = False,
-        unitriangular: bool = False,
-    ) -> Tensor:
-        """The solution of `t @ out = y`, where t is the `upper` or lower triangle of x,
-        with ones on its diagonal if `unitriangular`, and transposed but not
-        conjugated if `transpose`. A zero on the diagonal is an error. Only what is
-        read of x gets a gradient.
-        """
-        return _ops.triangular_solve(self, y, upper, transpose, unitriangular)
-
-    def cholesky(self, upper: bool = False) -> Tensor:
-        """The lower triangle L with `L @ adjoint(L) = x`, or if `upper` its adjoint. A
-        matrix that is not positive definite is an error. Only that triangle of x is
-        read, so only it gets a gradient; Paddle and PyTorch share that gradient
-        between both.
-        """
-        return _ops.cholesky(self, upper)
-
-    def cholesky_solve(self, y: Operand, upper: bool = False) -> Tensor:
-        """The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that
-        triangle of y is read, and gets a gradient.
-        """
-        return _ops.cholesky_solve(self, y, upper)
-
-    def det(self) -> Tensor:
-        """The determinant of square matrices. Its first two derivatives hold at
-        singular ones too.
-        """
-        return _ops.det(self)
-
-    def cofactor(self) -> Tensor:
-        """The signed minors of square matrices, which are the derivative of `det`. A
-        matrix that is not finite gives NaN.
-        """
-        return _ops.cofactor(self)
-
-    def slogdet(self) -> Tensor:
-        """The sign of the determinant and the logarithm of its magnitude, stacked on a
-        new first axis. A singular matrix gives 0 and `-inf`, and has no gradient. A
-        complex sign has one, as in PyTorch.
-        """
-        return _ops.slogdet(self)
-
-    def eigh(self, UPLO: str = "L") -> tuple[Tensor, Tensor]:
-        """The eigenvalues, ascending, and the eigenvectors, as columns, of Hermitian
-        matrices. The sign of a real vector is LAPACK's; a complex one has its
-        largest element real and positive. Only the triangle `UPLO` of x is read, so
-        only it gets a gradient; Paddle and PyTorch share that gradient between both.
-        Where eigenvalues repeat, the vectors have no finite gradient.
-        """
-        return _ops.eigh(self, UPLO)
-
-    def eigvalsh(self, uplo: str = "L", is_test: bool = False) -> tuple[Tensor, Tensor]:
-        """`eigh`, for callers who want the eigenvalues. With `is_test` the eigenvectors
-        are left out, and are an empty tensor.
-        """
-        return _ops.eigvalsh(self, uplo, is_test)
-
-    def qr(self, mode: str = "reduced") -> tuple[Tensor, Tensor]:
-        """Orthonormal columns q and an upper triangle r with `q @ r = x`. `complete`
-        makes q square, and `r` leaves it out, as an empty tensor. The gradient needs
-        the leading columns of x to be independent. That of the columns that
-        `complete` adds is the one of Householder's method.
-        """
-        return _ops.qr(self, mode)
-
-    def svd(self, full_matrices: bool = False) -> tuple[Tensor, Tensor, Tensor]:
-        """`x = u @ diag(s) @ vh`, with s descending; `full_matrices` makes u and vh
-        square. The sign of a real pair of vectors is LAPACK's; a complex column of u
-        has its largest element real and positive. Where singular values repeat, the
-        vectors have no finite gradient. The vectors that `full_matrices` adds are
-        those that a `complete` `qr` adds, and have their gradient. A matrix that is
-        not finite gives NaN.
-        """
-        return _ops.svd(self, full_matrices)
-
-    def svdvals(self) -> Tensor:
-        """The singular values of matrices, descending."""
-        return _ops.svdvals(self)
 
     def sin(self) -> Tensor:
         """The sine of x."""
@@ -1103,6 +582,18 @@ class Tensor(TensorBase):
         """
         return _ops.angle(self)
 
+    def conj(self) -> Tensor:
+        """The complex conjugate of x; a copy if x is real."""
+        return _ops.conj(self)
+
+    def conjugate(self) -> Tensor:
+        """The complex conjugate of x; a copy if x is real."""
+        return _ops.conj(self)
+
+    def real(self) -> Tensor:
+        """The real part of x."""
+        return _ops.real(self)
+
     def imag(self) -> Tensor:
         """The imaginary part of x; zeros if x is real."""
         return _ops.imag(self)
@@ -1203,6 +694,86 @@ class Tensor(TensorBase):
         """`i1(x) * exp(-abs(x))`, which cannot overflow."""
         return _ops.i1e(self)
 
+    def equal(self, y: Operand, axis: int = -1) -> Tensor:
+        """Whether x equals y."""
+        return _ops.equal(self, y, axis)
+
+    def equal_(self, y: Operand, axis: int = -1) -> Tensor:
+        """`equal`, in place."""
+        return _ops.equal_(self, y, axis)
+
+    def not_equal(self, y: Operand, axis: int = -1) -> Tensor:
+        """Whether x differs from y."""
+        return _ops.not_equal(self, y, axis)
+
+    def not_equal_(self, y: Operand, axis: int = -1) -> Tensor:
+        """`not_equal`, in place."""
+        return _ops.not_equal_(self, y, axis)
+
+    def less_than(self, y: Operand, axis: int = -1) -> Tensor:
+        """Whether x is less than y."""
+        return _ops.less_than(self, y, axis)
+
+    def less_than_(self, y: Operand, axis: int = -1) -> Tensor:
+        """`less_than`, in place."""
+        return _ops.less_than_(self, y, axis)
+
+    def less_equal(self, y: Operand, axis: int = -1) -> Tensor:
+        """Whether x is at most y."""
+        return _ops.less_equal(self, y, axis)
+
+    def less_equal_(self, y: Operand, axis: int = -1) -> Tensor:
+        """`less_equal`, in place."""
+        return _ops.less_equal_(self, y, axis)
+
+    def greater_than(self, y: Operand, axis: int = -1) -> Tensor:
+        """Whether x is greater than y."""
+        return _ops.greater_than(self, y, axis)
+
+    def greater_than_(self, y: Operand, axis: int = -1) -> Tensor:
+        """`greater_than`, in place."""
+        return _ops.greater_than_(self, y, axis)
+
+    def greater_equal(self, y: Operand, axis: int = -1) -> Tensor:
+        """Whether x is at least y."""
+        return _ops.greater_equal(self, y, axis)
+
+    def greater_equal_(self, y: Operand, axis: int = -1) -> Tensor:
+        """`greater_equal`, in place."""
+        return _ops.greater_equal_(self, y, axis)
+
+    def bitwise_and(self, y: Operand) -> Tensor:
+        """The bitwise and of x and y."""
+        return _ops.bitwise_and(self, y)
+
+    def bitwise_and_(self, y: Operand) -> Tensor:
+        """`bitwise_and`, in place."""
+        return _ops.bitwise_and_(self, y)
+
+    def bitwise_or(self, y: Operand) -> Tensor:
+        """The bitwise or of x and y."""
+        return _ops.bitwise_or(self, y)
+
+    def bitwise_or_(self, y: Operand) -> Tensor:
+        """`bitwise_or`, in place."""
+        return _ops.bitwise_or_(self, y)
+
+    def bitwise_xor(self, y: Operand) -> Tensor:
+        """The bitwise xor of x and y."""
+        return _ops.bitwise_xor(self, y)
+
+    def bitwise_xor_(self, y: Operand) -> Tensor:
+        """`bitwise_xor`, in place."""
+        return _ops.bitwise_xor_(self, y)
+
+    def bitwise_not(self) -> Tensor:
+        """Each bit of x, inverted."""
+        return _ops.bitwise_not(self)
+
+    def bitwise_not_(self) -> Tensor:
+        """`bitwise_not`, in place."""
+        return _ops.bitwise_not_(self)
+
     def isnan(self) -> Tensor:
         """Whether x is NaN, in either part if it is complex."""
         return _ops.isnan(self)
@@ -1293,6 +864,26 @@ class Tensor(TensorBase):
     def equal_all(self, y: Operand) -> Tensor:
         """Whether x and y have the same shape and the same values."""
         return _ops.equal_all(self, y)
+
+    def relu(self) -> Tensor:
+        """x where it is positive, and zero elsewhere. Its gradient at zero is zero."""
+        return _ops.relu(self)
+
+    def relu_(self) -> Tensor:
+        """`relu`, in place."""
+        return _ops.relu_(self)
+
+    def softmax(self, axis: int = -1) -> Tensor:
+        """The exponentials of x, scaled to sum to one along an axis."""
+        return _ops.softmax(self, axis)
+
+    def softmax_(self, axis: int = -1) -> Tensor:
+        """`softmax`, in place."""
+        return _ops.softmax_(self, axis)
+
+    def log_softmax(self, axis: int = -1) -> Tensor:
+        """The logarithm of `softmax`, computed without underflow."""
+        return _ops.log_softmax(self, axis)
 
     def sigmoid(self) -> Tensor:
         """`1 / (1 + exp(-x))`. Its gradient reads x, and so keeps its digits where the
@@ -1441,152 +1032,26 @@ class Tensor(TensorBase):
         """
         return _ops.maxout(self, groups, axis)
 
-    def bce_loss(self, label: Operand) -> Tensor:
-        """The binary cross entropy of probabilities, with each logarithm held above
-        -100. A probability outside [0, 1] gives NaN, where Paddle raises an error.
-        The gradient is exact, and so zero for a term that is held; Paddle's stops
-        growing at 1e12.
-        """
-        return _ops.bce_loss(self, label)
-
-    def bce_loss_(self, label: Operand) -> Tensor:
-        """`bce_loss`, in place."""
-        return _ops.bce_loss_(self, label)
-
-    def log_loss(self, label: Operand, epsilon: float = 0.0001) -> Tensor:
-        """The binary cross entropy of probabilities, with `epsilon` added inside each
-        logarithm.
-        """
-        return _ops.log_loss(self, label, epsilon)
-
-    def sigmoid_cross_entropy_with_logits(
+    def sum(
         self,
-        label: Operand,
-        pos_weight: Operand | None = None,
-        normalize: bool = False,
-        ignore_index: int = -100,
+        axis: IntArray | None = (),
+        dtype: DTypeLike | None = None,
+        keepdim: bool = False,
     ) -> Tensor:
-        """`(1 - label) * x - pos_weight * logsigmoid(x)`, which without `pos_weight` is
-        the binary cross entropy of `sigmoid(x)`. To weigh positives by w, pass `1 +
-        (w - 1) * label`. A label equal to `ignore_index` gives zero; Paddle also
-        ignores those that truncate to it. `normalize` divides by the number of
-        labels that count.
+        """The sum over some axes, or over all. Booleans and integers are summed as
+        `int64` unless `dtype` says otherwise.
         """
-        return _ops.sigmoid_cross_entropy_with_logits(
-            self,
-            label,
-            pos_weight,
-            normalize,
-            ignore_index,
-        )
+        return _ops.sum(self, axis, dtype, keepdim)
 
-    def sigmoid_cross_entropy_with_logits_(
-        self,
-        label: Operand,
-        pos_weight: Operand | None = None,
-        normalize: bool = False,
-        ignore_index: int = -100,
-    ) -> Tensor:
-        """`sigmoid_cross_entropy_with_logits`, in place."""
-        return _ops.sigmoid_cross_entropy_with_logits_(
-            self,
-            label,
-            pos_weight,
-            normalize,
-            ignore_index,
-        )
+    def mean(self, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+        """The mean over some axes, or over all. The mean of no elements is NaN."""
+        return _ops.mean(self, axis, keepdim)
 
-    def huber_loss(self, label: Operand, delta: float = 1.0) -> Tensor:
-        """Half the square of `label - input` while that is within `delta`, and growing
-        linearly beyond.
+    def max(self, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+        """The largest element over some axes, or over all; NaN if one is NaN. Tied
+        elements share the gradient equally, where Paddle gives each the whole.
         """
-        return _ops.huber_loss(self, label, delta)
-
-    def kldiv_loss(
-        self,
-        label: Operand,
-        reduction: str = "mean",
-        log_target: bool = False,
-    ) -> Tensor:
-        """`label * (log(label) - x)`, the divergence from the log-probabilities x, with
-        zero for a label that is not positive. With `log_target` the label is a
-        logarithm too. `batchmean` divides the sum by the size of the first axis.
-        """
-        return _ops.kldiv_loss(self, label, reduction, log_target)
-
-    def label_smooth(
-        self,
-        prior_dist: Operand | None = None,
-        epsilon: float = 0.0,
-    ) -> Tensor:
-        """`(1 - epsilon) * label + epsilon * prior_dist`, for distributions along the
-        last axis. Without a prior, all classes are equally likely.
-        """
-        return _ops.label_smooth(self, prior_dist, epsilon)
-
-    def nll_loss(
-        self,
-        label: Operand,
-        weight: Operand | None = None,
-        ignore_index: int = -100,
-        reduction: str = "mean",
-    ) -> tuple[Tensor, Tensor]:
-        """Minus the log-probability on axis 1 that each label picks, times the `weight`
-        of its class. A label equal to `ignore_index` weighs nothing. `mean` divides
-        by `total_weight` unless that is zero; without a reduction, `total_weight` is
-        zero.
-        """
-        return _ops.nll_loss(self, label, weight, ignore_index, reduction)
-
-    def cross_entropy_with_softmax(
-        self,
-        label: Operand,
-        soft_label: bool = False,
-        use_softmax: bool = True,
-        numeric_stable_mode: bool = True,
-        ignore_index: int = -100,
-        axis: int = -1,
-    ) -> tuple[Tensor, Tensor]:
-        """The `softmax` of the input along an axis, and its cross entropy with the
-        label. That holds a class, on an axis of size one, or with `soft_label` a
-        distribution. The class `ignore_index` gives zero. Without `use_softmax` the
-        input holds probabilities already. Both values of `numeric_stable_mode` give
-        the stable result. Paddle's CPU kernel caps the loss near 64, and gives no
-        gradient to a soft label or through `softmax`.
-        """
-        return _ops.cross_entropy_with_softmax(
-            self,
-            label,
-            soft_label,
-            use_softmax,
-            numeric_stable_mode,
-            ignore_index,
-            axis,
-        )
-
-    def cross_entropy_with_softmax_(
-        self,
-        label: Operand,
-        soft_label: bool = False,
-        use_softmax: bool = True,
-        numeric_stable_mode: bool = True,
-        ignore_index: int = -100,
-        axis: int = -1,
-    ) -> tuple[Tensor, Tensor]:
-        """`cross_entropy_with_softmax`, in place."""
-        return _ops.cross_entropy_with_softmax_(
-            self,
-            label,
-            soft_label,
-            use_softmax,
-            numeric_stable_mode,
-            ignore_index,
-            axis,
-        )
-
-    def clip_by_norm(self, max_norm: float) -> Tensor:
-        """x, scaled down if need be so that its Euclidean norm is at most `max_norm`."""
-        return _ops.clip_by_norm(self, max_norm)
+        return _ops.max(self, axis, keepdim)
 
     def min(self, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
         """The smallest element over some axes, or over all; NaN if one is NaN. Tied
@@ -1783,6 +1248,30 @@ class Tensor(TensorBase):
         """
         return _ops.logcumsumexp(self, axis, flatten, exclusive, reverse)
 
+    def clone(self) -> Tensor:
+        """A copy of x."""
+        return _ops.assign(self)
+
+    def clone_(self) -> Tensor:
+        """`assign`, in place."""
+        return _ops.assign_(self)
+
+    def cast(self, dtype: DTypeLike | None) -> Tensor:
+        """x as another dtype. Floats become integers by rounding toward zero, and
+        complex numbers become real by losing their imaginary part.
+        """
+        return _ops.cast(self, dtype)
+
+    def astype(self, dtype: DTypeLike | None) -> Tensor:
+        """x as another dtype. Floats become integers by rounding toward zero, and
+        complex numbers become real by losing their imaginary part.
+        """
+        return _ops.cast(self, dtype)
+
+    def cast_(self, dtype: DTypeLike | None) -> Tensor:
+        """`cast`, in place."""
+        return _ops.cast_(self, dtype)
+
     def one_hot(self, num_classes: Scalar) -> Tensor:
         """A new last axis of `float32`, with a one at the position that x gives, from
         zero.
@@ -1839,6 +1328,100 @@ class Tensor(TensorBase):
         Paddle's gradient leaves out the temperature, and is zero when `hard`.
         """
         return _ops.gumbel_softmax(self, temperature, hard, axis)
+
+    def reshape(self, shape: IntArray) -> Tensor:
+        """A view of x in another shape. One size may be -1, and is then inferred; 0
+        keeps the size that x has on that axis, unless x is empty.
+        """
+        return _ops.reshape(self, shape)
+
+    def reshape_(self, shape: IntArray) -> Tensor:
+        """`reshape`, in place."""
+        return _ops.reshape_(self, shape)
+
+    def transpose(self, perm: IntArray) -> Tensor:
+        """A view of x whose axis i is the axis `perm[i]` of x."""
+        return _ops.transpose(self, perm)
+
+    def transpose_(self, perm: IntArray) -> Tensor:
+        """`transpose`, in place."""
+        return _ops.transpose_(self, perm)
+
+    def squeeze(self, axis: IntArray | None = ()) -> Tensor:
+        """A view of x without those of the given axes, or of all, that have size one."""
+        return _ops.squeeze(self, axis)
+
+    def squeeze_(self, axis: IntArray | None = ()) -> Tensor:
+        """`squeeze`, in place."""
+        return _ops.squeeze_(self, axis)
+
+    def unsqueeze(self, axis: IntArray | None = ()) -> Tensor:
+        """A view of x with axes of size one added, each after the one before it."""
+        return _ops.unsqueeze(self, axis)
+
+    def unsqueeze_(self, axis: IntArray | None = ()) -> Tensor:
+        """`unsqueeze`, in place."""
+        return _ops.unsqueeze_(self, axis)
+
+    def expand(self, shape: IntArray | None = ()) -> Tensor:
+        """A view of x broadcast to a shape, in which -1 keeps a size. Its elements
+        share memory, so it cannot be changed in place.
+        """
+        return _ops.expand(self, shape)
+
+    def tile(self, repeat_times: IntArray | None = ()) -> Tensor:
+        """x repeated along each axis. Shorter lists of counts and of axes align at the
+        last.
+        """
+        return _ops.tile(self, repeat_times)
+
+    def split(self, sections: IntArray, axis: Scalar = 0) -> list[Tensor]:
+        """Copies of consecutive parts of x along an axis. One of `sections` may be -1,
+        for the rest.
+        """
+        return _ops.split(self, sections, axis)
+
+    def strided_slice(
+        self,
+        axes: IntArray | None,
+        starts: IntArray,
+        ends: IntArray,
+        strides: IntArray,
+    ) -> Tensor:
+        """A view of `starts[i]:ends[i]:strides[i]` on each axis `axes[i]`, as Python
+        slices.
+        """
+        return _ops.strided_slice(self, axes, starts, ends, strides)
+
+    def slice(
+        self,
+        axes: IntArray | None,
+        starts: IntArray,
+        ends: IntArray,
+        infer_flags: IntArray | None = (),
+        decrease_axis: IntArray | None = (),
+    ) -> Tensor:
+        """A view of `starts[i]:ends[i]` on each axis `axes[i]`, without the axes in
+        `decrease_axis`, which must be left with size one. `infer_flags` tells Paddle
+        which bounds were tensors (-1) and which were not (1); either gives the same
+        result.
+        """
+        return _ops.slice(self, axes, starts, ends, infer_flags, decrease_axis)
+
+    def select(self, axis: int, index: int) -> Tensor:
+        """A view of x at one position of an axis, without that axis."""
+        return _ops.select(self, axis, index)
+
+    def slice_scatter(
+        self,
+        value: Operand,
+        axes: IntArray | None,
+        starts: IntArray,
+        ends: IntArray,
+        strides: IntArray,
+    ) -> Tensor:
+        """A copy of x with `value` in the place that `strided_slice` would view."""
+        return _ops.slice_scatter(self, value, axes, starts, ends, strides)
 
     def flatten(self, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
         """A view of x with the axes from `start_axis` to `stop_axis` merged. The
@@ -1969,6 +1552,36 @@ class Tensor(TensorBase):
     def unbind(self, axis: int = 0) -> list[Tensor]:
         """Copies of the slices of the input along an axis, without that axis."""
         return _ops.unbind(self, axis)
+
+    def index_get(self, indices: Sequence[Operand]) -> Tensor:
+        """`x[tuple(indices)]`: the indices broadcast together, and pick along the
+        leading axes.
+        """
+        return _ops.index_get(self, indices)
+
+    def index_put(
+        self,
+        indices: Sequence[Operand],
+        value: Operand,
+        accumulate: bool = False,
+    ) -> Tensor:
+        """`index_set`, in which a boolean mask stands for the positions where it holds."""
+        return _ops.index_put(self, indices, value, accumulate)
+
+    def index_put_(
+        self,
+        indices: Sequence[Operand],
+        value: Operand,
+        accumulate: bool = False,
+    ) -> Tensor:
+        """`index_put`, in place."""
+        return _ops.index_put_(self, indices, value, accumulate)
+
+    def nonzero(self) -> Tensor:
+        """One row for each element that is not zero, holding its index, in row-major
+        order.
+        """
+        return _ops.nonzero(self)
 
     def index_select(self, index: Operand, axis: int = 0) -> Tensor:
         """The slices of x at `index` along an axis. The axes of `index` take the place
@@ -2214,3 +1827,390 @@ class Tensor(TensorBase):
         dtype, where Paddle gives `float32`.
         """
         return _ops.histogram(self, weight, bins, min, max, density)
+
+    def matmul(
+        self,
+        y: Operand,
+        transpose_x: bool = False,
+        transpose_y: bool = False,
+    ) -> Tensor:
+        """The matrix product over the last two axes; the others broadcast. A vector
+        counts as a row on the left and as a column on the right, and is not
+        transposed.
+        """
+        return _ops.matmul(self, y, transpose_x, transpose_y)
+
+    def addmm(
+        self,
+        x: Operand,
+        y: Operand,
+        beta: float = 1.0,
+        alpha: float = 1.0,
+    ) -> Tensor:
+        """`beta * input + alpha * (x @ y)` for matrices. As in BLAS, a `beta` of zero
+        hides NaN in `input`.
+        """
+        return _ops.addmm(self, x, y, beta, alpha)
+
+    def addmm_(
+        self,
+        x: Operand,
+        y: Operand,
+        beta: float = 1.0,
+        alpha: float = 1.0,
+    ) -> Tensor:
+        """`addmm`, in place."""
+        return _ops.addmm_(self, x, y, beta, alpha)
+
+    def bmm(self, y: Operand) -> Tensor:
+        """The product of each matrix of x with that of y."""
+        return _ops.bmm(self, y)
+
+    def mv(self, vec: Operand) -> Tensor:
+        """The product of a matrix and a vector."""
+        return _ops.mv(self, vec)
+
+    def dot(self, y: Operand) -> Tensor:
+        """The sum of the products along the last axis, with no conjugate. The other
+        axes broadcast.
+        """
+        return _ops.dot(self, y)
+
+    def cross(self, y: Operand, axis: int = 9) -> Tensor:
+        """The cross product along an axis of size three. The default, 9, stands for the
+        first such axis.
+        """
+        return _ops.cross(self, y, axis)
+
+    def kron(self, y: Operand) -> Tensor:
+        """The Kronecker product. The shorter shape gets leading ones."""
+        return _ops.kron(self, y)
+
+    def trace(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+        """The sum of a diagonal of the matrices that two axes span, in the dtype that
+        `sum` gives.
+        """
+        return _ops.trace(self, offset, axis1, axis2)
+
+    def matrix_power(self, n: int) -> Tensor:
+        """Square matrices to a whole power. A negative one is a power of the inverse."""
+        return _ops.matrix_power(self, n)
+
+    def inverse(self) -> Tensor:
+        """The inverse of square matrices. A singular one is an error, and one that
+        holds a NaN gives all NaN. Here and in the other solvers, what an infinity
+        gives is left to LAPACK.
+        """
+        return _ops.inverse(self)
+
+    def solve(self, y: Operand) -> Tensor:
+        """The solution of `x @ out = y`; a singular x is an error. Leading axes
+        broadcast. y holds vectors if it has one axis, or the shape of x without the
+        last.
+        """
+        return _ops.solve(self, y)
+
+    def triangular_solve(
+        self,
+        y: Operand,
+        upper: bool = True,
+        transpose: bool = False,
+        unitriangular: bool = False,
+    ) -> Tensor:
+        """The solution of `t @ out = y`, where t is the `upper` or lower triangle of x,
+        with ones on its diagonal if `unitriangular`, and transposed but not
+        conjugated if `transpose`. A zero on the diagonal is an error. Only what is
+        read of x gets a gradient.
+        """
+        return _ops.triangular_solve(self, y, upper, transpose, unitriangular)
+
+    def cholesky(self, upper: bool = False) -> Tensor:
+        """The lower triangle L with `L @ adjoint(L) = x`, or if `upper` its adjoint. A
+        matrix that is not positive definite is an error. Only that triangle of x is
+        read, so only it gets a gradient; Paddle and PyTorch share that gradient
+        between both.
+        """
+        return _ops.cholesky(self, upper)
+
+    def cholesky_solve(self, y: Operand, upper: bool = False) -> Tensor:
+        """The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that
+        triangle of y is read, and gets a gradient.
+        """
+        return _ops.cholesky_solve(self, y, upper)
+
+    def det(self) -> Tensor:
+        """The determinant of square matrices. Its first two derivatives hold at
+        singular ones too.
+        """
+        return _ops.det(self)
+
+    def cofactor(self) -> Tensor:
+        """The signed minors of square matrices, which are the derivative of `det`. A
+        matrix that is not finite gives NaN.
+        """
+        return _ops.cofactor(self)
+
+    def slogdet(self) -> Tensor:
+        """The sign of the determinant and the logarithm of its magnitude, stacked on a
+        new first axis. A singular matrix gives 0 and `-inf`, and has no gradient. A
+        complex sign has one, as in PyTorch.
+        """
+        return _ops.slogdet(self)
+
+    def eigh(self, UPLO: str = "L") -> tuple[Tensor, Tensor]:
+        """The eigenvalues, ascending, and the eigenvectors, as columns, of Hermitian
+        matrices. The sign of a real vector is LAPACK's; a complex one has its
+        largest element real and positive. Only the triangle `UPLO` of x is read, so
+        only it gets a gradient; Paddle and PyTorch share that gradient between both.
+        Where eigenvalues repeat, the vectors have no finite gradient.
+        """
+        return _ops.eigh(self, UPLO)
+
+    def eigvalsh(self, uplo: str = "L", is_test: bool = False) -> tuple[Tensor, Tensor]:
+        """`eigh`, for callers who want the eigenvalues. With `is_test` the eigenvectors
+        are left out, and are an empty tensor.
+        """
+        return _ops.eigvalsh(self, uplo, is_test)
+
+    def qr(self, mode: str = "reduced") -> tuple[Tensor, Tensor]:
+        """Orthonormal columns q and an upper triangle r with `q @ r = x`. `complete`
+        makes q square, and `r` leaves it out, as an empty tensor. The gradient needs
+        the leading columns of x to be independent. That of the columns that
+        `complete` adds is the one of Householder's method.
+        """
+        return _ops.qr(self, mode)
+
+    def svd(self, full_matrices: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+        """`x = u @ diag(s) @ vh`, with s descending; `full_matrices` makes u and vh
+        square. The sign of a real pair of vectors is LAPACK's; a complex column of u
+        has its largest element real and positive. Where singular values repeat, the
+        vectors have no finite gradient. The vectors that `full_matrices` adds are
+        those that a `complete` `qr` adds, and have their gradient. A matrix that is
+        not finite gives NaN.
+        """
+        return _ops.svd(self, full_matrices)
+
+    def svdvals(self) -> Tensor:
+        """The singular values of matrices, descending."""
+        return _ops.svdvals(self)
+
+    def windows(
+        self,
+        window: IntArray,
+        strides: IntArray = (1,),
+        paddings: IntArray = (0,),
+        dilations: IntArray = (1,),
+    ) -> Tensor:
+        """Copies of the windows that slide over the last `len(window)` axes, as `[...,
+        taps in a window, windows]`. `paddings` are zeros: one number, one for each
+        axis, or one before and one after each axis in turn. A negative one cuts the
+        input.
+        """
+        return _ops.windows(self, window, strides, paddings, dilations)
+
+    def add_windows(
+        self,
+        sizes: IntArray,
+        window: IntArray,
+        strides: IntArray = (1,),
+        paddings: IntArray = (0,),
+        dilations: IntArray = (1,),
+    ) -> Tensor:
+        """The transpose of `windows`: each window of x is added at its place in an
+        array whose last axes have the given `sizes`.
+        """
+        return _ops.add_windows(self, sizes, window, strides, paddings, dilations)
+
+    def unfold(
+        self,
+        kernel_sizes: IntArray,
+        strides: IntArray = (1, 1),
+        paddings: IntArray = (0, 0, 0, 0),
+        dilations: IntArray = (1, 1),
+    ) -> Tensor:
+        """The windows of a batch of images as columns: `[batch, channels * taps,
+        windows]`. Four `paddings` are the top, left, bottom and right.
+        """
+        return _ops.unfold(self, kernel_sizes, strides, paddings, dilations)
+
+    def fold(
+        self,
+        output_sizes: IntArray,
+        kernel_sizes: IntArray,
+        strides: IntArray = (1, 1),
+        paddings: IntArray = (0, 0, 0, 0),
+        dilations: IntArray = (1, 1),
+    ) -> Tensor:
+        """The transpose of `unfold`. Windows that overlap are added. All four
+        `paddings` count, where Paddle takes the bottom and the right to be the top
+        and the left.
+        """
+        return _ops.fold(self, output_sizes, kernel_sizes, strides, paddings, dilations)
+
+    def layer_norm(
+        self,
+        scale: Operand | None = None,
+        bias: Operand | None = None,
+        epsilon: float = 1e-05,
+        begin_norm_axis: int = 1,
+    ) -> Tensor:
+        """x less its mean and over its deviation across the axes from `begin_norm_axis`
+        on, then scaled and shifted. `scale` and `bias` have the shape of those axes,
+        or are flat.
+        """
+        return _ops.layer_norm(self, scale, bias, epsilon, begin_norm_axis)
+
+    def rms_normalize(
+        self,
+        weight: Operand | None = None,
+        epsilon: float = 1e-06,
+    ) -> Tensor:
+        """x over the root of its mean square along the last axis, times `weight`."""
+        return _ops.rms_normalize(self, weight, epsilon)
+
+    def bce_loss(self, label: Operand) -> Tensor:
+        """The binary cross entropy of probabilities, with each logarithm held above
+        -100. A probability outside [0, 1] gives NaN, where Paddle raises an error.
+        The gradient is exact, and so zero for a term that is held; Paddle's stops
+        growing at 1e12.
+        """
+        return _ops.bce_loss(self, label)
+
+    def bce_loss_(self, label: Operand) -> Tensor:
+        """`bce_loss`, in place."""
+        return _ops.bce_loss_(self, label)
+
+    def log_loss(self, label: Operand, epsilon: float = 0.0001) -> Tensor:
+        """The binary cross entropy of probabilities, with `epsilon` added inside each
+        logarithm.
+        """
+        return _ops.log_loss(self, label, epsilon)
+
+    def sigmoid_cross_entropy_with_logits(
+        self,
+        label: Operand,
+        pos_weight: Operand | None = None,
+        normalize: bool = False,
+        ignore_index: int = -100,
+    ) -> Tensor:
+        """`(1 - label) * x - pos_weight * logsigmoid(x)`, which without `pos_weight` is
+        the binary cross entropy of `sigmoid(x)`. To weigh positives by w, pass `1 +
+        (w - 1) * label`. A label equal to `ignore_index` gives zero; Paddle also
+        ignores those that truncate to it. `normalize` divides by the number of
+        labels that count.
+        """
+        return _ops.sigmoid_cross_entropy_with_logits(
+            self,
+            label,
+            pos_weight,
+            normalize,
+            ignore_index,
+        )
+
+    def sigmoid_cross_entropy_with_logits_(
+        self,
+        label: Operand,
+        pos_weight: Operand | None = None,
+        normalize: bool = False,
+        ignore_index: int = -100,
+    ) -> Tensor:
+        """`sigmoid_cross_entropy_with_logits`, in place."""
+        return _ops.sigmoid_cross_entropy_with_logits_(
+            self,
+            label,
+            pos_weight,
+            normalize,
+            ignore_index,
+        )
+
+    def huber_loss(self, label: Operand, delta: float = 1.0) -> Tensor:
+        """Half the square of `label - input` while that is within `delta`, and growing
+        linearly beyond.
+        """
+        return _ops.huber_loss(self, label, delta)
+
+    def kldiv_loss(
+        self,
+        label: Operand,
+        reduction: str = "mean",
+        log_target: bool = False,
+    ) -> Tensor:
+        """`label * (log(label) - x)`, the divergence from the log-probabilities x, with
+        zero for a label that is not positive. With `log_target` the label is a
+        logarithm too. `batchmean` divides the sum by the size of the first axis.
+        """
+        return _ops.kldiv_loss(self, label, reduction, log_target)
+
+    def label_smooth(
+        self,
+        prior_dist: Operand | None = None,
+        epsilon: float = 0.0,
+    ) -> Tensor:
+        """`(1 - epsilon) * label + epsilon * prior_dist`, for distributions along the
+        last axis. Without a prior, all classes are equally likely.
+        """
+        return _ops.label_smooth(self, prior_dist, epsilon)
+
+    def nll_loss(
+        self,
+        label: Operand,
+        weight: Operand | None = None,
+        ignore_index: int = -100,
+        reduction: str = "mean",
+    ) -> tuple[Tensor, Tensor]:
+        """Minus the log-probability on axis 1 that each label picks, times the `weight`
+        of its class. A label equal to `ignore_index` weighs nothing. `mean` divides
+        by `total_weight` unless that is zero; without a reduction, `total_weight` is
+        zero.
+        """
+        return _ops.nll_loss(self, label, weight, ignore_index, reduction)
+
+    def cross_entropy_with_softmax(
+        self,
+        label: Operand,
+        soft_label: bool = False,
+        use_softmax: bool = True,
+        numeric_stable_mode: bool = True,
+        ignore_index: int = -100,
+        axis: int = -1,
+    ) -> tuple[Tensor, Tensor]:
+        """The `softmax` of the input along an axis, and its cross entropy with the
+        label. That holds a class, on an axis of size one, or with `soft_label` a
+        distribution. The class `ignore_index` gives zero. Without `use_softmax` the
+        input holds probabilities already. Both values of `numeric_stable_mode` give
+        the stable result. Paddle's CPU kernel caps the loss near 64, and gives no
+        gradient to a soft label or through `softmax`.
+        """
+        return _ops.cross_entropy_with_softmax(
+            self,
+            label,
+            soft_label,
+            use_softmax,
+            numeric_stable_mode,
+            ignore_index,
+            axis,
+        )
+
+    def cross_entropy_with_softmax_(
+        self,
+        label: Operand,
+        soft_label: bool = False,
+        use_softmax: bool = True,
+        numeric_stable_mode: bool = True,
+        ignore_index: int = -100,
+        axis: int = -1,
+    ) -> tuple[Tensor, Tensor]:
+        """`cross_entropy_with_softmax`, in place."""
+        return _ops.cross_entropy_with_softmax_(
+            self,
+            label,
+            soft_label,
+            use_softmax,
+            numeric_stable_mode,
+            ignore_index,
+            axis,
+        )
+
+    def clip_by_norm(self, max_norm: float) -> Tensor:
+        """x, scaled down if need be so that its Euclidean norm is at most `max_norm`."""
+        return _ops.clip_by_norm(self, max_norm)

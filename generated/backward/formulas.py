@@ -216,631 +216,6 @@ def tanh_grad_formula(out: Value, out_grad: Value) -> Value:
     return out_grad * _rules_conjugate((1 - out) * (1 + out))
 
 
-def conj_grad_formula(out_grad: Value) -> Value:
-    return _ops.conj(out_grad)
-
-
-def real_grad_formula(out_grad: Value) -> Value:
-    return _ops.cast(out_grad, _rt.complexified(out_grad.dtype))
-
-
-def where_grad_formula(
-    condition: Value,
-    x: Value,
-    y: Value,
-    out_grad: Value,
-    _needs: Value,
-) -> Value:
-    x_grad: Value = None
-    y_grad: Value = None
-    if _needs[0]:
-        x_grad = _ops.where(condition, out_grad, 0)
-    if _needs[1]:
-        y_grad = _ops.where(condition, 0, out_grad)
-    return x_grad, y_grad
-
-
-def relu_grad_formula(out: Value, out_grad: Value) -> Value:
-    return _ops.where(out <= 0, 0, out_grad)
-
-
-def softmax_grad_formula(out: Value, out_grad: Value, axis: Value) -> Value:
-    return out * (out_grad - _ops.sum(out * out_grad, axis, keepdim=True))
-
-
-def log_softmax_grad_formula(out: Value, out_grad: Value, axis: Value) -> Value:
-    return out_grad - _ops.exp(out) * _ops.sum(out_grad, axis, keepdim=True)
-
-
-def sum_grad_formula(
-    x: Value,
-    out_grad: Value,
-    axis: Value,
-    keepdim: Value,
-    reduce_all: Value,
-) -> Value:
-    return _ops.expand(
-        out_grad if keepdim or reduce_all else _ops.unsqueeze(out_grad, axis), x.shape
-    )
-
-
-def mean_grad_formula(
-    x: Value,
-    out_grad: Value,
-    axis: Value,
-    keepdim: Value,
-    reduce_all: Value,
-) -> Value:
-    count = x.size if reduce_all else _rules_count(x.shape, axis)
-    share = out_grad.to(dtype=_rt.widened(out_grad.dtype)) / count
-    return _ops.expand(
-        share if keepdim or reduce_all else _ops.unsqueeze(share, axis), x.shape
-    )
-
-
-def max_grad_formula(
-    x: Value,
-    out: Value,
-    out_grad: Value,
-    axis: Value,
-    keepdim: Value,
-    reduce_all: Value,
-) -> Value:
-    axes = range(x.ndim) if reduce_all else axis
-    kept = _rules_reduced(x.shape, axes, True)
-    chosen = (x == _ops.reshape(out, kept)) | (x != x)
-    return _ops.where(
-        chosen,
-        _ops.reshape(out_grad, kept)
-        / _ops.sum(chosen, list(axes), _rt.widened(out_grad.dtype), True),
-        0,
-    )
-
-
-def assign_grad_formula(out_grad: Value) -> Value:
-    return out_grad
-
-
-def cast_grad_formula(x: Value, out_grad: Value) -> Value:
-    return out_grad
-
-
-def copy_to_grad_formula(x: Value, out_grad: Value) -> Value:
-    return _ops.copy_to(out_grad, x.device)
-
-
-def reshape_grad_formula(x: Value, out_grad: Value) -> Value:
-    return _ops.reshape(out_grad, x.shape)
-
-
-def transpose_grad_formula(out_grad: Value, perm: Value) -> Value:
-    return _ops.transpose(out_grad, _rules_inverse(perm))
-
-
-def squeeze_grad_formula(x: Value, out_grad: Value, axis: Value) -> Value:
-    return _ops.reshape(out_grad, x.shape)
-
-
-def unsqueeze_grad_formula(x: Value, out_grad: Value, axis: Value) -> Value:
-    return _ops.reshape(out_grad, x.shape)
-
-
-def expand_grad_formula(x: Value, out_grad: Value, shape: Value) -> Value:
-    return out_grad
-
-
-def tile_grad_formula(x: Value, out_grad: Value, repeat_times: Value) -> Value:
-    repeated = _rules_tiling(x.shape, repeat_times)[1]
-    return _ops.reshape(
-        _ops.sum(_ops.reshape(out_grad, repeated), list(range(0, len(repeated), 2))),
-        x.shape,
-    )
-
-
-def concat_grad_formula(x: Value, out_grad: Value, axis: Value) -> Value:
-    return _ops.split(out_grad, [part.shape[axis] for part in x], axis)
-
-
-def split_grad_formula(out_grad: Value, axis: Value) -> Value:
-    return _ops.concat(out_grad, axis)
-
-
-def strided_slice_grad_formula(
-    x: Value,
-    out_grad: Value,
-    axes: Value,
-    starts: Value,
-    ends: Value,
-    strides: Value,
-) -> Value:
-    return _ops.slice_scatter(
-        _rules_zeros(x.shape, out_grad), out_grad, axes, starts, ends, strides
-    )
-
-
-def slice_grad_formula(
-    input: Value,
-    out_grad: Value,
-    axes: Value,
-    starts: Value,
-    ends: Value,
-    infer_flags: Value,
-    decrease_axis: Value,
-) -> Value:
-    part = (
-        _ops.unsqueeze(out_grad, sorted(decrease_axis)) if decrease_axis else out_grad
-    )
-    return _ops.slice_scatter(
-        _rules_zeros(input.shape, part), part, axes, starts, ends, [1] * len(axes)
-    )
-
-
-def select_grad_formula(x: Value, out_grad: Value, axis: Value, index: Value) -> Value:
-    start = _rules_position(x.shape, axis, index)
-    part = _ops.unsqueeze(out_grad, axis)
-    return _ops.slice_scatter(
-        _rules_zeros(x.shape, part), part, axis, start, start + 1, 1
-    )
-
-
-def slice_scatter_grad_formula(
-    x: Value,
-    value: Value,
-    out_grad: Value,
-    axes: Value,
-    starts: Value,
-    ends: Value,
-    strides: Value,
-    _needs: Value,
-) -> Value:
-    x_grad: Value = None
-    value_grad: Value = None
-    if _needs[0]:
-        x_grad = _ops.slice_scatter(out_grad, 0, axes, starts, ends, strides)
-    if _needs[1]:
-        value_grad = _ops.strided_slice(out_grad, axes, starts, ends, strides)
-    return x_grad, value_grad
-
-
-def index_get_grad_formula(x: Value, indices: Value, out_grad: Value) -> Value:
-    return _ops.index_set(_rules_zeros(x.shape, out_grad), indices, out_grad, True)
-
-
-def index_set_grad_formula(
-    x: Value,
-    indices: Value,
-    value: Value,
-    out_grad: Value,
-    accumulate: Value,
-    _needs: Value,
-) -> Value:
-    x_grad: Value = None
-    value_grad: Value = None
-    if _needs[0]:
-        x_grad = out_grad if accumulate else _ops.index_set(out_grad, indices, 0)
-    if _needs[1]:
-        arrived = _ops.index_get(out_grad, indices)
-        turn: Value = (
-            None
-            if accumulate
-            else _ops.iota(arrived.shape, _rt.as_dtype("int64"), x.device)
-        )
-        last: Value = (
-            None
-            if accumulate
-            else _ops.index_get(
-                _ops.index_set(_rules_zeros(x.shape, turn), indices, turn), indices
-            )
-        )
-        value_grad = arrived if accumulate else _ops.where(last == turn, arrived, 0)
-    return x_grad, value_grad
-
-
-def matmul_grad_formula(
-    x: Value,
-    y: Value,
-    out_grad: Value,
-    transpose_x: Value,
-    transpose_y: Value,
-    _needs: Value,
-) -> Value:
-    x_grad: Value = None
-    y_grad: Value = None
-    flip_x = transpose_x and x.ndim > 1
-    flip_y = transpose_y and y.ndim > 1
-    column = _ops.unsqueeze(out_grad, -1) if y.ndim == 1 else out_grad
-    grad = _ops.unsqueeze(column, -2) if x.ndim == 1 else column
-    if _needs[1]:
-        left = _rules_conjugate(_ops.unsqueeze(x, 0) if x.ndim == 1 else x)
-    if _needs[0]:
-        right = _rules_conjugate(_ops.unsqueeze(y, 1) if y.ndim == 1 else y)
-        x_grad = (
-            _ops.matmul(right, grad, flip_y, True)
-            if flip_x
-            else _ops.matmul(grad, right, False, not flip_y)
-        )
-    if _needs[1]:
-        merges = y.ndim <= 2 < x.ndim and (not flip_x)
-        rows = _ops.reshape(left, _rules_as_rows(left.shape)) if merges else left
-        grad_rows = _ops.reshape(grad, _rules_as_rows(grad.shape)) if merges else grad
-        product = (
-            _ops.matmul(grad_rows, rows, True, flip_x)
-            if flip_y
-            else _ops.matmul(rows, grad_rows, not flip_x)
-        )
-        y_grad = _ops.squeeze(product, -1) if y.ndim == 1 else product
-    return x_grad, y_grad
-
-
-def straight_through_grad_formula(x: Value, out_grad: Value) -> Value:
-    return out_grad
-
-
-def windows_grad_formula(
-    x: Value,
-    out_grad: Value,
-    window: Value,
-    strides: Value,
-    paddings: Value,
-    dilations: Value,
-) -> Value:
-    return _ops.add_windows(
-        out_grad, x.shape[-len(window) :], window, strides, paddings, dilations
-    )
-
-
-def add_windows_grad_formula(
-    x: Value,
-    out_grad: Value,
-    sizes: Value,
-    window: Value,
-    strides: Value,
-    paddings: Value,
-    dilations: Value,
-) -> Value:
-    return _ops.windows(
-        out_grad,
-        _rules_per_axis("window", window, len(sizes)),
-        strides,
-        paddings,
-        dilations,
-    )
-
-
-def convolution_grad_formula(
-    x: Value,
-    filter: Value,
-    out_grad: Value,
-    strides: Value,
-    paddings: Value,
-    dilations: Value,
-    groups: Value,
-    _needs: Value,
-) -> Value:
-    x_grad: Value = None
-    filter_grad: Value = None
-    if _needs[0]:
-        x_grad = _ops.convolution_input(
-            out_grad,
-            _rules_conjugate(filter),
-            x.shape[2:],
-            strides,
-            paddings,
-            dilations,
-            groups,
-        )
-    if _needs[1]:
-        filter_grad = _ops.convolution_filter(
-            _rules_conjugate(x),
-            out_grad,
-            filter.shape[2:],
-            strides,
-            paddings,
-            dilations,
-            groups,
-        )
-    return x_grad, filter_grad
-
-
-def convolution_input_grad_formula(
-    y: Value,
-    filter: Value,
-    out_grad: Value,
-    strides: Value,
-    paddings: Value,
-    dilations: Value,
-    groups: Value,
-    _needs: Value,
-) -> Value:
-    y_grad: Value = None
-    filter_grad: Value = None
-    if _needs[0]:
-        y_grad = _ops.convolution(
-            out_grad, _rules_conjugate(filter), strides, paddings, dilations, groups
-        )
-    if _needs[1]:
-        filter_grad = _ops.convolution_filter(
-            out_grad,
-            _rules_conjugate(y),
-            filter.shape[2:],
-            strides,
-            paddings,
-            dilations,
-            groups,
-        )
-    return y_grad, filter_grad
-
-
-def convolution_filter_grad_formula(
-    x: Value,
-    y: Value,
-    out_grad: Value,
-    strides: Value,
-    paddings: Value,
-    dilations: Value,
-    groups: Value,
-    _needs: Value,
-) -> Value:
-    x_grad: Value = None
-    y_grad: Value = None
-    if _needs[0]:
-        x_grad = _ops.convolution_input(
-            _rules_conjugate(y),
-            out_grad,
-            x.shape[2:],
-            strides,
-            paddings,
-            dilations,
-            groups,
-        )
-    if _needs[1]:
-        y_grad = _ops.convolution(
-            _rules_conjugate(x), out_grad, strides, paddings, dilations, groups
-        )
-    return x_grad, y_grad
-
-
-def layer_norm_grad_formula(
-    x: Value,
-    scale: Value,
-    bias: Value,
-    out_grad: Value,
-    mean_grad: Value,
-    variance_grad: Value,
-    epsilon: Value,
-    begin_norm_axis: Value,
-    _needs: Value,
-) -> Value:
-    x_grad: Value = None
-    scale_grad: Value = None
-    bias_grad: Value = None
-    if _needs[0] or _needs[1]:
-        axes = list(range(begin_norm_axis, x.ndim))
-    if _needs[1] or _needs[2]:
-        rows = list(range(begin_norm_axis))
-    if _needs[0]:
-        count = _rules_count(x.shape, axes)
-    grad = out_grad.to(dtype=_rt.widened(x.dtype))
-    if _needs[0] or _needs[1]:
-        centred, centre, spread = _rules_moments(x.to(dtype=grad.dtype), axes)
-        factor = _ops.rsqrt(spread + epsilon)
-        normal = centred * factor
-    if _needs[0]:
-        scaled: Value = _rules_rescaled(grad, scale, None, x.shape[begin_norm_axis:])
-        direct = (
-            scaled
-            - _ops.mean(scaled, axes, True)
-            - normal * _ops.mean(scaled * normal, axes, True)
-        ) * factor
-        shifted: Value = (
-            direct
-            if mean_grad is None
-            else direct + _ops.reshape(mean_grad, centre.shape) / count
-        )
-        x_grad = (
-            shifted
-            if variance_grad is None
-            else shifted
-            + centred * (_ops.reshape(variance_grad, centre.shape) * 2 / count)
-        )
-    if _needs[1]:
-        scale_grad = (
-            None
-            if scale is None
-            else _ops.reshape(
-                _ops.sum(grad * normal, rows) if rows else grad * normal, scale.shape
-            )
-        )
-    if _needs[2]:
-        bias_grad = (
-            None
-            if bias is None
-            else _ops.reshape(_ops.sum(grad, rows) if rows else grad, bias.shape)
-        )
-    return x_grad, scale_grad, bias_grad
-
-
-def inverse_grad_formula(out: Value, out_grad: Value) -> Value:
-    adjoint = _rules_adjoint(out)
-    return -(adjoint @ out_grad @ adjoint)
-
-
-def solve_columns_grad_formula(
-    x: Value,
-    y: Value,
-    out: Value,
-    out_grad: Value,
-    _needs: Value,
-) -> Value:
-    x_grad: Value = None
-    y_grad = _ops.solve_columns(_rules_adjoint(x), out_grad)
-    if _needs[0]:
-        x_grad = -(y_grad @ _rules_adjoint(out))
-    return x_grad, y_grad
-
-
-def triangular_solve_grad_formula(
-    x: Value,
-    y: Value,
-    out: Value,
-    out_grad: Value,
-    upper: Value,
-    transpose: Value,
-    unitriangular: Value,
-    _needs: Value,
-) -> Value:
-    x_grad: Value = None
-    y_grad = _ops.triangular_solve(
-        _rules_conjugate(x), out_grad, upper, not transpose, unitriangular
-    )
-    if _needs[0]:
-        whole = -(
-            _rules_conjugate(out) @ y_grad.mT
-            if transpose
-            else y_grad @ _rules_adjoint(out)
-        )
-        x_grad = (
-            _ops.triu(whole, int(unitriangular))
-            if upper
-            else _ops.tril(whole, -int(unitriangular))
-        )
-    return x_grad, y_grad
-
-
-def cholesky_grad_formula(out: Value, out_grad: Value, upper: Value) -> Value:
-    factor = out if upper else _rules_adjoint(out)
-    inner = _ops.tril(
-        factor @ _ops.tril(_rules_adjoint(out_grad) if upper else out_grad)
-    ) * (1 - _rules_identity_like(out) / 2)
-    whole = _ops.triangular_solve(
-        factor, _rules_adjoint(_ops.triangular_solve(factor, inner))
-    )
-    return _rules_onto_triangle(whole, upper)
-
-
-def det_grad_formula(x: Value, out_grad: Value) -> Value:
-    return _ops.unsqueeze(out_grad, [-1, -1]) * _rules_conjugate(_ops.cofactor(x))
-
-
-def cofactor_grad_formula(x: Value, out_grad: Value) -> Value:
-    u, s, vh = _ops.svd(_rules_conjugate(x))
-    is_diagonal = _rules_identity_like(s) == 1
-    others = _ops.where(
-        is_diagonal,
-        0,
-        _rules_product_of_others(_ops.where(is_diagonal, 1, _ops.unsqueeze(s, -2))),
-    )
-    turned = _rules_adjoint(u) @ out_grad @ _rules_adjoint(vh)
-    change = (
-        _ops.diag_embed(
-            _ops.sum(others * _ops.unsqueeze(_ops.diagonal(turned, 0, -2, -1), -2), -1)
-        )
-        - others * turned.mT
-    )
-    return _ops.unsqueeze(_ops.det(u) * _ops.det(vh), [-1, -1]) * (
-        _rules_conjugate(u) @ change @ _rules_conjugate(vh)
-    )
-
-
-def slogdet_grad_formula(x: Value, out: Value, out_grad: Value) -> Value:
-    weight = (
-        _ops.complex(_ops.real(out_grad[1]), _ops.imag(out_grad[0] * _ops.conj(out[0])))
-        if x.dtype.kind == "c"
-        else out_grad[1]
-    )
-    return _ops.unsqueeze(weight, [-1, -1]) * _rules_adjoint(_ops.inverse(x))
-
-
-def eigh_grad_formula(
-    out_w: Value,
-    out_v: Value,
-    out_w_grad: Value,
-    out_v_grad: Value,
-    UPLO: Value,
-) -> Value:
-    adjoint = _rules_adjoint(out_v)
-    stretched = out_v * _ops.unsqueeze(out_w_grad, -2)
-    turns: Value = (
-        None
-        if out_v_grad is None
-        else adjoint @ _rules_with_phase_fixed(out_v, out_v_grad)
-    )
-    whole: Value = (
-        stretched
-        if turns is None
-        else stretched
-        + out_v @ _rules_over_gaps((turns - _rules_adjoint(turns)) / 2, out_w)
-    )
-    return _rules_onto_triangle(whole @ adjoint, UPLO == "U")
-
-
-def qr_factors_grad_formula(
-    x: Value,
-    q: Value,
-    r: Value,
-    q_grad: Value,
-    r_grad: Value,
-    complete: Value,
-) -> Value:
-    columns = x.shape[-1]
-    turns: Value = (
-        _ops.zeros_like(q)
-        if q_grad is None
-        else _rules_with_completion(q[..., :columns], q_grad) if complete else q_grad
-    )
-    return (
-        _rules_wide_qr_grad(x, q, r, turns, r_grad)
-        if x.shape[-2] < columns
-        else _rules_square_qr_grad(
-            q[..., :columns],
-            r[..., :columns, :],
-            turns[..., :columns],
-            r_grad[..., :columns, :],
-        )
-    )
-
-
-def svd_grad_formula(
-    x: Value,
-    u: Value,
-    vh: Value,
-    s: Value,
-    u_grad: Value,
-    vh_grad: Value,
-    s_grad: Value,
-    full_matrices: Value,
-) -> Value:
-    count = s.shape[-1]
-    left = u[..., :count] if full_matrices else u
-    right = vh[..., :count, :] if full_matrices else vh
-    left_grad: Value = None if u_grad is None else _rules_with_completion(left, u_grad)
-    right_grad: Value = (
-        None if vh_grad is None else _rules_with_completion(right.mT, vh_grad.mT).mT
-    )
-    stretched: Value = (
-        _ops.zeros_like(x)
-        if s_grad is None
-        else left * _ops.unsqueeze(s_grad, -2) @ right
-    )
-    return (
-        stretched
-        if u_grad is None and vh_grad is None
-        else stretched
-        + _rules_singular_vectors_grad(left, s, right, left_grad, right_grad)
-    )
-
-
-def fft_c2c_grad_formula(
-    out_grad: Value,
-    axes: Value,
-    normalization: Value,
-    forward: Value,
-) -> Value:
-    return _ops.fft_c2c(
-        out_grad, axes, _rules_opposite_scaling(normalization), not forward
-    )
-
-
 def sin_grad_formula(x: Value, out_grad: Value) -> Value:
     return out_grad * _rules_conjugate(_ops.cos(x))
 
@@ -1077,6 +452,14 @@ def lerp_grad_formula(
     return x_grad, y_grad, weight_grad
 
 
+def conj_grad_formula(out_grad: Value) -> Value:
+    return _ops.conj(out_grad)
+
+
+def real_grad_formula(out_grad: Value) -> Value:
+    return _ops.cast(out_grad, _rt.complexified(out_grad.dtype))
+
+
 def imag_grad_formula(x: Value, out_grad: Value) -> Value:
     return (
         _ops.complex(0, out_grad) if x.dtype.kind == "c" else _ops.zeros_like(out_grad)
@@ -1160,6 +543,34 @@ def i1e_grad_formula(x: Value, out: Value, out_grad: Value) -> Value:
         - _ops.sign(x) * out
     )
     return out_grad * _rules_scaled_bessel_slope(x, 1, near)
+
+
+def where_grad_formula(
+    condition: Value,
+    x: Value,
+    y: Value,
+    out_grad: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
+    if _needs[0]:
+        x_grad = _ops.where(condition, out_grad, 0)
+    if _needs[1]:
+        y_grad = _ops.where(condition, 0, out_grad)
+    return x_grad, y_grad
+
+
+def relu_grad_formula(out: Value, out_grad: Value) -> Value:
+    return _ops.where(out <= 0, 0, out_grad)
+
+
+def softmax_grad_formula(out: Value, out_grad: Value, axis: Value) -> Value:
+    return out * (out_grad - _ops.sum(out * out_grad, axis, keepdim=True))
+
+
+def log_softmax_grad_formula(out: Value, out_grad: Value, axis: Value) -> Value:
+    return out_grad - _ops.exp(out) * _ops.sum(out_grad, axis, keepdim=True)
 
 
 def sigmoid_grad_formula(x: Value, out: Value, out_grad: Value) -> Value:
@@ -1278,28 +689,49 @@ def tanh_shrink_grad_formula(x: Value, out_grad: Value) -> Value:
     )
 
 
-def bce_loss_grad_formula(
-    input: Value,
-    label: Value,
+def sum_grad_formula(
+    x: Value,
     out_grad: Value,
-    _needs: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
 ) -> Value:
-    input_grad: Value = None
-    label_grad: Value = None
-    given = input.to(dtype=out_grad.dtype)
-    low = given < math.exp(-100)
-    high = given == 1
-    p = _ops.where(low, 1, given)
-    q = _ops.where(high, 0, given)
-    if _needs[0]:
-        input_grad = out_grad * (
-            _ops.where(high, 0, (1 - label) / (1 - q)) - _ops.where(low, 0, label / p)
-        )
-    if _needs[1]:
-        label_grad = out_grad * (
-            _ops.where(high, -100, _ops.log1p(-q)) - _ops.where(low, -100, _ops.log(p))
-        )
-    return input_grad, label_grad
+    return _ops.expand(
+        out_grad if keepdim or reduce_all else _ops.unsqueeze(out_grad, axis), x.shape
+    )
+
+
+def mean_grad_formula(
+    x: Value,
+    out_grad: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+) -> Value:
+    count = x.size if reduce_all else _rules_count(x.shape, axis)
+    share = out_grad.to(dtype=_rt.widened(out_grad.dtype)) / count
+    return _ops.expand(
+        share if keepdim or reduce_all else _ops.unsqueeze(share, axis), x.shape
+    )
+
+
+def max_grad_formula(
+    x: Value,
+    out: Value,
+    out_grad: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+) -> Value:
+    axes = range(x.ndim) if reduce_all else axis
+    kept = _rules_reduced(x.shape, axes, True)
+    chosen = (x == _ops.reshape(out, kept)) | (x != x)
+    return _ops.where(
+        chosen,
+        _ops.reshape(out_grad, kept)
+        / _ops.sum(chosen, list(axes), _rt.widened(out_grad.dtype), True),
+        0,
+    )
 
 
 def min_grad_formula(
@@ -1354,6 +786,115 @@ def recurrence_grad_formula(
     return factor_grad, term_grad
 
 
+def assign_grad_formula(out_grad: Value) -> Value:
+    return out_grad
+
+
+def cast_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad
+
+
+def copy_to_grad_formula(x: Value, out_grad: Value) -> Value:
+    return _ops.copy_to(out_grad, x.device)
+
+
+def straight_through_grad_formula(x: Value, out_grad: Value) -> Value:
+    return out_grad
+
+
+def reshape_grad_formula(x: Value, out_grad: Value) -> Value:
+    return _ops.reshape(out_grad, x.shape)
+
+
+def transpose_grad_formula(out_grad: Value, perm: Value) -> Value:
+    return _ops.transpose(out_grad, _rules_inverse(perm))
+
+
+def squeeze_grad_formula(x: Value, out_grad: Value, axis: Value) -> Value:
+    return _ops.reshape(out_grad, x.shape)
+
+
+def unsqueeze_grad_formula(x: Value, out_grad: Value, axis: Value) -> Value:
+    return _ops.reshape(out_grad, x.shape)
+
+
+def expand_grad_formula(x: Value, out_grad: Value, shape: Value) -> Value:
+    return out_grad
+
+
+def tile_grad_formula(x: Value, out_grad: Value, repeat_times: Value) -> Value:
+    repeated = _rules_tiling(x.shape, repeat_times)[1]
+    return _ops.reshape(
+        _ops.sum(_ops.reshape(out_grad, repeated), list(range(0, len(repeated), 2))),
+        x.shape,
+    )
+
+
+def concat_grad_formula(x: Value, out_grad: Value, axis: Value) -> Value:
+    return _ops.split(out_grad, [part.shape[axis] for part in x], axis)
+
+
+def split_grad_formula(out_grad: Value, axis: Value) -> Value:
+    return _ops.concat(out_grad, axis)
+
+
+def strided_slice_grad_formula(
+    x: Value,
+    out_grad: Value,
+    axes: Value,
+    starts: Value,
+    ends: Value,
+    strides: Value,
+) -> Value:
+    return _ops.slice_scatter(
+        _rules_zeros(x.shape, out_grad), out_grad, axes, starts, ends, strides
+    )
+
+
+def slice_grad_formula(
+    input: Value,
+    out_grad: Value,
+    axes: Value,
+    starts: Value,
+    ends: Value,
+    infer_flags: Value,
+    decrease_axis: Value,
+) -> Value:
+    part = (
+        _ops.unsqueeze(out_grad, sorted(decrease_axis)) if decrease_axis else out_grad
+    )
+    return _ops.slice_scatter(
+        _rules_zeros(input.shape, part), part, axes, starts, ends, [1] * len(axes)
+    )
+
+
+def select_grad_formula(x: Value, out_grad: Value, axis: Value, index: Value) -> Value:
+    start = _rules_position(x.shape, axis, index)
+    part = _ops.unsqueeze(out_grad, axis)
+    return _ops.slice_scatter(
+        _rules_zeros(x.shape, part), part, axis, start, start + 1, 1
+    )
+
+
+def slice_scatter_grad_formula(
+    x: Value,
+    value: Value,
+    out_grad: Value,
+    axes: Value,
+    starts: Value,
+    ends: Value,
+    strides: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    value_grad: Value = None
+    if _needs[0]:
+        x_grad = _ops.slice_scatter(out_grad, 0, axes, starts, ends, strides)
+    if _needs[1]:
+        value_grad = _ops.strided_slice(out_grad, axes, starts, ends, strides)
+    return x_grad, value_grad
+
+
 def stack_grad_formula(x: Value, out_grad: Value, axis: Value) -> Value:
     return [_ops.select(out_grad, axis, at) for at in range(len(x))]
 
@@ -1399,6 +940,40 @@ def roll_grad_formula(x: Value, out_grad: Value, shifts: Value, axis: Value) -> 
 
 def unstack_grad_formula(out_grad: Value, axis: Value) -> Value:
     return _ops.stack(out_grad, axis)
+
+
+def index_get_grad_formula(x: Value, indices: Value, out_grad: Value) -> Value:
+    return _ops.index_set(_rules_zeros(x.shape, out_grad), indices, out_grad, True)
+
+
+def index_set_grad_formula(
+    x: Value,
+    indices: Value,
+    value: Value,
+    out_grad: Value,
+    accumulate: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    value_grad: Value = None
+    if _needs[0]:
+        x_grad = out_grad if accumulate else _ops.index_set(out_grad, indices, 0)
+    if _needs[1]:
+        arrived = _ops.index_get(out_grad, indices)
+        turn: Value = (
+            None
+            if accumulate
+            else _ops.iota(arrived.shape, _rt.as_dtype("int64"), x.device)
+        )
+        last: Value = (
+            None
+            if accumulate
+            else _ops.index_get(
+                _ops.index_set(_rules_zeros(x.shape, turn), indices, turn), indices
+            )
+        )
+        value_grad = arrived if accumulate else _ops.where(last == turn, arrived, 0)
+    return x_grad, value_grad
 
 
 def index_select_grad_formula(
@@ -1476,3 +1051,428 @@ def scatter_reduce_grad_formula(
         _ops.index_get(out_grad, [groups]) * _rules_conjugate(shares),
         [x.size, value.size],
     )
+
+
+def matmul_grad_formula(
+    x: Value,
+    y: Value,
+    out_grad: Value,
+    transpose_x: Value,
+    transpose_y: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
+    flip_x = transpose_x and x.ndim > 1
+    flip_y = transpose_y and y.ndim > 1
+    column = _ops.unsqueeze(out_grad, -1) if y.ndim == 1 else out_grad
+    grad = _ops.unsqueeze(column, -2) if x.ndim == 1 else column
+    if _needs[1]:
+        left = _rules_conjugate(_ops.unsqueeze(x, 0) if x.ndim == 1 else x)
+    if _needs[0]:
+        right = _rules_conjugate(_ops.unsqueeze(y, 1) if y.ndim == 1 else y)
+        x_grad = (
+            _ops.matmul(right, grad, flip_y, True)
+            if flip_x
+            else _ops.matmul(grad, right, False, not flip_y)
+        )
+    if _needs[1]:
+        merges = y.ndim <= 2 < x.ndim and (not flip_x)
+        rows = _ops.reshape(left, _rules_as_rows(left.shape)) if merges else left
+        grad_rows = _ops.reshape(grad, _rules_as_rows(grad.shape)) if merges else grad
+        product = (
+            _ops.matmul(grad_rows, rows, True, flip_x)
+            if flip_y
+            else _ops.matmul(rows, grad_rows, not flip_x)
+        )
+        y_grad = _ops.squeeze(product, -1) if y.ndim == 1 else product
+    return x_grad, y_grad
+
+
+def inverse_grad_formula(out: Value, out_grad: Value) -> Value:
+    adjoint = _rules_adjoint(out)
+    return -(adjoint @ out_grad @ adjoint)
+
+
+def solve_columns_grad_formula(
+    x: Value,
+    y: Value,
+    out: Value,
+    out_grad: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    y_grad = _ops.solve_columns(_rules_adjoint(x), out_grad)
+    if _needs[0]:
+        x_grad = -(y_grad @ _rules_adjoint(out))
+    return x_grad, y_grad
+
+
+def triangular_solve_grad_formula(
+    x: Value,
+    y: Value,
+    out: Value,
+    out_grad: Value,
+    upper: Value,
+    transpose: Value,
+    unitriangular: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    y_grad = _ops.triangular_solve(
+        _rules_conjugate(x), out_grad, upper, not transpose, unitriangular
+    )
+    if _needs[0]:
+        whole = -(
+            _rules_conjugate(out) @ y_grad.mT
+            if transpose
+            else y_grad @ _rules_adjoint(out)
+        )
+        x_grad = (
+            _ops.triu(whole, int(unitriangular))
+            if upper
+            else _ops.tril(whole, -int(unitriangular))
+        )
+    return x_grad, y_grad
+
+
+def cholesky_grad_formula(out: Value, out_grad: Value, upper: Value) -> Value:
+    factor = out if upper else _rules_adjoint(out)
+    inner = _ops.tril(
+        factor @ _ops.tril(_rules_adjoint(out_grad) if upper else out_grad)
+    ) * (1 - _rules_identity_like(out) / 2)
+    whole = _ops.triangular_solve(
+        factor, _rules_adjoint(_ops.triangular_solve(factor, inner))
+    )
+    return _rules_onto_triangle(whole, upper)
+
+
+def det_grad_formula(x: Value, out_grad: Value) -> Value:
+    return _ops.unsqueeze(out_grad, [-1, -1]) * _rules_conjugate(_ops.cofactor(x))
+
+
+def cofactor_grad_formula(x: Value, out_grad: Value) -> Value:
+    u, s, vh = _ops.svd(_rules_conjugate(x))
+    is_diagonal = _rules_identity_like(s) == 1
+    others = _ops.where(
+        is_diagonal,
+        0,
+        _rules_product_of_others(_ops.where(is_diagonal, 1, _ops.unsqueeze(s, -2))),
+    )
+    turned = _rules_adjoint(u) @ out_grad @ _rules_adjoint(vh)
+    change = (
+        _ops.diag_embed(
+            _ops.sum(others * _ops.unsqueeze(_ops.diagonal(turned, 0, -2, -1), -2), -1)
+        )
+        - others * turned.mT
+    )
+    return _ops.unsqueeze(_ops.det(u) * _ops.det(vh), [-1, -1]) * (
+        _rules_conjugate(u) @ change @ _rules_conjugate(vh)
+    )
+
+
+def slogdet_grad_formula(x: Value, out: Value, out_grad: Value) -> Value:
+    weight = (
+        _ops.complex(_ops.real(out_grad[1]), _ops.imag(out_grad[0] * _ops.conj(out[0])))
+        if x.dtype.kind == "c"
+        else out_grad[1]
+    )
+    return _ops.unsqueeze(weight, [-1, -1]) * _rules_adjoint(_ops.inverse(x))
+
+
+def eigh_grad_formula(
+    out_w: Value,
+    out_v: Value,
+    out_w_grad: Value,
+    out_v_grad: Value,
+    UPLO: Value,
+) -> Value:
+    adjoint = _rules_adjoint(out_v)
+    stretched = out_v * _ops.unsqueeze(out_w_grad, -2)
+    turns: Value = (
+        None
+        if out_v_grad is None
+        else adjoint @ _rules_with_phase_fixed(out_v, out_v_grad)
+    )
+    whole: Value = (
+        stretched
+        if turns is None
+        else stretched
+        + out_v @ _rules_over_gaps((turns - _rules_adjoint(turns)) / 2, out_w)
+    )
+    return _rules_onto_triangle(whole @ adjoint, UPLO == "U")
+
+
+def qr_factors_grad_formula(
+    x: Value,
+    q: Value,
+    r: Value,
+    q_grad: Value,
+    r_grad: Value,
+    complete: Value,
+) -> Value:
+    columns = x.shape[-1]
+    turns: Value = (
+        _ops.zeros_like(q)
+        if q_grad is None
+        else _rules_with_completion(q[..., :columns], q_grad) if complete else q_grad
+    )
+    return (
+        _rules_wide_qr_grad(x, q, r, turns, r_grad)
+        if x.shape[-2] < columns
+        else _rules_square_qr_grad(
+            q[..., :columns],
+            r[..., :columns, :],
+            turns[..., :columns],
+            r_grad[..., :columns, :],
+        )
+    )
+
+
+def svd_grad_formula(
+    x: Value,
+    u: Value,
+    vh: Value,
+    s: Value,
+    u_grad: Value,
+    vh_grad: Value,
+    s_grad: Value,
+    full_matrices: Value,
+) -> Value:
+    count = s.shape[-1]
+    left = u[..., :count] if full_matrices else u
+    right = vh[..., :count, :] if full_matrices else vh
+    left_grad: Value = None if u_grad is None else _rules_with_completion(left, u_grad)
+    right_grad: Value = (
+        None if vh_grad is None else _rules_with_completion(right.mT, vh_grad.mT).mT
+    )
+    stretched: Value = (
+        _ops.zeros_like(x)
+        if s_grad is None
+        else left * _ops.unsqueeze(s_grad, -2) @ right
+    )
+    return (
+        stretched
+        if u_grad is None and vh_grad is None
+        else stretched
+        + _rules_singular_vectors_grad(left, s, right, left_grad, right_grad)
+    )
+
+
+def fft_c2c_grad_formula(
+    out_grad: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+) -> Value:
+    return _ops.fft_c2c(
+        out_grad, axes, _rules_opposite_scaling(normalization), not forward
+    )
+
+
+def windows_grad_formula(
+    x: Value,
+    out_grad: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    return _ops.add_windows(
+        out_grad, x.shape[-len(window) :], window, strides, paddings, dilations
+    )
+
+
+def add_windows_grad_formula(
+    x: Value,
+    out_grad: Value,
+    sizes: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    return _ops.windows(
+        out_grad,
+        _rules_per_axis("window", window, len(sizes)),
+        strides,
+        paddings,
+        dilations,
+    )
+
+
+def convolution_grad_formula(
+    x: Value,
+    filter: Value,
+    out_grad: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    filter_grad: Value = None
+    if _needs[0]:
+        x_grad = _ops.convolution_input(
+            out_grad,
+            _rules_conjugate(filter),
+            x.shape[2:],
+            strides,
+            paddings,
+            dilations,
+            groups,
+        )
+    if _needs[1]:
+        filter_grad = _ops.convolution_filter(
+            _rules_conjugate(x),
+            out_grad,
+            filter.shape[2:],
+            strides,
+            paddings,
+            dilations,
+            groups,
+        )
+    return x_grad, filter_grad
+
+
+def convolution_input_grad_formula(
+    y: Value,
+    filter: Value,
+    out_grad: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+    _needs: Value,
+) -> Value:
+    y_grad: Value = None
+    filter_grad: Value = None
+    if _needs[0]:
+        y_grad = _ops.convolution(
+            out_grad, _rules_conjugate(filter), strides, paddings, dilations, groups
+        )
+    if _needs[1]:
+        filter_grad = _ops.convolution_filter(
+            out_grad,
+            _rules_conjugate(y),
+            filter.shape[2:],
+            strides,
+            paddings,
+            dilations,
+            groups,
+        )
+    return y_grad, filter_grad
+
+
+def convolution_filter_grad_formula(
+    x: Value,
+    y: Value,
+    out_grad: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    y_grad: Value = None
+    if _needs[0]:
+        x_grad = _ops.convolution_input(
+            _rules_conjugate(y),
+            out_grad,
+            x.shape[2:],
+            strides,
+            paddings,
+            dilations,
+            groups,
+        )
+    if _needs[1]:
+        y_grad = _ops.convolution(
+            _rules_conjugate(x), out_grad, strides, paddings, dilations, groups
+        )
+    return x_grad, y_grad
+
+
+def layer_norm_grad_formula(
+    x: Value,
+    scale: Value,
+    bias: Value,
+    out_grad: Value,
+    mean_grad: Value,
+    variance_grad: Value,
+    epsilon: Value,
+    begin_norm_axis: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    scale_grad: Value = None
+    bias_grad: Value = None
+    if _needs[0] or _needs[1]:
+        axes = list(range(begin_norm_axis, x.ndim))
+    if _needs[1] or _needs[2]:
+        rows = list(range(begin_norm_axis))
+    if _needs[0]:
+        count = _rules_count(x.shape, axes)
+    grad = out_grad.to(dtype=_rt.widened(x.dtype))
+    if _needs[0] or _needs[1]:
+        centred, centre, spread = _rules_moments(x.to(dtype=grad.dtype), axes)
+        factor = _ops.rsqrt(spread + epsilon)
+        normal = centred * factor
+    if _needs[0]:
+        scaled: Value = _rules_rescaled(grad, scale, None, x.shape[begin_norm_axis:])
+        direct = (
+            scaled
+            - _ops.mean(scaled, axes, True)
+            - normal * _ops.mean(scaled * normal, axes, True)
+        ) * factor
+        shifted: Value = (
+            direct
+            if mean_grad is None
+            else direct + _ops.reshape(mean_grad, centre.shape) / count
+        )
+        x_grad = (
+            shifted
+            if variance_grad is None
+            else shifted
+            + centred * (_ops.reshape(variance_grad, centre.shape) * 2 / count)
+        )
+    if _needs[1]:
+        scale_grad = (
+            None
+            if scale is None
+            else _ops.reshape(
+                _ops.sum(grad * normal, rows) if rows else grad * normal, scale.shape
+            )
+        )
+    if _needs[2]:
+        bias_grad = (
+            None
+            if bias is None
+            else _ops.reshape(_ops.sum(grad, rows) if rows else grad, bias.shape)
+        )
+    return x_grad, scale_grad, bias_grad
+
+
+def bce_loss_grad_formula(
+    input: Value,
+    label: Value,
+    out_grad: Value,
+    _needs: Value,
+) -> Value:
+    input_grad: Value = None
+    label_grad: Value = None
+    given = input.to(dtype=out_grad.dtype)
+    low = given < math.exp(-100)
+    high = given == 1
+    p = _ops.where(low, 1, given)
+    q = _ops.where(high, 0, given)
+    if _needs[0]:
+        input_grad = out_grad * (
+            _ops.where(high, 0, (1 - label) / (1 - q)) - _ops.where(low, 0, label / p)
+        )
+    if _needs[1]:
+        label_grad = out_grad * (
+            _ops.where(high, -100, _ops.log1p(-q)) - _ops.where(low, -100, _ops.log(p))
+        )
+    return input_grad, label_grad

@@ -126,366 +126,6 @@ class TanhGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
-class ConjGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class ConjGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class RealGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class RealGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class WhereGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class WhereGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class ReluGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class ReluGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class SoftmaxGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class SoftmaxGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class LogSoftmaxGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class LogSoftmaxGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class SumGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class SumGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class MeanGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class MeanGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class MaxGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class MaxGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class AssignGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class AssignGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class CastGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class CastGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class CopyToGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class CopyToGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class ReshapeGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class ReshapeGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class TransposeGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class TransposeGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class SqueezeGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class SqueezeGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class UnsqueezeGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class UnsqueezeGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class ExpandGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class ExpandGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class TileGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class TileGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class ConcatGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class ConcatGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class SplitGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class SplitGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class StridedSliceGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class StridedSliceGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class SliceGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class SliceGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class SelectGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class SelectGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class SliceScatterGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class SliceScatterGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class IndexGetGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class IndexGetGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class IndexSetGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class IndexSetGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class MatmulGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class MatmulGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class StraightThroughGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class StraightThroughGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class WindowsGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class WindowsGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class AddWindowsGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class AddWindowsGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class ConvolutionGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class ConvolutionGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class ConvolutionInputGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class ConvolutionInputGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class ConvolutionFilterGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class ConvolutionFilterGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class LayerNormGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class LayerNormGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class InverseGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class InverseGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class SolveColumnsGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class SolveColumnsGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class TriangularSolveGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class TriangularSolveGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class CholeskyGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class CholeskyGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class DetGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class DetGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class CofactorGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class CofactorGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class SlogdetGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class SlogdetGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class EighGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class EighGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class QrFactorsGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class QrFactorsGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class SvdGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class SvdGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
-class FftC2cGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-
-class FftC2cGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-
 class SinGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 
@@ -766,6 +406,22 @@ class LerpGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
+class ConjGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ConjGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class RealGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class RealGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
 class ImagGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 
@@ -883,6 +539,38 @@ class I1eGradShape(_rt.ShapeRule):
 
 
 class I1eGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class WhereGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class WhereGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ReluGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ReluGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SoftmaxGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SoftmaxGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class LogSoftmaxGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class LogSoftmaxGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
@@ -1038,11 +726,27 @@ class TanhShrinkGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
-class BceLossGradShape(_rt.ShapeRule):
+class SumGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 
 
-class BceLossGradDtype(_rt.DtypeRule):
+class SumGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class MeanGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class MeanGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class MaxGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class MaxGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
@@ -1083,6 +787,134 @@ class RecurrenceGradShape(_rt.ShapeRule):
 
 
 class RecurrenceGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class AssignGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class AssignGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class CastGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class CastGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class CopyToGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class CopyToGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class StraightThroughGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class StraightThroughGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ReshapeGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ReshapeGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class TransposeGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class TransposeGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SqueezeGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SqueezeGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class UnsqueezeGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class UnsqueezeGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ExpandGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ExpandGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class TileGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class TileGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ConcatGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ConcatGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SplitGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SplitGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class StridedSliceGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class StridedSliceGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SliceGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SliceGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SelectGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SelectGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SliceScatterGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SliceScatterGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
@@ -1158,6 +990,22 @@ class UnstackGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
+class IndexGetGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class IndexGetGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class IndexSetGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class IndexSetGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
 class IndexSelectGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 
@@ -1203,4 +1051,156 @@ class ScatterReduceGradShape(_rt.ShapeRule):
 
 
 class ScatterReduceGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class MatmulGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class MatmulGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class InverseGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class InverseGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SolveColumnsGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SolveColumnsGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class TriangularSolveGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class TriangularSolveGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class CholeskyGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class CholeskyGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class DetGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class DetGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class CofactorGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class CofactorGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SlogdetGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SlogdetGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class EighGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class EighGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class QrFactorsGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class QrFactorsGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class SvdGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class SvdGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class FftC2cGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class FftC2cGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class WindowsGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class WindowsGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class AddWindowsGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class AddWindowsGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ConvolutionGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ConvolutionGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ConvolutionInputGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ConvolutionInputGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ConvolutionFilterGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ConvolutionFilterGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class LayerNormGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class LayerNormGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class BceLossGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class BceLossGradDtype(_rt.DtypeRule):
     """As the formula gives them."""

@@ -196,842 +196,6 @@ def tanh_grad_lazy(_graph: _rt.Graph, out: Value, out_grad: Value) -> Value:
     return _graph.call(_defs.tanh_grad, _key, (out, out_grad), ())
 
 
-def conj_grad_lazy(_graph: _rt.Graph, out_grad: Value) -> Value:
-    try:
-        _key = (_defs.conj_grad, out_grad._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.conj_grad, _key, (out_grad,), ())
-
-
-def real_grad_lazy(_graph: _rt.Graph, out_grad: Value) -> Value:
-    try:
-        _key = (_defs.real_grad, out_grad._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.real_grad, _key, (out_grad,), ())
-
-
-def where_grad_lazy(
-    _graph: _rt.Graph,
-    condition: Value,
-    x: Value,
-    y: Value,
-    out_grad: Value,
-) -> Value:
-    try:
-        _key = (_defs.where_grad, condition._meta, x._meta, y._meta, out_grad._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.where_grad, _key, (condition, x, y, out_grad), ())
-
-
-def relu_grad_lazy(_graph: _rt.Graph, out: Value, out_grad: Value) -> Value:
-    try:
-        _key = (_defs.relu_grad, out._meta, out_grad._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.relu_grad, _key, (out, out_grad), ())
-
-
-def softmax_grad_lazy(
-    _graph: _rt.Graph,
-    out: Value,
-    out_grad: Value,
-    axis: Value,
-) -> Value:
-    try:
-        _key = (_defs.softmax_grad, out._meta, out_grad._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.softmax_grad, _key, (out, out_grad), (axis,))
-
-
-def log_softmax_grad_lazy(
-    _graph: _rt.Graph,
-    out: Value,
-    out_grad: Value,
-    axis: Value,
-) -> Value:
-    try:
-        _key = (_defs.log_softmax_grad, out._meta, out_grad._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.log_softmax_grad, _key, (out, out_grad), (axis,))
-
-
-def sum_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    out_grad: Value,
-    axis: Value,
-    keepdim: Value,
-    reduce_all: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.sum_grad,
-            x._meta,
-            out_grad._meta,
-            _rt.spelled(axis),
-            _rt.spelled(keepdim),
-            _rt.spelled(reduce_all),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.sum_grad, _key, (x, out_grad), (axis, keepdim, reduce_all))
-
-
-def mean_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    out_grad: Value,
-    axis: Value,
-    keepdim: Value,
-    reduce_all: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.mean_grad,
-            x._meta,
-            out_grad._meta,
-            _rt.spelled(axis),
-            _rt.spelled(keepdim),
-            _rt.spelled(reduce_all),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.mean_grad,
-        _key,
-        (x, out_grad),
-        (axis, keepdim, reduce_all),
-    )
-
-
-def max_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    out: Value,
-    out_grad: Value,
-    axis: Value,
-    keepdim: Value,
-    reduce_all: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.max_grad,
-            x._meta,
-            out._meta,
-            out_grad._meta,
-            _rt.spelled(axis),
-            _rt.spelled(keepdim),
-            _rt.spelled(reduce_all),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.max_grad,
-        _key,
-        (x, out, out_grad),
-        (axis, keepdim, reduce_all),
-    )
-
-
-def assign_grad_lazy(_graph: _rt.Graph, out_grad: Value) -> Value:
-    try:
-        _key = (_defs.assign_grad, out_grad._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.assign_grad, _key, (out_grad,), ())
-
-
-def cast_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
-    try:
-        _key = (_defs.cast_grad, x._meta, out_grad._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.cast_grad, _key, (x, out_grad), ())
-
-
-def copy_to_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
-    try:
-        _key = (_defs.copy_to_grad, x._meta, out_grad._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.copy_to_grad, _key, (x, out_grad), ())
-
-
-def reshape_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
-    try:
-        _key = (_defs.reshape_grad, x._meta, out_grad._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.reshape_grad, _key, (x, out_grad), ())
-
-
-def transpose_grad_lazy(_graph: _rt.Graph, out_grad: Value, perm: Value) -> Value:
-    try:
-        _key = (_defs.transpose_grad, out_grad._meta, _rt.spelled(perm))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.transpose_grad, _key, (out_grad,), (perm,))
-
-
-def squeeze_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    out_grad: Value,
-    axis: Value,
-) -> Value:
-    try:
-        _key = (_defs.squeeze_grad, x._meta, out_grad._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.squeeze_grad, _key, (x, out_grad), (axis,))
-
-
-def unsqueeze_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    out_grad: Value,
-    axis: Value,
-) -> Value:
-    try:
-        _key = (_defs.unsqueeze_grad, x._meta, out_grad._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.unsqueeze_grad, _key, (x, out_grad), (axis,))
-
-
-def expand_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    out_grad: Value,
-    shape: Value,
-) -> Value:
-    try:
-        _key = (_defs.expand_grad, x._meta, out_grad._meta, _rt.spelled(shape))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.expand_grad, _key, (x, out_grad), (shape,))
-
-
-def tile_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    out_grad: Value,
-    repeat_times: Value,
-) -> Value:
-    try:
-        _key = (_defs.tile_grad, x._meta, out_grad._meta, _rt.spelled(repeat_times))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.tile_grad, _key, (x, out_grad), (repeat_times,))
-
-
-def concat_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    out_grad: Value,
-    axis: Value,
-) -> Value:
-    try:
-        _key = (_defs.concat_grad, _rt.metas_key(x), out_grad._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.concat_grad, _key, (x, out_grad), (axis,))
-
-
-def split_grad_lazy(_graph: _rt.Graph, out_grad: Value, axis: Value) -> Value:
-    try:
-        _key = (_defs.split_grad, _rt.metas_key(out_grad), _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.split_grad, _key, (out_grad,), (axis,))
-
-
-def strided_slice_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    out_grad: Value,
-    axes: Value,
-    starts: Value,
-    ends: Value,
-    strides: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.strided_slice_grad,
-            x._meta,
-            out_grad._meta,
-            _rt.spelled(axes),
-            _rt.spelled(starts),
-            _rt.spelled(ends),
-            _rt.spelled(strides),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.strided_slice_grad,
-        _key,
-        (x, out_grad),
-        (axes, starts, ends, strides),
-    )
-
-
-def slice_grad_lazy(
-    _graph: _rt.Graph,
-    input: Value,
-    out_grad: Value,
-    axes: Value,
-    starts: Value,
-    ends: Value,
-    infer_flags: Value,
-    decrease_axis: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.slice_grad,
-            input._meta,
-            out_grad._meta,
-            _rt.spelled(axes),
-            _rt.spelled(starts),
-            _rt.spelled(ends),
-            _rt.spelled(infer_flags),
-            _rt.spelled(decrease_axis),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.slice_grad,
-        _key,
-        (input, out_grad),
-        (axes, starts, ends, infer_flags, decrease_axis),
-    )
-
-
-def select_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    out_grad: Value,
-    axis: Value,
-    index: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.select_grad,
-            x._meta,
-            out_grad._meta,
-            _rt.spelled(axis),
-            _rt.spelled(index),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.select_grad, _key, (x, out_grad), (axis, index))
-
-
-def slice_scatter_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    value: Value,
-    out_grad: Value,
-    axes: Value,
-    starts: Value,
-    ends: Value,
-    strides: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.slice_scatter_grad,
-            x._meta,
-            value._meta,
-            out_grad._meta,
-            _rt.spelled(axes),
-            _rt.spelled(starts),
-            _rt.spelled(ends),
-            _rt.spelled(strides),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.slice_scatter_grad,
-        _key,
-        (x, value, out_grad),
-        (axes, starts, ends, strides),
-    )
-
-
-def index_get_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    indices: Value,
-    out_grad: Value,
-) -> Value:
-    try:
-        _key = (_defs.index_get_grad, x._meta, _rt.metas_key(indices), out_grad._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.index_get_grad, _key, (x, indices, out_grad), ())
-
-
-def index_set_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    indices: Value,
-    value: Value,
-    out_grad: Value,
-    accumulate: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.index_set_grad,
-            x._meta,
-            _rt.metas_key(indices),
-            value._meta,
-            out_grad._meta,
-            _rt.spelled(accumulate),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.index_set_grad,
-        _key,
-        (x, indices, value, out_grad),
-        (accumulate,),
-    )
-
-
-def matmul_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    y: Value,
-    out_grad: Value,
-    transpose_x: Value,
-    transpose_y: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.matmul_grad,
-            x._meta,
-            y._meta,
-            out_grad._meta,
-            _rt.spelled(transpose_x),
-            _rt.spelled(transpose_y),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.matmul_grad,
-        _key,
-        (x, y, out_grad),
-        (transpose_x, transpose_y),
-    )
-
-
-def straight_through_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
-    try:
-        _key = (_defs.straight_through_grad, x._meta, out_grad._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.straight_through_grad, _key, (x, out_grad), ())
-
-
-def windows_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    out_grad: Value,
-    window: Value,
-    strides: Value,
-    paddings: Value,
-    dilations: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.windows_grad,
-            x._meta,
-            out_grad._meta,
-            _rt.spelled(window),
-            _rt.spelled(strides),
-            _rt.spelled(paddings),
-            _rt.spelled(dilations),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.windows_grad,
-        _key,
-        (x, out_grad),
-        (window, strides, paddings, dilations),
-    )
-
-
-def add_windows_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    out_grad: Value,
-    sizes: Value,
-    window: Value,
-    strides: Value,
-    paddings: Value,
-    dilations: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.add_windows_grad,
-            x._meta,
-            out_grad._meta,
-            _rt.spelled(sizes),
-            _rt.spelled(window),
-            _rt.spelled(strides),
-            _rt.spelled(paddings),
-            _rt.spelled(dilations),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.add_windows_grad,
-        _key,
-        (x, out_grad),
-        (sizes, window, strides, paddings, dilations),
-    )
-
-
-def convolution_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    filter: Value,
-    out_grad: Value,
-    strides: Value,
-    paddings: Value,
-    dilations: Value,
-    groups: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.convolution_grad,
-            x._meta,
-            filter._meta,
-            out_grad._meta,
-            _rt.spelled(strides),
-            _rt.spelled(paddings),
-            _rt.spelled(dilations),
-            _rt.spelled(groups),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.convolution_grad,
-        _key,
-        (x, filter, out_grad),
-        (strides, paddings, dilations, groups),
-    )
-
-
-def convolution_input_grad_lazy(
-    _graph: _rt.Graph,
-    y: Value,
-    filter: Value,
-    out_grad: Value,
-    strides: Value,
-    paddings: Value,
-    dilations: Value,
-    groups: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.convolution_input_grad,
-            y._meta,
-            filter._meta,
-            out_grad._meta,
-            _rt.spelled(strides),
-            _rt.spelled(paddings),
-            _rt.spelled(dilations),
-            _rt.spelled(groups),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.convolution_input_grad,
-        _key,
-        (y, filter, out_grad),
-        (strides, paddings, dilations, groups),
-    )
-
-
-def convolution_filter_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    y: Value,
-    out_grad: Value,
-    strides: Value,
-    paddings: Value,
-    dilations: Value,
-    groups: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.convolution_filter_grad,
-            x._meta,
-            y._meta,
-            out_grad._meta,
-            _rt.spelled(strides),
-            _rt.spelled(paddings),
-            _rt.spelled(dilations),
-            _rt.spelled(groups),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.convolution_filter_grad,
-        _key,
-        (x, y, out_grad),
-        (strides, paddings, dilations, groups),
-    )
-
-
-def layer_norm_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    scale: Value,
-    bias: Value,
-    out_grad: Value,
-    mean_grad: Value,
-    variance_grad: Value,
-    epsilon: Value,
-    begin_norm_axis: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.layer_norm_grad,
-            x._meta,
-            _rt.metas_key(scale),
-            _rt.metas_key(bias),
-            out_grad._meta,
-            _rt.metas_key(mean_grad),
-            _rt.metas_key(variance_grad),
-            _rt.spelled(epsilon),
-            _rt.spelled(begin_norm_axis),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.layer_norm_grad,
-        _key,
-        (x, scale, bias, out_grad, mean_grad, variance_grad),
-        (epsilon, begin_norm_axis),
-    )
-
-
-def inverse_grad_lazy(_graph: _rt.Graph, out: Value, out_grad: Value) -> Value:
-    try:
-        _key = (_defs.inverse_grad, out._meta, out_grad._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.inverse_grad, _key, (out, out_grad), ())
-
-
-def solve_columns_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    y: Value,
-    out: Value,
-    out_grad: Value,
-) -> Value:
-    try:
-        _key = (_defs.solve_columns_grad, x._meta, y._meta, out._meta, out_grad._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.solve_columns_grad, _key, (x, y, out, out_grad), ())
-
-
-def triangular_solve_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    y: Value,
-    out: Value,
-    out_grad: Value,
-    upper: Value,
-    transpose: Value,
-    unitriangular: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.triangular_solve_grad,
-            x._meta,
-            y._meta,
-            out._meta,
-            out_grad._meta,
-            _rt.spelled(upper),
-            _rt.spelled(transpose),
-            _rt.spelled(unitriangular),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.triangular_solve_grad,
-        _key,
-        (x, y, out, out_grad),
-        (upper, transpose, unitriangular),
-    )
-
-
-def cholesky_grad_lazy(
-    _graph: _rt.Graph,
-    out: Value,
-    out_grad: Value,
-    upper: Value,
-) -> Value:
-    try:
-        _key = (_defs.cholesky_grad, out._meta, out_grad._meta, _rt.spelled(upper))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.cholesky_grad, _key, (out, out_grad), (upper,))
-
-
-def det_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
-    try:
-        _key = (_defs.det_grad, x._meta, out_grad._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.det_grad, _key, (x, out_grad), ())
-
-
-def cofactor_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
-    try:
-        _key = (_defs.cofactor_grad, x._meta, out_grad._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.cofactor_grad, _key, (x, out_grad), ())
-
-
-def slogdet_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    out: Value,
-    out_grad: Value,
-) -> Value:
-    try:
-        _key = (_defs.slogdet_grad, x._meta, out._meta, out_grad._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.slogdet_grad, _key, (x, out, out_grad), ())
-
-
-def eigh_grad_lazy(
-    _graph: _rt.Graph,
-    out_w: Value,
-    out_v: Value,
-    out_w_grad: Value,
-    out_v_grad: Value,
-    UPLO: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.eigh_grad,
-            out_w._meta,
-            out_v._meta,
-            out_w_grad._meta,
-            _rt.metas_key(out_v_grad),
-            _rt.spelled(UPLO),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.eigh_grad,
-        _key,
-        (out_w, out_v, out_w_grad, out_v_grad),
-        (UPLO,),
-    )
-
-
-def qr_factors_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    q: Value,
-    r: Value,
-    q_grad: Value,
-    r_grad: Value,
-    complete: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.qr_factors_grad,
-            x._meta,
-            q._meta,
-            r._meta,
-            _rt.metas_key(q_grad),
-            r_grad._meta,
-            _rt.spelled(complete),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.qr_factors_grad,
-        _key,
-        (x, q, r, q_grad, r_grad),
-        (complete,),
-    )
-
-
-def svd_grad_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    u: Value,
-    vh: Value,
-    s: Value,
-    u_grad: Value,
-    vh_grad: Value,
-    s_grad: Value,
-    full_matrices: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.svd_grad,
-            x._meta,
-            u._meta,
-            vh._meta,
-            s._meta,
-            _rt.metas_key(u_grad),
-            _rt.metas_key(vh_grad),
-            _rt.metas_key(s_grad),
-            _rt.spelled(full_matrices),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.svd_grad,
-        _key,
-        (x, u, vh, s, u_grad, vh_grad, s_grad),
-        (full_matrices,),
-    )
-
-
-def fft_c2c_grad_lazy(
-    _graph: _rt.Graph,
-    out_grad: Value,
-    axes: Value,
-    normalization: Value,
-    forward: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.fft_c2c_grad,
-            out_grad._meta,
-            _rt.spelled(axes),
-            _rt.spelled(normalization),
-            _rt.spelled(forward),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.fft_c2c_grad,
-        _key,
-        (out_grad,),
-        (axes, normalization, forward),
-    )
-
-
 def sin_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
     try:
         _key = (_defs.sin_grad, x._meta, out_grad._meta)
@@ -1364,6 +528,22 @@ def lerp_grad_lazy(
     return _graph.call(_defs.lerp_grad, _key, (x, y, weight, out_grad), ())
 
 
+def conj_grad_lazy(_graph: _rt.Graph, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.conj_grad, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.conj_grad, _key, (out_grad,), ())
+
+
+def real_grad_lazy(_graph: _rt.Graph, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.real_grad, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.real_grad, _key, (out_grad,), ())
+
+
 def imag_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
     try:
         _key = (_defs.imag_grad, x._meta, out_grad._meta)
@@ -1497,6 +677,54 @@ def i1e_grad_lazy(_graph: _rt.Graph, x: Value, out: Value, out_grad: Value) -> V
     except (AttributeError, TypeError):
         _key = None
     return _graph.call(_defs.i1e_grad, _key, (x, out, out_grad), ())
+
+
+def where_grad_lazy(
+    _graph: _rt.Graph,
+    condition: Value,
+    x: Value,
+    y: Value,
+    out_grad: Value,
+) -> Value:
+    try:
+        _key = (_defs.where_grad, condition._meta, x._meta, y._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.where_grad, _key, (condition, x, y, out_grad), ())
+
+
+def relu_grad_lazy(_graph: _rt.Graph, out: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.relu_grad, out._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.relu_grad, _key, (out, out_grad), ())
+
+
+def softmax_grad_lazy(
+    _graph: _rt.Graph,
+    out: Value,
+    out_grad: Value,
+    axis: Value,
+) -> Value:
+    try:
+        _key = (_defs.softmax_grad, out._meta, out_grad._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.softmax_grad, _key, (out, out_grad), (axis,))
+
+
+def log_softmax_grad_lazy(
+    _graph: _rt.Graph,
+    out: Value,
+    out_grad: Value,
+    axis: Value,
+) -> Value:
+    try:
+        _key = (_defs.log_softmax_grad, out._meta, out_grad._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.log_softmax_grad, _key, (out, out_grad), (axis,))
 
 
 def sigmoid_grad_lazy(
@@ -1751,17 +979,82 @@ def tanh_shrink_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value
     return _graph.call(_defs.tanh_shrink_grad, _key, (x, out_grad), ())
 
 
-def bce_loss_grad_lazy(
+def sum_grad_lazy(
     _graph: _rt.Graph,
-    input: Value,
-    label: Value,
+    x: Value,
     out_grad: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
 ) -> Value:
     try:
-        _key = (_defs.bce_loss_grad, input._meta, label._meta, out_grad._meta)
+        _key = (
+            _defs.sum_grad,
+            x._meta,
+            out_grad._meta,
+            _rt.spelled(axis),
+            _rt.spelled(keepdim),
+            _rt.spelled(reduce_all),
+        )
     except (AttributeError, TypeError):
         _key = None
-    return _graph.call(_defs.bce_loss_grad, _key, (input, label, out_grad), ())
+    return _graph.call(_defs.sum_grad, _key, (x, out_grad), (axis, keepdim, reduce_all))
+
+
+def mean_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.mean_grad,
+            x._meta,
+            out_grad._meta,
+            _rt.spelled(axis),
+            _rt.spelled(keepdim),
+            _rt.spelled(reduce_all),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.mean_grad,
+        _key,
+        (x, out_grad),
+        (axis, keepdim, reduce_all),
+    )
+
+
+def max_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out: Value,
+    out_grad: Value,
+    axis: Value,
+    keepdim: Value,
+    reduce_all: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.max_grad,
+            x._meta,
+            out._meta,
+            out_grad._meta,
+            _rt.spelled(axis),
+            _rt.spelled(keepdim),
+            _rt.spelled(reduce_all),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.max_grad,
+        _key,
+        (x, out, out_grad),
+        (axis, keepdim, reduce_all),
+    )
 
 
 def min_grad_lazy(
@@ -1856,6 +1149,238 @@ def recurrence_grad_lazy(
         _key,
         (factor, term, out, out_grad),
         (axis,),
+    )
+
+
+def assign_grad_lazy(_graph: _rt.Graph, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.assign_grad, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.assign_grad, _key, (out_grad,), ())
+
+
+def cast_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.cast_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cast_grad, _key, (x, out_grad), ())
+
+
+def copy_to_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.copy_to_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.copy_to_grad, _key, (x, out_grad), ())
+
+
+def straight_through_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.straight_through_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.straight_through_grad, _key, (x, out_grad), ())
+
+
+def reshape_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.reshape_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.reshape_grad, _key, (x, out_grad), ())
+
+
+def transpose_grad_lazy(_graph: _rt.Graph, out_grad: Value, perm: Value) -> Value:
+    try:
+        _key = (_defs.transpose_grad, out_grad._meta, _rt.spelled(perm))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.transpose_grad, _key, (out_grad,), (perm,))
+
+
+def squeeze_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    axis: Value,
+) -> Value:
+    try:
+        _key = (_defs.squeeze_grad, x._meta, out_grad._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.squeeze_grad, _key, (x, out_grad), (axis,))
+
+
+def unsqueeze_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    axis: Value,
+) -> Value:
+    try:
+        _key = (_defs.unsqueeze_grad, x._meta, out_grad._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.unsqueeze_grad, _key, (x, out_grad), (axis,))
+
+
+def expand_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    shape: Value,
+) -> Value:
+    try:
+        _key = (_defs.expand_grad, x._meta, out_grad._meta, _rt.spelled(shape))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.expand_grad, _key, (x, out_grad), (shape,))
+
+
+def tile_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    repeat_times: Value,
+) -> Value:
+    try:
+        _key = (_defs.tile_grad, x._meta, out_grad._meta, _rt.spelled(repeat_times))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.tile_grad, _key, (x, out_grad), (repeat_times,))
+
+
+def concat_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    axis: Value,
+) -> Value:
+    try:
+        _key = (_defs.concat_grad, _rt.metas_key(x), out_grad._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.concat_grad, _key, (x, out_grad), (axis,))
+
+
+def split_grad_lazy(_graph: _rt.Graph, out_grad: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.split_grad, _rt.metas_key(out_grad), _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.split_grad, _key, (out_grad,), (axis,))
+
+
+def strided_slice_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    axes: Value,
+    starts: Value,
+    ends: Value,
+    strides: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.strided_slice_grad,
+            x._meta,
+            out_grad._meta,
+            _rt.spelled(axes),
+            _rt.spelled(starts),
+            _rt.spelled(ends),
+            _rt.spelled(strides),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.strided_slice_grad,
+        _key,
+        (x, out_grad),
+        (axes, starts, ends, strides),
+    )
+
+
+def slice_grad_lazy(
+    _graph: _rt.Graph,
+    input: Value,
+    out_grad: Value,
+    axes: Value,
+    starts: Value,
+    ends: Value,
+    infer_flags: Value,
+    decrease_axis: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.slice_grad,
+            input._meta,
+            out_grad._meta,
+            _rt.spelled(axes),
+            _rt.spelled(starts),
+            _rt.spelled(ends),
+            _rt.spelled(infer_flags),
+            _rt.spelled(decrease_axis),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.slice_grad,
+        _key,
+        (input, out_grad),
+        (axes, starts, ends, infer_flags, decrease_axis),
+    )
+
+
+def select_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    axis: Value,
+    index: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.select_grad,
+            x._meta,
+            out_grad._meta,
+            _rt.spelled(axis),
+            _rt.spelled(index),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.select_grad, _key, (x, out_grad), (axis, index))
+
+
+def slice_scatter_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    value: Value,
+    out_grad: Value,
+    axes: Value,
+    starts: Value,
+    ends: Value,
+    strides: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.slice_scatter_grad,
+            x._meta,
+            value._meta,
+            out_grad._meta,
+            _rt.spelled(axes),
+            _rt.spelled(starts),
+            _rt.spelled(ends),
+            _rt.spelled(strides),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.slice_scatter_grad,
+        _key,
+        (x, value, out_grad),
+        (axes, starts, ends, strides),
     )
 
 
@@ -1972,6 +1497,46 @@ def unstack_grad_lazy(_graph: _rt.Graph, out_grad: Value, axis: Value) -> Value:
     except (AttributeError, TypeError):
         _key = None
     return _graph.call(_defs.unstack_grad, _key, (out_grad,), (axis,))
+
+
+def index_get_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    indices: Value,
+    out_grad: Value,
+) -> Value:
+    try:
+        _key = (_defs.index_get_grad, x._meta, _rt.metas_key(indices), out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.index_get_grad, _key, (x, indices, out_grad), ())
+
+
+def index_set_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    indices: Value,
+    value: Value,
+    out_grad: Value,
+    accumulate: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.index_set_grad,
+            x._meta,
+            _rt.metas_key(indices),
+            value._meta,
+            out_grad._meta,
+            _rt.spelled(accumulate),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.index_set_grad,
+        _key,
+        (x, indices, value, out_grad),
+        (accumulate,),
+    )
 
 
 def index_select_grad_lazy(
@@ -2101,3 +1666,438 @@ def scatter_reduce_grad_lazy(
         (x, index, value, out, out_grad),
         (reduce,),
     )
+
+
+def matmul_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    out_grad: Value,
+    transpose_x: Value,
+    transpose_y: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.matmul_grad,
+            x._meta,
+            y._meta,
+            out_grad._meta,
+            _rt.spelled(transpose_x),
+            _rt.spelled(transpose_y),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.matmul_grad,
+        _key,
+        (x, y, out_grad),
+        (transpose_x, transpose_y),
+    )
+
+
+def inverse_grad_lazy(_graph: _rt.Graph, out: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.inverse_grad, out._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.inverse_grad, _key, (out, out_grad), ())
+
+
+def solve_columns_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    out: Value,
+    out_grad: Value,
+) -> Value:
+    try:
+        _key = (_defs.solve_columns_grad, x._meta, y._meta, out._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.solve_columns_grad, _key, (x, y, out, out_grad), ())
+
+
+def triangular_solve_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    out: Value,
+    out_grad: Value,
+    upper: Value,
+    transpose: Value,
+    unitriangular: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.triangular_solve_grad,
+            x._meta,
+            y._meta,
+            out._meta,
+            out_grad._meta,
+            _rt.spelled(upper),
+            _rt.spelled(transpose),
+            _rt.spelled(unitriangular),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.triangular_solve_grad,
+        _key,
+        (x, y, out, out_grad),
+        (upper, transpose, unitriangular),
+    )
+
+
+def cholesky_grad_lazy(
+    _graph: _rt.Graph,
+    out: Value,
+    out_grad: Value,
+    upper: Value,
+) -> Value:
+    try:
+        _key = (_defs.cholesky_grad, out._meta, out_grad._meta, _rt.spelled(upper))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cholesky_grad, _key, (out, out_grad), (upper,))
+
+
+def det_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.det_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.det_grad, _key, (x, out_grad), ())
+
+
+def cofactor_grad_lazy(_graph: _rt.Graph, x: Value, out_grad: Value) -> Value:
+    try:
+        _key = (_defs.cofactor_grad, x._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cofactor_grad, _key, (x, out_grad), ())
+
+
+def slogdet_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out: Value,
+    out_grad: Value,
+) -> Value:
+    try:
+        _key = (_defs.slogdet_grad, x._meta, out._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.slogdet_grad, _key, (x, out, out_grad), ())
+
+
+def eigh_grad_lazy(
+    _graph: _rt.Graph,
+    out_w: Value,
+    out_v: Value,
+    out_w_grad: Value,
+    out_v_grad: Value,
+    UPLO: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.eigh_grad,
+            out_w._meta,
+            out_v._meta,
+            out_w_grad._meta,
+            _rt.metas_key(out_v_grad),
+            _rt.spelled(UPLO),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.eigh_grad,
+        _key,
+        (out_w, out_v, out_w_grad, out_v_grad),
+        (UPLO,),
+    )
+
+
+def qr_factors_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    q: Value,
+    r: Value,
+    q_grad: Value,
+    r_grad: Value,
+    complete: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.qr_factors_grad,
+            x._meta,
+            q._meta,
+            r._meta,
+            _rt.metas_key(q_grad),
+            r_grad._meta,
+            _rt.spelled(complete),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.qr_factors_grad,
+        _key,
+        (x, q, r, q_grad, r_grad),
+        (complete,),
+    )
+
+
+def svd_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    u: Value,
+    vh: Value,
+    s: Value,
+    u_grad: Value,
+    vh_grad: Value,
+    s_grad: Value,
+    full_matrices: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.svd_grad,
+            x._meta,
+            u._meta,
+            vh._meta,
+            s._meta,
+            _rt.metas_key(u_grad),
+            _rt.metas_key(vh_grad),
+            _rt.metas_key(s_grad),
+            _rt.spelled(full_matrices),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.svd_grad,
+        _key,
+        (x, u, vh, s, u_grad, vh_grad, s_grad),
+        (full_matrices,),
+    )
+
+
+def fft_c2c_grad_lazy(
+    _graph: _rt.Graph,
+    out_grad: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.fft_c2c_grad,
+            out_grad._meta,
+            _rt.spelled(axes),
+            _rt.spelled(normalization),
+            _rt.spelled(forward),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.fft_c2c_grad,
+        _key,
+        (out_grad,),
+        (axes, normalization, forward),
+    )
+
+
+def windows_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.windows_grad,
+            x._meta,
+            out_grad._meta,
+            _rt.spelled(window),
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(dilations),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.windows_grad,
+        _key,
+        (x, out_grad),
+        (window, strides, paddings, dilations),
+    )
+
+
+def add_windows_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    sizes: Value,
+    window: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.add_windows_grad,
+            x._meta,
+            out_grad._meta,
+            _rt.spelled(sizes),
+            _rt.spelled(window),
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(dilations),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.add_windows_grad,
+        _key,
+        (x, out_grad),
+        (sizes, window, strides, paddings, dilations),
+    )
+
+
+def convolution_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    filter: Value,
+    out_grad: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.convolution_grad,
+            x._meta,
+            filter._meta,
+            out_grad._meta,
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(dilations),
+            _rt.spelled(groups),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.convolution_grad,
+        _key,
+        (x, filter, out_grad),
+        (strides, paddings, dilations, groups),
+    )
+
+
+def convolution_input_grad_lazy(
+    _graph: _rt.Graph,
+    y: Value,
+    filter: Value,
+    out_grad: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.convolution_input_grad,
+            y._meta,
+            filter._meta,
+            out_grad._meta,
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(dilations),
+            _rt.spelled(groups),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.convolution_input_grad,
+        _key,
+        (y, filter, out_grad),
+        (strides, paddings, dilations, groups),
+    )
+
+
+def convolution_filter_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    out_grad: Value,
+    strides: Value,
+    paddings: Value,
+    dilations: Value,
+    groups: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.convolution_filter_grad,
+            x._meta,
+            y._meta,
+            out_grad._meta,
+            _rt.spelled(strides),
+            _rt.spelled(paddings),
+            _rt.spelled(dilations),
+            _rt.spelled(groups),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.convolution_filter_grad,
+        _key,
+        (x, y, out_grad),
+        (strides, paddings, dilations, groups),
+    )
+
+
+def layer_norm_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    scale: Value,
+    bias: Value,
+    out_grad: Value,
+    mean_grad: Value,
+    variance_grad: Value,
+    epsilon: Value,
+    begin_norm_axis: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.layer_norm_grad,
+            x._meta,
+            _rt.metas_key(scale),
+            _rt.metas_key(bias),
+            out_grad._meta,
+            _rt.metas_key(mean_grad),
+            _rt.metas_key(variance_grad),
+            _rt.spelled(epsilon),
+            _rt.spelled(begin_norm_axis),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.layer_norm_grad,
+        _key,
+        (x, scale, bias, out_grad, mean_grad, variance_grad),
+        (epsilon, begin_norm_axis),
+    )
+
+
+def bce_loss_grad_lazy(
+    _graph: _rt.Graph,
+    input: Value,
+    label: Value,
+    out_grad: Value,
+) -> Value:
+    try:
+        _key = (_defs.bce_loss_grad, input._meta, label._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.bce_loss_grad, _key, (input, label, out_grad), ())

@@ -33,51 +33,6 @@ __all__ = [
     "log_grad",
     "sqrt_grad",
     "tanh_grad",
-    "conj_grad",
-    "real_grad",
-    "where_grad",
-    "relu_grad",
-    "softmax_grad",
-    "log_softmax_grad",
-    "sum_grad",
-    "mean_grad",
-    "max_grad",
-    "assign_grad",
-    "cast_grad",
-    "copy_to_grad",
-    "reshape_grad",
-    "transpose_grad",
-    "squeeze_grad",
-    "unsqueeze_grad",
-    "expand_grad",
-    "tile_grad",
-    "concat_grad",
-    "split_grad",
-    "strided_slice_grad",
-    "slice_grad",
-    "select_grad",
-    "slice_scatter_grad",
-    "index_get_grad",
-    "index_set_grad",
-    "matmul_grad",
-    "straight_through_grad",
-    "windows_grad",
-    "add_windows_grad",
-    "convolution_grad",
-    "convolution_input_grad",
-    "convolution_filter_grad",
-    "layer_norm_grad",
-    "inverse_grad",
-    "solve_columns_grad",
-    "triangular_solve_grad",
-    "cholesky_grad",
-    "det_grad",
-    "cofactor_grad",
-    "slogdet_grad",
-    "eigh_grad",
-    "qr_factors_grad",
-    "svd_grad",
-    "fft_c2c_grad",
     "sin_grad",
     "cos_grad",
     "expm1_grad",
@@ -113,6 +68,8 @@ __all__ = [
     "copysign_grad",
     "nextafter_grad",
     "lerp_grad",
+    "conj_grad",
+    "real_grad",
     "imag_grad",
     "complex_grad",
     "as_complex_grad",
@@ -128,6 +85,10 @@ __all__ = [
     "i1_grad",
     "i0e_grad",
     "i1e_grad",
+    "where_grad",
+    "relu_grad",
+    "softmax_grad",
+    "log_softmax_grad",
     "sigmoid_grad",
     "gelu_grad",
     "silu_grad",
@@ -147,12 +108,30 @@ __all__ = [
     "softsign_grad",
     "stanh_grad",
     "tanh_shrink_grad",
-    "bce_loss_grad",
+    "sum_grad",
+    "mean_grad",
+    "max_grad",
     "min_grad",
     "product_grad",
     "running_sum_grad",
     "running_product_grad",
     "recurrence_grad",
+    "assign_grad",
+    "cast_grad",
+    "copy_to_grad",
+    "straight_through_grad",
+    "reshape_grad",
+    "transpose_grad",
+    "squeeze_grad",
+    "unsqueeze_grad",
+    "expand_grad",
+    "tile_grad",
+    "concat_grad",
+    "split_grad",
+    "strided_slice_grad",
+    "slice_grad",
+    "select_grad",
+    "slice_scatter_grad",
     "stack_grad",
     "flatten_grad",
     "flip_grad",
@@ -162,12 +141,33 @@ __all__ = [
     "diag_embed_grad",
     "roll_grad",
     "unstack_grad",
+    "index_get_grad",
+    "index_set_grad",
     "index_select_grad",
     "gather_grad",
     "take_along_axis_grad",
     "embedding_grad",
     "fill_grad",
     "scatter_reduce_grad",
+    "matmul_grad",
+    "inverse_grad",
+    "solve_columns_grad",
+    "triangular_solve_grad",
+    "cholesky_grad",
+    "det_grad",
+    "cofactor_grad",
+    "slogdet_grad",
+    "eigh_grad",
+    "qr_factors_grad",
+    "svd_grad",
+    "fft_c2c_grad",
+    "windows_grad",
+    "add_windows_grad",
+    "convolution_grad",
+    "convolution_input_grad",
+    "convolution_filter_grad",
+    "layer_norm_grad",
+    "bce_loss_grad",
 ]
 
 
@@ -403,1010 +403,6 @@ def tanh_grad(out: Operand, out_grad: Operand) -> Tensor:
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(_defs.tanh_grad, out, out_grad)
-
-
-def conj_grad(out_grad: Operand) -> Tensor:
-    """The gradient of `conj`."""
-    if not isinstance(out_grad, Tensor):
-        (out_grad,) = _operands(_defs.conj_grad, out_grad)
-    try:
-        if out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.conj_grad.shortcuts[(out_grad._key,)]
-        _data = _kernel(out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.conj_grad, out_grad)
-
-
-def real_grad(out_grad: Operand) -> Tensor:
-    """The gradient of `real`."""
-    if not isinstance(out_grad, Tensor):
-        (out_grad,) = _operands(_defs.real_grad, out_grad)
-    try:
-        if out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.real_grad.shortcuts[(out_grad._key,)]
-        _data = _kernel(out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.real_grad, out_grad)
-
-
-def where_grad(
-    condition: Operand,
-    x: Operand,
-    y: Operand,
-    out_grad: Operand,
-) -> tuple[Tensor, Tensor]:
-    """The gradient of `where`."""
-    return _call(_defs.where_grad, condition, x, y, out_grad)
-
-
-def relu_grad(out: Operand, out_grad: Operand) -> Tensor:
-    """The gradient of `relu`."""
-    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
-        out, out_grad = _pair(_defs.relu_grad, out, out_grad)
-    try:
-        if out._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.relu_grad.shortcuts[out._key, out_grad._key]
-        _data = _kernel(out._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.relu_grad, out, out_grad)
-
-
-def softmax_grad(out: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
-    """The gradient of `softmax`."""
-    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
-        out, out_grad = _pair(_defs.softmax_grad, out, out_grad)
-    try:
-        if out._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.softmax_grad.shortcuts[
-            out._key,
-            out_grad._key,
-            axis,
-        ]
-        _data = _kernel(out._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.softmax_grad, out, out_grad, axis)
-
-
-def log_softmax_grad(out: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
-    """The gradient of `log_softmax`."""
-    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
-        out, out_grad = _pair(_defs.log_softmax_grad, out, out_grad)
-    try:
-        if out._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.log_softmax_grad.shortcuts[
-            out._key,
-            out_grad._key,
-            axis,
-        ]
-        _data = _kernel(out._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.log_softmax_grad, out, out_grad, axis)
-
-
-def sum_grad(
-    x: Operand,
-    out_grad: Operand,
-    axis: IntArray | None = (),
-    keepdim: bool = False,
-    reduce_all: bool = False,
-) -> Tensor:
-    """The gradient of `sum`."""
-    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_defs.sum_grad, x, out_grad)
-    try:
-        if x._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.sum_grad.shortcuts[
-            x._key,
-            out_grad._key,
-            _frozen(axis),
-            keepdim,
-            reduce_all,
-        ]
-        _data = _kernel(x._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.sum_grad, x, out_grad, axis, keepdim, reduce_all)
-
-
-def mean_grad(
-    x: Operand,
-    out_grad: Operand,
-    axis: IntArray | None = (),
-    keepdim: bool = False,
-    reduce_all: bool = False,
-) -> Tensor:
-    """The gradient of `mean`."""
-    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_defs.mean_grad, x, out_grad)
-    try:
-        if x._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.mean_grad.shortcuts[
-            x._key,
-            out_grad._key,
-            _frozen(axis),
-            keepdim,
-            reduce_all,
-        ]
-        _data = _kernel(x._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.mean_grad, x, out_grad, axis, keepdim, reduce_all)
-
-
-def max_grad(
-    x: Operand,
-    out: Operand,
-    out_grad: Operand,
-    axis: IntArray | None = (),
-    keepdim: bool = False,
-    reduce_all: bool = False,
-) -> Tensor:
-    """The gradient of `max`."""
-    if (
-        not isinstance(x, Tensor)
-        or not isinstance(out, Tensor)
-        or not isinstance(out_grad, Tensor)
-    ):
-        x, out, out_grad = _operands(_defs.max_grad, x, out, out_grad)
-    try:
-        if x._node or out._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.max_grad.shortcuts[
-            x._key,
-            out._key,
-            out_grad._key,
-            _frozen(axis),
-            keepdim,
-            reduce_all,
-        ]
-        _data = _kernel(x._data, out._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.max_grad, x, out, out_grad, axis, keepdim, reduce_all)
-
-
-def assign_grad(out_grad: Operand) -> Tensor:
-    """The gradient of `assign`."""
-    if not isinstance(out_grad, Tensor):
-        (out_grad,) = _operands(_defs.assign_grad, out_grad)
-    try:
-        if out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.assign_grad.shortcuts[(out_grad._key,)]
-        _data = _kernel(out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.assign_grad, out_grad)
-
-
-def cast_grad(x: Operand, out_grad: Operand) -> Tensor:
-    """The gradient of `cast`."""
-    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_defs.cast_grad, x, out_grad)
-    try:
-        if x._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.cast_grad.shortcuts[x._key, out_grad._key]
-        _data = _kernel(x._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.cast_grad, x, out_grad)
-
-
-def copy_to_grad(x: Operand, out_grad: Operand) -> Tensor:
-    """The gradient of `copy_to`."""
-    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_defs.copy_to_grad, x, out_grad)
-    try:
-        if x._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.copy_to_grad.shortcuts[x._key, out_grad._key]
-        _data = _kernel(x._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.copy_to_grad, x, out_grad)
-
-
-def reshape_grad(x: Operand, out_grad: Operand) -> Tensor:
-    """The gradient of `reshape`."""
-    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_defs.reshape_grad, x, out_grad)
-    try:
-        if x._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.reshape_grad.shortcuts[x._key, out_grad._key]
-        _data = _kernel(x._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.reshape_grad, x, out_grad)
-
-
-def transpose_grad(out_grad: Operand, perm: IntArray) -> Tensor:
-    """The gradient of `transpose`."""
-    if not isinstance(out_grad, Tensor):
-        (out_grad,) = _operands(_defs.transpose_grad, out_grad)
-    try:
-        if out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.transpose_grad.shortcuts[
-            out_grad._key,
-            _frozen(perm),
-        ]
-        _data = _kernel(out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.transpose_grad, out_grad, perm)
-
-
-def squeeze_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> Tensor:
-    """The gradient of `squeeze`."""
-    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_defs.squeeze_grad, x, out_grad)
-    try:
-        if x._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.squeeze_grad.shortcuts[
-            x._key,
-            out_grad._key,
-            _frozen(axis),
-        ]
-        _data = _kernel(x._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.squeeze_grad, x, out_grad, axis)
-
-
-def unsqueeze_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> Tensor:
-    """The gradient of `unsqueeze`."""
-    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_defs.unsqueeze_grad, x, out_grad)
-    try:
-        if x._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.unsqueeze_grad.shortcuts[
-            x._key,
-            out_grad._key,
-            _frozen(axis),
-        ]
-        _data = _kernel(x._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.unsqueeze_grad, x, out_grad, axis)
-
-
-def expand_grad(x: Operand, out_grad: Operand, shape: IntArray | None = ()) -> Tensor:
-    """The gradient of `expand`."""
-    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_defs.expand_grad, x, out_grad)
-    try:
-        if x._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.expand_grad.shortcuts[
-            x._key,
-            out_grad._key,
-            _frozen(shape),
-        ]
-        _data = _kernel(x._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.expand_grad, x, out_grad, shape)
-
-
-def tile_grad(
-    x: Operand,
-    out_grad: Operand,
-    repeat_times: IntArray | None = (),
-) -> Tensor:
-    """The gradient of `tile`."""
-    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_defs.tile_grad, x, out_grad)
-    try:
-        if x._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.tile_grad.shortcuts[
-            x._key,
-            out_grad._key,
-            _frozen(repeat_times),
-        ]
-        _data = _kernel(x._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.tile_grad, x, out_grad, repeat_times)
-
-
-def concat_grad(
-    x: Sequence[Operand],
-    out_grad: Operand,
-    axis: Scalar = 0,
-) -> list[Tensor]:
-    """The gradient of `concat`."""
-    return _call(_defs.concat_grad, x, out_grad, axis)
-
-
-def split_grad(out_grad: Sequence[Operand], axis: Scalar = -1) -> Tensor:
-    """The gradient of `split`."""
-    try:
-        _keys, _arrays = _unpacked(out_grad)
-        _kernel, _meta, _attrs = _defs.split_grad.shortcuts[_keys, axis]
-        _data = _kernel(_arrays)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.split_grad, out_grad, axis)
-
-
-def strided_slice_grad(
-    x: Operand,
-    out_grad: Operand,
-    axes: IntArray | None,
-    starts: IntArray,
-    ends: IntArray,
-    strides: IntArray,
-) -> Tensor:
-    """The gradient of `strided_slice`."""
-    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_defs.strided_slice_grad, x, out_grad)
-    try:
-        if x._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.strided_slice_grad.shortcuts[
-            x._key,
-            out_grad._key,
-            _frozen(axes),
-            _frozen(starts),
-            _frozen(ends),
-            _frozen(strides),
-        ]
-        _data = _kernel(x._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.strided_slice_grad, x, out_grad, axes, starts, ends, strides)
-
-
-def slice_grad(
-    input: Operand,
-    out_grad: Operand,
-    axes: IntArray | None,
-    starts: IntArray,
-    ends: IntArray,
-    infer_flags: IntArray | None = (),
-    decrease_axis: IntArray | None = (),
-) -> Tensor:
-    """The gradient of `slice`."""
-    if not isinstance(input, Tensor) or not isinstance(out_grad, Tensor):
-        input, out_grad = _pair(_defs.slice_grad, input, out_grad)
-    try:
-        if input._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.slice_grad.shortcuts[
-            input._key,
-            out_grad._key,
-            _frozen(axes),
-            _frozen(starts),
-            _frozen(ends),
-            _frozen(infer_flags),
-            _frozen(decrease_axis),
-        ]
-        _data = _kernel(input._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(
-        _defs.slice_grad,
-        input,
-        out_grad,
-        axes,
-        starts,
-        ends,
-        infer_flags,
-        decrease_axis,
-    )
-
-
-def select_grad(x: Operand, out_grad: Operand, axis: int, index: int) -> Tensor:
-    """The gradient of `select`."""
-    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_defs.select_grad, x, out_grad)
-    try:
-        if x._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.select_grad.shortcuts[
-            x._key,
-            out_grad._key,
-            axis,
-            index,
-        ]
-        _data = _kernel(x._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.select_grad, x, out_grad, axis, index)
-
-
-def slice_scatter_grad(
-    x: Operand,
-    value: Operand,
-    out_grad: Operand,
-    axes: IntArray | None,
-    starts: IntArray,
-    ends: IntArray,
-    strides: IntArray,
-) -> tuple[Tensor, Tensor]:
-    """The gradient of `slice_scatter`."""
-    return _call(
-        _defs.slice_scatter_grad,
-        x,
-        value,
-        out_grad,
-        axes,
-        starts,
-        ends,
-        strides,
-    )
-
-
-def index_get_grad(x: Operand, indices: Sequence[Operand], out_grad: Operand) -> Tensor:
-    """The gradient of `index_get`."""
-    return _call(_defs.index_get_grad, x, indices, out_grad)
-
-
-def index_set_grad(
-    x: Operand,
-    indices: Sequence[Operand],
-    value: Operand,
-    out_grad: Operand,
-    accumulate: bool = False,
-) -> tuple[Tensor, Tensor]:
-    """The gradient of `index_set`."""
-    return _call(_defs.index_set_grad, x, indices, value, out_grad, accumulate)
-
-
-def matmul_grad(
-    x: Operand,
-    y: Operand,
-    out_grad: Operand,
-    transpose_x: bool = False,
-    transpose_y: bool = False,
-) -> tuple[Tensor, Tensor]:
-    """The gradient of `matmul`."""
-    return _call(_defs.matmul_grad, x, y, out_grad, transpose_x, transpose_y)
-
-
-def straight_through_grad(x: Operand, out_grad: Operand) -> Tensor:
-    """The gradient of `straight_through`."""
-    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_defs.straight_through_grad, x, out_grad)
-    try:
-        if x._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.straight_through_grad.shortcuts[
-            x._key,
-            out_grad._key,
-        ]
-        _data = _kernel(x._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.straight_through_grad, x, out_grad)
-
-
-def windows_grad(
-    x: Operand,
-    out_grad: Operand,
-    window: IntArray,
-    strides: IntArray = (1,),
-    paddings: IntArray = (0,),
-    dilations: IntArray = (1,),
-) -> Tensor:
-    """The gradient of `windows`."""
-    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_defs.windows_grad, x, out_grad)
-    try:
-        if x._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.windows_grad.shortcuts[
-            x._key,
-            out_grad._key,
-            _frozen(window),
-            _frozen(strides),
-            _frozen(paddings),
-            _frozen(dilations),
-        ]
-        _data = _kernel(x._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.windows_grad, x, out_grad, window, strides, paddings, dilations)
-
-
-def add_windows_grad(
-    x: Operand,
-    out_grad: Operand,
-    sizes: IntArray,
-    window: IntArray,
-    strides: IntArray = (1,),
-    paddings: IntArray = (0,),
-    dilations: IntArray = (1,),
-) -> Tensor:
-    """The gradient of `add_windows`."""
-    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_defs.add_windows_grad, x, out_grad)
-    try:
-        if x._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.add_windows_grad.shortcuts[
-            x._key,
-            out_grad._key,
-            _frozen(sizes),
-            _frozen(window),
-            _frozen(strides),
-            _frozen(paddings),
-            _frozen(dilations),
-        ]
-        _data = _kernel(x._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(
-        _defs.add_windows_grad,
-        x,
-        out_grad,
-        sizes,
-        window,
-        strides,
-        paddings,
-        dilations,
-    )
-
-
-def convolution_grad(
-    x: Operand,
-    filter: Operand,
-    out_grad: Operand,
-    strides: IntArray = (1,),
-    paddings: IntArray = (0,),
-    dilations: IntArray = (1,),
-    groups: int = 1,
-) -> tuple[Tensor, Tensor]:
-    """The gradient of `convolution`."""
-    return _call(
-        _defs.convolution_grad,
-        x,
-        filter,
-        out_grad,
-        strides,
-        paddings,
-        dilations,
-        groups,
-    )
-
-
-def convolution_input_grad(
-    y: Operand,
-    filter: Operand,
-    out_grad: Operand,
-    strides: IntArray = (1,),
-    paddings: IntArray = (0,),
-    dilations: IntArray = (1,),
-    groups: int = 1,
-) -> tuple[Tensor, Tensor]:
-    """The gradient of `convolution_input`."""
-    return _call(
-        _defs.convolution_input_grad,
-        y,
-        filter,
-        out_grad,
-        strides,
-        paddings,
-        dilations,
-        groups,
-    )
-
-
-def convolution_filter_grad(
-    x: Operand,
-    y: Operand,
-    out_grad: Operand,
-    strides: IntArray = (1,),
-    paddings: IntArray = (0,),
-    dilations: IntArray = (1,),
-    groups: int = 1,
-) -> tuple[Tensor, Tensor]:
-    """The gradient of `convolution_filter`."""
-    return _call(
-        _defs.convolution_filter_grad,
-        x,
-        y,
-        out_grad,
-        strides,
-        paddings,
-        dilations,
-        groups,
-    )
-
-
-def layer_norm_grad(
-    x: Operand,
-    scale: Operand | None,
-    bias: Operand | None,
-    out_grad: Operand,
-    mean_grad: Operand | None = None,
-    variance_grad: Operand | None = None,
-    epsilon: float = 1e-05,
-    begin_norm_axis: int = 1,
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The gradient of `layer_norm`."""
-    return _call(
-        _defs.layer_norm_grad,
-        x,
-        scale,
-        bias,
-        out_grad,
-        mean_grad,
-        variance_grad,
-        epsilon,
-        begin_norm_axis,
-    )
-
-
-def inverse_grad(out: Operand, out_grad: Operand) -> Tensor:
-    """The gradient of `inverse`."""
-    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
-        out, out_grad = _pair(_defs.inverse_grad, out, out_grad)
-    try:
-        if out._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.inverse_grad.shortcuts[out._key, out_grad._key]
-        _data = _kernel(out._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.inverse_grad, out, out_grad)
-
-
-def solve_columns_grad(
-    x: Operand,
-    y: Operand,
-    out: Operand,
-    out_grad: Operand,
-) -> tuple[Tensor, Tensor]:
-    """The gradient of `solve_columns`."""
-    return _call(_defs.solve_columns_grad, x, y, out, out_grad)
-
-
-def triangular_solve_grad(
-    x: Operand,
-    y: Operand,
-    out: Operand,
-    out_grad: Operand,
-    upper: bool = True,
-    transpose: bool = False,
-    unitriangular: bool = False,
-) -> tuple[Tensor, Tensor]:
-    """The gradient of `triangular_solve`."""
-    return _call(
-        _defs.triangular_solve_grad,
-        x,
-        y,
-        out,
-        out_grad,
-        upper,
-        transpose,
-        unitriangular,
-    )
-
-
-def cholesky_grad(out: Operand, out_grad: Operand, upper: bool = False) -> Tensor:
-    """The gradient of `cholesky`."""
-    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
-        out, out_grad = _pair(_defs.cholesky_grad, out, out_grad)
-    try:
-        if out._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.cholesky_grad.shortcuts[
-            out._key,
-            out_grad._key,
-            upper,
-        ]
-        _data = _kernel(out._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.cholesky_grad, out, out_grad, upper)
-
-
-def det_grad(x: Operand, out_grad: Operand) -> Tensor:
-    """The gradient of `det`."""
-    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_defs.det_grad, x, out_grad)
-    try:
-        if x._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.det_grad.shortcuts[x._key, out_grad._key]
-        _data = _kernel(x._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.det_grad, x, out_grad)
-
-
-def cofactor_grad(x: Operand, out_grad: Operand) -> Tensor:
-    """The gradient of `cofactor`."""
-    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
-        x, out_grad = _pair(_defs.cofactor_grad, x, out_grad)
-    try:
-        if x._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.cofactor_grad.shortcuts[x._key, out_grad._key]
-        _data = _kernel(x._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.cofactor_grad, x, out_grad)
-
-
-def slogdet_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
-    """The gradient of `slogdet`."""
-    if (
-        not isinstance(x, Tensor)
-        or not isinstance(out, Tensor)
-        or not isinstance(out_grad, Tensor)
-    ):
-        x, out, out_grad = _operands(_defs.slogdet_grad, x, out, out_grad)
-    try:
-        if x._node or out._node or out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.slogdet_grad.shortcuts[
-            x._key,
-            out._key,
-            out_grad._key,
-        ]
-        _data = _kernel(x._data, out._data, out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.slogdet_grad, x, out, out_grad)
-
-
-def eigh_grad(
-    out_w: Operand,
-    out_v: Operand,
-    out_w_grad: Operand,
-    out_v_grad: Operand | None = None,
-    UPLO: str = "L",
-) -> Tensor:
-    """The gradient of `eigh`."""
-    return _call(_defs.eigh_grad, out_w, out_v, out_w_grad, out_v_grad, UPLO)
-
-
-def qr_factors_grad(
-    x: Operand,
-    q: Operand,
-    r: Operand,
-    q_grad: Operand | None,
-    r_grad: Operand,
-    complete: bool = False,
-) -> Tensor:
-    """The gradient of `qr_factors`."""
-    return _call(_defs.qr_factors_grad, x, q, r, q_grad, r_grad, complete)
-
-
-def svd_grad(
-    x: Operand,
-    u: Operand,
-    vh: Operand,
-    s: Operand,
-    u_grad: Operand | None = None,
-    vh_grad: Operand | None = None,
-    s_grad: Operand | None = None,
-    full_matrices: bool = False,
-) -> Tensor:
-    """The gradient of `svd`."""
-    return _call(_defs.svd_grad, x, u, vh, s, u_grad, vh_grad, s_grad, full_matrices)
-
-
-def fft_c2c_grad(
-    out_grad: Operand,
-    axes: IntArray,
-    normalization: str,
-    forward: bool,
-) -> Tensor:
-    """The gradient of `fft_c2c`."""
-    if not isinstance(out_grad, Tensor):
-        (out_grad,) = _operands(_defs.fft_c2c_grad, out_grad)
-    try:
-        if out_grad._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.fft_c2c_grad.shortcuts[
-            out_grad._key,
-            _frozen(axes),
-            normalization,
-            forward,
-        ]
-        _data = _kernel(out_grad._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.fft_c2c_grad, out_grad, axes, normalization, forward)
 
 
 def sin_grad(x: Operand, out_grad: Operand) -> Tensor:
@@ -2010,6 +1006,46 @@ def lerp_grad(
     return _call(_defs.lerp_grad, x, y, weight, out_grad)
 
 
+def conj_grad(out_grad: Operand) -> Tensor:
+    """The gradient of `conj`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.conj_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.conj_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.conj_grad, out_grad)
+
+
+def real_grad(out_grad: Operand) -> Tensor:
+    """The gradient of `real`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.real_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.real_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.real_grad, out_grad)
+
+
 def imag_grad(x: Operand, out_grad: Operand) -> Tensor:
     """The gradient of `imag`."""
     if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
@@ -2310,6 +1346,84 @@ def i1e_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(_defs.i1e_grad, x, out, out_grad)
+
+
+def where_grad(
+    condition: Operand,
+    x: Operand,
+    y: Operand,
+    out_grad: Operand,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `where`."""
+    return _call(_defs.where_grad, condition, x, y, out_grad)
+
+
+def relu_grad(out: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `relu`."""
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_defs.relu_grad, out, out_grad)
+    try:
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.relu_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.relu_grad, out, out_grad)
+
+
+def softmax_grad(out: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
+    """The gradient of `softmax`."""
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_defs.softmax_grad, out, out_grad)
+    try:
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.softmax_grad.shortcuts[
+            out._key,
+            out_grad._key,
+            axis,
+        ]
+        _data = _kernel(out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.softmax_grad, out, out_grad, axis)
+
+
+def log_softmax_grad(out: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
+    """The gradient of `log_softmax`."""
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_defs.log_softmax_grad, out, out_grad)
+    try:
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.log_softmax_grad.shortcuts[
+            out._key,
+            out_grad._key,
+            axis,
+        ]
+        _data = _kernel(out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.log_softmax_grad, out, out_grad, axis)
 
 
 def sigmoid_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
@@ -2782,13 +1896,106 @@ def tanh_shrink_grad(x: Operand, out_grad: Operand) -> Tensor:
     return _call(_defs.tanh_shrink_grad, x, out_grad)
 
 
-def bce_loss_grad(
-    input: Operand,
-    label: Operand,
+def sum_grad(
+    x: Operand,
     out_grad: Operand,
-) -> tuple[Tensor, Tensor]:
-    """The gradient of `bce_loss`."""
-    return _call(_defs.bce_loss_grad, input, label, out_grad)
+    axis: IntArray | None = (),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+) -> Tensor:
+    """The gradient of `sum`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.sum_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.sum_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axis),
+            keepdim,
+            reduce_all,
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.sum_grad, x, out_grad, axis, keepdim, reduce_all)
+
+
+def mean_grad(
+    x: Operand,
+    out_grad: Operand,
+    axis: IntArray | None = (),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+) -> Tensor:
+    """The gradient of `mean`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.mean_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.mean_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axis),
+            keepdim,
+            reduce_all,
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.mean_grad, x, out_grad, axis, keepdim, reduce_all)
+
+
+def max_grad(
+    x: Operand,
+    out: Operand,
+    out_grad: Operand,
+    axis: IntArray | None = (),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+) -> Tensor:
+    """The gradient of `max`."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(out, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, out, out_grad = _operands(_defs.max_grad, x, out, out_grad)
+    try:
+        if x._node or out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.max_grad.shortcuts[
+            x._key,
+            out._key,
+            out_grad._key,
+            _frozen(axis),
+            keepdim,
+            reduce_all,
+        ]
+        _data = _kernel(x._data, out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.max_grad, x, out, out_grad, axis, keepdim, reduce_all)
 
 
 def min_grad(
@@ -2910,6 +2117,383 @@ def recurrence_grad(
 ) -> tuple[Tensor, Tensor]:
     """The gradient of `recurrence`."""
     return _call(_defs.recurrence_grad, factor, term, out, out_grad, axis)
+
+
+def assign_grad(out_grad: Operand) -> Tensor:
+    """The gradient of `assign`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.assign_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.assign_grad.shortcuts[(out_grad._key,)]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.assign_grad, out_grad)
+
+
+def cast_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `cast`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.cast_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cast_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cast_grad, x, out_grad)
+
+
+def copy_to_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `copy_to`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.copy_to_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.copy_to_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.copy_to_grad, x, out_grad)
+
+
+def straight_through_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `straight_through`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.straight_through_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.straight_through_grad.shortcuts[
+            x._key,
+            out_grad._key,
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.straight_through_grad, x, out_grad)
+
+
+def reshape_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `reshape`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.reshape_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.reshape_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.reshape_grad, x, out_grad)
+
+
+def transpose_grad(out_grad: Operand, perm: IntArray) -> Tensor:
+    """The gradient of `transpose`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.transpose_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.transpose_grad.shortcuts[
+            out_grad._key,
+            _frozen(perm),
+        ]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.transpose_grad, out_grad, perm)
+
+
+def squeeze_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> Tensor:
+    """The gradient of `squeeze`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.squeeze_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.squeeze_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axis),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.squeeze_grad, x, out_grad, axis)
+
+
+def unsqueeze_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> Tensor:
+    """The gradient of `unsqueeze`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.unsqueeze_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.unsqueeze_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axis),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.unsqueeze_grad, x, out_grad, axis)
+
+
+def expand_grad(x: Operand, out_grad: Operand, shape: IntArray | None = ()) -> Tensor:
+    """The gradient of `expand`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.expand_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.expand_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(shape),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.expand_grad, x, out_grad, shape)
+
+
+def tile_grad(
+    x: Operand,
+    out_grad: Operand,
+    repeat_times: IntArray | None = (),
+) -> Tensor:
+    """The gradient of `tile`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.tile_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.tile_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(repeat_times),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.tile_grad, x, out_grad, repeat_times)
+
+
+def concat_grad(
+    x: Sequence[Operand],
+    out_grad: Operand,
+    axis: Scalar = 0,
+) -> list[Tensor]:
+    """The gradient of `concat`."""
+    return _call(_defs.concat_grad, x, out_grad, axis)
+
+
+def split_grad(out_grad: Sequence[Operand], axis: Scalar = -1) -> Tensor:
+    """The gradient of `split`."""
+    try:
+        _keys, _arrays = _unpacked(out_grad)
+        _kernel, _meta, _attrs = _defs.split_grad.shortcuts[_keys, axis]
+        _data = _kernel(_arrays)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.split_grad, out_grad, axis)
+
+
+def strided_slice_grad(
+    x: Operand,
+    out_grad: Operand,
+    axes: IntArray | None,
+    starts: IntArray,
+    ends: IntArray,
+    strides: IntArray,
+) -> Tensor:
+    """The gradient of `strided_slice`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.strided_slice_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.strided_slice_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(axes),
+            _frozen(starts),
+            _frozen(ends),
+            _frozen(strides),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.strided_slice_grad, x, out_grad, axes, starts, ends, strides)
+
+
+def slice_grad(
+    input: Operand,
+    out_grad: Operand,
+    axes: IntArray | None,
+    starts: IntArray,
+    ends: IntArray,
+    infer_flags: IntArray | None = (),
+    decrease_axis: IntArray | None = (),
+) -> Tensor:
+    """The gradient of `slice`."""
+    if not isinstance(input, Tensor) or not isinstance(out_grad, Tensor):
+        input, out_grad = _pair(_defs.slice_grad, input, out_grad)
+    try:
+        if input._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.slice_grad.shortcuts[
+            input._key,
+            out_grad._key,
+            _frozen(axes),
+            _frozen(starts),
+            _frozen(ends),
+            _frozen(infer_flags),
+            _frozen(decrease_axis),
+        ]
+        _data = _kernel(input._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.slice_grad,
+        input,
+        out_grad,
+        axes,
+        starts,
+        ends,
+        infer_flags,
+        decrease_axis,
+    )
+
+
+def select_grad(x: Operand, out_grad: Operand, axis: int, index: int) -> Tensor:
+    """The gradient of `select`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.select_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.select_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            axis,
+            index,
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.select_grad, x, out_grad, axis, index)
+
+
+def slice_scatter_grad(
+    x: Operand,
+    value: Operand,
+    out_grad: Operand,
+    axes: IntArray | None,
+    starts: IntArray,
+    ends: IntArray,
+    strides: IntArray,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `slice_scatter`."""
+    return _call(
+        _defs.slice_scatter_grad,
+        x,
+        value,
+        out_grad,
+        axes,
+        starts,
+        ends,
+        strides,
+    )
 
 
 def stack_grad(x: Sequence[Operand], out_grad: Operand, axis: int) -> list[Tensor]:
@@ -3105,6 +2689,22 @@ def unstack_grad(out_grad: Sequence[Operand], axis: int) -> Tensor:
     return _call(_defs.unstack_grad, out_grad, axis)
 
 
+def index_get_grad(x: Operand, indices: Sequence[Operand], out_grad: Operand) -> Tensor:
+    """The gradient of `index_get`."""
+    return _call(_defs.index_get_grad, x, indices, out_grad)
+
+
+def index_set_grad(
+    x: Operand,
+    indices: Sequence[Operand],
+    value: Operand,
+    out_grad: Operand,
+    accumulate: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `index_set`."""
+    return _call(_defs.index_set_grad, x, indices, value, out_grad, accumulate)
+
+
 def index_select_grad(
     x: Operand,
     index: Operand,
@@ -3278,3 +2878,403 @@ def scatter_reduce_grad(
 ) -> tuple[Tensor, Tensor]:
     """The gradient of `scatter_reduce`."""
     return _call(_defs.scatter_reduce_grad, x, index, value, out, out_grad, reduce)
+
+
+def matmul_grad(
+    x: Operand,
+    y: Operand,
+    out_grad: Operand,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `matmul`."""
+    return _call(_defs.matmul_grad, x, y, out_grad, transpose_x, transpose_y)
+
+
+def inverse_grad(out: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `inverse`."""
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_defs.inverse_grad, out, out_grad)
+    try:
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.inverse_grad.shortcuts[out._key, out_grad._key]
+        _data = _kernel(out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.inverse_grad, out, out_grad)
+
+
+def solve_columns_grad(
+    x: Operand,
+    y: Operand,
+    out: Operand,
+    out_grad: Operand,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `solve_columns`."""
+    return _call(_defs.solve_columns_grad, x, y, out, out_grad)
+
+
+def triangular_solve_grad(
+    x: Operand,
+    y: Operand,
+    out: Operand,
+    out_grad: Operand,
+    upper: bool = True,
+    transpose: bool = False,
+    unitriangular: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `triangular_solve`."""
+    return _call(
+        _defs.triangular_solve_grad,
+        x,
+        y,
+        out,
+        out_grad,
+        upper,
+        transpose,
+        unitriangular,
+    )
+
+
+def cholesky_grad(out: Operand, out_grad: Operand, upper: bool = False) -> Tensor:
+    """The gradient of `cholesky`."""
+    if not isinstance(out, Tensor) or not isinstance(out_grad, Tensor):
+        out, out_grad = _pair(_defs.cholesky_grad, out, out_grad)
+    try:
+        if out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cholesky_grad.shortcuts[
+            out._key,
+            out_grad._key,
+            upper,
+        ]
+        _data = _kernel(out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cholesky_grad, out, out_grad, upper)
+
+
+def det_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `det`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.det_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.det_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.det_grad, x, out_grad)
+
+
+def cofactor_grad(x: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `cofactor`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.cofactor_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cofactor_grad.shortcuts[x._key, out_grad._key]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cofactor_grad, x, out_grad)
+
+
+def slogdet_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `slogdet`."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(out, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, out, out_grad = _operands(_defs.slogdet_grad, x, out, out_grad)
+    try:
+        if x._node or out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.slogdet_grad.shortcuts[
+            x._key,
+            out._key,
+            out_grad._key,
+        ]
+        _data = _kernel(x._data, out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.slogdet_grad, x, out, out_grad)
+
+
+def eigh_grad(
+    out_w: Operand,
+    out_v: Operand,
+    out_w_grad: Operand,
+    out_v_grad: Operand | None = None,
+    UPLO: str = "L",
+) -> Tensor:
+    """The gradient of `eigh`."""
+    return _call(_defs.eigh_grad, out_w, out_v, out_w_grad, out_v_grad, UPLO)
+
+
+def qr_factors_grad(
+    x: Operand,
+    q: Operand,
+    r: Operand,
+    q_grad: Operand | None,
+    r_grad: Operand,
+    complete: bool = False,
+) -> Tensor:
+    """The gradient of `qr_factors`."""
+    return _call(_defs.qr_factors_grad, x, q, r, q_grad, r_grad, complete)
+
+
+def svd_grad(
+    x: Operand,
+    u: Operand,
+    vh: Operand,
+    s: Operand,
+    u_grad: Operand | None = None,
+    vh_grad: Operand | None = None,
+    s_grad: Operand | None = None,
+    full_matrices: bool = False,
+) -> Tensor:
+    """The gradient of `svd`."""
+    return _call(_defs.svd_grad, x, u, vh, s, u_grad, vh_grad, s_grad, full_matrices)
+
+
+def fft_c2c_grad(
+    out_grad: Operand,
+    axes: IntArray,
+    normalization: str,
+    forward: bool,
+) -> Tensor:
+    """The gradient of `fft_c2c`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.fft_c2c_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.fft_c2c_grad.shortcuts[
+            out_grad._key,
+            _frozen(axes),
+            normalization,
+            forward,
+        ]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.fft_c2c_grad, out_grad, axes, normalization, forward)
+
+
+def windows_grad(
+    x: Operand,
+    out_grad: Operand,
+    window: IntArray,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+) -> Tensor:
+    """The gradient of `windows`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.windows_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.windows_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(window),
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.windows_grad, x, out_grad, window, strides, paddings, dilations)
+
+
+def add_windows_grad(
+    x: Operand,
+    out_grad: Operand,
+    sizes: IntArray,
+    window: IntArray,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+) -> Tensor:
+    """The gradient of `add_windows`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.add_windows_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.add_windows_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _frozen(sizes),
+            _frozen(window),
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.add_windows_grad,
+        x,
+        out_grad,
+        sizes,
+        window,
+        strides,
+        paddings,
+        dilations,
+    )
+
+
+def convolution_grad(
+    x: Operand,
+    filter: Operand,
+    out_grad: Operand,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+    groups: int = 1,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `convolution`."""
+    return _call(
+        _defs.convolution_grad,
+        x,
+        filter,
+        out_grad,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
+
+
+def convolution_input_grad(
+    y: Operand,
+    filter: Operand,
+    out_grad: Operand,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+    groups: int = 1,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `convolution_input`."""
+    return _call(
+        _defs.convolution_input_grad,
+        y,
+        filter,
+        out_grad,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
+
+
+def convolution_filter_grad(
+    x: Operand,
+    y: Operand,
+    out_grad: Operand,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+    groups: int = 1,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `convolution_filter`."""
+    return _call(
+        _defs.convolution_filter_grad,
+        x,
+        y,
+        out_grad,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
+
+
+def layer_norm_grad(
+    x: Operand,
+    scale: Operand | None,
+    bias: Operand | None,
+    out_grad: Operand,
+    mean_grad: Operand | None = None,
+    variance_grad: Operand | None = None,
+    epsilon: float = 1e-05,
+    begin_norm_axis: int = 1,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The gradient of `layer_norm`."""
+    return _call(
+        _defs.layer_norm_grad,
+        x,
+        scale,
+        bias,
+        out_grad,
+        mean_grad,
+        variance_grad,
+        epsilon,
+        begin_norm_axis,
+    )
+
+
+def bce_loss_grad(
+    input: Operand,
+    label: Operand,
+    out_grad: Operand,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `bce_loss`."""
+    return _call(_defs.bce_loss_grad, input, label, out_grad)

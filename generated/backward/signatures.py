@@ -140,515 +140,6 @@ class TanhGradKernel(Protocol):
         """A kernel for `tanh_grad`."""
 
 
-class ConjGradKernel(Protocol):
-    def __call__(self, xp: ArrayModule, out_grad: Array) -> Array:
-        """A kernel for `conj_grad`."""
-
-
-class RealGradKernel(Protocol):
-    def __call__(self, xp: ArrayModule, out_grad: Array) -> Array:
-        """A kernel for `real_grad`."""
-
-
-class WhereGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        condition: Array,
-        x: Array,
-        y: Array,
-        out_grad: Array,
-    ) -> tuple[Array, Array]:
-        """A kernel for `where_grad`."""
-
-
-class ReluGradKernel(Protocol):
-    def __call__(self, xp: ArrayModule, out: Array, out_grad: Array) -> Array:
-        """A kernel for `relu_grad`."""
-
-
-class SoftmaxGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        out: Array,
-        out_grad: Array,
-        *,
-        axis: int,
-    ) -> Array:
-        """A kernel for `softmax_grad`."""
-
-
-class LogSoftmaxGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        out: Array,
-        out_grad: Array,
-        *,
-        axis: int,
-    ) -> Array:
-        """A kernel for `log_softmax_grad`."""
-
-
-class SumGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        out_grad: Array,
-        *,
-        axis: tuple[int, ...],
-        keepdim: bool,
-        reduce_all: bool,
-    ) -> Array:
-        """A kernel for `sum_grad`."""
-
-
-class MeanGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        out_grad: Array,
-        *,
-        axis: tuple[int, ...],
-        keepdim: bool,
-        reduce_all: bool,
-    ) -> Array:
-        """A kernel for `mean_grad`."""
-
-
-class MaxGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        out: Array,
-        out_grad: Array,
-        *,
-        axis: tuple[int, ...],
-        keepdim: bool,
-        reduce_all: bool,
-    ) -> Array:
-        """A kernel for `max_grad`."""
-
-
-class AssignGradKernel(Protocol):
-    def __call__(self, xp: ArrayModule, out_grad: Array) -> Array:
-        """A kernel for `assign_grad`."""
-
-
-class CastGradKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
-        """A kernel for `cast_grad`."""
-
-
-class CopyToGradKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
-        """A kernel for `copy_to_grad`."""
-
-
-class ReshapeGradKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
-        """A kernel for `reshape_grad`."""
-
-
-class TransposeGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        out_grad: Array,
-        *,
-        perm: tuple[int, ...],
-    ) -> Array:
-        """A kernel for `transpose_grad`."""
-
-
-class SqueezeGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        out_grad: Array,
-        *,
-        axis: tuple[int, ...],
-    ) -> Array:
-        """A kernel for `squeeze_grad`."""
-
-
-class UnsqueezeGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        out_grad: Array,
-        *,
-        axis: tuple[int, ...],
-    ) -> Array:
-        """A kernel for `unsqueeze_grad`."""
-
-
-class ExpandGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        out_grad: Array,
-        *,
-        shape: tuple[int, ...],
-    ) -> Array:
-        """A kernel for `expand_grad`."""
-
-
-class TileGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        out_grad: Array,
-        *,
-        repeat_times: tuple[int, ...],
-    ) -> Array:
-        """A kernel for `tile_grad`."""
-
-
-class ConcatGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: list[Array],
-        out_grad: Array,
-        *,
-        axis: int,
-    ) -> list[Array]:
-        """A kernel for `concat_grad`."""
-
-
-class SplitGradKernel(Protocol):
-    def __call__(self, xp: ArrayModule, out_grad: list[Array], *, axis: int) -> Array:
-        """A kernel for `split_grad`."""
-
-
-class StridedSliceGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        out_grad: Array,
-        *,
-        axes: tuple[int, ...],
-        starts: tuple[int, ...],
-        ends: tuple[int, ...],
-        strides: tuple[int, ...],
-    ) -> Array:
-        """A kernel for `strided_slice_grad`."""
-
-
-class SliceGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        input: Array,
-        out_grad: Array,
-        *,
-        axes: tuple[int, ...],
-        starts: tuple[int, ...],
-        ends: tuple[int, ...],
-        infer_flags: tuple[int, ...],
-        decrease_axis: tuple[int, ...],
-    ) -> Array:
-        """A kernel for `slice_grad`."""
-
-
-class SelectGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        out_grad: Array,
-        *,
-        axis: int,
-        index: int,
-    ) -> Array:
-        """A kernel for `select_grad`."""
-
-
-class SliceScatterGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        value: Array,
-        out_grad: Array,
-        *,
-        axes: tuple[int, ...],
-        starts: tuple[int, ...],
-        ends: tuple[int, ...],
-        strides: tuple[int, ...],
-    ) -> tuple[Array, Array]:
-        """A kernel for `slice_scatter_grad`."""
-
-
-class IndexGetGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        indices: list[Array],
-        out_grad: Array,
-    ) -> Array:
-        """A kernel for `index_get_grad`."""
-
-
-class IndexSetGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        indices: list[Array],
-        value: Array,
-        out_grad: Array,
-        *,
-        accumulate: bool,
-    ) -> tuple[Array, Array]:
-        """A kernel for `index_set_grad`."""
-
-
-class MatmulGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        y: Array,
-        out_grad: Array,
-        *,
-        transpose_x: bool,
-        transpose_y: bool,
-    ) -> tuple[Array, Array]:
-        """A kernel for `matmul_grad`."""
-
-
-class StraightThroughGradKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
-        """A kernel for `straight_through_grad`."""
-
-
-class WindowsGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        out_grad: Array,
-        *,
-        window: tuple[int, ...],
-        strides: tuple[int, ...],
-        paddings: tuple[int, ...],
-        dilations: tuple[int, ...],
-    ) -> Array:
-        """A kernel for `windows_grad`."""
-
-
-class AddWindowsGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        out_grad: Array,
-        *,
-        sizes: tuple[int, ...],
-        window: tuple[int, ...],
-        strides: tuple[int, ...],
-        paddings: tuple[int, ...],
-        dilations: tuple[int, ...],
-    ) -> Array:
-        """A kernel for `add_windows_grad`."""
-
-
-class ConvolutionGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        filter: Array,
-        out_grad: Array,
-        *,
-        strides: tuple[int, ...],
-        paddings: tuple[int, ...],
-        dilations: tuple[int, ...],
-        groups: int,
-    ) -> tuple[Array, Array]:
-        """A kernel for `convolution_grad`."""
-
-
-class ConvolutionInputGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        y: Array,
-        filter: Array,
-        out_grad: Array,
-        *,
-        strides: tuple[int, ...],
-        paddings: tuple[int, ...],
-        dilations: tuple[int, ...],
-        groups: int,
-    ) -> tuple[Array, Array]:
-        """A kernel for `convolution_input_grad`."""
-
-
-class ConvolutionFilterGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        y: Array,
-        out_grad: Array,
-        *,
-        strides: tuple[int, ...],
-        paddings: tuple[int, ...],
-        dilations: tuple[int, ...],
-        groups: int,
-    ) -> tuple[Array, Array]:
-        """A kernel for `convolution_filter_grad`."""
-
-
-class LayerNormGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        scale: Array | None,
-        bias: Array | None,
-        out_grad: Array,
-        mean_grad: Array | None,
-        variance_grad: Array | None,
-        *,
-        epsilon: float,
-        begin_norm_axis: int,
-    ) -> tuple[Array, Array, Array]:
-        """A kernel for `layer_norm_grad`."""
-
-
-class InverseGradKernel(Protocol):
-    def __call__(self, xp: ArrayModule, out: Array, out_grad: Array) -> Array:
-        """A kernel for `inverse_grad`."""
-
-
-class SolveColumnsGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        y: Array,
-        out: Array,
-        out_grad: Array,
-    ) -> tuple[Array, Array]:
-        """A kernel for `solve_columns_grad`."""
-
-
-class TriangularSolveGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        y: Array,
-        out: Array,
-        out_grad: Array,
-        *,
-        upper: bool,
-        transpose: bool,
-        unitriangular: bool,
-    ) -> tuple[Array, Array]:
-        """A kernel for `triangular_solve_grad`."""
-
-
-class CholeskyGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        out: Array,
-        out_grad: Array,
-        *,
-        upper: bool,
-    ) -> Array:
-        """A kernel for `cholesky_grad`."""
-
-
-class DetGradKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
-        """A kernel for `det_grad`."""
-
-
-class CofactorGradKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
-        """A kernel for `cofactor_grad`."""
-
-
-class SlogdetGradKernel(Protocol):
-    def __call__(self, xp: ArrayModule, x: Array, out: Array, out_grad: Array) -> Array:
-        """A kernel for `slogdet_grad`."""
-
-
-class EighGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        out_w: Array,
-        out_v: Array,
-        out_w_grad: Array,
-        out_v_grad: Array | None,
-        *,
-        UPLO: str,
-    ) -> Array:
-        """A kernel for `eigh_grad`."""
-
-
-class QrFactorsGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        q: Array,
-        r: Array,
-        q_grad: Array | None,
-        r_grad: Array,
-        *,
-        complete: bool,
-    ) -> Array:
-        """A kernel for `qr_factors_grad`."""
-
-
-class SvdGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        x: Array,
-        u: Array,
-        vh: Array,
-        s: Array,
-        u_grad: Array | None,
-        vh_grad: Array | None,
-        s_grad: Array | None,
-        *,
-        full_matrices: bool,
-    ) -> Array:
-        """A kernel for `svd_grad`."""
-
-
-class FftC2cGradKernel(Protocol):
-    def __call__(
-        self,
-        xp: ArrayModule,
-        out_grad: Array,
-        *,
-        axes: tuple[int, ...],
-        normalization: str,
-        forward: bool,
-    ) -> Array:
-        """A kernel for `fft_c2c_grad`."""
-
-
 class SinGradKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
         """A kernel for `sin_grad`."""
@@ -905,6 +396,16 @@ class LerpGradKernel(Protocol):
         """A kernel for `lerp_grad`."""
 
 
+class ConjGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array) -> Array:
+        """A kernel for `conj_grad`."""
+
+
+class RealGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array) -> Array:
+        """A kernel for `real_grad`."""
+
+
 class ImagGradKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
         """A kernel for `imag_grad`."""
@@ -990,6 +491,47 @@ class I0eGradKernel(Protocol):
 class I1eGradKernel(Protocol):
     def __call__(self, xp: ArrayModule, x: Array, out: Array, out_grad: Array) -> Array:
         """A kernel for `i1e_grad`."""
+
+
+class WhereGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        condition: Array,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
+        """A kernel for `where_grad`."""
+
+
+class ReluGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out: Array, out_grad: Array) -> Array:
+        """A kernel for `relu_grad`."""
+
+
+class SoftmaxGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        out: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `softmax_grad`."""
+
+
+class LogSoftmaxGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        out: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> Array:
+        """A kernel for `log_softmax_grad`."""
 
 
 class SigmoidGradKernel(Protocol):
@@ -1176,15 +718,47 @@ class TanhShrinkGradKernel(Protocol):
         """A kernel for `tanh_shrink_grad`."""
 
 
-class BceLossGradKernel(Protocol):
+class SumGradKernel(Protocol):
     def __call__(
         self,
         xp: ArrayModule,
-        input: Array,
-        label: Array,
+        x: Array,
         out_grad: Array,
-    ) -> tuple[Array, Array]:
-        """A kernel for `bce_loss_grad`."""
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+        reduce_all: bool,
+    ) -> Array:
+        """A kernel for `sum_grad`."""
+
+
+class MeanGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+        reduce_all: bool,
+    ) -> Array:
+        """A kernel for `mean_grad`."""
+
+
+class MaxGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out: Array,
+        out_grad: Array,
+        *,
+        axis: tuple[int, ...],
+        keepdim: bool,
+        reduce_all: bool,
+    ) -> Array:
+        """A kernel for `max_grad`."""
 
 
 class MinGradKernel(Protocol):
@@ -1250,6 +824,167 @@ class RecurrenceGradKernel(Protocol):
         axis: int,
     ) -> tuple[Array, Array]:
         """A kernel for `recurrence_grad`."""
+
+
+class AssignGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: Array) -> Array:
+        """A kernel for `assign_grad`."""
+
+
+class CastGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `cast_grad`."""
+
+
+class CopyToGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `copy_to_grad`."""
+
+
+class StraightThroughGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `straight_through_grad`."""
+
+
+class ReshapeGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `reshape_grad`."""
+
+
+class TransposeGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        out_grad: Array,
+        *,
+        perm: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `transpose_grad`."""
+
+
+class SqueezeGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        axis: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `squeeze_grad`."""
+
+
+class UnsqueezeGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        axis: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `unsqueeze_grad`."""
+
+
+class ExpandGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        shape: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `expand_grad`."""
+
+
+class TileGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        repeat_times: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `tile_grad`."""
+
+
+class ConcatGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: list[Array],
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> list[Array]:
+        """A kernel for `concat_grad`."""
+
+
+class SplitGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out_grad: list[Array], *, axis: int) -> Array:
+        """A kernel for `split_grad`."""
+
+
+class StridedSliceGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        axes: tuple[int, ...],
+        starts: tuple[int, ...],
+        ends: tuple[int, ...],
+        strides: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `strided_slice_grad`."""
+
+
+class SliceGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        out_grad: Array,
+        *,
+        axes: tuple[int, ...],
+        starts: tuple[int, ...],
+        ends: tuple[int, ...],
+        infer_flags: tuple[int, ...],
+        decrease_axis: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `slice_grad`."""
+
+
+class SelectGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+        index: int,
+    ) -> Array:
+        """A kernel for `select_grad`."""
+
+
+class SliceScatterGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        value: Array,
+        out_grad: Array,
+        *,
+        axes: tuple[int, ...],
+        starts: tuple[int, ...],
+        ends: tuple[int, ...],
+        strides: tuple[int, ...],
+    ) -> tuple[Array, Array]:
+        """A kernel for `slice_scatter_grad`."""
 
 
 class StackGradKernel(Protocol):
@@ -1335,6 +1070,31 @@ class UnstackGradKernel(Protocol):
         """A kernel for `unstack_grad`."""
 
 
+class IndexGetGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        indices: list[Array],
+        out_grad: Array,
+    ) -> Array:
+        """A kernel for `index_get_grad`."""
+
+
+class IndexSetGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        indices: list[Array],
+        value: Array,
+        out_grad: Array,
+        *,
+        accumulate: bool,
+    ) -> tuple[Array, Array]:
+        """A kernel for `index_set_grad`."""
+
+
 class IndexSelectGradKernel(Protocol):
     def __call__(
         self,
@@ -1406,3 +1166,243 @@ class ScatterReduceGradKernel(Protocol):
         reduce: str,
     ) -> tuple[Array, Array]:
         """A kernel for `scatter_reduce_grad`."""
+
+
+class MatmulGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+        *,
+        transpose_x: bool,
+        transpose_y: bool,
+    ) -> tuple[Array, Array]:
+        """A kernel for `matmul_grad`."""
+
+
+class InverseGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, out: Array, out_grad: Array) -> Array:
+        """A kernel for `inverse_grad`."""
+
+
+class SolveColumnsGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
+        """A kernel for `solve_columns_grad`."""
+
+
+class TriangularSolveGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out: Array,
+        out_grad: Array,
+        *,
+        upper: bool,
+        transpose: bool,
+        unitriangular: bool,
+    ) -> tuple[Array, Array]:
+        """A kernel for `triangular_solve_grad`."""
+
+
+class CholeskyGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        out: Array,
+        out_grad: Array,
+        *,
+        upper: bool,
+    ) -> Array:
+        """A kernel for `cholesky_grad`."""
+
+
+class DetGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `det_grad`."""
+
+
+class CofactorGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out_grad: Array) -> Array:
+        """A kernel for `cofactor_grad`."""
+
+
+class SlogdetGradKernel(Protocol):
+    def __call__(self, xp: ArrayModule, x: Array, out: Array, out_grad: Array) -> Array:
+        """A kernel for `slogdet_grad`."""
+
+
+class EighGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        out_w: Array,
+        out_v: Array,
+        out_w_grad: Array,
+        out_v_grad: Array | None,
+        *,
+        UPLO: str,
+    ) -> Array:
+        """A kernel for `eigh_grad`."""
+
+
+class QrFactorsGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        q: Array,
+        r: Array,
+        q_grad: Array | None,
+        r_grad: Array,
+        *,
+        complete: bool,
+    ) -> Array:
+        """A kernel for `qr_factors_grad`."""
+
+
+class SvdGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        u: Array,
+        vh: Array,
+        s: Array,
+        u_grad: Array | None,
+        vh_grad: Array | None,
+        s_grad: Array | None,
+        *,
+        full_matrices: bool,
+    ) -> Array:
+        """A kernel for `svd_grad`."""
+
+
+class FftC2cGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        out_grad: Array,
+        *,
+        axes: tuple[int, ...],
+        normalization: str,
+        forward: bool,
+    ) -> Array:
+        """A kernel for `fft_c2c_grad`."""
+
+
+class WindowsGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        window: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `windows_grad`."""
+
+
+class AddWindowsGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        sizes: tuple[int, ...],
+        window: tuple[int, ...],
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `add_windows_grad`."""
+
+
+class ConvolutionGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        filter: Array,
+        out_grad: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+        groups: int,
+    ) -> tuple[Array, Array]:
+        """A kernel for `convolution_grad`."""
+
+
+class ConvolutionInputGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        y: Array,
+        filter: Array,
+        out_grad: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+        groups: int,
+    ) -> tuple[Array, Array]:
+        """A kernel for `convolution_input_grad`."""
+
+
+class ConvolutionFilterGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        out_grad: Array,
+        *,
+        strides: tuple[int, ...],
+        paddings: tuple[int, ...],
+        dilations: tuple[int, ...],
+        groups: int,
+    ) -> tuple[Array, Array]:
+        """A kernel for `convolution_filter_grad`."""
+
+
+class LayerNormGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        scale: Array | None,
+        bias: Array | None,
+        out_grad: Array,
+        mean_grad: Array | None,
+        variance_grad: Array | None,
+        *,
+        epsilon: float,
+        begin_norm_axis: int,
+    ) -> tuple[Array, Array, Array]:
+        """A kernel for `layer_norm_grad`."""
+
+
+class BceLossGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        input: Array,
+        label: Array,
+        out_grad: Array,
+    ) -> tuple[Array, Array]:
+        """A kernel for `bce_loss_grad`."""

@@ -204,6 +204,146 @@ tanh_p = Op(
     twin_of="tanh",
 )
 
+sin_p = Op(
+    _here,
+    "sin_p",
+    doc="The strict twin of `sin`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe sine of x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.SinPShape,
+    dtype=_inference.SinPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="sin",
+)
+
+cos_p = Op(
+    _here,
+    "cos_p",
+    doc="The strict twin of `cos`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe cosine of x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.CosPShape,
+    dtype=_inference.CosPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="cos",
+)
+
+expm1_p = Op(
+    _here,
+    "expm1_p",
+    doc="The strict twin of `expm1`: it neither broadcasts nor promotes, and exists only in programs.\n\n`exp(x) - 1`, accurate near zero.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.Expm1PShape,
+    dtype=_inference.Expm1PDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="expm1",
+)
+
+log1p_p = Op(
+    _here,
+    "log1p_p",
+    doc="The strict twin of `log1p`: it neither broadcasts nor promotes, and exists only in programs.\n\n`log(1 + x)`, accurate near zero.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.Log1pPShape,
+    dtype=_inference.Log1pPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="log1p",
+)
+
+floor_p = Op(
+    _here,
+    "floor_p",
+    doc="The strict twin of `floor`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe largest integer that is at most x, in the dtype of x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.FloorPShape,
+    dtype=_inference.FloorPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="floor",
+)
+
+round_p = Op(
+    _here,
+    "round_p",
+    doc="The strict twin of `rint`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe integer nearest to x, in the dtype of x. A tie goes to the even one.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.RoundPShape,
+    dtype=_inference.RoundPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="rint",
+)
+
+floor_divide_p = Op(
+    _here,
+    "floor_divide_p",
+    doc="The strict twin of `floor_divide`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe quotient of x and y, rounded down. An integer divided by zero gives zero, where Paddle raises an error, and the most negative integer divided by -1 wraps to itself. As in Python, an infinite x gives NaN.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    shape=_inference.FloorDividePShape,
+    dtype=_inference.FloorDividePDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="floor_divide",
+)
+
+remainder_p = Op(
+    _here,
+    "remainder_p",
+    doc="The strict twin of `remainder`: it neither broadcasts nor promotes, and exists only in programs.\n\nWhat `floor_divide` leaves over, which has the sign of y. An integer divided by zero leaves zero, where Paddle raises an error.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    shape=_inference.RemainderPShape,
+    dtype=_inference.RemainderPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="remainder",
+)
+
+atan2_p = Op(
+    _here,
+    "atan2_p",
+    doc="The strict twin of `atan2`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe angle from the first axis to the point `(y, x)`, between -pi and pi. Its gradient at the origin is zero.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    shape=_inference.Atan2PShape,
+    dtype=_inference.Atan2PDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="atan2",
+)
+
+copysign_p = Op(
+    _here,
+    "copysign_p",
+    doc="The strict twin of `copysign`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe magnitude of x with the sign bit of y. Integers give `float32`, where Paddle keeps their dtype.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    outputs=(Output("out"),),
+    shape=_inference.CopysignPShape,
+    dtype=_inference.CopysignPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="copysign",
+)
+
 conj_p = Op(
     _here,
     "conj_p",
@@ -230,6 +370,62 @@ real_p = Op(
     has_formula=True,
     elementwise=True,
     twin_of="real",
+)
+
+imag_p = Op(
+    _here,
+    "imag_p",
+    doc="The strict twin of `imag`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe imaginary part of x; zeros if x is real.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.ImagPShape,
+    dtype=_inference.ImagPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="imag",
+)
+
+complex_p = Op(
+    _here,
+    "complex_p",
+    doc="The strict twin of `complex`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe complex numbers with these real and imaginary parts.",
+    spec_file="ops.yaml",
+    inputs=(Input("real"), Input("imag")),
+    outputs=(Output("out"),),
+    shape=_inference.ComplexPShape,
+    dtype=_inference.ComplexPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="complex",
+)
+
+erf_p = Op(
+    _here,
+    "erf_p",
+    doc="The strict twin of `erf`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe error function of x.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.ErfPShape,
+    dtype=_inference.ErfPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="erf",
+)
+
+erfc_p = Op(
+    _here,
+    "erfc_p",
+    doc="The strict twin of `erfc`: it neither broadcasts nor promotes, and exists only in programs.\n\n`1 - erf(x)`, accurate where that is tiny.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    outputs=(Output("out"),),
+    shape=_inference.ErfcPShape,
+    dtype=_inference.ErfcPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="erfc",
 )
 
 eq_p = Op(
@@ -362,6 +558,36 @@ select_p = Op(
     twin_of="where",
 )
 
+shift_left_p = Op(
+    _here,
+    "shift_left_p",
+    doc="The strict twin of `bitwise_left_shift`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe bits of x moved up by y places; zero if y is negative or as large as the width. Arithmetic and logical shifts to the left are the same.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(Attr("is_arithmetic", "bool", True),),
+    outputs=(Output("out"),),
+    shape=_inference.ShiftLeftPShape,
+    dtype=_inference.ShiftLeftPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="bitwise_left_shift",
+)
+
+shift_right_p = Op(
+    _here,
+    "shift_right_p",
+    doc="The strict twin of `bitwise_right_shift`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe bits of x moved down by y places. An arithmetic shift fills with the sign bit, a logical one with zeros. Only the fill is left if y is negative or as large as the width.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(Attr("is_arithmetic", "bool", True),),
+    outputs=(Output("out"),),
+    shape=_inference.ShiftRightPShape,
+    dtype=_inference.ShiftRightPDtype,
+    has_formula=True,
+    elementwise=True,
+    twin_of="bitwise_right_shift",
+)
+
 sum_p = Op(
     _here,
     "sum_p",
@@ -395,6 +621,110 @@ max_p = Op(
     dtype=_inference.MaxPDtype,
     has_formula=True,
     twin_of="max",
+)
+
+min_p = Op(
+    _here,
+    "min_p",
+    doc="The strict twin of `min`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe smallest element over some axes, or over all; NaN if one is NaN. Tied elements share the gradient equally, where Paddle gives each the whole.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "IntArray", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.MinPShape,
+    dtype=_inference.MinPDtype,
+    has_formula=True,
+    twin_of="min",
+)
+
+prod_p = Op(
+    _here,
+    "prod_p",
+    doc="The strict twin of `product`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe product over some axes, or over all. Booleans and integers give `int64`.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "IntArray", (), role=("reduced_axes", "x")),
+        Attr("keepdim", "bool", False),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.ProdPShape,
+    dtype=_inference.ProdPDtype,
+    has_formula=True,
+    twin_of="product",
+)
+
+argmax_p = Op(
+    _here,
+    "argmax_p",
+    doc="The strict twin of `first_max`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe position along an axis of the first NaN, or else of the first largest element.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    shape=_inference.ArgmaxPShape,
+    dtype=_inference.ArgmaxPDtype,
+    has_formula=True,
+    twin_of="first_max",
+)
+
+cumsum_p = Op(
+    _here,
+    "cumsum_p",
+    doc="The strict twin of `running_sum`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe sum of each element and those before it. Booleans and integers give `int64`.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    shape=_inference.CumsumPShape,
+    dtype=_inference.CumsumPDtype,
+    has_formula=True,
+    twin_of="running_sum",
+)
+
+cumprod_p = Op(
+    _here,
+    "cumprod_p",
+    doc="The strict twin of `running_product`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe product of each element and those before it. Booleans and integers give `int64`.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    shape=_inference.CumprodPShape,
+    dtype=_inference.CumprodPDtype,
+    has_formula=True,
+    twin_of="running_product",
+)
+
+recurrence_p = Op(
+    _here,
+    "recurrence_p",
+    doc="The strict twin of `recurrence`: it neither broadcasts nor promotes, and exists only in programs.\n\n`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] = term[0]`. Zero times infinity counts as zero, and a factor of zero starts afresh even after NaN. The gradient is a recurrence too, which lets scans be differentiated without dividing.",
+    spec_file="ops.yaml",
+    inputs=(Input("factor"), Input("term")),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "term")),),
+    outputs=(Output("out"),),
+    shape=_inference.RecurrencePShape,
+    dtype=_inference.RecurrencePDtype,
+    has_formula=True,
+    twin_of="recurrence",
+)
+
+cummax_p = Op(
+    _here,
+    "cummax_p",
+    doc="The strict twin of `running_argmax`: it neither broadcasts nor promotes, and exists only in programs.\n\nFor each element, the position of the last NaN up to it along an axis, or else of the last largest element.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
+    outputs=(Output("out"),),
+    shape=_inference.CummaxPShape,
+    dtype=_inference.CummaxPDtype,
+    has_formula=True,
+    twin_of="running_argmax",
 )
 
 fill_constant_p = Op(
@@ -474,6 +804,101 @@ cast_p = Op(
     has_formula=True,
     elementwise=True,
     twin_of="cast",
+)
+
+arange_p = Op(
+    _here,
+    "arange_p",
+    doc="The strict twin of `arange`: it neither broadcasts nor promotes, and exists only in programs.\n\n`start`, `start + step` and so on, up to but without `end`. The dtype is `int64` for integers and `float32` otherwise, unless given. The length depends on the values; `iota` counts up to a size that is known.",
+    spec_file="ops.yaml",
+    inputs=(
+        Input("start", dtypes=("int", "float"), differentiable=False),
+        Input("end", dtypes=("int", "float"), differentiable=False),
+        Input("step", dtypes=("int", "float"), differentiable=False),
+    ),
+    attrs=(Attr("dtype", "DataType", None), Attr("place", "Place", None)),
+    outputs=(Output("out"),),
+    shape=_inference.ArangePShape,
+    dtype=_inference.ArangePDtype,
+    has_formula=True,
+    twin_of="arange",
+)
+
+uniform_p = Op(
+    _here,
+    "uniform_p",
+    doc="The strict twin of `uniform`: it neither broadcasts nor promotes, and exists only in programs.\n\nNumbers drawn evenly from `min` up to, but never at, `max`. A `seed` other than zero gives the same numbers on every call, and leaves the shared stream alone.",
+    spec_file="ops.yaml",
+    attrs=(
+        Attr("shape", "IntArray"),
+        Attr("dtype", "DataType", "float32"),
+        Attr("min", "Scalar", 0.0, per_call=True),
+        Attr("max", "Scalar", 1.0, per_call=True),
+        Attr("seed", "int", 0),
+        Attr("place", "Place", None),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.UniformPShape,
+    dtype=_inference.UniformPDtype,
+    has_formula=True,
+    random=True,
+    twin_of="uniform",
+)
+
+gaussian_p = Op(
+    _here,
+    "gaussian_p",
+    doc="The strict twin of `gaussian`: it neither broadcasts nor promotes, and exists only in programs.\n\nNumbers drawn from a normal distribution. `seed` is as for `uniform`.",
+    spec_file="ops.yaml",
+    attrs=(
+        Attr("shape", "IntArray"),
+        Attr("mean", "float", 0.0, per_call=True, keyed=False),
+        Attr("std", "float", 1.0, per_call=True),
+        Attr("seed", "int", 0),
+        Attr("dtype", "DataType", "float32"),
+        Attr("place", "Place", None),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.GaussianPShape,
+    dtype=_inference.GaussianPDtype,
+    has_formula=True,
+    random=True,
+    twin_of="gaussian",
+)
+
+randint_p = Op(
+    _here,
+    "randint_p",
+    doc="The strict twin of `randint`: it neither broadcasts nor promotes, and exists only in programs.\n\nIntegers drawn evenly from `low` up to, but never at, `high`.",
+    spec_file="ops.yaml",
+    attrs=(
+        Attr("low", "int"),
+        Attr("high", "int"),
+        Attr("shape", "IntArray"),
+        Attr("dtype", "DataType", "int64"),
+        Attr("place", "Place", None),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.RandintPShape,
+    dtype=_inference.RandintPDtype,
+    has_formula=True,
+    random=True,
+    twin_of="randint",
+)
+
+poisson_p = Op(
+    _here,
+    "poisson_p",
+    doc="The strict twin of `poisson`: it neither broadcasts nor promotes, and exists only in programs.\n\nCounts drawn from Poisson distributions with the rates x, in its dtype. They carry no gradient.",
+    spec_file="ops.yaml",
+    inputs=(Input("x", differentiable=False),),
+    outputs=(Output("out"),),
+    shape=_inference.PoissonPShape,
+    dtype=_inference.PoissonPDtype,
+    has_formula=True,
+    elementwise=True,
+    random=True,
+    twin_of="poisson",
 )
 
 reshape_p = Op(
@@ -621,450 +1046,11 @@ nonzero_p = Op(
     twin_of="nonzero",
 )
 
-matmul_p = Op(
-    _here,
-    "matmul_p",
-    doc="The strict twin of `matmul`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe matrix product over the last two axes; the others broadcast. A vector counts as a row on the left and as a column on the right, and is not transposed.",
-    spec_file="ops.yaml",
-    inputs=(Input("x"), Input("y")),
-    attrs=(Attr("transpose_x", "bool", False), Attr("transpose_y", "bool", False)),
-    outputs=(Output("out"),),
-    shape=_inference.MatmulPShape,
-    dtype=_inference.MatmulPDtype,
-    has_formula=True,
-    twin_of="matmul",
-)
-
-sin_p = Op(
-    _here,
-    "sin_p",
-    doc="The strict twin of `sin`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe sine of x.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    shape=_inference.SinPShape,
-    dtype=_inference.SinPDtype,
-    has_formula=True,
-    elementwise=True,
-    twin_of="sin",
-)
-
-cos_p = Op(
-    _here,
-    "cos_p",
-    doc="The strict twin of `cos`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe cosine of x.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    shape=_inference.CosPShape,
-    dtype=_inference.CosPDtype,
-    has_formula=True,
-    elementwise=True,
-    twin_of="cos",
-)
-
-expm1_p = Op(
-    _here,
-    "expm1_p",
-    doc="The strict twin of `expm1`: it neither broadcasts nor promotes, and exists only in programs.\n\n`exp(x) - 1`, accurate near zero.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    shape=_inference.Expm1PShape,
-    dtype=_inference.Expm1PDtype,
-    has_formula=True,
-    elementwise=True,
-    twin_of="expm1",
-)
-
-log1p_p = Op(
-    _here,
-    "log1p_p",
-    doc="The strict twin of `log1p`: it neither broadcasts nor promotes, and exists only in programs.\n\n`log(1 + x)`, accurate near zero.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    shape=_inference.Log1pPShape,
-    dtype=_inference.Log1pPDtype,
-    has_formula=True,
-    elementwise=True,
-    twin_of="log1p",
-)
-
-floor_p = Op(
-    _here,
-    "floor_p",
-    doc="The strict twin of `floor`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe largest integer that is at most x, in the dtype of x.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    shape=_inference.FloorPShape,
-    dtype=_inference.FloorPDtype,
-    has_formula=True,
-    elementwise=True,
-    twin_of="floor",
-)
-
-round_p = Op(
-    _here,
-    "round_p",
-    doc="The strict twin of `rint`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe integer nearest to x, in the dtype of x. A tie goes to the even one.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    shape=_inference.RoundPShape,
-    dtype=_inference.RoundPDtype,
-    has_formula=True,
-    elementwise=True,
-    twin_of="rint",
-)
-
-floor_divide_p = Op(
-    _here,
-    "floor_divide_p",
-    doc="The strict twin of `floor_divide`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe quotient of x and y, rounded down. An integer divided by zero gives zero, where Paddle raises an error, and the most negative integer divided by -1 wraps to itself. As in Python, an infinite x gives NaN.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    outputs=(Output("out"),),
-    shape=_inference.FloorDividePShape,
-    dtype=_inference.FloorDividePDtype,
-    has_formula=True,
-    elementwise=True,
-    twin_of="floor_divide",
-)
-
-remainder_p = Op(
-    _here,
-    "remainder_p",
-    doc="The strict twin of `remainder`: it neither broadcasts nor promotes, and exists only in programs.\n\nWhat `floor_divide` leaves over, which has the sign of y. An integer divided by zero leaves zero, where Paddle raises an error.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    outputs=(Output("out"),),
-    shape=_inference.RemainderPShape,
-    dtype=_inference.RemainderPDtype,
-    has_formula=True,
-    elementwise=True,
-    twin_of="remainder",
-)
-
-atan2_p = Op(
-    _here,
-    "atan2_p",
-    doc="The strict twin of `atan2`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe angle from the first axis to the point `(y, x)`, between -pi and pi. Its gradient at the origin is zero.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    outputs=(Output("out"),),
-    shape=_inference.Atan2PShape,
-    dtype=_inference.Atan2PDtype,
-    has_formula=True,
-    elementwise=True,
-    twin_of="atan2",
-)
-
-copysign_p = Op(
-    _here,
-    "copysign_p",
-    doc="The strict twin of `copysign`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe magnitude of x with the sign bit of y. Integers give `float32`, where Paddle keeps their dtype.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    outputs=(Output("out"),),
-    shape=_inference.CopysignPShape,
-    dtype=_inference.CopysignPDtype,
-    has_formula=True,
-    elementwise=True,
-    twin_of="copysign",
-)
-
-imag_p = Op(
-    _here,
-    "imag_p",
-    doc="The strict twin of `imag`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe imaginary part of x; zeros if x is real.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    shape=_inference.ImagPShape,
-    dtype=_inference.ImagPDtype,
-    has_formula=True,
-    elementwise=True,
-    twin_of="imag",
-)
-
-complex_p = Op(
-    _here,
-    "complex_p",
-    doc="The strict twin of `complex`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe complex numbers with these real and imaginary parts.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("real"), Input("imag")),
-    outputs=(Output("out"),),
-    shape=_inference.ComplexPShape,
-    dtype=_inference.ComplexPDtype,
-    has_formula=True,
-    elementwise=True,
-    twin_of="complex",
-)
-
-erf_p = Op(
-    _here,
-    "erf_p",
-    doc="The strict twin of `erf`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe error function of x.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    shape=_inference.ErfPShape,
-    dtype=_inference.ErfPDtype,
-    has_formula=True,
-    elementwise=True,
-    twin_of="erf",
-)
-
-erfc_p = Op(
-    _here,
-    "erfc_p",
-    doc="The strict twin of `erfc`: it neither broadcasts nor promotes, and exists only in programs.\n\n`1 - erf(x)`, accurate where that is tiny.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"),),
-    outputs=(Output("out"),),
-    shape=_inference.ErfcPShape,
-    dtype=_inference.ErfcPDtype,
-    has_formula=True,
-    elementwise=True,
-    twin_of="erfc",
-)
-
-shift_left_p = Op(
-    _here,
-    "shift_left_p",
-    doc="The strict twin of `bitwise_left_shift`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe bits of x moved up by y places; zero if y is negative or as large as the width. Arithmetic and logical shifts to the left are the same.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    attrs=(Attr("is_arithmetic", "bool", True),),
-    outputs=(Output("out"),),
-    shape=_inference.ShiftLeftPShape,
-    dtype=_inference.ShiftLeftPDtype,
-    has_formula=True,
-    elementwise=True,
-    twin_of="bitwise_left_shift",
-)
-
-shift_right_p = Op(
-    _here,
-    "shift_right_p",
-    doc="The strict twin of `bitwise_right_shift`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe bits of x moved down by y places. An arithmetic shift fills with the sign bit, a logical one with zeros. Only the fill is left if y is negative or as large as the width.",
-    spec_file="pointwise.yaml",
-    inputs=(Input("x"), Input("y")),
-    attrs=(Attr("is_arithmetic", "bool", True),),
-    outputs=(Output("out"),),
-    shape=_inference.ShiftRightPShape,
-    dtype=_inference.ShiftRightPDtype,
-    has_formula=True,
-    elementwise=True,
-    twin_of="bitwise_right_shift",
-)
-
-min_p = Op(
-    _here,
-    "min_p",
-    doc="The strict twin of `min`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe smallest element over some axes, or over all; NaN if one is NaN. Tied elements share the gradient equally, where Paddle gives each the whole.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axis", "IntArray", (), role=("reduced_axes", "x")),
-        Attr("keepdim", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.MinPShape,
-    dtype=_inference.MinPDtype,
-    has_formula=True,
-    twin_of="min",
-)
-
-prod_p = Op(
-    _here,
-    "prod_p",
-    doc="The strict twin of `product`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe product over some axes, or over all. Booleans and integers give `int64`.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(
-        Attr("axis", "IntArray", (), role=("reduced_axes", "x")),
-        Attr("keepdim", "bool", False),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.ProdPShape,
-    dtype=_inference.ProdPDtype,
-    has_formula=True,
-    twin_of="product",
-)
-
-argmax_p = Op(
-    _here,
-    "argmax_p",
-    doc="The strict twin of `first_max`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe position along an axis of the first NaN, or else of the first largest element.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
-    outputs=(Output("out"),),
-    shape=_inference.ArgmaxPShape,
-    dtype=_inference.ArgmaxPDtype,
-    has_formula=True,
-    twin_of="first_max",
-)
-
-cumsum_p = Op(
-    _here,
-    "cumsum_p",
-    doc="The strict twin of `running_sum`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe sum of each element and those before it. Booleans and integers give `int64`.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
-    outputs=(Output("out"),),
-    shape=_inference.CumsumPShape,
-    dtype=_inference.CumsumPDtype,
-    has_formula=True,
-    twin_of="running_sum",
-)
-
-cumprod_p = Op(
-    _here,
-    "cumprod_p",
-    doc="The strict twin of `running_product`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe product of each element and those before it. Booleans and integers give `int64`.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
-    outputs=(Output("out"),),
-    shape=_inference.CumprodPShape,
-    dtype=_inference.CumprodPDtype,
-    has_formula=True,
-    twin_of="running_product",
-)
-
-recurrence_p = Op(
-    _here,
-    "recurrence_p",
-    doc="The strict twin of `recurrence`: it neither broadcasts nor promotes, and exists only in programs.\n\n`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] = term[0]`. Zero times infinity counts as zero, and a factor of zero starts afresh even after NaN. The gradient is a recurrence too, which lets scans be differentiated without dividing.",
-    spec_file="structure.yaml",
-    inputs=(Input("factor"), Input("term")),
-    attrs=(Attr("axis", "int", -1, role=("axis_of", "term")),),
-    outputs=(Output("out"),),
-    shape=_inference.RecurrencePShape,
-    dtype=_inference.RecurrencePDtype,
-    has_formula=True,
-    twin_of="recurrence",
-)
-
-cummax_p = Op(
-    _here,
-    "cummax_p",
-    doc="The strict twin of `running_argmax`: it neither broadcasts nor promotes, and exists only in programs.\n\nFor each element, the position of the last NaN up to it along an axis, or else of the last largest element.",
-    spec_file="structure.yaml",
-    inputs=(Input("x"),),
-    attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
-    outputs=(Output("out"),),
-    shape=_inference.CummaxPShape,
-    dtype=_inference.CummaxPDtype,
-    has_formula=True,
-    twin_of="running_argmax",
-)
-
-arange_p = Op(
-    _here,
-    "arange_p",
-    doc="The strict twin of `arange`: it neither broadcasts nor promotes, and exists only in programs.\n\n`start`, `start + step` and so on, up to but without `end`. The dtype is `int64` for integers and `float32` otherwise, unless given. The length depends on the values; `iota` counts up to a size that is known.",
-    spec_file="structure.yaml",
-    inputs=(
-        Input("start", dtypes=("int", "float"), differentiable=False),
-        Input("end", dtypes=("int", "float"), differentiable=False),
-        Input("step", dtypes=("int", "float"), differentiable=False),
-    ),
-    attrs=(Attr("dtype", "DataType", None), Attr("place", "Place", None)),
-    outputs=(Output("out"),),
-    shape=_inference.ArangePShape,
-    dtype=_inference.ArangePDtype,
-    has_formula=True,
-    twin_of="arange",
-)
-
-uniform_p = Op(
-    _here,
-    "uniform_p",
-    doc="The strict twin of `uniform`: it neither broadcasts nor promotes, and exists only in programs.\n\nNumbers drawn evenly from `min` up to, but never at, `max`. A `seed` other than zero gives the same numbers on every call, and leaves the shared stream alone.",
-    spec_file="structure.yaml",
-    attrs=(
-        Attr("shape", "IntArray"),
-        Attr("dtype", "DataType", "float32"),
-        Attr("min", "Scalar", 0.0, per_call=True),
-        Attr("max", "Scalar", 1.0, per_call=True),
-        Attr("seed", "int", 0),
-        Attr("place", "Place", None),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.UniformPShape,
-    dtype=_inference.UniformPDtype,
-    has_formula=True,
-    random=True,
-    twin_of="uniform",
-)
-
-gaussian_p = Op(
-    _here,
-    "gaussian_p",
-    doc="The strict twin of `gaussian`: it neither broadcasts nor promotes, and exists only in programs.\n\nNumbers drawn from a normal distribution. `seed` is as for `uniform`.",
-    spec_file="structure.yaml",
-    attrs=(
-        Attr("shape", "IntArray"),
-        Attr("mean", "float", 0.0, per_call=True, keyed=False),
-        Attr("std", "float", 1.0, per_call=True),
-        Attr("seed", "int", 0),
-        Attr("dtype", "DataType", "float32"),
-        Attr("place", "Place", None),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.GaussianPShape,
-    dtype=_inference.GaussianPDtype,
-    has_formula=True,
-    random=True,
-    twin_of="gaussian",
-)
-
-randint_p = Op(
-    _here,
-    "randint_p",
-    doc="The strict twin of `randint`: it neither broadcasts nor promotes, and exists only in programs.\n\nIntegers drawn evenly from `low` up to, but never at, `high`.",
-    spec_file="structure.yaml",
-    attrs=(
-        Attr("low", "int"),
-        Attr("high", "int"),
-        Attr("shape", "IntArray"),
-        Attr("dtype", "DataType", "int64"),
-        Attr("place", "Place", None),
-    ),
-    outputs=(Output("out"),),
-    shape=_inference.RandintPShape,
-    dtype=_inference.RandintPDtype,
-    has_formula=True,
-    random=True,
-    twin_of="randint",
-)
-
-poisson_p = Op(
-    _here,
-    "poisson_p",
-    doc="The strict twin of `poisson`: it neither broadcasts nor promotes, and exists only in programs.\n\nCounts drawn from Poisson distributions with the rates x, in its dtype. They carry no gradient.",
-    spec_file="structure.yaml",
-    inputs=(Input("x", differentiable=False),),
-    outputs=(Output("out"),),
-    shape=_inference.PoissonPShape,
-    dtype=_inference.PoissonPDtype,
-    has_formula=True,
-    elementwise=True,
-    random=True,
-    twin_of="poisson",
-)
-
 scatter_reduce_p = Op(
     _here,
     "scatter_reduce_p",
     doc="The strict twin of `scatter_reduce`: it neither broadcasts nor promotes, and exists only in programs.\n\nA copy of the vector x in which each element is combined with the values whose index names it. Tied elements share the gradient of `amax` and `amin` equally.",
-    spec_file="structure.yaml",
+    spec_file="ops.yaml",
     inputs=(
         Input("x"),
         Input("index", dtypes=("int",), differentiable=False),
@@ -1082,7 +1068,7 @@ argsort_p = Op(
     _here,
     "argsort_p",
     doc="The strict twin of `sort_order`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe positions that sort x along an axis. NaN counts as the largest, and equal elements keep their order.",
-    spec_file="structure.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(
         Attr("axis", "int", -1, role=("axis_of", "x")),
@@ -1099,11 +1085,25 @@ lexsort_p = Op(
     _here,
     "lexsort_p",
     doc="The strict twin of `row_order`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe positions that sort the rows of a matrix, as words are sorted. Equal rows keep their order.",
-    spec_file="structure.yaml",
+    spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
     shape=_inference.LexsortPShape,
     dtype=_inference.LexsortPDtype,
     has_formula=True,
     twin_of="row_order",
+)
+
+matmul_p = Op(
+    _here,
+    "matmul_p",
+    doc="The strict twin of `matmul`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe matrix product over the last two axes; the others broadcast. A vector counts as a row on the left and as a column on the right, and is not transposed.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(Attr("transpose_x", "bool", False), Attr("transpose_y", "bool", False)),
+    outputs=(Output("out"),),
+    shape=_inference.MatmulPShape,
+    dtype=_inference.MatmulPDtype,
+    has_formula=True,
+    twin_of="matmul",
 )

@@ -63,12 +63,68 @@ def tanh_p_formula(x: Value) -> Value:
     return _ops.tanh(x)
 
 
+def sin_p_formula(x: Value) -> Value:
+    return _ops.sin(x)
+
+
+def cos_p_formula(x: Value) -> Value:
+    return _ops.cos(x)
+
+
+def expm1_p_formula(x: Value) -> Value:
+    return _ops.expm1(x)
+
+
+def log1p_p_formula(x: Value) -> Value:
+    return _ops.log1p(x)
+
+
+def floor_p_formula(x: Value) -> Value:
+    return _ops.floor(x)
+
+
+def round_p_formula(x: Value) -> Value:
+    return _ops.rint(x)
+
+
+def floor_divide_p_formula(x: Value, y: Value) -> Value:
+    return _ops.floor_divide(x, y)
+
+
+def remainder_p_formula(x: Value, y: Value) -> Value:
+    return _ops.remainder(x, y)
+
+
+def atan2_p_formula(x: Value, y: Value) -> Value:
+    return _ops.atan2(x, y)
+
+
+def copysign_p_formula(x: Value, y: Value) -> Value:
+    return _ops.copysign(x, y)
+
+
 def conj_p_formula(x: Value) -> Value:
     return _ops.conj(x)
 
 
 def real_p_formula(x: Value) -> Value:
     return _ops.real(x)
+
+
+def imag_p_formula(x: Value) -> Value:
+    return _ops.imag(x)
+
+
+def complex_p_formula(real: Value, imag: Value) -> Value:
+    return _ops.complex(real, imag)
+
+
+def erf_p_formula(x: Value) -> Value:
+    return _ops.erf(x)
+
+
+def erfc_p_formula(x: Value) -> Value:
+    return _ops.erfc(x)
 
 
 def eq_p_formula(x: Value, y: Value) -> Value:
@@ -107,12 +163,48 @@ def select_p_formula(condition: Value, x: Value, y: Value) -> Value:
     return _ops.where(condition, x, y)
 
 
+def shift_left_p_formula(x: Value, y: Value, is_arithmetic: Value) -> Value:
+    return _ops.bitwise_left_shift(x, y, is_arithmetic=is_arithmetic)
+
+
+def shift_right_p_formula(x: Value, y: Value, is_arithmetic: Value) -> Value:
+    return _ops.bitwise_right_shift(x, y, is_arithmetic=is_arithmetic)
+
+
 def sum_p_formula(x: Value, axis: Value, dtype: Value, keepdim: Value) -> Value:
     return _ops.sum(x, axis=axis, dtype=dtype, keepdim=keepdim)
 
 
 def max_p_formula(x: Value, axis: Value, keepdim: Value) -> Value:
     return _ops.max(x, axis=axis, keepdim=keepdim)
+
+
+def min_p_formula(x: Value, axis: Value, keepdim: Value) -> Value:
+    return _ops.min(x, axis=axis, keepdim=keepdim)
+
+
+def prod_p_formula(x: Value, axis: Value, keepdim: Value) -> Value:
+    return _ops.product(x, axis=axis, keepdim=keepdim)
+
+
+def argmax_p_formula(x: Value, axis: Value) -> Value:
+    return _ops.first_max(x, axis=axis)
+
+
+def cumsum_p_formula(x: Value, axis: Value) -> Value:
+    return _ops.running_sum(x, axis=axis)
+
+
+def cumprod_p_formula(x: Value, axis: Value) -> Value:
+    return _ops.running_product(x, axis=axis)
+
+
+def recurrence_p_formula(factor: Value, term: Value, axis: Value) -> Value:
+    return _ops.recurrence(factor, term, axis=axis)
+
+
+def cummax_p_formula(x: Value, axis: Value) -> Value:
+    return _ops.running_argmax(x, axis=axis)
 
 
 def fill_constant_p_formula(
@@ -138,6 +230,66 @@ def stop_gradient_p_formula(x: Value) -> Value:
 
 def cast_p_formula(x: Value, dtype: Value) -> Value:
     return _ops.cast(x, dtype=dtype)
+
+
+def arange_p_formula(
+    start: Value,
+    end: Value,
+    step: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return _ops.arange(start, end, step, dtype=dtype, place=place)
+
+
+def uniform_p_formula(
+    shape: Value,
+    dtype: Value,
+    min: Value,
+    max: Value,
+    seed: Value,
+    place: Value,
+) -> Value:
+    return _ops.uniform(
+        shape=shape,
+        dtype=dtype,
+        min=min,
+        max=max,
+        seed=seed,
+        place=place,
+    )
+
+
+def gaussian_p_formula(
+    shape: Value,
+    mean: Value,
+    std: Value,
+    seed: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return _ops.gaussian(
+        shape=shape,
+        mean=mean,
+        std=std,
+        seed=seed,
+        dtype=dtype,
+        place=place,
+    )
+
+
+def randint_p_formula(
+    low: Value,
+    high: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    return _ops.randint(low=low, high=high, shape=shape, dtype=dtype, place=place)
+
+
+def poisson_p_formula(x: Value) -> Value:
+    return _ops.poisson(x)
 
 
 def reshape_p_formula(x: Value, shape: Value) -> Value:
@@ -201,167 +353,6 @@ def nonzero_p_formula(condition: Value) -> Value:
     return _ops.nonzero(condition)
 
 
-def matmul_p_formula(
-    x: Value,
-    y: Value,
-    transpose_x: Value,
-    transpose_y: Value,
-) -> Value:
-    return _ops.matmul(x, y, transpose_x=transpose_x, transpose_y=transpose_y)
-
-
-def sin_p_formula(x: Value) -> Value:
-    return _ops.sin(x)
-
-
-def cos_p_formula(x: Value) -> Value:
-    return _ops.cos(x)
-
-
-def expm1_p_formula(x: Value) -> Value:
-    return _ops.expm1(x)
-
-
-def log1p_p_formula(x: Value) -> Value:
-    return _ops.log1p(x)
-
-
-def floor_p_formula(x: Value) -> Value:
-    return _ops.floor(x)
-
-
-def round_p_formula(x: Value) -> Value:
-    return _ops.rint(x)
-
-
-def floor_divide_p_formula(x: Value, y: Value) -> Value:
-    return _ops.floor_divide(x, y)
-
-
-def remainder_p_formula(x: Value, y: Value) -> Value:
-    return _ops.remainder(x, y)
-
-
-def atan2_p_formula(x: Value, y: Value) -> Value:
-    return _ops.atan2(x, y)
-
-
-def copysign_p_formula(x: Value, y: Value) -> Value:
-    return _ops.copysign(x, y)
-
-
-def imag_p_formula(x: Value) -> Value:
-    return _ops.imag(x)
-
-
-def complex_p_formula(real: Value, imag: Value) -> Value:
-    return _ops.complex(real, imag)
-
-
-def erf_p_formula(x: Value) -> Value:
-    return _ops.erf(x)
-
-
-def erfc_p_formula(x: Value) -> Value:
-    return _ops.erfc(x)
-
-
-def shift_left_p_formula(x: Value, y: Value, is_arithmetic: Value) -> Value:
-    return _ops.bitwise_left_shift(x, y, is_arithmetic=is_arithmetic)
-
-
-def shift_right_p_formula(x: Value, y: Value, is_arithmetic: Value) -> Value:
-    return _ops.bitwise_right_shift(x, y, is_arithmetic=is_arithmetic)
-
-
-def min_p_formula(x: Value, axis: Value, keepdim: Value) -> Value:
-    return _ops.min(x, axis=axis, keepdim=keepdim)
-
-
-def prod_p_formula(x: Value, axis: Value, keepdim: Value) -> Value:
-    return _ops.product(x, axis=axis, keepdim=keepdim)
-
-
-def argmax_p_formula(x: Value, axis: Value) -> Value:
-    return _ops.first_max(x, axis=axis)
-
-
-def cumsum_p_formula(x: Value, axis: Value) -> Value:
-    return _ops.running_sum(x, axis=axis)
-
-
-def cumprod_p_formula(x: Value, axis: Value) -> Value:
-    return _ops.running_product(x, axis=axis)
-
-
-def recurrence_p_formula(factor: Value, term: Value, axis: Value) -> Value:
-    return _ops.recurrence(factor, term, axis=axis)
-
-
-def cummax_p_formula(x: Value, axis: Value) -> Value:
-    return _ops.running_argmax(x, axis=axis)
-
-
-def arange_p_formula(
-    start: Value,
-    end: Value,
-    step: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    return _ops.arange(start, end, step, dtype=dtype, place=place)
-
-
-def uniform_p_formula(
-    shape: Value,
-    dtype: Value,
-    min: Value,
-    max: Value,
-    seed: Value,
-    place: Value,
-) -> Value:
-    return _ops.uniform(
-        shape=shape,
-        dtype=dtype,
-        min=min,
-        max=max,
-        seed=seed,
-        place=place,
-    )
-
-
-def gaussian_p_formula(
-    shape: Value,
-    mean: Value,
-    std: Value,
-    seed: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    return _ops.gaussian(
-        shape=shape,
-        mean=mean,
-        std=std,
-        seed=seed,
-        dtype=dtype,
-        place=place,
-    )
-
-
-def randint_p_formula(
-    low: Value,
-    high: Value,
-    shape: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    return _ops.randint(low=low, high=high, shape=shape, dtype=dtype, place=place)
-
-
-def poisson_p_formula(x: Value) -> Value:
-    return _ops.poisson(x)
-
-
 def scatter_reduce_p_formula(
     x: Value,
     index: Value,
@@ -377,3 +368,12 @@ def argsort_p_formula(x: Value, axis: Value, descending: Value) -> Value:
 
 def lexsort_p_formula(x: Value) -> Value:
     return _ops.row_order(x)
+
+
+def matmul_p_formula(
+    x: Value,
+    y: Value,
+    transpose_x: Value,
+    transpose_y: Value,
+) -> Value:
+    return _ops.matmul(x, y, transpose_x=transpose_x, transpose_y=transpose_y)

@@ -352,619 +352,6 @@ class TanhPDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype),)
 
 
-class ConjPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(ConjPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class ConjPDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.promote(x.dtype),)
-
-
-class RealPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(RealPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class RealPDtype(_rt.DtypeRule):
-    """real(x)"""
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.real(x.dtype),)
-
-
-class EqPShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(EqPShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class EqPDtype(_rt.DtypeRule):
-    """bool"""
-
-    common = ("x", "y")
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
-
-
-class NePShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(NePShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class NePDtype(_rt.DtypeRule):
-    """bool"""
-
-    common = ("x", "y")
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
-
-
-class LtPShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(LtPShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class LtPDtype(_rt.DtypeRule):
-    """bool"""
-
-    accepts = ("bool", "int", "float")
-    common = ("x", "y")
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
-
-
-class LePShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(LePShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class LePDtype(_rt.DtypeRule):
-    """bool"""
-
-    accepts = ("bool", "int", "float")
-    common = ("x", "y")
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
-
-
-class AndPShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(AndPShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class AndPDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("bool", "int")
-    common = ("x", "y")
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
-
-
-class OrPShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(OrPShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class OrPDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("bool", "int")
-    common = ("x", "y")
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
-
-
-class XorPShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(XorPShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class XorPDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("bool", "int")
-    common = ("x", "y")
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
-
-
-class NotPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(NotPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class NotPDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("bool", "int")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.promote(x.dtype),)
-
-
-class SelectPShape(_rt.ShapeRule):
-    """condition[...], x[...], y[...] -> out[...]"""
-
-    pattern = {"condition": ("...",), "x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(condition: Value, x: Value, y: Value) -> Values:
-        _sizes = _rt.match(SelectPShape.pattern, condition, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class SelectPDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    common = ("x", "y")
-
-    @staticmethod
-    def infer(condition: Value, x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
-
-
-class SumPShape(_rt.ShapeRule):
-    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
-
-    @staticmethod
-    def check(x: Value, axis: Value, dtype: Value, keepdim: Value) -> None:
-        _rt.check(
-            dtype is None or x.dtype.kind != "c" or dtype.kind == "c",
-            "dtype is None or x.dtype.kind != 'c' or dtype.kind == 'c'",
-        )
-
-    @staticmethod
-    def infer(x: Value, axis: Value, dtype: Value, keepdim: Value) -> Values:
-        return ((*_rules_reduced(x.shape, axis, keepdim),),)
-
-
-class SumPDtype(_rt.DtypeRule):
-    """dtype or summed(x)"""
-
-    @staticmethod
-    def infer(x: Value, axis: Value, dtype: Value, keepdim: Value) -> Values:
-        return (dtype or _rt.summed(x.dtype),)
-
-
-class MaxPShape(_rt.ShapeRule):
-    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
-
-    @staticmethod
-    def check(x: Value, axis: Value, keepdim: Value) -> None:
-        _rt.check(_rules_count(x.shape, axis) > 0, "rules.count(x.shape, axis) > 0")
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
-        return ((*_rules_reduced(x.shape, axis, keepdim),),)
-
-
-class MaxPDtype(_rt.DtypeRule):
-    """x"""
-
-    accepts = ("bool", "int", "float")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
-        return (x.dtype,)
-
-
-class FillConstantPShape(_rt.ShapeRule):
-    """-> out[*shape]"""
-
-    @staticmethod
-    def infer(shape: Value, value: Value, dtype: Value, place: Value) -> Values:
-        return ((*shape,),)
-
-
-class FillConstantPDtype(_rt.DtypeRule):
-    """dtype or promote(value)"""
-
-    @staticmethod
-    def infer(shape: Value, value: Value, dtype: Value, place: Value) -> Values:
-        return (dtype or _rt.promote(value),)
-
-
-class IotaPShape(_rt.ShapeRule):
-    """-> out[*shape]"""
-
-    @staticmethod
-    def infer(shape: Value, dtype: Value, place: Value) -> Values:
-        return ((*shape,),)
-
-
-class IotaPDtype(_rt.DtypeRule):
-    """dtype or int64"""
-
-    @staticmethod
-    def infer(shape: Value, dtype: Value, place: Value) -> Values:
-        return (dtype or _rt.as_dtype("int64"),)
-
-
-class CopyPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(CopyPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class CopyPDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.promote(x.dtype),)
-
-
-class StopGradientPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(StopGradientPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class StopGradientPDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.promote(x.dtype),)
-
-
-class CastPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def check(x: Value, dtype: Value) -> None:
-        _rt.check(dtype is not None, "dtype is not None")
-
-    @staticmethod
-    def infer(x: Value, dtype: Value) -> Values:
-        _sizes = _rt.match(CastPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class CastPDtype(_rt.DtypeRule):
-    """dtype"""
-
-    @staticmethod
-    def infer(x: Value, dtype: Value) -> Values:
-        return (dtype,)
-
-
-class ReshapePShape(_rt.ShapeRule):
-    """-> out[*shape]"""
-
-    @staticmethod
-    def infer(x: Value, shape: Value) -> Values:
-        return ((*shape,),)
-
-
-class ReshapePDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(x: Value, shape: Value) -> Values:
-        return (x.dtype,)
-
-
-class TransposePShape(_rt.ShapeRule):
-    """-> out[*[x.shape[axis] for axis in perm]]"""
-
-    @staticmethod
-    def infer(x: Value, perm: Value) -> Values:
-        return ((*[x.shape[axis] for axis in perm],),)
-
-
-class TransposePDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(x: Value, perm: Value) -> Values:
-        return (x.dtype,)
-
-
-class BroadcastPShape(_rt.ShapeRule):
-    """-> out[*shape]"""
-
-    @staticmethod
-    def infer(x: Value, shape: Value) -> Values:
-        return ((*shape,),)
-
-
-class BroadcastPDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(x: Value, shape: Value) -> Values:
-        return (x.dtype,)
-
-
-class ConcatPShape(_rt.ShapeRule):
-    """-> out[*rules.joined(x, axis)]"""
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        return ((*_rules_joined(x, axis),),)
-
-
-class ConcatPDtype(_rt.DtypeRule):
-    """promote(x)"""
-
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        return (_rt.promote(_rt.dtype_of(x)),)
-
-
-class SlicePShape(_rt.ShapeRule):
-    """-> out[*rules.sliced(x.shape, axes, starts, ends, strides)]"""
-
-    @staticmethod
-    def infer(
-        x: Value,
-        axes: Value,
-        starts: Value,
-        ends: Value,
-        strides: Value,
-    ) -> Values:
-        return ((*_rules_sliced(x.shape, axes, starts, ends, strides),),)
-
-
-class SlicePDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(
-        x: Value,
-        axes: Value,
-        starts: Value,
-        ends: Value,
-        strides: Value,
-    ) -> Values:
-        return (x.dtype,)
-
-
-class SliceScatterPShape(_rt.ShapeRule):
-    """-> out[*rules.scattered(x.shape, value.shape, rules.sliced(x.shape, axes, starts,
-    ends, strides))]
-    """
-
-    @staticmethod
-    def infer(
-        x: Value,
-        value: Value,
-        axes: Value,
-        starts: Value,
-        ends: Value,
-        strides: Value,
-    ) -> Values:
-        return (
-            (
-                *_rules_scattered(
-                    x.shape,
-                    value.shape,
-                    _rules_sliced(x.shape, axes, starts, ends, strides),
-                ),
-            ),
-        )
-
-
-class SliceScatterPDtype(_rt.DtypeRule):
-    """promote(x, value)"""
-
-    common = ("x", "value")
-
-    @staticmethod
-    def infer(
-        x: Value,
-        value: Value,
-        axes: Value,
-        starts: Value,
-        ends: Value,
-        strides: Value,
-    ) -> Values:
-        return (_rt.promote(x.dtype, value.dtype),)
-
-
-class GatherPShape(_rt.ShapeRule):
-    """-> out[*rules.picked(x.shape, indices)]"""
-
-    @staticmethod
-    def infer(x: Value, indices: Value) -> Values:
-        return ((*_rules_picked(x.shape, indices),),)
-
-
-class GatherPDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(x: Value, indices: Value) -> Values:
-        return (x.dtype,)
-
-
-class ScatterPShape(_rt.ShapeRule):
-    """-> out[*rules.scattered(x.shape, value.shape, rules.picked(x.shape, indices))]"""
-
-    @staticmethod
-    def infer(x: Value, indices: Value, value: Value, accumulate: Value) -> Values:
-        return (
-            (*_rules_scattered(x.shape, value.shape, _rules_picked(x.shape, indices)),),
-        )
-
-
-class ScatterPDtype(_rt.DtypeRule):
-    """promote(x, value)"""
-
-    common = ("x", "value")
-
-    @staticmethod
-    def infer(x: Value, indices: Value, value: Value, accumulate: Value) -> Values:
-        return (_rt.promote(x.dtype, value.dtype),)
-
-
-class NonzeroPShape(_rt.ShapeRule):
-    """-> out[unknown(), condition.ndim]"""
-
-    @staticmethod
-    def infer(condition: Value) -> Values:
-        return ((_rt.unknown(), condition.ndim),)
-
-
-class NonzeroPDtype(_rt.DtypeRule):
-    """int64"""
-
-    @staticmethod
-    def infer(condition: Value) -> Values:
-        return (_rt.as_dtype("int64"),)
-
-
-class MatmulPShape(_rt.ShapeRule):
-    """-> out[*rules.multiplied(x.shape, y.shape, transpose_x, transpose_y)]"""
-
-    @staticmethod
-    def infer(x: Value, y: Value, transpose_x: Value, transpose_y: Value) -> Values:
-        return ((*_rules_multiplied(x.shape, y.shape, transpose_x, transpose_y),),)
-
-
-class MatmulPDtype(_rt.DtypeRule):
-    """promote(x, y)"""
-
-    accepts = ("int", "float", "complex")
-    common = ("x", "y")
-
-    @staticmethod
-    def infer(x: Value, y: Value, transpose_x: Value, transpose_y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
-
-
 class SinPShape(_rt.ShapeRule):
     """x[...] -> out[...]"""
 
@@ -1205,6 +592,50 @@ class CopysignPDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype, y.dtype),)
 
 
+class ConjPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(ConjPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class ConjPDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.promote(x.dtype),)
+
+
+class RealPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(RealPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class RealPDtype(_rt.DtypeRule):
+    """real(x)"""
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.real(x.dtype),)
+
+
 class ImagPShape(_rt.ShapeRule):
     """x[...] -> out[...]"""
 
@@ -1298,6 +729,219 @@ class ErfcPDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype),)
 
 
+class EqPShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(EqPShape.pattern, x, y, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class EqPDtype(_rt.DtypeRule):
+    """bool"""
+
+    common = ("x", "y")
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class NePShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(NePShape.pattern, x, y, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class NePDtype(_rt.DtypeRule):
+    """bool"""
+
+    common = ("x", "y")
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class LtPShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(LtPShape.pattern, x, y, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LtPDtype(_rt.DtypeRule):
+    """bool"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x", "y")
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class LePShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(LePShape.pattern, x, y, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class LePDtype(_rt.DtypeRule):
+    """bool"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x", "y")
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
+
+
+class AndPShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(AndPShape.pattern, x, y, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class AndPDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("bool", "int")
+    common = ("x", "y")
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class OrPShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(OrPShape.pattern, x, y, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class OrPDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("bool", "int")
+    common = ("x", "y")
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class XorPShape(_rt.ShapeRule):
+    """x[...], y[...] -> out[...]"""
+
+    pattern = {"x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        _sizes = _rt.match(XorPShape.pattern, x, y, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class XorPDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("bool", "int")
+    common = ("x", "y")
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
+class NotPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(NotPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class NotPDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    accepts = ("bool", "int")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.promote(x.dtype),)
+
+
+class SelectPShape(_rt.ShapeRule):
+    """condition[...], x[...], y[...] -> out[...]"""
+
+    pattern = {"condition": ("...",), "x": ("...",), "y": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(condition: Value, x: Value, y: Value) -> Values:
+        _sizes = _rt.match(SelectPShape.pattern, condition, x, y, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class SelectPDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    common = ("x", "y")
+
+    @staticmethod
+    def infer(condition: Value, x: Value, y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)
+
+
 class ShiftLeftPShape(_rt.ShapeRule):
     """x[...], y[...] -> out[...]"""
 
@@ -1344,6 +988,52 @@ class ShiftRightPDtype(_rt.DtypeRule):
     @staticmethod
     def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
         return (_rt.promote(x.dtype, y.dtype),)
+
+
+class SumPShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
+
+    @staticmethod
+    def check(x: Value, axis: Value, dtype: Value, keepdim: Value) -> None:
+        _rt.check(
+            dtype is None or x.dtype.kind != "c" or dtype.kind == "c",
+            "dtype is None or x.dtype.kind != 'c' or dtype.kind == 'c'",
+        )
+
+    @staticmethod
+    def infer(x: Value, axis: Value, dtype: Value, keepdim: Value) -> Values:
+        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+
+
+class SumPDtype(_rt.DtypeRule):
+    """dtype or summed(x)"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value, dtype: Value, keepdim: Value) -> Values:
+        return (dtype or _rt.summed(x.dtype),)
+
+
+class MaxPShape(_rt.ShapeRule):
+    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
+
+    @staticmethod
+    def check(x: Value, axis: Value, keepdim: Value) -> None:
+        _rt.check(_rules_count(x.shape, axis) > 0, "rules.count(x.shape, axis) > 0")
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+
+
+class MaxPDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("bool", "int", "float")
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        return (x.dtype,)
 
 
 class MinPShape(_rt.ShapeRule):
@@ -1496,6 +1186,109 @@ class CummaxPDtype(_rt.DtypeRule):
     @staticmethod
     def infer(x: Value, axis: Value) -> Values:
         return (_rt.as_dtype("int64"),)
+
+
+class FillConstantPShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def infer(shape: Value, value: Value, dtype: Value, place: Value) -> Values:
+        return ((*shape,),)
+
+
+class FillConstantPDtype(_rt.DtypeRule):
+    """dtype or promote(value)"""
+
+    @staticmethod
+    def infer(shape: Value, value: Value, dtype: Value, place: Value) -> Values:
+        return (dtype or _rt.promote(value),)
+
+
+class IotaPShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def infer(shape: Value, dtype: Value, place: Value) -> Values:
+        return ((*shape,),)
+
+
+class IotaPDtype(_rt.DtypeRule):
+    """dtype or int64"""
+
+    @staticmethod
+    def infer(shape: Value, dtype: Value, place: Value) -> Values:
+        return (dtype or _rt.as_dtype("int64"),)
+
+
+class CopyPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(CopyPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class CopyPDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.promote(x.dtype),)
+
+
+class StopGradientPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(StopGradientPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class StopGradientPDtype(_rt.DtypeRule):
+    """As the inputs promote."""
+
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.promote(x.dtype),)
+
+
+class CastPShape(_rt.ShapeRule):
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def check(x: Value, dtype: Value) -> None:
+        _rt.check(dtype is not None, "dtype is not None")
+
+    @staticmethod
+    def infer(x: Value, dtype: Value) -> Values:
+        _sizes = _rt.match(CastPShape.pattern, x, strict=True)
+        _batch = _sizes["..."]
+        return (_batch,)
+
+
+class CastPDtype(_rt.DtypeRule):
+    """dtype"""
+
+    @staticmethod
+    def infer(x: Value, dtype: Value) -> Values:
+        return (dtype,)
 
 
 class ArangePShape(_rt.ShapeRule):
@@ -1686,6 +1479,194 @@ class PoissonPDtype(_rt.DtypeRule):
         return (x.dtype,)
 
 
+class ReshapePShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def infer(x: Value, shape: Value) -> Values:
+        return ((*shape,),)
+
+
+class ReshapePDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, shape: Value) -> Values:
+        return (x.dtype,)
+
+
+class TransposePShape(_rt.ShapeRule):
+    """-> out[*[x.shape[axis] for axis in perm]]"""
+
+    @staticmethod
+    def infer(x: Value, perm: Value) -> Values:
+        return ((*[x.shape[axis] for axis in perm],),)
+
+
+class TransposePDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, perm: Value) -> Values:
+        return (x.dtype,)
+
+
+class BroadcastPShape(_rt.ShapeRule):
+    """-> out[*shape]"""
+
+    @staticmethod
+    def infer(x: Value, shape: Value) -> Values:
+        return ((*shape,),)
+
+
+class BroadcastPDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, shape: Value) -> Values:
+        return (x.dtype,)
+
+
+class ConcatPShape(_rt.ShapeRule):
+    """-> out[*rules.joined(x, axis)]"""
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return ((*_rules_joined(x, axis),),)
+
+
+class ConcatPDtype(_rt.DtypeRule):
+    """promote(x)"""
+
+    common = ("x",)
+
+    @staticmethod
+    def infer(x: Value, axis: Value) -> Values:
+        return (_rt.promote(_rt.dtype_of(x)),)
+
+
+class SlicePShape(_rt.ShapeRule):
+    """-> out[*rules.sliced(x.shape, axes, starts, ends, strides)]"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axes: Value,
+        starts: Value,
+        ends: Value,
+        strides: Value,
+    ) -> Values:
+        return ((*_rules_sliced(x.shape, axes, starts, ends, strides),),)
+
+
+class SlicePDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(
+        x: Value,
+        axes: Value,
+        starts: Value,
+        ends: Value,
+        strides: Value,
+    ) -> Values:
+        return (x.dtype,)
+
+
+class SliceScatterPShape(_rt.ShapeRule):
+    """-> out[*rules.scattered(x.shape, value.shape, rules.sliced(x.shape, axes, starts,
+    ends, strides))]
+    """
+
+    @staticmethod
+    def infer(
+        x: Value,
+        value: Value,
+        axes: Value,
+        starts: Value,
+        ends: Value,
+        strides: Value,
+    ) -> Values:
+        return (
+            (
+                *_rules_scattered(
+                    x.shape,
+                    value.shape,
+                    _rules_sliced(x.shape, axes, starts, ends, strides),
+                ),
+            ),
+        )
+
+
+class SliceScatterPDtype(_rt.DtypeRule):
+    """promote(x, value)"""
+
+    common = ("x", "value")
+
+    @staticmethod
+    def infer(
+        x: Value,
+        value: Value,
+        axes: Value,
+        starts: Value,
+        ends: Value,
+        strides: Value,
+    ) -> Values:
+        return (_rt.promote(x.dtype, value.dtype),)
+
+
+class GatherPShape(_rt.ShapeRule):
+    """-> out[*rules.picked(x.shape, indices)]"""
+
+    @staticmethod
+    def infer(x: Value, indices: Value) -> Values:
+        return ((*_rules_picked(x.shape, indices),),)
+
+
+class GatherPDtype(_rt.DtypeRule):
+    """x"""
+
+    @staticmethod
+    def infer(x: Value, indices: Value) -> Values:
+        return (x.dtype,)
+
+
+class ScatterPShape(_rt.ShapeRule):
+    """-> out[*rules.scattered(x.shape, value.shape, rules.picked(x.shape, indices))]"""
+
+    @staticmethod
+    def infer(x: Value, indices: Value, value: Value, accumulate: Value) -> Values:
+        return (
+            (*_rules_scattered(x.shape, value.shape, _rules_picked(x.shape, indices)),),
+        )
+
+
+class ScatterPDtype(_rt.DtypeRule):
+    """promote(x, value)"""
+
+    common = ("x", "value")
+
+    @staticmethod
+    def infer(x: Value, indices: Value, value: Value, accumulate: Value) -> Values:
+        return (_rt.promote(x.dtype, value.dtype),)
+
+
+class NonzeroPShape(_rt.ShapeRule):
+    """-> out[unknown(), condition.ndim]"""
+
+    @staticmethod
+    def infer(condition: Value) -> Values:
+        return ((_rt.unknown(), condition.ndim),)
+
+
+class NonzeroPDtype(_rt.DtypeRule):
+    """int64"""
+
+    @staticmethod
+    def infer(condition: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
+
+
 class ScatterReducePShape(_rt.ShapeRule):
     """x[n], index[m], value[m] -> out[n]"""
 
@@ -1762,3 +1743,22 @@ class LexsortPDtype(_rt.DtypeRule):
     @staticmethod
     def infer(x: Value) -> Values:
         return (_rt.as_dtype("int64"),)
+
+
+class MatmulPShape(_rt.ShapeRule):
+    """-> out[*rules.multiplied(x.shape, y.shape, transpose_x, transpose_y)]"""
+
+    @staticmethod
+    def infer(x: Value, y: Value, transpose_x: Value, transpose_y: Value) -> Values:
+        return ((*_rules_multiplied(x.shape, y.shape, transpose_x, transpose_y),),)
+
+
+class MatmulPDtype(_rt.DtypeRule):
+    """promote(x, y)"""
+
+    accepts = ("int", "float", "complex")
+    common = ("x", "y")
+
+    @staticmethod
+    def infer(x: Value, y: Value, transpose_x: Value, transpose_y: Value) -> Values:
+        return (_rt.promote(x.dtype, y.dtype),)

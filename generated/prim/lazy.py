@@ -120,6 +120,86 @@ def tanh_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
     return _graph.call(_defs.tanh_p, _key, (x,), ())
 
 
+def sin_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.sin_p, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.sin_p, _key, (x,), ())
+
+
+def cos_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.cos_p, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cos_p, _key, (x,), ())
+
+
+def expm1_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.expm1_p, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.expm1_p, _key, (x,), ())
+
+
+def log1p_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.log1p_p, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.log1p_p, _key, (x,), ())
+
+
+def floor_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.floor_p, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.floor_p, _key, (x,), ())
+
+
+def round_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.round_p, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.round_p, _key, (x,), ())
+
+
+def floor_divide_p_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.floor_divide_p, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.floor_divide_p, _key, (x, y), ())
+
+
+def remainder_p_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.remainder_p, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.remainder_p, _key, (x, y), ())
+
+
+def atan2_p_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.atan2_p, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.atan2_p, _key, (x, y), ())
+
+
+def copysign_p_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
+    try:
+        _key = (_defs.copysign_p, x._meta, y._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.copysign_p, _key, (x, y), ())
+
+
 def conj_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
     try:
         _key = (_defs.conj_p, x._meta)
@@ -134,6 +214,38 @@ def real_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
     except (AttributeError, TypeError):
         _key = None
     return _graph.call(_defs.real_p, _key, (x,), ())
+
+
+def imag_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.imag_p, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.imag_p, _key, (x,), ())
+
+
+def complex_p_lazy(_graph: _rt.Graph, real: Value, imag: Value) -> Value:
+    try:
+        _key = (_defs.complex_p, real._meta, imag._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.complex_p, _key, (real, imag), ())
+
+
+def erf_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.erf_p, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.erf_p, _key, (x,), ())
+
+
+def erfc_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.erfc_p, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.erfc_p, _key, (x,), ())
 
 
 def eq_p_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
@@ -208,6 +320,32 @@ def select_p_lazy(_graph: _rt.Graph, condition: Value, x: Value, y: Value) -> Va
     return _graph.call(_defs.select_p, _key, (condition, x, y), ())
 
 
+def shift_left_p_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    is_arithmetic: Value,
+) -> Value:
+    try:
+        _key = (_defs.shift_left_p, x._meta, y._meta, _rt.spelled(is_arithmetic))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.shift_left_p, _key, (x, y), (is_arithmetic,))
+
+
+def shift_right_p_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    is_arithmetic: Value,
+) -> Value:
+    try:
+        _key = (_defs.shift_right_p, x._meta, y._meta, _rt.spelled(is_arithmetic))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.shift_right_p, _key, (x, y), (is_arithmetic,))
+
+
 def sum_p_lazy(
     _graph: _rt.Graph,
     x: Value,
@@ -234,6 +372,67 @@ def max_p_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Valu
     except (AttributeError, TypeError):
         _key = None
     return _graph.call(_defs.max_p, _key, (x,), (axis, keepdim))
+
+
+def min_p_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
+    try:
+        _key = (_defs.min_p, x._meta, _rt.spelled(axis), _rt.spelled(keepdim))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.min_p, _key, (x,), (axis, keepdim))
+
+
+def prod_p_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
+    try:
+        _key = (_defs.prod_p, x._meta, _rt.spelled(axis), _rt.spelled(keepdim))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.prod_p, _key, (x,), (axis, keepdim))
+
+
+def argmax_p_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.argmax_p, x._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.argmax_p, _key, (x,), (axis,))
+
+
+def cumsum_p_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.cumsum_p, x._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cumsum_p, _key, (x,), (axis,))
+
+
+def cumprod_p_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.cumprod_p, x._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cumprod_p, _key, (x,), (axis,))
+
+
+def recurrence_p_lazy(
+    _graph: _rt.Graph,
+    factor: Value,
+    term: Value,
+    axis: Value,
+) -> Value:
+    try:
+        _key = (_defs.recurrence_p, factor._meta, term._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.recurrence_p, _key, (factor, term), (axis,))
+
+
+def cummax_p_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
+    try:
+        _key = (_defs.cummax_p, x._meta, _rt.spelled(axis))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.cummax_p, _key, (x,), (axis,))
 
 
 def fill_constant_p_lazy(
@@ -291,6 +490,111 @@ def cast_p_lazy(_graph: _rt.Graph, x: Value, dtype: Value) -> Value:
     except (AttributeError, TypeError):
         _key = None
     return _graph.call(_defs.cast_p, _key, (x,), (dtype,))
+
+
+def arange_p_lazy(
+    _graph: _rt.Graph,
+    start: Value,
+    end: Value,
+    step: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.arange_p,
+            start._meta,
+            end._meta,
+            step._meta,
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.arange_p, _key, (start, end, step), (dtype, place))
+
+
+def uniform_p_lazy(
+    _graph: _rt.Graph,
+    shape: Value,
+    dtype: Value,
+    min: Value,
+    max: Value,
+    seed: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.uniform_p,
+            _rt.spelled(shape),
+            _rt.spelled(dtype),
+            _rt.spelled(min),
+            _rt.spelled(max),
+            _rt.spelled(seed),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.uniform_p, _key, (), (shape, dtype, min, max, seed, place))
+
+
+def gaussian_p_lazy(
+    _graph: _rt.Graph,
+    shape: Value,
+    mean: Value,
+    std: Value,
+    seed: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.gaussian_p,
+            _rt.spelled(shape),
+            _rt.spelled(mean),
+            _rt.spelled(std),
+            _rt.spelled(seed),
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.gaussian_p,
+        _key,
+        (),
+        (shape, mean, std, seed, dtype, place),
+    )
+
+
+def randint_p_lazy(
+    _graph: _rt.Graph,
+    low: Value,
+    high: Value,
+    shape: Value,
+    dtype: Value,
+    place: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.randint_p,
+            _rt.spelled(low),
+            _rt.spelled(high),
+            _rt.spelled(shape),
+            _rt.spelled(dtype),
+            _rt.spelled(place),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.randint_p, _key, (), (low, high, shape, dtype, place))
+
+
+def poisson_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
+    try:
+        _key = (_defs.poisson_p, x._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.poisson_p, _key, (x,), ())
 
 
 def reshape_p_lazy(_graph: _rt.Graph, x: Value, shape: Value) -> Value:
@@ -412,330 +716,6 @@ def nonzero_p_lazy(_graph: _rt.Graph, condition: Value) -> Value:
     return _graph.call(_defs.nonzero_p, _key, (condition,), ())
 
 
-def matmul_p_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    y: Value,
-    transpose_x: Value,
-    transpose_y: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.matmul_p,
-            x._meta,
-            y._meta,
-            _rt.spelled(transpose_x),
-            _rt.spelled(transpose_y),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.matmul_p, _key, (x, y), (transpose_x, transpose_y))
-
-
-def sin_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.sin_p, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.sin_p, _key, (x,), ())
-
-
-def cos_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.cos_p, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.cos_p, _key, (x,), ())
-
-
-def expm1_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.expm1_p, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.expm1_p, _key, (x,), ())
-
-
-def log1p_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.log1p_p, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.log1p_p, _key, (x,), ())
-
-
-def floor_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.floor_p, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.floor_p, _key, (x,), ())
-
-
-def round_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.round_p, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.round_p, _key, (x,), ())
-
-
-def floor_divide_p_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.floor_divide_p, x._meta, y._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.floor_divide_p, _key, (x, y), ())
-
-
-def remainder_p_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.remainder_p, x._meta, y._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.remainder_p, _key, (x, y), ())
-
-
-def atan2_p_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.atan2_p, x._meta, y._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.atan2_p, _key, (x, y), ())
-
-
-def copysign_p_lazy(_graph: _rt.Graph, x: Value, y: Value) -> Value:
-    try:
-        _key = (_defs.copysign_p, x._meta, y._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.copysign_p, _key, (x, y), ())
-
-
-def imag_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.imag_p, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.imag_p, _key, (x,), ())
-
-
-def complex_p_lazy(_graph: _rt.Graph, real: Value, imag: Value) -> Value:
-    try:
-        _key = (_defs.complex_p, real._meta, imag._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.complex_p, _key, (real, imag), ())
-
-
-def erf_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.erf_p, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.erf_p, _key, (x,), ())
-
-
-def erfc_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.erfc_p, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.erfc_p, _key, (x,), ())
-
-
-def shift_left_p_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    y: Value,
-    is_arithmetic: Value,
-) -> Value:
-    try:
-        _key = (_defs.shift_left_p, x._meta, y._meta, _rt.spelled(is_arithmetic))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.shift_left_p, _key, (x, y), (is_arithmetic,))
-
-
-def shift_right_p_lazy(
-    _graph: _rt.Graph,
-    x: Value,
-    y: Value,
-    is_arithmetic: Value,
-) -> Value:
-    try:
-        _key = (_defs.shift_right_p, x._meta, y._meta, _rt.spelled(is_arithmetic))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.shift_right_p, _key, (x, y), (is_arithmetic,))
-
-
-def min_p_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
-    try:
-        _key = (_defs.min_p, x._meta, _rt.spelled(axis), _rt.spelled(keepdim))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.min_p, _key, (x,), (axis, keepdim))
-
-
-def prod_p_lazy(_graph: _rt.Graph, x: Value, axis: Value, keepdim: Value) -> Value:
-    try:
-        _key = (_defs.prod_p, x._meta, _rt.spelled(axis), _rt.spelled(keepdim))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.prod_p, _key, (x,), (axis, keepdim))
-
-
-def argmax_p_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
-    try:
-        _key = (_defs.argmax_p, x._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.argmax_p, _key, (x,), (axis,))
-
-
-def cumsum_p_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
-    try:
-        _key = (_defs.cumsum_p, x._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.cumsum_p, _key, (x,), (axis,))
-
-
-def cumprod_p_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
-    try:
-        _key = (_defs.cumprod_p, x._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.cumprod_p, _key, (x,), (axis,))
-
-
-def recurrence_p_lazy(
-    _graph: _rt.Graph,
-    factor: Value,
-    term: Value,
-    axis: Value,
-) -> Value:
-    try:
-        _key = (_defs.recurrence_p, factor._meta, term._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.recurrence_p, _key, (factor, term), (axis,))
-
-
-def cummax_p_lazy(_graph: _rt.Graph, x: Value, axis: Value) -> Value:
-    try:
-        _key = (_defs.cummax_p, x._meta, _rt.spelled(axis))
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.cummax_p, _key, (x,), (axis,))
-
-
-def arange_p_lazy(
-    _graph: _rt.Graph,
-    start: Value,
-    end: Value,
-    step: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.arange_p,
-            start._meta,
-            end._meta,
-            step._meta,
-            _rt.spelled(dtype),
-            _rt.spelled(place),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.arange_p, _key, (start, end, step), (dtype, place))
-
-
-def uniform_p_lazy(
-    _graph: _rt.Graph,
-    shape: Value,
-    dtype: Value,
-    min: Value,
-    max: Value,
-    seed: Value,
-    place: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.uniform_p,
-            _rt.spelled(shape),
-            _rt.spelled(dtype),
-            _rt.spelled(min),
-            _rt.spelled(max),
-            _rt.spelled(seed),
-            _rt.spelled(place),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.uniform_p, _key, (), (shape, dtype, min, max, seed, place))
-
-
-def gaussian_p_lazy(
-    _graph: _rt.Graph,
-    shape: Value,
-    mean: Value,
-    std: Value,
-    seed: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.gaussian_p,
-            _rt.spelled(shape),
-            _rt.spelled(mean),
-            _rt.spelled(std),
-            _rt.spelled(seed),
-            _rt.spelled(dtype),
-            _rt.spelled(place),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(
-        _defs.gaussian_p,
-        _key,
-        (),
-        (shape, mean, std, seed, dtype, place),
-    )
-
-
-def randint_p_lazy(
-    _graph: _rt.Graph,
-    low: Value,
-    high: Value,
-    shape: Value,
-    dtype: Value,
-    place: Value,
-) -> Value:
-    try:
-        _key = (
-            _defs.randint_p,
-            _rt.spelled(low),
-            _rt.spelled(high),
-            _rt.spelled(shape),
-            _rt.spelled(dtype),
-            _rt.spelled(place),
-        )
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.randint_p, _key, (), (low, high, shape, dtype, place))
-
-
-def poisson_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
-    try:
-        _key = (_defs.poisson_p, x._meta)
-    except (AttributeError, TypeError):
-        _key = None
-    return _graph.call(_defs.poisson_p, _key, (x,), ())
-
-
 def scatter_reduce_p_lazy(
     _graph: _rt.Graph,
     x: Value,
@@ -775,3 +755,23 @@ def lexsort_p_lazy(_graph: _rt.Graph, x: Value) -> Value:
     except (AttributeError, TypeError):
         _key = None
     return _graph.call(_defs.lexsort_p, _key, (x,), ())
+
+
+def matmul_p_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    transpose_x: Value,
+    transpose_y: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.matmul_p,
+            x._meta,
+            y._meta,
+            _rt.spelled(transpose_x),
+            _rt.spelled(transpose_y),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.matmul_p, _key, (x, y), (transpose_x, transpose_y))

@@ -25,34 +25,6 @@ __all__ = [
     "log_p",
     "sqrt_p",
     "tanh_p",
-    "conj_p",
-    "real_p",
-    "eq_p",
-    "ne_p",
-    "lt_p",
-    "le_p",
-    "and_p",
-    "or_p",
-    "xor_p",
-    "not_p",
-    "select_p",
-    "sum_p",
-    "max_p",
-    "fill_constant_p",
-    "iota_p",
-    "copy_p",
-    "stop_gradient_p",
-    "cast_p",
-    "reshape_p",
-    "transpose_p",
-    "broadcast_p",
-    "concat_p",
-    "slice_p",
-    "slice_scatter_p",
-    "gather_p",
-    "scatter_p",
-    "nonzero_p",
-    "matmul_p",
     "sin_p",
     "cos_p",
     "expm1_p",
@@ -63,12 +35,25 @@ __all__ = [
     "remainder_p",
     "atan2_p",
     "copysign_p",
+    "conj_p",
+    "real_p",
     "imag_p",
     "complex_p",
     "erf_p",
     "erfc_p",
+    "eq_p",
+    "ne_p",
+    "lt_p",
+    "le_p",
+    "and_p",
+    "or_p",
+    "xor_p",
+    "not_p",
+    "select_p",
     "shift_left_p",
     "shift_right_p",
+    "sum_p",
+    "max_p",
     "min_p",
     "prod_p",
     "argmax_p",
@@ -76,14 +61,29 @@ __all__ = [
     "cumprod_p",
     "recurrence_p",
     "cummax_p",
+    "fill_constant_p",
+    "iota_p",
+    "copy_p",
+    "stop_gradient_p",
+    "cast_p",
     "arange_p",
     "uniform_p",
     "gaussian_p",
     "randint_p",
     "poisson_p",
+    "reshape_p",
+    "transpose_p",
+    "broadcast_p",
+    "concat_p",
+    "slice_p",
+    "slice_scatter_p",
+    "gather_p",
+    "scatter_p",
+    "nonzero_p",
     "scatter_reduce_p",
     "argsort_p",
     "lexsort_p",
+    "matmul_p",
 ]
 
 
@@ -213,6 +213,101 @@ def tanh_p(x: Operand) -> Tensor:
     return _call(_defs.tanh_p, x)
 
 
+def sin_p(x: Operand) -> Tensor:
+    """The strict twin of `sin`: it neither broadcasts nor promotes, and exists only in
+    programs.
+
+    The sine of x.
+    """
+    return _call(_defs.sin_p, x)
+
+
+def cos_p(x: Operand) -> Tensor:
+    """The strict twin of `cos`: it neither broadcasts nor promotes, and exists only in
+    programs.
+
+    The cosine of x.
+    """
+    return _call(_defs.cos_p, x)
+
+
+def expm1_p(x: Operand) -> Tensor:
+    """The strict twin of `expm1`: it neither broadcasts nor promotes, and exists only
+    in programs.
+
+    `exp(x) - 1`, accurate near zero.
+    """
+    return _call(_defs.expm1_p, x)
+
+
+def log1p_p(x: Operand) -> Tensor:
+    """The strict twin of `log1p`: it neither broadcasts nor promotes, and exists only
+    in programs.
+
+    `log(1 + x)`, accurate near zero.
+    """
+    return _call(_defs.log1p_p, x)
+
+
+def floor_p(x: Operand) -> Tensor:
+    """The strict twin of `floor`: it neither broadcasts nor promotes, and exists only
+    in programs.
+
+    The largest integer that is at most x, in the dtype of x.
+    """
+    return _call(_defs.floor_p, x)
+
+
+def round_p(x: Operand) -> Tensor:
+    """The strict twin of `rint`: it neither broadcasts nor promotes, and exists only in
+    programs.
+
+    The integer nearest to x, in the dtype of x. A tie goes to the even one.
+    """
+    return _call(_defs.round_p, x)
+
+
+def floor_divide_p(x: Operand, y: Operand) -> Tensor:
+    """The strict twin of `floor_divide`: it neither broadcasts nor promotes, and exists
+    only in programs.
+
+    The quotient of x and y, rounded down. An integer divided by zero gives zero,
+    where Paddle raises an error, and the most negative integer divided by -1 wraps
+    to itself. As in Python, an infinite x gives NaN.
+    """
+    return _call(_defs.floor_divide_p, x, y)
+
+
+def remainder_p(x: Operand, y: Operand) -> Tensor:
+    """The strict twin of `remainder`: it neither broadcasts nor promotes, and exists
+    only in programs.
+
+    What `floor_divide` leaves over, which has the sign of y. An integer divided by
+    zero leaves zero, where Paddle raises an error.
+    """
+    return _call(_defs.remainder_p, x, y)
+
+
+def atan2_p(x: Operand, y: Operand) -> Tensor:
+    """The strict twin of `atan2`: it neither broadcasts nor promotes, and exists only
+    in programs.
+
+    The angle from the first axis to the point `(y, x)`, between -pi and pi. Its
+    gradient at the origin is zero.
+    """
+    return _call(_defs.atan2_p, x, y)
+
+
+def copysign_p(x: Operand, y: Operand) -> Tensor:
+    """The strict twin of `copysign`: it neither broadcasts nor promotes, and exists
+    only in programs.
+
+    The magnitude of x with the sign bit of y. Integers give `float32`, where Paddle
+    keeps their dtype.
+    """
+    return _call(_defs.copysign_p, x, y)
+
+
 def conj_p(x: Operand) -> Tensor:
     """The strict twin of `conj`: it neither broadcasts nor promotes, and exists only in
     programs.
@@ -229,6 +324,42 @@ def real_p(x: Operand) -> Tensor:
     The real part of x.
     """
     return _call(_defs.real_p, x)
+
+
+def imag_p(x: Operand) -> Tensor:
+    """The strict twin of `imag`: it neither broadcasts nor promotes, and exists only in
+    programs.
+
+    The imaginary part of x; zeros if x is real.
+    """
+    return _call(_defs.imag_p, x)
+
+
+def complex_p(real: Operand, imag: Operand) -> Tensor:
+    """The strict twin of `complex`: it neither broadcasts nor promotes, and exists only
+    in programs.
+
+    The complex numbers with these real and imaginary parts.
+    """
+    return _call(_defs.complex_p, real, imag)
+
+
+def erf_p(x: Operand) -> Tensor:
+    """The strict twin of `erf`: it neither broadcasts nor promotes, and exists only in
+    programs.
+
+    The error function of x.
+    """
+    return _call(_defs.erf_p, x)
+
+
+def erfc_p(x: Operand) -> Tensor:
+    """The strict twin of `erfc`: it neither broadcasts nor promotes, and exists only in
+    programs.
+
+    `1 - erf(x)`, accurate where that is tiny.
+    """
+    return _call(_defs.erfc_p, x)
 
 
 def eq_p(x: Operand, y: Operand) -> Tensor:
@@ -312,6 +443,27 @@ def select_p(condition: Operand, x: Operand, y: Operand) -> Tensor:
     return _call(_defs.select_p, condition, x, y)
 
 
+def shift_left_p(x: Operand, y: Operand, is_arithmetic: bool = True) -> Tensor:
+    """The strict twin of `bitwise_left_shift`: it neither broadcasts nor promotes, and
+    exists only in programs.
+
+    The bits of x moved up by y places; zero if y is negative or as large as the
+    width. Arithmetic and logical shifts to the left are the same.
+    """
+    return _call(_defs.shift_left_p, x, y, is_arithmetic)
+
+
+def shift_right_p(x: Operand, y: Operand, is_arithmetic: bool = True) -> Tensor:
+    """The strict twin of `bitwise_right_shift`: it neither broadcasts nor promotes, and
+    exists only in programs.
+
+    The bits of x moved down by y places. An arithmetic shift fills with the sign
+    bit, a logical one with zeros. Only the fill is left if y is negative or as large
+    as the width.
+    """
+    return _call(_defs.shift_right_p, x, y, is_arithmetic)
+
+
 def sum_p(
     x: Operand,
     axis: IntArray | None = (),
@@ -335,6 +487,76 @@ def max_p(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tens
     share the gradient equally, where Paddle gives each the whole.
     """
     return _call(_defs.max_p, x, axis, keepdim)
+
+
+def min_p(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """The strict twin of `min`: it neither broadcasts nor promotes, and exists only in
+    programs.
+
+    The smallest element over some axes, or over all; NaN if one is NaN. Tied
+    elements share the gradient equally, where Paddle gives each the whole.
+    """
+    return _call(_defs.min_p, x, axis, keepdim)
+
+
+def prod_p(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """The strict twin of `product`: it neither broadcasts nor promotes, and exists only
+    in programs.
+
+    The product over some axes, or over all. Booleans and integers give `int64`.
+    """
+    return _call(_defs.prod_p, x, axis, keepdim)
+
+
+def argmax_p(x: Operand, axis: int = -1) -> Tensor:
+    """The strict twin of `first_max`: it neither broadcasts nor promotes, and exists
+    only in programs.
+
+    The position along an axis of the first NaN, or else of the first largest
+    element.
+    """
+    return _call(_defs.argmax_p, x, axis)
+
+
+def cumsum_p(x: Operand, axis: int = -1) -> Tensor:
+    """The strict twin of `running_sum`: it neither broadcasts nor promotes, and exists
+    only in programs.
+
+    The sum of each element and those before it. Booleans and integers give `int64`.
+    """
+    return _call(_defs.cumsum_p, x, axis)
+
+
+def cumprod_p(x: Operand, axis: int = -1) -> Tensor:
+    """The strict twin of `running_product`: it neither broadcasts nor promotes, and
+    exists only in programs.
+
+    The product of each element and those before it. Booleans and integers give
+    `int64`.
+    """
+    return _call(_defs.cumprod_p, x, axis)
+
+
+def recurrence_p(factor: Operand, term: Operand, axis: int = -1) -> Tensor:
+    """The strict twin of `recurrence`: it neither broadcasts nor promotes, and exists
+    only in programs.
+
+    `out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] =
+    term[0]`. Zero times infinity counts as zero, and a factor of zero starts afresh
+    even after NaN. The gradient is a recurrence too, which lets scans be
+    differentiated without dividing.
+    """
+    return _call(_defs.recurrence_p, factor, term, axis)
+
+
+def cummax_p(x: Operand, axis: int = -1) -> Tensor:
+    """The strict twin of `running_argmax`: it neither broadcasts nor promotes, and
+    exists only in programs.
+
+    For each element, the position of the last NaN up to it along an axis, or else of
+    the last largest element.
+    """
+    return _call(_defs.cummax_p, x, axis)
 
 
 def fill_constant_p(
@@ -390,6 +612,81 @@ def cast_p(x: Operand, dtype: DTypeLike | None) -> Tensor:
     numbers become real by losing their imaginary part.
     """
     return _call(_defs.cast_p, x, dtype)
+
+
+def arange_p(
+    start: Operand,
+    end: Operand,
+    step: Operand,
+    dtype: DTypeLike | None = None,
+    place: str | None = None,
+) -> Tensor:
+    """The strict twin of `arange`: it neither broadcasts nor promotes, and exists only
+    in programs.
+
+    `start`, `start + step` and so on, up to but without `end`. The dtype is `int64`
+    for integers and `float32` otherwise, unless given. The length depends on the
+    values; `iota` counts up to a size that is known.
+    """
+    return _call(_defs.arange_p, start, end, step, dtype, place)
+
+
+def uniform_p(
+    shape: IntArray,
+    dtype: DTypeLike | None = "float32",
+    min: Scalar = 0.0,
+    max: Scalar = 1.0,
+    seed: int = 0,
+    place: str | None = None,
+) -> Tensor:
+    """The strict twin of `uniform`: it neither broadcasts nor promotes, and exists only
+    in programs.
+
+    Numbers drawn evenly from `min` up to, but never at, `max`. A `seed` other than
+    zero gives the same numbers on every call, and leaves the shared stream alone.
+    """
+    return _call(_defs.uniform_p, shape, dtype, min, max, seed, place)
+
+
+def gaussian_p(
+    shape: IntArray,
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = None,
+) -> Tensor:
+    """The strict twin of `gaussian`: it neither broadcasts nor promotes, and exists
+    only in programs.
+
+    Numbers drawn from a normal distribution. `seed` is as for `uniform`.
+    """
+    return _call(_defs.gaussian_p, shape, mean, std, seed, dtype, place)
+
+
+def randint_p(
+    low: int,
+    high: int,
+    shape: IntArray,
+    dtype: DTypeLike | None = "int64",
+    place: str | None = None,
+) -> Tensor:
+    """The strict twin of `randint`: it neither broadcasts nor promotes, and exists only
+    in programs.
+
+    Integers drawn evenly from `low` up to, but never at, `high`.
+    """
+    return _call(_defs.randint_p, low, high, shape, dtype, place)
+
+
+def poisson_p(x: Operand) -> Tensor:
+    """The strict twin of `poisson`: it neither broadcasts nor promotes, and exists only
+    in programs.
+
+    Counts drawn from Poisson distributions with the rates x, in its dtype. They
+    carry no gradient.
+    """
+    return _call(_defs.poisson_p, x)
 
 
 def reshape_p(x: Operand, shape: IntArray) -> Tensor:
@@ -497,318 +794,6 @@ def nonzero_p(condition: Operand) -> Tensor:
     return _call(_defs.nonzero_p, condition)
 
 
-def matmul_p(
-    x: Operand,
-    y: Operand,
-    transpose_x: bool = False,
-    transpose_y: bool = False,
-) -> Tensor:
-    """The strict twin of `matmul`: it neither broadcasts nor promotes, and exists only
-    in programs.
-
-    The matrix product over the last two axes; the others broadcast. A vector counts
-    as a row on the left and as a column on the right, and is not transposed.
-    """
-    return _call(_defs.matmul_p, x, y, transpose_x, transpose_y)
-
-
-def sin_p(x: Operand) -> Tensor:
-    """The strict twin of `sin`: it neither broadcasts nor promotes, and exists only in
-    programs.
-
-    The sine of x.
-    """
-    return _call(_defs.sin_p, x)
-
-
-def cos_p(x: Operand) -> Tensor:
-    """The strict twin of `cos`: it neither broadcasts nor promotes, and exists only in
-    programs.
-
-    The cosine of x.
-    """
-    return _call(_defs.cos_p, x)
-
-
-def expm1_p(x: Operand) -> Tensor:
-    """The strict twin of `expm1`: it neither broadcasts nor promotes, and exists only
-    in programs.
-
-    `exp(x) - 1`, accurate near zero.
-    """
-    return _call(_defs.expm1_p, x)
-
-
-def log1p_p(x: Operand) -> Tensor:
-    """The strict twin of `log1p`: it neither broadcasts nor promotes, and exists only
-    in programs.
-
-    `log(1 + x)`, accurate near zero.
-    """
-    return _call(_defs.log1p_p, x)
-
-
-def floor_p(x: Operand) -> Tensor:
-    """The strict twin of `floor`: it neither broadcasts nor promotes, and exists only
-    in programs.
-
-    The largest integer that is at most x, in the dtype of x.
-    """
-    return _call(_defs.floor_p, x)
-
-
-def round_p(x: Operand) -> Tensor:
-    """The strict twin of `rint`: it neither broadcasts nor promotes, and exists only in
-    programs.
-
-    The integer nearest to x, in the dtype of x. A tie goes to the even one.
-    """
-    return _call(_defs.round_p, x)
-
-
-def floor_divide_p(x: Operand, y: Operand) -> Tensor:
-    """The strict twin of `floor_divide`: it neither broadcasts nor promotes, and exists
-    only in programs.
-
-    The quotient of x and y, rounded down. An integer divided by zero gives zero,
-    where Paddle raises an error, and the most negative integer divided by -1 wraps
-    to itself. As in Python, an infinite x gives NaN.
-    """
-    return _call(_defs.floor_divide_p, x, y)
-
-
-def remainder_p(x: Operand, y: Operand) -> Tensor:
-    """The strict twin of `remainder`: it neither broadcasts nor promotes, and exists
-    only in programs.
-
-    What `floor_divide` leaves over, which has the sign of y. An integer divided by
-    zero leaves zero, where Paddle raises an error.
-    """
-    return _call(_defs.remainder_p, x, y)
-
-
-def atan2_p(x: Operand, y: Operand) -> Tensor:
-    """The strict twin of `atan2`: it neither broadcasts nor promotes, and exists only
-    in programs.
-
-    The angle from the first axis to the point `(y, x)`, between -pi and pi. Its
-    gradient at the origin is zero.
-    """
-    return _call(_defs.atan2_p, x, y)
-
-
-def copysign_p(x: Operand, y: Operand) -> Tensor:
-    """The strict twin of `copysign`: it neither broadcasts nor promotes, and exists
-    only in programs.
-
-    The magnitude of x with the sign bit of y. Integers give `float32`, where Paddle
-    keeps their dtype.
-    """
-    return _call(_defs.copysign_p, x, y)
-
-
-def imag_p(x: Operand) -> Tensor:
-    """The strict twin of `imag`: it neither broadcasts nor promotes, and exists only in
-    programs.
-
-    The imaginary part of x; zeros if x is real.
-    """
-    return _call(_defs.imag_p, x)
-
-
-def complex_p(real: Operand, imag: Operand) -> Tensor:
-    """The strict twin of `complex`: it neither broadcasts nor promotes, and exists only
-    in programs.
-
-    The complex numbers with these real and imaginary parts.
-    """
-    return _call(_defs.complex_p, real, imag)
-
-
-def erf_p(x: Operand) -> Tensor:
-    """The strict twin of `erf`: it neither broadcasts nor promotes, and exists only in
-    programs.
-
-    The error function of x.
-    """
-    return _call(_defs.erf_p, x)
-
-
-def erfc_p(x: Operand) -> Tensor:
-    """The strict twin of `erfc`: it neither broadcasts nor promotes, and exists only in
-    programs.
-
-    `1 - erf(x)`, accurate where that is tiny.
-    """
-    return _call(_defs.erfc_p, x)
-
-
-def shift_left_p(x: Operand, y: Operand, is_arithmetic: bool = True) -> Tensor:
-    """The strict twin of `bitwise_left_shift`: it neither broadcasts nor promotes, and
-    exists only in programs.
-
-    The bits of x moved up by y places; zero if y is negative or as large as the
-    width. Arithmetic and logical shifts to the left are the same.
-    """
-    return _call(_defs.shift_left_p, x, y, is_arithmetic)
-
-
-def shift_right_p(x: Operand, y: Operand, is_arithmetic: bool = True) -> Tensor:
-    """The strict twin of `bitwise_right_shift`: it neither broadcasts nor promotes, and
-    exists only in programs.
-
-    The bits of x moved down by y places. An arithmetic shift fills with the sign
-    bit, a logical one with zeros. Only the fill is left if y is negative or as large
-    as the width.
-    """
-    return _call(_defs.shift_right_p, x, y, is_arithmetic)
-
-
-def min_p(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
-    """The strict twin of `min`: it neither broadcasts nor promotes, and exists only in
-    programs.
-
-    The smallest element over some axes, or over all; NaN if one is NaN. Tied
-    elements share the gradient equally, where Paddle gives each the whole.
-    """
-    return _call(_defs.min_p, x, axis, keepdim)
-
-
-def prod_p(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
-    """The strict twin of `product`: it neither broadcasts nor promotes, and exists only
-    in programs.
-
-    The product over some axes, or over all. Booleans and integers give `int64`.
-    """
-    return _call(_defs.prod_p, x, axis, keepdim)
-
-
-def argmax_p(x: Operand, axis: int = -1) -> Tensor:
-    """The strict twin of `first_max`: it neither broadcasts nor promotes, and exists
-    only in programs.
-
-    The position along an axis of the first NaN, or else of the first largest
-    element.
-    """
-    return _call(_defs.argmax_p, x, axis)
-
-
-def cumsum_p(x: Operand, axis: int = -1) -> Tensor:
-    """The strict twin of `running_sum`: it neither broadcasts nor promotes, and exists
-    only in programs.
-
-    The sum of each element and those before it. Booleans and integers give `int64`.
-    """
-    return _call(_defs.cumsum_p, x, axis)
-
-
-def cumprod_p(x: Operand, axis: int = -1) -> Tensor:
-    """The strict twin of `running_product`: it neither broadcasts nor promotes, and
-    exists only in programs.
-
-    The product of each element and those before it. Booleans and integers give
-    `int64`.
-    """
-    return _call(_defs.cumprod_p, x, axis)
-
-
-def recurrence_p(factor: Operand, term: Operand, axis: int = -1) -> Tensor:
-    """The strict twin of `recurrence`: it neither broadcasts nor promotes, and exists
-    only in programs.
-
-    `out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] =
-    term[0]`. Zero times infinity counts as zero, and a factor of zero starts afresh
-    even after NaN. The gradient is a recurrence too, which lets scans be
-    differentiated without dividing.
-    """
-    return _call(_defs.recurrence_p, factor, term, axis)
-
-
-def cummax_p(x: Operand, axis: int = -1) -> Tensor:
-    """The strict twin of `running_argmax`: it neither broadcasts nor promotes, and
-    exists only in programs.
-
-    For each element, the position of the last NaN up to it along an axis, or else of
-    the last largest element.
-    """
-    return _call(_defs.cummax_p, x, axis)
-
-
-def arange_p(
-    start: Operand,
-    end: Operand,
-    step: Operand,
-    dtype: DTypeLike | None = None,
-    place: str | None = None,
-) -> Tensor:
-    """The strict twin of `arange`: it neither broadcasts nor promotes, and exists only
-    in programs.
-
-    `start`, `start + step` and so on, up to but without `end`. The dtype is `int64`
-    for integers and `float32` otherwise, unless given. The length depends on the
-    values; `iota` counts up to a size that is known.
-    """
-    return _call(_defs.arange_p, start, end, step, dtype, place)
-
-
-def uniform_p(
-    shape: IntArray,
-    dtype: DTypeLike | None = "float32",
-    min: Scalar = 0.0,
-    max: Scalar = 1.0,
-    seed: int = 0,
-    place: str | None = None,
-) -> Tensor:
-    """The strict twin of `uniform`: it neither broadcasts nor promotes, and exists only
-    in programs.
-
-    Numbers drawn evenly from `min` up to, but never at, `max`. A `seed` other than
-    zero gives the same numbers on every call, and leaves the shared stream alone.
-    """
-    return _call(_defs.uniform_p, shape, dtype, min, max, seed, place)
-
-
-def gaussian_p(
-    shape: IntArray,
-    mean: float = 0.0,
-    std: float = 1.0,
-    seed: int = 0,
-    dtype: DTypeLike | None = "float32",
-    place: str | None = None,
-) -> Tensor:
-    """The strict twin of `gaussian`: it neither broadcasts nor promotes, and exists
-    only in programs.
-
-    Numbers drawn from a normal distribution. `seed` is as for `uniform`.
-    """
-    return _call(_defs.gaussian_p, shape, mean, std, seed, dtype, place)
-
-
-def randint_p(
-    low: int,
-    high: int,
-    shape: IntArray,
-    dtype: DTypeLike | None = "int64",
-    place: str | None = None,
-) -> Tensor:
-    """The strict twin of `randint`: it neither broadcasts nor promotes, and exists only
-    in programs.
-
-    Integers drawn evenly from `low` up to, but never at, `high`.
-    """
-    return _call(_defs.randint_p, low, high, shape, dtype, place)
-
-
-def poisson_p(x: Operand) -> Tensor:
-    """The strict twin of `poisson`: it neither broadcasts nor promotes, and exists only
-    in programs.
-
-    Counts drawn from Poisson distributions with the rates x, in its dtype. They
-    carry no gradient.
-    """
-    return _call(_defs.poisson_p, x)
-
-
 def scatter_reduce_p(
     x: Operand,
     index: Operand,
@@ -842,3 +827,18 @@ def lexsort_p(x: Operand) -> Tensor:
     keep their order.
     """
     return _call(_defs.lexsort_p, x)
+
+
+def matmul_p(
+    x: Operand,
+    y: Operand,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+) -> Tensor:
+    """The strict twin of `matmul`: it neither broadcasts nor promotes, and exists only
+    in programs.
+
+    The matrix product over the last two axes; the others broadcast. A vector counts
+    as a row on the left and as a column on the right, and is not transposed.
+    """
+    return _call(_defs.matmul_p, x, y, transpose_x, transpose_y)

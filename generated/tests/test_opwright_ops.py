@@ -135,586 +135,6 @@ def test_tanh_grad() -> None:
     assert_verified("tanh_grad")
 
 
-def test_conj() -> None:
-    assert_verified("conj")
-
-
-def test_conj_grad() -> None:
-    assert_verified("conj_grad")
-
-
-def test_real() -> None:
-    assert_verified("real")
-
-
-def test_real_grad() -> None:
-    assert_verified("real_grad")
-
-
-def test_equal() -> None:
-    assert_verified("equal")
-
-
-def test_not_equal() -> None:
-    assert_verified("not_equal")
-
-
-def test_less_than() -> None:
-    assert_verified("less_than")
-
-
-def test_less_equal() -> None:
-    assert_verified("less_equal")
-
-
-def test_greater_than() -> None:
-    assert_verified("greater_than")
-
-
-def test_greater_equal() -> None:
-    assert_verified("greater_equal")
-
-
-def test_bitwise_and() -> None:
-    assert_verified("bitwise_and")
-
-
-def test_bitwise_or() -> None:
-    assert_verified("bitwise_or")
-
-
-def test_bitwise_xor() -> None:
-    assert_verified("bitwise_xor")
-
-
-def test_bitwise_not() -> None:
-    assert_verified("bitwise_not")
-
-
-def test_where() -> None:
-    assert_verified("where")
-
-
-def test_where_grad() -> None:
-    assert_verified("where_grad")
-
-
-def test_relu() -> None:
-    assert_verified("relu")
-
-
-def test_relu_grad() -> None:
-    assert_verified("relu_grad")
-
-
-def test_softmax() -> None:
-    assert_verified("softmax")
-
-
-def test_softmax_grad() -> None:
-    assert_verified("softmax_grad")
-
-
-def test_log_softmax() -> None:
-    assert_verified("log_softmax")
-
-
-def test_log_softmax_grad() -> None:
-    assert_verified("log_softmax_grad")
-
-
-def test_sum() -> None:
-    assert_verified("sum")
-
-
-def test_sum_grad() -> None:
-    assert_verified("sum_grad")
-
-
-def test_mean() -> None:
-    assert_verified("mean")
-
-
-def test_mean_grad() -> None:
-    assert_verified("mean_grad")
-
-
-def test_max() -> None:
-    assert_verified("max")
-
-
-def test_max_grad() -> None:
-    assert_verified("max_grad")
-
-
-def test_full() -> None:
-    assert_verified("full")
-
-
-def test_full_like() -> None:
-    assert_verified("full_like")
-
-
-def test_zeros_like() -> None:
-    assert_verified("zeros_like")
-
-
-def test_iota() -> None:
-    assert_verified("iota")
-
-
-def test_assign() -> None:
-    assert_verified("assign")
-
-
-def test_assign_grad() -> None:
-    assert_verified("assign_grad")
-
-
-def test_stop_gradient() -> None:
-    assert_verified("stop_gradient")
-
-
-def test_cast() -> None:
-    assert_verified("cast")
-
-
-def test_cast_grad() -> None:
-    assert_verified("cast_grad")
-
-
-def test_copy_to() -> None:
-    assert_verified("copy_to")
-
-
-def test_copy_to_grad() -> None:
-    assert_verified("copy_to_grad")
-
-
-def test_reshape() -> None:
-    assert_verified("reshape")
-
-
-def test_reshape_grad() -> None:
-    assert_verified("reshape_grad")
-
-
-def test_transpose() -> None:
-    assert_verified("transpose")
-
-
-def test_transpose_grad() -> None:
-    assert_verified("transpose_grad")
-
-
-def test_squeeze() -> None:
-    assert_verified("squeeze")
-
-
-def test_squeeze_grad() -> None:
-    assert_verified("squeeze_grad")
-
-
-def test_unsqueeze() -> None:
-    assert_verified("unsqueeze")
-
-
-def test_unsqueeze_grad() -> None:
-    assert_verified("unsqueeze_grad")
-
-
-def test_expand() -> None:
-    assert_verified("expand")
-
-
-def test_expand_grad() -> None:
-    assert_verified("expand_grad")
-
-
-def test_tile() -> None:
-    assert_verified("tile")
-
-
-def test_tile_grad() -> None:
-    assert_verified("tile_grad")
-
-
-def test_concat() -> None:
-    assert_verified("concat")
-
-
-def test_concat_grad() -> None:
-    assert_verified("concat_grad")
-
-
-def test_split() -> None:
-    assert_verified("split")
-
-
-def test_split_grad() -> None:
-    assert_verified("split_grad")
-
-
-def test_strided_slice() -> None:
-    assert_verified("strided_slice")
-
-
-def test_strided_slice_grad() -> None:
-    assert_verified("strided_slice_grad")
-
-
-def test_slice() -> None:
-    assert_verified("slice")
-
-
-def test_slice_grad() -> None:
-    assert_verified("slice_grad")
-
-
-def test_select() -> None:
-    assert_verified("select")
-
-
-def test_select_grad() -> None:
-    assert_verified("select_grad")
-
-
-def test_slice_scatter() -> None:
-    assert_verified("slice_scatter")
-
-
-def test_slice_scatter_grad() -> None:
-    assert_verified("slice_scatter_grad")
-
-
-def test_index_get() -> None:
-    assert_verified("index_get")
-
-
-def test_index_get_grad() -> None:
-    assert_verified("index_get_grad")
-
-
-def test_index_set() -> None:
-    assert_verified("index_set")
-
-
-def test_index_set_grad() -> None:
-    assert_verified("index_set_grad")
-
-
-def test_index_put() -> None:
-    assert_verified("index_put")
-
-
-def test_nonzero() -> None:
-    assert_verified("nonzero")
-
-
-def test_matmul() -> None:
-    assert_verified("matmul")
-
-
-def test_matmul_grad() -> None:
-    assert_verified("matmul_grad")
-
-
-def test_straight_through() -> None:
-    assert_verified("straight_through")
-
-
-def test_straight_through_grad() -> None:
-    assert_verified("straight_through_grad")
-
-
-def test_windows() -> None:
-    assert_verified("windows")
-
-
-def test_windows_grad() -> None:
-    assert_verified("windows_grad")
-
-
-def test_add_windows() -> None:
-    assert_verified("add_windows")
-
-
-def test_add_windows_grad() -> None:
-    assert_verified("add_windows_grad")
-
-
-def test_unfold() -> None:
-    assert_verified("unfold")
-
-
-def test_fold() -> None:
-    assert_verified("fold")
-
-
-def test_convolution() -> None:
-    assert_verified("convolution")
-
-
-def test_convolution_grad() -> None:
-    assert_verified("convolution_grad")
-
-
-def test_convolution_input() -> None:
-    assert_verified("convolution_input")
-
-
-def test_convolution_input_grad() -> None:
-    assert_verified("convolution_input_grad")
-
-
-def test_convolution_filter() -> None:
-    assert_verified("convolution_filter")
-
-
-def test_convolution_filter_grad() -> None:
-    assert_verified("convolution_filter_grad")
-
-
-def test_conv2d() -> None:
-    assert_verified("conv2d")
-
-
-def test_depthwise_conv2d() -> None:
-    assert_verified("depthwise_conv2d")
-
-
-def test_conv3d() -> None:
-    assert_verified("conv3d")
-
-
-def test_conv2d_transpose() -> None:
-    assert_verified("conv2d_transpose")
-
-
-def test_window_argmax() -> None:
-    assert_verified("window_argmax")
-
-
-def test_pool2d() -> None:
-    assert_verified("pool2d")
-
-
-def test_pool3d() -> None:
-    assert_verified("pool3d")
-
-
-def test_max_pool2d_with_index() -> None:
-    assert_verified("max_pool2d_with_index")
-
-
-def test_batch_norm() -> None:
-    assert_verified("batch_norm")
-
-
-def test_layer_norm() -> None:
-    assert_verified("layer_norm")
-
-
-def test_layer_norm_grad() -> None:
-    assert_verified("layer_norm_grad")
-
-
-def test_group_norm() -> None:
-    assert_verified("group_norm")
-
-
-def test_instance_norm() -> None:
-    assert_verified("instance_norm")
-
-
-def test_rms_normalize() -> None:
-    assert_verified("rms_normalize")
-
-
-def test_rotary_embedding() -> None:
-    assert_verified("rotary_embedding")
-
-
-def test_scaled_dot_product_attention() -> None:
-    assert_verified("scaled_dot_product_attention")
-
-
-def test_resize() -> None:
-    assert_verified("resize")
-
-
-def test_bilinear_interp() -> None:
-    assert_verified("bilinear_interp")
-
-
-def test_nearest_interp() -> None:
-    assert_verified("nearest_interp")
-
-
-def test_affine_grid() -> None:
-    assert_verified("affine_grid")
-
-
-def test_grid_sample() -> None:
-    assert_verified("grid_sample")
-
-
-def test_addmm() -> None:
-    assert_verified("addmm")
-
-
-def test_bmm() -> None:
-    assert_verified("bmm")
-
-
-def test_mv() -> None:
-    assert_verified("mv")
-
-
-def test_dot() -> None:
-    assert_verified("dot")
-
-
-def test_cross() -> None:
-    assert_verified("cross")
-
-
-def test_kron() -> None:
-    assert_verified("kron")
-
-
-def test_trace() -> None:
-    assert_verified("trace")
-
-
-def test_multi_dot() -> None:
-    assert_verified("multi_dot")
-
-
-def test_matrix_power() -> None:
-    assert_verified("matrix_power")
-
-
-def test_einsum() -> None:
-    assert_verified("einsum")
-
-
-def test_inverse() -> None:
-    assert_verified("inverse")
-
-
-def test_inverse_grad() -> None:
-    assert_verified("inverse_grad")
-
-
-def test_solve_columns() -> None:
-    assert_verified("solve_columns")
-
-
-def test_solve_columns_grad() -> None:
-    assert_verified("solve_columns_grad")
-
-
-def test_solve() -> None:
-    assert_verified("solve")
-
-
-def test_triangular_solve() -> None:
-    assert_verified("triangular_solve")
-
-
-def test_triangular_solve_grad() -> None:
-    assert_verified("triangular_solve_grad")
-
-
-def test_cholesky() -> None:
-    assert_verified("cholesky")
-
-
-def test_cholesky_grad() -> None:
-    assert_verified("cholesky_grad")
-
-
-def test_cholesky_solve() -> None:
-    assert_verified("cholesky_solve")
-
-
-def test_det() -> None:
-    assert_verified("det")
-
-
-def test_det_grad() -> None:
-    assert_verified("det_grad")
-
-
-def test_cofactor() -> None:
-    assert_verified("cofactor")
-
-
-def test_cofactor_grad() -> None:
-    assert_verified("cofactor_grad")
-
-
-def test_slogdet() -> None:
-    assert_verified("slogdet")
-
-
-def test_slogdet_grad() -> None:
-    assert_verified("slogdet_grad")
-
-
-def test_eigh() -> None:
-    assert_verified("eigh")
-
-
-def test_eigh_grad() -> None:
-    assert_verified("eigh_grad")
-
-
-def test_eigvalsh() -> None:
-    assert_verified("eigvalsh")
-
-
-def test_qr() -> None:
-    assert_verified("qr")
-
-
-def test_qr_factors() -> None:
-    assert_verified("qr_factors")
-
-
-def test_qr_factors_grad() -> None:
-    assert_verified("qr_factors_grad")
-
-
-def test_svd() -> None:
-    assert_verified("svd")
-
-
-def test_svd_grad() -> None:
-    assert_verified("svd_grad")
-
-
-def test_svdvals() -> None:
-    assert_verified("svdvals")
-
-
-def test_fft_c2c() -> None:
-    assert_verified("fft_c2c")
-
-
-def test_fft_c2c_grad() -> None:
-    assert_verified("fft_c2c_grad")
-
-
-def test_fft_r2c() -> None:
-    assert_verified("fft_r2c")
-
-
-def test_fft_c2r() -> None:
-    assert_verified("fft_c2r")
-
-
 def test_sin() -> None:
     assert_verified("sin")
 
@@ -1003,6 +423,22 @@ def test_angle() -> None:
     assert_verified("angle")
 
 
+def test_conj() -> None:
+    assert_verified("conj")
+
+
+def test_conj_grad() -> None:
+    assert_verified("conj_grad")
+
+
+def test_real() -> None:
+    assert_verified("real")
+
+
+def test_real_grad() -> None:
+    assert_verified("real_grad")
+
+
 def test_imag() -> None:
     assert_verified("imag")
 
@@ -1127,6 +563,54 @@ def test_i1e_grad() -> None:
     assert_verified("i1e_grad")
 
 
+def test_equal() -> None:
+    assert_verified("equal")
+
+
+def test_not_equal() -> None:
+    assert_verified("not_equal")
+
+
+def test_less_than() -> None:
+    assert_verified("less_than")
+
+
+def test_less_equal() -> None:
+    assert_verified("less_equal")
+
+
+def test_greater_than() -> None:
+    assert_verified("greater_than")
+
+
+def test_greater_equal() -> None:
+    assert_verified("greater_equal")
+
+
+def test_bitwise_and() -> None:
+    assert_verified("bitwise_and")
+
+
+def test_bitwise_or() -> None:
+    assert_verified("bitwise_or")
+
+
+def test_bitwise_xor() -> None:
+    assert_verified("bitwise_xor")
+
+
+def test_bitwise_not() -> None:
+    assert_verified("bitwise_not")
+
+
+def test_where() -> None:
+    assert_verified("where")
+
+
+def test_where_grad() -> None:
+    assert_verified("where_grad")
+
+
 def test_isnan() -> None:
     assert_verified("isnan")
 
@@ -1173,6 +657,30 @@ def test_allclose() -> None:
 
 def test_equal_all() -> None:
     assert_verified("equal_all")
+
+
+def test_relu() -> None:
+    assert_verified("relu")
+
+
+def test_relu_grad() -> None:
+    assert_verified("relu_grad")
+
+
+def test_softmax() -> None:
+    assert_verified("softmax")
+
+
+def test_softmax_grad() -> None:
+    assert_verified("softmax_grad")
+
+
+def test_log_softmax() -> None:
+    assert_verified("log_softmax")
+
+
+def test_log_softmax_grad() -> None:
+    assert_verified("log_softmax_grad")
 
 
 def test_sigmoid() -> None:
@@ -1347,68 +855,28 @@ def test_maxout() -> None:
     assert_verified("maxout")
 
 
-def test_bce_loss() -> None:
-    assert_verified("bce_loss")
+def test_sum() -> None:
+    assert_verified("sum")
 
 
-def test_bce_loss_grad() -> None:
-    assert_verified("bce_loss_grad")
+def test_sum_grad() -> None:
+    assert_verified("sum_grad")
 
 
-def test_log_loss() -> None:
-    assert_verified("log_loss")
+def test_mean() -> None:
+    assert_verified("mean")
 
 
-def test_sigmoid_cross_entropy_with_logits() -> None:
-    assert_verified("sigmoid_cross_entropy_with_logits")
+def test_mean_grad() -> None:
+    assert_verified("mean_grad")
 
 
-def test_huber_loss() -> None:
-    assert_verified("huber_loss")
+def test_max() -> None:
+    assert_verified("max")
 
 
-def test_kldiv_loss() -> None:
-    assert_verified("kldiv_loss")
-
-
-def test_label_smooth() -> None:
-    assert_verified("label_smooth")
-
-
-def test_nll_loss() -> None:
-    assert_verified("nll_loss")
-
-
-def test_cross_entropy_with_softmax() -> None:
-    assert_verified("cross_entropy_with_softmax")
-
-
-def test_clip_by_norm() -> None:
-    assert_verified("clip_by_norm")
-
-
-def test_sgd_() -> None:
-    assert_verified("sgd_")
-
-
-def test_momentum_() -> None:
-    assert_verified("momentum_")
-
-
-def test_adagrad_() -> None:
-    assert_verified("adagrad_")
-
-
-def test_rmsprop_() -> None:
-    assert_verified("rmsprop_")
-
-
-def test_adam_() -> None:
-    assert_verified("adam_")
-
-
-def test_adamw_() -> None:
-    assert_verified("adamw_")
+def test_max_grad() -> None:
+    assert_verified("max_grad")
 
 
 def test_min() -> None:
@@ -1539,6 +1007,50 @@ def test_logcumsumexp() -> None:
     assert_verified("logcumsumexp")
 
 
+def test_full() -> None:
+    assert_verified("full")
+
+
+def test_full_like() -> None:
+    assert_verified("full_like")
+
+
+def test_zeros_like() -> None:
+    assert_verified("zeros_like")
+
+
+def test_iota() -> None:
+    assert_verified("iota")
+
+
+def test_assign() -> None:
+    assert_verified("assign")
+
+
+def test_assign_grad() -> None:
+    assert_verified("assign_grad")
+
+
+def test_stop_gradient() -> None:
+    assert_verified("stop_gradient")
+
+
+def test_cast() -> None:
+    assert_verified("cast")
+
+
+def test_cast_grad() -> None:
+    assert_verified("cast_grad")
+
+
+def test_copy_to() -> None:
+    assert_verified("copy_to")
+
+
+def test_copy_to_grad() -> None:
+    assert_verified("copy_to_grad")
+
+
 def test_zeros() -> None:
     assert_verified("zeros")
 
@@ -1607,6 +1119,14 @@ def test_checked() -> None:
     assert_verified("checked")
 
 
+def test_straight_through() -> None:
+    assert_verified("straight_through")
+
+
+def test_straight_through_grad() -> None:
+    assert_verified("straight_through_grad")
+
+
 def test_uniform() -> None:
     assert_verified("uniform")
 
@@ -1641,6 +1161,102 @@ def test_dropout() -> None:
 
 def test_gumbel_softmax() -> None:
     assert_verified("gumbel_softmax")
+
+
+def test_reshape() -> None:
+    assert_verified("reshape")
+
+
+def test_reshape_grad() -> None:
+    assert_verified("reshape_grad")
+
+
+def test_transpose() -> None:
+    assert_verified("transpose")
+
+
+def test_transpose_grad() -> None:
+    assert_verified("transpose_grad")
+
+
+def test_squeeze() -> None:
+    assert_verified("squeeze")
+
+
+def test_squeeze_grad() -> None:
+    assert_verified("squeeze_grad")
+
+
+def test_unsqueeze() -> None:
+    assert_verified("unsqueeze")
+
+
+def test_unsqueeze_grad() -> None:
+    assert_verified("unsqueeze_grad")
+
+
+def test_expand() -> None:
+    assert_verified("expand")
+
+
+def test_expand_grad() -> None:
+    assert_verified("expand_grad")
+
+
+def test_tile() -> None:
+    assert_verified("tile")
+
+
+def test_tile_grad() -> None:
+    assert_verified("tile_grad")
+
+
+def test_concat() -> None:
+    assert_verified("concat")
+
+
+def test_concat_grad() -> None:
+    assert_verified("concat_grad")
+
+
+def test_split() -> None:
+    assert_verified("split")
+
+
+def test_split_grad() -> None:
+    assert_verified("split_grad")
+
+
+def test_strided_slice() -> None:
+    assert_verified("strided_slice")
+
+
+def test_strided_slice_grad() -> None:
+    assert_verified("strided_slice_grad")
+
+
+def test_slice() -> None:
+    assert_verified("slice")
+
+
+def test_slice_grad() -> None:
+    assert_verified("slice_grad")
+
+
+def test_select() -> None:
+    assert_verified("select")
+
+
+def test_select_grad() -> None:
+    assert_verified("select_grad")
+
+
+def test_slice_scatter() -> None:
+    assert_verified("slice_scatter")
+
+
+def test_slice_scatter_grad() -> None:
+    assert_verified("slice_scatter_grad")
 
 
 def test_stack() -> None:
@@ -1757,6 +1373,30 @@ def test_unstack_grad() -> None:
 
 def test_unbind() -> None:
     assert_verified("unbind")
+
+
+def test_index_get() -> None:
+    assert_verified("index_get")
+
+
+def test_index_get_grad() -> None:
+    assert_verified("index_get_grad")
+
+
+def test_index_set() -> None:
+    assert_verified("index_set")
+
+
+def test_index_set_grad() -> None:
+    assert_verified("index_set_grad")
+
+
+def test_index_put() -> None:
+    assert_verified("index_put")
+
+
+def test_nonzero() -> None:
+    assert_verified("nonzero")
 
 
 def test_index_select() -> None:
@@ -1889,3 +1529,363 @@ def test_bincount() -> None:
 
 def test_histogram() -> None:
     assert_verified("histogram")
+
+
+def test_matmul() -> None:
+    assert_verified("matmul")
+
+
+def test_matmul_grad() -> None:
+    assert_verified("matmul_grad")
+
+
+def test_addmm() -> None:
+    assert_verified("addmm")
+
+
+def test_bmm() -> None:
+    assert_verified("bmm")
+
+
+def test_mv() -> None:
+    assert_verified("mv")
+
+
+def test_dot() -> None:
+    assert_verified("dot")
+
+
+def test_cross() -> None:
+    assert_verified("cross")
+
+
+def test_kron() -> None:
+    assert_verified("kron")
+
+
+def test_trace() -> None:
+    assert_verified("trace")
+
+
+def test_multi_dot() -> None:
+    assert_verified("multi_dot")
+
+
+def test_matrix_power() -> None:
+    assert_verified("matrix_power")
+
+
+def test_einsum() -> None:
+    assert_verified("einsum")
+
+
+def test_inverse() -> None:
+    assert_verified("inverse")
+
+
+def test_inverse_grad() -> None:
+    assert_verified("inverse_grad")
+
+
+def test_solve_columns() -> None:
+    assert_verified("solve_columns")
+
+
+def test_solve_columns_grad() -> None:
+    assert_verified("solve_columns_grad")
+
+
+def test_solve() -> None:
+    assert_verified("solve")
+
+
+def test_triangular_solve() -> None:
+    assert_verified("triangular_solve")
+
+
+def test_triangular_solve_grad() -> None:
+    assert_verified("triangular_solve_grad")
+
+
+def test_cholesky() -> None:
+    assert_verified("cholesky")
+
+
+def test_cholesky_grad() -> None:
+    assert_verified("cholesky_grad")
+
+
+def test_cholesky_solve() -> None:
+    assert_verified("cholesky_solve")
+
+
+def test_det() -> None:
+    assert_verified("det")
+
+
+def test_det_grad() -> None:
+    assert_verified("det_grad")
+
+
+def test_cofactor() -> None:
+    assert_verified("cofactor")
+
+
+def test_cofactor_grad() -> None:
+    assert_verified("cofactor_grad")
+
+
+def test_slogdet() -> None:
+    assert_verified("slogdet")
+
+
+def test_slogdet_grad() -> None:
+    assert_verified("slogdet_grad")
+
+
+def test_eigh() -> None:
+    assert_verified("eigh")
+
+
+def test_eigh_grad() -> None:
+    assert_verified("eigh_grad")
+
+
+def test_eigvalsh() -> None:
+    assert_verified("eigvalsh")
+
+
+def test_qr() -> None:
+    assert_verified("qr")
+
+
+def test_qr_factors() -> None:
+    assert_verified("qr_factors")
+
+
+def test_qr_factors_grad() -> None:
+    assert_verified("qr_factors_grad")
+
+
+def test_svd() -> None:
+    assert_verified("svd")
+
+
+def test_svd_grad() -> None:
+    assert_verified("svd_grad")
+
+
+def test_svdvals() -> None:
+    assert_verified("svdvals")
+
+
+def test_fft_c2c() -> None:
+    assert_verified("fft_c2c")
+
+
+def test_fft_c2c_grad() -> None:
+    assert_verified("fft_c2c_grad")
+
+
+def test_fft_r2c() -> None:
+    assert_verified("fft_r2c")
+
+
+def test_fft_c2r() -> None:
+    assert_verified("fft_c2r")
+
+
+def test_windows() -> None:
+    assert_verified("windows")
+
+
+def test_windows_grad() -> None:
+    assert_verified("windows_grad")
+
+
+def test_add_windows() -> None:
+    assert_verified("add_windows")
+
+
+def test_add_windows_grad() -> None:
+    assert_verified("add_windows_grad")
+
+
+def test_unfold() -> None:
+    assert_verified("unfold")
+
+
+def test_fold() -> None:
+    assert_verified("fold")
+
+
+def test_convolution() -> None:
+    assert_verified("convolution")
+
+
+def test_convolution_grad() -> None:
+    assert_verified("convolution_grad")
+
+
+def test_convolution_input() -> None:
+    assert_verified("convolution_input")
+
+
+def test_convolution_input_grad() -> None:
+    assert_verified("convolution_input_grad")
+
+
+def test_convolution_filter() -> None:
+    assert_verified("convolution_filter")
+
+
+def test_convolution_filter_grad() -> None:
+    assert_verified("convolution_filter_grad")
+
+
+def test_conv2d() -> None:
+    assert_verified("conv2d")
+
+
+def test_depthwise_conv2d() -> None:
+    assert_verified("depthwise_conv2d")
+
+
+def test_conv3d() -> None:
+    assert_verified("conv3d")
+
+
+def test_conv2d_transpose() -> None:
+    assert_verified("conv2d_transpose")
+
+
+def test_window_argmax() -> None:
+    assert_verified("window_argmax")
+
+
+def test_pool2d() -> None:
+    assert_verified("pool2d")
+
+
+def test_pool3d() -> None:
+    assert_verified("pool3d")
+
+
+def test_max_pool2d_with_index() -> None:
+    assert_verified("max_pool2d_with_index")
+
+
+def test_batch_norm() -> None:
+    assert_verified("batch_norm")
+
+
+def test_layer_norm() -> None:
+    assert_verified("layer_norm")
+
+
+def test_layer_norm_grad() -> None:
+    assert_verified("layer_norm_grad")
+
+
+def test_group_norm() -> None:
+    assert_verified("group_norm")
+
+
+def test_instance_norm() -> None:
+    assert_verified("instance_norm")
+
+
+def test_rms_normalize() -> None:
+    assert_verified("rms_normalize")
+
+
+def test_rotary_embedding() -> None:
+    assert_verified("rotary_embedding")
+
+
+def test_scaled_dot_product_attention() -> None:
+    assert_verified("scaled_dot_product_attention")
+
+
+def test_resize() -> None:
+    assert_verified("resize")
+
+
+def test_bilinear_interp() -> None:
+    assert_verified("bilinear_interp")
+
+
+def test_nearest_interp() -> None:
+    assert_verified("nearest_interp")
+
+
+def test_affine_grid() -> None:
+    assert_verified("affine_grid")
+
+
+def test_grid_sample() -> None:
+    assert_verified("grid_sample")
+
+
+def test_bce_loss() -> None:
+    assert_verified("bce_loss")
+
+
+def test_bce_loss_grad() -> None:
+    assert_verified("bce_loss_grad")
+
+
+def test_log_loss() -> None:
+    assert_verified("log_loss")
+
+
+def test_sigmoid_cross_entropy_with_logits() -> None:
+    assert_verified("sigmoid_cross_entropy_with_logits")
+
+
+def test_huber_loss() -> None:
+    assert_verified("huber_loss")
+
+
+def test_kldiv_loss() -> None:
+    assert_verified("kldiv_loss")
+
+
+def test_label_smooth() -> None:
+    assert_verified("label_smooth")
+
+
+def test_nll_loss() -> None:
+    assert_verified("nll_loss")
+
+
+def test_cross_entropy_with_softmax() -> None:
+    assert_verified("cross_entropy_with_softmax")
+
+
+def test_clip_by_norm() -> None:
+    assert_verified("clip_by_norm")
+
+
+def test_sgd_() -> None:
+    assert_verified("sgd_")
+
+
+def test_momentum_() -> None:
+    assert_verified("momentum_")
+
+
+def test_adagrad_() -> None:
+    assert_verified("adagrad_")
+
+
+def test_rmsprop_() -> None:
+    assert_verified("rmsprop_")
+
+
+def test_adam_() -> None:
+    assert_verified("adam_")
+
+
+def test_adamw_() -> None:
+    assert_verified("adamw_")

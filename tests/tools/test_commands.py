@@ -63,7 +63,7 @@ def test_diff_sees_the_projects_rules_and_what_only_leaves_out(cli, name, write)
 def test_the_standard_library_can_be_cut_down(shell, tmp_path):
     ignored = shutil.ignore_patterns("generated", "__pycache__")
     shutil.copytree(ROOT / "src/opwright", tmp_path / "src/opwright", ignore=ignored)
-    for path in [*ROOT.glob("*.yaml"), *ROOT.glob("drafts/*"), ROOT / "pyproject.toml"]:
+    for path in [*ROOT.glob("*.yaml"), ROOT / "pyproject.toml"]:
         (tmp_path / path.relative_to(ROOT)).parent.mkdir(exist_ok=True)
         shutil.copy(path, tmp_path / path.relative_to(ROOT))
     code = """import opwright as ow
