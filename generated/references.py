@@ -5,9 +5,9 @@ from __future__ import annotations
 
 import math
 
-import mpmath
+import mpmath  # type: ignore[import-untyped, unused-ignore]
 import numpy as np
-import scipy
+import scipy  # type: ignore[import-untyped, unused-ignore]
 
 from opwright.runtime import support as _rt
 from opwright.runtime.references.layers import add_windows as _references_add_windows

@@ -29,8 +29,8 @@ IMPORT_SUPPORT: Final = "from opwright.runtime import support as _rt"
 _MODULES = {
     "math": "import math",
     "np": "import numpy as np",
-    "scipy": "import scipy",
-    "mpmath": "import mpmath",
+    "scipy": "import scipy  # type: ignore[import-untyped, unused-ignore]",
+    "mpmath": "import mpmath  # type: ignore[import-untyped, unused-ignore]",
 }
 
 

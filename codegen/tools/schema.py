@@ -36,7 +36,9 @@ _FORMS: dict[keys.Reader, Schema] = {
     values.steps: _any_of(_TEXT, _mapping(_TEXT)),
     values.assignments: _mapping(_TEXT),
     values.roles: _mapping(_TEXT),
-    values.bounds: _mapping(_list(_TEXT) | {"minItems": 2, "maxItems": 2}),
+    values.bounds: _mapping(
+        _any_of(_list(_TEXT) | {"minItems": 2, "maxItems": 2}, {"const": "samples"})
+    ),
     values.enums: _mapping(_TEXTS),
     values.dtypes: _any_of(_DTYPES, _mapping(_DTYPES)),
     values.samples: _any_of(_mapping(_TEXT), _list(_mapping(_TEXT))),

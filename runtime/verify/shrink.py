@@ -41,18 +41,32 @@ def shrink(case: Case, fails: Callable[[Case], bool]) -> Case:
         return verdicts[key]
 
     try:
-        return find(_parts(case), still_fails, settings=_SETTINGS, random=Random(0))
+        case = find(_parts(case), still_fails, settings=_SETTINGS, random=Random(0))
     except HypothesisException:
         return case
+    # Hypothesis moves one choice at a time, but a late element needs two to move.
+    for size in _sizes(case):
+        singles = (_cut(case, {size: slice(at, at + 1)}) for at in range(size))
+        case = next(filter(still_fails, singles), case)
+    return case
+
+
+def _sizes(case: Case) -> list[int]:
+    return sorted({size for array in flatten(case.inputs) for size in array.shape})
+
+
+def _cut(case: Case, cuts: dict[int, slice]) -> Case:
+    def cut(array: Array) -> Array:
+        return array[(*[cuts.get(size, slice(None)) for size in array.shape], ...)]
+
+    return case.but(inputs=map_tensors(cut, case.inputs))
 
 
 @st.composite
 def _parts(draw: st.DrawFn, case: Case) -> Case:
     """Smaller, rounder and plainer calls. Axes of one size are cut alike."""
     cuts = {}
-    for size in sorted(
-        {size for array in flatten(case.inputs) for size in array.shape}
-    ):
+    for size in _sizes(case):
         length = draw(st.integers(min(size, 1), size))
         start = draw(st.integers(0, size - length))
         cuts[size] = slice(start, start + length)
@@ -61,7 +75,6 @@ def _parts(draw: st.DrawFn, case: Case) -> Case:
     digits = draw(st.sampled_from((0, 1, 3, None)))
 
     def part(array: Array) -> Array:
-        array = array[(*[cuts[size] for size in array.shape], ...)]
         while array.ndim > kept and array.shape[0]:
             array = array[0, ...]
         if digits is None or not is_inexact(array.dtype):
@@ -79,5 +92,7 @@ def _parts(draw: st.DrawFn, case: Case) -> Case:
     ]
     strided = case.strided and draw(st.booleans())
     return case.but(
-        inputs=map_tensors(part, case.inputs), attrs=tuple(attrs), strided=strided
+        inputs=map_tensors(part, _cut(case, cuts).inputs),
+        attrs=tuple(attrs),
+        strided=strided,
     )
