@@ -2,17 +2,23 @@ PYTHON ?= python3
 BIN := .venv/bin
 PEERS := .venv-peers/bin
 CODE := codegen runtime generated tests examples benchmarks $(wildcard src/opwright/*.py)
+# Each importer with specs has its mappers generated, apart from the standard library.
+IMPORTERS := $(patsubst %/specs,%,$(wildcard runtime/importers/*/specs))
+mappers = $(foreach each,$(IMPORTERS),$(BIN)/opwright generate $(1) $(each)/specs/*.yaml \
+	--out $(each) --mappers opwright.$(subst /,.,$(each)) &&) true
 
 .PHONY: generate test check format test-peers bench clean
 
 generate: .venv/ready
 	$(BIN)/opwright generate
+	$(call mappers)
 
 test: .venv/ready
 	$(BIN)/pytest -q -n auto --dist loadgroup
 
 check: .venv/ready
 	$(BIN)/opwright generate --check
+	$(call mappers,--check)
 	$(BIN)/black --check --quiet $(CODE)
 	$(BIN)/ruff check $(CODE)
 	$(BIN)/mypy

@@ -48,10 +48,11 @@ class Project(NamedTuple):
     only: tuple[str, ...] = ()
     backend: str | None = None  # set in a package of kernels for imported ops
     dtypes: tuple[str, ...] = ()  # those that the backend is meant to serve
+    mappers: str | None = None  # the dotted name of `out`, if it is an importer
 
     @property
     def name(self) -> str:
-        return os.path.basename(os.path.abspath(self.out))
+        return self.mappers or os.path.basename(os.path.abspath(self.out))
 
     def folder_of(self, package: str) -> Path:
         return self.out.joinpath(*package.split("."))

@@ -36,6 +36,7 @@ def _settings(arguments: Namespace) -> Project:
         templates=templates,
         targets=(*settings.targets, *arguments.target),
         only=tuple(arguments.only) or settings.only,
+        mappers=arguments.mappers or settings.mappers,
     )
 
 
@@ -70,6 +71,12 @@ def _render(
     library: Library, settings: Project
 ) -> tuple[dict[str, str], dict[str, str]] | None:
     """The generated files and the scaffolds, unless a user's template fails."""
+    if settings.mappers:
+        from opwright.codegen.emit.mappers import mapper_files, unfit
+
+        if names := ", ".join(unfit(library)):
+            raise UsageError(f"a mapper is only a formula of imported ops: {names}")
+        return mapper_files(library), {}
     tensor_library = library.name if library.defines_tensor else project.STANDARD
     if not (settings.templates or settings.targets):
         return generated_files(library, tensor_library), scaffold_files(library)

@@ -46,6 +46,9 @@ def _parser() -> argparse.ArgumentParser:
     generate.add_argument(
         "--templates", type=Path, metavar="DIR", help="a folder of your own templates"
     )
+    generate.add_argument(
+        "--mappers", metavar="PACKAGE", help="write an importer's formulas, and no ops"
+    )
     dump = command("dump", "print the resolved model as JSON")
     takes_specs(dump)
     dump.add_argument(

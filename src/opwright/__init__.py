@@ -36,7 +36,8 @@ if TYPE_CHECKING:
     from opwright.runtime.graph.capturing import infer as infer
     from opwright.runtime.graph.nodes import ProgramError as ProgramError
     from opwright.runtime.graph.program import Program as Program
-    from opwright.runtime.graph.saving import load as load
+    from opwright.runtime.importers.formats import from_onnx as from_onnx
+    from opwright.runtime.importers.formats import load as load
     from opwright.runtime.transforms.derivatives import grad as grad
     from opwright.runtime.transforms.derivatives import jvp as jvp
     from opwright.runtime.transforms.derivatives import value_and_grad as value_and_grad
@@ -63,7 +64,7 @@ else:
         "runtime.graph.capturing": "capture infer",
         "runtime.graph.nodes": "ProgramError",
         "runtime.graph.program": "Program",
-        "runtime.graph.saving": "load",
+        "runtime.importers.formats": "from_onnx load",
         "runtime.transforms.derivatives": "grad jvp value_and_grad vjp",
         "runtime.transforms.jacobians": "hessian jacobian",
         "runtime.transforms.mapping": "vmap",
