@@ -1,0 +1,1 @@
+"""Programs from the model files of other systems."""
