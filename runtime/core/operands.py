@@ -40,7 +40,7 @@ def operands(op: Op, *values: Any) -> Any:
             key.append(value._meta.dtype_and_device)
         else:
             return _converted(op, values)
-    if op.view:  # its result could be written to, and with it the remembered tensor
+    if op.view or op.updates:  # a write could reach the remembered tensor
         return _converted(op, values)
     made = _constants.get(remembered := tuple(key))
     if made is None:

@@ -209,3 +209,15 @@ def test_an_entry_that_matches_a_standard_op_runs_as_it(tmp_path):
     assert x.grad.item() == 8
     with pytest.raises(NotImplementedError, match="kernels/exp.py"):
         lib.exp(x)
+
+
+def test_an_update_of_a_number_is_not_seen_by_the_next_call(tmp_path):
+    spec = """
+    - op: counted
+      args: (Tensor x, Tensor count)
+      output: Tensor(out), Tensor(count_out)
+      formula: {out: x + count, count_out: count + 1}
+      view: (count -> count_out)
+    """
+    counted = build(tmp_path, spec).counted
+    assert [counted(ow.tensor(1.0), 5.0)[0].item() for _ in range(3)] == [6, 6, 6]
