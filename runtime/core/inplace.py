@@ -106,7 +106,7 @@ def rebind(op: Op, target: Tensor, *attrs: Any) -> Tensor:
     writer = f"{op.qualified_name}_"
     if not isinstance(target, TensorBase):
         raise ArgumentError(f"{writer} needs a Tensor, not {type(target).__name__}")
-    leaf = fresh(target)._node if isinstance(target._node, Leaf) else None
+    leaf = target._node if isinstance(fresh(target)._node, Leaf) else None
     if leaf and recording():
         raise GradientError(
             f"{writer} cannot change a leaf that requires a gradient; do it under "

@@ -119,3 +119,12 @@ def test_overlapping_assignment():
     x = ow.tensor([1, 2, 3, 4])
     x[1:] = x[:-1]
     assert_array_equal(x, [1, 1, 2, 3])
+
+
+def test_a_view_changes_shape_after_a_recorded_write_to_its_base():
+    w = leaf([1.0, 2.0])
+    base = w * 1
+    tail = base[1:]
+    base *= w
+    tail.unsqueeze_(0).sum().backward()
+    assert (tail.tolist(), w.grad.tolist()) == ([[4]], [0, 4])
