@@ -65,6 +65,8 @@ def asarray(
 
 def from_dlpack(source: Any) -> Tensor:
     """A tensor that shares the memory of any object with `__dlpack__`."""
+    if isinstance(source, base.TensorBase):  # autodiff can go on watching our own
+        return source._concrete().detach()
     if not hasattr(source, "__dlpack__"):
         raise ArgumentError(f"{type(source).__name__} does not support DLPack")
     return asarray(np.from_dlpack(source))

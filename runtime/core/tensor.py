@@ -20,14 +20,9 @@ from opwright.runtime.core.errors import (
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape, TensorMeta
 from opwright.runtime.core.sizes import Dim
-from opwright.runtime.core.storage import (
-    Storage,
-    alias,
-    set_tensor_class,
-    storage_of,
-)
+from opwright.runtime.core.storage import Storage, set_tensor_class, storage_of
 from opwright.runtime.core.tape import Leaf, Node
-from opwright.runtime.core.views import View, fresh
+from opwright.runtime.core.views import View, detached, fresh
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -141,9 +136,7 @@ class TensorBase:
         """The same memory, outside the graph."""
         if fresh(self)._key is None or capturing():
             return std.stop_gradient(self)
-        detached = alias(self)
-        detached._node = None
-        return detached
+        return detached(self)
 
     def to(
         self: Any, device: str | None = None, dtype: DTypeLike | None = None

@@ -15,7 +15,7 @@ from opwright.runtime.core.errors import ArgumentError, GradientError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.sizes import surely
-from opwright.runtime.core.storage import Storage, mark_written, storage_of
+from opwright.runtime.core.storage import Storage, alias, mark_written, storage_of
 from opwright.runtime.core.tape import Leaf, grad_mode, recording
 from opwright.runtime.core.tracing import newest_trace
 
@@ -48,6 +48,20 @@ def fresh(tensor: Tensor) -> Tensor:
                 with grad_mode(bool(recorded)):
                     take_value(view, op.function(parent, *attrs))
     return tensor
+
+
+def detached(tensor: Tensor) -> Tensor:
+    """`tensor` with no history. A write to either still reaches the other."""
+    if tensor._view and _has_copies(storage_of(tensor)):
+        # Memory may not join it to its base, so it is the same view of that base.
+        steps = [each._view for each in _chain(tensor) if each._view]
+        result = detached(steps[-1][0])
+        for _, op, attrs, _ in reversed(steps):
+            result = op.function(result, *attrs)
+        return result
+    result = alias(tensor)
+    result._node = None
+    return result
 
 
 def take_value(target: Tensor, source: Tensor) -> None:

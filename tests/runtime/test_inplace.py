@@ -128,3 +128,20 @@ def test_a_view_changes_shape_after_a_recorded_write_to_its_base():
     base *= w
     tail.unsqueeze_(0).sum().backward()
     assert (tail.tolist(), w.grad.tolist()) == ([[4]], [0, 4])
+
+
+def test_detaching_a_view_that_had_to_copy_keeps_it_joined_to_its_base():
+    x = leaf([[1, 2], [3, 4]])
+    flat = x.T.reshape([4]).detach()
+    flat[1] = 0
+    assert x.tolist() == [[1, 2], [0, 4]] and not flat.requires_grad
+    with ow.no_grad():
+        x += 1
+    assert flat.tolist() == [2, 1, 3, 5]
+
+
+def test_a_write_through_our_own_dlpack_import_is_seen():
+    y = ow.exp(leaf([1.0]))
+    ow.from_dlpack(y).add_(1)
+    with pytest.raises(ow.GradientError, match="exp.*add_"):
+        y.sum().backward()
