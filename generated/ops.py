@@ -7922,7 +7922,7 @@ def resize(
         _kernel, _meta, _attrs = _defs.resize.shortcuts[
             x._key,
             _frozen(sizes),
-            _frozen(scale),
+            _exact(scale),
             mode,
             alignment,
         ]

@@ -125,6 +125,8 @@ def _fast_path(op: Op) -> FastPath:
                 f"_exact({attr.name})" if attr.keyed else f"{attr.name}.__class__"
             )
             passed.append(value)
+        elif attr.type in ("float[]", "Scalar[]"):
+            key.append(f"_exact({attr.name})")
         else:
             is_sequence = attr.type[-1] == "]" or attr.type == "IntArray"
             key.append(f"_frozen({attr.name})" if is_sequence else attr.name)

@@ -26,10 +26,12 @@ def frozen(value: Any) -> Any:
 
 
 def exact(number: Any) -> Any:
-    """A number as part of a plan's key. 1 and 1.0 differ there, as do 0.0 and -0.0."""
+    """Numbers as part of a plan's key. 1 and 1.0 differ there, as do 0.0 and -0.0."""
     kind = type(number)
     if (kind is float or kind is int) and number:
         return kind, number
+    if kind is list or kind is tuple:
+        return tuple(map(exact, number))
     return (kind, repr(number)) if kind in NUMBER_DTYPES else kind
 
 

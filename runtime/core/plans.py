@@ -88,6 +88,8 @@ def plan_key(op: Op, arguments: Values) -> Any:
         value = arguments[at]
         if attr.per_call:
             key.append(exact(value) if attr.keyed else value.__class__)
+        elif attr.type in ("float[]", "Scalar[]"):
+            key.append(exact(value))
         else:
             key.append(tuple(value) if type(value) is list else value)
         at += 1

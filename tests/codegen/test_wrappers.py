@@ -221,3 +221,16 @@ def test_an_update_of_a_number_is_not_seen_by_the_next_call(tmp_path):
     """
     counted = build(tmp_path, spec).counted
     assert [counted(ow.tensor(1.0), 5.0)[0].item() for _ in range(3)] == [6, 6, 6]
+
+
+def test_lists_of_equal_numbers_do_not_share_a_plan(tmp_path):
+    spec = """
+    - op: weighted
+      args: (Tensor x, Scalar[] weights, float[] divisors = {})
+      output: Tensor(out)
+      formula: x * weights[0] / divisors[0] if divisors else x * weights[0]
+    """
+    weighted, x = build(tmp_path, spec).weighted, ow.tensor(1)
+    for _ in range(12):
+        assert [weighted(x, [w]).dtype for w in (1, 1.0)] == ["int64", "float32"]
+        assert [weighted(x, [1], [d]).item() for d in (0.0, -0.0)] == [np.inf, -np.inf]
