@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from opwright.runtime.core.creation import asarray, tensor
-from opwright.runtime.core.dtypes import FLOAT64, NUMBER_DTYPES, DType, promote
+from opwright.runtime.core.dtypes import (
+    FLOAT64,
+    NUMBER_DTYPES,
+    DType,
+    is_inexact,
+    promote,
+    real,
+)
 from opwright.runtime.core.errors import ArgumentError, OpError
 from opwright.runtime.core.inference import blame, common_dtype
 from opwright.runtime.core.library import std
@@ -33,9 +42,8 @@ def operands(op: Op, *values: Any) -> Any:
     for value in values:
         kind = type(value)
         if kind is float or kind is int:
-            key += kind, value or str(
-                value
-            )  # 0.0 and -0.0 are equal; their texts differ
+            # 0.0 and -0.0 are equal; their texts differ.
+            key += kind, value or str(value)
         elif isinstance(value, TensorBase) and value._data is not None:
             key.append(value._meta.dtype_and_device)
         else:
@@ -72,6 +80,7 @@ def pair(op: Op, x: Any, y: Any) -> tuple[Tensor, Tensor]:
 
 def _converted(op: Op, values: Values) -> Values:
     try:
+        values = _with_every_digit(op, values)
         given = [_operand(p, value) for p, value in zip(op.inputs, values, strict=True)]
         if all(isinstance(each, TensorBase) for each in flatten(given)):
             return tuple(given)
@@ -79,6 +88,42 @@ def _converted(op: Op, values: Values) -> Values:
     except OpError as error:
         blame(error, op.qualified_name)
         raise
+
+
+def _peers(op: Op) -> Collection[str]:
+    """The inputs that are combined with each other."""
+    return op.dtype.common or [p.name for p in op.inputs if not p.dtypes]
+
+
+def _with_every_digit(op: Op, values: Values) -> Values:
+    """`values`, where no list or NumPy scalar will be rounded without need."""
+    if not any([isinstance(value, list | tuple | np.generic) for value in values]):
+        return values
+    peers = _peers(op)
+    pairs = list(zip(op.inputs, values, strict=True))
+    dtypes = {
+        real(each.dtype)
+        for p, value in pairs
+        if p.name in peers
+        for each in (value if p.is_list and type(value) in (list, tuple) else [value])
+        if isinstance(each, TensorBase | np.ndarray)
+    }
+
+    def kept(value: Any) -> Any:
+        if isinstance(value, np.generic) and not dtypes:
+            return np.asarray(value)  # it has no tensor to take a dtype from
+        if isinstance(value, list | tuple) and FLOAT64 in dtypes:
+            with suppress(OpError):  # `_single` says what is wrong
+                if is_inexact(dtype := asarray(value).dtype):
+                    return asarray(value, promote(dtype, FLOAT64))
+        return value
+
+    def each_kept(p: Input, value: Any) -> Any:
+        if not p.is_list:
+            return kept(value)
+        return list(map(kept, value)) if isinstance(value, list | tuple) else value
+
+    return tuple(each_kept(p, v) if p.name in peers else v for p, v in pairs)
 
 
 def _operand(p: Input, value: Any) -> Any:
@@ -113,7 +158,7 @@ def _with_numbers(op: Op, given: list[Any]) -> Values:
     """Give each number the dtype of the inputs that it will be combined with."""
     tensors = [each for each in flatten(given) if isinstance(each, TensorBase)]
     device = tensors[0].device if tensors else "cpu"
-    peers = op.dtype.common or [p.name for p in op.inputs if not p.dtypes]
+    peers = _peers(op)
     group = flatten(v for p, v in zip(op.inputs, given, strict=True) if p.name in peers)
     shared = common_dtype(op, [getattr(each, "dtype", each) for each in group])
 

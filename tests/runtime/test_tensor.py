@@ -267,3 +267,13 @@ def test_assignment_is_numpys(case, tracked):
     x[key] = ow.tensor(value, requires_grad=tracked)
     array[key] = value
     assert_array_equal(x, array)
+
+
+def test_lists_and_numpy_scalars_are_not_rounded_on_their_way_to_float64():
+    x = ow.tensor([0.1], "float64")
+    assert (x == [0.1]).item() and (x + (0.2,)).item() == 0.1 + 0.2
+    assert ow.concat([x, [0.2]]).tolist() == [0.1, 0.2]
+    assert (x * [0.1j]).item() == 0.1 * 0.1j
+    assert ow.sqrt(np.float64(2)).item() == 2**0.5
+    narrow = ow.tensor([0.1])
+    assert (narrow + [0.2]).dtype == (narrow + np.float64(0.2)).dtype == "float32"
