@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from opwright.runtime.core.attributes import coerce
 from opwright.runtime.core.capturing import arm, capturing
-from opwright.runtime.core.dtypes import NUMBER_DTYPES
+from opwright.runtime.core.dtypes import FLOAT16, FLOAT32, NUMBER_DTYPES, DType
 from opwright.runtime.core.errors import OpError, ShapeError, TraceError
 from opwright.runtime.core.formulas import metas_of
 from opwright.runtime.core.inference import blame, describe_call
@@ -16,7 +16,7 @@ from opwright.runtime.core.operands import operands
 from opwright.runtime.core.plans import execute, make_plan, plan_key, remember
 from opwright.runtime.core.sizes import Size, surely
 from opwright.runtime.core.tensor import TensorBase
-from opwright.runtime.core.tracing import ambient, flatten, newest_trace
+from opwright.runtime.core.tracing import ambient, flatten, map_tensors, newest_trace
 from opwright.runtime.core.views import link, write
 
 if TYPE_CHECKING:
@@ -65,6 +65,8 @@ def apply(op: Op, arguments: Values) -> Values:
         plan = None
     if plan is None or (op.takes_lists and tuple in map(type, inputs)):
         inputs = operands(op, *inputs)
+        if op.elementwise and not NUMBER_DTYPES.keys().isdisjoint(map(type, inputs)):
+            return _in_float32(op, inputs, given)
     try:
         attrs = (
             plan.attrs_for(op, given) if plan else tuple(map(coerce, op.attrs, given))
@@ -128,6 +130,21 @@ def _is_plain(value: Any) -> bool:
         return all(type(each) in NUMBER_DTYPES or type(each) is str for each in value)
     kind = type(value)
     return value is None or kind in NUMBER_DTYPES or kind in (str, type)
+
+
+def _in_float32(op: Op, inputs: Values, given: Values) -> Values:
+    """Apply `op` to `float16` tensors and a number out of their range; round once."""
+
+    def recast(values: Values, old: DType, new: DType) -> Values:
+        return map_tensors(
+            lambda x: (
+                x.to(dtype=new) if isinstance(x, TensorBase) and x.dtype == old else x
+            ),
+            values,
+        )
+
+    outputs = apply(op, recast(inputs, FLOAT16, FLOAT32) + given)
+    return recast(outputs, FLOAT32, FLOAT16)
 
 
 def _aligned(op: Op, inputs: Values, attrs: Values) -> Values:

@@ -27,6 +27,7 @@ _RANK = {kind: rank for rank, kind in enumerate(KINDS)}
 
 BOOL: Final = np.dtype("bool")
 INT64: Final = np.dtype("int64")
+FLOAT16: Final = np.dtype("float16")
 FLOAT32: Final = np.dtype("float32")
 FLOAT64: Final = np.dtype("float64")
 COMPLEX64: Final = np.dtype("complex64")

@@ -277,3 +277,29 @@ def test_lists_and_numpy_scalars_are_not_rounded_on_their_way_to_float64():
     assert ow.sqrt(np.float64(2)).item() == 2**0.5
     narrow = ow.tensor([0.1])
     assert (narrow + [0.2]).dtype == (narrow + np.float64(0.2)).dtype == "float32"
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x / 65536,
+        lambda x: 1e5 / x,
+        lambda x: x * 1e-7,
+        lambda x: x - 70000,
+    ],
+)
+def test_float16_takes_numbers_beyond_its_range(function):
+    data = np.array([256, 49152], "float16")
+    with np.errstate(over="ignore"):
+        expected = function(data.astype("float64")).astype("float16")
+    x = ow.tensor(data)
+    for run in function, function, ow.capture(function, x.meta), ow.vmap(function):
+        assert run(x).dtype == "float16" and run(x).tolist() == expected.tolist()
+
+
+def test_a_float16_loss_scale_keeps_its_gradient():
+    x = ow.tensor([1024], "float16", requires_grad=True)
+    y = x * 1
+    y /= 65536
+    y.backward([4096])
+    assert (y.item(), x.grad.item()) == (1 / 64, 1 / 16)
