@@ -18,7 +18,8 @@ def _list(item: Schema) -> Schema:
 
 
 def _mapping(value: Schema) -> Schema:
-    return {"type": "object", "additionalProperties": value}
+    merges: Schema = {"<<": {}}
+    return {"type": "object", "properties": merges, "additionalProperties": value}
 
 
 def _any_of(*forms: Schema) -> Schema:
