@@ -7,7 +7,7 @@ IMPORTERS := $(patsubst %/specs,%,$(wildcard runtime/importers/*/specs))
 mappers = $(foreach each,$(IMPORTERS),$(BIN)/opwright generate $(1) $(each)/specs/*.yaml \
 	--out $(each) --mappers opwright.$(subst /,.,$(each)) &&) true
 
-.PHONY: generate test check format test-peers bench clean
+.PHONY: generate test check format test-gpu test-peers bench clean
 
 generate: .venv/ready
 	$(BIN)/opwright generate
@@ -27,6 +27,11 @@ check: .venv/ready
 format: .venv/ready
 	$(BIN)/ruff check --fix --quiet --exit-zero $(filter-out generated,$(CODE))
 	$(BIN)/black --quiet $(filter-out generated,$(CODE))
+
+# It needs an NVIDIA GPU, its driver and the CUDA 12 toolkit.
+test-gpu: .venv/ready
+	$(BIN)/pytest -q tests/cuda --gpu
+	$(BIN)/opwright verify --backend cuda
 
 test-peers: .venv-peers/ready
 	$(PEERS)/pytest -q tests/peers

@@ -2074,7 +2074,9 @@
     dtype: int64
   accumulate: true
   kernel:
-    expr: x.argmax(axis if x.ndim else None)
+    let:
+      find: kernels.finder(xp, "argmax")
+    expr: find(x, axis if x.ndim else None)
     fresh: true
   method: false
   primitive: argmax_p
@@ -2099,7 +2101,8 @@
   kernel:
     let:
       along: None if flatten or not x.ndim else axis
-    expr: x.argmax(along, keepdims=keepdims)
+      find: kernels.finder(xp, "argmax")
+    expr: find(x, along, keepdims=keepdims)
     open_dtype: true
     fresh: true
   reference: >-
@@ -2295,7 +2298,8 @@
   kernel:
     let:
       along: None if flatten or not x.ndim else axis
-    expr: x.argmin(along, keepdims=keepdims)
+      find: kernels.finder(xp, "argmin")
+    expr: find(x, along, keepdims=keepdims)
     open_dtype: true
     fresh: true
   reference: >-
@@ -2417,7 +2421,7 @@
   check: rules.indexes(dtype, rules.length(x.shape, axis))
   formula:
     found: running_argmax(x, axis)
-    out: take_along_axis(x, found, axis)
+    out: rules.found_at(x, found, axis)
     indices: found.to(dtype=dtype)
   reference: references.records(x, axis, np.greater_equal)
 
@@ -2433,7 +2437,7 @@
   check: rules.indexes(dtype, rules.length(x.shape, axis))
   formula:
     found: running_argmax(rules.mirrored(x), axis)
-    out: take_along_axis(x, found, axis)
+    out: rules.found_at(x, found, axis)
     indices: found.to(dtype=dtype)
   reference: references.records(x, axis, np.less_equal)
 
@@ -4179,7 +4183,7 @@
     axis: axis_of(x)
   formula:
     indices: sort_order(x, axis, descending)
-    out: take_along_axis(x, indices, axis)
+    out: rules.found_at(x, indices, axis)
   reference: references.ranked(x, axis, descending)
 
 - op: top_order
@@ -4221,7 +4225,7 @@
     axis: axis_of(x)
   formula:
     indices: top_order(x, k, axis, largest)
-    out: take_along_axis(x, indices, axis)
+    out: rules.found_at(x, indices, axis)
   reference: references.ranked(x, axis, largest, k)
 
 - op: kthvalue
@@ -4251,7 +4255,7 @@
     values, order: argsort(stop_gradient(x), axis)
     starts: values != rules.delayed(values, axis, 0)
     ages: rules.positions(x, axis) - running_argmax(starts | (rules.positions(x, axis) == 0), axis)
-    out, indices: rules.chosen(x, take_along_axis(order, argmax(ages, axis, True), axis), axis, keepdim)
+    out, indices: rules.chosen(x, rules.found_at(order, argmax(ages, axis, True), axis), axis, keepdim)
   reference: references.most_frequent(x, axis, keepdim)
   samples:
     - { x: "np.array([[2, 1, 2, 1, 3], [0, 4, 4, 4, 0]])" }

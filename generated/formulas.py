@@ -131,6 +131,7 @@ from opwright.runtime.rules.shape import tiling as _rules_tiling
 from opwright.runtime.rules.shape import unsqueezed as _rules_unsqueezed
 from opwright.runtime.rules.sorting import chosen as _rules_chosen
 from opwright.runtime.rules.sorting import extent as _rules_extent
+from opwright.runtime.rules.sorting import found_at as _rules_found_at
 from opwright.runtime.rules.sorting import items as _rules_items
 from opwright.runtime.rules.sorting import merge_ranks as _rules_merge_ranks
 from opwright.runtime.rules.sorting import runs as _rules_runs
@@ -695,14 +696,14 @@ def squared_l2_norm_formula(x: Value) -> Value:
 
 def cummax_formula(x: Value, axis: Value, dtype: Value) -> Value:
     found = _ops.running_argmax(x, axis)
-    out = _ops.take_along_axis(x, found, axis)
+    out = _rules_found_at(x, found, axis)
     indices = found.to(dtype=dtype)
     return out, indices
 
 
 def cummin_formula(x: Value, axis: Value, dtype: Value) -> Value:
     found = _ops.running_argmax(_rules_mirrored(x), axis)
-    out = _ops.take_along_axis(x, found, axis)
+    out = _rules_found_at(x, found, axis)
     indices = found.to(dtype=dtype)
     return out, indices
 
@@ -1343,7 +1344,7 @@ def segment_pool_formula(x: Value, segment_ids: Value, pooltype: Value) -> Value
 
 def argsort_formula(x: Value, axis: Value, descending: Value, stable: Value) -> Value:
     indices = _ops.sort_order(x, axis, descending)
-    out = _ops.take_along_axis(x, indices, axis)
+    out = _rules_found_at(x, indices, axis)
     return out, indices
 
 
@@ -1363,7 +1364,7 @@ def topk_formula(
     sorted: Value,
 ) -> Value:
     indices = _ops.top_order(x, k, axis, largest)
-    out = _ops.take_along_axis(x, indices, axis)
+    out = _rules_found_at(x, indices, axis)
     return out, indices
 
 
@@ -1384,10 +1385,7 @@ def mode_formula(x: Value, axis: Value, keepdim: Value) -> Value:
         starts | (_rules_positions(x, axis) == 0), axis
     )
     return _rules_chosen(
-        x,
-        _ops.take_along_axis(order, _ops.argmax(ages, axis, True), axis),
-        axis,
-        keepdim,
+        x, _rules_found_at(order, _ops.argmax(ages, axis, True), axis), axis, keepdim
     )
 
 

@@ -86,6 +86,7 @@ from opwright.runtime.kernels.rearranging import (
     lower_triangle as _kernels_lower_triangle,
 )
 from opwright.runtime.kernels.rearranging import roller as _kernels_roller
+from opwright.runtime.kernels.reductions import finder as _kernels_finder
 from opwright.runtime.kernels.reductions import log_summer as _kernels_log_summer
 from opwright.runtime.kernels.reductions import normer as _kernels_normer
 from opwright.runtime.kernels.scans import record_finder as _kernels_record_finder
@@ -1033,8 +1034,10 @@ def prod_kernel(
 
 
 def first_max_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    find = _kernels_finder(xp, "argmax")
+
     def _run(x: Value) -> Value:
-        return x.argmax(axis if x.ndim else None)
+        return find(x, axis if x.ndim else None)
 
     return _run
 
@@ -1049,9 +1052,10 @@ def argmax_kernel(
     out: Value,
 ) -> Staged:
     along: Value = None if flatten or not x.ndim else axis
+    find = _kernels_finder(xp, "argmax")
 
     def _run(x: Value) -> Value:
-        return x.argmax(along, keepdims=keepdims)
+        return find(x, along, keepdims=keepdims)
 
     return _run
 
@@ -1128,9 +1132,10 @@ def argmin_kernel(
     out: Value,
 ) -> Staged:
     along: Value = None if flatten or not x.ndim else axis
+    find = _kernels_finder(xp, "argmin")
 
     def _run(x: Value) -> Value:
-        return x.argmin(along, keepdims=keepdims)
+        return find(x, along, keepdims=keepdims)
 
     return _run
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from opwright.runtime.compiler.layout import Access, Buffer, Ints
 from opwright.runtime.compiler.lazy import Lazy
-from opwright.runtime.core.backends import Array, backend_of
+from opwright.runtime.core.backends import Array, backend_of, copy_of
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.meta import meta_of
 from opwright.runtime.core.sizes import Condition
@@ -101,7 +101,8 @@ def node_runner(
         running.check(program, conditions, sizes)
         # Kernels are compiled for row-major results.
         return [
-            t._data if t._data.flags.c_contiguous else t._data.copy() for t in outputs
+            t._data if t._data.flags.c_contiguous else copy_of(t._data, t.device)
+            for t in outputs
         ]
 
     return run

@@ -11,6 +11,7 @@ import numpy as np
 
 from opwright.runtime.compiler.closures import all_hold, bindings_to
 from opwright.runtime.compiler.flat import Flat, flat_program
+from opwright.runtime.core.backends import store
 from opwright.runtime.core.sizes import Size
 from opwright.runtime.core.storage import mark_written, wrap
 from opwright.runtime.core.tape import recording
@@ -162,7 +163,7 @@ class Entry:
         for at, source in flat.donated.items():
             target = tensors[source]
             if results[at]._data is not target._data:
-                target._data[...] = results[at]._data
+                store(target._data, results[at]._data, target._meta.device)
             results[at] = target
         known = self._with_views(tensors, results)
         outputs = [known[value] for value in program.outputs]

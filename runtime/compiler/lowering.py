@@ -15,7 +15,7 @@ from opwright.runtime.compiler.layout import Buffer, Ints, leaves, load
 from opwright.runtime.compiler.lazy import Lazy
 from opwright.runtime.compiler.mappers import STANDARD
 from opwright.runtime.compiler.scalars import Unfusable
-from opwright.runtime.core.backends import Array
+from opwright.runtime.core.backends import Array, copy_of
 from opwright.runtime.core.dtypes import name_of, widened
 from opwright.runtime.core.errors import KernelError, OpError
 from opwright.runtime.core.inference import blame, resolve
@@ -160,7 +160,9 @@ class _Context:
                     tensor.shape, number, tensor.dtype
                 )
             else:
-                self.constants[self.define(value)] = tensor._data.copy()
+                self.constants[self.define(value)] = copy_of(
+                    tensor._data, tensor.device
+                )
         conditions, steps = program.schedule
         running.check(program, conditions, {})
         for step in steps:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import Context
 from importlib import import_module
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from opwright.runtime.core.errors import DeviceError
+from opwright.runtime.core.errors import DeviceError, DTypeError
 from opwright.runtime.core.library import forget_plans
 
 Array: TypeAlias = Any
@@ -33,15 +35,41 @@ class Backend(NamedTuple):
     scipy: str | None = None  # the module that kernels know as `xsp`
     runs_xp_kernels: bool = False  # whether `xp` is NumPy's interface in full
     kernels: str | None = None  # a module or package whose import registers them
+    devices: int | None = None  # how many there are, if that is known
+    current: Callable[[str], AbstractContextManager[Any]] | None = None  # selects one
+    copy_to: Callable[[Array, str], Array] | None = None  # between its own devices
+    # The same memory as an array of its own, and the number of the device.
+    from_dlpack: Callable[[Any], tuple[Array, int]] | None = None
+    lacks: tuple[str, ...] = ()  # the dtypes that its arrays cannot have
 
     def may_share_memory(self, a: Array, b: Array) -> bool:
-        overlaps = getattr(self.xp, "may_share_memory", None)
+        overlaps = type(a) is type(b) and getattr(self.xp, "may_share_memory", None)
         return a is b or bool(overlaps and overlaps(a, b))
 
+    def on(self, device: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        """`function`, made to allocate and compute on `device`."""
+        current = self.current
+        if current is None:
+            return function
 
-CPU = Backend("cpu", np, np.ndarray, lambda a, _: a, lambda a: a, "scipy", True)
+        def run(*arguments: Any, **options: Any) -> Any:
+            with current(device):
+                return function(*arguments, **options)
+
+        return run
+
+    def require(self, dtype: np.dtype[Any]) -> None:
+        if self.lacks and dtype.name in self.lacks:
+            raise DTypeError(f"the backend {self.name} has no {dtype}")
+
+
+CPU = Backend(
+    "cpu", np, np.ndarray, lambda a, _: a, lambda a: a, "scipy", True, devices=1
+)
 BACKENDS: dict[str, Backend] = {"cpu": CPU}
 ENTRY_POINTS = "opwright.backends"
+CUDA = "cuda"  # built in, but loaded only once it is named
+_ON_CUDA = 2, 13  # DLPack's numbers for a GPU's own memory, and for managed memory
 
 # Kernels run in a copy of this context, where NumPy's floating-point warnings are
 # off. That is far cheaper than `np.errstate`, and leaves the caller's setting alone.
@@ -82,13 +110,29 @@ def _offered() -> Any:
 
 def backend_names() -> list[str]:
     """The registered backends, then those that installed packages offer."""
-    return list(dict.fromkeys([*BACKENDS, *sorted(_offered().names)]))
+    names = [*BACKENDS, *sorted(_offered().names), *[CUDA] * _has_cuda_driver()]
+    return list(dict.fromkeys(names))
+
+
+def _has_cuda_driver() -> bool:
+    """Asking CuPy would take a second."""
+    import ctypes
+
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True
 
 
 def _load(device: str, name: str) -> Backend:
+    if name == CUDA:
+        built_in = import_module("opwright.runtime.cuda.backend").load()
+        register_backend(built_in, override=True)  # another thread may have been first
+        return BACKENDS[CUDA]
     offered = _offered()
     if name not in offered.names:
-        known = ", ".join(backend_names())
+        known = ", ".join(dict.fromkeys([*backend_names(), CUDA]))
         raise DeviceError(f"unknown device {device!r}; the backends are: {known}")
     source = offered[name]
     try:
@@ -114,8 +158,12 @@ def as_device(device: object) -> str:
         raise DeviceError(f"a device is a string such as 'cpu', not {device!r}")
     name, colon, number = device.partition(":")
     backend = backend_of(name)
-    if colon and (not number.isdecimal() or (backend is CPU and int(number))):
+    if colon and not number.isdecimal():
         raise DeviceError(f"unknown device {device!r}")
+    if colon and backend.devices is not None and int(number) >= backend.devices:
+        raise DeviceError(
+            f"unknown device {device!r}; the last is {name}:{backend.devices - 1}"
+        )
     return f"{name}:{int(number)}" if colon and int(number) else name
 
 
@@ -125,6 +173,41 @@ def to_host(value: Any) -> Any:
         if type(value) is backend.array_type:
             return backend.to_numpy(value)
     return value
+
+
+def transfer(array: Array, device: str) -> Array:
+    """An array of any backend on `device`, by way of the host only if need be."""
+    backend = backend_of(device)
+    if backend.copy_to and type(array) is backend.array_type:
+        return backend.copy_to(array, device)
+    return backend.from_numpy(to_host(array), device)
+
+
+def copy_of(array: Array, device: str) -> Array:
+    """A copy of an array on the device that holds it."""
+    if device == "cpu":
+        return array.copy()
+    return backend_of(device).on(device, array.copy)()
+
+
+def store(target: Array, value: Array, device: str) -> None:
+    """`target[...] = value`, on the device that holds both."""
+    if device == "cpu":
+        target[...] = value
+    else:
+        backend_of(device).on(device, target.__setitem__)(..., value)
+
+
+def on_gpu(source: Any) -> tuple[Array, str] | None:
+    """The memory of `source` as an array, and its device, if it lies on a GPU."""
+    locate = getattr(source, "__dlpack_device__", None)
+    if locate is None or type(source) is np.ndarray or locate()[0] not in _ON_CUDA:
+        return None
+    adopt = backend_of(CUDA).from_dlpack
+    if adopt is None:
+        raise DeviceError(f"the backend {CUDA} does not support DLPack")
+    array, number = adopt(source)
+    return array, as_device(f"{CUDA}:{number}")
 
 
 def scipy_for(xp: ArrayModule) -> Any:

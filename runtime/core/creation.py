@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from opwright.runtime.core import tensor as base
-from opwright.runtime.core.backends import Array, as_device, backend_of, quiet
+from opwright.runtime.core.backends import (
+    Array,
+    as_device,
+    backend_of,
+    on_gpu,
+    quiet,
+    transfer,
+)
 from opwright.runtime.core.dtypes import (
     COMPLEX64,
     COMPLEX128,
@@ -39,10 +46,18 @@ def tensor(
 
     Arrays keep their dtype. Python floats become `float32`.
     """
+    found: tuple[Array, str] | None
     if isinstance(data, base.TensorBase):
         device = device or data.device
-        data = data.numpy()
-    result = _from_host(_host_array(data, dtype, copy=True), device)
+        found = data._concrete()._data, data.device
+        if not backend_of(data.device).copy_to:
+            data, found = data.numpy(), None
+    else:
+        found = on_gpu(data)
+    if found:
+        result = _from_device(*found, dtype, device, copy=True)
+    else:
+        result = _from_host(_host_array(data, dtype, copy=True), device)
     if requires_grad:
         result.requires_grad = True
     return result
@@ -56,6 +71,8 @@ def asarray(
         given: Any = data
         converted: Tensor = given.to(device, dtype)
         return converted
+    if found := on_gpu(data):
+        return _from_device(*found, dtype, device, copy=False)
     array = _host_array(data, dtype, copy=None)
     result = _from_host(array, device)
     if result.device == "cpu" and not isinstance(data, list | tuple):
@@ -69,13 +86,37 @@ def from_dlpack(source: Any) -> Tensor:
         return source._concrete().detach()
     if not hasattr(source, "__dlpack__"):
         raise ArgumentError(f"{type(source).__name__} does not support DLPack")
+    if found := on_gpu(source):
+        return _from_device(*found, None, None, copy=False)
     return asarray(np.from_dlpack(source))
+
+
+def _from_device(
+    array: Array, home: str, dtype: DTypeLike | None, device: str | None, copy: bool
+) -> Tensor:
+    """`array` lies on the device `home`, and leaves it only for another `device`."""
+    wanted = as_dtype(array.dtype if dtype is None else dtype)
+    device = home if device is None else as_device(device)
+    if array.dtype.kind == "c" and kind_of(wanted) != "complex":
+        raise ArgumentError(f"{wanted} would lose the imaginary part")
+    if device != home:
+        array, copy = transfer(array, device), False
+    backend = backend_of(device)
+    backend.require(wanted)
+    convert = backend.on(device, array.astype)
+    data = quiet().run(convert, wanted, "C" if copy else "K", copy=copy)
+    result = wrap(data, meta_of(data.shape, wanted, device))
+    if data is array and device == home:
+        result._storage = Storage(foreign=True)
+    return result
 
 
 def _from_host(array: Array, device: str | None) -> Tensor:
     device = "cpu" if device is None else as_device(device)
     meta = meta_of(array.shape, array.dtype, device)
-    return wrap(backend_of(device).from_numpy(array, device), meta)
+    backend = backend_of(device)
+    backend.require(array.dtype)
+    return wrap(backend.from_numpy(array, device), meta)
 
 
 def _host_array(data: Any, dtype: DTypeLike | None, copy: bool | None) -> Array:

@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from types import CodeType
 from typing import Any
 
 import numpy as np
 
-from opwright.runtime.core.backends import CPU, Array, Backend, backend_of, to_host
+from opwright.runtime.core.backends import (
+    CPU,
+    Array,
+    Backend,
+    backend_of,
+    copy_of,
+    to_host,
+)
 from opwright.runtime.core.dtypes import is_half, kind_of, widened
 from opwright.runtime.core.errors import KernelError
 from opwright.runtime.core.inference import Resolved
@@ -57,8 +64,11 @@ class Launch:
         inputs, results = call.inputs, outputs
         if op.accumulate:
             inputs, results = map_tensors(_widen, inputs), map_tensors(_widen, outputs)
+        for meta in flatten(inputs + outputs) if backend.lacks else ():
+            backend.require(meta.dtype)
+        on_device = partial(backend.on, call.device)
         if kernel.stage:
-            run = kernel.stage(backend.xp, *inputs, *call.attrs, *results)
+            run = on_device(kernel.stage)(backend.xp, *inputs, *call.attrs, *results)
         else:
             run = _hand_written(op, kernel, backend, call.attrs, results)
         # Comparing a half or complex NaN can warn, and a cast can overflow.
@@ -68,7 +78,7 @@ class Launch:
         self.is_silent = kernel.silent and inputs == given and is_native
         if inputs != given:
             run = _casting(run, given, inputs)
-        self.unchecked = _pinning(run, op, kernel) if kernel.host else run
+        self.unchecked = on_device(_pinning(run, op, kernel) if kernel.host else run)
         self.attrs = call.attrs
         is_bare = (inputs, results) == (given, outputs) and not kernel.host
         takes_arrays = all(isinstance(meta, TensorMeta) for meta in given)
@@ -105,7 +115,7 @@ class Launch:
             return self.unchecked
         meta = self.outputs[0] if len(self.outputs) == 1 else None
         is_scalar = isinstance(meta, TensorMeta) and not meta.ndim
-        is_scalar = is_scalar and self.backend.runs_xp_kernels
+        is_scalar = is_scalar and self.backend is CPU
         if meta and is_scalar and self.kernel.fresh and not self.op.view:
             # NumPy hands back a scalar for a 0-d result; all it needs is an array.
             run, array, dtype = self.unchecked, self.backend.xp.array, meta.dtype
@@ -165,14 +175,18 @@ class Launch:
             or result.dtype is not meta.dtype
             or result.shape != meta.shape
         ):
-            result = _as_declared(name, result, meta, self.kernel.open_dtype)
+            declared = self.backend.on(meta.device, _as_declared)
+            result = declared(name, result, meta, self.kernel.open_dtype)
         if not self.op.view:
-            if getattr(result, "base", None) is None:
+            is_view = getattr(result, "base", None) is not None
+            # Only of NumPy's arrays is it known that every view has a base.
+            if not is_view and self.backend is CPU:
                 shared = id(result) in map(id, held)
             else:
                 overlaps = self.backend.may_share_memory
-                shared = not _is_plain(result) or any(overlaps(result, a) for a in held)
-            result = result.copy() if shared else result
+                shared = is_view and not _is_plain(result)
+                shared = shared or any(overlaps(result, a) for a in held)
+            result = copy_of(result, meta.device) if shared else result
             held.append(result)
         return result
 

@@ -82,7 +82,7 @@ def register_kernel(
     layout: str = ANY_LAYOUT,
     dtypes: Iterable[Any] = NAMES,
     tensors: Iterable[str] = (),
-    host: Iterable[str] = (),
+    host: Iterable[str] | None = None,
     open_dtype: bool = False,
     fresh: bool = False,
     override: bool = False,
@@ -98,8 +98,8 @@ def register_kernel(
     names = [dtypes] if isinstance(dtypes, str | type) else dtypes
     kinds = tuple(n if n in tuple(KINDS) else as_dtype(n).name for n in names)
     keys = [Key(backend, layout, n) for n in NAMES if n in expand_kinds(kinds)]
-    tensors, host = tuple(tensors), tuple(host)
-    for argument in (*tensors, *host):
+    tensors, pinned = tuple(tensors), tuple(host or ())
+    for argument in (*tensors, *pinned):
         if argument not in ops[0].arguments:
             raise KernelError(f"{ops[0].qualified_name} has no argument {argument!r}")
     declared = {kernel.name: kernel for kernel in ops[0].kernels}.get(variant)
@@ -119,7 +119,7 @@ def register_kernel(
             function=function,
             params=_params(ops[0], function, like.params),
             tensors=tensors or like.tensors,
-            host=host or like.host,
+            host=like.host if host is None else pinned,
             open_dtype=open_dtype or like.open_dtype,
             fresh=fresh,
         )

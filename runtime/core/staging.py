@@ -6,13 +6,16 @@ On small inputs most of a formula's time goes to the wrappers of the ops in it.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from opwright.runtime.core.backends import copy_of
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.formulas import run_formula
 from opwright.runtime.core.inference import Resolved
 from opwright.runtime.core.launch import Launcher
 from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.ranges import own_indices
 from opwright.runtime.core.tracing import Trace, Traced, map_tensors, traced
 
 if TYPE_CHECKING:
@@ -78,7 +81,8 @@ class _Staging(Trace):
         arguments = [self.spell(value) for value in inputs]
         arguments += [self.constant(attrs[at]) for at in op.per_call]
         outputs = map_tensors(self.variable, plan.outputs)
-        call = f"{self.constant(plan.run)}({', '.join(arguments)})"
+        run = plan.run if plan.call.device == "cpu" else own_indices.kept_for(plan.run)
+        call = f"{self.constant(run)}({', '.join(arguments)})"
         results = call if len(outputs) != 1 else f"{call},"
         self.lines.append(f"{self.targets(outputs)} = {results}")
         return outputs
@@ -111,4 +115,6 @@ class _Staging(Trace):
             return value._data.name
         if value._meta.size > MOST_ELEMENTS:
             raise _Unstageable
-        return f"{self.constant(value._data)}{'.copy()' * copies}"
+        if copies:
+            return f"{self.constant(partial(copy_of, value._data, value.device))}()"
+        return self.constant(value._data)

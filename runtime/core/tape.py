@@ -7,6 +7,7 @@ from contextlib import ContextDecorator
 from contextvars import ContextVar, Token
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
+from opwright.runtime.core.backends import copy_of
 from opwright.runtime.core.errors import GradientError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import TensorMeta
@@ -143,7 +144,7 @@ def keep(tensor: Tensor) -> Tensor:
     storage = tensor._storage
     if storage is None or not storage.foreign or tensor._key is None:
         return tensor
-    copy = wrap(tensor._data.copy(), tensor._meta)
+    copy = wrap(copy_of(tensor._data, tensor._meta.device), tensor._meta)
     copy._node = tensor._node
     return copy
 

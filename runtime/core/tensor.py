@@ -13,6 +13,7 @@ from opwright.runtime.core.capturing import capturing
 from opwright.runtime.core.dtypes import DType, DTypeLike, as_dtype, kind_of
 from opwright.runtime.core.errors import (
     ArgumentError,
+    DeviceError,
     DTypeError,
     GradientError,
     ShapeError,
@@ -176,12 +177,18 @@ class TensorBase:
         return self.numpy().tolist()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if self.device != "cpu":
+            raise DeviceError(
+                f"a tensor on {self.device} is not copied to the host unasked; call "
+                "numpy()"
+            )
         return np.array(self.numpy(), dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
         tensor = self._concrete()
         storage_of(tensor).foreign = True
-        return tensor._data.__dlpack__(**options)
+        export = backend_of(tensor.device).on(tensor.device, tensor._data.__dlpack__)
+        return export(**options)
 
     def __dlpack_device__(self) -> Any:
         return self._concrete()._data.__dlpack_device__()
@@ -201,7 +208,7 @@ class TensorBase:
         return map(self.__getitem__, range(len(self)))
 
     def __contains__(self: Any, value: Any) -> bool:
-        return bool(std.equal(self, value).numpy().any())
+        return bool(std.equal(self, value).any())
 
     def __bool__(self) -> bool:
         return bool(self.item())

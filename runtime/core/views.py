@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import ref
 
-from opwright.runtime.core.backends import backend_of
+from opwright.runtime.core.backends import backend_of, store
 from opwright.runtime.core.capturing import capturing
 from opwright.runtime.core.errors import ArgumentError, GradientError
 from opwright.runtime.core.library import std
@@ -91,7 +91,7 @@ def write(target: Tensor, value: Tensor, writer: str) -> None:
     graph = capturing()
     concrete = value._key and base._key and target._key and not graph
     if concrete and not tracked and not (storage.views and _has_copies(storage)):
-        target._data[...] = value._data
+        store(target._data, value._data, target._meta.device)
     else:
         if chain:
             value = _scattered(base, chain, value)
@@ -102,7 +102,7 @@ def write(target: Tensor, value: Tensor, writer: str) -> None:
             trace.adopt(base)
             take_value(base, value)
         else:
-            base._data[...] = value._data
+            store(base._data, value._data, base._meta.device)
             base._node = value._node if tracked else base._node
         for view in storage.live_views():
             if view._view:

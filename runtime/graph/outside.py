@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import ref
 
+from opwright.runtime.core.backends import CPU, Array, backend_of, copy_of
 from opwright.runtime.core.errors import TraceError
 from opwright.runtime.core.storage import alias, storage_of, tick, wrap
 from opwright.runtime.core.tracing import Trace
@@ -33,7 +34,17 @@ class Closed(NamedTuple):
         if not storage.foreign or self.tensor._key is None:
             return False
         # Other code can write to this memory unseen.
-        return self.tensor.numpy().tobytes() != self.snapshot.numpy().tobytes()
+        backend = backend_of(self.tensor.device)
+        if backend is CPU or not backend.runs_xp_kernels:
+            return self.tensor.numpy().tobytes() != self.snapshot.numpy().tobytes()
+        return bool(backend.on(self.tensor.device, self._differs)())
+
+    def _differs(self) -> Array:
+        """Compared on the device, so that only the answer comes to the host."""
+        now, then = (
+            t._data.ravel().view("uint8") for t in (self.tensor, self.snapshot)
+        )
+        return (now != then).any()
 
     @property
     def requires_grad(self) -> bool:
@@ -70,7 +81,8 @@ class Outside:
             snapshot = alias(tensor)
             snapshot._storage = None
         else:
-            data = tensor._data.copy() if self._copies else tensor._data
+            data = tensor._data
+            data = copy_of(data, tensor.device) if self._copies else data
             snapshot = wrap(data, tensor._meta)
         self.constants[value] = snapshot
         if not storage_of(tensor).literal:

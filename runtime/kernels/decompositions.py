@@ -26,6 +26,8 @@ def substituted(
         order = slice(None, None, 1 if upper else -1)
         out = solved(xp, triangle[..., order, order], y[..., order, :], shape)
         return xp.ascontiguousarray(out[..., order, :])
+    if xp is not np and not triangle.diagonal(0, -2, -1).all():  # cuBLAS would go on
+        raise np.linalg.LinAlgError("Singular matrix")
     solve, out = scipy_for(xp).linalg.solve_triangular, xp.empty(shape, x.dtype)
     x, y = xp.broadcast_to(triangle, (*shape[:-1], size)), xp.broadcast_to(y, shape)
     for at in np.ndindex(shape[:-2]):

@@ -9,16 +9,25 @@ import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.ranges import own_indices
 
 _FEW = 64  # below this many, Python finds the extremes of a list sooner than NumPy
 _MANY = 2048  # from this many on, one flat index beats an index for each axis
 
 
 def check_range(index: Array, least: int, size: int) -> bool:
-    """Refuse an index below `least`, or from `size` on. Returns whether one is negative."""
+    """Refuse an index below `least`, or from `size` on. Returns if one may be negative."""
     if not index.size:
         return False
-    if type(index) is np.ndarray and index.size < _FEW:
+    if type(index) is not np.ndarray:  # each answer from a GPU takes a wait
+        is_signed = index.dtype.kind == "i"
+        if own_indices.depth:
+            return is_signed and least < 0
+        is_outside = (index < least) | (index >= size) if is_signed else index >= size
+        if not is_outside.any():
+            return is_signed and least < 0
+        low, high = int(index.min()), int(index.max())
+    elif index.size < _FEW:
         values = index.ravel().tolist()
         low, high = min(values), max(values)
     elif index.itemsize == 8 and int(index.view("uint64").max()) < size:

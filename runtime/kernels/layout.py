@@ -14,7 +14,8 @@ from opwright.runtime.core.meta import Shape, TensorMeta
 
 def filled(xp: ArrayModule, shape: Shape, value: Any, dtype: DType) -> Array:
     out = xp.empty(shape, dtype)
-    out[...] = value
+    # Given a number, CuPy would store -0.0 as 0.0.
+    out[...] = value if xp is np else xp.asarray(value, dtype)
     return out
 
 

@@ -61,7 +61,7 @@ def maximum_finder(xp: ArrayModule, sweeps: Sweeps) -> Callable[[Array], Array]:
 
     def first_largest(windows: Array, positions: Array, _: Array) -> Array:
         if taps > min(count, 255):
-            tap = windows.argmax(1)
+            tap = xp.argmax(windows, 1)
         else:  # `argmax` is slow along a short axis
             hits = (windows == windows.max(1, keepdims=True)) | (windows != windows)
             ranks = xp.arange(taps, 0, -1).astype("uint8")[:, None]

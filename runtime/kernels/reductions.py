@@ -12,6 +12,12 @@ from opwright.runtime.core.dtypes import FLOAT32, FLOAT64
 from opwright.runtime.core.meta import TensorMeta
 
 
+def finder(xp: ArrayModule, name: str) -> Callable[..., Array]:
+    """`argmax` or `argmin`. NumPy's method is quicker; CuPy's may miss the first NaN."""
+    find: Callable[..., Array] = getattr(np.ndarray if xp is np else xp, name)
+    return find
+
+
 def log_summer(
     xp: ArrayModule, x: TensorMeta, axes: tuple[int, ...], out: TensorMeta
 ) -> Callable[[Array], Array]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from opwright.runtime.core.dtypes import FLOAT32, FLOAT64, INT64, DType, is_inexact
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape
+from opwright.runtime.core.ranges import own_indices
 from opwright.runtime.core.sizes import Dim, largest, surely
 
 if TYPE_CHECKING:
@@ -56,4 +57,6 @@ def runs_of_columns(starts: Tensor, lengths: Tensor, total: Dim) -> Tensor:
     """The rows and columns of `total` elements, of which each row has one run."""
     ends, turns = std.running_sum(lengths), std.iota([total], INT64, starts.device)
     rows = std.searchsorted(ends, turns, right=True)
-    return std.stack([rows, turns + std.index_get(starts + lengths - ends, [rows])])
+    with own_indices:
+        shifts = std.index_get(starts + lengths - ends, [rows])
+    return std.stack([rows, turns + shifts])

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from opwright.runtime.core.dtypes import INT64
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape
+from opwright.runtime.core.ranges import own_indices
 from opwright.runtime.core.sizes import Dim, require
 
 if TYPE_CHECKING:
@@ -62,7 +63,8 @@ def continued(x: Tensor, margins: Margins, mode: str) -> Tensor:
             at = std.minimum(std.maximum(at, 0), size - 1)
         else:
             at = at % size
-        x = std.index_select(x, at, axis)
+        with own_indices:
+            x = std.index_select(x, at, axis)
     return x
 
 

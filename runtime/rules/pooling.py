@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from opwright.runtime.core.errors import ArgumentError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape
+from opwright.runtime.core.ranges import own_indices
 from opwright.runtime.core.sizes import Dim, require, smallest, surely
 from opwright.runtime.rules.windows import (
     Sweep,
@@ -113,7 +114,8 @@ def _planes(x: Tensor) -> Tensor:
 def window_maxima(x: Tensor, pooling: Pooling) -> tuple[Tensor, Tensor]:
     """The maxima and their positions. Picking them out makes the gradient a scatter."""
     positions = std.window_argmax(x, *pooling[:4])
-    values = std.take_along_axis(_planes(x), _planes(positions), 2)
+    with own_indices:
+        values = std.take_along_axis(_planes(x), _planes(positions), 2)
     return std.reshape(values, positions.shape), positions
 
 
@@ -123,7 +125,8 @@ def window_means(x: Tensor, pooling: Pooling) -> Tensor:
         return std.mean(x, list(range(2, x.ndim)), True)
     if pooling.adaptive:
         positions, inside = tap_tables(sweeps, x.device)
-        parts = std.index_select(_planes(x), positions, 2)
+        with own_indices:
+            parts = std.index_select(_planes(x), positions, 2)
         totals = std.sum(std.where(inside, parts, 0), 2)
     else:
         images = std.reshape(x, (x.shape[0] * x.shape[1], 1, *x.shape[2:]))

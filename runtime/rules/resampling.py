@@ -12,6 +12,7 @@ from opwright.runtime.core.dtypes import INT64, real
 from opwright.runtime.core.errors import ArgumentError, TraceError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape
+from opwright.runtime.core.ranges import own_indices
 from opwright.runtime.core.sizes import Dim, largest, require, unknown
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.rules.windows import per_axis
@@ -93,12 +94,14 @@ def resized(
         if not is_linear and alignment != "origin":
             position = position + unit
         lower = position // (2 * unit)
-        near = std.index_select(x, std.minimum(lower, size - 1), at + 2)
+        with own_indices:
+            near = std.index_select(x, std.minimum(lower, size - 1), at + 2)
         if is_linear:
             rest = position - lower * (2 * unit)
             weight = std.cast(rest, real(x.dtype)) / (2 * unit)
             weight = std.reshape(weight, (new, *[1] * (len(old) - at - 1)))
-            far = std.index_select(x, std.minimum(lower + 1, size - 1), at + 2)
+            with own_indices:
+                far = std.index_select(x, std.minimum(lower + 1, size - 1), at + 2)
             # A neighbour of weight zero must not spread an infinity or a NaN.
             near = near * (1 - weight) + std.where(weight > 0, far, 0) * weight
         x = near
@@ -153,7 +156,8 @@ def sampled(
     for corner in itertools.product(*neighbours):
         indices, weights, found = zip(*corner, strict=True)
         inside = math.prod(found[1:], start=found[0])[..., None]
-        values = std.where(inside, std.index_get(pixels, [image, *indices]), 0)
+        with own_indices:
+            values = std.where(inside, std.index_get(pixels, [image, *indices]), 0)
         terms.append(values * math.prod(weights[1:], start=weights[0])[..., None])
     total = sum(terms[1:], terms[0])
     return std.transpose(total, (0, x.ndim - 1, *range(1, x.ndim - 1)))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from opwright.runtime.core.dtypes import FLOAT64, INT64, DType, is_inexact
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape
+from opwright.runtime.core.ranges import own_indices
 from opwright.runtime.core.roles import axis_of
 from opwright.runtime.core.sizes import Dim, require
 from opwright.runtime.rules.rearranging import in_front
@@ -19,10 +20,16 @@ if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
 
+def found_at(x: Tensor, index: Tensor, axis: int) -> Tensor:
+    """`take_along_axis`, for positions that were found along that axis."""
+    with own_indices:
+        return std.take_along_axis(x, index, axis)
+
+
 def chosen(x: Tensor, index: Tensor, axis: int, keepdim: bool) -> tuple[Tensor, Tensor]:
     """One element of x along an axis, and its position."""
     shape = reduced(x.shape, [axis], keepdim)
-    values = std.take_along_axis(x, index, axis)
+    values = found_at(x, index, axis)
     return std.reshape(values, shape), std.reshape(index, shape)
 
 
@@ -32,7 +39,7 @@ def merge_ranks(sequence: Tensor, values: Tensor, right: bool) -> Tensor:
     # The sort is stable, so what is joined first wins a tie.
     order = std.sort_order(std.concat([sequence, values][:: 1 if right else -1], -1))
     passed = std.running_sum(order < size if right else order >= count)
-    ranks = std.take_along_axis(passed, std.sort_order(order), -1)
+    ranks = found_at(passed, std.sort_order(order), -1)
     start = size if right else 0
     return std.strided_slice(ranks, -1, start, start + count, 1)
 

@@ -1,0 +1,34 @@
+"""Indices that a formula has made itself, and so knows to be in range.
+
+Checking an index on a GPU means waiting for it.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+
+class _OwnIndices(threading.local):
+    """`with own_indices:` promises that every index used inside is in range."""
+
+    depth = 0
+
+    def __enter__(self) -> None:
+        self.depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        self.depth -= 1
+
+    def kept_for(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """`function`, to be run later under the promise that holds now, if any."""
+
+        def run(*arguments: Any) -> Any:
+            with self:
+                return function(*arguments)
+
+        return run if self.depth else function
+
+
+own_indices = _OwnIndices()

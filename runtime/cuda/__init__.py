@@ -1,0 +1,1 @@
+"""The backend of the device `cuda`, on CuPy."""
