@@ -216,8 +216,7 @@ def test_the_committed_schema_and_keys_are_fresh():
 
 def mistakes(text):
     jsonschema.Draft7Validator.check_schema(schema())
-    # Editors read YAML 1.2, in which `y` and `on` are text, as they are to us.
-    document = yaml.load(text, yaml.CBaseLoader)
+    document = yaml.load(text, yaml.CSafeLoader)  # as editors do, it applies merge keys
     return [
         e.message for e in jsonschema.Draft7Validator(schema()).iter_errors(document)
     ]
