@@ -6,12 +6,12 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
+from opwright.runtime.core.dtypes import is_inexact
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.library import STANDARD, ops_of
 from opwright.runtime.core.tracing import flatten
 from opwright.runtime.verify import spec
 from opwright.runtime.verify.cases import arrays_of
-from opwright.runtime.verify.derivatives import has_gradient
 from opwright.runtime.verify.draw import draw
 from opwright.runtime.verify.outcomes import Unchecked
 from opwright.runtime.verify.references import check_reference
@@ -68,6 +68,37 @@ def compare(case, outputs):
                 same_results(case, got, case.outputs, "the CPU")
 
 
+def gradients(case):
+    """Of the sum of the squares of the results, for each inexact input."""
+    tensors = case.tensors()
+    inputs = [each for each in flatten(tensors) if each.meta.inexact]
+    for each in inputs:
+        each.requires_grad = True
+    outputs = [out for out in flatten(case.apply(tensors)) if out.requires_grad]
+    if outputs:
+        sum(abs(out * out).sum() for out in outputs).backward()
+    return arrays_of([each.grad for each in inputs if each.grad is not None])
+
+
+def compare_gradients(case, there):
+    try:
+        wanted = gradients(case)
+    except OpError as error:
+        with pytest.raises(type(error)):
+            gradients(there)
+        return
+    for mine, theirs in zip(gradients(there), wanted, strict=True):
+        assert (mine.shape, mine.dtype) == (theirs.shape, theirs.dtype)
+        if not case.op.random:
+            np.testing.assert_allclose(mine, theirs, rtol=1e-7, atol=1e-9)
+
+
+def is_double(case):
+    arrays = flatten(case.inputs + case.outputs)
+    dtypes = {array.dtype.name for array in arrays if is_inexact(array.dtype)}
+    return dtypes and dtypes <= {"float64", "complex128"}
+
+
 @pytest.mark.parametrize("name", OPS)
 def test_runs_as_on_the_cpu(name, gpu, machine):
     compared = waits = 0
@@ -87,43 +118,11 @@ def test_runs_as_on_the_cpu(name, gpu, machine):
         else:
             assert any(attr.type == "Place" for attr in case.op.attrs)
         compare(case, outputs)
+        if case.kind == "ordinary" and is_double(case) and not case.op.forward:
+            compare_gradients(case, there)
         compared += 1
     assert compared
     assert bool(waits) == (name in MAY_WAIT)
-
-
-def gradients(case):
-    """Of the sum of the squares of the results, for each inexact input."""
-    tensors = case.tensors()
-    inputs = [each for each in flatten(tensors) if each.meta.inexact]
-    for each in inputs:
-        each.requires_grad = True
-    outputs = [out for out in flatten(case.apply(tensors)) if out.requires_grad]
-    if outputs:
-        sum(abs(out * out).sum() for out in outputs).backward()
-    return arrays_of([each.grad for each in inputs if each.grad is not None])
-
-
-@pytest.mark.parametrize(
-    "name", [name for name in OPS if has_gradient(OPS[name]) and not OPS[name].forward]
-)
-def test_gradients_as_on_the_cpu(name, gpu):
-    compared = 0
-    for case in draw(OPS[name], "cpu", 0, ordinary=True).cases:
-        if case.error or case.dtype.name not in ("float64", "complex128"):
-            continue
-        try:
-            wanted = gradients(case)
-        except OpError as error:
-            with pytest.raises(type(error)):
-                gradients(moved(case, gpu))
-            continue
-        for mine, theirs in zip(gradients(moved(case, gpu)), wanted, strict=True):
-            assert (mine.shape, mine.dtype) == (theirs.shape, theirs.dtype)
-            if not case.op.random:
-                np.testing.assert_allclose(mine, theirs, rtol=1e-7, atol=1e-9)
-            compared += 1
-    assert compared
 
 
 def test_the_ops_that_may_wait_exist():
