@@ -48,127 +48,6 @@ __all__ = [
     "sqrt_",
     "tanh",
     "tanh_",
-    "conj",
-    "real",
-    "equal",
-    "equal_",
-    "not_equal",
-    "not_equal_",
-    "less_than",
-    "less_than_",
-    "less_equal",
-    "less_equal_",
-    "greater_than",
-    "greater_than_",
-    "greater_equal",
-    "greater_equal_",
-    "bitwise_and",
-    "bitwise_and_",
-    "bitwise_or",
-    "bitwise_or_",
-    "bitwise_xor",
-    "bitwise_xor_",
-    "bitwise_not",
-    "bitwise_not_",
-    "where",
-    "where_",
-    "relu",
-    "relu_",
-    "softmax",
-    "softmax_",
-    "log_softmax",
-    "sum",
-    "mean",
-    "max",
-    "full",
-    "full_like",
-    "zeros_like",
-    "iota",
-    "assign",
-    "assign_",
-    "stop_gradient",
-    "cast",
-    "cast_",
-    "copy_to",
-    "reshape",
-    "reshape_",
-    "transpose",
-    "transpose_",
-    "squeeze",
-    "squeeze_",
-    "unsqueeze",
-    "unsqueeze_",
-    "expand",
-    "tile",
-    "concat",
-    "split",
-    "strided_slice",
-    "slice",
-    "select",
-    "slice_scatter",
-    "index_get",
-    "index_set",
-    "index_put",
-    "index_put_",
-    "nonzero",
-    "matmul",
-    "straight_through",
-    "windows",
-    "overlap_add",
-    "unfold",
-    "fold",
-    "convolution",
-    "convolution_input",
-    "convolution_filter",
-    "conv2d",
-    "depthwise_conv2d",
-    "conv3d",
-    "conv2d_transpose",
-    "window_argmax",
-    "pool2d",
-    "pool3d",
-    "max_pool2d_with_index",
-    "batch_norm",
-    "layer_norm",
-    "group_norm",
-    "instance_norm",
-    "rms_normalize",
-    "rotary_embedding",
-    "scaled_dot_product_attention",
-    "resize",
-    "bilinear_interp",
-    "nearest_interp",
-    "affine_grid",
-    "grid_sample",
-    "addmm",
-    "addmm_",
-    "bmm",
-    "mv",
-    "dot",
-    "cross",
-    "kron",
-    "trace",
-    "multi_dot",
-    "matrix_power",
-    "einsum",
-    "inverse",
-    "solve_columns",
-    "solve",
-    "triangular_solve",
-    "cholesky",
-    "cholesky_solve",
-    "det",
-    "cofactor",
-    "slogdet",
-    "eigh",
-    "eigvalsh",
-    "qr",
-    "qr_factors",
-    "svd",
-    "svdvals",
-    "fft_c2c",
-    "fft_r2c",
-    "fft_c2r",
     "sin",
     "sin_",
     "cos",
@@ -235,6 +114,8 @@ __all__ = [
     "lerp_",
     "add_n",
     "angle",
+    "conj",
+    "real",
     "imag",
     "complex",
     "as_complex",
@@ -259,6 +140,28 @@ __all__ = [
     "i1",
     "i0e",
     "i1e",
+    "equal",
+    "equal_",
+    "not_equal",
+    "not_equal_",
+    "less_than",
+    "less_than_",
+    "less_equal",
+    "less_equal_",
+    "greater_than",
+    "greater_than_",
+    "greater_equal",
+    "greater_equal_",
+    "bitwise_and",
+    "bitwise_and_",
+    "bitwise_or",
+    "bitwise_or_",
+    "bitwise_xor",
+    "bitwise_xor_",
+    "bitwise_not",
+    "bitwise_not_",
+    "where",
+    "where_",
     "isnan",
     "isinf",
     "isfinite",
@@ -277,6 +180,11 @@ __all__ = [
     "isclose",
     "allclose",
     "equal_all",
+    "relu",
+    "relu_",
+    "softmax",
+    "softmax_",
+    "log_softmax",
     "sigmoid",
     "sigmoid_",
     "gelu",
@@ -306,24 +214,9 @@ __all__ = [
     "stanh",
     "tanh_shrink",
     "maxout",
-    "bce_loss",
-    "bce_loss_",
-    "log_loss",
-    "sigmoid_cross_entropy_with_logits",
-    "sigmoid_cross_entropy_with_logits_",
-    "huber_loss",
-    "kldiv_loss",
-    "label_smooth",
-    "nll_loss",
-    "cross_entropy_with_softmax",
-    "cross_entropy_with_softmax_",
-    "clip_by_norm",
-    "sgd_",
-    "momentum_",
-    "adagrad_",
-    "rmsprop_",
-    "adam_",
-    "adamw_",
+    "sum",
+    "mean",
+    "max",
     "min",
     "any",
     "all",
@@ -354,6 +247,16 @@ __all__ = [
     "cummax",
     "cummin",
     "logcumsumexp",
+    "full",
+    "full_like",
+    "zeros_like",
+    "iota",
+    "assign",
+    "assign_",
+    "stop_gradient",
+    "cast",
+    "cast_",
+    "copy_to",
     "zeros",
     "ones",
     "ones_like",
@@ -371,6 +274,7 @@ __all__ = [
     "tril_indices",
     "triu_indices",
     "checked",
+    "straight_through",
     "uniform",
     "gaussian",
     "randint",
@@ -380,6 +284,22 @@ __all__ = [
     "multinomial",
     "dropout",
     "gumbel_softmax",
+    "reshape",
+    "reshape_",
+    "transpose",
+    "transpose_",
+    "squeeze",
+    "squeeze_",
+    "unsqueeze",
+    "unsqueeze_",
+    "expand",
+    "tile",
+    "concat",
+    "split",
+    "strided_slice",
+    "slice",
+    "select",
+    "slice_scatter",
     "stack",
     "flatten",
     "flatten_",
@@ -403,6 +323,11 @@ __all__ = [
     "split_with_num",
     "unstack",
     "unbind",
+    "index_get",
+    "index_set",
+    "index_put",
+    "index_put_",
+    "nonzero",
     "index_select",
     "index_add",
     "index_add_",
@@ -435,6 +360,81 @@ __all__ = [
     "unique_consecutive",
     "bincount",
     "histogram",
+    "matmul",
+    "addmm",
+    "addmm_",
+    "bmm",
+    "mv",
+    "dot",
+    "cross",
+    "kron",
+    "trace",
+    "multi_dot",
+    "matrix_power",
+    "einsum",
+    "inverse",
+    "solve_columns",
+    "solve",
+    "triangular_solve",
+    "cholesky",
+    "cholesky_solve",
+    "det",
+    "cofactor",
+    "slogdet",
+    "eigh",
+    "eigvalsh",
+    "qr",
+    "qr_factors",
+    "svd",
+    "svdvals",
+    "fft_c2c",
+    "fft_r2c",
+    "fft_c2r",
+    "windows",
+    "add_windows",
+    "unfold",
+    "fold",
+    "convolution",
+    "convolution_input",
+    "convolution_filter",
+    "conv2d",
+    "depthwise_conv2d",
+    "conv3d",
+    "conv2d_transpose",
+    "window_argmax",
+    "pool2d",
+    "pool3d",
+    "max_pool2d_with_index",
+    "batch_norm",
+    "layer_norm",
+    "group_norm",
+    "instance_norm",
+    "rms_normalize",
+    "rotary_embedding",
+    "scaled_dot_product_attention",
+    "resize",
+    "bilinear_interp",
+    "nearest_interp",
+    "affine_grid",
+    "grid_sample",
+    "bce_loss",
+    "bce_loss_",
+    "log_loss",
+    "sigmoid_cross_entropy_with_logits",
+    "sigmoid_cross_entropy_with_logits_",
+    "huber_loss",
+    "kldiv_loss",
+    "label_smooth",
+    "nll_loss",
+    "cross_entropy_with_softmax",
+    "cross_entropy_with_softmax_",
+    "clip_by_norm",
+    "sgd_",
+    "momentum_",
+    "adagrad_",
+    "rmsprop_",
+    "adam_",
+    "adamw_",
 ]
 
 
@@ -848,2691 +848,6 @@ def tanh(x: Operand) -> Tensor:
 def tanh_(x: Tensor) -> Tensor:
     """`tanh`, with the result stored in `x`."""
     return _overwrite(_defs.tanh, x)
-
-
-def conj(x: Operand) -> Tensor:
-    """The complex conjugate of x; a copy if x is real."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.conj, x)
-    try:
-        _kernel, _meta, _attrs = _defs.conj.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.conj.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.conj, x)
-
-
-def real(x: Operand) -> Tensor:
-    """The real part of x."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.real, x)
-    try:
-        _kernel, _meta, _attrs = _defs.real.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.real.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.real, x)
-
-
-def equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
-    """Whether x equals y."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.equal, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.equal.shortcuts[x._key, y._key, axis]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.equal, x, y, axis)
-
-
-def equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
-    """`equal`, with the result stored in `x`."""
-    return _overwrite(_defs.equal, x, y, axis)
-
-
-def not_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
-    """Whether x differs from y."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.not_equal, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.not_equal.shortcuts[x._key, y._key, axis]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.not_equal, x, y, axis)
-
-
-def not_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
-    """`not_equal`, with the result stored in `x`."""
-    return _overwrite(_defs.not_equal, x, y, axis)
-
-
-def less_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
-    """Whether x is less than y."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.less_than, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.less_than.shortcuts[x._key, y._key, axis]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.less_than, x, y, axis)
-
-
-def less_than_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
-    """`less_than`, with the result stored in `x`."""
-    return _overwrite(_defs.less_than, x, y, axis)
-
-
-def less_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
-    """Whether x is at most y."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.less_equal, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.less_equal.shortcuts[x._key, y._key, axis]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.less_equal, x, y, axis)
-
-
-def less_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
-    """`less_equal`, with the result stored in `x`."""
-    return _overwrite(_defs.less_equal, x, y, axis)
-
-
-def greater_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
-    """Whether x is greater than y."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.greater_than, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.greater_than.shortcuts[x._key, y._key, axis]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.greater_than, x, y, axis)
-
-
-def greater_than_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
-    """`greater_than`, with the result stored in `x`."""
-    return _overwrite(_defs.greater_than, x, y, axis)
-
-
-def greater_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
-    """Whether x is at least y."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.greater_equal, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.greater_equal.shortcuts[x._key, y._key, axis]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.greater_equal, x, y, axis)
-
-
-def greater_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
-    """`greater_equal`, with the result stored in `x`."""
-    return _overwrite(_defs.greater_equal, x, y, axis)
-
-
-def bitwise_and(x: Operand, y: Operand) -> Tensor:
-    """The bitwise and of x and y."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.bitwise_and, x, y)
-    try:
-        if x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.bitwise_and.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.bitwise_and, x, y)
-
-
-def bitwise_and_(x: Tensor, y: Operand) -> Tensor:
-    """`bitwise_and`, with the result stored in `x`."""
-    return _overwrite(_defs.bitwise_and, x, y)
-
-
-def bitwise_or(x: Operand, y: Operand) -> Tensor:
-    """The bitwise or of x and y."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.bitwise_or, x, y)
-    try:
-        if x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.bitwise_or.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.bitwise_or, x, y)
-
-
-def bitwise_or_(x: Tensor, y: Operand) -> Tensor:
-    """`bitwise_or`, with the result stored in `x`."""
-    return _overwrite(_defs.bitwise_or, x, y)
-
-
-def bitwise_xor(x: Operand, y: Operand) -> Tensor:
-    """The bitwise xor of x and y."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.bitwise_xor, x, y)
-    try:
-        if x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.bitwise_xor.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.bitwise_xor, x, y)
-
-
-def bitwise_xor_(x: Tensor, y: Operand) -> Tensor:
-    """`bitwise_xor`, with the result stored in `x`."""
-    return _overwrite(_defs.bitwise_xor, x, y)
-
-
-def bitwise_not(x: Operand) -> Tensor:
-    """Each bit of x, inverted."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.bitwise_not, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.bitwise_not.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.bitwise_not, x)
-
-
-def bitwise_not_(x: Tensor) -> Tensor:
-    """`bitwise_not`, with the result stored in `x`."""
-    return _overwrite(_defs.bitwise_not, x)
-
-
-def where(condition: Operand, x: Operand, y: Operand) -> Tensor:
-    """x where the condition holds, and y elsewhere."""
-    if (
-        not isinstance(condition, Tensor)
-        or not isinstance(x, Tensor)
-        or not isinstance(y, Tensor)
-    ):
-        condition, x, y = _operands(_defs.where, condition, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.where.shortcuts[condition._key, x._key, y._key]
-        _data = _kernel(condition._data, x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node or y._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.where.wiring(
-                    (None, x._node, y._node),
-                    condition,
-                    x,
-                    y,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.where, condition, x, y)
-
-
-def where_(condition: Operand, x: Tensor, y: Operand) -> Tensor:
-    """`where`, with the result stored in `x`."""
-    return _overwrite(_defs.where, condition, x, y)
-
-
-def relu(x: Operand) -> Tensor:
-    """x where it is positive, and zero elsewhere. Its gradient at zero is zero."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.relu, x)
-    try:
-        _kernel, _meta, _attrs = _defs.relu.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.relu.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.relu, x)
-
-
-def relu_(x: Tensor) -> Tensor:
-    """`relu`, with the result stored in `x`."""
-    return _overwrite(_defs.relu, x)
-
-
-def softmax(x: Operand, axis: int = -1) -> Tensor:
-    """The exponentials of x, scaled to sum to one along an axis."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.softmax, x)
-    try:
-        _kernel, _meta, _attrs = _defs.softmax.shortcuts[x._key, axis]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.softmax.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.softmax, x, axis)
-
-
-def softmax_(x: Tensor, axis: int = -1) -> Tensor:
-    """`softmax`, with the result stored in `x`."""
-    return _overwrite(_defs.softmax, x, axis)
-
-
-def log_softmax(x: Operand, axis: int = -1) -> Tensor:
-    """The logarithm of `softmax`, computed without underflow."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.log_softmax, x)
-    try:
-        _kernel, _meta, _attrs = _defs.log_softmax.shortcuts[x._key, axis]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.log_softmax.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.log_softmax, x, axis)
-
-
-def sum(
-    x: Operand,
-    axis: IntArray | None = (),
-    dtype: DTypeLike | None = None,
-    keepdim: bool = False,
-) -> Tensor:
-    """The sum over some axes, or over all. Booleans and integers are summed as `int64`
-    unless `dtype` says otherwise.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.sum, x)
-    try:
-        _kernel, _meta, _attrs = _defs.sum.shortcuts[
-            x._key,
-            _frozen(axis),
-            dtype,
-            keepdim,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.sum.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.sum, x, axis, dtype, keepdim)
-
-
-def mean(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
-    """The mean over some axes, or over all. The mean of no elements is NaN."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.mean, x)
-    try:
-        _kernel, _meta, _attrs = _defs.mean.shortcuts[x._key, _frozen(axis), keepdim]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.mean.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.mean, x, axis, keepdim)
-
-
-def max(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
-    """The largest element over some axes, or over all; NaN if one is NaN. Tied elements
-    share the gradient equally, where Paddle gives each the whole.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.max, x)
-    try:
-        _kernel, _meta, _attrs = _defs.max.shortcuts[x._key, _frozen(axis), keepdim]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.max.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.max, x, axis, keepdim)
-
-
-def full(
-    shape: IntArray,
-    value: Scalar,
-    dtype: DTypeLike | None = "float32",
-    place: str | None = "cpu",
-) -> Tensor:
-    """A tensor in which every element is `value`."""
-    try:
-        _kernel, _meta, _attrs = _defs.full.shortcuts[
-            _frozen(shape),
-            value.__class__,
-            dtype,
-            place,
-        ]
-        _data = _kernel(value)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.full, shape, value, dtype, place)
-
-
-def full_like(
-    x: Operand,
-    value: Scalar,
-    dtype: DTypeLike | None = None,
-    place: str | None = None,
-) -> Tensor:
-    """A tensor of the shape of x in which every element is `value`."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.full_like, x)
-    try:
-        _kernel, _meta, _attrs = _defs.full_like.shortcuts[
-            x._key,
-            _exact(value),
-            dtype,
-            place,
-        ]
-        _data = _kernel(x._data, value)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.full_like, x, value, dtype, place)
-
-
-def zeros_like(
-    x: Operand,
-    dtype: DTypeLike | None = None,
-    place: str | None = None,
-) -> Tensor:
-    """Zeros in the shape of x."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.zeros_like, x)
-    try:
-        _kernel, _meta, _attrs = _defs.zeros_like.shortcuts[x._key, dtype, place]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.zeros_like, x, dtype, place)
-
-
-def iota(
-    shape: IntArray,
-    dtype: DTypeLike | None = "int64",
-    place: str | None = "cpu",
-) -> Tensor:
-    """The position of each element in row-major order, from zero."""
-    try:
-        _kernel, _meta, _attrs = _defs.iota.shortcuts[_frozen(shape), dtype, place]
-        _data = _kernel()
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.iota, shape, dtype, place)
-
-
-def assign(x: Operand) -> Tensor:
-    """A copy of x."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.assign, x)
-    try:
-        _kernel, _meta, _attrs = _defs.assign.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.assign.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.assign, x)
-
-
-def assign_(x: Tensor) -> Tensor:
-    """`assign`, with the result stored in `x`."""
-    return _overwrite(_defs.assign, x)
-
-
-def stop_gradient(x: Operand) -> Tensor:
-    """A view of x through which no gradient flows."""
-    return _call(_defs.stop_gradient, x)
-
-
-def cast(x: Operand, dtype: DTypeLike | None) -> Tensor:
-    """x as another dtype. Floats become integers by rounding toward zero, and complex
-    numbers become real by losing their imaginary part.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.cast, x)
-    try:
-        _kernel, _meta, _attrs = _defs.cast.shortcuts[x._key, dtype]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.cast.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.cast, x, dtype)
-
-
-def cast_(x: Tensor, dtype: DTypeLike | None) -> Tensor:
-    """`cast`, with the result stored in `x`."""
-    return _rebind(_defs.cast, x, dtype)
-
-
-def copy_to(x: Operand, place: str | None, blocking: bool = True) -> Tensor:
-    """A copy of x on another device. The copy is complete on return, so `blocking` must
-    be true.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.copy_to, x)
-    try:
-        _kernel, _meta, _attrs = _defs.copy_to.shortcuts[x._key, place, blocking]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.copy_to.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.copy_to, x, place, blocking)
-
-
-def reshape(x: Operand, shape: IntArray) -> Tensor:
-    """A view of x in another shape. One size may be -1, and is then inferred; 0 keeps
-    the size that x has on that axis, unless x is empty.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.reshape, x)
-    try:
-        _kernel, _meta, _attrs = _defs.reshape.shortcuts[x._key, _frozen(shape)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        _link(_out, x, _defs.reshape, _attrs)
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.reshape.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.reshape, x, shape)
-
-
-def reshape_(x: Tensor, shape: IntArray) -> Tensor:
-    """`reshape`, with the result stored in `x`."""
-    return _rebind(_defs.reshape, x, shape)
-
-
-def transpose(x: Operand, perm: IntArray) -> Tensor:
-    """A view of x whose axis i is the axis `perm[i]` of x."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.transpose, x)
-    try:
-        _kernel, _meta, _attrs = _defs.transpose.shortcuts[x._key, _frozen(perm)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        _link(_out, x, _defs.transpose, _attrs)
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.transpose.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.transpose, x, perm)
-
-
-def transpose_(x: Tensor, perm: IntArray) -> Tensor:
-    """`transpose`, with the result stored in `x`."""
-    return _rebind(_defs.transpose, x, perm)
-
-
-def squeeze(x: Operand, axis: IntArray | None = ()) -> Tensor:
-    """A view of x without those of the given axes, or of all, that have size one."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.squeeze, x)
-    try:
-        _kernel, _meta, _attrs = _defs.squeeze.shortcuts[x._key, _frozen(axis)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        _link(_out, x, _defs.squeeze, _attrs)
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.squeeze.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.squeeze, x, axis)
-
-
-def squeeze_(x: Tensor, axis: IntArray | None = ()) -> Tensor:
-    """`squeeze`, with the result stored in `x`."""
-    return _rebind(_defs.squeeze, x, axis)
-
-
-def unsqueeze(x: Operand, axis: IntArray | None = ()) -> Tensor:
-    """A view of x with axes of size one added, each after the one before it."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.unsqueeze, x)
-    try:
-        _kernel, _meta, _attrs = _defs.unsqueeze.shortcuts[x._key, _frozen(axis)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        _link(_out, x, _defs.unsqueeze, _attrs)
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.unsqueeze.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.unsqueeze, x, axis)
-
-
-def unsqueeze_(x: Tensor, axis: IntArray | None = ()) -> Tensor:
-    """`unsqueeze`, with the result stored in `x`."""
-    return _rebind(_defs.unsqueeze, x, axis)
-
-
-def expand(x: Operand, shape: IntArray | None = ()) -> Tensor:
-    """A view of x broadcast to a shape, in which -1 keeps a size. Its elements share
-    memory, so it cannot be changed in place.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.expand, x)
-    try:
-        _kernel, _meta, _attrs = _defs.expand.shortcuts[x._key, _frozen(shape)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        _link(_out, x, _defs.expand, _attrs)
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.expand.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.expand, x, shape)
-
-
-def tile(x: Operand, repeat_times: IntArray | None = ()) -> Tensor:
-    """x repeated along each axis. Shorter lists of counts and of axes align at the
-    last.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.tile, x)
-    try:
-        _kernel, _meta, _attrs = _defs.tile.shortcuts[x._key, _frozen(repeat_times)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.tile.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.tile, x, repeat_times)
-
-
-def concat(x: Sequence[Operand], axis: Scalar = 0) -> Tensor:
-    """The tensors joined along an existing axis."""
-    try:
-        _keys, _arrays = _unpacked(x)
-        _kernel, _meta, _attrs = _defs.concat.shortcuts[_keys, axis]
-        _data = _kernel(_arrays)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.concat, x, axis)
-
-
-def split(x: Operand, sections: IntArray, axis: Scalar = 0) -> list[Tensor]:
-    """Copies of consecutive parts of x along an axis. One of `sections` may be -1, for
-    the rest.
-    """
-    return _call(_defs.split, x, sections, axis)
-
-
-def strided_slice(
-    x: Operand,
-    axes: IntArray | None,
-    starts: IntArray,
-    ends: IntArray,
-    strides: IntArray,
-) -> Tensor:
-    """A view of `starts[i]:ends[i]:strides[i]` on each axis `axes[i]`, as Python
-    slices.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.strided_slice, x)
-    try:
-        _kernel, _meta, _attrs = _defs.strided_slice.shortcuts[
-            x._key,
-            _frozen(axes),
-            _frozen(starts),
-            _frozen(ends),
-            _frozen(strides),
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        _link(_out, x, _defs.strided_slice, _attrs)
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.strided_slice.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.strided_slice, x, axes, starts, ends, strides)
-
-
-def slice(
-    input: Operand,
-    axes: IntArray | None,
-    starts: IntArray,
-    ends: IntArray,
-    infer_flags: IntArray | None = (),
-    decrease_axis: IntArray | None = (),
-) -> Tensor:
-    """A view of `starts[i]:ends[i]` on each axis `axes[i]`, without the axes in
-    `decrease_axis`, which must be left with size one. `infer_flags` tells Paddle
-    which bounds were tensors (-1) and which were not (1); either gives the same
-    result.
-    """
-    if not isinstance(input, Tensor):
-        (input,) = _operands(_defs.slice, input)
-    try:
-        _kernel, _meta, _attrs = _defs.slice.shortcuts[
-            input._key,
-            _frozen(axes),
-            _frozen(starts),
-            _frozen(ends),
-            _frozen(infer_flags),
-            _frozen(decrease_axis),
-        ]
-        _data = _kernel(input._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        _link(_out, input, _defs.slice, _attrs)
-        if input._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.slice.wiring((input._node,), input, _out, _attrs)
-        return _out
-    return _call(_defs.slice, input, axes, starts, ends, infer_flags, decrease_axis)
-
-
-def select(x: Operand, axis: int, index: int) -> Tensor:
-    """A view of x at one position of an axis, without that axis."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.select, x)
-    try:
-        _kernel, _meta, _attrs = _defs.select.shortcuts[x._key, axis, index]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        _link(_out, x, _defs.select, _attrs)
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.select.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.select, x, axis, index)
-
-
-def slice_scatter(
-    x: Operand,
-    value: Operand,
-    axes: IntArray | None,
-    starts: IntArray,
-    ends: IntArray,
-    strides: IntArray,
-) -> Tensor:
-    """A copy of x with `value` in the place that `strided_slice` would view."""
-    if not isinstance(x, Tensor) or not isinstance(value, Tensor):
-        x, value = _pair(_defs.slice_scatter, x, value)
-    try:
-        _kernel, _meta, _attrs = _defs.slice_scatter.shortcuts[
-            x._key,
-            value._key,
-            _frozen(axes),
-            _frozen(starts),
-            _frozen(ends),
-            _frozen(strides),
-        ]
-        _data = _kernel(x._data, value._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node or value._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.slice_scatter.wiring(
-                    (x._node, value._node),
-                    x,
-                    value,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.slice_scatter, x, value, axes, starts, ends, strides)
-
-
-def index_get(x: Operand, indices: Sequence[Operand]) -> Tensor:
-    """`x[tuple(indices)]`: the indices broadcast together, and pick along the leading
-    axes.
-    """
-    return _call(_defs.index_get, x, indices)
-
-
-def index_set(
-    x: Operand,
-    indices: Sequence[Operand],
-    value: Operand,
-    accumulate: bool = False,
-) -> Tensor:
-    """A copy of x with `value` stored at, or with `accumulate` added to,
-    `x[tuple(indices)]`. Where a position is stored to twice, the last value stays
-    and gets the gradient.
-    """
-    return _call(_defs.index_set, x, indices, value, accumulate)
-
-
-def index_put(
-    x: Operand,
-    indices: Sequence[Operand],
-    value: Operand,
-    accumulate: bool = False,
-) -> Tensor:
-    """`index_set`, in which a boolean mask stands for the positions where it holds."""
-    return _call(_defs.index_put, x, indices, value, accumulate)
-
-
-def index_put_(
-    x: Tensor,
-    indices: Sequence[Operand],
-    value: Operand,
-    accumulate: bool = False,
-) -> Tensor:
-    """`index_put`, with the result stored in `x`."""
-    return _overwrite(_defs.index_put, x, indices, value, accumulate)
-
-
-def nonzero(condition: Operand) -> Tensor:
-    """One row for each element that is not zero, holding its index, in row-major order."""
-    if not isinstance(condition, Tensor):
-        (condition,) = _operands(_defs.nonzero, condition)
-    try:
-        _kernel, _meta, _attrs = _defs.nonzero.shortcuts[(condition._key,)]
-        _data = _kernel(condition._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.nonzero, condition)
-
-
-def matmul(
-    x: Operand,
-    y: Operand,
-    transpose_x: bool = False,
-    transpose_y: bool = False,
-) -> Tensor:
-    """The matrix product over the last two axes; the others broadcast. A vector counts
-    as a row on the left and as a column on the right, and is not transposed.
-    """
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.matmul, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.matmul.shortcuts[
-            x._key,
-            y._key,
-            transpose_x,
-            transpose_y,
-        ]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node or y._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.matmul.wiring((x._node, y._node), x, y, _out, _attrs)
-        return _out
-    return _call(_defs.matmul, x, y, transpose_x, transpose_y)
-
-
-def straight_through(x: Operand, start: Operand, value: Operand) -> Tensor:
-    """`value + (x - start)`, but exactly `value` where x equals `start` or `start` is
-    NaN. Only x gets a gradient, so `straight_through(x, x, round(x))` rounds and
-    passes the gradient on unchanged.
-    """
-    if (
-        not isinstance(x, Tensor)
-        or not isinstance(start, Tensor)
-        or not isinstance(value, Tensor)
-    ):
-        x, start, value = _operands(_defs.straight_through, x, start, value)
-    try:
-        _kernel, _meta, _attrs = _defs.straight_through.shortcuts[
-            x._key,
-            start._key,
-            value._key,
-        ]
-        _data = _kernel(x._data, start._data, value._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.straight_through.wiring(
-                    (x._node, None, None),
-                    x,
-                    start,
-                    value,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.straight_through, x, start, value)
-
-
-def windows(
-    x: Operand,
-    window: IntArray,
-    strides: IntArray = (1,),
-    paddings: IntArray = (0,),
-    dilations: IntArray = (1,),
-) -> Tensor:
-    """Copies of the windows that slide over the last `len(window)` axes, as `[..., taps
-    in a window, windows]`. `paddings` are zeros: one number, one for each axis, or
-    one before and one after each axis in turn. A negative one cuts the input.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.windows, x)
-    try:
-        _kernel, _meta, _attrs = _defs.windows.shortcuts[
-            x._key,
-            _frozen(window),
-            _frozen(strides),
-            _frozen(paddings),
-            _frozen(dilations),
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.windows.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.windows, x, window, strides, paddings, dilations)
-
-
-def overlap_add(
-    x: Operand,
-    sizes: IntArray,
-    window: IntArray,
-    strides: IntArray = (1,),
-    paddings: IntArray = (0,),
-    dilations: IntArray = (1,),
-) -> Tensor:
-    """The transpose of `windows`: each window of x is added at its place in an array
-    whose last axes have the given `sizes`.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.overlap_add, x)
-    try:
-        _kernel, _meta, _attrs = _defs.overlap_add.shortcuts[
-            x._key,
-            _frozen(sizes),
-            _frozen(window),
-            _frozen(strides),
-            _frozen(paddings),
-            _frozen(dilations),
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.overlap_add.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.overlap_add, x, sizes, window, strides, paddings, dilations)
-
-
-def unfold(
-    x: Operand,
-    kernel_sizes: IntArray,
-    strides: IntArray = (1, 1),
-    paddings: IntArray = (0, 0, 0, 0),
-    dilations: IntArray = (1, 1),
-) -> Tensor:
-    """The windows of a batch of images as columns: `[batch, channels * taps, windows]`.
-    Four `paddings` are the top, left, bottom and right.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.unfold, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.unfold.shortcuts[
-            x._key,
-            _frozen(kernel_sizes),
-            _frozen(strides),
-            _frozen(paddings),
-            _frozen(dilations),
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.unfold, x, kernel_sizes, strides, paddings, dilations)
-
-
-def fold(
-    x: Operand,
-    output_sizes: IntArray,
-    kernel_sizes: IntArray,
-    strides: IntArray = (1, 1),
-    paddings: IntArray = (0, 0, 0, 0),
-    dilations: IntArray = (1, 1),
-) -> Tensor:
-    """The transpose of `unfold`. Windows that overlap are added. All four `paddings`
-    count, where Paddle takes the bottom and the right to be the top and the left.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.fold, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.fold.shortcuts[
-            x._key,
-            _frozen(output_sizes),
-            _frozen(kernel_sizes),
-            _frozen(strides),
-            _frozen(paddings),
-            _frozen(dilations),
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(
-        _defs.fold,
-        x,
-        output_sizes,
-        kernel_sizes,
-        strides,
-        paddings,
-        dilations,
-    )
-
-
-def convolution(
-    x: Operand,
-    filter: Operand,
-    strides: IntArray = (1,),
-    paddings: IntArray = (0,),
-    dilations: IntArray = (1,),
-    groups: int = 1,
-) -> Tensor:
-    """The cross-correlation of `[batch, channels, *sizes]` with a filter `[outputs,
-    channels / groups, *window]`, over any number of axes. The windows are those of
-    `windows`.
-    """
-    if not isinstance(x, Tensor) or not isinstance(filter, Tensor):
-        x, filter = _pair(_defs.convolution, x, filter)
-    try:
-        _kernel, _meta, _attrs = _defs.convolution.shortcuts[
-            x._key,
-            filter._key,
-            _frozen(strides),
-            _frozen(paddings),
-            _frozen(dilations),
-            groups,
-        ]
-        _data = _kernel(x._data, filter._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node or filter._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.convolution.wiring(
-                    (x._node, filter._node),
-                    x,
-                    filter,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.convolution, x, filter, strides, paddings, dilations, groups)
-
-
-def convolution_input(
-    y: Operand,
-    filter: Operand,
-    sizes: IntArray,
-    strides: IntArray = (1,),
-    paddings: IntArray = (0,),
-    dilations: IntArray = (1,),
-    groups: int = 1,
-) -> Tensor:
-    """The transpose of `convolution` in its input, whose spatial sizes are `sizes`."""
-    if not isinstance(y, Tensor) or not isinstance(filter, Tensor):
-        y, filter = _pair(_defs.convolution_input, y, filter)
-    try:
-        _kernel, _meta, _attrs = _defs.convolution_input.shortcuts[
-            y._key,
-            filter._key,
-            _frozen(sizes),
-            _frozen(strides),
-            _frozen(paddings),
-            _frozen(dilations),
-            groups,
-        ]
-        _data = _kernel(y._data, filter._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if y._node or filter._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.convolution_input.wiring(
-                    (y._node, filter._node),
-                    y,
-                    filter,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(
-        _defs.convolution_input,
-        y,
-        filter,
-        sizes,
-        strides,
-        paddings,
-        dilations,
-        groups,
-    )
-
-
-def convolution_filter(
-    x: Operand,
-    y: Operand,
-    window: IntArray,
-    strides: IntArray = (1,),
-    paddings: IntArray = (0,),
-    dilations: IntArray = (1,),
-    groups: int = 1,
-) -> Tensor:
-    """The transpose of `convolution` in its filter, whose spatial sizes are `window`."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.convolution_filter, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.convolution_filter.shortcuts[
-            x._key,
-            y._key,
-            _frozen(window),
-            _frozen(strides),
-            _frozen(paddings),
-            _frozen(dilations),
-            groups,
-        ]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node or y._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.convolution_filter.wiring(
-                    (x._node, y._node),
-                    x,
-                    y,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(
-        _defs.convolution_filter,
-        x,
-        y,
-        window,
-        strides,
-        paddings,
-        dilations,
-        groups,
-    )
-
-
-def conv2d(
-    input: Operand,
-    filter: Operand,
-    strides: IntArray = (1, 1),
-    paddings: IntArray = (0, 0),
-    padding_algorithm: str = "EXPLICIT",
-    dilations: IntArray = (1, 1),
-    groups: int = 1,
-    data_format: str = "NCHW",
-) -> Tensor:
-    """The cross-correlation of a batch of images with a filter `[outputs, channels /
-    groups, height, width]`. `paddings` are one for each axis, or one before and one
-    after each in turn. `SAME` pads so that each size becomes `ceil(size / stride)`,
-    and honours `dilations`, which Paddle then drops.
-    """
-    if not isinstance(input, Tensor) or not isinstance(filter, Tensor):
-        input, filter = _pair(_defs.conv2d, input, filter)
-    try:
-        if input._node or filter._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.conv2d.shortcuts[
-            input._key,
-            filter._key,
-            _frozen(strides),
-            _frozen(paddings),
-            padding_algorithm,
-            _frozen(dilations),
-            groups,
-            data_format,
-        ]
-        _data = _kernel(input._data, filter._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(
-        _defs.conv2d,
-        input,
-        filter,
-        strides,
-        paddings,
-        padding_algorithm,
-        dilations,
-        groups,
-        data_format,
-    )
-
-
-def depthwise_conv2d(
-    input: Operand,
-    filter: Operand,
-    strides: IntArray = (1, 1),
-    paddings: IntArray = (0, 0),
-    padding_algorithm: str = "EXPLICIT",
-    groups: int = 1,
-    dilations: IntArray = (1, 1),
-    data_format: str = "NCHW",
-) -> Tensor:
-    """`conv2d`, under the name that Paddle uses where each channel is a group."""
-    if not isinstance(input, Tensor) or not isinstance(filter, Tensor):
-        input, filter = _pair(_defs.depthwise_conv2d, input, filter)
-    try:
-        if input._node or filter._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.depthwise_conv2d.shortcuts[
-            input._key,
-            filter._key,
-            _frozen(strides),
-            _frozen(paddings),
-            padding_algorithm,
-            groups,
-            _frozen(dilations),
-            data_format,
-        ]
-        _data = _kernel(input._data, filter._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(
-        _defs.depthwise_conv2d,
-        input,
-        filter,
-        strides,
-        paddings,
-        padding_algorithm,
-        groups,
-        dilations,
-        data_format,
-    )
-
-
-def conv3d(
-    input: Operand,
-    filter: Operand,
-    strides: IntArray = (1, 1, 1),
-    paddings: IntArray = (0, 0, 0),
-    padding_algorithm: str = "EXPLICIT",
-    groups: int = 1,
-    dilations: IntArray = (1, 1, 1),
-    data_format: str = "NCDHW",
-) -> Tensor:
-    """`conv2d` for volumes, with a filter `[outputs, channels / groups, depth, height,
-    width]`.
-    """
-    if not isinstance(input, Tensor) or not isinstance(filter, Tensor):
-        input, filter = _pair(_defs.conv3d, input, filter)
-    try:
-        if input._node or filter._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.conv3d.shortcuts[
-            input._key,
-            filter._key,
-            _frozen(strides),
-            _frozen(paddings),
-            padding_algorithm,
-            groups,
-            _frozen(dilations),
-            data_format,
-        ]
-        _data = _kernel(input._data, filter._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(
-        _defs.conv3d,
-        input,
-        filter,
-        strides,
-        paddings,
-        padding_algorithm,
-        groups,
-        dilations,
-        data_format,
-    )
-
-
-def conv2d_transpose(
-    x: Operand,
-    filter: Operand,
-    strides: IntArray = (1, 1),
-    paddings: IntArray = (0, 0),
-    output_padding: IntArray | None = (),
-    output_size: IntArray | None = (),
-    padding_algorithm: str = "EXPLICIT",
-    groups: int = 1,
-    dilations: IntArray = (1, 1),
-    data_format: str = "NCHW",
-) -> Tensor:
-    """The transpose of `conv2d`, with a filter `[channels, outputs / groups, height,
-    width]`. A stride leaves several sizes possible: `output_padding` adds to the
-    smallest, or `output_size` names one. `SAME` takes off the padding that `conv2d`
-    would give x.
-    """
-    if not isinstance(x, Tensor) or not isinstance(filter, Tensor):
-        x, filter = _pair(_defs.conv2d_transpose, x, filter)
-    try:
-        if x._node or filter._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.conv2d_transpose.shortcuts[
-            x._key,
-            filter._key,
-            _frozen(strides),
-            _frozen(paddings),
-            _frozen(output_padding),
-            _frozen(output_size),
-            padding_algorithm,
-            groups,
-            _frozen(dilations),
-            data_format,
-        ]
-        _data = _kernel(x._data, filter._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(
-        _defs.conv2d_transpose,
-        x,
-        filter,
-        strides,
-        paddings,
-        output_padding,
-        output_size,
-        padding_algorithm,
-        groups,
-        dilations,
-        data_format,
-    )
-
-
-def window_argmax(
-    x: Operand,
-    window: IntArray,
-    strides: IntArray = (1,),
-    paddings: IntArray = (0,),
-    adaptive: bool = False,
-) -> Tensor:
-    """For each window over the last `len(window)` axes, the row-major position in those
-    axes of its first largest element, or of its first NaN. Padding is never chosen.
-    If `adaptive`, `window` holds the numbers of windows instead, as in `pool2d`.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.window_argmax, x)
-    try:
-        _kernel, _meta, _attrs = _defs.window_argmax.shortcuts[
-            x._key,
-            _frozen(window),
-            _frozen(strides),
-            _frozen(paddings),
-            adaptive,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.window_argmax, x, window, strides, paddings, adaptive)
-
-
-def pool2d(
-    x: Operand,
-    kernel_size: IntArray,
-    strides: IntArray = (1, 1),
-    paddings: IntArray = (0, 0),
-    ceil_mode: bool = False,
-    exclusive: bool = True,
-    data_format: str = "NCHW",
-    pooling_type: str = "max",
-    global_pooling: bool = False,
-    adaptive: bool = False,
-    padding_algorithm: str = "EXPLICIT",
-) -> Tensor:
-    """The maximum or the average of each window of a batch of images. An `exclusive`
-    average does not count padding. `ceil_mode` keeps a last window that overhangs,
-    unless it would hold only padding, as Paddle's may. With `adaptive`,
-    `kernel_size` is the size of the result, and window i of n spans `floor(i * size
-    / n)` to `ceil((i + 1) * size / n)`; `global_pooling` makes that 1. Neither has a
-    use for `strides`. The first of tied maxima gets the gradient. Paddle differs for
-    an adaptive maximum, and where an average counts padding that is not the same
-    before and after.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.pool2d, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.pool2d.shortcuts[
-            x._key,
-            _frozen(kernel_size),
-            _frozen(strides),
-            _frozen(paddings),
-            ceil_mode,
-            exclusive,
-            data_format,
-            pooling_type,
-            global_pooling,
-            adaptive,
-            padding_algorithm,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(
-        _defs.pool2d,
-        x,
-        kernel_size,
-        strides,
-        paddings,
-        ceil_mode,
-        exclusive,
-        data_format,
-        pooling_type,
-        global_pooling,
-        adaptive,
-        padding_algorithm,
-    )
-
-
-def pool3d(
-    x: Operand,
-    kernel_size: IntArray,
-    strides: IntArray = (1, 1, 1),
-    paddings: IntArray = (0, 0, 0),
-    ceil_mode: bool = False,
-    exclusive: bool = True,
-    data_format: str = "NCDHW",
-    pooling_type: str = "max",
-    global_pooling: bool = False,
-    adaptive: bool = False,
-    padding_algorithm: str = "EXPLICIT",
-) -> Tensor:
-    """`pool2d` for volumes."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.pool3d, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.pool3d.shortcuts[
-            x._key,
-            _frozen(kernel_size),
-            _frozen(strides),
-            _frozen(paddings),
-            ceil_mode,
-            exclusive,
-            data_format,
-            pooling_type,
-            global_pooling,
-            adaptive,
-            padding_algorithm,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(
-        _defs.pool3d,
-        x,
-        kernel_size,
-        strides,
-        paddings,
-        ceil_mode,
-        exclusive,
-        data_format,
-        pooling_type,
-        global_pooling,
-        adaptive,
-        padding_algorithm,
-    )
-
-
-def max_pool2d_with_index(
-    x: Operand,
-    kernel_size: IntArray,
-    strides: IntArray = (1, 1),
-    paddings: IntArray = (0, 0),
-    global_pooling: bool = False,
-    adaptive: bool = False,
-    ceil_mode: bool = False,
-) -> tuple[Tensor, Tensor]:
-    """The maximum of each window, as in `pool2d`, and its position in its plane: `row *
-    width + column`, as `int32`.
-    """
-    return _call(
-        _defs.max_pool2d_with_index,
-        x,
-        kernel_size,
-        strides,
-        paddings,
-        global_pooling,
-        adaptive,
-        ceil_mode,
-    )
-
-
-def batch_norm(
-    x: Operand,
-    mean: Operand,
-    variance: Operand,
-    scale: Operand | None = None,
-    bias: Operand | None = None,
-    is_test: bool = False,
-    momentum: float = 0.9,
-    epsilon: float = 1e-05,
-    data_format: str = "NCHW",
-    use_global_stats: bool = False,
-    trainable_statistics: bool = False,
-) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor | None]:
-    """Each channel of x less its mean and over its deviation, then scaled and shifted.
-    In training these are the batch's, and `mean` and `variance` are updated in place
-    to `momentum * old + (1 - momentum) * new`, with the biased variance; an empty
-    batch leaves them alone. With `use_global_stats`, or `is_test` without
-    `trainable_statistics`, they are used instead. `saved_mean` and `saved_variance`
-    are the mean that was used and one over the deviation, which Paddle gives only in
-    training; `reserve_space` is None. The gradient is that of what was computed,
-    where Paddle's ignores `trainable_statistics`.
-    """
-    return _call(
-        _defs.batch_norm,
-        x,
-        mean,
-        variance,
-        scale,
-        bias,
-        is_test,
-        momentum,
-        epsilon,
-        data_format,
-        use_global_stats,
-        trainable_statistics,
-    )
-
-
-def layer_norm(
-    x: Operand,
-    scale: Operand | None = None,
-    bias: Operand | None = None,
-    epsilon: float = 1e-05,
-    begin_norm_axis: int = 1,
-) -> Tensor:
-    """x less its mean and over its deviation across the axes from `begin_norm_axis` on,
-    then scaled and shifted. `scale` and `bias` have the shape of those axes, or are
-    flat.
-    """
-    return _call(_defs.layer_norm, x, scale, bias, epsilon, begin_norm_axis)
-
-
-def group_norm(
-    x: Operand,
-    scale: Operand | None = None,
-    bias: Operand | None = None,
-    epsilon: float = 1e-05,
-    groups: int = -1,
-    data_format: str = "NCHW",
-) -> Tensor:
-    """Each group of channels of each sample less its mean and over its deviation, then
-    scaled and shifted by channel. `groups` must be given.
-    """
-    return _call(_defs.group_norm, x, scale, bias, epsilon, groups, data_format)
-
-
-def instance_norm(
-    x: Operand,
-    scale: Operand | None = None,
-    bias: Operand | None = None,
-    epsilon: float = 1e-05,
-) -> Tensor:
-    """Each channel of each sample less its mean and over its deviation, then scaled and
-    shifted. `saved_variance` is one over the deviation.
-    """
-    return _call(_defs.instance_norm, x, scale, bias, epsilon)
-
-
-def rms_normalize(
-    x: Operand,
-    weight: Operand | None = None,
-    epsilon: float = 1e-06,
-) -> Tensor:
-    """x over the root of its mean square along the last axis, times `weight`."""
-    return _call(_defs.rms_normalize, x, weight, epsilon)
-
-
-def rotary_embedding(
-    x: Operand,
-    cos: Operand,
-    sin: Operand,
-    interleaved: bool = False,
-) -> Tensor:
-    """Rotates pairs of features along the last axis of x. `cos` and `sin` hold one
-    value for each pair, and broadcast to the other axes of x. With n of them,
-    feature i pairs with `i + n`, or if `interleaved` `2 * i` with `2 * i + 1`;
-    features past `2 * n` stay as they are.
-    """
-    if (
-        not isinstance(x, Tensor)
-        or not isinstance(cos, Tensor)
-        or not isinstance(sin, Tensor)
-    ):
-        x, cos, sin = _operands(_defs.rotary_embedding, x, cos, sin)
-    try:
-        if x._node or cos._node or sin._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.rotary_embedding.shortcuts[
-            x._key,
-            cos._key,
-            sin._key,
-            interleaved,
-        ]
-        _data = _kernel(x._data, cos._data, sin._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.rotary_embedding, x, cos, sin, interleaved)
-
-
-def scaled_dot_product_attention(
-    query: Operand,
-    key: Operand,
-    value: Operand,
-    mask: Operand | None = None,
-    scale: Operand | None = None,
-    is_causal: bool = False,
-) -> Tensor:
-    """`softmax(query @ key.mT * scale + mask) @ value` for tensors `[..., heads,
-    length, features]`. `scale` is one over the root of the features unless given. A
-    boolean `mask` is true where a query may look; `is_causal` also hides from query
-    i the keys after key i. A query that may look nowhere gives zeros. With four axes
-    or more, consecutive heads of the query may share one of the key and value.
-    """
-    return _call(
-        _defs.scaled_dot_product_attention,
-        query,
-        key,
-        value,
-        mask,
-        scale,
-        is_causal,
-    )
-
-
-def resize(
-    x: Operand,
-    sizes: IntArray | None = (),
-    scale: Sequence[float] = (),
-    mode: str = "linear",
-    alignment: str = "centers",
-) -> Tensor:
-    """`[batch, channels, *sizes]` with other spatial sizes: those given, or the old
-    ones times `scale`, rounded down. `alignment` says what old and new share: the
-    first element (`origin`), the first and the last (`corners`), or the area, with
-    each element at the middle of its cell (`centers`). `nearest` rounds a position
-    down under `origin`, and otherwise half up.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.resize, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.resize.shortcuts[
-            x._key,
-            _frozen(sizes),
-            _frozen(scale),
-            mode,
-            alignment,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.resize, x, sizes, scale, mode, alignment)
-
-
-def bilinear_interp(
-    x: Operand,
-    out_size: Operand | None = None,
-    size_tensor: Sequence[Operand] | None = None,
-    scale_tensor: Operand | None = None,
-    data_format: str = "NCHW",
-    out_d: int = 0,
-    out_h: int = 0,
-    out_w: int = 0,
-    scale: Sequence[float] = (),
-    interp_method: str = "bilinear",
-    align_corners: bool = True,
-    align_mode: int = 1,
-) -> Tensor:
-    """Images resized by linear interpolation. The size comes from the first of
-    `size_tensor`, `out_size` and `scale_tensor` that is given, which a traced
-    function cannot use, or else from `out_h` and `out_w` or from `scale`. It is
-    `resize` under `corners` with `align_corners`, and otherwise under `centers` or
-    `origin` for an `align_mode` of 0 or 1.
-    """
-    return _call(
-        _defs.bilinear_interp,
-        x,
-        out_size,
-        size_tensor,
-        scale_tensor,
-        data_format,
-        out_d,
-        out_h,
-        out_w,
-        scale,
-        interp_method,
-        align_corners,
-        align_mode,
-    )
-
-
-def nearest_interp(
-    x: Operand,
-    out_size: Operand | None = None,
-    size_tensor: Sequence[Operand] | None = None,
-    scale_tensor: Operand | None = None,
-    data_format: str = "NCHW",
-    out_d: int = 0,
-    out_h: int = 0,
-    out_w: int = 0,
-    scale: Sequence[float] = (),
-    interp_method: str = "nearest",
-    align_corners: bool = True,
-    align_mode: int = 1,
-) -> Tensor:
-    """Images or volumes resized by copying elements, with sizes given as in
-    `bilinear_interp`. It is `resize` under `corners` with `align_corners`, and
-    otherwise under `origin`, for either `align_mode`. `interp_method` must be
-    `nearest`, and so is not `bilinear` by default as in Paddle. Positions are exact,
-    where Paddle rounds them to `float32`.
-    """
-    return _call(
-        _defs.nearest_interp,
-        x,
-        out_size,
-        size_tensor,
-        scale_tensor,
-        data_format,
-        out_d,
-        out_h,
-        out_w,
-        scale,
-        interp_method,
-        align_corners,
-        align_mode,
-    )
-
-
-def affine_grid(
-    input: Operand,
-    output_shape: IntArray | None = (),
-    align_corners: bool = True,
-) -> Tensor:
-    """The grid with which `grid_sample` applies affine maps, `[batch, 2, 3]` or
-    `[batch, 3, 4]`, to give images or volumes of `output_shape`. An axis of size one
-    lies at 0.
-    """
-    if not isinstance(input, Tensor):
-        (input,) = _operands(_defs.affine_grid, input)
-    try:
-        if input._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.affine_grid.shortcuts[
-            input._key,
-            _frozen(output_shape),
-            align_corners,
-        ]
-        _data = _kernel(input._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.affine_grid, input, output_shape, align_corners)
-
-
-def grid_sample(
-    x: Operand,
-    grid: Operand,
-    mode: str = "bilinear",
-    padding_mode: str = "zeros",
-    align_corners: bool = True,
-) -> Tensor:
-    """Images or volumes read at the points of `grid`, whose last axis holds coordinates
-    from -1 to 1, the width's first. With `align_corners` those ends are the centres
-    of the outer elements, and otherwise their outer edges. `nearest` rounds half to
-    even. A NaN coordinate gives NaN.
-    """
-    if not isinstance(x, Tensor) or not isinstance(grid, Tensor):
-        x, grid = _pair(_defs.grid_sample, x, grid)
-    try:
-        if x._node or grid._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.grid_sample.shortcuts[
-            x._key,
-            grid._key,
-            mode,
-            padding_mode,
-            align_corners,
-        ]
-        _data = _kernel(x._data, grid._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.grid_sample, x, grid, mode, padding_mode, align_corners)
-
-
-def addmm(
-    input: Operand,
-    x: Operand,
-    y: Operand,
-    beta: float = 1.0,
-    alpha: float = 1.0,
-) -> Tensor:
-    """`beta * input + alpha * (x @ y)` for matrices. As in BLAS, a `beta` of zero hides
-    NaN in `input`.
-    """
-    if (
-        not isinstance(input, Tensor)
-        or not isinstance(x, Tensor)
-        or not isinstance(y, Tensor)
-    ):
-        input, x, y = _operands(_defs.addmm, input, x, y)
-    try:
-        if input._node or x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.addmm.shortcuts[
-            input._key,
-            x._key,
-            y._key,
-            beta.__class__,
-            alpha.__class__,
-        ]
-        _data = _kernel(input._data, x._data, y._data, float(beta), float(alpha))
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.addmm, input, x, y, beta, alpha)
-
-
-def addmm_(
-    input: Tensor,
-    x: Operand,
-    y: Operand,
-    beta: float = 1.0,
-    alpha: float = 1.0,
-) -> Tensor:
-    """`addmm`, with the result stored in `input`."""
-    return _overwrite(_defs.addmm, input, x, y, beta, alpha)
-
-
-def bmm(x: Operand, y: Operand) -> Tensor:
-    """The product of each matrix of x with that of y."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.bmm, x, y)
-    try:
-        if x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.bmm.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.bmm, x, y)
-
-
-def mv(x: Operand, vec: Operand) -> Tensor:
-    """The product of a matrix and a vector."""
-    if not isinstance(x, Tensor) or not isinstance(vec, Tensor):
-        x, vec = _pair(_defs.mv, x, vec)
-    try:
-        if x._node or vec._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.mv.shortcuts[x._key, vec._key]
-        _data = _kernel(x._data, vec._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.mv, x, vec)
-
-
-def dot(x: Operand, y: Operand) -> Tensor:
-    """The sum of the products along the last axis, with no conjugate. The other axes
-    broadcast.
-    """
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.dot, x, y)
-    try:
-        if x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.dot.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.dot, x, y)
-
-
-def cross(x: Operand, y: Operand, axis: int = 9) -> Tensor:
-    """The cross product along an axis of size three. The default, 9, stands for the
-    first such axis.
-    """
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.cross, x, y)
-    try:
-        if x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.cross.shortcuts[x._key, y._key, axis]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.cross, x, y, axis)
-
-
-def kron(x: Operand, y: Operand) -> Tensor:
-    """The Kronecker product. The shorter shape gets leading ones."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.kron, x, y)
-    try:
-        if x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.kron.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.kron, x, y)
-
-
-def trace(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
-    """The sum of a diagonal of the matrices that two axes span, in the dtype that `sum`
-    gives.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.trace, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.trace.shortcuts[x._key, offset, axis1, axis2]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.trace, x, offset, axis1, axis2)
-
-
-def multi_dot(x: Sequence[Operand]) -> Tensor:
-    """The product of two or more matrices, in the cheapest order. The first and the
-    last may be vectors; if both are, the result is 0-d.
-    """
-    try:
-        _keys, _arrays = _unpacked(x)
-        _kernel, _meta, _attrs = _defs.multi_dot.shortcuts[(_keys,)]
-        _data = _kernel(_arrays)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.multi_dot, x)
-
-
-def matrix_power(x: Operand, n: int) -> Tensor:
-    """Square matrices to a whole power. A negative one is a power of the inverse."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.matrix_power, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.matrix_power.shortcuts[x._key, n]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.matrix_power, x, n)
-
-
-def einsum(
-    x: Sequence[Operand],
-    equation: str,
-) -> tuple[Tensor, list[Tensor], list[Tensor]]:
-    """Einstein summation, in NumPy's notation; an axis of size one broadcasts.
-    `inner_cache` and `xshape` serve only Paddle's gradient, and here hold empty
-    tensors.
-    """
-    return _call(_defs.einsum, x, equation)
-
-
-def inverse(x: Operand) -> Tensor:
-    """The inverse of square matrices. A singular one is an error, and one that holds a
-    NaN gives all NaN. Here and in the other solvers, what an infinity gives is left
-    to LAPACK.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.inverse, x)
-    try:
-        _kernel, _meta, _attrs = _defs.inverse.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.inverse.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.inverse, x)
-
-
-def solve_columns(x: Operand, y: Operand) -> Tensor:
-    """`solve`, where y always holds matrices."""
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.solve_columns, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.solve_columns.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node or y._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.solve_columns.wiring(
-                    (x._node, y._node),
-                    x,
-                    y,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.solve_columns, x, y)
-
-
-def solve(x: Operand, y: Operand) -> Tensor:
-    """The solution of `x @ out = y`; a singular x is an error. Leading axes broadcast.
-    y holds vectors if it has one axis, or the shape of x without the last.
-    """
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.solve, x, y)
-    try:
-        if x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.solve.shortcuts[x._key, y._key]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.solve, x, y)
-
-
-def triangular_solve(
-    x: Operand,
-    y: Operand,
-    upper: bool = True,
-    transpose: bool = False,
-    unitriangular: bool = False,
-) -> Tensor:
-    """The solution of `t @ out = y`, where t is the `upper` or lower triangle of x,
-    with ones on its diagonal if `unitriangular`, and transposed but not conjugated
-    if `transpose`. A zero on the diagonal is an error. Only what is read of x gets a
-    gradient.
-    """
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.triangular_solve, x, y)
-    try:
-        _kernel, _meta, _attrs = _defs.triangular_solve.shortcuts[
-            x._key,
-            y._key,
-            upper,
-            transpose,
-            unitriangular,
-        ]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node or y._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.triangular_solve.wiring(
-                    (x._node, y._node),
-                    x,
-                    y,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.triangular_solve, x, y, upper, transpose, unitriangular)
-
-
-def cholesky(x: Operand, upper: bool = False) -> Tensor:
-    """The lower triangle L with `L @ adjoint(L) = x`, or if `upper` its adjoint. A
-    matrix that is not positive definite is an error. Only that triangle of x is
-    read, so only it gets a gradient; Paddle and PyTorch share that gradient between
-    both.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.cholesky, x)
-    try:
-        _kernel, _meta, _attrs = _defs.cholesky.shortcuts[x._key, upper]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.cholesky.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.cholesky, x, upper)
-
-
-def cholesky_solve(x: Operand, y: Operand, upper: bool = False) -> Tensor:
-    """The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that
-    triangle of y is read, and gets a gradient.
-    """
-    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-        x, y = _pair(_defs.cholesky_solve, x, y)
-    try:
-        if x._node or y._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.cholesky_solve.shortcuts[x._key, y._key, upper]
-        _data = _kernel(x._data, y._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.cholesky_solve, x, y, upper)
-
-
-def det(x: Operand) -> Tensor:
-    """The determinant of square matrices. Its first two derivatives hold at singular
-    ones too.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.det, x)
-    try:
-        _kernel, _meta, _attrs = _defs.det.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.det.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.det, x)
-
-
-def cofactor(x: Operand) -> Tensor:
-    """The signed minors of square matrices, which are the derivative of `det`. A matrix
-    that is not finite gives NaN.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.cofactor, x)
-    try:
-        _kernel, _meta, _attrs = _defs.cofactor.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.cofactor.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.cofactor, x)
-
-
-def slogdet(x: Operand) -> Tensor:
-    """The sign of the determinant and the logarithm of its magnitude, stacked on a new
-    first axis. A singular matrix gives 0 and `-inf`, and has no gradient. A complex
-    sign has one, as in PyTorch.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.slogdet, x)
-    try:
-        _kernel, _meta, _attrs = _defs.slogdet.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.slogdet.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.slogdet, x)
-
-
-def eigh(x: Operand, UPLO: str = "L") -> tuple[Tensor, Tensor]:
-    """The eigenvalues, ascending, and the eigenvectors, as columns, of Hermitian
-    matrices. The sign of a real vector is LAPACK's; a complex one has its largest
-    element real and positive. Only the triangle `UPLO` of x is read, so only it gets
-    a gradient; Paddle and PyTorch share that gradient between both. Where
-    eigenvalues repeat, the vectors have no finite gradient.
-    """
-    return _call(_defs.eigh, x, UPLO)
-
-
-def eigvalsh(
-    x: Operand,
-    uplo: str = "L",
-    is_test: bool = False,
-) -> tuple[Tensor, Tensor]:
-    """`eigh`, for callers who want the eigenvalues. With `is_test` the eigenvectors are
-    left out, and are an empty tensor.
-    """
-    return _call(_defs.eigvalsh, x, uplo, is_test)
-
-
-def qr(x: Operand, mode: str = "reduced") -> tuple[Tensor, Tensor]:
-    """Orthonormal columns q and an upper triangle r with `q @ r = x`. `complete` makes
-    q square, and `r` leaves it out, as an empty tensor. The gradient needs the
-    leading columns of x to be independent. That of the columns that `complete` adds
-    is the one of Householder's method.
-    """
-    return _call(_defs.qr, x, mode)
-
-
-def qr_factors(x: Operand, complete: bool = False) -> tuple[Tensor, Tensor]:
-    """`qr` with both of its factors."""
-    return _call(_defs.qr_factors, x, complete)
-
-
-def svd(x: Operand, full_matrices: bool = False) -> tuple[Tensor, Tensor, Tensor]:
-    """`x = u @ diag(s) @ vh`, with s descending; `full_matrices` makes u and vh square.
-    The sign of a real pair of vectors is LAPACK's; a complex column of u has its
-    largest element real and positive. Where singular values repeat, the vectors have
-    no finite gradient. The vectors that `full_matrices` adds are those that a
-    `complete` `qr` adds, and have their gradient. A matrix that is not finite gives
-    NaN.
-    """
-    return _call(_defs.svd, x, full_matrices)
-
-
-def svdvals(x: Operand) -> Tensor:
-    """The singular values of matrices, descending."""
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.svdvals, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.svdvals.shortcuts[(x._key,)]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.svdvals, x)
-
-
-def fft_c2c(
-    x: Operand,
-    axes: IntArray | None = (-1,),
-    normalization: str = "backward",
-    forward: bool = True,
-) -> Tensor:
-    """The discrete Fourier transform over some axes, or if not `forward` its inverse.
-    `normalization` names the direction that is divided by the number of points;
-    `ortho` divides both by its root.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.fft_c2c, x)
-    try:
-        _kernel, _meta, _attrs = _defs.fft_c2c.shortcuts[
-            x._key,
-            _frozen(axes),
-            normalization,
-            forward,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if x._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.fft_c2c.wiring((x._node,), x, _out, _attrs)
-        return _out
-    return _call(_defs.fft_c2c, x, axes, normalization, forward)
-
-
-def fft_r2c(
-    x: Operand,
-    axes: IntArray | None = (-1,),
-    normalization: str = "backward",
-    forward: bool = True,
-    onesided: bool = True,
-) -> Tensor:
-    """`fft_c2c` of real numbers. If `onesided`, the last of the axes keeps `n // 2 + 1`
-    of its n frequencies, from which the rest follow.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.fft_r2c, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.fft_r2c.shortcuts[
-            x._key,
-            _frozen(axes),
-            normalization,
-            forward,
-            onesided,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.fft_r2c, x, axes, normalization, forward, onesided)
-
-
-def fft_c2r(
-    x: Operand,
-    axes: IntArray | None = (-1,),
-    normalization: str = "backward",
-    forward: bool = False,
-    last_dim_size: int = 0,
-) -> Tensor:
-    """The real result of `fft_c2c` on the spectrum of which x is one side. The last of
-    the axes gets `last_dim_size` points, by default `2 * (n - 1)`, and x is cut or
-    padded with zeros to suit.
-    """
-    if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.fft_c2r, x)
-    try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.fft_c2r.shortcuts[
-            x._key,
-            _frozen(axes),
-            normalization,
-            forward,
-            last_dim_size,
-        ]
-        _data = _kernel(x._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.fft_c2r, x, axes, normalization, forward, last_dim_size)
 
 
 def sin(x: Operand) -> Tensor:
@@ -4486,6 +1801,46 @@ def angle(x: Operand) -> Tensor:
     return _call(_defs.angle, x)
 
 
+def conj(x: Operand) -> Tensor:
+    """The complex conjugate of x; a copy if x is real."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.conj, x)
+    try:
+        _kernel, _meta, _attrs = _defs.conj.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.conj.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.conj, x)
+
+
+def real(x: Operand) -> Tensor:
+    """The real part of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.real, x)
+    try:
+        _kernel, _meta, _attrs = _defs.real.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.real.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.real, x)
+
+
 def imag(x: Operand) -> Tensor:
     """The imaginary part of x; zeros if x is real."""
     if not isinstance(x, Tensor):
@@ -4866,6 +2221,274 @@ def i1e(x: Operand) -> Tensor:
     return _call(_defs.i1e, x)
 
 
+def equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
+    """Whether x equals y."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.equal, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.equal.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.equal, x, y, axis)
+
+
+def equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
+    """`equal`, with the result stored in `x`."""
+    return _overwrite(_defs.equal, x, y, axis)
+
+
+def not_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
+    """Whether x differs from y."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.not_equal, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.not_equal.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.not_equal, x, y, axis)
+
+
+def not_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
+    """`not_equal`, with the result stored in `x`."""
+    return _overwrite(_defs.not_equal, x, y, axis)
+
+
+def less_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
+    """Whether x is less than y."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.less_than, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.less_than.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.less_than, x, y, axis)
+
+
+def less_than_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
+    """`less_than`, with the result stored in `x`."""
+    return _overwrite(_defs.less_than, x, y, axis)
+
+
+def less_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
+    """Whether x is at most y."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.less_equal, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.less_equal.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.less_equal, x, y, axis)
+
+
+def less_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
+    """`less_equal`, with the result stored in `x`."""
+    return _overwrite(_defs.less_equal, x, y, axis)
+
+
+def greater_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
+    """Whether x is greater than y."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.greater_than, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.greater_than.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.greater_than, x, y, axis)
+
+
+def greater_than_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
+    """`greater_than`, with the result stored in `x`."""
+    return _overwrite(_defs.greater_than, x, y, axis)
+
+
+def greater_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
+    """Whether x is at least y."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.greater_equal, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.greater_equal.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.greater_equal, x, y, axis)
+
+
+def greater_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
+    """`greater_equal`, with the result stored in `x`."""
+    return _overwrite(_defs.greater_equal, x, y, axis)
+
+
+def bitwise_and(x: Operand, y: Operand) -> Tensor:
+    """The bitwise and of x and y."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.bitwise_and, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_and.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.bitwise_and, x, y)
+
+
+def bitwise_and_(x: Tensor, y: Operand) -> Tensor:
+    """`bitwise_and`, with the result stored in `x`."""
+    return _overwrite(_defs.bitwise_and, x, y)
+
+
+def bitwise_or(x: Operand, y: Operand) -> Tensor:
+    """The bitwise or of x and y."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.bitwise_or, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_or.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.bitwise_or, x, y)
+
+
+def bitwise_or_(x: Tensor, y: Operand) -> Tensor:
+    """`bitwise_or`, with the result stored in `x`."""
+    return _overwrite(_defs.bitwise_or, x, y)
+
+
+def bitwise_xor(x: Operand, y: Operand) -> Tensor:
+    """The bitwise xor of x and y."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.bitwise_xor, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_xor.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.bitwise_xor, x, y)
+
+
+def bitwise_xor_(x: Tensor, y: Operand) -> Tensor:
+    """`bitwise_xor`, with the result stored in `x`."""
+    return _overwrite(_defs.bitwise_xor, x, y)
+
+
+def bitwise_not(x: Operand) -> Tensor:
+    """Each bit of x, inverted."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.bitwise_not, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_not.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.bitwise_not, x)
+
+
+def bitwise_not_(x: Tensor) -> Tensor:
+    """`bitwise_not`, with the result stored in `x`."""
+    return _overwrite(_defs.bitwise_not, x)
+
+
+def where(condition: Operand, x: Operand, y: Operand) -> Tensor:
+    """x where the condition holds, and y elsewhere."""
+    if (
+        not isinstance(condition, Tensor)
+        or not isinstance(x, Tensor)
+        or not isinstance(y, Tensor)
+    ):
+        condition, x, y = _operands(_defs.where, condition, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.where.shortcuts[condition._key, x._key, y._key]
+        _data = _kernel(condition._data, x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.where.wiring(
+                    (None, x._node, y._node),
+                    condition,
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.where, condition, x, y)
+
+
+def where_(condition: Operand, x: Tensor, y: Operand) -> Tensor:
+    """`where`, with the result stored in `x`."""
+    return _overwrite(_defs.where, condition, x, y)
+
+
 def isnan(x: Operand) -> Tensor:
     """Whether x is NaN, in either part if it is complex."""
     if not isinstance(x, Tensor):
@@ -5149,6 +2772,76 @@ def equal_all(x: Operand, y: Operand) -> Tensor:
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(_defs.equal_all, x, y)
+
+
+def relu(x: Operand) -> Tensor:
+    """x where it is positive, and zero elsewhere. Its gradient at zero is zero."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.relu, x)
+    try:
+        _kernel, _meta, _attrs = _defs.relu.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.relu.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.relu, x)
+
+
+def relu_(x: Tensor) -> Tensor:
+    """`relu`, with the result stored in `x`."""
+    return _overwrite(_defs.relu, x)
+
+
+def softmax(x: Operand, axis: int = -1) -> Tensor:
+    """The exponentials of x, scaled to sum to one along an axis."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.softmax, x)
+    try:
+        _kernel, _meta, _attrs = _defs.softmax.shortcuts[x._key, axis]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.softmax.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.softmax, x, axis)
+
+
+def softmax_(x: Tensor, axis: int = -1) -> Tensor:
+    """`softmax`, with the result stored in `x`."""
+    return _overwrite(_defs.softmax, x, axis)
+
+
+def log_softmax(x: Operand, axis: int = -1) -> Tensor:
+    """The logarithm of `softmax`, computed without underflow."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.log_softmax, x)
+    try:
+        _kernel, _meta, _attrs = _defs.log_softmax.shortcuts[x._key, axis]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.log_softmax.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.log_softmax, x, axis)
 
 
 def sigmoid(x: Operand) -> Tensor:
@@ -5740,471 +3433,78 @@ def maxout(x: Operand, groups: int, axis: int = 1) -> Tensor:
     return _call(_defs.maxout, x, groups, axis)
 
 
-def bce_loss(input: Operand, label: Operand) -> Tensor:
-    """The binary cross entropy of probabilities, with each logarithm held above -100. A
-    probability outside [0, 1] gives NaN, where Paddle raises an error. The gradient
-    is exact, and so zero for a term that is held; Paddle's stops growing at 1e12.
-    """
-    if not isinstance(input, Tensor) or not isinstance(label, Tensor):
-        input, label = _pair(_defs.bce_loss, input, label)
-    try:
-        _kernel, _meta, _attrs = _defs.bce_loss.shortcuts[input._key, label._key]
-        _data = _kernel(input._data, label._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        if input._node or label._node:
-            if _recording() and _meta.inexact:
-                _out._node = _defs.bce_loss.wiring(
-                    (input._node, label._node),
-                    input,
-                    label,
-                    _out,
-                    _attrs,
-                )
-        return _out
-    return _call(_defs.bce_loss, input, label)
-
-
-def bce_loss_(input: Tensor, label: Operand) -> Tensor:
-    """`bce_loss`, with the result stored in `input`."""
-    return _overwrite(_defs.bce_loss, input, label)
-
-
-def log_loss(input: Operand, label: Operand, epsilon: float = 0.0001) -> Tensor:
-    """The binary cross entropy of probabilities, with `epsilon` added inside each
-    logarithm.
-    """
-    if not isinstance(input, Tensor) or not isinstance(label, Tensor):
-        input, label = _pair(_defs.log_loss, input, label)
-    try:
-        if input._node or label._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.log_loss.shortcuts[
-            input._key,
-            label._key,
-            _exact(epsilon),
-        ]
-        _data = _kernel(input._data, label._data, float(epsilon))
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.log_loss, input, label, epsilon)
-
-
-def sigmoid_cross_entropy_with_logits(
+def sum(
     x: Operand,
-    label: Operand,
-    pos_weight: Operand | None = None,
-    normalize: bool = False,
-    ignore_index: int = -100,
+    axis: IntArray | None = (),
+    dtype: DTypeLike | None = None,
+    keepdim: bool = False,
 ) -> Tensor:
-    """`(1 - label) * x - pos_weight * logsigmoid(x)`, which without `pos_weight` is the
-    binary cross entropy of `sigmoid(x)`. To weigh positives by w, pass `1 + (w - 1)
-    * label`. A label equal to `ignore_index` gives zero; Paddle also ignores those
-    that truncate to it. `normalize` divides by the number of labels that count.
+    """The sum over some axes, or over all. Booleans and integers are summed as `int64`
+    unless `dtype` says otherwise.
     """
-    return _call(
-        _defs.sigmoid_cross_entropy_with_logits,
-        x,
-        label,
-        pos_weight,
-        normalize,
-        ignore_index,
-    )
-
-
-def sigmoid_cross_entropy_with_logits_(
-    x: Tensor,
-    label: Operand,
-    pos_weight: Operand | None = None,
-    normalize: bool = False,
-    ignore_index: int = -100,
-) -> Tensor:
-    """`sigmoid_cross_entropy_with_logits`, with the result stored in `x`."""
-    return _overwrite(
-        _defs.sigmoid_cross_entropy_with_logits,
-        x,
-        label,
-        pos_weight,
-        normalize,
-        ignore_index,
-    )
-
-
-def huber_loss(input: Operand, label: Operand, delta: float = 1.0) -> Tensor:
-    """Half the square of `label - input` while that is within `delta`, and growing
-    linearly beyond.
-    """
-    return _call(_defs.huber_loss, input, label, delta)
-
-
-def kldiv_loss(
-    x: Operand,
-    label: Operand,
-    reduction: str = "mean",
-    log_target: bool = False,
-) -> Tensor:
-    """`label * (log(label) - x)`, the divergence from the log-probabilities x, with
-    zero for a label that is not positive. With `log_target` the label is a logarithm
-    too. `batchmean` divides the sum by the size of the first axis.
-    """
-    if not isinstance(x, Tensor) or not isinstance(label, Tensor):
-        x, label = _pair(_defs.kldiv_loss, x, label)
-    try:
-        if x._node or label._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.kldiv_loss.shortcuts[
-            x._key,
-            label._key,
-            reduction,
-            log_target,
-        ]
-        _data = _kernel(x._data, label._data)
-    except Exception:
-        pass  # the slow path makes the plan, or says what is wrong
-    else:
-        _out = _new(Tensor)
-        _out._data, _out._meta, _out._key = _data, _meta, _meta
-        _out._node = _out._storage = _out._view = None
-        return _out
-    return _call(_defs.kldiv_loss, x, label, reduction, log_target)
-
-
-def label_smooth(
-    label: Operand,
-    prior_dist: Operand | None = None,
-    epsilon: float = 0.0,
-) -> Tensor:
-    """`(1 - epsilon) * label + epsilon * prior_dist`, for distributions along the last
-    axis. Without a prior, all classes are equally likely.
-    """
-    return _call(_defs.label_smooth, label, prior_dist, epsilon)
-
-
-def nll_loss(
-    input: Operand,
-    label: Operand,
-    weight: Operand | None = None,
-    ignore_index: int = -100,
-    reduction: str = "mean",
-) -> tuple[Tensor, Tensor]:
-    """Minus the log-probability on axis 1 that each label picks, times the `weight` of
-    its class. A label equal to `ignore_index` weighs nothing. `mean` divides by
-    `total_weight` unless that is zero; without a reduction, `total_weight` is zero.
-    """
-    return _call(_defs.nll_loss, input, label, weight, ignore_index, reduction)
-
-
-def cross_entropy_with_softmax(
-    input: Operand,
-    label: Operand,
-    soft_label: bool = False,
-    use_softmax: bool = True,
-    numeric_stable_mode: bool = True,
-    ignore_index: int = -100,
-    axis: int = -1,
-) -> tuple[Tensor, Tensor]:
-    """The `softmax` of the input along an axis, and its cross entropy with the label.
-    That holds a class, on an axis of size one, or with `soft_label` a distribution.
-    The class `ignore_index` gives zero. Without `use_softmax` the input holds
-    probabilities already. Both values of `numeric_stable_mode` give the stable
-    result. Paddle's CPU kernel caps the loss near 64, and gives no gradient to a
-    soft label or through `softmax`.
-    """
-    return _call(
-        _defs.cross_entropy_with_softmax,
-        input,
-        label,
-        soft_label,
-        use_softmax,
-        numeric_stable_mode,
-        ignore_index,
-        axis,
-    )
-
-
-def cross_entropy_with_softmax_(
-    input: Tensor,
-    label: Operand,
-    soft_label: bool = False,
-    use_softmax: bool = True,
-    numeric_stable_mode: bool = True,
-    ignore_index: int = -100,
-    axis: int = -1,
-) -> tuple[Tensor, Tensor]:
-    """`cross_entropy_with_softmax`, with the result stored in `input`."""
-    return _overwrite(
-        _defs.cross_entropy_with_softmax,
-        input,
-        label,
-        soft_label,
-        use_softmax,
-        numeric_stable_mode,
-        ignore_index,
-        axis,
-    )
-
-
-def clip_by_norm(x: Operand, max_norm: float) -> Tensor:
-    """x, scaled down if need be so that its Euclidean norm is at most `max_norm`."""
     if not isinstance(x, Tensor):
-        (x,) = _operands(_defs.clip_by_norm, x)
+        (x,) = _operands(_defs.sum, x)
     try:
-        if x._node:
-            if _recording():
-                raise LookupError
-        _kernel, _meta, _attrs = _defs.clip_by_norm.shortcuts[x._key, _exact(max_norm)]
-        _data = _kernel(x._data, float(max_norm))
+        _kernel, _meta, _attrs = _defs.sum.shortcuts[
+            x._key,
+            _frozen(axis),
+            dtype,
+            keepdim,
+        ]
+        _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
         _out = _new(Tensor)
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.sum.wiring((x._node,), x, _out, _attrs)
         return _out
-    return _call(_defs.clip_by_norm, x, max_norm)
+    return _call(_defs.sum, x, axis, dtype, keepdim)
 
 
-def sgd_(
-    param: Tensor,
-    learning_rate: Operand,
-    grad: Operand,
-    master_param: Tensor | None = None,
-    multi_precision: bool = False,
-) -> tuple[Tensor, Tensor | None]:
-    """One step of gradient descent: `param -= learning_rate * grad`. With
-    `multi_precision` the step is taken from `master_param`, and stored in both.
+def mean(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """The mean over some axes, or over all. The mean of no elements is NaN."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.mean, x)
+    try:
+        _kernel, _meta, _attrs = _defs.mean.shortcuts[x._key, _frozen(axis), keepdim]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.mean.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.mean, x, axis, keepdim)
 
-    It changes `param` and `master_param` in place.
+
+def max(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
+    """The largest element over some axes, or over all; NaN if one is NaN. Tied elements
+    share the gradient equally, where Paddle gives each the whole.
     """
-    return _overwrite(
-        _defs.sgd_,
-        param,
-        learning_rate,
-        grad,
-        master_param,
-        multi_precision,
-    )
-
-
-def momentum_(
-    param: Tensor,
-    grad: Operand,
-    velocity: Tensor,
-    learning_rate: Operand,
-    master_param: Tensor | None,
-    mu: float,
-    use_nesterov: bool = False,
-    regularization_method: str = "",
-    regularization_coeff: float = 0.0,
-    multi_precision: bool = False,
-    rescale_grad: float = 1.0,
-) -> tuple[Tensor, Tensor, Tensor | None]:
-    """One step along `velocity = mu * velocity + grad`, or with `use_nesterov` along
-    `grad + mu * velocity`. The gradient is first multiplied by `rescale_grad`, which
-    Paddle's CPU kernel ignores; `l2_decay` then adds `regularization_coeff * param`
-    to it. `multi_precision` is as in `sgd_`.
-
-    It changes `param` and `velocity` and `master_param` in place.
-    """
-    return _overwrite(
-        _defs.momentum_,
-        param,
-        grad,
-        velocity,
-        learning_rate,
-        master_param,
-        mu,
-        use_nesterov,
-        regularization_method,
-        regularization_coeff,
-        multi_precision,
-        rescale_grad,
-    )
-
-
-def adagrad_(
-    param: Tensor,
-    grad: Operand,
-    moment: Tensor,
-    learning_rate: Operand,
-    master_param: Tensor | None = None,
-    epsilon: float = 1e-06,
-    multi_precision: bool = False,
-) -> tuple[Tensor, Tensor, Tensor | None]:
-    """One step of `learning_rate * grad / (sqrt(moment) + epsilon)`, where `moment`
-    sums the squares of all gradients so far. `multi_precision` is as in `sgd_`.
-
-    It changes `param` and `moment` and `master_param` in place.
-    """
-    return _overwrite(
-        _defs.adagrad_,
-        param,
-        grad,
-        moment,
-        learning_rate,
-        master_param,
-        epsilon,
-        multi_precision,
-    )
-
-
-def rmsprop_(
-    param: Tensor,
-    mean_square: Tensor,
-    grad: Operand,
-    moment: Tensor,
-    learning_rate: Operand,
-    mean_grad: Tensor | None = None,
-    master_param: Tensor | None = None,
-    epsilon: float = 1e-10,
-    decay: float = 0.9,
-    momentum: float = 0.0,
-    centered: bool = False,
-    multi_precision: bool = False,
-) -> tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor | None]:
-    """One step along `moment = momentum * moment + learning_rate * grad /
-    sqrt(mean_square + epsilon)`, where the means keep the share `decay` of their
-    past. `centered` takes the square of `mean_grad` from `mean_square` first.
-    `multi_precision` is as in `sgd_`.
-
-    It changes `param` and `moment` and `mean_square` and `mean_grad` and
-    `master_param` in place.
-    """
-    return _overwrite(
-        _defs.rmsprop_,
-        param,
-        mean_square,
-        grad,
-        moment,
-        learning_rate,
-        mean_grad,
-        master_param,
-        epsilon,
-        decay,
-        momentum,
-        centered,
-        multi_precision,
-    )
-
-
-def adam_(
-    param: Tensor,
-    grad: Operand,
-    learning_rate: Operand,
-    moment1: Tensor,
-    moment2: Tensor,
-    moment2_max: Tensor | None,
-    beta1_pow: Tensor,
-    beta2_pow: Tensor,
-    master_param: Tensor | None = None,
-    skip_update: Operand | None = None,
-    beta1: Scalar = 0.9,
-    beta2: Scalar = 0.999,
-    epsilon: Scalar = 1e-08,
-    lazy_mode: bool = False,
-    min_row_size_to_use_multithread: int = 1000,
-    multi_precision: bool = False,
-    use_global_beta_pow: bool = False,
-    amsgrad: bool = False,
-) -> tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor, Tensor, Tensor | None]:
-    """One step of Adam. `beta1_pow` and `beta2_pow` hold the betas to the power of this
-    step's number, and advance unless `use_global_beta_pow` leaves that to the
-    caller. `amsgrad` divides by the largest second moment so far. Nothing changes if
-    `skip_update` is true. `multi_precision` is as in `sgd_`. `lazy_mode` and
-    `min_row_size_to_use_multithread` serve Paddle's sparse gradients, and must keep
-    their defaults.
-
-    It changes `param` and `moment1` and `moment2` and `moment2_max` and `beta1_pow`
-    and `beta2_pow` and `master_param` in place.
-    """
-    return _overwrite(
-        _defs.adam_,
-        param,
-        grad,
-        learning_rate,
-        moment1,
-        moment2,
-        moment2_max,
-        beta1_pow,
-        beta2_pow,
-        master_param,
-        skip_update,
-        beta1,
-        beta2,
-        epsilon,
-        lazy_mode,
-        min_row_size_to_use_multithread,
-        multi_precision,
-        use_global_beta_pow,
-        amsgrad,
-    )
-
-
-def adamw_(
-    param: Tensor,
-    grad: Operand,
-    learning_rate: Operand,
-    moment1: Tensor,
-    moment2: Tensor,
-    moment2_max: Tensor | None,
-    beta1_pow: Tensor,
-    beta2_pow: Tensor,
-    master_param: Tensor | None = None,
-    skip_update: Operand | None = None,
-    beta1: Scalar = 0.9,
-    beta2: Scalar = 0.999,
-    epsilon: Scalar = 1e-08,
-    lr_ratio: float = 1.0,
-    coeff: float = 0.01,
-    with_decay: bool = False,
-    lazy_mode: bool = False,
-    min_row_size_to_use_multithread: int = 1000,
-    multi_precision: bool = False,
-    use_global_beta_pow: bool = False,
-    amsgrad: bool = False,
-) -> tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor, Tensor, Tensor | None]:
-    """`adam_` at the rate `learning_rate * lr_ratio`. With `with_decay`, the parameter
-    also shrinks by that rate times `coeff`. Paddle's CPU kernel applies `lr_ratio`
-    to the decay alone.
-
-    It changes `param` and `moment1` and `moment2` and `moment2_max` and `beta1_pow`
-    and `beta2_pow` and `master_param` in place.
-    """
-    return _overwrite(
-        _defs.adamw_,
-        param,
-        grad,
-        learning_rate,
-        moment1,
-        moment2,
-        moment2_max,
-        beta1_pow,
-        beta2_pow,
-        master_param,
-        skip_update,
-        beta1,
-        beta2,
-        epsilon,
-        lr_ratio,
-        coeff,
-        with_decay,
-        lazy_mode,
-        min_row_size_to_use_multithread,
-        multi_precision,
-        use_global_beta_pow,
-        amsgrad,
-    )
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.max, x)
+    try:
+        _kernel, _meta, _attrs = _defs.max.shortcuts[x._key, _frozen(axis), keepdim]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.max.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.max, x, axis, keepdim)
 
 
 def min(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
@@ -6896,6 +4196,177 @@ def logcumsumexp(
     return _call(_defs.logcumsumexp, x, axis, flatten, exclusive, reverse)
 
 
+def full(
+    shape: IntArray,
+    value: Scalar,
+    dtype: DTypeLike | None = "float32",
+    place: str | None = "cpu",
+) -> Tensor:
+    """A tensor in which every element is `value`."""
+    try:
+        _kernel, _meta, _attrs = _defs.full.shortcuts[
+            _frozen(shape),
+            value.__class__,
+            dtype,
+            place,
+        ]
+        _data = _kernel(value)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.full, shape, value, dtype, place)
+
+
+def full_like(
+    x: Operand,
+    value: Scalar,
+    dtype: DTypeLike | None = None,
+    place: str | None = None,
+) -> Tensor:
+    """A tensor of the shape of x in which every element is `value`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.full_like, x)
+    try:
+        _kernel, _meta, _attrs = _defs.full_like.shortcuts[
+            x._key,
+            _exact(value),
+            dtype,
+            place,
+        ]
+        _data = _kernel(x._data, value)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.full_like, x, value, dtype, place)
+
+
+def zeros_like(
+    x: Operand,
+    dtype: DTypeLike | None = None,
+    place: str | None = None,
+) -> Tensor:
+    """Zeros in the shape of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.zeros_like, x)
+    try:
+        _kernel, _meta, _attrs = _defs.zeros_like.shortcuts[x._key, dtype, place]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.zeros_like, x, dtype, place)
+
+
+def iota(
+    shape: IntArray,
+    dtype: DTypeLike | None = "int64",
+    place: str | None = "cpu",
+) -> Tensor:
+    """The position of each element in row-major order, from zero."""
+    try:
+        _kernel, _meta, _attrs = _defs.iota.shortcuts[_frozen(shape), dtype, place]
+        _data = _kernel()
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.iota, shape, dtype, place)
+
+
+def assign(x: Operand) -> Tensor:
+    """A copy of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.assign, x)
+    try:
+        _kernel, _meta, _attrs = _defs.assign.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.assign.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.assign, x)
+
+
+def assign_(x: Tensor) -> Tensor:
+    """`assign`, with the result stored in `x`."""
+    return _overwrite(_defs.assign, x)
+
+
+def stop_gradient(x: Operand) -> Tensor:
+    """A view of x through which no gradient flows."""
+    return _call(_defs.stop_gradient, x)
+
+
+def cast(x: Operand, dtype: DTypeLike | None) -> Tensor:
+    """x as another dtype. Floats become integers by rounding toward zero, and complex
+    numbers become real by losing their imaginary part.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.cast, x)
+    try:
+        _kernel, _meta, _attrs = _defs.cast.shortcuts[x._key, dtype]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.cast.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.cast, x, dtype)
+
+
+def cast_(x: Tensor, dtype: DTypeLike | None) -> Tensor:
+    """`cast`, with the result stored in `x`."""
+    return _rebind(_defs.cast, x, dtype)
+
+
+def copy_to(x: Operand, place: str | None, blocking: bool = True) -> Tensor:
+    """A copy of x on another device. The copy is complete on return, so `blocking` must
+    be true.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.copy_to, x)
+    try:
+        _kernel, _meta, _attrs = _defs.copy_to.shortcuts[x._key, place, blocking]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.copy_to.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.copy_to, x, place, blocking)
+
+
 def zeros(
     shape: IntArray,
     dtype: DTypeLike | None = "float32",
@@ -7304,6 +4775,44 @@ def checked(
     return _call(_defs.checked, x, valid, problem)
 
 
+def straight_through(x: Operand, start: Operand, value: Operand) -> Tensor:
+    """`value + (x - start)`, but exactly `value` where x equals `start` or `start` is
+    NaN. Only x gets a gradient, so `straight_through(x, x, round(x))` rounds and
+    passes the gradient on unchanged.
+    """
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(start, Tensor)
+        or not isinstance(value, Tensor)
+    ):
+        x, start, value = _operands(_defs.straight_through, x, start, value)
+    try:
+        _kernel, _meta, _attrs = _defs.straight_through.shortcuts[
+            x._key,
+            start._key,
+            value._key,
+        ]
+        _data = _kernel(x._data, start._data, value._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.straight_through.wiring(
+                    (x._node, None, None),
+                    x,
+                    start,
+                    value,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.straight_through, x, start, value)
+
+
 def uniform(
     shape: IntArray,
     dtype: DTypeLike | None = "float32",
@@ -7403,6 +4912,315 @@ def gumbel_softmax(
     leaves out the temperature, and is zero when `hard`.
     """
     return _call(_defs.gumbel_softmax, x, temperature, hard, axis)
+
+
+def reshape(x: Operand, shape: IntArray) -> Tensor:
+    """A view of x in another shape. One size may be -1, and is then inferred; 0 keeps
+    the size that x has on that axis, unless x is empty.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.reshape, x)
+    try:
+        _kernel, _meta, _attrs = _defs.reshape.shortcuts[x._key, _frozen(shape)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.reshape, _attrs)
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.reshape.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.reshape, x, shape)
+
+
+def reshape_(x: Tensor, shape: IntArray) -> Tensor:
+    """`reshape`, with the result stored in `x`."""
+    return _rebind(_defs.reshape, x, shape)
+
+
+def transpose(x: Operand, perm: IntArray) -> Tensor:
+    """A view of x whose axis i is the axis `perm[i]` of x."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.transpose, x)
+    try:
+        _kernel, _meta, _attrs = _defs.transpose.shortcuts[x._key, _frozen(perm)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.transpose, _attrs)
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.transpose.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.transpose, x, perm)
+
+
+def transpose_(x: Tensor, perm: IntArray) -> Tensor:
+    """`transpose`, with the result stored in `x`."""
+    return _rebind(_defs.transpose, x, perm)
+
+
+def squeeze(x: Operand, axis: IntArray | None = ()) -> Tensor:
+    """A view of x without those of the given axes, or of all, that have size one."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.squeeze, x)
+    try:
+        _kernel, _meta, _attrs = _defs.squeeze.shortcuts[x._key, _frozen(axis)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.squeeze, _attrs)
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.squeeze.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.squeeze, x, axis)
+
+
+def squeeze_(x: Tensor, axis: IntArray | None = ()) -> Tensor:
+    """`squeeze`, with the result stored in `x`."""
+    return _rebind(_defs.squeeze, x, axis)
+
+
+def unsqueeze(x: Operand, axis: IntArray | None = ()) -> Tensor:
+    """A view of x with axes of size one added, each after the one before it."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.unsqueeze, x)
+    try:
+        _kernel, _meta, _attrs = _defs.unsqueeze.shortcuts[x._key, _frozen(axis)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.unsqueeze, _attrs)
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.unsqueeze.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.unsqueeze, x, axis)
+
+
+def unsqueeze_(x: Tensor, axis: IntArray | None = ()) -> Tensor:
+    """`unsqueeze`, with the result stored in `x`."""
+    return _rebind(_defs.unsqueeze, x, axis)
+
+
+def expand(x: Operand, shape: IntArray | None = ()) -> Tensor:
+    """A view of x broadcast to a shape, in which -1 keeps a size. Its elements share
+    memory, so it cannot be changed in place.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.expand, x)
+    try:
+        _kernel, _meta, _attrs = _defs.expand.shortcuts[x._key, _frozen(shape)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.expand, _attrs)
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.expand.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.expand, x, shape)
+
+
+def tile(x: Operand, repeat_times: IntArray | None = ()) -> Tensor:
+    """x repeated along each axis. Shorter lists of counts and of axes align at the
+    last.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.tile, x)
+    try:
+        _kernel, _meta, _attrs = _defs.tile.shortcuts[x._key, _frozen(repeat_times)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.tile.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.tile, x, repeat_times)
+
+
+def concat(x: Sequence[Operand], axis: Scalar = 0) -> Tensor:
+    """The tensors joined along an existing axis."""
+    try:
+        _keys, _arrays = _unpacked(x)
+        _kernel, _meta, _attrs = _defs.concat.shortcuts[_keys, axis]
+        _data = _kernel(_arrays)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.concat, x, axis)
+
+
+def split(x: Operand, sections: IntArray, axis: Scalar = 0) -> list[Tensor]:
+    """Copies of consecutive parts of x along an axis. One of `sections` may be -1, for
+    the rest.
+    """
+    return _call(_defs.split, x, sections, axis)
+
+
+def strided_slice(
+    x: Operand,
+    axes: IntArray | None,
+    starts: IntArray,
+    ends: IntArray,
+    strides: IntArray,
+) -> Tensor:
+    """A view of `starts[i]:ends[i]:strides[i]` on each axis `axes[i]`, as Python
+    slices.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.strided_slice, x)
+    try:
+        _kernel, _meta, _attrs = _defs.strided_slice.shortcuts[
+            x._key,
+            _frozen(axes),
+            _frozen(starts),
+            _frozen(ends),
+            _frozen(strides),
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.strided_slice, _attrs)
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.strided_slice.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.strided_slice, x, axes, starts, ends, strides)
+
+
+def slice(
+    input: Operand,
+    axes: IntArray | None,
+    starts: IntArray,
+    ends: IntArray,
+    infer_flags: IntArray | None = (),
+    decrease_axis: IntArray | None = (),
+) -> Tensor:
+    """A view of `starts[i]:ends[i]` on each axis `axes[i]`, without the axes in
+    `decrease_axis`, which must be left with size one. `infer_flags` tells Paddle
+    which bounds were tensors (-1) and which were not (1); either gives the same
+    result.
+    """
+    if not isinstance(input, Tensor):
+        (input,) = _operands(_defs.slice, input)
+    try:
+        _kernel, _meta, _attrs = _defs.slice.shortcuts[
+            input._key,
+            _frozen(axes),
+            _frozen(starts),
+            _frozen(ends),
+            _frozen(infer_flags),
+            _frozen(decrease_axis),
+        ]
+        _data = _kernel(input._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, input, _defs.slice, _attrs)
+        if input._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.slice.wiring((input._node,), input, _out, _attrs)
+        return _out
+    return _call(_defs.slice, input, axes, starts, ends, infer_flags, decrease_axis)
+
+
+def select(x: Operand, axis: int, index: int) -> Tensor:
+    """A view of x at one position of an axis, without that axis."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.select, x)
+    try:
+        _kernel, _meta, _attrs = _defs.select.shortcuts[x._key, axis, index]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        _link(_out, x, _defs.select, _attrs)
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.select.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.select, x, axis, index)
+
+
+def slice_scatter(
+    x: Operand,
+    value: Operand,
+    axes: IntArray | None,
+    starts: IntArray,
+    ends: IntArray,
+    strides: IntArray,
+) -> Tensor:
+    """A copy of x with `value` in the place that `strided_slice` would view."""
+    if not isinstance(x, Tensor) or not isinstance(value, Tensor):
+        x, value = _pair(_defs.slice_scatter, x, value)
+    try:
+        _kernel, _meta, _attrs = _defs.slice_scatter.shortcuts[
+            x._key,
+            value._key,
+            _frozen(axes),
+            _frozen(starts),
+            _frozen(ends),
+            _frozen(strides),
+        ]
+        _data = _kernel(x._data, value._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or value._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.slice_scatter.wiring(
+                    (x._node, value._node),
+                    x,
+                    value,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.slice_scatter, x, value, axes, starts, ends, strides)
 
 
 def stack(x: Sequence[Operand], axis: int = 0) -> Tensor:
@@ -7844,6 +5662,63 @@ def unstack(x: Operand, axis: int = 0, num: int = 0) -> list[Tensor]:
 def unbind(input: Operand, axis: int = 0) -> list[Tensor]:
     """Copies of the slices of the input along an axis, without that axis."""
     return _call(_defs.unbind, input, axis)
+
+
+def index_get(x: Operand, indices: Sequence[Operand]) -> Tensor:
+    """`x[tuple(indices)]`: the indices broadcast together, and pick along the leading
+    axes.
+    """
+    return _call(_defs.index_get, x, indices)
+
+
+def index_set(
+    x: Operand,
+    indices: Sequence[Operand],
+    value: Operand,
+    accumulate: bool = False,
+) -> Tensor:
+    """A copy of x with `value` stored at, or with `accumulate` added to,
+    `x[tuple(indices)]`. Where a position is stored to twice, the last value stays
+    and gets the gradient.
+    """
+    return _call(_defs.index_set, x, indices, value, accumulate)
+
+
+def index_put(
+    x: Operand,
+    indices: Sequence[Operand],
+    value: Operand,
+    accumulate: bool = False,
+) -> Tensor:
+    """`index_set`, in which a boolean mask stands for the positions where it holds."""
+    return _call(_defs.index_put, x, indices, value, accumulate)
+
+
+def index_put_(
+    x: Tensor,
+    indices: Sequence[Operand],
+    value: Operand,
+    accumulate: bool = False,
+) -> Tensor:
+    """`index_put`, with the result stored in `x`."""
+    return _overwrite(_defs.index_put, x, indices, value, accumulate)
+
+
+def nonzero(condition: Operand) -> Tensor:
+    """One row for each element that is not zero, holding its index, in row-major order."""
+    if not isinstance(condition, Tensor):
+        (condition,) = _operands(_defs.nonzero, condition)
+    try:
+        _kernel, _meta, _attrs = _defs.nonzero.shortcuts[(condition._key,)]
+        _data = _kernel(condition._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.nonzero, condition)
 
 
 def index_select(x: Operand, index: Operand, axis: int = 0) -> Tensor:
@@ -8543,3 +6418,2128 @@ def histogram(
     Paddle gives `float32`.
     """
     return _call(_defs.histogram, input, weight, bins, min, max, density)
+
+
+def matmul(
+    x: Operand,
+    y: Operand,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+) -> Tensor:
+    """The matrix product over the last two axes; the others broadcast. A vector counts
+    as a row on the left and as a column on the right, and is not transposed.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.matmul, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.matmul.shortcuts[
+            x._key,
+            y._key,
+            transpose_x,
+            transpose_y,
+        ]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.matmul.wiring((x._node, y._node), x, y, _out, _attrs)
+        return _out
+    return _call(_defs.matmul, x, y, transpose_x, transpose_y)
+
+
+def addmm(
+    input: Operand,
+    x: Operand,
+    y: Operand,
+    beta: float = 1.0,
+    alpha: float = 1.0,
+) -> Tensor:
+    """`beta * input + alpha * (x @ y)` for matrices. As in BLAS, a `beta` of zero hides
+    NaN in `input`.
+    """
+    if (
+        not isinstance(input, Tensor)
+        or not isinstance(x, Tensor)
+        or not isinstance(y, Tensor)
+    ):
+        input, x, y = _operands(_defs.addmm, input, x, y)
+    try:
+        if input._node or x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.addmm.shortcuts[
+            input._key,
+            x._key,
+            y._key,
+            beta.__class__,
+            alpha.__class__,
+        ]
+        _data = _kernel(input._data, x._data, y._data, float(beta), float(alpha))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.addmm, input, x, y, beta, alpha)
+
+
+def addmm_(
+    input: Tensor,
+    x: Operand,
+    y: Operand,
+    beta: float = 1.0,
+    alpha: float = 1.0,
+) -> Tensor:
+    """`addmm`, with the result stored in `input`."""
+    return _overwrite(_defs.addmm, input, x, y, beta, alpha)
+
+
+def bmm(x: Operand, y: Operand) -> Tensor:
+    """The product of each matrix of x with that of y."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.bmm, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.bmm.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.bmm, x, y)
+
+
+def mv(x: Operand, vec: Operand) -> Tensor:
+    """The product of a matrix and a vector."""
+    if not isinstance(x, Tensor) or not isinstance(vec, Tensor):
+        x, vec = _pair(_defs.mv, x, vec)
+    try:
+        if x._node or vec._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.mv.shortcuts[x._key, vec._key]
+        _data = _kernel(x._data, vec._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.mv, x, vec)
+
+
+def dot(x: Operand, y: Operand) -> Tensor:
+    """The sum of the products along the last axis, with no conjugate. The other axes
+    broadcast.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.dot, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.dot.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.dot, x, y)
+
+
+def cross(x: Operand, y: Operand, axis: int = 9) -> Tensor:
+    """The cross product along an axis of size three. The default, 9, stands for the
+    first such axis.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.cross, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cross.shortcuts[x._key, y._key, axis]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cross, x, y, axis)
+
+
+def kron(x: Operand, y: Operand) -> Tensor:
+    """The Kronecker product. The shorter shape gets leading ones."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.kron, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.kron.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.kron, x, y)
+
+
+def trace(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    """The sum of a diagonal of the matrices that two axes span, in the dtype that `sum`
+    gives.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.trace, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.trace.shortcuts[x._key, offset, axis1, axis2]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.trace, x, offset, axis1, axis2)
+
+
+def multi_dot(x: Sequence[Operand]) -> Tensor:
+    """The product of two or more matrices, in the cheapest order. The first and the
+    last may be vectors; if both are, the result is 0-d.
+    """
+    try:
+        _keys, _arrays = _unpacked(x)
+        _kernel, _meta, _attrs = _defs.multi_dot.shortcuts[(_keys,)]
+        _data = _kernel(_arrays)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.multi_dot, x)
+
+
+def matrix_power(x: Operand, n: int) -> Tensor:
+    """Square matrices to a whole power. A negative one is a power of the inverse."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.matrix_power, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.matrix_power.shortcuts[x._key, n]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.matrix_power, x, n)
+
+
+def einsum(
+    x: Sequence[Operand],
+    equation: str,
+) -> tuple[Tensor, list[Tensor], list[Tensor]]:
+    """Einstein summation, in NumPy's notation; an axis of size one broadcasts.
+    `inner_cache` and `xshape` serve only Paddle's gradient, and here hold empty
+    tensors.
+    """
+    return _call(_defs.einsum, x, equation)
+
+
+def inverse(x: Operand) -> Tensor:
+    """The inverse of square matrices. A singular one is an error, and one that holds a
+    NaN gives all NaN. Here and in the other solvers, what an infinity gives is left
+    to LAPACK.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.inverse, x)
+    try:
+        _kernel, _meta, _attrs = _defs.inverse.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.inverse.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.inverse, x)
+
+
+def solve_columns(x: Operand, y: Operand) -> Tensor:
+    """`solve`, where y always holds matrices."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.solve_columns, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.solve_columns.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.solve_columns.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.solve_columns, x, y)
+
+
+def solve(x: Operand, y: Operand) -> Tensor:
+    """The solution of `x @ out = y`; a singular x is an error. Leading axes broadcast.
+    y holds vectors if it has one axis, or the shape of x without the last.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.solve, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.solve.shortcuts[x._key, y._key]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.solve, x, y)
+
+
+def triangular_solve(
+    x: Operand,
+    y: Operand,
+    upper: bool = True,
+    transpose: bool = False,
+    unitriangular: bool = False,
+) -> Tensor:
+    """The solution of `t @ out = y`, where t is the `upper` or lower triangle of x,
+    with ones on its diagonal if `unitriangular`, and transposed but not conjugated
+    if `transpose`. A zero on the diagonal is an error. Only what is read of x gets a
+    gradient.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.triangular_solve, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.triangular_solve.shortcuts[
+            x._key,
+            y._key,
+            upper,
+            transpose,
+            unitriangular,
+        ]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.triangular_solve.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.triangular_solve, x, y, upper, transpose, unitriangular)
+
+
+def cholesky(x: Operand, upper: bool = False) -> Tensor:
+    """The lower triangle L with `L @ adjoint(L) = x`, or if `upper` its adjoint. A
+    matrix that is not positive definite is an error. Only that triangle of x is
+    read, so only it gets a gradient; Paddle and PyTorch share that gradient between
+    both.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.cholesky, x)
+    try:
+        _kernel, _meta, _attrs = _defs.cholesky.shortcuts[x._key, upper]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.cholesky.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.cholesky, x, upper)
+
+
+def cholesky_solve(x: Operand, y: Operand, upper: bool = False) -> Tensor:
+    """The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that
+    triangle of y is read, and gets a gradient.
+    """
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.cholesky_solve, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cholesky_solve.shortcuts[x._key, y._key, upper]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cholesky_solve, x, y, upper)
+
+
+def det(x: Operand) -> Tensor:
+    """The determinant of square matrices. Its first two derivatives hold at singular
+    ones too.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.det, x)
+    try:
+        _kernel, _meta, _attrs = _defs.det.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.det.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.det, x)
+
+
+def cofactor(x: Operand) -> Tensor:
+    """The signed minors of square matrices, which are the derivative of `det`. A matrix
+    that is not finite gives NaN.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.cofactor, x)
+    try:
+        _kernel, _meta, _attrs = _defs.cofactor.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.cofactor.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.cofactor, x)
+
+
+def slogdet(x: Operand) -> Tensor:
+    """The sign of the determinant and the logarithm of its magnitude, stacked on a new
+    first axis. A singular matrix gives 0 and `-inf`, and has no gradient. A complex
+    sign has one, as in PyTorch.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.slogdet, x)
+    try:
+        _kernel, _meta, _attrs = _defs.slogdet.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.slogdet.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.slogdet, x)
+
+
+def eigh(x: Operand, UPLO: str = "L") -> tuple[Tensor, Tensor]:
+    """The eigenvalues, ascending, and the eigenvectors, as columns, of Hermitian
+    matrices. The sign of a real vector is LAPACK's; a complex one has its largest
+    element real and positive. Only the triangle `UPLO` of x is read, so only it gets
+    a gradient; Paddle and PyTorch share that gradient between both. Where
+    eigenvalues repeat, the vectors have no finite gradient.
+    """
+    return _call(_defs.eigh, x, UPLO)
+
+
+def eigvalsh(
+    x: Operand,
+    uplo: str = "L",
+    is_test: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """`eigh`, for callers who want the eigenvalues. With `is_test` the eigenvectors are
+    left out, and are an empty tensor.
+    """
+    return _call(_defs.eigvalsh, x, uplo, is_test)
+
+
+def qr(x: Operand, mode: str = "reduced") -> tuple[Tensor, Tensor]:
+    """Orthonormal columns q and an upper triangle r with `q @ r = x`. `complete` makes
+    q square, and `r` leaves it out, as an empty tensor. The gradient needs the
+    leading columns of x to be independent. That of the columns that `complete` adds
+    is the one of Householder's method.
+    """
+    return _call(_defs.qr, x, mode)
+
+
+def qr_factors(x: Operand, complete: bool = False) -> tuple[Tensor, Tensor]:
+    """`qr` with both of its factors."""
+    return _call(_defs.qr_factors, x, complete)
+
+
+def svd(x: Operand, full_matrices: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+    """`x = u @ diag(s) @ vh`, with s descending; `full_matrices` makes u and vh square.
+    The sign of a real pair of vectors is LAPACK's; a complex column of u has its
+    largest element real and positive. Where singular values repeat, the vectors have
+    no finite gradient. The vectors that `full_matrices` adds are those that a
+    `complete` `qr` adds, and have their gradient. A matrix that is not finite gives
+    NaN.
+    """
+    return _call(_defs.svd, x, full_matrices)
+
+
+def svdvals(x: Operand) -> Tensor:
+    """The singular values of matrices, descending."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.svdvals, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.svdvals.shortcuts[(x._key,)]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.svdvals, x)
+
+
+def fft_c2c(
+    x: Operand,
+    axes: IntArray | None = (-1,),
+    normalization: str = "backward",
+    forward: bool = True,
+) -> Tensor:
+    """The discrete Fourier transform over some axes, or if not `forward` its inverse.
+    `normalization` names the direction that is divided by the number of points;
+    `ortho` divides both by its root.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.fft_c2c, x)
+    try:
+        _kernel, _meta, _attrs = _defs.fft_c2c.shortcuts[
+            x._key,
+            _frozen(axes),
+            normalization,
+            forward,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.fft_c2c.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.fft_c2c, x, axes, normalization, forward)
+
+
+def fft_r2c(
+    x: Operand,
+    axes: IntArray | None = (-1,),
+    normalization: str = "backward",
+    forward: bool = True,
+    onesided: bool = True,
+) -> Tensor:
+    """`fft_c2c` of real numbers. If `onesided`, the last of the axes keeps `n // 2 + 1`
+    of its n frequencies, from which the rest follow.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.fft_r2c, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.fft_r2c.shortcuts[
+            x._key,
+            _frozen(axes),
+            normalization,
+            forward,
+            onesided,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.fft_r2c, x, axes, normalization, forward, onesided)
+
+
+def fft_c2r(
+    x: Operand,
+    axes: IntArray | None = (-1,),
+    normalization: str = "backward",
+    forward: bool = False,
+    last_dim_size: int = 0,
+) -> Tensor:
+    """The real result of `fft_c2c` on the spectrum of which x is one side. The last of
+    the axes gets `last_dim_size` points, by default `2 * (n - 1)`, and x is cut or
+    padded with zeros to suit.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.fft_c2r, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.fft_c2r.shortcuts[
+            x._key,
+            _frozen(axes),
+            normalization,
+            forward,
+            last_dim_size,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.fft_c2r, x, axes, normalization, forward, last_dim_size)
+
+
+def windows(
+    x: Operand,
+    window: IntArray,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+) -> Tensor:
+    """Copies of the windows that slide over the last `len(window)` axes, as `[..., taps
+    in a window, windows]`. `paddings` are zeros: one number, one for each axis, or
+    one before and one after each axis in turn. A negative one cuts the input.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.windows, x)
+    try:
+        _kernel, _meta, _attrs = _defs.windows.shortcuts[
+            x._key,
+            _frozen(window),
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.windows.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.windows, x, window, strides, paddings, dilations)
+
+
+def add_windows(
+    x: Operand,
+    sizes: IntArray,
+    window: IntArray,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+) -> Tensor:
+    """The transpose of `windows`: each window of x is added at its place in an array
+    whose last axes have the given `sizes`.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.add_windows, x)
+    try:
+        _kernel, _meta, _attrs = _defs.add_windows.shortcuts[
+            x._key,
+            _frozen(sizes),
+            _frozen(window),
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.add_windows.wiring((x._node,), x, _out, _attrs)
+        return _out
+    return _call(_defs.add_windows, x, sizes, window, strides, paddings, dilations)
+
+
+def unfold(
+    x: Operand,
+    kernel_sizes: IntArray,
+    strides: IntArray = (1, 1),
+    paddings: IntArray = (0, 0, 0, 0),
+    dilations: IntArray = (1, 1),
+) -> Tensor:
+    """The windows of a batch of images as columns: `[batch, channels * taps, windows]`.
+    Four `paddings` are the top, left, bottom and right.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.unfold, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.unfold.shortcuts[
+            x._key,
+            _frozen(kernel_sizes),
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.unfold, x, kernel_sizes, strides, paddings, dilations)
+
+
+def fold(
+    x: Operand,
+    output_sizes: IntArray,
+    kernel_sizes: IntArray,
+    strides: IntArray = (1, 1),
+    paddings: IntArray = (0, 0, 0, 0),
+    dilations: IntArray = (1, 1),
+) -> Tensor:
+    """The transpose of `unfold`. Windows that overlap are added. All four `paddings`
+    count, where Paddle takes the bottom and the right to be the top and the left.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.fold, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.fold.shortcuts[
+            x._key,
+            _frozen(output_sizes),
+            _frozen(kernel_sizes),
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.fold,
+        x,
+        output_sizes,
+        kernel_sizes,
+        strides,
+        paddings,
+        dilations,
+    )
+
+
+def convolution(
+    x: Operand,
+    filter: Operand,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+    groups: int = 1,
+) -> Tensor:
+    """The cross-correlation of `[batch, channels, *sizes]` with a filter `[outputs,
+    channels / groups, *window]`, over any number of axes. The windows are those of
+    `windows`.
+    """
+    if not isinstance(x, Tensor) or not isinstance(filter, Tensor):
+        x, filter = _pair(_defs.convolution, x, filter)
+    try:
+        _kernel, _meta, _attrs = _defs.convolution.shortcuts[
+            x._key,
+            filter._key,
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+            groups,
+        ]
+        _data = _kernel(x._data, filter._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or filter._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.convolution.wiring(
+                    (x._node, filter._node),
+                    x,
+                    filter,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.convolution, x, filter, strides, paddings, dilations, groups)
+
+
+def convolution_input(
+    y: Operand,
+    filter: Operand,
+    sizes: IntArray,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+    groups: int = 1,
+) -> Tensor:
+    """The transpose of `convolution` in its input, whose spatial sizes are `sizes`."""
+    if not isinstance(y, Tensor) or not isinstance(filter, Tensor):
+        y, filter = _pair(_defs.convolution_input, y, filter)
+    try:
+        _kernel, _meta, _attrs = _defs.convolution_input.shortcuts[
+            y._key,
+            filter._key,
+            _frozen(sizes),
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+            groups,
+        ]
+        _data = _kernel(y._data, filter._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if y._node or filter._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.convolution_input.wiring(
+                    (y._node, filter._node),
+                    y,
+                    filter,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(
+        _defs.convolution_input,
+        y,
+        filter,
+        sizes,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
+
+
+def convolution_filter(
+    x: Operand,
+    y: Operand,
+    window: IntArray,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    dilations: IntArray = (1,),
+    groups: int = 1,
+) -> Tensor:
+    """The transpose of `convolution` in its filter, whose spatial sizes are `window`."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.convolution_filter, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.convolution_filter.shortcuts[
+            x._key,
+            y._key,
+            _frozen(window),
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(dilations),
+            groups,
+        ]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if x._node or y._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.convolution_filter.wiring(
+                    (x._node, y._node),
+                    x,
+                    y,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(
+        _defs.convolution_filter,
+        x,
+        y,
+        window,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
+
+
+def conv2d(
+    input: Operand,
+    filter: Operand,
+    strides: IntArray = (1, 1),
+    paddings: IntArray = (0, 0),
+    padding_algorithm: str = "EXPLICIT",
+    dilations: IntArray = (1, 1),
+    groups: int = 1,
+    data_format: str = "NCHW",
+) -> Tensor:
+    """The cross-correlation of a batch of images with a filter `[outputs, channels /
+    groups, height, width]`. `paddings` are one for each axis, or one before and one
+    after each in turn. `SAME` pads so that each size becomes `ceil(size / stride)`,
+    and honours `dilations`, which Paddle then drops.
+    """
+    if not isinstance(input, Tensor) or not isinstance(filter, Tensor):
+        input, filter = _pair(_defs.conv2d, input, filter)
+    try:
+        if input._node or filter._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.conv2d.shortcuts[
+            input._key,
+            filter._key,
+            _frozen(strides),
+            _frozen(paddings),
+            padding_algorithm,
+            _frozen(dilations),
+            groups,
+            data_format,
+        ]
+        _data = _kernel(input._data, filter._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.conv2d,
+        input,
+        filter,
+        strides,
+        paddings,
+        padding_algorithm,
+        dilations,
+        groups,
+        data_format,
+    )
+
+
+def depthwise_conv2d(
+    input: Operand,
+    filter: Operand,
+    strides: IntArray = (1, 1),
+    paddings: IntArray = (0, 0),
+    padding_algorithm: str = "EXPLICIT",
+    groups: int = 1,
+    dilations: IntArray = (1, 1),
+    data_format: str = "NCHW",
+) -> Tensor:
+    """`conv2d`, under the name that Paddle uses where each channel is a group."""
+    if not isinstance(input, Tensor) or not isinstance(filter, Tensor):
+        input, filter = _pair(_defs.depthwise_conv2d, input, filter)
+    try:
+        if input._node or filter._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.depthwise_conv2d.shortcuts[
+            input._key,
+            filter._key,
+            _frozen(strides),
+            _frozen(paddings),
+            padding_algorithm,
+            groups,
+            _frozen(dilations),
+            data_format,
+        ]
+        _data = _kernel(input._data, filter._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.depthwise_conv2d,
+        input,
+        filter,
+        strides,
+        paddings,
+        padding_algorithm,
+        groups,
+        dilations,
+        data_format,
+    )
+
+
+def conv3d(
+    input: Operand,
+    filter: Operand,
+    strides: IntArray = (1, 1, 1),
+    paddings: IntArray = (0, 0, 0),
+    padding_algorithm: str = "EXPLICIT",
+    groups: int = 1,
+    dilations: IntArray = (1, 1, 1),
+    data_format: str = "NCDHW",
+) -> Tensor:
+    """`conv2d` for volumes, with a filter `[outputs, channels / groups, depth, height,
+    width]`.
+    """
+    if not isinstance(input, Tensor) or not isinstance(filter, Tensor):
+        input, filter = _pair(_defs.conv3d, input, filter)
+    try:
+        if input._node or filter._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.conv3d.shortcuts[
+            input._key,
+            filter._key,
+            _frozen(strides),
+            _frozen(paddings),
+            padding_algorithm,
+            groups,
+            _frozen(dilations),
+            data_format,
+        ]
+        _data = _kernel(input._data, filter._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.conv3d,
+        input,
+        filter,
+        strides,
+        paddings,
+        padding_algorithm,
+        groups,
+        dilations,
+        data_format,
+    )
+
+
+def conv2d_transpose(
+    x: Operand,
+    filter: Operand,
+    strides: IntArray = (1, 1),
+    paddings: IntArray = (0, 0),
+    output_padding: IntArray | None = (),
+    output_size: IntArray | None = (),
+    padding_algorithm: str = "EXPLICIT",
+    groups: int = 1,
+    dilations: IntArray = (1, 1),
+    data_format: str = "NCHW",
+) -> Tensor:
+    """The transpose of `conv2d`, with a filter `[channels, outputs / groups, height,
+    width]`. A stride leaves several sizes possible: `output_padding` adds to the
+    smallest, or `output_size` names one. `SAME` takes off the padding that `conv2d`
+    would give x.
+    """
+    if not isinstance(x, Tensor) or not isinstance(filter, Tensor):
+        x, filter = _pair(_defs.conv2d_transpose, x, filter)
+    try:
+        if x._node or filter._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.conv2d_transpose.shortcuts[
+            x._key,
+            filter._key,
+            _frozen(strides),
+            _frozen(paddings),
+            _frozen(output_padding),
+            _frozen(output_size),
+            padding_algorithm,
+            groups,
+            _frozen(dilations),
+            data_format,
+        ]
+        _data = _kernel(x._data, filter._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.conv2d_transpose,
+        x,
+        filter,
+        strides,
+        paddings,
+        output_padding,
+        output_size,
+        padding_algorithm,
+        groups,
+        dilations,
+        data_format,
+    )
+
+
+def window_argmax(
+    x: Operand,
+    window: IntArray,
+    strides: IntArray = (1,),
+    paddings: IntArray = (0,),
+    adaptive: bool = False,
+) -> Tensor:
+    """For each window over the last `len(window)` axes, the row-major position in those
+    axes of its first largest element, or of its first NaN. Padding is never chosen.
+    If `adaptive`, `window` holds the numbers of windows instead, as in `pool2d`.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.window_argmax, x)
+    try:
+        _kernel, _meta, _attrs = _defs.window_argmax.shortcuts[
+            x._key,
+            _frozen(window),
+            _frozen(strides),
+            _frozen(paddings),
+            adaptive,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.window_argmax, x, window, strides, paddings, adaptive)
+
+
+def pool2d(
+    x: Operand,
+    kernel_size: IntArray,
+    strides: IntArray = (1, 1),
+    paddings: IntArray = (0, 0),
+    ceil_mode: bool = False,
+    exclusive: bool = True,
+    data_format: str = "NCHW",
+    pooling_type: str = "max",
+    global_pooling: bool = False,
+    adaptive: bool = False,
+    padding_algorithm: str = "EXPLICIT",
+) -> Tensor:
+    """The maximum or the average of each window of a batch of images. An `exclusive`
+    average does not count padding. `ceil_mode` keeps a last window that overhangs,
+    unless it would hold only padding, as Paddle's may. With `adaptive`,
+    `kernel_size` is the size of the result, and window i of n spans `floor(i * size
+    / n)` to `ceil((i + 1) * size / n)`; `global_pooling` makes that 1. Neither has a
+    use for `strides`. The first of tied maxima gets the gradient. Paddle differs for
+    an adaptive maximum, and where an average counts padding that is not the same
+    before and after.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.pool2d, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.pool2d.shortcuts[
+            x._key,
+            _frozen(kernel_size),
+            _frozen(strides),
+            _frozen(paddings),
+            ceil_mode,
+            exclusive,
+            data_format,
+            pooling_type,
+            global_pooling,
+            adaptive,
+            padding_algorithm,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.pool2d,
+        x,
+        kernel_size,
+        strides,
+        paddings,
+        ceil_mode,
+        exclusive,
+        data_format,
+        pooling_type,
+        global_pooling,
+        adaptive,
+        padding_algorithm,
+    )
+
+
+def pool3d(
+    x: Operand,
+    kernel_size: IntArray,
+    strides: IntArray = (1, 1, 1),
+    paddings: IntArray = (0, 0, 0),
+    ceil_mode: bool = False,
+    exclusive: bool = True,
+    data_format: str = "NCDHW",
+    pooling_type: str = "max",
+    global_pooling: bool = False,
+    adaptive: bool = False,
+    padding_algorithm: str = "EXPLICIT",
+) -> Tensor:
+    """`pool2d` for volumes."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.pool3d, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.pool3d.shortcuts[
+            x._key,
+            _frozen(kernel_size),
+            _frozen(strides),
+            _frozen(paddings),
+            ceil_mode,
+            exclusive,
+            data_format,
+            pooling_type,
+            global_pooling,
+            adaptive,
+            padding_algorithm,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.pool3d,
+        x,
+        kernel_size,
+        strides,
+        paddings,
+        ceil_mode,
+        exclusive,
+        data_format,
+        pooling_type,
+        global_pooling,
+        adaptive,
+        padding_algorithm,
+    )
+
+
+def max_pool2d_with_index(
+    x: Operand,
+    kernel_size: IntArray,
+    strides: IntArray = (1, 1),
+    paddings: IntArray = (0, 0),
+    global_pooling: bool = False,
+    adaptive: bool = False,
+    ceil_mode: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """The maximum of each window, as in `pool2d`, and its position in its plane: `row *
+    width + column`, as `int32`.
+    """
+    return _call(
+        _defs.max_pool2d_with_index,
+        x,
+        kernel_size,
+        strides,
+        paddings,
+        global_pooling,
+        adaptive,
+        ceil_mode,
+    )
+
+
+def batch_norm(
+    x: Operand,
+    mean: Operand,
+    variance: Operand,
+    scale: Operand | None = None,
+    bias: Operand | None = None,
+    is_test: bool = False,
+    momentum: float = 0.9,
+    epsilon: float = 1e-05,
+    data_format: str = "NCHW",
+    use_global_stats: bool = False,
+    trainable_statistics: bool = False,
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor | None]:
+    """Each channel of x less its mean and over its deviation, then scaled and shifted.
+    In training these are the batch's, and `mean` and `variance` are updated in place
+    to `momentum * old + (1 - momentum) * new`, with the biased variance; an empty
+    batch leaves them alone. With `use_global_stats`, or `is_test` without
+    `trainable_statistics`, they are used instead. `saved_mean` and `saved_variance`
+    are the mean that was used and one over the deviation, which Paddle gives only in
+    training; `reserve_space` is None. The gradient is that of what was computed,
+    where Paddle's ignores `trainable_statistics`.
+    """
+    return _call(
+        _defs.batch_norm,
+        x,
+        mean,
+        variance,
+        scale,
+        bias,
+        is_test,
+        momentum,
+        epsilon,
+        data_format,
+        use_global_stats,
+        trainable_statistics,
+    )
+
+
+def layer_norm(
+    x: Operand,
+    scale: Operand | None = None,
+    bias: Operand | None = None,
+    epsilon: float = 1e-05,
+    begin_norm_axis: int = 1,
+) -> Tensor:
+    """x less its mean and over its deviation across the axes from `begin_norm_axis` on,
+    then scaled and shifted. `scale` and `bias` have the shape of those axes, or are
+    flat.
+    """
+    return _call(_defs.layer_norm, x, scale, bias, epsilon, begin_norm_axis)
+
+
+def group_norm(
+    x: Operand,
+    scale: Operand | None = None,
+    bias: Operand | None = None,
+    epsilon: float = 1e-05,
+    groups: int = -1,
+    data_format: str = "NCHW",
+) -> Tensor:
+    """Each group of channels of each sample less its mean and over its deviation, then
+    scaled and shifted by channel. `groups` must be given.
+    """
+    return _call(_defs.group_norm, x, scale, bias, epsilon, groups, data_format)
+
+
+def instance_norm(
+    x: Operand,
+    scale: Operand | None = None,
+    bias: Operand | None = None,
+    epsilon: float = 1e-05,
+) -> Tensor:
+    """Each channel of each sample less its mean and over its deviation, then scaled and
+    shifted. `saved_variance` is one over the deviation.
+    """
+    return _call(_defs.instance_norm, x, scale, bias, epsilon)
+
+
+def rms_normalize(
+    x: Operand,
+    weight: Operand | None = None,
+    epsilon: float = 1e-06,
+) -> Tensor:
+    """x over the root of its mean square along the last axis, times `weight`."""
+    return _call(_defs.rms_normalize, x, weight, epsilon)
+
+
+def rotary_embedding(
+    x: Operand,
+    cos: Operand,
+    sin: Operand,
+    interleaved: bool = False,
+) -> Tensor:
+    """Rotates pairs of features along the last axis of x. `cos` and `sin` hold one
+    value for each pair, and broadcast to the other axes of x. With n of them,
+    feature i pairs with `i + n`, or if `interleaved` `2 * i` with `2 * i + 1`;
+    features past `2 * n` stay as they are.
+    """
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(cos, Tensor)
+        or not isinstance(sin, Tensor)
+    ):
+        x, cos, sin = _operands(_defs.rotary_embedding, x, cos, sin)
+    try:
+        if x._node or cos._node or sin._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.rotary_embedding.shortcuts[
+            x._key,
+            cos._key,
+            sin._key,
+            interleaved,
+        ]
+        _data = _kernel(x._data, cos._data, sin._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.rotary_embedding, x, cos, sin, interleaved)
+
+
+def scaled_dot_product_attention(
+    query: Operand,
+    key: Operand,
+    value: Operand,
+    mask: Operand | None = None,
+    scale: Operand | None = None,
+    is_causal: bool = False,
+) -> Tensor:
+    """`softmax(query @ key.mT * scale + mask) @ value` for tensors `[..., heads,
+    length, features]`. `scale` is one over the root of the features unless given. A
+    boolean `mask` is true where a query may look; `is_causal` also hides from query
+    i the keys after key i. A query that may look nowhere gives zeros. With four axes
+    or more, consecutive heads of the query may share one of the key and value.
+    """
+    return _call(
+        _defs.scaled_dot_product_attention,
+        query,
+        key,
+        value,
+        mask,
+        scale,
+        is_causal,
+    )
+
+
+def resize(
+    x: Operand,
+    sizes: IntArray | None = (),
+    scale: Sequence[float] = (),
+    mode: str = "linear",
+    alignment: str = "centers",
+) -> Tensor:
+    """`[batch, channels, *sizes]` with other spatial sizes: those given, or the old
+    ones times `scale`, rounded down. `alignment` says what old and new share: the
+    first element (`origin`), the first and the last (`corners`), or the area, with
+    each element at the middle of its cell (`centers`). `nearest` rounds a position
+    down under `origin`, and otherwise half up.
+    """
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.resize, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.resize.shortcuts[
+            x._key,
+            _frozen(sizes),
+            _frozen(scale),
+            mode,
+            alignment,
+        ]
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.resize, x, sizes, scale, mode, alignment)
+
+
+def bilinear_interp(
+    x: Operand,
+    out_size: Operand | None = None,
+    size_tensor: Sequence[Operand] | None = None,
+    scale_tensor: Operand | None = None,
+    data_format: str = "NCHW",
+    out_d: int = 0,
+    out_h: int = 0,
+    out_w: int = 0,
+    scale: Sequence[float] = (),
+    interp_method: str = "bilinear",
+    align_corners: bool = True,
+    align_mode: int = 1,
+) -> Tensor:
+    """Images resized by linear interpolation. The size comes from the first of
+    `size_tensor`, `out_size` and `scale_tensor` that is given, which a traced
+    function cannot use, or else from `out_h` and `out_w` or from `scale`. It is
+    `resize` under `corners` with `align_corners`, and otherwise under `centers` or
+    `origin` for an `align_mode` of 0 or 1.
+    """
+    return _call(
+        _defs.bilinear_interp,
+        x,
+        out_size,
+        size_tensor,
+        scale_tensor,
+        data_format,
+        out_d,
+        out_h,
+        out_w,
+        scale,
+        interp_method,
+        align_corners,
+        align_mode,
+    )
+
+
+def nearest_interp(
+    x: Operand,
+    out_size: Operand | None = None,
+    size_tensor: Sequence[Operand] | None = None,
+    scale_tensor: Operand | None = None,
+    data_format: str = "NCHW",
+    out_d: int = 0,
+    out_h: int = 0,
+    out_w: int = 0,
+    scale: Sequence[float] = (),
+    interp_method: str = "nearest",
+    align_corners: bool = True,
+    align_mode: int = 1,
+) -> Tensor:
+    """Images or volumes resized by copying elements, with sizes given as in
+    `bilinear_interp`. It is `resize` under `corners` with `align_corners`, and
+    otherwise under `origin`, for either `align_mode`. `interp_method` must be
+    `nearest`, and so is not `bilinear` by default as in Paddle. Positions are exact,
+    where Paddle rounds them to `float32`.
+    """
+    return _call(
+        _defs.nearest_interp,
+        x,
+        out_size,
+        size_tensor,
+        scale_tensor,
+        data_format,
+        out_d,
+        out_h,
+        out_w,
+        scale,
+        interp_method,
+        align_corners,
+        align_mode,
+    )
+
+
+def affine_grid(
+    input: Operand,
+    output_shape: IntArray | None = (),
+    align_corners: bool = True,
+) -> Tensor:
+    """The grid with which `grid_sample` applies affine maps, `[batch, 2, 3]` or
+    `[batch, 3, 4]`, to give images or volumes of `output_shape`. An axis of size one
+    lies at 0.
+    """
+    if not isinstance(input, Tensor):
+        (input,) = _operands(_defs.affine_grid, input)
+    try:
+        if input._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.affine_grid.shortcuts[
+            input._key,
+            _frozen(output_shape),
+            align_corners,
+        ]
+        _data = _kernel(input._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.affine_grid, input, output_shape, align_corners)
+
+
+def grid_sample(
+    x: Operand,
+    grid: Operand,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = True,
+) -> Tensor:
+    """Images or volumes read at the points of `grid`, whose last axis holds coordinates
+    from -1 to 1, the width's first. With `align_corners` those ends are the centres
+    of the outer elements, and otherwise their outer edges. `nearest` rounds half to
+    even. A NaN coordinate gives NaN.
+    """
+    if not isinstance(x, Tensor) or not isinstance(grid, Tensor):
+        x, grid = _pair(_defs.grid_sample, x, grid)
+    try:
+        if x._node or grid._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.grid_sample.shortcuts[
+            x._key,
+            grid._key,
+            mode,
+            padding_mode,
+            align_corners,
+        ]
+        _data = _kernel(x._data, grid._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.grid_sample, x, grid, mode, padding_mode, align_corners)
+
+
+def bce_loss(input: Operand, label: Operand) -> Tensor:
+    """The binary cross entropy of probabilities, with each logarithm held above -100. A
+    probability outside [0, 1] gives NaN, where Paddle raises an error. The gradient
+    is exact, and so zero for a term that is held; Paddle's stops growing at 1e12.
+    """
+    if not isinstance(input, Tensor) or not isinstance(label, Tensor):
+        input, label = _pair(_defs.bce_loss, input, label)
+    try:
+        _kernel, _meta, _attrs = _defs.bce_loss.shortcuts[input._key, label._key]
+        _data = _kernel(input._data, label._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        if input._node or label._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.bce_loss.wiring(
+                    (input._node, label._node),
+                    input,
+                    label,
+                    _out,
+                    _attrs,
+                )
+        return _out
+    return _call(_defs.bce_loss, input, label)
+
+
+def bce_loss_(input: Tensor, label: Operand) -> Tensor:
+    """`bce_loss`, with the result stored in `input`."""
+    return _overwrite(_defs.bce_loss, input, label)
+
+
+def log_loss(input: Operand, label: Operand, epsilon: float = 0.0001) -> Tensor:
+    """The binary cross entropy of probabilities, with `epsilon` added inside each
+    logarithm.
+    """
+    if not isinstance(input, Tensor) or not isinstance(label, Tensor):
+        input, label = _pair(_defs.log_loss, input, label)
+    try:
+        if input._node or label._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.log_loss.shortcuts[
+            input._key,
+            label._key,
+            _exact(epsilon),
+        ]
+        _data = _kernel(input._data, label._data, float(epsilon))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.log_loss, input, label, epsilon)
+
+
+def sigmoid_cross_entropy_with_logits(
+    x: Operand,
+    label: Operand,
+    pos_weight: Operand | None = None,
+    normalize: bool = False,
+    ignore_index: int = -100,
+) -> Tensor:
+    """`(1 - label) * x - pos_weight * logsigmoid(x)`, which without `pos_weight` is the
+    binary cross entropy of `sigmoid(x)`. To weigh positives by w, pass `1 + (w - 1)
+    * label`. A label equal to `ignore_index` gives zero; Paddle also ignores those
+    that truncate to it. `normalize` divides by the number of labels that count.
+    """
+    return _call(
+        _defs.sigmoid_cross_entropy_with_logits,
+        x,
+        label,
+        pos_weight,
+        normalize,
+        ignore_index,
+    )
+
+
+def sigmoid_cross_entropy_with_logits_(
+    x: Tensor,
+    label: Operand,
+    pos_weight: Operand | None = None,
+    normalize: bool = False,
+    ignore_index: int = -100,
+) -> Tensor:
+    """`sigmoid_cross_entropy_with_logits`, with the result stored in `x`."""
+    return _overwrite(
+        _defs.sigmoid_cross_entropy_with_logits,
+        x,
+        label,
+        pos_weight,
+        normalize,
+        ignore_index,
+    )
+
+
+def huber_loss(input: Operand, label: Operand, delta: float = 1.0) -> Tensor:
+    """Half the square of `label - input` while that is within `delta`, and growing
+    linearly beyond.
+    """
+    return _call(_defs.huber_loss, input, label, delta)
+
+
+def kldiv_loss(
+    x: Operand,
+    label: Operand,
+    reduction: str = "mean",
+    log_target: bool = False,
+) -> Tensor:
+    """`label * (log(label) - x)`, the divergence from the log-probabilities x, with
+    zero for a label that is not positive. With `log_target` the label is a logarithm
+    too. `batchmean` divides the sum by the size of the first axis.
+    """
+    if not isinstance(x, Tensor) or not isinstance(label, Tensor):
+        x, label = _pair(_defs.kldiv_loss, x, label)
+    try:
+        if x._node or label._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.kldiv_loss.shortcuts[
+            x._key,
+            label._key,
+            reduction,
+            log_target,
+        ]
+        _data = _kernel(x._data, label._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.kldiv_loss, x, label, reduction, log_target)
+
+
+def label_smooth(
+    label: Operand,
+    prior_dist: Operand | None = None,
+    epsilon: float = 0.0,
+) -> Tensor:
+    """`(1 - epsilon) * label + epsilon * prior_dist`, for distributions along the last
+    axis. Without a prior, all classes are equally likely.
+    """
+    return _call(_defs.label_smooth, label, prior_dist, epsilon)
+
+
+def nll_loss(
+    input: Operand,
+    label: Operand,
+    weight: Operand | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+) -> tuple[Tensor, Tensor]:
+    """Minus the log-probability on axis 1 that each label picks, times the `weight` of
+    its class. A label equal to `ignore_index` weighs nothing. `mean` divides by
+    `total_weight` unless that is zero; without a reduction, `total_weight` is zero.
+    """
+    return _call(_defs.nll_loss, input, label, weight, ignore_index, reduction)
+
+
+def cross_entropy_with_softmax(
+    input: Operand,
+    label: Operand,
+    soft_label: bool = False,
+    use_softmax: bool = True,
+    numeric_stable_mode: bool = True,
+    ignore_index: int = -100,
+    axis: int = -1,
+) -> tuple[Tensor, Tensor]:
+    """The `softmax` of the input along an axis, and its cross entropy with the label.
+    That holds a class, on an axis of size one, or with `soft_label` a distribution.
+    The class `ignore_index` gives zero. Without `use_softmax` the input holds
+    probabilities already. Both values of `numeric_stable_mode` give the stable
+    result. Paddle's CPU kernel caps the loss near 64, and gives no gradient to a
+    soft label or through `softmax`.
+    """
+    return _call(
+        _defs.cross_entropy_with_softmax,
+        input,
+        label,
+        soft_label,
+        use_softmax,
+        numeric_stable_mode,
+        ignore_index,
+        axis,
+    )
+
+
+def cross_entropy_with_softmax_(
+    input: Tensor,
+    label: Operand,
+    soft_label: bool = False,
+    use_softmax: bool = True,
+    numeric_stable_mode: bool = True,
+    ignore_index: int = -100,
+    axis: int = -1,
+) -> tuple[Tensor, Tensor]:
+    """`cross_entropy_with_softmax`, with the result stored in `input`."""
+    return _overwrite(
+        _defs.cross_entropy_with_softmax,
+        input,
+        label,
+        soft_label,
+        use_softmax,
+        numeric_stable_mode,
+        ignore_index,
+        axis,
+    )
+
+
+def clip_by_norm(x: Operand, max_norm: float) -> Tensor:
+    """x, scaled down if need be so that its Euclidean norm is at most `max_norm`."""
+    if not isinstance(x, Tensor):
+        (x,) = _operands(_defs.clip_by_norm, x)
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.clip_by_norm.shortcuts[x._key, _exact(max_norm)]
+        _data = _kernel(x._data, float(max_norm))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.clip_by_norm, x, max_norm)
+
+
+def sgd_(
+    param: Tensor,
+    learning_rate: Operand,
+    grad: Operand,
+    master_param: Tensor | None = None,
+    multi_precision: bool = False,
+) -> tuple[Tensor, Tensor | None]:
+    """One step of gradient descent: `param -= learning_rate * grad`. With
+    `multi_precision` the step is taken from `master_param`, and stored in both.
+
+    It changes `param` and `master_param` in place.
+    """
+    return _overwrite(
+        _defs.sgd_,
+        param,
+        learning_rate,
+        grad,
+        master_param,
+        multi_precision,
+    )
+
+
+def momentum_(
+    param: Tensor,
+    grad: Operand,
+    velocity: Tensor,
+    learning_rate: Operand,
+    master_param: Tensor | None,
+    mu: float,
+    use_nesterov: bool = False,
+    regularization_method: str = "",
+    regularization_coeff: float = 0.0,
+    multi_precision: bool = False,
+    rescale_grad: float = 1.0,
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    """One step along `velocity = mu * velocity + grad`, or with `use_nesterov` along
+    `grad + mu * velocity`. The gradient is first multiplied by `rescale_grad`, which
+    Paddle's CPU kernel ignores; `l2_decay` then adds `regularization_coeff * param`
+    to it. `multi_precision` is as in `sgd_`.
+
+    It changes `param` and `velocity` and `master_param` in place.
+    """
+    return _overwrite(
+        _defs.momentum_,
+        param,
+        grad,
+        velocity,
+        learning_rate,
+        master_param,
+        mu,
+        use_nesterov,
+        regularization_method,
+        regularization_coeff,
+        multi_precision,
+        rescale_grad,
+    )
+
+
+def adagrad_(
+    param: Tensor,
+    grad: Operand,
+    moment: Tensor,
+    learning_rate: Operand,
+    master_param: Tensor | None = None,
+    epsilon: float = 1e-06,
+    multi_precision: bool = False,
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    """One step of `learning_rate * grad / (sqrt(moment) + epsilon)`, where `moment`
+    sums the squares of all gradients so far. `multi_precision` is as in `sgd_`.
+
+    It changes `param` and `moment` and `master_param` in place.
+    """
+    return _overwrite(
+        _defs.adagrad_,
+        param,
+        grad,
+        moment,
+        learning_rate,
+        master_param,
+        epsilon,
+        multi_precision,
+    )
+
+
+def rmsprop_(
+    param: Tensor,
+    mean_square: Tensor,
+    grad: Operand,
+    moment: Tensor,
+    learning_rate: Operand,
+    mean_grad: Tensor | None = None,
+    master_param: Tensor | None = None,
+    epsilon: float = 1e-10,
+    decay: float = 0.9,
+    momentum: float = 0.0,
+    centered: bool = False,
+    multi_precision: bool = False,
+) -> tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor | None]:
+    """One step along `moment = momentum * moment + learning_rate * grad /
+    sqrt(mean_square + epsilon)`, where the means keep the share `decay` of their
+    past. `centered` takes the square of `mean_grad` from `mean_square` first.
+    `multi_precision` is as in `sgd_`.
+
+    It changes `param` and `moment` and `mean_square` and `mean_grad` and
+    `master_param` in place.
+    """
+    return _overwrite(
+        _defs.rmsprop_,
+        param,
+        mean_square,
+        grad,
+        moment,
+        learning_rate,
+        mean_grad,
+        master_param,
+        epsilon,
+        decay,
+        momentum,
+        centered,
+        multi_precision,
+    )
+
+
+def adam_(
+    param: Tensor,
+    grad: Operand,
+    learning_rate: Operand,
+    moment1: Tensor,
+    moment2: Tensor,
+    moment2_max: Tensor | None,
+    beta1_pow: Tensor,
+    beta2_pow: Tensor,
+    master_param: Tensor | None = None,
+    skip_update: Operand | None = None,
+    beta1: Scalar = 0.9,
+    beta2: Scalar = 0.999,
+    epsilon: Scalar = 1e-08,
+    lazy_mode: bool = False,
+    min_row_size_to_use_multithread: int = 1000,
+    multi_precision: bool = False,
+    use_global_beta_pow: bool = False,
+    amsgrad: bool = False,
+) -> tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor, Tensor, Tensor | None]:
+    """One step of Adam. `beta1_pow` and `beta2_pow` hold the betas to the power of this
+    step's number, and advance unless `use_global_beta_pow` leaves that to the
+    caller. `amsgrad` divides by the largest second moment so far. Nothing changes if
+    `skip_update` is true. `multi_precision` is as in `sgd_`. `lazy_mode` and
+    `min_row_size_to_use_multithread` serve Paddle's sparse gradients, and must keep
+    their defaults.
+
+    It changes `param` and `moment1` and `moment2` and `moment2_max` and `beta1_pow`
+    and `beta2_pow` and `master_param` in place.
+    """
+    return _overwrite(
+        _defs.adam_,
+        param,
+        grad,
+        learning_rate,
+        moment1,
+        moment2,
+        moment2_max,
+        beta1_pow,
+        beta2_pow,
+        master_param,
+        skip_update,
+        beta1,
+        beta2,
+        epsilon,
+        lazy_mode,
+        min_row_size_to_use_multithread,
+        multi_precision,
+        use_global_beta_pow,
+        amsgrad,
+    )
+
+
+def adamw_(
+    param: Tensor,
+    grad: Operand,
+    learning_rate: Operand,
+    moment1: Tensor,
+    moment2: Tensor,
+    moment2_max: Tensor | None,
+    beta1_pow: Tensor,
+    beta2_pow: Tensor,
+    master_param: Tensor | None = None,
+    skip_update: Operand | None = None,
+    beta1: Scalar = 0.9,
+    beta2: Scalar = 0.999,
+    epsilon: Scalar = 1e-08,
+    lr_ratio: float = 1.0,
+    coeff: float = 0.01,
+    with_decay: bool = False,
+    lazy_mode: bool = False,
+    min_row_size_to_use_multithread: int = 1000,
+    multi_precision: bool = False,
+    use_global_beta_pow: bool = False,
+    amsgrad: bool = False,
+) -> tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor, Tensor, Tensor | None]:
+    """`adam_` at the rate `learning_rate * lr_ratio`. With `with_decay`, the parameter
+    also shrinks by that rate times `coeff`. Paddle's CPU kernel applies `lr_ratio`
+    to the decay alone.
+
+    It changes `param` and `moment1` and `moment2` and `moment2_max` and `beta1_pow`
+    and `beta2_pow` and `master_param` in place.
+    """
+    return _overwrite(
+        _defs.adamw_,
+        param,
+        grad,
+        learning_rate,
+        moment1,
+        moment2,
+        moment2_max,
+        beta1_pow,
+        beta2_pow,
+        master_param,
+        skip_update,
+        beta1,
+        beta2,
+        epsilon,
+        lr_ratio,
+        coeff,
+        with_decay,
+        lazy_mode,
+        min_row_size_to_use_multithread,
+        multi_precision,
+        use_global_beta_pow,
+        amsgrad,
+    )
