@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from timing import best_times, table, verdict
 
 import opwright as ow
+import torch
 from opwright.runtime.core.dtypes import is_inexact
 from opwright.runtime.core.tracing import flatten, map_tensors
 
@@ -132,7 +132,13 @@ def show(title, rows):
     rows = sorted(rows, key=lambda row: (row.speed or np.inf, -row.ours))
     header = "op", "inputs", "Opwright µs", "PyTorch µs", "speed"
     cells = [
-        (r.name, r.inputs, r.ours * 1e6, r.theirs * 1e6 if r.theirs else "", r.speed or "")
+        (
+            r.name,
+            r.inputs,
+            r.ours * 1e6,
+            r.theirs * 1e6 if r.theirs else "",
+            r.speed or "",
+        )
         for r in rows
     ]
     table(title, header, cells)
@@ -159,7 +165,9 @@ def main(names):
         show(f"{size} inputs, {modes[tracked]}", found)
     for (size, tracked), found in rows.items():
         if speeds := [each.speed for each in found if each.speed]:
-            what = f"{size} inputs, {modes[tracked]}, geometric mean of {len(speeds)} ops"
+            what = (
+                f"{size} inputs, {modes[tracked]}, geometric mean of {len(speeds)} ops"
+            )
             if size == "Small":
                 verdict(what, speeds, 1.5)
             else:

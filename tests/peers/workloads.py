@@ -5,17 +5,16 @@ import warnings
 from contextlib import suppress
 
 import numpy as np
-import torch
+from peers.counterparts import COUNTERPARTS
+from peers.library import called
 
-from opwright.runtime.core.attributes import coerce
+import torch
 from opwright.runtime.core.dtypes import is_inexact
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.verify.cases import Case
 from opwright.runtime.verify.draw import draw
 from opwright.runtime.verify.filling import Filler
 from opwright.runtime.verify.outlines import Outline
-from peers.counterparts import COUNTERPARTS
 
 LARGE = 2**18  # elements
 _SINGLE = {"float64": "float32", "complex128": "complex64"}
@@ -46,15 +45,15 @@ def _volumes():
 # Large calls for the ops whose work depends on more than the number of elements.
 # fmt: off
 _REALISTIC = {
-    "conv2d": lambda: (_images(), _x(64, 32, 3, 3), 1, 1),
-    "depthwise_conv2d": lambda: (_images(), _x(32, 1, 3, 3), 1, 1, "EXPLICIT", 32),
-    "conv2d_transpose": lambda: (_images(), _x(32, 16, 4, 4), 2, 1),
-    "conv3d": lambda: (_volumes(), _x(16, 16, 3, 3, 3), 1, 1),
-    "pool2d": lambda: (_images(), 3, 2, 1),
-    "pool3d": lambda: (_volumes(), 2, 2, 0, False, True, "NCDHW", "avg"),
-    "max_pool2d_with_index": lambda: (_images(), 2, 2),
-    "unfold": lambda: (_x(2, 32, 32, 32), 3),
-    "fold": lambda: (_x(2, 288, 900), (32, 32), 3),
+    "conv2d": lambda: (_images(), _x(64, 32, 3, 3), (1, 1), (1, 1)),
+    "depthwise_conv2d": lambda: (_images(), _x(32, 1, 3, 3), (1, 1), (1, 1), "EXPLICIT", 32),
+    "conv2d_transpose": lambda: (_images(), _x(32, 16, 4, 4), (2, 2), (1, 1)),
+    "conv3d": lambda: (_volumes(), _x(16, 16, 3, 3, 3), (1, 1, 1), (1, 1, 1)),
+    "pool2d": lambda: (_images(), (3, 3), (2, 2), (1, 1)),
+    "pool3d": lambda: (_volumes(), (2, 2, 2), (2, 2, 2), (0, 0, 0), False, True, "NCDHW", "avg"),
+    "max_pool2d_with_index": lambda: (_images(), (2, 2), (2, 2)),
+    "unfold": lambda: (_x(2, 32, 32, 32), (3, 3)),
+    "fold": lambda: (_x(2, 288, 900), (32, 32), (3, 3)),
     "batch_norm": lambda: (_images(), _x(32), abs(_x(32)), _x(32), _x(32)),
     "group_norm": lambda: (_images(), _x(32), _x(32), 1e-5, 8),
     "instance_norm": lambda: (_images(), _x(32), _x(32)),
@@ -102,22 +101,20 @@ _REALISTIC = {
     "pixel_unshuffle": lambda: (_images(), 2),
     "reshape": lambda: (_images(), (8, -1)),
     "split": lambda: (_x(512, 512), (128, 384), 1),
+    "expand": lambda: (_x(512), (512, 512)),
+    "slice": lambda: (_x(512, 512), (0, 1), (8, 8), (-8, -8)),
+    "strided_slice": lambda: (_x(512, 512), (1,), (0,), (512,), (2,)),
+    "iota": lambda: ((512, 512),),
+    "hardsigmoid": lambda: (_x(512, 512), 1 / 6, 0.5),
     "unbind": lambda: (_images(),),
     "unstack": lambda: (_images(),),
     **dict.fromkeys("empty gaussian ones uniform zeros".split(), lambda: ((512, 512),)),
+    **dict.fromkeys("prod product cumprod running_product".split(), lambda: (1 + _x(512, 512) / 64,)),
     **dict.fromkeys("eye tril_indices triu_indices".split(), lambda: (512, 512)),
     **dict.fromkeys("det inverse slogdet".split(), lambda: (_definite(128) / 1.5,)),
     **dict.fromkeys("eigh eigvalsh qr svd svdvals".split(), lambda: (_definite(128),)),
 }
 # fmt: on
-
-
-def called(op, *arguments):
-    """A case from positional arguments."""
-    inputs = (*arguments, *[None] * len(op.inputs))[: len(op.inputs)]
-    attrs = list(arguments[len(inputs) :])
-    attrs += [attr.default for attr in op.attrs[len(attrs) :]]
-    return Case(op, inputs, tuple(map(coerce, op.attrs, attrs)))
 
 
 def counterpart(case, tracked=False):
@@ -128,19 +125,19 @@ def counterpart(case, tracked=False):
         return torch.tensor(np.array(array, order="C"), requires_grad=needed)
 
     bind = COUNTERPARTS.get(case.op.name, lambda *_: None)
-    tensors = tuple(
-        map_tensors(tensor, [value])[0] for value in case.inputs
-    )
+    tensors = tuple(map_tensors(tensor, [value])[0] for value in case.inputs)
     if case.op.name == "batch_norm":  # PyTorch refuses statistics with a gradient
         tensors = (tensors[0], tensors[1].detach(), tensors[2].detach(), *tensors[3:])
     return bind(*tensors, *case.call.attrs), tensors
 
 
 def runs_in_torch(case):
-    with suppress(RuntimeError, TypeError, ValueError, IndexError):
-        with warnings.catch_warnings(action="ignore"):
-            call, _ = counterpart(case)
-            return bool(call) and (call(), True)[1]
+    refusals = RuntimeError, TypeError, ValueError, IndexError
+    with suppress(*refusals), warnings.catch_warnings(action="ignore"):
+        call, _ = counterpart(case)
+        if call:
+            call()
+            return True
     return False
 
 
@@ -202,4 +199,6 @@ def _grown(case, sizes):
     pairs = zip(case.op.arguments, tiled, strict=False)
     given = {name: value for name, value in pairs if name in case.sampled}
     outline = Outline(case.but(inputs=tiled).metas, case.attrs)
-    return Filler(case.op, "cpu", 0).filled(outline, given).but(strided=False)
+    fresh = Filler(case.op, "cpu", 0).filled(outline, given).but(strided=False)
+    # Not every spec says where its op is defined.
+    return fresh if _is_useful(fresh) else case.but(inputs=tiled)
