@@ -29,7 +29,7 @@ HEAVY = """
     conv2d conv2d_transpose conv3d depthwise_conv2d pool2d pool3d max_pool2d_with_index
     scatter scatter_nd_add index_add index_put put_along_axis embedding
 """.split()
-# An op that runs a line of Python for every so many elements loops over them.
+# An op that runs one more line of Python for every so many elements loops over them.
 ELEMENTS_PER_LINE = 32
 
 
@@ -108,17 +108,19 @@ def best_of_few(*functions):
 
 
 def python_lines(function):
-    count = 0
+    """The lines that a call runs: the fewer of two, since one may build a plan."""
+    counts = []
 
     def trace(frame, event, argument):
-        nonlocal count
-        count += event == "line"
+        counts[-1] += event == "line"
         return trace
 
-    sys.settrace(trace)
-    function()
-    sys.settrace(None)
-    return count
+    for _ in range(2):
+        counts.append(0)
+        sys.settrace(trace)
+        function()
+        sys.settrace(None)
+    return min(counts)
 
 
 def row(case, functions, timer):
@@ -153,13 +155,16 @@ def main(names):
         large = workloads.large(small)
         only_small += [] if large else [name]
         for tracked in modes:
+            overhead = 0
             if functions := calls(small, tracked):
                 timer = partial(best_times, seconds=0.02)
                 rows["Small", tracked].append(row(small, functions, timer))
+                overhead = python_lines(functions[0])
             if large and (functions := calls(large, tracked)):
                 rows["Large", tracked].append(row(large, functions, best_of_few))
                 elements = max(a.size for a in flatten(large.inputs + large.outputs))
-                if (lines := python_lines(functions[0])) * ELEMENTS_PER_LINE > elements:
+                lines = python_lines(functions[0])
+                if (lines - overhead) * ELEMENTS_PER_LINE > elements:
                     loops[name] = f"{name} ({lines} lines, {elements} elements)"
     for (size, tracked), found in rows.items():
         show(f"{size} inputs, {modes[tracked]}", found)

@@ -14,6 +14,12 @@ DIFFERENCES = Path(__file__).parents[2] / "docs" / "differences.md"
 TOLERANCES = {"Paddle": {8: 1e-6, 4: 1e-4}, "PyTorch": {8: 1e-7, 4: 1e-4}}
 # Results whose signs are a matter of choice. Their magnitudes are compared.
 UNSIGNED = {"eigh": (1,), "svd": (0, 2)}
+# Ops that read one triangle. The Hermitian parts of their gradients must always agree.
+HERMITIAN = "cholesky", "eigh", "eigvalsh"
+
+
+def hermitian_part(matrices):
+    return [each + each.conj().swapaxes(-1, -2) for each in matrices]
 
 
 def mismatch(peer, ours, theirs, single=False):
@@ -53,6 +59,10 @@ _VOCABULARY = {
     "complex": np.iscomplexobj,
     "empty": lambda x: not x.size,
     "tied": _has_ties,
+    "triangular": lambda x, upper: np.array_equal(
+        x, np.triu(x) if upper else np.tril(x)
+    ),
+    "singular": lambda x: np.any(np.linalg.matrix_rank(x) < min(x.shape[-2:])),
 }
 
 
@@ -90,12 +100,17 @@ class Verdicts:
         self.seen = set()
 
     def add(self, stage, found, arguments, call):
-        """Record one comparison of `values` or `gradients`, and what it `found`."""
+        """Record one comparison of `values` or `gradients`, and what it `found`.
+
+        Without `arguments`, no listed difference applies.
+        """
         if not found:
             self.counts[f"{stage} agree"] += 1
             return
         part = "gradient" if stage == "gradients" else found[0]
-        excuses = [d for d in self.differences if d.covers(part, arguments)]
+        excuses = [
+            d for d in self.differences if arguments and d.covers(part, arguments)
+        ]
         self.seen.update(excuses)
         self.counts[f"{stage} differ as listed"] += bool(excuses)
         if not excuses:

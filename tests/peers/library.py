@@ -8,7 +8,7 @@ from opwright.runtime.core.attributes import coerce
 from opwright.runtime.core.dtypes import is_inexact
 from opwright.runtime.core.library import ops_of
 from opwright.runtime.core.tracing import flatten
-from opwright.runtime.verify.cases import Case, each_of
+from opwright.runtime.verify.cases import Case, are_finite, each_of
 
 OPS = {name: op for name, op in ops_of().items() if not (op.forward or op.twin_of)}
 # The outputs that gradients are sent through, where that is not just the first.
@@ -28,6 +28,13 @@ def called(op, *arguments):
     return Case(op, inputs, tuple(map(coerce, op.attrs, attrs)))
 
 
+def in_single_precision(case):
+    narrow = {"float64": "float32", "complex128": "complex64"}
+    return case.mapped(
+        lambda array: array.astype(narrow.get(array.dtype.name, array.dtype))
+    )
+
+
 def _tracked(case):
     def tensor(p, value):
         def each(array):
@@ -41,6 +48,8 @@ def _tracked(case):
 
 def seeds_for(case):
     """A gradient for each result that takes one, by output and by place in a list."""
+    if case.error or not are_finite(case.outputs):
+        return {}
     if case.op.name.endswith("_") or not any(
         is_inexact(a.dtype) for a in flatten(case.inputs)
     ):

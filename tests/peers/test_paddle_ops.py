@@ -12,10 +12,11 @@ import numpy as np
 import pytest
 import scipy.stats
 from peers import judging, paddle_calls
-from peers.library import OPS, called, gradients, seeds_for
+from peers.library import OPS, called, gradients, in_single_precision, seeds_for
 
+from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.tracing import flatten
-from opwright.runtime.verify.cases import are_finite, labels
+from opwright.runtime.verify.cases import labels
 from opwright.runtime.verify.draw import draw
 from opwright.runtime.verify.values import SPECIALS
 
@@ -74,7 +75,7 @@ def compare(case, names, ours, theirs):
     """The first difference between two lists of arrays."""
     for name, a, b in zip(names, ours, theirs, strict=True):
         found = judging.mismatch("Paddle", a, b, judging.is_single(case.inputs))
-        if found and found[0] == "value" and paddle_calls.is_random(case):
+        if found and found[0] == "value" and case.op.random:
             is_alike = scipy.stats.ks_2samp(a.ravel(), b.ravel()).pvalue > 1e-6
             found = None if is_alike else ("value", "the distributions differ")
         if found and not (found[0] == "value" and case.op.name.startswith("empty")):
@@ -115,9 +116,11 @@ def compare_gradients(case, ours, theirs):
 def judge(paddle, name):
     op, verdicts = OPS[name], judging.Verdicts(LISTED.get(name, []))
     for case in cases_of(op):
+        values, grads = paddle(case, seeds := seeds_for(case))
+        if isinstance(values, str) and "float64) of kernel" in values:
+            case = in_single_precision(case)
+            values, grads = paddle(case, seeds := seeds_for(case))
         arguments = dict(zip(op.arguments, case.inputs + case.attrs, strict=True))
-        seeds = {} if case.error or not are_finite(case.outputs) else seeds_for(case)
-        values, grads = paddle(case, seeds)
         if isinstance(values, str):
             verdicts.counts[values.split(":")[0]] += 1
             verdicts.notes.append(f"{case}: {values}")
@@ -130,8 +133,15 @@ def judge(paddle, name):
             verdicts.counts["no gradient to compare with"] += 1
             verdicts.notes.append(f"{case}: gradient: {grads}")
             continue
-        found = compare_gradients(case, gradients(case, seeds), grads)
-        verdicts.add("gradients", found, arguments, case)
+        try:
+            ours = gradients(case, seeds)
+        except OpError as error:
+            verdicts.add("gradients", ("refusal", error), arguments, case)
+            continue
+        verdicts.add("gradients", compare_gradients(case, ours, grads), arguments, case)
+        if name in judging.HERMITIAN:
+            folded = map(judging.hermitian_part, (ours, grads))
+            verdicts.add("gradients", compare_gradients(case, *folded), None, case)
     return verdicts
 
 

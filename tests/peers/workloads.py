@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 from peers.counterparts import COUNTERPARTS
-from peers.library import called
+from peers.library import called, in_single_precision
 
 import torch
 from opwright.runtime.core.dtypes import is_inexact
@@ -17,7 +17,6 @@ from opwright.runtime.verify.filling import Filler
 from opwright.runtime.verify.outlines import Outline
 
 LARGE = 2**18  # elements
-_SINGLE = {"float64": "float32", "complex128": "complex64"}
 _rng = np.random.default_rng(0)
 
 
@@ -104,6 +103,8 @@ _REALISTIC = {
     "expand": lambda: (_x(512), (512, 512)),
     "slice": lambda: (_x(512, 512), (0, 1), (8, 8), (-8, -8)),
     "strided_slice": lambda: (_x(512, 512), (1,), (0,), (512,), (2,)),
+    "gammaincc": lambda: (abs(_x(128, 128)), abs(_x(128, 128))),
+    "matmul": lambda: (_x(512, 512), _x(512, 512)),
     "iota": lambda: ((512, 512),),
     "hardsigmoid": lambda: (_x(512, 512), 1 / 6, 0.5),
     "unbind": lambda: (_images(),),
@@ -141,14 +142,6 @@ def runs_in_torch(case):
     return False
 
 
-def _single(case):
-    """The case in single precision, and contiguous."""
-    inputs = map_tensors(
-        lambda a: a.astype(_SINGLE.get(a.dtype.name, a.dtype)), case.inputs
-    )
-    return case.but(inputs=inputs, strided=False)
-
-
 def _is_useful(case):
     if case.error or case.is_empty:
         return False
@@ -157,12 +150,17 @@ def _is_useful(case):
 
 
 def small(op):
-    """The first drawn call with several elements, and if possible one that PyTorch has."""
-    cases = filter(_is_useful, map(_single, draw(op, "cpu", 0, ordinary=True).cases))
+    """The first drawn call that PyTorch has, with work to do and the default switches."""
+    drawn = draw(op, "cpu", 0, ordinary=True).cases
+    cases = filter(_is_useful, map(in_single_precision, drawn))
 
     def drawbacks(case):
         is_trivial = any(a.size < 2 for a in flatten(case.inputs or case.outputs)[:1])
-        return not runs_in_torch(case), is_trivial
+        # On real numbers, these have nothing to do.
+        is_trivial |= op.name in ("conj", "real", "imag") and case.dtype.kind != "c"
+        pairs = zip(op.attrs, case.attrs, strict=True)
+        switched = sum(value != a.default for a, value in pairs if a.type == "bool")
+        return not runs_in_torch(case), is_trivial, switched
 
     return min(cases, key=drawbacks)
 
@@ -199,6 +197,6 @@ def _grown(case, sizes):
     pairs = zip(case.op.arguments, tiled, strict=False)
     given = {name: value for name, value in pairs if name in case.sampled}
     outline = Outline(case.but(inputs=tiled).metas, case.attrs)
-    fresh = Filler(case.op, "cpu", 0).filled(outline, given).but(strided=False)
+    fresh = Filler(case.op, "cpu", 0).filled(outline, given)
     # Not every spec says where its op is defined.
     return fresh if _is_useful(fresh) else case.but(inputs=tiled)
