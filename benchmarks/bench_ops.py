@@ -29,8 +29,6 @@ HEAVY = """
     conv2d conv2d_transpose conv3d depthwise_conv2d pool2d pool3d max_pool2d_with_index
     scatter scatter_nd_add index_add index_put put_along_axis embedding
 """.split()
-# An op that runs one more line of Python for every so many elements loops over them.
-ELEMENTS_PER_LINE = 32
 
 
 class Row(NamedTuple):
@@ -149,23 +147,19 @@ def show(title, rows):
 def main(names):
     modes = {False: "forward", True: "forward and backward"}
     rows = {(size, tracked): [] for size in ("Small", "Large") for tracked in modes}
-    loops, only_small = {}, []
+    lines, only_small = {}, []
     for name in names:
         small = workloads.small(OPS[name])
         large = workloads.large(small)
         only_small += [] if large else [name]
         for tracked in modes:
-            overhead = 0
             if functions := calls(small, tracked):
                 timer = partial(best_times, seconds=0.02)
                 rows["Small", tracked].append(row(small, functions, timer))
-                overhead = python_lines(functions[0])
             if large and (functions := calls(large, tracked)):
                 rows["Large", tracked].append(row(large, functions, best_of_few))
                 elements = max(a.size for a in flatten(large.inputs + large.outputs))
-                lines = python_lines(functions[0])
-                if (lines - overhead) * ELEMENTS_PER_LINE > elements:
-                    loops[name] = f"{name} ({lines} lines, {elements} elements)"
+                lines[name] = python_lines(functions[0]) / elements
     for (size, tracked), found in rows.items():
         show(f"{size} inputs, {modes[tracked]}", found)
     for (size, tracked), found in rows.items():
@@ -181,8 +175,11 @@ def main(names):
         if each.name in HEAVY:
             what = f"Large {each.name} with its gradient, times PyTorch's"
             verdict(what, [1 / each.speed], 3, at_most=True)
-    found = f"{', '.join(loops.values())} (MISSED)" if loops else "none (met)"
-    print(f"\nPython loops over elements: {found}")
+    if lines:
+        # A loop over elements would run at least one line for each.
+        most = max(lines, key=lines.get)
+        what = f"Most lines of Python for each element of a large input, in {most}"
+        verdict(what, [lines[most]], 0.5, at_most=True)
     if only_small:
         print(f"\nNo large input was found for: {', '.join(only_small)}")
 

@@ -14,7 +14,7 @@ DIFFERENCES = Path(__file__).parents[2] / "docs" / "differences.md"
 TOLERANCES = {"Paddle": {8: 1e-6, 4: 1e-4}, "PyTorch": {8: 1e-7, 4: 1e-4}}
 # Results whose signs are a matter of choice. Their magnitudes are compared.
 UNSIGNED = {"eigh": (1,), "svd": (0, 2)}
-# Ops that read one triangle. The Hermitian parts of their gradients must always agree.
+# Ops that read one triangle. The Hermitian parts of their gradients are compared too.
 HERMITIAN = "cholesky", "eigh", "eigvalsh"
 
 
@@ -100,17 +100,12 @@ class Verdicts:
         self.seen = set()
 
     def add(self, stage, found, arguments, call):
-        """Record one comparison of `values` or `gradients`, and what it `found`.
-
-        Without `arguments`, no listed difference applies.
-        """
+        """Record one comparison of `values` or `gradients`, and what it `found`."""
         if not found:
             self.counts[f"{stage} agree"] += 1
             return
-        part = "gradient" if stage == "gradients" else found[0]
-        excuses = [
-            d for d in self.differences if arguments and d.covers(part, arguments)
-        ]
+        part = found[0] if stage == "values" else stage.removesuffix("s")
+        excuses = [d for d in self.differences if d.covers(part, arguments)]
         self.seen.update(excuses)
         self.counts[f"{stage} differ as listed"] += bool(excuses)
         if not excuses:

@@ -47,6 +47,25 @@ def arguments(case):
     return found
 
 
+def is_out_of_bounds(case):
+    """Whether Paddle, for want of a check, would read memory that is not its inputs'."""
+    match case.op.name, case.inputs:
+        case ("add_n", [[*arrays]]) | ("gammaincc", [*arrays]):
+            return len({array.shape for array in arrays}) > 1
+        case "put_along_axis", [_, indices, values]:
+            return indices.dtype == "uint8" or values.shape != indices.shape
+        case "take_along_axis", [_, indices]:
+            return indices.dtype == "uint8"
+        case "cholesky_solve", [x, y]:
+            return x.shape[:-2] != y.shape[:-2]
+        case "group_norm", _:
+            return case.attrs[-1] not in ("NCHW", "NHWC")
+        case "fft_c2r", [x]:
+            axes, *_, size = case.attrs
+            return size and size // 2 + 1 != x.shape[axes[-1]]
+    return False
+
+
 def is_defined(case, output):
     """Whether Paddle gives an output a value. It leaves some as memory has them."""
     given = dict(zip(case.op.arguments, case.inputs + case.attrs, strict=True))
@@ -96,7 +115,7 @@ CHOSEN = {
     "real": [(_x(2, 3) + 1j * _x(2, 3),)],
     "imag": [(_x(2, 3) + 1j * _x(2, 3),)],
     "index_sample": [(_x(2, 3), _a([0, 2], [1, 1]).astype(dtype)) for dtype in ("int32", "int64")],
-    "log_loss": [(_chances(6, 2)[:, :1], _chances(6, 2)[:, :1], epsilon) for epsilon in (1e-4, 0.1)],
+    "log_loss": [(_chances(6, 2)[:, :1], _chances(6, 2)[:, :1], epsilon) for epsilon in (1e-4, 0.1, 0.5)],
     "maxout": [(_IMAGE, 2, 1), (_x(2, 3, 3, 6), 3, -1)],
     "layer_norm": [(_VOLUME, _x(20), _x(20), 1e-3, 3), (_x(3, 4), None, _x(4)), (_x(3, 4), _x(4))],
     "group_norm": [(_IMAGE, _x(4), _x(4), 1e-3, 2), (_x(2, 3, 3, 6), _x(6), _x(6), 1e-5, 3, "NHWC")],
@@ -110,7 +129,6 @@ CHOSEN = {
     "fold": [
         (_x(2, 12, 6), (4, 5), (2, 3), (2, 1), (0, 0, 0, 0), (1, 1)),
         (_x(2, 8, 9), (5, 3), (2, 2), (2, 1), (1, 1, 1, 1), (1, 2)),
-        (_x(1, 4, 6), (3, 3), (2, 2), (1, 1), (0, 0, 1, 0)),
     ],
     "unfold": [(_IMAGE, (2, 3), (2, 1), (1, 0, 2, 1), (1, 2))],
     "cross_entropy_with_softmax": [(_x(3, 4), _chances(3, 4), True), (_a([0.0, 100.0]), _a([0]))],

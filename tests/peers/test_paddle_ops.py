@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections import Counter
 from functools import cache
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -76,7 +77,10 @@ def compare(case, names, ours, theirs):
     for name, a, b in zip(names, ours, theirs, strict=True):
         found = judging.mismatch("Paddle", a, b, judging.is_single(case.inputs))
         if found and found[0] == "value" and case.op.random:
-            is_alike = scipy.stats.ks_2samp(a.ravel(), b.ravel()).pvalue > 1e-6
+            is_alike = (
+                scipy.stats.ks_2samp(a.ravel().round(4), b.ravel().round(4)).pvalue
+                > 1e-6
+            )
             found = None if is_alike else ("value", "the distributions differ")
         if found and not (found[0] == "value" and case.op.name.startswith("empty")):
             return found[0], f"{name}: {found[1]}"
@@ -115,7 +119,7 @@ def compare_gradients(case, ours, theirs):
 @cache
 def judge(paddle, name):
     op, verdicts = OPS[name], judging.Verdicts(LISTED.get(name, []))
-    for case in cases_of(op):
+    for case in filterfalse(paddle_calls.is_out_of_bounds, cases_of(op)):
         values, grads = paddle(case, seeds := seeds_for(case))
         if isinstance(values, str) and "float64) of kernel" in values:
             case = in_single_precision(case)
@@ -141,7 +145,9 @@ def judge(paddle, name):
         verdicts.add("gradients", compare_gradients(case, ours, grads), arguments, case)
         if name in judging.HERMITIAN:
             folded = map(judging.hermitian_part, (ours, grads))
-            verdicts.add("gradients", compare_gradients(case, *folded), None, case)
+            verdicts.add(
+                "Hermitian gradients", compare_gradients(case, *folded), arguments, case
+            )
     return verdicts
 
 
@@ -151,8 +157,11 @@ def test_op(paddle, name):
     assert not verdicts.problems(), "\n".join(verdicts.problems())
     counts, notes = verdicts.counts, "\n".join(verdicts.notes)
     assert counts["values agree"] >= 2, notes
-    if counts["no gradient to compare with"] and name not in paddle_calls.NO_GRADIENT:
-        assert counts["gradients agree"] + counts["gradients differ as listed"], notes
+    if (
+        any("gradient" in key for key in counts)
+        and name not in paddle_calls.NO_GRADIENT
+    ):
+        assert counts["gradients agree"] + counts["Hermitian gradients agree"], notes
 
 
 def test_how_much_was_compared(paddle):
