@@ -24,6 +24,7 @@ from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.graph.nodes import Value, attr_leaves, attrs_key, map_attrs
 
 CALLS_KEPT = 16384
+_MOST_PLACINGS = 5**5  # of a lazy list of axes; each is inferred
 
 
 class Inferred(NamedTuple):
@@ -106,9 +107,15 @@ def _stand_ins(op: Op, attr: Attr, value: Any, inputs: Values) -> list[Any]:
     if attr.type.startswith(("int", "Int")) and not kinds <= {"int", "bool"}:
         raise DTypeError(f"{attr.name} must be integers, not {lazy[0].meta}")
     role, owner = attr.role or ("", "")
-    if role in ("axis_of", "new_axis"):
+    if "axis" in role or "axes" in role or role == "permutation":
         ranks = [meta.ndim for meta in flatten([inputs[op.arguments.index(owner)]])]
-        return list(range(max(ranks, default=0) + (role == "new_axis") or 1))
+        added = len(list(attr_leaves((value,)))) if role.startswith("new") else 0
+        places = range(max(ranks, default=0) + added or 1)
+        if type(value) is Value:
+            return list(places)
+        if len(places) ** len(lazy) <= _MOST_PLACINGS:
+            choices = [places if type(axis) is Value else [axis] for axis in value]
+            return list(itertools.product(*choices))
     if "axes" in role or role == "permutation" or attr.type.startswith("bool"):
         raise TraceError(
             f"{attr.name} decides which axes the result has, so it cannot be a lazy "

@@ -64,13 +64,23 @@ def test_repeated_calls_tell_equal_attributes_apart():
     assert got == ["0.0", "-0.0", "0", "False"] * 2
 
 
+@pytest.mark.parametrize("op", [ow.sum, ow.mean, ow.flip, ow.transpose, ow.unsqueeze])
+def test_lists_of_axes_given_as_tensors(op):
+    x = ow.tensor(np.arange(24.0).reshape(2, 3, 4))
+    count = 3 if op is ow.transpose else 2
+    program = ow.capture(op, x, M([count], "int64"))
+    for axes in [0, -1, 1][:count], [2, 1, 0][:count]:
+        for form in program, program.decompose().optimize():
+            assert form(x, ow.tensor(axes)).tolist() == op(x, axes).tolist()
+
+
 def test_attributes_given_as_tensors():
     def f(x, shape, by, axis, start):
         return ow.scale(x.reshape(shape), by), ow.concat([x, x], axis), x[start:]
 
     x = ow.tensor(np.arange(6.0).reshape(2, 3))
-    with pytest.raises(ow.TraceError, match="axis decides which axes"):
-        ow.capture(ow.sum, x, M([], "int64"))
+    with pytest.raises(ow.TraceError, match="rank of the result depends"):
+        ow.capture(ow.squeeze, x[:1], M([], "int64"))
     program = ow.capture(f, x, M([2], "int64"), M([]), M([], "int64"), M([], "int64"))
     for rest in ([3, 2], 2.0, 0, 1), ([-1, 6], -1.0, -1, -2):
         arguments = x, *map(ow.tensor, rest)
