@@ -21,6 +21,8 @@ from opwright.runtime.core.tracing import flatten, map_tensors
 # Takes an array for each input, then the per-call attributes.
 Launcher = Callable[..., Any]
 
+_MOST_COMPARED = 64  # arrays; among more, a view is copied rather than compared
+
 _WRITTEN_OUT = """
 def run({arguments}):
     global writes
@@ -37,7 +39,7 @@ def run({arguments}):
     if type(out) is ndarray and out.base is None{unshared}:
         if out.dtype is dtype and out.shape == shape:
             return out
-    return launch._settle(name, out, meta, [{held}])
+    return launch._settle(name, out, meta, {{{held}}})
 """
 
 
@@ -82,7 +84,7 @@ class Launch:
         if not self.needs_checks:
             return results
         op, outputs = self.op, self.outputs
-        held = flatten(arguments[: len(op.inputs)])
+        held = {id(each): each for each in flatten(arguments[: len(op.inputs)])}
         if len(outputs) == 1:
             settled = self._settle(op.outputs[0].name, results, outputs[0], held)
             pairs = [(results, settled)]
@@ -136,7 +138,7 @@ class Launch:
             ),
             passed=", ".join(passed),
             unshared="".join(f" and out is not a{at}" for at in arrays),
-            held=", ".join(f"a{at}" for at in range(len(op.inputs))),
+            held=", ".join(f"id(a{at}): a{at}" for at in range(len(op.inputs))),
         )
         names = {f"fixed_{name}": value for name, value in fixed.items()}
         names |= {"function": self.kernel.load(), "xp": np, "ndarray": np.ndarray}
@@ -146,7 +148,7 @@ class Launch:
         run: Launcher = names.pop("run")
         return run
 
-    def _settle(self, name: str, result: Any, meta: Any, held: list[Any]) -> Any:
+    def _settle(self, name: str, result: Any, meta: Any, held: dict[int, Any]) -> Any:
         if meta is None:
             return None
         if type(meta) is list:
@@ -168,12 +170,14 @@ class Launch:
             result = _as_declared(name, result, meta, self.kernel.open_dtype)
         if not self.op.view:
             if getattr(result, "base", None) is None:
-                shared = id(result) in map(id, held)
+                shared = id(result) in held
+            elif len(held) > _MOST_COMPARED or not _is_plain(result):
+                shared = True
             else:
                 overlaps = self.backend.may_share_memory
-                shared = not _is_plain(result) or any(overlaps(result, a) for a in held)
+                shared = any(overlaps(result, each) for each in held.values())
             result = result.copy() if shared else result
-            held.append(result)
+            held[id(result)] = result
         return result
 
 

@@ -145,3 +145,11 @@ def test_a_write_through_our_own_dlpack_import_is_seen():
     ow.from_dlpack(y).add_(1)
     with pytest.raises(ow.GradientError, match="exp.*add_"):
         y.sum().backward()
+
+
+def test_none_of_many_results_shares_memory():
+    x = ow.full([200], 1)
+    parts = ow.split(x, [1] * 200, 0)
+    for part in parts:
+        part += 1
+    assert x.tolist() == [1] * 200 and ow.concat(parts).tolist() == [2] * 200
