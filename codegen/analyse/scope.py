@@ -12,7 +12,7 @@ from typing import Any, Final
 
 from opwright.codegen.diagnostics import Report, suggest
 from opwright.codegen.model.resolved import Callee, Code, Interface
-from opwright.codegen.model.spec import DTYPES, Expression
+from opwright.codegen.model.spec import DTYPES, Expression, python_name
 
 META_FIELDS: Final = ("shape", "ndim", "dtype", "size", "device")
 BUILTINS: Final = (
@@ -185,7 +185,7 @@ class _Resolver:
             return self.support(f'as_dtype("{name}")')
         elif name in ("inf", "nan"):
             return ast.Name(f'float("{name}")')
-        elif name not in BUILTINS:
+        elif name not in BUILTINS or self.is_local(python_name(name)):
             known = [*scope.tensors, *scope.metas, *scope.statics, *self.bound]
             hint = suggest(name, [*sorted(known), *scope.modules])
             self.error("E403", node, f"unknown name {name}", hint)

@@ -68,9 +68,13 @@ UNARY_OPERATORS: Final = ("neg", "pos", "abs", "invert")
 _TAKEN = frozenset(
     [
         *keyword.kwlist,
+        "AttributeError",
         "Exception",
         "LookupError",
+        "Node",
         "Tensor",
+        "TypeError",
+        "Value",
         "float",
         "isinstance",
         "self",

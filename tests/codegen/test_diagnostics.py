@@ -71,6 +71,11 @@ CASES = {
     ),
     "unknown in inplace": ("E302", "out", F + "  inplace: (x -> §ot)\n"),
     "unknown in optional": ("E302", "x", F + "  optional: out, §y\n"),
+    "argument that reads as a builtin": (
+        "E403",
+        "float_",
+        with_args("(Tensor float)") + "  formula: 2 * §float\n",
+    ),
     "argument twice": ("E204", "rename", with_args("(Tensor x, Tensor §x)")),
     "missing comma": ("E201", "commas", with_args("(Tensor x §Tensor y)")),
     "missing comma after default": (

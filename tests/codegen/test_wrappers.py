@@ -234,3 +234,19 @@ def test_lists_of_equal_numbers_do_not_share_a_plan(tmp_path):
     for _ in range(12):
         assert [weighted(x, [w]).dtype for w in (1, 1.0)] == ["int64", "float32"]
         assert [weighted(x, [1], [d]).item() for d in (0.0, -0.0)] == [np.inf, -np.inf]
+
+
+def test_arguments_may_have_the_names_that_generated_code_uses(tmp_path):
+    spec = """
+    - op: named
+      args: (Tensor Node, Tensor AttributeError, float Value = 2.0)
+      output: Tensor(out)
+      kernel: {expr: Node_ * AttributeError_ * Value_}
+      backward: named_grad
+    - backward_op: named_grad
+      forward: named
+      formula: {Node_grad: out_grad * AttributeError_ * Value_}
+    """
+    named, x = build(tmp_path, spec).named, leaf(1.0)
+    assert ow.gradients(named(x, 3.0), x)[0].item() == 6
+    assert ow.capture(lambda x: named(x, 3.0), x.meta)(x).item() == 6
