@@ -36,6 +36,7 @@ class Resolver:
             self.report,
             statics=frozenset([attr.name for attr in op.attrs]),
             metas=frozenset([p.name for p in op.inputs]),
+            lists=frozenset([p.name for p in op.inputs if p.is_list]),
         )
         self._check_paddle_keys(op)
         # Each part is tried by itself, so that one mistake hides no other.

@@ -88,6 +88,7 @@ class Scope:
     tensors: frozenset[str] = frozenset()  # names that stand for data
     statics: frozenset[str] = frozenset()  # attributes, sizes and metas
     metas: frozenset[str] = frozenset()  # tensors whose data does not exist here
+    lists: frozenset[str] = frozenset()  # those that are a `Tensor[]`
     modules: tuple[str, ...] = ("math", "rules")
     functions: tuple[str, ...] = ()  # passed in by whoever runs the expression
     calls_ops: bool = False
@@ -204,6 +205,11 @@ class _Resolver:
             name in s for s in (self.bound, scope.tensors, scope.metas, scope.statics)
         )
 
+    def is_list(self, node: ast.expr) -> bool:
+        if isinstance(node, ast.Name):
+            return node.id in self.scope.lists and node.id not in self.bound
+        return isinstance(node, ast.List | ast.Tuple | ast.ListComp | ast.GeneratorExp)
+
     def attribute(self, node: ast.Attribute) -> ast.expr:
         scope, attr = self.scope, node.attr
         owner = node.value.id if isinstance(node.value, ast.Name) else ""
@@ -248,13 +254,17 @@ class _Resolver:
         callee = context.op(name) if scope.calls_ops else None
         names = [param[0] for param in callee.params] if callee else []
         before = self.data_uses
+        lists: list[tuple[ast.expr, str | None]] = []  # of tensors, with their params
 
         def argument(value: ast.expr, param: str | None) -> Any:
             if name == "len":
                 return self.visit(value, self.inspects)
             if callee and param in callee.metadata_only:
                 return self.visit(value, self.lends)
-            return self.visit(value)
+            uses, visited = self.data_uses, self.visit(value)
+            if self.data_uses > uses and self.is_list(value):
+                lists.append((value, param))
+            return visited
 
         positions: Iterable[str | None] = [*names, *[None] * len(node.args)]
         args = list(map(argument, node.args, positions))
@@ -266,6 +276,11 @@ class _Resolver:
             self.calls.add(name)
         elif callee and not is_python:
             self.check_call(node, callee)
+            for value, param in lists:
+                # At run time it would become one array: `sum(xs)` is not Python's.
+                if (param, "Tensor") in [each[:2] for each in callee.params]:
+                    message = f"{name} takes one tensor as {param}, not a list of them"
+                    self.error("E404", value, message, "join them with an op first")
             own = context.libraries[0].name
             alias, statement = ops_import(callee.library, callee.namespace, own)
             self.imports.add(statement)

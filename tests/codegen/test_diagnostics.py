@@ -76,6 +76,16 @@ CASES = {
         "float_",
         with_args("(Tensor float)") + "  formula: 2 * §float\n",
     ),
+    "Python's sum of a list": (
+        "E404",
+        "join",
+        with_args("(Tensor[] xs)") + "  formula: sum(§xs)\n",
+    ),
+    "Python's sum of a loop": (
+        "E404",
+        "join",
+        F + "  formula: sum(§[x * n for n in range(3)])\n",
+    ),
     "argument twice": ("E204", "rename", with_args("(Tensor x, Tensor §x)")),
     "missing comma": ("E201", "commas", with_args("(Tensor x §Tensor y)")),
     "missing comma after default": (
