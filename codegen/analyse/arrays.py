@@ -16,6 +16,16 @@ _UFUNCS = frozenset(
     positive power rad2deg reciprocal remainder right_shift rint sign signbit sin sinh
     sqrt square subtract tan tanh true_divide trunc where angle""".split()
 )
+_PREDICATES = frozenset(
+    """equal greater greater_equal isfinite isinf isnan less less_equal logical_and
+    logical_not logical_or logical_xor not_equal signbit""".split()
+)
+# Those that give floats for integers.
+_INEXACT = frozenset(
+    """angle arccos arccosh arcsin arcsinh arctan arctan2 arctanh cbrt copysign cos cosh
+    deg2rad divide exp exp2 expm1 fabs heaviside hypot log log10 log1p log2 logaddexp
+    logaddexp2 nextafter rad2deg rint sin sinh sqrt tan tanh true_divide""".split()
+)
 _ALLOCATING = frozenset(
     """arange argmax argmin concatenate copy cumprod cumsum dot empty full matmul ones
     reduce accumulate stack sum take tile zeros repeat""".split()
@@ -73,6 +83,34 @@ def is_elementwise(node: ast.expr, tensors: Collection[str]) -> bool:
                 return each(func.value, *operands)
             is_scalar = path[0] == "math" or path[-2:] == ["dtype", "type"]
             return (_is_ufunc(path) or is_scalar) and each(*operands)
+    return False
+
+
+def is_boolean(node: ast.expr) -> bool:
+    """Whether the result is surely of `bool`, whatever the inputs are."""
+    match node:
+        case ast.BinOp(left, ast.BitAnd() | ast.BitOr() | ast.BitXor(), right):
+            return is_boolean(left) and is_boolean(right)
+        case ast.UnaryOp(ast.Invert(), operand):
+            return is_boolean(operand)
+        case ast.Call(func):
+            return _is_ufunc(path := _path(func)) and path[-1] in _PREDICATES
+    return isinstance(node, ast.Compare)
+
+
+def is_inexact(node: ast.expr) -> bool:
+    """Whether the result is surely floating, even for integers."""
+    match node:
+        case ast.Constant(value):
+            return isinstance(value, float)
+        case ast.BinOp(left, op, right):
+            return isinstance(op, ast.Div) or is_inexact(left) or is_inexact(right)
+        case ast.UnaryOp(operand=operand):
+            return is_inexact(operand)
+        case ast.Call(func, args) if _is_ufunc(path := _path(func)):
+            if path[0] == "xsp" or path[-1] in _INEXACT:
+                return True
+            return path[-1] not in _PREDICATES and any(map(is_inexact, args))
     return False
 
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from opwright.codegen.analyse import arrays
 from opwright.codegen.analyse.scope import IMPORT_SUPPORT, Scope
 from opwright.codegen.analyse.signature import known_names
 from opwright.codegen.diagnostics import SpecError, suggest
@@ -195,8 +196,13 @@ def resolve_dtype(
         if not shared:
             hint = "name an input, a DataType attribute or a dtype"
             raise SpecError("E109", spec.span, "`infer_meta.dtype` is missing", hint)
-        default = parse_expression(spec.span, f"promote({', '.join(shared)})")
-        given = dict.fromkeys(outputs, cast or default)
+        expr = spec.kernel.expr if spec.kernel else None
+        floats = expr and not accepts and arrays.is_inexact(expr.tree)
+        default = f"{'floating' if floats else 'promote'}({', '.join(shared)})"
+        cast = cast or parse_expression(spec.span, default)
+        compares = expr and arrays.is_boolean(expr.tree)
+        result = parse_expression(spec.span, "bool") if compares else cast
+        given = dict.fromkeys(outputs, result)
     if given and (missing := [name for name in outputs if name not in given]):
         message = f"`infer_meta.dtype` gives no dtype for {missing[0]}"
         raise SpecError(

@@ -169,6 +169,7 @@ class Resolver:
             kernel
             and kernel.expr
             and op.inputs
+            and op.outputs
             and not kernel.let
             and not any(p.is_list for p in op.tensors.values())
             and arrays.is_elementwise(kernel.expr.tree, scope.metas)

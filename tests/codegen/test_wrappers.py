@@ -250,3 +250,24 @@ def test_arguments_may_have_the_names_that_generated_code_uses(tmp_path):
     named, x = build(tmp_path, spec).named, leaf(1.0)
     assert ow.gradients(named(x, 3.0), x)[0].item() == 6
     assert ow.capture(lambda x: named(x, 3.0), x.meta)(x).item() == 6
+
+
+def test_the_dtype_of_a_bare_expression(tmp_path):
+    expressions = [
+        "x + y",
+        "x / y",
+        "xp.sin(x) + y",
+        "0.5 * x * y",
+        "(x > y) | (x < 0)",
+    ]
+    spec = "".join(
+        f"- {{op: f{at}, args: '(Tensor x, Tensor y)', output: Tensor, "
+        f"kernel: {{expr: {expression}}}}}\n"
+        for at, expression in enumerate(expressions)
+    )
+    spec += "- {op: sink, args: (Tensor x), output: '', kernel: {expr: None}}"
+    lib, x, y = build(tmp_path, spec), ow.tensor([3], "int32"), ow.tensor([2], "int8")
+    results = [getattr(lib, f"f{at}")(x, y) for at in range(len(expressions))]
+    assert [each.dtype for each in results] == ["int32", *["float32"] * 3, "bool"]
+    assert_allclose(ow.concat(results), [5, 1.5, np.sin(3) + 2, 3, 1], rtol=1e-6)
+    assert lib.sink(x) is None
