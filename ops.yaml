@@ -1666,6 +1666,7 @@
     dtype: floating(x)
   elementwise: true
   kernel:
+    fresh: true
     let:
       zero, slope: kernels.constants(xp, x, 0, negative_slope)
     expr: xp.maximum(x, x * slope) if 0 < negative_slope <= 1 else xp.where(x > zero, x, x * slope)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Collection
 
+from opwright.codegen.analyse.scope import META_FIELDS
+
 # NumPy's elementwise functions, each of which returns new memory.
 _UFUNCS = frozenset(
     """abs absolute add arccos arccosh arcsin arcsinh arctan arctan2 arctanh bitwise_and
@@ -34,6 +36,11 @@ _SILENT = frozenset(
     """bitwise_and bitwise_or bitwise_xor concatenate equal invert isfinite isinf isnan
     logical_and logical_not logical_or logical_xor maximum minimum negative not_equal
     less less_equal greater greater_equal sign stack where""".split()
+)
+# Functions whose arguments' values decide the shape of the result.
+_VALUE_SIZED = frozenset(
+    """argwhere bincount compress extract flatnonzero intersect1d nonzero setdiff1d
+    setxor1d trim_zeros union1d unique""".split()
 )
 _WHOLE_AXIS = ("softmax", "log_softmax", "logsumexp")  # in scipy.special
 
@@ -115,7 +122,7 @@ def is_inexact(node: ast.expr) -> bool:
 
 
 def is_fresh(node: ast.expr) -> bool:
-    """Whether the result is surely new memory, of a shape that no value decides."""
+    """Whether the result is surely new memory."""
     match node:
         case ast.IfExp(_, body, otherwise):
             return is_fresh(body) and is_fresh(otherwise)
@@ -129,6 +136,37 @@ def is_fresh(node: ast.expr) -> bool:
                 return False
             return _is_ufunc(path) or path[-1] in _ALLOCATING or path[-1] == "astype"
     return False
+
+
+def is_steady(
+    tree: ast.expr, tensors: Collection[str], numbers: Collection[str]
+) -> bool:
+    """Whether no value of a tensor or number can change the result's shape or dtype."""
+
+    def reads(node: ast.AST, names: Collection[str] = (*tensors, *numbers)) -> bool:
+        match node:
+            case ast.Name(name):
+                return name in names
+            case ast.Attribute(attr=attr) if attr in META_FIELDS:
+                return False
+            case ast.Compare(ops=[ast.Is() | ast.IsNot()]):
+                return False
+        return any(reads(child, names) for child in ast.iter_child_nodes(node))
+
+    def varies(node: ast.AST) -> bool:
+        match node:
+            case ast.IfExp(test=part) | ast.Subscript(slice=part):
+                return reads(part)
+            case ast.BinOp(op=ast.Pow()):  # 2 ** -1 is a float, (-1) ** 0.5 complex
+                return reads(node) and not reads(node, tensors)
+            case ast.Call(func, args):
+                name = _path(func)[-1]
+                if name in ("arange", "repeat"):
+                    return any(map(reads, args if name == "arange" else args[-1:]))
+                return name in _VALUE_SIZED or (name == "where" and len(args) == 1)
+        return False
+
+    return not any(map(varies, ast.walk(tree)))
 
 
 def is_silent(node: ast.expr) -> bool:

@@ -157,12 +157,14 @@ def _kernel(op: Op, spec: KernelSpec, name: str, scope: Scope, home: str) -> Ker
         if unsaved.text in code.reads:
             message = f"the kernel reads the data of {unsaved.text}"
             report.add("E308", unsaved.span, message, "remove it from `no_need_buffer`")
+    tree = spec.expr.tree
+    is_sure = arrays.is_fresh(tree) and arrays.is_steady(tree, inputs, numbers)
     return kernel._replace(
         expr=code,
         let=tuple(let),
-        fresh=spec.fresh or op.view or arrays.is_fresh(spec.expr.tree),
-        silent=arrays.is_silent(spec.expr.tree),
-        alias=arrays.alias_of(spec.expr.tree, inputs + numbers, scope.statics),
+        fresh=spec.fresh or op.view or is_sure,
+        silent=arrays.is_silent(tree),
+        alias=arrays.alias_of(tree, inputs + numbers, scope.statics),
     )
 
 

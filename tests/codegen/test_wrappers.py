@@ -271,3 +271,27 @@ def test_the_dtype_of_a_bare_expression(tmp_path):
     assert [each.dtype for each in results] == ["int32", *["float32"] * 3, "bool"]
     assert_allclose(ow.concat(results), [5, 1.5, np.sin(3) + 2, 3, 1], rtol=1e-6)
     assert lib.sink(x) is None
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "x[x > a] * 2",
+        "x * 2 if a < 1 else x / 2",
+        "x * 2 ** -a",
+        "xp.unique(x // (a + 1)) * 2",
+    ],
+)
+def test_a_kernel_is_held_to_its_spec_after_good_calls(tmp_path, expression):
+    spec = f"""
+    - op: uneven
+      args: (Tensor x, Scalar a)
+      output: Tensor(out)
+      infer_meta: {{shape: 'x[n] -> out[n]', dtype: x}}
+      kernel: {{expr: '{expression}'}}
+    """
+    uneven, x = build(tmp_path, spec).uneven, ow.tensor([1, 2, 3])
+    for _ in range(3):
+        assert uneven(x, 0).meta is x.meta
+    with pytest.raises(ow.KernelError, match="but the spec says"):
+        uneven(x, 1)
