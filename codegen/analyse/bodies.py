@@ -19,6 +19,7 @@ def resolve_formula(
     """The steps in order, each with the outputs that depend on it."""
     report = scope.report
     outputs = tuple(p.name for p in op.outputs)
+    scope = replace(scope, assigned=_targets(steps))
     assignments = []
     spans = {}
     for step in steps:
@@ -54,6 +55,10 @@ def resolve_formula(
                 "E407", steps[0].value.span, message, f"add a step `{name}: ...`"
             )
     return tuple(assignments)
+
+
+def _targets(steps: tuple[Step, ...]) -> frozenset[str]:
+    return frozenset([name.text for step in steps for name in step.targets])
 
 
 def _meant(op: Op) -> list[str]:
@@ -143,6 +148,7 @@ def _kernel(op: Op, spec: KernelSpec, name: str, scope: Scope, home: str) -> Ker
         report.add("E308", spec.expr.span, message, "remove one")
     modules = ("xp", "xsp", "math", "rules", "kernels")
     scope = replace(scope, metas=scope.metas.union(outputs), modules=modules)
+    scope = replace(scope, assigned=_targets(spec.let))
     let = []
     for step in spec.let:
         targets = tuple(target.text for target in step.targets)

@@ -89,6 +89,8 @@ class Scope:
     statics: frozenset[str] = frozenset()  # attributes, sizes and metas
     metas: frozenset[str] = frozenset()  # tensors whose data does not exist here
     lists: frozenset[str] = frozenset()  # those that are a `Tensor[]`
+    # What any step assigns. In Python that hides a global from the earlier steps too.
+    assigned: frozenset[str] = frozenset()
     modules: tuple[str, ...] = ("math", "rules")
     functions: tuple[str, ...] = ()  # passed in by whoever runs the expression
     calls_ops: bool = False
@@ -180,6 +182,9 @@ class _Resolver:
             self.data_uses += into is None
         elif name in scope.statics or name in ("xp", "xsp") and name in scope.modules:
             self.reads.add(name)
+        elif name in scope.assigned:
+            message = f"{name} has no value yet"
+            self.error("E403", node, message, "move its step up, or rename that step")
         elif name in _MODULES and name in scope.modules:
             self.imports.add(_MODULES[name])
         elif name in DTYPES and (name != "bool" or scope.renames):
@@ -289,7 +294,7 @@ class _Resolver:
             func = ast.Name(f"{alias}.{name}")
         elif name in SUPPORT:
             func = self.support(name)
-        elif name in BUILTINS and self.is_local(name):
+        elif name in BUILTINS and (self.is_local(name) or name in scope.assigned):
             self.imports.add("import builtins as _builtins")
             func = ast.Name(f"_builtins.{name}")
         elif name in scope.statics and "xp" in scope.modules:  # from a kernel's `let`

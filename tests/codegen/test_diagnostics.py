@@ -86,6 +86,11 @@ CASES = {
         "join",
         F + "  formula: sum(§[x * n for n in range(3)])\n",
     ),
+    "a later step hides a module": (
+        "E403",
+        "rename",
+        F + "  formula:\n    t: x * §math.pi\n    math: t * 2\n    out: math\n",
+    ),
     "argument twice": ("E204", "rename", with_args("(Tensor x, Tensor §x)")),
     "missing comma": ("E201", "commas", with_args("(Tensor x §Tensor y)")),
     "missing comma after default": (

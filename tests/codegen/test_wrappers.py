@@ -295,3 +295,16 @@ def test_a_kernel_is_held_to_its_spec_after_good_calls(tmp_path, expression):
         assert uneven(x, 0).meta is x.meta
     with pytest.raises(ow.KernelError, match="but the spec says"):
         uneven(x, 1)
+
+
+def test_a_builtin_is_not_hidden_by_a_later_step(tmp_path):
+    spec = """
+    - op: spread
+      args: (Tensor x)
+      output: Tensor(min), Tensor(max)
+      formula:
+        min: x * max(x.ndim, 2)
+        max: min + 1
+    """
+    low, high = build(tmp_path, spec).spread(ow.tensor(3))
+    assert (low.item(), high.item()) == (6, 7)
