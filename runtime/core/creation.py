@@ -87,7 +87,9 @@ def _host_array(data: Any, dtype: DTypeLike | None, copy: bool | None) -> Array:
         if array.dtype.kind in "OSU" and not _are_numbers(array):
             raise TypeError("it holds values that are not numbers")
         is_python = not hasattr(data, "__array__") and _holds_python_numbers(data)
-        if wanted is None:
+        if wanted is None and is_python and _are_large_integers(data, array):
+            wanted = as_dtype("uint64")  # or refused below, but never rounded
+        elif wanted is None:
             wanted = as_dtype(array.dtype)
             wanted = _NARROWED.get(wanted, wanted) if is_python else wanted
         return quiet().run(_convert, data if is_python else array, array, wanted, copy)
@@ -108,6 +110,17 @@ def _convert(source: Any, array: Array, dtype: DType, copy: bool | None) -> Arra
 def _are_numbers(array: Array) -> bool:
     """Whether NumPy fell back on objects only because an integer is very large."""
     return all(isinstance(each, int | float) for each in array.flat)
+
+
+def _are_large_integers(data: Any, array: Array) -> bool:
+    """Whether NumPy made floats only because an integer is beyond `int64`."""
+    if array.dtype != FLOAT64 or not array.size:
+        return False
+    first = data
+    while isinstance(first, list | tuple):
+        first = first[0]
+    is_large = type(first) is not float and array.max() >= 2.0**63
+    return bool(is_large) and float not in map(type, np.array(data, object).flat)
 
 
 def _holds_python_numbers(data: Any) -> bool:

@@ -303,3 +303,10 @@ def test_a_float16_loss_scale_keeps_its_gradient():
     y /= 65536
     y.backward([4096])
     assert (y.item(), x.grad.item()) == (1 / 64, 1 / 16)
+
+
+def test_large_integers_never_become_floats():
+    assert ow.tensor([[1], [2**63 + 1]]).tolist() == [[1], [2**63 + 1]]
+    assert ow.tensor([1, 1e19]).dtype == "float32"
+    with pytest.raises(ow.ArgumentError, match="-1 out of bounds"):
+        ow.tensor([-1, 2**63])
