@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from opwright.codegen.emit import types
@@ -120,4 +122,24 @@ def entry(op: Op) -> tuple[str, str, str]:
         op.name,
         page_path(op.namespace, op.name),
         re.sub(r"(?<!\\)\|", r"\\|", first),
+    )
+
+
+def counts(ops: Iterable[Op]) -> list[tuple[str, int, int]]:
+    """How many ops, and how many backward ops, are defined in each way."""
+    tally = Counter((_definition(op), op.namespace) for op in ops if not op.twin_of)
+    ways = sorted({way for way, _ in tally})
+    return [(way, tally[way, ""], tally[way, "backward"]) for way in ways]
+
+
+def _definition(op: Op) -> str:
+    if op.runs_as:
+        return "An imported op"
+    if op.formula:
+        return "A formula" + ", with a kernel for speed" * bool(op.kernels)
+    codes = [step.value for kernel in op.kernels for step in kernel.let]
+    codes += [kernel.expr for kernel in op.kernels if kernel.expr]
+    calls_python = any("_kernels_" in code.text for code in codes)
+    return (
+        "A hand-written kernel" if calls_python or not codes else "An array expression"
     )

@@ -117,7 +117,11 @@ def generated_files(
         if ops
     ]
     files["docs/README.md"] = render(
-        "index.md", mark=MARK, library=library, sections=sections
+        "index.md",
+        mark=MARK,
+        library=library,
+        sections=sections,
+        counts=pages.counts(library.ops.values()),
     )
     files[f"tests/test_{library.name}_ops.py"] = render(
         "test_ops.py", mark=MARK, library=library, cases=bodies.test_cases(library)
