@@ -87,21 +87,23 @@ def merge_common(program: Program) -> Program:
 def fold_constants(program: Program) -> Program:
     """Compute now what depends on no input, no size and no closed-over tensor."""
     known = _fixed(program)
-    nodes = []
-    for node in program.nodes:
-        if not _can_fold(node, known):
-            nodes.append(node)
-            continue
-        inputs = map_tensors(known.__getitem__, node.inputs)
-        try:
-            with captured_by(None):
-                outputs = flatten(compute(node, inputs, attrs_at(node, known, {})))
-        except (OpError, NotImplementedError):
-            nodes.append(node)  # the call reports it, as it did before
-            continue
-        for value, tensor in zip(flatten(node.outputs), outputs, strict=True):
-            known[value] = wrap(tensor._data, tensor._meta)
+    nodes = [node for node in program.nodes if not fold(node, known)]
     return replace(program, nodes=nodes, constants=program.constants | known)
+
+
+def fold(node: Node, known: dict[Value, Tensor]) -> bool:
+    """Add the outputs of `node` to `known`, if they can and should be computed now."""
+    if not _can_fold(node, known):
+        return False
+    inputs = map_tensors(known.__getitem__, node.inputs)
+    try:
+        with captured_by(None):
+            outputs = flatten(compute(node, inputs, attrs_at(node, known, {})))
+    except (OpError, NotImplementedError):
+        return False  # the call reports it, as it did before
+    for value, tensor in zip(flatten(node.outputs), outputs, strict=True):
+        known[value] = wrap(tensor._data, tensor._meta)
+    return True
 
 
 def rejoin(program: Program) -> Program:

@@ -170,21 +170,21 @@ def compute(node: Node, inputs: Values, attrs: Values) -> Values:
     return _caller(node.op)(inputs, attrs)
 
 
+def twin_attrs(primitive: Op, attrs: Values) -> Values:
+    """The attributes with which the twin of a primitive does the same."""
+    given = {a.name: value for a, value in zip(primitive.attrs, attrs, strict=True)}
+    twin = primitive.sibling(primitive.twin_of or "")
+    return tuple([given.get(a.name, a.default) for a in twin.attrs])
+
+
 @cache
 def _caller(op: Op) -> Callable[[Values, Values], Values]:
     if op.twin_of:
         twin = op.sibling(op.twin_of)
-        call, names = _caller(twin), [attr.name for attr in op.attrs]
-        if len(names) == len(twin.attrs):
+        call = _caller(twin)
+        if len(op.attrs) == len(twin.attrs):
             return call
-
-        def call_twin(inputs: Values, attrs: Values) -> Values:
-            given = dict(zip(names, attrs, strict=True))
-            return call(
-                inputs, tuple([given.get(a.name, a.default) for a in twin.attrs])
-            )
-
-        return call_twin
+        return lambda inputs, attrs: call(inputs, twin_attrs(op, attrs))
     is_plain = not (op.updates or op.name.endswith("_"))
     if is_plain and len(op.outputs) == 1 and not op.outputs[0].intermediate:
         function = op.function

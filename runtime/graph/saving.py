@@ -6,7 +6,9 @@ import hashlib
 import json
 import os
 import struct
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
 
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.graph.describing import describe, rebuild
@@ -27,14 +29,21 @@ def save(program: Program, path: str | os.PathLike[str]) -> None:
     for part in parts:
         digest.update(part)
     sizes = len(parts[0]), sum(map(len, constants))
+    with replacing(path) as file:
+        file.write(_HEADER.pack(MAGIC, VERSION, *sizes, digest.digest()))
+        file.writelines(parts)
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is written whole."""
     target = os.path.realpath(path)
     draft = f"{target}.{os.urandom(6).hex()}.tmp"
     try:
         with open(draft, "xb") as file:
             with suppress(FileNotFoundError):  # a private file stays private
                 os.chmod(draft, os.stat(target).st_mode & 0o777)
-            file.write(_HEADER.pack(MAGIC, VERSION, *sizes, digest.digest()))
-            file.writelines(parts)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, target)
