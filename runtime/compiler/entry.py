@@ -11,6 +11,7 @@ import numpy as np
 
 from opwright.runtime.compiler.closures import all_hold, bindings_to
 from opwright.runtime.compiler.flat import Flat, flat_program
+from opwright.runtime.compiler.targets import Chosen
 from opwright.runtime.core.sizes import Size
 from opwright.runtime.core.storage import mark_written, wrap
 from opwright.runtime.core.tape import recording
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 class Entry:
     """`roots` are the objects through which the function reaches other tensors."""
 
-    def __init__(self, program: Program, target: str | None, roots: list[Any]) -> None:
+    def __init__(self, program: Program, target: Chosen, roots: list[Any]) -> None:
         self.program, self.target = program, target
         # What the function closed over is read anew at each call. What changed while
         # it was captured is the function's own scratch memory, and stays as it was.
@@ -52,11 +53,17 @@ class Entry:
         return all([v.meta is t._meta for v, t in pairs]) and all_hold(self.bindings)
 
     def shortcut(self, arrays: list[Any]) -> Callable[..., Any] | None:
-        """The whole call on such arrays, if it takes nothing but the kernels."""
-        program, flat = self.program, self.flat
-        if not self.is_plain or self.closed or program.static_outputs:
+        """The whole call on such arrays, if it takes nothing but the kernels.
+
+        One that goes stale returns `NotImplemented`.
+        """
+        if not self.is_plain or self.closed or self.program.static_outputs:
             return None
-        run, structure, metas = flat.run_for(arrays), program.out_structure, flat.metas
+        return self.finishing(self.flat.run_for(arrays))
+
+    def finishing(self, run: Callable[..., Any]) -> Callable[..., Any]:
+        """`run`, as a function from a list of arrays to what the caller gets."""
+        flat, structure, metas = self.flat, self.program.out_structure, self.flat.metas
         if structure is None and not (meta := metas[0]).symbolic:
             return lambda arrays: wrap(run(*arrays)[0], meta)
         if structure == flat.program.out_structure:

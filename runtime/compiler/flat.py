@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Final, TypeVar
 
 from opwright.runtime.compiler.layout import dense_strides
-from opwright.runtime.compiler.targets import Runnable, find_target
+from opwright.runtime.compiler.targets import Chosen, Runnable, find_target
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.meta import meta_of
@@ -58,7 +58,7 @@ class Flat:
     def __init__(
         self,
         program: Program,
-        target: str | None,
+        target: Chosen,
         donated: Mapping[int, int] | None = None,
     ) -> None:
         self.program, self.target, self.donated = program, target, donated or {}

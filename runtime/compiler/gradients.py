@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 from opwright.runtime.compiler.flat import LAYOUTS_KEPT, Flat, flat_program, keep
 from opwright.runtime.compiler.lowering import decomposed, fuses
+from opwright.runtime.compiler.targets import Chosen
 from opwright.runtime.core import tape
 from opwright.runtime.core.errors import GradientError
 from opwright.runtime.core.inference import DtypeRule, ShapeRule
@@ -52,7 +53,7 @@ class _Backward(NamedTuple):
 class Differentiable:
     """For a program that draws nothing, so that it can be computed again."""
 
-    def __init__(self, program: Program, target: str | None) -> None:
+    def __init__(self, program: Program, target: Chosen) -> None:
         self.program, self.target = program, target
         lowered = decomposed(program)
         shared = owners(lowered)

@@ -12,7 +12,7 @@ import numpy as np
 
 from opwright.runtime.compiler.entry import Entry
 from opwright.runtime.compiler.flat import keep
-from opwright.runtime.compiler.targets import check_target
+from opwright.runtime.compiler.targets import check_target, find_bridge
 from opwright.runtime.core import library
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.errors import ArgumentError
@@ -34,31 +34,48 @@ _functions: WeakSet[Jitted] = WeakSet()
 
 
 @overload
-def jit(f: Callable[..., Any], target: str | None = None) -> Jitted: ...
+def jit(f: Callable[..., Any], target: str | None = None, **options: Any) -> Jitted: ...
 @overload
-def jit(*, target: str | None = None) -> Callable[[Callable[..., Any]], Jitted]: ...
-def jit(f: Any = None, target: str | None = None) -> Any:
+def jit(
+    *, target: str | None = None, **options: Any
+) -> Callable[[Callable[..., Any]], Jitted]: ...
+def jit(f: Any = None, target: str | None = None, **options: Any) -> Any:
     """`f`, a function or a `Program`, compiled into fused kernels.
 
     Tensors and arrays among the arguments may vary. For other shapes or dtypes, or
     another value of any other argument, `f` is captured again. The target is by default
-    that of the arguments' device.
+    that of the arguments' device. One with bridges, such as `"onnxruntime"`, takes
+    `options`.
     """
     check_target(target)
     if f is None:
-        return functools.partial(jit, target=target)
+        return functools.partial(jit, target=target, **options)
     if not callable(f):
         raise ArgumentError(f"jit needs a function, not {type(f).__name__}")
-    return Jitted(f, target)
+    return Jitted(f, target, options)
 
 
 class Jitted:
-    def __init__(self, function: Callable[..., Any], target: str | None) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        target: str | None,
+        options: dict[str, Any] | None = None,
+    ) -> None:
         functools.update_wrapper(self, function, updated=())
-        self._function, self._target = function, target
+        self._function, self._target, self._options = function, target, options or {}
+        self._new_entry = self._entry_maker()
         self._entries: dict[Any, Entry] = {}
         self._shortcuts: dict[Any, Callable[..., Any]] = {}
         _functions.add(self)
+
+    def _entry_maker(self) -> Callable[..., Entry]:
+        target = self._target
+        if entries := find_bridge(target):
+            return entries(self._options)
+        if self._options:
+            raise ArgumentError(f"this target has no option {min(self._options)!r}")
+        return lambda program, roots: Entry(program, target, roots)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         key: Any = []
@@ -71,9 +88,10 @@ class Jitted:
         except AttributeError:  # something is not a concrete tensor
             return self._call(args, kwargs)
         shortcut = self._shortcuts.get(key := tuple(key))
-        if shortcut is None or kwargs or _ambient():
-            return self._call(args, kwargs, None if kwargs or False in key else key)
-        return shortcut(arrays)
+        if shortcut and not kwargs and not _ambient():
+            if (result := shortcut(arrays)) is not NotImplemented:
+                return result
+        return self._call(args, kwargs, None if kwargs or False in key else key)
 
     def _call(self, args: Any, kwargs: Any, shortcut_key: Any = None) -> Any:
         if not _ambient():
@@ -127,7 +145,7 @@ class Jitted:
             program = capture(on_tensors, *[getattr(t, "_meta", t) for t in tensors])
             if any(tensor._key is None for tensor in program.constants.values()):
                 return None, []  # it closes over a tensor of some transform
-            entry = Entry(program, self._target, [self._function, *statics.values()])
+            entry = self._new_entry(program, [self._function, *statics.values()])
             keep(self._entries, key, entry, ENTRIES_KEPT)
         if entry.program.updates:
             given = [leaf for at, leaf in enumerate(leaves) if at not in statics]
@@ -165,12 +183,13 @@ class Jitted:
         """Capture the function again at the next call."""
         self._entries.clear()
         self._shortcuts.clear()
+        self._new_entry = self._entry_maker()
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else MethodType(self, instance)
 
     def __reduce__(self) -> Any:
-        return jit, (self._function, self._target)
+        return Jitted, (self._function, self._target, self._options)
 
 
 def _clear_caches() -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Final, Protocol
+from typing import TYPE_CHECKING, Any, Final, Protocol, TypeAlias
 
 from opwright.runtime.core.errors import ArgumentError
 
@@ -30,15 +30,32 @@ TARGETS: Final[dict[str, Target | str]] = {
     "cpu": "opwright.runtime.compiler.cpu.backend",
     "cuda": "opwright.runtime.compiler.cuda.backend",
 }
+Chosen: TypeAlias = "Target | str | None"
+
+# Takes the options of `jit`, and gives what makes an `Entry` of a program and its roots.
+Entries = Callable[[Mapping[str, Any]], Callable[["Program", list[Any]], Any]]
+
+# The targets that take subgraphs: each a function, or a module that has `entries`.
+BRIDGES: Final[dict[str, Entries | str]] = {
+    "onnxruntime": "opwright.runtime.bridges.onnx.sessions",
+}
 
 
 def check_target(name: str | None) -> None:
-    if name is not None and not (isinstance(name, str) and name in TARGETS):
-        raise ArgumentError(f"unknown target {name!r}; there are: {', '.join(TARGETS)}")
+    names = [*TARGETS, *BRIDGES]
+    if name is not None and not (isinstance(name, str) and name in names):
+        raise ArgumentError(f"unknown target {name!r}; there are: {', '.join(names)}")
 
 
-def find_target(name: str | None, program: Program) -> Target:
+def find_bridge(name: str | None) -> Entries | None:
+    found = BRIDGES.get(name or "")
+    return import_module(found).entries if isinstance(found, str) else found
+
+
+def find_target(name: Chosen, program: Program) -> Target:
     """By default the target that is named like the program's device, or the CPU's."""
+    if callable(name):
+        return name
     if name is None:
         made = [value for node in program.nodes for value in node.reads()]
         devices = [value.meta.device for value in (*made, *program.outputs)]
