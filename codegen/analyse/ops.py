@@ -8,6 +8,7 @@ from typing import Any
 
 from opwright.codegen.analyse import arrays, bodies, inference, leading, signature
 from opwright.codegen.analyse.scope import IMPORT_SUPPORT, Context, Scope
+from opwright.codegen.analyse.targets import check_onnx_line, check_pattern
 from opwright.codegen.diagnostics import Report, suggest
 from opwright.codegen.model.resolved import (
     BATCH_SIZE,
@@ -38,6 +39,10 @@ class Resolver:
             metas=frozenset([p.name for p in op.inputs]),
         )
         self._check_paddle_keys(op)
+        if line := dict(spec.mapper).get("onnx"):
+            check_onnx_line(op, line, self.report)
+        if spec.pattern:
+            check_pattern(op, spec.pattern, self.context, self.report)
         # Each part is tried by itself, so that one mistake hides no other.
         for part in self._with_body, self._with_rules, self._with_checks_of_results:
             with self.report:

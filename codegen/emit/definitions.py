@@ -129,7 +129,8 @@ def definition(op: Op, class_name: str) -> Definition:
         ("primitive=", spec.primitive and spec.primitive.text),
         ("twin_of=", op.twin_of),
         ("select=", op.select),
-        ("mappers=", () if op.twin_of else spec.mapper),
+        ("mappers=", () if op.twin_of else tuple((t, e.text) for t, e in spec.mapper)),
+        ("pattern=", not op.twin_of and spec.pattern and spec.pattern.text),
     ):
         if value:
             fields.append(literal(value, name))

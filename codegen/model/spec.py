@@ -215,7 +215,8 @@ class OpSpec:
     batch: tuple[Step, ...] = ()
     random: bool = False
     primitive: Name | None = None
-    mapper: tuple[tuple[str, str], ...] = ()  # a target, and an expression in its terms
+    mapper: tuple[tuple[str, Expression], ...] = ()  # a target, and the op in its terms
+    pattern: Expression | None = None
     method: tuple[Name, ...] | None = None
     operator: Name | None = None
     reference: Expression | None = None

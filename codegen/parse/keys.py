@@ -167,6 +167,10 @@ ENTRY: Final = {
     "mapper": Key(
         values.mappers, "The op in the terms of each target: `loops: add(x, y)`."
     ),
+    "pattern": Key(
+        values.expression,
+        "The calls that a bridge may fuse into it: `relu(add(x, y))`.",
+    ),
     "method": Key(values.methods, "Names of `Tensor` methods, or false for none."),
     "operator": Key(values.word, "The `Tensor` operator: `add` for `+`, and so on."),
     "reference": Key(values.expression, "A definition in `np`, `scipy` or `mpmath`."),

@@ -259,9 +259,9 @@ def enums(node: Node, report: Report) -> tuple[tuple[Name, tuple[str, ...]], ...
     return tuple((name(key, report), choices(v)) for key, v in pairs(node, report))
 
 
-def mappers(node: Node, report: Report) -> tuple[tuple[str, str], ...]:
+def mappers(node: Node, report: Report) -> tuple[tuple[str, Expression], ...]:
     return tuple(
-        (name(target, report).text, expression(line, report).text)
+        (name(target, report).text, expression(line, report))
         for target, line in pairs(node, report)
     )
 

@@ -42,6 +42,11 @@ class Namespace:
 _namespaces: list[Namespace] = []
 
 
+def loaded_ops() -> list[Op]:
+    """The ops of every library that has been used so far."""
+    return [op for namespace in _namespaces for op in namespace.ops.values()]
+
+
 def forget_plans() -> None:
     for namespace in _namespaces:
         for op in namespace.ops.values():

@@ -87,6 +87,7 @@ class Op:
         twin_of: str | None = None,
         select: tuple[tuple[str, tuple[str, ...]], ...] = (),
         mappers: tuple[tuple[str, str], ...] = (),
+        pattern: str | None = None,
     ) -> None:
         self.namespace = namespace
         self.name = name
@@ -119,6 +120,9 @@ class Op:
         self.twin_of = twin_of  # for a primitive, the op that it is the twin of
         self.select = dict(select)  # the arguments that pick the kernel
         self.mappers = dict(mappers)  # by target, the op in that target's terms
+        self.pattern = (
+            pattern  # the calls that it may replace, for a target that has it
+        )
         self.per_call = tuple([at for at, attr in enumerate(attrs) if attr.per_call])
         self.takes_place = any([attr.type == "Place" for attr in attrs])
         self.takes_lists = any([p.is_list for p in inputs])
