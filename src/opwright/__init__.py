@@ -11,6 +11,13 @@ if TYPE_CHECKING:
     from opwright.generated.ops import *  # noqa: F403
     from opwright.generated.prim import ops as _prim
     from opwright.generated.tensor import Tensor as Tensor
+    from opwright.runtime.bridges.onnx.exporting import ExportError as ExportError
+    from opwright.runtime.bridges.onnx.exporting import to_onnx as to_onnx
+    from opwright.runtime.bridges.registry import Done as Done
+    from opwright.runtime.bridges.registry import Subgraph as Subgraph
+    from opwright.runtime.bridges.registry import Unsupported as Unsupported
+    from opwright.runtime.bridges.registry import register_bridge as register_bridge
+    from opwright.runtime.bridges.registry import register_target as register_target
     from opwright.runtime.compiler.jit import jit as jit
     from opwright.runtime.compiler.threads import get_num_threads as get_num_threads
     from opwright.runtime.compiler.threads import set_num_threads as set_num_threads
@@ -53,6 +60,9 @@ if TYPE_CHECKING:
 else:
     _NAMES = {
         "generated.tensor": "Tensor",
+        "runtime.bridges.onnx.exporting": "ExportError to_onnx",
+        "runtime.bridges.registry": "Done Subgraph Unsupported register_bridge "
+        "register_target",
         "runtime.compiler.jit": "jit",
         "runtime.compiler.threads": "get_num_threads set_num_threads",
         "runtime.core.backends": "Backend register_backend",

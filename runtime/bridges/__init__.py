@@ -1,0 +1,1 @@
+"""Handing parts of a program to other runtimes, and exporting whole programs."""
