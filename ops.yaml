@@ -15,6 +15,8 @@
   primitive: add_p
   reference: x + y
   backward: add_grad
+  mapper:
+    onnx: Add(x, y)
 
 - op: subtract
   doc: The difference of x and y.
@@ -29,6 +31,8 @@
   primitive: sub_p
   reference: x - y
   backward: subtract_grad
+  mapper:
+    onnx: Sub(x, y)
 
 - op: multiply
   doc: The product of x and y.
@@ -42,6 +46,8 @@
   primitive: mul_p
   reference: x * y
   backward: multiply_grad
+  mapper:
+    onnx: Mul(x, y)
 
 - op: divide
   doc: The quotient of x and y. Integers give `float32`.
@@ -57,6 +63,8 @@
   primitive: div_p
   reference: x / y
   backward: divide_grad
+  mapper:
+    onnx: Div(x, y)
 
 - op: elementwise_pow
   doc: x to the power y. An integer to a negative power is rounded toward zero.
@@ -75,6 +83,8 @@
   primitive: pow_p
   reference: int(x**y) if isinstance(y, int) and x else x**y
   backward: elementwise_pow_grad
+  mapper:
+    onnx: compose.power(x, y)
 
 - op: maximum
   doc: The larger of x and y, or NaN if either is. A tie shares the gradient equally.
@@ -87,6 +97,8 @@
   primitive: maximum_p
   reference: x if x > y or x != x else y
   backward: maximum_grad
+  mapper:
+    onnx: Max(x, y)
 
 - op: minimum
   doc: The smaller of x and y, or NaN if either is. A tie shares the gradient equally.
@@ -99,6 +111,8 @@
   primitive: minimum_p
   reference: x if x < y or x != x else y
   backward: minimum_grad
+  mapper:
+    onnx: Min(x, y)
 
 - op: scale
   doc: >-
@@ -143,6 +157,8 @@
   primitive: neg_p
   reference: 0 - x
   backward: neg_grad
+  mapper:
+    onnx: Neg(x)
 
 - op: abs
   doc: The magnitude of x. Its gradient at zero is zero.
@@ -158,6 +174,8 @@
   primitive: abs_p
   reference: abs(x)
   backward: abs_grad
+  mapper:
+    onnx: Abs(x)
 
 - op: sign
   doc: The sign of x as -1, 0 or 1; NaN for NaN.
@@ -169,6 +187,8 @@
   primitive: sign_p
   reference: x if x != x else (x > 0) - (x < 0)
   backward: sign_grad
+  mapper:
+    onnx: Sign(x)
 
 - op: exp
   doc: e to the power x.
@@ -182,6 +202,8 @@
   primitive: exp_p
   reference: mpmath.exp(x)
   backward: exp_grad
+  mapper:
+    onnx: Exp(x)
 
 - op: log
   doc: The natural logarithm of x.
@@ -195,6 +217,8 @@
   primitive: log_p
   reference: mpmath.log(x)
   backward: log_grad
+  mapper:
+    onnx: Log(x)
 
 - op: sqrt
   doc: The square root of x.
@@ -208,6 +232,8 @@
   primitive: sqrt_p
   reference: mpmath.sqrt(x)
   backward: sqrt_grad
+  mapper:
+    onnx: Sqrt(x)
 
 - op: tanh
   doc: The hyperbolic tangent of x.
@@ -221,6 +247,8 @@
   primitive: tanh_p
   reference: mpmath.tanh(x)
   backward: tanh_grad
+  mapper:
+    onnx: Tanh(x)
 
 - op: sin
   doc: The sine of x.
@@ -234,6 +262,8 @@
   primitive: sin_p
   reference: mpmath.sin(x)
   backward: sin_grad
+  mapper:
+    onnx: Sin(x)
 
 - op: cos
   doc: The cosine of x.
@@ -247,6 +277,8 @@
   primitive: cos_p
   reference: mpmath.cos(x)
   backward: cos_grad
+  mapper:
+    onnx: Cos(x)
 
 - op: expm1
   doc: "`exp(x) - 1`, accurate near zero."
@@ -260,6 +292,8 @@
   primitive: expm1_p
   reference: mpmath.expm1(x)
   backward: expm1_grad
+  mapper:
+    onnx: compose.expm1(x)
 
 - op: log1p
   doc: "`log(1 + x)`, accurate near zero."
@@ -279,6 +313,8 @@
   domain:
     x: [-1, inf]
   backward: log1p_grad
+  mapper:
+    onnx: compose.log1p(x)
 
 - op: square
   doc: x times itself.
@@ -304,6 +340,8 @@
   inplace: (x -> out)
   reference: mpmath.mpf(1) / x
   backward: reciprocal_grad
+  mapper:
+    onnx: Reciprocal(x)
 
 - op: rsqrt
   doc: One divided by the square root of x.
@@ -332,6 +370,8 @@
   primitive: floor_p
   reference: mpmath.floor(x)
   backward: floor_grad
+  mapper:
+    onnx: x if x.dtype.kind in "iu" else Floor(x)
 
 - op: ceil
   doc: The smallest integer that is at least x, in the dtype of x.
@@ -344,6 +384,8 @@
   inplace: (x -> out)
   reference: mpmath.ceil(x)
   backward: ceil_grad
+  mapper:
+    onnx: x if x.dtype.kind in "iu" else Ceil(x)
 
 - op: trunc
   doc: The input without its fraction, in the same dtype.
@@ -367,6 +409,8 @@
   primitive: round_p
   reference: mpmath.nint(x)
   backward: rint_grad
+  mapper:
+    onnx: Round(x)
 
 - op: round
   doc: >-
@@ -414,6 +458,8 @@
     (x // y if y else 0) if isinstance(x, int) else nan if mpmath.isinf(x) and y
     else -1 if mpmath.isinf(y) and x * y < 0 else mpmath.floor(x / y)
   backward: floor_divide_grad
+  mapper:
+    onnx: compose.floor_divide(x, y)
 
 - op: remainder
   doc: >-
@@ -430,6 +476,8 @@
   primitive: remainder_p
   reference: x % y if y else 0 if isinstance(x, int) else nan
   backward: remainder_grad
+  mapper:
+    onnx: compose.remainder(x, y)
 
 - op: clip
   doc: >-
@@ -464,6 +512,8 @@
   primitive: atan2_p
   reference: nan if x != x or y != y else mpmath.atan2(x, y)
   backward: atan2_grad
+  mapper:
+    onnx: compose.atan2(x, y)
 
 - op: tan
   doc: The tangent of x.
@@ -478,6 +528,8 @@
   inplace: (x -> out)
   reference: mpmath.tan(x)
   backward: tan_grad
+  mapper:
+    onnx: Tan(x)
 
 - op: sinh
   doc: The hyperbolic sine of x.
@@ -492,6 +544,8 @@
   inplace: (x -> out)
   reference: mpmath.sinh(x)
   backward: sinh_grad
+  mapper:
+    onnx: Sinh(x)
 
 - op: cosh
   doc: The hyperbolic cosine of x.
@@ -506,6 +560,8 @@
   inplace: (x -> out)
   reference: mpmath.cosh(x)
   backward: cosh_grad
+  mapper:
+    onnx: Cosh(x)
 
 - op: asin
   doc: The inverse sine of x.
@@ -522,6 +578,8 @@
   domain:
     x: [-1, 1]
   backward: asin_grad
+  mapper:
+    onnx: Asin(x)
 
 - op: acos
   doc: The inverse cosine of x.
@@ -538,6 +596,8 @@
   domain:
     x: [-1, 1]
   backward: acos_grad
+  mapper:
+    onnx: Acos(x)
 
 - op: atan
   doc: The inverse tangent of x.
@@ -552,6 +612,8 @@
   inplace: (x -> out)
   reference: mpmath.atan(x)
   backward: atan_grad
+  mapper:
+    onnx: Atan(x)
 
 - op: asinh
   doc: The inverse hyperbolic sine of x.
@@ -568,6 +630,8 @@
   inplace: (x -> out)
   reference: mpmath.asinh(x)
   backward: asinh_grad
+  mapper:
+    onnx: Asinh(x)
 
 - op: acosh
   doc: The inverse hyperbolic cosine of x. Paddle's gradient has the wrong sign in the left half of the complex plane.
@@ -584,6 +648,8 @@
   domain:
     x: [1, inf]
   backward: acosh_grad
+  mapper:
+    onnx: Acosh(x)
 
 - op: atanh
   doc: The inverse hyperbolic tangent of x.
@@ -600,6 +666,8 @@
   domain:
     x: [-1, 1]
   backward: atanh_grad
+  mapper:
+    onnx: Atanh(x)
 
 - op: log2
   doc: The logarithm of x to base 2, exact at powers of 2.
@@ -752,6 +820,8 @@
   primitive: copysign_p
   reference: np.where(np.signbit(y), -abs(x), abs(x))
   backward: copysign_grad
+  mapper:
+    onnx: compose.copysign(x, y)
 
 - op: nextafter
   doc: >-
@@ -825,6 +895,8 @@
   primitive: conj_p
   reference: x.conjugate()
   backward: conj_grad
+  mapper:
+    onnx: x
 
 - op: real
   doc: The real part of x.
@@ -837,6 +909,8 @@
   primitive: real_p
   reference: x.real
   backward: real_grad
+  mapper:
+    onnx: x
 
 - op: imag
   doc: The imaginary part of x; zeros if x is real.
@@ -849,6 +923,8 @@
   primitive: imag_p
   reference: x.imag
   backward: imag_grad
+  mapper:
+    onnx: compose.full(out, 0)
 
 - op: complex
   doc: The complex numbers with these real and imaginary parts.
@@ -917,6 +993,8 @@
   primitive: erf_p
   reference: mpmath.erf(x)
   backward: erf_grad
+  mapper:
+    onnx: compose.erf(x)
 
 - op: erfc
   doc: "`1 - erf(x)`, accurate where that is tiny."
@@ -931,6 +1009,8 @@
   primitive: erfc_p
   reference: mpmath.erfc(x)
   backward: erfc_grad
+  mapper:
+    onnx: compose.erfc(x)
 
 - op: erfinv
   doc: The inverse of `erf`.
@@ -1092,6 +1172,8 @@
   operator: eq
   primitive: eq_p
   reference: x == y
+  mapper:
+    onnx: Equal(x, y)
 
 - op: not_equal
   doc: Whether x differs from y.
@@ -1107,6 +1189,8 @@
   operator: ne
   primitive: ne_p
   reference: x != y
+  mapper:
+    onnx: Not(Equal(x, y))
 
 - op: less_than
   doc: Whether x is less than y.
@@ -1123,6 +1207,8 @@
   operator: lt
   primitive: lt_p
   reference: x < y
+  mapper:
+    onnx: Less(x, y)
 
 - op: less_equal
   doc: Whether x is at most y.
@@ -1139,6 +1225,8 @@
   operator: le
   primitive: le_p
   reference: x <= y
+  mapper:
+    onnx: LessOrEqual(x, y)
 
 - op: greater_than
   doc: Whether x is greater than y.
@@ -1155,6 +1243,8 @@
   inplace: (x -> out)
   operator: gt
   reference: x > y
+  mapper:
+    onnx: Greater(x, y)
 
 - op: greater_equal
   doc: Whether x is at least y.
@@ -1171,6 +1261,8 @@
   inplace: (x -> out)
   operator: ge
   reference: x >= y
+  mapper:
+    onnx: GreaterOrEqual(x, y)
 
 - op: bitwise_and
   doc: The bitwise and of x and y.
@@ -1183,6 +1275,8 @@
   operator: and
   primitive: and_p
   reference: x & y
+  mapper:
+    onnx: And(x, y) if x.dtype == bool else BitwiseAnd(x, y)
 
 - op: bitwise_or
   doc: The bitwise or of x and y.
@@ -1195,6 +1289,8 @@
   operator: or
   primitive: or_p
   reference: x | y
+  mapper:
+    onnx: Or(x, y) if x.dtype == bool else BitwiseOr(x, y)
 
 - op: bitwise_xor
   doc: The bitwise xor of x and y.
@@ -1207,6 +1303,8 @@
   operator: xor
   primitive: xor_p
   reference: x ^ y
+  mapper:
+    onnx: Xor(x, y) if x.dtype == bool else BitwiseXor(x, y)
 
 - op: bitwise_not
   doc: Each bit of x, inverted.
@@ -1219,6 +1317,8 @@
   operator: invert
   primitive: not_p
   reference: not x if isinstance(x, bool) else -1 - x
+  mapper:
+    onnx: Not(x) if x.dtype == bool else BitwiseNot(x)
 
 - op: where
   doc: x where the condition holds, and y elsewhere.
@@ -1234,6 +1334,8 @@
   primitive: select_p
   reference: x if condition else y
   backward: where_grad
+  mapper:
+    onnx: compose.select(condition, x, y)
 
 - op: isnan
   doc: Whether x is NaN, in either part if it is complex.
@@ -1245,6 +1347,8 @@
   kernel:
     expr: xp.isnan(x)
   reference: mpmath.isnan(x)
+  mapper:
+    onnx: IsNaN(x)
 
 - op: isinf
   doc: Whether x is infinite, in either part if it is complex.
@@ -1258,6 +1362,8 @@
   kernel:
     expr: xp.isinf(x)
   reference: mpmath.isinf(x)
+  mapper:
+    onnx: IsInf(x)
 
 - op: isfinite
   doc: Whether x is neither infinite nor NaN.
@@ -1334,6 +1440,8 @@
   operator: lshift
   primitive: shift_left_p
   reference: x * 2**y if 0 <= y < 64 else 0
+  mapper:
+    onnx: compose.shift(x, y, "LEFT")
 
 - op: bitwise_right_shift
   doc: >-
@@ -1352,6 +1460,8 @@
   operator: rshift
   primitive: shift_right_p
   reference: references.right_shift(x, y, is_arithmetic)
+  mapper:
+    onnx: compose.shift(x, y, "RIGHT", is_arithmetic)
 
 - op: isclose
   doc: >-
@@ -1418,6 +1528,8 @@
   inplace: (x -> out)
   reference: 0 if x < 0 else x
   backward: relu_grad
+  mapper:
+    onnx: Relu(x)
 
 - op: softmax
   doc: The exponentials of x, scaled to sum to one along an axis.
@@ -1441,6 +1553,8 @@
   inplace: (x -> out)
   reference: scipy.special.softmax(x, axis) if x.size else x
   backward: softmax_grad
+  mapper:
+    onnx: Softmax(x, axis=axis) if x.ndim else decline("it has no axis")
 
 - op: log_softmax
   doc: The logarithm of `softmax`, computed without underflow.
@@ -1463,6 +1577,8 @@
     fresh: true
   reference: scipy.special.log_softmax(x, axis) if x.size else x
   backward: log_softmax_grad
+  mapper:
+    onnx: LogSoftmax(x, axis=axis) if x.ndim else decline("it has no axis")
 
 - op: sigmoid
   doc: "`1 / (1 + exp(-x))`. Its gradient reads x, and so keeps its digits where the result rounds to one."
@@ -1504,6 +1620,8 @@
     x / (1 + mpmath.exp(-2 * mpmath.sqrt(2 / mpmath.pi) * (x + 0.044715 * x**3))) if
     approximate else x * mpmath.ncdf(x)
   backward: gelu_grad
+  mapper:
+    onnx: compose.gelu(x, approximate)
 
 - op: silu
   doc: "`x * sigmoid(x)`."
@@ -1672,6 +1790,8 @@
   inplace: (x -> out)
   reference: x if x > 0 else negative_slope * x
   backward: leaky_relu_grad
+  mapper:
+    onnx: LeakyRelu(x, alpha=negative_slope)
 
 - op: prelu
   doc: >-
@@ -1910,6 +2030,21 @@
     - {x: 'rng.normal(size=(2, 6, 2, 3))', groups: 2}
     - {x: 'rng.normal(size=(2, 2, 2, 6))', groups: 3, axis: -1}
 
+- op: fusion_elementwise_add_activation
+  doc: The activation `act_type` of `x + y`, as one op for targets that have it.
+  args: (Tensor x, Tensor y, int axis = -1, str act_type = "relu")
+  output: Tensor(out)
+  align: axis
+  dtypes: [int, float]
+  enum:
+    act_type: [relu, sigmoid, tanh]
+  formula:
+    total: x + y
+    out: relu(total) if act_type == "relu" else sigmoid(total) if act_type == "sigmoid" else tanh(total)
+  pattern: act_type(add(x, y))
+  reference: '{"relu": lambda t: np.maximum(t, 0), "sigmoid": lambda t: scipy.special.expit(1.0 * t), "tanh": lambda t: np.tanh(1.0 * t)}[act_type](x + y)'
+  method: false
+
 # --- Reductions and scans ---
 
 - op: sum
@@ -1932,6 +2067,8 @@
   primitive: sum_p
   reference: references.total(x.astype(dtype or summed(x.dtype)), axis, keepdim)
   backward: sum_grad
+  mapper:
+    onnx: compose.total(x, axis, keepdim, out.dtype)
 
 - op: mean
   doc: The mean over some axes, or over all. The mean of no elements is NaN.
@@ -1950,6 +2087,8 @@
     expr: xp.divide(xp.add.reduce(x, axis, None, None, keepdim), count)
   reference: np.mean(x, axis, keepdims=keepdim)
   backward: mean_grad
+  mapper:
+    onnx: compose.mean(x, axis, keepdim)
 
 - op: max
   doc: >-
@@ -1971,6 +2110,8 @@
     np.apply_over_axes(lambda a, at: np.sort(a, at).take([-1], at), x, axis)
     .squeeze(() if keepdim else axis)
   backward: max_grad
+  mapper:
+    onnx: compose.extreme("ReduceMax", x, axis, keepdim)
 
 - op: min
   doc: >-
@@ -1991,6 +2132,8 @@
   primitive: min_p
   reference: np.apply_over_axes(np.min, x, axis).squeeze(() if keepdim else axis)
   backward: min_grad
+  mapper:
+    onnx: compose.extreme("ReduceMin", x, axis, keepdim)
 
 - op: any
   doc: Whether some element is not zero, over some axes or over all.
@@ -2041,6 +2184,8 @@
   reference: >-
     np.asarray(np.prod(x.astype(summed(x.dtype)).astype("O"), axis, keepdims=keepdim), summed(x.dtype))
   backward: product_grad
+  mapper:
+    onnx: compose.product(x, axis, keepdim, out.dtype)
 
 - op: prod
   doc: >-
@@ -2080,6 +2225,8 @@
   primitive: argmax_p
   reference: >-
     np.lexsort((-np.unique(x, return_inverse=True)[1].reshape(x.shape or 1),), axis).take(0, axis)
+  mapper:
+    onnx: compose.first_max(x, axis)
 
 - op: argmax
   doc: >-
@@ -2125,6 +2272,8 @@
   primitive: cumsum_p
   reference: references.scan(np.sum, x, axis)
   backward: running_sum_grad
+  mapper:
+    onnx: compose.running_sum(x, axis)
 
 - op: cumsum
   doc: >-
@@ -2167,6 +2316,8 @@
   primitive: cumprod_p
   reference: references.scan(np.prod, x, axis)
   backward: running_product_grad
+  mapper:
+    onnx: compose.running_product(x, axis)
 
 - op: cumprod
   doc: >-
@@ -2214,6 +2365,8 @@
   primitive: recurrence_p
   reference: references.recurred(factor, term, axis)
   backward: recurrence_grad
+  mapper:
+    onnx: compose.recurrence(factor, term, axis)
 
 - op: logsumexp
   doc: >-
@@ -2404,6 +2557,8 @@
   method: false
   primitive: cummax_p
   reference: references.records(x, axis, np.greater_equal)[1]
+  mapper:
+    onnx: compose.running_argmax(x, axis)
 
 - op: cummax
   doc: >-
@@ -2477,6 +2632,8 @@
     fresh: true
   primitive: fill_constant_p
   reference: np.broadcast_to(np.asarray(value).astype(dtype), shape)
+  mapper:
+    onnx: compose.full(out, value)
 
 - op: full_like
   doc: A tensor of the shape of x in which every element is `value`.
@@ -2508,6 +2665,8 @@
     fresh: true
   primitive: iota_p
   reference: (np.cumsum(np.ones(shape, int)) - 1).reshape(shape)
+  mapper:
+    onnx: compose.counting(out)
 
 - op: assign
   doc: A copy of x.
@@ -2521,6 +2680,8 @@
   primitive: copy_p
   reference: x
   backward: assign_grad
+  mapper:
+    onnx: x
 
 - op: stop_gradient
   doc: A view of x through which no gradient flows.
@@ -2534,6 +2695,8 @@
   method: false
   primitive: stop_gradient_p
   reference: x
+  mapper:
+    onnx: x
 
 - op: cast
   doc: >-
@@ -2554,6 +2717,8 @@
   primitive: cast_p
   reference: np.asarray(x if dtype.kind in "bc" else np.real(x), dtype)
   backward: cast_grad
+  mapper:
+    onnx: x.to(dtype)
 
 - op: copy_to
   doc: A copy of x on another device. The copy is complete on return, so `blocking` must be true.
@@ -2570,6 +2735,8 @@
   method: false
   reference: x
   backward: copy_to_grad
+  mapper:
+    onnx: x
 
 - op: zeros
   doc: A tensor of zeros.
@@ -2644,6 +2811,8 @@
     - { start: np.array(0), end: np.array(5), step: np.array(1) }
     - { start: "np.array([1.5])", end: "np.array([-1.0])", step: "np.array([-0.25])" }
     - { start: np.array(3), end: np.array(1), step: np.array(2) }
+  mapper:
+    onnx: compose.arange(start, end, step)
 
 - op: eye
   doc: A matrix with ones on the diagonal and zeros elsewhere; square if `num_columns` is -1.
@@ -3122,6 +3291,8 @@
   primitive: reshape_p
   reference: np.resize(x, shape)
   backward: reshape_grad
+  mapper:
+    onnx: Reshape(x, shape, allowzero=1)
 
 - op: transpose
   doc: A view of x whose axis i is the axis `perm[i]` of x.
@@ -3139,6 +3310,8 @@
   primitive: transpose_p
   reference: np.einsum(x, list(range(x.ndim)), list(perm))
   backward: transpose_grad
+  mapper:
+    onnx: Transpose(x, perm=perm) if perm else x
 
 - op: squeeze
   doc: A view of x without those of the given axes, or of all, that have size one.
@@ -3197,6 +3370,8 @@
   primitive: broadcast_p
   reference: np.where(np.ones(shape, bool), x, x)
   backward: expand_grad
+  mapper:
+    onnx: Expand(x, shape)
 
 - op: tile
   doc: x repeated along each axis. Shorter lists of counts and of axes align at the last.
@@ -3232,6 +3407,8 @@
   primitive: concat_p
   reference: references.end_to_end(x, axis)
   backward: concat_grad
+  mapper:
+    onnx: Concat(*x, axis=axis)
 
 - op: split
   doc: Copies of consecutive parts of x along an axis. One of `sections` may be -1, for the rest.
@@ -3271,6 +3448,8 @@
   samples:
     - { x: "rng.normal(size=(5, 4))", axes: "[1, 0]", starts: "[-1, 1]", ends: "[-9, 9]", strides: "[-2, 3]" }
   backward: strided_slice_grad
+  mapper:
+    onnx: compose.sliced(x, axes, starts, ends, strides)
 
 - op: slice
   doc: >-
@@ -3342,6 +3521,8 @@
   samples:
     - { x: "rng.normal(size=(5, 4))", axes: "[1, 0]", starts: "[-1, 1]", ends: "[-9, 9]", strides: "[-2, 3]", value: "rng.normal(size=(2, 2))" }
   backward: slice_scatter_grad
+  mapper:
+    onnx: compose.slice_scatter(x, value, axes, starts, ends, strides)
 
 - op: stack
   doc: Tensors of one shape, joined along a new axis.
@@ -3427,6 +3608,8 @@
     - { x: "rng.normal(size=(0,))", paddings: "[1, 2]" }
     - { x: "rng.normal(size=())", paddings: "[]" }
   backward: pad_grad
+  mapper:
+    onnx: compose.pad(x, paddings, pad_value)
 
 - op: tril
   doc: x with zeros above a diagonal of its last two axes. Positive diagonals lie higher.
@@ -3717,6 +3900,8 @@
   samples:
     - { x: "rng.normal(size=(3, 4, 2))", indices: "[np.array([[-1], [0]]), np.array([3, -4, 3])]" }
   backward: index_get_grad
+  mapper:
+    onnx: compose.index_get(x, indices)
 
 - op: index_set
   doc: >-
@@ -3744,6 +3929,8 @@
   samples:
     - { x: "rng.normal(size=(3, 2))", indices: "[np.array([2, 0, -1])]", value: "rng.normal(size=(3, 2))" }
   backward: index_set_grad
+  mapper:
+    onnx: compose.index_set(x, indices, value, accumulate)
 
 - op: index_put
   doc: "`index_set`, in which a boolean mask stands for the positions where it holds."
@@ -3775,6 +3962,8 @@
   reference: >-
     np.array([at for at in np.ndindex(condition.shape) if condition[at] != 0], int)
     .reshape(np.count_nonzero(condition), condition.ndim)
+  mapper:
+    onnx: compose.nonzero(condition)
 
 - op: index_select
   doc: >-
@@ -3805,6 +3994,8 @@
     - { x: "rng.normal(size=(2, 3))", index: np.array(2), axis: -1 }
     - { x: "rng.normal(size=(2, 3))", index: "np.zeros(0, int)" }
   backward: index_select_grad
+  mapper:
+    onnx: Gather(x, compose.as_indices(index), axis=axis)
 
 - op: index_add
   doc: A copy of x with `add_value` added to the slices that `index_select` would read.
@@ -4071,6 +4262,8 @@
   domain:
     index: ["-x.shape[0]", "x.shape[0] - 1"]
   backward: scatter_reduce_grad
+  mapper:
+    onnx: compose.scatter_reduce(x, index, value, reduce)
 
 - op: put_along_axis
   doc: >-
@@ -4167,6 +4360,8 @@
   method: false
   primitive: argsort_p
   reference: references.ranked(x, axis, descending)[1]
+  mapper:
+    onnx: compose.sort_order(x, axis, descending)
 
 - op: argsort
   doc: >-
@@ -4306,6 +4501,8 @@
   primitive: lexsort_p
   reference: >-
     np.array(sorted(range(len(x)), key=lambda at: [(v != v, v if v == v else 0) for v in x[at].tolist()]), int)
+  mapper:
+    onnx: compose.row_order(x)
 
 - op: unique
   doc: >-
@@ -4447,6 +4644,8 @@
     np.einsum(("k" if x.ndim == 1 else "...ki" if transpose_x else "...ik") + ","
     + ("k" if y.ndim == 1 else "...jk" if transpose_y else "...kj"), x, y)
   backward: matmul_grad
+  mapper:
+    onnx: compose.matmul(x, y, transpose_x, transpose_y, out)
 
 - op: addmm
   doc: "`beta * input + alpha * (x @ y)` for matrices. As in BLAS, a `beta` of zero hides NaN in `input`."
@@ -4781,6 +4980,8 @@
   reference: references.determinant(x)
   samples: *regular
   backward: det_grad
+  mapper:
+    onnx: Det(x) if x.size else compose.full(out, 1)
 
 - op: cofactor
   doc: The signed minors of square matrices, which are the derivative of `det`. A matrix that is not finite gives NaN.
@@ -5180,6 +5381,8 @@
     - {x: "rng.normal(size=(2, 4, 7))", filter: "rng.normal(size=(6, 2, 3))", strides: "[2]", paddings: "[2, -1]", groups: 2}
     - {x: "rng.normal(size=(2, 2, 4, 4))", filter: "rng.normal(size=(2, 1, 2, 3))", paddings: "[1]", dilations: "[2, 1]", groups: 2}
   backward: convolution_grad
+  mapper:
+    onnx: compose.convolution(x, filter, strides, paddings, dilations, groups=groups, out=out)
 
 - op: convolution_input
   doc: The transpose of `convolution` in its input, whose spatial sizes are `sizes`.
@@ -5206,6 +5409,8 @@
     - {y: "rng.normal(size=(2, 6, 3))", filter: "rng.normal(size=(6, 2, 3))", sizes: "[7]", strides: "[2]", paddings: "[2, -1]", groups: 2}
     - {y: "rng.normal(size=(2, 2, 4, 4))", filter: "rng.normal(size=(2, 1, 2, 3))", sizes: "[4, 4]", paddings: "[1]", dilations: "[2, 1]", groups: 2}
   backward: convolution_input_grad
+  mapper:
+    onnx: compose.convolution_input(y, filter, strides, paddings, dilations, groups=groups, out=out)
 
 - op: convolution_filter
   doc: The transpose of `convolution` in its filter, whose spatial sizes are `window`.
@@ -5233,6 +5438,8 @@
     - {x: "rng.normal(size=(2, 4, 7))", y: "rng.normal(size=(2, 6, 3))", window: "[3]", strides: "[2]", paddings: "[2, -1]", groups: 2}
     - {x: "rng.normal(size=(2, 2, 4, 4))", y: "rng.normal(size=(2, 2, 4, 4))", window: "[2, 3]", paddings: "[1]", dilations: "[2, 1]", groups: 2}
   backward: convolution_filter_grad
+  mapper:
+    onnx: compose.convolution_filter(x, y, strides, paddings, dilations, groups=groups, out=out)
 
 - &conv2d
   op: conv2d
@@ -5398,6 +5605,8 @@
     - {x: "rng.normal(size=(1, 2, 5, 4))", kernel_size: "[3, 3]", adaptive: True}
     - {x: "rng.normal(size=(2, 2, 3, 4))", kernel_size: "[1, 1]", global_pooling: True, pooling_type: "'avg'"}
     - {x: "rng.normal(size=(0, 2, 4, 4))", kernel_size: "[2, 2]"}
+  mapper:
+    onnx: compose.pool(x, data_format, pooling_type, kernel_size, strides, paddings, ceil_mode, exclusive, global_pooling, adaptive, padding_algorithm)
 
 - <<: *pool2d
   op: pool3d
@@ -5483,6 +5692,8 @@
     - {x: "rng.normal(size=(3, 2, 2, 3))", mean: "rng.normal(size=2)", variance: "rng.uniform(1, 2, 2)", scale: "rng.normal(size=2)", bias: "rng.normal(size=2)"}
     - {x: "rng.normal(size=(2, 2, 2, 3))", mean: "rng.normal(size=3)", variance: "rng.uniform(1, 2, 3)", scale: "rng.normal(size=3)", bias: "rng.normal(size=3)", is_test: True, data_format: "'NHWC'"}
     - {x: "rng.normal(size=(4, 3))", mean: "rng.normal(size=3)", variance: "rng.uniform(1, 2, 3)", scale: None, bias: None, is_test: True, momentum: 0.5, trainable_statistics: True}
+  mapper:
+    onnx: compose.batch_norm(x, mean, variance, scale, bias, epsilon, data_format) if use_global_stats or is_test and not trainable_statistics else decline("it updates its statistics")
 
 - op: layer_norm
   doc: >-
@@ -5522,6 +5733,8 @@
     - {x: "rng.normal(size=(2, 2, 4))", scale: None, bias: "rng.normal(size=4)", begin_norm_axis: -1}
     - {x: "rng.normal(size=(0, 4))", scale: "rng.normal(size=4)", bias: None}
   backward: layer_norm_grad
+  mapper:
+    onnx: compose.layer_norm(x, scale, bias, epsilon, begin_norm_axis)
 
 - op: group_norm
   doc: >-

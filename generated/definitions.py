@@ -25,6 +25,7 @@ add = Op(
     align="axis",
     elementwise=True,
     primitive="add_p",
+    mappers=(("onnx", "Add(x, y)"),),
 )
 
 subtract = Op(
@@ -43,6 +44,7 @@ subtract = Op(
     align="axis",
     elementwise=True,
     primitive="sub_p",
+    mappers=(("onnx", "Sub(x, y)"),),
 )
 
 multiply = Op(
@@ -61,6 +63,7 @@ multiply = Op(
     align="axis",
     elementwise=True,
     primitive="mul_p",
+    mappers=(("onnx", "Mul(x, y)"),),
 )
 
 divide = Op(
@@ -79,6 +82,7 @@ divide = Op(
     align="axis",
     elementwise=True,
     primitive="div_p",
+    mappers=(("onnx", "Div(x, y)"),),
 )
 
 elementwise_pow = Op(
@@ -99,6 +103,7 @@ elementwise_pow = Op(
     align="axis",
     elementwise=True,
     primitive="pow_p",
+    mappers=(("onnx", "compose.power(x, y)"),),
 )
 
 maximum = Op(
@@ -118,6 +123,7 @@ maximum = Op(
     align="axis",
     elementwise=True,
     primitive="maximum_p",
+    mappers=(("onnx", "Max(x, y)"),),
 )
 
 minimum = Op(
@@ -137,6 +143,7 @@ minimum = Op(
     align="axis",
     elementwise=True,
     primitive="minimum_p",
+    mappers=(("onnx", "Min(x, y)"),),
 )
 
 scale = Op(
@@ -183,6 +190,7 @@ neg = Op(
     inplace=(("x", "out"),),
     elementwise=True,
     primitive="neg_p",
+    mappers=(("onnx", "Neg(x)"),),
 )
 
 abs = Op(
@@ -199,6 +207,7 @@ abs = Op(
     inplace=(("x", "out"),),
     elementwise=True,
     primitive="abs_p",
+    mappers=(("onnx", "Abs(x)"),),
 )
 
 sign = Op(
@@ -214,6 +223,7 @@ sign = Op(
     backward="sign_grad",
     elementwise=True,
     primitive="sign_p",
+    mappers=(("onnx", "Sign(x)"),),
 )
 
 exp = Op(
@@ -230,6 +240,7 @@ exp = Op(
     inplace=(("x", "out"),),
     elementwise=True,
     primitive="exp_p",
+    mappers=(("onnx", "Exp(x)"),),
 )
 
 log = Op(
@@ -246,6 +257,7 @@ log = Op(
     inplace=(("x", "out"),),
     elementwise=True,
     primitive="log_p",
+    mappers=(("onnx", "Log(x)"),),
 )
 
 sqrt = Op(
@@ -262,6 +274,7 @@ sqrt = Op(
     inplace=(("x", "out"),),
     elementwise=True,
     primitive="sqrt_p",
+    mappers=(("onnx", "Sqrt(x)"),),
 )
 
 tanh = Op(
@@ -278,6 +291,7 @@ tanh = Op(
     inplace=(("x", "out"),),
     elementwise=True,
     primitive="tanh_p",
+    mappers=(("onnx", "Tanh(x)"),),
 )
 
 sin = Op(
@@ -294,6 +308,7 @@ sin = Op(
     inplace=(("x", "out"),),
     elementwise=True,
     primitive="sin_p",
+    mappers=(("onnx", "Sin(x)"),),
 )
 
 cos = Op(
@@ -310,6 +325,7 @@ cos = Op(
     inplace=(("x", "out"),),
     elementwise=True,
     primitive="cos_p",
+    mappers=(("onnx", "Cos(x)"),),
 )
 
 expm1 = Op(
@@ -326,6 +342,7 @@ expm1 = Op(
     inplace=(("x", "out"),),
     elementwise=True,
     primitive="expm1_p",
+    mappers=(("onnx", "compose.expm1(x)"),),
 )
 
 log1p = Op(
@@ -342,6 +359,7 @@ log1p = Op(
     inplace=(("x", "out"),),
     elementwise=True,
     primitive="log1p_p",
+    mappers=(("onnx", "compose.log1p(x)"),),
 )
 
 square = Op(
@@ -374,6 +392,7 @@ reciprocal = Op(
     backward="reciprocal_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    mappers=(("onnx", "Reciprocal(x)"),),
 )
 
 rsqrt = Op(
@@ -407,6 +426,7 @@ floor = Op(
     inplace=(("x", "out"),),
     elementwise=True,
     primitive="floor_p",
+    mappers=(("onnx", 'x if x.dtype.kind in "iu" else Floor(x)'),),
 )
 
 ceil = Op(
@@ -423,6 +443,7 @@ ceil = Op(
     backward="ceil_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    mappers=(("onnx", 'x if x.dtype.kind in "iu" else Ceil(x)'),),
 )
 
 trunc = Op(
@@ -454,6 +475,7 @@ rint = Op(
     backward="rint_grad",
     elementwise=True,
     primitive="round_p",
+    mappers=(("onnx", "Round(x)"),),
 )
 
 round = Op(
@@ -491,6 +513,7 @@ floor_divide = Op(
     accumulate=True,
     elementwise=True,
     primitive="floor_divide_p",
+    mappers=(("onnx", "compose.floor_divide(x, y)"),),
 )
 
 remainder = Op(
@@ -509,6 +532,7 @@ remainder = Op(
     align="axis",
     elementwise=True,
     primitive="remainder_p",
+    mappers=(("onnx", "compose.remainder(x, y)"),),
 )
 
 clip = Op(
@@ -544,6 +568,7 @@ atan2 = Op(
     backward="atan2_grad",
     elementwise=True,
     primitive="atan2_p",
+    mappers=(("onnx", "compose.atan2(x, y)"),),
 )
 
 tan = Op(
@@ -561,6 +586,7 @@ tan = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    mappers=(("onnx", "Tan(x)"),),
 )
 
 sinh = Op(
@@ -578,6 +604,7 @@ sinh = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    mappers=(("onnx", "Sinh(x)"),),
 )
 
 cosh = Op(
@@ -595,6 +622,7 @@ cosh = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    mappers=(("onnx", "Cosh(x)"),),
 )
 
 asin = Op(
@@ -612,6 +640,7 @@ asin = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    mappers=(("onnx", "Asin(x)"),),
 )
 
 acos = Op(
@@ -629,6 +658,7 @@ acos = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    mappers=(("onnx", "Acos(x)"),),
 )
 
 atan = Op(
@@ -646,6 +676,7 @@ atan = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    mappers=(("onnx", "Atan(x)"),),
 )
 
 asinh = Op(
@@ -663,6 +694,7 @@ asinh = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    mappers=(("onnx", "Asinh(x)"),),
 )
 
 acosh = Op(
@@ -680,6 +712,7 @@ acosh = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    mappers=(("onnx", "Acosh(x)"),),
 )
 
 atanh = Op(
@@ -697,6 +730,7 @@ atanh = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    mappers=(("onnx", "Atanh(x)"),),
 )
 
 log2 = Op(
@@ -828,6 +862,7 @@ copysign = Op(
     inplace=(("x", "out"),),
     elementwise=True,
     primitive="copysign_p",
+    mappers=(("onnx", "compose.copysign(x, y)"),),
 )
 
 nextafter = Op(
@@ -901,6 +936,7 @@ conj = Op(
     backward="conj_grad",
     elementwise=True,
     primitive="conj_p",
+    mappers=(("onnx", "x"),),
 )
 
 real = Op(
@@ -916,6 +952,7 @@ real = Op(
     backward="real_grad",
     elementwise=True,
     primitive="real_p",
+    mappers=(("onnx", "x"),),
 )
 
 imag = Op(
@@ -931,6 +968,7 @@ imag = Op(
     backward="imag_grad",
     elementwise=True,
     primitive="imag_p",
+    mappers=(("onnx", "compose.full(out, 0)"),),
 )
 
 complex = Op(
@@ -991,6 +1029,7 @@ erf = Op(
     accumulate=True,
     elementwise=True,
     primitive="erf_p",
+    mappers=(("onnx", "compose.erf(x)"),),
 )
 
 erfc = Op(
@@ -1007,6 +1046,7 @@ erfc = Op(
     accumulate=True,
     elementwise=True,
     primitive="erfc_p",
+    mappers=(("onnx", "compose.erfc(x)"),),
 )
 
 erfinv = Op(
@@ -1179,6 +1219,7 @@ equal = Op(
     align="axis",
     elementwise=True,
     primitive="eq_p",
+    mappers=(("onnx", "Equal(x, y)"),),
 )
 
 not_equal = Op(
@@ -1198,6 +1239,7 @@ not_equal = Op(
     align="axis",
     elementwise=True,
     primitive="ne_p",
+    mappers=(("onnx", "Not(Equal(x, y))"),),
 )
 
 less_than = Op(
@@ -1217,6 +1259,7 @@ less_than = Op(
     align="axis",
     elementwise=True,
     primitive="lt_p",
+    mappers=(("onnx", "Less(x, y)"),),
 )
 
 less_equal = Op(
@@ -1236,6 +1279,7 @@ less_equal = Op(
     align="axis",
     elementwise=True,
     primitive="le_p",
+    mappers=(("onnx", "LessOrEqual(x, y)"),),
 )
 
 greater_than = Op(
@@ -1260,6 +1304,7 @@ greater_than = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    mappers=(("onnx", "Greater(x, y)"),),
 )
 
 greater_equal = Op(
@@ -1284,6 +1329,7 @@ greater_equal = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    mappers=(("onnx", "GreaterOrEqual(x, y)"),),
 )
 
 bitwise_and = Op(
@@ -1306,6 +1352,7 @@ bitwise_and = Op(
     inplace=(("x", "out"),),
     elementwise=True,
     primitive="and_p",
+    mappers=(("onnx", "And(x, y) if x.dtype == bool else BitwiseAnd(x, y)"),),
 )
 
 bitwise_or = Op(
@@ -1323,6 +1370,7 @@ bitwise_or = Op(
     inplace=(("x", "out"),),
     elementwise=True,
     primitive="or_p",
+    mappers=(("onnx", "Or(x, y) if x.dtype == bool else BitwiseOr(x, y)"),),
 )
 
 bitwise_xor = Op(
@@ -1345,6 +1393,7 @@ bitwise_xor = Op(
     inplace=(("x", "out"),),
     elementwise=True,
     primitive="xor_p",
+    mappers=(("onnx", "Xor(x, y) if x.dtype == bool else BitwiseXor(x, y)"),),
 )
 
 bitwise_not = Op(
@@ -1367,6 +1416,7 @@ bitwise_not = Op(
     inplace=(("x", "out"),),
     elementwise=True,
     primitive="not_p",
+    mappers=(("onnx", "Not(x) if x.dtype == bool else BitwiseNot(x)"),),
 )
 
 where = Op(
@@ -1387,6 +1437,7 @@ where = Op(
     inplace=(("x", "out"),),
     elementwise=True,
     primitive="select_p",
+    mappers=(("onnx", "compose.select(condition, x, y)"),),
 )
 
 isnan = Op(
@@ -1401,6 +1452,7 @@ isnan = Op(
     dtype=_inference.IsnanDtype,
     has_formula=True,
     elementwise=True,
+    mappers=(("onnx", "IsNaN(x)"),),
 )
 
 isinf = Op(
@@ -1415,6 +1467,7 @@ isinf = Op(
     dtype=_inference.IsinfDtype,
     has_formula=True,
     elementwise=True,
+    mappers=(("onnx", "IsInf(x)"),),
 )
 
 isfinite = Op(
@@ -1536,6 +1589,7 @@ bitwise_left_shift = Op(
     inplace=(("x", "out"),),
     elementwise=True,
     primitive="shift_left_p",
+    mappers=(("onnx", 'compose.shift(x, y, "LEFT")'),),
 )
 
 bitwise_right_shift = Op(
@@ -1558,6 +1612,7 @@ bitwise_right_shift = Op(
     inplace=(("x", "out"),),
     elementwise=True,
     primitive="shift_right_p",
+    mappers=(("onnx", 'compose.shift(x, y, "RIGHT", is_arithmetic)'),),
 )
 
 isclose = Op(
@@ -1623,6 +1678,7 @@ relu = Op(
     backward="relu_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    mappers=(("onnx", "Relu(x)"),),
 )
 
 softmax = Op(
@@ -1640,6 +1696,9 @@ softmax = Op(
     backward="softmax_grad",
     inplace=(("x", "out"),),
     accumulate=True,
+    mappers=(
+        ("onnx", 'Softmax(x, axis=axis) if x.ndim else decline("it has no axis")'),
+    ),
 )
 
 log_softmax = Op(
@@ -1656,6 +1715,9 @@ log_softmax = Op(
     has_formula=True,
     backward="log_softmax_grad",
     accumulate=True,
+    mappers=(
+        ("onnx", 'LogSoftmax(x, axis=axis) if x.ndim else decline("it has no axis")'),
+    ),
 )
 
 sigmoid = Op(
@@ -1689,6 +1751,7 @@ gelu = Op(
     backward="gelu_grad",
     accumulate=True,
     elementwise=True,
+    mappers=(("onnx", "compose.gelu(x, approximate)"),),
 )
 
 silu = Op(
@@ -1855,6 +1918,7 @@ leaky_relu = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    mappers=(("onnx", "LeakyRelu(x, alpha=negative_slope)"),),
 )
 
 prelu = Op(
@@ -2071,6 +2135,24 @@ maxout = Op(
     has_formula=True,
 )
 
+fusion_elementwise_add_activation = Op(
+    _here,
+    "fusion_elementwise_add_activation",
+    doc="The activation `act_type` of `x + y`, as one op for targets that have it.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"), Input("y")),
+    attrs=(
+        Attr("axis", "int", -1),
+        Attr("act_type", "str", "relu", choices=("relu", "sigmoid", "tanh")),
+    ),
+    outputs=(Output("out"),),
+    shape=_inference.FusionElementwiseAddActivationShape,
+    dtype=_inference.FusionElementwiseAddActivationDtype,
+    has_formula=True,
+    align="axis",
+    pattern="act_type(add(x, y))",
+)
+
 sum = Op(
     _here,
     "sum",
@@ -2088,6 +2170,7 @@ sum = Op(
     dtype=_inference.SumDtype,
     backward="sum_grad",
     primitive="sum_p",
+    mappers=(("onnx", "compose.total(x, axis, keepdim, out.dtype)"),),
 )
 
 mean = Op(
@@ -2107,6 +2190,7 @@ mean = Op(
     has_formula=True,
     backward="mean_grad",
     accumulate=True,
+    mappers=(("onnx", "compose.mean(x, axis, keepdim)"),),
 )
 
 max = Op(
@@ -2125,6 +2209,7 @@ max = Op(
     dtype=_inference.MaxDtype,
     backward="max_grad",
     primitive="max_p",
+    mappers=(("onnx", 'compose.extreme("ReduceMax", x, axis, keepdim)'),),
 )
 
 min = Op(
@@ -2143,6 +2228,7 @@ min = Op(
     dtype=_inference.MinDtype,
     backward="min_grad",
     primitive="min_p",
+    mappers=(("onnx", 'compose.extreme("ReduceMin", x, axis, keepdim)'),),
 )
 
 any = Op(
@@ -2196,6 +2282,7 @@ product = Op(
     backward="product_grad",
     accumulate=True,
     primitive="prod_p",
+    mappers=(("onnx", "compose.product(x, axis, keepdim, out.dtype)"),),
 )
 
 prod = Op(
@@ -2230,6 +2317,7 @@ first_max = Op(
     dtype=_inference.FirstMaxDtype,
     accumulate=True,
     primitive="argmax_p",
+    mappers=(("onnx", "compose.first_max(x, axis)"),),
 )
 
 argmax = Op(
@@ -2268,6 +2356,7 @@ running_sum = Op(
     backward="running_sum_grad",
     accumulate=True,
     primitive="cumsum_p",
+    mappers=(("onnx", "compose.running_sum(x, axis)"),),
 )
 
 cumsum = Op(
@@ -2307,6 +2396,7 @@ running_product = Op(
     backward="running_product_grad",
     accumulate=True,
     primitive="cumprod_p",
+    mappers=(("onnx", "compose.running_product(x, axis)"),),
 )
 
 cumprod = Op(
@@ -2344,6 +2434,7 @@ recurrence = Op(
     backward="recurrence_grad",
     accumulate=True,
     primitive="recurrence_p",
+    mappers=(("onnx", "compose.recurrence(factor, term, axis)"),),
 )
 
 logsumexp = Op(
@@ -2546,6 +2637,7 @@ running_argmax = Op(
     dtype=_inference.RunningArgmaxDtype,
     accumulate=True,
     primitive="cummax_p",
+    mappers=(("onnx", "compose.running_argmax(x, axis)"),),
 )
 
 cummax = Op(
@@ -2616,6 +2708,7 @@ full = Op(
     shape=_inference.FullShape,
     dtype=_inference.FullDtype,
     primitive="fill_constant_p",
+    mappers=(("onnx", "compose.full(out, value)"),),
 )
 
 full_like = Op(
@@ -2663,6 +2756,7 @@ iota = Op(
     shape=_inference.IotaShape,
     dtype=_inference.IotaDtype,
     primitive="iota_p",
+    mappers=(("onnx", "compose.counting(out)"),),
 )
 
 assign = Op(
@@ -2679,6 +2773,7 @@ assign = Op(
     inplace=(("x", "out"),),
     elementwise=True,
     primitive="copy_p",
+    mappers=(("onnx", "x"),),
 )
 
 stop_gradient = Op(
@@ -2694,6 +2789,7 @@ stop_gradient = Op(
     view=True,
     elementwise=True,
     primitive="stop_gradient_p",
+    mappers=(("onnx", "x"),),
 )
 
 cast = Op(
@@ -2711,6 +2807,7 @@ cast = Op(
     inplace=(("x", "out"),),
     elementwise=True,
     primitive="cast_p",
+    mappers=(("onnx", "x.to(dtype)"),),
 )
 
 copy_to = Op(
@@ -2726,6 +2823,7 @@ copy_to = Op(
     dtype=_inference.CopyToDtype,
     has_batch=True,
     backward="copy_to_grad",
+    mappers=(("onnx", "x"),),
 )
 
 zeros = Op(
@@ -2792,6 +2890,7 @@ arange = Op(
     shape=_inference.ArangeShape,
     dtype=_inference.ArangeDtype,
     primitive="arange_p",
+    mappers=(("onnx", "compose.arange(start, end, step)"),),
 )
 
 eye = Op(
@@ -3200,6 +3299,7 @@ reshape = Op(
     inplace=(("x", "out"),),
     view=True,
     primitive="reshape_p",
+    mappers=(("onnx", "Reshape(x, shape, allowzero=1)"),),
 )
 
 transpose = Op(
@@ -3217,6 +3317,7 @@ transpose = Op(
     inplace=(("x", "out"),),
     view=True,
     primitive="transpose_p",
+    mappers=(("onnx", "Transpose(x, perm=perm) if perm else x"),),
 )
 
 squeeze = Op(
@@ -3267,6 +3368,7 @@ expand = Op(
     backward="expand_grad",
     view=True,
     primitive="broadcast_p",
+    mappers=(("onnx", "Expand(x, shape)"),),
 )
 
 tile = Op(
@@ -3297,6 +3399,7 @@ concat = Op(
     dtype=_inference.ConcatDtype,
     backward="concat_grad",
     primitive="concat_p",
+    mappers=(("onnx", "Concat(*x, axis=axis)"),),
 )
 
 split = Op(
@@ -3333,6 +3436,7 @@ strided_slice = Op(
     backward="strided_slice_grad",
     view=True,
     primitive="slice_p",
+    mappers=(("onnx", "compose.sliced(x, axes, starts, ends, strides)"),),
 )
 
 slice = Op(
@@ -3392,6 +3496,7 @@ slice_scatter = Op(
     has_batch=True,
     backward="slice_scatter_grad",
     primitive="slice_scatter_p",
+    mappers=(("onnx", "compose.slice_scatter(x, value, axes, starts, ends, strides)"),),
 )
 
 stack = Op(
@@ -3457,6 +3562,7 @@ pad = Op(
     dtype=_inference.PadDtype,
     has_formula=True,
     backward="pad_grad",
+    mappers=(("onnx", "compose.pad(x, paddings, pad_value)"),),
 )
 
 tril = Op(
@@ -3740,6 +3846,7 @@ index_get = Op(
     has_batch=True,
     backward="index_get_grad",
     primitive="gather_p",
+    mappers=(("onnx", "compose.index_get(x, indices)"),),
 )
 
 index_set = Op(
@@ -3760,6 +3867,7 @@ index_set = Op(
     has_batch=True,
     backward="index_set_grad",
     primitive="scatter_p",
+    mappers=(("onnx", "compose.index_set(x, indices, value, accumulate)"),),
 )
 
 index_put = Op(
@@ -3791,6 +3899,7 @@ nonzero = Op(
     shape=_inference.NonzeroShape,
     dtype=_inference.NonzeroDtype,
     primitive="nonzero_p",
+    mappers=(("onnx", "compose.nonzero(condition)"),),
 )
 
 index_select = Op(
@@ -3806,6 +3915,7 @@ index_select = Op(
     dtype=_inference.IndexSelectDtype,
     has_formula=True,
     backward="index_select_grad",
+    mappers=(("onnx", "Gather(x, compose.as_indices(index), axis=axis)"),),
 )
 
 index_add = Op(
@@ -3998,6 +4108,7 @@ scatter_reduce = Op(
     backward="scatter_reduce_grad",
     accumulate=True,
     primitive="scatter_reduce_p",
+    mappers=(("onnx", "compose.scatter_reduce(x, index, value, reduce)"),),
 )
 
 put_along_axis = Op(
@@ -4057,6 +4168,7 @@ sort_order = Op(
     dtype=_inference.SortOrderDtype,
     accumulate=True,
     primitive="argsort_p",
+    mappers=(("onnx", "compose.sort_order(x, axis, descending)"),),
 )
 
 argsort = Op(
@@ -4183,6 +4295,7 @@ row_order = Op(
     dtype=_inference.RowOrderDtype,
     accumulate=True,
     primitive="lexsort_p",
+    mappers=(("onnx", "compose.row_order(x)"),),
 )
 
 unique = Op(
@@ -4294,6 +4407,7 @@ matmul = Op(
     backward="matmul_grad",
     accumulate=True,
     primitive="matmul_p",
+    mappers=(("onnx", "compose.matmul(x, y, transpose_x, transpose_y, out)"),),
 )
 
 addmm = Op(
@@ -4555,6 +4669,7 @@ det = Op(
     backward="det_grad",
     accumulate=True,
     stackable=True,
+    mappers=(("onnx", "Det(x) if x.size else compose.full(out, 1)"),),
 )
 
 cofactor = Op(
@@ -4853,6 +4968,12 @@ convolution = Op(
     has_formula=True,
     backward="convolution_grad",
     accumulate=True,
+    mappers=(
+        (
+            "onnx",
+            "compose.convolution(x, filter, strides, paddings, dilations, groups=groups, out=out)",
+        ),
+    ),
 )
 
 convolution_input = Op(
@@ -4881,6 +5002,12 @@ convolution_input = Op(
     has_formula=True,
     backward="convolution_input_grad",
     accumulate=True,
+    mappers=(
+        (
+            "onnx",
+            "compose.convolution_input(y, filter, strides, paddings, dilations, groups=groups, out=out)",
+        ),
+    ),
 )
 
 convolution_filter = Op(
@@ -4909,6 +5036,12 @@ convolution_filter = Op(
     has_formula=True,
     backward="convolution_filter_grad",
     accumulate=True,
+    mappers=(
+        (
+            "onnx",
+            "compose.convolution_filter(x, y, strides, paddings, dilations, groups=groups, out=out)",
+        ),
+    ),
 )
 
 conv2d = Op(
@@ -5071,6 +5204,12 @@ pool2d = Op(
     dtype=_inference.Pool2dDtype,
     has_formula=True,
     accumulate=True,
+    mappers=(
+        (
+            "onnx",
+            "compose.pool(x, data_format, pooling_type, kernel_size, strides, paddings, ceil_mode, exclusive, global_pooling, adaptive, padding_algorithm)",
+        ),
+    ),
 )
 
 pool3d = Op(
@@ -5102,6 +5241,12 @@ pool3d = Op(
     dtype=_inference.Pool3dDtype,
     has_formula=True,
     accumulate=True,
+    mappers=(
+        (
+            "onnx",
+            "compose.pool(x, data_format, pooling_type, kernel_size, strides, paddings, ceil_mode, exclusive, global_pooling, adaptive, padding_algorithm)",
+        ),
+    ),
 )
 
 max_pool2d_with_index = Op(
@@ -5161,6 +5306,12 @@ batch_norm = Op(
     dtype=_inference.BatchNormDtype,
     has_formula=True,
     updates=(("mean", "mean_out"), ("variance", "variance_out")),
+    mappers=(
+        (
+            "onnx",
+            'compose.batch_norm(x, mean, variance, scale, bias, epsilon, data_format) if use_global_stats or is_test and not trainable_statistics else decline("it updates its statistics")',
+        ),
+    ),
 )
 
 layer_norm = Op(
@@ -5184,6 +5335,7 @@ layer_norm = Op(
     has_formula=True,
     backward="layer_norm_grad",
     accumulate=True,
+    mappers=(("onnx", "compose.layer_norm(x, scale, bias, epsilon, begin_norm_axis)"),),
 )
 
 group_norm = Op(

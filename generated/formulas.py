@@ -536,6 +536,20 @@ def maxout_formula(x: Value, groups: Value, axis: Value) -> Value:
     )
 
 
+def fusion_elementwise_add_activation_formula(
+    x: Value,
+    y: Value,
+    axis: Value,
+    act_type: Value,
+) -> Value:
+    total = x + y
+    return (
+        _ops.relu(total)
+        if act_type == "relu"
+        else _ops.sigmoid(total) if act_type == "sigmoid" else _ops.tanh(total)
+    )
+
+
 def mean_formula(x: Value, axis: Value, keepdim: Value) -> Value:
     return _ops.sum(x, axis, keepdim=keepdim) / _rules_count(x.shape, axis)
 

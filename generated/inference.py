@@ -2957,6 +2957,16 @@ class MaxoutDtype(_rt.DtypeRule):
     accepts = ("int", "float")
 
 
+class FusionElementwiseAddActivationShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class FusionElementwiseAddActivationDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+    accepts = ("int", "float")
+
+
 class SumShape(_rt.ShapeRule):
     """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
 

@@ -1040,6 +1040,31 @@ def maxout_lazy(_graph: _rt.Graph, x: Value, groups: Value, axis: Value) -> Valu
     return _graph.call(_defs.maxout, _key, (x,), (groups, axis))
 
 
+def fusion_elementwise_add_activation_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    y: Value,
+    axis: Value,
+    act_type: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.fusion_elementwise_add_activation,
+            x._meta,
+            y._meta,
+            _rt.spelled(axis),
+            _rt.spelled(act_type),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.fusion_elementwise_add_activation,
+        _key,
+        (x, y),
+        (axis, act_type),
+    )
+
+
 def sum_lazy(
     _graph: _rt.Graph,
     x: Value,

@@ -214,6 +214,7 @@ __all__ = [
     "stanh",
     "tanh_shrink",
     "maxout",
+    "fusion_elementwise_add_activation",
     "sum",
     "mean",
     "max",
@@ -3431,6 +3432,32 @@ def maxout(x: Operand, groups: int, axis: int = 1) -> Tensor:
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(_defs.maxout, x, groups, axis)
+
+
+def fusion_elementwise_add_activation(
+    x: Operand,
+    y: Operand,
+    axis: int = -1,
+    act_type: str = "relu",
+) -> Tensor:
+    """The activation `act_type` of `x + y`, as one op for targets that have it."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        x, y = _pair(_defs.fusion_elementwise_add_activation, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _shortcuts = _defs.fusion_elementwise_add_activation.shortcuts
+        _kernel, _meta, _attrs = _shortcuts[x._key, y._key, axis, act_type]
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = _new(Tensor)
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.fusion_elementwise_add_activation, x, y, axis, act_type)
 
 
 def sum(

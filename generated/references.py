@@ -809,6 +809,19 @@ def maxout_samples(rng: Value) -> Value:
     ]
 
 
+def fusion_elementwise_add_activation_reference(
+    x: Value,
+    y: Value,
+    axis: Value,
+    act_type: Value,
+) -> Value:
+    return {
+        "relu": lambda t: np.maximum(t, 0),
+        "sigmoid": lambda t: scipy.special.expit(1.0 * t),
+        "tanh": lambda t: np.tanh(1.0 * t),
+    }[act_type](x + y)
+
+
 def sum_reference(x: Value, axis: Value, dtype: Value, keepdim: Value) -> Value:
     return _references_total(x.astype(dtype or _rt.summed(x.dtype)), axis, keepdim)
 

@@ -698,6 +698,19 @@ class MaxoutKernel(Protocol):
         """A kernel for `maxout`."""
 
 
+class FusionElementwiseAddActivationKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        y: Array,
+        *,
+        axis: int,
+        act_type: str,
+    ) -> Array:
+        """A kernel for `fusion_elementwise_add_activation`."""
+
+
 class SumKernel(Protocol):
     def __call__(
         self,

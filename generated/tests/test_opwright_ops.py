@@ -855,6 +855,10 @@ def test_maxout() -> None:
     assert_verified("maxout")
 
 
+def test_fusion_elementwise_add_activation() -> None:
+    assert_verified("fusion_elementwise_add_activation")
+
+
 def test_sum() -> None:
     assert_verified("sum")
 
