@@ -8,10 +8,12 @@ from typing import Final
 
 from opwright.runtime.core.dtypes import is_half, is_inexact, name_of
 from opwright.runtime.core.op import Op
+from opwright.runtime.core.tracing import flatten
 from opwright.runtime.verify import contracts, derivatives, routes, spec
 from opwright.runtime.verify.calls import check_calls
 from opwright.runtime.verify.cases import Case, are_finite
 from opwright.runtime.verify.derivatives import has_gradient
+from opwright.runtime.verify.exports import exported
 from opwright.runtime.verify.outcomes import Check
 from opwright.runtime.verify.properties import check_property
 from opwright.runtime.verify.references import check_reference, within_domain
@@ -70,6 +72,13 @@ def _for_compiling(cases: list[Case]) -> list[Case]:
     return _few(4)(filled) + awkward[:2]
 
 
+def _for_exporting(cases: list[Case]) -> list[Case]:
+    def is_real(case: Case) -> bool:
+        return all(a.dtype.kind != "c" for a in flatten(case.inputs + case.outputs))
+
+    return _for_compiling(list(filter(is_real, cases)) or cases)
+
+
 def _has(key: str) -> Callable[[Op], bool]:
     return lambda op: spec.part(op, key) is not None
 
@@ -106,4 +115,5 @@ CHECKS: Final = (
     Check("symbolic", agrees(routes.with_named_sizes), _few(3)),
     Check("decomposed", agrees(routes.decomposed), _few(12, list)),
     Check("compiled", agrees(routes.compiled), _for_compiling, takes_refused=True),
+    Check("exported", agrees(exported), _for_exporting),
 )

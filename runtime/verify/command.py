@@ -61,6 +61,13 @@ def run(ops: list[Op], devices: list[str], seed: int, strict: bool) -> int:
                 gaps.setdefault(outcome.detail, []).append(outcome.check)
         for reason, checks in gaps.items():
             print(f"? {label} ({', '.join(checks)}): {reason}")
+    remarks: dict[tuple[str, str], list[str]] = {}
+    for label, row in rows.items():
+        for outcome in row:
+            if outcome.status is Status.INAPPLICABLE and outcome.detail:
+                remarks.setdefault((outcome.check, outcome.detail), []).append(label)
+    for (check, remark), labels in remarks.items():
+        print(f"- {', '.join(labels)} ({check}): {remark}")
     print(
         f"{len(ops)} op{'s' * (len(ops) != 1)}, seed {seed}: "
         f"{counts[Status.PASSED]} checks passed, {counts[Status.FAILED]} failed, "

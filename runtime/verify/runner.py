@@ -110,7 +110,7 @@ def _attempt(check: Check, case: Case) -> Failure | Unchecked | None:
 def _run(op: Op, check: Check, cases: list[Case], reason: str) -> Outcome:
     if not check.applies(op):
         return Outcome(check.name, Status.INAPPLICABLE)
-    passed, reasons = 0, []
+    passed, reasons, remarks = 0, [], []
     for case in cases:
         verdict = _attempt(check, case)
         if isinstance(verdict, Failure):
@@ -120,10 +120,12 @@ def _run(op: Op, check: Check, cases: list[Case], reason: str) -> Outcome:
         passed += verdict is None
         if verdict and not isinstance(verdict, Inapplicable):
             reasons.append(str(verdict))
+        elif verdict:
+            remarks.append(str(verdict))
     if passed:
         return Outcome(check.name, Status.PASSED, passed)
     if cases and not reasons:
-        return Outcome(check.name, Status.INAPPLICABLE)
+        return Outcome(check.name, Status.INAPPLICABLE, 0, max(remarks))
     return Outcome(check.name, Status.UNCHECKED, 0, [*reasons, reason][0])
 
 
