@@ -16,7 +16,7 @@
   reference: x + y
   backward: add_grad
   mapper:
-    onnx: Add(x, y)
+    onnx: compose.add(x, y)
 
 - op: subtract
   doc: The difference of x and y.

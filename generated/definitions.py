@@ -25,7 +25,7 @@ add = Op(
     align="axis",
     elementwise=True,
     primitive="add_p",
-    mappers=(("onnx", "Add(x, y)"),),
+    mappers=(("onnx", "compose.add(x, y)"),),
 )
 
 subtract = Op(

@@ -40,7 +40,8 @@ def lower(program: Program, judge: Judge, splits: bool) -> Lowered:
     lowering = _Lowering(judge, splits)
 
     def takes(node: Node, constants: Constants) -> bool:
-        answer = lowering.answers[_first(node)] = judge(node, constants)
+        if isinstance(answer := judge(node, constants), Done):
+            lowering.answers[_first(node)] = answer
         return isinstance(answer, Done)
 
     def note_constants(node: Node, inputs: Values, _: Values) -> None:

@@ -13,6 +13,15 @@ def _known(x: Term) -> Any:
     return x.constant if x.constant is not None and x.constant.size <= SMALL else None
 
 
+def add(x: Term, y: Term) -> Any:
+    """ONNX Runtime removes an Add of zero, which would turn -0.0 into 0.0."""
+    known = [_known(x), _known(y)] if x.dtype.kind == "f" else []
+    is_zero = any(
+        [each is not None and each.size == 1 and not each.any() for each in known]
+    )
+    return x.graph.Sum(x, y) if is_zero else x + y
+
+
 def select(condition: Term, x: Term, y: Term) -> Any:
     """ONNX Runtime's Where turns -0.0 into 0.0, but only in its first branch."""
     g = x.graph
