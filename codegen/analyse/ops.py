@@ -37,6 +37,7 @@ class Resolver:
             self.report,
             statics=frozenset([attr.name for attr in op.attrs]),
             metas=frozenset([p.name for p in op.inputs]),
+            lists=frozenset([p.name for p in op.inputs if p.is_list]),
         )
         self._check_paddle_keys(op)
         if line := dict(spec.mapper).get("onnx"):
@@ -173,6 +174,7 @@ class Resolver:
             kernel
             and kernel.expr
             and op.inputs
+            and op.outputs
             and not kernel.let
             and not any(p.is_list for p in op.tensors.values())
             and arrays.is_elementwise(kernel.expr.tree, scope.metas)

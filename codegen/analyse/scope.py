@@ -12,7 +12,7 @@ from typing import Any, Final
 
 from opwright.codegen.diagnostics import Report, suggest
 from opwright.codegen.model.resolved import Callee, Code, Interface
-from opwright.codegen.model.spec import DTYPES, Expression
+from opwright.codegen.model.spec import DTYPES, Expression, python_name
 
 META_FIELDS: Final = ("shape", "ndim", "dtype", "size", "device")
 BUILTINS: Final = (
@@ -88,6 +88,9 @@ class Scope:
     tensors: frozenset[str] = frozenset()  # names that stand for data
     statics: frozenset[str] = frozenset()  # attributes, sizes and metas
     metas: frozenset[str] = frozenset()  # tensors whose data does not exist here
+    lists: frozenset[str] = frozenset()  # those that are a `Tensor[]`
+    # What any step assigns. In Python that hides a global from the earlier steps too.
+    assigned: frozenset[str] = frozenset()
     modules: tuple[str, ...] = ("math", "rules")
     functions: tuple[str, ...] = ()  # passed in by whoever runs the expression
     calls_ops: bool = False
@@ -179,13 +182,16 @@ class _Resolver:
             self.data_uses += into is None
         elif name in scope.statics or name in ("xp", "xsp") and name in scope.modules:
             self.reads.add(name)
+        elif name in scope.assigned:
+            message = f"{name} has no value yet"
+            self.error("E403", node, message, "move its step up, or rename that step")
         elif name in _MODULES and name in scope.modules:
             self.imports.add(_MODULES[name])
         elif name in DTYPES and (name != "bool" or scope.renames):
             return self.support(f'as_dtype("{name}")')
         elif name in ("inf", "nan"):
             return ast.Name(f'float("{name}")')
-        elif name not in BUILTINS:
+        elif name not in BUILTINS or self.is_local(python_name(name)):
             known = [*scope.tensors, *scope.metas, *scope.statics, *self.bound]
             hint = suggest(name, [*sorted(known), *scope.modules])
             self.error("E403", node, f"unknown name {name}", hint)
@@ -203,6 +209,11 @@ class _Resolver:
         return any(
             name in s for s in (self.bound, scope.tensors, scope.metas, scope.statics)
         )
+
+    def is_list(self, node: ast.expr) -> bool:
+        if isinstance(node, ast.Name):
+            return node.id in self.scope.lists and node.id not in self.bound
+        return isinstance(node, ast.List | ast.Tuple | ast.ListComp | ast.GeneratorExp)
 
     def attribute(self, node: ast.Attribute) -> ast.expr:
         scope, attr = self.scope, node.attr
@@ -248,13 +259,17 @@ class _Resolver:
         callee = context.op(name) if scope.calls_ops else None
         names = [param[0] for param in callee.params] if callee else []
         before = self.data_uses
+        lists: list[tuple[ast.expr, str | None]] = []  # of tensors, with their params
 
         def argument(value: ast.expr, param: str | None) -> Any:
             if name == "len":
                 return self.visit(value, self.inspects)
             if callee and param in callee.metadata_only:
                 return self.visit(value, self.lends)
-            return self.visit(value)
+            uses, visited = self.data_uses, self.visit(value)
+            if self.data_uses > uses and self.is_list(value):
+                lists.append((value, param))
+            return visited
 
         positions: Iterable[str | None] = [*names, *[None] * len(node.args)]
         args = list(map(argument, node.args, positions))
@@ -266,6 +281,11 @@ class _Resolver:
             self.calls.add(name)
         elif callee and not is_python:
             self.check_call(node, callee)
+            for value, param in lists:
+                # At run time it would become one array: `sum(xs)` is not Python's.
+                if (param, "Tensor") in [each[:2] for each in callee.params]:
+                    message = f"{name} takes one tensor as {param}, not a list of them"
+                    self.error("E404", value, message, "join them with an op first")
             own = context.libraries[0].name
             alias, statement = ops_import(callee.library, callee.namespace, own)
             self.imports.add(statement)
@@ -274,7 +294,7 @@ class _Resolver:
             func = ast.Name(f"{alias}.{name}")
         elif name in SUPPORT:
             func = self.support(name)
-        elif name in BUILTINS and self.is_local(name):
+        elif name in BUILTINS and (self.is_local(name) or name in scope.assigned):
             self.imports.add("import builtins as _builtins")
             func = ast.Name(f"_builtins.{name}")
         elif name in scope.statics and "xp" in scope.modules:  # from a kernel's `let`
