@@ -137,6 +137,11 @@ def _check_writable(base: Tensor, chain: list[Tensor], writer: str) -> None:
             "one; do it under no_grad()"
         )
     for view in chain:
+        if view._view and not view._view[3] and base._node and recording():
+            raise GradientError(
+                f"{writer} cannot change a view that was made under no_grad(), since "
+                "its base would lose its gradient; change it under no_grad() too"
+            )
         if view._view and surely(view._meta.size > view._view[0]._meta.size):
             raise ArgumentError(
                 f"{writer} cannot change the result of {view._view[1].name}, whose "

@@ -153,3 +153,13 @@ def test_none_of_many_results_shares_memory():
     for part in parts:
         part += 1
     assert x.tolist() == [1] * 200 and ow.concat(parts).tolist() == [2] * 200
+
+
+def test_a_view_made_under_no_grad_changes_only_there():
+    base = leaf([1.0, 2.0]) * 1
+    with ow.no_grad():
+        view = base[:]
+        view *= 2
+    with pytest.raises(ow.GradientError, match="multiply_.*made under no_grad"):
+        view *= 2
+    assert base.tolist() == [2, 4]
