@@ -10,10 +10,10 @@ from opwright.runtime.core.errors import KernelError
 from opwright.runtime.core.inference import Resolved, apply_rules, resolve
 from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.sizes import surely
 from opwright.runtime.core.storage import alias
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import Trace, Traced, flatten, map_tensors, traced
+from opwright.runtime.core.views import overlaps
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -113,22 +113,12 @@ def _unshared(op: Op, outputs: Values, inputs: Values) -> Values:
     held = {id(tensor._storage or tensor) for tensor in flatten(inputs)}
 
     def own(out: Tensor) -> Tensor:
-        if id(out._storage or out) in held or _overlaps(out):
+        if id(out._storage or out) in held or overlaps(out):
             out = std.assign(out)
         held.add(id(out._storage or out))
         return out
 
     return map_tensors(own, outputs)
-
-
-def _overlaps(out: Tensor) -> bool:
-    """Whether `out` is a view in which several elements are the same memory."""
-    while out._view:
-        parent = out._view[0]
-        if surely(out._meta.size > parent._meta.size):
-            return True
-        out = parent
-    return False
 
 
 def _constant(tensor: Tensor) -> Tensor:

@@ -22,7 +22,7 @@ from opwright.runtime.core.meta import Shape, TensorMeta
 from opwright.runtime.core.sizes import Dim
 from opwright.runtime.core.storage import Storage, set_tensor_class, storage_of
 from opwright.runtime.core.tape import Leaf, Node
-from opwright.runtime.core.views import View, detached, fresh
+from opwright.runtime.core.views import View, detached, fresh, overlaps
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -96,6 +96,8 @@ class TensorBase:
             raise GradientError("only a leaf can change requires_grad; use detach()")
         if not self._meta.inexact:
             raise DTypeError(f"a tensor of {self.dtype} cannot require a gradient")
+        if overlaps(self):  # each element of a leaf is updated by itself
+            self._data = self._data.copy()
         self._node = Leaf(self._meta) if wanted else None
         self._view = None
 

@@ -52,8 +52,8 @@ def fresh(tensor: Tensor) -> Tensor:
 
 def detached(tensor: Tensor) -> Tensor:
     """`tensor` with no history. A write to either still reaches the other."""
-    if tensor._view and _has_copies(storage_of(tensor)):
-        # Memory may not join it to its base, so it is the same view of that base.
+    if tensor._view and (overlaps(tensor) or _has_copies(storage_of(tensor))):
+        # Its memory alone cannot carry a write, so it stays a view of the same base.
         steps = [each._view for each in _chain(tensor) if each._view]
         result = detached(steps[-1][0])
         for _, op, attrs, _ in reversed(steps):
@@ -62,6 +62,16 @@ def detached(tensor: Tensor) -> Tensor:
     result = alias(tensor)
     result._node = None
     return result
+
+
+def overlaps(tensor: Tensor) -> bool:
+    """Whether `tensor` is a view in which several elements are the same memory."""
+    while tensor._view:
+        parent = tensor._view[0]
+        if surely(tensor._meta.size > parent._meta.size):
+            return True
+        tensor = parent
+    return False
 
 
 def take_value(target: Tensor, source: Tensor) -> None:

@@ -163,3 +163,15 @@ def test_a_view_made_under_no_grad_changes_only_there():
     with pytest.raises(ow.GradientError, match="multiply_.*made under no_grad"):
         view *= 2
     assert base.tolist() == [2, 4]
+
+
+def test_expanded_elements_are_never_written_as_if_they_were_apart():
+    row = ow.tensor([1.0, 2.0])
+    step = ow.tensor([[1.0, 1.0], [2.0, 2.0]])
+    with pytest.raises(ow.ArgumentError, match="expand"):
+        row.expand([2, 2]).detach().add_(step)
+    weights = row.expand([2, 2])
+    weights.requires_grad = True
+    with ow.no_grad():
+        weights -= step
+    assert weights.tolist() == [[0, 1], [-1, 0]] and row.tolist() == [1, 2]
