@@ -87,11 +87,12 @@ class Lanes(NamedTuple):
 
     narrow_bits: int  # a vector's width, where the loop is short or its body long
     wide_bits: int
+    most_cost: int = 150  # of a body that is not long
 
     def chosen(self, nodes: Collection[Expr], length: int) -> int:
         is_wide = any(x.dtype == "float64" and x.op == "load" for x in nodes)
         bits = 64 if is_wide else 32
-        is_narrow = length * bits <= self.narrow_bits or _cost(nodes) > 150
+        is_narrow = length * bits <= self.narrow_bits or _cost(nodes) > self.most_cost
         return (self.narrow_bits if is_narrow else self.wide_bits) // bits
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import math
 import struct
 from collections.abc import Callable, Iterable
 from typing import Final
 
+from opwright.runtime.compiler.basic import in_basic_ops
 from opwright.runtime.compiler.cpu import functions
 from opwright.runtime.compiler.cpu.assembler import Assembler, Typed
 from opwright.runtime.compiler.cpu.machine import Machine
@@ -15,11 +15,9 @@ from opwright.runtime.compiler.scalars import (
     HALVES,
     Expr,
     apply,
-    bitcast,
     bits_of,
     cast,
     const,
-    is_nan,
     is_signed,
     node,
     pattern_of,
@@ -160,30 +158,13 @@ class Vectors:
                 return None
         if op in functions.EXPANSIONS:
             return functions.EXPANSIONS[op](*expr.args)
-        if op in ("max", "min"):  # of two equal values, the second
-            low, high = (x, y) if op == "max" else (y, x)
-            if dtype not in FLOATS:
-                return select(high < low, x, y)
-            if y.op == "const" and not math.isnan(y.value):
-                return select(low <= high, y, x)
-            return select(is_nan(x), x, select(high < low, x, y))
-        if op == "not":
-            return x ^ const(-1, dtype)
         if op == "rem" and dtype in FLOATS:
             return functions.by_c_library("fmod", const(True, "bool"), x, x, y)
-        if op in ("neg", "abs") and dtype not in FLOATS:
-            is_kept = op == "abs" and not is_signed(dtype)
-            return x if is_kept else 0 - x if op == "neg" else select(x < 0, 0 - x, x)
-        return self._conversion(x, dtype) if op == "cast" else None
+        return in_basic_ops(expr) or (
+            self._to_integer(x, dtype) if op == "cast" else None
+        )
 
-    def _conversion(self, x: Expr, dtype: str) -> Expr | None:
-        if x.dtype == "bfloat16":
-            return bitcast(cast(bitcast(x, "uint16"), "uint32") << 16, dtype)
-        if dtype == "bfloat16":
-            pattern = bitcast(x, "uint32")
-            rounded = pattern + 0x7FFF + (pattern >> 16 & 1)
-            upper = select(is_nan(x), pattern | 0x400000, rounded) >> 16
-            return bitcast(cast(upper, "uint16"), dtype)
+    def _to_integer(self, x: Expr, dtype: str) -> Expr | None:
         if x.dtype not in FLOATS or dtype in FLOATS:
             return None
         # What is out of range becomes what the processor, and so NumPy, makes of it.

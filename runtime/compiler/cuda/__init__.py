@@ -1,0 +1,1 @@
+"""The CUDA target: the loop IR as CUDA C, launched through CuPy."""
