@@ -26,7 +26,7 @@ def adam(lib, p, g, m, v):
 
 def halves(lib, x, cos, sin):
     a, b = x[:, : cos.shape[1]], x[:, cos.shape[1] :]
-    return lib.concat([a * cos - b * sin, b * cos + a * sin], 1)
+    return lib.concat([a * cos - b * sin, b * cos + a * sin], axis=1)
 
 
 # A workload's arguments, how many of them get a gradient, and its function for each

@@ -25,7 +25,7 @@ from opwright.runtime.compiler.loops import (
     Store,
 )
 from opwright.runtime.compiler.reductions import Accumulator, identity
-from opwright.runtime.compiler.scalars import FUNCTIONS, Expr, apply, bits_of, node
+from opwright.runtime.compiler.scalars import Expr, apply, bits_of, node
 
 NAME: Final = "fused"
 # NumPy's C interface fixes this: an array's pointer follows the object's header.
@@ -154,8 +154,6 @@ class _Emitter:
 
         if not self.is_column:
             return run(None)
-        if self.machine.has_masks:
-            return run(first_lanes(values, length))
         for relation in "sge", "slt":
             is_so = out.emit(f"icmp {relation} i64 {length}, {kernel.lanes}")
             mask = first_lanes(values, length) if relation == "slt" else None
@@ -199,8 +197,7 @@ class _Emitter:
             return [Typed("i64", self.out.integer("add", count.name, "1")), *new]
 
         initial = [values(each.initial) for each in accumulators for _ in each.held]
-        is_long = any(expr.op in FUNCTIONS for expr in self.plan.body(each))
-        loops = _Loops(self, values, length, is_long, element)
+        loops = _Loops(self, values, length, element)
         _, *state = loops.run(self.kernel.inner, row, [Typed("i64", "0"), *initial])
         values.known |= {x: final.name for x, final in zip(held, state, strict=True)}
         for expr, accumulator in zip(each.reductions, accumulators, strict=True):
@@ -270,7 +267,6 @@ class _Loops(NamedTuple):
     emitter: _Emitter
     values: Vectors
     length: str  # of the lane loop
-    is_long: bool  # the body, which then is not worth a second copy for the tail
     element: Callable[[_Position, list[Typed]], list[Typed]]
 
     def run(
@@ -292,8 +288,7 @@ class _Loops(NamedTuple):
 
         if loop != self.emitter.kernel.lane:
             return out.loop("0", self.emitter.sizes[loop], 1, carried, step)
-        if self.is_long and self.emitter.machine.has_masks:
-            return out.loop("0", self.length, lanes, carried, masked_step)
+        # Only the tail is masked: processors do not fetch ahead of masked loads.
         whole = out.integer("and", self.length, str(-lanes))
         has_whole = out.emit(f"icmp ne i64 {whole}, 0")
         body = partial(out.loop, "0", whole, lanes, carried, step)
