@@ -138,7 +138,12 @@ class TorchCompile(Torch):
         return self.lib.compile(f, dynamic=False)
 
 
-LIBRARIES = {"Opwright": Ours, "jax.jit": Jax, "torch.compile": TorchCompile, "PyTorch": Torch}
+LIBRARIES = {
+    "Opwright": Ours,
+    "jax.jit": Jax,
+    "torch.compile": TorchCompile,
+    "PyTorch": Torch,
+}
 
 
 def measure(library, names):
@@ -158,9 +163,15 @@ def measure(library, names):
             tensors = list(map(runner.tensor, arrays))
             for mode in ("forward", "gradient")[: 1 + bool(count)]:
                 f = eval(text, scope)
-                call = runner.forward(f) if mode == "forward" else runner.gradient(f, count)
+                call = (
+                    runner.forward(f)
+                    if mode == "forward"
+                    else runner.gradient(f, count)
+                )
                 results = as_arrays(call(*tensors))
-                [seconds] = best_times(eval("lambda: f(*x)", {"f": call, "x": tensors}), seconds=SECONDS)
+                [seconds] = best_times(
+                    eval("lambda: f(*x)", {"f": call, "x": tensors}), seconds=SECONDS
+                )
                 moved = sum(each.nbytes for each in arrays + results)
                 sizes = [float(np.abs(each).mean(dtype="float64")) for each in results]
                 case = f"{name} {mode} {shape[0]}x{shape[1]}"

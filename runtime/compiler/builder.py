@@ -10,7 +10,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, Final
+from typing import Any, Final, NoReturn
 
 import numpy as np
 
@@ -59,6 +59,10 @@ class Builder:
     abs, maximum, minimum = map(_function, ("abs", "max", "min"))
     sum, prod, max, min = map(_reduction, ("add", "mul", "max", "min"))
 
+    def decline(self, reason: str) -> NoReturn:
+        """Leave this call to the op's ordinary kernel."""
+        raise Unfusable(reason)
+
     def lazy(self, shape: Ints, expr: Expr) -> Lazy:
         return Lazy(self, shape, ((0, expr),))
 
@@ -75,6 +79,10 @@ class Builder:
         name = self._name(dtype)
         if x.dtype in FLOATS and name in ("uint32", "uint64"):
             raise Unfusable(f"NumPy has its own way to make {name} of a negative float")
+        if x.dtype == "bfloat16" and "int" in name:
+            raise Unfusable(
+                "ml_dtypes has its own way with what an integer cannot hold"
+            )
         return self.map(lambda each: scalars.cast(each, name), x)
 
     def where(self, condition: Lazy, x: Any, y: Any) -> Lazy:

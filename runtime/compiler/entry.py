@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from opwright.runtime.compiler.closures import all_hold, bindings_to
-from opwright.runtime.compiler.flat import Flat, flat_program
+from opwright.runtime.compiler.flat import Flat, flat_program, following
 from opwright.runtime.core.sizes import Size
 from opwright.runtime.core.storage import mark_written, wrap
 from opwright.runtime.core.tape import recording
@@ -72,7 +72,7 @@ class Entry:
             if tensor._key is None:
                 return NotImplemented
             is_tracked = is_tracked or tensor._node is not None
-        is_tracked = is_tracked and recording()
+        is_tracked = is_tracked and recording() and self._is_recorded(tensors)
         if self.returns_sizes or (program.updates and self._overlaps(tensors)):
             return NotImplemented
         if is_tracked and (program.updates or self.differentiable is None):
@@ -84,6 +84,18 @@ class Entry:
             known = self._with_views(tensors, results)
             results = [known[value] for value in program.results]
         return calling.give_results(program, arguments, results, {})
+
+    def _is_recorded(self, tensors: Sequence[Tensor]) -> bool:
+        """Whether autodiff must see this call. An optimiser's step, say, it need not."""
+        if any(update.recorded for update in self.program.updates.values()):
+            return True
+        return any(self._following(tuple([t._node is not None for t in tensors])))
+
+    @cached_property
+    def _following(self) -> Callable[[tuple[bool, ...]], list[bool]]:
+        stored = {update.value for update in self.program.updates.values()}
+        outputs = [value for value in self.program.outputs if value not in stored]
+        return following(self.program, self.inputs, outputs)
 
     @cached_property
     def returns_sizes(self) -> bool:

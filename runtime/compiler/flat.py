@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Final, TypeVar
 
 from opwright.runtime.compiler.layout import dense_strides
@@ -12,6 +14,7 @@ from opwright.runtime.core.backends import Array
 from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.meta import meta_of
 from opwright.runtime.core.storage import wrap
+from opwright.runtime.core.tracing import flatten
 from opwright.runtime.core.trees import Branch
 from opwright.runtime.graph.nodes import Value
 from opwright.runtime.graph.passes import remove_dead
@@ -50,6 +53,23 @@ def flat_program(
         closure={},
     )
     return remove_dead(flat)
+
+
+def following(
+    program: Program, inputs: Sequence[Value], outputs: Sequence[Value]
+) -> Callable[[tuple[bool, ...]], list[bool]]:
+    """From which inputs require a gradient to which outputs then do."""
+
+    @lru_cache(LAYOUTS_KEPT)
+    def follow(tracked: tuple[bool, ...]) -> list[bool]:
+        reached = set(itertools.compress(inputs, tracked))
+        for node in program.nodes:
+            pairs = zip(node.op.inputs, node.inputs, strict=True)
+            if reached.intersection(flatten(v for p, v in pairs if p.differentiable)):
+                reached.update([v for v in flatten(node.outputs) if v.meta.inexact])
+        return [value in reached for value in outputs]
+
+    return follow
 
 
 class Flat:

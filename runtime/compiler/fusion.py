@@ -203,6 +203,7 @@ class _Graph:
         self.numbers: dict[Step, int] = {}
         self.writers: dict[Buffer, list[int]] = {}
         self.readers: dict[Buffer, list[int]] = {}
+        self.alike: dict[Ints, list[int]] = {}  # small nests, by shape
         self.apart: list[int] = []  # pairs of steps that must not share a group
         self.last_call = -1
 
@@ -223,7 +224,9 @@ class _Graph:
             shared = [each for each in step.reads if 2 * each.size >= step.size]
             peers = [at for each in shared for at in self.readers.get(each, ())[-4:]]
             peers += [at for each in step.written for at in self.writers.get(each, ())]
-            peers += [new - 1] * (new > 0 and step.size <= FEW)
+            if step.size <= FEW or step.form == "column":
+                peers += self.alike.setdefault(step.shape, [])[-2:]
+                self.alike[step.shape].append(new)
             for at in [*sorted(sources, reverse=True), *sorted(peers, reverse=True)]:
                 self._try_merging(self.owner[at], new)
             for each in step.reads:

@@ -10,7 +10,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
-from opwright.runtime.compiler.flat import LAYOUTS_KEPT, Flat, flat_program, keep
+from opwright.runtime.compiler.flat import (
+    LAYOUTS_KEPT,
+    Flat,
+    flat_program,
+    following,
+    keep,
+)
 from opwright.runtime.compiler.lowering import decomposed, fuses
 from opwright.runtime.core import tape
 from opwright.runtime.core.errors import GradientError
@@ -70,7 +76,7 @@ class Differentiable:
         self._numbers: dict[Any, int] = {}
         numbers = dict(self._numbered(lowered))
         self._residuals = [(numbers[value], value.meta) for value in residuals]
-        self._followed: dict[Any, list[bool]] = {}
+        self._following = following(program, program.inputs, program.outputs)
         self._backwards: dict[Any, _Backward] = {}
 
     def _numbered(self, program: Program) -> Iterator[tuple[Value, int]]:
@@ -100,28 +106,12 @@ class Differentiable:
         parents = tuple([tensor._node for tensor in tensors])
         saved = _Saved(list(map(tape.keep, tensors)), results[count:])
         node = tape.Node(_JIT, self._pullback, parents, (saved,))
-        followed = self._outputs_following(tuple(map(bool, parents)))
+        followed = self._following(tuple(map(bool, parents)))
         tracked = [
             t if is_so else None for t, is_so in zip(results, followed, strict=False)
         ]
         tape.attach(_JIT, node, (tracked,))
         return results[:count]
-
-    def _outputs_following(self, tracked: tuple[bool, ...]) -> list[bool]:
-        if tracked not in self._followed:
-            program = self.program
-            reached = {
-                v for v, is_so in zip(program.inputs, tracked, strict=True) if is_so
-            }
-            for node in program.nodes:
-                pairs = zip(node.op.inputs, node.inputs, strict=True)
-                if reached.intersection(
-                    flatten(v for p, v in pairs if p.differentiable)
-                ):
-                    reached.update([v for v in flatten(node.outputs) if v.meta.inexact])
-            followed = [value in reached for value in program.outputs]
-            return keep(self._followed, tracked, followed, LAYOUTS_KEPT)
-        return self._followed[tracked]
 
     def _pullback(
         self, node: tape.Node, needs: tape.Parents, grads: Any, results: Values

@@ -69,7 +69,7 @@ class Jitted:
                 arrays.append(array)
                 key += tensor._key, array.strides, not (tensor._node and recording())
         except AttributeError:  # something is not a concrete tensor
-            return self._call(args, kwargs)
+            key = [False]
         shortcut = self._shortcuts.get(key := tuple(key))
         if shortcut is None or kwargs or _ambient():
             return self._call(args, kwargs, None if kwargs or False in key else key)

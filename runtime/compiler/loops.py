@@ -31,6 +31,7 @@ from opwright.runtime.compiler.scalars import (
 CODE, POOL, TASKS, ROWS, ROWS_PER_TASK, HEADER = range(6)
 
 TILE: Final = 2**14  # elements in a task, roughly
+TURNED_TILE: Final = 256  # the width of a tile in which something is transposed
 SCRATCH: Final = 2**18  # bytes in which a row may keep values between passes
 
 
@@ -62,6 +63,9 @@ class Kernel(NamedTuple):
     # An outer loop that counts tiles of the lane loop, and the whole length of that.
     tiles: tuple[int, Expr] | None = None
     keeps: int = 0  # how many values a row may keep between passes
+    # Places that are contiguous along the last outer loop and not along the lanes. A
+    # target may read a band of rows at a time, and transpose it.
+    turned: tuple[Place, ...] = ()
 
     @property
     def inner(self) -> range:
@@ -105,6 +109,20 @@ def lower(nest: Nest, needed: Collection[Buffer], lanes: Lanes) -> Launch:
     return _Lowering(nest).launch(needed, lanes)
 
 
+def _turned(nest: Nest) -> tuple[list[int], list[Access]]:
+    """The axis along which some loads are contiguous instead of the last, and those."""
+    if nest.form == "map" and len(nest.shape) > 1 and nest.shape[-1] >= 32:
+        loads = [
+            x.value for x in nest.loads if not x.args and abs(x.value.strides[-1]) > 2
+        ]
+        loads = [each for each in loads if each.buffer not in nest.written]
+        for axis, size in enumerate(nest.shape[:-1]):
+            found = [each for each in loads if each.strides[axis] == 1]
+            if found and size >= 32:
+                return [axis], found[:4]
+    return [], []
+
+
 class _Lowering:
     def __init__(self, nest: Nest) -> None:
         self.nest = nest
@@ -116,9 +134,14 @@ class _Lowering:
         last = len(nest.shape) - 1
         inner = nest.inner or ((last,) if nest.shape else ())
         outer = [axis for axis in range(last + 1) if axis not in inner]
-        self.is_tiled = nest.form in ("map", "tile")
+        band, self.turned = _turned(nest)
+        self.tile = TURNED_TILE if self.turned else TILE
+        is_long = not outer or nest.shape[last] > self.tile
+        self.is_tiled = nest.form == "tile" or (nest.form == "map" and is_long)
         # The axis of the nest for each loop. None is a loop that the nest lacks.
-        self.axes: list[int | None] = [*outer, *[None] * self.is_tiled]
+        self.axes: list[int | None] = [axis for axis in outer if axis not in band]
+        self.tile_loop = len(self.axes)
+        self.axes += [*[None] * self.is_tiled, *band]
         self.outer = len(self.axes)
         self.axes += inner or [None]
         self.lane = self.outer - 1 if nest.form == "column" else len(self.axes) - 1
@@ -132,7 +155,7 @@ class _Lowering:
         if access not in self.places:
             steps = [0 if at is None else access.strides[at] for at in self.axes]
             if self.is_tiled:
-                steps[self.outer - 1] = 1 if is_per_tile else steps[-1] * TILE
+                steps[self.tile_loop] = 1 if is_per_tile else steps[-1] * self.tile
             strides = [
                 (
                     const(step, "int64")
@@ -172,16 +195,21 @@ class _Lowering:
         lanes = preferred.chosen(nodes, sizes[self.lane])
         tiles = None
         if self.is_tiled:
-            tiles = outer - 1, self.entry(sizes[-1])
-            sizes[outer - 1], sizes[-1] = -(-sizes[-1] // TILE), min(sizes[-1], TILE)
+            tiles = self.tile_loop, self.entry(sizes[-1])
+            sizes[self.tile_loop] = -(-sizes[-1] // self.tile)
+            sizes[-1] = min(sizes[-1], self.tile)
         steps = [-(-n // lanes) if at == self.lane else n for at, n in enumerate(sizes)]
         rows, length = math.prod(steps[:outer]), math.prod(steps[outer:]) * lanes
         is_across = any(store.combine for store in stores)
         per_task = rows_per_block(rows) if is_across else max(TILE // length, 1)
+        per_task += -per_task % 64 * bool(self.turned)  # whole bands
         self.table[TASKS : ROWS_PER_TASK + 1] = -(-rows // per_task), rows, per_task
-        keeps = 0 if self.is_tiled else min(SCRATCH // (8 * length), 4)
+        keeps = 0 if nest.form in ("map", "tile") else min(SCRATCH // (8 * length), 4)
         limits = tuple([self.entry(size) for size in sizes])
-        kernel = Kernel(limits, outer, tuple(stores), lanes, self.lane, tiles, keeps)
+        turned = tuple([self.places[x] for x in self.turned if x in self.places])
+        kernel = Kernel(
+            limits, outer, tuple(stores), lanes, self.lane, tiles, keeps, turned
+        )
         work = nest.size * (4 * len(self.arrays) + _cost(nodes))
         return Launch(kernel, self.table, list(self.arrays), work)
 

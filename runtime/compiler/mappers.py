@@ -31,7 +31,9 @@ from opwright.runtime.kernels.layout import filled
 
 
 def _sign(b: Builder, x: Lazy) -> Lazy:
-    zero = b.where(x == 0, 0, x) if x.dtype in FLOATS else x
+    # NumPy drops the sign of a zero, and ml_dtypes may not.
+    keeps_zero = np.signbit(np.sign(np.array(-0.0).astype(as_dtype(x.dtype))))
+    zero = b.where(x == 0, 0, x) if x.dtype in FLOATS and not keeps_zero else x
     return b.where(x > 0, 1, b.where(x < 0, -1, zero))
 
 

@@ -211,3 +211,13 @@ def test_passes_change_no_bit(seed):
     program = ow.capture(random_function(rng, arrays), *arrays)
     for each in program, program.decompose():
         assert_identical(each.optimize()(*arrays), each(*arrays))
+
+
+@pytest.mark.parametrize("seed", range(300, 330))
+def test_compiled(seed):
+    rng = random.Random(seed)
+    n = rng.choice([3, 3, 37, 70])
+    arrays = draw(rng, rng.choices([(), (n,), (1, n), (2, n), (n, n), (n, 1)], k=3))
+    function = random_function(rng, arrays)
+    wanted = values_and_gradients(function, arrays)
+    assert_close(values_and_gradients(ow.jit(function), arrays), wanted)

@@ -7,11 +7,13 @@ from functools import partial
 from typing import Final, NamedTuple
 
 from opwright.runtime.compiler.cpu.assembler import Assembler, Typed
+from opwright.runtime.compiler.cpu.bands import Band
 from opwright.runtime.compiler.cpu.machine import Machine
 from opwright.runtime.compiler.cpu.transfers import (
     Span,
     first_lanes,
     lane_offsets,
+    prefetch,
     stored_type,
 )
 from opwright.runtime.compiler.cpu.vectors import Vectors, scalar_type
@@ -70,6 +72,8 @@ class _Emitter:
                 self.scalar(each)
         self.sizes = [self.scalar(size) for size in kernel.sizes]
         self.scratch = {x: self._scratch(x) for p in self.plan.passes for x in p.saves}
+        dtypes = {x.value: x.dtype for x in self.plan.nodes if x.op == "load"}
+        self.bands = {p: Band(out, dtypes[p], kernel.lanes) for p in kernel.turned}
         self.first = out.integer("mul", "%task", self._entry(ROWS_PER_TASK))
 
     def _at(self, element: str, pointer: str, offset: str) -> str:
@@ -142,6 +146,20 @@ class _Emitter:
         }
         self.is_first_row = out.emit(f"icmp eq i64 {row}, {self.first}")
 
+        for place, band in self.bands.items():
+            assert place.array is not None
+            source = self._at(band.element, self.arrays[place.array], starts[place])
+            stride, loop = self.scalar(place.strides[-1]), kernel.outer - 1
+            band.advance(
+                values,
+                source,
+                stride,
+                length,
+                indices[loop],
+                steps[loop],
+                self.is_first_row,
+            )
+
         def run(mask: Typed | None) -> list[Typed]:
             position = _Position(starts, {}, mask)
             inside = values.nested(partial(self.read, position))
@@ -188,6 +206,8 @@ class _Emitter:
                 self.out.do(f"store {inside(expr)}, ptr {pointer}")
             for store in each.stores:
                 self._write(inside, at, store)
+            if at.mask is None:
+                self._fetch_ahead(each, at)
             new = [inside(expr) for expr in updated]
             if at.mask and not self.is_column:
                 new = [
@@ -206,9 +226,30 @@ class _Emitter:
                 total = values.combined(accumulator.kind, total, expr.dtype)
             values.known[expr] = total.name
 
+    def _fetch_ahead(self, each: Pass, at: _Position) -> None:
+        """Keep memory busy during the passes that work on a row that is in the cache."""
+        kernel, passes = self.kernel, self.plan.passes
+        if self.is_column or not (kernel.keeps and kernel.outer) or len(passes) < 2:
+            return
+        if each is not passes[1]:
+            return
+        loads = [(x.value, x.dtype, 0) for x in self.plan.nodes if x.op == "load"]
+        stores = [(s.place, s.value.dtype, 1) for p in passes[1:] for s in p.stores]
+        for place, dtype, is_written in dict.fromkeys(loads + stores):
+            to_next = self.scalar(place.strides[kernel.outer - 1])
+            if place.strides[-1].is_constant(1) and to_next != "0":
+                start = self.out.integer("add", at.starts[place], to_next)
+                offset = self._offset(place, start, at.indices)
+                first = self._at(stored_type(dtype), self.arrays[place.array], offset)
+                for line in range(0, kernel.lanes * bits_of(dtype) // 8, 64):
+                    prefetch(self.out, self._at("i8", first, str(line)), is_written)
+
     def read(self, at: _Position, values: Vectors, expr: Expr) -> str:
         if expr.op == "entry":
             return self._constant(values, expr)
+        if expr.op == "load" and not expr.args and expr.value in self.bands:
+            first = self.bands[expr.value].at(at.indices[self.kernel.lane])
+            return Span(values, expr.dtype, first, "1", at.mask).read()
         offset = self._offset(expr.value, at.starts[expr.value], at.indices)
         extra = values(expr.args[0]) if expr.args else None
         if extra and not self.plan.loops[expr.args[0]] >> self.kernel.lane & 1:

@@ -36,7 +36,6 @@ class _Format(NamedTuple):
     digits: int  # stored bits of the significand
     bias: int
     exp_range: tuple[float, float]  # beyond which exp is zero or infinite
-    erfc_shift: float
     erfc_limit: float  # beyond which erfc is zero
     sin_limit: float  # up to which three parts of pi / 2 are enough
 
@@ -47,8 +46,8 @@ class _Format(NamedTuple):
 
 
 _FORMATS: Final = {
-    "float32": _Format("int32", 23, 127, (-104.5, 89), 2, 10.1, 1e5),
-    "float64": _Format("int64", 52, 1023, (-746, 710), 4, 27.3, 1e12),
+    "float32": _Format("int32", 23, 127, (-104.5, 89), 10.1, 1e5),
+    "float64": _Format("int64", 52, 1023, (-746, 710), 27.3, 1e12),
 }
 
 
@@ -192,13 +191,13 @@ def by_c_library(name: str, needed: Expr, otherwise: Expr, *args: Expr) -> Expr:
 def _positive_erfc(size: Expr) -> Expr:
     form = _FORMATS[size.dtype]
     a = _at_most(size, form.erfc_limit)
-    t = 1 / (a + form.erfc_shift)
-    factor = _polynomial((a - form.erfc_shift) * t, coefficients.ERFC[a.dtype]) * t
+    above = _polynomial(a, coefficients.ERFC_ABOVE[a.dtype])
+    factor = above / _polynomial(a, coefficients.ERFC_BELOW[a.dtype])
     # Rounding the square would cost a hundred units, so r is taken from the exact one.
-    high, low = _parts(_LOG_2, a.dtype, 2)
-    square = a * a
-    n = _whole_part(square, -1 / math.log(2))
-    r = fma(n, -low, fma(n, -high, -square)) - fma(a, a, -square)
+    # `high` is short enough for its product to be exact too.
+    high = Fraction(round(_LOG_2 * 2 ** (form.digits - 11)), 2 ** (form.digits - 11))
+    n = _whole_part(a * a, -1 / math.log(2))
+    r = fma(n, float(high - _LOG_2), fma(-a, a, n * -float(high)))
     return _scaled(_small_exp(r) * factor, n)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from opwright.runtime.compiler.cpu.assembler import Typed
+from opwright.runtime.compiler.cpu.assembler import Assembler, Typed
 from opwright.runtime.compiler.cpu.vectors import Vectors, scalar_type
 
 
@@ -103,6 +103,12 @@ class Span(NamedTuple):
         offsets = lane_offsets(self.vectors, self.stride, self.extra)
         text = f"getelementptr {stored_type(self.dtype)}, ptr {self.first}, {offsets}"
         return Typed(self.vectors.vector("ptr"), self.vectors.out.emit(text))
+
+
+def prefetch(out: Assembler, pointer: str, is_written: int = 0) -> None:
+    """A hint, which is harmless at any address."""
+    flags = [Typed("i32", str(flag)) for flag in (is_written, 3, 1)]
+    out.call("void", "llvm.prefetch.p0", Typed("ptr", pointer), *flags)
 
 
 def lane_numbers(vectors: Vectors, element: str) -> Typed:

@@ -1,0 +1,85 @@
+"""Reading a transposed operand: a band of rows at a time, turned in registers."""
+
+from __future__ import annotations
+
+from opwright.runtime.compiler.cpu.assembler import Assembler, Typed
+from opwright.runtime.compiler.cpu.transfers import prefetch, stored_type
+from opwright.runtime.compiler.cpu.vectors import Vectors
+from opwright.runtime.compiler.loops import TURNED_TILE
+
+
+class Band:
+    """Scratch memory with the next few rows of one tile, each contiguous.
+
+    The operand is at least `side` long both ways, so a square that would cross its edge
+    is moved back to overlap the one before, and nothing needs a mask.
+    """
+
+    def __init__(self, out: Assembler, dtype: str, lanes: int) -> None:
+        self.out, self.element = out, stored_type(dtype)
+        self.side = min(max(lanes // 2, 2), 16)
+        self.pitch = TURNED_TILE + self.side  # with room for a square that moved back
+        count = self.side * self.pitch
+        memory = out.emit(f"alloca {self.element}, i64 {count}, align 64")
+        self.memory = self.row = self._moved(memory, str(self.side))
+
+    def _moved(self, pointer: str, count: str) -> str:
+        return self.out.emit(
+            f"getelementptr {self.element}, ptr {pointer}, i64 {count}"
+        )
+
+    def at(self, column: str) -> str:
+        return self._moved(self.row, column)
+
+    def advance(
+        self,
+        vectors: Vectors,
+        source: str,
+        stride: str,
+        width: str,
+        row: str,
+        rows: str,
+        is_first: str,
+    ) -> None:
+        """Make `row` the current one. It starts at `source`, its elements `stride` apart."""
+        out, integer, side = self.out, self.out.integer, self.side
+        aligned = integer("and", row, str(-side))
+        top = integer("min", aligned, integer("sub", rows, str(side)))
+        corner = self._moved(source, integer("sub", top, row))
+        kind = vectors.vector(self.element, side)
+
+        def turn_square(column: str, _: list[Typed]) -> list[Typed]:
+            left = integer("min", column, integer("sub", width, str(side)))
+            pointer, lines = self._moved(corner, integer("mul", left, stride)), []
+            for _line in range(side):
+                lines.append(
+                    Typed(kind, out.emit(f"load {kind}, ptr {pointer}, align 1"))
+                )
+                prefetch(out, self._moved(pointer, str(2 * side)))
+                pointer = self._moved(pointer, stride)
+            target = self._moved(self.memory, left)
+            for at, line in enumerate(_transposed(vectors, lines)):
+                place = self._moved(target, str(at * self.pitch))
+                out.do(f"store {line}, ptr {place}, align 1")
+            return []
+
+        is_new = out.emit(
+            f"or i1 {is_first}, {out.emit(f'icmp eq i64 {aligned}, {row}')}"
+        )
+        out.when(is_new, [], lambda: out.loop("0", width, side, [], turn_square))
+        below = integer("mul", integer("sub", row, top), str(self.pitch))
+        self.row = self._moved(self.memory, below)
+
+
+def _transposed(vectors: Vectors, lines: list[Typed]) -> list[Typed]:
+    """Each round interleaves the first half of the lines with the second."""
+    side, half = len(lines), len(lines) // 2
+    for _ in range(side.bit_length() - 1):
+        lines = [
+            vectors.shuffle(
+                a, [start + at // 2 + at % 2 * side for at in range(side)], b
+            )
+            for a, b in zip(lines[:half], lines[half:], strict=True)
+            for start in (0, half)
+        ]
+    return lines
