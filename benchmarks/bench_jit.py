@@ -10,12 +10,13 @@ import os
 import subprocess
 import sys
 import time
+import timeit
+from functools import partial
 
 import numpy as np
 from timing import best_times, table, verdict
 
 SHAPES = [(100, 101), (1000, 1003), (9766, 1024)]
-SECONDS = 0.1
 
 
 def adam(lib, p, g, m, v):
@@ -146,6 +147,12 @@ LIBRARIES = {
 }
 
 
+def best_time(call, shape):
+    if shape == SHAPES[-1]:  # a call may take a fifth of a second
+        return min(timeit.repeat(call, number=1, repeat=5))
+    return best_times(call)[0]
+
+
 def measure(library, names):
     """For each case: seconds, bytes that must move, and a fingerprint of the results."""
     runner = LIBRARIES[library]()
@@ -169,9 +176,7 @@ def measure(library, names):
                     else runner.gradient(f, count)
                 )
                 results = as_arrays(call(*tensors))
-                [seconds] = best_times(
-                    eval("lambda: f(*x)", {"f": call, "x": tensors}), seconds=SECONDS
-                )
+                seconds = best_time(partial(call, *tensors), shape)
                 moved = sum(each.nbytes for each in arrays + results)
                 sizes = [float(np.abs(each).mean(dtype="float64")) for each in results]
                 case = f"{name} {mode} {shape[0]}x{shape[1]}"
@@ -191,18 +196,24 @@ def bandwidth():
     return 2 * source.nbytes / seconds
 
 
-def main(names, libraries):
+def measured(script, libraries, *names):
+    """For each case, what each library's process printed about it."""
     limits = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPWRIGHT_NUM_THREADS")
     env = {key: value for key, value in os.environ.items() if key not in limits}
     found = {}
     for library in libraries:
         start = time.perf_counter()
-        command = [sys.executable, __file__, "--measure", library, *names]
+        command = [sys.executable, script, "--measure", library, *names]
         output = subprocess.run(command, env=env, stdout=subprocess.PIPE, check=True)
         for line in output.stdout.splitlines():
-            case, *measured = json.loads(line)
-            found.setdefault(case, []).append(measured)
+            case, *figures = json.loads(line)
+            found.setdefault(case, []).append(figures)
         print(f"{library} took {time.perf_counter() - start:.0f} s", file=sys.stderr)
+    return found
+
+
+def main(names, libraries):
+    found = measured(__file__, libraries, *names)
     peak, rows = bandwidth(), []
     for case, ((ours, moved, sizes), *peers) in found.items():
         for peer in peers:

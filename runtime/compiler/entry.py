@@ -10,7 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from opwright.runtime.compiler.closures import all_hold, bindings_to
-from opwright.runtime.compiler.flat import Flat, flat_program, following
+from opwright.runtime.compiler.flat import (
+    Flat,
+    flat_program,
+    following,
+    with_known_sizes,
+)
 from opwright.runtime.core.sizes import Size
 from opwright.runtime.core.storage import mark_written, wrap
 from opwright.runtime.core.tape import recording
@@ -34,10 +39,16 @@ class Entry:
         closure = {v: c.tensor for v, c in program.closure.items() if not c.changed}
         self.closed = list(closure.values())
         self.inputs = [*program.inputs, *closure]
-        held = [each for tensor in self.closed for each in _holders(tensor)]
+        # What Python read is part of the program, which lasts only while it is unchanged.
+        self.observed = [each for each in program.observed if not each.changed]
+        self.watched = self.closed + [each.tensor for each in self.observed]
+        self.metas = [tensor._meta for tensor in self.watched]
+        held = [each for tensor in self.watched for each in _holders(tensor)]
         self.bindings = bindings_to(roots, set(map(id, held)))
         self.computed, self.views = _split_views(program)
-        self.flat = Flat(flat_program(program, self.inputs, self.computed), target)
+        self.flat = Flat(
+            with_known_sizes(flat_program(program, self.inputs, self.computed)), target
+        )
         self.is_plain = self.computed == program.results and not program.updates
         for value in closure:
             del program.closure[value]
@@ -45,16 +56,16 @@ class Entry:
 
     def is_current(self) -> bool:
         """Whether the function still closes over the tensors that it did."""
-        if not self.closed:
-            return True
-        values = self.inputs[len(self.program.inputs) :]
-        pairs = zip(values, self.closed, strict=True)
-        return all([v.meta is t._meta for v, t in pairs]) and all_hold(self.bindings)
+        return not self.watched or (
+            [tensor._meta for tensor in self.watched] == self.metas
+            and not any([each.changed for each in self.observed])
+            and all_hold(self.bindings)
+        )
 
     def shortcut(self, arrays: list[Any]) -> Callable[..., Any] | None:
         """The whole call on such arrays, if it takes nothing but the kernels."""
         program, flat = self.program, self.flat
-        if not self.is_plain or self.closed or program.static_outputs:
+        if not self.is_plain or self.watched or program.static_outputs:
             return None
         run, structure, metas = flat.run_for(arrays), program.out_structure, flat.metas
         if structure is None and not (meta := metas[0]).symbolic:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Final, NamedTuple
 
-from opwright.runtime.compiler import loops
+from opwright.runtime.compiler import loops, reuse
 from opwright.runtime.compiler.calls import Call
 from opwright.runtime.compiler.fusion import Nest, Step
 from opwright.runtime.compiler.layout import Buffer, Ints
@@ -52,31 +52,26 @@ class Executable:
             if isinstance(step, Nest):
                 needed = [b for b in step.written if readers[b] > (b in step.reads)]
                 self.launches[step] = loops.lower(step, needed, backend.lanes)
-        self.homes = {
-            lowered.results[result]: lowered.inputs[source]
-            for result, source in donated.items()
-            if self._can_overwrite(lowered.inputs[source], lowered.results[result])
+        offered = {
+            lowered.results[at]: lowered.inputs[to] for at, to in donated.items()
         }
+        # No argument is overwritten while an index may yet be found out of range.
+        checks = [
+            at for at, x in enumerate(lowered.steps) if x.is_kept and not x.written
+        ]
+        for step in lowered.steps[: max(checks, default=0)]:
+            offered = {
+                new: old for new, old in offered.items() if new not in step.written
+            }
+        self.lifetimes = reuse.Lifetimes(lowered.steps, lowered.results)
+        self.homes = reuse.homes(self.launches, self.lifetimes, offered)
 
-    def _can_overwrite(self, old: Buffer, new: Buffer) -> bool:
-        """Whether the one kernel that writes `new` is the last to read `old`."""
-        steps = self.lowered.steps
-        writers = [at for at, step in enumerate(steps) if new in step.written]
-        nest = steps[writers[0]] if len(writers) == 1 else None
-        if not isinstance(nest, Nest) or nest.form != "map":
-            return False
-        if old.shape != new.shape or old.whole()[1:] != new.whole()[1:]:
-            return False
-        aliases = {old}
-        for step in steps:
-            if isinstance(step, Call) and step.is_view and step.reads[0] in aliases:
-                aliases.update(step.written)
-        if any(aliases.intersection(step.reads) for step in steps[writers[0] + 1 :]):
-            return False
-        [target, *others] = [w.target for w in nest.writes if w.target.buffer is new]
-        same = target._replace(buffer=old)
-        loads = [each for each in nest.loads if each.value.buffer in aliases]
-        return not others and all(x.value == same and not x.args for x in loads)
+    def owner(self, buffer: Buffer) -> Buffer:
+        """The buffer that first had the memory which this one is in."""
+        buffer = self.lifetimes.base(buffer)
+        while buffer in self.homes:
+            buffer = self.homes[buffer]
+        return buffer
 
     @cached_property
     def run(self) -> Callable[..., Sequence[Array]]:
@@ -111,7 +106,7 @@ class Executable:
 
 
 class _Script:
-    """Each array is let go after its last use, which frees its memory for the next."""
+    """Large temporaries share one block. Other arrays are let go after their last use."""
 
     def __init__(self, executable: Executable) -> None:
         lowered, self.backend = executable.lowered, executable.backend
@@ -120,7 +115,7 @@ class _Script:
         self.names = {each: f"x{at}" for at, each in enumerate(lowered.inputs)}
         header = f"def run({', '.join(self.names.values())}):"
         self.names |= {each: self.value(a) for each, a in lowered.constants.items()}
-        self.names |= {new: self.names[old] for new, old in executable.homes.items()}
+        self.homes = executable.homes
         lasting = {*self.names, *lowered.results}
         uses = [
             (
@@ -131,6 +126,13 @@ class _Script:
             for step in lowered.steps
         ]
         last = {each: at for at, used in enumerate(uses) for each in used}
+        filled = [s for s in lowered.steps if not isinstance(s, Call) or s.fills]
+        temporaries = {each for step in filled for each in step.written}
+        temporaries -= set(map(executable.owner, lowered.results))
+        self.offsets, size = reuse.packed(uses, executable.owner, temporaries)
+        if size:
+            allocate = self.backend.allocator((size,), as_dtype("uint8"))
+            self.lines.append(f"block = {self.value(allocate)}()")
         if any(isinstance(step, Call) and step.takes_sizes for step in lowered.steps):
             self.lines.append("sizes = {}")
         for at, (step, used) in enumerate(zip(lowered.steps, uses, strict=True)):
@@ -163,10 +165,21 @@ class _Script:
     def fill(self, function: Callable[..., Any], buffers: Sequence[Buffer]) -> None:
         for each in buffers:
             if each not in self.names:
-                shape = tuple([each.shape[axis] for axis in each.order])
-                allocate = self.backend.allocator(shape, as_dtype(each.dtype))
-                axes = sorted(range(len(shape)), key=each.order.__getitem__)
-                view = f".transpose({axes})" * (axes != sorted(axes))
                 name = self.names[each] = f"t{len(self.names)}"
-                self.lines.append(f"{name} = {self.value(allocate)}(){view}")
+                self.lines.append(f"{name} = {self.memory_for(each)}")
         self.lines.append(f"{self.value(function)}({self.listed(buffers)})")
+
+    def memory_for(self, buffer: Buffer) -> str:
+        if home := self.homes.get(buffer):
+            return self.names[home] + f".reshape({buffer.shape})" * (
+                home.shape != buffer.shape
+            )
+        shape = tuple([buffer.shape[axis] for axis in buffer.order])
+        dtype, start = as_dtype(buffer.dtype), self.offsets.get(buffer)
+        if start is None:
+            memory = f"{self.value(self.backend.allocator(shape, dtype))}()"
+        else:
+            part = f"block[{start}:{start + buffer.nbytes}]"
+            memory = f"{part}.view({self.value(dtype)}).reshape({shape})"
+        axes = sorted(range(len(shape)), key=buffer.order.__getitem__)
+        return memory + f".transpose({axes})" * (axes != sorted(axes))

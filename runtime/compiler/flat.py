@@ -14,9 +14,10 @@ from opwright.runtime.core.backends import Array
 from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.meta import meta_of
 from opwright.runtime.core.storage import wrap
-from opwright.runtime.core.tracing import flatten
+from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.core.trees import Branch
-from opwright.runtime.graph.nodes import Value
+from opwright.runtime.graph import running
+from opwright.runtime.graph.nodes import Node, Value
 from opwright.runtime.graph.passes import remove_dead
 from opwright.runtime.graph.program import Program
 
@@ -53,6 +54,26 @@ def flat_program(
         closure={},
     )
     return remove_dead(flat)
+
+
+def with_known_sizes(program: Program) -> Program:
+    """Run now what finds a size from constants alone, as `arange` does."""
+    binders = [program.nodes[at] for at in running.new_sizes(program).values()]
+    known = {
+        node
+        for node in binders
+        if not node.op.random and program.constants.keys() >= set(node.reads())
+    }
+
+    def rule(node: Node, *_: Any) -> Any:
+        if node not in known:
+            return None
+        with captured_by(None):
+            inputs = map_tensors(program.constants.__getitem__, node.inputs)
+            attrs = running.attrs_at(node, program.constants, {})
+            return running.compute(node, inputs, attrs)
+
+    return program.rewrite(rule) if known else program
 
 
 def following(

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from opwright.runtime.compiler.scalars import Expr, node, rewrite, walk
+from opwright.runtime.compiler.scalars import Expr, bits_of, node, rewrite, walk
 
 Ints: TypeAlias = "tuple[int, ...]"
 
@@ -30,6 +30,14 @@ class Buffer:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * bits_of(self.dtype) // 8
+
+    @property
+    def is_row_major(self) -> bool:
+        return self.whole().strides == Buffer(self.shape, self.dtype).whole().strides
 
     def whole(self) -> Access:
         pairs = zip(self.shape, self.strides, strict=True)

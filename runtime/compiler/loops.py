@@ -31,7 +31,7 @@ from opwright.runtime.compiler.scalars import (
 CODE, POOL, TASKS, ROWS, ROWS_PER_TASK, HEADER = range(6)
 
 TILE: Final = 2**14  # elements in a task, roughly
-TURNED_TILE: Final = 256  # the width of a tile in which something is transposed
+TURNED_TILE: Final = 1024  # the width of a tile in which something is transposed
 SCRATCH: Final = 2**18  # bytes in which a row may keep values between passes
 
 
@@ -119,7 +119,7 @@ def _turned(nest: Nest) -> tuple[list[int], list[Access]]:
         for axis, size in enumerate(nest.shape[:-1]):
             found = [each for each in loads if each.strides[axis] == 1]
             if found and size >= 32:
-                return [axis], found[:4]
+                return [axis], found[:3]
     return [], []
 
 
@@ -202,7 +202,7 @@ class _Lowering:
         rows, length = math.prod(steps[:outer]), math.prod(steps[outer:]) * lanes
         is_across = any(store.combine for store in stores)
         per_task = rows_per_block(rows) if is_across else max(TILE // length, 1)
-        per_task += -per_task % 64 * bool(self.turned)  # whole bands
+        per_task += -per_task % 32 * bool(self.turned)  # whole bands
         self.table[TASKS : ROWS_PER_TASK + 1] = -(-rows // per_task), rows, per_task
         keeps = 0 if nest.form in ("map", "tile") else min(SCRATCH // (8 * length), 4)
         limits = tuple([self.entry(size) for size in sizes])

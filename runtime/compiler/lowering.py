@@ -14,6 +14,7 @@ from opwright.runtime.compiler.fusion import Step, schedule
 from opwright.runtime.compiler.layout import Buffer, Ints, leaves, load
 from opwright.runtime.compiler.lazy import Lazy
 from opwright.runtime.compiler.mappers import STANDARD
+from opwright.runtime.compiler.reuse import hoisted
 from opwright.runtime.compiler.scalars import Unfusable
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import name_of, widened
@@ -169,12 +170,8 @@ class _Context:
             except Unfusable as reason:
                 self.call(step, str(reason))
         results = [self.result(value) for value in program.results]
-        return Lowered(
-            schedule(stores.steps, stores.after, results),
-            inputs,
-            self.constants,
-            results,
-        )
+        order = hoisted(schedule(stores.steps, stores.after, results), results)
+        return Lowered(order, inputs, self.constants, results)
 
     def array(self, value: Value) -> Buffer:
         held = self.values[value]

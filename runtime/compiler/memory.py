@@ -23,7 +23,7 @@ from opwright.runtime.core.dtypes import DType
 SMALLEST: Final = 2**15  # bytes; the system's allocator is as quick below this
 MOST_BYTES: Final = 2**28  # in the blocks that are remembered, in use or not
 MOST_BLOCKS: Final = 64  # of one size
-_ALIGNMENT: Final = 64
+ALIGNMENT: Final = 64
 
 _blocks: dict[int, list[tuple[Array, int]]] = {}  # by size, with an aligned offset
 _ages: deque[int] = deque()  # the size of each block, oldest first
@@ -58,8 +58,8 @@ def allocator(shape: tuple[int, ...], dtype: DType) -> Callable[[], Array]:
 
 
 def _new_block(size: int) -> tuple[Array, int]:
-    block = np.empty(size + _ALIGNMENT, "uint8")
-    entry = block, -block.__array_interface__["data"][0] % _ALIGNMENT
+    block = np.empty(size + ALIGNMENT, "uint8")
+    entry = block, -block.__array_interface__["data"][0] % ALIGNMENT
     if _lock.acquire(blocking=False):  # after a fork, it may never be released
         try:
             _blocks.setdefault(size, []).append(entry)
@@ -71,6 +71,13 @@ def _new_block(size: int) -> tuple[Array, int]:
         finally:
             _lock.release()
     return entry
+
+
+def release() -> None:
+    """Give back to the system every block that is not in use, now or when it is freed."""
+    with _lock:
+        _blocks.clear()
+        _ages.clear()
 
 
 def _forget(size: int) -> None:

@@ -9,13 +9,16 @@ from __future__ import annotations
 
 import threading
 from contextvars import ContextVar, Token
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from opwright.runtime.core.op import NO_SHORTCUTS, Op, Values
 from opwright.runtime.core.sizes import Size
 from opwright.runtime.core.tracing import Trace
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
 
 _current: ContextVar[Graph | None] = ContextVar("capturing", default=None)
 capturing = _current.get
@@ -31,6 +34,9 @@ class Graph(Trace):
     def call(self, op: Op, key: Any, inputs: Values, attrs: Values) -> Any:
         """What the wrapper of `op` returns. Calls with equal keys infer alike."""
         raise NotImplementedError
+
+    def observe(self, tensor: Tensor) -> None:
+        """Called when Python reads a concrete tensor, and so builds its value in."""
 
 
 class captured_by:

@@ -160,6 +160,8 @@ class TensorBase:
         tensor = fresh(self)
         while tensor._key is None:
             tensor = fresh(tensor._data.trace.value_of(tensor))
+        if graph := capturing():
+            graph.observe(tensor)
         return tensor
 
     def numpy(self) -> np.ndarray[Any, Any]:

@@ -120,6 +120,7 @@ def _capture(
             updates,
             graph.outside.closure,
             getattr(function, "__name__", "program"),
+            list(graph.outside.observed.values()),
         )
     finally:
         graph.release()

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import ref
 
+from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.errors import TraceError
 from opwright.runtime.core.storage import alias, storage_of, tick, wrap
 from opwright.runtime.core.tracing import Trace
@@ -33,7 +34,8 @@ class Closed(NamedTuple):
         if not storage.foreign or self.tensor._key is None:
             return False
         # Other code can write to this memory unseen.
-        return self.tensor.numpy().tobytes() != self.snapshot.numpy().tobytes()
+        with captured_by(None):
+            return self.tensor.numpy().tobytes() != self.snapshot.numpy().tobytes()
 
     @property
     def requires_grad(self) -> bool:
@@ -54,6 +56,7 @@ class Outside:
     def __init__(self, copies: bool) -> None:
         self.constants: dict[Value, Tensor] = {}
         self.closure: dict[Value, Closed] = {}
+        self.observed: dict[int, Closed] = {}  # by the id of the tensor
         self._copies = copies  # false where the program will never run
         self._seen: dict[int, tuple[Tensor, Value]] = {}
         self._loans: list[_Loan] = []
@@ -76,6 +79,11 @@ class Outside:
         if not storage_of(tensor).literal:
             self.closure[value] = Closed(tensor, snapshot, tick())
         return value
+
+    def observe(self, tensor: Tensor) -> None:
+        if self._copies and id(tensor) not in self.observed:
+            snapshot = wrap(tensor._data.copy(), tensor._meta)
+            self.observed[id(tensor)] = Closed(tensor, snapshot, tick())
 
     def lend(self, tensor: Tensor, source: Source | None) -> None:
         """Note that `tensor` becomes lazy. That is fine if the function made it."""
@@ -105,6 +113,11 @@ class Outside:
         self.closure = {
             value: closed
             for value, closed in self.closure.items()
+            if id(closed.tensor._storage) not in lent
+        }
+        self.observed = {
+            key: closed
+            for key, closed in self.observed.items()
             if id(closed.tensor._storage) not in lent
         }
         if not self._copies:

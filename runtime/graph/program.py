@@ -48,6 +48,7 @@ class Program:
     updates: dict[Value, Update] = field(default_factory=dict)  # by input
     closure: dict[Value, Closed] = field(default_factory=dict)  # by constant
     name: str = "program"
+    observed: list[Closed] = field(default_factory=list)  # Python read their values
 
     def __call__(self, *arguments: Any) -> Any:
         inputs, sizes = calling.take_arguments(self, arguments)
@@ -139,7 +140,7 @@ class Program:
 
     def __getstate__(self) -> dict[str, Any]:
         state = {each.name: getattr(self, each.name) for each in fields(self)}
-        return state | {"closure": {}}
+        return state | {"closure": {}, "observed": []}
 
     def __repr__(self) -> str:
         return printing.as_text(self)

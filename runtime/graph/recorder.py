@@ -205,6 +205,9 @@ class Recorder(Graph):
             "it before the capture"
         )
 
+    def observe(self, tensor: Tensor) -> None:
+        self.outside.observe(tensor)
+
     def check_open(self) -> None:
         if not self.is_open:
             raise TraceError(

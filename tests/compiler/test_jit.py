@@ -15,7 +15,7 @@ from compiling import same_bits
 
 import opwright as ow
 from opwright.runtime.compiler import jit as jit_module
-from opwright.runtime.compiler import targets
+from opwright.runtime.compiler import memory, targets
 from opwright.runtime.compiler.cpu import backend
 
 rng = np.random.default_rng(0)
@@ -179,6 +179,16 @@ def test_updates_that_read_other_positions_and_each_other():
     same_bits(x, y)
 
 
+def test_an_index_out_of_range_leaves_the_arguments_alone():
+    def step(x, table, at):
+        x.add_(table[at])
+
+    x = ow.tensor(np.zeros(3))
+    with pytest.raises(ow.IndexingError):
+        ow.jit(step)(x, np.ones(2), np.array([0, 1, 2]))
+    assert x.tolist() == [0, 0, 0]
+
+
 def test_a_write_by_a_compiled_function_is_seen_by_autodiff():
     x, w = normal(3), normal(3, requires_grad=True)
     loss = (x * w).sum()
@@ -320,6 +330,28 @@ def test_sizes_that_depend_on_data():
     assert ow.jit(lambda x: x[x > 1].shape[0])(np.array([3, 1, 3])) == 2
     with pytest.raises(ow.ShapeError):
         ow.jit(lambda x: x[x > 1] + x[x > 0])(np.array([3, 1, 3]))
+
+
+def test_a_size_that_constants_decide_is_no_obstacle():
+    f = ow.jit(lambda x: x * ow.arange(0, 3, 1) + 1)
+    assert f(np.ones(3)).tolist() == [1, 2, 3] and "1 fused, 0 left out" in f.explain()
+
+
+def test_temporaries_share_memory():
+    def chain(x, w):
+        for _ in range(6):
+            x = ow.tanh(x @ w)
+        return x
+
+    f, x, w = ow.jit(chain), normal(4000, 30), normal(30, 30)
+    close([f(x, w)], [chain(x, w)])
+    memory.release()
+    tracemalloc.start()
+    try:
+        f(x, w)
+        assert tracemalloc.get_traced_memory()[1] < 3.1 * x.numpy().nbytes
+    finally:
+        tracemalloc.stop()
 
 
 def test_explain_says_what_was_left_out_and_why():

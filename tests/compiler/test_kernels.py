@@ -78,8 +78,8 @@ def test_layouts(layout, shape):
 
 @pytest.mark.parametrize("dtype", ["float64", "int8", "bool"])
 def test_transposed_operands_of_other_widths(dtype):
-    x = rng.integers(0, 2, (3, 33, 515)).astype(dtype)
-    y = rng.integers(0, 2, (3, 515, 33)).astype(dtype)
+    x = rng.integers(0, 2, (3, 33, 1030)).astype(dtype)
+    y = rng.integers(0, 2, (3, 1030, 33)).astype(dtype)
     got = ow.jit(lambda x, y: x * y.mT)(x, y)
     np.testing.assert_array_equal(got.numpy(), x * y.mT, strict=True)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from opwright.runtime.compiler.cpu.assembler import Assembler, Typed
-from opwright.runtime.compiler.cpu.transfers import prefetch, stored_type
+from opwright.runtime.compiler.cpu.transfers import stored_type
 from opwright.runtime.compiler.cpu.vectors import Vectors
 from opwright.runtime.compiler.loops import TURNED_TILE
 
@@ -55,7 +55,6 @@ class Band:
                 lines.append(
                     Typed(kind, out.emit(f"load {kind}, ptr {pointer}, align 1"))
                 )
-                prefetch(out, self._moved(pointer, str(2 * side)))
                 pointer = self._moved(pointer, stride)
             target = self._moved(self.memory, left)
             for at, line in enumerate(_transposed(vectors, lines)):
