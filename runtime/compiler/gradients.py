@@ -18,6 +18,7 @@ from opwright.runtime.compiler.flat import (
     keep,
 )
 from opwright.runtime.compiler.lowering import decomposed, fuses
+from opwright.runtime.compiler.targets import Chosen
 from opwright.runtime.core import tape
 from opwright.runtime.core.errors import GradientError
 from opwright.runtime.core.inference import DtypeRule, ShapeRule
@@ -58,7 +59,7 @@ class _Backward(NamedTuple):
 class Differentiable:
     """For a program that draws nothing, so that it can be computed again."""
 
-    def __init__(self, program: Program, target: str | None) -> None:
+    def __init__(self, program: Program, target: Chosen) -> None:
         self.program, self.target = program, target
         lowered = decomposed(program)
         shared = owners(lowered)
