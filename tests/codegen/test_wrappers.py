@@ -308,3 +308,14 @@ def test_a_builtin_is_not_hidden_by_a_later_step(tmp_path):
     """
     low, high = build(tmp_path, spec).spread(ow.tensor(3))
     assert (low.item(), high.item()) == (6, 7)
+
+
+def test_a_gradient_that_is_a_saved_tensor_is_copied(tmp_path):
+    spec = """
+    - {op: f, args: "(Tensor x, Tensor y)", output: Tensor, formula: x * y}
+    - {backward_op: f_grad, forward: f, formula: {x_grad: y}}
+    """
+    x, y = leaf(1.0), ow.tensor(2.0, "float64")
+    build(tmp_path, spec).f(x + 0, y).backward()
+    x.grad.add_(1)
+    assert (x.grad.item(), y.item()) == (3, 2)
