@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, cast
 
 from opwright.runtime.core.capturing import capturing
@@ -12,7 +13,7 @@ from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.trees import flatten_tree
 from opwright.runtime.core.views import fresh
-from opwright.runtime.graph.nodes import Value
+from opwright.runtime.graph.nodes import ProgramError, Value
 from opwright.runtime.graph.program import Program
 from opwright.runtime.graph.recorder import Recorder
 from opwright.runtime.importers.known import Evaluator, Known
@@ -63,6 +64,16 @@ class Builder(Recorder):
             self._evaluate = Evaluator(self)
         return program.optimize()
 
+    @contextmanager
+    def waiting_for_sizes(self) -> Iterator[None]:
+        """Leave to the call a block that cannot do with names for the inputs' sizes."""
+        try:
+            yield
+        except TraceError:
+            if any(value.meta.symbolic for value in self._names):
+                raise NeedsCall(set()) from None
+            raise
+
     def known(self, tensor: Tensor) -> Known:
         return self._evaluate(self.value(fresh(tensor)))
 
@@ -78,7 +89,7 @@ class Builder(Recorder):
         if known.needs is not None:
             raise NeedsCall({self._names[value] for value in known.needs})
         if known.array is None or kind_of(tensor.dtype) != "int":
-            raise TraceError(
+            raise ProgramError(
                 f"it needs the values of a {tensor._meta} that depends on data"
             )
         flat, unit = std.reshape(tensor, [-1]), std.full([], False, "bool")

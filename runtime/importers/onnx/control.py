@@ -10,9 +10,9 @@ import numpy as np
 from onnx import GraphProto
 
 from opwright.runtime.core.creation import asarray
-from opwright.runtime.core.errors import TraceError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.sizes import names_in, require
+from opwright.runtime.graph.nodes import ProgramError
 from opwright.runtime.importers.building import NeedsCall, builder
 
 
@@ -34,7 +34,7 @@ def run(
             return runner(inputs, **values)
     except _Stopped:
         return None
-    except (NeedsCall, TraceError):
+    except (NeedsCall, ProgramError):
         _check(values)
         raise
     _check(values)
@@ -56,7 +56,7 @@ def _called(body: Body, inputs: list[Any]) -> list[Any]:
 
 def _fixed(number: Any, what: str) -> Any:
     if any(name[0] == "?" for name in names_in(number)):
-        raise TraceError(f"{what} that depends on data is not supported")
+        raise ProgramError(f"{what} that depends on data is not supported")
     if names_in(number):
         raise NeedsCall(set())
     return number
@@ -64,7 +64,7 @@ def _fixed(number: Any, what: str) -> Any:
 
 def _holds(condition: Any) -> bool:
     if builder().known(condition).needs is None:
-        raise TraceError("a condition that depends on data is not supported")
+        raise ProgramError("a condition that depends on data is not supported")
     [value] = builder().numbers(condition)
     return bool(value)
 

@@ -91,7 +91,10 @@ class Walk:
                 self.builder.source = Source(f"{op} {node.name!r}, node", at)
             results: list[Any] | None = None
             try:
-                with self.refusals.collecting(op, place):
+                with (
+                    self.refusals.collecting(op, place),
+                    self.builder.waiting_for_sizes(),
+                ):
                     results = self._node(node, scope, op, place)
             except NeedsCall as needs:
                 self.needed |= needs.inputs

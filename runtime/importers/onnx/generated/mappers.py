@@ -3,6 +3,8 @@
 
 from __future__ import annotations
 
+import math
+
 from opwright.generated import ops as _opwright
 from opwright.runtime import support as _rt
 from opwright.runtime.core.sizes import require as _require
@@ -17,11 +19,667 @@ from opwright.runtime.importers.onnx.rules.numbers import (
 from opwright.runtime.importers.onnx.rules.numbers import power as _rules_power
 from opwright.runtime.importers.onnx.rules.numbers import quantized as _rules_quantized
 from opwright.runtime.importers.onnx.rules.numbers import quotient as _rules_quotient
+from opwright.runtime.importers.onnx.rules.numbers import scaled as _rules_scaled
 from opwright.runtime.importers.onnx.rules.numbers import spread as _rules_spread
 from opwright.runtime.importers.onnx.rules.numbers import (
     truncated_remainder as _rules_truncated_remainder,
 )
+from opwright.runtime.importers.onnx.rules.numbers import wide as _rules_wide
+from opwright.runtime.importers.onnx.rules.recurrent import (
+    gated_cell as _rules_gated_cell,
+)
+from opwright.runtime.importers.onnx.rules.recurrent import (
+    memory_cell as _rules_memory_cell,
+)
+from opwright.runtime.importers.onnx.rules.recurrent import (
+    plain_cell as _rules_plain_cell,
+)
+from opwright.runtime.importers.onnx.rules.recurrent import (
+    recurrent as _rules_recurrent,
+)
+from opwright.runtime.importers.onnx.rules.resizing import resampled as _rules_resampled
+from opwright.runtime.importers.onnx.rules.resizing import stretches as _rules_stretches
+from opwright.runtime.importers.onnx.rules.signals import spectrum as _rules_spectrum
+from opwright.runtime.importers.onnx.rules.sliding import covered as _rules_covered
+from opwright.runtime.importers.onnx.rules.sliding import (
+    flat_positions as _rules_flat_positions,
+)
+from opwright.runtime.importers.onnx.rules.sliding import (
+    integer_convolution as _rules_integer_convolution,
+)
+from opwright.runtime.importers.onnx.rules.sliding import (
+    plus_channels as _rules_plus_channels,
+)
+from opwright.runtime.importers.onnx.rules.sliding import (
+    pooled_maxima as _rules_pooled_maxima,
+)
+from opwright.runtime.importers.onnx.rules.sliding import (
+    pooled_means as _rules_pooled_means,
+)
+from opwright.runtime.importers.onnx.rules.sliding import (
+    pooled_sums as _rules_pooled_sums,
+)
+from opwright.runtime.importers.onnx.rules.sliding import (
+    rounded_up as _rules_rounded_up,
+)
+from opwright.runtime.importers.onnx.rules.sliding import sliding as _rules_sliding
+from opwright.runtime.importers.onnx.rules.sliding import (
+    transposed_convolution as _rules_transposed_convolution,
+)
+from opwright.runtime.importers.onnx.rules.sliding import window_of as _rules_window_of
+from opwright.runtime.importers.onnx.rules.structure import (
+    are_shaped as _rules_are_shaped,
+)
+from opwright.runtime.importers.onnx.rules.structure import (
+    as_matrix as _rules_as_matrix,
+)
+from opwright.runtime.importers.onnx.rules.structure import (
+    both_ways as _rules_both_ways,
+)
+from opwright.runtime.importers.onnx.rules.structure import counting as _rules_counting
+from opwright.runtime.importers.onnx.rules.structure import filled as _rules_filled
+from opwright.runtime.importers.onnx.rules.structure import hardest as _rules_hardest
+from opwright.runtime.importers.onnx.rules.structure import over as _rules_over
+from opwright.runtime.importers.onnx.rules.structure import padded as _rules_padded
+from opwright.runtime.importers.onnx.rules.structure import parts_of as _rules_parts_of
+from opwright.runtime.importers.onnx.rules.structure import (
+    positions as _rules_positions,
+)
+from opwright.runtime.importers.onnx.rules.structure import (
+    reduction_named as _rules_reduction_named,
+)
+from opwright.runtime.importers.onnx.rules.structure import reshaped as _rules_reshaped
+from opwright.runtime.importers.onnx.rules.structure import (
+    reversed_in_time as _rules_reversed_in_time,
+)
+from opwright.runtime.importers.onnx.rules.structure import slices as _rules_slices
+from opwright.runtime.importers.onnx.rules.structure import squeezed as _rules_squeezed
+from opwright.runtime.rules.gathering import addressed as _rules_addressed
+from opwright.runtime.rules.normalization import moments as _rules_moments
+from opwright.runtime.rules.scattering import reduced_at as _rules_reduced_at
 from opwright.runtime.support import Value
+
+
+def Gemm_formula(
+    a: Value,
+    b: Value,
+    c: Value,
+    alpha: Value,
+    beta: Value,
+    transa: Value,
+    transb: Value,
+) -> Value:
+    _require(a.ndim == b.ndim, "it is supported only where a.ndim == b.ndim")
+    _require(b.ndim == 2, "it is supported only where b.ndim == 2")
+    product = _rules_scaled(_opwright.matmul(a, b, bool(transa), bool(transb)), alpha)
+    return (
+        product
+        if c is None or beta == 0
+        else product + _opwright.expand(_rules_scaled(c, beta), product.shape)
+    )
+
+
+def Einsum_formula(x: Value, equation: Value) -> Value:
+    return _opwright.einsum(x, equation)[0]
+
+
+def Conv_formula(
+    x: Value,
+    w: Value,
+    bias: Value,
+    kernel_shape: Value,
+    strides: Value,
+    pads: Value,
+    auto_pad: Value,
+    dilations: Value,
+    group: Value,
+) -> Value:
+    sliding = _rules_sliding(
+        x.shape,
+        _rules_window_of(w.shape, kernel_shape),
+        strides,
+        pads,
+        auto_pad,
+        dilations,
+    )
+    return _rules_plus_channels(_opwright.convolution(x, w, *sliding[1:], group), bias)
+
+
+def ConvTranspose_formula(
+    x: Value,
+    w: Value,
+    bias: Value,
+    kernel_shape: Value,
+    strides: Value,
+    pads: Value,
+    auto_pad: Value,
+    dilations: Value,
+    group: Value,
+    output_padding: Value,
+    output_shape: Value,
+) -> Value:
+    given = _rules_sliding(
+        x.shape,
+        _rules_window_of(w.shape, kernel_shape),
+        strides,
+        pads,
+        "NOTSET",
+        dilations,
+    )
+    return _rules_plus_channels(
+        _rules_transposed_convolution(
+            x, w, given, group, auto_pad, output_padding, output_shape
+        ),
+        bias,
+    )
+
+
+def ConvInteger_formula(
+    x: Value,
+    w: Value,
+    x_zero: Value,
+    w_zero: Value,
+    kernel_shape: Value,
+    strides: Value,
+    pads: Value,
+    auto_pad: Value,
+    dilations: Value,
+    group: Value,
+) -> Value:
+    sliding = _rules_sliding(
+        x.shape,
+        _rules_window_of(w.shape, kernel_shape),
+        strides,
+        pads,
+        auto_pad,
+        dilations,
+    )
+    return _rules_integer_convolution(x, w, x_zero, w_zero, sliding, group)
+
+
+def QLinearConv_formula(
+    x: Value,
+    x_step: Value,
+    x_zero: Value,
+    w: Value,
+    w_step: Value,
+    w_zero: Value,
+    step: Value,
+    zero: Value,
+    bias: Value,
+    kernel_shape: Value,
+    strides: Value,
+    pads: Value,
+    auto_pad: Value,
+    dilations: Value,
+    group: Value,
+) -> Value:
+    sliding = _rules_sliding(
+        x.shape,
+        _rules_window_of(w.shape, kernel_shape),
+        strides,
+        pads,
+        auto_pad,
+        dilations,
+    )
+    total = _rules_plus_channels(
+        _rules_integer_convolution(x, w, x_zero, w_zero, sliding, group), bias
+    )
+    return _rules_quantized(
+        _opwright.cast(total, _rt.as_dtype("float64"))
+        * _rules_spread(x_step * w_step / step, total, 1, 0),
+        zero,
+    )
+
+
+def Col2Im_formula(
+    x: Value,
+    image_shape: Value,
+    block_shape: Value,
+    strides: Value,
+    pads: Value,
+    dilations: Value,
+) -> Value:
+    _require(x.ndim == 3, "it is supported only where x.ndim == 3")
+    taps = math.prod(block_shape)
+    sliding = _rules_sliding(
+        (1, 1, *image_shape), block_shape, strides, pads, "NOTSET", dilations
+    )
+    return _opwright.add_windows(
+        _opwright.reshape(x, [x.shape[0], x.shape[1] // taps, taps, x.shape[2]]),
+        image_shape,
+        *sliding
+    )
+
+
+def MaxPool_formula(
+    x: Value,
+    kernel_shape: Value,
+    strides: Value,
+    pads: Value,
+    auto_pad: Value,
+    dilations: Value,
+    ceil_mode: Value,
+    storage_order: Value,
+    output_count: Value,
+) -> Value:
+    sliding = _rules_rounded_up(
+        _rules_sliding(x.shape, kernel_shape, strides, pads, auto_pad, dilations),
+        ceil_mode and auto_pad == "NOTSET",
+    )
+    out, places = _rules_pooled_maxima(x, sliding, output_count > 1)
+    indices: Value = (
+        None
+        if places is None
+        else _rules_flat_positions(places, x.shape, storage_order)
+    )
+    return out, indices
+
+
+def AveragePool_formula(
+    x: Value,
+    kernel_shape: Value,
+    strides: Value,
+    pads: Value,
+    auto_pad: Value,
+    dilations: Value,
+    ceil_mode: Value,
+    count_include_pad: Value,
+) -> Value:
+    sliding = _rules_sliding(x.shape, kernel_shape, strides, pads, auto_pad, dilations)
+    return _rules_pooled_means(
+        _rules_wide(x), sliding, ceil_mode and auto_pad == "NOTSET", count_include_pad
+    )
+
+
+def LpPool_formula(
+    x: Value,
+    kernel_shape: Value,
+    strides: Value,
+    pads: Value,
+    auto_pad: Value,
+    dilations: Value,
+    ceil_mode: Value,
+    p: Value,
+) -> Value:
+    _require(p > 0, "it is supported only where p > 0")
+    sliding = _rules_rounded_up(
+        _rules_sliding(x.shape, kernel_shape, strides, pads, auto_pad, dilations),
+        ceil_mode and auto_pad == "NOTSET",
+    )
+    return _rules_pooled_sums(_opwright.abs(_rules_wide(x)) ** p, sliding) ** (1 / p)
+
+
+def GlobalAveragePool_formula(x: Value) -> Value:
+    return _rules_over("mean", x, range(2, x.ndim), True, True)
+
+
+def GlobalMaxPool_formula(x: Value) -> Value:
+    return _rules_over("max", x, range(2, x.ndim), True, True)
+
+
+def GlobalLpPool_formula(x: Value, p: Value) -> Value:
+    _require(p > 0, "it is supported only where p > 0")
+    return _rules_over(
+        "sum", _opwright.abs(_rules_wide(x)) ** p, range(2, x.ndim), True, True
+    ) ** (1 / p)
+
+
+def MaxUnpool_formula(
+    x: Value,
+    places: Value,
+    output_shape: Value,
+    kernel_shape: Value,
+    strides: Value,
+    pads: Value,
+) -> Value:
+    sliding: Value = _rules_sliding(
+        x.shape, kernel_shape, strides, pads, "NOTSET", None
+    )
+    shape = output_shape or (*x.shape[:2], *_rules_covered(x.shape[2:], sliding))
+    return _opwright.reshape(
+        _opwright.index_set(_opwright.zeros([math.prod(shape)], x.dtype), [places], x),
+        shape,
+    )
+
+
+def Softmax_formula(x: Value, axis: Value) -> Value:
+    _require(-x.ndim <= axis, "it is supported only where -x.ndim <= axis")
+    _require(axis < x.ndim, "it is supported only where axis < x.ndim")
+    return _opwright.softmax(x, axis)
+
+
+def LogSoftmax_formula(x: Value, axis: Value) -> Value:
+    _require(-x.ndim <= axis, "it is supported only where -x.ndim <= axis")
+    _require(axis < x.ndim, "it is supported only where axis < x.ndim")
+    return _opwright.log_softmax(x, axis)
+
+
+def Hardmax_formula(x: Value, axis: Value) -> Value:
+    _require(-x.ndim <= axis, "it is supported only where -x.ndim <= axis")
+    _require(axis < x.ndim, "it is supported only where axis < x.ndim")
+    return _rules_hardest(x, axis)
+
+
+def Softmax_before_13_formula(x: Value, axis: Value) -> Value:
+    _require(-x.ndim <= axis, "it is supported only where -x.ndim <= axis")
+    _require(axis < x.ndim, "it is supported only where axis < x.ndim")
+    return (
+        _opwright.softmax(x)
+        if axis in (-1, x.ndim - 1)
+        else _opwright.reshape(_opwright.softmax(_rules_as_matrix(x, axis)), x.shape)
+    )
+
+
+def LogSoftmax_before_13_formula(x: Value, axis: Value) -> Value:
+    _require(-x.ndim <= axis, "it is supported only where -x.ndim <= axis")
+    _require(axis < x.ndim, "it is supported only where axis < x.ndim")
+    return _opwright.reshape(_opwright.log_softmax(_rules_as_matrix(x, axis)), x.shape)
+
+
+def Hardmax_before_13_formula(x: Value, axis: Value) -> Value:
+    _require(-x.ndim <= axis, "it is supported only where -x.ndim <= axis")
+    _require(axis < x.ndim, "it is supported only where axis < x.ndim")
+    return _opwright.reshape(_rules_hardest(_rules_as_matrix(x, axis), 1), x.shape)
+
+
+def BatchNormalization_formula(
+    x: Value,
+    gain: Value,
+    bias: Value,
+    old_mean: Value,
+    old_variance: Value,
+    epsilon: Value,
+    momentum: Value,
+    training_mode: Value,
+    output_count: Value,
+) -> Value:
+    _require(
+        training_mode or output_count == 1,
+        "it is supported only where training_mode or output_count == 1",
+    )
+    shape = (gain.size, *[1] * (x.ndim - 2))
+    wide = _rules_wide(x)
+    centred, centre, spread = (
+        _rules_moments(wide, [0, *range(2, x.ndim)])
+        if training_mode
+        else (wide - _opwright.reshape(old_mean, shape), old_mean, old_variance)
+    )
+    out = centred * (
+        _opwright.reshape(gain, shape)
+        * _opwright.rsqrt(_rules_wide(_opwright.reshape(spread, shape)) + epsilon)
+    ) + _opwright.reshape(bias, shape)
+    new_mean = old_mean * momentum + _opwright.reshape(centre, [-1]) * (1 - momentum)
+    new_variance = old_variance * momentum + _opwright.reshape(spread, [-1]) * (
+        1 - momentum
+    )
+    return out, new_mean, new_variance
+
+
+def LayerNormalization_formula(
+    x: Value,
+    gain: Value,
+    bias: Value,
+    axis: Value,
+    epsilon: Value,
+) -> Value:
+    _require(-x.ndim <= axis, "it is supported only where -x.ndim <= axis")
+    _require(axis < x.ndim, "it is supported only where axis < x.ndim")
+    fits = _rules_are_shaped(x.shape[axis:], gain, bias)
+    out: Value = (
+        _opwright.layer_norm(x, gain, bias, epsilon, axis)
+        if fits
+        else _opwright.layer_norm(x, None, None, epsilon, axis) * gain
+        + (0 if bias is None else bias)
+    )
+    centre, spread = _rules_moments(
+        _opwright.cast(x, _rt.as_dtype("float32")), list(range(axis % x.ndim, x.ndim))
+    )[1:]
+    factor = _opwright.rsqrt(spread + epsilon)
+    return out, centre, factor
+
+
+def InstanceNormalization_formula(
+    x: Value,
+    gain: Value,
+    bias: Value,
+    epsilon: Value,
+) -> Value:
+    return _opwright.instance_norm(x, gain, bias, epsilon)
+
+
+def LpNormalization_formula(x: Value, axis: Value, p: Value) -> Value:
+    _require(p in (1, 2), "it is supported only where p in (1, 2)")
+    total = _opwright.sum(_opwright.abs(_rules_wide(x)) ** p, axis, keepdim=True)
+    return x / _opwright.where(total == 0, 1, total) ** (1 / p)
+
+
+def LRN_formula(x: Value, size: Value, alpha: Value, beta: Value, bias: Value) -> Value:
+    _require(x.ndim >= 2, "it is supported only where x.ndim >= 2")
+    squares = _opwright.transpose(
+        _opwright.square(_rules_wide(x)), [0, *range(2, x.ndim), 1]
+    )
+    nearby = _opwright.sum(
+        _opwright.windows(squares, [size], [1], [(size - 1) // 2, size // 2]), -2
+    )
+    return (
+        x
+        / (
+            bias
+            + alpha
+            / size
+            * _opwright.transpose(nearby, [0, x.ndim - 1, *range(1, x.ndim - 1)])
+        )
+        ** beta
+    )
+
+
+def Dropout_formula(x: Value, training_mode: Value, seed: Value, ratio: Value) -> Value:
+    _require(
+        not (training_mode and ratio) or (seed is None and ratio < 1),
+        "it is supported only where not (training_mode and ratio) or (seed is None and ratio < 1)",
+    )
+    mask = (
+        _opwright.uniform(x.shape) >= ratio
+        if training_mode and ratio
+        else _opwright.full(x.shape, True, "bool")
+    )
+    out = x * mask / (1 - ratio) if training_mode and ratio else x
+    return out, mask
+
+
+def Resize_formula(
+    x: Value,
+    roi: Value,
+    scales: Value,
+    sizes: Value,
+    axes: Value,
+    mode: Value,
+    nearest_mode: Value,
+    coordinate_transformation_mode: Value,
+    keep_aspect_ratio_policy: Value,
+    cubic_coeff_a: Value,
+    antialias: Value,
+    exclude_outside: Value,
+    extrapolation_value: Value,
+) -> Value:
+    stretches: Value = _rules_stretches(
+        x.shape,
+        axes,
+        scales,
+        sizes,
+        keep_aspect_ratio_policy,
+        roi if coordinate_transformation_mode == "tf_crop_and_resize" else None,
+    )
+    return _rules_resampled(
+        x,
+        stretches,
+        coordinate_transformation_mode,
+        nearest_mode if mode == "nearest" else mode,
+        cubic_coeff_a,
+        antialias,
+        exclude_outside,
+        extrapolation_value,
+    )
+
+
+def Upsample_formula(x: Value, scales: Value, mode: Value) -> Value:
+    return _rules_resampled(
+        x,
+        _rules_stretches(x.shape, None, scales),
+        "asymmetric",
+        "outward" if mode == "nearest" else mode,
+    )
+
+
+def Resize_before_11_formula(x: Value, scales: Value, mode: Value) -> Value:
+    return _rules_resampled(
+        x,
+        _rules_stretches(x.shape, None, scales),
+        "asymmetric",
+        "outward" if mode == "nearest" else mode,
+    )
+
+
+def GridSample_formula(
+    x: Value,
+    grid: Value,
+    mode: Value,
+    padding_mode: Value,
+    align_corners: Value,
+) -> Value:
+    return _opwright.grid_sample(
+        x,
+        grid,
+        "nearest" if mode == "nearest" else "bilinear",
+        padding_mode,
+        bool(align_corners),
+    )
+
+
+def DFT_formula(
+    x: Value,
+    dft_length: Value,
+    inverse: Value,
+    onesided: Value,
+    axis: Value,
+) -> Value:
+    _require(-x.ndim <= axis, "it is supported only where -x.ndim <= axis")
+    _require(axis < x.ndim - 1, "it is supported only where axis < x.ndim - 1")
+    _require(axis != -1, "it is supported only where axis != -1")
+    return _rules_spectrum(x, axis % x.ndim, dft_length, inverse, onesided)
+
+
+def STFT_formula(
+    x: Value,
+    window: Value,
+    frame_step: Value,
+    frame_length: Value,
+    onesided: Value,
+) -> Value:
+    _require(x.ndim == 3, "it is supported only where x.ndim == 3")
+    length: Value = frame_length or (x.shape[1] if window is None else window.shape[0])
+    frames = _opwright.transpose(
+        _opwright.windows(_opwright.transpose(x, [0, 2, 1]), [length], [frame_step]),
+        [0, 3, 2, 1],
+    )
+    return _rules_spectrum(
+        frames if window is None else frames * _opwright.reshape(window, [length, 1]),
+        2,
+        None,
+        False,
+        onesided,
+    )
+
+
+def RNN_formula(
+    x: Value,
+    w: Value,
+    r: Value,
+    bias: Value,
+    lengths: Value,
+    h: Value,
+    direction: Value,
+    activations: Value,
+    clip: Value,
+    hidden_size: Value,
+    layout: Value,
+) -> Value:
+    return _rules_recurrent(
+        _rules_plain_cell,
+        x,
+        w,
+        r,
+        bias,
+        lengths,
+        [h],
+        direction,
+        activations or ["Tanh"],
+        clip,
+        hidden_size,
+        layout,
+    )
+
+
+def GRU_formula(
+    x: Value,
+    w: Value,
+    r: Value,
+    bias: Value,
+    lengths: Value,
+    h: Value,
+    direction: Value,
+    activations: Value,
+    clip: Value,
+    hidden_size: Value,
+    layout: Value,
+    linear_before_reset: Value,
+) -> Value:
+    return _rules_recurrent(
+        _rules_gated_cell(linear_before_reset),
+        x,
+        w,
+        r,
+        bias,
+        lengths,
+        [h],
+        direction,
+        activations or ["Sigmoid", "Tanh"],
+        clip,
+        hidden_size,
+        layout,
+    )
+
+
+def LSTM_formula(
+    x: Value,
+    w: Value,
+    r: Value,
+    bias: Value,
+    lengths: Value,
+    h: Value,
+    c: Value,
+    peepholes: Value,
+    direction: Value,
+    activations: Value,
+    clip: Value,
+    hidden_size: Value,
+    layout: Value,
+) -> Value:
+    return _rules_recurrent(
+        _rules_memory_cell(peepholes),
+        x,
+        w,
+        r,
+        bias,
+        lengths,
+        [h, c],
+        direction,
+        activations or ["Sigmoid", "Tanh", "Tanh"],
+        clip,
+        hidden_size,
+        layout,
+    )
 
 
 def Identity_formula(x: Value) -> Value:
@@ -393,7 +1051,835 @@ def QLinearMatMul_formula(
     )
 
 
+def Shape_formula(x: Value, start: Value, end: Value) -> Value:
+    return _opwright.full_int_array(x.shape[start:end], _rt.as_dtype("int64"))
+
+
+def Size_formula(x: Value) -> Value:
+    return _opwright.full([], x.size, _rt.as_dtype("int64"))
+
+
+def ConstantOfShape_formula(value: Value, input: Value) -> Value:
+    return _opwright.zeros(input) if value is None else _rules_filled(input, value)
+
+
+def Range_formula(first: Value, last: Value, step: Value) -> Value:
+    return _rules_counting(first, last, step)
+
+
+def EyeLike_formula(x: Value, dtype: Value, k: Value) -> Value:
+    _require(x.ndim == 2, "it is supported only where x.ndim == 2")
+    return _opwright.cast(
+        _opwright.iota([x.shape[0], 1]) + k == _opwright.iota([x.shape[1]]),
+        dtype or x.dtype,
+    )
+
+
+def OneHot_formula(indices: Value, values: Value, depth: Value, axis: Value) -> Value:
+    count = int(depth) if isinstance(depth, float) else depth
+    index = _opwright.unsqueeze(_opwright.cast(indices, _rt.as_dtype("int64")), axis)
+    classes = _opwright.iota([count, *[1] * (index.ndim - 1 - axis % index.ndim)])
+    return _opwright.where(
+        _opwright.where(index < 0, index + count, index) == classes,
+        values[1],
+        values[0],
+    )
+
+
+def RandomNormal_formula(
+    shape: Value,
+    dtype: Value,
+    mean: Value,
+    scale: Value,
+) -> Value:
+    return _opwright.gaussian(shape, mean, scale, dtype=dtype)
+
+
+def RandomNormalLike_formula(
+    x: Value,
+    dtype: Value,
+    mean: Value,
+    scale: Value,
+) -> Value:
+    return _opwright.gaussian(x.shape, mean, scale, dtype=dtype or x.dtype)
+
+
+def RandomUniform_formula(shape: Value, dtype: Value, low: Value, high: Value) -> Value:
+    return _opwright.uniform(shape, dtype, low, high)
+
+
+def RandomUniformLike_formula(x: Value, dtype: Value, low: Value, high: Value) -> Value:
+    return _opwright.uniform(x.shape, dtype or x.dtype, low, high)
+
+
+def Reshape_formula(x: Value, shape: Value, allowzero: Value) -> Value:
+    return _opwright.reshape(x, _rules_reshaped(x.shape, shape, allowzero))
+
+
+def Flatten_formula(x: Value, axis: Value) -> Value:
+    _require(-x.ndim <= axis, "it is supported only where -x.ndim <= axis")
+    _require(axis <= x.ndim, "it is supported only where axis <= x.ndim")
+    return _rules_as_matrix(x, axis)
+
+
+def Squeeze_formula(x: Value, axes: Value) -> Value:
+    return _opwright.reshape(x, _rules_squeezed(x.shape, axes))
+
+
+def Unsqueeze_formula(x: Value, axes: Value) -> Value:
+    return (
+        _opwright.unsqueeze(x, sorted(_rules_positions(axes, x.ndim + len(axes))))
+        if axes
+        else x
+    )
+
+
+def Expand_formula(x: Value, shape: Value) -> Value:
+    return _opwright.expand(x, _rules_both_ways(x.shape, shape))
+
+
+def Tile_formula(x: Value, repeats: Value) -> Value:
+    _require(
+        len(repeats) == x.ndim, "it is supported only where len(repeats) == x.ndim"
+    )
+    return _opwright.tile(x, repeats)
+
+
+def Transpose_formula(x: Value, perm: Value) -> Value:
+    return _opwright.transpose(x, perm or list(reversed(range(x.ndim))))
+
+
+def DepthToSpace_formula(x: Value, blocksize: Value, mode: Value) -> Value:
+    return _opwright.pixel_shuffle(
+        x if mode == "CRD" else _opwright.channel_shuffle(x, blocksize**2), blocksize
+    )
+
+
+def SpaceToDepth_formula(x: Value, blocksize: Value, mode: Value) -> Value:
+    deep = _opwright.pixel_unshuffle(x, blocksize)
+    return deep if mode == "CRD" else _opwright.channel_shuffle(deep, x.shape[1])
+
+
+def Concat_formula(x: Value, axis: Value) -> Value:
+    return _opwright.concat(x, axis)
+
+
+def Split_formula(
+    x: Value,
+    split: Value,
+    axis: Value,
+    num_outputs: Value,
+    output_count: Value,
+) -> Value:
+    _require(
+        (len(split or ()) or num_outputs or output_count) == output_count,
+        "it is supported only where (len(split or ()) or num_outputs or output_count) == output_count",
+    )
+    return _rules_parts_of(x, split, axis, output_count, num_outputs is not None)
+
+
+def Slice_formula(
+    x: Value,
+    starts: Value,
+    ends: Value,
+    axes: Value,
+    steps: Value,
+) -> Value:
+    return _opwright.strided_slice(
+        x, *_rules_slices(x.shape, starts, ends, axes, steps)
+    )
+
+
+def Pad_before_11_formula(x: Value, pads: Value, mode: Value, value: Value) -> Value:
+    return _rules_padded(x, pads, None, mode, _opwright.full([], value, x.dtype))
+
+
+def Pad_formula(x: Value, value: Value, pads: Value, axes: Value, mode: Value) -> Value:
+    return _rules_padded(x, pads, axes, mode, value)
+
+
+def Trilu_formula(x: Value, k: Value, upper: Value) -> Value:
+    diagonals = _opwright.iota([x.shape[-1]]) - _opwright.iota([x.shape[-2], 1])
+    last: Value = 0 if k is None else _opwright.reshape(k, [])
+    return _opwright.where(diagonals >= last if upper else diagonals <= last, x, False)
+
+
+def ReverseSequence_formula(
+    x: Value,
+    lengths: Value,
+    batch_axis: Value,
+    time_axis: Value,
+) -> Value:
+    _require(
+        (batch_axis, time_axis) in ((0, 1), (1, 0)),
+        "it is supported only where (batch_axis, time_axis) in ((0, 1), (1, 0))",
+    )
+    return _rules_reversed_in_time(x, lengths, time_axis)
+
+
+def Gather_formula(x: Value, index: Value, axis: Value) -> Value:
+    return _opwright.index_select(x, index, axis)
+
+
+def GatherElements_formula(x: Value, index: Value, axis: Value) -> Value:
+    return _opwright.take_along_axis(x, index, axis)
+
+
+def GatherND_formula(x: Value, index: Value, batch_dims: Value) -> Value:
+    _require(0 <= batch_dims, "it is supported only where 0 <= batch_dims")
+    _require(
+        batch_dims < index.ndim, "it is supported only where batch_dims < index.ndim"
+    )
+    batch = [
+        _opwright.iota([index.shape[at], *[1] * (index.ndim - at - 2)])
+        for at in range(batch_dims)
+    ]
+    return _opwright.index_get(
+        x, [*batch, *[_opwright.select(index, -1, at) for at in range(index.shape[-1])]]
+    )
+
+
+def Scatter_formula(x: Value, index: Value, updates: Value, axis: Value) -> Value:
+    return _opwright.put_along_axis(x, index, updates, axis)
+
+
+def ScatterElements_formula(
+    x: Value,
+    index: Value,
+    updates: Value,
+    axis: Value,
+    reduction: Value,
+) -> Value:
+    return _opwright.put_along_axis(
+        x, index, updates, axis, _rules_reduction_named(reduction)
+    )
+
+
+def ScatterND_formula(
+    x: Value,
+    index: Value,
+    updates: Value,
+    reduction: Value,
+) -> Value:
+    return _opwright.reshape(
+        _rules_reduced_at(
+            *_rules_addressed(x, index),
+            updates,
+            _rules_reduction_named(reduction),
+            True
+        ),
+        x.shape,
+    )
+
+
+def TensorScatter_formula(
+    cache: Value,
+    update: Value,
+    first: Value,
+    axis: Value,
+    mode: Value,
+) -> Value:
+    _require(axis % cache.ndim > 0, "it is supported only where axis % cache.ndim > 0")
+    steps = _opwright.iota(
+        [update.shape[axis], *[1] * (cache.ndim - 1 - axis % cache.ndim)]
+    )
+    places: Value = (
+        steps
+        if first is None
+        else steps + _opwright.reshape(first, [-1, *[1] * (cache.ndim - 1)])
+    )
+    index = places % cache.shape[axis] if mode == "circular" else places
+    return _opwright.put_along_axis(
+        cache, _opwright.expand(index, update.shape), update, axis
+    )
+
+
+def NonZero_formula(x: Value) -> Value:
+    return _opwright.transpose(_opwright.nonzero(x), [1, 0])
+
+
+def Compress_formula(x: Value, condition: Value, axis: Value) -> Value:
+    _require(condition.ndim == 1, "it is supported only where condition.ndim == 1")
+    return _opwright.index_select(
+        _opwright.reshape(x, [x.size]) if axis is None else x,
+        _opwright.select(_opwright.nonzero(condition), 1, 0),
+        axis or 0,
+    )
+
+
+def TopK_formula(
+    x: Value,
+    k: Value,
+    axis: Value,
+    sorted: Value,
+    largest: Value,
+) -> Value:
+    return _opwright.topk(x, k, axis, bool(largest))
+
+
+def Unique_formula(x: Value, axis: Value, sorted: Value) -> Value:
+    found, places, which, times = _opwright.unique(x, True, True, True, axis)
+    order = _opwright.iota(places.shape) if sorted else _opwright.sort_order(places)
+    values = _opwright.index_select(found, order, axis or 0)
+    first = _opwright.index_get(places, [order])
+    inverse = _opwright.index_get(_opwright.sort_order(order), [which])
+    counts = _opwright.index_get(times, [order])
+    return values, first, inverse, counts
+
+
+def ArgMax_formula(
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    select_last_index: Value,
+) -> Value:
+    return (
+        x.shape[axis]
+        - 1
+        - _opwright.argmax(_opwright.flip(x, axis), axis, bool(keepdims))
+        if select_last_index
+        else _opwright.argmax(x, axis, bool(keepdims))
+    )
+
+
+def ArgMin_formula(
+    x: Value,
+    axis: Value,
+    keepdims: Value,
+    select_last_index: Value,
+) -> Value:
+    return (
+        x.shape[axis]
+        - 1
+        - _opwright.argmin(_opwright.flip(x, axis), axis, bool(keepdims))
+        if select_last_index
+        else _opwright.argmin(x, axis, bool(keepdims))
+    )
+
+
+def ReduceSum_formula(
+    x: Value,
+    axes: Value,
+    keepdims: Value,
+    noop_with_empty_axes: Value,
+) -> Value:
+    return _rules_over("sum", x, axes, keepdims, noop_with_empty_axes)
+
+
+def ReduceMean_formula(
+    x: Value,
+    axes: Value,
+    keepdims: Value,
+    noop_with_empty_axes: Value,
+) -> Value:
+    return _rules_over("mean", x, axes, keepdims, noop_with_empty_axes)
+
+
+def ReduceProd_formula(
+    x: Value,
+    axes: Value,
+    keepdims: Value,
+    noop_with_empty_axes: Value,
+) -> Value:
+    return _rules_over("product", x, axes, keepdims, noop_with_empty_axes)
+
+
+def ReduceMax_formula(
+    x: Value,
+    axes: Value,
+    keepdims: Value,
+    noop_with_empty_axes: Value,
+) -> Value:
+    return _rules_over("max", x, axes, keepdims, noop_with_empty_axes)
+
+
+def ReduceMin_formula(
+    x: Value,
+    axes: Value,
+    keepdims: Value,
+    noop_with_empty_axes: Value,
+) -> Value:
+    return _rules_over("min", x, axes, keepdims, noop_with_empty_axes)
+
+
+def ReduceL1_formula(
+    x: Value,
+    axes: Value,
+    keepdims: Value,
+    noop_with_empty_axes: Value,
+) -> Value:
+    return _rules_over("sum", _opwright.abs(x), axes, keepdims, noop_with_empty_axes)
+
+
+def ReduceSumSquare_formula(
+    x: Value,
+    axes: Value,
+    keepdims: Value,
+    noop_with_empty_axes: Value,
+) -> Value:
+    return _rules_over(
+        "sum", _opwright.square(_rules_wide(x)), axes, keepdims, noop_with_empty_axes
+    )
+
+
+def ReduceL2_formula(
+    x: Value,
+    axes: Value,
+    keepdims: Value,
+    noop_with_empty_axes: Value,
+) -> Value:
+    return _opwright.sqrt(
+        _rules_over(
+            "sum",
+            _opwright.square(_rules_wide(x, _rt.as_dtype("float64"))),
+            axes,
+            keepdims,
+            noop_with_empty_axes,
+        )
+    )
+
+
+def ReduceLogSum_formula(
+    x: Value,
+    axes: Value,
+    keepdims: Value,
+    noop_with_empty_axes: Value,
+) -> Value:
+    return _opwright.log(
+        _rules_over(
+            "sum",
+            _rules_wide(x, _rt.as_dtype("float64")),
+            axes,
+            keepdims,
+            noop_with_empty_axes,
+        )
+    )
+
+
+def ReduceLogSumExp_formula(
+    x: Value,
+    axes: Value,
+    keepdims: Value,
+    noop_with_empty_axes: Value,
+) -> Value:
+    return _rules_over(
+        "logsumexp",
+        _rules_wide(x, _rt.as_dtype("float64")),
+        axes,
+        keepdims,
+        noop_with_empty_axes,
+    )
+
+
+def CumSum_formula(x: Value, axis: Value, exclusive: Value, reverse: Value) -> Value:
+    return _opwright.cumsum(x, axis, False, bool(exclusive), bool(reverse))
+
+
+def CumProd_formula(x: Value, axis: Value, exclusive: Value, reverse: Value) -> Value:
+    return _opwright.cumprod(x, axis, bool(exclusive), bool(reverse))
+
+
+def LogCumSumExp_formula(x: Value, axis: Value) -> Value:
+    return _opwright.logcumsumexp(x, axis)
+
+
 MAPPERS = {
+    "Gemm": Mapper(
+        Gemm_formula,
+        [
+            Param("a", "Tensor"),
+            Param("b", "Tensor"),
+            Param("c", "Tensor"),
+            Param("alpha", "float"),
+            Param("beta", "float"),
+            Param("transa", "int"),
+            Param("transb", "int"),
+        ],
+    ),
+    "Einsum": Mapper(
+        Einsum_formula,
+        [Param("x", "Tensor[]"), Param("equation", "str")],
+    ),
+    "Conv": Mapper(
+        Conv_formula,
+        [
+            Param("x", "Tensor"),
+            Param("w", "Tensor"),
+            Param("bias", "Tensor"),
+            Param("kernel_shape", "int[]"),
+            Param("strides", "int[]"),
+            Param("pads", "int[]"),
+            Param(
+                "auto_pad",
+                "str",
+                None,
+                ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"),
+            ),
+            Param("dilations", "int[]"),
+            Param("group", "int"),
+        ],
+    ),
+    "ConvTranspose": Mapper(
+        ConvTranspose_formula,
+        [
+            Param("x", "Tensor"),
+            Param("w", "Tensor"),
+            Param("bias", "Tensor"),
+            Param("kernel_shape", "int[]"),
+            Param("strides", "int[]"),
+            Param("pads", "int[]"),
+            Param(
+                "auto_pad",
+                "str",
+                None,
+                ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"),
+            ),
+            Param("dilations", "int[]"),
+            Param("group", "int"),
+            Param("output_padding", "int[]"),
+            Param("output_shape", "int[]"),
+        ],
+    ),
+    "ConvInteger": Mapper(
+        ConvInteger_formula,
+        [
+            Param("x", "Tensor"),
+            Param("w", "Tensor"),
+            Param("x_zero", "Tensor"),
+            Param("w_zero", "Tensor"),
+            Param("kernel_shape", "int[]"),
+            Param("strides", "int[]"),
+            Param("pads", "int[]"),
+            Param(
+                "auto_pad",
+                "str",
+                None,
+                ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"),
+            ),
+            Param("dilations", "int[]"),
+            Param("group", "int"),
+        ],
+    ),
+    "QLinearConv": Mapper(
+        QLinearConv_formula,
+        [
+            Param("x", "Tensor"),
+            Param("x_step", "Tensor"),
+            Param("x_zero", "Tensor"),
+            Param("w", "Tensor"),
+            Param("w_step", "Tensor"),
+            Param("w_zero", "Tensor"),
+            Param("step", "Tensor"),
+            Param("zero", "Tensor"),
+            Param("bias", "Tensor"),
+            Param("kernel_shape", "int[]"),
+            Param("strides", "int[]"),
+            Param("pads", "int[]"),
+            Param(
+                "auto_pad",
+                "str",
+                None,
+                ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"),
+            ),
+            Param("dilations", "int[]"),
+            Param("group", "int"),
+        ],
+    ),
+    "Col2Im": Mapper(
+        Col2Im_formula,
+        [
+            Param("x", "Tensor"),
+            Param("image_shape", "IntArray"),
+            Param("block_shape", "IntArray"),
+            Param("strides", "int[]"),
+            Param("pads", "int[]"),
+            Param("dilations", "int[]"),
+        ],
+    ),
+    "MaxPool": Mapper(
+        MaxPool_formula,
+        [
+            Param("x", "Tensor"),
+            Param("kernel_shape", "int[]"),
+            Param("strides", "int[]"),
+            Param("pads", "int[]"),
+            Param(
+                "auto_pad",
+                "str",
+                None,
+                ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"),
+            ),
+            Param("dilations", "int[]"),
+            Param("ceil_mode", "int"),
+            Param("storage_order", "int"),
+            Param("output_count", "int"),
+        ],
+    ),
+    "AveragePool": Mapper(
+        AveragePool_formula,
+        [
+            Param("x", "Tensor"),
+            Param("kernel_shape", "int[]"),
+            Param("strides", "int[]"),
+            Param("pads", "int[]"),
+            Param(
+                "auto_pad",
+                "str",
+                None,
+                ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"),
+            ),
+            Param("dilations", "int[]"),
+            Param("ceil_mode", "int"),
+            Param("count_include_pad", "int"),
+        ],
+    ),
+    "LpPool": Mapper(
+        LpPool_formula,
+        [
+            Param("x", "Tensor"),
+            Param("kernel_shape", "int[]"),
+            Param("strides", "int[]"),
+            Param("pads", "int[]"),
+            Param(
+                "auto_pad",
+                "str",
+                None,
+                ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"),
+            ),
+            Param("dilations", "int[]"),
+            Param("ceil_mode", "int"),
+            Param("p", "int"),
+        ],
+    ),
+    "GlobalAveragePool": Mapper(GlobalAveragePool_formula, [Param("x", "Tensor")]),
+    "GlobalMaxPool": Mapper(GlobalMaxPool_formula, [Param("x", "Tensor")]),
+    "GlobalLpPool": Mapper(
+        GlobalLpPool_formula,
+        [Param("x", "Tensor"), Param("p", "int")],
+    ),
+    "MaxUnpool": Mapper(
+        MaxUnpool_formula,
+        [
+            Param("x", "Tensor"),
+            Param("places", "Tensor"),
+            Param("output_shape", "IntArray"),
+            Param("kernel_shape", "int[]"),
+            Param("strides", "int[]"),
+            Param("pads", "int[]"),
+        ],
+    ),
+    "Softmax": Mapper(Softmax_formula, [Param("x", "Tensor"), Param("axis", "int")]),
+    "LogSoftmax": Mapper(
+        LogSoftmax_formula,
+        [Param("x", "Tensor"), Param("axis", "int")],
+    ),
+    "Hardmax": Mapper(Hardmax_formula, [Param("x", "Tensor"), Param("axis", "int")]),
+    "Softmax_before_13": Mapper(
+        Softmax_before_13_formula,
+        [Param("x", "Tensor"), Param("axis", "int")],
+    ),
+    "LogSoftmax_before_13": Mapper(
+        LogSoftmax_before_13_formula,
+        [Param("x", "Tensor"), Param("axis", "int")],
+    ),
+    "Hardmax_before_13": Mapper(
+        Hardmax_before_13_formula,
+        [Param("x", "Tensor"), Param("axis", "int")],
+    ),
+    "BatchNormalization": Mapper(
+        BatchNormalization_formula,
+        [
+            Param("x", "Tensor"),
+            Param("gain", "Tensor"),
+            Param("bias", "Tensor"),
+            Param("old_mean", "Tensor"),
+            Param("old_variance", "Tensor"),
+            Param("epsilon", "float"),
+            Param("momentum", "float"),
+            Param("training_mode", "int"),
+            Param("output_count", "int"),
+        ],
+    ),
+    "LayerNormalization": Mapper(
+        LayerNormalization_formula,
+        [
+            Param("x", "Tensor"),
+            Param("gain", "Tensor"),
+            Param("bias", "Tensor"),
+            Param("axis", "int"),
+            Param("epsilon", "float"),
+        ],
+    ),
+    "InstanceNormalization": Mapper(
+        InstanceNormalization_formula,
+        [
+            Param("x", "Tensor"),
+            Param("gain", "Tensor"),
+            Param("bias", "Tensor"),
+            Param("epsilon", "float"),
+        ],
+    ),
+    "LpNormalization": Mapper(
+        LpNormalization_formula,
+        [Param("x", "Tensor"), Param("axis", "int"), Param("p", "int")],
+    ),
+    "LRN": Mapper(
+        LRN_formula,
+        [
+            Param("x", "Tensor"),
+            Param("size", "int"),
+            Param("alpha", "float"),
+            Param("beta", "float"),
+            Param("bias", "float"),
+        ],
+    ),
+    "Dropout": Mapper(
+        Dropout_formula,
+        [
+            Param("x", "Tensor"),
+            Param("training_mode", "bool"),
+            Param("seed", "int"),
+            Param("ratio", "float", 0.5),
+        ],
+    ),
+    "Resize": Mapper(
+        Resize_formula,
+        [
+            Param("x", "Tensor"),
+            Param("roi", "float[]"),
+            Param("scales", "float[]"),
+            Param("sizes", "IntArray"),
+            Param("axes", "int[]"),
+            Param("mode", "str", None, ("nearest", "linear", "cubic")),
+            Param(
+                "nearest_mode",
+                "str",
+                None,
+                ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil"),
+            ),
+            Param(
+                "coordinate_transformation_mode",
+                "str",
+                None,
+                (
+                    "half_pixel",
+                    "half_pixel_symmetric",
+                    "pytorch_half_pixel",
+                    "align_corners",
+                    "asymmetric",
+                    "tf_half_pixel_for_nn",
+                    "tf_crop_and_resize",
+                ),
+            ),
+            Param(
+                "keep_aspect_ratio_policy",
+                "str",
+                None,
+                ("stretch", "not_larger", "not_smaller"),
+            ),
+            Param("cubic_coeff_a", "float"),
+            Param("antialias", "int"),
+            Param("exclude_outside", "int"),
+            Param("extrapolation_value", "float"),
+        ],
+    ),
+    "Upsample": Mapper(
+        Upsample_formula,
+        [
+            Param("x", "Tensor"),
+            Param("scales", "float[]"),
+            Param("mode", "str", None, ("nearest", "linear")),
+        ],
+    ),
+    "Resize_before_11": Mapper(
+        Resize_before_11_formula,
+        [
+            Param("x", "Tensor"),
+            Param("scales", "float[]"),
+            Param("mode", "str", None, ("nearest", "linear")),
+        ],
+    ),
+    "GridSample": Mapper(
+        GridSample_formula,
+        [
+            Param("x", "Tensor"),
+            Param("grid", "Tensor"),
+            Param("mode", "str", None, ("nearest", "linear", "bilinear")),
+            Param("padding_mode", "str", None, ("zeros", "border", "reflection")),
+            Param("align_corners", "int"),
+        ],
+    ),
+    "DFT": Mapper(
+        DFT_formula,
+        [
+            Param("x", "Tensor"),
+            Param("dft_length", "int"),
+            Param("inverse", "int"),
+            Param("onesided", "int"),
+            Param("axis", "int", -2),
+        ],
+    ),
+    "STFT": Mapper(
+        STFT_formula,
+        [
+            Param("x", "Tensor"),
+            Param("window", "Tensor"),
+            Param("frame_step", "int"),
+            Param("frame_length", "int"),
+            Param("onesided", "int"),
+        ],
+    ),
+    "RNN": Mapper(
+        RNN_formula,
+        [
+            Param("x", "Tensor"),
+            Param("w", "Tensor"),
+            Param("r", "Tensor"),
+            Param("bias", "Tensor"),
+            Param("lengths", "Tensor"),
+            Param("h", "Tensor"),
+            Param("direction", "str", None, ("forward", "reverse", "bidirectional")),
+            Param("activations", "str[]"),
+            Param("clip", "float"),
+            Param("hidden_size", "int"),
+            Param("layout", "int"),
+        ],
+    ),
+    "GRU": Mapper(
+        GRU_formula,
+        [
+            Param("x", "Tensor"),
+            Param("w", "Tensor"),
+            Param("r", "Tensor"),
+            Param("bias", "Tensor"),
+            Param("lengths", "Tensor"),
+            Param("h", "Tensor"),
+            Param("direction", "str", None, ("forward", "reverse", "bidirectional")),
+            Param("activations", "str[]"),
+            Param("clip", "float"),
+            Param("hidden_size", "int"),
+            Param("layout", "int"),
+            Param("linear_before_reset", "int"),
+        ],
+    ),
+    "LSTM": Mapper(
+        LSTM_formula,
+        [
+            Param("x", "Tensor"),
+            Param("w", "Tensor"),
+            Param("r", "Tensor"),
+            Param("bias", "Tensor"),
+            Param("lengths", "Tensor"),
+            Param("h", "Tensor"),
+            Param("c", "Tensor"),
+            Param("peepholes", "Tensor"),
+            Param("direction", "str", None, ("forward", "reverse", "bidirectional")),
+            Param("activations", "str[]"),
+            Param("clip", "float"),
+            Param("hidden_size", "int"),
+            Param("layout", "int"),
+        ],
+    ),
     "Identity": Mapper(Identity_formula, [Param("x", "Tensor")]),
     "Abs": Mapper(Abs_formula, [Param("x", "Tensor")]),
     "Acos": Mapper(Acos_formula, [Param("x", "Tensor")]),
@@ -584,5 +2070,367 @@ MAPPERS = {
             Param("step", "Tensor"),
             Param("zero", "Tensor"),
         ],
+    ),
+    "Shape": Mapper(
+        Shape_formula,
+        [Param("x", "Tensor"), Param("start", "int"), Param("end", "int")],
+    ),
+    "Size": Mapper(Size_formula, [Param("x", "Tensor")]),
+    "ConstantOfShape": Mapper(
+        ConstantOfShape_formula,
+        [Param("value", "Tensor"), Param("input", "IntArray")],
+    ),
+    "Range": Mapper(
+        Range_formula,
+        [Param("first", "Tensor"), Param("last", "Tensor"), Param("step", "Tensor")],
+    ),
+    "EyeLike": Mapper(
+        EyeLike_formula,
+        [Param("x", "Tensor"), Param("dtype", "DataType"), Param("k", "int")],
+    ),
+    "OneHot": Mapper(
+        OneHot_formula,
+        [
+            Param("indices", "Tensor"),
+            Param("values", "Tensor"),
+            Param("depth", "Scalar"),
+            Param("axis", "int"),
+        ],
+    ),
+    "RandomNormal": Mapper(
+        RandomNormal_formula,
+        [
+            Param("shape", "int[]"),
+            Param("dtype", "DataType"),
+            Param("mean", "float"),
+            Param("scale", "float"),
+        ],
+    ),
+    "RandomNormalLike": Mapper(
+        RandomNormalLike_formula,
+        [
+            Param("x", "Tensor"),
+            Param("dtype", "DataType"),
+            Param("mean", "float"),
+            Param("scale", "float"),
+        ],
+    ),
+    "RandomUniform": Mapper(
+        RandomUniform_formula,
+        [
+            Param("shape", "int[]"),
+            Param("dtype", "DataType"),
+            Param("low", "float"),
+            Param("high", "float"),
+        ],
+    ),
+    "RandomUniformLike": Mapper(
+        RandomUniformLike_formula,
+        [
+            Param("x", "Tensor"),
+            Param("dtype", "DataType"),
+            Param("low", "float"),
+            Param("high", "float"),
+        ],
+    ),
+    "Reshape": Mapper(
+        Reshape_formula,
+        [Param("x", "Tensor"), Param("shape", "IntArray"), Param("allowzero", "int")],
+    ),
+    "Flatten": Mapper(Flatten_formula, [Param("x", "Tensor"), Param("axis", "int")]),
+    "Squeeze": Mapper(
+        Squeeze_formula,
+        [Param("x", "Tensor"), Param("axes", "IntArray")],
+    ),
+    "Unsqueeze": Mapper(
+        Unsqueeze_formula,
+        [Param("x", "Tensor"), Param("axes", "IntArray")],
+    ),
+    "Expand": Mapper(
+        Expand_formula,
+        [Param("x", "Tensor"), Param("shape", "IntArray")],
+    ),
+    "Tile": Mapper(Tile_formula, [Param("x", "Tensor"), Param("repeats", "IntArray")]),
+    "Transpose": Mapper(
+        Transpose_formula,
+        [Param("x", "Tensor"), Param("perm", "int[]")],
+    ),
+    "DepthToSpace": Mapper(
+        DepthToSpace_formula,
+        [
+            Param("x", "Tensor"),
+            Param("blocksize", "int"),
+            Param("mode", "str", None, ("DCR", "CRD")),
+        ],
+    ),
+    "SpaceToDepth": Mapper(
+        SpaceToDepth_formula,
+        [
+            Param("x", "Tensor"),
+            Param("blocksize", "int"),
+            Param("mode", "str", None, ("DCR", "CRD")),
+        ],
+    ),
+    "Concat": Mapper(Concat_formula, [Param("x", "Tensor[]"), Param("axis", "int")]),
+    "Split": Mapper(
+        Split_formula,
+        [
+            Param("x", "Tensor"),
+            Param("split", "IntArray"),
+            Param("axis", "int"),
+            Param("num_outputs", "int"),
+            Param("output_count", "int"),
+        ],
+    ),
+    "Slice": Mapper(
+        Slice_formula,
+        [
+            Param("x", "Tensor"),
+            Param("starts", "IntArray"),
+            Param("ends", "IntArray"),
+            Param("axes", "IntArray"),
+            Param("steps", "IntArray"),
+        ],
+    ),
+    "Pad_before_11": Mapper(
+        Pad_before_11_formula,
+        [
+            Param("x", "Tensor"),
+            Param("pads", "int[]"),
+            Param("mode", "str", None, ("constant", "reflect", "edge")),
+            Param("value", "float"),
+        ],
+    ),
+    "Pad": Mapper(
+        Pad_formula,
+        [
+            Param("x", "Tensor"),
+            Param("value", "Tensor"),
+            Param("pads", "IntArray"),
+            Param("axes", "IntArray"),
+            Param("mode", "str", None, ("constant", "reflect", "edge", "wrap")),
+        ],
+    ),
+    "Trilu": Mapper(
+        Trilu_formula,
+        [Param("x", "Tensor"), Param("k", "Tensor"), Param("upper", "int")],
+    ),
+    "ReverseSequence": Mapper(
+        ReverseSequence_formula,
+        [
+            Param("x", "Tensor"),
+            Param("lengths", "Tensor"),
+            Param("batch_axis", "int"),
+            Param("time_axis", "int"),
+        ],
+    ),
+    "Gather": Mapper(
+        Gather_formula,
+        [Param("x", "Tensor"), Param("index", "Tensor"), Param("axis", "int")],
+    ),
+    "GatherElements": Mapper(
+        GatherElements_formula,
+        [Param("x", "Tensor"), Param("index", "Tensor"), Param("axis", "int")],
+    ),
+    "GatherND": Mapper(
+        GatherND_formula,
+        [Param("x", "Tensor"), Param("index", "Tensor"), Param("batch_dims", "int", 0)],
+    ),
+    "Scatter": Mapper(
+        Scatter_formula,
+        [
+            Param("x", "Tensor"),
+            Param("index", "Tensor"),
+            Param("updates", "Tensor"),
+            Param("axis", "int"),
+        ],
+    ),
+    "ScatterElements": Mapper(
+        ScatterElements_formula,
+        [
+            Param("x", "Tensor"),
+            Param("index", "Tensor"),
+            Param("updates", "Tensor"),
+            Param("axis", "int"),
+            Param(
+                "reduction",
+                "str",
+                "none",
+                ("none", "add", "mul", "max", "min", "mean"),
+            ),
+        ],
+    ),
+    "ScatterND": Mapper(
+        ScatterND_formula,
+        [
+            Param("x", "Tensor"),
+            Param("index", "Tensor"),
+            Param("updates", "Tensor"),
+            Param(
+                "reduction",
+                "str",
+                "none",
+                ("none", "add", "mul", "max", "min", "mean"),
+            ),
+        ],
+    ),
+    "TensorScatter": Mapper(
+        TensorScatter_formula,
+        [
+            Param("cache", "Tensor"),
+            Param("update", "Tensor"),
+            Param("first", "Tensor"),
+            Param("axis", "int"),
+            Param("mode", "str", None, ("linear", "circular")),
+        ],
+    ),
+    "NonZero": Mapper(NonZero_formula, [Param("x", "Tensor")]),
+    "Compress": Mapper(
+        Compress_formula,
+        [Param("x", "Tensor"), Param("condition", "Tensor"), Param("axis", "int")],
+    ),
+    "TopK": Mapper(
+        TopK_formula,
+        [
+            Param("x", "Tensor"),
+            Param("k", "int"),
+            Param("axis", "int"),
+            Param("sorted", "int"),
+            Param("largest", "int", 1),
+        ],
+    ),
+    "Unique": Mapper(
+        Unique_formula,
+        [Param("x", "Tensor"), Param("axis", "int"), Param("sorted", "int")],
+    ),
+    "ArgMax": Mapper(
+        ArgMax_formula,
+        [
+            Param("x", "Tensor"),
+            Param("axis", "int"),
+            Param("keepdims", "int"),
+            Param("select_last_index", "int"),
+        ],
+    ),
+    "ArgMin": Mapper(
+        ArgMin_formula,
+        [
+            Param("x", "Tensor"),
+            Param("axis", "int"),
+            Param("keepdims", "int"),
+            Param("select_last_index", "int"),
+        ],
+    ),
+    "ReduceSum": Mapper(
+        ReduceSum_formula,
+        [
+            Param("x", "Tensor"),
+            Param("axes", "IntArray"),
+            Param("keepdims", "int"),
+            Param("noop_with_empty_axes", "int"),
+        ],
+    ),
+    "ReduceMean": Mapper(
+        ReduceMean_formula,
+        [
+            Param("x", "Tensor"),
+            Param("axes", "IntArray"),
+            Param("keepdims", "int"),
+            Param("noop_with_empty_axes", "int"),
+        ],
+    ),
+    "ReduceProd": Mapper(
+        ReduceProd_formula,
+        [
+            Param("x", "Tensor"),
+            Param("axes", "IntArray"),
+            Param("keepdims", "int"),
+            Param("noop_with_empty_axes", "int"),
+        ],
+    ),
+    "ReduceMax": Mapper(
+        ReduceMax_formula,
+        [
+            Param("x", "Tensor"),
+            Param("axes", "IntArray"),
+            Param("keepdims", "int"),
+            Param("noop_with_empty_axes", "int"),
+        ],
+    ),
+    "ReduceMin": Mapper(
+        ReduceMin_formula,
+        [
+            Param("x", "Tensor"),
+            Param("axes", "IntArray"),
+            Param("keepdims", "int"),
+            Param("noop_with_empty_axes", "int"),
+        ],
+    ),
+    "ReduceL1": Mapper(
+        ReduceL1_formula,
+        [
+            Param("x", "Tensor"),
+            Param("axes", "IntArray"),
+            Param("keepdims", "int"),
+            Param("noop_with_empty_axes", "int"),
+        ],
+    ),
+    "ReduceSumSquare": Mapper(
+        ReduceSumSquare_formula,
+        [
+            Param("x", "Tensor"),
+            Param("axes", "IntArray"),
+            Param("keepdims", "int"),
+            Param("noop_with_empty_axes", "int"),
+        ],
+    ),
+    "ReduceL2": Mapper(
+        ReduceL2_formula,
+        [
+            Param("x", "Tensor"),
+            Param("axes", "IntArray"),
+            Param("keepdims", "int"),
+            Param("noop_with_empty_axes", "int"),
+        ],
+    ),
+    "ReduceLogSum": Mapper(
+        ReduceLogSum_formula,
+        [
+            Param("x", "Tensor"),
+            Param("axes", "IntArray"),
+            Param("keepdims", "int"),
+            Param("noop_with_empty_axes", "int"),
+        ],
+    ),
+    "ReduceLogSumExp": Mapper(
+        ReduceLogSumExp_formula,
+        [
+            Param("x", "Tensor"),
+            Param("axes", "IntArray"),
+            Param("keepdims", "int"),
+            Param("noop_with_empty_axes", "int"),
+        ],
+    ),
+    "CumSum": Mapper(
+        CumSum_formula,
+        [
+            Param("x", "Tensor"),
+            Param("axis", "int"),
+            Param("exclusive", "int"),
+            Param("reverse", "int"),
+        ],
+    ),
+    "CumProd": Mapper(
+        CumProd_formula,
+        [
+            Param("x", "Tensor"),
+            Param("axis", "int"),
+            Param("exclusive", "int"),
+            Param("reverse", "int"),
+        ],
+    ),
+    "LogCumSumExp": Mapper(
+        LogCumSumExp_formula,
+        [Param("x", "Tensor"), Param("axis", "int")],
     ),
 }

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from opwright.runtime.core.dtypes import FLOAT64, is_inexact, kind_of, promote
+from opwright.runtime.core.dtypes import FLOAT64, is_inexact, kind_of, promote, widened
 from opwright.runtime.core.errors import DTypeError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.sizes import require, surely
@@ -16,6 +16,15 @@ from opwright.runtime.importers.building import builder
 
 def folded(tensors: list[Any], op: str) -> Any:
     return functools.reduce(getattr(std, op), tensors)
+
+
+def wide(x: Any, integers_as: Any = None) -> Any:
+    """x in a dtype for long calculations, whose result is rounded once."""
+    return x.to(dtype=widened(x.dtype) if is_inexact(x.dtype) else integers_as)
+
+
+def scaled(x: Any, factor: float) -> Any:
+    return x if factor == 1 else wide(x, FLOAT64) * factor
 
 
 def quotient(x: Any, y: Any) -> Any:
