@@ -13,7 +13,7 @@ from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.trees import flatten_tree
 from opwright.runtime.core.views import fresh
-from opwright.runtime.graph.nodes import ProgramError, Value
+from opwright.runtime.graph.nodes import Node, ProgramError, Value
 from opwright.runtime.graph.program import Program
 from opwright.runtime.graph.recorder import Recorder
 from opwright.runtime.importers.known import Evaluator, Known
@@ -73,6 +73,17 @@ class Builder(Recorder):
             if any(value.meta.symbolic for value in self._names):
                 raise NeedsCall(set()) from None
             raise
+
+    def made_by(self, tensor: Tensor, *ops: str) -> list[Node]:
+        """The nodes of these ops, each on the first input of the one before, if any."""
+        nodes, value = [], self.value(fresh(tensor))
+        for op in ops:
+            node = self._evaluate.maker(value)
+            if node is None or node.op.qualified_name != op:
+                return []
+            nodes.append(node)
+            value = node.inputs[0]
+        return nodes
 
     def known(self, tensor: Tensor) -> Known:
         return self._evaluate(self.value(fresh(tensor)))

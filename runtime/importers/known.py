@@ -53,14 +53,17 @@ class Evaluator:
         self._indexed = 0
         self._known: dict[Value, Known] = {}
 
-    def __call__(self, wanted: Value) -> Known:
+    def maker(self, value: Value) -> Node | None:
         for node in self._graph.nodes[self._indexed :]:
             self._makers |= dict.fromkeys(flatten(node.outputs), node)
         self._indexed = len(self._graph.nodes)
+        return self._makers.get(value)
+
+    def __call__(self, wanted: Value) -> Known:
         known, stack = self._known, [wanted]
         while stack:
             value = stack[-1]
-            maker = self._makers.get(value)
+            maker = self.maker(value)
             if value in known:
                 stack.pop()
             elif maker is None:

@@ -135,21 +135,24 @@ class Operator:
 
 @cache
 def find_operator(domain: str, name: str, opset: int) -> Operator | None:
+    """None for an unknown op, and for a version that opset 9 had already replaced."""
     try:
-        return Operator(defs.get_schema(name, opset, domain))
+        schema = defs.get_schema(name, opset, domain)
     except (defs.SchemaError, TypeError):
         return None
+    return None if _is_too_old(schema) else Operator(schema)
+
+
+def _is_too_old(schema: defs.OpSchema) -> bool:
+    name, version = schema.name, schema.since_version
+    if schema.domain or not defs.has(name, OLDEST_OPSET):
+        return False
+    return version < defs.get_schema(name, OLDEST_OPSET).since_version
 
 
 def _mapper(schema: defs.OpSchema) -> Mapper | None:
-    """`Softmax_before_13` serves older versions, and `Softmax` the rest.
-
-    No mapper serves a version that opset 9 had already replaced.
-    """
+    """`Softmax_before_13` serves older versions, and `Softmax` the rest."""
     name, version = schema.name, schema.since_version
-    if defs.has(name, OLDEST_OPSET):
-        if version < defs.get_schema(name, OLDEST_OPSET).since_version:
-            return None
     later = range(version + 1, defs.onnx_opset_version() + 1)
     keys = [*[f"{name}_before_{each}" for each in later], name]
     return next((MAPPERS[key] for key in keys if key in MAPPERS), None)

@@ -16,6 +16,10 @@ from opwright.runtime.importers.onnx.rules.numbers import folded as _rules_folde
 from opwright.runtime.importers.onnx.rules.numbers import (
     integer_product as _rules_integer_product,
 )
+from opwright.runtime.importers.onnx.rules.numbers import (
+    log_shares as _rules_log_shares,
+)
+from opwright.runtime.importers.onnx.rules.numbers import logarithm as _rules_logarithm
 from opwright.runtime.importers.onnx.rules.numbers import power as _rules_power
 from opwright.runtime.importers.onnx.rules.numbers import quantized as _rules_quantized
 from opwright.runtime.importers.onnx.rules.numbers import quotient as _rules_quotient
@@ -24,6 +28,7 @@ from opwright.runtime.importers.onnx.rules.numbers import spread as _rules_sprea
 from opwright.runtime.importers.onnx.rules.numbers import (
     truncated_remainder as _rules_truncated_remainder,
 )
+from opwright.runtime.importers.onnx.rules.numbers import unrounded as _rules_unrounded
 from opwright.runtime.importers.onnx.rules.numbers import wide as _rules_wide
 from opwright.runtime.importers.onnx.rules.recurrent import (
     gated_cell as _rules_gated_cell,
@@ -109,7 +114,7 @@ def Gemm_formula(
     transa: Value,
     transb: Value,
 ) -> Value:
-    _require(a.ndim == b.ndim, "it is supported only where a.ndim == b.ndim")
+    _require(a.ndim > 0, "it is supported only where a.ndim > 0")
     _require(b.ndim == 2, "it is supported only where b.ndim == 2")
     product = _rules_scaled(_opwright.matmul(a, b, bool(transa), bool(transb)), alpha)
     return (
@@ -346,13 +351,13 @@ def MaxUnpool_formula(
 def Softmax_formula(x: Value, axis: Value) -> Value:
     _require(-x.ndim <= axis, "it is supported only where -x.ndim <= axis")
     _require(axis < x.ndim, "it is supported only where axis < x.ndim")
-    return _opwright.softmax(x, axis)
+    return _opwright.softmax(_rules_wide(x), axis)
 
 
 def LogSoftmax_formula(x: Value, axis: Value) -> Value:
     _require(-x.ndim <= axis, "it is supported only where -x.ndim <= axis")
     _require(axis < x.ndim, "it is supported only where axis < x.ndim")
-    return _opwright.log_softmax(x, axis)
+    return _rules_log_shares(x, axis)
 
 
 def Hardmax_formula(x: Value, axis: Value) -> Value:
@@ -374,7 +379,7 @@ def Softmax_before_13_formula(x: Value, axis: Value) -> Value:
 def LogSoftmax_before_13_formula(x: Value, axis: Value) -> Value:
     _require(-x.ndim <= axis, "it is supported only where -x.ndim <= axis")
     _require(axis < x.ndim, "it is supported only where axis < x.ndim")
-    return _opwright.reshape(_opwright.log_softmax(_rules_as_matrix(x, axis)), x.shape)
+    return _opwright.reshape(_rules_log_shares(_rules_as_matrix(x, axis), 1), x.shape)
 
 
 def Hardmax_before_13_formula(x: Value, axis: Value) -> Value:
@@ -751,7 +756,7 @@ def IsNaN_formula(x: Value) -> Value:
 
 
 def Log_formula(x: Value) -> Value:
-    return _opwright.log(x)
+    return _rules_logarithm(x)
 
 
 def Log1p_formula(x: Value) -> Value:
@@ -839,7 +844,7 @@ def Mul_formula(x: Value, y: Value) -> Value:
 
 
 def MatMul_formula(x: Value, y: Value) -> Value:
-    return x @ y
+    return _rules_unrounded(x) @ y
 
 
 def And_formula(x: Value, y: Value) -> Value:

@@ -7,7 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from opwright.runtime.core.dtypes import FLOAT64, is_inexact, kind_of, promote, widened
+from opwright.runtime.core.dtypes import (
+    FLOAT64,
+    is_half,
+    is_inexact,
+    kind_of,
+    promote,
+    widened,
+)
 from opwright.runtime.core.errors import DTypeError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.sizes import require, surely
@@ -53,6 +60,40 @@ def power(x: Any, y: Any) -> Any:
     if kind_of(x.dtype) != kind_of(y.dtype):  # float32 does not hold every integer
         x, y = std.cast(x, FLOAT64), std.cast(y, FLOAT64)
     return std.elementwise_pow(x, y)
+
+
+def unrounded(x: Any) -> Any:
+    """The weights that a softmax gave in float32, if x is those in a half type."""
+    if is_half(x.dtype) and (nodes := builder().made_by(x, "cast", "softmax")):
+        return builder().tensor(nodes[0].inputs[0])
+    return x
+
+
+def log_shares(x: Any, axis: int) -> Any:
+    """`log_softmax` that keeps its relative accuracy where one share is nearly 1."""
+    if surely(x.size == 0):
+        return x
+    shifted = wide(x) - std.stop_gradient(std.max(x, axis, True))
+    return shifted - _log_total(shifted, [axis], True)
+
+
+def logarithm(x: Any) -> Any:
+    """As accurate as `log_shares` where a model spells that out: `log(sum(exp(z)))`."""
+    nodes = builder().made_by(x, "sum", "exp")
+    if not nodes:
+        return std.log(x)
+    axes, _, keepdim = nodes[0].attrs
+    return _log_total(wide(builder().tensor(nodes[1].inputs[0])), axes, keepdim)
+
+
+def _log_total(z: Any, axes: Any, keepdim: bool) -> Any:
+    """`log(sum(exp(z)))`, in which terms of exactly 1 do not swallow the small ones."""
+    is_one = z == 0
+    rest = std.sum(std.exp(z) - is_one.to(dtype=z.dtype), axes, keepdim=keepdim)
+    ones = std.sum(is_one, axes, z.dtype, keepdim)
+    # Each branch gets a harmless argument where it is not taken, for the gradient.
+    with_ones = std.log1p(std.where(ones > 0, rest + (ones - 1), 0))
+    return std.where(ones > 0, with_ones, std.log(std.where(ones > 0, 1, rest)))
 
 
 def clipped(x: Any, low: Any, high: Any) -> Any:

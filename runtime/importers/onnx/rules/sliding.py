@@ -162,13 +162,20 @@ def pooled_sums(x: Any, given: Sliding) -> Any:
 
 
 def pooled_means(x: Any, given: Sliding, ceil_mode: Any, counts_padding: int) -> Any:
-    if _is_plain(x, given):
-        flags = bool(ceil_mode), not counts_padding
-        return std.pool2d(x, *given[:3], *flags, pooling_type="avg")
     whole = rounded_up(given, ceil_mode)
-    ones, counted = std.ones([1, 1, *x.shape[2:]], x.dtype), whole
-    if counts_padding:  # but not what `ceil_mode` adds
-        ones = std.pad(ones, [0, 0, 0, 0, *given.paddings], 1)
-        added = zip(whole.paddings, given.paddings, strict=True)
-        counted = whole._replace(paddings=tuple(a - b for a, b in added))
-    return pooled_sums(x, whole) / pooled_sums(ones, counted)
+    if counts_padding and ceil_mode:
+        problem = (
+            "count_include_pad=1 is not supported where ceil_mode=1 adds a window, "
+            "since ONNX and ONNX Runtime average that one differently"
+        )
+        counts = [steps_of(sweeps_over(x.shape[2:], *each)) for each in (given, whole)]
+        for fewer, more in zip(*counts, strict=True):
+            require(fewer == more, problem)
+        whole = given
+    if _is_plain(x, whole):
+        return std.pool2d(x, *whole[:3], False, not counts_padding, pooling_type="avg")
+    if counts_padding:
+        return pooled_sums(x, whole) / math.prod(whole.window)
+    return pooled_sums(x, whole) / pooled_sums(
+        std.ones([1, 1, *x.shape[2:]], x.dtype), whole
+    )

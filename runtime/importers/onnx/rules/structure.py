@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from opwright.runtime.importers.building import builder
 from opwright.runtime.importers.onnx.rules.numbers import quotient
 from opwright.runtime.rules.padding import continued
 
+_Margins: TypeAlias = "dict[int, tuple[Dim, Dim]]"  # before and after, by axis
 _BORDERS = {"reflect": "reflect", "edge": "replicate", "wrap": "circular"}
 
 
@@ -98,18 +99,26 @@ def slices(
 
 
 def padded(x: Any, pads: Shape, axes: Shape | None, mode: str, value: Any) -> Any:
-    """Negative amounts are cut off first."""
+    """A negative amount cuts. What is cut off is not reflected or wrapped around."""
     axes = positions(axes or range(x.ndim), x.ndim)
     require(len(pads) == 2 * len(axes), f"pads must hold {2 * len(axes)} amounts")
-    margins = {}
-    for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
+    amounts = dict(zip(axes, zip(pads, pads[len(axes) :], strict=False), strict=True))
+    margins = {at: (largest(a, 0), largest(b, 0)) for at, (a, b) in amounts.items()}
+    if mode == "constant":
+        return _cut(_framed(x, margins, value), amounts)
+    return _continued(_cut(x, amounts), margins, mode)
+
+
+def _cut(x: Any, amounts: _Margins) -> Any:
+    for axis, (before, after) in amounts.items():
         start, cut = largest(-before, 0), largest(-after, 0)
         if not surely(start + cut == 0):
             require(start + cut <= x.shape[axis], f"it cuts too much off axis {axis}")
             x = std.strided_slice(x, axis, start, x.shape[axis] - cut, 1)
-        margins[axis] = largest(before, 0), largest(after, 0)
-    if mode != "constant":
-        return _continued(x, margins, mode)
+    return x
+
+
+def _framed(x: Any, margins: _Margins, value: Any) -> Any:
     amounts = [n for axis in range(x.ndim) for n in margins.get(axis, (0, 0))]
     if value is None or surely(value.size == 0):
         return std.pad(x, amounts)
@@ -119,7 +128,7 @@ def padded(x: Any, pads: Shape, axes: Shape | None, mode: str, value: Any) -> An
     return std.where(inside, std.pad(x, amounts), std.reshape(value, []))
 
 
-def _continued(x: Any, margins: dict[int, tuple[Dim, Dim]], mode: str) -> Any:
+def _continued(x: Any, margins: _Margins, mode: str) -> Any:
     for axis, sides in margins.items():
         before, after = map(int, sides)
         size = x.shape[axis]

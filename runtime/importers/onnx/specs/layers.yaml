@@ -2,7 +2,7 @@
 - op: Gemm
   args: (Tensor a, Tensor b, Tensor c, float alpha, float beta, int transa, int transb)
   output: Tensor(out)
-  check: a.ndim == b.ndim == 2
+  check: a.ndim > 0 and b.ndim == 2
   formula:
     product: rules.scaled(matmul(a, b, bool(transa), bool(transb)), alpha)
     out: product if c is None or beta == 0 else product + expand(rules.scaled(c, beta), product.shape)
@@ -112,11 +112,11 @@
   args: (Tensor x, int axis)
   output: Tensor(out)
   check: -x.ndim <= axis < x.ndim
-  formula: softmax(x, axis)
+  formula: softmax(rules.wide(x), axis)
 
 - <<: *softmax
   op: LogSoftmax
-  formula: log_softmax(x, axis)
+  formula: rules.log_shares(x, axis)
 
 - <<: *softmax
   op: Hardmax
@@ -129,7 +129,7 @@
 
 - <<: *softmax
   op: LogSoftmax_before_13
-  formula: reshape(log_softmax(rules.as_matrix(x, axis)), x.shape)
+  formula: reshape(rules.log_shares(rules.as_matrix(x, axis), 1), x.shape)
 
 - <<: *softmax
   op: Hardmax_before_13

@@ -18,7 +18,7 @@
 - {<<: *unary, op: Expm1, formula: expm1(x)}
 - {<<: *unary, op: Floor, formula: floor(x)}
 - {<<: *unary, op: IsNaN, formula: isnan(x)}
-- {<<: *unary, op: Log, formula: log(x)}
+- {<<: *unary, op: Log, formula: rules.logarithm(x)}
 - {<<: *unary, op: Log1p, formula: log1p(x)}
 - {<<: *unary, op: Neg, formula: neg(x)}
 - {<<: *unary, op: Reciprocal, formula: reciprocal(x)}
@@ -42,7 +42,7 @@
 - &binary {op: Add, args: "(Tensor x, Tensor y)", output: Tensor(out), formula: x + y}
 - {<<: *binary, op: Sub, formula: x - y}
 - {<<: *binary, op: Mul, formula: x * y}
-- {<<: *binary, op: MatMul, formula: x @ y}
+- {<<: *binary, op: MatMul, formula: rules.unrounded(x) @ y}
 - {<<: *binary, op: And, formula: x & y}
 - {<<: *binary, op: Or, formula: x | y}
 - {<<: *binary, op: Xor, formula: x ^ y}
