@@ -99,6 +99,8 @@ class Builder(Recorder):
             return list(known.array.astype(object).flat)
         if known.needs is not None:
             raise NeedsCall({self._names[value] for value in known.needs})
+        if tensor._meta.symbolic:
+            raise TraceError(f"it needs the values of a {tensor._meta}")
         if known.array is None or kind_of(tensor.dtype) != "int":
             raise ProgramError(
                 f"it needs the values of a {tensor._meta} that depends on data"

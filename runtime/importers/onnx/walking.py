@@ -14,6 +14,7 @@ import onnx
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, helper
 
 from opwright.runtime.core.creation import asarray
+from opwright.runtime.core.errors import TraceError
 from opwright.runtime.graph.nodes import ProgramError, Source
 from opwright.runtime.importers.building import Builder, NeedsCall
 from opwright.runtime.importers.onnx import control, reading
@@ -249,6 +250,8 @@ def _expansion(
             raise ProgramError(str(error)) from None
     function: FunctionProto = FunctionProto.FromString(data)
     if not function.output:
+        if any(each is not None and each._meta.symbolic for each in inputs):
+            raise TraceError("onnx defines it only for sizes that are numbers")
         raise ProgramError("onnx does not define it for these attributes and inputs")
     return function
 

@@ -24,11 +24,11 @@ from opwright.runtime.importers.onnx.rules.numbers import power as _rules_power
 from opwright.runtime.importers.onnx.rules.numbers import quantized as _rules_quantized
 from opwright.runtime.importers.onnx.rules.numbers import quotient as _rules_quotient
 from opwright.runtime.importers.onnx.rules.numbers import scaled as _rules_scaled
+from opwright.runtime.importers.onnx.rules.numbers import shares as _rules_shares
 from opwright.runtime.importers.onnx.rules.numbers import spread as _rules_spread
 from opwright.runtime.importers.onnx.rules.numbers import (
     truncated_remainder as _rules_truncated_remainder,
 )
-from opwright.runtime.importers.onnx.rules.numbers import unrounded as _rules_unrounded
 from opwright.runtime.importers.onnx.rules.numbers import wide as _rules_wide
 from opwright.runtime.importers.onnx.rules.recurrent import (
     gated_cell as _rules_gated_cell,
@@ -351,7 +351,7 @@ def MaxUnpool_formula(
 def Softmax_formula(x: Value, axis: Value) -> Value:
     _require(-x.ndim <= axis, "it is supported only where -x.ndim <= axis")
     _require(axis < x.ndim, "it is supported only where axis < x.ndim")
-    return _opwright.softmax(_rules_wide(x), axis)
+    return _rules_shares(x, axis)
 
 
 def LogSoftmax_formula(x: Value, axis: Value) -> Value:
@@ -844,7 +844,7 @@ def Mul_formula(x: Value, y: Value) -> Value:
 
 
 def MatMul_formula(x: Value, y: Value) -> Value:
-    return _rules_unrounded(x) @ y
+    return x @ y
 
 
 def And_formula(x: Value, y: Value) -> Value:

@@ -62,11 +62,14 @@ def power(x: Any, y: Any) -> Any:
     return std.elementwise_pow(x, y)
 
 
-def unrounded(x: Any) -> Any:
-    """The weights that a softmax gave in float32, if x is those in a half type."""
-    if is_half(x.dtype) and (nodes := builder().made_by(x, "cast", "softmax")):
-        return builder().tensor(nodes[0].inputs[0])
-    return x
+def shares(x: Any, axis: int) -> Any:
+    """`softmax`. Half types round the powers and their sum, as ONNX's definition does."""
+    if not is_half(x.dtype) or surely(x.size == 0):
+        return std.softmax(x, axis)
+    powers = std.exp(x - std.stop_gradient(std.max(x, axis, True)))
+    total = std.sum(wide(powers), axis, keepdim=True)
+    rounded = std.cast(total, x.dtype)
+    return powers / std.where(std.isinf(rounded), total, rounded)
 
 
 def log_shares(x: Any, axis: int) -> Any:

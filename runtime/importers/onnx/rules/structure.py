@@ -32,9 +32,9 @@ def filled(shape: Shape, value: Any) -> Any:
 
 
 def counting(first: Any, last: Any, step: Any) -> Any:
-    """`Range`. Its length is a size, unless the bounds are data."""
+    """`Range`. Its length is a size, which depends on data if a bound does."""
     bounds = [std.reshape(each, []) for each in (first, last, step)]
-    if any(builder().known(each).needs is None for each in bounds):
+    if any(builder().known(each).needs != frozenset() for each in bounds):
         return std.arange(bounds[0], bounds[1], bounds[2], first.dtype)
     [start], [stop], [stride] = map(builder().numbers, bounds)
     require(stride != 0, "its step cannot be zero")

@@ -112,7 +112,7 @@
   args: (Tensor x, int axis)
   output: Tensor(out)
   check: -x.ndim <= axis < x.ndim
-  formula: softmax(rules.wide(x), axis)
+  formula: rules.shares(x, axis)
 
 - <<: *softmax
   op: LogSoftmax

@@ -42,7 +42,7 @@
 - &binary {op: Add, args: "(Tensor x, Tensor y)", output: Tensor(out), formula: x + y}
 - {<<: *binary, op: Sub, formula: x - y}
 - {<<: *binary, op: Mul, formula: x * y}
-- {<<: *binary, op: MatMul, formula: rules.unrounded(x) @ y}
+- {<<: *binary, op: MatMul, formula: x @ y}
 - {<<: *binary, op: And, formula: x & y}
 - {<<: *binary, op: Or, formula: x | y}
 - {<<: *binary, op: Xor, formula: x ^ y}
