@@ -117,7 +117,7 @@ def _tidy(result: Any, meta: TensorMeta) -> Any:
     if array.dtype == object:
         if any(each is None or isinstance(each, Size) for each in array.flat):
             return array.reshape(meta.shape)
-    return array.astype(meta.dtype, copy=False).reshape(array.shape or meta.shape)
+    return array.astype(meta.dtype, copy=False).reshape(meta.shape)
 
 
 def _computed(node: Node, arrays: Any) -> list[Any]:

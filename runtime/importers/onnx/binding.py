@@ -28,6 +28,7 @@ class Operator:
     def __init__(self, schema: defs.OpSchema) -> None:
         self.schema = schema
         self.inputs, self.outputs = list(schema.inputs), list(schema.outputs)
+        self._allowed = [each.types for each in self.inputs]
         self.attributes: dict[str, Any] = dict(schema.attributes)
         self.defaults = {
             name: each.default_value
@@ -80,12 +81,21 @@ class Operator:
             except DTypeError as error:
                 yield f"{name}: {error}"
 
-    def dtypes(self, inputs: list[Any]) -> dict[str, Any]:
+    def dtypes(
+        self, inputs: list[Any], takes_sequences: bool = False
+    ) -> dict[str, Any]:
         """The dtype that each of the schema's type variables has."""
         bound: dict[str, Any] = {}
         for at, tensor in enumerate(inputs):
-            formal = _formal(self.inputs, at)
-            if tensor is not None and formal.is_homogeneous:
+            formal, allowed = _formal(self.inputs, at), _formal(self._allowed, at)
+            if type(tensor) is list:
+                if not (takes_sequences and any("seq" in each for each in allowed)):
+                    raise DTypeError(f"a sequence is not supported as {formal.name}")
+            elif tensor is not None and formal.is_homogeneous:
+                if reading.type_name(tensor.dtype) not in allowed:
+                    raise DTypeError(
+                        f"its input {formal.name} cannot be {tensor.dtype}"
+                    )
                 dtype = bound.setdefault(formal.type_str, tensor.dtype)
                 if dtype != tensor.dtype:
                     raise DTypeError(f"it mixes {dtype} and {tensor.dtype}")

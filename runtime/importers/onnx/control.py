@@ -15,10 +15,21 @@ from opwright.runtime.core.sizes import names_in, require
 from opwright.runtime.graph.nodes import ProgramError
 from opwright.runtime.importers.building import NeedsCall, builder
 
+MOST_ADDED = 200_000  # nodes that functions and unrolled loops may add to a model's own
+
 
 class Body(NamedTuple):
     graph: GraphProto
     call: Callable[[list[Any] | None], list[Any]]  # with None, it only checks the nodes
+
+
+class PastLimit(Exception):
+    """It ends the whole import, which goes on after any other refusal."""
+
+
+def check_growth(nodes: int) -> None:
+    if nodes > MOST_ADDED:
+        raise PastLimit(f"functions and loops expand to over {MOST_ADDED} nodes")
 
 
 class _Stopped(Exception):
@@ -78,6 +89,7 @@ def _loop(inputs: list[Any], body: Body) -> list[Any]:
     steps: Any = itertools.count()
     if limit is not None:
         steps = range(_fixed(builder().numbers(limit)[0], "a trip count"))
+        check_growth(steps.stop if condition is None else 0)
     going, rows = asarray(True) if condition is None else condition, []
     for step in steps:
         if condition is not None and not _holds(going):

@@ -17,6 +17,7 @@ from opwright.runtime.graph.program import Program
 from opwright.runtime.importers.building import Builder, NeedsCall
 from opwright.runtime.importers.deferred import now_or_at_call
 from opwright.runtime.importers.onnx import reading
+from opwright.runtime.importers.onnx.control import PastLimit
 from opwright.runtime.importers.onnx.walking import Model, Scope, Walk, opsets_of
 from opwright.runtime.importers.refusals import Refusals
 
@@ -46,7 +47,11 @@ def import_model(
         def outputs(tensors: dict[str, Any]) -> list[Any]:
             values = dict.fromkeys([*declared, *fixed]) | tensors
             values |= {k: asarray(v) for k, v in (fixed | arrays).items()}
-            results = walk.graph(graph, Scope(values, opsets))
+            results: list[Any] = [None] * len(graph.output)
+            try:
+                results = walk.graph(graph, Scope(values, opsets))
+            except PastLimit as error:
+                walk.refusals.add(str(error))
             _check_outputs(graph, results, walk.refusals)
             walk.refusals.raise_any()
             if any(each is None for each in results):
@@ -126,6 +131,9 @@ def _check_outputs(
     graph: onnx.GraphProto, results: list[Any], refusals: Refusals
 ) -> None:
     for info, result in zip(graph.output, results, strict=True):
+        if type(result) is list:
+            refusals.add(f"output {info.name!r}: only tensors are supported")
+            continue
         is_untyped = info.type.WhichOneof("value") in (None, "tensor_type")
         if is_untyped and not info.type.tensor_type.elem_type:
             continue

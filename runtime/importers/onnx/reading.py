@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,7 @@ def parse(source: Any, label: str) -> onnx.ModelProto:
     return model
 
 
+@cache
 def dtype_of(code: int) -> DType:
     if code not in TensorProto.DataType.values() or code == TensorProto.UNDEFINED:
         raise DTypeError(f"{code} is no element type")
@@ -47,6 +49,13 @@ def dtype_of(code: int) -> DType:
     if name not in NAMES:
         raise DTypeError(f"the type {TensorProto.DataType.Name(code)} is not supported")
     return as_dtype(name)
+
+
+@cache
+def type_name(dtype: DType) -> str:
+    """As schemas spell it."""
+    code = helper.np_dtype_to_tensor_dtype(dtype)
+    return f"tensor({TensorProto.DataType.Name(code).lower()})"
 
 
 def array_of(tensor: Any, folders: list[str]) -> Any:

@@ -1,7 +1,7 @@
 """Going through a graph's nodes, and into the functions and subgraphs that they call.
 
-A value is a tensor, or None if the node that makes it was refused or has to wait for a
-call. Later nodes are then still checked, so that one run finds every refusal.
+A value is a tensor, a list of them, or None if the node that makes it was refused or
+waits for a call. Later nodes are then still checked, so one run finds every refusal.
 """
 
 from __future__ import annotations
@@ -17,12 +17,12 @@ from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.errors import TraceError
 from opwright.runtime.graph.nodes import ProgramError, Source
 from opwright.runtime.importers.building import Builder, NeedsCall
-from opwright.runtime.importers.onnx import control, reading
+from opwright.runtime.importers.onnx import control, reading, sequences
 from opwright.runtime.importers.onnx.binding import Operator, find_operator
 from opwright.runtime.importers.refusals import Refusals
 
 DEEPEST = 32  # functions and subgraphs within each other
-MOST_ADDED = 200_000  # nodes that functions and unrolled loops may add to a model's own
+_RUNNERS = control.RUNNERS | sequences.RUNNERS
 _TENSORS = (AttributeProto.TENSOR, AttributeProto.SPARSE_TENSOR)
 _CONSTANTS = {"value_float": "float32", "value_int": "int64"}
 
@@ -45,6 +45,11 @@ class Scope(NamedTuple):
     caller: tuple[str, str] | None = None  # the op being expanded, and its place
     runs: bool = True  # false in a branch that may never be taken
 
+    @property
+    def own(self) -> Mapping[str, Any]:
+        """The values that are not those of an enclosing graph."""
+        return self.values.maps[0] if isinstance(self.values, ChainMap) else self.values
+
 
 def opsets_of(imports: Iterable[Any]) -> dict[str, int]:
     return {_domain(each.domain): each.version for each in imports}
@@ -62,10 +67,9 @@ class Walk:
 
     def graph(self, graph: GraphProto, scope: Scope) -> list[Any]:
         weights = {} if scope.depth else self.model.weights
-        given = getattr(scope.values, "maps", [scope.values])[0]
         for each in (*graph.initializer, *graph.sparse_initializer):
             name = getattr(each, "values", each).name
-            if name not in given:
+            if name not in scope.own:
                 if name not in weights:
                     with self.refusals.collecting("an initializer", repr(name)):
                         weights[name] = self._tensor(each)
@@ -80,9 +84,11 @@ class Walk:
     def _body(self, nodes: Any, outputs: Iterable[str], scope: Scope) -> list[Any]:
         self._added += len(nodes) + 1 if scope.depth else 0
         if scope.depth > DEEPEST:
-            raise ProgramError(f"functions and subgraphs nest more than {DEEPEST} deep")
-        if self._added > MOST_ADDED:
-            raise ProgramError(f"functions and loops expand to over {MOST_ADDED} nodes")
+            raise control.PastLimit(
+                f"functions and subgraphs nest more than {DEEPEST} deep"
+            )
+        control.check_growth(self._added)
+        own = scope.own
         for at, node in enumerate(nodes):
             op = ".".join(filter(None, (_domain(str(node.domain)), str(node.op_type))))
             place = f"node {node.name!r}" if node.name else f"node {at}"
@@ -105,6 +111,8 @@ class Walk:
                         f"{op}: output {position} is not supported", place
                     )
                     results = None
+                if name in own:
+                    self.refusals.add(f"the value {name!r} is defined twice", place)
                 if name:
                     scope.values[name] = results[position] if results else None
         for name in outputs:
@@ -129,7 +137,7 @@ class Walk:
             return self._function(local, node, names, attributes, inner)
         opset = scope.opsets.get(domain, 0)
         operator = find_operator(domain, node.op_type, opset)
-        runs = None if domain else control.RUNNERS.get(node.op_type)
+        runs = None if domain else _RUNNERS.get(node.op_type)
         is_constant = not domain and node.op_type == "Constant"
         if not operator or not (
             operator.mapper or operator.is_function or runs or is_constant
@@ -150,6 +158,7 @@ class Walk:
             return self._function(body, node, names, attributes, inner)
         values = {name: self._value(each, scope) for name, each in attributes.items()}
         if runs:
+            operator.dtypes(inputs if is_ready else [], takes_sequences=True)
             return control.run(runs, inputs if is_ready else None, values)
         if is_constant:
             return [_constant(values)]

@@ -82,6 +82,7 @@ from opwright.runtime.importers.onnx.rules.structure import (
     both_ways as _rules_both_ways,
 )
 from opwright.runtime.importers.onnx.rules.structure import counting as _rules_counting
+from opwright.runtime.importers.onnx.rules.structure import distinct as _rules_distinct
 from opwright.runtime.importers.onnx.rules.structure import filled as _rules_filled
 from opwright.runtime.importers.onnx.rules.structure import hardest as _rules_hardest
 from opwright.runtime.importers.onnx.rules.structure import over as _rules_over
@@ -253,7 +254,7 @@ def Col2Im_formula(
     return _opwright.add_windows(
         _opwright.reshape(x, [x.shape[0], x.shape[1] // taps, taps, x.shape[2]]),
         image_shape,
-        *sliding
+        *sliding,
     )
 
 
@@ -687,10 +688,6 @@ def LSTM_formula(
     )
 
 
-def Identity_formula(x: Value) -> Value:
-    return x
-
-
 def Abs_formula(x: Value) -> Value:
     return _opwright.abs(x)
 
@@ -1117,6 +1114,10 @@ def RandomUniformLike_formula(x: Value, dtype: Value, low: Value, high: Value) -
     return _opwright.uniform(x.shape, dtype or x.dtype, low, high)
 
 
+def Bernoulli_formula(p: Value, dtype: Value) -> Value:
+    return _opwright.cast(_opwright.bernoulli(p), dtype or p.dtype)
+
+
 def Reshape_formula(x: Value, shape: Value, allowzero: Value) -> Value:
     return _opwright.reshape(x, _rules_reshaped(x.shape, shape, allowzero))
 
@@ -1271,7 +1272,7 @@ def ScatterND_formula(
             *_rules_addressed(x, index),
             updates,
             _rules_reduction_named(reduction),
-            True
+            True,
         ),
         x.shape,
     )
@@ -1323,13 +1324,7 @@ def TopK_formula(
 
 
 def Unique_formula(x: Value, axis: Value, sorted: Value) -> Value:
-    found, places, which, times = _opwright.unique(x, True, True, True, axis)
-    order = _opwright.iota(places.shape) if sorted else _opwright.sort_order(places)
-    values = _opwright.index_select(found, order, axis or 0)
-    first = _opwright.index_get(places, [order])
-    inverse = _opwright.index_get(_opwright.sort_order(order), [which])
-    counts = _opwright.index_get(times, [order])
-    return values, first, inverse, counts
+    return _rules_distinct(x, axis, sorted)
 
 
 def ArgMax_formula(
@@ -1885,7 +1880,6 @@ MAPPERS = {
             Param("layout", "int"),
         ],
     ),
-    "Identity": Mapper(Identity_formula, [Param("x", "Tensor")]),
     "Abs": Mapper(Abs_formula, [Param("x", "Tensor")]),
     "Acos": Mapper(Acos_formula, [Param("x", "Tensor")]),
     "Acosh": Mapper(Acosh_formula, [Param("x", "Tensor")]),
@@ -2137,6 +2131,10 @@ MAPPERS = {
             Param("low", "float"),
             Param("high", "float"),
         ],
+    ),
+    "Bernoulli": Mapper(
+        Bernoulli_formula,
+        [Param("p", "Tensor"), Param("dtype", "DataType")],
     ),
     "Reshape": Mapper(
         Reshape_formula,

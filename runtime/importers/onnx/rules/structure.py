@@ -92,7 +92,7 @@ def slices(
     axes = positions(axes or range(len(starts)), len(shape))
     steps = steps or (1,) * len(starts)
     starts = tuple(
-        largest(start, -shape[axis]) if step < 0 and start < -1 else start
+        max(start, -int(shape[axis])) if step < 0 and start < -1 else start
         for axis, start, step in zip(axes, starts, steps, strict=True)
     )
     return axes, starts, ends, steps
@@ -148,6 +148,22 @@ def reversed_in_time(x: Any, lengths: Any, axis: int) -> Any:
     ends = std.reshape(lengths, batch.shape)
     times = std.where(steps < ends, ends - 1 - steps, steps)
     return std.index_get(x, [batch, times] if axis else [times, batch])
+
+
+def distinct(x: Any, axis: int | None, is_sorted: int) -> list[Any]:
+    """The outputs of `unique`; unless sorted, in the order of first occurrence."""
+    found: Any = std.unique(x, True, True, True, axis)
+    if is_sorted:
+        return list(found)
+    values, first, inverse, counts = found
+    order = std.sort_order(first)
+    ranks = std.index_get(std.sort_order(order), [inverse])
+    return [
+        std.index_select(values, order, axis or 0),
+        first[order],
+        ranks,
+        counts[order],
+    ]
 
 
 def reduction_named(name: str) -> str:

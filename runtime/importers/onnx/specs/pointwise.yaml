@@ -1,8 +1,7 @@
 # How a node's inputs and attributes meet `args` is in docs/importing.md.
 
 # --- One input ---
-- &unary {op: Identity, args: (Tensor x), output: Tensor(out), formula: x}
-- {<<: *unary, op: Abs, formula: abs(x)}
+- &unary {op: Abs, args: (Tensor x), output: Tensor(out), formula: abs(x)}
 - {<<: *unary, op: Acos, formula: acos(x)}
 - {<<: *unary, op: Acosh, formula: acosh(x)}
 - {<<: *unary, op: Asin, formula: asin(x)}

@@ -55,6 +55,12 @@
   output: Tensor(out)
   formula: uniform(x.shape, dtype or x.dtype, low, high)
 
+# The body that onnx 1.24 defines for it draws a one with probability 1 - p.
+- op: Bernoulli
+  args: (Tensor p, DataType dtype)
+  output: Tensor(out)
+  formula: cast(bernoulli(p), dtype or p.dtype)
+
 # --- Shapes ---
 - op: Reshape
   args: (Tensor x, IntArray shape, int allowzero)
@@ -217,13 +223,7 @@
 - op: Unique
   args: (Tensor x, int axis, int sorted)
   output: Tensor(values), Tensor(first), Tensor(inverse), Tensor(counts)
-  formula:
-    found, places, which, times: unique(x, True, True, True, axis)
-    order: iota(places.shape) if sorted else sort_order(places)
-    values: index_select(found, order, axis or 0)
-    first: index_get(places, [order])
-    inverse: index_get(sort_order(order), [which])
-    counts: index_get(times, [order])
+  formula: rules.distinct(x, axis, sorted)
 
 - &search
   op: ArgMax

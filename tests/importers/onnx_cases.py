@@ -1,14 +1,38 @@
-"""ONNX's own node tests, and what becomes of each."""
+"""Models to import: ONNX's own node tests, and small ones from text."""
 
 import warnings
 
 import numpy as np
 import onnx
+import onnxruntime
 
 import opwright as ow
 
-# Their expected values are draws, or come from a generator that only NumPy has.
-RANDOM = ("test_bernoulli", "test_training_dropout")
+
+def model(text, opset=21, functions=""):
+    """A model from a graph in ONNX's text syntax."""
+    header = f'<ir_version: 10, opset_import: ["": {opset}, "local": 1]>'
+    return onnx.parser.parse_model(f"{header} graph {text} {functions}")
+
+
+def session(model):
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    options.graph_optimization_level = (
+        onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    )
+    data = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
+    runner = onnxruntime.InferenceSession(data, options)
+    names = [each.name for each in runner.get_inputs()]
+    return lambda *inputs: runner.run(None, dict(zip(names, inputs, strict=True)))
+
+
+def assert_same(results, expected, tolerance=1e-5):
+    results = results if isinstance(results, tuple) else (results,)
+    for got, wanted in zip(results, expected, strict=True):
+        np.testing.assert_allclose(
+            got.numpy(), wanted, tolerance, tolerance, strict=True
+        )
 
 
 def collect():
