@@ -27,9 +27,11 @@ PROGRAMS_KEPT = 32
 def now_or_at_call(name: str, declared: Declared, build: Build) -> Program:
     metas = {key: meta for key, meta in declared.items() if type(meta) is TensorMeta}
     try:
-        return build(metas, {})
+        program = build(metas, {})
     except NeedsCall as needs:
         return Deferred(name, declared, build, needs.inputs)
+    is_whole = len(metas) == len(declared)  # else it lacks an unused input of any rank
+    return program if is_whole else Deferred(name, declared, build, set())
 
 
 class Deferred(Program):

@@ -74,6 +74,11 @@ def test_an_input_of_any_rank():
     )
 
 
+def test_an_unused_input_of_any_rank_is_still_an_argument():
+    proto = model("(float[] unused, float[1] x) => (float[1] y) { y = Neg(x) }")
+    assert ow.from_onnx(proto)(ow.zeros([2, 2]), ow.ones([1])).tolist() == [-1]
+
+
 def test_sizes_with_no_name_or_an_odd_one_are_independent():
     proto = model("(float[?, a, b] x, float[?] y) => (float[] z) { z = Neg(x) }")
     for dim, name in zip(

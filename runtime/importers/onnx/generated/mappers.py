@@ -254,7 +254,7 @@ def Col2Im_formula(
     return _opwright.add_windows(
         _opwright.reshape(x, [x.shape[0], x.shape[1] // taps, taps, x.shape[2]]),
         image_shape,
-        *sliding
+        *sliding,
     )
 
 
@@ -1272,7 +1272,7 @@ def ScatterND_formula(
             *_rules_addressed(x, index),
             updates,
             _rules_reduction_named(reduction),
-            True
+            True,
         ),
         x.shape,
     )
