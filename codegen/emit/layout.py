@@ -86,7 +86,7 @@ def _blacken(text: str, depth: int) -> str:
     import black
 
     is_header = text.endswith(":")
-    mode = black.Mode({black.TargetVersion.PY311}, line_length=WIDTH - 4 * depth)
+    mode = black.Mode({black.mode.TargetVersion.PY311}, line_length=WIDTH - 4 * depth)
     lines = black.format_str(text + " pass" * is_header, mode=mode).splitlines()
     return f"\n{INDENT * depth}".join(lines[:-1] if is_header else lines)
 

@@ -13,6 +13,11 @@ from opwright.runtime.core.sizes import require
 from opwright.runtime.importers.building import builder
 
 
+def _first(count: int, inputs: list[Any]) -> list[Any]:
+    """With None for a last input that is left out."""
+    return [*inputs, None][:count]
+
+
 def _position(tensor: Any, items: list[Any], spare: int = 0) -> int:
     [at] = map(int, builder().numbers(tensor))
     count = len(items)
@@ -21,19 +26,19 @@ def _position(tensor: Any, items: list[Any], spare: int = 0) -> int:
 
 
 def _insert(inputs: list[Any]) -> list[Any]:
-    items, tensor, position = [*inputs, None][:3]
+    items, tensor, position = _first(3, inputs)
     at = len(items) if position is None else _position(position, items, 1)
     return [[*items[:at], tensor, *items[at:]]]
 
 
 def _erase(inputs: list[Any]) -> list[Any]:
-    items, position = [*inputs, None][:2]
+    items, position = _first(2, inputs)
     at = _position(asarray(-1) if position is None else position, items)
     return [items[:at] + items[at + 1 :]]
 
 
 def _split(inputs: list[Any], axis: int, keepdims: int) -> list[Any]:
-    x, split = [*inputs, None][:2]
+    x, split = _first(2, inputs)
     if split is None and not keepdims:
         return [[std.select(x, axis, at) for at in range(x.shape[axis])]]
     sizes = [1] if split is None else builder().numbers(split)
