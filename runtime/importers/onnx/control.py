@@ -10,15 +10,26 @@ import numpy as np
 from onnx import GraphProto
 
 from opwright.runtime.core.creation import asarray
-from opwright.runtime.core.errors import TraceError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.sizes import names_in, require
+from opwright.runtime.graph.nodes import ProgramError
 from opwright.runtime.importers.building import NeedsCall, builder
+
+MOST_ADDED = 200_000  # nodes that functions and unrolled loops may add to a model's own
 
 
 class Body(NamedTuple):
     graph: GraphProto
     call: Callable[[list[Any] | None], list[Any]]  # with None, it only checks the nodes
+
+
+class PastLimit(Exception):
+    """It ends the whole import, which goes on after any other refusal."""
+
+
+def check_growth(nodes: int) -> None:
+    if nodes > MOST_ADDED:
+        raise PastLimit(f"functions and loops expand to over {MOST_ADDED} nodes")
 
 
 class _Stopped(Exception):
@@ -34,7 +45,7 @@ def run(
             return runner(inputs, **values)
     except _Stopped:
         return None
-    except (NeedsCall, TraceError):
+    except (NeedsCall, ProgramError):
         _check(values)
         raise
     _check(values)
@@ -56,7 +67,7 @@ def _called(body: Body, inputs: list[Any]) -> list[Any]:
 
 def _fixed(number: Any, what: str) -> Any:
     if any(name[0] == "?" for name in names_in(number)):
-        raise TraceError(f"{what} that depends on data is not supported")
+        raise ProgramError(f"{what} that depends on data is not supported")
     if names_in(number):
         raise NeedsCall(set())
     return number
@@ -64,7 +75,7 @@ def _fixed(number: Any, what: str) -> Any:
 
 def _holds(condition: Any) -> bool:
     if builder().known(condition).needs is None:
-        raise TraceError("a condition that depends on data is not supported")
+        raise ProgramError("a condition that depends on data is not supported")
     [value] = builder().numbers(condition)
     return bool(value)
 
@@ -78,6 +89,7 @@ def _loop(inputs: list[Any], body: Body) -> list[Any]:
     steps: Any = itertools.count()
     if limit is not None:
         steps = range(_fixed(builder().numbers(limit)[0], "a trip count"))
+        check_growth(steps.stop if condition is None else 0)
     going, rows = asarray(True) if condition is None else condition, []
     for step in steps:
         if condition is not None and not _holds(going):
