@@ -1,0 +1,1 @@
+"""Models that PaddlePaddle saved, read without it."""
