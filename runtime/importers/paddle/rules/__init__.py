@@ -1,0 +1,1 @@
+"""What the mappers of Paddle's ops call."""
