@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, cast
 
 from opwright.runtime.core.capturing import capturing
@@ -12,7 +13,7 @@ from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.trees import flatten_tree
 from opwright.runtime.core.views import fresh
-from opwright.runtime.graph.nodes import Value
+from opwright.runtime.graph.nodes import Node, ProgramError, Value
 from opwright.runtime.graph.program import Program
 from opwright.runtime.graph.recorder import Recorder
 from opwright.runtime.importers.known import Evaluator, Known
@@ -63,6 +64,27 @@ class Builder(Recorder):
             self._evaluate = Evaluator(self)
         return program.optimize()
 
+    @contextmanager
+    def waiting_for_sizes(self) -> Iterator[None]:
+        """Leave to the call a block that cannot do with names for the inputs' sizes."""
+        try:
+            yield
+        except TraceError:
+            if any(value.meta.symbolic for value in self._names):
+                raise NeedsCall(set()) from None
+            raise
+
+    def made_by(self, tensor: Tensor, *ops: str) -> list[Node]:
+        """The nodes of these ops, each on the first input of the one before, if any."""
+        nodes, value = [], self.value(fresh(tensor))
+        for op in ops:
+            node = self._evaluate.maker(value)
+            if node is None or node.op.qualified_name != op:
+                return []
+            nodes.append(node)
+            value = node.inputs[0]
+        return nodes
+
     def known(self, tensor: Tensor) -> Known:
         return self._evaluate(self.value(fresh(tensor)))
 
@@ -77,8 +99,10 @@ class Builder(Recorder):
             return list(known.array.astype(object).flat)
         if known.needs is not None:
             raise NeedsCall({self._names[value] for value in known.needs})
+        if tensor._meta.symbolic:
+            raise TraceError(f"it needs the values of a {tensor._meta}")
         if known.array is None or kind_of(tensor.dtype) != "int":
-            raise TraceError(
+            raise ProgramError(
                 f"it needs the values of a {tensor._meta} that depends on data"
             )
         flat, unit = std.reshape(tensor, [-1]), std.full([], False, "bool")

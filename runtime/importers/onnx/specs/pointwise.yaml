@@ -18,7 +18,7 @@
 - {<<: *unary, op: Expm1, formula: expm1(x)}
 - {<<: *unary, op: Floor, formula: floor(x)}
 - {<<: *unary, op: IsNaN, formula: isnan(x)}
-- {<<: *unary, op: Log, formula: log(x)}
+- {<<: *unary, op: Log, formula: rules.logarithm(x)}
 - {<<: *unary, op: Log1p, formula: log1p(x)}
 - {<<: *unary, op: Neg, formula: neg(x)}
 - {<<: *unary, op: Reciprocal, formula: reciprocal(x)}
