@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from importlib.util import find_spec
 from typing import Any
 
+from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.graph import saving
 from opwright.runtime.graph.program import Program
 
@@ -33,14 +34,41 @@ def from_onnx(
     return import_model(model, inputs or {}, folder)
 
 
-_BY_SUFFIX: dict[str, Callable[[str], Program]] = {".onnx": from_onnx}
+def from_paddle(
+    path: str | os.PathLike[str],
+    inputs: Mapping[str, TensorMeta] | None = None,
+    *,
+    parameters: str | os.PathLike[str] | None = None,
+    table: str | os.PathLike[str] | None = None,
+) -> Program:
+    """The program for a Paddle inference model: a `.json`, or an older `.pdmodel`.
+
+    It takes the model's inputs in order, and returns its one output or a tuple.
+
+    `inputs` goes by name: a `TensorMeta` replaces what the model declares for an input,
+    or makes a parameter a further argument. `parameters` is the `.pdiparams` file, if
+    it is not beside the model under the same name. `table` is a file in the format of
+    Paddle's `op_compat.yaml`, to use in place of ours for the names in a `.pdmodel`.
+    """
+    from opwright.runtime.importers.paddle.model import import_model
+
+    weights, names = [None if p is None else os.fspath(p) for p in (parameters, table)]
+    return import_model(os.fspath(path), inputs or {}, weights, names)
+
+
+_BY_SUFFIX: dict[str, Callable[[str], Program]] = {
+    ".json": from_paddle,
+    ".onnx": from_onnx,
+    ".pdmodel": from_paddle,
+}
 
 
 def load(path: str | os.PathLike[str]) -> Program:
-    """The program in an `.onnx` model, or in a file that `Program.save` wrote.
+    """The program in a file that `Program.save` wrote, or in a model.
 
-    Loading runs no code from the file. It imports no library of ops either, so import
-    those that a saved program uses first.
+    A model is ONNX's `.onnx`, or Paddle's `.json` or `.pdmodel`. Loading runs no code
+    from the file. It imports no library of ops either, so import those that a saved
+    program uses first.
     """
     name = os.fsdecode(path)
     return _BY_SUFFIX.get(os.path.splitext(name)[1].lower(), saving.load)(name)

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from opwright.runtime.graph.nodes import ProgramError as ProgramError
     from opwright.runtime.graph.program import Program as Program
     from opwright.runtime.importers.formats import from_onnx as from_onnx
+    from opwright.runtime.importers.formats import from_paddle as from_paddle
     from opwright.runtime.importers.formats import load as load
     from opwright.runtime.transforms.derivatives import grad as grad
     from opwright.runtime.transforms.derivatives import jvp as jvp
@@ -69,7 +70,7 @@ else:
         "runtime.graph.capturing": "capture infer",
         "runtime.graph.nodes": "ProgramError",
         "runtime.graph.program": "Program",
-        "runtime.importers.formats": "from_onnx load",
+        "runtime.importers.formats": "from_onnx from_paddle load",
         "runtime.transforms.derivatives": "grad jvp value_and_grad vjp",
         "runtime.transforms.jacobians": "hessian jacobian",
         "runtime.transforms.mapping": "vmap",
