@@ -45,6 +45,12 @@ _NEUTRAL: dict[str, Any] = {
     **dict.fromkeys("fuse_activation x_data_format y_data_format".split(), ""),
     **dict.fromkeys("mkldnn_data_type onednn_data_type".split(), "float32"),
     **dict.fromkeys("fuse_alpha fuse_beta".split(), 0),
+    **{
+        f"fused_{a}_{b}": []
+        for a in ("reshape", "transpose")
+        for b in ("X", "Y", "Out")
+    },
+    "head_number": 1,
     "Scale_weights": [1],
     "data_format": "AnyLayout",
 }
@@ -74,7 +80,7 @@ def find_target(name: str, is_old: bool = False) -> Target | None:
     if op and (op.namespace.name or name.endswith("_")):  # no model's to call
         op = None
     outputs = [each.name for each in op.outputs] if op else ["out"]
-    for key in [f"old_{name}"] * is_old + [f"pd_{name}"]:
+    for key in [f"old_{name}"] * is_old + [f"pd_{name.removesuffix('_')}"]:
         if mapper := MAPPERS.get(key):
             return Target(mapper.params, frozenset(), outputs, mapper.formula, op)
     if op is None:
@@ -114,14 +120,10 @@ def bind_old(step: OldStep, target: Target, entry: Entry) -> Call:
     attributes = {}
     for param in target.params:
         name = param.name.removesuffix("_")
-        names = [entry.inputs.get(name, name), *entry.carriers.get(name, ())]
-        held = _taken(slots, names)
-        value = (
-            None
-            if param.is_tensor
-            else _taken(given, [entry.attributes.get(name, name)])
-        )
-        items = value if isinstance(value, list) else [value]
+        old = entry.arguments.get(name, name)
+        held = _taken(slots, [old, *entry.carriers.get(name, ())])
+        value = None if param.is_tensor else _taken(given, [old])
+        items: list[Any] = value if isinstance(value, list) else [value]
         if held is None and items and isinstance(items[0], Variable):
             held = [each.name for each in items]
         if held is not None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.dtypes import as_dtype
-from opwright.runtime.core.errors import ArgumentError, DTypeError, OpError
+from opwright.runtime.core.errors import ArgumentError, DTypeError
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.graph.nodes import ProgramError
 from opwright.runtime.graph.program import Program
@@ -20,7 +20,7 @@ from opwright.runtime.importers.deferred import now_or_at_call
 from opwright.runtime.importers.paddle import parameters, pir, program_desc
 from opwright.runtime.importers.paddle.description import Description, Name, Type
 from opwright.runtime.importers.paddle.walking import Walk
-from opwright.runtime.importers.refusals import _MALFORMED, Refusals
+from opwright.runtime.importers.refusals import Refusals
 
 if TYPE_CHECKING:
     from opwright.runtime.importers.paddle.table import Table
@@ -36,7 +36,9 @@ def import_model(
     with _reading(path):
         model = (program_desc if is_old else pir).read(data)
         if not model.outputs:
-            raise ProgramError("it has no outputs, so it is cut short or not for inference")
+            raise ProgramError(
+                "it has no outputs, so it is cut short or not for inference"
+            )
         declared = _metas(model)
     variables = {**model.parameters, **model.inputs}
     for key, meta in given.items():
@@ -73,14 +75,13 @@ def import_model(
 
 @contextmanager
 def _reading(path: str) -> Iterator[None]:
-    try:
-        yield
-    except OpError as error:
-        raise ProgramError(f"cannot import {path}: {error}") from None
-    except (*_MALFORMED, RecursionError) as error:
-        raise ProgramError(
-            f"cannot import {path}: it is corrupt ({type(error).__name__}: {error})"
-        ) from None
+    refusals = Refusals(path)
+    with refusals.collecting("the file"):
+        try:
+            yield
+        except RecursionError:
+            raise ProgramError("it is corrupt: it nests too deeply") from None
+    refusals.raise_any()
 
 
 def _type(model: Description, name: str, variable: Name) -> Type:

@@ -64,7 +64,7 @@
 - op: one_hot (one_hot_v2)
 - {op: linspace, inputs: {number: Num}}
 - {op: meshgrid, inputs: {inputs: X}}
-- {op: numel (size), inputs: {x: Input}}
+- {op: numel (size), inputs: {x: Input}, outputs: {size: Out}}
 - op: uniform (uniform_random)
   int_array: &shape {shape: {tensor_name: ShapeTensor, tensors_name: ShapeTensorList}}
 - {op: gaussian (gaussian_random), int_array: *shape}

@@ -23,8 +23,7 @@ class Entry:
     """One op. Each mapping goes by today's names, but `extras` by the old."""
 
     name: str
-    inputs: dict[str, str] = field(default_factory=dict)
-    attributes: dict[str, str] = field(default_factory=dict)
+    arguments: dict[str, str] = field(default_factory=dict)  # inputs and attributes
     outputs: dict[str, str] = field(default_factory=dict)
     # The inputs that can give an attribute's value in its place.
     carriers: dict[str, list[str]] = field(default_factory=dict)
@@ -37,7 +36,9 @@ class Table:
         self._entries: dict[str, Entry] = {}
         try:
             with open(path, "rb") as file:
-                for item in yaml.load(file, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
+                for item in yaml.load(
+                    file, getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+                ):
                     self._add(item)
         except (yaml.YAMLError, AttributeError, LookupError, TypeError) as error:
             raise ProgramError(
@@ -58,8 +59,7 @@ class Table:
         entry = self._entries.get(old)
         if entry is None or (match[2] and entry.name != name):
             entry = self._entries[old] = Entry(name)
-        entry.inputs |= _names(item.get("inputs"))
-        entry.attributes |= _names(item.get("attrs"))
+        entry.arguments |= _names(item.get("inputs")) | _names(item.get("attrs"))
         entry.outputs |= _names(item.get("outputs"))
         for kind in ("scalar", "int_array"):
             for attribute, ways in (item.get(kind) or {}).items():

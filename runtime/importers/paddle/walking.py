@@ -97,7 +97,7 @@ class Walk:
     def _stand_in(self, name: Name) -> Any:
         """Data of the declared type, with which the ops that follow can be checked."""
         if declared := self._model.types.get(name):
-            shape = [unknown() if size < 0 else size for size in declared.shape]
+            shape: Any = [unknown() if size < 0 else size for size in declared.shape]
             with suppress(OpError):
                 return std.cast(std.uniform(shape), declared.dtype)
         return None
@@ -174,9 +174,10 @@ class Walk:
         if declared.shape == (1,) and result.ndim == 0:  # Paddle had no 0-d before 2.5
             result = std.reshape(result, [1])
         pairs = zip(declared.shape, result.shape, strict=False)
-        if (result.dtype.name, result.ndim) != (declared.dtype, len(declared.shape)) or (
-            any(type(size) is int and 0 <= wanted != size for wanted, size in pairs)
-        ):
+        if (result.dtype.name, result.ndim) != (
+            declared.dtype,
+            len(declared.shape),
+        ) or (any(type(size) is int and 0 <= wanted != size for wanted, size in pairs)):
             return Unusable(
                 f"it reads a result of {op} that is {declared} in the model, but "
                 f"{result._meta} here"
@@ -214,14 +215,18 @@ class Walk:
 
     def _control(self, step: Step, place: str) -> list[Any] | None:
         """`if` takes its branch, and `while` is unrolled."""
+        before = self._refusals.count
         for block in step.blocks:
             self._check(block, place)
         condition, *state = map(self._read, step.operands)
         if not self._runs or any(each is None for each in (condition, *state)):
             return None
+        holds = self._holds(condition)
+        if self._refusals.count > before:
+            return None
         if step.type == "if":
             taken, other = step.blocks
-            return self._block(taken if self._holds(condition) else other, [], place)
+            return self._block(taken if holds else other, [], place)
         [body] = step.blocks
         while self._holds(condition):
             self._repeated += len(body.steps) + 1

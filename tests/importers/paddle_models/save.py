@@ -2,8 +2,8 @@
 
     python save.py fixtures|networks|ops FOLDER [NAME...]
 
-Paddle 3 writes `.json`, and Paddle 2 `.pdmodel`. The fixtures in this folder come from
-Paddle 3.3.1 and 2.6.2, run in that order.
+Paddle 3 writes `.json`. Paddle 2 writes `.pdmodel`, as Paddle 3 does for some models under
+FLAGS_enable_pir_api=0. The fixtures in this folder are from Paddle 3.3.1 and 2.6.2.
 """
 
 import sys
@@ -13,9 +13,10 @@ import numpy as np
 import paddle
 import paddle.nn.functional as F
 from paddle import nn
+from paddle.base.proto.framework_pb2 import ProgramDesc
 from paddle.vision import models
 
-IS_OLD = paddle.__version__ < "3"
+IS_OLD = not paddle.framework.use_pir_api()
 # The sizes that the names stand for in each run.
 RUNS = [{"n": 1, "t": 5}, {"n": 2, "t": 3}, {"n": 5, "t": 8}]
 IMAGE, MATRIX, SEQUENCE = ("n", 4, 6, 6), ("n", 6), ("n", "t", 8)
@@ -57,8 +58,41 @@ def sizes(ids, x, table):
     return both.sum(1), x[:, ::2, 1].argmax(1), x.mean(-1) + steps
 
 
-def branch(x):
-    return paddle.static.nn.cond(x.mean() > 0, lambda: x * 2, lambda: x.exp())
+def control(x):
+    """A loop and a branch on a size."""
+    count = paddle.shape(x)[0]
+    _, y = paddle.static.nn.while_loop(
+        lambda at, y: at < count,
+        lambda at, y: [at + 1, y.sin() * 2],
+        [paddle.zeros([], count.dtype), x],
+    )
+    return paddle.static.nn.cond(count > 1, lambda: y * 3, lambda: y.exp())
+
+
+def by_hand(x, y):
+    """Ops that only the interface of Paddle 1 made, and that Paddle 2 still runs."""
+
+    def op(kind, inputs, **attributes):
+        helper = paddle.base.layer_helper.LayerHelper(kind)
+        outputs = {
+            name: helper.create_variable_for_type_inference("float32")
+            for name in ["Out", "XShape"][: 1 + (kind == "flatten2")]
+        }
+        helper.append_op(type=kind, inputs=inputs, outputs=outputs, attrs=attributes)
+        return outputs["Out"]
+
+    return [
+        op("elementwise_add", {"X": x, "Y": y}, axis=1),
+        op("elementwise_mul", {"X": x, "Y": x.sum([1, 2, 3])}, axis=0),
+        op("reduce_sum", {"X": x}, dim=[1, -1], keep_dim=True),
+        op("reduce_max", {"X": x}, dim=[1], reduce_all=True),
+        op("mul", {"X": x, "Y": y.reshape([4, 1])}, x_num_col_dims=2),
+        op("matmul", {"X": y.unsqueeze(0), "Y": y.unsqueeze(0)}, transpose_X=True, alpha=0.5),
+        op("flatten2", {"X": x[:, :1, :2]}, axis=3),
+        op("expand", {"X": y}, expand_times=[2]),
+        op("mean", {"X": x}),
+        op("sum", {"X": [y, y, y]}),
+    ]  # fmt: skip
 
 
 def written(x):
@@ -69,7 +103,9 @@ def written(x):
 
 
 def unsupported(x):
-    return paddle.renorm(x, 1.0, 0, 2.0), F.rrelu(x, training=False)
+    y = F.rrelu(paddle.renorm(x, 1.0, 0, 2.0), training=False)
+    y = F.avg_pool2d(y.reshape([-1, 1, 2, 3]), 2, 1, "SAME", exclusive=False)
+    return paddle.static.nn.cond(x.mean() > 0, lambda: y.nanmedian(), lambda: y.sum())
 
 
 FIXTURES = {
@@ -132,7 +168,17 @@ OPS = {
             "equal not_equal less_than less_equal greater_than greater_equal heaviside"
         ),
         MATRIX,
-        (6,),
+        MATRIX,
+    ),
+    "edges": case(
+        lambda x: (
+            lambda halves: [
+                *(halves.round(), F.hardshrink(halves), halves.sign()),
+                *(F.thresholded_relu(halves), halves.astype("int32"), halves // -1.5),
+                *(paddle.scale(x, x.mean(), 1.0), x.clip(x.mean()), x.detach() * x),
+            ]
+        )((x * 4).floor() / 2),
+        MATRIX,
     ),
     "numbers": case(
         lambda x: [x * 2 + 1, 1 - x, x / 3, x**2, 2**x, x.clip(-0.5, 0.25), x.clip(0)],
@@ -140,7 +186,16 @@ OPS = {
     ),
     "integers": case(
         lambda i: [
-            *(i + 1, i * 3, (i - 2) // 3, (i - 2) % 3, i.sum(), i.prod(1), i & (i + 1)),
+            *(
+                (i + 1) * 3,
+                i**2,
+                i.astype("int32").prod(1),
+                (i - 2) // 3,
+                (i - 2) % 3,
+                i.sum(),
+                i.prod(1),
+                i & (i + 1),
+            ),
             *(i.astype("int32").sum(0), i.astype("int32").cumsum(1), F.one_hot(i, 4)),
             *((i > 1).any(1), (i > 0).all(), paddle.logical_not(i > 1), i.clip(1)),
         ],
@@ -160,7 +215,7 @@ OPS = {
         lambda x: [x.cumsum(), x.cumsum(1), x.cumprod(1), x.logcumsumexp(1)], MATRIX
     ),
     "sorting": case(
-        lambda x: [*x.topk(2), x.argsort(), x.sort(descending=True), *x.kthvalue(2)],
+        lambda x: [*x.topk(2), x.argsort(), x.sort(descending=True), x.kthvalue(2)[0]],
         MATRIX,
     ),
     "shapes": case(
@@ -217,6 +272,7 @@ OPS = {
         IMAGE,
         lambda: [
             nn.Conv2D(4, 2, 3, 2, "SAME"),
+            nn.Conv2D(4, 2, 3, 1, "SAME", 2),
             nn.Conv2D(4, 2, 2, 1, [1, 0, 2, 1], 2, groups=2),
             nn.Conv2D(6, 2, 3, data_format="NHWC"),
             nn.Conv2D(4, 2, 3, padding=1, padding_mode="reflect"),
@@ -230,6 +286,8 @@ OPS = {
         lambda: [
             nn.MaxPool2D(3, 2, ceil_mode=True),
             nn.AvgPool2D(3, 2, 1),
+            nn.AvgPool2D(3, 2, 1, ceil_mode=True, exclusive=False),
+            nn.AvgPool2D(3, 2, "SAME"),
             nn.AvgPool2D(3, 2, 1, exclusive=False),
             nn.AdaptiveAvgPool2D(4),
             nn.AdaptiveMaxPool2D(4),
@@ -255,18 +313,43 @@ OPS = {
         ],
         IMAGE,
     ),
-    "written": FIXTURES["written"],
+    "decoder": case(
+        lambda x, memory, layer: layer(
+            x, memory, paddle.full([paddle.shape(x)[1]] * 2, -np.inf).triu(1)
+        ),
+        SEQUENCE,
+        ("n", 4, 8),
+        layers=lambda: [nn.TransformerDecoderLayer(8, 2, 16, activation="gelu")],
+    ),
 }
+if IS_OLD:  # the tests against Paddle 3 cannot reach these
+    FIXTURES["by_hand"] = case(by_hand, ("n", 4, 2, 2), (4,))
+    FIXTURES |= {name: OPS[name] for name in ("dynamic", "edges")}
+else:
+    FIXTURES["control"] = case(control, MATRIX)
 
 
 def randomise(layer, rng):
     """Constant starting values, as of a norm, would hide parameters that are swapped."""
     for tensor in layer.state_dict().values():
         if tensor.ndim == 1:
-            tensor.set_value(tensor.numpy() + rng.uniform(0, 0.3, tensor.shape).astype("f"))
+            tensor.set_value(
+                tensor.numpy() + rng.uniform(0, 0.3, tensor.shape).astype("f")
+            )
 
 
-def save(name, make, folder):
+def drop_call_stacks(path):
+    """They are most of an old model, and hold the paths of whoever saved it."""
+    program = ProgramDesc.FromString(path.read_bytes())
+    for block in program.blocks:
+        for op in block.ops:
+            for attribute in op.attrs:
+                if attribute.name == "op_callstack":
+                    attribute.ClearField("strings")
+    path.write_bytes(program.SerializeToString())
+
+
+def save(name, make, folder, runs=RUNS):
     paddle.seed(0)
     rng = np.random.default_rng(0)
     with paddle.utils.unique_name.guard():
@@ -275,15 +358,19 @@ def save(name, make, folder):
     layer.eval()
     pack = (lambda xs: [xs]) if isinstance(layer, Function) else list
     arrays = {}
-    for run, named in enumerate(RUNS):
+    for run, named in enumerate(runs):
         inputs = []
         for at, shape in enumerate(shapes):
             size = [named.get(each, each) for each in shape]
             ids = isinstance(shape, Ids)
-            array = rng.integers(4, size=size) if ids else rng.standard_normal(size, "f")
+            array = (
+                rng.integers(4, size=size) if ids else rng.standard_normal(size, "f")
+            )
             arrays[f"{run}.in.{at}"] = array
             inputs.append(paddle.to_tensor(array, stop_gradient=ids))
-        results = layer(*pack(inputs))
+        # Ops that are made by hand exist only in a static graph.
+        function = paddle.jit.to_static(by_hand) if name == "by_hand" else None
+        results = function(*inputs) if function else layer(*pack(inputs))
         is_single = isinstance(results, paddle.Tensor)
         for at, result in enumerate([results] if is_single else results):
             arrays[f"{run}.out.{at}"] = result.numpy()
@@ -301,6 +388,8 @@ def save(name, make, folder):
     stem = folder / (f"old_{name}" if IS_OLD else name)
     paddle.jit.save(layer, str(stem), pack(specs))
     stem.with_suffix(".pdiparams.info").unlink(missing_ok=True)
+    if IS_OLD:
+        drop_call_stacks(stem.with_suffix(".pdmodel"))
     np.savez_compressed(stem.with_suffix(".npz"), **arrays)
 
 
@@ -308,4 +397,6 @@ if __name__ == "__main__":
     group, folder, *names = sys.argv[1:]
     cases = {"fixtures": FIXTURES, "networks": NETWORKS, "ops": OPS}[group]
     for name in names or cases:
-        save(name, cases[name], Path(folder))
+        save(
+            name, cases[name], Path(folder), RUNS[: 2 if group == "fixtures" else None]
+        )

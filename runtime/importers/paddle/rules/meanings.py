@@ -20,7 +20,7 @@ from opwright.runtime.rules.indexing import decreased, sliced
 def scaled(x: Any, scale: Any, bias: Any, bias_after_scale: bool) -> Any:
     """`scale`, by ops that keep sizes known, and a factor's gradient."""
     if isinstance(scale, TensorBase):
-        factor = std.cast(std.reshape(scale, []), x.dtype)  # type: ignore[arg-type]
+        factor = _like(x, scale)
     elif surely(scale == 1) and bias == 0:  # old models end in this, whatever the dtype
         return x
     elif kind_of(x.dtype) == "int":
@@ -29,6 +29,19 @@ def scaled(x: Any, scale: Any, bias: Any, bias_after_scale: bool) -> Any:
         return std.scale(x, scale, bias, bias_after_scale)
     shift = int(bias) if kind_of(x.dtype) == "int" else bias
     return x * factor + shift if bias_after_scale else (x + shift) * factor
+
+
+def clipped(x: Any, low: Any, high: Any) -> Any:
+    """`clip`, whose bounds get a gradient if they are computed."""
+    if not isinstance(low, TensorBase) and not isinstance(high, TensorBase):
+        return std.clip(x, low, high)
+    return std.minimum(std.maximum(x, _like(x, low)), _like(x, high))
+
+
+def _like(x: Any, number: Any) -> Any:
+    if isinstance(number, int | float):
+        return std.full([], number, x.dtype)
+    return std.reshape(number, []).to(dtype=x.dtype)
 
 
 def stepped(start: Any, end: Any, step: Any, dtype: DType) -> Any:
@@ -115,6 +128,8 @@ def pools_alike(
         require(before == after or not counts_padding, uneven)
         if ceil_mode and stride + after > taps:
             last = (size + before + after - taps + stride - 1) // stride * stride
-            problem = "ceil_mode=True is not supported where a window holds only padding"
+            problem = (
+                "ceil_mode=True is not supported where a window holds only padding"
+            )
             require(last < size + before, problem)
     return True

@@ -1,7 +1,7 @@
 # Paddle's ops that we lack, or that mean something else there. `pd_<name>` stands for the op
 # `<name>`, and has its arguments in its order. What a model leaves out is None.
 
-# --- Sizes, in forms that the importer can follow ---
+# --- Sizes and numbers, in forms that the importer can follow ---
 - {op: pd_shape, args: (Tensor input), output: Tensor(out), formula: "full_int_array(input.shape, int32)"}
 - {op: pd_shape64, args: (Tensor input), output: Tensor(out), formula: "full_int_array(input.shape, int64)"}
 - {op: pd_numel, args: (Tensor x), output: Tensor(out), formula: "full([], x.size, int64)"}
@@ -15,6 +15,11 @@
   args: (Tensor x, float value = 1.0)
   output: Tensor(out)
   formula: rules.scaled(x, 1, value, True)
+
+- op: pd_clip
+  args: (Tensor x, Scalar min, Scalar max)
+  output: Tensor(out)
+  formula: rules.clipped(x, min, max)
 
 # --- Creation ---
 - op: pd_full_with_tensor
@@ -102,6 +107,11 @@
   output: Tensor[](out){num}
   check: [num <= 4096, "x.shape[axis] <= 4096"]
   formula: unstack(x, axis, num)
+
+- op: pd_expand_as
+  args: (Tensor x, Tensor y, int[] target_shape = {})
+  output: Tensor(out)
+  formula: expand(x, target_shape if y is None else y.shape)
 
 - op: pd_repeat_interleave
   args: (Tensor x, int repeats, int axis, int output_size = -1)

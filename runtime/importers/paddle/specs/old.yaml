@@ -39,6 +39,17 @@
   check: (threshold, scale, offset) == (6, 6, 3)
   formula: hardswish(x)
 
+# Halves went away from zero, until the op got `decimals`.
+- op: old_round
+  args: (Tensor x, int decimals)
+  output: Tensor(out)
+  formula: trunc(x) + where(abs(x - trunc(x)) >= 0.5, sign(x), 0) if decimals is None else round(x, decimals)
+
+- op: old_hardshrink
+  args: (Tensor x, float threshold = 0.5)
+  output: Tensor(out)
+  formula: hardshrink(x, threshold)
+
 - op: old_cast
   args: (Tensor x, DataType in_dtype, DataType out_dtype)
   output: Tensor(out)

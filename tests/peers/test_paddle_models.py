@@ -1,0 +1,61 @@
+"""Models that Paddle saves now, against Paddle's own results."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from importers.paddle_models import recorded
+
+import opwright as ow
+
+SAVE = Path(recorded.__file__).with_name("save.py")
+CONVOLUTIONAL = ["lenet", "resnet18", "mobilenet_v2"]
+NETWORKS = [f"{name}.json" for name in (*CONVOLUTIONAL, "encoder")]
+NETWORKS += [f"old_{name}.pdmodel" for name in CONVOLUTIONAL]
+
+
+def save(group, folder, *names, **environment):
+    """In a process of its own, as Paddle does not share one with other frameworks."""
+    command = [sys.executable, SAVE, group, folder, *names]
+    done = subprocess.run(
+        command, env=os.environ | environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.fixture(scope="module")
+def networks(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("networks")
+    save("networks", folder)
+    # Paddle 3 can no longer write a `matmul`, and so the encoder, in the old format.
+    save("networks", folder, *CONVOLUTIONAL, FLAGS_enable_pir_api="0")
+    return folder
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_network_matches_paddle_at_each_batch_size(networks, name):
+    program = ow.load(networks / name)
+    assert program.inputs[0].meta.symbolic
+    recorded.assert_matches(program, networks / name)
+
+
+@pytest.mark.parametrize("name", NETWORKS[:4])
+def test_its_gradient_matches_paddles(networks, name):
+    [x], _, expected = recorded.runs(networks / name)[1]
+    recorded.assert_close(recorded.gradient(ow.load(networks / name))(x), expected)
+
+
+@pytest.mark.parametrize("name", NETWORKS[:4])
+def test_it_compiles(networks, name):
+    recorded.assert_matches(ow.jit(ow.load(networks / name)), networks / name)
+
+
+def test_ops_of_every_family_match_paddle(tmp_path, subtests):
+    save("ops", tmp_path)
+    models = sorted(tmp_path.glob("*.json"))
+    assert len(models) > 15
+    for model in models:
+        with subtests.test(model.stem):
+            recorded.assert_matches(ow.load(model), model)
