@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from importers.paddle_models import recorded
-from libraries import PADDLE
+from libraries import PADDLE, needs_paddle_specs
 
 import opwright as ow
 
@@ -119,7 +119,7 @@ def test_a_json_model_loads_neither_paddle_nor_yaml():
 # --- The table of old names ---
 
 
-@pytest.mark.skipif(not PADDLES_TABLE.exists(), reason="needs Paddle's op_compat.yaml")
+@needs_paddle_specs
 @each_of([each for each in SOUND if each.suffix == ".pdmodel"])
 def test_paddles_own_table_serves_too(model):
     recorded.assert_matches(ow.from_paddle(model, table=PADDLES_TABLE), model)

@@ -41,10 +41,19 @@ def test_a_network_matches_paddle_at_each_batch_size(networks, name):
     recorded.assert_matches(program, networks / name)
 
 
+@pytest.fixture(scope="module")
+def doubles(tmp_path_factory):
+    """In float32, rounding moves the odd activation across a kink of `relu`."""
+    folder = tmp_path_factory.mktemp("doubles")
+    save("doubles", folder)
+    return folder
+
+
 @pytest.mark.parametrize("name", NETWORKS[:4])
-def test_its_gradient_matches_paddles(networks, name):
-    [x], _, expected = recorded.runs(networks / name)[1]
-    recorded.assert_close(recorded.gradient(ow.load(networks / name))(x), expected)
+def test_its_gradient_matches_paddles(doubles, name):
+    gradient = recorded.gradient(ow.load(doubles / name))
+    for [x], _, expected in recorded.runs(doubles / name):
+        recorded.assert_close(gradient(x), expected)
 
 
 @pytest.mark.parametrize("name", NETWORKS[:4])

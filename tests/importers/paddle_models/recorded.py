@@ -19,13 +19,13 @@ def runs(model):
         ]
 
 
-def assert_close(results, expected, tolerance=TOLERANCE):
+def assert_close(results, expected):
     results = results if isinstance(results, tuple) else [results]
     for at, (result, wanted) in enumerate(zip(results, expected, strict=True)):
         is_real = wanted.dtype.kind == "f"
         size = np.abs(wanted[np.isfinite(wanted)]).max(initial=0) if is_real else 0
         np.testing.assert_allclose(
-            result.numpy(), wanted, 0, tolerance * size, err_msg=f"{at=}", strict=True
+            result.numpy(), wanted, 0, TOLERANCE * size, err_msg=f"{at=}", strict=True
         )
 
 

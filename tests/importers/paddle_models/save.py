@@ -1,6 +1,6 @@
 """Saves models with Paddle, each beside an `.npz` of inputs and Paddle's results.
 
-    python save.py fixtures|networks|ops FOLDER [NAME...]
+    python save.py fixtures|networks|doubles|ops FOLDER [NAME...]
 
 Paddle 3 writes `.json`. Paddle 2 writes `.pdmodel`, as Paddle 3 does for some models under
 FLAGS_enable_pir_api=0. The fixtures in this folder are from Paddle 3.3.1 and 2.6.2.
@@ -329,12 +329,12 @@ else:
     FIXTURES["control"] = case(control, MATRIX)
 
 
-def randomise(layer, rng):
+def randomise(layer, rng, dtype):
     """Constant starting values, as of a norm, would hide parameters that are swapped."""
     for tensor in layer.state_dict().values():
         if tensor.ndim == 1:
             tensor.set_value(
-                tensor.numpy() + rng.uniform(0, 0.3, tensor.shape).astype("f")
+                tensor.numpy() + rng.uniform(0, 0.3, tensor.shape).astype(dtype)
             )
 
 
@@ -351,10 +351,11 @@ def drop_call_stacks(path):
 
 def save(name, make, folder, runs=RUNS):
     paddle.seed(0)
+    dtype = paddle.get_default_dtype()
     rng = np.random.default_rng(0)
     with paddle.utils.unique_name.guard():
         layer, *shapes = make()
-    randomise(layer, rng)
+    randomise(layer, rng, dtype)
     layer.eval()
     pack = (lambda xs: [xs]) if isinstance(layer, Function) else list
     arrays = {}
@@ -364,7 +365,7 @@ def save(name, make, folder, runs=RUNS):
             size = [named.get(each, each) for each in shape]
             ids = isinstance(shape, Ids)
             array = (
-                rng.integers(4, size=size) if ids else rng.standard_normal(size, "f")
+                rng.integers(4, size=size) if ids else rng.standard_normal(size, dtype)
             )
             arrays[f"{run}.in.{at}"] = array
             inputs.append(paddle.to_tensor(array, stop_gradient=ids))
@@ -375,12 +376,13 @@ def save(name, make, folder, runs=RUNS):
         for at, result in enumerate([results] if is_single else results):
             arrays[f"{run}.out.{at}"] = result.numpy()
         if name in (*NETWORKS, "convnet"):
-            [gradient] = paddle.grad((results**3).sum(), inputs)
-            arrays[f"{run}.gradient.0"] = gradient.numpy()
+            # Not by `paddle.grad`, whose result through `LayerNorm` is wrong in 3.3.1.
+            (results**3).sum().backward()
+            arrays[f"{run}.gradient.0"] = inputs[0].grad.numpy()
     specs = [
         paddle.static.InputSpec(
             [None if isinstance(each, str) else each for each in shape],
-            "int64" if isinstance(shape, Ids) else "float32",
+            "int64" if isinstance(shape, Ids) else dtype,
             f"x{at}",
         )
         for at, shape in enumerate(shapes)
@@ -395,8 +397,13 @@ def save(name, make, folder, runs=RUNS):
 
 if __name__ == "__main__":
     group, folder, *names = sys.argv[1:]
-    cases = {"fixtures": FIXTURES, "networks": NETWORKS, "ops": OPS}[group]
+    groups = dict(fixtures=FIXTURES, networks=NETWORKS, doubles=NETWORKS, ops=OPS)
+    cases = groups[group]
+    paddle.set_default_dtype("float64" if group == "doubles" else "float32")
     for name in names or cases:
         save(
-            name, cases[name], Path(folder), RUNS[: 2 if group == "fixtures" else None]
+            name,
+            cases[name],
+            Path(folder),
+            RUNS[: 2 if group in ("fixtures", "doubles") else None],
         )

@@ -57,7 +57,8 @@ def parsed(text: str, value: Any) -> Any:
 
 
 def constant(values: Sequence[Any], shape: Shape, dtype: DType) -> Any:
-    return asarray(np.array(values, dtype).reshape(shape))
+    with np.errstate(over="ignore"):
+        return asarray(np.array(values, dtype).reshape(shape))
 
 
 def replaced(shape: Shape, axis: int, size: Any) -> list[Any]:
