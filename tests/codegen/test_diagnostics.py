@@ -71,6 +71,26 @@ CASES = {
     ),
     "unknown in inplace": ("E302", "out", F + "  inplace: (x -> §ot)\n"),
     "unknown in optional": ("E302", "x", F + "  optional: out, §y\n"),
+    "argument that reads as a builtin": (
+        "E403",
+        "float_",
+        with_args("(Tensor float)") + "  formula: 2 * §float\n",
+    ),
+    "Python's sum of a list": (
+        "E404",
+        "join",
+        with_args("(Tensor[] xs)") + "  formula: sum(§xs)\n",
+    ),
+    "Python's sum of a loop": (
+        "E404",
+        "join",
+        F + "  formula: sum(§[x * n for n in range(3)])\n",
+    ),
+    "a later step hides a module": (
+        "E403",
+        "rename",
+        F + "  formula:\n    t: x * §math.pi\n    math: t * 2\n    out: math\n",
+    ),
     "argument twice": ("E204", "rename", with_args("(Tensor x, Tensor §x)")),
     "missing comma": ("E201", "commas", with_args("(Tensor x §Tensor y)")),
     "missing comma after default": (
