@@ -34,11 +34,11 @@ def copied(model, folder):
 
 
 def edited(name, folder, edit):
-    """A copy of a `.json` model. `edit` gets the first op of each type."""
+    """A copy of a `.json` model. `edit` gets the first op of each type, and `all`."""
     path = copied(FOLDER / f"{name}.json", folder)
     document = json.loads(path.read_text())
     ops = document["program"]["regions"][0]["blocks"][0]["ops"]
-    edit({op["#"].rpartition(".")[2]: op for op in reversed(ops)})
+    edit({op["#"].rpartition(".")[2]: op for op in reversed(ops)} | {"all": ops})
     path.write_text(json.dumps(document))
     return path
 
@@ -198,6 +198,18 @@ def test_a_write_in_place_reaches_later_reads_or_is_refused(tmp_path):
     program = ow.load(edited("written", tmp_path, read_the_operand))
     recorded.assert_matches(program, FOLDER / "written.json")
     assert "writes to an input" in refusal(edited("written", tmp_path, write_the_input))
+
+
+def test_a_view_of_a_written_tensor_is_refused(tmp_path):
+    def edit(ops):
+        base, shape = ops["set_value_"]["I"][0], ops["full_int_array"]
+        view = {"%": 1000}
+        flatten = {"#": "1.flatten", "A": [], "I": [base], "O": [view]}
+        ops["all"].insert(ops["all"].index(shape), flatten)
+        ops["add"]["I"][0] = view
+
+    message = refusal(edited("written", tmp_path, edit))
+    assert "add: it reads a view of a tensor that set_value" in message
 
 
 # --- Damaged files ---

@@ -199,12 +199,14 @@ def _unsupported(name: str, value: Any) -> str:
 
 
 def _attribute(param: Param, value: Any) -> Any:
-    if param.type == "Place":
+    if param.type == "Place" or param.is_tensor:
         return None
     if param.type == "DataType" and value not in (None, -1):
         return as_dtype(dtype_name(value) if isinstance(value, int) else value)
     if param.type == "DataType":
         return None
+    if value is None and param.is_list:
+        return ()
     return tuple(value) if isinstance(value, list) else value
 
 

@@ -163,3 +163,7 @@
 - {op: grid_sample (grid_sampler), outputs: *output}
 - {op: affine_grid, inputs: {input: Theta}}
 - {op: cross_entropy_with_softmax (softmax_with_cross_entropy), inputs: {input: Logits}}
+- {op: nll_loss, inputs: {input: X}}
+- {op: bce_loss, inputs: {input: X}}
+- {op: huber_loss, inputs: {input: X, label: Y}}
+- {op: kldiv_loss, inputs: {label: Target}, outputs: {out: Loss}}

@@ -728,6 +728,26 @@ def old_heaviside_formula(x: Value, y: Value, axis: Value) -> Value:
     return _opwright.heaviside(x, y)
 
 
+def old_isclose_formula(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    return _opwright.isclose(x, y, float(rtol), float(atol), equal_nan)
+
+
+def old_allclose_formula(
+    x: Value,
+    y: Value,
+    rtol: Value,
+    atol: Value,
+    equal_nan: Value,
+) -> Value:
+    return _opwright.allclose(x, y, float(rtol), float(atol), equal_nan)
+
+
 def old_hardswish_formula(
     x: Value,
     threshold: Value,
@@ -1425,6 +1445,26 @@ MAPPERS = {
     "old_heaviside": Mapper(
         old_heaviside_formula,
         [Param("x", "Tensor"), Param("y", "Tensor"), Param("axis", "int", -1)],
+    ),
+    "old_isclose": Mapper(
+        old_isclose_formula,
+        [
+            Param("x", "Tensor"),
+            Param("y", "Tensor"),
+            Param("rtol", "str", "1e-5"),
+            Param("atol", "str", "1e-8"),
+            Param("equal_nan", "bool", False),
+        ],
+    ),
+    "old_allclose": Mapper(
+        old_allclose_formula,
+        [
+            Param("x", "Tensor"),
+            Param("y", "Tensor"),
+            Param("rtol", "str", "1e-5"),
+            Param("atol", "str", "1e-8"),
+            Param("equal_nan", "bool", False),
+        ],
     ),
     "old_hardswish": Mapper(
         old_hardswish_formula,

@@ -1,5 +1,5 @@
 # Paddle's ops that we lack, or that mean something else there. `pd_<name>` stands for the op
-# `<name>`, and has its arguments in its order. What a model leaves out is None.
+# `<name>`, and has its arguments in its order. What a model leaves out is None, or an empty list.
 
 # --- Sizes and numbers, in forms that the importer can follow ---
 - {op: pd_shape, args: (Tensor input), output: Tensor(out), formula: "full_int_array(input.shape, int32)"}

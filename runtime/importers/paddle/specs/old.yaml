@@ -33,6 +33,13 @@
 - {<<: *binary, op: old_fmin, formula: "fmin(x, y)"}
 - {<<: *binary, op: old_heaviside, formula: "heaviside(x, y)"}
 
+- &close
+  op: old_isclose
+  args: (Tensor x, Tensor y, str rtol = "1e-5", str atol = "1e-8", bool equal_nan = false)
+  output: Tensor(out)
+  formula: isclose(x, y, float(rtol), float(atol), equal_nan)
+- {<<: *close, op: old_allclose, formula: "allclose(x, y, float(rtol), float(atol), equal_nan)"}
+
 - op: old_hardswish
   args: (Tensor x, float threshold = 6.0, float scale = 6.0, float offset = 3.0)
   output: Tensor(out)
