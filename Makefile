@@ -49,7 +49,7 @@ define install
 	touch $@
 endef
 
-.venv/ready: requirements.txt pyproject.toml
+.venv/ready: requirements.txt requirements-cuda.txt pyproject.toml
 	$(install)
 
 # PyTorch, JAX and Paddle are large, and only comparisons need them.

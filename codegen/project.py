@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from opwright.codegen.analyse.library import analyse
 from opwright.codegen.diagnostics import Report, suggest
-from opwright.codegen.model.resolved import Callee, Interface, Library
+from opwright.codegen.model.resolved import AMBIGUOUS, Callee, Interface, Library
 from opwright.codegen.parse.entries import parse_files
 
 STANDARD = "opwright"
@@ -206,6 +206,8 @@ def _hand_written(project: Project, package: str) -> dict[str, str]:
                 # A stub's file is named after it, and yields to a function elsewhere.
                 if name not in found or found[name].endswith(f".{name}"):
                     found[name] = module
+                elif module != found[name] and not module.endswith(f".{name}"):
+                    found[name] += f"{AMBIGUOUS}{module}"
     return found
 
 

@@ -7,7 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from opwright.codegen.analyse import arrays, bodies, inference, leading, signature
-from opwright.codegen.analyse.scope import IMPORT_SUPPORT, Context, Scope
+from opwright.codegen.analyse.scope import (
+    IMPORT_SUPPORT,
+    Context,
+    Scope,
+    refuse_ambiguous,
+)
 from opwright.codegen.analyse.targets import check_onnx_line, check_pattern
 from opwright.codegen.diagnostics import Report, suggest
 from opwright.codegen.model.resolved import (
@@ -49,6 +54,9 @@ class Resolver:
             with self.report:
                 if fields := part(op, scope):
                     op = replace(op, **fields)
+        for function in op.rule, *[kernel.function for kernel in op.kernels]:
+            if function:
+                refuse_ambiguous(function.name, function.module, spec.span, self.report)
         return op
 
     def brings_implementation(self, spec: OpSpec) -> bool:

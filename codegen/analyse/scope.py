@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Final
 
-from opwright.codegen.diagnostics import Report, suggest
-from opwright.codegen.model.resolved import Callee, Code, Interface
+from opwright.codegen.diagnostics import Report, Span, suggest
+from opwright.codegen.model.resolved import AMBIGUOUS, Callee, Code, Interface
 from opwright.codegen.model.spec import DTYPES, Expression, python_name
 
 META_FIELDS: Final = ("shape", "ndim", "dtype", "size", "device")
@@ -59,6 +59,11 @@ def number_literal(value: Any) -> str:
     if isinstance(value, float) and not math.isfinite(value):
         return f'float("{value}")'
     return repr(value).replace("e+", "e")
+
+
+def refuse_ambiguous(name: str, module: str, span: Span, report: Report) -> None:
+    if AMBIGUOUS in module:
+        report.add("E204", span, f"{name} is defined in {module}", "rename one")
 
 
 @dataclass(frozen=True)
@@ -248,6 +253,9 @@ class _Resolver:
             hint = suggest(node.attr, known, f"define it in the library's {package}")
             self.error("E403", node, f"{package} has no function {node.attr}", hint)
             return node
+        refuse_ambiguous(
+            node.attr, module, self.expression.span_of(node), self.scope.report
+        )
         alias = f"_{package}_{node.attr}"
         self.imports.add(f"from {module} import {node.attr} as {alias}")
         return ast.Name(alias)

@@ -14,6 +14,7 @@ from opwright.codegen.model.spec import EMPTY, OpSpec
 BATCH_SIZE = "batch_size"  # a name that a `batch` formula may read
 
 NAMESPACES = ("", "backward", "prim")
+AMBIGUOUS = " and "  # joins the modules of a function that is defined in several
 JUDGES = ("close", "follows")  # the functions that `verify` lends to a `property`
 
 

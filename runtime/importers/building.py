@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, cast
@@ -115,3 +116,8 @@ class Builder(Recorder):
 def builder() -> Builder:
     """The one that a mapper is being called for."""
     return cast(Builder, capturing())
+
+
+def identifier(text: Any) -> str:
+    """A model's name for something, as a name that a program can use."""
+    return re.sub(r"\W+|^(?=\d)|^$", "_", str(text), flags=re.ASCII)

@@ -258,3 +258,13 @@ def test_no_edit_gives_a_traceback_or_broken_code(tmp_path_factory, random):
     assert status in (0, 1)
     for path in folder.rglob("*.py"):
         compile(path.read_text(), path.name, "exec")
+
+
+@pytest.mark.parametrize("use", ["formula: rules.twin(x)", "infer_meta: {func: twin}"])
+def test_a_function_that_two_modules_define_is_refused(use, tmp_path, capsys):
+    (tmp_path / "acme/rules").mkdir(parents=True)
+    for name in "ab":
+        (tmp_path / f"acme/rules/{name}.py").write_text("def twin(x): ...")
+    (tmp_path / "ops.yaml").write_text(f"{F}  {use}\n")
+    assert opwright("lint", tmp_path / "ops.yaml", "--out", tmp_path / "acme") == 1
+    assert "twin is defined in acme.rules.a and acme.rules.b" in capsys.readouterr().out

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,7 +13,7 @@ from opwright.runtime.core.dtypes import DType
 from opwright.runtime.core.errors import ArgumentError, DTypeError
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.graph.program import Program
-from opwright.runtime.importers.building import Builder, NeedsCall
+from opwright.runtime.importers.building import Builder, NeedsCall, identifier
 from opwright.runtime.importers.deferred import now_or_at_call
 from opwright.runtime.importers.onnx import reading
 from opwright.runtime.importers.onnx.control import PastLimit
@@ -33,7 +32,7 @@ def import_model(
     folders = reading.folders_of(source) if is_file else []
     model = Model(proto, [os.path.realpath(folder)] if folder is not None else folders)
     graph, opsets = proto.graph, opsets_of(proto.opset_import)
-    name = _identifier(graph.name) or "model"
+    name = identifier(graph.name) or "model"
     first = Refusals(label)
     newest = onnx.defs.onnx_opset_version()
     if opsets.get("", newest) > newest:
@@ -110,7 +109,7 @@ def _declared(info: onnx.ValueInfoProto, names: dict[Any, str]) -> TensorMeta | 
         is_named = dim.dim_param not in ("", "?", "None", "-1")
         key = dim.dim_param if is_named else (info.name, axis)
         if key not in names:
-            name = _identifier(dim.dim_param if is_named else f"{info.name}_{axis}")
+            name = identifier(dim.dim_param if is_named else f"{info.name}_{axis}")
             while name in names.values():
                 name += "_"
             names[key] = name
@@ -141,7 +140,3 @@ def _check_outputs(
             dtype = _dtype(info)
             if result is not None and result.dtype != dtype:
                 raise DTypeError(f"it is declared {dtype}, but is {result.dtype}")
-
-
-def _identifier(text: Any) -> str:
-    return re.sub(r"\W+|^(?=\d)", "_", str(text), flags=re.ASCII)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +14,7 @@ from opwright.runtime.core.errors import ArgumentError, DTypeError
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.graph.nodes import ProgramError
 from opwright.runtime.graph.program import Program
-from opwright.runtime.importers.building import Builder, NeedsCall
+from opwright.runtime.importers.building import Builder, NeedsCall, identifier
 from opwright.runtime.importers.deferred import now_or_at_call
 from opwright.runtime.importers.paddle import parameters, pir, program_desc
 from opwright.runtime.importers.paddle.description import Description, Name, Type
@@ -53,7 +52,7 @@ def import_model(
             raise DTypeError(f"input {key!r} must be {dtype}, not {meta.dtype}")
     stored = _parameters(model, weights or os.path.splitext(path)[0] + ".pdiparams")
     table = _table(names) if is_old else None
-    name = _identifier(Path(path).stem)
+    name = identifier(Path(path).stem)
 
     def build(metas: dict[str, TensorMeta], arrays: dict[str, Any]) -> Program:
         builder, refusals = Builder(), Refusals(path)
@@ -95,7 +94,7 @@ def _metas(model: Description) -> dict[str, TensorMeta]:
     metas, stems = {}, set()
     for name, variable in model.inputs.items():
         dtype, sizes = _type(model, name, variable)
-        stem = _identifier(name)
+        stem = identifier(name)
         while stem in stems:
             stem += "_"
         stems.add(stem)
@@ -121,7 +120,3 @@ def _table(path: str | None) -> Table:
     from opwright.runtime.importers.paddle.table import Table, standard_table
 
     return standard_table() if path is None else Table(path)
-
-
-def _identifier(text: str) -> str:
-    return re.sub(r"\W+|^(?=\d)|^$", "_", text, flags=re.ASCII)
