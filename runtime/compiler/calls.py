@@ -9,7 +9,7 @@ import numpy as np
 
 from opwright.runtime.compiler.layout import Access, Buffer, Ints
 from opwright.runtime.compiler.lazy import Lazy
-from opwright.runtime.core.backends import Array, backend_of
+from opwright.runtime.core.backends import Array, backend_of, copy_of
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.meta import meta_of
 from opwright.runtime.core.sizes import Condition
@@ -99,9 +99,12 @@ def node_runner(
             locate(error, node.source)
             raise
         running.check(program, conditions, sizes)
-        # Kernels are compiled for row-major results.
-        return [
-            t._data if t._data.flags.c_contiguous else t._data.copy() for t in outputs
-        ]
+        return [_row_major(tensor._data) for tensor in outputs]
 
     return run
+
+
+def _row_major(array: Array) -> Array:
+    """Kernels are compiled for that. Arrays with no flags are not theirs to read."""
+    flags = getattr(array, "flags", None)
+    return array if getattr(flags, "c_contiguous", True) else array.copy()

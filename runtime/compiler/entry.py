@@ -17,6 +17,7 @@ from opwright.runtime.compiler.flat import (
     with_known_sizes,
 )
 from opwright.runtime.compiler.targets import Chosen
+from opwright.runtime.core.backends import store
 from opwright.runtime.core.sizes import Size
 from opwright.runtime.core.storage import mark_written, wrap
 from opwright.runtime.core.tape import recording
@@ -192,7 +193,7 @@ class Entry:
         for at, source in flat.donated.items():
             target = tensors[source]
             if results[at]._data is not target._data:
-                target._data[...] = results[at]._data
+                store(target._data, results[at]._data, target._meta.device)
             results[at] = target
         known = self._with_views(tensors, results)
         outputs = [known[value] for value in program.outputs]
