@@ -99,12 +99,12 @@ def node_runner(
             locate(error, node.source)
             raise
         running.check(program, conditions, sizes)
-        return [_row_major(tensor._data) for tensor in outputs]
+        return [_row_major(tensor._data, tensor.device) for tensor in outputs]
 
     return run
 
 
-def _row_major(array: Array) -> Array:
+def _row_major(array: Array, device: str) -> Array:
     """Kernels are compiled for that. Arrays with no flags are not theirs to read."""
     flags = getattr(array, "flags", None)
-    return array if getattr(flags, "c_contiguous", True) else array.copy()
+    return array if getattr(flags, "c_contiguous", True) else copy_of(array, device)

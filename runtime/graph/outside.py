@@ -94,7 +94,7 @@ class Outside:
 
     def observe(self, tensor: Tensor) -> None:
         if self._copies and id(tensor) not in self.observed:
-            snapshot = wrap(tensor._data.copy(), tensor._meta)
+            snapshot = wrap(copy_of(tensor._data, tensor.device), tensor._meta)
             self.observed[id(tensor)] = Closed(tensor, snapshot, tick())
 
     def lend(self, tensor: Tensor, source: Source | None) -> None:

@@ -27,7 +27,7 @@ from opwright.runtime.compiler.loops import (
     Store,
 )
 from opwright.runtime.compiler.reductions import Accumulator, identity
-from opwright.runtime.compiler.scalars import Expr, apply, bits_of, node
+from opwright.runtime.compiler.scalars import Expr, apply, bits_of, cast, node
 
 NAME: Final = "fused"
 # NumPy's C interface fixes this: an array's pointer follows the object's header.
@@ -70,6 +70,10 @@ class _Emitter:
         for place in self.places:
             for each in (place.offset, *place.strides):
                 self.scalar(each)
+        for store in kernel.stores:
+            self.scalar(store.task_stride or store.place.offset)
+        if kernel.tiles:
+            self.scalar(kernel.tiles[1])
         self.sizes = [self.scalar(size) for size in kernel.sizes]
         self.scratch = {x: self._scratch(x) for p in self.plan.passes for x in p.saves}
         dtypes = {x.value: x.dtype for x in self.plan.nodes if x.op == "load"}
@@ -208,6 +212,11 @@ class _Emitter:
                 self._write(inside, at, store)
             if at.mask is None:
                 self._fetch_ahead(each, at)
+            if at.mask is None and not self.is_column:
+                for reduction, accumulator in zip(
+                    each.reductions, accumulators, strict=True
+                ):
+                    self._add_in_pairs(inside, reduction, accumulator)
             new = [inside(expr) for expr in updated]
             if at.mask and not self.is_column:
                 new = [
@@ -225,6 +234,25 @@ class _Emitter:
             if not self.is_column:
                 total = values.combined(accumulator.kind, total, expr.dtype)
             values.known[expr] = total.name
+
+    def _add_in_pairs(
+        self, values: Vectors, reduction: Expr, sum_: Accumulator
+    ) -> None:
+        """Halve the conversions to `float64`, which are most of the work of a sum."""
+        [term], lanes = reduction.args, values.lanes
+        if (reduction.value, term.dtype) != ("add", "float32"):
+            return
+        halves = range(lanes // 2), range(lanes // 2, lanes)
+        low, high = (values.shuffle(values(term), half) for half in halves)
+        sums = Typed(low.type, self.out.emit(f"fadd {low}, {high.name}"))
+        nothing = Typed(
+            low.type, "splat (float -0.0)"
+        )  # adding it takes no instruction
+        pairs = node("held", term.dtype, (), reduction)
+        values.known[pairs] = values.shuffle(sums, range(lanes), nothing).name
+        values.known[sum_.updated[0]] = values(
+            sum_.held[0] + cast(pairs, "float64")
+        ).name
 
     def _fetch_ahead(self, each: Pass, at: _Position) -> None:
         """Keep memory busy during the passes that work on a row that is in the cache."""
@@ -288,8 +316,7 @@ class _Emitter:
         value, out = store.value, self.out
         offset = self._offset(store.place, at.starts[store.place], at.indices)
         if store.task_stride:
-            pointer = self._at("i64", "%table", str(store.task_stride.value))
-            own = out.integer("mul", "%task", out.emit(f"load i64, ptr {pointer}"))
+            own = out.integer("mul", "%task", self.scalar(store.task_stride))
             offset = out.integer("add", offset, own)
         span = self._span(values, at, store.place, value.dtype, offset)
         if store.combine:
