@@ -37,7 +37,7 @@ class Closed(NamedTuple):
         # Other code can write to this memory unseen.
         backend = backend_of(self.tensor.device)
         if backend is CPU or not backend.runs_xp_kernels:
-            with captured_by(None):  # this read is not the function's
+            with captured_by(None):
                 return self.tensor.numpy().tobytes() != self.snapshot.numpy().tobytes()
         return bool(backend.on(self.tensor.device, self._differs)())
 
