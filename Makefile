@@ -31,6 +31,7 @@ format: .venv/ready
 # It needs an NVIDIA GPU, its driver and the CUDA 12 toolkit.
 test-gpu: .venv/ready
 	$(BIN)/pytest -q tests/cuda --gpu
+	$(BIN)/pytest -q tests/compiler/test_targets.py -k cuda
 	$(BIN)/opwright verify --backend cuda
 
 test-peers: .venv-peers/ready

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from typing import Any, Final
 
+import numpy as np
+
 from opwright.runtime.compiler.cuda.emit import NAME, OPTIONS, PRELUDE, emit
 from opwright.runtime.compiler.executable import REAL_DTYPES, Backend, Executable
 from opwright.runtime.compiler.layout import Ints
@@ -25,28 +27,17 @@ def _compiled(xp: Any, kernel: Kernel) -> Any:
     return xp.RawKernel(PRELUDE + emit(kernel), NAME, OPTIONS)
 
 
-def _on(device: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function`, run with `device` as the current one."""
-    xp, number = backend_of(device).xp, int(device.partition(":")[2] or 0)
-
-    def run(*arguments: Any) -> Any:
-        with xp.cuda.Device(number):
-            return function(*arguments)
-
-    return run
-
-
 def _prepare(device: str, launch: Launch) -> Callable[..., None]:
-    xp = backend_of(device).xp
-    kernel, table = _compiled(xp, launch.kernel), _on(device, xp.array)(
-        launch.table, "int64"
-    )
+    cuda = backend_of(device)
+    kernel = _compiled(cuda.xp, launch.kernel)
+    table = cuda.from_numpy(np.array(launch.table, "int64"), device)
     grid, block = (launch.table[TASKS],), (launch.kernel.lanes,)
-    return _on(device, lambda *arrays: kernel(grid, block, (table, *arrays)))
+    return cuda.on(device, lambda *arrays: kernel(grid, block, (table, *arrays)))
 
 
 def _allocator(device: str, shape: Ints, dtype: DType) -> Callable[[], Any]:
-    return partial(_on(device, backend_of(device).xp.empty), shape, dtype)
+    cuda = backend_of(device)
+    return partial(cuda.on(device, cuda.xp.empty), shape, dtype)
 
 
 def _code(kernel: Kernel, is_assembly: bool) -> str:
