@@ -17,6 +17,7 @@ from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
 from opwright.runtime.core.views import fresh
 from opwright.runtime.graph.calling import interleave
+from opwright.runtime.graph.collector import few_full_collections
 from opwright.runtime.graph.inferring import infer_anew, remember
 from opwright.runtime.graph.nodes import Value, op_of
 from opwright.runtime.graph.program import Program, Update
@@ -92,6 +93,7 @@ def _inferred(op: Op, inputs: Values, given: Values) -> TensorMeta | None:
     return result if inferred.reusable and type(result) is TensorMeta else None
 
 
+@few_full_collections
 def _capture(
     function: Callable[..., Any], arguments: tuple[Any, ...], graph: Recorder
 ) -> Program:

@@ -10,6 +10,7 @@ from opwright.runtime.core.op import Values
 from opwright.runtime.core.sizes import Size, assumptions, names_in
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.core.trees import Structure
+from opwright.runtime.graph.collector import few_full_collections
 from opwright.runtime.graph.inferring import infer_call
 from opwright.runtime.graph.nodes import (
     Node,
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from opwright.runtime.graph.program import Program
 
 
+@few_full_collections
 def verify(program: Program) -> None:
     defined: set[Value] = set()
     names: set[str] = set()

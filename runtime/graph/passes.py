@@ -10,6 +10,7 @@ from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.sizes import Size
 from opwright.runtime.core.storage import wrap
 from opwright.runtime.core.tracing import flatten, map_tensors
+from opwright.runtime.graph.collector import few_full_collections
 from opwright.runtime.graph.nodes import Node, Origin, Value, attr_leaves, attrs_key
 from opwright.runtime.graph.running import attrs_at, compute, new_sizes
 
@@ -30,6 +31,7 @@ def owners(program: Program) -> dict[Value, Value]:
     return found
 
 
+@few_full_collections
 def remove_dead(program: Program) -> Program:
     """Drop what no result needs.
 
@@ -56,6 +58,7 @@ def remove_dead(program: Program) -> Program:
     )
 
 
+@few_full_collections
 def merge_common(program: Program) -> Program:
     """Compute once what is computed twice from the same values."""
     # Results that were separate tensors stay so, since the caller may write to one.
@@ -84,6 +87,7 @@ def merge_common(program: Program) -> Program:
     return same.in_program(program, nodes)
 
 
+@few_full_collections
 def fold_constants(program: Program) -> Program:
     """Compute now what depends on no input, no size and no closed-over tensor."""
     known = _fixed(program)
@@ -106,6 +110,7 @@ def fold(node: Node, known: dict[Value, Tensor]) -> bool:
     return True
 
 
+@few_full_collections
 def rejoin(program: Program) -> Program:
     """Put back each op that was decomposed although it declares its gradient."""
     same = _Substitution()

@@ -16,6 +16,7 @@ from opwright.runtime.core.sizes import evaluate, names_in
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.core.views import fresh
+from opwright.runtime.graph.collector import few_full_collections
 from opwright.runtime.graph.nodes import Node, Origin, Value, attr_leaves, op_of
 from opwright.runtime.graph.passes import remove_dead
 from opwright.runtime.graph.recorder import Recorder
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from opwright.runtime.graph.program import Program
 
 
+@few_full_collections
 def rewrite(
     program: Program,
     rule: Callable[[Node, Values, Values], Any] | None,

@@ -20,6 +20,7 @@ from opwright.runtime.core.sizes import (
     require,
 )
 from opwright.runtime.core.tracing import flatten, map_tensors
+from opwright.runtime.graph.collector import few_full_collections
 from opwright.runtime.graph.nodes import Node, Value, attr_leaves, locate, map_attrs
 
 if TYPE_CHECKING:
@@ -59,6 +60,7 @@ def new_sizes(program: Program) -> dict[str, int]:
     return found
 
 
+@few_full_collections
 def schedule(program: Program) -> Schedule:
     found = new_sizes(program)
     binders = set(found.values())

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from opwright.runtime.core.errors import OpError
+from opwright.runtime.graph.collector import few_full_collections
 from opwright.runtime.graph.describing import describe, rebuild
 from opwright.runtime.graph.nodes import ProgramError
 from opwright.runtime.graph.program import Program
@@ -21,6 +22,7 @@ VERSION = 1
 _HEADER = struct.Struct("<8sIQQ32s")
 
 
+@few_full_collections
 def save(program: Program, path: str | os.PathLike[str]) -> None:
     """Replace the file at `path` at once, or leave it as it was."""
     description, constants = describe(program)
@@ -52,6 +54,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             os.unlink(draft)
 
 
+@few_full_collections
 def load(path: str | os.PathLike[str]) -> Program:
     """The program that `Program.save` wrote. Loading runs no code from the file.
 

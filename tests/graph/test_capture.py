@@ -1,4 +1,5 @@
 import collections
+import gc
 import threading
 from xml.etree import ElementTree
 
@@ -314,3 +315,17 @@ def test_text_and_picture():
     picture = ElementTree.fromstring(program._repr_svg_())
     assert {"matmul", "add", "softmax"} < set(picture.itertext())
     assert sum(each.tag.endswith("path") for each in picture) == 6
+
+
+def test_the_cycle_collector_is_left_as_it_was():
+    usual, inside = gc.get_threshold(), []
+
+    def f(x):
+        ow.capture(ow.exp, x.meta)
+        inside.append(gc.get_threshold())
+        return x.item()
+
+    with pytest.raises(ow.TraceError):
+        ow.capture(f, ow.TensorMeta(()))
+    assert inside[0][:2] == usual[:2] and inside[0][2] > usual[2]
+    assert gc.get_threshold() == usual
