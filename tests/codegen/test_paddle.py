@@ -11,6 +11,9 @@ import pytest
 from libraries import PADDLE, PADDLE_CORE, ROOT, load, needs_paddle_specs, opwright
 
 import opwright as ow
+from opwright.runtime.core.library import find_op
+from opwright.runtime.core.tracing import flatten
+from opwright.runtime.verify.draw import draw
 
 pytestmark = [needs_paddle_specs, pytest.mark.xdist_group("paddle")]
 
@@ -59,6 +62,47 @@ def test_ops_that_match_ours_run(core):
     assert paddle.transpose_(paddle.ones([1, 2]), [1, 0]).shape == (2, 1)
     with pytest.raises(NotImplementedError, match="accuracy.*AccuracyInferMeta.py"):
         paddle.accuracy(x, x, x)
+
+
+def _results(function, case, count):
+    """What `function` gives for a case, with the gradients of its first result."""
+    tensors = case.tensors()
+    leaves = [each for each in flatten(tensors) if each.dtype.kind == "f"]
+    for leaf in leaves:
+        leaf.requires_grad = not case.op.updates and not case.op.name.endswith("_")
+    case.rewind()
+    result = function(*(tensors + case.attrs)[:count])
+    results = flatten(result if isinstance(result, tuple) else [result])
+    if results[0].requires_grad:
+        results[0].backward(ow.ones_like(results[0]))
+    results += [leaf.grad for leaf in leaves if leaf.grad is not None]
+    if case.op.name.startswith("empty"):
+        return [each.meta for each in results]
+    return [(each.meta, each.detach().numpy()) for each in results + flatten(tensors)]
+
+
+def test_every_standard_op_runs_and_gives_our_results(core):
+    paddle = load(core[0])
+    names = re.sub("#.*", "", (PADDLE.parent / "standard-ops.txt").read_text()).split()
+    stubs = []
+    for name in names:
+        op = find_op(name)
+        if not hasattr(paddle, name):
+            stubs.append(name)
+            continue
+        count = len(find_op(f"{paddle.__name__}.{name}").arguments)
+        cases = draw(op, "cpu", 0, ordinary=True).cases
+        useful = (c for c in cases if not (c.error or c.is_empty))
+        for case in [next(useful), next(useful)]:
+            try:
+                theirs = _results(getattr(paddle, name), case, count)
+            except NotImplementedError:
+                stubs.append(name)
+                break
+            ours = _results(op.function, case, count)
+            np.testing.assert_equal(theirs, ours, err_msg=str(case))
+    # The gradient that the entry of add_n names is not in the core files.
+    assert stubs == ["add_n"] and len(names) - len(stubs) >= 270
 
 
 @pytest.mark.parametrize(

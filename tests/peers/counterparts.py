@@ -260,7 +260,8 @@ COUNTERPARTS |= {
     }.items()
 }
 COUNTERPARTS |= {
-    "adagrad_": lambda p, g, moment, rate, master, eps, _: call(
+    "adagrad_": lambda p, g, moment, rate, master, eps, _: master is None
+    and call(
         adagrad.adagrad,
         [p],
         [g],
@@ -340,7 +341,7 @@ COUNTERPARTS |= {
     "gather": lambda x, index, axis: index.ndim == 1
     and call(torch.index_select, x, axis, index),
     "gather_nd": lambda x, index: index.shape[-1]
-    and call(Tensor.__getitem__, x, index.unbind(-1)),
+    and call(Tensor.__getitem__, x, index.long().unbind(-1)),
     "gaussian": lambda shape, mean, std, seed, dtype, _: call(
         torch.normal, mean, std, shape, dtype=torch_dtype(dtype)
     ),
@@ -396,7 +397,10 @@ COUNTERPARTS |= {
     "meshgrid": lambda xs: call(torch.meshgrid, *xs, indexing="ij"),
     "mish": lambda x, threshold: threshold >= 20 and call(F.mish, x),
     "momentum_": lambda p, g, v, rate, master, mu, nesterov, decay, _, __, scale: (
-        not decay and scale == 1 and _sgd(p, rate, g, v, mu, nesterov)
+        master is None
+        and not decay
+        and scale == 1
+        and _sgd(p, rate, g, v, mu, nesterov)
     ),
     "nearest_interp": _interp("nearest"),
     "nll_loss": lambda x, y, w, ignored, how: call(
@@ -444,7 +448,7 @@ COUNTERPARTS |= {
     ),
     "selu": lambda x, scale, alpha: math.isclose(scale * alpha, 1.7580993408473766)
     and call(torch.selu, x),
-    "sgd_": lambda p, rate, g, *_: _sgd(p, rate, g),
+    "sgd_": lambda p, rate, g, master, _: master is None and _sgd(p, rate, g),
     "sigmoid_cross_entropy_with_logits": lambda x, y, w, normalize, ignored: (
         w is None
         and not normalize
@@ -476,10 +480,4 @@ COUNTERPARTS |= {
     "unstack": lambda x, axis, _: call(torch.unbind, x, axis),
     "zeros": _filled(torch.zeros),
     "zeros_like": _like(torch.zeros_like),
-}
-
-# Of an op's results, those that its counterpart gives, where they are not the first ones.
-SHARED_RESULTS = {
-    "cross_entropy_with_softmax": lambda softmax, loss: [loss.squeeze(1)],
-    "slogdet": lambda both: [both[0], both[1]],
 }

@@ -1,7 +1,6 @@
 """The ops under test, and their side of a comparison."""
 
 import numpy as np
-from peers.judging import UNSIGNED
 
 import opwright as ow
 from opwright.runtime.core.attributes import coerce
@@ -9,8 +8,12 @@ from opwright.runtime.core.dtypes import is_inexact
 from opwright.runtime.core.library import ops_of
 from opwright.runtime.core.tracing import flatten
 from opwright.runtime.verify.cases import Case, are_finite, each_of
+from opwright.runtime.verify.draw import draw
 
 OPS = {name: op for name, op in ops_of().items() if not (op.forward or op.twin_of)}
+_DTYPES = "float64 float32 complex128 complex64 int64 int32 uint8 bool".split()
+# Results whose signs are a matter of choice. Their magnitudes are compared.
+UNSIGNED = {"eigh": (1,), "svd": (0, 2)}
 # The outputs that gradients are sent through, where that is not just the first.
 _ENDS = {
     "cross_entropy_with_softmax": (1,),
@@ -33,6 +36,16 @@ def in_single_precision(case):
     return case.mapped(
         lambda array: array.astype(narrow.get(array.dtype.name, array.dtype))
     )
+
+
+def drawn(op):
+    """The ordinary calls that `verify` draws, in dtypes that every library has."""
+    return [
+        case.but(strided=False)
+        for case in draw(op, "cpu", 0, ordinary=True).cases
+        if not case.error
+        and all(a.dtype.name in _DTYPES for a in flatten(case.inputs + case.outputs))
+    ]
 
 
 def _tracked(case):

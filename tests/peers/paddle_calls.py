@@ -1,17 +1,10 @@
 """What it takes to make our calls in Paddle, and calls that drawing would not find."""
 
 import numpy as np
-from peers.library import OPS
 
-# Ops of our own. Paddle lacks them, or means something else by the name.
-_OURS = """
-    add_windows checked cofactor convolution convolution_filter convolution_input copy_to erfc first_max
-    index_get index_set iota neg product qr_factors recurrence resize rint
-    rms_normalize rotary_embedding row_order running_argmax running_product running_sum
-    scaled_dot_product_attention scatter_reduce select slice_scatter solve_columns sort_order
-    stop_gradient straight_through top_order window_argmax windows
-""".split()
-SHARED = [name for name in OPS if name not in _OURS]
+# Paddle means something else by these names.
+NAMESAKES = {"copy_to"}
+SINGLE_ONLY = "clip_by_norm", "l1_norm", "log_loss"
 # Ops that take and give floats, but for which Paddle's kernel gives no gradient.
 NO_GRADIENT = """
     arange bernoulli bincount clip_by_norm diag_embed empty_like floor_divide full_like
@@ -112,6 +105,8 @@ CHOSEN = {
     "dropout": [(np.ones(_MANY), None, 0.3, test, mode) for test in _BOTH for mode in ("upscale_in_train", "downgrade_in_infer")],
     "gumbel_softmax": [(np.tile(_x(3), (4096, 1)), heat, hard) for heat in (1.0, 0.25) for hard in _BOTH],
     # Calls within Paddle's narrower range.
+    "max": [(_TIES, 1)],
+    "min": [(_TIES, 1)],
     "real": [(_x(2, 3) + 1j * _x(2, 3),)],
     "imag": [(_x(2, 3) + 1j * _x(2, 3),)],
     "index_sample": [(_x(2, 3), _a([0, 2], [1, 1]).astype(dtype)) for dtype in ("int32", "int64")],
@@ -144,8 +139,6 @@ CHOSEN = {
     "adamw_": [_adam(1.0, 0.25, True, False, 1000, False, False, most) for most in _BOTH],
     # Where docs/differences.md says that we differ.
     "scale": [(_a(1, 2, 3), 1.5)],
-    "max": [(_TIES, 1)],
-    "min": [(_TIES, 1)],
     "acosh": [(_a(-2 + 1j, -0.5 - 1j),)],
     "logit": [(_a(0.5, 1.0).astype("float32"), 1e-6)],
     "heaviside": [(_a(np.nan, 1.0), _a(0.5, 0.5))],

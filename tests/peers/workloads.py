@@ -6,16 +6,17 @@ from contextlib import suppress
 
 import numpy as np
 from peers.counterparts import COUNTERPARTS
-from peers.library import called, in_single_precision
+from peers.library import called, drawn, in_single_precision
 
 import torch
 from opwright.runtime.core.dtypes import is_inexact
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.verify.draw import draw
 from opwright.runtime.verify.filling import Filler
 from opwright.runtime.verify.outlines import Outline
 
+# Inputs for which PyTorch refuses to make a gradient.
+_CONSTANT = {"batch_norm": (1, 2), "gammaincc": (0,), "nll_loss": (2,)}
 LARGE = 2**18  # elements
 _rng = np.random.default_rng(0)
 
@@ -127,8 +128,8 @@ def counterpart(case, tracked=False):
 
     bind = COUNTERPARTS.get(case.op.name, lambda *_: None)
     tensors = tuple(map_tensors(tensor, [value])[0] for value in case.inputs)
-    if case.op.name == "batch_norm":  # PyTorch refuses statistics with a gradient
-        tensors = (tensors[0], tensors[1].detach(), tensors[2].detach(), *tensors[3:])
+    for at in _CONSTANT.get(case.op.name, ()):
+        map_tensors(torch.Tensor.detach_, [tensors[at]])
     return bind(*tensors, *case.call.attrs), tensors
 
 
@@ -151,8 +152,7 @@ def _is_useful(case):
 
 def small(op):
     """The first drawn call that PyTorch has, with work to do and the default switches."""
-    drawn = draw(op, "cpu", 0, ordinary=True).cases
-    cases = filter(_is_useful, map(in_single_precision, drawn))
+    cases = filter(_is_useful, map(in_single_precision, drawn(op)))
 
     def drawbacks(case):
         is_trivial = any(a.size < 2 for a in flatten(case.inputs or case.outputs)[:1])
