@@ -19,6 +19,7 @@ def resolve_formula(
     """The steps in order, each with the outputs that depend on it."""
     report = scope.report
     outputs = tuple(p.name for p in op.outputs)
+    scope = replace(scope, assigned=_targets(steps))
     assignments = []
     spans = {}
     for step in steps:
@@ -54,6 +55,10 @@ def resolve_formula(
                 "E407", steps[0].value.span, message, f"add a step `{name}: ...`"
             )
     return tuple(assignments)
+
+
+def _targets(steps: tuple[Step, ...]) -> frozenset[str]:
+    return frozenset([name.text for step in steps for name in step.targets])
 
 
 def _meant(op: Op) -> list[str]:
@@ -143,6 +148,7 @@ def _kernel(op: Op, spec: KernelSpec, name: str, scope: Scope, home: str) -> Ker
         report.add("E308", spec.expr.span, message, "remove one")
     modules = ("xp", "xsp", "math", "rules", "kernels")
     scope = replace(scope, metas=scope.metas.union(outputs), modules=modules)
+    scope = replace(scope, assigned=_targets(spec.let))
     let = []
     for step in spec.let:
         targets = tuple(target.text for target in step.targets)
@@ -157,12 +163,14 @@ def _kernel(op: Op, spec: KernelSpec, name: str, scope: Scope, home: str) -> Ker
         if unsaved.text in code.reads:
             message = f"the kernel reads the data of {unsaved.text}"
             report.add("E308", unsaved.span, message, "remove it from `no_need_buffer`")
+    tree = spec.expr.tree
+    is_sure = arrays.is_fresh(tree) and arrays.is_steady(tree, inputs, numbers)
     return kernel._replace(
         expr=code,
         let=tuple(let),
-        fresh=spec.fresh or op.view or arrays.is_fresh(spec.expr.tree),
-        silent=arrays.is_silent(spec.expr.tree),
-        alias=arrays.alias_of(spec.expr.tree, inputs + numbers, scope.statics),
+        fresh=spec.fresh or op.view or is_sure,
+        silent=arrays.is_silent(tree),
+        alias=arrays.alias_of(tree, inputs + numbers, scope.statics),
     )
 
 

@@ -14,8 +14,9 @@ from opwright.runtime.compiler.fusion import Step, schedule
 from opwright.runtime.compiler.layout import Buffer, Ints, leaves, load
 from opwright.runtime.compiler.lazy import Lazy
 from opwright.runtime.compiler.mappers import STANDARD
+from opwright.runtime.compiler.reuse import hoisted
 from opwright.runtime.compiler.scalars import Unfusable
-from opwright.runtime.core.backends import Array
+from opwright.runtime.core.backends import Array, copy_of
 from opwright.runtime.core.dtypes import name_of, widened
 from opwright.runtime.core.errors import KernelError, OpError
 from opwright.runtime.core.inference import blame, resolve
@@ -160,7 +161,9 @@ class _Context:
                     tensor.shape, number, tensor.dtype
                 )
             else:
-                self.constants[self.define(value)] = tensor._data.copy()
+                self.constants[self.define(value)] = copy_of(
+                    tensor._data, tensor.device
+                )
         conditions, steps = program.schedule
         running.check(program, conditions, {})
         for step in steps:
@@ -169,12 +172,8 @@ class _Context:
             except Unfusable as reason:
                 self.call(step, str(reason))
         results = [self.result(value) for value in program.results]
-        return Lowered(
-            schedule(stores.steps, stores.after, results),
-            inputs,
-            self.constants,
-            results,
-        )
+        order = hoisted(schedule(stores.steps, stores.after, results), results)
+        return Lowered(order, inputs, self.constants, results)
 
     def array(self, value: Value) -> Buffer:
         held = self.values[value]

@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from types import CodeType
 from typing import Any
 
 import numpy as np
 
-from opwright.runtime.core.backends import CPU, Array, Backend, backend_of, to_host
+from opwright.runtime.core.backends import (
+    CPU,
+    Array,
+    Backend,
+    backend_of,
+    copy_of,
+    to_host,
+)
 from opwright.runtime.core.dtypes import is_half, kind_of, widened
 from opwright.runtime.core.errors import KernelError
 from opwright.runtime.core.inference import Resolved
@@ -20,6 +27,8 @@ from opwright.runtime.core.tracing import flatten, map_tensors
 
 # Takes an array for each input, then the per-call attributes.
 Launcher = Callable[..., Any]
+
+_MOST_COMPARED = 64  # arrays; among more, a view is copied rather than compared
 
 _WRITTEN_OUT = """
 def run({arguments}):
@@ -37,7 +46,7 @@ def run({arguments}):
     if type(out) is ndarray and out.base is None{unshared}:
         if out.dtype is dtype and out.shape == shape:
             return out
-    return launch._settle(name, out, meta, [{held}])
+    return launch._settle(name, out, meta, {{{held}}})
 """
 
 
@@ -57,8 +66,11 @@ class Launch:
         inputs, results = call.inputs, outputs
         if op.accumulate:
             inputs, results = map_tensors(_widen, inputs), map_tensors(_widen, outputs)
+        for meta in flatten(inputs + outputs) if backend.lacks else ():
+            backend.require(meta.dtype)
+        on_device = partial(backend.on, call.device)
         if kernel.stage:
-            run = kernel.stage(backend.xp, *inputs, *call.attrs, *results)
+            run = on_device(kernel.stage)(backend.xp, *inputs, *call.attrs, *results)
         else:
             run = _hand_written(op, kernel, backend, call.attrs, results)
         # Comparing a half or complex NaN can warn, and a cast can overflow.
@@ -68,7 +80,7 @@ class Launch:
         self.is_silent = kernel.silent and inputs == given and is_native
         if inputs != given:
             run = _casting(run, given, inputs)
-        self.unchecked = _pinning(run, op, kernel) if kernel.host else run
+        self.unchecked = on_device(_pinning(run, op, kernel) if kernel.host else run)
         self.attrs = call.attrs
         is_bare = (inputs, results) == (given, outputs) and not kernel.host
         takes_arrays = all(isinstance(meta, TensorMeta) for meta in given)
@@ -82,7 +94,7 @@ class Launch:
         if not self.needs_checks:
             return results
         op, outputs = self.op, self.outputs
-        held = flatten(arguments[: len(op.inputs)])
+        held = {id(each): each for each in flatten(arguments[: len(op.inputs)])}
         if len(outputs) == 1:
             settled = self._settle(op.outputs[0].name, results, outputs[0], held)
             pairs = [(results, settled)]
@@ -105,7 +117,7 @@ class Launch:
             return self.unchecked
         meta = self.outputs[0] if len(self.outputs) == 1 else None
         is_scalar = isinstance(meta, TensorMeta) and not meta.ndim
-        is_scalar = is_scalar and self.backend.runs_xp_kernels
+        is_scalar = is_scalar and self.backend is CPU
         if meta and is_scalar and self.kernel.fresh and not self.op.view:
             # NumPy hands back a scalar for a 0-d result; all it needs is an array.
             run, array, dtype = self.unchecked, self.backend.xp.array, meta.dtype
@@ -136,7 +148,7 @@ class Launch:
             ),
             passed=", ".join(passed),
             unshared="".join(f" and out is not a{at}" for at in arrays),
-            held=", ".join(f"a{at}" for at in range(len(op.inputs))),
+            held=", ".join(f"id(a{at}): a{at}" for at in range(len(op.inputs))),
         )
         names = {f"fixed_{name}": value for name, value in fixed.items()}
         names |= {"function": self.kernel.load(), "xp": np, "ndarray": np.ndarray}
@@ -146,7 +158,7 @@ class Launch:
         run: Launcher = names.pop("run")
         return run
 
-    def _settle(self, name: str, result: Any, meta: Any, held: list[Any]) -> Any:
+    def _settle(self, name: str, result: Any, meta: Any, held: dict[int, Any]) -> Any:
         if meta is None:
             return None
         if type(meta) is list:
@@ -165,15 +177,20 @@ class Launch:
             or result.dtype is not meta.dtype
             or result.shape != meta.shape
         ):
-            result = _as_declared(name, result, meta, self.kernel.open_dtype)
+            declared = self.backend.on(meta.device, _as_declared)
+            result = declared(name, result, meta, self.kernel.open_dtype)
         if not self.op.view:
-            if getattr(result, "base", None) is None:
-                shared = id(result) in map(id, held)
+            is_view = getattr(result, "base", None) is not None
+            # Only of NumPy's arrays is it known that every view has a base.
+            if not is_view and self.backend is CPU:
+                shared = id(result) in held
+            elif len(held) > _MOST_COMPARED or (is_view and not _is_plain(result)):
+                shared = True
             else:
                 overlaps = self.backend.may_share_memory
-                shared = not _is_plain(result) or any(overlaps(result, a) for a in held)
-            result = result.copy() if shared else result
-            held.append(result)
+                shared = any(overlaps(result, each) for each in held.values())
+            result = copy_of(result, meta.device) if shared else result
+            held[id(result)] = result
         return result
 
 

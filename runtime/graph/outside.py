@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import ref
 
+from opwright.runtime.core.backends import CPU, Array, backend_of, copy_of
+from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.errors import TraceError
 from opwright.runtime.core.storage import alias, storage_of, tick, wrap
 from opwright.runtime.core.tracing import Trace
@@ -33,7 +35,18 @@ class Closed(NamedTuple):
         if not storage.foreign or self.tensor._key is None:
             return False
         # Other code can write to this memory unseen.
-        return self.tensor.numpy().tobytes() != self.snapshot.numpy().tobytes()
+        backend = backend_of(self.tensor.device)
+        if backend is CPU or not backend.runs_xp_kernels:
+            with captured_by(None):
+                return self.tensor.numpy().tobytes() != self.snapshot.numpy().tobytes()
+        return bool(backend.on(self.tensor.device, self._differs)())
+
+    def _differs(self) -> Array:
+        """Compared on the device, so that only the answer comes to the host."""
+        now, then = (
+            t._data.ravel().view("uint8") for t in (self.tensor, self.snapshot)
+        )
+        return (now != then).any()
 
     @property
     def requires_grad(self) -> bool:
@@ -54,6 +67,7 @@ class Outside:
     def __init__(self, copies: bool) -> None:
         self.constants: dict[Value, Tensor] = {}
         self.closure: dict[Value, Closed] = {}
+        self.observed: dict[int, Closed] = {}  # by the id of the tensor
         self._copies = copies  # false where the program will never run
         self._seen: dict[int, tuple[Tensor, Value]] = {}
         self._loans: list[_Loan] = []
@@ -70,12 +84,18 @@ class Outside:
             snapshot = alias(tensor)
             snapshot._storage = None
         else:
-            data = tensor._data.copy() if self._copies else tensor._data
+            data = tensor._data
+            data = copy_of(data, tensor.device) if self._copies else data
             snapshot = wrap(data, tensor._meta)
         self.constants[value] = snapshot
         if not storage_of(tensor).literal:
             self.closure[value] = Closed(tensor, snapshot, tick())
         return value
+
+    def observe(self, tensor: Tensor) -> None:
+        if self._copies and id(tensor) not in self.observed:
+            snapshot = wrap(tensor._data.copy(), tensor._meta)
+            self.observed[id(tensor)] = Closed(tensor, snapshot, tick())
 
     def lend(self, tensor: Tensor, source: Source | None) -> None:
         """Note that `tensor` becomes lazy. That is fine if the function made it."""
@@ -105,6 +125,11 @@ class Outside:
         self.closure = {
             value: closed
             for value, closed in self.closure.items()
+            if id(closed.tensor._storage) not in lent
+        }
+        self.observed = {
+            key: closed
+            for key, closed in self.observed.items()
             if id(closed.tensor._storage) not in lent
         }
         if not self._copies:
