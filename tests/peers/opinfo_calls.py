@@ -212,8 +212,7 @@ def _cross_entropy(x, target, weight=None, ignore_index=-100, reduction="mean"):
 
 
 def _attention(query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, **_):
-    scale = np.shape(query)[-1] ** -0.5
-    return not dropout_p and (query, key, value, attn_mask, scale, is_causal)
+    return not dropout_p and (query, key, value, attn_mask, None, is_causal)
 
 
 def _spaced(start, end, steps, *base, dtype=None, device=None):
