@@ -53,14 +53,17 @@ class Evaluator:
         self._indexed = 0
         self._known: dict[Value, Known] = {}
 
-    def __call__(self, wanted: Value) -> Known:
+    def maker(self, value: Value) -> Node | None:
         for node in self._graph.nodes[self._indexed :]:
             self._makers |= dict.fromkeys(flatten(node.outputs), node)
         self._indexed = len(self._graph.nodes)
+        return self._makers.get(value)
+
+    def __call__(self, wanted: Value) -> Known:
         known, stack = self._known, [wanted]
         while stack:
             value = stack[-1]
-            maker = self._makers.get(value)
+            maker = self.maker(value)
             if value in known:
                 stack.pop()
             elif maker is None:
@@ -114,7 +117,7 @@ def _tidy(result: Any, meta: TensorMeta) -> Any:
     if array.dtype == object:
         if any(each is None or isinstance(each, Size) for each in array.flat):
             return array.reshape(meta.shape)
-    return array.astype(meta.dtype, copy=False).reshape(array.shape or meta.shape)
+    return array.astype(meta.dtype, copy=False).reshape(meta.shape)
 
 
 def _computed(node: Node, arrays: Any) -> list[Any]:
