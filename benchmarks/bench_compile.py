@@ -53,6 +53,8 @@ def compare_calls():
     cases = {
         "x * 2 + 1": (lambda x: x * 2 + 1, lambda t: [t(x)]),
         "x * y + z": (lambda x, y, z: x * y + z, lambda t: [t(x), t(x), t(x)]),
+        "NumPy in": (lambda x: x * 2 + 1, lambda t: [x]),
+        "a dict": (lambda p: p["w"] * p["b"], lambda t: [{"w": t(x), "b": t(x)}]),
         "two results": (lambda x, y: (x + y, (x * y).sum()), lambda t: [t(x), t(x)]),
     }
     for name, (f, given) in cases.items():

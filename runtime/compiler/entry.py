@@ -69,9 +69,22 @@ class Entry:
 
         One that goes stale returns `NotImplemented`.
         """
-        if not self.is_plain or self.watched or self.program.static_outputs:
+        closed = [(tensor, tensor._data) for tensor in self.closed]
+        is_followed = any(
+            [not t._key or (t._node and recording()) for t in self.closed]
+        )
+        if not self.is_plain or is_followed or self.program.static_outputs:
             return None
-        return self.finishing(self.flat.run_for(arrays))
+        held, bindings = [array for _, array in closed], self.bindings
+        call = self.finishing(self.flat.run_for(arrays + held))
+
+        def call_unless_changed(arrays: list[Any]) -> Any:
+            for tensor, array in closed:
+                if tensor._data is not array or (tensor._node and recording()):
+                    return NotImplemented
+            return call(arrays + held) if all_hold(bindings) else NotImplemented
+
+        return call_unless_changed if closed else call
 
     def finishing(self, run: Callable[..., Any]) -> Callable[..., Any]:
         """`run`, as a function from a list of arrays to what the caller gets."""

@@ -5,11 +5,12 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from types import MethodType
-from typing import TYPE_CHECKING, Any, Final, overload
+from typing import Any, Final, overload
 from weakref import WeakSet
 
 import numpy as np
 
+from opwright.generated.tensor import Tensor
 from opwright.runtime.compiler.entry import Entry
 from opwright.runtime.compiler.flat import keep
 from opwright.runtime.compiler.targets import check_target, find_bridge
@@ -25,10 +26,8 @@ from opwright.runtime.core.views import fresh
 from opwright.runtime.graph.calling import interleave
 from opwright.runtime.graph.capturing import capture
 
-if TYPE_CHECKING:
-    from opwright.generated.tensor import Tensor
-
 ENTRIES_KEPT: Final = 64  # for each function
+_PLAIN: Final = frozenset([int, float, bool, str, type(None)])
 _ambient = ambient.get
 _functions: WeakSet[Jitted] = WeakSet()
 
@@ -78,29 +77,25 @@ class Jitted:
         return lambda program, roots: Entry(program, target, roots)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        key: Any = []
-        arrays = []
-        try:
-            for tensor in args:
-                array = tensor._data
-                arrays.append(array)
-                key += tensor._key, array.strides, not (tensor._node and recording())
-        except AttributeError:  # something is not a concrete tensor
-            key = [False]
-        shortcut = self._shortcuts.get(key := tuple(key))
-        if shortcut and not kwargs and not _ambient():
+        parts: list[Any] = []
+        arrays: list[Any] = []
+        is_simple = not kwargs and _describe(args, parts, arrays)
+        key = tuple(parts) if is_simple else None
+        shortcut = self._shortcuts.get(key)
+        if shortcut and not _ambient():
             if (result := shortcut(arrays)) is not NotImplemented:
                 return result
-        return self._call(args, kwargs, None if kwargs or False in key else key)
-
-    def _call(self, args: Any, kwargs: Any, shortcut_key: Any = None) -> Any:
         if not _ambient():
             entry, tensors = self._entry(args, kwargs)
-            if entry and shortcut_key is not None and not entry.observed:
-                arrays = [tensor._data for tensor in tensors]
-                if shortcut := entry.shortcut(arrays):
-                    keep(self._shortcuts, shortcut_key, shortcut, ENTRIES_KEPT)
-                    return shortcut(arrays)
+            if entry and is_simple and not entry.observed:
+                # An array that had to be converted is not the one that kernels read.
+                pairs = zip(arrays, [tensor._data for tensor in tensors], strict=True)
+                if all(
+                    [(a.dtype, a.strides) == (b.dtype, b.strides) for a, b in pairs]
+                ):
+                    if shortcut := entry.shortcut(arrays):
+                        keep(self._shortcuts, key, shortcut, ENTRIES_KEPT)
+                        return shortcut(arrays)
             if entry and (result := entry(tensors)) is not NotImplemented:
                 return result
         # Under a transform or a capture the ops must be seen, one by one.
@@ -190,6 +185,39 @@ class Jitted:
 
     def __reduce__(self) -> Any:
         return Jitted, (self._function, self._target, self._options)
+
+
+def _describe(values: Any, key: list[Any], arrays: list[Any]) -> bool:
+    """Collect a key and the arrays, as `flatten_tree` would but far quicker.
+
+    False means that some value is unusual, or that autodiff or a trace may follow it.
+    """
+    for value in values:
+        kind = type(value)
+        if kind is Tensor:
+            array = value._data
+            strides = getattr(array, "strides", None)
+            if strides is None or (value._node and recording()):
+                return False
+            key += value._key, strides
+            arrays.append(array)
+        elif kind is np.ndarray:
+            key += kind, value.shape, value.dtype, value.strides
+            arrays.append(value)
+        elif kind in _PLAIN:
+            key += kind, repr(value) if kind is float else value
+        elif kind is list or kind is tuple:
+            key += kind, len(value)
+            if not _describe(value, key, arrays):
+                return False
+        elif kind is dict and all([type(name) is str for name in value]):
+            names = tuple(sorted(value, key=repr))
+            key += kind, names
+            if not _describe([value[name] for name in names], key, arrays):
+                return False
+        else:
+            return False
+    return True
 
 
 def _clear_caches() -> None:

@@ -55,6 +55,19 @@ def test_trees_keywords_and_static_arguments():
     assert type(ow.jit(lambda x: x * 1)(ow.tensor(1)).item()) is int
 
 
+def test_repeated_calls_tell_similar_arguments_apart():
+    f, x = ow.jit(lambda *args: args[0]["a"] - args[0]["a b"] * args[-1]), np.arange(
+        4.0
+    )
+    swapped = x.astype(x.dtype.newbyteorder())
+    for _ in range(2):
+        assert f({"a": x, "a b": x + 1}, 1).tolist() == [-1] * 4
+        assert f({"a b": x, "a": x + 1}, 1).tolist() == [1] * 4
+        assert f({"a": x[::-1], "a b": swapped}, 1).tolist() == [3, 1, -1, -3]
+        whole = {"a": np.arange(2), "a b": np.arange(2)}
+        assert [f(whole, one).dtype for one in (1, 1.0)] == ["int64", "float32"]
+
+
 def test_bad_input_is_refused():
     with pytest.raises(ow.ArgumentError, match="hashable"):
         ow.jit(lambda x, options: x)(normal(2), set())
