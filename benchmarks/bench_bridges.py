@@ -135,9 +135,9 @@ def overhead():
 
 def best_of(count, call):
     def once():
-        start = time.perf_counter()
+        start = time.process_time()
         call()
-        return time.perf_counter() - start
+        return time.process_time() - start
 
     return min(once() for _ in range(count))
 
@@ -161,7 +161,7 @@ def export():
     mine = best_of(5, lambda: ow.to_onnx(ow.capture(ours, x)).SerializeToString())
     times = {name: best_of(3, call) for name, call in exporters.items()}
     rows = [(name, t * 1e3, t / mine) for name, t in {"to_onnx": mine, **times}.items()]
-    table("Export of ResNet-18", ("exporter", "ms", "over ours"), rows)
+    table("Export of ResNet-18", ("exporter", "CPU ms", "over ours"), rows)
     verdict("torch.onnx.export over ours", [rows[1][-1]], 5)
 
 

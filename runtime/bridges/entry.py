@@ -45,6 +45,7 @@ class _Bound(Flat):
             (value, tensor, tensor._data, storage_of(tensor))
             for value, tensor in zip(values, closed, strict=True)
         ]
+        self._count = len(closed)
         self._plan: Plan | None = None
 
     def built(self, arrays: Sequence[Array | None]) -> Plan:
@@ -59,7 +60,9 @@ class _Bound(Flat):
         if plan is None or len(still) < len(self._watched):
             bound = {value: wrap(data, value.meta) for value, _, data, _ in still}
             with captured_by(None):
-                plan = Plan(self._builder, self.program, bound)
+                plan = Plan(
+                    self._builder, self.program, bound, self._count - len(bound)
+                )
             self._plan, self._watched = plan, still
         return plan
 

@@ -43,7 +43,7 @@ class _Step:
         self.builder, self.program, self.part = builder, program, part
         self.is_sized = is_sized
         self.key = key_of(part, program.constants, is_sized)
-        self.expected = [(v.meta.shape, v.meta.dtype) for v in part.outputs]
+        self._is_checked = False
 
     def build(self) -> Built:
         return self.builder.build(self.part, self.program.constants, self.is_sized)
@@ -54,13 +54,20 @@ class _Step:
             results = built(*arrays)
         except Exception as error:
             self._explain_failure(arrays, error)
-        found = [(each.shape, each.dtype) for each in results]
-        if found != self.expected:
-            raise KernelError(
-                f"a subgraph of {self.builder.name} must give {self.expected}, but "
-                f"gives {found}"
-            )
+        if not self._is_checked:
+            self._check(results)
         return results
+
+    def _check(self, results: Sequence[Array]) -> None:
+        """Once is enough, since each call of a step has the same shapes."""
+        expected = [(v.meta.shape, v.meta.dtype) for v in self.part.outputs]
+        found = [(each.shape, each.dtype) for each in results]
+        if found != expected:
+            name = self.builder.name
+            raise KernelError(
+                f"a subgraph of {name} must give {expected}, but gives {found}"
+            )
+        self._is_checked = True
 
     def _explain_failure(self, arrays: Sequence[Array], error: Exception) -> NoReturn:
         """If the inputs are at fault, as with an index out of range, our ops say how."""
@@ -81,10 +88,15 @@ class _Step:
 
 
 class Plan:
-    """For a flat program. The inputs in `bound` are taken to be those tensors."""
+    """For a flat program. The inputs in `bound` are taken to be those tensors.
 
-    def __init__(self, builder: Builder, program: Program, bound: Constants) -> None:
-        self.builder = builder
+    `unbound` counts the closed-over tensors that are not among them.
+    """
+
+    def __init__(
+        self, builder: Builder, program: Program, bound: Constants, unbound: int = 0
+    ) -> None:
+        self.builder, self._unbound = builder, unbound
         self._given = [at for at, v in enumerate(program.inputs) if v not in bound]
         inputs = [program.inputs[at] for at in self._given]
         program = replace(
@@ -113,6 +125,8 @@ class Plan:
             if step.part.outputs == program.outputs:
                 position = dict(zip(program.inputs, self._given, strict=True))
                 order = [position[value] for value in step.part.inputs]
+                if len(order) == 1:
+                    return lambda *arrays: step(arrays[order[0]])
                 return lambda *arrays: step(*[arrays[at] for at in order])
         return self._run_steps
 
@@ -163,6 +177,11 @@ class Plan:
                 place = f" at {node.source}" if node.source else ""
                 name = node.op.qualified_name
                 lines.append(f"{name}{place} falls back: {answer.reason}")
+        if self._unbound:
+            lines.append(
+                f"{_count(self._unbound, 'closed-over tensor')} passed at each call, "
+                "having been changed or sharing memory with other code"
+            )
         lines.append(
             f"{_count(builder.builds, 'build')} so far; {len(builder.cache)} kept, of "
             f"at most {builder.limit}"

@@ -57,11 +57,11 @@ class Builder:
         return self._trial(node, constants)
 
     def find(self, key: bytes, build: Callable[[], Built]) -> Built:
-        with self._lock:
-            built = self.cache.get(key)
-            if built is not None:
-                self.cache.move_to_end(key)
-                return built
+        try:
+            self.cache.move_to_end(key)
+            return self.cache[key]
+        except KeyError:
+            pass
         built = build()
         with self._lock:
             self.builds += 1

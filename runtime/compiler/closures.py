@@ -60,9 +60,9 @@ def bindings_to(roots: list[Any], targets: Collection[int]) -> list[Binding]:
     return found
 
 
-def _names_in(code: CodeType) -> set[str]:
+def names_in_code(code: CodeType) -> set[str]:
     inner = [each for each in code.co_consts if isinstance(each, CodeType)]
-    return set(code.co_names).union(*map(_names_in, inner))
+    return set(code.co_names).union(*map(names_in_code, inner))
 
 
 def _steps(source: Any, names: set[str]) -> Iterator[tuple[Any, Any, Any]]:
@@ -78,7 +78,7 @@ def _steps(source: Any, names: set[str]) -> Iterator[tuple[Any, Any, Any]]:
             (getattr, source, key) for key in ("__defaults__", "__kwdefaults__")
         ]
         if not source.__globals__.get("__name__", "").startswith("opwright."):
-            names.update(own := _names_in(source.__code__))
+            names.update(own := names_in_code(source.__code__))
             yield from [(item, source.__globals__, name) for name in own]
     elif kind is MethodType:
         yield from [(getattr, source, key) for key in ("__self__", "__func__")]

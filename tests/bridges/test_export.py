@@ -195,6 +195,13 @@ def test_a_condition_on_sizes_is_checked_by_the_model():
         run(np.ones(2, "float32"))
 
 
+def test_one_name_cannot_have_two_sizes():
+    run = runner(ow.to_onnx(ow.capture(ow.add, Meta(("n",)), Meta(("n",)))))
+    assert run(normal(3), normal(3))[0].shape == (3,)
+    with pytest.raises(Exception, match="needs axis 0 of input 1 to be n"):
+        run(normal(3), normal(1))  # Add itself would broadcast
+
+
 def network(x, w, b):
     y = ow.conv2d(x, w, [2, 2], [1, 1])
     y = ow.batch_norm(y, b * 0.1, b * b + 1, b, b, is_test=True)[0]

@@ -228,6 +228,7 @@ def test_changed_weights_are_followed():
         else:
             np.from_dlpack(held["w"])[0] = 7
         same(compiled(x), function(x))
+    assert "2 closed-over tensors passed at each call" in compiled.explain()
 
 
 def test_results_share_no_memory_that_eager_ones_do_not():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
@@ -74,6 +74,7 @@ def to_onnx(
     if not isinstance(program, Program):
         kind = type(program).__name__
         raise ArgumentError(f"to_onnx needs a Program, not a {kind}; use capture first")
+    needed("onnx")
     inputs = _names("input", input_names, len(program.inputs))
     outputs = _names("output", output_names, len(program.results))
     if len({*inputs, *outputs}) < len(inputs) + len(outputs):
@@ -132,10 +133,9 @@ def _converted(
     for node in program.nodes:
         conversion.add(node)
     results = [conversion.handle(value) for value in program.results]
-    if program.conditions:
-        graph.label = f"needs {' and '.join(map(repr, program.conditions))}"[:200]
-        tests = [_holds(graph, each) for each in program.conditions]
-        holds = reduce(graph.And, tests)
+    if tests := dict(_demands(graph, program)):
+        graph.label = f"needs {' and '.join(tests)}"[:200]
+        holds = reduce(graph.And, tests.values())
         results = [graph.insist(each, holds) for each in results]
     terms = {
         name: Term(graph, result.name, result.dtype, value.meta)
@@ -143,6 +143,21 @@ def _converted(
     }
     name = program.name or "program"
     return model_of(graph, name, inputs, terms, lambda term: term.meta.shape)
+
+
+def _demands(graph: Graph, program: Program) -> Iterator[tuple[str, Term]]:
+    """What a call of the program checks, and a runtime does not."""
+    graph.label, seen = "condition", set()
+    for at, term in enumerate(graph.inputs):
+        for axis, size in enumerate(term.meta.shape):
+            if type(size) is not int and (
+                str(size) in seen or names_in(size) != {str(size)}
+            ):
+                given = graph.Gather(graph.Shape(term), axis)
+                yield f"axis {axis} of input {at} to be {size}", given == size
+            seen.add(str(size))
+    for condition in program.conditions:
+        yield repr(condition), _holds(graph, condition)
 
 
 def _holds(graph: Graph, condition: Condition) -> Any:

@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from opwright.runtime.bridges.onnx.indexing import full, sizes_of
 from opwright.runtime.bridges.onnx.reductions import extreme, mean
 from opwright.runtime.bridges.onnx.terms import Term, decline
@@ -108,8 +110,8 @@ def convolution_filter(x: Term, y: Term, *geometry: Any, groups: int, out: Term)
 def _max_pool(x: Term, **window: Any) -> Any:
     """MaxPool skips NaN and may not give -inf, so those are pooled apart, as marks."""
     g = x.graph
-    marks = g.Where(g.IsNaN(x), 2, (x > -math.inf).to(x.dtype))
-    corrections = g.term([-math.inf, -0.0, math.nan], x.dtype)
+    marks = g.IsNaN(x).to(x.dtype) - (x < np.finfo(x.dtype).min).to(x.dtype)
+    corrections = g.term([-0.0, math.nan, -math.inf], x.dtype)  # for 0, 1 and -1
     found = g.MaxPool(marks, **window).to("int32")
     return g.MaxPool(x, **window) + g.Gather(corrections, found)
 

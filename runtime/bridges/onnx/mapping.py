@@ -21,6 +21,7 @@ from opwright.runtime.bridges.onnx import (
 from opwright.runtime.bridges.onnx.operators import operator
 from opwright.runtime.bridges.onnx.terms import Declined, Graph, Term, decline
 from opwright.runtime.bridges.registry import Call, Done, Operand, Unsupported
+from opwright.runtime.compiler.closures import names_in_code
 from opwright.runtime.core.dtypes import as_dtype, widened
 from opwright.runtime.core.errors import DTypeError, KernelError, TraceError
 from opwright.runtime.core.mappers import Mapper, find_mapper
@@ -124,7 +125,7 @@ def _compiled(line: str) -> tuple[CodeType, dict[str, Any], list[str]]:
     """A line's code, the names that never vary, and the operators that it uses."""
     code = compile(line, "<mapper>", "eval")
     fixed, operators = dict(_NAMES), []
-    for name in _names_in(code):
+    for name in names_in_code(code):
         if operator(name):
             operators.append(name)
         elif name in support.__all__:
@@ -139,8 +140,3 @@ def _dtype_called(name: str) -> np.dtype[Any] | None:
         return dtype if (dtype := as_dtype(name)).name == name else None
     except DTypeError:
         return None
-
-
-def _names_in(code: CodeType) -> set[str]:
-    inner = [each for each in code.co_consts if isinstance(each, CodeType)]
-    return set(code.co_names).union(*map(_names_in, inner))
