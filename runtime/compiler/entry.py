@@ -10,7 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from opwright.runtime.compiler.closures import all_hold, bindings_to
-from opwright.runtime.compiler.flat import Flat, flat_program
+from opwright.runtime.compiler.flat import (
+    Flat,
+    flat_program,
+    following,
+    with_known_sizes,
+)
 from opwright.runtime.compiler.targets import Chosen
 from opwright.runtime.core.backends import store
 from opwright.runtime.core.sizes import Size
@@ -36,10 +41,16 @@ class Entry:
         closure = {v: c.tensor for v, c in program.closure.items() if not c.changed}
         self.closed = list(closure.values())
         self.inputs = [*program.inputs, *closure]
-        held = [each for tensor in self.closed for each in _holders(tensor)]
+        # What Python read is part of the program, which lasts only while it is unchanged.
+        self.observed = [each for each in program.observed if not each.changed]
+        self.watched = self.closed + [each.tensor for each in self.observed]
+        self.metas = [tensor._meta for tensor in self.watched]
+        held = [each for tensor in self.watched for each in _holders(tensor)]
         self.bindings = bindings_to(roots, set(map(id, held)))
         self.computed, self.views = _split_views(program)
-        self.flat = Flat(flat_program(program, self.inputs, self.computed), target)
+        self.flat = Flat(
+            with_known_sizes(flat_program(program, self.inputs, self.computed)), target
+        )
         self.is_plain = self.computed == program.results and not program.updates
         for value in closure:
             del program.closure[value]
@@ -47,18 +58,18 @@ class Entry:
 
     def is_current(self) -> bool:
         """Whether the function still closes over the tensors that it did."""
-        if not self.closed:
-            return True
-        values = self.inputs[len(self.program.inputs) :]
-        pairs = zip(values, self.closed, strict=True)
-        return all([v.meta is t._meta for v, t in pairs]) and all_hold(self.bindings)
+        return not self.watched or (
+            [tensor._meta for tensor in self.watched] == self.metas
+            and not any([each.changed for each in self.observed])
+            and all_hold(self.bindings)
+        )
 
     def shortcut(self, arrays: list[Any]) -> Callable[..., Any] | None:
         """The whole call on such arrays, if it takes nothing but the kernels.
 
         One that goes stale returns `NotImplemented`.
         """
-        if not self.is_plain or self.closed or self.program.static_outputs:
+        if not self.is_plain or self.watched or self.program.static_outputs:
             return None
         return self.finishing(self.flat.run_for(arrays))
 
@@ -80,7 +91,7 @@ class Entry:
             if tensor._key is None:
                 return NotImplemented
             is_tracked = is_tracked or tensor._node is not None
-        is_tracked = is_tracked and recording()
+        is_tracked = is_tracked and recording() and self._is_recorded(tensors)
         if self.returns_sizes or (program.updates and self._overlaps(tensors)):
             return NotImplemented
         if is_tracked and (program.updates or self.differentiable is None):
@@ -92,6 +103,18 @@ class Entry:
             known = self._with_views(tensors, results)
             results = [known[value] for value in program.results]
         return calling.give_results(program, arguments, results, {})
+
+    def _is_recorded(self, tensors: Sequence[Tensor]) -> bool:
+        """Whether autodiff must see this call. An optimiser's step, say, it need not."""
+        if any(update.recorded for update in self.program.updates.values()):
+            return True
+        return any(self._following(tuple([t._node is not None for t in tensors])))
+
+    @cached_property
+    def _following(self) -> Callable[[tuple[bool, ...]], list[bool]]:
+        stored = {update.value for update in self.program.updates.values()}
+        outputs = [value for value in self.program.outputs if value not in stored]
+        return following(self.program, self.inputs, outputs)
 
     @cached_property
     def returns_sizes(self) -> bool:

@@ -126,6 +126,9 @@ def propagate(
             for parent, grad in zip(needs, grads):  # noqa: B905 - strict= is slow
                 if parent is None or grad is None:
                     continue
+                for kept in node.saved:  # as in `x_grad: y`, which `own` must copy
+                    if kept is grad or type(kept) is list:
+                        _mark_shared(grad, kept)
                 meta = parent.meta
                 if meta is not None and grad._meta is not meta:
                     grad = conform(grad, meta)
@@ -142,6 +145,13 @@ def propagate(
             node.saved = node.results = ()
             node.pullback = _released
     return found
+
+
+def _mark_shared(grad: Any, kept: Any) -> None:
+    held = set(map(id, flatten([kept])))
+    for each in flatten([grad]):
+        if id(each) in held:
+            storage.storage_of(each)
 
 
 def conform(grad: Tensor, meta: TensorMeta) -> Tensor:

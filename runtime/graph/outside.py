@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import ref
 
 from opwright.runtime.core.backends import CPU, Array, backend_of, copy_of
+from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.errors import TraceError
 from opwright.runtime.core.storage import alias, storage_of, tick, wrap
 from opwright.runtime.core.tracing import Trace
@@ -36,7 +37,8 @@ class Closed(NamedTuple):
         # Other code can write to this memory unseen.
         backend = backend_of(self.tensor.device)
         if backend is CPU or not backend.runs_xp_kernels:
-            return self.tensor.numpy().tobytes() != self.snapshot.numpy().tobytes()
+            with captured_by(None):
+                return self.tensor.numpy().tobytes() != self.snapshot.numpy().tobytes()
         return bool(backend.on(self.tensor.device, self._differs)())
 
     def _differs(self) -> Array:
@@ -65,6 +67,7 @@ class Outside:
     def __init__(self, copies: bool) -> None:
         self.constants: dict[Value, Tensor] = {}
         self.closure: dict[Value, Closed] = {}
+        self.observed: dict[int, Closed] = {}  # by the id of the tensor
         self._copies = copies  # false where the program will never run
         self._seen: dict[int, tuple[Tensor, Value]] = {}
         self._loans: list[_Loan] = []
@@ -88,6 +91,11 @@ class Outside:
         if not storage_of(tensor).literal:
             self.closure[value] = Closed(tensor, snapshot, tick())
         return value
+
+    def observe(self, tensor: Tensor) -> None:
+        if self._copies and id(tensor) not in self.observed:
+            snapshot = wrap(tensor._data.copy(), tensor._meta)
+            self.observed[id(tensor)] = Closed(tensor, snapshot, tick())
 
     def lend(self, tensor: Tensor, source: Source | None) -> None:
         """Note that `tensor` becomes lazy. That is fine if the function made it."""
@@ -117,6 +125,11 @@ class Outside:
         self.closure = {
             value: closed
             for value, closed in self.closure.items()
+            if id(closed.tensor._storage) not in lent
+        }
+        self.observed = {
+            key: closed
+            for key, closed in self.observed.items()
             if id(closed.tensor._storage) not in lent
         }
         if not self._copies:
