@@ -136,6 +136,16 @@ def test_zeros_that_were_padded_are_pooled(kind):
     close(exported(function, x), eager(function, x))
 
 
+@pytest.mark.parametrize("shape", [(4, 4), (4, 4, 4)])
+def test_a_transposed_matrix_times_a_vector(shape):
+    def function(x, y, z, v):
+        turned = ow.transpose(z, [*range(z.ndim - 2), -1, -2])
+        return ow.matmul(x, v, True), ow.matmul(v, y, False, True), turned @ v, v @ v
+
+    arrays = normal(*shape), normal(*shape), normal(*shape), normal(4)
+    close(exported(function, *arrays), eager(function, *arrays))
+
+
 def test_repeated_indices():
     def function(x, at, value):
         return ow.index_set(x, [at], value), ow.index_set(x, [at], value, True)

@@ -444,3 +444,12 @@
 - backward_op: gradient_is_a_stub_grad
   x-caught: inference
   forward: gradient_is_a_stub
+
+- op: export_rounds_towards_zero
+  x-caught: exported
+  args: (Tensor x)
+  output: Tensor(out)
+  dtypes: [int32]
+  kernel: { expr: "x // 3" }
+  reference: x // 3
+  mapper: { onnx: "Div(x, 3)" }

@@ -30,8 +30,13 @@ def _swapped(x: Term, first: int) -> Any:
 def matmul(x: Term, y: Term, transpose_x: bool, transpose_y: bool, out: Term) -> Any:
     if _has_no_elements(x, y):
         return full(out, 0)
-    left = _swapped(x, -2) if transpose_x and x.ndim > 1 else x
-    return left @ (_swapped(y, -2) if transpose_y and y.ndim > 1 else y)
+    # ONNX Runtime fuses a Transpose into a product wrongly if that has a vector.
+    g, added = x.graph, [-2] * (x.ndim == 1) + [-1] * (y.ndim == 1)
+    left = g.Unsqueeze(x, [0]) if x.ndim == 1 else _swapped(x, -2) if transpose_x else x
+    right = (
+        g.Unsqueeze(y, [1]) if y.ndim == 1 else _swapped(y, -2) if transpose_y else y
+    )
+    return g.Squeeze(left @ right, added) if added else left @ right
 
 
 def pad(x: Term, paddings: Sequence[Dim], value: Any) -> Any:
