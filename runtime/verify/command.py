@@ -61,13 +61,17 @@ def run(ops: list[Op], devices: list[str], seed: int, strict: bool) -> int:
                 gaps.setdefault(outcome.detail, []).append(outcome.check)
         for reason, checks in gaps.items():
             print(f"? {label} ({', '.join(checks)}): {reason}")
-    remarks: dict[tuple[str, str], list[str]] = {}
+    remarks: dict[tuple[str, str, str], list[str]] = {}
     for label, row in rows.items():
         for outcome in row:
-            if outcome.status is Status.INAPPLICABLE and outcome.detail:
-                remarks.setdefault((outcome.check, outcome.detail), []).append(label)
-    for (check, remark), labels in remarks.items():
-        print(f"- {', '.join(labels)} ({check}): {remark}")
+            if outcome.detail and outcome.status in (
+                Status.INAPPLICABLE,
+                Status.PASSED,
+            ):
+                key = _mark(outcome), outcome.check, outcome.detail
+                remarks.setdefault(key, []).append(label)
+    for (mark, check, remark), labels in remarks.items():
+        print(f"{mark} {', '.join(labels)} ({check}): {remark}")
     print(
         f"{len(ops)} op{'s' * (len(ops) != 1)}, seed {seed}: "
         f"{counts[Status.PASSED]} checks passed, {counts[Status.FAILED]} failed, "
@@ -83,14 +87,17 @@ def _progress(text: str) -> None:
         print(text, file=sys.stderr, flush=True)
 
 
+def _mark(outcome: Outcome) -> str:
+    is_partial = outcome.status is Status.PASSED and outcome.detail
+    return outcome.status.value + ("*" if is_partial else "")
+
+
 def table(rows: dict[str, list[Outcome]]) -> str:
     """Op against check, without the checks that apply to none of the ops."""
     columns = [["op", *rows]]
     for outcomes in zip(*rows.values(), strict=True):
         if any(each.status is not Status.INAPPLICABLE for each in outcomes):
-            columns.append(
-                [outcomes[0].check, *[each.status.value for each in outcomes]]
-            )
+            columns.append([outcomes[0].check, *map(_mark, outcomes)])
     padded = [
         [cell.ljust(max(map(len, column))) for cell in column] for column in columns
     ]

@@ -37,13 +37,14 @@ _USUAL_DOMAINS: tuple[Callable[[Array], Array], ...] = (
 
 class Drawn(NamedTuple):
     cases: list[Case]
-    obstacle: Exception | None  # the first refusal by inference
+    obstacle: Exception | None  # the first refusal, by inference or by the forward op
 
 
 def draw(op: Op, device: str, seed: int, ordinary: bool = False) -> Drawn:
     """The same cases for the same seed. With `ordinary`, only those of that kind."""
     if op.forward:
         cases, obstacle = draw(op.sibling(op.forward), device, seed, True)
+        obstacle = next((each.error for each in cases if each.error), obstacle)
         return Drawn([case for each in cases if (case := bound(op, each))], obstacle)
     filler = Filler(op, device, seed)
     outlines = [] if spec.only_sampled(op) else filler.drawer.draw({}, 6, 400)

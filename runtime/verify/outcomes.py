@@ -30,6 +30,10 @@ class Inapplicable(Unchecked):
     """There is nothing to check, as with the gradient of a boolean."""
 
 
+class Gap(Unchecked):
+    """The op has a result here, but what it is held to has none. This is always shown."""
+
+
 class Status(Enum):
     PASSED = "ok"
     FAILED = "FAIL"
@@ -41,4 +45,4 @@ class Outcome(NamedTuple):
     check: str
     status: Status
     cases: int = 0  # how many it passed
-    detail: str = ""  # the report of a failure, or why the check could not be made
+    detail: str = ""  # the report of a failure, or what could not be checked and why

@@ -12,7 +12,7 @@ from opwright.runtime.core.op import Values
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.verify import scalars, spec
 from opwright.runtime.verify.cases import Case, labels, unflatten, widen
-from opwright.runtime.verify.outcomes import Failure, Unchecked
+from opwright.runtime.verify.outcomes import Failure, Gap, Unchecked
 from opwright.runtime.verify.tolerances import (
     agree,
     allowance,
@@ -68,9 +68,7 @@ def expected(case: Case, inputs: Values) -> dict[str, Expected]:
     try:
         result = reference(*map_tensors(np.copy, inputs), *attrs)
     except Exception as error:
-        raise Unchecked(
-            f"the reference raises {type(error).__name__}: {error}"
-        ) from error
+        raise Gap(f"the reference raises {type(error).__name__}: {error}") from error
     results = [result] if len(op.outputs) == 1 else list(result)
     shown = [out for out in op.outputs if not out.intermediate]
     outs = op.outputs if len(results) == len(op.outputs) else shown

@@ -15,7 +15,7 @@ from opwright.runtime.graph.capturing import capture
 from opwright.runtime.graph.program import Program
 from opwright.runtime.verify import spec
 from opwright.runtime.verify.cases import Case, arrays_of
-from opwright.runtime.verify.outcomes import Failure, Inapplicable
+from opwright.runtime.verify.outcomes import Failure, Inapplicable, Unchecked
 from opwright.runtime.verify.references import check_reference
 from opwright.runtime.verify.tolerances import is_identical, same_results
 
@@ -71,14 +71,25 @@ def agrees(route: Route) -> Callable[[Case], None]:
         if case.kind == "ordinary" or is_identical(got, case.outputs):
             same_results(case, got, case.outputs)
         elif spec.part(case.op, "reference"):
-            # It knows where awkward values leave a choice of results.
-            check_reference(case, got)
+            _by_reference(case, got)
         elif case.is_finite and case.kind != "landmarks":
             same_results(case, got, case.outputs)
         else:
             raise Inapplicable
 
     return check
+
+
+def _by_reference(case: Case, got: Values) -> None:
+    """The reference knows where awkward values leave a choice of results."""
+    try:
+        check_reference(case, got)
+    except (Failure, Unchecked):
+        try:
+            check_reference(case)
+        except (Failure, Unchecked):
+            raise Inapplicable from None  # no fault of the route; `reference` shows it
+        raise
 
 
 def _refuses(route: Route, case: Case) -> None:

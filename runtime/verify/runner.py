@@ -25,6 +25,7 @@ from opwright.runtime.verify.draw import bound, draw
 from opwright.runtime.verify.outcomes import (
     Check,
     Failure,
+    Gap,
     Inapplicable,
     Outcome,
     Status,
@@ -74,7 +75,9 @@ def verify(
         refused = [case for case in cases if case.kind == "refused" and running]
         errors = [case.error for case in cases if case.error] + [obstacle]
         reason = "no valid input was found; add `samples`"
-        if not running and errors[0]:
+        if not running and isinstance(errors[0], NotImplementedError):
+            reason = f"a stub is in the way: {errors[0]}"
+        elif not running and errors[0]:
             reason += f" ({describe(errors[0]).splitlines()[0]})"
         return [
             _run(
@@ -110,7 +113,7 @@ def _attempt(check: Check, case: Case) -> Failure | Unchecked | None:
 def _run(op: Op, check: Check, cases: list[Case], reason: str) -> Outcome:
     if not check.applies(op):
         return Outcome(check.name, Status.INAPPLICABLE)
-    passed, reasons, remarks = 0, [], []
+    passed, reasons, remarks, gaps = 0, [], [], []
     for case in cases:
         verdict = _attempt(check, case)
         if isinstance(verdict, Failure):
@@ -118,15 +121,32 @@ def _run(op: Op, check: Check, cases: list[Case], reason: str) -> Outcome:
                 check.name, Status.FAILED, passed, _report(check, case, verdict)
             )
         passed += verdict is None
+        if isinstance(verdict, Gap):
+            gaps.append((case, verdict))
         if verdict and not isinstance(verdict, Inapplicable):
             reasons.append(str(verdict))
         elif verdict:
             remarks.append(str(verdict))
+    if passed and gaps:
+        return _in_part(check, passed, gaps)
     if passed:
         return Outcome(check.name, Status.PASSED, passed)
     if cases and not reasons:
         return Outcome(check.name, Status.INAPPLICABLE, 0, max(remarks))
     return Outcome(check.name, Status.UNCHECKED, 0, [*reasons, reason][0])
+
+
+def _in_part(check: Check, passed: int, gaps: list[tuple[Case, Gap]]) -> Outcome:
+    """Awkward values may be beyond a reference, but ordinary ones must not be."""
+    ordinary = [gap for gap in gaps if gap[0].kind == "ordinary"]
+    case, reason = (ordinary or gaps)[0]
+    values = "" if ordinary else f" with awkward values ({case.kind})"
+    detail = (
+        f"{len(gaps)} of {len(gaps) + passed} inputs are left out, such as "
+        f"{case}{values}: {str(reason).splitlines()[0]}"
+    )
+    status = Status.UNCHECKED if ordinary else Status.PASSED
+    return Outcome(check.name, status, passed, detail)
 
 
 def _report(check: Check, case: Case, failure: Failure) -> str:

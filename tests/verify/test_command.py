@@ -109,6 +109,7 @@ def test_wrong_usage(arguments, message, capsys):
         ("formula: x + 1, check: x.size == 1009", "inference", "no valid input"),
         ("formula: x + 1, check: x.size == 1009", "gradient", "no valid input"),
         ("formula: x + 1, reference: np.absent(x)", "reference", "AttributeError"),
+        ("formula: x + 1, reference: 'np.add(x[:, :], 1)'", "reference", "left out"),
         ("formula: x + 1, reference: None", "reference", "defines none"),
         ("formula: x + 1, property: x.ndim >= 0", "property", "wrong results"),
         ("formula: log(x - 99)", "gradient", "give it a `domain`"),
@@ -119,6 +120,30 @@ def test_a_check_that_cannot_be_made_is_no_pass(keys, check, reason, tmp_path):
     library = build(tmp_path, f"- {UNARY % keys}")
     [outcome] = [o for o in verify(f"{library.__name__}.f") if o.check == check]
     assert outcome.status is Status.UNCHECKED and reason in outcome.detail
+
+
+def test_awkward_inputs_that_a_reference_refuses_are_shown(tmp_path, capsys):
+    keys = "formula: x + 1, reference: np.asarray_chkfinite(x) + 1"
+    name = build(tmp_path, f"- {UNARY % keys}").__name__
+    assert opwright("verify", "--package", name, "--backend", "cpu") == 0
+    out = capsys.readouterr().out
+    assert cells(out, "f")["reference"] == "ok*"
+    assert re.search(r"\nok\* f \(reference\): 3 of \d+ inputs .*infs or NaNs", out)
+
+
+def test_a_route_is_not_blamed_for_what_the_eager_call_does_too(tmp_path):
+    keys = "formula: exp(x), reference: np.exp(np.nan_to_num(x))"
+    name = build(tmp_path, f"- {UNARY % keys}".replace("64", "32")).__name__ + ".f"
+    assert [o.check for o in verify(name) if o.status is Status.FAILED] == ["reference"]
+
+
+def test_a_stub_is_named_as_what_holds_up_the_other_checks(tmp_path):
+    keys = "kernel: {func: f}, infer_meta: {func: UnchangedInferMeta}, backward: g"
+    gradient = "{backward_op: g, forward: f, formula: out_grad}"
+    name = build(tmp_path, f"- {UNARY % keys}\n- {gradient}").__name__
+    for op in "fg":
+        gaps = [o for o in verify(f"{name}.{op}") if o.status is Status.UNCHECKED]
+        assert gaps and all("a stub is in the way: f has no" in o.detail for o in gaps)
 
 
 def test_a_kernel_registered_later_is_the_one_checked(tmp_path):
