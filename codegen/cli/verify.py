@@ -9,6 +9,7 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from opwright.codegen.project import STANDARD, UsageError, from_arguments
+from opwright.codegen.tools.runtime import refused
 from opwright.runtime.core.errors import OpError
 
 
@@ -16,6 +17,7 @@ def run(arguments: Namespace) -> int:
     package, names, backends = arguments.package, arguments.ops, arguments.backend
     # A library that has just been generated is not yet installed.
     sys.path.append("")
+    project = None
     with suppress(UsageError):
         project = from_arguments([], None)
         if project.backend:  # it has no ops of its own
@@ -43,7 +45,7 @@ def run(arguments: Namespace) -> int:
         ops = command.chosen_ops(package, names)
         devices = command.chosen_devices(backends or _usable_backends())
     except OpError as error:
-        raise UsageError(str(error)) from None
+        raise refused(error, project) from None
     status: int = command.run(ops, devices, arguments.seed, arguments.strict)
     return status
 

@@ -22,6 +22,15 @@ def reporting(project: Project | None) -> Iterator[Any]:
         try:
             yield report
         except report.Refusal as error:
-            raise UsageError(error) from None
+            raise refused(error, project) from None
     except (ImportError, SyntaxError) as error:
         raise UsageError(f"{error}; install it, and generate it first") from None
+
+
+def refused(error: Exception, project: Project | None) -> UsageError:
+    if project and f"unknown device {project.backend!r}" in str(error):
+        return UsageError(
+            f"the backend {project.backend} is not installed; give it an entry point in "
+            "`opwright.backends`, and run `pip install -e .`"
+        )
+    return UsageError(str(error))

@@ -69,6 +69,10 @@ class Coverage:
             uses = [(op, dtype) for dtype in dtypes if dtype in accepted(op)]
             if op.view:
                 uses += [use for _, dtype in uses for use in self._core(WRITING, dtype)]
+            if uses and op.inputs and any(a.type == "DataType" for a in op.attrs):
+                # Its result may be complex, and its inputs then get the real part.
+                for dtype in set(dtypes) & set(KINDS["complex"]):
+                    uses += self._core(["real"], dtype)
             for lacking in self._lacking(uses):
                 waiting.setdefault(lacking, []).append(op)
         ranked = sorted(waiting, key=lambda op: (-len(waiting[op]), op.qualified_name))

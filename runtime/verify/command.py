@@ -77,7 +77,8 @@ def run(ops: list[Op], devices: list[str], seed: int, strict: bool) -> int:
         f"{counts[Status.PASSED]} checks passed, {counts[Status.FAILED]} failed, "
         f"{counts[Status.UNCHECKED]} could not be made"
     )
-    return int(bool(counts[Status.FAILED] or (strict and counts[Status.UNCHECKED])))
+    is_strict = strict or not counts[Status.PASSED]  # checking nothing is no success
+    return int(bool(counts[Status.FAILED] or (is_strict and counts[Status.UNCHECKED])))
 
 
 def _progress(text: str) -> None:

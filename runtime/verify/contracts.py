@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 
 import numpy as np
 
@@ -26,10 +27,15 @@ def describe(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def lacks_kernel(case: Case, error: Exception) -> bool:
-    """Whether a backend other than the CPU has yet to supply a kernel."""
-    is_missing = isinstance(error, KernelError) and "no kernel " in str(error)
-    return is_missing and case.device != "cpu"
+def lacks_kernel(case: Case, error: Exception | None) -> bool:
+    """Whether a backend other than the CPU has yet to supply a kernel, or lacks a dtype."""
+    return case.device != "cpu" and is_unserved(error)
+
+
+def is_unserved(error: Exception | None) -> bool:
+    if isinstance(error, DTypeError):
+        return bool(re.search(r"the backend \w+ has no ", str(error)))
+    return isinstance(error, KernelError) and "no kernel " in str(error)
 
 
 def check_inference(case: Case) -> None:
@@ -38,6 +44,8 @@ def check_inference(case: Case) -> None:
     except NotImplementedError as error:
         raise Failure(f"it is a stub: {error}") from error
     except Exception as error:
+        if lacks_kernel(case, error):  # a formula's constants are made on the device
+            raise Unchecked(describe(error).splitlines()[0]) from error
         if case.origin:
             raise Failure(
                 f"it refuses what its forward op passes: {describe(error)}"
@@ -64,7 +72,7 @@ def _judge_refusal(case: Case, error: Exception) -> None:
     if isinstance(error, NotImplementedError):
         raise Failure(f"it is a stub: {error}") from error
     if lacks_kernel(case, error):
-        raise Unchecked(f"the backend has no kernel: {error}".splitlines()[0])
+        raise Unchecked(describe(error).splitlines()[0])
     if _is_about_values(case, error):
         is_excused = not _is_a_whole_sample(case)
     else:  # an accident, which only values without a meaning excuse

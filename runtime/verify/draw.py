@@ -20,6 +20,7 @@ from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.verify import spec, values
 from opwright.runtime.verify.awkward import awkward_cases
 from opwright.runtime.verify.cases import Case, are_finite
+from opwright.runtime.verify.contracts import lacks_kernel
 from opwright.runtime.verify.filling import Filler
 from opwright.runtime.verify.outlines import Outline, accepted
 from opwright.runtime.verify.references import within_domain
@@ -48,11 +49,12 @@ def draw(op: Op, device: str, seed: int, ordinary: bool = False) -> Drawn:
         return Drawn([case for each in cases if (case := bound(op, each))], obstacle)
     filler = Filler(op, device, seed)
     outlines = [] if spec.only_sampled(op) else filler.drawer.draw({}, 6, 400)
-    cases = list(map(filler.filled, outlines))
+    cases = [_served(filler, filler.filled(outline)) for outline in outlines]
     cases += [each for case in cases for each in _where_defined(case)]
     starts = _richest(cases)
     samples = spec.part(op, "samples")
     groups = list(map(filler.sampled, samples(filler.rng) if samples else ()))
+    groups = [[_served(filler, case) for case in group] for group in groups]
     cases += [case for group in groups for case in group]
     starts = starts or _richest(cases)
     if starts and op.inputs:
@@ -67,6 +69,14 @@ def draw(op: Op, device: str, seed: int, ordinary: bool = False) -> Drawn:
         cases += [each for case in starts[:4] for each in _enlarged(filler, case)]
         cases += _refused(filler)
     return Drawn(cases, next((error for _, error in filler.drawer.refused), None))
+
+
+def _served(filler: Filler, case: Case) -> Case:
+    """In the most exact dtype that the backend has kernels for, if there is one."""
+    if not (case.op.inputs and lacks_kernel(case, case.error)):
+        return case
+    others = (filler.in_dtype(case, d) for d in accepted(case.op, filler.own[0]))
+    return next((c for c in others if c and not lacks_kernel(c, c.error)), case)
 
 
 def _where_defined(case: Case) -> Iterator[Case]:

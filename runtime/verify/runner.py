@@ -20,7 +20,7 @@ from opwright.runtime.core.tape import enable_grad
 from opwright.runtime.verify import spec
 from opwright.runtime.verify.cases import Case
 from opwright.runtime.verify.checks import CHECKS, INFERENCE
-from opwright.runtime.verify.contracts import describe, lacks_kernel
+from opwright.runtime.verify.contracts import describe, is_unserved, lacks_kernel
 from opwright.runtime.verify.draw import bound, draw
 from opwright.runtime.verify.outcomes import (
     Check,
@@ -74,11 +74,7 @@ def verify(
         running = [case for case in cases if not case.error]
         refused = [case for case in cases if case.kind == "refused" and running]
         errors = [case.error for case in cases if case.error] + [obstacle]
-        reason = "no valid input was found; add `samples`"
-        if not running and isinstance(errors[0], NotImplementedError):
-            reason = f"a stub is in the way: {errors[0]}"
-        elif not running and errors[0]:
-            reason += f" ({describe(errors[0]).splitlines()[0]})"
+        reason = _why_no_input(None if running else errors[0])
         return [
             _run(
                 op,
@@ -92,6 +88,16 @@ def verify(
             )
             for check in checks
         ]
+
+
+def _why_no_input(error: Exception | None) -> str:
+    advice = "no valid input was found; add `samples`"
+    if error is None:
+        return advice
+    cause = describe(error).splitlines()[0]
+    if isinstance(error, NotImplementedError):
+        return f"a stub is in the way: {error}"
+    return cause if is_unserved(error) else f"{advice} ({cause})"
 
 
 def _attempt(check: Check, case: Case) -> Failure | Unchecked | None:

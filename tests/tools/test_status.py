@@ -68,3 +68,21 @@ def test_an_op_runs_with_just_the_kernels_that_are_needed(cli, name, monkeypatch
     )
     for result, expected in pairs:
         np.testing.assert_allclose(result, expected, 1e-10, 1e-12)
+
+
+@pytest.mark.parametrize("command", ["status", "generate", "verify"])
+def test_a_backend_that_is_not_installed_is_told_so(cli, write, command):
+    write("pyproject.toml", '[tool.opwright]\nbackend = "absent"\nout = "absent"')
+    done = cli(command)
+    assert done.status == 2 and "absent is not installed" in done.err
+
+
+def test_a_complex_result_of_real_inputs_needs_the_real_part(cli, monkeypatch):
+    transfers = lambda a, _: np.array(a).view(Foreign), np.array
+    monkeypatch.setitem(BACKENDS, "bare", ow.Backend("bare", np, Foreign, *transfers))
+
+    def needed(dtypes):
+        options = "--backend", "bare", "--dtype", dtypes, "--format", "json"
+        return json.loads(cli("status", "linspace", *options).out)["bare"]["needed"]
+
+    assert "real" in needed("float32,complex64") and "real" not in needed("float32")

@@ -9,6 +9,7 @@ import pytest
 from libraries import build, opwright
 
 import opwright as ow
+from opwright.runtime.core.backends import BACKENDS
 from opwright.runtime.verify import Status, verify
 
 pytestmark = pytest.mark.xdist_group("verify")
@@ -54,7 +55,7 @@ def run(folder, *arguments):
 
 def cells(out, op):
     [header, row] = re.findall(rf"^(?:op|{op})  .*", out, re.M)
-    return dict(zip(header.split()[1:], row.split()[1:], strict=True))
+    return dict(zip(header.split()[1:], row[len(op) :].split(), strict=True))
 
 
 def test_the_project_is_verified_without_being_installed(project):
@@ -175,3 +176,32 @@ def test_mistakes_in_the_keys_for_verify(keys, message, tmp_path, capsys):
     assert opwright("lint", tmp_path / "ops.yaml") == 1
     out, err = capsys.readouterr()
     assert re.search(rf"ops.yaml:1:\d+: error.*{message}", out + err)
+
+
+class Single(np.ndarray):
+    pass
+
+
+@pytest.mark.parametrize("lacks", [(), ("float64",)])
+def test_a_backend_without_doubles_is_checked(lacks, monkeypatch, capsys):
+    device = f"single{len(lacks)}"
+    transfers = lambda a, _: np.array(a).view(Single), np.array
+    backend = ow.Backend(device, np, Single, *transfers, lacks=lacks)
+    monkeypatch.setitem(BACKENDS, device, backend)
+    register = ow.register_kernel(
+        "floor", backend=device, dtypes=["float32"], override=True
+    )
+
+    def verified():
+        status = opwright(
+            "verify", "floor", "--package", "opwright", "--backend", device
+        )
+        out = capsys.readouterr().out
+        assert "add `samples`" not in out
+        return status, cells(out, f"floor on {device}")["reference"]
+
+    assert verified() == (1, "?")
+    register(lambda xp, x: np.asarray(np.floor(x)).view(Single))
+    assert verified() == (0, "ok")
+    register(lambda xp, x: np.asarray(np.trunc(x)).view(Single))
+    assert verified() == (1, "FAIL")

@@ -50,3 +50,9 @@ def test_capture(function):
     x = ow.tensor(X)
     for each in program, program.decompose():
         np.testing.assert_allclose(each(x).numpy(), function(x).numpy())
+
+
+@pytest.mark.parametrize("function", [loss, ow.grad(loss), ow.vmap(ow.grad(loss))])
+def test_jit(function):
+    x = ow.tensor(X)
+    np.testing.assert_allclose(ow.jit(function)(x).numpy(), function(x).numpy())
