@@ -2,7 +2,8 @@
 
 `python bench_jit.py softmax gelu` runs some workloads, and `--ours` leaves the peers out.
 Each library has a process of its own, so that no idle threads spin beside another's, and
-each uses every core. All results are checked against one another.
+each uses every core. All results are checked against one another. The first run takes
+some minutes longer, until `torch.compile` has filled its cache on disk.
 """
 
 import json
@@ -17,6 +18,7 @@ import numpy as np
 from timing import best_times, table, verdict
 
 SHAPES = [(100, 101), (1000, 1003), (9766, 1024)]
+EAGER = ["gelu", "softmax", "layer_norm"]
 
 
 def adam(lib, p, g, m, v):
@@ -95,6 +97,20 @@ class Ours:
         return self.forward(both)
 
 
+class OurEager(Ours):
+    def forward(self, f):
+        return f
+
+    def gradient(self, f, count):
+        def both(grad, *args):
+            for tensor in args[:count]:
+                tensor.requires_grad = True
+            out = f(*args)
+            return out, *self.lib.gradients(out, args[:count], grad)
+
+        return both
+
+
 class Jax(Ours):
     column = 4
 
@@ -144,6 +160,7 @@ LIBRARIES = {
     "jax.jit": Jax,
     "torch.compile": TorchCompile,
     "PyTorch": Torch,
+    "our eager": OurEager,
 }
 
 
@@ -227,6 +244,18 @@ def main(names, libraries):
     if libraries[1:]:
         verdict("Against the best peer, geometric mean", [row[-1] for row in rows], 2)
         verdict("The worst case", [min(row[-1] for row in rows)], 0.9)
+        compare_eager([name for name in names if name in EAGER], found)
+
+
+def compare_eager(names, found):
+    rows = []
+    for case, [(ours, *_)] in measured(__file__, ["our eager"], *names).items():
+        if case.endswith("x".join(map(str, SHAPES[1]))):
+            theirs = found[case][-1][0]
+            rows.append((case, ours * 1e6, theirs * 1e6, theirs / ours))
+    if rows:
+        table("Eager, in µs", ("case", "Opwright", "PyTorch", "speed"), rows)
+        verdict("Eager, the worst case", [min(row[-1] for row in rows)], 1)
 
 
 if __name__ == "__main__":
@@ -234,4 +263,4 @@ if __name__ == "__main__":
         measure(sys.argv[2], sys.argv[3:])
     else:
         chosen = [word for word in sys.argv[1:] if word != "--ours"] or list(WORKLOADS)
-        main(chosen, list(LIBRARIES)[: 1 if "--ours" in sys.argv else None])
+        main(chosen, list(LIBRARIES)[: 1 if "--ours" in sys.argv else -1])

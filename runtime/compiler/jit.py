@@ -96,7 +96,7 @@ class Jitted:
     def _call(self, args: Any, kwargs: Any, shortcut_key: Any = None) -> Any:
         if not _ambient():
             entry, tensors = self._entry(args, kwargs)
-            if entry and shortcut_key is not None:
+            if entry and shortcut_key is not None and not entry.observed:
                 arrays = [tensor._data for tensor in tensors]
                 if shortcut := entry.shortcut(arrays):
                     keep(self._shortcuts, shortcut_key, shortcut, ENTRIES_KEPT)
