@@ -107,7 +107,12 @@ class Stores:
             # Whole rows are read in turn, and each task adds up a block of them.
             blocks = (-(-count // rows_per_block(count)), *[1] * (len(inner) - 1))
             sizes = (*blocks, *shape[len(inner) :])
-            whole = self.buffer(sizes, value.dtype).whole()
+            # With padding, each block starts on a cache line.
+            padded = (
+                *sizes[:last],
+                sizes[last] + -sizes[last] % 16 * (len(inner) == last),
+            )
+            whole = self.buffer(padded, value.dtype).whole()
             write = Write(whole.sliced(0, 0, 1), value, kind)
             nest = Nest(shape, [write], "row", tuple(range(len(inner), last + 1)))
         elif last in inner and shape[last] > LONG:

@@ -9,6 +9,7 @@ import pytest
 from libraries import build, opwright
 
 import opwright as ow
+from opwright.runtime.core.backends import BACKENDS
 from opwright.runtime.verify import Status, verify
 
 pytestmark = pytest.mark.xdist_group("verify")
@@ -54,7 +55,7 @@ def run(folder, *arguments):
 
 def cells(out, op):
     [header, row] = re.findall(rf"^(?:op|{op})  .*", out, re.M)
-    return dict(zip(header.split()[1:], row.split()[1:], strict=True))
+    return dict(zip(header.split()[1:], row[len(op) :].split(), strict=True))
 
 
 def test_the_project_is_verified_without_being_installed(project):
@@ -109,6 +110,7 @@ def test_wrong_usage(arguments, message, capsys):
         ("formula: x + 1, check: x.size == 1009", "inference", "no valid input"),
         ("formula: x + 1, check: x.size == 1009", "gradient", "no valid input"),
         ("formula: x + 1, reference: np.absent(x)", "reference", "AttributeError"),
+        ("formula: x + 1, reference: 'np.add(x[:, :], 1)'", "reference", "left out"),
         ("formula: x + 1, reference: None", "reference", "defines none"),
         ("formula: x + 1, property: x.ndim >= 0", "property", "wrong results"),
         ("formula: log(x - 99)", "gradient", "give it a `domain`"),
@@ -119,6 +121,30 @@ def test_a_check_that_cannot_be_made_is_no_pass(keys, check, reason, tmp_path):
     library = build(tmp_path, f"- {UNARY % keys}")
     [outcome] = [o for o in verify(f"{library.__name__}.f") if o.check == check]
     assert outcome.status is Status.UNCHECKED and reason in outcome.detail
+
+
+def test_awkward_inputs_that_a_reference_refuses_are_shown(tmp_path, capsys):
+    keys = "formula: x + 1, reference: np.asarray_chkfinite(x) + 1"
+    name = build(tmp_path, f"- {UNARY % keys}").__name__
+    assert opwright("verify", "--package", name, "--backend", "cpu") == 0
+    out = capsys.readouterr().out
+    assert cells(out, "f")["reference"] == "ok*"
+    assert re.search(r"\nok\* f \(reference\): 3 of \d+ inputs .*infs or NaNs", out)
+
+
+def test_a_route_is_not_blamed_for_what_the_eager_call_does_too(tmp_path):
+    keys = "formula: exp(x), reference: np.exp(np.nan_to_num(x))"
+    name = build(tmp_path, f"- {UNARY % keys}".replace("64", "32")).__name__ + ".f"
+    assert [o.check for o in verify(name) if o.status is Status.FAILED] == ["reference"]
+
+
+def test_a_stub_is_named_as_what_holds_up_the_other_checks(tmp_path):
+    keys = "kernel: {func: f}, infer_meta: {func: UnchangedInferMeta}, backward: g"
+    gradient = "{backward_op: g, forward: f, formula: out_grad}"
+    name = build(tmp_path, f"- {UNARY % keys}\n- {gradient}").__name__
+    for op in "fg":
+        gaps = [o for o in verify(f"{name}.{op}") if o.status is Status.UNCHECKED]
+        assert gaps and all("a stub is in the way: f has no" in o.detail for o in gaps)
 
 
 def test_a_kernel_registered_later_is_the_one_checked(tmp_path):
@@ -150,3 +176,32 @@ def test_mistakes_in_the_keys_for_verify(keys, message, tmp_path, capsys):
     assert opwright("lint", tmp_path / "ops.yaml") == 1
     out, err = capsys.readouterr()
     assert re.search(rf"ops.yaml:1:\d+: error.*{message}", out + err)
+
+
+class Single(np.ndarray):
+    pass
+
+
+@pytest.mark.parametrize("lacks", [(), ("float64",)])
+def test_a_backend_without_doubles_is_checked(lacks, monkeypatch, capsys):
+    device = f"single{len(lacks)}"
+    transfers = lambda a, _: np.array(a).view(Single), np.array
+    backend = ow.Backend(device, np, Single, *transfers, lacks=lacks)
+    monkeypatch.setitem(BACKENDS, device, backend)
+    register = ow.register_kernel(
+        "floor", backend=device, dtypes=["float32"], override=True
+    )
+
+    def verified():
+        status = opwright(
+            "verify", "floor", "--package", "opwright", "--backend", device
+        )
+        out = capsys.readouterr().out
+        assert "add `samples`" not in out
+        return status, cells(out, f"floor on {device}")["reference"]
+
+    assert verified() == (1, "?")
+    register(lambda xp, x: np.asarray(np.floor(x)).view(Single))
+    assert verified() == (0, "ok")
+    register(lambda xp, x: np.asarray(np.trunc(x)).view(Single))
+    assert verified() == (1, "FAIL")

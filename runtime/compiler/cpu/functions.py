@@ -63,7 +63,7 @@ def _parts(number: Fraction, dtype: str, count: int) -> list[float]:
 def _polynomial(x: Expr, terms: Sequence[float]) -> Expr:
     total = const(terms[-1], x.dtype)
     for term in terms[-2::-1]:
-        total = fma(total, x, term)
+        total = x + term if total.is_constant(1) else fma(total, x, term)
     return total
 
 
@@ -194,10 +194,10 @@ def _positive_erfc(size: Expr) -> Expr:
     above = _polynomial(a, coefficients.ERFC_ABOVE[a.dtype])
     factor = above / _polynomial(a, coefficients.ERFC_BELOW[a.dtype])
     # Rounding the square would cost a hundred units, so r is taken from the exact one.
-    # `high` is short enough for its product to be exact too.
-    high = Fraction(round(_LOG_2 * 2 ** (form.digits - 11)), 2 ** (form.digits - 11))
-    n = _whole_part(a * a, -1 / math.log(2))
-    r = fma(n, float(high - _LOG_2), fma(-a, a, n * -float(high)))
+    # The coefficients make up for the rounding of log(2).
+    square = a * a
+    n = _whole_part(square, -1 / math.log(2))
+    r = fma(n, -math.log(2), -square) - fma(a, a, -square)
     return _scaled(_small_exp(r) * factor, n)
 
 
