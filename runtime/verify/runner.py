@@ -20,11 +20,12 @@ from opwright.runtime.core.tape import enable_grad
 from opwright.runtime.verify import spec
 from opwright.runtime.verify.cases import Case
 from opwright.runtime.verify.checks import CHECKS, INFERENCE
-from opwright.runtime.verify.contracts import describe, lacks_kernel
+from opwright.runtime.verify.contracts import describe, is_unserved, lacks_kernel
 from opwright.runtime.verify.draw import bound, draw
 from opwright.runtime.verify.outcomes import (
     Check,
     Failure,
+    Gap,
     Inapplicable,
     Outcome,
     Status,
@@ -73,9 +74,7 @@ def verify(
         running = [case for case in cases if not case.error]
         refused = [case for case in cases if case.kind == "refused" and running]
         errors = [case.error for case in cases if case.error] + [obstacle]
-        reason = "no valid input was found; add `samples`"
-        if not running and errors[0]:
-            reason += f" ({describe(errors[0]).splitlines()[0]})"
+        reason = _why_no_input(None if running else errors[0])
         return [
             _run(
                 op,
@@ -89,6 +88,16 @@ def verify(
             )
             for check in checks
         ]
+
+
+def _why_no_input(error: Exception | None) -> str:
+    advice = "no valid input was found; add `samples`"
+    if error is None:
+        return advice
+    cause = describe(error).splitlines()[0]
+    if isinstance(error, NotImplementedError):
+        return f"a stub is in the way: {error}"
+    return cause if is_unserved(error) else f"{advice} ({cause})"
 
 
 def _attempt(check: Check, case: Case) -> Failure | Unchecked | None:
@@ -110,7 +119,7 @@ def _attempt(check: Check, case: Case) -> Failure | Unchecked | None:
 def _run(op: Op, check: Check, cases: list[Case], reason: str) -> Outcome:
     if not check.applies(op):
         return Outcome(check.name, Status.INAPPLICABLE)
-    passed, reasons, remarks = 0, [], []
+    passed, reasons, remarks, gaps = 0, [], [], []
     for case in cases:
         verdict = _attempt(check, case)
         if isinstance(verdict, Failure):
@@ -118,15 +127,32 @@ def _run(op: Op, check: Check, cases: list[Case], reason: str) -> Outcome:
                 check.name, Status.FAILED, passed, _report(check, case, verdict)
             )
         passed += verdict is None
+        if isinstance(verdict, Gap):
+            gaps.append((case, verdict))
         if verdict and not isinstance(verdict, Inapplicable):
             reasons.append(str(verdict))
         elif verdict:
             remarks.append(str(verdict))
+    if passed and gaps:
+        return _in_part(check, passed, gaps)
     if passed:
         return Outcome(check.name, Status.PASSED, passed)
     if cases and not reasons:
         return Outcome(check.name, Status.INAPPLICABLE, 0, max(remarks))
     return Outcome(check.name, Status.UNCHECKED, 0, [*reasons, reason][0])
+
+
+def _in_part(check: Check, passed: int, gaps: list[tuple[Case, Gap]]) -> Outcome:
+    """Awkward values may be beyond a reference, but ordinary ones must not be."""
+    ordinary = [gap for gap in gaps if gap[0].kind == "ordinary"]
+    case, reason = (ordinary or gaps)[0]
+    values = "" if ordinary else f" with awkward values ({case.kind})"
+    detail = (
+        f"{len(gaps)} of {len(gaps) + passed} inputs are left out, such as "
+        f"{case}{values}: {str(reason).splitlines()[0]}"
+    )
+    status = Status.UNCHECKED if ordinary else Status.PASSED
+    return Outcome(check.name, status, passed, detail)
 
 
 def _report(check: Check, case: Case, failure: Failure) -> str:
