@@ -44,14 +44,16 @@ class Stores:
         self.steps.append(nest)
         return nest
 
-    def write(self, target: Access, shape: Ints, value: Expr) -> list[Nest]:
+    def write(
+        self, target: Access, shape: Ints, value: Expr, unrolls: bool = True
+    ) -> list[Nest]:
         """Store `value`, in the order of the target's memory."""
         axes = range(len(shape))
         order = tuple(sorted(axes, key=lambda axis: -abs(target.strides[axis])))
         runs, move = collapsed(shape, order, (), [value], target)
         sizes = tuple([math.prod([shape[axis] for axis in run]) for run in runs])
         target, value = move(target), moved(value, move)
-        for axis, size in enumerate(sizes if len(sizes) > 1 else ()):
+        for axis, size in enumerate(sizes if unrolls and len(sizes) > 1 else ()):
             is_flipped = any(x.value.strides[axis] < 0 for x in leaves([value]))
             if size == 2 and (is_flipped or axis == len(sizes) - 1):
                 return self._write_pairs(target, sizes, value, axis)
@@ -65,7 +67,7 @@ class Stores:
 
         def write_half(at: int) -> list[Nest]:
             part = moved(value, lambda access: access.sliced(axis, at, 1))
-            return self.write(target.sliced(axis, at, 1), half, part)
+            return self.write(target.sliced(axis, at, 1), half, part, unrolls=False)
 
         return write_half(0) + write_half(1)
 

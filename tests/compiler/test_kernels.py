@@ -206,6 +206,13 @@ def test_gathers_fuse_and_check_their_indices():
             pick(x, np.array([0, wrong]))
 
 
+def test_many_axes_of_two_take_one_kernel():
+    x = rng.normal(size=[2] * 14)
+    compiled = ow.jit(lambda x: x + x.T)
+    np.testing.assert_array_equal(compiled(x).numpy(), x + x.T)
+    assert kernels(compiled) == 1
+
+
 def test_a_long_chain_is_split_and_right():
     def chain(x):
         for step in range(400):
