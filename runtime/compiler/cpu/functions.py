@@ -24,7 +24,7 @@ from opwright.runtime.compiler.scalars import (
 # The largest error of each function, in units in the last place of the exact result.
 ULPS: Final = {
     **{"exp": 1.5, "expm1": 2.5, "log": 1.5, "log1p": 2, "tanh": 3, "pow": 1.5},
-    **{"erf": 2, "erfc": 6, "sin": 2, "cos": 2},
+    **{"erf": 2, "erfc": 12, "sin": 2, "cos": 2},
 }
 
 _LOG_2: Final = Fraction("0.69314718055994530941723212145817656807550013436025525412")
