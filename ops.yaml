@@ -2094,7 +2094,7 @@
 - op: max
   doc: >-
     The largest element over some axes, or over all; NaN if one is NaN. Tied elements
-    share the gradient equally, where Paddle gives each the whole.
+    share the gradient equally.
   args: (Tensor x, IntArray axis = {}, bool keepdim = false)
   output: Tensor(out)
   dtypes: [bool, int, float]
@@ -2117,7 +2117,7 @@
 - op: min
   doc: >-
     The smallest element over some axes, or over all; NaN if one is NaN. Tied elements
-    share the gradient equally, where Paddle gives each the whole.
+    share the gradient equally.
   args: (Tensor x, IntArray axis = {}, bool keepdim = false)
   output: Tensor(out)
   dtypes: [bool, int, float]
@@ -2397,7 +2397,7 @@
     np.logaddexp.reduce(x, tuple(axis) if axis and x.ndim and not reduce_all else None, keepdims=keepdim)
 
 - op: amax
-  doc: "`max`, under the name by which Paddle shares the gradient among ties."
+  doc: "`max`, under another name."
   args: (Tensor x, int64_t[] axis = {}, bool keepdim = false)
   output: Tensor(out)
   dtypes: [bool, int, float]
@@ -2407,7 +2407,7 @@
   reference: np.max(x, axis, keepdims=keepdim)
 
 - op: amin
-  doc: "`min`, under the name by which Paddle shares the gradient among ties."
+  doc: "`min`, under another name."
   args: (Tensor x, int64_t[] axis = {}, bool keepdim = false)
   output: Tensor(out)
   dtypes: [bool, int, float]

@@ -2196,7 +2196,7 @@ mean = Op(
 max = Op(
     _here,
     "max",
-    doc="The largest element over some axes, or over all; NaN if one is NaN. Tied elements share the gradient equally, where Paddle gives each the whole.",
+    doc="The largest element over some axes, or over all; NaN if one is NaN. Tied elements share the gradient equally.",
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(
@@ -2215,7 +2215,7 @@ max = Op(
 min = Op(
     _here,
     "min",
-    doc="The smallest element over some axes, or over all; NaN if one is NaN. Tied elements share the gradient equally, where Paddle gives each the whole.",
+    doc="The smallest element over some axes, or over all; NaN if one is NaN. Tied elements share the gradient equally.",
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(
@@ -2459,7 +2459,7 @@ logsumexp = Op(
 amax = Op(
     _here,
     "amax",
-    doc="`max`, under the name by which Paddle shares the gradient among ties.",
+    doc="`max`, under another name.",
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(
@@ -2475,7 +2475,7 @@ amax = Op(
 amin = Op(
     _here,
     "amin",
-    doc="`min`, under the name by which Paddle shares the gradient among ties.",
+    doc="`min`, under another name.",
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(

@@ -3514,7 +3514,7 @@ def mean(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tenso
 
 def max(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """The largest element over some axes, or over all; NaN if one is NaN. Tied elements
-    share the gradient equally, where Paddle gives each the whole.
+    share the gradient equally.
     """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.max, x)
@@ -3536,7 +3536,7 @@ def max(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor
 
 def min(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """The smallest element over some axes, or over all; NaN if one is NaN. Tied
-    elements share the gradient equally, where Paddle gives each the whole.
+    elements share the gradient equally.
     """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.min, x)
@@ -3898,7 +3898,7 @@ def logsumexp(
 
 
 def amax(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
-    """`max`, under the name by which Paddle shares the gradient among ties."""
+    """`max`, under another name."""
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.amax, x)
     try:
@@ -3918,7 +3918,7 @@ def amax(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tenso
 
 
 def amin(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
-    """`min`, under the name by which Paddle shares the gradient among ties."""
+    """`min`, under another name."""
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.amin, x)
     try:

@@ -1049,13 +1049,13 @@ class Tensor(TensorBase):
 
     def max(self, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
         """The largest element over some axes, or over all; NaN if one is NaN. Tied
-        elements share the gradient equally, where Paddle gives each the whole.
+        elements share the gradient equally.
         """
         return _ops.max(self, axis, keepdim)
 
     def min(self, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
         """The smallest element over some axes, or over all; NaN if one is NaN. Tied
-        elements share the gradient equally, where Paddle gives each the whole.
+        elements share the gradient equally.
         """
         return _ops.min(self, axis, keepdim)
 
@@ -1148,11 +1148,11 @@ class Tensor(TensorBase):
         return _ops.logsumexp(self, axis, keepdim, reduce_all)
 
     def amax(self, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
-        """`max`, under the name by which Paddle shares the gradient among ties."""
+        """`max`, under another name."""
         return _ops.amax(self, axis, keepdim)
 
     def amin(self, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
-        """`min`, under the name by which Paddle shares the gradient among ties."""
+        """`min`, under another name."""
         return _ops.amin(self, axis, keepdim)
 
     def mean_all(self) -> Tensor:

@@ -609,7 +609,7 @@ sum_p = Op(
 max_p = Op(
     _here,
     "max_p",
-    doc="The strict twin of `max`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe largest element over some axes, or over all; NaN if one is NaN. Tied elements share the gradient equally, where Paddle gives each the whole.",
+    doc="The strict twin of `max`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe largest element over some axes, or over all; NaN if one is NaN. Tied elements share the gradient equally.",
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(
@@ -626,7 +626,7 @@ max_p = Op(
 min_p = Op(
     _here,
     "min_p",
-    doc="The strict twin of `min`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe smallest element over some axes, or over all; NaN if one is NaN. Tied elements share the gradient equally, where Paddle gives each the whole.",
+    doc="The strict twin of `min`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe smallest element over some axes, or over all; NaN if one is NaN. Tied elements share the gradient equally.",
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(

@@ -484,7 +484,7 @@ def max_p(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tens
     programs.
 
     The largest element over some axes, or over all; NaN if one is NaN. Tied elements
-    share the gradient equally, where Paddle gives each the whole.
+    share the gradient equally.
     """
     return _call(_defs.max_p, x, axis, keepdim)
 
@@ -494,7 +494,7 @@ def min_p(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tens
     programs.
 
     The smallest element over some axes, or over all; NaN if one is NaN. Tied
-    elements share the gradient equally, where Paddle gives each the whole.
+    elements share the gradient equally.
     """
     return _call(_defs.min_p, x, axis, keepdim)
 

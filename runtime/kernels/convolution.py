@@ -14,6 +14,7 @@ from opwright.runtime.rules.windows import steps_of, sweeps_over, table_shape
 # Windows are copied a block at a time, so that BLAS finds them still in the cache.
 _BLOCK = 2**17  # elements
 _SMALL = 2**13  # elements of all the windows
+_FEW = 32  # outputs; with more, the product takes longer than the copy
 _COLUMNS = 2**10  # BLAS needs about this many to repay packing a large filter
 
 
@@ -72,7 +73,63 @@ class Convolver:
         windows = self._windows(self.xp.arange(1, math.prod(self.x) + 1))
         return windows.copy().reshape(self.x[0], self.groups, self.depth, self.steps)
 
+    @cached_property
+    def _layered(self) -> Convolver | None:
+        """The convolution with each tap of the first axis as a filter of its own, if it pays.
+
+        That copies fewer windows. Its results, each shifted by its tap, add up to ours.
+        """
+        sweeps = self.frame.sweeps
+        first = sweeps[0]
+        is_deep = (
+            self.depth >= 3 * first.taps * self.outputs and 0 < self.outputs <= _FEW
+        )
+        is_long = first.stride == 1 and first.steps >= 2 * first.extent
+        if self.is_small or first.taps == 1 or not (is_deep and is_long):
+            return None
+        geometry = (
+            tuple([s.stride for s in sweeps]),
+            tuple([n for s in sweeps for n in (s.before, s.reach - s.size - s.before)]),
+            tuple([s.dilation for s in sweeps]),
+        )
+        filter = (self.filter[0] * first.taps, self.filter[1], 1, *self.filter[3:])
+        return Convolver(self.xp, self.x, filter, geometry, self.groups)
+
+    def _shifts(self) -> list[slice]:
+        """For each tap of the first axis, the steps of `_layered` at which it counts."""
+        first = self.frame.sweeps[0]
+        jump = first.dilation * self.steps // first.steps
+        return [slice(t * jump, t * jump + self.steps) for t in range(first.taps)]
+
+    def _forward_in_layers(self, inner: Convolver, x: Array, filter: Array) -> Array:
+        outputs, channels, taps = self.filter[:3]
+        split = filter.reshape(outputs, channels, taps, -1).swapaxes(1, 2)
+        layers = inner.forward(x, split).reshape(self.x[0], outputs, taps, inner.steps)
+        parts = [layers[:, :, tap, shift] for tap, shift in enumerate(self._shifts())]
+        out = parts[0] + parts[1]
+        for part in parts[2:]:
+            out += part
+        return out.reshape(self.y)
+
+    def _to_filter_in_layers(self, inner: Convolver, x: Array, y: Array) -> Array:
+        xp, (outputs, channels, taps) = self.xp, self.filter[:3]
+        windows, grouped = inner._windows(x), self._grouped(y)
+        out = xp.zeros((self.groups, self.outputs, taps, inner.depth), x.dtype)
+        for block in inner._blocks():
+            rows = grouped[block]
+            columns = windows[block].copy()
+            columns = columns.reshape(*rows.shape[:2], inner.depth, inner.steps)
+            for tap, shift in enumerate(self._shifts()):
+                part = out[block[1], :, tap]
+                product = xp.matmul(columns[..., shift], rows.swapaxes(2, 3))
+                part += product.sum(0).swapaxes(1, 2)
+            del columns
+        turned = out.reshape(outputs, taps, channels, -1).swapaxes(1, 2)
+        return xp.ascontiguousarray(turned).reshape(self.filter)
+
     def forward(self, x: Array, filter: Array) -> Array:
+        if self._layered:
+            return self._forward_in_layers(self._layered, x, filter)
         xp, weights = self.xp, filter.reshape(self.groups, self.outputs, self.depth)
         if self.is_small:  # one `take` starts faster than padding and striding do
             flat = xp.concatenate((xp.zeros(1, x.dtype), x.ravel()))
@@ -86,15 +143,17 @@ class Convolver:
             else:
                 part = part.transpose(1, 2, 0, 3)
                 part[...] = xp.matmul(weights[block[1]], columns).reshape(part.shape)
+            del columns  # so that the next block gets its memory, and not fresh pages
         return out
 
     def to_filter(self, x: Array, y: Array) -> Array:
+        if self._layered:
+            return self._to_filter_in_layers(self._layered, x, y)
         windows, grouped = self._windows(x), self._grouped(y)
         out = self.xp.zeros((self.groups, self.outputs, self.depth), x.dtype)
         for block in self._blocks():
-            columns = self._columns(windows[block]).swapaxes(1, 2)
-            part = out[block[1]]
-            part += self.xp.matmul(self._rows(grouped[block]), columns)
+            rows, part = self._rows(grouped[block]).swapaxes(1, 2), out[block[1]]
+            part += self.xp.matmul(self._columns(windows[block]), rows).swapaxes(1, 2)
         return out.reshape(self.filter)
 
     @cached_property

@@ -6,6 +6,7 @@ import math
 from typing import TYPE_CHECKING
 
 from opwright.runtime.core.library import std
+from opwright.runtime.core.sizes import surely
 from opwright.runtime.rules.pointwise import polynomial
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ _I1_OVER_X = [0.5 / (4**k * math.factorial(k) ** 2 * (k + 1)) for k in range(11)
 _FAR = 20  # where the asymptotic series below reaches float64's precision
 _TERMS = 30
 _NODES, _STEP = 100, 1 / 32  # on each side of the middle of a quadrature
+_NODES_AT_ONCE = 3  # for a large input; it divides their number
 _FALL = 45
 _WIDEST = 1500  # the logarithm of the largest ratio of two float64 numbers, at most
 
@@ -60,16 +62,24 @@ def gammaincc_shape_slope(a: Tensor, t: Tensor) -> Tensor:
     offset = std.log(t) - std.digamma(a)
     side = std.copysign(1, std.stop_gradient(offset))
     reach = _reach(std.stop_gradient(a), std.stop_gradient(t), side > 0)
-    node = (std.iota([2 * _NODES + 1], a.dtype, a.device) - _NODES) * _STEP
-    stretched = math.pi * std.sinh(node)
-    share = std.sigmoid(stretched)
-    weight = _STEP * math.pi * std.cosh(node) * share * std.sigmoid(-stretched)
-    s = reach * share
     start = a * std.log(t) - t - std.lgamma(a)
-    half = std.exp(std.relu(side) * s / 2)  # exp(s) overflows for a tiny t
-    farther = t * half * half
-    density = std.exp(start + side * (a * s + farther * std.expm1(-s)))
-    total = std.sum(reach * weight * (side * offset + s) * density, -1)
+
+    def part(first: int, count: int) -> Tensor:
+        node = (std.iota([count], a.dtype, a.device) + first) * _STEP
+        stretched = math.pi * std.sinh(node)
+        share = std.sigmoid(stretched)
+        weight = _STEP * math.pi * std.cosh(node) * share * std.sigmoid(-stretched)
+        s = reach * share
+        half = std.exp(std.relu(side) * s / 2)  # exp(s) overflows for a tiny t
+        farther = t * half * half
+        density = std.exp(start + side * (a * s + farther * std.expm1(-s)))
+        return std.sum(reach * weight * (side * offset + s) * density, -1)
+
+    # All nodes at once would take some kilobytes for each element.
+    count = _NODES_AT_ONCE if surely(offset.size > 2**10) else 2 * _NODES + 1
+    total = part(-_NODES, count)
+    for first in range(count - _NODES, _NODES + 1, count):
+        total = total + part(first, count)
     return std.where(at_end, 0, total)
 
 

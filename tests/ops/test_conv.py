@@ -24,6 +24,8 @@ def by_shifts(x, filter, stride, padding, groups):
     [
         ((7, 48, 15, 15), 32, 1, 1, 1),
         ((3, 16, 40, 40), 24, 2, 1, 2),
+        ((5, 24, 20, 20), 4, 1, 1, 2),
+        ((2, 4, 40, 40), 24, 1, 0, 1),
         ((5, 21, 30, 30), 21, 1, 3, 21),
         ((3, 21, 64, 64), 42, 2, 0, 21),
     ],
@@ -41,6 +43,25 @@ def test_large_convolutions_and_gradients(shape, outputs, stride, padding, group
     )
     for a, b in zip(actual, wanted, strict=True):
         np.testing.assert_allclose(a.detach().numpy(), b.detach().numpy(), atol=1e-10)
+
+
+@pytest.mark.parametrize("paddings", [(2, 1, 0, 1, 1, 1), (-1, 3, 1, -1, 0, 0)])
+def test_a_deep_volume_equals_the_sum_over_its_channels(paddings):
+    """Many channels for each output take another way through the kernel than one does."""
+    rng = np.random.default_rng(0)
+    arrays = rng.normal(size=(3, 8, 16, 7, 6)), rng.normal(size=(3, 8, 3, 2, 3))
+
+    def whole(x, filter):
+        return ow.convolution(x, filter, (1, 2, 1), paddings, (2, 1, 1))
+
+    def by_channel(x, filter):
+        return sum(whole(x[:, [c]], filter[:, [c]]) for c in range(8))
+
+    out, pullback = ow.vjp(whole, *arrays)
+    wanted, reference = ow.vjp(by_channel, *arrays)
+    seed = rng.normal(size=out.shape)
+    for a, b in zip((out, *pullback(seed)), (wanted, *reference(seed)), strict=True):
+        np.testing.assert_allclose(a, b, atol=1e-10)
 
 
 def test_same_padding_honours_dilation():
