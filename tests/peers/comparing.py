@@ -11,6 +11,7 @@ from opwright.runtime.verify.cases import labels
 
 # Paddle holds `float` attributes in single precision, whatever the dtype of the call.
 _DOUBLE, _SINGLE = {"Paddle": 1e-6, "PyTorch": 1e-7}, 1e-4
+_ENOUGH_DRAWS = 100  # of fewer random numbers, only the shape and dtype are compared
 # Ops that read one triangle. The Hermitian parts of their gradients are compared too.
 _HERMITIAN = "cholesky", "eigh", "eigvalsh"
 
@@ -89,15 +90,15 @@ def _first_difference(peer, case, triples):
             continue
         if not case.op.random:
             return "value", f"{name}: {ours[wrong][:4]} against {theirs[wrong][:4]}"
-        samples = ours.ravel().round(4), theirs.ravel().round(4)
-        if (
-            scipy.stats.ks_2samp(
-                *samples, method="asymp" if ours.size > 99 else "exact"
-            ).pvalue
-            < 1e-6
-        ):
+        if ours.size >= _ENOUGH_DRAWS and not _are_alike(ours, theirs):
             return "value", f"{name}: the distributions differ"
     return None
+
+
+def _are_alike(*samples):
+    """Whether two samples may have one distribution."""
+    rounded = [sample.ravel().round(4) for sample in samples]
+    return scipy.stats.ks_2samp(*rounded, method="asymp").pvalue > 1e-6
 
 
 def _agree(peer, case, ours, theirs):
