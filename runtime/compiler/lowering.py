@@ -10,7 +10,7 @@ from typing import Any, Final, NamedTuple
 from opwright.runtime.compiler import scalars
 from opwright.runtime.compiler.builder import Builder, is_costly
 from opwright.runtime.compiler.calls import Call, as_array, node_runner
-from opwright.runtime.compiler.fusion import Step, schedule
+from opwright.runtime.compiler.fusion import FEW, MOST_NODES, Step, schedule
 from opwright.runtime.compiler.layout import Buffer, Ints, leaves, load
 from opwright.runtime.compiler.lazy import Lazy
 from opwright.runtime.compiler.mappers import STANDARD
@@ -70,6 +70,14 @@ def fuses(node: Node) -> bool:
     )
 
 
+def _is_lean(nodes: list[Node], tensors: list[Any]) -> bool:
+    """Whether a formula fuses whole, with work in proportion to its op's tensors."""
+    if len(nodes) > MOST_NODES or not all(map(fuses, nodes)):
+        return False
+    limit = max(8 * sum(t.size for t in tensors if not t.meta.symbolic), FEW)
+    return all(v.meta.size <= limit for node in nodes for v in flatten(node.outputs))
+
+
 class _Decomposition(rewriting.Lowering):
     """Keeps an op whole if it has a mapper, or a kernel that its formula cannot beat."""
 
@@ -79,9 +87,10 @@ class _Decomposition(rewriting.Lowering):
             return self.append(op, inputs, attrs)
         start = len(self.nodes)
         outputs = super().apply(op, inputs, attrs)
-        if op.kernels and op.has_formula and not all(map(fuses, self.nodes[start:])):
-            del self.nodes[start:]
-            return self.append(op, inputs, attrs)
+        if op.kernels and op.has_formula:
+            if not _is_lean(self.nodes[start:], flatten((*inputs, *outputs))):
+                del self.nodes[start:]
+                return self.append(op, inputs, attrs)
         return outputs
 
     def keep_gradients(self, outputs: Values, *_: Any) -> Values:
@@ -123,7 +132,8 @@ class _Context:
         self.wanted = dict.fromkeys(program.results, False)
         for node in reversed(program.nodes):
             if not fuses(node):
-                self.wanted = dict.fromkeys(node.reads(), False) | self.wanted
+                for value in node.reads():
+                    self.wanted.setdefault(value, False)
             elif node.outputs[0] in self.wanted if node.op.view else False:
                 name, is_dense = short_name(node.op), self.wanted[node.outputs[0]]
                 if name == "reshape" or (name == "transpose" and not is_dense):
