@@ -43,9 +43,14 @@ class Row(NamedTuple):
 
 
 def our_call(case, tracked):
+    # Both libraries are asked for the same gradients.
+    constant = [case.op.inputs[at] for at in workloads.CONSTANT.get(case.op.name, ())]
+
     def tensors(p, value):
+        is_tracked = tracked and p.differentiable and p not in constant
+
         def tensor(array):
-            needed = tracked and p.differentiable and is_inexact(array.dtype)
+            needed = is_tracked and is_inexact(array.dtype)
             return ow.tensor(np.array(array, order="C"), requires_grad=needed)
 
         return map_tensors(tensor, [value])[0]

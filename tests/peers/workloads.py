@@ -16,7 +16,7 @@ from opwright.runtime.verify.filling import Filler
 from opwright.runtime.verify.outlines import Outline
 
 # Inputs for which PyTorch refuses to make a gradient.
-_CONSTANT = {"batch_norm": (1, 2), "gammaincc": (0,), "nll_loss": (2,)}
+CONSTANT = {"batch_norm": (1, 2), "gammaincc": (0,), "nll_loss": (2,)}
 LARGE = 2**18  # elements
 _rng = np.random.default_rng(0)
 
@@ -128,7 +128,7 @@ def counterpart(case, tracked=False):
 
     bind = COUNTERPARTS.get(case.op.name, lambda *_: None)
     tensors = tuple(map_tensors(tensor, [value])[0] for value in case.inputs)
-    for at in _CONSTANT.get(case.op.name, ()):
+    for at in CONSTANT.get(case.op.name, ()):
         map_tensors(torch.Tensor.detach_, [tensors[at]])
     return bind(*tensors, *case.call.attrs), tensors
 
