@@ -244,7 +244,8 @@ class Resolver:
 
     def _with_checks_of_results(self, op: Op, scope: Scope) -> dict[str, Any]:
         spec = op.spec
-        if not (spec.reference or spec.samples or spec.domain or spec.property):
+        keys = spec.reference, spec.surrogate, spec.samples, spec.domain, spec.property
+        if not any(keys):
             return {}
         modules = ("np", "scipy", "mpmath", "math", "references")
         of_metas = scope
@@ -272,6 +273,7 @@ class Resolver:
                 for each in spec.property
             ),
             "reference": scope.compile(spec.reference) if spec.reference else None,
+            "surrogate": scope.compile(spec.surrogate) if spec.surrogate else None,
             "samples": tuple(tuple(map(sample, case)) for case in spec.samples),
         }
 

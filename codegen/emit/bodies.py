@@ -191,6 +191,8 @@ def reference(op: Op, imports: set[str]) -> Iterator[Formula]:
 
     if op.reference:
         yield function("reference", op.arguments, text(op.reference))
+    if op.surrogate:
+        yield function("surrogate", op.arguments, text(op.surrogate))
     if op.properties:
         params = [*op.arguments, *(out.name for out in op.outputs)]
         params += [f"_{name}" if name in params else name for name in JUDGES]

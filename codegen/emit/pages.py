@@ -93,6 +93,7 @@ def page(op: Op) -> Page:
         "Gradient": link("backward", op.backward),
         "Gradient of": f"`{forward}`" if forward else "",
         "Primitive": link("prim", spec.primitive.text if spec.primitive else None),
+        "Has the gradient of": code(spec.surrogate.text) if spec.surrogate else "",
         "Reference": code(spec.reference.text) if spec.reference else "",
     }
     lines = [

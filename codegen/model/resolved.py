@@ -147,6 +147,7 @@ class Op:
     twin_of: str | None = None
     methods: tuple[str, ...] = ()
     reference: Code | None = None
+    surrogate: Code | None = None
     samples: tuple[tuple[Assignment, ...], ...] = ()
     domain: tuple[tuple[str, tuple[Code, ...]], ...] = ()  # no bounds: only samples
     properties: tuple[tuple[Code, str], ...] = ()

@@ -224,6 +224,7 @@ class OpSpec:
     method: tuple[Name, ...] | None = None
     operator: Name | None = None
     reference: Expression | None = None
+    surrogate: Expression | None = None
     samples: tuple[tuple[Step, ...], ...] = ()
     domain: tuple[tuple[Name, tuple[Expression, ...]], ...] = ()
 

@@ -174,6 +174,10 @@ ENTRY: Final = {
     "method": Key(values.methods, "Names of `Tensor` methods, or false for none."),
     "operator": Key(values.word, "The `Tensor` operator: `add` for `+`, and so on."),
     "reference": Key(values.expression, "A definition in `np`, `scipy` or `mpmath`."),
+    "surrogate": Key(
+        values.expression,
+        "A definition in `np` whose derivative is the gradient, if the op's own is not.",
+    ),
     "samples": Key(values.samples, "Arguments for `verify` to try."),
     "domain": Key(values.bounds, "`x: [low, high]`: where `verify` draws values."),
     "property": Key(values.conditions, "Conditions on the results, for `verify`."),

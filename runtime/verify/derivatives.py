@@ -13,9 +13,10 @@ from opwright.runtime.core.dtypes import FLOAT64, is_half, is_inexact, real
 from opwright.runtime.core.errors import GradientError, OpError
 from opwright.runtime.core.op import Op
 from opwright.runtime.core.tracing import flatten
+from opwright.runtime.verify import spec
 from opwright.runtime.verify.cases import Case, labels, owners, unflatten, widen
 from opwright.runtime.verify.outcomes import Failure, Inapplicable, Unchecked
-from opwright.runtime.verify.references import within_domain
+from opwright.runtime.verify.references import defined, promoted, within_domain
 from opwright.runtime.verify.tolerances import agree, magnitude, mismatch, relative
 
 Function = Callable[[list[Any]], list[Any]]
@@ -38,6 +39,8 @@ class Smooth(NamedTuple):
     function: Function
     names: list[str]
     point: list[Array]
+    chosen: Sequence[int] = ()  # the positions of `point` among the input tensors
+    results: Sequence[int] = ()  # and of its results among the output tensors
 
     def tensors(self, point: Sequence[Array], tracked: bool = False) -> list[Any]:
         tensors = [self.case.tensor(np.asarray(array)) for array in point]
@@ -47,6 +50,27 @@ class Smooth(NamedTuple):
 
     def __call__(self, point: Sequence[Array]) -> list[Array]:
         return [out.numpy() for out in self.function(self.tensors(point))]
+
+    def differenced(self, point: Sequence[Array]) -> list[Array]:
+        """The values whose differences the gradient must match."""
+        case, own = self.case, self(point)
+        if not spec.part(case.op, "surrogate"):
+            return own
+        leaves = flatten(case.inputs)
+        for at, array in zip(self.chosen, point, strict=True):
+            leaves[at] = np.asarray(array)
+        moved = case.but(inputs=unflatten(case.inputs, leaves))
+        given = defined(case, "surrogate", promoted(moved))
+        names = labels(case.op.outputs, case.outputs)
+        found = []
+        for at, result in zip(self.results, own, strict=True):
+            found.append(given.get(names[at], result))
+            if found[-1].shape != result.shape:
+                raise Failure(
+                    f"{names[at]} has shape {list(result.shape)}, but the surrogate "
+                    f"gives {list(found[-1].shape)}"
+                )
+        return found
 
     def pullback(
         self, tensors: list[Any], weights: list[Any], create_graph: bool = False
@@ -119,9 +143,8 @@ def smooth(case: Case) -> Smooth:
         return [outputs[at] for at in results]
 
     names = labels(op.inputs, case.inputs)
-    return Smooth(
-        case, function, [names[at] for at in chosen], [leaves[at] for at in chosen]
-    )
+    point = [leaves[at] for at in chosen]
+    return Smooth(case, function, [names[at] for at in chosen], point, chosen, results)
 
 
 def directions(arrays: Sequence[Array], seed: int) -> list[Array]:
@@ -170,7 +193,7 @@ def compare(
     A random line misses no wrong element, and costs the same for any size.
     """
     step, tolerance, noise = _precision([*f.point, *weights])
-    results = f(f.point)
+    results = f.differenced(f.point)
     middle, compared = dot(weights, results), False
     for at, (line, grad) in enumerate(zip(directions(f.point, 1), found, strict=True)):
         if grad is None or not grad.size:
@@ -197,9 +220,10 @@ def compare(
         if doubt > 100 * tolerance * size + blur or not np.isfinite(claimed):
             continue
         if abs(claimed - slope) > tolerance * size + blur + 4 * doubt:
+            hint = "; if that is meant, give the op a `surrogate`" * (slope == 0)
             raise Failure(
                 f"the {what} for {f.names[at]} is wrong: along a random line it gives "
-                f"the slope {claimed:.9g}, but differences give {slope:.9g}"
+                f"the slope {claimed:.9g}, but differences give {slope:.9g}{hint}"
             )
         compared = True
     if not compared:
@@ -215,7 +239,7 @@ def _rises(
     for count in -2, -1, 1, 2:
         point = [*f.point[:at], f.point[at] + count * step, *f.point[at + 1 :]]
         try:
-            results = f(point)
+            results = f.differenced(point)
         except OpError:
             return [np.nan]
         if [a.shape for a in results] != [a.shape for a in weights]:
@@ -275,6 +299,8 @@ def _compare_with_wider(
 def check_second(case: Case) -> None:
     """The gradient is itself a function, of the inputs and of the outputs' gradients."""
     f = smooth(case)
+    if spec.part(case.op, "surrogate"):  # its gradient may pass through the same trick
+        raise Inapplicable("a surrogate defines only the first derivative")
     count, results = len(f.point), f(f.point)
     weights = directions(results, 0)
 

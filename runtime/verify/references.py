@@ -63,27 +63,30 @@ def expected(case: Case, inputs: Values) -> dict[str, Expected]:
             )
             if meta is not None
         }
-    reference = spec.part(op, "reference")
-    assert reference is not None
+    return {n: Expected(a) for n, a in defined(case, "reference", inputs).items()}
+
+
+def defined(case: Case, key: str, inputs: Values) -> dict[str, Array]:
+    """The results, by name, of the definition in arrays that the spec has under `key`."""
+    op, definition = case.op, spec.part(case.op, key)
+    assert definition is not None
     try:
-        result = reference(*map_tensors(np.copy, inputs), *attrs)
+        result = definition(*map_tensors(np.copy, inputs), *case.call.attrs)
     except Exception as error:
-        raise Gap(f"the reference raises {type(error).__name__}: {error}") from error
+        raise Gap(f"the {key} raises {type(error).__name__}: {error}") from error
     results = [result] if len(op.outputs) == 1 else list(result)
     shown = [out for out in op.outputs if not out.intermediate]
     outs = op.outputs if len(results) == len(op.outputs) else shown
     if len(shown) == 1 and not isinstance(result, list | tuple):
         outs, results = shown, [result]
     if len(results) != len(outs):
-        raise Failure(
-            f"the reference gives {len(results)} results for {len(outs)} outputs"
-        )
+        raise Failure(f"the {key} gives {len(results)} results for {len(outs)} outputs")
     given = tuple(
         None if value is None else list(value) if out.is_list else np.asarray(value)
         for out, value in zip(outs, results, strict=True)
     )
     arrays = [np.asarray(each) for each in flatten(given)]
-    return dict(zip(labels(outs, given), map(Expected, arrays), strict=True))
+    return dict(zip(labels(outs, given), arrays, strict=True))
 
 
 def _from_numbers(column: Array, dtype: DType) -> Expected:

@@ -16,7 +16,7 @@ Bounds = tuple[Any, Any]
 
 @cache
 def part(op: Op, key: str) -> Callable[..., Any] | None:
-    """The function generated from `reference`, `property`, `domain` or `samples`."""
+    """The function generated from a key for `verify`, such as `reference`."""
     try:
         module = op.namespace.part("references")
     except ModuleNotFoundError as error:

@@ -444,3 +444,15 @@
 - backward_op: gradient_is_a_stub_grad
   x-caught: inference
   forward: gradient_is_a_stub
+
+- op: passes_through_a_clip
+  x-caught: gradient
+  <<: *unary
+  formula: straight_through(x, x, clip(rint(x), -1, 1))
+  surrogate: np.clip(x, -1, 1)
+
+- op: surrogate_of_another_shape
+  x-caught: gradient
+  <<: *unary
+  formula: straight_through(x, x, rint(x))
+  surrogate: x[None]

@@ -153,3 +153,20 @@
     func: doubled
   no_gradient: x
   reference: np.add(x, x)
+
+- op: fake_quantize
+  doc: Its gradient passes straight through the rounding, where it does not clip.
+  args: (Tensor x, float step = 0.25)
+  output: Tensor(out), Tensor(twice)
+  dtypes: [float32, float64]
+  check: step > 0
+  formula:
+    out: clip(floor(x / step) * step, -8 * step, 8 * step)
+    twice: x + x
+  reference: (np.clip(np.floor(x / step), -8, 8) * step, 2 * x)
+  surrogate: (np.clip(x, -8 * step, 8 * step), None)
+  backward: fake_quantize_grad
+
+- backward_op: fake_quantize_grad
+  forward: fake_quantize
+  formula: where(abs(x) < 8 * step, out_grad, 0) + 2 * twice_grad
