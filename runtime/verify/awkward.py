@@ -35,6 +35,20 @@ def awkward_cases(filler: Filler, starts: list[Case]) -> Iterator[Case]:
     for turn, kind in enumerate(values.SPECIALS):
         for start in filter(None, (starts[turn % len(starts)], single)):
             yield from _made_special(filler, start, kind)
+    for start in starts[:2]:
+        yield from _with_even_masks(start)
+
+
+def _with_even_masks(case: Case) -> Iterator[Case]:
+    """With each mask all false, and all true. A drawn one is hardly ever either."""
+    for at, p in enumerate(case.op.inputs):
+        mask = case.inputs[at]
+        is_mask = isinstance(mask, np.ndarray) and kind_of(mask.dtype) == "bool"
+        if is_mask and p.name not in spec.only_sampled(case.op):
+            for kind, value in ("zero", False), ("ties", True):
+                inputs = list(case.inputs)
+                inputs[at] = np.full_like(mask, value)
+                yield case.but(inputs=tuple(inputs), kind=kind)
 
 
 def _converts_to_integers(case: Case) -> bool:

@@ -456,3 +456,15 @@
   <<: *unary
   formula: straight_through(x, x, rint(x))
   surrogate: x[None]
+
+- op: divides_by_an_empty_mask
+  x-caught: reference
+  args: (Tensor x, Tensor mask)
+  output: Tensor(out)
+  dtypes: { x: [float64], mask: [bool] }
+  infer_meta:
+    shape: x[n], mask[n] -> out[]
+    dtype: x
+  check: n > 8
+  formula: sum(where(mask, x, 0)) / sum(cast(mask, x.dtype))
+  reference: x[mask].sum() / max(mask.sum(), 1)
