@@ -312,7 +312,7 @@ def test_verify_compares_exported_runs(library):
     )
     assert (right.status, wrong.status) == (Status.PASSED, Status.FAILED)
     assert absent.status is Status.INAPPLICABLE
-    assert absent.detail == "not exportable: it has no mapping to ONNX"
+    assert absent.detail.startswith("not exportable: it has no mapping to ONNX")
 
 
 def test_weights_beyond_the_limit_go_to_a_second_file(tmp_path, monkeypatch):

@@ -57,7 +57,9 @@ def convert(graph: Graph, call: Call) -> Done | Unsupported:
     if mapper is None:
         if op.random:
             return Unsupported("ONNX cannot draw the numbers that Opwright draws")
-        return Unsupported("it has no mapping to ONNX")
+        return Unsupported(
+            "it has no mapping to ONNX; give it a `formula` or a `mapper`"
+        )
     graph.label, graph.reads_sizes = op.qualified_name, False
 
     def term(operand: Operand) -> Term:
