@@ -136,6 +136,16 @@ def test_zeros_that_were_padded_are_pooled(kind):
     close(exported(function, x), eager(function, x))
 
 
+@pytest.mark.parametrize("shape", [(4, 4), (4, 4, 4)])
+def test_a_transposed_matrix_times_a_vector(shape):
+    def function(x, y, z, v):
+        turned = ow.transpose(z, [*range(z.ndim - 2), -1, -2])
+        return ow.matmul(x, v, True), ow.matmul(v, y, False, True), turned @ v, v @ v
+
+    arrays = normal(*shape), normal(*shape), normal(*shape), normal(4)
+    close(exported(function, *arrays), eager(function, *arrays))
+
+
 def test_repeated_indices():
     def function(x, at, value):
         return ow.index_set(x, [at], value), ow.index_set(x, [at], value, True)
@@ -193,6 +203,13 @@ def test_a_condition_on_sizes_is_checked_by_the_model():
     assert run(np.ones(3, "float32"))[0].tolist() == [2, 2, 2]
     with pytest.raises(Exception, match="needs n >= 3"):
         run(np.ones(2, "float32"))
+
+
+def test_one_name_cannot_have_two_sizes():
+    run = runner(ow.to_onnx(ow.capture(ow.add, Meta(("n",)), Meta(("n",)))))
+    assert run(normal(3), normal(3))[0].shape == (3,)
+    with pytest.raises(Exception, match="needs axis 0 of input 1 to be n"):
+        run(normal(3), normal(1))  # Add itself would broadcast
 
 
 def network(x, w, b):

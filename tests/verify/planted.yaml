@@ -468,3 +468,12 @@
   check: n > 8
   formula: sum(where(mask, x, 0)) / sum(cast(mask, x.dtype))
   reference: x[mask].sum() / max(mask.sum(), 1)
+
+- op: export_rounds_towards_zero
+  x-caught: exported
+  args: (Tensor x)
+  output: Tensor(out)
+  dtypes: [int32]
+  kernel: { expr: "x // 3" }
+  reference: x // 3
+  mapper: { onnx: "Div(x, 3)" }
