@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from random import Random
 from typing import Any
 
@@ -15,7 +15,7 @@ from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import is_inexact
 from opwright.runtime.core.op import REQUIRED
 from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.verify.cases import Case, widen
+from opwright.runtime.verify.cases import Case, unflatten, widen
 
 _RUNS = 400  # of the check, after which the best case so far will do
 _SETTINGS = settings(
@@ -48,7 +48,20 @@ def shrink(case: Case, fails: Callable[[Case], bool]) -> Case:
     for size in _sizes(case):
         singles = (_cut(case, {size: slice(at, at + 1)}) for at in range(size))
         case = next(filter(still_fails, singles), case)
+    while smaller := next(filter(still_fails, _rows(case)), None):
+        case = smaller
     return case
+
+
+def _rows(case: Case) -> Iterator[Case]:
+    """With the first axis of the highest inputs gone. The others may need their sizes."""
+    rank, *shape = max([(a.ndim, *a.shape) for a in flatten(case.inputs)], default=[0])
+    for at in range(shape[0]) if rank > 1 else ():
+        rows = [
+            a[min(at, len(a) - 1)] if a.ndim == rank and len(a) else a
+            for a in flatten(case.inputs)
+        ]
+        yield case.but(inputs=unflatten(case.inputs, rows))
 
 
 def _sizes(case: Case) -> list[int]:

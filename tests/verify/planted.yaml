@@ -477,3 +477,10 @@
   kernel: { expr: "x // 3" }
   reference: x // 3
   mapper: { onnx: "Div(x, 3)" }
+
+- op: ranks_nan_first
+  x-caught: reference
+  <<: *unary
+  check: x.ndim > 0 and x.shape[-1] > 1
+  formula: topk(x, 2)[0]
+  reference: -np.sort(-x)[..., :2]

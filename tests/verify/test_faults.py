@@ -59,6 +59,12 @@ def test_a_report_has_the_spec_line_and_a_small_input(planted):
     assert re.search(r'"x": np.array\(\[-\d\.0\], "float64"\)', report), report
 
 
+def test_an_input_shrinks_to_the_row_that_fails(planted):
+    for seed in range(3):
+        report = outcome(f"{planted}.ranks_nan_first", "reference", seed=seed).detail
+        assert re.search(r"\(x=float\d+\[2\]\)", report), report
+
+
 def test_a_run_is_seeded(planted):
     op = f"{planted}.gradient_sign_grad"
     first, other, again = (outcome(op, "backward", seed=n) for n in (1, 2, 1))
