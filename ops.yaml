@@ -1578,7 +1578,7 @@
   reference: scipy.special.log_softmax(x, axis) if x.size else x
   backward: log_softmax_grad
   mapper:
-    onnx: LogSoftmax(x, axis=axis) if x.ndim else decline("it has no axis")
+    onnx: LogSoftmax(x, axis=axis) if x.ndim and x.dtype == float32 else decline("LogSoftmax needs an axis, and may lose NaN in float64")
 
 - op: sigmoid
   doc: "`1 / (1 + exp(-x))`. Its gradient reads x, and so keeps its digits where the result rounds to one."

@@ -1716,7 +1716,10 @@ log_softmax = Op(
     backward="log_softmax_grad",
     accumulate=True,
     mappers=(
-        ("onnx", 'LogSoftmax(x, axis=axis) if x.ndim else decline("it has no axis")'),
+        (
+            "onnx",
+            'LogSoftmax(x, axis=axis) if x.ndim and x.dtype == float32 else decline("LogSoftmax needs an axis, and may lose NaN in float64")',
+        ),
     ),
 )
 

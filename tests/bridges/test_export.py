@@ -120,6 +120,22 @@ def test_gelu_keeps_its_tail():
     close(exported(ow.gelu, x), eager(ow.gelu, x), rtol=5e-4)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("length", [1, 3, 17, 70])
+def test_nan_and_infinities_count_wherever_they_lie(dtype, length):
+    def function(x):
+        return (
+            *(ow.softmax(x), ow.log_softmax(x), ow.log_softmax(x, 1), x.max(-1)),
+            *(ow.layer_norm(x, None, None, begin_norm_axis=2), x.min(1), x.mean(-1)),
+            *(ow.relu(x), ow.leaky_relu(x), ow.gelu(x), ow.clip(x, -1, 1), ow.tanh(x)),
+            *(ow.maximum(x, x[0]), ow.minimum(x[0, 0], x), ow.argmax(x), ow.sign(x)),
+        )
+
+    special = np.array([nan, inf, -inf])[:, None, None]
+    x = np.where(np.eye(length), special, normal(length)).astype(dtype)
+    close(exported(function, x), eager(function, x))
+
+
 def test_pooling_keeps_nan_and_infinities():
     x = np.array([1, nan, nan, 2, -inf, -inf, inf, 3, -4, -5], "float32")
     images = np.tile(x, (1, 16, 2, 1))
