@@ -24,7 +24,7 @@ from opwright.runtime.core.mappers import LOOPS, Mapper, find_mapper
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.registry import has_registered_kernel
 from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.graph import passes, rewriting, running
+from opwright.runtime.graph import passes, rewriting, running, spreading
 from opwright.runtime.graph.nodes import Node, Value, metas_of_values
 from opwright.runtime.graph.program import Program
 
@@ -74,7 +74,8 @@ class _Decomposition(rewriting.Lowering):
     """Keeps an op whole if it has a mapper, or a kernel that its formula cannot beat."""
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
-        is_mapped = not op.primitive or op.name == "matmul"
+        # These mappers do better on operands that have not been broadcast.
+        is_mapped = not op.primitive or op.qualified_name in spreading.BY_RULE
         if has_registered_kernel(op) or (is_mapped and mapper_of(op)):
             return self.append(op, inputs, attrs)
         start = len(self.nodes)

@@ -22,6 +22,7 @@ from opwright.runtime.core.sizes import (
 )
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.graph.nodes import Value, attr_leaves, attrs_key, map_attrs
+from opwright.runtime.graph.spreading import refuse_broadcast
 
 CALLS_KEPT = 16384
 _MOST_PLACINGS = 5**5  # of a lazy list of axes; each is inferred
@@ -65,6 +66,8 @@ def infer_anew(op: Op, inputs: Values, attrs: Values, given: Values = ()) -> Inf
     with assumptions() as assumed, captured_by(None):
         call = resolve(op, inputs, attrs)
         outputs = output_metas(op, call)
+        if op.twin_of:
+            refuse_broadcast(op, call.inputs, given or call.attrs)
     if not assumed and not any([meta.symbolic for meta in flatten(outputs)]):
         return Inferred(call, outputs, (), True)
     sizes = [size for meta in flatten(inputs) for size in meta.shape]

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 from opwright.runtime.core.errors import ArgumentError
 from opwright.runtime.core.formulas import run_formula
 from opwright.runtime.core.library import find_op
-from opwright.runtime.core.meta import Shape, TensorMeta
+from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.shapes import broadcast, match
 from opwright.runtime.core.sizes import evaluate, names_in
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors
@@ -21,6 +20,7 @@ from opwright.runtime.graph.nodes import Node, Origin, Value, attr_leaves, op_of
 from opwright.runtime.graph.passes import remove_dead
 from opwright.runtime.graph.recorder import Recorder
 from opwright.runtime.graph.running import Sizes, attrs_at, bind, run
+from opwright.runtime.graph.spreading import spread
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -154,8 +154,8 @@ class Lowering(Recorder):
 
     def _as_primitive(self, op: Op, inputs: Values, attrs: Values) -> Values:
         primitive = op.sibling(op.primitive or "")
-        promoted = self.inferred(op, inputs, attrs).call.inputs
-        inputs = tuple(map(self._fitted, inputs, _broadcast(op, promoted)))
+        call = self.inferred(op, inputs, attrs).call
+        inputs = tuple(map(self._fitted, inputs, spread(op, call.inputs, call.attrs)))
         pairs = zip(op.attrs, attrs, strict=True)
         attrs = tuple([value for attr, value in pairs if attr.name != op.align])
         return self.append(primitive, inputs, attrs)
@@ -179,29 +179,3 @@ class Lowering(Recorder):
         if tensor is not None and tensor._meta is not meta:
             [tensor] = self.append(find_op("broadcast_p"), (tensor,), (meta.shape,))
         return tensor
-
-
-def _broadcast(op: Op, inputs: Values) -> Values:
-    """The metas that the inputs of `op` have once they are broadcast."""
-    metas = flatten(inputs)
-    if all([meta is metas[0] for meta in metas]):
-        return inputs
-    pattern = op.shape.pattern
-    if op.elementwise and not pattern:
-        shape = broadcast([("an input", meta.shape) for meta in metas])
-        return map_tensors(lambda meta: meta.replace(shape), inputs)
-    named = dict(zip(op.arguments, inputs, strict=False))
-    common: Shape = match(pattern, *[named[name] for name in pattern])["..."]
-
-    def spread(name: str) -> Any:
-        items = pattern.get(name, ())
-        if "..." not in items:
-            return named[name]
-        before = items.index("...")
-        after = len(items) - before - 1
-        return map_tensors(
-            lambda m: m.replace(m.shape[:before] + common + m.shape[m.ndim - after :]),
-            [named[name]],
-        )[0]
-
-    return tuple(map(spread, named))

@@ -91,6 +91,42 @@ def test_casts_and_broadcasts_are_explicit():
     np.testing.assert_array_equal(result, np.float32([3.2, 2]), strict=True)
 
 
+@pytest.mark.parametrize(
+    "op, primitive, shapes, attrs",
+    [
+        (ow.matmul, ow.prim.matmul_p, [(2, 1, 3, 4), (5, 4, 3)], ()),
+        (ow.index_get, ow.prim.gather_p, [(3, 3), [(2, 1), (3,)]], ()),
+        (ow.index_set, ow.prim.scatter_p, [(3, 2), [(3,)], (2,)], (True,)),
+        (ow.slice_scatter, ow.prim.slice_scatter_p, [(3, 2), (1, 2)], (0, 1, 3, 1)),
+    ],
+)
+def test_products_and_indices_broadcast_explicitly(op, primitive, shapes, attrs):
+    rng = np.random.default_rng(0)
+    x, *rest = [
+        [rng.integers(3, size=n) for n in s] if type(s) is list else rng.normal(size=s)
+        for s in shapes
+    ]
+    with pytest.raises(ow.ShapeError, match="differ.*use broadcast_p"):
+        ow.capture(primitive, x, *rest, *attrs)
+    program = ow.capture(op, x, *rest, *attrs).decompose()
+    assert {*names(program)} == {"broadcast_p", primitive.__name__}
+
+    def results(f):
+        return ow.value_and_grad(lambda x: (f(x, *rest, *attrs) ** 2).sum())(x)
+
+    for got, wanted in zip(results(program), results(op), strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=1e-12)
+
+
+def test_a_value_is_stored_between_lazy_bounds():
+    def f(x, start):
+        return ow.slice_scatter(x, ow.full([], 7.0), [0], [start], [3], [1])
+
+    program = ow.capture(f, M([4]), M([], "int64")).decompose()
+    program.verify()
+    assert program(ow.zeros([4]), 1).tolist() == [0, 7, 7, 0]
+
+
 def test_keep_and_opaque_kernels(library):
     def f(x):
         return ow.relu(library.opaque(library.soft_clip(ow.softmax(x)), None)[1])
