@@ -1540,7 +1540,7 @@
     axis: axis_of(x)
   accumulate: true
   formula:
-    powers: exp(x if surely(x.size == 0) else x - stop_gradient(max(x, axis, True)))
+    powers: exp(x - stop_gradient(rules.peak(x, [axis])))
     out: powers / sum(powers, axis, keepdim=True)
   infer_meta:
     shape: x[*sizes] -> out[*sizes]
@@ -1565,7 +1565,7 @@
     axis: axis_of(x)
   accumulate: true
   formula:
-    shifted: x if surely(x.size == 0) else x - stop_gradient(max(x, axis, True))
+    shifted: x - stop_gradient(rules.peak(x, [axis]))
     out: shifted - log(sum(exp(shifted), axis, keepdim=True))
   infer_meta:
     shape: x[*sizes] -> out[*sizes]
@@ -2382,7 +2382,7 @@
   accumulate: true
   formula:
     axes: rules.axes_or_all(x.shape, axis, reduce_all)
-    peak: stop_gradient(sum(x, axes, keepdim=True) if surely(x.size == 0) else max(x, axes, True))
+    peak: stop_gradient(rules.peak(x, axes))
     shift: where(abs(peak) == inf, 0, peak)
     out: reshape(log(sum(exp(x - shift), axes, keepdim=True)) + shift, rules.reduced(x.shape, axes, keepdim))
   infer_meta:
@@ -6308,7 +6308,7 @@
   accumulate: true
   formula:
     # In units of the largest element, the squares neither overflow nor vanish.
-    peak: x if surely(x.size == 0) else stop_gradient(max(abs(x)))
+    peak: stop_gradient(rules.peak(abs(x), [], 0))
     unit: where((peak == 0) | (peak == inf), 1, peak)
     scaled: x / unit
     squares: sum(square(scaled))

@@ -111,6 +111,7 @@ from opwright.runtime.rules.reductions import last as _rules_last
 from opwright.runtime.rules.reductions import length as _rules_length
 from opwright.runtime.rules.reductions import mirrored as _rules_mirrored
 from opwright.runtime.rules.reductions import norm as _rules_norm
+from opwright.runtime.rules.reductions import peak as _rules_peak
 from opwright.runtime.rules.reductions import searched as _rules_searched
 from opwright.runtime.rules.reductions import (
     squared_magnitude as _rules_squared_magnitude,
@@ -403,20 +404,12 @@ def relu_formula(x: Value) -> Value:
 
 
 def softmax_formula(x: Value, axis: Value) -> Value:
-    powers = _ops.exp(
-        x
-        if _rt.surely(x.size == 0)
-        else x - _ops.stop_gradient(_ops.max(x, axis, True))
-    )
+    powers = _ops.exp(x - _ops.stop_gradient(_rules_peak(x, [axis])))
     return powers / _ops.sum(powers, axis, keepdim=True)
 
 
 def log_softmax_formula(x: Value, axis: Value) -> Value:
-    shifted = (
-        x
-        if _rt.surely(x.size == 0)
-        else x - _ops.stop_gradient(_ops.max(x, axis, True))
-    )
+    shifted = x - _ops.stop_gradient(_rules_peak(x, [axis]))
     return shifted - _ops.log(_ops.sum(_ops.exp(shifted), axis, keepdim=True))
 
 
@@ -630,11 +623,7 @@ def logsumexp_formula(
     reduce_all: Value,
 ) -> Value:
     axes = _rules_axes_or_all(x.shape, axis, reduce_all)
-    peak = _ops.stop_gradient(
-        _ops.sum(x, axes, keepdim=True)
-        if _rt.surely(x.size == 0)
-        else _ops.max(x, axes, True)
-    )
+    peak = _ops.stop_gradient(_rules_peak(x, axes))
     shift = _ops.where(_ops.abs(peak) == float("inf"), 0, peak)
     return _ops.reshape(
         _ops.log(_ops.sum(_ops.exp(x - shift), axes, keepdim=True)) + shift,
@@ -2493,7 +2482,7 @@ def cross_entropy_with_softmax_formula(
 
 
 def clip_by_norm_formula(x: Value, max_norm: Value) -> Value:
-    peak = x if _rt.surely(x.size == 0) else _ops.stop_gradient(_ops.max(_ops.abs(x)))
+    peak = _ops.stop_gradient(_rules_peak(_ops.abs(x), [], 0))
     unit = _ops.where((peak == 0) | (peak == float("inf")), 1, peak)
     scaled = x / unit
     squares = _ops.sum(_ops.square(scaled))

@@ -55,6 +55,16 @@ def indexes(dtype: DType | None, size: Dim, least: Dim = 0) -> bool:
     return True
 
 
+def peak(x: Tensor, axes: Sequence[int], least: float = -math.inf) -> Tensor:
+    """`max` that keeps its axes, of values from `least` up, which it gives for none."""
+    axes = reduced_axes(tuple(axes), x.shape)
+    for axis in axes:
+        if not surely(x.shape[axis] > 0):  # a named size may turn out to be zero
+            filler = std.full(reduced(x.shape, [axis], True), least, x.dtype, x.device)
+            x = std.concat([x, filler], axis)
+    return std.max(x, axes, True)
+
+
 def shared_by_ties(x: Tensor, out: Tensor, grad: Tensor, axes: Sequence[int]) -> Tensor:
     """`grad`, split equally among the elements of x that gave `out`."""
     kept = reduced(x.shape, axes, True)
@@ -86,16 +96,19 @@ def norm(x: Tensor, order: float, axes: Axes, keepdim: bool) -> Tensor:
         return std.sum(std.sign(sizes), axes, keepdim=keepdim)
     if order == 1 or (order > 0 and surely(x.size == 0)):
         return std.sum(sizes, axes, keepdim=keepdim)
-    extreme = std.max if order > 0 else std.min
+
+    def extreme(values: Tensor) -> Tensor:
+        return peak(values, axes, 0) if order > 0 else std.min(values, axes, True)
+
     if math.isinf(order):
-        return extreme(sizes, axes, keepdim)
+        return std.reshape(extreme(sizes), reduced(x.shape, axes, keepdim))
     # Relative to the element that matters most, no power overflows or underflows.
-    peak = extreme(std.stop_gradient(sizes), axes, True)
-    unit = std.where((peak == 0) | (peak == math.inf), 1, peak)
+    most = extreme(std.stop_gradient(sizes))
+    unit = std.where((most == 0) | (most == math.inf), 1, most)
     powers = squared_magnitude(x / unit) if order == 2 else _power(sizes / unit, order)
     result = _power(std.sum(powers, axes, keepdim=True), 1 / order) * unit
     if order < 0:
-        result = std.where((peak == 0) | (peak == math.inf), peak, result)
+        result = std.where((most == 0) | (most == math.inf), most, result)
     return std.reshape(result, reduced(x.shape, axes, keepdim))
 
 

@@ -2,7 +2,6 @@
 
 import pickle
 import random
-import re
 
 import numpy as np
 import pytest
@@ -160,13 +159,7 @@ def forms(program, folder):
 
 def assert_all_agree(found, arrays, wanted):
     for form in found:
-        try:
-            assert_close(values_and_gradients(form, arrays), wanted)
-        except ow.ShapeError as error:
-            # The one documented refusal: decomposed, a softmax takes a maximum, which
-            # an axis that is named and turns out to be empty does not have.
-            assert any(node.op.twin_of for node in form.nodes)
-            assert re.search(r"needs .* >= 1, .*\n.*softmax", str(error))
+        assert_close(values_and_gradients(form, arrays), wanted)
 
 
 @pytest.mark.parametrize("seed", range(80))

@@ -91,6 +91,28 @@ def test_a_named_size_does_not_broadcast():
         )
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        ow.softmax,
+        ow.log_softmax,
+        ow.logsumexp,
+        ow.frobenius_norm,
+        lambda x: ow.p_norm(x, 3),
+        lambda x: ow.p_norm(x, math.inf),
+        lambda x: ow.clip_by_norm(x, 1.0),
+        lambda x: ow.scaled_dot_product_attention(x, x, x),
+    ],
+)
+def test_decomposed_ops_take_a_named_axis_that_is_empty(function):
+    program = ow.capture(function, M(["n", "m"], "float64")).decompose()
+    for shape in (0, 2), (2, 0), (1, 1), (2, 3):
+        x = ow.tensor(np.random.default_rng(0).normal(size=shape) - 3)
+        np.testing.assert_allclose(program(x), function(x), 1e-12, 1e-14, strict=True)
+        gradients = [ow.grad(lambda x, f=f: f(x).sum())(x) for f in (program, function)]
+        np.testing.assert_allclose(*gradients, atol=1e-12, strict=True)
+
+
 def test_a_size_that_depends_on_data():
     def f(x):
         picked = x[x > 1].cast("float32")
