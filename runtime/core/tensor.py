@@ -180,12 +180,14 @@ class TensorBase:
     def tolist(self) -> Any:
         return self.numpy().tolist()
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+    def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> Any:
         if self.device != "cpu":
             raise DeviceError(
                 f"a tensor on {self.device} is not copied to the host unasked; call "
                 "numpy()"
             )
+        if fresh(self)._key is None:
+            self._data.trace.hand_over(self)
         return np.array(self.numpy(), dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:

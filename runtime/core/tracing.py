@@ -37,6 +37,9 @@ class Trace:
             "cannot read it or branch on it; use where() to choose between values"
         )
 
+    def hand_over(self, tensor: Tensor) -> None:
+        """Called before NumPy converts `tensor` without the user having asked."""
+
     def adopt(self, tensor: Tensor) -> None:
         """Called before a write in place turns `tensor` into one of this trace's."""
 

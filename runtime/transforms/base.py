@@ -189,6 +189,17 @@ class Derivative(Transform):
             raise self.escaped()
         return self.unwrap(tensor)
 
+    def hand_over(self, tensor: Tensor) -> None:
+        value = fresh(self.value_of(tensor))
+        if tensor._data.derivative is not None and recording():
+            raise GradientError(
+                f"under {self.name}, NumPy would lose the derivative of this "
+                f"{tensor._meta} tensor; use Opwright's ops (for a list, use stack()), "
+                "or detach() it"
+            )
+        if value._key is None:
+            value._data.trace.hand_over(value)
+
     def result(self, leaf: Any) -> Any:
         """A leaf of what the function returned, as its caller gets it."""
         if not isinstance(leaf, Tensor):

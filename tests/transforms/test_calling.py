@@ -173,6 +173,19 @@ def test_a_write_to_a_detached_tensor_is_refused(transformed):
         transformed(lambda x: x.detach().add_(x))
 
 
+@pytest.mark.parametrize("forward", [False, True])
+def test_numpy_cannot_drop_a_derivative(forward):
+    def derivative(f):
+        return ow.jacobian(f, forward=forward)(2.0).item()
+
+    with pytest.raises(ow.GradientError, match="NumPy would lose"):
+        derivative(lambda x: np.sin(x) * x)
+    with pytest.raises(ow.GradientError, match="NumPy would lose"):
+        derivative(lambda x: ow.grad(lambda y: y * np.sin(x[None])[0])(1.0))
+    assert derivative(lambda x: np.square(x.detach()) * x) == 4
+    assert derivative(lambda x: np.square(x.numpy()) * x) == 4
+
+
 def test_the_callers_arguments_are_not_changed():
     def f(x):
         x *= x
