@@ -188,7 +188,8 @@ class _Lowering:
                 value = rewrite(source, self.change, self.values)
                 store = Store(self.place(target, partial == "tile"), value)
                 if partial not in (None, "tile"):
-                    width = self.entry(math.prod(sizes[outer:]))
+                    assert target.buffer is not None
+                    width = self.entry(target.buffer.strides[0])
                     store = store._replace(combine=partial, task_stride=width)
                 stores.append(store)
         nodes = walk([store.value for store in stores])

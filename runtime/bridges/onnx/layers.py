@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from opwright.runtime.bridges.onnx.indexing import full, sizes_of
 from opwright.runtime.bridges.onnx.reductions import extreme, mean
 from opwright.runtime.bridges.onnx.terms import Term, decline
@@ -28,8 +30,13 @@ def _swapped(x: Term, first: int) -> Any:
 def matmul(x: Term, y: Term, transpose_x: bool, transpose_y: bool, out: Term) -> Any:
     if _has_no_elements(x, y):
         return full(out, 0)
-    left = _swapped(x, -2) if transpose_x and x.ndim > 1 else x
-    return left @ (_swapped(y, -2) if transpose_y and y.ndim > 1 else y)
+    # ONNX Runtime fuses a Transpose into a product wrongly if that has a vector.
+    g, added = x.graph, [-2] * (x.ndim == 1) + [-1] * (y.ndim == 1)
+    left = g.Unsqueeze(x, [0]) if x.ndim == 1 else _swapped(x, -2) if transpose_x else x
+    right = (
+        g.Unsqueeze(y, [1]) if y.ndim == 1 else _swapped(y, -2) if transpose_y else y
+    )
+    return g.Squeeze(left @ right, added) if added else left @ right
 
 
 def pad(x: Term, paddings: Sequence[Dim], value: Any) -> Any:
@@ -108,8 +115,8 @@ def convolution_filter(x: Term, y: Term, *geometry: Any, groups: int, out: Term)
 def _max_pool(x: Term, **window: Any) -> Any:
     """MaxPool skips NaN and may not give -inf, so those are pooled apart, as marks."""
     g = x.graph
-    marks = g.Where(g.IsNaN(x), 2, (x > -math.inf).to(x.dtype))
-    corrections = g.term([-math.inf, -0.0, math.nan], x.dtype)
+    marks = g.IsNaN(x).to(x.dtype) - (x < np.finfo(x.dtype).min).to(x.dtype)
+    corrections = g.term([-0.0, math.nan, -math.inf], x.dtype)  # for 0, 1 and -1
     found = g.MaxPool(marks, **window).to("int32")
     return g.MaxPool(x, **window) + g.Gather(corrections, found)
 
