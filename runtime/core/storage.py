@@ -31,6 +31,7 @@ class Storage:
         "limit",
         "literal",
         "__weakref__",
+        "twins",
         "views",
         "writer",
         "written_at",
@@ -42,6 +43,7 @@ class Storage:
         self.written_at = 0
         self.writer = ""
         self.views: list[ref[Tensor]] = []
+        self.twins: list[ref[Tensor]] | None = None  # both sides of each `detach`
         self.limit = 64  # the length of `views` at which dead ones are dropped
         self.checked = 0  # how many of `views` are known to share the memory
         self.copied = False  # some view had to be made by copying

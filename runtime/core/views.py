@@ -61,7 +61,25 @@ def detached(tensor: Tensor) -> Tensor:
         return result
     result = alias(tensor)
     result._node = None
+    storage, base = storage_of(tensor), _base(tensor)
+    if storage.twins is None or len(storage.twins) > storage.limit:
+        alive = {id(each()): each for each in storage.twins or () if each() is not None}
+        storage.twins = list(alive.values())
+        storage.limit = max(storage.limit, 2 * len(alive))
+    storage.twins += ref(base), ref(result)
     return result
+
+
+def has_twin(base: Tensor) -> bool:
+    """Whether `detach` has left a tensor that only shared memory ties to `base`."""
+    twins = [each() for each in storage_of(base).twins or ()]
+    return any([each is not None and _base(each) is not base for each in twins])
+
+
+def _base(tensor: Tensor) -> Tensor:
+    while tensor._view:
+        tensor = tensor._view[0]
+    return tensor
 
 
 def overlaps(tensor: Tensor) -> bool:

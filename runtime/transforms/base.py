@@ -33,7 +33,7 @@ from opwright.runtime.core.tracing import (
     traced,
 )
 from opwright.runtime.core.trees import map_tree
-from opwright.runtime.core.views import fresh, take_value, write
+from opwright.runtime.core.views import fresh, has_twin, take_value, write
 from opwright.runtime.transforms.memo import remembered
 
 
@@ -83,6 +83,12 @@ class Transform(Trace):
     def adopt(self, tensor: Tensor) -> None:
         if self.finished:
             raise self.escaped()
+        if tensor._key and has_twin(tensor):
+            raise TraceError(
+                f"under {self.name}, this {tensor._meta} tensor cannot be changed in "
+                "place, since detach() has made another share its memory; clone() the "
+                "detached one first"
+            )
         if not self.owns(tensor):
             self._adopted.append((ref(tensor), alias(tensor)))
 

@@ -173,6 +173,23 @@ def test_a_write_to_a_detached_tensor_is_refused(transformed):
         transformed(lambda x: x.detach().add_(x))
 
 
+@every_transform
+@pytest.mark.parametrize("written", [0, 1])
+def test_a_write_cannot_miss_a_detached_constant(transformed, written):
+    def f(x, keep):
+        state = ow.full([2], 1.0, x.dtype)
+        pair = [state, state[:].detach()]
+        del state
+        target, other = pair.pop(written), pair.pop()
+        other = other if keep else other.clone()
+        target += x
+        return (target + other).sum()
+
+    transformed(lambda x: f(x, False))
+    with pytest.raises(ow.TraceError, match="detach"):
+        transformed(lambda x: f(x, True))
+
+
 @pytest.mark.parametrize("forward", [False, True])
 def test_numpy_cannot_drop_a_derivative(forward):
     def derivative(f):
