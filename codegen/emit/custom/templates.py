@@ -139,7 +139,14 @@ def customised(
                 if (path := prefix + path) in files:
                     message = f"another template already gives {path}"
                     raise TemplateError(f"{source}:1: error: {message}")
-                files[path] = _formatted(path, text, source)
+                is_final = folder.values.get("formatted")  # black is slow
+                files[path] = text if is_final else _formatted(path, text, source)
+    for name in targets:
+        if f"{name}/__init__.py" in files:  # so that `import acme.NAME` finds it
+            scaffolds[f"{name}.py"] = (
+                f'"""The {name} target of {library.name}."""\n\n'
+                f"from {library.name}.generated.{name} import *  # noqa: F403\n"
+            )
     return files, scaffolds
 
 

@@ -1,0 +1,1 @@
+"""Running ops on the tensors of other frameworks."""

@@ -1,0 +1,314 @@
+"""What every framework shares: each kind of call is captured once, as native ops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from opwright.runtime.core import library
+from opwright.runtime.core.attributes import coerce
+from opwright.runtime.core.backends import Array
+from opwright.runtime.core.capturing import captured_by
+from opwright.runtime.core.dtypes import NUMBER_DTYPES, DType, name_of
+from opwright.runtime.core.errors import ArgumentError, OpError
+from opwright.runtime.core.mappers import Mapper, find_mapper
+from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.sizes import Real, evaluate, named
+from opwright.runtime.core.tensor import TensorBase
+from opwright.runtime.core.tracing import flatten, map_tensors
+from opwright.runtime.core.trees import flatten_tree, unflatten_tree
+from opwright.runtime.frameworks.calls import Call, Flat, outputs_of, results_of
+from opwright.runtime.frameworks.lowering import lower
+from opwright.runtime.frameworks.source import Out, Source
+from opwright.runtime.graph.capturing import capture
+from opwright.runtime.graph.program import Program
+from opwright.runtime.graph.running import new_sizes
+
+PLANS_KEPT = 4096
+
+Native = Callable[..., Any]
+Kernel = Callable[[Values, Values], Values]  # from inputs and attributes to outputs
+
+
+class Setting(NamedTuple):
+    """What a plan depends on, beside its arguments."""
+
+    device: Any
+    is_traced: bool  # the framework's tensors may be stand-ins, which cannot be kept
+    mode: Any = None  # anything else
+
+
+class Plan(NamedTuple):
+    native: Native
+    program: Program
+
+
+class Framework:
+    """A subclass says what is particular to one framework."""
+
+    name: ClassVar[str]  # of its target
+    tensors: ClassVar[Any]  # the class of its tensors
+    mappers: ClassVar[Mapping[str, Mapper]]  # of standard ops
+    # Of those, the ops whose native gradient is not the one that they declare.
+    declared: ClassVar[frozenset[str]]
+    lacking: ClassVar[frozenset[str]] = frozenset()  # dtypes that it can only store
+    scope: ClassVar[Mapping[str, Any]]  # the names that a mapper's line can use
+    # Expressions for what a plan depends on: in a tensor `{0}`, and beside the tensors.
+    tensor_key: ClassVar[str]
+    setting_key: ClassVar[str]
+
+    def __init__(self) -> None:
+        self._plans: dict[Any, Plan] = {}
+        self._shortcuts: dict[Any, Native] = {}
+        library.listeners.extend([self._plans.clear, self._shortcuts.clear])
+
+    def setting(self, tensors: Flat, place: Any) -> Setting:
+        raise NotImplementedError
+
+    def native_dtype(self, dtype: DType) -> Any:
+        raise NotImplementedError
+
+    def own_dtype(self, dtype: Any) -> Any:
+        """Our name for one of its dtypes. Anything else is returned as it is."""
+        return dtype
+
+    def constant(self, array: Array, device: Any) -> Any:
+        """A tensor with a copy of `array`."""
+        raise NotImplementedError
+
+    def kept(self, array: Array, device: Any) -> Any:
+        """A constant that outlives whatever transform is running."""
+        raise NotImplementedError
+
+    def copy(self, tensor: Any) -> Any:
+        raise NotImplementedError
+
+    def store(self, target: Any, value: Any) -> None:
+        """Write an op's update to its input, if tensors can be changed."""
+
+    def read(self, tensor: Any) -> Any:
+        """The numbers in a tensor that stands for an attribute."""
+        raise NotImplementedError
+
+    def symbol(self, value: Any) -> type | None:
+        """`int` or `float`, if `value` is a symbolic number."""
+        raise NotImplementedError
+
+    def kernel(self, op: Op) -> Kernel:
+        """Runs the kernel of `op` on native tensors."""
+        raise NotImplementedError
+
+    def apply(self, call: Call, tensors: Flat) -> Flat:
+        """`call.forward`, with `call.pull` and `call.push` as its derivatives."""
+        raise NotImplementedError
+
+    def is_tracked(self, tensors: Flat) -> bool:
+        """Whether a derivative may be taken through these tensors."""
+        return True
+
+    def finish(self, native: Native, source: Source) -> Native:
+        return native
+
+    def mapper(self, op: Op, inputs: Values) -> Mapper | None:
+        mapper = find_mapper(op, self.name, self.mappers)
+        is_lacking = any(name_of(m.dtype) in self.lacking for m in flatten(inputs))
+        moves = op.view or op.qualified_name in ("cast", "assign")
+        is_ours = mapper is self.mappers.get(op.qualified_name)
+        return None if is_ours and is_lacking and not moves else mapper
+
+    def run(self, function: Native, *arguments: Any, tracked: bool = True) -> Any:
+        """Call a function of our tensors on the framework's."""
+        plan, tensors, sizes = self._prepare(function, arguments, tracked, None)
+        return plan.native(sizes, *tensors) if sizes else plan.native(*tensors)
+
+    def infer(self, op: Op, inputs: Values, attrs: Values, unknown: Native) -> Values:
+        """An `Out` for each output. `unknown` gives a size that depends on data."""
+        plan, tensors, sizes = self._prepare(outputs_of, (op, inputs, attrs), False, None)
+        program, device = plan.program, self.setting(tensors, None).device
+        sizes = sizes | {name: unknown() for name in new_sizes(program)}
+        results = [
+            Out(
+                tuple([evaluate(size, sizes) for size in value.meta.shape]),
+                self.native_dtype(value.meta.dtype),
+                device,
+            )
+            for value in program.outputs
+        ]
+        return tuple(unflatten_tree(program.out_structure, results))
+
+    def entry(self, op: Op) -> Native:
+        """The function behind the wrapper of `op`, which takes every argument."""
+        if any(p.is_list or p.optional for p in op.inputs):
+            return lambda *arguments: self._call(op, None, arguments)
+        names = [f"a{at}" for at in range(len(op.arguments))]
+        inputs, attrs = names[: len(op.inputs)], names[len(op.inputs) :]
+        key = ["op", self.setting_key, *map(self.tensor_key.format, inputs)]
+        key += [f"repr({name})" for name in attrs]  # 1, 1.0 and True differ there
+        text = _ENTRY.format(", ".join(names), ", ".join(key), ", ".join(inputs))
+        scope = {**self.scope, "op": op, "known": self._shortcuts, "call": self._call}
+        exec(compile(text, f"<opwright.{self.name}>", "exec"), scope)
+        entry: Native = scope["entry"]
+        return entry
+
+    def _call(self, op: Op, key: Any, arguments: Sequence[Any]) -> Any:
+        given, attrs = arguments[: len(op.inputs)], list(arguments[len(op.inputs) :])
+        inputs = map_tensors(
+            self._operand, [list(v) if type(v) is tuple else v for v in given]
+        )
+        place = None
+        for at, attr in enumerate(op.attrs):
+            if attr.type == "Place":  # programs know one device, which stands for any
+                place = None if attrs[at] is attr.default else attrs[at]
+                attrs[at] = "cpu"
+            elif attr.type == "DataType":
+                attrs[at] = coerce(attr, self.own_dtype(attrs[at]))
+            else:
+                attrs[at] = self._attribute(attrs[at])
+        call = op, inputs, tuple(attrs)
+        plan, tensors, sizes = self._prepare(results_of, call, True, place)
+        if sizes:
+            return plan.native(sizes, *tensors)
+        if key and tensors and all(map(_is_plain, arguments[len(given) :])):
+            if [id(each) for each in tensors] == [id(each) for each in given]:
+                _remember(self._shortcuts, key, plan.native)
+        return plan.native(*tensors)
+
+    def _operand(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return self.constant(value, None)
+        if isinstance(value, (self.tensors, np.generic, *NUMBER_DTYPES)):
+            return value
+        if self.symbol(value):
+            return value
+        whose = "Opwright's own" if isinstance(value, TensorBase) else type(value).__name__
+        raise ArgumentError(
+            f"an input must be a {self.name} tensor, an array or a number, not {whose}"
+        )
+
+    def _attribute(self, value: Any) -> Any:
+        if isinstance(value, list | tuple | range):
+            return tuple([self._attribute(each) for each in value])
+        if isinstance(value, np.ndarray | TensorBase):
+            return value.tolist()
+        return self.read(value) if isinstance(value, self.tensors) else value
+
+    def _prepare(
+        self, function: Native, arguments: Values, tracked: bool, place: Any
+    ) -> tuple[Plan, list[Any], dict[str, Any]]:
+        """A plan, the tensors among the arguments, and the value of each named size."""
+        leaves, structure = flatten_tree(arguments)
+        tensors = [leaf for leaf in leaves if isinstance(leaf, self.tensors)]
+        setting = self.setting(tensors, place)
+        sizes: dict[str, Any] = {}
+        names: dict[str, Any] = {}
+
+        def by_name(value: Any) -> Any:
+            if (kind := self.symbol(value)) is None:
+                return value
+            if (text := str(value)) not in names:
+                size = named(f"s{len(sizes)}")
+                sizes[str(size)] = value
+                names[text] = size if kind is int else Real("*", size, 1.0)
+            return names[text]
+
+        def by_value(value: Any) -> Any:
+            kind = self.symbol(value)
+            return kind(value) if kind else value
+
+        def plan_with(number: Callable[[Any], Any]) -> Plan:
+            examples = [
+                TensorMeta(map(number, leaf.shape), self.own_dtype(leaf.dtype))
+                if isinstance(leaf, self.tensors)
+                else number(leaf)
+                for leaf in leaves
+            ]
+            key = function, structure, setting, tracked, *map(_spelled, examples)
+            if (plan := self._plans.get(key)) is None:
+                with captured_by(None):
+                    program = capture(function, *unflatten_tree(structure, examples))
+                    plan = self._plan(program, setting, tracked, bool(sizes))
+                _remember(self._plans, key, plan)
+            return plan
+
+        try:
+            plan = plan_with(by_name)
+            # Asking the framework makes it guard its compiled code by the answer.
+            if all(each.holds(sizes) for each in plan.program.schedule.conditions):
+                return plan, tensors, sizes
+        except OpError:
+            if not sizes:
+                raise
+        sizes.clear()  # names will not do, so the framework specialises on these sizes
+        return plan_with(by_value), tensors, sizes
+
+    def _plan(
+        self, program: Program, setting: Setting, tracked: bool, takes_sizes: bool
+    ) -> Plan:
+        def written(tracked: bool) -> Source:
+            return Source(lower(program, self, tracked), self, setting, tracked)
+
+        source = written(tracked)
+        native = source.function(takes_sizes)
+        if not takes_sizes:
+            native = self.finish(native, source)
+        if not source.declares or takes_sizes:
+            return Plan(native, source.program)
+        untracked: list[Native] = []
+
+        def either(*tensors: Any) -> Any:
+            """Declaring a gradient takes time, so it is done only where it can matter."""
+            if self.is_tracked(tensors):
+                return native(*tensors)
+            if not untracked:
+                with captured_by(None):
+                    untracked.append(written(False).function(False))
+            return untracked[0](*tensors)
+
+        return Plan(either, source.program)
+
+
+class Entries:
+    """The ops of one library, for the generated wrappers. Each is made on first use."""
+
+    def __init__(self, framework: Framework, name: str) -> None:
+        self.__framework, self.__library = framework, name
+
+    def __getattr__(self, name: str) -> Native:
+        with suppress(ArgumentError):
+            op = library.find_op(f"{self.__library}.{name}")
+            entry = self.__dict__[name] = self.__framework.entry(op)
+            return entry
+        raise AttributeError(name)
+
+
+# Written out for each op, since a loop over the arguments would cost more than the rest.
+_ENTRY = """
+def entry({0}):
+    try:
+        key = {1}
+        native = known.get(key)
+    except (AttributeError, TypeError):  # a number, or a symbolic size
+        key = native = None
+    return native({2}) if native else call(op, key, [{0}])
+"""
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether the `repr` of an attribute says all about it."""
+    if type(value) in (list, tuple):
+        return all(map(_is_plain, value))
+    return value is None or type(value) in (*NUMBER_DTYPES, str)
+
+
+def _spelled(leaf: Any) -> Any:
+    return leaf if isinstance(leaf, TensorMeta | Op) else (type(leaf), repr(leaf))
+
+
+def _remember(cache: dict[Any, Any], key: Any, value: Any) -> None:
+    if len(cache) >= PLANS_KEPT:
+        cache.clear()
+    cache[key] = value

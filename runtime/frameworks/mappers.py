@@ -1,0 +1,40 @@
+"""The mappers of standard ops that read the same in each framework, which is `xp`."""
+
+from __future__ import annotations
+
+from typing import Final
+
+_UNARY = "abs exp expm1 log log1p sqrt sin cos tanh square"
+_BINARY = "add subtract multiply divide maximum minimum not_equal less_equal"
+_BITWISE = "bitwise_and bitwise_or bitwise_xor"
+
+SHARED: Final[dict[str, str]] = {
+    **{name: f"xp.{name}(x)" for name in _UNARY.split()},
+    **{name: f"xp.{name}(x, y)" for name in f"{_BINARY} {_BITWISE}".split()},
+    "neg": "xp.negative(x)",
+    "rint": "xp.round(x)",
+    "floor": "xp.floor(x)",
+    "equal": "x == y",
+    "less_than": "xp.less(x, y)",
+    "greater_than": "xp.greater(x, y)",
+    "greater_equal": "xp.greater_equal(x, y)",
+    "bitwise_not": "xp.bitwise_not(x)",
+    "atan2": "xp.arctan2(x, y)",
+    "copysign": "xp.copysign(x, y)",
+    "where": "xp.where(condition, x, y)",
+    "reshape": "x.reshape(shape)",
+    "squeeze": "x.reshape(out.shape)",
+    "unsqueeze": "x.reshape(out.shape)",
+    "expand": "xp.broadcast_to(x, shape)",
+    "concat": "xp.concatenate(x, axis)",
+    "stack": "xp.stack(x, axis)",
+    "flip": "xp.flip(x, axis)",
+    "tril": "xp.tril(x, diagonal)",
+    "triu": "xp.triu(x, diagonal)",
+    "nonzero": "xp.argwhere(condition)",
+}
+
+# Native gradients of these differ from the declared ones at zeros, ties or repeats.
+DECLARED: Final = frozenset(
+    "atan2 copysign floor_divide remainder product running_product index_set".split()
+)

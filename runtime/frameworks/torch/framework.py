@@ -1,0 +1,125 @@
+"""PyTorch, and what the generated `torch` modules import."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Final, TypeAlias, TypeVar
+
+import numpy as np
+import torch
+from torch.autograd import forward_ad
+
+from opwright.runtime.core.backends import Array
+from opwright.runtime.core.dtypes import DType, Number, name_of
+from opwright.runtime.core.errors import DeviceError, GradientError
+from opwright.runtime.core.library import ops_of
+from opwright.runtime.core.op import Op
+from opwright.runtime.frameworks.calls import Call, Flat
+from opwright.runtime.frameworks.framework import Entries, Framework, Kernel, Setting
+from opwright.runtime.frameworks.torch import library
+from opwright.runtime.frameworks.torch.mappers import DECLARED, MAPPERS, SCOPE
+from opwright.runtime.frameworks.torch.autograd import Declared
+
+F = TypeVar("F")
+
+Tensor: TypeAlias = torch.Tensor
+Operand: TypeAlias = "Tensor | np.ndarray[Any, Any] | Number"
+Scalar: TypeAlias = "Number | Tensor"
+IntArray: TypeAlias = "Sequence[int] | int | Tensor"
+DTypeLike: TypeAlias = "torch.dtype | np.dtype[Any] | str"
+Place: TypeAlias = "torch.device | str"
+
+_is_traced = torch._C._len_torch_dispatch_stack
+_is_transformed = torch._C._are_functorch_transforms_active
+
+
+class Torch(Framework):
+    name = "torch"
+    tensors = torch.Tensor
+    mappers = MAPPERS
+    declared = DECLARED
+    lacking = frozenset(["uint16", "uint32", "uint64"])
+    scope = SCOPE | {"_is_traced": _is_traced}
+    tensor_key = "{0}.shape, {0}.dtype, {0}.device"
+    setting_key = "_is_traced()"
+
+    def setting(self, tensors: Flat, place: Any) -> Setting:
+        devices = {each.device for each in tensors}
+        if len(devices) > 1:  # as in PyTorch, one number on the host can join any
+            devices = {t.device for t in tensors if t.ndim or t.device.type != "cpu"}
+        if len(devices) > 1:
+            where = " and ".join(sorted(map(str, devices)))
+            raise DeviceError(f"the inputs are on different devices: {where}")
+        if place is not None:
+            devices = {torch.device(place)}
+        device = devices.pop() if devices else torch.get_default_device()
+        return Setting(device, bool(_is_traced()))
+
+    def native_dtype(self, dtype: DType) -> Any:
+        return getattr(torch, name_of(dtype))
+
+    def own_dtype(self, dtype: Any) -> Any:
+        return str(dtype)[len("torch.") :] if isinstance(dtype, torch.dtype) else dtype
+
+    def constant(self, array: Array, device: Any) -> Any:
+        dtype = self.native_dtype(array.dtype)
+        made = torch.tensor(array.tolist(), dtype=dtype, device=device)
+        return made if array.size else made.reshape(array.shape)
+
+    def kept(self, array: Array, device: Any) -> Any:
+        with torch.inference_mode(False), torch._C._DisableFuncTorch():
+            return self.constant(array, device)
+
+    def copy(self, tensor: Any) -> Any:
+        return tensor.clone()
+
+    def store(self, target: Any, value: Any) -> None:
+        target.copy_(value)
+
+    def read(self, tensor: Any) -> Any:
+        if self.is_dual_or_recorded([tensor]):
+            raise GradientError(
+                "an attribute gets no gradient, but this tensor requires one; detach() "
+                "it, or use an op that takes it as an input"
+            )
+        return tensor.tolist()
+
+    def symbol(self, value: Any) -> type | None:
+        return _SYMBOLS.get(type(value))
+
+    def kernel(self, op: Op) -> Kernel:
+        return library.register(self, op)
+
+    def apply(self, call: Call, tensors: Flat) -> Flat:
+        if not self.is_tracked(tensors):
+            return call.forward(tensors)
+        results: Flat = Declared.apply(call, *tensors)
+        return results
+
+    def is_tracked(self, tensors: Flat) -> bool:
+        return _is_transformed() or self.is_dual_or_recorded(tensors)
+
+    def is_dual_or_recorded(self, tensors: Flat) -> bool:
+        if torch.is_grad_enabled() and any([each.requires_grad for each in tensors]):
+            return True
+        return forward_ad._current_level >= 0 and any(
+            [forward_ad.unpack_dual(each).tangent is not None for each in tensors]
+        )
+
+
+_SYMBOLS = {torch.SymInt: int, torch.SymFloat: float}
+FRAMEWORK: Final = Torch()
+
+
+def ops(name: str) -> Entries:
+    """Kernel ops are registered at once, so that an exported program can be loaded."""
+    for op in ops_of(name).values():
+        if not (op.has_formula or op.twin_of or op.random or FRAMEWORK.mapper(op, ())):
+            library.register(FRAMEWORK, op)
+    return Entries(FRAMEWORK, name)
+
+
+def wrapper(function: F) -> F:
+    """Dynamo leaves the call alone, and the later stages of a compilation trace it."""
+    torch.compiler.allow_in_graph(function)
+    return function

@@ -1,0 +1,199 @@
+"""Standard ops as PyTorch's. A gradient is PyTorch's own, unless `DECLARED` names it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Final, TypeAlias
+
+import torch
+
+from opwright.runtime.core.errors import IndexingError
+from opwright.runtime.frameworks import mappers
+from opwright.runtime.frameworks.source import Out
+from opwright.runtime.rules.indexing import key
+
+Tensor: TypeAlias = torch.Tensor
+Ints: TypeAlias = Sequence[int]
+
+
+def _reduced(reduce: Callable[..., Tensor], x: Tensor, axes: Ints, out: Out) -> Tensor:
+    """For reductions that take one axis at a time."""
+    total = x.to(_wide(out.dtype), copy=not axes)
+    for axis in axes:
+        total = reduce(total, axis, True)
+    return total.reshape(out.shape).to(out.dtype)
+
+
+def _scanned(scan: Callable[..., Tensor], x: Tensor, axis: int, out: Out) -> Tensor:
+    return scan(x.to(_wide(out.dtype)), axis).to(out.dtype)
+
+
+def _wide(dtype: Any) -> Any:
+    return torch.float32 if dtype in (torch.float16, torch.bfloat16) else dtype
+
+
+def _cast(x: Tensor, dtype: Any) -> Tensor:
+    if x.is_complex() and not dtype.is_complex and dtype != torch.bool:
+        x = x.real
+    elif dtype.is_complex and x.is_floating_point():
+        x = x.to(dtype.to_real())  # so that the gradient takes its real part quietly
+        return torch.complex(x, torch.zeros_like(x))
+    return x.to(dtype, copy=True)
+
+
+def _sum(x: Tensor, axes: Ints, keepdim: bool, out: Out) -> Tensor:
+    if x.dtype != out.dtype:
+        return _reduced(torch.sum, _cast(x, _wide(out.dtype)), axes, out)
+    return torch.sum(x, axes, keepdim) if axes else x.clone()
+
+
+def _forwards(x: Tensor, axes: Ints, *bounds: Ints) -> tuple[Any, list[int]]:
+    """The key of a slice that steps forwards, as PyTorch's must, and the axes to flip."""
+    slices, flipped = list(key(axes, *bounds)), []
+    for axis in axes:
+        if (each := slices[axis]).step < 0:
+            size = x.shape[axis]
+            start, stop = (
+                size - 1 - min(max(n + size if n < 0 else n, -1), size - 1)
+                for n in (each.start, each.stop)
+            )
+            slices[axis] = slice(start, stop, -each.step)
+            flipped.append(axis)
+    return tuple(slices), flipped
+
+
+def _sliced(x: Tensor, axes: Ints, *bounds: Ints) -> Tensor:
+    slices, flipped = _forwards(x, axes, *bounds)
+    return (x.flip(flipped) if flipped else x)[slices]
+
+
+def _scattered(x: Tensor, value: Tensor, axes: Ints, *bounds: Ints) -> Tensor:
+    def placed(whole: Tensor, rest: Ints) -> Tensor:
+        if not rest:
+            return value.broadcast_to(whole.shape)
+        axis, each = rest[0], slices[rest[0]]
+        part = placed(whole[(*[slice(None)] * axis, each)], rest[1:])
+        return whole.slice_scatter(part, axis, each.start, each.stop, each.step)
+
+    slices, flipped = _forwards(x, axes, *bounds)
+    result = placed(x.flip(flipped) if flipped else x, axes)
+    return result.flip(flipped) if flipped or not axes else result
+
+
+def _indices(indices: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    """With an axis in front, as PyTorch reads a 0-d index on the host."""
+    return tuple([each.long()[None] for each in torch.broadcast_tensors(*indices)])
+
+
+def _index_set(x: Tensor, indices: list[Tensor], value: Tensor, adds: bool) -> Tensor:
+    at = _indices(indices)
+    value = value.broadcast_to((*at[0].shape, *x.shape[len(at) :]))
+    if not adds:  # PyTorch leaves open which of two stores stays, so both store the last
+        turn = torch.arange(at[0].numel(), device=x.device).reshape(at[0].shape)
+        sizes = x.shape[: len(at)]
+        slots = torch.arange(math.prod(sizes), device=x.device)
+        places = slots.reshape(sizes)[at].flatten()
+        last = torch.zeros_like(slots).scatter_reduce(0, places, turn.flatten(), "amax")
+        rows = value.reshape(turn.numel(), *x.shape[len(at) :])
+        value = rows[last[places]].reshape(value.shape)
+    return x.index_put(at, value, adds)
+
+
+def _checked(x: Tensor, valid: Tensor, problem: str) -> Tensor:
+    try:
+        return x[None][_indices([(~valid).sum()])][0]
+    except IndexError:
+        raise IndexingError(problem) from None
+
+
+def _matmul(x: Tensor, y: Tensor, transpose_x: bool, transpose_y: bool) -> Tensor:
+    x = x.mT if transpose_x and x.ndim > 1 else x
+    return torch.matmul(x, y.mT if transpose_y and y.ndim > 1 else y)
+
+
+def _power(x: Tensor, y: Any) -> Tensor:
+    if not isinstance(y, Tensor) and (x.is_floating_point() or y in (1, 2, 3)):
+        return torch.pow(x, y.real)
+    y = torch.as_tensor(y, dtype=x.dtype, device=x.device)
+    if x.is_complex():  # PyTorch's is NaN at zero
+        return torch.where(y == 0, 1, torch.pow(x, y))
+    return torch.pow(x, y)
+
+
+def _generator(seed: int, out: Out) -> dict[str, Any]:
+    options = {"dtype": _wide(out.dtype), "device": out.device}
+    if seed:
+        options["generator"] = torch.Generator(out.device).manual_seed(seed % 2**64)
+    return options
+
+
+def _uniform(low: float, high: float, seed: int, out: Out) -> Tensor:
+    share = torch.rand(out.shape, **_generator(seed, out))
+    drawn = (low * (1 - share) + high * share).to(out.dtype)
+    return torch.where(drawn < high, drawn, low)  # rounding may reach the end
+
+
+def _gaussian(mean: float, std: float, seed: int, out: Out) -> Tensor:
+    return (torch.randn(out.shape, **_generator(seed, out)) * std + mean).to(out.dtype)
+
+
+_AS_NUMBERS = "(x.byte() if x.dtype == torch.bool else x)"
+_MADE = "dtype=out.dtype, device=out.device"
+
+MAPPERS: Final[dict[str, Any]] = mappers.SHARED | {
+    "elementwise_pow": "_power(x, y_number)",
+    "pow": "_power(x if x.dtype == out.dtype else _cast(x, out.dtype), y)",
+    "sign": "torch.where(x != x, x.detach(), torch.sign(x))",
+    "conj": "torch.conj(x).clone()",
+    "real": "torch.real(x).clone()",
+    "imag": "torch.imag(x).clone() if x.is_complex() else torch.zeros_like(x)",
+    "erf": "torch.erf(x)",
+    "erfc": "torch.erfc(x)",
+    "erfinv": "torch.erfinv(x)",
+    "lgamma": "torch.lgamma(x)",
+    "rsqrt": "torch.rsqrt(x)",
+    "reciprocal": "torch.reciprocal(x)",
+    "complex": "torch.complex(*[t.to(out.dtype.to_real()) for t in (real, imag)])",
+    "floor_divide": "torch.floor_divide(x, y) if x.is_floating_point() else "
+    "torch.floor_divide(x, torch.where(y == 0, 1, y)) * (y != 0)",
+    "remainder": "torch.remainder(x, y if x.is_floating_point() else "
+    "torch.where(y == 0, 1, y))",
+    "relu": "torch.relu(x)",
+    "sigmoid": "torch.sigmoid(x)",
+    "silu": "torch.nn.functional.silu(x)",
+    "gelu": "torch.nn.functional.gelu(x, approximate='tanh' if approximate else 'none')",
+    "leaky_relu": "torch.nn.functional.leaky_relu(x, negative_slope)",
+    "softmax": "torch.softmax(x, axis)",
+    "log_softmax": "torch.log_softmax(x, axis)",
+    "sum": "_sum(x, axis, keepdim, out)",
+    "mean": "torch.mean(x, axis, keepdim) if axis else x.clone()",
+    "max": "torch.amax(x, axis, keepdim) if axis else x.clone()",
+    "min": "torch.amin(x, axis, keepdim) if axis else x.clone()",
+    "product": "_reduced(torch.prod, x, axis, out)",
+    "first_max": f"torch.argmax({_AS_NUMBERS}, axis)",
+    "running_sum": "_scanned(torch.cumsum, x, axis, out)",
+    "running_product": "_scanned(torch.cumprod, x, axis, out)",
+    "running_argmax": "torch.cummax(x, axis)[1]",
+    "sort_order": "torch.argsort(x, dim=axis, descending=descending, stable=True)",
+    "full": f"torch.full(shape, value, {_MADE})",
+    "iota": "torch.arange(math.prod(shape), device=out.device)"
+    ".to(out.dtype).reshape(shape)",
+    "assign": "x.clone()",
+    "copy_to": "x.to(place, copy=True)",
+    "checked": _checked,
+    "stop_gradient": "x.detach()",
+    "cast": _cast,
+    "transpose": "x.permute(perm)",
+    "strided_slice": _sliced,
+    "slice_scatter": _scattered,
+    "index_get": "x[_indices(indices)][0]",
+    "index_set": _index_set,
+    "matmul": _matmul,
+    "uniform": "_uniform(min, max, seed, out)",
+    "gaussian": "_gaussian(mean, std, seed, out)",
+    "randint": f"torch.randint(low, high, shape, {_MADE})",
+    "poisson": "torch.poisson(x.detach().double()).to(x.dtype)",
+}
+DECLARED: Final = mappers.DECLARED
+SCOPE: Final = {**globals(), "xp": torch}

@@ -1,0 +1,3 @@
+"""The torch target of opwright."""
+
+from opwright.generated.torch import *  # noqa: F403
