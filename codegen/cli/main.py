@@ -46,6 +46,9 @@ def _parser() -> argparse.ArgumentParser:
     generate.add_argument(
         "--templates", type=Path, metavar="DIR", help="a folder of your own templates"
     )
+    generate.add_argument(
+        "--mappers", metavar="PACKAGE", help="write an importer's formulas, and no ops"
+    )
     dump = command("dump", "print the resolved model as JSON")
     takes_specs(dump)
     dump.add_argument(
@@ -75,6 +78,7 @@ def _parser() -> argparse.ArgumentParser:
         "--package", metavar="NAME", help="by default, this project's library"
     )
     _takes_names(verify, "--backend", "DEVICE", "by default, all that are installed")
+    _takes_names(verify, "--target", "NAME", "check the ops in torch or jax instead")
     verify.add_argument("--seed", type=int, default=0, help="draw other inputs")
     verify.add_argument(
         "--strict", action="store_true", help="fail if a check cannot be made"

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from difflib import get_close_matches
 
 from opwright.runtime.core.backends import as_device, backend_names
 from opwright.runtime.core.errors import ArgumentError, DeviceError
 from opwright.runtime.core.library import ops_of
 from opwright.runtime.core.op import Op
+from opwright.runtime.verify.checks import CHECKS
 from opwright.runtime.verify.outcomes import Outcome, Status
 from opwright.runtime.verify.runner import verify
+from opwright.runtime.verify.targets import target_checks
 
 
 def chosen_ops(package: str, names: list[str]) -> list[Op]:
@@ -41,13 +44,22 @@ def chosen_devices(names: list[str]) -> list[str]:
     return devices
 
 
-def run(ops: list[Op], devices: list[str], seed: int, strict: bool) -> int:
+def run(
+    ops: list[Op],
+    devices: list[str],
+    seed: int,
+    strict: bool,
+    targets: Sequence[str] = (),
+) -> int:
+    checks = [each for name in targets for each in target_checks(name)] or CHECKS
+    if targets:  # they have no backward ops of their own to call
+        ops = [op for op in ops if not op.forward]
     rows: dict[str, list[Outcome]] = {}
     for device in devices:
         for op in ops:
             label = op.name if devices == ["cpu"] else f"{op.name} on {device}"
             _progress(f"[{len(rows) + 1}/{len(ops) * len(devices)}] {label}")
-            rows[label] = verify(op, device=device, seed=seed)
+            rows[label] = verify(op, device=device, seed=seed, checks=checks)
             _progress("")
             for outcome in rows[label]:
                 if outcome.status is Status.FAILED:

@@ -38,6 +38,8 @@ class Smooth(NamedTuple):
     function: Function
     names: list[str]
     point: list[Array]
+    chosen: list[int]  # the positions of `point` among the input tensors
+    results: list[int]  # and those of what `function` gives among the output tensors
 
     def tensors(self, point: Sequence[Array], tracked: bool = False) -> list[Any]:
         tensors = [self.case.tensor(np.asarray(array)) for array in point]
@@ -119,9 +121,8 @@ def smooth(case: Case) -> Smooth:
         return [outputs[at] for at in results]
 
     names = labels(op.inputs, case.inputs)
-    return Smooth(
-        case, function, [names[at] for at in chosen], [leaves[at] for at in chosen]
-    )
+    point = [leaves[at] for at in chosen]
+    return Smooth(case, function, [names[at] for at in chosen], point, chosen, results)
 
 
 def directions(arrays: Sequence[Array], seed: int) -> list[Array]:

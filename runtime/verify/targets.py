@@ -124,6 +124,8 @@ def _values(driver: Driver, case: Case) -> None:
         raise Failure(f"the results are {kinds[0]}, but the eager call gives {kinds[1]}")
     if not spec.part(case.op, "property"):
         raise Unchecked("it draws other numbers there, and has no `property`")
+    if len(_shown(case)) < len(flatten(got)):
+        raise Unchecked("its `property` reads a random output that is not returned")
     drawn = case.but()
     drawn.__dict__["_result"] = got
     check_property(drawn)
@@ -175,7 +177,6 @@ def _tangent(driver: Driver, f: Function, point: list[Any], weights: list[Any]) 
 def _derivative(take: Callable[..., Any], driver: Driver, case: Case) -> None:
     """A derivative there equals ours, which the plain checks hold to differences."""
     f, leaves, shown = smooth(case), flatten(case.inputs), _shown(case)
-    chosen = [at for at, a in enumerate(leaves) if any(a is p for p in f.point)]
     results = [at for at in f.results if at in shown]
     if not results:
         raise Inapplicable
@@ -183,9 +184,9 @@ def _derivative(take: Callable[..., Any], driver: Driver, case: Case) -> None:
     weights = directions([outputs[at] for at in results], 0)
     wrapper = _function(driver, case)
 
-    def derivative(side: Driver, every: Function) -> list[Array]:
+    def derivative(side: Driver, every: Function, scale: float = 1) -> list[Array]:
         def function(*tensors: Any) -> list[Any]:
-            given = dict(zip(chosen, tensors, strict=True))
+            given = dict(zip(f.chosen, tensors, strict=True))
             inputs = [
                 given[at] if at in given else side.tensor(array)
                 for at, array in enumerate(leaves)
@@ -193,7 +194,7 @@ def _derivative(take: Callable[..., Any], driver: Driver, case: Case) -> None:
             found = every(*inputs)
             return [found[shown.index(at)] for at in results]
 
-        point = [side.tensor(leaves[at]) for at in chosen]
+        point = [side.tensor(np.asarray(a * scale, a.dtype)) for a in f.point]
         found = take(side, function, point, list(map(side.tensor, weights)))
         return list(map(side.array, found))
 
@@ -212,6 +213,10 @@ def _derivative(take: Callable[..., Any], driver: Driver, case: Case) -> None:
     got = derivative(driver, wrapper)
     tolerance = 16 * relative(each.dtype for each in f.point + weights)
     allowed = tolerance * max(1, *[magnitude(widen(each)) for each in wanted])
+    if case.kind != "ordinary":  # scaling keeps zeros and ties, and changes the rounding
+        again = zip(derivative(OWN, eager, 1 + tolerance / 64), wanted, strict=True)
+        if not all(agree(a, widen(b), allowed).all() for a, b in again):
+            raise Unchecked("rounding decides the derivative at the values drawn")
     for at, (mine, theirs) in enumerate(zip(got, wanted, strict=True)):
         if (mine.shape, mine.dtype) != (theirs.shape, theirs.dtype):
             raise Failure(f"derivative {at} differs from ours in shape or dtype")

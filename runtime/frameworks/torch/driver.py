@@ -23,10 +23,10 @@ class TorchDriver(Driver):
             yield
 
     def tensor(self, array: Array) -> Any:
-        return taken(array.copy(), "cpu")
+        return taken(array.copy(), "cpu").clone()  # a transform must see it being made
 
     def array(self, tensor: Any) -> Array:
-        return lent(tensor)
+        return lent(tensor.clone())  # a gradient of zeros may have no memory
 
     def vjp(self, f: Function, point: Tensors, weights: Tensors) -> list[Any]:
         return list(torch.func.vjp(f, *point)[1](list(weights)))

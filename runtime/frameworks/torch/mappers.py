@@ -43,7 +43,7 @@ def _cast(x: Tensor, dtype: Any) -> Tensor:
 
 
 def _sum(x: Tensor, axes: Ints, keepdim: bool, out: Out) -> Tensor:
-    if x.dtype != out.dtype:
+    if x.dtype != out.dtype or not (x.is_floating_point() or x.is_complex()):
         return _reduced(torch.sum, _cast(x, _wide(out.dtype)), axes, out)
     return torch.sum(x, axes, keepdim) if axes else x.clone()
 
@@ -76,6 +76,9 @@ def _scattered(x: Tensor, value: Tensor, axes: Ints, *bounds: Ints) -> Tensor:
         part = placed(whole[(*[slice(None)] * axis, each)], rest[1:])
         return whole.slice_scatter(part, axis, each.start, each.stop, each.step)
 
+    if x.is_complex():  # PyTorch cannot differentiate it there
+        parts = (x.real, value.real), (x.imag, value.imag)
+        return torch.complex(*[_scattered(*part, axes, *bounds) for part in parts])
     slices, flipped = _forwards(x, axes, *bounds)
     result = placed(x.flip(flipped) if flipped else x, axes)
     return result.flip(flipped) if flipped or not axes else result
@@ -162,7 +165,6 @@ MAPPERS: Final[dict[str, Any]] = mappers.SHARED | {
     "relu": "torch.relu(x)",
     "sigmoid": "torch.sigmoid(x)",
     "silu": "torch.nn.functional.silu(x)",
-    "gelu": "torch.nn.functional.gelu(x, approximate='tanh' if approximate else 'none')",
     "leaky_relu": "torch.nn.functional.leaky_relu(x, negative_slope)",
     "softmax": "torch.softmax(x, axis)",
     "log_softmax": "torch.log_softmax(x, axis)",
