@@ -23,7 +23,7 @@ class Function(NamedTuple):
 def wrappers(library: Library, keyed: bool = False) -> dict[str, Any]:
     """Values for the templates. With `keyed`, random ops take a key, as in JAX."""
     ops = [op for op in library.ops.values() if not op.namespace]
-    functions = [_function(op, keyed and op.spec.random) for op in ops]
+    functions = [_function(library, op, keyed and op.spec.random) for op in ops]
     words = set(re.findall(r"\w+", " ".join(each.header for each in functions)))
     return {
         "functions": functions,
@@ -34,7 +34,7 @@ def wrappers(library: Library, keyed: bool = False) -> dict[str, Any]:
     }
 
 
-def _function(op: Op, is_keyed: bool) -> Function:
+def _function(library: Library, op: Op, is_keyed: bool) -> Function:
     params = types.wrapper_params(op)
     for at, attr in enumerate(op.attrs, len(op.inputs)):
         if attr.type == "Place":
@@ -43,6 +43,7 @@ def _function(op: Op, is_keyed: bool) -> Function:
         params += ["*", "key: Tensor"]
     shown = [out for out in op.outputs if not out.intermediate]
     header = types.header(op.name, params, types.returns(shown, "Tensor"))
-    call = Group(f"{'return ' if shown else ''}_ops.{op.name}(", op.arguments)
+    passed = [f'"{library.name}.{op.name}"', *op.arguments]
+    call = Group(f"{'return ' if shown else ''}_framework.call(", passed)
     body = plain(call, 1 + is_keyed)
     return Function(op.name, header, docstring(types.summary(op)), body, is_keyed)

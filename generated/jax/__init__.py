@@ -336,42 +336,40 @@ __all__ = [
     "adamw_",
 ]
 
-_ops = _framework.ops("opwright")
-
 
 def add(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The sum of x and y."""
-    return _ops.add(x, y, axis)
+    return _framework.call("opwright.add", x, y, axis)
 
 
 def subtract(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The difference of x and y."""
-    return _ops.subtract(x, y, axis)
+    return _framework.call("opwright.subtract", x, y, axis)
 
 
 def multiply(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The product of x and y."""
-    return _ops.multiply(x, y, axis)
+    return _framework.call("opwright.multiply", x, y, axis)
 
 
 def divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The quotient of x and y. Integers give `float32`."""
-    return _ops.divide(x, y, axis)
+    return _framework.call("opwright.divide", x, y, axis)
 
 
 def elementwise_pow(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """x to the power y. An integer to a negative power is rounded toward zero."""
-    return _ops.elementwise_pow(x, y, axis)
+    return _framework.call("opwright.elementwise_pow", x, y, axis)
 
 
 def maximum(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The larger of x and y, or NaN if either is. A tie shares the gradient equally."""
-    return _ops.maximum(x, y, axis)
+    return _framework.call("opwright.maximum", x, y, axis)
 
 
 def minimum(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The smaller of x and y, or NaN if either is. A tie shares the gradient equally."""
-    return _ops.minimum(x, y, axis)
+    return _framework.call("opwright.minimum", x, y, axis)
 
 
 def scale(
@@ -383,97 +381,97 @@ def scale(
     """`x * scale + bias`, or `(x + bias) * scale` without `bias_after_scale`, in the
     dtype of x. Paddle truncates a fraction for an integer x; here that is refused.
     """
-    return _ops.scale(x, scale, bias, bias_after_scale)
+    return _framework.call("opwright.scale", x, scale, bias, bias_after_scale)
 
 
 def neg(x: Operand) -> Tensor:
     """The negative of x."""
-    return _ops.neg(x)
+    return _framework.call("opwright.neg", x)
 
 
 def abs(x: Operand) -> Tensor:
     """The magnitude of x. Its gradient at zero is zero."""
-    return _ops.abs(x)
+    return _framework.call("opwright.abs", x)
 
 
 def sign(x: Operand) -> Tensor:
     """The sign of x as -1, 0 or 1; NaN for NaN."""
-    return _ops.sign(x)
+    return _framework.call("opwright.sign", x)
 
 
 def exp(x: Operand) -> Tensor:
     """e to the power x."""
-    return _ops.exp(x)
+    return _framework.call("opwright.exp", x)
 
 
 def log(x: Operand) -> Tensor:
     """The natural logarithm of x."""
-    return _ops.log(x)
+    return _framework.call("opwright.log", x)
 
 
 def sqrt(x: Operand) -> Tensor:
     """The square root of x."""
-    return _ops.sqrt(x)
+    return _framework.call("opwright.sqrt", x)
 
 
 def tanh(x: Operand) -> Tensor:
     """The hyperbolic tangent of x."""
-    return _ops.tanh(x)
+    return _framework.call("opwright.tanh", x)
 
 
 def sin(x: Operand) -> Tensor:
     """The sine of x."""
-    return _ops.sin(x)
+    return _framework.call("opwright.sin", x)
 
 
 def cos(x: Operand) -> Tensor:
     """The cosine of x."""
-    return _ops.cos(x)
+    return _framework.call("opwright.cos", x)
 
 
 def expm1(x: Operand) -> Tensor:
     """`exp(x) - 1`, accurate near zero."""
-    return _ops.expm1(x)
+    return _framework.call("opwright.expm1", x)
 
 
 def log1p(x: Operand) -> Tensor:
     """`log(1 + x)`, accurate near zero."""
-    return _ops.log1p(x)
+    return _framework.call("opwright.log1p", x)
 
 
 def square(x: Operand) -> Tensor:
     """x times itself."""
-    return _ops.square(x)
+    return _framework.call("opwright.square", x)
 
 
 def reciprocal(x: Operand) -> Tensor:
     """One divided by x."""
-    return _ops.reciprocal(x)
+    return _framework.call("opwright.reciprocal", x)
 
 
 def rsqrt(x: Operand) -> Tensor:
     """One divided by the square root of x."""
-    return _ops.rsqrt(x)
+    return _framework.call("opwright.rsqrt", x)
 
 
 def floor(x: Operand) -> Tensor:
     """The largest integer that is at most x, in the dtype of x."""
-    return _ops.floor(x)
+    return _framework.call("opwright.floor", x)
 
 
 def ceil(x: Operand) -> Tensor:
     """The smallest integer that is at least x, in the dtype of x."""
-    return _ops.ceil(x)
+    return _framework.call("opwright.ceil", x)
 
 
 def trunc(input: Operand) -> Tensor:
     """The input without its fraction, in the same dtype."""
-    return _ops.trunc(input)
+    return _framework.call("opwright.trunc", input)
 
 
 def rint(x: Operand) -> Tensor:
     """The integer nearest to x, in the dtype of x. A tie goes to the even one."""
-    return _ops.rint(x)
+    return _framework.call("opwright.rint", x)
 
 
 def round(x: Operand, decimals: int = 0) -> Tensor:
@@ -481,7 +479,7 @@ def round(x: Operand, decimals: int = 0) -> Tensor:
     on. A tie goes to the even digit. Integers are rounded too, where Paddle returns
     them as they are.
     """
-    return _ops.round(x, decimals)
+    return _framework.call("opwright.round", x, decimals)
 
 
 def floor_divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
@@ -489,85 +487,85 @@ def floor_divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     where Paddle raises an error, and the most negative integer divided by -1 wraps
     to itself. As in Python, an infinite x gives NaN.
     """
-    return _ops.floor_divide(x, y, axis)
+    return _framework.call("opwright.floor_divide", x, y, axis)
 
 
 def remainder(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """What `floor_divide` leaves over, which has the sign of y. An integer divided by
     zero leaves zero, where Paddle raises an error.
     """
-    return _ops.remainder(x, y, axis)
+    return _framework.call("opwright.remainder", x, y, axis)
 
 
 def clip(x: Operand, min: Scalar = float("-inf"), max: Scalar = float("inf")) -> Tensor:
     """x limited to the range from `min` to `max`. The gradient passes at the bounds
     themselves. A fraction is refused as the bound of an integer x.
     """
-    return _ops.clip(x, min, max)
+    return _framework.call("opwright.clip", x, min, max)
 
 
 def atan2(x: Operand, y: Operand) -> Tensor:
     """The angle from the first axis to the point `(y, x)`, between -pi and pi. Its
     gradient at the origin is zero.
     """
-    return _ops.atan2(x, y)
+    return _framework.call("opwright.atan2", x, y)
 
 
 def tan(x: Operand) -> Tensor:
     """The tangent of x."""
-    return _ops.tan(x)
+    return _framework.call("opwright.tan", x)
 
 
 def sinh(x: Operand) -> Tensor:
     """The hyperbolic sine of x."""
-    return _ops.sinh(x)
+    return _framework.call("opwright.sinh", x)
 
 
 def cosh(x: Operand) -> Tensor:
     """The hyperbolic cosine of x."""
-    return _ops.cosh(x)
+    return _framework.call("opwright.cosh", x)
 
 
 def asin(x: Operand) -> Tensor:
     """The inverse sine of x."""
-    return _ops.asin(x)
+    return _framework.call("opwright.asin", x)
 
 
 def acos(x: Operand) -> Tensor:
     """The inverse cosine of x."""
-    return _ops.acos(x)
+    return _framework.call("opwright.acos", x)
 
 
 def atan(x: Operand) -> Tensor:
     """The inverse tangent of x."""
-    return _ops.atan(x)
+    return _framework.call("opwright.atan", x)
 
 
 def asinh(x: Operand) -> Tensor:
     """The inverse hyperbolic sine of x."""
-    return _ops.asinh(x)
+    return _framework.call("opwright.asinh", x)
 
 
 def acosh(x: Operand) -> Tensor:
     """The inverse hyperbolic cosine of x. Paddle's gradient has the wrong sign in the
     left half of the complex plane.
     """
-    return _ops.acosh(x)
+    return _framework.call("opwright.acosh", x)
 
 
 def atanh(x: Operand) -> Tensor:
     """The inverse hyperbolic tangent of x."""
-    return _ops.atanh(x)
+    return _framework.call("opwright.atanh", x)
 
 
 def log2(x: Operand) -> Tensor:
     """The logarithm of x to base 2, exact at powers of 2."""
-    return _ops.log2(x)
+    return _framework.call("opwright.log2", x)
 
 
 def log10(x: Operand) -> Tensor:
     """The logarithm of x to base 10, exact at powers of 10."""
-    return _ops.log10(x)
+    return _framework.call("opwright.log10", x)
 
 
 def logit(x: Operand, eps: float = 1e-06) -> Tensor:
@@ -575,259 +573,259 @@ def logit(x: Operand, eps: float = 1e-06) -> Tensor:
     With an `eps` of zero there is no limit, and x outside [0, 1] gives NaN. Paddle
     rounds `1 - eps` to the dtype of x; here both limits are exact.
     """
-    return _ops.logit(x, eps)
+    return _framework.call("opwright.logit", x, eps)
 
 
 def pow(x: Operand, y: Scalar = 1.0) -> Tensor:
     """x to the power of the number y. An integer x to a float power gives `float32`,
     where Paddle truncates.
     """
-    return _ops.pow(x, y)
+    return _framework.call("opwright.pow", x, y)
 
 
 def fmax(x: Operand, y: Operand) -> Tensor:
     """The larger of x and y; a NaN loses to any number. In a tie x gets the gradient."""
-    return _ops.fmax(x, y)
+    return _framework.call("opwright.fmax", x, y)
 
 
 def fmin(x: Operand, y: Operand) -> Tensor:
     """The smaller of x and y; a NaN loses to any number. In a tie x gets the gradient."""
-    return _ops.fmin(x, y)
+    return _framework.call("opwright.fmin", x, y)
 
 
 def heaviside(x: Operand, y: Operand) -> Tensor:
     """Zero where x is negative, one where it is positive, and y where it is zero. NaN
     stays NaN, where Paddle gives zero.
     """
-    return _ops.heaviside(x, y)
+    return _framework.call("opwright.heaviside", x, y)
 
 
 def copysign(x: Operand, y: Operand) -> Tensor:
     """The magnitude of x with the sign bit of y. Integers give `float32`, where Paddle
     keeps their dtype.
     """
-    return _ops.copysign(x, y)
+    return _framework.call("opwright.copysign", x, y)
 
 
 def nextafter(x: Operand, y: Operand) -> Tensor:
     """The number next to x in the direction of y. Its gradient is that of x itself;
     Paddle has none.
     """
-    return _ops.nextafter(x, y)
+    return _framework.call("opwright.nextafter", x, y)
 
 
 def lerp(x: Operand, y: Operand, weight: Operand) -> Tensor:
     """`x + weight * (y - x)`, exact at weights of zero and one. The weight gets a
     gradient too, unlike in Paddle.
     """
-    return _ops.lerp(x, y, weight)
+    return _framework.call("opwright.lerp", x, y, weight)
 
 
 def add_n(inputs: Sequence[Operand]) -> Tensor:
     """The sum of the tensors. They broadcast, where Paddle wants one shape."""
-    return _ops.add_n(inputs)
+    return _framework.call("opwright.add_n", inputs)
 
 
 def angle(x: Operand) -> Tensor:
     """The phase of x, between -pi and pi. A real x gives pi if it is negative, and
     otherwise zero.
     """
-    return _ops.angle(x)
+    return _framework.call("opwright.angle", x)
 
 
 def conj(x: Operand) -> Tensor:
     """The complex conjugate of x; a copy if x is real."""
-    return _ops.conj(x)
+    return _framework.call("opwright.conj", x)
 
 
 def real(x: Operand) -> Tensor:
     """The real part of x."""
-    return _ops.real(x)
+    return _framework.call("opwright.real", x)
 
 
 def imag(x: Operand) -> Tensor:
     """The imaginary part of x; zeros if x is real."""
-    return _ops.imag(x)
+    return _framework.call("opwright.imag", x)
 
 
 def complex(real: Operand, imag: Operand) -> Tensor:
     """The complex numbers with these real and imaginary parts."""
-    return _ops.complex(real, imag)
+    return _framework.call("opwright.complex", real, imag)
 
 
 def as_complex(x: Operand) -> Tensor:
     """The complex numbers whose parts are the pairs along the last axis of x. A copy,
     where Paddle gives a view.
     """
-    return _ops.as_complex(x)
+    return _framework.call("opwright.as_complex", x)
 
 
 def as_real(x: Operand) -> Tensor:
     """The real and imaginary parts of x, along a new last axis. A copy, where Paddle
     gives a view.
     """
-    return _ops.as_real(x)
+    return _framework.call("opwright.as_real", x)
 
 
 def erf(x: Operand) -> Tensor:
     """The error function of x."""
-    return _ops.erf(x)
+    return _framework.call("opwright.erf", x)
 
 
 def erfc(x: Operand) -> Tensor:
     """`1 - erf(x)`, accurate where that is tiny."""
-    return _ops.erfc(x)
+    return _framework.call("opwright.erfc", x)
 
 
 def erfinv(x: Operand) -> Tensor:
     """The inverse of `erf`."""
-    return _ops.erfinv(x)
+    return _framework.call("opwright.erfinv", x)
 
 
 def lgamma(x: Operand) -> Tensor:
     """The logarithm of the magnitude of the gamma function."""
-    return _ops.lgamma(x)
+    return _framework.call("opwright.lgamma", x)
 
 
 def gammaln(x: Operand) -> Tensor:
     """Another name for `lgamma`."""
-    return _ops.gammaln(x)
+    return _framework.call("opwright.gammaln", x)
 
 
 def digamma(x: Operand) -> Tensor:
     """The derivative of `lgamma`."""
-    return _ops.digamma(x)
+    return _framework.call("opwright.digamma", x)
 
 
 def polygamma(x: Operand, n: int) -> Tensor:
     """The derivative of order n of `digamma`."""
-    return _ops.polygamma(x, n)
+    return _framework.call("opwright.polygamma", x, n)
 
 
 def gammaincc(x: Operand, y: Operand) -> Tensor:
     """The regularised upper incomplete gamma function of shape x, from y on. Unlike in
     Paddle, x has a gradient too, which takes a quadrature and is slow.
     """
-    return _ops.gammaincc(x, y)
+    return _framework.call("opwright.gammaincc", x, y)
 
 
 def i0(x: Operand) -> Tensor:
     """The modified Bessel function of the first kind, of order zero."""
-    return _ops.i0(x)
+    return _framework.call("opwright.i0", x)
 
 
 def i1(x: Operand) -> Tensor:
     """The modified Bessel function of the first kind, of order one."""
-    return _ops.i1(x)
+    return _framework.call("opwright.i1", x)
 
 
 def i0e(x: Operand) -> Tensor:
     """`i0(x) * exp(-abs(x))`, which cannot overflow. Its gradient at zero is zero,
     where Paddle's is one.
     """
-    return _ops.i0e(x)
+    return _framework.call("opwright.i0e", x)
 
 
 def i1e(x: Operand) -> Tensor:
     """`i1(x) * exp(-abs(x))`, which cannot overflow."""
-    return _ops.i1e(x)
+    return _framework.call("opwright.i1e", x)
 
 
 def equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x equals y."""
-    return _ops.equal(x, y, axis)
+    return _framework.call("opwright.equal", x, y, axis)
 
 
 def not_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x differs from y."""
-    return _ops.not_equal(x, y, axis)
+    return _framework.call("opwright.not_equal", x, y, axis)
 
 
 def less_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x is less than y."""
-    return _ops.less_than(x, y, axis)
+    return _framework.call("opwright.less_than", x, y, axis)
 
 
 def less_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x is at most y."""
-    return _ops.less_equal(x, y, axis)
+    return _framework.call("opwright.less_equal", x, y, axis)
 
 
 def greater_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x is greater than y."""
-    return _ops.greater_than(x, y, axis)
+    return _framework.call("opwright.greater_than", x, y, axis)
 
 
 def greater_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x is at least y."""
-    return _ops.greater_equal(x, y, axis)
+    return _framework.call("opwright.greater_equal", x, y, axis)
 
 
 def bitwise_and(x: Operand, y: Operand) -> Tensor:
     """The bitwise and of x and y."""
-    return _ops.bitwise_and(x, y)
+    return _framework.call("opwright.bitwise_and", x, y)
 
 
 def bitwise_or(x: Operand, y: Operand) -> Tensor:
     """The bitwise or of x and y."""
-    return _ops.bitwise_or(x, y)
+    return _framework.call("opwright.bitwise_or", x, y)
 
 
 def bitwise_xor(x: Operand, y: Operand) -> Tensor:
     """The bitwise xor of x and y."""
-    return _ops.bitwise_xor(x, y)
+    return _framework.call("opwright.bitwise_xor", x, y)
 
 
 def bitwise_not(x: Operand) -> Tensor:
     """Each bit of x, inverted."""
-    return _ops.bitwise_not(x)
+    return _framework.call("opwright.bitwise_not", x)
 
 
 def where(condition: Operand, x: Operand, y: Operand) -> Tensor:
     """x where the condition holds, and y elsewhere."""
-    return _ops.where(condition, x, y)
+    return _framework.call("opwright.where", condition, x, y)
 
 
 def isnan(x: Operand) -> Tensor:
     """Whether x is NaN, in either part if it is complex."""
-    return _ops.isnan(x)
+    return _framework.call("opwright.isnan", x)
 
 
 def isinf(x: Operand) -> Tensor:
     """Whether x is infinite, in either part if it is complex."""
-    return _ops.isinf(x)
+    return _framework.call("opwright.isinf", x)
 
 
 def isfinite(x: Operand) -> Tensor:
     """Whether x is neither infinite nor NaN."""
-    return _ops.isfinite(x)
+    return _framework.call("opwright.isfinite", x)
 
 
 def logical_and(x: Operand, y: Operand) -> Tensor:
     """Whether neither x nor y is zero."""
-    return _ops.logical_and(x, y)
+    return _framework.call("opwright.logical_and", x, y)
 
 
 def logical_or(x: Operand, y: Operand) -> Tensor:
     """Whether at least one of x and y is not zero."""
-    return _ops.logical_or(x, y)
+    return _framework.call("opwright.logical_or", x, y)
 
 
 def logical_xor(x: Operand, y: Operand) -> Tensor:
     """Whether just one of x and y is zero."""
-    return _ops.logical_xor(x, y)
+    return _framework.call("opwright.logical_xor", x, y)
 
 
 def logical_not(x: Operand) -> Tensor:
     """Whether x is zero."""
-    return _ops.logical_not(x)
+    return _framework.call("opwright.logical_not", x)
 
 
 def bitwise_left_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> Tensor:
     """The bits of x moved up by y places; zero if y is negative or as large as the
     width. Arithmetic and logical shifts to the left are the same.
     """
-    return _ops.bitwise_left_shift(x, y, is_arithmetic)
+    return _framework.call("opwright.bitwise_left_shift", x, y, is_arithmetic)
 
 
 def bitwise_right_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> Tensor:
@@ -835,7 +833,7 @@ def bitwise_right_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> T
     bit, a logical one with zeros. Only the fill is left if y is negative or as large
     as the width.
     """
-    return _ops.bitwise_right_shift(x, y, is_arithmetic)
+    return _framework.call("opwright.bitwise_right_shift", x, y, is_arithmetic)
 
 
 def isclose(
@@ -848,7 +846,7 @@ def isclose(
     """Whether x equals y, or is within `atol + rtol * abs(y)` of it and both are
     finite. They broadcast, where Paddle wants one shape.
     """
-    return _ops.isclose(x, y, rtol, atol, equal_nan)
+    return _framework.call("opwright.isclose", x, y, rtol, atol, equal_nan)
 
 
 def allclose(
@@ -859,85 +857,85 @@ def allclose(
     equal_nan: bool = False,
 ) -> Tensor:
     """Whether `isclose` holds everywhere."""
-    return _ops.allclose(x, y, rtol, atol, equal_nan)
+    return _framework.call("opwright.allclose", x, y, rtol, atol, equal_nan)
 
 
 def equal_all(x: Operand, y: Operand) -> Tensor:
     """Whether x and y have the same shape and the same values."""
-    return _ops.equal_all(x, y)
+    return _framework.call("opwright.equal_all", x, y)
 
 
 def relu(x: Operand) -> Tensor:
     """x where it is positive, and zero elsewhere. Its gradient at zero is zero."""
-    return _ops.relu(x)
+    return _framework.call("opwright.relu", x)
 
 
 def softmax(x: Operand, axis: int = -1) -> Tensor:
     """The exponentials of x, scaled to sum to one along an axis."""
-    return _ops.softmax(x, axis)
+    return _framework.call("opwright.softmax", x, axis)
 
 
 def log_softmax(x: Operand, axis: int = -1) -> Tensor:
     """The logarithm of `softmax`, computed without underflow."""
-    return _ops.log_softmax(x, axis)
+    return _framework.call("opwright.log_softmax", x, axis)
 
 
 def sigmoid(x: Operand) -> Tensor:
     """`1 / (1 + exp(-x))`. Its gradient reads x, and so keeps its digits where the
     result rounds to one.
     """
-    return _ops.sigmoid(x)
+    return _framework.call("opwright.sigmoid", x)
 
 
 def gelu(x: Operand, approximate: bool = False) -> Tensor:
     """x times the chance that a standard normal value is below x, or the `tanh`
     approximation of that.
     """
-    return _ops.gelu(x, approximate)
+    return _framework.call("opwright.gelu", x, approximate)
 
 
 def silu(x: Operand) -> Tensor:
     """`x * sigmoid(x)`."""
-    return _ops.silu(x)
+    return _framework.call("opwright.silu", x)
 
 
 def swish(x: Operand) -> Tensor:
     """Another name for `silu`."""
-    return _ops.swish(x)
+    return _framework.call("opwright.swish", x)
 
 
 def swiglu(x: Operand, y: Operand | None = None) -> Tensor:
     """`silu(x) * y`. Without y, the two halves of the last axis of x take their places."""
-    return _ops.swiglu(x, y)
+    return _framework.call("opwright.swiglu", x, y)
 
 
 def logsigmoid(x: Operand) -> Tensor:
     """The logarithm of `sigmoid`, accurate in both tails."""
-    return _ops.logsigmoid(x)
+    return _framework.call("opwright.logsigmoid", x)
 
 
 def softplus(x: Operand, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """`log(1 + exp(beta * x)) / beta`, or x itself where `beta * x` exceeds
     `threshold`.
     """
-    return _ops.softplus(x, beta, threshold)
+    return _framework.call("opwright.softplus", x, beta, threshold)
 
 
 def mish(x: Operand, lambda_: float = 20.0) -> Tensor:
     """`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`. Above
     it, Paddle's gradient is not that of its value.
     """
-    return _ops.mish(x, lambda_)
+    return _framework.call("opwright.mish", x, lambda_)
 
 
 def elu(x: Operand, alpha: float = 1.0) -> Tensor:
     """x where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
-    return _ops.elu(x, alpha)
+    return _framework.call("opwright.elu", x, alpha)
 
 
 def celu(x: Operand, alpha: float = 1.0) -> Tensor:
     """x where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere."""
-    return _ops.celu(x, alpha)
+    return _framework.call("opwright.celu", x, alpha)
 
 
 def selu(
@@ -946,14 +944,14 @@ def selu(
     alpha: float = 1.6732632423543772,
 ) -> Tensor:
     """`scale * elu(x, alpha)`. The defaults keep a mean of zero and a variance of one."""
-    return _ops.selu(x, scale, alpha)
+    return _framework.call("opwright.selu", x, scale, alpha)
 
 
 def leaky_relu(x: Operand, negative_slope: float = 0.02) -> Tensor:
     """x where it is positive, and `negative_slope * x` elsewhere. Its gradient at zero
     is the slope, where Paddle's is one.
     """
-    return _ops.leaky_relu(x, negative_slope)
+    return _framework.call("opwright.leaky_relu", x, negative_slope)
 
 
 def prelu(
@@ -965,68 +963,68 @@ def prelu(
     """x where it is positive, and `alpha * x` elsewhere. By `mode`, alpha holds one
     slope, one for each channel, or one for each element of a sample.
     """
-    return _ops.prelu(x, alpha, data_format, mode)
+    return _framework.call("opwright.prelu", x, alpha, data_format, mode)
 
 
 def hardtanh(x: Operand, t_min: float = 0.0, t_max: float = 24.0) -> Tensor:
     """x limited to the range from `t_min` to `t_max`. Unlike that of `clip`, its
     gradient at the bounds is zero.
     """
-    return _ops.hardtanh(x, t_min, t_max)
+    return _framework.call("opwright.hardtanh", x, t_min, t_max)
 
 
 def relu6(x: Operand) -> Tensor:
     """x limited to the range from 0 to 6. Its gradient at the bounds is zero."""
-    return _ops.relu6(x)
+    return _framework.call("opwright.relu6", x)
 
 
 def hardsigmoid(x: Operand, slope: float = 0.2, offset: float = 0.5) -> Tensor:
     """`slope * x + offset`, limited to the range from 0 to 1."""
-    return _ops.hardsigmoid(x, slope, offset)
+    return _framework.call("opwright.hardsigmoid", x, slope, offset)
 
 
 def hardswish(x: Operand) -> Tensor:
     """`x * relu6(x + 3) / 6`."""
-    return _ops.hardswish(x)
+    return _framework.call("opwright.hardswish", x)
 
 
 def hardshrink(x: Operand, threshold: float = 0.5) -> Tensor:
     """Zero where `abs(x)` is at most `threshold`, and x elsewhere. Paddle keeps an x
     that is just at the threshold.
     """
-    return _ops.hardshrink(x, threshold)
+    return _framework.call("opwright.hardshrink", x, threshold)
 
 
 def softshrink(x: Operand, threshold: float = 0.5) -> Tensor:
     """x moved toward zero by `threshold`, but not past it."""
-    return _ops.softshrink(x, threshold)
+    return _framework.call("opwright.softshrink", x, threshold)
 
 
 def thresholded_relu(x: Operand, threshold: float = 1.0, value: float = 0.0) -> Tensor:
     """`value` where x is at most `threshold`, and x elsewhere."""
-    return _ops.thresholded_relu(x, threshold, value)
+    return _framework.call("opwright.thresholded_relu", x, threshold, value)
 
 
 def softsign(x: Operand) -> Tensor:
     """`x / (1 + abs(x))`."""
-    return _ops.softsign(x)
+    return _framework.call("opwright.softsign", x)
 
 
 def stanh(x: Operand, scale_a: float = 0.67, scale_b: float = 1.7159) -> Tensor:
     """`scale_b * tanh(scale_a * x)`."""
-    return _ops.stanh(x, scale_a, scale_b)
+    return _framework.call("opwright.stanh", x, scale_a, scale_b)
 
 
 def tanh_shrink(x: Operand) -> Tensor:
     """`x - tanh(x)`, accurate near zero."""
-    return _ops.tanh_shrink(x)
+    return _framework.call("opwright.tanh_shrink", x)
 
 
 def maxout(x: Operand, groups: int, axis: int = 1) -> Tensor:
     """The largest of each run of `groups` neighbours along an axis. Tied elements share
     the gradient equally, where Paddle gives it to the first.
     """
-    return _ops.maxout(x, groups, axis)
+    return _framework.call("opwright.maxout", x, groups, axis)
 
 
 def sum(
@@ -1038,41 +1036,41 @@ def sum(
     """The sum over some axes, or over all. Booleans and integers are summed as `int64`
     unless `dtype` says otherwise.
     """
-    return _ops.sum(x, axis, dtype, keepdim)
+    return _framework.call("opwright.sum", x, axis, dtype, keepdim)
 
 
 def mean(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """The mean over some axes, or over all. The mean of no elements is NaN."""
-    return _ops.mean(x, axis, keepdim)
+    return _framework.call("opwright.mean", x, axis, keepdim)
 
 
 def max(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """The largest element over some axes, or over all; NaN if one is NaN. Tied elements
     share the gradient equally, where Paddle gives each the whole.
     """
-    return _ops.max(x, axis, keepdim)
+    return _framework.call("opwright.max", x, axis, keepdim)
 
 
 def min(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """The smallest element over some axes, or over all; NaN if one is NaN. Tied
     elements share the gradient equally, where Paddle gives each the whole.
     """
-    return _ops.min(x, axis, keepdim)
+    return _framework.call("opwright.min", x, axis, keepdim)
 
 
 def any(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """Whether some element is not zero, over some axes or over all."""
-    return _ops.any(x, axis, keepdim)
+    return _framework.call("opwright.any", x, axis, keepdim)
 
 
 def all(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """Whether no element is zero, over some axes or over all."""
-    return _ops.all(x, axis, keepdim)
+    return _framework.call("opwright.all", x, axis, keepdim)
 
 
 def product(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """The product over some axes, or over all. Booleans and integers give `int64`."""
-    return _ops.product(x, axis, keepdim)
+    return _framework.call("opwright.product", x, axis, keepdim)
 
 
 def prod(
@@ -1085,14 +1083,14 @@ def prod(
     where Paddle keeps their dtype. The gradient is exact at zeros, where Paddle's is
     NaN.
     """
-    return _ops.prod(x, axis, keepdim, reduce_all)
+    return _framework.call("opwright.prod", x, axis, keepdim, reduce_all)
 
 
 def first_max(x: Operand, axis: int = -1) -> Tensor:
     """The position along an axis of the first NaN, or else of the first largest
     element.
     """
-    return _ops.first_max(x, axis)
+    return _framework.call("opwright.first_max", x, axis)
 
 
 def argmax(
@@ -1105,12 +1103,12 @@ def argmax(
     """The position of the first largest element along an axis, or with `flatten` in all
     of x. NaN counts as the largest.
     """
-    return _ops.argmax(x, axis, keepdims, flatten, dtype)
+    return _framework.call("opwright.argmax", x, axis, keepdims, flatten, dtype)
 
 
 def running_sum(x: Operand, axis: int = -1) -> Tensor:
     """The sum of each element and those before it. Booleans and integers give `int64`."""
-    return _ops.running_sum(x, axis)
+    return _framework.call("opwright.running_sum", x, axis)
 
 
 def cumsum(
@@ -1124,14 +1122,14 @@ def cumsum(
     out each element itself, and `reverse` starts from the end. Booleans and integers
     give `int64`, where Paddle keeps their dtype.
     """
-    return _ops.cumsum(x, axis, flatten, exclusive, reverse)
+    return _framework.call("opwright.cumsum", x, axis, flatten, exclusive, reverse)
 
 
 def running_product(x: Operand, axis: int = -1) -> Tensor:
     """The product of each element and those before it. Booleans and integers give
     `int64`.
     """
-    return _ops.running_product(x, axis)
+    return _framework.call("opwright.running_product", x, axis)
 
 
 def cumprod(
@@ -1144,7 +1142,7 @@ def cumprod(
     `reverse` starts from the end. Booleans and integers give `int64`, where Paddle
     keeps their dtype. Gradients of every order are exact at zeros.
     """
-    return _ops.cumprod(x, dim, exclusive, reverse)
+    return _framework.call("opwright.cumprod", x, dim, exclusive, reverse)
 
 
 def recurrence(factor: Operand, term: Operand, axis: int = -1) -> Tensor:
@@ -1153,7 +1151,7 @@ def recurrence(factor: Operand, term: Operand, axis: int = -1) -> Tensor:
     even after NaN. The gradient is a recurrence too, which lets scans be
     differentiated without dividing.
     """
-    return _ops.recurrence(factor, term, axis)
+    return _framework.call("opwright.recurrence", factor, term, axis)
 
 
 def logsumexp(
@@ -1166,27 +1164,27 @@ def logsumexp(
     elements it is minus infinity. `reduce_all` overrides `axis`, where Paddle
     ignores it.
     """
-    return _ops.logsumexp(x, axis, keepdim, reduce_all)
+    return _framework.call("opwright.logsumexp", x, axis, keepdim, reduce_all)
 
 
 def amax(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """`max`, under the name by which Paddle shares the gradient among ties."""
-    return _ops.amax(x, axis, keepdim)
+    return _framework.call("opwright.amax", x, axis, keepdim)
 
 
 def amin(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """`min`, under the name by which Paddle shares the gradient among ties."""
-    return _ops.amin(x, axis, keepdim)
+    return _framework.call("opwright.amin", x, axis, keepdim)
 
 
 def mean_all(x: Operand) -> Tensor:
     """The mean of all elements."""
-    return _ops.mean_all(x)
+    return _framework.call("opwright.mean_all", x)
 
 
 def reduce_as(x: Operand, target: Operand) -> Tensor:
     """x summed over the axes along which `target` would broadcast to it."""
-    return _ops.reduce_as(x, target)
+    return _framework.call("opwright.reduce_as", x, target)
 
 
 def argmin(
@@ -1199,7 +1197,7 @@ def argmin(
     """The position of the first smallest element along an axis, or with `flatten` in
     all of x. NaN counts as the smallest.
     """
-    return _ops.argmin(x, axis, keepdims, flatten, dtype)
+    return _framework.call("opwright.argmin", x, axis, keepdims, flatten, dtype)
 
 
 def p_norm(
@@ -1215,7 +1213,15 @@ def p_norm(
     gradient at a norm of zero is zero, so it needs no `epsilon`, which Paddle adds
     to its divisor: one above the default is refused.
     """
-    return _ops.p_norm(x, porder, axis, epsilon, keepdim, asvector)
+    return _framework.call(
+        "opwright.p_norm",
+        x,
+        porder,
+        axis,
+        epsilon,
+        keepdim,
+        asvector,
+    )
 
 
 def frobenius_norm(
@@ -1225,29 +1231,29 @@ def frobenius_norm(
     reduce_all: bool = False,
 ) -> Tensor:
     """The root of the sum of squared magnitudes over some axes, or over all."""
-    return _ops.frobenius_norm(x, axis, keep_dim, reduce_all)
+    return _framework.call("opwright.frobenius_norm", x, axis, keep_dim, reduce_all)
 
 
 def dist(x: Operand, y: Operand, p: float = 2.0) -> Tensor:
     """The norm of order `p` of `x - y`. Where they are equal, its gradient is zero."""
-    return _ops.dist(x, y, p)
+    return _framework.call("opwright.dist", x, y, p)
 
 
 def l1_norm(x: Operand) -> Tensor:
     """The sum of the magnitudes of all elements."""
-    return _ops.l1_norm(x)
+    return _framework.call("opwright.l1_norm", x)
 
 
 def squared_l2_norm(x: Operand) -> Tensor:
     """The sum of the squared magnitudes of all elements, as a vector of one."""
-    return _ops.squared_l2_norm(x)
+    return _framework.call("opwright.squared_l2_norm", x)
 
 
 def running_argmax(x: Operand, axis: int = -1) -> Tensor:
     """For each element, the position of the last NaN up to it along an axis, or else of
     the last largest element.
     """
-    return _ops.running_argmax(x, axis)
+    return _framework.call("opwright.running_argmax", x, axis)
 
 
 def cummax(
@@ -1258,7 +1264,7 @@ def cummax(
     """The largest element so far along an axis, and its position. Of tied elements the
     last is chosen, and gets the gradient. NaN counts as the largest.
     """
-    return _ops.cummax(x, axis, dtype)
+    return _framework.call("opwright.cummax", x, axis, dtype)
 
 
 def cummin(
@@ -1269,7 +1275,7 @@ def cummin(
     """The smallest element so far along an axis, and its position. Of tied elements the
     last is chosen, and gets the gradient. NaN counts as the smallest.
     """
-    return _ops.cummin(x, axis, dtype)
+    return _framework.call("opwright.cummin", x, axis, dtype)
 
 
 def logcumsumexp(
@@ -1283,7 +1289,14 @@ def logcumsumexp(
     `cumsum`. An empty sum gives minus infinity, where Paddle gives the lowest finite
     number.
     """
-    return _ops.logcumsumexp(x, axis, flatten, exclusive, reverse)
+    return _framework.call(
+        "opwright.logcumsumexp",
+        x,
+        axis,
+        flatten,
+        exclusive,
+        reverse,
+    )
 
 
 def full(
@@ -1293,7 +1306,7 @@ def full(
     place: Place | None = "cpu",
 ) -> Tensor:
     """A tensor in which every element is `value`."""
-    return _ops.full(shape, value, dtype, place)
+    return _framework.call("opwright.full", shape, value, dtype, place)
 
 
 def full_like(
@@ -1303,7 +1316,7 @@ def full_like(
     place: Place | None = None,
 ) -> Tensor:
     """A tensor of the shape of x in which every element is `value`."""
-    return _ops.full_like(x, value, dtype, place)
+    return _framework.call("opwright.full_like", x, value, dtype, place)
 
 
 def zeros_like(
@@ -1312,7 +1325,7 @@ def zeros_like(
     place: Place | None = None,
 ) -> Tensor:
     """Zeros in the shape of x."""
-    return _ops.zeros_like(x, dtype, place)
+    return _framework.call("opwright.zeros_like", x, dtype, place)
 
 
 def iota(
@@ -1321,31 +1334,31 @@ def iota(
     place: Place | None = "cpu",
 ) -> Tensor:
     """The position of each element in row-major order, from zero."""
-    return _ops.iota(shape, dtype, place)
+    return _framework.call("opwright.iota", shape, dtype, place)
 
 
 def assign(x: Operand) -> Tensor:
     """A copy of x."""
-    return _ops.assign(x)
+    return _framework.call("opwright.assign", x)
 
 
 def stop_gradient(x: Operand) -> Tensor:
     """A view of x through which no gradient flows."""
-    return _ops.stop_gradient(x)
+    return _framework.call("opwright.stop_gradient", x)
 
 
 def cast(x: Operand, dtype: DTypeLike | None) -> Tensor:
     """x as another dtype. Floats become integers by rounding toward zero, and complex
     numbers become real by losing their imaginary part.
     """
-    return _ops.cast(x, dtype)
+    return _framework.call("opwright.cast", x, dtype)
 
 
 def copy_to(x: Operand, place: Place | None, blocking: bool = True) -> Tensor:
     """A copy of x on another device. The copy is complete on return, so `blocking` must
     be true.
     """
-    return _ops.copy_to(x, place, blocking)
+    return _framework.call("opwright.copy_to", x, place, blocking)
 
 
 def zeros(
@@ -1354,7 +1367,7 @@ def zeros(
     place: Place | None = "cpu",
 ) -> Tensor:
     """A tensor of zeros."""
-    return _ops.zeros(shape, dtype, place)
+    return _framework.call("opwright.zeros", shape, dtype, place)
 
 
 def ones(
@@ -1363,7 +1376,7 @@ def ones(
     place: Place | None = "cpu",
 ) -> Tensor:
     """A tensor of ones."""
-    return _ops.ones(shape, dtype, place)
+    return _framework.call("opwright.ones", shape, dtype, place)
 
 
 def ones_like(
@@ -1372,7 +1385,7 @@ def ones_like(
     place: Place | None = None,
 ) -> Tensor:
     """Ones in the shape of x."""
-    return _ops.ones_like(x, dtype, place)
+    return _framework.call("opwright.ones_like", x, dtype, place)
 
 
 def arange(
@@ -1386,7 +1399,7 @@ def arange(
     for integers and `float32` otherwise, unless given. The length depends on the
     values; `iota` counts up to a size that is known.
     """
-    return _ops.arange(start, end, step, dtype, place)
+    return _framework.call("opwright.arange", start, end, step, dtype, place)
 
 
 def eye(
@@ -1398,12 +1411,12 @@ def eye(
     """A matrix with ones on the diagonal and zeros elsewhere; square if `num_columns`
     is -1.
     """
-    return _ops.eye(num_rows, num_columns, dtype, place)
+    return _framework.call("opwright.eye", num_rows, num_columns, dtype, place)
 
 
 def one_hot(x: Operand, num_classes: Scalar) -> Tensor:
     """A new last axis of `float32`, with a one at the position that x gives, from zero."""
-    return _ops.one_hot(x, num_classes)
+    return _framework.call("opwright.one_hot", x, num_classes)
 
 
 def empty(
@@ -1414,7 +1427,7 @@ def empty(
     """A tensor whose elements are meant to be overwritten. They are zeros, so that no
     old memory shows.
     """
-    return _ops.empty(shape, dtype, place)
+    return _framework.call("opwright.empty", shape, dtype, place)
 
 
 def empty_like(
@@ -1423,7 +1436,7 @@ def empty_like(
     place: Place | None = None,
 ) -> Tensor:
     """`empty` in the shape of x."""
-    return _ops.empty_like(x, dtype, place)
+    return _framework.call("opwright.empty_like", x, dtype, place)
 
 
 def full_int_array(
@@ -1432,17 +1445,17 @@ def full_int_array(
     place: Place | None = "cpu",
 ) -> Tensor:
     """A vector of the given integers."""
-    return _ops.full_int_array(value, dtype, place)
+    return _framework.call("opwright.full_int_array", value, dtype, place)
 
 
 def shape(input: Operand) -> Tensor:
     """The sizes of the input as an `int32` vector."""
-    return _ops.shape(input)
+    return _framework.call("opwright.shape", input)
 
 
 def numel(x: Operand) -> Tensor:
     """The number of elements of x, as a 0-d `int64` tensor."""
-    return _ops.numel(x)
+    return _framework.call("opwright.numel", x)
 
 
 def linspace(
@@ -1455,7 +1468,7 @@ def linspace(
     """`number` evenly spaced values from `start` to `stop`, both included. An integer
     dtype rounds each toward zero, where Paddle rounds the bounds first.
     """
-    return _ops.linspace(start, stop, number, dtype, place)
+    return _framework.call("opwright.linspace", start, stop, number, dtype, place)
 
 
 def logspace(
@@ -1467,12 +1480,12 @@ def logspace(
     place: Place | None = None,
 ) -> Tensor:
     """`base` to the powers that `linspace` gives."""
-    return _ops.logspace(start, stop, num, base, dtype, place)
+    return _framework.call("opwright.logspace", start, stop, num, base, dtype, place)
 
 
 def meshgrid(inputs: Sequence[Operand]) -> list[Tensor]:
     """Each of several vectors, repeated over a grid that has an axis for each."""
-    return _ops.meshgrid(inputs)
+    return _framework.call("opwright.meshgrid", inputs)
 
 
 def tril_indices(
@@ -1485,7 +1498,7 @@ def tril_indices(
     """The rows, then the columns, of the elements that `tril` keeps, in row-major
     order.
     """
-    return _ops.tril_indices(rows, cols, offset, dtype, place)
+    return _framework.call("opwright.tril_indices", rows, cols, offset, dtype, place)
 
 
 def triu_indices(
@@ -1498,7 +1511,7 @@ def triu_indices(
     """The rows, then the columns, of the elements that `triu` keeps, in row-major
     order.
     """
-    return _ops.triu_indices(row, col, offset, dtype, place)
+    return _framework.call("opwright.triu_indices", row, col, offset, dtype, place)
 
 
 def checked(
@@ -1510,7 +1523,7 @@ def checked(
     It is how a formula refuses values. Decomposed, it fails as an index out of
     range.
     """
-    return _ops.checked(x, valid, problem)
+    return _framework.call("opwright.checked", x, valid, problem)
 
 
 def straight_through(x: Operand, start: Operand, value: Operand) -> Tensor:
@@ -1518,7 +1531,7 @@ def straight_through(x: Operand, start: Operand, value: Operand) -> Tensor:
     NaN. Only x gets a gradient, so `straight_through(x, x, round(x))` rounds and
     passes the gradient on unchanged.
     """
-    return _ops.straight_through(x, start, value)
+    return _framework.call("opwright.straight_through", x, start, value)
 
 
 def uniform(
@@ -1535,7 +1548,7 @@ def uniform(
     zero gives the same numbers on every call, and leaves the shared stream alone.
     """
     with _framework.drawing(key):
-        return _ops.uniform(shape, dtype, min, max, seed, place)
+        return _framework.call("opwright.uniform", shape, dtype, min, max, seed, place)
 
 
 def gaussian(
@@ -1550,7 +1563,15 @@ def gaussian(
 ) -> Tensor:
     """Numbers drawn from a normal distribution. `seed` is as for `uniform`."""
     with _framework.drawing(key):
-        return _ops.gaussian(shape, mean, std, seed, dtype, place)
+        return _framework.call(
+            "opwright.gaussian",
+            shape,
+            mean,
+            std,
+            seed,
+            dtype,
+            place,
+        )
 
 
 def randint(
@@ -1564,7 +1585,7 @@ def randint(
 ) -> Tensor:
     """Integers drawn evenly from `low` up to, but never at, `high`."""
     with _framework.drawing(key):
-        return _ops.randint(low, high, shape, dtype, place)
+        return _framework.call("opwright.randint", low, high, shape, dtype, place)
 
 
 def poisson(x: Operand, *, key: Tensor) -> Tensor:
@@ -1572,7 +1593,7 @@ def poisson(x: Operand, *, key: Tensor) -> Tensor:
     carry no gradient.
     """
     with _framework.drawing(key):
-        return _ops.poisson(x)
+        return _framework.call("opwright.poisson", x)
 
 
 def randperm(
@@ -1584,7 +1605,7 @@ def randperm(
 ) -> Tensor:
     """The numbers from zero to `n - 1`, in random order."""
     with _framework.drawing(key):
-        return _ops.randperm(n, dtype, place)
+        return _framework.call("opwright.randperm", n, dtype, place)
 
 
 def bernoulli(x: Operand, *, key: Tensor) -> Tensor:
@@ -1592,7 +1613,7 @@ def bernoulli(x: Operand, *, key: Tensor) -> Tensor:
     gradient.
     """
     with _framework.drawing(key):
-        return _ops.bernoulli(x)
+        return _framework.call("opwright.bernoulli", x)
 
 
 def multinomial(
@@ -1606,7 +1627,7 @@ def multinomial(
     `replacement`, each row needs `num_samples` weights above zero.
     """
     with _framework.drawing(key):
-        return _ops.multinomial(x, num_samples, replacement)
+        return _framework.call("opwright.multinomial", x, num_samples, replacement)
 
 
 def dropout(
@@ -1626,7 +1647,16 @@ def dropout(
     same mask on every call; a `seed` that Paddle would ignore is refused.
     """
     with _framework.drawing(key):
-        return _ops.dropout(x, seed_tensor, p, is_test, mode, seed, fix_seed)
+        return _framework.call(
+            "opwright.dropout",
+            x,
+            seed_tensor,
+            p,
+            is_test,
+            mode,
+            seed,
+            fix_seed,
+        )
 
 
 def gumbel_softmax(
@@ -1642,55 +1672,55 @@ def gumbel_softmax(
     leaves out the temperature, and is zero when `hard`.
     """
     with _framework.drawing(key):
-        return _ops.gumbel_softmax(x, temperature, hard, axis)
+        return _framework.call("opwright.gumbel_softmax", x, temperature, hard, axis)
 
 
 def reshape(x: Operand, shape: IntArray) -> Tensor:
     """A view of x in another shape. One size may be -1, and is then inferred; 0 keeps
     the size that x has on that axis, unless x is empty.
     """
-    return _ops.reshape(x, shape)
+    return _framework.call("opwright.reshape", x, shape)
 
 
 def transpose(x: Operand, perm: IntArray) -> Tensor:
     """A view of x whose axis i is the axis `perm[i]` of x."""
-    return _ops.transpose(x, perm)
+    return _framework.call("opwright.transpose", x, perm)
 
 
 def squeeze(x: Operand, axis: IntArray | None = ()) -> Tensor:
     """A view of x without those of the given axes, or of all, that have size one."""
-    return _ops.squeeze(x, axis)
+    return _framework.call("opwright.squeeze", x, axis)
 
 
 def unsqueeze(x: Operand, axis: IntArray | None = ()) -> Tensor:
     """A view of x with axes of size one added, each after the one before it."""
-    return _ops.unsqueeze(x, axis)
+    return _framework.call("opwright.unsqueeze", x, axis)
 
 
 def expand(x: Operand, shape: IntArray | None = ()) -> Tensor:
     """A view of x broadcast to a shape, in which -1 keeps a size. Its elements share
     memory, so it cannot be changed in place.
     """
-    return _ops.expand(x, shape)
+    return _framework.call("opwright.expand", x, shape)
 
 
 def tile(x: Operand, repeat_times: IntArray | None = ()) -> Tensor:
     """x repeated along each axis. Shorter lists of counts and of axes align at the
     last.
     """
-    return _ops.tile(x, repeat_times)
+    return _framework.call("opwright.tile", x, repeat_times)
 
 
 def concat(x: Sequence[Operand], axis: Scalar = 0) -> Tensor:
     """The tensors joined along an existing axis."""
-    return _ops.concat(x, axis)
+    return _framework.call("opwright.concat", x, axis)
 
 
 def split(x: Operand, sections: IntArray, axis: Scalar = 0) -> list[Tensor]:
     """Copies of consecutive parts of x along an axis. One of `sections` may be -1, for
     the rest.
     """
-    return _ops.split(x, sections, axis)
+    return _framework.call("opwright.split", x, sections, axis)
 
 
 def strided_slice(
@@ -1703,7 +1733,7 @@ def strided_slice(
     """A view of `starts[i]:ends[i]:strides[i]` on each axis `axes[i]`, as Python
     slices.
     """
-    return _ops.strided_slice(x, axes, starts, ends, strides)
+    return _framework.call("opwright.strided_slice", x, axes, starts, ends, strides)
 
 
 def slice(
@@ -1719,12 +1749,20 @@ def slice(
     which bounds were tensors (-1) and which were not (1); either gives the same
     result.
     """
-    return _ops.slice(input, axes, starts, ends, infer_flags, decrease_axis)
+    return _framework.call(
+        "opwright.slice",
+        input,
+        axes,
+        starts,
+        ends,
+        infer_flags,
+        decrease_axis,
+    )
 
 
 def select(x: Operand, axis: int, index: int) -> Tensor:
     """A view of x at one position of an axis, without that axis."""
-    return _ops.select(x, axis, index)
+    return _framework.call("opwright.select", x, axis, index)
 
 
 def slice_scatter(
@@ -1736,12 +1774,20 @@ def slice_scatter(
     strides: IntArray,
 ) -> Tensor:
     """A copy of x with `value` in the place that `strided_slice` would view."""
-    return _ops.slice_scatter(x, value, axes, starts, ends, strides)
+    return _framework.call(
+        "opwright.slice_scatter",
+        x,
+        value,
+        axes,
+        starts,
+        ends,
+        strides,
+    )
 
 
 def stack(x: Sequence[Operand], axis: int = 0) -> Tensor:
     """Tensors of one shape, joined along a new axis."""
-    return _ops.stack(x, axis)
+    return _framework.call("opwright.stack", x, axis)
 
 
 def flatten(x: Operand, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
@@ -1749,40 +1795,40 @@ def flatten(x: Operand, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
     are those of Paddle's op, which merge nothing; `flatten(x, 0, -1)` gives a
     vector.
     """
-    return _ops.flatten(x, start_axis, stop_axis)
+    return _framework.call("opwright.flatten", x, start_axis, stop_axis)
 
 
 def flip(x: Operand, axis: IntArray | None) -> Tensor:
     """A copy of x with the order reversed along each of the given axes."""
-    return _ops.flip(x, axis)
+    return _framework.call("opwright.flip", x, axis)
 
 
 def pad(x: Operand, paddings: IntArray, pad_value: Scalar = 0) -> Tensor:
     """x with `pad_value` around it. `paddings` holds the amounts before and after the
     first axis, then the second, and so on for every axis.
     """
-    return _ops.pad(x, paddings, pad_value)
+    return _framework.call("opwright.pad", x, paddings, pad_value)
 
 
 def tril(x: Operand, diagonal: int = 0) -> Tensor:
     """x with zeros above a diagonal of its last two axes. Positive diagonals lie
     higher.
     """
-    return _ops.tril(x, diagonal)
+    return _framework.call("opwright.tril", x, diagonal)
 
 
 def triu(x: Operand, diagonal: int = 0) -> Tensor:
     """x with zeros below a diagonal of its last two axes. Positive diagonals lie
     higher.
     """
-    return _ops.triu(x, diagonal)
+    return _framework.call("opwright.triu", x, diagonal)
 
 
 def diagonal(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
     """A copy of the elements whose position on `axis2` is `offset` more than on
     `axis1`, as a last axis that replaces those two.
     """
-    return _ops.diagonal(x, offset, axis1, axis2)
+    return _framework.call("opwright.diagonal", x, offset, axis1, axis2)
 
 
 def diag_embed(
@@ -1795,12 +1841,12 @@ def diag_embed(
     of the input on the diagonal `offset` and zeros elsewhere. Unlike Paddle's op, it
     has a gradient.
     """
-    return _ops.diag_embed(input, offset, dim1, dim2)
+    return _framework.call("opwright.diag_embed", input, offset, dim1, dim2)
 
 
 def broadcast_tensors(input: Sequence[Operand]) -> list[Tensor]:
     """Copies of the tensors, each broadcast to the shape that they have together."""
-    return _ops.broadcast_tensors(input)
+    return _framework.call("opwright.broadcast_tensors", input)
 
 
 def expand_as(
@@ -1811,12 +1857,12 @@ def expand_as(
     """A copy of x broadcast to the shape of y, or to `target_shape`. If both are given
     they must agree, where Paddle ignores the second.
     """
-    return _ops.expand_as(x, y, target_shape)
+    return _framework.call("opwright.expand_as", x, y, target_shape)
 
 
 def channel_shuffle(x: Operand, groups: int, data_format: str = "NCHW") -> Tensor:
     """Images whose channels, taken as `groups` consecutive groups, are interleaved."""
-    return _ops.channel_shuffle(x, groups, data_format)
+    return _framework.call("opwright.channel_shuffle", x, groups, data_format)
 
 
 def pixel_shuffle(
@@ -1827,7 +1873,7 @@ def pixel_shuffle(
     """Larger images, in which each run of `upscale_factor ** 2` channels has become a
     square of pixels.
     """
-    return _ops.pixel_shuffle(x, upscale_factor, data_format)
+    return _framework.call("opwright.pixel_shuffle", x, upscale_factor, data_format)
 
 
 def pixel_unshuffle(
@@ -1836,14 +1882,14 @@ def pixel_unshuffle(
     data_format: str = "NCHW",
 ) -> Tensor:
     """The inverse of `pixel_shuffle`."""
-    return _ops.pixel_unshuffle(x, downscale_factor, data_format)
+    return _framework.call("opwright.pixel_unshuffle", x, downscale_factor, data_format)
 
 
 def diag(x: Operand, offset: int = 0, padding_value: float = 0.0) -> Tensor:
     """For a vector, a square matrix with it on the diagonal `offset` and
     `padding_value` elsewhere. For a matrix, that diagonal.
     """
-    return _ops.diag(x, offset, padding_value)
+    return _framework.call("opwright.diag", x, offset, padding_value)
 
 
 def pad3d(
@@ -1858,12 +1904,12 @@ def pad3d(
     mirror image without the edge (`reflect`), the edge (`replicate`) or the far side
     (`circular`).
     """
-    return _ops.pad3d(x, paddings, mode, pad_value, data_format)
+    return _framework.call("opwright.pad3d", x, paddings, mode, pad_value, data_format)
 
 
 def repeat_interleave(x: Operand, repeats: int, axis: int) -> Tensor:
     """x with each slice along an axis repeated in place."""
-    return _ops.repeat_interleave(x, repeats, axis)
+    return _framework.call("opwright.repeat_interleave", x, repeats, axis)
 
 
 def roll(
@@ -1874,31 +1920,31 @@ def roll(
     """x moved along each axis by its shift, with what falls off the end put back at the
     start. With no axes, one shift moves all of x in row-major order.
     """
-    return _ops.roll(x, shifts, axis)
+    return _framework.call("opwright.roll", x, shifts, axis)
 
 
 def split_with_num(x: Operand, num: int, axis: Scalar = 0) -> list[Tensor]:
     """Copies of `num` equal parts of x along an axis."""
-    return _ops.split_with_num(x, num, axis)
+    return _framework.call("opwright.split_with_num", x, num, axis)
 
 
 def unstack(x: Operand, axis: int = 0, num: int = 0) -> list[Tensor]:
     """Copies of the slices of x along an axis, without that axis. `num`, unless zero,
     must be their number.
     """
-    return _ops.unstack(x, axis, num)
+    return _framework.call("opwright.unstack", x, axis, num)
 
 
 def unbind(input: Operand, axis: int = 0) -> list[Tensor]:
     """Copies of the slices of the input along an axis, without that axis."""
-    return _ops.unbind(input, axis)
+    return _framework.call("opwright.unbind", input, axis)
 
 
 def index_get(x: Operand, indices: Sequence[Operand]) -> Tensor:
     """`x[tuple(indices)]`: the indices broadcast together, and pick along the leading
     axes.
     """
-    return _ops.index_get(x, indices)
+    return _framework.call("opwright.index_get", x, indices)
 
 
 def index_set(
@@ -1911,7 +1957,7 @@ def index_set(
     `x[tuple(indices)]`. Where a position is stored to twice, the last value stays
     and gets the gradient.
     """
-    return _ops.index_set(x, indices, value, accumulate)
+    return _framework.call("opwright.index_set", x, indices, value, accumulate)
 
 
 def index_put(
@@ -1921,29 +1967,29 @@ def index_put(
     accumulate: bool = False,
 ) -> Tensor:
     """`index_set`, in which a boolean mask stands for the positions where it holds."""
-    return _ops.index_put(x, indices, value, accumulate)
+    return _framework.call("opwright.index_put", x, indices, value, accumulate)
 
 
 def nonzero(condition: Operand) -> Tensor:
     """One row for each element that is not zero, holding its index, in row-major order."""
-    return _ops.nonzero(condition)
+    return _framework.call("opwright.nonzero", condition)
 
 
 def index_select(x: Operand, index: Operand, axis: int = 0) -> Tensor:
     """The slices of x at `index` along an axis. The axes of `index` take the place of
     that one; Paddle accepts only a vector. A negative index counts from the end.
     """
-    return _ops.index_select(x, index, axis)
+    return _framework.call("opwright.index_select", x, index, axis)
 
 
 def index_add(x: Operand, index: Operand, add_value: Operand, axis: int = 0) -> Tensor:
     """A copy of x with `add_value` added to the slices that `index_select` would read."""
-    return _ops.index_add(x, index, add_value, axis)
+    return _framework.call("opwright.index_add", x, index, add_value, axis)
 
 
 def gather(x: Operand, index: Operand, axis: Scalar = 0) -> Tensor:
     """`index_select` for one index, a vector, or a column, which counts as a vector."""
-    return _ops.gather(x, index, axis)
+    return _framework.call("opwright.gather", x, index, axis)
 
 
 def take_along_axis(arr: Operand, indices: Operand, axis: int) -> Tensor:
@@ -1951,7 +1997,7 @@ def take_along_axis(arr: Operand, indices: Operand, axis: int) -> Tensor:
     on `axis`, where the index says. Nothing broadcasts: on the other axes `indices`
     is at most as long as `arr`. A negative index counts from the end.
     """
-    return _ops.take_along_axis(arr, indices, axis)
+    return _framework.call("opwright.take_along_axis", arr, indices, axis)
 
 
 def embedding(
@@ -1964,12 +2010,12 @@ def embedding(
     unless that is -1, gives zeros and no gradient. `sparse` asks for a kind of
     gradient that only Paddle has, and is refused.
     """
-    return _ops.embedding(x, weight, padding_idx, sparse)
+    return _framework.call("opwright.embedding", x, weight, padding_idx, sparse)
 
 
 def fill(x: Operand, value: Scalar = 0) -> Tensor:
     """x with every element replaced by `value`. Its gradient is zero."""
-    return _ops.fill(x, value)
+    return _framework.call("opwright.fill", x, value)
 
 
 def fill_diagonal(
@@ -1983,24 +2029,24 @@ def fill_diagonal(
     `offset` moves along the last. Paddle cuts a lower diagonal short after `columns`
     rows.
     """
-    return _ops.fill_diagonal(x, value, offset, wrap)
+    return _framework.call("opwright.fill_diagonal", x, value, offset, wrap)
 
 
 def index_sample(x: Operand, index: Operand) -> Tensor:
     """From each row of x, the elements that the same row of `index` names."""
-    return _ops.index_sample(x, index)
+    return _framework.call("opwright.index_sample", x, index)
 
 
 def gather_nd(x: Operand, index: Operand) -> Tensor:
     """The parts of x whose positions on its leading axes lie along the last axis of
     `index`.
     """
-    return _ops.gather_nd(x, index)
+    return _framework.call("opwright.gather_nd", x, index)
 
 
 def scatter_nd_add(x: Operand, index: Operand, updates: Operand) -> Tensor:
     """A copy of x with `updates` added to the parts that `gather_nd` would read."""
-    return _ops.scatter_nd_add(x, index, updates)
+    return _framework.call("opwright.scatter_nd_add", x, index, updates)
 
 
 def scatter(
@@ -2013,12 +2059,12 @@ def scatter(
     one for each row, or without `overwrite` by their sum. There must be one for each
     index, where Paddle ignores any more.
     """
-    return _ops.scatter(x, index, updates, overwrite)
+    return _framework.call("opwright.scatter", x, index, updates, overwrite)
 
 
 def masked_select(x: Operand, mask: Operand) -> Tensor:
     """The elements of x where `mask` holds, in row-major order. The two broadcast."""
-    return _ops.masked_select(x, mask)
+    return _framework.call("opwright.masked_select", x, mask)
 
 
 def scatter_reduce(
@@ -2030,7 +2076,7 @@ def scatter_reduce(
     """A copy of the vector x in which each element is combined with the values whose
     index names it. Tied elements share the gradient of `amax` and `amin` equally.
     """
-    return _ops.scatter_reduce(x, index, value, reduce)
+    return _framework.call("opwright.scatter_reduce", x, index, value, reduce)
 
 
 def put_along_axis(
@@ -2046,7 +2092,15 @@ def put_along_axis(
     last; the other reductions combine them, with the old element if `include_self`.
     The mean of integers is rounded down.
     """
-    return _ops.put_along_axis(arr, indices, values, axis, reduce, include_self)
+    return _framework.call(
+        "opwright.put_along_axis",
+        arr,
+        indices,
+        values,
+        axis,
+        reduce,
+        include_self,
+    )
 
 
 def segment_pool(x: Operand, segment_ids: Operand, pooltype: str = "SUM") -> Tensor:
@@ -2055,14 +2109,14 @@ def segment_pool(x: Operand, segment_ids: Operand, pooltype: str = "SUM") -> Ten
     as they must in Paddle. Tied rows share the gradient equally, where Paddle gives
     each the whole.
     """
-    return _ops.segment_pool(x, segment_ids, pooltype)
+    return _framework.call("opwright.segment_pool", x, segment_ids, pooltype)
 
 
 def sort_order(x: Operand, axis: int = -1, descending: bool = False) -> Tensor:
     """The positions that sort x along an axis. NaN counts as the largest, and equal
     elements keep their order.
     """
-    return _ops.sort_order(x, axis, descending)
+    return _framework.call("opwright.sort_order", x, axis, descending)
 
 
 def argsort(
@@ -2075,7 +2129,7 @@ def argsort(
     largest. Equal elements keep their order, which `stable` demands and its absence
     allows.
     """
-    return _ops.argsort(x, axis, descending, stable)
+    return _framework.call("opwright.argsort", x, axis, descending, stable)
 
 
 def top_order(
@@ -2085,7 +2139,7 @@ def top_order(
     descending: bool = False,
 ) -> Tensor:
     """The first `k` positions of `sort_order`, found without sorting the rest."""
-    return _ops.top_order(x, k, axis, descending)
+    return _framework.call("opwright.top_order", x, k, axis, descending)
 
 
 def topk(
@@ -2099,7 +2153,7 @@ def topk(
     counts as the largest, and of equal elements the first comes first. They are in
     order, which `sorted` demands and its absence allows.
     """
-    return _ops.topk(x, k, axis, largest, sorted)
+    return _framework.call("opwright.topk", x, k, axis, largest, sorted)
 
 
 def kthvalue(
@@ -2111,14 +2165,14 @@ def kthvalue(
     """The element that `argsort` puts in place `k` along an axis, counted from one, and
     its position.
     """
-    return _ops.kthvalue(x, k, axis, keepdim)
+    return _framework.call("opwright.kthvalue", x, k, axis, keepdim)
 
 
 def mode(x: Operand, axis: int = -1, keepdim: bool = False) -> tuple[Tensor, Tensor]:
     """The most frequent element along an axis, the smallest if there are several, and
     its last position.
     """
-    return _ops.mode(x, axis, keepdim)
+    return _framework.call("opwright.mode", x, axis, keepdim)
 
 
 def searchsorted(
@@ -2131,14 +2185,20 @@ def searchsorted(
     `right` not larger. NaN counts as the largest. The sequence is a vector, or has a
     row for each row of values.
     """
-    return _ops.searchsorted(sorted_sequence, values, out_int32, right)
+    return _framework.call(
+        "opwright.searchsorted",
+        sorted_sequence,
+        values,
+        out_int32,
+        right,
+    )
 
 
 def row_order(x: Operand) -> Tensor:
     """The positions that sort the rows of a matrix, as words are sorted. Equal rows
     keep their order.
     """
-    return _ops.row_order(x)
+    return _framework.call("opwright.row_order", x)
 
 
 def unique(
@@ -2154,7 +2214,15 @@ def unique(
     how often each occurs. Every NaN is distinct. The gradient goes to the first
     occurrence.
     """
-    return _ops.unique(x, return_index, return_inverse, return_counts, axis, dtype)
+    return _framework.call(
+        "opwright.unique",
+        x,
+        return_index,
+        return_inverse,
+        return_counts,
+        axis,
+        dtype,
+    )
 
 
 def unique_consecutive(
@@ -2168,7 +2236,14 @@ def unique_consecutive(
     If asked, also which run each belongs to and how long each run is; for those,
     `dtype` must be set to an integer type, as in Paddle.
     """
-    return _ops.unique_consecutive(x, return_inverse, return_counts, axis, dtype)
+    return _framework.call(
+        "opwright.unique_consecutive",
+        x,
+        return_inverse,
+        return_counts,
+        axis,
+        dtype,
+    )
 
 
 def bincount(
@@ -2180,7 +2255,7 @@ def bincount(
     `weights`; at least `minlength` of them. Integer weights give `float64`, as in
     Paddle.
     """
-    return _ops.bincount(x, weights, minlength)
+    return _framework.call("opwright.bincount", x, weights, minlength)
 
 
 def histogram(
@@ -2197,7 +2272,7 @@ def histogram(
     scales the result to an integral of one. Float weights keep their dtype, where
     Paddle gives `float32`.
     """
-    return _ops.histogram(input, weight, bins, min, max, density)
+    return _framework.call("opwright.histogram", input, weight, bins, min, max, density)
 
 
 def matmul(
@@ -2209,7 +2284,7 @@ def matmul(
     """The matrix product over the last two axes; the others broadcast. A vector counts
     as a row on the left and as a column on the right, and is not transposed.
     """
-    return _ops.matmul(x, y, transpose_x, transpose_y)
+    return _framework.call("opwright.matmul", x, y, transpose_x, transpose_y)
 
 
 def addmm(
@@ -2222,55 +2297,55 @@ def addmm(
     """`beta * input + alpha * (x @ y)` for matrices. As in BLAS, a `beta` of zero hides
     NaN in `input`.
     """
-    return _ops.addmm(input, x, y, beta, alpha)
+    return _framework.call("opwright.addmm", input, x, y, beta, alpha)
 
 
 def bmm(x: Operand, y: Operand) -> Tensor:
     """The product of each matrix of x with that of y."""
-    return _ops.bmm(x, y)
+    return _framework.call("opwright.bmm", x, y)
 
 
 def mv(x: Operand, vec: Operand) -> Tensor:
     """The product of a matrix and a vector."""
-    return _ops.mv(x, vec)
+    return _framework.call("opwright.mv", x, vec)
 
 
 def dot(x: Operand, y: Operand) -> Tensor:
     """The sum of the products along the last axis, with no conjugate. The other axes
     broadcast.
     """
-    return _ops.dot(x, y)
+    return _framework.call("opwright.dot", x, y)
 
 
 def cross(x: Operand, y: Operand, axis: int = 9) -> Tensor:
     """The cross product along an axis of size three. The default, 9, stands for the
     first such axis.
     """
-    return _ops.cross(x, y, axis)
+    return _framework.call("opwright.cross", x, y, axis)
 
 
 def kron(x: Operand, y: Operand) -> Tensor:
     """The Kronecker product. The shorter shape gets leading ones."""
-    return _ops.kron(x, y)
+    return _framework.call("opwright.kron", x, y)
 
 
 def trace(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
     """The sum of a diagonal of the matrices that two axes span, in the dtype that `sum`
     gives.
     """
-    return _ops.trace(x, offset, axis1, axis2)
+    return _framework.call("opwright.trace", x, offset, axis1, axis2)
 
 
 def multi_dot(x: Sequence[Operand]) -> Tensor:
     """The product of two or more matrices, in the cheapest order. The first and the
     last may be vectors; if both are, the result is 0-d.
     """
-    return _ops.multi_dot(x)
+    return _framework.call("opwright.multi_dot", x)
 
 
 def matrix_power(x: Operand, n: int) -> Tensor:
     """Square matrices to a whole power. A negative one is a power of the inverse."""
-    return _ops.matrix_power(x, n)
+    return _framework.call("opwright.matrix_power", x, n)
 
 
 def einsum(
@@ -2281,7 +2356,7 @@ def einsum(
     `inner_cache` and `xshape` serve only Paddle's gradient, and here hold empty
     tensors.
     """
-    return _ops.einsum(x, equation)
+    return _framework.call("opwright.einsum", x, equation)
 
 
 def inverse(x: Operand) -> Tensor:
@@ -2289,19 +2364,19 @@ def inverse(x: Operand) -> Tensor:
     NaN gives all NaN. Here and in the other solvers, what an infinity gives is left
     to LAPACK.
     """
-    return _ops.inverse(x)
+    return _framework.call("opwright.inverse", x)
 
 
 def solve_columns(x: Operand, y: Operand) -> Tensor:
     """`solve`, where y always holds matrices."""
-    return _ops.solve_columns(x, y)
+    return _framework.call("opwright.solve_columns", x, y)
 
 
 def solve(x: Operand, y: Operand) -> Tensor:
     """The solution of `x @ out = y`; a singular x is an error. Leading axes broadcast.
     y holds vectors if it has one axis, or the shape of x without the last.
     """
-    return _ops.solve(x, y)
+    return _framework.call("opwright.solve", x, y)
 
 
 def triangular_solve(
@@ -2316,7 +2391,14 @@ def triangular_solve(
     if `transpose`. A zero on the diagonal is an error. Only what is read of x gets a
     gradient.
     """
-    return _ops.triangular_solve(x, y, upper, transpose, unitriangular)
+    return _framework.call(
+        "opwright.triangular_solve",
+        x,
+        y,
+        upper,
+        transpose,
+        unitriangular,
+    )
 
 
 def cholesky(x: Operand, upper: bool = False) -> Tensor:
@@ -2325,28 +2407,28 @@ def cholesky(x: Operand, upper: bool = False) -> Tensor:
     read, so only it gets a gradient; Paddle and PyTorch share that gradient between
     both.
     """
-    return _ops.cholesky(x, upper)
+    return _framework.call("opwright.cholesky", x, upper)
 
 
 def cholesky_solve(x: Operand, y: Operand, upper: bool = False) -> Tensor:
     """The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that
     triangle of y is read, and gets a gradient.
     """
-    return _ops.cholesky_solve(x, y, upper)
+    return _framework.call("opwright.cholesky_solve", x, y, upper)
 
 
 def det(x: Operand) -> Tensor:
     """The determinant of square matrices. Its first two derivatives hold at singular
     ones too.
     """
-    return _ops.det(x)
+    return _framework.call("opwright.det", x)
 
 
 def cofactor(x: Operand) -> Tensor:
     """The signed minors of square matrices, which are the derivative of `det`. A matrix
     that is not finite gives NaN.
     """
-    return _ops.cofactor(x)
+    return _framework.call("opwright.cofactor", x)
 
 
 def slogdet(x: Operand) -> Tensor:
@@ -2354,7 +2436,7 @@ def slogdet(x: Operand) -> Tensor:
     first axis. A singular matrix gives 0 and `-inf`, and has no gradient. A complex
     sign has one, as in PyTorch.
     """
-    return _ops.slogdet(x)
+    return _framework.call("opwright.slogdet", x)
 
 
 def eigh(x: Operand, UPLO: str = "L") -> tuple[Tensor, Tensor]:
@@ -2364,7 +2446,7 @@ def eigh(x: Operand, UPLO: str = "L") -> tuple[Tensor, Tensor]:
     a gradient; Paddle and PyTorch share that gradient between both. Where
     eigenvalues repeat, the vectors have no finite gradient.
     """
-    return _ops.eigh(x, UPLO)
+    return _framework.call("opwright.eigh", x, UPLO)
 
 
 def eigvalsh(
@@ -2375,7 +2457,7 @@ def eigvalsh(
     """`eigh`, for callers who want the eigenvalues. With `is_test` the eigenvectors are
     left out, and are an empty tensor.
     """
-    return _ops.eigvalsh(x, uplo, is_test)
+    return _framework.call("opwright.eigvalsh", x, uplo, is_test)
 
 
 def qr(x: Operand, mode: str = "reduced") -> tuple[Tensor, Tensor]:
@@ -2384,12 +2466,12 @@ def qr(x: Operand, mode: str = "reduced") -> tuple[Tensor, Tensor]:
     leading columns of x to be independent. That of the columns that `complete` adds
     is the one of Householder's method.
     """
-    return _ops.qr(x, mode)
+    return _framework.call("opwright.qr", x, mode)
 
 
 def qr_factors(x: Operand, complete: bool = False) -> tuple[Tensor, Tensor]:
     """`qr` with both of its factors."""
-    return _ops.qr_factors(x, complete)
+    return _framework.call("opwright.qr_factors", x, complete)
 
 
 def svd(x: Operand, full_matrices: bool = False) -> tuple[Tensor, Tensor, Tensor]:
@@ -2400,12 +2482,12 @@ def svd(x: Operand, full_matrices: bool = False) -> tuple[Tensor, Tensor, Tensor
     `complete` `qr` adds, and have their gradient. A matrix that is not finite gives
     NaN.
     """
-    return _ops.svd(x, full_matrices)
+    return _framework.call("opwright.svd", x, full_matrices)
 
 
 def svdvals(x: Operand) -> Tensor:
     """The singular values of matrices, descending."""
-    return _ops.svdvals(x)
+    return _framework.call("opwright.svdvals", x)
 
 
 def fft_c2c(
@@ -2418,7 +2500,7 @@ def fft_c2c(
     `normalization` names the direction that is divided by the number of points;
     `ortho` divides both by its root.
     """
-    return _ops.fft_c2c(x, axes, normalization, forward)
+    return _framework.call("opwright.fft_c2c", x, axes, normalization, forward)
 
 
 def fft_r2c(
@@ -2431,7 +2513,14 @@ def fft_r2c(
     """`fft_c2c` of real numbers. If `onesided`, the last of the axes keeps `n // 2 + 1`
     of its n frequencies, from which the rest follow.
     """
-    return _ops.fft_r2c(x, axes, normalization, forward, onesided)
+    return _framework.call(
+        "opwright.fft_r2c",
+        x,
+        axes,
+        normalization,
+        forward,
+        onesided,
+    )
 
 
 def fft_c2r(
@@ -2445,7 +2534,14 @@ def fft_c2r(
     the axes gets `last_dim_size` points, by default `2 * (n - 1)`, and x is cut or
     padded with zeros to suit.
     """
-    return _ops.fft_c2r(x, axes, normalization, forward, last_dim_size)
+    return _framework.call(
+        "opwright.fft_c2r",
+        x,
+        axes,
+        normalization,
+        forward,
+        last_dim_size,
+    )
 
 
 def windows(
@@ -2459,7 +2555,7 @@ def windows(
     in a window, windows]`. `paddings` are zeros: one number, one for each axis, or
     one before and one after each axis in turn. A negative one cuts the input.
     """
-    return _ops.windows(x, window, strides, paddings, dilations)
+    return _framework.call("opwright.windows", x, window, strides, paddings, dilations)
 
 
 def add_windows(
@@ -2473,7 +2569,15 @@ def add_windows(
     """The transpose of `windows`: each window of x is added at its place in an array
     whose last axes have the given `sizes`.
     """
-    return _ops.add_windows(x, sizes, window, strides, paddings, dilations)
+    return _framework.call(
+        "opwright.add_windows",
+        x,
+        sizes,
+        window,
+        strides,
+        paddings,
+        dilations,
+    )
 
 
 def unfold(
@@ -2486,7 +2590,14 @@ def unfold(
     """The windows of a batch of images as columns: `[batch, channels * taps, windows]`.
     Four `paddings` are the top, left, bottom and right.
     """
-    return _ops.unfold(x, kernel_sizes, strides, paddings, dilations)
+    return _framework.call(
+        "opwright.unfold",
+        x,
+        kernel_sizes,
+        strides,
+        paddings,
+        dilations,
+    )
 
 
 def fold(
@@ -2500,7 +2611,15 @@ def fold(
     """The transpose of `unfold`. Windows that overlap are added. All four `paddings`
     count, where Paddle takes the bottom and the right to be the top and the left.
     """
-    return _ops.fold(x, output_sizes, kernel_sizes, strides, paddings, dilations)
+    return _framework.call(
+        "opwright.fold",
+        x,
+        output_sizes,
+        kernel_sizes,
+        strides,
+        paddings,
+        dilations,
+    )
 
 
 def convolution(
@@ -2515,7 +2634,15 @@ def convolution(
     channels / groups, *window]`, over any number of axes. The windows are those of
     `windows`.
     """
-    return _ops.convolution(x, filter, strides, paddings, dilations, groups)
+    return _framework.call(
+        "opwright.convolution",
+        x,
+        filter,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
 
 
 def convolution_input(
@@ -2528,7 +2655,8 @@ def convolution_input(
     groups: int = 1,
 ) -> Tensor:
     """The transpose of `convolution` in its input, whose spatial sizes are `sizes`."""
-    return _ops.convolution_input(
+    return _framework.call(
+        "opwright.convolution_input",
         y,
         filter,
         sizes,
@@ -2549,7 +2677,16 @@ def convolution_filter(
     groups: int = 1,
 ) -> Tensor:
     """The transpose of `convolution` in its filter, whose spatial sizes are `window`."""
-    return _ops.convolution_filter(x, y, window, strides, paddings, dilations, groups)
+    return _framework.call(
+        "opwright.convolution_filter",
+        x,
+        y,
+        window,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
 
 
 def conv2d(
@@ -2567,7 +2704,8 @@ def conv2d(
     after each in turn. `SAME` pads so that each size becomes `ceil(size / stride)`,
     and honours `dilations`, which Paddle then drops.
     """
-    return _ops.conv2d(
+    return _framework.call(
+        "opwright.conv2d",
         input,
         filter,
         strides,
@@ -2590,7 +2728,8 @@ def depthwise_conv2d(
     data_format: str = "NCHW",
 ) -> Tensor:
     """`conv2d`, under the name that Paddle uses where each channel is a group."""
-    return _ops.depthwise_conv2d(
+    return _framework.call(
+        "opwright.depthwise_conv2d",
         input,
         filter,
         strides,
@@ -2615,7 +2754,8 @@ def conv3d(
     """`conv2d` for volumes, with a filter `[outputs, channels / groups, depth, height,
     width]`.
     """
-    return _ops.conv3d(
+    return _framework.call(
+        "opwright.conv3d",
         input,
         filter,
         strides,
@@ -2644,7 +2784,8 @@ def conv2d_transpose(
     smallest, or `output_size` names one. `SAME` takes off the padding that `conv2d`
     would give x.
     """
-    return _ops.conv2d_transpose(
+    return _framework.call(
+        "opwright.conv2d_transpose",
         x,
         filter,
         strides,
@@ -2669,7 +2810,14 @@ def window_argmax(
     axes of its first largest element, or of its first NaN. Padding is never chosen.
     If `adaptive`, `window` holds the numbers of windows instead, as in `pool2d`.
     """
-    return _ops.window_argmax(x, window, strides, paddings, adaptive)
+    return _framework.call(
+        "opwright.window_argmax",
+        x,
+        window,
+        strides,
+        paddings,
+        adaptive,
+    )
 
 
 def pool2d(
@@ -2694,7 +2842,8 @@ def pool2d(
     an adaptive maximum, and where an average counts padding that is not the same
     before and after.
     """
-    return _ops.pool2d(
+    return _framework.call(
+        "opwright.pool2d",
         x,
         kernel_size,
         strides,
@@ -2723,7 +2872,8 @@ def pool3d(
     padding_algorithm: str = "EXPLICIT",
 ) -> Tensor:
     """`pool2d` for volumes."""
-    return _ops.pool3d(
+    return _framework.call(
+        "opwright.pool3d",
         x,
         kernel_size,
         strides,
@@ -2750,7 +2900,8 @@ def max_pool2d_with_index(
     """The maximum of each window, as in `pool2d`, and its position in its plane: `row *
     width + column`, as `int32`.
     """
-    return _ops.max_pool2d_with_index(
+    return _framework.call(
+        "opwright.max_pool2d_with_index",
         x,
         kernel_size,
         strides,
@@ -2783,7 +2934,8 @@ def batch_norm(
     training; `reserve_space` is None. The gradient is that of what was computed,
     where Paddle's ignores `trainable_statistics`.
     """
-    return _ops.batch_norm(
+    return _framework.call(
+        "opwright.batch_norm",
         x,
         mean,
         variance,
@@ -2809,7 +2961,14 @@ def layer_norm(
     then scaled and shifted. `scale` and `bias` have the shape of those axes, or are
     flat.
     """
-    return _ops.layer_norm(x, scale, bias, epsilon, begin_norm_axis)
+    return _framework.call(
+        "opwright.layer_norm",
+        x,
+        scale,
+        bias,
+        epsilon,
+        begin_norm_axis,
+    )
 
 
 def group_norm(
@@ -2823,7 +2982,15 @@ def group_norm(
     """Each group of channels of each sample less its mean and over its deviation, then
     scaled and shifted by channel. `groups` must be given.
     """
-    return _ops.group_norm(x, scale, bias, epsilon, groups, data_format)
+    return _framework.call(
+        "opwright.group_norm",
+        x,
+        scale,
+        bias,
+        epsilon,
+        groups,
+        data_format,
+    )
 
 
 def instance_norm(
@@ -2835,7 +3002,7 @@ def instance_norm(
     """Each channel of each sample less its mean and over its deviation, then scaled and
     shifted. `saved_variance` is one over the deviation.
     """
-    return _ops.instance_norm(x, scale, bias, epsilon)
+    return _framework.call("opwright.instance_norm", x, scale, bias, epsilon)
 
 
 def rms_normalize(
@@ -2844,7 +3011,7 @@ def rms_normalize(
     epsilon: float = 1e-06,
 ) -> Tensor:
     """x over the root of its mean square along the last axis, times `weight`."""
-    return _ops.rms_normalize(x, weight, epsilon)
+    return _framework.call("opwright.rms_normalize", x, weight, epsilon)
 
 
 def rotary_embedding(
@@ -2858,7 +3025,7 @@ def rotary_embedding(
     feature i pairs with `i + n`, or if `interleaved` `2 * i` with `2 * i + 1`;
     features past `2 * n` stay as they are.
     """
-    return _ops.rotary_embedding(x, cos, sin, interleaved)
+    return _framework.call("opwright.rotary_embedding", x, cos, sin, interleaved)
 
 
 def scaled_dot_product_attention(
@@ -2875,7 +3042,15 @@ def scaled_dot_product_attention(
     i the keys after key i. A query that may look nowhere gives zeros. With four axes
     or more, consecutive heads of the query may share one of the key and value.
     """
-    return _ops.scaled_dot_product_attention(query, key, value, mask, scale, is_causal)
+    return _framework.call(
+        "opwright.scaled_dot_product_attention",
+        query,
+        key,
+        value,
+        mask,
+        scale,
+        is_causal,
+    )
 
 
 def resize(
@@ -2891,7 +3066,7 @@ def resize(
     each element at the middle of its cell (`centers`). `nearest` rounds a position
     down under `origin`, and otherwise half up.
     """
-    return _ops.resize(x, sizes, scale, mode, alignment)
+    return _framework.call("opwright.resize", x, sizes, scale, mode, alignment)
 
 
 def bilinear_interp(
@@ -2914,7 +3089,8 @@ def bilinear_interp(
     `resize` under `corners` with `align_corners`, and otherwise under `centers` or
     `origin` for an `align_mode` of 0 or 1.
     """
-    return _ops.bilinear_interp(
+    return _framework.call(
+        "opwright.bilinear_interp",
         x,
         out_size,
         size_tensor,
@@ -2950,7 +3126,8 @@ def nearest_interp(
     `nearest`, and so is not `bilinear` by default as in Paddle. Positions are exact,
     where Paddle rounds them to `float32`.
     """
-    return _ops.nearest_interp(
+    return _framework.call(
+        "opwright.nearest_interp",
         x,
         out_size,
         size_tensor,
@@ -2975,7 +3152,7 @@ def affine_grid(
     `[batch, 3, 4]`, to give images or volumes of `output_shape`. An axis of size one
     lies at 0.
     """
-    return _ops.affine_grid(input, output_shape, align_corners)
+    return _framework.call("opwright.affine_grid", input, output_shape, align_corners)
 
 
 def grid_sample(
@@ -2990,7 +3167,14 @@ def grid_sample(
     of the outer elements, and otherwise their outer edges. `nearest` rounds half to
     even. A NaN coordinate gives NaN.
     """
-    return _ops.grid_sample(x, grid, mode, padding_mode, align_corners)
+    return _framework.call(
+        "opwright.grid_sample",
+        x,
+        grid,
+        mode,
+        padding_mode,
+        align_corners,
+    )
 
 
 def bce_loss(input: Operand, label: Operand) -> Tensor:
@@ -2998,14 +3182,14 @@ def bce_loss(input: Operand, label: Operand) -> Tensor:
     probability outside [0, 1] gives NaN, where Paddle raises an error. The gradient
     is exact, and so zero for a term that is held; Paddle's stops growing at 1e12.
     """
-    return _ops.bce_loss(input, label)
+    return _framework.call("opwright.bce_loss", input, label)
 
 
 def log_loss(input: Operand, label: Operand, epsilon: float = 0.0001) -> Tensor:
     """The binary cross entropy of probabilities, with `epsilon` added inside each
     logarithm.
     """
-    return _ops.log_loss(input, label, epsilon)
+    return _framework.call("opwright.log_loss", input, label, epsilon)
 
 
 def sigmoid_cross_entropy_with_logits(
@@ -3020,7 +3204,8 @@ def sigmoid_cross_entropy_with_logits(
     * label`. A label equal to `ignore_index` gives zero; Paddle also ignores those
     that truncate to it. `normalize` divides by the number of labels that count.
     """
-    return _ops.sigmoid_cross_entropy_with_logits(
+    return _framework.call(
+        "opwright.sigmoid_cross_entropy_with_logits",
         x,
         label,
         pos_weight,
@@ -3033,7 +3218,7 @@ def huber_loss(input: Operand, label: Operand, delta: float = 1.0) -> Tensor:
     """Half the square of `label - input` while that is within `delta`, and growing
     linearly beyond.
     """
-    return _ops.huber_loss(input, label, delta)
+    return _framework.call("opwright.huber_loss", input, label, delta)
 
 
 def kldiv_loss(
@@ -3046,7 +3231,7 @@ def kldiv_loss(
     zero for a label that is not positive. With `log_target` the label is a logarithm
     too. `batchmean` divides the sum by the size of the first axis.
     """
-    return _ops.kldiv_loss(x, label, reduction, log_target)
+    return _framework.call("opwright.kldiv_loss", x, label, reduction, log_target)
 
 
 def label_smooth(
@@ -3057,7 +3242,7 @@ def label_smooth(
     """`(1 - epsilon) * label + epsilon * prior_dist`, for distributions along the last
     axis. Without a prior, all classes are equally likely.
     """
-    return _ops.label_smooth(label, prior_dist, epsilon)
+    return _framework.call("opwright.label_smooth", label, prior_dist, epsilon)
 
 
 def nll_loss(
@@ -3071,7 +3256,14 @@ def nll_loss(
     its class. A label equal to `ignore_index` weighs nothing. `mean` divides by
     `total_weight` unless that is zero; without a reduction, `total_weight` is zero.
     """
-    return _ops.nll_loss(input, label, weight, ignore_index, reduction)
+    return _framework.call(
+        "opwright.nll_loss",
+        input,
+        label,
+        weight,
+        ignore_index,
+        reduction,
+    )
 
 
 def cross_entropy_with_softmax(
@@ -3090,7 +3282,8 @@ def cross_entropy_with_softmax(
     result. Paddle's CPU kernel caps the loss near 64, and gives no gradient to a
     soft label or through `softmax`.
     """
-    return _ops.cross_entropy_with_softmax(
+    return _framework.call(
+        "opwright.cross_entropy_with_softmax",
         input,
         label,
         soft_label,
@@ -3103,7 +3296,7 @@ def cross_entropy_with_softmax(
 
 def clip_by_norm(x: Operand, max_norm: float) -> Tensor:
     """x, scaled down if need be so that its Euclidean norm is at most `max_norm`."""
-    return _ops.clip_by_norm(x, max_norm)
+    return _framework.call("opwright.clip_by_norm", x, max_norm)
 
 
 def sgd_(
@@ -3116,7 +3309,14 @@ def sgd_(
     """One step of gradient descent: `param -= learning_rate * grad`. With
     `multi_precision` the step is taken from `master_param`, and stored in both.
     """
-    return _ops.sgd_(param, learning_rate, grad, master_param, multi_precision)
+    return _framework.call(
+        "opwright.sgd_",
+        param,
+        learning_rate,
+        grad,
+        master_param,
+        multi_precision,
+    )
 
 
 def momentum_(
@@ -3137,7 +3337,8 @@ def momentum_(
     Paddle's CPU kernel ignores; `l2_decay` then adds `regularization_coeff * param`
     to it. `multi_precision` is as in `sgd_`.
     """
-    return _ops.momentum_(
+    return _framework.call(
+        "opwright.momentum_",
         param,
         grad,
         velocity,
@@ -3164,7 +3365,8 @@ def adagrad_(
     """One step of `learning_rate * grad / (sqrt(moment) + epsilon)`, where `moment`
     sums the squares of all gradients so far. `multi_precision` is as in `sgd_`.
     """
-    return _ops.adagrad_(
+    return _framework.call(
+        "opwright.adagrad_",
         param,
         grad,
         moment,
@@ -3194,7 +3396,8 @@ def rmsprop_(
     past. `centered` takes the square of `mean_grad` from `mean_square` first.
     `multi_precision` is as in `sgd_`.
     """
-    return _ops.rmsprop_(
+    return _framework.call(
+        "opwright.rmsprop_",
         param,
         mean_square,
         grad,
@@ -3237,7 +3440,8 @@ def adam_(
     `min_row_size_to_use_multithread` serve Paddle's sparse gradients, and must keep
     their defaults.
     """
-    return _ops.adam_(
+    return _framework.call(
+        "opwright.adam_",
         param,
         grad,
         learning_rate,
@@ -3286,7 +3490,8 @@ def adamw_(
     also shrinks by that rate times `coeff`. Paddle's CPU kernel applies `lr_ratio`
     to the decay alone.
     """
-    return _ops.adamw_(
+    return _framework.call(
+        "opwright.adamw_",
         param,
         grad,
         learning_rate,

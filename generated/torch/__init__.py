@@ -336,52 +336,44 @@ __all__ = [
     "adamw_",
 ]
 
-_ops = _framework.ops("opwright")
+_framework.register("opwright")
 
 
-@_framework.wrapper
 def add(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The sum of x and y."""
-    return _ops.add(x, y, axis)
+    return _framework.call("opwright.add", x, y, axis)
 
 
-@_framework.wrapper
 def subtract(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The difference of x and y."""
-    return _ops.subtract(x, y, axis)
+    return _framework.call("opwright.subtract", x, y, axis)
 
 
-@_framework.wrapper
 def multiply(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The product of x and y."""
-    return _ops.multiply(x, y, axis)
+    return _framework.call("opwright.multiply", x, y, axis)
 
 
-@_framework.wrapper
 def divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The quotient of x and y. Integers give `float32`."""
-    return _ops.divide(x, y, axis)
+    return _framework.call("opwright.divide", x, y, axis)
 
 
-@_framework.wrapper
 def elementwise_pow(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """x to the power y. An integer to a negative power is rounded toward zero."""
-    return _ops.elementwise_pow(x, y, axis)
+    return _framework.call("opwright.elementwise_pow", x, y, axis)
 
 
-@_framework.wrapper
 def maximum(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The larger of x and y, or NaN if either is. A tie shares the gradient equally."""
-    return _ops.maximum(x, y, axis)
+    return _framework.call("opwright.maximum", x, y, axis)
 
 
-@_framework.wrapper
 def minimum(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The smaller of x and y, or NaN if either is. A tie shares the gradient equally."""
-    return _ops.minimum(x, y, axis)
+    return _framework.call("opwright.minimum", x, y, axis)
 
 
-@_framework.wrapper
 def scale(
     x: Operand,
     scale: Scalar = 1.0,
@@ -391,544 +383,461 @@ def scale(
     """`x * scale + bias`, or `(x + bias) * scale` without `bias_after_scale`, in the
     dtype of x. Paddle truncates a fraction for an integer x; here that is refused.
     """
-    return _ops.scale(x, scale, bias, bias_after_scale)
+    return _framework.call("opwright.scale", x, scale, bias, bias_after_scale)
 
 
-@_framework.wrapper
 def neg(x: Operand) -> Tensor:
     """The negative of x."""
-    return _ops.neg(x)
+    return _framework.call("opwright.neg", x)
 
 
-@_framework.wrapper
 def abs(x: Operand) -> Tensor:
     """The magnitude of x. Its gradient at zero is zero."""
-    return _ops.abs(x)
+    return _framework.call("opwright.abs", x)
 
 
-@_framework.wrapper
 def sign(x: Operand) -> Tensor:
     """The sign of x as -1, 0 or 1; NaN for NaN."""
-    return _ops.sign(x)
+    return _framework.call("opwright.sign", x)
 
 
-@_framework.wrapper
 def exp(x: Operand) -> Tensor:
     """e to the power x."""
-    return _ops.exp(x)
+    return _framework.call("opwright.exp", x)
 
 
-@_framework.wrapper
 def log(x: Operand) -> Tensor:
     """The natural logarithm of x."""
-    return _ops.log(x)
+    return _framework.call("opwright.log", x)
 
 
-@_framework.wrapper
 def sqrt(x: Operand) -> Tensor:
     """The square root of x."""
-    return _ops.sqrt(x)
+    return _framework.call("opwright.sqrt", x)
 
 
-@_framework.wrapper
 def tanh(x: Operand) -> Tensor:
     """The hyperbolic tangent of x."""
-    return _ops.tanh(x)
+    return _framework.call("opwright.tanh", x)
 
 
-@_framework.wrapper
 def sin(x: Operand) -> Tensor:
     """The sine of x."""
-    return _ops.sin(x)
+    return _framework.call("opwright.sin", x)
 
 
-@_framework.wrapper
 def cos(x: Operand) -> Tensor:
     """The cosine of x."""
-    return _ops.cos(x)
+    return _framework.call("opwright.cos", x)
 
 
-@_framework.wrapper
 def expm1(x: Operand) -> Tensor:
     """`exp(x) - 1`, accurate near zero."""
-    return _ops.expm1(x)
+    return _framework.call("opwright.expm1", x)
 
 
-@_framework.wrapper
 def log1p(x: Operand) -> Tensor:
     """`log(1 + x)`, accurate near zero."""
-    return _ops.log1p(x)
+    return _framework.call("opwright.log1p", x)
 
 
-@_framework.wrapper
 def square(x: Operand) -> Tensor:
     """x times itself."""
-    return _ops.square(x)
+    return _framework.call("opwright.square", x)
 
 
-@_framework.wrapper
 def reciprocal(x: Operand) -> Tensor:
     """One divided by x."""
-    return _ops.reciprocal(x)
+    return _framework.call("opwright.reciprocal", x)
 
 
-@_framework.wrapper
 def rsqrt(x: Operand) -> Tensor:
     """One divided by the square root of x."""
-    return _ops.rsqrt(x)
+    return _framework.call("opwright.rsqrt", x)
 
 
-@_framework.wrapper
 def floor(x: Operand) -> Tensor:
     """The largest integer that is at most x, in the dtype of x."""
-    return _ops.floor(x)
+    return _framework.call("opwright.floor", x)
 
 
-@_framework.wrapper
 def ceil(x: Operand) -> Tensor:
     """The smallest integer that is at least x, in the dtype of x."""
-    return _ops.ceil(x)
+    return _framework.call("opwright.ceil", x)
 
 
-@_framework.wrapper
 def trunc(input: Operand) -> Tensor:
     """The input without its fraction, in the same dtype."""
-    return _ops.trunc(input)
+    return _framework.call("opwright.trunc", input)
 
 
-@_framework.wrapper
 def rint(x: Operand) -> Tensor:
     """The integer nearest to x, in the dtype of x. A tie goes to the even one."""
-    return _ops.rint(x)
+    return _framework.call("opwright.rint", x)
 
 
-@_framework.wrapper
 def round(x: Operand, decimals: int = 0) -> Tensor:
     """x rounded to `decimals` places, or for a negative count to tens, hundreds and so
     on. A tie goes to the even digit. Integers are rounded too, where Paddle returns
     them as they are.
     """
-    return _ops.round(x, decimals)
+    return _framework.call("opwright.round", x, decimals)
 
 
-@_framework.wrapper
 def floor_divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """The quotient of x and y, rounded down. An integer divided by zero gives zero,
     where Paddle raises an error, and the most negative integer divided by -1 wraps
     to itself. As in Python, an infinite x gives NaN.
     """
-    return _ops.floor_divide(x, y, axis)
+    return _framework.call("opwright.floor_divide", x, y, axis)
 
 
-@_framework.wrapper
 def remainder(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """What `floor_divide` leaves over, which has the sign of y. An integer divided by
     zero leaves zero, where Paddle raises an error.
     """
-    return _ops.remainder(x, y, axis)
+    return _framework.call("opwright.remainder", x, y, axis)
 
 
-@_framework.wrapper
 def clip(x: Operand, min: Scalar = float("-inf"), max: Scalar = float("inf")) -> Tensor:
     """x limited to the range from `min` to `max`. The gradient passes at the bounds
     themselves. A fraction is refused as the bound of an integer x.
     """
-    return _ops.clip(x, min, max)
+    return _framework.call("opwright.clip", x, min, max)
 
 
-@_framework.wrapper
 def atan2(x: Operand, y: Operand) -> Tensor:
     """The angle from the first axis to the point `(y, x)`, between -pi and pi. Its
     gradient at the origin is zero.
     """
-    return _ops.atan2(x, y)
+    return _framework.call("opwright.atan2", x, y)
 
 
-@_framework.wrapper
 def tan(x: Operand) -> Tensor:
     """The tangent of x."""
-    return _ops.tan(x)
+    return _framework.call("opwright.tan", x)
 
 
-@_framework.wrapper
 def sinh(x: Operand) -> Tensor:
     """The hyperbolic sine of x."""
-    return _ops.sinh(x)
+    return _framework.call("opwright.sinh", x)
 
 
-@_framework.wrapper
 def cosh(x: Operand) -> Tensor:
     """The hyperbolic cosine of x."""
-    return _ops.cosh(x)
+    return _framework.call("opwright.cosh", x)
 
 
-@_framework.wrapper
 def asin(x: Operand) -> Tensor:
     """The inverse sine of x."""
-    return _ops.asin(x)
+    return _framework.call("opwright.asin", x)
 
 
-@_framework.wrapper
 def acos(x: Operand) -> Tensor:
     """The inverse cosine of x."""
-    return _ops.acos(x)
+    return _framework.call("opwright.acos", x)
 
 
-@_framework.wrapper
 def atan(x: Operand) -> Tensor:
     """The inverse tangent of x."""
-    return _ops.atan(x)
+    return _framework.call("opwright.atan", x)
 
 
-@_framework.wrapper
 def asinh(x: Operand) -> Tensor:
     """The inverse hyperbolic sine of x."""
-    return _ops.asinh(x)
+    return _framework.call("opwright.asinh", x)
 
 
-@_framework.wrapper
 def acosh(x: Operand) -> Tensor:
     """The inverse hyperbolic cosine of x. Paddle's gradient has the wrong sign in the
     left half of the complex plane.
     """
-    return _ops.acosh(x)
+    return _framework.call("opwright.acosh", x)
 
 
-@_framework.wrapper
 def atanh(x: Operand) -> Tensor:
     """The inverse hyperbolic tangent of x."""
-    return _ops.atanh(x)
+    return _framework.call("opwright.atanh", x)
 
 
-@_framework.wrapper
 def log2(x: Operand) -> Tensor:
     """The logarithm of x to base 2, exact at powers of 2."""
-    return _ops.log2(x)
+    return _framework.call("opwright.log2", x)
 
 
-@_framework.wrapper
 def log10(x: Operand) -> Tensor:
     """The logarithm of x to base 10, exact at powers of 10."""
-    return _ops.log10(x)
+    return _framework.call("opwright.log10", x)
 
 
-@_framework.wrapper
 def logit(x: Operand, eps: float = 1e-06) -> Tensor:
     """`log(p / (1 - p))`, where p is x limited to the range from `eps` to `1 - eps`.
     With an `eps` of zero there is no limit, and x outside [0, 1] gives NaN. Paddle
     rounds `1 - eps` to the dtype of x; here both limits are exact.
     """
-    return _ops.logit(x, eps)
+    return _framework.call("opwright.logit", x, eps)
 
 
-@_framework.wrapper
 def pow(x: Operand, y: Scalar = 1.0) -> Tensor:
     """x to the power of the number y. An integer x to a float power gives `float32`,
     where Paddle truncates.
     """
-    return _ops.pow(x, y)
+    return _framework.call("opwright.pow", x, y)
 
 
-@_framework.wrapper
 def fmax(x: Operand, y: Operand) -> Tensor:
     """The larger of x and y; a NaN loses to any number. In a tie x gets the gradient."""
-    return _ops.fmax(x, y)
+    return _framework.call("opwright.fmax", x, y)
 
 
-@_framework.wrapper
 def fmin(x: Operand, y: Operand) -> Tensor:
     """The smaller of x and y; a NaN loses to any number. In a tie x gets the gradient."""
-    return _ops.fmin(x, y)
+    return _framework.call("opwright.fmin", x, y)
 
 
-@_framework.wrapper
 def heaviside(x: Operand, y: Operand) -> Tensor:
     """Zero where x is negative, one where it is positive, and y where it is zero. NaN
     stays NaN, where Paddle gives zero.
     """
-    return _ops.heaviside(x, y)
+    return _framework.call("opwright.heaviside", x, y)
 
 
-@_framework.wrapper
 def copysign(x: Operand, y: Operand) -> Tensor:
     """The magnitude of x with the sign bit of y. Integers give `float32`, where Paddle
     keeps their dtype.
     """
-    return _ops.copysign(x, y)
+    return _framework.call("opwright.copysign", x, y)
 
 
-@_framework.wrapper
 def nextafter(x: Operand, y: Operand) -> Tensor:
     """The number next to x in the direction of y. Its gradient is that of x itself;
     Paddle has none.
     """
-    return _ops.nextafter(x, y)
+    return _framework.call("opwright.nextafter", x, y)
 
 
-@_framework.wrapper
 def lerp(x: Operand, y: Operand, weight: Operand) -> Tensor:
     """`x + weight * (y - x)`, exact at weights of zero and one. The weight gets a
     gradient too, unlike in Paddle.
     """
-    return _ops.lerp(x, y, weight)
+    return _framework.call("opwright.lerp", x, y, weight)
 
 
-@_framework.wrapper
 def add_n(inputs: Sequence[Operand]) -> Tensor:
     """The sum of the tensors. They broadcast, where Paddle wants one shape."""
-    return _ops.add_n(inputs)
+    return _framework.call("opwright.add_n", inputs)
 
 
-@_framework.wrapper
 def angle(x: Operand) -> Tensor:
     """The phase of x, between -pi and pi. A real x gives pi if it is negative, and
     otherwise zero.
     """
-    return _ops.angle(x)
+    return _framework.call("opwright.angle", x)
 
 
-@_framework.wrapper
 def conj(x: Operand) -> Tensor:
     """The complex conjugate of x; a copy if x is real."""
-    return _ops.conj(x)
+    return _framework.call("opwright.conj", x)
 
 
-@_framework.wrapper
 def real(x: Operand) -> Tensor:
     """The real part of x."""
-    return _ops.real(x)
+    return _framework.call("opwright.real", x)
 
 
-@_framework.wrapper
 def imag(x: Operand) -> Tensor:
     """The imaginary part of x; zeros if x is real."""
-    return _ops.imag(x)
+    return _framework.call("opwright.imag", x)
 
 
-@_framework.wrapper
 def complex(real: Operand, imag: Operand) -> Tensor:
     """The complex numbers with these real and imaginary parts."""
-    return _ops.complex(real, imag)
+    return _framework.call("opwright.complex", real, imag)
 
 
-@_framework.wrapper
 def as_complex(x: Operand) -> Tensor:
     """The complex numbers whose parts are the pairs along the last axis of x. A copy,
     where Paddle gives a view.
     """
-    return _ops.as_complex(x)
+    return _framework.call("opwright.as_complex", x)
 
 
-@_framework.wrapper
 def as_real(x: Operand) -> Tensor:
     """The real and imaginary parts of x, along a new last axis. A copy, where Paddle
     gives a view.
     """
-    return _ops.as_real(x)
+    return _framework.call("opwright.as_real", x)
 
 
-@_framework.wrapper
 def erf(x: Operand) -> Tensor:
     """The error function of x."""
-    return _ops.erf(x)
+    return _framework.call("opwright.erf", x)
 
 
-@_framework.wrapper
 def erfc(x: Operand) -> Tensor:
     """`1 - erf(x)`, accurate where that is tiny."""
-    return _ops.erfc(x)
+    return _framework.call("opwright.erfc", x)
 
 
-@_framework.wrapper
 def erfinv(x: Operand) -> Tensor:
     """The inverse of `erf`."""
-    return _ops.erfinv(x)
+    return _framework.call("opwright.erfinv", x)
 
 
-@_framework.wrapper
 def lgamma(x: Operand) -> Tensor:
     """The logarithm of the magnitude of the gamma function."""
-    return _ops.lgamma(x)
+    return _framework.call("opwright.lgamma", x)
 
 
-@_framework.wrapper
 def gammaln(x: Operand) -> Tensor:
     """Another name for `lgamma`."""
-    return _ops.gammaln(x)
+    return _framework.call("opwright.gammaln", x)
 
 
-@_framework.wrapper
 def digamma(x: Operand) -> Tensor:
     """The derivative of `lgamma`."""
-    return _ops.digamma(x)
+    return _framework.call("opwright.digamma", x)
 
 
-@_framework.wrapper
 def polygamma(x: Operand, n: int) -> Tensor:
     """The derivative of order n of `digamma`."""
-    return _ops.polygamma(x, n)
+    return _framework.call("opwright.polygamma", x, n)
 
 
-@_framework.wrapper
 def gammaincc(x: Operand, y: Operand) -> Tensor:
     """The regularised upper incomplete gamma function of shape x, from y on. Unlike in
     Paddle, x has a gradient too, which takes a quadrature and is slow.
     """
-    return _ops.gammaincc(x, y)
+    return _framework.call("opwright.gammaincc", x, y)
 
 
-@_framework.wrapper
 def i0(x: Operand) -> Tensor:
     """The modified Bessel function of the first kind, of order zero."""
-    return _ops.i0(x)
+    return _framework.call("opwright.i0", x)
 
 
-@_framework.wrapper
 def i1(x: Operand) -> Tensor:
     """The modified Bessel function of the first kind, of order one."""
-    return _ops.i1(x)
+    return _framework.call("opwright.i1", x)
 
 
-@_framework.wrapper
 def i0e(x: Operand) -> Tensor:
     """`i0(x) * exp(-abs(x))`, which cannot overflow. Its gradient at zero is zero,
     where Paddle's is one.
     """
-    return _ops.i0e(x)
+    return _framework.call("opwright.i0e", x)
 
 
-@_framework.wrapper
 def i1e(x: Operand) -> Tensor:
     """`i1(x) * exp(-abs(x))`, which cannot overflow."""
-    return _ops.i1e(x)
+    return _framework.call("opwright.i1e", x)
 
 
-@_framework.wrapper
 def equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x equals y."""
-    return _ops.equal(x, y, axis)
+    return _framework.call("opwright.equal", x, y, axis)
 
 
-@_framework.wrapper
 def not_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x differs from y."""
-    return _ops.not_equal(x, y, axis)
+    return _framework.call("opwright.not_equal", x, y, axis)
 
 
-@_framework.wrapper
 def less_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x is less than y."""
-    return _ops.less_than(x, y, axis)
+    return _framework.call("opwright.less_than", x, y, axis)
 
 
-@_framework.wrapper
 def less_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x is at most y."""
-    return _ops.less_equal(x, y, axis)
+    return _framework.call("opwright.less_equal", x, y, axis)
 
 
-@_framework.wrapper
 def greater_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x is greater than y."""
-    return _ops.greater_than(x, y, axis)
+    return _framework.call("opwright.greater_than", x, y, axis)
 
 
-@_framework.wrapper
 def greater_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     """Whether x is at least y."""
-    return _ops.greater_equal(x, y, axis)
+    return _framework.call("opwright.greater_equal", x, y, axis)
 
 
-@_framework.wrapper
 def bitwise_and(x: Operand, y: Operand) -> Tensor:
     """The bitwise and of x and y."""
-    return _ops.bitwise_and(x, y)
+    return _framework.call("opwright.bitwise_and", x, y)
 
 
-@_framework.wrapper
 def bitwise_or(x: Operand, y: Operand) -> Tensor:
     """The bitwise or of x and y."""
-    return _ops.bitwise_or(x, y)
+    return _framework.call("opwright.bitwise_or", x, y)
 
 
-@_framework.wrapper
 def bitwise_xor(x: Operand, y: Operand) -> Tensor:
     """The bitwise xor of x and y."""
-    return _ops.bitwise_xor(x, y)
+    return _framework.call("opwright.bitwise_xor", x, y)
 
 
-@_framework.wrapper
 def bitwise_not(x: Operand) -> Tensor:
     """Each bit of x, inverted."""
-    return _ops.bitwise_not(x)
+    return _framework.call("opwright.bitwise_not", x)
 
 
-@_framework.wrapper
 def where(condition: Operand, x: Operand, y: Operand) -> Tensor:
     """x where the condition holds, and y elsewhere."""
-    return _ops.where(condition, x, y)
+    return _framework.call("opwright.where", condition, x, y)
 
 
-@_framework.wrapper
 def isnan(x: Operand) -> Tensor:
     """Whether x is NaN, in either part if it is complex."""
-    return _ops.isnan(x)
+    return _framework.call("opwright.isnan", x)
 
 
-@_framework.wrapper
 def isinf(x: Operand) -> Tensor:
     """Whether x is infinite, in either part if it is complex."""
-    return _ops.isinf(x)
+    return _framework.call("opwright.isinf", x)
 
 
-@_framework.wrapper
 def isfinite(x: Operand) -> Tensor:
     """Whether x is neither infinite nor NaN."""
-    return _ops.isfinite(x)
+    return _framework.call("opwright.isfinite", x)
 
 
-@_framework.wrapper
 def logical_and(x: Operand, y: Operand) -> Tensor:
     """Whether neither x nor y is zero."""
-    return _ops.logical_and(x, y)
+    return _framework.call("opwright.logical_and", x, y)
 
 
-@_framework.wrapper
 def logical_or(x: Operand, y: Operand) -> Tensor:
     """Whether at least one of x and y is not zero."""
-    return _ops.logical_or(x, y)
+    return _framework.call("opwright.logical_or", x, y)
 
 
-@_framework.wrapper
 def logical_xor(x: Operand, y: Operand) -> Tensor:
     """Whether just one of x and y is zero."""
-    return _ops.logical_xor(x, y)
+    return _framework.call("opwright.logical_xor", x, y)
 
 
-@_framework.wrapper
 def logical_not(x: Operand) -> Tensor:
     """Whether x is zero."""
-    return _ops.logical_not(x)
+    return _framework.call("opwright.logical_not", x)
 
 
-@_framework.wrapper
 def bitwise_left_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> Tensor:
     """The bits of x moved up by y places; zero if y is negative or as large as the
     width. Arithmetic and logical shifts to the left are the same.
     """
-    return _ops.bitwise_left_shift(x, y, is_arithmetic)
+    return _framework.call("opwright.bitwise_left_shift", x, y, is_arithmetic)
 
 
-@_framework.wrapper
 def bitwise_right_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> Tensor:
     """The bits of x moved down by y places. An arithmetic shift fills with the sign
     bit, a logical one with zeros. Only the fill is left if y is negative or as large
     as the width.
     """
-    return _ops.bitwise_right_shift(x, y, is_arithmetic)
+    return _framework.call("opwright.bitwise_right_shift", x, y, is_arithmetic)
 
 
-@_framework.wrapper
 def isclose(
     x: Operand,
     y: Operand,
@@ -939,10 +848,9 @@ def isclose(
     """Whether x equals y, or is within `atol + rtol * abs(y)` of it and both are
     finite. They broadcast, where Paddle wants one shape.
     """
-    return _ops.isclose(x, y, rtol, atol, equal_nan)
+    return _framework.call("opwright.isclose", x, y, rtol, atol, equal_nan)
 
 
-@_framework.wrapper
 def allclose(
     x: Operand,
     y: Operand,
@@ -951,120 +859,103 @@ def allclose(
     equal_nan: bool = False,
 ) -> Tensor:
     """Whether `isclose` holds everywhere."""
-    return _ops.allclose(x, y, rtol, atol, equal_nan)
+    return _framework.call("opwright.allclose", x, y, rtol, atol, equal_nan)
 
 
-@_framework.wrapper
 def equal_all(x: Operand, y: Operand) -> Tensor:
     """Whether x and y have the same shape and the same values."""
-    return _ops.equal_all(x, y)
+    return _framework.call("opwright.equal_all", x, y)
 
 
-@_framework.wrapper
 def relu(x: Operand) -> Tensor:
     """x where it is positive, and zero elsewhere. Its gradient at zero is zero."""
-    return _ops.relu(x)
+    return _framework.call("opwright.relu", x)
 
 
-@_framework.wrapper
 def softmax(x: Operand, axis: int = -1) -> Tensor:
     """The exponentials of x, scaled to sum to one along an axis."""
-    return _ops.softmax(x, axis)
+    return _framework.call("opwright.softmax", x, axis)
 
 
-@_framework.wrapper
 def log_softmax(x: Operand, axis: int = -1) -> Tensor:
     """The logarithm of `softmax`, computed without underflow."""
-    return _ops.log_softmax(x, axis)
+    return _framework.call("opwright.log_softmax", x, axis)
 
 
-@_framework.wrapper
 def sigmoid(x: Operand) -> Tensor:
     """`1 / (1 + exp(-x))`. Its gradient reads x, and so keeps its digits where the
     result rounds to one.
     """
-    return _ops.sigmoid(x)
+    return _framework.call("opwright.sigmoid", x)
 
 
-@_framework.wrapper
 def gelu(x: Operand, approximate: bool = False) -> Tensor:
     """x times the chance that a standard normal value is below x, or the `tanh`
     approximation of that.
     """
-    return _ops.gelu(x, approximate)
+    return _framework.call("opwright.gelu", x, approximate)
 
 
-@_framework.wrapper
 def silu(x: Operand) -> Tensor:
     """`x * sigmoid(x)`."""
-    return _ops.silu(x)
+    return _framework.call("opwright.silu", x)
 
 
-@_framework.wrapper
 def swish(x: Operand) -> Tensor:
     """Another name for `silu`."""
-    return _ops.swish(x)
+    return _framework.call("opwright.swish", x)
 
 
-@_framework.wrapper
 def swiglu(x: Operand, y: Operand | None = None) -> Tensor:
     """`silu(x) * y`. Without y, the two halves of the last axis of x take their places."""
-    return _ops.swiglu(x, y)
+    return _framework.call("opwright.swiglu", x, y)
 
 
-@_framework.wrapper
 def logsigmoid(x: Operand) -> Tensor:
     """The logarithm of `sigmoid`, accurate in both tails."""
-    return _ops.logsigmoid(x)
+    return _framework.call("opwright.logsigmoid", x)
 
 
-@_framework.wrapper
 def softplus(x: Operand, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """`log(1 + exp(beta * x)) / beta`, or x itself where `beta * x` exceeds
     `threshold`.
     """
-    return _ops.softplus(x, beta, threshold)
+    return _framework.call("opwright.softplus", x, beta, threshold)
 
 
-@_framework.wrapper
 def mish(x: Operand, lambda_: float = 20.0) -> Tensor:
     """`x * tanh(softplus(x))`, where `lambda_` is the threshold of `softplus`. Above
     it, Paddle's gradient is not that of its value.
     """
-    return _ops.mish(x, lambda_)
+    return _framework.call("opwright.mish", x, lambda_)
 
 
-@_framework.wrapper
 def elu(x: Operand, alpha: float = 1.0) -> Tensor:
     """x where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
-    return _ops.elu(x, alpha)
+    return _framework.call("opwright.elu", x, alpha)
 
 
-@_framework.wrapper
 def celu(x: Operand, alpha: float = 1.0) -> Tensor:
     """x where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere."""
-    return _ops.celu(x, alpha)
+    return _framework.call("opwright.celu", x, alpha)
 
 
-@_framework.wrapper
 def selu(
     x: Operand,
     scale: float = 1.0507009873554805,
     alpha: float = 1.6732632423543772,
 ) -> Tensor:
     """`scale * elu(x, alpha)`. The defaults keep a mean of zero and a variance of one."""
-    return _ops.selu(x, scale, alpha)
+    return _framework.call("opwright.selu", x, scale, alpha)
 
 
-@_framework.wrapper
 def leaky_relu(x: Operand, negative_slope: float = 0.02) -> Tensor:
     """x where it is positive, and `negative_slope * x` elsewhere. Its gradient at zero
     is the slope, where Paddle's is one.
     """
-    return _ops.leaky_relu(x, negative_slope)
+    return _framework.call("opwright.leaky_relu", x, negative_slope)
 
 
-@_framework.wrapper
 def prelu(
     x: Operand,
     alpha: Operand,
@@ -1074,82 +965,70 @@ def prelu(
     """x where it is positive, and `alpha * x` elsewhere. By `mode`, alpha holds one
     slope, one for each channel, or one for each element of a sample.
     """
-    return _ops.prelu(x, alpha, data_format, mode)
+    return _framework.call("opwright.prelu", x, alpha, data_format, mode)
 
 
-@_framework.wrapper
 def hardtanh(x: Operand, t_min: float = 0.0, t_max: float = 24.0) -> Tensor:
     """x limited to the range from `t_min` to `t_max`. Unlike that of `clip`, its
     gradient at the bounds is zero.
     """
-    return _ops.hardtanh(x, t_min, t_max)
+    return _framework.call("opwright.hardtanh", x, t_min, t_max)
 
 
-@_framework.wrapper
 def relu6(x: Operand) -> Tensor:
     """x limited to the range from 0 to 6. Its gradient at the bounds is zero."""
-    return _ops.relu6(x)
+    return _framework.call("opwright.relu6", x)
 
 
-@_framework.wrapper
 def hardsigmoid(x: Operand, slope: float = 0.2, offset: float = 0.5) -> Tensor:
     """`slope * x + offset`, limited to the range from 0 to 1."""
-    return _ops.hardsigmoid(x, slope, offset)
+    return _framework.call("opwright.hardsigmoid", x, slope, offset)
 
 
-@_framework.wrapper
 def hardswish(x: Operand) -> Tensor:
     """`x * relu6(x + 3) / 6`."""
-    return _ops.hardswish(x)
+    return _framework.call("opwright.hardswish", x)
 
 
-@_framework.wrapper
 def hardshrink(x: Operand, threshold: float = 0.5) -> Tensor:
     """Zero where `abs(x)` is at most `threshold`, and x elsewhere. Paddle keeps an x
     that is just at the threshold.
     """
-    return _ops.hardshrink(x, threshold)
+    return _framework.call("opwright.hardshrink", x, threshold)
 
 
-@_framework.wrapper
 def softshrink(x: Operand, threshold: float = 0.5) -> Tensor:
     """x moved toward zero by `threshold`, but not past it."""
-    return _ops.softshrink(x, threshold)
+    return _framework.call("opwright.softshrink", x, threshold)
 
 
-@_framework.wrapper
 def thresholded_relu(x: Operand, threshold: float = 1.0, value: float = 0.0) -> Tensor:
     """`value` where x is at most `threshold`, and x elsewhere."""
-    return _ops.thresholded_relu(x, threshold, value)
+    return _framework.call("opwright.thresholded_relu", x, threshold, value)
 
 
-@_framework.wrapper
 def softsign(x: Operand) -> Tensor:
     """`x / (1 + abs(x))`."""
-    return _ops.softsign(x)
+    return _framework.call("opwright.softsign", x)
 
 
-@_framework.wrapper
 def stanh(x: Operand, scale_a: float = 0.67, scale_b: float = 1.7159) -> Tensor:
     """`scale_b * tanh(scale_a * x)`."""
-    return _ops.stanh(x, scale_a, scale_b)
+    return _framework.call("opwright.stanh", x, scale_a, scale_b)
 
 
-@_framework.wrapper
 def tanh_shrink(x: Operand) -> Tensor:
     """`x - tanh(x)`, accurate near zero."""
-    return _ops.tanh_shrink(x)
+    return _framework.call("opwright.tanh_shrink", x)
 
 
-@_framework.wrapper
 def maxout(x: Operand, groups: int, axis: int = 1) -> Tensor:
     """The largest of each run of `groups` neighbours along an axis. Tied elements share
     the gradient equally, where Paddle gives it to the first.
     """
-    return _ops.maxout(x, groups, axis)
+    return _framework.call("opwright.maxout", x, groups, axis)
 
 
-@_framework.wrapper
 def sum(
     x: Operand,
     axis: IntArray | None = (),
@@ -1159,50 +1038,43 @@ def sum(
     """The sum over some axes, or over all. Booleans and integers are summed as `int64`
     unless `dtype` says otherwise.
     """
-    return _ops.sum(x, axis, dtype, keepdim)
+    return _framework.call("opwright.sum", x, axis, dtype, keepdim)
 
 
-@_framework.wrapper
 def mean(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """The mean over some axes, or over all. The mean of no elements is NaN."""
-    return _ops.mean(x, axis, keepdim)
+    return _framework.call("opwright.mean", x, axis, keepdim)
 
 
-@_framework.wrapper
 def max(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """The largest element over some axes, or over all; NaN if one is NaN. Tied elements
     share the gradient equally, where Paddle gives each the whole.
     """
-    return _ops.max(x, axis, keepdim)
+    return _framework.call("opwright.max", x, axis, keepdim)
 
 
-@_framework.wrapper
 def min(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """The smallest element over some axes, or over all; NaN if one is NaN. Tied
     elements share the gradient equally, where Paddle gives each the whole.
     """
-    return _ops.min(x, axis, keepdim)
+    return _framework.call("opwright.min", x, axis, keepdim)
 
 
-@_framework.wrapper
 def any(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """Whether some element is not zero, over some axes or over all."""
-    return _ops.any(x, axis, keepdim)
+    return _framework.call("opwright.any", x, axis, keepdim)
 
 
-@_framework.wrapper
 def all(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """Whether no element is zero, over some axes or over all."""
-    return _ops.all(x, axis, keepdim)
+    return _framework.call("opwright.all", x, axis, keepdim)
 
 
-@_framework.wrapper
 def product(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """The product over some axes, or over all. Booleans and integers give `int64`."""
-    return _ops.product(x, axis, keepdim)
+    return _framework.call("opwright.product", x, axis, keepdim)
 
 
-@_framework.wrapper
 def prod(
     x: Operand,
     axis: IntArray | None = (),
@@ -1213,18 +1085,16 @@ def prod(
     where Paddle keeps their dtype. The gradient is exact at zeros, where Paddle's is
     NaN.
     """
-    return _ops.prod(x, axis, keepdim, reduce_all)
+    return _framework.call("opwright.prod", x, axis, keepdim, reduce_all)
 
 
-@_framework.wrapper
 def first_max(x: Operand, axis: int = -1) -> Tensor:
     """The position along an axis of the first NaN, or else of the first largest
     element.
     """
-    return _ops.first_max(x, axis)
+    return _framework.call("opwright.first_max", x, axis)
 
 
-@_framework.wrapper
 def argmax(
     x: Operand,
     axis: Scalar = -1,
@@ -1235,16 +1105,14 @@ def argmax(
     """The position of the first largest element along an axis, or with `flatten` in all
     of x. NaN counts as the largest.
     """
-    return _ops.argmax(x, axis, keepdims, flatten, dtype)
+    return _framework.call("opwright.argmax", x, axis, keepdims, flatten, dtype)
 
 
-@_framework.wrapper
 def running_sum(x: Operand, axis: int = -1) -> Tensor:
     """The sum of each element and those before it. Booleans and integers give `int64`."""
-    return _ops.running_sum(x, axis)
+    return _framework.call("opwright.running_sum", x, axis)
 
 
-@_framework.wrapper
 def cumsum(
     x: Operand,
     axis: Scalar = -1,
@@ -1256,18 +1124,16 @@ def cumsum(
     out each element itself, and `reverse` starts from the end. Booleans and integers
     give `int64`, where Paddle keeps their dtype.
     """
-    return _ops.cumsum(x, axis, flatten, exclusive, reverse)
+    return _framework.call("opwright.cumsum", x, axis, flatten, exclusive, reverse)
 
 
-@_framework.wrapper
 def running_product(x: Operand, axis: int = -1) -> Tensor:
     """The product of each element and those before it. Booleans and integers give
     `int64`.
     """
-    return _ops.running_product(x, axis)
+    return _framework.call("opwright.running_product", x, axis)
 
 
-@_framework.wrapper
 def cumprod(
     x: Operand,
     dim: int = -1,
@@ -1278,20 +1144,18 @@ def cumprod(
     `reverse` starts from the end. Booleans and integers give `int64`, where Paddle
     keeps their dtype. Gradients of every order are exact at zeros.
     """
-    return _ops.cumprod(x, dim, exclusive, reverse)
+    return _framework.call("opwright.cumprod", x, dim, exclusive, reverse)
 
 
-@_framework.wrapper
 def recurrence(factor: Operand, term: Operand, axis: int = -1) -> Tensor:
     """`out[i] = factor[i] * out[i - 1] + term[i]` along an axis, from `out[0] =
     term[0]`. Zero times infinity counts as zero, and a factor of zero starts afresh
     even after NaN. The gradient is a recurrence too, which lets scans be
     differentiated without dividing.
     """
-    return _ops.recurrence(factor, term, axis)
+    return _framework.call("opwright.recurrence", factor, term, axis)
 
 
-@_framework.wrapper
 def logsumexp(
     x: Operand,
     axis: IntArray = (0,),
@@ -1302,34 +1166,29 @@ def logsumexp(
     elements it is minus infinity. `reduce_all` overrides `axis`, where Paddle
     ignores it.
     """
-    return _ops.logsumexp(x, axis, keepdim, reduce_all)
+    return _framework.call("opwright.logsumexp", x, axis, keepdim, reduce_all)
 
 
-@_framework.wrapper
 def amax(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """`max`, under the name by which Paddle shares the gradient among ties."""
-    return _ops.amax(x, axis, keepdim)
+    return _framework.call("opwright.amax", x, axis, keepdim)
 
 
-@_framework.wrapper
 def amin(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """`min`, under the name by which Paddle shares the gradient among ties."""
-    return _ops.amin(x, axis, keepdim)
+    return _framework.call("opwright.amin", x, axis, keepdim)
 
 
-@_framework.wrapper
 def mean_all(x: Operand) -> Tensor:
     """The mean of all elements."""
-    return _ops.mean_all(x)
+    return _framework.call("opwright.mean_all", x)
 
 
-@_framework.wrapper
 def reduce_as(x: Operand, target: Operand) -> Tensor:
     """x summed over the axes along which `target` would broadcast to it."""
-    return _ops.reduce_as(x, target)
+    return _framework.call("opwright.reduce_as", x, target)
 
 
-@_framework.wrapper
 def argmin(
     x: Operand,
     axis: Scalar = -1,
@@ -1340,10 +1199,9 @@ def argmin(
     """The position of the first smallest element along an axis, or with `flatten` in
     all of x. NaN counts as the smallest.
     """
-    return _ops.argmin(x, axis, keepdims, flatten, dtype)
+    return _framework.call("opwright.argmin", x, axis, keepdims, flatten, dtype)
 
 
-@_framework.wrapper
 def p_norm(
     x: Operand,
     porder: float = 2.0,
@@ -1357,10 +1215,17 @@ def p_norm(
     gradient at a norm of zero is zero, so it needs no `epsilon`, which Paddle adds
     to its divisor: one above the default is refused.
     """
-    return _ops.p_norm(x, porder, axis, epsilon, keepdim, asvector)
+    return _framework.call(
+        "opwright.p_norm",
+        x,
+        porder,
+        axis,
+        epsilon,
+        keepdim,
+        asvector,
+    )
 
 
-@_framework.wrapper
 def frobenius_norm(
     x: Operand,
     axis: IntArray | None = (),
@@ -1368,36 +1233,31 @@ def frobenius_norm(
     reduce_all: bool = False,
 ) -> Tensor:
     """The root of the sum of squared magnitudes over some axes, or over all."""
-    return _ops.frobenius_norm(x, axis, keep_dim, reduce_all)
+    return _framework.call("opwright.frobenius_norm", x, axis, keep_dim, reduce_all)
 
 
-@_framework.wrapper
 def dist(x: Operand, y: Operand, p: float = 2.0) -> Tensor:
     """The norm of order `p` of `x - y`. Where they are equal, its gradient is zero."""
-    return _ops.dist(x, y, p)
+    return _framework.call("opwright.dist", x, y, p)
 
 
-@_framework.wrapper
 def l1_norm(x: Operand) -> Tensor:
     """The sum of the magnitudes of all elements."""
-    return _ops.l1_norm(x)
+    return _framework.call("opwright.l1_norm", x)
 
 
-@_framework.wrapper
 def squared_l2_norm(x: Operand) -> Tensor:
     """The sum of the squared magnitudes of all elements, as a vector of one."""
-    return _ops.squared_l2_norm(x)
+    return _framework.call("opwright.squared_l2_norm", x)
 
 
-@_framework.wrapper
 def running_argmax(x: Operand, axis: int = -1) -> Tensor:
     """For each element, the position of the last NaN up to it along an axis, or else of
     the last largest element.
     """
-    return _ops.running_argmax(x, axis)
+    return _framework.call("opwright.running_argmax", x, axis)
 
 
-@_framework.wrapper
 def cummax(
     x: Operand,
     axis: int = -1,
@@ -1406,10 +1266,9 @@ def cummax(
     """The largest element so far along an axis, and its position. Of tied elements the
     last is chosen, and gets the gradient. NaN counts as the largest.
     """
-    return _ops.cummax(x, axis, dtype)
+    return _framework.call("opwright.cummax", x, axis, dtype)
 
 
-@_framework.wrapper
 def cummin(
     x: Operand,
     axis: int = -1,
@@ -1418,10 +1277,9 @@ def cummin(
     """The smallest element so far along an axis, and its position. Of tied elements the
     last is chosen, and gets the gradient. NaN counts as the smallest.
     """
-    return _ops.cummin(x, axis, dtype)
+    return _framework.call("opwright.cummin", x, axis, dtype)
 
 
-@_framework.wrapper
 def logcumsumexp(
     x: Operand,
     axis: int = -1,
@@ -1433,10 +1291,16 @@ def logcumsumexp(
     `cumsum`. An empty sum gives minus infinity, where Paddle gives the lowest finite
     number.
     """
-    return _ops.logcumsumexp(x, axis, flatten, exclusive, reverse)
+    return _framework.call(
+        "opwright.logcumsumexp",
+        x,
+        axis,
+        flatten,
+        exclusive,
+        reverse,
+    )
 
 
-@_framework.wrapper
 def full(
     shape: IntArray,
     value: Scalar,
@@ -1444,10 +1308,9 @@ def full(
     place: Place | None = "cpu",
 ) -> Tensor:
     """A tensor in which every element is `value`."""
-    return _ops.full(shape, value, dtype, place)
+    return _framework.call("opwright.full", shape, value, dtype, place)
 
 
-@_framework.wrapper
 def full_like(
     x: Operand,
     value: Scalar,
@@ -1455,88 +1318,78 @@ def full_like(
     place: Place | None = None,
 ) -> Tensor:
     """A tensor of the shape of x in which every element is `value`."""
-    return _ops.full_like(x, value, dtype, place)
+    return _framework.call("opwright.full_like", x, value, dtype, place)
 
 
-@_framework.wrapper
 def zeros_like(
     x: Operand,
     dtype: DTypeLike | None = None,
     place: Place | None = None,
 ) -> Tensor:
     """Zeros in the shape of x."""
-    return _ops.zeros_like(x, dtype, place)
+    return _framework.call("opwright.zeros_like", x, dtype, place)
 
 
-@_framework.wrapper
 def iota(
     shape: IntArray,
     dtype: DTypeLike | None = "int64",
     place: Place | None = "cpu",
 ) -> Tensor:
     """The position of each element in row-major order, from zero."""
-    return _ops.iota(shape, dtype, place)
+    return _framework.call("opwright.iota", shape, dtype, place)
 
 
-@_framework.wrapper
 def assign(x: Operand) -> Tensor:
     """A copy of x."""
-    return _ops.assign(x)
+    return _framework.call("opwright.assign", x)
 
 
-@_framework.wrapper
 def stop_gradient(x: Operand) -> Tensor:
     """A view of x through which no gradient flows."""
-    return _ops.stop_gradient(x)
+    return _framework.call("opwright.stop_gradient", x)
 
 
-@_framework.wrapper
 def cast(x: Operand, dtype: DTypeLike | None) -> Tensor:
     """x as another dtype. Floats become integers by rounding toward zero, and complex
     numbers become real by losing their imaginary part.
     """
-    return _ops.cast(x, dtype)
+    return _framework.call("opwright.cast", x, dtype)
 
 
-@_framework.wrapper
 def copy_to(x: Operand, place: Place | None, blocking: bool = True) -> Tensor:
     """A copy of x on another device. The copy is complete on return, so `blocking` must
     be true.
     """
-    return _ops.copy_to(x, place, blocking)
+    return _framework.call("opwright.copy_to", x, place, blocking)
 
 
-@_framework.wrapper
 def zeros(
     shape: IntArray,
     dtype: DTypeLike | None = "float32",
     place: Place | None = "cpu",
 ) -> Tensor:
     """A tensor of zeros."""
-    return _ops.zeros(shape, dtype, place)
+    return _framework.call("opwright.zeros", shape, dtype, place)
 
 
-@_framework.wrapper
 def ones(
     shape: IntArray,
     dtype: DTypeLike | None = "float32",
     place: Place | None = "cpu",
 ) -> Tensor:
     """A tensor of ones."""
-    return _ops.ones(shape, dtype, place)
+    return _framework.call("opwright.ones", shape, dtype, place)
 
 
-@_framework.wrapper
 def ones_like(
     x: Operand,
     dtype: DTypeLike | None = None,
     place: Place | None = None,
 ) -> Tensor:
     """Ones in the shape of x."""
-    return _ops.ones_like(x, dtype, place)
+    return _framework.call("opwright.ones_like", x, dtype, place)
 
 
-@_framework.wrapper
 def arange(
     start: Operand,
     end: Operand,
@@ -1548,10 +1401,9 @@ def arange(
     for integers and `float32` otherwise, unless given. The length depends on the
     values; `iota` counts up to a size that is known.
     """
-    return _ops.arange(start, end, step, dtype, place)
+    return _framework.call("opwright.arange", start, end, step, dtype, place)
 
 
-@_framework.wrapper
 def eye(
     num_rows: Scalar,
     num_columns: Scalar = -1,
@@ -1561,16 +1413,14 @@ def eye(
     """A matrix with ones on the diagonal and zeros elsewhere; square if `num_columns`
     is -1.
     """
-    return _ops.eye(num_rows, num_columns, dtype, place)
+    return _framework.call("opwright.eye", num_rows, num_columns, dtype, place)
 
 
-@_framework.wrapper
 def one_hot(x: Operand, num_classes: Scalar) -> Tensor:
     """A new last axis of `float32`, with a one at the position that x gives, from zero."""
-    return _ops.one_hot(x, num_classes)
+    return _framework.call("opwright.one_hot", x, num_classes)
 
 
-@_framework.wrapper
 def empty(
     shape: IntArray,
     dtype: DTypeLike | None = "float32",
@@ -1579,42 +1429,37 @@ def empty(
     """A tensor whose elements are meant to be overwritten. They are zeros, so that no
     old memory shows.
     """
-    return _ops.empty(shape, dtype, place)
+    return _framework.call("opwright.empty", shape, dtype, place)
 
 
-@_framework.wrapper
 def empty_like(
     x: Operand,
     dtype: DTypeLike | None = None,
     place: Place | None = None,
 ) -> Tensor:
     """`empty` in the shape of x."""
-    return _ops.empty_like(x, dtype, place)
+    return _framework.call("opwright.empty_like", x, dtype, place)
 
 
-@_framework.wrapper
 def full_int_array(
     value: IntArray,
     dtype: DTypeLike | None = "float32",
     place: Place | None = "cpu",
 ) -> Tensor:
     """A vector of the given integers."""
-    return _ops.full_int_array(value, dtype, place)
+    return _framework.call("opwright.full_int_array", value, dtype, place)
 
 
-@_framework.wrapper
 def shape(input: Operand) -> Tensor:
     """The sizes of the input as an `int32` vector."""
-    return _ops.shape(input)
+    return _framework.call("opwright.shape", input)
 
 
-@_framework.wrapper
 def numel(x: Operand) -> Tensor:
     """The number of elements of x, as a 0-d `int64` tensor."""
-    return _ops.numel(x)
+    return _framework.call("opwright.numel", x)
 
 
-@_framework.wrapper
 def linspace(
     start: Operand,
     stop: Operand,
@@ -1625,10 +1470,9 @@ def linspace(
     """`number` evenly spaced values from `start` to `stop`, both included. An integer
     dtype rounds each toward zero, where Paddle rounds the bounds first.
     """
-    return _ops.linspace(start, stop, number, dtype, place)
+    return _framework.call("opwright.linspace", start, stop, number, dtype, place)
 
 
-@_framework.wrapper
 def logspace(
     start: Operand,
     stop: Operand,
@@ -1638,16 +1482,14 @@ def logspace(
     place: Place | None = None,
 ) -> Tensor:
     """`base` to the powers that `linspace` gives."""
-    return _ops.logspace(start, stop, num, base, dtype, place)
+    return _framework.call("opwright.logspace", start, stop, num, base, dtype, place)
 
 
-@_framework.wrapper
 def meshgrid(inputs: Sequence[Operand]) -> list[Tensor]:
     """Each of several vectors, repeated over a grid that has an axis for each."""
-    return _ops.meshgrid(inputs)
+    return _framework.call("opwright.meshgrid", inputs)
 
 
-@_framework.wrapper
 def tril_indices(
     rows: int,
     cols: int,
@@ -1658,10 +1500,9 @@ def tril_indices(
     """The rows, then the columns, of the elements that `tril` keeps, in row-major
     order.
     """
-    return _ops.tril_indices(rows, cols, offset, dtype, place)
+    return _framework.call("opwright.tril_indices", rows, cols, offset, dtype, place)
 
 
-@_framework.wrapper
 def triu_indices(
     row: int,
     col: int,
@@ -1672,10 +1513,9 @@ def triu_indices(
     """The rows, then the columns, of the elements that `triu` keeps, in row-major
     order.
     """
-    return _ops.triu_indices(row, col, offset, dtype, place)
+    return _framework.call("opwright.triu_indices", row, col, offset, dtype, place)
 
 
-@_framework.wrapper
 def checked(
     x: Operand,
     valid: Operand,
@@ -1685,19 +1525,17 @@ def checked(
     It is how a formula refuses values. Decomposed, it fails as an index out of
     range.
     """
-    return _ops.checked(x, valid, problem)
+    return _framework.call("opwright.checked", x, valid, problem)
 
 
-@_framework.wrapper
 def straight_through(x: Operand, start: Operand, value: Operand) -> Tensor:
     """`value + (x - start)`, but exactly `value` where x equals `start` or `start` is
     NaN. Only x gets a gradient, so `straight_through(x, x, round(x))` rounds and
     passes the gradient on unchanged.
     """
-    return _ops.straight_through(x, start, value)
+    return _framework.call("opwright.straight_through", x, start, value)
 
 
-@_framework.wrapper
 def uniform(
     shape: IntArray,
     dtype: DTypeLike | None = "float32",
@@ -1709,10 +1547,9 @@ def uniform(
     """Numbers drawn evenly from `min` up to, but never at, `max`. A `seed` other than
     zero gives the same numbers on every call, and leaves the shared stream alone.
     """
-    return _ops.uniform(shape, dtype, min, max, seed, place)
+    return _framework.call("opwright.uniform", shape, dtype, min, max, seed, place)
 
 
-@_framework.wrapper
 def gaussian(
     shape: IntArray,
     mean: float = 0.0,
@@ -1722,10 +1559,9 @@ def gaussian(
     place: Place | None = None,
 ) -> Tensor:
     """Numbers drawn from a normal distribution. `seed` is as for `uniform`."""
-    return _ops.gaussian(shape, mean, std, seed, dtype, place)
+    return _framework.call("opwright.gaussian", shape, mean, std, seed, dtype, place)
 
 
-@_framework.wrapper
 def randint(
     low: int,
     high: int,
@@ -1734,36 +1570,32 @@ def randint(
     place: Place | None = None,
 ) -> Tensor:
     """Integers drawn evenly from `low` up to, but never at, `high`."""
-    return _ops.randint(low, high, shape, dtype, place)
+    return _framework.call("opwright.randint", low, high, shape, dtype, place)
 
 
-@_framework.wrapper
 def poisson(x: Operand) -> Tensor:
     """Counts drawn from Poisson distributions with the rates x, in its dtype. They
     carry no gradient.
     """
-    return _ops.poisson(x)
+    return _framework.call("opwright.poisson", x)
 
 
-@_framework.wrapper
 def randperm(
     n: int,
     dtype: DTypeLike | None = "int64",
     place: Place | None = None,
 ) -> Tensor:
     """The numbers from zero to `n - 1`, in random order."""
-    return _ops.randperm(n, dtype, place)
+    return _framework.call("opwright.randperm", n, dtype, place)
 
 
-@_framework.wrapper
 def bernoulli(x: Operand) -> Tensor:
     """One with the probability x and zero otherwise, in the dtype of x. It carries no
     gradient.
     """
-    return _ops.bernoulli(x)
+    return _framework.call("opwright.bernoulli", x)
 
 
-@_framework.wrapper
 def multinomial(
     x: Operand,
     num_samples: Scalar = 1,
@@ -1772,10 +1604,9 @@ def multinomial(
     """Positions along the last axis, drawn in proportion to the weights x. Without
     `replacement`, each row needs `num_samples` weights above zero.
     """
-    return _ops.multinomial(x, num_samples, replacement)
+    return _framework.call("opwright.multinomial", x, num_samples, replacement)
 
 
-@_framework.wrapper
 def dropout(
     x: Operand,
     seed_tensor: Operand | None = None,
@@ -1790,10 +1621,18 @@ def dropout(
     multiplies by it in testing. `seed_tensor`, or `seed` with `fix_seed`, gives the
     same mask on every call; a `seed` that Paddle would ignore is refused.
     """
-    return _ops.dropout(x, seed_tensor, p, is_test, mode, seed, fix_seed)
+    return _framework.call(
+        "opwright.dropout",
+        x,
+        seed_tensor,
+        p,
+        is_test,
+        mode,
+        seed,
+        fix_seed,
+    )
 
 
-@_framework.wrapper
 def gumbel_softmax(
     x: Operand,
     temperature: float = 1.0,
@@ -1804,66 +1643,57 @@ def gumbel_softmax(
     of its largest element, with the gradient of the soft result. Paddle's gradient
     leaves out the temperature, and is zero when `hard`.
     """
-    return _ops.gumbel_softmax(x, temperature, hard, axis)
+    return _framework.call("opwright.gumbel_softmax", x, temperature, hard, axis)
 
 
-@_framework.wrapper
 def reshape(x: Operand, shape: IntArray) -> Tensor:
     """A view of x in another shape. One size may be -1, and is then inferred; 0 keeps
     the size that x has on that axis, unless x is empty.
     """
-    return _ops.reshape(x, shape)
+    return _framework.call("opwright.reshape", x, shape)
 
 
-@_framework.wrapper
 def transpose(x: Operand, perm: IntArray) -> Tensor:
     """A view of x whose axis i is the axis `perm[i]` of x."""
-    return _ops.transpose(x, perm)
+    return _framework.call("opwright.transpose", x, perm)
 
 
-@_framework.wrapper
 def squeeze(x: Operand, axis: IntArray | None = ()) -> Tensor:
     """A view of x without those of the given axes, or of all, that have size one."""
-    return _ops.squeeze(x, axis)
+    return _framework.call("opwright.squeeze", x, axis)
 
 
-@_framework.wrapper
 def unsqueeze(x: Operand, axis: IntArray | None = ()) -> Tensor:
     """A view of x with axes of size one added, each after the one before it."""
-    return _ops.unsqueeze(x, axis)
+    return _framework.call("opwright.unsqueeze", x, axis)
 
 
-@_framework.wrapper
 def expand(x: Operand, shape: IntArray | None = ()) -> Tensor:
     """A view of x broadcast to a shape, in which -1 keeps a size. Its elements share
     memory, so it cannot be changed in place.
     """
-    return _ops.expand(x, shape)
+    return _framework.call("opwright.expand", x, shape)
 
 
-@_framework.wrapper
 def tile(x: Operand, repeat_times: IntArray | None = ()) -> Tensor:
     """x repeated along each axis. Shorter lists of counts and of axes align at the
     last.
     """
-    return _ops.tile(x, repeat_times)
+    return _framework.call("opwright.tile", x, repeat_times)
 
 
-@_framework.wrapper
 def concat(x: Sequence[Operand], axis: Scalar = 0) -> Tensor:
     """The tensors joined along an existing axis."""
-    return _ops.concat(x, axis)
+    return _framework.call("opwright.concat", x, axis)
 
 
-@_framework.wrapper
 def split(x: Operand, sections: IntArray, axis: Scalar = 0) -> list[Tensor]:
     """Copies of consecutive parts of x along an axis. One of `sections` may be -1, for
     the rest.
     """
-    return _ops.split(x, sections, axis)
+    return _framework.call("opwright.split", x, sections, axis)
 
 
-@_framework.wrapper
 def strided_slice(
     x: Operand,
     axes: IntArray | None,
@@ -1874,10 +1704,9 @@ def strided_slice(
     """A view of `starts[i]:ends[i]:strides[i]` on each axis `axes[i]`, as Python
     slices.
     """
-    return _ops.strided_slice(x, axes, starts, ends, strides)
+    return _framework.call("opwright.strided_slice", x, axes, starts, ends, strides)
 
 
-@_framework.wrapper
 def slice(
     input: Operand,
     axes: IntArray | None,
@@ -1891,16 +1720,22 @@ def slice(
     which bounds were tensors (-1) and which were not (1); either gives the same
     result.
     """
-    return _ops.slice(input, axes, starts, ends, infer_flags, decrease_axis)
+    return _framework.call(
+        "opwright.slice",
+        input,
+        axes,
+        starts,
+        ends,
+        infer_flags,
+        decrease_axis,
+    )
 
 
-@_framework.wrapper
 def select(x: Operand, axis: int, index: int) -> Tensor:
     """A view of x at one position of an axis, without that axis."""
-    return _ops.select(x, axis, index)
+    return _framework.call("opwright.select", x, axis, index)
 
 
-@_framework.wrapper
 def slice_scatter(
     x: Operand,
     value: Operand,
@@ -1910,63 +1745,63 @@ def slice_scatter(
     strides: IntArray,
 ) -> Tensor:
     """A copy of x with `value` in the place that `strided_slice` would view."""
-    return _ops.slice_scatter(x, value, axes, starts, ends, strides)
+    return _framework.call(
+        "opwright.slice_scatter",
+        x,
+        value,
+        axes,
+        starts,
+        ends,
+        strides,
+    )
 
 
-@_framework.wrapper
 def stack(x: Sequence[Operand], axis: int = 0) -> Tensor:
     """Tensors of one shape, joined along a new axis."""
-    return _ops.stack(x, axis)
+    return _framework.call("opwright.stack", x, axis)
 
 
-@_framework.wrapper
 def flatten(x: Operand, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
     """A view of x with the axes from `start_axis` to `stop_axis` merged. The defaults
     are those of Paddle's op, which merge nothing; `flatten(x, 0, -1)` gives a
     vector.
     """
-    return _ops.flatten(x, start_axis, stop_axis)
+    return _framework.call("opwright.flatten", x, start_axis, stop_axis)
 
 
-@_framework.wrapper
 def flip(x: Operand, axis: IntArray | None) -> Tensor:
     """A copy of x with the order reversed along each of the given axes."""
-    return _ops.flip(x, axis)
+    return _framework.call("opwright.flip", x, axis)
 
 
-@_framework.wrapper
 def pad(x: Operand, paddings: IntArray, pad_value: Scalar = 0) -> Tensor:
     """x with `pad_value` around it. `paddings` holds the amounts before and after the
     first axis, then the second, and so on for every axis.
     """
-    return _ops.pad(x, paddings, pad_value)
+    return _framework.call("opwright.pad", x, paddings, pad_value)
 
 
-@_framework.wrapper
 def tril(x: Operand, diagonal: int = 0) -> Tensor:
     """x with zeros above a diagonal of its last two axes. Positive diagonals lie
     higher.
     """
-    return _ops.tril(x, diagonal)
+    return _framework.call("opwright.tril", x, diagonal)
 
 
-@_framework.wrapper
 def triu(x: Operand, diagonal: int = 0) -> Tensor:
     """x with zeros below a diagonal of its last two axes. Positive diagonals lie
     higher.
     """
-    return _ops.triu(x, diagonal)
+    return _framework.call("opwright.triu", x, diagonal)
 
 
-@_framework.wrapper
 def diagonal(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
     """A copy of the elements whose position on `axis2` is `offset` more than on
     `axis1`, as a last axis that replaces those two.
     """
-    return _ops.diagonal(x, offset, axis1, axis2)
+    return _framework.call("opwright.diagonal", x, offset, axis1, axis2)
 
 
-@_framework.wrapper
 def diag_embed(
     input: Operand,
     offset: int = 0,
@@ -1977,16 +1812,14 @@ def diag_embed(
     of the input on the diagonal `offset` and zeros elsewhere. Unlike Paddle's op, it
     has a gradient.
     """
-    return _ops.diag_embed(input, offset, dim1, dim2)
+    return _framework.call("opwright.diag_embed", input, offset, dim1, dim2)
 
 
-@_framework.wrapper
 def broadcast_tensors(input: Sequence[Operand]) -> list[Tensor]:
     """Copies of the tensors, each broadcast to the shape that they have together."""
-    return _ops.broadcast_tensors(input)
+    return _framework.call("opwright.broadcast_tensors", input)
 
 
-@_framework.wrapper
 def expand_as(
     x: Operand,
     y: Operand | None = None,
@@ -1995,16 +1828,14 @@ def expand_as(
     """A copy of x broadcast to the shape of y, or to `target_shape`. If both are given
     they must agree, where Paddle ignores the second.
     """
-    return _ops.expand_as(x, y, target_shape)
+    return _framework.call("opwright.expand_as", x, y, target_shape)
 
 
-@_framework.wrapper
 def channel_shuffle(x: Operand, groups: int, data_format: str = "NCHW") -> Tensor:
     """Images whose channels, taken as `groups` consecutive groups, are interleaved."""
-    return _ops.channel_shuffle(x, groups, data_format)
+    return _framework.call("opwright.channel_shuffle", x, groups, data_format)
 
 
-@_framework.wrapper
 def pixel_shuffle(
     x: Operand,
     upscale_factor: int = 1,
@@ -2013,28 +1844,25 @@ def pixel_shuffle(
     """Larger images, in which each run of `upscale_factor ** 2` channels has become a
     square of pixels.
     """
-    return _ops.pixel_shuffle(x, upscale_factor, data_format)
+    return _framework.call("opwright.pixel_shuffle", x, upscale_factor, data_format)
 
 
-@_framework.wrapper
 def pixel_unshuffle(
     x: Operand,
     downscale_factor: int = 1,
     data_format: str = "NCHW",
 ) -> Tensor:
     """The inverse of `pixel_shuffle`."""
-    return _ops.pixel_unshuffle(x, downscale_factor, data_format)
+    return _framework.call("opwright.pixel_unshuffle", x, downscale_factor, data_format)
 
 
-@_framework.wrapper
 def diag(x: Operand, offset: int = 0, padding_value: float = 0.0) -> Tensor:
     """For a vector, a square matrix with it on the diagonal `offset` and
     `padding_value` elsewhere. For a matrix, that diagonal.
     """
-    return _ops.diag(x, offset, padding_value)
+    return _framework.call("opwright.diag", x, offset, padding_value)
 
 
-@_framework.wrapper
 def pad3d(
     x: Operand,
     paddings: IntArray,
@@ -2047,16 +1875,14 @@ def pad3d(
     mirror image without the edge (`reflect`), the edge (`replicate`) or the far side
     (`circular`).
     """
-    return _ops.pad3d(x, paddings, mode, pad_value, data_format)
+    return _framework.call("opwright.pad3d", x, paddings, mode, pad_value, data_format)
 
 
-@_framework.wrapper
 def repeat_interleave(x: Operand, repeats: int, axis: int) -> Tensor:
     """x with each slice along an axis repeated in place."""
-    return _ops.repeat_interleave(x, repeats, axis)
+    return _framework.call("opwright.repeat_interleave", x, repeats, axis)
 
 
-@_framework.wrapper
 def roll(
     x: Operand,
     shifts: IntArray | None = (),
@@ -2065,38 +1891,33 @@ def roll(
     """x moved along each axis by its shift, with what falls off the end put back at the
     start. With no axes, one shift moves all of x in row-major order.
     """
-    return _ops.roll(x, shifts, axis)
+    return _framework.call("opwright.roll", x, shifts, axis)
 
 
-@_framework.wrapper
 def split_with_num(x: Operand, num: int, axis: Scalar = 0) -> list[Tensor]:
     """Copies of `num` equal parts of x along an axis."""
-    return _ops.split_with_num(x, num, axis)
+    return _framework.call("opwright.split_with_num", x, num, axis)
 
 
-@_framework.wrapper
 def unstack(x: Operand, axis: int = 0, num: int = 0) -> list[Tensor]:
     """Copies of the slices of x along an axis, without that axis. `num`, unless zero,
     must be their number.
     """
-    return _ops.unstack(x, axis, num)
+    return _framework.call("opwright.unstack", x, axis, num)
 
 
-@_framework.wrapper
 def unbind(input: Operand, axis: int = 0) -> list[Tensor]:
     """Copies of the slices of the input along an axis, without that axis."""
-    return _ops.unbind(input, axis)
+    return _framework.call("opwright.unbind", input, axis)
 
 
-@_framework.wrapper
 def index_get(x: Operand, indices: Sequence[Operand]) -> Tensor:
     """`x[tuple(indices)]`: the indices broadcast together, and pick along the leading
     axes.
     """
-    return _ops.index_get(x, indices)
+    return _framework.call("opwright.index_get", x, indices)
 
 
-@_framework.wrapper
 def index_set(
     x: Operand,
     indices: Sequence[Operand],
@@ -2107,10 +1928,9 @@ def index_set(
     `x[tuple(indices)]`. Where a position is stored to twice, the last value stays
     and gets the gradient.
     """
-    return _ops.index_set(x, indices, value, accumulate)
+    return _framework.call("opwright.index_set", x, indices, value, accumulate)
 
 
-@_framework.wrapper
 def index_put(
     x: Operand,
     indices: Sequence[Operand],
@@ -2118,45 +1938,39 @@ def index_put(
     accumulate: bool = False,
 ) -> Tensor:
     """`index_set`, in which a boolean mask stands for the positions where it holds."""
-    return _ops.index_put(x, indices, value, accumulate)
+    return _framework.call("opwright.index_put", x, indices, value, accumulate)
 
 
-@_framework.wrapper
 def nonzero(condition: Operand) -> Tensor:
     """One row for each element that is not zero, holding its index, in row-major order."""
-    return _ops.nonzero(condition)
+    return _framework.call("opwright.nonzero", condition)
 
 
-@_framework.wrapper
 def index_select(x: Operand, index: Operand, axis: int = 0) -> Tensor:
     """The slices of x at `index` along an axis. The axes of `index` take the place of
     that one; Paddle accepts only a vector. A negative index counts from the end.
     """
-    return _ops.index_select(x, index, axis)
+    return _framework.call("opwright.index_select", x, index, axis)
 
 
-@_framework.wrapper
 def index_add(x: Operand, index: Operand, add_value: Operand, axis: int = 0) -> Tensor:
     """A copy of x with `add_value` added to the slices that `index_select` would read."""
-    return _ops.index_add(x, index, add_value, axis)
+    return _framework.call("opwright.index_add", x, index, add_value, axis)
 
 
-@_framework.wrapper
 def gather(x: Operand, index: Operand, axis: Scalar = 0) -> Tensor:
     """`index_select` for one index, a vector, or a column, which counts as a vector."""
-    return _ops.gather(x, index, axis)
+    return _framework.call("opwright.gather", x, index, axis)
 
 
-@_framework.wrapper
 def take_along_axis(arr: Operand, indices: Operand, axis: int) -> Tensor:
     """For each element of `indices`, the element of `arr` at the same position, except
     on `axis`, where the index says. Nothing broadcasts: on the other axes `indices`
     is at most as long as `arr`. A negative index counts from the end.
     """
-    return _ops.take_along_axis(arr, indices, axis)
+    return _framework.call("opwright.take_along_axis", arr, indices, axis)
 
 
-@_framework.wrapper
 def embedding(
     x: Operand,
     weight: Operand,
@@ -2167,16 +1981,14 @@ def embedding(
     unless that is -1, gives zeros and no gradient. `sparse` asks for a kind of
     gradient that only Paddle has, and is refused.
     """
-    return _ops.embedding(x, weight, padding_idx, sparse)
+    return _framework.call("opwright.embedding", x, weight, padding_idx, sparse)
 
 
-@_framework.wrapper
 def fill(x: Operand, value: Scalar = 0) -> Tensor:
     """x with every element replaced by `value`. Its gradient is zero."""
-    return _ops.fill(x, value)
+    return _framework.call("opwright.fill", x, value)
 
 
-@_framework.wrapper
 def fill_diagonal(
     x: Operand,
     value: float = 0.0,
@@ -2188,30 +2000,26 @@ def fill_diagonal(
     `offset` moves along the last. Paddle cuts a lower diagonal short after `columns`
     rows.
     """
-    return _ops.fill_diagonal(x, value, offset, wrap)
+    return _framework.call("opwright.fill_diagonal", x, value, offset, wrap)
 
 
-@_framework.wrapper
 def index_sample(x: Operand, index: Operand) -> Tensor:
     """From each row of x, the elements that the same row of `index` names."""
-    return _ops.index_sample(x, index)
+    return _framework.call("opwright.index_sample", x, index)
 
 
-@_framework.wrapper
 def gather_nd(x: Operand, index: Operand) -> Tensor:
     """The parts of x whose positions on its leading axes lie along the last axis of
     `index`.
     """
-    return _ops.gather_nd(x, index)
+    return _framework.call("opwright.gather_nd", x, index)
 
 
-@_framework.wrapper
 def scatter_nd_add(x: Operand, index: Operand, updates: Operand) -> Tensor:
     """A copy of x with `updates` added to the parts that `gather_nd` would read."""
-    return _ops.scatter_nd_add(x, index, updates)
+    return _framework.call("opwright.scatter_nd_add", x, index, updates)
 
 
-@_framework.wrapper
 def scatter(
     x: Operand,
     index: Operand,
@@ -2222,16 +2030,14 @@ def scatter(
     one for each row, or without `overwrite` by their sum. There must be one for each
     index, where Paddle ignores any more.
     """
-    return _ops.scatter(x, index, updates, overwrite)
+    return _framework.call("opwright.scatter", x, index, updates, overwrite)
 
 
-@_framework.wrapper
 def masked_select(x: Operand, mask: Operand) -> Tensor:
     """The elements of x where `mask` holds, in row-major order. The two broadcast."""
-    return _ops.masked_select(x, mask)
+    return _framework.call("opwright.masked_select", x, mask)
 
 
-@_framework.wrapper
 def scatter_reduce(
     x: Operand,
     index: Operand,
@@ -2241,10 +2047,9 @@ def scatter_reduce(
     """A copy of the vector x in which each element is combined with the values whose
     index names it. Tied elements share the gradient of `amax` and `amin` equally.
     """
-    return _ops.scatter_reduce(x, index, value, reduce)
+    return _framework.call("opwright.scatter_reduce", x, index, value, reduce)
 
 
-@_framework.wrapper
 def put_along_axis(
     arr: Operand,
     indices: Operand,
@@ -2258,28 +2063,33 @@ def put_along_axis(
     last; the other reductions combine them, with the old element if `include_self`.
     The mean of integers is rounded down.
     """
-    return _ops.put_along_axis(arr, indices, values, axis, reduce, include_self)
+    return _framework.call(
+        "opwright.put_along_axis",
+        arr,
+        indices,
+        values,
+        axis,
+        reduce,
+        include_self,
+    )
 
 
-@_framework.wrapper
 def segment_pool(x: Operand, segment_ids: Operand, pooltype: str = "SUM") -> Tensor:
     """For each id from zero to the largest, the sum, mean, minimum or maximum of the
     rows of x with that id, or zeros if there are none. The ids need not be sorted,
     as they must in Paddle. Tied rows share the gradient equally, where Paddle gives
     each the whole.
     """
-    return _ops.segment_pool(x, segment_ids, pooltype)
+    return _framework.call("opwright.segment_pool", x, segment_ids, pooltype)
 
 
-@_framework.wrapper
 def sort_order(x: Operand, axis: int = -1, descending: bool = False) -> Tensor:
     """The positions that sort x along an axis. NaN counts as the largest, and equal
     elements keep their order.
     """
-    return _ops.sort_order(x, axis, descending)
+    return _framework.call("opwright.sort_order", x, axis, descending)
 
 
-@_framework.wrapper
 def argsort(
     x: Operand,
     axis: int = -1,
@@ -2290,10 +2100,9 @@ def argsort(
     largest. Equal elements keep their order, which `stable` demands and its absence
     allows.
     """
-    return _ops.argsort(x, axis, descending, stable)
+    return _framework.call("opwright.argsort", x, axis, descending, stable)
 
 
-@_framework.wrapper
 def top_order(
     x: Operand,
     k: int = 1,
@@ -2301,10 +2110,9 @@ def top_order(
     descending: bool = False,
 ) -> Tensor:
     """The first `k` positions of `sort_order`, found without sorting the rest."""
-    return _ops.top_order(x, k, axis, descending)
+    return _framework.call("opwright.top_order", x, k, axis, descending)
 
 
-@_framework.wrapper
 def topk(
     x: Operand,
     k: Scalar = 1,
@@ -2316,10 +2124,9 @@ def topk(
     counts as the largest, and of equal elements the first comes first. They are in
     order, which `sorted` demands and its absence allows.
     """
-    return _ops.topk(x, k, axis, largest, sorted)
+    return _framework.call("opwright.topk", x, k, axis, largest, sorted)
 
 
-@_framework.wrapper
 def kthvalue(
     x: Operand,
     k: int = 1,
@@ -2329,18 +2136,16 @@ def kthvalue(
     """The element that `argsort` puts in place `k` along an axis, counted from one, and
     its position.
     """
-    return _ops.kthvalue(x, k, axis, keepdim)
+    return _framework.call("opwright.kthvalue", x, k, axis, keepdim)
 
 
-@_framework.wrapper
 def mode(x: Operand, axis: int = -1, keepdim: bool = False) -> tuple[Tensor, Tensor]:
     """The most frequent element along an axis, the smallest if there are several, and
     its last position.
     """
-    return _ops.mode(x, axis, keepdim)
+    return _framework.call("opwright.mode", x, axis, keepdim)
 
 
-@_framework.wrapper
 def searchsorted(
     sorted_sequence: Operand,
     values: Operand,
@@ -2351,18 +2156,22 @@ def searchsorted(
     `right` not larger. NaN counts as the largest. The sequence is a vector, or has a
     row for each row of values.
     """
-    return _ops.searchsorted(sorted_sequence, values, out_int32, right)
+    return _framework.call(
+        "opwright.searchsorted",
+        sorted_sequence,
+        values,
+        out_int32,
+        right,
+    )
 
 
-@_framework.wrapper
 def row_order(x: Operand) -> Tensor:
     """The positions that sort the rows of a matrix, as words are sorted. Equal rows
     keep their order.
     """
-    return _ops.row_order(x)
+    return _framework.call("opwright.row_order", x)
 
 
-@_framework.wrapper
 def unique(
     x: Operand,
     return_index: bool = False,
@@ -2376,10 +2185,17 @@ def unique(
     how often each occurs. Every NaN is distinct. The gradient goes to the first
     occurrence.
     """
-    return _ops.unique(x, return_index, return_inverse, return_counts, axis, dtype)
+    return _framework.call(
+        "opwright.unique",
+        x,
+        return_index,
+        return_inverse,
+        return_counts,
+        axis,
+        dtype,
+    )
 
 
-@_framework.wrapper
 def unique_consecutive(
     x: Operand,
     return_inverse: bool = False,
@@ -2391,10 +2207,16 @@ def unique_consecutive(
     If asked, also which run each belongs to and how long each run is; for those,
     `dtype` must be set to an integer type, as in Paddle.
     """
-    return _ops.unique_consecutive(x, return_inverse, return_counts, axis, dtype)
+    return _framework.call(
+        "opwright.unique_consecutive",
+        x,
+        return_inverse,
+        return_counts,
+        axis,
+        dtype,
+    )
 
 
-@_framework.wrapper
 def bincount(
     x: Operand,
     weights: Operand | None = None,
@@ -2404,10 +2226,9 @@ def bincount(
     `weights`; at least `minlength` of them. Integer weights give `float64`, as in
     Paddle.
     """
-    return _ops.bincount(x, weights, minlength)
+    return _framework.call("opwright.bincount", x, weights, minlength)
 
 
-@_framework.wrapper
 def histogram(
     input: Operand,
     weight: Operand | None = None,
@@ -2422,10 +2243,9 @@ def histogram(
     scales the result to an integral of one. Float weights keep their dtype, where
     Paddle gives `float32`.
     """
-    return _ops.histogram(input, weight, bins, min, max, density)
+    return _framework.call("opwright.histogram", input, weight, bins, min, max, density)
 
 
-@_framework.wrapper
 def matmul(
     x: Operand,
     y: Operand,
@@ -2435,10 +2255,9 @@ def matmul(
     """The matrix product over the last two axes; the others broadcast. A vector counts
     as a row on the left and as a column on the right, and is not transposed.
     """
-    return _ops.matmul(x, y, transpose_x, transpose_y)
+    return _framework.call("opwright.matmul", x, y, transpose_x, transpose_y)
 
 
-@_framework.wrapper
 def addmm(
     input: Operand,
     x: Operand,
@@ -2449,66 +2268,57 @@ def addmm(
     """`beta * input + alpha * (x @ y)` for matrices. As in BLAS, a `beta` of zero hides
     NaN in `input`.
     """
-    return _ops.addmm(input, x, y, beta, alpha)
+    return _framework.call("opwright.addmm", input, x, y, beta, alpha)
 
 
-@_framework.wrapper
 def bmm(x: Operand, y: Operand) -> Tensor:
     """The product of each matrix of x with that of y."""
-    return _ops.bmm(x, y)
+    return _framework.call("opwright.bmm", x, y)
 
 
-@_framework.wrapper
 def mv(x: Operand, vec: Operand) -> Tensor:
     """The product of a matrix and a vector."""
-    return _ops.mv(x, vec)
+    return _framework.call("opwright.mv", x, vec)
 
 
-@_framework.wrapper
 def dot(x: Operand, y: Operand) -> Tensor:
     """The sum of the products along the last axis, with no conjugate. The other axes
     broadcast.
     """
-    return _ops.dot(x, y)
+    return _framework.call("opwright.dot", x, y)
 
 
-@_framework.wrapper
 def cross(x: Operand, y: Operand, axis: int = 9) -> Tensor:
     """The cross product along an axis of size three. The default, 9, stands for the
     first such axis.
     """
-    return _ops.cross(x, y, axis)
+    return _framework.call("opwright.cross", x, y, axis)
 
 
-@_framework.wrapper
 def kron(x: Operand, y: Operand) -> Tensor:
     """The Kronecker product. The shorter shape gets leading ones."""
-    return _ops.kron(x, y)
+    return _framework.call("opwright.kron", x, y)
 
 
-@_framework.wrapper
 def trace(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
     """The sum of a diagonal of the matrices that two axes span, in the dtype that `sum`
     gives.
     """
-    return _ops.trace(x, offset, axis1, axis2)
+    return _framework.call("opwright.trace", x, offset, axis1, axis2)
 
 
-@_framework.wrapper
 def multi_dot(x: Sequence[Operand]) -> Tensor:
     """The product of two or more matrices, in the cheapest order. The first and the
     last may be vectors; if both are, the result is 0-d.
     """
-    return _ops.multi_dot(x)
+    return _framework.call("opwright.multi_dot", x)
 
 
-@_framework.wrapper
 def matrix_power(x: Operand, n: int) -> Tensor:
     """Square matrices to a whole power. A negative one is a power of the inverse."""
-    return _ops.matrix_power(x, n)
+    return _framework.call("opwright.matrix_power", x, n)
 
 
-@_framework.wrapper
 def einsum(
     x: Sequence[Operand],
     equation: str,
@@ -2517,33 +2327,29 @@ def einsum(
     `inner_cache` and `xshape` serve only Paddle's gradient, and here hold empty
     tensors.
     """
-    return _ops.einsum(x, equation)
+    return _framework.call("opwright.einsum", x, equation)
 
 
-@_framework.wrapper
 def inverse(x: Operand) -> Tensor:
     """The inverse of square matrices. A singular one is an error, and one that holds a
     NaN gives all NaN. Here and in the other solvers, what an infinity gives is left
     to LAPACK.
     """
-    return _ops.inverse(x)
+    return _framework.call("opwright.inverse", x)
 
 
-@_framework.wrapper
 def solve_columns(x: Operand, y: Operand) -> Tensor:
     """`solve`, where y always holds matrices."""
-    return _ops.solve_columns(x, y)
+    return _framework.call("opwright.solve_columns", x, y)
 
 
-@_framework.wrapper
 def solve(x: Operand, y: Operand) -> Tensor:
     """The solution of `x @ out = y`; a singular x is an error. Leading axes broadcast.
     y holds vectors if it has one axis, or the shape of x without the last.
     """
-    return _ops.solve(x, y)
+    return _framework.call("opwright.solve", x, y)
 
 
-@_framework.wrapper
 def triangular_solve(
     x: Operand,
     y: Operand,
@@ -2556,53 +2362,54 @@ def triangular_solve(
     if `transpose`. A zero on the diagonal is an error. Only what is read of x gets a
     gradient.
     """
-    return _ops.triangular_solve(x, y, upper, transpose, unitriangular)
+    return _framework.call(
+        "opwright.triangular_solve",
+        x,
+        y,
+        upper,
+        transpose,
+        unitriangular,
+    )
 
 
-@_framework.wrapper
 def cholesky(x: Operand, upper: bool = False) -> Tensor:
     """The lower triangle L with `L @ adjoint(L) = x`, or if `upper` its adjoint. A
     matrix that is not positive definite is an error. Only that triangle of x is
     read, so only it gets a gradient; Paddle and PyTorch share that gradient between
     both.
     """
-    return _ops.cholesky(x, upper)
+    return _framework.call("opwright.cholesky", x, upper)
 
 
-@_framework.wrapper
 def cholesky_solve(x: Operand, y: Operand, upper: bool = False) -> Tensor:
     """The solution of `a @ out = x`, where y is `cholesky(a, upper)`. Only that
     triangle of y is read, and gets a gradient.
     """
-    return _ops.cholesky_solve(x, y, upper)
+    return _framework.call("opwright.cholesky_solve", x, y, upper)
 
 
-@_framework.wrapper
 def det(x: Operand) -> Tensor:
     """The determinant of square matrices. Its first two derivatives hold at singular
     ones too.
     """
-    return _ops.det(x)
+    return _framework.call("opwright.det", x)
 
 
-@_framework.wrapper
 def cofactor(x: Operand) -> Tensor:
     """The signed minors of square matrices, which are the derivative of `det`. A matrix
     that is not finite gives NaN.
     """
-    return _ops.cofactor(x)
+    return _framework.call("opwright.cofactor", x)
 
 
-@_framework.wrapper
 def slogdet(x: Operand) -> Tensor:
     """The sign of the determinant and the logarithm of its magnitude, stacked on a new
     first axis. A singular matrix gives 0 and `-inf`, and has no gradient. A complex
     sign has one, as in PyTorch.
     """
-    return _ops.slogdet(x)
+    return _framework.call("opwright.slogdet", x)
 
 
-@_framework.wrapper
 def eigh(x: Operand, UPLO: str = "L") -> tuple[Tensor, Tensor]:
     """The eigenvalues, ascending, and the eigenvectors, as columns, of Hermitian
     matrices. The sign of a real vector is LAPACK's; a complex one has its largest
@@ -2610,10 +2417,9 @@ def eigh(x: Operand, UPLO: str = "L") -> tuple[Tensor, Tensor]:
     a gradient; Paddle and PyTorch share that gradient between both. Where
     eigenvalues repeat, the vectors have no finite gradient.
     """
-    return _ops.eigh(x, UPLO)
+    return _framework.call("opwright.eigh", x, UPLO)
 
 
-@_framework.wrapper
 def eigvalsh(
     x: Operand,
     uplo: str = "L",
@@ -2622,26 +2428,23 @@ def eigvalsh(
     """`eigh`, for callers who want the eigenvalues. With `is_test` the eigenvectors are
     left out, and are an empty tensor.
     """
-    return _ops.eigvalsh(x, uplo, is_test)
+    return _framework.call("opwright.eigvalsh", x, uplo, is_test)
 
 
-@_framework.wrapper
 def qr(x: Operand, mode: str = "reduced") -> tuple[Tensor, Tensor]:
     """Orthonormal columns q and an upper triangle r with `q @ r = x`. `complete` makes
     q square, and `r` leaves it out, as an empty tensor. The gradient needs the
     leading columns of x to be independent. That of the columns that `complete` adds
     is the one of Householder's method.
     """
-    return _ops.qr(x, mode)
+    return _framework.call("opwright.qr", x, mode)
 
 
-@_framework.wrapper
 def qr_factors(x: Operand, complete: bool = False) -> tuple[Tensor, Tensor]:
     """`qr` with both of its factors."""
-    return _ops.qr_factors(x, complete)
+    return _framework.call("opwright.qr_factors", x, complete)
 
 
-@_framework.wrapper
 def svd(x: Operand, full_matrices: bool = False) -> tuple[Tensor, Tensor, Tensor]:
     """`x = u @ diag(s) @ vh`, with s descending; `full_matrices` makes u and vh square.
     The sign of a real pair of vectors is LAPACK's; a complex column of u has its
@@ -2650,16 +2453,14 @@ def svd(x: Operand, full_matrices: bool = False) -> tuple[Tensor, Tensor, Tensor
     `complete` `qr` adds, and have their gradient. A matrix that is not finite gives
     NaN.
     """
-    return _ops.svd(x, full_matrices)
+    return _framework.call("opwright.svd", x, full_matrices)
 
 
-@_framework.wrapper
 def svdvals(x: Operand) -> Tensor:
     """The singular values of matrices, descending."""
-    return _ops.svdvals(x)
+    return _framework.call("opwright.svdvals", x)
 
 
-@_framework.wrapper
 def fft_c2c(
     x: Operand,
     axes: IntArray | None = (-1,),
@@ -2670,10 +2471,9 @@ def fft_c2c(
     `normalization` names the direction that is divided by the number of points;
     `ortho` divides both by its root.
     """
-    return _ops.fft_c2c(x, axes, normalization, forward)
+    return _framework.call("opwright.fft_c2c", x, axes, normalization, forward)
 
 
-@_framework.wrapper
 def fft_r2c(
     x: Operand,
     axes: IntArray | None = (-1,),
@@ -2684,10 +2484,16 @@ def fft_r2c(
     """`fft_c2c` of real numbers. If `onesided`, the last of the axes keeps `n // 2 + 1`
     of its n frequencies, from which the rest follow.
     """
-    return _ops.fft_r2c(x, axes, normalization, forward, onesided)
+    return _framework.call(
+        "opwright.fft_r2c",
+        x,
+        axes,
+        normalization,
+        forward,
+        onesided,
+    )
 
 
-@_framework.wrapper
 def fft_c2r(
     x: Operand,
     axes: IntArray | None = (-1,),
@@ -2699,10 +2505,16 @@ def fft_c2r(
     the axes gets `last_dim_size` points, by default `2 * (n - 1)`, and x is cut or
     padded with zeros to suit.
     """
-    return _ops.fft_c2r(x, axes, normalization, forward, last_dim_size)
+    return _framework.call(
+        "opwright.fft_c2r",
+        x,
+        axes,
+        normalization,
+        forward,
+        last_dim_size,
+    )
 
 
-@_framework.wrapper
 def windows(
     x: Operand,
     window: IntArray,
@@ -2714,10 +2526,9 @@ def windows(
     in a window, windows]`. `paddings` are zeros: one number, one for each axis, or
     one before and one after each axis in turn. A negative one cuts the input.
     """
-    return _ops.windows(x, window, strides, paddings, dilations)
+    return _framework.call("opwright.windows", x, window, strides, paddings, dilations)
 
 
-@_framework.wrapper
 def add_windows(
     x: Operand,
     sizes: IntArray,
@@ -2729,10 +2540,17 @@ def add_windows(
     """The transpose of `windows`: each window of x is added at its place in an array
     whose last axes have the given `sizes`.
     """
-    return _ops.add_windows(x, sizes, window, strides, paddings, dilations)
+    return _framework.call(
+        "opwright.add_windows",
+        x,
+        sizes,
+        window,
+        strides,
+        paddings,
+        dilations,
+    )
 
 
-@_framework.wrapper
 def unfold(
     x: Operand,
     kernel_sizes: IntArray,
@@ -2743,10 +2561,16 @@ def unfold(
     """The windows of a batch of images as columns: `[batch, channels * taps, windows]`.
     Four `paddings` are the top, left, bottom and right.
     """
-    return _ops.unfold(x, kernel_sizes, strides, paddings, dilations)
+    return _framework.call(
+        "opwright.unfold",
+        x,
+        kernel_sizes,
+        strides,
+        paddings,
+        dilations,
+    )
 
 
-@_framework.wrapper
 def fold(
     x: Operand,
     output_sizes: IntArray,
@@ -2758,10 +2582,17 @@ def fold(
     """The transpose of `unfold`. Windows that overlap are added. All four `paddings`
     count, where Paddle takes the bottom and the right to be the top and the left.
     """
-    return _ops.fold(x, output_sizes, kernel_sizes, strides, paddings, dilations)
+    return _framework.call(
+        "opwright.fold",
+        x,
+        output_sizes,
+        kernel_sizes,
+        strides,
+        paddings,
+        dilations,
+    )
 
 
-@_framework.wrapper
 def convolution(
     x: Operand,
     filter: Operand,
@@ -2774,10 +2605,17 @@ def convolution(
     channels / groups, *window]`, over any number of axes. The windows are those of
     `windows`.
     """
-    return _ops.convolution(x, filter, strides, paddings, dilations, groups)
+    return _framework.call(
+        "opwright.convolution",
+        x,
+        filter,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
 
 
-@_framework.wrapper
 def convolution_input(
     y: Operand,
     filter: Operand,
@@ -2788,7 +2626,8 @@ def convolution_input(
     groups: int = 1,
 ) -> Tensor:
     """The transpose of `convolution` in its input, whose spatial sizes are `sizes`."""
-    return _ops.convolution_input(
+    return _framework.call(
+        "opwright.convolution_input",
         y,
         filter,
         sizes,
@@ -2799,7 +2638,6 @@ def convolution_input(
     )
 
 
-@_framework.wrapper
 def convolution_filter(
     x: Operand,
     y: Operand,
@@ -2810,10 +2648,18 @@ def convolution_filter(
     groups: int = 1,
 ) -> Tensor:
     """The transpose of `convolution` in its filter, whose spatial sizes are `window`."""
-    return _ops.convolution_filter(x, y, window, strides, paddings, dilations, groups)
+    return _framework.call(
+        "opwright.convolution_filter",
+        x,
+        y,
+        window,
+        strides,
+        paddings,
+        dilations,
+        groups,
+    )
 
 
-@_framework.wrapper
 def conv2d(
     input: Operand,
     filter: Operand,
@@ -2829,7 +2675,8 @@ def conv2d(
     after each in turn. `SAME` pads so that each size becomes `ceil(size / stride)`,
     and honours `dilations`, which Paddle then drops.
     """
-    return _ops.conv2d(
+    return _framework.call(
+        "opwright.conv2d",
         input,
         filter,
         strides,
@@ -2841,7 +2688,6 @@ def conv2d(
     )
 
 
-@_framework.wrapper
 def depthwise_conv2d(
     input: Operand,
     filter: Operand,
@@ -2853,7 +2699,8 @@ def depthwise_conv2d(
     data_format: str = "NCHW",
 ) -> Tensor:
     """`conv2d`, under the name that Paddle uses where each channel is a group."""
-    return _ops.depthwise_conv2d(
+    return _framework.call(
+        "opwright.depthwise_conv2d",
         input,
         filter,
         strides,
@@ -2865,7 +2712,6 @@ def depthwise_conv2d(
     )
 
 
-@_framework.wrapper
 def conv3d(
     input: Operand,
     filter: Operand,
@@ -2879,7 +2725,8 @@ def conv3d(
     """`conv2d` for volumes, with a filter `[outputs, channels / groups, depth, height,
     width]`.
     """
-    return _ops.conv3d(
+    return _framework.call(
+        "opwright.conv3d",
         input,
         filter,
         strides,
@@ -2891,7 +2738,6 @@ def conv3d(
     )
 
 
-@_framework.wrapper
 def conv2d_transpose(
     x: Operand,
     filter: Operand,
@@ -2909,7 +2755,8 @@ def conv2d_transpose(
     smallest, or `output_size` names one. `SAME` takes off the padding that `conv2d`
     would give x.
     """
-    return _ops.conv2d_transpose(
+    return _framework.call(
+        "opwright.conv2d_transpose",
         x,
         filter,
         strides,
@@ -2923,7 +2770,6 @@ def conv2d_transpose(
     )
 
 
-@_framework.wrapper
 def window_argmax(
     x: Operand,
     window: IntArray,
@@ -2935,10 +2781,16 @@ def window_argmax(
     axes of its first largest element, or of its first NaN. Padding is never chosen.
     If `adaptive`, `window` holds the numbers of windows instead, as in `pool2d`.
     """
-    return _ops.window_argmax(x, window, strides, paddings, adaptive)
+    return _framework.call(
+        "opwright.window_argmax",
+        x,
+        window,
+        strides,
+        paddings,
+        adaptive,
+    )
 
 
-@_framework.wrapper
 def pool2d(
     x: Operand,
     kernel_size: IntArray,
@@ -2961,7 +2813,8 @@ def pool2d(
     an adaptive maximum, and where an average counts padding that is not the same
     before and after.
     """
-    return _ops.pool2d(
+    return _framework.call(
+        "opwright.pool2d",
         x,
         kernel_size,
         strides,
@@ -2976,7 +2829,6 @@ def pool2d(
     )
 
 
-@_framework.wrapper
 def pool3d(
     x: Operand,
     kernel_size: IntArray,
@@ -2991,7 +2843,8 @@ def pool3d(
     padding_algorithm: str = "EXPLICIT",
 ) -> Tensor:
     """`pool2d` for volumes."""
-    return _ops.pool3d(
+    return _framework.call(
+        "opwright.pool3d",
         x,
         kernel_size,
         strides,
@@ -3006,7 +2859,6 @@ def pool3d(
     )
 
 
-@_framework.wrapper
 def max_pool2d_with_index(
     x: Operand,
     kernel_size: IntArray,
@@ -3019,7 +2871,8 @@ def max_pool2d_with_index(
     """The maximum of each window, as in `pool2d`, and its position in its plane: `row *
     width + column`, as `int32`.
     """
-    return _ops.max_pool2d_with_index(
+    return _framework.call(
+        "opwright.max_pool2d_with_index",
         x,
         kernel_size,
         strides,
@@ -3030,7 +2883,6 @@ def max_pool2d_with_index(
     )
 
 
-@_framework.wrapper
 def batch_norm(
     x: Operand,
     mean: Operand,
@@ -3053,7 +2905,8 @@ def batch_norm(
     training; `reserve_space` is None. The gradient is that of what was computed,
     where Paddle's ignores `trainable_statistics`.
     """
-    return _ops.batch_norm(
+    return _framework.call(
+        "opwright.batch_norm",
         x,
         mean,
         variance,
@@ -3068,7 +2921,6 @@ def batch_norm(
     )
 
 
-@_framework.wrapper
 def layer_norm(
     x: Operand,
     scale: Operand | None = None,
@@ -3080,10 +2932,16 @@ def layer_norm(
     then scaled and shifted. `scale` and `bias` have the shape of those axes, or are
     flat.
     """
-    return _ops.layer_norm(x, scale, bias, epsilon, begin_norm_axis)
+    return _framework.call(
+        "opwright.layer_norm",
+        x,
+        scale,
+        bias,
+        epsilon,
+        begin_norm_axis,
+    )
 
 
-@_framework.wrapper
 def group_norm(
     x: Operand,
     scale: Operand | None = None,
@@ -3095,10 +2953,17 @@ def group_norm(
     """Each group of channels of each sample less its mean and over its deviation, then
     scaled and shifted by channel. `groups` must be given.
     """
-    return _ops.group_norm(x, scale, bias, epsilon, groups, data_format)
+    return _framework.call(
+        "opwright.group_norm",
+        x,
+        scale,
+        bias,
+        epsilon,
+        groups,
+        data_format,
+    )
 
 
-@_framework.wrapper
 def instance_norm(
     x: Operand,
     scale: Operand | None = None,
@@ -3108,20 +2973,18 @@ def instance_norm(
     """Each channel of each sample less its mean and over its deviation, then scaled and
     shifted. `saved_variance` is one over the deviation.
     """
-    return _ops.instance_norm(x, scale, bias, epsilon)
+    return _framework.call("opwright.instance_norm", x, scale, bias, epsilon)
 
 
-@_framework.wrapper
 def rms_normalize(
     x: Operand,
     weight: Operand | None = None,
     epsilon: float = 1e-06,
 ) -> Tensor:
     """x over the root of its mean square along the last axis, times `weight`."""
-    return _ops.rms_normalize(x, weight, epsilon)
+    return _framework.call("opwright.rms_normalize", x, weight, epsilon)
 
 
-@_framework.wrapper
 def rotary_embedding(
     x: Operand,
     cos: Operand,
@@ -3133,10 +2996,9 @@ def rotary_embedding(
     feature i pairs with `i + n`, or if `interleaved` `2 * i` with `2 * i + 1`;
     features past `2 * n` stay as they are.
     """
-    return _ops.rotary_embedding(x, cos, sin, interleaved)
+    return _framework.call("opwright.rotary_embedding", x, cos, sin, interleaved)
 
 
-@_framework.wrapper
 def scaled_dot_product_attention(
     query: Operand,
     key: Operand,
@@ -3151,10 +3013,17 @@ def scaled_dot_product_attention(
     i the keys after key i. A query that may look nowhere gives zeros. With four axes
     or more, consecutive heads of the query may share one of the key and value.
     """
-    return _ops.scaled_dot_product_attention(query, key, value, mask, scale, is_causal)
+    return _framework.call(
+        "opwright.scaled_dot_product_attention",
+        query,
+        key,
+        value,
+        mask,
+        scale,
+        is_causal,
+    )
 
 
-@_framework.wrapper
 def resize(
     x: Operand,
     sizes: IntArray | None = (),
@@ -3168,10 +3037,9 @@ def resize(
     each element at the middle of its cell (`centers`). `nearest` rounds a position
     down under `origin`, and otherwise half up.
     """
-    return _ops.resize(x, sizes, scale, mode, alignment)
+    return _framework.call("opwright.resize", x, sizes, scale, mode, alignment)
 
 
-@_framework.wrapper
 def bilinear_interp(
     x: Operand,
     out_size: Operand | None = None,
@@ -3192,7 +3060,8 @@ def bilinear_interp(
     `resize` under `corners` with `align_corners`, and otherwise under `centers` or
     `origin` for an `align_mode` of 0 or 1.
     """
-    return _ops.bilinear_interp(
+    return _framework.call(
+        "opwright.bilinear_interp",
         x,
         out_size,
         size_tensor,
@@ -3208,7 +3077,6 @@ def bilinear_interp(
     )
 
 
-@_framework.wrapper
 def nearest_interp(
     x: Operand,
     out_size: Operand | None = None,
@@ -3229,7 +3097,8 @@ def nearest_interp(
     `nearest`, and so is not `bilinear` by default as in Paddle. Positions are exact,
     where Paddle rounds them to `float32`.
     """
-    return _ops.nearest_interp(
+    return _framework.call(
+        "opwright.nearest_interp",
         x,
         out_size,
         size_tensor,
@@ -3245,7 +3114,6 @@ def nearest_interp(
     )
 
 
-@_framework.wrapper
 def affine_grid(
     input: Operand,
     output_shape: IntArray | None = (),
@@ -3255,10 +3123,9 @@ def affine_grid(
     `[batch, 3, 4]`, to give images or volumes of `output_shape`. An axis of size one
     lies at 0.
     """
-    return _ops.affine_grid(input, output_shape, align_corners)
+    return _framework.call("opwright.affine_grid", input, output_shape, align_corners)
 
 
-@_framework.wrapper
 def grid_sample(
     x: Operand,
     grid: Operand,
@@ -3271,27 +3138,31 @@ def grid_sample(
     of the outer elements, and otherwise their outer edges. `nearest` rounds half to
     even. A NaN coordinate gives NaN.
     """
-    return _ops.grid_sample(x, grid, mode, padding_mode, align_corners)
+    return _framework.call(
+        "opwright.grid_sample",
+        x,
+        grid,
+        mode,
+        padding_mode,
+        align_corners,
+    )
 
 
-@_framework.wrapper
 def bce_loss(input: Operand, label: Operand) -> Tensor:
     """The binary cross entropy of probabilities, with each logarithm held above -100. A
     probability outside [0, 1] gives NaN, where Paddle raises an error. The gradient
     is exact, and so zero for a term that is held; Paddle's stops growing at 1e12.
     """
-    return _ops.bce_loss(input, label)
+    return _framework.call("opwright.bce_loss", input, label)
 
 
-@_framework.wrapper
 def log_loss(input: Operand, label: Operand, epsilon: float = 0.0001) -> Tensor:
     """The binary cross entropy of probabilities, with `epsilon` added inside each
     logarithm.
     """
-    return _ops.log_loss(input, label, epsilon)
+    return _framework.call("opwright.log_loss", input, label, epsilon)
 
 
-@_framework.wrapper
 def sigmoid_cross_entropy_with_logits(
     x: Operand,
     label: Operand,
@@ -3304,7 +3175,8 @@ def sigmoid_cross_entropy_with_logits(
     * label`. A label equal to `ignore_index` gives zero; Paddle also ignores those
     that truncate to it. `normalize` divides by the number of labels that count.
     """
-    return _ops.sigmoid_cross_entropy_with_logits(
+    return _framework.call(
+        "opwright.sigmoid_cross_entropy_with_logits",
         x,
         label,
         pos_weight,
@@ -3313,15 +3185,13 @@ def sigmoid_cross_entropy_with_logits(
     )
 
 
-@_framework.wrapper
 def huber_loss(input: Operand, label: Operand, delta: float = 1.0) -> Tensor:
     """Half the square of `label - input` while that is within `delta`, and growing
     linearly beyond.
     """
-    return _ops.huber_loss(input, label, delta)
+    return _framework.call("opwright.huber_loss", input, label, delta)
 
 
-@_framework.wrapper
 def kldiv_loss(
     x: Operand,
     label: Operand,
@@ -3332,10 +3202,9 @@ def kldiv_loss(
     zero for a label that is not positive. With `log_target` the label is a logarithm
     too. `batchmean` divides the sum by the size of the first axis.
     """
-    return _ops.kldiv_loss(x, label, reduction, log_target)
+    return _framework.call("opwright.kldiv_loss", x, label, reduction, log_target)
 
 
-@_framework.wrapper
 def label_smooth(
     label: Operand,
     prior_dist: Operand | None = None,
@@ -3344,10 +3213,9 @@ def label_smooth(
     """`(1 - epsilon) * label + epsilon * prior_dist`, for distributions along the last
     axis. Without a prior, all classes are equally likely.
     """
-    return _ops.label_smooth(label, prior_dist, epsilon)
+    return _framework.call("opwright.label_smooth", label, prior_dist, epsilon)
 
 
-@_framework.wrapper
 def nll_loss(
     input: Operand,
     label: Operand,
@@ -3359,10 +3227,16 @@ def nll_loss(
     its class. A label equal to `ignore_index` weighs nothing. `mean` divides by
     `total_weight` unless that is zero; without a reduction, `total_weight` is zero.
     """
-    return _ops.nll_loss(input, label, weight, ignore_index, reduction)
+    return _framework.call(
+        "opwright.nll_loss",
+        input,
+        label,
+        weight,
+        ignore_index,
+        reduction,
+    )
 
 
-@_framework.wrapper
 def cross_entropy_with_softmax(
     input: Operand,
     label: Operand,
@@ -3379,7 +3253,8 @@ def cross_entropy_with_softmax(
     result. Paddle's CPU kernel caps the loss near 64, and gives no gradient to a
     soft label or through `softmax`.
     """
-    return _ops.cross_entropy_with_softmax(
+    return _framework.call(
+        "opwright.cross_entropy_with_softmax",
         input,
         label,
         soft_label,
@@ -3390,13 +3265,11 @@ def cross_entropy_with_softmax(
     )
 
 
-@_framework.wrapper
 def clip_by_norm(x: Operand, max_norm: float) -> Tensor:
     """x, scaled down if need be so that its Euclidean norm is at most `max_norm`."""
-    return _ops.clip_by_norm(x, max_norm)
+    return _framework.call("opwright.clip_by_norm", x, max_norm)
 
 
-@_framework.wrapper
 def sgd_(
     param: Operand,
     learning_rate: Operand,
@@ -3407,10 +3280,16 @@ def sgd_(
     """One step of gradient descent: `param -= learning_rate * grad`. With
     `multi_precision` the step is taken from `master_param`, and stored in both.
     """
-    return _ops.sgd_(param, learning_rate, grad, master_param, multi_precision)
+    return _framework.call(
+        "opwright.sgd_",
+        param,
+        learning_rate,
+        grad,
+        master_param,
+        multi_precision,
+    )
 
 
-@_framework.wrapper
 def momentum_(
     param: Operand,
     grad: Operand,
@@ -3429,7 +3308,8 @@ def momentum_(
     Paddle's CPU kernel ignores; `l2_decay` then adds `regularization_coeff * param`
     to it. `multi_precision` is as in `sgd_`.
     """
-    return _ops.momentum_(
+    return _framework.call(
+        "opwright.momentum_",
         param,
         grad,
         velocity,
@@ -3444,7 +3324,6 @@ def momentum_(
     )
 
 
-@_framework.wrapper
 def adagrad_(
     param: Operand,
     grad: Operand,
@@ -3457,7 +3336,8 @@ def adagrad_(
     """One step of `learning_rate * grad / (sqrt(moment) + epsilon)`, where `moment`
     sums the squares of all gradients so far. `multi_precision` is as in `sgd_`.
     """
-    return _ops.adagrad_(
+    return _framework.call(
+        "opwright.adagrad_",
         param,
         grad,
         moment,
@@ -3468,7 +3348,6 @@ def adagrad_(
     )
 
 
-@_framework.wrapper
 def rmsprop_(
     param: Operand,
     mean_square: Operand,
@@ -3488,7 +3367,8 @@ def rmsprop_(
     past. `centered` takes the square of `mean_grad` from `mean_square` first.
     `multi_precision` is as in `sgd_`.
     """
-    return _ops.rmsprop_(
+    return _framework.call(
+        "opwright.rmsprop_",
         param,
         mean_square,
         grad,
@@ -3504,7 +3384,6 @@ def rmsprop_(
     )
 
 
-@_framework.wrapper
 def adam_(
     param: Operand,
     grad: Operand,
@@ -3532,7 +3411,8 @@ def adam_(
     `min_row_size_to_use_multithread` serve Paddle's sparse gradients, and must keep
     their defaults.
     """
-    return _ops.adam_(
+    return _framework.call(
+        "opwright.adam_",
         param,
         grad,
         learning_rate,
@@ -3554,7 +3434,6 @@ def adam_(
     )
 
 
-@_framework.wrapper
 def adamw_(
     param: Operand,
     grad: Operand,
@@ -3582,7 +3461,8 @@ def adamw_(
     also shrinks by that rate times `coeff`. Paddle's CPU kernel applies `lr_ratio`
     to the decay alone.
     """
-    return _ops.adamw_(
+    return _framework.call(
+        "opwright.adamw_",
         param,
         grad,
         learning_rate,

@@ -89,7 +89,9 @@ class Call:
         return self.op, given, self.attrs, results
 
 
-def differentiable(framework: Framework, op: Op, inputs: Values, attrs: Values) -> Values:
+def differentiable(
+    framework: Framework, op: Op, inputs: Values, attrs: Values
+) -> Values:
     """Every output of `op`, such that the framework uses the spec's derivatives."""
     call = Call.of(framework, op, inputs, attrs)
     results = framework.apply(call, flatten(inputs))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,17 +12,18 @@ from opwright.runtime.core.attributes import coerce
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.dtypes import NUMBER_DTYPES, DType, name_of
-from opwright.runtime.core.errors import ArgumentError, OpError
+from opwright.runtime.core.errors import ArgumentError
 from opwright.runtime.core.mappers import Mapper, find_mapper
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.sizes import Real, evaluate, named
+from opwright.runtime.core.sizes import evaluate
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.core.trees import flatten_tree, unflatten_tree
 from opwright.runtime.frameworks.calls import Call, Flat, outputs_of, results_of
 from opwright.runtime.frameworks.lowering import lower
 from opwright.runtime.frameworks.source import Out, Source
+from opwright.runtime.frameworks.symbols import Symbols
 from opwright.runtime.graph.capturing import capture
 from opwright.runtime.graph.program import Program
 from opwright.runtime.graph.running import new_sizes
@@ -127,7 +127,9 @@ class Framework:
 
     def infer(self, op: Op, inputs: Values, attrs: Values, unknown: Native) -> Values:
         """An `Out` for each output. `unknown` gives a size that depends on data."""
-        plan, tensors, sizes = self._prepare(outputs_of, (op, inputs, attrs), False, None)
+        plan, tensors, sizes = self._prepare(
+            outputs_of, (op, inputs, attrs), False, None
+        )
         program, device = plan.program, self.setting(tensors, None).device
         sizes = sizes | {name: unknown() for name in new_sizes(program)}
         results = [
@@ -157,7 +159,8 @@ class Framework:
     def _call(self, op: Op, key: Any, arguments: Sequence[Any]) -> Any:
         given, attrs = arguments[: len(op.inputs)], list(arguments[len(op.inputs) :])
         inputs = map_tensors(
-            self._operand, [list(v) if type(v) is tuple else v for v in given]
+            self._operand,
+            [list(v) if isinstance(v, list | tuple) else v for v in given],
         )
         place = None
         for at, attr in enumerate(op.attrs):
@@ -184,7 +187,9 @@ class Framework:
             return value
         if self.symbol(value):
             return value
-        whose = "Opwright's own" if isinstance(value, TensorBase) else type(value).__name__
+        whose = (
+            "Opwright's own" if isinstance(value, TensorBase) else type(value).__name__
+        )
         raise ArgumentError(
             f"an input must be a {self.name} tensor, an array or a number, not {whose}"
         )
@@ -203,47 +208,41 @@ class Framework:
         leaves, structure = flatten_tree(arguments)
         tensors = [leaf for leaf in leaves if isinstance(leaf, self.tensors)]
         setting = self.setting(tensors, place)
-        sizes: dict[str, Any] = {}
-        names: dict[str, Any] = {}
 
-        def by_name(value: Any) -> Any:
-            if (kind := self.symbol(value)) is None:
-                return value
-            if (text := str(value)) not in names:
-                size = named(f"s{len(sizes)}")
-                sizes[str(size)] = value
-                names[text] = size if kind is int else Real("*", size, 1.0)
-            return names[text]
-
-        def by_value(value: Any) -> Any:
-            kind = self.symbol(value)
-            return kind(value) if kind else value
-
-        def plan_with(number: Callable[[Any], Any]) -> Plan:
+        def attempt(shapes: bool, numbers: bool) -> Plan:
+            """With names for symbolic sizes, or for symbolic numbers too."""
             examples = [
-                TensorMeta(map(number, leaf.shape), self.own_dtype(leaf.dtype))
-                if isinstance(leaf, self.tensors)
-                else number(leaf)
+                (
+                    TensorMeta(
+                        [symbols.number(size, shapes) for size in leaf.shape],
+                        self.own_dtype(leaf.dtype),
+                    )
+                    if isinstance(leaf, self.tensors)
+                    else symbols.attribute(leaf, numbers)
+                )
                 for leaf in leaves
             ]
             key = function, structure, setting, tracked, *map(_spelled, examples)
             if (plan := self._plans.get(key)) is None:
                 with captured_by(None):
                     program = capture(function, *unflatten_tree(structure, examples))
-                    plan = self._plan(program, setting, tracked, bool(sizes))
+                    plan = self._plan(program, setting, tracked, bool(symbols.values))
                 _remember(self._plans, key, plan)
             return plan
 
-        try:
-            plan = plan_with(by_name)
-            # Asking the framework makes it guard its compiled code by the answer.
-            if all(each.holds(sizes) for each in plan.program.schedule.conditions):
-                return plan, tensors, sizes
-        except OpError:
-            if not sizes:
-                raise
-        sizes.clear()  # names will not do, so the framework specialises on these sizes
-        return plan_with(by_value), tensors, sizes
+        # Where names will not do, the framework specialises on ever more values.
+        for numbers in True, False:
+            symbols = Symbols(self.symbol)
+            try:
+                plan = attempt(True, numbers)
+            except Exception:
+                if not symbols.values:
+                    raise
+            else:
+                if symbols.meet(plan.program.schedule.conditions):
+                    return plan, tensors, symbols.values
+        symbols = Symbols(self.symbol)
+        return attempt(False, False), tensors, {}
 
     def _plan(
         self, program: Program, setting: Setting, tracked: bool, takes_sizes: bool
@@ -271,18 +270,14 @@ class Framework:
         return Plan(either, source.program)
 
 
-class Entries:
-    """The ops of one library, for the generated wrappers. Each is made on first use."""
+class Entries(dict[str, Native]):
+    """By the qualified name of an op. Each is made on first use."""
 
-    def __init__(self, framework: Framework, name: str) -> None:
-        self.__framework, self.__library = framework, name
+    def __init__(self, framework: Framework) -> None:
+        self._framework = framework
 
-    def __getattr__(self, name: str) -> Native:
-        with suppress(ArgumentError):
-            op = library.find_op(f"{self.__library}.{name}")
-            entry = self.__dict__[name] = self.__framework.entry(op)
-            return entry
-        raise AttributeError(name)
+    def __missing__(self, name: str) -> Native:
+        return self.setdefault(name, self._framework.entry(library.find_op(name)))
 
 
 # Written out for each op, since a loop over the arguments would cost more than the rest.

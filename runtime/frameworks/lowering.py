@@ -25,7 +25,9 @@ def lower(program: Program, framework: Framework, tracked: bool) -> Program:
 
 def declares(framework: Framework, op: Op, inputs: Values) -> bool:
     """Whether the framework must be told the gradient of a call, and not derive it."""
-    metas = flatten(v for p, v in zip(op.inputs, inputs, strict=True) if p.differentiable)
+    metas = flatten(
+        v for p, v in zip(op.inputs, inputs, strict=True) if p.differentiable
+    )
     if not any(meta.inexact for meta in metas):
         return False
     if mapper := framework.mapper(op, inputs):

@@ -69,9 +69,11 @@ class Source:
             self._step(step)
         # A result may be written to, so it cannot be a constant that we keep.
         outputs = [
-            _Code(f"{self._global(self.framework.copy)}({self._name(value)})")
-            if value in program.borrowed
-            else self._name(value)
+            (
+                _Code(f"{self._global(self.framework.copy)}({self._name(value)})")
+                if value in program.borrowed
+                else self._name(value)
+            )
             for value in program.outputs
         ]
         stores = []
@@ -178,7 +180,9 @@ class Source:
         )
         for attr, value in zip(op.attrs, node.attrs, strict=True):
             is_place = attr.type == "Place"
-            given[attr.name] = self._attr(self.setting.device if is_place else value, True)
+            given[attr.name] = self._attr(
+                self.setting.device if is_place else value, True
+            )
         if callable(mapper):
             text = f"{self._global(mapper)}({', '.join(map(str, given.values()))})"
         else:

@@ -39,10 +39,13 @@ def target_checks(target: str) -> tuple[Check, ...]:
     driver = import_module(f"opwright.runtime.frameworks.{target}.driver").DRIVER
     few, at_kinks = checks.few, checks.of_kind("zero", "ties")
 
+    def awkward(cases: list[Case]) -> list[Case]:
+        return [case for case in cases if case.kind != "ordinary"]
+
     def for_values(cases: list[Case]) -> list[Case]:
         is_random = bool(cases) and cases[0].op.random
-        return few(8)(cases) + (
-            checks.of_kind("enlarged")(cases) if is_random else few(6, list)(cases)
+        return few(4)(cases) + (
+            checks.of_kind("enlarged")(cases) if is_random else few(4, awkward)(cases)
         )
 
     def for_gradients(cases: list[Case]) -> list[Case]:
@@ -70,7 +73,9 @@ def target_checks(target: str) -> tuple[Check, ...]:
             run(driver, case)
 
     return tuple(
-        Check(f"{target}.{name}", partial(within, run), select, applies, name == "values")
+        Check(
+            f"{target}.{name}", partial(within, run), select, applies, name == "values"
+        )
         for name, run, select, applies in rows
     )
 
@@ -101,7 +106,9 @@ def _shown(case: Case) -> list[int]:
 def _completed(case: Case, arrays: Sequence[Array]) -> Values:
     """Every output, with the eager call's for those that a wrapper does not return."""
     if len(arrays) != len(shown := _shown(case)):
-        raise Failure(f"it gives {len(arrays)} tensors, but the eager call {len(shown)}")
+        raise Failure(
+            f"it gives {len(arrays)} tensors, but the eager call {len(shown)}"
+        )
     given = dict(zip(shown, arrays, strict=True))
     eager = enumerate(flatten(case.outputs))
     return unflatten(case.outputs, [given.get(at, array) for at, array in eager])
@@ -121,7 +128,9 @@ def _values(driver: Driver, case: Case) -> None:
     got = _run(driver, case, function)
     kinds = [[(a.shape, a.dtype) for a in flatten(v)] for v in (got, case.outputs)]
     if kinds[0] != kinds[1]:
-        raise Failure(f"the results are {kinds[0]}, but the eager call gives {kinds[1]}")
+        raise Failure(
+            f"the results are {kinds[0]}, but the eager call gives {kinds[1]}"
+        )
     if not spec.part(case.op, "property"):
         raise Unchecked("it draws other numbers there, and has no `property`")
     if len(_shown(case)) < len(flatten(got)):
@@ -213,7 +222,9 @@ def _derivative(take: Callable[..., Any], driver: Driver, case: Case) -> None:
     got = derivative(driver, wrapper)
     tolerance = 16 * relative(each.dtype for each in f.point + weights)
     allowed = tolerance * max(1, *[magnitude(widen(each)) for each in wanted])
-    if case.kind != "ordinary":  # scaling keeps zeros and ties, and changes the rounding
+    if (
+        case.kind != "ordinary"
+    ):  # scaling keeps zeros and ties, and changes the rounding
         again = zip(derivative(OWN, eager, 1 + tolerance / 64), wanted, strict=True)
         if not all(agree(a, widen(b), allowed).all() for a, b in again):
             raise Unchecked("rounding decides the derivative at the values drawn")

@@ -1,6 +1,7 @@
 """A call whose derivatives come from its spec.
 
-JAX finds a gradient by transposing the tangent. Here the tangent is one linear
+The call is a primitive, since `scan` drops a `custom_jvp` rule after the first order.
+JAX finds a gradient by transposing the tangent. Here the tangent is a second, linear
 primitive, whose transpose is the declared gradient itself.
 """
 
@@ -13,11 +14,16 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.custom_derivatives import SymbolicZero, zero_from_primal
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from opwright.runtime.frameworks.calls import Call, Flat
+
+
+class Whole(NamedTuple):
+    forward: Callable[[Flat], Flat]
+    # From the inputs, the outputs and the tangents, in which None stands for zeros.
+    tangent: Callable[[Flat, Flat, Flat], Flat]
 
 
 class Linear(NamedTuple):
@@ -25,41 +31,72 @@ class Linear(NamedTuple):
 
     push: Callable[[Flat, Flat], Flat]
     pull: Callable[[Flat, Flat], Flat]  # None stands for zeros in what it takes
-    count: int  # of the arrays that are the point
+    start: int  # of what it maps, among the arguments
     results: tuple[Any, ...]  # their abstract values
 
 
 def declared(call: Call, tensors: Flat) -> Flat:
-    @jax.custom_jvp
-    def function(*arrays: Any) -> Flat:
-        return call.forward(arrays)
-
-    def rule(inputs: Flat, tangents: Flat) -> tuple[Flat, Flat]:
-        outputs = function(*inputs)
-        wanted = [
-            can and _is_inexact(each) and type(tangent) is not SymbolicZero
-            for can, each, tangent in zip(
-                call.differentiable(), inputs, tangents, strict=True
-            )
-        ]
-        taken = [any(wanted) and _is_inexact(each) for each in outputs]
-        results = tuple([_abstract(each) for each in compress(outputs, taken)])
-        maps = [partial(each, call, wanted, taken) for each in (_push, _pull)]
-        linear = Linear(maps[0], maps[1], len(inputs) + len(outputs), results)
-        given = [*inputs, *outputs, *compress(tangents, wanted)]
-        pushed = _spread(_tangent.bind(*given, linear=linear) if results else [], taken)
-        return outputs, [
-            zero_from_primal(out, symbolic_zeros=True) if each is None else each
-            for each, out in zip(pushed, outputs, strict=True)
-        ]
-
-    function.defjvp(rule, symbolic_zeros=True)
-    results: Flat = function(*tensors)
+    whole = Whole(lambda given: call.forward(_arrays(given)), partial(_linear, call))
+    results: Flat = _call.bind(*tensors, whole=whole)
     return results
 
 
+def _linear(call: Call, inputs: Flat, outputs: Flat, tangents: Flat) -> Flat:
+    triples = zip(call.differentiable(), inputs, tangents, strict=True)
+    wanted = [can and _is_inexact(x) and t is not None for can, x, t in triples]
+    taken = [any(wanted) and _is_inexact(each) for each in outputs]
+    results = tuple([_abstract(each) for each in compress(outputs, taken)])
+    maps = [partial(each, call, wanted, taken) for each in (_push, _pull)]
+    linear = Linear(maps[0], maps[1], len(inputs) + len(outputs), results)
+    given = [*inputs, *outputs, *compress(tangents, wanted)]
+    return _spread(_tangent.bind(*given, linear=linear) if results else [], taken)
+
+
+def _run(*arrays: Any, whole: Whole) -> Flat:
+    return whole.forward(arrays)
+
+
+def _infer(*values: Any, whole: Whole) -> Flat:
+    return list(map(_abstract, jax.eval_shape(whole.forward, values)))
+
+
+def _differentiate_call(arrays: Flat, tangents: Flat, *, whole: Whole) -> Any:
+    outputs = _call.bind(*arrays, whole=whole)
+    pushed = whole.tangent(arrays, outputs, _sparse(tangents))
+    return outputs, [
+        ad.Zero(jax.typeof(out).to_tangent_aval()) if each is None else each
+        for each, out in zip(pushed, outputs, strict=True)
+    ]
+
+
+def _batch_call(arrays: Flat, axes: Flat, *, whole: Whole) -> Any:
+    axes = list(axes)
+    whole = Whole(_mapped(whole.forward, axes), _mapped(whole.tangent, axes, 0, axes))
+    outputs = _call.bind(*arrays, whole=whole)
+    return outputs, [0] * len(outputs)
+
+
+def _mapped(function: Callable[..., Flat], *axes: Any) -> Callable[..., Flat]:
+    """`vmap` for a function of lists."""
+    return lambda *lists: jax.vmap(function, axes)(*map(list, lists))
+
+
+def _arrays(given: Flat) -> list[Any]:
+    """JAX may hand a rule NumPy arrays and Python numbers."""
+    return [None if each is None else jnp.asarray(each) for each in given]
+
+
+def _sparse(derivatives: Flat) -> list[Any]:
+    return [None if type(each) is ad.Zero else each for each in derivatives]
+
+
+def conjugated(grads: Flat) -> list[Any]:
+    """A spec's complex gradient is the conjugate of JAX's."""
+    return [g.conj() if g is not None and g.dtype.kind == "c" else g for g in grads]
+
+
 def _is_inexact(array: Any) -> bool:
-    return bool(jnp.issubdtype(array.dtype, jnp.inexact))
+    return bool(jnp.issubdtype(jax.typeof(array).dtype, jnp.inexact))
 
 
 def _abstract(array: Any) -> Any:
@@ -79,19 +116,20 @@ def _filled(items: Flat, like: Flat, mask: Flat) -> list[Any]:
 
 def _push(call: Call, wanted: Flat, taken: Flat, point: Flat, tangents: Flat) -> Flat:
     inputs, outputs = point[: len(wanted)], point[len(wanted) :]
-    return _filled(call.push(inputs, outputs, _spread(tangents, wanted)), outputs, taken)
+    return _filled(
+        call.push(inputs, outputs, _spread(tangents, wanted)), outputs, taken
+    )
 
 
 def _pull(call: Call, wanted: Flat, taken: Flat, point: Flat, grads: Flat) -> Flat:
-    # A spec's complex gradient is the conjugate of JAX's.
     inputs, outputs = point[: len(wanted)], point[len(wanted) :]
-    seeds = _spread(jax.tree.map(jnp.conj, list(grads)), taken)
+    seeds = _spread(conjugated(grads), taken)
     found = _filled(call.pull(inputs, outputs, wanted, seeds), inputs, wanted)
-    return list(map(jnp.conj, found))
+    return conjugated(found)
 
 
 def _evaluate(*arrays: Any, linear: Linear) -> Flat:
-    return linear.push(arrays[: linear.count], arrays[linear.count :])
+    return linear.push(_arrays(arrays[: linear.start]), _arrays(arrays[linear.start :]))
 
 
 def _differentiate(arrays: Flat, tangents: Flat, *, linear: Linear) -> Any:
@@ -99,38 +137,51 @@ def _differentiate(arrays: Flat, tangents: Flat, *, linear: Linear) -> Any:
 
     def along(*moved: Any) -> Flat:
         pairs = zip(_spread(moved, moving), arrays, strict=True)
-        return _evaluate(*[old if new is None else new for new, old in pairs], linear=linear)
+        return _evaluate(
+            *[old if new is None else new for new, old in pairs], linear=linear
+        )
 
     return jax.jvp(along, [*compress(arrays, moving)], [*compress(tangents, moving)])
 
 
 def _transpose(grads: Flat, *arrays: Any, linear: Linear) -> Flat:
-    given = [None if type(each) is ad.Zero else each for each in grads]
-    pairs = zip(linear.pull(arrays[: linear.count], given), arrays[linear.count :], strict=True)
+    pulled = linear.pull(_arrays(arrays[: linear.start]), _arrays(_sparse(grads)))
+    pairs = zip(pulled, arrays[linear.start :], strict=True)
     found = [grad if ad.is_undefined_primal(each) else None for grad, each in pairs]
-    return [None] * linear.count + found
+    return [None] * linear.start + found
 
 
 def _batch(arrays: Flat, axes: Flat, *, linear: Linear) -> Any:
     pairs = list(zip(arrays, axes, strict=True))
     size = next(each.shape[axis] for each, axis in pairs if axis is not None)
-    count = linear.count
-    tangents = [batching.bdim_at_front(each, axis, size) for each, axis in pairs[count:]]
-
-    def mapped(function: Callable[[Flat, Flat], Flat]) -> Callable[[Flat, Flat], Flat]:
-        over = jax.vmap(function, (list(axes[:count]), 0), axis_size=size)
-        return lambda point, given: over(list(point), list(given))
+    count = linear.start
+    tangents = [
+        batching.bdim_at_front(each, axis, size) for each, axis in pairs[count:]
+    ]
 
     results = tuple([r.update(shape=(size, *r.shape)) for r in linear.results])
-    linear = Linear(mapped(linear.push), mapped(linear.pull), count, results)
+    push, pull = (_mapped(f, list(axes[:count]), 0) for f in (linear.push, linear.pull))
+    linear = Linear(push, pull, count, results)
     return _tangent.bind(*arrays[:count], *tangents, linear=linear), [0] * len(results)
 
 
-_tangent = Primitive("opwright_tangent")
-_tangent.multiple_results = True
-_tangent.def_impl(_evaluate)
-_tangent.def_abstract_eval(lambda *_, linear: linear.results)
-mlir.register_lowering(_tangent, mlir.lower_fun(_evaluate, multiple_results=True))
-ad.primitive_jvps[_tangent] = _differentiate
+def _primitive(name: str, run: Any, infer: Any, differentiate: Any, batch: Any) -> Any:
+    primitive = Primitive(name)
+    primitive.multiple_results = True
+    primitive.def_impl(run)
+    primitive.def_abstract_eval(infer)
+    mlir.register_lowering(primitive, mlir.lower_fun(run, multiple_results=True))
+    ad.primitive_jvps[primitive] = differentiate
+    batching.primitive_batchers[primitive] = batch
+    return primitive
+
+
+_call = _primitive("opwright_call", _run, _infer, _differentiate_call, _batch_call)
+_tangent = _primitive(
+    "opwright_tangent",
+    _evaluate,
+    lambda *_, linear: linear.results,
+    _differentiate,
+    _batch,
+)
 ad.primitive_transposes[_tangent] = _transpose
-batching.primitive_batchers[_tangent] = _batch

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Final
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from opwright.runtime.core.backends import Array
+from opwright.runtime.core.library import forget_plans
 from opwright.runtime.core.op import Op
 from opwright.runtime.frameworks.driver import Driver, Function, Tensors
+from opwright.runtime.frameworks.jax.derivatives import conjugated
+
+SESSIONS_KEPT = 200  # each leaves megabytes of compiled code behind
 
 
 class JaxDriver(Driver):
     name = "jax"
+    _sessions = itertools.count(1)
 
     @contextmanager
     def session(self) -> Iterator[None]:
@@ -27,6 +32,9 @@ class JaxDriver(Driver):
             yield
         finally:
             jax.config.update("jax_enable_x64", before)
+            if next(self._sessions) % SESSIONS_KEPT == 0:
+                jax.clear_caches()
+                forget_plans()
 
     def extras(self, op: Op) -> dict[str, Any]:
         return {"key": jax.random.key(0)} if op.random else {}
@@ -39,8 +47,7 @@ class JaxDriver(Driver):
 
     def vjp(self, f: Function, point: Tensors, weights: Tensors) -> list[Any]:
         # JAX's complex gradients are the conjugates of ours.
-        grads = jax.vjp(f, *point)[1](list(map(jnp.conj, weights)))
-        return list(map(jnp.conj, grads))
+        return conjugated(jax.vjp(f, *point)[1](conjugated(weights)))
 
     def jvp(self, f: Function, point: Tensors, line: Tensors) -> list[Any]:
         return list(jax.jvp(f, point, line)[1])

@@ -13,7 +13,7 @@ import numpy as np
 
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import DType, Number, is_inexact
-from opwright.runtime.core.errors import DTypeError, TraceError
+from opwright.runtime.core.errors import DTypeError, GradientError, TraceError
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.frameworks.calls import Call, Flat
@@ -80,6 +80,11 @@ class Jax(Framework):
         return partial(self._kernel, op)
 
     def apply(self, call: Call, tensors: Flat) -> Flat:
+        if call.op.random:
+            raise GradientError(
+                f"{call.op.qualified_name} draws random numbers, so in JAX it must be a "
+                "`formula` with no `backward`"
+            )
         return declared(call, tensors)
 
     def finish(self, native: Native, source: Source) -> Native:
@@ -125,7 +130,9 @@ class Jax(Framework):
             axes = [None if each else 0 for each in shared] if batch else []
             outputs = flatten(run_kernel(op, arranged(arrays, like), attrs, axes))
             return [
-                out.reshape(batch + out.shape[bool(batch) :]).astype(r.dtype, copy=False)
+                out.reshape(batch + out.shape[bool(batch) :]).astype(
+                    r.dtype, copy=False
+                )
                 for out, r in zip(outputs, results, strict=True)
             ]
 
@@ -136,8 +143,11 @@ class Jax(Framework):
 FRAMEWORK: Final = Jax()
 
 
-def ops(name: str) -> Entries:
-    return Entries(FRAMEWORK, name)
+_entries = Entries(FRAMEWORK)
+
+
+def call(name: str, *arguments: Any) -> Any:
+    return _entries[name](*arguments)
 
 
 @contextmanager

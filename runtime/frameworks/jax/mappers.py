@@ -37,10 +37,14 @@ def _wide(dtype: Any) -> Any:
 
 
 def _cast(x: Array, dtype: Any) -> Array:
-    return (x.real if x.dtype.kind == "c" and dtype.kind not in "bc" else x).astype(dtype)
+    return (x.real if x.dtype.kind == "c" and dtype.kind not in "bc" else x).astype(
+        dtype
+    )
 
 
-def _accumulated(function: Callable[..., Array], x: Array, axis: Any, out: Out) -> Array:
+def _accumulated(
+    function: Callable[..., Array], x: Array, axis: Any, out: Out
+) -> Array:
     total = function(_cast(x, np.dtype(_wide(out.dtype))), axis if x.ndim else None)
     return total.reshape(out.shape).astype(out.dtype)
 
@@ -106,7 +110,13 @@ def _power(x: Array, y: Any) -> Array:
     y = jnp.asarray(y, x.dtype)
     if x.dtype.kind == "c":  # JAX's is NaN at zero
         return jnp.where(y == 0, 1, jnp.power(x, y))
-    return jnp.power(x, y)
+    if x.dtype.kind not in "iu":
+        return jnp.power(x, y)
+    # JAX's reads only six bits of the exponent. A negative one leaves 0, 1 or -1.
+    result, base = jnp.ones_like(x * y), x
+    for bit in range(8 * x.dtype.itemsize):
+        result, base = jnp.where((y >> bit) & 1, result * base, result), base * base
+    return jnp.where((y < 0) & (jnp.abs(x) != 1), 0, result)
 
 
 def _uniform(low: float, high: float, seed: int, out: Out) -> Array:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import Any
 
-import torch
 from torch.autograd import forward_ad
 
+import torch
 from opwright.runtime.frameworks.calls import Call
 
 
@@ -49,7 +49,9 @@ class Declared(torch.autograd.Function):
         with forward_ad._set_fwd_grad_enabled(True):
             tensors = [forward_ad.unpack_dual(t).primal for t in ctx.saved_tensors]
             inputs, outputs = tensors[:count], tensors[count:]
-            pushed = call.push(inputs, outputs, [t if can else None for t, can in given])
+            pushed = call.push(
+                inputs, outputs, [t if can else None for t, can in given]
+            )
             return tuple(
                 torch.zeros_like(out) if t is None and _is_inexact(out.dtype) else t
                 for t, out in zip(pushed, outputs, strict=True)

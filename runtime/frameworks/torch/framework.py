@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Final, TypeAlias, TypeVar
+from typing import Any, Final, TypeAlias
 
 import numpy as np
-import torch
 from torch.autograd import forward_ad
 
+import torch
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import DType, Number, name_of
 from opwright.runtime.core.errors import DeviceError, GradientError
@@ -17,10 +17,8 @@ from opwright.runtime.core.op import Op
 from opwright.runtime.frameworks.calls import Call, Flat
 from opwright.runtime.frameworks.framework import Entries, Framework, Kernel, Setting
 from opwright.runtime.frameworks.torch import library
-from opwright.runtime.frameworks.torch.mappers import DECLARED, MAPPERS, SCOPE
 from opwright.runtime.frameworks.torch.autograd import Declared
-
-F = TypeVar("F")
+from opwright.runtime.frameworks.torch.mappers import DECLARED, MAPPERS, SCOPE
 
 Tensor: TypeAlias = torch.Tensor
 Operand: TypeAlias = "Tensor | np.ndarray[Any, Any] | Number"
@@ -111,15 +109,17 @@ _SYMBOLS = {torch.SymInt: int, torch.SymFloat: float}
 FRAMEWORK: Final = Torch()
 
 
-def ops(name: str) -> Entries:
-    """Kernel ops are registered at once, so that an exported program can be loaded."""
+_entries = Entries(FRAMEWORK)
+
+
+# Dynamo leaves the call alone, and the later stages of a compilation trace it.
+@torch.compiler.allow_in_graph
+def call(name: str, *arguments: Any) -> Any:
+    return _entries[name](*arguments)
+
+
+def register(name: str) -> None:
+    """Register the kernel ops of a library, so that exported programs can be loaded."""
     for op in ops_of(name).values():
         if not (op.has_formula or op.twin_of or op.random or FRAMEWORK.mapper(op, ())):
             library.register(FRAMEWORK, op)
-    return Entries(FRAMEWORK, name)
-
-
-def wrapper(function: F) -> F:
-    """Dynamo leaves the call alone, and the later stages of a compilation trace it."""
-    torch.compiler.allow_in_graph(function)
-    return function

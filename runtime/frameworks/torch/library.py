@@ -6,8 +6,8 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
+import torch
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import as_dtype
 from opwright.runtime.core.op import Op, Values
@@ -81,9 +81,13 @@ def register(framework: Torch, op: Op) -> Kernel:
         return framework.setting(flatten(inputs), None).device
 
     def kernel(inputs: Values, attrs: Values) -> Values:
-        native = [framework.native_dtype(a) if isinstance(a, np.dtype) else a for a in attrs]
+        native = [
+            framework.native_dtype(a) if isinstance(a, np.dtype) else a for a in attrs
+        ]
         results = overload(*_without_absences(op.inputs, inputs), *native)
-        return _with_absences(op.outputs, (results,) if len(op.outputs) == 1 else results)
+        return _with_absences(
+            op.outputs, (results,) if len(op.outputs) == 1 else results
+        )
 
     def compute(*arguments: Any) -> Any:
         inputs, attrs = split(arguments)

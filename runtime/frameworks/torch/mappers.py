@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, Final, TypeAlias
 
 import torch
-
 from opwright.runtime.core.errors import IndexingError
 from opwright.runtime.frameworks import mappers
 from opwright.runtime.frameworks.source import Out
@@ -92,7 +91,9 @@ def _indices(indices: Sequence[Tensor]) -> tuple[Tensor, ...]:
 def _index_set(x: Tensor, indices: list[Tensor], value: Tensor, adds: bool) -> Tensor:
     at = _indices(indices)
     value = value.broadcast_to((*at[0].shape, *x.shape[len(at) :]))
-    if not adds:  # PyTorch leaves open which of two stores stays, so both store the last
+    if (
+        not adds
+    ):  # PyTorch leaves open which of two stores stays, so both store the last
         turn = torch.arange(at[0].numel(), device=x.device).reshape(at[0].shape)
         sizes = x.shape[: len(at)]
         slots = torch.arange(math.prod(sizes), device=x.device)

@@ -7,5 +7,5 @@ from opwright.codegen.tools.frameworks import wrappers
 
 
 def context(library: Library) -> dict[str, Any]:
-    names = {"target": "jax", "tensors": "JAX's arrays", "decorator": ""}
+    names = {"target": "jax", "tensors": "JAX's arrays", "registers": False}
     return wrappers(library, keyed=True) | names

@@ -7,5 +7,5 @@ from opwright.codegen.tools.frameworks import wrappers
 
 
 def context(library: Library) -> dict[str, Any]:
-    names = {"target": "torch", "tensors": "PyTorch's tensors", "decorator": "wrapper"}
+    names = {"target": "torch", "tensors": "PyTorch's tensors", "registers": True}
     return wrappers(library) | names

@@ -1,0 +1,3 @@
+"""The torch target of acme."""
+
+from acme.generated.torch import *  # noqa: F403

@@ -1,0 +1,193 @@
+"""A library's ops under what only PyTorch has."""
+
+import importlib
+import io
+import runpy
+
+import numpy as np
+import pytest
+from frameworks.library import acme, library
+from libraries import ROOT
+from torch._dynamo.testing import CompileCounterWithBackend
+from torch.autograd import forward_ad
+from torch.testing import assert_close
+
+import opwright as ow
+import opwright.torch as std
+import torch
+
+# PyTorch's forward mode and compiler use deprecated parts of PyTorch.
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:torch")
+
+ops = importlib.import_module(f"{library()}.torch")
+example = importlib.import_module(f"{acme()}.torch")
+registered = getattr(torch.ops, library())
+
+
+def draw(*shape, requires_grad=True):
+    generator = torch.Generator().manual_seed(sum(shape))
+    x = torch.randn(shape, dtype=torch.float64, generator=generator)
+    return x.requires_grad_(requires_grad)
+
+
+def model(x):
+    y = ops.pairwise_sq(ops.soft_clip(x, 2.0), ops.squared(x[1:]))
+    return ops.pairs(std.concat([y, y], 1)) + ops.skewed(x).sum()
+
+
+@pytest.mark.parametrize(
+    ("f", "shapes"),
+    [
+        (example.energy, [(2, 4)]),
+        (example.roughness, [(2, 4)]),
+        (example.steps, [(2, 4)]),
+        (example.haar, [(2, 4)]),
+        (ops.soft_clip, [(3,)]),
+        (ops.kernel_clip, [(2, 3)]),
+        (ops.pairwise_sq, [(3, 2), (4, 2)]),
+        (registered.pairwise_sq, [(3, 2), (4, 2)]),
+    ],
+)
+def test_gradcheck(f, shapes):
+    inputs = [draw(*shape) for shape in shapes]
+    assert torch.autograd.gradcheck(f, inputs, check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(f, inputs, check_fwd_over_rev=True)
+
+
+@pytest.mark.parametrize(
+    ("op", "arguments"),
+    [
+        (torch.ops.acme.steps, (draw(2, 4),)),
+        (torch.ops.acme.haar, (draw(2, 4),)),
+        (registered.kernel_clip, (draw(2, 3).T, 2.0)),
+        (registered.pairwise_sq, (draw(3, 2), draw(4, 2))),
+        (registered.positives, (draw(5, requires_grad=False),)),
+        (registered.spread, ([draw(3, requires_grad=False)] * 2, None)),
+    ],
+)
+def test_opcheck(op, arguments):
+    arguments = torch.utils._pytree.tree_map_only(
+        torch.Tensor, lambda t: t.detach().requires_grad_(t.requires_grad), arguments
+    )
+    torch.library.opcheck(op, arguments)
+
+
+def test_the_registered_op_has_forward_mode_and_batching():
+    x = draw(3, requires_grad=False)
+    with forward_ad.dual_level():
+        dual = registered.squared(forward_ad.make_dual(x, torch.ones_like(x)))
+        assert_close(forward_ad.unpack_dual(dual).tangent, 2 * x)
+    assert_close(torch.vmap(registered.squared)(x), x * x)
+    assert_close(torch.func.jvp(registered.squared, (x,), (x,))[1], 2 * x * x)
+    assert_close(torch.func.grad(lambda x: registered.squared(x).sum())(x), 2 * x)
+
+
+def test_one_compilation_serves_every_size():
+    counter = CompileCounterWithBackend("aot_eager")
+    compiled = torch.compile(model, fullgraph=True, dynamic=True, backend=counter)
+    for shape in (4, 3), (7, 5), (9, 2):
+        x = draw(*shape)
+        got, wanted = compiled(x), model(x)
+        assert_close(got, wanted)
+        assert_close(*[torch.autograd.grad(y.sum(), x) for y in (got, wanted)])
+    assert counter.frame_count == 1
+
+
+def test_a_compiled_call_keeps_the_checks():
+    compiled = torch.compile(
+        ops.pairs, fullgraph=True, dynamic=True, backend="aot_eager"
+    )
+    assert compiled(draw(4)).shape == (2, 2)
+    with pytest.raises(Exception, match="ShapeError"):
+        compiled(draw(5))
+
+
+def test_changing_attributes_under_compile():
+    def f(x, axis, limit):
+        return std.sum(ops.soft_clip(x, limit), axis)
+
+    compiled = torch.compile(f, fullgraph=True, dynamic=True, backend="aot_eager")
+    for axis, limit in (-2, 2.0), (-1, 3.0), (2, 0.5):
+        assert_close(
+            compiled(draw(2, 3, 4), axis, limit), f(draw(2, 3, 4), axis, limit)
+        )
+
+
+def test_inductor():
+    def f(x):
+        return ops.squared(ops.soft_clip(x, 2.0))
+
+    assert_close(torch.compile(f, fullgraph=True)(draw(8).detach()), f(draw(8)))
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_export(strict):
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return ops.pairwise_sq(ops.soft_clip(x, 2.0), x)
+
+    sizes = {"x": {0: torch.export.Dim("n")}}
+    given = (draw(4, 3).detach(),)
+    program = torch.export.export(Model(), given, dynamic_shapes=sizes, strict=strict)
+    called = {str(node.target) for node in program.graph.nodes}
+    assert {"aten.tanh.default", f"{library()}.pairwise_sq.default"} <= called
+    torch.export.save(program, file := io.BytesIO())
+    x = draw(6, 3)
+    got, wanted = torch.export.load(file).module()(x), Model()(x)
+    assert_close(got, wanted)
+    assert_close(*[torch.autograd.grad(y.sum(), x) for y in (got, wanted)])
+
+
+def test_a_formula_runs_on_any_device():
+    x = torch.empty(4, 3, device="meta")
+    assert std.tril(ops.soft_clip(x)).device.type == "meta"
+    assert std.full([2], 1, torch.int8, "meta").device.type == "meta"
+    with pytest.raises(ow.DeviceError):
+        std.add(x, torch.ones(3))
+
+
+def test_a_kernel_reads_the_tensors_own_memory():
+    seen = []
+
+    @ow.register_kernel(f"{library()}.opaque", override=True)
+    def opaque(xp, x):
+        seen.append(x)
+        return x + 1
+
+    x = torch.ones(3)
+    ops.opaque(x)
+    assert np.shares_memory(seen[0], x.numpy())
+
+
+def test_only_what_the_gradient_reads_is_saved():
+    x = draw(3)
+    ops.squared(x).add_(1).sum().backward()
+    assert_close(x.grad, 2 * x)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        ops.kernel_clip(x).add_(1).sum().backward()
+
+
+def test_results_can_be_written_to():
+    for _ in range(2):
+        assert std.full([2], 1.0).add_(1).tolist() == [2, 2]
+
+
+def test_a_plan_outlives_the_mode_that_made_it():
+    x = draw(11)
+    with torch.inference_mode():
+        ops.soft_clip(x, 3.0)
+    ops.soft_clip(x, 3.0).sum().backward()
+    assert_close(x.grad, 1 / torch.cosh(x / 3) ** 2)
+
+
+def test_ops_that_update_their_inputs():
+    param = torch.ones(2)
+    std.sgd_(param, torch.tensor(0.5), torch.ones(2))
+    assert param.tolist() == [0.5, 0.5]
+    mean, variance = torch.zeros(1), torch.ones(1)
+    std.batch_norm(torch.tensor([[1.0], [3.0]]), mean, variance, momentum=0.5)
+    assert mean.tolist() == [1]
+
+
+def test_the_example_trains():
+    assert runpy.run_path(str(ROOT / "examples/torch_training.py"))["main"]() > 0.95
