@@ -135,6 +135,7 @@ __all__ = [
     "stanh",
     "tanh_shrink",
     "maxout",
+    "fusion_elementwise_add_activation",
     "sum",
     "mean",
     "max",
@@ -1027,6 +1028,22 @@ def maxout(x: Operand, groups: int, axis: int = 1) -> Tensor:
     the gradient equally, where Paddle gives it to the first.
     """
     return _framework.call("opwright.maxout", x, groups, axis)
+
+
+def fusion_elementwise_add_activation(
+    x: Operand,
+    y: Operand,
+    axis: int = -1,
+    act_type: str = "relu",
+) -> Tensor:
+    """The activation `act_type` of `x + y`, as one op for targets that have it."""
+    return _framework.call(
+        "opwright.fusion_elementwise_add_activation",
+        x,
+        y,
+        axis,
+        act_type,
+    )
 
 
 def sum(

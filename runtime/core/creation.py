@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from opwright.runtime.core import tensor as base
-from opwright.runtime.core.backends import Array, as_device, backend_of, quiet
+from opwright.runtime.core.backends import (
+    Array,
+    as_device,
+    backend_of,
+    on_gpu,
+    quiet,
+    transfer,
+)
 from opwright.runtime.core.dtypes import (
     COMPLEX64,
     COMPLEX128,
@@ -39,10 +46,18 @@ def tensor(
 
     Arrays keep their dtype. Python floats become `float32`.
     """
+    found: tuple[Array, str] | None
     if isinstance(data, base.TensorBase):
         device = device or data.device
-        data = data.numpy()
-    result = _from_host(_host_array(data, dtype, copy=True), device)
+        found = data._concrete()._data, data.device
+        if not backend_of(data.device).copy_to:
+            data, found = data.numpy(), None
+    else:
+        found = on_gpu(data)
+    if found:
+        result = _from_device(*found, dtype, device, copy=True)
+    else:
+        result = _from_host(_host_array(data, dtype, copy=True), device)
     if requires_grad:
         result.requires_grad = True
     return result
@@ -56,6 +71,8 @@ def asarray(
         given: Any = data
         converted: Tensor = given.to(device, dtype)
         return converted
+    if found := on_gpu(data):
+        return _from_device(*found, dtype, device, copy=False)
     array = _host_array(data, dtype, copy=None)
     result = _from_host(array, device)
     if result.device == "cpu" and not isinstance(data, list | tuple):
@@ -65,15 +82,41 @@ def asarray(
 
 def from_dlpack(source: Any) -> Tensor:
     """A tensor that shares the memory of any object with `__dlpack__`."""
+    if isinstance(source, base.TensorBase):  # autodiff can go on watching our own
+        return source._concrete().detach()
     if not hasattr(source, "__dlpack__"):
         raise ArgumentError(f"{type(source).__name__} does not support DLPack")
+    if found := on_gpu(source):
+        return _from_device(*found, None, None, copy=False)
     return asarray(np.from_dlpack(source))
+
+
+def _from_device(
+    array: Array, home: str, dtype: DTypeLike | None, device: str | None, copy: bool
+) -> Tensor:
+    """`array` lies on the device `home`, and leaves it only for another `device`."""
+    wanted = as_dtype(array.dtype if dtype is None else dtype)
+    device = home if device is None else as_device(device)
+    if array.dtype.kind == "c" and kind_of(wanted) != "complex":
+        raise ArgumentError(f"{wanted} would lose the imaginary part")
+    if device != home:
+        array, copy = transfer(array, device), False
+    backend = backend_of(device)
+    backend.require(wanted)
+    convert = backend.on(device, array.astype)
+    data = quiet().run(convert, wanted, "C" if copy else "K", copy=copy)
+    result = wrap(data, meta_of(data.shape, wanted, device))
+    if data is array and device == home:
+        result._storage = Storage(foreign=True)
+    return result
 
 
 def _from_host(array: Array, device: str | None) -> Tensor:
     device = "cpu" if device is None else as_device(device)
     meta = meta_of(array.shape, array.dtype, device)
-    return wrap(backend_of(device).from_numpy(array, device), meta)
+    backend = backend_of(device)
+    backend.require(array.dtype)
+    return wrap(backend.from_numpy(array, device), meta)
 
 
 def _host_array(data: Any, dtype: DTypeLike | None, copy: bool | None) -> Array:
@@ -85,7 +128,9 @@ def _host_array(data: Any, dtype: DTypeLike | None, copy: bool | None) -> Array:
         if array.dtype.kind in "OSU" and not _are_numbers(array):
             raise TypeError("it holds values that are not numbers")
         is_python = not hasattr(data, "__array__") and _holds_python_numbers(data)
-        if wanted is None:
+        if wanted is None and is_python and _are_large_integers(data, array):
+            wanted = as_dtype("uint64")  # or refused below, but never rounded
+        elif wanted is None:
             wanted = as_dtype(array.dtype)
             wanted = _NARROWED.get(wanted, wanted) if is_python else wanted
         return quiet().run(_convert, data if is_python else array, array, wanted, copy)
@@ -106,6 +151,17 @@ def _convert(source: Any, array: Array, dtype: DType, copy: bool | None) -> Arra
 def _are_numbers(array: Array) -> bool:
     """Whether NumPy fell back on objects only because an integer is very large."""
     return all(isinstance(each, int | float) for each in array.flat)
+
+
+def _are_large_integers(data: Any, array: Array) -> bool:
+    """Whether NumPy made floats only because an integer is beyond `int64`."""
+    if array.dtype != FLOAT64 or not array.size:
+        return False
+    first = data
+    while isinstance(first, list | tuple):
+        first = first[0]
+    is_large = type(first) is not float and array.max() >= 2.0**63
+    return bool(is_large) and float not in map(type, np.array(data, object).flat)
 
 
 def _holds_python_numbers(data: Any) -> bool:

@@ -13,6 +13,7 @@ from opwright.runtime.core.capturing import capturing
 from opwright.runtime.core.dtypes import DType, DTypeLike, as_dtype, kind_of
 from opwright.runtime.core.errors import (
     ArgumentError,
+    DeviceError,
     DTypeError,
     GradientError,
     ShapeError,
@@ -20,14 +21,9 @@ from opwright.runtime.core.errors import (
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape, TensorMeta
 from opwright.runtime.core.sizes import Dim
-from opwright.runtime.core.storage import (
-    Storage,
-    alias,
-    set_tensor_class,
-    storage_of,
-)
+from opwright.runtime.core.storage import Storage, set_tensor_class, storage_of
 from opwright.runtime.core.tape import Leaf, Node
-from opwright.runtime.core.views import View, fresh
+from opwright.runtime.core.views import View, detached, fresh, overlaps
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -101,6 +97,8 @@ class TensorBase:
             raise GradientError("only a leaf can change requires_grad; use detach()")
         if not self._meta.inexact:
             raise DTypeError(f"a tensor of {self.dtype} cannot require a gradient")
+        if overlaps(self):  # each element of a leaf is updated by itself
+            self._data = self._data.copy()
         self._node = Leaf(self._meta) if wanted else None
         self._view = None
 
@@ -141,9 +139,7 @@ class TensorBase:
         """The same memory, outside the graph."""
         if fresh(self)._key is None or capturing():
             return std.stop_gradient(self)
-        detached = alias(self)
-        detached._node = None
-        return detached
+        return detached(self)
 
     def to(
         self: Any, device: str | None = None, dtype: DTypeLike | None = None
@@ -183,12 +179,18 @@ class TensorBase:
         return self.numpy().tolist()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if self.device != "cpu":
+            raise DeviceError(
+                f"a tensor on {self.device} is not copied to the host unasked; call "
+                "numpy()"
+            )
         return np.array(self.numpy(), dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
         tensor = self._concrete()
         storage_of(tensor).foreign = True
-        return tensor._data.__dlpack__(**options)
+        export = backend_of(tensor.device).on(tensor.device, tensor._data.__dlpack__)
+        return export(**options)
 
     def __dlpack_device__(self) -> Any:
         return self._concrete()._data.__dlpack_device__()
@@ -208,7 +210,7 @@ class TensorBase:
         return map(self.__getitem__, range(len(self)))
 
     def __contains__(self: Any, value: Any) -> bool:
-        return bool(std.equal(self, value).numpy().any())
+        return bool(std.equal(self, value).any())
 
     def __bool__(self) -> bool:
         return bool(self.item())

@@ -9,13 +9,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import ref
 
-from opwright.runtime.core.backends import backend_of
+from opwright.runtime.core.backends import backend_of, store
 from opwright.runtime.core.capturing import capturing
 from opwright.runtime.core.errors import ArgumentError, GradientError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.sizes import surely
-from opwright.runtime.core.storage import Storage, mark_written, storage_of
+from opwright.runtime.core.storage import Storage, alias, mark_written, storage_of
 from opwright.runtime.core.tape import Leaf, grad_mode, recording
 from opwright.runtime.core.tracing import newest_trace
 
@@ -50,6 +50,30 @@ def fresh(tensor: Tensor) -> Tensor:
     return tensor
 
 
+def detached(tensor: Tensor) -> Tensor:
+    """`tensor` with no history. A write to either still reaches the other."""
+    if tensor._view and (overlaps(tensor) or _has_copies(storage_of(tensor))):
+        # Its memory alone cannot carry a write, so it stays a view of the same base.
+        steps = [each._view for each in _chain(tensor) if each._view]
+        result = detached(steps[-1][0])
+        for _, op, attrs, _ in reversed(steps):
+            result = op.function(result, *attrs)
+        return result
+    result = alias(tensor)
+    result._node = None
+    return result
+
+
+def overlaps(tensor: Tensor) -> bool:
+    """Whether `tensor` is a view in which several elements are the same memory."""
+    while tensor._view:
+        parent = tensor._view[0]
+        if surely(tensor._meta.size > parent._meta.size):
+            return True
+        tensor = parent
+    return False
+
+
 def take_value(target: Tensor, source: Tensor) -> None:
     target._data, target._key, target._node = source._data, source._key, source._node
     target._meta = source._meta
@@ -77,7 +101,7 @@ def write(target: Tensor, value: Tensor, writer: str) -> None:
     graph = capturing()
     concrete = value._key and base._key and target._key and not graph
     if concrete and not tracked and not (storage.views and _has_copies(storage)):
-        target._data[...] = value._data
+        store(target._data, value._data, target._meta.device)
     else:
         if chain:
             value = _scattered(base, chain, value)
@@ -88,7 +112,7 @@ def write(target: Tensor, value: Tensor, writer: str) -> None:
             trace.adopt(base)
             take_value(base, value)
         else:
-            base._data[...] = value._data
+            store(base._data, value._data, base._meta.device)
             base._node = value._node if tracked else base._node
         for view in storage.live_views():
             if view._view:
@@ -123,6 +147,11 @@ def _check_writable(base: Tensor, chain: list[Tensor], writer: str) -> None:
             "one; do it under no_grad()"
         )
     for view in chain:
+        if view._view and not view._view[3] and base._node and recording():
+            raise GradientError(
+                f"{writer} cannot change a view that was made under no_grad(), since "
+                "its base would lose its gradient; change it under no_grad() too"
+            )
         if view._view and surely(view._meta.size > view._view[0]._meta.size):
             raise ArgumentError(
                 f"{writer} cannot change the result of {view._view[1].name}, whose "

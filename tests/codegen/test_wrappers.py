@@ -209,3 +209,102 @@ def test_an_entry_that_matches_a_standard_op_runs_as_it(tmp_path):
     assert x.grad.item() == 8
     with pytest.raises(NotImplementedError, match="kernels/exp.py"):
         lib.exp(x)
+
+
+def test_an_update_of_a_number_is_not_seen_by_the_next_call(tmp_path):
+    spec = """
+    - op: counted
+      args: (Tensor x, Tensor count)
+      output: Tensor(out), Tensor(count_out)
+      formula: {out: x + count, count_out: count + 1}
+      view: (count -> count_out)
+    """
+    counted = build(tmp_path, spec).counted
+    assert [counted(ow.tensor(1.0), 5.0)[0].item() for _ in range(3)] == [6, 6, 6]
+
+
+def test_lists_of_equal_numbers_do_not_share_a_plan(tmp_path):
+    spec = """
+    - op: weighted
+      args: (Tensor x, Scalar[] weights, float[] divisors = {})
+      output: Tensor(out)
+      formula: x * weights[0] / divisors[0] if divisors else x * weights[0]
+    """
+    weighted, x = build(tmp_path, spec).weighted, ow.tensor(1)
+    for _ in range(12):
+        assert [weighted(x, [w]).dtype for w in (1, 1.0)] == ["int64", "float32"]
+        assert [weighted(x, [1], [d]).item() for d in (0.0, -0.0)] == [np.inf, -np.inf]
+
+
+def test_arguments_may_have_the_names_that_generated_code_uses(tmp_path):
+    spec = """
+    - op: named
+      args: (Tensor Node, Tensor AttributeError, float Value = 2.0)
+      output: Tensor(out)
+      kernel: {expr: Node_ * AttributeError_ * Value_}
+      backward: named_grad
+    - backward_op: named_grad
+      forward: named
+      formula: {Node_grad: out_grad * AttributeError_ * Value_}
+    """
+    named, x = build(tmp_path, spec).named, leaf(1.0)
+    assert ow.gradients(named(x, 3.0), x)[0].item() == 6
+    assert ow.capture(lambda x: named(x, 3.0), x.meta)(x).item() == 6
+
+
+def test_the_dtype_of_a_bare_expression(tmp_path):
+    expressions = [
+        "x + y",
+        "x / y",
+        "xp.sin(x) + y",
+        "0.5 * x * y",
+        "(x > y) | (x < 0)",
+    ]
+    spec = "".join(
+        f"- {{op: f{at}, args: '(Tensor x, Tensor y)', output: Tensor, "
+        f"kernel: {{expr: {expression}}}}}\n"
+        for at, expression in enumerate(expressions)
+    )
+    spec += "- {op: sink, args: (Tensor x), output: '', kernel: {expr: None}}"
+    lib, x, y = build(tmp_path, spec), ow.tensor([3], "int32"), ow.tensor([2], "int8")
+    results = [getattr(lib, f"f{at}")(x, y) for at in range(len(expressions))]
+    assert [each.dtype for each in results] == ["int32", *["float32"] * 3, "bool"]
+    assert_allclose(ow.concat(results), [5, 1.5, np.sin(3) + 2, 3, 1], rtol=1e-6)
+    assert lib.sink(x) is None
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "x[x > a] * 2",
+        "x * 2 if a < 1 else x / 2",
+        "x * 2 ** -a",
+        "xp.unique(x // (a + 1)) * 2",
+    ],
+)
+def test_a_kernel_is_held_to_its_spec_after_good_calls(tmp_path, expression):
+    spec = f"""
+    - op: uneven
+      args: (Tensor x, Scalar a)
+      output: Tensor(out)
+      infer_meta: {{shape: 'x[n] -> out[n]', dtype: x}}
+      kernel: {{expr: '{expression}'}}
+    """
+    uneven, x = build(tmp_path, spec).uneven, ow.tensor([1, 2, 3])
+    for _ in range(3):
+        assert uneven(x, 0).meta is x.meta
+    with pytest.raises(ow.KernelError, match="but the spec says"):
+        uneven(x, 1)
+
+
+def test_a_builtin_is_not_hidden_by_a_later_step(tmp_path):
+    spec = """
+    - op: spread
+      args: (Tensor x)
+      output: Tensor(min), Tensor(max)
+      formula:
+        min: x * max(x.ndim, 2)
+        max: min + 1
+    """
+    low, high = build(tmp_path, spec).spread(ow.tensor(3))
+    assert (low.item(), high.item()) == (6, 7)

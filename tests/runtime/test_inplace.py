@@ -119,3 +119,59 @@ def test_overlapping_assignment():
     x = ow.tensor([1, 2, 3, 4])
     x[1:] = x[:-1]
     assert_array_equal(x, [1, 1, 2, 3])
+
+
+def test_a_view_changes_shape_after_a_recorded_write_to_its_base():
+    w = leaf([1.0, 2.0])
+    base = w * 1
+    tail = base[1:]
+    base *= w
+    tail.unsqueeze_(0).sum().backward()
+    assert (tail.tolist(), w.grad.tolist()) == ([[4]], [0, 4])
+
+
+def test_detaching_a_view_that_had_to_copy_keeps_it_joined_to_its_base():
+    x = leaf([[1, 2], [3, 4]])
+    flat = x.T.reshape([4]).detach()
+    flat[1] = 0
+    assert x.tolist() == [[1, 2], [0, 4]] and not flat.requires_grad
+    with ow.no_grad():
+        x += 1
+    assert flat.tolist() == [2, 1, 3, 5]
+
+
+def test_a_write_through_our_own_dlpack_import_is_seen():
+    y = ow.exp(leaf([1.0]))
+    ow.from_dlpack(y).add_(1)
+    with pytest.raises(ow.GradientError, match="exp.*add_"):
+        y.sum().backward()
+
+
+def test_none_of_many_results_shares_memory():
+    x = ow.full([200], 1)
+    parts = ow.split(x, [1] * 200, 0)
+    for part in parts:
+        part += 1
+    assert x.tolist() == [1] * 200 and ow.concat(parts).tolist() == [2] * 200
+
+
+def test_a_view_made_under_no_grad_changes_only_there():
+    base = leaf([1.0, 2.0]) * 1
+    with ow.no_grad():
+        view = base[:]
+        view *= 2
+    with pytest.raises(ow.GradientError, match="multiply_.*made under no_grad"):
+        view *= 2
+    assert base.tolist() == [2, 4]
+
+
+def test_expanded_elements_are_never_written_as_if_they_were_apart():
+    row = ow.tensor([1.0, 2.0])
+    step = ow.tensor([[1.0, 1.0], [2.0, 2.0]])
+    with pytest.raises(ow.ArgumentError, match="expand"):
+        row.expand([2, 2]).detach().add_(step)
+    weights = row.expand([2, 2])
+    weights.requires_grad = True
+    with ow.no_grad():
+        weights -= step
+    assert weights.tolist() == [[0, 1], [-1, 0]] and row.tolist() == [1, 2]
