@@ -165,8 +165,7 @@ class Framework:
         place = None
         for at, attr in enumerate(op.attrs):
             if attr.type == "Place":  # programs know one device, which stands for any
-                place = None if attrs[at] is attr.default else attrs[at]
-                attrs[at] = "cpu"
+                place, attrs[at] = attrs[at], "cpu"
             elif attr.type == "DataType":
                 attrs[at] = coerce(attr, self.own_dtype(attrs[at]))
             else:

@@ -51,7 +51,7 @@ def run(
     strict: bool,
     targets: Sequence[str] = (),
 ) -> int:
-    checks = [each for name in targets for each in target_checks(name)] or CHECKS
+    chosen = [each for name in targets for each in target_checks(name)] or CHECKS
     if targets:  # they have no backward ops of their own to call
         ops = [op for op in ops if not op.forward]
     rows: dict[str, list[Outcome]] = {}
@@ -59,7 +59,7 @@ def run(
         for op in ops:
             label = op.name if devices == ["cpu"] else f"{op.name} on {device}"
             _progress(f"[{len(rows) + 1}/{len(ops) * len(devices)}] {label}")
-            rows[label] = verify(op, device=device, seed=seed, checks=checks)
+            rows[label] = verify(op, device=device, seed=seed, checks=chosen)
             _progress("")
             for outcome in rows[label]:
                 if outcome.status is Status.FAILED:

@@ -38,8 +38,8 @@ class Smooth(NamedTuple):
     function: Function
     names: list[str]
     point: list[Array]
-    chosen: list[int]  # the positions of `point` among the input tensors
-    results: list[int]  # and those of what `function` gives among the output tensors
+    chosen: Sequence[int] = ()  # the positions of `point` among the input tensors
+    results: Sequence[int] = ()  # and of its results among the output tensors
 
     def tensors(self, point: Sequence[Array], tracked: bool = False) -> list[Any]:
         tensors = [self.case.tensor(np.asarray(array)) for array in point]

@@ -53,8 +53,10 @@ def test_eval_shape():
 
 def test_export_for_any_size():
     x = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 2"), "float32")
-    exported = jax.export.export(jax.jit(lambda x: ops.skewed(std.flatten(x))))(x)
-    assert exported.call(np.ones((3, 2), "float32")).tolist() == [2] * 6
+    exported = jax.export.export(
+        jax.jit(lambda x: ops.skewed(std.reshape(x, [-1, 2])))
+    )(x)
+    assert exported.call(np.ones((3, 2), "float32")).tolist() == [[2, 2]] * 3
 
 
 def test_hessian_and_scan():
@@ -69,6 +71,8 @@ def test_without_64_bits():
     assert jax.jit(std.cummax)(X)[1].tolist() == [0, 1, 2]
     with pytest.raises(ow.DTypeError, match="jax_enable_x64"):
         std.cast(X, "float64")
+    with pytest.raises(ow.DTypeError, match="jax_enable_x64"):
+        std.full([2], 2**40, "int64")
 
 
 def test_what_cannot_be_traced_raises():

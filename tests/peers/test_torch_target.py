@@ -78,8 +78,17 @@ def test_the_registered_op_has_forward_mode_and_batching():
         dual = registered.squared(forward_ad.make_dual(x, torch.ones_like(x)))
         assert_close(forward_ad.unpack_dual(dual).tangent, 2 * x)
     assert_close(torch.vmap(registered.squared)(x), x * x)
+    slope = torch.func.grad(lambda x: torch.vmap(registered.squared)(x).sum())
+    assert_close(slope(x), 2 * x)
     assert_close(torch.func.jvp(registered.squared, (x,), (x,))[1], 2 * x * x)
     assert_close(torch.func.grad(lambda x: registered.squared(x).sum())(x), 2 * x)
+
+
+@pytest.mark.parametrize("outer", [torch.func.jacfwd, torch.func.jacrev])
+@pytest.mark.parametrize("inner", [torch.func.jacfwd, torch.func.jacrev])
+def test_nested_derivatives_of_the_registered_op(outer, inner):
+    second = outer(inner(lambda x: registered.squared(registered.squared(x))))
+    assert second(torch.tensor(3.0)) == 108
 
 
 def test_one_compilation_serves_every_size():

@@ -55,7 +55,10 @@ class Jax(Framework):
         return jax.dtypes.canonicalize_dtype(dtype)
 
     def constant(self, array: Array, device: Any) -> Any:
-        return jnp.array(array, self.native_dtype(array.dtype))
+        dtype = self.native_dtype(array.dtype)
+        if dtype.kind in "iu" and not np.array_equal(array.astype(dtype), array):
+            raise DTypeError(f"an integer does not fit {dtype}; set jax_enable_x64")
+        return jnp.array(array, dtype)
 
     def kept(self, array: Array, device: Any) -> Any:
         with jax.ensure_compile_time_eval():

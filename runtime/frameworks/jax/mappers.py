@@ -82,7 +82,10 @@ def _index_get(x: Array, indices: list[Array], out: Out) -> Array:
     at = _indices(x, indices)
     if x.size:
         return x[at]
-    return jnp.zeros(out.shape, x.dtype) + sum(map(jnp.sum, at)).astype(x.dtype) * False
+    is_any = jnp.stack(
+        [each.any() for each in at]
+    ).any()  # or the check would be dropped
+    return jnp.full(out.shape, is_any, x.dtype)
 
 
 def _index_set(x: Array, indices: list[Array], value: Array, adds: bool) -> Array:
@@ -175,5 +178,5 @@ MAPPERS: Final[dict[str, Any]] = mappers.SHARED | {
     "randint": "jax.random.randint(_key(), shape, low, high, out.dtype)",
     "poisson": "jax.random.poisson(_key(), lax.stop_gradient(x)).astype(x.dtype)",
 }
-DECLARED: Final = mappers.DECLARED | {"abs", "elementwise_pow", "maximum", "minimum"}
+DECLARED: Final = mappers.DECLARED | {"abs", "elementwise_pow"}
 SCOPE: Final = {**globals(), "xp": jnp, "math": math, "key": key}

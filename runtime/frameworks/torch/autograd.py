@@ -6,10 +6,14 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import Any
 
+from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
+from torch.autograd.function import _SingleLevelFunction
 
 import torch
+from opwright.runtime.core.op import Values
 from opwright.runtime.frameworks.calls import Call
+from opwright.runtime.transforms.base import arranged
 
 
 class Declared(torch.autograd.Function):
@@ -61,6 +65,30 @@ class Declared(torch.autograd.Function):
     def vmap(_: Any, axes: Sequence[int | None], call: Call, *tensors: Any) -> Any:
         results = tuple(call.batched(tensors, axes[1:]))
         return results, (0,) * len(results)
+
+
+class _AtOneLevel(_SingleLevelFunction):
+    """`Declared` inside the dispatcher, which takes `torch.func` one level at a time."""
+
+    @staticmethod
+    def forward(call: Call, *tensors: Any) -> tuple[Any, ...]:
+        with (
+            torch.enable_grad(),  # for the levels below
+            forward_ad._set_fwd_grad_enabled(True),
+            torch._C._AutoDispatchBelowAutograd(),
+        ):
+            kernel = call.framework.kernel(call.op)
+            return tuple(call.flat(kernel(arranged(tensors, call.inputs), call.attrs)))
+
+    setup_context = staticmethod(Declared.setup_context)
+    backward = staticmethod(Declared.backward)
+    jvp = staticmethod(Declared.jvp)
+
+
+def dispatched(call: Call, tensors: Sequence[Any]) -> Values:
+    """What the autograd kernel of a registered op returns."""
+    with enable_single_level_autograd_function():
+        return arranged(_AtOneLevel.apply(call, *tensors), call.outputs)
 
 
 def _is_inexact(dtype: Any) -> bool:

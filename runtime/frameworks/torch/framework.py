@@ -89,10 +89,14 @@ class Torch(Framework):
         return library.register(self, op)
 
     def apply(self, call: Call, tensors: Flat) -> Flat:
-        if not self.is_tracked(tensors):
+        # A batching rule cannot apply a Function, but a registered op needs none.
+        if not self.is_tracked(tensors) or (_is_in_rule() and self.is_kernel(call.op)):
             return call.forward(tensors)
         results: Flat = Declared.apply(call, *tensors)
         return results
+
+    def is_kernel(self, op: Op) -> bool:
+        return not (op.has_formula or self.mapper(op, ()))
 
     def is_tracked(self, tensors: Flat) -> bool:
         return _is_transformed() or self.is_dual_or_recorded(tensors)
@@ -103,6 +107,12 @@ class Torch(Framework):
         return forward_ad._current_level >= 0 and any(
             [forward_ad.unpack_dual(each).tangent is not None for each in tensors]
         )
+
+
+def _is_in_rule() -> bool:
+    """Whether `torch.func` has called us from inside the dispatcher."""
+    key = torch._C.DispatchKey.FuncTorchDynamicLayerFrontMode
+    return bool(torch._C._dispatch_tls_is_dispatch_key_excluded(key))
 
 
 _SYMBOLS = {torch.SymInt: int, torch.SymFloat: float}
@@ -121,5 +131,5 @@ def call(name: str, *arguments: Any) -> Any:
 def register(name: str) -> None:
     """Register the kernel ops of a library, so that exported programs can be loaded."""
     for op in ops_of(name).values():
-        if not (op.has_formula or op.twin_of or op.random or FRAMEWORK.mapper(op, ())):
+        if FRAMEWORK.is_kernel(op) and not (op.twin_of or op.random):
             library.register(FRAMEWORK, op)

@@ -12,9 +12,10 @@ from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import as_dtype
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.frameworks.calls import Call, differentiable
+from opwright.runtime.frameworks.calls import Call
 from opwright.runtime.frameworks.framework import Kernel
 from opwright.runtime.frameworks.kernels import refuse_random, run_kernel
+from opwright.runtime.frameworks.torch.autograd import dispatched
 from opwright.runtime.transforms.base import arranged
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def _library(name: str) -> Any:
 
 def _schema(op: Op) -> str:
     def tensor(p: Any) -> str:
-        return "Tensor" + "[]" * p.is_list + "?" * (p.optional and not p.is_list)
+        return "Tensor[]" if p.is_list else "Tensor?" if p.optional else "Tensor"
 
     inputs = [f"{tensor(p)} {p.name}" for p in op.inputs]
     attrs = [f"{_TYPES.get(a.type, a.type)} {a.name}" for a in op.attrs]
@@ -107,7 +108,9 @@ def register(framework: Torch, op: Op) -> Kernel:
     def autograd(*arguments: Any) -> Any:
         inputs, attrs = split(arguments)
         if framework.is_dual_or_recorded(flatten(inputs)):
-            return joined(differentiable(framework, op, inputs, attrs))
+            return joined(
+                dispatched(Call.of(framework, op, inputs, attrs), flatten(inputs))
+            )
         with torch._C._AutoDispatchBelowAutograd():
             return overload(*arguments)
 

@@ -117,7 +117,7 @@ def _matmul(x: Tensor, y: Tensor, transpose_x: bool, transpose_y: bool) -> Tenso
 
 
 def _power(x: Tensor, y: Any) -> Tensor:
-    if not isinstance(y, Tensor) and (x.is_floating_point() or y in (1, 2, 3)):
+    if not torch.is_tensor(y) and (x.is_floating_point() or y in (1, 2, 3)):
         return torch.pow(x, y.real)
     y = torch.as_tensor(y, dtype=x.dtype, device=x.device)
     if x.is_complex():  # PyTorch's is NaN at zero
