@@ -86,7 +86,7 @@ class Jitted:
                 arrays.append(array)
                 key += tensor._key, array.strides, not (tensor._node and recording())
         except AttributeError:  # something is not a concrete tensor
-            return self._call(args, kwargs)
+            key = [False]
         shortcut = self._shortcuts.get(key := tuple(key))
         if shortcut and not kwargs and not _ambient():
             if (result := shortcut(arrays)) is not NotImplemented:

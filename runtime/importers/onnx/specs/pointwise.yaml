@@ -1,8 +1,7 @@
 # How a node's inputs and attributes meet `args` is in docs/importing.md.
 
 # --- One input ---
-- &unary {op: Identity, args: (Tensor x), output: Tensor(out), formula: x}
-- {<<: *unary, op: Abs, formula: abs(x)}
+- &unary {op: Abs, args: (Tensor x), output: Tensor(out), formula: abs(x)}
 - {<<: *unary, op: Acos, formula: acos(x)}
 - {<<: *unary, op: Acosh, formula: acosh(x)}
 - {<<: *unary, op: Asin, formula: asin(x)}
@@ -18,7 +17,7 @@
 - {<<: *unary, op: Expm1, formula: expm1(x)}
 - {<<: *unary, op: Floor, formula: floor(x)}
 - {<<: *unary, op: IsNaN, formula: isnan(x)}
-- {<<: *unary, op: Log, formula: log(x)}
+- {<<: *unary, op: Log, formula: rules.logarithm(x)}
 - {<<: *unary, op: Log1p, formula: log1p(x)}
 - {<<: *unary, op: Neg, formula: neg(x)}
 - {<<: *unary, op: Reciprocal, formula: reciprocal(x)}
