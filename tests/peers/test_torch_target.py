@@ -122,6 +122,23 @@ def test_changing_attributes_under_compile():
         )
 
 
+@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
+def test_forward_mode_inside_compiled_code(backend):
+    def f(x):
+        return ops.skewed(x) + ops.squared(x)
+
+    def tangents(x):
+        with forward_ad.dual_level():
+            plain = forward_ad.unpack_dual(
+                f(forward_ad.make_dual(x, x * 0 + 1))
+            ).tangent
+        return plain, torch.func.jvp(f, (x,), (x * 0 + 1,))[1]
+
+    x = draw(3).detach()
+    for tangent in torch.compile(tangents, fullgraph=True, backend=backend)(x):
+        assert_close(tangent, x * x + 2 * x)
+
+
 def test_inductor():
     def f(x):
         return ops.squared(ops.soft_clip(x, 2.0))
@@ -140,6 +157,7 @@ def test_export(strict):
     program = torch.export.export(Model(), given, dynamic_shapes=sizes, strict=strict)
     called = {str(node.target) for node in program.graph.nodes}
     assert {"aten.tanh.default", f"{library()}.pairwise_sq.default"} <= called
+    assert not any("dual" in name or "primal" in name for name in called)
     torch.export.save(program, file := io.BytesIO())
     x = draw(6, 3)
     got, wanted = torch.export.load(file).module()(x), Model()(x)

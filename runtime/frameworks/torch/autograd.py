@@ -51,7 +51,9 @@ class Declared(torch.autograd.Function):
         given = zip(tangents, call.differentiable(), strict=True)
         # PyTorch turns forward mode off here, so an outer `jvp` would see a constant.
         with forward_ad._set_fwd_grad_enabled(True):
-            tensors = [forward_ad.unpack_dual(t).primal for t in ctx.saved_tensors]
+            tensors = [
+                forward_ad.unpack_dual(t, level=0).primal for t in ctx.saved_tensors
+            ]
             inputs, outputs = tensors[:count], tensors[count:]
             pushed = call.push(
                 inputs, outputs, [t if can else None for t, can in given]

@@ -11,7 +11,7 @@ from torch.autograd import forward_ad
 import torch
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import DType, Number, name_of
-from opwright.runtime.core.errors import DeviceError, GradientError
+from opwright.runtime.core.errors import DeviceError, GradientError, TraceError
 from opwright.runtime.core.library import ops_of
 from opwright.runtime.core.op import Op
 from opwright.runtime.frameworks.calls import Call, Flat
@@ -75,6 +75,11 @@ class Torch(Framework):
         target.copy_(value)
 
     def read(self, tensor: Any) -> Any:
+        if _is_traced() or torch._C._functorch.is_batchedtensor(tensor):
+            raise TraceError(
+                "an attribute must be known while PyTorch traces or maps; pass a "
+                "number, or use an op that takes it as an input"
+            )
         if self.is_dual_or_recorded([tensor]):
             raise GradientError(
                 "an attribute gets no gradient, but this tensor requires one; detach() "
@@ -104,9 +109,16 @@ class Torch(Framework):
     def is_dual_or_recorded(self, tensors: Flat) -> bool:
         if torch.is_grad_enabled() and any([each.requires_grad for each in tensors]):
             return True
-        return forward_ad._current_level >= 0 and any(
-            [forward_ad.unpack_dual(each).tangent is not None for each in tensors]
-        )
+        return any(map(_is_dual, tensors))
+
+
+def _is_dual(tensor: Any) -> bool:
+    # Compiled code enters the one level there is without telling `forward_ad`.
+    if torch._C._functorch.is_legacy_batchedtensor(tensor) or tensor.is_inference():
+        return False
+    if torch.compiler.is_exporting() and forward_ad._current_level < 0:
+        return False  # asking would leave a node in the program
+    return forward_ad.unpack_dual(tensor, level=0).tangent is not None
 
 
 def _is_in_rule() -> bool:
