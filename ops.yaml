@@ -1540,7 +1540,7 @@
     axis: axis_of(x)
   accumulate: true
   formula:
-    powers: exp(x if surely(x.size == 0) else x - stop_gradient(max(x, axis, True)))
+    powers: exp(x - stop_gradient(rules.peak(x, [axis])))
     out: powers / sum(powers, axis, keepdim=True)
   infer_meta:
     shape: x[*sizes] -> out[*sizes]
@@ -1565,7 +1565,7 @@
     axis: axis_of(x)
   accumulate: true
   formula:
-    shifted: x if surely(x.size == 0) else x - stop_gradient(max(x, axis, True))
+    shifted: x - stop_gradient(rules.peak(x, [axis]))
     out: shifted - log(sum(exp(shifted), axis, keepdim=True))
   infer_meta:
     shape: x[*sizes] -> out[*sizes]
@@ -1578,7 +1578,7 @@
   reference: scipy.special.log_softmax(x, axis) if x.size else x
   backward: log_softmax_grad
   mapper:
-    onnx: LogSoftmax(x, axis=axis) if x.ndim else decline("it has no axis")
+    onnx: LogSoftmax(x, axis=axis) if x.ndim and x.dtype == float32 else decline("LogSoftmax needs an axis, and may lose NaN in float64")
 
 - op: sigmoid
   doc: "`1 / (1 + exp(-x))`. Its gradient reads x, and so keeps its digits where the result rounds to one."
@@ -2094,7 +2094,7 @@
 - op: max
   doc: >-
     The largest element over some axes, or over all; NaN if one is NaN. Tied elements
-    share the gradient equally, where Paddle gives each the whole.
+    share the gradient equally.
   args: (Tensor x, IntArray axis = {}, bool keepdim = false)
   output: Tensor(out)
   dtypes: [bool, int, float]
@@ -2117,7 +2117,7 @@
 - op: min
   doc: >-
     The smallest element over some axes, or over all; NaN if one is NaN. Tied elements
-    share the gradient equally, where Paddle gives each the whole.
+    share the gradient equally.
   args: (Tensor x, IntArray axis = {}, bool keepdim = false)
   output: Tensor(out)
   dtypes: [bool, int, float]
@@ -2382,7 +2382,7 @@
   accumulate: true
   formula:
     axes: rules.axes_or_all(x.shape, axis, reduce_all)
-    peak: stop_gradient(sum(x, axes, keepdim=True) if surely(x.size == 0) else max(x, axes, True))
+    peak: stop_gradient(rules.peak(x, axes))
     shift: where(abs(peak) == inf, 0, peak)
     out: reshape(log(sum(exp(x - shift), axes, keepdim=True)) + shift, rules.reduced(x.shape, axes, keepdim))
   infer_meta:
@@ -2397,7 +2397,7 @@
     np.logaddexp.reduce(x, tuple(axis) if axis and x.ndim and not reduce_all else None, keepdims=keepdim)
 
 - op: amax
-  doc: "`max`, under the name by which Paddle shares the gradient among ties."
+  doc: "`max`, under another name."
   args: (Tensor x, int64_t[] axis = {}, bool keepdim = false)
   output: Tensor(out)
   dtypes: [bool, int, float]
@@ -2407,7 +2407,7 @@
   reference: np.max(x, axis, keepdims=keepdim)
 
 - op: amin
-  doc: "`min`, under the name by which Paddle shares the gradient among ties."
+  doc: "`min`, under another name."
   args: (Tensor x, int64_t[] axis = {}, bool keepdim = false)
   output: Tensor(out)
   dtypes: [bool, int, float]
@@ -6308,7 +6308,7 @@
   accumulate: true
   formula:
     # In units of the largest element, the squares neither overflow nor vanish.
-    peak: x if surely(x.size == 0) else stop_gradient(max(abs(x)))
+    peak: stop_gradient(rules.peak(abs(x), [], 0))
     unit: where((peak == 0) | (peak == inf), 1, peak)
     scaled: x / unit
     squares: sum(square(scaled))

@@ -99,10 +99,12 @@ def node_runner(
             locate(error, node.source)
             raise
         running.check(program, conditions, sizes)
-        # Kernels are compiled for row-major results.
-        return [
-            t._data if t._data.flags.c_contiguous else copy_of(t._data, t.device)
-            for t in outputs
-        ]
+        return [_row_major(tensor._data, tensor.device) for tensor in outputs]
 
     return run
+
+
+def _row_major(array: Array, device: str) -> Array:
+    """Kernels are compiled for that. Arrays with no flags are not theirs to read."""
+    flags = getattr(array, "flags", None)
+    return array if getattr(flags, "c_contiguous", True) else copy_of(array, device)

@@ -10,7 +10,7 @@ from typing import Any, Final, NamedTuple
 from opwright.runtime.compiler import scalars
 from opwright.runtime.compiler.builder import Builder, is_costly
 from opwright.runtime.compiler.calls import Call, as_array, node_runner
-from opwright.runtime.compiler.fusion import Step, schedule
+from opwright.runtime.compiler.fusion import FEW, MOST_NODES, Step, schedule
 from opwright.runtime.compiler.layout import Buffer, Ints, leaves, load
 from opwright.runtime.compiler.lazy import Lazy
 from opwright.runtime.compiler.mappers import STANDARD
@@ -24,7 +24,7 @@ from opwright.runtime.core.mappers import LOOPS, Mapper, find_mapper
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.registry import has_registered_kernel
 from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.graph import passes, rewriting, running
+from opwright.runtime.graph import passes, rewriting, running, spreading
 from opwright.runtime.graph.nodes import Node, Value, metas_of_values
 from opwright.runtime.graph.program import Program
 
@@ -70,18 +70,28 @@ def fuses(node: Node) -> bool:
     )
 
 
+def _is_lean(nodes: list[Node], tensors: list[Any]) -> bool:
+    """Whether a formula fuses whole, with work in proportion to its op's tensors."""
+    if len(nodes) > MOST_NODES or not all(map(fuses, nodes)):
+        return False
+    limit = max(8 * sum(t.size for t in tensors if not t.meta.symbolic), FEW)
+    return all(v.meta.size <= limit for node in nodes for v in flatten(node.outputs))
+
+
 class _Decomposition(rewriting.Lowering):
     """Keeps an op whole if it has a mapper, or a kernel that its formula cannot beat."""
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
-        is_mapped = not op.primitive or op.name == "matmul"
+        # These mappers do better on operands that have not been broadcast.
+        is_mapped = not op.primitive or op.qualified_name in spreading.BY_RULE
         if has_registered_kernel(op) or (is_mapped and mapper_of(op)):
             return self.append(op, inputs, attrs)
         start = len(self.nodes)
         outputs = super().apply(op, inputs, attrs)
-        if op.kernels and op.has_formula and not all(map(fuses, self.nodes[start:])):
-            del self.nodes[start:]
-            return self.append(op, inputs, attrs)
+        if op.kernels and op.has_formula:
+            if not _is_lean(self.nodes[start:], flatten((*inputs, *outputs))):
+                del self.nodes[start:]
+                return self.append(op, inputs, attrs)
         return outputs
 
     def keep_gradients(self, outputs: Values, *_: Any) -> Values:
@@ -123,7 +133,8 @@ class _Context:
         self.wanted = dict.fromkeys(program.results, False)
         for node in reversed(program.nodes):
             if not fuses(node):
-                self.wanted = dict.fromkeys(node.reads(), False) | self.wanted
+                for value in node.reads():
+                    self.wanted.setdefault(value, False)
             elif node.outputs[0] in self.wanted if node.op.view else False:
                 name, is_dense = short_name(node.op), self.wanted[node.outputs[0]]
                 if name == "reshape" or (name == "transpose" and not is_dense):

@@ -33,7 +33,7 @@ from opwright.runtime.core.tracing import (
     traced,
 )
 from opwright.runtime.core.trees import map_tree
-from opwright.runtime.core.views import fresh, take_value, write
+from opwright.runtime.core.views import fresh, has_twin, take_value, write
 from opwright.runtime.transforms.memo import remembered
 
 
@@ -83,6 +83,12 @@ class Transform(Trace):
     def adopt(self, tensor: Tensor) -> None:
         if self.finished:
             raise self.escaped()
+        if tensor._key and has_twin(tensor):
+            raise TraceError(
+                f"under {self.name}, this {tensor._meta} tensor cannot be changed in "
+                "place, since detach() has made another share its memory; clone() the "
+                "detached one first"
+            )
         if not self.owns(tensor):
             self._adopted.append((ref(tensor), alias(tensor)))
 
@@ -188,6 +194,17 @@ class Derivative(Transform):
         if self.finished:
             raise self.escaped()
         return self.unwrap(tensor)
+
+    def hand_over(self, tensor: Tensor) -> None:
+        value = fresh(self.value_of(tensor))
+        if tensor._data.derivative is not None and recording():
+            raise GradientError(
+                f"under {self.name}, NumPy would lose the derivative of this "
+                f"{tensor._meta} tensor; use Opwright's ops (for a list, use stack()), "
+                "or detach() it"
+            )
+        if value._key is None:
+            value._data.trace.hand_over(value)
 
     def result(self, leaf: Any) -> Any:
         """A leaf of what the function returned, as its caller gets it."""

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from difflib import get_close_matches
 
 from opwright.runtime.core.backends import as_device, backend_names
 from opwright.runtime.core.errors import ArgumentError, DeviceError
 from opwright.runtime.core.library import ops_of
 from opwright.runtime.core.op import Op
+from opwright.runtime.verify.checks import CHECKS
 from opwright.runtime.verify.outcomes import Outcome, Status
 from opwright.runtime.verify.runner import verify
+from opwright.runtime.verify.targets import target_checks
 
 
 def chosen_ops(package: str, names: list[str]) -> list[Op]:
@@ -41,13 +44,22 @@ def chosen_devices(names: list[str]) -> list[str]:
     return devices
 
 
-def run(ops: list[Op], devices: list[str], seed: int, strict: bool) -> int:
+def run(
+    ops: list[Op],
+    devices: list[str],
+    seed: int,
+    strict: bool,
+    targets: Sequence[str] = (),
+) -> int:
+    chosen = [each for name in targets for each in target_checks(name)] or CHECKS
+    if targets:  # they have no backward ops of their own to call
+        ops = [op for op in ops if not op.forward]
     rows: dict[str, list[Outcome]] = {}
     for device in devices:
         for op in ops:
             label = op.name if devices == ["cpu"] else f"{op.name} on {device}"
             _progress(f"[{len(rows) + 1}/{len(ops) * len(devices)}] {label}")
-            rows[label] = verify(op, device=device, seed=seed)
+            rows[label] = verify(op, device=device, seed=seed, checks=chosen)
             _progress("")
             for outcome in rows[label]:
                 if outcome.status is Status.FAILED:
@@ -61,19 +73,24 @@ def run(ops: list[Op], devices: list[str], seed: int, strict: bool) -> int:
                 gaps.setdefault(outcome.detail, []).append(outcome.check)
         for reason, checks in gaps.items():
             print(f"? {label} ({', '.join(checks)}): {reason}")
-    remarks: dict[tuple[str, str], list[str]] = {}
+    remarks: dict[tuple[str, str, str], list[str]] = {}
     for label, row in rows.items():
         for outcome in row:
-            if outcome.status is Status.INAPPLICABLE and outcome.detail:
-                remarks.setdefault((outcome.check, outcome.detail), []).append(label)
-    for (check, remark), labels in remarks.items():
-        print(f"- {', '.join(labels)} ({check}): {remark}")
+            if outcome.detail and outcome.status in (
+                Status.INAPPLICABLE,
+                Status.PASSED,
+            ):
+                key = _mark(outcome), outcome.check, outcome.detail
+                remarks.setdefault(key, []).append(label)
+    for (mark, check, remark), labels in remarks.items():
+        print(f"{mark} {', '.join(labels)} ({check}): {remark}")
     print(
         f"{len(ops)} op{'s' * (len(ops) != 1)}, seed {seed}: "
         f"{counts[Status.PASSED]} checks passed, {counts[Status.FAILED]} failed, "
         f"{counts[Status.UNCHECKED]} could not be made"
     )
-    return int(bool(counts[Status.FAILED] or (strict and counts[Status.UNCHECKED])))
+    is_strict = strict or not counts[Status.PASSED]  # checking nothing is no success
+    return int(bool(counts[Status.FAILED] or (is_strict and counts[Status.UNCHECKED])))
 
 
 def _progress(text: str) -> None:
@@ -83,14 +100,17 @@ def _progress(text: str) -> None:
         print(text, file=sys.stderr, flush=True)
 
 
+def _mark(outcome: Outcome) -> str:
+    is_partial = outcome.status is Status.PASSED and outcome.detail
+    return outcome.status.value + ("*" if is_partial else "")
+
+
 def table(rows: dict[str, list[Outcome]]) -> str:
     """Op against check, without the checks that apply to none of the ops."""
     columns = [["op", *rows]]
     for outcomes in zip(*rows.values(), strict=True):
         if any(each.status is not Status.INAPPLICABLE for each in outcomes):
-            columns.append(
-                [outcomes[0].check, *[each.status.value for each in outcomes]]
-            )
+            columns.append([outcomes[0].check, *map(_mark, outcomes)])
     padded = [
         [cell.ljust(max(map(len, column))) for cell in column] for column in columns
     ]

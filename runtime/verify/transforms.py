@@ -58,7 +58,7 @@ def check_vmap(case: Case) -> None:
 def _check_mapped(case: Case, axes: dict[int, int]) -> None:
     """With the tensors in `axes` mapped along those axes, and the others shared."""
     leaves = flatten(case.inputs)
-    others = [_sibling(case, a) if at in axes else a for at, a in enumerate(leaves)]
+    others = [sibling(case, a) if at in axes else a for at, a in enumerate(leaves)]
     second = case.but(inputs=unflatten(case.inputs, others))
     members = [case, case if second.error else second]
     columns = zip(*[flatten(member.inputs) for member in members], strict=True)
@@ -80,7 +80,7 @@ def _check_mapped(case: Case, axes: dict[int, int]) -> None:
             raise Failure(f"with in_axes={in_axes}, in item {at}, {failure}") from None
 
 
-def _sibling(case: Case, array: Array) -> Array:
+def sibling(case: Case, array: Array) -> Array:
     """Other values that are about as likely to be valid."""
     if is_inexact(array.dtype) and (case.sampled or array.size < 2):
         return np.asarray(array * 0.9375).astype(array.dtype)

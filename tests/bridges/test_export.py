@@ -120,6 +120,22 @@ def test_gelu_keeps_its_tail():
     close(exported(ow.gelu, x), eager(ow.gelu, x), rtol=5e-4)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("length", [1, 3, 17, 70])
+def test_nan_and_infinities_count_wherever_they_lie(dtype, length):
+    def function(x):
+        return (
+            *(ow.softmax(x), ow.log_softmax(x), ow.log_softmax(x, 1), x.max(-1)),
+            *(ow.layer_norm(x, None, None, begin_norm_axis=2), x.min(1), x.mean(-1)),
+            *(ow.relu(x), ow.leaky_relu(x), ow.gelu(x), ow.clip(x, -1, 1), ow.tanh(x)),
+            *(ow.maximum(x, x[0]), ow.minimum(x[0, 0], x), ow.argmax(x), ow.sign(x)),
+        )
+
+    special = np.array([nan, inf, -inf])[:, None, None]
+    x = np.where(np.eye(length), special, normal(length)).astype(dtype)
+    close(exported(function, x), eager(function, x))
+
+
 def test_pooling_keeps_nan_and_infinities():
     x = np.array([1, nan, nan, 2, -inf, -inf, inf, 3, -4, -5], "float32")
     images = np.tile(x, (1, 16, 2, 1))
@@ -134,6 +150,16 @@ def test_zeros_that_were_padded_are_pooled(kind):
 
     x = -np.abs(normal(1, 2, 4, 4))
     close(exported(function, x), eager(function, x))
+
+
+@pytest.mark.parametrize("shape", [(4, 4), (4, 4, 4)])
+def test_a_transposed_matrix_times_a_vector(shape):
+    def function(x, y, z, v):
+        turned = ow.transpose(z, [*range(z.ndim - 2), -1, -2])
+        return ow.matmul(x, v, True), ow.matmul(v, y, False, True), turned @ v, v @ v
+
+    arrays = normal(*shape), normal(*shape), normal(*shape), normal(4)
+    close(exported(function, *arrays), eager(function, *arrays))
 
 
 def test_repeated_indices():
@@ -193,6 +219,13 @@ def test_a_condition_on_sizes_is_checked_by_the_model():
     assert run(np.ones(3, "float32"))[0].tolist() == [2, 2, 2]
     with pytest.raises(Exception, match="needs n >= 3"):
         run(np.ones(2, "float32"))
+
+
+def test_one_name_cannot_have_two_sizes():
+    run = runner(ow.to_onnx(ow.capture(ow.add, Meta(("n",)), Meta(("n",)))))
+    assert run(normal(3), normal(3))[0].shape == (3,)
+    with pytest.raises(Exception, match="needs axis 0 of input 1 to be n"):
+        run(normal(3), normal(1))  # Add itself would broadcast
 
 
 def network(x, w, b):
@@ -312,7 +345,7 @@ def test_verify_compares_exported_runs(library):
     )
     assert (right.status, wrong.status) == (Status.PASSED, Status.FAILED)
     assert absent.status is Status.INAPPLICABLE
-    assert absent.detail == "not exportable: it has no mapping to ONNX"
+    assert absent.detail.startswith("not exportable: it has no mapping to ONNX")
 
 
 def test_weights_beyond_the_limit_go_to_a_second_file(tmp_path, monkeypatch):
