@@ -213,6 +213,20 @@ def test_reductions_over_a_named_size_that_is_zero():
     close(run(x), eager(function, x))
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_scans_of_no_elements(axis):
+    def function(x):
+        whole = ow.cast(x * 3, "int64")
+        slope = ow.grad(lambda x: ow.prod(x, axis).sum())(x)
+        scans = ow.logcumsumexp(x, axis), *ow.cummax(x, axis)
+        return slope, *scans, ow.prod(whole, axis), ow.prod(whole)
+
+    run = runner(ow.to_onnx(ow.capture(function, Meta(("n", 3)))))
+    for x in normal(0, 3), normal(1, 3), normal(4, 3):
+        close(run(x), eager(function, x))
+    close(exported(function, x[:0]), eager(function, x[:0]))
+
+
 def test_a_condition_on_sizes_is_checked_by_the_model():
     program = ow.capture(lambda x: x * 2 if x.shape[0] > 2 else -x, Meta(("n",)))
     run = runner(ow.to_onnx(program))

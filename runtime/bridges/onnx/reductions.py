@@ -36,16 +36,33 @@ def total(x: Term, axes: Sequence[int], keepdim: bool, dtype: DType) -> Any:
     return sums if keepdim else g.Squeeze(sums, axes)
 
 
+def _never_empty(x: Term, fill: float) -> Any:
+    """`x` with each empty axis padded to 1. Scan of no elements crashes ONNX Runtime."""
+    g, sizes = x.graph, sizes_of(x)
+    return g.Pad(x, g.Concat(sizes * 0, g.Max(1 - sizes, 0), axis=0), fill)
+
+
+def _first_state(x: Term, start: float, axis: int) -> Any:
+    g = x.graph
+    edge = g.Pad(g.Slice(x, [0], [1], [axis]), [1, 0], start, [axis])
+    return g.Gather(edge, 0, axis=axis)
+
+
+def _cut(x: Term, sizes: Term) -> Any:
+    return x.graph.Slice(x, sizes * 0, sizes)
+
+
 def product(x: Term, axes: Sequence[int], keepdim: bool, dtype: DType) -> Any:
     g = x.graph
     if not axes:
         return x
     if dtype.kind not in "biu":
         return g.ReduceProd(x, axes, keepdims=keepdim)
-    factors = _integers(x, dtype)
+    factors = _never_empty(_integers(x, dtype), 1)
     for axis in reversed(axes):
-        padded = g.Pad(factors, [1, 0], 1, [axis])
-        factors = g.scan(g.Mul, g.Gather(padded, 0, axis=axis), [padded], axis)[0]
+        factors = g.scan(g.Mul, _first_state(factors, 1, axis), [factors], axis)[0]
+    if kept := [at for at in range(x.ndim) if at not in axes]:
+        factors = _cut(factors, g.Gather(sizes_of(x), kept))
     return g.Unsqueeze(factors, axes) if keepdim else factors
 
 
@@ -89,10 +106,12 @@ def running_sum(x: Term, axis: int) -> Any:
 
 
 def _running(step: Callable[..., Term], start: float, axis: int, *items: Term) -> Term:
-    g = items[0].graph
-    # It takes its shape from a slice of padding, since the axis may be empty.
-    edge = g.Pad(g.Slice(items[0], [0], [1], [axis]), [1, 0], start, [axis])
-    return g.scan(step, g.Gather(edge, 0, axis=axis), items, axis)[1]
+    padded = [_never_empty(each, 0) for each in items]
+    first = _first_state(padded[0], start, axis)
+    states: Term = _cut(
+        first.graph.scan(step, first, padded, axis)[1], sizes_of(items[0])
+    )
+    return states
 
 
 def running_product(x: Term, axis: int) -> Any:
