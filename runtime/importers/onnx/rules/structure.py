@@ -8,12 +8,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from opwright.runtime.core.dtypes import FLOAT64, is_inexact, kind_of
+from opwright.runtime.core.dtypes import is_inexact, kind_of
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape
 from opwright.runtime.core.roles import axes_of
 from opwright.runtime.core.shapes import broadcast
 from opwright.runtime.core.sizes import Dim, largest, require, surely
+from opwright.runtime.importers import ranges
 from opwright.runtime.importers.building import builder
 from opwright.runtime.importers.onnx.rules.numbers import quotient
 from opwright.runtime.rules.padding import continued
@@ -32,19 +33,7 @@ def filled(shape: Shape, value: Any) -> Any:
 
 
 def counting(first: Any, last: Any, step: Any) -> Any:
-    """`Range`. Its length is a size, which depends on data if a bound does."""
-    bounds = [std.reshape(each, []) for each in (first, last, step)]
-    if any(builder().known(each).needs != frozenset() for each in bounds):
-        return std.arange(bounds[0], bounds[1], bounds[2], first.dtype)
-    [start], [stop], [stride] = map(builder().numbers, bounds)
-    require(stride != 0, "its step cannot be zero")
-    if is_inexact(first.dtype):
-        count = max(math.ceil((stop - start) / stride), 0)
-        return std.iota([count], FLOAT64) * float(stride) + float(start)
-    reach, pace = (start - stop, -stride) if stride < 0 else (stop - start, stride)
-    steps = std.iota([largest((reach + pace - 1) // pace, 0)])
-    steps = steps if surely(stride == 1) else steps * stride
-    return steps if surely(start == 0) else steps + start
+    return ranges.counting(first, last, step)
 
 
 def reshaped(old: Shape, new: Shape, allow_zero: int | None) -> Shape:

@@ -13,7 +13,7 @@ from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape
 from opwright.runtime.core.sizes import require, surely
 from opwright.runtime.core.tensor import TensorBase
-from opwright.runtime.importers.onnx.rules.structure import counting
+from opwright.runtime.importers.ranges import counting
 from opwright.runtime.rules.indexing import decreased, sliced
 
 
