@@ -7,6 +7,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from opwright.runtime.bridges.registry import Call, Done, Operand, Subgraph, Unsupported
+from opwright.runtime.core.backends import Array
+from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.errors import KernelError
 from opwright.runtime.core.mappers import find_mapper
 from opwright.runtime.core.tracing import flatten, map_tensors
@@ -30,7 +32,7 @@ class Conversion:
         """What no node has made is a constant, or else a further input."""
         if value not in self.handles:
             self.handles[value] = (
-                self.graph.constant(self.constants[value].numpy())
+                self.graph.constant(self._array(value))
                 if value in self.constants
                 else self.graph.input(value.meta)
             )
@@ -71,8 +73,12 @@ class Conversion:
         if isinstance(answer := self.attempt(node), Unsupported):
             raise self._fault(node, f"took a call, then declined it: {answer.reason}")
 
+    def _array(self, value: Value) -> Array:
+        with captured_by(None):  # a capture keeps a copy of all that it sees read
+            return self.constants[value].numpy()
+
     def _operand(self, value: Value) -> Operand:
-        constant = self.constants[value].numpy() if value in self.constants else None
+        constant = self._array(value) if value in self.constants else None
         return Operand(value.meta, constant, partial(self.handle, value))
 
     def _fault(self, node: Node, problem: str) -> KernelError:

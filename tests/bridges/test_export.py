@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -258,6 +259,18 @@ def test_layers_become_their_operators():
         "Conv BatchNormalization MaxPool AveragePool LayerNormalization Gelu Softmax"
     )
     assert set(wanted.split()) <= {node.op_type for node in model.graph.node}
+
+
+def test_weights_are_not_copied_to_be_tried():
+    weight = ow.ones([1000, 1000])
+    program = ow.capture(lambda x: ow.lgamma(x @ weight), Meta((1, 1000)))
+    exported(ow.relu, normal(2))  # so that loading modules does not count
+    tracemalloc.start()
+    with pytest.raises(ow.ExportError, match="lgamma"):
+        ow.to_onnx(program)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < weight.numpy().nbytes / 2
 
 
 def test_a_gradient_program():
