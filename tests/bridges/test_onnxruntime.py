@@ -73,6 +73,11 @@ def test_a_missing_provider_is_an_error():
         bridged(ow.tanh, provider="Absent")
 
 
+def test_provider_options_are_a_dict():
+    with pytest.raises(ow.ArgumentError, match="provider_options must be a dict"):
+        bridged(ow.relu, provider_options=3)
+
+
 def test_options_survive_pickling():
     compiled = pickle.loads(pickle.dumps(bridged(ow.tanh, cache_size=3)))
     assert "at most 3" in compiled.explain(ow.TensorMeta((2,)))

@@ -76,6 +76,10 @@ class RuntimeGraph(Graph, Subgraph):
             )
         if type(threads) is not int or threads < 0:
             raise ArgumentError(f"threads must be a count, not {threads!r}")
+        if not isinstance(provider_options, Mapping | None):
+            raise ArgumentError(
+                f"provider_options must be a dict, not {provider_options!r}"
+            )
         self._settings = provider, provider_options, threads
 
     def convert(self, call: Call) -> Done | Unsupported:
@@ -88,10 +92,13 @@ class RuntimeGraph(Graph, Subgraph):
         names = [f"input{at}" for at in range(len(self.inputs))]
         results = {f"output{at}": term for at, term in enumerate(outputs)}
         model, weights = model_of(self, "subgraph", names, results, lambda _: None)
-        run, wanted = open_session(model, weights, *self._settings).run, list(results)
+        session, wanted = open_session(model, weights, *self._settings), list(results)
+        # The Python wrapper of a run only checks the feed, which shows on a small model.
+        is_direct = self._settings[0] == CPU and hasattr(session, "_sess")
 
         def built(*arrays: Array) -> Sequence[Array]:
-            return run(wanted, dict(zip(names, arrays, strict=True)))  # type: ignore[no-any-return]
+            runner = session._sess if is_direct else session
+            return runner.run(wanted, dict(zip(names, arrays, strict=True)), None)  # type: ignore[no-any-return]
 
         return built
 
