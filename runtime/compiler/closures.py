@@ -9,8 +9,12 @@ from collections.abc import Callable, Collection, Iterator
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, Final, NamedTuple
 
+from opwright.runtime.compiler.signatures import exactly
+from opwright.runtime.core.tensor import TensorBase
+
 MOST_VISITS: Final = 100_000
-_ATOMS: Final = (int, float, complex, str, bytes, type(None))
+ATOMS: Final = (int, float, complex, str, bytes, type(None))
+MISSING: Final = (AttributeError, LookupError, ValueError)
 
 
 class Binding(NamedTuple):
@@ -25,9 +29,12 @@ class Binding(NamedTuple):
 def all_hold(bindings: list[Binding]) -> bool:
     try:
         for get, holder, key, value in bindings:
-            if get(holder, key) is not value:
-                return False
-    except (AttributeError, LookupError, ValueError):
+            if (now := get(holder, key)) is not value:
+                if not isinstance(now, ATOMS) or type(now) is not type(value):
+                    return False
+                if exactly(now) != exactly(value):
+                    return False
+    except MISSING:
         return False
     return True
 
@@ -41,12 +48,12 @@ def bindings_to(roots: list[Any], targets: Collection[int]) -> list[Binding]:
     queue = deque(roots)
     while queue and len(arrivals) < MOST_VISITS:
         source = queue.popleft()
-        for get, holder, key in _steps(source, names):
+        for get, holder, key in steps_from(source, names):
             try:
                 value = get(holder, key)
-            except (AttributeError, LookupError, ValueError):
+            except MISSING:
                 continue
-            if not isinstance(value, _ATOMS):
+            if not isinstance(value, ATOMS):
                 if id(value) not in arrivals:
                     queue.append(value)
                 step = id(source), Binding(get, holder, key, value)
@@ -65,12 +72,12 @@ def names_in_code(code: CodeType) -> set[str]:
     return set(code.co_names).union(*map(names_in_code, inner))
 
 
-def _steps(source: Any, names: set[str]) -> Iterator[tuple[Any, Any, Any]]:
+def steps_from(source: Any, names: set[str]) -> Iterator[tuple[Any, Any, Any]]:
     item, kind = operator.getitem, type(source)
     is_ours = str(kind.__module__).startswith("opwright.")
     if isinstance(source, dict):
         yield from [(dict.get, source, key) for key in list(source)]
-    elif isinstance(source, list | tuple):
+    elif isinstance(source, list | tuple | deque):
         yield from [(item, source, at) for at in range(len(source))]
     elif kind is FunctionType:
         yield from [(getattr, c, "cell_contents") for c in source.__closure__ or ()]
@@ -95,6 +102,8 @@ def _steps(source: Any, names: set[str]) -> Iterator[tuple[Any, Any, Any]]:
             yield from [
                 (item, source.__bases__, at) for at in range(len(source.__bases__))
             ]
+    elif isinstance(source, TensorBase):
+        yield getattr, source, "grad"
     elif is_ours:
         yield getattr, source, "__wrapped__"
     elif str(kind.__module__).partition(".")[0] not in ("builtins", "numpy"):

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from opwright.runtime.compiler.closures import all_hold, bindings_to
+from opwright.runtime.compiler.closures import Binding, all_hold, bindings_to
 from opwright.runtime.compiler.flat import (
     Flat,
     flat_program,
     following,
     with_known_sizes,
 )
+from opwright.runtime.compiler.state import except_arrays
 from opwright.runtime.compiler.targets import Chosen
 from opwright.runtime.core.backends import store
 from opwright.runtime.core.sizes import Size
@@ -45,8 +46,8 @@ class Entry:
         self.observed = [each for each in program.observed if not each.changed]
         self.watched = self.closed + [each.tensor for each in self.observed]
         self.metas = [tensor._meta for tensor in self.watched]
-        held = [each for tensor in self.watched for each in _holders(tensor)]
-        self.bindings = bindings_to(roots, set(map(id, held)))
+        self._held = {id(each) for tensor in self.watched for each in _holders(tensor)}
+        self.bindings = bindings_to(roots, self._held)
         self.computed, self.views = _split_views(program)
         self.flat = Flat(
             with_known_sizes(flat_program(program, self.inputs, self.computed)), target
@@ -56,9 +57,18 @@ class Entry:
             del program.closure[value]
             program.constants[value] = closure[value]  # not a second copy of each
 
+    def watch(self, state: list[Binding]) -> None:
+        """Depend on `state` too, but for what the function itself has changed."""
+        known = {(id(each.holder), id(each.key)) for each in self.bindings}
+        self.bindings += [
+            each
+            for each in except_arrays(state, self._held)
+            if (id(each.holder), id(each.key)) not in known and all_hold([each])
+        ]
+
     def is_current(self) -> bool:
-        """Whether the function still closes over the tensors that it did."""
-        return not self.watched or (
+        """Whether the function still closes over the tensors and values that it did."""
+        return not (self.watched or self.bindings) or (
             [tensor._meta for tensor in self.watched] == self.metas
             and not any([each.changed for each in self.observed])
             and all_hold(self.bindings)
@@ -85,6 +95,13 @@ class Entry:
             return call(arrays + held) if all_hold(bindings) else NotImplemented
 
         return call_unless_changed if closed else call
+
+    def guarded(self, call: Callable[..., Any]) -> Callable[..., Any]:
+        """A shortcut that reads no closed-over tensor may still depend on other state."""
+        bindings = self.bindings
+        if self.closed or not bindings:
+            return call
+        return lambda arrays: call(arrays) if all_hold(bindings) else NotImplemented
 
     def finishing(self, run: Callable[..., Any]) -> Callable[..., Any]:
         """`run`, as a function from a list of arrays to what the caller gets."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable
+from dataclasses import replace
 from types import MethodType
 from typing import Any, Final, overload
 from weakref import WeakSet
@@ -13,18 +15,21 @@ import numpy as np
 from opwright.generated.tensor import Tensor
 from opwright.runtime.compiler.entry import Entry
 from opwright.runtime.compiler.flat import keep
+from opwright.runtime.compiler.signatures import exactly, flatten_in_order
+from opwright.runtime.compiler.state import named_state
 from opwright.runtime.compiler.targets import check_target, find_bridge
 from opwright.runtime.core import library
 from opwright.runtime.core.creation import asarray
-from opwright.runtime.core.errors import ArgumentError
+from opwright.runtime.core.errors import ArgumentError, TraceError
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.tape import recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import ambient
-from opwright.runtime.core.trees import flatten_tree, unflatten_tree
+from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
 from opwright.runtime.core.views import fresh
 from opwright.runtime.graph.calling import interleave
 from opwright.runtime.graph.capturing import capture
+from opwright.runtime.graph.program import Program
 
 ENTRIES_KEPT: Final = 64  # for each function
 _PLAIN: Final = frozenset([int, float, bool, str, type(None)])
@@ -94,7 +99,8 @@ class Jitted:
                     [(a.dtype, a.strides) == (b.dtype, b.strides) for a, b in pairs]
                 ):
                     if shortcut := entry.shortcut(arrays):
-                        keep(self._shortcuts, key, shortcut, ENTRIES_KEPT)
+                        guarded = entry.guarded(shortcut)
+                        keep(self._shortcuts, key, guarded, ENTRIES_KEPT)
                         return shortcut(arrays)
             if entry and (result := entry(tensors)) is not NotImplemented:
                 return result
@@ -104,10 +110,13 @@ class Jitted:
     def _entry(
         self, args: Any, kwargs: Any, takes_metas: bool = False
     ) -> tuple[Entry | None, list[Any]]:
-        leaves, structure = flatten_tree((args, kwargs) if kwargs else (args,))
+        leaves: list[Any] = []
+        names: list[Any] = []
+        given = (args, kwargs) if kwargs else (args,)
+        structure = flatten_in_order(given, leaves, names)
         tensors: list[Any] = []
         statics: dict[int, Any] = {}
-        keys: list[Any] = [structure]
+        keys: list[Any] = [(structure, *names)]
         for leaf in leaves:
             if isinstance(leaf, TensorBase | np.ndarray):
                 tensor = fresh(asarray(leaf))
@@ -120,9 +129,7 @@ class Jitted:
                 keys.append(leaf)
             else:
                 statics[len(keys) - 1] = leaf
-                # As numbers, 0.0 and -0.0 are equal, and NaN is not equal to itself.
-                is_float = isinstance(leaf, float | complex | np.inexact)
-                keys.append((type(leaf), repr(leaf) if is_float else leaf))
+                keys.append(exactly(leaf))
         try:
             entry = self._entries.get(key := tuple(keys))
         except TypeError as error:
@@ -131,25 +138,46 @@ class Jitted:
                 f"hashable: {error}"
             ) from None
         if entry is None or not entry.is_current():
-
-            def on_tensors(*lazy: Tensor) -> Any:
-                args, *kwargs = unflatten_tree(structure, interleave(lazy, statics))
-                return self._function(*args, **(kwargs[0] if kwargs else {}))
-
-            on_tensors.__name__ = getattr(self, "__name__", "a compiled function")
-            program = capture(on_tensors, *[getattr(t, "_meta", t) for t in tensors])
+            roots = [self._function, *statics.values()]
+            state = named_state(roots)
+            program = self._captured(structure, tensors, statics)
             if any(tensor._key is None for tensor in program.constants.values()):
                 return None, []  # it closes over a tensor of some transform
-            entry = self._new_entry(program, [self._function, *statics.values()])
+            entry = self._new_entry(program, roots)
+            entry.watch(state)
             keep(self._entries, key, entry, ENTRIES_KEPT)
         if entry.program.updates:
-            given = [leaf for at, leaf in enumerate(leaves) if at not in statics]
-            for value, leaf in zip(entry.program.inputs, given, strict=True):
+            passed = [leaf for at, leaf in enumerate(leaves) if at not in statics]
+            for value, leaf in zip(entry.program.inputs, passed, strict=True):
                 if value in entry.program.updates and isinstance(leaf, np.ndarray):
                     raise ArgumentError(
                         "an argument that is changed in place must be a Tensor, not an array"
                     )
         return entry, tensors
+
+    def _captured(
+        self, structure: Structure, tensors: list[Any], statics: dict[int, Any]
+    ) -> Program:
+        returned: list[Structure] = []
+
+        def on_tensors(*lazy: Tensor) -> list[Any]:
+            before = list(interleave(lazy, statics))
+            args, *kwargs = given = unflatten_tree(structure, before)
+            result = self._function(*args, **(kwargs[0] if kwargs else {}))
+            after: list[Any] = []
+            is_same = flatten_in_order(given, after, []) == structure
+            if not is_same or not all(map(operator.is_, before, after)):
+                raise TraceError(
+                    "the function changes a list or dict among its arguments, which a "
+                    "compiled call cannot do; change a copy, and return that"
+                )
+            leaves: list[Any] = []
+            returned.append(flatten_in_order(result, leaves, []))
+            return leaves
+
+        on_tensors.__name__ = getattr(self, "__name__", "a compiled function")
+        program = capture(on_tensors, *[getattr(t, "_meta", t) for t in tensors])
+        return replace(program, out_structure=returned[0])
 
     def explain(self, /, *args: Any, code: str | None = None, **kwargs: Any) -> str:
         """The kernels for such arguments, and the ops that were left out, with why.
@@ -188,7 +216,7 @@ class Jitted:
 
 
 def _describe(values: Any, key: list[Any], arrays: list[Any]) -> bool:
-    """Collect a key and the arrays, as `flatten_tree` would but far quicker.
+    """Collect a key and the arrays, as `flatten_in_order` would but far quicker.
 
     False means that some value is unusual, or that autodiff or a trace may follow it.
     """
@@ -211,9 +239,8 @@ def _describe(values: Any, key: list[Any], arrays: list[Any]) -> bool:
             if not _describe(value, key, arrays):
                 return False
         elif kind is dict and all([type(name) is str for name in value]):
-            names = tuple(sorted(value, key=repr))
-            key += kind, names
-            if not _describe([value[name] for name in names], key, arrays):
+            key += kind, tuple(value)
+            if not _describe(value.values(), key, arrays):
                 return False
         else:
             return False

@@ -1,0 +1,42 @@
+"""Telling apart arguments that are equal, but that a function may treat differently."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from opwright.runtime.core.trees import Branch, Structure, flatten_tree
+
+
+def exactly(value: Any) -> Any:
+    """As a key. 1, 1.0 and True differ, as do 0.0 and -0.0, and NaN equals itself."""
+    kind = type(value)
+    if isinstance(value, float | complex | np.inexact):
+        return kind, repr(value)
+    if isinstance(value, tuple | frozenset):
+        return kind, tuple(map(exactly, value))
+    if dataclasses.is_dataclass(kind) and kind.__eq__ is not object.__eq__:
+        fields = [field.name for field in dataclasses.fields(kind) if field.compare]
+        return kind, value, tuple([exactly(getattr(value, name)) for name in fields])
+    return kind, value
+
+
+def flatten_in_order(tree: Any, leaves: list[Any], names: list[Any]) -> Structure:
+    """As `flatten_tree`, but a dict keeps its order. Its keys are added to `names`."""
+    keys: tuple[Any, ...] = ()
+    if isinstance(tree, tuple | list):
+        kind: type = type(tree)
+        items = list(tree)
+    elif isinstance(tree, dict):
+        kind, keys, items = dict, tuple(tree), list(tree.values())
+        names += [key if type(key) is str else exactly(key) for key in keys]
+    elif tree is None:
+        return flatten_tree(None)[1]
+    else:
+        leaves.append(tree)
+        return None
+    return Branch(
+        kind, keys, tuple([flatten_in_order(x, leaves, names) for x in items])
+    )

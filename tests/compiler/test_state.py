@@ -1,0 +1,129 @@
+"""A compiled function follows the Python values that it reads."""
+
+import collections
+import dataclasses
+import types
+
+import numpy as np
+import pytest
+
+import opwright as ow
+
+x = ow.tensor([1.0, 2.0])
+RATE = 1.0
+
+
+def follows(f, *changes):
+    compiled, before = ow.jit(f), None
+    for change in (lambda: None, *changes):
+        change()
+        wanted = f(x).tolist()
+        assert wanted != before
+        assert compiled(x).tolist() == compiled(x).tolist() == wanted
+        before = wanted
+
+
+def test_variables(monkeypatch):
+    scale, bias, act = 1.0, None, ow.relu
+
+    def rebind(*values):
+        nonlocal scale, bias, act
+        scale, bias, act = values
+
+    follows(
+        lambda x: act(x if bias is None else x + bias) * scale * RATE,
+        lambda: rebind(2.0, None, ow.relu),
+        lambda: rebind(2.0, x, ow.relu),
+        lambda: rebind(2.0, x, ow.neg),
+        lambda: monkeypatch.setitem(globals(), "RATE", 3.0),
+    )
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, lambda f: ow.grad(lambda x: f(x).sum())])
+def test_attributes(wrap):
+    class Model:
+        weight = ow.tensor(3.0)
+
+        def __init__(self):
+            self.training, self.config = True, types.SimpleNamespace(keep=0.5)
+
+        @property
+        def keep(self):
+            return self.config.keep if self.training else 1
+
+        def __call__(self, x):
+            return x * self.weight * self.keep
+
+    model = Model()
+    follows(
+        wrap(model),
+        lambda: setattr(model.config, "keep", 0.25),
+        lambda: setattr(model, "training", False),
+        lambda: setattr(model, "weight", ow.tensor(5.0)),
+    )
+
+
+def test_containers_and_arrays():
+    layers, options, recent = [ow.neg], {"by": 2}, collections.deque([x], 1)
+    array, swapped = np.ones(2), np.ones(2, np.dtype(float).newbyteorder())
+
+    def f(x):
+        for layer in layers:
+            x = layer(x)
+        return x * options["by"] + recent[0] + array * 2 + swapped
+
+    follows(
+        f,
+        lambda: layers.append(ow.square),
+        lambda: options.update(by=3),
+        lambda: recent.append(x * 7),
+        lambda: array.fill(2),
+        lambda: swapped.fill(2),
+    )
+
+
+def test_the_gradient_of_a_closed_over_tensor():
+    w = ow.tensor([1.0, 1.0], requires_grad=True)
+    (w * x).sum().backward()
+    follows(lambda x: x * w.grad, lambda: (w * x).sum().backward())
+
+
+def test_other_changes_do_not_capture_again():
+    model, captures = types.SimpleNamespace(rate=0.5, steps=0, table=np.ones(2)), []
+    f = ow.jit(lambda x: captures.append(x.shape) or x * model.rate * model.table)
+    for _ in range(3):
+        model.steps += 1
+        model.rate = float("0.5")
+        model.table += 1
+        assert f(x).tolist() == (x * 0.5 * model.table).tolist()
+        f(x[:1])
+    assert captures == [(2,), (1,)]
+
+
+def test_dicts_keep_their_order():
+    def join(d):
+        return {"z": ow.concat(list(d.values())), "a": x}
+
+    f, by_name = ow.jit(join), ow.jit(lambda **d: join(d))
+    for d in [{"b": x, "a": -x}, {"a": -x, "b": x}] * 2:
+        for result in f(d), by_name(**d):
+            assert list(result) == ["z", "a"]
+            assert result["z"].tolist() == join(d)["z"].tolist()
+
+
+def test_equal_numbers_inside_static_arguments_differ():
+    config = dataclasses.make_dataclass("Config", ["by"], frozen=True)
+    by_field = ow.jit(lambda x, config: x * config.by)
+    by_key = ow.jit(lambda d: [value * key for key, value in d.items()][0])
+    one = ow.tensor(1)
+    for by in 1, 1.0, 0.0, -0.0:
+        assert repr(by_field(one, config(by))) == repr(one * by)
+        assert repr(by_key({by: one})) == repr(one * by)
+
+
+@pytest.mark.parametrize(
+    "change", [lambda d: d.update(w=d["w"] + 1), lambda d: d["log"].append(1)]
+)
+def test_a_change_to_a_container_is_not_lost_in_silence(change):
+    with pytest.raises(ow.TraceError, match="changes a list or dict"):
+        ow.jit(change)({"w": x, "log": []})
