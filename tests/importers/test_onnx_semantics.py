@@ -223,3 +223,15 @@ def test_random_ops_draw_anew():
     first, second = [program(ow.full([4000], 0.25)).numpy() for _ in range(2)]
     assert set(first) == {0, 1} and (first != second).any()
     assert abs(first.mean() - 0.25) < 0.03
+
+
+@pytest.mark.parametrize("op", ["Softmax", "LogSoftmax"])
+@pytest.mark.parametrize(
+    ("kind", "dtype"), [("float", "float32"), ("float16", "float16")]
+)
+def test_shares_of_an_open_size_that_is_zero(op, kind, dtype):
+    text = f"({kind}[n, 3] x) => ({kind}[n, 3] y) {{ y = {op}<axis = 0>(x) }}"
+    program, expected = ow.from_onnx(model(text)), session(model(text))
+    for rows in 0, 1, 4:
+        x = rng.normal(size=(rows, 3)).astype(dtype)
+        assert_same(program(x), expected(x), 4 * np.finfo(dtype).eps)

@@ -19,6 +19,7 @@ from opwright.runtime.core.errors import DTypeError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.sizes import require, surely
 from opwright.runtime.importers.building import builder
+from opwright.runtime.rules.reductions import peak
 
 
 def folded(tensors: list[Any], op: str) -> Any:
@@ -66,7 +67,7 @@ def shares(x: Any, axis: int) -> Any:
     """`softmax`. Half types round the powers and their sum, as ONNX's definition does."""
     if not is_half(x.dtype) or surely(x.size == 0):
         return std.softmax(x, axis)
-    powers = std.exp(x - std.stop_gradient(std.max(x, axis, True)))
+    powers = std.exp(x - std.stop_gradient(peak(x, [axis % x.ndim])))
     total = std.sum(wide(powers), axis, keepdim=True)
     rounded = std.cast(total, x.dtype)
     return powers / std.where(std.isinf(rounded), total, rounded)
@@ -76,7 +77,7 @@ def log_shares(x: Any, axis: int) -> Any:
     """`log_softmax` that keeps its relative accuracy where one share is nearly 1."""
     if surely(x.size == 0):
         return x
-    shifted = wide(x) - std.stop_gradient(std.max(x, axis, True))
+    shifted = wide(x) - std.stop_gradient(peak(x, [axis % x.ndim]))
     return shifted - _log_total(shifted, [axis], True)
 
 
