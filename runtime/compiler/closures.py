@@ -6,7 +6,7 @@ import functools
 import operator
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, Final, NamedTuple
 
 from opwright.runtime.compiler.signatures import exactly
@@ -15,6 +15,13 @@ from opwright.runtime.core.tensor import TensorBase
 MOST_VISITS: Final = 100_000
 ATOMS: Final = (int, float, complex, str, bytes, type(None))
 MISSING: Final = (AttributeError, LookupError, ValueError)
+# The methods that code calls without naming them.
+IMPLICIT: Final = frozenset(
+    f"__{prefix}{name}__"
+    for name in """call getattr getitem iter len contains bool int float index neg add sub
+    mul truediv matmul pow""".split()
+    for prefix in ("", "r")
+)
 
 
 class Binding(NamedTuple):
@@ -77,8 +84,10 @@ def steps_from(source: Any, names: set[str]) -> Iterator[tuple[Any, Any, Any]]:
     is_ours = str(kind.__module__).startswith("opwright.")
     if isinstance(source, dict):
         yield from [(dict.get, source, key) for key in list(source)]
+        yield from attributes_of(source)
     elif isinstance(source, list | tuple | deque):
         yield from [(item, source, at) for at in range(len(source))]
+        yield from attributes_of(source)
     elif kind is FunctionType:
         yield from [(getattr, c, "cell_contents") for c in source.__closure__ or ()]
         yield from [
@@ -86,6 +95,8 @@ def steps_from(source: Any, names: set[str]) -> Iterator[tuple[Any, Any, Any]]:
         ]
         if not source.__globals__.get("__name__", "").startswith("opwright."):
             names.update(own := names_in_code(source.__code__))
+            # For `getattr`.
+            names.update([c for c in source.__code__.co_consts if type(c) is str])
             yield from [(item, source.__globals__, name) for name in own]
     elif kind is MethodType:
         yield from [(getattr, source, key) for key in ("__self__", "__func__")]
@@ -97,7 +108,7 @@ def steps_from(source: Any, names: set[str]) -> Iterator[tuple[Any, Any, Any]]:
         if source.__module__ != "builtins" and not source.__module__.startswith(
             "opwright."
         ):
-            keys = [key for key in vars(source) if key[:2] != "__" or key == "__call__"]
+            keys = [key for key in vars(source) if key[:2] != "__" or key in IMPLICIT]
             yield from [(item, vars(source), key) for key in keys]
             yield from [
                 (item, source.__bases__, at) for at in range(len(source.__bases__))
@@ -106,8 +117,20 @@ def steps_from(source: Any, names: set[str]) -> Iterator[tuple[Any, Any, Any]]:
         yield getattr, source, "grad"
     elif is_ours:
         yield getattr, source, "__wrapped__"
-    elif str(kind.__module__).partition(".")[0] not in ("builtins", "numpy"):
+    else:
+        yield from attributes_of(source)
+
+
+def attributes_of(source: Any) -> Iterator[tuple[Any, Any, Any]]:
+    """An instance's own, and then its class."""
+    item, kind = operator.getitem, type(source)
+    if str(kind.__module__).partition(".")[0] not in ("builtins", "numpy"):
         held = getattr(source, "__dict__", {})
         yield from [(dict.get, held, key) for key in list(held)]
-        yield from [(getattr, source, key) for key in getattr(kind, "__slots__", ())]
+        slots = [key for base in kind.__mro__ for key in _slots(base)]
+        yield from [(getattr, source, key) for key in slots]
         yield item, (kind,), 0
+
+
+def _slots(kind: type) -> list[str]:
+    return [k for k, v in vars(kind).items() if type(v) is MemberDescriptorType]

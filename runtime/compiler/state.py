@@ -6,12 +6,20 @@ import operator
 import sys
 from collections import deque
 from collections.abc import Iterator
-from types import FunctionType, ModuleType
+from functools import partial
+from types import FunctionType, MethodType, ModuleType
 from typing import Any, Final
 
 import numpy as np
 
-from opwright.runtime.compiler.closures import ATOMS, MISSING, Binding, steps_from
+from opwright.runtime.compiler.closures import (
+    ATOMS,
+    IMPLICIT,
+    MISSING,
+    Binding,
+    attributes_of,
+    steps_from,
+)
 from opwright.runtime.core.tensor import TensorBase
 
 # Each call checks all that is watched, so a data set must not be.
@@ -24,12 +32,14 @@ _LIBRARIES: Final = {"opwright", "numpy", "scipy", *sys.stdlib_module_names}
 def named_state(roots: list[Any]) -> list[Binding]:
     """The variables, attributes and items that the code of `roots` can reach by name."""
     found: list[Binding] = []
-    names = {"__call__", "__getitem__", "__iter__", "__getattr__"}
+    names = {*IMPLICIT, "__wrapped__"}
     unnamed: list[tuple[Any, Any, Any]] = []  # attributes, until some code names them
     seen, queue = {id(root): root for root in roots}, deque(roots)
 
     def reach(value: Any) -> None:
-        if not isinstance(value, (*ATOMS, TensorBase)) and id(value) not in seen:
+        if type(value) is str:
+            names.add(value)  # for `getattr`
+        elif not isinstance(value, (*ATOMS, TensorBase)) and id(value) not in seen:
             queue.append(seen.setdefault(id(value), value))
 
     def follow(get: Any, holder: Any, key: Any, is_watched: bool) -> None:
@@ -41,8 +51,22 @@ def named_state(roots: list[Any]) -> list[Binding]:
             found.append(Binding(get, holder, key, value))
         reach(value)
 
+    def take(source: Any, steps: Iterator[tuple[Any, Any, Any]]) -> None:
+        is_code = isinstance(source, FunctionType | MethodType | partial)
+        for get, holder, key in steps:
+            if isinstance(holder, tuple):  # a class, or a base of one
+                follow(get, holder, key, False)
+            elif is_code:  # a function's variables can change, and its parts seldom do
+                follow(get, holder, key, holder is not source)
+            else:
+                unnamed.append((get, holder, key))
+        own = getattr(source, "__dict__", None)
+        if type(own) is dict and not _is_library(type(source).__module__):
+            instances.append(own)
+
     instances: list[dict[str, Any]] = []
-    while queue and len(found) < MOST_WATCHED:
+    items_watched = 0
+    while queue and len(found) + items_watched < MOST_WATCHED:
         source = queue.popleft()
         if isinstance(source, dict | list | tuple | deque | set):
             if not isinstance(source, tuple):
@@ -51,7 +75,9 @@ def named_state(roots: list[Any]) -> list[Binding]:
                 check = _has_items if is_short else _has_length
                 found.append(Binding(check, source, then, True))
             for item in list(_items(source)) if len(source) <= MOST_ITEMS else ():
+                items_watched += 1
                 reach(item)
+            take(source, attributes_of(source))
         elif type(source) is np.ndarray:
             if source.nbytes <= MOST_BYTES:
                 found.append(Binding(_has_bytes, source, source.tobytes(), True))
@@ -68,16 +94,7 @@ def named_state(roots: list[Any]) -> list[Binding]:
             if not _is_library(source.__name__):
                 unnamed += [(dict.get, vars(source), key) for key in list(vars(source))]
         elif not (isinstance(source, type) and _is_library(source.__module__)):
-            own = getattr(source, "__dict__", None)
-            for get, holder, key in steps_from(source, names):
-                if isinstance(holder, tuple):  # a class, or a base of one
-                    follow(get, holder, key, False)
-                elif isinstance(source, type) or holder is own or _is_slot(source, key):
-                    unnamed.append((get, holder, key))
-                else:  # a function's variables can change, and its parts seldom do
-                    follow(get, holder, key, holder is not source)
-            if type(own) is dict and not _is_library(type(source).__module__):
-                instances.append(own)
+            take(source, steps_from(source, names))
         if not queue:
             for step in [step for step in unnamed if step[2] in names]:
                 follow(*step, True)
@@ -95,10 +112,6 @@ def except_arrays(state: list[Binding], ids: set[int]) -> list[Binding]:
 
 def _is_library(module: Any) -> bool:
     return str(module).partition(".")[0] in _LIBRARIES
-
-
-def _is_slot(source: Any, key: Any) -> bool:
-    return key in getattr(type(source), "__slots__", ())
 
 
 def _contents(cell: Any) -> Any:

@@ -63,6 +63,28 @@ def test_attributes(wrap):
     )
 
 
+def test_inherited_slots_special_methods_and_getattr():
+    class Base:
+        __slots__ = ("by",)
+
+    class Options(Base):
+        __slots__ = ()
+
+    class Layers(list):
+        def __float__(self):
+            return self.scale
+
+    options, layers, named = Options(), Layers(), types.SimpleNamespace(shift=0)
+    options.by, layers.scale, field = 1, 1.0, "shift"
+    inner = ow.jit(lambda x: x * options.by)
+    follows(
+        lambda x: inner(x) * float(layers) + getattr(named, field),
+        lambda: setattr(options, "by", 2),
+        lambda: setattr(layers, "scale", 3.0),
+        lambda: setattr(named, "shift", 1),
+    )
+
+
 def test_containers_and_arrays():
     layers, options, recent = [ow.neg], {"by": 2}, collections.deque([x], 1)
     array, swapped = np.ones(2), np.ones(2, np.dtype(float).newbyteorder())
