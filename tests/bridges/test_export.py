@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -213,6 +214,20 @@ def test_reductions_over_a_named_size_that_is_zero():
     close(run(x), eager(function, x))
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_scans_of_no_elements(axis):
+    def function(x):
+        whole = ow.cast(x * 3, "int64")
+        slope = ow.grad(lambda x: ow.prod(x, axis).sum())(x)
+        scans = ow.logcumsumexp(x, axis), *ow.cummax(x, axis)
+        return slope, *scans, ow.prod(whole, axis), ow.prod(whole)
+
+    run = runner(ow.to_onnx(ow.capture(function, Meta(("n", 3)))))
+    for x in normal(0, 3), normal(1, 3), normal(4, 3):
+        close(run(x), eager(function, x))
+    close(exported(function, x[:0]), eager(function, x[:0]))
+
+
 def test_a_condition_on_sizes_is_checked_by_the_model():
     program = ow.capture(lambda x: x * 2 if x.shape[0] > 2 else -x, Meta(("n",)))
     run = runner(ow.to_onnx(program))
@@ -244,6 +259,18 @@ def test_layers_become_their_operators():
         "Conv BatchNormalization MaxPool AveragePool LayerNormalization Gelu Softmax"
     )
     assert set(wanted.split()) <= {node.op_type for node in model.graph.node}
+
+
+def test_weights_are_not_copied_to_be_tried():
+    weight = ow.ones([1000, 1000])
+    program = ow.capture(lambda x: ow.lgamma(x @ weight), Meta((1, 1000)))
+    exported(ow.relu, normal(2))  # so that loading modules does not count
+    tracemalloc.start()
+    with pytest.raises(ow.ExportError, match="lgamma"):
+        ow.to_onnx(program)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < weight.numpy().nbytes / 2
 
 
 def test_a_gradient_program():
