@@ -98,7 +98,13 @@ class RuntimeGraph(Graph, Subgraph):
 
         def built(*arrays: Array) -> Sequence[Array]:
             runner = session._sess if is_direct else session
-            return runner.run(wanted, dict(zip(names, arrays, strict=True)), None)  # type: ignore[no-any-return]
+            # One input is the usual case, and a zip takes several times as long.
+            feed = (
+                {names[0]: arrays[0]}
+                if len(names) == 1
+                else dict(zip(names, arrays, strict=True))
+            )
+            return runner.run(wanted, feed, None)  # type: ignore[no-any-return]
 
         return built
 
