@@ -15,6 +15,7 @@ from opwright.runtime.compiler.entry import Entry
 from opwright.runtime.compiler.flat import keep
 from opwright.runtime.compiler.targets import check_target, find_bridge
 from opwright.runtime.core import library
+from opwright.runtime.core.capturing import signed_repr
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.errors import ArgumentError
 from opwright.runtime.core.meta import TensorMeta
@@ -122,7 +123,7 @@ class Jitted:
                 statics[len(keys) - 1] = leaf
                 # As numbers, 0.0 and -0.0 are equal, and NaN is not equal to itself.
                 is_float = isinstance(leaf, float | complex | np.inexact)
-                keys.append((type(leaf), repr(leaf) if is_float else leaf))
+                keys.append((type(leaf), signed_repr(leaf) if is_float else leaf))
         try:
             entry = self._entries.get(key := tuple(keys))
         except TypeError as error:
@@ -205,7 +206,7 @@ def _describe(values: Any, key: list[Any], arrays: list[Any]) -> bool:
             key += kind, value.shape, value.dtype, value.strides
             arrays.append(value)
         elif kind in _PLAIN:
-            key += kind, repr(value) if kind is float else value
+            key += kind, signed_repr(value) if kind is float else value
         elif kind is list or kind is tuple:
             key += kind, len(value)
             if not _describe(value, key, arrays):

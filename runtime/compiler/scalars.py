@@ -14,6 +14,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from opwright.runtime.core.backends import quiet
+from opwright.runtime.core.capturing import signed_repr
 from opwright.runtime.core.dtypes import KINDS, as_dtype
 
 FLOATS: Final = frozenset(KINDS["float"])
@@ -86,7 +87,7 @@ class Expr:
 
 def node(op: str, dtype: str, args: tuple[Expr, ...] = (), value: Any = None) -> Expr:
     # As numbers, 0.0 and -0.0 are equal, and NaN is not equal to itself.
-    key = op, dtype, args, repr(value) if op == "const" else value
+    key = op, dtype, args, signed_repr(value) if op == "const" else value
     found = _interned.get(key)
     if found is None:
         with _interning:

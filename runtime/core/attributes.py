@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from opwright.runtime.core.backends import as_device
+from opwright.runtime.core.capturing import signed_repr
 from opwright.runtime.core.dtypes import NUMBER_DTYPES, as_dtype
 from opwright.runtime.core.errors import ArgumentError, GradientError, OpError
 from opwright.runtime.core.op import Attr
@@ -32,7 +33,7 @@ def exact(number: Any) -> Any:
         return kind, number
     if kind is list or kind is tuple:
         return tuple(map(exact, number))
-    return (kind, repr(number)) if kind in NUMBER_DTYPES else kind
+    return (kind, signed_repr(number)) if kind in NUMBER_DTYPES else kind
 
 
 def coerce(attr: Attr, value: Any) -> Any:

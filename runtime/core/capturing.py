@@ -67,6 +67,15 @@ def arm(op: Op) -> None:
             _armed.append(op)
 
 
+def signed_repr(number: Any) -> str:
+    """`repr`, which tells 0.0 from -0.0, and also the two signs of NaN apart."""
+    text = repr(number)
+    if "nan" in text and isinstance(number, float | complex | np.inexact):
+        before, after = ("-" * bool(np.signbit(p)) for p in (number.real, number.imag))
+        return before + text + after
+    return text
+
+
 def spelled(value: Any) -> Any:
     """An attribute as part of a key, in which 1 is not 1.0 and 0.0 is not -0.0."""
     kind = type(value)
@@ -75,7 +84,7 @@ def spelled(value: Any) -> Any:
     if kind is tuple or kind is list:
         return tuple([each if type(each) is int else spelled(each) for each in value])
     if kind is bool or kind is float or isinstance(value, complex | Size):
-        return kind, repr(value)
+        return kind, signed_repr(value)
     if isinstance(value, np.dtype):
         return kind, value
     raise TypeError(value)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from opwright.runtime.core.backends import backend_of
+from opwright.runtime.core.capturing import signed_repr
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.dtypes import NUMBER_DTYPES, fits_kind
 from opwright.runtime.core.errors import ArgumentError
@@ -43,8 +44,8 @@ def take_arguments(
     for at, static in program.static_inputs.items():
         if not _is_same(leaves[at], static):
             raise ArgumentError(
-                f"the program was captured for the argument {static!r}, not "
-                f"{leaves[at]!r}; capture it with a TensorMeta to let it vary"
+                f"the program was captured for the argument {signed_repr(static)}, not "
+                f"{signed_repr(leaves[at])}; capture it with a TensorMeta to let it vary"
             )
     given = [leaf for at, leaf in enumerate(leaves) if at not in program.static_inputs]
     tensors: list[Tensor] = []
@@ -102,7 +103,7 @@ def _is_same(given: Any, static: Any) -> bool:
     if given is static or type(given) is not type(static):
         return given is static
     if isinstance(static, float | complex | np.generic | Size):
-        return repr(given) == repr(static)  # NaN is itself, and -0.0 is not 0.0
+        return signed_repr(given) == signed_repr(static)
     try:
         return (given == static) is True
     except (TypeError, ValueError):  # it holds tensors or arrays

@@ -175,6 +175,20 @@ def test_optimize():
     assert sorted(each.item() for each in program.constants.values()) == [0, 2]
 
 
+def test_the_sign_of_a_nan_is_kept():
+    def f(x, nan):
+        filled = ow.copysign(x, ow.full([1], nan)) - ow.copysign(x, ow.full([1], -nan))
+        return filled + ow.copysign(x, nan) - ow.copysign(x, -nan)
+
+    x, compiled = ow.tensor([1.0]), ow.jit(f)
+    for nan, wanted in (np.nan, 4), (-np.nan, -4):
+        program = ow.capture(f, x, nan)
+        for form in f, program, program.decompose().optimize(), compiled:
+            assert form(x, nan).item() == wanted
+        with pytest.raises(ow.ArgumentError, match="(-nan, not | nan, not -)nan"):
+            program(x, -nan)
+
+
 def test_folding_makes_no_large_constant():
     program = ow.capture(lambda: ow.full([1000, 1000], 1.0) + 1).optimize()
     assert names(program) == ["full", "add"]
