@@ -7,6 +7,7 @@ from argparse import Namespace
 from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
+from pkgutil import iter_modules
 
 from opwright.codegen.project import STANDARD, UsageError, from_arguments
 from opwright.codegen.tools.runtime import refused
@@ -39,6 +40,12 @@ def run(arguments: Namespace) -> int:
         and find_spec(f"{package}.generated")
     ):
         raise UsageError(f"cannot import the library {package}; generate it first")
+    if targets := arguments.target:
+        if arguments.backend:
+            raise UsageError("a target is verified on the CPU; leave out --backend")
+        backends = ["cpu"]
+    for target in targets:
+        _require_target(package, target)
     # By name, as the generator must work without NumPy and without generated code.
     command = import_module("opwright.runtime.verify.command")
     try:
@@ -46,8 +53,19 @@ def run(arguments: Namespace) -> int:
         devices = command.chosen_devices(backends or _usable_backends())
     except OpError as error:
         raise refused(error, project) from None
-    status: int = command.run(ops, devices, arguments.seed, arguments.strict)
+    status: int = command.run(ops, devices, arguments.seed, arguments.strict, targets)
     return status
+
+
+def _require_target(package: str, target: str) -> None:
+    frameworks = import_module("opwright.runtime.frameworks").__path__
+    known = sorted(each.name for each in iter_modules(frameworks) if each.ispkg)
+    if target not in known:
+        raise UsageError(f"cannot verify the target {target}; use {' or '.join(known)}")
+    if not find_spec(f"{package}.generated.{target}"):
+        raise UsageError(f"{package} has no target {target}; generate it first")
+    if not find_spec(target):
+        raise UsageError(f"the target {target} needs a package: pip install {target}")
 
 
 def _usable_backends() -> list[str]:

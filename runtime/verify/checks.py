@@ -23,19 +23,19 @@ from opwright.runtime.verify.transforms import check_jvp, check_vmap
 Selector = Callable[[list[Case]], list[Case]]
 
 
-def _of_kind(*kinds: str) -> Selector:
+def of_kind(*kinds: str) -> Selector:
     return lambda cases: [case for case in cases if case.kind in kinds]
 
 
-_ordinary = _of_kind("ordinary")
+_ordinary = of_kind("ordinary")
 
 
 def _for_properties(cases: list[Case]) -> list[Case]:
-    chosen = _of_kind("ordinary", "enlarged", "zero", "ties", "wide")(cases)
+    chosen = of_kind("ordinary", "enlarged", "zero", "ties", "wide")(cases)
     return [case for case in chosen if case.kind == "ordinary" or within_domain(case)]
 
 
-def _widest(cases: list[Case]) -> list[Case]:
+def widest(cases: list[Case]) -> list[Case]:
     """The inexact cases in which differences are the most exact."""
     inexact = [c for c in cases if is_inexact(c.dtype) and not is_half(c.dtype)]
     doubles = [c for c in inexact if name_of(c.dtype) in ("float64", "complex128")]
@@ -44,32 +44,32 @@ def _widest(cases: list[Case]) -> list[Case]:
 
 def _for_gradients(cases: list[Case]) -> list[Case]:
     inexact = [case for case in _ordinary(cases) if is_inexact(case.dtype)]
-    return (inexact or _ordinary(cases)) + _widest(
-        _of_kind("zero", "wide", "large")(cases)
+    return (inexact or _ordinary(cases)) + widest(
+        of_kind("zero", "wide", "large")(cases)
     )
 
 
-def _for_differences(cases: list[Case]) -> list[Case]:
-    chosen = _widest(_ordinary(cases))
+def for_differences(cases: list[Case]) -> list[Case]:
+    chosen = widest(_ordinary(cases))
     return [case for case in chosen if are_finite(case.outputs)] or chosen
 
 
-def _few(count: int, select: Selector = _ordinary) -> Selector:
+def few(count: int, select: Selector = _ordinary) -> Selector:
     """At most `count` cases, spread over those that `select` gives."""
 
-    def few(cases: list[Case]) -> list[Case]:
+    def spread(cases: list[Case]) -> list[Case]:
         chosen = sorted(select(cases), key=lambda case: case.is_empty)
         return chosen[:: max(1, math.ceil(len(chosen) / count))]
 
-    return few
+    return spread
 
 
 def _for_compiling(cases: list[Case]) -> list[Case]:
     """Each shape and dtype is compiled anew, so these few must stand for all."""
     filled = [case for case in cases if not case.is_empty] or cases
     singles = [case for case in filled if name_of(case.dtype) == "float32"]
-    awkward = _of_kind("landmarks")(singles) or _of_kind("nan", "large")(singles)
-    return _few(4)(filled) + awkward[:2]
+    awkward = of_kind("landmarks")(singles) or of_kind("nan", "large")(singles)
+    return few(4)(filled) + awkward[:2]
 
 
 def _for_exporting(cases: list[Case]) -> list[Case]:
@@ -100,20 +100,20 @@ CHECKS: Final = (
     Check("memory", contracts.check_memory, _ordinary),
     Check("calls", check_calls, _ordinary),
     Check("gradient", derivatives.check_gradient, _for_gradients, has_gradient),
-    Check("second", derivatives.check_second, _for_differences, has_gradient),
+    Check("second", derivatives.check_second, for_differences, has_gradient),
     Check(
         "backward",
         derivatives.check_backward_op,
-        _for_differences,
+        for_differences,
         lambda op: bool(op.forward),
     ),
-    Check("jvp", check_jvp, _few(4, _for_differences), has_gradient),
-    Check("vmap", check_vmap, _few(6), lambda op: not op.random),
+    Check("jvp", check_jvp, few(4, for_differences), has_gradient),
+    Check("vmap", check_vmap, few(6), lambda op: not op.random),
     # Each further way to run an op is one more row.
     Check("formula", agrees(routes.formula), list, _has_formula_and_kernel),
-    Check("captured", agrees(routes.captured), _few(4), takes_refused=True),
-    Check("symbolic", agrees(routes.with_named_sizes), _few(3)),
-    Check("decomposed", agrees(routes.decomposed), _few(12, list)),
+    Check("captured", agrees(routes.captured), few(4), takes_refused=True),
+    Check("symbolic", agrees(routes.with_named_sizes), few(3)),
+    Check("decomposed", agrees(routes.decomposed), few(12, list)),
     Check("compiled", agrees(routes.compiled), _for_compiling, takes_refused=True),
     Check("exported", agrees(exported), _for_exporting),
 )

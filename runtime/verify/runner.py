@@ -33,6 +33,7 @@ from opwright.runtime.verify.outcomes import (
 )
 from opwright.runtime.verify.references import within_domain
 from opwright.runtime.verify.snippets import snippet
+from opwright.runtime.verify.targets import target_checks
 
 
 @contextmanager
@@ -198,7 +199,9 @@ def reproduce(
     device: str = "cpu",
 ) -> None:
     """Run one check on one call. For a backward op, that is a call of its forward op."""
-    [chosen] = [each for each in CHECKS if each.name == check]
+    target = check.rpartition(".")[0]
+    checks = target_checks(target) if target else CHECKS
+    [chosen] = [each for each in checks if each.name == check]
 
     def case_of(op: Op) -> Case:
         if op.forward:

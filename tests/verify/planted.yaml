@@ -445,6 +445,30 @@
   x-caught: inference
   forward: gradient_is_a_stub
 
+- op: passes_through_a_clip
+  x-caught: gradient
+  <<: *unary
+  formula: straight_through(x, x, clip(rint(x), -1, 1))
+  surrogate: np.clip(x, -1, 1)
+
+- op: surrogate_of_another_shape
+  x-caught: gradient
+  <<: *unary
+  formula: straight_through(x, x, rint(x))
+  surrogate: x[None]
+
+- op: divides_by_an_empty_mask
+  x-caught: reference
+  args: (Tensor x, Tensor mask)
+  output: Tensor(out)
+  dtypes: { x: [float64], mask: [bool] }
+  infer_meta:
+    shape: x[n], mask[n] -> out[]
+    dtype: x
+  check: n > 8
+  formula: sum(where(mask, x, 0)) / sum(cast(mask, x.dtype))
+  reference: x[mask].sum() / max(mask.sum(), 1)
+
 - op: export_rounds_towards_zero
   x-caught: exported
   args: (Tensor x)
@@ -453,3 +477,10 @@
   kernel: { expr: "x // 3" }
   reference: x // 3
   mapper: { onnx: "Div(x, 3)" }
+
+- op: ranks_nan_first
+  x-caught: reference
+  <<: *unary
+  check: x.ndim > 0 and x.shape[-1] > 1
+  formula: topk(x, 2)[0]
+  reference: -np.sort(-x)[..., :2]
