@@ -4861,6 +4861,7 @@
   kernel:
     expr: kernels.nan_kept(xp, xp.linalg.inv(x), x)
     fresh: true
+  batch: inverse(x)
   domain: {x: [-9, 9]}
   reference: references.inverse(x)
   samples: &regular

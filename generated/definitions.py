@@ -4576,6 +4576,7 @@ inverse = Op(
     kernels=(Kernel("inverse", stage=_kernels.inverse_kernel, fresh=True),),
     shape=_inference.InverseShape,
     dtype=_inference.InverseDtype,
+    has_batch=True,
     backward="inverse_grad",
     accumulate=True,
 )

@@ -1569,6 +1569,10 @@ def einsum_formula(x: Value, equation: Value) -> Value:
     return out, inner_cache, xshape
 
 
+def inverse_batch(x: Value, batch_size: Value) -> Value:
+    return _ops.inverse(x)
+
+
 def solve_columns_batch(x: Value, y: Value, batch_size: Value) -> Value:
     return _ops.solve_columns(
         _rules_padded_batch(x, max(x.ndim, y.ndim)),

@@ -51,6 +51,7 @@ PROGRAMS = {
     "assigned": (assigned, (3,), (2,)),
     "written": (written_through_views, (2, 3), (2,)),
     "outer": (product(False, False), (3, 1), (1, 2)),
+    "inverse": (lambda x: ow.inverse(x + 4 * np.eye(2)), (2, 2)),
     "stacks": (product(True, False), (2, 1, 3, 2), (3, 3, 1)),
     **{
         f"matmul {x} {y} {flip}": (product(*flip), x, y)
