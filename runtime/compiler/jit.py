@@ -233,7 +233,7 @@ def _describe(values: Any, key: list[Any], arrays: list[Any]) -> bool:
             key += kind, value.shape, value.dtype, value.strides
             arrays.append(value)
         elif kind in _PLAIN:
-            key += kind, repr(value) if kind is float else value
+            key += kind, signed_repr(value) if kind is float else value
         elif kind is list or kind is tuple:
             key += kind, len(value)
             if not _describe(value, key, arrays):

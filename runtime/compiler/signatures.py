@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from opwright.runtime.core.capturing import signed_repr
 from opwright.runtime.core.trees import Branch, Structure, flatten_tree
 
 
@@ -14,7 +15,7 @@ def exactly(value: Any) -> Any:
     """As a key. 1, 1.0 and True differ, as do 0.0 and -0.0, and NaN equals itself."""
     kind = type(value)
     if isinstance(value, float | complex | np.inexact):
-        return kind, repr(value)
+        return kind, signed_repr(value)
     if isinstance(value, tuple | frozenset):
         return kind, tuple(map(exactly, value))
     if dataclasses.is_dataclass(kind) and kind.__eq__ is not object.__eq__:
