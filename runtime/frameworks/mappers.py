@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from typing import Final
 
-_UNARY = "abs exp expm1 log log1p sqrt sin cos tanh square"
+_UNARY = """
+    abs exp expm1 log log1p log2 log10 sqrt square ceil
+    sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh
+"""
 _BINARY = "add subtract multiply divide maximum minimum not_equal less_equal"
 _BITWISE = "bitwise_and bitwise_or bitwise_xor"
 
@@ -13,6 +16,7 @@ SHARED: Final[dict[str, str]] = {
     **{name: f"xp.{name}(x, y)" for name in f"{_BINARY} {_BITWISE}".split()},
     "neg": "xp.negative(x)",
     "rint": "xp.round(x)",
+    "trunc": "xp.trunc(input)",
     "floor": "xp.floor(x)",
     "equal": "x == y",
     "less_than": "xp.less(x, y)",
@@ -28,7 +32,6 @@ SHARED: Final[dict[str, str]] = {
     "expand": "xp.broadcast_to(x, shape)",
     "concat": "xp.concatenate(x, axis)",
     "stack": "xp.stack(x, axis)",
-    "flip": "xp.flip(x, axis)",
     "tril": "xp.tril(x, diagonal)",
     "triu": "xp.triu(x, diagonal)",
     "nonzero": "xp.argwhere(condition)",

@@ -137,6 +137,7 @@ _KEY = "key(axes, starts, ends, strides)"
 
 MAPPERS: Final[dict[str, Any]] = mappers.SHARED | {
     "elementwise_pow": "_power(x, y_number)",
+    "flip": "jnp.flip(x, axis)",
     "sign": "jnp.sign(x)",
     "conj": "jnp.conj(x)",
     "real": "jnp.real(x)",

@@ -15,6 +15,13 @@ from opwright.runtime.rules.indexing import key
 Tensor: TypeAlias = torch.Tensor
 Ints: TypeAlias = Sequence[int]
 
+# For the dtypes that PyTorch can do little more than store.
+_SIGNED = {
+    torch.uint16: torch.int16,
+    torch.uint32: torch.int32,
+    torch.uint64: torch.int64,
+}
+
 
 def _reduced(reduce: Callable[..., Tensor], x: Tensor, axes: Ints, out: Out) -> Tensor:
     """For reductions that take one axis at a time."""
@@ -47,6 +54,12 @@ def _sum(x: Tensor, axes: Ints, keepdim: bool, out: Out) -> Tensor:
     return torch.sum(x, axes, keepdim) if axes else x.clone()
 
 
+def _flip(x: Tensor, axes: Ints) -> Tensor:
+    if signed := _SIGNED.get(x.dtype):
+        return x.view(signed).flip(axes).view(x.dtype)
+    return x.flip(axes)
+
+
 def _forwards(x: Tensor, axes: Ints, *bounds: Ints) -> tuple[Any, list[int]]:
     """The key of a slice that steps forwards, as PyTorch's must, and the axes to flip."""
     slices, flipped = list(key(axes, *bounds)), []
@@ -64,7 +77,7 @@ def _forwards(x: Tensor, axes: Ints, *bounds: Ints) -> tuple[Any, list[int]]:
 
 def _sliced(x: Tensor, axes: Ints, *bounds: Ints) -> Tensor:
     slices, flipped = _forwards(x, axes, *bounds)
-    return (x.flip(flipped) if flipped else x)[slices]
+    return (_flip(x, flipped) if flipped else x)[slices]
 
 
 def _scattered(x: Tensor, value: Tensor, axes: Ints, *bounds: Ints) -> Tensor:
@@ -148,11 +161,12 @@ _MADE = "dtype=out.dtype, device=out.device"
 MAPPERS: Final[dict[str, Any]] = mappers.SHARED | {
     "elementwise_pow": "_power(x, y_number)",
     "pow": "_power(x if x.dtype == out.dtype else _cast(x, out.dtype), y)",
+    "flip": _flip,
     "sign": "torch.where(x != x, x.detach(), torch.sign(x))",
     "conj": "torch.conj(x).clone()",
     "real": "torch.real(x).clone()",
     "imag": "torch.imag(x).clone() if x.is_complex() else torch.zeros_like(x)",
-    "erf": "torch.erf(x)",
+    "erf": "torch.erf(x.to(_wide(x.dtype))).to(x.dtype)",
     "erfc": "torch.erfc(x)",
     "erfinv": "torch.erfinv(x)",
     "lgamma": "torch.lgamma(x)",
@@ -165,8 +179,11 @@ MAPPERS: Final[dict[str, Any]] = mappers.SHARED | {
     "torch.where(y == 0, 1, y))",
     "relu": "torch.relu(x)",
     "sigmoid": "torch.sigmoid(x)",
-    "silu": "torch.nn.functional.silu(x)",
+    "silu": "x * x.sigmoid() if x.is_complex() else torch.nn.functional.silu(x)",
     "leaky_relu": "torch.nn.functional.leaky_relu(x, negative_slope)",
+    "softplus": "torch.nn.functional.softplus(x, beta, threshold)",
+    "logsigmoid": "torch.nn.functional.logsigmoid(x)",
+    "elu": "torch.nn.functional.elu(x, alpha)",
     "softmax": "torch.softmax(x, axis)",
     "log_softmax": "torch.log_softmax(x, axis)",
     "sum": "_sum(x, axis, keepdim, out)",
