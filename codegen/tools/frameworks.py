@@ -40,6 +40,8 @@ def _function(library: Library, op: Op, is_keyed: bool) -> Function:
         if attr.type == "Place":
             params[at] = str(params[at]).replace(": str |", ": Place |", 1)
     if is_keyed:
+        if "key" in op.arguments:
+            raise ValueError(f"the random op {op.name} gets a `key`; rename its own")
         params += ["*", "key: Tensor"]
     shown = [out for out in op.outputs if not out.intermediate]
     header = types.header(op.name, params, types.returns(shown, "Tensor"))

@@ -63,8 +63,7 @@ class Framework:
 
     def __init__(self) -> None:
         self._plans: dict[Any, Plan] = {}
-        self._shortcuts: dict[Any, Native] = {}
-        library.listeners.extend([self._plans.clear, self._shortcuts.clear])
+        library.listeners.append(self._plans.clear)
 
     def setting(self, tensors: Flat, place: Any) -> Setting:
         raise NotImplementedError
@@ -144,19 +143,23 @@ class Framework:
 
     def entry(self, op: Op) -> Native:
         """The function behind the wrapper of `op`, which takes every argument."""
+        known: dict[Any, Native] = {}
+        library.listeners.append(known.clear)
         if any(p.is_list or p.optional for p in op.inputs):
-            return lambda *arguments: self._call(op, None, arguments)
+            return lambda *arguments: self._call(op, known, None, arguments)
         names = [f"a{at}" for at in range(len(op.arguments))]
         inputs, attrs = names[: len(op.inputs)], names[len(op.inputs) :]
-        key = ["op", self.setting_key, *map(self.tensor_key.format, inputs)]
+        key = [self.setting_key, *map(self.tensor_key.format, inputs)]
         key += [f"repr({name})" for name in attrs]  # 1, 1.0 and True differ there
         text = _ENTRY.format(", ".join(names), ", ".join(key), ", ".join(inputs))
-        scope = {**self.scope, "op": op, "known": self._shortcuts, "call": self._call}
+        scope = {**self.scope, "op": op, "known": known, "call": self._call}
         exec(compile(text, f"<opwright.{self.name}>", "exec"), scope)
         entry: Native = scope["entry"]
         return entry
 
-    def _call(self, op: Op, key: Any, arguments: Sequence[Any]) -> Any:
+    def _call(
+        self, op: Op, known: dict[Any, Native], key: Any, arguments: Sequence[Any]
+    ) -> Any:
         given, attrs = arguments[: len(op.inputs)], list(arguments[len(op.inputs) :])
         inputs = map_tensors(
             self._operand,
@@ -176,7 +179,7 @@ class Framework:
             return plan.native(sizes, *tensors)
         if key and tensors and all(map(_is_plain, arguments[len(given) :])):
             if [id(each) for each in tensors] == [id(each) for each in given]:
-                _remember(self._shortcuts, key, plan.native)
+                _remember(known, key, plan.native)
         return plan.native(*tensors)
 
     def _operand(self, value: Any) -> Any:
@@ -283,11 +286,11 @@ class Entries(dict[str, Native]):
 _ENTRY = """
 def entry({0}):
     try:
-        key = {1}
+        key = {1},
         native = known.get(key)
     except (AttributeError, TypeError):  # a number, or a symbolic size
         key = native = None
-    return native({2}) if native else call(op, key, [{0}])
+    return native({2}) if native else call(op, known, key, [{0}])
 """
 
 

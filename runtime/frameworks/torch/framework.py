@@ -38,7 +38,7 @@ class Torch(Framework):
     declared = DECLARED
     lacking = frozenset(["uint16", "uint32", "uint64"])
     scope = SCOPE | {"_is_traced": _is_traced}
-    tensor_key = "{0}.shape, {0}.dtype, {0}.device"
+    tensor_key = "{0}.shape, {0}.dtype, {0}.is_cpu or {0}.device"
     setting_key = "_is_traced()"
 
     def setting(self, tensors: Flat, place: Any) -> Setting:
