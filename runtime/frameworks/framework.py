@@ -130,7 +130,9 @@ class Framework:
             outputs_of, (op, inputs, attrs), False, None
         )
         program, device = plan.program, self.setting(tensors, None).device
-        sizes = sizes | {name: unknown() for name in new_sizes(program)}
+        sizes = sizes | {
+            name: unknown() for name in new_sizes(program) if name not in sizes
+        }
         results = [
             Out(
                 tuple([evaluate(size, sizes) for size in value.meta.shape]),
@@ -241,7 +243,7 @@ class Framework:
                 if not symbols.values:
                     raise
             else:
-                if symbols.meet(plan.program.schedule.conditions):
+                if symbols.meet(plan.program.conditions):
                     return plan, tensors, symbols.values
         symbols = Symbols(self.symbol)
         return attempt(False, False), tensors, {}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from opwright.runtime.core.sizes import Condition, Real, named
+from opwright.runtime.core.sizes import Condition, Real, named, names_in
 
 
 class Symbols:
@@ -34,4 +34,6 @@ class Symbols:
         return self.number(value, by_name and not (is_whole and value < 0))
 
     def meet(self, conditions: Iterable[Condition]) -> bool:
-        return all(each.holds(self.values) for each in conditions)
+        """Whether those hold that do not wait for a size that depends on data."""
+        known = [c for c in conditions if names_in(c.size) <= self.values.keys()]
+        return all(each.holds(self.values) for each in known)

@@ -139,6 +139,16 @@ def test_forward_mode_inside_compiled_code(backend):
         assert_close(tangent, x * x + 2 * x)
 
 
+def test_symbolic_attributes():
+    def f(x, offset, power):
+        return std.diag(std.pow(x, power), offset)
+
+    compiled = torch.compile(f, fullgraph=True, dynamic=True, backend="aot_eager")
+    x = draw(3, 3).detach().abs()
+    for offset, power in (0, 1.5), (2, 0.5):
+        assert_close(compiled(x, offset, power), x.diag(offset) ** power)
+
+
 def test_inductor():
     def f(x):
         return ops.squared(ops.soft_clip(x, 2.0))

@@ -131,7 +131,7 @@ def _matmul(x: Tensor, y: Tensor, transpose_x: bool, transpose_y: bool) -> Tenso
 
 def _power(x: Tensor, y: Any) -> Tensor:
     if not torch.is_tensor(y) and (x.is_floating_point() or y in (1, 2, 3)):
-        return torch.pow(x, y.real)
+        return torch.pow(x, y.real if isinstance(y, complex) else y)
     y = torch.as_tensor(y, dtype=x.dtype, device=x.device)
     if x.is_complex():  # PyTorch's is NaN at zero
         return torch.where(y == 0, 1, torch.pow(x, y))
@@ -159,6 +159,10 @@ _AS_NUMBERS = "(x.byte() if x.dtype == torch.bool else x)"
 _MADE = "dtype=out.dtype, device=out.device"
 
 MAPPERS: Final[dict[str, Any]] = mappers.SHARED | {
+    # The shared names are aliases of these, and cost one more dispatch.
+    "multiply": "torch.mul(x, y)",
+    "subtract": "torch.sub(x, y)",
+    "divide": "torch.div(x, y)",
     "elementwise_pow": "_power(x, y_number)",
     "pow": "_power(x if x.dtype == out.dtype else _cast(x, out.dtype), y)",
     "flip": _flip,
