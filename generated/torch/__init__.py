@@ -1065,14 +1065,14 @@ def mean(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tenso
 
 def max(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """The largest element over some axes, or over all; NaN if one is NaN. Tied elements
-    share the gradient equally, where Paddle gives each the whole.
+    share the gradient equally.
     """
     return _framework.call("opwright.max", x, axis, keepdim)
 
 
 def min(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
     """The smallest element over some axes, or over all; NaN if one is NaN. Tied
-    elements share the gradient equally, where Paddle gives each the whole.
+    elements share the gradient equally.
     """
     return _framework.call("opwright.min", x, axis, keepdim)
 
@@ -1187,12 +1187,12 @@ def logsumexp(
 
 
 def amax(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
-    """`max`, under the name by which Paddle shares the gradient among ties."""
+    """`max`, under another name."""
     return _framework.call("opwright.amax", x, axis, keepdim)
 
 
 def amin(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor:
-    """`min`, under the name by which Paddle shares the gradient among ties."""
+    """`min`, under another name."""
     return _framework.call("opwright.amin", x, axis, keepdim)
 
 
