@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
-from opwright.runtime.core.errors import ArgumentError
+from opwright.runtime.core.capturing import capturing
+from opwright.runtime.core.errors import ArgumentError, TraceError
 
 
 class _Streams:
@@ -31,6 +32,8 @@ def seed(n: int) -> None:
     global _streams
     if not hasattr(n, "__index__") or operator.index(n) < 0:
         raise ArgumentError(f"a seed must be an integer from zero up, not {n!r}")
+    if capturing():
+        raise TraceError("a captured function cannot seed; call seed() before it")
     _streams = _Streams((operator.index(n),))
 
 

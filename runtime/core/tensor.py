@@ -17,6 +17,7 @@ from opwright.runtime.core.errors import (
     DTypeError,
     GradientError,
     ShapeError,
+    TraceError,
 )
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape, TensorMeta
@@ -110,6 +111,11 @@ class TensorBase:
     @property
     def grad(self) -> Tensor | None:
         """What `backward` has added up for this leaf. Set it to None to start over."""
+        if self._key is None and capturing():
+            raise TraceError(
+                "a captured function cannot read the grad of an argument; pass that "
+                "as an argument too"
+            )
         return self._node.grad if isinstance(self._node, Leaf) else None
 
     @grad.setter

@@ -11,6 +11,7 @@ import numpy as np
 
 from opwright.runtime.core import dispatch
 from opwright.runtime.core.backends import Array
+from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.dtypes import COMPLEX128, FLOAT64, is_inexact, kind_of
 from opwright.runtime.core.formulas import output_metas
@@ -59,7 +60,8 @@ class Case:
     def rewind(self) -> None:
         """Make the next run draw the same random numbers as the last."""
         if self.op.random:
-            seed(0)
+            with captured_by(None):  # it is no part of the program
+                seed(0)
 
     @cached_property
     def metas(self) -> Values:

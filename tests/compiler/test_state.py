@@ -149,3 +149,12 @@ def test_equal_numbers_inside_static_arguments_differ():
 def test_a_change_to_a_container_is_not_lost_in_silence(change):
     with pytest.raises(ow.TraceError, match="changes a list or dict"):
         ow.jit(change)({"w": x, "log": []})
+
+
+def test_what_a_capture_would_lose_is_refused():
+    w = ow.tensor([1.0, 1.0], requires_grad=True)
+    (w * x).sum().backward()
+    with pytest.raises(ow.TraceError, match="grad of an argument"):
+        ow.jit(lambda w: w if w.grad is None else w - w.grad)(w)
+    with pytest.raises(ow.TraceError, match="cannot seed"):
+        ow.jit(lambda x: ow.seed(3) or x + ow.uniform([2]))(x)
