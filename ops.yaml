@@ -4986,7 +4986,7 @@
   samples: *regular
   backward: det_grad
   mapper:
-    onnx: Det(x) if x.size else compose.full(out, 1)
+    onnx: Det(x)
 
 - op: cofactor
   doc: The signed minors of square matrices, which are the derivative of `det`. A matrix that is not finite gives NaN.

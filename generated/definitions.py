@@ -4672,7 +4672,7 @@ det = Op(
     backward="det_grad",
     accumulate=True,
     stackable=True,
-    mappers=(("onnx", "Det(x) if x.size else compose.full(out, 1)"),),
+    mappers=(("onnx", "Det(x)"),),
 )
 
 cofactor = Op(

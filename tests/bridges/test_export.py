@@ -228,6 +228,13 @@ def test_scans_of_no_elements(axis):
     close(exported(function, x[:0]), eager(function, x[:0]))
 
 
+def test_determinants_of_no_elements():
+    run = runner(ow.to_onnx(ow.capture(ow.det, Meta(("n", "k", "k")))))
+    for x in normal(0, 2, 2), normal(2, 0, 0), normal(1, 2, 2):
+        close(run(x), [np.linalg.det(x)])
+        close(exported(ow.det, x), [np.linalg.det(x)])
+
+
 def test_a_condition_on_sizes_is_checked_by_the_model():
     program = ow.capture(lambda x: x * 2 if x.shape[0] > 2 else -x, Meta(("n",)))
     run = runner(ow.to_onnx(program))
