@@ -44,7 +44,19 @@ def ours(specs, runs):
 def torchgen():
     source = Path(find_spec("torchgen").origin).parent / "packaged" / "ATen"
     count = entries([source / "native" / "native_functions.yaml"])
-    return count, *cold(lambda out: ["-m", "torchgen.gen", "-s", source, "-d", out], 2)
+    return count, *cold(
+        lambda out: [
+            "-m",
+            "torchgen.gen",
+            "-s",
+            source,
+            "-d",
+            out,
+            "--aoti-install-dir",
+            out,
+        ],
+        2,
+    )
 
 
 def tenfold(folder):

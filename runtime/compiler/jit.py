@@ -19,6 +19,7 @@ from opwright.runtime.compiler.signatures import exactly, flatten_in_order
 from opwright.runtime.compiler.state import named_state
 from opwright.runtime.compiler.targets import check_target, find_bridge
 from opwright.runtime.core import library
+from opwright.runtime.core.capturing import signed_repr
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.errors import ArgumentError, TraceError
 from opwright.runtime.core.meta import TensorMeta

@@ -81,6 +81,7 @@ class Launch:
         if inputs != given:
             run = _casting(run, given, inputs)
         self.unchecked = on_device(_pinning(run, op, kernel) if kernel.host else run)
+        self.is_untried = bool(kernel.stage) and backend is CPU and not op.view
         self.attrs = call.attrs
         is_bare = (inputs, results) == (given, outputs) and not kernel.host
         takes_arrays = all(isinstance(meta, TensorMeta) for meta in given)
@@ -90,7 +91,9 @@ class Launch:
 
     def __call__(self, *arguments: Any) -> Any:
         """Results that match the spec, and that share no memory with an input."""
-        results = self.unchecked(*arguments)
+        results = (
+            self._probe(arguments) if self.is_untried else self.unchecked(*arguments)
+        )
         if not self.needs_checks:
             return results
         op, outputs = self.op, self.outputs
@@ -110,6 +113,21 @@ class Launch:
         if self.kernel.fresh:
             self.needs_checks = not all(_is_same(*pair) for pair in pairs)
         return settled
+
+    def _probe(self, arguments: Values) -> Any:
+        """The first run of an expression. If it writes to an input, it gets copies."""
+        run, count = self.unchecked, len(self.op.inputs)
+        try:
+            results = run(*map(_read_only, arguments[:count]), *arguments[count:])
+        except ValueError as error:
+            if "read-only" not in str(error):
+                raise
+            self.unchecked = lambda *given: run(
+                *map(_copy, given[:count]), *given[count:]
+            )
+            results = self.unchecked(*arguments)
+        self.is_untried = False
+        return results
 
     def fastest(self) -> Launcher:
         """What to call from now on, once a first call has succeeded."""

@@ -72,7 +72,9 @@ def _variants(op: Op) -> dict[str, dict[Key, Kernel]]:
 
 
 def has_registered_kernel(op: Op) -> bool:
-    return bool(_variants(op))
+    """Whether a user has replaced the op where `jit` and the bridges would run it."""
+    tables = _variants(op).values()
+    return any(key.backend in ("cpu", "cuda") for table in tables for key in table)
 
 
 def register_kernel(

@@ -319,3 +319,19 @@ def test_a_gradient_that_is_a_saved_tensor_is_copied(tmp_path):
     build(tmp_path, spec).f(x + 0, y).backward()
     x.grad.add_(1)
     assert (x.grad.item(), y.item()) == (3, 2)
+
+
+@pytest.mark.parametrize("target", ["out=out_grad", "out_grad"])
+def test_an_expression_that_works_in_place_spoils_no_other_gradient(target, tmp_path):
+    spec = f"""
+    - {{op: f, args: (Tensor x), output: Tensor, kernel: {{expr: x + x}}}}
+    - backward_op: f_grad
+      forward: f
+      kernel:
+        expr: xp.multiply(out_grad, 2, {target})
+    """
+    lib = build(tmp_path, spec)
+    for _ in range(3):
+        x = leaf([1.0])
+        (x + lib.f(x)).backward(ow.tensor([1.0], "float64"))
+        assert x.grad.item() == 3

@@ -105,3 +105,10 @@ def test_unknown_names(library):
     for name in "nothing", "nowhere.nothing":
         with pytest.raises(ow.ArgumentError, match="op '.*nothing'"):
             ow.register_mapper(name)
+
+
+def test_a_kernel_for_another_backend_leaves_the_cpu_fused():
+    ow.register_kernel("sqrt", backend="elsewhere")(lambda xp, x: x)
+    compiled = ow.jit(lambda x: ow.sqrt(x) + 1)
+    assert compiled(ow.tensor([4.0])).item() == 3
+    assert "0 left out" in compiled.explain()

@@ -8,11 +8,10 @@ import math
 from functools import partial as call
 
 import numpy as np
-import torch.nn.functional as F
-from torch.optim import adagrad, sgd
-
 import torch
+import torch.nn.functional as F
 from torch import Tensor, fft, linalg
+from torch.optim import adagrad, sgd
 
 # Ops that take the same tensors in both libraries, with PyTorch's name for each.
 ALIKE = {name: name for name in """

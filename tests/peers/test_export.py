@@ -3,11 +3,11 @@
 import numpy as np
 import onnxruntime
 import pytest
+import torch
 from onnx.reference import ReferenceEvaluator
 from torch.nn import functional
 
 import opwright as ow
-import torch
 
 rng = np.random.default_rng(0)
 SHAPES = [(6, 4, 3, 3), (6,), (6,), (6, 4, 2, 2), (4,), (4, 5)]

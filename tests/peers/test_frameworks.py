@@ -9,11 +9,11 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+import torch
 from frameworks.library import acme, library
 from libraries import ROOT, opwright
 
 import opwright as ow
-import torch
 from opwright.runtime.frameworks.jax.driver import DRIVER as JAX
 from opwright.runtime.frameworks.torch.driver import DRIVER as TORCH
 from opwright.runtime.verify import Status, verify

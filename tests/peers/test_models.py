@@ -5,16 +5,16 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from huggingface_hub import hf_hub_download
 from libraries import ROOT
 from PIL import Image
 from safetensors.torch import load_file
 from sklearn.datasets import load_sample_image
+from torch import nn
 from transformers import AutoTokenizer, GPT2LMHeadModel
 
 import opwright as ow
-import torch
-from torch import nn
 
 gpt2, resnet = (
     SimpleNamespace(**runpy.run_path(str(ROOT / f"examples/{name}.py")))

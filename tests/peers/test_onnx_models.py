@@ -5,12 +5,12 @@ import io
 import numpy as np
 import onnx
 import pytest
+import torch
 from huggingface_hub import hf_hub_download
 from importers.onnx_cases import assert_same, session
+from torch import nn
 
 import opwright as ow
-import torch
-from torch import nn
 
 rng = np.random.default_rng(0)
 

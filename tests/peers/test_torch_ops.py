@@ -6,6 +6,7 @@ from functools import cache, partial
 
 import numpy as np
 import pytest
+import torch
 from peers import workloads
 from peers.comparing import judge
 from peers.counterparts import COUNTERPARTS
@@ -14,7 +15,6 @@ from peers.library import OPS, UNSIGNED, called, drawn
 from peers.opinfo_calls import CALLS
 from torch.utils._pytree import tree_map
 
-import torch
 from opwright.runtime.core.errors import DTypeError
 from opwright.runtime.core.tracing import flatten
 from opwright.runtime.verify.cases import widen

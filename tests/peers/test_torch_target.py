@@ -6,6 +6,7 @@ import runpy
 
 import numpy as np
 import pytest
+import torch
 from frameworks.library import acme, library
 from libraries import ROOT
 from torch._dynamo.testing import CompileCounterWithBackend
@@ -14,7 +15,6 @@ from torch.testing import assert_close
 
 import opwright as ow
 import opwright.torch as std
-import torch
 
 # PyTorch's forward mode and compiler use deprecated parts of PyTorch.
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:torch")

@@ -5,10 +5,10 @@ import warnings
 from contextlib import suppress
 
 import numpy as np
+import torch
 from peers.counterparts import COUNTERPARTS
 from peers.library import called, drawn, in_single_precision
 
-import torch
 from opwright.runtime.core.dtypes import is_inexact
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.tracing import flatten, map_tensors

@@ -25,6 +25,9 @@ def planted(tmp_path_factory):
         count_calls = itertools.count().__next__
         _seen = set()
 
+        def negates_in_place(xp, x):
+            return xp.negative(x, out=x).copy()
+
         def copies_at_first(x):
             is_first = (x.shape, x.dtype) not in _seen
             _seen.add((x.shape, x.dtype))

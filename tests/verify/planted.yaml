@@ -273,7 +273,8 @@
     shape: x[...] -> out[...]
     dtype: x
   kernel:
-    expr: xp.negative(x, out=x).copy()
+    func: negates_in_place
+    fresh: true
 
 - op: returns_its_input
   x-caught: memory

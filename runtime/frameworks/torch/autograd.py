@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import Any
 
+import torch
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
 
-import torch
 from opwright.runtime.core.op import Values
 from opwright.runtime.frameworks.calls import Call
 from opwright.runtime.transforms.base import arranged

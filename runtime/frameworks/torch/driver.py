@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any, Final
 
 import torch
+
 from opwright.runtime.core.backends import Array
 from opwright.runtime.frameworks.driver import Driver, Function, Tensors
 from opwright.runtime.frameworks.torch.library import lent, taken

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any, Final, TypeAlias
 
 import numpy as np
+import torch
 from torch.autograd import forward_ad
 
-import torch
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import DType, Number, name_of
 from opwright.runtime.core.errors import DeviceError, GradientError, TraceError

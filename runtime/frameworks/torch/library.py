@@ -6,8 +6,8 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-
 import torch
+
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import as_dtype
 from opwright.runtime.core.op import Op, Values

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Final, TypeAlias
 
 import torch
+
 from opwright.runtime.core.errors import IndexingError
 from opwright.runtime.frameworks import mappers
 from opwright.runtime.frameworks.source import Out
