@@ -198,7 +198,9 @@ def measure(library, names):
                 sizes = [float(np.abs(each).mean(dtype="float64")) for each in results]
                 case = f"{name} {mode} {shape[0]}x{shape[1]}"
                 print(json.dumps([case, seconds, moved, sizes]), flush=True)
-                arrays.insert(0, np.cos(results[0]))
+                # The output's gradient must not depend on a library's own rounding.
+                seed = np.cos(np.arange(results[0].size), dtype="float32")
+                arrays.insert(0, seed.reshape(results[0].shape))
                 tensors.insert(0, runner.tensor(arrays[0]))
 
 

@@ -6,73 +6,6 @@ from __future__ import annotations
 import math
 
 from opwright.runtime import support as _rt
-from opwright.runtime.rules.activation import fit_slopes as _rules_fit_slopes
-from opwright.runtime.rules.convolution import (
-    convolution_padding as _rules_convolution_padding,
-)
-from opwright.runtime.rules.convolution import convolved as _rules_convolved
-from opwright.runtime.rules.convolution import (
-    convolved_filter as _rules_convolved_filter,
-)
-from opwright.runtime.rules.convolution import convolved_input as _rules_convolved_input
-from opwright.runtime.rules.creation import counted as _rules_counted
-from opwright.runtime.rules.creation import matrix as _rules_matrix
-from opwright.runtime.rules.fft import half_spectrum as _rules_half_spectrum
-from opwright.runtime.rules.fft import transformed as _rules_transformed
-from opwright.runtime.rules.fft import whole_signal as _rules_whole_signal
-from opwright.runtime.rules.gathering import listed as _rules_listed
-from opwright.runtime.rules.gathering import taken as _rules_taken
-from opwright.runtime.rules.indexing import decreased as _rules_decreased
-from opwright.runtime.rules.indexing import picked as _rules_picked
-from opwright.runtime.rules.indexing import scattered as _rules_scattered
-from opwright.runtime.rules.indexing import selected as _rules_selected
-from opwright.runtime.rules.indexing import sliced as _rules_sliced
-from opwright.runtime.rules.linalg import cross_axis as _rules_cross_axis
-from opwright.runtime.rules.linalg import (
-    interleaved_shapes as _rules_interleaved_shapes,
-)
-from opwright.runtime.rules.loss import loss_shape as _rules_loss_shape
-from opwright.runtime.rules.normalization import channel_axis as _rules_channel_axis
-from opwright.runtime.rules.normalization import weights_fit as _rules_weights_fit
-from opwright.runtime.rules.numbers import holds as _rules_holds
-from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
-from opwright.runtime.rules.padding import framed as _rules_framed
-from opwright.runtime.rules.pointwise import decimal_range as _rules_decimal_range
-from opwright.runtime.rules.pointwise import in_range as _rules_in_range
-from opwright.runtime.rules.pooling import pooling_of as _rules_pooling_of
-from opwright.runtime.rules.pooling import pooling_sweeps as _rules_pooling_sweeps
-from opwright.runtime.rules.random import counts_exactly as _rules_counts_exactly
-from opwright.runtime.rules.random import is_real_float as _rules_is_real_float
-from opwright.runtime.rules.rearranging import common_shape as _rules_common_shape
-from opwright.runtime.rules.rearranging import diagonal_length as _rules_diagonal_length
-from opwright.runtime.rules.rearranging import embedded as _rules_embedded
-from opwright.runtime.rules.rearranging import merged as _rules_merged
-from opwright.runtime.rules.rearranging import same_shape as _rules_same_shape
-from opwright.runtime.rules.rearranging import stacked as _rules_stacked
-from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
-from opwright.runtime.rules.reductions import indexes as _rules_indexes
-from opwright.runtime.rules.reductions import length as _rules_length
-from opwright.runtime.rules.reductions import searched as _rules_searched
-from opwright.runtime.rules.resampling import interpolated as _rules_interpolated
-from opwright.runtime.rules.resampling import resized_sizes as _rules_resized_sizes
-from opwright.runtime.rules.scans import scanned as _rules_scanned
-from opwright.runtime.rules.shape import count as _rules_count
-from opwright.runtime.rules.shape import joined as _rules_joined
-from opwright.runtime.rules.shape import multiplied as _rules_multiplied
-from opwright.runtime.rules.shape import reduced as _rules_reduced
-from opwright.runtime.rules.shape import squeezed as _rules_squeezed
-from opwright.runtime.rules.shape import tiling as _rules_tiling
-from opwright.runtime.rules.shape import unsqueezed as _rules_unsqueezed
-from opwright.runtime.rules.sorting import item_count as _rules_item_count
-from opwright.runtime.rules.sorting import tallied as _rules_tallied
-from opwright.runtime.rules.windows import formatted_shape as _rules_formatted_shape
-from opwright.runtime.rules.windows import holds_windows as _rules_holds_windows
-from opwright.runtime.rules.windows import image_shape as _rules_image_shape
-from opwright.runtime.rules.windows import last_sizes as _rules_last_sizes
-from opwright.runtime.rules.windows import per_axis as _rules_per_axis
-from opwright.runtime.rules.windows import steps_of as _rules_steps_of
-from opwright.runtime.rules.windows import sweeps_over as _rules_sweeps_over
-from opwright.runtime.rules.windows import table_shape as _rules_table_shape
 from opwright.runtime.support import Value, Values
 
 
@@ -256,6 +189,8 @@ class ScaleShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, scale: Value, bias: Value, bias_after_scale: Value) -> None:
+        from opwright.runtime.rules.numbers import holds as _rules_holds
+
         _rt.check(_rules_holds(x.dtype, scale), "rules.holds(x.dtype, scale)")
         _rt.check(_rules_holds(x.dtype, bias), "rules.holds(x.dtype, bias)")
 
@@ -705,6 +640,10 @@ class RoundShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, decimals: Value) -> None:
+        from opwright.runtime.rules.pointwise import (
+            decimal_range as _rules_decimal_range,
+        )
+
         _rt.check(
             abs(decimals) <= _rules_decimal_range(x.dtype, decimals),
             "abs(decimals) <= rules.decimal_range(x.dtype, decimals)",
@@ -1123,6 +1062,8 @@ class PowShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, y: Value) -> None:
+        from opwright.runtime.rules.pointwise import in_range as _rules_in_range
+
         _rt.check(_rules_in_range(x.dtype, y), "rules.in_range(x.dtype, y)")
 
     @staticmethod
@@ -2659,6 +2600,8 @@ class PreluShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, alpha: Value, data_format: Value, mode: Value) -> None:
+        from opwright.runtime.rules.activation import fit_slopes as _rules_fit_slopes
+
         _rt.check(
             mode == "all" or x.ndim >= (2 if mode == "channel" else 1),
             "mode == 'all' or x.ndim >= (2 if mode == 'channel' else 1)",
@@ -2979,6 +2922,8 @@ class SumShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, axis: Value, dtype: Value, keepdim: Value) -> Values:
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
         return ((*_rules_reduced(x.shape, axis, keepdim),),)
 
 
@@ -2995,6 +2940,8 @@ class MeanShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
         return ((*_rules_reduced(x.shape, axis, keepdim),),)
 
 
@@ -3014,10 +2961,14 @@ class MaxShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, axis: Value, keepdim: Value) -> None:
+        from opwright.runtime.rules.shape import count as _rules_count
+
         _rt.check(_rules_count(x.shape, axis) > 0, "rules.count(x.shape, axis) > 0")
 
     @staticmethod
     def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
         return ((*_rules_reduced(x.shape, axis, keepdim),),)
 
 
@@ -3037,10 +2988,14 @@ class MinShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, axis: Value, keepdim: Value) -> None:
+        from opwright.runtime.rules.shape import count as _rules_count
+
         _rt.check(_rules_count(x.shape, axis) > 0, "rules.count(x.shape, axis) > 0")
 
     @staticmethod
     def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
         return ((*_rules_reduced(x.shape, axis, keepdim),),)
 
 
@@ -3060,6 +3015,8 @@ class AnyShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
         return ((*_rules_reduced(x.shape, axis, keepdim),),)
 
 
@@ -3076,6 +3033,8 @@ class AllShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
         return ((*_rules_reduced(x.shape, axis, keepdim),),)
 
 
@@ -3092,6 +3051,8 @@ class ProductShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
         return ((*_rules_reduced(x.shape, axis, keepdim),),)
 
 
@@ -3110,6 +3071,9 @@ class ProdShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Values:
+        from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
         return (
             (
                 *_rules_reduced(
@@ -3132,10 +3096,14 @@ class FirstMaxShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, axis: Value) -> None:
+        from opwright.runtime.rules.reductions import length as _rules_length
+
         _rt.check(_rules_length(x.shape, axis) > 0, "rules.length(x.shape, axis) > 0")
 
     @staticmethod
     def infer(x: Value, axis: Value) -> Values:
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
         return ((*_rules_reduced(x.shape, [axis], False),),)
 
 
@@ -3161,6 +3129,9 @@ class ArgmaxShape(_rt.ShapeRule):
         flatten: Value,
         dtype: Value,
     ) -> None:
+        from opwright.runtime.rules.reductions import indexes as _rules_indexes
+        from opwright.runtime.rules.reductions import length as _rules_length
+
         _rt.check(
             _rules_indexes(dtype, x.size if flatten else _rules_length(x.shape, axis)),
             "rules.indexes(dtype, x.size if flatten else rules.length(x.shape, axis))",
@@ -3174,6 +3145,8 @@ class ArgmaxShape(_rt.ShapeRule):
         flatten: Value,
         dtype: Value,
     ) -> Values:
+        from opwright.runtime.rules.reductions import searched as _rules_searched
+
         return ((*_rules_searched(x.shape, axis, keepdims, flatten),),)
 
 
@@ -3225,6 +3198,8 @@ class CumsumShape(_rt.ShapeRule):
         exclusive: Value,
         reverse: Value,
     ) -> Values:
+        from opwright.runtime.rules.scans import scanned as _rules_scanned
+
         return ((*_rules_scanned(x.shape, axis, flatten),),)
 
 
@@ -3316,6 +3291,9 @@ class LogsumexpShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Values:
+        from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
         return (
             (
                 *_rules_reduced(
@@ -3410,6 +3388,9 @@ class PNormShape(_rt.ShapeRule):
         keepdim: Value,
         asvector: Value,
     ) -> Values:
+        from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
         return (
             (
                 *_rules_reduced(
@@ -3443,6 +3424,9 @@ class FrobeniusNormShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, axis: Value, keep_dim: Value, reduce_all: Value) -> Values:
+        from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
         return (
             (
                 *_rules_reduced(
@@ -3469,6 +3453,10 @@ class DistShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, y: Value, p: Value) -> None:
+        from opwright.runtime.rules.rearranging import (
+            common_shape as _rules_common_shape,
+        )
+
         _rt.check(
             _rules_common_shape([x, y]) is not None,
             "rules.common_shape([x, y]) is not None",
@@ -3550,6 +3538,9 @@ class CummaxShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, axis: Value, dtype: Value) -> None:
+        from opwright.runtime.rules.reductions import indexes as _rules_indexes
+        from opwright.runtime.rules.reductions import length as _rules_length
+
         _rt.check(
             _rules_indexes(dtype, _rules_length(x.shape, axis)),
             "rules.indexes(dtype, rules.length(x.shape, axis))",
@@ -3567,6 +3558,9 @@ class CumminShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, axis: Value, dtype: Value) -> None:
+        from opwright.runtime.rules.reductions import indexes as _rules_indexes
+        from opwright.runtime.rules.reductions import length as _rules_length
+
         _rt.check(
             _rules_indexes(dtype, _rules_length(x.shape, axis)),
             "rules.indexes(dtype, rules.length(x.shape, axis))",
@@ -3590,6 +3584,8 @@ class LogcumsumexpShape(_rt.ShapeRule):
         exclusive: Value,
         reverse: Value,
     ) -> Values:
+        from opwright.runtime.rules.scans import scanned as _rules_scanned
+
         return ((*_rules_scanned(x.shape, axis, flatten),),)
 
 
@@ -3847,6 +3843,8 @@ class ArangeDtype(_rt.DtypeRule):
         dtype: Value,
         place: Value,
     ) -> Values:
+        from opwright.runtime.rules.creation import counted as _rules_counted
+
         return (dtype or _rules_counted(start.dtype, end.dtype, step.dtype),)
 
 
@@ -3860,6 +3858,8 @@ class EyeShape(_rt.ShapeRule):
         dtype: Value,
         place: Value,
     ) -> Values:
+        from opwright.runtime.rules.creation import matrix as _rules_matrix
+
         return ((*_rules_matrix(num_rows, num_columns),),)
 
 
@@ -4060,6 +4060,8 @@ class TrilIndicesShape(_rt.ShapeRule):
         dtype: Value,
         place: Value,
     ) -> None:
+        from opwright.runtime.rules.reductions import indexes as _rules_indexes
+
         _rt.check(rows >= 0, "rows >= 0")
         _rt.check(cols >= 0, "cols >= 0")
         _rt.check(
@@ -4083,6 +4085,8 @@ class TriuIndicesShape(_rt.ShapeRule):
         dtype: Value,
         place: Value,
     ) -> None:
+        from opwright.runtime.rules.reductions import indexes as _rules_indexes
+
         _rt.check(row >= 0, "row >= 0")
         _rt.check(col >= 0, "col >= 0")
         _rt.check(
@@ -4153,6 +4157,8 @@ class UniformShape(_rt.ShapeRule):
         seed: Value,
         place: Value,
     ) -> None:
+        from opwright.runtime.rules.random import is_real_float as _rules_is_real_float
+
         _rt.check(_rules_is_real_float(dtype), "rules.is_real_float(dtype)")
         _rt.check(0 <= max - min, "0 <= max - min")
         _rt.check(max - min < float("inf"), "max - min < inf")
@@ -4196,6 +4202,8 @@ class GaussianShape(_rt.ShapeRule):
         dtype: Value,
         place: Value,
     ) -> None:
+        from opwright.runtime.rules.random import is_real_float as _rules_is_real_float
+
         _rt.check(_rules_is_real_float(dtype), "rules.is_real_float(dtype)")
         _rt.check(std >= 0, "std >= 0")
 
@@ -4237,6 +4245,8 @@ class RandintShape(_rt.ShapeRule):
         dtype: Value,
         place: Value,
     ) -> None:
+        from opwright.runtime.rules.reductions import indexes as _rules_indexes
+
         _rt.check(low < high, "low < high")
         _rt.check(_rules_indexes(dtype, high, low), "rules.indexes(dtype, high, low)")
 
@@ -4294,6 +4304,10 @@ class RandpermShape(_rt.ShapeRule):
 
     @staticmethod
     def check(n: Value, dtype: Value, place: Value) -> None:
+        from opwright.runtime.rules.random import (
+            counts_exactly as _rules_counts_exactly,
+        )
+
         _rt.check(n >= 0, "n >= 0")
         _rt.check(_rules_counts_exactly(dtype, n), "rules.counts_exactly(dtype, n)")
 
@@ -4436,6 +4450,8 @@ class SqueezeShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, axis: Value) -> Values:
+        from opwright.runtime.rules.shape import squeezed as _rules_squeezed
+
         return ((*_rules_squeezed(x.shape, axis),),)
 
 
@@ -4452,6 +4468,8 @@ class UnsqueezeShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, axis: Value) -> Values:
+        from opwright.runtime.rules.shape import unsqueezed as _rules_unsqueezed
+
         return ((*_rules_unsqueezed(x.shape, axis),),)
 
 
@@ -4484,6 +4502,8 @@ class TileShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, repeat_times: Value) -> Values:
+        from opwright.runtime.rules.shape import tiling as _rules_tiling
+
         return ((*_rules_tiling(x.shape, repeat_times)[2],),)
 
 
@@ -4500,6 +4520,8 @@ class ConcatShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, axis: Value) -> Values:
+        from opwright.runtime.rules.shape import joined as _rules_joined
+
         return ((*_rules_joined(x, axis),),)
 
 
@@ -4555,6 +4577,8 @@ class StridedSliceShape(_rt.ShapeRule):
         ends: Value,
         strides: Value,
     ) -> Values:
+        from opwright.runtime.rules.indexing import sliced as _rules_sliced
+
         return ((*_rules_sliced(x.shape, axes, starts, ends, strides),),)
 
 
@@ -4600,6 +4624,9 @@ class SliceShape(_rt.ShapeRule):
         infer_flags: Value,
         decrease_axis: Value,
     ) -> Values:
+        from opwright.runtime.rules.indexing import decreased as _rules_decreased
+        from opwright.runtime.rules.indexing import sliced as _rules_sliced
+
         return (
             (
                 *_rules_decreased(
@@ -4630,6 +4657,8 @@ class SelectShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, axis: Value, index: Value) -> Values:
+        from opwright.runtime.rules.indexing import selected as _rules_selected
+
         return ((*_rules_selected(x.shape, axis, index),),)
 
 
@@ -4655,6 +4684,9 @@ class SliceScatterShape(_rt.ShapeRule):
         ends: Value,
         strides: Value,
     ) -> Values:
+        from opwright.runtime.rules.indexing import scattered as _rules_scattered
+        from opwright.runtime.rules.indexing import sliced as _rules_sliced
+
         return (
             (
                 *_rules_scattered(
@@ -4689,6 +4721,8 @@ class StackShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, axis: Value) -> Values:
+        from opwright.runtime.rules.rearranging import stacked as _rules_stacked
+
         return ((*_rules_stacked(x, axis),),)
 
 
@@ -4712,6 +4746,8 @@ class FlattenShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, start_axis: Value, stop_axis: Value) -> Values:
+        from opwright.runtime.rules.rearranging import merged as _rules_merged
+
         return ((*_rules_merged(x.shape, start_axis, stop_axis),),)
 
 
@@ -4749,10 +4785,14 @@ class PadShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, paddings: Value, pad_value: Value) -> None:
+        from opwright.runtime.rules.numbers import holds as _rules_holds
+
         _rt.check(_rules_holds(x.dtype, pad_value), "rules.holds(x.dtype, pad_value)")
 
     @staticmethod
     def infer(x: Value, paddings: Value, pad_value: Value) -> Values:
+        from opwright.runtime.rules.padding import framed as _rules_framed
+
         return ((*_rules_framed(x.shape, paddings),),)
 
 
@@ -4821,6 +4861,11 @@ class DiagonalShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, offset: Value, axis1: Value, axis2: Value) -> Values:
+        from opwright.runtime.rules.rearranging import (
+            diagonal_length as _rules_diagonal_length,
+        )
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
         return (
             (
                 *_rules_reduced(x.shape, [axis1, axis2], False),
@@ -4848,6 +4893,8 @@ class DiagEmbedShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(input: Value, offset: Value, dim1: Value, dim2: Value) -> Values:
+        from opwright.runtime.rules.rearranging import embedded as _rules_embedded
+
         _sizes = _rt.match(DiagEmbedShape.pattern, input)
         rest = _sizes["rest"]
         n = _sizes["n"]
@@ -4875,6 +4922,8 @@ class ExpandAsShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, y: Value, target_shape: Value) -> None:
+        from opwright.runtime.rules.rearranging import same_shape as _rules_same_shape
+
         _rt.check(
             y is None or not target_shape or _rules_same_shape(y.shape, target_shape),
             "y is None or not target_shape or rules.same_shape(y.shape, target_shape)",
@@ -4914,6 +4963,8 @@ class DiagShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, offset: Value, padding_value: Value) -> None:
+        from opwright.runtime.rules.numbers import holds as _rules_holds
+
         _rt.check(x.ndim <= 2, "x.ndim <= 2")
         _rt.check(
             _rules_holds(x.dtype, padding_value), "rules.holds(x.dtype, padding_value)"
@@ -5011,6 +5062,8 @@ class IndexGetShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, indices: Value) -> Values:
+        from opwright.runtime.rules.indexing import picked as _rules_picked
+
         return ((*_rules_picked(x.shape, indices),),)
 
 
@@ -5027,6 +5080,9 @@ class IndexSetShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, indices: Value, value: Value, accumulate: Value) -> Values:
+        from opwright.runtime.rules.indexing import picked as _rules_picked
+        from opwright.runtime.rules.indexing import scattered as _rules_scattered
+
         return (
             (*_rules_scattered(x.shape, value.shape, _rules_picked(x.shape, indices)),),
         )
@@ -5098,6 +5154,8 @@ class IndexAddShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, index: Value, add_value: Value, axis: Value) -> None:
+        from opwright.runtime.rules.rearranging import same_shape as _rules_same_shape
+
         _rt.check(x.ndim > 0, "x.ndim > 0")
         _rt.check(
             _rules_same_shape(
@@ -5133,6 +5191,8 @@ class GatherShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, index: Value, axis: Value) -> Values:
+        from opwright.runtime.rules.gathering import listed as _rules_listed
+
         return ((*x.shape[:axis], *_rules_listed(index.shape), *x.shape[axis + 1 :]),)
 
 
@@ -5149,6 +5209,8 @@ class TakeAlongAxisShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(arr: Value, indices: Value, axis: Value) -> Values:
+        from opwright.runtime.rules.gathering import taken as _rules_taken
+
         return ((*_rules_taken(arr.shape, indices.shape, axis),),)
 
 
@@ -5195,6 +5257,8 @@ class FillShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, value: Value) -> None:
+        from opwright.runtime.rules.numbers import holds as _rules_holds
+
         _rt.check(_rules_holds(x.dtype, value), "rules.holds(x.dtype, value)")
 
 
@@ -5207,6 +5271,9 @@ class FillDiagonalShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, value: Value, offset: Value, wrap: Value) -> None:
+        from opwright.runtime.rules.numbers import holds as _rules_holds
+        from opwright.runtime.rules.rearranging import same_shape as _rules_same_shape
+
         _rt.check(x.ndim >= 2, "x.ndim >= 2")
         _rt.check(
             x.ndim == 2 or _rules_same_shape(x.shape, x.shape[:1] * x.ndim),
@@ -5257,6 +5324,8 @@ class ScatterNdAddShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, index: Value, updates: Value) -> None:
+        from opwright.runtime.rules.rearranging import same_shape as _rules_same_shape
+
         _rt.check(index.ndim > 0, "index.ndim > 0")
         _rt.check(
             _rules_same_shape(
@@ -5291,6 +5360,9 @@ class ScatterShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, index: Value, updates: Value, overwrite: Value) -> None:
+        from opwright.runtime.rules.gathering import listed as _rules_listed
+        from opwright.runtime.rules.rearranging import same_shape as _rules_same_shape
+
         _rt.check(
             _rules_same_shape(updates.shape, _rules_listed(index.shape) + x.shape[1:]),
             "rules.same_shape(updates.shape, rules.listed(index.shape) + x.shape[1:])",
@@ -5386,6 +5458,9 @@ class PutAlongAxisShape(_rt.ShapeRule):
         reduce: Value,
         include_self: Value,
     ) -> Values:
+        from opwright.runtime.rules.gathering import taken as _rules_taken
+        from opwright.runtime.rules.indexing import scattered as _rules_scattered
+
         return (
             (
                 *_rules_scattered(
@@ -5420,6 +5495,9 @@ class SegmentPoolShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, segment_ids: Value, pooltype: Value) -> None:
+        from opwright.runtime.rules.gathering import listed as _rules_listed
+        from opwright.runtime.rules.rearranging import same_shape as _rules_same_shape
+
         _rt.check(x.ndim > 0, "x.ndim > 0")
         _rt.check(
             _rules_same_shape(_rules_listed(segment_ids.shape), x.shape[:1]),
@@ -5538,6 +5616,8 @@ class SearchsortedShape(_rt.ShapeRule):
         out_int32: Value,
         right: Value,
     ) -> None:
+        from opwright.runtime.rules.rearranging import same_shape as _rules_same_shape
+
         _rt.check(
             sorted_sequence.ndim == 1
             or _rules_same_shape(
@@ -5615,6 +5695,9 @@ class UniqueShape(_rt.ShapeRule):
         axis: Value,
         dtype: Value,
     ) -> None:
+        from opwright.runtime.rules.reductions import indexes as _rules_indexes
+        from opwright.runtime.rules.sorting import item_count as _rules_item_count
+
         _rt.check(
             _rules_indexes(dtype, _rules_item_count(x.shape, axis) + 1),
             "rules.indexes(dtype, rules.item_count(x.shape, axis) + 1)",
@@ -5638,6 +5721,9 @@ class UniqueConsecutiveShape(_rt.ShapeRule):
         axis: Value,
         dtype: Value,
     ) -> None:
+        from opwright.runtime.rules.reductions import indexes as _rules_indexes
+        from opwright.runtime.rules.sorting import item_count as _rules_item_count
+
         _rt.check(
             not (return_inverse or return_counts)
             or _rules_indexes(dtype, _rules_item_count(x.shape, axis) + 1),
@@ -5671,6 +5757,8 @@ class BincountDtype(_rt.DtypeRule):
 
     @staticmethod
     def infer(x: Value, weights: Value, minlength: Value) -> Values:
+        from opwright.runtime.rules.sorting import tallied as _rules_tallied
+
         return (_rules_tallied(_rt.dtype_of(weights)),)
 
 
@@ -5686,6 +5774,8 @@ class HistogramShape(_rt.ShapeRule):
         max: Value,
         density: Value,
     ) -> None:
+        from opwright.runtime.rules.rearranging import same_shape as _rules_same_shape
+
         _rt.check(bins > 0, "bins > 0")
         _rt.check(0 <= max - min, "0 <= max - min")
         _rt.check(max - min < float("inf"), "max - min < inf")
@@ -5704,6 +5794,8 @@ class MatmulShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, y: Value, transpose_x: Value, transpose_y: Value) -> Values:
+        from opwright.runtime.rules.shape import multiplied as _rules_multiplied
+
         return ((*_rules_multiplied(x.shape, y.shape, transpose_x, transpose_y),),)
 
 
@@ -5726,6 +5818,8 @@ class AddmmShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(input: Value, x: Value, y: Value, beta: Value, alpha: Value) -> Values:
+        from opwright.runtime.rules.indexing import scattered as _rules_scattered
+
         _sizes = _rt.match(AddmmShape.pattern, x, y)
         n = _sizes["n"]
         m = _sizes["m"]
@@ -5829,6 +5923,8 @@ class CrossShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, y: Value, axis: Value) -> None:
+        from opwright.runtime.rules.linalg import cross_axis as _rules_cross_axis
+
         _rt.check(
             _rules_cross_axis(x.shape, y.shape, axis) < 0,
             "rules.cross_axis(x.shape, y.shape, axis) < 0",
@@ -5858,6 +5954,10 @@ class KronShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, y: Value) -> Values:
+        from opwright.runtime.rules.linalg import (
+            interleaved_shapes as _rules_interleaved_shapes,
+        )
+
         return ((*_rules_interleaved_shapes(x.shape, y.shape)[2],),)
 
 
@@ -5882,6 +5982,8 @@ class TraceShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, offset: Value, axis1: Value, axis2: Value) -> Values:
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
         return ((*_rules_reduced(x.shape, (axis1, axis2), False),),)
 
 
@@ -6356,6 +6458,8 @@ class FftC2cShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, axes: Value, normalization: Value, forward: Value) -> Values:
+        from opwright.runtime.rules.fft import transformed as _rules_transformed
+
         return ((*_rules_transformed(x.shape, axes),),)
 
 
@@ -6381,6 +6485,8 @@ class FftR2cShape(_rt.ShapeRule):
         forward: Value,
         onesided: Value,
     ) -> Values:
+        from opwright.runtime.rules.fft import half_spectrum as _rules_half_spectrum
+
         return ((*_rules_half_spectrum(x.shape, axes, onesided),),)
 
 
@@ -6411,6 +6517,8 @@ class FftC2rShape(_rt.ShapeRule):
         forward: Value,
         last_dim_size: Value,
     ) -> Values:
+        from opwright.runtime.rules.fft import whole_signal as _rules_whole_signal
+
         return ((*_rules_whole_signal(x.shape, axes, last_dim_size),),)
 
 
@@ -6444,6 +6552,10 @@ class WindowsShape(_rt.ShapeRule):
         paddings: Value,
         dilations: Value,
     ) -> Values:
+        from opwright.runtime.rules.windows import last_sizes as _rules_last_sizes
+        from opwright.runtime.rules.windows import sweeps_over as _rules_sweeps_over
+        from opwright.runtime.rules.windows import table_shape as _rules_table_shape
+
         return (
             (
                 *x.shape[: -len(window)],
@@ -6488,6 +6600,9 @@ class AddWindowsShape(_rt.ShapeRule):
         paddings: Value,
         dilations: Value,
     ) -> None:
+        from opwright.runtime.rules.windows import holds_windows as _rules_holds_windows
+        from opwright.runtime.rules.windows import sweeps_over as _rules_sweeps_over
+
         _sizes = _rt.match(AddWindowsShape.pattern, x)
         taps = _sizes["taps"]
         count = _sizes["count"]
@@ -6561,6 +6676,8 @@ class FoldShape(_rt.ShapeRule):
         paddings: Value,
         dilations: Value,
     ) -> None:
+        from opwright.runtime.rules.windows import per_axis as _rules_per_axis
+
         _rt.check(x.ndim == 3, "x.ndim == 3")
         _rt.check(
             x.shape[1] % math.prod(_rules_per_axis("kernel_sizes", kernel_sizes, 2))
@@ -6589,6 +6706,8 @@ class ConvolutionShape(_rt.ShapeRule):
         dilations: Value,
         groups: Value,
     ) -> Values:
+        from opwright.runtime.rules.convolution import convolved as _rules_convolved
+
         return (
             (
                 *_rules_convolved(
@@ -6632,6 +6751,10 @@ class ConvolutionInputShape(_rt.ShapeRule):
         dilations: Value,
         groups: Value,
     ) -> Values:
+        from opwright.runtime.rules.convolution import (
+            convolved_input as _rules_convolved_input,
+        )
+
         return (
             (
                 *_rules_convolved_input(
@@ -6676,6 +6799,10 @@ class ConvolutionFilterShape(_rt.ShapeRule):
         dilations: Value,
         groups: Value,
     ) -> Values:
+        from opwright.runtime.rules.convolution import (
+            convolved_filter as _rules_convolved_filter,
+        )
+
         return (
             (
                 *_rules_convolved_filter(
@@ -6723,6 +6850,15 @@ class Conv2dShape(_rt.ShapeRule):
         groups: Value,
         data_format: Value,
     ) -> Values:
+        from opwright.runtime.rules.convolution import (
+            convolution_padding as _rules_convolution_padding,
+        )
+        from opwright.runtime.rules.convolution import convolved as _rules_convolved
+        from opwright.runtime.rules.windows import (
+            formatted_shape as _rules_formatted_shape,
+        )
+        from opwright.runtime.rules.windows import image_shape as _rules_image_shape
+
         return (
             (
                 *_rules_formatted_shape(
@@ -6787,6 +6923,15 @@ class DepthwiseConv2dShape(_rt.ShapeRule):
         dilations: Value,
         data_format: Value,
     ) -> Values:
+        from opwright.runtime.rules.convolution import (
+            convolution_padding as _rules_convolution_padding,
+        )
+        from opwright.runtime.rules.convolution import convolved as _rules_convolved
+        from opwright.runtime.rules.windows import (
+            formatted_shape as _rules_formatted_shape,
+        )
+        from opwright.runtime.rules.windows import image_shape as _rules_image_shape
+
         return (
             (
                 *_rules_formatted_shape(
@@ -6851,6 +6996,15 @@ class Conv3dShape(_rt.ShapeRule):
         dilations: Value,
         data_format: Value,
     ) -> Values:
+        from opwright.runtime.rules.convolution import (
+            convolution_padding as _rules_convolution_padding,
+        )
+        from opwright.runtime.rules.convolution import convolved as _rules_convolved
+        from opwright.runtime.rules.windows import (
+            formatted_shape as _rules_formatted_shape,
+        )
+        from opwright.runtime.rules.windows import image_shape as _rules_image_shape
+
         return (
             (
                 *_rules_formatted_shape(
@@ -6921,6 +7075,12 @@ class WindowArgmaxShape(_rt.ShapeRule):
         paddings: Value,
         adaptive: Value,
     ) -> Values:
+        from opwright.runtime.rules.pooling import (
+            pooling_sweeps as _rules_pooling_sweeps,
+        )
+        from opwright.runtime.rules.windows import last_sizes as _rules_last_sizes
+        from opwright.runtime.rules.windows import steps_of as _rules_steps_of
+
         return (
             (
                 *x.shape[: -len(window)],
@@ -6974,6 +7134,13 @@ class Pool2dShape(_rt.ShapeRule):
         adaptive: Value,
         padding_algorithm: Value,
     ) -> Values:
+        from opwright.runtime.rules.pooling import pooling_of as _rules_pooling_of
+        from opwright.runtime.rules.windows import (
+            formatted_shape as _rules_formatted_shape,
+        )
+        from opwright.runtime.rules.windows import image_shape as _rules_image_shape
+        from opwright.runtime.rules.windows import steps_of as _rules_steps_of
+
         return (
             (
                 *_rules_formatted_shape(
@@ -7042,6 +7209,13 @@ class Pool3dShape(_rt.ShapeRule):
         adaptive: Value,
         padding_algorithm: Value,
     ) -> Values:
+        from opwright.runtime.rules.pooling import pooling_of as _rules_pooling_of
+        from opwright.runtime.rules.windows import (
+            formatted_shape as _rules_formatted_shape,
+        )
+        from opwright.runtime.rules.windows import image_shape as _rules_image_shape
+        from opwright.runtime.rules.windows import steps_of as _rules_steps_of
+
         return (
             (
                 *_rules_formatted_shape(
@@ -7131,6 +7305,13 @@ class BatchNormShape(_rt.ShapeRule):
         use_global_stats: Value,
         trainable_statistics: Value,
     ) -> None:
+        from opwright.runtime.rules.normalization import (
+            channel_axis as _rules_channel_axis,
+        )
+        from opwright.runtime.rules.normalization import (
+            weights_fit as _rules_weights_fit,
+        )
+
         _rt.check(x.ndim >= 2, "x.ndim >= 2")
         _rt.check(epsilon >= 0, "epsilon >= 0")
         _rt.check(
@@ -7180,6 +7361,10 @@ class LayerNormShape(_rt.ShapeRule):
         epsilon: Value,
         begin_norm_axis: Value,
     ) -> None:
+        from opwright.runtime.rules.normalization import (
+            weights_fit as _rules_weights_fit,
+        )
+
         _rt.check(x.ndim >= 1, "x.ndim >= 1")
         _rt.check(epsilon >= 0, "epsilon >= 0")
         _rt.check(
@@ -7226,6 +7411,13 @@ class GroupNormShape(_rt.ShapeRule):
         groups: Value,
         data_format: Value,
     ) -> None:
+        from opwright.runtime.rules.normalization import (
+            channel_axis as _rules_channel_axis,
+        )
+        from opwright.runtime.rules.normalization import (
+            weights_fit as _rules_weights_fit,
+        )
+
         _rt.check(x.ndim >= 2, "x.ndim >= 2")
         _rt.check(epsilon >= 0, "epsilon >= 0")
         _rt.check(groups > 0, "groups > 0")
@@ -7278,6 +7470,10 @@ class InstanceNormShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, scale: Value, bias: Value, epsilon: Value) -> None:
+        from opwright.runtime.rules.normalization import (
+            weights_fit as _rules_weights_fit,
+        )
+
         _rt.check(x.ndim >= 2, "x.ndim >= 2")
         _rt.check(epsilon >= 0, "epsilon >= 0")
         _rt.check(
@@ -7343,6 +7539,8 @@ class RotaryEmbeddingShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, cos: Value, sin: Value, interleaved: Value) -> Values:
+        from opwright.runtime.rules.indexing import scattered as _rules_scattered
+
         return (
             (
                 *_rules_scattered(
@@ -7410,6 +7608,10 @@ class ResizeShape(_rt.ShapeRule):
         mode: Value,
         alignment: Value,
     ) -> Values:
+        from opwright.runtime.rules.resampling import (
+            resized_sizes as _rules_resized_sizes,
+        )
+
         return ((*x.shape[:2], *_rules_resized_sizes(x.shape[2:], sizes, scale)),)
 
 
@@ -7465,6 +7667,14 @@ class BilinearInterpShape(_rt.ShapeRule):
         align_corners: Value,
         align_mode: Value,
     ) -> Values:
+        from opwright.runtime.rules.resampling import (
+            interpolated as _rules_interpolated,
+        )
+        from opwright.runtime.rules.windows import (
+            formatted_shape as _rules_formatted_shape,
+        )
+        from opwright.runtime.rules.windows import image_shape as _rules_image_shape
+
         return (
             (
                 *_rules_formatted_shape(
@@ -7539,6 +7749,14 @@ class NearestInterpShape(_rt.ShapeRule):
         align_corners: Value,
         align_mode: Value,
     ) -> Values:
+        from opwright.runtime.rules.resampling import (
+            interpolated as _rules_interpolated,
+        )
+        from opwright.runtime.rules.windows import (
+            formatted_shape as _rules_formatted_shape,
+        )
+        from opwright.runtime.rules.windows import image_shape as _rules_image_shape
+
         return (
             (
                 *_rules_formatted_shape(
@@ -7926,6 +8144,8 @@ class CrossEntropyWithSoftmaxShape(_rt.ShapeRule):
         ignore_index: Value,
         axis: Value,
     ) -> Values:
+        from opwright.runtime.rules.loss import loss_shape as _rules_loss_shape
+
         _sizes = _rt.match(CrossEntropyWithSoftmaxShape.pattern, input)
         sizes = _sizes["sizes"]
         return sizes, (*_rules_loss_shape(sizes, label.shape, soft_label, axis),)
@@ -7987,6 +8207,8 @@ class SgdShape(_rt.ShapeRule):
         master_param: Value,
         multi_precision: Value,
     ) -> None:
+        from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
+
         _rt.check(
             _rules_fit_param(param, grad=grad, master_param=master_param),
             "rules.fit_param(param, grad=grad, master_param=master_param)",
@@ -8053,6 +8275,8 @@ class MomentumShape(_rt.ShapeRule):
         multi_precision: Value,
         rescale_grad: Value,
     ) -> None:
+        from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
+
         _rt.check(
             _rules_fit_param(
                 param, grad=grad, velocity=velocity, master_param=master_param
@@ -8135,6 +8359,8 @@ class AdagradShape(_rt.ShapeRule):
         epsilon: Value,
         multi_precision: Value,
     ) -> None:
+        from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
+
         _rt.check(
             _rules_fit_param(
                 param, grad=grad, moment=moment, master_param=master_param
@@ -8210,6 +8436,8 @@ class RmspropShape(_rt.ShapeRule):
         centered: Value,
         multi_precision: Value,
     ) -> None:
+        from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
+
         _rt.check(
             _rules_fit_param(
                 param,
@@ -8314,6 +8542,8 @@ class AdamShape(_rt.ShapeRule):
         use_global_beta_pow: Value,
         amsgrad: Value,
     ) -> None:
+        from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
+
         _rt.check(
             _rules_fit_param(
                 param,
@@ -8448,6 +8678,8 @@ class AdamwShape(_rt.ShapeRule):
         use_global_beta_pow: Value,
         amsgrad: Value,
     ) -> None:
+        from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
+
         _rt.check(
             _rules_fit_param(
                 param,

@@ -10,130 +10,6 @@ from __future__ import annotations
 import math
 
 from opwright.runtime import support as _rt
-from opwright.runtime.kernels.activation import hard_gated as _kernels_hard_gated
-from opwright.runtime.kernels.activation import (
-    shrunk_by_tanh as _kernels_shrunk_by_tanh,
-)
-from opwright.runtime.kernels.activation import soft_ramp as _kernels_soft_ramp
-from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
-from opwright.runtime.kernels.creation import evenly as _kernels_evenly
-from opwright.runtime.kernels.creation import insisting as _kernels_insisting
-from opwright.runtime.kernels.creation import marked as _kernels_marked
-from opwright.runtime.kernels.creation import steps as _kernels_steps
-from opwright.runtime.kernels.decompositions import (
-    cholesky_factor as _kernels_cholesky_factor,
-)
-from opwright.runtime.kernels.decompositions import cofactors as _kernels_cofactors
-from opwright.runtime.kernels.decompositions import eigenpairs as _kernels_eigenpairs
-from opwright.runtime.kernels.decompositions import nan_kept as _kernels_nan_kept
-from opwright.runtime.kernels.decompositions import (
-    signed_logarithm as _kernels_signed_logarithm,
-)
-from opwright.runtime.kernels.decompositions import (
-    singular_triples as _kernels_singular_triples,
-)
-from opwright.runtime.kernels.decompositions import (
-    singular_values as _kernels_singular_values,
-)
-from opwright.runtime.kernels.decompositions import solved as _kernels_solved
-from opwright.runtime.kernels.decompositions import substituted as _kernels_substituted
-from opwright.runtime.kernels.elementwise import affine as _kernels_affine
-from opwright.runtime.kernels.elementwise import integer_power as _kernels_integer_power
-from opwright.runtime.kernels.fft import complex_fft as _kernels_complex_fft
-from opwright.runtime.kernels.fft import half_fft as _kernels_half_fft
-from opwright.runtime.kernels.fft import hermitian_fft as _kernels_hermitian_fft
-from opwright.runtime.kernels.gathering import looked_up as _kernels_looked_up
-from opwright.runtime.kernels.gathering import taker as _kernels_taker
-from opwright.runtime.kernels.gathering import taker_along as _kernels_taker_along
-from opwright.runtime.kernels.indexing import assigned as _kernels_assigned
-from opwright.runtime.kernels.indexing import checked as _kernels_checked
-from opwright.runtime.kernels.indexing import put as _kernels_put
-from opwright.runtime.kernels.layout import broadcaster as _kernels_broadcaster
-from opwright.runtime.kernels.layout import filled as _kernels_filled
-from opwright.runtime.kernels.layout import placed as _kernels_placed
-from opwright.runtime.kernels.linalg import multiplier as _kernels_multiplier
-from opwright.runtime.kernels.linalg import product_added as _kernels_product_added
-from opwright.runtime.kernels.loss import class_picker as _kernels_class_picker
-from opwright.runtime.kernels.loss import cross_entropy as _kernels_cross_entropy
-from opwright.runtime.kernels.loss import divergence as _kernels_divergence
-from opwright.runtime.kernels.loss import huber as _kernels_huber
-from opwright.runtime.kernels.loss import likelihood_loss as _kernels_likelihood_loss
-from opwright.runtime.kernels.loss import logit_losses as _kernels_logit_losses
-from opwright.runtime.kernels.normalization import (
-    root_mean_scaled as _kernels_root_mean_scaled,
-)
-from opwright.runtime.kernels.normalization import standardizer as _kernels_standardizer
-from opwright.runtime.kernels.padding import surrounded as _kernels_surrounded
-from opwright.runtime.kernels.pointwise import between as _kernels_between
-from opwright.runtime.kernels.pointwise import complex_log1p as _kernels_complex_log1p
-from opwright.runtime.kernels.pointwise import constants as _kernels_constants
-from opwright.runtime.kernels.pointwise import from_parts as _kernels_from_parts
-from opwright.runtime.kernels.pointwise import interpolated as _kernels_interpolated
-from opwright.runtime.kernels.pointwise import logical_shift as _kernels_logical_shift
-from opwright.runtime.kernels.pointwise import near as _kernels_near
-from opwright.runtime.kernels.pointwise import (
-    power_of_number as _kernels_power_of_number,
-)
-from opwright.runtime.kernels.pointwise import rounder as _kernels_rounder
-from opwright.runtime.kernels.pooling import maximum_finder as _kernels_maximum_finder
-from opwright.runtime.kernels.pooling import pooler as _kernels_pooler
-from opwright.runtime.kernels.random import integers as _kernels_integers
-from opwright.runtime.kernels.random import normal as _kernels_normal
-from opwright.runtime.kernels.random import poisson_counts as _kernels_poisson_counts
-from opwright.runtime.kernels.random import uniform_drawer as _kernels_uniform_drawer
-from opwright.runtime.kernels.rearranging import embedder as _kernels_embedder
-from opwright.runtime.kernels.rearranging import (
-    lower_triangle as _kernels_lower_triangle,
-)
-from opwright.runtime.kernels.rearranging import roller as _kernels_roller
-from opwright.runtime.kernels.reductions import finder as _kernels_finder
-from opwright.runtime.kernels.reductions import log_summer as _kernels_log_summer
-from opwright.runtime.kernels.reductions import normer as _kernels_normer
-from opwright.runtime.kernels.scans import record_finder as _kernels_record_finder
-from opwright.runtime.kernels.scans import recur as _kernels_recur
-from opwright.runtime.kernels.scans import scanner as _kernels_scanner
-from opwright.runtime.kernels.scattering import combined_at as _kernels_combined_at
-from opwright.runtime.kernels.softmax import softmax_along as _kernels_softmax_along
-from opwright.runtime.kernels.sorting import bisected as _kernels_bisected
-from opwright.runtime.kernels.sorting import distinct as _kernels_distinct
-from opwright.runtime.kernels.sorting import orderer as _kernels_orderer
-from opwright.runtime.kernels.sorting import tally as _kernels_tally
-from opwright.runtime.kernels.sorting import top_orderer as _kernels_top_orderer
-from opwright.runtime.kernels.special import (
-    digamma_derivative as _kernels_digamma_derivative,
-)
-from opwright.runtime.kernels.windows import copy_windows as _kernels_copy_windows
-from opwright.runtime.kernels.windows import summed_windows as _kernels_summed_windows
-from opwright.runtime.kernels.windows import window_frame as _kernels_window_frame
-from opwright.runtime.rules.activation import slopes_shape as _rules_slopes_shape
-from opwright.runtime.rules.convolution import (
-    convolution_padding as _rules_convolution_padding,
-)
-from opwright.runtime.rules.indexing import key as _rules_key
-from opwright.runtime.rules.linalg import cross_axis as _rules_cross_axis
-from opwright.runtime.rules.linalg import (
-    interleaved_shapes as _rules_interleaved_shapes,
-)
-from opwright.runtime.rules.loss import loss_divisor as _rules_loss_divisor
-from opwright.runtime.rules.normalization import along_axis as _rules_along_axis
-from opwright.runtime.rules.normalization import channel_axis as _rules_channel_axis
-from opwright.runtime.rules.normalization import in_groups as _rules_in_groups
-from opwright.runtime.rules.padding import interior as _rules_interior
-from opwright.runtime.rules.pointwise import bounds as _rules_bounds
-from opwright.runtime.rules.pointwise import odds_limit as _rules_odds_limit
-from opwright.runtime.rules.pooling import pooling_of as _rules_pooling_of
-from opwright.runtime.rules.pooling import pooling_sweeps as _rules_pooling_sweeps
-from opwright.runtime.rules.rearranging import backwards as _rules_backwards
-from opwright.runtime.rules.rearranging import common_shape as _rules_common_shape
-from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
-from opwright.runtime.rules.reductions import last as _rules_last
-from opwright.runtime.rules.shape import count as _rules_count
-from opwright.runtime.rules.shape import parts as _rules_parts
-from opwright.runtime.rules.shape import tiling as _rules_tiling
-from opwright.runtime.rules.windows import channels_first as _rules_channels_first
-from opwright.runtime.rules.windows import image_shape as _rules_image_shape
-from opwright.runtime.rules.windows import in_format as _rules_in_format
-from opwright.runtime.rules.windows import sweeps_over as _rules_sweeps_over
 from opwright.runtime.support import Staged, Value
 
 
@@ -160,6 +36,10 @@ def elementwise_pow_kernel(
     axis: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.elementwise import (
+        integer_power as _kernels_integer_power,
+    )
+
     power = xp.power if x.inexact else _kernels_integer_power(xp)
     return power
 
@@ -180,6 +60,8 @@ def scale_kernel(
     bias_after_scale: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.elementwise import affine as _kernels_affine
+
     def _run(x: Value, scale: Value, bias: Value) -> Value:
         return _kernels_affine(x, scale, bias, bias_after_scale)
 
@@ -194,6 +76,8 @@ def scale_kernel_host(
     bias_after_scale: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.elementwise import affine as _kernels_affine
+
     def _run(x: Value, scale: Value, bias: Value) -> Value:
         return _kernels_affine(x, scale.item(), bias, bias_after_scale)
 
@@ -241,6 +125,10 @@ def expm1_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def log1p_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.pointwise import (
+        complex_log1p as _kernels_complex_log1p,
+    )
+
     run = _kernels_complex_log1p(xp) if x.dtype.kind == "c" else xp.log1p
     return run
 
@@ -295,6 +183,8 @@ def rint_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def round_kernel(xp: Value, x: Value, decimals: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.pointwise import rounder as _kernels_rounder
+
     nearest = _kernels_rounder(xp, x, decimals)
     return nearest
 
@@ -314,6 +204,10 @@ def remainder_kernel(xp: Value, x: Value, y: Value, axis: Value, out: Value) -> 
 
 
 def clip_kernel(xp: Value, x: Value, min: Value, max: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.pointwise import between as _kernels_between
+    from opwright.runtime.kernels.pointwise import constants as _kernels_constants
+    from opwright.runtime.rules.pointwise import bounds as _rules_bounds
+
     low, high = _kernels_constants(xp, x, *_rules_bounds(x.dtype, min, max))
 
     def _run(x: Value, min: Value, max: Value) -> Value:
@@ -380,6 +274,10 @@ def log10_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def logit_kernel(xp: Value, x: Value, eps: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.pointwise import between as _kernels_between
+    from opwright.runtime.kernels.pointwise import constants as _kernels_constants
+    from opwright.runtime.rules.pointwise import odds_limit as _rules_odds_limit
+
     xsp = _rt.scipy_for(xp)
     zero, one, low, high = _kernels_constants(
         xp, x, 0, 1, -_rules_odds_limit(eps), _rules_odds_limit(eps)
@@ -397,6 +295,10 @@ def logit_kernel(xp: Value, x: Value, eps: Value, out: Value) -> Staged:
 
 
 def pow_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.pointwise import (
+        power_of_number as _kernels_power_of_number,
+    )
+
     power = _kernels_power_of_number(xp, out.dtype)
     return power
 
@@ -428,6 +330,8 @@ def nextafter_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
 
 
 def lerp_kernel(xp: Value, x: Value, y: Value, weight: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.pointwise import interpolated as _kernels_interpolated
+
     def _run(x: Value, y: Value, weight: Value) -> Value:
         return _kernels_interpolated(xp, x, y, weight)
 
@@ -467,6 +371,8 @@ def imag_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def complex_kernel(xp: Value, real: Value, imag: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.pointwise import from_parts as _kernels_from_parts
+
     def _run(real: Value, imag: Value) -> Value:
         return _kernels_from_parts(xp, real, imag, out)
 
@@ -474,6 +380,8 @@ def complex_kernel(xp: Value, real: Value, imag: Value, out: Value) -> Staged:
 
 
 def as_complex_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.pointwise import from_parts as _kernels_from_parts
+
     def _run(x: Value) -> Value:
         return _kernels_from_parts(xp, x[..., 0], x[..., 1], out)
 
@@ -521,6 +429,10 @@ def digamma_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def polygamma_kernel(xp: Value, x: Value, n: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.special import (
+        digamma_derivative as _kernels_digamma_derivative,
+    )
+
     xsp = _rt.scipy_for(xp)
 
     def _run(x: Value) -> Value:
@@ -655,6 +567,10 @@ def bitwise_right_shift_kernel(
     is_arithmetic: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.pointwise import (
+        logical_shift as _kernels_logical_shift,
+    )
+
     shift = xp.right_shift if is_arithmetic else _kernels_logical_shift(xp, x.dtype)
     return shift
 
@@ -668,6 +584,8 @@ def isclose_kernel(
     equal_nan: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.pointwise import near as _kernels_near
+
     def _run(x: Value, y: Value, rtol: Value, atol: Value) -> Value:
         return _kernels_near(xp, x, y, rtol, atol, equal_nan)
 
@@ -685,11 +603,15 @@ def relu_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def softmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.softmax import softmax_along as _kernels_softmax_along
+
     normalize = _kernels_softmax_along(xp, x, axis, False)
     return normalize
 
 
 def log_softmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.softmax import softmax_along as _kernels_softmax_along
+
     normalize = _kernels_softmax_along(xp, x, axis, True)
     return normalize
 
@@ -706,6 +628,8 @@ def sigmoid_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def gelu_kernel(xp: Value, x: Value, approximate: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.pointwise import constants as _kernels_constants
+
     xsp = _rt.scipy_for(xp)
     one, linear, cubic = _kernels_constants(
         xp, x, 1, -math.sqrt(8 / math.pi), -0.044715 * math.sqrt(8 / math.pi)
@@ -752,6 +676,8 @@ def softplus_kernel(
     threshold: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.activation import soft_ramp as _kernels_soft_ramp
+
     run = _kernels_soft_ramp(xp, x, beta, threshold)
 
     def _run(x: Value, beta: Value, threshold: Value) -> Value:
@@ -761,6 +687,8 @@ def softplus_kernel(
 
 
 def mish_kernel(xp: Value, x: Value, lambda_: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.activation import soft_ramp as _kernels_soft_ramp
+
     ramp = _kernels_soft_ramp(xp, x, 1, lambda_)
     _tanh = xp.tanh
 
@@ -771,6 +699,8 @@ def mish_kernel(xp: Value, x: Value, lambda_: Value, out: Value) -> Staged:
 
 
 def elu_kernel(xp: Value, x: Value, alpha: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.pointwise import constants as _kernels_constants
+
     zero, depth = _kernels_constants(xp, x, 0, alpha)
     _maximum = xp.maximum
     _expm1 = xp.expm1
@@ -783,6 +713,8 @@ def elu_kernel(xp: Value, x: Value, alpha: Value, out: Value) -> Staged:
 
 
 def celu_kernel(xp: Value, x: Value, alpha: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.pointwise import constants as _kernels_constants
+
     zero, depth = _kernels_constants(xp, x, 0, alpha)
     _maximum = xp.maximum
     _expm1 = xp.expm1
@@ -795,6 +727,8 @@ def celu_kernel(xp: Value, x: Value, alpha: Value, out: Value) -> Staged:
 
 
 def leaky_relu_kernel(xp: Value, x: Value, negative_slope: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.pointwise import constants as _kernels_constants
+
     zero, slope = _kernels_constants(xp, x, 0, negative_slope)
     _maximum = xp.maximum
     _where = xp.where
@@ -817,6 +751,8 @@ def prelu_kernel(
     mode: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.rules.activation import slopes_shape as _rules_slopes_shape
+
     shape = _rules_slopes_shape(x.shape, data_format, mode)
     _where = xp.where
 
@@ -833,6 +769,10 @@ def hardtanh_kernel(
     t_max: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.pointwise import between as _kernels_between
+    from opwright.runtime.kernels.pointwise import constants as _kernels_constants
+    from opwright.runtime.rules.pointwise import bounds as _rules_bounds
+
     low, high = _kernels_constants(xp, x, *_rules_bounds(x.dtype, t_min, t_max))
 
     def _run(x: Value, t_min: Value, t_max: Value) -> Value:
@@ -842,6 +782,9 @@ def hardtanh_kernel(
 
 
 def relu6_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.pointwise import between as _kernels_between
+    from opwright.runtime.kernels.pointwise import constants as _kernels_constants
+
     zero, six = _kernels_constants(xp, x, 0, 6)
 
     def _run(x: Value) -> Value:
@@ -857,6 +800,9 @@ def hardsigmoid_kernel(
     offset: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.pointwise import between as _kernels_between
+    from opwright.runtime.kernels.pointwise import constants as _kernels_constants
+
     zero, one, rise, shift = _kernels_constants(xp, x, 0, 1, slope, offset)
 
     def _run(x: Value, slope: Value, offset: Value) -> Value:
@@ -866,6 +812,9 @@ def hardsigmoid_kernel(
 
 
 def hardswish_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.activation import hard_gated as _kernels_hard_gated
+    from opwright.runtime.kernels.pointwise import constants as _kernels_constants
+
     low, three, six = _kernels_constants(xp, x, -3, 3, 6)
     _maximum = xp.maximum
 
@@ -876,6 +825,8 @@ def hardswish_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def hardshrink_kernel(xp: Value, x: Value, threshold: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.pointwise import constants as _kernels_constants
+
     zero, limit = _kernels_constants(xp, x, 0, threshold)
     _where = xp.where
     _absolute = xp.absolute
@@ -887,6 +838,9 @@ def hardshrink_kernel(xp: Value, x: Value, threshold: Value, out: Value) -> Stag
 
 
 def softshrink_kernel(xp: Value, x: Value, threshold: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.pointwise import between as _kernels_between
+    from opwright.runtime.kernels.pointwise import constants as _kernels_constants
+
     low, high = _kernels_constants(xp, x, -threshold, threshold)
 
     def _run(x: Value, threshold: Value) -> Value:
@@ -902,6 +856,8 @@ def thresholded_relu_kernel(
     value: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.pointwise import constants as _kernels_constants
+
     limit, below = _kernels_constants(xp, x, threshold, value)
     _where = xp.where
 
@@ -928,6 +884,8 @@ def stanh_kernel(
     scale_b: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.pointwise import constants as _kernels_constants
+
     inner, outer = _kernels_constants(xp, x, scale_a, scale_b)
     _tanh = xp.tanh
 
@@ -938,6 +896,10 @@ def stanh_kernel(
 
 
 def tanh_shrink_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.activation import (
+        shrunk_by_tanh as _kernels_shrunk_by_tanh,
+    )
+
     run = _kernels_shrunk_by_tanh(xp, x)
     return run
 
@@ -960,6 +922,8 @@ def sum_kernel(
 
 
 def mean_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
+    from opwright.runtime.rules.shape import count as _rules_count
+
     count = xp.asarray(_rules_count(x.shape, axis), x.dtype)
     _divide = xp.divide
     _add_reduce = xp.add.reduce
@@ -1024,6 +988,8 @@ def prod_kernel(
     reduce_all: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
+
     axes, total = (_rules_axes_or_all(x.shape, axis, reduce_all), out.dtype)
     _multiply_reduce = xp.multiply.reduce
 
@@ -1034,6 +1000,8 @@ def prod_kernel(
 
 
 def first_max_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.reductions import finder as _kernels_finder
+
     find = _kernels_finder(xp, "argmax")
 
     def _run(x: Value) -> Value:
@@ -1051,6 +1019,8 @@ def argmax_kernel(
     dtype: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.reductions import finder as _kernels_finder
+
     along: Value = None if flatten or not x.ndim else axis
     find = _kernels_finder(xp, "argmax")
 
@@ -1061,6 +1031,8 @@ def argmax_kernel(
 
 
 def running_sum_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.scans import scanner as _kernels_scanner
+
     scan = _kernels_scanner(xp, "sum", x, out, axis)
     return scan
 
@@ -1074,11 +1046,15 @@ def cumsum_kernel(
     reverse: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.scans import scanner as _kernels_scanner
+
     scan = _kernels_scanner(xp, "sum", x, out, axis, exclusive, reverse)
     return scan
 
 
 def running_product_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.scans import scanner as _kernels_scanner
+
     scan = _kernels_scanner(xp, "product", x, out, axis)
     return scan
 
@@ -1091,6 +1067,8 @@ def cumprod_kernel(
     reverse: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.scans import scanner as _kernels_scanner
+
     scan = _kernels_scanner(xp, "product", x, out, dim, exclusive, reverse)
     return scan
 
@@ -1102,6 +1080,8 @@ def recurrence_kernel(
     axis: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.scans import recur as _kernels_recur
+
     def _run(factor: Value, term: Value) -> Value:
         return _kernels_recur(xp, factor, term, axis)
 
@@ -1116,6 +1096,9 @@ def logsumexp_kernel(
     reduce_all: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.reductions import log_summer as _kernels_log_summer
+    from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
+
     total = _kernels_log_summer(
         xp, x, _rules_axes_or_all(x.shape, axis, reduce_all), out
     )
@@ -1131,6 +1114,8 @@ def argmin_kernel(
     dtype: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.reductions import finder as _kernels_finder
+
     along: Value = None if flatten or not x.ndim else axis
     find = _kernels_finder(xp, "argmin")
 
@@ -1148,11 +1133,16 @@ def frobenius_norm_kernel(
     reduce_all: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.reductions import normer as _kernels_normer
+    from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
+
     norm = _kernels_normer(xp, x, _rules_axes_or_all(x.shape, axis, reduce_all), out)
     return norm
 
 
 def running_argmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.scans import record_finder as _kernels_record_finder
+
     find = _kernels_record_finder(xp, x, axis)
     return find
 
@@ -1166,6 +1156,8 @@ def logcumsumexp_kernel(
     reverse: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.scans import scanner as _kernels_scanner
+
     scan = _kernels_scanner(xp, "logsumexp", x, out, axis, exclusive, reverse)
     return scan
 
@@ -1178,6 +1170,8 @@ def full_kernel(
     place: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.layout import filled as _kernels_filled
+
     def _run(value: Value) -> Value:
         return _kernels_filled(xp, shape, value, out.dtype)
 
@@ -1229,6 +1223,8 @@ def copy_to_kernel(
     blocking: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.layout import placed as _kernels_placed
+
     def _run(x: Value) -> Value:
         return _kernels_placed(x, out.device)
 
@@ -1258,6 +1254,8 @@ def ones_kernel(
     place: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.layout import filled as _kernels_filled
+
     kind = out.dtype
 
     def _run() -> Value:
@@ -1273,6 +1271,8 @@ def ones_like_kernel(
     place: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.layout import filled as _kernels_filled
+
     sizes, kind = (out.shape, out.dtype)
 
     def _run(x: Value) -> Value:
@@ -1290,6 +1290,8 @@ def arange_kernel(
     place: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.creation import steps as _kernels_steps
+
     def _run(start: Value, end: Value, step: Value) -> Value:
         return _kernels_steps(xp, start.item(), end.item(), step.item(), out.dtype)
 
@@ -1314,6 +1316,8 @@ def eye_kernel(
 
 
 def one_hot_kernel(xp: Value, x: Value, num_classes: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.creation import marked as _kernels_marked
+
     def _run(x: Value) -> Value:
         return _kernels_marked(xp, x, num_classes)
 
@@ -1345,6 +1349,8 @@ def linspace_kernel(
     place: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.creation import evenly as _kernels_evenly
+
     def _run(start: Value, stop: Value, number: Value) -> Value:
         return _kernels_evenly(xp, start.item(), stop.item(), number.item()).astype(
             out.dtype
@@ -1363,6 +1369,8 @@ def logspace_kernel(
     place: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.creation import evenly as _kernels_evenly
+
     _power = xp.power
 
     def _run(start: Value, stop: Value, num: Value, base: Value) -> Value:
@@ -1380,6 +1388,8 @@ def checked_kernel(
     problem: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.creation import insisting as _kernels_insisting
+
     def _run(x: Value, valid: Value) -> Value:
         return _kernels_insisting(x, valid, problem)
 
@@ -1396,6 +1406,10 @@ def uniform_kernel(
     place: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.random import (
+        uniform_drawer as _kernels_uniform_drawer,
+    )
+
     draw = _kernels_uniform_drawer(xp, out, min, max, seed)
 
     def _run(min: Value, max: Value) -> Value:
@@ -1414,6 +1428,8 @@ def gaussian_kernel(
     place: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.random import normal as _kernels_normal
+
     def _run(mean: Value, std: Value) -> Value:
         return _kernels_normal(xp, out, mean, std, seed)
 
@@ -1429,6 +1445,8 @@ def randint_kernel(
     place: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.random import integers as _kernels_integers
+
     def _run() -> Value:
         return _kernels_integers(xp, out, low, high)
 
@@ -1436,6 +1454,10 @@ def randint_kernel(
 
 
 def poisson_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.random import (
+        poisson_counts as _kernels_poisson_counts,
+    )
+
     def _run(x: Value) -> Value:
         return _kernels_poisson_counts(xp, x, out)
 
@@ -1475,11 +1497,16 @@ def unsqueeze_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
 
 
 def expand_kernel(xp: Value, x: Value, shape: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.layout import broadcaster as _kernels_broadcaster
+
     spread = _kernels_broadcaster(xp, x, shape)
     return spread
 
 
 def tile_kernel(xp: Value, x: Value, repeat_times: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.layout import filled as _kernels_filled
+    from opwright.runtime.rules.shape import tiling as _rules_tiling
+
     single, repeated, joined = _rules_tiling(x.shape, repeat_times)
 
     def _run(x: Value) -> Value:
@@ -1504,6 +1531,9 @@ def split_kernel(
     axis: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.rules.indexing import key as _rules_key
+    from opwright.runtime.rules.shape import parts as _rules_parts
+
     keys = [
         _rules_key([axis], [a], [b], [1])
         for a, b in _rules_parts(x.shape, sections, axis)
@@ -1524,6 +1554,8 @@ def strided_slice_kernel(
     strides: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.rules.indexing import key as _rules_key
+
     key = _rules_key(axes, starts, ends, strides)
 
     def _run(x: Value) -> Value:
@@ -1542,6 +1574,8 @@ def slice_kernel(
     decrease_axis: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.rules.indexing import key as _rules_key
+
     key = _rules_key(axes, starts, ends, [1] * len(axes))
 
     def _run(input: Value) -> Value:
@@ -1569,6 +1603,9 @@ def slice_scatter_kernel(
     strides: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.indexing import assigned as _kernels_assigned
+    from opwright.runtime.rules.indexing import key as _rules_key
+
     key = _rules_key(axes, starts, ends, strides)
 
     def _run(x: Value, value: Value) -> Value:
@@ -1603,6 +1640,9 @@ def flatten_kernel(
 
 
 def flip_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
+    from opwright.runtime.rules.indexing import key as _rules_key
+    from opwright.runtime.rules.rearranging import backwards as _rules_backwards
+
     key = _rules_key(axis, *_rules_backwards(axis))
 
     def _run(x: Value) -> Value:
@@ -1618,6 +1658,10 @@ def pad_kernel(
     pad_value: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.padding import surrounded as _kernels_surrounded
+    from opwright.runtime.rules.indexing import key as _rules_key
+    from opwright.runtime.rules.padding import interior as _rules_interior
+
     sizes, key = (out.shape, _rules_key(*_rules_interior(x.shape, paddings)))
 
     def _run(x: Value, pad_value: Value) -> Value:
@@ -1627,6 +1671,10 @@ def pad_kernel(
 
 
 def tril_kernel(xp: Value, x: Value, diagonal: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.rearranging import (
+        lower_triangle as _kernels_lower_triangle,
+    )
+
     lower, zero = (
         _kernels_lower_triangle(xp, x.shape, diagonal),
         xp.zeros((), x.dtype),
@@ -1640,6 +1688,10 @@ def tril_kernel(xp: Value, x: Value, diagonal: Value, out: Value) -> Staged:
 
 
 def triu_kernel(xp: Value, x: Value, diagonal: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.rearranging import (
+        lower_triangle as _kernels_lower_triangle,
+    )
+
     lower, zero = (
         _kernels_lower_triangle(xp, x.shape, diagonal - 1),
         xp.zeros((), x.dtype),
@@ -1674,6 +1726,9 @@ def diag_embed_kernel(
     dim2: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.rearranging import embedder as _kernels_embedder
+    from opwright.runtime.rules.reductions import last as _rules_last
+
     embed = _kernels_embedder(
         xp, input, offset, _rules_last(out.shape, [dim1, dim2])[0]
     )
@@ -1694,6 +1749,8 @@ def repeat_interleave_kernel(
 
 
 def roll_kernel(xp: Value, x: Value, shifts: Value, axis: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.rearranging import roller as _kernels_roller
+
     turn = _kernels_roller(xp, x, shifts, axis)
     return turn
 
@@ -1709,6 +1766,8 @@ def unstack_kernel(xp: Value, x: Value, axis: Value, num: Value, out: Value) -> 
 
 
 def index_get_kernel(xp: Value, x: Value, indices: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.indexing import checked as _kernels_checked
+
     def _run(x: Value, indices: Value) -> Value:
         return x[_kernels_checked(xp, x, indices)]
 
@@ -1723,6 +1782,8 @@ def index_set_kernel(
     accumulate: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.indexing import put as _kernels_put
+
     def _run(x: Value, indices: Value, value: Value) -> Value:
         return _kernels_put(xp, x, indices, value, accumulate)
 
@@ -1740,6 +1801,8 @@ def index_select_kernel(
     axis: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.gathering import taker as _kernels_taker
+
     take = _kernels_taker(xp, x, index, axis)
 
     def _run(x: Value, index: Value) -> Value:
@@ -1749,6 +1812,8 @@ def index_select_kernel(
 
 
 def gather_kernel(xp: Value, x: Value, index: Value, axis: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.gathering import taker as _kernels_taker
+
     take, is_column = (_kernels_taker(xp, x, index, axis), index.ndim == 2)
 
     def _run(x: Value, index: Value) -> Value:
@@ -1764,6 +1829,8 @@ def take_along_axis_kernel(
     axis: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.gathering import taker_along as _kernels_taker_along
+
     take = _kernels_taker_along(xp, arr, indices, axis)
     return take
 
@@ -1776,6 +1843,8 @@ def embedding_kernel(
     sparse: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.gathering import looked_up as _kernels_looked_up
+
     def _run(x: Value, weight: Value) -> Value:
         return _kernels_looked_up(xp, weight, x, padding_idx)
 
@@ -1783,6 +1852,8 @@ def embedding_kernel(
 
 
 def masked_select_kernel(xp: Value, x: Value, mask: Value, out: Value) -> Staged:
+    from opwright.runtime.rules.rearranging import common_shape as _rules_common_shape
+
     sizes, is_even = (_rules_common_shape([x, mask]), x.shape == mask.shape)
     _broadcast_to = xp.broadcast_to
 
@@ -1802,6 +1873,8 @@ def scatter_reduce_kernel(
     reduce: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.scattering import combined_at as _kernels_combined_at
+
     def _run(x: Value, index: Value, value: Value) -> Value:
         return _kernels_combined_at(xp, x, index, value, reduce)
 
@@ -1815,6 +1888,8 @@ def sort_order_kernel(
     descending: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.sorting import orderer as _kernels_orderer
+
     order = _kernels_orderer(xp, x, axis, descending)
     return order
 
@@ -1827,6 +1902,8 @@ def top_order_kernel(
     descending: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.sorting import top_orderer as _kernels_top_orderer
+
     order = _kernels_top_orderer(xp, x, k, axis, descending)
     return order
 
@@ -1839,6 +1916,8 @@ def searchsorted_kernel(
     right: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.sorting import bisected as _kernels_bisected
+
     def _run(sorted_sequence: Value, values: Value) -> Value:
         return _kernels_bisected(xp, sorted_sequence, values, right)
 
@@ -1868,6 +1947,8 @@ def unique_kernel(
     inverse: Value,
     counts: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.sorting import distinct as _kernels_distinct
+
     wanted: Value = [
         dtype if flag else None
         for flag in (return_index, return_inverse, return_counts)
@@ -1890,6 +1971,8 @@ def unique_consecutive_kernel(
     index: Value,
     counts: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.sorting import distinct as _kernels_distinct
+
     wanted: Value = [
         dtype if flag else None for flag in (False, return_inverse, return_counts)
     ]
@@ -1909,6 +1992,8 @@ def bincount_kernel(
     minlength: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.sorting import tally as _kernels_tally
+
     def _run(x: Value, weights: Value) -> Value:
         return _kernels_tally(xp, x, weights, minlength)
 
@@ -1923,6 +2008,8 @@ def matmul_kernel(
     transpose_y: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.linalg import multiplier as _kernels_multiplier
+
     product = _kernels_multiplier(xp, x, y, transpose_x, transpose_y)
     return product
 
@@ -1936,6 +2023,9 @@ def addmm_kernel(
     alpha: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.linalg import multiplier as _kernels_multiplier
+    from opwright.runtime.kernels.linalg import product_added as _kernels_product_added
+
     product = _kernels_multiplier(xp, x, y, False, False)
 
     def _run(input: Value, x: Value, y: Value, beta: Value, alpha: Value) -> Value:
@@ -1949,11 +2039,15 @@ def bmm_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
 
 
 def mv_kernel(xp: Value, x: Value, vec: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.linalg import multiplier as _kernels_multiplier
+
     product = _kernels_multiplier(xp, x, vec, False, False)
     return product
 
 
 def dot_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.linalg import multiplier as _kernels_multiplier
+
     product: Value = (
         _kernels_multiplier(xp, x, y, False, False) if y.ndim == 1 else None
     )
@@ -1966,6 +2060,8 @@ def dot_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
 
 
 def cross_kernel(xp: Value, x: Value, y: Value, axis: Value, out: Value) -> Staged:
+    from opwright.runtime.rules.linalg import cross_axis as _rules_cross_axis
+
     at = _rules_cross_axis(x.shape, y.shape, axis)
     turn = xp.asarray([1, 2, 0])
 
@@ -1976,6 +2072,10 @@ def cross_kernel(xp: Value, x: Value, y: Value, axis: Value, out: Value) -> Stag
 
 
 def kron_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    from opwright.runtime.rules.linalg import (
+        interleaved_shapes as _rules_interleaved_shapes,
+    )
+
     left, right, joined = _rules_interleaved_shapes(x.shape, y.shape)
     _multiply = xp.multiply
 
@@ -2002,6 +2102,8 @@ def trace_kernel(
 
 
 def inverse_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.decompositions import nan_kept as _kernels_nan_kept
+
     _linalg_inv = xp.linalg.inv
 
     def _run(x: Value) -> Value:
@@ -2011,6 +2113,8 @@ def inverse_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def solve_columns_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.decompositions import solved as _kernels_solved
+
     def _run(x: Value, y: Value) -> Value:
         return _kernels_solved(xp, x, y, out.shape)
 
@@ -2026,6 +2130,10 @@ def triangular_solve_kernel(
     unitriangular: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.decompositions import (
+        substituted as _kernels_substituted,
+    )
+
     def _run(x: Value, y: Value) -> Value:
         return _kernels_substituted(
             xp,
@@ -2040,6 +2148,10 @@ def triangular_solve_kernel(
 
 
 def cholesky_kernel(xp: Value, x: Value, upper: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.decompositions import (
+        cholesky_factor as _kernels_cholesky_factor,
+    )
+
     def _run(x: Value) -> Value:
         return _kernels_cholesky_factor(xp, x, upper)
 
@@ -2051,6 +2163,8 @@ def det_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def cofactor_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.decompositions import cofactors as _kernels_cofactors
+
     def _run(x: Value) -> Value:
         return _kernels_cofactors(xp, x)
 
@@ -2058,6 +2172,10 @@ def cofactor_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def slogdet_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.decompositions import (
+        signed_logarithm as _kernels_signed_logarithm,
+    )
+
     def _run(x: Value) -> Value:
         return _kernels_signed_logarithm(xp, x)
 
@@ -2065,6 +2183,10 @@ def slogdet_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def eigh_kernel(xp: Value, x: Value, UPLO: Value, out_w: Value, out_v: Value) -> Staged:
+    from opwright.runtime.kernels.decompositions import (
+        eigenpairs as _kernels_eigenpairs,
+    )
+
     def _run(x: Value) -> Value:
         return _kernels_eigenpairs(xp, x, UPLO)
 
@@ -2079,6 +2201,10 @@ def eigvalsh_kernel(
     eigenvalues: Value,
     eigenvectors: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.decompositions import (
+        eigenpairs as _kernels_eigenpairs,
+    )
+
     _linalg_eigvalsh = xp.linalg.eigvalsh
     _empty = xp.empty
 
@@ -2129,6 +2255,10 @@ def svd_kernel(
     s: Value,
     vh: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.decompositions import (
+        singular_triples as _kernels_singular_triples,
+    )
+
     def _run(x: Value) -> Value:
         return _kernels_singular_triples(xp, x, full_matrices)
 
@@ -2136,6 +2266,10 @@ def svd_kernel(
 
 
 def svdvals_kernel(xp: Value, x: Value, s: Value) -> Staged:
+    from opwright.runtime.kernels.decompositions import (
+        singular_values as _kernels_singular_values,
+    )
+
     def _run(x: Value) -> Value:
         return _kernels_singular_values(xp, x)
 
@@ -2150,6 +2284,8 @@ def fft_c2c_kernel(
     forward: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.fft import complex_fft as _kernels_complex_fft
+
     def _run(x: Value) -> Value:
         return _kernels_complex_fft(xp, x, axes, normalization, forward)
 
@@ -2165,6 +2301,9 @@ def fft_r2c_kernel(
     onesided: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.fft import complex_fft as _kernels_complex_fft
+    from opwright.runtime.kernels.fft import half_fft as _kernels_half_fft
+
     transform = _kernels_half_fft if onesided else _kernels_complex_fft
 
     def _run(x: Value) -> Value:
@@ -2182,6 +2321,8 @@ def fft_c2r_kernel(
     last_dim_size: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.fft import hermitian_fft as _kernels_hermitian_fft
+
     def _run(x: Value) -> Value:
         return _kernels_hermitian_fft(
             xp, x, axes, normalization, forward, out.shape[axes[-1]]
@@ -2199,6 +2340,10 @@ def windows_kernel(
     dilations: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.windows import copy_windows as _kernels_copy_windows
+    from opwright.runtime.kernels.windows import window_frame as _kernels_window_frame
+    from opwright.runtime.rules.windows import sweeps_over as _rules_sweeps_over
+
     frame = _kernels_window_frame(
         xp,
         _rules_sweeps_over(
@@ -2222,6 +2367,12 @@ def add_windows_kernel(
     dilations: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.windows import (
+        summed_windows as _kernels_summed_windows,
+    )
+    from opwright.runtime.kernels.windows import window_frame as _kernels_window_frame
+    from opwright.runtime.rules.windows import sweeps_over as _rules_sweeps_over
+
     frame = _kernels_window_frame(
         xp, _rules_sweeps_over(sizes, window, strides, paddings, dilations)
     )
@@ -2242,6 +2393,8 @@ def convolution_kernel(
     groups: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
+
     run = _kernels_convolver(
         xp, x.shape, filter.shape, (strides, paddings, dilations), groups
     ).forward
@@ -2259,6 +2412,8 @@ def convolution_input_kernel(
     groups: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
+
     run = _kernels_convolver(
         xp, out.shape, filter.shape, (strides, paddings, dilations), groups
     ).to_input
@@ -2276,6 +2431,8 @@ def convolution_filter_kernel(
     groups: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
+
     run = _kernels_convolver(
         xp, x.shape, out.shape, (strides, paddings, dilations), groups
     ).to_filter
@@ -2294,6 +2451,14 @@ def conv2d_kernel(
     data_format: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
+    from opwright.runtime.rules.convolution import (
+        convolution_padding as _rules_convolution_padding,
+    )
+    from opwright.runtime.rules.windows import channels_first as _rules_channels_first
+    from opwright.runtime.rules.windows import image_shape as _rules_image_shape
+    from opwright.runtime.rules.windows import in_format as _rules_in_format
+
     sides = _rules_convolution_padding(
         input.shape,
         filter.shape,
@@ -2331,6 +2496,14 @@ def depthwise_conv2d_kernel(
     data_format: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
+    from opwright.runtime.rules.convolution import (
+        convolution_padding as _rules_convolution_padding,
+    )
+    from opwright.runtime.rules.windows import channels_first as _rules_channels_first
+    from opwright.runtime.rules.windows import image_shape as _rules_image_shape
+    from opwright.runtime.rules.windows import in_format as _rules_in_format
+
     sides = _rules_convolution_padding(
         input.shape,
         filter.shape,
@@ -2368,6 +2541,14 @@ def conv3d_kernel(
     data_format: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
+    from opwright.runtime.rules.convolution import (
+        convolution_padding as _rules_convolution_padding,
+    )
+    from opwright.runtime.rules.windows import channels_first as _rules_channels_first
+    from opwright.runtime.rules.windows import image_shape as _rules_image_shape
+    from opwright.runtime.rules.windows import in_format as _rules_in_format
+
     sides = _rules_convolution_padding(
         input.shape,
         filter.shape,
@@ -2402,6 +2583,11 @@ def window_argmax_kernel(
     adaptive: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.pooling import (
+        maximum_finder as _kernels_maximum_finder,
+    )
+    from opwright.runtime.rules.pooling import pooling_sweeps as _rules_pooling_sweeps
+
     find = _kernels_maximum_finder(
         xp,
         _rules_pooling_sweeps(
@@ -2426,6 +2612,12 @@ def pool2d_kernel(
     padding_algorithm: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.pooling import pooler as _kernels_pooler
+    from opwright.runtime.rules.pooling import pooling_of as _rules_pooling_of
+    from opwright.runtime.rules.windows import channels_first as _rules_channels_first
+    from opwright.runtime.rules.windows import image_shape as _rules_image_shape
+    from opwright.runtime.rules.windows import in_format as _rules_in_format
+
     sizes = _rules_image_shape(x.shape, data_format)[2:]
     pooling = _rules_pooling_of(
         sizes,
@@ -2461,6 +2653,12 @@ def pool3d_kernel(
     padding_algorithm: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.pooling import pooler as _kernels_pooler
+    from opwright.runtime.rules.pooling import pooling_of as _rules_pooling_of
+    from opwright.runtime.rules.windows import channels_first as _rules_channels_first
+    from opwright.runtime.rules.windows import image_shape as _rules_image_shape
+    from opwright.runtime.rules.windows import in_format as _rules_in_format
+
     sizes = _rules_image_shape(x.shape, data_format)[2:]
     pooling = _rules_pooling_of(
         sizes,
@@ -2492,6 +2690,10 @@ def layer_norm_kernel(
     mean: Value,
     variance: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.normalization import (
+        standardizer as _kernels_standardizer,
+    )
+
     run = _kernels_standardizer(
         xp,
         x,
@@ -2515,6 +2717,13 @@ def group_norm_kernel(
     mean: Value,
     variance: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.normalization import (
+        standardizer as _kernels_standardizer,
+    )
+    from opwright.runtime.rules.normalization import along_axis as _rules_along_axis
+    from opwright.runtime.rules.normalization import channel_axis as _rules_channel_axis
+    from opwright.runtime.rules.normalization import in_groups as _rules_in_groups
+
     axis = _rules_channel_axis(x.ndim, data_format)
     split, axes = _rules_in_groups(x.shape, axis, groups)
     run = _kernels_standardizer(
@@ -2533,6 +2742,11 @@ def instance_norm_kernel(
     saved_mean: Value,
     saved_variance: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.normalization import (
+        standardizer as _kernels_standardizer,
+    )
+    from opwright.runtime.rules.normalization import along_axis as _rules_along_axis
+
     run = _kernels_standardizer(
         xp,
         x,
@@ -2552,6 +2766,10 @@ def rms_normalize_kernel(
     epsilon: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.normalization import (
+        root_mean_scaled as _kernels_root_mean_scaled,
+    )
+
     count = xp.asarray(x.shape[-1], x.dtype)
 
     def _run(x: Value, weight: Value, epsilon: Value) -> Value:
@@ -2561,6 +2779,8 @@ def rms_normalize_kernel(
 
 
 def bce_loss_kernel(xp: Value, input: Value, label: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.pointwise import constants as _kernels_constants
+
     one, least = _kernels_constants(xp, input, 1, -100)
     _maximum = xp.maximum
     _log1p = xp.log1p
@@ -2583,6 +2803,8 @@ def sigmoid_cross_entropy_with_logits_kernel(
     ignore_index: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.loss import logit_losses as _kernels_logit_losses
+
     def _run(x: Value, label: Value, pos_weight: Value) -> Value:
         return _kernels_logit_losses(xp, x, label, pos_weight, normalize, ignore_index)
 
@@ -2597,6 +2819,9 @@ def huber_loss_kernel(
     out: Value,
     residual: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.loss import huber as _kernels_huber
+    from opwright.runtime.kernels.pointwise import constants as _kernels_constants
+
     low, high, half = _kernels_constants(xp, input, -delta, delta, 0.5)
 
     def _run(input: Value, label: Value, delta: Value) -> Value:
@@ -2613,6 +2838,9 @@ def kldiv_loss_kernel(
     log_target: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.loss import divergence as _kernels_divergence
+    from opwright.runtime.rules.loss import loss_divisor as _rules_loss_divisor
+
     divisor = _rules_loss_divisor(x.shape, reduction)
 
     def _run(x: Value, label: Value) -> Value:
@@ -2650,6 +2878,11 @@ def nll_loss_kernel(
     out: Value,
     total_weight: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.loss import class_picker as _kernels_class_picker
+    from opwright.runtime.kernels.loss import (
+        likelihood_loss as _kernels_likelihood_loss,
+    )
+
     pick = _kernels_class_picker(xp, input, 1, ignore_index)
 
     def _run(input: Value, label: Value, weight: Value) -> Value:
@@ -2670,5 +2903,7 @@ def cross_entropy_with_softmax_kernel(
     softmax: Value,
     loss: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.loss import cross_entropy as _kernels_cross_entropy
+
     run = _kernels_cross_entropy(xp, input, use_softmax, ignore_index, axis)
     return run

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from opwright.generated import definitions as _defs
 from opwright.generated.tensor import Tensor
 from opwright.runtime.support import DTypeLike, IntArray, Operand, Scalar
+from opwright.runtime.support import List as _List
 from opwright.runtime.support import call as _call
 from opwright.runtime.support import exact as _exact
 from opwright.runtime.support import frozen as _frozen
 from opwright.runtime.support import link as _link
-from opwright.runtime.support import new as _new
 from opwright.runtime.support import operands as _operands
 from opwright.runtime.support import overwrite as _overwrite
 from opwright.runtime.support import pair as _pair
@@ -449,7 +449,7 @@ def add(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node:
@@ -474,7 +474,7 @@ def subtract(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node:
@@ -505,7 +505,7 @@ def multiply(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node:
@@ -536,7 +536,7 @@ def divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node:
@@ -561,7 +561,7 @@ def elementwise_pow(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node:
@@ -592,7 +592,7 @@ def maximum(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node:
@@ -618,7 +618,7 @@ def minimum(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node:
@@ -656,7 +656,7 @@ def scale(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -691,7 +691,7 @@ def neg(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -716,7 +716,7 @@ def abs(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -741,7 +741,7 @@ def sign(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -761,7 +761,7 @@ def exp(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -786,7 +786,7 @@ def log(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -811,7 +811,7 @@ def sqrt(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -836,7 +836,7 @@ def tanh(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -861,7 +861,7 @@ def sin(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -886,7 +886,7 @@ def cos(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -911,7 +911,7 @@ def expm1(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -936,7 +936,7 @@ def log1p(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -961,7 +961,7 @@ def square(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -986,7 +986,7 @@ def reciprocal(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1011,7 +1011,7 @@ def rsqrt(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1036,7 +1036,7 @@ def floor(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1061,7 +1061,7 @@ def ceil(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1086,7 +1086,7 @@ def trunc(input: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if input._node:
@@ -1111,7 +1111,7 @@ def rint(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1134,7 +1134,7 @@ def round(x: Operand, decimals: int = 0) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1162,7 +1162,7 @@ def floor_divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node:
@@ -1195,7 +1195,7 @@ def remainder(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node:
@@ -1228,7 +1228,7 @@ def clip(x: Operand, min: Scalar = float("-inf"), max: Scalar = float("inf")) ->
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1255,7 +1255,7 @@ def atan2(x: Operand, y: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node:
@@ -1275,7 +1275,7 @@ def tan(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1300,7 +1300,7 @@ def sinh(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1325,7 +1325,7 @@ def cosh(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1350,7 +1350,7 @@ def asin(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1375,7 +1375,7 @@ def acos(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1400,7 +1400,7 @@ def atan(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1425,7 +1425,7 @@ def asinh(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1452,7 +1452,7 @@ def acosh(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1477,7 +1477,7 @@ def atanh(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1502,7 +1502,7 @@ def log2(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1527,7 +1527,7 @@ def log10(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1555,7 +1555,7 @@ def logit(x: Operand, eps: float = 1e-06) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1582,7 +1582,7 @@ def pow(x: Operand, y: Scalar = 1.0) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1607,7 +1607,7 @@ def fmax(x: Operand, y: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node:
@@ -1627,7 +1627,7 @@ def fmin(x: Operand, y: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node:
@@ -1649,7 +1649,7 @@ def heaviside(x: Operand, y: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node:
@@ -1677,7 +1677,7 @@ def copysign(x: Operand, y: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node:
@@ -1710,7 +1710,7 @@ def nextafter(x: Operand, y: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node:
@@ -1742,7 +1742,7 @@ def lerp(x: Operand, y: Operand, weight: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node or weight._node:
@@ -1773,7 +1773,7 @@ def add_n(inputs: Sequence[Operand]) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1795,7 +1795,7 @@ def angle(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1812,7 +1812,7 @@ def conj(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1832,7 +1832,7 @@ def real(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1852,7 +1852,7 @@ def imag(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1872,7 +1872,7 @@ def complex(real: Operand, imag: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if real._node or imag._node:
@@ -1900,7 +1900,7 @@ def as_complex(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1922,7 +1922,7 @@ def as_real(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1942,7 +1942,7 @@ def erf(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1967,7 +1967,7 @@ def erfc(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -1987,7 +1987,7 @@ def erfinv(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -2012,7 +2012,7 @@ def lgamma(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -2040,7 +2040,7 @@ def gammaln(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2062,7 +2062,7 @@ def digamma(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -2087,7 +2087,7 @@ def polygamma(x: Operand, n: int) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -2114,7 +2114,7 @@ def gammaincc(x: Operand, y: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node:
@@ -2145,7 +2145,7 @@ def i0(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -2170,7 +2170,7 @@ def i1(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -2192,7 +2192,7 @@ def i0e(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -2212,7 +2212,7 @@ def i1e(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -2232,7 +2232,7 @@ def equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2254,7 +2254,7 @@ def not_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2276,7 +2276,7 @@ def less_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2298,7 +2298,7 @@ def less_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2320,7 +2320,7 @@ def greater_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2342,7 +2342,7 @@ def greater_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2367,7 +2367,7 @@ def bitwise_and(x: Operand, y: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2392,7 +2392,7 @@ def bitwise_or(x: Operand, y: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2417,7 +2417,7 @@ def bitwise_xor(x: Operand, y: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2442,7 +2442,7 @@ def bitwise_not(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2468,7 +2468,7 @@ def where(condition: Operand, x: Operand, y: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node:
@@ -2500,7 +2500,7 @@ def isnan(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2517,7 +2517,7 @@ def isinf(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2534,7 +2534,7 @@ def isfinite(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2551,7 +2551,7 @@ def logical_and(x: Operand, y: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2573,7 +2573,7 @@ def logical_or(x: Operand, y: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2595,7 +2595,7 @@ def logical_xor(x: Operand, y: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2617,7 +2617,7 @@ def logical_not(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2648,7 +2648,7 @@ def bitwise_left_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> Te
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2680,7 +2680,7 @@ def bitwise_right_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> T
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2716,7 +2716,7 @@ def isclose(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2748,7 +2748,7 @@ def allclose(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2768,7 +2768,7 @@ def equal_all(x: Operand, y: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2785,7 +2785,7 @@ def relu(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -2810,7 +2810,7 @@ def softmax(x: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -2835,7 +2835,7 @@ def log_softmax(x: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -2857,7 +2857,7 @@ def sigmoid(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -2884,7 +2884,7 @@ def gelu(x: Operand, approximate: bool = False) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -2904,7 +2904,7 @@ def silu(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -2927,7 +2927,7 @@ def swish(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2949,7 +2949,7 @@ def logsigmoid(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -2975,7 +2975,7 @@ def softplus(x: Operand, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3002,7 +3002,7 @@ def mish(x: Operand, lambda_: float = 20.0) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3022,7 +3022,7 @@ def elu(x: Operand, alpha: float = 1.0) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3047,7 +3047,7 @@ def celu(x: Operand, alpha: float = 1.0) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3078,7 +3078,7 @@ def selu(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -3100,7 +3100,7 @@ def leaky_relu(x: Operand, negative_slope: float = 0.02) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3145,7 +3145,7 @@ def prelu(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -3168,7 +3168,7 @@ def hardtanh(x: Operand, t_min: float = 0.0, t_max: float = 24.0) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3198,7 +3198,7 @@ def relu6(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3222,7 +3222,7 @@ def hardsigmoid(x: Operand, slope: float = 0.2, offset: float = 0.5) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3247,7 +3247,7 @@ def hardswish(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3269,7 +3269,7 @@ def hardshrink(x: Operand, threshold: float = 0.5) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3294,7 +3294,7 @@ def softshrink(x: Operand, threshold: float = 0.5) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3323,7 +3323,7 @@ def thresholded_relu(x: Operand, threshold: float = 1.0, value: float = 0.0) -> 
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3353,7 +3353,7 @@ def softsign(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3377,7 +3377,7 @@ def stanh(x: Operand, scale_a: float = 0.67, scale_b: float = 1.7159) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3402,7 +3402,7 @@ def tanh_shrink(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3427,7 +3427,7 @@ def maxout(x: Operand, groups: int, axis: int = 1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -3453,7 +3453,7 @@ def fusion_elementwise_add_activation(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -3474,7 +3474,7 @@ def sum(
     try:
         _kernel, _meta, _attrs = _defs.sum.shortcuts[
             x._key,
-            _frozen(axis),
+            (*axis,) if axis.__class__ is _List else axis,
             dtype,
             keepdim,
         ]
@@ -3482,7 +3482,7 @@ def sum(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3497,12 +3497,16 @@ def mean(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tenso
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.mean, x)
     try:
-        _kernel, _meta, _attrs = _defs.mean.shortcuts[x._key, _frozen(axis), keepdim]
+        _kernel, _meta, _attrs = _defs.mean.shortcuts[
+            x._key,
+            (*axis,) if axis.__class__ is _List else axis,
+            keepdim,
+        ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3519,12 +3523,16 @@ def max(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.max, x)
     try:
-        _kernel, _meta, _attrs = _defs.max.shortcuts[x._key, _frozen(axis), keepdim]
+        _kernel, _meta, _attrs = _defs.max.shortcuts[
+            x._key,
+            (*axis,) if axis.__class__ is _List else axis,
+            keepdim,
+        ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3541,12 +3549,16 @@ def min(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.min, x)
     try:
-        _kernel, _meta, _attrs = _defs.min.shortcuts[x._key, _frozen(axis), keepdim]
+        _kernel, _meta, _attrs = _defs.min.shortcuts[
+            x._key,
+            (*axis,) if axis.__class__ is _List else axis,
+            keepdim,
+        ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3561,12 +3573,16 @@ def any(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.any, x)
     try:
-        _kernel, _meta, _attrs = _defs.any.shortcuts[x._key, _frozen(axis), keepdim]
+        _kernel, _meta, _attrs = _defs.any.shortcuts[
+            x._key,
+            (*axis,) if axis.__class__ is _List else axis,
+            keepdim,
+        ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -3578,12 +3594,16 @@ def all(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tensor
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.all, x)
     try:
-        _kernel, _meta, _attrs = _defs.all.shortcuts[x._key, _frozen(axis), keepdim]
+        _kernel, _meta, _attrs = _defs.all.shortcuts[
+            x._key,
+            (*axis,) if axis.__class__ is _List else axis,
+            keepdim,
+        ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -3595,12 +3615,16 @@ def product(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Te
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.product, x)
     try:
-        _kernel, _meta, _attrs = _defs.product.shortcuts[x._key, _frozen(axis), keepdim]
+        _kernel, _meta, _attrs = _defs.product.shortcuts[
+            x._key,
+            (*axis,) if axis.__class__ is _List else axis,
+            keepdim,
+        ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3628,7 +3652,7 @@ def prod(
                 raise LookupError
         _kernel, _meta, _attrs = _defs.prod.shortcuts[
             x._key,
-            _frozen(axis),
+            (*axis,) if axis.__class__ is _List else axis,
             keepdim,
             reduce_all,
         ]
@@ -3636,7 +3660,7 @@ def prod(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -3658,7 +3682,7 @@ def first_max(x: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -3692,7 +3716,7 @@ def argmax(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -3709,7 +3733,7 @@ def running_sum(x: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3747,7 +3771,7 @@ def cumsum(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -3777,7 +3801,7 @@ def running_product(x: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -3813,7 +3837,7 @@ def cumprod(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -3848,7 +3872,7 @@ def recurrence(factor: Operand, term: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if factor._node or term._node:
@@ -3882,7 +3906,7 @@ def logsumexp(
                 raise LookupError
         _kernel, _meta, _attrs = _defs.logsumexp.shortcuts[
             x._key,
-            _frozen(axis),
+            (*axis,) if axis.__class__ is _List else axis,
             keepdim,
             reduce_all,
         ]
@@ -3890,7 +3914,7 @@ def logsumexp(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -3905,12 +3929,16 @@ def amax(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tenso
         if x._node:
             if _recording():
                 raise LookupError
-        _kernel, _meta, _attrs = _defs.amax.shortcuts[x._key, _frozen(axis), keepdim]
+        _kernel, _meta, _attrs = _defs.amax.shortcuts[
+            x._key,
+            (*axis,) if axis.__class__ is _List else axis,
+            keepdim,
+        ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -3925,12 +3953,16 @@ def amin(x: Operand, axis: IntArray | None = (), keepdim: bool = False) -> Tenso
         if x._node:
             if _recording():
                 raise LookupError
-        _kernel, _meta, _attrs = _defs.amin.shortcuts[x._key, _frozen(axis), keepdim]
+        _kernel, _meta, _attrs = _defs.amin.shortcuts[
+            x._key,
+            (*axis,) if axis.__class__ is _List else axis,
+            keepdim,
+        ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -3950,7 +3982,7 @@ def mean_all(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -3970,7 +4002,7 @@ def reduce_as(x: Operand, target: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4004,7 +4036,7 @@ def argmin(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4042,7 +4074,7 @@ def p_norm(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4064,7 +4096,7 @@ def frobenius_norm(
                 raise LookupError
         _kernel, _meta, _attrs = _defs.frobenius_norm.shortcuts[
             x._key,
-            _frozen(axis),
+            (*axis,) if axis.__class__ is _List else axis,
             keep_dim,
             reduce_all,
         ]
@@ -4072,7 +4104,7 @@ def frobenius_norm(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4092,7 +4124,7 @@ def dist(x: Operand, y: Operand, p: float = 2.0) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4112,7 +4144,7 @@ def l1_norm(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4137,7 +4169,7 @@ def squared_l2_norm(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4159,7 +4191,7 @@ def running_argmax(x: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4216,7 +4248,7 @@ def logcumsumexp(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4232,7 +4264,7 @@ def full(
     """A tensor in which every element is `value`."""
     try:
         _kernel, _meta, _attrs = _defs.full.shortcuts[
-            _frozen(shape),
+            (*shape,) if shape.__class__ is _List else shape,
             value.__class__,
             dtype,
             place,
@@ -4241,7 +4273,7 @@ def full(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4268,7 +4300,7 @@ def full_like(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4289,7 +4321,7 @@ def zeros_like(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4303,12 +4335,16 @@ def iota(
 ) -> Tensor:
     """The position of each element in row-major order, from zero."""
     try:
-        _kernel, _meta, _attrs = _defs.iota.shortcuts[_frozen(shape), dtype, place]
+        _kernel, _meta, _attrs = _defs.iota.shortcuts[
+            (*shape,) if shape.__class__ is _List else shape,
+            dtype,
+            place,
+        ]
         _data = _kernel()
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4325,7 +4361,7 @@ def assign(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -4357,7 +4393,7 @@ def cast(x: Operand, dtype: DTypeLike | None) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -4384,7 +4420,7 @@ def copy_to(x: Operand, place: str | None, blocking: bool = True) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -4401,12 +4437,16 @@ def zeros(
 ) -> Tensor:
     """A tensor of zeros."""
     try:
-        _kernel, _meta, _attrs = _defs.zeros.shortcuts[_frozen(shape), dtype, place]
+        _kernel, _meta, _attrs = _defs.zeros.shortcuts[
+            (*shape,) if shape.__class__ is _List else shape,
+            dtype,
+            place,
+        ]
         _data = _kernel()
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4420,12 +4460,16 @@ def ones(
 ) -> Tensor:
     """A tensor of ones."""
     try:
-        _kernel, _meta, _attrs = _defs.ones.shortcuts[_frozen(shape), dtype, place]
+        _kernel, _meta, _attrs = _defs.ones.shortcuts[
+            (*shape,) if shape.__class__ is _List else shape,
+            dtype,
+            place,
+        ]
         _data = _kernel()
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4446,7 +4490,7 @@ def ones_like(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4482,7 +4526,7 @@ def arange(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4509,7 +4553,7 @@ def eye(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4529,7 +4573,7 @@ def one_hot(x: Operand, num_classes: Scalar) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4545,12 +4589,16 @@ def empty(
     old memory shows.
     """
     try:
-        _kernel, _meta, _attrs = _defs.empty.shortcuts[_frozen(shape), dtype, place]
+        _kernel, _meta, _attrs = _defs.empty.shortcuts[
+            (*shape,) if shape.__class__ is _List else shape,
+            dtype,
+            place,
+        ]
         _data = _kernel()
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4571,7 +4619,7 @@ def empty_like(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4586,7 +4634,7 @@ def full_int_array(
     """A vector of the given integers."""
     try:
         _kernel, _meta, _attrs = _defs.full_int_array.shortcuts[
-            _frozen(value),
+            (*value,) if value.__class__ is _List else value,
             dtype,
             place,
         ]
@@ -4594,7 +4642,7 @@ def full_int_array(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4611,7 +4659,7 @@ def shape(input: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4628,7 +4676,7 @@ def numel(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4666,7 +4714,7 @@ def linspace(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4705,7 +4753,7 @@ def logspace(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4739,7 +4787,7 @@ def tril_indices(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4768,7 +4816,7 @@ def triu_indices(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4795,7 +4843,7 @@ def checked(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -4823,7 +4871,7 @@ def straight_through(x: Operand, start: Operand, value: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -4948,12 +4996,15 @@ def reshape(x: Operand, shape: IntArray) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.reshape, x)
     try:
-        _kernel, _meta, _attrs = _defs.reshape.shortcuts[x._key, _frozen(shape)]
+        _kernel, _meta, _attrs = _defs.reshape.shortcuts[
+            x._key,
+            (*shape,) if shape.__class__ is _List else shape,
+        ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         _link(_out, x, _defs.reshape, _attrs)
@@ -4974,12 +5025,15 @@ def transpose(x: Operand, perm: IntArray) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.transpose, x)
     try:
-        _kernel, _meta, _attrs = _defs.transpose.shortcuts[x._key, _frozen(perm)]
+        _kernel, _meta, _attrs = _defs.transpose.shortcuts[
+            x._key,
+            (*perm,) if perm.__class__ is _List else perm,
+        ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         _link(_out, x, _defs.transpose, _attrs)
@@ -5000,12 +5054,15 @@ def squeeze(x: Operand, axis: IntArray | None = ()) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.squeeze, x)
     try:
-        _kernel, _meta, _attrs = _defs.squeeze.shortcuts[x._key, _frozen(axis)]
+        _kernel, _meta, _attrs = _defs.squeeze.shortcuts[
+            x._key,
+            (*axis,) if axis.__class__ is _List else axis,
+        ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         _link(_out, x, _defs.squeeze, _attrs)
@@ -5026,12 +5083,15 @@ def unsqueeze(x: Operand, axis: IntArray | None = ()) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.unsqueeze, x)
     try:
-        _kernel, _meta, _attrs = _defs.unsqueeze.shortcuts[x._key, _frozen(axis)]
+        _kernel, _meta, _attrs = _defs.unsqueeze.shortcuts[
+            x._key,
+            (*axis,) if axis.__class__ is _List else axis,
+        ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         _link(_out, x, _defs.unsqueeze, _attrs)
@@ -5054,12 +5114,15 @@ def expand(x: Operand, shape: IntArray | None = ()) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.expand, x)
     try:
-        _kernel, _meta, _attrs = _defs.expand.shortcuts[x._key, _frozen(shape)]
+        _kernel, _meta, _attrs = _defs.expand.shortcuts[
+            x._key,
+            (*shape,) if shape.__class__ is _List else shape,
+        ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         _link(_out, x, _defs.expand, _attrs)
@@ -5077,12 +5140,15 @@ def tile(x: Operand, repeat_times: IntArray | None = ()) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.tile, x)
     try:
-        _kernel, _meta, _attrs = _defs.tile.shortcuts[x._key, _frozen(repeat_times)]
+        _kernel, _meta, _attrs = _defs.tile.shortcuts[
+            x._key,
+            (*repeat_times,) if repeat_times.__class__ is _List else repeat_times,
+        ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -5101,7 +5167,7 @@ def concat(x: Sequence[Operand], axis: Scalar = 0) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -5130,16 +5196,16 @@ def strided_slice(
     try:
         _kernel, _meta, _attrs = _defs.strided_slice.shortcuts[
             x._key,
-            _frozen(axes),
-            _frozen(starts),
-            _frozen(ends),
-            _frozen(strides),
+            (*axes,) if axes.__class__ is _List else axes,
+            (*starts,) if starts.__class__ is _List else starts,
+            (*ends,) if ends.__class__ is _List else ends,
+            (*strides,) if strides.__class__ is _List else strides,
         ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         _link(_out, x, _defs.strided_slice, _attrs)
@@ -5168,17 +5234,17 @@ def slice(
     try:
         _kernel, _meta, _attrs = _defs.slice.shortcuts[
             input._key,
-            _frozen(axes),
-            _frozen(starts),
-            _frozen(ends),
-            _frozen(infer_flags),
-            _frozen(decrease_axis),
+            (*axes,) if axes.__class__ is _List else axes,
+            (*starts,) if starts.__class__ is _List else starts,
+            (*ends,) if ends.__class__ is _List else ends,
+            (*infer_flags,) if infer_flags.__class__ is _List else infer_flags,
+            (*decrease_axis,) if decrease_axis.__class__ is _List else decrease_axis,
         ]
         _data = _kernel(input._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         _link(_out, input, _defs.slice, _attrs)
@@ -5199,7 +5265,7 @@ def select(x: Operand, axis: int, index: int) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         _link(_out, x, _defs.select, _attrs)
@@ -5225,16 +5291,16 @@ def slice_scatter(
         _kernel, _meta, _attrs = _defs.slice_scatter.shortcuts[
             x._key,
             value._key,
-            _frozen(axes),
-            _frozen(starts),
-            _frozen(ends),
-            _frozen(strides),
+            (*axes,) if axes.__class__ is _List else axes,
+            (*starts,) if starts.__class__ is _List else starts,
+            (*ends,) if ends.__class__ is _List else ends,
+            (*strides,) if strides.__class__ is _List else strides,
         ]
         _data = _kernel(x._data, value._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or value._node:
@@ -5259,7 +5325,7 @@ def stack(x: Sequence[Operand], axis: int = 0) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -5279,7 +5345,7 @@ def flatten(x: Operand, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         _link(_out, x, _defs.flatten, _attrs)
@@ -5300,12 +5366,15 @@ def flip(x: Operand, axis: IntArray | None) -> Tensor:
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.flip, x)
     try:
-        _kernel, _meta, _attrs = _defs.flip.shortcuts[x._key, _frozen(axis)]
+        _kernel, _meta, _attrs = _defs.flip.shortcuts[
+            x._key,
+            (*axis,) if axis.__class__ is _List else axis,
+        ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -5324,14 +5393,14 @@ def pad(x: Operand, paddings: IntArray, pad_value: Scalar = 0) -> Tensor:
     try:
         _kernel, _meta, _attrs = _defs.pad.shortcuts[
             x._key,
-            _frozen(paddings),
+            (*paddings,) if paddings.__class__ is _List else paddings,
             _exact(pad_value),
         ]
         _data = _kernel(x._data, pad_value)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -5358,7 +5427,7 @@ def tril(x: Operand, diagonal: int = 0) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -5385,7 +5454,7 @@ def triu(x: Operand, diagonal: int = 0) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -5415,7 +5484,7 @@ def diagonal(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Ten
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -5445,7 +5514,7 @@ def diag_embed(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if input._node:
@@ -5493,7 +5562,7 @@ def channel_shuffle(x: Operand, groups: int, data_format: str = "NCHW") -> Tenso
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -5523,7 +5592,7 @@ def pixel_shuffle(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -5551,7 +5620,7 @@ def pixel_unshuffle(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -5577,7 +5646,7 @@ def diag(x: Operand, offset: int = 0, padding_value: float = 0.0) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -5604,7 +5673,7 @@ def pad3d(
                 raise LookupError
         _kernel, _meta, _attrs = _defs.pad3d.shortcuts[
             x._key,
-            _frozen(paddings),
+            (*paddings,) if paddings.__class__ is _List else paddings,
             mode,
             _exact(pad_value),
             data_format,
@@ -5613,7 +5682,7 @@ def pad3d(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -5637,7 +5706,7 @@ def repeat_interleave(x: Operand, repeats: int, axis: int) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -5657,14 +5726,14 @@ def roll(
     try:
         _kernel, _meta, _attrs = _defs.roll.shortcuts[
             x._key,
-            _frozen(shifts),
-            _frozen(axis),
+            (*shifts,) if shifts.__class__ is _List else shifts,
+            (*axis,) if axis.__class__ is _List else axis,
         ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -5741,7 +5810,7 @@ def nonzero(condition: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -5760,7 +5829,7 @@ def index_select(x: Operand, index: Operand, axis: int = 0) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -5798,7 +5867,7 @@ def index_add(x: Operand, index: Operand, add_value: Operand, axis: int = 0) -> 
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -5820,7 +5889,7 @@ def gather(x: Operand, index: Operand, axis: Scalar = 0) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -5853,7 +5922,7 @@ def take_along_axis(arr: Operand, indices: Operand, axis: int) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if arr._node:
@@ -5892,7 +5961,7 @@ def embedding(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if weight._node:
@@ -5918,7 +5987,7 @@ def fill(x: Operand, value: Scalar = 0) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -5960,7 +6029,7 @@ def fill_diagonal(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -5990,7 +6059,7 @@ def index_sample(x: Operand, index: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -6012,7 +6081,7 @@ def gather_nd(x: Operand, index: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -6040,7 +6109,7 @@ def scatter_nd_add(x: Operand, index: Operand, updates: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -6077,7 +6146,7 @@ def scatter(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -6107,7 +6176,7 @@ def masked_select(x: Operand, mask: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -6140,7 +6209,7 @@ def scatter_reduce(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or value._node:
@@ -6192,7 +6261,7 @@ def put_along_axis(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -6243,7 +6312,7 @@ def sort_order(x: Operand, axis: int = -1, descending: bool = False) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -6281,7 +6350,7 @@ def top_order(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -6344,7 +6413,7 @@ def searchsorted(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -6366,7 +6435,7 @@ def row_order(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -6469,7 +6538,7 @@ def matmul(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node:
@@ -6510,7 +6579,7 @@ def addmm(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -6541,7 +6610,7 @@ def bmm(x: Operand, y: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -6561,7 +6630,7 @@ def mv(x: Operand, vec: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -6583,7 +6652,7 @@ def dot(x: Operand, y: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -6605,7 +6674,7 @@ def cross(x: Operand, y: Operand, axis: int = 9) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -6625,7 +6694,7 @@ def kron(x: Operand, y: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -6647,7 +6716,7 @@ def trace(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -6665,7 +6734,7 @@ def multi_dot(x: Sequence[Operand]) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -6685,7 +6754,7 @@ def matrix_power(x: Operand, n: int) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -6716,7 +6785,7 @@ def inverse(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -6736,7 +6805,7 @@ def solve_columns(x: Operand, y: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node:
@@ -6767,7 +6836,7 @@ def solve(x: Operand, y: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -6800,7 +6869,7 @@ def triangular_solve(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node:
@@ -6830,7 +6899,7 @@ def cholesky(x: Operand, upper: bool = False) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -6855,7 +6924,7 @@ def cholesky_solve(x: Operand, y: Operand, upper: bool = False) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -6874,7 +6943,7 @@ def det(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -6896,7 +6965,7 @@ def cofactor(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -6919,7 +6988,7 @@ def slogdet(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -6988,7 +7057,7 @@ def svdvals(x: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -7010,7 +7079,7 @@ def fft_c2c(
     try:
         _kernel, _meta, _attrs = _defs.fft_c2c.shortcuts[
             x._key,
-            _frozen(axes),
+            (*axes,) if axes.__class__ is _List else axes,
             normalization,
             forward,
         ]
@@ -7018,7 +7087,7 @@ def fft_c2c(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -7046,7 +7115,7 @@ def fft_r2c(
                 raise LookupError
         _kernel, _meta, _attrs = _defs.fft_r2c.shortcuts[
             x._key,
-            _frozen(axes),
+            (*axes,) if axes.__class__ is _List else axes,
             normalization,
             forward,
             onesided,
@@ -7055,7 +7124,7 @@ def fft_r2c(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -7081,7 +7150,7 @@ def fft_c2r(
                 raise LookupError
         _kernel, _meta, _attrs = _defs.fft_c2r.shortcuts[
             x._key,
-            _frozen(axes),
+            (*axes,) if axes.__class__ is _List else axes,
             normalization,
             forward,
             last_dim_size,
@@ -7090,7 +7159,7 @@ def fft_c2r(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -7113,16 +7182,16 @@ def windows(
     try:
         _kernel, _meta, _attrs = _defs.windows.shortcuts[
             x._key,
-            _frozen(window),
-            _frozen(strides),
-            _frozen(paddings),
-            _frozen(dilations),
+            (*window,) if window.__class__ is _List else window,
+            (*strides,) if strides.__class__ is _List else strides,
+            (*paddings,) if paddings.__class__ is _List else paddings,
+            (*dilations,) if dilations.__class__ is _List else dilations,
         ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -7148,17 +7217,17 @@ def add_windows(
     try:
         _kernel, _meta, _attrs = _defs.add_windows.shortcuts[
             x._key,
-            _frozen(sizes),
-            _frozen(window),
-            _frozen(strides),
-            _frozen(paddings),
-            _frozen(dilations),
+            (*sizes,) if sizes.__class__ is _List else sizes,
+            (*window,) if window.__class__ is _List else window,
+            (*strides,) if strides.__class__ is _List else strides,
+            (*paddings,) if paddings.__class__ is _List else paddings,
+            (*dilations,) if dilations.__class__ is _List else dilations,
         ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node:
@@ -7186,16 +7255,16 @@ def unfold(
                 raise LookupError
         _kernel, _meta, _attrs = _defs.unfold.shortcuts[
             x._key,
-            _frozen(kernel_sizes),
-            _frozen(strides),
-            _frozen(paddings),
-            _frozen(dilations),
+            (*kernel_sizes,) if kernel_sizes.__class__ is _List else kernel_sizes,
+            (*strides,) if strides.__class__ is _List else strides,
+            (*paddings,) if paddings.__class__ is _List else paddings,
+            (*dilations,) if dilations.__class__ is _List else dilations,
         ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -7221,17 +7290,17 @@ def fold(
                 raise LookupError
         _kernel, _meta, _attrs = _defs.fold.shortcuts[
             x._key,
-            _frozen(output_sizes),
-            _frozen(kernel_sizes),
-            _frozen(strides),
-            _frozen(paddings),
-            _frozen(dilations),
+            (*output_sizes,) if output_sizes.__class__ is _List else output_sizes,
+            (*kernel_sizes,) if kernel_sizes.__class__ is _List else kernel_sizes,
+            (*strides,) if strides.__class__ is _List else strides,
+            (*paddings,) if paddings.__class__ is _List else paddings,
+            (*dilations,) if dilations.__class__ is _List else dilations,
         ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -7264,16 +7333,16 @@ def convolution(
         _kernel, _meta, _attrs = _defs.convolution.shortcuts[
             x._key,
             filter._key,
-            _frozen(strides),
-            _frozen(paddings),
-            _frozen(dilations),
+            (*strides,) if strides.__class__ is _List else strides,
+            (*paddings,) if paddings.__class__ is _List else paddings,
+            (*dilations,) if dilations.__class__ is _List else dilations,
             groups,
         ]
         _data = _kernel(x._data, filter._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or filter._node:
@@ -7305,17 +7374,17 @@ def convolution_input(
         _kernel, _meta, _attrs = _defs.convolution_input.shortcuts[
             y._key,
             filter._key,
-            _frozen(sizes),
-            _frozen(strides),
-            _frozen(paddings),
-            _frozen(dilations),
+            (*sizes,) if sizes.__class__ is _List else sizes,
+            (*strides,) if strides.__class__ is _List else strides,
+            (*paddings,) if paddings.__class__ is _List else paddings,
+            (*dilations,) if dilations.__class__ is _List else dilations,
             groups,
         ]
         _data = _kernel(y._data, filter._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if y._node or filter._node:
@@ -7356,17 +7425,17 @@ def convolution_filter(
         _kernel, _meta, _attrs = _defs.convolution_filter.shortcuts[
             x._key,
             y._key,
-            _frozen(window),
-            _frozen(strides),
-            _frozen(paddings),
-            _frozen(dilations),
+            (*window,) if window.__class__ is _List else window,
+            (*strides,) if strides.__class__ is _List else strides,
+            (*paddings,) if paddings.__class__ is _List else paddings,
+            (*dilations,) if dilations.__class__ is _List else dilations,
             groups,
         ]
         _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if x._node or y._node:
@@ -7415,10 +7484,10 @@ def conv2d(
         _kernel, _meta, _attrs = _defs.conv2d.shortcuts[
             input._key,
             filter._key,
-            _frozen(strides),
-            _frozen(paddings),
+            (*strides,) if strides.__class__ is _List else strides,
+            (*paddings,) if paddings.__class__ is _List else paddings,
             padding_algorithm,
-            _frozen(dilations),
+            (*dilations,) if dilations.__class__ is _List else dilations,
             groups,
             data_format,
         ]
@@ -7426,7 +7495,7 @@ def conv2d(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -7463,18 +7532,18 @@ def depthwise_conv2d(
         _kernel, _meta, _attrs = _defs.depthwise_conv2d.shortcuts[
             input._key,
             filter._key,
-            _frozen(strides),
-            _frozen(paddings),
+            (*strides,) if strides.__class__ is _List else strides,
+            (*paddings,) if paddings.__class__ is _List else paddings,
             padding_algorithm,
             groups,
-            _frozen(dilations),
+            (*dilations,) if dilations.__class__ is _List else dilations,
             data_format,
         ]
         _data = _kernel(input._data, filter._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -7513,18 +7582,18 @@ def conv3d(
         _kernel, _meta, _attrs = _defs.conv3d.shortcuts[
             input._key,
             filter._key,
-            _frozen(strides),
-            _frozen(paddings),
+            (*strides,) if strides.__class__ is _List else strides,
+            (*paddings,) if paddings.__class__ is _List else paddings,
             padding_algorithm,
             groups,
-            _frozen(dilations),
+            (*dilations,) if dilations.__class__ is _List else dilations,
             data_format,
         ]
         _data = _kernel(input._data, filter._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -7567,20 +7636,20 @@ def conv2d_transpose(
         _kernel, _meta, _attrs = _defs.conv2d_transpose.shortcuts[
             x._key,
             filter._key,
-            _frozen(strides),
-            _frozen(paddings),
+            (*strides,) if strides.__class__ is _List else strides,
+            (*paddings,) if paddings.__class__ is _List else paddings,
             _frozen(output_padding),
-            _frozen(output_size),
+            (*output_size,) if output_size.__class__ is _List else output_size,
             padding_algorithm,
             groups,
-            _frozen(dilations),
+            (*dilations,) if dilations.__class__ is _List else dilations,
             data_format,
         ]
         _data = _kernel(x._data, filter._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -7615,16 +7684,16 @@ def window_argmax(
     try:
         _kernel, _meta, _attrs = _defs.window_argmax.shortcuts[
             x._key,
-            _frozen(window),
-            _frozen(strides),
-            _frozen(paddings),
+            (*window,) if window.__class__ is _List else window,
+            (*strides,) if strides.__class__ is _List else strides,
+            (*paddings,) if paddings.__class__ is _List else paddings,
             adaptive,
         ]
         _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -7661,9 +7730,9 @@ def pool2d(
                 raise LookupError
         _kernel, _meta, _attrs = _defs.pool2d.shortcuts[
             x._key,
-            _frozen(kernel_size),
-            _frozen(strides),
-            _frozen(paddings),
+            (*kernel_size,) if kernel_size.__class__ is _List else kernel_size,
+            (*strides,) if strides.__class__ is _List else strides,
+            (*paddings,) if paddings.__class__ is _List else paddings,
             ceil_mode,
             exclusive,
             data_format,
@@ -7676,7 +7745,7 @@ def pool2d(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -7718,9 +7787,9 @@ def pool3d(
                 raise LookupError
         _kernel, _meta, _attrs = _defs.pool3d.shortcuts[
             x._key,
-            _frozen(kernel_size),
-            _frozen(strides),
-            _frozen(paddings),
+            (*kernel_size,) if kernel_size.__class__ is _List else kernel_size,
+            (*strides,) if strides.__class__ is _List else strides,
+            (*paddings,) if paddings.__class__ is _List else paddings,
             ceil_mode,
             exclusive,
             data_format,
@@ -7733,7 +7802,7 @@ def pool3d(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -7895,7 +7964,7 @@ def rotary_embedding(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -7948,7 +8017,7 @@ def resize(
                 raise LookupError
         _kernel, _meta, _attrs = _defs.resize.shortcuts[
             x._key,
-            _frozen(sizes),
+            (*sizes,) if sizes.__class__ is _List else sizes,
             _exact(scale),
             mode,
             alignment,
@@ -7957,7 +8026,7 @@ def resize(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -8055,14 +8124,14 @@ def affine_grid(
                 raise LookupError
         _kernel, _meta, _attrs = _defs.affine_grid.shortcuts[
             input._key,
-            _frozen(output_shape),
+            (*output_shape,) if output_shape.__class__ is _List else output_shape,
             align_corners,
         ]
         _data = _kernel(input._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -8098,7 +8167,7 @@ def grid_sample(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -8118,7 +8187,7 @@ def bce_loss(input: Operand, label: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         if input._node or label._node:
@@ -8158,7 +8227,7 @@ def log_loss(input: Operand, label: Operand, epsilon: float = 0.0001) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -8238,7 +8307,7 @@ def kldiv_loss(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -8333,7 +8402,7 @@ def clip_by_norm(x: Operand, max_norm: float) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out

@@ -11,7 +11,10 @@ from opwright.runtime.support import DTypeLike, IntArray, Operand, Scalar, Tenso
 
 
 class Tensor(TensorBase):
-    """An array that ops act on, and that can require a gradient."""
+    """An array that ops act on, and that can require a gradient.
+
+    Make one with `tensor` or `asarray`. It has no constructor, which would slow each op.
+    """
 
     __slots__ = ()
     __hash__ = object.__hash__

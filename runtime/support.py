@@ -42,7 +42,6 @@ from opwright.runtime.core.operands import operands, pair, unpacked
 from opwright.runtime.core.registry import Kernel
 from opwright.runtime.core.shapes import match
 from opwright.runtime.core.sizes import Size, largest, smallest, surely, unknown
-from opwright.runtime.core.storage import new
 from opwright.runtime.core.tape import (
     Node,
     Parents,
@@ -65,6 +64,7 @@ if TYPE_CHECKING:
 Operand: TypeAlias = "Tensor | np.ndarray[Any, Any] | np.generic | Number | list[Any]"
 Scalar: TypeAlias = "Number | np.generic | Size | Tensor"
 IntArray: TypeAlias = "Sequence[int | Tensor] | int | Tensor | np.ndarray[Any, Any]"
+List = list  # under a name that no argument can hide
 Value: TypeAlias = Any  # in a formula: a tensor, a meta or an attribute
 Staged: TypeAlias = Any  # the function that a kernel expression returns
 
@@ -79,6 +79,7 @@ __all__ = [
     "Input",
     "IntArray",
     "Kernel",
+    "List",
     "Namespace",
     "Node",
     "Number",
@@ -111,7 +112,6 @@ __all__ = [
     "link",
     "match",
     "meta_only",
-    "new",
     "metas_key",
     "operands",
     "overwrite",

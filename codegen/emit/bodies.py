@@ -10,6 +10,7 @@ from typing import NamedTuple
 from opwright.codegen.analyse.scope import string_literal
 from opwright.codegen.emit import types
 from opwright.codegen.emit.definitions import stage_name
+from opwright.codegen.emit.imports import local_imports
 from opwright.codegen.emit.layout import Group, Item, plain, returning, statement
 from opwright.codegen.model.resolved import (
     BATCH_SIZE,
@@ -120,20 +121,23 @@ def stages(op: Op, imports: set[str]) -> Iterator[Stage]:
     for kernel in op.kernels:
         if kernel.expr is None:
             continue
-        imports.update(kernel.expr.imports)
         names = ["xp", *op.arguments, *(out.name for out in op.outputs)]
         header = types.header(stage_name(op, kernel), _untyped(names), "Staged")
         codes = [kernel.expr, *(step.value for step in kernel.let)]
         uses_scipy = any("xsp" in code.reads for code in codes)
-        statements = ["xsp = _rt.scipy_for(xp)"] * uses_scipy
-        statements += _assignments(kernel.let, 1, imports)
+        statements = local_imports(codes, 1, imports)
+        statements += ["xsp = _rt.scipy_for(xp)"] * uses_scipy
+        statements += _assignments(kernel.let, 1, set())
         if kernel.alias:
             yield Stage(header, statements, "", plain(f"return {kernel.alias}"))
             continue
         passed = [p.name for p in op.inputs] + [a.name for a in op.attrs if a.per_call]
         run = types.header("_run", _untyped(passed), "Value", 1)
         text, lookups = _hoisted(kernel.expr.text)
-        yield Stage(header, statements + lookups, run, statement(f"return {text}", 2))
+        statements += lookups
+        if statements:  # the template leaves a blank line after them
+            statements[-1] = statements[-1].removesuffix("\n")
+        yield Stage(header, statements, run, statement(f"return {text}", 2))
 
 
 def _hoisted(text: str) -> tuple[str, list[str]]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from opwright.codegen.analyse.inference import BATCH, size_names
 from opwright.codegen.analyse.scope import string_literal
 from opwright.codegen.emit import types
+from opwright.codegen.emit.imports import local_imports
 from opwright.codegen.emit.layout import (
     WIDTH,
     Group,
@@ -139,8 +140,6 @@ def definition(op: Op, class_name: str) -> Definition:
 
 def rule_classes(op: Op, name: str, imports: set[str]) -> tuple[RuleClass, RuleClass]:
     shape, dtype = op.shape, op.dtype
-    for code in (*shape.shapes, *dtype.dtypes, *(code for code, _ in shape.checks)):
-        imports.update(code.imports)
     params: list[Item] = [f"{argument}: Value" for argument in op.arguments]
     infer = types.header("infer", params, "Values", 1)
     by_function = ""
@@ -158,7 +157,9 @@ def rule_classes(op: Op, name: str, imports: set[str]) -> tuple[RuleClass, RuleC
             result = (
                 returning(texts, 2) if is_plain else statement(f"return {values}", 2)
             )
-            return [RuleMethod(infer, [*before, result])]
+            return [
+                RuleMethod(infer, [*local_imports(codes, 2, imports), *before, result])
+            ]
         if by_function:
             return [RuleMethod(infer, [by_function, f"return _rt.{part}s_of(*_metas)"])]
         return [] if op.outputs else [RuleMethod(infer, ["return ()"])]
@@ -169,7 +170,8 @@ def rule_classes(op: Op, name: str, imports: set[str]) -> tuple[RuleClass, RuleC
             statement(f"_rt.check({code.text}, {string_literal(text)})", 2)
             for code, text in shape.checks
         ]
-        matching = _matching(op, name, [code for code, _ in shape.checks], False)
+        codes = [code for code, _ in shape.checks]
+        matching = local_imports(codes, 2, imports) + _matching(op, name, codes, False)
         methods.append(
             RuleMethod(types.header("check", params, "None", 1), matching + checks)
         )

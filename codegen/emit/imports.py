@@ -6,11 +6,12 @@ import sys
 from collections.abc import Iterable
 
 from opwright.codegen.emit.layout import INDENT, WIDTH
+from opwright.codegen.model.resolved import Code
 
 _SUPPORT = "opwright.runtime.support"
 # Wrappers bind these to names of their own, which saves a lookup on each call.
 _HELPERS = (
-    *("call", "exact", "frozen", "link", "new", "operands", "overwrite", "pair"),
+    *("call", "exact", "frozen", "link", "operands", "overwrite", "pair"),
     *("rebind", "recording", "unpacked"),
 )
 
@@ -21,16 +22,13 @@ def import_lines(statements: Iterable[str], library: str) -> list[str]:
     for statement in sorted(statements, key=lambda text: (text[0] == "f", text)):
         top = statement.split()[1].partition(".")[0]
         rank = 0 if top in sys.stdlib_module_names else 2 if top == library else 1
-        head, _, names = statement.partition(" import ")
-        if len(statement) > WIDTH and names:
-            lines = "".join(f"{INDENT}{name},\n" for name in names.split(", "))
-            statement = f"{head} import (\n{lines})"
-        groups[rank].append(statement)
+        groups[rank].append(_wrapped(statement))
     return ["\n".join(group) for group in groups if group]
 
 
 def helper_imports(body: str) -> set[str]:
-    return {
+    lists = {f"from {_SUPPORT} import List as _List"} if " is _List " in body else set()
+    return lists | {
         f"from {_SUPPORT} import {name} as _{name}"
         for name in _HELPERS
         if f" _{name}(" in body or f"(_{name}(" in body or f"[_{name}(" in body
@@ -53,3 +51,25 @@ def _uses(body: str, name: str) -> bool:
                 return True
         at = body.find(name, at + len(name))
     return False
+
+
+def local_imports(codes: Iterable[Code], depth: int, imports: set[str]) -> list[str]:
+    """The first lines of a function that uses hand-written code.
+
+    Imported there, it loads only when its op is first called. The other imports of
+    `codes` are added to `imports`, for the top of the module.
+    """
+    needed = {statement for code in codes for statement in code.imports}
+    local = sorted(s for s in needed if " as _rules_" in s or " as _kernels_" in s)
+    imports.update(needed.difference(local))
+    lines = [_wrapped(statement, depth) for statement in local]
+    return [*lines[:-1], f"{lines[-1]}\n"] if lines else []
+
+
+def _wrapped(statement: str, depth: int = 0) -> str:
+    head, _, names = statement.partition(" import ")
+    if len(statement) + 4 * depth <= WIDTH or not names:
+        return statement
+    pad = INDENT * depth
+    lines = "".join(f"{pad}{INDENT}{name},\n" for name in names.split(", "))
+    return f"{head} import (\n{lines}{pad})"

@@ -129,7 +129,7 @@ def _fast_path(op: Op) -> FastPath:
             key.append(f"_exact({attr.name})")
         else:
             is_sequence = attr.type[-1] == "]" or attr.type == "IntArray"
-            key.append(f"_frozen({attr.name})" if is_sequence else attr.name)
+            key.append(_frozen(attr.name) if is_sequence else attr.name)
         attrs.append(value)
     resolved: Item = "_attrs"
     if any(attr.per_call for attr in op.attrs):
@@ -175,6 +175,12 @@ def _fast_path(op: Op) -> FastPath:
         tracked,
         record,
     )
+
+
+def _frozen(name: str) -> str:
+    """A list attribute as part of a key; inline, unless black would split that."""
+    inline = f"(*{name},) if {name}.__class__ is _List else {name}"
+    return inline if len(inline) < WIDTH - 13 else f"_frozen({name})"
 
 
 def _condition(terms: list[str], joiner: str, depth: int) -> str:

@@ -7,9 +7,6 @@ run on its arrays.
 
 from __future__ import annotations
 
-from opwright.runtime.kernels.gathering import locator as _kernels_locator
-from opwright.runtime.kernels.scattering import summed_at as _kernels_summed_at
-from opwright.runtime.kernels.scattering import summed_slices as _kernels_summed_slices
 from opwright.runtime.support import Staged, Value
 
 
@@ -21,6 +18,10 @@ def index_select_grad_kernel(
     axis: Value,
     x_grad: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.scattering import (
+        summed_slices as _kernels_summed_slices,
+    )
+
     def _run(x: Value, index: Value, out_grad: Value) -> Value:
         return _kernels_summed_slices(xp, x.shape, index, out_grad, axis)
 
@@ -35,6 +36,10 @@ def gather_grad_kernel(
     axis: Value,
     x_grad: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.scattering import (
+        summed_slices as _kernels_summed_slices,
+    )
+
     def _run(x: Value, index: Value, out_grad: Value) -> Value:
         return _kernels_summed_slices(xp, x.shape, index, out_grad, axis)
 
@@ -49,6 +54,9 @@ def take_along_axis_grad_kernel(
     axis: Value,
     arr_grad: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.gathering import locator as _kernels_locator
+    from opwright.runtime.kernels.scattering import summed_at as _kernels_summed_at
+
     locate = _kernels_locator(xp, arr, indices, axis)
 
     def _run(arr: Value, indices: Value, out_grad: Value) -> Value:
@@ -66,6 +74,10 @@ def embedding_grad_kernel(
     sparse: Value,
     weight_grad: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.scattering import (
+        summed_slices as _kernels_summed_slices,
+    )
+
     def _run(x: Value, weight: Value, out_grad: Value) -> Value:
         return _kernels_summed_slices(xp, weight.shape, x, out_grad, 0, padding_idx)
 

@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from opwright.generated.backward import definitions as _defs
 from opwright.generated.tensor import Tensor
 from opwright.runtime.support import IntArray, Operand, Scalar
+from opwright.runtime.support import List as _List
 from opwright.runtime.support import call as _call
 from opwright.runtime.support import exact as _exact
-from opwright.runtime.support import frozen as _frozen
-from opwright.runtime.support import new as _new
 from opwright.runtime.support import operands as _operands
 from opwright.runtime.support import pair as _pair
 from opwright.runtime.support import recording as _recording
@@ -258,7 +257,7 @@ def scale_grad(out_grad: Operand, scale: Scalar = 1.0) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -278,7 +277,7 @@ def neg_grad(out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -298,7 +297,7 @@ def abs_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -318,7 +317,7 @@ def sign_grad(out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -338,7 +337,7 @@ def exp_grad(out: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -358,7 +357,7 @@ def log_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -378,7 +377,7 @@ def sqrt_grad(out: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -398,7 +397,7 @@ def tanh_grad(out: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -418,7 +417,7 @@ def sin_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -438,7 +437,7 @@ def cos_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -458,7 +457,7 @@ def expm1_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -478,7 +477,7 @@ def log1p_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -498,7 +497,7 @@ def square_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -521,7 +520,7 @@ def reciprocal_grad(out: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -541,7 +540,7 @@ def rsqrt_grad(out: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -561,7 +560,7 @@ def floor_grad(out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -581,7 +580,7 @@ def ceil_grad(out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -601,7 +600,7 @@ def trunc_grad(out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -621,7 +620,7 @@ def rint_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -641,7 +640,7 @@ def round_grad(out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -691,7 +690,7 @@ def clip_grad(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -716,7 +715,7 @@ def tan_grad(out: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -736,7 +735,7 @@ def sinh_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -756,7 +755,7 @@ def cosh_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -776,7 +775,7 @@ def asin_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -796,7 +795,7 @@ def acos_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -816,7 +815,7 @@ def atan_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -836,7 +835,7 @@ def asinh_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -856,7 +855,7 @@ def acosh_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -876,7 +875,7 @@ def atanh_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -896,7 +895,7 @@ def log2_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -916,7 +915,7 @@ def log10_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -940,7 +939,7 @@ def logit_grad(x: Operand, out_grad: Operand, eps: float = 1e-06) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -964,7 +963,7 @@ def pow_grad(x: Operand, out_grad: Operand, y: Scalar = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1019,7 +1018,7 @@ def conj_grad(out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1039,7 +1038,7 @@ def real_grad(out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1059,7 +1058,7 @@ def imag_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1088,7 +1087,7 @@ def as_complex_grad(out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1108,7 +1107,7 @@ def as_real_grad(out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1128,7 +1127,7 @@ def erf_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1148,7 +1147,7 @@ def erfc_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1168,7 +1167,7 @@ def erfinv_grad(out: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1188,7 +1187,7 @@ def lgamma_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1208,7 +1207,7 @@ def digamma_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1232,7 +1231,7 @@ def polygamma_grad(x: Operand, out_grad: Operand, n: int) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1257,7 +1256,7 @@ def i0_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1285,7 +1284,7 @@ def i1_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1313,7 +1312,7 @@ def i0e_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1341,7 +1340,7 @@ def i1e_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1371,7 +1370,7 @@ def relu_grad(out: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1395,7 +1394,7 @@ def softmax_grad(out: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1419,7 +1418,7 @@ def log_softmax_grad(out: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1447,7 +1446,7 @@ def sigmoid_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1471,7 +1470,7 @@ def gelu_grad(x: Operand, out_grad: Operand, approximate: bool = False) -> Tenso
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1491,7 +1490,7 @@ def silu_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1511,7 +1510,7 @@ def logsigmoid_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1541,7 +1540,7 @@ def softplus_grad(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1565,7 +1564,7 @@ def mish_grad(x: Operand, out_grad: Operand, lambda_: float = 20.0) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1589,7 +1588,7 @@ def elu_grad(x: Operand, out_grad: Operand, alpha: float = 1.0) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1613,7 +1612,7 @@ def celu_grad(x: Operand, out_grad: Operand, alpha: float = 1.0) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1641,7 +1640,7 @@ def leaky_relu_grad(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1671,7 +1670,7 @@ def hardtanh_grad(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1691,7 +1690,7 @@ def relu6_grad(out: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1721,7 +1720,7 @@ def hardsigmoid_grad(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1741,7 +1740,7 @@ def hardswish_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1765,7 +1764,7 @@ def hardshrink_grad(x: Operand, out_grad: Operand, threshold: float = 0.5) -> Te
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1789,7 +1788,7 @@ def softshrink_grad(x: Operand, out_grad: Operand, threshold: float = 0.5) -> Te
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1819,7 +1818,7 @@ def thresholded_relu_grad(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1839,7 +1838,7 @@ def softsign_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1869,7 +1868,7 @@ def stanh_grad(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1889,7 +1888,7 @@ def tanh_shrink_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1913,7 +1912,7 @@ def sum_grad(
         _kernel, _meta, _attrs = _defs.sum_grad.shortcuts[
             x._key,
             out_grad._key,
-            _frozen(axis),
+            (*axis,) if axis.__class__ is _List else axis,
             keepdim,
             reduce_all,
         ]
@@ -1921,7 +1920,7 @@ def sum_grad(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1945,7 +1944,7 @@ def mean_grad(
         _kernel, _meta, _attrs = _defs.mean_grad.shortcuts[
             x._key,
             out_grad._key,
-            _frozen(axis),
+            (*axis,) if axis.__class__ is _List else axis,
             keepdim,
             reduce_all,
         ]
@@ -1953,7 +1952,7 @@ def mean_grad(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -1983,7 +1982,7 @@ def max_grad(
             x._key,
             out._key,
             out_grad._key,
-            _frozen(axis),
+            (*axis,) if axis.__class__ is _List else axis,
             keepdim,
             reduce_all,
         ]
@@ -1991,7 +1990,7 @@ def max_grad(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2021,7 +2020,7 @@ def min_grad(
             x._key,
             out._key,
             out_grad._key,
-            _frozen(axis),
+            (*axis,) if axis.__class__ is _List else axis,
             keepdim,
             reduce_all,
         ]
@@ -2029,7 +2028,7 @@ def min_grad(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2047,13 +2046,13 @@ def product_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> T
         _kernel, _meta, _attrs = _defs.product_grad.shortcuts[
             x._key,
             out_grad._key,
-            _frozen(axis),
+            (*axis,) if axis.__class__ is _List else axis,
         ]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2077,7 +2076,7 @@ def running_sum_grad(x: Operand, out_grad: Operand, axis: int = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2101,7 +2100,7 @@ def running_product_grad(x: Operand, out_grad: Operand, axis: int = -1) -> Tenso
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2132,7 +2131,7 @@ def assign_grad(out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2152,7 +2151,7 @@ def cast_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2172,7 +2171,7 @@ def copy_to_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2195,7 +2194,7 @@ def straight_through_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2215,7 +2214,7 @@ def reshape_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2232,13 +2231,13 @@ def transpose_grad(out_grad: Operand, perm: IntArray) -> Tensor:
                 raise LookupError
         _kernel, _meta, _attrs = _defs.transpose_grad.shortcuts[
             out_grad._key,
-            _frozen(perm),
+            (*perm,) if perm.__class__ is _List else perm,
         ]
         _data = _kernel(out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2256,13 +2255,13 @@ def squeeze_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> T
         _kernel, _meta, _attrs = _defs.squeeze_grad.shortcuts[
             x._key,
             out_grad._key,
-            _frozen(axis),
+            (*axis,) if axis.__class__ is _List else axis,
         ]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2280,13 +2279,13 @@ def unsqueeze_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) ->
         _kernel, _meta, _attrs = _defs.unsqueeze_grad.shortcuts[
             x._key,
             out_grad._key,
-            _frozen(axis),
+            (*axis,) if axis.__class__ is _List else axis,
         ]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2304,13 +2303,13 @@ def expand_grad(x: Operand, out_grad: Operand, shape: IntArray | None = ()) -> T
         _kernel, _meta, _attrs = _defs.expand_grad.shortcuts[
             x._key,
             out_grad._key,
-            _frozen(shape),
+            (*shape,) if shape.__class__ is _List else shape,
         ]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2332,13 +2331,13 @@ def tile_grad(
         _kernel, _meta, _attrs = _defs.tile_grad.shortcuts[
             x._key,
             out_grad._key,
-            _frozen(repeat_times),
+            (*repeat_times,) if repeat_times.__class__ is _List else repeat_times,
         ]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2363,7 +2362,7 @@ def split_grad(out_grad: Sequence[Operand], axis: Scalar = -1) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2388,16 +2387,16 @@ def strided_slice_grad(
         _kernel, _meta, _attrs = _defs.strided_slice_grad.shortcuts[
             x._key,
             out_grad._key,
-            _frozen(axes),
-            _frozen(starts),
-            _frozen(ends),
-            _frozen(strides),
+            (*axes,) if axes.__class__ is _List else axes,
+            (*starts,) if starts.__class__ is _List else starts,
+            (*ends,) if ends.__class__ is _List else ends,
+            (*strides,) if strides.__class__ is _List else strides,
         ]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2423,17 +2422,17 @@ def slice_grad(
         _kernel, _meta, _attrs = _defs.slice_grad.shortcuts[
             input._key,
             out_grad._key,
-            _frozen(axes),
-            _frozen(starts),
-            _frozen(ends),
-            _frozen(infer_flags),
-            _frozen(decrease_axis),
+            (*axes,) if axes.__class__ is _List else axes,
+            (*starts,) if starts.__class__ is _List else starts,
+            (*ends,) if ends.__class__ is _List else ends,
+            (*infer_flags,) if infer_flags.__class__ is _List else infer_flags,
+            (*decrease_axis,) if decrease_axis.__class__ is _List else decrease_axis,
         ]
         _data = _kernel(input._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2467,7 +2466,7 @@ def select_grad(x: Operand, out_grad: Operand, axis: int, index: int) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2514,7 +2513,7 @@ def flatten_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2529,12 +2528,15 @@ def flip_grad(out_grad: Operand, axis: IntArray) -> Tensor:
         if out_grad._node:
             if _recording():
                 raise LookupError
-        _kernel, _meta, _attrs = _defs.flip_grad.shortcuts[out_grad._key, _frozen(axis)]
+        _kernel, _meta, _attrs = _defs.flip_grad.shortcuts[
+            out_grad._key,
+            (*axis,) if axis.__class__ is _List else axis,
+        ]
         _data = _kernel(out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2557,14 +2559,14 @@ def pad_grad(
         _kernel, _meta, _attrs = _defs.pad_grad.shortcuts[
             x._key,
             out_grad._key,
-            _frozen(paddings),
+            (*paddings,) if paddings.__class__ is _List else paddings,
             _exact(pad_value),
         ]
         _data = _kernel(x._data, out_grad._data, pad_value)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2584,7 +2586,7 @@ def tril_grad(out_grad: Operand, diagonal: int) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2604,7 +2606,7 @@ def triu_grad(out_grad: Operand, diagonal: int) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2636,7 +2638,7 @@ def diag_embed_grad(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2659,14 +2661,14 @@ def roll_grad(
         _kernel, _meta, _attrs = _defs.roll_grad.shortcuts[
             x._key,
             out_grad._key,
-            _frozen(shifts),
-            _frozen(axis),
+            (*shifts,) if shifts.__class__ is _List else shifts,
+            (*axis,) if axis.__class__ is _List else axis,
         ]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2682,7 +2684,7 @@ def unstack_grad(out_grad: Sequence[Operand], axis: int) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2732,7 +2734,7 @@ def index_select_grad(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2766,7 +2768,7 @@ def gather_grad(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2805,7 +2807,7 @@ def take_along_axis_grad(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2841,7 +2843,7 @@ def embedding_grad(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2861,7 +2863,7 @@ def fill_grad(out_grad: Operand, value: Scalar) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2904,7 +2906,7 @@ def inverse_grad(out: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2960,7 +2962,7 @@ def cholesky_grad(out: Operand, out_grad: Operand, upper: bool = False) -> Tenso
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -2980,7 +2982,7 @@ def det_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -3000,7 +3002,7 @@ def cofactor_grad(x: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -3028,7 +3030,7 @@ def slogdet_grad(x: Operand, out: Operand, out_grad: Operand) -> Tensor:
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -3087,7 +3089,7 @@ def fft_c2c_grad(
                 raise LookupError
         _kernel, _meta, _attrs = _defs.fft_c2c_grad.shortcuts[
             out_grad._key,
-            _frozen(axes),
+            (*axes,) if axes.__class__ is _List else axes,
             normalization,
             forward,
         ]
@@ -3095,7 +3097,7 @@ def fft_c2c_grad(
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -3120,16 +3122,16 @@ def windows_grad(
         _kernel, _meta, _attrs = _defs.windows_grad.shortcuts[
             x._key,
             out_grad._key,
-            _frozen(window),
-            _frozen(strides),
-            _frozen(paddings),
-            _frozen(dilations),
+            (*window,) if window.__class__ is _List else window,
+            (*strides,) if strides.__class__ is _List else strides,
+            (*paddings,) if paddings.__class__ is _List else paddings,
+            (*dilations,) if dilations.__class__ is _List else dilations,
         ]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out
@@ -3155,17 +3157,17 @@ def add_windows_grad(
         _kernel, _meta, _attrs = _defs.add_windows_grad.shortcuts[
             x._key,
             out_grad._key,
-            _frozen(sizes),
-            _frozen(window),
-            _frozen(strides),
-            _frozen(paddings),
-            _frozen(dilations),
+            (*sizes,) if sizes.__class__ is _List else sizes,
+            (*window,) if window.__class__ is _List else window,
+            (*strides,) if strides.__class__ is _List else strides,
+            (*paddings,) if paddings.__class__ is _List else paddings,
+            (*dilations,) if dilations.__class__ is _List else dilations,
         ]
         _data = _kernel(x._data, out_grad._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        _out = _new(Tensor)
+        _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
         return _out

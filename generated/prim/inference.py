@@ -4,17 +4,6 @@
 from __future__ import annotations
 
 from opwright.runtime import support as _rt
-from opwright.runtime.rules.creation import counted as _rules_counted
-from opwright.runtime.rules.indexing import picked as _rules_picked
-from opwright.runtime.rules.indexing import scattered as _rules_scattered
-from opwright.runtime.rules.indexing import sliced as _rules_sliced
-from opwright.runtime.rules.random import is_real_float as _rules_is_real_float
-from opwright.runtime.rules.reductions import indexes as _rules_indexes
-from opwright.runtime.rules.reductions import length as _rules_length
-from opwright.runtime.rules.shape import count as _rules_count
-from opwright.runtime.rules.shape import joined as _rules_joined
-from opwright.runtime.rules.shape import multiplied as _rules_multiplied
-from opwright.runtime.rules.shape import reduced as _rules_reduced
 from opwright.runtime.support import Value, Values
 
 
@@ -1002,6 +991,8 @@ class SumPShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, axis: Value, dtype: Value, keepdim: Value) -> Values:
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
         return ((*_rules_reduced(x.shape, axis, keepdim),),)
 
 
@@ -1018,10 +1009,14 @@ class MaxPShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, axis: Value, keepdim: Value) -> None:
+        from opwright.runtime.rules.shape import count as _rules_count
+
         _rt.check(_rules_count(x.shape, axis) > 0, "rules.count(x.shape, axis) > 0")
 
     @staticmethod
     def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
         return ((*_rules_reduced(x.shape, axis, keepdim),),)
 
 
@@ -1041,10 +1036,14 @@ class MinPShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, axis: Value, keepdim: Value) -> None:
+        from opwright.runtime.rules.shape import count as _rules_count
+
         _rt.check(_rules_count(x.shape, axis) > 0, "rules.count(x.shape, axis) > 0")
 
     @staticmethod
     def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
         return ((*_rules_reduced(x.shape, axis, keepdim),),)
 
 
@@ -1064,6 +1063,8 @@ class ProdPShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, axis: Value, keepdim: Value) -> Values:
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
         return ((*_rules_reduced(x.shape, axis, keepdim),),)
 
 
@@ -1080,10 +1081,14 @@ class ArgmaxPShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, axis: Value) -> None:
+        from opwright.runtime.rules.reductions import length as _rules_length
+
         _rt.check(_rules_length(x.shape, axis) > 0, "rules.length(x.shape, axis) > 0")
 
     @staticmethod
     def infer(x: Value, axis: Value) -> Values:
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
         return ((*_rules_reduced(x.shape, [axis], False),),)
 
 
@@ -1328,6 +1333,8 @@ class ArangePDtype(_rt.DtypeRule):
         dtype: Value,
         place: Value,
     ) -> Values:
+        from opwright.runtime.rules.creation import counted as _rules_counted
+
         return (dtype or _rules_counted(start.dtype, end.dtype, step.dtype),)
 
 
@@ -1343,6 +1350,8 @@ class UniformPShape(_rt.ShapeRule):
         seed: Value,
         place: Value,
     ) -> None:
+        from opwright.runtime.rules.random import is_real_float as _rules_is_real_float
+
         _rt.check(_rules_is_real_float(dtype), "rules.is_real_float(dtype)")
         _rt.check(0 <= max - min, "0 <= max - min")
         _rt.check(max - min < float("inf"), "max - min < inf")
@@ -1386,6 +1395,8 @@ class GaussianPShape(_rt.ShapeRule):
         dtype: Value,
         place: Value,
     ) -> None:
+        from opwright.runtime.rules.random import is_real_float as _rules_is_real_float
+
         _rt.check(_rules_is_real_float(dtype), "rules.is_real_float(dtype)")
         _rt.check(std >= 0, "std >= 0")
 
@@ -1427,6 +1438,8 @@ class RandintPShape(_rt.ShapeRule):
         dtype: Value,
         place: Value,
     ) -> None:
+        from opwright.runtime.rules.reductions import indexes as _rules_indexes
+
         _rt.check(low < high, "low < high")
         _rt.check(_rules_indexes(dtype, high, low), "rules.indexes(dtype, high, low)")
 
@@ -1532,6 +1545,8 @@ class ConcatPShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, axis: Value) -> Values:
+        from opwright.runtime.rules.shape import joined as _rules_joined
+
         return ((*_rules_joined(x, axis),),)
 
 
@@ -1556,6 +1571,8 @@ class SlicePShape(_rt.ShapeRule):
         ends: Value,
         strides: Value,
     ) -> Values:
+        from opwright.runtime.rules.indexing import sliced as _rules_sliced
+
         return ((*_rules_sliced(x.shape, axes, starts, ends, strides),),)
 
 
@@ -1587,6 +1604,9 @@ class SliceScatterPShape(_rt.ShapeRule):
         ends: Value,
         strides: Value,
     ) -> Values:
+        from opwright.runtime.rules.indexing import scattered as _rules_scattered
+        from opwright.runtime.rules.indexing import sliced as _rules_sliced
+
         return (
             (
                 *_rules_scattered(
@@ -1620,6 +1640,8 @@ class GatherPShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, indices: Value) -> Values:
+        from opwright.runtime.rules.indexing import picked as _rules_picked
+
         return ((*_rules_picked(x.shape, indices),),)
 
 
@@ -1636,6 +1658,9 @@ class ScatterPShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, indices: Value, value: Value, accumulate: Value) -> Values:
+        from opwright.runtime.rules.indexing import picked as _rules_picked
+        from opwright.runtime.rules.indexing import scattered as _rules_scattered
+
         return (
             (*_rules_scattered(x.shape, value.shape, _rules_picked(x.shape, indices)),),
         )
@@ -1750,6 +1775,8 @@ class MatmulPShape(_rt.ShapeRule):
 
     @staticmethod
     def infer(x: Value, y: Value, transpose_x: Value, transpose_y: Value) -> Values:
+        from opwright.runtime.rules.shape import multiplied as _rules_multiplied
+
         return ((*_rules_multiplied(x.shape, y.shape, transpose_x, transpose_y),),)
 
 

@@ -17,7 +17,6 @@ tick = itertools.count(1).__next__
 
 last_write = 0  # lets a backward pass skip its checks when nothing has been written
 
-new = object.__new__
 _tensor_class: Any = None
 
 
@@ -82,7 +81,7 @@ def set_tensor_class(cls: type) -> None:
 
 def wrap(data: Array, meta: TensorMeta) -> Tensor:
     """A tensor around an array that `meta` describes and nothing else holds."""
-    tensor: Tensor = new(_tensor_class)
+    tensor: Tensor = _tensor_class()
     tensor._data = data
     tensor._meta = tensor._key = meta
     tensor._node = tensor._storage = tensor._view = None

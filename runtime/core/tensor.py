@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -47,9 +47,6 @@ class TensorBase:
 
     def __init_subclass__(cls) -> None:
         set_tensor_class(cls)
-
-    def __init__(self, *_: NoReturn) -> None:
-        raise TypeError("make a Tensor with opwright.tensor() or opwright.asarray()")
 
     @property
     def meta(self) -> TensorMeta:

@@ -44,13 +44,14 @@ def infer(function: Callable[..., Any], *arguments: Any) -> Any:
     """What `function` returns, with a `TensorMeta` for each tensor. No op runs."""
     try:
         key = function, *[a if type(a) is TensorMeta else spelled(a) for a in arguments]
-        return _results[key]
-    except KeyError:
-        if (result := _of_one_op(function, arguments)) is not None:
-            remember(_results, key, result)
-            return result
+        known = _results.get(key)
     except TypeError:
         pass
+    else:
+        if known is None and (known := _of_one_op(function, arguments)) is not None:
+            remember(_results, key, known)
+        if known is not None:
+            return known
     program = _capture(function, arguments, Recorder(copies=False))
     metas = [value.meta for value in program.outputs]
     leaves = interleave(metas, program.static_outputs)

@@ -60,6 +60,9 @@ if TYPE_CHECKING:
     backward = _backward
     prim = _prim
 else:
+    import gc as _gc
+    from importlib import import_module as _import
+
     _NAMES = {
         "generated.tensor": "Tensor",
         "runtime.bridges.onnx.exporting": "ExportError to_onnx",
@@ -88,21 +91,29 @@ else:
     _HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}
     _NAMESPACES = ("backward", "prim")
 
-    def __getattr__(name):
-        from importlib import import_module
+    def _load_ops():
+        # Loading makes thousands of objects and no garbage, so collecting is wasted.
+        was_enabled = _gc.isenabled()
+        _gc.disable()
+        try:
+            return _import("opwright.generated.ops")
+        finally:
+            if was_enabled:
+                _gc.enable()
 
+    def __getattr__(name):
         if name == "__all__":
             return [
                 *_HOMES,
                 *_NAMESPACES,
-                *import_module("opwright.generated.ops").__all__,
+                *_import("opwright.generated.ops").__all__,
             ]
         if name[0] != "_" and name not in ("codegen", "generated", "runtime"):
-            ops = import_module("opwright.generated.ops")
+            ops = _load_ops()
             if name in _HOMES:
-                value = getattr(import_module(f"opwright.{_HOMES[name]}"), name)
+                value = getattr(_import(f"opwright.{_HOMES[name]}"), name)
             elif name in _NAMESPACES:
-                value = import_module(f"opwright.generated.{name}.ops")
+                value = _import(f"opwright.generated.{name}.ops")
             else:
                 value = getattr(ops, name) if name in ops.__all__ else None
             if value is not None:
