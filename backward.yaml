@@ -399,7 +399,6 @@
 - backward_op: gammaincc_grad
   forward: gammaincc
   args: (Tensor x, Tensor y, Tensor out_grad)
-  accumulate: true
   formula:
     # The density's exponent is a difference of large terms.
     a: x.to(dtype=float64)

@@ -1250,7 +1250,7 @@ def _gammaincc_pullback(
     _results: Values,
 ) -> Value:
     x, y = _node.saved
-    return _backward_ops.gammaincc_grad(x, y, _grad)
+    return _backward_formulas.gammaincc_grad_formula(x, y, _grad, _needs)
 
 
 def i0_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:

@@ -1063,7 +1063,6 @@ gammaincc_grad = Op(
     gradient_of=("x", "y"),
     sources=(("input", 0), ("input", 1), ("grad", 0)),
     targets=(0, 1),
-    accumulate=True,
 )
 
 i0_grad = Op(

@@ -63,25 +63,24 @@ def _of_one_op(function: Any, arguments: Values) -> TensorMeta | None:
     op = op_of(function)
     if op is None or len(op.outputs) != 1 or op.takes_lists or op.updates:
         return None
-    inputs, given = arguments[: len(op.inputs)], arguments[len(op.inputs) :]
-    if [type(each) for each in inputs] != [TensorMeta] * len(op.inputs):
-        return None
-    if len(given) > len(op.attrs) or (given and op.align):
+    count = len(op.inputs)
+    inputs, given = arguments[:count], arguments[count:]
+    if len(inputs) < count or len(given) > len(op.attrs) or (given and op.align):
         return None
     # Of inputs with one shape, an elementwise op's result depends only on the dtypes.
-    if not op.elementwise or given or op.shape.check or not inputs:
-        return _inferred(op, inputs, given)
-    key: list[Any] = [op]
-    shape = inputs[0].shape
+    is_uniform = op.elementwise and count and not (given or op.shape.check)
+    key: Values = (op,)
     for meta in inputs:
-        if meta.symbolic or meta.shape != shape:
-            return _inferred(op, inputs, given)
-        key.append(meta.dtype_and_device)
-    like = _results.get(tuple(key)) or _inferred(op, inputs, given)
-    if like is None:
-        return None
-    _results[tuple(key)] = like
-    return meta_of(shape, like.dtype, like.device)
+        if type(meta) is not TensorMeta:
+            return None
+        is_uniform = is_uniform and not meta.symbolic and meta.shape == inputs[0].shape
+        key += (meta.dtype_and_device,)
+    if is_uniform and (like := _results.get(key)):
+        return meta_of(inputs[0].shape, like.dtype, like.device)
+    result = _inferred(op, inputs, given)
+    if is_uniform and result:
+        remember(_results, key, result)
+    return result
 
 
 def _inferred(op: Op, inputs: Values, given: Values) -> TensorMeta | None:
