@@ -9,12 +9,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from opwright.runtime.core import dispatch
+from opwright.runtime.core.dtypes import as_dtype, is_inexact
 from opwright.runtime.core.errors import GradientError
 from opwright.runtime.core.inplace import overwrite
-from opwright.runtime.core.library import std
+from opwright.runtime.core.library import find_op, std
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.graph.nodes import Node
@@ -85,8 +87,32 @@ class Call:
         return flatten(outputs)
 
     def _whole(self, inputs: Flat, outputs: Flat) -> Values:
-        given, results = arranged(inputs, self.inputs), arranged(outputs, self.outputs)
-        return self.op, given, self.attrs, results
+        op, results = self.op, list(arranged(outputs, self.outputs))
+        sources = op.sibling(op.backward).sources if op.backward else ()
+        for at, output in enumerate(op.outputs):
+            is_read = output.intermediate and ("output", at) in sources
+            if is_read and ("grad", at) not in sources:
+                guard = partial(self._guarded, output.name)
+                [results[at]] = map_tensors(guard, [results[at]])
+        return op, arranged(inputs, self.inputs), self.attrs, tuple(results)
+
+    def _guarded(self, name: str, tensor: Any) -> Any:
+        framework = self.framework
+        if not is_inexact(as_dtype(framework.own_dtype(tensor.dtype))):
+            return tensor
+        problem = f"{self.op.qualified_name} has no gradient through its output {name}"
+        call = _WithoutTangent(framework, find_op("assign"), (True,), (), (), problem)
+        return framework.apply(call, [tensor])[0]
+
+
+@dataclass(eq=False)
+class _WithoutTangent(Call):
+    """A copy of an output whose tangent `_push` made up, which refuses to pass it on."""
+
+    problem: str = ""
+
+    def push(self, inputs: Flat, outputs: Flat, tangents: Flat) -> Flat:
+        raise GradientError(self.problem)
 
 
 def differentiable(

@@ -109,6 +109,10 @@ class Framework:
         """Whether a derivative may be taken through these tensors."""
         return True
 
+    def shielded(self, native: Native, source: Source) -> Native:
+        """`native`, safe from any mode of the framework that would change its dtypes."""
+        return native
+
     def finish(self, native: Native, source: Source) -> Native:
         return native
 

@@ -27,6 +27,8 @@ from opwright.runtime.graph.program import Program
 if TYPE_CHECKING:
     from opwright.runtime.frameworks.framework import Framework, Setting
 
+_CALLED = re.compile(r"(?<![\w.])(torch|xp)\.(\w+)(?=\()")
+
 
 class Out(NamedTuple):
     """What a mapper sees of a result, in the framework's terms."""
@@ -85,8 +87,7 @@ class Source:
         body = [*self.lines, f"result = {result!r}", *stores, "return result"]
         text = "\n    ".join([f"def native({', '.join(parameters)}):", *body])
         exec(compile(text, f"<opwright.{self.framework.name}>", "exec"), self.scope)
-        native: Callable[..., Any] = self.scope["native"]
-        return native
+        return self.framework.shielded(self.scope["native"], self)
 
     def _name(self, value: Value) -> _Code:
         return self._names.setdefault(value, _Code(f"_v{len(self._names)}"))
@@ -186,7 +187,7 @@ class Source:
         if callable(mapper):
             text = f"{self._global(mapper)}({', '.join(map(str, given.values()))})"
         else:
-            names = (*op.arguments, "out", *[f"{p.name}_number" for p in op.inputs])
+            names = (*op.arguments, "out", *[f"{name}_number" for name in op.arguments])
             pieces = _pieces(op, mapper, names)
             for name in dict.fromkeys(pieces[1::2]):
                 if name not in given:
@@ -194,16 +195,24 @@ class Source:
                 given[name] = self._local(given[name])
             text = "".join(given[p] if at % 2 else p for at, p in enumerate(pieces))
         if mapper is self.framework.mappers.get(op.qualified_name):
-            return text
+            return _CALLED.sub(self._looked_up, text)
         framework, wanted = self.framework, metas_of_values(node.outputs)
         check = self._global(lambda result: _checked(framework, op, wanted, result))
         return f"{check}({text})"
 
+    def _looked_up(self, called: re.Match[str]) -> str:
+        """A function of the framework's, found now and not on every call."""
+        return self._global(getattr(self.scope[called[1]], called[2]))
+
     def _extra(self, node: Node, name: str) -> _Code:
-        """`out`, or `y_number`, which is the input `y` as a number if it is constant."""
+        """`out`, or `y_number`: `y` as a number, if it is one constant number."""
         if name == "out":
             return self._out(flatten(node.outputs)[0])
-        value = node.inputs[node.op.arguments.index(name.removesuffix("_number"))]
+        at = node.op.arguments.index(name.removesuffix("_number"))
+        value = (*node.inputs, *node.attrs)[at]
+        if at >= len(node.inputs):
+            is_single = type(value) is tuple and len(value) == 1
+            return self._attr(value[0] if is_single else value, True)
         if value in self.program.constants and not value.meta.ndim:
             return self._global(self.program.constants[value].item())
         return self._name(value)

@@ -136,3 +136,15 @@
   dtypes: [float64]
   formula: x * x
   mapper: { torch: x * x.detach(), jax: x * lax.stop_gradient(x) }
+
+# Its gradient reads an output that has no gradient itself.
+- op: sine
+  args: (Tensor x)
+  output: Tensor(out), Tensor(slope)
+  intermediate: slope
+  infer_meta: { shape: "x[...] -> out[...], slope[...]", dtype: x }
+  kernel: { expr: "(xp.sin(x), xp.cos(x))" }
+  backward: sine_grad
+- backward_op: sine_grad
+  forward: sine
+  formula: out_grad * slope

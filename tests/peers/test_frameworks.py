@@ -93,6 +93,15 @@ def test_a_missing_gradient_raises(d, ops, take):
         take(d, ops.opaque)(d.tensor(X))
 
 
+@pytest.mark.parametrize("outer", [gradient, tangent])
+@pytest.mark.parametrize("inner", [gradient, tangent])
+def test_no_derivative_through_an_intermediate_output(d, ops, outer, inner):
+    first = inner(d, ops.sine)
+    assert_gives(d, mapped(d, first)(d.tensor(X)), np.cos(X))
+    with pytest.raises(ow.GradientError, match="sine has no gradient through"):
+        outer(d, first)(d.tensor(X))
+
+
 def test_a_gradient_that_is_only_a_kernel(d, ops):
     for take in gradient, tangent:
         assert_gives(d, take(d, ops.cubed)(d.tensor(X)), 3 * X * X)

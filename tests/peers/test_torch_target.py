@@ -3,6 +3,7 @@
 import importlib
 import io
 import runpy
+import warnings
 
 import numpy as np
 import pytest
@@ -173,6 +174,52 @@ def test_export(strict):
     got, wanted = torch.export.load(file).module()(x), Model()(x)
     assert_close(got, wanted)
     assert_close(*[torch.autograd.grad(y.sum(), x) for y in (got, wanted)])
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_export_keeps_a_declared_gradient(strict):
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return ops.skewed_inside(x) + ops.skewed_mapped(x)
+
+    sizes = {"x": {0: torch.export.Dim("n")}} if strict else None
+    x = draw(4)
+    program = torch.export.export(
+        Model(), (x.detach(),), dynamic_shapes=sizes, strict=strict
+    )
+    torch.export.save(program, file := io.BytesIO())
+    y = torch.export.load(file).module()(x)
+    assert_close(y, 4 * x)
+    assert_close(torch.autograd.grad(y.sum(), x)[0], 2 * x * x)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        native = program.run_decompositions()
+    assert library() not in str([node.target for node in native.graph.nodes])
+    assert_close(native.module()(x), 4 * x)
+
+
+def test_export_keeps_the_gradient_of_a_parameter():
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.w = torch.nn.Parameter(draw(2, 3))
+
+        def forward(self, x):
+            return x * (self.w + ops.squared(self.w) + std.layer_norm(self.w))
+
+    x = draw(2, 3).detach().flip(0)
+    models = torch.export.export(Model(), (x,)).module(), Model()
+    assert_close(*[torch.autograd.grad(m(x).sum(), m.w) for m in models])
+
+
+def test_autocast_leaves_the_specs_dtypes():
+    x = draw(3, 3).detach().float()
+    compiled = torch.compile(std.matmul, fullgraph=True, backend="aot_eager")
+    with torch.autocast("cpu"):
+        products = std.matmul(x, x), compiled(x, x)
+        assert std.prod(x.bfloat16()).dtype == torch.bfloat16
+        assert (x @ x).dtype == torch.bfloat16
+    for product in products:
+        assert_close(product, x @ x)
 
 
 def test_a_formula_runs_on_any_device():

@@ -14,11 +14,21 @@ from opwright.runtime.core.dtypes import DType, Number, name_of
 from opwright.runtime.core.errors import DeviceError, GradientError, TraceError
 from opwright.runtime.core.library import ops_of
 from opwright.runtime.core.op import Op
+from opwright.runtime.core.tracing import flatten
 from opwright.runtime.frameworks.calls import Call, Flat
-from opwright.runtime.frameworks.framework import Entries, Framework, Kernel, Setting
+from opwright.runtime.frameworks.framework import (
+    Entries,
+    Framework,
+    Kernel,
+    Native,
+    Setting,
+)
+from opwright.runtime.frameworks.source import Source
 from opwright.runtime.frameworks.torch import library
 from opwright.runtime.frameworks.torch.autograd import Declared
 from opwright.runtime.frameworks.torch.mappers import DECLARED, MAPPERS, SCOPE
+from opwright.runtime.graph.nodes import Node, metas_of_values
+from opwright.runtime.transforms.base import arranged
 
 Tensor: TypeAlias = torch.Tensor
 Operand: TypeAlias = "Tensor | np.ndarray[Any, Any] | Number"
@@ -61,6 +71,9 @@ class Torch(Framework):
 
     def constant(self, array: Array, device: Any) -> Any:
         dtype = self.native_dtype(array.dtype)
+        if _is_exported() and not array.ndim and array.dtype != np.uint64:
+            # `run_decompositions` loses a constant that a decomposition makes.
+            return torch.full((), array.item(), dtype=dtype, device=device)
         made = torch.tensor(array.tolist(), dtype=dtype, device=device)
         return made if array.size else made.reshape(array.shape)
 
@@ -94,6 +107,12 @@ class Torch(Framework):
         return library.register(self, op)
 
     def apply(self, call: Call, tensors: Flat) -> Flat:
+        if _is_exported() and not (_is_transformed() or any(map(_is_dual, tensors))):
+            # Of a Function, a program would keep only the `detach` of its results.
+            if not self.is_exported_whole(call.op):
+                return call.forward(tensors)
+            whole = library.register(self, call.op, declared=True)
+            return call.flat(whole(arranged(tensors, call.inputs), call.attrs))
         # A batching rule cannot apply a Function, but a registered op needs none.
         if not self.is_tracked(tensors) or (_is_in_rule() and self.is_kernel(call.op)):
             return call.forward(tensors)
@@ -103,8 +122,36 @@ class Torch(Framework):
     def is_kernel(self, op: Op) -> bool:
         return not (op.has_formula or self.mapper(op, ()))
 
+    def is_exported_whole(self, op: Op) -> bool:
+        """Whether `torch.export` gets one node for `op`, to keep its gradient."""
+        is_own = op.backward and op.namespace.library != "opwright"
+        return bool(is_own and not (op.twin_of or op.view or self.is_kernel(op)))
+
     def is_tracked(self, tensors: Flat) -> bool:
-        return _is_transformed() or self.is_dual_or_recorded(tensors)
+        return _is_transformed() or self.is_dual_or_recorded(tensors) or _is_exported()
+
+    def shielded(self, native: Native, source: Source) -> Native:
+        kind = source.setting.device.type
+        nodes = [step.node for step in source.program.schedule.steps]
+        if not (torch.amp.is_autocast_available(kind) and any(map(self._casts, nodes))):
+            return native
+
+        def without_autocast(*arguments: Any) -> Any:
+            if not torch.is_autocast_enabled(kind):
+                return native(*arguments)
+            with torch.autocast(kind, enabled=False):
+                return native(*arguments)
+
+        return without_autocast
+
+    def _casts(self, node: Node) -> bool:
+        """Whether autocast may touch a node. It narrows products, and widens halves."""
+        name, inputs = node.op.qualified_name, metas_of_values(node.inputs)
+        return (
+            name == "matmul"
+            or self.mapper(node.op, inputs) is not MAPPERS.get(name)
+            or any(name_of(m.dtype) in ("float16", "bfloat16") for m in flatten(inputs))
+        )
 
     def is_dual_or_recorded(self, tensors: Flat) -> bool:
         if torch.is_grad_enabled() and any([each.requires_grad for each in tensors]):
@@ -119,6 +166,10 @@ def _is_dual(tensor: Any) -> bool:
     if torch.compiler.is_exporting() and forward_ad._current_level < 0:
         return False  # asking would leave a node in the program
     return forward_ad.unpack_dual(tensor, level=0).tangent is not None
+
+
+def _is_exported() -> bool:
+    return bool(torch.compiler.is_exporting())
 
 
 def _is_in_rule() -> bool:
@@ -141,7 +192,9 @@ def call(name: str, *arguments: Any) -> Any:
 
 
 def register(name: str) -> None:
-    """Register the kernel ops of a library, so that exported programs can be loaded."""
+    """Register the ops of a library that an exported program may name."""
     for op in ops_of(name).values():
         if FRAMEWORK.is_kernel(op) and not (op.twin_of or op.random):
             library.register(FRAMEWORK, op)
+        elif FRAMEWORK.is_exported_whole(op):
+            library.register(FRAMEWORK, op, declared=True)

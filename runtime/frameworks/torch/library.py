@@ -15,7 +15,7 @@ from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.frameworks.calls import Call
 from opwright.runtime.frameworks.framework import Kernel
 from opwright.runtime.frameworks.kernels import refuse_random, run_kernel
-from opwright.runtime.frameworks.torch.autograd import dispatched
+from opwright.runtime.frameworks.torch.autograd import Declared, dispatched
 from opwright.runtime.transforms.base import arranged
 
 if TYPE_CHECKING:
@@ -35,14 +35,14 @@ def _library(name: str) -> Any:
     return torch.library.Library(name, "FRAGMENT")
 
 
-def _schema(op: Op) -> str:
+def _schema(op: Op, name: str) -> str:
     def tensor(p: Any) -> str:
         return "Tensor[]" if p.is_list else "Tensor?" if p.optional else "Tensor"
 
     inputs = [f"{tensor(p)} {p.name}" for p in op.inputs]
     attrs = [f"{_TYPES.get(a.type, a.type)} {a.name}" for a in op.attrs]
     outputs = ", ".join(map(tensor, op.outputs))
-    return f"{op.name}({', '.join(inputs + attrs)}) -> ({outputs})"
+    return f"{name}({', '.join(inputs + attrs)}) -> ({outputs})"
 
 
 def lent(tensor: Any) -> Array:
@@ -62,8 +62,10 @@ def taken(array: Array, device: Any) -> Any:
 
 
 @cache
-def register(framework: Torch, op: Op) -> Kernel:
-    refuse_random(op, "torch")
+def register(framework: Torch, op: Op, *, declared: bool = False) -> Kernel:
+    """With `declared`, it is `NAME.declared`: native ops under the spec's gradient."""
+    if not declared:
+        refuse_random(op, "torch")
     count, library = len(op.inputs), _library(op.namespace.library)
 
     def own(value: Any) -> Any:
@@ -127,8 +129,19 @@ def register(framework: Torch, op: Op) -> Kernel:
         outputs = arranged(results, call.outputs)
         return joined(outputs), joined(map_tensors(lambda _: 0, outputs))
 
-    library.define(_schema(op), tags=[torch.Tag.pt2_compliant_tag])
-    overload = getattr(getattr(torch.ops, op.namespace.library), op.name).default
+    def composite(*arguments: Any) -> Any:
+        inputs, attrs = split(arguments)
+        call = Call.of(framework, op, inputs, attrs)
+        results = Declared.apply(call, *flatten(inputs))
+        return joined(arranged(results, call.outputs))
+
+    name = f"{op.name}.declared" if declared else op.name
+    library.define(_schema(op, name), tags=[torch.Tag.pt2_compliant_tag])
+    packet = getattr(getattr(torch.ops, op.namespace.library), op.name)
+    overload = packet.declared if declared else packet.default
+    if declared:
+        library.impl(name, composite, "CompositeImplicitAutograd")
+        return kernel
     library.impl(op.name, compute, "CompositeExplicitAutograd")
     library.impl(op.name, autograd, "Autograd")
     torch.library.register_fake(overload, fake, lib=library)

@@ -192,7 +192,7 @@ MAPPERS: Final[dict[str, Any]] = mappers.SHARED | {
     "softmax": "torch.softmax(x, axis)",
     "log_softmax": "torch.log_softmax(x, axis)",
     "sum": "_sum(x, axis, keepdim, out)",
-    "mean": "torch.mean(x, axis, keepdim) if axis else x.clone()",
+    "mean": "torch.mean(x, axis_number, keepdim) if axis else x.clone()",
     "max": "torch.amax(x, axis, keepdim) if axis else x.clone()",
     "min": "torch.amin(x, axis, keepdim) if axis else x.clone()",
     "product": "_reduced(torch.prod, x, axis, out)",
