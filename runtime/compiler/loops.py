@@ -32,6 +32,10 @@ CODE, POOL, TASKS, ROWS, ROWS_PER_TASK, HEADER = range(6)
 
 TILE: Final = 2**14  # elements in a task, roughly
 TURNED_TILE: Final = 1024  # the width of a tile in which something is transposed
+# A narrower tile keeps what is transposed in the nearest cache, but its short rows are
+# slow to come from main memory. It is for nests of at most so many elements.
+NARROW_TILE, CACHED = 128, 2**21
+LONG_LOOP: Final = 2**18
 SCRATCH: Final = 2**18  # bytes in which a row may keep values between passes
 
 
@@ -92,16 +96,28 @@ class Lanes(NamedTuple):
     narrow_bits: int  # a vector's width, where the loop is short or its body long
     wide_bits: int
     most_cost: int = 150  # of a body that is not long
+    # For a body that is little but one function, whose steps each wait for the last.
+    # Only a long loop repays the time that so wide a body takes to compile.
+    chain_bits: int = 0
 
     def chosen(self, nodes: Collection[Expr], length: int) -> int:
         is_wide = any(x.dtype == "float64" and x.op == "load" for x in nodes)
         bits = 64 if is_wide else 32
+        if self.chain_bits and length >= LONG_LOOP and _is_one_chain(nodes):
+            return self.chain_bits // bits
         is_narrow = length * bits <= self.narrow_bits or _cost(nodes) > self.most_cost
         return (self.narrow_bits if is_narrow else self.wide_bits) // bits
 
 
 def _cost(nodes: Iterable[Expr]) -> int:
     return sum(20 if each.op in FUNCTIONS else 1 for each in nodes)
+
+
+def _is_one_chain(nodes: Collection[Expr]) -> bool:
+    ops = [each.op for each in nodes]
+    is_short = sum(op in FUNCTIONS for op in ops) == 1 and len(ops) <= 24
+    # These would run out of registers.
+    return is_short and {"log", "pow", "reduce"}.isdisjoint(ops)
 
 
 def lower(nest: Nest, needed: Collection[Buffer], lanes: Lanes) -> Launch:
@@ -135,7 +151,8 @@ class _Lowering:
         inner = nest.inner or ((last,) if nest.shape else ())
         outer = [axis for axis in range(last + 1) if axis not in inner]
         band, self.turned = _turned(nest)
-        self.tile = TURNED_TILE if self.turned else TILE
+        turned_tile = NARROW_TILE if nest.size <= CACHED else TURNED_TILE
+        self.tile = turned_tile if self.turned else TILE
         is_long = not outer or nest.shape[last] > self.tile
         self.is_tiled = nest.form == "tile" or (nest.form == "map" and is_long)
         # The axis of the nest for each loop. None is a loop that the nest lacks.

@@ -106,3 +106,12 @@ def test_exact_values():
     zero = ow.tensor([0.0])
     found = ow.jit(lambda x: [ow.exp(x), ow.cos(x), ow.erfc(x), ow.log(x + 1)])(zero)
     assert [each.item() for each in found] == [1, 1, 1, 0]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("step", [1, 2, -1, 3])
+def test_long_loops_give_the_bits_of_short_ones(dtype, step):
+    f = ow.jit(lambda x: ow.where(x > -1, ow.erfc(x), x))
+    x = rng.uniform(-3, 9, (2**18 + 63) * abs(step)).astype(dtype)[::step]
+    pieces = [f(each).numpy() for each in np.array_split(x, 2)]
+    np.testing.assert_array_equal(f(x).numpy(), np.concatenate(pieces))

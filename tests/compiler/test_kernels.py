@@ -221,3 +221,10 @@ def test_a_long_chain_is_split_and_right():
 
     x = ow.tensor(rng.normal(size=50))
     same_bits([ow.jit(chain)(x)], [chain(x)])
+
+
+@pytest.mark.parametrize("shape", [(33, 129), (150, 271), (2050, 1027)])
+def test_transposed_tiles_of_either_width(shape):
+    x, y = np.random.default_rng(0).random((2, *shape), "float32")
+    found = ow.jit(lambda a, b: a * b.T + 1)(x, np.ascontiguousarray(y.T))
+    np.testing.assert_array_equal(found.numpy(), x * y + 1)

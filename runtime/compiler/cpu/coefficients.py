@@ -20,6 +20,16 @@ EXP: Final[Table] = {
         2.0875319186872296e-09,
     ),
 }
+# (r * coth(r / 2) - 2) / z, for z = r**2 and abs(r) <= log(2) / 2
+COTH: Final[Table] = {
+    "float32": (
+        0.16666649, -0.0027691901,
+    ),
+    "float64": (
+        0.16666666666666657, -0.0027777777777519786, 6.613756458409835e-05,
+        -1.6534045424930444e-06, 4.1432258956025785e-08,
+    ),
+}
 # (log(1 + f) - f) / f**2, for abs(f) <= 1 / 3
 LOG: Final[Table] = {
     "float32": (
@@ -70,10 +80,11 @@ ERF: Final[Table] = {
     ),
 }
 # erfc(a) * exp(k * a**2), as the quotient of these two, for 0 <= a <= 10.1 and 27.3,
-# where k is log(2) over the float nearest to it
+# where k is log(2) over the float nearest to it. The last digits for `float32` were
+# chosen for the least error of `erfc`, rounding included, over every input above 2.
 ERFC_ABOVE: Final[Table] = {
     "float32": (
-        17.136713, 21.254644, 12.567303, 3.9409416, 0.5641948,
+        17.136717, 21.254648, 12.567302, 3.9409418, 0.5641948,
     ),
     "float64": (
         9028.494396558612, 19782.026316677675, 21441.78947329875, 14765.051659606457,
@@ -83,7 +94,7 @@ ERFC_ABOVE: Final[Table] = {
 }
 ERFC_BELOW: Final[Table] = {
     "float32": (
-        17.136713, 40.591362, 41.2329, 22.768002, 6.9855423, 1.0,
+        17.136717, 40.591362, 41.232906, 22.768002, 6.985542, 1.0,
     ),
     "float64": (
         9028.494396558612, 29969.5913039929, 46230.35755053717, 43752.54269447196,

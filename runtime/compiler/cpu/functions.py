@@ -192,13 +192,15 @@ def _positive_erfc(size: Expr) -> Expr:
     form = _FORMATS[size.dtype]
     a = _at_most(size, form.erfc_limit)
     above = _polynomial(a, coefficients.ERFC_ABOVE[a.dtype])
-    factor = above / _polynomial(a, coefficients.ERFC_BELOW[a.dtype])
+    below = _polynomial(a, coefficients.ERFC_BELOW[a.dtype])
     # Rounding the square would cost a hundred units, so r is taken from the exact one.
     # The coefficients make up for the rounding of log(2).
     square = a * a
     n = _whole_part(square, -1 / math.log(2))
     r = fma(n, -math.log(2), -square) - fma(a, a, -square)
-    return _scaled(_small_exp(r) * factor, n)
+    # exp(r) is a quotient too, which takes fewer terms and shares the division.
+    even = _polynomial(r * r, (2, *coefficients.COTH[a.dtype]))
+    return _scaled(above * (even + r) / (below * (even - r)), n)
 
 
 def erfc(x: Expr) -> Expr:

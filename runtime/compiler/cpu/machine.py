@@ -33,7 +33,7 @@ class Machine(NamedTuple):
     @property
     def lanes(self) -> Lanes:
         bits = 512 if self.has_masks else 256 if self.has("avx2") else 128
-        return Lanes(bits, 2 * bits)
+        return Lanes(bits, 2 * bits, chain_bits=4 * bits if self.has_masks else 0)
 
     def target(self, effort: int = 2) -> Any:
         target = llvm.Target.from_triple(self.triple)

@@ -132,7 +132,8 @@ def first_lanes(vectors: Vectors, count: str) -> Typed:
     if vectors.machine.has_masks:  # the bits of an integer, with no vector work
         bits = out.emit(f"xor i64 {out.emit(f'shl i64 -1, {limited}')}, -1")
         word, kind = f"i{vectors.lanes}", vectors.vector("i1")
-        bits = out.emit(f"trunc i64 {bits} to {word}")
+        if vectors.lanes < 64:
+            bits = out.emit(f"trunc i64 {bits} to {word}")
         return Typed(kind, out.emit(f"bitcast {word} {bits} to {kind}"))
     limit = vectors.splat(Typed("i32", out.emit(f"trunc i64 {limited} to i32")))
     text = f"icmp slt {lane_numbers(vectors, 'i32')}, {limit.name}"
