@@ -9,10 +9,10 @@ import warnings
 
 import numpy as np
 import onnxruntime
+import torch
 from timing import best_times, table, verdict
 
 import opwright as ow
-import torch
 from opwright.runtime.bridges.partitioning import partition
 
 rng = np.random.default_rng(0)

@@ -6,10 +6,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import torch
 from timing import best_times, table, verdict
 
 import opwright as ow
-import torch
 from opwright.codegen.cli.main import main
 
 SPEC = """

@@ -1,10 +1,10 @@
 """Eager calls beside PyTorch's, without gradients and with."""
 
 import numpy as np
+import torch
 from timing import best_times, table, verdict
 
 import opwright as ow
-import torch
 
 # Each op as we spell it and as PyTorch does. x and y are n by n, and c is a mask.
 CASES = {

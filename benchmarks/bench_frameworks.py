@@ -10,9 +10,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import torch
 from timing import best_times, table, verdict
 
-import torch
 from opwright.codegen.cli.main import main
 
 SPEC = """

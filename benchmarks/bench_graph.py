@@ -8,10 +8,10 @@ from pathlib import Path
 
 import jax
 import jax.numpy as jnp
+import torch
 from timing import best_times, table, verdict
 
 import opwright as ow
-import torch
 from opwright.runtime.graph import passes
 
 OPS = 600

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from timing import best_times, table, verdict
 
 import opwright as ow
-import torch
 from opwright.runtime.core.dtypes import is_inexact
 from opwright.runtime.core.tracing import flatten, map_tensors
 

@@ -115,9 +115,8 @@ def with_jax():
 
 
 def with_torch(is_compiled):
-    import torch.nn.functional as F
-
     import torch
+    import torch.nn.functional as F
 
     def attend(*heads):
         heads = [each.transpose(1, 2) for each in heads]

@@ -2,10 +2,10 @@
 
 import jax
 import numpy as np
+import torch
 from timing import best_times, table, verdict
 
 import opwright as ow
-import torch
 
 
 def cases(lib, hessian, tanh, log_softmax, convert, batch, width):

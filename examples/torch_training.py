@@ -1,8 +1,7 @@
 """Train a PyTorch model that contains ops from acme/ops.yaml. Install acme first."""
 
-from acme.torch import haar, roughness
-
 import torch
+from acme.torch import haar, roughness
 
 
 class Classifier(torch.nn.Module):
