@@ -32,9 +32,6 @@ CODE, POOL, TASKS, ROWS, ROWS_PER_TASK, HEADER = range(6)
 
 TILE: Final = 2**14  # elements in a task, roughly
 TURNED_TILE: Final = 1024  # the width of a tile in which something is transposed
-# A narrower tile keeps what is transposed in the nearest cache, but its short rows are
-# slow to come from main memory. It is for nests of at most so many elements.
-NARROW_TILE, CACHED = 128, 2**21
 LONG_LOOP: Final = 2**18
 SCRATCH: Final = 2**18  # bytes in which a row may keep values between passes
 
@@ -151,8 +148,7 @@ class _Lowering:
         inner = nest.inner or ((last,) if nest.shape else ())
         outer = [axis for axis in range(last + 1) if axis not in inner]
         band, self.turned = _turned(nest)
-        turned_tile = NARROW_TILE if nest.size <= CACHED else TURNED_TILE
-        self.tile = turned_tile if self.turned else TILE
+        self.tile = TURNED_TILE if self.turned else TILE
         is_long = not outer or nest.shape[last] > self.tile
         self.is_tiled = nest.form == "tile" or (nest.form == "map" and is_long)
         # The axis of the nest for each loop. None is a loop that the nest lacks.

@@ -223,8 +223,8 @@ def test_a_long_chain_is_split_and_right():
     same_bits([ow.jit(chain)(x)], [chain(x)])
 
 
-@pytest.mark.parametrize("shape", [(33, 129), (150, 271), (2050, 1027)])
-def test_transposed_tiles_of_either_width(shape):
+@pytest.mark.parametrize("shape", [(33, 129), (150, 271), (70, 1027)])
+def test_transposed_tiles_with_ragged_edges(shape):
     x, y = np.random.default_rng(0).random((2, *shape), "float32")
     found = ow.jit(lambda a, b: a * b.T + 1)(x, np.ascontiguousarray(y.T))
     np.testing.assert_array_equal(found.numpy(), x * y + 1)

@@ -255,22 +255,18 @@ class _Emitter:
         ).name
 
     def _fetch_ahead(self, each: Pass, at: _Position) -> None:
-        """Ask for a later row, where the processor would not.
-
-        That is in a pass over a row that is in the cache, and in the rows of a tile.
-        """
+        """Keep memory busy during the passes that work on a row that is in the cache."""
         kernel, passes = self.kernel, self.plan.passes
-        is_again = kernel.keeps and len(passes) > 1 and each is passes[1]
-        if self.is_column or not kernel.outer or not (is_again or kernel.turned):
+        if self.is_column or not (kernel.keeps and kernel.outer) or len(passes) < 2:
             return
-        rows = "4" if kernel.turned else "1"
+        if each is not passes[1]:
+            return
         loads = [(x.value, x.dtype, 0) for x in self.plan.nodes if x.op == "load"]
         stores = [(s.place, s.value.dtype, 1) for p in passes[1:] for s in p.stores]
         for place, dtype, is_written in dict.fromkeys(loads + stores):
             to_next = self.scalar(place.strides[kernel.outer - 1])
             if place.strides[-1].is_constant(1) and to_next != "0":
-                ahead = self.out.integer("mul", to_next, rows)
-                start = self.out.integer("add", at.starts[place], ahead)
+                start = self.out.integer("add", at.starts[place], to_next)
                 offset = self._offset(place, start, at.indices)
                 first = self._at(stored_type(dtype), self.arrays[place.array], offset)
                 for line in range(0, kernel.lanes * bits_of(dtype) // 8, 64):
