@@ -101,12 +101,12 @@ class Call:
         if not is_inexact(as_dtype(framework.own_dtype(tensor.dtype))):
             return tensor
         problem = f"{self.op.qualified_name} has no gradient through its output {name}"
-        call = _WithoutTangent(framework, find_op("assign"), (True,), (), (), problem)
+        call = WithoutTangent(framework, find_op("assign"), (True,), (), (), problem)
         return framework.apply(call, [tensor])[0]
 
 
 @dataclass(eq=False)
-class _WithoutTangent(Call):
+class WithoutTangent(Call):
     """A copy of an output whose tangent `_push` made up, which refuses to pass it on."""
 
     problem: str = ""

@@ -73,6 +73,12 @@ def test_opcheck(op, arguments):
     torch.library.opcheck(op, arguments)
 
 
+def test_forward_mode_of_a_registered_op_with_an_intermediate_output():
+    x = draw(3, requires_grad=False)
+    _, tangent = torch.func.jvp(lambda x: registered.sine(x)[0], (x,), (x,))
+    assert_close(tangent, x * x.cos())
+
+
 def test_the_registered_op_has_forward_mode_and_batching():
     x = draw(3, requires_grad=False)
     with forward_ad.dual_level():
@@ -180,7 +186,8 @@ def test_export(strict):
 def test_export_keeps_a_declared_gradient(strict):
     class Model(torch.nn.Module):
         def forward(self, x):
-            return ops.skewed_inside(x) + ops.skewed_mapped(x)
+            y = ops.skewed_inside(x) + ops.skewed_mapped(x)
+            return std.straight_through(y, y, y.detach())
 
     sizes = {"x": {0: torch.export.Dim("n")}} if strict else None
     x = draw(4)

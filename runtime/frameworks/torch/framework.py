@@ -12,10 +12,10 @@ from torch.autograd import forward_ad
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import DType, Number, name_of
 from opwright.runtime.core.errors import DeviceError, GradientError, TraceError
-from opwright.runtime.core.library import ops_of
+from opwright.runtime.core.library import find_op, ops_of
 from opwright.runtime.core.op import Op
 from opwright.runtime.core.tracing import flatten
-from opwright.runtime.frameworks.calls import Call, Flat
+from opwright.runtime.frameworks.calls import Call, Flat, WithoutTangent
 from opwright.runtime.frameworks.framework import (
     Entries,
     Framework,
@@ -114,7 +114,9 @@ class Torch(Framework):
             whole = library.register(self, call.op, declared=True)
             return call.flat(whole(arranged(tensors, call.inputs), call.attrs))
         # A batching rule cannot apply a Function, but a registered op needs none.
-        if not self.is_tracked(tensors) or (_is_in_rule() and self.is_kernel(call.op)):
+        if not self.is_tracked(tensors) or (
+            _is_in_rule() and (self.is_kernel(call.op) or type(call) is WithoutTangent)
+        ):
             return call.forward(tensors)
         results: Flat = Declared.apply(call, *tensors)
         return results
@@ -124,8 +126,9 @@ class Torch(Framework):
 
     def is_exported_whole(self, op: Op) -> bool:
         """Whether `torch.export` gets one node for `op`, to keep its gradient."""
-        is_own = op.backward and op.namespace.library != "opwright"
-        return bool(is_own and not (op.twin_of or op.view or self.is_kernel(op)))
+        if op.namespace.library == "opwright":  # the rest declare their true gradient
+            return op.qualified_name == "straight_through"
+        return bool(op.backward and not (op.twin_of or op.view or self.is_kernel(op)))
 
     def is_tracked(self, tensors: Flat) -> bool:
         return _is_transformed() or self.is_dual_or_recorded(tensors) or _is_exported()
@@ -193,7 +196,7 @@ def call(name: str, *arguments: Any) -> Any:
 
 def register(name: str) -> None:
     """Register the ops of a library that an exported program may name."""
-    for op in ops_of(name).values():
+    for op in (*ops_of(name).values(), find_op("straight_through")):
         if FRAMEWORK.is_kernel(op) and not (op.twin_of or op.random):
             library.register(FRAMEWORK, op)
         elif FRAMEWORK.is_exported_whole(op):
