@@ -273,7 +273,7 @@ def _hand_written(
 
 def _read_only(array: Any) -> Any:
     if type(array) is not np.ndarray:
-        return None if array is None else list(map(_read_only, array))
+        return list(map(_read_only, array)) if type(array) is list else array
     view: Any = array.view()
     view.setflags(False)  # by keyword, it takes twice as long
     return view
