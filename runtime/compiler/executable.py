@@ -15,6 +15,7 @@ from opwright.runtime.compiler.lowering import Device, decomposed, lower
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import KINDS, NAMES, DType, as_dtype
 from opwright.runtime.graph.program import Program
+from opwright.runtime.native.threads import TASKS
 
 REAL_DTYPES: Final = frozenset(NAMES) - set(KINDS["complex"])
 
@@ -94,7 +95,7 @@ class Executable:
             lines += [
                 f"kernel: {step.form} over {list(step.shape)}, reads "
                 f"{len(launch.buffers) - stored}, writes {stored}, "
-                f"{launch.kernel.lanes} lanes, {launch.table[loops.TASKS]} tasks",
+                f"{launch.kernel.lanes} lanes, {launch.table[TASKS]} tasks",
                 *[f"  {' '.join(step.ops)}"] * bool(step.ops),
             ]
             if code:

@@ -26,9 +26,10 @@ from opwright.runtime.compiler.scalars import (
     rewrite,
     walk,
 )
+from opwright.runtime.native.threads import TASKS
 
-# The first entries of a table. The first two are the target's.
-CODE, POOL, TASKS, ROWS, ROWS_PER_TASK, HEADER = range(6)
+# The entries of a table that follow the launcher's.
+ROWS, ROWS_PER_TASK, HEADER = range(TASKS + 1, TASKS + 4)
 
 TILE: Final = 2**14  # elements in a task, roughly
 TURNED_TILE: Final = 1024  # the width of a tile in which something is transposed

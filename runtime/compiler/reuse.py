@@ -8,7 +8,7 @@ from opwright.runtime.compiler.calls import Call
 from opwright.runtime.compiler.fusion import Nest, Step
 from opwright.runtime.compiler.layout import Buffer
 from opwright.runtime.compiler.loops import Launch, Passes
-from opwright.runtime.compiler.memory import ALIGNMENT, SMALLEST
+from opwright.runtime.native.memory import ALIGNMENT, SMALLEST
 
 
 class Lifetimes:

@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from opwright.runtime.bridges.registry import register_bridge as register_bridge
     from opwright.runtime.bridges.registry import register_target as register_target
     from opwright.runtime.compiler.jit import jit as jit
-    from opwright.runtime.compiler.threads import get_num_threads as get_num_threads
-    from opwright.runtime.compiler.threads import set_num_threads as set_num_threads
     from opwright.runtime.core.backends import Backend as Backend
     from opwright.runtime.core.backends import register_backend as register_backend
     from opwright.runtime.core.backprop import gradients as gradients
@@ -49,6 +47,8 @@ if TYPE_CHECKING:
     from opwright.runtime.importers.formats import from_onnx as from_onnx
     from opwright.runtime.importers.formats import from_paddle as from_paddle
     from opwright.runtime.importers.formats import load as load
+    from opwright.runtime.native.threads import get_num_threads as get_num_threads
+    from opwright.runtime.native.threads import set_num_threads as set_num_threads
     from opwright.runtime.transforms.derivatives import grad as grad
     from opwright.runtime.transforms.derivatives import jvp as jvp
     from opwright.runtime.transforms.derivatives import value_and_grad as value_and_grad
@@ -69,7 +69,7 @@ else:
         "runtime.bridges.registry": "Done Subgraph Unsupported register_bridge "
         "register_target",
         "runtime.compiler.jit": "jit",
-        "runtime.compiler.threads": "get_num_threads set_num_threads",
+        "runtime.native.threads": "get_num_threads set_num_threads",
         "runtime.core.backends": "Backend register_backend",
         "runtime.core.backprop": "gradients",
         "runtime.core.creation": "asarray from_dlpack tensor",

@@ -15,8 +15,9 @@ from compiling import same_bits
 
 import opwright as ow
 from opwright.runtime.compiler import jit as jit_module
-from opwright.runtime.compiler import memory, targets
+from opwright.runtime.compiler import targets
 from opwright.runtime.compiler.cpu import backend
+from opwright.runtime.native import memory
 
 rng = np.random.default_rng(0)
 

@@ -12,11 +12,11 @@ import pytest
 import opwright as ow
 from opwright.runtime.compiler import targets
 from opwright.runtime.compiler.cpu import backend as cpu
-from opwright.runtime.compiler.cpu.machine import Machine, host
 from opwright.runtime.compiler.cuda import backend as cuda
 from opwright.runtime.compiler.cuda.emit import OPTIONS, PRELUDE, emit
 from opwright.runtime.compiler.executable import Executable
-from opwright.runtime.compiler.loops import TASKS
+from opwright.runtime.native.machine import Machine, host
+from opwright.runtime.native.threads import TASKS
 
 rng = np.random.default_rng(0)
 X, Y = rng.uniform(-3, 3, (2, 70, 37)).astype("float32")

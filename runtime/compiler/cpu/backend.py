@@ -6,15 +6,15 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Final
 
-from opwright.runtime.compiler import memory
 from opwright.runtime.compiler.cpu.emit import NAME, emit
-from opwright.runtime.compiler.cpu.machine import Code, Machine, host
-from opwright.runtime.compiler.cpu.pool import launcher
 from opwright.runtime.compiler.executable import REAL_DTYPES, Backend, Executable
 from opwright.runtime.compiler.layout import Ints
-from opwright.runtime.compiler.loops import Kernel, Launch
+from opwright.runtime.compiler.loops import Kernel, Lanes, Launch
 from opwright.runtime.compiler.lowering import Device
 from opwright.runtime.graph.program import Program
+from opwright.runtime.native import memory
+from opwright.runtime.native.machine import Code, Machine, host
+from opwright.runtime.native.pool import launcher
 
 KERNELS_KEPT: Final = 1024
 THREADED: Final = 2**21  # of a launch's work; less is over before a thread could help
@@ -40,7 +40,9 @@ def backend(machine: Machine | None = None) -> Backend:
 
     lacks = {"float16"} if chosen.is_x86 and not chosen.has("f16c") else set()
     device = Device("cpu", REAL_DTYPES - lacks)
-    return Backend(device, chosen.lanes, prepare, memory.allocator, code)
+    bits = chosen.vector_bits
+    lanes = Lanes(bits, 2 * bits, chain_bits=4 * bits if chosen.has_masks else 0)
+    return Backend(device, lanes, prepare, memory.allocator, code)
 
 
 def build(

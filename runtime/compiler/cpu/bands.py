@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from opwright.runtime.compiler.cpu.assembler import Assembler, Typed
 from opwright.runtime.compiler.cpu.transfers import stored_type
 from opwright.runtime.compiler.cpu.vectors import Vectors
 from opwright.runtime.compiler.loops import TURNED_TILE
+from opwright.runtime.native.assembler import Assembler, Typed
 
 
 class Band:

@@ -6,9 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Final, NamedTuple
 
-from opwright.runtime.compiler.cpu.assembler import Assembler, Typed
 from opwright.runtime.compiler.cpu.bands import Band
-from opwright.runtime.compiler.cpu.machine import Machine
 from opwright.runtime.compiler.cpu.transfers import (
     Span,
     first_lanes,
@@ -28,10 +26,11 @@ from opwright.runtime.compiler.loops import (
 )
 from opwright.runtime.compiler.reductions import Accumulator, identity
 from opwright.runtime.compiler.scalars import Expr, apply, bits_of, cast, node
+from opwright.runtime.native.assembler import Assembler, Typed
+from opwright.runtime.native.machine import Machine
+from opwright.runtime.native.pool import DATA
 
 NAME: Final = "fused"
-# NumPy's C interface fixes this: an array's pointer follows the object's header.
-DATA: Final = object.__basicsize__
 
 _HEADER: Final = (
     f"define void @{NAME}(ptr noalias %arrays, ptr noalias %table, i64 %task) nounwind "

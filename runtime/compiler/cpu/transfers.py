@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from opwright.runtime.compiler.cpu.assembler import Assembler, Typed
 from opwright.runtime.compiler.cpu.vectors import Vectors, scalar_type
+from opwright.runtime.native.assembler import Assembler, Typed
 
 
 def stored_type(dtype: str) -> str:

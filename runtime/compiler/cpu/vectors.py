@@ -8,8 +8,6 @@ from typing import Final
 
 from opwright.runtime.compiler.basic import in_basic_ops
 from opwright.runtime.compiler.cpu import functions
-from opwright.runtime.compiler.cpu.assembler import Assembler, Typed
-from opwright.runtime.compiler.cpu.machine import Machine
 from opwright.runtime.compiler.scalars import (
     FLOATS,
     HALVES,
@@ -24,6 +22,8 @@ from opwright.runtime.compiler.scalars import (
     select,
     walk,
 )
+from opwright.runtime.native.assembler import Assembler, Typed
+from opwright.runtime.native.machine import Machine
 
 # The instruction for floats, for signed integers and for the rest.
 _BINARY: Final = {

@@ -11,12 +11,13 @@ import numpy as np
 from opwright.runtime.compiler.cuda.emit import NAME, OPTIONS, PRELUDE, emit
 from opwright.runtime.compiler.executable import REAL_DTYPES, Backend, Executable
 from opwright.runtime.compiler.layout import Ints
-from opwright.runtime.compiler.loops import TASKS, Kernel, Lanes, Launch
+from opwright.runtime.compiler.loops import Kernel, Lanes, Launch
 from opwright.runtime.compiler.lowering import Device
 from opwright.runtime.core.backends import backend_of
 from opwright.runtime.core.dtypes import DType
 from opwright.runtime.core.errors import ArgumentError, DeviceError
 from opwright.runtime.graph.program import Program
+from opwright.runtime.native.threads import TASKS
 
 KERNELS_KEPT: Final = 1024
 LANES: Final = Lanes(narrow_bits=32 * 64, wide_bits=256 * 32, most_cost=10**6)

@@ -8,8 +8,6 @@ from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
-from opwright.runtime.compiler.loops import Lanes
-
 lock = threading.RLock()  # LLVM's global context is for one thread at a time
 
 
@@ -31,9 +29,8 @@ class Machine(NamedTuple):
         return self.has("avx512f") and self.has("avx512bw") and self.has("avx512vl")
 
     @property
-    def lanes(self) -> Lanes:
-        bits = 512 if self.has_masks else 256 if self.has("avx2") else 128
-        return Lanes(bits, 2 * bits, chain_bits=4 * bits if self.has_masks else 0)
+    def vector_bits(self) -> int:
+        return 512 if self.has_masks else 256 if self.has("avx2") else 128
 
     def target(self, effort: int = 2) -> Any:
         target = llvm.Target.from_triple(self.triple)

@@ -12,7 +12,10 @@ from opwright.runtime.core.errors import ArgumentError
 MOST: Final = 256
 LINE: Final = 16  # words; what different threads write is kept this far apart
 
-# Words of the state. `cpu/pool.py` says what each means.
+# The first entries of a kernel's table: its address, the state's, and its tasks.
+CODE, POOL, TASKS = range(3)
+
+# Words of the state. `pool.py` says what each means.
 WANTED, STARTED, BUSY = range(3)
 EPOCH, OPEN, THREADS, ARRAYS, TABLE = range(LINE, LINE + 5)
 ACTIVE: Final = 2 * LINE

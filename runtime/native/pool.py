@@ -14,14 +14,16 @@ from typing import Any, Final
 
 import numpy as np
 
-from opwright.runtime.compiler import loops, threads
-from opwright.runtime.compiler.cpu.emit import DATA
-from opwright.runtime.compiler.cpu.machine import Code, host
+from opwright.runtime.native import threads
+from opwright.runtime.native.machine import Code, host
+from opwright.runtime.native.threads import CODE, POOL
 
 # After a kernel, a worker looks for another this many times before it sleeps. It
 # yields in between, so a thread of BLAS that wants the core gets it at once.
 PATIENCE: Final = 400
 _FASTCALL: Final = 0x80
+# NumPy's C interface fixes this: an array's pointer follows the object's header.
+DATA: Final = object.__basicsize__
 
 _COMMON = """
 declare ptr @Py_NewRef(ptr)
@@ -285,7 +287,6 @@ _new_function = ctypes.PYFUNCTYPE(
 def _definition(is_threaded: bool) -> _MethodDef:
     text = (_COMMON + _THREADED * is_threaded).format_map(
         vars(threads)
-        | vars(loops)
         | {"DATA": DATA, "NONE": id(None), "PATIENCE": PATIENCE}
         | {"YIELD": "SwitchToThread" if os.name == "nt" else "sched_yield"}
         | {"RUNNER": "run_released" if is_threaded else "run_all"}
@@ -306,7 +307,7 @@ def launcher(
 ) -> Callable[..., None]:
     table = np.array(entries, np.int64).view(_Table)
     table.code = code
-    table[loops.CODE], table[loops.POOL] = address, ctypes.addressof(threads.state)
+    table[CODE], table[POOL] = address, ctypes.addressof(threads.state)
     definition = ctypes.addressof(_definition(is_threaded))
     function: Callable[..., None] = _new_function(definition, table, None)
     return function
