@@ -158,7 +158,7 @@ LIBRARIES = {
 
 def peak_bytes(run):
     """Of one step, starting with no memory kept for reuse."""
-    from opwright.runtime.native.memory import release
+    from opwright.runtime.compiler.memory import release
 
     release()
     tracemalloc.start()
