@@ -5378,7 +5378,7 @@
     dtype: promote(x, filter)
   kernel:
     let:
-      run: kernels.convolver(xp, x.shape, filter.shape, (strides, paddings, dilations), groups).forward
+      run: kernels.convolver(xp, x.shape, filter.shape, (strides, paddings, dilations), groups, out.dtype).forward
     expr: run(x, filter)
     fresh: true
   method: false
@@ -5406,7 +5406,7 @@
     dtype: promote(y, filter)
   kernel:
     let:
-      run: kernels.convolver(xp, out.shape, filter.shape, (strides, paddings, dilations), groups).to_input
+      run: kernels.convolver(xp, out.shape, filter.shape, (strides, paddings, dilations), groups, out.dtype).to_input
     expr: run(y, filter)
     fresh: true
   method: false
@@ -5435,7 +5435,7 @@
     dtype: promote(x, y)
   kernel:
     let:
-      run: kernels.convolver(xp, x.shape, out.shape, (strides, paddings, dilations), groups).to_filter
+      run: kernels.convolver(xp, x.shape, out.shape, (strides, paddings, dilations), groups, out.dtype).to_filter
     expr: run(x, y)
     fresh: true
   method: false
@@ -5474,7 +5474,7 @@
   kernel:
     let:
       sides: rules.convolution_padding(input.shape, filter.shape, strides, paddings, padding_algorithm, dilations, data_format)
-      run: kernels.convolver(xp, rules.image_shape(input.shape, data_format), filter.shape, (strides, sides, dilations), groups).forward
+      run: kernels.convolver(xp, rules.image_shape(input.shape, data_format), filter.shape, (strides, sides, dilations), groups, out.dtype).forward
     expr: rules.in_format(run(rules.channels_first(input, data_format), filter), data_format)
     fresh: true
   method: false

@@ -2396,7 +2396,7 @@ def convolution_kernel(
     from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
 
     run = _kernels_convolver(
-        xp, x.shape, filter.shape, (strides, paddings, dilations), groups
+        xp, x.shape, filter.shape, (strides, paddings, dilations), groups, out.dtype
     ).forward
     return run
 
@@ -2415,7 +2415,7 @@ def convolution_input_kernel(
     from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
 
     run = _kernels_convolver(
-        xp, out.shape, filter.shape, (strides, paddings, dilations), groups
+        xp, out.shape, filter.shape, (strides, paddings, dilations), groups, out.dtype
     ).to_input
     return run
 
@@ -2434,7 +2434,7 @@ def convolution_filter_kernel(
     from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
 
     run = _kernels_convolver(
-        xp, x.shape, out.shape, (strides, paddings, dilations), groups
+        xp, x.shape, out.shape, (strides, paddings, dilations), groups, out.dtype
     ).to_filter
     return run
 
@@ -2474,6 +2474,7 @@ def conv2d_kernel(
         filter.shape,
         (strides, sides, dilations),
         groups,
+        out.dtype,
     ).forward
 
     def _run(input: Value, filter: Value) -> Value:
@@ -2519,6 +2520,7 @@ def depthwise_conv2d_kernel(
         filter.shape,
         (strides, sides, dilations),
         groups,
+        out.dtype,
     ).forward
 
     def _run(input: Value, filter: Value) -> Value:
@@ -2564,6 +2566,7 @@ def conv3d_kernel(
         filter.shape,
         (strides, sides, dilations),
         groups,
+        out.dtype,
     ).forward
 
     def _run(input: Value, filter: Value) -> Value:

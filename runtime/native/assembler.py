@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 
@@ -50,6 +50,12 @@ class Assembler:
         if op == "min":
             return self.call("i64", "llvm.smin.i64", Typed("i64", a), Typed("i64", b))
         return self.emit(f"{op} i64 {a}, {b}")
+
+    def shuffle(self, a: Typed, picks: Iterable[int], b: Typed | None = None) -> Typed:
+        chosen = [f"i32 {at}" for at in picks]
+        mask = f"<{len(chosen)} x i32> <{', '.join(chosen)}>"
+        name = self.emit(f"shufflevector {a}, {b or a._replace(name='poison')}, {mask}")
+        return Typed(f"<{len(chosen)} x {a.type.partition(' x ')[2]}", name)
 
     def _labels(self, count: int) -> list[str]:
         return [f"b{next(self._numbers)}" for _ in range(count)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Final
 
 from opwright.runtime.compiler.basic import in_basic_ops
@@ -74,6 +74,7 @@ class Vectors:
         self.out, self.machine, self.lanes = out, machine, lanes
         self.read = read  # gives what only the loops know: loads and table entries
         self.known: dict[Expr, str] = {}
+        self.shuffle = out.shuffle
 
     def nested(self, read: Callable[[Vectors, Expr], str]) -> Vectors:
         inside = Vectors(self.out, self.machine, self.lanes, read)
@@ -91,14 +92,6 @@ class Vectors:
         kind = self.vector(scalar.type)
         first = self.out.emit(f"insertelement {kind} poison, {scalar}, i64 0")
         return self.shuffle(Typed(kind, first), [0] * self.lanes)
-
-    def shuffle(self, a: Typed, picks: Iterable[int], b: Typed | None = None) -> Typed:
-        chosen = [f"i32 {at}" for at in picks]
-        mask = f"<{len(chosen)} x i32> <{', '.join(chosen)}>"
-        name = self.out.emit(
-            f"shufflevector {a}, {b or a._replace(name='poison')}, {mask}"
-        )
-        return Typed(f"<{len(chosen)} x {a.type.partition(' x ')[2]}", name)
 
     def first_lane(self, vector: Typed) -> str:
         return self.out.emit(f"extractelement {vector}, i64 0")

@@ -1,0 +1,1 @@
+"""Kernels in machine code, for large NumPy arrays. They load on first use."""

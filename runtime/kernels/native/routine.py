@@ -1,0 +1,227 @@
+"""Writing a kernel's loops by hand, as Python that emits LLVM IR.
+
+Sizes and strides are `given` when a routine is bound, so one compilation serves them all.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Final, TypeAlias
+
+from opwright.runtime.native.assembler import Assembler, Typed
+from opwright.runtime.native.machine import Code, Machine
+from opwright.runtime.native.pool import DATA, launcher
+from opwright.runtime.native.threads import TASKS
+
+FLOATS: Final = {4: "float", 8: "double"}  # by size
+_HEADER: Final = (
+    "define void @routine(ptr noalias %arrays, ptr noalias %table, i64 %task) nounwind "
+    '"min-legal-vector-width"="512" "prefer-vector-width"="512"'
+)
+
+Launcher: TypeAlias = Callable[..., None]
+
+
+@dataclass(frozen=True)
+class Int:
+    """A 64-bit integer in a routine. A comparison gives the name of its truth."""
+
+    out: Assembler
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+    def _with(self, op: str, other: Int | int) -> Int:
+        return Int(self.out, self.out.integer(op, self.name, str(other)))
+
+    def __add__(self, other: Int | int) -> Int:
+        return self._with("add", other)
+
+    def __sub__(self, other: Int | int) -> Int:
+        return self._with("sub", other)
+
+    def __mul__(self, other: Int | int) -> Int:
+        return self._with("mul", other)
+
+    def __divmod__(self, other: Int | int) -> tuple[Int, Int]:
+        return self._with("udiv", other), self._with("urem", other)
+
+    def at_most(self, other: Int | int) -> Int:
+        return self._with("min", other)
+
+    def __lt__(self, other: Int | int) -> str:
+        return self.out.emit(f"icmp slt i64 {self}, {other}")
+
+    def is_within(self, size: Int) -> str:
+        """Whether it is from zero to less than `size`."""
+        return self.out.emit(f"icmp ult i64 {self}, {size}")
+
+
+@dataclass(frozen=True)
+class Pointer:
+    out: Routine
+    element: str
+    name: str
+
+    def __add__(self, count: Int | int) -> Pointer:
+        text = f"getelementptr {self.element}, ptr {self.name}, i64 {count}"
+        return Pointer(self.out, self.element, self.out.emit(text))
+
+    def __getitem__(self, at: Int | int) -> Int:
+        """An element of an array of `i64`."""
+        return Int(self.out, (self + at).load("i64").name)
+
+    def load(self, kind: str, mask: Typed | None = None) -> Typed:
+        """A value of any type. Lanes outside the mask are zero, and are not read."""
+        if mask is None:
+            return Typed(kind, self.out.emit(f"load {kind}, ptr {self.name}, align 1"))
+        name = f"llvm.masked.load.{_suffix(kind)}.p0"
+        zeros = Typed(kind, "zeroinitializer")
+        return Typed(kind, self.out.call(kind, name, *self._where(mask), zeros))
+
+    def store(self, value: Typed, mask: Typed | None = None) -> None:
+        if mask is None:
+            self.out.do(f"store {value}, ptr {self.name}, align 1")
+        else:
+            name = f"llvm.masked.store.{_suffix(value.type)}.p0"
+            self.out.call("void", name, value, *self._where(mask))
+
+    def _where(self, mask: Typed) -> tuple[Typed, ...]:
+        return Typed("ptr", self.name), Typed("i32", "1"), mask
+
+
+def _suffix(vector: str) -> str:
+    """How the name of an intrinsic spells a vector type."""
+    lanes, element = vector[1:-1].split(" x ")
+    return f"v{lanes}" + {"float": "f32", "double": "f64"}.get(element, element)
+
+
+class Routine(Assembler):
+    """A function that does one task. Its vectors fill a register of `machine`."""
+
+    def __init__(self, machine: Machine, element: str, itemsize: int) -> None:
+        super().__init__()
+        self.machine, self.element = machine, element
+        self.lanes = machine.vector_bits // (8 * itemsize)
+        self.vector = f"<{self.lanes} x {element}>"
+        self.zeros = Typed(self.vector, "zeroinitializer")
+        self._names: list[str] = []
+        self._arrays = 0
+
+    def array(self, element: str = "") -> Pointer:
+        """The data of the next argument."""
+        argument = (Pointer(self, "ptr", "%arrays") + self._arrays).load("ptr")
+        self._arrays += 1
+        data = (Pointer(self, "i8", argument.name) + DATA).load("ptr")
+        return Pointer(self, element or self.element, data.name)
+
+    def given(self, names: str) -> list[Int]:
+        """Integers that `bound` will supply."""
+        first, table = len(self._names), Pointer(self, "i64", "%table") + (TASKS + 1)
+        self._names += names.split()
+        return [table[at] for at in range(first, len(self._names))]
+
+    def task(self, *counts: Int) -> list[Int]:
+        """The task's number as digits, of which all but the first have these ranges."""
+        digits = [Int(self, "%task")]
+        for count in reversed(counts):
+            digits[:1] = divmod(digits[0], count)
+        return digits
+
+    @contextmanager
+    def only_if(self, condition: str) -> Iterator[None]:
+        then, after = self._labels(2)
+        self.do(f"br i1 {condition}, label %{then}, label %{after}")
+        self._start(then)
+        yield
+        self.do(f"br label %{after}")
+        self._start(after)
+
+    def leave(self) -> None:
+        """End the task."""
+        self.do("ret void")
+        self._start(*self._labels(1))
+
+    def each(self, start: Int | int, stop: Int, step: Int | int = 1) -> Iterator[Int]:
+        """A loop, as in `for at in routine.each(0, size)`."""
+        before, (head, body, latch, after) = self.block, self._labels(4)
+        self.do(f"br label %{head}")
+        self._start(head)
+        following = f"%{latch}.index"
+        sources = (str(start), before), (following, latch)
+        index = Int(self, self.emit(self._joined("i64", *sources)))
+        self.do(f"br i1 {index < stop}, label %{body}, label %{after}")
+        self._start(body)
+        yield index
+        self.do(f"br label %{latch}")
+        self._start(latch)
+        self.do(f"{following} = add nsw i64 {index}, {step}")
+        self.do(f"br label %{head}")
+        self._start(after)
+
+    def share(self, part: Int, size: Int, total: Int, step: Int | int = 1) -> Iterator[Int]:
+        """A loop over one of the parts of that size into which `total` is cut."""
+        return self.each(part * size, (part * size + size).at_most(total), step)
+
+    def folded(
+        self,
+        bounds: tuple[Int | int, Int, int],
+        values: Sequence[Typed],
+        body: Callable[[Int, list[Typed]], Sequence[Typed]],
+    ) -> list[Typed]:
+        """A loop that carries values, and runs at least once."""
+        start, stop, step = bounds
+        return self.loop(
+            str(start),
+            str(stop),
+            step,
+            values,
+            lambda at, held: body(Int(self, at), held),
+        )
+
+    def apply(self, instruction: str, a: Typed, b: Typed) -> Typed:
+        return Typed(a.type, self.emit(f"{instruction} {a}, {b.name}"))
+
+    def multiply_add(self, a: Typed, b: Typed, total: Typed) -> Typed:
+        name = f"llvm.fmuladd.{_suffix(a.type)}"
+        return Typed(a.type, self.call(a.type, name, a, b, total))
+
+    def splat(self, scalar: Typed) -> Typed:
+        kind = f"<{self.lanes} x {scalar.type}>"
+        first = self.emit(f"insertelement {kind} poison, {scalar}, i64 0")
+        return self.shuffle(Typed(kind, first), [0] * self.lanes)
+
+    def first_lanes(self, count: Int) -> Typed:
+        """The mask of the lanes below `count`, which may be any number."""
+        bounds = Typed("i64", count.at_most(self.lanes).name), Typed("i64", "0")
+        limit = self.call("i64", "llvm.smax.i64", *bounds)
+        kind = f"<{self.lanes} x i1>"
+        if self.machine.has_masks:  # the bits of an integer, with no vector work
+            bits = self.emit(f"xor i64 {self.emit(f'shl i64 -1, {limit}')}, -1")
+            word = self.emit(f"trunc i64 {bits} to i{self.lanes}")
+            return Typed(kind, self.emit(f"bitcast i{self.lanes} {word} to {kind}"))
+        limits = self.splat(Typed("i32", self.emit(f"trunc i64 {limit} to i32")))
+        numbers = ", ".join(f"i32 {at}" for at in range(self.lanes))
+        return Typed(kind, self.emit(f"icmp sgt {limits}, <{numbers}>"))
+
+    @cached_property
+    def _code(self) -> tuple[Code, int]:
+        code = Code(self.machine, self.text())
+        return code, code.address("routine")
+
+    def text(self) -> str:
+        return self.function(_HEADER).removesuffix("}\n") + "  ret void\n}\n"
+
+    def bound(self, tasks: int, /, **given: int) -> Launcher:
+        """A function of the arrays that runs every task, on threads if there are several."""
+        entries = [0] * TASKS + [tasks, *[given[name] for name in self._names]]
+        return launcher(*self._code, entries, tasks > 1)
+
+
+def parts(total: int, size: int) -> int:
+    """How many parts of that size hold `total`."""
+    return -(-total // size)
