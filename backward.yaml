@@ -789,10 +789,7 @@
   formula:
     x_grad: out_grad if accumulate else index_set(out_grad, indices, 0)
     arrived: index_get(out_grad, indices)
-    # Storing each value's turn shows which values were overwritten by a later one.
-    turn: None if accumulate else iota(arrived.shape, int64, x.device)
-    last: None if accumulate else index_get(index_set(rules.zeros(x.shape, turn), indices, turn), indices)
-    value_grad: arrived if accumulate else where(last == turn, arrived, 0)
+    value_grad: arrived if accumulate else where(rules.stored_last(x.shape, indices), arrived, 0)
 
 - backward_op: index_select_grad
   forward: index_select
@@ -820,8 +817,8 @@
   accumulate: true
   kernel:
     let:
-      locate: kernels.locator(xp, arr, indices, axis)
-    expr: kernels.summed_at(xp, arr.shape, locate(indices), out_grad)
+      run: kernels.summer_along(xp, arr, indices, out_grad, axis)
+    expr: run(indices, out_grad)
     fresh: true
 
 - backward_op: embedding_grad

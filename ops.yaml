@@ -3897,7 +3897,9 @@
     shape: -> out[*rules.picked(x.shape, indices)]
     dtype: x
   kernel:
-    expr: x[kernels.checked(xp, x, indices)]
+    let:
+      get: kernels.getter(xp, out)
+    expr: get(x, indices)
   no_gradient: indices
   batch: index_get(x, rules.batch_indices(x, indices))
   primitive: gather_p
@@ -3920,7 +3922,9 @@
     shape: -> out[*rules.scattered(x.shape, value.shape, rules.picked(x.shape, indices))]
     dtype: promote(x, value)
   kernel:
-    expr: kernels.put(xp, x, indices, value, accumulate)
+    let:
+      put: kernels.setter(xp, x, indices, value, accumulate)
+    expr: put(x, indices, value)
     fresh: true
   method: false
   no_gradient: indices

@@ -1766,12 +1766,10 @@ def unstack_kernel(xp: Value, x: Value, axis: Value, num: Value, out: Value) -> 
 
 
 def index_get_kernel(xp: Value, x: Value, indices: Value, out: Value) -> Staged:
-    from opwright.runtime.kernels.indexing import checked as _kernels_checked
+    from opwright.runtime.kernels.indexing import getter as _kernels_getter
 
-    def _run(x: Value, indices: Value) -> Value:
-        return x[_kernels_checked(xp, x, indices)]
-
-    return _run
+    get = _kernels_getter(xp, out)
+    return get
 
 
 def index_set_kernel(
@@ -1782,12 +1780,10 @@ def index_set_kernel(
     accumulate: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.indexing import put as _kernels_put
+    from opwright.runtime.kernels.indexing import setter as _kernels_setter
 
-    def _run(x: Value, indices: Value, value: Value) -> Value:
-        return _kernels_put(xp, x, indices, value, accumulate)
-
-    return _run
+    put = _kernels_setter(xp, x, indices, value, accumulate)
+    return put
 
 
 def nonzero_kernel(xp: Value, condition: Value, out: Value) -> Staged:

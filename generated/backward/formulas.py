@@ -45,6 +45,7 @@ from opwright.runtime.rules.reductions import shared_by_ties as _rules_shared_by
 from opwright.runtime.rules.scans import carried_back as _rules_carried_back
 from opwright.runtime.rules.scans import delayed as _rules_delayed
 from opwright.runtime.rules.scattering import other_factors as _rules_other_factors
+from opwright.runtime.rules.scattering import stored_last as _rules_stored_last
 from opwright.runtime.rules.scattering import tie_shares as _rules_tie_shares
 from opwright.runtime.rules.shape import as_rows as _rules_as_rows
 from opwright.runtime.rules.shape import count as _rules_count
@@ -960,19 +961,11 @@ def index_set_grad_formula(
         x_grad = out_grad if accumulate else _ops.index_set(out_grad, indices, 0)
     if _needs[1]:
         arrived = _ops.index_get(out_grad, indices)
-        turn: Value = (
-            None
+        value_grad = (
+            arrived
             if accumulate
-            else _ops.iota(arrived.shape, _rt.as_dtype("int64"), x.device)
+            else _ops.where(_rules_stored_last(x.shape, indices), arrived, 0)
         )
-        last: Value = (
-            None
-            if accumulate
-            else _ops.index_get(
-                _ops.index_set(_rules_zeros(x.shape, turn), indices, turn), indices
-            )
-        )
-        value_grad = arrived if accumulate else _ops.where(last == turn, arrived, 0)
     return x_grad, value_grad
 
 

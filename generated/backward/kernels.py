@@ -54,13 +54,14 @@ def take_along_axis_grad_kernel(
     axis: Value,
     arr_grad: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.gathering import locator as _kernels_locator
-    from opwright.runtime.kernels.scattering import summed_at as _kernels_summed_at
+    from opwright.runtime.kernels.scattering import (
+        summer_along as _kernels_summer_along,
+    )
 
-    locate = _kernels_locator(xp, arr, indices, axis)
+    run = _kernels_summer_along(xp, arr, indices, out_grad, axis)
 
     def _run(arr: Value, indices: Value, out_grad: Value) -> Value:
-        return _kernels_summed_at(xp, arr.shape, locate(indices), out_grad)
+        return run(indices, out_grad)
 
     return _run
 

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.dtypes import DType
 from opwright.runtime.core.meta import Shape
+from opwright.runtime.kernels import native
 from opwright.runtime.kernels.windows import Frame
 from opwright.runtime.rules.windows import steps_of, sweeps_over, table_shape
 
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 # Windows are copied a block at a time, so that BLAS finds them still in the cache.
 _BLOCK = 2**17  # elements
 _SMALL = 2**13  # elements of all the windows
-_LARGE = 2**17  # so many repay compiling a kernel that does not copy them
 _FEW = 32  # outputs; with more, the product takes longer than the copy
 _COLUMNS = 2**10  # BLAS needs about this many to repay packing a large filter
 
@@ -211,7 +209,8 @@ def convolver(
 ) -> Convolver | GridConvolver:
     general = Convolver(xp, x, filter, geometry, groups)
     copied = x[0] * groups * general.depth * general.steps
-    if xp is np and dtype.kind == "f" and filter[0] and copied >= _LARGE:
+    # BLAS keeps up for a while, and there are several routines to compile.
+    if native.repays(xp, copied // 4) and dtype.kind == "f" and filter[0]:
         from opwright.runtime.kernels.native.convolution import grid_convolver
 
         return grid_convolver(x, filter, general.frame.sweeps, groups, dtype) or general

@@ -8,8 +8,9 @@ from collections.abc import Callable
 import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
-from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.meta import Shape, TensorMeta
 from opwright.runtime.core.ranges import own_indices
+from opwright.runtime.kernels import native
 
 _FEW = 64  # below this many, Python finds the extremes of a list sooner than NumPy
 _MANY = 2048  # from this many on, one flat index beats an index for each axis
@@ -67,6 +68,21 @@ def locator(
     return locate
 
 
+def key_for_slices(shape: Shape, index: Array, axis: int) -> list[Array]:
+    """The indices of the leading axes that pick what `take` does."""
+    return [*_own_positions(shape[:axis] + (1,) * index.ndim)[:axis], index]
+
+
+def key_along(index: Array, axis: int) -> list[Array]:
+    """The indices of all axes that pick what `take_along_axis` does."""
+    own = _own_positions(index.shape)
+    return [*own[:axis], index, *own[axis + 1 :]]
+
+
+def _own_positions(shape: Shape) -> tuple[Array, ...]:
+    return np.indices(shape, sparse=True)
+
+
 def _checks_itself(xp: ArrayModule, x: TensorMeta, index: TensorMeta) -> bool:
     """Only NumPy does, and not if it reads nothing or must make the index signed."""
     return xp is np and index.dtype.kind == "i" and x.size > 0
@@ -81,26 +97,34 @@ def taker(
         check_range(at, -x.shape[axis], x.shape[axis])
         return array.take(at.astype("int64", copy=False), axis)
 
+    if x.size and native.repays(xp, x.size // x.shape[axis] * index.size):
+        return _take_natively
     return np.ndarray.take if _checks_itself(xp, x, index) else take
+
+
+def _take_natively(x: Array, index: Array, axis: int) -> Array:
+    return native.gathered(x, key_for_slices(x.shape, index, axis))
 
 
 def taker_along(
     xp: ArrayModule, x: TensorMeta, index: TensorMeta, axis: int
 ) -> Callable[[Array, Array], Array]:
+    if native.repays(xp, index.size):
+        return lambda array, at: native.gathered(array, key_along(at, axis))
     if not (x.ndim and index.size < _MANY and _checks_itself(xp, x, index)):
         locate = locator(xp, x, index, axis)
         return lambda array, at: array.take(locate(at))
-    own = [
-        np.arange(size).reshape(size, *[1] * (x.ndim - at - 1))
-        for at, size in enumerate(index.shape)
-    ]
-    before, after = tuple(own[:axis]), tuple(own[axis + 1 :])
+    own = _own_positions(index.shape)
+    before, after = own[:axis], own[axis + 1 :]
     return lambda array, at: array[(*before, at, *after)]
 
 
 def looked_up(xp: ArrayModule, table: Array, ids: Array, padding: int) -> Array:
     check_range(ids, 0, len(table))
-    rows = table.take(ids.astype("int64", copy=False), 0)
+    if native.repays(xp, ids.size * table.shape[1]):
+        rows = native.gathered(table, [ids])
+    else:
+        rows = table.take(ids.astype("int64", copy=False), 0)
     if padding >= 0:
         xp.copyto(rows, xp.zeros((), rows.dtype), where=(ids == padding)[..., None])
     return rows

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
-from opwright.runtime.core.dtypes import widened
-from opwright.runtime.core.meta import Shape
-from opwright.runtime.kernels.gathering import from_zero
+from opwright.runtime.core.dtypes import FLOAT32, FLOAT64, widened
+from opwright.runtime.core.meta import Shape, TensorMeta
+from opwright.runtime.kernels import native
+from opwright.runtime.kernels.gathering import (
+    from_zero,
+    key_along,
+    key_for_slices,
+    locator,
+)
 
 _FEW = 512  # so many values are added before any preparation would be done
-_MANY = 2**17  # so many repay loading SciPy's sparse matrices
 
 
 def row_numbers(xp: ArrayModule, shape: Shape, indices: Sequence[Array]) -> Array:
@@ -31,29 +36,16 @@ def _add_rows(xp: ArrayModule, table: Array, rows: Array, values: Array) -> None
         xp.add.at(table.ravel(), rows, values.ravel())
     elif xp is not np or values.size < _FEW:
         xp.add.at(table, rows, values)
-    elif not _suits_sparse(xp, values):
+    else:
         places = rows[:, None] * width + np.arange(width)
         np.add.at(table.ravel(), places.ravel(), values.ravel())
-    else:
-        used = np.flatnonzero(np.bincount(rows))
-        numbers = np.empty(len(table), np.intp)
-        numbers[used] = np.arange(len(used))
-        sums = _sparse_sums(len(used), numbers[rows], values)
-        sums += table.take(used, 0)
-        table[used] = sums
 
 
-def _suits_sparse(xp: ArrayModule, values: Array) -> bool:
-    is_wide = values.size >= _MANY and values.shape[1] >= 4
-    return xp is np and is_wide and values.dtype.kind == "f"
-
-
-def _sparse_sums(count: int, rows: Array, values: Array) -> Array:
-    """The sum of the values for each row, as a product that reads them once."""
-    from scipy.sparse import csc_array
-
-    entries = np.ones(len(rows), values.dtype), rows, np.arange(len(rows) + 1)
-    return csc_array(entries, (count, len(rows))) @ values
+def scatters_natively(xp: ArrayModule, shape: Shape, value: Array, adds: bool) -> bool:
+    size = math.prod(shape)
+    is_plain = value.dtype.kind in "iu" or value.dtype in (FLOAT32, FLOAT64)
+    is_large = native.repays(xp, max(size, value.size))
+    return is_large and size > 0 and value.size > 0 and (is_plain or not adds)
 
 
 def added(xp: ArrayModule, x: Array, indices: Sequence[Array], value: Array) -> Array:
@@ -76,29 +68,40 @@ def summed_slices(
     xp: ArrayModule, shape: Shape, index: Array, value: Array, axis: int, skip: int = -1
 ) -> Array:
     """Zeros with `value` added at `index` along an axis, except at the index `skip`."""
-    if not axis and value.size and _is_quick(xp, index, value.size // index.size):
+    if scatters_natively(xp, shape, value, True):
+        index = index.reshape(value.shape[axis : value.ndim - len(shape) + axis + 1])
+        key = key_for_slices(shape, index, axis)
+        out = native.scattered(shape, key, value, "add")
+    elif not axis and value.size and _is_quick(xp, index, value.size // index.size):
         out = np.zeros(shape, value.dtype)
         np.add.at(out, index.ravel(), value.reshape(index.size, *shape[1:]))
     else:
         outer, width = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
         rows, count = from_zero(xp, index, shape[axis]).ravel(), outer * shape[axis]
         rows = (xp.arange(outer)[:, None] * shape[axis] + rows).ravel()
-        values = value.reshape(rows.size, width)
-        if _suits_sparse(xp, values):
-            out = _sparse_sums(count, rows, values)
-        else:
-            out = xp.zeros((count, width), value.dtype)
-            _add_rows(xp, out, rows, values)
+        out = xp.zeros((count, width), value.dtype)
+        _add_rows(xp, out, rows, value.reshape(rows.size, width))
     if skip >= 0:
         out[skip] = 0
     return out.reshape(shape)
 
 
-def summed_at(xp: ArrayModule, shape: Shape, places: Array, value: Array) -> Array:
-    """Zeros with `value` added at these row-major positions."""
-    out = xp.zeros(shape, value.dtype)
-    xp.add.at(out.ravel(), places.ravel(), value.ravel())
-    return out
+def summer_along(
+    xp: ArrayModule, x: TensorMeta, index: TensorMeta, value: TensorMeta, axis: int
+) -> Callable[[Array, Array], Array]:
+    """The transpose of `take_along_axis`."""
+    if scatters_natively(xp, x.shape, value, True):
+        return lambda at, new: native.scattered(
+            x.shape, key_along(at, axis), new, "add"
+        )
+    locate = locator(xp, x, index, axis)
+
+    def summed(at: Array, new: Array) -> Array:
+        out = xp.zeros(x.size, value.dtype)
+        xp.add.at(out, locate(at).ravel(), new.ravel())
+        return out.reshape(x.shape)
+
+    return summed
 
 
 def last_stored(

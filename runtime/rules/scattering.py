@@ -9,6 +9,8 @@ import numpy as np
 
 from opwright.runtime.core.dtypes import INT64, DType, is_inexact, summed, widened
 from opwright.runtime.core.library import std
+from opwright.runtime.core.meta import Shape
+from opwright.runtime.rules.indexing import picked
 from opwright.runtime.rules.scans import delayed
 
 if TYPE_CHECKING:
@@ -38,6 +40,15 @@ def reduced_at(
     if is_inexact(x.dtype):
         return total / counts
     return (total // counts.to(dtype=summed(x.dtype))).to(dtype=x.dtype)
+
+
+def stored_last(shape: Shape, indices: list[Tensor]) -> Tensor:
+    """Which of the values that `index_set` stores are not overwritten by a later one."""
+    rows, device = shape[: len(indices)], indices[0].device
+    turn = std.iota(picked(rows, [index.meta for index in indices]), INT64, device)
+    turns = std.index_set(std.zeros(rows, INT64, device), indices, turn)
+    is_last = std.index_get(turns, indices) == turn
+    return std.reshape(is_last, turn.shape + (1,) * (len(shape) - len(rows)))
 
 
 def _neutral(reduce: str, dtype: DType) -> float:

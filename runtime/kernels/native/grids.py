@@ -172,11 +172,11 @@ def _mover(machine: Machine, itemsize: int, stride: int, is_onto: bool) -> Routi
     held = max(r.lanes // stride, 1)
     picks = [min(at, held - 1) * stride for at in range(r.lanes)]
     owners = [min(at // stride, held - 1) for at in range(r.lanes)]
-    used = [at // stride if at in picks else r.lanes for at in range(r.lanes)]
+    used = ", ".join(f"i1 {int(at in picks)}" for at in range(r.lanes))
 
     def move(elements: Pointer, cells: Pointer, count: Int, room: Int) -> None:
-        mask = r.first_lanes(count)
-        spaced = r.shuffle(mask, used, mask._replace(name="zeroinitializer"))
+        mask = r.first_lanes(count * stride)
+        spaced = r.apply("and", mask, mask._replace(name=f"<{used}>"))
         if is_onto:  # the cells that follow the elements become zero
             values = r.shuffle(elements.load(r.vector, spaced), picks)
             cells.store(values, r.first_lanes(room))

@@ -127,7 +127,9 @@ def matching(machine: Machine, itemsize: int, tile: tuple[int, int]) -> Routine:
                 for at in range(height):
                     with r.only_if(output + at < outputs):
                         place = totals + ((output + at) * columns + column)
-                        old, new = place.load(r.vector, mask), _totals(r, sums[at::height])
+                        old, new = place.load(r.vector, mask), _totals(
+                            r, sums[at::height]
+                        )
                         place.store(r.apply("fadd", old, new), mask)
     return r
 

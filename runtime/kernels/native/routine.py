@@ -60,6 +60,9 @@ class Int:
         """Whether it is from zero to less than `size`."""
         return self.out.emit(f"icmp ult i64 {self}, {size}")
 
+    def is_outside(self, size: Int) -> str:
+        return self.out.emit(f"icmp uge i64 {self}, {size}")
+
 
 @dataclass(frozen=True)
 class Pointer:
@@ -163,7 +166,9 @@ class Routine(Assembler):
         self.do(f"br label %{head}")
         self._start(after)
 
-    def share(self, part: Int, size: Int, total: Int, step: Int | int = 1) -> Iterator[Int]:
+    def share(
+        self, part: Int, size: Int, total: Int, step: Int | int = 1
+    ) -> Iterator[Int]:
         """A loop over one of the parts of that size into which `total` is cut."""
         return self.each(part * size, (part * size + size).at_most(total), step)
 

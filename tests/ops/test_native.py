@@ -1,0 +1,161 @@
+"""The kernels in machine code, which take over on large arrays, beside plain NumPy."""
+
+import itertools
+
+import numpy as np
+import pytest
+from ml_dtypes import bfloat16
+
+import opwright as ow
+from opwright.runtime.core.library import forget_plans
+from opwright.runtime.kernels import native
+from opwright.runtime.kernels.native import convolution
+from opwright.runtime.native.machine import Machine, host
+
+
+@pytest.fixture
+def always(monkeypatch):
+    """Makes every array count as large."""
+    monkeypatch.setattr(native, "LARGE", 1)
+    forget_plans()
+    yield
+    forget_plans()
+
+
+@pytest.fixture(params=["host", "avx2"])
+def processor(request, monkeypatch):
+    if request.param == "avx2":
+        if not host().has_masks:
+            pytest.skip("the host is no wider")
+        narrow = Machine(host().triple, "haswell", "+avx2,+fma")
+        monkeypatch.setattr(convolution, "host", lambda: narrow)
+
+
+def by_taps(x, filter, y, strides, paddings, dilations, groups):
+    """The convolution of x, and the gradients that y gives, one tap at a time."""
+    sides = np.reshape(paddings, (-1, 2))
+    padded = np.pad(x, [(0, 0), (0, 0), *np.maximum(sides, 0)])
+    results = out, x_grad, filter_grad = [np.zeros_like(a) for a in (y, padded, filter)]
+    inputs, outputs = filter.shape[1], len(filter) // groups
+    for group, *tap in np.ndindex(groups, *filter.shape[2:]):
+        starts = np.multiply(tap, dilations) + np.maximum(-sides[:, 0], 0)
+        ends = starts + np.multiply(y.shape[2:], strides)
+        own = slice(group * outputs, (group + 1) * outputs)
+        read = slice(group * inputs, (group + 1) * inputs)
+        key = (slice(None), read, *map(slice, starts, ends, strides))
+        weights, axes = filter[own, :, *tap], [0, *range(2, x.ndim)]
+        out[:, own] += np.einsum("oc,nc...->no...", weights, padded[key])
+        x_grad[key] += np.einsum("oc,no...->nc...", weights, y[:, own])
+        filter_grad[own, :, *tap] = np.tensordot(y[:, own], padded[key], (axes, axes))
+    starts = np.maximum(sides[:, 0], 0)
+    results[1] = x_grad[..., *map(slice, starts, starts + x.shape[2:])]
+    return results
+
+
+def check_convolution(rng, x, filter, *attrs):
+    """Small integers add up exactly, in any order."""
+    out, pullback = ow.vjp(lambda a, b: ow.convolution(a, b, *attrs), x, filter)
+    y = rng.integers(-3, 4, out.shape).astype(x.dtype)
+    expected = by_taps(x, filter, y, *attrs)
+    for got, wanted in zip((out, *pullback(y)), expected, strict=True):
+        np.testing.assert_array_equal(got, wanted, f"{x.shape} {filter.shape} {attrs}")
+
+
+def test_random_convolutions(always, processor):
+    rng = np.random.default_rng(0)
+    for _ in range(24):
+        rank, groups = rng.integers(1, 4, 2).tolist()
+        inputs, outputs = rng.choice([1, 3, 9], 2)
+        sizes = rng.integers(9, [60, 30, 14][rank - 1], rank)
+        window, strides = rng.integers(1, 4, (2, rank))
+        x = rng.integers(-3, 4, (3, groups * inputs, *sizes))
+        filter = rng.integers(-3, 4, (groups * outputs, inputs, *window))
+        geometry = strides, rng.integers(-1, 4, 2 * rank), rng.integers(1, 3, rank)
+        arrays = x.astype("float32"), filter.astype("float32")
+        check_convolution(rng, *arrays, *[each.tolist() for each in geometry], groups)
+
+
+@pytest.mark.parametrize(
+    ("x", "filter", "stride", "padding"),
+    [
+        ((7, 5, 200, 200), (4, 5, 1, 1), 1, 0),  # in batches of unequal size
+        ((1, 130, 8, 8), (70, 130, 3, 3), 1, 1),
+        ((2, 3, 190, 190), (2, 3, 19, 19), 19, 0),
+    ],
+)
+def test_convolutions_of_many_tasks(x, filter, stride, padding):
+    rng = np.random.default_rng(0)
+    x, filter = [rng.integers(-3, 4, shape).astype("float64") for shape in (x, filter)]
+    check_convolution(rng, x, filter, [stride] * 2, [padding] * 4, [1, 1], 1)
+
+
+def test_an_infinity_reaches_only_the_taps_that_read_it(always, processor):
+    x = np.ones((2, 1, 12, 12), "float32")
+    x[1, 0, 0, 0] = np.inf
+    y = np.ones((2, 1, 10, 10), "float32")
+    grad = ow.convolution_filter(x, y, (3, 3)).numpy().ravel()
+    assert grad.tolist() == [np.inf] + [200] * 8
+    out = ow.convolution(x, np.ones((1, 1, 3, 3), "float32")).numpy()
+    assert np.argwhere(out != 9).tolist() == [[1, 0, 0, 0]]
+
+
+def keys(rng):
+    """For an array of shape (5, 6, 37), with repeats."""
+    yield [rng.integers(-5, 5, 9)]
+    yield [np.array(-2, "int8")]
+    yield [rng.integers(0, 5, (7, 1), "uint16"), rng.integers(-6, 6, 4, "int32")]
+    yield [*np.indices((5, 6, 1), sparse=True)[:2], rng.integers(-37, 37, (5, 6, 50))]
+    yield list(rng.integers(0, 5, (40, 3)).T)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8", "complex128", bfloat16])
+def test_reading_storing_and_adding(dtype, always):
+    rng = np.random.default_rng(0)
+    x = rng.integers(-3, 4, (5, 6, 37)).astype(dtype)
+    for key in keys(rng):
+        for source in x, x.T.copy().T:
+            assert np.array_equal(ow.index_get(source, key).numpy(), x[*key])
+        for shape in x[*key].shape, ():
+            value = np.asarray(rng.integers(-3, 4, shape)).astype(dtype)
+            stored, added = x.copy(), x.copy()
+            places = np.broadcast_arrays(*key)
+            for at in np.ndindex(places[0].shape):
+                own = tuple(place[at] for place in places)
+                stored[own] = value[at] if shape else value
+                added[own] += value[at] if shape else value
+            assert np.array_equal(ow.index_set(x, key, value).numpy(), stored)
+            assert np.array_equal(ow.index_set(x, key, value, True).numpy(), added)
+
+
+@pytest.mark.parametrize("wrong", [512, -513, np.uint64(2**64 - 1)])
+def test_a_large_call_refuses_an_index_out_of_range(wrong):
+    x = np.ones((512, 512), "float32")
+    index = np.zeros((512, 512), np.asarray(wrong).dtype)
+    index[-1, -1] = wrong
+    for call, axis in itertools.product(
+        [
+            lambda axis: ow.take_along_axis(x, index, axis),
+            lambda axis: ow.put_along_axis(x, index, x, axis),
+            lambda axis: ow.index_select(x, index[-1], axis),
+            lambda axis: ow.index_add(x, index[-1], x, axis),
+        ],
+        (0, 1),
+    ):
+        with pytest.raises(IndexError, match=f"index {wrong} is out of bounds"):
+            call(axis)
+
+
+def test_the_number_of_threads_changes_no_bit():
+    rng = np.random.default_rng(0)
+    x, rows = rng.normal(size=(2048, 128)), rng.integers(0, 64, 2048)
+    images, before, found = x.reshape(4, 16, 64, 64), ow.get_num_threads(), set()
+    try:
+        for count in 1, 3:
+            ow.set_num_threads(count)
+            sums = ow.index_add(x, rows, x), ow.convolution_filter(
+                images, images, (3, 3), 1, 1
+            )
+            found.add(b"".join(each.numpy().tobytes() for each in sums))
+    finally:
+        ow.set_num_threads(before)
+    assert len(found) == 1
