@@ -65,7 +65,7 @@ class Grid:
         """Which cells of a line, after its margin, stand for a window."""
         mask = np.zeros(images * self.area + _SLACK, "int8")
         cells = mask[:-_SLACK].reshape(images, *self.shape)
-        cells[(..., *map(slice, steps_of(self.sweeps)))] = -1
+        cells[:, *map(slice, steps_of(self.sweeps))] = -1
         return mask
 
 
