@@ -26,10 +26,11 @@ VALUES_KEPT: Final = 8  # of attributes that are taken anew on each call
 EXACT: Final = frozenset(
     """add subtract multiply divide neg abs sign sqrt maximum minimum where cast floor rint
     equal not_equal less_than less_equal bitwise_and bitwise_or bitwise_xor bitwise_not
-    copysign""".split()
+    copysign remainder floor_divide nextafter""".split()
 )
 ROUNDED: Final = frozenset(
-    "exp expm1 log log1p tanh erf erfc sin cos elementwise_pow sum max min".split()
+    """exp expm1 log log1p tanh erf erfc sin cos elementwise_pow sum max min
+    lgamma digamma polygamma erfinv i0 i1 i0e i1e""".split()
 )
 
 

@@ -25,6 +25,7 @@ from opwright.runtime.compiler.scalars import (
     is_signed,
     select,
 )
+from opwright.runtime.compiler.special import SPECIAL
 from opwright.runtime.core.backends import quiet
 from opwright.runtime.core.dtypes import as_dtype, summed, widened
 from opwright.runtime.kernels.layout import filled
@@ -179,6 +180,7 @@ STANDARD: Final[dict[str, Callable[..., Any]]] = {
     **{op: _unary(op) for op in "exp expm1 log log1p tanh erf erfc sin cos".split()},
     **{op: _unary(op) for op in ("neg", "abs", "sqrt", "rint")},
     **dict.fromkeys(("assign", "stop_gradient", "conj", "real"), _same),
+    **SPECIAL,
     "add": _binary("add"),
     "subtract": _binary("sub"),
     "multiply": _binary("mul"),

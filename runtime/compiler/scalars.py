@@ -7,7 +7,7 @@ a kernel can be looked up by its body. Dtypes are names.
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Final
 from weakref import WeakValueDictionary
 
@@ -181,6 +181,14 @@ def bitcast(x: Expr, dtype: str) -> Expr:
 def fma(a: Any, b: Any, c: Any) -> Expr:
     """`a * b + c`, rounded once."""
     return apply("fma", a, b, c)
+
+
+def polynomial(x: Expr, terms: Sequence[float]) -> Expr:
+    """The constant term comes first."""
+    total = const(terms[-1], x.dtype)
+    for term in terms[-2::-1]:
+        total = x + term if total.is_constant(1) else fma(total, x, term)
+    return total
 
 
 def is_nan(x: Expr) -> Expr:

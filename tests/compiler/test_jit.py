@@ -368,12 +368,12 @@ def test_temporaries_share_memory():
 
 
 def test_explain_says_what_was_left_out_and_why():
-    f = ow.jit(lambda x: ow.exp(ow.lgamma(x @ x)) + 1)
+    f = ow.jit(lambda x: ow.exp(ow.det(x @ x)) + 1)
     text = f.explain(ow.TensorMeta((4, 4)), code="source")
     assert (
         "matmul(float32[4, 4], float32[4, 4]): matrix products stay with BLAS" in text
     )
-    assert "lgamma(float32[4, 4]): it has no mapper" in text
+    assert "det(float32[4, 4]): it has no mapper" in text
     assert "exp" in text and "fadd" in text
     assert "have no complex64" in ow.jit(ow.exp).explain(ow.tensor([1j]))
 

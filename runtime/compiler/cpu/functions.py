@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Final, NamedTuple
 
@@ -18,6 +18,7 @@ from opwright.runtime.compiler.scalars import (
     is_nan,
     node,
     pattern_of,
+    polynomial,
     select,
 )
 
@@ -60,13 +61,6 @@ def _parts(number: Fraction, dtype: str, count: int) -> list[float]:
     return parts
 
 
-def _polynomial(x: Expr, terms: Sequence[float]) -> Expr:
-    total = const(terms[-1], x.dtype)
-    for term in terms[-2::-1]:
-        total = x + term if total.is_constant(1) else fma(total, x, term)
-    return total
-
-
 def _at_most(x: Expr, limit: float) -> Expr:
     return select(x > limit, limit, x)
 
@@ -104,11 +98,11 @@ def _exp_parts(x: Expr) -> tuple[Expr, Expr]:
 
 
 def _small_exp(r: Expr) -> Expr:
-    return _polynomial(r, (1, 1, *coefficients.EXP[r.dtype]))
+    return polynomial(r, (1, 1, *coefficients.EXP[r.dtype]))
 
 
 def _small_expm1(r: Expr) -> Expr:
-    return fma(r * r, _polynomial(r, coefficients.EXP[r.dtype]), r)
+    return fma(r * r, polynomial(r, coefficients.EXP[r.dtype]), r)
 
 
 def exp(x: Expr) -> Expr:
@@ -149,12 +143,12 @@ def _or_log_limit(x: Expr, result: Expr) -> Expr:
 def log(x: Expr) -> Expr:
     if x.dtype == "float32":
         n, f = _log_parts(x, 2 / 3)
-        rest = fma(f * f, _polynomial(f, coefficients.LOG[x.dtype]), f)
+        rest = fma(f * f, polynomial(f, coefficients.LOG[x.dtype]), f)
         return _or_log_limit(x, fma(n, math.log(2), rest))
     n, f = _log_parts(x, math.sqrt(0.5))
     s = f / (f + 2)
     z = s * s
-    series = z * _polynomial(z, (2 / 3, *coefficients.ATANH[x.dtype]))
+    series = z * polynomial(z, (2 / 3, *coefficients.ATANH[x.dtype]))
     high, low = _parts(_LOG_2, x.dtype, 2)
     return _or_log_limit(x, fma(n, high, fma(s, series - f, n * low) + f))
 
@@ -173,8 +167,8 @@ def _sine(x: Expr, name: str) -> Expr:
     for part in _parts(_HALF_PI, x.dtype, 3):
         r = fma(shifted - form.rounder, -part, r)
     z = r * r
-    sine = fma(r * z, _polynomial(z, coefficients.SIN[x.dtype]), r)
-    cosine = _polynomial(z, (1, *coefficients.COS[x.dtype]))
+    sine = fma(r * z, polynomial(z, coefficients.SIN[x.dtype]), r)
+    cosine = polynomial(z, (1, *coefficients.COS[x.dtype]))
     quarter = bitcast(shifted, form.integer) + int(name == "cos")
     result = select(cast(quarter & 1, "bool"), cosine, sine)
     result = select(cast(quarter & 2, "bool"), -result, result)
@@ -188,18 +182,28 @@ def by_c_library(name: str, needed: Expr, otherwise: Expr, *args: Expr) -> Expr:
     return node("libm", otherwise.dtype, (needed, otherwise, *args), name)
 
 
+def fmod(x: Expr, y: Expr) -> Expr:
+    """Exact while the quotient is a whole float. Rounding may make that one too many."""
+    size, divisor = abs(x), abs(y)
+    count = apply("floor", size / divisor)
+    rest = fma(-count, divisor, size)
+    result = apply("copysign", select(rest < 0, rest + divisor, rest), x)
+    is_usual = (count < 2.0 ** _FORMATS[x.dtype].digits) & (divisor < math.inf)
+    return by_c_library("fmod", ~is_usual, result, x, y)
+
+
 def _positive_erfc(size: Expr) -> Expr:
     form = _FORMATS[size.dtype]
     a = _at_most(size, form.erfc_limit)
-    above = _polynomial(a, coefficients.ERFC_ABOVE[a.dtype])
-    below = _polynomial(a, coefficients.ERFC_BELOW[a.dtype])
+    above = polynomial(a, coefficients.ERFC_ABOVE[a.dtype])
+    below = polynomial(a, coefficients.ERFC_BELOW[a.dtype])
     # Rounding the square would cost a hundred units, so r is taken from the exact one.
     # The coefficients make up for the rounding of log(2).
     square = a * a
     n = _whole_part(square, -1 / math.log(2))
     r = fma(n, -math.log(2), -square) - fma(a, a, -square)
     # exp(r) is a quotient too, which takes fewer terms and shares the division.
-    even = _polynomial(r * r, (2, *coefficients.COTH[a.dtype]))
+    even = polynomial(r * r, (2, *coefficients.COTH[a.dtype]))
     return _scaled(above * (even + r) / (below * (even - r)), n)
 
 
@@ -209,7 +213,7 @@ def erfc(x: Expr) -> Expr:
 
 
 def erf(x: Expr) -> Expr:
-    near = fma(x, _polynomial(x * x, coefficients.ERF[x.dtype]), x)
+    near = fma(x, polynomial(x * x, coefficients.ERF[x.dtype]), x)
     far = apply("copysign", 1 - _positive_erfc(abs(x)), x)
     return select(abs(x) < 1, near, far)
 
@@ -236,7 +240,7 @@ def _long_log(x: Expr) -> tuple[Expr, Expr]:
     cube, cube_low = _multiplied(z, s)
     cube_low = fma(z * 3, s_low, fma(z_low, s, cube_low))
     third, third_low = _parts(Fraction(2, 3), x.dtype, 2)
-    rest = fma(s + s, s_low, z) * _polynomial(z, coefficients.ATANH[x.dtype])
+    rest = fma(s + s, s_low, z) * polynomial(z, coefficients.ATANH[x.dtype])
     series, series_low = _added(const(third, x.dtype), rest)
     term, low = _multiplied(cube, series)
     low = fma(cube, series_low + third_low, fma(cube_low, series, low))
@@ -258,7 +262,7 @@ def _long_power(size: Expr, y: Expr) -> Expr:
     n = _whole_part(product, 1 / math.log(2))
     r, r_low = fma(n, -high, product), fma(n, -high_low, low)
     both = r + r_low
-    rest = fma(both * both, _polynomial(both, coefficients.EXP[y.dtype]), r_low)
+    rest = fma(both * both, polynomial(both, coefficients.EXP[y.dtype]), r_low)
     return _scaled((r + rest) + 1, n)
 
 

@@ -17,7 +17,6 @@ from opwright.runtime.compiler.scalars import (
     apply,
     bits_of,
     cast,
-    const,
     is_signed,
     node,
     pattern_of,
@@ -159,7 +158,7 @@ class Vectors:
         if op in functions.EXPANSIONS:
             return functions.EXPANSIONS[op](*expr.args)
         if op == "rem" and dtype in FLOATS:
-            return functions.by_c_library("fmod", const(True, "bool"), x, x, y)
+            return functions.fmod(x, y)
         return in_basic_ops(expr) or (
             self._to_integer(x, dtype) if op == "cast" else None
         )
