@@ -800,6 +800,12 @@
     expr: kernels.summed_slices(xp, x.shape, index, out_grad, axis)
     fresh: true
 
+- backward_op: index_add_grad
+  forward: index_add
+  formula:
+    x_grad: out_grad
+    add_value_grad: index_select(out_grad, index, axis)
+
 - backward_op: gather_grad
   forward: gather
   args: (Tensor x, Tensor index, Tensor out_grad, Scalar axis = 0)
@@ -994,6 +1000,12 @@
   formula:
     x_grad: convolution_input(rules.conjugate(y), out_grad, x.shape[2:], strides, paddings, dilations, groups)
     y_grad: convolution(rules.conjugate(x), out_grad, strides, paddings, dilations, groups)
+
+- backward_op: resize_grad
+  forward: resize
+  args: (Tensor x, Tensor out_grad, IntArray sizes = {}, float[] scale = {}, str mode = "linear", str alignment = "centers")
+  accumulate: true
+  formula: rules.resized_back(out_grad, x.shape, sizes, scale, mode == "linear", alignment)
 
 # It takes the statistics from x again, so that only x is saved and higher orders see them.
 - backward_op: layer_norm_grad

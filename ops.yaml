@@ -4017,12 +4017,17 @@
   check:
     - x.ndim > 0
     - rules.same_shape(add_value.shape, x.shape[:axis] + index.shape + x.shape[axis + 1 :])
+  accumulate: true
   formula:
     values: rules.in_front(add_value, range(axis, axis + index.ndim))
     out: rules.in_place_of(index_set(rules.in_front(x, [axis]), [index], values, True), 1, axis)
   infer_meta:
     shape: x[*sizes] -> out[*sizes]
     dtype: promote(x, add_value)
+  kernel:
+    expr: kernels.summed_slices(xp, x, index, add_value, axis)
+    fresh: true
+  backward: index_add_grad
   inplace: (x -> out)
   no_gradient: index
   reference: >-
@@ -4237,7 +4242,7 @@
   kernel:
     let:
       sizes, is_even: rules.common_shape([x, mask]), x.shape == mask.shape
-    expr: x[mask] if is_even else xp.broadcast_to(x, sizes)[xp.broadcast_to(mask, sizes)]
+    expr: kernels.kept(xp, x, mask) if is_even else kernels.kept(xp, xp.broadcast_to(x, sizes), xp.broadcast_to(mask, sizes))
   no_gradient: mask
   reference: np.extract(*np.broadcast_arrays(mask, x))
 
@@ -5940,6 +5945,7 @@
     shape: -> out[*x.shape[:2], *rules.resized_sizes(x.shape[2:], sizes, scale)]
     dtype: x
   method: false
+  backward: resize_grad
   reference: references.resize(x, sizes, scale, mode, alignment)
   samples:
     - {x: "rng.normal(size=(2, 2, 5))", sizes: "[8]"}

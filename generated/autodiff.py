@@ -2723,6 +2723,47 @@ def _index_select_pullback(
     return _input_grad, None
 
 
+def index_add_wiring(
+    _parents: Parents,
+    x: Value,
+    index: Value,
+    add_value: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `index` for `index_add_grad`."""
+    _meta = out._meta
+    index = _rt.keep(index) if _parents[2] else index._meta
+    return Node(
+        _defs.index_add,
+        _index_add_pullback,
+        _parents,
+        (index,),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+def _index_add_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (index,) = _node.saved
+    (axis,) = _node.attrs
+    _grads = _backward_formulas.index_add_grad_formula(
+        None,
+        index,
+        None,
+        _grad,
+        axis,
+        (_needs[0], _needs[2]),
+    )
+    return _grads[0], None, _grads[1]
+
+
 def gather_wiring(
     _parents: Parents,
     x: Value,
@@ -3501,6 +3542,39 @@ def _layer_norm_pullback(
         begin_norm_axis,
         _needs,
     )
+
+
+def resize_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `resize_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    return Node(
+        _defs.resize,
+        _resize_pullback,
+        _parents,
+        (),
+        (),
+        (*_attrs, _x_meta),
+        _meta,
+    )
+
+
+def _resize_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    sizes, scale, mode, alignment, _x_meta = _node.attrs
+    _input_grad = _backward_ops.resize_grad(
+        _rt.hollow(_x_meta),
+        _grad,
+        sizes,
+        scale,
+        mode,
+        alignment,
+    )
+    return (_input_grad,)
 
 
 def bce_loss_wiring(

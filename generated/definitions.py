@@ -3933,10 +3933,13 @@ index_add = Op(
     ),
     attrs=(Attr("axis", "int", 0, role=("axis_of", "x")),),
     outputs=(Output("out"),),
+    kernels=(Kernel("index_add", stage=_kernels.index_add_kernel, fresh=True),),
     shape=_inference.IndexAddShape,
     dtype=_inference.IndexAddDtype,
     has_formula=True,
+    backward="index_add_grad",
     inplace=(("x", "out"),),
+    accumulate=True,
 )
 
 gather = Op(
@@ -5454,6 +5457,7 @@ resize = Op(
     shape=_inference.ResizeShape,
     dtype=_inference.ResizeDtype,
     has_formula=True,
+    backward="resize_grad",
     accumulate=True,
 )
 

@@ -1807,6 +1807,24 @@ def index_select_kernel(
     return _run
 
 
+def index_add_kernel(
+    xp: Value,
+    x: Value,
+    index: Value,
+    add_value: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    from opwright.runtime.kernels.scattering import (
+        summed_slices as _kernels_summed_slices,
+    )
+
+    def _run(x: Value, index: Value, add_value: Value) -> Value:
+        return _kernels_summed_slices(xp, x, index, add_value, axis)
+
+    return _run
+
+
 def gather_kernel(xp: Value, x: Value, index: Value, axis: Value, out: Value) -> Staged:
     from opwright.runtime.kernels.gathering import taker as _kernels_taker
 
@@ -1848,6 +1866,7 @@ def embedding_kernel(
 
 
 def masked_select_kernel(xp: Value, x: Value, mask: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.gathering import kept as _kernels_kept
     from opwright.runtime.rules.rearranging import common_shape as _rules_common_shape
 
     sizes, is_even = (_rules_common_shape([x, mask]), x.shape == mask.shape)
@@ -1855,7 +1874,9 @@ def masked_select_kernel(xp: Value, x: Value, mask: Value, out: Value) -> Staged
 
     def _run(x: Value, mask: Value) -> Value:
         return (
-            x[mask] if is_even else _broadcast_to(x, sizes)[_broadcast_to(mask, sizes)]
+            _kernels_kept(xp, x, mask)
+            if is_even
+            else _kernels_kept(xp, _broadcast_to(x, sizes), _broadcast_to(mask, sizes))
         )
 
     return _run

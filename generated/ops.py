@@ -5854,9 +5854,6 @@ def index_add(x: Operand, index: Operand, add_value: Operand, axis: int = 0) -> 
     ):
         x, index, add_value = _operands(_defs.index_add, x, index, add_value)
     try:
-        if x._node or add_value._node:
-            if _recording():
-                raise LookupError
         _kernel, _meta, _attrs = _defs.index_add.shortcuts[
             x._key,
             index._key,
@@ -5870,6 +5867,16 @@ def index_add(x: Operand, index: Operand, add_value: Operand, axis: int = 0) -> 
         _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
+        if x._node or add_value._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.index_add.wiring(
+                    (x._node, None, add_value._node),
+                    x,
+                    index,
+                    add_value,
+                    _out,
+                    _attrs,
+                )
         return _out
     return _call(_defs.index_add, x, index, add_value, axis)
 
@@ -8012,9 +8019,6 @@ def resize(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.resize, x)
     try:
-        if x._node:
-            if _recording():
-                raise LookupError
         _kernel, _meta, _attrs = _defs.resize.shortcuts[
             x._key,
             (*sizes,) if sizes.__class__ is _List else sizes,
@@ -8029,6 +8033,9 @@ def resize(
         _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.resize.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_defs.resize, x, sizes, scale, mode, alignment)
 

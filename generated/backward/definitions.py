@@ -2236,6 +2236,23 @@ index_select_grad = Op(
     accumulate=True,
 )
 
+index_add_grad = Op(
+    _here,
+    "index_add_grad",
+    doc="The gradient of `index_add`.",
+    spec_file="backward.yaml",
+    inputs=(Input("x"), Input("index"), Input("add_value"), Input("out_grad")),
+    attrs=(Attr("axis", "int", 0, role=("axis_of", "x")),),
+    outputs=(Output("x_grad"), Output("add_value_grad")),
+    shape=_inference.IndexAddGradShape,
+    dtype=_inference.IndexAddGradDtype,
+    has_formula=True,
+    forward="index_add",
+    gradient_of=("x", "add_value"),
+    sources=(("input", 0), ("input", 1), ("input", 2), ("grad", 0), ("attr", 0)),
+    targets=(0, 2),
+)
+
 gather_grad = Op(
     _here,
     "gather_grad",
@@ -2746,6 +2763,36 @@ convolution_filter_grad = Op(
         ("attr", 4),
     ),
     targets=(0, 1),
+)
+
+resize_grad = Op(
+    _here,
+    "resize_grad",
+    doc="The gradient of `resize`.",
+    spec_file="backward.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    attrs=(
+        Attr("sizes", "IntArray", ()),
+        Attr("scale", "float[]", ()),
+        Attr("mode", "str", "linear", choices=("linear", "nearest")),
+        Attr("alignment", "str", "centers", choices=("origin", "corners", "centers")),
+    ),
+    outputs=(Output("x_grad"),),
+    shape=_inference.ResizeGradShape,
+    dtype=_inference.ResizeGradDtype,
+    has_formula=True,
+    forward="resize",
+    gradient_of=("x",),
+    sources=(
+        ("input", 0),
+        ("grad", 0),
+        ("attr", 0),
+        ("attr", 1),
+        ("attr", 2),
+        ("attr", 3),
+    ),
+    targets=(0,),
+    accumulate=True,
 )
 
 layer_norm_grad = Op(

@@ -42,6 +42,7 @@ from opwright.runtime.rules.pointwise_elementary import (
 )
 from opwright.runtime.rules.reductions import last as _rules_last
 from opwright.runtime.rules.reductions import shared_by_ties as _rules_shared_by_ties
+from opwright.runtime.rules.resampling import resized_back as _rules_resized_back
 from opwright.runtime.rules.scans import carried_back as _rules_carried_back
 from opwright.runtime.rules.scans import delayed as _rules_delayed
 from opwright.runtime.rules.scattering import other_factors as _rules_other_factors
@@ -978,6 +979,23 @@ def index_select_grad_formula(
     return _ops.index_add(_rules_zeros(x.shape, out_grad), index, out_grad, axis)
 
 
+def index_add_grad_formula(
+    x: Value,
+    index: Value,
+    add_value: Value,
+    out_grad: Value,
+    axis: Value,
+    _needs: Value,
+) -> Value:
+    x_grad: Value = None
+    add_value_grad: Value = None
+    if _needs[0]:
+        x_grad = out_grad
+    if _needs[1]:
+        add_value_grad = _ops.index_select(out_grad, index, axis)
+    return x_grad, add_value_grad
+
+
 def gather_grad_formula(x: Value, index: Value, out_grad: Value, axis: Value) -> Value:
     return _ops.index_add(
         _rules_zeros(x.shape, out_grad),
@@ -1385,6 +1403,19 @@ def convolution_filter_grad_formula(
             _rules_conjugate(x), out_grad, strides, paddings, dilations, groups
         )
     return x_grad, y_grad
+
+
+def resize_grad_formula(
+    x: Value,
+    out_grad: Value,
+    sizes: Value,
+    scale: Value,
+    mode: Value,
+    alignment: Value,
+) -> Value:
+    return _rules_resized_back(
+        out_grad, x.shape, sizes, scale, mode == "linear", alignment
+    )
 
 
 def layer_norm_grad_formula(

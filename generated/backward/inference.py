@@ -1014,6 +1014,14 @@ class IndexSelectGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
+class IndexAddGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class IndexAddGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
 class GatherGradShape(_rt.ShapeRule):
     """As the formula gives them."""
 
@@ -1187,6 +1195,14 @@ class ConvolutionFilterGradShape(_rt.ShapeRule):
 
 
 class ConvolutionFilterGradDtype(_rt.DtypeRule):
+    """As the formula gives them."""
+
+
+class ResizeGradShape(_rt.ShapeRule):
+    """As the formula gives them."""
+
+
+class ResizeGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 

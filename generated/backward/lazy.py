@@ -1559,6 +1559,33 @@ def index_select_grad_lazy(
     return _graph.call(_defs.index_select_grad, _key, (x, index, out_grad), (axis,))
 
 
+def index_add_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    index: Value,
+    add_value: Value,
+    out_grad: Value,
+    axis: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.index_add_grad,
+            x._meta,
+            index._meta,
+            add_value._meta,
+            out_grad._meta,
+            _rt.spelled(axis),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.index_add_grad,
+        _key,
+        (x, index, add_value, out_grad),
+        (axis,),
+    )
+
+
 def gather_grad_lazy(
     _graph: _rt.Graph,
     x: Value,
@@ -2054,6 +2081,35 @@ def convolution_filter_grad_lazy(
         _key,
         (x, y, out_grad),
         (strides, paddings, dilations, groups),
+    )
+
+
+def resize_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    sizes: Value,
+    scale: Value,
+    mode: Value,
+    alignment: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.resize_grad,
+            x._meta,
+            out_grad._meta,
+            _rt.spelled(sizes),
+            _rt.spelled(scale),
+            _rt.spelled(mode),
+            _rt.spelled(alignment),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.resize_grad,
+        _key,
+        (x, out_grad),
+        (sizes, scale, mode, alignment),
     )
 
 

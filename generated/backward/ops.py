@@ -143,6 +143,7 @@ __all__ = [
     "index_get_grad",
     "index_set_grad",
     "index_select_grad",
+    "index_add_grad",
     "gather_grad",
     "take_along_axis_grad",
     "embedding_grad",
@@ -165,6 +166,7 @@ __all__ = [
     "convolution_grad",
     "convolution_input_grad",
     "convolution_filter_grad",
+    "resize_grad",
     "layer_norm_grad",
     "bce_loss_grad",
 ]
@@ -2741,6 +2743,17 @@ def index_select_grad(
     return _call(_defs.index_select_grad, x, index, out_grad, axis)
 
 
+def index_add_grad(
+    x: Operand,
+    index: Operand,
+    add_value: Operand,
+    out_grad: Operand,
+    axis: int = 0,
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `index_add`."""
+    return _call(_defs.index_add_grad, x, index, add_value, out_grad, axis)
+
+
 def gather_grad(
     x: Operand,
     index: Operand,
@@ -3247,6 +3260,40 @@ def convolution_filter_grad(
         dilations,
         groups,
     )
+
+
+def resize_grad(
+    x: Operand,
+    out_grad: Operand,
+    sizes: IntArray | None = (),
+    scale: Sequence[float] = (),
+    mode: str = "linear",
+    alignment: str = "centers",
+) -> Tensor:
+    """The gradient of `resize`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.resize_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.resize_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            (*sizes,) if sizes.__class__ is _List else sizes,
+            _exact(scale),
+            mode,
+            alignment,
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = Tensor()
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.resize_grad, x, out_grad, sizes, scale, mode, alignment)
 
 
 def layer_norm_grad(

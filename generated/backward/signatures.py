@@ -1108,6 +1108,20 @@ class IndexSelectGradKernel(Protocol):
         """A kernel for `index_select_grad`."""
 
 
+class IndexAddGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        index: Array,
+        add_value: Array,
+        out_grad: Array,
+        *,
+        axis: int,
+    ) -> tuple[Array, Array]:
+        """A kernel for `index_add_grad`."""
+
+
 class GatherGradKernel(Protocol):
     def __call__(
         self,
@@ -1378,6 +1392,21 @@ class ConvolutionFilterGradKernel(Protocol):
         groups: int,
     ) -> tuple[Array, Array]:
         """A kernel for `convolution_filter_grad`."""
+
+
+class ResizeGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        sizes: tuple[int, ...],
+        scale: tuple[float, ...],
+        mode: str,
+        alignment: str,
+    ) -> Array:
+        """A kernel for `resize_grad`."""
 
 
 class LayerNormGradKernel(Protocol):

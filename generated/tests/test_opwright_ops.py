@@ -1415,6 +1415,10 @@ def test_index_add() -> None:
     assert_verified("index_add")
 
 
+def test_index_add_grad() -> None:
+    assert_verified("index_add_grad")
+
+
 def test_gather() -> None:
     assert_verified("gather")
 
@@ -1813,6 +1817,10 @@ def test_scaled_dot_product_attention() -> None:
 
 def test_resize() -> None:
     assert_verified("resize")
+
+
+def test_resize_grad() -> None:
+    assert_verified("resize_grad")
 
 
 def test_bilinear_interp() -> None:

@@ -7,7 +7,10 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
 
 
 class _OwnIndices(threading.local):
@@ -32,3 +35,12 @@ class _OwnIndices(threading.local):
 
 
 own_indices = _OwnIndices()
+
+
+def unchecked(op: Callable[..., Tensor], *arguments: Any) -> Tensor:
+    """The result of an op whose indices are in range, in its gradient too."""
+    with own_indices:
+        out = op(*arguments)
+        if out.device != "cpu" and (node := out._node) and node.pullback:
+            node.pullback = own_indices.kept_for(node.pullback)
+    return out

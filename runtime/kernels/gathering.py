@@ -70,7 +70,8 @@ def locator(
 
 def key_for_slices(shape: Shape, index: Array, axis: int) -> list[Array]:
     """The indices of the leading axes that pick what `take` does."""
-    return [*_own_positions(shape[:axis] + (1,) * index.ndim)[:axis], index]
+    own = _own_positions(shape[:axis] + (1,) * index.ndim)[:axis] if axis else ()
+    return [*own, index]
 
 
 def key_along(index: Array, axis: int) -> list[Array]:
@@ -117,6 +118,13 @@ def taker_along(
     own = _own_positions(index.shape)
     before, after = own[:axis], own[axis + 1 :]
     return lambda array, at: array[(*before, at, *after)]
+
+
+def kept(xp: ArrayModule, x: Array, mask: Array) -> Array:
+    """`x[mask]`. NumPy's own branches on each element, and its `nonzero` does not."""
+    return (
+        x.take(mask.ravel().nonzero()[0]) if xp is np and x.size >= _MANY else x[mask]
+    )
 
 
 def looked_up(xp: ArrayModule, table: Array, ids: Array, padding: int) -> Array:

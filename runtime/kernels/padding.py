@@ -6,10 +6,14 @@ from typing import Any
 
 from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.meta import Shape
+from opwright.runtime.kernels import native
 from opwright.runtime.kernels.layout import filled
 
 
 def surrounded(xp: ArrayModule, x: Array, shape: Shape, key: Any, value: Any) -> Array:
     out = filled(xp, shape, value, x.dtype)
-    out[key] = x
+    if native.repays(xp, x.size) and x.ndim > 1:
+        native.copy(x, out[key])
+    else:
+        out[key] = x
     return out

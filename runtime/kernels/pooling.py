@@ -9,6 +9,7 @@ from functools import cache
 from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.dtypes import INT64, DType
 from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.kernels import native
 from opwright.runtime.rules.pooling import Pooling
 from opwright.runtime.rules.windows import Sweeps, locate_taps, steps_of, table_shape
 
@@ -71,6 +72,26 @@ def maximum_finder(xp: ArrayModule, sweeps: Sweeps) -> Callable[[Array], Array]:
     return _reducer(xp, sweeps, INT64, first_largest)
 
 
+def _convolving(
+    xp: ArrayModule, x: TensorMeta, pooling: Pooling
+) -> Callable[[Array], Array] | None:
+    """The sums of the windows as a convolution, if that is done in machine code."""
+    from opwright.runtime.kernels.native.convolution import grid_convolver
+
+    sizes = [sweep.size for sweep in pooling.sweeps]
+    planes = (x.size // math.prod(sizes), 1, *sizes)
+    ones = xp.ones((1, 1, *pooling.window), x.dtype)
+    convolver = grid_convolver(planes, ones.shape, pooling.sweeps, 1, x.dtype)
+    if convolver is None:
+        return None
+
+    def totals(images: Array) -> Array:
+        out = convolver.forward(images.reshape(planes), ones)
+        return out.reshape(images.shape[:2] + out.shape[2:])
+
+    return totals
+
+
 def pooler(
     xp: ArrayModule, x: TensorMeta, pooling: Pooling, pooling_type: str
 ) -> Callable[[Array], Array]:
@@ -89,6 +110,8 @@ def pooler(
         return (windows[..., 0] @ ones)[:, None] if count == 1 else windows.sum(1)
 
     totals = _reducer(xp, sweeps, x.dtype, total)
+    if count > 1 and not pooling.adaptive and native.repays(xp, x.size // 4):
+        totals = _convolving(xp, x, pooling) or totals
 
     def divisor() -> Array:
         return counted()[1].sum(0, x.dtype).reshape(steps) if counted else taps

@@ -65,25 +65,42 @@ def _is_quick(xp: ArrayModule, index: Array, width: int) -> bool:
 
 
 def summed_slices(
-    xp: ArrayModule, shape: Shape, index: Array, value: Array, axis: int, skip: int = -1
+    xp: ArrayModule,
+    x: Array | Shape,
+    index: Array,
+    value: Array,
+    axis: int,
+    skip: int = -1,
 ) -> Array:
-    """Zeros with `value` added at `index` along an axis, except at the index `skip`."""
+    """x, or zeros of that shape, with `value` added at `index` along an axis.
+
+    The index `skip` of the first axis is left zero.
+    """
+    shape = x if isinstance(x, tuple) else x.shape
     if scatters_natively(xp, shape, value, True):
         index = index.reshape(value.shape[axis : value.ndim - len(shape) + axis + 1])
-        key = key_for_slices(shape, index, axis)
-        out = native.scattered(shape, key, value, "add")
-    elif not axis and value.size and _is_quick(xp, index, value.size // index.size):
-        out = np.zeros(shape, value.dtype)
-        np.add.at(out, index.ravel(), value.reshape(index.size, *shape[1:]))
+        out = native.scattered(x, key_for_slices(shape, index, axis), value, "add")
     else:
-        outer, width = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
-        rows, count = from_zero(xp, index, shape[axis]).ravel(), outer * shape[axis]
-        rows = (xp.arange(outer)[:, None] * shape[axis] + rows).ravel()
-        out = xp.zeros((count, width), value.dtype)
-        _add_rows(xp, out, rows, value.reshape(rows.size, width))
+        out = xp.zeros(shape, value.dtype) if isinstance(x, tuple) else x.copy()
+        _add_slices(xp, out, index, value, axis)
     if skip >= 0:
         out[skip] = 0
-    return out.reshape(shape)
+    return out
+
+
+def _add_slices(
+    xp: ArrayModule, out: Array, index: Array, value: Array, axis: int
+) -> None:
+    before, size, after = out.shape[:axis], out.shape[axis], out.shape[axis + 1 :]
+    if value.size and _is_quick(xp, index, value.size // index.size):
+        key = (*[slice(None)] * axis, index.ravel())
+        np.add.at(out, key, value.reshape(*before, index.size, *after))
+        return
+    outer, width = math.prod(before), math.prod(after)
+    rows = from_zero(xp, index, size).ravel()
+    rows = (xp.arange(outer)[:, None] * size + rows).ravel()
+    table = out.reshape(outer * size, width)
+    _add_rows(xp, table, rows, value.reshape(rows.size, width))
 
 
 def summer_along(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from opwright.runtime.core.dtypes import INT64
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape
-from opwright.runtime.core.ranges import own_indices
+from opwright.runtime.core.ranges import unchecked
 from opwright.runtime.core.sizes import Dim, require
 
 if TYPE_CHECKING:
@@ -63,8 +63,7 @@ def continued(x: Tensor, margins: Margins, mode: str) -> Tensor:
             at = std.minimum(std.maximum(at, 0), size - 1)
         else:
             at = at % size
-        with own_indices:
-            x = std.index_select(x, at, axis)
+        x = unchecked(std.index_select, x, at, axis)
     return x
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from opwright.runtime.core.errors import ArgumentError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape
-from opwright.runtime.core.ranges import own_indices
+from opwright.runtime.core.ranges import unchecked
 from opwright.runtime.core.sizes import Dim, require, smallest, surely
 from opwright.runtime.rules.windows import (
     Sweep,
@@ -114,8 +114,7 @@ def _planes(x: Tensor) -> Tensor:
 def window_maxima(x: Tensor, pooling: Pooling) -> tuple[Tensor, Tensor]:
     """The maxima and their positions. Picking them out makes the gradient a scatter."""
     positions = std.window_argmax(x, *pooling[:4])
-    with own_indices:
-        values = std.take_along_axis(_planes(x), _planes(positions), 2)
+    values = unchecked(std.take_along_axis, _planes(x), _planes(positions), 2)
     return std.reshape(values, positions.shape), positions
 
 
@@ -125,8 +124,7 @@ def window_means(x: Tensor, pooling: Pooling) -> Tensor:
         return std.mean(x, list(range(2, x.ndim)), True)
     if pooling.adaptive:
         positions, inside = tap_tables(sweeps, x.device)
-        with own_indices:
-            parts = std.index_select(_planes(x), positions, 2)
+        parts = unchecked(std.index_select, _planes(x), positions, 2)
         totals = std.sum(std.where(inside, parts, 0), 2)
     else:
         images = std.reshape(x, (x.shape[0] * x.shape[1], 1, *x.shape[2:]))

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,7 @@ from opwright.runtime.core.dtypes import INT64, real
 from opwright.runtime.core.errors import ArgumentError, TraceError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape
-from opwright.runtime.core.ranges import own_indices
+from opwright.runtime.core.ranges import unchecked
 from opwright.runtime.core.sizes import Dim, largest, require, unknown
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.rules.windows import per_axis
@@ -69,15 +68,15 @@ def interpolated(
     return *shape[:2], *resized_sizes(shape[2:], *request)
 
 
-def resized(
-    x: Tensor,
+def _readings(
+    like: Tensor,
+    old: Shape,
     sizes: Sequence[Dim],
     scale: Sequence[float],
     is_linear: bool,
     alignment: str,
-) -> Tensor:
-    """`resize`, one axis at a time."""
-    old = x.shape[2:]
+) -> Iterator[tuple[int, Tensor, Tensor, Tensor | None]]:
+    """For each axis: the two elements that each new one lies between, and how far along."""
     factors = _factors(scale, len(old)) if scale else None
     for at, (size, new) in enumerate(
         zip(old, resized_sizes(old, sizes, scale), strict=True)
@@ -88,24 +87,44 @@ def resized(
             step, unit = size - 1, largest(new - 1, 1)
         elif factors and size != new:
             step, unit = factors[at].denominator, factors[at].numerator
-        position = std.iota(new, INT64, x.device) * (2 * step)
+        position = std.iota(new, INT64, like.device) * (2 * step)
         if alignment == "centers":
             position = std.maximum(position + (step - unit), 0)
         if not is_linear and alignment != "origin":
             position = position + unit
         lower = position // (2 * unit)
-        with own_indices:
-            near = std.index_select(x, std.minimum(lower, size - 1), at + 2)
+        near = std.minimum(lower, size - 1)
         if is_linear:
-            rest = position - lower * (2 * unit)
-            weight = std.cast(rest, real(x.dtype)) / (2 * unit)
-            weight = std.reshape(weight, (new, *[1] * (len(old) - at - 1)))
-            with own_indices:
-                far = std.index_select(x, std.minimum(lower + 1, size - 1), at + 2)
+            rest = std.cast(position - lower * (2 * unit), real(like.dtype))
+            weight = std.reshape(rest / (2 * unit), (new, *[1] * (len(old) - at - 1)))
+            yield at + 2, near, std.minimum(lower + 1, size - 1), weight
+        else:
+            yield at + 2, near, near, None
+
+
+def resized(x: Tensor, *request: Any) -> Tensor:
+    """`resize`, one axis at a time."""
+    for axis, near, far, weight in _readings(x, x.shape[2:], *request):
+        lower = unchecked(std.index_select, x, near, axis)
+        if weight is not None:
+            upper = unchecked(std.index_select, x, far, axis)
             # A neighbour of weight zero must not spread an infinity or a NaN.
-            near = near * (1 - weight) + std.where(weight > 0, far, 0) * weight
-        x = near
+            lower = lower * (1 - weight) + std.where(weight > 0, upper, 0) * weight
+        x = lower
     return x
+
+
+def resized_back(grad: Tensor, shape: Shape, *request: Any) -> Tensor:
+    """The transpose of `resized`, for an input of that shape."""
+    for axis, near, far, weight in _readings(grad, shape[2:], *request):
+        sizes = (*grad.shape[:axis], shape[axis], *grad.shape[axis + 1 :])
+        total = std.zeros(sizes, grad.dtype, grad.device)
+        if weight is not None:
+            upper = std.where(weight > 0, grad, 0) * weight
+            total = unchecked(std.index_add, total, far, upper, axis)
+            grad = grad * (1 - weight)
+        grad = unchecked(std.index_add, total, near, grad, axis)
+    return grad
 
 
 def unit_grid(sizes: Shape, align_corners: bool, like: Tensor) -> Tensor:
@@ -136,28 +155,30 @@ def _pixel(unit: Tensor, size: Dim, padding_mode: str, align_corners: bool) -> T
 def sampled(
     x: Tensor, grid: Tensor, is_linear: bool, padding_mode: str, align_corners: bool
 ) -> Tensor:
-    """`grid_sample`: a weighted sum over the corners of each point's cell."""
+    """`grid_sample`: a weighted sum over the corners of each point's cell.
+
+    Each coordinate's two choices lie along a leading axis, so one gather reads them all.
+    """
     sizes = per_axis("the spatial sizes", x.shape[2:], x.ndim - 2)
-    require(grid.shape[-1] == len(sizes), f"grid must hold {len(sizes)} coordinates")
-    neighbours = []
+    rank = len(sizes)
+    require(grid.shape[-1] == rank, f"grid must hold {rank} coordinates")
+    indices, weights, found = [], [], []
     for at, size in enumerate(sizes):
         position = _pixel(grid[..., -1 - at], size, padding_mode, align_corners)
         lower = std.floor(position) if is_linear else std.round(position)
-        rest = position - lower if is_linear else lower * 0  # NaN stays NaN
-        choices = []
-        for offset, weight in enumerate([1 - rest, rest][: 1 + is_linear]):
-            index = std.cast(std.where(lower == lower, lower, 0), INT64) + offset
-            nearest = std.minimum(std.maximum(index, 0), size - 1)
-            choices.append((nearest, weight, index == nearest))
-        neighbours.append(choices)
+        index = std.cast(std.where(lower == lower, lower, 0), INT64)
+        if is_linear:
+            offset = std.iota((2, *[1] * (2 * rank - at)), INT64, x.device)
+            index, rest = index + offset, position - lower
+            weights.append(std.where(offset == 0, 1 - rest, rest))
+        else:
+            weights.append(1 - lower * 0)  # NaN stays NaN
+        indices.append(std.minimum(std.maximum(index, 0), size - 1))
+        found.append(index == indices[-1])
     pixels = std.transpose(x, (0, *range(2, x.ndim), 1))
-    image = std.iota((x.shape[0], *[1] * len(sizes)), INT64, x.device)
-    terms = []
-    for corner in itertools.product(*neighbours):
-        indices, weights, found = zip(*corner, strict=True)
-        inside = math.prod(found[1:], start=found[0])[..., None]
-        with own_indices:
-            values = std.where(inside, std.index_get(pixels, [image, *indices]), 0)
-        terms.append(values * math.prod(weights[1:], start=weights[0])[..., None])
-    total = sum(terms[1:], terms[0])
+    image = std.iota((x.shape[0], *[1] * rank), INT64, x.device)
+    values = unchecked(std.index_get, pixels, [image, *indices])
+    inside, weight = [math.prod(a[1:], start=a[0])[..., None] for a in (found, weights)]
+    terms = std.where(inside, values, 0) * weight
+    total = std.sum(terms, list(range(rank))) if is_linear else terms
     return std.transpose(total, (0, x.ndim - 1, *range(1, x.ndim - 1)))

@@ -27,6 +27,13 @@ def gathered(x: Array, indices: Sequence[Array]) -> Array:
     return read(x, indices)
 
 
+def copy(source: Array, target: Array) -> None:
+    """`target[...] = source`, for one shape and dtype. NumPy pays for each short row."""
+    from opwright.runtime.kernels.native.indexing import copy
+
+    copy(source, target)
+
+
 def scattered(
     x: Array | Shape, indices: Sequence[Array], value: Array, action: Action
 ) -> Array:

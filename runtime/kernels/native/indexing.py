@@ -44,6 +44,10 @@ def read(x: Array, indices: Sequence[Array]) -> Array:
     return out
 
 
+def copy(source: Array, target: Array) -> None:
+    _run(_copier(_layout(source), _layout(target)), source, source, target, ())
+
+
 def written(
     x: Array | Shape, indices: Sequence[Array], value: Array, action: Action
 ) -> Array:
@@ -78,10 +82,15 @@ def _row_major(shape: Shape, dtype: DType) -> Layout:
 @lru_cache(_KEPT)
 def _reader(x: Layout, *indices: Layout) -> tuple[Launcher, Callable[[], Array]]:
     shape = _selected(x, indices)
-    nest = _Nest(x, _row_major(shape, x[2]), indices)
+    return _copier(x, _row_major(shape, x[2]), *indices), allocator(shape, x[2])
+
+
+@lru_cache(_KEPT)
+def _copier(x: Layout, out: Layout, *indices: Layout) -> Launcher:
+    nest = _Nest(x, out, indices)
     outermost = nest.loops[0][0]
-    share = parts(outermost, parts(math.prod(shape), _TASK))
-    return nest.bound("read", False, outermost, share), allocator(shape, x[2])
+    share = parts(outermost, parts(math.prod(out[0]), _TASK))
+    return nest.bound("read", False, outermost, share)
 
 
 @lru_cache(_KEPT)
@@ -220,7 +229,7 @@ class _Writer:
                     with r.only_if((index - self.first).is_within(self.count)):
                         return self._enter(level, [x, *others], 1)
         if level == self.form.rank:
-            return self._move(x, others[0], False)
+            return self._move(x, others[0], r.element)
         size, *strides = self.loops[level]
         is_shared = self.reads and not level
         start, stop = (self.first, self.first + self.count) if is_shared else (0, size)
@@ -251,19 +260,31 @@ class _Writer:
 
     def _run(self, x: Pointer, values: Pointer, start: Int | int, stop: Int) -> None:
         r, size = self.r, self.form.itemsize
-        rest = stop - divmod(stop - start, r.lanes)[1]
-        for bounds in (start, rest, r.lanes), (rest, stop, 1):
-            for at in r.each(*bounds):
-                own = values + at * size if self.form.run == "along" else values
-                self._move(x + at * size, own, bounds[2] > 1)
+        left = divmod(stop - start, r.lanes)[1]
 
-    def _move(self, x: Pointer, values: Pointer, is_vector: bool) -> None:
+        def move(at: Int, kind: str, mask: Typed | None = None) -> None:
+            own = values + at * size if self.form.run == "along" else values
+            self._move(x + at * size, own, kind, mask)
+
+        for at in r.each(start, stop - left, r.lanes):
+            move(at, r.vector)
+        if r.machine.has_masks and size in (4, 8):
+            with r.only_if(stop - left < stop):
+                move(stop - left, r.vector, r.first_lanes(left))
+        else:
+            for at in r.each(stop - left, stop):
+                move(at, r.element)
+
+    def _move(
+        self, x: Pointer, values: Pointer, kind: str, mask: Typed | None = None
+    ) -> None:
         r, form = self.r, self.form
-        kind = r.vector if is_vector else r.element
         if self.reads:
-            return values.store(x.load(kind))
-        is_splat = is_vector and form.run == "repeated"
-        value = r.splat(values.load(r.element)) if is_splat else values.load(kind)
+            return values.store(x.load(kind, mask), mask)
+        is_splat = kind == r.vector and form.run == "repeated"
+        value = r.splat(values.load(r.element)) if is_splat else values.load(kind, mask)
         if form.action == "add":
-            value = r.apply("fadd" if form.adds_floats else "add", x.load(kind), value)
-        x.store(value)
+            value = r.apply(
+                "fadd" if form.adds_floats else "add", x.load(kind, mask), value
+            )
+        x.store(value, mask)
