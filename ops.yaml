@@ -4859,7 +4859,7 @@
     shape: x[..., n, n] -> out[..., n, n]
     dtype: x
   kernel:
-    expr: kernels.nan_kept(xp, xp.linalg.inv(x), x)
+    expr: kernels.nan_kept(xp, kernels.linalg_of(xp).inv(x), x)
     fresh: true
   batch: inverse(x)
   domain: {x: [-9, 9]}
@@ -4920,7 +4920,9 @@
     shape: x[..., n, n], y[..., n, k] -> out[..., n, k]
     dtype: promote(x, y)
   kernel:
-    expr: kernels.substituted(xp, x.swapaxes(-1, -2) if transpose else x, y, upper != transpose, unitriangular, out.shape)
+    let:
+      solve: kernels.substituter(xp, x, out, upper != transpose, unitriangular)
+    expr: solve(x.swapaxes(-1, -2) if transpose else x, y)
     fresh: true
   batch: >-
     triangular_solve(rules.padded_batch(x, max(x.ndim, y.ndim)), rules.padded_batch(y, max(x.ndim, y.ndim)),
@@ -4981,7 +4983,7 @@
     shape: x[..., n, n] -> out[...]
     dtype: x
   kernel:
-    expr: xp.linalg.det(x)
+    expr: kernels.linalg_of(xp).det(x)
     fresh: true
   reference: references.determinant(x)
   samples: *regular
@@ -5073,7 +5075,7 @@
       eigenvalues: real(x)
       eigenvectors: x
   kernel:
-    expr: (xp.linalg.eigvalsh(x, uplo), xp.empty(0, x.dtype)) if is_test else kernels.eigenpairs(xp, x, uplo)
+    expr: (kernels.linalg_of(xp).eigvalsh(x, uplo), xp.empty(0, x.dtype)) if is_test else kernels.eigenpairs(xp, x, uplo)
     fresh: true
   property:
     - close(eigenvalues, references.eigenvalues(references.hermitian(x, uplo == "U")))
@@ -5100,7 +5102,7 @@
       r[*batch, m if mode == "complete" else smallest(m, n), n]
     dtype: x
   kernel:
-    expr: (xp.empty(0, x.dtype), xp.linalg.qr(x, mode)) if mode == "r" else tuple(xp.linalg.qr(x, mode))
+    expr: (xp.empty(0, x.dtype), kernels.linalg_of(xp).qr(x, mode)) if mode == "r" else tuple(kernels.linalg_of(xp).qr(x, mode))
     fresh: true
   property:
     - close(r.conj().mT @ r, x.conj().mT @ x)
@@ -5120,7 +5122,7 @@
     shape: x[..., m, n] -> q[..., m, m if complete else smallest(m, n)], r[..., m if complete else smallest(m, n), n]
     dtype: x
   kernel:
-    expr: tuple(xp.linalg.qr(x, "complete" if complete else "reduced"))
+    expr: tuple(kernels.linalg_of(xp).qr(x, "complete" if complete else "reduced"))
     fresh: true
   method: false
   batch: qr_factors(x, complete)

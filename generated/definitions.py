@@ -4672,7 +4672,6 @@ det = Op(
     dtype=_inference.DetDtype,
     backward="det_grad",
     accumulate=True,
-    stackable=True,
     mappers=(("onnx", "Det(x)"),),
 )
 

@@ -2103,11 +2103,10 @@ def trace_kernel(
 
 def inverse_kernel(xp: Value, x: Value, out: Value) -> Staged:
     from opwright.runtime.kernels.decompositions import nan_kept as _kernels_nan_kept
-
-    _linalg_inv = xp.linalg.inv
+    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
 
     def _run(x: Value) -> Value:
-        return _kernels_nan_kept(xp, _linalg_inv(x), x)
+        return _kernels_nan_kept(xp, _kernels_linalg_of(xp).inv(x), x)
 
     return _run
 
@@ -2131,18 +2130,13 @@ def triangular_solve_kernel(
     out: Value,
 ) -> Staged:
     from opwright.runtime.kernels.decompositions import (
-        substituted as _kernels_substituted,
+        substituter as _kernels_substituter,
     )
 
+    solve = _kernels_substituter(xp, x, out, upper != transpose, unitriangular)
+
     def _run(x: Value, y: Value) -> Value:
-        return _kernels_substituted(
-            xp,
-            x.swapaxes(-1, -2) if transpose else x,
-            y,
-            upper != transpose,
-            unitriangular,
-            out.shape,
-        )
+        return solve(x.swapaxes(-1, -2) if transpose else x, y)
 
     return _run
 
@@ -2159,7 +2153,12 @@ def cholesky_kernel(xp: Value, x: Value, upper: Value, out: Value) -> Staged:
 
 
 def det_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.linalg.det
+    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
+
+    def _run(x: Value) -> Value:
+        return _kernels_linalg_of(xp).det(x)
+
+    return _run
 
 
 def cofactor_kernel(xp: Value, x: Value, out: Value) -> Staged:
@@ -2204,13 +2203,13 @@ def eigvalsh_kernel(
     from opwright.runtime.kernels.decompositions import (
         eigenpairs as _kernels_eigenpairs,
     )
+    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
 
-    _linalg_eigvalsh = xp.linalg.eigvalsh
     _empty = xp.empty
 
     def _run(x: Value) -> Value:
         return (
-            (_linalg_eigvalsh(x, uplo), _empty(0, x.dtype))
+            (_kernels_linalg_of(xp).eigvalsh(x, uplo), _empty(0, x.dtype))
             if is_test
             else _kernels_eigenpairs(xp, x, uplo)
         )
@@ -2219,14 +2218,15 @@ def eigvalsh_kernel(
 
 
 def qr_kernel(xp: Value, x: Value, mode: Value, q: Value, r: Value) -> Staged:
+    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
+
     _empty = xp.empty
-    _linalg_qr = xp.linalg.qr
 
     def _run(x: Value) -> Value:
         return (
-            (_empty(0, x.dtype), _linalg_qr(x, mode))
+            (_empty(0, x.dtype), _kernels_linalg_of(xp).qr(x, mode))
             if mode == "r"
-            else tuple(_linalg_qr(x, mode))
+            else tuple(_kernels_linalg_of(xp).qr(x, mode))
         )
 
     return _run
@@ -2239,10 +2239,12 @@ def qr_factors_kernel(
     q: Value,
     r: Value,
 ) -> Staged:
-    _linalg_qr = xp.linalg.qr
+    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
 
     def _run(x: Value) -> Value:
-        return tuple(_linalg_qr(x, "complete" if complete else "reduced"))
+        return tuple(
+            _kernels_linalg_of(xp).qr(x, "complete" if complete else "reduced")
+        )
 
     return _run
 

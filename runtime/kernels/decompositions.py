@@ -3,53 +3,85 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule, scipy_for
-from opwright.runtime.core.meta import Shape
+from opwright.runtime.core.meta import Shape, TensorMeta
+from opwright.runtime.kernels.linalg_routines import is_surely_finite, linalg_of
+from opwright.runtime.kernels.rearranging import lower_triangle
 
-_SMALL = 32  # up to this size, one batched LU beats a call of `trsm` for each matrix
+_BLOCK = 32  # a larger triangle is halved, so that most of the work is in products
 
 
-def substituted(
-    xp: ArrayModule, x: Array, y: Array, upper: bool, unit: bool, shape: Shape
-) -> Array:
-    size = x.shape[-1]
-    if not math.prod(shape):
-        return xp.empty(shape, x.dtype)
-    triangle = xp.triu(x, int(unit)) if upper else xp.tril(x, -int(unit))
-    if unit:
-        triangle += xp.eye(size, dtype=x.dtype)
-    if size <= _SMALL:
-        # LU has nothing to eliminate in an upper triangle, and so only substitutes.
-        order = slice(None, None, 1 if upper else -1)
-        out = solved(xp, triangle[..., order, order], y[..., order, :], shape)
-        return xp.ascontiguousarray(out[..., order, :])
-    if xp is not np and not triangle.diagonal(0, -2, -1).all():  # cuBLAS would go on
+def substituter(
+    xp: ArrayModule, x: TensorMeta, out: TensorMeta, upper: bool, unit: bool
+) -> Callable[[Array, Array], Array]:
+    """Solves for one triangle of matrices like x."""
+    size, shape = x.shape[-1], out.shape
+    if not out.size:
+        return lambda *_: xp.empty(shape, x.dtype)
+    below = lower_triangle(xp, x.shape, -int(not unit))
+    others = xp.eye(size, dtype=x.dtype) if unit and size <= _BLOCK else None
+    zero = xp.zeros((), x.dtype)
+
+    def upwards(x: Array, y: Array) -> Array:
+        triangle = xp.where(below, zero if others is None else others, x)
+        if size <= _BLOCK:
+            # LU has nothing to eliminate in an upper triangle, and so only substitutes.
+            return solved(xp, triangle, y, shape)
+        if unit:
+            triangle += xp.eye(size, dtype=x.dtype)
+        result = xp.broadcast_to(y, shape).copy()
+        (_by_halves if xp is np else _by_trsm)(xp, triangle, result)
+        return nan_kept(xp, result, triangle)
+
+    def downwards(x: Array, y: Array) -> Array:
+        return upwards(x[..., ::-1, ::-1], y[..., ::-1, :])[..., ::-1, :].copy()
+
+    return upwards if upper else downwards
+
+
+def _by_halves(xp: ArrayModule, x: Array, y: Array) -> None:
+    """SciPy's `trsm` has threads of its own, which would fight NumPy's for the cores."""
+    half = x.shape[-1] // 2
+    if x.shape[-1] <= _BLOCK:
+        y[...] = linalg_of(xp).solve(x, y)
+        return
+    _by_halves(xp, x[..., half:, half:], y[..., half:, :])
+    y[..., :half, :] -= x[..., :half, half:] @ y[..., half:, :]
+    _by_halves(xp, x[..., :half, :half], y[..., :half, :])
+
+
+def _by_trsm(xp: ArrayModule, x: Array, y: Array) -> None:
+    if not x.diagonal(0, -2, -1).all():  # cuBLAS would go on
         raise np.linalg.LinAlgError("Singular matrix")
-    solve, out = scipy_for(xp).linalg.solve_triangular, xp.empty(shape, x.dtype)
-    x, y = xp.broadcast_to(triangle, (*shape[:-1], size)), xp.broadcast_to(y, shape)
-    for at in np.ndindex(shape[:-2]):
-        out[at] = solve(x[at], y[at], lower=not upper, check_finite=False)
-    return nan_kept(xp, out, triangle)
+    solve = scipy_for(xp).linalg.solve_triangular
+    x = xp.broadcast_to(x, (*y.shape[:-1], x.shape[-1]))
+    for at in np.ndindex(y.shape[:-2]):
+        y[at] = solve(x[at], y[at], check_finite=False)
 
 
 def nan_kept(xp: ArrayModule, out: Array, x: Array) -> Array:
     """`out`, all NaN for a matrix of x that holds one. LU can lose a NaN pivot."""
-    xp.copyto(out, math.nan, where=xp.isnan(x).any((-2, -1), keepdims=True))
+    if not is_surely_finite(xp, x):
+        xp.copyto(out, math.nan, where=xp.isnan(x).any((-2, -1), keepdims=True))
     return out
 
 
 def solved(xp: ArrayModule, x: Array, y: Array, shape: Shape) -> Array:
-    if x.shape[:-1] != y.shape[:-1]:  # CuPy does not broadcast here
+    if xp is not np and x.shape[:-1] != y.shape[:-1]:  # CuPy does not broadcast here
         x, y = xp.broadcast_to(x, (*shape[:-1], shape[-2])), xp.broadcast_to(y, shape)
-    return nan_kept(xp, xp.linalg.solve(x, y), x)
+    return nan_kept(xp, linalg_of(xp).solve(x, y), x)
 
 
 def signed_logarithm(xp: ArrayModule, x: Array) -> Array:
-    sign, logarithm = xp.linalg.slogdet(x)
-    return nan_kept(xp, xp.stack([sign, logarithm])[..., None, None], x)[..., 0, 0]
+    sign, logarithm = linalg_of(xp).slogdet(x)
+    out = xp.empty((2, *x.shape[:-2]), x.dtype)
+    out[0], out[1] = sign, logarithm
+    nan_kept(xp, out[..., None, None], x)
+    return out
 
 
 def _adjoint(x: Array) -> Array:
@@ -57,7 +89,8 @@ def _adjoint(x: Array) -> Array:
 
 
 def cholesky_factor(xp: ArrayModule, x: Array, upper: bool) -> Array:
-    return _adjoint(xp.linalg.cholesky(_adjoint(x))) if upper else xp.linalg.cholesky(x)
+    factor = linalg_of(xp).cholesky
+    return _adjoint(factor(_adjoint(x))) if upper else factor(x)
 
 
 def _finite(xp: ArrayModule, x: Array) -> tuple[Array, Array]:
@@ -73,16 +106,16 @@ def _finite(xp: ArrayModule, x: Array) -> tuple[Array, Array]:
 def cofactors(xp: ArrayModule, x: Array) -> Array:
     # On another device, asking whether the short way worked would mean a wait.
     if xp is np and np.isfinite(x).all():
-        determinant = np.linalg.det(x)[..., None, None]
+        determinant = linalg_of(xp).det(x)[..., None, None]
         if not (abs(determinant) < np.finfo(x.dtype).tiny).any():
-            out = determinant * np.linalg.inv(x).swapaxes(-1, -2)
+            out = determinant * linalg_of(xp).inv(x).swapaxes(-1, -2)
             if np.isfinite(out).all():
                 return out
     x, taint = _finite(xp, x)
-    u, s, vh = xp.linalg.svd(x)
+    u, s, vh = linalg_of(xp).svd(x, False)
     is_diagonal = xp.eye(x.shape[-1], dtype=bool)
     others = xp.where(is_diagonal, xp.ones((), s.dtype), s[..., None]).prod(-2)
-    phase = (xp.linalg.det(u) * xp.linalg.det(vh))[..., None, None]
+    phase = (linalg_of(xp).det(u) * linalg_of(xp).det(vh))[..., None, None]
     return phase * taint * xp.matmul(u * others[..., None, :], vh).conj()
 
 
@@ -94,7 +127,7 @@ def _phases(xp: ArrayModule, vectors: Array) -> Array:
 
 
 def eigenpairs(xp: ArrayModule, x: Array, triangle: str) -> tuple[Array, Array]:
-    values, vectors = xp.linalg.eigh(x, triangle)
+    values, vectors = linalg_of(xp).eigh(x, triangle)
     if x.dtype.kind == "c" and x.size:
         vectors *= _phases(xp, vectors).conj()
     return values, vectors
@@ -105,23 +138,24 @@ def _completed(xp: ArrayModule, vectors: Array) -> Array:
     rows, count = vectors.shape[-2:]
     if rows == count:
         return vectors
-    basis = xp.linalg.qr(vectors, "complete")[0]
+    basis = linalg_of(xp).qr(vectors, "complete")[0]
     basis[..., :count] = vectors
     return basis
 
 
 def singular_triples(xp: ArrayModule, x: Array, full: bool) -> tuple[Array, ...]:
-    x, taint = _finite(xp, x)
-    u, s, vh = xp.linalg.svd(x, False)
+    x, taint = (x, None) if is_surely_finite(xp, x) else _finite(xp, x)
+    u, s, vh = linalg_of(xp).svd(x, False)
     if x.dtype.kind == "c" and x.size:
         phases = _phases(xp, u)
         u *= phases.conj()
         vh *= phases.swapaxes(-1, -2)
     if full:  # unlike LAPACK's, this choice of the extra vectors has a known gradient
         u, vh = _completed(xp, u), _completed(xp, vh.swapaxes(-1, -2)).swapaxes(-1, -2)
-    return u * taint, s * taint[..., 0], vh * taint
+    return (u, s, vh) if taint is None else (u * taint, s * taint[..., 0], vh * taint)
 
 
 def singular_values(xp: ArrayModule, x: Array) -> Array:
-    x, taint = _finite(xp, x)
-    return xp.linalg.svd(x, False, False) * taint[..., 0]
+    x, taint = (x, None) if is_surely_finite(xp, x) else _finite(xp, x)
+    values = linalg_of(xp).svd(x, False, False)
+    return values if taint is None else values * taint[..., 0]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import reduce
 from typing import TYPE_CHECKING
 
 from opwright.runtime.core.library import std
@@ -16,7 +17,7 @@ _I1_OVER_X = [0.5 / (4**k * math.factorial(k) ** 2 * (k + 1)) for k in range(11)
 _FAR = 20  # where the asymptotic series below reaches float64's precision
 _TERMS = 30
 _NODES, _STEP = 100, 1 / 32  # on each side of the middle of a quadrature
-_NODES_AT_ONCE = 3  # for a large input; it divides their number
+_AT_ONCE = 2**19  # values at nodes; fewer would spend their time in Python
 _FALL = 45
 _WIDEST = 1500  # the logarithm of the largest ratio of two float64 numbers, at most
 
@@ -76,10 +77,13 @@ def gammaincc_shape_slope(a: Tensor, t: Tensor) -> Tensor:
         return std.sum(reach * weight * (side * offset + s) * density, -1)
 
     # All nodes at once would take some kilobytes for each element.
-    count = _NODES_AT_ONCE if surely(offset.size > 2**10) else 2 * _NODES + 1
-    total = part(-_NODES, count)
-    for first in range(count - _NODES, _NODES + 1, count):
-        total = total + part(first, count)
+    enough = (n for n in (3, 13, 51) if surely(offset.size * n >= _AT_ONCE))
+    count = next(enough, 2 * _NODES + 1)
+    parts = (
+        part(first, min(count, _NODES + 1 - first))
+        for first in range(-_NODES, _NODES + 1, count)
+    )
+    total = reduce(std.add, parts)
     return std.where(at_end, 0, total)
 
 
