@@ -4675,7 +4675,6 @@ det = Op(
     dtype=_inference.DetDtype,
     backward="det_grad",
     accumulate=True,
-    stackable=True,
     mappers=(("onnx", "Det(x)"),),
 )
 
