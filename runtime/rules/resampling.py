@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -155,30 +156,28 @@ def _pixel(unit: Tensor, size: Dim, padding_mode: str, align_corners: bool) -> T
 def sampled(
     x: Tensor, grid: Tensor, is_linear: bool, padding_mode: str, align_corners: bool
 ) -> Tensor:
-    """`grid_sample`: a weighted sum over the corners of each point's cell.
-
-    Each coordinate's two choices lie along a leading axis, so one gather reads them all.
-    """
+    """`grid_sample`: a weighted sum over the corners of each point's cell."""
     sizes = per_axis("the spatial sizes", x.shape[2:], x.ndim - 2)
-    rank = len(sizes)
-    require(grid.shape[-1] == rank, f"grid must hold {rank} coordinates")
-    indices, weights, found = [], [], []
+    require(grid.shape[-1] == len(sizes), f"grid must hold {len(sizes)} coordinates")
+    neighbours = []
     for at, size in enumerate(sizes):
         position = _pixel(grid[..., -1 - at], size, padding_mode, align_corners)
         lower = std.floor(position) if is_linear else std.round(position)
-        index = std.cast(std.where(lower == lower, lower, 0), INT64)
-        if is_linear:
-            offset = std.iota((2, *[1] * (2 * rank - at)), INT64, x.device)
-            index, rest = index + offset, position - lower
-            weights.append(std.where(offset == 0, 1 - rest, rest))
-        else:
-            weights.append(1 - lower * 0)  # NaN stays NaN
-        indices.append(std.minimum(std.maximum(index, 0), size - 1))
-        found.append(index == indices[-1])
+        rest = position - lower if is_linear else lower * 0  # NaN stays NaN
+        choices = []
+        for offset, weight in enumerate([1 - rest, rest][: 1 + is_linear]):
+            index = std.cast(std.where(lower == lower, lower, 0), INT64) + offset
+            nearest = std.minimum(std.maximum(index, 0), size - 1)
+            choices.append((nearest, weight, index == nearest))
+        neighbours.append(choices)
     pixels = std.transpose(x, (0, *range(2, x.ndim), 1))
-    image = std.iota((x.shape[0], *[1] * rank), INT64, x.device)
-    values = unchecked(std.index_get, pixels, [image, *indices])
-    inside, weight = [math.prod(a[1:], start=a[0])[..., None] for a in (found, weights)]
-    terms = std.where(inside, values, 0) * weight
-    total = std.sum(terms, list(range(rank))) if is_linear else terms
+    image = std.iota((x.shape[0], *[1] * len(sizes)), INT64, x.device)
+    terms = []
+    for corner in itertools.product(*neighbours):
+        indices, weights, found = zip(*corner, strict=True)
+        inside = math.prod(found[1:], start=found[0])[..., None]
+        read = unchecked(std.index_get, pixels, [image, *indices])
+        values = std.where(inside, read, 0)
+        terms.append(values * math.prod(weights[1:], start=weights[0])[..., None])
+    total = sum(terms[1:], terms[0])
     return std.transpose(total, (0, x.ndim - 1, *range(1, x.ndim - 1)))
