@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from opwright.runtime.core.dtypes import FLOAT64, INT64, DType, is_inexact
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape
-from opwright.runtime.core.ranges import own_indices
+from opwright.runtime.core.ranges import unchecked
 from opwright.runtime.core.roles import axis_of
 from opwright.runtime.core.sizes import Dim, require
 from opwright.runtime.rules.rearranging import in_front
@@ -22,8 +22,7 @@ if TYPE_CHECKING:
 
 def found_at(x: Tensor, index: Tensor, axis: int) -> Tensor:
     """`take_along_axis`, for positions that were found along that axis."""
-    with own_indices:
-        return std.take_along_axis(x, index, axis)
+    return unchecked(std.take_along_axis, x, index, axis)
 
 
 def chosen(x: Tensor, index: Tensor, axis: int, keepdim: bool) -> tuple[Tensor, Tensor]:

@@ -90,6 +90,29 @@ def test_writes_reach_views(gpu):
     assert 9 in x and 8 not in x
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: ow.pool2d(x, 3, 2, 1),
+        lambda x: ow.pool2d(x, 3, pooling_type="avg", adaptive=True),
+        lambda x: ow.max_pool2d_with_index(x, 2, 2)[0],
+        lambda x: ow.resize(x, [5, 11]),
+        lambda x: ow.resize(x, [5, 11], mode="nearest"),
+        lambda x: ow.topk(x, 2)[0],
+        lambda x: ow.argsort(x)[0],
+        lambda x: ow.grid_sample(x, x[..., :2]),
+        lambda x: ow.pad3d(x[None], [1] * 6, "reflect"),
+    ],
+)
+def test_a_gradient_at_an_ops_own_indices_does_not_wait(function, gpu, machine):
+    x = ow.gaussian([2, 2, 8, 8], place=gpu)
+    x.requires_grad = True
+    for _ in range(12):  # enough for formulas to be staged
+        function(x).sum().backward()
+        ow.grad(lambda x: function(x).sum())(x.detach())
+    assert machine.waits == 0
+
+
 def test_training_waits_for_nothing(gpu, machine):
     ow.seed(0)
     images = ow.gaussian([4, 2, 8, 8], place=gpu)

@@ -29,7 +29,7 @@ WAITING = {
         gather gather_nd take_along_axis put_along_axis index_sample embedding one_hot
         scatter scatter_nd_add scatter_reduce nll_loss cross_entropy_with_softmax
         index_get_grad index_set_grad index_select_grad gather_grad take_along_axis_grad
-        embedding_grad scatter_reduce_grad""",
+        index_add_grad embedding_grad scatter_reduce_grad""",
     "other values must be valid": "checked poisson bernoulli multinomial histogram",
     "a seed is given as a tensor": "dropout",
     "a factorisation can fail": """inverse matrix_power solve solve_columns

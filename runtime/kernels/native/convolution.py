@@ -20,7 +20,7 @@ from opwright.runtime.native.memory import allocator
 from opwright.runtime.rules.windows import Sweeps, steps_of
 
 _MOST_CELLS: Final = 3  # for each window; with more, too much of the work is wasted
-_BATCH: Final = 2**21  # cells of all the lines of the images that are done together
+_BATCH: Final = 2**20  # cells of all the lines of the images that are done together
 _WEIGHTS: Final = 2**16  # that a task goes through again and again
 _TASK: Final = 2**18  # products, at least
 _TASKS: Final = 32  # are enough to keep threads busy

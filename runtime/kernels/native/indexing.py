@@ -63,7 +63,8 @@ def _run(
     launch: Launcher, source: Array, x: Array, values: Array, indices: Sequence[Array]
 ) -> None:
     fault = np.zeros(1, "int64")
-    launch(fault, source, x, values, *indices)
+    # A launcher trusts that it gets arrays, and not something that acts like one.
+    launch(fault, *map(np.asarray, (source, x, values, *indices)))
     if fault[0]:
         for index, size in zip(indices, x.shape, strict=False):
             check_range(index, -size, size)
@@ -137,6 +138,8 @@ class _Nest:
         self.x, self.indices = x, indices
         shape, count = _selected(x, indices), len(indices)
         picked = len(shape) - len(x[0][count:])
+        if np.broadcast_shapes(values[0], shape) != shape or values[2] != x[2]:
+            raise ValueError(f"{values[2]}{list(values[0])} does not fit its place")
 
         def strides(layout: Layout, rank: int) -> list[int]:
             own = [n * (size > 1) for size, n in zip(*layout[:2], strict=True)]
