@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
+    from opwright.runtime.core.tape import Node
 
 
 class _OwnIndices(threading.local):
@@ -33,6 +34,12 @@ class _OwnIndices(threading.local):
 
         return run if self.depth else function
 
+    def cover(self, node: Node) -> Node:
+        """Extend the promise that holds now, if any, to the gradient of a call."""
+        if self.depth and node.pullback:
+            node.pullback = self.kept_for(node.pullback)
+        return node
+
 
 own_indices = _OwnIndices()
 
@@ -41,6 +48,6 @@ def unchecked(op: Callable[..., Tensor], *arguments: Any) -> Tensor:
     """The result of an op whose indices are in range, in its gradient too."""
     with own_indices:
         out = op(*arguments)
-        if out.device != "cpu" and (node := out._node) and node.pullback:
-            node.pullback = own_indices.kept_for(node.pullback)
+        if out._node and out.device != "cpu":  # a wrapper's shortcut may have made it
+            own_indices.cover(out._node)
     return out

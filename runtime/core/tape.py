@@ -12,6 +12,7 @@ from opwright.runtime.core.errors import GradientError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.ranges import own_indices
 from opwright.runtime.core.storage import alias, tick, wrap
 
 if TYPE_CHECKING:
@@ -184,7 +185,7 @@ def parent_of(value: Any, node_of: Callable[[Tensor], Node | None]) -> Node | No
 def record(op: Op, parents: Parents, *arguments: Any) -> Node:
     """The node for a call. `arguments` are the inputs, the outputs, then `attrs`."""
     if op.backward:
-        return op.wiring(parents, *arguments)
+        return own_indices.cover(op.wiring(parents, *arguments))
     return Node(op, _no_gradient, parents)
 
 

@@ -113,7 +113,7 @@ def _planes(x: Tensor) -> Tensor:
 
 def window_maxima(x: Tensor, pooling: Pooling) -> tuple[Tensor, Tensor]:
     """The maxima and their positions. Picking them out makes the gradient a scatter."""
-    positions = std.window_argmax(x, *pooling[:4])
+    positions = std.window_argmax(x.detach(), *pooling[:4])
     values = unchecked(std.take_along_axis, _planes(x), _planes(positions), 2)
     return std.reshape(values, positions.shape), positions
 
