@@ -8,6 +8,7 @@ from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any
 
 from opwright.runtime.core import creation, storage
+from opwright.runtime.core.buffers import Buffers
 from opwright.runtime.core.dtypes import kind_of
 from opwright.runtime.core.errors import GradientError, OpError, ShapeError
 from opwright.runtime.core.inference import blame
@@ -40,12 +41,12 @@ def backward(
     token = set_recording(create_graph)
     try:
         retain = create_graph if retain_graph is None else retain_graph
-        found = propagate({node: grad}, None, retain, create_graph)
+        found: Any = propagate({node: grad}, None, retain, create_graph)
         taken = {id(grad)}
         with _accumulating:
-            for leaf, total in found.items():
-                if isinstance(leaf, Leaf):
-                    known = leaf.grad
+            for leaf in found:
+                if type(leaf) is Leaf and not leaf.frozen:
+                    known, total = leaf.grad, found[leaf]
                     leaf.grad = own(total, taken) if known is None else known + total
     finally:
         reset_recording(token)
@@ -102,31 +103,41 @@ def propagate(
     Nodes run newest first, so each runs once, after all that feed it. `reattach` makes
     saved outputs part of the graph again, for a derivative of higher order.
     """
-    useful = None if wanted is None else _leading_to(wanted, pending)
+    useful = () if wanted is None else _leading_to(wanted, pending)
     found = {}
-    queue = sorted([(-node.order, node) for node in pending])
+    seeds, buffers = [*pending.values()], None
+    queue: list[tuple[float, Node]] = []  # leaves just stay in `pending`
+    for node in pending:
+        if node.pullback:
+            heappush(queue, (-node.order, node))
     while queue:
         node = heappop(queue)[1]
         grad = pending.pop(node)
-        pullback, needs = node.pullback, node.parents
-        if pullback is None or (wanted is not None and node in wanted):
-            found[node] = grad
-        if useful is not None:
+        needs = node.parents
+        if wanted is not None:
+            if node in wanted:
+                found[node] = grad
+                seeds.append(grad)
+                if buffers:
+                    buffers.owned.discard(node)
             needs = tuple([parent if parent in useful else None for parent in needs])
-        if pullback is None or (useful is not None and not any(needs)):
-            continue
-        results = node.results
-        holds_data = node.saved or results
-        if holds_data and storage.last_write > node.order:
+            if not any(needs):
+                continue
+        op, saved, results = node.op, node.saved, node.results
+        if (saved or results) and storage.last_write > node.order:
             _check_unchanged(node)
         try:
             if reattach and results:
                 results = _reattached(node)
-            grads = pullback(node, needs, grad, results)
+            if op and op.view:
+                buffers = buffers or Buffers(pending, seeds)
+                grads = buffers.pull_back(node, needs, grad, results)
+            else:
+                grads = node.pullback(node, needs, grad, results)  # type: ignore[misc]
             for parent, grad in zip(needs, grads):  # noqa: B905 - strict= is slow
                 if parent is None or grad is None:
                     continue
-                for kept in node.saved:  # as in `x_grad: y`, which `own` must copy
+                for kept in saved:  # as in `x_grad: y`, which `own` must copy
                     if kept is grad or type(kept) is list:
                         _mark_shared(grad, kept)
                 meta = parent.meta
@@ -136,15 +147,16 @@ def propagate(
                     pending[parent] = pending[parent] + grad
                 else:
                     pending[parent] = grad
-                    heappush(queue, (-parent.order, parent))
+                    if parent.pullback:
+                        heappush(queue, (-parent.order, parent))
         except OpError as error:
-            if node.op and not isinstance(error, GradientError):
-                blame(error, f"in the gradient of {node.op.qualified_name}")
+            if op and not isinstance(error, GradientError):
+                blame(error, f"in the gradient of {op.qualified_name}")
             raise
-        if holds_data and not retain:
+        if (saved or results) and not retain:
             node.saved = node.results = ()
             node.pullback = _released
-    return found
+    return pending | found if found else pending
 
 
 def _mark_shared(grad: Any, kept: Any) -> None:
@@ -187,6 +199,8 @@ def conform(grad: Tensor, meta: TensorMeta) -> Tensor:
 
 def _seed(output: Tensor, grad: Any) -> tuple[Node, Tensor]:
     node, meta = fresh(output)._node, output._meta
+    if node and getattr(grad, "_key", None) is meta:
+        return node, grad
     if output._key is None:
         raise GradientError(
             "this tensor is traced, so it has no recorded history; inside a capture or "
@@ -204,10 +218,9 @@ def _seed(output: Tensor, grad: Any) -> tuple[Node, Tensor]:
                 "reduce it, or pass the gradient of the output"
             )
         return node, std.full(meta.shape, 1, meta.dtype, meta.device)
-    if getattr(grad, "_key", None) is not meta:
-        grad = creation.asarray(grad, meta.dtype, meta.device)
-        if grad._meta is not meta:
-            raise ShapeError(f"the gradient is {grad._meta}, but the output is {meta}")
+    grad = creation.asarray(grad, meta.dtype, meta.device)
+    if grad._meta is not meta:
+        raise ShapeError(f"the gradient is {grad._meta}, but the output is {meta}")
     return node, grad
 
 

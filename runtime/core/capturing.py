@@ -10,12 +10,14 @@ from __future__ import annotations
 import threading
 from contextvars import ContextVar, Token
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 import numpy as np
 
 from opwright.runtime.core.op import NO_SHORTCUTS, Op, Values
 from opwright.runtime.core.sizes import Size
-from opwright.runtime.core.tracing import Trace
+from opwright.runtime.core.storage import Storage, storage_of
+from opwright.runtime.core.tracing import Trace, flatten
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -24,12 +26,18 @@ _current: ContextVar[Graph | None] = ContextVar("capturing", default=None)
 capturing = _current.get
 
 _lock = threading.Lock()
-_open: list[Graph] = []  # in any thread
+open_graphs: list[Graph] = []  # in any thread
 _armed: list[Op] = []
 
 
 class Graph(Trace):
     """A trace that takes every op, unless an argument belongs to a newer one."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.resumes_recording = False  # the function has entered `enable_grad`
+        # The memory that ops have filled meanwhile, in threads that it cannot see.
+        self.unseen: WeakSet[Storage] = WeakSet()
 
     def call(self, op: Op, key: Any, inputs: Values, attrs: Values) -> Any:
         """What the wrapper of `op` returns. Calls with equal keys infer alike."""
@@ -49,22 +57,30 @@ class captured_by:
         self._token: Token[Graph | None] = _current.set(self._graph)
         if self._graph:
             with _lock:
-                _open.append(self._graph)
+                open_graphs.append(self._graph)
                 while _armed:
                     _armed.pop().shortcuts = NO_SHORTCUTS
 
     def __exit__(self, *_: object) -> None:
         _current.reset(self._token)
         if self._graph:
-            _open.remove(self._graph)
+            open_graphs.remove(self._graph)
 
 
 def arm(op: Op) -> None:
     """Let the wrapper of `op` use its shortcuts, unless something is being captured."""
     with _lock:
-        if not _open and op.shortcuts is NO_SHORTCUTS:
+        if not open_graphs and op.shortcuts is NO_SHORTCUTS:
             op.shortcuts = op.known_shortcuts
             _armed.append(op)
+
+
+def note_unseen(op: Op, outputs: Values) -> None:
+    """Tell the open captures of an op that ran outside them all."""
+    is_unrelated = _current.get(...) is ...  # not even set aside by `captured_by`
+    if is_unrelated and not (op.view or op.updates):
+        for graph in open_graphs[:]:
+            graph.unseen.update([storage_of(t) for t in flatten(outputs) if t._key])
 
 
 def signed_repr(number: Any) -> str:

@@ -29,6 +29,7 @@ from opwright.runtime.core.errors import ArgumentError, GradientError
 from opwright.runtime.core.meta import meta_of
 from opwright.runtime.core.storage import Storage, wrap
 from opwright.runtime.core.tape import recording
+from opwright.runtime.core.views import fresh
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -168,7 +169,8 @@ def _holds_python_numbers(data: Any) -> bool:
     """Whether nested lists hold no array, whose dtype would have to be kept."""
     if not isinstance(data, list | tuple):
         if isinstance(data, base.TensorBase) and recording():
-            if data.requires_grad or (data._key is None and data._meta.inexact):
+            given: Any = data
+            if fresh(given)._node or (data._key is None and data._meta.inexact):
                 raise GradientError(
                     "a list of tensors would lose their gradients; use stack()"
                 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from opwright.runtime.core.attributes import coerce
-from opwright.runtime.core.capturing import arm, capturing
+from opwright.runtime.core.capturing import arm, capturing, note_unseen, open_graphs
 from opwright.runtime.core.dtypes import FLOAT16, FLOAT32, NUMBER_DTYPES, DType
 from opwright.runtime.core.errors import OpError, ShapeError, TraceError
 from opwright.runtime.core.formulas import metas_of
@@ -34,6 +34,8 @@ def call(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
     if op.shortcuts is NO_SHORTCUTS:
         arm(op)
     outputs = apply(op, arguments)
+    if open_graphs:
+        note_unseen(op, outputs)
     result = outputs[0] if len(outputs) == 1 else visible(op, outputs)
     return result
 

@@ -21,7 +21,7 @@ from opwright.runtime.core.operands import any_tracked, arrays, pair
 from opwright.runtime.core.plans import plan_key
 from opwright.runtime.core.shapes import same_shape
 from opwright.runtime.core.storage import alias, mark_written
-from opwright.runtime.core.tape import Leaf, recording
+from opwright.runtime.core.tape import leaf_of, recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors, newest_trace
 from opwright.runtime.core.views import (
@@ -106,8 +106,8 @@ def rebind(op: Op, target: Tensor, *attrs: Any) -> Tensor:
     writer = f"{op.qualified_name}_"
     if not isinstance(target, TensorBase):
         raise ArgumentError(f"{writer} needs a Tensor, not {type(target).__name__}")
-    leaf = target._node if isinstance(fresh(target)._node, Leaf) else None
-    if leaf and recording():
+    leaf = leaf_of(fresh(target))
+    if leaf and not leaf.frozen and recording():
         raise GradientError(
             f"{writer} cannot change a leaf that requires a gradient; do it under "
             "no_grad()"
@@ -120,8 +120,10 @@ def rebind(op: Op, target: Tensor, *attrs: Any) -> Tensor:
     reparent(target, old)
     take_value(target, result)
     target._view = None
-    if leaf:
-        target.requires_grad = result._meta.inexact
+    if result._key:
+        target._leaf = leaf and leaf.changed_by(op, attrs, result._meta)
+    if leaf and result._key and not leaf.frozen:
+        target._node = target._leaf
     elif result._view:
         link(target, *result._view[:3])
     return target

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from contextlib import ContextDecorator
 from contextvars import ContextVar, Token
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from opwright.runtime.core.backends import copy_of
 from opwright.runtime.core.errors import GradientError
@@ -28,32 +28,18 @@ set_recording = _recording.set
 reset_recording = _recording.reset
 
 
-class grad_mode(ContextDecorator):
-    """Turn recording on or off in this thread, as a `with` block or a decorator."""
+class grad_mode:
+    """Turn recording on or off in this thread, for a `with` block."""
 
     def __init__(self, enabled: bool) -> None:
         self._enabled = enabled
         self._tokens: list[Token[bool]] = []
-
-    def _recreate_cm(self) -> Self:
-        # A decorated function may be running in several threads at once.
-        return type(self)(self._enabled)
 
     def __enter__(self) -> None:
         self._tokens.append(set_recording(self._enabled))
 
     def __exit__(self, *_: object) -> None:
         reset_recording(self._tokens.pop())
-
-
-def no_grad() -> grad_mode:
-    """Record nothing for autodiff in this thread, as a `with` block or a decorator."""
-    return grad_mode(False)
-
-
-def enable_grad() -> grad_mode:
-    """Undo `no_grad` for a while."""
-    return grad_mode(True)
 
 
 class Node:
@@ -87,17 +73,41 @@ class Node:
         self.results = results  # likewise the outputs; empty, or one item for each
         self.attrs = attrs  # the attributes, and metas, that it reads
         self.meta = meta  # of the gradient that arrives, if that is one tensor
-        self.order = tick()
+        self.order: float = tick()
 
 
 class Leaf(Node):
     """Where the gradient of a tensor with no history is collected."""
 
-    __slots__ = ("grad",)
+    __slots__ = ("frozen", "grad")
 
     def __init__(self, meta: TensorMeta) -> None:
         super().__init__(None, None, (), meta=meta)
         self.grad: Tensor | None = None
+        self.frozen = False  # its tensor requires no gradient for now
+
+    def changed_by(self, op: Op, attrs: Values, meta: TensorMeta) -> Leaf | None:
+        """The leaf for what `op` has made of this one's tensor, in place.
+
+        `op` only moves or casts elements, so it does the same to their gradients: to
+        those that are here, and to those of the calls that were already recorded.
+        """
+        if not meta.inexact:
+            return None
+        leaf = Leaf(meta)
+        leaf.order = math.nextafter(self.order, -math.inf)  # a parent is older
+        leaf.frozen = self.frozen
+        if self.grad is not None:
+            leaf.grad = std.assign(op.function(self.grad, *attrs))
+        self.grad, self.parents = None, (leaf,)
+        self.pullback = lambda node, needs, grad, _: (op.function(grad, *attrs),)
+        return leaf
+
+
+def leaf_of(tensor: Any) -> Leaf | None:
+    """Where the `grad` of `tensor` is kept, whether or not it requires one now."""
+    node = tensor._node or getattr(tensor, "_leaf", None)
+    return node if type(node) is Leaf else None
 
 
 class Bundle(dict[tuple[int, int], "Tensor"]):
@@ -117,7 +127,11 @@ class Bundle(dict[tuple[int, int], "Tensor"]):
         return self._one((index, 0), meta)
 
     def _one(self, position: tuple[int, int], meta: TensorMeta) -> Tensor:
-        return self[position] if position in self else zeros(meta)
+        if position in self:
+            return self[position]
+        is_large = not meta.symbolic and meta.size > 2**14  # a view then costs less
+        missing: Tensor = hollow(meta) if is_large else zeros(meta)
+        return missing
 
     def refuse(self, op: Op | None, index: int) -> None:
         """Fail if a gradient reached an output that the backward op does not take."""
@@ -196,29 +210,30 @@ def output_nodes(op: Op, node: Node, outputs: Values) -> Values:
             return (None,)
         node.meta = out._meta
         return (node,)
+    found: list[Any] = []
+    for index, out in enumerate(outputs):
+        if type(out) is list:
+            found.append([_outlet(node, (index, at), t) for at, t in enumerate(out)])
+        else:
+            found.append(_outlet(node, (index, 0), out))
+    return tuple(found)
 
-    def outlet(position: tuple[int, int], out: Tensor | None) -> Node | None:
-        if out is None or not out._meta.inexact:
-            return None
-        return Node(None, _collect, (node,), attrs=position, meta=out._meta)
 
-    return tuple(
-        (
-            [outlet((index, at), each) for at, each in enumerate(out)]
-            if isinstance(out, list)
-            else outlet((index, 0), out)
-        )
-        for index, out in enumerate(outputs)
-    )
+def _outlet(node: Node, position: tuple[int, int], out: Tensor | None) -> Node | None:
+    if out is None or not out._meta.inexact:
+        return None
+    return Node(None, _collect, (node,), (), (), position, out._meta)
 
 
 def attach(op: Op, node: Node, outputs: Values) -> None:
     """Make `outputs` require a gradient, which flows into `node`."""
-    for out, target in zip(outputs, output_nodes(op, node, outputs), strict=True):
-        pairs = zip(out, target, strict=True) if type(out) is list else [(out, target)]
-        for tensor, each in pairs:
-            if tensor is not None:
-                tensor._node = each
+    for index, target in enumerate(output_nodes(op, node, outputs)):
+        if type(target) is list:
+            for at, each in enumerate(target):
+                if each:
+                    outputs[index][at]._node = each
+        elif target:
+            outputs[index]._node = target
 
 
 def _scatter(node: Node, needs: Parents, grads: Any, results: Values) -> Values:

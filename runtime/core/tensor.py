@@ -23,7 +23,7 @@ from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape, TensorMeta
 from opwright.runtime.core.sizes import Dim
 from opwright.runtime.core.storage import Storage, set_tensor_class, storage_of
-from opwright.runtime.core.tape import Leaf, Node
+from opwright.runtime.core.tape import Leaf, Node, leaf_of
 from opwright.runtime.core.views import View, detached, fresh, overlaps
 
 if TYPE_CHECKING:
@@ -33,12 +33,22 @@ if TYPE_CHECKING:
 class TensorBase:
     """Data, its meta, and its place in the autodiff graph."""
 
-    __slots__ = ("__weakref__", "_data", "_key", "_meta", "_node", "_storage", "_view")
+    __slots__ = (
+        "__weakref__",
+        "_data",
+        "_key",
+        "_leaf",
+        "_meta",
+        "_node",
+        "_storage",
+        "_view",
+    )
 
     _data: Array  # a `Traced` if it is traced; None while it is a stale view
     _meta: TensorMeta
     _key: TensorMeta | None  # `_meta` if `_data` is an array, and otherwise None
     _node: Node | None
+    _leaf: Leaf | None  # unset until it first requires a gradient; it is kept after
     _storage: Storage | None
     _view: View | None
 
@@ -85,7 +95,10 @@ class TensorBase:
 
     @property
     def requires_grad(self: Any) -> bool:
-        return fresh(self)._node is not None
+        tensor = fresh(self)
+        if tensor._key is None and tensor._meta.inexact:
+            return bool(tensor._data.trace.follows(tensor))
+        return tensor._node is not None
 
     @requires_grad.setter
     def requires_grad(self: Any, wanted: bool) -> None:
@@ -97,13 +110,15 @@ class TensorBase:
             raise DTypeError(f"a tensor of {self.dtype} cannot require a gradient")
         if overlaps(self):  # each element of a leaf is updated by itself
             self._data = self._data.copy()
-        self._node = Leaf(self._meta) if wanted else None
+        leaf = self._leaf = leaf_of(self) or Leaf(self._meta)
+        leaf.frozen = not wanted
+        self._node = leaf if wanted else None
         self._view = None
 
     @property
     def is_leaf(self: Any) -> bool:
         """Whether no recorded op made this tensor."""
-        return fresh(self)._node is None or isinstance(self._node, Leaf)
+        return not self.requires_grad or isinstance(self._node, Leaf)
 
     @property
     def grad(self) -> Tensor | None:
@@ -113,14 +128,15 @@ class TensorBase:
                 "a captured function cannot read the grad of an argument; pass that "
                 "as an argument too"
             )
-        return self._node.grad if isinstance(self._node, Leaf) else None
+        leaf = leaf_of(self)
+        return leaf and leaf.grad
 
     @grad.setter
     def grad(self, value: Tensor | None) -> None:
         if value is not None and getattr(value, "_meta", None) is not self._meta:
             raise ArgumentError(f"grad must be None or a tensor that is {self._meta}")
-        if isinstance(self._node, Leaf):
-            self._node.grad = value
+        if leaf := leaf_of(self):
+            leaf.grad = value
         elif value is not None:
             raise GradientError("only a leaf that requires a gradient has a grad")
 
@@ -265,6 +281,6 @@ class TensorBase:
 def _unpickle(
     _: type, data: Array, device: str, requires_grad: bool, grad: Tensor | None
 ) -> Tensor:
-    tensor = creation.tensor(data, None, device, requires_grad)
-    tensor.grad = grad
+    tensor = creation.tensor(data, None, device, requires_grad or grad is not None)
+    tensor.grad, tensor.requires_grad = grad, requires_grad
     return tensor

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 ambient: ContextVar[Trace | None] = ContextVar("ambient", default=None)
 
 
+class UnknownHistory(TraceError):
+    """A function needs what only the autodiff graph of one call can tell."""
+
+
 class Trace:
     """An op goes to the newest trace that one of its arguments belongs to."""
 
@@ -35,6 +39,13 @@ class Trace:
         raise TraceError(
             f"this {tensor._meta} tensor is traced and has no value, so Python "
             "cannot read it or branch on it; use where() to choose between values"
+        )
+
+    def follows(self, tensor: Tensor) -> bool:
+        """What `requires_grad` reads, for one of this trace's tensors."""
+        raise UnknownHistory(
+            "whether a lazy tensor requires a gradient depends on the call, so Python "
+            "cannot read or set it; use detach(), or pass that as an argument"
         )
 
     def hand_over(self, tensor: Tensor) -> None:

@@ -16,7 +16,7 @@ from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.sizes import surely
 from opwright.runtime.core.storage import Storage, alias, mark_written, storage_of
-from opwright.runtime.core.tape import Leaf, grad_mode, recording
+from opwright.runtime.core.tape import Leaf, Node, Parents, grad_mode, recording
 from opwright.runtime.core.tracing import newest_trace
 
 if TYPE_CHECKING:
@@ -24,6 +24,18 @@ if TYPE_CHECKING:
 
 # The parent, the op and attributes that made the view, and whether it was recorded.
 View: TypeAlias = "tuple[Tensor, Op, Values, Any]"
+# The op and attributes of each view on the way from a base.
+Steps: TypeAlias = "list[tuple[Op, Values]]"
+
+
+class _Assignment:
+    """Stands for the op of a recorded write to a part of a tensor."""
+
+    qualified_name = "assignment"
+    view = True
+
+
+ASSIGNMENT: Any = _Assignment
 
 
 def link(view: Tensor, parent: Tensor, op: Op, attrs: Values) -> None:
@@ -54,11 +66,7 @@ def detached(tensor: Tensor) -> Tensor:
     """`tensor` with no history. A write to either still reaches the other."""
     if tensor._view and (overlaps(tensor) or _has_copies(storage_of(tensor))):
         # Its memory alone cannot carry a write, so it stays a view of the same base.
-        steps = [each._view for each in _chain(tensor) if each._view]
-        result = detached(steps[-1][0])
-        for _, op, attrs, _ in reversed(steps):
-            result = op.function(result, *attrs)
-        return result
+        return viewed(detached(_base(tensor)), steps_to(tensor))
     result = alias(tensor)
     result._node = None
     storage, base = storage_of(tensor), _base(tensor)
@@ -68,6 +76,17 @@ def detached(tensor: Tensor) -> Tensor:
         storage.limit = max(storage.limit, 2 * len(alive))
     storage.twins += ref(base), ref(result)
     return result
+
+
+def steps_to(view: Tensor) -> Steps:
+    return [each._view[1:3] for each in reversed(_chain(view)) if each._view]
+
+
+def viewed(base: Tensor, steps: Steps) -> Tensor:
+    """The view that these steps make of `base`."""
+    for op, attrs in steps:
+        base = op.function(base, *attrs)
+    return base
 
 
 def has_twin(base: Tensor) -> bool:
@@ -112,17 +131,23 @@ def is_plain(tensor: Tensor) -> bool:
 def write(target: Tensor, value: Tensor, writer: str) -> None:
     """Replace the elements of `target` with those of `value`, which has its meta."""
     chain = _chain(fresh(target)) if target._view else []
-    base = chain[-1]._view[0] if chain and chain[-1]._view else target
+    base = _base(target)
     _check_writable(base, chain, writer)
     storage = storage_of(base)
     tracked = recording() and bool(value._node or base._node)
     graph = capturing()
     concrete = value._key and base._key and target._key and not graph
-    if concrete and not tracked and not (storage.views and _has_copies(storage)):
+    is_shared = concrete and not (storage.views and _has_copies(storage))
+    if is_shared and not tracked:
         store(target._data, value._data, target._meta.device)
+    elif is_shared and chain:
+        store(target._data, value._data, target._meta.device)
+        parents, attrs = (base._node, value._node), (steps_to(target),)
+        base._node = Node(ASSIGNMENT, _overwritten, parents, (), (), attrs, base._meta)
+        make_stale(storage)
     else:
         if chain:
-            value = _scattered(base, chain, value)
+            value = _scattered(base, _positions(base, steps_to(target)), value)
         if graph and value._key:
             value = std.assign(value)
         if trace := newest_trace([base, value]):
@@ -132,10 +157,14 @@ def write(target: Tensor, value: Tensor, writer: str) -> None:
         else:
             store(base._data, value._data, base._meta.device)
             base._node = value._node if tracked else base._node
-        for view in storage.live_views():
-            if view._view:
-                view._data = view._key = None
+        make_stale(storage)
     mark_written(base, writer)
+
+
+def make_stale(storage: Storage) -> None:
+    for view in storage.live_views():
+        if view._view:
+            view._data = view._key = None
 
 
 def reparent(old: Tensor, new: Tensor) -> None:
@@ -194,12 +223,20 @@ def _has_copies(storage: Storage) -> bool:
     return storage.copied
 
 
-def _scattered(base: Tensor, chain: list[Tensor], value: Tensor) -> Tensor:
-    """`base` with `value` in the places that a chain of views selects."""
-    positions = std.iota(base.shape, "int64", base.device)
-    for view in reversed(chain):
-        assert view._view is not None
-        _, op, attrs, _ = view._view
-        positions = op.function(positions, *attrs)
+def _positions(base: Tensor, steps: Steps) -> Tensor:
+    """Where in the flattened `base` each element of a view lies."""
+    return viewed(std.iota(base.shape, "int64", base.device), steps)
+
+
+def _scattered(base: Tensor, positions: Tensor, value: Any) -> Tensor:
     flat = base.reshape([base.size])
     return std.index_set(flat, [positions], value).reshape(base.shape)
+
+
+def _overwritten(node: Node, needs: Parents, grad: Tensor, results: Values) -> Values:
+    """The gradients of a base, and of the value that was written to a view of it."""
+    positions = _positions(grad, *node.attrs)
+    return (
+        needs[0] and _scattered(grad, positions, 0),
+        needs[1] and std.index_get(grad.reshape([grad.size]), [positions]),
+    )

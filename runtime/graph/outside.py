@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import ref
 
 from opwright.runtime.core.backends import CPU, Array, backend_of, copy_of
 from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.errors import TraceError
-from opwright.runtime.core.storage import alias, storage_of, tick, wrap
+from opwright.runtime.core.storage import Storage, alias, storage_of, tick, wrap
 from opwright.runtime.core.tracing import Trace
-from opwright.runtime.core.views import take_value
+from opwright.runtime.core.views import make_stale, take_value
 from opwright.runtime.graph.nodes import Source, Value, locate
 
 if TYPE_CHECKING:
@@ -64,11 +64,12 @@ class _Loan(NamedTuple):
 
 
 class Outside:
-    def __init__(self, copies: bool) -> None:
+    def __init__(self, copies: bool, unseen: Container[Storage] = ()) -> None:
         self.constants: dict[Value, Tensor] = {}
         self.closure: dict[Value, Closed] = {}
         self.observed: dict[int, Closed] = {}  # by the id of the tensor
         self._copies = copies  # false where the program will never run
+        self._unseen = unseen
         self._seen: dict[int, tuple[Tensor, Value]] = {}
         self._loans: list[_Loan] = []
 
@@ -78,6 +79,7 @@ class Outside:
             closed = self.closure.get(seen[1])
             if closed is None or not closed.changed:
                 return seen[1]
+        self._refuse_unseen(tensor)
         value = Value(tensor._meta, trace)
         self._seen[id(tensor)] = tensor, value
         if tensor._key is None:  # of an enclosing trace, whose values never change
@@ -93,9 +95,18 @@ class Outside:
         return value
 
     def observe(self, tensor: Tensor) -> None:
+        self._refuse_unseen(tensor)
         if self._copies and id(tensor) not in self.observed:
             snapshot = wrap(copy_of(tensor._data, tensor.device), tensor._meta)
             self.observed[id(tensor)] = Closed(tensor, snapshot, tick())
+
+    def _refuse_unseen(self, tensor: Tensor) -> None:
+        if self._copies and tensor._storage and tensor._storage in self._unseen:
+            raise TraceError(
+                f"another thread computed this {tensor._meta} tensor during the capture, "
+                "so the program would hold it as a constant; let that thread run in "
+                "contextvars.copy_context(), or compute the tensor beforehand"
+            )
 
     def lend(self, tensor: Tensor, source: Source | None) -> None:
         """Note that `tensor` becomes lazy. That is fine if the function made it."""
@@ -112,9 +123,7 @@ class Outside:
             if (tensor := loan.tensor()) is not None:
                 take_value(tensor, loan.before)
                 tensor._view = loan.view
-            for view in storage.live_views():
-                if view._view:
-                    view._data = view._key = None
+            make_stale(storage)
         self._seen.clear()
 
     def refuse_lost_writes(self) -> None:

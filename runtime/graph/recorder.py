@@ -16,7 +16,7 @@ from opwright.runtime.core.library import find_op, std
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.sizes import Condition, listening
-from opwright.runtime.core.tape import enable_grad, recording
+from opwright.runtime.core.tape import grad_mode, recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors, traced
 from opwright.runtime.core.views import link
@@ -38,7 +38,7 @@ class Recorder(Graph):
         super().__init__()
         self.nodes: list[Node] = []
         self.conditions: dict[Condition, Source | None] = {}
-        self.outside = Outside(copies)
+        self.outside = Outside(copies, self.unseen)
         self.source: Source | None = None  # if set, it stands for the caller's line
         self.is_open = False
         self._latest: Any = None, None  # a node, and what was inferred for it
@@ -55,7 +55,7 @@ class Recorder(Graph):
                 captured_by(self),
                 self.as_ambient(),
                 listening(self.assume),
-                enable_grad(),
+                grad_mode(True),
             ):
                 yield
         finally:
@@ -181,7 +181,7 @@ class Recorder(Graph):
         if not old._meta.inexact:
             return new
         if not recording():
-            with enable_grad():  # as eagerly, the tensor keeps its history
+            with grad_mode(True):  # as eagerly, the tensor keeps its history
                 return std.straight_through(old, old, new)
         if any(map(_is_detached, views)):
             raise TraceError(

@@ -33,7 +33,7 @@ from opwright.runtime.core.tracing import (
     traced,
 )
 from opwright.runtime.core.trees import map_tree
-from opwright.runtime.core.views import fresh, has_twin, take_value, write
+from opwright.runtime.core.views import fresh, has_twin, make_stale, take_value, write
 from opwright.runtime.transforms.memo import remembered
 
 
@@ -73,6 +73,9 @@ class Transform(Trace):
             value: Tensor = tensor._data.value
             return value
         return tensor
+
+    def follows(self, tensor: Tensor) -> bool:
+        return tensor._data.derivative is not None or self.unwrap(tensor).requires_grad
 
     def escaped(self) -> TraceError:
         return TraceError(
@@ -118,9 +121,7 @@ class Transform(Trace):
             if tensor is not None and self.owns(fresh(tensor)):
                 written.append((tensor, tensor._data.value))
                 take_value(tensor, before)
-                for view in storage_of(tensor).live_views():
-                    if view._view:
-                        view._data = view._key = None
+                make_stale(storage_of(tensor))
         self._adopted.clear()
         for tensor, value in written if succeeded else ():
             self.write_back(tensor, value)

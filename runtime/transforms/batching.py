@@ -12,7 +12,7 @@ from opwright.runtime.core.library import find_op, std
 from opwright.runtime.core.meta import TensorMeta, meta_of
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.sizes import Dim, Size, surely
-from opwright.runtime.core.tape import enable_grad, recording
+from opwright.runtime.core.tape import grad_mode, recording
 from opwright.runtime.core.tracing import ambient, flatten, map_tensors, traced
 from opwright.runtime.core.views import fresh, take_value
 from opwright.runtime.transforms.base import (
@@ -78,7 +78,7 @@ class Batch(Transform):
         )
 
     def with_history(self, old: Tensor, new: Tensor) -> Tensor:
-        with enable_grad():
+        with grad_mode(True):
             before = self.whole(old)
         return self.wrap(keeping_history(before, self.separate(new)))
 

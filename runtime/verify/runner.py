@@ -16,7 +16,7 @@ from opwright.runtime.core.backends import as_device
 from opwright.runtime.core.library import find_op
 from opwright.runtime.core.op import Op
 from opwright.runtime.core.random import kept_aside
-from opwright.runtime.core.tape import enable_grad
+from opwright.runtime.core.tape import grad_mode
 from opwright.runtime.verify import spec
 from opwright.runtime.verify.cases import Case
 from opwright.runtime.verify.checks import CHECKS, INFERENCE
@@ -42,7 +42,7 @@ def _undisturbed() -> Iterator[None]:
     with (
         np.errstate(all="ignore"),
         warnings.catch_warnings(),
-        enable_grad(),
+        grad_mode(True),
         kept_aside(),
     ):
         warnings.simplefilter("ignore")

@@ -38,10 +38,10 @@ if TYPE_CHECKING:
     from opwright.runtime.core.errors import TraceError as TraceError
     from opwright.runtime.core.mappers import register_mapper as register_mapper
     from opwright.runtime.core.meta import TensorMeta as TensorMeta
+    from opwright.runtime.core.modes import enable_grad as enable_grad
+    from opwright.runtime.core.modes import no_grad as no_grad
     from opwright.runtime.core.random import seed as seed
     from opwright.runtime.core.registry import register_kernel as register_kernel
-    from opwright.runtime.core.tape import enable_grad as enable_grad
-    from opwright.runtime.core.tape import no_grad as no_grad
     from opwright.runtime.graph.capturing import capture as capture
     from opwright.runtime.graph.capturing import infer as infer
     from opwright.runtime.graph.nodes import ProgramError as ProgramError
@@ -79,7 +79,7 @@ else:
         "runtime.core.meta": "TensorMeta",
         "runtime.core.random": "seed",
         "runtime.core.registry": "register_kernel",
-        "runtime.core.tape": "enable_grad no_grad",
+        "runtime.core.modes": "enable_grad no_grad",
         "runtime.graph.capturing": "capture infer",
         "runtime.graph.nodes": "ProgramError",
         "runtime.graph.program": "Program",

@@ -1,5 +1,8 @@
+import asyncio
 import gc
+import pickle
 import threading
+import tracemalloc
 import weakref
 
 import numpy as np
@@ -171,3 +174,165 @@ def test_ties_share_the_gradient():
     x = leaf([1.0, 3.0, 3.0])
     (x.max() + ow.maximum(x, 1).sum()).backward()
     assert x.grad.tolist() == [0.5, 1.5, 1.5]
+
+
+def test_freezing_a_leaf_for_a_while_keeps_its_gradients():
+    x = leaf([1.0, 2.0])
+    x.sum().backward()
+    loss, late = (x * x).sum(), x.sum()
+    x.requires_grad = False
+    late.backward()
+    assert x.grad.tolist() == pickle.loads(pickle.dumps(x)).grad.tolist() == [1, 1]
+    x.requires_grad = True
+    loss.backward()
+    assert x.grad.tolist() == [3, 5]
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_leaf_that_changes_shape_or_dtype_takes_its_gradients_along(frozen):
+    x = leaf(np.zeros(4))
+    weights = ow.tensor([1.0, 2.0, 3.0, 4.0])
+    (x * weights).sum().backward()
+    loss = (x * weights * 10).sum()
+    x.requires_grad = not frozen
+    with ow.no_grad():
+        x.reshape_([2, 2]).transpose_([1, 0]).cast_("float32")
+    assert x.requires_grad != frozen
+    x.requires_grad = True
+    assert ow.gradients(loss, x, retain_graph=True)[0].tolist() == [[10, 30], [20, 40]]
+    (loss + x.sum()).backward()
+    assert x.grad.meta is x.meta and x.grad.tolist() == [[12, 34], [23, 45]]
+
+
+def is_recording():
+    return (leaf(1.0) * 2).requires_grad
+
+
+def test_no_grad_covers_a_generator_and_not_its_caller():
+    @ow.no_grad()
+    def steps():
+        sent = yield is_recording()
+        with ow.enable_grad():
+            yield sent
+            yield is_recording()
+        try:
+            yield is_recording()
+        except KeyError:
+            return is_recording()
+
+    running = steps()
+    assert next(running) is False and is_recording()
+    with ow.no_grad():
+        assert running.send("sent") == "sent" and not is_recording()
+        assert next(running) is True
+    assert next(running) is False and is_recording()
+    with pytest.raises(StopIteration, match="False"):
+        running.throw(KeyError())
+    assert is_recording()
+
+
+def test_no_grad_covers_coroutines_and_asynchronous_generators():
+    closed = []
+
+    @ow.no_grad()
+    async def once():
+        await asyncio.sleep(0)
+        return is_recording()
+
+    @ow.no_grad()
+    async def twice():
+        try:
+            for _ in range(2):
+                await asyncio.sleep(0)
+                yield is_recording()
+        finally:
+            closed.append(is_recording())
+
+    async def main():
+        early = twice()
+        await anext(early)
+        await early.aclose()
+        return await once(), [(each, is_recording()) async for each in twice()]
+
+    assert asyncio.run(main()) == (False, [(False, True)] * 2)
+    assert closed == [False, False]
+
+
+def test_requires_grad_is_true_for_what_a_transform_differentiates():
+    seen = []
+
+    def note(x):
+        seen.append((x.requires_grad, x.detach().requires_grad))
+        return x.sum()
+
+    ow.grad(note)(np.ones(2))
+    ow.vmap(note)(leaf([1.0]))
+    ow.vmap(note)(np.ones(2))
+    assert seen == [(True, False), (True, False), (False, False)]
+
+
+def by_rows(x):
+    out = x * 0.5
+    for at, row in enumerate(x):
+        out[at] = row * out[at - 1].clone()
+        out[at, ::2] += x[-1, 1]
+    out.T.reshape([-1])[1:3] = x[0, :2]
+    out[1:] = out[:-1]
+    out[0, 0] = 7
+    return (out * out).sum() + x[1:].sum() + out[2].sum()
+
+
+def test_loops_over_rows_have_the_gradients_of_differences():
+    data, step = np.random.default_rng(0).normal(size=(4, 3)), 1e-6
+
+    def differences(f):
+        steps = np.eye(12).reshape(12, 4, 3) * step
+        rises = [f(ow.tensor(data + h)) - f(ow.tensor(data - h)) for h in steps]
+        return np.reshape([each.item() / (2 * step) for each in rises], (4, 3))
+
+    x = leaf(data)
+    loss = by_rows(x)
+    for _ in range(2):
+        [first] = ow.gradients(loss, x, retain_graph=True)
+        assert_allclose(first, differences(by_rows), rtol=1e-6)
+    [first] = ow.gradients(loss, x, create_graph=True)
+    [second] = ow.gradients(first.sum(), x)
+    expected = differences(lambda x: ow.grad(by_rows)(x).sum())
+    assert_allclose(second, expected, rtol=1e-6)
+
+
+def test_a_write_to_a_row_keeps_nothing_as_large_as_the_whole():
+    x = leaf(np.ones((50, 200)))
+    out = ow.full(x.shape, 0, "float64")
+    out[0] = x[0] * 0
+    tracemalloc.start()
+    for at, row in enumerate(x):
+        out[at] = row * at
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    out.sum().backward()
+    assert x.grad[:, 0].tolist() == list(range(50))
+    assert held < 10 * x.size * 8
+
+
+def test_parts_of_a_gradient_are_never_changed_where_others_see_it():
+    x, w = leaf([1.0, 2.0]), leaf([5.0])
+    y = x * 1
+    y[:1] = w
+    seed = ow.tensor([3.0, 4.0], "float64")
+    found = ow.gradients(y, [y, x, w], seed, retain_graph=True)
+    assert [each.tolist() for each in found] == [[3, 4], [0, 4], [3]]
+    found = ow.gradients(y * 2, [y, x], seed)
+    assert [each.tolist() for each in found] == [[6, 8], [0, 8]]
+    assert seed.tolist() == [3, 4]
+
+
+@pytest.mark.parametrize("scale", [None, 1])
+def test_gradients_that_came_through_views_share_no_memory(scale):
+    x, y, z = leaf([[1.0]]), leaf([[[1.0]]]), leaf([1.0])
+    seed = ow.tensor([1.0], "float64")
+    total = x.reshape([1]) + y.reshape([1]) + z
+    (total if scale is None else total * scale).backward(seed)
+    for each in x.grad, y.grad, z.grad, seed:
+        each += 1
+    assert [each.item() for each in (x.grad, y.grad, z.grad, seed)] == [2] * 4
