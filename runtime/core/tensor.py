@@ -129,7 +129,7 @@ class TensorBase:
                 "as an argument too"
             )
         leaf = leaf_of(self)
-        return leaf and leaf.grad
+        return leaf.grad if leaf else None
 
     @grad.setter
     def grad(self, value: Tensor | None) -> None:
