@@ -1,0 +1,167 @@
+"""The loops that a replay calls: NumPy's own, and a few that only move or convert.
+
+All have the signature of NumPy's `PyArrayMethod_StridedLoop`, and return -1 to fail.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from functools import cache
+from typing import Any, Final, NamedTuple
+
+
+from opwright.runtime.compiler.cpu.assembler import Assembler, Typed
+from opwright.runtime.compiler.cpu.machine import Code, host
+from opwright.runtime.core.dtypes import DType
+
+# NumPy will rename the capsule if it changes the layout, and then nothing is replayed.
+_CALL_INFO: Final = b"numpy_1.24_ufunc_call_info"
+_FLOATS: Final = {"float32": "float", "float64": "double"}
+
+
+class Unrecordable(Exception):
+    """The launcher does something that a replay could not repeat exactly."""
+
+
+class Loop(NamedTuple):
+    address: int
+    context: int
+    data: int
+    owner: Any  # what keeps those alive
+
+
+def capsule_words(capsule: Any, name: bytes | None) -> Any:
+    """The memory that a capsule points to, as machine words."""
+    words = ctypes.POINTER(ctypes.c_ssize_t)
+    signature = ctypes.PYFUNCTYPE(words, ctypes.py_object, ctypes.c_char_p)
+    return signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name)
+
+
+@cache
+def of_ufunc(ufunc: Any, dtypes: tuple[DType, ...]) -> Loop:
+    resolved, capsule = ufunc._resolve_dtypes_and_context(dtypes)
+    if resolved != dtypes:
+        raise Unrecordable(f"{ufunc.__name__} has no loop for {dtypes}")
+    ufunc._get_strided_loop(capsule)
+    address, context, data = capsule_words(capsule, _CALL_INFO)[:3]
+    return Loop(address, context, data, capsule)
+
+
+@cache
+def _compiled(count: int, body: str) -> Loop:
+    """A loop over `body`, in which %p0, %p1... point to one element of each operand."""
+    out = Assembler()
+
+    def item(array: str, kind: str, at: int) -> str:
+        place = out.emit(f"getelementptr {kind}, ptr {array}, i64 {at}")
+        return out.emit(f"load {kind}, ptr {place}")
+
+    starts = [item("%data", "ptr", at) for at in range(count)]
+    steps = [item("%strides", "i64", at) for at in range(count)]
+
+    def each(index: str, carried: list[Typed]) -> list[Typed]:
+        for at, (start, step) in enumerate(zip(starts, steps, strict=True)):
+            offset = out.integer("mul", index, step)
+            out.do(f"%p{at} = getelementptr i8, ptr {start}, i64 {offset}")
+        out.do(body.replace(";", "\n"))
+        failed = "%failed" if "%failed" in body else "false"
+        return [Typed("i1", out.emit(f"or {carried[0]}, {failed}"))]
+
+    [failed] = out.loop("0", item("%sizes", "i64", 0), 1, [Typed("i1", "false")], each)
+    out.do(f"ret i32 {out.emit(f'sext {failed} to i32')}")
+    header = "define i32 @loop(ptr %context, ptr %data, ptr %sizes, ptr %strides, ptr %_)"
+    code = Code(host(), out.function(header))
+    return Loop(code.address("loop"), 0, 0, code)
+
+
+def _bits(dtype: DType) -> str:
+    return f"i{8 * dtype.itemsize}"
+
+
+def _number(dtype: DType) -> str:
+    if dtype.kind not in "biu" and dtype.name not in _FLOATS:
+        raise Unrecordable(f"arithmetic of our own on {dtype}")
+    return _FLOATS.get(dtype.name, _bits(dtype))
+
+
+def converting(source: DType, target: DType) -> Loop:
+    """From the first operand into the second, as `astype` does."""
+    if source == target:
+        t = _bits(source)
+        return _compiled(2, f"%x = load {t}, ptr %p0, align 1; store {t} %x, ptr %p1, align 1")
+    old, new = _number(source), _number(target)
+    is_wider, sign = target.itemsize > source.itemsize, "us"[source.kind == "i"]
+    if "b" in (source.kind, target.kind):
+        test = "fcmp une" if source.kind == "f" else "icmp ne"
+        change = f"%is = {test} {old} %x, zeroinitializer; "
+        change += f"%y = {'uitofp' if target.kind == 'f' else 'zext'} i1 %is to {new}"
+    elif old == new:
+        return converting(source, source)
+    elif source.kind == target.kind == "f":
+        change = f"%y = {'fpext' if is_wider else 'fptrunc'} {old} %x to {new}"
+    elif target.kind == "f":
+        change = f"%y = {sign}itofp {old} %x to {new}"
+    elif source.kind != "f":
+        widen = "sext" if sign == "s" else "zext"
+        change = f"%y = {widen if is_wider else 'trunc'} {old} %x to {new}"
+    elif target.kind == "i":  # what a number out of range gives is for NumPy to say
+        change = f"%less = fneg {old} %x; %is = fcmp olt {old} %x, 0.0; "
+        change += f"%size = select i1 %is, {old} %less, {old} %x; "
+        change += f"%failed = fcmp uge {old} %size, {2.0 ** (8 * target.itemsize - 1):.1f}; "
+        change += f"%y = fptosi {old} %x to {new}"
+    else:
+        raise Unrecordable(f"a cast from {source} to {target}")
+    return _compiled(2, f"%x = load {old}, ptr %p0; {change}; store {new} %y, ptr %p1")
+
+
+def choosing(dtype: DType) -> Loop:
+    """`where`, into the last operand."""
+    t = _bits(dtype)
+    return _compiled(
+        4,
+        "%mask = load i8, ptr %p0; %is = icmp ne i8 %mask, 0; "
+        "%from = select i1 %is, ptr %p1, ptr %p2; "
+        f"%x = load {t}, ptr %from, align 1; store {t} %x, ptr %p3, align 1",
+    )
+
+
+def expecting(truth: bool) -> Loop:
+    """Fails unless its boolean operand is `truth`."""
+    test = "eq" if truth else "ne"
+    return _compiled(1, f"%x = load i8, ptr %p0; %failed = icmp {test} i8 %x, 0")
+
+
+def locating() -> Loop:
+    """Of an index, a size, a stride and an offset: moves the offset to the index."""
+    return _compiled(
+        4,
+        "%index = load i64, ptr %p0; %size = load i64, ptr %p1; "
+        "%stride = load i64, ptr %p2; %offset = load i64, ptr %p3; "
+        "%sign = ashr i64 %index, 63; %turn = and i64 %sign, %size; "
+        "%at = add i64 %index, %turn; %failed = icmp uge i64 %at, %size; "
+        "%far = mul i64 %at, %stride; %sum = add i64 %offset, %far; "
+        "store i64 %sum, ptr %p3",
+    )
+
+
+# Their operands are the start of an array, an offset in bytes, and a value.
+_ELEMENT: Final = "%offset = load i64, ptr %p1; %p = getelementptr i8, ptr %p0, i64 %offset"
+
+
+def gathering(dtype: DType) -> Loop:
+    t = _bits(dtype)
+    return _compiled(3, f"{_ELEMENT}; %x = load {t}, ptr %p, align 1; store {t} %x, ptr %p2, align 1")
+
+
+def scattering(dtype: DType) -> Loop:
+    t = _bits(dtype)
+    return _compiled(3, f"{_ELEMENT}; %x = load {t}, ptr %p2, align 1; store {t} %x, ptr %p, align 1")
+
+
+def adding_at(dtype: DType) -> Loop:
+    t, add = _number(dtype), {"f": "fadd", "b": "or"}.get(dtype.kind, "add")
+    return _compiled(
+        3,
+        f"{_ELEMENT}; %x = load {t}, ptr %p; %y = load {t}, ptr %p2; "
+        f"%sum = {add} {t} %x, %y; store {t} %sum, ptr %p",
+    )

@@ -1,0 +1,164 @@
+"""A recording: calls of loops on blocks of memory, in the order they are made."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any, Final, NamedTuple, TypeAlias
+
+import numpy as np
+
+from opwright.runtime.core.backends import Array
+from opwright.runtime.core.dtypes import DType
+from opwright.runtime.replay import loops
+from opwright.runtime.replay.loops import Loop, Unrecordable
+
+Ints: TypeAlias = "tuple[int, ...]"
+
+MOST_OPERANDS: Final = 4
+MOST_ELEMENTS: Final = 2**12  # in an array; on more, the loops' own time is what counts
+MOST_CALLS: Final = 128  # of a loop, for one array; NumPy would buffer, and win
+MOST_STEPS: Final = 8192
+
+
+class Block:
+    """The memory of one argument, constant or intermediate array."""
+
+    def __init__(self, array: Array, is_given: bool) -> None:
+        if not 0 < array.size <= MOST_ELEMENTS or not array.dtype.isbuiltin == 1:
+            raise Unrecordable(f"an array of {array.size} {array.dtype}")
+        self.array = array
+        self.start: int = array.ctypes.data
+        self.is_given = is_given  # so it is read, and never written
+
+
+class Region(NamedTuple):
+    """An array of the run that is being recorded, and the block that it lies in."""
+
+    array: Array
+    block: Block
+
+    @property
+    def offset(self) -> int:
+        return int(self.array.ctypes.data) - self.block.start
+
+    def view(self, array: Array) -> Region:
+        return Region(array, self.block)
+
+    def strides_in(self, shape: Ints) -> Ints:
+        """Its strides when broadcast to `shape`."""
+        pairs = zip(self.array.shape, self.array.strides, strict=True)
+        own = [0 if size == 1 else stride for size, stride in pairs]
+        return (*[0] * (len(shape) - len(own)), *own[max(len(own) - len(shape), 0) :])
+
+
+class Step(NamedTuple):
+    loop: Loop
+    sizes: Ints
+    strides: Ints
+    places: list[tuple[Block, int]]
+
+
+class Axis(NamedTuple):
+    size: int
+    strides: Ints  # one for each operand
+
+
+def fresh(array: Any) -> Region:
+    """For an array, or a scalar, that NumPy has just made."""
+    array = np.asarray(array)
+    return Region(array, Block(array, is_given=False))
+
+
+def constant(value: Any, dtype: DType | None = None) -> Region:
+    array = np.array(value, dtype)
+    return Region(array, Block(array, is_given=True))
+
+
+def axes_of(shape: Ints, regions: Sequence[Region]) -> list[Axis]:
+    strides = zip(*[region.strides_in(shape) for region in regions], strict=True)
+    return [axis for axis in map(Axis, shape, strides) if axis.size > 1]
+
+
+def merged(axes: Sequence[Axis]) -> list[Axis]:
+    """As few axes as visit the same elements in the same order."""
+    found: list[Axis] = []
+    for size, strides in axes:
+        if found and found[-1].strides == tuple([size * each for each in strides]):
+            size *= found.pop().size
+        found.append(Axis(size, strides))
+    return found
+
+
+def in_memory_order(axes: Sequence[Axis], operand: int) -> list[Axis]:
+    return merged(sorted(axes, key=lambda axis: -abs(axis.strides[operand])))
+
+
+def rows(axes: Sequence[Axis], regions: Sequence[Region]) -> Iterator[list[int]]:
+    """For each position on `axes`, the offset of each operand in its block."""
+    if math.prod([axis.size for axis in axes]) > MOST_CALLS:
+        raise Unrecordable("too many short rows")
+    starts = [region.offset for region in regions]
+    moves = [
+        [[index * stride for stride in strides] for index in range(size)]
+        for size, strides in axes
+    ]
+    for chosen in itertools.product(*moves):
+        yield list(map(sum, zip(starts, *chosen, strict=True)))
+
+
+class Recording:
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+
+    def call(
+        self,
+        loop: Loop,
+        sizes: Ints,
+        strides: Ints,
+        regions: Sequence[Region],
+        offsets: Sequence[int],
+    ) -> None:
+        if len(self.steps) >= MOST_STEPS or len(regions) > MOST_OPERANDS:
+            raise Unrecordable("too many steps or operands")
+        blocks = map(operator.attrgetter("block"), regions)
+        places = list(zip(blocks, offsets, strict=True))
+        self.steps.append(Step(loop, sizes, strides, places))
+
+    def along(
+        self,
+        loop: Loop,
+        axes: Sequence[Axis],
+        regions: Sequence[Region],
+        core: tuple[Ints, Ints] = ((), ()),
+    ) -> None:
+        """Call `loop` on the last axis, for each position on the others."""
+        *outer, (size, strides) = axes or [Axis(1, (0,) * len(regions))]
+        for offsets in rows(outer, regions):
+            self.call(loop, (size, *core[0]), strides + core[1], regions, offsets)
+
+    def each(self, loop: Loop, *regions: Region) -> None:
+        """Call `loop` for each element of the last region, in any order."""
+        axes = in_memory_order(axes_of(regions[-1].array.shape, regions), -1)
+        self.along(loop, sorted(axes, key=lambda axis: axis.size), regions)
+
+    def store(self, source: Region, target: Region) -> Region:
+        loop = loops.converting(source.array.dtype, target.array.dtype)
+        self.each(loop, self.apart(source, target), target)
+        return target
+
+    def cast(self, region: Region, dtype: DType) -> Region:
+        if region.array.dtype == dtype:
+            return region
+        return self.store(region, fresh(region.array.astype(dtype)))
+
+    def apart(self, source: Region, target: Region) -> Region:
+        """`source`, copied if a write to `target` could change it before it is read."""
+        a, b = source.array, target.array
+        if source.block is not target.block or not np.shares_memory(a, b):
+            return source
+        if (source.offset, a.shape, a.strides) == (target.offset, b.shape, b.strides):
+            return source
+        return self.store(source, fresh(a.copy()))
