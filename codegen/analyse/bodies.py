@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import ast
+import re
 from dataclasses import replace
 
 from opwright.codegen.analyse import arrays
 from opwright.codegen.analyse.scope import Context, Scope
 from opwright.codegen.analyse.signature import known_names
 from opwright.codegen.diagnostics import Report, SpecError, suggest
-from opwright.codegen.model.resolved import Assignment, Function, Kernel, Op
+from opwright.codegen.model.resolved import Assignment, Code, Function, Kernel, Op
 from opwright.codegen.model.spec import DTYPES, KernelSpec, Name, Step
+
+_HELPER = re.compile(r"from (\S+) import \w+ as _(?:kernels|rules)_")
+_IMPURE = re.compile(r"random|load|save|file|txt|memmap")  # in names of NumPy
 
 
 def resolve_formula(
@@ -170,8 +174,17 @@ def _kernel(op: Op, spec: KernelSpec, name: str, scope: Scope, home: str) -> Ker
         let=tuple(let),
         fresh=spec.fresh or op.view or is_sure,
         silent=arrays.is_silent(tree),
+        helpers=_helpers([code, *[step.value for step in let]]),
         alias=arrays.alias_of(tree, inputs + numbers, scope.statics),
     )
+
+
+def _helpers(codes: list[Code]) -> tuple[str, ...] | None:
+    """The hand-written modules that these call. None if they may draw or use files."""
+    if any([_IMPURE.search(code.text) for code in codes]):
+        return None
+    statements = " ".join([each for code in codes for each in code.imports])
+    return tuple(sorted(set(_HELPER.findall(statements))))
 
 
 def resolve_selectors(

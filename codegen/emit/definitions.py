@@ -91,6 +91,8 @@ def _kernel(op: Op, kernel: Kernel) -> Group:
     for name in "tensors", "host", "open_dtype", "fresh", "silent":
         if value := getattr(kernel, name):
             items.append(literal(value, f"{name}="))
+    if kernel.helpers is not None:
+        items.append(literal(kernel.helpers, "helpers="))
     return Group("Kernel(", items)
 
 

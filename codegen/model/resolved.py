@@ -84,6 +84,7 @@ class Kernel(NamedTuple):
     open_dtype: bool = False
     fresh: bool = False  # `expr` surely returns new memory
     silent: bool = False  # `expr` surely raises no floating-point warning
+    helpers: tuple[str, ...] | None = None  # the packages that `expr` calls into
     alias: str | None = None  # `expr` only passes the inputs on to this function
 
 

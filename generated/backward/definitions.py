@@ -2224,6 +2224,7 @@ index_select_grad = Op(
             "index_select_grad",
             stage=_kernels.index_select_grad_kernel,
             fresh=True,
+            helpers=("opwright.runtime.kernels.scattering",),
         ),
     ),
     shape=_inference.IndexSelectGradShape,
@@ -2244,7 +2245,14 @@ gather_grad = Op(
     inputs=(Input("x"), Input("index"), Input("out_grad")),
     attrs=(Attr("axis", "int", 0, role=("axis_of", "x")),),
     outputs=(Output("x_grad"),),
-    kernels=(Kernel("gather_grad", stage=_kernels.gather_grad_kernel, fresh=True),),
+    kernels=(
+        Kernel(
+            "gather_grad",
+            stage=_kernels.gather_grad_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.scattering",),
+        ),
+    ),
     shape=_inference.GatherGradShape,
     dtype=_inference.GatherGradDtype,
     has_formula=True,
@@ -2268,6 +2276,10 @@ take_along_axis_grad = Op(
             "take_along_axis_grad",
             stage=_kernels.take_along_axis_grad_kernel,
             fresh=True,
+            helpers=(
+                "opwright.runtime.kernels.gathering",
+                "opwright.runtime.kernels.scattering",
+            ),
         ),
     ),
     shape=_inference.TakeAlongAxisGradShape,
@@ -2289,7 +2301,12 @@ embedding_grad = Op(
     attrs=(Attr("padding_idx", "int", -1), Attr("sparse", "bool", False)),
     outputs=(Output("weight_grad"),),
     kernels=(
-        Kernel("embedding_grad", stage=_kernels.embedding_grad_kernel, fresh=True),
+        Kernel(
+            "embedding_grad",
+            stage=_kernels.embedding_grad_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.scattering",),
+        ),
     ),
     shape=_inference.EmbeddingGradShape,
     dtype=_inference.EmbeddingGradDtype,

@@ -62,7 +62,7 @@ class Launch:
         self.outputs = outputs
         # Whether results must be checked. The first always are; after them, those of a
         # kernel that is not known to be fresh, or whose results needed converting.
-        self.needs_checks = True
+        self.needs_checks = self.is_first = True
         inputs, results = call.inputs, outputs
         if op.accumulate:
             inputs, results = map_tensors(_widen, inputs), map_tensors(_widen, outputs)
@@ -110,7 +110,8 @@ class Launch:
         else:
             names = ", ".join(out.name for out in op.outputs)
             raise KernelError(f"the kernel must return {names}")
-        if self.kernel.fresh:
+        if self.kernel.fresh and self.is_first:
+            self.is_first = False
             self.needs_checks = not all(_is_same(*pair) for pair in pairs)
         return settled
 
@@ -138,8 +139,17 @@ class Launch:
         is_scalar = is_scalar and self.backend is CPU
         if meta and is_scalar and self.kernel.fresh and not self.op.view:
             # NumPy hands back a scalar for a 0-d result; all it needs is an array.
-            run, array, dtype = self.unchecked, self.backend.xp.array, meta.dtype
-            return lambda *arguments: array(run(*arguments), dtype)
+            run, dtype = self.unchecked, meta.dtype
+
+            def as_array(*arguments: Any) -> Any:
+                out = run(*arguments)
+                return (
+                    out.astype(dtype)
+                    if isinstance(out, np.ndarray)
+                    else np.array(out, dtype)
+                )
+
+            return as_array
         is_simple = isinstance(meta, TensorMeta) and not meta.symbolic
         if (
             meta
@@ -188,7 +198,7 @@ class Launch:
                 self._settle(name, *pair, held)
                 for pair in zip(result, meta, strict=True)
             ]
-        if type(result) is not self.backend.array_type:
+        if result.__class__ is not self.backend.array_type:
             result = _as_array(name, result, self.backend, meta.device)
         if (
             meta.symbolic

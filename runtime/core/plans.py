@@ -6,6 +6,7 @@ wrappers do that inline, and everything else goes through `execute`.
 
 from __future__ import annotations
 
+from functools import partial
 from importlib import import_module
 from types import MethodType
 from typing import TYPE_CHECKING, Any
@@ -32,6 +33,7 @@ from opwright.runtime.core.tape import (
     set_recording,
 )
 from opwright.runtime.core.tracing import flatten, map_tensors
+from opwright.runtime.core.warming import is_small, warming
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -43,7 +45,18 @@ FUSED_FROM = 2**18  # elements in some input; from here on, compiling an op pays
 
 
 class Plan:
-    __slots__ = ("attrs", "call", "calls", "fusion", "keys", "launch", "outputs", "run")
+    __slots__ = (
+        "attrs",
+        "call",
+        "calls",
+        "fusion",
+        "is_pure",
+        "keys",
+        "launch",
+        "outputs",
+        "replay",
+        "run",
+    )
 
     def __init__(self, call: Resolved) -> None:
         self.call = call
@@ -51,6 +64,8 @@ class Plan:
         self.calls = 0  # of the formula, until it is staged
         self.launch: Launch | None = None  # of the kernel, if there is one
         self.run: Launcher | None = None  # on arrays: the kernel, or the staged formula
+        self.replay: Launcher | None = None  # stands for `run`, and needs no quiet
+        self.is_pure = False  # `run` reads nothing but its arguments
         self.fusion: Fusion | None = None  # tried first, on large inputs
         self.outputs: Values = ()
         self.keys: list[Any] = []  # under which it is kept
@@ -67,13 +82,21 @@ class Plan:
     def settle(self, op: Op, run: Launcher) -> None:
         """Use `run` from now on, and let the wrapper call it where it can."""
         self.run = run
+        if self.is_pure and not op.view and is_small(self.call.inputs + self.outputs):
+            self.replay = self.replay or warming(run, partial(self._use, op))
+        self._use(op, self.replay)
+
+    def _use(self, op: Op, replay: Launcher | None) -> None:
+        self.replay = replay
         meta = self.outputs[0] if len(self.outputs) == 1 else None
         if isinstance(meta, TensorMeta) and not meta.symbolic and not self.fusion:
+            assert self.run is not None
             # A context cannot be entered twice, so a second thread takes the slow path.
             is_silent = op.view or (self.launch and self.launch.is_silent)
-            kernel = run if is_silent else MethodType(quiet().run, run)
-            shortcut = kernel, meta, self.attrs
-            op.known_shortcuts.update(dict.fromkeys(self.keys, shortcut))
+            kernel = self.run if is_silent else MethodType(quiet().run, self.run)
+            keys = [key for key in self.keys if op.plans.get(key) is self]
+            shortcut = replay or kernel, meta, self.attrs
+            op.known_shortcuts.update(dict.fromkeys(keys, shortcut))
 
 
 def plan_key(op: Op, arguments: Values) -> Any:
@@ -119,6 +142,7 @@ def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) ->
     if not plan.outputs and op.outputs:
         plan.outputs = output_metas(op, call)
     plan.run = plan.launch = Launch(op, kernel, inputs, call, plan.outputs)
+    plan.is_pure = kernel.is_pure and not op.random
     return plan
 
 
@@ -167,7 +191,7 @@ def execute(
     if fused:
         outputs = fused
     elif plan.run:
-        outputs = _launch(plan.run, arguments, plan.outputs)
+        outputs = _launch(plan, arguments)
     else:
         outputs = _by_formula(op, plan, inputs, attrs)
     if is_tracked and any(parents := parents_of(op, inputs, _node_of)):
@@ -185,8 +209,9 @@ def _by_formula(op: Op, plan: Plan, inputs: Values, attrs: Values) -> Values:
         outputs = run_formula(op, inputs, plan.call._replace(attrs=attrs))
         plan.calls += 1
         if plan.calls == STAGED_AFTER and (
-            run := stage(op, inputs, plan.call, _planned)
+            staged := stage(op, inputs, plan.call, _planned)
         ):
+            run, plan.is_pure = staged
             plan.outputs = metas_of(outputs)
             plan.settle(op, run)
     finally:
@@ -215,9 +240,13 @@ def _node_of(tensor: Tensor) -> Any:
     return tensor._node
 
 
-def _launch(run: Launcher, arguments: list[Any], metas: Values) -> Values:
+def _launch(plan: Plan, arguments: list[Any]) -> Values:
+    metas = plan.outputs
     try:
-        results = quiet().run(run, *arguments)
+        if plan.replay:
+            results = plan.replay(*arguments)
+        else:
+            results = quiet().run(plan.run, *arguments)  # type: ignore[arg-type]
     except (OpError, NotImplementedError, MemoryError):
         raise
     except IndexError as error:

@@ -34,6 +34,12 @@ class Kernel(NamedTuple):
     open_dtype: bool = False  # its result is converted to the op's dtype
     fresh: bool = False  # it is known to return new memory and to change no input
     silent: bool = False  # it is known to raise no floating-point warning
+    helpers: tuple[str, ...] | None = None  # the modules that `stage` calls into
+
+    @property
+    def is_pure(self) -> bool:
+        """Whether it surely reads nothing but its arguments."""
+        return self.helpers is not None and all(map(_says_pure, self.helpers))
 
     def load(self) -> Callable[..., Any]:
         """The hand-written function."""
@@ -51,6 +57,12 @@ class Kernel(NamedTuple):
         if code is None or code.co_names != ("NotImplementedError",):
             return False
         return not any("RETURN" in each.opname for each in dis.get_instructions(code))
+
+
+def _says_pure(name: str) -> bool:
+    module = import_module(name)
+    package = import_module(module.__package__ or name)
+    return bool(getattr(module, "PURE", getattr(package, "PURE", False)))
 
 
 class Key(NamedTuple):

@@ -37,8 +37,10 @@ class _Variable(Traced):
     name: str
 
 
-def stage(op: Op, inputs: Values, call: Resolved, planned: Planner) -> Launcher | None:
-    """The launcher for the formula on such inputs, if it can have one."""
+def stage(
+    op: Op, inputs: Values, call: Resolved, planned: Planner
+) -> tuple[Launcher, bool] | None:
+    """The launcher for the formula on such inputs, if it can have one, and if it is pure."""
     if op.view or not all(op.attrs[at].keyed for at in op.per_call):
         return None
     trace = _Staging(planned, op.random)
@@ -54,9 +56,11 @@ def stage(op: Op, inputs: Values, call: Resolved, planned: Planner) -> Launcher 
         return None
     body = "\n    ".join([*trace.lines, f"return {', '.join(results)}"])
     # The text holds only names made here; every value is passed by name.
-    exec(f"def run(*arguments):\n    {body}", trace.constants)
-    run: Launcher = trace.constants.pop("run")
-    return run
+    exec(
+        f"def run({', '.join([*trace.arrays, '*arguments'])}):\n    {body}",
+        trace.constants,
+    )
+    return partial(trace.constants.pop("run"), *trace.arrays.values()), trace.is_pure
 
 
 class _Staging(Trace):
@@ -67,7 +71,9 @@ class _Staging(Trace):
         self.may_draw = may_draw
         self.lines: list[str] = []
         self.constants: dict[str, Any] = {}
+        self.arrays: dict[str, Any] = {}  # constants too, but a replay must see these
         self.count = 0
+        self.is_pure = True
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
         if op.view and op.elementwise and not op.inputs[0].differentiable:
@@ -76,8 +82,9 @@ class _Staging(Trace):
         plan = self.planned(op, inputs, attrs)
         if plan is None or op.updates or (op.random and not self.may_draw):
             raise _Unstageable
-        if plan.run is None:
+        if plan.launch is None or plan.run is None:
             return run_formula(op, inputs, plan.call)
+        self.is_pure &= plan.is_pure
         arguments = [self.spell(value) for value in inputs]
         arguments += [self.constant(attrs[at]) for at in op.per_call]
         outputs = map_tensors(self.variable, plan.outputs)
@@ -117,4 +124,5 @@ class _Staging(Trace):
             raise _Unstageable
         if copies:
             return f"{self.constant(partial(copy_of, value._data, value.device))}()"
-        return self.constant(value._data)
+        self.arrays[name := f"a{len(self.arrays)}"] = value._data
+        return name

@@ -10,20 +10,16 @@ import ctypes
 import os
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Final
-
-import numpy as np
+from typing import Final
 
 from opwright.runtime.native import threads
+from opwright.runtime.native.functions import DATA, Definition
 from opwright.runtime.native.machine import Code, host
 from opwright.runtime.native.threads import CODE, POOL
 
 # After a kernel, a worker looks for another this many times before it sleeps. It
 # yields in between, so a thread of BLAS that wants the core gets it at once.
 PATIENCE: Final = 400
-_FASTCALL: Final = 0x80
-# NumPy's C interface fixes this: an array's pointer follows the object's header.
-DATA: Final = object.__basicsize__
 
 _COMMON = """
 declare ptr @Py_NewRef(ptr)
@@ -269,45 +265,20 @@ alone:
 """
 
 
-class _MethodDef(ctypes.Structure):
-    _fields_ = (
-        ("name", ctypes.c_char_p),
-        ("function", ctypes.c_void_p),
-        ("flags", ctypes.c_int),
-        ("doc", ctypes.c_char_p),
-    )
-
-
-_new_function = ctypes.PYFUNCTYPE(
-    ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
-)(("PyCFunction_NewEx", ctypes.pythonapi))
-
-
 @cache
-def _definition(is_threaded: bool) -> _MethodDef:
+def _definition(is_threaded: bool) -> Definition:
     text = (_COMMON + _THREADED * is_threaded).format_map(
         vars(threads)
         | {"DATA": DATA, "NONE": id(None), "PATIENCE": PATIENCE}
         | {"YIELD": "SwitchToThread" if os.name == "nt" else "sched_yield"}
         | {"RUNNER": "run_released" if is_threaded else "run_all"}
     )
-    code = Code(host(), text, effort=0)
-    definition = _MethodDef(b"launch", code.address("launch"), _FASTCALL, None)
-    # Workers may still be in this code while the interpreter shuts down.
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object((code, definition)))
-    return definition
-
-
-class _Table(np.ndarray[Any, Any]):
-    code: Code  # keeps alive what the first entry points to
+    return Definition(Code(host(), text, effort=0), "launch")
 
 
 def launcher(
     code: Code, address: int, entries: list[int], is_threaded: bool
 ) -> Callable[..., None]:
-    table = np.array(entries, np.int64).view(_Table)
-    table.code = code
+    table = list(entries)
     table[CODE], table[POOL] = address, ctypes.addressof(threads.state)
-    definition = ctypes.addressof(_definition(is_threaded))
-    function: Callable[..., None] = _new_function(definition, table, None)
-    return function
+    return _definition(is_threaded).bound(table, code)

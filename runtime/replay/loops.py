@@ -9,10 +9,9 @@ import ctypes
 from functools import cache
 from typing import Any, Final, NamedTuple
 
-
-from opwright.runtime.compiler.cpu.assembler import Assembler, Typed
-from opwright.runtime.compiler.cpu.machine import Code, host
 from opwright.runtime.core.dtypes import DType
+from opwright.runtime.native.assembler import Assembler, Typed
+from opwright.runtime.native.machine import Code, host
 
 # NumPy will rename the capsule if it changes the layout, and then nothing is replayed.
 _CALL_INFO: Final = b"numpy_1.24_ufunc_call_info"
@@ -69,7 +68,9 @@ def _compiled(count: int, body: str) -> Loop:
 
     [failed] = out.loop("0", item("%sizes", "i64", 0), 1, [Typed("i1", "false")], each)
     out.do(f"ret i32 {out.emit(f'sext {failed} to i32')}")
-    header = "define i32 @loop(ptr %context, ptr %data, ptr %sizes, ptr %strides, ptr %_)"
+    header = (
+        "define i32 @loop(ptr %context, ptr %data, ptr %sizes, ptr %strides, ptr %_)"
+    )
     code = Code(host(), out.function(header))
     return Loop(code.address("loop"), 0, 0, code)
 
@@ -88,7 +89,9 @@ def converting(source: DType, target: DType) -> Loop:
     """From the first operand into the second, as `astype` does."""
     if source == target:
         t = _bits(source)
-        return _compiled(2, f"%x = load {t}, ptr %p0, align 1; store {t} %x, ptr %p1, align 1")
+        return _compiled(
+            2, f"%x = load {t}, ptr %p0, align 1; store {t} %x, ptr %p1, align 1"
+        )
     old, new = _number(source), _number(target)
     is_wider, sign = target.itemsize > source.itemsize, "us"[source.kind == "i"]
     if "b" in (source.kind, target.kind):
@@ -107,7 +110,9 @@ def converting(source: DType, target: DType) -> Loop:
     elif target.kind == "i":  # what a number out of range gives is for NumPy to say
         change = f"%less = fneg {old} %x; %is = fcmp olt {old} %x, 0.0; "
         change += f"%size = select i1 %is, {old} %less, {old} %x; "
-        change += f"%failed = fcmp uge {old} %size, {2.0 ** (8 * target.itemsize - 1):.1f}; "
+        change += (
+            f"%failed = fcmp uge {old} %size, {2.0 ** (8 * target.itemsize - 1):.1f}; "
+        )
         change += f"%y = fptosi {old} %x to {new}"
     else:
         raise Unrecordable(f"a cast from {source} to {target}")
@@ -145,17 +150,23 @@ def locating() -> Loop:
 
 
 # Their operands are the start of an array, an offset in bytes, and a value.
-_ELEMENT: Final = "%offset = load i64, ptr %p1; %p = getelementptr i8, ptr %p0, i64 %offset"
+_ELEMENT: Final = (
+    "%offset = load i64, ptr %p1; %p = getelementptr i8, ptr %p0, i64 %offset"
+)
 
 
 def gathering(dtype: DType) -> Loop:
     t = _bits(dtype)
-    return _compiled(3, f"{_ELEMENT}; %x = load {t}, ptr %p, align 1; store {t} %x, ptr %p2, align 1")
+    return _compiled(
+        3, f"{_ELEMENT}; %x = load {t}, ptr %p, align 1; store {t} %x, ptr %p2, align 1"
+    )
 
 
 def scattering(dtype: DType) -> Loop:
     t = _bits(dtype)
-    return _compiled(3, f"{_ELEMENT}; %x = load {t}, ptr %p2, align 1; store {t} %x, ptr %p, align 1")
+    return _compiled(
+        3, f"{_ELEMENT}; %x = load {t}, ptr %p2, align 1; store {t} %x, ptr %p, align 1"
+    )
 
 
 def adding_at(dtype: DType) -> Loop:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import itertools
 import math
 import operator
@@ -12,13 +13,13 @@ import numpy as np
 
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import DType
+from opwright.runtime.core.warming import MOST_ELEMENTS
 from opwright.runtime.replay import loops
 from opwright.runtime.replay.loops import Loop, Unrecordable
 
 Ints: TypeAlias = "tuple[int, ...]"
 
 MOST_OPERANDS: Final = 4
-MOST_ELEMENTS: Final = 2**12  # in an array; on more, the loops' own time is what counts
 MOST_CALLS: Final = 128  # of a loop, for one array; NumPy would buffer, and win
 MOST_STEPS: Final = 8192
 
@@ -69,12 +70,26 @@ class Axis(NamedTuple):
 def fresh(array: Any) -> Region:
     """For an array, or a scalar, that NumPy has just made."""
     array = np.asarray(array)
+    if not is_dense(array):
+        raise Unrecordable("a new array with gaps")
     return Region(array, Block(array, is_given=False))
 
 
 def constant(value: Any, dtype: DType | None = None) -> Region:
-    array = np.array(value, dtype)
-    return Region(array, Block(array, is_given=True))
+    """A copy that keeps the strides, by which loops choose how to compute."""
+    array = np.asarray(value, dtype)
+    low, high = np.lib.array_utils.byte_bounds(array)
+    if high - low > MOST_ELEMENTS * array.itemsize:
+        raise Unrecordable("a large constant")
+    memory = bytearray(ctypes.string_at(low, high - low))
+    start = array.ctypes.data - low
+    copy = np.ndarray(array.shape, array.dtype, memory, start, array.strides)
+    return Region(copy, Block(copy, is_given=True))
+
+
+def is_dense(array: Array) -> bool:
+    """Whether some order of its axes makes it contiguous."""
+    return bool(array.transpose(np.argsort(array.strides)[::-1]).flags.c_contiguous)
 
 
 def axes_of(shape: Ints, regions: Sequence[Region]) -> list[Axis]:

@@ -107,7 +107,11 @@ class Symbol(NDArrayOperatorsMixin):
         return ufunc.reduce(self, axis, dtype, out, keepdims)
 
     def _extreme(
-        self, ufunc: np.ufunc, axis: Any = None, out: None = None, keepdims: bool = False
+        self,
+        ufunc: np.ufunc,
+        axis: Any = None,
+        out: None = None,
+        keepdims: bool = False,
     ) -> Any:
         return ufunc.reduce(self, axis, None, out, keepdims)
 
@@ -143,7 +147,7 @@ class Symbol(NDArrayOperatorsMixin):
     def take(self, indices: Any, axis: int | None = None) -> Symbol:
         if axis is None:
             return self.ravel().take(indices, 0)
-        index = _region(indices)
+        index = region_of(indices)
         result = self.region.array.take(index.array, axis)
         return self._gathered((*[slice(None)] * (axis % self.ndim), index), result)
 
@@ -158,7 +162,7 @@ class Symbol(NDArrayOperatorsMixin):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         parts = _parts(key)
-        source, target = _region(value, self.dtype), _writable(self)
+        source, target = region_of(value, self.dtype), _writable(self)
         if any([type(part) is Region for part in parts]):
             self._scatter(loops.scattering(self.dtype), parts, source)
         else:
@@ -190,7 +194,7 @@ class Symbol(NDArrayOperatorsMixin):
         return _FUNCTIONS[function](self.recording, function, *args, **kwargs)
 
 
-def _region(value: Any, dtype: Any = None) -> Region:
+def region_of(value: Any, dtype: Any = None) -> Region:
     """A Python number takes `dtype`."""
     if type(value) is Symbol:
         return value.region
@@ -200,7 +204,7 @@ def _region(value: Any, dtype: Any = None) -> Region:
 def _regions(values: Sequence[Any]) -> list[Region]:
     """Operands that are combined, so that Python's numbers take the others' dtype."""
     dtype = np.result_type(*[getattr(value, "dtype", value) for value in values])
-    return [_region(value, dtype) for value in values]
+    return [region_of(value, dtype) for value in values]
 
 
 def _writable(value: Any) -> Region:
@@ -213,7 +217,10 @@ def _parts(key: Any) -> tuple[Any, ...]:
     """A key, with a region for each array."""
     parts = key if type(key) is tuple else (key,)
     return tuple(
-        [_region(p) if isinstance(p, np.ndarray | list | tuple | bool) else p for p in parts]
+        [
+            region_of(p) if isinstance(p, np.ndarray | list | tuple | bool) else p
+            for p in parts
+        ]
     )
 
 
@@ -276,7 +283,7 @@ def _accumulate(
 
 
 def _at(recording: Recording, ufunc: np.ufunc, x: Symbol, key: Any, value: Any) -> None:
-    parts, values = _parts(key), _region(value, x.dtype)
+    parts, values = _parts(key), region_of(value, x.dtype)
     if ufunc is not np.add or values.array.dtype != _writable(x).array.dtype:
         raise Unrecordable(f"{ufunc.__name__}.at")
     x._scatter(loops.adding_at(x.dtype), parts, values)
@@ -284,7 +291,7 @@ def _at(recording: Recording, ufunc: np.ufunc, x: Symbol, key: Any, value: Any) 
 
 
 def _where(recording: Recording, where: Any, condition: Any, x: Any, y: Any) -> Symbol:
-    mask, choices = _region(condition), _regions([x, y])
+    mask, choices = region_of(condition), _regions([x, y])
     out = fresh(where(*_arrays([mask, *choices])))
     choices = [recording.cast(each, out.array.dtype) for each in choices]
     mask = recording.cast(mask, np.dtype(bool))
@@ -293,7 +300,7 @@ def _where(recording: Recording, where: Any, condition: Any, x: Any, y: Any) -> 
 
 
 def _concatenate(recording: Recording, join: Any, values: Any, axis: int = 0) -> Symbol:
-    parts = list(map(_region, values))
+    parts = list(map(region_of, values))
     out = fresh(join(_arrays(parts), axis))
     ends = np.cumsum([part.array.shape[axis] for part in parts])
     for part, place in zip(parts, np.split(out.array, ends[:-1], axis), strict=True):
@@ -301,7 +308,9 @@ def _concatenate(recording: Recording, join: Any, values: Any, axis: int = 0) ->
     return Symbol(recording, out)
 
 
-def _copy_to(recording: Recording, _: Any, x: Any, value: Any, where: Any = None) -> None:
+def _copy_to(
+    recording: Recording, _: Any, x: Any, value: Any, where: Any = None
+) -> None:
     x[...] = value if where is None else np.where(where, value, x)
 
 
@@ -320,8 +329,10 @@ def _fact(recording: Recording, ask: Any, *values: Any) -> Any:
     return ask(*[v.region.array if type(v) is Symbol else v for v in values])
 
 
-def _method(recording: Recording, function: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
-    symbol = Symbol(recording, _region(x))
+def _method(
+    recording: Recording, function: Any, x: Any, *args: Any, **kwargs: Any
+) -> Any:
+    symbol = Symbol(recording, region_of(x))
     return getattr(symbol, function.__name__)(*args, **kwargs)
 
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import DType
 from opwright.runtime.replay import loops
 from opwright.runtime.replay.loops import Unrecordable
@@ -19,6 +18,7 @@ from opwright.runtime.replay.recording import (
     axes_of,
     constant,
     in_memory_order,
+    is_dense,
     merged,
     rows,
 )
@@ -85,7 +85,7 @@ def reduce(
     out = out.view(out.array.reshape(shape, copy=False))
     lengths = [array.shape[at] for at in reduced if array.shape[at] > 1]
     is_short = dtype.char in "fd" and len(lengths) < 2 and sum(lengths) < _PAIRWISE_FROM
-    if dtype.kind in "fc" and not is_short and not _is_dense(array):
+    if dtype.kind in "fc" and not is_short and not is_dense(array):
         raise Unrecordable("NumPy may buffer this reduction, and so group it otherwise")
     x = recording.cast(x, dtype)
     regions, loop = [out, x, out], loops.of_ufunc(ufunc, (dtype,) * 3)
@@ -104,11 +104,6 @@ def reduce(
         if skipped < size:
             offsets = target, source + skipped * strides[1], target
             recording.call(loop, (size - skipped,), strides, regions, offsets)
-
-
-def _is_dense(array: Array) -> bool:
-    order = np.argsort(array.strides)[::-1]
-    return bool(array.transpose(order).flags.c_contiguous)
 
 
 def accumulate(

@@ -27,8 +27,8 @@ from opwright.runtime.compiler.loops import (
 from opwright.runtime.compiler.reductions import Accumulator, identity
 from opwright.runtime.compiler.scalars import Expr, apply, bits_of, cast, node
 from opwright.runtime.native.assembler import Assembler, Typed
+from opwright.runtime.native.functions import DATA
 from opwright.runtime.native.machine import Machine
-from opwright.runtime.native.pool import DATA
 
 NAME: Final = "fused"
 

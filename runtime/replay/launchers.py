@@ -1,0 +1,126 @@
+"""From a launcher and one call of it, to a function that does the same much sooner."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from opwright.runtime.core.backends import Array
+from opwright.runtime.core.launch import Launcher
+from opwright.runtime.core.tracing import map_tensors
+from opwright.runtime.replay.loops import Unrecordable
+from opwright.runtime.replay.player import playing
+from opwright.runtime.replay.recording import (
+    Block,
+    Recording,
+    Region,
+    constant,
+    fresh,
+    is_dense,
+)
+from opwright.runtime.replay.symbols import Symbol, region_of
+
+
+def replay(run: Launcher, arguments: Sequence[Any], fallback: Launcher) -> Launcher:
+    """Stands for `run`, which must be pure, on arguments laid out as these are.
+
+    It hands any others to `fallback`. Any error here means that there is no replay.
+    """
+    recording = Recording()
+
+    def lifted(value: Any, region: Callable[[Array], Region]) -> Any:
+        return Symbol(recording, region(value)) if type(value) is np.ndarray else value
+
+    expected = run(*arguments)
+    symbols = map_tensors(lambda value: lifted(value, _argument), arguments)
+    if isinstance(run, partial):  # a staged formula, whose constants kernels may copy
+        run = partial(run.func, *[lifted(each, constant) for each in run.args])
+    given = [_checked(each) for each in _leaves(symbols)]
+    results: list[Block | None] = []
+    for found, like in zip(_leaves(run(*symbols)), _leaves(expected), strict=True):
+        results.append(
+            None if like is None else _result(recording, found, like, results)
+        )
+    make = partial(playing, recording.steps, given, results)
+    trial = _fitted(make, arguments, expected, _refuse)(*arguments)
+    if list(map(_bits, _leaves(trial))) != list(map(_bits, _leaves(expected))):
+        raise Unrecordable("the replay gives other bits")
+    return _fitted(make, arguments, expected, fallback)
+
+
+def _argument(array: Array) -> Region:
+    return Region(array, Block(array, is_given=True))
+
+
+def _checked(argument: Any) -> Any:
+    """What the player compares an argument with."""
+    if type(argument) is Symbol:
+        return argument.region.block
+    if argument is not None and type(argument) not in (bool, int, float):
+        raise Unrecordable(f"an argument of {type(argument)}")
+    return argument
+
+
+def _result(recording: Recording, found: Any, like: Array, taken: list[Any]) -> Block:
+    """A block of its own for one result, laid out as `like` is."""
+    if not is_dense(like):
+        raise Unrecordable("a result with gaps")
+    region, own = region_of(found), fresh(like.copy("K"))
+    block, shape = region.block, like.shape
+    is_whole = block.array.nbytes == like.nbytes and region.array.dtype == like.dtype
+    if (
+        block.is_given
+        or block in taken
+        or not is_whole
+        or region.offset
+        or (region.strides_in(shape) != own.strides_in(shape))
+    ):
+        block = recording.store(region, own).block
+    block.array = like
+    return block
+
+
+def _fitted(
+    make: Callable[[Launcher], Launcher],
+    arguments: Any,
+    result: Any,
+    fallback: Launcher,
+) -> Launcher:
+    """The player takes and gives no lists."""
+    if any([type(each) is list for each in arguments]):
+        if len(arguments) == 1:
+            play = _fitted(make, (), result, lambda *items: fallback(list(items)))
+            return lambda items: play(*items)
+        shape = map_tensors(type, arguments)
+        play = _fitted(make, (), result, lambda *flat: fallback(*_nested(flat, shape)))
+        return lambda *given: play(*_leaves(given))
+    if type(result) is np.ndarray:
+        return make(fallback)
+    if len(result) < 2 or any([isinstance(each, list | tuple) for each in result]):
+        raise Unrecordable("results in lists")
+    return make(fallback)
+
+
+def _leaves(values: Any) -> list[Any]:
+    if type(values) not in (list, tuple):
+        return [values]
+    return [leaf for value in values for leaf in _leaves(value)]
+
+
+def _nested(flat: Sequence[Any], shape: Sequence[Any]) -> list[Any]:
+    leaves = iter(flat)
+    return [
+        [next(leaves) for _ in each] if type(each) is list else next(leaves)
+        for each in shape
+    ]
+
+
+def _bits(array: Array) -> Any:
+    return None if array is None else array.tobytes()
+
+
+def _refuse(*arguments: Any) -> Any:
+    raise Unrecordable("the replay does not take its own arguments")
