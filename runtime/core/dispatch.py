@@ -12,8 +12,8 @@ from opwright.runtime.core.formulas import metas_of
 from opwright.runtime.core.inference import blame, describe_call
 from opwright.runtime.core.library import find_op
 from opwright.runtime.core.op import NO_SHORTCUTS, Op, Values
-from opwright.runtime.core.operands import operands
-from opwright.runtime.core.plans import execute, make_plan, plan_key, remember
+from opwright.runtime.core.operands import operands, plan_key
+from opwright.runtime.core.plans import execute, make_plan, remember
 from opwright.runtime.core.sizes import Size, surely
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import ambient, flatten, map_tensors, newest_trace

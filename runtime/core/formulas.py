@@ -11,6 +11,7 @@ from opwright.runtime.core.inference import Resolved, apply_rules, resolve
 from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.storage import alias
+from opwright.runtime.core.tape import Node, Parents, reset_recording, set_recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import Trace, Traced, flatten, map_tensors, traced
 from opwright.runtime.core.views import overlaps
@@ -40,6 +41,39 @@ def run_formula(op: Op, inputs: Values, call: Resolved) -> Values:
     else:
         outputs = _evaluate(op, inputs, call.attrs)
     return _unshared(op, _fitted(op, outputs, given), given)
+
+
+def run_unrecorded(op: Op, inputs: Values, call: Resolved) -> Values:
+    """The outputs, with no history: there is none, or a declared gradient instead."""
+    token = set_recording(False)
+    try:
+        outputs = run_formula(op, inputs, call)
+    finally:
+        reset_recording(token)
+    for out in flatten(outputs):
+        out._view = None  # a later write must not reach back into the formula
+    return outputs
+
+
+def gated(inputs: Values) -> Values:
+    """The inputs, each behind a node that adds up what one formula sends back to it.
+
+    A staged backward pass gives such sums too, so both round alike.
+    """
+
+    def gate(tensor: Tensor) -> Tensor:
+        if tensor._node:
+            tensor = alias(tensor)
+            tensor._node = Node(None, _pass_on, (tensor._node,), meta=tensor._meta)
+        return tensor
+
+    # Newer nodes run first, and the first input's must.
+    gates = list(map(gate, reversed(flatten(inputs))))
+    return map_tensors(lambda _: gates.pop(), inputs)
+
+
+def _pass_on(node: Node, needs: Parents, grad: Tensor, results: Values) -> Values:
+    return (std.assign(grad),)
 
 
 def infer(op: Op, inputs: Values, attrs: Values) -> Values:

@@ -17,8 +17,7 @@ from opwright.runtime.core.errors import (
 )
 from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op
-from opwright.runtime.core.operands import any_tracked, arrays, pair
-from opwright.runtime.core.plans import plan_key
+from opwright.runtime.core.operands import any_tracked, arrays, pair, plan_key
 from opwright.runtime.core.shapes import same_shape
 from opwright.runtime.core.storage import alias, mark_written
 from opwright.runtime.core.tape import Leaf, recording
@@ -86,7 +85,7 @@ def _stored_directly(op: Op, arguments: tuple[Any, ...]) -> bool:
     inputs: Any = pair(op, target, arguments[1]) if count == 2 else arguments[:count]
     try:
         plan = op.plans[plan_key(op, inputs + arguments[count:])]
-        ufunc = plan.run
+        ufunc = plan.runner and plan.runner.run
         if (
             type(ufunc) is not np.ufunc
             or plan.outputs[0] is not target._meta

@@ -60,6 +60,7 @@ class Launch:
         self.kernel = kernel
         self.backend = backend = backend_of(call.device)
         self.outputs = outputs
+        self.is_pure = kernel.is_pure and not op.random
         # Whether results must be checked. The first always are; after them, those of a
         # kernel that is not known to be fresh, or whose results needed converting.
         self.needs_checks = self.is_first = True
@@ -110,8 +111,8 @@ class Launch:
         else:
             names = ", ".join(out.name for out in op.outputs)
             raise KernelError(f"the kernel must return {names}")
-        if self.kernel.fresh and self.is_first:
-            self.is_first = False
+        is_first, self.is_first = self.is_first, False
+        if self.kernel.fresh and is_first:
             self.needs_checks = not all(_is_same(*pair) for pair in pairs)
         return settled
 

@@ -126,6 +126,8 @@ class Op:
         self.per_call = tuple([at for at, attr in enumerate(attrs) if attr.per_call])
         self.takes_place = any([attr.type == "Place" for attr in attrs])
         self.takes_lists = any([p.is_list for p in inputs])
+        self.derives = has_formula and not backward  # its gradient, from its formula
+        self.is_stageable = not view and all([attrs[at].keyed for at in self.per_call])
         self.plans: dict[Any, Plan] = {}
         # Of the plans that a wrapper can run itself: kernel, output meta and attributes.
         self.known_shortcuts: Shortcuts = {}

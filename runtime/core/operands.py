@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from opwright.runtime.core.attributes import exact
 from opwright.runtime.core.creation import asarray, tensor
 from opwright.runtime.core.dtypes import (
     FLOAT16,
@@ -204,6 +205,26 @@ def _constant(name: str, number: Any, dtype: DType, device: str) -> Tensor:
     constant._storage = Storage()
     constant._storage.literal = True
     return constant
+
+
+def plan_key(op: Op, arguments: Values) -> Any:
+    """The key that the generated wrapper of `op` builds for these arguments."""
+    key: list[Any] = []
+    at = 0
+    for p in op.inputs:
+        value = arguments[at]
+        key.append(False if value is None else keys(value) if p.is_list else value._key)
+        at += 1
+    for attr in op.attrs:
+        value = arguments[at]
+        if attr.per_call:
+            key.append(exact(value) if attr.keyed else value.__class__)
+        elif attr.type in ("float[]", "Scalar[]"):
+            key.append(exact(value))
+        else:
+            key.append(tuple(value) if type(value) is list else value)
+        at += 1
+    return tuple(key)
 
 
 def keys(tensors: Any) -> Any:

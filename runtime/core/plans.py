@@ -11,36 +11,30 @@ from importlib import import_module
 from types import MethodType
 from typing import TYPE_CHECKING, Any
 
-from opwright.runtime.core.attributes import exact
 from opwright.runtime.core.backends import CPU, backend_of, quiet
+from opwright.runtime.core.derived import Derived
 from opwright.runtime.core.dtypes import as_dtype, name_of
-from opwright.runtime.core.errors import IndexingError, KernelError, OpError
-from opwright.runtime.core.formulas import metas_of, output_metas, run_formula
-from opwright.runtime.core.inference import Resolved, resolve
-from opwright.runtime.core.launch import Launch, Launcher
-from opwright.runtime.core.meta import TensorMeta, meta_of
-from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.operands import any_tracked, arrays, keys
-from opwright.runtime.core.registry import Key, find_kernel, missing_kernel
-from opwright.runtime.core.staging import stage
-from opwright.runtime.core.storage import wrap
-from opwright.runtime.core.tape import (
-    attach,
-    parent_of,
-    record,
-    recording,
-    reset_recording,
-    set_recording,
+from opwright.runtime.core.formulas import (
+    metas_of,
+    output_metas,
+    run_formula,
+    run_unrecorded,
 )
-from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.core.warming import is_small, warming
+from opwright.runtime.core.inference import Resolved, resolve
+from opwright.runtime.core.launch import Launch
+from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.operands import any_tracked, arrays
+from opwright.runtime.core.registry import Key, find_kernel, missing_kernel
+from opwright.runtime.core.runners import Runner, is_small
+from opwright.runtime.core.staging import STAGED_AFTER, stage
+from opwright.runtime.core.tape import parents_of, record_call, recording
+from opwright.runtime.core.tracing import flatten
 
 if TYPE_CHECKING:
-    from opwright.generated.tensor import Tensor
     from opwright.runtime.compiler.eager import Fusion
 
 PLANS_KEPT = 512  # for each op
-STAGED_AFTER = 8  # calls of a formula; staging costs about as much as that many
 FUSED_FROM = 2**18  # elements in some input; from here on, compiling an op pays
 
 
@@ -49,13 +43,13 @@ class Plan:
         "attrs",
         "call",
         "calls",
+        "derived",
         "fusion",
-        "is_pure",
+        "is_gated",
         "keys",
         "launch",
         "outputs",
-        "replay",
-        "run",
+        "runner",
     )
 
     def __init__(self, call: Resolved) -> None:
@@ -63,10 +57,10 @@ class Plan:
         self.attrs = call.attrs
         self.calls = 0  # of the formula, until it is staged
         self.launch: Launch | None = None  # of the kernel, if there is one
-        self.run: Launcher | None = None  # on arrays: the kernel, or the staged formula
-        self.replay: Launcher | None = None  # stands for `run`, and needs no quiet
-        self.is_pure = False  # `run` reads nothing but its arguments
+        self.runner: Runner | None = None  # of the kernel, or of the staged formula
         self.fusion: Fusion | None = None  # tried first, on large inputs
+        self.is_gated = False  # whether `derived` takes the calls that it could
+        self.derived: dict[Any, Derived] = {}  # by the inputs that require a gradient
         self.outputs: Values = ()
         self.keys: list[Any] = []  # under which it is kept
 
@@ -79,44 +73,19 @@ class Plan:
             merged[at] = float(given[at]) if op.attrs[at].type == "float" else given[at]
         return tuple(merged)
 
-    def settle(self, op: Op, run: Launcher) -> None:
-        """Use `run` from now on, and let the wrapper call it where it can."""
-        self.run = run
-        if self.is_pure and not op.view and is_small(self.call.inputs + self.outputs):
-            self.replay = self.replay or warming(run, partial(self._use, op))
-        self._use(op, self.replay)
-
-    def _use(self, op: Op, replay: Launcher | None) -> None:
-        self.replay = replay
-        meta = self.outputs[0] if len(self.outputs) == 1 else None
+    def offer(self, op: Op) -> None:
+        """Let the wrapper call the runner itself, where it can."""
+        assert self.runner is not None
+        meta, run = self.outputs[0] if len(self.outputs) == 1 else None, self.runner.run
         if isinstance(meta, TensorMeta) and not meta.symbolic and not self.fusion:
-            assert self.run is not None
             # A context cannot be entered twice, so a second thread takes the slow path.
             is_silent = op.view or (self.launch and self.launch.is_silent)
-            kernel = self.run if is_silent else MethodType(quiet().run, self.run)
+            kernel = self.runner.replay or (
+                run if is_silent else MethodType(quiet().run, run)
+            )
             keys = [key for key in self.keys if op.plans.get(key) is self]
-            shortcut = replay or kernel, meta, self.attrs
-            op.known_shortcuts.update(dict.fromkeys(keys, shortcut))
-
-
-def plan_key(op: Op, arguments: Values) -> Any:
-    """The key that the generated wrapper of `op` builds for these arguments."""
-    key: list[Any] = []
-    at = 0
-    for p in op.inputs:
-        value = arguments[at]
-        key.append(False if value is None else keys(value) if p.is_list else value._key)
-        at += 1
-    for attr in op.attrs:
-        value = arguments[at]
-        if attr.per_call:
-            key.append(exact(value) if attr.keyed else value.__class__)
-        elif attr.type in ("float[]", "Scalar[]"):
-            key.append(exact(value))
-        else:
-            key.append(tuple(value) if type(value) is list else value)
-        at += 1
-    return tuple(key)
+            op.known_shortcuts.update(dict.fromkeys(keys, (kernel, meta, self.attrs)))
+            self.runner.changed = partial(self.offer, op)
 
 
 def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) -> Plan:
@@ -124,6 +93,9 @@ def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) ->
     call = resolve(op, inputs, attrs)
     plan = Plan(call)
     backend = backend_of(call.device)
+    plan.is_gated = (
+        op.derives and op.is_stageable and not op.random and is_small(inputs)
+    )
     if op.shape.infer and op.dtype.infer:
         plan.outputs = output_metas(op, call)
     elif op.shape.infer:
@@ -141,8 +113,8 @@ def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) ->
         return plan
     if not plan.outputs and op.outputs:
         plan.outputs = output_metas(op, call)
-    plan.run = plan.launch = Launch(op, kernel, inputs, call, plan.outputs)
-    plan.is_pure = kernel.is_pure and not op.random
+    plan.launch = Launch(op, kernel, inputs, call, plan.outputs)
+    plan.runner = Runner(plan.launch, plan.outputs)
     return plan
 
 
@@ -155,8 +127,12 @@ def remember(op: Op, plan: Plan, keys: list[Any]) -> None:
         op.forget_plans()
     op.plans.update(dict.fromkeys(new, plan))
     plan.keys += new
-    if run := plan.launch.fastest() if plan.launch else plan.run:
-        plan.settle(op, run)
+    if plan.runner and plan.launch:
+        plan.runner.run = plan.launch.fastest()
+        if plan.launch.is_pure and not op.view and is_small(plan.call.inputs):
+            plan.runner.warm()
+    if plan.runner:
+        plan.offer(op)
 
 
 def execute(
@@ -183,89 +159,44 @@ def execute(
         for at in op.per_call:
             is_array = as_arrays and op.attrs[at].name in as_arrays
             arguments.append(given[at]._data if is_array else attrs[at])
-    is_tracked = is_tracked and recording()
-    derives = is_tracked and op.has_formula and not op.backward
-    fused = plan.fusion and plan.fusion(inputs, attrs, derives)
+    parents = parents_of(op, inputs) if is_tracked and recording() else ()
+    derives = op.derives and any(parents)
+    if plan.fusion and (fused := plan.fusion(inputs, attrs, derives)):
+        if any(parents) and not derives:
+            node = record_call(op, parents, inputs, fused, attrs)
+            node.pullback = plan.fusion.pullback(node, attrs)
+        return fused
+    if derives and plan.is_gated:
+        nodes = tuple([tensor._node for tensor in flatten(inputs)])
+        key = tuple([node is None for node in nodes])
+        if key not in plan.derived:
+            plan.derived[key] = Derived(op, plan.call._replace(attrs=attrs), inputs)
+        return plan.derived[key](inputs, arguments, nodes)
     if derives:
-        return fused or run_formula(op, inputs, plan.call._replace(attrs=attrs))
-    if fused:
-        outputs = fused
-    elif plan.run:
-        outputs = _launch(plan, arguments)
+        return run_formula(op, inputs, plan.call._replace(attrs=attrs))
+    if plan.runner:
+        outputs = plan.runner.launch(arguments)
     else:
         outputs = _by_formula(op, plan, inputs, attrs)
-    if is_tracked and any(parents := parents_of(op, inputs, _node_of)):
-        node = record(op, parents, *inputs, *outputs, attrs)
-        if fused and plan.fusion:
-            node.pullback = plan.fusion.pullback(node, attrs)
-        attach(op, node, outputs)
+    if parents and any(parents):
+        record_call(op, parents, inputs, outputs, attrs)
     return outputs
 
 
 def _by_formula(op: Op, plan: Plan, inputs: Values, attrs: Values) -> Values:
-    """The outputs, with no history: there is none, or a declared gradient instead."""
-    token = set_recording(False)
-    try:
-        outputs = run_formula(op, inputs, plan.call._replace(attrs=attrs))
-        plan.calls += 1
-        if plan.calls == STAGED_AFTER and (
-            staged := stage(op, inputs, plan.call, _planned)
-        ):
-            run, plan.is_pure = staged
-            plan.outputs = metas_of(outputs)
-            plan.settle(op, run)
-    finally:
-        reset_recording(token)
-    for out in flatten(outputs):
-        out._view = None  # a later write must not reach back into the formula
+    call = plan.call._replace(attrs=attrs)
+    outputs = run_unrecorded(op, inputs, call)
+    plan.calls += 1
+    if plan.calls == STAGED_AFTER and op.is_stageable:
+        runner, _ = stage(
+            lambda *variables: run_unrecorded(op, variables, call),
+            metas_of(inputs),
+            op.random,
+        )
+        if runner:
+            plan.outputs, plan.runner = runner.outputs, runner
+            plan.offer(op)
     return outputs
-
-
-def _planned(op: Op, inputs: Values, attrs: Values) -> Plan | None:
-    """The plan that a call on concrete tensors with the same metas has left."""
-    twins = map_tensors(lambda tensor: wrap(None, tensor._meta), inputs)
-    return op.plans.get(plan_key(op, twins + attrs))
-
-
-def parents_of(op: Op, inputs: Values, node_of: Any) -> Values:
-    return tuple(
-        [
-            parent_of(value, node_of) if p.differentiable else None
-            for p, value in zip(op.inputs, inputs, strict=True)
-        ]
-    )
-
-
-def _node_of(tensor: Tensor) -> Any:
-    return tensor._node
-
-
-def _launch(plan: Plan, arguments: list[Any]) -> Values:
-    metas = plan.outputs
-    try:
-        if plan.replay:
-            results = plan.replay(*arguments)
-        else:
-            results = quiet().run(plan.run, *arguments)  # type: ignore[arg-type]
-    except (OpError, NotImplementedError, MemoryError):
-        raise
-    except IndexError as error:
-        raise IndexingError(str(error)) from error
-    except Exception as error:
-        raise KernelError(f"{type(error).__name__}: {error}") from error
-    if len(metas) == 1:
-        return (_wrap(results, metas[0]),)
-    return tuple(map(_wrap, results, metas))
-
-
-def _wrap(result: Any, meta: Any) -> Any:
-    if type(meta) is list:
-        return list(map(_wrap, result, meta))
-    if meta is None:
-        return None
-    if meta.symbolic:
-        meta = meta_of(result.shape, meta.dtype, meta.device)
-    return wrap(result, meta)
 
 
 def _layout_and_dtype(op: Op, call: Resolved, outputs: Values) -> tuple[str, str]:

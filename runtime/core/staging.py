@@ -1,4 +1,4 @@
-"""A formula that is called often, as one function that calls kernels directly.
+"""A function of tensors that is called often, as one that calls kernels directly.
 
 On small inputs most of a formula's time goes to the wrappers of the ops in it.
 """
@@ -7,25 +7,26 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 from opwright.runtime.core.backends import copy_of
 from opwright.runtime.core.errors import OpError
-from opwright.runtime.core.formulas import run_formula
-from opwright.runtime.core.inference import Resolved
-from opwright.runtime.core.launch import Launcher
+from opwright.runtime.core.formulas import gated, metas_of, run_formula, run_unrecorded
 from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.operands import plan_key
 from opwright.runtime.core.ranges import own_indices
-from opwright.runtime.core.tracing import Trace, Traced, map_tensors, traced
+from opwright.runtime.core.runners import Runner, is_small
+from opwright.runtime.core.storage import wrap
+from opwright.runtime.core.tape import parents_of, record_call, recording
+from opwright.runtime.core.tracing import Trace, Traced, flatten, map_tensors, traced
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
     from opwright.runtime.core.plans import Plan
 
-Planner = Callable[[Op, Values, Values], "Plan | None"]
-
+STAGED_AFTER: Final = 8  # calls of a formula; staging costs about as much as that many
 # Beyond this the kernels' own time is what counts, and constants would hold memory.
-MOST_ELEMENTS = 2**14
+MOST_ELEMENTS: Final = 2**14
 
 
 class _Unstageable(Exception):
@@ -37,39 +38,57 @@ class _Variable(Traced):
     name: str
 
 
+class _Line(NamedTuple):
+    text: str
+    reads: set[str]
+    writes: set[str]
+
+
 def stage(
-    op: Op, inputs: Values, call: Resolved, planned: Planner
-) -> tuple[Launcher, bool] | None:
-    """The launcher for the formula on such inputs, if it can have one, and if it is pure."""
-    if op.view or not all(op.attrs[at].keyed for at in op.per_call):
-        return None
-    trace = _Staging(planned, op.random)
+    function: Callable[..., Values],
+    inputs: Values,
+    may_draw: bool = False,
+    prunes: bool = False,
+) -> tuple[Runner | None, bool]:
+    """The runner of `function` for inputs with these metas, if any, and if it is pure.
+
+    Its ops must have run on such inputs. With `prunes`, those that feed no result are
+    left out, and so are the errors that they could raise.
+    """
+    trace = _Staging(may_draw)
     try:
         with trace.as_ambient():
-            variables = map_tensors(lambda tensor: trace.variable(tensor._meta), inputs)
-            trace.lines.append(
-                f"{trace.targets(variables)} = arguments[:{len(inputs)}]"
-            )
-            outputs = run_formula(op, variables, call)
-        results = [trace.spell(out, copies=True) for out in outputs]
+            variables = map_tensors(trace.variable, inputs)
+            outputs = function(*variables)
+        results = ", ".join([trace.spell(out, copies=True) for out in outputs])
     except (_Unstageable, OpError):
-        return None
-    body = "\n    ".join([*trace.lines, f"return {', '.join(results)}"])
+        return None, False
+    lines, needed = [f"return {results}"], _names(outputs)
+    for line in reversed(trace.lines):
+        if not prunes or line.writes & needed:
+            lines.append(line.text)
+            needed |= line.reads
+    lines.append(f"{trace.targets(variables)} = arguments[:{len(inputs)}]")
+    lines.append(f"def run({', '.join([*trace.arrays, '*arguments'])}):")
     # The text holds only names made here; every value is passed by name.
-    exec(
-        f"def run({', '.join([*trace.arrays, '*arguments'])}):\n    {body}",
-        trace.constants,
-    )
-    return partial(trace.constants.pop("run"), *trace.arrays.values()), trace.is_pure
+    exec("\n    ".join(reversed(lines)), trace.constants)
+    run = partial(trace.constants.pop("run"), *trace.arrays.values())
+    runner = Runner(run, metas_of(outputs))
+    if trace.is_pure and is_small(inputs):
+        runner.warm()
+    return runner, trace.is_pure
+
+
+def _names(values: Values) -> set[str]:
+    return {t._data.name for t in flatten(values) if isinstance(t._data, _Variable)}
 
 
 class _Staging(Trace):
-    def __init__(self, planned: Planner, may_draw: bool) -> None:
+    def __init__(self, may_draw: bool) -> None:
         super().__init__()
-        self.planned = planned
         # Only an op that says it draws is handed to the ambient trace before it runs.
         self.may_draw = may_draw
-        self.lines: list[str] = []
+        self.lines: list[_Line] = []
         self.constants: dict[str, Any] = {}
         self.arrays: dict[str, Any] = {}  # constants too, but a replay must see these
         self.count = 0
@@ -79,19 +98,34 @@ class _Staging(Trace):
         if op.view and op.elementwise and not op.inputs[0].differentiable:
             # Only a traced tensor is always detached, so no earlier call left a plan.
             return (traced(inputs[0]._data, inputs[0]._meta),)
-        plan = self.planned(op, inputs, attrs)
+        twins = map_tensors(lambda tensor: wrap(None, tensor._meta), inputs)
+        plan = op.plans.get(plan_key(op, twins + attrs))
         if plan is None or op.updates or (op.random and not self.may_draw):
             raise _Unstageable
-        if plan.launch is None or plan.run is None:
-            return run_formula(op, inputs, plan.call)
-        self.is_pure &= plan.is_pure
+        parents = parents_of(op, inputs) if recording() else ()
+        if any(parents) and op.derives:
+            return run_formula(
+                op, gated(inputs) if plan.is_gated else inputs, plan.call
+            )
+        if plan.launch:
+            outputs = self._launched(op, plan, inputs, attrs)
+        else:
+            outputs = run_unrecorded(op, inputs, plan.call)
+        if any(parents):
+            record_call(op, parents, inputs, outputs, attrs)
+        return outputs
+
+    def _launched(self, op: Op, plan: Plan, inputs: Values, attrs: Values) -> Values:
+        assert plan.launch and plan.runner
+        self.is_pure &= plan.launch.is_pure
         arguments = [self.spell(value) for value in inputs]
         arguments += [self.constant(attrs[at]) for at in op.per_call]
-        outputs = map_tensors(self.variable, plan.outputs)
-        run = plan.run if plan.call.device == "cpu" else own_indices.kept_for(plan.run)
+        outputs, run = map_tensors(self.variable, plan.outputs), plan.runner.run
+        run = run if plan.call.device == "cpu" else own_indices.kept_for(run)
         call = f"{self.constant(run)}({', '.join(arguments)})"
         results = call if len(outputs) != 1 else f"{call},"
-        self.lines.append(f"{self.targets(outputs)} = {results}")
+        text = f"{self.targets(outputs)} = {results}"
+        self.lines.append(_Line(text, _names(inputs), _names(outputs)))
         return outputs
 
     def adopt(self, tensor: Tensor) -> None:

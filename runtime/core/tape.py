@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import ContextDecorator
 from contextvars import ContextVar, Token
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from opwright.runtime.core.backends import copy_of
@@ -219,6 +220,25 @@ def attach(op: Op, node: Node, outputs: Values) -> None:
         for tensor, each in pairs:
             if tensor is not None:
                 tensor._node = each
+
+
+def parents_of(
+    op: Op, inputs: Values, node_of: Callable[[Any], Any] = attrgetter("_node")
+) -> Parents:
+    return tuple(
+        [
+            parent_of(value, node_of) if p.differentiable else None
+            for p, value in zip(op.inputs, inputs, strict=True)
+        ]
+    )
+
+
+def record_call(
+    op: Op, parents: Parents, inputs: Values, outputs: Values, attrs: Values
+) -> Node:
+    node = record(op, parents, *inputs, *outputs, attrs)
+    attach(op, node, outputs)
+    return node
 
 
 def _scatter(node: Node, needs: Parents, grads: Any, results: Values) -> Values:

@@ -30,7 +30,7 @@ def offsets(recording: Recording, x: Region, key: Sequence[Any]) -> Region:
         raise Unrecordable("an index that is not of integers, or not all in one place")
     array = x.array
     grid = zip(np.indices(array.shape, sparse=True), array.strides, strict=True)
-    distances = sum([positions * stride for positions, stride in grid])
+    distances: Any = sum([positions * stride for positions, stride in grid])
     zeros = [np.zeros(index.array.shape, int) for index in indices]
     at_zero = np.array(distances[(*key[:lead], *zeros)], order="C")
     found = recording.store(constant(at_zero), fresh(at_zero))

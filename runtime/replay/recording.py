@@ -13,7 +13,7 @@ import numpy as np
 
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import DType
-from opwright.runtime.core.warming import MOST_ELEMENTS
+from opwright.runtime.core.runners import MOST_ELEMENTS
 from opwright.runtime.replay import loops
 from opwright.runtime.replay.loops import Loop, Unrecordable
 

@@ -104,7 +104,7 @@ class Symbol(NDArrayOperatorsMixin):
         out: None = None,
         keepdims: bool = False,
     ) -> Any:
-        return ufunc.reduce(self, axis, dtype, out, keepdims)
+        return ufunc.reduce(self, axis, dtype, out, keepdims=keepdims)
 
     def _extreme(
         self,
@@ -113,7 +113,7 @@ class Symbol(NDArrayOperatorsMixin):
         out: None = None,
         keepdims: bool = False,
     ) -> Any:
-        return ufunc.reduce(self, axis, None, out, keepdims)
+        return ufunc.reduce(self, axis, None, out, keepdims=keepdims)
 
     sum = partialmethod(_reduced, np.add)
     prod = partialmethod(_reduced, np.multiply)
@@ -262,7 +262,7 @@ def _reduce(
     dtype: Any = None,
     keepdims: bool = False,
 ) -> Symbol:
-    result = x._made(ufunc.reduce(x.region.array, axis, dtype, None, keepdims))
+    result = x._made(ufunc.reduce(x.region.array, axis, dtype, keepdims=keepdims))
     ufuncs.reduce(recording, ufunc, x.region, axis, result.region)
     return result
 

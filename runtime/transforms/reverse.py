@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 from opwright.runtime.core.backprop import propagate
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.plans import parents_of
-from opwright.runtime.core.tape import Node, output_nodes, record
+from opwright.runtime.core.tape import Node, output_nodes, parents_of, record
 from opwright.runtime.core.tracing import flatten
 from opwright.runtime.transforms.base import Derivative, arranged, beside
 

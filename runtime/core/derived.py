@@ -1,0 +1,147 @@
+"""Calls of a small formula whose gradient follows from the ops in it.
+
+At first each of those ops is recorded. Once such calls repeat, the formula is one node:
+it is staged, and so is its backward pass, which computes again what it needs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from opwright.runtime.core.backprop import propagate
+from opwright.runtime.core.capturing import captured_by, capturing
+from opwright.runtime.core.formulas import gated, metas_of, run_formula
+from opwright.runtime.core.inference import Resolved
+from opwright.runtime.core.library import std
+from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.runners import Runner
+from opwright.runtime.core.staging import STAGED_AFTER, stage
+from opwright.runtime.core.storage import alias, wrap
+from opwright.runtime.core.tape import (
+    Bundle,
+    Leaf,
+    Node,
+    Parents,
+    attach,
+    grad_mode,
+    recording,
+)
+from opwright.runtime.core.tracing import ambient, flatten, map_tensors
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
+
+
+class Derived:
+    """For one plan, and one choice of the inputs that require a gradient."""
+
+    def __init__(self, op: Op, call: Resolved, inputs: Values) -> None:
+        self.op, self.call = op, call
+        self.metas = metas_of(inputs)
+        self.calls = 0
+        self.forward: Runner | None = None
+        self.constants: list[int] = []  # the outputs that no gradient flows through
+        self.holds_data = False  # so a backward pass frees it, as it would op by op
+        # By the outputs and inputs concerned: a count of passes, and then a runner.
+        self.backward: dict[Any, Any] = {}
+
+    def __call__(
+        self, inputs: Values, arguments: list[Any], parents: Parents
+    ) -> Values:
+        if self.forward is not None:
+            arrays = flatten(arguments[: len(inputs)])
+            # Copies, since later writes to an input may be allowed.
+            copies = tuple([array.copy("K") for array in arrays])
+            if [a.strides for a in arrays] == [a.strides for a in copies]:
+                outputs = self.forward.launch(arguments)
+                saved, kept = (copies, ()) if self.holds_data else ((), copies)
+                node = Node(self.op, self._pull_back, parents, saved, (), kept)
+                attach(self.op, node, outputs)
+                for at in self.constants:
+                    flatten(outputs)[at]._node = None
+                return outputs
+        outputs = run_formula(self.op, gated(inputs), self.call)
+        self.calls += 1
+        if self.calls == STAGED_AFTER:
+            self._stage_forward(outputs, parents)
+        return outputs
+
+    def _stage_forward(self, outputs: Values, parents: Parents) -> None:
+        def formula(*inputs: Any) -> Values:
+            tracked = self._inputs(flatten(inputs), self._leaves(parents))
+            results = run_formula(self.op, tracked, self.call)
+            self.holds_data = _holds_data([out._node for out in flatten(results)])
+            return results
+
+        runner, is_pure = stage(formula, self.metas)
+        self.constants = [at for at, t in enumerate(flatten(outputs)) if not t._node]
+        self.forward = runner if is_pure else None
+
+    def _pull_back(self, node: Node, needs: Parents, grad: Any, _: Values) -> Values:
+        arrays = node.saved or node.attrs
+        arrived = grad if type(grad) is Bundle else {(0, 0): grad}
+        data = [each._data for each in arrived.values() if each._key]
+        if recording() or capturing() or ambient.get() or len(data) < len(arrived):
+            return self._by_ops(arrays, node.parents, needs, arrived)
+        key = (*arrived, *[each is None for each in needs])
+        runner = self.backward.get(key, 0)
+        if type(runner) is int:
+            grads = self._by_ops(arrays, node.parents, needs, arrived)
+            self.backward[key] = runner + 1
+            if runner == 1:
+                self._stage_backward(key, node.parents, needs, arrived)
+            return grads
+        return runner.launch([*arrays, *data])  # type: ignore[no-any-return]
+
+    def _stage_backward(
+        self, key: Any, parents: Parents, needs: Parents, arrived: dict[Any, Tensor]
+    ) -> None:
+        def gradient(*variables: Tensor) -> Values:
+            seeds = dict(zip(arrived, variables[len(parents) :], strict=True))
+            inputs = self._inputs(variables[: len(parents)], self._leaves(parents))
+            return self._gradients(inputs, needs, seeds)
+
+        metas = (*flatten(self.metas), *[each._meta for each in arrived.values()])
+        if runner := stage(gradient, metas, prunes=True)[0]:
+            self.backward[key] = runner
+
+    def _by_ops(
+        self, arrays: Values, parents: Parents, needs: Parents, seeds: dict[Any, Tensor]
+    ) -> Values:
+        tensors = list(map(wrap, arrays, flatten(self.metas)))
+        return self._gradients(self._inputs(tensors, parents), needs, seeds)
+
+    def _gradients(
+        self, inputs: Values, needs: Parents, seeds: dict[Any, Tensor]
+    ) -> Values:
+        with grad_mode(True), captured_by(None):
+            inputs = gated(inputs)
+            outputs = run_formula(self.op, inputs, self.call)
+        pending = {flatten([outputs[at]])[n]._node: g for (at, n), g in seeds.items()}
+        pairs = zip(flatten(inputs), needs, strict=True)
+        gates = [need and tensor._node for tensor, need in pairs]
+        found = propagate(pending, set(filter(None, gates)), True, recording())
+        return tuple([std.assign(found[g]) if g in found else None for g in gates])
+
+    def _inputs(self, tensors: Sequence[Tensor], nodes: Parents) -> Values:
+        """The formula's inputs, from one list of their tensors and one of their nodes."""
+        aliases = list(map(alias, tensors))
+        for tensor, node in zip(aliases, nodes, strict=True):
+            tensor._node = node
+        following: Callable[[], Tensor] = iter(aliases).__next__
+        return map_tensors(lambda _: following(), self.metas)
+
+    def _leaves(self, parents: Parents) -> Parents:
+        pairs = zip(parents, flatten(self.metas), strict=True)
+        return tuple([parent and Leaf(meta) for parent, meta in pairs])
+
+
+def _holds_data(nodes: list[Node | None]) -> bool:
+    seen = set(nodes)
+    for node in filter(None, nodes):
+        if node.saved or node.results:
+            return True
+        nodes += set(node.parents) - seen
+        seen.update(node.parents)
+    return False

@@ -1,0 +1,106 @@
+"""Runners: functions on arrays that give tensors, and become replays once they are hot."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, Final
+
+from opwright.runtime.core.backends import quiet
+from opwright.runtime.core.errors import (
+    ArgumentError,
+    IndexingError,
+    KernelError,
+    OpError,
+)
+from opwright.runtime.core.launch import Launcher
+from opwright.runtime.core.meta import meta_of
+from opwright.runtime.core.op import Values
+from opwright.runtime.core.storage import wrap
+from opwright.runtime.core.tracing import flatten
+
+MOST_ELEMENTS: Final = 2**12  # in an array; on more, the loops' own time is what counts
+LAYOUTS_KEPT: Final = 4  # replays of one function, for other strides or numbers
+# Calls of one function that repay recording it, and of all that repay loading LLVM.
+_THRESHOLDS: Final = {"auto": (256, 50_000), "always": (1, 0), "never": (0, 0)}
+
+_mode = os.environ.get("OPWRIGHT_REPLAY") or "auto"
+if _mode not in _THRESHOLDS:
+    raise ArgumentError(f"OPWRIGHT_REPLAY must be auto, always or never, not {_mode!r}")
+repaid_after, until_loaded = _THRESHOLDS[_mode]
+
+
+def is_small(metas: Values) -> bool:
+    for meta in flatten(metas):
+        if meta.symbolic or meta.size > MOST_ELEMENTS or meta.device != "cpu":
+            return False
+    return True
+
+
+class Runner:
+    __slots__ = ("changed", "left", "outputs", "replay", "run", "tries")
+
+    def __init__(self, run: Launcher, outputs: Values) -> None:
+        self.run = run
+        self.outputs = outputs
+        # What stands for `run` and needs no quiet: it counts calls, or replays them.
+        self.replay: Launcher | None = None
+        self.changed: Callable[[], None] | None = None  # told when `replay` has
+
+    def launch(self, arguments: list[Any]) -> Values:
+        try:
+            if self.replay:
+                results = self.replay(*arguments)
+            else:
+                results = quiet().run(self.run, *arguments)
+        except (OpError, NotImplementedError, MemoryError):
+            raise
+        except IndexError as error:
+            raise IndexingError(str(error)) from error
+        except Exception as error:
+            raise KernelError(f"{type(error).__name__}: {error}") from error
+        metas = self.outputs
+        if len(metas) == 1:
+            return (_wrap(results, metas[0]),)
+        return tuple(map(_wrap, results, metas))
+
+    def warm(self) -> None:
+        """Start to count calls. For a `run` that is pure, and whose inputs are small."""
+        if repaid_after and not self.replay and is_small(self.outputs):
+            self.left, self.tries = repaid_after, LAYOUTS_KEPT
+            self.replay = self._counted
+
+    def _counted(self, *arguments: Any) -> Any:
+        """Also where a replay sends the calls that it was not recorded for."""
+        results = quiet().run(self.run, *arguments)
+        self.left -= 1
+        if not self.left:
+            self._record(arguments)
+            self.left = repaid_after if self.tries else -1
+        return results
+
+    def _record(self, arguments: Values) -> None:
+        global until_loaded
+        until_loaded -= repaid_after
+        if until_loaded > 0:
+            return
+        self.tries -= 1
+        try:
+            replay = import_module("opwright.runtime.replay.launchers").replay
+            self.replay = quiet().run(replay, self.run, arguments, self.replay)
+        except Exception:  # a kernel met a symbol where only an array will do
+            if self.replay == self._counted:
+                self.replay, self.tries = None, 0
+        if self.changed:
+            self.changed()
+
+
+def _wrap(result: Any, meta: Any) -> Any:
+    if type(meta) is list:
+        return list(map(_wrap, result, meta))
+    if meta is None:
+        return None
+    if meta.symbolic:
+        meta = meta_of(result.shape, meta.dtype, meta.device)
+    return wrap(result, meta)
