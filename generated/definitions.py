@@ -5364,7 +5364,10 @@ inverse = Op(
             "inverse",
             stage=_kernels.inverse_kernel,
             fresh=True,
-            helpers=("opwright.runtime.kernels.decompositions",),
+            helpers=(
+                "opwright.runtime.kernels.decompositions",
+                "opwright.runtime.kernels.linalg_routines",
+            ),
         ),
     ),
     shape=_inference.InverseShape,
@@ -5479,12 +5482,18 @@ det = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
-    kernels=(Kernel("det", stage=_kernels.det_kernel, fresh=True, helpers=()),),
+    kernels=(
+        Kernel(
+            "det",
+            stage=_kernels.det_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.linalg_routines",),
+        ),
+    ),
     shape=_inference.DetShape,
     dtype=_inference.DetDtype,
     backward="det_grad",
     accumulate=True,
-    stackable=True,
     mappers=(("onnx", "Det(x)"),),
 )
 
@@ -5571,7 +5580,10 @@ eigvalsh = Op(
             "eigvalsh",
             stage=_kernels.eigvalsh_kernel,
             fresh=True,
-            helpers=("opwright.runtime.kernels.decompositions",),
+            helpers=(
+                "opwright.runtime.kernels.decompositions",
+                "opwright.runtime.kernels.linalg_routines",
+            ),
         ),
     ),
     shape=_inference.EigvalshShape,
@@ -5588,7 +5600,14 @@ qr = Op(
     inputs=(Input("x"),),
     attrs=(Attr("mode", "str", "reduced", choices=("reduced", "complete", "r")),),
     outputs=(Output("q"), Output("r")),
-    kernels=(Kernel("qr", stage=_kernels.qr_kernel, fresh=True, helpers=()),),
+    kernels=(
+        Kernel(
+            "qr",
+            stage=_kernels.qr_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.linalg_routines",),
+        ),
+    ),
     shape=_inference.QrShape,
     dtype=_inference.QrDtype,
     has_formula=True,
@@ -5604,7 +5623,12 @@ qr_factors = Op(
     attrs=(Attr("complete", "bool", False),),
     outputs=(Output("q"), Output("r")),
     kernels=(
-        Kernel("qr_factors", stage=_kernels.qr_factors_kernel, fresh=True, helpers=()),
+        Kernel(
+            "qr_factors",
+            stage=_kernels.qr_factors_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.linalg_routines",),
+        ),
     ),
     shape=_inference.QrFactorsShape,
     dtype=_inference.QrFactorsDtype,

@@ -2276,10 +2276,7 @@ take_along_axis_grad = Op(
             "take_along_axis_grad",
             stage=_kernels.take_along_axis_grad_kernel,
             fresh=True,
-            helpers=(
-                "opwright.runtime.kernels.gathering",
-                "opwright.runtime.kernels.scattering",
-            ),
+            helpers=("opwright.runtime.kernels.scattering",),
         ),
     ),
     shape=_inference.TakeAlongAxisGradShape,
