@@ -43,8 +43,9 @@ class Derived:
         self.forward: Runner | None = None
         self.constants: list[int] = []  # the outputs that no gradient flows through
         self.holds_data = False  # so a backward pass frees it, as it would op by op
-        # By the outputs and inputs concerned: a count of passes, and then a runner.
-        self.backward: dict[Any, Any] = {}
+        self.backward: dict[Any, Runner | None] = (
+            {}
+        )  # by the outputs and inputs concerned
 
     def __call__(
         self, inputs: Values, arguments: list[Any], parents: Parents
@@ -85,14 +86,11 @@ class Derived:
         if recording() or capturing() or ambient.get() or len(data) < len(arrived):
             return self._by_ops(arrays, node.parents, needs, arrived)
         key = (*arrived, *[each is None for each in needs])
-        runner = self.backward.get(key, 0)
-        if type(runner) is int:
-            grads = self._by_ops(arrays, node.parents, needs, arrived)
-            self.backward[key] = runner + 1
-            if runner == 1:
-                self._stage_backward(key, node.parents, needs, arrived)
-            return grads
-        return runner.launch([*arrays, *data])  # type: ignore[no-any-return]
+        if key not in self.backward:
+            self._stage_backward(key, node.parents, needs, arrived)
+        if runner := self.backward[key]:
+            return runner.launch([*arrays, *data])
+        return self._by_ops(arrays, node.parents, needs, arrived)
 
     def _stage_backward(
         self, key: Any, parents: Parents, needs: Parents, arrived: dict[Any, Tensor]
@@ -103,8 +101,9 @@ class Derived:
             return self._gradients(inputs, needs, seeds)
 
         metas = (*flatten(self.metas), *[each._meta for each in arrived.values()])
-        if runner := stage(gradient, metas, prunes=True)[0]:
-            self.backward[key] = runner
+        self.backward[key] = runner = stage(gradient, metas, prunes=True)[0]
+        if runner is None:  # then computing again would only cost time
+            self.forward = None
 
     def _by_ops(
         self, arrays: Values, parents: Parents, needs: Parents, seeds: dict[Any, Tensor]

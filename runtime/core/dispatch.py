@@ -8,12 +8,13 @@ from opwright.runtime.core.attributes import coerce
 from opwright.runtime.core.capturing import arm, capturing
 from opwright.runtime.core.dtypes import FLOAT16, FLOAT32, NUMBER_DTYPES, DType
 from opwright.runtime.core.errors import OpError, ShapeError, TraceError
+from opwright.runtime.core.execution import execute
 from opwright.runtime.core.formulas import metas_of
 from opwright.runtime.core.inference import blame, describe_call
 from opwright.runtime.core.library import find_op
 from opwright.runtime.core.op import NO_SHORTCUTS, Op, Values
 from opwright.runtime.core.operands import operands, plan_key
-from opwright.runtime.core.plans import execute, make_plan, remember
+from opwright.runtime.core.plans import make_plan, remember
 from opwright.runtime.core.sizes import Size, surely
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import ambient, flatten, map_tensors, newest_trace

@@ -14,6 +14,7 @@ from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.formulas import gated, metas_of, run_formula, run_unrecorded
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.operands import plan_key
+from opwright.runtime.core.plans import Plan, make_plan
 from opwright.runtime.core.ranges import own_indices
 from opwright.runtime.core.runners import Runner, is_small
 from opwright.runtime.core.storage import wrap
@@ -22,7 +23,6 @@ from opwright.runtime.core.tracing import Trace, Traced, flatten, map_tensors, t
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
-    from opwright.runtime.core.plans import Plan
 
 STAGED_AFTER: Final = 8  # calls of a formula; staging costs about as much as that many
 # Beyond this the kernels' own time is what counts, and constants would hold memory.
@@ -52,8 +52,7 @@ def stage(
 ) -> tuple[Runner | None, bool]:
     """The runner of `function` for inputs with these metas, if any, and if it is pure.
 
-    Its ops must have run on such inputs. With `prunes`, those that feed no result are
-    left out, and so are the errors that they could raise.
+    With `prunes`, ops that feed no result are left out, and so are their errors.
     """
     trace = _Staging(may_draw)
     try:
@@ -98,19 +97,20 @@ class _Staging(Trace):
         if op.view and op.elementwise and not op.inputs[0].differentiable:
             # Only a traced tensor is always detached, so no earlier call left a plan.
             return (traced(inputs[0]._data, inputs[0]._meta),)
+        if op.updates or (op.random and not self.may_draw):
+            raise _Unstageable
         twins = map_tensors(lambda tensor: wrap(None, tensor._meta), inputs)
         plan = op.plans.get(plan_key(op, twins + attrs))
-        if plan is None or op.updates or (op.random and not self.may_draw):
-            raise _Unstageable
+        plan = plan or make_plan(op, metas_of(inputs), attrs, frozenset())
+        attrs = plan.attrs_for(op, attrs)
+        call = plan.call._replace(attrs=attrs)
         parents = parents_of(op, inputs) if recording() else ()
         if any(parents) and op.derives:
-            return run_formula(
-                op, gated(inputs) if plan.is_gated else inputs, plan.call
-            )
+            return run_formula(op, gated(inputs) if plan.is_gated else inputs, call)
         if plan.launch:
             outputs = self._launched(op, plan, inputs, attrs)
         else:
-            outputs = run_unrecorded(op, inputs, plan.call)
+            outputs = run_unrecorded(op, inputs, call)
         if any(parents):
             record_call(op, parents, inputs, outputs, attrs)
         return outputs

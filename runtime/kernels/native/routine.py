@@ -12,8 +12,9 @@ from functools import cached_property
 from typing import Final, TypeAlias
 
 from opwright.runtime.native.assembler import Assembler, Typed
+from opwright.runtime.native.functions import DATA
 from opwright.runtime.native.machine import Code, Machine
-from opwright.runtime.native.pool import DATA, launcher
+from opwright.runtime.native.pool import launcher
 from opwright.runtime.native.threads import TASKS
 
 FLOATS: Final = {4: "float", 8: "double"}  # by size

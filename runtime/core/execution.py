@@ -1,0 +1,85 @@
+"""Running a plan on concrete tensors, where the wrapper could not."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from opwright.runtime.core.derived import Derived
+from opwright.runtime.core.formulas import (
+    metas_of,
+    run_formula,
+    run_unrecorded,
+)
+from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.operands import any_tracked, arrays
+from opwright.runtime.core.plans import Plan
+from opwright.runtime.core.staging import STAGED_AFTER, stage
+from opwright.runtime.core.tape import parents_of, record_call, recording
+from opwright.runtime.core.tracing import flatten
+
+if TYPE_CHECKING:
+    pass
+
+
+def execute(
+    op: Op, plan: Plan, inputs: Values, attrs: Values, given: Values = ()
+) -> Values:
+    """Run a planned call on concrete tensors, and record it if need be.
+
+    `attrs` are resolved. `given` holds the attributes as they were passed, for a kernel that takes tensors.
+    """
+    arguments: list[Any] = []
+    is_tracked = False
+    for value in inputs:
+        if type(value) is list:
+            arguments.append(arrays(value))
+            is_tracked = is_tracked or any_tracked(value)
+        elif value is None:
+            arguments.append(None)
+        else:
+            arguments.append(value._data)
+            if value._node:
+                is_tracked = True
+    if op.per_call:
+        as_arrays = plan.launch.kernel.tensors if given and plan.launch else ()
+        for at in op.per_call:
+            is_array = as_arrays and op.attrs[at].name in as_arrays
+            arguments.append(given[at]._data if is_array else attrs[at])
+    parents = parents_of(op, inputs) if is_tracked and recording() else ()
+    derives = op.derives and any(parents)
+    if plan.fusion and (fused := plan.fusion(inputs, attrs, derives)):
+        if any(parents) and not derives:
+            node = record_call(op, parents, inputs, fused, attrs)
+            node.pullback = plan.fusion.pullback(node, attrs)
+        return fused
+    if derives and plan.is_gated:
+        nodes = tuple([tensor._node for tensor in flatten(inputs)])
+        key = tuple([node is None for node in nodes])
+        if key not in plan.derived:
+            plan.derived[key] = Derived(op, plan.call._replace(attrs=attrs), inputs)
+        return plan.derived[key](inputs, arguments, nodes)
+    if derives:
+        return run_formula(op, inputs, plan.call._replace(attrs=attrs))
+    if plan.runner:
+        outputs = plan.runner.launch(arguments)
+    else:
+        outputs = _by_formula(op, plan, inputs, attrs)
+    if parents and any(parents):
+        record_call(op, parents, inputs, outputs, attrs)
+    return outputs
+
+
+def _by_formula(op: Op, plan: Plan, inputs: Values, attrs: Values) -> Values:
+    call = plan.call._replace(attrs=attrs)
+    outputs = run_unrecorded(op, inputs, call)
+    plan.calls += 1
+    if plan.calls == STAGED_AFTER and op.is_stageable:
+        runner, _ = stage(
+            lambda *variables: run_unrecorded(op, variables, call),
+            metas_of(inputs),
+            op.random,
+        )
+        if runner:
+            plan.outputs, plan.runner = runner.outputs, runner
+            plan.offer(op)
+    return outputs

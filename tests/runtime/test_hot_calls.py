@@ -1,0 +1,253 @@
+"""A call that has been made often is staged or replayed, and gives what the first gave."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from types import BuiltinFunctionType
+
+import numpy as np
+import pytest
+from libraries import build
+
+import opwright as ow
+from opwright.runtime.core import runners
+from opwright.runtime.core.dtypes import is_inexact
+from opwright.runtime.core.library import forget_plans, ops_of
+from opwright.runtime.core.staging import STAGED_AFTER
+from opwright.runtime.core.tracing import flatten, map_tensors
+from opwright.runtime.verify.draw import draw
+
+OPS = {
+    name: op
+    for name, op in ops_of().items()
+    if not (op.forward or op.twin_of or name.startswith("empty"))
+}
+SPECIAL = [0.0, -0.0, 0.5, 2.0, -1.0, np.inf, -np.inf, np.nan]
+EVERY = int(os.environ.get("HOT_CASES_EVERY", "12"))  # 1 takes minutes
+HOT = STAGED_AFTER + 3
+
+
+@pytest.fixture(autouse=True)
+def eagerly_replayed(monkeypatch):
+    monkeypatch.setattr(runners, "repaid_after", 2)
+    monkeypatch.setattr(runners, "until_loaded", 0)
+    forget_plans()
+    yield
+    forget_plans()
+
+
+def heated(call):
+    for _ in range(HOT):
+        result = call()
+    return result
+
+
+def is_replayed(op):
+    plans = [plan for plan in op.plans.values() if plan.runner]
+    return any(type(plan.runner.replay) is BuiltinFunctionType for plan in plans)
+
+
+def bits(tensor):
+    array = tensor.numpy()
+    if array.dtype.kind in "fc":
+        array = np.where(np.isnan(array), np.nan, array)
+    return array.dtype, array.shape, array.tobytes()
+
+
+def outcome(case, is_tracked):
+    tensors = case.tensors()
+    leaves = [t for t in flatten(tensors) if is_tracked and is_inexact(t.dtype)]
+    for leaf in leaves:
+        leaf.requires_grad = True
+    try:
+        outputs = flatten(case.apply(tensors))
+        ends = [out for out in outputs if out.requires_grad]
+        grads = (
+            ow.gradients(ends, leaves, [end.detach() for end in ends]) if ends else []
+        )
+    except ow.OpError as error:
+        return type(error)
+    return list(map(bits, outputs + grads))
+
+
+def with_other_values(case, rng):
+    def changed(array):
+        array = rng.permutation(array.ravel()).reshape(array.shape)
+        if not is_inexact(array.dtype):
+            return array
+        array = np.array(array * rng.uniform(0.9, 1, array.shape), array.dtype)
+        np.copyto(
+            array,
+            rng.choice(SPECIAL, array.shape),
+            "unsafe",
+            rng.random(array.shape) < share,
+        )
+        return array
+
+    share = rng.choice([0, 0, 0.3])
+    return case.but(inputs=map_tensors(changed, case.inputs))
+
+
+@pytest.mark.parametrize("name", OPS)
+def test_every_op_gives_the_same_bits_when_hot(name, monkeypatch):
+    rng = np.random.default_rng(0)
+    for case in draw(OPS[name], "cpu", 0, ordinary=EVERY > 1).cases[::EVERY]:
+        other = with_other_values(case, rng)
+        is_tracked = not OPS[name].updates and rng.random() < 0.6
+        monkeypatch.setattr(runners, "repaid_after", 0)
+        forget_plans()
+        first = outcome(other, is_tracked)
+        monkeypatch.setattr(runners, "repaid_after", 2)
+        forget_plans()
+        for _ in range(HOT):
+            outcome(case, is_tracked)
+        assert outcome(other, is_tracked) == first, (case.metas, case.attrs)
+
+
+@pytest.mark.parametrize(
+    "name", ["add", "softmax", "where", "logsumexp", "tanh_shrink"]
+)
+def test_common_ops_are_replayed(name):
+    x = ow.tensor(np.ones((3, 4), "float32"))
+    arguments = {"add": (x, x), "where": (x > 0, x, x)}.get(name, (x,))
+    heated(lambda: getattr(ow, name)(*arguments))
+    assert is_replayed(OPS[name])
+
+
+def test_a_replay_takes_other_layouts_and_numbers():
+    data = np.random.default_rng(0).normal(size=(20, 20))
+    odd = np.frombuffer(b"0" + data[:10, :10].tobytes(), offset=1).reshape(10, 10)
+    layouts = data[:10, :10], data[::2, ::2], data[9::-1, :10].T, data.T[:10, :10], odd
+    for array in (*layouts, np.broadcast_to(data[0, :10], (10, 10)), *layouts):
+        x = ow.asarray(array)
+        assert np.array_equal(heated(lambda x=x: ow.sum(x, 1)), array.sum(1))
+        for factor in 0.0, -0.0, 2.5:
+            assert bits(heated(lambda x=x, f=factor: ow.scale(x, f))) == bits(
+                x * factor
+            )
+
+
+def test_a_hot_call_still_refuses_a_bad_index():
+    table = ow.tensor(np.ones((3, 2), "float32"))
+    heated(lambda: ow.embedding(ow.tensor([0, 2]), table))
+    for wrong in 3, -1:
+        with pytest.raises(ow.IndexingError, match=f"index {wrong}"):
+            ow.embedding(ow.tensor([0, wrong]), table)
+
+
+def test_hot_calls_hold_no_references():
+    x = np.ones(3)
+    tensor = ow.asarray(x)
+    heated(lambda: ow.exp(tensor))
+    before = sys.getrefcount(tensor._data), sys.getrefcount(x.dtype)
+    heated(lambda: ow.exp(tensor) is None)
+    assert (sys.getrefcount(tensor._data), sys.getrefcount(x.dtype)) == before
+
+
+SPEC = """
+    - op: scaled
+      args: (Tensor x)
+      output: Tensor(out)
+      infer_meta: {shape: "x[...] -> out[...]", dtype: x}
+      kernel:
+        expr: kernels.times_setting(x)
+      backward: scaled_grad
+    - backward_op: scaled_grad
+      forward: scaled
+      formula: scaled(out_grad)
+    - op: around
+      args: (Tensor x)
+      output: Tensor(out)
+      formula: scaled(x) + x
+    - op: gate
+      args: (Tensor x, Tensor y)
+      output: Tensor(out), Tensor(mask)
+      formula:
+        out: x * tanh(x) * y + x
+        mask: cast(x > 0, x.dtype)
+"""
+KERNELS = """
+    setting = 2.0
+
+    def times_setting(x):
+        return x * setting
+"""
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("hot"), SPEC, kernels=KERNELS)
+
+
+def test_a_helper_is_replayed_only_if_it_says_it_is_pure(library, monkeypatch):
+    x = ow.tensor([1.0])
+    heated(lambda: library.around(x))
+    monkeypatch.setattr(library.kernels, "setting", 5.0)
+    assert library.scaled(x).item() == 5 and library.around(x).item() == 6
+    monkeypatch.setattr(library.kernels, "PURE", True, raising=False)
+    forget_plans()
+    heated(lambda: library.scaled(x))
+    assert is_replayed(ops_of(library.__name__)["scaled"])
+
+
+def test_a_staged_gradient_is_the_first_one(library):
+    data = np.random.default_rng(0).normal(size=(2, 50)).astype("float32")
+
+    def step():
+        x, y = (ow.tensor(each, requires_grad=True) for each in data)
+        out, mask = library.gate(x, y)
+        assert not mask.requires_grad
+        (library.gate(out, out)[0] * x).sum().backward()
+        return bits(x.grad), bits(y.grad)
+
+    assert step() == heated(step)
+
+
+def test_a_staged_formula_has_higher_derivatives(library):
+    x = ow.tensor(np.linspace(-1, 1, 5), requires_grad=True)
+
+    def curvature():
+        [slope] = ow.gradients(library.gate(x, x)[0].sum(), x, create_graph=True)
+        return ow.gradients(slope.sum(), x)[0].numpy()
+
+    v, t = x.numpy(), np.tanh(x.numpy())
+    expected = 2 * t + (4 * v - 2 * v * v * t) * (1 - t * t)
+    np.testing.assert_allclose(heated(curvature), expected, atol=1e-14)
+
+
+def test_a_staged_gradient_ignores_later_writes_and_frees_what_it_saved(library):
+    x = ow.tensor([0.5], requires_grad=True)
+    y = ow.tensor([3.0])
+    [expected] = heated(lambda: ow.gradients(library.gate(x, y)[0], x))
+    out = library.gate(x, y)[0]
+    y += 1
+    out.backward()
+    assert bits(x.grad) == bits(expected)
+    with pytest.raises(ow.GradientError, match="retain_graph"):
+        out.backward()
+
+
+def test_threads_share_hot_calls():
+    def work(seed):
+        data = np.random.default_rng(seed).normal(size=(4, 4))
+        x = ow.tensor(data)
+        return all(
+            np.array_equal(ow.exp(x) + x, np.exp(data) + data) for _ in range(200)
+        )
+
+    with ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(work, range(8)))
+
+
+@pytest.mark.parametrize(
+    ("mode", "loads"), [("auto", False), ("never", False), ("always", True)]
+)
+def test_a_short_script_does_not_load_llvm(mode, loads):
+    script = (
+        "import sys, opwright as ow; x = ow.tensor([1.0]); [x + x for _ in range(1000)]; "
+        "print('llvmlite' in sys.modules)"
+    )
+    environment = os.environ | {"OPWRIGHT_REPLAY": mode}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment)
+    assert printed.strip() == str(loads).encode()
