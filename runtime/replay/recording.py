@@ -46,6 +46,8 @@ class Region(NamedTuple):
         return int(self.array.ctypes.data) - self.block.start
 
     def view(self, array: Array) -> Region:
+        if not array.size:  # every loop runs at least once
+            raise Unrecordable("an empty view")
         return Region(array, self.block)
 
     def strides_in(self, shape: Ints) -> Ints:

@@ -23,6 +23,8 @@ from opwright.runtime.replay.recording import (
     rows,
 )
 
+# These loops, and complex ones, round or sign a zero by an element's stride or position.
+_FICKLE = np.power, np.fmax, np.fmin
 _PAIRWISE_FROM = 8  # terms; NumPy adds fewer one by one, whichever axis it loops over
 
 
@@ -34,8 +36,7 @@ def elementwise(
     out: Region,
 ) -> None:
     regions = [*[recording.apart(each, out) for each in inputs], out]
-    # These loops compute otherwise when a stride is zero, so they must see NumPy's own.
-    if ufunc is np.power or any([dtype.kind == "c" for dtype in dtypes]):
+    if ufunc in _FICKLE or any([dtype.kind == "c" for dtype in dtypes]):
         axes = in_memory_order(axes_of(out.array.shape, regions), -1)
         if len(axes) > 1 or (not axes and inputs[-1].array.ndim):
             raise Unrecordable(f"{ufunc.__name__} of operands that are laid out apart")
