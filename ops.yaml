@@ -1586,6 +1586,7 @@
   output: Tensor(out)
   accumulate: true
   formula: 1 / (1 + exp(-x))
+  elementwise: true
   infer_meta:
     dtype: floating(x)
   kernel:

@@ -1737,6 +1737,7 @@ sigmoid = Op(
     backward="sigmoid_grad",
     inplace=(("x", "out"),),
     accumulate=True,
+    elementwise=True,
 )
 
 gelu = Op(

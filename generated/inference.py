@@ -2297,7 +2297,16 @@ class LogSoftmaxDtype(_rt.DtypeRule):
 
 
 class SigmoidShape(_rt.ShapeRule):
-    """As the formula gives them."""
+    """x[...] -> out[...]"""
+
+    pattern = {"x": ("...",)}
+    results = {"out": ("...",)}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        _sizes = _rt.match(SigmoidShape.pattern, x)
+        _batch = _sizes["..."]
+        return (_batch,)
 
 
 class SigmoidDtype(_rt.DtypeRule):

@@ -7,12 +7,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from opwright.runtime.bridges.registry import Call, Done, Operand, Subgraph, Unsupported
+from opwright.runtime.core.attributes import attr_leaves
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.errors import KernelError
 from opwright.runtime.core.mappers import find_mapper
 from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.graph.nodes import Node, Value, attr_leaves, metas_of_values
+from opwright.runtime.graph.nodes import Node, Value, metas_of_values
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor

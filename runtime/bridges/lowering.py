@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from opwright.runtime.bridges.converting import Constants, Judge
 from opwright.runtime.bridges.fusing import fuse
 from opwright.runtime.bridges.registry import Done, Unsupported
+from opwright.runtime.core.attributes import attr_leaves
 from opwright.runtime.core.formulas import run_formula
 from opwright.runtime.core.library import find_op
 from opwright.runtime.core.op import Op, Values
@@ -16,7 +17,7 @@ from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.core.views import fresh
 from opwright.runtime.graph import passes, rewriting
-from opwright.runtime.graph.nodes import Node, Value, attr_leaves
+from opwright.runtime.graph.nodes import Node, Value
 from opwright.runtime.graph.program import Program
 from opwright.runtime.graph.running import twin_attrs
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from opwright.runtime.core.attributes import attr_leaves
 from opwright.runtime.core.sizes import Size
 from opwright.runtime.core.tracing import flatten
-from opwright.runtime.graph.nodes import Node, Value, attr_leaves
+from opwright.runtime.graph.nodes import Node, Value
 from opwright.runtime.graph.program import Program
 
 

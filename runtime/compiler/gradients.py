@@ -20,13 +20,14 @@ from opwright.runtime.compiler.flat import (
 from opwright.runtime.compiler.lowering import decomposed, fuses
 from opwright.runtime.compiler.targets import Chosen
 from opwright.runtime.core import tape
+from opwright.runtime.core.attributes import map_attrs
 from opwright.runtime.core.errors import GradientError
 from opwright.runtime.core.inference import DtypeRule, ShapeRule
 from opwright.runtime.core.library import INTERFACE, STANDARD, Namespace
 from opwright.runtime.core.op import Op, Output, Values
 from opwright.runtime.core.tracing import ambient, flatten, map_tensors
 from opwright.runtime.graph.capturing import capture
-from opwright.runtime.graph.nodes import Value, attrs_key, map_attrs
+from opwright.runtime.graph.nodes import Value, attrs_key
 from opwright.runtime.graph.passes import SMALL, owners
 from opwright.runtime.graph.program import Program
 from opwright.runtime.transforms.derivatives import Taped

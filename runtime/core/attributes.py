@@ -5,7 +5,7 @@ Values that compare equal mean the same, since plans are looked up by equality.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from opwright.runtime.core.backends import as_device
 from opwright.runtime.core.capturing import signed_repr
 from opwright.runtime.core.dtypes import NUMBER_DTYPES, as_dtype
 from opwright.runtime.core.errors import ArgumentError, GradientError, OpError
-from opwright.runtime.core.op import Attr
+from opwright.runtime.core.op import Attr, Values
 from opwright.runtime.core.sizes import Real, Size
 from opwright.runtime.core.tape import recording
 from opwright.runtime.core.tensor import TensorBase
@@ -34,6 +34,23 @@ def exact(number: Any) -> Any:
     if kind is list or kind is tuple:
         return tuple(map(exact, number))
     return (kind, signed_repr(number)) if kind in NUMBER_DTYPES else kind
+
+
+def attr_leaves(attrs: Values) -> Iterator[Any]:
+    for value in attrs:
+        if type(value) is tuple:
+            yield from value
+        else:
+            yield value
+
+
+def map_attrs(function: Callable[[Any], Any], attrs: Values) -> Values:
+    return tuple(
+        [
+            tuple(map(function, value)) if type(value) is tuple else function(value)
+            for value in attrs
+        ]
+    )
 
 
 def coerce(attr: Attr, value: Any) -> Any:

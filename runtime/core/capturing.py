@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from opwright.runtime.core.op import NO_SHORTCUTS, Op, Values
+from opwright.runtime.core.op import NO_SHORTCUTS, Op
 from opwright.runtime.core.sizes import Size
 from opwright.runtime.core.tracing import Trace
 
@@ -30,10 +30,6 @@ _armed: list[Op] = []
 
 class Graph(Trace):
     """A trace that takes every op, unless an argument belongs to a newer one."""
-
-    def call(self, op: Op, key: Any, inputs: Values, attrs: Values) -> Any:
-        """What the wrapper of `op` returns. Calls with equal keys infer alike."""
-        raise NotImplementedError
 
     def observe(self, tensor: Tensor) -> None:
         """Called when Python reads a concrete tensor, and so builds its value in."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from opwright.runtime.core.attributes import coerce
+from opwright.runtime.core.attributes import attr_leaves, coerce
 from opwright.runtime.core.capturing import arm, capturing
 from opwright.runtime.core.dtypes import FLOAT16, FLOAT32, NUMBER_DTYPES, DType
 from opwright.runtime.core.errors import OpError, ShapeError, TraceError
@@ -33,6 +33,17 @@ def call(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
         return result
     if op.shortcuts is NO_SHORTCUTS:
         arm(op)
+    trace = None
+    for given in arguments:
+        if isinstance(given, TensorBase) and given._key is None:
+            if given._data is None:  # a stale view, whose trace is yet to be seen
+                break
+            if trace is None or given._data.trace.level > trace.level:
+                trace = given._data.trace
+    else:
+        if trace and trace.takes_calls:
+            result = op.lazy(trace, *arguments)
+            return result
     outputs = apply(op, arguments)
     result = outputs[0] if len(outputs) == 1 else visible(op, outputs)
     return result
@@ -90,9 +101,7 @@ def apply(op: Op, arguments: Values) -> Values:
 
 
 def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
-    leaves = [
-        leaf for value in attrs for leaf in (value if type(value) is tuple else [value])
-    ]
+    leaves = list(attr_leaves(attrs))
     lazy: list[Any] = [leaf for leaf in leaves if isinstance(leaf, TensorBase)]
     symbolic = [leaf for leaf in leaves if isinstance(leaf, Size)]
     trace = newest_trace(flatten(inputs) + lazy)

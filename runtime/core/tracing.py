@@ -23,8 +23,14 @@ ambient: ContextVar[Trace | None] = ContextVar("ambient", default=None)
 class Trace:
     """An op goes to the newest trace that one of its arguments belongs to."""
 
+    takes_calls = False  # whether wrappers go to `call`, which is quicker than `apply`
+
     def __init__(self) -> None:
         self.level = tick()
+
+    def call(self, op: Op, key: Any, inputs: Values, attrs: Values) -> Any:
+        """What the wrapper of `op` returns. Calls with equal keys infer alike."""
+        raise NotImplementedError
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
         """The outputs of `op`. `attrs` may hold traced tensors and symbolic sizes."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 
@@ -15,6 +15,7 @@ class Branch(NamedTuple):
 
 
 Structure: TypeAlias = "Branch | None"  # None is a leaf
+_CONTAINERS = tuple, list, dict, type(None)
 _NOTHING = Branch(type(None), (), ())
 
 
@@ -25,15 +26,27 @@ def flatten_tree(tree: Any) -> tuple[list[Any], Structure]:
 
 
 def _collect(tree: Any, leaves: list[Any]) -> Structure:
-    if isinstance(tree, tuple | list):
-        return Branch(type(tree), (), tuple([_collect(each, leaves) for each in tree]))
-    if isinstance(tree, dict):
-        keys = tuple(sorted(tree, key=lambda key: (type(key).__name__, repr(key))))
-        return Branch(dict, keys, tuple([_collect(tree[key], leaves) for key in keys]))
+    if not isinstance(tree, _CONTAINERS):
+        leaves.append(tree)
+        return None
     if tree is None:
         return _NOTHING
-    leaves.append(tree)
-    return None
+    kind, keys = type(tree), ()
+    if isinstance(tree, dict):
+        kind, keys = dict, _ordered(tree)
+        tree = map(tree.__getitem__, keys)
+    children = []
+    for each in tree:
+        if isinstance(each, _CONTAINERS):
+            children.append(_collect(each, leaves))
+        else:  # most are leaves, and a call for each would double the time
+            leaves.append(each)
+            children.append(None)
+    return Branch._make((kind, keys, tuple(children)))
+
+
+def _ordered(keys: Iterable[Any]) -> Any:
+    return tuple(sorted(keys, key=lambda key: (type(key).__name__, repr(key))))
 
 
 def unflatten_tree(structure: Structure, leaves: Any) -> Any:
@@ -44,12 +57,20 @@ def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
     if structure is None:
         return next(leaves)
     kind, keys, children = structure
-    items = [_build(child, leaves) for child in children]
+    items = []
+    for child in children:
+        items.append(next(leaves) if child is None else _build(child, leaves))
+    if kind is tuple or kind is list:
+        return kind(items)
     if kind is dict:
         return dict(zip(keys, items, strict=True))
     if kind is type(None):
         return None
     return kind(*items) if hasattr(kind, "_fields") else kind(items)
+
+
+def count_leaves(structure: Structure) -> int:
+    return 1 if structure is None else sum(map(count_leaves, structure.children))
 
 
 def map_tree(function: Callable[[Any], Any], tree: Any) -> Any:

@@ -18,11 +18,11 @@ from opwright.runtime.core.errors import GradientError
 from opwright.runtime.core.inplace import overwrite
 from opwright.runtime.core.library import find_op, std
 from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.pure import outputs_of
 from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.graph.nodes import Node
-from opwright.runtime.graph.running import compute
-from opwright.runtime.transforms.base import arranged, beside, resolved
+from opwright.runtime.transforms.base import arranged
 from opwright.runtime.transforms.forward import Forward
+from opwright.runtime.transforms.kinds import kind_of_call
 from opwright.runtime.transforms.mapping import vmap
 from opwright.runtime.transforms.reverse import pull_back
 
@@ -131,11 +131,6 @@ def results_of(op: Op, inputs: Values, attrs: Values) -> Any:
     return dispatch.visible(op, dispatch.apply(op, (*inputs, *attrs)))
 
 
-def outputs_of(op: Op, inputs: Values, attrs: Values) -> Values:
-    """Every output of `op`, with no input changed."""
-    return tuple(compute(Node(op, (), (), ()), inputs, attrs))
-
-
 def mapped(op: Op, inputs: Values, attrs: Values, axes: tuple[Any, ...]) -> Values:
     def element(*tensors: Any) -> Values:
         return outputs_of(op, arranged(tensors, inputs), attrs)
@@ -147,13 +142,13 @@ def mapped(op: Op, inputs: Values, attrs: Values, axes: tuple[Any, ...]) -> Valu
 def _pull(
     op: Op, inputs: Values, attrs: Values, outputs: Values, wanted: Flat, grads: Flat
 ) -> Flat:
-    return pull_back(op, inputs, resolved(op, inputs, attrs), outputs, wanted, grads)
+    attrs = kind_of_call(op, inputs, attrs).resolved_attrs
+    return pull_back(op, inputs, attrs, outputs, wanted, grads)
 
 
 def _push(op: Op, inputs: Values, attrs: Values, outputs: Values, given: Flat) -> Flat:
-    trace, attrs = Forward("jvp"), resolved(op, inputs, attrs)
-    pushed = trace.differentiate(op, inputs, attrs, outputs, arranged(given, inputs))
-    tangents = [trace.derivative_of(each) for each in beside(pushed, outputs)]
+    kind = kind_of_call(op, inputs, attrs)
+    tangents = list(Forward("jvp").differentiate(kind, inputs, outputs, list(given)))
     owners = [o for o, v in zip(op.outputs, outputs, strict=True) for _ in flatten([v])]
     for at, (owner, out) in enumerate(zip(owners, flatten(outputs), strict=True)):
         if isinstance(tangents[at], GradientError):

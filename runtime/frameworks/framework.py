@@ -16,11 +16,12 @@ from opwright.runtime.core.errors import ArgumentError
 from opwright.runtime.core.mappers import Mapper, find_mapper
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.pure import outputs_of
 from opwright.runtime.core.sizes import evaluate
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.core.trees import flatten_tree, unflatten_tree
-from opwright.runtime.frameworks.calls import Call, Flat, outputs_of, results_of
+from opwright.runtime.frameworks.calls import Call, Flat, results_of
 from opwright.runtime.frameworks.lowering import lower
 from opwright.runtime.frameworks.source import Out, Source
 from opwright.runtime.frameworks.symbols import Symbols

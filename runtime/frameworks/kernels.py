@@ -10,8 +10,9 @@ from opwright.runtime.core.backends import Array
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.errors import KernelError
 from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.pure import outputs_of
 from opwright.runtime.core.tracing import map_tensors
-from opwright.runtime.frameworks.calls import mapped, outputs_of
+from opwright.runtime.frameworks.calls import mapped
 
 
 def refuse_random(op: Op, target: str) -> None:

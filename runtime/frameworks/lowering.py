@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from opwright.runtime.core.attributes import attr_leaves
 from opwright.runtime.core.formulas import metas_of, run_formula
 from opwright.runtime.core.library import find_op
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.core.views import fresh
-from opwright.runtime.graph.nodes import attr_leaves
 from opwright.runtime.graph.program import Program
 from opwright.runtime.graph.rewriting import Lowering, rewrite
 

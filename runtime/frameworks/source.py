@@ -10,18 +10,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from opwright.runtime.core.attributes import attr_leaves
 from opwright.runtime.core.errors import ArgumentError, KernelError
 from opwright.runtime.core.mappers import Mapper
 from opwright.runtime.core.meta import Shape
 from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.pure import outputs_of
 from opwright.runtime.core.sizes import Size, evaluate, names_in
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.core.trees import unflatten_tree
-from opwright.runtime.frameworks.calls import differentiable, outputs_of
+from opwright.runtime.frameworks.calls import differentiable
 from opwright.runtime.frameworks.lowering import declares
 from opwright.runtime.graph import running
 from opwright.runtime.graph.calling import interleave
-from opwright.runtime.graph.nodes import Node, Value, attr_leaves, metas_of_values
+from opwright.runtime.graph.nodes import Node, Value, metas_of_values
 from opwright.runtime.graph.program import Program
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ from opwright.runtime.core.attributes import coerce
 from opwright.runtime.core.capturing import spelled
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.errors import OpError, TraceError
+from opwright.runtime.core.memo import remember
 from opwright.runtime.core.meta import TensorMeta, meta_of
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.tensor import TensorBase
@@ -18,7 +19,7 @@ from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
 from opwright.runtime.core.views import fresh
 from opwright.runtime.graph.calling import interleave
 from opwright.runtime.graph.collector import few_full_collections
-from opwright.runtime.graph.inferring import infer_anew, remember
+from opwright.runtime.graph.inferring import infer_anew
 from opwright.runtime.graph.nodes import Value, op_of
 from opwright.runtime.graph.program import Program, Update
 from opwright.runtime.graph.recorder import Recorder

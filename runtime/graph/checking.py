@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from opwright.runtime.core.attributes import coerce
+from opwright.runtime.core.attributes import attr_leaves, coerce
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.op import Values
 from opwright.runtime.core.sizes import Size, assumptions, names_in
 from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.core.trees import Structure
+from opwright.runtime.core.trees import Structure, count_leaves
 from opwright.runtime.graph.collector import few_full_collections
 from opwright.runtime.graph.inferring import infer_call
 from opwright.runtime.graph.nodes import (
     Node,
     ProgramError,
     Value,
-    attr_leaves,
     locate,
     metas_of_values,
 )
@@ -108,12 +107,8 @@ def _layout(metas: Values) -> Values:
 
 def _verify_tree(tree: Structure, values: list[Value], statics: dict[int, Any]) -> None:
     count = len(values) + len(statics)
-    fits = _leaves(tree) == count and all(0 <= at < count for at in statics)
+    fits = count_leaves(tree) == count and all(0 <= at < count for at in statics)
     _expect(fits, "the arguments or results do not fit their structure")
-
-
-def _leaves(structure: Structure) -> int:
-    return 1 if structure is None else sum(map(_leaves, structure.children))
 
 
 def _expect(condition: bool, problem: str) -> None:

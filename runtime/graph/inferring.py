@@ -5,11 +5,13 @@ from __future__ import annotations
 import itertools
 from typing import Any, NamedTuple
 
+from opwright.runtime.core.attributes import attr_leaves, map_attrs
 from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.dtypes import kind_of
 from opwright.runtime.core.errors import DTypeError, OpError, TraceError
 from opwright.runtime.core.formulas import output_metas
 from opwright.runtime.core.inference import Resolved, resolve
+from opwright.runtime.core.memo import remember
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Attr, Op, Values
 from opwright.runtime.core.sizes import (
@@ -21,10 +23,9 @@ from opwright.runtime.core.sizes import (
     unknown,
 )
 from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.graph.nodes import Value, attr_leaves, attrs_key, map_attrs
+from opwright.runtime.graph.nodes import Value, attrs_key
 from opwright.runtime.graph.spreading import refuse_broadcast
 
-CALLS_KEPT = 16384
 _MOST_PLACINGS = 5**5  # of a lazy list of axes; each is inferred
 
 
@@ -50,12 +51,6 @@ def infer_call(op: Op, inputs: Values, attrs: Values) -> Inferred:
         if inferred.reusable:
             remember(_known, key, inferred)
     return inferred
-
-
-def remember(cache: dict[Any, Any], key: Any, value: Any) -> None:
-    if len(cache) >= CALLS_KEPT:
-        cache.clear()
-    cache[key] = value
 
 
 def infer_anew(op: Op, inputs: Values, attrs: Values, given: Values = ()) -> Inferred:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import linecache
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from opwright.runtime.core.attributes import map_attrs
 from opwright.runtime.core.capturing import spelled
 from opwright.runtime.core.errors import ArgumentError, OpError
 from opwright.runtime.core.library import find_op
@@ -91,23 +92,6 @@ class Node:
 
     def __repr__(self) -> str:
         return f"<node {self.op.qualified_name}>"
-
-
-def attr_leaves(attrs: Values) -> Iterator[Any]:
-    for value in attrs:
-        if type(value) is tuple:
-            yield from value
-        else:
-            yield value
-
-
-def map_attrs(function: Callable[[Any], Any], attrs: Values) -> Values:
-    return tuple(
-        [
-            tuple(map(function, value)) if type(value) is tuple else function(value)
-            for value in attrs
-        ]
-    )
 
 
 def attrs_key(attrs: Values) -> Values:

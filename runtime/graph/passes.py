@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from opwright.runtime.core.attributes import attr_leaves
 from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.sizes import Size
 from opwright.runtime.core.storage import wrap
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.graph.collector import few_full_collections
-from opwright.runtime.graph.nodes import Node, Origin, Value, attr_leaves, attrs_key
+from opwright.runtime.graph.nodes import Node, Origin, Value, attrs_key
 from opwright.runtime.graph.running import attrs_at, compute, new_sizes
 
 if TYPE_CHECKING:

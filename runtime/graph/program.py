@@ -61,7 +61,7 @@ class Program:
             [t._key is None or (t._node and recording()) for t in values.values()]
         )
         program = (self._rejoined or self) if is_followed else self
-        running.run(program, values, sizes, running.compute)
+        running.run(program, values, sizes)
         return [values[value] for value in program.results]
 
     @cached_property

@@ -9,10 +9,12 @@ from types import CodeType
 from typing import TYPE_CHECKING, Any, cast
 
 from opwright.runtime.core import dispatch
+from opwright.runtime.core.attributes import map_attrs
 from opwright.runtime.core.capturing import Graph, captured_by
 from opwright.runtime.core.errors import TraceError
 from opwright.runtime.core.formulas import metas_of
 from opwright.runtime.core.library import find_op, std
+from opwright.runtime.core.memo import remember
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.sizes import Condition, listening
@@ -20,8 +22,8 @@ from opwright.runtime.core.tape import enable_grad, recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors, traced
 from opwright.runtime.core.views import link
-from opwright.runtime.graph.inferring import Inferred, infer_call, remember
-from opwright.runtime.graph.nodes import Node, Origin, Source, Value, map_attrs
+from opwright.runtime.graph.inferring import Inferred, infer_call
+from opwright.runtime.graph.nodes import Node, Origin, Source, Value
 from opwright.runtime.graph.outside import Outside
 
 if TYPE_CHECKING:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from opwright.runtime.core.attributes import attr_leaves
 from opwright.runtime.core.errors import ArgumentError
 from opwright.runtime.core.formulas import run_formula
 from opwright.runtime.core.library import find_op
@@ -16,7 +17,7 @@ from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.core.views import fresh
 from opwright.runtime.graph.collector import few_full_collections
-from opwright.runtime.graph.nodes import Node, Origin, Value, attr_leaves, op_of
+from opwright.runtime.graph.nodes import Node, Origin, Value, op_of
 from opwright.runtime.graph.passes import remove_dead
 from opwright.runtime.graph.recorder import Recorder
 from opwright.runtime.graph.running import Sizes, attrs_at, bind, run

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from opwright.runtime.core import dispatch
+from opwright.runtime.core.attributes import attr_leaves, map_attrs
 from opwright.runtime.core.errors import DeviceError, DTypeError, OpError, ShapeError
-from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.pure import outputs_of, wrapper_of
 from opwright.runtime.core.sizes import (
     Condition,
     Dim,
@@ -21,7 +21,7 @@ from opwright.runtime.core.sizes import (
 )
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.graph.collector import few_full_collections
-from opwright.runtime.graph.nodes import Node, Value, attr_leaves, locate, map_attrs
+from opwright.runtime.graph.nodes import Node, Value, locate
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -33,7 +33,8 @@ Interpreter = Callable[[Node, Values, Values], Values]
 
 class Step(NamedTuple):
     node: Node
-    is_plain: bool  # single tensors in, one out, and no size to work out
+    # For single tensors in, one out, and no size to work out: a wrapper and its attributes.
+    direct: tuple[Callable[..., Any], Values] | None
     varies: bool  # its attributes hold sizes or values
     binds: bool  # its results have a size that no earlier value has
     conditions: list[Condition]  # those that can be checked once it has run
@@ -76,10 +77,16 @@ def schedule(program: Program) -> Schedule:
         read |= spent
         varies = any([isinstance(a, Value | Size) for a in attr_leaves(node.attrs)])
         binds = at in binders
-        singles = all([type(each) is Value for each in node.inputs + node.outputs])
-        is_plain = singles and len(node.outputs) == 1 and not (varies or binds)
-        steps.append(Step(node, is_plain, varies, binds, due.get(at, []), list(spent)))
+        direct = None if varies or binds else _direct(node)
+        steps.append(Step(node, direct, varies, binds, due.get(at, []), list(spent)))
     return Schedule(due.get(-1, []), steps[::-1])
+
+
+def _direct(node: Node) -> tuple[Callable[..., Any], Values] | None:
+    function = wrapper_of(_twin(node.op))
+    if function and {*map(type, node.inputs + node.outputs)} == {Value}:
+        return function, twin_attrs(node.op, node.attrs)
+    return None
 
 
 def bind(sizes: Sizes, pairs: Iterable[tuple[str, TensorMeta, TensorMeta]]) -> None:
@@ -88,20 +95,24 @@ def bind(sizes: Sizes, pairs: Iterable[tuple[str, TensorMeta, TensorMeta]]) -> N
     for label, meta, actual in pairs:
         if meta is actual and not meta.symbolic:
             continue
-        problem = f"{label} must be {meta}, but is {actual}"
-        if meta.dtype != actual.dtype:
-            raise DTypeError(problem)
-        if meta.device != actual.device:
-            raise DeviceError(problem)
-        require(meta.ndim == actual.ndim, problem)
+        if meta.dtype_and_device != actual.dtype_and_device or meta.ndim != actual.ndim:
+            raise _misfit(label, meta, actual)
         for size, given in zip(meta.shape, actual.shape, strict=True):
-            name = str(size)
-            if name not in sizes and names_in(size) == {name}:
+            name = str(size) if type(size) is Size else None
+            if name and name not in sizes and size.terms == {(name,): 1}:
                 sizes[name] = given
-            else:
-                pending.append((size, given, problem))
-    for size, given, problem in pending:
-        require(evaluate(size, sizes) == given, problem + _given(size, sizes))
+            elif size is not given or name:
+                pending.append((size, given, label, meta, actual))
+    for size, given, label, meta, actual in pending:
+        if (fits := evaluate(size, sizes) == given) is not True:
+            require(fits, f"{_misfit(label, meta, actual)}{_given(size, sizes)}")
+
+
+def _misfit(label: str, meta: TensorMeta, actual: TensorMeta) -> OpError:
+    problem = f"{label} must be {meta}, but is {actual}"
+    if meta.dtype != actual.dtype:
+        return DTypeError(problem)
+    return (DeviceError if meta.device != actual.device else ShapeError)(problem)
 
 
 def check(program: Program, conditions: list[Condition], sizes: Sizes) -> None:
@@ -125,26 +136,29 @@ def run(
     program: Program,
     values: dict[Value, Tensor],
     sizes: Sizes,
-    interpret: Interpreter,
+    interpret: Interpreter | None = None,
 ) -> None:
-    """Carry `values` from the inputs and constants to the results."""
+    """Carry `values` from the inputs and constants to the results, by default eagerly."""
     conditions, steps = program.schedule
     check(program, conditions, sizes)
     look_up = values.__getitem__
     for step in steps:
-        node = step.node
+        node, direct, _, _, conditions, spent = step
         try:
-            if step.is_plain:
+            if direct is None:
+                _run_step(step, values, sizes, interpret or compute)
+            elif interpret is None:
+                function, attrs = direct
+                values[node.outputs[0]] = function(*map(look_up, node.inputs), *attrs)
+            else:
                 inputs = tuple(map(look_up, node.inputs))
                 [values[node.outputs[0]]] = interpret(node, inputs, node.attrs)
-            else:
-                _run_step(step, values, sizes, interpret)
         except OpError as error:
             locate(error, node.source)
             raise
-        if step.conditions:
-            check(program, step.conditions, sizes)
-        for value in step.spent:
+        if conditions:
+            check(program, conditions, sizes)
+        for value in spent:
             del values[value]
 
 
@@ -169,36 +183,22 @@ def attrs_at(node: Node, values: dict[Value, Tensor], sizes: Sizes) -> Values:
 
 def compute(node: Node, inputs: Values, attrs: Values) -> Values:
     """The outputs of a node, as its op or the twin of its primitive gives them."""
-    return _caller(node.op)(inputs, attrs)
+    op = node.op
+    if op.twin_of:
+        op, attrs = _twin(op), twin_attrs(op, attrs)
+    return outputs_of(op, inputs, attrs)
 
 
 def twin_attrs(primitive: Op, attrs: Values) -> Values:
     """The attributes with which the twin of a primitive does the same."""
+    twin = _twin(primitive)
+    if len(twin.attrs) == len(attrs):
+        return attrs
     given = {a.name: value for a, value in zip(primitive.attrs, attrs, strict=True)}
-    twin = primitive.sibling(primitive.twin_of or "")
     return tuple([given.get(a.name, a.default) for a in twin.attrs])
 
 
 @cache
-def _caller(op: Op) -> Callable[[Values, Values], Values]:
-    if op.twin_of:
-        twin = op.sibling(op.twin_of)
-        call = _caller(twin)
-        if len(op.attrs) == len(twin.attrs):
-            return call
-        return lambda inputs, attrs: call(inputs, twin_attrs(op, attrs))
-    is_plain = not (op.updates or op.name.endswith("_"))
-    if is_plain and len(op.outputs) == 1 and not op.outputs[0].intermediate:
-        function = op.function
-        return lambda inputs, attrs: (function(*inputs, *attrs),)
-    updated = {source for source, _ in op.updates}
-
-    def apply(inputs: Values, attrs: Values) -> Values:
-        # A node changes nothing; the program has recorded the write separately.
-        own: list[Any] = [
-            map_tensors(std.assign, [value])[0] if p.name in updated else value
-            for p, value in zip(op.inputs, inputs, strict=True)
-        ]
-        return dispatch.apply(op, (*own, *attrs))
-
-    return apply
+def _twin(op: Op) -> Op:
+    """The op that computes what `op` does: itself, unless it is a primitive."""
+    return op.sibling(op.twin_of) if op.twin_of else op

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from opwright.runtime.core.attributes import attr_leaves
 from opwright.runtime.core.errors import ShapeError
 from opwright.runtime.core.meta import Shape, TensorMeta
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.shapes import broadcast, match
 from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.graph.nodes import Value, attr_leaves
+from opwright.runtime.graph.nodes import Value
 from opwright.runtime.rules.indexing import picked, sliced
 
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from opwright.runtime.core.attributes import attr_leaves
 from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.dtypes import kind_of
@@ -21,7 +22,7 @@ from opwright.runtime.core.errors import TraceError
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.sizes import Condition, Size, largest, names_in, smallest
 from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.graph.nodes import Node, Value, attr_leaves
+from opwright.runtime.graph.nodes import Node, Value
 from opwright.runtime.graph.recorder import Recorder
 from opwright.runtime.graph.running import compute
 

@@ -1,40 +1,29 @@
-"""What all transforms share: wrapping values, and running ops one level down."""
+"""What all transforms share: wrapped values, their calls, and writes to them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any, Self
 from weakref import ref
 
 from opwright.generated.tensor import Tensor
-from opwright.runtime.core import dispatch
-from opwright.runtime.core.attributes import coerce
 from opwright.runtime.core.creation import asarray
-from opwright.runtime.core.errors import GradientError, OpError, TraceError
-from opwright.runtime.core.formulas import metas_of, run_formula
-from opwright.runtime.core.inference import Resolved, blame, resolve
-from opwright.runtime.core.library import std
+from opwright.runtime.core.dispatch import apply, visible
+from opwright.runtime.core.errors import OpError, TraceError
+from opwright.runtime.core.inference import blame, describe_call
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.storage import alias, storage_of
 from opwright.runtime.core.tape import (
-    Leaf,
-    grad_mode,
     recording,
-    reset_recording,
-    set_recording,
 )
 from opwright.runtime.core.tracing import (
     Trace,
     Traced,
-    flatten,
     map_tensors,
     newest_trace,
-    traced,
 )
-from opwright.runtime.core.trees import map_tree
-from opwright.runtime.core.views import fresh, has_twin, take_value, write
-from opwright.runtime.transforms.memo import remembered
+from opwright.runtime.core.views import fresh, has_twin, link, take_value
+from opwright.runtime.transforms.kinds import Kind, kind_as_passed, kind_of_call, known
 
 
 class Wrapped(Traced):
@@ -51,6 +40,8 @@ class Wrapped(Traced):
 class Transform(Trace):
     """A trace that lasts for a `with` block, and computes with the values it wraps."""
 
+    takes_calls = True
+
     def __init__(self, name: str) -> None:
         super().__init__()
         self.name = name
@@ -64,6 +55,28 @@ class Transform(Trace):
         self.finished = True
         if self._adopted:
             self._give_back(failure is None)
+
+    def call(self, op: Op, key: Any, inputs: Values, attrs: Values) -> Any:
+        kind = known.get(key) or kind_as_passed(op, key, inputs, attrs)
+        if kind is None or self.finished:
+            return visible(op, apply(op, inputs + attrs))
+        try:
+            outputs = self.handle(kind, inputs)
+        except OpError as error:
+            blame(error, describe_call(op, inputs, kind.attrs))
+            raise
+        if op.view:
+            link(outputs[0], inputs[0], op, kind.attrs)
+        return outputs[0] if kind.function else visible(op, outputs)
+
+    def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
+        if self.finished:
+            raise self.escaped()
+        return self.handle(kind_of_call(op, inputs, attrs), inputs)
+
+    def handle(self, kind: Kind, inputs: Values) -> Values:
+        """The outputs of a call of this kind."""
+        raise NotImplementedError
 
     def owns(self, tensor: Tensor) -> bool:
         return tensor._key is None and tensor._data.trace is self
@@ -129,130 +142,6 @@ class Transform(Trace):
         raise NotImplementedError
 
 
-class Derivative(Transform):
-    """A transform that differentiates, even if `no_grad` surrounds it."""
-
-    def __enter__(self) -> Self:
-        self.is_recorded = recording()  # by the levels below
-        self._token = set_recording(True)
-        return self
-
-    def __exit__(self, failure: object, *_: object) -> None:
-        reset_recording(self._token)
-        super().__exit__(failure)
-
-    def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
-        if self.finished:
-            raise self.escaped()
-        if attrs and holds_tensors(attrs):
-            attrs = _constant_attrs(op, attrs)
-        derivatives = self._derivatives(op, inputs) if recording() else None
-        if derivatives and op.has_formula and not op.backward:
-            return by_formula(op, inputs, attrs)
-        values = map_tensors(self.unwrap, inputs)
-        token = None if self.is_recorded else set_recording(False)
-        try:
-            outputs = run(op, values, attrs)
-            if derivatives:
-                attrs = resolved(op, values, attrs)
-                return self.differentiate(op, values, attrs, outputs, derivatives)
-        finally:
-            if token:
-                reset_recording(token)
-        # A view stays traced, so that a write to it cannot reach the caller's memory.
-        return map_tensors(self.wrap, outputs) if op.view else outputs
-
-    def wrap(self, value: Tensor, derivative: Any = None) -> Tensor:
-        return traced(Wrapped(self, value, derivative), value._meta)
-
-    def wrap_all(self, op: Op, outputs: Values, derivatives: Values) -> Values:
-        if (
-            len(outputs) == 1
-            and derivatives[0] is not None
-            and not op.outputs[0].is_list
-        ):
-            return (self.wrap(outputs[0], derivatives[0]),)
-        pairs = zip(flatten(outputs), beside(derivatives, outputs), strict=True)
-        wrapped = [
-            out if each is None and not op.view else self.wrap(out, each)
-            for out, each in pairs
-        ]
-        return arranged(wrapped, outputs)
-
-    def differentiate(
-        self, op: Op, inputs: Values, attrs: Values, outputs: Values, given: Values
-    ) -> Values:
-        """`outputs` wrapped with their derivatives, for those `given` for `inputs`."""
-        raise NotImplementedError
-
-    def derivative_of(self, tensor: Tensor) -> Any:
-        if tensor._key is None and tensor._data.trace is self:
-            return tensor._data.derivative
-        return None
-
-    def value_of(self, tensor: Tensor) -> Tensor:
-        if self.finished:
-            raise self.escaped()
-        return self.unwrap(tensor)
-
-    def hand_over(self, tensor: Tensor) -> None:
-        value = fresh(self.value_of(tensor))
-        if tensor._data.derivative is not None and recording():
-            raise GradientError(
-                f"under {self.name}, NumPy would lose the derivative of this "
-                f"{tensor._meta} tensor; use Opwright's ops (for a list, use stack()), "
-                "or detach() it"
-            )
-        if value._key is None:
-            value._data.trace.hand_over(value)
-
-    def result(self, leaf: Any) -> Any:
-        """A leaf of what the function returned, as its caller gets it."""
-        if not isinstance(leaf, Tensor):
-            return leaf
-        value = self.unwrap(as_tensor(leaf, "a result"))
-        is_followed = value._node or (value._key is None and value._meta.inexact)
-        return value.detach() if is_followed and not self.is_recorded else value
-
-    def results(self, tree: Any) -> Any:
-        return map_tree(self.result, tree)
-
-    def with_history(self, old: Tensor, new: Tensor) -> Tensor:
-        value = keeping_history(self.unwrap(old), self.unwrap(new))
-        return self.wrap(value, self.derivative_of(old))
-
-    def write_back(self, tensor: Tensor, value: Tensor) -> None:
-        with grad_mode(recording() and not isinstance(tensor._node, Leaf)):
-            write(tensor, value, f"a write inside {self.name}")
-
-    def _derivatives(self, op: Op, inputs: Values) -> Values | None:
-        """The derivative of each input, or None if there is none at all."""
-        found: list[Any] = []
-        is_active = False
-        for p, value in zip(op.inputs, inputs):  # noqa: B905 - strict= is slow
-            if value is None:
-                found.append(None)
-            elif p.is_list:
-                each = [
-                    self.derivative_of(t) if p.differentiable else None for t in value
-                ]
-                is_active = is_active or any([item is not None for item in each])
-                found.append(each)
-            elif p.differentiable and value._key is None and value._data.trace is self:
-                found.append(derivative := value._data.derivative)
-                is_active = is_active or derivative is not None
-            else:
-                found.append(None)
-        return tuple(found) if is_active else None
-
-
-def _constant_attrs(op: Op, attrs: Values) -> Values:
-    return tuple(
-        coerce(attr, map_attr(partial(_constant, attr.name), value))
-        for attr, value in zip(op.attrs, attrs, strict=True)
-    )
-
-
 def keeping_history(old: Tensor, new: Tensor) -> Tensor:
     """What a write that is not recorded makes of `old`, whatever its level."""
     if trace := newest_trace([fresh(old), fresh(new)]):
@@ -260,63 +149,6 @@ def keeping_history(old: Tensor, new: Tensor) -> Tensor:
     result = alias(new)
     result._node = old._node
     return result
-
-
-def _constant(name: str, tensor: Tensor) -> Tensor:
-    """A tensor given as an attribute, below the levels that differentiate."""
-    while tensor._key is None and isinstance(tensor._data.trace, Derivative):
-        if tensor._data.derivative is not None and recording():
-            raise GradientError(
-                f"{name} is an attribute, which gets no gradient, but this tensor is "
-                "being differentiated; detach() it, or use an op that takes it as an "
-                "input"
-            )
-        tensor = fresh(tensor._data.trace.value_of(tensor))
-    return tensor
-
-
-def holds_tensors(attrs: Values) -> bool:
-    for value in attrs:
-        kind = type(value)
-        if kind is Tensor or (kind is tuple and Tensor in map(type, value)):
-            return True
-    return False
-
-
-def map_attr(function: Callable[[Any], Any], value: Any) -> Any:
-    """Apply `function` to the tensors in the value of an attribute."""
-    if type(value) is tuple:
-        return tuple([map_attr(function, each) for each in value])
-    return function(value) if isinstance(value, Tensor) else value
-
-
-def run(op: Op, inputs: Values, attrs: Values) -> Values:
-    """Every output of `op`. It changes no input: the calling level does that."""
-    if op.updates:
-        updated = dict(op.updates)
-        inputs = tuple(
-            map_tensors(std.assign, [value])[0] if p.name in updated else value
-            for p, value in zip(op.inputs, inputs, strict=True)
-        )
-    elif len(op.outputs) == 1 and op.name[-1] != "_":
-        return (op.function(*inputs, *attrs),)
-    return dispatch.apply(op, inputs + attrs)
-
-
-def by_formula(op: Op, inputs: Values, attrs: Values) -> Values:
-    return run_formula(op, inputs, remembered(resolved_call, op, inputs, attrs))
-
-
-def resolved(op: Op, inputs: Values, attrs: Values) -> Values:
-    """`attrs` as gradients see them."""
-    for attr in op.attrs:
-        if attr.role:
-            return remembered(resolved_call, op, inputs, attrs).attrs
-    return attrs
-
-
-def resolved_call(op: Op, inputs: Values, attrs: Values) -> Resolved:
-    return resolve(op, metas_of(inputs), attrs)
 
 
 def as_tensor(leaf: Any, what: str) -> Tensor:

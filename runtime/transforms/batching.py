@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import gc
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
+from opwright.generated.tensor import Tensor
+from opwright.runtime.core.attributes import map_attrs
 from opwright.runtime.core.capturing import capturing
 from opwright.runtime.core.errors import KernelError, ShapeError, TraceError
-from opwright.runtime.core.formulas import infer, metas_of, output_metas
+from opwright.runtime.core.formulas import metas_of, run_formula
 from opwright.runtime.core.library import find_op, std
 from opwright.runtime.core.meta import TensorMeta, meta_of
 from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.pure import outputs_of
 from opwright.runtime.core.sizes import Dim, Size, surely
 from opwright.runtime.core.tape import enable_grad, recording
 from opwright.runtime.core.tracing import ambient, flatten, map_tensors, traced
@@ -19,19 +22,10 @@ from opwright.runtime.transforms.base import (
     Transform,
     Wrapped,
     arranged,
-    by_formula,
-    holds_tensors,
     keeping_history,
-    map_attr,
-    resolved,
-    resolved_call,
-    run,
 )
+from opwright.runtime.transforms.kinds import Kind
 from opwright.runtime.transforms.layouts import Layout, find_layout
-from opwright.runtime.transforms.memo import remembered
-
-if TYPE_CHECKING:
-    from opwright.generated.tensor import Tensor
 
 
 class Batch(Transform):
@@ -93,73 +87,72 @@ class Batch(Transform):
             f"{tensor._meta} tensor that outlives it; return the values instead"
         )
 
-    def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
-        if self.finished:
-            raise self.escaped()
-        tensors = flatten(inputs)
-        batched = [t._key is None and t._data.trace is self for t in tensors]
-        if attrs and holds_tensors(attrs):
-            return self._looped(op, inputs, attrs)
+    def handle(self, kind: Kind, inputs: Values) -> Values:
+        op = kind.op
+        values, batched = [], []
+        for tensor in inputs if kind.function else flatten(inputs):
+            is_batched = tensor._key is None and tensor._data.trace is self
+            values.append(tensor._data.value if is_batched else tensor)
+            batched.append(is_batched)
+        if kind.takes_tensors:
+            return self._looped(kind, inputs)
         if not (True in batched or op.random):
-            return self._run(op, inputs, attrs)
+            return self._run(op, inputs, kind.attrs)
         if op.has_batch:
-            return self._by_rule(op, inputs, attrs)
-        if not op.twin_of:
-            if layout := remembered(find_layout, op, inputs, attrs, *batched):
-                return self._at_once(op, inputs, tensors, layout)
+            return self._by_rule(kind, inputs)
+        if layout := kind.once(find_layout, *batched):
+            return self._at_once(kind, values, layout)
         if not op.has_formula:
-            return self._looped(op, inputs, attrs)
-        if op.backward and recording() and _followed(tensors):
-            return self._as_one_op(op, inputs, attrs)
-        return by_formula(op, inputs, attrs)
+            return self._looped(kind, inputs)
+        if op.backward and recording() and _followed(flatten(inputs)):
+            return self._as_one_op(kind, inputs)
+        return run_formula(op, inputs, kind.resolved)
 
     def _run(self, op: Op, inputs: Values, attrs: Values) -> Values:
         token = ambient.set(self._outer)
         try:
-            return run(op, inputs, attrs)
+            return outputs_of(op, inputs, attrs)
         finally:
             ambient.reset(token)
 
-    def _at_once(
-        self, op: Op, inputs: Values, tensors: list[Tensor], layout: Layout
-    ) -> Values:
-        values = []
-        for tensor, shape in zip(tensors, layout.shapes):  # noqa: B905 - it is slow
-            if shape is None:
-                value = tensor
-            elif tensor._key is not None or tensor._data.trace is not self:
-                value = std.expand(tensor, (self.size, *shape))
+    def _at_once(self, kind: Kind, values: list[Tensor], layout: Layout) -> Values:
+        for at, is_batched, shape in layout.changes:
+            change = std.reshape if is_batched else std.expand
+            values[at] = change(values[at], (self.size, *shape))
+        attrs = layout.attrs_for(self.size) if layout.sized else layout.attrs
+        token = ambient.set(self._outer)
+        try:
+            if kind.function:
+                outputs: Values = (kind.function(*values, *attrs),)
             else:
-                value = tensor._data.value
-                if len(shape) > tensor._meta.ndim:
-                    value = std.reshape(value, (self.size, *shape))
-            values.append(value)
-        outputs = self._run(
-            op, arranged(values, inputs), layout.attrs_for(op, self.size)
+                outputs = outputs_of(kind.op, arranged(values, kind.inputs), attrs)
+        finally:
+            ambient.reset(token)
+        if layout.is_lifted:
+            outputs = map_tensors(lambda out: out.reshape([self.size]), outputs)
+        if kind.function:
+            return (traced(Wrapped(self, outputs[0]), kind.outputs[0]),)
+        pairs = zip(flatten(outputs), flatten(kind.outputs), strict=True)
+        return arranged(
+            [traced(Wrapped(self, out), meta) for out, meta in pairs], outputs
         )
-        wrapped = []
-        for out, meta in zip(flatten(outputs), layout.results):  # noqa: B905
-            if out._meta.ndim > meta.ndim + 1:  # a 0-d element was given an axis
-                out = out.reshape([self.size])
-            wrapped.append(traced(Wrapped(self, out), meta))
-        return arranged(wrapped, outputs)
 
-    def _as_one_op(self, op: Op, inputs: Values, attrs: Values) -> Values:
+    def _as_one_op(self, kind: Kind, inputs: Values) -> Values:
         """The parts of the formula would each be differentiated by their own rules."""
+        op = kind.op
         marks = "".join("01"[op.random or self.owns(t)] for t in flatten(inputs))
         values = map_tensors(self.whole if op.random else self.unwrap, inputs)
         batched = find_op(f"{op.qualified_name}@{marks}")
-        outputs = self._run(batched, values, resolved(op, inputs, attrs))
-        return map_tensors(self.wrap, outputs)
+        return map_tensors(self.wrap, self._run(batched, values, kind.resolved_attrs))
 
-    def _by_rule(self, op: Op, inputs: Values, attrs: Values) -> Values:
+    def _by_rule(self, kind: Kind, inputs: Values) -> Values:
         """Run the `batch` formula, and hold its results to the spec."""
+        op, attrs, expected = kind.op, kind.resolved.attrs, kind.outputs
 
         def leading(tensor: Tensor) -> Tensor:
             is_whole = op.random or self.owns(tensor)
             return self.whole(tensor) if is_whole else std.unsqueeze(tensor, 0)
 
-        attrs, expected = remembered(_inferred, op, inputs, attrs)
         token = ambient.set(self._outer)
         try:
             result = op.batch(*map_tensors(leading, inputs), *attrs, self.size)
@@ -183,8 +176,8 @@ class Batch(Transform):
             return self.wrap(std.expand(out, (self.size, *meta.shape)))
         raise KernelError(f"`batch` gave {out._meta} for {self.size} times {meta}")
 
-    def _looped(self, op: Op, inputs: Values, attrs: Values) -> Values:
-        """Run `op` once for each element."""
+    def _looped(self, kind: Kind, inputs: Values) -> Values:
+        """Run the op once for each element."""
         size = self.size
         if isinstance(size, Size):
             raise TraceError(
@@ -192,12 +185,12 @@ class Batch(Transform):
                 f"of a fixed size, not {size}; or give the op's spec a `batch`"
             )
         if not size:
-            return map_tensors(self._empty, infer(op, metas_of(inputs), attrs))
+            return map_tensors(self._empty, kind.outputs)
         elements: dict[int, list[Tensor]] = {}
 
         def call(at: int) -> Values:
-            def pick(tensor: Tensor) -> Tensor:
-                if not self.owns(tensor):
+            def pick(tensor: Any) -> Any:
+                if type(tensor) is not Tensor or not self.owns(tensor):
                     return tensor
                 if id(tensor) not in elements:
                     # One split has one gradient, where each `select` would have its own.
@@ -205,7 +198,8 @@ class Batch(Transform):
                     elements[id(tensor)] = [p.reshape(tensor.shape) for p in parts]
                 return elements[id(tensor)][at]
 
-            return self._run(op, map_tensors(pick, inputs), map_attr(pick, attrs))
+            attrs = map_attrs(pick, kind.attrs)
+            return self._run(kind.op, map_tensors(pick, inputs), attrs)
 
         results = [call(at) for at in range(size)]
         first = metas_of(results[0])
@@ -222,12 +216,6 @@ class Batch(Transform):
     def _empty(self, meta: Any) -> Tensor:
         shape = [0 if "?" in str(size) else size for size in meta.shape]
         return self.wrap(std.full((0, *shape), 0, meta.dtype, meta.device))
-
-
-def _inferred(op: Op, inputs: Values, attrs: Values) -> tuple[Values, Values]:
-    """The resolved attributes, and the metas of the outputs."""
-    call = resolved_call(op, inputs, attrs)
-    return call.attrs, output_metas(op, call)
 
 
 def _spelled(outputs: Values) -> str:

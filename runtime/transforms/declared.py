@@ -8,7 +8,7 @@ from typing import Any
 from opwright.runtime.core.backprop import conform
 from opwright.runtime.core.dispatch import apply, visible
 from opwright.runtime.core.errors import ArgumentError
-from opwright.runtime.core.formulas import metas_of
+from opwright.runtime.core.formulas import metas_of, run_formula
 from opwright.runtime.core.inference import DtypeRule, ShapeRule
 from opwright.runtime.core.library import INTERFACE, Namespace
 from opwright.runtime.core.meta import TensorMeta
@@ -16,8 +16,9 @@ from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.storage import alias
 from opwright.runtime.core.tape import Bundle, Node, Parents, keep
 from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.transforms.base import arranged, by_formula
+from opwright.runtime.transforms.base import arranged
 from opwright.runtime.transforms.batching import Batch
+from opwright.runtime.transforms.kinds import kind_of_call
 
 
 @cache
@@ -70,7 +71,9 @@ class _BatchedOp(Op):
     def _formula(self, *arguments: Any) -> Any:
         inputs, attrs = arguments[: len(self.inputs)], arguments[len(self.inputs) :]
         with self._batch(inputs) as batch:
-            outputs = by_formula(self._op, _wrap(batch, inputs, self._batched), attrs)
+            inputs = _wrap(batch, inputs, self._batched)
+            call = kind_of_call(self._op, inputs, attrs).resolved
+            outputs = run_formula(self._op, inputs, call)
             outputs = map_tensors(batch.whole, outputs)
         return outputs[0] if len(outputs) == 1 else outputs
 

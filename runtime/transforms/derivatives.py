@@ -22,7 +22,8 @@ from opwright.runtime.core.storage import alias
 from opwright.runtime.core.tape import zeros
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
-from opwright.runtime.transforms.base import Derivative, as_tensor
+from opwright.runtime.transforms.base import as_tensor
+from opwright.runtime.transforms.differentiating import Derivative
 from opwright.runtime.transforms.forward import Forward, checked
 from opwright.runtime.transforms.reverse import Reverse, gradients, source
 

@@ -11,13 +11,15 @@ from functools import reduce
 from itertools import compress
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from opwright.runtime.core.capturing import metas_key
 from opwright.runtime.core.errors import GradientError, OpError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.tracing import flatten
-from opwright.runtime.transforms.base import Derivative, arranged, beside
-from opwright.runtime.transforms.memo import key_of, remembered
+from opwright.runtime.transforms.base import arranged
+from opwright.runtime.transforms.differentiating import Derivative
+from opwright.runtime.transforms.kinds import Kind
 from opwright.runtime.transforms.reverse import Reverse, gradients, pull_back, source
 from opwright.runtime.transforms.scripts import Script, write_script
 
@@ -36,31 +38,29 @@ class Forward(Derivative):
     """
 
     def differentiate(
-        self, op: Op, inputs: Values, attrs: Values, outputs: Values, given: Values
-    ) -> Values:
-        tangents, results = beside(given, inputs), flatten(outputs)
+        self, kind: Kind, inputs: Values, outputs: Values, given: list[Any]
+    ) -> Sequence[Any]:
+        op, results = kind.op, flatten(outputs)
         failure = None
-        for tangent in tangents:
+        for tangent in given:
             if isinstance(tangent, GradientError):
                 failure = tangent
         pushed: Sequence[Any] = [None] * len(results)
         if failure is None and any([out._meta.inexact for out in results]):
             try:
-                pushed = _push(op, inputs, attrs, outputs, tangents)
+                pushed = _push(kind, inputs, outputs, given)
             except GradientError as error:
                 failure = error.with_traceback(None)
-        if failure or len(op.outputs) > 1:
-            pushed = [
-                (
-                    (failure or _without_gradient(op, at) or each)
-                    if out._meta.inexact
-                    else None
-                )
-                for each, out, at in zip(
-                    pushed, results, _positions(outputs), strict=True
-                )
-            ]
-        return self.wrap_all(op, outputs, arranged(pushed, outputs))
+        if not failure and len(op.outputs) == 1:
+            return pushed
+        return [
+            (
+                (failure or _without_gradient(op, at) or each)
+                if out._meta.inexact
+                else None
+            )
+            for each, out, at in zip(pushed, results, _positions(outputs), strict=True)
+        ]
 
 
 def checked(tangents: list[Any]) -> list[Tensor | None]:
@@ -92,29 +92,33 @@ def _taken(op: Op, outputs: Values) -> list[bool]:
     ]
 
 
-def _push(
-    op: Op, inputs: Values, attrs: Values, outputs: Values, tangents: Tangents
-) -> Tangents:
-    if key_of(op, inputs + outputs, attrs):
-        wanted = [each is not None for each in tangents]
-        if script := remembered(_script, op, inputs + outputs, attrs, *wanted):
-            given = [each for each in tangents if each is not None]
-            return script(flatten(inputs + outputs) + given)
+def _push(kind: Kind, inputs: Values, outputs: Values, tangents: Tangents) -> Tangents:
+    if kind.recurs:
+        tensors = flatten((*inputs, *outputs))
+        signature: list[Any] = [tuple(map(metas_key, outputs))]
+        for tangent in tangents:
+            signature.append(tangent is not None)
+            if tangent is not None:
+                tensors.append(tangent)
+        if script := kind.once(_script, *signature):
+            return script(tensors)
+    call = kind.op, tuple(inputs), kind.resolved_attrs, outputs, tangents
     try:
-        return _derived(op, inputs, attrs, outputs, tangents)
+        return _derived(*call)
     except GradientError:  # the gradient has none of its own, or does not exist
-        return _probed(op, inputs, attrs, outputs, tangents)
+        return _probed(*call)
 
 
-def _script(op: Op, values: Values, attrs: Values, *wanted: bool) -> Script | None:
+def _script(kind: Kind, outputs: Values, *wanted: bool) -> Script | None:
     """`_derived` without the ops that it runs only to find their transposes."""
-    metas = [each._meta for each in flatten(values)]
-    count = len(op.inputs)
+    values = (*kind.inputs, *[list(m) if type(m) is tuple else m for m in outputs])
+    metas, count = flatten(values), len(kind.inputs)
 
     def push(tensors: list[Tensor]) -> Tangents:
         call, given = arranged(tensors, values), iter(tensors[len(metas) :])
         tangents = [next(given) if is_wanted else None for is_wanted in wanted]
-        return _derived(op, call[:count], attrs, call[count:], tangents)
+        attrs = kind.resolved_attrs
+        return _derived(kind.op, call[:count], attrs, call[count:], tangents)
 
     try:
         return write_script(push, metas + list(compress(metas, wanted)))

@@ -13,7 +13,8 @@ from opwright.runtime.core.meta import Shape, TensorMeta
 from opwright.runtime.core.op import Attr, Op, Values
 from opwright.runtime.core.sizes import Dim, assumptions
 from opwright.runtime.core.tracing import flatten
-from opwright.runtime.transforms.base import arranged, resolved_call
+from opwright.runtime.transforms.base import arranged
+from opwright.runtime.transforms.kinds import Kind
 
 _SHAPES = ("new_shape", "expanded_shape")
 _VAGUE = ("axes_of", "reduced_axes")  # with no axes, an op may flatten its input
@@ -23,41 +24,46 @@ _PADDING = ("expanded_shape", "repeats")  # they align with the input's last axi
 class Layout(NamedTuple):
     """A call for a whole batch, whatever its size."""
 
+    # The input tensors that need another shape: the position, whether it is batched,
+    # and the shape after the batch axis.
+    changes: list[tuple[int, bool, Shape]]
+    attrs: Values  # with their axes shifted
+    sized: list[int]  # the attributes that are shapes, and lack the batch's size
+    is_lifted: bool = False  # the results keep an axis that 0-d elements were given
+
+    def attrs_for(self, size: Dim) -> Values:
+        return tuple(
+            [(size, *a) if at in self.sized else a for at, a in enumerate(self.attrs)]
+        )
+
+
+class _Promise(NamedTuple):
     # For each input tensor, its shape after the batch axis; None if it gets none.
     shapes: Sequence[Shape | None]
     attrs: Values  # resolved for one element
-    results: Sequence[TensorMeta] = ()  # of one element
-
-    def attrs_for(self, op: Op, size: Dim) -> Values:
-        """The attributes for inputs that have gained a leading axis of this size."""
-        attrs = self.attrs
-        for at, attr in enumerate(op.attrs):
-            if attr.role:
-                value = _shifted(attr.role[0], attrs[at], size)
-                attrs = (*attrs[:at], value, *attrs[at + 1 :])
-        return attrs
 
 
-def _shifted(role: str, value: Any, size: Dim) -> Any:
-    if role in _SHAPES:
-        return (size, *value)
+def find_layout(kind: Kind, *batched: bool) -> Layout | None:
+    """The layout that the op's spec promises to be right, if inference agrees."""
+    op = kind.op
+    if op.twin_of or any(_may_be_axis(op, attr) for attr in op.attrs):
+        return None
+    for promise in _promised(op, kind.resolved, batched):
+        if layout := _fitted(kind, promise, batched):
+            return layout
+    return None
+
+
+def _shifted(attr: Attr, value: Any) -> Any:
+    role = attr.role[0] if attr.role else None
+    if role is None or role in _SHAPES:
+        return value
     if role == "repeats":
         return (1, *value)
     if type(value) is not tuple:
         return value + 1
     moved = tuple([axis + 1 for axis in value])
     return (0, *moved) if role == "permutation" else moved
-
-
-def find_layout(op: Op, inputs: Values, attrs: Values, *batched: bool) -> Layout | None:
-    """The layout that the spec of `op` promises to be right, if inference agrees."""
-    call = resolved_call(op, inputs, attrs)
-    if any(_may_be_axis(op, attr) for attr in op.attrs):
-        return None
-    for layout in _promised(op, call, batched):
-        if fitted := _fitted(op, call, layout):
-            return fitted
-    return None
 
 
 def _may_be_axis(op: Op, attr: Attr) -> bool:
@@ -67,7 +73,7 @@ def _may_be_axis(op: Op, attr: Attr) -> bool:
     return is_integer and is_named and attr.role is None and attr.name != op.align
 
 
-def _promised(op: Op, call: Resolved, batched: Sequence[bool]) -> Iterator[Layout]:
+def _promised(op: Op, call: Resolved, batched: Sequence[bool]) -> Iterator[_Promise]:
     shapes = [meta.shape for meta in flatten(call.inputs)]
     roles = [(a.role, v) for a, v in zip(op.attrs, call.attrs, strict=True) if a.role]
     if not shapes:
@@ -82,10 +88,10 @@ def _promised(op: Op, call: Resolved, batched: Sequence[bool]) -> Iterator[Layou
         padded = [_padded([shape], leading + count)[0] for shape, count in sizes]
         if not op.random:
             pairs = zip(padded, batched, strict=True)
-            yield Layout(
+            yield _Promise(
                 [s if is_batched else None for s, is_batched in pairs], call.attrs
             )
-        yield Layout(padded, call.attrs)
+        yield _Promise(padded, call.attrs)
     elif roles and not op.random:
         # A role also speaks for the inputs that must have the shape of its own.
         patterns = op.shape.pattern
@@ -108,45 +114,57 @@ def _promised(op: Op, call: Resolved, batched: Sequence[bool]) -> Iterator[Layou
                 (0,) if attr.role and value == () else value
                 for attr, value in zip(op.attrs, call.attrs, strict=True)
             )
-            yield Layout(_padded(shapes, 1), attrs)
+            yield _Promise(_padded(shapes, 1), attrs)
         elif kinds.intersection(_PADDING):
             rank = max(len(value) for (role, _), value in roles if role in _PADDING)
-            yield Layout(_padded(shapes, rank), call.attrs)
+            yield _Promise(_padded(shapes, rank), call.attrs)
         elif any(value != () or role not in _VAGUE for (role, _), value in roles) or (
             op.view and kinds == {"axes_of"}
         ):
-            yield Layout(shapes, call.attrs)
+            yield _Promise(shapes, call.attrs)
 
 
 def _padded(shapes: list[Shape], rank: int) -> list[Shape]:
     return [(1,) * (rank - len(shape)) + shape for shape in shapes]
 
 
-def _fitted(op: Op, call: Resolved, layout: Layout) -> Layout | None:
-    """`layout`, if the call keeps its attributes and infers a batch of the results."""
-    given = flatten(call.inputs)
+def _fitted(kind: Kind, promise: _Promise, batched: Sequence[bool]) -> Layout | None:
+    """The layout, if its call keeps the attributes and infers a batch of the results."""
+    op, given = kind.op, flatten(kind.resolved.inputs)
+    layout = Layout(
+        [
+            (at, batched[at], shape)
+            for at, shape in enumerate(promise.shapes)
+            if shape is not None and (not batched[at] or len(shape) > given[at].ndim)
+        ],
+        tuple(map(_shifted, op.attrs, promise.attrs)),
+        [at for at, a in enumerate(op.attrs) if a.role and a.role[0] in _SHAPES],
+    )
     try:
-        expected = flatten(output_metas(op, call))
+        expected = flatten(kind.outputs)
         size = _unused_size([*given, *expected])
         metas = [
             meta if shape is None else meta.replace((size, *shape))
-            for meta, shape in zip(given, layout.shapes, strict=True)
+            for meta, shape in zip(given, promise.shapes, strict=True)
         ]
-        attrs = layout.attrs_for(op, size)
+        attrs = layout.attrs_for(size)
         with assumptions():
-            whole = resolve(op, arranged(metas, call.inputs), attrs)
+            whole = resolve(op, arranged(metas, kind.inputs), attrs)
             found = flatten(output_metas(op, whole))
     except OpError:
         return None
     pairs = zip(op.attrs, whole.attrs, attrs, strict=True)
     if len(found) != len(expected) or any(a.role and x != y for a, x, y in pairs):
         return None
-    is_lifted = not any(meta.ndim for meta in given) and any(layout.shapes)
-    for new, old in zip(found, expected, strict=True):
-        if new is not old.replace((size, *old.shape)):
-            if not (is_lifted and not old.ndim and new is old.replace((size, 1))):
-                return None
-    return layout._replace(results=expected)
+    if found == [meta.replace((size, *meta.shape)) for meta in expected]:
+        return layout
+    if any(meta.ndim for meta in given + expected) or not any(promise.shapes):
+        return None
+    results = zip(found, expected, strict=True)
+    fits = all(
+        new in (old.replace((size,)), old.replace((size, 1))) for new, old in results
+    )
+    return layout._replace(is_lifted=True) if fits else None
 
 
 def _unused_size(metas: list[TensorMeta]) -> int:

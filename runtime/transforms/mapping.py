@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from opwright.runtime.core.errors import ArgumentError, ShapeError
@@ -9,7 +10,12 @@ from opwright.runtime.core.library import std
 from opwright.runtime.core.sizes import Dim, Size, agree
 from opwright.runtime.core.storage import alias
 from opwright.runtime.core.tensor import TensorBase
-from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
+from opwright.runtime.core.trees import (
+    Structure,
+    count_leaves,
+    flatten_tree,
+    unflatten_tree,
+)
 from opwright.runtime.transforms.base import as_tensor
 from opwright.runtime.transforms.batching import Batch
 from opwright.runtime.transforms.derivatives import Function, check_arguments, wraps
@@ -39,8 +45,15 @@ def vmap(
 
     @wraps(f)
     def mapped(*args: Any, **kwargs: Any) -> Any:
-        leaves, in_tree = flatten_tree((args, kwargs))
-        axes = _each_leaf((in_axes, 0), in_tree, "in_axes", in_axes)
+        leaves, in_tree = flatten_tree(args)
+        axes = _each_leaf(in_axes, in_tree, "in_axes", in_axes)
+        if kwargs:
+            leaves, in_tree = flatten_tree((args, kwargs))
+            axes += [0] * (len(leaves) - len(axes))
+
+        def call(given: Any) -> Any:
+            return f(*given[0], **given[1]) if kwargs else f(*given)
+
         size = axis_size
         for at, axis in enumerate(axes):
             if axis is not None:
@@ -58,16 +71,16 @@ def vmap(
                 leaf if axis is None else trace.wrap(leaf)
                 for leaf, axis in zip(leaves, axes, strict=True)
             )
-            return _call(trace, f, unflatten_tree(in_tree, arguments), out_axes)
+            # No traced tensor gets a name here: it would count as outliving the batch.
+            return _stacks(trace, call(unflatten_tree(in_tree, arguments)), out_axes)
 
     return mapped
 
 
-def _call(trace: Batch, f: Function, arguments: Any, out_axes: Any) -> Any:
-    leaves, out_tree = flatten_tree(f(*arguments[0], **arguments[1]))
+def _stacks(trace: Batch, results: Any, out_axes: Any) -> Any:
+    leaves, out_tree = flatten_tree(results)
     axes = _each_leaf(out_axes, out_tree, "out_axes", out_axes)
-    results = [_stacked(trace, *pair) for pair in zip(leaves, axes, strict=True)]
-    return unflatten_tree(out_tree, results)
+    return unflatten_tree(out_tree, map(partial(_stacked, trace), leaves, axes))
 
 
 def _stacked(trace: Batch, leaf: Any, axis: int | None) -> Any:
@@ -84,7 +97,7 @@ def _stacked(trace: Batch, leaf: Any, axis: int | None) -> Any:
 
 
 def _moved(tensor: Tensor, old: int, new: int, name: str) -> Tensor:
-    rank = tensor.ndim
+    rank = tensor._meta.ndim
     if not -rank <= old + new < rank:  # one of the two is 0
         raise ShapeError(
             f"{name} holds {old + new}, but {tensor._meta} has no such axis"
@@ -99,7 +112,7 @@ def _moved(tensor: Tensor, old: int, new: int, name: str) -> Tensor:
 def _each_leaf(prefix: Any, tree: Structure, name: str, given: Any) -> list[int | None]:
     """The axis for each leaf of `tree`, from axes that are nested less deeply."""
     if prefix is None or type(prefix) is int:
-        return [prefix] * _count(tree)
+        return [prefix] * count_leaves(tree)
     if tree is not None and isinstance(prefix, dict) == (tree.kind is dict):
         keys = tree.keys if tree.kind is dict else range(len(tree.children))
         if len(prefix) == len(keys) and (
@@ -112,7 +125,3 @@ def _each_leaf(prefix: Any, tree: Structure, name: str, given: Any) -> list[int 
             ]
     what = "arguments" if name == "in_axes" else "results"
     raise ArgumentError(f"{name}={given!r} does not match how the {what} are nested")
-
-
-def _count(tree: Structure) -> int:
-    return 1 if tree is None else sum(map(_count, tree.children))

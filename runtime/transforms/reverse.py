@@ -11,7 +11,9 @@ from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.plans import parents_of
 from opwright.runtime.core.tape import Node, output_nodes, record
 from opwright.runtime.core.tracing import flatten
-from opwright.runtime.transforms.base import Derivative, arranged, beside
+from opwright.runtime.transforms.base import arranged, beside
+from opwright.runtime.transforms.differentiating import Derivative
+from opwright.runtime.transforms.kinds import Kind
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -21,10 +23,14 @@ class Reverse(Derivative):
     """The derivative of a tensor is the node that takes its gradient."""
 
     def differentiate(
-        self, op: Op, inputs: Values, attrs: Values, outputs: Values, given: Values
-    ) -> Values:
-        nodes = _recorded(op, inputs, attrs, outputs, given)
-        return self.wrap_all(op, outputs, nodes)
+        self, kind: Kind, inputs: Values, outputs: Values, given: list[Any]
+    ) -> Sequence[Node | None]:
+        op, attrs = kind.op, kind.resolved_attrs
+        if kind.function:
+            return output_nodes(
+                op, record(op, tuple(given), *inputs, *outputs, attrs), outputs
+            )
+        return _recorded(op, inputs, attrs, outputs, given)
 
 
 def source(meta: TensorMeta) -> Node:
@@ -59,14 +65,14 @@ def pull_back(
         source(tensor._meta) if is_wanted else None
         for tensor, is_wanted in zip(flatten(inputs), wanted, strict=True)
     ]
-    nodes = _recorded(op, inputs, attrs, outputs, arranged(sources, inputs))
-    return gradients(zip(beside(nodes, outputs), grads, strict=True), sources)
+    nodes = _recorded(op, inputs, attrs, outputs, sources)
+    return gradients(zip(nodes, grads, strict=True), sources)
 
 
 def _recorded(
-    op: Op, inputs: Values, attrs: Values, outputs: Values, nodes: Values
-) -> Values:
-    """The node of each output, given that of each input."""
-    if list in map(type, nodes):
-        nodes = parents_of(op, nodes, lambda node: node)
-    return output_nodes(op, record(op, nodes, *inputs, *outputs, attrs), outputs)
+    op: Op, inputs: Values, attrs: Values, outputs: Values, nodes: list[Node | None]
+) -> list[Node | None]:
+    """The node of each output tensor, given that of each input tensor."""
+    parents = parents_of(op, arranged(nodes, inputs), lambda node: node)
+    node = record(op, parents, *inputs, *outputs, attrs)
+    return beside(output_nodes(op, node, outputs), outputs)

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.errors import TraceError
-from opwright.runtime.core.formulas import infer, metas_of
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.pure import outputs_of
 from opwright.runtime.core.storage import storage_of
 from opwright.runtime.core.tracing import Trace, Traced, flatten, map_tensors, traced
 from opwright.runtime.core.views import fresh
-from opwright.runtime.transforms.base import holds_tensors, run
+from opwright.runtime.transforms.kinds import kind_of_call
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -26,23 +26,28 @@ class _Step(NamedTuple):
     inputs: Values  # slots
     attrs: Values
     outputs: list[int]
+    function: Callable[..., Any] | None  # as a kind has it
     done: tuple[int, ...] = ()  # the slots that nothing reads afterwards
 
 
 class Script(NamedTuple):
-    constants: dict[int, Tensor]
+    slots: list[Tensor | None]  # after those of the arguments; some hold constants
     steps: list[_Step]
-    results: list[int | None]
+    results: list[int]  # the last slot stays empty
 
-    def __call__(self, arguments: Sequence[Tensor]) -> list[Tensor | None]:
-        slots = dict(enumerate(arguments))
-        slots.update(self.constants)
-        for op, inputs, attrs, outputs, done in self.steps:
-            values = run(op, map_tensors(slots.__getitem__, inputs), attrs)
-            slots.update(zip(outputs, flatten(values)))  # noqa: B905 - strict= is slow
+    def __call__(self, arguments: list[Tensor]) -> list[Tensor | None]:
+        slots = arguments + self.slots
+        look_up = slots.__getitem__
+        for op, inputs, attrs, outputs, function, done in self.steps:
+            if function:
+                slots[outputs[0]] = function(*map(look_up, inputs), *attrs)
+            else:
+                values = outputs_of(op, map_tensors(look_up, inputs), attrs)
+                for slot, value in zip(outputs, flatten(values), strict=True):
+                    slots[slot] = value
             for slot in done:
-                del slots[slot]
-        return [None if slot is None else slots[slot] for slot in self.results]
+                slots[slot] = None
+        return list(map(look_up, self.results))
 
 
 def write_script(
@@ -52,8 +57,8 @@ def write_script(
     writer = _Writer()
     with writer.as_ambient(), captured_by(None):  # a script outlives any capture
         outputs = function(list(map(writer.tensor, metas)))
-        results = [None if out is None else writer.slot(out) for out in outputs]
-    live = {slot for slot in results if slot is not None}
+        results = [-1 if out is None else writer.slot(out) for out in outputs]
+    live = set(results)
     steps = []
     for step in reversed(writer.steps):
         if not live.isdisjoint(step.outputs):
@@ -63,7 +68,8 @@ def write_script(
     constants = {at: each for at, each in writer.constants.items() if at in live}
     if any(_held(each) > LARGEST_CONSTANT for each in constants.values()):
         return None
-    return Script(constants, steps[::-1], results)
+    slots = [constants.get(at) for at in range(len(metas), writer.count + 1)]
+    return Script(slots, steps[::-1], results)
 
 
 def _held(tensor: Tensor) -> int:
@@ -82,27 +88,29 @@ class _Writer(Trace):
         super().__init__()
         self.steps: list[_Step] = []
         self.constants: dict[int, Tensor] = {}
-        self._count = 0
+        self.count = 0
 
     def tensor(self, meta: TensorMeta) -> Tensor:
         if meta.symbolic:
             raise TraceError("a script cannot hold a size that depends on data")
         payload = _Slot(self)
-        payload.index, self._count = self._count, self._count + 1
+        payload.index, self.count = self.count, self.count + 1
         return traced(payload, meta)
 
     def slot(self, tensor: Tensor) -> Any:
         if type(fresh(tensor)._data) is _Slot:
             return tensor._data.index
         storage_of(tensor)  # so that it is never handed out as if it were new
-        self.constants[self._count] = tensor
-        self._count += 1
-        return self._count - 1
+        self.constants[self.count] = tensor
+        self.count += 1
+        return self.count - 1
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
-        if holds_tensors(attrs):
+        kind = kind_of_call(op, inputs, attrs)
+        if kind.takes_tensors:
             raise TraceError("a script cannot take a tensor as an attribute")
-        outputs = map_tensors(self.tensor, infer(op, metas_of(inputs), attrs))
+        outputs = map_tensors(self.tensor, kind.outputs)
         slots = [out._data.index for out in flatten(outputs)]
-        self.steps.append(_Step(op, map_tensors(self.slot, inputs), attrs, slots))
+        read = map_tensors(self.slot, inputs)
+        self.steps.append(_Step(op, read, attrs, slots, kind.function))
         return outputs
