@@ -1957,6 +1957,7 @@ sigmoid = Op(
     backward="sigmoid_grad",
     inplace=(("x", "out"),),
     accumulate=True,
+    elementwise=True,
 )
 
 gelu = Op(
