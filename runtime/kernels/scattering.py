@@ -94,7 +94,7 @@ def _add_slices(
     before, size, after = out.shape[:axis], out.shape[axis], out.shape[axis + 1 :]
     if value.size and _is_quick(xp, index, value.size // index.size):
         key = (*[slice(None)] * axis, index.ravel())
-        np.add.at(out, key, value.reshape(*before, index.size, *after))
+        xp.add.at(out, key, value.reshape(*before, index.size, *after))
         return
     outer, width = math.prod(before), math.prod(after)
     rows = from_zero(xp, index, size).ravel()
