@@ -5294,8 +5294,8 @@
     dtype: x
   kernel:
     let:
-      frame: kernels.window_frame(xp, rules.sweeps_over(x.shape[-len(window) :], window, strides, paddings, dilations))
-    expr: kernels.copy_windows(frame, x)
+      run: kernels.windows_of(xp, x.shape, rules.sweeps_over(x.shape[-len(window) :], window, strides, paddings, dilations)).copied
+    expr: run(x)
     fresh: true
   batch: windows(x, window, strides, paddings, dilations)
   reference: references.windows(x, window, strides, paddings, dilations)
@@ -5322,8 +5322,8 @@
     dtype: x
   kernel:
     let:
-      frame: kernels.window_frame(xp, rules.sweeps_over(sizes, window, strides, paddings, dilations))
-    expr: kernels.summed_windows(frame, x)
+      run: kernels.windows_of(xp, out.shape, rules.sweeps_over(sizes, window, strides, paddings, dilations)).summed
+    expr: run(x)
     fresh: true
   reference: references.add_windows(x, sizes, window, strides, paddings, dilations)
   samples:

@@ -2359,21 +2359,17 @@ def windows_kernel(
     dilations: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.windows import copy_windows as _kernels_copy_windows
-    from opwright.runtime.kernels.windows import window_frame as _kernels_window_frame
+    from opwright.runtime.kernels.windows import windows_of as _kernels_windows_of
     from opwright.runtime.rules.windows import sweeps_over as _rules_sweeps_over
 
-    frame = _kernels_window_frame(
+    run = _kernels_windows_of(
         xp,
+        x.shape,
         _rules_sweeps_over(
             x.shape[-len(window) :], window, strides, paddings, dilations
         ),
-    )
-
-    def _run(x: Value) -> Value:
-        return _kernels_copy_windows(frame, x)
-
-    return _run
+    ).copied
+    return run
 
 
 def add_windows_kernel(
@@ -2386,20 +2382,13 @@ def add_windows_kernel(
     dilations: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.windows import (
-        summed_windows as _kernels_summed_windows,
-    )
-    from opwright.runtime.kernels.windows import window_frame as _kernels_window_frame
+    from opwright.runtime.kernels.windows import windows_of as _kernels_windows_of
     from opwright.runtime.rules.windows import sweeps_over as _rules_sweeps_over
 
-    frame = _kernels_window_frame(
-        xp, _rules_sweeps_over(sizes, window, strides, paddings, dilations)
-    )
-
-    def _run(x: Value) -> Value:
-        return _kernels_summed_windows(frame, x)
-
-    return _run
+    run = _kernels_windows_of(
+        xp, out.shape, _rules_sweeps_over(sizes, window, strides, paddings, dilations)
+    ).summed
+    return run
 
 
 def convolution_kernel(

@@ -11,7 +11,7 @@ from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.dtypes import DType
 from opwright.runtime.core.meta import Shape
 from opwright.runtime.kernels import native
-from opwright.runtime.kernels.windows import Frame
+from opwright.runtime.kernels.windows import Frame, Windows
 from opwright.runtime.rules.windows import steps_of, sweeps_over, table_shape
 
 if TYPE_CHECKING:
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 # Windows are copied a block at a time, so that BLAS finds them still in the cache.
 _BLOCK = 2**17  # elements
-_SMALL = 2**13  # elements of all the windows
 _FEW = 32  # outputs; with more, the product takes longer than the copy
 _COLUMNS = 2**10  # BLAS needs about this many to repay packing a large filter
 
@@ -44,7 +43,6 @@ class Convolver:
         self.order = (*range(1, rank + 3), 0, *range(rank + 3, 2 * rank + 3))
         each = max(self.depth * self.steps, 1)
         self.y = (x[0], filter[0], *steps_of(self.frame.sweeps))
-        self.is_small = x[0] * groups * each <= _SMALL
         images = max(_BLOCK // each, _COLUMNS // self.steps * (self.outputs > 8), 1)
         self.images = max(min(images, x[0]), 1)
         self.together = max(_BLOCK // (each * self.images), 1)
@@ -74,12 +72,6 @@ class Convolver:
         return rows.reshape(groups, self.outputs, images * self.steps)
 
     @cached_property
-    def _positions(self) -> Array:
-        """Where each tap of each window lies in x, from 1; 0 stands for padding."""
-        windows = self._windows(self.xp.arange(1, math.prod(self.x) + 1))
-        return windows.copy().reshape(self.x[0], self.groups, self.depth, self.steps)
-
-    @cached_property
     def _layered(self) -> Convolver | None:
         """The convolution with each tap of the first axis as a filter of its own, if it pays.
 
@@ -91,7 +83,7 @@ class Convolver:
             self.depth >= 3 * first.taps * self.outputs and 0 < self.outputs <= _FEW
         )
         is_long = first.stride == 1 and first.steps >= 2 * first.extent
-        if self.is_small or first.taps == 1 or not (is_deep and is_long):
+        if first.taps == 1 or not (is_deep and is_long):
             return None
         geometry = (
             tuple([s.stride for s in sweeps]),
@@ -137,9 +129,6 @@ class Convolver:
         if self._layered:
             return self._forward_in_layers(self._layered, x, filter)
         xp, weights = self.xp, filter.reshape(self.groups, self.outputs, self.depth)
-        if self.is_small:  # one `take` starts faster than padding and striding do
-            flat = xp.concatenate((xp.zeros(1, x.dtype), x.ravel()))
-            return xp.matmul(weights, flat.take(self._positions)).reshape(self.y)
         windows, out = self._windows(x), xp.empty(self.y, x.dtype)
         grouped = self._grouped(out)
         for block in self._blocks():
@@ -199,6 +188,31 @@ class Convolver:
         return frame.cropped(padded).reshape(self.x)
 
 
+class SmallConvolver:
+    """Like `Convolver`, with all the windows at once."""
+
+    def __init__(self, windows: Windows, general: Convolver) -> None:
+        self.windows, self.filter, self.y = windows, general.filter, general.y
+        images, groups = general.x[0], general.groups
+        self.weights = groups, general.outputs, general.depth
+        self.columns = images, groups, general.depth, general.steps
+        self.rows = images, groups, general.outputs, general.steps
+
+    def _columns(self, x: Array) -> Array:
+        return self.windows.copied(x).reshape(self.columns)
+
+    def forward(self, x: Array, filter: Array) -> Array:
+        return (filter.reshape(self.weights) @ self._columns(x)).reshape(self.y)
+
+    def to_filter(self, x: Array, y: Array) -> Array:
+        products = y.reshape(self.rows) @ self._columns(x).swapaxes(2, 3)
+        return products.sum(0).reshape(self.filter)
+
+    def to_input(self, y: Array, filter: Array) -> Array:
+        weights = filter.reshape(self.weights).swapaxes(1, 2)
+        return self.windows.summed(weights @ y.reshape(self.rows))
+
+
 def convolver(
     xp: ArrayModule,
     x: Shape,
@@ -206,9 +220,13 @@ def convolver(
     geometry: Sequence[Shape],
     groups: int,
     dtype: DType,
-) -> Convolver | GridConvolver:
+) -> Convolver | SmallConvolver | GridConvolver:
     general = Convolver(xp, x, filter, geometry, groups)
-    copied = x[0] * groups * general.depth * general.steps
+    windows = Windows(general.frame, x[:2])
+    copied = math.prod(windows.shape)
+    # Before its sum, a filter's gradient takes room for each image.
+    if windows.is_small and x[0] * math.prod(filter) <= _BLOCK:
+        return SmallConvolver(windows, general)
     # BLAS keeps up for a while, and there are several routines to compile.
     if native.repays(xp, copied // 4) and dtype.kind == "f" and filter[0]:
         from opwright.runtime.kernels.native.convolution import grid_convolver

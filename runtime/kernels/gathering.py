@@ -100,7 +100,11 @@ def taker(
 
     if x.size and native.repays(xp, x.size // x.shape[axis] * index.size):
         return _take_natively
-    return np.ndarray.take if _checks_itself(xp, x, index) else take
+    return _take if _checks_itself(xp, x, index) else take
+
+
+def _take(x: Array, index: Array, axis: int) -> Array:
+    return x.take(index, axis)
 
 
 def _take_natively(x: Array, index: Array, axis: int) -> Array:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.meta import Shape
 from opwright.runtime.kernels import native
@@ -11,7 +13,10 @@ from opwright.runtime.kernels.layout import filled
 
 
 def surrounded(xp: ArrayModule, x: Array, shape: Shape, key: Any, value: Any) -> Array:
-    out = filled(xp, shape, value, x.dtype)
+    if xp is np:  # a replay can follow what is made from an argument
+        out = np.full_like(x, value, order="C", shape=shape)
+    else:
+        out = filled(xp, shape, value, x.dtype)
     if native.repays(xp, x.size) and x.ndim > 1:
         native.copy(x, out[key])
     else:

@@ -59,12 +59,16 @@ def _reducer(
 
 def maximum_finder(xp: ArrayModule, sweeps: Sweeps) -> Callable[[Array], Array]:
     taps, count = table_shape(sweeps)
+    area = math.prod(sweep.size for sweep in sweeps)
 
     def first_largest(windows: Array, positions: Array, _: Array) -> Array:
-        if taps > min(count, 255):
+        is_few = windows.size <= _KEPT
+        if taps > min(count, 255) and not is_few:
             tap = xp.argmax(windows, 1)
         else:  # `argmax` is slow along a short axis
             hits = (windows == windows.max(1, keepdims=True)) | (windows != windows)
+            if is_few:
+                return xp.where(hits, positions, area).min(1)
             ranks = xp.arange(taps, 0, -1).astype("uint8")[:, None]
             tap = taps - (hits.view("uint8") * ranks).max(1).astype(INT64)
         return positions.take(tap * count + xp.arange(count))

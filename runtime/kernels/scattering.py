@@ -26,7 +26,12 @@ def row_numbers(xp: ArrayModule, shape: Shape, indices: Sequence[Array]) -> Arra
     rows = from_zero(xp, indices[0], shape[0])
     for index, size in zip(indices[1:], shape[1:], strict=False):
         rows = rows * size + from_zero(xp, index, size)
-    return xp.asarray(rows)
+    return rows if rows.ndim else xp.asarray(rows)
+
+
+def _zeros(xp: ArrayModule, shape: Shape, like: Array) -> Array:
+    """Made from an argument, so that a replay can follow what is written to it."""
+    return xp.zeros_like(like, order="C", shape=shape)
 
 
 def _add_rows(xp: ArrayModule, table: Array, rows: Array, values: Array) -> None:
@@ -81,7 +86,7 @@ def summed_slices(
         index = index.reshape(value.shape[axis : value.ndim - len(shape) + axis + 1])
         out = native.scattered(x, key_for_slices(shape, index, axis), value, "add")
     else:
-        out = xp.zeros(shape, value.dtype) if isinstance(x, tuple) else x.copy()
+        out = _zeros(xp, shape, value) if isinstance(x, tuple) else x.copy()
         _add_slices(xp, out, index, value, axis)
     if skip >= 0:
         out[skip] = 0
@@ -114,7 +119,7 @@ def summer_along(
     locate = locator(xp, x, index, axis)
 
     def summed(at: Array, new: Array) -> Array:
-        out = xp.zeros(x.size, value.dtype)
+        out = _zeros(xp, (x.size,), new)
         xp.add.at(out, locate(at).ravel(), new.ravel())
         return out.reshape(x.shape)
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+import math
+from functools import cached_property
 from typing import Any
 
 from opwright.runtime.core.backends import Array, ArrayModule
@@ -11,6 +13,7 @@ from opwright.runtime.core.meta import Shape
 from opwright.runtime.rules.windows import Sweeps, steps_of, table_shape
 
 _ALL = slice(None)
+_SMALL = 2**13  # elements of all the windows
 
 
 class Frame:
@@ -76,16 +79,55 @@ class Frame:
         return out
 
 
-def window_frame(xp: ArrayModule, sweeps: Sweeps) -> Frame:
-    return Frame(xp, sweeps)
+class Windows:
+    """Copies of the windows of arrays with some leading axes, and sums back from them.
+
+    Small arrays go through tables: one `take` starts sooner than padding and striding do.
+    """
+
+    def __init__(self, frame: Frame, leading: Shape) -> None:
+        self.xp, self.frame, self.leading = frame.xp, frame, leading
+        self.shape = leading + table_shape(frame.sweeps)
+        self.size = math.prod(leading + frame.sizes)
+        self.is_small = 0 < math.prod(self.shape) <= _SMALL and self.size <= 4 * _SMALL
+        # Sums take an entry for each tap and element, and strides make those more.
+        self.sums_by_table = self.is_small and self.shape[-2] * self.size <= 2 * _SMALL
+
+    @cached_property
+    def _positions(self) -> Array:
+        """Where each tap of each window lies in x, from 1; 0 stands for padding."""
+        numbers = self.xp.arange(1, self.size + 1)
+        return self._copied(numbers.reshape(self.leading + self.frame.sizes))
+
+    @cached_property
+    def _readers(self) -> Array:
+        """For each tap and element, the entry of the windows that holds it, or 0."""
+        xp, taps = self.xp, self.shape[-2]
+        table = xp.zeros((taps, self.size + 1), "int64")
+        entries = xp.arange(1, self._positions.size + 1).reshape(self.shape)
+        table[xp.arange(taps)[:, None], self._positions] = entries
+        return table[:, 1:].copy()
+
+    def _looked_up(self, array: Array, table: Array) -> Array:
+        return self.xp.concatenate((self.xp.zeros(1, array.dtype), array.ravel())).take(
+            table
+        )
+
+    def _copied(self, x: Array) -> Array:
+        return self.frame.read(x).copy().reshape(self.shape)
+
+    def copied(self, x: Array) -> Array:
+        return self._looked_up(x, self._positions) if self.is_small else self._copied(x)
+
+    def summed(self, windows: Array) -> Array:
+        frame = self.frame
+        if self.sums_by_table:
+            totals = self._looked_up(windows, self._readers).sum(0, windows.dtype)
+            return totals.reshape(self.leading + frame.sizes)
+        padded = frame.zeros(self.leading, windows.dtype)
+        frame.add(frame.view(padded), windows.reshape(self.leading + frame.windows))
+        return frame.cropped(padded)
 
 
-def copy_windows(frame: Frame, x: Array) -> Array:
-    leading = x.shape[: -frame.rank]
-    return frame.read(x).copy().reshape(leading + table_shape(frame.sweeps))
-
-
-def summed_windows(frame: Frame, x: Array) -> Array:
-    padded = frame.zeros(x.shape[:-2], x.dtype)
-    frame.add(frame.view(padded), x.reshape(x.shape[:-2] + frame.windows))
-    return frame.cropped(padded)
+def windows_of(xp: ArrayModule, shape: Shape, sweeps: Sweeps) -> Windows:
+    return Windows(Frame(xp, sweeps), shape[: -len(sweeps)])
