@@ -13,11 +13,18 @@ from opwright.runtime.core.formulas import metas_of
 from opwright.runtime.core.inference import blame, describe_call
 from opwright.runtime.core.library import find_op
 from opwright.runtime.core.op import NO_SHORTCUTS, Op, Values
-from opwright.runtime.core.operands import operands, plan_key
-from opwright.runtime.core.plans import make_plan, remember
+from opwright.runtime.core.operands import operands
+from opwright.runtime.core.plans import Plan, make_plan, remember
 from opwright.runtime.core.sizes import Size, surely
+from opwright.runtime.core.tape import recording
 from opwright.runtime.core.tensor import TensorBase
-from opwright.runtime.core.tracing import ambient, flatten, map_tensors, newest_trace
+from opwright.runtime.core.tracing import (
+    Trace,
+    ambient,
+    flatten,
+    map_tensors,
+    newest_trace,
+)
 from opwright.runtime.core.views import link, write
 
 if TYPE_CHECKING:
@@ -34,22 +41,36 @@ def call(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
         return result
     if op.shortcuts is NO_SHORTCUTS:
         arm(op)
+    plan = _known(op, arguments)
+    if plan is None and (trace := _taker(arguments)):
+        result = op.lazy(trace, *arguments)
+        return result
+    outputs = _apply(op, arguments, plan)
+    if open_graphs:
+        note_unseen(op, outputs)
+    result = op.visible(outputs)
+    return result
+
+
+def _known(op: Op, arguments: Values) -> Plan | None:
+    if op.random and ambient.get():
+        return None
+    try:
+        return op.plans.get(op.reader.key(*arguments))
+    except (AttributeError, TypeError):  # something is not yet a tensor or a tuple
+        return None
+
+
+def _taker(arguments: Values) -> Trace | None:
+    """The newest trace among the arguments, if it takes calls as they were made."""
     trace = None
     for given in arguments:
         if isinstance(given, TensorBase) and given._key is None:
             if given._data is None:  # a stale view, whose trace is yet to be seen
-                break
+                return None
             if trace is None or given._data.trace.level > trace.level:
                 trace = given._data.trace
-    else:
-        if trace and trace.takes_calls:
-            result = op.lazy(trace, *arguments)
-            return result
-    outputs = apply(op, arguments)
-    if open_graphs:
-        note_unseen(op, outputs)
-    result = outputs[0] if len(outputs) == 1 else visible(op, outputs)
-    return result
+    return trace if trace and trace.takes_calls else None
 
 
 def delegate(name: str, *arguments: Any) -> Any:
@@ -60,23 +81,21 @@ def delegate(name: str, *arguments: Any) -> Any:
     return outputs[0] if len(outputs) == 1 else outputs
 
 
-def visible(op: Op, outputs: Values) -> Any:
-    if len(outputs) == 1:
-        return outputs[0]
-    pairs = zip(op.outputs, outputs, strict=True)
-    shown = tuple([value for out, value in pairs if not out.intermediate])
-    return shown[0] if len(shown) == 1 else shown or None
-
-
 def apply(op: Op, arguments: Values) -> Values:
     """Every output of `op` for the arguments that a caller passed."""
+    return _apply(op, arguments, None if capturing() else _known(op, arguments))
+
+
+def _apply(op: Op, arguments: Values, plan: Plan | None) -> Values:
+    if plan and plan.direct:
+        read = op.reader
+        if not (read.is_tracked(*arguments) and recording()):
+            try:
+                return plan.direct.launch(read.arrays(*arguments))
+            except (OpError, OverflowError):
+                pass  # the long way says what is wrong
     count = len(op.inputs)
     inputs, given = arguments[:count], arguments[count:]
-    try:
-        is_deferred = capturing() or (op.random and ambient.get())
-        plan = None if is_deferred else op.plans.get(plan_key(op, arguments))
-    except (AttributeError, TypeError):  # something is not yet a tensor or a tuple
-        plan = None
     if plan is None or (op.takes_lists and tuple in map(type, inputs)):
         inputs = operands(op, *inputs)
         if op.elementwise and not NUMBER_DTYPES.keys().isdisjoint(map(type, inputs)):
@@ -127,11 +146,11 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
         for attr, value in zip(op.attrs, given, strict=True)
         if attr.per_call and isinstance(value, TensorBase)
     )
-    key = plan_key(op, inputs + attrs)
+    key = op.reader.key(*inputs, *attrs)
     stored = (key, tensors) if tensors else key
     plan = op.plans.get(stored) or make_plan(op, metas_of(inputs), attrs, tensors)
     outputs = execute(op, plan, inputs, plan.attrs_for(op, attrs), given)
-    as_given = [plan_key(op, inputs + given)] if all(map(_is_plain, given)) else []
+    as_given = [op.reader.key(*inputs, *given)] if all(map(_is_plain, given)) else []
     remember(op, plan, [stored, *as_given])
     return outputs
 

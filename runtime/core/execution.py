@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
-
 from opwright.runtime.core.derived import Derived
 from opwright.runtime.core.formulas import (
     metas_of,
@@ -11,14 +9,10 @@ from opwright.runtime.core.formulas import (
     run_unrecorded,
 )
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.operands import any_tracked, arrays
 from opwright.runtime.core.plans import Plan
 from opwright.runtime.core.staging import STAGED_AFTER, stage
 from opwright.runtime.core.tape import parents_of, record_call, recording
 from opwright.runtime.core.tracing import flatten
-
-if TYPE_CHECKING:
-    pass
 
 
 def execute(
@@ -28,27 +22,17 @@ def execute(
 
     `attrs` are resolved. `given` holds the attributes as they were passed, for a kernel that takes tensors.
     """
-    arguments: list[Any] = []
-    is_tracked = False
-    for value in inputs:
-        if type(value) is list:
-            arguments.append(arrays(value))
-            is_tracked = is_tracked or any_tracked(value)
-        elif value is None:
-            arguments.append(None)
-        else:
-            arguments.append(value._data)
-            if value._node:
-                is_tracked = True
-    if op.per_call:
-        as_arrays = plan.launch.kernel.tensors if given and plan.launch else ()
-        for at in op.per_call:
-            is_array = as_arrays and op.attrs[at].name in as_arrays
-            arguments.append(given[at]._data if is_array else attrs[at])
-    parents = parents_of(op, inputs) if is_tracked and recording() else ()
-    derives = op.derives and any(parents)
+    read = op.reader
+    is_tracked = bool(read.is_tracked(*inputs, *attrs)) and recording()
+    parents = parents_of(op, inputs) if is_tracked else ()
+    arguments = read.arrays(*inputs, *attrs)
+    if given and plan.launch and plan.launch.kernel.tensors:
+        for place, at in enumerate(op.per_call, len(inputs)):
+            if op.attrs[at].name in plan.launch.kernel.tensors:
+                arguments[place] = given[at]._data
+    derives = op.derives and is_tracked
     if plan.fusion and (fused := plan.fusion(inputs, attrs, derives)):
-        if any(parents) and not derives:
+        if is_tracked and not derives:
             node = record_call(op, parents, inputs, fused, attrs)
             node.pullback = plan.fusion.pullback(node, attrs)
         return fused
@@ -64,7 +48,7 @@ def execute(
         outputs = plan.runner.launch(arguments)
     else:
         outputs = _by_formula(op, plan, inputs, attrs)
-    if parents and any(parents):
+    if is_tracked:
         record_call(op, parents, inputs, outputs, attrs)
     return outputs
 

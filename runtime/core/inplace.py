@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from opwright.runtime.core.backends import quiet
-from opwright.runtime.core.dispatch import Result, apply, visible
+from opwright.runtime.core.dispatch import Result, apply
 from opwright.runtime.core.dtypes import fits_kind
 from opwright.runtime.core.errors import (
     ArgumentError,
@@ -17,7 +19,7 @@ from opwright.runtime.core.errors import (
 )
 from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op
-from opwright.runtime.core.operands import any_tracked, arrays, pair, plan_key
+from opwright.runtime.core.operands import pair
 from opwright.runtime.core.shapes import same_shape
 from opwright.runtime.core.storage import alias, mark_written
 from opwright.runtime.core.tape import leaf_of, recording
@@ -38,14 +40,13 @@ if TYPE_CHECKING:
 
 def overwrite(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
     """Apply `op`, and store each result in the input that its spec pairs it with."""
-    writer = op.qualified_name.removesuffix("_") + "_"
-    if op.elementwise and _stored_directly(op, arguments):
+    writer, places = _destinations(op)
+    remembered = _is_remembered(arguments)
+    if op.elementwise and not remembered and _stored_directly(op, arguments):
         mark_written(arguments[0], writer)
         first: Result = arguments[0]
         return first
-    places = {output: op.arguments.index(source) for source, output in op.inplace}
     passed = list(arguments)
-    remembered = _is_remembered(arguments)
     for at in places.values():
         if op.inputs[at].is_list and isinstance(passed[at], tuple):
             passed[at] = list(passed[at])
@@ -73,30 +74,33 @@ def overwrite(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
             outputs[index] = target
     for old, new in stores:
         write(old, new, writer)
-    result: Result = visible(op, tuple(outputs))
+    result: Result = op.visible(tuple(outputs))
     return result
+
+
+@cache
+def _destinations(op: Op) -> tuple[str, dict[str, int]]:
+    """The name of the in-place form, and for each output the argument that takes it."""
+    places = {output: op.arguments.index(source) for source, output in op.inplace}
+    return op.qualified_name.removesuffix("_") + "_", places
 
 
 def _stored_directly(op: Op, arguments: tuple[Any, ...]) -> bool:
     """Have a ufunc write into its first input, where that is all there is to do."""
-    target, count = arguments[0], len(op.inputs)
+    target, read = arguments[0], op.reader
     if not isinstance(target, TensorBase) or op.inplace[0][0] != op.inputs[0].name:
         return False
-    inputs: Any = pair(op, target, arguments[1]) if count == 2 else arguments[:count]
+    if len(op.inputs) == 2 and not isinstance(arguments[1], TensorBase):
+        arguments = pair(op, target, arguments[1]) + arguments[2:]
     try:
-        plan = op.plans[plan_key(op, inputs + arguments[count:])]
-        ufunc = plan.runner and plan.runner.run
-        if (
-            type(ufunc) is not np.ufunc
-            or plan.outputs[0] is not target._meta
-            or op.per_call
-        ):
+        runner: Any = op.plans[read.key(*arguments)].runner
+        if type(runner.run) is not np.ufunc or runner.outputs[0] is not target._meta:
             return False
     except (AttributeError, KeyError, TypeError):
         return False
-    if not is_plain(inputs[0]) or (any_tracked(inputs) and recording()):
+    if op.per_call or not is_plain(arguments[0]):
         return False
-    quiet().run(ufunc, *arrays(inputs), out=target._data)
+    quiet().run(runner.run, *read.arrays(*arguments), out=target._data)
     return True
 
 
@@ -128,13 +132,15 @@ def rebind(op: Op, target: Tensor, *attrs: Any) -> Tensor:
     return target
 
 
-def _is_remembered(arguments: tuple[Any, ...]) -> bool:
+def _is_remembered(arguments: Sequence[Any]) -> bool:
     """Whether a graph or a trace may hold on to the arguments of this call."""
-    for argument in arguments:
-        for each in argument if isinstance(argument, list | tuple) else (argument,):
-            if isinstance(each, TensorBase):
-                if each._key is None or (each._node and recording()):
-                    return True
+    for each in arguments:
+        if isinstance(each, TensorBase):
+            if each._key is None or (each._node and recording()):
+                return True
+        elif isinstance(each, (list, tuple)):
+            if _is_remembered([t for t in each if isinstance(t, TensorBase)]):
+                return True
     return False
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias
 
 from opwright.runtime.core.library import STANDARD, Namespace, find_op
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from opwright.runtime.core.inference import DtypeRule, ShapeRule
     from opwright.runtime.core.meta import TensorMeta
     from opwright.runtime.core.plans import Plan
+    from opwright.runtime.core.readers import Reader
     from opwright.runtime.core.registry import Kernel
     from opwright.runtime.core.tape import Node
 
@@ -142,6 +144,18 @@ class Op:
     @cached_property
     def arguments(self) -> tuple[str, ...]:
         return tuple(p.name for p in self.inputs) + tuple(p.name for p in self.attrs)
+
+    @cached_property
+    def reader(self) -> Reader:
+        from opwright.runtime.core.readers import reader  # which imports this module
+
+        return reader(self.inputs, self.attrs)
+
+    @cached_property
+    def visible(self) -> Callable[[Values], Any]:
+        """From all the outputs to what the wrapper returns."""
+        shown = [at for at, out in enumerate(self.outputs) if not out.intermediate]
+        return itemgetter(*shown) if shown else lambda _: None
 
     @cached_property
     def function(self) -> Callable[..., Any]:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from opwright.runtime.core.attributes import exact
 from opwright.runtime.core.creation import asarray, tensor
 from opwright.runtime.core.dtypes import (
     FLOAT16,
@@ -207,39 +206,8 @@ def _constant(name: str, number: Any, dtype: DType, device: str) -> Tensor:
     return constant
 
 
-def plan_key(op: Op, arguments: Values) -> Any:
-    """The key that the generated wrapper of `op` builds for these arguments."""
-    key: list[Any] = []
-    at = 0
-    for p in op.inputs:
-        value = arguments[at]
-        key.append(False if value is None else keys(value) if p.is_list else value._key)
-        at += 1
-    for attr in op.attrs:
-        value = arguments[at]
-        if attr.per_call:
-            key.append(exact(value) if attr.keyed else value.__class__)
-        elif attr.type in ("float[]", "Scalar[]"):
-            key.append(exact(value))
-        else:
-            key.append(tuple(value) if type(value) is list else value)
-        at += 1
-    return tuple(key)
-
-
-def keys(tensors: Any) -> Any:
-    """A `Tensor[]` input as part of a plan's key."""
-    if type(tensors) is not list and type(tensors) is not tuple:
-        raise TypeError(tensors)
-    return tuple([each._key for each in tensors])
-
-
-def arrays(tensors: Any) -> list[Any]:
-    return [each._data for each in tensors]
-
-
 def unpacked(tensors: Any) -> tuple[Any, list[Any]]:
-    """`keys` and `arrays` in one pass, for a wrapper. It fails if autodiff is needed."""
+    """The key and the arrays of a `Tensor[]` input. It fails if autodiff is needed."""
     found, data = [], []
     if type(tensors) is not list and type(tensors) is not tuple:
         raise TypeError(tensors)
@@ -249,10 +217,3 @@ def unpacked(tensors: Any) -> tuple[Any, list[Any]]:
         found.append(each._key)
         data.append(each._data)
     return tuple(found), data
-
-
-def any_tracked(tensors: Any) -> bool:
-    for each in tensors:  # noqa: SIM110 - a generator would double the cost
-        if each._node:
-            return True
-    return False

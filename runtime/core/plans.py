@@ -38,6 +38,7 @@ class Plan:
         "call",
         "calls",
         "derived",
+        "direct",
         "fusion",
         "is_gated",
         "keys",
@@ -52,6 +53,7 @@ class Plan:
         self.calls = 0  # of the formula, until it is staged
         self.launch: Launch | None = None  # of the kernel, if there is one
         self.runner: Runner | None = None  # of the kernel, or of the staged formula
+        self.direct: Runner | None = None  # the runner, if it is all that a call needs
         self.fusion: Fusion | None = None  # tried first, on large inputs
         self.is_gated = False  # whether `derived` takes the calls that it could
         self.derived: dict[Any, Derived] = {}  # by the inputs that require a gradient
@@ -70,6 +72,7 @@ class Plan:
     def offer(self, op: Op) -> None:
         """Let the wrapper call the runner itself, where it can."""
         assert self.runner is not None
+        self.direct = None if self.fusion or op.view or op.updates else self.runner
         meta, run = self.outputs[0] if len(self.outputs) == 1 else None, self.runner.run
         if isinstance(meta, TensorMeta) and not meta.symbolic and not self.fusion:
             # A context cannot be entered twice, so a second thread takes the slow path.

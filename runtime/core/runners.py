@@ -15,7 +15,7 @@ from opwright.runtime.core.errors import (
     OpError,
 )
 from opwright.runtime.core.launch import Launcher
-from opwright.runtime.core.meta import meta_of
+from opwright.runtime.core.meta import TensorMeta, meta_of
 from opwright.runtime.core.op import Values
 from opwright.runtime.core.storage import wrap
 from opwright.runtime.core.tracing import flatten
@@ -39,11 +39,13 @@ def is_small(metas: Values) -> bool:
 
 
 class Runner:
-    __slots__ = ("changed", "left", "outputs", "replay", "run", "tries")
+    __slots__ = ("changed", "left", "outputs", "replay", "run", "tries", "wrap")
 
     def __init__(self, run: Launcher, outputs: Values) -> None:
         self.run = run
         self.outputs = outputs
+        is_plain = all([type(m) is TensorMeta and not m.symbolic for m in outputs])
+        self.wrap: Callable[[Any, Any], Any] = wrap if is_plain else _wrap
         # What stands for `run` and needs no quiet: it counts calls, or replays them.
         self.replay: Launcher | None = None
         self.changed: Callable[[], None] | None = None  # told when `replay` has
@@ -62,8 +64,8 @@ class Runner:
             raise KernelError(f"{type(error).__name__}: {error}") from error
         metas = self.outputs
         if len(metas) == 1:
-            return (_wrap(results, metas[0]),)
-        return tuple(map(_wrap, results, metas))
+            return (self.wrap(results, metas[0]),)
+        return tuple(map(self.wrap, results, metas))
 
     def warm(self) -> None:
         """Start to count calls. For a `run` that is pure, and whose inputs are small."""

@@ -13,7 +13,6 @@ from opwright.runtime.core.backends import copy_of
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.formulas import gated, metas_of, run_formula, run_unrecorded
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.operands import plan_key
 from opwright.runtime.core.plans import Plan, make_plan
 from opwright.runtime.core.ranges import own_indices
 from opwright.runtime.core.runners import Runner, is_small
@@ -100,7 +99,7 @@ class _Staging(Trace):
         if op.updates or (op.random and not self.may_draw):
             raise _Unstageable
         twins = map_tensors(lambda tensor: wrap(None, tensor._meta), inputs)
-        plan = op.plans.get(plan_key(op, twins + attrs))
+        plan = op.plans.get(op.reader.key(*twins, *attrs))
         plan = plan or make_plan(op, metas_of(inputs), attrs, frozenset())
         attrs = plan.attrs_for(op, attrs)
         call = plan.call._replace(attrs=attrs)

@@ -128,7 +128,7 @@ def results_of(op: Op, inputs: Values, attrs: Values) -> Any:
     """What the wrapper of `op` returns."""
     if op.inplace and op.name.endswith("_"):
         return overwrite(op, *inputs, *attrs)
-    return dispatch.visible(op, dispatch.apply(op, (*inputs, *attrs)))
+    return op.visible(dispatch.apply(op, (*inputs, *attrs)))
 
 
 def mapped(op: Op, inputs: Values, attrs: Values, axes: tuple[Any, ...]) -> Values:

@@ -92,7 +92,7 @@ class Recorder(Graph):
         if len(metas) != 1 or type(metas[0]) is not TensorMeta:
             outputs = map_tensors(lambda meta: Value(meta, self), metas)
             self.nodes.append(Node(op, values, attrs, outputs, self.line(4)))
-            return dispatch.visible(op, map_tensors(self.tensor, outputs))
+            return op.visible(map_tensors(self.tensor, outputs))
         value = Value(metas[0], self)
         self.nodes.append(Node(op, values, attrs, (value,), self.line(4)))
         result = traced(value, value.meta)
@@ -126,7 +126,7 @@ class Recorder(Graph):
             node, inferred = self._latest
             if node is self.nodes[-1] and node.op is op and inferred.reusable:
                 remember(_calls, key, inferred)
-        return dispatch.visible(op, outputs)
+        return op.visible(outputs)
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
         outputs = self.append(op, inputs, attrs)

@@ -8,7 +8,7 @@ from weakref import ref
 
 from opwright.generated.tensor import Tensor
 from opwright.runtime.core.creation import asarray
-from opwright.runtime.core.dispatch import apply, visible
+from opwright.runtime.core.dispatch import apply
 from opwright.runtime.core.errors import OpError, TraceError
 from opwright.runtime.core.inference import blame, describe_call
 from opwright.runtime.core.op import Op, Values
@@ -59,7 +59,7 @@ class Transform(Trace):
     def call(self, op: Op, key: Any, inputs: Values, attrs: Values) -> Any:
         kind = known.get(key) or kind_as_passed(op, key, inputs, attrs)
         if kind is None or self.finished:
-            return visible(op, apply(op, inputs + attrs))
+            return op.visible(apply(op, inputs + attrs))
         try:
             outputs = self.handle(kind, inputs)
         except OpError as error:
@@ -67,7 +67,7 @@ class Transform(Trace):
             raise
         if op.view:
             link(outputs[0], inputs[0], op, kind.attrs)
-        return outputs[0] if kind.function else visible(op, outputs)
+        return outputs[0] if kind.function else op.visible(outputs)
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
         if self.finished:

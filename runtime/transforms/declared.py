@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 from opwright.runtime.core.backprop import conform
-from opwright.runtime.core.dispatch import apply, visible
+from opwright.runtime.core.dispatch import apply
 from opwright.runtime.core.errors import ArgumentError
 from opwright.runtime.core.formulas import metas_of, run_formula
 from opwright.runtime.core.inference import DtypeRule, ShapeRule
@@ -59,7 +59,7 @@ class _BatchedOp(Op):
             random=op.random,
         )
         self._op, self._batched = op, [mark == "1" for mark in marks]
-        self.function = lambda *arguments: visible(self, apply(self, arguments))
+        self.function = lambda *arguments: self.visible(apply(self, arguments))
         self.formula, self.wiring = self._formula, self._wiring
 
     def _batch(self, inputs: Values) -> Batch:

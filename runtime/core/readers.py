@@ -1,0 +1,73 @@
+"""Functions that read the arguments of an op, written out for its signature.
+
+A generated wrapper has the same steps inline. A loop over the parameters would take
+several times as long as a small kernel.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+from opwright.runtime.core.attributes import exact
+from opwright.runtime.core.op import Attr, Input
+
+
+class Reader(NamedTuple):
+    key: Callable[..., Any]  # of the plan
+    arrays: Callable[..., list[Any]]  # what its runner takes
+    is_tracked: Callable[..., Any]  # whether some input requires a gradient
+
+
+def reader(inputs: tuple[Input, ...], attrs: tuple[Attr, ...]) -> Reader:
+    names = [f"a{at}" for at in range(len(inputs) + len(attrs))]
+    key, arrays, nodes = [], [], []
+    for name, p in zip(names, inputs, strict=False):
+        if p.is_list:
+            terms = (
+                f"keys({name})",
+                f"[t._data for t in {name}]",
+                f"any_tracked({name})",
+            )
+        else:
+            terms = f"{name}._key", f"{name}._data", f"{name}._node"
+        key.append(f"False if {name} is None else {terms[0]}")
+        arrays.append(f"None if {name} is None else {terms[1]}")
+        nodes += [f"({name} is not None and {terms[2]})"] * p.differentiable
+    for name, attr in zip(names[len(inputs) :], attrs, strict=True):
+        if attr.per_call:
+            key.append(f"exact({name})" if attr.keyed else f"{name}.__class__")
+            arrays.append(f"float({name})" if attr.type == "float" else name)
+        elif attr.type in ("float[]", "Scalar[]"):
+            key.append(f"exact({name})")
+        else:
+            key.append(f"tuple({name}) if type({name}) is list else {name}")
+    bodies = (
+        f"({''.join(f'({each}), ' for each in key)})",
+        f"[{', '.join(arrays)}]",
+        " or ".join(nodes) or "False",
+    )
+    return _compiled(", ".join(f"lambda {', '.join(names)}: {b}" for b in bodies))
+
+
+@cache
+def _compiled(source: str) -> Reader:
+    # The text holds only names made here.
+    return Reader(
+        *eval(source, {"exact": exact, "keys": keys, "any_tracked": any_tracked})
+    )
+
+
+def keys(tensors: Any) -> Any:
+    """A `Tensor[]` input as part of a plan's key."""
+    if type(tensors) is not list and type(tensors) is not tuple:
+        raise TypeError(tensors)
+    return tuple([each._key for each in tensors])
+
+
+def any_tracked(tensors: Any) -> bool:
+    for each in tensors:  # noqa: SIM110 - a generator would double the cost
+        if each._node:
+            return True
+    return False
