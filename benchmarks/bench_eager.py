@@ -1,8 +1,10 @@
 """Eager calls beside PyTorch's, without gradients and with."""
 
+from functools import partial
+
 import numpy as np
 import torch
-from timing import best_times, table, verdict
+from timing import against_torch, best_times, table, verdict, warmed
 
 import opwright as ow
 
@@ -101,7 +103,10 @@ def compare(title, cases, n, tracked, goal):
     rows = []
     for name, texts in cases.items():
         if pair := calls(texts, n, tracked):
-            ours, theirs = best_times(*pair, seconds=0.05)
+            call = warmed(pair[0]) if n < 100 else pair[0]
+            ours, theirs = against_torch(
+                partial(best_times, seconds=0.05), call, pair[1]
+            )
             rows.append((name, ours * 1e6, theirs * 1e6, theirs / ours))
     title = f"{title}, {n}x{n} float32, {'forward and backward' if tracked else 'no gradient'}"
     rows.sort(key=lambda row: row[3])
@@ -111,7 +116,7 @@ def compare(title, cases, n, tracked, goal):
 
 if __name__ == "__main__":
     for title, cases in ("Ops", CASES), ("Operators and indexing", INTERFACES):
-        compare(title, cases, 4, False, 1.5)
+        compare(title, cases, 4, False, 2)
         compare(title, cases, 4, True, 2)
     compare("Ops", CASES, 1000, False, 1)
     compare("Ops", CASES, 1000, True, 1)

@@ -1,7 +1,8 @@
 """Every op beside PyTorch's, or those named: `python benchmarks/bench_ops.py relu conv2d`.
 
 Small inputs are the first that `verify` draws from the op's spec. Both libraries get the same
-arrays, in single precision, and use the threads that the environment allows.
+arrays, in single precision, and may use the threads that the environment allows. Small
+calls are timed once they are hot; `OPWRIGHT_REPLAY=never` shows what they cost before that.
 """
 
 import sys
@@ -13,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from timing import best_times, table, verdict
+from timing import against_torch, best_times, table, verdict, warmed
 
 import opwright as ow
 from opwright.runtime.core.dtypes import is_inexact
@@ -128,7 +129,9 @@ def python_lines(function):
 
 def row(case, functions, timer):
     shapes = ["x".join(map(str, a.shape)) or "0-d" for a in flatten(case.inputs)]
-    ours, *theirs = timer(*functions)
+    ours, *theirs = (
+        against_torch(timer, *functions) if functions[1:] else timer(*functions)
+    )
     return Row(case.op.name, " ".join(shapes[:3]), ours, theirs[0] if theirs else None)
 
 
@@ -159,6 +162,7 @@ def main(names):
         only_small += [] if large else [name]
         for tracked in modes:
             if functions := calls(small, tracked):
+                warmed(functions[0])
                 timer = partial(best_times, seconds=0.02)
                 rows["Small", tracked].append(row(small, functions, timer))
             if large and (functions := calls(large, tracked)):

@@ -6,6 +6,7 @@ import subprocess
 import time
 import timeit
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
 
 
 def best_times(*calls: Callable[[], object], seconds: float = 0.1) -> list[float]:
@@ -23,6 +24,39 @@ def best_times(*calls: Callable[[], object], seconds: float = 0.1) -> list[float
         for _ in range(10)
     ]
     return [min(times) for times in zip(*rounds, strict=True)]
+
+
+def warmed(call: Callable[[], object]) -> Callable[[], object]:
+    """`call`, made as often as a training loop would have: staged, and then replayed."""
+    _load_replays()
+    timeit.timeit(call, number=600)
+    return call
+
+
+@cache
+def _load_replays() -> None:
+    import opwright as ow
+
+    timeit.timeit(partial(ow.neg, ow.tensor(0.0)), number=60_000)
+
+
+def against_torch(
+    timer: Callable[..., list[float]],
+    ours: Callable[[], object],
+    theirs: Callable[[], object],
+) -> tuple[float, float]:
+    """Our time, and PyTorch's with all threads or with one, whichever is less.
+
+    When two of its threads land on one core, each of its calls takes milliseconds.
+    """
+    import torch
+
+    our_time, their_time = timer(ours, theirs)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    [alone] = timer(theirs)
+    torch.set_num_threads(threads)
+    return our_time, min(their_time, alone)
 
 
 def process(
