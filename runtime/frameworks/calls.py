@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from opwright.runtime.core import dispatch
 from opwright.runtime.core.dtypes import as_dtype, is_inexact
@@ -43,7 +43,7 @@ class Call:
     outputs: Values = ()  # likewise, once it has run
 
     @classmethod
-    def of(cls, framework: Framework, op: Op, inputs: Values, attrs: Values) -> Call:
+    def of(cls, framework: Framework, op: Op, inputs: Values, attrs: Values) -> Self:
         return cls(framework, op, map_tensors(lambda _: True, inputs), attrs)
 
     def forward(self, tensors: Flat) -> list[Any]:

@@ -16,6 +16,7 @@ from torch.testing import assert_close
 
 import opwright as ow
 import opwright.torch as std
+from opwright.runtime.frameworks.torch.library import DECOMPOSITIONS
 
 # PyTorch's forward mode and compiler use deprecated parts of PyTorch.
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:torch")
@@ -199,7 +200,10 @@ def test_export_keeps_a_declared_gradient(strict):
     assert_close(y, 4 * x)
     assert_close(torch.autograd.grad(y.sum(), x)[0], 2 * x * x)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        native = program.run_decompositions()
+        lowered = program.run_decompositions().module()
+        native = program.run_decompositions(DECOMPOSITIONS)
+    assert_close(torch.autograd.grad(lowered(x).sum(), x)[0], 2 * x * x)
+    assert_close(torch.func.grad(lambda x: lowered(x).sum())(x), 2 * x * x)
     assert library() not in str([node.target for node in native.graph.nodes])
     assert_close(native.module()(x), 4 * x)
 

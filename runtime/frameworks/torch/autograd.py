@@ -13,6 +13,7 @@ from torch.autograd.function import _SingleLevelFunction
 
 from opwright.runtime.core.op import Values
 from opwright.runtime.frameworks.calls import Call
+from opwright.runtime.frameworks.framework import Kernel
 from opwright.runtime.transforms.base import arranged
 
 
@@ -69,25 +70,31 @@ class Declared(torch.autograd.Function):
         return results, (0,) * len(results)
 
 
+class Dispatched(Call):
+    """A call of a registered op."""
+
+    kernel: Kernel
+
+
 class _AtOneLevel(_SingleLevelFunction):
     """`Declared` inside the dispatcher, which takes `torch.func` one level at a time."""
 
     @staticmethod
-    def forward(call: Call, *tensors: Any) -> tuple[Any, ...]:
+    def forward(call: Dispatched, *tensors: Any) -> tuple[Any, ...]:
         with (
             torch.enable_grad(),  # for the levels below
             forward_ad._set_fwd_grad_enabled(True),
             torch._C._AutoDispatchBelowAutograd(),
         ):
-            kernel = call.framework.kernel(call.op)
-            return tuple(call.flat(kernel(arranged(tensors, call.inputs), call.attrs)))
+            inputs = arranged(tensors, call.inputs)
+            return tuple(call.flat(call.kernel(inputs, call.attrs)))
 
     setup_context = staticmethod(Declared.setup_context)
     backward = staticmethod(Declared.backward)
     jvp = staticmethod(Declared.jvp)
 
 
-def dispatched(call: Call, tensors: Sequence[Any]) -> Values:
+def dispatched(call: Dispatched, tensors: Sequence[Any]) -> Values:
     """What the autograd kernel of a registered op returns."""
     with enable_single_level_autograd_function():
         return arranged(_AtOneLevel.apply(call, *tensors), call.outputs)

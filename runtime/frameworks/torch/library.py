@@ -15,7 +15,7 @@ from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.frameworks.calls import Call
 from opwright.runtime.frameworks.framework import Kernel
 from opwright.runtime.frameworks.kernels import refuse_random, run_kernel
-from opwright.runtime.frameworks.torch.autograd import Declared, dispatched
+from opwright.runtime.frameworks.torch.autograd import Dispatched, dispatched
 from opwright.runtime.transforms.base import arranged
 
 if TYPE_CHECKING:
@@ -28,6 +28,9 @@ _TYPES = {
     "DataType": "ScalarType?",
     "Place": "str?",
 }
+# For an exported program that will not be differentiated: each op that is kept whole
+# for the sake of its gradient, as native ops.
+DECOMPOSITIONS: dict[Any, Any] = {}
 
 
 @cache
@@ -110,9 +113,9 @@ def register(framework: Torch, op: Op, *, declared: bool = False) -> Kernel:
     def autograd(*arguments: Any) -> Any:
         inputs, attrs = split(arguments)
         if framework.is_dual_or_recorded(flatten(inputs)):
-            return joined(
-                dispatched(Call.of(framework, op, inputs, attrs), flatten(inputs))
-            )
+            call = Dispatched.of(framework, op, inputs, attrs)
+            call.kernel = kernel
+            return joined(dispatched(call, flatten(inputs)))
         with torch._C._AutoDispatchBelowAutograd():
             return overload(*arguments)
 
@@ -129,21 +132,21 @@ def register(framework: Torch, op: Op, *, declared: bool = False) -> Kernel:
         outputs = arranged(results, call.outputs)
         return joined(outputs), joined(map_tensors(lambda _: 0, outputs))
 
-    def composite(*arguments: Any) -> Any:
+    def native(*arguments: Any) -> Any:
         inputs, attrs = split(arguments)
         call = Call.of(framework, op, inputs, attrs)
-        results = Declared.apply(call, *flatten(inputs))
+        results = [each.contiguous() for each in call.forward(flatten(inputs))]
         return joined(arranged(results, call.outputs))
 
     name = f"{op.name}.declared" if declared else op.name
-    library.define(_schema(op, name), tags=[torch.Tag.pt2_compliant_tag])
+    tags = [torch.Tag.nondeterministic_seeded] * op.random
+    library.define(_schema(op, name), tags=[torch.Tag.pt2_compliant_tag, *tags])
     packet = getattr(getattr(torch.ops, op.namespace.library), op.name)
     overload = packet.declared if declared else packet.default
     if declared:
-        library.impl(name, composite, "CompositeImplicitAutograd")
-        return kernel
-    library.impl(op.name, compute, "CompositeExplicitAutograd")
-    library.impl(op.name, autograd, "Autograd")
+        DECOMPOSITIONS[overload] = native
+    library.impl(name, native if declared else compute, "CompositeExplicitAutograd")
+    library.impl(name, autograd, "Autograd")
     torch.library.register_fake(overload, fake, lib=library)
     torch.library.register_vmap(overload, batched, lib=library)
     return kernel
