@@ -235,3 +235,17 @@ def test_shares_of_an_open_size_that_is_zero(op, kind, dtype):
     for rows in 0, 1, 4:
         x = rng.normal(size=(rows, 3)).astype(dtype)
         assert_same(program(x), expected(x), 4 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("opset", [23, 24])
+def test_a_wholly_masked_row_of_attention_adds_nothing_to_a_gradient(opset):
+    tensors = "float[1, 1, n, 2] q, float[1, 1, 3, 2] k, bool[n, 3] mask"
+    text = f"({tensors}) => (float[] y) {{ y = Attention(q, k, k, mask) }}"
+    program = ow.from_onnx(model(text, opset))
+    gradients = ow.grad(lambda *given: (program(*given) ** 2).sum(), (0, 1))
+    q, k = (rng.normal(size=(1, 1, n, 2)).astype("float32") for n in (2, 3))
+    mask = np.array([[True, False, True], [False] * 3])
+    q_grad, k_grad = gradients(q, k, mask)
+    alone = gradients(q[:, :, :1], k, mask[:1])
+    assert program(q, k, mask)[0, 0, 1].tolist() == q_grad[0, 0, 1].tolist() == [0, 0]
+    assert ow.allclose(q_grad[:, :, :1], alone[0]) and ow.allclose(k_grad, alone[1])

@@ -262,7 +262,36 @@ def _expansion(
         if any(each is not None and each._meta.symbolic for each in inputs):
             raise TraceError("onnx defines it only for sizes that are numbers")
         raise ProgramError("onnx does not define it for these attributes and inputs")
+    if node.op_type == "Attention":
+        _mask_before_softmax(function)
     return function
+
+
+def _mask_before_softmax(attention: FunctionProto) -> None:
+    """Give `Softmax` zeros for a row that is wholly masked.
+
+    The body replaces that row's NaN afterwards, but its gradient would keep them.
+    """
+    nodes = list(attention.node)
+    [softmax] = [node for node in nodes if node.op_type == "Softmax"]
+    weights, before, after = {*softmax.output}, [], [softmax]
+    for node in nodes:
+        if not weights.isdisjoint(node.input):
+            weights.update(node.output)
+            after.append(node)
+        elif node is not softmax:
+            before.append(node)
+    for guard in [node for node in after if node.op_type == "Where"][:1]:
+        scores, softmax.input[0] = softmax.input[0], "safe.scores"
+        before += [
+            helper.make_node("Constant", [], ["safe.float"], value_float=0.0),
+            helper.make_node("CastLike", ["safe.float", scores], ["safe.zero"]),
+            helper.make_node(
+                "Where", [guard.input[0], "safe.zero", scores], ["safe.scores"]
+            ),
+        ]
+        attention.ClearField("node")
+        attention.node.extend(before + after)
 
 
 def _type(tensor: Any) -> onnx.TypeProto:
