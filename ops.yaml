@@ -4978,7 +4978,9 @@
     - {x: "rng.normal(size=(3, 2))", y: "rng.normal(size=(2, 3, 3)) / 4 + np.eye(3)", upper: True}
 
 - op: det
-  doc: The determinant of square matrices. Its first two derivatives hold at singular ones too.
+  doc: >-
+    The determinant of square matrices, or NaN for one that is not finite. Its first two
+    derivatives hold at singular ones too.
   args: (Tensor x)
   output: Tensor(out)
   dtypes: [float, complex]
@@ -4987,13 +4989,13 @@
     shape: x[..., n, n] -> out[...]
     dtype: x
   kernel:
-    expr: kernels.linalg_of(xp).det(x)
+    expr: kernels.determinant(xp, x)
     fresh: true
-  reference: references.determinant(x)
+  reference: np.where(np.isfinite(x).all((-2, -1)), references.determinant(x), nan)
   samples: *regular
   backward: det_grad
   mapper:
-    onnx: Det(x)
+    onnx: Det(x) - ReduceSum(x - x, [x.ndim - 2, x.ndim - 1], keepdims=0)
 
 - op: cofactor
   doc: The signed minors of square matrices, which are the derivative of `det`. A matrix that is not finite gives NaN.
@@ -5016,6 +5018,7 @@
   doc: >-
     The sign of the determinant and the logarithm of its magnitude, stacked on a new first axis. A
     singular matrix gives 0 and `-inf`, and has no gradient. A complex sign has one, as in PyTorch.
+    A matrix that is not finite gives NaN.
   args: (Tensor x)
   output: Tensor(out)
   dtypes: [float, complex]
@@ -5028,7 +5031,9 @@
     fresh: true
   batch: transpose(slogdet(x), [1, 0, *range(2, x.ndim - 1)])
   domain: {x: [-9, 9]}
-  reference: np.stack([np.sign(references.determinant(x)), np.log(abs(references.determinant(x)))])
+  reference: >-
+    np.where(np.isfinite(x).all((-2, -1)),
+    np.stack([np.sign(references.determinant(x)), np.log(abs(references.determinant(x)))]), nan)
   samples: *regular
   backward: slogdet_grad
 

@@ -4663,7 +4663,7 @@ cholesky_solve = Op(
 det = Op(
     _here,
     "det",
-    doc="The determinant of square matrices. Its first two derivatives hold at singular ones too.",
+    doc="The determinant of square matrices, or NaN for one that is not finite. Its first two derivatives hold at singular ones too.",
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
@@ -4672,7 +4672,9 @@ det = Op(
     dtype=_inference.DetDtype,
     backward="det_grad",
     accumulate=True,
-    mappers=(("onnx", "Det(x)"),),
+    mappers=(
+        ("onnx", "Det(x) - ReduceSum(x - x, [x.ndim - 2, x.ndim - 1], keepdims=0)"),
+    ),
 )
 
 cofactor = Op(
@@ -4693,7 +4695,7 @@ cofactor = Op(
 slogdet = Op(
     _here,
     "slogdet",
-    doc="The sign of the determinant and the logarithm of its magnitude, stacked on a new first axis. A singular matrix gives 0 and `-inf`, and has no gradient. A complex sign has one, as in PyTorch.",
+    doc="The sign of the determinant and the logarithm of its magnitude, stacked on a new first axis. A singular matrix gives 0 and `-inf`, and has no gradient. A complex sign has one, as in PyTorch. A matrix that is not finite gives NaN.",
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),

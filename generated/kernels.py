@@ -2149,10 +2149,12 @@ def cholesky_kernel(xp: Value, x: Value, upper: Value, out: Value) -> Staged:
 
 
 def det_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
+    from opwright.runtime.kernels.decompositions import (
+        determinant as _kernels_determinant,
+    )
 
     def _run(x: Value) -> Value:
-        return _kernels_linalg_of(xp).det(x)
+        return _kernels_determinant(xp, x)
 
     return _run
 

@@ -2727,7 +2727,9 @@ def cholesky_solve_samples(rng: Value) -> Value:
 
 
 def det_reference(x: Value) -> Value:
-    return _references_determinant(x)
+    return np.where(
+        np.isfinite(x).all((-2, -1)), _references_determinant(x), float("nan")
+    )
 
 
 def det_samples(rng: Value) -> Value:
@@ -2753,8 +2755,15 @@ def cofactor_samples(rng: Value) -> Value:
 
 
 def slogdet_reference(x: Value) -> Value:
-    return np.stack(
-        [np.sign(_references_determinant(x)), np.log(abs(_references_determinant(x)))]
+    return np.where(
+        np.isfinite(x).all((-2, -1)),
+        np.stack(
+            [
+                np.sign(_references_determinant(x)),
+                np.log(abs(_references_determinant(x))),
+            ]
+        ),
+        float("nan"),
     )
 
 

@@ -1942,8 +1942,8 @@ class Tensor(TensorBase):
         return _ops.cholesky_solve(self, y, upper)
 
     def det(self) -> Tensor:
-        """The determinant of square matrices. Its first two derivatives hold at
-        singular ones too.
+        """The determinant of square matrices, or NaN for one that is not finite. Its
+        first two derivatives hold at singular ones too.
         """
         return _ops.det(self)
 
@@ -1956,7 +1956,7 @@ class Tensor(TensorBase):
     def slogdet(self) -> Tensor:
         """The sign of the determinant and the logarithm of its magnitude, stacked on a
         new first axis. A singular matrix gives 0 and `-inf`, and has no gradient. A
-        complex sign has one, as in PyTorch.
+        complex sign has one, as in PyTorch. A matrix that is not finite gives NaN.
         """
         return _ops.slogdet(self)
 

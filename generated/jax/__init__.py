@@ -2435,8 +2435,8 @@ def cholesky_solve(x: Operand, y: Operand, upper: bool = False) -> Tensor:
 
 
 def det(x: Operand) -> Tensor:
-    """The determinant of square matrices. Its first two derivatives hold at singular
-    ones too.
+    """The determinant of square matrices, or NaN for one that is not finite. Its first
+    two derivatives hold at singular ones too.
     """
     return _framework.call("opwright.det", x)
 
@@ -2451,7 +2451,7 @@ def cofactor(x: Operand) -> Tensor:
 def slogdet(x: Operand) -> Tensor:
     """The sign of the determinant and the logarithm of its magnitude, stacked on a new
     first axis. A singular matrix gives 0 and `-inf`, and has no gradient. A complex
-    sign has one, as in PyTorch.
+    sign has one, as in PyTorch. A matrix that is not finite gives NaN.
     """
     return _framework.call("opwright.slogdet", x)
 

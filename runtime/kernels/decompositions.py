@@ -76,12 +76,22 @@ def solved(xp: ArrayModule, x: Array, y: Array, shape: Shape) -> Array:
     return nan_kept(xp, linalg_of(xp).solve(x, y), x)
 
 
+def determinant(xp: ArrayModule, x: Array) -> Array:
+    return _if_finite(xp, linalg_of(xp).det(x), x)
+
+
+def _if_finite(xp: ArrayModule, out: Array, x: Array) -> Array:
+    """NaN for a matrix that is not finite, of which elimination may even make a zero."""
+    if is_surely_finite(xp, x):
+        return out
+    return xp.where(xp.isfinite(x).all((-2, -1)), out, math.nan)
+
+
 def signed_logarithm(xp: ArrayModule, x: Array) -> Array:
     sign, logarithm = linalg_of(xp).slogdet(x)
     out = xp.empty((2, *x.shape[:-2]), x.dtype)
     out[0], out[1] = sign, logarithm
-    nan_kept(xp, out[..., None, None], x)
-    return out
+    return _if_finite(xp, out, x)
 
 
 def _adjoint(x: Array) -> Array:

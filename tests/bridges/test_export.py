@@ -228,6 +228,15 @@ def test_scans_of_no_elements(axis):
     close(exported(function, x[:0]), eager(function, x[:0]))
 
 
+def test_a_matrix_that_is_not_finite_has_no_determinant():
+    x = np.array([[[1, np.inf], [0, 1]], [[0, 1], [np.inf, 1]], [[2, 0], [0, 3]]], "f")
+    x = np.concatenate([x, x.mT])
+    expected = np.array([np.nan, np.nan, 6] * 2, "float32")
+    close(exported(ow.det, x), [expected])
+    close([np.array([ow.det(each).item() for each in x], "float32")], [expected])
+    close([np.exp(ow.slogdet(x)[1].numpy())], [expected])
+
+
 def test_determinants_of_no_elements():
     run = runner(ow.to_onnx(ow.capture(ow.det, Meta(("n", "k", "k")))))
     for x in normal(0, 2, 2), normal(2, 0, 0), normal(1, 2, 2):
