@@ -10,6 +10,7 @@ from __future__ import annotations
 import itertools
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -57,6 +58,8 @@ _RELATIONS: dict[str, Callable[[int], bool]] = {
 _listener: ContextVar[Callable[[Condition], None] | None]
 _listener = ContextVar("listener", default=None)
 _unknowns = itertools.count()
+# Code that keeps sizes in caches, where going by the name is right.
+_HASHING = {"opwright", "", *sys.stdlib_module_names}
 
 
 class Size:
@@ -72,6 +75,14 @@ class Size:
         return self._text
 
     def __hash__(self) -> int:
+        # A set or a dict would take `n` for no number at all, and assume nothing.
+        if _listener.get() is not None:
+            user = sys._getframe(1).f_globals.get("__name__") or ""
+            if user.partition(".")[0] not in _HASHING:
+                raise TraceError(
+                    f"the size {self} has no value until the program is called, so a "
+                    "set or dict cannot look it up; use ==, or a tuple: n in (1, 2)"
+                )
         return hash(self._text)
 
     def __add__(self, other: Dim) -> Dim:

@@ -17,7 +17,7 @@ from opwright.runtime.core.sizes import Size, evaluate
 from opwright.runtime.core.tape import grad_mode, recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
-from opwright.runtime.core.views import fresh, write
+from opwright.runtime.core.views import Steps, fresh, viewed, write
 from opwright.runtime.graph.running import Sizes, bind
 
 if TYPE_CHECKING:
@@ -80,16 +80,33 @@ def give_results(
     `results` has a tensor for each of `program.results`.
     """
     known = dict(zip(program.results, results, strict=True))
+    targets = dict(zip(program.inputs, inputs, strict=True)) if program.updates else {}
+    stored = {id(known[new.value]): targets[at] for at, new in program.updates.items()}
+    aliases = {
+        value: found
+        for value in (program.outputs if stored else ())
+        if (found := _way_from(stored, known[value]))
+    }
     for value in program.borrowed:
         known[value] = std.assign(known[value])
-    targets = dict(zip(program.inputs, inputs, strict=True)) if program.updates else {}
     for source, (value, recorded) in program.updates.items():
         with grad_mode(recorded and recording()):
             write(targets[source], known[value], "the program")
-    known |= {update.value: targets[at] for at, update in program.updates.items()}
+    known |= {value: viewed(*way) for value, way in aliases.items()}
     statics = {at: evaluate(v, sizes) for at, v in program.static_outputs.items()}
     outputs = interleave([known[value] for value in program.outputs], statics)
     return unflatten_tree(program.out_structure, outputs)
+
+
+def _way_from(stored: dict[int, Tensor], result: Tensor) -> tuple[Tensor, Steps] | None:
+    """If `result` is what an argument is given, or a view of that: how to make it so."""
+    steps: Steps = []
+    while id(result) not in stored:
+        if not result._view:
+            return None
+        result, op, attrs, _ = result._view
+        steps.append((op, attrs))
+    return stored[id(result)], steps[::-1]
 
 
 def interleave(tensors: Sequence[Any], statics: Mapping[int, Any]) -> list[Any]:

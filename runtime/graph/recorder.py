@@ -225,7 +225,10 @@ class Recorder(Graph):
             entry = self._lines.get(id(code))
             if entry is None:
                 module = frame.f_globals.get("__name__") or ""
-                is_ours = module.startswith("opwright.") or ".generated." in module
+                is_ours = (
+                    module.startswith(("opwright.", "contextlib"))
+                    or ".generated." in module
+                )
                 entry = self._lines[id(code)] = code, None if is_ours else {}
             lines = entry[1]
             if lines is not None:

@@ -1,6 +1,8 @@
 import collections
 import gc
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from xml.etree import ElementTree
 
 import numpy as np
@@ -329,3 +331,45 @@ def test_the_cycle_collector_is_left_as_it_was():
         ow.capture(f, ow.TensorMeta(()))
     assert inside[0][:2] == usual[:2] and inside[0][2] > usual[2]
     assert gc.get_threshold() == usual
+
+
+@pytest.mark.parametrize("trace", [lambda f, x: ow.jit(f)(x), ow.capture])
+@pytest.mark.parametrize("work", [lambda w: ow.uniform([2])[:] * 2, lambda w: 2 * w])
+def test_what_another_thread_computes_does_not_become_a_constant(trace, work):
+    w = ow.tensor([1.0, 2.0])
+    refusal = pytest.raises(ow.TraceError, match="another thread.*copy_context")
+    with ThreadPoolExecutor(1) as pool, refusal:
+        trace(lambda x: x + pool.submit(work, w).result(), w.clone())
+
+
+def test_a_thread_that_runs_in_the_captures_context_is_captured():
+    with ThreadPoolExecutor(1) as pool:
+        program = ow.capture(
+            lambda: pool.submit(copy_context().run, ow.uniform, [4]).result()
+        )
+    assert program().tolist() != program().tolist()
+
+
+@pytest.mark.parametrize("read", ["requires_grad", "is_leaf"])
+def test_python_cannot_read_the_history_of_a_lazy_tensor(read):
+    with pytest.raises(ow.TraceError, match="depends on the call"):
+        ow.capture(lambda x: getattr(x * 2, read), M([]))
+
+
+@pytest.mark.parametrize(
+    "form", [lambda p: p, lambda p: p.decompose().optimize(), ow.jit]
+)
+def test_a_returned_view_of_a_changed_argument_aliases_it(form):
+    def f(x):
+        early = x[1]
+        x += 1
+        x[0, 0] = 0
+        return early, x.T[0], x, x + 0
+
+    x = ow.tensor([[1.0, 2.0], [3.0, 4.0]])
+    row, column, whole, apart = form(ow.capture(f, x))(x)
+    row[1] = 9
+    x[1, 0] = 7
+    assert whole is x and x.tolist() == [[0, 3], [7, 9]]
+    assert (row.tolist(), column.tolist()) == ([7, 9], [0, 7])
+    assert apart.tolist() == [[0, 3], [4, 5]]

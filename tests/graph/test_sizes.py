@@ -136,3 +136,12 @@ def test_specialize():
     assert (result.tolist(), size) == ([6, 6, 6], 6)
     with pytest.raises(ow.ArgumentError, match="no size named batch"):
         program.specialize(batch=1)
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [lambda s: s[0] in {1, 2}, lambda s: {(1,): 1}.get(s), lambda s: len({*s, 1})],
+)
+def test_a_named_size_is_not_looked_up_by_its_name(ask):
+    with pytest.raises(ow.TraceError, match="set or dict"):
+        ow.capture(lambda x: x * bool(ask(x.shape)), ow.TensorMeta(("n",)))
