@@ -1,57 +1,60 @@
 """Plans: an op's checks, inference and choice of kernel, done once per kind of call.
 
 A plan is looked up by the metas of the inputs and by the attributes. Generated
-wrappers do that inline, and everything else goes through `execute`.
+wrappers do that inline, and everything else goes through `execution`.
 """
 
 from __future__ import annotations
 
+from functools import partial
 from importlib import import_module
 from types import MethodType
 from typing import TYPE_CHECKING, Any
 
-from opwright.runtime.core.attributes import exact
 from opwright.runtime.core.backends import CPU, backend_of, quiet
 from opwright.runtime.core.dtypes import as_dtype, name_of
-from opwright.runtime.core.errors import IndexingError, KernelError, OpError
-from opwright.runtime.core.formulas import metas_of, output_metas, run_formula
-from opwright.runtime.core.inference import Resolved, resolve
-from opwright.runtime.core.launch import Launch, Launcher
-from opwright.runtime.core.meta import TensorMeta, meta_of
-from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.operands import any_tracked, arrays, keys
-from opwright.runtime.core.registry import Key, find_kernel, missing_kernel
-from opwright.runtime.core.staging import stage
-from opwright.runtime.core.storage import wrap
-from opwright.runtime.core.tape import (
-    attach,
-    parent_of,
-    record,
-    recording,
-    reset_recording,
-    set_recording,
+from opwright.runtime.core.formulas import (
+    output_metas,
 )
-from opwright.runtime.core.tracing import flatten, map_tensors
+from opwright.runtime.core.inference import Resolved, resolve
+from opwright.runtime.core.launch import Launch
+from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.registry import Key, find_kernel, missing_kernel
+from opwright.runtime.core.runners import Runner, is_small
+from opwright.runtime.core.tracing import flatten
 
 if TYPE_CHECKING:
-    from opwright.generated.tensor import Tensor
     from opwright.runtime.compiler.eager import Fusion
+    from opwright.runtime.core.derived import Derived
 
 PLANS_KEPT = 512  # for each op
-STAGED_AFTER = 8  # calls of a formula; staging costs about as much as that many
 FUSED_FROM = 2**18  # elements in some input; from here on, compiling an op pays
 
 
 class Plan:
-    __slots__ = ("attrs", "call", "calls", "fusion", "keys", "launch", "outputs", "run")
+    __slots__ = (
+        "attrs",
+        "call",
+        "calls",
+        "derived",
+        "fusion",
+        "is_gated",
+        "keys",
+        "launch",
+        "outputs",
+        "runner",
+    )
 
     def __init__(self, call: Resolved) -> None:
         self.call = call
         self.attrs = call.attrs
         self.calls = 0  # of the formula, until it is staged
         self.launch: Launch | None = None  # of the kernel, if there is one
-        self.run: Launcher | None = None  # on arrays: the kernel, or the staged formula
+        self.runner: Runner | None = None  # of the kernel, or of the staged formula
         self.fusion: Fusion | None = None  # tried first, on large inputs
+        self.is_gated = False  # whether `derived` takes the calls that it could
+        self.derived: dict[Any, Derived] = {}  # by the inputs that require a gradient
         self.outputs: Values = ()
         self.keys: list[Any] = []  # under which it is kept
 
@@ -64,36 +67,19 @@ class Plan:
             merged[at] = float(given[at]) if op.attrs[at].type == "float" else given[at]
         return tuple(merged)
 
-    def settle(self, op: Op, run: Launcher) -> None:
-        """Use `run` from now on, and let the wrapper call it where it can."""
-        self.run = run
-        meta = self.outputs[0] if len(self.outputs) == 1 else None
+    def offer(self, op: Op) -> None:
+        """Let the wrapper call the runner itself, where it can."""
+        assert self.runner is not None
+        meta, run = self.outputs[0] if len(self.outputs) == 1 else None, self.runner.run
         if isinstance(meta, TensorMeta) and not meta.symbolic and not self.fusion:
             # A context cannot be entered twice, so a second thread takes the slow path.
             is_silent = op.view or (self.launch and self.launch.is_silent)
-            kernel = run if is_silent else MethodType(quiet().run, run)
-            shortcut = kernel, meta, self.attrs
-            op.known_shortcuts.update(dict.fromkeys(self.keys, shortcut))
-
-
-def plan_key(op: Op, arguments: Values) -> Any:
-    """The key that the generated wrapper of `op` builds for these arguments."""
-    key: list[Any] = []
-    at = 0
-    for p in op.inputs:
-        value = arguments[at]
-        key.append(False if value is None else keys(value) if p.is_list else value._key)
-        at += 1
-    for attr in op.attrs:
-        value = arguments[at]
-        if attr.per_call:
-            key.append(exact(value) if attr.keyed else value.__class__)
-        elif attr.type in ("float[]", "Scalar[]"):
-            key.append(exact(value))
-        else:
-            key.append(tuple(value) if type(value) is list else value)
-        at += 1
-    return tuple(key)
+            kernel = self.runner.replay or (
+                run if is_silent else MethodType(quiet().run, run)
+            )
+            keys = [key for key in self.keys if op.plans.get(key) is self]
+            op.known_shortcuts.update(dict.fromkeys(keys, (kernel, meta, self.attrs)))
+            self.runner.changed = partial(self.offer, op)
 
 
 def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) -> Plan:
@@ -101,6 +87,9 @@ def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) ->
     call = resolve(op, inputs, attrs)
     plan = Plan(call)
     backend = backend_of(call.device)
+    plan.is_gated = (
+        op.derives and op.is_stageable and not op.random and is_small(inputs)
+    )
     if op.shape.infer and op.dtype.infer:
         plan.outputs = output_metas(op, call)
     elif op.shape.infer:
@@ -118,7 +107,8 @@ def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) ->
         return plan
     if not plan.outputs and op.outputs:
         plan.outputs = output_metas(op, call)
-    plan.run = plan.launch = Launch(op, kernel, inputs, call, plan.outputs)
+    plan.launch = Launch(op, kernel, inputs, call, plan.outputs)
+    plan.runner = Runner(plan.launch, plan.outputs)
     return plan
 
 
@@ -131,112 +121,12 @@ def remember(op: Op, plan: Plan, keys: list[Any]) -> None:
         op.forget_plans()
     op.plans.update(dict.fromkeys(new, plan))
     plan.keys += new
-    if run := plan.launch.fastest() if plan.launch else plan.run:
-        plan.settle(op, run)
-
-
-def execute(
-    op: Op, plan: Plan, inputs: Values, attrs: Values, given: Values = ()
-) -> Values:
-    """Run a planned call on concrete tensors, and record it if need be.
-
-    `attrs` are resolved. `given` holds the attributes as they were passed, for a kernel that takes tensors.
-    """
-    arguments: list[Any] = []
-    is_tracked = False
-    for value in inputs:
-        if type(value) is list:
-            arguments.append(arrays(value))
-            is_tracked = is_tracked or any_tracked(value)
-        elif value is None:
-            arguments.append(None)
-        else:
-            arguments.append(value._data)
-            if value._node:
-                is_tracked = True
-    if op.per_call:
-        as_arrays = plan.launch.kernel.tensors if given and plan.launch else ()
-        for at in op.per_call:
-            is_array = as_arrays and op.attrs[at].name in as_arrays
-            arguments.append(given[at]._data if is_array else attrs[at])
-    is_tracked = is_tracked and recording()
-    derives = is_tracked and op.has_formula and not op.backward
-    fused = plan.fusion and plan.fusion(inputs, attrs, derives)
-    if derives:
-        return fused or run_formula(op, inputs, plan.call._replace(attrs=attrs))
-    if fused:
-        outputs = fused
-    elif plan.run:
-        outputs = _launch(plan.run, arguments, plan.outputs)
-    else:
-        outputs = _by_formula(op, plan, inputs, attrs)
-    if is_tracked and any(parents := parents_of(op, inputs, _node_of)):
-        node = record(op, parents, *inputs, *outputs, attrs)
-        if fused and plan.fusion:
-            node.pullback = plan.fusion.pullback(node, attrs)
-        attach(op, node, outputs)
-    return outputs
-
-
-def _by_formula(op: Op, plan: Plan, inputs: Values, attrs: Values) -> Values:
-    """The outputs, with no history: there is none, or a declared gradient instead."""
-    token = set_recording(False)
-    try:
-        outputs = run_formula(op, inputs, plan.call._replace(attrs=attrs))
-        plan.calls += 1
-        if plan.calls == STAGED_AFTER and (
-            run := stage(op, inputs, plan.call, _planned)
-        ):
-            plan.outputs = metas_of(outputs)
-            plan.settle(op, run)
-    finally:
-        reset_recording(token)
-    for out in flatten(outputs):
-        out._view = None  # a later write must not reach back into the formula
-    return outputs
-
-
-def _planned(op: Op, inputs: Values, attrs: Values) -> Plan | None:
-    """The plan that a call on concrete tensors with the same metas has left."""
-    twins = map_tensors(lambda tensor: wrap(None, tensor._meta), inputs)
-    return op.plans.get(plan_key(op, twins + attrs))
-
-
-def parents_of(op: Op, inputs: Values, node_of: Any) -> Values:
-    return tuple(
-        [
-            parent_of(value, node_of) if p.differentiable else None
-            for p, value in zip(op.inputs, inputs, strict=True)
-        ]
-    )
-
-
-def _node_of(tensor: Tensor) -> Any:
-    return tensor._node
-
-
-def _launch(run: Launcher, arguments: list[Any], metas: Values) -> Values:
-    try:
-        results = quiet().run(run, *arguments)
-    except (OpError, NotImplementedError, MemoryError):
-        raise
-    except IndexError as error:
-        raise IndexingError(str(error)) from error
-    except Exception as error:
-        raise KernelError(f"{type(error).__name__}: {error}") from error
-    if len(metas) == 1:
-        return (_wrap(results, metas[0]),)
-    return tuple(map(_wrap, results, metas))
-
-
-def _wrap(result: Any, meta: Any) -> Any:
-    if type(meta) is list:
-        return list(map(_wrap, result, meta))
-    if meta is None:
-        return None
-    if meta.symbolic:
-        meta = meta_of(result.shape, meta.dtype, meta.device)
-    return wrap(result, meta)
+    if plan.runner and plan.launch:
+        plan.runner.run = plan.launch.fastest()
+        if plan.launch.is_pure and not op.view and is_small(plan.call.inputs):
+            plan.runner.warm()
+    if plan.runner:
+        plan.offer(op)
 
 
 def _layout_and_dtype(op: Op, call: Resolved, outputs: Values) -> tuple[str, str]:
