@@ -221,15 +221,15 @@ def convolver(
     groups: int,
     dtype: DType,
 ) -> Convolver | SmallConvolver | GridConvolver:
+    """The quickest way for these shapes."""
     general = Convolver(xp, x, filter, geometry, groups)
     windows = Windows(general.frame, x[:2])
-    copied = math.prod(windows.shape)
-    # Before its sum, a filter's gradient takes room for each image.
-    if windows.is_small and x[0] * math.prod(filter) <= _BLOCK:
-        return SmallConvolver(windows, general)
     # BLAS keeps up for a while, and there are several routines to compile.
-    if native.repays(xp, copied // 4) and dtype.kind == "f" and filter[0]:
+    is_large = native.repays(xp, math.prod(windows.shape) // 4)
+    if is_large and dtype.kind == "f" and filter[0]:
         from opwright.runtime.kernels.native.convolution import grid_convolver
 
         return grid_convolver(x, filter, general.frame.sweeps, groups, dtype) or general
-    return general
+    # Before its sum, a filter's gradient takes room for each image.
+    is_small = windows.is_small and x[0] * math.prod(filter) <= _BLOCK
+    return SmallConvolver(windows, general) if is_small else general

@@ -4,6 +4,18 @@ import numpy as np
 import pytest
 
 import opwright as ow
+from opwright.runtime.core.library import forget_plans
+from opwright.runtime.kernels import native
+
+
+@pytest.fixture(params=["machine code", "BLAS"])
+def either_way(request, monkeypatch):
+    """A GPU, and complex numbers, take the second way at any size."""
+    if request.param == "BLAS":
+        monkeypatch.setattr(native, "LARGE", np.inf)
+    forget_plans()
+    yield
+    forget_plans()
 
 
 def by_shifts(x, filter, stride, padding, groups):
@@ -30,6 +42,7 @@ def by_shifts(x, filter, stride, padding, groups):
         ((3, 21, 64, 64), 42, 2, 0, 21),
     ],
 )
+@pytest.mark.usefixtures("either_way")
 def test_large_convolutions_and_gradients(shape, outputs, stride, padding, groups):
     rng = np.random.default_rng(0)
     x = ow.tensor(rng.normal(size=shape), requires_grad=True)
@@ -46,7 +59,7 @@ def test_large_convolutions_and_gradients(shape, outputs, stride, padding, group
 
 
 @pytest.mark.parametrize("paddings", [(2, 1, 0, 1, 1, 1), (-1, 3, 1, -1, 0, 0)])
-def test_a_deep_volume_equals_the_sum_over_its_channels(paddings):
+def test_a_deep_volume_equals_the_sum_over_its_channels(paddings, either_way):
     """Many channels for each output take another way through the kernel than one does."""
     rng = np.random.default_rng(0)
     arrays = rng.normal(size=(3, 8, 16, 7, 6)), rng.normal(size=(3, 8, 3, 2, 3))
@@ -62,6 +75,18 @@ def test_a_deep_volume_equals_the_sum_over_its_channels(paddings):
     seed = rng.normal(size=out.shape)
     for a, b in zip((out, *pullback(seed)), (wanted, *reference(seed)), strict=True):
         np.testing.assert_allclose(a, b, atol=1e-10)
+
+
+@pytest.mark.parametrize("stride", [1, 2, 7])
+def test_many_planes_have_the_windows_that_each_has_alone(stride):
+    """One is small enough to go through tables."""
+    x = np.random.default_rng(0).integers(-9, 9, (400, 1, 9, 8))
+    attrs = (3, 2), [stride], (1, 2, 0, 1), (2, 1)
+    windows = ow.windows(x, *attrs).numpy()
+    sums = ow.add_windows(windows, (9, 8), *attrs).numpy()
+    for at in 0, 399:
+        assert np.array_equal(windows[at], ow.windows(x[at], *attrs))
+        assert np.array_equal(sums[at], ow.add_windows(windows[at], (9, 8), *attrs))
 
 
 def test_same_padding_honours_dilation():

@@ -159,3 +159,32 @@ def test_the_number_of_threads_changes_no_bit():
     finally:
         ow.set_num_threads(before)
     assert len(found) == 1
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: ow.pool2d(x, 3, 2, 1, True, True, "NCHW", "avg"),
+        lambda x: ow.pool2d(x, 2, 1, 1, False, False, "NHWC", "avg"),
+        lambda x: ow.pool2d(x, 3, 2, 1),
+        lambda x: ow.pad(x, [0, 0, 1, 0, 2, 3, 4, 5], 7.0),
+        lambda x: ow.resize(x, [13, 31]),
+        lambda x: ow.index_select(x, np.array([[5, -1, 5], [0, 2, 2]]), 2),
+        lambda x: ow.index_add(x, np.arange(40) // 2, x, 3),
+        lambda x: ow.take_along_axis(x, (abs(x) * 8).to(dtype="int32") % 4, 1),
+        lambda x: ow.masked_select(x, x > 0),
+    ],
+)
+def test_a_large_batch_gives_what_its_images_give_alone(function):
+    """One image is too small for machine code."""
+    x = np.random.default_rng(0).normal(size=(140, 4, 10, 40))
+
+    def results(images):
+        images = ow.tensor(images, requires_grad=True)
+        with ow.no_grad():
+            plain = function(images)
+        (function(images) ** 2).sum().backward()
+        return plain.numpy(), images.grad.numpy()
+
+    for whole, *each in zip(results(x), *map(results, np.split(x, 140)), strict=True):
+        np.testing.assert_allclose(whole, np.concatenate(each), atol=1e-12)
