@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from dataclasses import replace
 
 from opwright.codegen.analyse import arrays
 from opwright.codegen.analyse.scope import Context, Scope
@@ -19,7 +18,7 @@ def resolve_formula(
     """The steps in order, each with the outputs that depend on it."""
     report = scope.report
     outputs = tuple(p.name for p in op.outputs)
-    scope = replace(scope, assigned=_targets(steps))
+    scope = scope._replace(assigned=_targets(steps))
     assignments = []
     spans = {}
     for step in steps:
@@ -32,9 +31,9 @@ def resolve_formula(
                 report.add("E204", span, message, "give this step another name")
             spans[name] = span
         if code.is_static and not set(targets) & set(outputs):
-            scope = replace(scope, statics=scope.statics.union(targets))
+            scope = scope._replace(statics=scope.statics.union(targets))
         else:
-            scope = replace(scope, tensors=scope.tensors.union(targets))
+            scope = scope._replace(tensors=scope.tensors.union(targets))
         assignments.append(Assignment(targets, code))
     needed = {name: {at} for at, name in enumerate(outputs)}
     for at, assignment in reversed(list(enumerate(assignments))):
@@ -147,8 +146,8 @@ def _kernel(op: Op, spec: KernelSpec, name: str, scope: Scope, home: str) -> Ker
         message = "a kernel is either `expr`, or `func` with its `param`"
         report.add("E308", spec.expr.span, message, "remove one")
     modules = ("xp", "xsp", "math", "rules", "kernels")
-    scope = replace(scope, metas=scope.metas.union(outputs), modules=modules)
-    scope = replace(scope, assigned=_targets(spec.let))
+    scope = scope._replace(metas=scope.metas.union(outputs), modules=modules)
+    scope = scope._replace(assigned=_targets(spec.let))
     let = []
     for step in spec.let:
         targets = tuple(target.text for target in step.targets)
@@ -156,8 +155,8 @@ def _kernel(op: Op, spec: KernelSpec, name: str, scope: Scope, home: str) -> Ker
             message = f"{min(taken)} already has a value"
             report.add("E204", step.targets[0].span, message, "use another name")
         let.append(Assignment(targets, scope.compile(step.value)))
-        scope = replace(scope, statics=scope.statics.union(targets))
-    scope = replace(scope, tensors=frozenset(inputs), metas=frozenset(outputs))
+        scope = scope._replace(statics=scope.statics.union(targets))
+    scope = scope._replace(tensors=frozenset(inputs), metas=frozenset(outputs))
     code = scope.compile(spec.expr)
     for unsaved in op.spec.no_need_buffer:
         if unsaved.text in code.reads:

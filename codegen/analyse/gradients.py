@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from dataclasses import replace
 
 from opwright.codegen.diagnostics import Report, SpecError, suggest
 from opwright.codegen.model.resolved import Binding, Link
@@ -79,7 +78,7 @@ def complete(spec: OpSpec, forward: Forward, real: OpSpec) -> OpSpec:
             Result(grad_name(p.name), p.is_list, None, spec.span) for p in chosen
         )
     if spec.args is not None:
-        return replace(spec, output=output)
+        return spec._replace(output=output)
     trees = [step.value.tree for step in spec.formula]
     trees += [spec.invoke.tree] if spec.invoke else []
     if spec.kernel and spec.kernel.expr:
@@ -107,7 +106,7 @@ def complete(spec: OpSpec, forward: Forward, real: OpSpec) -> OpSpec:
     present = [p.name for p in candidates] + [result.name for result in output]
     optional = [Name(name, spec.span) for name in present if name in absent]
     args = tuple(p._replace(span=spec.span) for p in candidates)
-    return replace(spec, args=args, output=output, optional=(*spec.optional, *optional))
+    return spec._replace(args=args, output=output, optional=(*spec.optional, *optional))
 
 
 def _as_param(name: str, like: Result) -> Param:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from opwright.codegen.analyse import arrays
-from opwright.codegen.analyse.scope import IMPORT_SUPPORT, Scope
+from opwright.codegen.analyse.scope import Scope
 from opwright.codegen.analyse.signature import known_names
 from opwright.codegen.diagnostics import SpecError, suggest
 from opwright.codegen.model.resolved import Code, DtypeRule, Op, ShapeRule
 from opwright.codegen.model.spec import Expression, Result, ShapeSignature
+from opwright.codegen.model.spelling import IMPORT_SUPPORT
 from opwright.codegen.parse.expressions import parse_expression
 from opwright.codegen.parse.shapes import parse_shape_signature, simple_pattern
 
@@ -43,7 +43,7 @@ def resolve_shape(op: Op, signature: ShapeSignature | None, scope: Scope) -> Sha
         rule = rule._replace(update_if=scope.compile(condition))
     if not op.spec.check:
         return rule
-    inner = replace(scope, statics=scope.statics.union(size_names(rule)))
+    inner = scope._replace(statics=scope.statics.union(size_names(rule)))
     checks = [
         (inner.compile(check._replace(tree=part)), ast.unparse(part))
         for check in op.spec.check
@@ -108,7 +108,7 @@ def _from_signature(op: Op, signature: ShapeSignature, scope: Scope) -> ShapeRul
             message = f"{taken} is an argument, so it cannot also name a size"
             hint = f"use another name, and state `check: name == {taken}`"
             report.add("E406", name.span, message, hint)
-    inner = replace(scope, statics=scope.statics.union(size_names(rule), [BATCH]))
+    inner = scope._replace(statics=scope.statics.union(size_names(rule), [BATCH]))
     given = {name.text: sizes for name, sizes in signature.outputs}
     has_batch = any("..." in items for items in rule.pattern.values())
     shapes, results = [], {}
@@ -186,7 +186,7 @@ def resolve_dtype(
         )
         for p in op.inputs
     }
-    inner = replace(scope, renames=renames or {"": ""})
+    inner = scope._replace(renames=renames or {"": ""})
     outputs = [p.name for p in op.outputs]
     given: dict[str, Expression] = {}
     for step in steps:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from opwright.codegen.analyse import gradients, primitives
@@ -54,7 +53,7 @@ def analyse(
         ):  # it has that op's gradient, unless it has its own
             gradient = specs.get(op.backward)
             if not (gradient and resolver.brings_implementation(gradient)):
-                ops[name] = replace(op, backward=None)
+                ops[name] = op._replace(backward=None)
     _add_twins(ops, specs, own.name, report)
     _refuse_circles(ops, report)
     _refuse_repeated_methods(ops, report)
@@ -150,7 +149,7 @@ def _bind(
         spec = gradients.complete(spec, signature, forward)
     specs[name] = spec = _inherit(spec, signature, forward)
     if forward.backward is None:  # naming it on either side is enough
-        specs[said.text] = replace(forward, backward=Name(name, said.span))
+        specs[said.text] = forward._replace(backward=Name(name, said.span))
     return gradients.bind(spec, signature, report)
 
 
@@ -167,8 +166,7 @@ def _inherit(spec: OpSpec, signature: Forward, forward: OpSpec) -> OpSpec:
     align = forward.align if forward.align and forward.align.text in shared else None
     if [p.name for p in spec.params[:2]] != [p.name for p in forward.params[:2]]:
         align = None
-    return replace(
-        spec,
+    return spec._replace(
         roles=(*spec.roles, *roles),
         enum=(*spec.enum, *enum),
         align=spec.align or align,

@@ -3,16 +3,10 @@
 from __future__ import annotations
 
 import ast
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from opwright.codegen.analyse import arrays, bodies, inference, leading, signature
-from opwright.codegen.analyse.scope import (
-    IMPORT_SUPPORT,
-    Context,
-    Scope,
-    refuse_ambiguous,
-)
+from opwright.codegen.analyse.scope import Context, Scope, refuse_ambiguous
 from opwright.codegen.analyse.targets import check_onnx_line, check_pattern
 from opwright.codegen.diagnostics import Report, suggest
 from opwright.codegen.model.resolved import (
@@ -26,10 +20,10 @@ from opwright.codegen.model.resolved import (
     Op,
 )
 from opwright.codegen.model.spec import Expression, KernelSpec, Name, OpSpec, Step
+from opwright.codegen.model.spelling import IMPORT_SUPPORT
 
 
-@dataclass(frozen=True)
-class Resolver:
+class Resolver(NamedTuple):
     context: Context
     report: Report
     kernels_package: str
@@ -53,7 +47,7 @@ class Resolver:
         for part in self._with_body, self._with_rules, self._with_checks_of_results:
             with self.report:
                 if fields := part(op, scope):
-                    op = replace(op, **fields)
+                    op = op._replace(**fields)
         for function in op.rule, *[kernel.function for kernel in op.kernels]:
             if function:
                 refuse_ambiguous(function.name, function.module, spec.span, self.report)
@@ -125,13 +119,13 @@ class Resolver:
             home = self.kernels_package
             fields["select"] = bodies.resolve_selectors(op, kernel, self.report)
             fields["kernels"] = bodies.resolve_kernels(op, kernel, scope, home)
-        inner = replace(scope, tensors=scope.metas, metas=frozenset(), calls_ops=True)
+        inner = scope._replace(tensors=scope.metas, metas=frozenset(), calls_ops=True)
         if spec.batch:
             if BATCH_SIZE in op.arguments:
                 message = f"in `batch`, {BATCH_SIZE} is the size of the batch"
                 span = spec.batch[0].value.span
                 self.report.add("E204", span, message, "rename the argument")
-            sized = replace(inner, statics=inner.statics | {BATCH_SIZE})
+            sized = inner._replace(statics=inner.statics | {BATCH_SIZE})
             fields["batch"] = bodies.resolve_formula(op, spec.batch, sized)
         if steps:
             return fields | {"formula": bodies.resolve_formula(op, steps, inner)}
@@ -249,7 +243,7 @@ class Resolver:
             return {}
         modules = ("np", "scipy", "mpmath", "math", "references")
         of_metas = scope
-        scope = replace(scope, tensors=scope.metas, metas=frozenset(), modules=modules)
+        scope = scope._replace(tensors=scope.metas, metas=frozenset(), modules=modules)
         bare = Scope(
             self.context, self.report, frozenset(["rng"]), modules=("np", "math")
         )
@@ -262,7 +256,7 @@ class Resolver:
 
         bounded = [name for name, _ in spec.domain]
         signature.known_names("domain", bounded, "argument", op.arguments, self.report)
-        of_results = replace(scope, tensors=frozenset(op.tensors), functions=JUDGES)
+        of_results = scope._replace(tensors=frozenset(op.tensors), functions=JUDGES)
         return {
             "domain": tuple(
                 (name.text, tuple(map(of_metas.compile, ends)))

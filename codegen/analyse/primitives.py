@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
-from opwright.codegen.analyse.scope import ops_import
 from opwright.codegen.model.resolved import Assignment, Callee, Code, Op
 from opwright.codegen.model.spec import DTYPE_KINDS
+from opwright.codegen.model.spelling import ops_import
 
 
 def twin_callee(callee: Callee, name: str, align: str | None) -> Callee:
@@ -40,7 +38,7 @@ def twin(op: Op, name: str, library: str) -> Op:
     return Op(
         name,
         "prim",
-        replace(op.spec, name=name, doc=doc.strip(), primitive=None, operator=None),
+        op.spec._replace(name=name, doc=doc.strip(), primitive=None, operator=None),
         op.inputs,
         attrs,
         outputs,

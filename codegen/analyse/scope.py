@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import ast
-import json
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import cache
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from opwright.codegen.diagnostics import Report, Span, suggest
 from opwright.codegen.model.resolved import AMBIGUOUS, Callee, Code, Interface
-from opwright.codegen.model.spec import DTYPES, Expression, python_name
+from opwright.codegen.model.spec import DTYPES, EMPTY, Expression, python_name
+from opwright.codegen.model.spelling import (
+    IMPORT_SUPPORT,
+    number_literal,
+    ops_import,
+    slice_literal,
+    string_literal,
+)
 
 META_FIELDS: Final = ("shape", "ndim", "dtype", "size", "device")
 BUILTINS: Final = (
@@ -25,7 +29,6 @@ SUPPORT: Final = (
     *("promote", "floating", "real", "complexified", "summed", "widened"),
     *("smallest", "largest", "surely", "unknown"),
 )
-IMPORT_SUPPORT: Final = "from opwright.runtime import support as _rt"
 _MODULES = {
     "math": "import math",
     "np": "import numpy as np",
@@ -34,40 +37,12 @@ _MODULES = {
 }
 
 
-def ops_import(library: str, namespace: str, own: str) -> tuple[str, str]:
-    """The alias of a module of wrappers, and the statement that imports it."""
-    parts = [library.replace(".", "_") if library != own else "", namespace]
-    alias = "_" + ("_".join(filter(None, parts)) or "ops")
-    package = ".".join(filter(None, (library, "generated", namespace)))
-    return alias, f"from {package} import ops as {alias}"
-
-
-@cache
-def string_literal(text: str) -> str:
-    """`text` as black would write it."""
-    if text.isascii() and text.isprintable():
-        spelled = json.dumps(text)
-    else:
-        escaped = text.encode("unicode_escape").decode().replace('"', '\\"')
-        spelled = f'"{escaped}"'
-    if text.count('"') > text.count("'"):
-        return "'" + spelled[1:-1].replace('\\"', '"').replace("'", "\\'") + "'"
-    return spelled
-
-
-def number_literal(value: Any) -> str:
-    if isinstance(value, float) and not math.isfinite(value):
-        return f'float("{value}")'
-    return repr(value).replace("e+", "e")
-
-
 def refuse_ambiguous(name: str, module: str, span: Span, report: Report) -> None:
     if AMBIGUOUS in module:
         report.add("E204", span, f"{name} is defined in {module}", "rename one")
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     """The libraries in which a name resolves: its own, then those that it imports."""
 
     libraries: tuple[Interface, ...]
@@ -84,8 +59,7 @@ class Context:
         return None
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(NamedTuple):
     """What an expression may name."""
 
     context: Context
@@ -99,7 +73,7 @@ class Scope:
     modules: tuple[str, ...] = ("math", "rules")
     functions: tuple[str, ...] = ()  # passed in by whoever runs the expression
     calls_ops: bool = False
-    renames: Mapping[str, str] = field(default_factory=dict)
+    renames: Mapping[str, str] = EMPTY
 
     def compile(self, expression: Expression) -> Code:
         resolver = _Resolver(self, expression)
@@ -149,6 +123,10 @@ class _Resolver:
                 return self.call(node)
             case ast.Subscript(value, ast.Constant() as index) if into is not None:
                 return ast.Subscript(self.visit(value, into), self.visit(index))
+            case ast.Slice(lower, upper, step):
+                bounds = [lower, upper, step] if step else [lower, upper]
+                texts = [ast.unparse(self.visit(b)) if b else "" for b in bounds]
+                return ast.Name(slice_literal(texts))
             case ast.Compare(left, [ast.Is() | ast.IsNot()] as ops, [right]):
                 left = self.visit(left, self.inspects)
                 return ast.Compare(left, ops, [self.visit(right)])

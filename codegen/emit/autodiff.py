@@ -9,7 +9,6 @@ from opwright.codegen.emit import types
 from opwright.codegen.emit.bodies import takes_needs
 from opwright.codegen.emit.layout import (
     Group,
-    Item,
     assign,
     docstring,
     literal,
@@ -117,7 +116,7 @@ class _Builder:
         self.taken: set[int] = set()  # the outputs whose gradients are used
         self.uses_attrs = False
 
-    def argument(self, name: str, binding: Binding, position: int) -> Item:
+    def argument(self, name: str, binding: Binding, position: int) -> str:
         """What the pullback passes for one argument of the backward op."""
         op, gradient = self.op, self.gradient
         if binding.kind == "default":
@@ -168,10 +167,10 @@ class _Builder:
         results = [
             out.name if out.name in self.results else "None" for out in op.outputs
         ]
-        attrs: Item = "_attrs" if self.uses_attrs else "()"
+        attrs = "_attrs" if self.uses_attrs else "()"
         if self.metas:
             attrs = tuple_of([*["*_attrs"] * self.uses_attrs, *self.metas])
-        fields: list[Item] = [
+        fields = [
             f"_defs.{op.name}",
             f"_{op.name}_pullback",
             "_parents",
@@ -185,7 +184,7 @@ class _Builder:
             fields.append("_meta")
         return [*before, *self.statements, plain(Group("return Node(", fields))]
 
-    def restoring(self, function: str, arguments: list[Item]) -> list[str]:
+    def restoring(self, function: str, arguments: list[str]) -> list[str]:
         op, gradient = self.op, self.gradient
         lines = []
         attrs = [attr.name for attr in op.attrs if self.uses_attrs] + self.metas
@@ -202,7 +201,7 @@ class _Builder:
                 lines.append(f"_grad.refuse(_node.op, {at})")
         for at, p in enumerate(op.inputs):
             if at not in self.targets and p.differentiable:
-                refusal: list[Item] = [f"_needs[{at}]", "_node.op", literal(p.name)]
+                refusal = [f"_needs[{at}]", "_node.op", literal(p.name)]
                 lines.append(plain(Group("_rt.undeclared(", refusal)))
         if self.is_in_order and len(gradient.outputs) > 1:
             return [*lines, plain(Group(f"return {function}(", arguments))]

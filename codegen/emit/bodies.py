@@ -7,11 +7,10 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from opwright.codegen.analyse.scope import string_literal
 from opwright.codegen.emit import types
 from opwright.codegen.emit.definitions import stage_name
 from opwright.codegen.emit.imports import local_imports
-from opwright.codegen.emit.layout import Group, Item, plain, returning, statement
+from opwright.codegen.emit.layout import Group, plain, returning, statement
 from opwright.codegen.model.resolved import (
     BATCH_SIZE,
     JUDGES,
@@ -21,6 +20,7 @@ from opwright.codegen.model.resolved import (
     Library,
     Op,
 )
+from opwright.codegen.model.spelling import string_literal
 
 _XP_CALL = re.compile(
     r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|(?<![\w.])xp((?:\.\w+)+)(?=\()"""
@@ -71,7 +71,7 @@ def _assignments(
     return lines
 
 
-def _untyped(names: Iterable[str]) -> list[Item]:
+def _untyped(names: Iterable[str]) -> list[str]:
     return [f"{name}: Value" for name in names]
 
 
@@ -157,7 +157,7 @@ def _hoisted(text: str) -> tuple[str, list[str]]:
     return _XP_CALL.sub(rename, text), list(lookups.values())
 
 
-def kernel_params(op: Op, function: Function | None) -> list[Item]:
+def kernel_params(op: Op, function: Function | None) -> list[str]:
     """`xp`, the arrays, and then the rest by keyword."""
     declared = types.received_params(op, "Array")
     declared |= {

@@ -8,13 +8,10 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from opwright.codegen.analyse.inference import BATCH, size_names
-from opwright.codegen.analyse.scope import string_literal
 from opwright.codegen.emit import types
 from opwright.codegen.emit.imports import local_imports
 from opwright.codegen.emit.layout import (
-    WIDTH,
     Group,
-    Item,
     docstring,
     lay_out,
     literal,
@@ -24,6 +21,7 @@ from opwright.codegen.emit.layout import (
     tuple_of,
 )
 from opwright.codegen.model.resolved import Attr, Code, Input, Kernel, Op, Output
+from opwright.codegen.model.spelling import string_literal
 
 
 class Definition(NamedTuple):
@@ -60,13 +58,13 @@ def stage_name(op: Op, kernel: Kernel) -> str:
     return f"{op.name}_kernel_{variant}" if variant else f"{op.name}_kernel"
 
 
-def _record(record: Input | Attr | Output, positional: int) -> Item:
+def _record(record: Input | Attr | Output, positional: int) -> str:
     # `1 == 1.0 == True`, so the text of a default is part of the cache's key.
     return _spelled(record, positional, repr(record[2]))
 
 
 @lru_cache(maxsize=None, typed=True)
-def _spelled(record: Any, positional: int, default: str) -> Item:
+def _spelled(record: Any, positional: int, default: str) -> str:
     """A constructor call that leaves out the fields which have their defaults."""
     items = [literal(value) for value in record[:positional]]
     if items[-1] == "...":
@@ -76,8 +74,7 @@ def _spelled(record: Any, positional: int, default: str) -> Item:
     ):
         if value != record._field_defaults[name]:
             items.append(literal(value, f"{name}="))
-    call = Group(f"{type(record).__name__}(", items)
-    return str(call) if len(str(call)) < WIDTH - 9 else call
+    return Group(f"{type(record).__name__}(", items)
 
 
 def _kernel(op: Op, kernel: Kernel) -> Group:
@@ -96,7 +93,7 @@ def _kernel(op: Op, kernel: Kernel) -> Group:
 
 def definition(op: Op, class_name: str) -> Definition:
     spec = op.spec
-    fields: list[Item] = [
+    fields = [
         literal(op.name),
         literal(types.summary(op), "doc="),
         literal(os.path.basename(spec.span.source.path), "spec_file="),
@@ -140,7 +137,7 @@ def definition(op: Op, class_name: str) -> Definition:
 
 def rule_classes(op: Op, name: str, imports: set[str]) -> tuple[RuleClass, RuleClass]:
     shape, dtype = op.shape, op.dtype
-    params: list[Item] = [f"{argument}: Value" for argument in op.arguments]
+    params = [f"{argument}: Value" for argument in op.arguments]
     infer = types.header("infer", params, "Values", 1)
     by_function = ""
     if op.rule:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable
 
-from opwright.codegen.emit.layout import INDENT, WIDTH
+from opwright.codegen.emit.splitting import INDENT, WIDTH
 from opwright.codegen.model.resolved import Code
 
 _SUPPORT = "opwright.runtime.support"

@@ -9,17 +9,11 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
-from functools import cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
-from opwright.codegen.analyse.scope import number_literal, string_literal
+from opwright.codegen.emit.splitting import INDENT, WIDTH, split
+from opwright.codegen.model.spelling import number_literal, string_literal
 
-WIDTH = 88
-INDENT = "    "
-
-# Where `ast.unparse` and black can differ: powers, slices, lambdas, brackets that
-# black drops, and subscripts of one tuple.
-_UNSURE = re.compile(r"\*\*|\[[^\]]*:|(?:^| = |return |if |in |for )\(|,\]|\(\(|\dj\b")
 _FLAT_CALL = re.compile(
     r'((?:return |\w+ = )?[\w.]+\()((?:[\w."=]{1,60}, )+[\w."=]{1,60})\)'
 )
@@ -27,50 +21,47 @@ _RISKY_QUOTE = re.compile(r'^"|"$|"(?="")')
 _UNPRINTABLE = re.compile(r"[^\n -~]")
 
 
-class Group(NamedTuple):
-    """Items between brackets: on one line if they fit, and else one on each."""
+class Group(str):
+    """Items between brackets. It is the text of one line, and `lay_out` can open it."""
 
+    __slots__ = ("head", "items", "tail")
     head: str
-    items: Sequence[Item]
-    tail: str = ")"
-    is_tuple: bool = False
+    items: Sequence[str]
+    tail: str
 
-    def __str__(self) -> str:
-        comma = "," if self.is_tuple and len(self.items) == 1 else ""
-        inside = ", ".join([i if type(i) is str else str(i) for i in self.items])
-        return f"{self.head}{inside}{comma}{self.tail}"
-
-
-Item: TypeAlias = "str | Group"
+    def __new__(
+        cls, head: str, items: Sequence[str], tail: str = ")", comma: str = ""
+    ) -> Group:
+        group = str.__new__(cls, f"{head}{', '.join(items)}{comma}{tail}")
+        group.head, group.items, group.tail = head, items, tail
+        return group
 
 
-def tuple_of(items: Sequence[Item], head: str = "", tail: str = "") -> Group:
-    return Group(head + "(", items, ")" + tail, True)
+def tuple_of(items: Sequence[str], head: str = "") -> Group:
+    return Group(head + "(", items, ")", "," if len(items) == 1 else "")
 
 
-def lay_out(item: Item, depth: int = 0, suffix: str = "") -> str:
+def lay_out(item: str, depth: int = 0, suffix: str = "") -> str:
     """`item` as it continues a line that is indented `depth` times."""
-    flat = f"{item}{suffix}"
-    if len(flat) + 4 * depth <= WIDTH or isinstance(item, str) or not item.items:
+    flat = item + suffix
+    if len(flat) + 4 * depth <= WIDTH or not (isinstance(item, Group) and item.items):
         return flat
-    inner = INDENT * (depth + 1)
-    lines = "".join(
-        [f"\n{inner}{lay_out(each, depth + 1, ',')}" for each in item.items]
-    )
-    return f"{item.head}{lines}\n{INDENT * depth}{item.tail}{suffix}"
+    inner = "\n" + INDENT * (depth + 1)
+    lines = inner.join([lay_out(each, depth + 1, ",") for each in item.items])
+    return f"{item.head}{inner}{lines}\n{INDENT * depth}{item.tail}{suffix}"
 
 
 def statement(text: str, depth: int = 1) -> str:
     """Any one statement, or the header of a block."""
-    if len(text) + 4 * depth <= WIDTH and not _UNSURE.search(text):
-        return text
-    if call := _FLAT_CALL.fullmatch(text):
+    if len(text) + 4 * depth > WIDTH and (call := _FLAT_CALL.fullmatch(text)):
         return plain(Group(call[1], call[2].split(", ")), depth)
-    return _blacken(text, depth)
+    return split(text, depth)
 
 
-def plain(item: Item, depth: int = 1) -> str:
+def plain(item: str, depth: int = 1) -> str:
     """A statement of our own making, which needs black only if it cannot be split."""
+    if len(item) + 4 * depth <= WIDTH:
+        return item
     text = lay_out(item, depth)
     first = text.partition("\n")[0]
     if len(first) + 4 * depth <= WIDTH:
@@ -78,17 +69,7 @@ def plain(item: Item, depth: int = 1) -> str:
     target, _, value = text.partition(" = ")
     if re.fullmatch(r"[\w.]+", value) and len(value) + 4 * depth + 4 <= WIDTH:
         return f"{target} = (\n{INDENT * (depth + 1)}{value}\n{INDENT * depth})"
-    return _blacken(str(item), depth)
-
-
-@cache
-def _blacken(text: str, depth: int) -> str:
-    import black
-
-    is_header = text.endswith(":")
-    mode = black.Mode({black.mode.TargetVersion.PY311}, line_length=WIDTH - 4 * depth)
-    lines = black.format_str(text + " pass" * is_header, mode=mode).splitlines()
-    return f"\n{INDENT * depth}".join(lines[:-1] if is_header else lines)
+    return split(item, depth)
 
 
 def assign(targets: Sequence[str], value: str, depth: int = 1) -> str:
@@ -103,15 +84,15 @@ def assign(targets: Sequence[str], value: str, depth: int = 1) -> str:
     return f"({lines}\n{INDENT * depth}) = {value}"
 
 
-def returning(items: Sequence[Item], depth: int = 1) -> str:
+def returning(items: Sequence[str], depth: int = 1) -> str:
     """`return a, b`, which is a tuple however few the items."""
-    flat = f"return {', '.join(map(str, items))}"
+    flat = f"return {', '.join(items)}"
     if len(items) > 1 and len(flat) + 4 * depth <= WIDTH:
         return flat
     return lay_out(tuple_of(items, "return "), depth)
 
 
-def literal(value: Any, head: str = "") -> Item:
+def literal(value: Any, head: str = "") -> str:
     """A constant of a spec as Python, after `head`."""
     if isinstance(value, tuple):
         return tuple_of([literal(each) for each in value], head)

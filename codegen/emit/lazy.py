@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from opwright.codegen.emit import types
-from opwright.codegen.emit.layout import Group, Item, plain, tuple_of
+from opwright.codegen.emit.layout import Group, plain, tuple_of
 from opwright.codegen.model.resolved import Op
 
 
@@ -23,11 +23,11 @@ def wrapper(op: Op) -> LazyWrapper:
         is_plain = not (p.is_list or p.optional)
         parts.append(f"{p.name}._meta" if is_plain else f"_rt.metas_key({p.name})")
     parts += [f"_rt.spelled({name})" for name in attrs]
-    params: list[Item] = [
+    params = [
         "_graph: _rt.Graph",
         *[f"{name}: Value" for name in op.arguments],
     ]
-    passed: list[Item] = [definition, "_key", tuple_of(inputs), tuple_of(attrs)]
+    passed = [definition, "_key", tuple_of(inputs), tuple_of(attrs)]
     return LazyWrapper(
         types.header(f"{op.name}_lazy", params, "Value"),
         plain(Group("_key = (", parts) if parts[1:] else f"_key = ({definition},)", 2),

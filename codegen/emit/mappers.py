@@ -6,12 +6,12 @@ the formulas call. Nothing else is generated: no wrapper, rule, gradient or page
 
 from __future__ import annotations
 
-from opwright.codegen.analyse.scope import string_literal
 from opwright.codegen.emit import bodies
 from opwright.codegen.emit.imports import type_imports
-from opwright.codegen.emit.layout import Group, Item, lay_out, literal, statement
+from opwright.codegen.emit.layout import Group, lay_out, literal, statement
 from opwright.codegen.emit.render import MARK, module_text, render_ours
 from opwright.codegen.model.resolved import Library, Op
+from opwright.codegen.model.spelling import string_literal
 
 _IMPORTS = (
     "from opwright.runtime.core.sizes import require as _require",
@@ -55,9 +55,9 @@ def _function(op: Op, imports: set[str]) -> bodies.Formula:
     return bodies.Formula(header, [bodies.Block("", checks), *blocks])
 
 
-def _entry(op: Op) -> Item:
+def _entry(op: Op) -> str:
     params = [(p.name, "Tensor[]" if p.is_list else "Tensor") for p in op.inputs]
-    items: list[Item] = [Group("Param(", list(map(literal, p))) for p in params]
+    items = [Group("Param(", list(map(literal, p))) for p in params]
     for attr in op.attrs:
         default = None if attr.default is ... else attr.default
         fields = [attr.name, attr.type, default, attr.choices]

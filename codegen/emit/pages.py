@@ -57,11 +57,9 @@ def page(op: Op) -> Page:
     for attr in op.attrs:
         notes = []
         if attr.default is not REQUIRED:
-            notes.append(f"default {code(str(literal(attr.default)))}")
+            notes.append(f"default {code(literal(attr.default))}")
         if attr.choices:
-            notes.append(
-                "one of " + ", ".join(code(str(literal(c))) for c in attr.choices)
-            )
+            notes.append("one of " + ", ".join(code(literal(c)) for c in attr.choices))
         if attr.role:
             notes.append(f"`{attr.role[0]}({attr.role[1]})`")
         rows.append(

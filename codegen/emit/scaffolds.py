@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from opwright.codegen.emit import types
 from opwright.codegen.emit.bodies import kernel_params
-from opwright.codegen.emit.layout import Item, docstring, literal
+from opwright.codegen.emit.layout import docstring, literal
 from opwright.codegen.model.resolved import Function, Library, Op
 
 
@@ -15,7 +15,7 @@ class Stub(NamedTuple):
     module: str
     header: str
     doc: str
-    message: Item
+    message: str
 
 
 def stubs(library: Library) -> Iterator[Stub]:
@@ -36,9 +36,9 @@ def stubs(library: Library) -> Iterator[Stub]:
             )
 
 
-def _rule_params(op: Op, rule: Function) -> list[Item]:
+def _rule_params(op: Op, rule: Function) -> list[str]:
     declared = types.received_params(op, "TensorMeta")
-    params: list[Item] = []
+    params = []
     for at, name in enumerate(rule.params):
         is_new = name in declared and name not in rule.params[:at]
         params.append(declared[name] if is_new else f"_{at}: Value")
@@ -46,7 +46,7 @@ def _rule_params(op: Op, rule: Function) -> list[Item]:
 
 
 def _stub(
-    op: Op, what: str, function: Function, params: list[Item], result: Item
+    op: Op, what: str, function: Function, params: list[str], result: str
 ) -> Stub:
     path = function.module.replace(".", "/") + ".py"
     return Stub(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from opwright.codegen.emit.layout import INDENT, WIDTH, Group, Item, lay_out, literal
+from opwright.codegen.emit.layout import Group, lay_out, literal
+from opwright.codegen.emit.splitting import INDENT, WIDTH
 from opwright.codegen.model.resolved import Attr, Input, Op, Output
 from opwright.codegen.model.spec import REQUIRED
 
@@ -46,9 +47,9 @@ def received_type(attr: Attr) -> str:
     return f"tuple[{attr.type[:-2]}, ...]" if attr.type[-1] == "]" else attr.type
 
 
-def wrapper_params(op: Op, tensors: frozenset[str] = frozenset()) -> list[Item]:
+def wrapper_params(op: Op, tensors: frozenset[str] = frozenset()) -> list[str]:
     """The parameters of a wrapper. Those in `tensors` must be real tensors."""
-    params: list[Item] = []
+    params = []
     spellings = {p.name: p.spelling for p in op.spec.params}
     all_default = True  # an optional input has a default if all after it have
     for attr in reversed(op.attrs):
@@ -71,18 +72,18 @@ def received_params(op: Op, element: str) -> dict[str, str]:
     return params | {a.name: f"{a.name}: {received_type(a)}" for a in op.attrs}
 
 
-def returns(outputs: list[Output] | tuple[Output, ...], element: str) -> Item:
+def returns(outputs: list[Output] | tuple[Output, ...], element: str) -> str:
     types = [tensor_type(out, element) for out in outputs]
     if len(types) > 1:
         return Group("tuple[", types, "]")
     return types[0] if types else "None"
 
 
-def header(name: str, params: list[Item], result: Item, depth: int = 0) -> str:
+def header(name: str, params: list[str], result: str, depth: int = 0) -> str:
     """The `def` line of a function."""
     closing = f") -> {result}:"
     if isinstance(result, Group) and len(closing) + 4 * depth > WIDTH:
-        closing = lay_out(result._replace(head=") -> tuple["), depth, ":")
+        closing = lay_out(Group(") -> tuple[", result.items, "]"), depth, ":")
         inner = INDENT * (depth + 1)
         lines = "".join(f"\n{inner}{lay_out(p, depth + 1, ',')}" for p in params)
         return (

@@ -6,7 +6,6 @@ Templates receive these records. Code in them is Python text, ready to be placed
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from opwright.codegen.model.spec import EMPTY, OpSpec
@@ -118,8 +117,7 @@ class Link(NamedTuple):
     targets: tuple[int, ...]  # for each output, the forward input it is the gradient of
 
 
-@dataclass(frozen=True, slots=True)
-class Op:
+class Op(NamedTuple):
     name: str
     namespace: str
     spec: OpSpec
@@ -187,8 +185,7 @@ class Interface(NamedTuple):
     references: Mapping[str, str] = EMPTY  # like `rules`, but not passed on
 
 
-@dataclass(frozen=True, slots=True)
-class Library:
+class Library(NamedTuple):
     name: str
     ops: Mapping[str, Op]
     interface: Interface

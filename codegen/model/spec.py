@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import keyword
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, Final, NamedTuple
 
@@ -154,8 +153,7 @@ class ShapeSignature(NamedTuple):
     span: Span
 
 
-@dataclass(frozen=True, slots=True)
-class InferSpec:
+class InferSpec(NamedTuple):
     func: Name | None = None
     param: tuple[Name, ...] | None = None
     shape: ShapeSignature | None = None
@@ -163,8 +161,7 @@ class InferSpec:
     cast: Expression | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class KernelSpec:
+class KernelSpec(NamedTuple):
     span: Span
     func: Name | None = None
     expr: Expression | None = None
@@ -180,12 +177,11 @@ class KernelSpec:
     variants: tuple[tuple[Name, KernelSpec], ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class OpSpec:
+class OpSpec(NamedTuple):
     """The fields are the keys of the entry; `parse.keys` says what each means."""
 
     name: str
-    span: Span = field(compare=False)
+    span: Span
     is_backward: bool = False
     # None where the key is absent, or too broken to tell what it declares.
     args: tuple[Param, ...] | None = None

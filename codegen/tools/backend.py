@@ -6,7 +6,7 @@ from typing import Any
 
 from opwright.codegen.emit import types
 from opwright.codegen.emit.imports import type_imports
-from opwright.codegen.emit.layout import Group, Item, docstring, lay_out, literal
+from opwright.codegen.emit.layout import Group, docstring, lay_out, literal
 from opwright.codegen.emit.render import RECEIVED_TYPES, module_text, render_ours
 from opwright.codegen.emit.scaffolds import Stub
 from opwright.codegen.project import Project, UsageError
@@ -39,7 +39,7 @@ def _stub(project: Project, name: str, op: Any, path: str) -> str:
     passed = dict.fromkeys([*passed, *(p.name for p in op.outputs)])
     inputs = [p.name for p in op.inputs if p.name in passed]
     keywords = [n for n in passed if n not in inputs and n != op.align]
-    params: list[Item] = ["xp: ArrayModule", *(declared[n] for n in inputs)]
+    params = ["xp: ArrayModule", *(declared[n] for n in inputs)]
     params += [*["*"] * bool(keywords), *(declared[n] for n in keywords)]
     function = name.replace(".", "_")
     stub = Stub(

@@ -38,7 +38,7 @@ def _function(library: Library, op: Op, is_keyed: bool) -> Function:
     params = types.wrapper_params(op)
     for at, attr in enumerate(op.attrs, len(op.inputs)):
         if attr.type == "Place":
-            params[at] = str(params[at]).replace(": str |", ": Place |", 1)
+            params[at] = params[at].replace(": str |", ": Place |", 1)
     if is_keyed:
         if "key" in op.arguments:
             raise ValueError(f"the random op {op.name} gets a `key`; rename its own")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from opwright.codegen.diagnostics import suggest
 from opwright.codegen.model.resolved import Library, Op
@@ -31,8 +30,7 @@ def cut_down(library: Library, project: Project) -> Library:
             waiting += _needs(ops[name], methods)
     callees = {n: each for n, each in library.interface.ops.items() if n in kept}
     offered = frozenset(method for method, name in methods.items() if name in kept)
-    return replace(
-        library,
+    return library._replace(
         ops={name: op for name, op in ops.items() if name in kept},
         interface=library.interface._replace(ops=callees, methods=offered),
     )

@@ -13,12 +13,12 @@ from typing import Any
 
 import jinja2
 
-from opwright.codegen.analyse.scope import string_literal
 from opwright.codegen.emit import render
 from opwright.codegen.emit.custom.model import Record, describe
 from opwright.codegen.emit.custom.targets import TARGETS
 from opwright.codegen.emit.layout import docstring
 from opwright.codegen.model.resolved import Library
+from opwright.codegen.model.spelling import string_literal
 
 SUFFIX = ".j2"
 CONTEXT = "context.py"
