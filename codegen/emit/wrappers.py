@@ -5,20 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from opwright.codegen.analyse.scope import ops_import
 from opwright.codegen.emit import types
 from opwright.codegen.emit.layout import (
-    INDENT,
-    WIDTH,
     Group,
-    Item,
     docstring,
     lay_out,
     plain,
     tuple_of,
 )
+from opwright.codegen.emit.splitting import INDENT, WIDTH
 from opwright.codegen.model.resolved import Op
 from opwright.codegen.model.spec import BINARY_OPERATORS, UNARY_OPERATORS
+from opwright.codegen.model.spelling import ops_import
 
 _MOST_INLINED = 4  # inputs; beyond that the kernel's own time is what counts
 
@@ -131,7 +129,7 @@ def _fast_path(op: Op) -> FastPath:
             is_sequence = attr.type[-1] == "]" or attr.type == "IntArray"
             key.append(_frozen(attr.name) if is_sequence else attr.name)
         attrs.append(value)
-    resolved: Item = "_attrs"
+    resolved = "_attrs"
     if any(attr.per_call for attr in op.attrs):
         resolved = tuple_of(attrs)
 
