@@ -41,7 +41,8 @@ CODES: Final = {
     "W501": "`composite` uses an unknown name",
     "W502": "`kernel.data_type` names C++ code, and is not used",
 }
-_LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")  # as YAML counts them
+_OTHER_BREAKS = ("\r\n", "\r", "\x85", "\u2028", "\u2029")  # as YAML counts them
+_MOST_COMPARED = 200_000  # names, for the hints of one run; about a second
 _SHOWN_WIDTH = 160
 
 
@@ -54,7 +55,10 @@ class Source:
 
     @cached_property
     def lines(self) -> list[str]:
-        return _LINE_BREAK.split(self.text)
+        text = self.text
+        for other in _OTHER_BREAKS:
+            text = text.replace(other, "\n")
+        return text.split("\n")
 
 
 class Span(NamedTuple):
@@ -67,9 +71,8 @@ class Span(NamedTuple):
     offset: int = 0
 
     def at(self, offset: int) -> Span:
-        return Span(
-            self.source, self.line, self.column, self.text, self.offset + offset
-        )
+        source, line, column, text, start = self
+        return tuple.__new__(Span, (source, line, column, text, start + offset))
 
     def locate(self) -> tuple[int, int]:
         """The line and the column, counted from 1.
@@ -78,9 +81,12 @@ class Span(NamedTuple):
         """
         lines = self.source.lines
         line, column = min(self.line, len(lines) - 1), self.column
+        before = self.text[: self.offset + 1].rstrip(" ,")
+        if before and lines[line].startswith(before, column):
+            return line + 1, column + len(before)
         found = line, column
         # Commas are left out, since a list that stands for a comma string has none.
-        for character in re.sub(r"[\s,]", "", self.text[: self.offset + 1]):
+        for character in re.sub(r"[\s,]", "", before):
             while line < len(lines) and (at := lines[line].find(character, column)) < 0:
                 line, column = line + 1, 0
             if line == len(lines):
@@ -133,11 +139,23 @@ class Report:
         self.entry: str | None = None  # the entry that is being worked on
         # Each entry that cannot be generated, and why. None stands for a whole file.
         self.faulty: dict[str | None, str] = {}
+        self.compared = 0
 
     def add(self, code: str, span: Span, message: str, hint: str) -> None:
         self.diagnostics.append(Diagnostic(code, span, message, hint, self.entry))
         if code[0] == "E":
             self.faulty.setdefault(self.entry, message)
+
+    def keep(self, error: SpecError) -> None:
+        self.add(*error.diagnostic[:4])
+
+    def suggest(self, name: str, known: Iterable[str], otherwise: str = "") -> str:
+        """`suggest`, where both the names and the mistakes can be thousands."""
+        if self.compared > _MOST_COMPARED:
+            return otherwise or "check its spelling"
+        names = list(known)
+        self.compared += len(names)
+        return suggest(name, names, otherwise)
 
     def leave_out(self, entry: str, needed: str) -> None:
         """Note an entry that has no mistake of its own, but needs one that has."""
@@ -148,7 +166,7 @@ class Report:
 
     def __exit__(self, kind: object, error: object, traceback: object) -> bool:
         if isinstance(error, SpecError):
-            self.add(*error.diagnostic[:4])
+            self.keep(error)
         return isinstance(error, SpecError)
 
     def in_order(self) -> list[Diagnostic]:
@@ -179,4 +197,6 @@ def suggest(name: str, known: Iterable[str], otherwise: str = "") -> str:
 
 def _printable(text: str) -> str:
     """`text` with nothing that a terminal would act on."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else "→" if c == "\t" else "?" for c in text)

@@ -1,10 +1,9 @@
-"""A library's settings, and the way from its spec files to its resolved model."""
+"""A library's settings, and where to find them."""
 
 from __future__ import annotations
 
 import contextlib
 import importlib.util
-import json
 import keyword
 import os
 import re
@@ -12,18 +11,14 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from opwright.codegen.analyse.library import analyse
-from opwright.codegen.diagnostics import Report, suggest
-from opwright.codegen.model.resolved import AMBIGUOUS, Callee, Interface, Library
-from opwright.codegen.parse.entries import parse_files
+from opwright.codegen.diagnostics import suggest
+from opwright.codegen.model.resolved import STANDARD as STANDARD
 
-STANDARD = "opwright"
 SETTINGS = "pyproject.toml"
 _USUAL_SPECS = ("ops.yaml", "backward.yaml")
 _IMPORTED = re.compile(r"^from (\w+)\.(?:generated|kernels|rules)\b", re.M)
 _SPEC_FILE = re.compile(r'^    spec_file="(.+)",$', re.M)
 _SUBPACKAGE = re.compile(r"\w+(\.\w+)*")
-_FUNCTION = re.compile(r"^(?:def ([A-Za-z]\w*)\s*\(|([A-Za-z]\w*) = )", re.M)
 
 
 class UsageError(Exception):
@@ -54,8 +49,11 @@ class Project(NamedTuple):
     def name(self) -> str:
         return self.mappers or os.path.basename(os.path.abspath(self.out))
 
-    def folder_of(self, package: str) -> Path:
-        return self.out.joinpath(*package.split("."))
+    def sources(self, package: str) -> list[Path]:
+        """The Python files of a subpackage, which may be one module."""
+        folder = self.out.joinpath(*package.split("."))
+        paths = [folder.with_suffix(".py"), *sorted(folder.rglob("*.py"))]
+        return [path for path in paths if path.is_file()]
 
 
 def from_arguments(specs: list[Path], out: Path | None) -> Project:
@@ -143,7 +141,7 @@ def _read_settings(path: Path) -> dict[str, Any]:
 
 def installed(library: str) -> Project:
     """The project of a library that can be imported, found without importing it."""
-    folder = _package_folder(library)
+    folder = package_folder(library)
     for above in folder.parents:  # an editable install leads back to its checkout
         with contextlib.suppress(UsageError):
             project = from_settings(above / SETTINGS)
@@ -172,66 +170,8 @@ def _expand(root: Path, pattern: str) -> list[Path]:
     return sorted((root / anchor).glob(pattern.removeprefix(anchor)))
 
 
-def load(project: Project, report: Report) -> Library:
-    """Parse and analyse. The library holds the entries that have no errors."""
-    packages = {
-        part: f"{project.name}.{getattr(project, part)}"
-        for part in ("kernels", "rules")
-    }
-    own = Interface(
-        project.name,
-        rules=_hand_written(project, project.rules),
-        kernels=_hand_written(project, project.kernels),
-        references=_hand_written(project, project.references),
-    )
-    names = project.imports
-    if names and STANDARD not in names:
-        names += (STANDARD,)  # it defines Tensor
-    imports = tuple(map(_interface_of, names))
-    files = {path.resolve(): path for path in project.specs}.values()
-    return analyse(parse_files(files, report), own, imports, packages, report)
-
-
-def _hand_written(project: Project, package: str) -> dict[str, str]:
-    """The module of each function in a subpackage. The code is read, never imported."""
-    place = project.folder_of(package)
-    found: dict[str, str] = {}
-    for path in [place.with_suffix(".py"), *sorted(place.rglob("*.py"))]:
-        if path.is_file():
-            parts = path.relative_to(project.out).with_suffix("").parts
-            module = ".".join((project.name, *parts)).removesuffix(".__init__")
-            text = path.read_text(encoding="utf-8-sig", errors="replace")
-            for function, alias in _FUNCTION.findall(text):
-                name = function or alias
-                # A stub's file is named after it, and yields to a function elsewhere.
-                if name not in found or found[name].endswith(f".{name}"):
-                    found[name] = module
-                elif module != found[name] and not module.endswith(f".{name}"):
-                    found[name] += f"{AMBIGUOUS}{module}"
-    return found
-
-
-def _package_folder(library: str) -> Path:
+def package_folder(library: str) -> Path:
     found = importlib.util.find_spec(library) if library.isidentifier() else None
     if found is None or found.origin is None:
         raise UsageError(f"cannot import the library {library}; install it first")
     return Path(found.origin).parent
-
-
-def _interface_of(library: str) -> Interface:
-    path = _package_folder(library) / "generated" / "interface.json"
-    try:
-        data = json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        raise UsageError(
-            f"cannot import the library {library}; generate it first"
-        ) from None
-    ops = [Callee(library, *map(_frozen, row)) for row in data["ops"]]
-    methods = frozenset(data["methods"])
-    return Interface(
-        library, {op.name: op for op in ops}, data["rules"], data["kernels"], methods
-    )
-
-
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value

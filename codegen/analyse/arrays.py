@@ -59,11 +59,11 @@ def _is_ufunc(path: list[str]) -> bool:
     return len(path) == 2 and path[0] in ("xp", "np") and path[1] in _UFUNCS
 
 
-def is_elementwise(node: ast.expr, tensors: Collection[str]) -> bool:
+def is_elementwise(node: ast.expr) -> bool:
     """Whether each element of the result surely depends on its own position only."""
 
     def each(*nodes: ast.expr) -> bool:
-        return all(is_elementwise(child, tensors) for child in nodes)
+        return all(map(is_elementwise, nodes))
 
     match node:
         case ast.Name() | ast.Constant():

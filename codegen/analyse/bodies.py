@@ -18,22 +18,21 @@ def resolve_formula(
     """The steps in order, each with the outputs that depend on it."""
     report = scope.report
     outputs = tuple(p.name for p in op.outputs)
-    scope = scope._replace(assigned=_targets(steps))
+    tensors, statics = set(scope.tensors), set(scope.statics)  # they grow step by step
+    scope = scope._replace(tensors=tensors, statics=statics, assigned=_targets(steps))
     assignments = []
     spans = {}
     for step in steps:
         code = scope.compile(step.value)
-        targets = tuple(name.text for name in step.targets) or outputs
+        targets = step.names or outputs
         _check_count(step, len(targets), scope.context)
         for name, span in step.targets:
-            if name in scope.tensors | scope.statics:
+            if name in tensors or name in statics:
                 message = f"{name} already has a value"
                 report.add("E204", span, message, "give this step another name")
             spans[name] = span
-        if code.is_static and not set(targets) & set(outputs):
-            scope = scope._replace(statics=scope.statics.union(targets))
-        else:
-            scope = scope._replace(tensors=scope.tensors.union(targets))
+        is_static = code.is_static and set(targets).isdisjoint(outputs)
+        (statics if is_static else tensors).update(targets)
         assignments.append(Assignment(targets, code))
     needed = {name: {at} for at, name in enumerate(outputs)}
     for at, assignment in reversed(list(enumerate(assignments))):
@@ -48,7 +47,7 @@ def resolve_formula(
                 "E407", spans[first], f"{first} is no output, and is not used", hint
             )
     for name in outputs:
-        if name not in scope.tensors and report.entry not in report.faulty:
+        if name not in tensors and report.entry not in report.faulty:
             message = f"the formula gives no value for {name}"
             report.add(
                 "E407", steps[0].value.span, message, f"add a step `{name}: ...`"
@@ -57,7 +56,7 @@ def resolve_formula(
 
 
 def _targets(steps: tuple[Step, ...]) -> frozenset[str]:
-    return frozenset([name.text for step in steps for name in step.targets])
+    return frozenset([name for step in steps for name in step.names])
 
 
 def _meant(op: Op) -> list[str]:
@@ -131,7 +130,7 @@ def _kernel(op: Op, spec: KernelSpec, name: str, scope: Scope, home: str) -> Ker
         fresh=spec.fresh,
     )
     if spec.expr is None:
-        params = tuple(op.arguments)
+        params = op.arguments
         if spec.param is not None:
             known = [*params, *outputs]
             params = known_names("kernel.param", spec.param, "argument", known, report)
@@ -146,16 +145,17 @@ def _kernel(op: Op, spec: KernelSpec, name: str, scope: Scope, home: str) -> Ker
         message = "a kernel is either `expr`, or `func` with its `param`"
         report.add("E308", spec.expr.span, message, "remove one")
     modules = ("xp", "xsp", "math", "rules", "kernels")
-    scope = scope._replace(metas=scope.metas.union(outputs), modules=modules)
-    scope = scope._replace(assigned=_targets(spec.let))
+    metas, statics = {*scope.metas, *outputs}, set(scope.statics)
+    scope = scope._replace(
+        metas=metas, statics=statics, modules=modules, assigned=_targets(spec.let)
+    )
     let = []
     for step in spec.let:
-        targets = tuple(target.text for target in step.targets)
-        if taken := set(targets) & (scope.metas | scope.statics):
+        if taken := [each for each in step.names if each in metas or each in statics]:
             message = f"{min(taken)} already has a value"
             report.add("E204", step.targets[0].span, message, "use another name")
-        let.append(Assignment(targets, scope.compile(step.value)))
-        scope = scope._replace(statics=scope.statics.union(targets))
+        let.append(Assignment(step.names, scope.compile(step.value)))
+        statics.update(step.names)
     scope = scope._replace(tensors=frozenset(inputs), metas=frozenset(outputs))
     code = scope.compile(spec.expr)
     for unsaved in op.spec.no_need_buffer:

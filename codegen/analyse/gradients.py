@@ -64,7 +64,7 @@ def complete(spec: OpSpec, forward: Forward, real: OpSpec) -> OpSpec:
     """`spec` with the `args` and `output` that follow from its formula or kernel."""
     assert forward.params is not None and forward.results is not None
     inputs = [p for p in forward.params if p.is_tensor]
-    given = {target.text for step in spec.formula for target in step.targets}
+    given = {name for step in spec.formula for name in step.names}
     output = spec.output
     if output is None:
         constant = {name.text for name in real.no_gradient}

@@ -43,7 +43,7 @@ def resolve_shape(op: Op, signature: ShapeSignature | None, scope: Scope) -> Sha
         rule = rule._replace(update_if=scope.compile(condition))
     if not op.spec.check:
         return rule
-    inner = scope._replace(statics=scope.statics.union(size_names(rule)))
+    inner = scope._replace(statics={*scope.statics, *size_names(rule)})
     checks = [
         (inner.compile(check._replace(tree=part)), ast.unparse(part))
         for check in op.spec.check
@@ -108,7 +108,7 @@ def _from_signature(op: Op, signature: ShapeSignature, scope: Scope) -> ShapeRul
             message = f"{taken} is an argument, so it cannot also name a size"
             hint = f"use another name, and state `check: name == {taken}`"
             report.add("E406", name.span, message, hint)
-    inner = scope._replace(statics=scope.statics.union(size_names(rule), [BATCH]))
+    inner = scope._replace(statics={*scope.statics, *size_names(rule), BATCH})
     given = {name.text: sizes for name, sizes in signature.outputs}
     has_batch = any("..." in items for items in rule.pattern.values())
     shapes, results = [], {}

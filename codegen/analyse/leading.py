@@ -15,6 +15,7 @@ _REDUCING = frozenset("all any argmax argmin max mean min prod std sum var".spli
 _SCANNING = frozenset("argsort cumprod cumsum flip sort".split())
 # How many of the two axes of a matrix each one leaves.
 _OF_MATRICES = {"cholesky": 2, "det": 0, "eigvalsh": 1, "inv": 2, "pinv": 2}
+_WITH_AXES = _REDUCING | _SCANNING | {"norm", *_OF_MATRICES}
 
 
 class _Unproven(Exception):
@@ -52,9 +53,7 @@ def _rank(node: ast.expr, ranks: Mapping[str, int]) -> int | None:
                     _reads(item, ranks) for item in slices
                 ):
                     return rank + len(added)
-        case ast.Call(
-            ast.Attribute(owner, name), args, keywords
-        ) if name in _REDUCING | _SCANNING | {"norm", *_OF_MATRICES}:
+        case ast.Call(ast.Attribute(owner, name), args, keywords) if name in _WITH_AXES:
             home = ast.unparse(owner)
             operand, *rest = args if home in ("xp", "xp.linalg") else [owner, *args]
             return _along_axes(name, _rank(operand, ranks), rest, keywords)
@@ -87,13 +86,13 @@ def _broadcast(node: ast.expr, ranks: Mapping[str, int]) -> int | None:
             operands = [operand]
         case ast.Compare(left, _, others):
             operands = [left, *others]
-        case ast.Call(ast.Attribute(owner) as func, args, []) if not _reads(
-            owner, ranks
-        ) and is_elementwise(ast.Call(func, [], []), ranks):
+        case ast.Call(ast.Attribute(owner) as func, args, []):
+            if _reads(owner, ranks) or not is_elementwise(ast.Call(func, [], [])):
+                raise _Unproven
             operands = args
-        case ast.Constant() | ast.Attribute() if is_elementwise(
-            node, ranks
-        ) and not _reads(node, ranks):
+        case ast.Constant() | ast.Attribute():
+            if _reads(node, ranks) or not is_elementwise(node):
+                raise _Unproven
             operands = []
         case _:
             raise _Unproven

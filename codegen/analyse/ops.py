@@ -6,20 +6,21 @@ import ast
 from typing import Any, NamedTuple
 
 from opwright.codegen.analyse import arrays, bodies, inference, leading, signature
+from opwright.codegen.analyse.checks import resolve_checks
 from opwright.codegen.analyse.scope import Context, Scope, refuse_ambiguous
 from opwright.codegen.analyse.targets import check_onnx_line, check_pattern
 from opwright.codegen.diagnostics import Report, suggest
 from opwright.codegen.model.resolved import (
     BATCH_SIZE,
-    JUDGES,
     Assignment,
     Binding,
     Callee,
     Code,
+    Function,
     Link,
     Op,
 )
-from opwright.codegen.model.spec import Expression, KernelSpec, Name, OpSpec, Step
+from opwright.codegen.model.spec import KernelSpec, Name, OpSpec, Step
 from opwright.codegen.model.spelling import IMPORT_SUPPORT
 
 
@@ -38,13 +39,13 @@ class Resolver(NamedTuple):
             metas=frozenset([p.name for p in op.inputs]),
             lists=frozenset([p.name for p in op.inputs if p.is_list]),
         )
-        self._check_paddle_keys(op)
+        _check_composite(op, self.report)
         if line := dict(spec.mapper).get("onnx"):
             check_onnx_line(op, line, self.report)
         if spec.pattern:
             check_pattern(op, spec.pattern, self.context, self.report)
         # Each part is tried by itself, so that one mistake hides no other.
-        for part in self._with_body, self._with_rules, self._with_checks_of_results:
+        for part in self._with_body, self._with_rules, resolve_checks:
             with self.report:
                 if fields := part(op, scope):
                     op = op._replace(**fields)
@@ -87,6 +88,7 @@ class Resolver(NamedTuple):
             inputs,
             attrs,
             outputs,
+            tuple([p.name for p in inputs] + [attr.name for attr in attrs]),
             backward=spec.backward.text if spec.backward else None,
             link=link,
             gradient_of=gradient_of,
@@ -140,16 +142,8 @@ class Resolver(NamedTuple):
                 continue
             own = self.context.libraries[0].ops[spec.name]
             count = len(own.params)
-
-            def outline(callee: Callee, count: int = count) -> object:
-                params = [
-                    (n, t.replace("IntArray", "int[]")) for n, t, _ in callee.params
-                ]
-                lists = [is_list for is_list, _ in callee.outputs]
-                return callee.namespace, params[:count], lists
-
             extra = other.params[count:]
-            if outline(own) == outline(other) and not any(
+            if _outline_of(own, count) == _outline_of(other, count) and not any(
                 required or kind[0] == "T" for _, kind, required in extra
             ):
                 return other
@@ -179,9 +173,9 @@ class Resolver(NamedTuple):
             and op.outputs
             and not kernel.let
             and not any(p.is_list for p in op.tensors.values())
-            and arrays.is_elementwise(kernel.expr.tree, scope.metas)
+            and arrays.is_elementwise(kernel.expr.tree)
         )
-        params = tuple(op.arguments)
+        params = op.arguments
         if infer.param is not None:
             # Paddle's sparse ops pass a literal `false` too.
             known = [*params, "true", "false"]
@@ -231,57 +225,27 @@ class Resolver(NamedTuple):
             "stackable": not elementwise and _is_stackable(op, rule.pattern),
         }
 
-    def _rule(self, name: str, params: tuple[str, ...]) -> Any:
+    def _rule(self, name: str, params: tuple[str, ...]) -> Function:
         return bodies.hand_written(
             "rules", name, params, self.context, self.rules_package
         )
 
-    def _with_checks_of_results(self, op: Op, scope: Scope) -> dict[str, Any]:
-        spec = op.spec
-        keys = spec.reference, spec.surrogate, spec.samples, spec.domain, spec.property
-        if not any(keys):
-            return {}
-        modules = ("np", "scipy", "mpmath", "math", "references")
-        of_metas = scope
-        scope = scope._replace(tensors=scope.metas, metas=frozenset(), modules=modules)
-        bare = Scope(
-            self.context, self.report, frozenset(["rng"]), modules=("np", "math")
-        )
 
-        def sample(step: Step) -> Assignment:
-            names = signature.known_names(
-                "samples", step.targets, "argument", op.arguments, self.report
-            )
-            return Assignment(names, bare.compile(step.value))
+def _check_composite(op: Op, report: Report) -> None:
+    composite = op.spec.composite
+    if composite and isinstance(composite.tree, ast.Call):
+        known = [*op.arguments, *(p.name for p in op.outputs)]
+        for arg in composite.tree.args:
+            if isinstance(arg, ast.Name) and arg.id not in known:
+                message = f"`composite` passes {arg.id}, which this op does not have"
+                hint = suggest(arg.id, known)
+                report.add("W501", composite.span_of(arg), message, hint)
 
-        bounded = [name for name, _ in spec.domain]
-        signature.known_names("domain", bounded, "argument", op.arguments, self.report)
-        of_results = scope._replace(tensors=frozenset(op.tensors), functions=JUDGES)
-        return {
-            "domain": tuple(
-                (name.text, tuple(map(of_metas.compile, ends)))
-                for name, ends in spec.domain
-            ),
-            "properties": tuple(
-                (of_results.compile(each), ast.unparse(each.tree))
-                for each in spec.property
-            ),
-            "reference": scope.compile(spec.reference) if spec.reference else None,
-            "surrogate": scope.compile(spec.surrogate) if spec.surrogate else None,
-            "samples": tuple(tuple(map(sample, case)) for case in spec.samples),
-        }
 
-    def _check_paddle_keys(self, op: Op) -> None:
-        composite: Expression | None = op.spec.composite
-        if composite and isinstance(composite.tree, ast.Call):
-            known = [*op.arguments, *(p.name for p in op.outputs)]
-            for arg in composite.tree.args:
-                if isinstance(arg, ast.Name) and arg.id not in known:
-                    message = (
-                        f"`composite` passes {arg.id}, which this op does not have"
-                    )
-                    hint = suggest(arg.id, known)
-                    self.report.add("W501", composite.span_of(arg), message, hint)
+def _outline_of(callee: Callee, count: int) -> object:
+    """What must be equal for two ops to match, in their first `count` arguments."""
+    params = [(n, t.replace("IntArray", "int[]")) for n, t, _ in callee.params[:count]]
+    return callee.namespace, params, [is_list for is_list, _ in callee.outputs]
 
 
 def _is_stackable(op: Op, pattern: Any) -> bool:

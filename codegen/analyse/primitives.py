@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from opwright.codegen.model.resolved import Assignment, Callee, Code, Op
-from opwright.codegen.model.spec import DTYPE_KINDS
+from opwright.codegen.model.spec import DTYPE_KINDS, OpSpec
 from opwright.codegen.model.spelling import ops_import
 
 
-def twin_callee(callee: Callee, name: str, align: str | None) -> Callee:
+def twin_callee(callee: Callee, spec: OpSpec, name: str) -> Callee:
+    align = spec.align and spec.align.text
     params = tuple(param for param in callee.params if param[0] != align)
     return callee._replace(
         namespace="prim", name=name, params=params, inplace_name=None
@@ -25,7 +26,7 @@ def twin(op: Op, name: str, library: str) -> Op:
         calls=frozenset([op.name]),
         imports=frozenset([statement]),
     )
-    outputs = tuple(p for p in op.outputs if not p.intermediate)
+    outputs = op.shown
     names = tuple(p.name for p in outputs)
     accepts = op.dtype.accepts
     if op.dtype.unify == "floating":
@@ -42,6 +43,7 @@ def twin(op: Op, name: str, library: str) -> Op:
         op.inputs,
         attrs,
         outputs,
+        tuple(name for name in op.arguments if name != op.align),
         shape=op.shape,
         dtype=op.dtype._replace(accepts=accepts, unify="equal"),
         rule=op.rule,

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
+from itertools import chain
 from typing import Any, Final, NamedTuple
 
 from opwright.codegen.diagnostics import Report, Span, suggest
@@ -29,6 +30,7 @@ SUPPORT: Final = (
     *("promote", "floating", "real", "complexified", "summed", "widened"),
     *("smallest", "largest", "surely", "unknown"),
 )
+_ATTRIBUTES = frozenset([*META_FIELDS, "T", "mT", "detach", "to"])  # besides methods
 _MODULES = {
     "math": "import math",
     "np": "import numpy as np",
@@ -51,6 +53,10 @@ class Context(NamedTuple):
     def op(self, name: str) -> Callee | None:
         return next((lib.ops[name] for lib in self.libraries if name in lib.ops), None)
 
+    def names(self, kind: str) -> Iterator[str]:
+        """Those of all `ops`, `methods`, `rules`, `kernels` or `references`."""
+        return chain.from_iterable(getattr(each, kind) for each in self.libraries)
+
     def module_of(self, package: str, name: str) -> str | None:
         """The module that defines a hand-written rule or kernel."""
         for library in self.libraries:
@@ -64,9 +70,9 @@ class Scope(NamedTuple):
 
     context: Context
     report: Report
-    tensors: frozenset[str] = frozenset()  # names that stand for data
-    statics: frozenset[str] = frozenset()  # attributes, sizes and metas
-    metas: frozenset[str] = frozenset()  # tensors whose data does not exist here
+    tensors: Set[str] = frozenset()  # names that stand for data
+    statics: Set[str] = frozenset()  # attributes, sizes and metas
+    metas: Set[str] = frozenset()  # tensors whose data does not exist here
     lists: frozenset[str] = frozenset()  # those that are a `Tensor[]`
     # What any step assigns. In Python that hides a global from the earlier steps too.
     assigned: frozenset[str] = frozenset()
@@ -175,8 +181,7 @@ class _Resolver:
         elif name in ("inf", "nan"):
             return ast.Name(f'float("{name}")')
         elif name not in BUILTINS or self.is_local(python_name(name)):
-            known = [*scope.tensors, *scope.metas, *scope.statics, *self.bound]
-            hint = suggest(name, [*sorted(known), *scope.modules])
+            hint = scope.report.suggest(name, self.visible())
             self.error("E403", node, f"unknown name {name}", hint)
         if name in scope.renames and into is None:
             self.imports.add(IMPORT_SUPPORT)
@@ -186,6 +191,11 @@ class _Resolver:
     def support(self, name: str) -> ast.expr:
         self.imports.add(IMPORT_SUPPORT)
         return ast.Name(f"_rt.{name}")
+
+    def visible(self) -> Iterator[str]:
+        scope = self.scope
+        yield from sorted([*scope.tensors, *scope.metas, *scope.statics, *self.bound])
+        yield from scope.modules
 
     def is_local(self, name: str) -> bool:
         scope = self.scope
@@ -214,10 +224,9 @@ class _Resolver:
             message = f"only the meta of {owner} is known here, and it has no {attr}"
             self.error("E403", node, message, suggest(attr, META_FIELDS))
         elif owner in scope.tensors and scope.calls_ops and owner not in self.bound:
-            known = [m for library in scope.context.libraries for m in library.methods]
-            known += [*META_FIELDS, "T", "mT", "detach", "to"]
-            if attr not in known or attr.endswith("_"):
-                hint = suggest(attr, sorted(known), "call an op")
+            tables = [_ATTRIBUTES, *(each.methods for each in scope.context.libraries)]
+            if attr.endswith("_") or not any(attr in table for table in tables):
+                hint = scope.report.suggest(attr, sorted(chain(*tables)), "call an op")
                 self.error("E403", node, f"a formula cannot use {owner}.{attr}", hint)
         return ast.Attribute(self.visit(node.value), attr)
 
@@ -225,10 +234,10 @@ class _Resolver:
         context = self.scope.context
         module = context.module_of(package, node.attr)
         if module is None:
-            known = [
-                n for library in context.libraries for n in getattr(library, package)
-            ]
-            hint = suggest(node.attr, known, f"define it in the library's {package}")
+            otherwise = f"define it in the library's {package}"
+            hint = self.scope.report.suggest(
+                node.attr, context.names(package), otherwise
+            )
             self.error("E403", node, f"{package} has no function {node.attr}", hint)
             return node
         refuse_ambiguous(
@@ -286,20 +295,20 @@ class _Resolver:
         elif name in scope.statics and "xp" in scope.modules:  # from a kernel's `let`
             self.reads.add(name)
         elif name not in (*BUILTINS, *self.bound, *scope.functions):
-            ops = [n for lib in context.libraries for n in lib.ops if scope.calls_ops]
             what = "op" if scope.calls_ops else "function"
-            otherwise = "define it, or use " + ", ".join(
-                f"{m}.*" for m in scope.modules
-            )
-            hint = suggest(name, [*ops, *BUILTINS, *SUPPORT], otherwise)
+            ops = context.names("ops") if scope.calls_ops else ()
+            modules = ", ".join(f"{module}.*" for module in scope.modules)
+            known = chain(ops, BUILTINS, SUPPORT)
+            hint = scope.report.suggest(name, known, f"define it, or use {modules}")
             self.error("E403", node, f"unknown {what} {name}", hint)
         return ast.Call(func, args, keywords)
 
     def check_call(self, node: ast.Call, callee: Callee) -> None:
         names = [name for name, _, _ in callee.params]
-        hint = f"the signature is {callee.name}({', '.join(f'{t} {n}' for n, t, _ in callee.params)})"
 
         def refuse(where: ast.AST, message: str) -> None:
+            params = ", ".join(f"{kind} {name}" for name, kind, _ in callee.params)
+            hint = f"the signature is {callee.name}({params})"
             self.error("E404", where, f"{callee.name} {message}", hint)
 
         if callee.inplace_name == callee.name:

@@ -60,7 +60,7 @@ def resolve_signature(
     optional = known_names("optional", spec.optional, "input or output", either, report)
     hidden = known_names("intermediate", spec.intermediate, "output", results, report)
     constant = inputs_in("no_gradient", spec.no_gradient)
-    constant += () if spec.is_backward else _metadata_only(spec)
+    constant += _metadata_only(spec)
     inputs_in("no_need_buffer", spec.no_need_buffer)
     inputs_in("data_transform", spec.data_transform)
     known_names("support_tensor", spec.support_tensor, "attribute", others, report)
@@ -114,7 +114,8 @@ def resolve_signature(
 
 
 def _metadata_only(spec: OpSpec) -> tuple[str, ...]:
-    return tuple(name.text for name in spec.no_need_buffer)
+    unread = () if spec.is_backward else spec.no_need_buffer
+    return tuple([name.text for name in unread])
 
 
 def resolve_pairs(
@@ -158,7 +159,7 @@ def resolve_methods(
         report.add("E108", spec.operator.span, "unknown operator", hint)
     if not (defines_tensor and can_be) or spec.is_backward:
         return ()
-    return (spec.name,) if spec.method is None else tuple(n.text for n in spec.method)
+    return spec.methods
 
 
 def is_view(spec: OpSpec) -> bool:
@@ -192,7 +193,7 @@ def callee_of(spec: OpSpec, library: str, taken: Collection[str]) -> Callee:
         spec.name,
         tuple(reversed(params)),
         tuple((result.is_list, result.name in hidden) for result in spec.results),
-        () if spec.is_backward else _metadata_only(spec),
+        _metadata_only(spec),
         inplace_name(spec, taken),
         is_view(spec),
     )

@@ -37,20 +37,23 @@ ONNX_OPERATORS: Final = """
     Tanh TfIdfVectorizer ThresholdedRelu Tile TopK Transpose Trilu Unique Unsqueeze
     Where Xor
 """.split()
-_ONNX_NAMES: Final = ("compose", "decline", "math", "inf", "nan")
+_ONNX_NAMES: Final = {
+    *("compose", "decline", "math", "inf", "nan"),
+    *(*ONNX_OPERATORS, *BUILTINS, *SUPPORT, *DTYPES),
+}
 
 
 def check_onnx_line(op: Op, line: Expression, report: Report) -> None:
     nodes = list(ast.walk(line.tree))
     names = [node for node in nodes if isinstance(node, ast.Name)]
-    known = [*op.arguments, *[out.name for out in op.outputs], *ONNX_OPERATORS]
-    known += [*_ONNX_NAMES, *BUILTINS, *SUPPORT, *DTYPES]
-    known += [name.id for name in names if isinstance(name.ctx, ast.Store)]
-    known += [node.arg for node in nodes if isinstance(node, ast.arg)]
+    own = {*op.arguments, *op.tensors}
+    own |= {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    own |= {node.arg for node in nodes if isinstance(node, ast.arg)}
     for name in names:
-        if name.id not in known:
+        if name.id not in own and name.id not in _ONNX_NAMES:
             message = f"{name.id!r} is no argument of {op.name} and no ONNX operator"
-            hint = suggest(name.id, known, "see the list of names in docs/bridges.md")
+            otherwise = "see the list of names in docs/bridges.md"
+            hint = report.suggest(name.id, sorted(own | _ONNX_NAMES), otherwise)
             report.add("E403", line.span_of(name), message, hint)
 
 
@@ -67,25 +70,16 @@ def check_pattern(
     def check_callee(call: ast.Call, name: str) -> None:
         callee = context.op(name)
         if callee is None:
-            known = [each for library in context.libraries for each in library.ops]
             if name not in context.broken:
-                fail(
-                    "E403",
-                    call,
-                    f"there is no op {name!r}",
-                    suggest(name, known, "define it"),
-                )
+                hint = report.suggest(name, context.names("ops"), "define it")
+                fail("E403", call, f"there is no op {name!r}", hint)
             return
         params = [param[0] for param in callee.params]
         given = [*params[: len(call.args)], *[keyword.arg for keyword in call.keywords]]
         needed = {param for param, _, is_required in callee.params if is_required}
         if len(call.args) > len(params) or not needed <= set(given) <= set(params):
-            fail(
-                "E404",
-                call,
-                f"these are not the arguments of {name}",
-                f"it takes: {', '.join(params)}",
-            )
+            hint = f"it takes: {', '.join(params)}"
+            fail("E404", call, f"these are not the arguments of {name}", hint)
 
     def visit(node: ast.expr) -> None:
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):

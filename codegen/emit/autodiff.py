@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from opwright.codegen.emit import types
-from opwright.codegen.emit.bodies import takes_needs
+from opwright.codegen.emit.formulas import takes_needs
 from opwright.codegen.emit.layout import (
     Group,
     assign,
@@ -16,9 +15,7 @@ from opwright.codegen.emit.layout import (
     returning,
     tuple_of,
 )
-from opwright.codegen.model.resolved import Binding, Input, Op, Output
-
-_GRADIENTS = "from {}.generated.backward import {} as _backward_{}"
+from opwright.codegen.model.resolved import Binding, Input, Library, Op, Output
 
 
 class Wiring(NamedTuple):
@@ -68,8 +65,8 @@ def _uses(gradient: Op) -> dict[str, Use]:
     return uses
 
 
-def wiring(op: Op, ops: Mapping[str, Op], library: str, imports: set[str]) -> Wiring:
-    gradient = ops[op.backward or ""]
+def wiring(op: Op, library: Library, imports: set[str]) -> Wiring:
+    gradient = library.ops[op.backward or ""]
     assert gradient.link is not None
     builder = _Builder(op, gradient)
     arguments = [
@@ -85,17 +82,18 @@ def wiring(op: Op, ops: Mapping[str, Op], library: str, imports: set[str]) -> Wi
         if takes_needs(gradient):
             needs = [f"_needs[{at}]" for at in gradient.link.targets]
             arguments.append("_needs" if builder.is_in_order else tuple_of(needs))
-    imports.add(_GRADIENTS.format(library, module, module))
-    params = ["_parents: Parents"]
-    params += [f"{name}: Value" for name in op.tensors]
+    imports.add(
+        f"from {library.name}.generated.backward import {module} as _backward_{module}"
+    )
+    params = ["_parents: Parents", *types.untyped(op.tensors), "_attrs: Values"]
     pullback = ["_node: Node", "_needs: Parents", "_grad: Value", "_results: Values"]
     kept = [*builder.saved, *builder.results]
     saves = ", ".join(f"`{name}`" for name in kept) or "no data"
     return Wiring(
-        types.header(f"{op.name}_wiring", [*params, "_attrs: Values"], "Node"),
+        types.header(f"{op.name}_wiring", params, "Node"),
         docstring(f"Saves {saves} for `{gradient.name}`."),
         builder.saving(),
-        types.header(f"_{op.name}_pullback", list(pullback), "Value"),
+        types.header(f"_{op.name}_pullback", pullback, "Value"),
         builder.restoring(function, arguments),
     )
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from opwright.codegen.emit.splitting import INDENT, WIDTH
 from opwright.codegen.model.resolved import Code
+from opwright.codegen.model.spelling import IMPORT_SUPPORT
 
 _SUPPORT = "opwright.runtime.support"
 # Wrappers bind these to names of their own, which saves a lookup on each call.
@@ -14,6 +15,16 @@ _HELPERS = (
     *("call", "exact", "frozen", "link", "operands", "overwrite", "pair"),
     *("rebind", "recording", "unpacked"),
 )
+# What shows that code uses a name, and the statement that imports it.
+_SIGNS = {
+    "_rt.": IMPORT_SUPPORT,
+    "Sequence[": "from collections.abc import Sequence",
+    "(Protocol)": "from typing import Protocol",
+    ": Any)": "from typing import Any",
+    "_defs.": "from {} import definitions as _defs",
+    "=_inference.": "from {} import inference as _inference",
+    "=_kernels.": "from {} import kernels as _kernels",
+}
 
 
 def import_lines(statements: Iterable[str], library: str) -> list[str]:
@@ -24,6 +35,10 @@ def import_lines(statements: Iterable[str], library: str) -> list[str]:
         rank = 0 if top in sys.stdlib_module_names else 2 if top == library else 1
         groups[rank].append(_wrapped(statement))
     return ["\n".join(group) for group in groups if group]
+
+
+def module_imports(body: str, package: str) -> set[str]:
+    return {line.format(package) for sign, line in _SIGNS.items() if sign in body}
 
 
 def helper_imports(body: str) -> set[str]:
@@ -37,7 +52,7 @@ def helper_imports(body: str) -> set[str]:
 
 def type_imports(body: str, names: Iterable[str]) -> set[str]:
     """The import of those of the runtime's `names` that `body` uses."""
-    used = sorted(name for name in names if _uses(body, name))
+    used = sorted([name for name in names if _uses(body, name)])
     return {f"from {_SUPPORT} import {', '.join(used)}"} if used else set()
 
 

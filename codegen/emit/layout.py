@@ -1,8 +1,4 @@
-"""Laying out code as black would.
-
-Black is a hundred times slower than the rest of the generator, so it sees only the
-statements that these rules cannot be sure of.
-"""
+"""Laying out the code that the generator itself makes, in a way that black keeps."""
 
 from __future__ import annotations
 
@@ -103,9 +99,12 @@ def literal(value: Any, head: str = "") -> str:
 
 def docstring(text: str, depth: int = 1) -> str:
     """`text` as a docstring that holds exactly that text, whatever is in it."""
-    text = _UNPRINTABLE.sub(_escaped, text.strip().replace("\\", "\\\\"))
+    text = text.strip().replace("\\", "\\\\")
+    if not text.isprintable():
+        text = _UNPRINTABLE.sub(_escaped, text)
     # Three quotes would end it, and black pads one that starts or ends with a quote.
-    text = _RISKY_QUOTE.sub(r"\\x22", text)
+    if '"' in text:
+        text = _RISKY_QUOTE.sub(r"\\x22", text)
     if "\n" not in text and len(text) + 4 * depth + 6 <= WIDTH:
         return f'"""{text}"""'
     pad = INDENT * depth

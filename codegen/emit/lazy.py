@@ -23,10 +23,7 @@ def wrapper(op: Op) -> LazyWrapper:
         is_plain = not (p.is_list or p.optional)
         parts.append(f"{p.name}._meta" if is_plain else f"_rt.metas_key({p.name})")
     parts += [f"_rt.spelled({name})" for name in attrs]
-    params = [
-        "_graph: _rt.Graph",
-        *[f"{name}: Value" for name in op.arguments],
-    ]
+    params = ["_graph: _rt.Graph", *types.untyped(op.arguments)]
     passed = [definition, "_key", tuple_of(inputs), tuple_of(attrs)]
     return LazyWrapper(
         types.header(f"{op.name}_lazy", params, "Value"),

@@ -6,11 +6,11 @@ the formulas call. Nothing else is generated: no wrapper, rule, gradient or page
 
 from __future__ import annotations
 
-from opwright.codegen.emit import bodies
+from opwright.codegen.emit import formulas
 from opwright.codegen.emit.imports import type_imports
 from opwright.codegen.emit.layout import Group, lay_out, literal, statement
-from opwright.codegen.emit.render import MARK, module_text, render_ours
-from opwright.codegen.model.resolved import Library, Op
+from opwright.codegen.emit.modules import MARK, module_text, render_ours
+from opwright.codegen.model.resolved import STANDARD, Library, Op
 from opwright.codegen.model.spelling import string_literal
 
 _IMPORTS = (
@@ -27,7 +27,7 @@ def unfit(library: Library) -> list[str]:
         if not op.formula
         or any((op.namespace, op.kernels, op.shape.pattern, op.dtype.accepts))
         or any(attr.role for attr in op.attrs)
-        or any(step.value.calls for step in op.formula)
+        or op.calls
     ]
 
 
@@ -41,18 +41,18 @@ def mapper_files(library: Library) -> dict[str, str]:
     imports |= type_imports(body, ["Value"])
     imports |= {each for each in _IMPORTS if each.split()[-1] + "(" in body}
     doc = "Another system's ops, in terms of ours."
-    text = module_text(render_ours, "opwright", "", doc, body, imports)
+    text = module_text(render_ours, STANDARD, doc, body, imports)
     return {"__init__.py": f"# {MARK}\n", "mappers.py": text}
 
 
-def _function(op: Op, imports: set[str]) -> bodies.Formula:
-    header, blocks = next(bodies.formulas(op, imports))
+def _function(op: Op, imports: set[str]) -> formulas.Formula:
+    header, blocks = next(formulas.formulas(op, imports))
     checks = []
     for code, text in op.shape.checks:
         imports.update(code.imports)
         problem = string_literal(f"it is supported only where {text}")
         checks.append(statement(f"_require({code.text}, {problem})"))
-    return bodies.Formula(header, [bodies.Block("", checks), *blocks])
+    return formulas.Formula(header, [formulas.Block("", checks), *blocks])
 
 
 def _entry(op: Op) -> str:

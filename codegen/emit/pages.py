@@ -48,7 +48,7 @@ def _indented(text: str) -> str:
 
 def page(op: Op) -> Page:
     spec = op.spec
-    spellings = {p.name: p.spelling for p in spec.params}
+    spellings = spec.spellings
     rows = []
     for p in op.inputs:
         notes = ["optional"] * p.optional + [" or ".join(p.dtypes)] * bool(p.dtypes)
@@ -74,7 +74,6 @@ def page(op: Op) -> Page:
     def link(namespace: str, name: str | None) -> str:
         return f"[`{name}`](../{page_path(namespace, name)})" if name else ""
 
-    forward = op.link.forward if op.link else None
     kernel = spec.kernel.expr if spec.kernel and op.kernels else None
     facts = {
         "Shapes": code(op.shape.text) if op.shape.text else "",
@@ -89,17 +88,13 @@ def page(op: Op) -> Page:
         "In place": f"`{op.inplace_name}`" if op.inplace_name else "",
         "View": "the result shares the input's memory" * op.view,
         "Gradient": link("backward", op.backward),
-        "Gradient of": f"`{forward}`" if forward else "",
+        "Gradient of": f"`{op.forward}`" if op.forward else "",
         "Primitive": link("prim", spec.primitive.text if spec.primitive else None),
         "Has the gradient of": code(spec.surrogate.text) if spec.surrogate else "",
         "Reference": code(spec.reference.text) if spec.reference else "",
     }
     lines = [
-        "".join(
-            f"{', '.join(name.text for name in step.targets)} = "
-            for _ in step.targets[:1]
-        )
-        + step.value.text
+        f"{', '.join(step.names)} = " * bool(step.names) + step.value.text
         for step in spec.formula
         if not op.twin_of
     ]

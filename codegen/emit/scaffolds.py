@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from opwright.codegen.emit import types
-from opwright.codegen.emit.bodies import kernel_params
+from opwright.codegen.emit.imports import type_imports
+from opwright.codegen.emit.kernels import kernel_params
 from opwright.codegen.emit.layout import docstring, literal
+from opwright.codegen.emit.modules import Render, module_text, render_ours
 from opwright.codegen.model.resolved import Function, Library, Op
 
 
@@ -18,7 +20,26 @@ class Stub(NamedTuple):
     message: str
 
 
-def stubs(library: Library) -> Iterator[Stub]:
+def scaffold_files(library: Library, render: Render = render_ours) -> dict[str, str]:
+    """The files to write where they do not exist, by their path below the package."""
+    files = {"__init__.py": render("library.py", library=library), "py.typed": ""}
+    for stub in _stubs(library):
+        _, *folders, name = stub.module.split(".")
+        folder, doc = "/".join(folders), f"The hand-written {folders[-1]}"
+        files[f"{folder}/{name}.py"] = stub_text(stub, render)
+        files[f"{folder}/__init__.py"] = f'"""{doc} of {library.name}."""\n'
+    return files
+
+
+def stub_text(
+    stub: Stub, render: Render, before: str = "", imports: Iterable[str] = ()
+) -> str:
+    body = before + render("stub.py", stub=stub)
+    needed = type_imports(stub.header + "\n", types.RECEIVED).union(imports)
+    return module_text(render, stub.module, "", body, needed, mark="")
+
+
+def _stubs(library: Library) -> Iterator[Stub]:
     """A stub for each hand-written function that is named and does not exist."""
     seen = set()
     for op in library.ops.values():
@@ -27,7 +48,8 @@ def stubs(library: Library) -> Iterator[Stub]:
             if function and function.is_missing and function.module not in seen:
                 seen.add(function.module)
                 result = types.returns(op.outputs, "Array")
-                yield _stub(op, "kernel", function, kernel_params(op, function), result)
+                params = kernel_params(op, function.params)
+                yield _stub(op, "kernel", function, params, result)
         if (rule := op.rule) and rule.is_missing and rule.module not in seen:
             seen.add(rule.module)
             result = types.returns(op.outputs, "TensorMeta")

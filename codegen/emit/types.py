@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from opwright.codegen.emit.layout import Group, lay_out, literal
 from opwright.codegen.emit.splitting import INDENT, WIDTH
 from opwright.codegen.model.resolved import Attr, Input, Op, Output
 from opwright.codegen.model.spec import REQUIRED
 
+# The runtime's names for the types that wrappers take, and that kernels and rules do.
+PASSED = ("DTypeLike", "IntArray", "Operand", "Scalar")
+RECEIVED = ("Array", "ArrayModule", "DType", "Number", "TensorMeta", "Value")
+
 # As a caller may pass them, and as kernels and rules then receive them.
-_PASSED = {
+_PASSED_AS = {
     "Scalar": "Scalar",
     "IntArray": "IntArray",
     "int[]": "IntArray",
     "DataType": "DTypeLike | None",
     "Place": "str | None",
 }
-_RECEIVED = {
+_RECEIVED_AS = {
     "Scalar": "Number",
     "IntArray": "tuple[int, ...]",
     "Scalar[]": "tuple[Number, ...]",
@@ -34,7 +40,7 @@ def passed_type(attr: Attr, spelling: str) -> str:
         return "Scalar"
     if attr.type[-1] == "]" and attr.type != "int[]":
         return f"Sequence[{attr.type[:-2]}]"
-    spelled = _PASSED.get(attr.type, attr.type)
+    spelled = _PASSED_AS.get(attr.type, attr.type)
     takes_none = spelled == "IntArray" and (
         attr.default == () or (attr.role and "axes" in attr.role[0])
     )
@@ -42,15 +48,15 @@ def passed_type(attr: Attr, spelling: str) -> str:
 
 
 def received_type(attr: Attr) -> str:
-    if attr.type in _RECEIVED:
-        return _RECEIVED[attr.type]
+    if attr.type in _RECEIVED_AS:
+        return _RECEIVED_AS[attr.type]
     return f"tuple[{attr.type[:-2]}, ...]" if attr.type[-1] == "]" else attr.type
 
 
 def wrapper_params(op: Op, tensors: frozenset[str] = frozenset()) -> list[str]:
     """The parameters of a wrapper. Those in `tensors` must be real tensors."""
     params = []
-    spellings = {p.name: p.spelling for p in op.spec.params}
+    spellings = op.spec.spellings
     all_default = True  # an optional input has a default if all after it have
     for attr in reversed(op.attrs):
         declared = f"{attr.name}: {passed_type(attr, spellings[attr.name])}"
@@ -66,13 +72,17 @@ def wrapper_params(op: Op, tensors: frozenset[str] = frozenset()) -> list[str]:
     return params[::-1]
 
 
+def untyped(names: Iterable[str]) -> list[str]:
+    return [f"{name}: Value" for name in names]
+
+
 def received_params(op: Op, element: str) -> dict[str, str]:
     """The parameters of a kernel or rule, by name."""
     params = {p.name: f"{p.name}: {tensor_type(p, element)}" for p in op.inputs}
     return params | {a.name: f"{a.name}: {received_type(a)}" for a in op.attrs}
 
 
-def returns(outputs: list[Output] | tuple[Output, ...], element: str) -> str:
+def returns(outputs: Iterable[Output], element: str) -> str:
     types = [tensor_type(out, element) for out in outputs]
     if len(types) > 1:
         return Group("tuple[", types, "]")
@@ -96,12 +106,11 @@ def header(name: str, params: list[str], result: str, depth: int = 0) -> str:
 
 def spec_signature(op: Op) -> str:
     """`add(Tensor x, Tensor y, int axis = -1) -> Tensor(out)`."""
-    names = set(op.arguments)
     params = [
         f"{p.spelling} {p.name}"
         + ("" if p.default is REQUIRED else f" = {literal(p.default)}")
         for p in op.spec.params
-        if p.name in names
+        if p.name in op.arguments
     ]
     outputs = [f"Tensor{'[]' * out.is_list}({out.name})" for out in op.outputs]
     return f"{op.name}({', '.join(params)}) -> {', '.join(outputs) or 'nothing'}"

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from opwright.codegen.model.spec import EMPTY, OpSpec
 
+STANDARD = "opwright"  # the library that defines `Tensor` for all that import any
 BATCH_SIZE = "batch_size"  # a name that a `batch` formula may read
 
 NAMESPACES = ("", "backward", "prim")
@@ -124,6 +125,7 @@ class Op(NamedTuple):
     inputs: tuple[Input, ...]
     attrs: tuple[Attr, ...]
     outputs: tuple[Output, ...]
+    arguments: tuple[str, ...]  # the names of the inputs, then of the attributes
     shape: ShapeRule = ShapeRule()
     dtype: DtypeRule = DtypeRule()
     rule: Function | None = None
@@ -157,8 +159,18 @@ class Op(NamedTuple):
         return {tensor.name: tensor for tensor in both}
 
     @property
-    def arguments(self) -> list[str]:
-        return [p.name for p in self.inputs] + [p.name for p in self.attrs]
+    def shown(self) -> tuple[Output, ...]:
+        """The outputs that a caller gets."""
+        return tuple([out for out in self.outputs if not out.intermediate])
+
+    @property
+    def calls(self) -> list[str]:
+        """The ops of its own library that its formula calls."""
+        return sorted({name for step in self.formula for name in step.value.calls})
+
+    @property
+    def forward(self) -> str | None:
+        return self.link.forward if self.link else None
 
 
 class Callee(NamedTuple):

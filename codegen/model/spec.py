@@ -112,6 +112,10 @@ class Step(NamedTuple):
     targets: tuple[Name, ...]
     value: Expression
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple([name.text for name in self.targets])
+
 
 class Param(NamedTuple):
     name: str
@@ -231,6 +235,18 @@ class OpSpec(NamedTuple):
     @property
     def results(self) -> tuple[Result, ...]:
         return self.output or ()
+
+    @property
+    def methods(self) -> tuple[str, ...]:
+        """The names that it asks for as a method of `Tensor`."""
+        if self.method is None:
+            return (self.name,)
+        return tuple(name.text for name in self.method)
+
+    @property
+    def spellings(self) -> dict[str, str]:
+        """The type of each argument, as it was written."""
+        return {p.name: p.spelling for p in self.params}
 
     # Last, because from here on the name hides the decorator.
     property: tuple[Expression, ...] = ()

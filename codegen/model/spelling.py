@@ -11,12 +11,15 @@ from typing import Any, Final
 IMPORT_SUPPORT: Final = "from opwright.runtime import support as _rt"
 
 
+def package_of(library: str, namespace: str) -> str:
+    return f"{library}.generated.{namespace}".removesuffix(".")
+
+
 def ops_import(library: str, namespace: str, own: str) -> tuple[str, str]:
     """The alias of a module of wrappers, and the statement that imports it."""
     parts = [library.replace(".", "_") if library != own else "", namespace]
     alias = "_" + ("_".join(filter(None, parts)) or "ops")
-    package = ".".join(filter(None, (library, "generated", namespace)))
-    return alias, f"from {package} import ops as {alias}"
+    return alias, f"from {package_of(library, namespace)} import ops as {alias}"
 
 
 @cache

@@ -33,7 +33,7 @@ def read_keys(node: Node, table: dict[str, Key], report: Report) -> dict[str, An
             try:
                 result = key.read(value, report)
             except SpecError as error:
-                report.add(*error.diagnostic[:4])
+                report.keep(error)
             else:
                 if key.kept:
                     found[name.text] = result

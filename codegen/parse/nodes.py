@@ -10,7 +10,7 @@ from typing import Any, Final, NamedTuple, TypeAlias
 import yaml
 from yaml import events
 
-from opwright.codegen.diagnostics import Report, Source, Span, SpecError, suggest
+from opwright.codegen.diagnostics import Report, Source, Span, SpecError
 
 MAX_FILE_BYTES: Final = 16 * 2**20
 MAX_DEPTH: Final = 32
@@ -52,12 +52,13 @@ def read_entries(path: Path, report: Report) -> list[Node | Unreadable]:
     with report:
         source = _read(path)
         try:
-            return _Reader(source).items(source.text, 0)
+            return _Reader(source, report).items(source.text, 0)
         except SpecError as error:
             if error.diagnostic.code in ("E105", "E108"):
                 raise
+            before = len(report.diagnostics)
             entries = _entry_by_entry(source, report)
-            if not any(d.span.source is source for d in report.diagnostics):
+            if len(report.diagnostics) == before:
                 raise
             return entries
     return []
@@ -90,7 +91,7 @@ def _entry_by_entry(source: Source, report: Report) -> list[Node | Unreadable]:
     indent = min((mark.index("-") for _, mark in marks), default=0)
     starts = [n for n, mark in marks if mark.index("-") == indent]
     bounds = [0, *starts[1:], len(lines)]
-    reader = _Reader(source)
+    reader = _Reader(source, report)
     entries: list[Node | Unreadable] = []
     for first, last in zip(bounds, bounds[1:], strict=False):
         text = "\n".join(lines[first:last])
@@ -102,7 +103,7 @@ def _entry_by_entry(source: Source, report: Report) -> list[Node | Unreadable]:
             code = "\n".join(line.partition("#")[0] for line in lines[first:last])
             name = _ENTRY_NAME.search(code)
             report.entry = name[1] if name else None
-            report.add(*error.diagnostic[:4])
+            report.keep(error)
             report.entry = None
             if name:
                 entries.append(Unreadable(name[1], Span(source, first, 0)))
@@ -112,8 +113,9 @@ def _entry_by_entry(source: Source, report: Report) -> list[Node | Unreadable]:
 class _Reader:
     """Builds nodes from libyaml's events, where the limits can be enforced."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, report: Report) -> None:
         self.source = source
+        self.report = report
         self.anchors: dict[str, tuple[Node, int]] = {}
         self.weight = 0  # of all that was read, with aliases expanded
         self.aliased = 0
@@ -201,7 +203,8 @@ class _Reader:
 
     def _alias(self, anchor: str, span: Span) -> Node:
         if anchor not in self.anchors:
-            hint = suggest(anchor, self.anchors, "define it first, or quote the value")
+            otherwise = "define it first, or quote the value"
+            hint = self.report.suggest(anchor, self.anchors, otherwise)
             raise SpecError("E102", span, f"no anchor &{anchor} comes before", hint)
         node, weight = self.anchors[anchor]
         self.weight += weight

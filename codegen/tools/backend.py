@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from opwright.codegen.emit import types
-from opwright.codegen.emit.imports import type_imports
+from opwright.codegen.emit.kernels import kernel_params
 from opwright.codegen.emit.layout import Group, docstring, lay_out, literal
-from opwright.codegen.emit.render import RECEIVED_TYPES, module_text, render_ours
-from opwright.codegen.emit.scaffolds import Stub
+from opwright.codegen.emit.modules import render_ours
+from opwright.codegen.emit.scaffolds import Stub, stub_text
 from opwright.codegen.project import Project, UsageError
 from opwright.codegen.tools.runtime import reporting
 
@@ -31,19 +31,14 @@ def backend_stubs(project: Project) -> tuple[int, dict[str, str]]:
 
 def _stub(project: Project, name: str, op: Any, path: str) -> str:
     """`op` is the runtime's definition, whose fields are those of the model's."""
-    declared = types.received_params(op, "Array")
-    declared |= {
-        p.name: f"{p.name}: {types.tensor_type(p, 'TensorMeta')}" for p in op.outputs
-    }
     passed = next((k.params for k in op.kernels[:1] if k.params), op.arguments)
     passed = dict.fromkeys([*passed, *(p.name for p in op.outputs)])
-    inputs = [p.name for p in op.inputs if p.name in passed]
-    keywords = [n for n in passed if n not in inputs and n != op.align]
-    params = ["xp: ArrayModule", *(declared[n] for n in inputs)]
-    params += [*["*"] * bool(keywords), *(declared[n] for n in keywords)]
+    names = [p.name for p in op.inputs if p.name in passed]
+    names += [each for each in passed if each not in names and each != op.align]
+    params = kernel_params(op, names)
     function = name.replace(".", "_")
     stub = Stub(
-        function,
+        f"{project.name}.{project.kernels}.{function}",
         types.header(function, params, types.returns(op.outputs, "Array")),
         docstring(op.doc),
         literal(f"{name} has no kernel for {project.backend} yet; write it in {path}"),
@@ -51,7 +46,5 @@ def _stub(project: Project, name: str, op: Any, path: str) -> str:
     options = [literal(name), literal(project.backend, "backend=")]
     options += [literal(project.dtypes, "dtypes=")] if project.dtypes else []
     decorator = lay_out(Group("@register_kernel(", options))
-    imports = type_imports(stub.header + "\n", RECEIVED_TYPES)
-    imports.add("from opwright import register_kernel")
-    body = f"{decorator}\n{render_ours('stub.py', stub=stub)}"
-    return module_text(render_ours, project.name, "", "", body, imports, "")
+    imports = ["from opwright import register_kernel"]
+    return stub_text(stub, render_ours, f"{decorator}\n", imports)

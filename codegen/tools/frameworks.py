@@ -43,9 +43,8 @@ def _function(library: Library, op: Op, is_keyed: bool) -> Function:
         if "key" in op.arguments:
             raise ValueError(f"the random op {op.name} gets a `key`; rename its own")
         params += ["*", "key: Tensor"]
-    shown = [out for out in op.outputs if not out.intermediate]
-    header = types.header(op.name, params, types.returns(shown, "Tensor"))
+    header = types.header(op.name, params, types.returns(op.shown, "Tensor"))
     passed = [f'"{library.name}.{op.name}"', *op.arguments]
-    call = Group(f"{'return ' if shown else ''}_framework.call(", passed)
+    call = Group(f"{'return ' if op.shown else ''}_framework.call(", passed)
     body = plain(call, 1 + is_keyed)
     return Function(op.name, header, docstring(types.summary(op)), body, is_keyed)

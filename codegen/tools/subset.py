@@ -38,7 +38,7 @@ def cut_down(library: Library, project: Project) -> Library:
 
 def _needs(op: Op, methods: dict[str, str]) -> Iterator[str]:
     primitive = op.spec.primitive and op.spec.primitive.text
-    yield from filter(None, (op.backward, op.link and op.link.forward, primitive))
+    yield from filter(None, (op.backward, op.forward, primitive))
     for step in (*op.formula, *op.batch):
         yield from step.value.calls
         called = re.findall(r"\.(\w+)\(", step.value.text)
@@ -47,13 +47,12 @@ def _needs(op: Op, methods: dict[str, str]) -> Iterator[str]:
 
 def _called_by_hand(library: Library, project: Project) -> Iterator[str]:
     """The ops that rules may call; or the whole runtime, if `Tensor` is defined here."""
-    folder = project.folder_of(project.rules)
-    paths = [folder.with_suffix(".py"), *folder.rglob("*.py")]
+    paths = project.sources(project.rules)
     if library.defines_tensor:
-        paths += (project.out / "runtime").rglob("*.py")
+        paths += project.sources("runtime")
     qualified = rf"\b(?:std|ops|{library.name})\.(\w+)"
     imported = rf"from {library.name}(?:\.generated\.ops)? import (\([^)]*|.*)"
-    for path in filter(lambda each: each.is_file(), paths):
+    for path in paths:
         text = path.read_text(encoding="utf-8-sig", errors="replace")
         yield from re.findall(qualified, text)
         yield from re.findall(r"\w+", " ".join(re.findall(imported, text)))

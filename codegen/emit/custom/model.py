@@ -27,7 +27,7 @@ def describe(library: Library) -> Record:
 
 def describe_op(op: Op, library: Library) -> Record:
     spec = op.spec
-    spellings = {p.name: p.spelling for p in spec.params}
+    spellings = spec.spellings
     steps = spec.formula or ([Step((), spec.invoke)] if spec.invoke else [])
     gradient = library.ops[op.backward].link if op.backward else None
     record = {
@@ -48,12 +48,12 @@ def describe_op(op: Op, library: Library) -> Record:
         "rule": op.rule and op.rule.name,
         "checks": [text for _, text in op.shape.checks],
         "formula": _steps(steps) if op.formula and not op.twin_of else [],
-        "calls": sorted({name for step in op.formula for name in step.value.calls}),
+        "calls": op.calls,
         "kernels": [_kernel(kernel, op) for kernel in op.kernels],
         "runs_as": op.runs_as and f"{op.runs_as.library}.{op.runs_as.name}",
         "backward": op.backward,
         "gradients": gradient and [op.inputs[at].name for at in gradient.targets],
-        "forward": op.link and op.link.forward,
+        "forward": op.forward,
         "inplace": op.inplace,
         "inplace_name": op.inplace_name,
         "updates": op.updates,
@@ -101,10 +101,7 @@ def _kernel(kernel: Kernel, op: Op) -> Record:
 
 
 def _steps(steps: Iterable[Step]) -> list[Record]:
-    return [
-        {"targets": [name.text for name in step.targets], "expr": step.value.text}
-        for step in steps
-    ]
+    return [{"targets": step.names, "expr": step.value.text} for step in steps]
 
 
 def _text(expression: Expression | None) -> str | None:

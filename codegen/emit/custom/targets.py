@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from opwright.codegen.diagnostics import suggest
-from opwright.codegen.emit.render import TEMPLATES
+from opwright.codegen.emit.modules import TEMPLATES
 
 TARGETS = "targets"  # the subfolder of a folder of templates that holds them
 ENTRY_POINTS = "opwright.targets"

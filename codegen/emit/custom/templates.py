@@ -13,10 +13,12 @@ from typing import Any
 
 import jinja2
 
-from opwright.codegen.emit import render
 from opwright.codegen.emit.custom.model import Record, describe
 from opwright.codegen.emit.custom.targets import TARGETS
 from opwright.codegen.emit.layout import docstring
+from opwright.codegen.emit.modules import MARK, TEMPLATES, environment, render_ours
+from opwright.codegen.emit.render import generated_files
+from opwright.codegen.emit.scaffolds import scaffold_files
 from opwright.codegen.model.resolved import Library
 from opwright.codegen.model.spelling import string_literal
 
@@ -40,8 +42,8 @@ class Folder:
             for path in found
             if path.parts[0] != TARGETS and not _is_partial(path.name)
         )
-        ours = jinja2.PrefixLoader({"opwright": _loader(render.TEMPLATES)})
-        self.environment = render.environment().overlay(
+        ours = jinja2.PrefixLoader({"opwright": _loader(TEMPLATES)})
+        self.environment = environment().overlay(
             loader=jinja2.ChoiceLoader([_loader(root), ours])
         )
         self.environment.filters = self.environment.filters | {
@@ -53,7 +55,7 @@ class Folder:
     @cached_property
     def values(self) -> Record:
         """What every template here sees."""
-        values = {"mark": render.MARK, "model": describe(self.library)}
+        values = {"mark": MARK, "model": describe(self.library)}
         if (script := self.root / CONTEXT).is_file():
             with self._blaming(script):
                 values |= runpy.run_path(str(script))["context"](self.library)
@@ -106,28 +108,27 @@ def _is_partial(name: str) -> bool:
 
 def customised(
     library: Library,
-    tensor_library: str,
     templates: Path | None,
     targets: Mapping[str, Path],
 ) -> tuple[dict[str, str], dict[str, str]]:
     """The generated files and the scaffolds, with a user's templates and targets."""
-    files = render.generated_files(library, tensor_library)
-    scaffolds = render.scaffold_files(library)
+    files = generated_files(library)
+    scaffolds = scaffold_files(library)
     folders = {f"{name}/": Folder(root, library) for name, root in targets.items()}
     if templates:
         own = folders[""] = Folder(templates, library)
-        ours = {path.stem for path in render.TEMPLATES.glob(f"*{SUFFIX}")}
+        ours = {path.stem for path in TEMPLATES.glob(f"*{SUFFIX}")}
         replaced = ours.intersection(own.names)
         own.names = [name for name in own.names if name not in ours]
 
         def either(name: str, /, **values: Any) -> str:
-            renderer = own.render if name in replaced else render.render_ours
+            renderer = own.render if name in replaced else render_ours
             return renderer(name, **values)
 
         if replaced:
             for plain, changed in (
-                (files, render.generated_files(library, tensor_library, either)),
-                (scaffolds, render.scaffold_files(library, either)),
+                (files, generated_files(library, either)),
+                (scaffolds, scaffold_files(library, either)),
             ):
                 for path, text in changed.items():
                     if text != plain[path]:
