@@ -8,7 +8,9 @@ from argparse import Namespace
 from opwright.codegen import project, writer
 from opwright.codegen.cli.lint import counted, show
 from opwright.codegen.diagnostics import Report
-from opwright.codegen.emit.render import generated_files, scaffold_files
+from opwright.codegen.emit.render import generated_files
+from opwright.codegen.emit.scaffolds import scaffold_files
+from opwright.codegen.loading import load
 from opwright.codegen.model.resolved import Library
 from opwright.codegen.project import Project, UsageError
 
@@ -48,7 +50,7 @@ def generate(settings: Project, check: bool = False, keep_going: bool = False) -
         summary = f"{counted(count, 'kernel')} still needed"
         return _store(settings, {}, stubs, check, summary)
     report = Report()
-    library = project.load(settings, report)
+    library = load(settings, report)
     show(report, sys.stderr)
     # An unreadable file would make all its ops look outdated, so nothing is written.
     if None in report.faulty or (report.faulty and not keep_going):
@@ -77,15 +79,14 @@ def _render(
         if names := ", ".join(unfit(library)):
             raise UsageError(f"a mapper is only a formula of imported ops: {names}")
         return mapper_files(library), {}
-    tensor_library = library.name if library.defines_tensor else project.STANDARD
     if not (settings.templates or settings.targets):
-        return generated_files(library, tensor_library), scaffold_files(library)
+        return generated_files(library), scaffold_files(library)
     from opwright.codegen.emit.custom.targets import UnknownTarget, find_targets
     from opwright.codegen.emit.custom.templates import TemplateError, customised
 
     try:
         targets = find_targets(settings.targets, settings.templates)
-        return customised(library, tensor_library, settings.templates, targets)
+        return customised(library, settings.templates, targets)
     except UnknownTarget as error:
         raise UsageError(error) from None
     except TemplateError as error:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from opwright.codegen import project
 from opwright.codegen.cli.generate import generate
-from opwright.codegen.emit.render import TEMPLATES, render_ours
+from opwright.codegen.emit.modules import TEMPLATES, render_ours
 from opwright.codegen.project import UsageError
 from opwright.codegen.tools.wheel import running_wheel
 

@@ -9,14 +9,13 @@ from typing import TextIO
 
 from opwright.codegen import project
 from opwright.codegen.diagnostics import Diagnostic, Report
+from opwright.codegen.loading import load
 from opwright.codegen.model.resolved import Library
 
 
 def run(arguments: Namespace) -> int:
     report = Report()
-    library = project.load(
-        project.from_arguments(arguments.specs, arguments.out), report
-    )
+    library = load(project.from_arguments(arguments.specs, arguments.out), report)
     if arguments.format == "json":
         print(json.dumps([_as_json(each) for each in report.in_order()], indent=2))
     elif arguments.format == "github":
@@ -31,7 +30,7 @@ def run(arguments: Namespace) -> int:
 def load_or_report(settings: project.Project) -> tuple[Library, bool]:
     """What `generate` would make, and whether it is whole. Errors are shown."""
     report = Report()
-    library = project.load(settings, report)
+    library = load(settings, report)
     if report.faulty:
         show(report, sys.stderr)
     elif settings.only and not settings.backend:

@@ -40,9 +40,8 @@ def _state(read_settings: Callable[[], Project]) -> object:
     except UsageError as error:
         return str(error)
     paths = list(settings.specs)
-    packages = settings.kernels, settings.rules, settings.references
-    for folder in map(settings.folder_of, packages):
-        paths += [folder.with_suffix(".py"), *folder.rglob("*.py")]
+    for package in settings.kernels, settings.rules, settings.references:
+        paths += settings.sources(package)
     if settings.templates:
         paths += [*settings.templates.rglob("*.j2"), *settings.templates.rglob("*.py")]
     return settings, {path: _stamp(path) for path in paths}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from opwright.codegen.emit import types
@@ -41,8 +41,7 @@ class Wrapper(NamedTuple):
 
 
 def wrappers(op: Op, library: str, imports: set[str]) -> Iterator[Wrapper]:
-    shown = [out for out in op.outputs if not out.intermediate]
-    result = types.returns(shown, "Tensor")
+    result = types.returns(op.shown, "Tensor")
     passed = [f"_defs.{op.name}", *op.arguments]
     module = ""
     if _is_alias(op):
@@ -50,8 +49,8 @@ def wrappers(op: Op, library: str, imports: set[str]) -> Iterator[Wrapper]:
         module, statement = ops_import(op.runs_as.library, op.namespace, library)
         imports.add(statement)
 
-    def ending(function: str, arguments: list[str]) -> str:
-        return plain(Group(f"{'return ' if shown else ''}{function}(", arguments))
+    def ending(function: str, arguments: Sequence[str]) -> str:
+        return plain(Group(f"{'return ' if op.shown else ''}{function}(", arguments))
 
     if op.inplace_name != op.name:
         header = types.header(op.name, types.wrapper_params(op), result)
@@ -185,9 +184,9 @@ def _condition(terms: list[str], joiner: str, depth: int) -> str:
     """The `if` line for terms that have no brackets worth splitting at."""
     joined = f" {joiner} ".join(terms)
     pad = INDENT * depth
-    if len(f"{pad}if {joined}:") <= 88 or len(terms) < 3:
+    if len(f"{pad}if {joined}:") <= WIDTH or len(terms) < 3:
         return plain(f"if {joined}:", depth)
-    if len(f"{pad}    {joined}") > 88:
+    if len(f"{pad}    {joined}") > WIDTH:
         joined = f"\n{pad}    {joiner} ".join(terms)
     return f"if (\n{pad}    {joined}\n{pad}):"
 
@@ -202,8 +201,7 @@ class Method(NamedTuple):
 def methods(op: Op) -> Iterator[Method]:
     if not op.methods:
         return
-    shown = [out for out in op.outputs if not out.intermediate]
-    result = types.returns(shown, "Tensor")
+    result = types.returns(op.shown, "Tensor")
     arguments = ["self", *op.arguments[1:]]
     doc = types.summary(op).partition("\n\n")[0]
     forms: list[tuple[str, str, str, frozenset[str]]] = []
