@@ -1586,6 +1586,7 @@
   output: Tensor(out)
   accumulate: true
   formula: 1 / (1 + exp(-x))
+  elementwise: true
   infer_meta:
     dtype: floating(x)
   kernel:
@@ -3897,7 +3898,9 @@
     shape: -> out[*rules.picked(x.shape, indices)]
     dtype: x
   kernel:
-    expr: x[kernels.checked(xp, x, indices)]
+    let:
+      get: kernels.getter(xp, out)
+    expr: get(x, indices)
   no_gradient: indices
   batch: index_get(x, rules.batch_indices(x, indices))
   primitive: gather_p
@@ -3920,7 +3923,9 @@
     shape: -> out[*rules.scattered(x.shape, value.shape, rules.picked(x.shape, indices))]
     dtype: promote(x, value)
   kernel:
-    expr: kernels.put(xp, x, indices, value, accumulate)
+    let:
+      put: kernels.setter(xp, x, indices, value, accumulate)
+    expr: put(x, indices, value)
     fresh: true
   method: false
   no_gradient: indices
@@ -4859,7 +4864,7 @@
     shape: x[..., n, n] -> out[..., n, n]
     dtype: x
   kernel:
-    expr: kernels.nan_kept(xp, xp.linalg.inv(x), x)
+    expr: kernels.nan_kept(xp, kernels.linalg_of(xp).inv(x), x)
     fresh: true
   batch: inverse(x)
   domain: {x: [-9, 9]}
@@ -4920,7 +4925,9 @@
     shape: x[..., n, n], y[..., n, k] -> out[..., n, k]
     dtype: promote(x, y)
   kernel:
-    expr: kernels.substituted(xp, x.swapaxes(-1, -2) if transpose else x, y, upper != transpose, unitriangular, out.shape)
+    let:
+      solve: kernels.substituter(xp, x, out, upper != transpose, unitriangular)
+    expr: solve(x.swapaxes(-1, -2) if transpose else x, y)
     fresh: true
   batch: >-
     triangular_solve(rules.padded_batch(x, max(x.ndim, y.ndim)), rules.padded_batch(y, max(x.ndim, y.ndim)),
@@ -4981,7 +4988,7 @@
     shape: x[..., n, n] -> out[...]
     dtype: x
   kernel:
-    expr: xp.linalg.det(x)
+    expr: kernels.linalg_of(xp).det(x)
     fresh: true
   reference: references.determinant(x)
   samples: *regular
@@ -5073,7 +5080,7 @@
       eigenvalues: real(x)
       eigenvectors: x
   kernel:
-    expr: (xp.linalg.eigvalsh(x, uplo), xp.empty(0, x.dtype)) if is_test else kernels.eigenpairs(xp, x, uplo)
+    expr: (kernels.linalg_of(xp).eigvalsh(x, uplo), xp.empty(0, x.dtype)) if is_test else kernels.eigenpairs(xp, x, uplo)
     fresh: true
   property:
     - close(eigenvalues, references.eigenvalues(references.hermitian(x, uplo == "U")))
@@ -5100,7 +5107,7 @@
       r[*batch, m if mode == "complete" else smallest(m, n), n]
     dtype: x
   kernel:
-    expr: (xp.empty(0, x.dtype), xp.linalg.qr(x, mode)) if mode == "r" else tuple(xp.linalg.qr(x, mode))
+    expr: (xp.empty(0, x.dtype), kernels.linalg_of(xp).qr(x, mode)) if mode == "r" else tuple(kernels.linalg_of(xp).qr(x, mode))
     fresh: true
   property:
     - close(r.conj().mT @ r, x.conj().mT @ x)
@@ -5120,7 +5127,7 @@
     shape: x[..., m, n] -> q[..., m, m if complete else smallest(m, n)], r[..., m if complete else smallest(m, n), n]
     dtype: x
   kernel:
-    expr: tuple(xp.linalg.qr(x, "complete" if complete else "reduced"))
+    expr: tuple(kernels.linalg_of(xp).qr(x, "complete" if complete else "reduced"))
     fresh: true
   method: false
   batch: qr_factors(x, complete)
@@ -5378,7 +5385,7 @@
     dtype: promote(x, filter)
   kernel:
     let:
-      run: kernels.convolver(xp, x.shape, filter.shape, (strides, paddings, dilations), groups).forward
+      run: kernels.convolver(xp, x.shape, filter.shape, (strides, paddings, dilations), groups, out.dtype).forward
     expr: run(x, filter)
     fresh: true
   method: false
@@ -5406,7 +5413,7 @@
     dtype: promote(y, filter)
   kernel:
     let:
-      run: kernels.convolver(xp, out.shape, filter.shape, (strides, paddings, dilations), groups).to_input
+      run: kernels.convolver(xp, out.shape, filter.shape, (strides, paddings, dilations), groups, out.dtype).to_input
     expr: run(y, filter)
     fresh: true
   method: false
@@ -5435,7 +5442,7 @@
     dtype: promote(x, y)
   kernel:
     let:
-      run: kernels.convolver(xp, x.shape, out.shape, (strides, paddings, dilations), groups).to_filter
+      run: kernels.convolver(xp, x.shape, out.shape, (strides, paddings, dilations), groups, out.dtype).to_filter
     expr: run(x, y)
     fresh: true
   method: false
@@ -5474,7 +5481,7 @@
   kernel:
     let:
       sides: rules.convolution_padding(input.shape, filter.shape, strides, paddings, padding_algorithm, dilations, data_format)
-      run: kernels.convolver(xp, rules.image_shape(input.shape, data_format), filter.shape, (strides, sides, dilations), groups).forward
+      run: kernels.convolver(xp, rules.image_shape(input.shape, data_format), filter.shape, (strides, sides, dilations), groups, out.dtype).forward
     expr: rules.in_format(run(rules.channels_first(input, data_format), filter), data_format)
     fresh: true
   method: false

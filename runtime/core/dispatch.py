@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from opwright.runtime.core.attributes import coerce
-from opwright.runtime.core.capturing import arm, capturing
+from opwright.runtime.core.attributes import attr_leaves, coerce
+from opwright.runtime.core.capturing import arm, capturing, note_unseen, open_graphs
 from opwright.runtime.core.dtypes import FLOAT16, FLOAT32, NUMBER_DTYPES, DType
 from opwright.runtime.core.errors import OpError, ShapeError, TraceError
+from opwright.runtime.core.execution import execute
 from opwright.runtime.core.formulas import metas_of
 from opwright.runtime.core.inference import blame, describe_call
 from opwright.runtime.core.library import find_op
 from opwright.runtime.core.op import NO_SHORTCUTS, Op, Values
-from opwright.runtime.core.operands import operands
-from opwright.runtime.core.plans import execute, make_plan, plan_key, remember
+from opwright.runtime.core.operands import operands, plan_key
+from opwright.runtime.core.plans import make_plan, remember
 from opwright.runtime.core.sizes import Size, surely
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import ambient, flatten, map_tensors, newest_trace
@@ -33,7 +34,20 @@ def call(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
         return result
     if op.shortcuts is NO_SHORTCUTS:
         arm(op)
+    trace = None
+    for given in arguments:
+        if isinstance(given, TensorBase) and given._key is None:
+            if given._data is None:  # a stale view, whose trace is yet to be seen
+                break
+            if trace is None or given._data.trace.level > trace.level:
+                trace = given._data.trace
+    else:
+        if trace and trace.takes_calls:
+            result = op.lazy(trace, *arguments)
+            return result
     outputs = apply(op, arguments)
+    if open_graphs:
+        note_unseen(op, outputs)
     result = outputs[0] if len(outputs) == 1 else visible(op, outputs)
     return result
 
@@ -90,9 +104,7 @@ def apply(op: Op, arguments: Values) -> Values:
 
 
 def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
-    leaves = [
-        leaf for value in attrs for leaf in (value if type(value) is tuple else [value])
-    ]
+    leaves = list(attr_leaves(attrs))
     lazy: list[Any] = [leaf for leaf in leaves if isinstance(leaf, TensorBase)]
     symbolic = [leaf for leaf in leaves if isinstance(leaf, Size)]
     trace = newest_trace(flatten(inputs) + lazy)

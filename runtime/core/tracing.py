@@ -20,11 +20,21 @@ if TYPE_CHECKING:
 ambient: ContextVar[Trace | None] = ContextVar("ambient", default=None)
 
 
+class UnknownHistory(TraceError):
+    """A function needs what only the autodiff graph of one call can tell."""
+
+
 class Trace:
     """An op goes to the newest trace that one of its arguments belongs to."""
 
+    takes_calls = False  # whether wrappers go to `call`, which is quicker than `apply`
+
     def __init__(self) -> None:
         self.level = tick()
+
+    def call(self, op: Op, key: Any, inputs: Values, attrs: Values) -> Any:
+        """What the wrapper of `op` returns. Calls with equal keys infer alike."""
+        raise NotImplementedError
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
         """The outputs of `op`. `attrs` may hold traced tensors and symbolic sizes."""
@@ -35,6 +45,13 @@ class Trace:
         raise TraceError(
             f"this {tensor._meta} tensor is traced and has no value, so Python "
             "cannot read it or branch on it; use where() to choose between values"
+        )
+
+    def follows(self, tensor: Tensor) -> bool:
+        """What `requires_grad` reads, for one of this trace's tensors."""
+        raise UnknownHistory(
+            "whether a lazy tensor requires a gradient depends on the call, so Python "
+            "cannot read or set it; use detach(), or pass that as an argument"
         )
 
     def hand_over(self, tensor: Tensor) -> None:
