@@ -4018,12 +4018,17 @@
   check:
     - x.ndim > 0
     - rules.same_shape(add_value.shape, x.shape[:axis] + index.shape + x.shape[axis + 1 :])
+  accumulate: true
   formula:
     values: rules.in_front(add_value, range(axis, axis + index.ndim))
     out: rules.in_place_of(index_set(rules.in_front(x, [axis]), [index], values, True), 1, axis)
   infer_meta:
     shape: x[*sizes] -> out[*sizes]
     dtype: promote(x, add_value)
+  kernel:
+    expr: kernels.summed_slices(xp, x, index, add_value, axis)
+    fresh: true
+  backward: index_add_grad
   inplace: (x -> out)
   no_gradient: index
   reference: >-
@@ -4238,7 +4243,7 @@
   kernel:
     let:
       sizes, is_even: rules.common_shape([x, mask]), x.shape == mask.shape
-    expr: x[mask] if is_even else xp.broadcast_to(x, sizes)[xp.broadcast_to(mask, sizes)]
+    expr: kernels.kept(xp, x, mask) if is_even else kernels.kept(xp, xp.broadcast_to(x, sizes), xp.broadcast_to(mask, sizes))
   no_gradient: mask
   reference: np.extract(*np.broadcast_arrays(mask, x))
 
@@ -4979,7 +4984,9 @@
     - {x: "rng.normal(size=(3, 2))", y: "rng.normal(size=(2, 3, 3)) / 4 + np.eye(3)", upper: True}
 
 - op: det
-  doc: The determinant of square matrices. Its first two derivatives hold at singular ones too.
+  doc: >-
+    The determinant of square matrices, or NaN for one that is not finite. Its first two
+    derivatives hold at singular ones too.
   args: (Tensor x)
   output: Tensor(out)
   dtypes: [float, complex]
@@ -4988,13 +4995,13 @@
     shape: x[..., n, n] -> out[...]
     dtype: x
   kernel:
-    expr: kernels.linalg_of(xp).det(x)
+    expr: kernels.determinant(xp, x)
     fresh: true
-  reference: references.determinant(x)
+  reference: np.where(np.isfinite(x).all((-2, -1)), references.determinant(x), nan)
   samples: *regular
   backward: det_grad
   mapper:
-    onnx: Det(x)
+    onnx: Det(x) - ReduceSum(x - x, [x.ndim - 2, x.ndim - 1], keepdims=0)
 
 - op: cofactor
   doc: The signed minors of square matrices, which are the derivative of `det`. A matrix that is not finite gives NaN.
@@ -5017,6 +5024,7 @@
   doc: >-
     The sign of the determinant and the logarithm of its magnitude, stacked on a new first axis. A
     singular matrix gives 0 and `-inf`, and has no gradient. A complex sign has one, as in PyTorch.
+    A matrix that is not finite gives NaN.
   args: (Tensor x)
   output: Tensor(out)
   dtypes: [float, complex]
@@ -5029,7 +5037,9 @@
     fresh: true
   batch: transpose(slogdet(x), [1, 0, *range(2, x.ndim - 1)])
   domain: {x: [-9, 9]}
-  reference: np.stack([np.sign(references.determinant(x)), np.log(abs(references.determinant(x)))])
+  reference: >-
+    np.where(np.isfinite(x).all((-2, -1)),
+    np.stack([np.sign(references.determinant(x)), np.log(abs(references.determinant(x)))]), nan)
   samples: *regular
   backward: slogdet_grad
 
@@ -5943,6 +5953,7 @@
     shape: -> out[*x.shape[:2], *rules.resized_sizes(x.shape[2:], sizes, scale)]
     dtype: x
   method: false
+  backward: resize_grad
   reference: references.resize(x, sizes, scale, mode, alignment)
   samples:
     - {x: "rng.normal(size=(2, 2, 5))", sizes: "[8]"}
