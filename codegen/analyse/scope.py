@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import ast
-import json
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import cache
-from typing import Any, Final
+from collections.abc import Iterable, Iterator, Mapping, Set
+from itertools import chain
+from typing import Any, Final, NamedTuple
 
 from opwright.codegen.diagnostics import Report, Span, suggest
 from opwright.codegen.model.resolved import AMBIGUOUS, Callee, Code, Interface
-from opwright.codegen.model.spec import DTYPES, Expression, python_name
+from opwright.codegen.model.spec import DTYPES, EMPTY, Expression, python_name
+from opwright.codegen.model.spelling import (
+    IMPORT_SUPPORT,
+    number_literal,
+    ops_import,
+    slice_literal,
+    string_literal,
+)
 
 META_FIELDS: Final = ("shape", "ndim", "dtype", "size", "device")
 BUILTINS: Final = (
@@ -25,7 +30,7 @@ SUPPORT: Final = (
     *("promote", "floating", "real", "complexified", "summed", "widened"),
     *("smallest", "largest", "surely", "unknown"),
 )
-IMPORT_SUPPORT: Final = "from opwright.runtime import support as _rt"
+_ATTRIBUTES = frozenset([*META_FIELDS, "T", "mT", "detach", "to"])  # besides methods
 _MODULES = {
     "math": "import math",
     "np": "import numpy as np",
@@ -34,40 +39,12 @@ _MODULES = {
 }
 
 
-def ops_import(library: str, namespace: str, own: str) -> tuple[str, str]:
-    """The alias of a module of wrappers, and the statement that imports it."""
-    parts = [library.replace(".", "_") if library != own else "", namespace]
-    alias = "_" + ("_".join(filter(None, parts)) or "ops")
-    package = ".".join(filter(None, (library, "generated", namespace)))
-    return alias, f"from {package} import ops as {alias}"
-
-
-@cache
-def string_literal(text: str) -> str:
-    """`text` as black would write it."""
-    if text.isascii() and text.isprintable():
-        spelled = json.dumps(text)
-    else:
-        escaped = text.encode("unicode_escape").decode().replace('"', '\\"')
-        spelled = f'"{escaped}"'
-    if text.count('"') > text.count("'"):
-        return "'" + spelled[1:-1].replace('\\"', '"').replace("'", "\\'") + "'"
-    return spelled
-
-
-def number_literal(value: Any) -> str:
-    if isinstance(value, float) and not math.isfinite(value):
-        return f'float("{value}")'
-    return repr(value).replace("e+", "e")
-
-
 def refuse_ambiguous(name: str, module: str, span: Span, report: Report) -> None:
     if AMBIGUOUS in module:
         report.add("E204", span, f"{name} is defined in {module}", "rename one")
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     """The libraries in which a name resolves: its own, then those that it imports."""
 
     libraries: tuple[Interface, ...]
@@ -75,6 +52,10 @@ class Context:
 
     def op(self, name: str) -> Callee | None:
         return next((lib.ops[name] for lib in self.libraries if name in lib.ops), None)
+
+    def names(self, kind: str) -> Iterator[str]:
+        """Those of all `ops`, `methods`, `rules`, `kernels` or `references`."""
+        return chain.from_iterable(getattr(each, kind) for each in self.libraries)
 
     def module_of(self, package: str, name: str) -> str | None:
         """The module that defines a hand-written rule or kernel."""
@@ -84,22 +65,21 @@ class Context:
         return None
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(NamedTuple):
     """What an expression may name."""
 
     context: Context
     report: Report
-    tensors: frozenset[str] = frozenset()  # names that stand for data
-    statics: frozenset[str] = frozenset()  # attributes, sizes and metas
-    metas: frozenset[str] = frozenset()  # tensors whose data does not exist here
+    tensors: Set[str] = frozenset()  # names that stand for data
+    statics: Set[str] = frozenset()  # attributes, sizes and metas
+    metas: Set[str] = frozenset()  # tensors whose data does not exist here
     lists: frozenset[str] = frozenset()  # those that are a `Tensor[]`
     # What any step assigns. In Python that hides a global from the earlier steps too.
     assigned: frozenset[str] = frozenset()
     modules: tuple[str, ...] = ("math", "rules")
     functions: tuple[str, ...] = ()  # passed in by whoever runs the expression
     calls_ops: bool = False
-    renames: Mapping[str, str] = field(default_factory=dict)
+    renames: Mapping[str, str] = EMPTY
 
     def compile(self, expression: Expression) -> Code:
         resolver = _Resolver(self, expression)
@@ -149,6 +129,10 @@ class _Resolver:
                 return self.call(node)
             case ast.Subscript(value, ast.Constant() as index) if into is not None:
                 return ast.Subscript(self.visit(value, into), self.visit(index))
+            case ast.Slice(lower, upper, step):
+                bounds = [lower, upper, step] if step else [lower, upper]
+                texts = [ast.unparse(self.visit(b)) if b else "" for b in bounds]
+                return ast.Name(slice_literal(texts))
             case ast.Compare(left, [ast.Is() | ast.IsNot()] as ops, [right]):
                 left = self.visit(left, self.inspects)
                 return ast.Compare(left, ops, [self.visit(right)])
@@ -197,8 +181,7 @@ class _Resolver:
         elif name in ("inf", "nan"):
             return ast.Name(f'float("{name}")')
         elif name not in BUILTINS or self.is_local(python_name(name)):
-            known = [*scope.tensors, *scope.metas, *scope.statics, *self.bound]
-            hint = suggest(name, [*sorted(known), *scope.modules])
+            hint = scope.report.suggest(name, self.visible())
             self.error("E403", node, f"unknown name {name}", hint)
         if name in scope.renames and into is None:
             self.imports.add(IMPORT_SUPPORT)
@@ -208,6 +191,11 @@ class _Resolver:
     def support(self, name: str) -> ast.expr:
         self.imports.add(IMPORT_SUPPORT)
         return ast.Name(f"_rt.{name}")
+
+    def visible(self) -> Iterator[str]:
+        scope = self.scope
+        yield from sorted([*scope.tensors, *scope.metas, *scope.statics, *self.bound])
+        yield from scope.modules
 
     def is_local(self, name: str) -> bool:
         scope = self.scope
@@ -236,10 +224,9 @@ class _Resolver:
             message = f"only the meta of {owner} is known here, and it has no {attr}"
             self.error("E403", node, message, suggest(attr, META_FIELDS))
         elif owner in scope.tensors and scope.calls_ops and owner not in self.bound:
-            known = [m for library in scope.context.libraries for m in library.methods]
-            known += [*META_FIELDS, "T", "mT", "detach", "to"]
-            if attr not in known or attr.endswith("_"):
-                hint = suggest(attr, sorted(known), "call an op")
+            tables = [_ATTRIBUTES, *(each.methods for each in scope.context.libraries)]
+            if attr.endswith("_") or not any(attr in table for table in tables):
+                hint = scope.report.suggest(attr, sorted(chain(*tables)), "call an op")
                 self.error("E403", node, f"a formula cannot use {owner}.{attr}", hint)
         return ast.Attribute(self.visit(node.value), attr)
 
@@ -247,10 +234,10 @@ class _Resolver:
         context = self.scope.context
         module = context.module_of(package, node.attr)
         if module is None:
-            known = [
-                n for library in context.libraries for n in getattr(library, package)
-            ]
-            hint = suggest(node.attr, known, f"define it in the library's {package}")
+            otherwise = f"define it in the library's {package}"
+            hint = self.scope.report.suggest(
+                node.attr, context.names(package), otherwise
+            )
             self.error("E403", node, f"{package} has no function {node.attr}", hint)
             return node
         refuse_ambiguous(
@@ -308,20 +295,20 @@ class _Resolver:
         elif name in scope.statics and "xp" in scope.modules:  # from a kernel's `let`
             self.reads.add(name)
         elif name not in (*BUILTINS, *self.bound, *scope.functions):
-            ops = [n for lib in context.libraries for n in lib.ops if scope.calls_ops]
             what = "op" if scope.calls_ops else "function"
-            otherwise = "define it, or use " + ", ".join(
-                f"{m}.*" for m in scope.modules
-            )
-            hint = suggest(name, [*ops, *BUILTINS, *SUPPORT], otherwise)
+            ops = context.names("ops") if scope.calls_ops else ()
+            modules = ", ".join(f"{module}.*" for module in scope.modules)
+            known = chain(ops, BUILTINS, SUPPORT)
+            hint = scope.report.suggest(name, known, f"define it, or use {modules}")
             self.error("E403", node, f"unknown {what} {name}", hint)
         return ast.Call(func, args, keywords)
 
     def check_call(self, node: ast.Call, callee: Callee) -> None:
         names = [name for name, _, _ in callee.params]
-        hint = f"the signature is {callee.name}({', '.join(f'{t} {n}' for n, t, _ in callee.params)})"
 
         def refuse(where: ast.AST, message: str) -> None:
+            params = ", ".join(f"{kind} {name}" for name, kind, _ in callee.params)
+            hint = f"the signature is {callee.name}({params})"
             self.error("E404", where, f"{callee.name} {message}", hint)
 
         if callee.inplace_name == callee.name:
