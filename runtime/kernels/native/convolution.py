@@ -102,8 +102,8 @@ class _Batch:
         self.outputs, self.inputs = filter[0] // groups, filter[1]
         self.taps, self.pitch = len(grid.offsets), grid.pitch(images)
         self.cells = images * grid.area
-        self.x = Lines(machine, grid, dtype, (images, filter[1] * groups), True)
-        self.y = Lines(machine, grid, dtype, (images, filter[0]), False)
+        self.x = Lines(machine, grid, dtype, (images, groups, self.inputs), True)
+        self.y = Lines(machine, grid, dtype, (images, groups, self.outputs), False)
         self.reads = grid.phase_of * self.pitch + grid.offsets  # of each tap, in x
 
     @cached_property

@@ -98,10 +98,11 @@ class Lines:
         machine: Machine,
         grid: Grid,
         dtype: DType,
-        planes: tuple[int, int],
+        planes: tuple[int, int, int],
         is_input: bool,
     ) -> None:
-        images, channels = planes
+        images, groups, members = planes
+        channels = groups * members
         sweeps, pitch = grid.sweeps, grid.pitch(images)
         sizes = [s.size if is_input else s.steps for s in sweeps]
         strides = [s.stride if is_input else 1 for s in sweeps]
@@ -121,7 +122,8 @@ class Lines:
         def mover(is_onto: bool) -> Launcher:
             return _mover(machine, dtype.itemsize, strides[-1], is_onto).bound(
                 parts(images * channels, planes_per_task) * row_parts,
-                planes=images * channels,
+                batch=images,
+                members=members,
                 planes_per_task=planes_per_task,
                 rows=len(self.rows),
                 rows_per_task=rows_per_task,
@@ -164,7 +166,8 @@ def _rows(
 def _mover(machine: Machine, itemsize: int, stride: int, is_onto: bool) -> Routine:
     r = Routine(machine, FLOATS[itemsize], itemsize)
     images, lines, table = r.array(), r.array(), r.array("i64")
-    planes, planes_per_task, channels = r.given("planes planes_per_task channels")
+    batch, channels, planes_per_task = r.given("batch channels planes_per_task")
+    [members] = r.given("members")  # channels in a group
     rows, rows_per_task, row_parts = r.given("rows rows_per_task row_parts")
     plane_size, channel_size = r.given("plane_size channel_size")
     area, width = r.given("area width")
@@ -184,9 +187,12 @@ def _mover(machine: Machine, itemsize: int, stride: int, is_onto: bool) -> Routi
             elements.store(r.shuffle(cells.load(r.vector), owners), spaced)
 
     plane_part, row_part = r.task(row_parts)
-    for plane in r.share(plane_part, planes_per_task, planes):
-        image, channel = divmod(plane, channels)
-        source = images + plane * plane_size
+    for plane in r.share(plane_part, planes_per_task, batch * channels):
+        # In the order of the products, so that a thread finds its lines in its own cache.
+        group, rest = divmod(plane, batch * members)
+        image, member = divmod(rest, members)
+        channel = group * members + member
+        source = images + (image * channels + channel) * plane_size
         target = lines + (channel * channel_size + image * area)
         for row in r.share(row_part, rows_per_task, rows):
             entry = table + row * 3
