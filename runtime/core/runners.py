@@ -8,13 +8,13 @@ from importlib import import_module
 from typing import Any, Final
 
 from opwright.runtime.core.backends import quiet
+from opwright.runtime.core.binding import Launcher
 from opwright.runtime.core.errors import (
     ArgumentError,
     IndexingError,
     KernelError,
     OpError,
 )
-from opwright.runtime.core.launch import Launcher
 from opwright.runtime.core.meta import TensorMeta, meta_of
 from opwright.runtime.core.op import Values
 from opwright.runtime.core.storage import wrap

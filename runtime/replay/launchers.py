@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from opwright.runtime.core.backends import Array
-from opwright.runtime.core.launch import Launcher
+from opwright.runtime.core.binding import Launcher
 from opwright.runtime.core.tracing import map_tensors
 from opwright.runtime.replay.loops import Unrecordable
 from opwright.runtime.replay.player import playing
