@@ -3897,7 +3897,9 @@
     shape: -> out[*rules.picked(x.shape, indices)]
     dtype: x
   kernel:
-    expr: x[kernels.checked(xp, x, indices)]
+    let:
+      get: kernels.getter(xp, out)
+    expr: get(x, indices)
   no_gradient: indices
   batch: index_get(x, rules.batch_indices(x, indices))
   primitive: gather_p
@@ -3920,7 +3922,9 @@
     shape: -> out[*rules.scattered(x.shape, value.shape, rules.picked(x.shape, indices))]
     dtype: promote(x, value)
   kernel:
-    expr: kernels.put(xp, x, indices, value, accumulate)
+    let:
+      put: kernels.setter(xp, x, indices, value, accumulate)
+    expr: put(x, indices, value)
     fresh: true
   method: false
   no_gradient: indices
@@ -5380,7 +5384,7 @@
     dtype: promote(x, filter)
   kernel:
     let:
-      run: kernels.convolver(xp, x.shape, filter.shape, (strides, paddings, dilations), groups).forward
+      run: kernels.convolver(xp, x.shape, filter.shape, (strides, paddings, dilations), groups, out.dtype).forward
     expr: run(x, filter)
     fresh: true
   method: false
@@ -5408,7 +5412,7 @@
     dtype: promote(y, filter)
   kernel:
     let:
-      run: kernels.convolver(xp, out.shape, filter.shape, (strides, paddings, dilations), groups).to_input
+      run: kernels.convolver(xp, out.shape, filter.shape, (strides, paddings, dilations), groups, out.dtype).to_input
     expr: run(y, filter)
     fresh: true
   method: false
@@ -5437,7 +5441,7 @@
     dtype: promote(x, y)
   kernel:
     let:
-      run: kernels.convolver(xp, x.shape, out.shape, (strides, paddings, dilations), groups).to_filter
+      run: kernels.convolver(xp, x.shape, out.shape, (strides, paddings, dilations), groups, out.dtype).to_filter
     expr: run(x, y)
     fresh: true
   method: false
@@ -5476,7 +5480,7 @@
   kernel:
     let:
       sides: rules.convolution_padding(input.shape, filter.shape, strides, paddings, padding_algorithm, dilations, data_format)
-      run: kernels.convolver(xp, rules.image_shape(input.shape, data_format), filter.shape, (strides, sides, dilations), groups).forward
+      run: kernels.convolver(xp, rules.image_shape(input.shape, data_format), filter.shape, (strides, sides, dilations), groups, out.dtype).forward
     expr: rules.in_format(run(rules.channels_first(input, data_format), filter), data_format)
     fresh: true
   method: false

@@ -1766,12 +1766,10 @@ def unstack_kernel(xp: Value, x: Value, axis: Value, num: Value, out: Value) -> 
 
 
 def index_get_kernel(xp: Value, x: Value, indices: Value, out: Value) -> Staged:
-    from opwright.runtime.kernels.indexing import checked as _kernels_checked
+    from opwright.runtime.kernels.indexing import getter as _kernels_getter
 
-    def _run(x: Value, indices: Value) -> Value:
-        return x[_kernels_checked(xp, x, indices)]
-
-    return _run
+    get = _kernels_getter(xp, out)
+    return get
 
 
 def index_set_kernel(
@@ -1782,12 +1780,10 @@ def index_set_kernel(
     accumulate: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.indexing import put as _kernels_put
+    from opwright.runtime.kernels.indexing import setter as _kernels_setter
 
-    def _run(x: Value, indices: Value, value: Value) -> Value:
-        return _kernels_put(xp, x, indices, value, accumulate)
-
-    return _run
+    put = _kernels_setter(xp, x, indices, value, accumulate)
+    return put
 
 
 def nonzero_kernel(xp: Value, condition: Value, out: Value) -> Staged:
@@ -2398,7 +2394,7 @@ def convolution_kernel(
     from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
 
     run = _kernels_convolver(
-        xp, x.shape, filter.shape, (strides, paddings, dilations), groups
+        xp, x.shape, filter.shape, (strides, paddings, dilations), groups, out.dtype
     ).forward
     return run
 
@@ -2417,7 +2413,7 @@ def convolution_input_kernel(
     from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
 
     run = _kernels_convolver(
-        xp, out.shape, filter.shape, (strides, paddings, dilations), groups
+        xp, out.shape, filter.shape, (strides, paddings, dilations), groups, out.dtype
     ).to_input
     return run
 
@@ -2436,7 +2432,7 @@ def convolution_filter_kernel(
     from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
 
     run = _kernels_convolver(
-        xp, x.shape, out.shape, (strides, paddings, dilations), groups
+        xp, x.shape, out.shape, (strides, paddings, dilations), groups, out.dtype
     ).to_filter
     return run
 
@@ -2476,6 +2472,7 @@ def conv2d_kernel(
         filter.shape,
         (strides, sides, dilations),
         groups,
+        out.dtype,
     ).forward
 
     def _run(input: Value, filter: Value) -> Value:
@@ -2521,6 +2518,7 @@ def depthwise_conv2d_kernel(
         filter.shape,
         (strides, sides, dilations),
         groups,
+        out.dtype,
     ).forward
 
     def _run(input: Value, filter: Value) -> Value:
@@ -2566,6 +2564,7 @@ def conv3d_kernel(
         filter.shape,
         (strides, sides, dilations),
         groups,
+        out.dtype,
     ).forward
 
     def _run(input: Value, filter: Value) -> Value:
