@@ -2362,7 +2362,9 @@
     shape: factor[*sizes], term[*sizes] -> out[*sizes]
     dtype: promote(factor, term)
   kernel:
-    expr: kernels.recur(xp, factor, term, axis)
+    let:
+      recur: kernels.recurrer(xp, term, axis)
+    expr: recur(factor, term)
     fresh: true
   batch: recurrence(rules.full_batch(factor, term), rules.full_batch(term, factor), axis + 1) if term.ndim > 1 else term
   method: false
@@ -2579,6 +2581,17 @@
     found: running_argmax(x, axis)
     out: rules.found_at(x, found, axis)
     indices: found.to(dtype=dtype)
+  accumulate: true
+  infer_meta:
+    shape: x[*sizes] -> out[*sizes], indices[*sizes]
+    dtype:
+      out: x
+      indices: dtype
+  kernel:
+    let:
+      keep: kernels.record_keeper(xp, x, axis, "max", dtype)
+    expr: keep(x)
+    fresh: true
   reference: references.records(x, axis, np.greater_equal)
 
 - op: cummin
@@ -2595,6 +2608,17 @@
     found: running_argmax(rules.mirrored(x), axis)
     out: rules.found_at(x, found, axis)
     indices: found.to(dtype=dtype)
+  accumulate: true
+  infer_meta:
+    shape: x[*sizes] -> out[*sizes], indices[*sizes]
+    dtype:
+      out: x
+      indices: dtype
+  kernel:
+    let:
+      keep: kernels.record_keeper(xp, x, axis, "min", dtype)
+    expr: keep(x)
+    fresh: true
   reference: references.records(x, axis, np.less_equal)
 
 - op: logcumsumexp
@@ -2983,6 +3007,14 @@
   formula:
     lengths: rules.row_lengths(rows, cols, offset, place)
     out: rules.runs_of_columns(zeros_like(lengths), lengths, rules.triangle(rows, cols, offset)).to(dtype=dtype)
+  infer_meta:
+    shape: -> out[2, rules.triangle(rows, cols, offset)]
+    dtype: dtype
+  kernel:
+    let:
+      make: kernels.triangle_lister(xp, (rows, cols), offset, True, out)
+    expr: make()
+    fresh: true
   reference: np.array(np.tril_indices(rows, offset, cols))
   samples:
     - { rows: 3, cols: 4 }
@@ -3001,6 +3033,14 @@
   formula:
     skipped: rules.row_lengths(row, col, offset - 1, place)
     out: rules.runs_of_columns(skipped, col - skipped, row * col - rules.triangle(row, col, offset - 1)).to(dtype=dtype)
+  infer_meta:
+    shape: -> out[2, row * col - rules.triangle(row, col, offset - 1)]
+    dtype: dtype
+  kernel:
+    let:
+      make: kernels.triangle_lister(xp, (row, col), offset, False, out)
+    expr: make()
+    fresh: true
   reference: np.array(np.triu_indices(row, offset, col))
   samples:
     - { row: 3, col: 4 }
@@ -3965,7 +4005,8 @@
     shape: -> out[unknown(), condition.ndim]
     dtype: int64
   kernel:
-    expr: xp.argwhere(condition)
+    expr: kernels.nonzero_places(xp, condition)
+    fresh: true
   no_gradient: condition
   primitive: nonzero_p
   reference: >-
@@ -5199,7 +5240,9 @@
     shape: -> out[*rules.transformed(x.shape, axes)]
     dtype: x
   kernel:
-    expr: kernels.complex_fft(xp, x, axes, normalization, forward)
+    let:
+      transform: kernels.fourier(xp, x, out, axes, normalization, forward)
+    expr: transform(x)
     fresh: true
   method: false
   reference: references.dft(x, axes, normalization, forward)
@@ -5226,8 +5269,8 @@
     dtype: complexified(x)
   kernel:
     let:
-      transform: kernels.half_fft if onesided else kernels.complex_fft
-    expr: transform(xp, x, axes, normalization, forward)
+      transform: kernels.fourier(xp, x, out, axes, normalization, forward, onesided)
+    expr: transform(x)
     fresh: true
   method: false
   reference: >-
@@ -5258,7 +5301,9 @@
     shape: -> out[*rules.whole_signal(x.shape, axes, last_dim_size)]
     dtype: real(x)
   kernel:
-    expr: kernels.hermitian_fft(xp, x, axes, normalization, forward, out.shape[axes[-1]])
+    let:
+      transform: kernels.fourier(xp, x, out, axes, normalization, forward, True)
+    expr: transform(x)
     fresh: true
   method: false
   reference: references.hermitian_dft(x, axes, normalization, forward, last_dim_size)

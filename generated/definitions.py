@@ -2654,9 +2654,11 @@ cummax = Op(
         Attr("dtype", "DataType", "int64"),
     ),
     outputs=(Output("out"), Output("indices")),
+    kernels=(Kernel("cummax", stage=_kernels.cummax_kernel, fresh=True),),
     shape=_inference.CummaxShape,
     dtype=_inference.CummaxDtype,
     has_formula=True,
+    accumulate=True,
 )
 
 cummin = Op(
@@ -2670,9 +2672,11 @@ cummin = Op(
         Attr("dtype", "DataType", "int64"),
     ),
     outputs=(Output("out"), Output("indices")),
+    kernels=(Kernel("cummin", stage=_kernels.cummin_kernel, fresh=True),),
     shape=_inference.CumminShape,
     dtype=_inference.CumminDtype,
     has_formula=True,
+    accumulate=True,
 )
 
 logcumsumexp = Op(
@@ -3062,6 +3066,7 @@ tril_indices = Op(
         Attr("place", "Place", None),
     ),
     outputs=(Output("out"),),
+    kernels=(Kernel("tril_indices", stage=_kernels.tril_indices_kernel, fresh=True),),
     shape=_inference.TrilIndicesShape,
     dtype=_inference.TrilIndicesDtype,
     has_formula=True,
@@ -3080,6 +3085,7 @@ triu_indices = Op(
         Attr("place", "Place", None),
     ),
     outputs=(Output("out"),),
+    kernels=(Kernel("triu_indices", stage=_kernels.triu_indices_kernel, fresh=True),),
     shape=_inference.TriuIndicesShape,
     dtype=_inference.TriuIndicesDtype,
     has_formula=True,
@@ -3898,7 +3904,7 @@ nonzero = Op(
     spec_file="ops.yaml",
     inputs=(Input("condition", differentiable=False),),
     outputs=(Output("out"),),
-    kernels=(Kernel("nonzero", stage=_kernels.nonzero_kernel),),
+    kernels=(Kernel("nonzero", stage=_kernels.nonzero_kernel, fresh=True),),
     shape=_inference.NonzeroShape,
     dtype=_inference.NonzeroDtype,
     primitive="nonzero_p",

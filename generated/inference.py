@@ -3534,7 +3534,10 @@ class RunningArgmaxDtype(_rt.DtypeRule):
 
 
 class CummaxShape(_rt.ShapeRule):
-    """As the formula gives them."""
+    """x[*sizes] -> out[*sizes], indices[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",), "indices": ("*sizes",)}
 
     @staticmethod
     def check(x: Value, axis: Value, dtype: Value) -> None:
@@ -3545,16 +3548,29 @@ class CummaxShape(_rt.ShapeRule):
             _rules_indexes(dtype, _rules_length(x.shape, axis)),
             "rules.indexes(dtype, rules.length(x.shape, axis))",
         )
+
+    @staticmethod
+    def infer(x: Value, axis: Value, dtype: Value) -> Values:
+        _sizes = _rt.match(CummaxShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return sizes, sizes
 
 
 class CummaxDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+    """x, dtype"""
 
     accepts = ("bool", "int", "float")
 
+    @staticmethod
+    def infer(x: Value, axis: Value, dtype: Value) -> Values:
+        return x.dtype, dtype
+
 
 class CumminShape(_rt.ShapeRule):
-    """As the formula gives them."""
+    """x[*sizes] -> out[*sizes], indices[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",), "indices": ("*sizes",)}
 
     @staticmethod
     def check(x: Value, axis: Value, dtype: Value) -> None:
@@ -3566,11 +3582,21 @@ class CumminShape(_rt.ShapeRule):
             "rules.indexes(dtype, rules.length(x.shape, axis))",
         )
 
+    @staticmethod
+    def infer(x: Value, axis: Value, dtype: Value) -> Values:
+        _sizes = _rt.match(CumminShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return sizes, sizes
+
 
 class CumminDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+    """x, dtype"""
 
     accepts = ("bool", "int", "float")
+
+    @staticmethod
+    def infer(x: Value, axis: Value, dtype: Value) -> Values:
+        return x.dtype, dtype
 
 
 class LogcumsumexpShape(_rt.ShapeRule):
@@ -4050,7 +4076,7 @@ class MeshgridDtype(_rt.DtypeRule):
 
 
 class TrilIndicesShape(_rt.ShapeRule):
-    """As the formula gives them."""
+    """-> out[2, rules.triangle(rows, cols, offset)]"""
 
     @staticmethod
     def check(
@@ -4069,13 +4095,35 @@ class TrilIndicesShape(_rt.ShapeRule):
             "rules.indexes(dtype, largest(rows, cols))",
         )
 
+    @staticmethod
+    def infer(
+        rows: Value,
+        cols: Value,
+        offset: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        from opwright.runtime.rules.creation import triangle as _rules_triangle
+
+        return ((2, _rules_triangle(rows, cols, offset)),)
+
 
 class TrilIndicesDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+    """dtype"""
+
+    @staticmethod
+    def infer(
+        rows: Value,
+        cols: Value,
+        offset: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype,)
 
 
 class TriuIndicesShape(_rt.ShapeRule):
-    """As the formula gives them."""
+    """-> out[2, row * col - rules.triangle(row, col, offset - 1)]"""
 
     @staticmethod
     def check(
@@ -4094,9 +4142,31 @@ class TriuIndicesShape(_rt.ShapeRule):
             "rules.indexes(dtype, largest(row, col))",
         )
 
+    @staticmethod
+    def infer(
+        row: Value,
+        col: Value,
+        offset: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        from opwright.runtime.rules.creation import triangle as _rules_triangle
+
+        return ((2, row * col - _rules_triangle(row, col, offset - 1)),)
+
 
 class TriuIndicesDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+    """dtype"""
+
+    @staticmethod
+    def infer(
+        row: Value,
+        col: Value,
+        offset: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype,)
 
 
 class CheckedShape(_rt.ShapeRule):

@@ -1080,12 +1080,10 @@ def recurrence_kernel(
     axis: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.scans import recur as _kernels_recur
+    from opwright.runtime.kernels.scans import recurrer as _kernels_recurrer
 
-    def _run(factor: Value, term: Value) -> Value:
-        return _kernels_recur(xp, factor, term, axis)
-
-    return _run
+    recur = _kernels_recurrer(xp, term, axis)
+    return recur
 
 
 def logsumexp_kernel(
@@ -1145,6 +1143,34 @@ def running_argmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Stage
 
     find = _kernels_record_finder(xp, x, axis)
     return find
+
+
+def cummax_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    dtype: Value,
+    out: Value,
+    indices: Value,
+) -> Staged:
+    from opwright.runtime.kernels.scans import record_keeper as _kernels_record_keeper
+
+    keep = _kernels_record_keeper(xp, x, axis, "max", dtype)
+    return keep
+
+
+def cummin_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    dtype: Value,
+    out: Value,
+    indices: Value,
+) -> Staged:
+    from opwright.runtime.kernels.scans import record_keeper as _kernels_record_keeper
+
+    keep = _kernels_record_keeper(xp, x, axis, "min", dtype)
+    return keep
 
 
 def logcumsumexp_kernel(
@@ -1379,6 +1405,40 @@ def logspace_kernel(
         ).astype(out.dtype)
 
     return _run
+
+
+def tril_indices_kernel(
+    xp: Value,
+    rows: Value,
+    cols: Value,
+    offset: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    from opwright.runtime.kernels.creation import (
+        triangle_lister as _kernels_triangle_lister,
+    )
+
+    make = _kernels_triangle_lister(xp, (rows, cols), offset, True, out)
+    return make
+
+
+def triu_indices_kernel(
+    xp: Value,
+    row: Value,
+    col: Value,
+    offset: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    from opwright.runtime.kernels.creation import (
+        triangle_lister as _kernels_triangle_lister,
+    )
+
+    make = _kernels_triangle_lister(xp, (row, col), offset, False, out)
+    return make
 
 
 def checked_kernel(
@@ -1787,7 +1847,14 @@ def index_set_kernel(
 
 
 def nonzero_kernel(xp: Value, condition: Value, out: Value) -> Staged:
-    return xp.argwhere
+    from opwright.runtime.kernels.sorting import (
+        nonzero_places as _kernels_nonzero_places,
+    )
+
+    def _run(condition: Value) -> Value:
+        return _kernels_nonzero_places(xp, condition)
+
+    return _run
 
 
 def index_select_kernel(
@@ -2282,12 +2349,10 @@ def fft_c2c_kernel(
     forward: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.fft import complex_fft as _kernels_complex_fft
+    from opwright.runtime.kernels.fft import fourier as _kernels_fourier
 
-    def _run(x: Value) -> Value:
-        return _kernels_complex_fft(xp, x, axes, normalization, forward)
-
-    return _run
+    transform = _kernels_fourier(xp, x, out, axes, normalization, forward)
+    return transform
 
 
 def fft_r2c_kernel(
@@ -2299,15 +2364,10 @@ def fft_r2c_kernel(
     onesided: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.fft import complex_fft as _kernels_complex_fft
-    from opwright.runtime.kernels.fft import half_fft as _kernels_half_fft
+    from opwright.runtime.kernels.fft import fourier as _kernels_fourier
 
-    transform = _kernels_half_fft if onesided else _kernels_complex_fft
-
-    def _run(x: Value) -> Value:
-        return transform(xp, x, axes, normalization, forward)
-
-    return _run
+    transform = _kernels_fourier(xp, x, out, axes, normalization, forward, onesided)
+    return transform
 
 
 def fft_c2r_kernel(
@@ -2319,14 +2379,10 @@ def fft_c2r_kernel(
     last_dim_size: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.fft import hermitian_fft as _kernels_hermitian_fft
+    from opwright.runtime.kernels.fft import fourier as _kernels_fourier
 
-    def _run(x: Value) -> Value:
-        return _kernels_hermitian_fft(
-            xp, x, axes, normalization, forward, out.shape[axes[-1]]
-        )
-
-    return _run
+    transform = _kernels_fourier(xp, x, out, axes, normalization, forward, True)
+    return transform
 
 
 def windows_kernel(

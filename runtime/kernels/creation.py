@@ -3,25 +3,33 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+
+import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.dtypes import DType
 from opwright.runtime.core.errors import ArgumentError
+from opwright.runtime.core.meta import Shape, TensorMeta
 from opwright.runtime.kernels.gathering import check_range
+
+_KEPT = 2**14  # elements of a result that a plan may hold on to
 
 
 def steps(
     xp: ArrayModule, start: float, end: float, step: float, dtype: DType
 ) -> Array:
-    if not step or not all(map(math.isfinite, (start, end, step))):
-        raise ArgumentError(f"cannot count from {start} to {end} in steps of {step}")
-    if type(start) is type(end) is type(step) is int:
+    if step and type(start) is type(end) is type(step) is int:
         count = len(range(start, end, step))
-    else:
+    elif step and all(map(math.isfinite, (start, end, step))):
         count, step = max(math.ceil((end - start) / step), 0), float(step)
-    values = xp.arange(count)
-    if step != 1 or start:
-        values = values * step + start
+    else:
+        raise ArgumentError(f"cannot count from {start} to {end} in steps of {step}")
+    values = xp.arange(count, dtype="d" if type(step) is float else "int64")
+    if step != 1:
+        values *= step
+    if start:
+        values += start
     return values.astype(dtype, copy=False)
 
 
@@ -35,13 +43,40 @@ def marked(xp: ArrayModule, ids: Array, classes: int) -> Array:
 def evenly(xp: ArrayModule, start: float, stop: float, count: int) -> Array:
     if count < 0:
         raise ArgumentError("the number of values is negative")
-    values = xp.arange(count) * ((stop - start) / max(count - 1, 1)) + start
+    values = xp.arange(float(count))
+    values *= (stop - start) / max(count - 1, 1)
+    values += start
     if count > 1:
         values[-1] = stop
     return values
 
 
+def triangle_lister(
+    xp: ArrayModule, shape: Shape, offset: int, lower: bool, out: TensorMeta
+) -> Callable[[], Array]:
+    """The rows and the columns of a triangle's elements."""
+
+    def make() -> Array:
+        rows = np.arange(shape[0])
+        edges = np.clip(rows + (offset + lower), 0, shape[1])
+        lengths = edges if lower else shape[1] - edges
+        shifts = lengths.cumsum() - (edges if lower else shape[1])
+        result = np.empty(out.shape, out.dtype)
+        result[0] = rows.repeat(lengths)
+        places = np.arange(out.shape[1])
+        np.subtract(places, shifts.repeat(lengths), result[1], casting="unsafe")
+        return xp.asarray(result)
+
+    return make().copy if out.size <= _KEPT else make
+
+
+def is_all(valid: Array) -> bool:
+    """`valid.all()`, which in NumPy takes a microsecond to start."""
+    is_small = type(valid) is np.ndarray and valid.size < 4096
+    return b"\0" not in valid.tobytes() if is_small else bool(valid.all())
+
+
 def insisting(x: Array, valid: Array, problem: str) -> Array:
-    if not valid.all():
+    if not is_all(valid):
         raise ArgumentError(problem)
     return x.copy()

@@ -2,29 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
+from opwright.runtime.core.meta import TensorMeta
+
+Step: TypeAlias = Callable[[Array], Array]
 
 
-def complex_fft(
-    xp: ArrayModule, x: Array, axes: Sequence[int], norm: str, forward: bool
-) -> Array:
-    transform = xp.fft.fft if forward else xp.fft.ifft
-    for axis in axes:
-        x = transform(x, None, axis, norm)
-    return x
+def fourier(
+    xp: ArrayModule,
+    x: TensorMeta,
+    out: TensorMeta,
+    axes: Sequence[int],
+    norm: str,
+    forward: bool,
+    is_half: bool = False,
+) -> Step:
+    """With `is_half`, a complex side has half a spectrum along the last of the axes."""
+    is_real, name = x.dtype.kind == "f", "fft" if forward else "ifft"
+    spectrum, last = out if is_real else x, axes[-1]
+    whole = axes[:-1] if is_half else axes
+    steps = [_step(xp, name, spectrum, axis, x.shape[axis], norm) for axis in whole]
+    if is_half and is_real:
+        name = "rfft" if forward else "ihfft"
+        steps.insert(0, _step(xp, name, out, last, x.shape[last], norm))
+    elif is_half:
+        name = "hfft" if forward else "irfft"
+        steps.append(_step(xp, name, out, last, out.shape[last], norm))
+    return reduce(lambda first, then: lambda array: then(first(array)), steps)
 
 
-def half_fft(
-    xp: ArrayModule, x: Array, axes: Sequence[int], norm: str, forward: bool
-) -> Array:
-    transform = xp.fft.rfft if forward else xp.fft.ihfft
-    return complex_fft(xp, transform(x, None, axes[-1], norm), axes[:-1], norm, forward)
+def _step(
+    xp: ArrayModule, name: str, out: TensorMeta, axis: int, size: int, norm: str
+) -> Step:
+    """NumPy's private loop, where it has one, or else the public function.
 
-
-def hermitian_fft(
-    xp: ArrayModule, x: Array, axes: Sequence[int], norm: str, forward: bool, size: int
-) -> Array:
-    transform = xp.fft.hfft if forward else xp.fft.irfft
-    return transform(complex_fft(xp, x, axes[:-1], norm, forward), size, axes[-1], norm)
+    That spends microseconds in Python, and takes single precision the slow way.
+    """
+    loops: Any = getattr(np.fft, "_pocketfft_umath", None) if xp is np else None
+    parity = "_n_odd" if size % 2 else "_n_even"
+    loop = getattr(loops, name + parity * (name == "rfft"), None)
+    if loop is None:
+        return lambda array: getattr(xp.fft, name)(array, size, axis, norm)
+    is_scaled = (norm == "backward") == name.startswith("i")
+    power = -0.5 if norm == "ortho" else -1 if is_scaled else 0
+    factor = np.array(size**power, np.finfo(out.dtype).dtype)
+    shape, dtype, places = out.shape, out.dtype, [(axis,), (), (axis,)]
+    return lambda array: loop(array, factor, np.empty(shape, dtype), axes=places)

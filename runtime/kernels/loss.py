@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeAlias
 
+import numpy as np
+
 from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.kernels.creation import is_all
 from opwright.runtime.kernels.gathering import check_range
 from opwright.runtime.kernels.pointwise import between
 from opwright.runtime.kernels.softmax import softmax_along
 
-# From scores and labels to the picked scores, the classes, and which labels count.
+# From scores and labels to the picked scores, the classes, and which labels count,
+# which is None if all do.
 Picker: TypeAlias = Callable[[Array, Array], tuple[Array, Array, Array]]
 
 
@@ -25,7 +29,9 @@ def class_picker(
     def pick(array: Array, label: Array) -> tuple[Array, Array, Array]:
         label = label.astype("int64", copy=False)
         counts = label != ignore_index
-        classes = label * counts
+        if xp is np and is_all(counts):
+            counts = None
+        classes = label if counts is None else label * counts
         check_range(classes, 0, array.shape[axis])
         return array[(*grid[:axis], classes, *grid[axis:])], classes, counts
 
@@ -41,12 +47,23 @@ def likelihood_loss(
     reduction: str,
 ) -> tuple[Array, Array]:
     picked, classes, counts = pick(scores, label)
-    weights = counts if weight is None else xp.where(counts, weight[classes], 0)
-    each = xp.where(counts, -picked if weight is None else -picked * weights, 0)
+    weights = None if weight is None else _counted(xp, counts, weight.take(classes))
+    each = _counted(xp, counts, -picked if weight is None else -picked * weights)
     if reduction == "none":
         return each, xp.zeros((), each.dtype)
-    loss, total = each.sum(), weights.sum(dtype=each.dtype)
-    return loss if reduction == "sum" else loss / (total + (total == 0)), total
+    weights = counts if weight is None else weights
+    if weights is None:
+        total = xp.asarray(each.size, each.dtype)
+    else:
+        total = xp.add.reduce(weights, None, each.dtype)
+    loss = xp.add.reduce(each, None)
+    if reduction == "mean":
+        loss = loss / ((total[()] or 1) if xp is np else total + (total == 0))
+    return xp.asarray(loss), xp.asarray(total)
+
+
+def _counted(xp: ArrayModule, counts: Array | None, values: Array) -> Array:
+    return values if counts is None else xp.where(counts, values, 0)
 
 
 def cross_entropy(
@@ -59,7 +76,7 @@ def cross_entropy(
         logs = logarithm(scores)
         if label.dtype.kind in "iu":
             picked, _, counts = pick(logs, label.squeeze(axis))
-            loss = xp.where(counts, -picked, 0).reshape(label.shape)
+            loss = _counted(xp, counts, -picked).reshape(label.shape)
         else:
             absent = (label == 0) & (logs == -xp.inf)
             terms = xp.where(absent, 0, logs) * label.astype(x.dtype, copy=False)

@@ -12,6 +12,7 @@ from opwright.runtime.core.dtypes import FLOAT64, widened
 from opwright.runtime.core.errors import ArgumentError
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.random import draw
+from opwright.runtime.kernels.creation import is_all
 
 _LARGEST_RATE = 2.0**62  # counts are drawn as int64
 
@@ -59,6 +60,6 @@ def integers(xp: ArrayModule, out: TensorMeta, low: Any, high: Any) -> Array:
 
 def poisson_counts(xp: ArrayModule, rates: Array, out: TensorMeta) -> Array:
     rates = rates.astype(FLOAT64)
-    if not ((rates >= 0) & (rates <= _LARGEST_RATE)).all():
+    if not is_all((rates >= 0) & (rates <= _LARGEST_RATE)):
         raise ArgumentError("a rate must be between 0 and 2**62")
     return draw(xp, out.device, 0, "poisson", rates, out.shape).astype(out.dtype)

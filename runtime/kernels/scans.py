@@ -10,8 +10,11 @@ from typing import Any
 import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
-from opwright.runtime.core.dtypes import FLOAT64, promote
+from opwright.runtime.core.dtypes import FLOAT64, INT64, DType, promote
 from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.ranges import own_indices
+from opwright.runtime.kernels import native
+from opwright.runtime.kernels.gathering import taker_along
 
 _SHORT = 64  # a longer scan is carried in double precision, as its errors add up
 
@@ -34,6 +37,8 @@ def scanner(
     shape, dtype = out.shape or (1,), out.dtype
     axis %= len(shape)
     wide = promote(dtype, FLOAT64) if out.inexact and shape[axis] > _SHORT else dtype
+    if kind != "logsumexp" and _suits_native(xp, out):
+        return _native(kind, out, axis, wide, exclusive, reverse)
     if x.shape == shape and wide == dtype and not (exclusive or reverse):
         return lambda array: accumulate(array, axis, dtype)
 
@@ -53,6 +58,23 @@ def scanner(
     return scan
 
 
+def _suits_native(xp: ArrayModule, x: TensorMeta) -> bool:
+    return native.repays(xp, x.size) and x.dtype.kind != "c" and x.ndim > 0
+
+
+def _native(
+    kind: str,
+    x: TensorMeta,
+    axis: int,
+    carried: DType,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Callable[..., Array]:
+    from opwright.runtime.kernels.native.scans import Scan, scanning
+
+    return scanning(Scan(kind, x.dtype, carried, exclusive), x.shape, axis, reverse)
+
+
 def _accumulator(xp: ArrayModule, combine: Any) -> Any:
     """`combine.accumulate`, which CuPy has only for sums and products."""
     return combine.accumulate if xp is np else partial(_doubling, combine)
@@ -68,26 +90,57 @@ def _doubling(combine: Any, x: Array, axis: int, dtype: Any = None) -> Array:
 
 
 def record_finder(
-    xp: ArrayModule, x: TensorMeta, axis: int
+    xp: ArrayModule, x: TensorMeta, axis: int, kind: str = "max"
 ) -> Callable[[Array], Array]:
-    """`running_argmax` for arrays with this meta."""
+    """Where the running `max` or `min` of arrays with this meta is."""
     if not x.ndim:
         return lambda _: xp.zeros((), "int64")
+    if _suits_native(xp, x):
+        scan = _native(kind, x, axis, x.dtype)
+        return lambda array: scan(array)[1]
     highest = _accumulator(xp, xp.maximum)
-    column = (x.shape[axis], *[1] * (x.ndim - axis - 1))
+    best = highest if kind == "max" else _accumulator(xp, xp.minimum)
+    steps = xp.arange(x.shape[axis]).reshape(x.shape[axis], *[1] * (x.ndim - axis - 1))
 
     def find(array: Array) -> Array:
-        is_record = (array == highest(array, axis)) | (array != array)
-        return highest(is_record * xp.arange(column[0]).reshape(column), axis)
+        is_record = (array == best(array, axis)) | (array != array)
+        return highest(is_record * steps, axis)
 
     return find
 
 
-def recur(xp: ArrayModule, factor: Array, term: Array, axis: int) -> Array:
-    out = term.copy()
-    if out.ndim:
-        _solve(xp, factor.swapaxes(0, axis), out.swapaxes(0, axis))
-    return out
+def record_keeper(
+    xp: ArrayModule, x: TensorMeta, axis: int, kind: str, dtype: DType
+) -> Callable[[Array], tuple[Array, Array]]:
+    """`cummax` or `cummin` for arrays with this meta."""
+    if _suits_native(xp, x):
+        scan = _native(kind, x, axis, x.dtype)
+    else:
+        find = record_finder(xp, x, axis, kind)
+        take = taker_along(xp, x, x.replace(dtype=INT64), axis)
+
+        def scan(array: Array) -> tuple[Array, Array]:
+            found = find(array)
+            return take(array, found), found
+
+    def keep(array: Array) -> tuple[Array, Array]:
+        with own_indices:
+            values, found = scan(array)
+        return values, found.astype(dtype, copy=False)
+
+    return scan if xp is np and dtype == INT64 else keep
+
+
+def recurrer(xp: ArrayModule, x: TensorMeta, axis: int) -> Callable[..., Array]:
+    """`recurrence` for arrays with this meta."""
+
+    def recur(factor: Array, term: Array) -> Array:
+        out = term.copy()
+        if out.ndim:
+            _solve(xp, factor.swapaxes(0, axis), out.swapaxes(0, axis))
+        return out
+
+    return _native("recurrence", x, axis, FLOAT64) if _suits_native(xp, x) else recur
 
 
 def _solve(xp: ArrayModule, factor: Array, out: Array) -> None:
