@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from contextvars import ContextVar, Token
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from opwright.runtime.core.backends import copy_of
@@ -12,6 +13,7 @@ from opwright.runtime.core.errors import GradientError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.ranges import own_indices
 from opwright.runtime.core.storage import alias, tick, wrap
 
 if TYPE_CHECKING:
@@ -198,7 +200,7 @@ def parent_of(value: Any, node_of: Callable[[Tensor], Node | None]) -> Node | No
 def record(op: Op, parents: Parents, *arguments: Any) -> Node:
     """The node for a call. `arguments` are the inputs, the outputs, then `attrs`."""
     if op.backward:
-        return op.wiring(parents, *arguments)
+        return own_indices.cover(op.wiring(parents, *arguments))
     return Node(op, _no_gradient, parents)
 
 
@@ -234,6 +236,25 @@ def attach(op: Op, node: Node, outputs: Values) -> None:
                     outputs[index][at]._node = each
         elif target:
             outputs[index]._node = target
+
+
+def parents_of(
+    op: Op, inputs: Values, node_of: Callable[[Any], Any] = attrgetter("_node")
+) -> Parents:
+    return tuple(
+        [
+            parent_of(value, node_of) if p.differentiable else None
+            for p, value in zip(op.inputs, inputs, strict=True)
+        ]
+    )
+
+
+def record_call(
+    op: Op, parents: Parents, inputs: Values, outputs: Values, attrs: Values
+) -> Node:
+    node = record(op, parents, *inputs, *outputs, attrs)
+    attach(op, node, outputs)
+    return node
 
 
 def _scatter(node: Node, needs: Parents, grads: Any, results: Values) -> Values:
