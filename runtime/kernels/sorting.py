@@ -186,7 +186,7 @@ def distinct(
     if inverse is not None and order is not None:
         inverse[order] = inverse.copy()
     sizes = None if dtypes[2] is None else bounds[1:] - bounds[:-1]
-    extras = zip((first, inverse, sizes), dtypes, strict=True)
+    extras: Any = zip((first, inverse, sizes), dtypes, strict=True)
     return source.take(first, axis), *[
         None if kind is None else a.astype(kind) for a, kind in extras
     ]

@@ -74,7 +74,8 @@ def _leading(machine: Machine, dtype: DType, descending: bool) -> Routine:
         )
         r.folded((count, length, 1), last, consider)
 
-    for row in r.share(*r.task(), share, height):
+    [task] = r.task()
+    for row in r.share(task, share, height):
         scan(row)
     return r
 
