@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Final, TypeAlias
 
+import numpy as np
+
 from opwright.runtime.native.assembler import Assembler, Typed
 from opwright.runtime.native.functions import DATA
 from opwright.runtime.native.machine import Code, Machine
@@ -225,7 +227,9 @@ class Routine(Assembler):
     def bound(self, tasks: int, /, **given: int) -> Launcher:
         """A function of the arrays that runs every task, on threads if there are several."""
         entries = [0] * TASKS + [tasks, *[given[name] for name in self._names]]
-        return launcher(*self._code, entries, tasks > 1)
+        launch = launcher(*self._code, entries, tasks > 1)
+        # Machine code would take anything for an array, even a symbol being recorded.
+        return lambda *arrays: launch(*map(np.asarray, arrays))
 
 
 def parts(total: int, size: int) -> int:
