@@ -89,7 +89,7 @@ def _if_finite(xp: ArrayModule, out: Array, x: Array) -> Array:
 
 def signed_logarithm(xp: ArrayModule, x: Array) -> Array:
     sign, logarithm = linalg_of(xp).slogdet(x)
-    out = xp.empty((2, *x.shape[:-2]), x.dtype)
+    out = xp.empty_like(x, order="C", shape=(2, *x.shape[:-2]))
     out[0], out[1] = sign, logarithm
     return _if_finite(xp, out, x)
 
@@ -115,11 +115,11 @@ def _finite(xp: ArrayModule, x: Array) -> tuple[Array, Array]:
 
 def cofactors(xp: ArrayModule, x: Array) -> Array:
     # On another device, asking whether the short way worked would mean a wait.
-    if xp is np and np.isfinite(x).all():
+    if is_surely_finite(xp, x):
         determinant = linalg_of(xp).det(x)[..., None, None]
         if not (abs(determinant) < np.finfo(x.dtype).tiny).any():
             out = determinant * linalg_of(xp).inv(x).swapaxes(-1, -2)
-            if np.isfinite(out).all():
+            if is_surely_finite(xp, out):
                 return out
     x, taint = _finite(xp, x)
     u, s, vh = linalg_of(xp).svd(x, False)

@@ -52,5 +52,11 @@ def _step(
     is_scaled = (norm == "backward") == name.startswith("i")
     power = -0.5 if norm == "ortho" else -1 if is_scaled else 0
     factor = np.array(size**power, np.finfo(out.dtype).dtype)
-    shape, dtype, places = out.shape, out.dtype, [(axis,), (), (axis,)]
-    return lambda array: loop(array, factor, np.empty(shape, dtype), axes=places)
+    shape, dtype = out.shape, out.dtype
+
+    def step(array: Array) -> Array:
+        result = np.empty_like(array, dtype, "C", shape=shape)
+        loop(array.swapaxes(axis, -1), factor, result.swapaxes(axis, -1))
+        return result
+
+    return step

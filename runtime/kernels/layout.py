@@ -35,7 +35,7 @@ def broadcaster(
     dtype, steps, view = x.dtype, tuple(strides), np.ndarray
 
     def spread(array: Array) -> Array:
-        if is_direct and array.flags.c_contiguous:
+        if is_direct and type(array) is view and array.flags.c_contiguous:
             return view(shape, dtype, array, 0, steps)
         return xp.broadcast_to(array, shape)
 

@@ -6,7 +6,6 @@ the last word if a loop is missing, or if its result is not finite.
 
 from __future__ import annotations
 
-from cmath import isfinite
 from collections.abc import Callable
 from functools import lru_cache, partial
 from types import SimpleNamespace
@@ -15,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
+from opwright.runtime.kernels.creation import is_all
 from opwright.runtime.kernels.rearranging import lower_triangle
 
 _LOOPS: Any = getattr(np.linalg, "_umath_linalg", None)
@@ -24,7 +24,7 @@ _NARROW = {"d": np.dtype("f"), "D": np.dtype("F")}
 
 def is_surely_finite(xp: ArrayModule, x: Array) -> bool:
     """Asking another device would mean a wait."""
-    return xp is np and isfinite(np.vdot(x, x))
+    return xp is np and is_all(np.isfinite(x))
 
 
 def linalg_of(xp: ArrayModule) -> Any:

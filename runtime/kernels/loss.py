@@ -58,8 +58,8 @@ def likelihood_loss(
         total = xp.add.reduce(weights, None, each.dtype)
     loss = xp.add.reduce(each, None)
     if reduction == "mean":
-        loss = loss / ((total[()] or 1) if xp is np else total + (total == 0))
-    return xp.asarray(loss), xp.asarray(total)
+        loss = loss / (max(each.size, 1) if weights is None else total + (total == 0))
+    return loss[...], total[...]
 
 
 def _counted(xp: ArrayModule, counts: Array | None, values: Array) -> Array:

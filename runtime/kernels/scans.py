@@ -43,7 +43,7 @@ def scanner(
         return lambda array: accumulate(array, axis, dtype)
 
     def scan(array: Array) -> Array:
-        result = xp.empty(shape, dtype)
+        result = xp.empty_like(array, dtype, "C", shape=shape)
         source, target = array.reshape(shape).swapaxes(0, axis), result.swapaxes(
             0, axis
         )
@@ -149,7 +149,8 @@ def _solve(xp: ArrayModule, factor: Array, out: Array) -> None:
         return
     out[1::2] += _times(xp, factor[1::2], out[:-1:2])
     _solve(xp, _times(xp, factor[1::2], factor[:-1:2]), out[1::2])
-    out[2::2] += _times(xp, factor[2::2], out[1:-1:2])
+    if len(out) > 2:
+        out[2::2] += _times(xp, factor[2::2], out[1:-1:2])
 
 
 def _times(xp: ArrayModule, factor: Array, earlier: Array) -> Array:

@@ -25,10 +25,10 @@ def orderer(
         return lambda _: xp.zeros((), "int64")
     back, last = (*[slice(None)] * axis, slice(None, None, -1)), x.shape[axis] - 1
 
-    sort = np.ndarray.argsort if xp is np else xp.argsort
-
     def stable(array: Array) -> Array:
-        return sort(array, axis, kind="stable")
+        if xp is np:  # the method starts sooner, but CuPy's has no `kind`
+            return array.argsort(axis, "stable")
+        return xp.argsort(array, axis, kind="stable")
 
     def quick(array: Array) -> Array:
         lines = array.swapaxes(axis, -1)

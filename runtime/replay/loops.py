@@ -6,7 +6,8 @@ All have the signature of NumPy's `PyArrayMethod_StridedLoop`, and return -1 to 
 from __future__ import annotations
 
 import ctypes
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any, Final, NamedTuple
 
 from opwright.runtime.core.dtypes import DType
@@ -46,27 +47,31 @@ def of_ufunc(ufunc: Any, dtypes: tuple[DType, ...]) -> Loop:
     return Loop(address, context, data, capsule)
 
 
+def _item(out: Assembler, array: str, kind: str, at: int) -> str:
+    place = out.emit(f"getelementptr {kind}, ptr {array}, i64 {at}")
+    return out.emit(f"load {kind}, ptr {place}")
+
+
 @cache
-def _compiled(count: int, body: str) -> Loop:
+def _compiled(count: int, body: str | Callable[[Assembler], None]) -> Loop:
     """A loop over `body`, in which %p0, %p1... point to one element of each operand."""
     out = Assembler()
-
-    def item(array: str, kind: str, at: int) -> str:
-        place = out.emit(f"getelementptr {kind}, ptr {array}, i64 {at}")
-        return out.emit(f"load {kind}, ptr {place}")
-
-    starts = [item("%data", "ptr", at) for at in range(count)]
-    steps = [item("%strides", "i64", at) for at in range(count)]
+    starts = [_item(out, "%data", "ptr", at) for at in range(count)]
+    steps = [_item(out, "%strides", "i64", at) for at in range(count)]
 
     def each(index: str, carried: list[Typed]) -> list[Typed]:
         for at, (start, step) in enumerate(zip(starts, steps, strict=True)):
             offset = out.integer("mul", index, step)
             out.do(f"%p{at} = getelementptr i8, ptr {start}, i64 {offset}")
+        if callable(body):
+            body(out)
+            return carried
         out.do(body.replace(";", "\n"))
         failed = "%failed" if "%failed" in body else "false"
         return [Typed("i1", out.emit(f"or {carried[0]}, {failed}"))]
 
-    [failed] = out.loop("0", item("%sizes", "i64", 0), 1, [Typed("i1", "false")], each)
+    size = _item(out, "%sizes", "i64", 0)
+    [failed] = out.loop("0", size, 1, [Typed("i1", "false")], each)
     out.do(f"ret i32 {out.emit(f'sext {failed} to i32')}")
     header = (
         "define i32 @loop(ptr %context, ptr %data, ptr %sizes, ptr %strides, ptr %_)"
@@ -128,6 +133,44 @@ def choosing(dtype: DType) -> Loop:
         "%from = select i1 %is, ptr %p1, ptr %p2; "
         f"%x = load {t}, ptr %from, align 1; store {t} %x, ptr %p3, align 1",
     )
+
+
+@cache
+def ordering(dtype: DType) -> Loop:
+    """A stable `argsort` of lines. An element's place is how many come before it."""
+    return _compiled(2, partial(_order, dtype))
+
+
+def _order(dtype: DType, out: Assembler) -> None:
+    t, length = _number(dtype), _item(out, "%sizes", "i64", 1)
+    steps = [_item(out, "%strides", "i64", at) for at in (2, 3)]
+
+    def place(operand: int, at: str) -> str:
+        offset = out.integer("mul", at, steps[operand])
+        return out.emit(f"getelementptr i8, ptr %p{operand}, i64 {offset}")
+
+    def precedes(a: str, b: str) -> str:
+        if dtype.kind != "f":
+            return out.emit(f"icmp {'us'[dtype.kind == 'i']}lt {t} {a}, {b}")
+        is_less = out.emit(f"fcmp ult {t} {a}, {b}")  # NaN is last
+        return out.emit(f"and i1 {is_less}, {out.emit(f'fcmp ord {t} {a}, {a}')}")
+
+    def settle(own: str, _: list[Typed]) -> list[Typed]:
+        x = out.emit(f"load {t}, ptr {place(0, own)}")
+
+        def count(other: str, rank: list[Typed]) -> list[Typed]:
+            y = out.emit(f"load {t}, ptr {place(0, other)}")
+            is_earlier = out.emit(f"icmp slt i64 {other}, {own}")
+            stays = out.emit(f"xor i1 {precedes(x, y)}, true")
+            wins = out.emit(f"select i1 {is_earlier}, i1 {stays}, i1 {precedes(y, x)}")
+            one = out.emit(f"zext i1 {wins} to i64")
+            return [Typed("i64", out.integer("add", rank[0].name, one))]
+
+        [rank] = out.loop("0", length, 1, [Typed("i64", "0")], count)
+        out.do(f"store i64 {own}, ptr {place(1, rank.name)}")
+        return []
+
+    out.loop("0", length, 1, [], settle)
 
 
 def expecting(truth: bool) -> Loop:

@@ -16,10 +16,18 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from opwright.runtime.core.backends import Array
 from opwright.runtime.replay import indexing, loops, ufuncs
 from opwright.runtime.replay.loops import Unrecordable
-from opwright.runtime.replay.recording import Recording, Region, constant, fresh
+from opwright.runtime.replay.recording import (
+    Recording,
+    Region,
+    axes_of,
+    constant,
+    fresh,
+    merged,
+)
 
 _FACTS: Final = "base dtype flags itemsize nbytes ndim shape size strides".split()
 _VIEWS: Final = "diagonal squeeze swapaxes transpose view".split()
+_MOST_SORTED: Final = 32  # elements, which are compared in pairs
 # What `**` calls for these exponents.
 _POWERS: Final = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal}
 
@@ -127,6 +135,17 @@ class Symbol(NDArrayOperatorsMixin):
 
     def cumprod(self, axis: int, dtype: Any = None, out: Any = None) -> Any:
         return np.multiply.accumulate(self, axis, dtype, out)
+
+    def argsort(self, axis: int, kind: str) -> Symbol:
+        if kind != "stable" or self.shape[axis] > _MOST_SORTED:
+            raise Unrecordable("a sort that is long, or not stable")
+        result = self._made(self.region.array.argsort(axis, kind))
+        lines = [each.swapaxes(axis, -1).region for each in (self, result)]
+        firsts = [each.view(each.array[..., 0]) for each in lines]
+        core = (self.shape[axis],), tuple([each.array.strides[-1] for each in lines])
+        axes = merged(axes_of(firsts[0].array.shape, firsts))
+        self.recording.along(loops.ordering(self.dtype), axes, firsts, core)
+        return result
 
     def __pow__(self, exponent: Any) -> Any:
         if not self.ndim and not np.ndim(exponent):
