@@ -4617,10 +4617,20 @@ index_add = Op(
     ),
     attrs=(Attr("axis", "int", 0, role=("axis_of", "x")),),
     outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "index_add",
+            stage=_kernels.index_add_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.scattering",),
+        ),
+    ),
     shape=_inference.IndexAddShape,
     dtype=_inference.IndexAddDtype,
     has_formula=True,
+    backward="index_add_grad",
     inplace=(("x", "out"),),
+    accumulate=True,
 )
 
 gather = Op(
@@ -4791,7 +4801,10 @@ masked_select = Op(
         Kernel(
             "masked_select",
             stage=_kernels.masked_select_kernel,
-            helpers=("opwright.runtime.rules.rearranging",),
+            helpers=(
+                "opwright.runtime.kernels.gathering",
+                "opwright.runtime.rules.rearranging",
+            ),
         ),
     ),
     shape=_inference.MaskedSelectShape,
@@ -6474,6 +6487,7 @@ resize = Op(
     shape=_inference.ResizeShape,
     dtype=_inference.ResizeDtype,
     has_formula=True,
+    backward="resize_grad",
     accumulate=True,
 )
 
