@@ -23,6 +23,7 @@ from opwright.runtime.core import tape
 from opwright.runtime.core.attributes import map_attrs
 from opwright.runtime.core.errors import GradientError
 from opwright.runtime.core.inference import DtypeRule, ShapeRule
+from opwright.runtime.core.lending import last_change
 from opwright.runtime.core.library import INTERFACE, STANDARD, Namespace
 from opwright.runtime.core.op import Op, Output, Values
 from opwright.runtime.core.tracing import ambient, flatten, map_tensors
@@ -175,8 +176,8 @@ class Differentiable:
 
 def _check_unchanged(node: tape.Node, tensors: Sequence[Tensor]) -> None:
     for tensor in tensors:
-        if (storage := tensor._storage) and storage.written_at > node.order:
+        if tensor._storage and (writer := last_change(tensor._storage, node.order)):
             raise GradientError(
                 f"the gradient of a compiled function needs a {tensor._meta} input that "
-                f"{storage.writer} has since changed in place; change a clone() instead"
+                f"{writer} has since changed in place; change a clone() instead"
             )

@@ -183,6 +183,13 @@ def transfer(array: Array, device: str) -> Array:
     return backend.from_numpy(to_host(array), device)
 
 
+def owner_of(array: Array) -> Array:
+    """The array that `array` is a view of, or itself."""
+    while isinstance(getattr(array, "base", None), type(array)):
+        array = array.base
+    return array
+
+
 def copy_of(array: Array, device: str) -> Array:
     """A copy of an array on the device that holds it."""
     if device == "cpu":

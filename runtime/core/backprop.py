@@ -12,6 +12,7 @@ from opwright.runtime.core.buffers import Buffers
 from opwright.runtime.core.dtypes import kind_of
 from opwright.runtime.core.errors import GradientError, OpError, ShapeError
 from opwright.runtime.core.inference import blame
+from opwright.runtime.core.lending import last_change
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Values
@@ -251,10 +252,10 @@ def _leading_to(wanted: Collection[Node], roots: Collection[Node]) -> set[Node]:
 def _check_unchanged(node: Node) -> None:
     for saved in flatten(node.saved + node.results):
         memory = getattr(saved, "_storage", None)
-        if memory is not None and memory.written_at > node.order and node.op:
+        if memory and node.op and (writer := last_change(memory, node.order)):
             raise GradientError(
                 f"the gradient of {node.op.qualified_name} needs a {saved._meta} tensor "
-                f"that {memory.writer} has since changed in place; change a clone() "
+                f"that {writer} has since changed in place; change a clone() "
                 "instead, or use the op's out-of-place form"
             )
 

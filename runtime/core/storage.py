@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from weakref import ref
 
@@ -27,9 +28,11 @@ class Storage:
         "checked",
         "copied",
         "foreign",
+        "lent",
         "limit",
         "literal",
         "__weakref__",
+        "saved",
         "twins",
         "views",
         "writer",
@@ -39,6 +42,9 @@ class Storage:
     def __init__(self, foreign: bool = False) -> None:
         self.foreign = foreign  # other code holds the memory, and may change it unseen
         self.literal = False  # it holds a Python number that was given as an operand
+        self.saved = False  # some gradient has saved it
+        # If it was lent after that: when, and a test of whether it has changed since.
+        self.lent: tuple[int, Callable[[], bool]] | None = None
         self.written_at = 0
         self.writer = ""
         self.views: list[ref[Tensor]] = []
@@ -69,6 +75,13 @@ def mark_written(tensor: Tensor, writer: str) -> None:
     storage.written_at = tick()
     if storage.written_at > last_write:
         last_write = storage.written_at
+
+
+def expect_write() -> int:
+    """The time now. A backward pass will check whatever was saved before it."""
+    global last_write
+    last_write = now = tick()
+    return now
 
 
 def set_tensor_class(cls: type) -> None:

@@ -14,7 +14,7 @@ from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.ranges import own_indices
-from opwright.runtime.core.storage import alias, tick, wrap
+from opwright.runtime.core.storage import storage_of, tick, wrap
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -158,15 +158,24 @@ def hollow(meta: Any) -> Any:
 def keep(tensor: Tensor) -> Tensor:
     """An input as it is saved. Memory that other code can change is copied."""
     storage = tensor._storage
-    if storage is None or not storage.foreign or tensor._key is None:
+    if storage is None:
+        tensor._saved = True
+        return tensor
+    if not storage.foreign or tensor._key is None:
+        storage.saved = True
         return tensor
     copy = wrap(copy_of(tensor._data, tensor._meta.device), tensor._meta)
     copy._node = tensor._node
     return copy
 
 
-# The output itself would point back at its node, and so keep the graph alive.
-keep_result = alias
+def keep_result(tensor: Tensor) -> Tensor:
+    """The output itself would point back at its node, and so keep the graph alive."""
+    other = wrap(tensor._data, tensor._meta)
+    other._key, other._node = tensor._key, tensor._node
+    other._storage = storage = storage_of(tensor)
+    storage.saved = True
+    return other
 
 
 def keep_all(value: Any, each: Callable[[Tensor], Any]) -> Any:

@@ -19,10 +19,11 @@ from opwright.runtime.core.errors import (
     ShapeError,
     TraceError,
 )
+from opwright.runtime.core.lending import lend
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape, TensorMeta
 from opwright.runtime.core.sizes import Dim
-from opwright.runtime.core.storage import Storage, set_tensor_class, storage_of
+from opwright.runtime.core.storage import Storage, set_tensor_class
 from opwright.runtime.core.tape import Leaf, Node, leaf_of
 from opwright.runtime.core.views import View, detached, fresh, overlaps
 
@@ -40,6 +41,7 @@ class TensorBase:
         "_leaf",
         "_meta",
         "_node",
+        "_saved",
         "_storage",
         "_view",
     )
@@ -49,6 +51,7 @@ class TensorBase:
     _key: TensorMeta | None  # `_meta` if `_data` is an array, and otherwise None
     _node: Node | None
     _leaf: Leaf | None  # unset until it first requires a gradient; it is kept after
+    _saved: bool  # unset, unless a gradient saved it while it had no `_storage`
     _storage: Storage | None
     _view: View | None
 
@@ -211,7 +214,7 @@ class TensorBase:
 
     def __dlpack__(self, **options: Any) -> Any:
         tensor = self._concrete()
-        storage_of(tensor).foreign = True
+        lend(tensor)
         export = backend_of(tensor.device).on(tensor.device, tensor._data.__dlpack__)
         return export(**options)
 

@@ -66,10 +66,10 @@ def detached(tensor: Tensor) -> Tensor:
     """`tensor` with no history. A write to either still reaches the other."""
     if tensor._view and (overlaps(tensor) or _has_copies(storage_of(tensor))):
         # Its memory alone cannot carry a write, so it stays a view of the same base.
-        return viewed(detached(_base(tensor)), steps_to(tensor))
+        return viewed(detached(base_of(tensor)), steps_to(tensor))
     result = alias(tensor)
     result._node = None
-    storage, base = storage_of(tensor), _base(tensor)
+    storage, base = storage_of(tensor), base_of(tensor)
     if storage.twins is None or len(storage.twins) > storage.limit:
         alive = {id(each()): each for each in storage.twins or () if each() is not None}
         storage.twins = list(alive.values())
@@ -92,10 +92,10 @@ def viewed(base: Tensor, steps: Steps) -> Tensor:
 def has_twin(base: Tensor) -> bool:
     """Whether `detach` has left a tensor that only shared memory ties to `base`."""
     twins = [each() for each in storage_of(base).twins or ()]
-    return any([each is not None and _base(each) is not base for each in twins])
+    return any([each is not None and base_of(each) is not base for each in twins])
 
 
-def _base(tensor: Tensor) -> Tensor:
+def base_of(tensor: Tensor) -> Tensor:
     while tensor._view:
         tensor = tensor._view[0]
     return tensor
@@ -131,7 +131,7 @@ def is_plain(tensor: Tensor) -> bool:
 def write(target: Tensor, value: Tensor, writer: str) -> None:
     """Replace the elements of `target` with those of `value`, which has its meta."""
     chain = _chain(fresh(target)) if target._view else []
-    base = _base(target)
+    base = base_of(target)
     _check_writable(base, chain, writer)
     storage = storage_of(base)
     tracked = recording() and bool(value._node or base._node)

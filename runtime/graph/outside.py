@@ -7,7 +7,7 @@ from collections.abc import Callable, Container
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import ref
 
-from opwright.runtime.core.backends import CPU, Array, backend_of, copy_of
+from opwright.runtime.core.backends import CPU, Array, backend_of, copy_of, owner_of
 from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.errors import TraceError
 from opwright.runtime.core.storage import Storage, alias, storage_of, tick, wrap
@@ -161,8 +161,6 @@ def _memory(tensor: Tensor) -> Callable[[], Any]:
     """A weak reference that lives as long as anything can see the tensor's memory."""
     if tensor._key is None:
         return ref(storage_of(tensor))
-    array = tensor._data
-    while isinstance(getattr(array, "base", None), type(array)):
-        array = array.base
+    array = owner_of(tensor._data)
     # Memory that no array owns was lent by other code, which may still hold it.
     return ref(array) if getattr(array, "base", None) is None else lambda: array

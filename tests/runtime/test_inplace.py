@@ -175,3 +175,22 @@ def test_expanded_elements_are_never_written_as_if_they_were_apart():
     with ow.no_grad():
         weights -= step
     assert weights.tolist() == [[0, 1], [-1, 0]] and row.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("form", [lambda f: f, ow.jit])
+@pytest.mark.parametrize("part", [lambda t: t, lambda t: t[1:].detach()])
+def test_a_write_through_an_export_of_a_saved_tensor_is_seen(form, part):
+    w, x = leaf([1.0, 1.0]), ow.tensor([2.0, 3.0], "float64")
+    loss = form(lambda w, x: (w * x).sum())(w, x)
+    outside = np.from_dlpack(part(x))
+    assert ow.gradients(loss, w, retain_graph=True)[0].tolist() == [2, 3]
+    outside[-1] = 0
+    with pytest.raises(ow.GradientError, match="DLPack export has since changed"):
+        loss.backward()
+
+
+def test_a_write_through_an_export_of_a_saved_result_is_seen():
+    y = ow.exp(leaf(1.0))
+    np.from_dlpack(y)[...] = 0
+    with pytest.raises(ow.GradientError, match="exp.*DLPack"):
+        y.backward()
