@@ -38,7 +38,9 @@ def backward(
     output: Tensor, grad: Any, retain_graph: bool | None, create_graph: bool
 ) -> None:
     """Add the gradient of `output` to the `grad` of every leaf that it depends on."""
-    node, grad = _seed(output, grad)
+    node = output._node
+    if not (node and output._key and getattr(grad, "_key", None) is output._key):
+        node, grad = _seed(output, grad)
     token = set_recording(create_graph)
     try:
         retain = create_graph if retain_graph is None else retain_graph
@@ -200,8 +202,6 @@ def conform(grad: Tensor, meta: TensorMeta) -> Tensor:
 
 def _seed(output: Tensor, grad: Any) -> tuple[Node, Tensor]:
     node, meta = fresh(output)._node, output._meta
-    if node and getattr(grad, "_key", None) is meta:
-        return node, grad
     if output._key is None:
         raise GradientError(
             "this tensor is traced, so it has no recorded history; inside a capture or "

@@ -122,7 +122,7 @@ class Bundle(dict[tuple[int, int], "Tensor"]):
 
     def of(self, index: int, meta: Any, optional: bool = False) -> Any:
         """The gradient of one output. Zeros stand in for what did not arrive."""
-        if isinstance(meta, list):
+        if type(meta) is list:
             return [self._one((index, at), each) for at, each in enumerate(meta)]
         if meta is None or (optional and (index, 0) not in self):
             return None
@@ -180,13 +180,12 @@ def keep_result(tensor: Tensor) -> Tensor:
 
 def keep_all(value: Any, each: Callable[[Tensor], Any]) -> Any:
     """Apply `keep`, `keep_result` or `meta_only` to a list or an optional tensor."""
-    if isinstance(value, list):
+    if type(value) is list:
         return [None if item is None else each(item) for item in value]
     return None if value is None else each(value)
 
 
-def meta_only(tensor: Tensor) -> TensorMeta:
-    return tensor._meta
+meta_only: Callable[[Tensor], TensorMeta] = attrgetter("_meta")
 
 
 def undeclared(needed: Node | None, op: Op | None, name: str) -> None:
@@ -196,14 +195,6 @@ def undeclared(needed: Node | None, op: Op | None, name: str) -> None:
             f"{op.qualified_name} has no gradient for its input {name}; detach() it, "
             "or list it under `no_gradient` if it is meant to have none"
         )
-
-
-def parent_of(value: Any, node_of: Callable[[Tensor], Node | None]) -> Node | None:
-    """The node that takes the gradient of one input, be it a tensor or a list."""
-    if not isinstance(value, list):
-        return None if value is None else node_of(value)
-    parents = tuple(map(node_of, value))
-    return Node(None, _scatter, parents) if any(parents) else None
 
 
 def record(op: Op, parents: Parents, *arguments: Any) -> Node:
@@ -250,12 +241,17 @@ def attach(op: Op, node: Node, outputs: Values) -> None:
 def parents_of(
     op: Op, inputs: Values, node_of: Callable[[Any], Any] = attrgetter("_node")
 ) -> Parents:
-    return tuple(
-        [
-            parent_of(value, node_of) if p.differentiable else None
-            for p, value in zip(op.inputs, inputs, strict=True)
-        ]
-    )
+    """The node that takes the gradient of each input, be it a tensor or a list."""
+    parents: list[Node | None] = []
+    for at, value in enumerate(inputs):
+        if value is None or not op.inputs[at].differentiable:
+            parents.append(None)
+        elif type(value) is not list:
+            parents.append(node_of(value))
+        else:
+            nodes = tuple(map(node_of, value))
+            parents.append(Node(None, _scatter, nodes) if any(nodes) else None)
+    return tuple(parents)
 
 
 def record_call(
