@@ -3094,9 +3094,18 @@ cummax = Op(
         Attr("dtype", "DataType", "int64"),
     ),
     outputs=(Output("out"), Output("indices")),
+    kernels=(
+        Kernel(
+            "cummax",
+            stage=_kernels.cummax_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.scans",),
+        ),
+    ),
     shape=_inference.CummaxShape,
     dtype=_inference.CummaxDtype,
     has_formula=True,
+    accumulate=True,
 )
 
 cummin = Op(
@@ -3110,9 +3119,18 @@ cummin = Op(
         Attr("dtype", "DataType", "int64"),
     ),
     outputs=(Output("out"), Output("indices")),
+    kernels=(
+        Kernel(
+            "cummin",
+            stage=_kernels.cummin_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.scans",),
+        ),
+    ),
     shape=_inference.CumminShape,
     dtype=_inference.CumminDtype,
     has_formula=True,
+    accumulate=True,
 )
 
 logcumsumexp = Op(
@@ -3577,6 +3595,14 @@ tril_indices = Op(
         Attr("place", "Place", None),
     ),
     outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "tril_indices",
+            stage=_kernels.tril_indices_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.creation",),
+        ),
+    ),
     shape=_inference.TrilIndicesShape,
     dtype=_inference.TrilIndicesDtype,
     has_formula=True,
@@ -3595,6 +3621,14 @@ triu_indices = Op(
         Attr("place", "Place", None),
     ),
     outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "triu_indices",
+            stage=_kernels.triu_indices_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.creation",),
+        ),
+    ),
     shape=_inference.TriuIndicesShape,
     dtype=_inference.TriuIndicesDtype,
     has_formula=True,
@@ -4575,7 +4609,14 @@ nonzero = Op(
     spec_file="ops.yaml",
     inputs=(Input("condition", differentiable=False),),
     outputs=(Output("out"),),
-    kernels=(Kernel("nonzero", stage=_kernels.nonzero_kernel, helpers=()),),
+    kernels=(
+        Kernel(
+            "nonzero",
+            stage=_kernels.nonzero_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.sorting",),
+        ),
+    ),
     shape=_inference.NonzeroShape,
     dtype=_inference.NonzeroDtype,
     primitive="nonzero_p",
