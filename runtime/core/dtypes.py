@@ -101,6 +101,12 @@ def promote(*operands: Any) -> DType:
 
     A Python number raises the kind but never the width. `None` is ignored.
     """
+    if operands and isinstance(first := operands[0], np.dtype):
+        for operand in operands:
+            if operand is not first:
+                break
+        else:
+            return first
     flat = [
         each
         for operand in operands

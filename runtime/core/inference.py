@@ -6,8 +6,8 @@ Every path, eager or not, accepts and refuses arguments through `resolve` and `i
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache
 from importlib import import_module
+from itertools import repeat
 from typing import Any, ClassVar, NamedTuple
 
 from opwright.runtime.core.dtypes import (
@@ -25,9 +25,10 @@ from opwright.runtime.core.errors import (
     OpError,
     ShapeError,
 )
+from opwright.runtime.core.memo import remember
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.roles import ROLES
+from opwright.runtime.core.roles import ROLES, Role
 from opwright.runtime.core.shapes import Pattern
 from opwright.runtime.core.sizes import Condition, assume
 from opwright.runtime.core.tracing import flatten, map_tensors
@@ -65,18 +66,38 @@ class Resolved(NamedTuple):
     device: str
 
 
+class _Accepted(NamedTuple):
+    """What follows from the dtypes and devices of the inputs, whatever their shapes."""
+
+    device: str
+    common: DType | None  # the dtype to cast to, if any input must be cast
+    roles: list[tuple[int, Role, int]]  # an attribute's position, and its input's
+
+
+_accepted: dict[Any, _Accepted] = {}
+
+
 def resolve(op: Op, inputs: Values, attrs: Values) -> Resolved:
     """Check the metas and attributes of a call, and put them in canonical form."""
-    device = _device(op, inputs, attrs)
-    inputs = _promoted(op, inputs)
-    attrs = tuple(
+    forms = [
         (
-            value
-            if attr.role is None
-            else _in_role(op, attr.name, attr.role, value, inputs)
+            tuple([meta.dtype_and_device for meta in each])
+            if type(each) is list
+            else each and each.dtype_and_device
         )
-        for attr, value in zip(op.attrs, attrs, strict=True)
+        for each in inputs
+    ]
+    key = op, *forms
+    device, common, roles = _accepted.get(key) or remember(
+        _accepted, key, _accept(op, inputs)
     )
+    if op.takes_place:
+        device = _place(op, attrs) or device
+    if common is not None:
+        inputs = _promoted(op, inputs, common)
+    for at, role, owner in roles:
+        value = _in_role(op, at, role, attrs[at], inputs[owner])
+        attrs = (*attrs[:at], value, *attrs[at + 1 :])
     if op.shape.check:
         op.shape.check(*inputs, *attrs)
     return Resolved(inputs, attrs, device)
@@ -85,22 +106,21 @@ def resolve(op: Op, inputs: Values, attrs: Values) -> Resolved:
 def apply_rules(op: Op, call: Resolved) -> Values:
     """The metas of the outputs of an op that has a shape rule and a dtype rule."""
     assert op.shape.infer and op.dtype.infer
-    shapes = op.shape.infer(*call.inputs, *call.attrs)
-    dtypes = op.dtype.infer(*call.inputs, *call.attrs)
+    inputs, attrs, device = call
+    shapes = op.shape.infer(*inputs, *attrs)
+    dtypes = op.dtype.infer(*inputs, *attrs)
     if len(shapes) != len(op.outputs):
         raise KernelError(
             f"the rule gave {len(shapes)} results for {len(op.outputs)} outputs"
         )
+    return tuple(map(_combined, shapes, dtypes, repeat(device)))
 
-    def combine(shape: Any, dtype: Any) -> Any:
-        if shape is None:
-            return None
-        if isinstance(shape, list):
-            each = dtype if isinstance(dtype, list) else [dtype] * len(shape)
-            return list(map(combine, shape, each))
-        return TensorMeta(shape, dtype, call.device)
 
-    return tuple(map(combine, shapes, dtypes))
+def _combined(shape: Any, dtype: Any, device: str) -> Any:
+    if isinstance(shape, list):
+        each = dtype if isinstance(dtype, list) else repeat(dtype)
+        return list(map(_combined, shape, each, repeat(device)))
+    return None if shape is None else TensorMeta(shape, dtype, device)
 
 
 def check(condition: Any, text: str) -> None:
@@ -139,18 +159,16 @@ def common_dtype(op: Op, operands: list[Any]) -> DType:
     return floating(*operands) if op.dtype.unify == "floating" else promote(*operands)
 
 
-def _promoted(op: Op, inputs: Values) -> Values:
-    dtypes = [
-        (
-            tuple([meta.dtype for meta in each])
-            if type(each) is list
-            else each and each.dtype
-        )
-        for each in inputs
+def _accept(op: Op, inputs: Values) -> _Accepted:
+    roles = [
+        (at, ROLES[attr.role[0]], op.arguments.index(attr.role[1]))
+        for at, attr in enumerate(op.attrs)
+        if attr.role
     ]
-    common = _common_dtype(op, *dtypes)
-    if common is None:
-        return inputs
+    return _Accepted(_device(op, inputs), _common_dtype(op, inputs), roles)
+
+
+def _promoted(op: Op, inputs: Values, common: DType) -> Values:
     cast = map_tensors(lambda meta: meta.replace(dtype=common), inputs)
     return tuple(
         new if p.name in op.dtype.common else old
@@ -158,13 +176,12 @@ def _promoted(op: Op, inputs: Values) -> Values:
     )
 
 
-@lru_cache(maxsize=4096, typed=True)
-def _common_dtype(op: Op, *dtypes: Any) -> DType | None:
+def _common_dtype(op: Op, inputs: Values) -> DType | None:
     """Check the inputs' dtypes, and give the one to cast to if any must be cast."""
     rule, common = op.dtype, None
     named = {
-        p.name: each if type(each) is tuple else () if each is None else (each,)
-        for p, each in zip(op.inputs, dtypes, strict=True)
+        p.name: [meta.dtype for meta in flatten([each])]
+        for p, each in zip(op.inputs, inputs, strict=True)
     }
     group = [(name, dtype) for name in rule.common for dtype in named[name]]
     if group:
@@ -190,23 +207,19 @@ def _common_dtype(op: Op, *dtypes: Any) -> DType | None:
     return common if any([dtype != common for _, dtype in group]) else None
 
 
-def _in_role(
-    op: Op, name: str, role: tuple[str, str], value: Any, inputs: Values
-) -> Any:
-    metas = flatten([inputs[op.arguments.index(role[1])]])
-    if not metas:
-        raise ArgumentError(f"{role[1]} must hold at least one tensor")
+def _in_role(op: Op, at: int, role: Role, value: Any, owner: Any) -> Any:
+    if type(owner) is list:
+        owner = owner[0] if owner else None
     try:
-        return ROLES[role[0]](value, metas[0].shape)
+        if owner is not None:
+            return role(value, owner.shape)
     except ShapeError as error:
-        raise ShapeError(f"{name}: {error}") from None
+        raise ShapeError(f"{op.attrs[at].name}: {error}") from None
+    _, name = op.attrs[at].role or ("", "")
+    raise ArgumentError(f"{name} must hold at least one tensor")
 
 
-def _device(op: Op, inputs: Values, attrs: Values) -> str:
-    if not op.takes_place and {getattr(each, "device", "") for each in inputs} == {
-        "cpu"
-    }:
-        return "cpu"
+def _device(op: Op, inputs: Values) -> str:
     pinned = {name for kernel in op.kernels for name in kernel.host}
     devices = {
         meta.device: p.name
@@ -217,10 +230,14 @@ def _device(op: Op, inputs: Values, attrs: Values) -> str:
     if len(devices) > 1:
         where = " and ".join(f"{name} on {device}" for device, name in devices.items())
         raise DeviceError(f"the inputs are on different devices: {where}")
+    return next(iter(devices), "cpu")
+
+
+def _place(op: Op, attrs: Values) -> str | None:
     for attr, value in zip(op.attrs, attrs, strict=True):
         if attr.type == "Place" and value is not None:
             return str(value)
-    return next(iter(devices), "cpu")
+    return None
 
 
 def describe_call(op: Op, inputs: Values, attrs: Values) -> str:

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import Any, NoReturn, TypeAlias
-from weakref import WeakValueDictionary
+from weakref import ref
 
 from opwright.runtime.core.dtypes import DType, DTypeLike, as_dtype, is_inexact, name_of
 from opwright.runtime.core.errors import ShapeError
@@ -16,7 +16,10 @@ from opwright.runtime.core.sizes import Dim, Size, named
 
 Shape: TypeAlias = "tuple[Dim, ...]"
 
-_interned: WeakValueDictionary[Any, TensorMeta] = WeakValueDictionary()
+_RECENT = 4096
+# A `WeakValueDictionary` would double the cost of a new meta, so this is swept instead.
+_interned: dict[Any, ref[TensorMeta]] = {}
+_swept_at = 2 * _RECENT
 _interning = threading.Lock()
 
 
@@ -64,9 +67,9 @@ class TensorMeta(_Fields):
     def replace(
         self, shape: Iterable[Dim] | None = None, dtype: DTypeLike | None = None
     ) -> TensorMeta:
-        return TensorMeta(
-            self.shape if shape is None else shape,
-            self.dtype if dtype is None else dtype,
+        return meta_of(
+            self.shape if shape is None else _sizes(shape),
+            self.dtype if dtype is None else as_dtype(dtype),
             self.device,
         )
 
@@ -78,7 +81,7 @@ class TensorMeta(_Fields):
 
     def __str__(self) -> str:
         where = "" if self.device == "cpu" else f"@{self.device}"
-        return f"{self.dtype}[{', '.join(map(str, self.shape))}]{where}"
+        return f"{name_of(self.dtype)}[{', '.join(map(str, self.shape))}]{where}"
 
     def __repr__(self) -> str:
         shape = tuple(str(n) if isinstance(n, Size) else n for n in self.shape)
@@ -87,7 +90,7 @@ class TensorMeta(_Fields):
 
 
 # The cache keeps recent metas alive, and is quicker to ask than the weak table.
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=_RECENT)
 def meta_of(shape: Shape, dtype: DType, device: str) -> TensorMeta:
     """`TensorMeta`, for parts that are already in canonical form."""
     draft: Any = _Fields()
@@ -95,8 +98,20 @@ def meta_of(shape: Shape, dtype: DType, device: str) -> TensorMeta:
     draft.dtype_and_device, draft.inexact = _facts(dtype, device)
     draft.ndim, draft.symbolic = len(shape), Size in map(type, shape)
     draft.__class__ = TensorMeta
+    key = shape, draft.dtype_and_device
     with _interning:
-        return _interned.setdefault((shape, draft.dtype_and_device), draft)
+        known = _interned.get(key)
+        meta: TensorMeta = (known and known()) or draft
+        _interned[key] = ref(meta)
+        if len(_interned) > _swept_at:
+            _sweep()
+    return meta
+
+
+def _sweep() -> None:
+    global _interned, _swept_at
+    _interned = {key: meta for key, meta in _interned.items() if meta()}
+    _swept_at = 2 * (len(_interned) + _RECENT)
 
 
 @cache

@@ -15,6 +15,7 @@ from opwright.runtime.core.meta import Shape
 from opwright.runtime.core.sizes import agree, require, surely
 
 Axes: TypeAlias = "tuple[int, ...]"
+Role: TypeAlias = "Callable[[Any, Shape], Any]"
 
 
 def _position(axis: int, rank: int) -> int:
@@ -30,7 +31,7 @@ def axis_of(axis: int, shape: Shape) -> int:
 
 def axes_of(axes: Axes, shape: Shape) -> Axes:
     """Distinct axes, in the order given."""
-    resolved = tuple(axis_of(axis, shape) for axis in axes)
+    resolved = tuple([_position(axis, len(shape) or 1) for axis in axes])
     if len(set(resolved)) < len(resolved):
         raise ShapeError(f"{list(axes)} names an axis twice")
     return resolved if shape else ()
@@ -113,7 +114,7 @@ def repeats(counts: Shape, shape: Shape) -> Shape:
     return (1,) * (len(shape) - len(counts)) + counts
 
 
-ROLES: Final[dict[str, Callable[[Any, Shape], Any]]] = {
+ROLES: Final[dict[str, Role]] = {
     role.__name__: role
     for role in (
         axis_of,

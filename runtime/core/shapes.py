@@ -28,7 +28,9 @@ def broadcast(shapes: Iterable[tuple[str, Shape]], strict: bool = False) -> Shap
             result[:0], owners[:0] = shape[:extra], [label] * extra
         for axis, size in enumerate(shape, -len(shape)):
             known = result[axis]
-            if size is known or (not strict and surely(size == 1)):
+            if size is known or (size == known) is True:
+                continue
+            if not strict and surely(size == 1):
                 continue
             if not strict and surely(known == 1):
                 result[axis], owners[axis] = size, label
@@ -75,13 +77,13 @@ def match(
         for label, meta in _labelled(name, given):
             for item, size in _pair(label, items, meta.shape):
                 if isinstance(item, int):
-                    problem = f"{label} must have shape {_spell(items)}"
-                    require(size == item, problem)
+                    if (fits := size == item) is not True:
+                        require(fits, f"{label} must have shape {_spell(items)}")
                 elif item[0] in ".*":
                     runs.setdefault(item, []).append((label, size))
                 elif item not in sizes:
                     sizes[item], owners[item] = size, label
-                else:
+                elif (sizes[item] == size) is not True:
                     problem = (
                         f"the size {item} is {sizes[item]} in {owners[item]} "
                         f"but {size} in {label}"
@@ -89,7 +91,10 @@ def match(
                     sizes[item] = agree(sizes[item], size, problem)
     sizes["..."] = ()
     for item, shapes in runs.items():
-        sizes[item.lstrip("*")] = broadcast(shapes, strict or item != "...")
+        is_strict = strict or item != "..."
+        sizes[item.lstrip("*")] = (
+            broadcast(shapes, is_strict) if shapes[1:] else shapes[0][1]
+        )
     return sizes
 
 
@@ -105,6 +110,8 @@ def _pair(
     label: str, items: tuple[int | str, ...], shape: Shape
 ) -> Iterable[tuple[int | str, Any]]:
     """Each item of a pattern with its size, or its sizes if it is a run."""
+    if len(items) == 1 and str(items[0])[0] in ".*":
+        return [(items[0], shape)]
     runs = [i for i, item in enumerate(items) if str(item)[0] in ".*"]
     spare = len(shape) - len(items) + len(runs)
     if spare < 0 or (spare and not runs):

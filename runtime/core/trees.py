@@ -42,7 +42,7 @@ def _collect(tree: Any, leaves: list[Any]) -> Structure:
         else:  # most are leaves, and a call for each would double the time
             leaves.append(each)
             children.append(None)
-    return Branch._make((kind, keys, tuple(children)))
+    return Branch(kind, keys, tuple(children))
 
 
 def _ordered(keys: Iterable[Any]) -> Any:

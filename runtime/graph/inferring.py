@@ -18,7 +18,7 @@ from opwright.runtime.core.sizes import (
     Condition,
     Dim,
     Real,
-    assumptions,
+    listening,
     names_in,
     unknown,
 )
@@ -58,7 +58,8 @@ def infer_anew(op: Op, inputs: Values, attrs: Values, given: Values = ()) -> Inf
 
     `given` are the call's own attributes, if `attrs` only stand in for them.
     """
-    with assumptions() as assumed, captured_by(None):
+    assumed: list[Condition] = []
+    with listening(assumed.append), captured_by(None):
         call = resolve(op, inputs, attrs)
         outputs = output_metas(op, call)
         if op.twin_of:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import linecache
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from opwright.runtime.core.attributes import map_attrs
@@ -100,12 +101,17 @@ def attrs_key(attrs: Values) -> Values:
 
 def op_of(function: Any) -> Op | None:
     """The op whose generated wrapper `function` is."""
-    library, generated, module = str(getattr(function, "__module__", "")).partition(
-        ".generated."
-    )
-    if generated and module.endswith("ops"):
-        with suppress(ArgumentError):  # an in-place form has no op of its name
-            return find_op(f"{library}.{function.__name__}")
+    module = getattr(function, "__module__", None)
+    if type(module) is str and module.endswith("ops"):
+        return _op_in(module, getattr(function, "__name__", ""))
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _op_in(module: str, name: str) -> Op | None:
+    library, generated, _ = module.partition(".generated.")
+    with suppress(ArgumentError):  # an in-place form has no op of its name
+        return find_op(f"{library}.{name}") if generated else None
     return None
 
 
