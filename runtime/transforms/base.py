@@ -22,7 +22,7 @@ from opwright.runtime.core.tracing import (
     map_tensors,
     newest_trace,
 )
-from opwright.runtime.core.views import fresh, has_twin, link, take_value
+from opwright.runtime.core.views import fresh, has_twin, link, make_stale, take_value
 from opwright.runtime.transforms.kinds import Kind, kind_as_passed, kind_of_call, known
 
 
@@ -87,6 +87,9 @@ class Transform(Trace):
             return value
         return tensor
 
+    def follows(self, tensor: Tensor) -> bool:
+        return tensor._data.derivative is not None or self.unwrap(tensor).requires_grad
+
     def escaped(self) -> TraceError:
         return TraceError(
             f"this tensor escaped from a call of {self.name} that has ended; return "
@@ -131,9 +134,7 @@ class Transform(Trace):
             if tensor is not None and self.owns(fresh(tensor)):
                 written.append((tensor, tensor._data.value))
                 take_value(tensor, before)
-                for view in storage_of(tensor).live_views():
-                    if view._view:
-                        view._data = view._key = None
+                make_stale(storage_of(tensor))
         self._adopted.clear()
         for tensor, value in written if succeeded else ():
             self.write_back(tensor, value)
