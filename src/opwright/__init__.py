@@ -62,6 +62,7 @@ if TYPE_CHECKING:
 else:
     import gc as _gc
     from importlib import import_module as _import
+    from sys import modules as _modules
 
     _NAMES = {
         "generated.tensor": "Tensor",
@@ -92,6 +93,8 @@ else:
     _NAMESPACES = ("backward", "prim")
 
     def _load_ops():
+        if "opwright.generated.ops" in _modules:
+            return _import("opwright.generated.ops")
         # Loading makes thousands of objects and no garbage, so collecting is wasted.
         was_enabled = _gc.isenabled()
         _gc.disable()
@@ -99,6 +102,9 @@ else:
             return _import("opwright.generated.ops")
         finally:
             if was_enabled:
+                if not _gc.get_freeze_count():
+                    _gc.freeze()  # with the next line, makes them old without a pass
+                    _gc.unfreeze()
                 _gc.enable()
 
     def __getattr__(name):
