@@ -33,17 +33,7 @@ class AddDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
-class SubtractShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        _sizes = _rt.match(SubtractShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+SubtractShape = AddShape
 
 
 class SubtractDtype(_rt.DtypeRule):
@@ -58,41 +48,13 @@ class SubtractDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
-class MultiplyShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        _sizes = _rt.match(MultiplyShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+MultiplyShape = AddShape
 
 
-class MultiplyDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
+MultiplyDtype = AddDtype
 
 
-class DivideShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        _sizes = _rt.match(DivideShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+DivideShape = AddShape
 
 
 class DivideDtype(_rt.DtypeRule):
@@ -106,42 +68,13 @@ class DivideDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype, y.dtype),)
 
 
-class ElementwisePowShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        _sizes = _rt.match(ElementwisePowShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+ElementwisePowShape = AddShape
 
 
-class ElementwisePowDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("int", "float", "complex")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
+ElementwisePowDtype = SubtractDtype
 
 
-class MaximumShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        _sizes = _rt.match(MaximumShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+MaximumShape = AddShape
 
 
 class MaximumDtype(_rt.DtypeRule):
@@ -156,29 +89,10 @@ class MaximumDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
-class MinimumShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        _sizes = _rt.match(MinimumShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+MinimumShape = AddShape
 
 
-class MinimumDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("bool", "int", "float")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
+MinimumDtype = MaximumDtype
 
 
 class ScaleShape(_rt.ShapeRule):
@@ -236,17 +150,7 @@ class NegDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype),)
 
 
-class AbsShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(AbsShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+AbsShape = NegShape
 
 
 class AbsDtype(_rt.DtypeRule):
@@ -260,17 +164,7 @@ class AbsDtype(_rt.DtypeRule):
         return (_rt.real(x.dtype),)
 
 
-class SignShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(SignShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+SignShape = NegShape
 
 
 class SignDtype(_rt.DtypeRule):
@@ -285,17 +179,7 @@ class SignDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype),)
 
 
-class ExpShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(ExpShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+ExpShape = NegShape
 
 
 class ExpDtype(_rt.DtypeRule):
@@ -309,185 +193,49 @@ class ExpDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype),)
 
 
-class LogShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(LogShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+LogShape = NegShape
 
 
-class LogDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+LogDtype = ExpDtype
 
 
-class SqrtShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(SqrtShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+SqrtShape = NegShape
 
 
-class SqrtDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+SqrtDtype = ExpDtype
 
 
-class TanhShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(TanhShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+TanhShape = NegShape
 
 
-class TanhDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+TanhDtype = ExpDtype
 
 
-class SinShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(SinShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+SinShape = NegShape
 
 
-class SinDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+SinDtype = ExpDtype
 
 
-class CosShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(CosShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+CosShape = NegShape
 
 
-class CosDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+CosDtype = ExpDtype
 
 
-class Expm1Shape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(Expm1Shape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+Expm1Shape = NegShape
 
 
-class Expm1Dtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+Expm1Dtype = ExpDtype
 
 
-class Log1pShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(Log1pShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+Log1pShape = NegShape
 
 
-class Log1pDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+Log1pDtype = ExpDtype
 
 
-class SquareShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(SquareShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+SquareShape = NegShape
 
 
 class SquareDtype(_rt.DtypeRule):
@@ -496,90 +244,25 @@ class SquareDtype(_rt.DtypeRule):
     accepts = ("int", "float", "complex")
 
 
-class ReciprocalShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(ReciprocalShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+ReciprocalShape = NegShape
 
 
-class ReciprocalDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+ReciprocalDtype = ExpDtype
 
 
-class RsqrtShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(RsqrtShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+RsqrtShape = NegShape
 
 
-class RsqrtDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+RsqrtDtype = ExpDtype
 
 
-class FloorShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(FloorShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+FloorShape = NegShape
 
 
-class FloorDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("int", "float")
-    common = ("x",)
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.promote(x.dtype),)
+FloorDtype = SignDtype
 
 
-class CeilShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(CeilShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+CeilShape = NegShape
 
 
 class CeilDtype(_rt.DtypeRule):
@@ -601,23 +284,10 @@ class TruncShape(_rt.ShapeRule):
         return (_batch,)
 
 
-class TruncDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("int", "float")
+TruncDtype = CeilDtype
 
 
-class RintShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(RintShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+RintShape = NegShape
 
 
 class RintDtype(_rt.DtypeRule):
@@ -656,23 +326,10 @@ class RoundShape(_rt.ShapeRule):
         return (_batch,)
 
 
-class RoundDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("int", "float", "complex")
+RoundDtype = SquareDtype
 
 
-class FloorDivideShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        _sizes = _rt.match(FloorDivideShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+FloorDivideShape = AddShape
 
 
 class FloorDivideDtype(_rt.DtypeRule):
@@ -687,29 +344,10 @@ class FloorDivideDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
-class RemainderShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        _sizes = _rt.match(RemainderShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+RemainderShape = AddShape
 
 
-class RemainderDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("int", "float")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
+RemainderDtype = FloorDivideDtype
 
 
 class ClipShape(_rt.ShapeRule):
@@ -729,10 +367,7 @@ class ClipShape(_rt.ShapeRule):
         return (_batch,)
 
 
-class ClipDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("int", "float")
+ClipDtype = CeilDtype
 
 
 class Atan2Shape(_rt.ShapeRule):
@@ -760,268 +395,70 @@ class Atan2Dtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype, y.dtype),)
 
 
-class TanShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
+TanShape = NegShape
 
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
 
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(TanShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+TanDtype = ExpDtype
 
 
-class TanDtype(_rt.DtypeRule):
-    """floating(x)"""
+SinhShape = NegShape
 
-    common = ("x",)
-    unify = "floating"
 
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+SinhDtype = ExpDtype
 
 
-class SinhShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
+CoshShape = NegShape
 
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
 
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(SinhShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+CoshDtype = ExpDtype
 
 
-class SinhDtype(_rt.DtypeRule):
-    """floating(x)"""
+AsinShape = NegShape
 
-    common = ("x",)
-    unify = "floating"
 
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+AsinDtype = ExpDtype
 
 
-class CoshShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
+AcosShape = NegShape
 
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
 
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(CoshShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+AcosDtype = ExpDtype
 
 
-class CoshDtype(_rt.DtypeRule):
-    """floating(x)"""
+AtanShape = NegShape
 
-    common = ("x",)
-    unify = "floating"
 
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+AtanDtype = ExpDtype
 
 
-class AsinShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
+AsinhShape = NegShape
 
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
 
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(AsinShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+AsinhDtype = ExpDtype
 
 
-class AsinDtype(_rt.DtypeRule):
-    """floating(x)"""
+AcoshShape = NegShape
 
-    common = ("x",)
-    unify = "floating"
 
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+AcoshDtype = ExpDtype
 
 
-class AcosShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
+AtanhShape = NegShape
 
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
 
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(AcosShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+AtanhDtype = ExpDtype
 
 
-class AcosDtype(_rt.DtypeRule):
-    """floating(x)"""
+Log2Shape = NegShape
 
-    common = ("x",)
-    unify = "floating"
 
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+Log2Dtype = ExpDtype
 
 
-class AtanShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
+Log10Shape = NegShape
 
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
 
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(AtanShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class AtanDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class AsinhShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(AsinhShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class AsinhDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class AcoshShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(AcoshShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class AcoshDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class AtanhShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(AtanhShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class AtanhDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class Log2Shape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(Log2Shape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class Log2Dtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class Log10Shape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(Log10Shape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class Log10Dtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+Log10Dtype = ExpDtype
 
 
 class LogitShape(_rt.ShapeRule):
@@ -1085,17 +522,7 @@ class PowDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y),)
 
 
-class FmaxShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(FmaxShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+FmaxShape = Atan2Shape
 
 
 class FmaxDtype(_rt.DtypeRule):
@@ -1110,42 +537,13 @@ class FmaxDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
-class FminShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(FminShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+FminShape = Atan2Shape
 
 
-class FminDtype(_rt.DtypeRule):
-    """promote(x, y)"""
-
-    accepts = ("bool", "int", "float")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
+FminDtype = FmaxDtype
 
 
-class HeavisideShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(HeavisideShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+HeavisideShape = Atan2Shape
 
 
 class HeavisideDtype(_rt.DtypeRule):
@@ -1160,42 +558,13 @@ class HeavisideDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
-class CopysignShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(CopysignShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+CopysignShape = Atan2Shape
 
 
-class CopysignDtype(_rt.DtypeRule):
-    """floating(x, y)"""
-
-    accepts = ("float",)
-    common = ("x", "y")
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.floating(x.dtype, y.dtype),)
+CopysignDtype = Atan2Dtype
 
 
-class NextafterShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(NextafterShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+NextafterShape = Atan2Shape
 
 
 class NextafterDtype(_rt.DtypeRule):
@@ -1254,17 +623,7 @@ class AddNDtype(_rt.DtypeRule):
         return (_rt.promote(_rt.dtype_of(inputs)),)
 
 
-class AngleShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(AngleShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+AngleShape = NegShape
 
 
 class AngleDtype(_rt.DtypeRule):
@@ -1279,17 +638,7 @@ class AngleDtype(_rt.DtypeRule):
         return (_rt.real(x.dtype),)
 
 
-class ConjShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(ConjShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+ConjShape = NegShape
 
 
 class ConjDtype(_rt.DtypeRule):
@@ -1303,17 +652,7 @@ class ConjDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype),)
 
 
-class RealShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(RealShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+RealShape = NegShape
 
 
 class RealDtype(_rt.DtypeRule):
@@ -1324,25 +663,10 @@ class RealDtype(_rt.DtypeRule):
         return (_rt.real(x.dtype),)
 
 
-class ImagShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(ImagShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+ImagShape = NegShape
 
 
-class ImagDtype(_rt.DtypeRule):
-    """real(x)"""
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.real(x.dtype),)
+ImagDtype = RealDtype
 
 
 class ComplexShape(_rt.ShapeRule):
@@ -1416,17 +740,7 @@ class AsRealDtype(_rt.DtypeRule):
         return (_rt.real(x.dtype),)
 
 
-class ErfShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(ErfShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+ErfShape = NegShape
 
 
 class ErfDtype(_rt.DtypeRule):
@@ -1441,79 +755,22 @@ class ErfDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype),)
 
 
-class ErfcShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(ErfcShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+ErfcShape = NegShape
 
 
-class ErfcDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+ErfcDtype = ErfDtype
 
 
-class ErfinvShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(ErfinvShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+ErfinvShape = NegShape
 
 
-class ErfinvDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+ErfinvDtype = ErfDtype
 
 
-class LgammaShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(LgammaShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+LgammaShape = NegShape
 
 
-class LgammaDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+LgammaDtype = ErfDtype
 
 
 class GammalnShape(_rt.ShapeRule):
@@ -1524,29 +781,10 @@ class GammalnDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
-class DigammaShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(DigammaShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+DigammaShape = NegShape
 
 
-class DigammaDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+DigammaDtype = ErfDtype
 
 
 class PolygammaShape(_rt.ShapeRule):
@@ -1579,142 +817,37 @@ class PolygammaDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype),)
 
 
-class GammainccShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(GammainccShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+GammainccShape = Atan2Shape
 
 
-class GammainccDtype(_rt.DtypeRule):
-    """floating(x, y)"""
-
-    accepts = ("float",)
-    common = ("x", "y")
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.floating(x.dtype, y.dtype),)
+GammainccDtype = Atan2Dtype
 
 
-class I0Shape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(I0Shape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+I0Shape = NegShape
 
 
-class I0Dtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+I0Dtype = ErfDtype
 
 
-class I1Shape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(I1Shape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+I1Shape = NegShape
 
 
-class I1Dtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+I1Dtype = ErfDtype
 
 
-class I0eShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(I0eShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+I0eShape = NegShape
 
 
-class I0eDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+I0eDtype = ErfDtype
 
 
-class I1eShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(I1eShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+I1eShape = NegShape
 
 
-class I1eDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+I1eDtype = ErfDtype
 
 
-class EqualShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        _sizes = _rt.match(EqualShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+EqualShape = AddShape
 
 
 class EqualDtype(_rt.DtypeRule):
@@ -1728,41 +861,13 @@ class EqualDtype(_rt.DtypeRule):
         return (_rt.as_dtype("bool"),)
 
 
-class NotEqualShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        _sizes = _rt.match(NotEqualShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+NotEqualShape = AddShape
 
 
-class NotEqualDtype(_rt.DtypeRule):
-    """bool"""
-
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
+NotEqualDtype = EqualDtype
 
 
-class LessThanShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        _sizes = _rt.match(LessThanShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+LessThanShape = AddShape
 
 
 class LessThanDtype(_rt.DtypeRule):
@@ -1777,92 +882,25 @@ class LessThanDtype(_rt.DtypeRule):
         return (_rt.as_dtype("bool"),)
 
 
-class LessEqualShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        _sizes = _rt.match(LessEqualShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+LessEqualShape = AddShape
 
 
-class LessEqualDtype(_rt.DtypeRule):
-    """bool"""
-
-    accepts = ("bool", "int", "float")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
+LessEqualDtype = LessThanDtype
 
 
-class GreaterThanShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        _sizes = _rt.match(GreaterThanShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+GreaterThanShape = AddShape
 
 
-class GreaterThanDtype(_rt.DtypeRule):
-    """bool"""
-
-    accepts = ("bool", "int", "float")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
+GreaterThanDtype = LessThanDtype
 
 
-class GreaterEqualShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        _sizes = _rt.match(GreaterEqualShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+GreaterEqualShape = AddShape
 
 
-class GreaterEqualDtype(_rt.DtypeRule):
-    """bool"""
-
-    accepts = ("bool", "int", "float")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value, axis: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
+GreaterEqualDtype = LessThanDtype
 
 
-class BitwiseAndShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(BitwiseAndShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+BitwiseAndShape = Atan2Shape
 
 
 class BitwiseAndDtype(_rt.DtypeRule):
@@ -1877,67 +915,19 @@ class BitwiseAndDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
-class BitwiseOrShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(BitwiseOrShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+BitwiseOrShape = Atan2Shape
 
 
-class BitwiseOrDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("bool", "int")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
+BitwiseOrDtype = BitwiseAndDtype
 
 
-class BitwiseXorShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(BitwiseXorShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+BitwiseXorShape = Atan2Shape
 
 
-class BitwiseXorDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("bool", "int")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
+BitwiseXorDtype = BitwiseAndDtype
 
 
-class BitwiseNotShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(BitwiseNotShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+BitwiseNotShape = NegShape
 
 
 class BitwiseNotDtype(_rt.DtypeRule):
@@ -1976,17 +966,7 @@ class WhereDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
-class IsnanShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(IsnanShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+IsnanShape = NegShape
 
 
 class IsnanDtype(_rt.DtypeRule):
@@ -1997,59 +977,19 @@ class IsnanDtype(_rt.DtypeRule):
         return (_rt.as_dtype("bool"),)
 
 
-class IsinfShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(IsinfShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+IsinfShape = NegShape
 
 
-class IsinfDtype(_rt.DtypeRule):
-    """bool"""
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
+IsinfDtype = IsnanDtype
 
 
-class IsfiniteShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(IsfiniteShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+IsfiniteShape = NegShape
 
 
-class IsfiniteDtype(_rt.DtypeRule):
-    """bool"""
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
+IsfiniteDtype = IsnanDtype
 
 
-class LogicalAndShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(LogicalAndShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+LogicalAndShape = Atan2Shape
 
 
 class LogicalAndDtype(_rt.DtypeRule):
@@ -2063,73 +1003,22 @@ class LogicalAndDtype(_rt.DtypeRule):
         return (_rt.as_dtype("bool"),)
 
 
-class LogicalOrShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(LogicalOrShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+LogicalOrShape = Atan2Shape
 
 
-class LogicalOrDtype(_rt.DtypeRule):
-    """bool"""
-
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
+LogicalOrDtype = LogicalAndDtype
 
 
-class LogicalXorShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(LogicalXorShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+LogicalXorShape = Atan2Shape
 
 
-class LogicalXorDtype(_rt.DtypeRule):
-    """bool"""
-
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
+LogicalXorDtype = LogicalAndDtype
 
 
-class LogicalNotShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(LogicalNotShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+LogicalNotShape = NegShape
 
 
-class LogicalNotDtype(_rt.DtypeRule):
-    """bool"""
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
+LogicalNotDtype = IsnanDtype
 
 
 class BitwiseLeftShiftShape(_rt.ShapeRule):
@@ -2157,29 +1046,10 @@ class BitwiseLeftShiftDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
-class BitwiseRightShiftShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
-        _sizes = _rt.match(BitwiseRightShiftShape.pattern, x, y)
-        _batch = _sizes["..."]
-        return (_batch,)
+BitwiseRightShiftShape = BitwiseLeftShiftShape
 
 
-class BitwiseRightShiftDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("int",)
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
+BitwiseRightShiftDtype = BitwiseLeftShiftDtype
 
 
 class IscloseShape(_rt.ShapeRule):
@@ -2211,39 +1081,22 @@ class IscloseDtype(_rt.DtypeRule):
         return (_rt.as_dtype("bool"),)
 
 
-class AllcloseShape(_rt.ShapeRule):
-    """As the formula gives them."""
+AllcloseShape = GammalnShape
 
 
-class AllcloseDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+AllcloseDtype = GammalnDtype
 
 
-class EqualAllShape(_rt.ShapeRule):
-    """As the formula gives them."""
+EqualAllShape = GammalnShape
 
 
-class EqualAllDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+EqualAllDtype = GammalnDtype
 
 
-class ReluShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(ReluShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+ReluShape = NegShape
 
 
-class ReluDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("int", "float")
+ReluDtype = CeilDtype
 
 
 class SoftmaxShape(_rt.ShapeRule):
@@ -2271,53 +1124,16 @@ class SoftmaxDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype),)
 
 
-class LogSoftmaxShape(_rt.ShapeRule):
-    """x[*sizes] -> out[*sizes]"""
-
-    pattern = {"x": ("*sizes",)}
-    results = {"out": ("*sizes",)}
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        _sizes = _rt.match(LogSoftmaxShape.pattern, x)
-        sizes = _sizes["sizes"]
-        return (sizes,)
+LogSoftmaxShape = SoftmaxShape
 
 
-class LogSoftmaxDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+LogSoftmaxDtype = SoftmaxDtype
 
 
-class SigmoidShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(SigmoidShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+SigmoidShape = NegShape
 
 
-class SigmoidDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+SigmoidDtype = ExpDtype
 
 
 class GeluShape(_rt.ShapeRule):
@@ -2345,17 +1161,7 @@ class GeluDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype),)
 
 
-class SiluShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(SiluShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+SiluShape = NegShape
 
 
 class SiluDtype(_rt.DtypeRule):
@@ -2370,29 +1176,10 @@ class SiluDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype),)
 
 
-class SwishShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(SwishShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+SwishShape = NegShape
 
 
-class SwishDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float", "complex")
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+SwishDtype = SiluDtype
 
 
 class SwigluShape(_rt.ShapeRule):
@@ -2418,29 +1205,10 @@ class SwigluDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype, _rt.dtype_of(y)),)
 
 
-class LogsigmoidShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(LogsigmoidShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+LogsigmoidShape = NegShape
 
 
-class LogsigmoidDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+LogsigmoidDtype = ErfDtype
 
 
 class SoftplusShape(_rt.ShapeRule):
@@ -2539,16 +1307,7 @@ class CeluShape(_rt.ShapeRule):
         return (_batch,)
 
 
-class CeluDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, alpha: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+CeluDtype = EluDtype
 
 
 class SeluShape(_rt.ShapeRule):
@@ -2666,17 +1425,7 @@ class HardtanhDtype(_rt.DtypeRule):
         return (x.dtype,)
 
 
-class Relu6Shape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(Relu6Shape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+Relu6Shape = NegShape
 
 
 class Relu6Dtype(_rt.DtypeRule):
@@ -2714,29 +1463,10 @@ class HardsigmoidDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype),)
 
 
-class HardswishShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(HardswishShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+HardswishShape = NegShape
 
 
-class HardswishDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+HardswishDtype = ErfDtype
 
 
 class HardshrinkShape(_rt.ShapeRule):
@@ -2781,16 +1511,7 @@ class SoftshrinkShape(_rt.ShapeRule):
         return (_batch,)
 
 
-class SoftshrinkDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value, threshold: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+SoftshrinkDtype = HardshrinkDtype
 
 
 class ThresholdedReluShape(_rt.ShapeRule):
@@ -2818,29 +1539,10 @@ class ThresholdedReluDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype),)
 
 
-class SoftsignShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(SoftsignShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+SoftsignShape = NegShape
 
 
-class SoftsignDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+SoftsignDtype = ErfDtype
 
 
 class StanhShape(_rt.ShapeRule):
@@ -2868,29 +1570,10 @@ class StanhDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype),)
 
 
-class TanhShrinkShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(TanhShrinkShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+TanhShrinkShape = NegShape
 
 
-class TanhShrinkDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-    unify = "floating"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+TanhShrinkDtype = ErfDtype
 
 
 class MaxoutShape(_rt.ShapeRule):
@@ -2903,20 +1586,13 @@ class MaxoutShape(_rt.ShapeRule):
         _rt.check(x.shape[axis] % groups == 0, "x.shape[axis] % groups == 0")
 
 
-class MaxoutDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("int", "float")
+MaxoutDtype = CeilDtype
 
 
-class FusionElementwiseAddActivationShape(_rt.ShapeRule):
-    """As the formula gives them."""
+FusionElementwiseAddActivationShape = GammalnShape
 
 
-class FusionElementwiseAddActivationDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("int", "float")
+FusionElementwiseAddActivationDtype = CeilDtype
 
 
 class SumShape(_rt.ShapeRule):
@@ -2992,41 +1668,13 @@ class MaxDtype(_rt.DtypeRule):
         return (x.dtype,)
 
 
-class MinShape(_rt.ShapeRule):
-    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
-
-    @staticmethod
-    def check(x: Value, axis: Value, keepdim: Value) -> None:
-        from opwright.runtime.rules.shape import count as _rules_count
-
-        _rt.check(_rules_count(x.shape, axis) > 0, "rules.count(x.shape, axis) > 0")
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
-        from opwright.runtime.rules.shape import reduced as _rules_reduced
-
-        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+MinShape = MaxShape
 
 
-class MinDtype(_rt.DtypeRule):
-    """x"""
-
-    accepts = ("bool", "int", "float")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
-        return (x.dtype,)
+MinDtype = MaxDtype
 
 
-class AnyShape(_rt.ShapeRule):
-    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
-        from opwright.runtime.rules.shape import reduced as _rules_reduced
-
-        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+AnyShape = MeanShape
 
 
 class AnyDtype(_rt.DtypeRule):
@@ -3037,32 +1685,13 @@ class AnyDtype(_rt.DtypeRule):
         return (_rt.as_dtype("bool"),)
 
 
-class AllShape(_rt.ShapeRule):
-    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
-        from opwright.runtime.rules.shape import reduced as _rules_reduced
-
-        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+AllShape = MeanShape
 
 
-class AllDtype(_rt.DtypeRule):
-    """bool"""
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
+AllDtype = AnyDtype
 
 
-class ProductShape(_rt.ShapeRule):
-    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
-        from opwright.runtime.rules.shape import reduced as _rules_reduced
-
-        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+ProductShape = MeanShape
 
 
 class ProductDtype(_rt.DtypeRule):
@@ -3175,17 +1804,7 @@ class ArgmaxDtype(_rt.DtypeRule):
         return (dtype,)
 
 
-class RunningSumShape(_rt.ShapeRule):
-    """x[*sizes] -> out[*sizes]"""
-
-    pattern = {"x": ("*sizes",)}
-    results = {"out": ("*sizes",)}
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        _sizes = _rt.match(RunningSumShape.pattern, x)
-        sizes = _sizes["sizes"]
-        return (sizes,)
+RunningSumShape = SoftmaxShape
 
 
 class RunningSumDtype(_rt.DtypeRule):
@@ -3226,25 +1845,10 @@ class CumsumDtype(_rt.DtypeRule):
         return (_rt.summed(x.dtype),)
 
 
-class RunningProductShape(_rt.ShapeRule):
-    """x[*sizes] -> out[*sizes]"""
-
-    pattern = {"x": ("*sizes",)}
-    results = {"out": ("*sizes",)}
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        _sizes = _rt.match(RunningProductShape.pattern, x)
-        sizes = _sizes["sizes"]
-        return (sizes,)
+RunningProductShape = SoftmaxShape
 
 
-class RunningProductDtype(_rt.DtypeRule):
-    """summed(x)"""
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        return (_rt.summed(x.dtype),)
+RunningProductDtype = RunningSumDtype
 
 
 class CumprodShape(_rt.ShapeRule):
@@ -3293,23 +1897,7 @@ class RecurrenceDtype(_rt.DtypeRule):
         return (_rt.promote(factor.dtype, term.dtype),)
 
 
-class LogsumexpShape(_rt.ShapeRule):
-    """-> out[*rules.reduced(x.shape, rules.axes_or_all(x.shape, axis, reduce_all),
-    keepdim)]
-    """
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value, reduce_all: Value) -> Values:
-        from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
-        from opwright.runtime.rules.shape import reduced as _rules_reduced
-
-        return (
-            (
-                *_rules_reduced(
-                    x.shape, _rules_axes_or_all(x.shape, axis, reduce_all), keepdim
-                ),
-            ),
-        )
+LogsumexpShape = ProdShape
 
 
 class LogsumexpDtype(_rt.DtypeRule):
@@ -3324,8 +1912,7 @@ class LogsumexpDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype),)
 
 
-class AmaxShape(_rt.ShapeRule):
-    """As the formula gives them."""
+AmaxShape = GammalnShape
 
 
 class AmaxDtype(_rt.DtypeRule):
@@ -3334,40 +1921,28 @@ class AmaxDtype(_rt.DtypeRule):
     accepts = ("bool", "int", "float")
 
 
-class AminShape(_rt.ShapeRule):
-    """As the formula gives them."""
+AminShape = GammalnShape
 
 
-class AminDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("bool", "int", "float")
+AminDtype = AmaxDtype
 
 
-class MeanAllShape(_rt.ShapeRule):
-    """As the formula gives them."""
+MeanAllShape = GammalnShape
 
 
-class MeanAllDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+MeanAllDtype = GammalnDtype
 
 
-class ReduceAsShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ReduceAsShape = GammalnShape
 
 
-class ReduceAsDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ReduceAsDtype = GammalnDtype
 
 
-class ArgminShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ArgminShape = GammalnShape
 
 
-class ArgminDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("bool", "int", "float")
+ArgminDtype = AmaxDtype
 
 
 class PNormShape(_rt.ShapeRule):
@@ -3488,14 +2063,10 @@ class DistDtype(_rt.DtypeRule):
         return (_rt.real(_rt.promote(x.dtype, y.dtype)),)
 
 
-class L1NormShape(_rt.ShapeRule):
-    """As the formula gives them."""
+L1NormShape = GammalnShape
 
 
-class L1NormDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("int", "float", "complex")
+L1NormDtype = SquareDtype
 
 
 class SquaredL2NormShape(_rt.ShapeRule):
@@ -3518,28 +2089,10 @@ class SquaredL2NormDtype(_rt.DtypeRule):
         return (_rt.real(x.dtype),)
 
 
-class RunningArgmaxShape(_rt.ShapeRule):
-    """x[*sizes] -> out[*sizes]"""
-
-    pattern = {"x": ("*sizes",)}
-    results = {"out": ("*sizes",)}
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        _sizes = _rt.match(RunningArgmaxShape.pattern, x)
-        sizes = _sizes["sizes"]
-        return (sizes,)
+RunningArgmaxShape = SoftmaxShape
 
 
-class RunningArgmaxDtype(_rt.DtypeRule):
-    """int64"""
-
-    accepts = ("bool", "int", "float")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        return (_rt.as_dtype("int64"),)
+RunningArgmaxDtype = FirstMaxDtype
 
 
 class CummaxShape(_rt.ShapeRule):
@@ -3556,46 +2109,16 @@ class CummaxShape(_rt.ShapeRule):
         )
 
 
-class CummaxDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("bool", "int", "float")
+CummaxDtype = AmaxDtype
 
 
-class CumminShape(_rt.ShapeRule):
-    """As the formula gives them."""
-
-    @staticmethod
-    def check(x: Value, axis: Value, dtype: Value) -> None:
-        from opwright.runtime.rules.reductions import indexes as _rules_indexes
-        from opwright.runtime.rules.reductions import length as _rules_length
-
-        _rt.check(
-            _rules_indexes(dtype, _rules_length(x.shape, axis)),
-            "rules.indexes(dtype, rules.length(x.shape, axis))",
-        )
+CumminShape = CummaxShape
 
 
-class CumminDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("bool", "int", "float")
+CumminDtype = AmaxDtype
 
 
-class LogcumsumexpShape(_rt.ShapeRule):
-    """-> out[*rules.scanned(x.shape, axis, flatten)]"""
-
-    @staticmethod
-    def infer(
-        x: Value,
-        axis: Value,
-        flatten: Value,
-        exclusive: Value,
-        reverse: Value,
-    ) -> Values:
-        from opwright.runtime.rules.scans import scanned as _rules_scanned
-
-        return ((*_rules_scanned(x.shape, axis, flatten),),)
+LogcumsumexpShape = CumsumShape
 
 
 class LogcumsumexpDtype(_rt.DtypeRule):
@@ -3632,20 +2155,16 @@ class FullDtype(_rt.DtypeRule):
         return (dtype or _rt.promote(value),)
 
 
-class FullLikeShape(_rt.ShapeRule):
-    """As the formula gives them."""
+FullLikeShape = GammalnShape
 
 
-class FullLikeDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+FullLikeDtype = GammalnDtype
 
 
-class ZerosLikeShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ZerosLikeShape = GammalnShape
 
 
-class ZerosLikeDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ZerosLikeDtype = GammalnDtype
 
 
 class IotaShape(_rt.ShapeRule):
@@ -3664,52 +2183,16 @@ class IotaDtype(_rt.DtypeRule):
         return (dtype or _rt.as_dtype("int64"),)
 
 
-class AssignShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(AssignShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+AssignShape = NegShape
 
 
-class AssignDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    common = ("x",)
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.promote(x.dtype),)
+AssignDtype = ConjDtype
 
 
-class StopGradientShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(StopGradientShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+StopGradientShape = NegShape
 
 
-class StopGradientDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    common = ("x",)
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.promote(x.dtype),)
+StopGradientDtype = ConjDtype
 
 
 class CastShape(_rt.ShapeRule):
@@ -3762,12 +2245,7 @@ class CopyToDtype(_rt.DtypeRule):
         return (x.dtype,)
 
 
-class ZerosShape(_rt.ShapeRule):
-    """-> out[*shape]"""
-
-    @staticmethod
-    def infer(shape: Value, dtype: Value, place: Value) -> Values:
-        return ((*shape,),)
+ZerosShape = IotaShape
 
 
 class ZerosDtype(_rt.DtypeRule):
@@ -3778,20 +2256,10 @@ class ZerosDtype(_rt.DtypeRule):
         return (dtype or _rt.as_dtype("float32"),)
 
 
-class OnesShape(_rt.ShapeRule):
-    """-> out[*shape]"""
-
-    @staticmethod
-    def infer(shape: Value, dtype: Value, place: Value) -> Values:
-        return ((*shape,),)
+OnesShape = IotaShape
 
 
-class OnesDtype(_rt.DtypeRule):
-    """dtype or float32"""
-
-    @staticmethod
-    def infer(shape: Value, dtype: Value, place: Value) -> Values:
-        return (dtype or _rt.as_dtype("float32"),)
+OnesDtype = ZerosDtype
 
 
 class OnesLikeShape(_rt.ShapeRule):
@@ -3911,20 +2379,16 @@ class OneHotDtype(_rt.DtypeRule):
         return (_rt.as_dtype("float32"),)
 
 
-class EmptyShape(_rt.ShapeRule):
-    """As the formula gives them."""
+EmptyShape = GammalnShape
 
 
-class EmptyDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+EmptyDtype = GammalnDtype
 
 
-class EmptyLikeShape(_rt.ShapeRule):
-    """As the formula gives them."""
+EmptyLikeShape = GammalnShape
 
 
-class EmptyLikeDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+EmptyLikeDtype = GammalnDtype
 
 
 class FullIntArrayShape(_rt.ShapeRule):
@@ -3943,20 +2407,16 @@ class FullIntArrayDtype(_rt.DtypeRule):
         return (dtype or _rt.as_dtype("int64"),)
 
 
-class ShapeShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ShapeShape = GammalnShape
 
 
-class ShapeDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ShapeDtype = GammalnDtype
 
 
-class NumelShape(_rt.ShapeRule):
-    """As the formula gives them."""
+NumelShape = GammalnShape
 
 
-class NumelDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+NumelDtype = GammalnDtype
 
 
 class LinspaceShape(_rt.ShapeRule):
@@ -4054,8 +2514,7 @@ class MeshgridShape(_rt.ShapeRule):
         )
 
 
-class MeshgridDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+MeshgridDtype = GammalnDtype
 
 
 class TrilIndicesShape(_rt.ShapeRule):
@@ -4079,8 +2538,7 @@ class TrilIndicesShape(_rt.ShapeRule):
         )
 
 
-class TrilIndicesDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+TrilIndicesDtype = GammalnDtype
 
 
 class TriuIndicesShape(_rt.ShapeRule):
@@ -4104,8 +2562,7 @@ class TriuIndicesShape(_rt.ShapeRule):
         )
 
 
-class TriuIndicesDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+TriuIndicesDtype = GammalnDtype
 
 
 class CheckedShape(_rt.ShapeRule):
@@ -4284,17 +2741,7 @@ class RandintDtype(_rt.DtypeRule):
         return (dtype,)
 
 
-class PoissonShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(PoissonShape.pattern, x)
-        _batch = _sizes["..."]
-        return (_batch,)
+PoissonShape = NegShape
 
 
 class PoissonDtype(_rt.DtypeRule):
@@ -4321,12 +2768,10 @@ class RandpermShape(_rt.ShapeRule):
         _rt.check(_rules_counts_exactly(dtype, n), "rules.counts_exactly(dtype, n)")
 
 
-class RandpermDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+RandpermDtype = GammalnDtype
 
 
-class BernoulliShape(_rt.ShapeRule):
-    """As the formula gives them."""
+BernoulliShape = GammalnShape
 
 
 class BernoulliDtype(_rt.DtypeRule):
@@ -4482,28 +2927,13 @@ class UnsqueezeShape(_rt.ShapeRule):
         return ((*_rules_unsqueezed(x.shape, axis),),)
 
 
-class UnsqueezeDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        return (x.dtype,)
+UnsqueezeDtype = SqueezeDtype
 
 
-class ExpandShape(_rt.ShapeRule):
-    """-> out[*shape]"""
-
-    @staticmethod
-    def infer(x: Value, shape: Value) -> Values:
-        return ((*shape,),)
+ExpandShape = ReshapeShape
 
 
-class ExpandDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(x: Value, shape: Value) -> Values:
-        return (x.dtype,)
+ExpandDtype = ReshapeDtype
 
 
 class TileShape(_rt.ShapeRule):
@@ -4735,15 +3165,7 @@ class StackShape(_rt.ShapeRule):
         return ((*_rules_stacked(x, axis),),)
 
 
-class StackDtype(_rt.DtypeRule):
-    """promote(x)"""
-
-    common = ("x",)
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        return (_rt.promote(_rt.dtype_of(x)),)
+StackDtype = ConcatDtype
 
 
 class FlattenShape(_rt.ShapeRule):
@@ -4768,25 +3190,10 @@ class FlattenDtype(_rt.DtypeRule):
         return (x.dtype,)
 
 
-class FlipShape(_rt.ShapeRule):
-    """x[*sizes] -> out[*sizes]"""
-
-    pattern = {"x": ("*sizes",)}
-    results = {"out": ("*sizes",)}
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        _sizes = _rt.match(FlipShape.pattern, x)
-        sizes = _sizes["sizes"]
-        return (sizes,)
+FlipShape = SoftmaxShape
 
 
-class FlipDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        return (x.dtype,)
+FlipDtype = SqueezeDtype
 
 
 class PadShape(_rt.ShapeRule):
@@ -4836,27 +3243,10 @@ class TrilDtype(_rt.DtypeRule):
         return (x.dtype,)
 
 
-class TriuShape(_rt.ShapeRule):
-    """x[..., n, m] -> out[..., n, m]"""
-
-    pattern = {"x": ("...", "n", "m")}
-    results = {"out": ("...", "n", "m")}
-
-    @staticmethod
-    def infer(x: Value, diagonal: Value) -> Values:
-        _sizes = _rt.match(TriuShape.pattern, x)
-        _batch = _sizes["..."]
-        n = _sizes["n"]
-        m = _sizes["m"]
-        return ((*_batch, n, m),)
+TriuShape = TrilShape
 
 
-class TriuDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(x: Value, diagonal: Value) -> Values:
-        return (x.dtype,)
+TriuDtype = TrilDtype
 
 
 class DiagonalShape(_rt.ShapeRule):
@@ -4918,12 +3308,10 @@ class DiagEmbedDtype(_rt.DtypeRule):
         return (input.dtype,)
 
 
-class BroadcastTensorsShape(_rt.ShapeRule):
-    """As the formula gives them."""
+BroadcastTensorsShape = GammalnShape
 
 
-class BroadcastTensorsDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+BroadcastTensorsDtype = GammalnDtype
 
 
 class ExpandAsShape(_rt.ShapeRule):
@@ -4939,32 +3327,25 @@ class ExpandAsShape(_rt.ShapeRule):
         )
 
 
-class ExpandAsDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ExpandAsDtype = GammalnDtype
 
 
-class ChannelShuffleShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ChannelShuffleShape = GammalnShape
 
 
-class ChannelShuffleDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ChannelShuffleDtype = GammalnDtype
 
 
-class PixelShuffleShape(_rt.ShapeRule):
-    """As the formula gives them."""
+PixelShuffleShape = GammalnShape
 
 
-class PixelShuffleDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+PixelShuffleDtype = GammalnDtype
 
 
-class PixelUnshuffleShape(_rt.ShapeRule):
-    """As the formula gives them."""
+PixelUnshuffleShape = GammalnShape
 
 
-class PixelUnshuffleDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+PixelUnshuffleDtype = GammalnDtype
 
 
 class DiagShape(_rt.ShapeRule):
@@ -4980,8 +3361,7 @@ class DiagShape(_rt.ShapeRule):
         )
 
 
-class DiagDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+DiagDtype = GammalnDtype
 
 
 class Pad3dShape(_rt.ShapeRule):
@@ -5002,8 +3382,7 @@ class Pad3dShape(_rt.ShapeRule):
         )
 
 
-class Pad3dDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+Pad3dDtype = GammalnDtype
 
 
 class RepeatInterleaveShape(_rt.ShapeRule):
@@ -5014,8 +3393,7 @@ class RepeatInterleaveShape(_rt.ShapeRule):
         _rt.check(repeats >= 0, "repeats >= 0")
 
 
-class RepeatInterleaveDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+RepeatInterleaveDtype = GammalnDtype
 
 
 class RollShape(_rt.ShapeRule):
@@ -5029,8 +3407,7 @@ class RollShape(_rt.ShapeRule):
         )
 
 
-class RollDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+RollDtype = GammalnDtype
 
 
 class SplitWithNumShape(_rt.ShapeRule):
@@ -5041,8 +3418,7 @@ class SplitWithNumShape(_rt.ShapeRule):
         _rt.check(num > 0, "num > 0")
 
 
-class SplitWithNumDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SplitWithNumDtype = GammalnDtype
 
 
 class UnstackShape(_rt.ShapeRule):
@@ -5054,16 +3430,13 @@ class UnstackShape(_rt.ShapeRule):
         _rt.check(num == 0 or x.shape[axis] == num, "num == 0 or x.shape[axis] == num")
 
 
-class UnstackDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+UnstackDtype = GammalnDtype
 
 
-class UnbindShape(_rt.ShapeRule):
-    """As the formula gives them."""
+UnbindShape = GammalnShape
 
 
-class UnbindDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+UnbindDtype = GammalnDtype
 
 
 class IndexGetShape(_rt.ShapeRule):
@@ -5108,8 +3481,7 @@ class IndexSetDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, value.dtype),)
 
 
-class IndexPutShape(_rt.ShapeRule):
-    """As the formula gives them."""
+IndexPutShape = GammalnShape
 
 
 class IndexPutDtype(_rt.DtypeRule):
@@ -5205,12 +3577,7 @@ class GatherShape(_rt.ShapeRule):
         return ((*x.shape[:axis], *_rules_listed(index.shape), *x.shape[axis + 1 :]),)
 
 
-class GatherDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(x: Value, index: Value, axis: Value) -> Values:
-        return (x.dtype,)
+GatherDtype = IndexSelectDtype
 
 
 class TakeAlongAxisShape(_rt.ShapeRule):
@@ -5271,8 +3638,7 @@ class FillShape(_rt.ShapeRule):
         _rt.check(_rules_holds(x.dtype, value), "rules.holds(x.dtype, value)")
 
 
-class FillDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+FillDtype = GammalnDtype
 
 
 class FillDiagonalShape(_rt.ShapeRule):
@@ -5291,8 +3657,7 @@ class FillDiagonalShape(_rt.ShapeRule):
         _rt.check(_rules_holds(x.dtype, value), "rules.holds(x.dtype, value)")
 
 
-class FillDiagonalDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+FillDiagonalDtype = GammalnDtype
 
 
 class IndexSampleShape(_rt.ShapeRule):
@@ -5317,12 +3682,10 @@ class IndexSampleDtype(_rt.DtypeRule):
         return (x.dtype,)
 
 
-class GatherNdShape(_rt.ShapeRule):
-    """As the formula gives them."""
+GatherNdShape = GammalnShape
 
 
-class GatherNdDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+GatherNdDtype = GammalnDtype
 
 
 class ScatterNdAddShape(_rt.ShapeRule):
@@ -5396,12 +3759,10 @@ class ScatterDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, updates.dtype),)
 
 
-class MaskedSelectShape(_rt.ShapeRule):
-    """As the formula gives them."""
+MaskedSelectShape = GammalnShape
 
 
-class MaskedSelectDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+MaskedSelectDtype = GammalnDtype
 
 
 class ScatterReduceShape(_rt.ShapeRule):
@@ -5514,10 +3875,7 @@ class SegmentPoolShape(_rt.ShapeRule):
         )
 
 
-class SegmentPoolDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("int", "float")
+SegmentPoolDtype = CeilDtype
 
 
 class SortOrderShape(_rt.ShapeRule):
@@ -5544,14 +3902,10 @@ class SortOrderDtype(_rt.DtypeRule):
         return (_rt.as_dtype("int64"),)
 
 
-class ArgsortShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ArgsortShape = GammalnShape
 
 
-class ArgsortDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("bool", "int", "float")
+ArgsortDtype = AmaxDtype
 
 
 class TopOrderShape(_rt.ShapeRule):
@@ -5578,14 +3932,10 @@ class TopOrderDtype(_rt.DtypeRule):
         return (_rt.as_dtype("int64"),)
 
 
-class TopkShape(_rt.ShapeRule):
-    """As the formula gives them."""
+TopkShape = GammalnShape
 
 
-class TopkDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("bool", "int", "float")
+TopkDtype = AmaxDtype
 
 
 class KthvalueShape(_rt.ShapeRule):
@@ -5596,20 +3946,13 @@ class KthvalueShape(_rt.ShapeRule):
         _rt.check(k >= 1, "k >= 1")
 
 
-class KthvalueDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("bool", "int", "float")
+KthvalueDtype = AmaxDtype
 
 
-class ModeShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ModeShape = GammalnShape
 
 
-class ModeDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("bool", "int", "float")
+ModeDtype = AmaxDtype
 
 
 class SearchsortedShape(_rt.ShapeRule):
@@ -5713,10 +4056,7 @@ class UniqueShape(_rt.ShapeRule):
         )
 
 
-class UniqueDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("bool", "int", "float")
+UniqueDtype = AmaxDtype
 
 
 class UniqueConsecutiveShape(_rt.ShapeRule):
@@ -5740,8 +4080,7 @@ class UniqueConsecutiveShape(_rt.ShapeRule):
         )
 
 
-class UniqueConsecutiveDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+UniqueConsecutiveDtype = GammalnDtype
 
 
 class BincountShape(_rt.ShapeRule):
@@ -5794,8 +4133,7 @@ class HistogramShape(_rt.ShapeRule):
         )
 
 
-class HistogramDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+HistogramDtype = GammalnDtype
 
 
 class MatmulShape(_rt.ShapeRule):
@@ -5912,16 +4250,7 @@ class DotShape(_rt.ShapeRule):
         return (_batch,)
 
 
-class DotDtype(_rt.DtypeRule):
-    """promote(x, y)"""
-
-    accepts = ("int", "float", "complex")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
+DotDtype = BmmDtype
 
 
 class CrossShape(_rt.ShapeRule):
@@ -5970,16 +4299,7 @@ class KronShape(_rt.ShapeRule):
         return ((*_rules_interleaved_shapes(x.shape, y.shape)[2],),)
 
 
-class KronDtype(_rt.DtypeRule):
-    """promote(x, y)"""
-
-    accepts = ("int", "float", "complex")
-    common = ("x", "y")
-    unify = "promote"
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
+KronDtype = BmmDtype
 
 
 class TraceShape(_rt.ShapeRule):
@@ -6054,16 +4374,10 @@ class MatrixPowerDtype(_rt.DtypeRule):
         return (x.dtype,)
 
 
-class EinsumShape(_rt.ShapeRule):
-    """As the formula gives them."""
+EinsumShape = GammalnShape
 
 
-class EinsumDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("int", "float", "complex")
-    common = ("x",)
-    unify = "promote"
+EinsumDtype = MultiDotDtype
 
 
 class InverseShape(_rt.ShapeRule):
@@ -6118,14 +4432,10 @@ class SolveColumnsDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
-class SolveShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SolveShape = GammalnShape
 
 
-class SolveDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("float", "complex")
+SolveDtype = DropoutDtype
 
 
 class TriangularSolveShape(_rt.ShapeRule):
@@ -6232,40 +4542,13 @@ class DetShape(_rt.ShapeRule):
         return (_batch,)
 
 
-class DetDtype(_rt.DtypeRule):
-    """x"""
-
-    accepts = ("float", "complex")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (x.dtype,)
+DetDtype = InverseDtype
 
 
-class CofactorShape(_rt.ShapeRule):
-    """x[..., n, n] -> out[..., n, n]"""
-
-    pattern = {"x": ("...", "n", "n")}
-    results = {"out": ("...", "n", "n")}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(CofactorShape.pattern, x)
-        _batch = _sizes["..."]
-        n = _sizes["n"]
-        return ((*_batch, n, n),)
+CofactorShape = InverseShape
 
 
-class CofactorDtype(_rt.DtypeRule):
-    """x"""
-
-    accepts = ("float", "complex")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (x.dtype,)
+CofactorDtype = InverseDtype
 
 
 class SlogdetShape(_rt.ShapeRule):
@@ -6281,15 +4564,7 @@ class SlogdetShape(_rt.ShapeRule):
         return ((2, *_batch),)
 
 
-class SlogdetDtype(_rt.DtypeRule):
-    """x"""
-
-    accepts = ("float", "complex")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (x.dtype,)
+SlogdetDtype = InverseDtype
 
 
 class EighShape(_rt.ShapeRule):
@@ -6452,14 +4727,7 @@ class SvdvalsShape(_rt.ShapeRule):
         return ((*_batch, _rt.smallest(m, n)),)
 
 
-class SvdvalsDtype(_rt.DtypeRule):
-    """real(x)"""
-
-    accepts = ("float", "complex")
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.real(x.dtype),)
+SvdvalsDtype = SquaredL2NormDtype
 
 
 class FftC2cShape(_rt.ShapeRule):
@@ -6669,8 +4937,7 @@ class UnfoldShape(_rt.ShapeRule):
         _rt.check(x.ndim == 4, "x.ndim == 4")
 
 
-class UnfoldDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+UnfoldDtype = GammalnDtype
 
 
 class FoldShape(_rt.ShapeRule):
@@ -6695,10 +4962,7 @@ class FoldShape(_rt.ShapeRule):
         )
 
 
-class FoldDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("int", "float", "complex")
+FoldDtype = SquareDtype
 
 
 class ConvolutionShape(_rt.ShapeRule):
@@ -6987,87 +5251,16 @@ class DepthwiseConv2dDtype(_rt.DtypeRule):
         return (_rt.promote(input.dtype, filter.dtype),)
 
 
-class Conv3dShape(_rt.ShapeRule):
-    """-> out[*rules.formatted_shape(rules.convolved(rules.image_shape(input.shape,
-    data_format), filter.shape, strides, rules.convolution_padding(input.shape,
-    filter.shape, strides, paddings, padding_algorithm, dilations, data_format),
-    dilations, groups), data_format)]
-    """
-
-    @staticmethod
-    def infer(
-        input: Value,
-        filter: Value,
-        strides: Value,
-        paddings: Value,
-        padding_algorithm: Value,
-        groups: Value,
-        dilations: Value,
-        data_format: Value,
-    ) -> Values:
-        from opwright.runtime.rules.convolution import (
-            convolution_padding as _rules_convolution_padding,
-        )
-        from opwright.runtime.rules.convolution import convolved as _rules_convolved
-        from opwright.runtime.rules.windows import (
-            formatted_shape as _rules_formatted_shape,
-        )
-        from opwright.runtime.rules.windows import image_shape as _rules_image_shape
-
-        return (
-            (
-                *_rules_formatted_shape(
-                    _rules_convolved(
-                        _rules_image_shape(input.shape, data_format),
-                        filter.shape,
-                        strides,
-                        _rules_convolution_padding(
-                            input.shape,
-                            filter.shape,
-                            strides,
-                            paddings,
-                            padding_algorithm,
-                            dilations,
-                            data_format,
-                        ),
-                        dilations,
-                        groups,
-                    ),
-                    data_format,
-                ),
-            ),
-        )
+Conv3dShape = DepthwiseConv2dShape
 
 
-class Conv3dDtype(_rt.DtypeRule):
-    """promote(input, filter)"""
-
-    accepts = ("float", "complex")
-    common = ("input", "filter")
-    unify = "promote"
-
-    @staticmethod
-    def infer(
-        input: Value,
-        filter: Value,
-        strides: Value,
-        paddings: Value,
-        padding_algorithm: Value,
-        groups: Value,
-        dilations: Value,
-        data_format: Value,
-    ) -> Values:
-        return (_rt.promote(input.dtype, filter.dtype),)
+Conv3dDtype = DepthwiseConv2dDtype
 
 
-class Conv2dTransposeShape(_rt.ShapeRule):
-    """As the formula gives them."""
+Conv2dTransposeShape = GammalnShape
 
 
-class Conv2dTransposeDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("float", "complex")
+Conv2dTransposeDtype = DropoutDtype
 
 
 class WindowArgmaxShape(_rt.ShapeRule):
@@ -7197,79 +5390,10 @@ class Pool2dDtype(_rt.DtypeRule):
         return (x.dtype,)
 
 
-class Pool3dShape(_rt.ShapeRule):
-    """-> out[*rules.formatted_shape((*rules.image_shape(x.shape, data_format)[:2],
-    *rules.steps_of(rules.pooling_of(rules.image_shape(x.shape, data_format)[2:],
-    kernel_size, strides, paddings, ceil_mode, exclusive, global_pooling, adaptive,
-    padding_algorithm).sweeps)), data_format)]
-    """
-
-    @staticmethod
-    def infer(
-        x: Value,
-        kernel_size: Value,
-        strides: Value,
-        paddings: Value,
-        ceil_mode: Value,
-        exclusive: Value,
-        data_format: Value,
-        pooling_type: Value,
-        global_pooling: Value,
-        adaptive: Value,
-        padding_algorithm: Value,
-    ) -> Values:
-        from opwright.runtime.rules.pooling import pooling_of as _rules_pooling_of
-        from opwright.runtime.rules.windows import (
-            formatted_shape as _rules_formatted_shape,
-        )
-        from opwright.runtime.rules.windows import image_shape as _rules_image_shape
-        from opwright.runtime.rules.windows import steps_of as _rules_steps_of
-
-        return (
-            (
-                *_rules_formatted_shape(
-                    (
-                        *_rules_image_shape(x.shape, data_format)[:2],
-                        *_rules_steps_of(
-                            _rules_pooling_of(
-                                _rules_image_shape(x.shape, data_format)[2:],
-                                kernel_size,
-                                strides,
-                                paddings,
-                                ceil_mode,
-                                exclusive,
-                                global_pooling,
-                                adaptive,
-                                padding_algorithm,
-                            ).sweeps
-                        ),
-                    ),
-                    data_format,
-                ),
-            ),
-        )
+Pool3dShape = Pool2dShape
 
 
-class Pool3dDtype(_rt.DtypeRule):
-    """x"""
-
-    accepts = ("float",)
-
-    @staticmethod
-    def infer(
-        x: Value,
-        kernel_size: Value,
-        strides: Value,
-        paddings: Value,
-        ceil_mode: Value,
-        exclusive: Value,
-        data_format: Value,
-        pooling_type: Value,
-        global_pooling: Value,
-        adaptive: Value,
-        padding_algorithm: Value,
-    ) -> Values:
-        return (x.dtype,)
+Pool3dDtype = Pool2dDtype
 
 
 class MaxPool2dWithIndexShape(_rt.ShapeRule):
@@ -7291,10 +5415,7 @@ class MaxPool2dWithIndexShape(_rt.ShapeRule):
         )
 
 
-class MaxPool2dWithIndexDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("float",)
+MaxPool2dWithIndexDtype = BernoulliDtype
 
 
 class BatchNormShape(_rt.ShapeRule):
@@ -7351,10 +5472,7 @@ class BatchNormShape(_rt.ShapeRule):
         return not (use_global_stats or (is_test and (not trainable_statistics)))
 
 
-class BatchNormDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("float",)
+BatchNormDtype = BernoulliDtype
 
 
 class LayerNormShape(_rt.ShapeRule):
@@ -7589,10 +5707,7 @@ class ScaledDotProductAttentionShape(_rt.ShapeRule):
         _rt.check(scale is None or scale.ndim == 0, "scale is None or scale.ndim == 0")
 
 
-class ScaledDotProductAttentionDtype(_rt.DtypeRule):
-    """As the formula gives them."""
-
-    accepts = ("float",)
+ScaledDotProductAttentionDtype = BernoulliDtype
 
 
 class ResizeShape(_rt.ShapeRule):
@@ -7720,86 +5835,10 @@ class BilinearInterpDtype(_rt.DtypeRule):
         return (x.dtype,)
 
 
-class NearestInterpShape(_rt.ShapeRule):
-    """-> output[*rules.formatted_shape(rules.interpolated(rules.image_shape(x.shape,
-    data_format), (out_size, size_tensor, scale_tensor), (out_d, out_h, out_w),
-    scale), data_format)]
-    """
-
-    @staticmethod
-    def check(
-        x: Value,
-        out_size: Value,
-        size_tensor: Value,
-        scale_tensor: Value,
-        data_format: Value,
-        out_d: Value,
-        out_h: Value,
-        out_w: Value,
-        scale: Value,
-        interp_method: Value,
-        align_corners: Value,
-        align_mode: Value,
-    ) -> None:
-        _rt.check(align_mode in (0, 1), "align_mode in (0, 1)")
-
-    @staticmethod
-    def infer(
-        x: Value,
-        out_size: Value,
-        size_tensor: Value,
-        scale_tensor: Value,
-        data_format: Value,
-        out_d: Value,
-        out_h: Value,
-        out_w: Value,
-        scale: Value,
-        interp_method: Value,
-        align_corners: Value,
-        align_mode: Value,
-    ) -> Values:
-        from opwright.runtime.rules.resampling import (
-            interpolated as _rules_interpolated,
-        )
-        from opwright.runtime.rules.windows import (
-            formatted_shape as _rules_formatted_shape,
-        )
-        from opwright.runtime.rules.windows import image_shape as _rules_image_shape
-
-        return (
-            (
-                *_rules_formatted_shape(
-                    _rules_interpolated(
-                        _rules_image_shape(x.shape, data_format),
-                        (out_size, size_tensor, scale_tensor),
-                        (out_d, out_h, out_w),
-                        scale,
-                    ),
-                    data_format,
-                ),
-            ),
-        )
+NearestInterpShape = BilinearInterpShape
 
 
-class NearestInterpDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(
-        x: Value,
-        out_size: Value,
-        size_tensor: Value,
-        scale_tensor: Value,
-        data_format: Value,
-        out_d: Value,
-        out_h: Value,
-        out_w: Value,
-        scale: Value,
-        interp_method: Value,
-        align_corners: Value,
-        align_mode: Value,
-    ) -> Values:
-        return (x.dtype,)
+NearestInterpDtype = BilinearInterpDtype
 
 
 class AffineGridShape(_rt.ShapeRule):

@@ -217,6 +217,19 @@ def rule_classes(op: Op, name: str, imports: set[str]) -> tuple[RuleClass, RuleC
     )
 
 
+def without_repeats(classes: list[RuleClass]) -> list[RuleClass]:
+    """Each class that equals an earlier one as another name for it, which loads faster."""
+    first: dict[str, str] = {}
+    kept = []
+    for each in classes:
+        name, _, rest = each.header.removeprefix("class ").partition("(")
+        body = repr((rest, *each[1:])).replace(f"({name}.pattern", "(")
+        alias = f"{name} = {first.setdefault(body, name)}"
+        is_repeat = first[body] != name and len(alias) <= WIDTH
+        kept.append(RuleClass(alias, "", [], []) if is_repeat else each)
+    return kept
+
+
 def _matching(op: Op, name: str, codes: Iterable[Code], always: bool) -> list[str]:
     """The statements that bind the sizes which `codes` use."""
     pattern = op.shape.pattern

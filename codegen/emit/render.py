@@ -174,7 +174,7 @@ def _namespace(
         "inference",
         f"Shape and dtype rules of {what}.",
         ("Value", "Values"),
-        classes=classes,
+        classes=definitions.without_repeats(classes),
     )
     if found := [each for op in ops for each in bodies.formulas(op, imports)]:
         add(

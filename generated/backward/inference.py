@@ -14,1209 +14,907 @@ class AddGradDtype(_rt.DtypeRule):
     """As the formula gives them."""
 
 
-class SubtractGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SubtractGradShape = AddGradShape
 
 
-class SubtractGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SubtractGradDtype = AddGradDtype
 
 
-class MultiplyGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+MultiplyGradShape = AddGradShape
 
 
-class MultiplyGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+MultiplyGradDtype = AddGradDtype
 
 
-class DivideGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+DivideGradShape = AddGradShape
 
 
-class DivideGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+DivideGradDtype = AddGradDtype
 
 
-class ElementwisePowGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ElementwisePowGradShape = AddGradShape
 
 
-class ElementwisePowGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ElementwisePowGradDtype = AddGradDtype
 
 
-class MaximumGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+MaximumGradShape = AddGradShape
 
 
-class MaximumGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+MaximumGradDtype = AddGradDtype
 
 
-class MinimumGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+MinimumGradShape = AddGradShape
 
 
-class MinimumGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+MinimumGradDtype = AddGradDtype
 
 
-class ScaleGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ScaleGradShape = AddGradShape
 
 
-class ScaleGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ScaleGradDtype = AddGradDtype
 
 
-class NegGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+NegGradShape = AddGradShape
 
 
-class NegGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+NegGradDtype = AddGradDtype
 
 
-class AbsGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+AbsGradShape = AddGradShape
 
 
-class AbsGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+AbsGradDtype = AddGradDtype
 
 
-class SignGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SignGradShape = AddGradShape
 
 
-class SignGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SignGradDtype = AddGradDtype
 
 
-class ExpGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ExpGradShape = AddGradShape
 
 
-class ExpGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ExpGradDtype = AddGradDtype
 
 
-class LogGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+LogGradShape = AddGradShape
 
 
-class LogGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+LogGradDtype = AddGradDtype
 
 
-class SqrtGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SqrtGradShape = AddGradShape
 
 
-class SqrtGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SqrtGradDtype = AddGradDtype
 
 
-class TanhGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+TanhGradShape = AddGradShape
 
 
-class TanhGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+TanhGradDtype = AddGradDtype
 
 
-class SinGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SinGradShape = AddGradShape
 
 
-class SinGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SinGradDtype = AddGradDtype
 
 
-class CosGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+CosGradShape = AddGradShape
 
 
-class CosGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+CosGradDtype = AddGradDtype
 
 
-class Expm1GradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+Expm1GradShape = AddGradShape
 
 
-class Expm1GradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+Expm1GradDtype = AddGradDtype
 
 
-class Log1pGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+Log1pGradShape = AddGradShape
 
 
-class Log1pGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+Log1pGradDtype = AddGradDtype
 
 
-class SquareGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SquareGradShape = AddGradShape
 
 
-class SquareGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SquareGradDtype = AddGradDtype
 
 
-class ReciprocalGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ReciprocalGradShape = AddGradShape
 
 
-class ReciprocalGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ReciprocalGradDtype = AddGradDtype
 
 
-class RsqrtGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+RsqrtGradShape = AddGradShape
 
 
-class RsqrtGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+RsqrtGradDtype = AddGradDtype
 
 
-class FloorGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+FloorGradShape = AddGradShape
 
 
-class FloorGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+FloorGradDtype = AddGradDtype
 
 
-class CeilGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+CeilGradShape = AddGradShape
 
 
-class CeilGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+CeilGradDtype = AddGradDtype
 
 
-class TruncGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+TruncGradShape = AddGradShape
 
 
-class TruncGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+TruncGradDtype = AddGradDtype
 
 
-class RintGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+RintGradShape = AddGradShape
 
 
-class RintGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+RintGradDtype = AddGradDtype
 
 
-class RoundGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+RoundGradShape = AddGradShape
 
 
-class RoundGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+RoundGradDtype = AddGradDtype
 
 
-class FloorDivideGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+FloorDivideGradShape = AddGradShape
 
 
-class FloorDivideGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+FloorDivideGradDtype = AddGradDtype
 
 
-class RemainderGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+RemainderGradShape = AddGradShape
 
 
-class RemainderGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+RemainderGradDtype = AddGradDtype
 
 
-class ClipGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ClipGradShape = AddGradShape
 
 
-class ClipGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ClipGradDtype = AddGradDtype
 
 
-class Atan2GradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+Atan2GradShape = AddGradShape
 
 
-class Atan2GradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+Atan2GradDtype = AddGradDtype
 
 
-class TanGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+TanGradShape = AddGradShape
 
 
-class TanGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+TanGradDtype = AddGradDtype
 
 
-class SinhGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SinhGradShape = AddGradShape
 
 
-class SinhGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SinhGradDtype = AddGradDtype
 
 
-class CoshGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+CoshGradShape = AddGradShape
 
 
-class CoshGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+CoshGradDtype = AddGradDtype
 
 
-class AsinGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+AsinGradShape = AddGradShape
 
 
-class AsinGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+AsinGradDtype = AddGradDtype
 
 
-class AcosGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+AcosGradShape = AddGradShape
 
 
-class AcosGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+AcosGradDtype = AddGradDtype
 
 
-class AtanGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+AtanGradShape = AddGradShape
 
 
-class AtanGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+AtanGradDtype = AddGradDtype
 
 
-class AsinhGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+AsinhGradShape = AddGradShape
 
 
-class AsinhGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+AsinhGradDtype = AddGradDtype
 
 
-class AcoshGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+AcoshGradShape = AddGradShape
 
 
-class AcoshGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+AcoshGradDtype = AddGradDtype
 
 
-class AtanhGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+AtanhGradShape = AddGradShape
 
 
-class AtanhGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+AtanhGradDtype = AddGradDtype
 
 
-class Log2GradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+Log2GradShape = AddGradShape
 
 
-class Log2GradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+Log2GradDtype = AddGradDtype
 
 
-class Log10GradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+Log10GradShape = AddGradShape
 
 
-class Log10GradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+Log10GradDtype = AddGradDtype
 
 
-class LogitGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+LogitGradShape = AddGradShape
 
 
-class LogitGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+LogitGradDtype = AddGradDtype
 
 
-class PowGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+PowGradShape = AddGradShape
 
 
-class PowGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+PowGradDtype = AddGradDtype
 
 
-class FmaxGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+FmaxGradShape = AddGradShape
 
 
-class FmaxGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+FmaxGradDtype = AddGradDtype
 
 
-class FminGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+FminGradShape = AddGradShape
 
 
-class FminGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+FminGradDtype = AddGradDtype
 
 
-class HeavisideGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+HeavisideGradShape = AddGradShape
 
 
-class HeavisideGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+HeavisideGradDtype = AddGradDtype
 
 
-class CopysignGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+CopysignGradShape = AddGradShape
 
 
-class CopysignGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+CopysignGradDtype = AddGradDtype
 
 
-class NextafterGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+NextafterGradShape = AddGradShape
 
 
-class NextafterGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+NextafterGradDtype = AddGradDtype
 
 
-class LerpGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+LerpGradShape = AddGradShape
 
 
-class LerpGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+LerpGradDtype = AddGradDtype
 
 
-class ConjGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ConjGradShape = AddGradShape
 
 
-class ConjGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ConjGradDtype = AddGradDtype
 
 
-class RealGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+RealGradShape = AddGradShape
 
 
-class RealGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+RealGradDtype = AddGradDtype
 
 
-class ImagGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ImagGradShape = AddGradShape
 
 
-class ImagGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ImagGradDtype = AddGradDtype
 
 
-class ComplexGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ComplexGradShape = AddGradShape
 
 
-class ComplexGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ComplexGradDtype = AddGradDtype
 
 
-class AsComplexGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+AsComplexGradShape = AddGradShape
 
 
-class AsComplexGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+AsComplexGradDtype = AddGradDtype
 
 
-class AsRealGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+AsRealGradShape = AddGradShape
 
 
-class AsRealGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+AsRealGradDtype = AddGradDtype
 
 
-class ErfGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ErfGradShape = AddGradShape
 
 
-class ErfGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ErfGradDtype = AddGradDtype
 
 
-class ErfcGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ErfcGradShape = AddGradShape
 
 
-class ErfcGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ErfcGradDtype = AddGradDtype
 
 
-class ErfinvGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ErfinvGradShape = AddGradShape
 
 
-class ErfinvGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ErfinvGradDtype = AddGradDtype
 
 
-class LgammaGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+LgammaGradShape = AddGradShape
 
 
-class LgammaGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+LgammaGradDtype = AddGradDtype
 
 
-class DigammaGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+DigammaGradShape = AddGradShape
 
 
-class DigammaGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+DigammaGradDtype = AddGradDtype
 
 
-class PolygammaGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+PolygammaGradShape = AddGradShape
 
 
-class PolygammaGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+PolygammaGradDtype = AddGradDtype
 
 
-class GammainccGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+GammainccGradShape = AddGradShape
 
 
-class GammainccGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+GammainccGradDtype = AddGradDtype
 
 
-class I0GradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+I0GradShape = AddGradShape
 
 
-class I0GradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+I0GradDtype = AddGradDtype
 
 
-class I1GradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+I1GradShape = AddGradShape
 
 
-class I1GradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+I1GradDtype = AddGradDtype
 
 
-class I0eGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+I0eGradShape = AddGradShape
 
 
-class I0eGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+I0eGradDtype = AddGradDtype
 
 
-class I1eGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+I1eGradShape = AddGradShape
 
 
-class I1eGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+I1eGradDtype = AddGradDtype
 
 
-class WhereGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+WhereGradShape = AddGradShape
 
 
-class WhereGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+WhereGradDtype = AddGradDtype
 
 
-class ReluGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ReluGradShape = AddGradShape
 
 
-class ReluGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ReluGradDtype = AddGradDtype
 
 
-class SoftmaxGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SoftmaxGradShape = AddGradShape
 
 
-class SoftmaxGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SoftmaxGradDtype = AddGradDtype
 
 
-class LogSoftmaxGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+LogSoftmaxGradShape = AddGradShape
 
 
-class LogSoftmaxGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+LogSoftmaxGradDtype = AddGradDtype
 
 
-class SigmoidGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SigmoidGradShape = AddGradShape
 
 
-class SigmoidGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SigmoidGradDtype = AddGradDtype
 
 
-class GeluGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+GeluGradShape = AddGradShape
 
 
-class GeluGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+GeluGradDtype = AddGradDtype
 
 
-class SiluGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SiluGradShape = AddGradShape
 
 
-class SiluGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SiluGradDtype = AddGradDtype
 
 
-class LogsigmoidGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+LogsigmoidGradShape = AddGradShape
 
 
-class LogsigmoidGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+LogsigmoidGradDtype = AddGradDtype
 
 
-class SoftplusGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SoftplusGradShape = AddGradShape
 
 
-class SoftplusGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SoftplusGradDtype = AddGradDtype
 
 
-class MishGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+MishGradShape = AddGradShape
 
 
-class MishGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+MishGradDtype = AddGradDtype
 
 
-class EluGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+EluGradShape = AddGradShape
 
 
-class EluGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+EluGradDtype = AddGradDtype
 
 
-class CeluGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+CeluGradShape = AddGradShape
 
 
-class CeluGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+CeluGradDtype = AddGradDtype
 
 
-class LeakyReluGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+LeakyReluGradShape = AddGradShape
 
 
-class LeakyReluGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+LeakyReluGradDtype = AddGradDtype
 
 
-class HardtanhGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+HardtanhGradShape = AddGradShape
 
 
-class HardtanhGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+HardtanhGradDtype = AddGradDtype
 
 
-class Relu6GradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+Relu6GradShape = AddGradShape
 
 
-class Relu6GradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+Relu6GradDtype = AddGradDtype
 
 
-class HardsigmoidGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+HardsigmoidGradShape = AddGradShape
 
 
-class HardsigmoidGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+HardsigmoidGradDtype = AddGradDtype
 
 
-class HardswishGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+HardswishGradShape = AddGradShape
 
 
-class HardswishGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+HardswishGradDtype = AddGradDtype
 
 
-class HardshrinkGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+HardshrinkGradShape = AddGradShape
 
 
-class HardshrinkGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+HardshrinkGradDtype = AddGradDtype
 
 
-class SoftshrinkGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SoftshrinkGradShape = AddGradShape
 
 
-class SoftshrinkGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SoftshrinkGradDtype = AddGradDtype
 
 
-class ThresholdedReluGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ThresholdedReluGradShape = AddGradShape
 
 
-class ThresholdedReluGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ThresholdedReluGradDtype = AddGradDtype
 
 
-class SoftsignGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SoftsignGradShape = AddGradShape
 
 
-class SoftsignGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SoftsignGradDtype = AddGradDtype
 
 
-class StanhGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+StanhGradShape = AddGradShape
 
 
-class StanhGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+StanhGradDtype = AddGradDtype
 
 
-class TanhShrinkGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+TanhShrinkGradShape = AddGradShape
 
 
-class TanhShrinkGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+TanhShrinkGradDtype = AddGradDtype
 
 
-class SumGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SumGradShape = AddGradShape
 
 
-class SumGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SumGradDtype = AddGradDtype
 
 
-class MeanGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+MeanGradShape = AddGradShape
 
 
-class MeanGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+MeanGradDtype = AddGradDtype
 
 
-class MaxGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+MaxGradShape = AddGradShape
 
 
-class MaxGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+MaxGradDtype = AddGradDtype
 
 
-class MinGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+MinGradShape = AddGradShape
 
 
-class MinGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+MinGradDtype = AddGradDtype
 
 
-class ProductGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ProductGradShape = AddGradShape
 
 
-class ProductGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ProductGradDtype = AddGradDtype
 
 
-class RunningSumGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+RunningSumGradShape = AddGradShape
 
 
-class RunningSumGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+RunningSumGradDtype = AddGradDtype
 
 
-class RunningProductGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+RunningProductGradShape = AddGradShape
 
 
-class RunningProductGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+RunningProductGradDtype = AddGradDtype
 
 
-class RecurrenceGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+RecurrenceGradShape = AddGradShape
 
 
-class RecurrenceGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+RecurrenceGradDtype = AddGradDtype
 
 
-class AssignGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+AssignGradShape = AddGradShape
 
 
-class AssignGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+AssignGradDtype = AddGradDtype
 
 
-class CastGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+CastGradShape = AddGradShape
 
 
-class CastGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+CastGradDtype = AddGradDtype
 
 
-class CopyToGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+CopyToGradShape = AddGradShape
 
 
-class CopyToGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+CopyToGradDtype = AddGradDtype
 
 
-class StraightThroughGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+StraightThroughGradShape = AddGradShape
 
 
-class StraightThroughGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+StraightThroughGradDtype = AddGradDtype
 
 
-class ReshapeGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ReshapeGradShape = AddGradShape
 
 
-class ReshapeGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ReshapeGradDtype = AddGradDtype
 
 
-class TransposeGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+TransposeGradShape = AddGradShape
 
 
-class TransposeGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+TransposeGradDtype = AddGradDtype
 
 
-class SqueezeGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SqueezeGradShape = AddGradShape
 
 
-class SqueezeGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SqueezeGradDtype = AddGradDtype
 
 
-class UnsqueezeGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+UnsqueezeGradShape = AddGradShape
 
 
-class UnsqueezeGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+UnsqueezeGradDtype = AddGradDtype
 
 
-class ExpandGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ExpandGradShape = AddGradShape
 
 
-class ExpandGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ExpandGradDtype = AddGradDtype
 
 
-class TileGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+TileGradShape = AddGradShape
 
 
-class TileGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+TileGradDtype = AddGradDtype
 
 
-class ConcatGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ConcatGradShape = AddGradShape
 
 
-class ConcatGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ConcatGradDtype = AddGradDtype
 
 
-class SplitGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SplitGradShape = AddGradShape
 
 
-class SplitGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SplitGradDtype = AddGradDtype
 
 
-class StridedSliceGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+StridedSliceGradShape = AddGradShape
 
 
-class StridedSliceGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+StridedSliceGradDtype = AddGradDtype
 
 
-class SliceGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SliceGradShape = AddGradShape
 
 
-class SliceGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SliceGradDtype = AddGradDtype
 
 
-class SelectGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SelectGradShape = AddGradShape
 
 
-class SelectGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SelectGradDtype = AddGradDtype
 
 
-class SliceScatterGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SliceScatterGradShape = AddGradShape
 
 
-class SliceScatterGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SliceScatterGradDtype = AddGradDtype
 
 
-class StackGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+StackGradShape = AddGradShape
 
 
-class StackGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+StackGradDtype = AddGradDtype
 
 
-class FlattenGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+FlattenGradShape = AddGradShape
 
 
-class FlattenGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+FlattenGradDtype = AddGradDtype
 
 
-class FlipGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+FlipGradShape = AddGradShape
 
 
-class FlipGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+FlipGradDtype = AddGradDtype
 
 
-class PadGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+PadGradShape = AddGradShape
 
 
-class PadGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+PadGradDtype = AddGradDtype
 
 
-class TrilGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+TrilGradShape = AddGradShape
 
 
-class TrilGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+TrilGradDtype = AddGradDtype
 
 
-class TriuGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+TriuGradShape = AddGradShape
 
 
-class TriuGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+TriuGradDtype = AddGradDtype
 
 
-class DiagEmbedGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+DiagEmbedGradShape = AddGradShape
 
 
-class DiagEmbedGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+DiagEmbedGradDtype = AddGradDtype
 
 
-class RollGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+RollGradShape = AddGradShape
 
 
-class RollGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+RollGradDtype = AddGradDtype
 
 
-class UnstackGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+UnstackGradShape = AddGradShape
 
 
-class UnstackGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+UnstackGradDtype = AddGradDtype
 
 
-class IndexGetGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+IndexGetGradShape = AddGradShape
 
 
-class IndexGetGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+IndexGetGradDtype = AddGradDtype
 
 
-class IndexSetGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+IndexSetGradShape = AddGradShape
 
 
-class IndexSetGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+IndexSetGradDtype = AddGradDtype
 
 
-class IndexSelectGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+IndexSelectGradShape = AddGradShape
 
 
-class IndexSelectGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+IndexSelectGradDtype = AddGradDtype
 
 
-class IndexAddGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+IndexAddGradShape = AddGradShape
 
 
-class IndexAddGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+IndexAddGradDtype = AddGradDtype
 
 
-class GatherGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+GatherGradShape = AddGradShape
 
 
-class GatherGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+GatherGradDtype = AddGradDtype
 
 
-class TakeAlongAxisGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+TakeAlongAxisGradShape = AddGradShape
 
 
-class TakeAlongAxisGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+TakeAlongAxisGradDtype = AddGradDtype
 
 
-class EmbeddingGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+EmbeddingGradShape = AddGradShape
 
 
-class EmbeddingGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+EmbeddingGradDtype = AddGradDtype
 
 
-class FillGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+FillGradShape = AddGradShape
 
 
-class FillGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+FillGradDtype = AddGradDtype
 
 
-class ScatterReduceGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ScatterReduceGradShape = AddGradShape
 
 
-class ScatterReduceGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ScatterReduceGradDtype = AddGradDtype
 
 
-class MatmulGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+MatmulGradShape = AddGradShape
 
 
-class MatmulGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+MatmulGradDtype = AddGradDtype
 
 
-class InverseGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+InverseGradShape = AddGradShape
 
 
-class InverseGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+InverseGradDtype = AddGradDtype
 
 
-class SolveColumnsGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SolveColumnsGradShape = AddGradShape
 
 
-class SolveColumnsGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SolveColumnsGradDtype = AddGradDtype
 
 
-class TriangularSolveGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+TriangularSolveGradShape = AddGradShape
 
 
-class TriangularSolveGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+TriangularSolveGradDtype = AddGradDtype
 
 
-class CholeskyGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+CholeskyGradShape = AddGradShape
 
 
-class CholeskyGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+CholeskyGradDtype = AddGradDtype
 
 
-class DetGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+DetGradShape = AddGradShape
 
 
-class DetGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+DetGradDtype = AddGradDtype
 
 
-class CofactorGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+CofactorGradShape = AddGradShape
 
 
-class CofactorGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+CofactorGradDtype = AddGradDtype
 
 
-class SlogdetGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SlogdetGradShape = AddGradShape
 
 
-class SlogdetGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SlogdetGradDtype = AddGradDtype
 
 
-class EighGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+EighGradShape = AddGradShape
 
 
-class EighGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+EighGradDtype = AddGradDtype
 
 
-class QrFactorsGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+QrFactorsGradShape = AddGradShape
 
 
-class QrFactorsGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+QrFactorsGradDtype = AddGradDtype
 
 
-class SvdGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+SvdGradShape = AddGradShape
 
 
-class SvdGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+SvdGradDtype = AddGradDtype
 
 
-class FftC2cGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+FftC2cGradShape = AddGradShape
 
 
-class FftC2cGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+FftC2cGradDtype = AddGradDtype
 
 
-class WindowsGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+WindowsGradShape = AddGradShape
 
 
-class WindowsGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+WindowsGradDtype = AddGradDtype
 
 
-class AddWindowsGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+AddWindowsGradShape = AddGradShape
 
 
-class AddWindowsGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+AddWindowsGradDtype = AddGradDtype
 
 
-class ConvolutionGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ConvolutionGradShape = AddGradShape
 
 
-class ConvolutionGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ConvolutionGradDtype = AddGradDtype
 
 
-class ConvolutionInputGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ConvolutionInputGradShape = AddGradShape
 
 
-class ConvolutionInputGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ConvolutionInputGradDtype = AddGradDtype
 
 
-class ConvolutionFilterGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ConvolutionFilterGradShape = AddGradShape
 
 
-class ConvolutionFilterGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ConvolutionFilterGradDtype = AddGradDtype
 
 
-class ResizeGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+ResizeGradShape = AddGradShape
 
 
-class ResizeGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+ResizeGradDtype = AddGradDtype
 
 
-class LayerNormGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+LayerNormGradShape = AddGradShape
 
 
-class LayerNormGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+LayerNormGradDtype = AddGradDtype
 
 
-class BceLossGradShape(_rt.ShapeRule):
-    """As the formula gives them."""
+BceLossGradShape = AddGradShape
 
 
-class BceLossGradDtype(_rt.DtypeRule):
-    """As the formula gives them."""
+BceLossGradDtype = AddGradDtype

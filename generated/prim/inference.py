@@ -30,17 +30,7 @@ class AddPDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
-class SubPShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(SubPShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+SubPShape = AddPShape
 
 
 class SubPDtype(_rt.DtypeRule):
@@ -54,40 +44,13 @@ class SubPDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
-class MulPShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(MulPShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+MulPShape = AddPShape
 
 
-class MulPDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    common = ("x", "y")
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
+MulPDtype = AddPDtype
 
 
-class DivPShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(DivPShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+DivPShape = AddPShape
 
 
 class DivPDtype(_rt.DtypeRule):
@@ -101,41 +64,13 @@ class DivPDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype, y.dtype),)
 
 
-class PowPShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(PowPShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+PowPShape = AddPShape
 
 
-class PowPDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("int", "float", "complex")
-    common = ("x", "y")
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
+PowPDtype = SubPDtype
 
 
-class MaximumPShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(MaximumPShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+MaximumPShape = AddPShape
 
 
 class MaximumPDtype(_rt.DtypeRule):
@@ -149,28 +84,10 @@ class MaximumPDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
-class MinimumPShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(MinimumPShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+MinimumPShape = AddPShape
 
 
-class MinimumPDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("bool", "int", "float")
-    common = ("x", "y")
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
+MinimumPDtype = MaximumPDtype
 
 
 class NegPShape(_rt.ShapeRule):
@@ -197,17 +114,7 @@ class NegPDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype),)
 
 
-class AbsPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(AbsPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+AbsPShape = NegPShape
 
 
 class AbsPDtype(_rt.DtypeRule):
@@ -221,17 +128,7 @@ class AbsPDtype(_rt.DtypeRule):
         return (_rt.real(x.dtype),)
 
 
-class SignPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(SignPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+SignPShape = NegPShape
 
 
 class SignPDtype(_rt.DtypeRule):
@@ -245,17 +142,7 @@ class SignPDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype),)
 
 
-class ExpPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(ExpPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+ExpPShape = NegPShape
 
 
 class ExpPDtype(_rt.DtypeRule):
@@ -269,209 +156,55 @@ class ExpPDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype),)
 
 
-class LogPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
+LogPShape = NegPShape
 
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
 
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(LogPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+LogPDtype = ExpPDtype
 
 
-class LogPDtype(_rt.DtypeRule):
-    """floating(x)"""
+SqrtPShape = NegPShape
 
-    accepts = ("float", "complex")
-    common = ("x",)
 
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+SqrtPDtype = ExpPDtype
 
 
-class SqrtPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
+TanhPShape = NegPShape
 
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
 
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(SqrtPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+TanhPDtype = ExpPDtype
 
 
-class SqrtPDtype(_rt.DtypeRule):
-    """floating(x)"""
+SinPShape = NegPShape
 
-    accepts = ("float", "complex")
-    common = ("x",)
 
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+SinPDtype = ExpPDtype
 
 
-class TanhPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
+CosPShape = NegPShape
 
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
 
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(TanhPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+CosPDtype = ExpPDtype
 
 
-class TanhPDtype(_rt.DtypeRule):
-    """floating(x)"""
+Expm1PShape = NegPShape
 
-    accepts = ("float", "complex")
-    common = ("x",)
 
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+Expm1PDtype = ExpPDtype
 
 
-class SinPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
+Log1pPShape = NegPShape
 
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
 
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(SinPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+Log1pPDtype = ExpPDtype
 
 
-class SinPDtype(_rt.DtypeRule):
-    """floating(x)"""
+FloorPShape = NegPShape
 
-    accepts = ("float", "complex")
-    common = ("x",)
 
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+FloorPDtype = SignPDtype
 
 
-class CosPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(CosPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class CosPDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float", "complex")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class Expm1PShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(Expm1PShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class Expm1PDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float", "complex")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class Log1pPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(Log1pPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class Log1pPDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float", "complex")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
-
-
-class FloorPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(FloorPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
-
-
-class FloorPDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("int", "float")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.promote(x.dtype),)
-
-
-class RoundPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(RoundPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+RoundPShape = NegPShape
 
 
 class RoundPDtype(_rt.DtypeRule):
@@ -485,17 +218,7 @@ class RoundPDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype),)
 
 
-class FloorDividePShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(FloorDividePShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+FloorDividePShape = AddPShape
 
 
 class FloorDividePDtype(_rt.DtypeRule):
@@ -509,41 +232,13 @@ class FloorDividePDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
-class RemainderPShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(RemainderPShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+RemainderPShape = AddPShape
 
 
-class RemainderPDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("int", "float")
-    common = ("x", "y")
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
+RemainderPDtype = FloorDividePDtype
 
 
-class Atan2PShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(Atan2PShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+Atan2PShape = AddPShape
 
 
 class Atan2PDtype(_rt.DtypeRule):
@@ -557,41 +252,13 @@ class Atan2PDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype, y.dtype),)
 
 
-class CopysignPShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(CopysignPShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+CopysignPShape = AddPShape
 
 
-class CopysignPDtype(_rt.DtypeRule):
-    """floating(x, y)"""
-
-    accepts = ("float",)
-    common = ("x", "y")
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.floating(x.dtype, y.dtype),)
+CopysignPDtype = Atan2PDtype
 
 
-class ConjPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(ConjPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+ConjPShape = NegPShape
 
 
 class ConjPDtype(_rt.DtypeRule):
@@ -604,17 +271,7 @@ class ConjPDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype),)
 
 
-class RealPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(RealPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+RealPShape = NegPShape
 
 
 class RealPDtype(_rt.DtypeRule):
@@ -625,25 +282,10 @@ class RealPDtype(_rt.DtypeRule):
         return (_rt.real(x.dtype),)
 
 
-class ImagPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(ImagPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+ImagPShape = NegPShape
 
 
-class ImagPDtype(_rt.DtypeRule):
-    """real(x)"""
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.real(x.dtype),)
+ImagPDtype = RealPDtype
 
 
 class ComplexPShape(_rt.ShapeRule):
@@ -670,17 +312,7 @@ class ComplexPDtype(_rt.DtypeRule):
         return (_rt.complexified(real.dtype),)
 
 
-class ErfPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(ErfPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+ErfPShape = NegPShape
 
 
 class ErfPDtype(_rt.DtypeRule):
@@ -694,41 +326,13 @@ class ErfPDtype(_rt.DtypeRule):
         return (_rt.floating(x.dtype),)
 
 
-class ErfcPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(ErfcPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+ErfcPShape = NegPShape
 
 
-class ErfcPDtype(_rt.DtypeRule):
-    """floating(x)"""
-
-    accepts = ("float",)
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.floating(x.dtype),)
+ErfcPDtype = ErfPDtype
 
 
-class EqPShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(EqPShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+EqPShape = AddPShape
 
 
 class EqPDtype(_rt.DtypeRule):
@@ -741,40 +345,13 @@ class EqPDtype(_rt.DtypeRule):
         return (_rt.as_dtype("bool"),)
 
 
-class NePShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(NePShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+NePShape = AddPShape
 
 
-class NePDtype(_rt.DtypeRule):
-    """bool"""
-
-    common = ("x", "y")
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
+NePDtype = EqPDtype
 
 
-class LtPShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(LtPShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+LtPShape = AddPShape
 
 
 class LtPDtype(_rt.DtypeRule):
@@ -788,41 +365,13 @@ class LtPDtype(_rt.DtypeRule):
         return (_rt.as_dtype("bool"),)
 
 
-class LePShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(LePShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+LePShape = AddPShape
 
 
-class LePDtype(_rt.DtypeRule):
-    """bool"""
-
-    accepts = ("bool", "int", "float")
-    common = ("x", "y")
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.as_dtype("bool"),)
+LePDtype = LtPDtype
 
 
-class AndPShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(AndPShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+AndPShape = AddPShape
 
 
 class AndPDtype(_rt.DtypeRule):
@@ -836,65 +385,19 @@ class AndPDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
-class OrPShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(OrPShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+OrPShape = AddPShape
 
 
-class OrPDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("bool", "int")
-    common = ("x", "y")
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
+OrPDtype = AndPDtype
 
 
-class XorPShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        _sizes = _rt.match(XorPShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+XorPShape = AddPShape
 
 
-class XorPDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("bool", "int")
-    common = ("x", "y")
-
-    @staticmethod
-    def infer(x: Value, y: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
+XorPDtype = AndPDtype
 
 
-class NotPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(NotPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+NotPShape = NegPShape
 
 
 class NotPDtype(_rt.DtypeRule):
@@ -955,28 +458,10 @@ class ShiftLeftPDtype(_rt.DtypeRule):
         return (_rt.promote(x.dtype, y.dtype),)
 
 
-class ShiftRightPShape(_rt.ShapeRule):
-    """x[...], y[...] -> out[...]"""
-
-    pattern = {"x": ("...",), "y": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
-        _sizes = _rt.match(ShiftRightPShape.pattern, x, y, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+ShiftRightPShape = ShiftLeftPShape
 
 
-class ShiftRightPDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    accepts = ("int",)
-    common = ("x", "y")
-
-    @staticmethod
-    def infer(x: Value, y: Value, is_arithmetic: Value) -> Values:
-        return (_rt.promote(x.dtype, y.dtype),)
+ShiftRightPDtype = ShiftLeftPDtype
 
 
 class SumPShape(_rt.ShapeRule):
@@ -1031,31 +516,10 @@ class MaxPDtype(_rt.DtypeRule):
         return (x.dtype,)
 
 
-class MinPShape(_rt.ShapeRule):
-    """-> out[*rules.reduced(x.shape, axis, keepdim)]"""
-
-    @staticmethod
-    def check(x: Value, axis: Value, keepdim: Value) -> None:
-        from opwright.runtime.rules.shape import count as _rules_count
-
-        _rt.check(_rules_count(x.shape, axis) > 0, "rules.count(x.shape, axis) > 0")
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
-        from opwright.runtime.rules.shape import reduced as _rules_reduced
-
-        return ((*_rules_reduced(x.shape, axis, keepdim),),)
+MinPShape = MaxPShape
 
 
-class MinPDtype(_rt.DtypeRule):
-    """x"""
-
-    accepts = ("bool", "int", "float")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value, axis: Value, keepdim: Value) -> Values:
-        return (x.dtype,)
+MinPDtype = MaxPDtype
 
 
 class ProdPShape(_rt.ShapeRule):
@@ -1124,25 +588,10 @@ class CumsumPDtype(_rt.DtypeRule):
         return (_rt.summed(x.dtype),)
 
 
-class CumprodPShape(_rt.ShapeRule):
-    """x[*sizes] -> out[*sizes]"""
-
-    pattern = {"x": ("*sizes",)}
-    results = {"out": ("*sizes",)}
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        _sizes = _rt.match(CumprodPShape.pattern, x, strict=True)
-        sizes = _sizes["sizes"]
-        return (sizes,)
+CumprodPShape = CumsumPShape
 
 
-class CumprodPDtype(_rt.DtypeRule):
-    """summed(x)"""
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        return (_rt.summed(x.dtype),)
+CumprodPDtype = CumsumPDtype
 
 
 class RecurrencePShape(_rt.ShapeRule):
@@ -1169,28 +618,10 @@ class RecurrencePDtype(_rt.DtypeRule):
         return (_rt.promote(factor.dtype, term.dtype),)
 
 
-class CummaxPShape(_rt.ShapeRule):
-    """x[*sizes] -> out[*sizes]"""
-
-    pattern = {"x": ("*sizes",)}
-    results = {"out": ("*sizes",)}
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        _sizes = _rt.match(CummaxPShape.pattern, x, strict=True)
-        sizes = _sizes["sizes"]
-        return (sizes,)
+CummaxPShape = CumsumPShape
 
 
-class CummaxPDtype(_rt.DtypeRule):
-    """int64"""
-
-    accepts = ("bool", "int", "float")
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value, axis: Value) -> Values:
-        return (_rt.as_dtype("int64"),)
+CummaxPDtype = ArgmaxPDtype
 
 
 class FillConstantPShape(_rt.ShapeRule):
@@ -1225,50 +656,16 @@ class IotaPDtype(_rt.DtypeRule):
         return (dtype or _rt.as_dtype("int64"),)
 
 
-class CopyPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(CopyPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+CopyPShape = NegPShape
 
 
-class CopyPDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.promote(x.dtype),)
+CopyPDtype = ConjPDtype
 
 
-class StopGradientPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(StopGradientPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+StopGradientPShape = NegPShape
 
 
-class StopGradientPDtype(_rt.DtypeRule):
-    """As the inputs promote."""
-
-    common = ("x",)
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        return (_rt.promote(x.dtype),)
+StopGradientPDtype = ConjPDtype
 
 
 class CastPShape(_rt.ShapeRule):
@@ -1468,17 +865,7 @@ class RandintPDtype(_rt.DtypeRule):
         return (dtype,)
 
 
-class PoissonPShape(_rt.ShapeRule):
-    """x[...] -> out[...]"""
-
-    pattern = {"x": ("...",)}
-    results = {"out": ("...",)}
-
-    @staticmethod
-    def infer(x: Value) -> Values:
-        _sizes = _rt.match(PoissonPShape.pattern, x, strict=True)
-        _batch = _sizes["..."]
-        return (_batch,)
+PoissonPShape = NegPShape
 
 
 class PoissonPDtype(_rt.DtypeRule):
@@ -1524,20 +911,10 @@ class TransposePDtype(_rt.DtypeRule):
         return (x.dtype,)
 
 
-class BroadcastPShape(_rt.ShapeRule):
-    """-> out[*shape]"""
-
-    @staticmethod
-    def infer(x: Value, shape: Value) -> Values:
-        return ((*shape,),)
+BroadcastPShape = ReshapePShape
 
 
-class BroadcastPDtype(_rt.DtypeRule):
-    """x"""
-
-    @staticmethod
-    def infer(x: Value, shape: Value) -> Values:
-        return (x.dtype,)
+BroadcastPDtype = ReshapePDtype
 
 
 class ConcatPShape(_rt.ShapeRule):
