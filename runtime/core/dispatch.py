@@ -108,8 +108,9 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
     lazy: list[Any] = [leaf for leaf in leaves if isinstance(leaf, TensorBase)]
     symbolic = [leaf for leaf in leaves if isinstance(leaf, Size)]
     trace = newest_trace(flatten(inputs) + lazy)
-    if op.random or (symbolic and trace is None):
-        around = ambient.get()
+    around = ambient.get()
+    creates = around and around.takes_creation and not op.inputs
+    if op.random or creates or (symbolic and trace is None):
         if around and (trace is None or around.level > trace.level):
             trace = around
         if trace is None and symbolic:

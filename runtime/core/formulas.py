@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from opwright.runtime.core.attributes import attr_leaves
 from opwright.runtime.core.backprop import conform
 from opwright.runtime.core.dtypes import FLOAT32, is_half
-from opwright.runtime.core.errors import KernelError
+from opwright.runtime.core.errors import KernelError, TraceError
 from opwright.runtime.core.inference import Resolved, apply_rules, resolve
 from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.sizes import names_in
 from opwright.runtime.core.storage import alias
 from opwright.runtime.core.tape import Node, Parents, reset_recording, set_recording
 from opwright.runtime.core.tensor import TensorBase
@@ -84,19 +86,47 @@ def infer(op: Op, inputs: Values, attrs: Values) -> Values:
 def output_metas(op: Op, call: Resolved) -> Values:
     if op.shape.infer and op.dtype.infer:
         return apply_rules(op, call)
-    trace = _MetaTrace()
-    with trace.as_ambient():
-        inputs = map_tensors(trace.tensor, call.inputs)
-        return metas_of(_fitted(op, _evaluate(op, inputs, call.attrs), inputs))
+    trace = _MetaTrace(takes_creation=True)
+    try:
+        metas = trace.follow(op, call)
+        if not (trace.has_created and _has_unknown_sizes(metas, call.inputs)):
+            return metas
+    except TraceError:
+        if not trace.has_created:
+            raise
+    # The formula needs the values of a tensor that it makes, as `nonzero(eye(n))` does.
+    return _MetaTrace(takes_creation=False).follow(op, call)
+
+
+def _has_unknown_sizes(metas: Values, inputs: Values) -> bool:
+    found, given = (
+        names_in(*[size for meta in flatten(each) for size in meta.shape])
+        for each in (metas, inputs)
+    )
+    return not found <= given
 
 
 class _MetaTrace(Trace):
     """Follows metas through ops, and computes nothing."""
 
+    def __init__(self, takes_creation: bool) -> None:
+        super().__init__()
+        self.takes_creation = takes_creation
+        self.has_created = False
+
+    def follow(self, op: Op, call: Resolved) -> Values:
+        with self.as_ambient():
+            inputs = map_tensors(self.tensor, call.inputs)
+            return metas_of(_fitted(op, _evaluate(op, inputs, call.attrs), inputs))
+
     def tensor(self, meta: Any) -> Tensor:
         return traced(Traced(self), meta)
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
+        if self.takes_creation and self.has_created:
+            if any([isinstance(leaf, TensorBase) for leaf in attr_leaves(attrs)]):
+                raise TraceError("an attribute needs the value of a tensor")
+        self.has_created = self.has_created or not op.inputs
         return map_tensors(self.tensor, infer(op, metas_of(inputs), attrs))
 
 

@@ -28,6 +28,7 @@ class Trace:
     """An op goes to the newest trace that one of its arguments belongs to."""
 
     takes_calls = False  # whether wrappers go to `call`, which is quicker than `apply`
+    takes_creation = False  # whether, as the ambient trace, it gets ops with no inputs
 
     def __init__(self) -> None:
         self.level = tick()
