@@ -2096,7 +2096,10 @@ RunningArgmaxDtype = FirstMaxDtype
 
 
 class CummaxShape(_rt.ShapeRule):
-    """As the formula gives them."""
+    """x[*sizes] -> out[*sizes], indices[*sizes]"""
+
+    pattern = {"x": ("*sizes",)}
+    results = {"out": ("*sizes",), "indices": ("*sizes",)}
 
     @staticmethod
     def check(x: Value, axis: Value, dtype: Value) -> None:
@@ -2108,14 +2111,27 @@ class CummaxShape(_rt.ShapeRule):
             "rules.indexes(dtype, rules.length(x.shape, axis))",
         )
 
+    @staticmethod
+    def infer(x: Value, axis: Value, dtype: Value) -> Values:
+        _sizes = _rt.match(CummaxShape.pattern, x)
+        sizes = _sizes["sizes"]
+        return sizes, sizes
 
-CummaxDtype = AmaxDtype
+
+class CummaxDtype(_rt.DtypeRule):
+    """x, dtype"""
+
+    accepts = ("bool", "int", "float")
+
+    @staticmethod
+    def infer(x: Value, axis: Value, dtype: Value) -> Values:
+        return x.dtype, dtype
 
 
 CumminShape = CummaxShape
 
 
-CumminDtype = AmaxDtype
+CumminDtype = CummaxDtype
 
 
 LogcumsumexpShape = CumsumShape
@@ -2518,7 +2534,7 @@ MeshgridDtype = GammalnDtype
 
 
 class TrilIndicesShape(_rt.ShapeRule):
-    """As the formula gives them."""
+    """-> out[2, rules.triangle(rows, cols, offset)]"""
 
     @staticmethod
     def check(
@@ -2537,12 +2553,35 @@ class TrilIndicesShape(_rt.ShapeRule):
             "rules.indexes(dtype, largest(rows, cols))",
         )
 
+    @staticmethod
+    def infer(
+        rows: Value,
+        cols: Value,
+        offset: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        from opwright.runtime.rules.creation import triangle as _rules_triangle
 
-TrilIndicesDtype = GammalnDtype
+        return ((2, _rules_triangle(rows, cols, offset)),)
+
+
+class TrilIndicesDtype(_rt.DtypeRule):
+    """dtype"""
+
+    @staticmethod
+    def infer(
+        rows: Value,
+        cols: Value,
+        offset: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype,)
 
 
 class TriuIndicesShape(_rt.ShapeRule):
-    """As the formula gives them."""
+    """-> out[2, row * col - rules.triangle(row, col, offset - 1)]"""
 
     @staticmethod
     def check(
@@ -2561,8 +2600,31 @@ class TriuIndicesShape(_rt.ShapeRule):
             "rules.indexes(dtype, largest(row, col))",
         )
 
+    @staticmethod
+    def infer(
+        row: Value,
+        col: Value,
+        offset: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        from opwright.runtime.rules.creation import triangle as _rules_triangle
 
-TriuIndicesDtype = GammalnDtype
+        return ((2, row * col - _rules_triangle(row, col, offset - 1)),)
+
+
+class TriuIndicesDtype(_rt.DtypeRule):
+    """dtype"""
+
+    @staticmethod
+    def infer(
+        row: Value,
+        col: Value,
+        offset: Value,
+        dtype: Value,
+        place: Value,
+    ) -> Values:
+        return (dtype,)
 
 
 class CheckedShape(_rt.ShapeRule):

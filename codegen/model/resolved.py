@@ -6,11 +6,11 @@ Templates receive these records. Code in them is Python text, ready to be placed
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from opwright.codegen.model.spec import EMPTY, OpSpec
 
+STANDARD = "opwright"  # the library that defines `Tensor` for all that import any
 BATCH_SIZE = "batch_size"  # a name that a `batch` formula may read
 
 NAMESPACES = ("", "backward", "prim")
@@ -119,14 +119,14 @@ class Link(NamedTuple):
     targets: tuple[int, ...]  # for each output, the forward input it is the gradient of
 
 
-@dataclass(frozen=True, slots=True)
-class Op:
+class Op(NamedTuple):
     name: str
     namespace: str
     spec: OpSpec
     inputs: tuple[Input, ...]
     attrs: tuple[Attr, ...]
     outputs: tuple[Output, ...]
+    arguments: tuple[str, ...]  # the names of the inputs, then of the attributes
     shape: ShapeRule = ShapeRule()
     dtype: DtypeRule = DtypeRule()
     rule: Function | None = None
@@ -160,8 +160,18 @@ class Op:
         return {tensor.name: tensor for tensor in both}
 
     @property
-    def arguments(self) -> list[str]:
-        return [p.name for p in self.inputs] + [p.name for p in self.attrs]
+    def shown(self) -> tuple[Output, ...]:
+        """The outputs that a caller gets."""
+        return tuple([out for out in self.outputs if not out.intermediate])
+
+    @property
+    def calls(self) -> list[str]:
+        """The ops of its own library that its formula calls."""
+        return sorted({name for step in self.formula for name in step.value.calls})
+
+    @property
+    def forward(self) -> str | None:
+        return self.link.forward if self.link else None
 
 
 class Callee(NamedTuple):
@@ -188,8 +198,7 @@ class Interface(NamedTuple):
     references: Mapping[str, str] = EMPTY  # like `rules`, but not passed on
 
 
-@dataclass(frozen=True, slots=True)
-class Library:
+class Library(NamedTuple):
     name: str
     ops: Mapping[str, Op]
     interface: Interface
