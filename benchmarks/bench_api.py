@@ -1,27 +1,31 @@
 """Each public function that is no op, beside its peer, worst first.
 
-A case runs at a small size, a usual one, and ten times that. Words pick cases:
-`bench_api.py vmap load`.
+A case runs at a small size, a usual one, and ten times that. Names pick groups:
+`bench_api.py conversions programs`.
 """
 
 import copy
 import gc
 import itertools
 import math
+import os
 import pickle
+import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
+from functools import partial, wraps
 from pathlib import Path
 from types import SimpleNamespace
 
 import jax
+import jax.extend
 import numpy as np
 import onnx
 import onnxruntime
 import torch
-from timing import table
+from timing import table, verdict
+from torch.fx.passes.dialect.common.cse_pass import CSEPass
 
 import opwright as ow
 
@@ -30,12 +34,30 @@ ELEMENTS = 12, 30_000, 300_000
 ROWS = 3, 300, 3000
 STEPS = 3, 30, 300
 NODES = 15, 300, 3000
-CASES = []
+GROUPS = {}
+
+# Paddle shares no process with other frameworks. It saves a model, and then loads it
+# once for each line that it reads.
+PADDLE = """
+import sys, paddle
+
+path, nodes = sys.argv[1], int(sys.argv[2])
+with paddle.pir_utils.IrGuard(), paddle.static.program_guard(paddle.static.Program()):
+    y = x = paddle.static.data("x", [6, 6])
+    for _ in range(nodes // 3):
+        y = paddle.sin(y @ x) + y
+    executor = paddle.static.Executor()
+    paddle.static.save_inference_model(path, [x], [y], executor)
+    while print("ready", flush=True) or sys.stdin.readline():
+        paddle.static.load_inference_model(path, executor)
+"""
 
 OURS = SimpleNamespace(
     ops=ow,
     func=ow,
     tensor=ow.tensor,
+    float64="float64",
+    value_and_grad=ow.value_and_grad,
     jacrev=ow.jacobian,
     jacfwd=partial(ow.jacobian, forward=True),
 )
@@ -43,6 +65,8 @@ TORCH = SimpleNamespace(
     ops=torch,
     func=torch.func,
     tensor=torch.tensor,
+    float64=torch.float64,
+    value_and_grad=torch.func.grad_and_value,
     jacrev=torch.func.jacrev,
     jacfwd=torch.func.jacfwd,
 )
@@ -50,13 +74,16 @@ TORCH = SimpleNamespace(
 
 def group(peer, sizes):
     """Register a function from a size to `{name: (our call, the peer's call)}`."""
-    return lambda function: CASES.append((function, peer, sizes)) or function
+    return lambda function: GROUPS.setdefault(
+        function.__name__, (function, peer, sizes)
+    )
 
 
 def alike(sizes, peer="PyTorch"):
     """Register a function from a library and a size to `{name: call}`."""
 
     def register(function):
+        @wraps(function)
         def pairs(size):
             ours, theirs = function(OURS, size), function(TORCH, size)
             return {name: (ours[name], theirs[name]) for name in ours}
@@ -74,7 +101,6 @@ def drawn(*shape):
 def conversions(lib, size):
     array = drawn(size // 3, 3)
     floats, rows, integers = array.ravel().tolist(), array.tolist(), list(range(size))
-    arrays = list(drawn(3, size // 3))
     x = lib.tensor(array)
     pickled = pickle.dumps(x)
     return {
@@ -82,12 +108,7 @@ def conversions(lib, size):
         "tensor(integers)": lambda: lib.tensor(integers),
         "tensor(rows)": lambda: lib.tensor(rows),
         "tensor(array)": lambda: lib.tensor(array),
-        "tensor(array, dtype)": lambda: lib.tensor(
-            array, dtype=lib.ops.float64 if lib is TORCH else "float64"
-        ),
-        "tensor(arrays)": lambda: lib.tensor(
-            arrays if lib is OURS else np.array(arrays)
-        ),
+        "tensor(array, dtype)": lambda: lib.tensor(array, dtype=lib.float64),
         "asarray(array)": lambda: lib.ops.asarray(array),
         "from_dlpack": lambda: lib.ops.from_dlpack(array),
         "to DLPack": lambda: np.from_dlpack(x),
@@ -132,10 +153,9 @@ def transforms(lib, loss, params, xs, label):
         out, pullback = func.vjp(total, params)
         return pullback(out)
 
-    both = ow.value_and_grad if lib is OURS else func.grad_and_value
     calls = {
         "grad": partial(func.grad(total), params),
-        "value_and_grad": partial(both(total), params),
+        "value_and_grad": partial(lib.value_and_grad(total), params),
         "vjp": pulled,
         "jvp": partial(func.jvp, total, (params,), (params,)),
         "vmap": partial(func.vmap(loss, axes), params, xs),
@@ -227,6 +247,28 @@ def new_shapes(lib, _):
     }
 
 
+@group("PyTorch meta", [1])
+def inference(_):
+    """Each call has a shape that no earlier one had."""
+    sizes = itertools.count(1)
+    weight, like = ow.TensorMeta((64, 3)), torch.empty(64, 3, device="meta")
+
+    def anew(ours, theirs):
+        return (
+            lambda: ours(ow.TensorMeta((next(sizes), 64))),
+            lambda: theirs(torch.empty(next(sizes), 64, device="meta")),
+        )
+
+    return {
+        "infer, tanh": anew(partial(ow.infer, ow.tanh), torch.tanh),
+        "infer, sum": anew(lambda x: ow.infer(ow.sum, x, 1), lambda x: x.sum(1)),
+        "infer, matmul": anew(
+            lambda x: ow.infer(ow.matmul, x, weight), lambda x: x @ like
+        ),
+        "infer, zeros_like": anew(partial(ow.infer, ow.zeros_like), torch.zeros_like),
+    }
+
+
 def chain(ops, nodes):
     """A function of about so many nodes, some dead, repeated or constant."""
 
@@ -275,8 +317,7 @@ def capturing(nodes):
 
 @group("torch.fx", NODES)
 def programs(nodes):
-    from torch.fx.passes.dialect.common.cse_pass import CSEPass
-
+    """torch.fx has one way to rewrite, so that is the peer of three passes."""
     x, t = ow.tensor(drawn(6, 6)), torch.tensor(drawn(6, 6))
     program = ow.capture(chain(ow, nodes), x, x)
     named = ow.capture(chain(ow, nodes), *[ow.TensorMeta(("n", "n"))] * 2)
@@ -307,6 +348,7 @@ def programs(nodes):
 
 
 def files(program, label):
+    """Saving beside `onnx.save`, and loading beside a session of ONNX Runtime."""
     ours, theirs = Path(FOLDER.name, "program"), Path(FOLDER.name, "model.onnx")
     model = ow.to_onnx(program)
     program.save(ours)
@@ -328,65 +370,81 @@ def files(program, label):
     }
 
 
-@group("ONNX Runtime", NODES)
+@group("ONNX", NODES)
 def many_nodes(nodes):
     meta = ow.TensorMeta((6, 6))
     return files(ow.capture(chain(ow, nodes), meta, meta), "many nodes")
 
 
-@group("ONNX Runtime", (8, 400, 4000))
+@group("ONNX", (8, 400, 4000))
 def many_weights(rows):
     weights = [ow.tensor(drawn(rows, 256 + at)) for at in range(8)]
     meta = ow.TensorMeta((2, rows))
     return files(ow.capture(lambda x: [x @ w for w in weights], meta), "weights")
 
 
-def measured(words):
-    for function, peer, sizes in CASES:
-        times = {}
-        for size in sizes:
-            for name, calls in function(size).items():
-                if not words or any(word in name for word in words):
-                    times.setdefault(name, []).append(quickly(*calls))
-        for name, pairs in times.items():
-            yield name, peer, pairs
+@group("Paddle", NODES)
+def paddle_models(nodes):
+    path = Path(FOLDER.name, f"model{nodes}")
+    pipes = dict(
+        stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    )
+    worker = subprocess.Popen(
+        [sys.executable, "-c", PADDLE, path, str(nodes)], bufsize=0, **pipes
+    )
+
+    def ready():
+        assert b"ready\n" in worker.stdout, "Paddle has failed"
+
+    def theirs():
+        worker.stdin.write(b"\n")
+        ready()
+
+    ready()
+    return {"from_paddle": (lambda: ow.from_paddle(f"{path}.json"), theirs)}
 
 
-def quickly(*calls):
-    best = []
-    for call in calls:
+def least_time(call):
+    """Seconds per call. Unlike `best_times`, it makes few calls of a slow one."""
+    start = time.perf_counter()
+    while time.perf_counter() < start + 0.02:  # what is called often gets quicker
         call()
-        end, least = time.perf_counter() + 0.02, math.inf
-        count = 1
-        while True:
-            start = time.perf_counter()
-            for _ in range(count):
-                call()
-            now = time.perf_counter()
-            least = min(least, (now - start) / count)
-            count = max(1, int(0.002 / least))
-            if now > end:
-                break
-        best.append(least)
-    return best
+    least, count, end = math.inf, 1, time.perf_counter() + 0.04
+    while (start := time.perf_counter()) < end:
+        for _ in range(count):
+            call()
+        least = min(least, (time.perf_counter() - start) / count)
+        count = max(1, int(0.002 / least))
+    return least
 
 
-def main(words):
-    rows = []
-    for name, peer, pairs in measured(words):
-        cells = [f"{a * 1e6:,.1f} / {b * 1e6:,.1f}" for a, b in pairs]
+def measured(function, peer, sizes):
+    times = {}
+    for size in sizes:
+        for name, calls in function(size).items():
+            times.setdefault(name, []).append([least_time(call) for call in calls])
+    for name, pairs in times.items():
+        cells = [f"{ours * 1e6:,.1f} / {theirs * 1e6:,.1f}" for ours, theirs in pairs]
         growth = pairs[2][0] / pairs[1][0] if pairs[1:] else ""
         worst = max(ours / theirs for ours, theirs in pairs)
-        rows.append([name, peer, *cells, *[""] * (3 - len(cells)), growth, worst])
-    rows.sort(key=lambda row: -row[-1])
+        yield name, peer, *cells, *[""] * (3 - len(cells)), growth, worst
+
+
+def main(names):
+    chosen = [GROUPS[name] for name in names or GROUPS]
+    rows = sorted(
+        (row for each in chosen for row in measured(*each)), key=lambda row: -row[-1]
+    )
     header = "case", "peer", "small", "usual", "ten times", "growth", "worst ratio"
     table("Opwright / its peer, µs", header, rows)
+    verdict(
+        "Time against the peer, at each case's worst size",
+        [row[-1] for row in rows],
+        1,
+        at_most=True,
+    )
 
 
 if __name__ == "__main__":
-    import os
-
-    import jax.extend
-
     gc.freeze()  # or each collection would walk all that the peers imported
     main(sys.argv[1:])
