@@ -9,7 +9,6 @@ from opwright.codegen.analyse.inference import BATCH, size_names
 from opwright.codegen.emit import types
 from opwright.codegen.emit.imports import local_imports
 from opwright.codegen.emit.layout import (
-    WIDTH,
     Group,
     docstring,
     lay_out,
@@ -18,6 +17,7 @@ from opwright.codegen.emit.layout import (
     returning,
     statement,
 )
+from opwright.codegen.emit.splitting import WIDTH
 from opwright.codegen.model.resolved import Code, Op
 from opwright.codegen.model.spelling import string_literal
 

@@ -101,7 +101,8 @@ def promote(*operands: Any) -> DType:
 
     A Python number raises the kind but never the width. `None` is ignored.
     """
-    if operands and isinstance(first := operands[0], np.dtype):
+    first: DType = operands[0] if operands else BOOL
+    if isinstance(first, np.dtype):  # most often, all have one dtype
         for operand in operands:
             if operand is not first:
                 break
