@@ -105,7 +105,7 @@ def _namespace(
         c for op in ops for c in inference.rule_classes(op, names[op.name], imports)
     ]
     doc = f"Shape and dtype rules of {what}."
-    add("inference", doc, ("Value", "Values"), classes=rules)
+    add("inference", doc, ("Value", "Values"), classes=inference.without_repeats(rules))
     if found := [each for op in ops for each in formulas.formulas(op, imports)]:
         add("formulas", f"Formulas of {what}.", ["Value"], functions=found)
     if staged := [each for op in ops for each in kernels.stages(op, imports)]:

@@ -101,6 +101,13 @@ def promote(*operands: Any) -> DType:
 
     A Python number raises the kind but never the width. `None` is ignored.
     """
+    first: DType = operands[0] if operands else BOOL
+    if isinstance(first, np.dtype):  # most often, all have one dtype
+        for operand in operands:
+            if operand is not first:
+                break
+        else:
+            return first
     flat = [
         each
         for operand in operands
