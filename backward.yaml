@@ -866,7 +866,11 @@
     grad: unsqueeze(column, -2) if x.ndim == 1 else column
     left: rules.conjugate(unsqueeze(x, 0) if x.ndim == 1 else x)
     right: rules.conjugate(unsqueeze(y, 1) if y.ndim == 1 else y)
-    x_grad: matmul(right, grad, flip_y, True) if flip_x else matmul(grad, right, False, not flip_y)
+    shared: x.ndim <= 2 < y.ndim
+    factors: (grad, right.mT if flip_y else right) if shared else ()
+    x_grad: >-
+      rules.outer_products(*(factors[::-1] if flip_x else factors), x) if shared
+      else matmul(right, grad, flip_y, True) if flip_x else matmul(grad, right, False, not flip_y)
     # Against one matrix, a batch is just more rows, and needs no sum afterwards.
     merges: y.ndim <= 2 < x.ndim and not flip_x
     rows: reshape(left, rules.as_rows(left.shape)) if merges else left
@@ -885,14 +889,15 @@
   forward: solve_columns
   formula:
     y_grad: solve_columns(rules.adjoint(x), out_grad)
-    x_grad: -(y_grad @ rules.adjoint(out))
+    x_grad: -rules.outer_products(y_grad, rules.conjugate(out), x)
 
 - backward_op: triangular_solve_grad
   forward: triangular_solve
   args: (Tensor x, Tensor y, Tensor out, Tensor out_grad, bool upper = true, bool transpose = false, bool unitriangular = false)
   formula:
     y_grad: triangular_solve(rules.conjugate(x), out_grad, upper, not transpose, unitriangular)
-    whole: -(rules.conjugate(out) @ y_grad.mT if transpose else y_grad @ rules.adjoint(out))
+    solution: rules.conjugate(out)
+    whole: -(rules.outer_products(solution, y_grad, x) if transpose else rules.outer_products(y_grad, solution, x))
     x_grad: triu(whole, int(unitriangular)) if upper else tril(whole, -int(unitriangular))
 
 - backward_op: cholesky_grad

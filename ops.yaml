@@ -4551,7 +4551,7 @@
     shape: x[n, m] -> out[n]
     dtype: int64
   kernel:
-    expr: xp.lexsort(x.T[::-1]) if x.size else xp.arange(len(x))
+    expr: kernels.word_order(xp, x)
     fresh: true
   method: false
   primitive: lexsort_p
@@ -4930,7 +4930,7 @@
     shape: x[..., n, n], y[..., n, k] -> out[..., n, k]
     dtype: promote(x, y)
   kernel:
-    expr: kernels.solved(xp, x, y, out.shape)
+    expr: kernels.solved(xp, x, y)
     fresh: true
   method: false
   batch: solve_columns(rules.padded_batch(x, max(x.ndim, y.ndim)), rules.padded_batch(y, max(x.ndim, y.ndim)))

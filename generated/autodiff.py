@@ -2949,7 +2949,7 @@ def matmul_wiring(
 ) -> Node:
     """Saves `x`, `y` for `matmul_grad`."""
     _meta = out._meta
-    x = _rt.keep(x) if _parents[1] else x._meta
+    x = _rt.keep(x)
     y = _rt.keep(y) if _parents[0] else y._meta
     return Node(_defs.matmul, _matmul_pullback, _parents, (x, y), (), _attrs, _meta)
 

@@ -5077,7 +5077,12 @@ row_order = Op(
     inputs=(Input("x"),),
     outputs=(Output("out"),),
     kernels=(
-        Kernel("row_order", stage=_kernels.row_order_kernel, fresh=True, helpers=()),
+        Kernel(
+            "row_order",
+            stage=_kernels.row_order_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.sorting",),
+        ),
     ),
     shape=_inference.RowOrderShape,
     dtype=_inference.RowOrderDtype,

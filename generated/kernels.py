@@ -2009,11 +2009,10 @@ def searchsorted_kernel(
 
 
 def row_order_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    _lexsort = xp.lexsort
-    _arange = xp.arange
+    from opwright.runtime.kernels.sorting import word_order as _kernels_word_order
 
     def _run(x: Value) -> Value:
-        return _lexsort(x.T[::-1]) if x.size else _arange(len(x))
+        return _kernels_word_order(xp, x)
 
     return _run
 
@@ -2199,7 +2198,7 @@ def solve_columns_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
     from opwright.runtime.kernels.decompositions import solved as _kernels_solved
 
     def _run(x: Value, y: Value) -> Value:
-        return _kernels_solved(xp, x, y, out.shape)
+        return _kernels_solved(xp, x, y)
 
     return _run
 

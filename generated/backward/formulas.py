@@ -30,6 +30,7 @@ from opwright.runtime.rules.indexing import position as _rules_position
 from opwright.runtime.rules.linalg import adjoint as _rules_adjoint
 from opwright.runtime.rules.linalg import identity_like as _rules_identity_like
 from opwright.runtime.rules.linalg import onto_triangle as _rules_onto_triangle
+from opwright.runtime.rules.linalg import outer_products as _rules_outer_products
 from opwright.runtime.rules.linalg import product_of_others as _rules_product_of_others
 from opwright.runtime.rules.normalization import moments as _rules_moments
 from opwright.runtime.rules.normalization import rescaled as _rules_rescaled
@@ -1082,10 +1083,16 @@ def matmul_grad_formula(
         left = _rules_conjugate(_ops.unsqueeze(x, 0) if x.ndim == 1 else x)
     if _needs[0]:
         right = _rules_conjugate(_ops.unsqueeze(y, 1) if y.ndim == 1 else y)
+        shared = x.ndim <= 2 < y.ndim
+        factors = (grad, right.mT if flip_y else right) if shared else ()
         x_grad = (
-            _ops.matmul(right, grad, flip_y, True)
-            if flip_x
-            else _ops.matmul(grad, right, False, not flip_y)
+            _rules_outer_products(*(factors[::-1] if flip_x else factors), x)
+            if shared
+            else (
+                _ops.matmul(right, grad, flip_y, True)
+                if flip_x
+                else _ops.matmul(grad, right, False, not flip_y)
+            )
         )
     if _needs[1]:
         merges = y.ndim <= 2 < x.ndim and (not flip_x)
@@ -1115,7 +1122,7 @@ def solve_columns_grad_formula(
     x_grad: Value = None
     y_grad = _ops.solve_columns(_rules_adjoint(x), out_grad)
     if _needs[0]:
-        x_grad = -(y_grad @ _rules_adjoint(out))
+        x_grad = -_rules_outer_products(y_grad, _rules_conjugate(out), x)
     return x_grad, y_grad
 
 
@@ -1134,10 +1141,11 @@ def triangular_solve_grad_formula(
         _rules_conjugate(x), out_grad, upper, not transpose, unitriangular
     )
     if _needs[0]:
+        solution = _rules_conjugate(out)
         whole = -(
-            _rules_conjugate(out) @ y_grad.mT
+            _rules_outer_products(solution, y_grad, x)
             if transpose
-            else y_grad @ _rules_adjoint(out)
+            else _rules_outer_products(y_grad, solution, x)
         )
         x_grad = (
             _ops.triu(whole, int(unitriangular))

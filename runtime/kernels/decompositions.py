@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule, scipy_for
-from opwright.runtime.core.meta import Shape, TensorMeta
+from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.kernels.linalg_routines import is_surely_finite, linalg_of
 from opwright.runtime.kernels.rearranging import lower_triangle
 
@@ -19,9 +20,9 @@ def substituter(
     xp: ArrayModule, x: TensorMeta, out: TensorMeta, upper: bool, unit: bool
 ) -> Callable[[Array, Array], Array]:
     """Solves for one triangle of matrices like x."""
-    size, shape = x.shape[-1], out.shape
+    size = x.shape[-1]
     if not out.size:
-        return lambda *_: xp.empty(shape, x.dtype)
+        return lambda *_: xp.empty(out.shape, x.dtype)
     below = lower_triangle(xp, x.shape, -int(not unit))
     others = xp.eye(size, dtype=x.dtype) if unit and size <= _BLOCK else None
     zero = xp.zeros((), x.dtype)
@@ -30,17 +31,36 @@ def substituter(
         triangle = xp.where(below, zero if others is None else others, x)
         if size <= _BLOCK:
             # LU has nothing to eliminate in an upper triangle, and so only substitutes.
-            return solved(xp, triangle, y, shape)
+            return solved(xp, triangle, y)
         if unit:
             triangle += xp.eye(size, dtype=x.dtype)
-        result = xp.broadcast_to(y, shape).copy()
-        (_by_halves if xp is np else _by_trsm)(xp, triangle, result)
-        return nan_kept(xp, result, triangle)
+        return _side_by_side(_substituted, xp, triangle, y)
 
     def downwards(x: Array, y: Array) -> Array:
         return upwards(x[..., ::-1, ::-1], y[..., ::-1, :])[..., ::-1, :].copy()
 
     return upwards if upper else downwards
+
+
+def _side_by_side(solve: Any, xp: ArrayModule, x: Array, y: Array) -> Array:
+    """Against one matrix, a batch is just more columns."""
+    if x.ndim > 2 or y.ndim == 2 or not y.size:
+        return solve(xp, x, y)
+    moved = y.swapaxes(0, -2)
+    columns = solve(xp, x, moved.reshape(len(x), -1))
+    return columns.reshape(moved.shape).swapaxes(0, -2)
+
+
+def _batched(xp: ArrayModule, x: Array, y: Array) -> Array:
+    """x, with the leading axes of y as well."""
+    batch = np.broadcast_shapes(x.shape[:-2], y.shape[:-2])
+    return xp.broadcast_to(x, batch + x.shape[-2:])
+
+
+def _substituted(xp: ArrayModule, x: Array, y: Array) -> Array:
+    out = _batched(xp, y, x).copy()
+    (_by_halves if xp is np else _by_trsm)(xp, x, out)
+    return nan_kept(xp, out, x)
 
 
 def _by_halves(xp: ArrayModule, x: Array, y: Array) -> None:
@@ -58,7 +78,7 @@ def _by_trsm(xp: ArrayModule, x: Array, y: Array) -> None:
     if not x.diagonal(0, -2, -1).all():  # cuBLAS would go on
         raise np.linalg.LinAlgError("Singular matrix")
     solve = scipy_for(xp).linalg.solve_triangular
-    x = xp.broadcast_to(x, (*y.shape[:-1], x.shape[-1]))
+    x = _batched(xp, x, y)
     for at in np.ndindex(y.shape[:-2]):
         y[at] = solve(x[at], y[at], check_finite=False)
 
@@ -70,9 +90,13 @@ def nan_kept(xp: ArrayModule, out: Array, x: Array) -> Array:
     return out
 
 
-def solved(xp: ArrayModule, x: Array, y: Array, shape: Shape) -> Array:
-    if xp is not np and x.shape[:-1] != y.shape[:-1]:  # CuPy does not broadcast here
-        x, y = xp.broadcast_to(x, (*shape[:-1], shape[-2])), xp.broadcast_to(y, shape)
+def solved(xp: ArrayModule, x: Array, y: Array) -> Array:
+    return _side_by_side(_eliminated, xp, x, y)
+
+
+def _eliminated(xp: ArrayModule, x: Array, y: Array) -> Array:
+    if xp is not np:  # CuPy does not broadcast here
+        x, y = _batched(xp, x, y), _batched(xp, y, x)
     return nan_kept(xp, linalg_of(xp).solve(x, y), x)
 
 

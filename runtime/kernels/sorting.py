@@ -14,6 +14,7 @@ from opwright.runtime.core.meta import TensorMeta, meta_of
 from opwright.runtime.kernels import native
 
 _FEW = 16  # leaders; so many are kept in order as a row goes by
+_KEYS = 512  # that `lexsort` gets at once; it takes some kilobytes for each
 _LONG = 256  # from this length on, a quicker start is worth its extra passes
 
 
@@ -70,6 +71,15 @@ def _packed(lines: Array) -> Array:
     keys.sort()
     keys &= (1 << bits) - 1
     return keys
+
+
+def word_order(xp: ArrayModule, x: Array) -> Array:
+    """The positions that sort the rows of a matrix."""
+    order, keys = xp.arange(len(x)), x.T[::-1]
+    for start in range(0, len(keys) if x.size else 0, _KEYS):
+        some = keys[start : start + _KEYS]
+        order = order[xp.lexsort(some[:, order])] if start else xp.lexsort(some)
+    return order
 
 
 def top_orderer(
@@ -175,7 +185,7 @@ def distinct(
     order = None
     if sort and things.size:
         keys = things.astype(widened(x.dtype), copy=False)
-        order = xp.lexsort(keys.T[::-1]) if axes else _stable_order(xp, keys)
+        order = word_order(xp, keys) if axes else _stable_order(xp, keys)
         things = things.take(order, 0)
     starts, changes = xp.empty(count + 1, bool), things[1:] != things[:-1]
     starts[1:-1] = changes.any(1) if axes else changes

@@ -11,6 +11,7 @@ from opwright.runtime.core.shapes import broadcast
 from opwright.runtime.core.sizes import agree, require
 from opwright.runtime.rules.einsum import likely_size
 from opwright.runtime.rules.numbers import conjugate
+from opwright.runtime.rules.shape import as_rows
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -20,6 +21,17 @@ _UNSET_AXIS = 9  # Paddle's default for `cross`
 
 def adjoint(x: Tensor) -> Tensor:
     return conjugate(x).mT
+
+
+def outer_products(x: Tensor, y: Tensor, like: Tensor) -> Tensor:
+    """`x @ y.mT`, as the gradient of `like`.
+
+    If that is one matrix, it is summed over the batch without a matrix for each item.
+    """
+    if like.ndim > 2 or x.ndim == 2:
+        return std.matmul(x, y, False, True)
+    left, right = [std.reshape(a, as_rows(a.shape)) for a in (x.mT, y.mT)]
+    return std.matmul(left, right, True)
 
 
 def identity_like(x: Tensor) -> Tensor:

@@ -92,3 +92,19 @@ def test_svd_of_what_is_not_finite_ends_and_spares_the_rest_of_the_batch(value):
     x[1, 0, 0] = value
     for values in ow.svd(x)[1], ow.svdvals(x):
         np.testing.assert_array_equal(values.numpy(), [[3, 2, 1], [np.nan] * 3])
+
+
+@pytest.mark.parametrize("size", [20, 70])
+@pytest.mark.parametrize("op", [ow.matmul, ow.solve, ow.triangular_solve])
+def test_a_matrix_that_a_batch_shares_is_not_repeated(op, size):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(size, size)) / size + np.eye(size)
+    y = rng.normal(size=(3, 50, size, 2))
+
+    def gradient(x):
+        return ow.grad(lambda x: ow.square(op(x, y)).sum())(x)
+
+    np.testing.assert_allclose(gradient(x), gradient(x[None, None])[0, 0], atol=1e-9)
+    program = ow.capture(gradient, ow.TensorMeta(x.shape, "float64")).decompose()
+    made = [node.outputs[0] for node in program.nodes if not node.op.view]
+    assert max(value.meta.size for value in made) <= y.size

@@ -52,3 +52,16 @@ def test_a_histogram_includes_both_ends_and_nothing_else():
     assert ow.histogram(values, None, 2, 0, 2).tolist() == [1, 2]
     with pytest.raises(ow.ArgumentError, match="not finite"):
         ow.histogram(values, None)
+
+
+def test_unique_rows_that_are_long():
+    x = np.zeros((6, 1300))
+    x[:, [5, 700, 1299]] = [
+        [1, 0, 0],
+        [0, 1, 0],
+        [0, 0, 1],
+        [0, 1, 0],
+        [0] * 3,
+        [1] * 3,
+    ]
+    assert ow.unique(x, axis=[0])[0].tolist() == np.unique(x, axis=0).tolist()
