@@ -867,9 +867,9 @@
     left: rules.conjugate(unsqueeze(x, 0) if x.ndim == 1 else x)
     right: rules.conjugate(unsqueeze(y, 1) if y.ndim == 1 else y)
     shared: x.ndim <= 2 < y.ndim
-    factors: (grad, right.mT if flip_y else right) if shared else ()
+    other: right.mT if shared and flip_y else right
     x_grad: >-
-      rules.outer_products(*(factors[::-1] if flip_x else factors), x) if shared
+      (rules.outer_products(other, grad, x) if flip_x else rules.outer_products(grad, other, x)) if shared
       else matmul(right, grad, flip_y, True) if flip_x else matmul(grad, right, False, not flip_y)
     # Against one matrix, a batch is just more rows, and needs no sum afterwards.
     merges: y.ndim <= 2 < x.ndim and not flip_x

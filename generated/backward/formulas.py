@@ -1084,9 +1084,13 @@ def matmul_grad_formula(
     if _needs[0]:
         right = _rules_conjugate(_ops.unsqueeze(y, 1) if y.ndim == 1 else y)
         shared = x.ndim <= 2 < y.ndim
-        factors = (grad, right.mT if flip_y else right) if shared else ()
+        other = right.mT if shared and flip_y else right
         x_grad = (
-            _rules_outer_products(*(factors[::-1] if flip_x else factors), x)
+            (
+                _rules_outer_products(other, grad, x)
+                if flip_x
+                else _rules_outer_products(grad, other, x)
+            )
             if shared
             else (
                 _ops.matmul(right, grad, flip_y, True)
