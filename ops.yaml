@@ -3911,8 +3911,8 @@
   formula: "[select(x, axis, at) for at in range(num or x.shape[axis])]"
   kernel:
     let:
-      order: "[axis, *[at for at in range(x.ndim) if at != axis]]"
-    expr: "[xp.array(part, order='C') for part in x.transpose(order)]"
+      keys: "[(*[slice(None)] * axis, at, ...) for at in range(x.shape[axis])]"
+    expr: "[x[key].copy() for key in keys]"
     fresh: true
   reference: "[x.take(at, axis) for at in range(x.shape[axis])]"
   backward: unstack_grad

@@ -1816,11 +1816,10 @@ def roll_kernel(xp: Value, x: Value, shifts: Value, axis: Value, out: Value) -> 
 
 
 def unstack_kernel(xp: Value, x: Value, axis: Value, num: Value, out: Value) -> Staged:
-    order = [axis, *[at for at in range(x.ndim) if at != axis]]
-    _array = xp.array
+    keys: Value = [(*[slice(None)] * axis, at, ...) for at in range(x.shape[axis])]
 
     def _run(x: Value) -> Value:
-        return [_array(part, order="C") for part in x.transpose(order)]
+        return [x[key].copy() for key in keys]
 
     return _run
 

@@ -271,6 +271,9 @@ class _Resolver:
         keywords = [ast.keyword(k.arg, argument(k.value, k.arg)) for k in node.keywords]
         # `max(x.ndim, 1)` is Python's, and `max(x)` is the op.
         is_python = name in (*BUILTINS, *SUPPORT) and self.data_uses == before
+        is_let = (
+            name in scope.statics and "xp" in scope.modules
+        )  # from a kernel's `let`
         func: ast.expr = node.func
         if scope.calls_ops and name in context.broken and not is_python:
             self.calls.add(name)
@@ -287,12 +290,15 @@ class _Resolver:
             self.calls.update([name] if callee.library == own else [])
             self.data_uses += 1
             func = ast.Name(f"{alias}.{name}")
+        elif is_let and name in scope.assigned and name in (*BUILTINS, *SUPPORT):
+            message = f"{name} is both a step of `let` and a built-in function"
+            self.error("E204", node.func, message, "give the step another name")
         elif name in SUPPORT:
             func = self.support(name)
         elif name in BUILTINS and (self.is_local(name) or name in scope.assigned):
             self.imports.add("import builtins as _builtins")
             func = ast.Name(f"_builtins.{name}")
-        elif name in scope.statics and "xp" in scope.modules:  # from a kernel's `let`
+        elif is_let:
             self.reads.add(name)
         elif name not in (*BUILTINS, *self.bound, *scope.functions):
             what = "op" if scope.calls_ops else "function"

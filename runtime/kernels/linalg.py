@@ -8,6 +8,7 @@ import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.runners import is_small
 from opwright.runtime.rules.shape import as_rows
 
 
@@ -16,9 +17,10 @@ def multiplier(
 ) -> Callable[[Array, Array], Array]:
     """The quickest function for the product of arrays with these metas."""
     flip_x, flip_y = transpose_x and x.ndim > 1, transpose_y and y.ndim > 1
-    # `dot` starts faster than `matmul`, but it skips a factor of zero beside a NaN
-    # where an operand is a single element.
+    # Only `matmul` is replayed, and only `dot` gives BLAS any strides in every NumPy.
+    # But `dot` skips a factor of zero beside a NaN where an operand is one element.
     is_plain = xp is np and max(x.ndim, y.ndim) <= 2 and min(x.size, y.size) > 1
+    is_plain = is_plain and not is_small((x, y))
     product: Callable[[Array, Array], Array] = np.ndarray.dot if is_plain else xp.matmul
     if x.ndim > 2 and y.ndim == 2 and not flip_x:  # one large product beats many small
         rows, shape = as_rows(x.shape), (*x.shape[:-1], y.shape[0 if flip_y else 1])

@@ -69,6 +69,11 @@ CASES = {
         "x_grad",
         GRAD + "  forward: f\n  formula:\n    §z_grad: out_grad\n",
     ),
+    "let that reads as a builtin": (
+        "E204",
+        "another name",
+        F + "  kernel:\n    let: {summed: xp.exp}\n    expr: §summed(x)\n",
+    ),
     "unknown in inplace": ("E302", "out", F + "  inplace: (x -> §ot)\n"),
     "unknown in optional": ("E302", "x", F + "  optional: out, §y\n"),
     "argument that reads as a builtin": (
