@@ -976,6 +976,27 @@
   args: (Tensor out_grad, int64_t[] axes, str normalization, bool forward)
   formula: fft_c2c(out_grad, axes, rules.opposite_scaling(normalization), not forward)
 
+- backward_op: fft_r2c_grad
+  forward: fft_r2c
+  args: (Tensor x, Tensor out_grad, int64_t[] axes, str normalization, bool forward, bool onesided)
+  formula:
+    scaling: rules.opposite_scaling(normalization)
+    size: x.shape[axes[-1]]
+    x_grad: >-
+      fft_c2r(rules.with_mirror_images(out_grad, axes[-1], size, 0.5), axes, scaling, not forward, size)
+      if onesided else real(fft_c2c(out_grad, axes, scaling, not forward))
+
+- backward_op: fft_c2r_grad
+  forward: fft_c2r
+  formula:
+    axis: axes[-1]
+    whole: fft_r2c(out_grad, axes, rules.opposite_scaling(normalization), not forward)
+    half: rules.with_mirror_images(whole, axis, out_grad.shape[axis], 2)
+    used: smallest(x.shape[axis], half.shape[axis])
+    x_grad: >-
+      half if surely(x.shape[axis] == half.shape[axis])
+      else slice_scatter(rules.zeros(x.shape, half), strided_slice(half, axis, 0, used, 1), axis, 0, used, 1)
+
 # --- Layers ---
 
 - backward_op: windows_grad

@@ -875,7 +875,7 @@
   args: (Tensor x)
   output: Tensor(out)
   dtypes: [float, complex]
-  formula: atan2(imag(x), real(x)) if x.dtype.kind == "c" else atan2(0, where(x == 0, 1, x))
+  formula: atan2(imag(x), real(x)) if x.dtype.kind == "c" else where(x < 0, math.pi, where(x == x, 0, x))
   infer_meta:
     cast: floating(x)
     dtype: real(x)
@@ -4454,6 +4454,7 @@
       order: kernels.top_orderer(xp, x, k, axis, descending)
     expr: order(x)
     fresh: true
+  no_gradient: x
   method: false
   reference: references.ranked(x, axis, descending, k)[1]
   samples:
@@ -5283,6 +5284,7 @@
       transform: kernels.fourier(xp, x, out, axes, normalization, forward, onesided)
     expr: transform(x)
     fresh: true
+  backward: fft_r2c_grad
   method: false
   reference: >-
     references.dft(x, axes, normalization, forward)
@@ -5305,8 +5307,7 @@
     shape: rules.whole_signal(x.shape, axes, last_dim_size)
     used: smallest(x.shape[axis], shape[axis] // 2 + 1)
     # A frequency stands for its mirror image too, unless it is its own.
-    frequency: iota([used, *[1] * (x.ndim - axis - 1)], int64, x.device)
-    half: strided_slice(x, axis, 0, used, 1) * where((frequency == 0) | (frequency * 2 == shape[axis]), 1, 2)
+    half: rules.with_mirror_images(strided_slice(x, axis, 0, used, 1), axis, shape[axis], 2)
     out: real(fft_c2c(slice_scatter(rules.zeros(shape, x), half, axis, 0, used, 1), axes, normalization, forward))
   infer_meta:
     shape: -> out[*rules.whole_signal(x.shape, axes, last_dim_size)]
@@ -5316,6 +5317,7 @@
       transform: kernels.fourier(xp, x, out, axes, normalization, forward, True)
     expr: transform(x)
     fresh: true
+  backward: fft_c2r_grad
   method: false
   reference: references.hermitian_dft(x, axes, normalization, forward, last_dim_size)
   samples:

@@ -3293,6 +3293,71 @@ def _fft_c2c_pullback(
     return (_input_grad,)
 
 
+def fft_r2c_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `fft_r2c_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    return Node(
+        _defs.fft_r2c,
+        _fft_r2c_pullback,
+        _parents,
+        (),
+        (),
+        (*_attrs, _x_meta),
+        _meta,
+    )
+
+
+def _fft_r2c_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    axes, normalization, forward, onesided, _x_meta = _node.attrs
+    _input_grad = _backward_formulas.fft_r2c_grad_formula(
+        _x_meta,
+        _grad,
+        axes,
+        normalization,
+        forward,
+        onesided,
+    )
+    return (_input_grad,)
+
+
+def fft_c2r_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `fft_c2r_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    return Node(
+        _defs.fft_c2r,
+        _fft_c2r_pullback,
+        _parents,
+        (),
+        (),
+        (*_attrs, _x_meta),
+        _meta,
+    )
+
+
+def _fft_c2r_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    axes, normalization, forward, last_dim_size, _x_meta = _node.attrs
+    _input_grad = _backward_formulas.fft_c2r_grad_formula(
+        _x_meta,
+        _grad,
+        axes,
+        normalization,
+        forward,
+    )
+    return (_input_grad,)
+
+
 def windows_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `windows_grad`."""
     _meta = out._meta

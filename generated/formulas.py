@@ -30,6 +30,7 @@ from opwright.runtime.rules.creation import spaced as _rules_spaced
 from opwright.runtime.rules.creation import triangle as _rules_triangle
 from opwright.runtime.rules.einsum import contracted as _rules_contracted
 from opwright.runtime.rules.fft import whole_signal as _rules_whole_signal
+from opwright.runtime.rules.fft import with_mirror_images as _rules_with_mirror_images
 from opwright.runtime.rules.gathering import addressed as _rules_addressed
 from opwright.runtime.rules.gathering import grid as _rules_grid
 from opwright.runtime.rules.gathering import listed as _rules_listed
@@ -309,7 +310,7 @@ def angle_formula(x: Value) -> Value:
     return (
         _ops.atan2(_ops.imag(x), _ops.real(x))
         if x.dtype.kind == "c"
-        else _ops.atan2(0, _ops.where(x == 0, 1, x))
+        else _ops.where(x < 0, math.pi, _ops.where(x == x, 0, x))
     )
 
 
@@ -1679,11 +1680,8 @@ def fft_c2r_formula(
     axis = axes[-1]
     shape = _rules_whole_signal(x.shape, axes, last_dim_size)
     used = _rt.smallest(x.shape[axis], shape[axis] // 2 + 1)
-    frequency = _ops.iota(
-        [used, *[1] * (x.ndim - axis - 1)], _rt.as_dtype("int64"), x.device
-    )
-    half = _ops.strided_slice(x, axis, 0, used, 1) * _ops.where(
-        (frequency == 0) | (frequency * 2 == shape[axis]), 1, 2
+    half = _rules_with_mirror_images(
+        _ops.strided_slice(x, axis, 0, used, 1), axis, shape[axis], 2
     )
     return _ops.real(
         _ops.fft_c2c(

@@ -1448,7 +1448,7 @@ def checked_kernel(
     problem: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.creation import insisting as _kernels_insisting
+    from opwright.runtime.kernels.validity import insisting as _kernels_insisting
 
     def _run(x: Value, valid: Value) -> Value:
         return _kernels_insisting(x, valid, problem)
@@ -1846,7 +1846,7 @@ def index_set_kernel(
 
 
 def nonzero_kernel(xp: Value, condition: Value, out: Value) -> Staged:
-    from opwright.runtime.kernels.sorting import (
+    from opwright.runtime.kernels.searching import (
         nonzero_places as _kernels_nonzero_places,
     )
 
@@ -1999,7 +1999,7 @@ def searchsorted_kernel(
     right: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.sorting import bisected as _kernels_bisected
+    from opwright.runtime.kernels.searching import bisected as _kernels_bisected
 
     def _run(sorted_sequence: Value, values: Value) -> Value:
         return _kernels_bisected(xp, sorted_sequence, values, right)
@@ -2029,7 +2029,7 @@ def unique_kernel(
     inverse: Value,
     counts: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.sorting import distinct as _kernels_distinct
+    from opwright.runtime.kernels.searching import distinct as _kernels_distinct
 
     wanted: Value = [
         dtype if flag else None
@@ -2053,7 +2053,7 @@ def unique_consecutive_kernel(
     index: Value,
     counts: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.sorting import distinct as _kernels_distinct
+    from opwright.runtime.kernels.searching import distinct as _kernels_distinct
 
     wanted: Value = [
         dtype if flag else None for flag in (False, return_inverse, return_counts)
@@ -2074,7 +2074,7 @@ def bincount_kernel(
     minlength: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.sorting import tally as _kernels_tally
+    from opwright.runtime.kernels.searching import tally as _kernels_tally
 
     def _run(x: Value, weights: Value) -> Value:
         return _kernels_tally(xp, x, weights, minlength)
@@ -2185,7 +2185,7 @@ def trace_kernel(
 
 def inverse_kernel(xp: Value, x: Value, out: Value) -> Staged:
     from opwright.runtime.kernels.decompositions import nan_kept as _kernels_nan_kept
-    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
+    from opwright.runtime.kernels.lapack import linalg_of as _kernels_linalg_of
 
     def _run(x: Value) -> Value:
         return _kernels_nan_kept(xp, _kernels_linalg_of(xp).inv(x), x)
@@ -2287,7 +2287,7 @@ def eigvalsh_kernel(
     from opwright.runtime.kernels.decompositions import (
         eigenpairs as _kernels_eigenpairs,
     )
-    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
+    from opwright.runtime.kernels.lapack import linalg_of as _kernels_linalg_of
 
     _empty = xp.empty
 
@@ -2302,7 +2302,7 @@ def eigvalsh_kernel(
 
 
 def qr_kernel(xp: Value, x: Value, mode: Value, q: Value, r: Value) -> Staged:
-    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
+    from opwright.runtime.kernels.lapack import linalg_of as _kernels_linalg_of
 
     _empty = xp.empty
 
@@ -2323,7 +2323,7 @@ def qr_factors_kernel(
     q: Value,
     r: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
+    from opwright.runtime.kernels.lapack import linalg_of as _kernels_linalg_of
 
     def _run(x: Value) -> Value:
         return tuple(

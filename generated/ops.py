@@ -6349,9 +6349,6 @@ def top_order(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.top_order, x)
     try:
-        if x._node:
-            if _recording():
-                raise LookupError
         _kernel, _meta, _attrs = _defs.top_order.shortcuts[x._key, k, axis, descending]
         _data = _kernel(x._data)
     except Exception:
@@ -7117,9 +7114,6 @@ def fft_r2c(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.fft_r2c, x)
     try:
-        if x._node:
-            if _recording():
-                raise LookupError
         _kernel, _meta, _attrs = _defs.fft_r2c.shortcuts[
             x._key,
             (*axes,) if axes.__class__ is _List else axes,
@@ -7134,6 +7128,9 @@ def fft_r2c(
         _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.fft_r2c.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_defs.fft_r2c, x, axes, normalization, forward, onesided)
 
@@ -7152,9 +7149,6 @@ def fft_c2r(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.fft_c2r, x)
     try:
-        if x._node:
-            if _recording():
-                raise LookupError
         _kernel, _meta, _attrs = _defs.fft_c2r.shortcuts[
             x._key,
             (*axes,) if axes.__class__ is _List else axes,
@@ -7169,6 +7163,9 @@ def fft_c2r(
         _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.fft_c2r.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_defs.fft_c2r, x, axes, normalization, forward, last_dim_size)
 

@@ -2629,6 +2629,61 @@ fft_c2c_grad = Op(
     targets=(0,),
 )
 
+fft_r2c_grad = Op(
+    _here,
+    "fft_r2c_grad",
+    doc="The gradient of `fft_r2c`.",
+    spec_file="backward.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    attrs=(
+        Attr("axes", "int[]", role=("axes_of", "x")),
+        Attr("normalization", "str", choices=("backward", "ortho", "forward")),
+        Attr("forward", "bool"),
+        Attr("onesided", "bool"),
+    ),
+    outputs=(Output("x_grad"),),
+    shape=_inference.FftR2cGradShape,
+    dtype=_inference.FftR2cGradDtype,
+    has_formula=True,
+    forward="fft_r2c",
+    gradient_of=("x",),
+    sources=(
+        ("input", 0),
+        ("grad", 0),
+        ("attr", 0),
+        ("attr", 1),
+        ("attr", 2),
+        ("attr", 3),
+    ),
+    targets=(0,),
+)
+
+fft_c2r_grad = Op(
+    _here,
+    "fft_c2r_grad",
+    doc="The gradient of `fft_c2r`.",
+    spec_file="backward.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    attrs=(
+        Attr("axes", "int[]", (-1,), role=("axes_of", "x")),
+        Attr(
+            "normalization",
+            "str",
+            "backward",
+            choices=("backward", "ortho", "forward"),
+        ),
+        Attr("forward", "bool", False),
+    ),
+    outputs=(Output("x_grad"),),
+    shape=_inference.FftC2rGradShape,
+    dtype=_inference.FftC2rGradDtype,
+    has_formula=True,
+    forward="fft_c2r",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0), ("attr", 1), ("attr", 2)),
+    targets=(0,),
+)
+
 windows_grad = Op(
     _here,
     "windows_grad",

@@ -25,6 +25,7 @@ from opwright.runtime.rules.decompositions import (
     with_phase_fixed as _rules_with_phase_fixed,
 )
 from opwright.runtime.rules.fft import opposite_scaling as _rules_opposite_scaling
+from opwright.runtime.rules.fft import with_mirror_images as _rules_with_mirror_images
 from opwright.runtime.rules.gathering import grid as _rules_grid
 from opwright.runtime.rules.indexing import position as _rules_position
 from opwright.runtime.rules.linalg import adjoint as _rules_adjoint
@@ -1290,6 +1291,56 @@ def fft_c2c_grad_formula(
 ) -> Value:
     return _ops.fft_c2c(
         out_grad, axes, _rules_opposite_scaling(normalization), not forward
+    )
+
+
+def fft_r2c_grad_formula(
+    x: Value,
+    out_grad: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    onesided: Value,
+) -> Value:
+    scaling = _rules_opposite_scaling(normalization)
+    size = x.shape[axes[-1]]
+    return (
+        _ops.fft_c2r(
+            _rules_with_mirror_images(out_grad, axes[-1], size, 0.5),
+            axes,
+            scaling,
+            not forward,
+            size,
+        )
+        if onesided
+        else _ops.real(_ops.fft_c2c(out_grad, axes, scaling, not forward))
+    )
+
+
+def fft_c2r_grad_formula(
+    x: Value,
+    out_grad: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+) -> Value:
+    axis = axes[-1]
+    whole = _ops.fft_r2c(
+        out_grad, axes, _rules_opposite_scaling(normalization), not forward
+    )
+    half = _rules_with_mirror_images(whole, axis, out_grad.shape[axis], 2)
+    used = _rt.smallest(x.shape[axis], half.shape[axis])
+    return (
+        half
+        if _rt.surely(x.shape[axis] == half.shape[axis])
+        else _ops.slice_scatter(
+            _rules_zeros(x.shape, half),
+            _ops.strided_slice(half, axis, 0, used, 1),
+            axis,
+            0,
+            used,
+            1,
+        )
     )
 
 

@@ -872,6 +872,18 @@ FftC2cGradShape = AddGradShape
 FftC2cGradDtype = AddGradDtype
 
 
+FftR2cGradShape = AddGradShape
+
+
+FftR2cGradDtype = AddGradDtype
+
+
+FftC2rGradShape = AddGradShape
+
+
+FftC2rGradDtype = AddGradDtype
+
+
 WindowsGradShape = AddGradShape
 
 

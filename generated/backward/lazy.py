@@ -1931,6 +1931,62 @@ def fft_c2c_grad_lazy(
     )
 
 
+def fft_r2c_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    onesided: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.fft_r2c_grad,
+            x._meta,
+            out_grad._meta,
+            _rt.spelled(axes),
+            _rt.spelled(normalization),
+            _rt.spelled(forward),
+            _rt.spelled(onesided),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.fft_r2c_grad,
+        _key,
+        (x, out_grad),
+        (axes, normalization, forward, onesided),
+    )
+
+
+def fft_c2r_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.fft_c2r_grad,
+            x._meta,
+            out_grad._meta,
+            _rt.spelled(axes),
+            _rt.spelled(normalization),
+            _rt.spelled(forward),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.fft_c2r_grad,
+        _key,
+        (x, out_grad),
+        (axes, normalization, forward),
+    )
+
+
 def windows_grad_lazy(
     _graph: _rt.Graph,
     x: Value,

@@ -161,6 +161,8 @@ __all__ = [
     "qr_factors_grad",
     "svd_grad",
     "fft_c2c_grad",
+    "fft_r2c_grad",
+    "fft_c2r_grad",
     "windows_grad",
     "add_windows_grad",
     "convolution_grad",
@@ -3115,6 +3117,80 @@ def fft_c2c_grad(
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(_defs.fft_c2c_grad, out_grad, axes, normalization, forward)
+
+
+def fft_r2c_grad(
+    x: Operand,
+    out_grad: Operand,
+    axes: IntArray | None,
+    normalization: str,
+    forward: bool,
+    onesided: bool,
+) -> Tensor:
+    """The gradient of `fft_r2c`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.fft_r2c_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.fft_r2c_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            (*axes,) if axes.__class__ is _List else axes,
+            normalization,
+            forward,
+            onesided,
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = Tensor()
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.fft_r2c_grad,
+        x,
+        out_grad,
+        axes,
+        normalization,
+        forward,
+        onesided,
+    )
+
+
+def fft_c2r_grad(
+    x: Operand,
+    out_grad: Operand,
+    axes: IntArray | None = (-1,),
+    normalization: str = "backward",
+    forward: bool = False,
+) -> Tensor:
+    """The gradient of `fft_c2r`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.fft_c2r_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.fft_c2r_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            (*axes,) if axes.__class__ is _List else axes,
+            normalization,
+            forward,
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = Tensor()
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.fft_c2r_grad, x, out_grad, axes, normalization, forward)
 
 
 def windows_grad(

@@ -1315,6 +1315,35 @@ class FftC2cGradKernel(Protocol):
         """A kernel for `fft_c2c_grad`."""
 
 
+class FftR2cGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        axes: tuple[int, ...],
+        normalization: str,
+        forward: bool,
+        onesided: bool,
+    ) -> Array:
+        """A kernel for `fft_r2c_grad`."""
+
+
+class FftC2rGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        axes: tuple[int, ...],
+        normalization: str,
+        forward: bool,
+    ) -> Array:
+        """A kernel for `fft_c2r_grad`."""
+
+
 class WindowsGradKernel(Protocol):
     def __call__(
         self,

@@ -1699,8 +1699,16 @@ def test_fft_r2c() -> None:
     assert_verified("fft_r2c")
 
 
+def test_fft_r2c_grad() -> None:
+    assert_verified("fft_r2c_grad")
+
+
 def test_fft_c2r() -> None:
     assert_verified("fft_c2r")
+
+
+def test_fft_c2r_grad() -> None:
+    assert_verified("fft_c2r_grad")
 
 
 def test_windows() -> None:

@@ -12,6 +12,7 @@ from opwright.runtime.core.dtypes import DType
 from opwright.runtime.core.errors import ArgumentError
 from opwright.runtime.core.meta import Shape, TensorMeta
 from opwright.runtime.kernels.gathering import check_range
+from opwright.runtime.kernels.pointwise import between
 
 _KEPT = 2**14  # elements of a result that a plan may hold on to
 
@@ -57,26 +58,18 @@ def triangle_lister(
     """The rows and the columns of a triangle's elements."""
 
     def make() -> Array:
-        rows = np.arange(shape[0])
-        edges = np.clip(rows + (offset + lower), 0, shape[1])
-        lengths = edges if lower else shape[1] - edges
-        shifts = lengths.cumsum() - (edges if lower else shape[1])
-        result = np.empty(out.shape, out.dtype)
-        result[0] = rows.repeat(lengths)
-        places = np.arange(out.shape[1])
-        np.subtract(places, shifts.repeat(lengths), result[1], casting="unsafe")
-        return xp.asarray(result)
+        rows, places = xp.arange(shape[0]), xp.arange(out.shape[1])
+        edges = between(xp, rows + (offset + lower), 0, shape[1])
+        lengths, ends = (edges, edges) if lower else (shape[1] - edges, shape[1])
+        totals = lengths.cumsum()
+        if xp is np:
+            rows, shifts = rows.repeat(lengths), (totals - ends).repeat(lengths)
+        else:  # `repeat` would read the lengths
+            rows = xp.searchsorted(totals, places, "right")
+            shifts = (totals - ends)[rows]
+        result = xp.empty(out.shape, out.dtype)
+        result[0] = rows
+        xp.subtract(places, shifts, result[1], casting="unsafe")
+        return result
 
     return make().copy if out.size <= _KEPT else make
-
-
-def is_all(valid: Array) -> bool:
-    """`valid.all()`, which in NumPy takes a microsecond to start."""
-    is_small = type(valid) is np.ndarray and valid.size < 4096
-    return b"\0" not in valid.tobytes() if is_small else bool(valid.all())
-
-
-def insisting(x: Array, valid: Array, problem: str) -> Array:
-    if not is_all(valid):
-        raise ArgumentError(problem)
-    return x.copy()

@@ -10,8 +10,9 @@ import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule, scipy_for
 from opwright.runtime.core.meta import TensorMeta
-from opwright.runtime.kernels.linalg_routines import is_surely_finite, linalg_of
+from opwright.runtime.kernels.lapack import linalg_of
 from opwright.runtime.kernels.rearranging import lower_triangle
+from opwright.runtime.kernels.validity import is_surely_finite
 
 _BLOCK = 32  # a larger triangle is halved, so that most of the work is in products
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.meta import TensorMeta
-from opwright.runtime.kernels.creation import is_all
 from opwright.runtime.kernels.gathering import check_range
 from opwright.runtime.kernels.pointwise import between
 from opwright.runtime.kernels.softmax import softmax_along
+from opwright.runtime.kernels.validity import is_all
 
 # From scores and labels to the picked scores, the classes, and which labels count,
 # which is None if all do.

@@ -12,7 +12,7 @@ from opwright.runtime.core.dtypes import FLOAT64, widened
 from opwright.runtime.core.errors import ArgumentError
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.random import draw
-from opwright.runtime.kernels.creation import is_all
+from opwright.runtime.kernels.validity import is_all
 
 _LARGEST_RATE = 2.0**62  # counts are drawn as int64
 

@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+from opwright.runtime.core.dtypes import INT64
+from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape
 from opwright.runtime.core.sizes import Dim, require, surely
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
 
 _OPPOSITE = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
 
@@ -37,3 +43,10 @@ def whole_signal(shape: Shape, axes: Sequence[int], size: Dim) -> Shape:
     if axes and surely(size == 0):
         size = 2 * (shape[axes[-1]] - 1)
     return transformed(shape, axes, size)
+
+
+def with_mirror_images(half: Tensor, axis: int, size: Dim, factor: float) -> Tensor:
+    """Half a spectrum of `size` points, times `factor` where a frequency has an image."""
+    shape = [half.shape[axis], *[1] * (half.ndim - axis - 1)]
+    frequency = std.iota(shape, INT64, half.device)
+    return half * std.where((frequency == 0) | (frequency * 2 == size), 1, factor)

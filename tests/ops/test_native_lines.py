@@ -85,6 +85,15 @@ def test_orders_are_stable(descending, dtype):
             assert_array_equal(found, order.take(range(k), axis))
 
 
+def test_values_that_differ_only_in_their_last_bits_are_sorted():
+    steps = np.random.default_rng(0).integers(-50, 50, (2, 3, 400))
+    for x in (
+        np.sign(steps) + steps * 2.0**-52,
+        (np.sign(steps) << 62) + steps[..., ::-1],
+    ):
+        assert_array_equal(ow.argsort(x)[1], stable_order(x, -1, False))
+
+
 @pytest.mark.parametrize("dtype", DTYPES[:-1])
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_searchsorted(side, dtype):

@@ -14,17 +14,12 @@ from typing import Any
 import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
-from opwright.runtime.kernels.creation import is_all
 from opwright.runtime.kernels.rearranging import lower_triangle
+from opwright.runtime.kernels.validity import is_surely_finite
 
 _LOOPS: Any = getattr(np.linalg, "_umath_linalg", None)
 _WIDE = {"f": np.dtype("d"), "F": np.dtype("D")}  # as `np.linalg` computes
 _NARROW = {"d": np.dtype("f"), "D": np.dtype("F")}
-
-
-def is_surely_finite(xp: ArrayModule, x: Array) -> bool:
-    """Asking another device would mean a wait."""
-    return xp is np and is_all(np.isfinite(x))
 
 
 def linalg_of(xp: ArrayModule) -> Any:
