@@ -68,8 +68,8 @@ def triangle_lister(
             rows = xp.searchsorted(totals, places, "right")
             shifts = (totals - ends)[rows]
         result = xp.empty(out.shape, out.dtype)
-        result[0] = rows
-        xp.subtract(places, shifts, result[1], casting="unsafe")
+        places -= shifts
+        result[0], result[1] = rows, places
         return result
 
     return make().copy if out.size <= _KEPT else make

@@ -11,7 +11,7 @@ def element_of(dtype: DType) -> str:
     return FLOATS[dtype.itemsize] if dtype.kind == "f" else f"i{8 * dtype.itemsize}"
 
 
-def test(r: Routine, condition: str, a: Typed, b: Typed) -> Typed:
+def compare(r: Routine, condition: str, a: Typed, b: Typed) -> Typed:
     return Typed("i1", r.emit(f"{condition} {a}, {b.name}"))
 
 
@@ -25,5 +25,7 @@ def precedes(
     """Whether a comes before b in an order that ends with NaN."""
     relation = "gt" if falling else "lt"
     if dtype.kind != "f":
-        return test(r, f"icmp {'s' if dtype.kind == 'i' else 'u'}{relation}", a, b)
-    return r.apply("and", test(r, f"fcmp u{relation}", a, b), test(r, "fcmp ord", a, a))
+        return compare(r, f"icmp {'s' if dtype.kind == 'i' else 'u'}{relation}", a, b)
+    return r.apply(
+        "and", compare(r, f"fcmp u{relation}", a, b), compare(r, "fcmp ord", a, a)
+    )

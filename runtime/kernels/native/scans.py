@@ -12,7 +12,12 @@ import numpy as np
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import INT64, DType
 from opwright.runtime.core.meta import Shape
-from opwright.runtime.kernels.native.numbers import choose, element_of, precedes, test
+from opwright.runtime.kernels.native.numbers import (
+    choose,
+    compare,
+    element_of,
+    precedes,
+)
 from opwright.runtime.kernels.native.routine import Int, Routine, parts
 from opwright.runtime.native.assembler import Typed
 from opwright.runtime.native.machine import Machine, host
@@ -86,8 +91,8 @@ def _routine(machine: Machine, scan: Scan, together: int) -> Routine:
             name = "add" if scan.kind == "sum" else "mul"
             return [r.apply("f" * is_float + name, held[0], x)]
         zero = number("0")
-        is_zero, follows_zero = [test(r, "fcmp oeq", a, zero) for a in (x, held[0])]
-        follows_zero = r.apply("and", follows_zero, test(r, "fcmp ord", x, x))
+        is_zero, follows_zero = [compare(r, "fcmp oeq", a, zero) for a in (x, held[0])]
+        follows_zero = r.apply("and", follows_zero, compare(r, "fcmp ord", x, x))
         is_cut = r.apply("or", is_zero, follows_zero)
         is_cut = r.apply("or", is_cut, Typed("i1", at < 1))
         kept = choose(r, is_cut, number("-0"), r.apply("fmul", x, held[0]))
