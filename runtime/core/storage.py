@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import threading
 from typing import TYPE_CHECKING, Any
 from weakref import ref
 
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
 tick = itertools.count(1).__next__
 
 last_write = 0  # lets a backward pass skip its checks when nothing has been written
+
+# Threads that only read a tensor still add to its storage. All but an append takes this.
+bookkeeping = threading.RLock()
 
 _tensor_class: Any = None
 
@@ -48,17 +52,20 @@ class Storage:
         self.copied = False  # some view had to be made by copying
 
     def live_views(self) -> list[Tensor]:
-        alive = [view for each in self.views if (view := each()) is not None]
-        self.views = [ref(view) for view in alive]
-        self.limit = 2 * len(alive) + 64
-        self.checked = 0
+        with bookkeeping:
+            seen = self.views[:]
+            alive = [view for each in seen if (view := each()) is not None]
+            self.views[: len(seen)] = [ref(view) for view in alive]
+            self.limit = 2 * len(alive) + 64
+            self.checked = 0
         return alive
 
 
 def storage_of(tensor: Tensor) -> Storage:
     storage = tensor._storage
     if storage is None:
-        storage = tensor._storage = Storage()
+        new = Storage()  # during which another thread may give the tensor one
+        storage = tensor._storage = tensor._storage or new
     return storage
 
 

@@ -15,7 +15,13 @@ from opwright.runtime.core.errors import ArgumentError, GradientError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.sizes import surely
-from opwright.runtime.core.storage import Storage, alias, mark_written, storage_of
+from opwright.runtime.core.storage import (
+    Storage,
+    alias,
+    bookkeeping,
+    mark_written,
+    storage_of,
+)
 from opwright.runtime.core.tape import Leaf, grad_mode, recording
 from opwright.runtime.core.tracing import newest_trace
 
@@ -28,10 +34,7 @@ View: TypeAlias = "tuple[Tensor, Op, Values, Any]"
 
 def link(view: Tensor, parent: Tensor, op: Op, attrs: Values) -> None:
     """Note that `view` is `op` applied to `parent`."""
-    storage = parent._storage
-    if storage is None:
-        storage = parent._storage = Storage()
-    view._storage = storage
+    storage = view._storage = parent._storage or storage_of(parent)
     view._view = parent, op, attrs, (not parent._node and parent._key) or recording()
     views = storage.views
     views.append(ref(view))
@@ -62,11 +65,12 @@ def detached(tensor: Tensor) -> Tensor:
     result = alias(tensor)
     result._node = None
     storage, base = storage_of(tensor), _base(tensor)
-    if storage.twins is None or len(storage.twins) > storage.limit:
-        alive = {id(each()): each for each in storage.twins or () if each() is not None}
-        storage.twins = list(alive.values())
-        storage.limit = max(storage.limit, 2 * len(alive))
-    storage.twins += ref(base), ref(result)
+    with bookkeeping:
+        if storage.twins is None or len(storage.twins) > storage.limit:
+            alive = {id(r()): r for r in storage.twins or () if r() is not None}
+            storage.twins = list(alive.values())
+            storage.limit = max(storage.limit, 2 * len(alive))
+        storage.twins += ref(base), ref(result)
     return result
 
 
@@ -184,13 +188,17 @@ def _check_writable(base: Tensor, chain: list[Tensor], writer: str) -> None:
 
 def _has_copies(storage: Storage) -> bool:
     """Whether some view is a copy, as a reshape of scattered elements has to be."""
-    for each in storage.views[storage.checked :]:
-        view = each()
-        if view is not None and view._key and view._view and view._meta.size:
-            backend = backend_of(view._meta.device)
-            parent = fresh(view._view[0])
-            storage.copied |= not backend.may_share_memory(view._data, parent._data)
-    storage.checked = len(storage.views)
+    if storage.checked == len(storage.views):
+        return storage.copied
+    with bookkeeping:
+        count = len(storage.views)
+        for each in storage.views[storage.checked : count]:
+            view = each()
+            if view is not None and view._key and view._view and view._meta.size:
+                backend = backend_of(view._meta.device)
+                parent = fresh(view._view[0])
+                storage.copied |= not backend.may_share_memory(view._data, parent._data)
+        storage.checked = count
     return storage.copied
 
 
