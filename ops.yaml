@@ -354,7 +354,7 @@
   kernel:
     expr: xp.reciprocal(xp.sqrt(x))
   inplace: (x -> out)
-  reference: 1 / mpmath.sqrt(x)
+  reference: nan if x == -inf else 1 / mpmath.sqrt(x)
   domain:
     x: [0, inf]
   backward: rsqrt_grad
@@ -474,7 +474,7 @@
   inplace: (x -> out)
   operator: mod
   primitive: remainder_p
-  reference: x % y if y else 0 if isinstance(x, int) else nan
+  reference: float(x) % float(y) if abs(y) == inf else x % y if y else 0 if isinstance(x, int) else nan
   backward: remainder_grad
   mapper:
     onnx: compose.remainder(x, y)

@@ -204,7 +204,7 @@ def reciprocal_reference(x: Value) -> Value:
 
 
 def rsqrt_reference(x: Value) -> Value:
-    return 1 / mpmath.sqrt(x)
+    return float("nan") if x == -float("inf") else 1 / mpmath.sqrt(x)
 
 
 def rsqrt_domain(x: Value) -> Value:
@@ -252,7 +252,11 @@ def floor_divide_reference(x: Value, y: Value, axis: Value) -> Value:
 
 
 def remainder_reference(x: Value, y: Value, axis: Value) -> Value:
-    return x % y if y else 0 if isinstance(x, int) else float("nan")
+    return (
+        float(x) % float(y)
+        if abs(y) == float("inf")
+        else x % y if y else 0 if isinstance(x, int) else float("nan")
+    )
 
 
 def clip_reference(x: Value, min: Value, max: Value) -> Value:

@@ -14,3 +14,22 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: .ci/run
+  ends:
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          # Some of the results that ONNX 1.19's own cases expect have since changed.
+          - { python: "3.11", end: oldest, tests: not test_none_is_wrong }
+          - { python: "3.14", end: newest }
+          # ONNX Runtime has no build for this Python yet.
+          - { python: "3.15", end: newest, without: onnxruntime, tests: not bridges.md }
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - run: .ci/ends ${{ matrix.end }} ${{ matrix.without }}
+        env:
+          PYTEST_ADDOPTS: -k "${{ matrix.tests }}"

@@ -93,7 +93,9 @@ def _parts(draw: st.DrawFn, case: Case) -> Case:
         if digits is None or not is_inexact(array.dtype):
             return array
         rounded = np.round(widen(array), digits)
-        return np.where(rounded == 0, widen(array), rounded).astype(array.dtype)
+        # A zero is another kind of input, so what is small keeps its sign at least.
+        small = widen(array) if digits else np.sign(widen(array))
+        return np.where(rounded == 0, small, rounded).astype(array.dtype)
 
     attrs: list[Any] = [
         (

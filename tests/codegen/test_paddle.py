@@ -77,8 +77,10 @@ def _results(function, case, count):
         results[0].backward(ow.ones_like(results[0]))
     results += [leaf.grad for leaf in leaves if leaf.grad is not None]
     if case.op.name.startswith("empty"):
-        return [each.meta for each in results]
-    return [(each.meta, each.detach().numpy()) for each in results + flatten(tensors)]
+        return [str(each.meta) for each in results]
+    return [
+        (str(each.meta), each.detach().numpy()) for each in results + flatten(tensors)
+    ]
 
 
 def test_every_standard_op_runs_and_gives_our_results(core):

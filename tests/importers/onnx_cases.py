@@ -4,9 +4,11 @@ import warnings
 
 import numpy as np
 import onnx
-import onnxruntime
+import pytest
 
 import opwright as ow
+
+onnxruntime = pytest.importorskip("onnxruntime")
 
 
 def model(text, opset=21, functions=""):

@@ -36,6 +36,8 @@ def rerun(report):
 
 @pytest.mark.parametrize(("name", "check"), FAULTS)
 def test_a_fault_is_found_and_its_snippet_shows_it_again(planted, name, check):
+    if check == "exported":
+        pytest.importorskip("onnxruntime")
     found = outcome(f"{planted}.{name}", check)
     assert found.status is Status.FAILED, found
     if name != "sample_is_refused":
