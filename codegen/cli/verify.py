@@ -31,6 +31,8 @@ def run(arguments: Namespace) -> int:
     package = package or STANDARD
     if arguments.seed < 0:
         raise UsageError("the seed cannot be negative")
+    if not 0 <= arguments.timeout <= 10**6:
+        raise UsageError("the timeout is from 0, for none, to a million seconds")
     if not all(map(find_spec, ("hypothesis", "mpmath"))):
         raise UsageError("verify needs more packages: pip install 'opwright[verify]'")
     if not (
@@ -53,7 +55,9 @@ def run(arguments: Namespace) -> int:
         devices = command.chosen_devices(backends or _usable_backends())
     except OpError as error:
         raise refused(error, project) from None
-    status: int = command.run(ops, devices, arguments.seed, arguments.strict, targets)
+    status: int = command.run(
+        ops, devices, arguments.seed, arguments.strict, targets, arguments.timeout
+    )
     return status
 
 

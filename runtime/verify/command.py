@@ -50,6 +50,7 @@ def run(
     seed: int,
     strict: bool,
     targets: Sequence[str] = (),
+    timeout: float = 0,
 ) -> int:
     chosen = [each for name in targets for each in target_checks(name)] or CHECKS
     if targets:  # they have no backward ops of their own to call
@@ -59,7 +60,9 @@ def run(
         for op in ops:
             label = op.name if devices == ["cpu"] else f"{op.name} on {device}"
             _progress(f"[{len(rows) + 1}/{len(ops) * len(devices)}] {label}")
-            rows[label] = verify(op, device=device, seed=seed, checks=chosen)
+            rows[label] = verify(
+                op, device=device, seed=seed, checks=chosen, timeout=timeout
+            )
             _progress("")
             for outcome in rows[label]:
                 if outcome.status is Status.FAILED:

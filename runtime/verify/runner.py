@@ -34,6 +34,7 @@ from opwright.runtime.verify.outcomes import (
 from opwright.runtime.verify.references import within_domain
 from opwright.runtime.verify.snippets import snippet
 from opwright.runtime.verify.targets import target_checks
+from opwright.runtime.verify.watchdog import Overdue, time_limit
 
 
 @contextmanager
@@ -55,40 +56,52 @@ def verify(
     device: str = "cpu",
     seed: int = 0,
     checks: Sequence[Check] = CHECKS,
+    timeout: float = 0,
 ) -> list[Outcome]:
-    """The outcome of each check, for an op or its qualified name."""
+    """The outcome of each check, for an op or its qualified name.
+
+    A `timeout` gives each check that many seconds. It works only in the main thread.
+    """
     op = find_op(op) if isinstance(op, str) else op
-    device = as_device(device)
+    pending = _outcomes(op, as_device(device), seed, checks)
+    outcomes = []
     with _undisturbed():
-        try:
-            cases, obstacle = draw(op, device, seed)
-        except Exception as error:
-            detail = f"{spec.location(op)}: {op.qualified_name}: cannot draw inputs: {describe(error)}"
-            return [
-                (
-                    Outcome(c.name, Status.FAILED, 0, detail)
-                    if c is INFERENCE
-                    else _run(op, c, [], "no input could be drawn")
-                )
-                for c in checks
-            ]
-        running = [case for case in cases if not case.error]
-        refused = [case for case in cases if case.kind == "refused" and running]
-        errors = [case.error for case in cases if case.error] + [obstacle]
-        reason = _why_no_input(None if running else errors[0])
-        return [
-            _run(
-                op,
-                check,
-                (
-                    cases
-                    if check is INFERENCE
-                    else check.select(running) + refused * check.takes_refused
-                ),
-                reason,
-            )
-            for check in checks
-        ]
+        for at, check in enumerate(checks):
+            try:
+                with time_limit(timeout):
+                    outcome = next(pending)
+            except Overdue as error:
+                detail = _worded(op, check, str(error))
+                outcomes.append(Outcome(check.name, Status.FAILED, 0, detail))
+                reason = "an earlier check did not end"
+                return outcomes + [_run(op, c, [], reason) for c in checks[at + 1 :]]
+            outcomes.append(outcome)
+    return outcomes
+
+
+def _outcomes(
+    op: Op, device: str, seed: int, checks: Sequence[Check]
+) -> Iterator[Outcome]:
+    try:
+        cases, obstacle = draw(op, device, seed)
+    except Exception as error:
+        detail = f"{spec.location(op)}: {op.qualified_name}: cannot draw inputs: {describe(error)}"
+        for check in checks:
+            if check is INFERENCE:
+                yield Outcome(check.name, Status.FAILED, 0, detail)
+            else:
+                yield _run(op, check, [], "no input could be drawn")
+        return
+    running = [case for case in cases if not case.error]
+    refused = [case for case in cases if case.kind == "refused" and running]
+    errors = [case.error for case in cases if case.error] + [obstacle]
+    reason = _why_no_input(None if running else errors[0])
+    for check in checks:
+        if check is INFERENCE:
+            yield _run(op, check, cases, reason)
+        else:
+            chosen = check.select(running) + refused * check.takes_refused
+            yield _run(op, check, chosen, reason)
 
 
 def _why_no_input(error: Exception | None) -> str:
@@ -173,8 +186,13 @@ def _report(check: Check, case: Case, failure: Failure) -> str:
 
     small = shrink(case, fails)
     message = _attempt(check, small) or failure
-    head = f"{spec.location(case.op)}: {case.op.qualified_name} fails the {check.name} check"
-    body = f"{small}: {message}\n\n{snippet(small, check.name)}"
+    return _worded(
+        case.op, check, f"{small}: {message}\n\n{snippet(small, check.name)}"
+    )
+
+
+def _worded(op: Op, check: Check, body: str) -> str:
+    head = f"{spec.location(op)}: {op.qualified_name} fails the {check.name} check"
     return f"{head}\n{textwrap.indent(body, '    ')}"
 
 

@@ -205,3 +205,23 @@ def test_a_backend_without_doubles_is_checked(lacks, monkeypatch, capsys):
     assert verified() == (0, "ok")
     register(lambda xp, x: np.asarray(np.trunc(x)).view(Single))
     assert verified() == (1, "FAIL")
+
+
+HANGING = """
+import time
+
+def f(xp, x):
+    while True:
+        try:
+            time.sleep(9)
+        except Exception:
+            pass
+"""
+
+
+def test_a_kernel_that_hangs_is_a_failure(tmp_path):
+    spec = "- " + UNARY % "infer_meta: {func: UnchangedInferMeta}, kernel: {func: f}"
+    name = build(tmp_path, spec, kernels=HANGING).__name__
+    done = run(tmp_path, "opwright", "verify", "--package", name, "--timeout", "2")
+    assert done.returncode == 1 and cells(done.stdout, "f")["inference"] == "FAIL"
+    assert "not ended after 2 seconds" in done.stdout and "sleep(9)" in done.stdout
