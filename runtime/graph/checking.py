@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from opwright.runtime.core.attributes import coerce
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.op import Values
-from opwright.runtime.core.sizes import Size, assumptions, names_in
+from opwright.runtime.core.sizes import Size, assumptions, names_in, surely
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.core.trees import Structure
 from opwright.runtime.graph.collector import few_full_collections
@@ -65,8 +65,15 @@ def verify(program: Program) -> None:
             raise failure from None
     _expect(defined.issuperset(program.results), "a result is never defined")
     _expect(program.updates.keys() <= {*program.inputs}, "an update has no input")
-    free = names_in(*[each.size for each in program.conditions]) - names
-    _expect(not free, f"nothing gives the size {min(free, default='')} of a condition")
+    for source, update in program.updates.items():
+        problem = f"a {source.meta} input is updated with a {update.value.meta} value"
+        _expect(source.meta.dtype == update.value.meta.dtype, problem)
+        _expect(source.meta.ndim == update.value.meta.ndim, problem)
+        for old, new in zip(source.meta.shape, update.value.meta.shape, strict=True):
+            _expect(not surely(old != new), problem)
+    conditions = [each.size for each in program.conditions]
+    free = names_in(*conditions, *program.static_outputs.values()) - names
+    _expect(not free, f"nothing gives the size {min(free, default='')}")
     _verify_tree(program.in_structure, program.inputs, program.static_inputs)
     _verify_tree(program.out_structure, program.outputs, program.static_outputs)
 
@@ -108,7 +115,7 @@ def _layout(metas: Values) -> Values:
 
 def _verify_tree(tree: Structure, values: list[Value], statics: dict[int, Any]) -> None:
     count = len(values) + len(statics)
-    fits = _leaves(tree) == count and all(0 <= at < count for at in statics)
+    fits = _leaves(tree) == count and statics.keys() <= set(range(count))
     _expect(fits, "the arguments or results do not fit their structure")
 
 

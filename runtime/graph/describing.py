@@ -144,6 +144,7 @@ def describe(program: Program) -> tuple[dict[str, Any], list[bytes]]:
 def rebuild(description: dict[str, Any], data: bytes) -> Program:
     """The program that `describe` described. It has yet to be verified."""
     names: dict[str, Size] = {}
+    values: list[Value] = []
 
     def parsed(item: Any) -> Any:
         if type(item) is list:
@@ -159,18 +160,14 @@ def rebuild(description: dict[str, Any], data: bytes) -> Program:
             names[text] = sizes.unknown() if is_unknown else TensorMeta([text]).shape[0]
         return names[text]
 
-    def term(row: list[Any]) -> Any:
-        factors = list(map(_number, parsed(row)))
-        if any(len(getattr(each, "terms", ())) > 1 for each in factors):
-            raise ValueError("a size is not multiplied out")
-        return math.prod(factors)
-
     def tree(row: Any) -> Structure:
         if row is None:
             return None
         kind, keys, children = row
         is_named = type(kind) is list
         container = _named_tuple(kind) if is_named else _CONTAINERS[kind]
+        if type(keys) is not list:
+            raise TypeError("the keys of a container are no list")
         count = {dict: len(keys), type(None): 0}.get(container, len(children))
         if len(children) != (len(kind) if is_named else count):
             raise ValueError("a container has the wrong number of items")
@@ -192,18 +189,19 @@ def rebuild(description: dict[str, Any], data: bytes) -> Program:
         "complex": lambda parts: complex(*parsed(parts)),
         "value": lambda at: values[at],
         "dtype": lambda text: as_dtype(str(text)),
-        "apply": lambda row: sizes.applied(row[0], *map(_number, parsed(row[1:]))),
-        "sum": lambda rows: sum(map(term, rows)),
+        "apply": lambda row: _applied(row[0], *parsed(row[1:])),
+        "sum": lambda rows: _polynomial(parsed(rows)),
         "name": name,
     }
     ops = [_op(*row) for row in description["ops"]]
     metas = [
         TensorMeta(parsed(s), str(d), str(at)) for s, d, at in description["metas"]
     ]
-    values = [Value(metas[at]) for at in description["values"]]
+    values += [Value(metas[at]) for at in description["values"]]
     attrs = parsed(description["attrs"])
     sources = [
-        row and Source(str(row[0]), int(row[1])) for row in description["sources"]
+        None if row is None else Source(str(row[0]), int(row[1]))
+        for row in description["sources"]
     ]
     wholes = [call(row[:5]) for row in description["origins"]]
     constants, offset = {}, 0
@@ -247,10 +245,38 @@ def _op(name: str, saved: str) -> Op:
     return op
 
 
-def _number(item: Any) -> Any:
-    if type(item) not in (int, float, Size, Real):
-        raise TypeError(f"{item!r} is not a number")
-    return item
+def _applied(function: str, left: Any, right: Any) -> Size:
+    """Only what arithmetic on sizes can give, since a rule may work it out again."""
+    kinds = {type(left), type(right)}
+    is_whole = kinds <= {int, Size}
+    if not kinds <= {int, float, Size, Real} or not kinds & {Size, Real}:
+        raise TypeError(f"{function} is not applied to a size and a number")
+    if function == "//" and not is_whole:
+        raise TypeError("only whole sizes have a floor division")
+    size = sizes.applied(function, left, right)
+    is_fraction = function == "/" or (function == "**" and sizes.surely(right < 0))
+    if isinstance(size, Real) and is_whole and not is_fraction:
+        raise ValueError("a size is not multiplied out")
+    return size
+
+
+def _polynomial(rows: Any) -> Size:
+    """Built at once: adding up its terms would take quadratic time."""
+    terms = {}
+    for count, *factors in rows:
+        if type(count) is not int or not count:
+            raise ValueError(f"{count!r} is no coefficient")
+        terms[tuple(sorted(map(_factor, factors), key=str))] = count
+    if len(terms) < len(rows) or not any(terms):
+        raise ValueError("a size is not simplified")
+    return Size(terms)
+
+
+def _factor(size: Size) -> sizes.Factor:
+    [((factor,), count)] = size.terms.items()
+    if count != 1:
+        raise ValueError("a size is not multiplied out")
+    return factor
 
 
 def _condition(size: Any, relation: str) -> Condition:

@@ -1,13 +1,18 @@
 import collections
+import contextlib
+import copy
 import hashlib
 import json
 import os
+import random
+import runpy
 import struct
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from libraries import load, opwright
 
 import opwright as ow
 from opwright.runtime.graph.saving import VERSION
@@ -56,6 +61,79 @@ def test_each_version_loads(version):
         5,
     )
     assert ow.gradients(result["y"].sum(), x)[0][1].tolist() == [0, 0]
+
+
+@pytest.fixture(scope="module")
+def everything(tmp_path_factory):
+    """The names in `files/everything.py`, with its library imported."""
+    package = tmp_path_factory.mktemp("saved") / "saved_library"
+    assert opwright("generate", FILES / "library.yaml", "--out", package) == 0
+    load(package)
+    return runpy.run_path(str(FILES / "everything.py"))
+
+
+def call_everything(program, x):
+    Pair = collections.namedtuple("Pair", "first second")
+    steps = ow.tensor(1, "int32")
+    return program(Pair(x, 3), {"steps": steps, "mode": "train"}), steps
+
+
+def test_every_part_of_version_1_opens_whole(everything):
+    program = ow.load(FILES / "everything1.owp")
+    x = ow.tensor([[1.0, -2], [0, 3], [2, 0], [-1, 4]], requires_grad=True)
+    result, steps = call_everything(program, x)
+    [node] = [each for each in program.nodes if each.op.name == "every_attribute"]
+    assert repr(node.attrs) == repr(everything["ATTRIBUTES"])
+    assert result["attributes"].tolist() == (-5 * x).tolist() and steps.item() == 2
+    for constant, dtype in zip(result["constants"], everything["DTYPES"], strict=True):
+        assert constant.meta is M([1, 3], dtype)
+        assert constant.tolist() == [[0, 1, True if dtype == "bool" else 2]]
+    assert result["sizes"] == (2, 15, 0.5, 2, None, "train")
+    picked, counted, square = (each.tolist() for each in result[7])
+    assert (picked, counted) == ([3, 2, 4], [0, 1, 2])
+    assert square == [[1, -2, 0, 3], [2, 0, -1, 4]]
+    low, high = result["halves"].first, result["halves"].second
+    assert (low.tolist(), high.tolist()) == ([[1], [0], [2], [0]], [-2, 3, 0, 4])
+    [grad] = ow.gradients(low.sum() + high.sum(), x)  # both as they are declared
+    assert grad.tolist() == [[1, 3], [0, 3], [1, 3], [0, 3]]
+    with pytest.raises(ow.ShapeError, match="the program needs"):
+        call_everything(program, x[:3])
+
+
+N = {"sum": [[1, {"name": "n"}]]}
+ODD = [
+    *(None, True, 0, 1, -1, 99, 2**63, 1.5, "", "x", [], [[]], {}, N),
+    *({"name": "m"}, {"value": 1}, {"dtype": "O"}, {"float": "nan"}, {"sum": []}),
+    *({"apply": ["**", N, 10**9]}, {"apply": ["**", -1, 0.5]}, {"apply": ["/", N, 0]}),
+]
+
+
+def places(item):
+    for key in range(len(item)) if type(item) is list else item:
+        yield item, key
+        if type(item[key]) in (list, dict):
+            yield from places(item[key])
+
+
+def test_a_changed_description_gives_a_result_or_a_clear_error(everything, path):
+    rng, x = random.Random(0), ow.full([4, 2], 2.0)
+
+    def change(description):
+        part = rng.choice(list(description))
+        holder, key = rng.choice(
+            [(description, part), *places(description[part] if part != "name" else [])]
+        )
+        holder[key] = copy.deepcopy(rng.choice(ODD))
+
+    ran = 0
+    for _ in range(250):
+        path.write_bytes((FILES / "everything1.owp").read_bytes())
+        edit(path, change)
+        with contextlib.suppress(ow.OpError):
+            program = ow.load(path)
+            assert repr(program)
+            ran += bool(call_everything(program, x))
+    assert 0 < ran < 125
 
 
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "bfloat16", "float64", "complex64"])
@@ -115,6 +193,9 @@ def test_a_newer_version_is_refused(path):
         (lambda d: d["nodes"].reverse(), "undefined value"),
         (lambda d: d["metas"][0].__setitem__(1, "int8"), "a result must be|is int8"),
         (lambda d: d["metas"][2].__setitem__(0, [10**12]), "malformed"),
+        (lambda d: d["updates"][0].__setitem__(1, 0), "input is updated with"),
+        (lambda d: d["static_outputs"][0].__setitem__(1, {"name": "m"}), "the size m"),
+        (lambda d: d["attrs"].append({"apply": ["**", N, 10**9]}), "multiplied out"),
         (lambda d: d.pop("values"), "malformed"),
         (lambda d: d["outputs"].pop(), "do not fit their structure"),
     ],
