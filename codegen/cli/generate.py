@@ -101,13 +101,13 @@ def _store(
     summary: str,
 ) -> int:
     try:
-        changes = writer.plan_changes(settings.out, files, scaffolds)
         if check:
+            changes = writer.plan_changes(settings.out, files, scaffolds)
             sys.stdout.writelines(writer.diff(changes))
             verdict = "is stale; run `opwright generate`" if changes else "is fresh"
             print(f"{changes.folder if files else settings.out} {verdict}")
             return 1 if changes else 0
-        writer.apply_changes(changes)
+        changes = writer.write_package(settings.out, files, scaffolds)
     except (writer.WriteError, OSError) as error:
         print(f"opwright: cannot write {settings.out}: {error}", file=sys.stderr)
         return 1

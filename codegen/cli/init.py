@@ -6,6 +6,7 @@ import os
 import shlex
 import sys
 from argparse import Namespace
+from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -33,16 +34,28 @@ def run(arguments: Namespace) -> int:
     if os.path.lexists(folder) and not (folder.is_dir() and _is_empty(folder)):
         raise UsageError(f"{folder} exists, and is no empty folder; choose another")
     try:
-        for path, data in files.items():
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            with open(folder / path, "xb") as file:
-                file.write(data)
+        _write_all(folder, files)
     except OSError as error:
         print(f"opwright: cannot write {folder}: {error}", file=sys.stderr)
         return 1
     status = generate(project.from_settings(folder / project.SETTINGS))
     print(f"made {folder}; edit its ops.yaml, then run `make generate` and `make test`")
     return status
+
+
+def _write_all(folder: Path, files: dict[str, bytes]) -> None:
+    """All or none, since the next try needs an empty folder."""
+    with ExitStack() as undo:
+        for name, data in files.items():
+            path = folder / name
+            for parent in reversed(path.parents):
+                if not parent.exists():
+                    parent.mkdir()
+                    undo.callback(parent.rmdir)
+            with open(path, "xb") as file:
+                undo.callback(path.unlink)
+                file.write(data)
+        undo.pop_all()
 
 
 def _is_empty(folder: Path) -> bool:

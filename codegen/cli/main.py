@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import errno
 import gc
 import os
 import sys
@@ -81,6 +82,13 @@ def _parser() -> argparse.ArgumentParser:
     _takes_names(verify, "--target", "NAME", "check the ops in torch or jax instead")
     verify.add_argument("--seed", type=int, default=0, help="draw other inputs")
     verify.add_argument(
+        "--timeout",
+        type=float,
+        default=120,
+        metavar="SECONDS",
+        help="for each check of an op",
+    )
+    verify.add_argument(
         "--strict", action="store_true", help="fail if a check cannot be made"
     )
     return parser
@@ -118,7 +126,11 @@ def script() -> None:
     try:
         status = main()
         sys.stdout.flush()
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        if error.errno != errno.EPIPE:  # else the reader, such as `head`, has enough
+            print(f"opwright: cannot write its output: {error}", file=sys.stderr)
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 1
     sys.exit(status)

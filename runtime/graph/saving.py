@@ -6,15 +6,13 @@ import hashlib
 import json
 import os
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import BinaryIO
 
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.graph.collector import few_full_collections
 from opwright.runtime.graph.describing import describe, rebuild
 from opwright.runtime.graph.nodes import ProgramError
 from opwright.runtime.graph.program import Program
+from opwright.runtime.graph.replacing import replacing
 
 MAGIC = b"OPWRIGHT"
 VERSION = 1
@@ -31,27 +29,9 @@ def save(program: Program, path: str | os.PathLike[str]) -> None:
     for part in parts:
         digest.update(part)
     sizes = len(parts[0]), sum(map(len, constants))
-    with replacing(path) as file:
+    with replacing(path) as [file]:
         file.write(_HEADER.pack(MAGIC, VERSION, *sizes, digest.digest()))
         file.writelines(parts)
-
-
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is written whole."""
-    target = os.path.realpath(path)
-    draft = f"{target}.{os.urandom(6).hex()}.tmp"
-    try:
-        with open(draft, "xb") as file:
-            with suppress(FileNotFoundError):  # a private file stays private
-                os.chmod(draft, os.stat(target).st_mode & 0o777)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    finally:
-        with suppress(FileNotFoundError):
-            os.unlink(draft)
 
 
 @few_full_collections
@@ -66,6 +46,10 @@ def load(path: str | os.PathLike[str]) -> Program:
         program.verify()
     except OpError as error:
         raise ProgramError(f"cannot load {os.fspath(path)}: {error}") from None
+    except MemoryError:
+        raise ProgramError(
+            f"cannot load {os.fspath(path)}: it needs more memory than there is"
+        ) from None
     except (
         ArithmeticError,
         AttributeError,

@@ -25,7 +25,7 @@ from opwright.runtime.core.dtypes import FLOAT64, INT64
 from opwright.runtime.core.errors import ArgumentError, KernelError, OpError
 from opwright.runtime.core.sizes import Condition, Real, Size, names_in
 from opwright.runtime.graph.program import Program
-from opwright.runtime.graph.saving import replacing
+from opwright.runtime.graph.replacing import replacing
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -96,7 +96,7 @@ def to_onnx(
     for name, array in weights.items():
         add_initializer(model, name, array).raw_data = bytes(bytes_of(array))
     if path is not None:
-        with replacing(Path(path)) as file:
+        with replacing(path) as [file]:
             file.write(model.SerializeToString())
     return model  # type: ignore[no-any-return]
 
@@ -198,8 +198,7 @@ def _check(model: Any, weights: Mapping[str, Array]) -> None:
 
 def _save_apart(model: Any, weights: Mapping[str, Array], path: Path) -> None:
     data = path.with_name(path.name + ".data")
-    # Neither file replaces an older one until both are written.
-    with replacing(path) as model_file, replacing(data) as file:
+    with replacing(path, data) as [model_file, file]:
         for name, array in weights.items():
             file.write(bytes(-file.tell() % _PAGE))
             place = {
