@@ -789,10 +789,7 @@
   formula:
     x_grad: out_grad if accumulate else index_set(out_grad, indices, 0)
     arrived: index_get(out_grad, indices)
-    # Storing each value's turn shows which values were overwritten by a later one.
-    turn: None if accumulate else iota(arrived.shape, int64, x.device)
-    last: None if accumulate else index_get(index_set(rules.zeros(x.shape, turn), indices, turn), indices)
-    value_grad: arrived if accumulate else where(last == turn, arrived, 0)
+    value_grad: arrived if accumulate else where(rules.stored_last(x.shape, indices), arrived, 0)
 
 - backward_op: index_select_grad
   forward: index_select
@@ -802,6 +799,12 @@
   kernel:
     expr: kernels.summed_slices(xp, x.shape, index, out_grad, axis)
     fresh: true
+
+- backward_op: index_add_grad
+  forward: index_add
+  formula:
+    x_grad: out_grad
+    add_value_grad: index_select(out_grad, index, axis)
 
 - backward_op: gather_grad
   forward: gather
@@ -820,8 +823,8 @@
   accumulate: true
   kernel:
     let:
-      locate: kernels.locator(xp, arr, indices, axis)
-    expr: kernels.summed_at(xp, arr.shape, locate(indices), out_grad)
+      run: kernels.summer_along(xp, arr, indices, out_grad, axis)
+    expr: run(indices, out_grad)
     fresh: true
 
 - backward_op: embedding_grad
@@ -997,6 +1000,12 @@
   formula:
     x_grad: convolution_input(rules.conjugate(y), out_grad, x.shape[2:], strides, paddings, dilations, groups)
     y_grad: convolution(rules.conjugate(x), out_grad, strides, paddings, dilations, groups)
+
+- backward_op: resize_grad
+  forward: resize
+  args: (Tensor x, Tensor out_grad, IntArray sizes = {}, float[] scale = {}, str mode = "linear", str alignment = "centers")
+  accumulate: true
+  formula: rules.resized_back(out_grad, x.shape, sizes, scale, mode == "linear", alignment)
 
 # It takes the statistics from x again, so that only x is saved and higher orders see them.
 - backward_op: layer_norm_grad

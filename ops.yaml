@@ -1586,6 +1586,7 @@
   output: Tensor(out)
   accumulate: true
   formula: 1 / (1 + exp(-x))
+  elementwise: true
   infer_meta:
     dtype: floating(x)
   kernel:
@@ -2362,7 +2363,9 @@
     shape: factor[*sizes], term[*sizes] -> out[*sizes]
     dtype: promote(factor, term)
   kernel:
-    expr: kernels.recur(xp, factor, term, axis)
+    let:
+      recur: kernels.recurrer(xp, term, axis)
+    expr: recur(factor, term)
     fresh: true
   batch: recurrence(rules.full_batch(factor, term), rules.full_batch(term, factor), axis + 1) if term.ndim > 1 else term
   method: false
@@ -2579,6 +2582,17 @@
     found: running_argmax(x, axis)
     out: rules.found_at(x, found, axis)
     indices: found.to(dtype=dtype)
+  accumulate: true
+  infer_meta:
+    shape: x[*sizes] -> out[*sizes], indices[*sizes]
+    dtype:
+      out: x
+      indices: dtype
+  kernel:
+    let:
+      keep: kernels.record_keeper(xp, x, axis, "max", dtype)
+    expr: keep(x)
+    fresh: true
   reference: references.records(x, axis, np.greater_equal)
 
 - op: cummin
@@ -2595,6 +2609,17 @@
     found: running_argmax(rules.mirrored(x), axis)
     out: rules.found_at(x, found, axis)
     indices: found.to(dtype=dtype)
+  accumulate: true
+  infer_meta:
+    shape: x[*sizes] -> out[*sizes], indices[*sizes]
+    dtype:
+      out: x
+      indices: dtype
+  kernel:
+    let:
+      keep: kernels.record_keeper(xp, x, axis, "min", dtype)
+    expr: keep(x)
+    fresh: true
   reference: references.records(x, axis, np.less_equal)
 
 - op: logcumsumexp
@@ -2983,6 +3008,14 @@
   formula:
     lengths: rules.row_lengths(rows, cols, offset, place)
     out: rules.runs_of_columns(zeros_like(lengths), lengths, rules.triangle(rows, cols, offset)).to(dtype=dtype)
+  infer_meta:
+    shape: -> out[2, rules.triangle(rows, cols, offset)]
+    dtype: dtype
+  kernel:
+    let:
+      make: kernels.triangle_lister(xp, (rows, cols), offset, True, out)
+    expr: make()
+    fresh: true
   reference: np.array(np.tril_indices(rows, offset, cols))
   samples:
     - { rows: 3, cols: 4 }
@@ -3001,6 +3034,14 @@
   formula:
     skipped: rules.row_lengths(row, col, offset - 1, place)
     out: rules.runs_of_columns(skipped, col - skipped, row * col - rules.triangle(row, col, offset - 1)).to(dtype=dtype)
+  infer_meta:
+    shape: -> out[2, row * col - rules.triangle(row, col, offset - 1)]
+    dtype: dtype
+  kernel:
+    let:
+      make: kernels.triangle_lister(xp, (row, col), offset, False, out)
+    expr: make()
+    fresh: true
   reference: np.array(np.triu_indices(row, offset, col))
   samples:
     - { row: 3, col: 4 }
@@ -3870,8 +3911,8 @@
   formula: "[select(x, axis, at) for at in range(num or x.shape[axis])]"
   kernel:
     let:
-      order: "[axis, *[at for at in range(x.ndim) if at != axis]]"
-    expr: "[xp.array(part, order='C') for part in x.transpose(order)]"
+      keys: "[(*[slice(None)] * axis, at, ...) for at in range(x.shape[axis])]"
+    expr: "[x[key].copy() for key in keys]"
     fresh: true
   reference: "[x.take(at, axis) for at in range(x.shape[axis])]"
   backward: unstack_grad
@@ -3897,7 +3938,9 @@
     shape: -> out[*rules.picked(x.shape, indices)]
     dtype: x
   kernel:
-    expr: x[kernels.checked(xp, x, indices)]
+    let:
+      get: kernels.getter(xp, out)
+    expr: get(x, indices)
   no_gradient: indices
   batch: index_get(x, rules.batch_indices(x, indices))
   primitive: gather_p
@@ -3920,7 +3963,9 @@
     shape: -> out[*rules.scattered(x.shape, value.shape, rules.picked(x.shape, indices))]
     dtype: promote(x, value)
   kernel:
-    expr: kernels.put(xp, x, indices, value, accumulate)
+    let:
+      put: kernels.setter(xp, x, indices, value, accumulate)
+    expr: put(x, indices, value)
     fresh: true
   method: false
   no_gradient: indices
@@ -3961,7 +4006,8 @@
     shape: -> out[unknown(), condition.ndim]
     dtype: int64
   kernel:
-    expr: xp.argwhere(condition)
+    expr: kernels.nonzero_places(xp, condition)
+    fresh: true
   no_gradient: condition
   primitive: nonzero_p
   reference: >-
@@ -4013,12 +4059,17 @@
   check:
     - x.ndim > 0
     - rules.same_shape(add_value.shape, x.shape[:axis] + index.shape + x.shape[axis + 1 :])
+  accumulate: true
   formula:
     values: rules.in_front(add_value, range(axis, axis + index.ndim))
     out: rules.in_place_of(index_set(rules.in_front(x, [axis]), [index], values, True), 1, axis)
   infer_meta:
     shape: x[*sizes] -> out[*sizes]
     dtype: promote(x, add_value)
+  kernel:
+    expr: kernels.summed_slices(xp, x, index, add_value, axis)
+    fresh: true
+  backward: index_add_grad
   inplace: (x -> out)
   no_gradient: index
   reference: >-
@@ -4233,7 +4284,7 @@
   kernel:
     let:
       sizes, is_even: rules.common_shape([x, mask]), x.shape == mask.shape
-    expr: x[mask] if is_even else xp.broadcast_to(x, sizes)[xp.broadcast_to(mask, sizes)]
+    expr: kernels.kept(xp, x, mask) if is_even else kernels.kept(xp, xp.broadcast_to(x, sizes), xp.broadcast_to(mask, sizes))
   no_gradient: mask
   reference: np.extract(*np.broadcast_arrays(mask, x))
 
@@ -4859,7 +4910,7 @@
     shape: x[..., n, n] -> out[..., n, n]
     dtype: x
   kernel:
-    expr: kernels.nan_kept(xp, xp.linalg.inv(x), x)
+    expr: kernels.nan_kept(xp, kernels.linalg_of(xp).inv(x), x)
     fresh: true
   batch: inverse(x)
   domain: {x: [-9, 9]}
@@ -4920,7 +4971,9 @@
     shape: x[..., n, n], y[..., n, k] -> out[..., n, k]
     dtype: promote(x, y)
   kernel:
-    expr: kernels.substituted(xp, x.swapaxes(-1, -2) if transpose else x, y, upper != transpose, unitriangular, out.shape)
+    let:
+      solve: kernels.substituter(xp, x, out, upper != transpose, unitriangular)
+    expr: solve(x.swapaxes(-1, -2) if transpose else x, y)
     fresh: true
   batch: >-
     triangular_solve(rules.padded_batch(x, max(x.ndim, y.ndim)), rules.padded_batch(y, max(x.ndim, y.ndim)),
@@ -4972,7 +5025,9 @@
     - {x: "rng.normal(size=(3, 2))", y: "rng.normal(size=(2, 3, 3)) / 4 + np.eye(3)", upper: True}
 
 - op: det
-  doc: The determinant of square matrices. Its first two derivatives hold at singular ones too.
+  doc: >-
+    The determinant of square matrices, or NaN for one that is not finite. Its first two
+    derivatives hold at singular ones too.
   args: (Tensor x)
   output: Tensor(out)
   dtypes: [float, complex]
@@ -4981,13 +5036,13 @@
     shape: x[..., n, n] -> out[...]
     dtype: x
   kernel:
-    expr: xp.linalg.det(x)
+    expr: kernels.determinant(xp, x)
     fresh: true
-  reference: references.determinant(x)
+  reference: np.where(np.isfinite(x).all((-2, -1)), references.determinant(x), nan)
   samples: *regular
   backward: det_grad
   mapper:
-    onnx: Det(x)
+    onnx: Det(x) - ReduceSum(x - x, [x.ndim - 2, x.ndim - 1], keepdims=0)
 
 - op: cofactor
   doc: The signed minors of square matrices, which are the derivative of `det`. A matrix that is not finite gives NaN.
@@ -5010,6 +5065,7 @@
   doc: >-
     The sign of the determinant and the logarithm of its magnitude, stacked on a new first axis. A
     singular matrix gives 0 and `-inf`, and has no gradient. A complex sign has one, as in PyTorch.
+    A matrix that is not finite gives NaN.
   args: (Tensor x)
   output: Tensor(out)
   dtypes: [float, complex]
@@ -5022,7 +5078,9 @@
     fresh: true
   batch: transpose(slogdet(x), [1, 0, *range(2, x.ndim - 1)])
   domain: {x: [-9, 9]}
-  reference: np.stack([np.sign(references.determinant(x)), np.log(abs(references.determinant(x)))])
+  reference: >-
+    np.where(np.isfinite(x).all((-2, -1)),
+    np.stack([np.sign(references.determinant(x)), np.log(abs(references.determinant(x)))]), nan)
   samples: *regular
   backward: slogdet_grad
 
@@ -5073,7 +5131,7 @@
       eigenvalues: real(x)
       eigenvectors: x
   kernel:
-    expr: (xp.linalg.eigvalsh(x, uplo), xp.empty(0, x.dtype)) if is_test else kernels.eigenpairs(xp, x, uplo)
+    expr: (kernels.linalg_of(xp).eigvalsh(x, uplo), xp.empty(0, x.dtype)) if is_test else kernels.eigenpairs(xp, x, uplo)
     fresh: true
   property:
     - close(eigenvalues, references.eigenvalues(references.hermitian(x, uplo == "U")))
@@ -5100,7 +5158,7 @@
       r[*batch, m if mode == "complete" else smallest(m, n), n]
     dtype: x
   kernel:
-    expr: (xp.empty(0, x.dtype), xp.linalg.qr(x, mode)) if mode == "r" else tuple(xp.linalg.qr(x, mode))
+    expr: (xp.empty(0, x.dtype), kernels.linalg_of(xp).qr(x, mode)) if mode == "r" else tuple(kernels.linalg_of(xp).qr(x, mode))
     fresh: true
   property:
     - close(r.conj().mT @ r, x.conj().mT @ x)
@@ -5120,7 +5178,7 @@
     shape: x[..., m, n] -> q[..., m, m if complete else smallest(m, n)], r[..., m if complete else smallest(m, n), n]
     dtype: x
   kernel:
-    expr: tuple(xp.linalg.qr(x, "complete" if complete else "reduced"))
+    expr: tuple(kernels.linalg_of(xp).qr(x, "complete" if complete else "reduced"))
     fresh: true
   method: false
   batch: qr_factors(x, complete)
@@ -5193,7 +5251,9 @@
     shape: -> out[*rules.transformed(x.shape, axes)]
     dtype: x
   kernel:
-    expr: kernels.complex_fft(xp, x, axes, normalization, forward)
+    let:
+      transform: kernels.fourier(xp, x, out, axes, normalization, forward)
+    expr: transform(x)
     fresh: true
   method: false
   reference: references.dft(x, axes, normalization, forward)
@@ -5220,8 +5280,8 @@
     dtype: complexified(x)
   kernel:
     let:
-      transform: kernels.half_fft if onesided else kernels.complex_fft
-    expr: transform(xp, x, axes, normalization, forward)
+      transform: kernels.fourier(xp, x, out, axes, normalization, forward, onesided)
+    expr: transform(x)
     fresh: true
   method: false
   reference: >-
@@ -5252,7 +5312,9 @@
     shape: -> out[*rules.whole_signal(x.shape, axes, last_dim_size)]
     dtype: real(x)
   kernel:
-    expr: kernels.hermitian_fft(xp, x, axes, normalization, forward, out.shape[axes[-1]])
+    let:
+      transform: kernels.fourier(xp, x, out, axes, normalization, forward, True)
+    expr: transform(x)
     fresh: true
   method: false
   reference: references.hermitian_dft(x, axes, normalization, forward, last_dim_size)
@@ -5282,8 +5344,8 @@
     dtype: x
   kernel:
     let:
-      frame: kernels.window_frame(xp, rules.sweeps_over(x.shape[-len(window) :], window, strides, paddings, dilations))
-    expr: kernels.copy_windows(frame, x)
+      run: kernels.windows_of(xp, x.shape, rules.sweeps_over(x.shape[-len(window) :], window, strides, paddings, dilations)).copied
+    expr: run(x)
     fresh: true
   batch: windows(x, window, strides, paddings, dilations)
   reference: references.windows(x, window, strides, paddings, dilations)
@@ -5310,8 +5372,8 @@
     dtype: x
   kernel:
     let:
-      frame: kernels.window_frame(xp, rules.sweeps_over(sizes, window, strides, paddings, dilations))
-    expr: kernels.summed_windows(frame, x)
+      run: kernels.windows_of(xp, out.shape, rules.sweeps_over(sizes, window, strides, paddings, dilations)).summed
+    expr: run(x)
     fresh: true
   reference: references.add_windows(x, sizes, window, strides, paddings, dilations)
   samples:
@@ -5378,7 +5440,7 @@
     dtype: promote(x, filter)
   kernel:
     let:
-      run: kernels.convolver(xp, x.shape, filter.shape, (strides, paddings, dilations), groups).forward
+      run: kernels.convolver(xp, x.shape, filter.shape, (strides, paddings, dilations), groups, out.dtype).forward
     expr: run(x, filter)
     fresh: true
   method: false
@@ -5406,7 +5468,7 @@
     dtype: promote(y, filter)
   kernel:
     let:
-      run: kernels.convolver(xp, out.shape, filter.shape, (strides, paddings, dilations), groups).to_input
+      run: kernels.convolver(xp, out.shape, filter.shape, (strides, paddings, dilations), groups, out.dtype).to_input
     expr: run(y, filter)
     fresh: true
   method: false
@@ -5435,7 +5497,7 @@
     dtype: promote(x, y)
   kernel:
     let:
-      run: kernels.convolver(xp, x.shape, out.shape, (strides, paddings, dilations), groups).to_filter
+      run: kernels.convolver(xp, x.shape, out.shape, (strides, paddings, dilations), groups, out.dtype).to_filter
     expr: run(x, y)
     fresh: true
   method: false
@@ -5474,7 +5536,7 @@
   kernel:
     let:
       sides: rules.convolution_padding(input.shape, filter.shape, strides, paddings, padding_algorithm, dilations, data_format)
-      run: kernels.convolver(xp, rules.image_shape(input.shape, data_format), filter.shape, (strides, sides, dilations), groups).forward
+      run: kernels.convolver(xp, rules.image_shape(input.shape, data_format), filter.shape, (strides, sides, dilations), groups, out.dtype).forward
     expr: rules.in_format(run(rules.channels_first(input, data_format), filter), data_format)
     fresh: true
   method: false
@@ -5936,6 +5998,7 @@
     shape: -> out[*x.shape[:2], *rules.resized_sizes(x.shape[2:], sizes, scale)]
     dtype: x
   method: false
+  backward: resize_grad
   reference: references.resize(x, sizes, scale, mode, alignment)
   samples:
     - {x: "rng.normal(size=(2, 2, 5))", sizes: "[8]"}

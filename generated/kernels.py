@@ -1080,12 +1080,10 @@ def recurrence_kernel(
     axis: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.scans import recur as _kernels_recur
+    from opwright.runtime.kernels.scans import recurrer as _kernels_recurrer
 
-    def _run(factor: Value, term: Value) -> Value:
-        return _kernels_recur(xp, factor, term, axis)
-
-    return _run
+    recur = _kernels_recurrer(xp, term, axis)
+    return recur
 
 
 def logsumexp_kernel(
@@ -1145,6 +1143,34 @@ def running_argmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Stage
 
     find = _kernels_record_finder(xp, x, axis)
     return find
+
+
+def cummax_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    dtype: Value,
+    out: Value,
+    indices: Value,
+) -> Staged:
+    from opwright.runtime.kernels.scans import record_keeper as _kernels_record_keeper
+
+    keep = _kernels_record_keeper(xp, x, axis, "max", dtype)
+    return keep
+
+
+def cummin_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    dtype: Value,
+    out: Value,
+    indices: Value,
+) -> Staged:
+    from opwright.runtime.kernels.scans import record_keeper as _kernels_record_keeper
+
+    keep = _kernels_record_keeper(xp, x, axis, "min", dtype)
+    return keep
 
 
 def logcumsumexp_kernel(
@@ -1379,6 +1405,40 @@ def logspace_kernel(
         ).astype(out.dtype)
 
     return _run
+
+
+def tril_indices_kernel(
+    xp: Value,
+    rows: Value,
+    cols: Value,
+    offset: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    from opwright.runtime.kernels.creation import (
+        triangle_lister as _kernels_triangle_lister,
+    )
+
+    make = _kernels_triangle_lister(xp, (rows, cols), offset, True, out)
+    return make
+
+
+def triu_indices_kernel(
+    xp: Value,
+    row: Value,
+    col: Value,
+    offset: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    from opwright.runtime.kernels.creation import (
+        triangle_lister as _kernels_triangle_lister,
+    )
+
+    make = _kernels_triangle_lister(xp, (row, col), offset, False, out)
+    return make
 
 
 def checked_kernel(
@@ -1756,22 +1816,19 @@ def roll_kernel(xp: Value, x: Value, shifts: Value, axis: Value, out: Value) -> 
 
 
 def unstack_kernel(xp: Value, x: Value, axis: Value, num: Value, out: Value) -> Staged:
-    order = [axis, *[at for at in range(x.ndim) if at != axis]]
-    _array = xp.array
+    keys: Value = [(*[slice(None)] * axis, at, ...) for at in range(x.shape[axis])]
 
     def _run(x: Value) -> Value:
-        return [_array(part, order="C") for part in x.transpose(order)]
+        return [x[key].copy() for key in keys]
 
     return _run
 
 
 def index_get_kernel(xp: Value, x: Value, indices: Value, out: Value) -> Staged:
-    from opwright.runtime.kernels.indexing import checked as _kernels_checked
+    from opwright.runtime.kernels.indexing import getter as _kernels_getter
 
-    def _run(x: Value, indices: Value) -> Value:
-        return x[_kernels_checked(xp, x, indices)]
-
-    return _run
+    get = _kernels_getter(xp, out)
+    return get
 
 
 def index_set_kernel(
@@ -1782,16 +1839,21 @@ def index_set_kernel(
     accumulate: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.indexing import put as _kernels_put
+    from opwright.runtime.kernels.indexing import setter as _kernels_setter
 
-    def _run(x: Value, indices: Value, value: Value) -> Value:
-        return _kernels_put(xp, x, indices, value, accumulate)
-
-    return _run
+    put = _kernels_setter(xp, x, indices, value, accumulate)
+    return put
 
 
 def nonzero_kernel(xp: Value, condition: Value, out: Value) -> Staged:
-    return xp.argwhere
+    from opwright.runtime.kernels.sorting import (
+        nonzero_places as _kernels_nonzero_places,
+    )
+
+    def _run(condition: Value) -> Value:
+        return _kernels_nonzero_places(xp, condition)
+
+    return _run
 
 
 def index_select_kernel(
@@ -1807,6 +1869,24 @@ def index_select_kernel(
 
     def _run(x: Value, index: Value) -> Value:
         return take(x, index, axis)
+
+    return _run
+
+
+def index_add_kernel(
+    xp: Value,
+    x: Value,
+    index: Value,
+    add_value: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    from opwright.runtime.kernels.scattering import (
+        summed_slices as _kernels_summed_slices,
+    )
+
+    def _run(x: Value, index: Value, add_value: Value) -> Value:
+        return _kernels_summed_slices(xp, x, index, add_value, axis)
 
     return _run
 
@@ -1852,6 +1932,7 @@ def embedding_kernel(
 
 
 def masked_select_kernel(xp: Value, x: Value, mask: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.gathering import kept as _kernels_kept
     from opwright.runtime.rules.rearranging import common_shape as _rules_common_shape
 
     sizes, is_even = (_rules_common_shape([x, mask]), x.shape == mask.shape)
@@ -1859,7 +1940,9 @@ def masked_select_kernel(xp: Value, x: Value, mask: Value, out: Value) -> Staged
 
     def _run(x: Value, mask: Value) -> Value:
         return (
-            x[mask] if is_even else _broadcast_to(x, sizes)[_broadcast_to(mask, sizes)]
+            _kernels_kept(xp, x, mask)
+            if is_even
+            else _kernels_kept(xp, _broadcast_to(x, sizes), _broadcast_to(mask, sizes))
         )
 
     return _run
@@ -2103,11 +2186,10 @@ def trace_kernel(
 
 def inverse_kernel(xp: Value, x: Value, out: Value) -> Staged:
     from opwright.runtime.kernels.decompositions import nan_kept as _kernels_nan_kept
-
-    _linalg_inv = xp.linalg.inv
+    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
 
     def _run(x: Value) -> Value:
-        return _kernels_nan_kept(xp, _linalg_inv(x), x)
+        return _kernels_nan_kept(xp, _kernels_linalg_of(xp).inv(x), x)
 
     return _run
 
@@ -2131,18 +2213,13 @@ def triangular_solve_kernel(
     out: Value,
 ) -> Staged:
     from opwright.runtime.kernels.decompositions import (
-        substituted as _kernels_substituted,
+        substituter as _kernels_substituter,
     )
 
+    solve = _kernels_substituter(xp, x, out, upper != transpose, unitriangular)
+
     def _run(x: Value, y: Value) -> Value:
-        return _kernels_substituted(
-            xp,
-            x.swapaxes(-1, -2) if transpose else x,
-            y,
-            upper != transpose,
-            unitriangular,
-            out.shape,
-        )
+        return solve(x.swapaxes(-1, -2) if transpose else x, y)
 
     return _run
 
@@ -2159,7 +2236,14 @@ def cholesky_kernel(xp: Value, x: Value, upper: Value, out: Value) -> Staged:
 
 
 def det_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.linalg.det
+    from opwright.runtime.kernels.decompositions import (
+        determinant as _kernels_determinant,
+    )
+
+    def _run(x: Value) -> Value:
+        return _kernels_determinant(xp, x)
+
+    return _run
 
 
 def cofactor_kernel(xp: Value, x: Value, out: Value) -> Staged:
@@ -2204,13 +2288,13 @@ def eigvalsh_kernel(
     from opwright.runtime.kernels.decompositions import (
         eigenpairs as _kernels_eigenpairs,
     )
+    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
 
-    _linalg_eigvalsh = xp.linalg.eigvalsh
     _empty = xp.empty
 
     def _run(x: Value) -> Value:
         return (
-            (_linalg_eigvalsh(x, uplo), _empty(0, x.dtype))
+            (_kernels_linalg_of(xp).eigvalsh(x, uplo), _empty(0, x.dtype))
             if is_test
             else _kernels_eigenpairs(xp, x, uplo)
         )
@@ -2219,14 +2303,15 @@ def eigvalsh_kernel(
 
 
 def qr_kernel(xp: Value, x: Value, mode: Value, q: Value, r: Value) -> Staged:
+    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
+
     _empty = xp.empty
-    _linalg_qr = xp.linalg.qr
 
     def _run(x: Value) -> Value:
         return (
-            (_empty(0, x.dtype), _linalg_qr(x, mode))
+            (_empty(0, x.dtype), _kernels_linalg_of(xp).qr(x, mode))
             if mode == "r"
-            else tuple(_linalg_qr(x, mode))
+            else tuple(_kernels_linalg_of(xp).qr(x, mode))
         )
 
     return _run
@@ -2239,10 +2324,12 @@ def qr_factors_kernel(
     q: Value,
     r: Value,
 ) -> Staged:
-    _linalg_qr = xp.linalg.qr
+    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
 
     def _run(x: Value) -> Value:
-        return tuple(_linalg_qr(x, "complete" if complete else "reduced"))
+        return tuple(
+            _kernels_linalg_of(xp).qr(x, "complete" if complete else "reduced")
+        )
 
     return _run
 
@@ -2284,12 +2371,10 @@ def fft_c2c_kernel(
     forward: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.fft import complex_fft as _kernels_complex_fft
+    from opwright.runtime.kernels.fft import fourier as _kernels_fourier
 
-    def _run(x: Value) -> Value:
-        return _kernels_complex_fft(xp, x, axes, normalization, forward)
-
-    return _run
+    transform = _kernels_fourier(xp, x, out, axes, normalization, forward)
+    return transform
 
 
 def fft_r2c_kernel(
@@ -2301,15 +2386,10 @@ def fft_r2c_kernel(
     onesided: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.fft import complex_fft as _kernels_complex_fft
-    from opwright.runtime.kernels.fft import half_fft as _kernels_half_fft
+    from opwright.runtime.kernels.fft import fourier as _kernels_fourier
 
-    transform = _kernels_half_fft if onesided else _kernels_complex_fft
-
-    def _run(x: Value) -> Value:
-        return transform(xp, x, axes, normalization, forward)
-
-    return _run
+    transform = _kernels_fourier(xp, x, out, axes, normalization, forward, onesided)
+    return transform
 
 
 def fft_c2r_kernel(
@@ -2321,14 +2401,10 @@ def fft_c2r_kernel(
     last_dim_size: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.fft import hermitian_fft as _kernels_hermitian_fft
+    from opwright.runtime.kernels.fft import fourier as _kernels_fourier
 
-    def _run(x: Value) -> Value:
-        return _kernels_hermitian_fft(
-            xp, x, axes, normalization, forward, out.shape[axes[-1]]
-        )
-
-    return _run
+    transform = _kernels_fourier(xp, x, out, axes, normalization, forward, True)
+    return transform
 
 
 def windows_kernel(
@@ -2340,21 +2416,17 @@ def windows_kernel(
     dilations: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.windows import copy_windows as _kernels_copy_windows
-    from opwright.runtime.kernels.windows import window_frame as _kernels_window_frame
+    from opwright.runtime.kernels.windows import windows_of as _kernels_windows_of
     from opwright.runtime.rules.windows import sweeps_over as _rules_sweeps_over
 
-    frame = _kernels_window_frame(
+    run = _kernels_windows_of(
         xp,
+        x.shape,
         _rules_sweeps_over(
             x.shape[-len(window) :], window, strides, paddings, dilations
         ),
-    )
-
-    def _run(x: Value) -> Value:
-        return _kernels_copy_windows(frame, x)
-
-    return _run
+    ).copied
+    return run
 
 
 def add_windows_kernel(
@@ -2367,20 +2439,13 @@ def add_windows_kernel(
     dilations: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.windows import (
-        summed_windows as _kernels_summed_windows,
-    )
-    from opwright.runtime.kernels.windows import window_frame as _kernels_window_frame
+    from opwright.runtime.kernels.windows import windows_of as _kernels_windows_of
     from opwright.runtime.rules.windows import sweeps_over as _rules_sweeps_over
 
-    frame = _kernels_window_frame(
-        xp, _rules_sweeps_over(sizes, window, strides, paddings, dilations)
-    )
-
-    def _run(x: Value) -> Value:
-        return _kernels_summed_windows(frame, x)
-
-    return _run
+    run = _kernels_windows_of(
+        xp, out.shape, _rules_sweeps_over(sizes, window, strides, paddings, dilations)
+    ).summed
+    return run
 
 
 def convolution_kernel(
@@ -2396,7 +2461,7 @@ def convolution_kernel(
     from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
 
     run = _kernels_convolver(
-        xp, x.shape, filter.shape, (strides, paddings, dilations), groups
+        xp, x.shape, filter.shape, (strides, paddings, dilations), groups, out.dtype
     ).forward
     return run
 
@@ -2415,7 +2480,7 @@ def convolution_input_kernel(
     from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
 
     run = _kernels_convolver(
-        xp, out.shape, filter.shape, (strides, paddings, dilations), groups
+        xp, out.shape, filter.shape, (strides, paddings, dilations), groups, out.dtype
     ).to_input
     return run
 
@@ -2434,7 +2499,7 @@ def convolution_filter_kernel(
     from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
 
     run = _kernels_convolver(
-        xp, x.shape, out.shape, (strides, paddings, dilations), groups
+        xp, x.shape, out.shape, (strides, paddings, dilations), groups, out.dtype
     ).to_filter
     return run
 
@@ -2474,6 +2539,7 @@ def conv2d_kernel(
         filter.shape,
         (strides, sides, dilations),
         groups,
+        out.dtype,
     ).forward
 
     def _run(input: Value, filter: Value) -> Value:
@@ -2519,6 +2585,7 @@ def depthwise_conv2d_kernel(
         filter.shape,
         (strides, sides, dilations),
         groups,
+        out.dtype,
     ).forward
 
     def _run(input: Value, filter: Value) -> Value:
@@ -2564,6 +2631,7 @@ def conv3d_kernel(
         filter.shape,
         (strides, sides, dilations),
         groups,
+        out.dtype,
     ).forward
 
     def _run(input: Value, filter: Value) -> Value:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from opwright.codegen.emit import types
-from opwright.codegen.emit.bodies import takes_needs
+from opwright.codegen.emit.formulas import takes_needs
 from opwright.codegen.emit.layout import (
     Group,
-    Item,
     assign,
     docstring,
     literal,
@@ -17,9 +15,7 @@ from opwright.codegen.emit.layout import (
     returning,
     tuple_of,
 )
-from opwright.codegen.model.resolved import Binding, Input, Op, Output
-
-_GRADIENTS = "from {}.generated.backward import {} as _backward_{}"
+from opwright.codegen.model.resolved import Binding, Input, Library, Op, Output
 
 
 class Wiring(NamedTuple):
@@ -69,8 +65,8 @@ def _uses(gradient: Op) -> dict[str, Use]:
     return uses
 
 
-def wiring(op: Op, ops: Mapping[str, Op], library: str, imports: set[str]) -> Wiring:
-    gradient = ops[op.backward or ""]
+def wiring(op: Op, library: Library, imports: set[str]) -> Wiring:
+    gradient = library.ops[op.backward or ""]
     assert gradient.link is not None
     builder = _Builder(op, gradient)
     arguments = [
@@ -86,17 +82,18 @@ def wiring(op: Op, ops: Mapping[str, Op], library: str, imports: set[str]) -> Wi
         if takes_needs(gradient):
             needs = [f"_needs[{at}]" for at in gradient.link.targets]
             arguments.append("_needs" if builder.is_in_order else tuple_of(needs))
-    imports.add(_GRADIENTS.format(library, module, module))
-    params = ["_parents: Parents"]
-    params += [f"{name}: Value" for name in op.tensors]
+    imports.add(
+        f"from {library.name}.generated.backward import {module} as _backward_{module}"
+    )
+    params = ["_parents: Parents", *types.untyped(op.tensors), "_attrs: Values"]
     pullback = ["_node: Node", "_needs: Parents", "_grad: Value", "_results: Values"]
     kept = [*builder.saved, *builder.results]
     saves = ", ".join(f"`{name}`" for name in kept) or "no data"
     return Wiring(
-        types.header(f"{op.name}_wiring", [*params, "_attrs: Values"], "Node"),
+        types.header(f"{op.name}_wiring", params, "Node"),
         docstring(f"Saves {saves} for `{gradient.name}`."),
         builder.saving(),
-        types.header(f"_{op.name}_pullback", list(pullback), "Value"),
+        types.header(f"_{op.name}_pullback", pullback, "Value"),
         builder.restoring(function, arguments),
     )
 
@@ -117,7 +114,7 @@ class _Builder:
         self.taken: set[int] = set()  # the outputs whose gradients are used
         self.uses_attrs = False
 
-    def argument(self, name: str, binding: Binding, position: int) -> Item:
+    def argument(self, name: str, binding: Binding, position: int) -> str:
         """What the pullback passes for one argument of the backward op."""
         op, gradient = self.op, self.gradient
         if binding.kind == "default":
@@ -168,10 +165,10 @@ class _Builder:
         results = [
             out.name if out.name in self.results else "None" for out in op.outputs
         ]
-        attrs: Item = "_attrs" if self.uses_attrs else "()"
+        attrs = "_attrs" if self.uses_attrs else "()"
         if self.metas:
             attrs = tuple_of([*["*_attrs"] * self.uses_attrs, *self.metas])
-        fields: list[Item] = [
+        fields = [
             f"_defs.{op.name}",
             f"_{op.name}_pullback",
             "_parents",
@@ -185,7 +182,7 @@ class _Builder:
             fields.append("_meta")
         return [*before, *self.statements, plain(Group("return Node(", fields))]
 
-    def restoring(self, function: str, arguments: list[Item]) -> list[str]:
+    def restoring(self, function: str, arguments: list[str]) -> list[str]:
         op, gradient = self.op, self.gradient
         lines = []
         attrs = [attr.name for attr in op.attrs if self.uses_attrs] + self.metas
@@ -202,7 +199,7 @@ class _Builder:
                 lines.append(f"_grad.refuse(_node.op, {at})")
         for at, p in enumerate(op.inputs):
             if at not in self.targets and p.differentiable:
-                refusal: list[Item] = [f"_needs[{at}]", "_node.op", literal(p.name)]
+                refusal = [f"_needs[{at}]", "_node.op", literal(p.name)]
                 lines.append(plain(Group("_rt.undeclared(", refusal)))
         if self.is_in_order and len(gradient.outputs) > 1:
             return [*lines, plain(Group(f"return {function}(", arguments))]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import keyword
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, Final, NamedTuple
 
@@ -113,6 +112,10 @@ class Step(NamedTuple):
     targets: tuple[Name, ...]
     value: Expression
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple([name.text for name in self.targets])
+
 
 class Param(NamedTuple):
     name: str
@@ -154,8 +157,7 @@ class ShapeSignature(NamedTuple):
     span: Span
 
 
-@dataclass(frozen=True, slots=True)
-class InferSpec:
+class InferSpec(NamedTuple):
     func: Name | None = None
     param: tuple[Name, ...] | None = None
     shape: ShapeSignature | None = None
@@ -163,8 +165,7 @@ class InferSpec:
     cast: Expression | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class KernelSpec:
+class KernelSpec(NamedTuple):
     span: Span
     func: Name | None = None
     expr: Expression | None = None
@@ -180,12 +181,11 @@ class KernelSpec:
     variants: tuple[tuple[Name, KernelSpec], ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class OpSpec:
+class OpSpec(NamedTuple):
     """The fields are the keys of the entry; `parse.keys` says what each means."""
 
     name: str
-    span: Span = field(compare=False)
+    span: Span
     is_backward: bool = False
     # None where the key is absent, or too broken to tell what it declares.
     args: tuple[Param, ...] | None = None
@@ -235,6 +235,18 @@ class OpSpec:
     @property
     def results(self) -> tuple[Result, ...]:
         return self.output or ()
+
+    @property
+    def methods(self) -> tuple[str, ...]:
+        """The names that it asks for as a method of `Tensor`."""
+        if self.method is None:
+            return (self.name,)
+        return tuple(name.text for name in self.method)
+
+    @property
+    def spellings(self) -> dict[str, str]:
+        """The type of each argument, as it was written."""
+        return {p.name: p.spelling for p in self.params}
 
     # Last, because from here on the name hides the decorator.
     property: tuple[Expression, ...] = ()

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from opwright.runtime.core.backends import quiet
-from opwright.runtime.core.dispatch import Result, apply, visible
+from opwright.runtime.core.dispatch import Result, apply
 from opwright.runtime.core.dtypes import fits_kind
 from opwright.runtime.core.errors import (
     ArgumentError,
@@ -17,11 +19,10 @@ from opwright.runtime.core.errors import (
 )
 from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op
-from opwright.runtime.core.operands import any_tracked, arrays, pair
-from opwright.runtime.core.plans import plan_key
+from opwright.runtime.core.operands import pair
 from opwright.runtime.core.shapes import same_shape
 from opwright.runtime.core.storage import alias, mark_written
-from opwright.runtime.core.tape import Leaf, recording
+from opwright.runtime.core.tape import leaf_of, recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors, newest_trace
 from opwright.runtime.core.views import (
@@ -39,14 +40,13 @@ if TYPE_CHECKING:
 
 def overwrite(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
     """Apply `op`, and store each result in the input that its spec pairs it with."""
-    writer = op.qualified_name.removesuffix("_") + "_"
-    if op.elementwise and _stored_directly(op, arguments):
+    writer, places = _destinations(op)
+    remembered = _is_remembered(arguments)
+    if op.elementwise and not remembered and _stored_directly(op, arguments):
         mark_written(arguments[0], writer)
         first: Result = arguments[0]
         return first
-    places = {output: op.arguments.index(source) for source, output in op.inplace}
     passed = list(arguments)
-    remembered = _is_remembered(arguments)
     for at in places.values():
         if op.inputs[at].is_list and isinstance(passed[at], tuple):
             passed[at] = list(passed[at])
@@ -74,30 +74,33 @@ def overwrite(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
             outputs[index] = target
     for old, new in stores:
         write(old, new, writer)
-    result: Result = visible(op, tuple(outputs))
+    result: Result = op.visible(tuple(outputs))
     return result
+
+
+@cache
+def _destinations(op: Op) -> tuple[str, dict[str, int]]:
+    """The name of the in-place form, and for each output the argument that takes it."""
+    places = {output: op.arguments.index(source) for source, output in op.inplace}
+    return op.qualified_name.removesuffix("_") + "_", places
 
 
 def _stored_directly(op: Op, arguments: tuple[Any, ...]) -> bool:
     """Have a ufunc write into its first input, where that is all there is to do."""
-    target, count = arguments[0], len(op.inputs)
+    target, read = arguments[0], op.reader
     if not isinstance(target, TensorBase) or op.inplace[0][0] != op.inputs[0].name:
         return False
-    inputs: Any = pair(op, target, arguments[1]) if count == 2 else arguments[:count]
+    if len(op.inputs) == 2 and not isinstance(arguments[1], TensorBase):
+        arguments = pair(op, target, arguments[1]) + arguments[2:]
     try:
-        plan = op.plans[plan_key(op, inputs + arguments[count:])]
-        ufunc = plan.run
-        if (
-            type(ufunc) is not np.ufunc
-            or plan.outputs[0] is not target._meta
-            or op.per_call
-        ):
+        runner: Any = op.plans[read.key(*arguments)].runner
+        if type(runner.run) is not np.ufunc or runner.outputs[0] is not target._meta:
             return False
     except (AttributeError, KeyError, TypeError):
         return False
-    if not is_plain(inputs[0]) or (any_tracked(inputs) and recording()):
+    if op.per_call or not is_plain(arguments[0]):
         return False
-    quiet().run(ufunc, *arrays(inputs), out=target._data)
+    quiet().run(runner.run, *read.arrays(*arguments), out=target._data)
     return True
 
 
@@ -106,8 +109,8 @@ def rebind(op: Op, target: Tensor, *attrs: Any) -> Tensor:
     writer = f"{op.qualified_name}_"
     if not isinstance(target, TensorBase):
         raise ArgumentError(f"{writer} needs a Tensor, not {type(target).__name__}")
-    leaf = target._node if isinstance(fresh(target)._node, Leaf) else None
-    if leaf and recording():
+    leaf = leaf_of(fresh(target))
+    if leaf and not leaf.frozen and recording():
         raise GradientError(
             f"{writer} cannot change a leaf that requires a gradient; do it under "
             "no_grad()"
@@ -120,20 +123,24 @@ def rebind(op: Op, target: Tensor, *attrs: Any) -> Tensor:
     reparent(target, old)
     take_value(target, result)
     target._view = None
-    if leaf:
-        target.requires_grad = result._meta.inexact
+    if result._key:
+        target._leaf = leaf and leaf.changed_by(op, attrs, result._meta)
+    if leaf and result._key and not leaf.frozen:
+        target._node = target._leaf
     elif result._view:
         link(target, *result._view[:3])
     return target
 
 
-def _is_remembered(arguments: tuple[Any, ...]) -> bool:
+def _is_remembered(arguments: Sequence[Any]) -> bool:
     """Whether a graph or a trace may hold on to the arguments of this call."""
-    for argument in arguments:
-        for each in argument if isinstance(argument, list | tuple) else (argument,):
-            if isinstance(each, TensorBase):
-                if each._key is None or (each._node and recording()):
-                    return True
+    for each in arguments:
+        if isinstance(each, TensorBase):
+            if each._key is None or (each._node and recording()):
+                return True
+        elif isinstance(each, (list, tuple)):
+            if _is_remembered([t for t in each if isinstance(t, TensorBase)]):
+                return True
     return False
 
 

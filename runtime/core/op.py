@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias
 
 from opwright.runtime.core.library import STANDARD, Namespace, find_op
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from opwright.runtime.core.inference import DtypeRule, ShapeRule
     from opwright.runtime.core.meta import TensorMeta
     from opwright.runtime.core.plans import Plan
+    from opwright.runtime.core.readers import Reader
     from opwright.runtime.core.registry import Kernel
     from opwright.runtime.core.tape import Node
 
@@ -126,6 +128,8 @@ class Op:
         self.per_call = tuple([at for at, attr in enumerate(attrs) if attr.per_call])
         self.takes_place = any([attr.type == "Place" for attr in attrs])
         self.takes_lists = any([p.is_list for p in inputs])
+        self.derives = has_formula and not backward  # its gradient, from its formula
+        self.is_stageable = not view and all([attrs[at].keyed for at in self.per_call])
         self.plans: dict[Any, Plan] = {}
         # Of the plans that a wrapper can run itself: kernel, output meta and attributes.
         self.known_shortcuts: Shortcuts = {}
@@ -140,6 +144,18 @@ class Op:
     @cached_property
     def arguments(self) -> tuple[str, ...]:
         return tuple(p.name for p in self.inputs) + tuple(p.name for p in self.attrs)
+
+    @cached_property
+    def reader(self) -> Reader:
+        from opwright.runtime.core.readers import reader  # which imports this module
+
+        return reader(self.inputs, self.attrs)
+
+    @cached_property
+    def visible(self) -> Callable[[Values], Any]:
+        """From all the outputs to what the wrapper returns."""
+        shown = [at for at, out in enumerate(self.outputs) if not out.intermediate]
+        return itemgetter(*shown) if shown else lambda _: None
 
     @cached_property
     def function(self) -> Callable[..., Any]:

@@ -206,19 +206,8 @@ def _constant(name: str, number: Any, dtype: DType, device: str) -> Tensor:
     return constant
 
 
-def keys(tensors: Any) -> Any:
-    """A `Tensor[]` input as part of a plan's key."""
-    if type(tensors) is not list and type(tensors) is not tuple:
-        raise TypeError(tensors)
-    return tuple([each._key for each in tensors])
-
-
-def arrays(tensors: Any) -> list[Any]:
-    return [each._data for each in tensors]
-
-
 def unpacked(tensors: Any) -> tuple[Any, list[Any]]:
-    """`keys` and `arrays` in one pass, for a wrapper. It fails if autodiff is needed."""
+    """The key and the arrays of a `Tensor[]` input. It fails if autodiff is needed."""
     found, data = [], []
     if type(tensors) is not list and type(tensors) is not tuple:
         raise TypeError(tensors)
@@ -228,10 +217,3 @@ def unpacked(tensors: Any) -> tuple[Any, list[Any]]:
         found.append(each._key)
         data.append(each._data)
     return tuple(found), data
-
-
-def any_tracked(tensors: Any) -> bool:
-    for each in tensors:  # noqa: SIM110 - a generator would double the cost
-        if each._node:
-            return True
-    return False

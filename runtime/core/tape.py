@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from contextlib import ContextDecorator
 from contextvars import ContextVar, Token
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from opwright.runtime.core.backends import copy_of
 from opwright.runtime.core.errors import GradientError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.storage import alias, tick, wrap
+from opwright.runtime.core.ranges import own_indices
+from opwright.runtime.core.storage import storage_of, tick, wrap
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -28,32 +30,18 @@ set_recording = _recording.set
 reset_recording = _recording.reset
 
 
-class grad_mode(ContextDecorator):
-    """Turn recording on or off in this thread, as a `with` block or a decorator."""
+class grad_mode:
+    """Turn recording on or off in this thread, for a `with` block."""
 
     def __init__(self, enabled: bool) -> None:
         self._enabled = enabled
         self._tokens: list[Token[bool]] = []
-
-    def _recreate_cm(self) -> Self:
-        # A decorated function may be running in several threads at once.
-        return type(self)(self._enabled)
 
     def __enter__(self) -> None:
         self._tokens.append(set_recording(self._enabled))
 
     def __exit__(self, *_: object) -> None:
         reset_recording(self._tokens.pop())
-
-
-def no_grad() -> grad_mode:
-    """Record nothing for autodiff in this thread, as a `with` block or a decorator."""
-    return grad_mode(False)
-
-
-def enable_grad() -> grad_mode:
-    """Undo `no_grad` for a while."""
-    return grad_mode(True)
 
 
 class Node:
@@ -87,17 +75,41 @@ class Node:
         self.results = results  # likewise the outputs; empty, or one item for each
         self.attrs = attrs  # the attributes, and metas, that it reads
         self.meta = meta  # of the gradient that arrives, if that is one tensor
-        self.order = tick()
+        self.order: float = tick()
 
 
 class Leaf(Node):
     """Where the gradient of a tensor with no history is collected."""
 
-    __slots__ = ("grad",)
+    __slots__ = ("frozen", "grad")
 
     def __init__(self, meta: TensorMeta) -> None:
         super().__init__(None, None, (), meta=meta)
         self.grad: Tensor | None = None
+        self.frozen = False  # its tensor requires no gradient for now
+
+    def changed_by(self, op: Op, attrs: Values, meta: TensorMeta) -> Leaf | None:
+        """The leaf for what `op` has made of this one's tensor, in place.
+
+        `op` only moves or casts elements, so it does the same to their gradients: to
+        those that are here, and to those of the calls that were already recorded.
+        """
+        if not meta.inexact:
+            return None
+        leaf = Leaf(meta)
+        leaf.order = math.nextafter(self.order, -math.inf)  # a parent is older
+        leaf.frozen = self.frozen
+        if self.grad is not None:
+            leaf.grad = std.assign(op.function(self.grad, *attrs))
+        self.grad, self.parents = None, (leaf,)
+        self.pullback = lambda node, needs, grad, _: (op.function(grad, *attrs),)
+        return leaf
+
+
+def leaf_of(tensor: Any) -> Leaf | None:
+    """Where the `grad` of `tensor` is kept, whether or not it requires one now."""
+    node = tensor._node or getattr(tensor, "_leaf", None)
+    return node if type(node) is Leaf else None
 
 
 class Bundle(dict[tuple[int, int], "Tensor"]):
@@ -110,14 +122,18 @@ class Bundle(dict[tuple[int, int], "Tensor"]):
 
     def of(self, index: int, meta: Any, optional: bool = False) -> Any:
         """The gradient of one output. Zeros stand in for what did not arrive."""
-        if isinstance(meta, list):
+        if type(meta) is list:
             return [self._one((index, at), each) for at, each in enumerate(meta)]
         if meta is None or (optional and (index, 0) not in self):
             return None
         return self._one((index, 0), meta)
 
     def _one(self, position: tuple[int, int], meta: TensorMeta) -> Tensor:
-        return self[position] if position in self else zeros(meta)
+        if position in self:
+            return self[position]
+        is_large = not meta.symbolic and meta.size > 2**14  # a view then costs less
+        missing: Tensor = hollow(meta) if is_large else zeros(meta)
+        return missing
 
     def refuse(self, op: Op | None, index: int) -> None:
         """Fail if a gradient reached an output that the backward op does not take."""
@@ -142,26 +158,34 @@ def hollow(meta: Any) -> Any:
 def keep(tensor: Tensor) -> Tensor:
     """An input as it is saved. Memory that other code can change is copied."""
     storage = tensor._storage
-    if storage is None or not storage.foreign or tensor._key is None:
+    if storage is None:
+        tensor._saved = True
+        return tensor
+    if not storage.foreign or tensor._key is None:
+        storage.saved = True
         return tensor
     copy = wrap(copy_of(tensor._data, tensor._meta.device), tensor._meta)
     copy._node = tensor._node
     return copy
 
 
-# The output itself would point back at its node, and so keep the graph alive.
-keep_result = alias
+def keep_result(tensor: Tensor) -> Tensor:
+    """The output itself would point back at its node, and so keep the graph alive."""
+    other = wrap(tensor._data, tensor._meta)
+    other._key, other._node = tensor._key, tensor._node
+    other._storage = storage = storage_of(tensor)
+    storage.saved = True
+    return other
 
 
 def keep_all(value: Any, each: Callable[[Tensor], Any]) -> Any:
     """Apply `keep`, `keep_result` or `meta_only` to a list or an optional tensor."""
-    if isinstance(value, list):
+    if type(value) is list:
         return [None if item is None else each(item) for item in value]
     return None if value is None else each(value)
 
 
-def meta_only(tensor: Tensor) -> TensorMeta:
-    return tensor._meta
+meta_only: Callable[[Tensor], TensorMeta] = attrgetter("_meta")
 
 
 def undeclared(needed: Node | None, op: Op | None, name: str) -> None:
@@ -173,18 +197,10 @@ def undeclared(needed: Node | None, op: Op | None, name: str) -> None:
         )
 
 
-def parent_of(value: Any, node_of: Callable[[Tensor], Node | None]) -> Node | None:
-    """The node that takes the gradient of one input, be it a tensor or a list."""
-    if not isinstance(value, list):
-        return None if value is None else node_of(value)
-    parents = tuple(map(node_of, value))
-    return Node(None, _scatter, parents) if any(parents) else None
-
-
 def record(op: Op, parents: Parents, *arguments: Any) -> Node:
     """The node for a call. `arguments` are the inputs, the outputs, then `attrs`."""
     if op.backward:
-        return op.wiring(parents, *arguments)
+        return own_indices.cover(op.wiring(parents, *arguments))
     return Node(op, _no_gradient, parents)
 
 
@@ -196,29 +212,54 @@ def output_nodes(op: Op, node: Node, outputs: Values) -> Values:
             return (None,)
         node.meta = out._meta
         return (node,)
+    found: list[Any] = []
+    for index, out in enumerate(outputs):
+        if type(out) is list:
+            found.append([_outlet(node, (index, at), t) for at, t in enumerate(out)])
+        else:
+            found.append(_outlet(node, (index, 0), out))
+    return tuple(found)
 
-    def outlet(position: tuple[int, int], out: Tensor | None) -> Node | None:
-        if out is None or not out._meta.inexact:
-            return None
-        return Node(None, _collect, (node,), attrs=position, meta=out._meta)
 
-    return tuple(
-        (
-            [outlet((index, at), each) for at, each in enumerate(out)]
-            if isinstance(out, list)
-            else outlet((index, 0), out)
-        )
-        for index, out in enumerate(outputs)
-    )
+def _outlet(node: Node, position: tuple[int, int], out: Tensor | None) -> Node | None:
+    if out is None or not out._meta.inexact:
+        return None
+    return Node(None, _collect, (node,), (), (), position, out._meta)
 
 
 def attach(op: Op, node: Node, outputs: Values) -> None:
     """Make `outputs` require a gradient, which flows into `node`."""
-    for out, target in zip(outputs, output_nodes(op, node, outputs), strict=True):
-        pairs = zip(out, target, strict=True) if type(out) is list else [(out, target)]
-        for tensor, each in pairs:
-            if tensor is not None:
-                tensor._node = each
+    for index, target in enumerate(output_nodes(op, node, outputs)):
+        if type(target) is list:
+            for at, each in enumerate(target):
+                if each:
+                    outputs[index][at]._node = each
+        elif target:
+            outputs[index]._node = target
+
+
+def parents_of(
+    op: Op, inputs: Values, node_of: Callable[[Any], Any] = attrgetter("_node")
+) -> Parents:
+    """The node that takes the gradient of each input, be it a tensor or a list."""
+    parents: list[Node | None] = []
+    for at, value in enumerate(inputs):
+        if value is None or not op.inputs[at].differentiable:
+            parents.append(None)
+        elif type(value) is not list:
+            parents.append(node_of(value))
+        else:
+            nodes = tuple(map(node_of, value))
+            parents.append(Node(None, _scatter, nodes) if any(nodes) else None)
+    return tuple(parents)
+
+
+def record_call(
+    op: Op, parents: Parents, inputs: Values, outputs: Values, attrs: Values
+) -> Node:
+    node = record(op, parents, *inputs, *outputs, attrs)
+    attach(op, node, outputs)
+    return node
 
 
 def _scatter(node: Node, needs: Parents, grads: Any, results: Values) -> Values:

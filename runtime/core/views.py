@@ -22,7 +22,7 @@ from opwright.runtime.core.storage import (
     mark_written,
     storage_of,
 )
-from opwright.runtime.core.tape import Leaf, grad_mode, recording
+from opwright.runtime.core.tape import Leaf, Node, Parents, grad_mode, recording
 from opwright.runtime.core.tracing import newest_trace
 
 if TYPE_CHECKING:
@@ -30,6 +30,18 @@ if TYPE_CHECKING:
 
 # The parent, the op and attributes that made the view, and whether it was recorded.
 View: TypeAlias = "tuple[Tensor, Op, Values, Any]"
+# The op and attributes of each view on the way from a base.
+Steps: TypeAlias = "list[tuple[Op, Values]]"
+
+
+class _Assignment:
+    """Stands for the op of a recorded write to a part of a tensor."""
+
+    qualified_name = "assignment"
+    view = True
+
+
+ASSIGNMENT: Any = _Assignment
 
 
 def link(view: Tensor, parent: Tensor, op: Op, attrs: Values) -> None:
@@ -57,14 +69,10 @@ def detached(tensor: Tensor) -> Tensor:
     """`tensor` with no history. A write to either still reaches the other."""
     if tensor._view and (overlaps(tensor) or _has_copies(storage_of(tensor))):
         # Its memory alone cannot carry a write, so it stays a view of the same base.
-        steps = [each._view for each in _chain(tensor) if each._view]
-        result = detached(steps[-1][0])
-        for _, op, attrs, _ in reversed(steps):
-            result = op.function(result, *attrs)
-        return result
+        return viewed(detached(base_of(tensor)), steps_to(tensor))
     result = alias(tensor)
     result._node = None
-    storage, base = storage_of(tensor), _base(tensor)
+    storage, base = storage_of(tensor), base_of(tensor)
     with bookkeeping:
         if storage.twins is None or len(storage.twins) > storage.limit:
             alive = {id(r()): r for r in storage.twins or () if r() is not None}
@@ -74,13 +82,24 @@ def detached(tensor: Tensor) -> Tensor:
     return result
 
 
+def steps_to(view: Tensor) -> Steps:
+    return [each._view[1:3] for each in reversed(_chain(view)) if each._view]
+
+
+def viewed(base: Tensor, steps: Steps) -> Tensor:
+    """The view that these steps make of `base`."""
+    for op, attrs in steps:
+        base = op.function(base, *attrs)
+    return base
+
+
 def has_twin(base: Tensor) -> bool:
     """Whether `detach` has left a tensor that only shared memory ties to `base`."""
     twins = [each() for each in storage_of(base).twins or ()]
-    return any([each is not None and _base(each) is not base for each in twins])
+    return any([each is not None and base_of(each) is not base for each in twins])
 
 
-def _base(tensor: Tensor) -> Tensor:
+def base_of(tensor: Tensor) -> Tensor:
     while tensor._view:
         tensor = tensor._view[0]
     return tensor
@@ -116,17 +135,23 @@ def is_plain(tensor: Tensor) -> bool:
 def write(target: Tensor, value: Tensor, writer: str) -> None:
     """Replace the elements of `target` with those of `value`, which has its meta."""
     chain = _chain(fresh(target)) if target._view else []
-    base = chain[-1]._view[0] if chain and chain[-1]._view else target
+    base = base_of(target)
     _check_writable(base, chain, writer)
     storage = storage_of(base)
     tracked = recording() and bool(value._node or base._node)
     graph = capturing()
     concrete = value._key and base._key and target._key and not graph
-    if concrete and not tracked and not (storage.views and _has_copies(storage)):
+    is_shared = concrete and not (storage.views and _has_copies(storage))
+    if is_shared and not tracked:
         store(target._data, value._data, target._meta.device)
+    elif is_shared and chain:
+        store(target._data, value._data, target._meta.device)
+        parents, attrs = (base._node, value._node), (steps_to(target),)
+        base._node = Node(ASSIGNMENT, _overwritten, parents, (), (), attrs, base._meta)
+        make_stale(storage)
     else:
         if chain:
-            value = _scattered(base, chain, value)
+            value = _scattered(base, _positions(base, steps_to(target)), value)
         if graph and value._key:
             value = std.assign(value)
         if trace := newest_trace([base, value]):
@@ -136,10 +161,14 @@ def write(target: Tensor, value: Tensor, writer: str) -> None:
         else:
             store(base._data, value._data, base._meta.device)
             base._node = value._node if tracked else base._node
-        for view in storage.live_views():
-            if view._view:
-                view._data = view._key = None
+        make_stale(storage)
     mark_written(base, writer)
+
+
+def make_stale(storage: Storage) -> None:
+    for view in storage.live_views():
+        if view._view:
+            view._data = view._key = None
 
 
 def reparent(old: Tensor, new: Tensor) -> None:
@@ -202,12 +231,20 @@ def _has_copies(storage: Storage) -> bool:
     return storage.copied
 
 
-def _scattered(base: Tensor, chain: list[Tensor], value: Tensor) -> Tensor:
-    """`base` with `value` in the places that a chain of views selects."""
-    positions = std.iota(base.shape, "int64", base.device)
-    for view in reversed(chain):
-        assert view._view is not None
-        _, op, attrs, _ = view._view
-        positions = op.function(positions, *attrs)
+def _positions(base: Tensor, steps: Steps) -> Tensor:
+    """Where in the flattened `base` each element of a view lies."""
+    return viewed(std.iota(base.shape, "int64", base.device), steps)
+
+
+def _scattered(base: Tensor, positions: Tensor, value: Any) -> Tensor:
     flat = base.reshape([base.size])
     return std.index_set(flat, [positions], value).reshape(base.shape)
+
+
+def _overwritten(node: Node, needs: Parents, grad: Tensor, results: Values) -> Values:
+    """The gradients of a base, and of the value that was written to a view of it."""
+    positions = _positions(grad, *node.attrs)
+    return (
+        needs[0] and _scattered(grad, positions, 0),
+        needs[1] and std.index_get(grad.reshape([grad.size]), [positions]),
+    )

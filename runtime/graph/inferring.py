@@ -5,26 +5,27 @@ from __future__ import annotations
 import itertools
 from typing import Any, NamedTuple
 
+from opwright.runtime.core.attributes import attr_leaves, map_attrs
 from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.dtypes import kind_of
 from opwright.runtime.core.errors import DTypeError, OpError, TraceError
 from opwright.runtime.core.formulas import output_metas
 from opwright.runtime.core.inference import Resolved, resolve
+from opwright.runtime.core.memo import remember
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Attr, Op, Values
 from opwright.runtime.core.sizes import (
     Condition,
     Dim,
     Real,
-    assumptions,
+    listening,
     names_in,
     unknown,
 )
 from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.graph.nodes import Value, attr_leaves, attrs_key, map_attrs
+from opwright.runtime.graph.nodes import Value, attrs_key
 from opwright.runtime.graph.spreading import refuse_broadcast
 
-CALLS_KEPT = 16384
 _MOST_PLACINGS = 5**5  # of a lazy list of axes; each is inferred
 
 
@@ -52,18 +53,13 @@ def infer_call(op: Op, inputs: Values, attrs: Values) -> Inferred:
     return inferred
 
 
-def remember(cache: dict[Any, Any], key: Any, value: Any) -> None:
-    if len(cache) >= CALLS_KEPT:
-        cache.clear()
-    cache[key] = value
-
-
 def infer_anew(op: Op, inputs: Values, attrs: Values, given: Values = ()) -> Inferred:
     """Whatever depends on a name that is new to the call is left to the run.
 
     `given` are the call's own attributes, if `attrs` only stand in for them.
     """
-    with assumptions() as assumed, captured_by(None):
+    assumed: list[Condition] = []
+    with listening(assumed.append), captured_by(None):
         call = resolve(op, inputs, attrs)
         outputs = output_metas(op, call)
         if op.twin_of:

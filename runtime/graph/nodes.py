@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import linecache
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
+from opwright.runtime.core.attributes import map_attrs
 from opwright.runtime.core.capturing import spelled
 from opwright.runtime.core.errors import ArgumentError, OpError
 from opwright.runtime.core.library import find_op
@@ -93,35 +95,23 @@ class Node:
         return f"<node {self.op.qualified_name}>"
 
 
-def attr_leaves(attrs: Values) -> Iterator[Any]:
-    for value in attrs:
-        if type(value) is tuple:
-            yield from value
-        else:
-            yield value
-
-
-def map_attrs(function: Callable[[Any], Any], attrs: Values) -> Values:
-    return tuple(
-        [
-            tuple(map(function, value)) if type(value) is tuple else function(value)
-            for value in attrs
-        ]
-    )
-
-
 def attrs_key(attrs: Values) -> Values:
     return map_attrs(lambda a: a if type(a) is Value else spelled(a), attrs)
 
 
 def op_of(function: Any) -> Op | None:
     """The op whose generated wrapper `function` is."""
-    library, generated, module = str(getattr(function, "__module__", "")).partition(
-        ".generated."
-    )
-    if generated and module.endswith("ops"):
-        with suppress(ArgumentError):  # an in-place form has no op of its name
-            return find_op(f"{library}.{function.__name__}")
+    module = getattr(function, "__module__", None)
+    if type(module) is str and module.endswith("ops"):
+        return _op_in(module, getattr(function, "__name__", ""))
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _op_in(module: str, name: str) -> Op | None:
+    library, generated, _ = module.partition(".generated.")
+    with suppress(ArgumentError):  # an in-place form has no op of its name
+        return find_op(f"{library}.{name}") if generated else None
     return None
 
 

@@ -9,19 +9,21 @@ from types import CodeType
 from typing import TYPE_CHECKING, Any, cast
 
 from opwright.runtime.core import dispatch
+from opwright.runtime.core.attributes import map_attrs
 from opwright.runtime.core.capturing import Graph, captured_by
 from opwright.runtime.core.errors import TraceError
 from opwright.runtime.core.formulas import metas_of
 from opwright.runtime.core.library import find_op, std
+from opwright.runtime.core.memo import remember
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.sizes import Condition, listening
-from opwright.runtime.core.tape import enable_grad, recording
+from opwright.runtime.core.tape import grad_mode, recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors, traced
 from opwright.runtime.core.views import link
-from opwright.runtime.graph.inferring import Inferred, infer_call, remember
-from opwright.runtime.graph.nodes import Node, Origin, Source, Value, map_attrs
+from opwright.runtime.graph.inferring import Inferred, infer_call
+from opwright.runtime.graph.nodes import Node, Origin, Source, Value
 from opwright.runtime.graph.outside import Outside
 
 if TYPE_CHECKING:
@@ -38,7 +40,7 @@ class Recorder(Graph):
         super().__init__()
         self.nodes: list[Node] = []
         self.conditions: dict[Condition, Source | None] = {}
-        self.outside = Outside(copies)
+        self.outside = Outside(copies, self.unseen)
         self.source: Source | None = None  # if set, it stands for the caller's line
         self.is_open = False
         self._latest: Any = None, None  # a node, and what was inferred for it
@@ -55,7 +57,7 @@ class Recorder(Graph):
                 captured_by(self),
                 self.as_ambient(),
                 listening(self.assume),
-                enable_grad(),
+                grad_mode(True),
             ):
                 yield
         finally:
@@ -90,7 +92,7 @@ class Recorder(Graph):
         if len(metas) != 1 or type(metas[0]) is not TensorMeta:
             outputs = map_tensors(lambda meta: Value(meta, self), metas)
             self.nodes.append(Node(op, values, attrs, outputs, self.line(4)))
-            return dispatch.visible(op, map_tensors(self.tensor, outputs))
+            return op.visible(map_tensors(self.tensor, outputs))
         value = Value(metas[0], self)
         self.nodes.append(Node(op, values, attrs, (value,), self.line(4)))
         result = traced(value, value.meta)
@@ -124,7 +126,7 @@ class Recorder(Graph):
             node, inferred = self._latest
             if node is self.nodes[-1] and node.op is op and inferred.reusable:
                 remember(_calls, key, inferred)
-        return dispatch.visible(op, outputs)
+        return op.visible(outputs)
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
         outputs = self.append(op, inputs, attrs)
@@ -181,7 +183,7 @@ class Recorder(Graph):
         if not old._meta.inexact:
             return new
         if not recording():
-            with enable_grad():  # as eagerly, the tensor keeps its history
+            with grad_mode(True):  # as eagerly, the tensor keeps its history
                 return std.straight_through(old, old, new)
         if any(map(_is_detached, views)):
             raise TraceError(
@@ -225,7 +227,10 @@ class Recorder(Graph):
             entry = self._lines.get(id(code))
             if entry is None:
                 module = frame.f_globals.get("__name__") or ""
-                is_ours = module.startswith("opwright.") or ".generated." in module
+                is_ours = (
+                    module.startswith(("opwright.", "contextlib"))
+                    or ".generated." in module
+                )
                 entry = self._lines[id(code)] = code, None if is_ours else {}
             lines = entry[1]
             if lines is not None:

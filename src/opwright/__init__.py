@@ -36,10 +36,10 @@ if TYPE_CHECKING:
     from opwright.runtime.core.errors import TraceError as TraceError
     from opwright.runtime.core.mappers import register_mapper as register_mapper
     from opwright.runtime.core.meta import TensorMeta as TensorMeta
+    from opwright.runtime.core.modes import enable_grad as enable_grad
+    from opwright.runtime.core.modes import no_grad as no_grad
     from opwright.runtime.core.random import seed as seed
     from opwright.runtime.core.registry import register_kernel as register_kernel
-    from opwright.runtime.core.tape import enable_grad as enable_grad
-    from opwright.runtime.core.tape import no_grad as no_grad
     from opwright.runtime.graph.capturing import capture as capture
     from opwright.runtime.graph.capturing import infer as infer
     from opwright.runtime.graph.nodes import ProgramError as ProgramError
@@ -62,6 +62,7 @@ if TYPE_CHECKING:
 else:
     import gc as _gc
     from importlib import import_module as _import
+    from sys import modules as _modules
 
     _NAMES = {
         "generated.tensor": "Tensor",
@@ -79,7 +80,7 @@ else:
         "runtime.core.meta": "TensorMeta",
         "runtime.core.random": "seed",
         "runtime.core.registry": "register_kernel",
-        "runtime.core.tape": "enable_grad no_grad",
+        "runtime.core.modes": "enable_grad no_grad",
         "runtime.graph.capturing": "capture infer",
         "runtime.graph.nodes": "ProgramError",
         "runtime.graph.program": "Program",
@@ -92,6 +93,8 @@ else:
     _NAMESPACES = ("backward", "prim")
 
     def _load_ops():
+        if "opwright.generated.ops" in _modules:
+            return _import("opwright.generated.ops")
         # Loading makes thousands of objects and no garbage, so collecting is wasted.
         was_enabled = _gc.isenabled()
         _gc.disable()
@@ -99,6 +102,9 @@ else:
             return _import("opwright.generated.ops")
         finally:
             if was_enabled:
+                if not _gc.get_freeze_count():
+                    _gc.freeze()  # with the next line, makes them old without a pass
+                    _gc.unfreeze()
                 _gc.enable()
 
     def __getattr__(name):
