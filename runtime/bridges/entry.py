@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any
 from opwright.runtime.bridges.plans import Plan
 from opwright.runtime.bridges.registry import Subgraph
 from opwright.runtime.bridges.subgraphs import Builder
-from opwright.runtime.compiler.closures import all_hold
 from opwright.runtime.compiler.entry import Entry
 from opwright.runtime.compiler.flat import Flat
+from opwright.runtime.compiler.shortcuts import Shortcut
 from opwright.runtime.compiler.targets import Entries
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.storage import storage_of, tick, wrap
-from opwright.runtime.core.tape import recording
 from opwright.runtime.graph.program import Program
 
 if TYPE_CHECKING:
@@ -39,31 +38,31 @@ class _Bound(Flat):
 
     def __init__(self, builder: Builder, flat: Flat, closed: list[Tensor]) -> None:
         super().__init__(flat.program, flat.target)
-        self._builder, self._since = builder, tick()
+        self._builder, self.since = builder, tick()
         values = flat.program.inputs[len(flat.program.inputs) - len(closed) :]
-        self._watched = [
-            (value, tensor, tensor._data, storage_of(tensor))
+        self.watched = {
+            id(tensor): (value, tensor, tensor._data, storage_of(tensor))
             for value, tensor in zip(values, closed, strict=True)
-        ]
+        }
         self._count = len(closed)
         self._plan: Plan | None = None
 
     def built(self, arrays: Sequence[Array | None]) -> Plan:
-        still = [
-            (value, tensor, data, storage)
-            for value, tensor, data, storage in self._watched
+        still = {
+            id(tensor): (value, tensor, data, storage)
+            for value, tensor, data, storage in self.watched.values()
             if tensor._data is data
-            and storage.written_at < self._since
+            and storage.written_at < self.since
             and not storage.foreign
-        ]
+        }
         plan = self._plan
-        if plan is None or len(still) < len(self._watched):
-            bound = {value: wrap(data, value.meta) for value, _, data, _ in still}
+        if plan is None or len(still) < len(self.watched):
+            bound = {v: wrap(data, v.meta) for v, _, data, _ in still.values()}
             with captured_by(None):
                 plan = Plan(
                     self._builder, self.program, bound, self._count - len(bound)
                 )
-            self._plan, self._watched = plan, still
+            self._plan, self.watched = plan, still
         return plan
 
     def run_for(self, arrays: Sequence[Array], *_: Any) -> Callable[..., Any]:
@@ -71,30 +70,22 @@ class _Bound(Flat):
 
 
 class _Entry(Entry):
+    flat: _Bound
+
     def __init__(self, builder: Builder, program: Program, roots: list[Any]) -> None:
         # Where gradients are taken, the weights are about to change, so none is bound.
         super().__init__(program, lambda flat, *_: Plan(builder, flat, {}), roots)
         self.flat = _Bound(builder, self.flat, self.closed)
 
-    def shortcut(self, arrays: list[Any]) -> Callable[..., Any] | None:
-        if not self.is_plain or self.program.static_outputs:
-            return None
-        since, bindings = tick(), self.bindings
-        watched = [(t, t._data, s := storage_of(t), s.foreign) for t in self.closed]
-        if any([t._key is None or (t._node and recording()) for t in self.closed]):
-            return None
-        closed = [tensor._data for tensor in self.closed]
-        call = self.finishing(self.flat.run_for(arrays + closed))
-
-        def call_unless_changed(arrays: list[Any]) -> Any:
-            for tensor, data, storage, was_foreign in watched:
-                if (
-                    tensor._data is not data
-                    or storage.written_at > since
-                    or storage.foreign is not was_foreign
-                    or (tensor._node and recording())
-                ):
-                    return NotImplemented
-            return call(arrays + closed) if all_hold(bindings) else NotImplemented
-
-        return call_unless_changed if closed else call
+    def read_closed(self, shortcut: Shortcut, tensor: Tensor) -> None:
+        if id(tensor) not in self.flat.watched:
+            return super().read_closed(shortcut, tensor)
+        _, _, *held = self.flat.watched[id(tensor)]
+        name, data, storage = map(shortcut.value, (tensor, *held))
+        shortcut.require(
+            f"{name}._data is {data}",
+            f"{storage}.written_at < {self.flat.since}",
+            f"not {storage}.foreign",
+            shortcut.unfollowed(name),
+        )
+        shortcut.arrays.append("None")  # the subgraphs hold it

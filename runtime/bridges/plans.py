@@ -48,7 +48,7 @@ class _Step:
     def build(self) -> Built:
         return self.builder.build(self.part, self.program.constants, self.is_sized)
 
-    def __call__(self, *arrays: Array) -> Sequence[Array]:
+    def run(self, *arrays: Array) -> Sequence[Array]:
         built = self.builder.find(self.key, self.build)
         try:
             results = built(*arrays)
@@ -126,8 +126,8 @@ class Plan:
                 position = dict(zip(program.inputs, self._given, strict=True))
                 order = [position[value] for value in step.part.inputs]
                 if len(order) == 1:
-                    return lambda *arrays: step(arrays[order[0]])
-                return lambda *arrays: step(*[arrays[at] for at in order])
+                    return lambda *arrays: step.run(arrays[order[0]])
+                return lambda *arrays: step.run(*[arrays[at] for at in order])
         return self._run_steps
 
     def _run_steps(self, *arrays: Array) -> list[Array]:
@@ -145,7 +145,7 @@ class Plan:
         step = self.steps.get(node)
         if step is None:
             return running.compute(node, inputs, attrs)
-        arrays = step(*[tensor._data for tensor in inputs[0]])
+        arrays = step.run(*[tensor._data for tensor in inputs[0]])
         pairs = zip(arrays, step.part.outputs, strict=True)
         return ([wrap(array, value.meta) for array, value in pairs],)
 

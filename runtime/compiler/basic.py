@@ -7,6 +7,7 @@ import math
 from opwright.runtime.compiler.scalars import (
     FLOATS,
     Expr,
+    apply,
     bitcast,
     cast,
     const,
@@ -26,6 +27,8 @@ def in_basic_ops(expr: Expr) -> Expr | None:
         if y.op == "const" and not math.isnan(y.value):
             return select(low <= high, y, x)
         return select(is_nan(x), x, select(high < low, x, y))
+    if op == "ndtr":
+        return apply("erfc", x * -math.sqrt(0.5)) * 0.5
     if op == "not":
         return x ^ const(-1, dtype)
     if op == "neg" and dtype not in FLOATS:

@@ -16,11 +16,12 @@ from opwright.runtime.compiler.flat import (
     following,
     with_known_sizes,
 )
+from opwright.runtime.compiler.shortcuts import Shortcut, describe
 from opwright.runtime.compiler.state import except_arrays
 from opwright.runtime.compiler.targets import Chosen
 from opwright.runtime.core.backends import store
 from opwright.runtime.core.sizes import Size
-from opwright.runtime.core.storage import mark_written, wrap
+from opwright.runtime.core.storage import mark_written
 from opwright.runtime.core.tape import recording
 from opwright.runtime.core.trees import unflatten_tree
 from opwright.runtime.core.views import fresh
@@ -74,43 +75,22 @@ class Entry:
             and all_hold(self.bindings)
         )
 
-    def shortcut(self, arrays: list[Any]) -> Callable[..., Any] | None:
-        """The whole call on such arrays, if it takes nothing but the kernels.
-
-        One that goes stale returns `NotImplemented`.
-        """
-        closed = [(tensor, tensor._data) for tensor in self.closed]
-        is_followed = any(
-            [not t._key or (t._node and recording()) for t in self.closed]
-        )
-        if not self.is_plain or is_followed or self.program.static_outputs:
+    def shortcut(
+        self, arguments: tuple[Any, ...], arrays: list[Any]
+    ) -> Callable[[tuple[Any, ...]], Any] | None:
+        """The whole call on such arguments, if it takes nothing but the kernels."""
+        if not self.is_plain or self.observed or self.program.static_outputs:
             return None
-        held, bindings = [array for _, array in closed], self.bindings
-        call = self.finishing(self.flat.run_for(arrays + held))
+        if not describe(self.closed, [], arrays := arrays.copy()):
+            return None
+        run, shortcut = self.flat.run_for(arrays), Shortcut(arguments)
+        for tensor in self.closed:
+            self.read_closed(shortcut, tensor)
+        shortcut.depend_on(self.bindings)
+        return shortcut.calling(run, self.flat, self.program.out_structure)
 
-        def call_unless_changed(arrays: list[Any]) -> Any:
-            for tensor, array in closed:
-                if tensor._data is not array or (tensor._node and recording()):
-                    return NotImplemented
-            return call(arrays + held) if all_hold(bindings) else NotImplemented
-
-        return call_unless_changed if closed else call
-
-    def guarded(self, call: Callable[..., Any]) -> Callable[..., Any]:
-        """A shortcut that reads no closed-over tensor may still depend on other state."""
-        bindings = self.bindings
-        if self.closed or not bindings:
-            return call
-        return lambda arrays: call(arrays) if all_hold(bindings) else NotImplemented
-
-    def finishing(self, run: Callable[..., Any]) -> Callable[..., Any]:
-        """`run`, as a function from a list of arrays to what the caller gets."""
-        flat, structure, metas = self.flat, self.program.out_structure, self.flat.metas
-        if structure is None and not (meta := metas[0]).symbolic:
-            return lambda arrays: wrap(run(*arrays)[0], meta)
-        if structure == flat.program.out_structure:
-            return lambda arrays: tuple(flat.wrapped(run(*arrays)))
-        return lambda arrays: unflatten_tree(structure, flat.wrapped(run(*arrays)))
+    def read_closed(self, shortcut: Shortcut, tensor: Tensor) -> None:
+        shortcut.read(shortcut.value(tensor), tensor)
 
     def __call__(self, arguments: list[Tensor]) -> Any:
         """The result, or `NotImplemented` if the function itself must run."""

@@ -12,6 +12,7 @@ from opwright.runtime.compiler.calls import Call
 from opwright.runtime.compiler.fusion import Nest, Step
 from opwright.runtime.compiler.layout import Buffer, Ints
 from opwright.runtime.compiler.lowering import Device, decomposed, lower
+from opwright.runtime.compiler.source import Source
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import KINDS, NAMES, DType, as_dtype
 from opwright.runtime.graph.program import Program
@@ -77,10 +78,7 @@ class Executable:
     def run(self) -> Callable[..., Sequence[Array]]:
         """From the arrays of the inputs to those of the results."""
         script = _Script(self)
-        # The text holds only names made here; every value is passed by name.
-        exec(script.text, script.values)
-        run: Callable[..., Sequence[Array]] = script.values.pop("run")
-        return run
+        return script.function(script.listed(self.lowered.inputs))
 
     def explain(self, code: str | None) -> str:
         lines = []
@@ -105,15 +103,13 @@ class Executable:
         return "\n".join([f"{self.backend.device.name}: {counts}", *lines])
 
 
-class _Script:
+class _Script(Source):
     """Large temporaries share one block. Other arrays are let go after their last use."""
 
     def __init__(self, executable: Executable) -> None:
+        super().__init__()
         lowered, self.backend = executable.lowered, executable.backend
-        self.values: dict[str, Any] = {}
-        self.lines: list[str] = []
         self.names = {each: f"x{at}" for at, each in enumerate(lowered.inputs)}
-        header = f"def run({', '.join(self.names.values())}):"
         self.names |= {each: self.value(a) for each, a in lowered.constants.items()}
         self.homes = executable.homes
         lasting = {*self.names, *lowered.results}
@@ -152,12 +148,6 @@ class _Script:
             ]
             self.lines += [f"del {self.listed(spent)}"] * bool(spent)
         self.lines.append(f"return [{self.listed(lowered.results)}]")
-        self.text = "\n    ".join([header, *self.lines])
-
-    def value(self, value: Any) -> str:
-        name = f"c{len(self.values)}"
-        self.values[name] = value
-        return name
 
     def listed(self, buffers: Sequence[Buffer]) -> str:
         return ", ".join([self.names[each] for each in buffers])

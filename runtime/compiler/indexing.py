@@ -83,7 +83,7 @@ def _checked(b: Builder, index: Lazy, axis: int, size: int) -> Lazy:
     """The index from zero. One out of range fails the call, and is harmless till then."""
 
     def check(low: Any, high: Any) -> list[Any]:
-        for each in int(low), int(high):
+        for each in low.item(), high.item():
             if not -size <= each < size:
                 raise IndexingError(
                     f"index {each} is out of bounds for axis {axis} with size {size}"
@@ -95,7 +95,7 @@ def _checked(b: Builder, index: Lazy, axis: int, size: int) -> Lazy:
     if key not in b.stores.checks:
         b.stores.checks.add(key)
         every = range(index.ndim)
-        ends = [as_array(b.min(index, every)), as_array(b.max(index, every))]
+        ends = [as_array(end(index, every, True)) for end in (b.min, b.max)]
         b.stores.steps.append(Call(check, ends, [], is_kept=True))
     index = b.cast(index, "int64")
     return b.minimum(b.maximum(b.where(index < 0, index + size, index), 0), size - 1)

@@ -15,15 +15,14 @@ import numpy as np
 from opwright.generated.tensor import Tensor
 from opwright.runtime.compiler.entry import Entry
 from opwright.runtime.compiler.flat import keep
+from opwright.runtime.compiler.shortcuts import describe
 from opwright.runtime.compiler.signatures import exactly, flatten_in_order
 from opwright.runtime.compiler.state import named_state
 from opwright.runtime.compiler.targets import check_target, find_bridge
 from opwright.runtime.core import library
-from opwright.runtime.core.capturing import signed_repr
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.errors import ArgumentError, TraceError
 from opwright.runtime.core.meta import TensorMeta
-from opwright.runtime.core.tape import recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import ambient
 from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
@@ -33,7 +32,6 @@ from opwright.runtime.graph.capturing import capture
 from opwright.runtime.graph.program import Program
 
 ENTRIES_KEPT: Final = 64  # for each function
-_PLAIN: Final = frozenset([int, float, bool, str, type(None)])
 _ambient = ambient.get
 _functions: WeakSet[Jitted] = WeakSet()
 
@@ -72,6 +70,7 @@ class Jitted:
         self._new_entry = self._entry_maker()
         self._entries: dict[Any, Entry] = {}
         self._shortcuts: dict[Any, Callable[..., Any]] = {}
+        self._latest: Callable[..., Any] = _no_shortcut  # tried before any lookup
         _functions.add(self)
 
     def _entry_maker(self) -> Callable[..., Entry]:
@@ -83,30 +82,31 @@ class Jitted:
         return lambda program, roots: Entry(program, target, roots)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        parts: list[Any] = []
-        arrays: list[Any] = []
-        is_simple = not kwargs and _describe(args, parts, arrays)
-        key = tuple(parts) if is_simple else None
-        shortcut = self._shortcuts.get(key)
-        if shortcut and not _ambient():
-            if (result := shortcut(arrays)) is not NotImplemented:
+        if not (kwargs or _ambient()):
+            if (result := self._latest(args)) is not NotImplemented:
                 return result
         if not _ambient():
-            entry, tensors = self._entry(args, kwargs)
-            if entry and is_simple and not entry.observed:
-                # An array that had to be converted is not the one that kernels read.
-                pairs = zip(arrays, [tensor._data for tensor in tensors], strict=True)
-                if all(
-                    [(a.dtype, a.strides) == (b.dtype, b.strides) for a, b in pairs]
-                ):
-                    if shortcut := entry.shortcut(arrays):
-                        guarded = entry.guarded(shortcut)
-                        keep(self._shortcuts, key, guarded, ENTRIES_KEPT)
-                        return shortcut(arrays)
-            if entry and (result := entry(tensors)) is not NotImplemented:
+            if (result := self._compiled(args, kwargs)) is not NotImplemented:
                 return result
         # Under a transform or a capture the ops must be seen, one by one.
         return self._function(*args, **kwargs)
+
+    def _compiled(self, args: Any, kwargs: Any) -> Any:
+        parts: list[Any] = []
+        arrays: list[Any] = []
+        key = tuple(parts) if not kwargs and describe(args, parts, arrays) else None
+        if shortcut := self._shortcuts.get(key):
+            if (result := shortcut(args)) is not NotImplemented:
+                self._latest = shortcut
+                return result
+        entry, tensors = self._entry(args, kwargs)
+        if entry is None:
+            return NotImplemented
+        # An array that had to be converted is not the one that kernels read.
+        if key is not None and all(map(_is_alike, arrays, tensors)):
+            if shortcut := entry.shortcut(args, arrays):
+                self._latest = keep(self._shortcuts, key, shortcut, ENTRIES_KEPT)
+        return entry(tensors)
 
     def _entry(
         self, args: Any, kwargs: Any, takes_metas: bool = False
@@ -207,6 +207,7 @@ class Jitted:
         """Capture the function again at the next call."""
         self._entries.clear()
         self._shortcuts.clear()
+        self._latest = _no_shortcut
         self._new_entry = self._entry_maker()
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
@@ -216,36 +217,12 @@ class Jitted:
         return Jitted, (self._function, self._target, self._options)
 
 
-def _describe(values: Any, key: list[Any], arrays: list[Any]) -> bool:
-    """Collect a key and the arrays, as `flatten_in_order` would but far quicker.
+def _is_alike(array: Any, tensor: Tensor) -> bool:
+    return (array.dtype, array.strides) == (tensor.dtype, tensor._data.strides)
 
-    False means that some value is unusual, or that autodiff or a trace may follow it.
-    """
-    for value in values:
-        kind = type(value)
-        if kind is Tensor:
-            array = value._data
-            strides = getattr(array, "strides", None)
-            if strides is None or (value._node and recording()):
-                return False
-            key += value._key, strides
-            arrays.append(array)
-        elif kind is np.ndarray:
-            key += kind, value.shape, value.dtype, value.strides
-            arrays.append(value)
-        elif kind in _PLAIN:
-            key += kind, signed_repr(value) if kind is float else value
-        elif kind is list or kind is tuple:
-            key += kind, len(value)
-            if not _describe(value, key, arrays):
-                return False
-        elif kind is dict and all([type(name) is str for name in value]):
-            key += kind, tuple(value)
-            if not _describe(value.values(), key, arrays):
-                return False
-        else:
-            return False
-    return True
+
+def _no_shortcut(arguments: Any) -> Any:
+    return NotImplemented
 
 
 def _clear_caches() -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, Final
@@ -67,6 +68,15 @@ def _power(b: Builder, x: Lazy, y: Lazy) -> Lazy:
     if x.dtype not in FLOATS:
         raise Unfusable("it is an integer power other than 0, 1, 2 or 3")
     result: Lazy = 1 / x if exponent == -1 else b.sqrt(x) if exponent == 0.5 else x**y
+    return result
+
+
+def _gelu(b: Builder, x: Lazy, approximate: bool) -> Lazy:
+    """The formula's `erfc` takes two more products, and one costs the tail its digits."""
+    if not approximate:
+        return x * b.apply("ndtr", x)
+    slope = -math.sqrt(8 / math.pi)
+    result: Lazy = x / (b.exp(x * (x * x * (0.044715 * slope) + slope)) + 1)
     return result
 
 
@@ -198,6 +208,7 @@ STANDARD: Final[dict[str, Callable[..., Any]]] = {
     "floor_divide": lambda b, x, y: b.map(lambda *pair: _divided(*pair)[0], x, y),
     "remainder": lambda b, x, y: b.map(lambda *pair: _divided(*pair)[1], x, y),
     "sign": _sign,
+    "gelu": _gelu,
     "maximum": partial(_extreme, "maximum"),
     "minimum": partial(_extreme, "minimum"),
     "elementwise_pow": _power,

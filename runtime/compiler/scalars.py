@@ -20,8 +20,10 @@ from opwright.runtime.core.dtypes import KINDS, as_dtype
 FLOATS: Final = frozenset(KINDS["float"])
 HALVES: Final = frozenset(["float16", "bfloat16"])
 COMPARISONS: Final = frozenset(["lt", "le", "eq", "ne"])
-# Each target brings its own way to compute these.
-FUNCTIONS: Final = frozenset("exp expm1 log log1p tanh erf erfc sin cos pow".split())
+# Each target brings its own way to compute these. `ndtr` is the normal distribution's.
+FUNCTIONS: Final = frozenset(
+    "exp expm1 log log1p tanh erf erfc ndtr sin cos pow".split()
+)
 # Worth storing rather than computing twice.
 COSTLY: Final = FUNCTIONS | {"div", "rem", "sqrt"}
 

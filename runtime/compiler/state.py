@@ -25,6 +25,7 @@ from opwright.runtime.core.tensor import TensorBase
 # Each call checks all that is watched, so a data set must not be.
 MOST_WATCHED: Final = 10_000
 MOST_ITEMS: Final = 256  # of a container; of a longer one, only the length is watched
+FEW_ITEMS: Final = 8  # of a list; so few are checked sooner one by one
 MOST_BYTES: Final = 2**14  # of an array
 _LIBRARIES: Final = {"opwright", "numpy", "scipy", *sys.stdlib_module_names}
 
@@ -69,11 +70,7 @@ def named_state(roots: list[Any]) -> list[Binding]:
     while queue and len(found) + items_watched < MOST_WATCHED:
         source = queue.popleft()
         if isinstance(source, dict | list | tuple | deque | set):
-            if not isinstance(source, tuple):
-                is_short = len(source) <= MOST_ITEMS
-                then = list(_items(source)) if is_short else len(source)
-                check = _has_items if is_short else _has_length
-                found.append(Binding(check, source, then, True))
+            found += [] if isinstance(source, tuple) else _contents_of(source)
             for item in list(_items(source)) if len(source) <= MOST_ITEMS else ():
                 items_watched += 1
                 reach(item)
@@ -123,6 +120,18 @@ def _contents(cell: Any) -> Any:
 
 def _items(holder: Any) -> Iterator[Any]:
     return iter([*holder, *holder.values()] if isinstance(holder, dict) else holder)
+
+
+def _contents_of(holder: Any) -> list[Binding]:
+    length = Binding(_has_length, holder, len(holder), True)
+    if len(holder) > MOST_ITEMS:
+        return [length]
+    if type(holder) is list and len(holder) <= FEW_ITEMS:
+        return [
+            length,
+            *[Binding(operator.getitem, holder, *x) for x in enumerate(holder)],
+        ]
+    return [Binding(_has_items, holder, list(_items(holder)), True)]
 
 
 def _has_items(holder: Any, then: list[Any]) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from opwright.runtime.compiler.cpu.assembler import Assembler, Typed
 from opwright.runtime.compiler.cpu.transfers import stored_type
 from opwright.runtime.compiler.cpu.vectors import Vectors
@@ -11,7 +13,7 @@ from opwright.runtime.compiler.loops import TURNED_TILE
 class Band:
     """Scratch memory with the next few rows of one tile, each contiguous.
 
-    The operand is at least `side` long both ways, so a square that would cross its edge
+    The operand is at least `height` long both ways, so a square that would cross its edge
     is moved back to overlap the one before, and nothing needs a mask.
     """
 
@@ -19,7 +21,9 @@ class Band:
         self.out, self.element = out, stored_type(dtype)
         self.side = min(max(lanes // 2, 2), 16)
         self.pitch = TURNED_TILE + self.side  # with room for a square that moved back
-        count = self.side * self.pitch
+        # Each line of the operand is on a page of its own, so a visit takes two squares.
+        self.height = 2 * self.side
+        count = self.height * self.pitch
         memory = out.emit(f"alloca {self.element}, i64 {count}, align 64")
         self.memory = self.row = self._moved(memory, str(self.side))
 
@@ -43,29 +47,34 @@ class Band:
     ) -> None:
         """Make `row` the current one. It starts at `source`, its elements `stride` apart."""
         out, integer, side = self.out, self.out.integer, self.side
-        aligned = integer("and", row, str(-side))
-        top = integer("min", aligned, integer("sub", rows, str(side)))
+        aligned = integer("and", row, str(-self.height))
+        top = integer("min", aligned, integer("sub", rows, str(self.height)))
         corner = self._moved(source, integer("sub", top, row))
         kind = vectors.vector(self.element, side)
 
-        def turn_square(column: str, _: list[Typed]) -> list[Typed]:
-            left = integer("min", column, integer("sub", width, str(side)))
-            pointer, lines = self._moved(corner, integer("mul", left, stride)), []
+        def turn_square(left: str, down: str, _: list[Typed]) -> list[Typed]:
+            start = integer("add", integer("mul", left, stride), down)
+            pointer, lines = self._moved(corner, start), []
             for _line in range(side):
                 lines.append(
                     Typed(kind, out.emit(f"load {kind}, ptr {pointer}, align 1"))
                 )
                 pointer = self._moved(pointer, stride)
-            target = self._moved(self.memory, left)
+            start = integer("add", integer("mul", down, str(self.pitch)), left)
+            target = self._moved(self.memory, start)
             for at, line in enumerate(_transposed(vectors, lines)):
                 place = self._moved(target, str(at * self.pitch))
                 out.do(f"store {line}, ptr {place}, align 1")
             return []
 
+        def turn_column(column: str, _: list[Typed]) -> list[Typed]:
+            left = integer("min", column, integer("sub", width, str(side)))
+            return out.loop("0", str(self.height), side, [], partial(turn_square, left))
+
         is_new = out.emit(
             f"or i1 {is_first}, {out.emit(f'icmp eq i64 {aligned}, {row}')}"
         )
-        out.when(is_new, [], lambda: out.loop("0", width, side, [], turn_square))
+        out.when(is_new, [], lambda: out.loop("0", width, side, [], turn_column))
         below = integer("mul", integer("sub", row, top), str(self.pitch))
         self.row = self._moved(self.memory, below)
 

@@ -188,19 +188,34 @@ def by_c_library(name: str, needed: Expr, otherwise: Expr, *args: Expr) -> Expr:
     return node("libm", otherwise.dtype, (needed, otherwise, *args), name)
 
 
-def _positive_erfc(size: Expr) -> Expr:
-    form = _FORMATS[size.dtype]
-    a = _at_most(size, form.erfc_limit)
-    above = _polynomial(a, coefficients.ERFC_ABOVE[a.dtype])
-    below = _polynomial(a, coefficients.ERFC_BELOW[a.dtype])
+def _positive_erfc(size: Expr, spread: int = 1) -> Expr:
+    """`erfc(size / sqrt(spread)) / spread`. For a power of two, that takes no more steps."""
+    dtype, unit = size.dtype, math.sqrt(spread)
+    a = _at_most(size, _FORMATS[dtype].erfc_limit * unit)
+    degree = len(coefficients.ERFC_BELOW[dtype]) - 1
+    above, below = (
+        _polynomial(
+            a, [c * unit ** (degree - at) / divisor for at, c in enumerate(terms)]
+        )
+        for terms, divisor in (
+            (coefficients.ERFC_ABOVE[dtype], spread),
+            (coefficients.ERFC_BELOW[dtype], 1),
+        )
+    )
     # Rounding the square would cost a hundred units, so r is taken from the exact one.
     # The coefficients make up for the rounding of log(2).
-    square = a * a
-    n = _whole_part(square, -1 / math.log(2))
-    r = fma(n, -math.log(2), -square) - fma(a, a, -square)
-    # exp(r) is a quotient too, which takes fewer terms and shares the division.
-    even = _polynomial(r * r, (2, *coefficients.COTH[a.dtype]))
+    square, step = a * a, spread * math.log(2)
+    n = _whole_part(square, -1 / step)
+    r = fma(n, -step, -square) - fma(a, a, -square)
+    # exp(r / spread) is a quotient too, which takes fewer terms and shares the division.
+    terms = enumerate((2, *coefficients.COTH[dtype]))
+    even = _polynomial(r * r, [c * spread ** (1 - 2 * at) for at, c in terms])
     return _scaled(above * (even + r) / (below * (even - r)), n)
+
+
+def ndtr(x: Expr) -> Expr:
+    tail = _positive_erfc(abs(x), 2)
+    return select(x > 0, 1 - tail, tail)
 
 
 def erfc(x: Expr) -> Expr:
@@ -278,9 +293,7 @@ def power(x: Expr, y: Expr) -> Expr:
 
 
 EXPANSIONS: Final[dict[str, Callable[..., Expr]]] = {
-    **{
-        each.__name__: each for each in (exp, expm1, log, log1p, tanh, erf, erfc, ldexp)
-    },
+    **{f.__name__: f for f in (exp, expm1, log, log1p, tanh, erf, erfc, ndtr, ldexp)},
     "sin": lambda x: _sine(x, "sin"),
     "cos": lambda x: _sine(x, "cos"),
     "pow": power,

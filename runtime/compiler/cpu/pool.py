@@ -18,9 +18,12 @@ from opwright.runtime.compiler import loops, threads
 from opwright.runtime.compiler.cpu.emit import DATA
 from opwright.runtime.compiler.cpu.machine import Code, host
 
-# After a kernel, a worker looks for another this many times before it sleeps. It
-# yields in between, so a thread of BLAS that wants the core gets it at once.
-PATIENCE: Final = 400
+# After a kernel, a worker looks for another this many times before it sleeps. But for
+# the first few microseconds it yields in between, so that a thread of BLAS that wants
+# the core gets it. To yield at once would lose the core for a whole time slice between
+# two kernels, to any thread that is merely spinning.
+SPINS: Final = 4000
+PATIENCE: Final = SPINS + 400
 _FASTCALL: Final = 0x80
 
 _COMMON = """
@@ -96,6 +99,17 @@ define internal ptr @seat(ptr %state, i64 %number) {{
   ret ptr %seat
 }}
 
+define internal void @pause(i64 %looks) {{
+entry:
+  %is_early = icmp slt i64 %looks, {SPINS}
+  br i1 %is_early, label %done, label %yield
+yield:
+  call i32 @{YIELD}()
+  br label %done
+done:
+  ret void
+}}
+
 define internal void @work(ptr %state, i64 %number) {{
 entry:
   %threads = call i64 @word(ptr %state, i64 {THREADS})
@@ -151,7 +165,7 @@ look:
   %is_new = icmp ne i64 %epoch, %seen
   br i1 %is_new, label %join, label %pause
 pause:
-  call i32 @{YIELD}()
+  call void @pause(i64 %looks)
   %following = add i64 %looks, 1
   %again = icmp slt i64 %following, {PATIENCE}
   br i1 %again, label %look, label %retire
@@ -228,11 +242,13 @@ own:
   call i64 @swap(ptr %state, i64 {OPEN}, i64 0)
   br label %wait
 wait:
+  %looks = phi i64 [0, %own], [%again, %pause]
   %active = call i64 @word(ptr %state, i64 {ACTIVE})
   %is_over = icmp eq i64 %active, 0
   br i1 %is_over, label %done, label %pause
 pause:
-  call i32 @{YIELD}()
+  call void @pause(i64 %looks)
+  %again = add i64 %looks, 1
   br label %wait
 done:
   call i64 @swap(ptr %state, i64 {BUSY}, i64 0)
@@ -286,7 +302,7 @@ def _definition(is_threaded: bool) -> _MethodDef:
     text = (_COMMON + _THREADED * is_threaded).format_map(
         vars(threads)
         | vars(loops)
-        | {"DATA": DATA, "NONE": id(None), "PATIENCE": PATIENCE}
+        | {"DATA": DATA, "NONE": id(None), "PATIENCE": PATIENCE, "SPINS": SPINS}
         | {"YIELD": "SwitchToThread" if os.name == "nt" else "sched_yield"}
         | {"RUNNER": "run_released" if is_threaded else "run_all"}
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from collections.abc import Callable, Iterable
 from typing import Final
@@ -111,15 +112,31 @@ class Vectors:
 
     def combined(self, kind: str, vector: Typed, dtype: str) -> Typed:
         """Every lane's value reduced to one, in every lane."""
-        halves = [node("held", dtype, (), at) for at in range(2)]
+        a, b = halves = [node("held", dtype, (), at) for at in range(2)]
+        step, is_nan = apply(kind, a, b), None
+        if kind in ("max", "min") and dtype in FLOATS:
+            # NaN is looked for once, so that each step is one instruction deep.
+            step = select(a > b if kind == "max" else a < b, a, b)
+            lanes_nan = self.out.emit(f"fcmp uno {vector}, {vector.name}")
+            is_nan = self._any(Typed(self.vector("i1"), lanes_nan))
         lanes = self.lanes
         while lanes := lanes // 2:
             narrow = Vectors(self.out, self.machine, lanes, self.read)
             for at, half in enumerate(halves):
                 part = self.shuffle(vector, range(at * lanes, (at + 1) * lanes))
                 narrow.known[half] = part.name
-            vector = narrow(apply(kind, *halves))
-        return self.shuffle(vector, [0] * self.lanes)
+            vector = narrow(step)
+        total = self.shuffle(vector, [0] * self.lanes)
+        if is_nan is None:
+            return total
+        nan = self(const(math.nan, dtype))
+        return Typed(total.type, self.out.emit(f"select i1 {is_nan}, {nan}, {total}"))
+
+    def _any(self, mask: Typed) -> str:
+        """Whether some lane is set, which is seldom so."""
+        out = self.out
+        is_any = out.call("i1", f"llvm.vector.reduce.or.{self.suffix('i1')}", mask)
+        return out.call("i1", "llvm.expect.i1", Typed("i1", is_any), Typed("i1", "0"))
 
     def _instruction(self, expr: Expr) -> str:
         op, element, emit = expr.op, scalar_type(expr.dtype), self.out.emit
@@ -229,6 +246,4 @@ class Vectors:
             [exact] = out.loop("0", str(self.lanes), 1, [rest], one_lane)
             return [Typed(rest.type, out.emit(f"select {needed}, {exact}, {rest}"))]
 
-        is_any = out.call("i1", f"llvm.vector.reduce.or.{self.suffix('i1')}", needed)
-        rarely = out.call("i1", "llvm.expect.i1", Typed("i1", is_any), Typed("i1", "0"))
-        return out.when(rarely, [rest], every_lane)[0].name
+        return out.when(self._any(needed), [rest], every_lane)[0].name
