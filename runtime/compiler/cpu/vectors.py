@@ -9,8 +9,6 @@ from typing import Final
 
 from opwright.runtime.compiler.basic import in_basic_ops
 from opwright.runtime.compiler.cpu import functions
-from opwright.runtime.compiler.cpu.assembler import Assembler, Typed
-from opwright.runtime.compiler.cpu.machine import Machine
 from opwright.runtime.compiler.scalars import (
     FLOATS,
     HALVES,
@@ -18,13 +16,14 @@ from opwright.runtime.compiler.scalars import (
     apply,
     bits_of,
     cast,
-    const,
     is_signed,
     node,
     pattern_of,
     select,
     walk,
 )
+from opwright.runtime.native.assembler import Assembler, Typed
+from opwright.runtime.native.machine import Machine
 
 # The instruction for floats, for signed integers and for the rest.
 _BINARY: Final = {
@@ -176,7 +175,7 @@ class Vectors:
         if op in functions.EXPANSIONS:
             return functions.EXPANSIONS[op](*expr.args)
         if op == "rem" and dtype in FLOATS:
-            return functions.by_c_library("fmod", const(True, "bool"), x, x, y)
+            return functions.fmod(x, y)
         return in_basic_ops(expr) or (
             self._to_integer(x, dtype) if op == "cast" else None
         )

@@ -14,9 +14,9 @@ from typing import Any, Final
 
 import numpy as np
 
-from opwright.runtime.compiler import loops, threads
-from opwright.runtime.compiler.cpu.emit import DATA
-from opwright.runtime.compiler.cpu.machine import Code, host
+from opwright.runtime.native import threads
+from opwright.runtime.native.machine import Code, host
+from opwright.runtime.native.threads import CODE, POOL
 
 # After a kernel, a worker looks for another this many times before it sleeps. But for
 # the first few microseconds it yields in between, so that a thread of BLAS that wants
@@ -25,6 +25,8 @@ from opwright.runtime.compiler.cpu.machine import Code, host
 SPINS: Final = 4000
 PATIENCE: Final = SPINS + 400
 _FASTCALL: Final = 0x80
+# NumPy's C interface fixes this: an array's pointer follows the object's header.
+DATA: Final = object.__basicsize__
 
 _COMMON = """
 declare ptr @Py_NewRef(ptr)
@@ -301,7 +303,6 @@ _new_function = ctypes.PYFUNCTYPE(
 def _definition(is_threaded: bool) -> _MethodDef:
     text = (_COMMON + _THREADED * is_threaded).format_map(
         vars(threads)
-        | vars(loops)
         | {"DATA": DATA, "NONE": id(None), "PATIENCE": PATIENCE, "SPINS": SPINS}
         | {"YIELD": "SwitchToThread" if os.name == "nt" else "sched_yield"}
         | {"RUNNER": "run_released" if is_threaded else "run_all"}
@@ -322,7 +323,7 @@ def launcher(
 ) -> Callable[..., None]:
     table = np.array(entries, np.int64).view(_Table)
     table.code = code
-    table[loops.CODE], table[loops.POOL] = address, ctypes.addressof(threads.state)
+    table[CODE], table[POOL] = address, ctypes.addressof(threads.state)
     definition = ctypes.addressof(_definition(is_threaded))
     function: Callable[..., None] = _new_function(definition, table, None)
     return function
