@@ -1766,12 +1766,10 @@ def unstack_kernel(xp: Value, x: Value, axis: Value, num: Value, out: Value) -> 
 
 
 def index_get_kernel(xp: Value, x: Value, indices: Value, out: Value) -> Staged:
-    from opwright.runtime.kernels.indexing import checked as _kernels_checked
+    from opwright.runtime.kernels.indexing import getter as _kernels_getter
 
-    def _run(x: Value, indices: Value) -> Value:
-        return x[_kernels_checked(xp, x, indices)]
-
-    return _run
+    get = _kernels_getter(xp, out)
+    return get
 
 
 def index_set_kernel(
@@ -1782,12 +1780,10 @@ def index_set_kernel(
     accumulate: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.indexing import put as _kernels_put
+    from opwright.runtime.kernels.indexing import setter as _kernels_setter
 
-    def _run(x: Value, indices: Value, value: Value) -> Value:
-        return _kernels_put(xp, x, indices, value, accumulate)
-
-    return _run
+    put = _kernels_setter(xp, x, indices, value, accumulate)
+    return put
 
 
 def nonzero_kernel(xp: Value, condition: Value, out: Value) -> Staged:
@@ -2103,11 +2099,10 @@ def trace_kernel(
 
 def inverse_kernel(xp: Value, x: Value, out: Value) -> Staged:
     from opwright.runtime.kernels.decompositions import nan_kept as _kernels_nan_kept
-
-    _linalg_inv = xp.linalg.inv
+    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
 
     def _run(x: Value) -> Value:
-        return _kernels_nan_kept(xp, _linalg_inv(x), x)
+        return _kernels_nan_kept(xp, _kernels_linalg_of(xp).inv(x), x)
 
     return _run
 
@@ -2131,18 +2126,13 @@ def triangular_solve_kernel(
     out: Value,
 ) -> Staged:
     from opwright.runtime.kernels.decompositions import (
-        substituted as _kernels_substituted,
+        substituter as _kernels_substituter,
     )
 
+    solve = _kernels_substituter(xp, x, out, upper != transpose, unitriangular)
+
     def _run(x: Value, y: Value) -> Value:
-        return _kernels_substituted(
-            xp,
-            x.swapaxes(-1, -2) if transpose else x,
-            y,
-            upper != transpose,
-            unitriangular,
-            out.shape,
-        )
+        return solve(x.swapaxes(-1, -2) if transpose else x, y)
 
     return _run
 
@@ -2159,7 +2149,12 @@ def cholesky_kernel(xp: Value, x: Value, upper: Value, out: Value) -> Staged:
 
 
 def det_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    return xp.linalg.det
+    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
+
+    def _run(x: Value) -> Value:
+        return _kernels_linalg_of(xp).det(x)
+
+    return _run
 
 
 def cofactor_kernel(xp: Value, x: Value, out: Value) -> Staged:
@@ -2204,13 +2199,13 @@ def eigvalsh_kernel(
     from opwright.runtime.kernels.decompositions import (
         eigenpairs as _kernels_eigenpairs,
     )
+    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
 
-    _linalg_eigvalsh = xp.linalg.eigvalsh
     _empty = xp.empty
 
     def _run(x: Value) -> Value:
         return (
-            (_linalg_eigvalsh(x, uplo), _empty(0, x.dtype))
+            (_kernels_linalg_of(xp).eigvalsh(x, uplo), _empty(0, x.dtype))
             if is_test
             else _kernels_eigenpairs(xp, x, uplo)
         )
@@ -2219,14 +2214,15 @@ def eigvalsh_kernel(
 
 
 def qr_kernel(xp: Value, x: Value, mode: Value, q: Value, r: Value) -> Staged:
+    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
+
     _empty = xp.empty
-    _linalg_qr = xp.linalg.qr
 
     def _run(x: Value) -> Value:
         return (
-            (_empty(0, x.dtype), _linalg_qr(x, mode))
+            (_empty(0, x.dtype), _kernels_linalg_of(xp).qr(x, mode))
             if mode == "r"
-            else tuple(_linalg_qr(x, mode))
+            else tuple(_kernels_linalg_of(xp).qr(x, mode))
         )
 
     return _run
@@ -2239,10 +2235,12 @@ def qr_factors_kernel(
     q: Value,
     r: Value,
 ) -> Staged:
-    _linalg_qr = xp.linalg.qr
+    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
 
     def _run(x: Value) -> Value:
-        return tuple(_linalg_qr(x, "complete" if complete else "reduced"))
+        return tuple(
+            _kernels_linalg_of(xp).qr(x, "complete" if complete else "reduced")
+        )
 
     return _run
 
@@ -2396,7 +2394,7 @@ def convolution_kernel(
     from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
 
     run = _kernels_convolver(
-        xp, x.shape, filter.shape, (strides, paddings, dilations), groups
+        xp, x.shape, filter.shape, (strides, paddings, dilations), groups, out.dtype
     ).forward
     return run
 
@@ -2415,7 +2413,7 @@ def convolution_input_kernel(
     from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
 
     run = _kernels_convolver(
-        xp, out.shape, filter.shape, (strides, paddings, dilations), groups
+        xp, out.shape, filter.shape, (strides, paddings, dilations), groups, out.dtype
     ).to_input
     return run
 
@@ -2434,7 +2432,7 @@ def convolution_filter_kernel(
     from opwright.runtime.kernels.convolution import convolver as _kernels_convolver
 
     run = _kernels_convolver(
-        xp, x.shape, out.shape, (strides, paddings, dilations), groups
+        xp, x.shape, out.shape, (strides, paddings, dilations), groups, out.dtype
     ).to_filter
     return run
 
@@ -2474,6 +2472,7 @@ def conv2d_kernel(
         filter.shape,
         (strides, sides, dilations),
         groups,
+        out.dtype,
     ).forward
 
     def _run(input: Value, filter: Value) -> Value:
@@ -2519,6 +2518,7 @@ def depthwise_conv2d_kernel(
         filter.shape,
         (strides, sides, dilations),
         groups,
+        out.dtype,
     ).forward
 
     def _run(input: Value, filter: Value) -> Value:
@@ -2564,6 +2564,7 @@ def conv3d_kernel(
         filter.shape,
         (strides, sides, dilations),
         groups,
+        out.dtype,
     ).forward
 
     def _run(input: Value, filter: Value) -> Value:
