@@ -16,6 +16,7 @@ from opwright.runtime.compiler.scalars import (
     apply,
     bits_of,
     cast,
+    const,
     is_signed,
     node,
     pattern_of,
