@@ -75,7 +75,7 @@ def _power(b: Builder, x: Lazy, y: Lazy) -> Lazy:
 def _gelu(b: Builder, x: Lazy, approximate: bool) -> Lazy:
     """The formula's `erfc` takes two more products, and one costs the tail its digits."""
     if not approximate:
-        return x * b.apply("ndtr", x)
+        return b.apply("mul", x, b.apply("ndtr", x))
     slope = -math.sqrt(8 / math.pi)
     result: Lazy = x / (b.exp(x * (x * x * (0.044715 * slope) + slope)) + 1)
     return result
