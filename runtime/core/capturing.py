@@ -39,10 +39,6 @@ class Graph(Trace):
         # The memory that ops have filled meanwhile, in threads that it cannot see.
         self.unseen: WeakSet[Storage] = WeakSet()
 
-    def call(self, op: Op, key: Any, inputs: Values, attrs: Values) -> Any:
-        """What the wrapper of `op` returns. Calls with equal keys infer alike."""
-        raise NotImplementedError
-
     def observe(self, tensor: Tensor) -> None:
         """Called when Python reads a concrete tensor, and so builds its value in."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from contextvars import ContextVar, Token
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from opwright.runtime.core.backends import copy_of
@@ -234,6 +235,25 @@ def attach(op: Op, node: Node, outputs: Values) -> None:
                     outputs[index][at]._node = each
         elif target:
             outputs[index]._node = target
+
+
+def parents_of(
+    op: Op, inputs: Values, node_of: Callable[[Any], Any] = attrgetter("_node")
+) -> Parents:
+    return tuple(
+        [
+            parent_of(value, node_of) if p.differentiable else None
+            for p, value in zip(op.inputs, inputs, strict=True)
+        ]
+    )
+
+
+def record_call(
+    op: Op, parents: Parents, inputs: Values, outputs: Values, attrs: Values
+) -> Node:
+    node = record(op, parents, *inputs, *outputs, attrs)
+    attach(op, node, outputs)
+    return node
 
 
 def _scatter(node: Node, needs: Parents, grads: Any, results: Values) -> Values:
