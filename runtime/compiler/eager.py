@@ -1,73 +1,122 @@
-"""Fused kernels for eager ops on large tensors, and for their gradients.
+"""When an eager op on large tensors uses a fused kernel.
 
 Two equal calls must give equal bits. So an op whose fused kernel may round otherwise
-than NumPy does is fused from its first call. One that is exact either way waits until
-it has been called often enough to repay compiling, and loads nothing before then.
+than NumPy does is fused from its first call, if it is large enough for its cost. One
+that is exact either way waits until its calls have repaid compiling, and loads nothing
+before then.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Final
 
 from opwright.runtime.core.attributes import exact
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.registry import has_registered_kernel
 from opwright.runtime.core.tape import Node, Pullback, recording
-from opwright.runtime.core.tracing import ambient
+from opwright.runtime.core.tracing import ambient, flatten
 
 if TYPE_CHECKING:
     from opwright.runtime.compiler.fused import FusedOp
+    from opwright.runtime.core.plans import Plan
 
-REPAID_AFTER: Final = 32  # calls
+# Work is counted in elements, and each of a slow op counts as `SLOWNESS`.
+FUSED_FROM: Final = 2**17  # the work of a call; with less, threads cannot help
+REPAID_AFTER: Final = 2**25  # the work of the calls so far
+SLOWNESS: Final = 32
 VALUES_KEPT: Final = 8  # of attributes that are taken anew on each call
-# The primitives that gain from a kernel of their own.
-EXACT: Final = frozenset(
+
+# The primitives that only put elements in other places.
+MOVES: Final = frozenset("assign concat slice_scatter index_get full iota".split())
+# The ops whose own kernels give the bits that their fused ones do.
+EXACT: Final = MOVES | frozenset(
     """add subtract multiply divide neg abs sign sqrt maximum minimum where cast floor rint
     equal not_equal less_than less_equal bitwise_and bitwise_or bitwise_xor bitwise_not
-    copysign remainder floor_divide nextafter""".split()
+    bitwise_left_shift bitwise_right_shift copysign remainder floor_divide nextafter
+    scale square reciprocal rsqrt ceil trunc clip greater_than greater_equal isnan isinf
+    isfinite logical_and logical_or logical_xor logical_not relu leaky_relu hardtanh relu6
+    hardshrink softshrink thresholded_relu ones ones_like tile split unstack stack flip pad
+    roll tril triu index_select take_along_axis""".split()
 )
-ROUNDED: Final = frozenset(
-    """exp expm1 log log1p tanh erf erfc sin cos elementwise_pow sum max min
-    lgamma digamma polygamma erfinv i0 i1 i0e i1e""".split()
+SPECIAL: Final = frozenset(
+    "erf erfc erfinv lgamma digamma polygamma i0 i1 i0e i1e".split()
 )
+# The other primitives that gain from a kernel of their own.
+ROUNDED: Final = SPECIAL | frozenset(
+    "exp expm1 log log1p tanh sin cos elementwise_pow sum max min".split()
+)
+# NumPy and SciPy compute these one element at a time.
+SLOW: Final = SPECIAL | {"where", "remainder", "floor_divide", "nextafter"}
 
 
-def fusion_for(op: Op) -> Fusion | None:
-    """For a plan whose tensors are large, if its op may gain."""
-    is_primitive = op.qualified_name in EXACT or op.qualified_name in ROUNDED
-    if op.view or op.random or not op.inputs or has_registered_kernel(op):
+def fusion_for(op: Op, plan: Plan) -> Fusion | None:
+    """If the calls of `plan` may gain."""
+    name = op.qualified_name
+    if op.view or op.random or has_registered_kernel(op):
         return None
-    return Fusion(op) if op.has_formula or is_primitive else None
+    if not (name in EXACT or name in ROUNDED or (op.has_formula and op.inputs)):
+        return None
+    metas = flatten(plan.call.inputs + plan.outputs)
+    size = max([meta.size for meta in metas if not meta.symbolic], default=0)
+    if size * SLOWNESS < FUSED_FROM:
+        return None
+    cost = SLOWNESS if name in SLOW or _is_special(op) else 1
+    return (
+        Fusion(op, plan, size * cost, FUSED_FROM // cost)
+        if size * cost >= FUSED_FROM
+        else None
+    )
+
+
+@cache
+def _is_special(op: Op) -> bool:
+    """Whether it is a special function, or its formula names an op that is."""
+    if not op.has_formula:
+        return op.qualified_name in SPECIAL
+    return not SPECIAL.isdisjoint(op.formula.__code__.co_names)
 
 
 class Fusion:
-    def __init__(self, op: Op) -> None:
-        self.op = op
+    """`work` is that of one call, and a tensor of `large` elements is worth fusing."""
+
+    def __init__(self, op: Op, plan: Plan, work: int, large: int) -> None:
+        self.op, self.plan, self.work, self.large = op, plan, work, large
         self.is_exact = op.qualified_name in EXACT
         self.calls = 0
         self._fused: dict[Any, FusedOp] = {}
 
     def __call__(self, inputs: Values, attrs: Values, derives: bool) -> Values | None:
         """The outputs, or None to run as usual. With `derives`, they are recorded."""
+        is_repaid = self.calls * self.work >= REPAID_AFTER
         self.calls += 1
-        if self.is_exact and self.calls <= REPAID_AFTER:
+        if self.is_exact and not (is_repaid or derives):
             return None
-        key = tuple([exact(attrs[at]) for at in self.op.per_call])
-        if key not in self._fused:
+        key = self._key(attrs)
+        fused = self._fused.get(key)
+        if fused is None:
             # A value that is new on every call would be captured on every call.
             if len(self._fused) >= VALUES_KEPT:
                 return None
             from opwright.runtime.compiler.fused import FusedOp
 
-            self._fused[key] = FusedOp(self.op, inputs, attrs, self.is_exact)
-        return self._fused[key](inputs, derives)
+            fused = self._fused[key] = FusedOp(
+                self.op, self.plan, inputs, attrs, self.large
+            )
+        if derives:
+            return fused.recorded(inputs)
+        return fused(inputs) if is_repaid or not fused.is_exact else None
 
     def pullback(self, node: Node, attrs: Values) -> Pullback | None:
         """What stands for the declared gradient of a call that was fused."""
-        fused = self._fused[tuple([exact(attrs[at]) for at in self.op.per_call])]
-        return node.pullback and partial(_either, node.pullback, fused.pull_back)
+        fused = self._fused[self._key(attrs)]
+        if fused.is_exact or not node.pullback:  # as in the calls that were not
+            return node.pullback
+        return partial(_either, node.pullback, fused.pull_back)
+
+    def _key(self, attrs: Values) -> Any:
+        return self.op.per_call and tuple([exact(attrs[at]) for at in self.op.per_call])
 
 
 def _either(

@@ -2,65 +2,89 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from opwright.generated.tensor import Tensor
 from opwright.runtime.compiler.calls import Call
-from opwright.runtime.compiler.eager import EXACT
+from opwright.runtime.compiler.eager import EXACT, MOVES
 from opwright.runtime.compiler.executable import Executable
 from opwright.runtime.compiler.flat import LAYOUTS_KEPT, Flat, flat_program, keep
 from opwright.runtime.compiler.jit import Jitted
 from opwright.runtime.compiler.lowering import decomposed, fuses, short_name
-from opwright.runtime.core import plans
+from opwright.runtime.compiler.source import Source
 from opwright.runtime.core.backprop import conform
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.formulas import metas_of
 from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.plans import Plan
+from opwright.runtime.core.storage import wrap
 from opwright.runtime.core.tape import Bundle, Node, Pullback
-from opwright.runtime.core.tensor import TensorBase
-from opwright.runtime.core.tracing import flatten
-from opwright.runtime.core.trees import flatten_tree, unflatten_tree
+from opwright.runtime.core.tracing import flatten, map_tensors
+from opwright.runtime.core.trees import unflatten_tree
 from opwright.runtime.graph import nodes, running
-from opwright.runtime.graph.calling import interleave
 from opwright.runtime.graph.capturing import capture
 from opwright.runtime.graph.program import Program
 
 if TYPE_CHECKING:
     from opwright.runtime.compiler.gradients import Differentiable
 
-_MOVES = ("assign", "concat", "slice_scatter", "index_get")
 
-
-def _gains(program: Program, must_be_exact: bool) -> bool:
-    """Whether all of it fuses, and it computes with something large."""
-    working = [node for node in program.nodes if not node.op.view]
-    names = {short_name(node.op) for node in working} - {"full"}
-    if must_be_exact and not names <= EXACT:
-        return False
-    return all(map(fuses, program.nodes)) and any(
-        short_name(node.op) not in _MOVES and value.meta.size >= plans.FUSED_FROM
-        for node in working
-        for value in node.reads()
-    )
+def _large_ops(program: Program, large: int) -> set[str]:
+    """Those that work on so many elements, if all of a decomposed program fuses."""
+    found = set()
+    for node in program.nodes if all(map(fuses, program.nodes)) else ():
+        name, values = short_name(node.op), flatten(node.outputs)
+        values += [] if name in MOVES else node.reads()
+        if any([value.meta.size >= large for value in values]):
+            found.add("assign" if node.op.view else name)
+    return found
 
 
 class FusedOp:
-    def __init__(self, op: Op, inputs: Values, attrs: Values, is_exact: bool) -> None:
-        self.op, self.is_exact = op, is_exact
-        self.flat: Flat | None = None
-        self._runs: dict[Any, Any] = {}
+    def __init__(
+        self, op: Op, plan: Plan, inputs: Values, attrs: Values, large: int
+    ) -> None:
+        self.op, self.plan, self.large = op, plan, large
+        self.is_exact = op.qualified_name in EXACT
+        self.gains = self.computes = False
+        self._runs: dict[Any, Any] = {}  # by the strides of the inputs
         self._pullbacks: dict[Any, Any] = {}
         node = nodes.Node(op, (), attrs, ())
+        self._usual = lambda *given: running.compute(node, given, attrs)
         try:
-            program = capture(
-                lambda *x: running.compute(node, x, attrs), *metas_of(inputs)
-            )
+            program = capture(self._usual, *metas_of(inputs))
             self.structure = program.out_structure
             self.program = flat_program(program, program.inputs, program.outputs)
-            if _gains(decomposed(self.program), False):
-                self.flat = Flat(self.program, None)
+            lowered = decomposed(self.program)
         except (OpError, NotImplementedError):
-            pass  # its formula needs values, or the usual path reports the fault
+            return  # its formula needs values, or the usual path reports the fault
+        names = {short_name(each.op) for each in lowered.nodes if not each.op.view}
+        self.is_exact = self.is_exact or (not op.kernels and names <= EXACT)
+        self.computes = bool((large_ops := _large_ops(lowered, large)) - MOVES)
+        self.gains = bool(large_ops) if self.is_exact else self.computes
+        self.flat = Flat(self.program, None)
+        self._is_flat = self.structure == self.program.out_structure
+
+    def __call__(self, inputs: Values) -> Values | None:
+        if not self.gains:
+            return None
+        arrays = [tensor._data for tensor in flatten(inputs)]
+        run = self._run_for(inputs, arrays)
+        return run and self._arranged(self.flat.wrapped(run(*arrays)))
+
+    def recorded(self, inputs: Values) -> Values | None:
+        """As one node of the graph, whose gradient is derived from the formula."""
+        tensors = flatten(inputs)
+        if not self.computes or not self._is_whole:
+            return None
+        return self._arranged(self._differentiable(tensors))
+
+    def _arranged(self, results: list[Tensor]) -> Values:
+        return (
+            tuple(results) if self._is_flat else unflatten_tree(self.structure, results)
+        )
 
     @cached_property
     def _differentiable(self) -> Differentiable:
@@ -68,78 +92,112 @@ class FusedOp:
 
         return Differentiable(self.program, None)
 
-    def _run_for(self, flat: Flat, arrays: list[Any]) -> Any:
-        """None if some op was left out, since that might be this very op."""
-        key = tuple([array.strides for array in arrays])
-        if key not in self._runs:
-            built = flat.built(arrays)
-            steps = built.lowered.steps if isinstance(built, Executable) else ()
-            is_whole = not any(isinstance(s, Call) and s.note for s in steps)
-            run = flat.run_for(arrays, built) if is_whole else None
-            return keep(self._runs, key, run, LAYOUTS_KEPT)
-        return self._runs.get(key)
+    @cached_property
+    def _is_whole(self) -> bool:
+        """No op may be left out, since that might be this very op."""
+        built = self.flat.built([None] * len(self.program.inputs))
+        steps = built.lowered.steps if isinstance(built, Executable) else ()
+        return not any(isinstance(step, Call) and step.note for step in steps)
 
-    def __call__(self, inputs: Values, derives: bool) -> Values | None:
-        if self.flat is None:
+    def _run_for(self, inputs: Values, arrays: list[Any]) -> Any:
+        key = tuple([array.strides for array in arrays])
+        if key in self._runs or not self._is_whole:
+            return self._runs.get(key)
+        if not self.is_exact:
+            return keep(self._runs, key, self.flat.run_for(arrays), LAYOUTS_KEPT)
+        keep(self._runs, key, None, LAYOUTS_KEPT)  # so the next call is a usual one
+        try:
+            usual = self._usual(*map_tensors(lambda t: wrap(t._data, t._meta), inputs))
+        except OpError:
+            del self._runs[key]
             return None
-        tensors = flatten(inputs)
-        arrays = [tensor._data for tensor in tensors]
-        run = self._run_for(self.flat, arrays)
-        if run is None:
-            return None
-        results = (
-            self._differentiable(tensors)
-            if derives
-            else self.flat.wrapped(run(*arrays))
-        )
-        outputs: Values = unflatten_tree(self.structure, results)
-        return outputs
+        run = self._runs[key] = self._laid_out_like(flatten(usual)).run_for(arrays)
+        self._offer(inputs)
+        return run
+
+    def _laid_out_like(self, usual: list[Tensor]) -> Flat:
+        """A sum of the result rounds by its layout, which must thus stay as it was."""
+
+        def ordered(out: Tensor, like: Tensor) -> Tensor:
+            order = sorted(range(out.ndim), key=lambda at: -abs(like._data.strides[at]))
+            turned = out.transpose(order)
+            dense = turned.reshape([-1]).reshape(turned.shape)
+            return dense.transpose([order.index(at) for at in range(out.ndim)])
+
+        def run(*given: Tensor) -> list[Tensor]:
+            return list(map(ordered, self.program.run(list(given), {}), usual))
+
+        program = capture(run, *[value.meta for value in self.program.inputs])
+        return Flat(flat_program(program, program.inputs, program.outputs), None)
+
+    def _offer(self, inputs: Values) -> None:
+        """Let the wrapper run the kernel itself. A layout that is new makes it fail."""
+        op, source = self.op, Source()
+        if op.takes_lists or len(op.outputs) > 1 or op.outputs[0].is_list:
+            return
+        if all([op.attrs[at].keyed for at in op.per_call]):
+            names = [f"x{at}" for at in range(len(inputs) + len(op.per_call))]
+            given = [x for x, t in zip(names, inputs, strict=False) if t is not None]
+            key = "".join(f"{name}.strides, " for name in given)
+            run = f"{source.value(self._runs)}[({key})]"
+            source.lines.append(f"return {run}({', '.join(given)})[0]")
+            self.plan.publish(op, source.function(", ".join(names)), self.flat.metas[0])
 
     def pull_back(
         self, usual: Pullback, node: Node, needs: Values, grad: Any, results: Values
     ) -> Values:
         """The declared gradient, on what it saved, as a compiled function."""
-        is_bundle = type(grad) is Bundle
-        positions = tuple(sorted(grad)) if is_bundle else ()
-        seeds = [grad[position] for position in positions] if is_bundle else [grad]
-        leaves, structure = flatten_tree((node.saved, results, seeds))
-        tensors = [leaf for leaf in leaves if isinstance(leaf, TensorBase)]
-        if any([tensor._key is None for tensor in tensors]):
+        positions = tuple(sorted(grad)) if type(grad) is Bundle else None
+        seeds = [grad] if positions is None else [grad[at] for at in positions]
+        held = flatten((*node.saved, *results, *seeds))
+        tensors = [each for each in held if type(each) is Tensor]
+        keys = [tensor._key for tensor in tensors]
+        if None in keys:
             return usual(node, needs, grad, results)
         metas = tuple([parent and (parent.meta or True) for parent in needs])
-        key = metas, positions, structure, tuple([tensor._meta for tensor in tensors])
+        key = metas, positions, *map(type, held), *keys
         if key not in self._pullbacks:
-            others = {
-                at: x for at, x in enumerate(leaves) if not isinstance(x, TensorBase)
-            }
-            op, attrs, meta = node.op, node.attrs, node.meta
-            wanted = tuple([Node(None, None, ()) if each else None for each in metas])
-
-            def gradient(*lazy: Any) -> Values:
-                saved, kept, given = unflatten_tree(structure, interleave(lazy, others))
-                arrived = (
-                    Bundle(zip(positions, given, strict=True))
-                    if is_bundle
-                    else given[0]
-                )
-                grads = usual(
-                    Node(op, None, wanted, saved, kept, attrs, meta),
-                    wanted,
-                    arrived,
-                    kept,
-                )
-                return tuple(map(self._fitted, grads, metas))
-
-            program = decomposed(capture(gradient, *[t._meta for t in tensors]))
-            function = (
-                Jitted(gradient, None) if _gains(program, self.is_exact) else None
-            )
+            gradient = _of_tensors(usual, node, metas, positions, results)
+            program = decomposed(capture(gradient, *keys))
+            gains = _large_ops(program, self.large) - MOVES
+            function = Jitted(gradient, None) if gains else None
             keep(self._pullbacks, key, function, LAYOUTS_KEPT)
         compiled = self._pullbacks.get(key)
         return compiled(*tensors) if compiled else usual(node, needs, grad, results)
 
-    def _fitted(self, grad: Any, meta: Any) -> Any:
-        """Undoing a broadcast is a sum, which joins the kernel unless that is exact."""
+
+def _of_tensors(
+    usual: Pullback, node: Node, metas: Values, positions: Any, results: Values
+) -> Callable[..., Values]:
+    """A pullback as a function of the saved tensors and the gradients that arrive.
+
+    `metas` has that of each gradient that is needed, or True for a list of them.
+    """
+    op, attrs, meta = node.op, node.attrs, node.meta
+    wanted = tuple([Node(None, None, ()) if each else None for each in metas])
+    blanks = [
+        map_tensors(lambda x: ... if type(x) is Tensor else x, values)
+        for values in (node.saved, results)
+    ]
+
+    def fitted(grad: Any, meta: Any) -> Any:
+        """Undoing a broadcast is a sum, which joins the kernel."""
         if grad is None or meta is None:
             return None
-        return grad if meta is True or self.is_exact else conform(grad, meta)
+        return grad if meta is True else conform(grad, meta)
+
+    def gradient(*tensors: Tensor) -> Values:
+        given = iter(tensors)
+        saved, kept = [
+            map_tensors(lambda x: next(given) if x is ... else x, values)
+            for values in blanks
+        ]
+        arrived = (
+            next(given)
+            if positions is None
+            else Bundle(zip(positions, given, strict=True))
+        )
+        twin = Node(op, None, wanted, saved, kept, attrs, meta)
+        return tuple(map(fitted, usual(twin, wanted, arrived, kept), metas))
+
+    return gradient

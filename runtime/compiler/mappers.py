@@ -12,7 +12,7 @@ import numpy as np
 from opwright.runtime.compiler import indexing
 from opwright.runtime.compiler.builder import Builder
 from opwright.runtime.compiler.calls import Call, as_array
-from opwright.runtime.compiler.layout import load
+from opwright.runtime.compiler.layout import leaves, load
 from opwright.runtime.compiler.lazy import Lazy
 from opwright.runtime.compiler.scalars import (
     FLOATS,
@@ -68,8 +68,13 @@ def _power(b: Builder, x: Lazy, y: Lazy) -> Lazy:
         return x if exponent == 1 else x * x if exponent == 2 else x * x * x
     if x.dtype not in FLOATS:
         raise Unfusable("it is an integer power other than 0, 1, 2 or 3")
-    result: Lazy = 1 / x if exponent == -1 else b.sqrt(x) if exponent == 0.5 else x**y
-    return result
+    if exponent in (-1, 0.5):
+        return b.apply("div", 1, x) if exponent == -1 else b.sqrt(x)
+    if exponent is not None or any(any(e.value.strides) for e in leaves(y.roots)):
+        return b.apply("pow", x, y)
+    # A single exponent of one half is a square root, which differs at -0.0 and -inf.
+    is_root = y == 0.5
+    return b.where(is_root, b.sqrt(x), b.apply("pow", x, b.where(is_root, 1, y)))
 
 
 def _gelu(b: Builder, x: Lazy, approximate: bool) -> Lazy:

@@ -90,6 +90,7 @@ def _stored_directly(op: Op, arguments: tuple[Any, ...]) -> bool:
             type(ufunc) is not np.ufunc
             or plan.outputs[0] is not target._meta
             or op.per_call
+            or (plan.fusion and not plan.fusion.is_exact)  # it rounds otherwise
         ):
             return False
     except (AttributeError, KeyError, TypeError):

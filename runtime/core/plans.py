@@ -17,7 +17,7 @@ from opwright.runtime.core.formulas import (
     output_metas,
 )
 from opwright.runtime.core.inference import Resolved, resolve
-from opwright.runtime.core.launch import Launch
+from opwright.runtime.core.launch import Launch, Launcher
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.registry import Key, find_kernel, missing_kernel
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from opwright.runtime.core.derived import Derived
 
 PLANS_KEPT = 512  # for each op
-FUSED_FROM = 2**18  # elements in some input; from here on, compiling an op pays
 
 
 class Plan:
@@ -77,9 +76,12 @@ class Plan:
             kernel = self.runner.replay or (
                 run if is_silent else MethodType(quiet().run, run)
             )
-            keys = [key for key in self.keys if op.plans.get(key) is self]
-            op.known_shortcuts.update(dict.fromkeys(keys, (kernel, meta, self.attrs)))
+            self.publish(op, kernel, meta)
             self.runner.changed = partial(self.offer, op)
+
+    def publish(self, op: Op, kernel: Launcher, meta: TensorMeta) -> None:
+        keys = [key for key in self.keys if op.plans.get(key) is self]
+        op.known_shortcuts.update(dict.fromkeys(keys, (kernel, meta, self.attrs)))
 
 
 def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) -> Plan:
@@ -94,11 +96,9 @@ def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) ->
         plan.outputs = output_metas(op, call)
     elif op.shape.infer:
         op.shape.infer(*call.inputs, *call.attrs)
-    if backend is CPU and not tensors:
-        if any([meta.size >= FUSED_FROM for meta in flatten(inputs)]):
-            plan.fusion = import_module("opwright.runtime.compiler.eager").fusion_for(
-                op
-            )
+    if backend is CPU and not tensors and not is_small(inputs + plan.outputs):
+        eager = import_module("opwright.runtime.compiler.eager")
+        plan.fusion = eager.fusion_for(op, plan)
     key = Key(backend.name, *_layout_and_dtype(op, call, plan.outputs))
     kernel = find_kernel(op, backend, key.layout, key.dtype, tensors)
     if kernel is None or (op.has_formula and kernel.is_stub):

@@ -102,6 +102,8 @@ class _Staging(Trace):
         twins = map_tensors(lambda tensor: wrap(None, tensor._meta), inputs)
         plan = op.plans.get(plan_key(op, twins + attrs))
         plan = plan or make_plan(op, metas_of(inputs), attrs, frozenset())
+        if plan.fusion:  # its kernel might round otherwise
+            raise _Unstageable
         attrs = plan.attrs_for(op, attrs)
         call = plan.call._replace(attrs=attrs)
         parents = parents_of(op, inputs) if recording() else ()

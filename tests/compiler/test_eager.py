@@ -11,7 +11,7 @@ from compiling import same_bits
 import opwright as ow
 from opwright.runtime.compiler import eager
 from opwright.runtime.compiler.cpu import backend
-from opwright.runtime.core import plans
+from opwright.runtime.core import runners
 from opwright.runtime.core.library import forget_plans
 
 rng = np.random.default_rng(0)
@@ -22,7 +22,8 @@ def large(monkeypatch):
     """Sets the size from which a tensor counts as large."""
 
     def set_size(size):
-        monkeypatch.setattr(plans, "FUSED_FROM", size)
+        monkeypatch.setattr(eager, "FUSED_FROM", size)
+        monkeypatch.setattr(runners, "MOST_ELEMENTS", min(size - 1, 2**12))
         forget_plans()
 
     yield set_size
@@ -81,7 +82,7 @@ def test_the_gradient_is_fused_too(large):
 
 def test_equal_calls_give_equal_bits(large, monkeypatch):
     large(100)
-    monkeypatch.setattr(eager, "REPAID_AFTER", 2)
+    monkeypatch.setattr(eager, "REPAID_AFTER", 2 * 90 * 20)
     x, w = (
         ow.tensor(rng.normal(size=s), "float32", None, True) for s in ((90, 20), 20)
     )

@@ -17,7 +17,7 @@ from opwright.runtime.native.machine import Code, Machine, host
 from opwright.runtime.native.pool import launcher
 
 KERNELS_KEPT: Final = 1024
-THREADED: Final = 2**21  # of a launch's work; less is over before a thread could help
+THREADED: Final = 2**20  # of a launch's work; less is over before a thread could help
 
 
 @lru_cache(KERNELS_KEPT)

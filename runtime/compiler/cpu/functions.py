@@ -281,11 +281,27 @@ def _long_power(size: Expr, y: Expr) -> Expr:
     return _scaled((r + rest) + 1, n)
 
 
+def _short_power(size: Expr, y: Expr) -> Expr:
+    """For `float32`. Only the exponent of the result needs more digits."""
+    n, f = _log_parts(size, math.sqrt(0.5))
+    n, f = cast(_or_log_limit(size, n), "float64"), cast(f, "float64")
+    s = f / (f + 2)
+    series = polynomial(s * s, [2 / math.log(2) / odd for odd in range(1, 13, 2)])
+    exponent = _clamped(cast(y, "float64") * fma(s, series, n), -151, 129)
+    whole = _whole_part(exponent, 1)
+    r = cast((exponent - whole) * math.log(2), y.dtype)
+    return _scaled(_small_exp(r), cast(whole, y.dtype))
+
+
+def small_power(x: Expr, y: Expr) -> tuple[Expr, Expr]:
+    """Whether `y` is 1, 2 or 3, as it mostly is, and the power if so."""
+    is_one, is_two, is_three = (apply("eq", y, n) for n in (1, 2, 3))
+    product = select(is_one, x, x * x * select(is_three, x, 1))
+    return is_one | is_two | is_three, product
+
+
 def power(x: Expr, y: Expr) -> Expr:
-    if x.dtype == "float32":
-        size = cast(exp(cast(y, "float64") * log(cast(abs(x), "float64"))), x.dtype)
-    else:
-        size = _long_power(abs(x), y)
+    size = (_short_power if x.dtype == "float32" else _long_power)(abs(x), y)
     is_whole = apply("eq", apply("floor", y), y)
     is_odd = is_whole & apply("ne", apply("floor", y * 0.5), y * 0.5)
     is_one = apply("eq", y, 0) | apply("eq", x, 1) | (apply("eq", x, -1) & is_whole)
@@ -300,5 +316,4 @@ EXPANSIONS: Final[dict[str, Callable[..., Expr]]] = {
     **{f.__name__: f for f in (exp, expm1, log, log1p, tanh, erf, erfc, ndtr, ldexp)},
     "sin": lambda x: _sine(x, "sin"),
     "cos": lambda x: _sine(x, "cos"),
-    "pow": power,
 }

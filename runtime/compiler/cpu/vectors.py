@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import struct
 from collections.abc import Callable
+from functools import partial
 from typing import Final
 
 from opwright.runtime.compiler.basic import in_basic_ops
@@ -137,6 +138,8 @@ class Vectors:
             return f"splat ({element} {_literal(expr)})"
         if op in ("load", "index", "entry"):
             return self.read(self, expr)
+        if op == "pow":
+            return self._power(*expr.args)
         if simpler := self._in_simpler_terms(expr):
             return self(simpler).name
         args = [
@@ -173,6 +176,15 @@ class Vectors:
         return in_basic_ops(expr) or (
             self._to_integer(x, dtype) if op == "cast" else None
         )
+
+    def _power(self, x: Expr, y: Expr) -> str:
+        """The long way is taken only if some lane needs it."""
+        is_small, product = functions.small_power(x, y)
+        either = select(is_small, product, functions.power(x, y))
+        is_needed, inside = self._any(self(~is_small)), partial(self.nested, self.read)
+        return self.out.when(is_needed, [self(product)], lambda: [inside()(either)])[
+            0
+        ].name
 
     def _to_integer(self, x: Expr, dtype: str) -> Expr | None:
         if x.dtype not in FLOATS or dtype in FLOATS:
