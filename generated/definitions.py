@@ -3094,9 +3094,18 @@ cummax = Op(
         Attr("dtype", "DataType", "int64"),
     ),
     outputs=(Output("out"), Output("indices")),
+    kernels=(
+        Kernel(
+            "cummax",
+            stage=_kernels.cummax_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.scans",),
+        ),
+    ),
     shape=_inference.CummaxShape,
     dtype=_inference.CummaxDtype,
     has_formula=True,
+    accumulate=True,
 )
 
 cummin = Op(
@@ -3110,9 +3119,18 @@ cummin = Op(
         Attr("dtype", "DataType", "int64"),
     ),
     outputs=(Output("out"), Output("indices")),
+    kernels=(
+        Kernel(
+            "cummin",
+            stage=_kernels.cummin_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.scans",),
+        ),
+    ),
     shape=_inference.CumminShape,
     dtype=_inference.CumminDtype,
     has_formula=True,
+    accumulate=True,
 )
 
 logcumsumexp = Op(
@@ -3577,6 +3595,14 @@ tril_indices = Op(
         Attr("place", "Place", None),
     ),
     outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "tril_indices",
+            stage=_kernels.tril_indices_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.creation",),
+        ),
+    ),
     shape=_inference.TrilIndicesShape,
     dtype=_inference.TrilIndicesDtype,
     has_formula=True,
@@ -3595,6 +3621,14 @@ triu_indices = Op(
         Attr("place", "Place", None),
     ),
     outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "triu_indices",
+            stage=_kernels.triu_indices_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.creation",),
+        ),
+    ),
     shape=_inference.TriuIndicesShape,
     dtype=_inference.TriuIndicesDtype,
     has_formula=True,
@@ -4575,7 +4609,14 @@ nonzero = Op(
     spec_file="ops.yaml",
     inputs=(Input("condition", differentiable=False),),
     outputs=(Output("out"),),
-    kernels=(Kernel("nonzero", stage=_kernels.nonzero_kernel, helpers=()),),
+    kernels=(
+        Kernel(
+            "nonzero",
+            stage=_kernels.nonzero_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.sorting",),
+        ),
+    ),
     shape=_inference.NonzeroShape,
     dtype=_inference.NonzeroDtype,
     primitive="nonzero_p",
@@ -4617,10 +4658,20 @@ index_add = Op(
     ),
     attrs=(Attr("axis", "int", 0, role=("axis_of", "x")),),
     outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "index_add",
+            stage=_kernels.index_add_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.scattering",),
+        ),
+    ),
     shape=_inference.IndexAddShape,
     dtype=_inference.IndexAddDtype,
     has_formula=True,
+    backward="index_add_grad",
     inplace=(("x", "out"),),
+    accumulate=True,
 )
 
 gather = Op(
@@ -4791,7 +4842,10 @@ masked_select = Op(
         Kernel(
             "masked_select",
             stage=_kernels.masked_select_kernel,
-            helpers=("opwright.runtime.rules.rearranging",),
+            helpers=(
+                "opwright.runtime.kernels.gathering",
+                "opwright.runtime.rules.rearranging",
+            ),
         ),
     ),
     shape=_inference.MaskedSelectShape,
@@ -5479,7 +5533,7 @@ cholesky_solve = Op(
 det = Op(
     _here,
     "det",
-    doc="The determinant of square matrices. Its first two derivatives hold at singular ones too.",
+    doc="The determinant of square matrices, or NaN for one that is not finite. Its first two derivatives hold at singular ones too.",
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
@@ -5488,14 +5542,16 @@ det = Op(
             "det",
             stage=_kernels.det_kernel,
             fresh=True,
-            helpers=("opwright.runtime.kernels.linalg_routines",),
+            helpers=("opwright.runtime.kernels.decompositions",),
         ),
     ),
     shape=_inference.DetShape,
     dtype=_inference.DetDtype,
     backward="det_grad",
     accumulate=True,
-    mappers=(("onnx", "Det(x)"),),
+    mappers=(
+        ("onnx", "Det(x) - ReduceSum(x - x, [x.ndim - 2, x.ndim - 1], keepdims=0)"),
+    ),
 )
 
 cofactor = Op(
@@ -5523,7 +5579,7 @@ cofactor = Op(
 slogdet = Op(
     _here,
     "slogdet",
-    doc="The sign of the determinant and the logarithm of its magnitude, stacked on a new first axis. A singular matrix gives 0 and `-inf`, and has no gradient. A complex sign has one, as in PyTorch.",
+    doc="The sign of the determinant and the logarithm of its magnitude, stacked on a new first axis. A singular matrix gives 0 and `-inf`, and has no gradient. A complex sign has one, as in PyTorch. A matrix that is not finite gives NaN.",
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
@@ -6472,6 +6528,7 @@ resize = Op(
     shape=_inference.ResizeShape,
     dtype=_inference.ResizeDtype,
     has_formula=True,
+    backward="resize_grad",
     accumulate=True,
 )
 

@@ -1080,12 +1080,10 @@ def recurrence_kernel(
     axis: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.scans import recur as _kernels_recur
+    from opwright.runtime.kernels.scans import recurrer as _kernels_recurrer
 
-    def _run(factor: Value, term: Value) -> Value:
-        return _kernels_recur(xp, factor, term, axis)
-
-    return _run
+    recur = _kernels_recurrer(xp, term, axis)
+    return recur
 
 
 def logsumexp_kernel(
@@ -1145,6 +1143,34 @@ def running_argmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Stage
 
     find = _kernels_record_finder(xp, x, axis)
     return find
+
+
+def cummax_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    dtype: Value,
+    out: Value,
+    indices: Value,
+) -> Staged:
+    from opwright.runtime.kernels.scans import record_keeper as _kernels_record_keeper
+
+    keep = _kernels_record_keeper(xp, x, axis, "max", dtype)
+    return keep
+
+
+def cummin_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    dtype: Value,
+    out: Value,
+    indices: Value,
+) -> Staged:
+    from opwright.runtime.kernels.scans import record_keeper as _kernels_record_keeper
+
+    keep = _kernels_record_keeper(xp, x, axis, "min", dtype)
+    return keep
 
 
 def logcumsumexp_kernel(
@@ -1379,6 +1405,40 @@ def logspace_kernel(
         ).astype(out.dtype)
 
     return _run
+
+
+def tril_indices_kernel(
+    xp: Value,
+    rows: Value,
+    cols: Value,
+    offset: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    from opwright.runtime.kernels.creation import (
+        triangle_lister as _kernels_triangle_lister,
+    )
+
+    make = _kernels_triangle_lister(xp, (rows, cols), offset, True, out)
+    return make
+
+
+def triu_indices_kernel(
+    xp: Value,
+    row: Value,
+    col: Value,
+    offset: Value,
+    dtype: Value,
+    place: Value,
+    out: Value,
+) -> Staged:
+    from opwright.runtime.kernels.creation import (
+        triangle_lister as _kernels_triangle_lister,
+    )
+
+    make = _kernels_triangle_lister(xp, (row, col), offset, False, out)
+    return make
 
 
 def checked_kernel(
@@ -1787,7 +1847,14 @@ def index_set_kernel(
 
 
 def nonzero_kernel(xp: Value, condition: Value, out: Value) -> Staged:
-    return xp.argwhere
+    from opwright.runtime.kernels.sorting import (
+        nonzero_places as _kernels_nonzero_places,
+    )
+
+    def _run(condition: Value) -> Value:
+        return _kernels_nonzero_places(xp, condition)
+
+    return _run
 
 
 def index_select_kernel(
@@ -1803,6 +1870,24 @@ def index_select_kernel(
 
     def _run(x: Value, index: Value) -> Value:
         return take(x, index, axis)
+
+    return _run
+
+
+def index_add_kernel(
+    xp: Value,
+    x: Value,
+    index: Value,
+    add_value: Value,
+    axis: Value,
+    out: Value,
+) -> Staged:
+    from opwright.runtime.kernels.scattering import (
+        summed_slices as _kernels_summed_slices,
+    )
+
+    def _run(x: Value, index: Value, add_value: Value) -> Value:
+        return _kernels_summed_slices(xp, x, index, add_value, axis)
 
     return _run
 
@@ -1848,6 +1933,7 @@ def embedding_kernel(
 
 
 def masked_select_kernel(xp: Value, x: Value, mask: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.gathering import kept as _kernels_kept
     from opwright.runtime.rules.rearranging import common_shape as _rules_common_shape
 
     sizes, is_even = (_rules_common_shape([x, mask]), x.shape == mask.shape)
@@ -1855,7 +1941,9 @@ def masked_select_kernel(xp: Value, x: Value, mask: Value, out: Value) -> Staged
 
     def _run(x: Value, mask: Value) -> Value:
         return (
-            x[mask] if is_even else _broadcast_to(x, sizes)[_broadcast_to(mask, sizes)]
+            _kernels_kept(xp, x, mask)
+            if is_even
+            else _kernels_kept(xp, _broadcast_to(x, sizes), _broadcast_to(mask, sizes))
         )
 
     return _run
@@ -2149,10 +2237,12 @@ def cholesky_kernel(xp: Value, x: Value, upper: Value, out: Value) -> Staged:
 
 
 def det_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
+    from opwright.runtime.kernels.decompositions import (
+        determinant as _kernels_determinant,
+    )
 
     def _run(x: Value) -> Value:
-        return _kernels_linalg_of(xp).det(x)
+        return _kernels_determinant(xp, x)
 
     return _run
 
@@ -2282,12 +2372,10 @@ def fft_c2c_kernel(
     forward: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.fft import complex_fft as _kernels_complex_fft
+    from opwright.runtime.kernels.fft import fourier as _kernels_fourier
 
-    def _run(x: Value) -> Value:
-        return _kernels_complex_fft(xp, x, axes, normalization, forward)
-
-    return _run
+    transform = _kernels_fourier(xp, x, out, axes, normalization, forward)
+    return transform
 
 
 def fft_r2c_kernel(
@@ -2299,15 +2387,10 @@ def fft_r2c_kernel(
     onesided: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.fft import complex_fft as _kernels_complex_fft
-    from opwright.runtime.kernels.fft import half_fft as _kernels_half_fft
+    from opwright.runtime.kernels.fft import fourier as _kernels_fourier
 
-    transform = _kernels_half_fft if onesided else _kernels_complex_fft
-
-    def _run(x: Value) -> Value:
-        return transform(xp, x, axes, normalization, forward)
-
-    return _run
+    transform = _kernels_fourier(xp, x, out, axes, normalization, forward, onesided)
+    return transform
 
 
 def fft_c2r_kernel(
@@ -2319,14 +2402,10 @@ def fft_c2r_kernel(
     last_dim_size: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.fft import hermitian_fft as _kernels_hermitian_fft
+    from opwright.runtime.kernels.fft import fourier as _kernels_fourier
 
-    def _run(x: Value) -> Value:
-        return _kernels_hermitian_fft(
-            xp, x, axes, normalization, forward, out.shape[axes[-1]]
-        )
-
-    return _run
+    transform = _kernels_fourier(xp, x, out, axes, normalization, forward, True)
+    return transform
 
 
 def windows_kernel(
@@ -2338,21 +2417,17 @@ def windows_kernel(
     dilations: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.windows import copy_windows as _kernels_copy_windows
-    from opwright.runtime.kernels.windows import window_frame as _kernels_window_frame
+    from opwright.runtime.kernels.windows import windows_of as _kernels_windows_of
     from opwright.runtime.rules.windows import sweeps_over as _rules_sweeps_over
 
-    frame = _kernels_window_frame(
+    run = _kernels_windows_of(
         xp,
+        x.shape,
         _rules_sweeps_over(
             x.shape[-len(window) :], window, strides, paddings, dilations
         ),
-    )
-
-    def _run(x: Value) -> Value:
-        return _kernels_copy_windows(frame, x)
-
-    return _run
+    ).copied
+    return run
 
 
 def add_windows_kernel(
@@ -2365,20 +2440,13 @@ def add_windows_kernel(
     dilations: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.windows import (
-        summed_windows as _kernels_summed_windows,
-    )
-    from opwright.runtime.kernels.windows import window_frame as _kernels_window_frame
+    from opwright.runtime.kernels.windows import windows_of as _kernels_windows_of
     from opwright.runtime.rules.windows import sweeps_over as _rules_sweeps_over
 
-    frame = _kernels_window_frame(
-        xp, _rules_sweeps_over(sizes, window, strides, paddings, dilations)
-    )
-
-    def _run(x: Value) -> Value:
-        return _kernels_summed_windows(frame, x)
-
-    return _run
+    run = _kernels_windows_of(
+        xp, out.shape, _rules_sweeps_over(sizes, window, strides, paddings, dilations)
+    ).summed
+    return run
 
 
 def convolution_kernel(

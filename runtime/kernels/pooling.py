@@ -9,6 +9,7 @@ from functools import cache
 from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.dtypes import INT64, DType
 from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.kernels import native
 from opwright.runtime.rules.pooling import Pooling
 from opwright.runtime.rules.windows import Sweeps, locate_taps, steps_of, table_shape
 
@@ -58,17 +59,41 @@ def _reducer(
 
 def maximum_finder(xp: ArrayModule, sweeps: Sweeps) -> Callable[[Array], Array]:
     taps, count = table_shape(sweeps)
+    area = math.prod(sweep.size for sweep in sweeps)
 
     def first_largest(windows: Array, positions: Array, _: Array) -> Array:
-        if taps > min(count, 255):
+        is_few = windows.size <= _KEPT
+        if taps > min(count, 255) and not is_few:
             tap = xp.argmax(windows, 1)
         else:  # `argmax` is slow along a short axis
             hits = (windows == windows.max(1, keepdims=True)) | (windows != windows)
+            if is_few:
+                return xp.where(hits, positions, area).min(1)
             ranks = xp.arange(taps, 0, -1).astype("uint8")[:, None]
             tap = taps - (hits.view("uint8") * ranks).max(1).astype(INT64)
         return positions.take(tap * count + xp.arange(count))
 
     return _reducer(xp, sweeps, INT64, first_largest)
+
+
+def _convolving(
+    xp: ArrayModule, x: TensorMeta, pooling: Pooling
+) -> Callable[[Array], Array] | None:
+    """The sums of the windows as a convolution, if that is done in machine code."""
+    from opwright.runtime.kernels.native.convolution import grid_convolver
+
+    sizes = [sweep.size for sweep in pooling.sweeps]
+    planes = (x.size // math.prod(sizes), 1, *sizes)
+    ones = xp.ones((1, 1, *pooling.window), x.dtype)
+    convolver = grid_convolver(planes, ones.shape, pooling.sweeps, 1, x.dtype)
+    if convolver is None:
+        return None
+
+    def totals(images: Array) -> Array:
+        out = convolver.forward(images.reshape(planes), ones)
+        return out.reshape(images.shape[:2] + out.shape[2:])
+
+    return totals
 
 
 def pooler(
@@ -89,6 +114,8 @@ def pooler(
         return (windows[..., 0] @ ones)[:, None] if count == 1 else windows.sum(1)
 
     totals = _reducer(xp, sweeps, x.dtype, total)
+    if count > 1 and not pooling.adaptive and native.repays(xp, x.size // 4):
+        totals = _convolving(xp, x, pooling) or totals
 
     def divisor() -> Array:
         return counted()[1].sum(0, x.dtype).reshape(steps) if counted else taps
