@@ -67,7 +67,9 @@
     onnx: Div(x, y)
 
 - op: elementwise_pow
-  doc: x to the power y. An integer to a negative power is rounded toward zero.
+  doc: >-
+    x to the power y. An integer to a negative power is rounded toward zero. A single
+    exponent of 0.5 means `sqrt`, so that `-inf` gives NaN, as in NumPy and PyTorch.
   args: (Tensor x, Tensor y, int axis = -1)
   output: Tensor(out)
   align: axis
@@ -75,7 +77,11 @@
   elementwise: true
   kernel:
     let:
-      power: xp.power if x.inexact else kernels.integer_power(xp)
+      # NumPy takes a root for 0.5 wherever its inner loop sees one exponent alone.
+      floating: >-
+        xp.power if y.size in (1, out.size)
+        else lambda x, y: xp.power(x, xp.broadcast_to(y, out.shape).copy())
+      power: floating if x.inexact else kernels.integer_power(xp)
     expr: power(x, y)
     fresh: true
   inplace: (x -> out)
@@ -1021,7 +1027,7 @@
   infer_meta:
     dtype: floating(x)
   kernel:
-    expr: xsp.special.erfinv(x)
+    expr: xp.copysign(xsp.special.erfinv(x), x) # SciPy drops the sign of a zero
   inplace: (x -> out)
   reference: mpmath.erfinv(x)
   domain:
@@ -1126,7 +1132,7 @@
   infer_meta:
     dtype: floating(x)
   kernel:
-    expr: xsp.special.i1(x)
+    expr: xp.copysign(xsp.special.i1(x), x) # SciPy drops the sign of a zero
   reference: mpmath.besseli(1, x)
   backward: i1_grad
 
@@ -1152,7 +1158,7 @@
   infer_meta:
     dtype: floating(x)
   kernel:
-    expr: xsp.special.i1e(x)
+    expr: xp.copysign(xsp.special.i1e(x), x) # SciPy drops the sign of a zero
   reference: mpmath.besseli(1, x) * mpmath.exp(-abs(x))
   backward: i1e_grad
 
@@ -1697,7 +1703,7 @@
   dtypes: [float]
   check: beta != 0
   accumulate: true
-  formula: where(beta * x > threshold, x, logsigmoid(-beta * x) / -beta)
+  formula: where(beta * x > threshold, x, (0 - logsigmoid(-beta * x)) / beta)
   infer_meta:
     dtype: floating(x)
   elementwise: true

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import torch
-from timing import against_torch, best_times, table, verdict, warmed
+from timing import against_torch, best_apart, best_times, table, verdict, warmed
 
 import opwright as ow
 
@@ -105,7 +105,9 @@ def compare(title, cases, n, tracked, goal):
         if pair := calls(texts, n, tracked):
             call = warmed(pair[0]) if n < 100 else pair[0]
             ours, theirs = against_torch(
-                partial(best_times, seconds=0.05), call, pair[1]
+                partial(best_times, seconds=0.05) if n == 4 else best_apart,
+                call,
+                pair[1],
             )
             rows.append((name, ours * 1e6, theirs * 1e6, theirs / ours))
     title = f"{title}, {n}x{n} float32, {'forward and backward' if tracked else 'no gradient'}"

@@ -6,7 +6,6 @@ calls are timed once they are hot; `OPWRIGHT_REPLAY=never` shows what they cost 
 """
 
 import sys
-import time
 import warnings
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from timing import against_torch, best_times, table, verdict, warmed
+from timing import against_torch, best_apart, best_times, table, verdict, warmed
 
 import opwright as ow
 from opwright.runtime.core.dtypes import is_inexact
@@ -98,19 +97,6 @@ def calls(case, tracked):
         return [step]
 
 
-def best_of_few(*functions):
-    """Like `best_times`, for calls so long that one at a time is enough."""
-    rounds, start = [], time.perf_counter()
-    while len(rounds) < 3 or (len(rounds) < 50 and time.perf_counter() < start + 0.1):
-        times = []
-        for function in functions:
-            before = time.perf_counter()
-            function()
-            times.append(time.perf_counter() - before)
-        rounds.append(times)
-    return [min(times) for times in zip(*rounds, strict=True)]
-
-
 def python_lines(function):
     """The lines that a call runs: the fewer of two, since one may build a plan."""
     counts = []
@@ -166,7 +152,7 @@ def main(names):
                 timer = partial(best_times, seconds=0.02)
                 rows["Small", tracked].append(row(small, functions, timer))
             if large and (functions := calls(large, tracked)):
-                rows["Large", tracked].append(row(large, functions, best_of_few))
+                rows["Large", tracked].append(row(large, functions, best_apart))
                 elements = max(a.size for a in flatten(large.inputs + large.outputs))
                 lines[name] = python_lines(functions[0]) / elements
     for (size, tracked), found in rows.items():

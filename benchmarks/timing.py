@@ -1,5 +1,6 @@
 """Timing and tables for the benchmarks."""
 
+import itertools
 import os
 import statistics
 import subprocess
@@ -23,6 +24,25 @@ def best_times(*calls: Callable[[], object], seconds: float = 0.1) -> list[float
         ]
         for _ in range(10)
     ]
+    return [min(times) for times in zip(*rounds, strict=True)]
+
+
+def best_apart(*calls: Callable[[], object], seconds: float = 0.025) -> list[float]:
+    """Like `best_times`, for calls that use threads.
+
+    A library's threads spin for some milliseconds after its last call, on the cores that
+    the next library needs. So each turn starts with a pause, and lasts `seconds`.
+    """
+
+    def turn(call: Callable[[], object]) -> float:
+        time.sleep(0.015)
+        marks = [time.perf_counter()]
+        while len(marks) < 3 or marks[-1] < marks[0] + seconds:
+            call()
+            marks.append(time.perf_counter())
+        return min(after - before for before, after in itertools.pairwise(marks))
+
+    rounds = [list(map(turn, calls)) for _ in range(2)]
     return [min(times) for times in zip(*rounds, strict=True)]
 
 

@@ -92,7 +92,7 @@ divide = Op(
 elementwise_pow = Op(
     _here,
     "elementwise_pow",
-    doc="x to the power y. An integer to a negative power is rounded toward zero.",
+    doc="x to the power y. An integer to a negative power is rounded toward zero. A single exponent of 0.5 means `sqrt`, so that `-inf` gives NaN, as in NumPy and PyTorch.",
     spec_file="ops.yaml",
     inputs=(Input("x"), Input("y")),
     attrs=(Attr("axis", "int", -1),),

@@ -448,7 +448,7 @@ def logsigmoid_formula(x: Value) -> Value:
 
 
 def softplus_formula(x: Value, beta: Value, threshold: Value) -> Value:
-    return _ops.where(beta * x > threshold, x, _ops.logsigmoid(-beta * x) / -beta)
+    return _ops.where(beta * x > threshold, x, (0 - _ops.logsigmoid(-beta * x)) / beta)
 
 
 def mish_formula(x: Value, lambda_: Value) -> Value:

@@ -40,7 +40,12 @@ def elementwise_pow_kernel(
         integer_power as _kernels_integer_power,
     )
 
-    power = xp.power if x.inexact else _kernels_integer_power(xp)
+    floating = (
+        xp.power
+        if y.size in (1, out.size)
+        else lambda x, y: xp.power(x, xp.broadcast_to(y, out.shape).copy())
+    )
+    power = floating if x.inexact else _kernels_integer_power(xp)
     return power
 
 
@@ -409,7 +414,12 @@ def erfc_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 def erfinv_kernel(xp: Value, x: Value, out: Value) -> Staged:
     xsp = _rt.scipy_for(xp)
-    return xsp.special.erfinv
+    _copysign = xp.copysign
+
+    def _run(x: Value) -> Value:
+        return _copysign(xsp.special.erfinv(x), x)
+
+    return _run
 
 
 def lgamma_kernel(xp: Value, x: Value, out: Value) -> Staged:
@@ -453,7 +463,12 @@ def i0_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 def i1_kernel(xp: Value, x: Value, out: Value) -> Staged:
     xsp = _rt.scipy_for(xp)
-    return xsp.special.i1
+    _copysign = xp.copysign
+
+    def _run(x: Value) -> Value:
+        return _copysign(xsp.special.i1(x), x)
+
+    return _run
 
 
 def i0e_kernel(xp: Value, x: Value, out: Value) -> Staged:
@@ -463,7 +478,12 @@ def i0e_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 def i1e_kernel(xp: Value, x: Value, out: Value) -> Staged:
     xsp = _rt.scipy_for(xp)
-    return xsp.special.i1e
+    _copysign = xp.copysign
+
+    def _run(x: Value) -> Value:
+        return _copysign(xsp.special.i1e(x), x)
+
+    return _run
 
 
 def equal_kernel(xp: Value, x: Value, y: Value, axis: Value, out: Value) -> Staged:

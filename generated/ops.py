@@ -552,7 +552,9 @@ def divide_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
 
 
 def elementwise_pow(x: Operand, y: Operand, axis: int = -1) -> Tensor:
-    """x to the power y. An integer to a negative power is rounded toward zero."""
+    """x to the power y. An integer to a negative power is rounded toward zero. A single
+    exponent of 0.5 means `sqrt`, so that `-inf` gives NaN, as in NumPy and PyTorch.
+    """
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.elementwise_pow, x, y)
     try:

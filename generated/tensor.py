@@ -200,7 +200,10 @@ class Tensor(TensorBase):
         return _ops.divide_(self, y, axis)
 
     def elementwise_pow(self, y: Operand, axis: int = -1) -> Tensor:
-        """x to the power y. An integer to a negative power is rounded toward zero."""
+        """x to the power y. An integer to a negative power is rounded toward zero. A
+        single exponent of 0.5 means `sqrt`, so that `-inf` gives NaN, as in NumPy
+        and PyTorch.
+        """
         return _ops.elementwise_pow(self, y, axis)
 
     def elementwise_pow_(self, y: Operand, axis: int = -1) -> Tensor:

@@ -67,7 +67,7 @@ div_p = Op(
 pow_p = Op(
     _here,
     "pow_p",
-    doc="The strict twin of `elementwise_pow`: it neither broadcasts nor promotes, and exists only in programs.\n\nx to the power y. An integer to a negative power is rounded toward zero.",
+    doc="The strict twin of `elementwise_pow`: it neither broadcasts nor promotes, and exists only in programs.\n\nx to the power y. An integer to a negative power is rounded toward zero. A single exponent of 0.5 means `sqrt`, so that `-inf` gives NaN, as in NumPy and PyTorch.",
     spec_file="ops.yaml",
     inputs=(Input("x"), Input("y")),
     outputs=(Output("out"),),

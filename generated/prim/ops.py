@@ -127,7 +127,8 @@ def pow_p(x: Operand, y: Operand) -> Tensor:
     """The strict twin of `elementwise_pow`: it neither broadcasts nor promotes, and
     exists only in programs.
 
-    x to the power y. An integer to a negative power is rounded toward zero.
+    x to the power y. An integer to a negative power is rounded toward zero. A single
+    exponent of 0.5 means `sqrt`, so that `-inf` gives NaN, as in NumPy and PyTorch.
     """
     return _call(_defs.pow_p, x, y)
 

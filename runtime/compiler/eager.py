@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 # Work is counted in elements, and each of a slow op counts as `SLOWNESS`.
 FUSED_FROM: Final = 2**17  # the work of a call; with less, threads cannot help
-REPAID_AFTER: Final = 2**25  # the work of the calls so far
+REPAID_AFTER: Final = 2**24  # the work of the calls so far
+LEAST_CALLS: Final = 4  # that repay, however large they are
 SLOWNESS: Final = 32
 VALUES_KEPT: Final = 8  # of attributes that are taken anew on each call
 
@@ -62,34 +63,35 @@ def fusion_for(op: Op, plan: Plan) -> Fusion | None:
     size = max([meta.size for meta in metas if not meta.symbolic], default=0)
     if size * SLOWNESS < FUSED_FROM:
         return None
-    cost = SLOWNESS if name in SLOW or _is_special(op) else 1
-    return (
-        Fusion(op, plan, size * cost, FUSED_FROM // cost)
-        if size * cost >= FUSED_FROM
-        else None
-    )
+    cost = SLOWNESS if _is_slow(op) else 1
+    if size * cost < FUSED_FROM:
+        return None
+    return Fusion(op, plan, size * cost, FUSED_FROM // cost)
 
 
 @cache
-def _is_special(op: Op) -> bool:
-    """Whether it is a special function, or its formula names an op that is."""
-    if not op.has_formula:
-        return op.qualified_name in SPECIAL
-    return not SPECIAL.isdisjoint(op.formula.__code__.co_names)
+def _is_slow(op: Op) -> bool:
+    """Whether it, or an op that its formula names, takes one element at a time.
+
+    Where a wrong guess would cost a first call its compiling, only a sure sign counts.
+    """
+    named = op.formula.__code__.co_names if op.has_formula else [op.qualified_name]
+    return not (SLOW if op.qualified_name in EXACT else SPECIAL).isdisjoint(named)
 
 
 class Fusion:
     """`work` is that of one call, and a tensor of `large` elements is worth fusing."""
 
     def __init__(self, op: Op, plan: Plan, work: int, large: int) -> None:
-        self.op, self.plan, self.work, self.large = op, plan, work, large
+        self.op, self.plan, self.large = op, plan, large
+        self.repaid_after = max(REPAID_AFTER // work, LEAST_CALLS)
         self.is_exact = op.qualified_name in EXACT
         self.calls = 0
         self._fused: dict[Any, FusedOp] = {}
 
     def __call__(self, inputs: Values, attrs: Values, derives: bool) -> Values | None:
         """The outputs, or None to run as usual. With `derives`, they are recorded."""
-        is_repaid = self.calls * self.work >= REPAID_AFTER
+        is_repaid = self.calls >= self.repaid_after
         self.calls += 1
         if self.is_exact and not (is_repaid or derives):
             return None

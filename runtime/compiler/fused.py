@@ -14,6 +14,7 @@ from opwright.runtime.compiler.flat import LAYOUTS_KEPT, Flat, flat_program, kee
 from opwright.runtime.compiler.jit import Jitted
 from opwright.runtime.compiler.lowering import decomposed, fuses, short_name
 from opwright.runtime.compiler.source import Source
+from opwright.runtime.compiler.targets import Runnable
 from opwright.runtime.core.backprop import conform
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.formulas import metas_of
@@ -42,6 +43,17 @@ def _large_ops(program: Program, large: int) -> set[str]:
     return found
 
 
+def _is_whole(built: Runnable) -> bool:
+    """No op may be left out, since that might be the very op that is being fused."""
+    steps = built.lowered.steps if isinstance(built, Executable) else ()
+    return not any(isinstance(step, Call) and step.note for step in steps)
+
+
+def _whole_run(flat: Flat, arrays: list[Any]) -> Callable[..., Any] | None:
+    built = flat.built(arrays)
+    return flat.run_for(arrays, built) if _is_whole(built) else None
+
+
 class FusedOp:
     def __init__(
         self, op: Op, plan: Plan, inputs: Values, attrs: Values, large: int
@@ -51,8 +63,7 @@ class FusedOp:
         self.gains = self.computes = False
         self._runs: dict[Any, Any] = {}  # by the strides of the inputs
         self._pullbacks: dict[Any, Any] = {}
-        node = nodes.Node(op, (), attrs, ())
-        self._usual = lambda *given: running.compute(node, given, attrs)
+        self._node = nodes.Node(op, (), attrs, ())
         try:
             program = capture(self._usual, *metas_of(inputs))
             self.structure = program.out_structure
@@ -67,6 +78,9 @@ class FusedOp:
         self.flat = Flat(self.program, None)
         self._is_flat = self.structure == self.program.out_structure
 
+    def _usual(self, *inputs: Any) -> Values:
+        return running.compute(self._node, inputs, self._node.attrs)
+
     def __call__(self, inputs: Values) -> Values | None:
         if not self.gains:
             return None
@@ -76,10 +90,9 @@ class FusedOp:
 
     def recorded(self, inputs: Values) -> Values | None:
         """As one node of the graph, whose gradient is derived from the formula."""
-        tensors = flatten(inputs)
-        if not self.computes or not self._is_whole:
+        if not self.computes or self._differentiable is None:
             return None
-        return self._arranged(self._differentiable(tensors))
+        return self._arranged(self._differentiable(flatten(inputs)))
 
     def _arranged(self, results: list[Tensor]) -> Values:
         return (
@@ -87,32 +100,27 @@ class FusedOp:
         )
 
     @cached_property
-    def _differentiable(self) -> Differentiable:
+    def _differentiable(self) -> Differentiable | None:
         from opwright.runtime.compiler.gradients import Differentiable
 
-        return Differentiable(self.program, None)
-
-    @cached_property
-    def _is_whole(self) -> bool:
-        """No op may be left out, since that might be this very op."""
         built = self.flat.built([None] * len(self.program.inputs))
-        steps = built.lowered.steps if isinstance(built, Executable) else ()
-        return not any(isinstance(step, Call) and step.note for step in steps)
+        return Differentiable(self.program, None) if _is_whole(built) else None
 
     def _run_for(self, inputs: Values, arrays: list[Any]) -> Any:
         key = tuple([array.strides for array in arrays])
-        if key in self._runs or not self._is_whole:
+        if key in self._runs:
             return self._runs.get(key)
         if not self.is_exact:
-            return keep(self._runs, key, self.flat.run_for(arrays), LAYOUTS_KEPT)
+            return keep(self._runs, key, _whole_run(self.flat, arrays), LAYOUTS_KEPT)
         keep(self._runs, key, None, LAYOUTS_KEPT)  # so the next call is a usual one
         try:
             usual = self._usual(*map_tensors(lambda t: wrap(t._data, t._meta), inputs))
         except OpError:
             del self._runs[key]
             return None
-        run = self._runs[key] = self._laid_out_like(flatten(usual)).run_for(arrays)
-        self._offer(inputs)
+        run = self._runs[key] = _whole_run(self._laid_out_like(flatten(usual)), arrays)
+        if run:
+            self._offer(inputs)
         return run
 
     def _laid_out_like(self, usual: list[Tensor]) -> Flat:

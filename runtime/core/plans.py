@@ -12,12 +12,13 @@ from types import MethodType
 from typing import TYPE_CHECKING, Any
 
 from opwright.runtime.core.backends import CPU, backend_of, quiet
+from opwright.runtime.core.binding import Launcher
 from opwright.runtime.core.dtypes import as_dtype, name_of
 from opwright.runtime.core.formulas import (
     output_metas,
 )
 from opwright.runtime.core.inference import Resolved, resolve
-from opwright.runtime.core.launch import Launch, Launcher
+from opwright.runtime.core.launch import Launch
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.registry import Key, find_kernel, missing_kernel

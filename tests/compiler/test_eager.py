@@ -6,20 +6,24 @@ import sys
 import numpy as np
 import pytest
 import scipy.special
-from compiling import same_bits
+from compiling import awkward, same_bits
 
 import opwright as ow
 from opwright.runtime.compiler import eager
 from opwright.runtime.compiler.cpu import backend
 from opwright.runtime.core import runners
-from opwright.runtime.core.library import forget_plans
+from opwright.runtime.core.library import find_op, forget_plans
+from opwright.runtime.core.tracing import flatten
+from opwright.runtime.verify.draw import draw
 
 rng = np.random.default_rng(0)
 
 
 @pytest.fixture
 def large(monkeypatch):
-    """Sets the size from which a tensor counts as large."""
+    """Sets the size from which a tensor counts as large. One call repays compiling."""
+    monkeypatch.setattr(eager, "REPAID_AFTER", 0)
+    monkeypatch.setattr(eager, "LEAST_CALLS", 1)
 
     def set_size(size):
         monkeypatch.setattr(eager, "FUSED_FROM", size)
@@ -80,9 +84,8 @@ def test_the_gradient_is_fused_too(large):
         assert kernels_asked_for() > before
 
 
-def test_equal_calls_give_equal_bits(large, monkeypatch):
+def test_equal_calls_give_equal_bits(large):
     large(100)
-    monkeypatch.setattr(eager, "REPAID_AFTER", 2 * 90 * 20)
     x, w = (
         ow.tensor(rng.normal(size=s), "float32", None, True) for s in ((90, 20), 20)
     )
@@ -95,6 +98,67 @@ def test_equal_calls_give_equal_bits(large, monkeypatch):
     for _ in range(4):
         same_bits(step(), first)
     assert kernels_asked_for() > before
+
+
+def on_every_pair(case):
+    """With each awkward value of the first input beside each of the second."""
+    values = np.append(awkward(case.dtype.name), np.array([3, 1], case.dtype))
+    grids = np.meshgrid(*[values] * len(case.inputs))
+    return case.but(inputs=tuple(map(np.astype, grids, [a.dtype for a in case.inputs])))
+
+
+@pytest.mark.parametrize("name", sorted(eager.EXACT))
+def test_an_exact_op_keeps_its_bits_and_its_layout(name, large):
+    op = find_op(f"opwright.{name}")
+    cases = [c for c in draw(op, "cpu", 0, ordinary=True).cases if not c.error]
+    cases = [c for c in cases if flatten(c.outputs)[0].dtype.kind != "c"]
+    case = max(cases[:8], key=lambda c: sum(out.size for out in flatten(c.outputs)))
+    with np.errstate(all="ignore"):
+        case = on_every_pair(case) if op.elementwise else case
+    large(1)
+    before = kernels_asked_for()
+    for each in case.but(strided=False), case.but(strided=True):
+        forget_plans()
+        first, later = (flatten(each.apply(each.tensors())) for _ in range(2))
+        same_bits(later, first)
+        layouts = [[np.asarray(t).squeeze().strides for t in x] for x in (first, later)]
+        assert layouts[0] == layouts[1]
+    assert kernels_asked_for() > before
+
+
+def test_a_wrapper_that_runs_the_kernel_itself_meets_other_layouts(large):
+    large(100)
+    x = rng.normal(size=(40, 40))
+    for view in [x] * 3 + [x.T, x[::-1], x] * 2:
+        assert np.array_equal(ow.scale(ow.asarray(view), 3.0), view * 3)
+
+
+def test_an_op_in_place_gives_equal_bits_each_time(large):
+    large(100)
+    x = rng.normal(size=5000).astype("float32")
+    same_bits([ow.tensor(x).exp_() for _ in range(3)], [ow.exp(x)] * 3)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        *[lambda x, y=y: x**y for y in (0.5, 2, 3, -1, -0.5)],
+        lambda x: ow.pow(x, 0.5),
+        lambda x: x ** ow.tensor([[0.5], [2.0]]),
+        *[ow.softplus, ow.mish, ow.gelu, ow.erfinv, ow.i1, ow.i1e],
+    ],
+)
+def test_special_values_do_not_depend_on_the_size(call, large):
+    x = np.array([0, np.inf, np.nan, 1, 900], "float32")
+    x = ow.tensor(np.tile([x, -x], 2000))
+    usual = call(x[:, :5])
+    large(10**9)
+    results = [call(x)]
+    large(100)
+    for result in *results, call(x):
+        got, wanted = result[:, :5].numpy(), usual.numpy()
+        np.testing.assert_allclose(got, wanted, 1e-6)
+        assert (np.signbit(got) == np.signbit(wanted))[wanted == wanted].all()
 
 
 def test_refusals_are_the_same(large):
@@ -120,7 +184,8 @@ def test_at_the_real_size():
 def test_llvm_loads_only_when_it_pays():
     script = """if True:
         import sys, numpy as np, opwright as ow
-        ow.softmax(np.ones(1000)), ow.tensor(np.ones(10**6)) + 1, ow.get_num_threads()
+        ow.softmax(np.ones(1000)), ow.get_num_threads()
+        ow.relu(ow.tensor(np.ones(10**6)) + 1), ow.full([10**6], 2), ow.exp(np.ones(10**5))
         assert "llvmlite" not in sys.modules
         ow.softmax(np.ones(10**6))
         assert "llvmlite" in sys.modules
