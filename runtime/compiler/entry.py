@@ -114,6 +114,27 @@ class Entry:
             results = [known[value] for value in program.results]
         return calling.give_results(program, arguments, results, {})
 
+    def transformed(self, arguments: list[Tensor]) -> Any:
+        """As a call, inside a transform."""
+        if self._nested is None:
+            return NotImplemented
+        results = self._nested(arguments + [fresh(each) for each in self.closed])
+        return calling.give_results(self.program, arguments, results, {})
+
+    @cached_property
+    def _nested(self) -> Any:
+        from opwright.runtime.compiler.nesting import Nested
+
+        is_fit = self.is_plain and self._is_repeatable and not self.returns_sizes
+        return Nested(self.flat.program, self.target) if is_fit else None
+
+    @cached_property
+    def _is_repeatable(self) -> bool:
+        program = self.flat.program
+        return not (
+            running.new_sizes(program) or any(n.op.random for n in program.nodes)
+        )
+
     def _is_recorded(self, tensors: Sequence[Tensor]) -> bool:
         """Whether autodiff must see this call. An optimiser's step, say, it need not."""
         if any(update.recorded for update in self.program.updates.values()):
@@ -134,10 +155,11 @@ class Entry:
     def differentiable(self) -> Any:
         from opwright.runtime.compiler.gradients import Differentiable
 
-        program = self.flat.program
-        if running.new_sizes(program) or any(node.op.random for node in program.nodes):
-            return None
-        return Differentiable(program, self.target)
+        return (
+            Differentiable(self.flat.program, self.target)
+            if self._is_repeatable
+            else None
+        )
 
     def _with_views(
         self, tensors: Sequence[Tensor], computed: Sequence[Tensor]

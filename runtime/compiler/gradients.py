@@ -104,39 +104,52 @@ class Differentiable:
         return iter(found.items())
 
     def __call__(self, tensors: Sequence[Tensor]) -> list[Tensor]:
-        count = len(self.program.outputs)
-        results = self.forward(tensors)
-        parents = tuple([tensor._node for tensor in tensors])
+        results, nodes = self.saving(tensors, tuple([t._node for t in tensors]))
+        for tensor, node in zip(results, nodes, strict=True):
+            tensor._node = node
+        return results
+
+    def saving(
+        self, tensors: Sequence[Tensor], parents: tape.Parents
+    ) -> tuple[list[Tensor], Values]:
+        """The results, and for each the node that takes its gradient."""
+        results, count = self.forward(tensors), len(self.program.outputs)
         saved = _Saved(list(map(tape.keep, tensors)), results[count:])
-        node = tape.Node(_JIT, self._pullback, parents, (saved,))
-        followed = self._following(tuple(map(bool, parents)))
-        tracked = [
-            t if is_so else None for t, is_so in zip(results, followed, strict=False)
-        ]
-        tape.attach(_JIT, node, (tracked,))
-        return results[:count]
+        del results[count:]
+        return results, self.nodes(self._pullback, parents, (saved,), results)
+
+    def nodes(
+        self,
+        pullback: tape.Pullback,
+        parents: tape.Parents,
+        saved: Values,
+        results: list[Tensor],
+    ) -> Values:
+        pairs = zip(results, self._following(tuple(map(bool, parents))), strict=True)
+        followed = [out if is_so else None for out, is_so in pairs]
+        node = tape.Node(_JIT, pullback, parents, saved)
+        return tuple(tape.output_nodes(_JIT, node, (followed,))[0])
 
     def _pullback(
         self, node: tape.Node, needs: tape.Parents, grads: Any, results: Values
     ) -> Values:
-        inputs, residuals = node.saved[0]
-        wanted = tuple([at for at, parent in enumerate(needs) if parent])
-        seeds = {at: grads[0, at] for _, at in sorted(grads)}
-        is_traced = ambient.get() or any(seed._key is None for seed in seeds.values())
-        if is_traced or tape.recording():  # this pass is itself differentiated
-            _check_unchanged(node, inputs)
-            found = self._gradients(inputs, wanted, seeds)
+        (inputs, residuals), (wanted, seeds) = node.saved[0], arrived(needs, grads)
+        if ambient.get() or is_followed([*inputs, *seeds.values()]):
+            check_unchanged(
+                node, inputs
+            )  # this pass is itself differentiated or traced
+            found = self.gradients(inputs, wanted, seeds)
         else:
             key = wanted, tuple(seeds)
             backward = self._backwards.get(key) or keep(
                 self._backwards, key, self._backward(*key), LAYOUTS_KEPT
             )
-            _check_unchanged(node, [inputs[at] for at in backward.read])
+            check_unchanged(node, [inputs[at] for at in backward.read])
             computed = backward.function([*inputs, *residuals, *seeds.values()])
             found = dict(zip(backward.reached, computed, strict=True))
         return tuple(map(found.get, range(len(needs))))
 
-    def _gradients(
+    def gradients(
         self, inputs: list[Tensor], wanted: Sequence[int], seeds: dict[int, Tensor]
     ) -> dict[int, Tensor]:
         def run(varied: list[Tensor]) -> list[Tensor]:
@@ -148,18 +161,18 @@ class Differentiable:
         pairs = zip(wanted, taped.pull(list(seeds.values()), retain=False), strict=True)
         return {at: grad for at, grad in pairs if grad is not None}
 
-    def _backward(self, wanted: Sequence[int], arrived: Sequence[int]) -> _Backward:
+    def _backward(self, wanted: Sequence[int], seeded: Sequence[int]) -> _Backward:
         reached: list[int] = []
 
         def both_passes(inputs: list[Tensor], seeds: list[Tensor]) -> list[Tensor]:
-            found = self._gradients(
-                inputs, wanted, dict(zip(arrived, seeds, strict=True))
+            found = self.gradients(
+                inputs, wanted, dict(zip(seeded, seeds, strict=True))
             )
             reached.extend(found)
             return list(found.values())
 
         metas = [value.meta for value in self.program.inputs]
-        seeds = [self.program.outputs[at].meta for at in arrived]
+        seeds = [self.program.outputs[at].meta for at in seeded]
         joint = decomposed(capture(both_passes, metas, seeds))
         residuals = {number: Value(meta) for number, meta in self._residuals}
         given = {v: residuals[n] for v, n in self._numbered(joint) if n in residuals}
@@ -174,7 +187,20 @@ class Differentiable:
         return _Backward(Flat(program, self.target), reached, read)
 
 
-def _check_unchanged(node: tape.Node, tensors: Sequence[Tensor]) -> None:
+def is_followed(tensors: Sequence[Tensor]) -> bool:
+    """Whether a trace or autodiff would see an op on them."""
+    return any([t._key is None or (t._node and tape.recording()) for t in tensors])
+
+
+def arrived(
+    needs: tape.Parents, grads: Any
+) -> tuple[tuple[int, ...], dict[int, Tensor]]:
+    """The inputs that need a gradient, and by position the results' gradients."""
+    wanted = tuple([at for at, parent in enumerate(needs) if parent])
+    return wanted, {at: grads[0, at] for _, at in sorted(grads)}
+
+
+def check_unchanged(node: tape.Node, tensors: Sequence[Tensor]) -> None:
     for tensor in tensors:
         if tensor._storage and (writer := last_change(tensor._storage, node.order)):
             raise GradientError(

@@ -20,8 +20,9 @@ from opwright.runtime.compiler.signatures import exactly, flatten_in_order
 from opwright.runtime.compiler.state import named_state
 from opwright.runtime.compiler.targets import check_target, find_bridge
 from opwright.runtime.core import library
+from opwright.runtime.core.capturing import capturing
 from opwright.runtime.core.creation import asarray
-from opwright.runtime.core.errors import ArgumentError, TraceError
+from opwright.runtime.core.errors import ArgumentError, OpError, TraceError
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import ambient
@@ -85,13 +86,13 @@ class Jitted:
         if not (kwargs or _ambient()):
             if (result := self._latest(args)) is not NotImplemented:
                 return result
-        if not _ambient():
-            if (result := self._compiled(args, kwargs)) is not NotImplemented:
-                return result
-        # Under a transform or a capture the ops must be seen, one by one.
-        return self._function(*args, **kwargs)
+        result = self._compiled(args, kwargs)
+        return self._function(*args, **kwargs) if result is NotImplemented else result
 
     def _compiled(self, args: Any, kwargs: Any) -> Any:
+        """The result, or `NotImplemented` if the ops must be seen one by one."""
+        if _ambient():
+            return self._transformed(args, kwargs)
         parts: list[Any] = []
         arrays: list[Any] = []
         key = tuple(parts) if not kwargs and describe(args, parts, arrays) else None
@@ -99,6 +100,8 @@ class Jitted:
             if (result := shortcut(args)) is not NotImplemented:
                 self._latest = shortcut
                 return result
+        if key is None and _is_traced(args, kwargs):
+            return self._transformed(args, kwargs)
         entry, tensors = self._entry(args, kwargs)
         if entry is None:
             return NotImplemented
@@ -107,6 +110,19 @@ class Jitted:
             if shortcut := entry.shortcut(args, arrays):
                 self._latest = keep(self._shortcuts, key, shortcut, ENTRIES_KEPT)
         return entry(tensors)
+
+    def _transformed(self, args: Any, kwargs: Any) -> Any:
+        if capturing():
+            return NotImplemented
+        from opwright.runtime.compiler.nesting import has_values
+
+        if not has_values(_tensors_among(args, kwargs)):
+            return NotImplemented
+        try:
+            entry, tensors = self._entry(args, kwargs)
+        except OpError:  # under `grad` alone, it may branch on a value
+            return NotImplemented
+        return entry.transformed(tensors) if entry else NotImplemented
 
     def _entry(
         self, args: Any, kwargs: Any, takes_metas: bool = False
@@ -121,10 +137,8 @@ class Jitted:
         for leaf in leaves:
             if isinstance(leaf, TensorBase | np.ndarray):
                 tensor = fresh(asarray(leaf))
-                if tensor._key is None:
-                    return None, []
                 tensors.append(tensor)
-                keys.append(tensor._key)
+                keys.append(tensor._meta)
             elif takes_metas and type(leaf) is TensorMeta:
                 tensors.append(leaf)
                 keys.append(leaf)
@@ -198,7 +212,7 @@ class Jitted:
             ):
                 raise ArgumentError("explain needs sizes that are numbers, not names")
             entry, tensors = self._entry(args, kwargs, takes_metas=True)
-        if entry is None:
+        if entry is None or _is_traced(args, kwargs):
             raise ArgumentError("explain cannot take traced tensors")
         arrays = [getattr(each, "_data", None) for each in (*tensors, *entry.closed)]
         return entry.flat.built(arrays).explain(code)
@@ -215,6 +229,16 @@ class Jitted:
 
     def __reduce__(self) -> Any:
         return Jitted, (self._function, self._target, self._options)
+
+
+def _tensors_among(*arguments: Any) -> list[Tensor]:
+    leaves: list[Any] = []
+    flatten_in_order(arguments, leaves, [])
+    return [fresh(leaf) for leaf in leaves if type(leaf) is Tensor]
+
+
+def _is_traced(*arguments: Any) -> bool:
+    return any([tensor._key is None for tensor in _tensors_among(*arguments)])
 
 
 def _is_alike(array: Any, tensor: Tensor) -> bool:

@@ -111,7 +111,7 @@ def on_every_pair(case):
 def test_an_exact_op_keeps_its_bits_and_its_layout(name, large):
     op = find_op(f"opwright.{name}")
     cases = [c for c in draw(op, "cpu", 0, ordinary=True).cases if not c.error]
-    cases = [c for c in cases if flatten(c.outputs)[0].dtype.kind != "c"]
+    cases = [c for c in cases if all(y.dtype.kind != "c" for y in flatten(c.outputs))]
     case = max(cases[:8], key=lambda c: sum(out.size for out in flatten(c.outputs)))
     with np.errstate(all="ignore"):
         case = on_every_pair(case) if op.elementwise else case
