@@ -72,7 +72,8 @@ CASES = {
     "let that reads as a builtin": (
         "E204",
         "another name",
-        F + "  kernel:\n    let: {summed: xp.exp}\n    expr: §summed(x)\n",
+        F
+        + "  dtypes: [float32]\n  infer_meta: {func: UnchangedInferMeta, param: [x]}\n  kernel:\n    let: {summed: xp.exp}\n    expr: §summed(x)\n",
     ),
     "unknown in inplace": ("E302", "out", F + "  inplace: (x -> §ot)\n"),
     "unknown in optional": ("E302", "x", F + "  optional: out, §y\n"),
