@@ -76,6 +76,13 @@ def test_bounds(name, dtype):
     check(ow.jit(getattr(ow, name))(x).numpy(), exact, bound)
 
 
+@pytest.mark.parametrize(("dtype", "limit"), [("float32", 12.9), ("float64", 37.5)])
+def test_gelu_keeps_the_digits_of_its_tail(dtype, limit):
+    x = rng.uniform(-limit, 6, 1000).astype(dtype)
+    exact = x * by_mpmath("ncdf", x.tolist()).astype(wider(dtype))
+    check(ow.jit(ow.gelu)(x).numpy(), exact, 16)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_powers(dtype):
     power, count = ow.jit(lambda x, y: x**y), 40_000
