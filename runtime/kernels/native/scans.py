@@ -45,8 +45,8 @@ def scanning(
     length, width = shape[axis], math.prod(shape[axis + 1 :])
     lines = math.prod(shape) // length
     together = _TOGETHER if lines >= _TOGETHER else 1
-    share = 4 * together * parts(_TASK, 4 * together * length)
-    share = share if share < lines else together * parts(lines, 2 * together)
+    unit = together if width == 1 else 4 * together  # columns that share a cache line
+    share = unit * parts(_TASK, unit * length)
     launch = _routine(host(), scan, together).bound(
         parts(lines, share),
         lines=lines,
