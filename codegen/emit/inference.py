@@ -121,6 +121,7 @@ def _matching(op: Op, name: str, codes: Iterable[Code], always: bool) -> list[st
         return []
     arguments = [f"{name}Shape.pattern", *pattern, *["strict=True"] * bool(op.twin_of)]
     lines = [plain(Group(f"{'_sizes = ' * bool(sizes)}_rt.match(", arguments), 2)]
-    return lines + [
-        f'{size} = _sizes["{"..." if size == BATCH else size}"]' for size in sizes
-    ]
+    for size in sizes:
+        key = literal("..." if size == BATCH else size)
+        lines.append(statement(f"{size} = _sizes[{key}]", 2))
+    return lines

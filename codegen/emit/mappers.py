@@ -9,6 +9,7 @@ from __future__ import annotations
 from opwright.codegen.emit import formulas
 from opwright.codegen.emit.imports import type_imports
 from opwright.codegen.emit.layout import Group, lay_out, literal, statement
+from opwright.codegen.emit.long_names import settled
 from opwright.codegen.emit.modules import MARK, module_text, render_ours
 from opwright.codegen.model.resolved import STANDARD, Library, Op
 from opwright.codegen.model.spelling import string_literal
@@ -42,7 +43,7 @@ def mapper_files(library: Library) -> dict[str, str]:
     imports |= {each for each in _IMPORTS if each.split()[-1] + "(" in body}
     doc = "Another system's ops, in terms of ours."
     text = module_text(render_ours, STANDARD, doc, body, imports)
-    return {"__init__.py": f"# {MARK}\n", "mappers.py": text}
+    return settled({"__init__.py": f"# {MARK}\n", "mappers.py": text}, library)
 
 
 def _function(op: Op, imports: set[str]) -> formulas.Formula:

@@ -18,6 +18,7 @@ from opwright.codegen.emit import (
     wrappers,
 )
 from opwright.codegen.emit.imports import helper_imports, type_imports
+from opwright.codegen.emit.long_names import settled
 from opwright.codegen.emit.modules import MARK, Render, module_text, render_ours
 from opwright.codegen.model import interface
 from opwright.codegen.model.resolved import NAMESPACES, STANDARD, Library, Op
@@ -45,7 +46,7 @@ def generated_files(library: Library, render: Render = render_ours) -> dict[str,
     common = {"mark": MARK, "library": library}
     counts, cases = pages.counts(library.ops.values()), checks.test_cases(library)
     tests = f"tests/test_{library.name}_ops.py"
-    return files | {
+    files |= {
         "__init__.py": render("package.py", **common),
         "docs/README.md": render(
             "index.md", **common, sections=sections, counts=counts
@@ -53,6 +54,7 @@ def generated_files(library: Library, render: Render = render_ours) -> dict[str,
         tests: render("test_ops.py", **common, cases=cases),
         "interface.json": interface.to_json(library.interface, MARK),
     }
+    return settled(files, library)
 
 
 def _tensor(render: Render, library: Library) -> str:

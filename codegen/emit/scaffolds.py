@@ -9,6 +9,7 @@ from opwright.codegen.emit import types
 from opwright.codegen.emit.imports import type_imports
 from opwright.codegen.emit.kernels import kernel_params
 from opwright.codegen.emit.layout import docstring, literal
+from opwright.codegen.emit.long_names import settled
 from opwright.codegen.emit.modules import Render, module_text, render_ours
 from opwright.codegen.model.resolved import Function, Library, Op
 
@@ -28,7 +29,7 @@ def scaffold_files(library: Library, render: Render = render_ours) -> dict[str, 
         folder, doc = "/".join(folders), f"The hand-written {folders[-1]}"
         files[f"{folder}/{name}.py"] = stub_text(stub, render)
         files[f"{folder}/__init__.py"] = f'"""{doc} of {library.name}."""\n'
-    return files
+    return settled(files, library)
 
 
 def stub_text(

@@ -69,12 +69,12 @@ def split(text: str, depth: int = 1) -> str:
     try:
         lines = _split_statement(text, WIDTH - 4 * depth)
     except _Unsure:
-        return _by_black(text, depth)
+        return by_black(text, depth)
     return f"\n{INDENT * depth}".join(lines)
 
 
 @cache
-def _by_black(text: str, depth: int) -> str:
+def by_black(text: str, depth: int) -> str:
     import black
 
     is_header = text.endswith(":")

@@ -16,6 +16,7 @@ import jinja2
 from opwright.codegen.emit.custom.model import Record, describe
 from opwright.codegen.emit.custom.targets import TARGETS
 from opwright.codegen.emit.layout import docstring
+from opwright.codegen.emit.long_names import settled
 from opwright.codegen.emit.modules import MARK, TEMPLATES, environment, render_ours
 from opwright.codegen.emit.render import generated_files
 from opwright.codegen.emit.scaffolds import scaffold_files
@@ -140,8 +141,10 @@ def customised(
                 if (path := prefix + path) in files:
                     message = f"another template already gives {path}"
                     raise TemplateError(f"{source}:1: error: {message}")
-                is_final = folder.values.get("formatted")  # black is slow
-                files[path] = text if is_final else _formatted(path, text, source)
+                if folder.values.get("formatted"):  # black is slow
+                    files |= settled({path: text}, library)
+                else:
+                    files[path] = _formatted(path, text, source)
     for name in targets:
         if f"{name}/__init__.py" in files:  # so that `import acme.NAME` finds it
             scaffolds[f"{name}.py"] = (
