@@ -1,5 +1,6 @@
 """Generation from cold, as a whole process into an empty folder, beside torchgen."""
 
+import contextlib
 import re
 import sys
 import tempfile
@@ -15,6 +16,7 @@ CORE = [
     for prefix in ("", "fused_", "inconsistent/dygraph_")
     for kind in ("ops", "backward")
 ]
+SCRATCH = tempfile.TemporaryDirectory()
 ENTRY = re.compile(r"^- (?:backward_op|op|func) *:", re.M)
 NAME = re.compile(
     r"^((?:- op|- backward_op| +forward| +backward| +invoke| +func) *: *)", re.M
@@ -25,20 +27,37 @@ def entries(paths):
     return sum(len(ENTRY.findall(path.read_text())) for path in paths)
 
 
-def cold(command, runs):
-    """The best of `runs`, each with a new output folder."""
+def cold(command, runs, statuses=(0,)):
+    """The best of `runs`, each with a new output folder.
+
+    All folders stay to the end, as some file systems are slow to reuse what was freed.
+    """
     results = []
     for _ in range(runs):
-        with tempfile.TemporaryDirectory() as folder:
-            results.append(process([sys.executable, *command(Path(folder))], (0, 1)))
-            if not any(Path(folder).iterdir()):
-                raise RuntimeError("nothing was generated")
+        folder = Path(tempfile.mkdtemp(dir=SCRATCH.name))
+        results.append(process([sys.executable, *command(folder)], statuses))
+        if not any(path.is_file() for path in folder.rglob("*")):
+            raise RuntimeError("nothing was generated")
     return min(results)
 
 
-def ours(specs, runs):
+def paddle(specs, runs):
+    """Three of Paddle's entries name ops that do not exist, hence the status."""
     flags = "-m", "opwright", "generate", "--keep-going", "--out"
-    return entries(specs), *cold(lambda out: [*flags, out / "library", *specs], runs)
+    timed = cold(lambda out: [*flags, out / "library", *specs], runs, (1,))
+    return entries(specs), *timed
+
+
+def standard_library():
+    """As the project's settings say: with its hand-written code and its targets."""
+
+    def command(folder):
+        (folder / "opwright").mkdir()
+        (folder / "opwright" / "runtime").symlink_to(ROOT / "runtime")
+        return "-m", "opwright", "generate", "--out", folder / "opwright"
+
+    with contextlib.chdir(ROOT):
+        return entries([ROOT / "ops.yaml", ROOT / "backward.yaml"]), *cold(command, 5)
 
 
 def torchgen():
@@ -72,19 +91,17 @@ if __name__ == "__main__":
     if not PADDLE.is_dir():
         print(f"\nGeneration is not timed: Paddle's specs are not in {PADDLE}")
         sys.exit()
-    with tempfile.TemporaryDirectory() as scratch:
+    with SCRATCH as scratch:
         runs = {
             "torchgen, its packaged YAML": torchgen(),
-            "Opwright, Paddle's core": ours(CORE, 7),
-            "Opwright, ten times that": ours(tenfold(Path(scratch)), 2),
-            "Opwright, the standard library": ours(
-                [ROOT / "ops.yaml", ROOT / "backward.yaml"], 5
-            ),
+            "Opwright, Paddle's core": paddle(CORE, 7),
+            "Opwright, ten times that": paddle(tenfold(Path(scratch)), 2),
+            "Opwright, the standard library": standard_library(),
         }
     rows = [(name, n, s, s / n * 1e3, mb) for name, (n, s, mb) in runs.items()]
     table("Generation", ("input", "entries", "s", "ms per entry", "peak MB"), rows)
     peer, core, large, standard = rows
-    verdict("Speed per entry, against torchgen", [peer[3] / core[3]], 6)
+    verdict("Speed per entry, against torchgen", [peer[3] / core[3]], 10)
     verdict("Peak MB on Paddle's core", [core[4]], 200, at_most=True)
     verdict("Time per entry at ten times the entries", [large[3] / core[3]], 1.2, True)
     verdict(

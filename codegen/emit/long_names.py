@@ -7,7 +7,8 @@ import re
 from opwright.codegen.emit.splitting import by_black
 from opwright.codegen.model.resolved import Library
 
-_LONG_WORD = re.compile(r"\b\w{55,}")
+_LONGEST_NAME = 54
+_LONG_WORD = re.compile(rf"\b\w{{{_LONGEST_NAME + 1}}}")
 _LONGEST_LIBRARY = 24  # its name shares lines with others
 _DEFINITION = re.compile(r"(\n+)(?=def |class |\w+ = )")
 
@@ -15,8 +16,9 @@ _DEFINITION = re.compile(r"(\n+)(?=def |class |\w+ = )")
 def settled(files: dict[str, str], library: Library) -> dict[str, str]:
     """`files`, where black has laid out each definition that holds a long name."""
     sources = {op.spec.span.source for op in library.ops.values()}
+    words = [w for each in sources for w in each.text.split() if len(w) > _LONGEST_NAME]
     is_long = len(library.name) > _LONGEST_LIBRARY
-    if not (is_long or any(_LONG_WORD.search(each.text) for each in sources)):
+    if not (is_long or any(map(_LONG_WORD.search, words))):
         return files
 
     def settle(code: str) -> str:

@@ -12,6 +12,7 @@ from opwright.runtime.core.buffers import Buffers
 from opwright.runtime.core.dtypes import kind_of
 from opwright.runtime.core.errors import GradientError, OpError, ShapeError
 from opwright.runtime.core.inference import blame
+from opwright.runtime.core.lending import last_change
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Values
@@ -37,7 +38,9 @@ def backward(
     output: Tensor, grad: Any, retain_graph: bool | None, create_graph: bool
 ) -> None:
     """Add the gradient of `output` to the `grad` of every leaf that it depends on."""
-    node, grad = _seed(output, grad)
+    node = output._node
+    if not (node and output._key and getattr(grad, "_key", None) is output._key):
+        node, grad = _seed(output, grad)
     token = set_recording(create_graph)
     try:
         retain = create_graph if retain_graph is None else retain_graph
@@ -199,8 +202,6 @@ def conform(grad: Tensor, meta: TensorMeta) -> Tensor:
 
 def _seed(output: Tensor, grad: Any) -> tuple[Node, Tensor]:
     node, meta = fresh(output)._node, output._meta
-    if node and getattr(grad, "_key", None) is meta:
-        return node, grad
     if output._key is None:
         raise GradientError(
             "this tensor is traced, so it has no recorded history; inside a capture or "
@@ -251,10 +252,10 @@ def _leading_to(wanted: Collection[Node], roots: Collection[Node]) -> set[Node]:
 def _check_unchanged(node: Node) -> None:
     for saved in flatten(node.saved + node.results):
         memory = getattr(saved, "_storage", None)
-        if memory is not None and memory.written_at > node.order and node.op:
+        if memory and node.op and (writer := last_change(memory, node.order)):
             raise GradientError(
                 f"the gradient of {node.op.qualified_name} needs a {saved._meta} tensor "
-                f"that {memory.writer} has since changed in place; change a clone() "
+                f"that {writer} has since changed in place; change a clone() "
                 "instead, or use the op's out-of-place form"
             )
 

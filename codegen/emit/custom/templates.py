@@ -34,9 +34,10 @@ class TemplateError(Exception):
 class Folder:
     """The templates below one folder, bound to one library."""
 
-    def __init__(self, root: Path, library: Library) -> None:
+    def __init__(self, root: Path, library: Library, model: Record) -> None:
         self.root = root
         self.library = library
+        self.model = model
         found = (p.relative_to(root) for p in root.rglob(f"*{SUFFIX}") if p.is_file())
         self.names = sorted(
             path.as_posix().removesuffix(SUFFIX)
@@ -56,7 +57,7 @@ class Folder:
     @cached_property
     def values(self) -> Record:
         """What every template here sees."""
-        values = {"mark": MARK, "model": describe(self.library)}
+        values = {"mark": MARK, "model": self.model}
         if (script := self.root / CONTEXT).is_file():
             with self._blaming(script):
                 values |= runpy.run_path(str(script))["context"](self.library)
@@ -115,9 +116,12 @@ def customised(
     """The generated files and the scaffolds, with a user's templates and targets."""
     files = generated_files(library)
     scaffolds = scaffold_files(library)
-    folders = {f"{name}/": Folder(root, library) for name, root in targets.items()}
+    model = describe(library)
+    folders = {
+        f"{name}/": Folder(root, library, model) for name, root in targets.items()
+    }
     if templates:
-        own = folders[""] = Folder(templates, library)
+        own = folders[""] = Folder(templates, library, model)
         ours = {path.stem for path in TEMPLATES.glob(f"*{SUFFIX}")}
         replaced = ours.intersection(own.names)
         own.names = [name for name in own.names if name not in ours]
