@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache
 from typing import Any, NamedTuple
 
 from opwright.codegen.emit import types
@@ -35,13 +35,27 @@ def class_names(ops: Iterable[Op]) -> dict[str, str]:
     return found
 
 
+@cache  # most ops have the same tensors as another
+def _tensors(head: str, tensors: tuple[Input | Output, ...]) -> str:
+    return _line(tuple_of([_record(each, 1) for each in tensors], head))
+
+
+@cache
+def _attr(attr: Attr, default: str) -> str:
+    """`1 == 1.0 == True`, so the text of the default is part of the cache's key."""
+    return _record(attr, 3)
+
+
+@cache
+def _constant(head: str, value: Any) -> str:
+    return _line(literal(value, head))
+
+
+def _line(field: str) -> str:
+    return lay_out(field, 1, ",")
+
+
 def _record(record: Input | Attr | Output, positional: int) -> str:
-    # `1 == 1.0 == True`, so the text of a default is part of the cache's key.
-    return _spelled(record, positional, repr(record[2]))
-
-
-@lru_cache(maxsize=None, typed=True)
-def _spelled(record: Any, positional: int, default: str) -> str:
     """A constructor call that leaves out the fields which have their defaults."""
     items = [literal(value) for value in record[:positional]]
     if items[-1] == "...":
@@ -72,28 +86,26 @@ def _kernel(op: Op, kernel: Kernel) -> Group:
 
 def definition(op: Op, class_name: str) -> Definition:
     spec = op.spec
+    attrs = [_attr(attr, repr(attr.default)) for attr in op.attrs]
+    kernels = [_kernel(op, kernel) for kernel in op.kernels]
     fields = [
-        literal(op.name),
-        literal(types.summary(op), "doc="),
-        literal(os.path.basename(spec.span.source.path), "spec_file="),
+        f'"{op.name}",',
+        _line(literal(types.summary(op), "doc=")),
+        _constant("spec_file=", os.path.basename(spec.span.source.path)),
+        _tensors("inputs=", op.inputs) if op.inputs else "",
+        _line(tuple_of(attrs, "attrs=")) if attrs else "",
+        _tensors("outputs=", op.outputs) if op.outputs else "",
+        _line(tuple_of(kernels, "kernels=")) if kernels else "",
+        f"shape=_inference.{class_name}Shape,",
+        f"dtype=_inference.{class_name}Dtype,",
     ]
-    for name, items in (
-        ("inputs=", [_record(p, 1) for p in op.inputs]),
-        ("attrs=", [_record(p, 3) for p in op.attrs]),
-        ("outputs=", [_record(p, 1) for p in op.outputs]),
-        ("kernels=", [_kernel(op, kernel) for kernel in op.kernels]),
-    ):
-        if items:
-            fields.append(tuple_of(items, name))
-    fields.append(f"shape=_inference.{class_name}Shape")
-    fields.append(f"dtype=_inference.{class_name}Dtype")
     for name, value in (
         ("has_formula=", bool(op.formula)),
         ("has_batch=", bool(op.batch)),
         ("backward=", op.backward),
         ("forward=", op.forward),
         ("gradient_of=", op.gradient_of),
-        ("sources=", op.link and tuple(map(tuple, op.link.arguments))),
+        ("sources=", op.link and op.link.arguments),
         ("targets=", op.link and op.link.targets),
         ("inplace=", op.inplace),
         ("updates=", op.updates),
@@ -110,5 +122,5 @@ def definition(op: Op, class_name: str) -> Definition:
         ("pattern=", not op.twin_of and spec.pattern and spec.pattern.text),
     ):
         if value:
-            fields.append(literal(value, name))
-    return Definition(op.name, [lay_out(field, 1, ",") for field in fields])
+            fields.append(_constant(name, value))
+    return Definition(op.name, list(filter(None, fields)))

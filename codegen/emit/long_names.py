@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from opwright.codegen.emit.splitting import by_black
 from opwright.codegen.model.resolved import Library
@@ -15,10 +16,8 @@ _DEFINITION = re.compile(r"(\n+)(?=def |class |\w+ = )")
 
 def settled(files: dict[str, str], library: Library) -> dict[str, str]:
     """`files`, where black has laid out each definition that holds a long name."""
-    sources = {op.spec.span.source for op in library.ops.values()}
-    words = [w for each in sources for w in each.text.split() if len(w) > _LONGEST_NAME]
     is_long = len(library.name) > _LONGEST_LIBRARY
-    if not (is_long or any(map(_LONG_WORD.search, words))):
+    if not is_long and max(map(len, _names(library)), default=0) <= _LONGEST_NAME:
         return files
 
     def settle(code: str) -> str:
@@ -31,3 +30,11 @@ def settled(files: dict[str, str], library: Library) -> dict[str, str]:
         for path, text in files.items()
         if path.endswith(".py")
     }
+
+
+def _names(library: Library) -> Iterator[str]:
+    for op in library.ops.values():
+        yield op.name
+        yield from op.arguments
+        for named in *op.outputs, *op.kernels, op.rule or op:
+            yield named.name

@@ -53,10 +53,14 @@ def parse_name(text: str, span: Span) -> Name:
 
 def split_items(text: str, span: Span) -> list[tuple[str, Span]]:
     """The comma-separated items of `text`, which starts at `span`."""
+    return [(item[0].rstrip(), span.at(item.start())) for item in _items(text, span)]
+
+
+def _items(text: str, span: Span) -> Iterator[re.Match[str]]:
     if len(text) > MAX_SIGNATURE:
         message = f"the value is longer than {MAX_SIGNATURE} characters"
         raise SpecError("E105", span, message, "shorten it")
-    return [(item[0].rstrip(), span.at(item.start())) for item in _ITEM.finditer(text)]
+    return _ITEM.finditer(text)
 
 
 def parse_args(text: str, span: Span, report: Report) -> tuple[Param, ...]:
@@ -70,12 +74,14 @@ def parse_args(text: str, span: Span, report: Report) -> tuple[Param, ...]:
 
 def parse_params(text: str, span: Span, report: Report) -> tuple[Param, ...]:
     params: list[Param] = []
-    for item, at in split_items(text, span):
-        if known := _known_params.get(item):
-            params.append(Param(*known[:4], at.at(known[4])))
+    for item in _items(text, span):
+        if known := _known_params.get(item[0]):
+            name, kind, spelling, default, offset = known
+            at = span.at(item.start() + offset)
+            params.append(Param(name, kind, spelling, default, at))
         else:
-            params += _parse_param(item, at, report)
-    refuse_repeats(params, report)
+            params += _parse_param(item[0].rstrip(), span.at(item.start()), report)
+    _refuse_repeats(params, report)
     for before, after in zip(params, params[1:], strict=False):
         if after.is_tensor and not before.is_tensor:
             message = f"the tensor {after.name} follows the attribute {before.name}"
@@ -142,7 +148,7 @@ def parse_output(text: str, span: Span, report: Report) -> tuple[Result, ...]:
         name = parse_name(match[3] or "out", at.at(max(match.start(3), 0)))
         size = Name(match[4], at.at(match.start(4))) if match[4] else None
         results.append(Result(name.text, bool(match[2]), size, name.span))
-    refuse_repeats(results, report)
+    _refuse_repeats(results, report)
     return tuple(results)
 
 
@@ -160,7 +166,7 @@ def parse_forward(span: Span, report: Report) -> Forward:
     )
 
 
-def refuse_repeats(items: Iterable[Param | Result], report: Report) -> None:
+def _refuse_repeats(items: Iterable[Param | Result], report: Report) -> None:
     seen = set()
     for item in items:
         if item.name in seen:
