@@ -42,7 +42,7 @@ CODES: Final = {
     "W502": "`kernel.data_type` names C++ code, and is not used",
 }
 _OTHER_BREAKS = ("\r\n", "\r", "\x85", "\u2028", "\u2029")  # as YAML counts them
-_MOST_COMPARED = 200_000  # names, for the hints of one run; about a second
+_MOST_COMPARED = 200_000  # names, for all the hints of one run
 _SHOWN_WIDTH = 160
 
 
@@ -181,7 +181,10 @@ def closest(name: str, known: Iterable[str]) -> str | None:
     import difflib  # only a run with mistakes needs it
 
     names = {each.lower(): each for each in known}
-    matches = difflib.get_close_matches(name.lower(), names, 1)
+    # difflib is slow, so it sees only those that have much the same letters.
+    differing = set(name.lower()).symmetric_difference
+    alike = sorted(names, key=lambda each: len(differing(each)))[:100]
+    matches = difflib.get_close_matches(name.lower(), alike, 1)
     return names[matches[0]] if matches else None
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from opwright.codegen.emit.splitting import INDENT, WIDTH
 from opwright.codegen.model.resolved import Code
@@ -15,15 +15,15 @@ _HELPERS = (
     *("call", "exact", "frozen", "link", "operands", "overwrite", "pair"),
     *("rebind", "recording", "unpacked"),
 )
-# What shows that code uses a name, and the statement that imports it.
+# For names that the runtime does not give: what shows their use, and their import.
 _SIGNS = {
-    "_rt.": IMPORT_SUPPORT,
-    "Sequence[": "from collections.abc import Sequence",
-    "(Protocol)": "from typing import Protocol",
-    ": Any)": "from typing import Any",
-    "_defs.": "from {} import definitions as _defs",
-    "=_inference.": "from {} import inference as _inference",
-    "=_kernels.": "from {} import kernels as _kernels",
+    "_rt": ("_rt.", IMPORT_SUPPORT),
+    "_defs": ("_defs.", "from {} import definitions as _defs"),
+    "_inference": ("=_inference.", "from {} import inference as _inference"),
+    "_kernels": ("=_kernels.", "from {} import kernels as _kernels"),
+    "Any": (": Any)", "from typing import Any"),
+    "Protocol": ("(Protocol)", "from typing import Protocol"),
+    "Sequence": ("Sequence[", "from collections.abc import Sequence"),
 }
 
 
@@ -37,10 +37,6 @@ def import_lines(statements: Iterable[str], library: str) -> list[str]:
     return ["\n".join(group) for group in groups if group]
 
 
-def module_imports(body: str, package: str) -> set[str]:
-    return {line.format(package) for sign, line in _SIGNS.items() if sign in body}
-
-
 def helper_imports(body: str) -> set[str]:
     lists = {f"from {_SUPPORT} import List as _List"} if " is _List " in body else set()
     return lists | {
@@ -50,10 +46,13 @@ def helper_imports(body: str) -> set[str]:
     }
 
 
-def type_imports(body: str, names: Iterable[str]) -> set[str]:
-    """The import of those of the runtime's `names` that `body` uses."""
-    used = sorted([name for name in names if _uses(body, name)])
-    return {f"from {_SUPPORT} import {', '.join(used)}"} if used else set()
+def used_imports(body: str, package: str, names: Collection[str]) -> set[str]:
+    """The imports of those of `names` that `body`, a module of `package`, uses."""
+    signs = [_SIGNS[name] for name in names if name in _SIGNS]
+    found = {statement.format(package) for sign, statement in signs if sign in body}
+    if used := [name for name in names if name not in _SIGNS and _uses(body, name)]:
+        found.add(f"from {_SUPPORT} import {', '.join(sorted(used))}")
+    return found
 
 
 def _uses(body: str, name: str) -> bool:

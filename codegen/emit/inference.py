@@ -134,7 +134,10 @@ def without_repeats(classes: list[RuleClass]) -> list[RuleClass]:
     kept = []
     for each in classes:
         name, _, rest = each.header.removeprefix("class ").partition("(")
-        body = repr((rest, *each[1:])).replace(f"({name}.pattern", "(")
+        lines = [rest, each.doc, *each.constants]
+        for header, statements in each.methods:
+            lines += header, *statements
+        body = "\n".join(lines).replace(f"({name}.pattern", "(")
         alias = f"{name} = {first.setdefault(body, name)}"
         is_repeat = first[body] != name and len(alias) <= WIDTH
         kept.append(RuleClass(alias, "", [], []) if is_repeat else each)

@@ -43,7 +43,10 @@ def lay_out(item: str, depth: int = 0, suffix: str = "") -> str:
     if len(flat) + 4 * depth <= WIDTH or not (isinstance(item, Group) and item.items):
         return flat
     inner = "\n" + INDENT * (depth + 1)
-    lines = inner.join([lay_out(each, depth + 1, ",") for each in item.items])
+    if max(map(len, item.items)) + len(inner) <= WIDTH:
+        lines = f",{inner}".join(item.items) + ","
+    else:
+        lines = inner.join([lay_out(each, depth + 1, ",") for each in item.items])
     return f"{item.head}{inner}{lines}\n{INDENT * depth}{item.tail}{suffix}"
 
 

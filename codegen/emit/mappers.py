@@ -7,7 +7,6 @@ the formulas call. Nothing else is generated: no wrapper, rule, gradient or page
 from __future__ import annotations
 
 from opwright.codegen.emit import formulas
-from opwright.codegen.emit.imports import type_imports
 from opwright.codegen.emit.layout import Group, lay_out, literal, statement
 from opwright.codegen.emit.long_names import settled
 from opwright.codegen.emit.modules import MARK, module_text, render_ours
@@ -39,10 +38,9 @@ def mapper_files(library: Library) -> dict[str, str]:
         functions=[_function(op, imports) for op in ops],
         entries=[lay_out(_entry(op), 1, ",") for op in ops],
     )
-    imports |= type_imports(body, ["Value"])
     imports |= {each for each in _IMPORTS if each.split()[-1] + "(" in body}
     doc = "Another system's ops, in terms of ours."
-    text = module_text(render_ours, STANDARD, doc, body, imports)
+    text = module_text(render_ours, STANDARD, doc, body, ("_rt", "Value"), imports)
     return settled({"__init__.py": f"# {MARK}\n", "mappers.py": text}, library)
 
 

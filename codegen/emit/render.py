@@ -17,7 +17,7 @@ from opwright.codegen.emit import (
     types,
     wrappers,
 )
-from opwright.codegen.emit.imports import helper_imports, type_imports
+from opwright.codegen.emit.imports import helper_imports
 from opwright.codegen.emit.long_names import settled
 from opwright.codegen.emit.modules import MARK, Render, module_text, render_ours
 from opwright.codegen.model import interface
@@ -63,9 +63,9 @@ def _tensor(render: Render, library: Library) -> str:
     methods = [each for op in ops for each in wrappers.operators(op)]
     methods += [each for op in ops for each in wrappers.methods(op)]
     body = render("tensor.py", methods=methods)
-    imports = type_imports(body, (*types.PASSED, "TensorBase"))
-    imports.add(f"from {package} import ops as _ops")
-    return module_text(render, package, "The tensor.", body, imports)
+    names = (*types.PASSED, "Any", "TensorBase")
+    imports = [f"from {package} import ops as _ops"]
+    return module_text(render, package, "The tensor.", body, names, imports)
 
 
 def _namespace(
@@ -81,23 +81,31 @@ def _namespace(
     def add(name: str, doc: str, used: Iterable[str], /, **values: Any) -> None:
         template = "functions" if name in ("formulas", "references") else name
         body = render(f"{template}.py", **values)
-        imports.update(type_imports(body, used))
         if name == "ops":
             imports.update(helper_imports(body))
             if "Tensor" in body:
                 home = library.name if library.defines_tensor else STANDARD
                 imports.add(f"from {home}.generated.tensor import Tensor")
-        modules[name] = module_text(render, package, doc, body, imports)
+        modules[name] = module_text(render, package, doc, body, ("_rt", *used), imports)
         imports.clear()
 
     eager = [w for op in ops for w in wrappers.wrappers(op, library.name, imports)]
-    add("ops", f"Eager wrappers of {what}.", types.PASSED, functions=eager)
+    add("ops", f"Eager wrappers of {what}.", ("_defs", *types.PASSED), functions=eager)
     if lazies := [lazy.wrapper(op) for op in ops]:
-        add("lazy", f"Lazy wrappers of {what}.", ["Value"], functions=lazies)
+        add("lazy", f"Lazy wrappers of {what}.", ("_defs", "Value"), functions=lazies)
     add(
         "definitions",
         f"What the specs say of {what}.",
-        ("Attr", "Input", "Kernel", "Namespace", "Op", "Output"),
+        (
+            "_inference",
+            "_kernels",
+            "Attr",
+            "Input",
+            "Kernel",
+            "Namespace",
+            "Op",
+            "Output",
+        ),
         library=library,
         namespace=namespace,
         interface=interface.VERSION,
@@ -120,9 +128,10 @@ def _namespace(
         doc = f"Independent definitions of {what}, and arguments to try them on."
         add("references", doc, ["Value"], functions=found)
     if wirings := [autodiff.wiring(op, library, imports) for op in ops if op.backward]:
-        used = ("Node", "Parents", "Value", "Values")
+        used = ["_defs", "Node", "Parents", "Value", "Values"]
         add("autodiff", f"Autodiff wiring of {what}.", used, wirings=wirings)
     if ops and namespace != "prim":
         typed = [kernels.signature(op, names[op.name]) for op in ops]
-        add("signatures", f"Kernel types of {what}.", types.RECEIVED, signatures=typed)
+        used = ["Protocol", *types.RECEIVED]
+        add("signatures", f"Kernel types of {what}.", used, signatures=typed)
     return modules

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from opwright.codegen.emit import types
-from opwright.codegen.emit.imports import type_imports
+from opwright.codegen.emit.imports import used_imports
 from opwright.codegen.emit.kernels import kernel_params
 from opwright.codegen.emit.layout import docstring, literal
 from opwright.codegen.emit.long_names import settled
@@ -36,8 +36,8 @@ def stub_text(
     stub: Stub, render: Render, before: str = "", imports: Iterable[str] = ()
 ) -> str:
     body = before + render("stub.py", stub=stub)
-    needed = type_imports(stub.header + "\n", types.RECEIVED).union(imports)
-    return module_text(render, stub.module, "", body, needed, mark="")
+    needed = used_imports(stub.header + "\n", "", types.RECEIVED).union(imports)
+    return module_text(render, stub.module, "", body, (), needed, mark="")
 
 
 def _stubs(library: Library) -> Iterator[Stub]:

@@ -9,8 +9,8 @@ from opwright.codegen.emit.splitting import INDENT, WIDTH
 from opwright.codegen.model.resolved import Attr, Input, Op, Output
 from opwright.codegen.model.spec import REQUIRED
 
-# The runtime's names for the types that wrappers take, and that kernels and rules do.
-PASSED = ("DTypeLike", "IntArray", "Operand", "Scalar")
+# The names of the types that wrappers take, and that kernels and rules do.
+PASSED = ("DTypeLike", "IntArray", "Operand", "Scalar", "Sequence")
 RECEIVED = ("Array", "ArrayModule", "DType", "Number", "TensorMeta", "Value")
 
 # As a caller may pass them, and as kernels and rules then receive them.
@@ -91,6 +91,9 @@ def returns(outputs: Iterable[Output], element: str) -> str:
 
 def header(name: str, params: list[str], result: str, depth: int = 0) -> str:
     """The `def` line of a function."""
+    flat = f"def {name}({', '.join(params)}) -> {result}:"
+    if len(flat) + 4 * depth <= WIDTH:
+        return flat
     closing = f") -> {result}:"
     if isinstance(result, Group) and len(closing) + 4 * depth > WIDTH:
         closing = lay_out(Group(") -> tuple[", result.items, "]"), depth, ":")
