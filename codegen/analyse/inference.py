@@ -94,17 +94,13 @@ def _from_signature(op: Op, signature: ShapeSignature, scope: Scope) -> ShapeRul
         if len(found) < len(side):
             return ShapeRule(signature.text, shapes=(Code("()"),))
         if len(set(found)) < len(found):
-            raise SpecError(
-                "E406", signature.span, f"an {what} is given twice", "remove one"
-            )
-    rule = ShapeRule(
-        signature.text, {name.text: items for name, items in signature.inputs}
-    )
+            message = f"an {what} is given twice"
+            raise SpecError("E406", signature.span, message, "remove one")
+    pattern = {name.text: items for name, items in signature.inputs}
+    rule = ShapeRule(signature.text, pattern)
+    names = {*op.arguments, *outputs}
     for name, items in signature.inputs:
-        for taken in {str(item).lstrip("*") for item in items} & {
-            *op.arguments,
-            *outputs,
-        }:
+        for taken in names.intersection(str(item).lstrip("*") for item in items):
             message = f"{taken} is an argument, so it cannot also name a size"
             hint = f"use another name, and state `check: name == {taken}`"
             report.add("E406", name.span, message, hint)
@@ -117,30 +113,30 @@ def _from_signature(op: Op, signature: ShapeSignature, scope: Scope) -> ShapeRul
             message = f"the signature gives no shape for {result.name}"
             raise SpecError("E407", signature.span, message, f"add {result.name}[...]")
         sizes = given[result.name]
-        assert isinstance(sizes.tree, ast.Tuple)
-        parts: list[ast.expr] = []
-        for size in sizes.tree.elts:
-            if isinstance(size, ast.Constant) and size.value is ...:
-                if not has_batch:
-                    hint = "put `...` in an input's shape too"
-                    raise SpecError(
-                        "E406", sizes.span_of(size), "`...` is unbound", hint
-                    )
-                size = ast.Starred(ast.Name(BATCH))
-            parts.append(size)
-        tree: ast.expr = ast.Tuple(parts)
-        if len(parts) == 1 and isinstance(parts[0], ast.Starred):
-            is_run = (
-                isinstance(parts[0].value, ast.Name)
-                and parts[0].value.id not in op.arguments
-            )
-            tree = parts[0].value if is_run else tree
-        code = inner.compile(sizes._replace(tree=tree))
+        code = inner.compile(_as_tuple(sizes, has_batch, op.arguments))
         shapes.append(_repeated(code, result, scope) if result.is_list else code)
-        pattern = simple_pattern(sizes.tree)
-        if pattern is not None and not code.names & set(op.arguments):
-            results[result.name] = pattern
+        simple = simple_pattern(sizes.tree)
+        if simple is not None and code.names.isdisjoint(op.arguments):
+            results[result.name] = simple
     return rule._replace(shapes=tuple(shapes), results=results)
+
+
+def _as_tuple(
+    sizes: Expression, has_batch: bool, arguments: tuple[str, ...]
+) -> Expression:
+    """An output's sizes as Python that gives its shape."""
+    assert isinstance(sizes.tree, ast.Tuple)
+    parts: list[ast.expr] = []
+    for size in sizes.tree.elts:
+        is_batch = isinstance(size, ast.Constant) and size.value is ...
+        if is_batch and not has_batch:
+            hint = "put `...` in an input's shape too"
+            raise SpecError("E406", sizes.span_of(size), "`...` is unbound", hint)
+        parts.append(ast.Starred(ast.Name(BATCH)) if is_batch else size)
+    match parts:
+        case [ast.Starred(ast.Name(name) as run)] if name not in arguments:
+            return sizes._replace(tree=run)  # it is a tuple already
+    return sizes._replace(tree=ast.Tuple(parts))
 
 
 def _repeated(shape: Code, result: Result, scope: Scope) -> Code:
@@ -178,8 +174,9 @@ def resolve_dtype(
     accepts = next((listed for name, listed in spec.dtypes if name is None), ())
     steps, cast = spec.infer_meta.dtype, spec.infer_meta.cast
     shared = tuple(p.name for p in op.inputs if not p.dtypes)
+    equal = DtypeRule(accepts, shared if accepts and not has_formula else ())
     if not (steps or cast or needs_rule):
-        return DtypeRule(accepts, shared if accepts and not has_formula else ())
+        return equal
     renames = {
         p.name: (
             f"_rt.dtype_of({p.name})" if p.is_list or p.optional else f"{p.name}.dtype"
@@ -220,6 +217,4 @@ def resolve_dtype(
     if cast:
         hint = "write `promote(x, y)` or `floating(x)`"
         raise SpecError("E108", cast.span, "`cast` names no inputs to cast", hint)
-    return DtypeRule(
-        accepts, shared if accepts and not has_formula else (), "equal", dtypes
-    )
+    return equal._replace(dtypes=dtypes)

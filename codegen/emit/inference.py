@@ -136,7 +136,7 @@ def without_repeats(classes: list[RuleClass]) -> list[RuleClass]:
         name, _, rest = each.header.removeprefix("class ").partition("(")
         lines = [rest, each.doc, *each.constants]
         for header, statements in each.methods:
-            lines += header, *statements
+            lines += [header, *statements]
         body = "\n".join(lines).replace(f"({name}.pattern", "(")
         alias = f"{name} = {first.setdefault(body, name)}"
         is_repeat = first[body] != name and len(alias) <= WIDTH

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from opwright.codegen.emit.splitting import by_black
 from opwright.codegen.model.resolved import Library
 
-_LONGEST_NAME = 54
+_LONGEST_NAME = 52
 _LONG_WORD = re.compile(rf"\b\w{{{_LONGEST_NAME + 1}}}")
 _LONGEST_LIBRARY = 24  # its name shares lines with others
 _DEFINITION = re.compile(r"(\n+)(?=def |class |\w+ = )")

@@ -8,8 +8,11 @@ from typing import NamedTuple
 from opwright.codegen.emit.custom.model import Record
 from opwright.codegen.model.spec import DTYPES
 
-CALLERS, BACKENDS = "callers", "back ends"
-_BOTH = CALLERS, BACKENDS
+# Whom a change breaks.
+_NOBODY: tuple[str, ...] = ()
+_CALLERS: tuple[str, ...] = ("callers",)
+_BACKENDS: tuple[str, ...] = ("back ends",)
+_BOTH = _CALLERS + _BACKENDS
 
 # An old type, and the new ones that take all that it took.
 _WIDER = {
@@ -44,38 +47,29 @@ def compare(old: Record, new: Record) -> list[Change]:
     before, after = ({op["name"]: op for op in each["ops"]} for each in (old, new))
     changes = []
     for name, op in before.items():
-        if name not in after:  # registering a kernel that no op uses is an error
-            changes.append(
-                Change(name, "removed", _BOTH if op["kernels"] else (CALLERS,))
-            )
-        else:
+        if name in after:
             changes += [Change(name, *each) for each in _op(op, after[name])]
+        else:  # registering a kernel that no op uses is an error
+            breaks = _BOTH if op["kernels"] else _CALLERS
+            changes.append(Change(name, "removed", breaks))
     # A back end that served the old ops goes on doing so, unless they call the new one.
-    words = {
-        word
-        for name, op in after.items()
-        if name in before
-        for word in _callees(op, after, before)
-    }
+    reached = _reached([op for op in after.values() if op["name"] in before], after)
     for name, op in after.items():
-        if name not in before:
-            if name in words and _needs_kernel(op):
-                changes.append(
-                    Change(name, "added, and old ops need its kernel", (BACKENDS,))
-                )
-            else:
-                changes.append(Change(name, "added"))
+        if name not in before and name in reached and _needs_kernel(op):
+            what = "added, and old ops need its kernel"
+            changes.append(Change(name, what, _BACKENDS))
+        elif name not in before:
+            changes.append(Change(name, "added"))
     return changes
 
 
-def _callees(op: Record, ops: Record, old: Record) -> set[str]:
-    """The new ops that `op` reaches through formulas and gradients."""
+def _reached(waiting: list[Record], ops: Record) -> set[str]:
+    """The ops that these reach through formulas and gradients."""
     found: set[str] = set()
-    waiting = [op]
     while waiting:
-        each = waiting.pop()
-        for name in {*each["calls"], each["backward"]} - found:
-            if name in ops and name not in old:
+        op = waiting.pop()
+        for name in (*op["calls"], op["backward"]):
+            if name in ops and name not in found:
                 found.add(name)
                 waiting.append(ops[name])
     return found
@@ -87,21 +81,18 @@ def _needs_kernel(op: Record) -> bool:
 
 def _op(old: Record, new: Record) -> Found:
     """Back ends implement only an op that has a kernel, so only there can they break."""
-    for what, breaks in (
-        *_arguments(old, new),
-        *_results(old, new),
-        *_offers(old, new),
-    ):
-        has_kernel = bool(old["kernels"])
-        yield what, tuple(who for who in breaks if who == CALLERS or has_kernel)
+    concerned = _BOTH if old["kernels"] else _CALLERS
+    for part in _arguments, _results, _offers:
+        for what, breaks in part(old, new):
+            yield what, tuple(who for who in breaks if who in concerned)
     if _needs_kernel(new) and not _needs_kernel(old):
-        yield "it lost its formula, and needs a kernel", (BACKENDS,)
+        yield "it lost its formula, and needs a kernel", _BACKENDS
     elif old["formula"] != new["formula"]:
-        yield "the formula changed", ()
+        yield "the formula changed", _NOBODY
     yield from _kernels(old, new)
     for key in "doc", "reference":
         if old[key] != new[key]:
-            yield f"the {key} changed", ()
+            yield f"the {key} changed", _NOBODY
 
 
 def _arguments(old: Record, new: Record) -> Found:
@@ -110,82 +101,72 @@ def _arguments(old: Record, new: Record) -> Found:
     )
     places = list(after)
     required = _required(new)
+    newly_required = required - _required(old)
     for at, (name, was) in enumerate(before.items()):
         if (now := after.get(name)) is None:
             yield f"the argument {name} is gone", _BOTH
             continue
         if places.index(name) != at:
             yield f"{name} moved to position {places.index(name) + 1}", _BOTH
-        types = _type(was), _type(now)
-        if types[0] != types[1]:
-            is_wider = types[1] in _WIDER.get(types[0], ())
-            yield f"{name} is {types[1]}, not {types[0]}", (
-                (BACKENDS,) if is_wider else _BOTH
-            )
+        if _type(was) != _type(now):
+            breaks = _BACKENDS if _type(now) in _WIDER.get(_type(was), ()) else _BOTH
+            yield f"{name} is {_type(now)}, not {_type(was)}", breaks
         elif "type" in was:
             yield from _attribute(name, was, now)
         else:
             yield from _input(name, was, now, old, new)
-        if name in required and name not in _required(old):
-            yield f"{name} can no longer be left out", (CALLERS,)
+        if name in newly_required:
+            yield f"{name} can no longer be left out", _CALLERS
     for name in places:
         if name not in before:
-            yield f"it has a new argument {name}", (
-                _BOTH if name in required else (BACKENDS,)
-            )
+            breaks = _BOTH if name in required else _BACKENDS
+            yield f"it has a new argument {name}", breaks
     if not (old["inputs"] and new["inputs"]):
-        yield from _members(
-            "the dtype", _dtypes(old["dtypes"]), _dtypes(new["dtypes"]), ()
-        )
+        yield from _members("the dtype", _dtypes(old), _dtypes(new), _NOBODY)
 
 
 def _type(param: Record) -> str:
     return str(param.get("type") or "Tensor" + "[]" * param["is_list"])
 
 
-def _required(op: Record) -> list[str]:
+def _required(op: Record) -> set[str]:
     """The arguments up to the last one that has no default."""
     params = op["inputs"] + op["attrs"]
-    needed = [p.get("required", not p.get("optional")) for p in params]
-    return [p["name"] for at, p in enumerate(params) if any(needed[at:])]
+    while params and not params[-1].get("required", not params[-1].get("optional")):
+        params.pop()
+    return {p["name"] for p in params}
 
 
 def _attribute(name: str, was: Record, now: Record) -> Found:
     if was["required"] and not now["required"]:
-        yield f"{name} has a default", ()
+        yield f"{name} has a default", _NOBODY
     elif not now["required"] and repr(was["default"]) != repr(now["default"]):
-        yield f"the default of {name} is {now['default']!r}, not {was['default']!r}", (
-            CALLERS,
-        )
+        change = f"{now['default']!r}, not {was['default']!r}"
+        yield f"the default of {name} is {change}", _CALLERS
     if was["role"] != now["role"]:
         yield f"the role of {name} is {now['role']}, not {was['role']}", _BOTH
     if was["choices"] and now["choices"]:
-        yield from _members(
-            f"for {name} the value", was["choices"], now["choices"], (BACKENDS,)
-        )
+        what = f"for {name} the value"
+        yield from _members(what, was["choices"], now["choices"], _BACKENDS)
     elif was["choices"] != now["choices"]:
         limit = ", ".join(now["choices"])
-        yield f"{name} takes {limit or 'any value'}", (
-            (CALLERS,) if limit else (BACKENDS,)
-        )
+        yield f"{name} takes {limit or 'any value'}", _CALLERS if limit else _BACKENDS
 
 
 def _input(name: str, was: Record, now: Record, old: Record, new: Record) -> Found:
-    if was["optional"] != now["optional"]:
-        yield f"{name} {'may' if now['optional'] else 'cannot'} be None", (
-            BACKENDS if now["optional"] else CALLERS,
-        )
+    if now["optional"] and not was["optional"]:
+        yield f"{name} may be None", _BACKENDS
+    elif was["optional"] and not now["optional"]:
+        yield f"{name} cannot be None", _CALLERS
     if was["differentiable"] != now["differentiable"]:
-        yield f"{name} gets {'a' if now['differentiable'] else 'no'} gradient", (
-            CALLERS,
-        )
-    before, after = _dtypes(was["dtypes"] or old["dtypes"]), _dtypes(
-        now["dtypes"] or new["dtypes"]
-    )
-    yield from _members(f"for {name} the dtype", before, after, ())
+        yield f"{name} gets {'a' if now['differentiable'] else 'no'} gradient", _CALLERS
+    before, after = _dtypes(was, old), _dtypes(now, new)
+    yield from _members(f"for {name} the dtype", before, after, _NOBODY)
 
 
-def _dtypes(listed: list[str]) -> list[str]:
+def _dtypes(*records: Record) -> list[str]:
+    """Those that the first record with any `dtypes` accepts."""
+    listed: list[str] = next((each["dtypes"] for each in records if each["dtypes"]), [])
     kinds = tuple(k for n in listed if n not in DTYPES for k in _KINDS.get(n, (n,)))
     return [n for n in DTYPES if not listed or n in listed or n.startswith(kinds)]
 
@@ -194,7 +175,7 @@ def _members(
     what: str, old: list[str], new: list[str], added: tuple[str, ...]
 ) -> Found:
     if gone := [each for each in old if each not in new]:
-        yield f"it refuses {what} {', '.join(gone)}", (CALLERS,)
+        yield f"it refuses {what} {', '.join(gone)}", _CALLERS
     if fresh := [each for each in new if each not in old]:
         yield f"it takes {what} {', '.join(fresh)}", added
 
@@ -209,24 +190,22 @@ def _results(old: Record, new: Record) -> Found:
         is_reordered = names[0] != names[1] and sorted(names[0]) == sorted(names[1])
         is_visible = is_reordered or outline(old, True) != outline(new, True)
         # A kernel may ask for an output's meta by its name.
-        yield f"the outputs are {new['signature'].rpartition('-> ')[2]}", (
-            _BOTH if is_visible else (BACKENDS,)
-        )
+        outputs = new["signature"].rpartition("-> ")[2]
+        yield f"the outputs are {outputs}", _BOTH if is_visible else _BACKENDS
     for key, what in _CONTRACT.items():
         if old[key] != new[key]:
             yield f"{what} changed from {old[key]} to {new[key]}", _BOTH
     # A rule that is only added or dropped says what the formula says.
     for key, what in _RULES.items():
         if _unspaced(old[key]) != _unspaced(new[key]):
-            is_restated = (
-                not (old[key] and new[key]) and old["formula"] and new["formula"]
-            )
-            yield f"the {what} changed", () if is_restated else _BOTH
+            has_both = old[key] and new[key]
+            is_restated = not has_both and old["formula"] and new["formula"]
+            yield f"the {what} changed", _NOBODY if is_restated else _BOTH
     checks = [{_unspaced(text): text for text in op["checks"]} for op in (old, new)]
     for key in sorted(checks[1].keys() - checks[0].keys()):
-        yield f"it requires {checks[1][key]}", (CALLERS,)
+        yield f"it requires {checks[1][key]}", _CALLERS
     for key in sorted(checks[0].keys() - checks[1].keys()):
-        yield f"it no longer requires {checks[0][key]}", (BACKENDS,)
+        yield f"it no longer requires {checks[0][key]}", _BACKENDS
 
 
 def _unspaced(value: object) -> str:
@@ -235,8 +214,8 @@ def _unspaced(value: object) -> str:
 
 def _offers(old: Record, new: Record) -> Found:
     before, after = _offered(old), _offered(new)
-    yield from ((f"it lost {each}", (CALLERS,)) for each in before if each not in after)
-    yield from ((f"it gained {each}", ()) for each in after if each not in before)
+    yield from ((f"it lost {each}", _CALLERS) for each in before if each not in after)
+    yield from ((f"it gained {each}", _NOBODY) for each in after if each not in before)
 
 
 def _offered(op: Record) -> list[str]:
@@ -262,11 +241,11 @@ def _kernels(old: Record, new: Record) -> Found:
     for name, was in names(old).items():
         if (now := after.get(name)) is None:
             is_still_valid = name == new["name"] and not after
-            yield f"the kernel {name} is gone", () if is_still_valid else (BACKENDS,)
+            yield f"the kernel {name} is gone", _NOBODY if is_still_valid else _BACKENDS
         elif any(was[key] != now[key] for key in ("tensors", "host", "params")):
-            yield f"the kernel {name} is passed other arguments", (BACKENDS,)
+            yield f"the kernel {name} is passed other arguments", _BACKENDS
         elif was["open_dtype"] and not now["open_dtype"]:
-            yield f"the kernel {name} must return the exact dtype", (BACKENDS,)
+            yield f"the kernel {name} must return the exact dtype", _BACKENDS
         elif was["expr"] != now["expr"]:
-            yield f"the kernel {name} changed", ()
-    yield from ((f"it has a kernel {n}", ()) for n in after if n not in names(old))
+            yield f"the kernel {name} changed", _NOBODY
+    yield from ((f"it has a kernel {n}", _NOBODY) for n in after if n not in names(old))

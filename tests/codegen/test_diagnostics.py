@@ -6,7 +6,9 @@ import textwrap
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from libraries import ROOT, opwright
+from libraries import ROOT, build, opwright
+
+import opwright as ow
 
 F = "- op: f\n  args: (Tensor x, int axis = 0)\n  output: Tensor(out)\n"
 GRAD = F + "  formula: x\n  backward: f_grad\n- backward_op: f_grad\n"
@@ -273,3 +275,52 @@ def test_a_function_that_two_modules_define_is_refused(use, tmp_path, capsys):
     (tmp_path / "ops.yaml").write_text(f"{F}  {use}\n")
     assert opwright("lint", tmp_path / "ops.yaml", "--out", tmp_path / "acme") == 1
     assert "twin is defined in acme.rules.a and acme.rules.b" in capsys.readouterr().out
+
+
+def calling(pairs):
+    """A spec in which the first op of each pair calls the second."""
+    return "".join(
+        f"- {{op: {op}, args: (Tensor x), output: Tensor, formula: {callee}(x)}}\n"
+        for op, callee in pairs
+    )
+
+
+def chain(length):
+    return calling((f"f{at + 1}", f"f{at}" if at else "tanh") for at in range(length))
+
+
+def test_the_longest_chain_of_formulas_runs_under_transforms(tmp_path):
+    slope = ow.jit(ow.vmap(ow.grad(build(tmp_path, chain(50)).f50)))
+    assert slope(ow.tensor([0.0, 0.0])).tolist() == [1, 1]
+
+
+def test_a_longer_chain_is_refused_once(tmp_path, capsys):
+    _, [found] = lint(tmp_path, capsys, chain(1500))
+    assert (found["code"], found["entry"]) == ("E105", "f51")
+
+
+def test_each_circle_is_reported_and_not_those_who_call_it(tmp_path, capsys):
+    text = calling(["ab", "bc", "cd", "db", "ee", "fe"])
+    _, found = lint(tmp_path, capsys, text)
+    circles = {each["entry"]: each["message"].partition(": ")[2] for each in found}
+    assert circles == dict.fromkeys("bcd", "b -> c -> d -> b") | {"e": "e -> e"}
+
+
+def test_among_a_thousand_mistakes_the_first_have_a_suggestion(tmp_path, capsys):
+    text = calling((f"func_{at}", f"fnuc_{at}") for at in range(1000))
+    _, found = lint(tmp_path, capsys, text)
+    assert len(found) == 1000 and found[-1]["hint"].startswith("define it")
+    assert found[73]["hint"] == "did you mean func_73?"
+
+
+def test_a_markdown_fence_is_named(tmp_path, capsys):
+    _, found = lint(tmp_path, capsys, f"```yaml\n{F}```\n")
+    assert {each["message"] for each in found} == {"this is a Markdown fence"}
+
+
+def test_patterns_that_match_no_spec_are_refused(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    settings = '[tool.opwright]\nout = "acme"\nspecs = ["spces/*.yaml"]'
+    (tmp_path / "pyproject.toml").write_text(settings)
+    assert opwright("generate") == 2
+    assert "no file matches spces/*.yaml" in capsys.readouterr().err

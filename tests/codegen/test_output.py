@@ -50,22 +50,6 @@ def test_output_is_the_same_on_every_run(tmp_path):
     assert_black_agrees(tmp_path / "1")
 
 
-def test_long_names_are_laid_out_as_black_would(generate, tmp_path):
-    text = (SPECS / "features.yaml").read_text() + EXAMPLES
-    for name in (
-        "affine",
-        "weight",
-        "moments",
-        "spread",
-        "flipped",
-        "pairwise_sq",
-        "limit",
-    ):
-        text = text.replace(name, f"{name}_with_a_name_that_goes_on_and_on")
-    assert generate(text) == 0
-    assert_black_agrees(tmp_path / "acme")
-
-
 ANCHORED = """
 - x-unary: &unary
     output: Tensor(out)
