@@ -123,6 +123,8 @@ class _Resolver:
                 return ast.Name(string_literal(text))
             case ast.Constant(value=float() as number):
                 return ast.Name(number_literal(number))
+            case ast.Constant():
+                return node
             case ast.Attribute():
                 return self.attribute(node)
             case ast.Call(func=ast.Name()):
@@ -151,11 +153,14 @@ class _Resolver:
         return self.generic(node)
 
     def generic(self, node: Any) -> Any:
-        if isinstance(node, list):
-            return [self.visit(each) for each in node]
-        if not isinstance(node, ast.AST) or not node._fields:
-            return node
-        return type(node)(*[self.visit(getattr(node, f, None)) for f in node._fields])
+        """A copy of `node` with each of its parts visited."""
+        fields = [getattr(node, name, None) for name in node._fields]
+        for at, field in enumerate(fields):
+            if isinstance(field, list):
+                fields[at] = [each and self.visit(each) for each in field]
+            elif isinstance(field, ast.AST) and field._fields:
+                fields[at] = self.visit(field)
+        return type(node)(*fields)
 
     def name(self, node: ast.Name, into: set[str] | None) -> ast.expr:
         scope, name = self.scope, node.id
@@ -355,9 +360,8 @@ class _Resolver:
                 elif isinstance(target, ast.Attribute | ast.Subscript):
                     message = "a loop can bind only names"
                     self.error("E402", target, message, "use a plain name")
-            generators.append(
-                ast.comprehension(each.target, iterable, self.visit(each.ifs), 0)
-            )
+            conditions = [self.visit(condition) for condition in each.ifs]
+            generators.append(ast.comprehension(each.target, iterable, conditions, 0))
         element, self.bound = self.visit(node.elt), outer
         return type(node)(element, generators)
 

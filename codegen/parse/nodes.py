@@ -226,9 +226,8 @@ class _Reader:
         line = self.source.lines[span.locate()[0] - 1]
         # The parser may notice only on the next line.
         for number in span.line, span.line - 1:
-            if (
-                at := "".join(self.source.lines[number : number + 1]).find("\xa0")
-            ) >= 0:
+            at = "".join(self.source.lines[number : number + 1]).find("\xa0")
+            if at >= 0:
                 span = Span(self.source, number, at)
                 message = "this is a no-break space, which YAML reads as text"
                 return SpecError("E102", span, message, "use plain spaces")
@@ -236,6 +235,10 @@ class _Reader:
         if "\t" in indentation:
             span = span._replace(column=indentation.index("\t"))
             return SpecError("E103", span, "a tab indents this line", "use spaces")
+        if line.startswith("```"):
+            return SpecError(
+                "E102", span, "this is a Markdown fence", "delete the line"
+            )
         if "mapping values are not allowed" in problem and ":" in line[: mark.column]:
             message = "YAML reads this `: ` as the start of another value"
             return SpecError("E104", span, message, "put the whole value in quotes")
