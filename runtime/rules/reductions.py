@@ -115,4 +115,5 @@ def norm(x: Tensor, order: float, axes: Axes, keepdim: bool) -> Tensor:
 def _power(base: Tensor, exponent: float) -> Tensor:
     """`base ** exponent`, but zero with a gradient of zero where the base is."""
     is_zero = base == 0
-    return std.where(is_zero, 0, std.where(is_zero, 1, base) ** exponent)
+    safe = std.where(is_zero, 1, base)
+    return std.where(is_zero, 0, std.sqrt(safe) if exponent == 0.5 else safe**exponent)
