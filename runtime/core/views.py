@@ -225,7 +225,9 @@ def _has_copies(storage: Storage) -> bool:
 
 def _positions(base: Tensor, steps: Steps) -> Tensor:
     """Where in the flattened `base` each element of a view lies."""
-    return viewed(std.iota(base.shape, "int64", base.device), steps)
+    positions = viewed(std.iota(base.shape, "int64", base.device), steps)
+    # A gradient saves them, and a view would keep all the others alive.
+    return std.assign(positions) if positions._key else positions
 
 
 def _scattered(base: Tensor, positions: Tensor, value: Any) -> Tensor:
