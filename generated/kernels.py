@@ -40,7 +40,12 @@ def elementwise_pow_kernel(
         integer_power as _kernels_integer_power,
     )
 
-    power = xp.power if x.inexact else _kernels_integer_power(xp)
+    floating = (
+        xp.power
+        if y.size in (1, out.size)
+        else lambda x, y: xp.power(x, xp.broadcast_to(y, out.shape).copy())
+    )
+    power = floating if x.inexact else _kernels_integer_power(xp)
     return power
 
 
@@ -409,7 +414,12 @@ def erfc_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 def erfinv_kernel(xp: Value, x: Value, out: Value) -> Staged:
     xsp = _rt.scipy_for(xp)
-    return xsp.special.erfinv
+    _copysign = xp.copysign
+
+    def _run(x: Value) -> Value:
+        return _copysign(xsp.special.erfinv(x), x)
+
+    return _run
 
 
 def lgamma_kernel(xp: Value, x: Value, out: Value) -> Staged:
@@ -453,7 +463,12 @@ def i0_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 def i1_kernel(xp: Value, x: Value, out: Value) -> Staged:
     xsp = _rt.scipy_for(xp)
-    return xsp.special.i1
+    _copysign = xp.copysign
+
+    def _run(x: Value) -> Value:
+        return _copysign(xsp.special.i1(x), x)
+
+    return _run
 
 
 def i0e_kernel(xp: Value, x: Value, out: Value) -> Staged:
@@ -463,7 +478,12 @@ def i0e_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 def i1e_kernel(xp: Value, x: Value, out: Value) -> Staged:
     xsp = _rt.scipy_for(xp)
-    return xsp.special.i1e
+    _copysign = xp.copysign
+
+    def _run(x: Value) -> Value:
+        return _copysign(xsp.special.i1e(x), x)
+
+    return _run
 
 
 def equal_kernel(xp: Value, x: Value, y: Value, axis: Value, out: Value) -> Staged:
@@ -1448,7 +1468,7 @@ def checked_kernel(
     problem: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.creation import insisting as _kernels_insisting
+    from opwright.runtime.kernels.validity import insisting as _kernels_insisting
 
     def _run(x: Value, valid: Value) -> Value:
         return _kernels_insisting(x, valid, problem)
@@ -1816,11 +1836,10 @@ def roll_kernel(xp: Value, x: Value, shifts: Value, axis: Value, out: Value) -> 
 
 
 def unstack_kernel(xp: Value, x: Value, axis: Value, num: Value, out: Value) -> Staged:
-    order = [axis, *[at for at in range(x.ndim) if at != axis]]
-    _array = xp.array
+    keys: Value = [(*[slice(None)] * axis, at, ...) for at in range(x.shape[axis])]
 
     def _run(x: Value) -> Value:
-        return [_array(part, order="C") for part in x.transpose(order)]
+        return [x[key].copy() for key in keys]
 
     return _run
 
@@ -1847,7 +1866,7 @@ def index_set_kernel(
 
 
 def nonzero_kernel(xp: Value, condition: Value, out: Value) -> Staged:
-    from opwright.runtime.kernels.sorting import (
+    from opwright.runtime.kernels.searching import (
         nonzero_places as _kernels_nonzero_places,
     )
 
@@ -2000,7 +2019,7 @@ def searchsorted_kernel(
     right: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.sorting import bisected as _kernels_bisected
+    from opwright.runtime.kernels.searching import bisected as _kernels_bisected
 
     def _run(sorted_sequence: Value, values: Value) -> Value:
         return _kernels_bisected(xp, sorted_sequence, values, right)
@@ -2009,11 +2028,10 @@ def searchsorted_kernel(
 
 
 def row_order_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    _lexsort = xp.lexsort
-    _arange = xp.arange
+    from opwright.runtime.kernels.sorting import word_order as _kernels_word_order
 
     def _run(x: Value) -> Value:
-        return _lexsort(x.T[::-1]) if x.size else _arange(len(x))
+        return _kernels_word_order(xp, x)
 
     return _run
 
@@ -2031,7 +2049,7 @@ def unique_kernel(
     inverse: Value,
     counts: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.sorting import distinct as _kernels_distinct
+    from opwright.runtime.kernels.searching import distinct as _kernels_distinct
 
     wanted: Value = [
         dtype if flag else None
@@ -2055,7 +2073,7 @@ def unique_consecutive_kernel(
     index: Value,
     counts: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.sorting import distinct as _kernels_distinct
+    from opwright.runtime.kernels.searching import distinct as _kernels_distinct
 
     wanted: Value = [
         dtype if flag else None for flag in (False, return_inverse, return_counts)
@@ -2076,7 +2094,7 @@ def bincount_kernel(
     minlength: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.sorting import tally as _kernels_tally
+    from opwright.runtime.kernels.searching import tally as _kernels_tally
 
     def _run(x: Value, weights: Value) -> Value:
         return _kernels_tally(xp, x, weights, minlength)
@@ -2187,7 +2205,7 @@ def trace_kernel(
 
 def inverse_kernel(xp: Value, x: Value, out: Value) -> Staged:
     from opwright.runtime.kernels.decompositions import nan_kept as _kernels_nan_kept
-    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
+    from opwright.runtime.kernels.lapack import linalg_of as _kernels_linalg_of
 
     def _run(x: Value) -> Value:
         return _kernels_nan_kept(xp, _kernels_linalg_of(xp).inv(x), x)
@@ -2199,7 +2217,7 @@ def solve_columns_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
     from opwright.runtime.kernels.decompositions import solved as _kernels_solved
 
     def _run(x: Value, y: Value) -> Value:
-        return _kernels_solved(xp, x, y, out.shape)
+        return _kernels_solved(xp, x, y)
 
     return _run
 
@@ -2289,7 +2307,7 @@ def eigvalsh_kernel(
     from opwright.runtime.kernels.decompositions import (
         eigenpairs as _kernels_eigenpairs,
     )
-    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
+    from opwright.runtime.kernels.lapack import linalg_of as _kernels_linalg_of
 
     _empty = xp.empty
 
@@ -2304,7 +2322,7 @@ def eigvalsh_kernel(
 
 
 def qr_kernel(xp: Value, x: Value, mode: Value, q: Value, r: Value) -> Staged:
-    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
+    from opwright.runtime.kernels.lapack import linalg_of as _kernels_linalg_of
 
     _empty = xp.empty
 
@@ -2325,7 +2343,7 @@ def qr_factors_kernel(
     q: Value,
     r: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.linalg_routines import linalg_of as _kernels_linalg_of
+    from opwright.runtime.kernels.lapack import linalg_of as _kernels_linalg_of
 
     def _run(x: Value) -> Value:
         return tuple(
@@ -2417,21 +2435,17 @@ def windows_kernel(
     dilations: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.windows import copy_windows as _kernels_copy_windows
-    from opwright.runtime.kernels.windows import window_frame as _kernels_window_frame
+    from opwright.runtime.kernels.windows import windows_of as _kernels_windows_of
     from opwright.runtime.rules.windows import sweeps_over as _rules_sweeps_over
 
-    frame = _kernels_window_frame(
+    run = _kernels_windows_of(
         xp,
+        x.shape,
         _rules_sweeps_over(
             x.shape[-len(window) :], window, strides, paddings, dilations
         ),
-    )
-
-    def _run(x: Value) -> Value:
-        return _kernels_copy_windows(frame, x)
-
-    return _run
+    ).copied
+    return run
 
 
 def add_windows_kernel(
@@ -2444,20 +2458,13 @@ def add_windows_kernel(
     dilations: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.windows import (
-        summed_windows as _kernels_summed_windows,
-    )
-    from opwright.runtime.kernels.windows import window_frame as _kernels_window_frame
+    from opwright.runtime.kernels.windows import windows_of as _kernels_windows_of
     from opwright.runtime.rules.windows import sweeps_over as _rules_sweeps_over
 
-    frame = _kernels_window_frame(
-        xp, _rules_sweeps_over(sizes, window, strides, paddings, dilations)
-    )
-
-    def _run(x: Value) -> Value:
-        return _kernels_summed_windows(frame, x)
-
-    return _run
+    run = _kernels_windows_of(
+        xp, out.shape, _rules_sweeps_over(sizes, window, strides, paddings, dilations)
+    ).summed
+    return run
 
 
 def convolution_kernel(

@@ -17,6 +17,7 @@ from opwright.codegen.emit.layout import (
     returning,
     statement,
 )
+from opwright.codegen.emit.splitting import WIDTH
 from opwright.codegen.model.resolved import Code, Op
 from opwright.codegen.model.spelling import string_literal
 
@@ -124,3 +125,16 @@ def _matching(op: Op, name: str, codes: Iterable[Code], always: bool) -> list[st
     return lines + [
         f'{size} = _sizes["{"..." if size == BATCH else size}"]' for size in sizes
     ]
+
+
+def without_repeats(classes: list[RuleClass]) -> list[RuleClass]:
+    """Each class that equals an earlier one as another name for it, which loads faster."""
+    first: dict[str, str] = {}
+    kept = []
+    for each in classes:
+        name, _, rest = each.header.removeprefix("class ").partition("(")
+        body = repr((rest, *each[1:])).replace(f"({name}.pattern", "(")
+        alias = f"{name} = {first.setdefault(body, name)}"
+        is_repeat = first[body] != name and len(alias) <= WIDTH
+        kept.append(RuleClass(alias, "", [], []) if is_repeat else each)
+    return kept

@@ -9,10 +9,10 @@ import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.meta import TensorMeta
-from opwright.runtime.kernels.creation import is_all
 from opwright.runtime.kernels.gathering import check_range
 from opwright.runtime.kernels.pointwise import between
 from opwright.runtime.kernels.softmax import softmax_along
+from opwright.runtime.kernels.validity import is_all
 
 # From scores and labels to the picked scores, the classes, and which labels count,
 # which is None if all do.
@@ -58,8 +58,8 @@ def likelihood_loss(
         total = xp.add.reduce(weights, None, each.dtype)
     loss = xp.add.reduce(each, None)
     if reduction == "mean":
-        loss = loss / ((total[()] or 1) if xp is np else total + (total == 0))
-    return xp.asarray(loss), xp.asarray(total)
+        loss = loss / (max(each.size, 1) if weights is None else total + (total == 0))
+    return loss[...], total[...]
 
 
 def _counted(xp: ArrayModule, counts: Array | None, values: Array) -> Array:

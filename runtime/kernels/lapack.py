@@ -6,7 +6,6 @@ the last word if a loop is missing, or if its result is not finite.
 
 from __future__ import annotations
 
-from cmath import isfinite
 from collections.abc import Callable
 from functools import lru_cache, partial
 from types import SimpleNamespace
@@ -16,15 +15,11 @@ import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.kernels.rearranging import lower_triangle
+from opwright.runtime.kernels.validity import is_surely_finite
 
 _LOOPS: Any = getattr(np.linalg, "_umath_linalg", None)
 _WIDE = {"f": np.dtype("d"), "F": np.dtype("D")}  # as `np.linalg` computes
 _NARROW = {"d": np.dtype("f"), "D": np.dtype("F")}
-
-
-def is_surely_finite(xp: ArrayModule, x: Array) -> bool:
-    """Asking another device would mean a wait."""
-    return xp is np and isfinite(np.vdot(x, x))
 
 
 def linalg_of(xp: ArrayModule) -> Any:
