@@ -20,6 +20,7 @@ from opwright.runtime.compiler.shortcuts import Shortcut, describe
 from opwright.runtime.compiler.state import except_arrays
 from opwright.runtime.compiler.targets import Chosen
 from opwright.runtime.core.backends import store
+from opwright.runtime.core.capturing import Graph
 from opwright.runtime.core.sizes import Size
 from opwright.runtime.core.storage import mark_written
 from opwright.runtime.core.tape import recording
@@ -49,6 +50,7 @@ class Entry:
         self.metas = [tensor._meta for tensor in self.watched]
         self._held = {id(each) for tensor in self.watched for each in _holders(tensor)}
         self.bindings = bindings_to(roots, self._held)
+        self.resumes_recording = False  # the function enters `enable_grad`
         self.computed, self.views = _split_views(program)
         self.flat = Flat(
             with_known_sizes(flat_program(program, self.inputs, self.computed)), target
@@ -58,8 +60,11 @@ class Entry:
             del program.closure[value]
             program.constants[value] = closure[value]  # not a second copy of each
 
-    def watch(self, state: list[Binding]) -> None:
+    def watch(self, state: list[Binding], graph: Graph) -> None:
         """Depend on `state` too, but for what the function itself has changed."""
+        self.resumes_recording = graph.resumes_recording
+        for tensor in graph.asked.values():
+            state.append(Binding(getattr, tensor, "requires_grad", bool(tensor._node)))
         known = {(id(each.holder), id(each.key)) for each in self.bindings}
         self.bindings += [
             each
@@ -81,7 +86,9 @@ class Entry:
         """The whole call on such arguments, if it takes nothing but the kernels."""
         if not self.is_plain or self.observed or self.program.static_outputs:
             return None
-        if not describe(self.closed, [], arrays := arrays.copy()):
+        if self.resumes_recording or not describe(
+            self.closed, [], arrays := arrays.copy()
+        ):
             return None
         run, shortcut = self.flat.run_for(arrays), Shortcut(arguments)
         for tensor in self.closed:
@@ -101,6 +108,8 @@ class Entry:
             if tensor._key is None:
                 return NotImplemented
             is_tracked = is_tracked or tensor._node is not None
+        if is_tracked and self.resumes_recording and not recording():
+            return NotImplemented
         is_tracked = is_tracked and recording() and self._is_recorded(tensors)
         if self.returns_sizes or (program.updates and self._overlaps(tensors)):
             return NotImplemented

@@ -20,11 +20,12 @@ from opwright.runtime.compiler.signatures import exactly, flatten_in_order
 from opwright.runtime.compiler.state import named_state
 from opwright.runtime.compiler.targets import check_target, find_bridge
 from opwright.runtime.core import library
+from opwright.runtime.core.capturing import Graph, capturing
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.errors import ArgumentError, TraceError
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.tensor import TensorBase
-from opwright.runtime.core.tracing import ambient
+from opwright.runtime.core.tracing import UnknownHistory, ambient
 from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
 from opwright.runtime.core.views import fresh
 from opwright.runtime.graph.calling import interleave
@@ -69,6 +70,9 @@ class Jitted:
         self._function, self._target, self._options = function, target, options or {}
         self._new_entry = self._entry_maker()
         self._entries: dict[Any, Entry] = {}
+        self._uncompiled: dict[Any, None] = (
+            {}
+        )  # kinds of call that read `requires_grad`
         self._shortcuts: dict[Any, Callable[..., Any]] = {}
         self._latest: Callable[..., Any] = _no_shortcut  # tried before any lookup
         _functions.add(self)
@@ -94,7 +98,8 @@ class Jitted:
     def _compiled(self, args: Any, kwargs: Any) -> Any:
         parts: list[Any] = []
         arrays: list[Any] = []
-        key = tuple(parts) if not kwargs and describe(args, parts, arrays) else None
+        is_simple = not kwargs and describe(args, parts, arrays)
+        key = (*parts, *_firsts(arrays)) if is_simple else None
         if shortcut := self._shortcuts.get(key):
             if (result := shortcut(args)) is not NotImplemented:
                 self._latest = shortcut
@@ -131,24 +136,33 @@ class Jitted:
             else:
                 statics[len(keys) - 1] = leaf
                 keys.append(exactly(leaf))
+        passed = [leaf for at, leaf in enumerate(leaves) if at not in statics]
+        firsts = _firsts(passed)
         try:
-            entry = self._entries.get(key := tuple(keys))
+            entry = self._entries.get(key := (*keys, *firsts))
         except TypeError as error:
             raise ArgumentError(
                 f"an argument of a compiled function that is no tensor must be "
                 f"hashable: {error}"
             ) from None
+        if entry is None and key in self._uncompiled and not takes_metas:
+            return None, []
         if entry is None or not entry.is_current():
             roots = [self._function, *statics.values()]
             state = named_state(roots)
-            program = self._captured(structure, tensors, statics)
+            try:
+                program, graph = self._captured(structure, tensors, statics, firsts)
+            except UnknownHistory:
+                if takes_metas:
+                    raise
+                self._entries.pop(key, None)
+                return keep(self._uncompiled, key, None, ENTRIES_KEPT), []
             if any(tensor._key is None for tensor in program.constants.values()):
                 return None, []  # it closes over a tensor of some transform
             entry = self._new_entry(program, roots)
-            entry.watch(state)
+            entry.watch(state, graph)
             keep(self._entries, key, entry, ENTRIES_KEPT)
         if entry.program.updates:
-            passed = [leaf for at, leaf in enumerate(leaves) if at not in statics]
             for value, leaf in zip(entry.program.inputs, passed, strict=True):
                 if value in entry.program.updates and isinstance(leaf, np.ndarray):
                     raise ArgumentError(
@@ -157,12 +171,16 @@ class Jitted:
         return entry, tensors
 
     def _captured(
-        self, structure: Structure, tensors: list[Any], statics: dict[int, Any]
-    ) -> Program:
-        returned: list[Structure] = []
+        self,
+        structure: Structure,
+        tensors: list[Any],
+        statics: dict[int, Any],
+        firsts: list[int],
+    ) -> tuple[Program, Graph]:
+        returned: list[Any] = []
 
         def on_tensors(*lazy: Tensor) -> list[Any]:
-            before = list(interleave(lazy, statics))
+            before = list(interleave([lazy[at] for at in firsts], statics))
             args, *kwargs = given = unflatten_tree(structure, before)
             result = self._function(*args, **(kwargs[0] if kwargs else {}))
             after: list[Any] = []
@@ -173,12 +191,12 @@ class Jitted:
                     "compiled call cannot do; change a copy, and return that"
                 )
             leaves: list[Any] = []
-            returned.append(flatten_in_order(result, leaves, []))
+            returned.extend([flatten_in_order(result, leaves, []), capturing()])
             return leaves
 
         on_tensors.__name__ = getattr(self, "__name__", "a compiled function")
         program = capture(on_tensors, *[getattr(t, "_meta", t) for t in tensors])
-        return replace(program, out_structure=returned[0])
+        return replace(program, out_structure=returned[0]), returned[1]
 
     def explain(self, /, *args: Any, code: str | None = None, **kwargs: Any) -> str:
         """The kernels for such arguments, and the ops that were left out, with why.
@@ -206,6 +224,7 @@ class Jitted:
     def clear_cache(self) -> None:
         """Capture the function again at the next call."""
         self._entries.clear()
+        self._uncompiled.clear()
         self._shortcuts.clear()
         self._latest = _no_shortcut
         self._new_entry = self._entry_maker()
@@ -215,6 +234,15 @@ class Jitted:
 
     def __reduce__(self) -> Any:
         return Jitted, (self._function, self._target, self._options)
+
+
+def _firsts(given: list[Any]) -> list[int]:
+    """For each tensor or array, where that same object first occurs."""
+    seen: dict[int, int] = {}
+    return [
+        at if type(each) is TensorMeta else seen.setdefault(id(each), at)
+        for at, each in enumerate(given)
+    ]
 
 
 def _is_alike(array: Any, tensor: Tensor) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import combinations
 from typing import Any, Final
 
 import numpy as np
@@ -19,6 +20,7 @@ from opwright.runtime.core.trees import Structure, unflatten_tree
 MOST_WRITTEN_OUT: Final = (
     256  # bindings; more would take longer to compile than to check
 )
+MOST_PAIRED: Final = 8  # arguments; more are told apart sooner by a set
 _PLAIN: Final = frozenset([int, float, bool, str, type(None)])
 
 
@@ -61,7 +63,10 @@ class Shortcut(Source):
         super().__init__()
         self.arrays: list[str] = []  # for the kernels
         self.require(f"len(a) == {len(arguments)}")
+        self._alike: dict[Any, list[tuple[str, Any]]] = {}  # arguments, by their kind
         self._expect_items("a", arguments, "a")
+        for group in self._alike.values():
+            self._expect_repeats(group)
 
     def require(self, *conditions: str) -> None:
         self.lines.append(f"if not ({' and '.join(conditions)}): return NotImplemented")
@@ -72,15 +77,30 @@ class Shortcut(Source):
         for each, item in zip(names, items, strict=True):
             self._expect(each, item)
 
+    def _expect_repeats(self, group: list[tuple[str, Any]]) -> None:
+        """The function may have asked whether one of these arguments `is` another."""
+        firsts: dict[int, str] = {}
+        for name, given in group:
+            if (first := firsts.setdefault(id(given), name)) != name:
+                self.require(f"{name} is {first}")
+        names = list(firsts.values())
+        if len(names) > MOST_PAIRED:
+            ids = ", ".join(f"id({name})" for name in names)
+            self.require(f"len({{{ids}}}) == {len(names)}")
+        elif len(names) > 1:
+            self.require(*[f"{a} is not {b}" for a, b in combinations(names, 2)])
+
     def _expect(self, name: str, given: Any) -> None:
         kind, value = type(given), self.value
         self.require(f"type({name}) is {value(kind)}")
         if kind is Tensor:
             self.read(name, given)
+            self._alike.setdefault(given._key, []).append((name, given))
         elif kind is np.ndarray:
             facts = "shape", "dtype", "strides"
             self.require(*[f"{name}.{x} == {value(getattr(given, x))}" for x in facts])
             self.arrays.append(name)
+            self._alike.setdefault(given.shape, []).append((name, given))
         elif kind is float:
             self.require(f"{value(signed_repr)}({name}) == {value(signed_repr(given))}")
         elif kind in _PLAIN:

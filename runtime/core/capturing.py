@@ -36,6 +36,7 @@ class Graph(Trace):
     def __init__(self) -> None:
         super().__init__()
         self.resumes_recording = False  # the function has entered `enable_grad`
+        self.asked: dict[int, Tensor] = {}  # concrete, whose `requires_grad` it read
         # The memory that ops have filled meanwhile, in threads that it cannot see.
         self.unseen: WeakSet[Storage] = WeakSet()
 

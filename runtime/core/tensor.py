@@ -101,6 +101,8 @@ class TensorBase:
         tensor = fresh(self)
         if tensor._key is None and tensor._meta.inexact:
             return bool(tensor._data.trace.follows(tensor))
+        if tensor._key and (graph := capturing()):
+            graph.asked[id(tensor)] = tensor
         return tensor._node is not None
 
     @requires_grad.setter

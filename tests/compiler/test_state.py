@@ -158,3 +158,44 @@ def test_what_a_capture_would_lose_is_refused():
         ow.jit(lambda w: w if w.grad is None else w - w.grad)(w)
     with pytest.raises(ow.TraceError, match="cannot seed"):
         ow.jit(lambda x: ow.seed(3) or x + ow.uniform([2]))(x)
+
+
+@pytest.mark.parametrize("count", [2, 12])
+@pytest.mark.parametrize("make", [ow.tensor, np.array])
+def test_an_argument_that_is_passed_twice_is_one_object(count, make):
+    compiled = ow.jit(lambda xs: xs[0] + (xs[-1] * 10 if xs[0] is xs[-1] else xs[-1]))
+    apart = [make([float(at + 1)]) for at in range(count)]
+    for _ in range(3):
+        assert compiled(apart).item() == 1 + count
+        assert compiled([*apart[:-1], apart[0]]).item() == 11
+
+
+def test_requires_grad_reads_as_it_does_eagerly():
+    w = ow.tensor(1.0)
+
+    def flip():
+        w.requires_grad = not w.requires_grad
+
+    follows(lambda x: x * (2 if w.requires_grad else 3), flip, flip)
+    compiled = ow.jit(lambda w: w * (2 if (w + 1).requires_grad else 3))
+    for wanted in 3, 2, 3, 2:
+        assert compiled(w).item() == wanted
+        flip()
+    with pytest.raises(ow.TraceError, match="depends on the call"):
+        compiled.explain(w)
+
+
+def test_enable_grad_inside_undoes_no_grad_outside():
+    @ow.jit
+    def both(w):
+        with ow.enable_grad():
+            square = w * w
+        return square, w * 2
+
+    w = ow.tensor(3.0, requires_grad=True)
+    with ow.no_grad():
+        for _ in range(3):
+            both(w.detach())
+        square, double = both(w)
+    square.backward()
+    assert w.grad.item() == 6 and not double.requires_grad
