@@ -199,3 +199,4 @@ def test_enable_grad_inside_undoes_no_grad_outside():
         square, double = both(w)
     square.backward()
     assert w.grad.item() == 6 and not double.requires_grad
+    assert ow.grad(ow.no_grad()(lambda w: both(w)[0]))(3.0).item() == 6
