@@ -98,7 +98,7 @@ def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) ->
     elif op.shape.infer:
         op.shape.infer(*call.inputs, *call.attrs)
     if backend is CPU and not tensors:
-        if any([meta.size >= FUSED_FROM for meta in flatten(inputs)]):
+        if any([meta.size >= FUSED_FROM for meta in flatten(inputs + plan.outputs * op.elementwise)]):
             plan.fusion = import_module("opwright.runtime.compiler.eager").fusion_for(
                 op
             )
