@@ -16,10 +16,12 @@ from opwright.runtime.core.backends import (
     transfer,
 )
 from opwright.runtime.core.dtypes import (
+    BOOL,
     COMPLEX64,
     COMPLEX128,
     FLOAT32,
     FLOAT64,
+    INT64,
     DType,
     DTypeLike,
     as_dtype,
@@ -34,6 +36,8 @@ from opwright.runtime.core.views import fresh
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
+# By identity: an equal dtype, such as `longlong`, must still be made canonical.
+_USUAL = frozenset(map(id, [BOOL, INT64, FLOAT32, FLOAT64]))
 _NARROWED = {FLOAT64: FLOAT32, COMPLEX128: COMPLEX64}
 
 
@@ -113,7 +117,9 @@ def _from_device(
 
 
 def _from_host(array: Array, device: str | None) -> Tensor:
-    device = "cpu" if device is None else as_device(device)
+    if device is None:
+        return wrap(array, meta_of(array.shape, array.dtype, "cpu"))
+    device = as_device(device)
     meta = meta_of(array.shape, array.dtype, device)
     backend = backend_of(device)
     backend.require(array.dtype)
@@ -121,6 +127,8 @@ def _from_host(array: Array, device: str | None) -> Tensor:
 
 
 def _host_array(data: Any, dtype: DTypeLike | None, copy: bool | None) -> Array:
+    if type(data) is np.ndarray and dtype is None and id(data.dtype) in _USUAL:
+        return data.copy() if copy else data
     wanted = None if dtype is None else as_dtype(dtype)
     if isinstance(data, np.ma.MaskedArray if "ma" in vars(np) else ()):
         raise ArgumentError("a masked array would lose its mask; fill it first")

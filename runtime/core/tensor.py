@@ -192,6 +192,9 @@ class TensorBase:
 
     def item(self) -> Any:
         """The only element, as a Python number."""
+        data = self._data
+        if type(data) is np.ndarray and data.size == 1 and not capturing():
+            return data.item()
         if self.size != 1:
             raise ShapeError(f"{self._meta} is not a single number")
         return self.numpy().item()
