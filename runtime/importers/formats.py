@@ -9,9 +9,11 @@ from typing import Any
 
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.graph import saving
+from opwright.runtime.graph.collector import few_full_collections
 from opwright.runtime.graph.program import Program
 
 
+@few_full_collections
 def from_onnx(
     model: Any,
     inputs: Mapping[str, Any] | None = None,
@@ -34,6 +36,7 @@ def from_onnx(
     return import_model(model, inputs or {}, folder)
 
 
+@few_full_collections
 def from_paddle(
     path: str | os.PathLike[str],
     inputs: Mapping[str, TensorMeta] | None = None,

@@ -17,7 +17,7 @@ import numpy as np
 from opwright.runtime.core.attributes import attr_leaves
 from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.creation import asarray
-from opwright.runtime.core.dtypes import kind_of
+from opwright.runtime.core.dtypes import name_of
 from opwright.runtime.core.errors import TraceError
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.sizes import Condition, Size, largest, names_in, smallest
@@ -152,7 +152,7 @@ def _followed(node: Node, inputs: Any) -> list[Any] | None:
 
 
 def _holds_sizes(meta: TensorMeta) -> bool:
-    return kind_of(meta.dtype) == "int" and meta.dtype.name in ("int32", "int64")
+    return name_of(meta.dtype) in ("int32", "int64")
 
 
 def _moved(node: Node, inputs: Any, data: tuple[int, ...]) -> list[Any] | None:

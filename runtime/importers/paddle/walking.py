@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from opwright.runtime.core.dtypes import name_of
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.sizes import unknown
@@ -174,7 +175,7 @@ class Walk:
         if declared.shape == (1,) and result.ndim == 0:  # Paddle had no 0-d before 2.5
             result = std.reshape(result, [1])
         pairs = zip(declared.shape, result.shape, strict=False)
-        if (result.dtype.name, result.ndim) != (
+        if (name_of(result.dtype), result.ndim) != (
             declared.dtype,
             len(declared.shape),
         ) or (any(type(size) is int and 0 <= wanted != size for wanted, size in pairs)):
