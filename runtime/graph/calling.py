@@ -29,6 +29,8 @@ def take_arguments(
     program: Program, arguments: tuple[Any, ...]
 ) -> tuple[list[Tensor], Sizes]:
     """A tensor for each input of `program`, and the value of each named size."""
+    if program.flat_metas == [getattr(each, "_key", None) for each in arguments]:
+        return list(arguments), {}
     leaves, structure = flatten_tree(arguments)
     if structure != program.in_structure and not _alike(
         structure, program.in_structure
@@ -79,6 +81,8 @@ def give_results(
 
     `results` has a tensor for each of `program.results`.
     """
+    if not (program.updates or program.borrowed or program.static_outputs):
+        return unflatten_tree(program.out_structure, results)
     known = dict(zip(program.results, results, strict=True))
     targets = dict(zip(program.inputs, inputs, strict=True)) if program.updates else {}
     stored = {id(known[new.value]): targets[at] for at, new in program.updates.items()}

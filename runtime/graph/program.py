@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from opwright.runtime.core.capturing import capturing
 from opwright.runtime.core.errors import ArgumentError
+from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Values
 from opwright.runtime.core.sizes import Condition, Dim, evaluate, names_in
 from opwright.runtime.core.tape import recording
-from opwright.runtime.core.trees import Branch, Structure
+from opwright.runtime.core.trees import Branch, Structure, flatten_tree
 from opwright.runtime.graph import calling, passes, printing, rewriting, running
 from opwright.runtime.graph.nodes import Node, Source, Value
 from opwright.runtime.graph.outside import Closed
@@ -68,6 +69,18 @@ class Program:
     def results(self) -> list[Value]:
         """All that a run must compute: the outputs, then the values of the updates."""
         return [*self.outputs, *[update.value for update in self.updates.values()]]
+
+    @cached_property
+    def flat_metas(self) -> list[TensorMeta] | None:
+        """Those of the arguments, if matching them is all that a call must check."""
+        metas = [value.meta for value in self.inputs]
+        is_flat = self.in_structure == flatten_tree(tuple(metas))[1]
+        varies = any([meta.symbolic for meta in metas])
+        return (
+            metas
+            if is_flat and not (varies or self.updates or self.static_inputs)
+            else None
+        )
 
     @cached_property
     def schedule(self) -> running.Schedule:

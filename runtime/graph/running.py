@@ -140,7 +140,8 @@ def run(
 ) -> None:
     """Carry `values` from the inputs and constants to the results, by default eagerly."""
     conditions, steps = program.schedule
-    check(program, conditions, sizes)
+    if conditions:
+        check(program, conditions, sizes)
     look_up = values.__getitem__
     for step in steps:
         node, direct, _, _, conditions, spent = step
