@@ -17,6 +17,7 @@ from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.core.views import fresh
 from opwright.runtime.graph import passes, rewriting
+from opwright.runtime.graph.decomposing import Lowering
 from opwright.runtime.graph.nodes import Node, Value
 from opwright.runtime.graph.program import Program
 from opwright.runtime.graph.running import twin_attrs
@@ -62,7 +63,7 @@ def _first(node: Node) -> Any:
     return next(iter(flatten(node.outputs)), None)
 
 
-class _Lowering(rewriting.Lowering):
+class _Lowering(Lowering):
     def __init__(self, judge: Judge, splits: bool) -> None:
         super().__init__(())
         self.judge, self.splits = judge, splits

@@ -25,6 +25,7 @@ from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.registry import has_registered_kernel
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.graph import passes, rewriting, running, spreading
+from opwright.runtime.graph.decomposing import Lowering
 from opwright.runtime.graph.nodes import Node, Value, metas_of_values
 from opwright.runtime.graph.program import Program
 
@@ -78,7 +79,7 @@ def _is_lean(nodes: list[Node], tensors: list[Any]) -> bool:
     return all(v.meta.size <= limit for node in nodes for v in flatten(node.outputs))
 
 
-class _Decomposition(rewriting.Lowering):
+class _Decomposition(Lowering):
     """Keeps an op whole if it has a mapper, or a kernel that its formula cannot beat."""
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:

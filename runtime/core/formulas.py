@@ -15,7 +15,14 @@ from opwright.runtime.core.sizes import names_in
 from opwright.runtime.core.storage import alias
 from opwright.runtime.core.tape import Node, Parents, reset_recording, set_recording
 from opwright.runtime.core.tensor import TensorBase
-from opwright.runtime.core.tracing import Trace, Traced, flatten, map_tensors, traced
+from opwright.runtime.core.tracing import (
+    Trace,
+    Traced,
+    flatten,
+    is_followed,
+    map_tensors,
+    traced,
+)
 from opwright.runtime.core.views import overlaps
 
 if TYPE_CHECKING:
@@ -186,8 +193,7 @@ def _unshared(op: Op, outputs: Values, inputs: Values) -> Values:
 
 
 def _constant(tensor: Tensor) -> Tensor:
-    is_followed = tensor._node or (tensor._key is None and tensor._meta.inexact)
-    return tensor.detach() if is_followed else tensor
+    return tensor.detach() if is_followed(tensor) else tensor
 
 
 def _widen(tensor: Tensor) -> Tensor:

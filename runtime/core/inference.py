@@ -10,13 +10,7 @@ from importlib import import_module
 from itertools import repeat
 from typing import Any, ClassVar, NamedTuple
 
-from opwright.runtime.core.dtypes import (
-    DType,
-    expand_kinds,
-    floating,
-    name_of,
-    promote,
-)
+from opwright.runtime.core.dtypes import DType, expand_kinds, floating, name_of, promote
 from opwright.runtime.core.errors import (
     ArgumentError,
     DeviceError,

@@ -99,6 +99,11 @@ def newest_trace(tensors: Iterable[Tensor]) -> Trace | None:
     return newest
 
 
+def is_followed(tensor: Tensor) -> bool:
+    """Whether the tape or a trace may take a derivative through `tensor`."""
+    return bool(tensor._node) or (tensor._key is None and tensor._meta.inexact)
+
+
 def flatten(values: Iterable[Any]) -> list[Any]:
     """The tensors (or metas) among an op's inputs or outputs."""
     flat: list[Any] = []

@@ -101,6 +101,12 @@ def base_of(tensor: Tensor) -> Tensor:
     return tensor
 
 
+def is_detached(view: Tensor) -> bool:
+    """Whether the op that made `view` lets no gradient through."""
+    op = view._view[1] if view._view else None
+    return isinstance(op, Op) and not op.inputs[0].differentiable
+
+
 def overlaps(tensor: Tensor) -> bool:
     """Whether `tensor` is a view in which several elements are the same memory."""
     while tensor._view:

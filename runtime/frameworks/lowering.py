@@ -11,8 +11,9 @@ from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.core.views import fresh
+from opwright.runtime.graph.decomposing import Lowering
 from opwright.runtime.graph.program import Program
-from opwright.runtime.graph.rewriting import Lowering, rewrite
+from opwright.runtime.graph.rewriting import rewrite
 
 if TYPE_CHECKING:
     from opwright.runtime.frameworks.framework import Framework

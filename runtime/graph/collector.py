@@ -6,9 +6,8 @@ import gc
 import threading
 from contextlib import ContextDecorator
 
-_PATIENCE = (
-    1000  # collections of the middle generation for each full one; 10 by default
-)
+# Collections of the middle generation for each full one; 10 by default.
+_PATIENCE = 1000
 
 
 class _FewFullCollections(ContextDecorator):

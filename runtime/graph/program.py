@@ -15,7 +15,14 @@ from opwright.runtime.core.op import Values
 from opwright.runtime.core.sizes import Condition, Dim, evaluate, names_in
 from opwright.runtime.core.tape import recording
 from opwright.runtime.core.trees import Branch, Structure, flatten_tree
-from opwright.runtime.graph import calling, passes, printing, rewriting, running
+from opwright.runtime.graph import (
+    calling,
+    decomposing,
+    passes,
+    printing,
+    rewriting,
+    running,
+)
 from opwright.runtime.graph.nodes import Node, Source, Value
 from opwright.runtime.graph.outside import Closed
 
@@ -105,7 +112,7 @@ class Program:
         `keep` names ops to leave whole, by name or by function. So are kernels that
         have no formula and no primitive.
         """
-        return rewriting.decompose(self, keep)
+        return decomposing.decompose(self, keep)
 
     def optimize(self) -> Program:
         """The same function without dead, repeated or constant computations."""

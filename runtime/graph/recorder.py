@@ -21,7 +21,7 @@ from opwright.runtime.core.sizes import Condition, listening
 from opwright.runtime.core.tape import grad_mode, recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors, traced
-from opwright.runtime.core.views import link
+from opwright.runtime.core.views import is_detached, link
 from opwright.runtime.graph.inferring import Inferred, infer_call
 from opwright.runtime.graph.nodes import Node, Origin, Source, Value
 from opwright.runtime.graph.outside import Outside
@@ -185,7 +185,7 @@ class Recorder(Graph):
         if not recording():
             with grad_mode(True):  # as eagerly, the tensor keeps its history
                 return std.straight_through(old, old, new)
-        if any(map(_is_detached, views)):
+        if any(map(is_detached, views)):
             raise TraceError(
                 "in a capture, a detached tensor cannot be changed in place; clone() it "
                 "first, or change the original under no_grad()"
@@ -249,8 +249,3 @@ class Recorder(Graph):
 
 def _is_single(node: Node) -> bool:
     return len(node.outputs) == 1 and node.outputs[:1] == tuple(flatten(node.outputs))
-
-
-def _is_detached(view: Tensor) -> bool:
-    op = view._view[1] if view._view else None
-    return isinstance(op, Op) and not op.inputs[0].differentiable

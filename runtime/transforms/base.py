@@ -13,16 +13,16 @@ from opwright.runtime.core.errors import OpError, TraceError
 from opwright.runtime.core.inference import blame, describe_call
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.storage import alias, storage_of
-from opwright.runtime.core.tape import (
-    recording,
+from opwright.runtime.core.tape import recording
+from opwright.runtime.core.tracing import Trace, Traced, map_tensors, newest_trace
+from opwright.runtime.core.views import (
+    fresh,
+    has_twin,
+    is_detached,
+    link,
+    make_stale,
+    take_value,
 )
-from opwright.runtime.core.tracing import (
-    Trace,
-    Traced,
-    map_tensors,
-    newest_trace,
-)
-from opwright.runtime.core.views import fresh, has_twin, link, make_stale, take_value
 from opwright.runtime.transforms.kinds import Kind, kind_as_passed, kind_of_call, known
 
 
@@ -113,13 +113,11 @@ class Transform(Trace):
             raise self.escaped()
         if not recording():
             return self.with_history(old, new)
-        for view in views:
-            op = view._view and view._view[1]
-            if isinstance(op, Op) and not op.inputs[0].differentiable:
-                raise TraceError(
-                    f"under {self.name}, a detached tensor cannot be changed in place; "
-                    "clone() it first, or change the original under no_grad()"
-                )
+        if any(map(is_detached, views)):
+            raise TraceError(
+                f"under {self.name}, a detached tensor cannot be changed in place; "
+                "clone() it first, or change the original under no_grad()"
+            )
         return new
 
     def with_history(self, old: Tensor, new: Tensor) -> Tensor:

@@ -12,11 +12,17 @@ from opwright.runtime.core.errors import KernelError, ShapeError, TraceError
 from opwright.runtime.core.formulas import metas_of, run_formula
 from opwright.runtime.core.library import find_op, std
 from opwright.runtime.core.meta import TensorMeta, meta_of
-from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.op import Values
 from opwright.runtime.core.pure import outputs_of
 from opwright.runtime.core.sizes import Dim, Size, surely
 from opwright.runtime.core.tape import grad_mode, recording
-from opwright.runtime.core.tracing import ambient, flatten, map_tensors, traced
+from opwright.runtime.core.tracing import (
+    ambient,
+    flatten,
+    is_followed,
+    map_tensors,
+    traced,
+)
 from opwright.runtime.core.views import fresh, take_value
 from opwright.runtime.transforms.base import (
     Transform,
@@ -94,48 +100,38 @@ class Batch(Transform):
             is_batched = tensor._key is None and tensor._data.trace is self
             values.append(tensor._data.value if is_batched else tensor)
             batched.append(is_batched)
-        if kind.takes_tensors:
-            return self._looped(kind, inputs)
-        if not (True in batched or op.random):
-            return self._run(op, inputs, kind.attrs)
-        if op.has_batch:
-            return self._by_rule(kind, inputs)
-        if layout := kind.once(find_layout, *batched):
-            return self._at_once(kind, values, layout)
-        if not op.has_formula:
-            return self._looped(kind, inputs)
-        if op.backward and recording() and _followed(flatten(inputs)):
-            return self._as_one_op(kind, inputs)
-        return run_formula(op, inputs, kind.resolved)
-
-    def _run(self, op: Op, inputs: Values, attrs: Values) -> Values:
-        token = ambient.set(self._outer)
+        token = ambient.set(self._outer)  # the level below draws for the whole batch
         try:
-            return outputs_of(op, inputs, attrs)
+            if kind.takes_tensors:
+                return self._looped(kind, inputs)
+            if not (True in batched or op.random):
+                return outputs_of(op, inputs, kind.attrs)
+            if op.has_batch:
+                return self._by_rule(kind, values, batched)
+            if layout := kind.once(find_layout, *batched):
+                return self._at_once(kind, values, layout)
+            if not op.has_formula:
+                return self._looped(kind, inputs)
+            if op.backward and recording() and _followed(values):
+                return self._as_one_op(kind, inputs)
         finally:
             ambient.reset(token)
+        return run_formula(op, inputs, kind.resolved)  # its parts come back here
 
     def _at_once(self, kind: Kind, values: list[Tensor], layout: Layout) -> Values:
         for at, is_batched, shape in layout.changes:
             change = std.reshape if is_batched else std.expand
             values[at] = change(values[at], (self.size, *shape))
         attrs = layout.attrs_for(self.size) if layout.sized else layout.attrs
-        token = ambient.set(self._outer)
-        try:
-            if kind.function:
-                outputs: Values = (kind.function(*values, *attrs),)
-            else:
-                outputs = outputs_of(kind.op, arranged(values, kind.inputs), attrs)
-        finally:
-            ambient.reset(token)
+        if kind.function and not layout.is_lifted:
+            out = kind.function(*values, *attrs)
+            return (traced(Wrapped(self, out), kind.outputs[0]),)
+        outputs = outputs_of(kind.op, arranged(values, kind.inputs), attrs)
         if layout.is_lifted:
             outputs = map_tensors(lambda out: out.reshape([self.size]), outputs)
-        if kind.function:
-            return (traced(Wrapped(self, outputs[0]), kind.outputs[0]),)
         pairs = zip(flatten(outputs), flatten(kind.outputs), strict=True)
-        return arranged(
-            [traced(Wrapped(self, out), meta) for out, meta in pairs], outputs
-        )
+        wrapped = [traced(Wrapped(self, out), meta) for out, meta in pairs]
+        return arranged(wrapped, outputs)
 
     def _as_one_op(self, kind: Kind, inputs: Values) -> Values:
         """The parts of the formula would each be differentiated by their own rules."""
@@ -143,21 +139,17 @@ class Batch(Transform):
         marks = "".join("01"[op.random or self.owns(t)] for t in flatten(inputs))
         values = map_tensors(self.whole if op.random else self.unwrap, inputs)
         batched = find_op(f"{op.qualified_name}@{marks}")
-        return map_tensors(self.wrap, self._run(batched, values, kind.resolved_attrs))
+        return map_tensors(self.wrap, outputs_of(batched, values, kind.resolved_attrs))
 
-    def _by_rule(self, kind: Kind, inputs: Values) -> Values:
+    def _by_rule(self, kind: Kind, values: list[Tensor], batched: list[bool]) -> Values:
         """Run the `batch` formula, and hold its results to the spec."""
         op, attrs, expected = kind.op, kind.resolved.attrs, kind.outputs
-
-        def leading(tensor: Tensor) -> Tensor:
-            is_whole = op.random or self.owns(tensor)
-            return self.whole(tensor) if is_whole else std.unsqueeze(tensor, 0)
-
-        token = ambient.set(self._outer)
-        try:
-            result = op.batch(*map_tensors(leading, inputs), *attrs, self.size)
-        finally:
-            ambient.reset(token)
+        for at, value in enumerate(values):
+            if not batched[at]:
+                values[at] = self.whole(value) if op.random else std.unsqueeze(value, 0)
+        result = op.batch(*arranged(values, kind.inputs), *attrs, self.size)
+        if kind.function and type(result) is Tensor:
+            return (self._checked(result, expected[0]),)
         outputs = flatten([result] if len(op.outputs) == 1 else result)
         metas = flatten(expected)
         if len(outputs) != len(metas):
@@ -199,7 +191,7 @@ class Batch(Transform):
                 return elements[id(tensor)][at]
 
             attrs = map_attrs(pick, kind.attrs)
-            return self._run(kind.op, map_tensors(pick, inputs), attrs)
+            return outputs_of(kind.op, map_tensors(pick, inputs), attrs)
 
         results = [call(at) for at in range(size)]
         first = metas_of(results[0])
@@ -225,8 +217,8 @@ def _spelled(outputs: Values) -> str:
 def _followed(tensors: list[Tensor]) -> bool:
     """Whether a level below may differentiate one of `tensors`."""
     for tensor in tensors:
-        while tensor._key is None and isinstance(tensor._data.trace, Batch):
-            tensor = fresh(tensor._data.value)
-        if tensor._meta.inexact and (tensor._node or tensor._key is None):
+        while fresh(tensor)._key is None and isinstance(tensor._data.trace, Batch):
+            tensor = tensor._data.value
+        if is_followed(tensor):
             return True
     return False

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from opwright.runtime.core.backprop import own
-from opwright.runtime.core.creation import asarray
-from opwright.runtime.core.dtypes import NUMBER_DTYPES
-from opwright.runtime.core.errors import (
-    ArgumentError,
-    DTypeError,
-    GradientError,
-    ShapeError,
-)
+from opwright.runtime.core.errors import ArgumentError, GradientError
 from opwright.runtime.core.library import std
-from opwright.runtime.core.meta import TensorMeta
-from opwright.runtime.core.sizes import agree
 from opwright.runtime.core.storage import alias
 from opwright.runtime.core.tape import zeros
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
+from opwright.runtime.transforms.arguments import (
+    Argnums,
+    Function,
+    check_arguments,
+    chosen,
+    differentiable,
+    matching,
+    wraps,
+)
 from opwright.runtime.transforms.base import as_tensor
 from opwright.runtime.transforms.differentiating import Derivative
 from opwright.runtime.transforms.forward import Forward, checked
@@ -29,9 +28,6 @@ from opwright.runtime.transforms.reverse import Reverse, gradients, source
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
-
-Function: TypeAlias = Callable[..., Any]
-Argnums: TypeAlias = int | Sequence[int]
 
 
 def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
@@ -166,45 +162,6 @@ def call_traced(
     return list(map(trace.result, leaves)), out_tree, found, aux
 
 
-def differentiable(name: str, tree: Any) -> tuple[list[Tensor], Structure]:
-    """The leaves of an argument, as tensors that nothing else can rebind."""
-    leaves, structure = flatten_tree(tree)
-    tensors = [alias(as_tensor(leaf, f"an argument of {name}")) for leaf in leaves]
-    for tensor in tensors:
-        if not tensor._meta.inexact:
-            raise DTypeError(
-                f"{name} cannot differentiate with respect to {tensor._meta}; pass "
-                "floating or complex values, such as 1.0 for 1"
-            )
-    return tensors, structure
-
-
-def matching(
-    tree: Any, tensors: list[Tensor], structure: Structure, what: str, whose: str
-) -> list[Tensor]:
-    """The leaves of `tree`, which must be shaped as `tensors` are."""
-    leaves, found = flatten_tree(tree)
-    if found != structure:
-        expected = unflatten_tree(structure, [str(each._meta) for each in tensors])
-        raise ArgumentError(f"the {what}s must be nested as the {whose}s: {expected}")
-
-    def match(leaf: Any, meta: TensorMeta) -> Tensor:
-        if type(leaf) in NUMBER_DTYPES:
-            leaf = asarray(leaf, meta.dtype, meta.device)
-        tensor = as_tensor(leaf, f"a {what}")
-        if tensor._meta is not meta:
-            problem = f"a {what} is {tensor._meta}, but its {whose} is {meta}"
-            if tensor.ndim != meta.ndim or tensor.device != meta.device:
-                raise ShapeError(problem)
-            for given, wanted in zip(tensor.shape, meta.shape, strict=True):
-                agree(given, wanted, problem)
-            if meta.inexact and tensor.dtype != meta.dtype:
-                raise DTypeError(problem)
-        return tensor
-
-    return list(map(match, leaves, [each._meta for each in tensors]))
-
-
 def owned(
     derivatives: Iterable[Tensor | None], like: list[Tensor], held: Iterable[TensorBase]
 ) -> list[Tensor]:
@@ -214,41 +171,3 @@ def owned(
         zeros(tensor._meta) if each is None else own(each, taken)
         for each, tensor in zip(derivatives, like, strict=True)
     ]
-
-
-def chosen(
-    f: Function, argnums: Argnums, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> tuple[Function, Any]:
-    """`f` as a function of what `argnums` picks, and what it picks from `args`."""
-    is_single = isinstance(argnums, int)
-    places = [argnums] if isinstance(argnums, int) else list(argnums)
-    for at in places:
-        if not -len(args) <= at < len(args):
-            raise ArgumentError(
-                f"argnums holds {at}, but the call has {len(args)} positional arguments"
-            )
-    if not is_single and len({at % len(args) for at in places}) < len(places):
-        raise ArgumentError(f"argnums={argnums} names an argument twice")
-
-    def partial(picked: Any) -> Any:
-        arguments = list(args)
-        for at, value in zip(places, [picked] if is_single else picked, strict=True):
-            arguments[at] = value
-        return f(*arguments, **kwargs)
-
-    return partial, args[places[0]] if is_single else tuple(args[at] for at in places)
-
-
-def check_arguments(name: str, f: Any, argnums: Any = 0) -> None:
-    if not callable(f):
-        raise ArgumentError(f"{name} takes a function, not {type(f).__name__}")
-    for at in argnums if isinstance(argnums, tuple | list | range) else [argnums]:
-        if type(at) is not int:
-            raise ArgumentError(
-                f"argnums must be one or more integers, not {argnums!r}"
-            )
-
-
-def wraps(f: Function) -> Callable[[Function], Function]:
-    """`functools.wraps`, without copying the state of a callable object."""
-    return functools.wraps(f, updated=())

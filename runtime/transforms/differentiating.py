@@ -20,7 +20,7 @@ from opwright.runtime.core.tape import (
     reset_recording,
     set_recording,
 )
-from opwright.runtime.core.tracing import flatten, traced
+from opwright.runtime.core.tracing import flatten, is_followed, traced
 from opwright.runtime.core.trees import map_tree
 from opwright.runtime.core.views import fresh, write
 from opwright.runtime.transforms.base import (
@@ -121,8 +121,7 @@ class Derivative(Transform):
         if not isinstance(leaf, Tensor):
             return leaf
         value = self.unwrap(as_tensor(leaf, "a result"))
-        is_followed = value._node or (value._key is None and value._meta.inexact)
-        return value.detach() if is_followed and not self.is_recorded else value
+        return value.detach() if is_followed(value) and not self.is_recorded else value
 
     def results(self, tree: Any) -> Any:
         return map_tree(self.result, tree)

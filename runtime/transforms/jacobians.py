@@ -10,17 +10,16 @@ from opwright.runtime.core.errors import DTypeError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.tape import zeros
 from opwright.runtime.core.trees import unflatten_tree
-from opwright.runtime.transforms.batching import Batch
-from opwright.runtime.transforms.derivatives import (
+from opwright.runtime.transforms.arguments import (
     Argnums,
     Function,
-    Taped,
-    call_traced,
     check_arguments,
     chosen,
     differentiable,
     wraps,
 )
+from opwright.runtime.transforms.batching import Batch
+from opwright.runtime.transforms.derivatives import Taped, call_traced
 from opwright.runtime.transforms.forward import Forward, checked
 
 if TYPE_CHECKING:

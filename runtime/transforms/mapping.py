@@ -16,9 +16,9 @@ from opwright.runtime.core.trees import (
     flatten_tree,
     unflatten_tree,
 )
+from opwright.runtime.transforms.arguments import Function, check_arguments, wraps
 from opwright.runtime.transforms.base import as_tensor
 from opwright.runtime.transforms.batching import Batch
-from opwright.runtime.transforms.derivatives import Function, check_arguments, wraps
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
