@@ -25,11 +25,13 @@ from opwright.runtime.rules.decompositions import (
     with_phase_fixed as _rules_with_phase_fixed,
 )
 from opwright.runtime.rules.fft import opposite_scaling as _rules_opposite_scaling
+from opwright.runtime.rules.fft import with_mirror_images as _rules_with_mirror_images
 from opwright.runtime.rules.gathering import grid as _rules_grid
 from opwright.runtime.rules.indexing import position as _rules_position
 from opwright.runtime.rules.linalg import adjoint as _rules_adjoint
 from opwright.runtime.rules.linalg import identity_like as _rules_identity_like
 from opwright.runtime.rules.linalg import onto_triangle as _rules_onto_triangle
+from opwright.runtime.rules.linalg import outer_products as _rules_outer_products
 from opwright.runtime.rules.linalg import product_of_others as _rules_product_of_others
 from opwright.runtime.rules.normalization import moments as _rules_moments
 from opwright.runtime.rules.normalization import rescaled as _rules_rescaled
@@ -1082,10 +1084,20 @@ def matmul_grad_formula(
         left = _rules_conjugate(_ops.unsqueeze(x, 0) if x.ndim == 1 else x)
     if _needs[0]:
         right = _rules_conjugate(_ops.unsqueeze(y, 1) if y.ndim == 1 else y)
+        shared = x.ndim <= 2 < y.ndim
+        other = right.mT if shared and flip_y else right
         x_grad = (
-            _ops.matmul(right, grad, flip_y, True)
-            if flip_x
-            else _ops.matmul(grad, right, False, not flip_y)
+            (
+                _rules_outer_products(other, grad, x)
+                if flip_x
+                else _rules_outer_products(grad, other, x)
+            )
+            if shared
+            else (
+                _ops.matmul(right, grad, flip_y, True)
+                if flip_x
+                else _ops.matmul(grad, right, False, not flip_y)
+            )
         )
     if _needs[1]:
         merges = y.ndim <= 2 < x.ndim and (not flip_x)
@@ -1115,7 +1127,7 @@ def solve_columns_grad_formula(
     x_grad: Value = None
     y_grad = _ops.solve_columns(_rules_adjoint(x), out_grad)
     if _needs[0]:
-        x_grad = -(y_grad @ _rules_adjoint(out))
+        x_grad = -_rules_outer_products(y_grad, _rules_conjugate(out), x)
     return x_grad, y_grad
 
 
@@ -1134,10 +1146,11 @@ def triangular_solve_grad_formula(
         _rules_conjugate(x), out_grad, upper, not transpose, unitriangular
     )
     if _needs[0]:
+        solution = _rules_conjugate(out)
         whole = -(
-            _rules_conjugate(out) @ y_grad.mT
+            _rules_outer_products(solution, y_grad, x)
             if transpose
-            else y_grad @ _rules_adjoint(out)
+            else _rules_outer_products(y_grad, solution, x)
         )
         x_grad = (
             _ops.triu(whole, int(unitriangular))
@@ -1278,6 +1291,56 @@ def fft_c2c_grad_formula(
 ) -> Value:
     return _ops.fft_c2c(
         out_grad, axes, _rules_opposite_scaling(normalization), not forward
+    )
+
+
+def fft_r2c_grad_formula(
+    x: Value,
+    out_grad: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+    onesided: Value,
+) -> Value:
+    scaling = _rules_opposite_scaling(normalization)
+    size = x.shape[axes[-1]]
+    return (
+        _ops.fft_c2r(
+            _rules_with_mirror_images(out_grad, axes[-1], size, 0.5),
+            axes,
+            scaling,
+            not forward,
+            size,
+        )
+        if onesided
+        else _ops.real(_ops.fft_c2c(out_grad, axes, scaling, not forward))
+    )
+
+
+def fft_c2r_grad_formula(
+    x: Value,
+    out_grad: Value,
+    axes: Value,
+    normalization: Value,
+    forward: Value,
+) -> Value:
+    axis = axes[-1]
+    whole = _ops.fft_r2c(
+        out_grad, axes, _rules_opposite_scaling(normalization), not forward
+    )
+    half = _rules_with_mirror_images(whole, axis, out_grad.shape[axis], 2)
+    used = _rt.smallest(x.shape[axis], half.shape[axis])
+    return (
+        half
+        if _rt.surely(x.shape[axis] == half.shape[axis])
+        else _ops.slice_scatter(
+            _rules_zeros(x.shape, half),
+            _ops.strided_slice(half, axis, 0, used, 1),
+            axis,
+            0,
+            used,
+            1,
+        )
     )
 
 

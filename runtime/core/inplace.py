@@ -93,8 +93,11 @@ def _stored_directly(op: Op, arguments: tuple[Any, ...]) -> bool:
     if len(op.inputs) == 2 and not isinstance(arguments[1], TensorBase):
         arguments = pair(op, target, arguments[1]) + arguments[2:]
     try:
-        runner: Any = op.plans[read.key(*arguments)].runner
+        plan: Any = op.plans[read.key(*arguments)]
+        runner = plan.runner
         if type(runner.run) is not np.ufunc or runner.outputs[0] is not target._meta:
+            return False
+        if plan.fusion and not plan.fusion.is_exact:  # the first call rounded otherwise
             return False
     except (AttributeError, KeyError, TypeError):
         return False

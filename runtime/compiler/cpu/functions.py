@@ -192,19 +192,34 @@ def fmod(x: Expr, y: Expr) -> Expr:
     return by_c_library("fmod", ~is_usual, result, x, y)
 
 
-def _positive_erfc(size: Expr) -> Expr:
-    form = _FORMATS[size.dtype]
-    a = _at_most(size, form.erfc_limit)
-    above = polynomial(a, coefficients.ERFC_ABOVE[a.dtype])
-    below = polynomial(a, coefficients.ERFC_BELOW[a.dtype])
+def _positive_erfc(size: Expr, spread: int = 1) -> Expr:
+    """`erfc(size / sqrt(spread)) / spread`. For a power of two, that takes no more steps."""
+    dtype, unit = size.dtype, math.sqrt(spread)
+    a = _at_most(size, _FORMATS[dtype].erfc_limit * unit)
+    degree = len(coefficients.ERFC_BELOW[dtype]) - 1
+    above, below = (
+        polynomial(
+            a, [c * unit ** (degree - at) / divisor for at, c in enumerate(terms)]
+        )
+        for terms, divisor in (
+            (coefficients.ERFC_ABOVE[dtype], spread),
+            (coefficients.ERFC_BELOW[dtype], 1),
+        )
+    )
     # Rounding the square would cost a hundred units, so r is taken from the exact one.
     # The coefficients make up for the rounding of log(2).
-    square = a * a
-    n = _whole_part(square, -1 / math.log(2))
-    r = fma(n, -math.log(2), -square) - fma(a, a, -square)
-    # exp(r) is a quotient too, which takes fewer terms and shares the division.
-    even = polynomial(r * r, (2, *coefficients.COTH[a.dtype]))
+    square, step = a * a, spread * math.log(2)
+    n = _whole_part(square, -1 / step)
+    r = fma(n, -step, -square) - fma(a, a, -square)
+    # exp(r / spread) is a quotient too, which takes fewer terms and shares the division.
+    terms = enumerate((2, *coefficients.COTH[dtype]))
+    even = polynomial(r * r, [c * spread ** (1 - 2 * at) for at, c in terms])
     return _scaled(above * (even + r) / (below * (even - r)), n)
+
+
+def ndtr(x: Expr) -> Expr:
+    tail = _positive_erfc(abs(x), 2)
+    return select(x > 0, 1 - tail, tail)
 
 
 def erfc(x: Expr) -> Expr:
@@ -266,11 +281,27 @@ def _long_power(size: Expr, y: Expr) -> Expr:
     return _scaled((r + rest) + 1, n)
 
 
+def _short_power(size: Expr, y: Expr) -> Expr:
+    """For `float32`. Only the exponent of the result needs more digits."""
+    n, f = _log_parts(size, math.sqrt(0.5))
+    n, f = cast(_or_log_limit(size, n), "float64"), cast(f, "float64")
+    s = f / (f + 2)
+    series = polynomial(s * s, [2 / math.log(2) / odd for odd in range(1, 13, 2)])
+    exponent = _clamped(cast(y, "float64") * fma(s, series, n), -151, 129)
+    whole = _whole_part(exponent, 1)
+    r = cast((exponent - whole) * math.log(2), y.dtype)
+    return _scaled(_small_exp(r), cast(whole, y.dtype))
+
+
+def small_power(x: Expr, y: Expr) -> tuple[Expr, Expr]:
+    """Whether `y` is 1, 2 or 3, as it mostly is, and the power if so."""
+    is_one, is_two, is_three = (apply("eq", y, n) for n in (1, 2, 3))
+    product = select(is_one, x, x * x * select(is_three, x, 1))
+    return is_one | is_two | is_three, product
+
+
 def power(x: Expr, y: Expr) -> Expr:
-    if x.dtype == "float32":
-        size = cast(exp(cast(y, "float64") * log(cast(abs(x), "float64"))), x.dtype)
-    else:
-        size = _long_power(abs(x), y)
+    size = (_short_power if x.dtype == "float32" else _long_power)(abs(x), y)
     is_whole = apply("eq", apply("floor", y), y)
     is_odd = is_whole & apply("ne", apply("floor", y * 0.5), y * 0.5)
     is_one = apply("eq", y, 0) | apply("eq", x, 1) | (apply("eq", x, -1) & is_whole)
@@ -282,10 +313,7 @@ def power(x: Expr, y: Expr) -> Expr:
 
 
 EXPANSIONS: Final[dict[str, Callable[..., Expr]]] = {
-    **{
-        each.__name__: each for each in (exp, expm1, log, log1p, tanh, erf, erfc, ldexp)
-    },
+    **{f.__name__: f for f in (exp, expm1, log, log1p, tanh, erf, erfc, ndtr, ldexp)},
     "sin": lambda x: _sine(x, "sin"),
     "cos": lambda x: _sine(x, "cos"),
-    "pow": power,
 }
