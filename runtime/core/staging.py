@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
+from opwright.runtime.core.attributes import attr_leaves
 from opwright.runtime.core.backends import copy_of
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.formulas import gated, metas_of, run_formula, run_unrecorded
@@ -18,6 +19,7 @@ from opwright.runtime.core.ranges import own_indices
 from opwright.runtime.core.runners import Runner, is_small
 from opwright.runtime.core.storage import wrap
 from opwright.runtime.core.tape import parents_of, record_call, recording
+from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import Trace, Traced, flatten, map_tensors, traced
 
 if TYPE_CHECKING:
@@ -98,6 +100,8 @@ class _Staging(Trace):
             return (traced(inputs[0]._data, inputs[0]._meta),)
         if op.updates or (op.random and not self.may_draw):
             raise _Unstageable
+        if any([isinstance(leaf, TensorBase) for leaf in attr_leaves(attrs)]):
+            raise _Unstageable  # an attribute is fixed when the kernel is bound
         twins = map_tensors(lambda tensor: wrap(None, tensor._meta), inputs)
         plan = op.plans.get(op.reader.key(*twins, *attrs))
         plan = plan or make_plan(op, metas_of(inputs), attrs, frozenset())

@@ -251,3 +251,9 @@ def test_a_short_script_does_not_load_llvm(mode, loads):
     environment = os.environ | {"OPWRIGHT_REPLAY": mode}
     printed = subprocess.check_output([sys.executable, "-c", script], env=environment)
     assert printed.strip() == str(loads).encode()
+
+
+def test_a_formula_may_pass_an_input_on_as_an_attribute():
+    x = ow.full([40], 1.0)
+    masks = [ow.dropout(x, ow.tensor(at % 2)).tolist() for at in range(2 * HOT)]
+    assert masks[0] != masks[1] and masks == masks[:2] * HOT
