@@ -9,13 +9,17 @@ import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule, backend_of
 from opwright.runtime.core.dtypes import DType
+from opwright.runtime.core.errors import ArgumentError
 from opwright.runtime.core.meta import Shape, TensorMeta
 
 
 def filled(xp: ArrayModule, shape: Shape, value: Any, dtype: DType) -> Array:
     out = xp.empty(shape, dtype)
-    # Given a number, CuPy would store -0.0 as 0.0.
-    out[...] = value if xp is np else xp.asarray(value, dtype)
+    try:
+        # Given a number, CuPy would store -0.0 as 0.0.
+        out[...] = value if xp is np else xp.asarray(value, dtype)
+    except (OverflowError, ValueError):
+        raise ArgumentError(f"{dtype} cannot hold {value}") from None
     return out
 
 

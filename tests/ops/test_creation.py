@@ -38,3 +38,9 @@ def test_a_captured_shape_follows_the_call():
         lambda x: (ow.shape(x), ow.numel(x)), ow.TensorMeta(("n", 2), "float32")
     )
     assert [each.tolist() for each in program(ow.zeros([5, 2]))] == [[5, 2], 10]
+
+
+@pytest.mark.parametrize("value", [-2, 256.0, math.nan])
+def test_a_fill_that_the_dtype_cannot_hold_is_refused(value):
+    with pytest.raises(ow.ArgumentError, match="uint8 cannot hold"):
+        ow.full_like(ow.tensor([1], "uint8"), value)
