@@ -56,17 +56,22 @@ def triangle_lister(
     xp: ArrayModule, shape: Shape, offset: int, lower: bool, out: TensorMeta
 ) -> Callable[[], Array]:
     """The rows and the columns of a triangle's elements."""
+    offset = min(max(offset, -shape[0]), shape[1])
+    # Only the rows that hold some of it.
+    used = (
+        (max(-offset, 0), shape[0]) if lower else (0, min(shape[0], shape[1] - offset))
+    )
 
     def make() -> Array:
-        rows, places = xp.arange(shape[0]), xp.arange(out.shape[1])
+        rows, places = xp.arange(*used), xp.arange(out.shape[1])
         edges = between(xp, rows + (offset + lower), 0, shape[1])
         lengths, ends = (edges, edges) if lower else (shape[1] - edges, shape[1])
         totals = lengths.cumsum()
         if xp is np:
             rows, shifts = rows.repeat(lengths), (totals - ends).repeat(lengths)
         else:  # `repeat` would read the lengths
-            rows = xp.searchsorted(totals, places, "right")
-            shifts = (totals - ends)[rows]
+            at = xp.searchsorted(totals, places, "right")
+            rows, shifts = rows[at], (totals - ends)[at]
         result = xp.empty(out.shape, out.dtype)
         places -= shifts
         result[0], result[1] = rows, places

@@ -30,10 +30,7 @@ def substituter(
 
     def upwards(x: Array, y: Array) -> Array:
         triangle = xp.where(below, zero if others is None else others, x)
-        if size <= _BLOCK:
-            # LU has nothing to eliminate in an upper triangle, and so only substitutes.
-            return solved(xp, triangle, y)
-        if unit:
+        if unit and others is None:
             triangle += xp.eye(size, dtype=x.dtype)
         return _side_by_side(_substituted, xp, triangle, y)
 
@@ -59,29 +56,33 @@ def _batched(xp: ArrayModule, x: Array, y: Array) -> Array:
 
 
 def _substituted(xp: ArrayModule, x: Array, y: Array) -> Array:
-    out = _batched(xp, y, x).copy()
-    (_by_halves if xp is np else _by_trsm)(xp, x, out)
-    return nan_kept(xp, out, x)
+    # LU has nothing to eliminate in an upper triangle, and so only substitutes.
+    if xp is not np:
+        return (_eliminated if x.shape[-1] <= _BLOCK else _by_trsm)(xp, x, y)
+    out = _by_halves(x, y)
+    # But its zeros would carry an infinity or a NaN to rows that do not depend on it.
+    is_sure = is_surely_finite(np, out) and is_surely_finite(np, x)
+    return out if is_sure else _by_trsm(np, x, y)
 
 
-def _by_halves(xp: ArrayModule, x: Array, y: Array) -> None:
+def _by_halves(x: Array, y: Array) -> Array:
     """SciPy's `trsm` has threads of its own, which would fight NumPy's for the cores."""
-    half = x.shape[-1] // 2
     if x.shape[-1] <= _BLOCK:
-        y[...] = linalg_of(xp).solve(x, y)
-        return
-    _by_halves(xp, x[..., half:, half:], y[..., half:, :])
-    y[..., :half, :] -= x[..., :half, half:] @ y[..., half:, :]
-    _by_halves(xp, x[..., :half, :half], y[..., :half, :])
+        return linalg_of(np).solve(x, y)
+    half = x.shape[-1] // 2
+    last = _by_halves(x[..., half:, half:], y[..., half:, :])
+    rest = y[..., :half, :] - x[..., :half, half:] @ last
+    return np.concatenate([_by_halves(x[..., :half, :half], rest), last], -2)
 
 
-def _by_trsm(xp: ArrayModule, x: Array, y: Array) -> None:
-    if not x.diagonal(0, -2, -1).all():  # cuBLAS would go on
+def _by_trsm(xp: ArrayModule, x: Array, y: Array) -> Array:
+    if xp is not np and not x.diagonal(0, -2, -1).all():  # cuBLAS would go on
         raise np.linalg.LinAlgError("Singular matrix")
     solve = scipy_for(xp).linalg.solve_triangular
-    x = _batched(xp, x, y)
-    for at in np.ndindex(y.shape[:-2]):
-        y[at] = solve(x[at], y[at], check_finite=False)
+    each, out = _batched(xp, x, y), _batched(xp, y, x).copy()
+    for at in np.ndindex(out.shape[:-2]):
+        out[at] = solve(each[at], out[at], check_finite=False)
+    return nan_kept(xp, out, x)
 
 
 def nan_kept(xp: ArrayModule, out: Array, x: Array) -> Array:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -11,6 +10,7 @@ from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.meta import Shape, TensorMeta
 from opwright.runtime.core.ranges import own_indices
 from opwright.runtime.kernels import native
+from opwright.runtime.kernels.layout import row_major
 
 _FEW = 64  # below this many, Python finds the extremes of a list sooner than NumPy
 _MANY = 2048  # from this many on, one flat index beats an index for each axis
@@ -53,7 +53,7 @@ def locator(
 ) -> Callable[[Array], Array]:
     """From the indices of `take_along_axis` to row-major positions in x."""
     shape, counts = x.shape or (1,), index.shape or (1,)
-    strides = [math.prod(shape[at + 1 :]) for at in range(len(shape))]
+    strides = row_major(shape)
     offsets = [
         (xp.arange(count) * strides[at]).reshape(count, *[1] * (x.ndim - at - 1))
         for at, count in enumerate(counts)

@@ -1,7 +1,7 @@
 """`np.linalg` without its Python, which takes longer than LAPACK does on a small matrix.
 
 The loops under it are private, and mark a failure with NaN. So the public function has
-the last word if a loop is missing, or if its result is not finite.
+the last word if a loop is missing, or if its result is empty or not finite.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ def _direct(loop: Callable[..., Any] | None, public: Any) -> Any:
         wide = _WIDE.get(x.dtype.char)
         results = loop(x if wide is None else x.astype(wide), *others)
         if type(results) is not tuple:
-            if not is_surely_finite(np, results):
+            if not (results.size and is_surely_finite(np, results)):
                 return public(x, *others)
             return results if wide is None else _narrowed(results)
         if not is_surely_finite(np, results[-1]):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,11 @@ def filled(xp: ArrayModule, shape: Shape, value: Any, dtype: DType) -> Array:
     except (OverflowError, ValueError):
         raise ArgumentError(f"{dtype} cannot hold {value}") from None
     return out
+
+
+def row_major(shape: Sequence[int], itemsize: int = 1) -> Shape:
+    """The strides of a contiguous array."""
+    return tuple([math.prod(shape[at + 1 :]) * itemsize for at in range(len(shape))])
 
 
 def placed(x: Array, device: str) -> Array:

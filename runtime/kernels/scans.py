@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.ranges import own_indices
 from opwright.runtime.kernels import native
 from opwright.runtime.kernels.gathering import taker_along
+from opwright.runtime.kernels.validity import is_surely_finite
 
 _SHORT = 64  # a longer scan is carried in double precision, as its errors add up
 
@@ -133,14 +134,19 @@ def record_keeper(
 
 def recurrer(xp: ArrayModule, x: TensorMeta, axis: int) -> Callable[..., Array]:
     """`recurrence` for arrays with this meta."""
+    in_turn = cache(partial(_native, "recurrence", x, axis, FLOAT64))
+    is_redone = xp is np and x.dtype.kind == "f" and x.ndim > 0
 
     def recur(factor: Array, term: Array) -> Array:
         out = term.copy()
         if out.ndim:
             _solve(xp, factor.swapaxes(0, axis), out.swapaxes(0, axis))
+        # Merged steps can overflow, or meet opposite infinities, where single ones do not.
+        if is_redone and not is_surely_finite(xp, out):
+            return in_turn()(factor, term)
         return out
 
-    return _native("recurrence", x, axis, FLOAT64) if _suits_native(xp, x) else recur
+    return in_turn() if _suits_native(xp, x) else recur
 
 
 def _solve(xp: ArrayModule, factor: Array, out: Array) -> None:

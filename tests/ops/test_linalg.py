@@ -108,3 +108,16 @@ def test_a_matrix_that_a_batch_shares_is_not_repeated(op, size):
     program = ow.capture(gradient, ow.TensorMeta(x.shape, "float64")).decompose()
     made = [node.outputs[0] for node in program.nodes if not node.op.view]
     assert max(value.meta.size for value in made) <= y.size
+
+
+@pytest.mark.parametrize("size", [3, 40])
+def test_substitution_carries_nan_only_to_rows_that_depend_on_it(size):
+    y = np.ones((size, 1))
+    y[1] = np.nan
+    out = ow.triangular_solve(np.ones((size, size)), y).numpy()
+    assert np.isnan(out[:, 0]).tolist() == [True] * 2 + [False] * (size - 2)
+
+
+def test_a_singular_matrix_is_refused_with_no_columns_to_solve_for():
+    with pytest.raises(ow.OpError, match="Singular"):
+        ow.solve(np.zeros((2, 2)), np.zeros((2, 0)))

@@ -1,6 +1,7 @@
 """The kernels in machine code, which take over on large arrays, beside plain NumPy."""
 
 import itertools
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -188,3 +189,30 @@ def test_a_large_batch_gives_what_its_images_give_alone(function):
 
     for whole, *each in zip(results(x), *map(results, np.split(x, 140)), strict=True):
         np.testing.assert_allclose(whole, np.concatenate(each), atol=1e-12)
+
+
+@pytest.mark.parametrize(("channels", "taps"), [(2**15, 1), (2**12, 9), (2, 2**14)])
+def test_a_long_sum_of_products_keeps_its_digits(channels, taps, processor):
+    """Added one after another, equal terms would all be rounded the same way."""
+    x = np.full((1, channels, max(taps * 2, 64)), 0.1, "float32")
+    out = ow.convolution(x, np.ones((1, channels, taps), "float32"))
+    np.testing.assert_allclose(out, channels * taps * np.float64(x[0, 0, 0]), 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("x", "window", "stride"),
+    [((48, 3, 128, 128), (128, 128), 128), ((1, 1, 2**20, 2), (2, 2), 2)],
+)
+def test_odd_convolutions_take_little_memory(x, window, stride):
+    x, filter = np.ones(x, "float32"), np.ones((1, x[1], *window), "float32")
+    tracemalloc.start()
+    out = ow.convolution(x, filter, [stride])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.all(out.numpy() == filter.size) and peak < 2 * x.nbytes
+
+
+def test_positions_beyond_64_bits_are_refused():
+    x, filter = np.ones((64, 64, 1, 128), "float32"), np.ones((2, 64, 1, 3), "float32")
+    with pytest.raises(ow.OpError):
+        ow.convolution(x, filter, [2**62, 1], [2**63 - 1, 2**63 - 1, 0, 0])

@@ -130,3 +130,10 @@ def test_large_triangles(offset):
     assert_array_equal(
         ow.triu_indices(200, 150, offset), np.triu_indices(200, offset, 150)
     )
+
+
+def test_a_triangle_costs_only_what_it_holds():
+    assert ow.tril_indices(10**12, 1, 1 - 10**12).tolist() == [[10**12 - 1], [0]]
+    assert ow.triu_indices(10**12, 1).tolist() == [[0], [0]]
+    assert ow.tril_indices(1, 2, 2**63 - 1).tolist() == [[0, 0], [0, 1]]
+    assert ow.triu_indices(5, 7, 2**63 - 1).shape == (2, 0)

@@ -40,3 +40,11 @@ def test_a_zero_factor_starts_a_recurrence_afresh(cut):
     factor, term = np.ones(9), np.ones(9)
     factor[cut], term[0] = 0, math.inf
     assert ow.recurrence(factor, term).tolist()[cut:] == list(range(1, 10 - cut))
+
+
+@pytest.mark.parametrize("lines", [1, 2**13])
+def test_a_recurrence_overflows_only_where_its_steps_do(lines):
+    factor = np.tile([[1, 1, 1e200, 1e200], [1, 1, 1, np.inf]], (lines, 1))
+    term = np.tile([[0, 1e-300, 0, 0], [0, 2, -1, 0]], (lines, 1))
+    wanted = [[0, 1e-300, 1e-100, 1e100], [0, 2, 1, np.inf]]
+    np.testing.assert_allclose(ow.recurrence(factor, term)[:2], wanted)

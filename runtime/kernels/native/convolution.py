@@ -13,7 +13,13 @@ from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import DType
 from opwright.runtime.core.meta import Shape
 from opwright.runtime.kernels.native import products
-from opwright.runtime.kernels.native.grids import Grid, Lines, cells_along
+from opwright.runtime.kernels.native.grids import (
+    Grid,
+    Lines,
+    cells_along,
+    phases_of,
+    suits_grid,
+)
 from opwright.runtime.kernels.native.routine import parts
 from opwright.runtime.native.machine import Machine, host
 from opwright.runtime.native.memory import allocator
@@ -32,17 +38,20 @@ def grid_convolver(
 ) -> GridConvolver | None:
     """None where BLAS would do better."""
     machine, area = host(), math.prod(map(cells_along, sweeps))
-    windows = x[0] * math.prod(steps_of(sweeps))
-    # A tile takes three vectors of cells, however few there are.
-    cells = max(x[0] * area, 3 * machine.vector_bits // (8 * dtype.itemsize))
-    if machine.vector_bits < 256 or cells > _MOST_CELLS * windows:
+    if machine.vector_bits < 256 or not suits_grid(sweeps):
+        return None
+    image = area * (x[1] * phases_of(sweeps) + filter[0])
+    size = parts(x[0], parts(x[0] * image, _BATCH))
+    # A tile takes three vectors of cells, however few a batch has.
+    cells = max(size * area, 3 * machine.vector_bits // (8 * dtype.itemsize))
+    if cells > _MOST_CELLS * size * math.prod(steps_of(sweeps)):
         return None
     y = (x[0], filter[0], *steps_of(sweeps))
-    return GridConvolver(machine, Grid(sweeps), (x, filter, y), groups, dtype)
+    return GridConvolver(machine, Grid(sweeps), (x, filter, y), groups, dtype, size)
 
 
 class GridConvolver:
-    """Like `Convolver`. It goes through the images a batch at a time."""
+    """Like `Convolver`. It goes through the images a batch of `size` at a time."""
 
     def __init__(
         self,
@@ -51,11 +60,10 @@ class GridConvolver:
         shapes: tuple[Shape, Shape, Shape],
         groups: int,
         dtype: DType,
+        size: int,
     ) -> None:
-        (x, filter, y), self.dtype = shapes, dtype
+        x, filter, _ = shapes
         self.new_x, self.new_filter, self.new_y = [allocator(s, dtype) for s in shapes]
-        cells = grid.area * (x[1] * len(grid.phases) + y[1])
-        size = parts(x[0], parts(x[0] * cells, _BATCH))
         self.slices = [slice(at, min(at + size, x[0])) for at in range(0, x[0], size)]
         self.batches = {
             count: _Batch(machine, grid, dtype, count, filter, groups)
@@ -133,6 +141,7 @@ class _Batch:
         height, vectors = tile = products.weighing_tile(self.machine, outputs)
         routine = products.weighing(self.machine, self.itemsize, tile)
         depth, width = inputs * parts(self.taps, target.count), vectors * routine.lanes
+        inputs_per_chain = parts(products.CHAIN * inputs, depth)
         outputs_per_task = height * max(_WEIGHTS // (depth * height), 4)
         work = min(outputs, outputs_per_task) * depth * width
         cells_per_task = width * parts(_TASK, work)
@@ -141,6 +150,8 @@ class _Batch:
         launch = routine.bound(
             self.groups * output_parts * cell_parts * target.count,
             inputs=inputs,
+            inputs_per_chain=inputs_per_chain,
+            input_parts=parts(inputs, inputs_per_chain),
             outputs=outputs,
             phases=target.count,
             cells=self.cells,

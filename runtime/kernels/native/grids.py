@@ -16,6 +16,7 @@ import numpy as np
 
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import DType
+from opwright.runtime.kernels.layout import row_major
 from opwright.runtime.kernels.native.routine import (
     FLOATS,
     Int,
@@ -30,6 +31,7 @@ from opwright.runtime.rules.windows import Sweep, Sweeps, steps_of
 
 _LINE: Final = 16  # elements that fill a cache line, or two
 _SLACK: Final = 128  # elements by which the last tile may overrun
+_SHORT_ROWS: Final = 2**13  # in an image, at most
 _TASK: Final = 2**14  # elements
 
 
@@ -39,6 +41,21 @@ def cells_along(sweep: Sweep) -> int:
     last = (sweep.extent - 1 - sweep.before) // sweep.stride
     elements = parts(sweep.size, sweep.stride)
     return max(elements - min(first, 0), sweep.steps + max(last, 0))
+
+
+def phases_of(sweeps: Sweeps) -> int:
+    """How many lines a channel of the input becomes."""
+    return math.prod(
+        min(s.taps, s.stride // math.gcd(s.stride, s.dilation)) for s in sweeps
+    )
+
+
+def suits_grid(sweeps: Sweeps) -> bool:
+    """Positions must fit in 64 bits, and a table of the rows must not outweigh an image."""
+    *others, width = map(cells_along, _merged(sweeps))
+    if width < _LINE and math.prod(others) * phases_of(sweeps) > _SHORT_ROWS:
+        return False
+    return math.prod(cells_along(s) * s.stride + s.extent for s in sweeps) < 2**62
 
 
 class Grid:
@@ -52,7 +69,7 @@ class Grid:
         places = taps * [s.dilation for s in sweeps] - [s.before for s in sweeps]
         moves, phases = np.divmod(places, [s.stride for s in sweeps])
         # Each tap reads that many cells on, in one of the phases.
-        self.offsets = moves @ _row_major(self.shape)
+        self.offsets = moves @ row_major(self.shape)
         self.phases, phase_of = np.unique(phases, axis=0, return_inverse=True)
         self.phase_of = phase_of.ravel()
         self.margin = parts(int(abs(self.offsets).max()), _LINE) * _LINE
@@ -84,10 +101,6 @@ def _merged(sweeps: Sweeps) -> Sweeps:
 
 def _positions(shape: Sequence[int]) -> Array:
     return np.indices(shape).reshape(len(shape), -1).T
-
-
-def _row_major(shape: Sequence[int]) -> Array:
-    return np.array([math.prod(shape[at + 1 :]) for at in range(len(shape))], "int64")
 
 
 class Lines:
@@ -158,7 +171,7 @@ def _rows(
     firsts = cells * strides + phases
     counts = -((firsts[..., -1] - sizes[-1]) // strides[-1]) * (firsts < sizes).all(-1)
     lines = np.arange(len(phases)) * pitch + grid.margin
-    columns = firsts @ _row_major(sizes), cells @ _row_major(grid.shape) + lines
+    columns = firsts @ row_major(sizes), cells @ row_major(grid.shape) + lines
     return np.stack([*columns, counts], -1).reshape(-1, 3).astype("int64", order="C")
 
 

@@ -17,6 +17,7 @@ from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import DType
 from opwright.runtime.core.meta import Shape
 from opwright.runtime.kernels.gathering import check_range
+from opwright.runtime.kernels.layout import row_major
 from opwright.runtime.kernels.native import Action
 from opwright.runtime.kernels.native.routine import (
     FLOATS,
@@ -63,8 +64,7 @@ def _run(
     launch: Launcher, source: Array, x: Array, values: Array, indices: Sequence[Array]
 ) -> None:
     fault = np.zeros(1, "int64")
-    # A launcher trusts that it gets arrays, and not something that acts like one.
-    launch(fault, *map(np.asarray, (source, x, values, *indices)))
+    launch(fault, source, x, values, *indices)
     if fault[0]:
         for index, size in zip(indices, x.shape, strict=False):
             check_range(index, -size, size)
@@ -75,15 +75,14 @@ def _layout(array: Array) -> Layout:
     return array.shape, array.strides, array.dtype
 
 
-def _row_major(shape: Shape, dtype: DType) -> Layout:
-    strides = [math.prod(shape[at + 1 :]) * dtype.itemsize for at in range(len(shape))]
-    return shape, tuple(strides), dtype
+def _dense(shape: Shape, dtype: DType) -> Layout:
+    return shape, row_major(shape, dtype.itemsize), dtype
 
 
 @lru_cache(_KEPT)
 def _reader(x: Layout, *indices: Layout) -> tuple[Launcher, Callable[[], Array]]:
     shape = _selected(x, indices)
-    return _copier(x, _row_major(shape, x[2]), *indices), allocator(shape, x[2])
+    return _copier(x, _dense(shape, x[2]), *indices), allocator(shape, x[2])
 
 
 @lru_cache(_KEPT)
@@ -104,7 +103,7 @@ def _writer(
     *indices: Layout,
 ) -> tuple[Launcher, Callable[[], Array]]:
     """Each task has some rows to itself, so the order of their values is always one."""
-    nest = _Nest(_row_major(shape, value[2]), value, indices)
+    nest = _Nest(_dense(shape, value[2]), value, indices)
     elements = math.prod(shape) + math.prod([loop[0] for loop in nest.loops])
     # Every task reads all of the first index, which pays if each stands for many values.
     each = math.prod([loop[0] for loop in nest.loops[nest.depths[0] :]])

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from functools import cache
+from typing import Final
 
 from opwright.runtime.kernels.native.routine import FLOATS, Int, Routine, parts
 from opwright.runtime.native.assembler import Typed
 from opwright.runtime.native.machine import Machine
+
+CHAIN: Final = 512  # products that are summed apart, as a long sum loses their digits
 
 
 def weighing_tile(machine: Machine, outputs: int) -> tuple[int, int]:
@@ -30,14 +33,17 @@ def weighing(machine: Machine, itemsize: int, tile: tuple[int, int]) -> Routine:
     cells_per_task, cell_parts = r.given("cells_per_task cell_parts")
     group_step, input_step, output_step = r.given("group_step input_step output_step")
     source_step, pitch, margin = r.given("source_step pitch margin")
+    inputs_per_chain, input_parts = r.given("inputs_per_chain input_parts")
     group, output_part, cell_part, phase = r.task(output_parts, cell_parts, phases)
     weights += group * group_step
     sources += group * inputs * source_step + margin
     targets += (group * outputs * phases + phase) * pitch + margin
-    own_taps = bounds[phase] * 2, bounds[phase + 1] * 2, 2
+    first_tap, last_tap = bounds[phase], bounds[phase + 1]
+    zeros = [r.zeros] * (height * vectors)
 
-    def sum_tile(cell: Int, first: Int) -> list[Typed]:
-        rows = [weights + (first + at) * output_step for at in range(height)]
+    def sum_chain(cell: Int, output: Int, part: Int, tap: Int) -> list[Typed]:
+        rows = [weights + (output + at) * output_step for at in range(height)]
+        own_taps = tap * 2, (tap + CHAIN).at_most(last_tap) * 2, 2
 
         def add_input(input: Int, sums: list[Typed]) -> list[Typed]:
             line, column = sources + (input * source_step + cell), input * input_step
@@ -51,7 +57,19 @@ def weighing(machine: Machine, itemsize: int, tile: tuple[int, int]) -> Routine:
 
             return r.folded(own_taps, sums, add_tap)
 
-        return r.folded((0, inputs, 1), [r.zeros] * (height * vectors), add_input)
+        first = part * inputs_per_chain
+        own_inputs = first, (first + inputs_per_chain).at_most(inputs), 1
+        return r.folded(own_inputs, zeros, add_input)
+
+    def sum_tile(cell: Int, output: Int) -> list[Typed]:
+        def add_part(part: Int, totals: list[Typed]) -> list[Typed]:
+            def add_chain(tap: Int, totals: list[Typed]) -> list[Typed]:
+                pairs = zip(totals, sum_chain(cell, output, part, tap), strict=True)
+                return [r.apply("fadd", *pair) for pair in pairs]
+
+            return r.folded((first_tap, last_tap, CHAIN), totals, add_chain)
+
+        return r.folded((0, input_parts, 1), zeros, add_part)
 
     for cell in r.share(cell_part, cells_per_task, cells, vectors * r.lanes):
         for output in r.share(output_part, outputs_per_task, outputs, height):
