@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
@@ -33,7 +34,7 @@ class Changes(NamedTuple):
     folder: Path
     write: dict[str, bytes]
     delete: list[str]
-    scaffold: dict[Path, bytes]
+    scaffold: dict[str, bytes]  # by whole paths
     foreign: list[str]  # files that are in the way, and that we did not write
 
     def __bool__(self) -> bool:
@@ -70,10 +71,8 @@ def plan_changes(
         if (folder / name).is_file()
         and _is_ours(name, (folder / name).read_bytes(), claims)
     ]
-    paths = {package / name: text for name, text in scaffolds.items()}
-    scaffold = {
-        path: t.encode() for path, t in paths.items() if not os.path.lexists(path)
-    }
+    paths = {f"{package}/{name}": text.encode() for name, text in scaffolds.items()}
+    scaffold = {path: data for path, data in paths.items() if not os.path.lexists(path)}
     return Changes(folder, write, delete, scaffold, foreign)
 
 
@@ -96,35 +95,30 @@ def _apply(changes: Changes) -> None:
             f"{folder / changes.foreign[0]} is in the way: it was written or changed "
             "by hand; move it"
         )
-    paths = [*(f"{folder}/{name}" for name in write), *map(str, changes.scaffold)]
-    for each in set(map(os.path.dirname, paths)):
-        os.makedirs(each, exist_ok=True)
-        _sweep(each)
     manifest = write.pop(MANIFEST, None)
     if manifest is not None:  # claimed before they exist, so none can be orphaned
         before = _read(f"{folder}/{MANIFEST}")
         claimed = _manifest(_claims(before) | _claims(manifest)) if before else manifest
-        _write(f"{folder}/{MANIFEST}", claimed)
-    for name, data in write.items():
-        _write(f"{folder}/{name}", data)
-    for place, data in changes.scaffold.items():
-        _write(str(place), data, replace=False)
+        os.makedirs(folder, exist_ok=True)
+        _write_all({f"{folder}/{MANIFEST}": claimed})
+    _write_all({f"{folder}/{name}": data for name, data in write.items()})
+    _write_all(changes.scaffold, replace=False)
     for name in changes.delete:
         (folder / name).unlink(missing_ok=True)
         with contextlib.suppress(OSError):
             for parent in Path(name).parents[:-1]:
                 (folder / parent).rmdir()
     if manifest is not None and manifest != claimed:
-        _write(f"{folder}/{MANIFEST}", manifest)
+        _write_all({f"{folder}/{MANIFEST}": manifest})
 
 
 def diff(changes: Changes) -> Iterator[str]:
     import difflib  # only a stale check needs it
 
-    files = {changes.folder / name: data for name, data in changes.write.items()}
-    files |= {changes.folder / name: b"" for name in changes.delete} | changes.scaffold
-    for path, new in files.items():
-        old = _read(str(path))
+    changed = changes.write | dict.fromkeys(changes.delete, b"")
+    files = {f"{changes.folder}/{name}": data for name, data in changed.items()}
+    for path, new in (files | changes.scaffold).items():
+        old = _read(path)
         if old is None:
             yield f"missing: {path}\n"
             continue
@@ -190,26 +184,60 @@ def _read(path: str) -> bytes | None:
         return None
 
 
-def _write(path: str, data: bytes, replace: bool = True) -> None:
+def _write_all(files: Mapping[str, bytes], replace: bool = True) -> None:
+    """Each file appears whole. A new folder does so at once, which is twice as fast."""
+    folders: dict[str, dict[str, bytes]] = {}
+    for path, data in files.items():
+        folder, _, name = path.rpartition("/")
+        folders.setdefault(folder, {})[name] = data
+    for folder, contents in sorted(folders.items()):
+        if os.path.lexists(folder):
+            _sweep(folder)
+            for name, data in contents.items():
+                with _aside(f"{folder}/{name}", replace) as temporary:
+                    _write(temporary, data)
+        else:
+            os.makedirs(parent := os.path.dirname(folder), exist_ok=True)
+            _sweep(parent)
+            with _aside(folder, replace=True) as temporary:
+                os.mkdir(temporary)
+                for name, data in contents.items():
+                    _write(f"{temporary}/{name}", data)
+
+
+@contextlib.contextmanager
+def _aside(path: str, replace: bool) -> Iterator[str]:
+    """A place in which to make a file or folder, which then becomes `path`."""
     temporary = f"{os.path.dirname(path)}/.{_RUN}{_TEMPORARY}"
     try:
-        with open(temporary, "wb") as file:
-            file.write(data)
+        yield temporary
         if replace or not os.path.lexists(path):
             os.replace(temporary, path)
-            return
+        else:
+            _remove(temporary)
     except BaseException as error:
-        with contextlib.suppress(OSError):
-            os.unlink(temporary)
+        _remove(temporary)
         if isinstance(error, OSError) and error.errno:
             raise OSError(error.errno, error.strerror, path) from None
         raise
-    os.unlink(temporary)
+
+
+def _write(path: str, data: bytes) -> None:
+    with open(path, "wb", buffering=0) as file:
+        while data:
+            data = data[file.write(data) :]
 
 
 def _sweep(folder: str) -> None:
-    """Remove the temporary files of runs that were killed."""
+    """Remove what runs that were killed had put aside."""
     for name in os.listdir(folder):
         if name.endswith(_TEMPORARY):
-            with contextlib.suppress(OSError):
-                os.unlink(f"{folder}/{name}")
+            _remove(f"{folder}/{name}")
+
+
+def _remove(path: str) -> None:
+    with contextlib.suppress(OSError):
+        if os.path.isdir(path):
+            shutil.rmtree(path)
+        else:
+            os.unlink(path)

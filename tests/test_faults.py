@@ -141,6 +141,18 @@ def test_generate_recovers_from_a_kill_at_any_step(project, tmp_path):
     assert step > 10
 
 
+def test_a_first_generate_recovers_from_a_kill_at_any_step(tmp_path):
+    (whole := tmp_path / "whole").mkdir()
+    assert generate(whole, "new") == 0
+    for step in itertools.count():
+        (folder := tmp_path / str(step)).mkdir()
+        was_killed = is_killed(step, generate, folder, "new")
+        assert generate(folder, "new") == 0 and contents(folder) == contents(whole)
+        if not was_killed:
+            break
+    assert step > 10
+
+
 def test_generate_recovers_from_a_full_disk(project):
     folder, whole = project
 

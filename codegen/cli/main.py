@@ -133,4 +133,5 @@ def script() -> None:
             print(f"opwright: cannot write its output: {error}", file=sys.stderr)
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 1
+    gc.freeze()  # or Python would walk all that is left before it exits
     sys.exit(status)
