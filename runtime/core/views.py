@@ -105,6 +105,12 @@ def base_of(tensor: Tensor) -> Tensor:
     return tensor
 
 
+def is_detached(view: Tensor) -> bool:
+    """Whether the op that made `view` lets no gradient through."""
+    op = view._view[1] if view._view else None
+    return isinstance(op, Op) and not op.inputs[0].differentiable
+
+
 def overlaps(tensor: Tensor) -> bool:
     """Whether `tensor` is a view in which several elements are the same memory."""
     while tensor._view:
@@ -233,7 +239,9 @@ def _has_copies(storage: Storage) -> bool:
 
 def _positions(base: Tensor, steps: Steps) -> Tensor:
     """Where in the flattened `base` each element of a view lies."""
-    return viewed(std.iota(base.shape, "int64", base.device), steps)
+    positions = viewed(std.iota(base.shape, "int64", base.device), steps)
+    # A gradient saves them, and a view would keep all the others alive.
+    return std.assign(positions) if positions._key else positions
 
 
 def _scattered(base: Tensor, positions: Tensor, value: Any) -> Tensor:

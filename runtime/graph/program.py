@@ -10,11 +10,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from opwright.runtime.core.capturing import capturing
 from opwright.runtime.core.errors import ArgumentError
+from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Values
 from opwright.runtime.core.sizes import Condition, Dim, evaluate, names_in
 from opwright.runtime.core.tape import recording
-from opwright.runtime.core.trees import Branch, Structure
-from opwright.runtime.graph import calling, passes, printing, rewriting, running
+from opwright.runtime.core.trees import Branch, Structure, flatten_tree
+from opwright.runtime.graph import (
+    calling,
+    decomposing,
+    passes,
+    printing,
+    rewriting,
+    running,
+)
 from opwright.runtime.graph.nodes import Node, Source, Value
 from opwright.runtime.graph.outside import Closed
 
@@ -70,6 +78,18 @@ class Program:
         return [*self.outputs, *[update.value for update in self.updates.values()]]
 
     @cached_property
+    def flat_metas(self) -> list[TensorMeta] | None:
+        """Those of the arguments, if matching them is all that a call must check."""
+        metas = [value.meta for value in self.inputs]
+        is_flat = self.in_structure == flatten_tree(tuple(metas))[1]
+        varies = any([meta.symbolic for meta in metas])
+        return (
+            metas
+            if is_flat and not (varies or self.updates or self.static_inputs)
+            else None
+        )
+
+    @cached_property
     def schedule(self) -> running.Schedule:
         return running.schedule(self)
 
@@ -92,7 +112,7 @@ class Program:
         `keep` names ops to leave whole, by name or by function. So are kernels that
         have no formula and no primitive.
         """
-        return rewriting.decompose(self, keep)
+        return decomposing.decompose(self, keep)
 
     def optimize(self) -> Program:
         """The same function without dead, repeated or constant computations."""
