@@ -168,6 +168,8 @@ def test_generate_recovers_from_a_full_disk(project):
 @needs_linux
 def test_two_generates_take_turns(project):
     folder, _ = project
+    # A run lists the kernels that exist when it starts, so the other must add none.
+    (folder / "acme/kernels/slow.py").write_text("def slow(xp, x): ...")
     overtaken(3, lambda: generate(folder, "slow"), lambda: generate(folder, "quick"))
     pages = [path.name for path in folder.glob("acme/generated/docs/ops/*")]
     check = "generate", folder / "quick.yaml", "--out", folder / "acme", "--check"
