@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from opwright.codegen.emit.splitting import by_black
+from opwright.codegen.emit.splitting import WIDTH, by_black
 from opwright.codegen.model.resolved import Library
 
 _LONGEST_NAME = 52
@@ -15,13 +15,15 @@ _DEFINITION = re.compile(r"(\n+)(?=def |class |\w+ = )")
 
 
 def settled(files: dict[str, str], library: Library) -> dict[str, str]:
-    """`files`, where black has laid out each definition that holds a long name."""
-    is_long = len(library.name) > _LONGEST_LIBRARY
+    """`files`, where black has laid out each definition that a long name overfills."""
+    package = library.name.partition(".")[0]
+    is_long = len(package) > _LONGEST_LIBRARY
     if not is_long and max(map(len, _names(library)), default=0) <= _LONGEST_NAME:
         return files
 
     def settle(code: str) -> str:
-        if _LONG_WORD.search(code) or (is_long and library.name in code):
+        is_wide = max(map(len, code.split("\n"))) > WIDTH
+        if is_wide and (_LONG_WORD.search(code) or (is_long and package in code)):
             return by_black(code, 0) + "\n" * code.endswith("\n")
         return code
 
@@ -36,5 +38,7 @@ def _names(library: Library) -> Iterator[str]:
     for op in library.ops.values():
         yield op.name
         yield from op.arguments
-        for named in *op.outputs, *op.kernels, op.rule or op:
-            yield named.name
+        yield from [each.name for each in op.outputs]
+        yield from [each.name for each in op.kernels]
+        if op.rule:
+            yield op.rule.name

@@ -40,7 +40,7 @@ _SIMPLE_POWER = re.compile(
 )
 _FIRST_BRACKETS = re.compile(r"[\[({]#+([^\[({]*.?)")
 _LAST_BRACKETS = re.compile(r'#[)}]$|[^\w\])}"]\[#+\]$')  # but not those of an index
-_UNPACKING = re.compile(r"\(\*.*\),\)")  # black may open `(*f(a, b),)`, though it fits
+_ONE_TUPLE = re.compile(r"[\])}],\)")  # black may open `(f(a, b),)`, though it fits
 _VARIABLES = re.compile(r"\blambda [^:]*|^for .*? in ")
 _OPENING = re.compile(r"return |if |[\w, ]+(?:: \w+)? = |")
 # What may stand before a conditional expression, and is no part of it.
@@ -55,7 +55,7 @@ _OPERATORS = [
     for operators in (
         "and|or",
         r"[<>]=?|[=!]=|is|not in|(?<!not )in",
-        *(r"\|", r"\^", "&", "<<|>>", "[-+]", "[*/%@]|//"),
+        *(r"\|", r"\^", "&", "<<|>>", "[-+]", "[*/%@]|//", r"\*\*"),
     )
 ]
 _DOTS = re.compile(r"(?<=[\])}])(?=\.)")
@@ -150,8 +150,6 @@ def _cuts(outline: str) -> list[int]:
     for operator in _OPERATORS:
         if cuts := _at(operator, hidden):
             return cuts
-    if " ** " in outline:
-        raise _Unsure
     return _at(_DOTS, outline)
 
 
@@ -184,7 +182,7 @@ def _split_at_brackets(text: str, outline: str, width: int) -> list[str]:
     pairs = [pair.span() for pair in _PAIR.finditer(outline)]
     for start, end in reversed(pairs):
         head, tail = text[: start + 1], text[end - 1 :]
-        if len(tail) > width or _UNPACKING.search(tail):
+        if len(tail) > width or _ONE_TUPLE.search(tail):
             break
         if len(_hugged(head)) <= width or len(pairs) == 1:
             return _enclosed(head, text[start + 1 : end - 1], tail, width)

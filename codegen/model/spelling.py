@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import math
 import re
-from functools import cache
 from typing import Any, Final
 
 IMPORT_SUPPORT: Final = "from opwright.runtime import support as _rt"
@@ -22,17 +20,14 @@ def ops_import(library: str, namespace: str, own: str) -> tuple[str, str]:
     return alias, f"from {package_of(library, namespace)} import ops as {alias}"
 
 
-@cache
 def string_literal(text: str) -> str:
     """`text` as black would write it."""
-    if text.isascii() and text.isprintable():
-        spelled = json.dumps(text)
-    else:
-        escaped = text.encode("unicode_escape").decode().replace('"', '\\"')
-        spelled = f'"{escaped}"'
+    if text.isascii() and text.isprintable() and "\\" not in text and '"' not in text:
+        return f'"{text}"'
+    escaped = text.encode("unicode_escape").decode()
     if text.count('"') > text.count("'"):
-        return "'" + spelled[1:-1].replace('\\"', '"').replace("'", "\\'") + "'"
-    return spelled
+        return "'" + escaped.replace("'", "\\'") + "'"
+    return '"' + escaped.replace('"', '\\"') + '"'
 
 
 def number_literal(value: Any) -> str:
