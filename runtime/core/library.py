@@ -61,10 +61,12 @@ def _module(library: str, namespace: str, module: str) -> str:
 
 def ops_of(library: str = STANDARD) -> dict[str, Op]:
     """Every op, backward op and primitive of a library, by name."""
-    found: dict[str, Op] = {}
-    for namespace in NAMESPACES:
-        found |= import_module(_module(library, namespace, "definitions"))._here.ops
-    return found
+    return {name: op for table in _tables(library) for name, op in table.items()}
+
+
+def _tables(library: str) -> list[dict[str, Op]]:
+    modules = [_module(library, namespace, "definitions") for namespace in NAMESPACES]
+    return [import_module(module)._here.ops for module in modules]
 
 
 @cache
@@ -76,10 +78,10 @@ def find_op(name: str) -> Op:
         batched: Op = declared.batched_op(find_op(element), marks)
         return batched
     library, _, short = name.rpartition(".")
-    ops = ops_of(library or STANDARD)
-    if short not in ops:
-        raise ArgumentError(f"{library or STANDARD} has no op {short!r}")
-    return ops[short]
+    for table in _tables(library or STANDARD):
+        if short in table:
+            return table[short]
+    raise ArgumentError(f"{library or STANDARD} has no op {short!r}")
 
 
 class _StandardOps:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import dis
 import inspect
 from collections.abc import Callable, Iterable
+from functools import cache
 from importlib import import_module
+from types import CodeType
 from typing import Any, NamedTuple, TypeVar
 
 from opwright.runtime.core.backends import BACKENDS, CPU, Backend
@@ -54,9 +56,14 @@ class Kernel(NamedTuple):
     def is_stub(self) -> bool:
         """Whether all it does is raise `NotImplementedError`."""
         code = None if self.stage else getattr(self.load(), "__code__", None)
-        if code is None or code.co_names != ("NotImplementedError",):
-            return False
-        return not any("RETURN" in each.opname for each in dis.get_instructions(code))
+        return code is not None and _only_raises(code)
+
+
+@cache
+def _only_raises(code: CodeType) -> bool:
+    if code.co_names != ("NotImplementedError",):
+        return False
+    return not any("RETURN" in each.opname for each in dis.get_instructions(code))
 
 
 def _says_pure(name: str) -> bool:
