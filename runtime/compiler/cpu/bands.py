@@ -7,6 +7,7 @@ from functools import partial
 from opwright.runtime.compiler.cpu.transfers import stored_type
 from opwright.runtime.compiler.cpu.vectors import Vectors
 from opwright.runtime.compiler.loops import TURNED_TILE
+from opwright.runtime.compiler.scalars import bits_of
 from opwright.runtime.native.assembler import Assembler, Typed
 
 
@@ -21,6 +22,7 @@ class Band:
         self.out, self.element = out, stored_type(dtype)
         self.side = min(max(lanes // 2, 2), 16)
         self.pitch = TURNED_TILE + self.side  # with room for a square that moved back
+        self.piece = min(128 // bits_of(dtype), self.side)
         # Each line of the operand is on a page of its own, so a visit takes two squares.
         self.height = 2 * self.side
         count = self.height * self.pitch
@@ -62,7 +64,7 @@ class Band:
                 pointer = self._moved(pointer, stride)
             start = integer("add", integer("mul", down, str(self.pitch)), left)
             target = self._moved(self.memory, start)
-            for at, line in enumerate(_transposed(vectors, lines)):
+            for at, line in enumerate(_transposed(vectors, lines, self.piece)):
                 place = self._moved(target, str(at * self.pitch))
                 out.do(f"store {line}, ptr {place}, align 1")
             return []
@@ -79,15 +81,31 @@ class Band:
         self.row = self._moved(self.memory, below)
 
 
-def _transposed(vectors: Vectors, lines: list[Typed]) -> list[Typed]:
-    """Each round interleaves the first half of the lines with the second."""
-    side, half = len(lines), len(lines) // 2
-    for _ in range(side.bit_length() - 1):
+def _transposed(vectors: Vectors, lines: list[Typed], piece: int) -> list[Typed]:
+    """First within each `piece` of 128 bits, where shuffles are cheap; then the pieces."""
+    side, starts = len(lines), range(0, len(lines), piece)
+
+    def interleaved(a: Typed, b: Typed, half: int) -> Typed:
+        picks = [half + at // 2 + at % 2 * side for at in range(piece)]
+        return vectors.shuffle(a, [start + at for start in starts for at in picks], b)
+
+    def every_other(a: Typed, b: Typed, first: int) -> Typed:
+        chosen = range(first, 2 * side, 2 * piece)
+        return vectors.shuffle(a, [x + at for x in chosen for at in range(piece)], b)
+
+    half = piece // 2
+    for _ in range(piece.bit_length() - 1):
         lines = [
-            vectors.shuffle(
-                a, [start + at // 2 + at % 2 * side for at in range(side)], b
-            )
-            for a, b in zip(lines[:half], lines[half:], strict=True)
-            for start in (0, half)
+            interleaved(lines[start + at], lines[start + at + half], part)
+            for start in starts
+            for at in range(half)
+            for part in (0, half)
+        ]
+    for _ in range(len(starts).bit_length() - 1):
+        lines = [
+            every_other(lines[start + at], lines[start + at + piece], first)
+            for first in (0, piece)
+            for start in starts[::2]
+            for at in range(piece)
         ]
     return lines
