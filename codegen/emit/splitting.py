@@ -40,6 +40,7 @@ _SIMPLE_POWER = re.compile(
 )
 _FIRST_BRACKETS = re.compile(r"[\[({]#+([^\[({]*.?)")
 _LAST_BRACKETS = re.compile(r'#[)}]$|[^\w\])}"]\[#+\]$')  # but not those of an index
+_UNPACKING = re.compile(r"\(\*.*\),\)")  # black may open `(*f(a, b),)`, though it fits
 _VARIABLES = re.compile(r"\blambda [^:]*|^for .*? in ")
 _OPENING = re.compile(r"return |if |[\w, ]+(?:: \w+)? = |")
 # What may stand before a conditional expression, and is no part of it.
@@ -69,12 +70,12 @@ def split(text: str, depth: int = 1) -> str:
     try:
         lines = _split_statement(text, WIDTH - 4 * depth)
     except _Unsure:
-        return _by_black(text, depth)
+        return by_black(text, depth)
     return f"\n{INDENT * depth}".join(lines)
 
 
 @cache
-def _by_black(text: str, depth: int) -> str:
+def by_black(text: str, depth: int) -> str:
     import black
 
     is_header = text.endswith(":")
@@ -183,7 +184,7 @@ def _split_at_brackets(text: str, outline: str, width: int) -> list[str]:
     pairs = [pair.span() for pair in _PAIR.finditer(outline)]
     for start, end in reversed(pairs):
         head, tail = text[: start + 1], text[end - 1 :]
-        if len(tail) > width or "(*" in tail:  # black may open that one as well
+        if len(tail) > width or _UNPACKING.search(tail):
             break
         if len(_hugged(head)) <= width or len(pairs) == 1:
             return _enclosed(head, text[start + 1 : end - 1], tail, width)

@@ -110,6 +110,8 @@ def _text(expression: Expression | None) -> str | None:
 
 def _plain(value: Any) -> Any:
     """`value` in JSON's types, which have no tuple, infinity or complex number."""
+    if value is None or isinstance(value, str | int):
+        return value
     if isinstance(value, dict):
         return {key: _plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
