@@ -78,7 +78,7 @@ def _power(b: Builder, x: Lazy, y: Lazy) -> Lazy:
 
 
 def _gelu(b: Builder, x: Lazy, approximate: bool) -> Lazy:
-    """The formula's `erfc` takes two more products, and one costs the tail its digits."""
+    """In fewer steps than the formula, which has `erfc` between two more products."""
     if not approximate:
         return b.apply("mul", x, b.apply("ndtr", x))
     slope = -math.sqrt(8 / math.pi)

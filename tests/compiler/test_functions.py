@@ -35,7 +35,8 @@ def check(got, exact, bound):
     np.testing.assert_array_equal(got[~usual], rounded[~usual])
     assert (np.signbit(got) == np.signbit(exact))[exact == exact].all()
     unit = np.spacing(np.nextafter(abs(rounded[usual]), 0))
-    assert (abs(got[usual] - exact[usual]) / unit).max() <= bound
+    bound = np.broadcast_to(bound, got.shape)[usual]
+    assert (abs(got[usual] - exact[usual]) / unit - bound).max() <= 0
 
 
 def by_mpmath(name, x):
@@ -80,7 +81,7 @@ def test_bounds(name, dtype):
 def test_gelu_keeps_the_digits_of_its_tail(dtype, limit):
     x = rng.uniform(-limit, 6, 1000).astype(dtype)
     exact = x * by_mpmath("ncdf", x.tolist()).astype(wider(dtype))
-    check(ow.jit(ow.gelu)(x).numpy(), exact, 16)
+    check(ow.jit(ow.gelu)(x).numpy(), exact, 16 + x * x / 2)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

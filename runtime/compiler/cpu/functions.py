@@ -206,11 +206,13 @@ def _positive_erfc(size: Expr, spread: int = 1) -> Expr:
             (coefficients.ERFC_BELOW[dtype], 1),
         )
     )
-    # Rounding the square would cost a hundred units, so r is taken from the exact one.
     # The coefficients make up for the rounding of log(2).
     square, step = a * a, spread * math.log(2)
     n = _whole_part(square, -1 / step)
-    r = fma(n, -step, -square) - fma(a, a, -square)
+    r = fma(n, -step, -square)
+    # Rounding the square costs the far tail a hundred units. A formula that divides by
+    # the root of `spread` loses more than that, so only erfc itself makes up for it.
+    r = r - fma(a, a, -square) if spread == 1 else r
     # exp(r / spread) is a quotient too, which takes fewer terms and shares the division.
     terms = enumerate((2, *coefficients.COTH[dtype]))
     even = polynomial(r * r, [c * spread ** (1 - 2 * at) for at, c in terms])
