@@ -6,6 +6,7 @@ import itertools
 import logging
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 import onnxruntime
@@ -113,19 +114,18 @@ def overhead():
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         exported = ow.to_onnx(ow.capture(model, x)).SerializeToString()
-        session = onnxruntime.InferenceSession(
-            exported, options, ["CPUExecutionProvider"]
-        )
-        bridged, feed = ow.jit(model, target="onnxruntime", threads=1), {
-            "input0": x.numpy()
-        }
-        np.testing.assert_allclose(bridged(x).numpy(), model(x).numpy(), 1e-2, 1e-3)
-        assert "1 subgraph, and 0 ops left" in bridged.explain()
-        direct, ours = best_times(
-            lambda session=session, feed=feed: session.run(["output0"], feed),
-            lambda bridged=bridged, x=x: bridged(x),
-            seconds=0.5,
-        )
+        feed, calls = {"input0": x.numpy()}, []
+        # Where a session's weights lie moves its time by a few percent, so each has three.
+        for _ in range(3):
+            session = onnxruntime.InferenceSession(
+                exported, options, ["CPUExecutionProvider"]
+            )
+            bridged = ow.jit(model, target="onnxruntime", threads=1)
+            np.testing.assert_allclose(bridged(x).numpy(), model(x).numpy(), 1e-2, 1e-3)
+            assert "1 subgraph, and 0 ops left" in bridged.explain()
+            calls += partial(session.run, ["output0"], feed), partial(bridged, x)
+        times = best_times(*calls, seconds=0.2)
+        direct, ours = min(times[::2]), min(times[1::2])
         rows.append((name, direct * 1e6, ours * 1e6, ours / direct))
     header = "model", "ONNX Runtime, µs", "bridged, µs", "ratio"
     table("A fully bridged model, on one thread", header, rows)

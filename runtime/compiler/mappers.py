@@ -30,6 +30,7 @@ from opwright.runtime.compiler.special import SPECIAL
 from opwright.runtime.core.backends import quiet
 from opwright.runtime.core.dtypes import as_dtype, summed, widened
 from opwright.runtime.kernels.layout import filled
+from opwright.runtime.native.threads import lend_cores
 
 
 def _sign(b: Builder, x: Lazy) -> Lazy:
@@ -166,6 +167,7 @@ def _matmul(b: Builder, x: Lazy, y: Lazy, transpose_x: bool, transpose_y: bool) 
         left, right = left.mT if transpose_x else left, (
             right.mT if transpose_y else right
         )
+        lend_cores()
         quiet().run(np.matmul, left, right, out)
 
     out = b.stores.buffer(shape, x.dtype)

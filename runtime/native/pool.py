@@ -20,7 +20,7 @@ from opwright.runtime.native.threads import CODE, POOL
 # After a kernel, a worker looks for another this many times before it sleeps. But for
 # the first few microseconds it yields in between, so that a thread of BLAS that wants
 # the core gets it. To yield at once would lose the core for a whole time slice between
-# two kernels, to any thread that is merely spinning.
+# two kernels, to any thread that is merely spinning. LENT ends those microseconds.
 SPINS: Final = 4000
 PATIENCE: Final = SPINS + 400
 
@@ -163,8 +163,13 @@ look:
   %is_new = icmp ne i64 %epoch, %seen
   br i1 %is_new, label %join, label %pause
 pause:
-  call void @pause(i64 %looks)
-  %following = add i64 %looks, 1
+  %lent = call i64 @word(ptr %state, i64 {LENT})
+  %is_lent = icmp ne i64 %lent, 0
+  %is_early = icmp slt i64 %looks, {SPINS}
+  %skips = and i1 %is_lent, %is_early
+  %counted = select i1 %skips, i64 {SPINS}, i64 %looks
+  call void @pause(i64 %counted)
+  %following = add i64 %counted, 1
   %again = icmp slt i64 %following, {PATIENCE}
   br i1 %again, label %look, label %retire
 retire:
@@ -218,6 +223,7 @@ deal:
   %more = icmp slt i64 %following, %threads
   br i1 %more, label %deal, label %open
 open:
+  call i64 @swap(ptr %state, i64 {LENT}, i64 0)
   call i64 @swap(ptr %state, i64 {OPEN}, i64 1)
   call i64 @add(ptr %state, i64 {EPOCH}, i64 1)
   br label %call

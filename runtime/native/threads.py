@@ -17,7 +17,7 @@ CODE, POOL, TASKS = range(3)
 
 # Words of the state. `pool.py` says what each means.
 WANTED, STARTED, BUSY = range(3)
-EPOCH, OPEN, THREADS, ARRAYS, TABLE = range(LINE, LINE + 5)
+EPOCH, OPEN, THREADS, ARRAYS, TABLE, LENT = range(LINE, LINE + 6)
 ACTIVE: Final = 2 * LINE
 SEATS: Final = 3 * LINE  # from here on, one line for each thread
 NEXT, END, ASLEEP, LOCK, STATE, NUMBER = range(6)
@@ -37,6 +37,11 @@ def set_num_threads(count: int) -> None:
     if not hasattr(count, "__index__") or not 1 <= count <= MOST:
         raise ArgumentError(f"count must be an integer from 1 to {MOST}, not {count!r}")
     state[WANTED] = operator.index(count)
+
+
+def lend_cores() -> None:
+    """Have the threads yield until the next kernel, as BLAS is about to run."""
+    state[LENT] = 1
 
 
 def _default() -> int:
