@@ -116,7 +116,7 @@ class FusedOp:
         try:
             usual = self._usual(*map_tensors(lambda t: wrap(t._data, t._meta), inputs))
         except OpError:
-            del self._runs[key]
+            self._runs.pop(key, None)
             return None
         run = self._runs[key] = _whole_run(self._laid_out_like(flatten(usual)), arrays)
         if run:

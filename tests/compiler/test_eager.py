@@ -133,6 +133,15 @@ def test_a_wrapper_that_runs_the_kernel_itself_meets_other_layouts(large):
         assert np.array_equal(ow.scale(ow.asarray(view), 3.0), view * 3)
 
 
+def test_an_update_is_made_once_by_the_call_that_first_fuses_it(large):
+    large(100)
+    weights, before = ow.zeros([200]), kernels_asked_for()
+    for step in range(1, 5):
+        ow.sgd_(weights, ow.tensor([0.5]), ow.ones([200]))
+        assert weights.tolist() == [-0.5 * step] * 200
+    assert kernels_asked_for() > before
+
+
 def test_an_op_in_place_gives_equal_bits_each_time(large):
     large(100)
     x = rng.normal(size=5000).astype("float32")
