@@ -200,3 +200,20 @@ def test_enable_grad_inside_undoes_no_grad_outside():
     square.backward()
     assert w.grad.item() == 6 and not double.requires_grad
     assert ow.grad(ow.no_grad()(lambda w: both(w)[0]))(3.0).item() == 6
+
+
+def test_the_latest_call_is_no_shortcut_for_one_that_differs_a_little():
+    def f(tree, number):
+        [(name, x)] = tree.items()
+        return ow.copysign(x[0] + len(name), number) + isinstance(x, tuple)
+
+    compiled, x = ow.jit(f), np.arange(4.0).reshape(2, 2)
+    trees = [{"a": [x]}, {"ab": [x]}, {"a": (x,)}, {"a": [x.T]}, {"a": [x[:1]]}]
+    trees += [
+        {"a": [ow.tensor(x)]},
+        {"a": [ow.tensor(x).T]},
+        {"a": [x.astype("float32")]},
+    ]
+    for tree in trees * 2:
+        for number in 0.0, -0.0, -0.0, 0.0:
+            assert compiled(tree, number).tolist() == f(tree, number).tolist()
