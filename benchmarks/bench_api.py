@@ -7,7 +7,6 @@ A case runs at a small size, a usual one, and ten times that. Names pick groups:
 import copy
 import gc
 import itertools
-import math
 import os
 import pickle
 import subprocess
@@ -409,13 +408,13 @@ def least_time(call):
     start = time.perf_counter()
     while time.perf_counter() < start + 0.02:  # what is called often gets quicker
         call()
-    least, count, end = math.inf, 1, time.perf_counter() + 0.04
-    while (start := time.perf_counter()) < end:
+    times, count, end = [], 1, time.perf_counter() + 0.03
+    while (start := time.perf_counter()) < end or len(times) < 3:  # one may compile
         for _ in range(count):
             call()
-        least = min(least, (time.perf_counter() - start) / count)
-        count = max(1, int(0.002 / least))
-    return least
+        times.append((time.perf_counter() - start) / count)
+        count = max(1, int(0.002 / min(times)))
+    return min(times)
 
 
 def measured(function, peer, sizes):
