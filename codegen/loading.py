@@ -12,6 +12,7 @@ from opwright.codegen.parse.entries import parse_files
 from opwright.codegen.project import STANDARD, Project, UsageError, package_folder
 
 _FUNCTION = re.compile(r"^(?:def ([A-Za-z]\w*)\s*\(|([A-Za-z]\w*) = )", re.M)
+_ONLY_RAISES = re.compile(r':\n    """[^"]*"""\s*\n    raise NotImplementedError\(')
 
 
 def load(project: Project, report: Report) -> Library:
@@ -35,13 +36,20 @@ def load(project: Project, report: Report) -> Library:
 
 
 def _hand_written(project: Project, package: str) -> dict[str, str]:
-    """The module of each function in a subpackage. The code is read, never imported."""
+    """The module of each function in a subpackage. The code is read, never imported.
+
+    A stub counts for nothing until it is filled in. Otherwise the run after the one that
+    wrote it would prefer it to a formula, or to the gradient of an imported op.
+    """
     found: dict[str, str] = {}
     for path in project.sources(package):
         parts = path.relative_to(project.out).with_suffix("").parts
         module = ".".join((project.name, *parts)).removesuffix(".__init__")
         text = path.read_text(encoding="utf-8-sig", errors="replace")
-        for function, alias in _FUNCTION.findall(text):
+        defined = _FUNCTION.findall(text)
+        if defined == [(path.stem, "")] and _ONLY_RAISES.search(text):
+            continue
+        for function, alias in defined:
             name = function or alias
             # A stub's file is named after it, and yields to a function elsewhere.
             if name not in found or found[name].endswith(f".{name}"):

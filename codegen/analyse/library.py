@@ -11,7 +11,7 @@ from opwright.codegen.analyse.ops import Resolver
 from opwright.codegen.analyse.scope import Context
 from opwright.codegen.analyse.signature import callee_of
 from opwright.codegen.diagnostics import Report
-from opwright.codegen.model.resolved import Function, Interface, Library, Op
+from opwright.codegen.model.resolved import Interface, Library, Op
 from opwright.codegen.model.spec import OpSpec
 
 
@@ -57,18 +57,8 @@ def analyse(
     leave_out_dependents(ops, report)
     report.entry = None
     kept = {name: op for name, op in ops.items() if name not in report.faulty}
-    kernels = [kernel.function for op in kept.values() for kernel in op.kernels]
-    interface = own._replace(
-        ops={name: callees[name] for name in kept},
-        kernels={**own.kernels, **_to_come(kernels)},
-        rules={**own.rules, **_to_come(op.rule for op in kept.values())},
-    )
+    interface = own._replace(ops={name: callees[name] for name in kept})
     return Library(own.name, kept, interface, not imports)
-
-
-def _to_come(functions: Iterable[Function | None]) -> dict[str, str]:
-    """The stubs that this run writes. The next finds them, and must give the same."""
-    return {each.name: each.module for each in functions if each and each.is_missing}
 
 
 def _by_name(entries: Iterable[OpSpec], report: Report) -> dict[str, OpSpec]:

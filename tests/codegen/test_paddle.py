@@ -8,7 +8,14 @@ import sys
 
 import numpy as np
 import pytest
-from libraries import PADDLE, PADDLE_CORE, ROOT, load, needs_paddle_specs, opwright
+from libraries import (
+    PADDLE,
+    PADDLE_CORE,
+    ROOT,
+    load,
+    needs_paddle_specs,
+    opwright,
+)
 
 import opwright as ow
 from opwright.runtime.core.library import find_op
@@ -34,6 +41,11 @@ def test_only_irregular_entries_are_left_out(core):
     # One names a gradient that core lacks; the others' forward ops are not in it.
     irregular = ["add_n", "pull_sparse_v2_grad", "push_gpups_sparse"]
     assert sorted(re.findall(r"left out (\w+)", run.stderr)) == irregular
+
+
+def test_a_second_run_takes_no_stub_for_a_kernel(core, capsys):
+    opwright("generate", *PADDLE_CORE, "--out", core[0], "--keep-going", "--check")
+    assert capsys.readouterr().out.endswith("is fresh\n")
 
 
 @pytest.mark.parametrize(
