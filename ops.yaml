@@ -67,7 +67,9 @@
     onnx: Div(x, y)
 
 - op: elementwise_pow
-  doc: x to the power y. An integer to a negative power is rounded toward zero.
+  doc: >-
+    x to the power y. An integer to a negative power is rounded toward zero. A single
+    exponent of 0.5 means `sqrt`, so that `-inf` gives NaN, as in NumPy and PyTorch.
   args: (Tensor x, Tensor y, int axis = -1)
   output: Tensor(out)
   align: axis
@@ -75,7 +77,11 @@
   elementwise: true
   kernel:
     let:
-      power: xp.power if x.inexact else kernels.integer_power(xp)
+      # NumPy takes a root for 0.5 wherever its inner loop sees one exponent alone.
+      floating: >-
+        xp.power if y.size in (1, out.size)
+        else lambda x, y: xp.power(x, xp.broadcast_to(y, out.shape).copy())
+      power: floating if x.inexact else kernels.integer_power(xp)
     expr: power(x, y)
     fresh: true
   inplace: (x -> out)
@@ -875,7 +881,7 @@
   args: (Tensor x)
   output: Tensor(out)
   dtypes: [float, complex]
-  formula: atan2(imag(x), real(x)) if x.dtype.kind == "c" else atan2(0, where(x == 0, 1, x))
+  formula: atan2(imag(x), real(x)) if x.dtype.kind == "c" else where(x < 0, math.pi, where(x == x, 0, x))
   infer_meta:
     cast: floating(x)
     dtype: real(x)
@@ -1021,7 +1027,7 @@
   infer_meta:
     dtype: floating(x)
   kernel:
-    expr: xsp.special.erfinv(x)
+    expr: xp.copysign(xsp.special.erfinv(x), x) # SciPy drops the sign of a zero
   inplace: (x -> out)
   reference: mpmath.erfinv(x)
   domain:
@@ -1126,7 +1132,7 @@
   infer_meta:
     dtype: floating(x)
   kernel:
-    expr: xsp.special.i1(x)
+    expr: xp.copysign(xsp.special.i1(x), x) # SciPy drops the sign of a zero
   reference: mpmath.besseli(1, x)
   backward: i1_grad
 
@@ -1152,7 +1158,7 @@
   infer_meta:
     dtype: floating(x)
   kernel:
-    expr: xsp.special.i1e(x)
+    expr: xp.copysign(xsp.special.i1e(x), x) # SciPy drops the sign of a zero
   reference: mpmath.besseli(1, x) * mpmath.exp(-abs(x))
   backward: i1e_grad
 
@@ -1697,7 +1703,7 @@
   dtypes: [float]
   check: beta != 0
   accumulate: true
-  formula: where(beta * x > threshold, x, logsigmoid(-beta * x) / -beta)
+  formula: where(beta * x > threshold, x, (0 - logsigmoid(-beta * x)) / beta)
   infer_meta:
     dtype: floating(x)
   elementwise: true
@@ -4454,6 +4460,7 @@
       order: kernels.top_orderer(xp, x, k, axis, descending)
     expr: order(x)
     fresh: true
+  no_gradient: x
   method: false
   reference: references.ranked(x, axis, descending, k)[1]
   samples:
@@ -4551,7 +4558,7 @@
     shape: x[n, m] -> out[n]
     dtype: int64
   kernel:
-    expr: xp.lexsort(x.T[::-1]) if x.size else xp.arange(len(x))
+    expr: kernels.word_order(xp, x)
     fresh: true
   method: false
   primitive: lexsort_p
@@ -4930,7 +4937,7 @@
     shape: x[..., n, n], y[..., n, k] -> out[..., n, k]
     dtype: promote(x, y)
   kernel:
-    expr: kernels.solved(xp, x, y, out.shape)
+    expr: kernels.solved(xp, x, y)
     fresh: true
   method: false
   batch: solve_columns(rules.padded_batch(x, max(x.ndim, y.ndim)), rules.padded_batch(y, max(x.ndim, y.ndim)))
@@ -5283,6 +5290,7 @@
       transform: kernels.fourier(xp, x, out, axes, normalization, forward, onesided)
     expr: transform(x)
     fresh: true
+  backward: fft_r2c_grad
   method: false
   reference: >-
     references.dft(x, axes, normalization, forward)
@@ -5305,8 +5313,7 @@
     shape: rules.whole_signal(x.shape, axes, last_dim_size)
     used: smallest(x.shape[axis], shape[axis] // 2 + 1)
     # A frequency stands for its mirror image too, unless it is its own.
-    frequency: iota([used, *[1] * (x.ndim - axis - 1)], int64, x.device)
-    half: strided_slice(x, axis, 0, used, 1) * where((frequency == 0) | (frequency * 2 == shape[axis]), 1, 2)
+    half: rules.with_mirror_images(strided_slice(x, axis, 0, used, 1), axis, shape[axis], 2)
     out: real(fft_c2c(slice_scatter(rules.zeros(shape, x), half, axis, 0, used, 1), axes, normalization, forward))
   infer_meta:
     shape: -> out[*rules.whole_signal(x.shape, axes, last_dim_size)]
@@ -5316,6 +5323,7 @@
       transform: kernels.fourier(xp, x, out, axes, normalization, forward, True)
     expr: transform(x)
     fresh: true
+  backward: fft_c2r_grad
   method: false
   reference: references.hermitian_dft(x, axes, normalization, forward, last_dim_size)
   samples:

@@ -103,6 +103,8 @@ def from_settings(path: Path) -> Project:
         )
     patterns = settings.get("specs", () if "backend" in settings else _USUAL_SPECS)
     settings["specs"] = tuple(p for each in patterns for p in _expand(root, each))
+    if patterns and not settings["specs"]:  # or all that was generated would be removed
+        raise UsageError(f"{path}: no file matches {', '.join(patterns)}")
     for key in settings.keys() & {"out", "templates"}:
         settings[key] = root / settings[key]
     return Project(**settings)

@@ -19,6 +19,7 @@ _ALLOWED = (
     *(ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Slice, ast.Starred),
     *(ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.GeneratorExp, ast.Lambda),
 )
+_LEAVES = ast.Name, ast.Constant
 _CPP_TOKEN = re.compile(
     r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""  # a string, which stays as it is
     r"|(?<![\w.])((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)[fFuUlL]+\b"
@@ -35,6 +36,9 @@ _CPP_WORDS = {
     ".dtype()": ".dtype  ",
 }
 
+# Specs repeat the same short expressions, and nothing changes a tree.
+_known_trees: dict[str, ast.expr] = {}
+
 
 def parse_expression(span: Span, text: str | None = None) -> Expression:
     """The expression that starts at `span`. `text` defaults to the whole scalar."""
@@ -49,6 +53,8 @@ def parse_expression(span: Span, text: str | None = None) -> Expression:
             raise SpecError("E401", span.at(text.index("#")), message, "remove it")
     span = span.at(len(text) - len(text.lstrip()))
     text = text.strip().replace("\n", " ").replace("\r", " ")
+    if known := _known_trees.get(text):
+        return Expression(text, known, span)
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text, mode="eval").body
@@ -61,6 +67,7 @@ def parse_expression(span: Span, text: str | None = None) -> Expression:
         raise _too_deep(span) from None
     expression = Expression(text, tree, span)
     _check_syntax(expression, tree, 0)
+    _known_trees[text] = tree
     return expression
 
 
@@ -108,6 +115,7 @@ def _check_syntax(expression: Expression, node: ast.AST, depth: int) -> None:
         hint = "use operators, calls, indexing, conditionals and comprehensions"
         message = f"a spec cannot use {problem}"
         raise SpecError("E402", expression.span_of(node), message, hint)
-    if not isinstance(node, ast.Name | ast.Constant):
+    if not isinstance(node, _LEAVES):
         for child in ast.iter_child_nodes(node):
-            _check_syntax(expression, child, depth + 1)
+            if child._fields:  # operators have none
+                _check_syntax(expression, child, depth + 1)

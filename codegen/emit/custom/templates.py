@@ -16,6 +16,7 @@ import jinja2
 from opwright.codegen.emit.custom.model import Record, describe
 from opwright.codegen.emit.custom.targets import TARGETS
 from opwright.codegen.emit.layout import docstring
+from opwright.codegen.emit.long_names import settled
 from opwright.codegen.emit.modules import MARK, TEMPLATES, environment, render_ours
 from opwright.codegen.emit.render import generated_files
 from opwright.codegen.emit.scaffolds import scaffold_files
@@ -33,9 +34,10 @@ class TemplateError(Exception):
 class Folder:
     """The templates below one folder, bound to one library."""
 
-    def __init__(self, root: Path, library: Library) -> None:
+    def __init__(self, root: Path, library: Library, model: Record) -> None:
         self.root = root
         self.library = library
+        self.model = model
         found = (p.relative_to(root) for p in root.rglob(f"*{SUFFIX}") if p.is_file())
         self.names = sorted(
             path.as_posix().removesuffix(SUFFIX)
@@ -55,7 +57,7 @@ class Folder:
     @cached_property
     def values(self) -> Record:
         """What every template here sees."""
-        values = {"mark": MARK, "model": describe(self.library)}
+        values = {"mark": MARK, "model": self.model}
         if (script := self.root / CONTEXT).is_file():
             with self._blaming(script):
                 values |= runpy.run_path(str(script))["context"](self.library)
@@ -114,9 +116,12 @@ def customised(
     """The generated files and the scaffolds, with a user's templates and targets."""
     files = generated_files(library)
     scaffolds = scaffold_files(library)
-    folders = {f"{name}/": Folder(root, library) for name, root in targets.items()}
+    model = describe(library)
+    folders = {
+        f"{name}/": Folder(root, library, model) for name, root in targets.items()
+    }
     if templates:
-        own = folders[""] = Folder(templates, library)
+        own = folders[""] = Folder(templates, library, model)
         ours = {path.stem for path in TEMPLATES.glob(f"*{SUFFIX}")}
         replaced = ours.intersection(own.names)
         own.names = [name for name in own.names if name not in ours]
@@ -140,8 +145,10 @@ def customised(
                 if (path := prefix + path) in files:
                     message = f"another template already gives {path}"
                     raise TemplateError(f"{source}:1: error: {message}")
-                is_final = folder.values.get("formatted")  # black is slow
-                files[path] = text if is_final else _formatted(path, text, source)
+                if folder.values.get("formatted"):  # black is slow
+                    files |= settled({path: text}, library)
+                else:
+                    files[path] = _formatted(path, text, source)
     for name in targets:
         if f"{name}/__init__.py" in files:  # so that `import acme.NAME` finds it
             scaffolds[f"{name}.py"] = (

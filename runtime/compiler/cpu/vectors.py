@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from collections.abc import Callable
+from functools import partial
 from typing import Final
 
 from opwright.runtime.compiler.basic import in_basic_ops
@@ -15,6 +17,7 @@ from opwright.runtime.compiler.scalars import (
     apply,
     bits_of,
     cast,
+    const,
     is_signed,
     node,
     pattern_of,
@@ -103,15 +106,31 @@ class Vectors:
 
     def combined(self, kind: str, vector: Typed, dtype: str) -> Typed:
         """Every lane's value reduced to one, in every lane."""
-        halves = [node("held", dtype, (), at) for at in range(2)]
+        a, b = halves = [node("held", dtype, (), at) for at in range(2)]
+        step, is_nan = apply(kind, a, b), None
+        if kind in ("max", "min") and dtype in FLOATS:
+            # NaN is looked for once, so that each step is one instruction deep.
+            step = select(a > b if kind == "max" else a < b, a, b)
+            lanes_nan = self.out.emit(f"fcmp uno {vector}, {vector.name}")
+            is_nan = self._any(Typed(self.vector("i1"), lanes_nan))
         lanes = self.lanes
         while lanes := lanes // 2:
             narrow = Vectors(self.out, self.machine, lanes, self.read)
             for at, half in enumerate(halves):
                 part = self.shuffle(vector, range(at * lanes, (at + 1) * lanes))
                 narrow.known[half] = part.name
-            vector = narrow(apply(kind, *halves))
-        return self.shuffle(vector, [0] * self.lanes)
+            vector = narrow(step)
+        total = self.shuffle(vector, [0] * self.lanes)
+        if is_nan is None:
+            return total
+        nan = self(const(math.nan, dtype))
+        return Typed(total.type, self.out.emit(f"select i1 {is_nan}, {nan}, {total}"))
+
+    def _any(self, mask: Typed) -> str:
+        """Whether some lane is set, which is seldom so."""
+        out = self.out
+        is_any = out.call("i1", f"llvm.vector.reduce.or.{self.suffix('i1')}", mask)
+        return out.call("i1", "llvm.expect.i1", Typed("i1", is_any), Typed("i1", "0"))
 
     def _instruction(self, expr: Expr) -> str:
         op, element, emit = expr.op, scalar_type(expr.dtype), self.out.emit
@@ -119,6 +138,8 @@ class Vectors:
             return f"splat ({element} {_literal(expr)})"
         if op in ("load", "index", "entry"):
             return self.read(self, expr)
+        if op == "pow":
+            return self._power(*expr.args)
         if simpler := self._in_simpler_terms(expr):
             return self(simpler).name
         args = [
@@ -155,6 +176,15 @@ class Vectors:
         return in_basic_ops(expr) or (
             self._to_integer(x, dtype) if op == "cast" else None
         )
+
+    def _power(self, x: Expr, y: Expr) -> str:
+        """The long way is taken only if some lane needs it."""
+        is_small, product = functions.small_power(x, y)
+        either = select(is_small, product, functions.power(x, y))
+        is_needed, inside = self._any(self(~is_small)), partial(self.nested, self.read)
+        return self.out.when(is_needed, [self(product)], lambda: [inside()(either)])[
+            0
+        ].name
 
     def _to_integer(self, x: Expr, dtype: str) -> Expr | None:
         if x.dtype not in FLOATS or dtype in FLOATS:
@@ -221,6 +251,4 @@ class Vectors:
             [exact] = out.loop("0", str(self.lanes), 1, [rest], one_lane)
             return [Typed(rest.type, out.emit(f"select {needed}, {exact}, {rest}"))]
 
-        is_any = out.call("i1", f"llvm.vector.reduce.or.{self.suffix('i1')}", needed)
-        rarely = out.call("i1", "llvm.expect.i1", Typed("i1", is_any), Typed("i1", "0"))
-        return out.when(rarely, [rest], every_lane)[0].name
+        return out.when(self._any(needed), [rest], every_lane)[0].name
