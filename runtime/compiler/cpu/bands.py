@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from opwright.runtime.compiler.cpu.transfers import prefetch, stored_type
+from opwright.runtime.compiler.cpu.transfers import stored_type
 from opwright.runtime.compiler.cpu.vectors import Vectors
 from opwright.runtime.compiler.loops import TURNED_TILE
 from opwright.runtime.compiler.scalars import bits_of
@@ -54,9 +54,6 @@ class Band:
         corner = self._moved(source, integer("sub", top, row))
         kind = vectors.vector(self.element, side)
 
-        # The processor does not foresee these loads. A line may cross two of the cache's.
-        ahead = integer("add", integer("mul", stride, str(2 * side)), str(side // 2))
-
         def turn_square(left: str, down: str, _: list[Typed]) -> list[Typed]:
             start = integer("add", integer("mul", left, stride), down)
             pointer, lines = self._moved(corner, start), []
@@ -64,7 +61,6 @@ class Band:
                 lines.append(
                     Typed(kind, out.emit(f"load {kind}, ptr {pointer}, align 1"))
                 )
-                prefetch(out, self._moved(pointer, ahead))
                 pointer = self._moved(pointer, stride)
             start = integer("add", integer("mul", down, str(self.pitch)), left)
             target = self._moved(self.memory, start)
