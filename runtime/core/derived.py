@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from opwright.runtime.core.backprop import propagate
 from opwright.runtime.core.capturing import captured_by, capturing
-from opwright.runtime.core.formulas import gated, metas_of, run_formula
+from opwright.runtime.core.formulas import gated, metas_of, pass_on, run_formula
 from opwright.runtime.core.inference import Resolved
 from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op, Values
@@ -42,44 +42,66 @@ class Derived:
         self.calls = 0
         self.forward: Runner | None = None
         self.constants: list[int] = []  # the outputs that no gradient flows through
-        self.holds_data = False  # so a backward pass frees it, as it would op by op
-        self.backward: dict[Any, Runner | None] = (
-            {}
-        )  # by the outputs and inputs concerned
+        self.is_freed = False  # by a backward pass, as it would be op by op
+        # By the outputs and inputs concerned.
+        self.backward: dict[Any, Runner | None] = {}
 
     def __call__(
         self, inputs: Values, arguments: list[Any], parents: Parents
     ) -> Values:
-        if self.forward is not None:
+        if forward := self.forward:
             arrays = flatten(arguments[: len(inputs)])
             # Copies, since later writes to an input may be allowed.
             copies = tuple([array.copy("K") for array in arrays])
             if [a.strides for a in arrays] == [a.strides for a in copies]:
-                outputs = self.forward.launch(arguments)
-                saved, kept = (copies, ()) if self.holds_data else ((), copies)
+                outputs = forward.launch(arguments)
+                saved, kept = (copies, ()) if self.is_freed else ((), copies)
                 node = Node(self.op, self._pull_back, parents, saved, (), kept)
                 attach(self.op, node, outputs)
                 for at in self.constants:
                     flatten(outputs)[at]._node = None
                 return outputs
-        outputs = run_formula(self.op, gated(inputs), self.call)
+        outputs = run_formula(self.op, gated(inputs, self._pass_on), self.call)
         self.calls += 1
         if self.calls == STAGED_AFTER:
-            self._stage_forward(outputs, parents)
+            self._stage_forward(parents)
         return outputs
 
-    def _stage_forward(self, outputs: Values, parents: Parents) -> None:
+    def _stage_forward(self, parents: Parents) -> None:
+        leaves = self._leaves(parents)
+        results: list[Any] = []
+
         def formula(*inputs: Any) -> Values:
-            tracked = self._inputs(flatten(inputs), self._leaves(parents))
-            results = run_formula(self.op, tracked, self.call)
-            self.holds_data = _holds_data([out._node for out in flatten(results)])
-            return results
+            tracked = self._inputs(flatten(inputs), leaves)
+            results.extend(run_formula(self.op, tracked, self.call))
+            return tuple(results)
 
         runner, is_pure = stage(formula, self.metas)
-        self.constants = [at for at, t in enumerate(flatten(outputs)) if not t._node]
-        self.forward = runner if is_pure else None
+        if not is_pure:
+            return
+        pairs = zip(self.op.outputs, results, strict=True)
+        visible = _nodes([value for out, value in pairs if not out.intermediate])
+        # One node has no gradient of one output by another, which may be asked for.
+        if not _are_linked(visible):
+            self.is_freed = _is_always_freed(visible, set(filter(None, leaves)))
+            self.constants = [n for n, t in enumerate(flatten(results)) if not t._node]
+            self.forward = runner
+
+    def _pass_on(self, *arguments: Any) -> Values:
+        if recording():
+            self._give_up()
+        return pass_on(*arguments)
+
+    def _give_up(self) -> None:
+        """Go op by op from now on, for a backward pass that cannot be staged.
+
+        Computing again would cost time, and a higher derivative would round otherwise.
+        """
+        self.forward, self.calls = None, STAGED_AFTER
 
     def _pull_back(self, node: Node, needs: Parents, grad: Any, _: Values) -> Values:
+        if recording():
+            self._give_up()
         arrays = node.saved or node.attrs
         arrived = grad if type(grad) is Bundle else {(0, 0): grad}
         data = [each._data for each in arrived.values() if each._key]
@@ -102,8 +124,8 @@ class Derived:
 
         metas = (*flatten(self.metas), *[each._meta for each in arrived.values()])
         self.backward[key] = runner = stage(gradient, metas, prunes=True)[0]
-        if runner is None:  # then computing again would only cost time
-            self.forward = None
+        if runner is None:
+            self._give_up()
 
     def _by_ops(
         self, arrays: Values, parents: Parents, needs: Parents, seeds: dict[Any, Tensor]
@@ -136,11 +158,28 @@ class Derived:
         return tuple([parent and Leaf(meta) for parent, meta in pairs])
 
 
-def _holds_data(nodes: list[Node | None]) -> bool:
-    seen = set(nodes)
-    for node in filter(None, nodes):
-        if node.saved or node.results:
-            return True
-        nodes += set(node.parents) - seen
-        seen.update(node.parents)
-    return False
+def _nodes(values: Sequence[Any]) -> list[Node]:
+    return [tensor._node for tensor in flatten(values) if tensor._node]
+
+
+def _below(root: Node) -> set[Node]:
+    """The nodes that a gradient reaches from `root`, and itself."""
+    seen, stack = {root}, [root]
+    while stack:
+        new = set(filter(None, stack.pop().parents)) - seen
+        seen |= new
+        stack += new
+    return seen
+
+
+def _are_linked(roots: list[Node]) -> bool:
+    return any([len(_below(root).intersection(roots)) > 1 for root in roots])
+
+
+def _is_always_freed(roots: list[Node], leaves: set[Node]) -> bool:
+    """Whether a node with saved data lies between every root and every leaf.
+
+    If not, one backward pass may leave all that another needs.
+    """
+    shared = set.intersection(*map(_below, roots)) if roots else ()
+    return any(leaves <= _below(node) for node in shared if node.saved or node.results)

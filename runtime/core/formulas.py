@@ -13,7 +13,13 @@ from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.sizes import names_in
 from opwright.runtime.core.storage import alias
-from opwright.runtime.core.tape import Node, Parents, reset_recording, set_recording
+from opwright.runtime.core.tape import (
+    Node,
+    Parents,
+    Pullback,
+    reset_recording,
+    set_recording,
+)
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import Trace, Traced, flatten, map_tensors, traced
 from opwright.runtime.core.views import overlaps
@@ -57,7 +63,11 @@ def run_unrecorded(op: Op, inputs: Values, call: Resolved) -> Values:
     return outputs
 
 
-def gated(inputs: Values) -> Values:
+def pass_on(node: Node, needs: Parents, grad: Tensor, results: Values) -> Values:
+    return (std.assign(grad),)
+
+
+def gated(inputs: Values, pullback: Pullback = pass_on) -> Values:
     """The inputs, each behind a node that adds up what one formula sends back to it.
 
     A staged backward pass gives such sums too, so both round alike.
@@ -66,16 +76,12 @@ def gated(inputs: Values) -> Values:
     def gate(tensor: Tensor) -> Tensor:
         if tensor._node:
             tensor = alias(tensor)
-            tensor._node = Node(None, _pass_on, (tensor._node,), meta=tensor._meta)
+            tensor._node = Node(None, pullback, (tensor._node,), meta=tensor._meta)
         return tensor
 
     # Newer nodes run first, and the first input's must.
     gates = list(map(gate, reversed(flatten(inputs))))
     return map_tensors(lambda _: gates.pop(), inputs)
-
-
-def _pass_on(node: Node, needs: Parents, grad: Tensor, results: Values) -> Values:
-    return (std.assign(grad),)
 
 
 def infer(op: Op, inputs: Values, attrs: Values) -> Values:

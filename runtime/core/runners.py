@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from typing import Any, Final
+
+import numpy as np
 
 from opwright.runtime.core.backends import quiet
 from opwright.runtime.core.binding import Launcher
@@ -88,14 +92,30 @@ class Runner:
         if until_loaded > 0:
             return
         self.tries -= 1
-        try:
-            replay = import_module("opwright.runtime.replay.launchers").replay
-            self.replay = quiet().run(replay, self.run, arguments, self.replay)
-        except Exception:  # a kernel met a symbol where only an array will do
-            if self.replay == self._counted:
-                self.replay, self.tries = None, 0
+        replay = None
+        if _can_replay():
+            record = import_module("opwright.runtime.replay.launchers").replay
+            replay = quiet().run(record, self.run, arguments, self.replay)
+        if replay:
+            self.replay = replay
+        elif self.replay == self._counted:
+            self.replay, self.tries = None, 0
         if self.changed:
             self.changed()
+
+
+@cache
+def _can_replay() -> bool:
+    """False where the player's machine code would misread objects, or could not run."""
+    built = sys.implementation.name, sys.byteorder, sys.maxsize, np.__version__[:2]
+    has_lock = not import_module("sysconfig").get_config_var("Py_GIL_DISABLED")
+    if built != ("cpython", "little", 2**63 - 1, "2.") or not has_lock:
+        return False
+    try:
+        import_module("llvmlite.binding").check_jit_execution()
+    except (ImportError, OSError):
+        return False
+    return True
 
 
 def _wrap(result: Any, meta: Any) -> Any:

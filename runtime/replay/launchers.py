@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
@@ -20,15 +22,27 @@ from opwright.runtime.replay.recording import (
     constant,
     fresh,
     is_dense,
+    region_of,
 )
-from opwright.runtime.replay.symbols import Symbol, region_of
+from opwright.runtime.replay.symbols import Symbol
+
+_TIMED_FROM: Final = 512  # elements that loops visit; on fewer a replay always wins
 
 
-def replay(run: Launcher, arguments: Sequence[Any], fallback: Launcher) -> Launcher:
+def replay(
+    run: Launcher, arguments: Sequence[Any], fallback: Launcher
+) -> Launcher | None:
     """Stands for `run`, which must be pure, on arguments laid out as these are.
 
-    It hands any others to `fallback`. Any error here means that there is no replay.
+    It hands any others to `fallback`. None if `run` cannot be recorded.
     """
+    try:
+        return _replay(run, arguments, fallback)
+    except (Unrecordable, Exception):
+        return None  # most often a kernel met a symbol where only an array will do
+
+
+def _replay(run: Launcher, arguments: Sequence[Any], fallback: Launcher) -> Launcher:
     recording = Recording()
 
     def lifted(value: Any, region: Callable[[Array], Region]) -> Any:
@@ -36,19 +50,35 @@ def replay(run: Launcher, arguments: Sequence[Any], fallback: Launcher) -> Launc
 
     expected = run(*arguments)
     symbols = map_tensors(lambda value: lifted(value, _argument), arguments)
+    noting = run
     if isinstance(run, partial):  # a staged formula, whose constants kernels may copy
-        run = partial(run.func, *[lifted(each, constant) for each in run.args])
+        constants = [lifted(each, constant) for each in run.args]
+        noting = partial(run.func, *constants, **run.keywords)
     given = [_checked(each) for each in _leaves(symbols)]
     results: list[Block | None] = []
-    for found, like in zip(_leaves(run(*symbols)), _leaves(expected), strict=True):
+    for found, like in zip(_leaves(noting(*symbols)), _leaves(expected), strict=True):
         results.append(
             None if like is None else _result(recording, found, like, results)
         )
     make = partial(playing, recording.steps, given, results)
-    trial = _fitted(make, arguments, expected, _refuse)(*arguments)
-    if list(map(_bits, _leaves(trial))) != list(map(_bits, _leaves(expected))):
+    trial = _fitted(make, arguments, expected, _refuse)
+    if _bits(trial(*arguments)) != _bits(expected):
         raise Unrecordable("the replay gives other bits")
+    elements = sum([math.prod(step.sizes) for step in recording.steps])
+    if elements >= _TIMED_FROM and _seconds(trial, arguments) > _seconds(
+        run, arguments
+    ):
+        raise Unrecordable("NumPy's vectors and buffers are faster")
     return _fitted(make, arguments, expected, fallback)
+
+
+def _seconds(run: Launcher, arguments: Sequence[Any]) -> float:
+    def once() -> float:
+        start = time.perf_counter()
+        run(*arguments)
+        return time.perf_counter() - start
+
+    return min([once() for _ in range(5)])
 
 
 def _argument(array: Array) -> Region:
@@ -68,7 +98,8 @@ def _result(recording: Recording, found: Any, like: Array, taken: list[Any]) -> 
     """A block of its own for one result, laid out as `like` is."""
     if not is_dense(like):
         raise Unrecordable("a result with gaps")
-    region, own = region_of(found), fresh(like.copy("K"))
+    region = found.region if type(found) is Symbol else region_of(found)
+    own = fresh(like.copy("K"))
     block, shape = region.block, like.shape
     is_whole = block.array.nbytes == like.nbytes and region.array.dtype == like.dtype
     if (
@@ -118,8 +149,8 @@ def _nested(flat: Sequence[Any], shape: Sequence[Any]) -> list[Any]:
     ]
 
 
-def _bits(array: Array) -> Any:
-    return None if array is None else array.tobytes()
+def _bits(results: Any) -> list[bytes | None]:
+    return [None if each is None else each.tobytes() for each in _leaves(results)]
 
 
 def _refuse(*arguments: Any) -> Any:

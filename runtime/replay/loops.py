@@ -10,17 +10,23 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, Final, NamedTuple
 
+from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
+
 from opwright.runtime.core.dtypes import DType
 from opwright.runtime.native.assembler import Assembler, Typed
 from opwright.runtime.native.machine import Code, host
 
 # NumPy will rename the capsule if it changes the layout, and then nothing is replayed.
 _CALL_INFO: Final = b"numpy_1.24_ufunc_call_info"
+_CLEAR_FLAGS: Final = 27  # `PyUFunc_clearfperr`, in NumPy's C interface
 _FLOATS: Final = {"float32": "float", "float64": "double"}
 
 
-class Unrecordable(Exception):
-    """The launcher does something that a replay could not repeat exactly."""
+class Unrecordable(BaseException):
+    """The launcher does something that a replay could not repeat exactly.
+
+    It is no `Exception`, or a kernel might catch it and go another way.
+    """
 
 
 class Loop(NamedTuple):
@@ -80,6 +86,12 @@ def _compiled(count: int, body: str | Callable[[Assembler], None]) -> Loop:
     return Loop(code.address("loop"), 0, 0, code)
 
 
+def clearing() -> Loop:
+    """Has no operand, and clears the processor's floating-point flags."""
+    clear = capsule_words(_multiarray_umath._UFUNC_API, None)[_CLEAR_FLAGS]
+    return _compiled(0, f"%clear = inttoptr i64 {clear} to ptr; call void %clear()")
+
+
 def _bits(dtype: DType) -> str:
     return f"i{8 * dtype.itemsize}"
 
@@ -122,6 +134,17 @@ def converting(source: DType, target: DType) -> Loop:
     else:
         raise Unrecordable(f"a cast from {source} to {target}")
     return _compiled(2, f"%x = load {old}, ptr %p0; {change}; store {new} %y, ptr %p1")
+
+
+def moving() -> Loop:
+    """Copies runs of bytes, whose length is its second size."""
+    return _compiled(2, _move)
+
+
+def _move(out: Assembler) -> None:
+    ends = Typed("ptr", "%p1"), Typed("ptr", "%p0")
+    length = Typed("i64", _item(out, "%sizes", "i64", 1))
+    out.call("void", "llvm.memmove.p0.p0.i64", *ends, length, Typed("i1", "false"))
 
 
 def choosing(dtype: DType) -> Loop:

@@ -58,7 +58,8 @@ def playing(
             lists[numbers] = (ctypes.c_ssize_t * len(numbers))(*numbers)
         return ctypes.addressof(lists[numbers])
 
-    words, owned = [0] * _HEADER, [fallback, lists]  # loops live for ever
+    words = [0] * _HEADER
+    owned = [fallback, lists, {step.loop.owner for step in steps}]
     places: dict[Block, tuple[int, int]] = {}
     for slot, each in enumerate([*arguments, *results], _PASSED):
         if type(each) is Block:
@@ -146,6 +147,17 @@ class _Writer(Assembler):
 
         def value() -> list[Typed]:
             require(self.equal(kind, self.word(shape, DATA // 8 - 1)))
+            self.when(self.equal(kind, str(id(float))), [], same_bits)
+            self.when(self.emit(f"icmp ne i64 {kind}, {id(float)}"), [], same_value)
+            return []
+
+        def same_bits() -> list[Typed]:  # 0.0 equals -0.0, and NaN nothing
+            require(
+                self.equal(*[self.word(each, DATA // 8) for each in (given, shape)])
+            )
+            return []
+
+        def same_value() -> list[Typed]:
             same = self.api("PyObject_RichCompareBool", given, shape, str(_EQUAL))
             require(self.equal(self.integer("and", same, "3"), "1"))
             return []
@@ -248,7 +260,9 @@ class _Writer(Assembler):
         return self.emit(f"icmp eq i64 {a}, {b}")
 
     def api(self, name: str, *words: str) -> str:
-        return self.call("i64", name, *[Typed("i64", each) for each in words])
+        """By address, since LLVM would abort if it could not find the name."""
+        function = ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p)
+        return self.jump(str(function.value), *words)
 
     def jump(self, address: str, *words: str) -> str:
         passed = ", ".join(f"i64 {each}" for each in words)

@@ -7,7 +7,7 @@ import itertools
 import math
 import operator
 from collections.abc import Iterator, Sequence
-from typing import Any, Final, NamedTuple, TypeAlias
+from typing import Any, Final, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -22,33 +22,39 @@ Ints: TypeAlias = "tuple[int, ...]"
 MOST_OPERANDS: Final = 4
 MOST_CALLS: Final = 128  # of a loop, for one array; NumPy would buffer, and win
 MOST_STEPS: Final = 8192
+_MOVED_FROM: Final = 16  # elements in a row; fewer are copied one by one
 
 
 class Block:
     """The memory of one argument, constant or intermediate array."""
 
     def __init__(self, array: Array, is_given: bool) -> None:
-        if not 0 < array.size <= MOST_ELEMENTS or not array.dtype.isbuiltin == 1:
-            raise Unrecordable(f"an array of {array.size} {array.dtype}")
-        self.array = array
+        if array.size > MOST_ELEMENTS:
+            raise Unrecordable("a large array")
+        self.array = _usable(array)
         self.start: int = array.ctypes.data
         self.is_given = is_given  # so it is read, and never written
 
 
-class Region(NamedTuple):
+class Region:
     """An array of the run that is being recorded, and the block that it lies in."""
 
-    array: Array
-    block: Block
+    __slots__ = ("array", "block")
+
+    def __init__(self, array: Array, block: Block) -> None:
+        self.array, self.block = array, block
+
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        raise Unrecordable("values where NumPy takes an option")
+
+    __bool__ = __array__
 
     @property
     def offset(self) -> int:
         return int(self.array.ctypes.data) - self.block.start
 
     def view(self, array: Array) -> Region:
-        if not array.size:  # every loop runs at least once
-            raise Unrecordable("an empty view")
-        return Region(array, self.block)
+        return Region(_usable(array), self.block)
 
     def strides_in(self, shape: Ints) -> Ints:
         """Its strides when broadcast to `shape`."""
@@ -69,9 +75,20 @@ class Axis(NamedTuple):
     strides: Ints  # one for each operand
 
 
+def _usable(array: Array) -> Array:
+    """Loops take aligned numbers in the machine's byte order, and run at least once."""
+    dtype = array.dtype
+    is_plain = type(array) is np.ndarray and dtype.isbuiltin == 1 and dtype.kind != "O"
+    if not (is_plain and array.size and array.flags.aligned):
+        raise Unrecordable(f"an array of {array.size} {dtype}")
+    return array
+
+
 def fresh(array: Any) -> Region:
     """For an array, or a scalar, that NumPy has just made."""
-    array = np.asarray(array)
+    if isinstance(array, np.generic):
+        array = np.array(array)
+        array.setflags(write=False)
     if not is_dense(array):
         raise Unrecordable("a new array with gaps")
     return Region(array, Block(array, is_given=False))
@@ -79,7 +96,7 @@ def fresh(array: Any) -> Region:
 
 def constant(value: Any, dtype: DType | None = None) -> Region:
     """A copy that keeps the strides, by which loops choose how to compute."""
-    array = np.asarray(value, dtype)
+    array = _usable(np.asanyarray(value, dtype))
     low, high = np.lib.array_utils.byte_bounds(array)
     if high - low > MOST_ELEMENTS * array.itemsize:
         raise Unrecordable("a large constant")
@@ -87,6 +104,29 @@ def constant(value: Any, dtype: DType | None = None) -> Region:
     start = array.ctypes.data - low
     copy = np.ndarray(array.shape, array.dtype, memory, start, array.strides)
     return Region(copy, Block(copy, is_given=True))
+
+
+def is_number(value: Any) -> bool:
+    """Whether it is one of Python's, which have no dtype of their own."""
+    return type(value) in (int, float, complex)
+
+
+def region_of(value: Any, dtype: DType | None = None) -> Region:
+    """A Python number takes `dtype`."""
+    if type(value) is Region:
+        return value
+    return constant(value, dtype if is_number(value) else None)
+
+
+def writable(value: Any) -> Region:
+    if type(value) is Region and value.array.flags.writeable:
+        if not value.block.is_given:
+            return value
+    raise Unrecordable("a write to an argument, a scalar, or memory that may be kept")
+
+
+def arrays_of(values: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple([each.array if type(each) is Region else each for each in values])
 
 
 def is_dense(array: Array) -> bool:
@@ -162,8 +202,14 @@ class Recording:
         self.along(loop, sorted(axes, key=lambda axis: axis.size), regions)
 
     def store(self, source: Region, target: Region) -> Region:
-        loop = loops.converting(source.array.dtype, target.array.dtype)
-        self.each(loop, self.apart(source, target), target)
+        regions, dtype = (self.apart(source, target), target), target.array.dtype
+        axes = in_memory_order(axes_of(target.array.shape, regions), -1)
+        is_run = axes and axes[-1].strides == (dtype.itemsize, dtype.itemsize)
+        if is_run and source.array.dtype == dtype and axes[-1].size >= _MOVED_FROM:
+            length = axes.pop().size * dtype.itemsize
+            self.along(loops.moving(), axes, regions, ((length,), ()))
+        else:
+            self.each(loops.converting(source.array.dtype, dtype), *regions)
         return target
 
     def cast(self, region: Region, dtype: DType) -> Region:

@@ -10,7 +10,7 @@ import numpy as np
 
 from opwright.runtime.core.dtypes import DType
 from opwright.runtime.replay import loops
-from opwright.runtime.replay.loops import Unrecordable
+from opwright.runtime.replay.loops import Loop, Unrecordable
 from opwright.runtime.replay.recording import (
     Axis,
     Recording,
@@ -25,6 +25,8 @@ from opwright.runtime.replay.recording import (
 
 # These loops, and complex ones, round or sign a zero by an element's stride or position.
 _FICKLE = np.power, np.fmax, np.fmin
+# Other loops may round otherwise, or even go wrong, on strides that NumPy never passes.
+_STURDY = np.add, np.subtract, np.multiply, np.divide, np.maximum, np.minimum
 _PAIRWISE_FROM = 8  # terms; NumPy adds fewer one by one, whichever axis it loops over
 
 
@@ -35,21 +37,43 @@ def elementwise(
     inputs: Sequence[Region],
     out: Region,
 ) -> None:
-    regions = [*[recording.apart(each, out) for each in inputs], out]
-    if ufunc in _FICKLE or any([dtype.kind == "c" for dtype in dtypes]):
-        axes = in_memory_order(axes_of(out.array.shape, regions), -1)
-        if len(axes) > 1 or (not axes and inputs[-1].array.ndim):
-            raise Unrecordable(f"{ufunc.__name__} of operands that are laid out apart")
-    recording.each(loops.of_ufunc(ufunc, dtypes), *regions)
+    cast = map(recording.cast, inputs, dtypes)
+    regions = [*[recording.apart(each, out) for each in cast], out]
+    axes = in_memory_order(axes_of(out.array.shape, regions), -1)
+    is_complex = any([dtype.kind == "c" for dtype in dtypes])
+    loop = _loop(recording, ufunc, dtypes)
+    if ufunc in _STURDY and not is_complex:
+        return recording.each(loop, *regions)
+    if len(axes) != 1 and (is_complex or ufunc in _FICKLE):
+        raise Unrecordable(f"{ufunc.__name__} of one element, or of several rows")
+    is_packed = not axes or axes[-1].strides[-1] == out.array.itemsize
+    is_backward = any([min(axis.strides) < 0 for axis in axes])
+    if not is_packed or (is_backward and out.array.ndim > 1):
+        raise Unrecordable(f"NumPy may buffer or turn the operands of {ufunc.__name__}")
+    recording.along(loop, axes, regions)
+
+
+def _loop(recording: Recording, ufunc: np.ufunc, dtypes: tuple[DType, ...]) -> Loop:
+    """The loop to call next. SciPy's report the flags that an earlier one has left."""
+    if vars(np).get(ufunc.__name__) is not ufunc:
+        recording.call(loops.clearing(), (1,), (), (), ())
+    return loops.of_ufunc(ufunc, dtypes)
 
 
 def generalized(
     recording: Recording,
     ufunc: np.ufunc,
     dtypes: tuple[DType, ...],
-    regions: Sequence[Region],
+    inputs: Sequence[Region],
+    outs: Sequence[Region],
 ) -> None:
-    """A ufunc with core axes, such as `matmul`. The outputs are last among `regions`."""
+    """A ufunc with core axes, such as `matmul`."""
+    for each, dtype in zip(inputs, dtypes, strict=False):
+        if any([each.block is out.block for out in outs]):
+            raise Unrecordable(f"{ufunc.__name__} in place")
+        if each.array.dtype != dtype and not each.array.flags.c_contiguous:
+            raise Unrecordable("NumPy may lay this cast out otherwise")
+    regions = [*map(recording.cast, inputs, dtypes), *outs]
     if ufunc is np.matmul:
         regions = _as_matrices(*regions)
     cores = re.findall(r"\((.*?)\)", ufunc.signature or "")
@@ -63,7 +87,7 @@ def generalized(
         strides += region.strides_in(array.shape)[lead:]
         batches.append(region.view(array[(..., *[0] * len(names))]))
     axes = merged(axes_of(batches[-1].array.shape, batches))
-    loop = loops.of_ufunc(ufunc, dtypes)
+    loop = _loop(recording, ufunc, dtypes)
     recording.along(loop, axes, batches, (tuple(sizes.values()), tuple(strides)))
 
 
@@ -89,7 +113,7 @@ def reduce(
     if dtype.kind in "fc" and not is_short and not is_dense(array):
         raise Unrecordable("NumPy may buffer this reduction, and so group it otherwise")
     x = recording.cast(x, dtype)
-    regions, loop = [out, x, out], loops.of_ufunc(ufunc, (dtype,) * 3)
+    regions, loop = [out, x, out], _loop(recording, ufunc, (dtype,) * 3)
     axes = in_memory_order(axes_of(array.shape, regions), 1)
     if ufunc.identity is not None:
         recording.store(constant(np.array(ufunc.identity).astype(dtype)), out)
@@ -120,4 +144,6 @@ def accumulate(
         parts = totals[..., :-1], terms[..., 1:], totals[..., 1:]
         regions = list(map(Region.view, (out, x, out), parts))
         axes = axes_of(parts[0].shape, regions)
-        recording.along(loops.of_ufunc(ufunc, (dtype,) * 3), axes, regions)
+        if terms.shape[-1] == 2 and ufunc not in _STURDY:
+            raise Unrecordable("NumPy scans these pairs one by one")
+        recording.along(_loop(recording, ufunc, (dtype,) * 3), axes, regions)

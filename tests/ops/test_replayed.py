@@ -24,7 +24,7 @@ def hot(monkeypatch):
         made.clear()
         for _ in range(4):
             function(*map(ow.tensor, arrays))
-        assert made
+        assert any(made)
 
     forget_plans()
     yield heat
