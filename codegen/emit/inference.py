@@ -122,9 +122,10 @@ def _matching(op: Op, name: str, codes: Iterable[Code], always: bool) -> list[st
         return []
     arguments = [f"{name}Shape.pattern", *pattern, *["strict=True"] * bool(op.twin_of)]
     lines = [plain(Group(f"{'_sizes = ' * bool(sizes)}_rt.match(", arguments), 2)]
-    return lines + [
-        f'{size} = _sizes["{"..." if size == BATCH else size}"]' for size in sizes
-    ]
+    for size in sizes:
+        key = literal("..." if size == BATCH else size)
+        lines.append(statement(f"{size} = _sizes[{key}]", 2))
+    return lines
 
 
 def without_repeats(classes: list[RuleClass]) -> list[RuleClass]:
@@ -133,7 +134,10 @@ def without_repeats(classes: list[RuleClass]) -> list[RuleClass]:
     kept = []
     for each in classes:
         name, _, rest = each.header.removeprefix("class ").partition("(")
-        body = repr((rest, *each[1:])).replace(f"({name}.pattern", "(")
+        lines = [rest, each.doc, *each.constants]
+        for header, statements in each.methods:
+            lines += [header, *statements]
+        body = "\n".join(lines).replace(f"({name}.pattern", "(")
         alias = f"{name} = {first.setdefault(body, name)}"
         is_repeat = first[body] != name and len(alias) <= WIDTH
         kept.append(RuleClass(alias, "", [], []) if is_repeat else each)

@@ -101,6 +101,8 @@ class TensorBase:
         tensor = fresh(self)
         if tensor._key is None and tensor._meta.inexact:
             return bool(tensor._data.trace.follows(tensor))
+        if tensor._key and (graph := capturing()):
+            graph.asked[id(tensor)] = tensor
         return tensor._node is not None
 
     @requires_grad.setter
@@ -195,6 +197,9 @@ class TensorBase:
 
     def item(self) -> Any:
         """The only element, as a Python number."""
+        data = self._data
+        if type(data) is np.ndarray and data.size == 1 and not capturing():
+            return data.item()
         if self.size != 1:
             raise ShapeError(f"{self._meta} is not a single number")
         return self.numpy().item()
