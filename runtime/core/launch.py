@@ -38,7 +38,6 @@ class Launch:
         self.kernel = kernel
         self.backend = backend = backend_of(call.device)
         self.outputs = outputs
-        self.is_pure = kernel.is_pure and not op.random
         # Whether results must be checked. The first always are; after them, those of a
         # kernel that is not known to be fresh, or whose results needed converting.
         self.needs_checks = self.is_first = True
@@ -80,6 +79,10 @@ class Launch:
         self.is_direct = (
             is_plain and results == outputs and takes_arrays and backend is CPU
         )
+
+    @property
+    def is_pure(self) -> bool:
+        return self.kernel.is_pure and not self.op.random
 
     def __call__(self, *arguments: Any) -> Any:
         """Results that match the spec, and that share no memory with an input."""

@@ -14,9 +14,7 @@ from typing import TYPE_CHECKING, Any
 from opwright.runtime.core.backends import CPU, backend_of, quiet
 from opwright.runtime.core.binding import Launcher
 from opwright.runtime.core.dtypes import as_dtype, name_of
-from opwright.runtime.core.formulas import (
-    output_metas,
-)
+from opwright.runtime.core.formulas import output_metas
 from opwright.runtime.core.inference import Resolved, resolve
 from opwright.runtime.core.launch import Launch
 from opwright.runtime.core.meta import TensorMeta
@@ -41,6 +39,7 @@ class Plan:
         "direct",
         "fusion",
         "is_gated",
+        "is_small",
         "keys",
         "launch",
         "outputs",
@@ -56,6 +55,7 @@ class Plan:
         self.direct: Runner | None = None  # the runner, if it is all that a call needs
         self.fusion: Fusion | None = None  # tried first, on large inputs
         self.is_gated = False  # whether `derived` takes the calls that it could
+        self.is_small = False  # its inputs, and the outputs that rules infer
         self.derived: dict[Any, Derived] = {}  # by the inputs that require a gradient
         self.outputs: Values = ()
         self.keys: list[Any] = []  # under which it is kept
@@ -100,7 +100,8 @@ def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) ->
         plan.outputs = output_metas(op, call)
     elif op.shape.infer:
         op.shape.infer(*call.inputs, *call.attrs)
-    if backend is CPU and not tensors and not is_small(inputs + plan.outputs):
+    plan.is_small = is_small(inputs + plan.outputs)
+    if backend is CPU and not tensors and not plan.is_small:
         eager = import_module("opwright.runtime.compiler.eager")
         plan.fusion = eager.fusion_for(op, plan)
     key = Key(backend.name, *_layout_and_dtype(op, call, plan.outputs))
@@ -125,10 +126,10 @@ def remember(op: Op, plan: Plan, keys: list[Any]) -> None:
         op.forget_plans()
     op.plans.update(dict.fromkeys(new, plan))
     plan.keys += new
-    if plan.runner and plan.launch:
-        plan.runner.run = plan.launch.fastest()
-        if plan.launch.is_pure and not op.view and is_small(plan.call.inputs):
-            plan.runner.warm()
+    if plan.runner and (launch := plan.launch):
+        plan.runner.run = launch.fastest()
+        if plan.is_small and not op.view:
+            plan.runner.warm(lambda: launch.is_pure)
     if plan.runner:
         plan.offer(op)
 

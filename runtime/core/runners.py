@@ -13,6 +13,7 @@ import numpy as np
 
 from opwright.runtime.core.backends import quiet
 from opwright.runtime.core.binding import Launcher
+from opwright.runtime.core.dtypes import NUMBER_DTYPES
 from opwright.runtime.core.errors import (
     ArgumentError,
     IndexingError,
@@ -26,6 +27,7 @@ from opwright.runtime.core.tracing import flatten
 
 MOST_ELEMENTS: Final = 2**12  # in an array; on more, the loops' own time is what counts
 LAYOUTS_KEPT: Final = 4  # replays of one function, for other strides or numbers
+_COMPARED: Final = 16  # calls, among which the numbers of a recording must repeat
 # Calls of one function that repay recording it, and of all that repay loading LLVM.
 _THRESHOLDS: Final = {"auto": (256, 50_000), "always": (1, 0), "never": (0, 0)}
 
@@ -43,8 +45,6 @@ def is_small(metas: Values) -> bool:
 
 
 class Runner:
-    __slots__ = ("changed", "left", "outputs", "replay", "run", "tries", "wrap")
-
     def __init__(self, run: Launcher, outputs: Values) -> None:
         self.run = run
         self.outputs = outputs
@@ -71,37 +71,49 @@ class Runner:
             return (self.wrap(results, metas[0]),)
         return tuple(map(self.wrap, results, metas))
 
-    def warm(self) -> None:
-        """Start to count calls. For a `run` that is pure, and whose inputs are small."""
-        if repaid_after and not self.replay and is_small(self.outputs):
-            self.left, self.tries = repaid_after, LAYOUTS_KEPT
+    def warm(self, is_pure: Callable[[], bool] = lambda: True) -> None:
+        """Start to count calls, on small inputs. Purity is asked once they are many."""
+        if repaid_after and not self.replay:
+            self.left, self.tries, self.is_pure = repaid_after, LAYOUTS_KEPT, is_pure
+            self.numbers: list[list[Any]] = []  # of the last calls before a recording
             self.replay = self._counted
 
     def _counted(self, *arguments: Any) -> Any:
         """Also where a replay sends the calls that it was not recorded for."""
         results = quiet().run(self.run, *arguments)
-        self.left -= 1
-        if not self.left:
-            self._record(arguments)
-            self.left = repaid_after if self.tries else -1
+        self.left = left = self.left - 1
+        if 0 < left < _COMPARED:
+            self.numbers.append(_numbers(arguments))
+        if not left:
+            try:
+                self._record(arguments)
+            finally:
+                self.left, self.numbers = repaid_after if self.tries else -1, []
         return results
 
     def _record(self, arguments: Values) -> None:
         global until_loaded
-        until_loaded -= repaid_after
-        if until_loaded > 0:
-            return
-        self.tries -= 1
         replay = None
-        if _can_replay():
-            record = import_module("opwright.runtime.replay.launchers").replay
-            replay = quiet().run(record, self.run, arguments, self.replay)
+        # A replay holds for one value of each number, so not for a decaying rate.
+        is_steady = not self.numbers or _numbers(arguments) in self.numbers
+        if is_steady and self.is_pure():
+            until_loaded -= repaid_after
+            if until_loaded > 0:
+                return
+            if _can_replay():
+                record = import_module("opwright.runtime.replay.launchers").replay
+                replay = quiet().run(record, self.run, arguments, self.replay)
+        self.tries -= 1
         if replay:
             self.replay = replay
         elif self.replay == self._counted:
             self.replay, self.tries = None, 0
         if self.changed:
             self.changed()
+
+
+def _numbers(arguments: Values) -> list[Any]:
+    return [each for each in arguments if type(each) in NUMBER_DTYPES]
 
 
 @cache

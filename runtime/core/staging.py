@@ -74,7 +74,7 @@ def stage(
     exec("\n    ".join(reversed(lines)), trace.constants)
     run = partial(trace.constants.pop("run"), *trace.arrays.values())
     runner = Runner(run, metas_of(outputs))
-    if trace.is_pure and is_small(inputs):
+    if trace.is_pure and is_small(inputs + runner.outputs):
         runner.warm()
     return runner, trace.is_pure
 

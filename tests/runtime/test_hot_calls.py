@@ -1,8 +1,10 @@
 """A call that has been made often is staged or replayed, and gives what the first gave."""
 
+import gc
 import os
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from types import BuiltinFunctionType
 
@@ -166,6 +168,14 @@ SPEC = """
       formula:
         out: x * tanh(x) * y + x
         mask: cast(x > 0, x.dtype)
+    - op: apart
+      args: (Tensor x, Tensor y)
+      output: Tensor(a), Tensor(b)
+      formula: {a: exp(x) + sin(y), b: cos(y)}
+    - op: chained
+      args: (Tensor x)
+      output: Tensor(a), Tensor(b)
+      formula: {a: exp(x), b: sin(a)}
 """
 KERNELS = """
     setting = 2.0
@@ -226,6 +236,71 @@ def test_a_staged_gradient_ignores_later_writes_and_frees_what_it_saved(library)
     assert bits(x.grad) == bits(expected)
     with pytest.raises(ow.GradientError, match="retain_graph"):
         out.backward()
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "a, b = library.apart(x, y); a.backward(x); b.backward(x); got = y.grad",
+        "a, _ = library.apart(x, y); ow.gradients(a, x, x); [got] = ow.gradients(a, y, x)",
+        "a, b = library.chained(x); [got] = ow.gradients(b, a, x)",
+        "a, _ = library.gate(x, y); [g] = ow.gradients(a, x, y, create_graph=True); "
+        "[got] = ow.gradients(g * g + a * a, x, y)",
+    ],
+)
+def test_a_formula_takes_the_same_backward_passes_when_hot(library, step):
+    def result():
+        data = np.random.default_rng(0).normal(size=(2, 50))
+        x, y = (ow.tensor(each, requires_grad=True) for each in data)
+        exec(step, names := {"library": library, "ow": ow, "x": x, "y": y})
+        return bits(names["got"])
+
+    assert result() == heated(result)
+
+
+def test_a_number_that_keeps_changing_is_not_recorded():
+    for value in range(HOT):
+        assert ow.full([], value / 2).item() == value / 2
+    assert not is_replayed(OPS["full"])
+
+
+def test_a_hot_call_tells_the_zeros_apart():
+    heated(lambda: ow.full([2], 0.0))
+    assert is_replayed(OPS["full"])
+    assert np.signbit(ow.full([2], -0.0).numpy()).all()
+
+
+@pytest.mark.parametrize("obstacle", ["big-endian", "no executable memory"])
+def test_a_machine_that_cannot_replay_still_computes(obstacle, monkeypatch):
+    def refuse():
+        raise OSError(obstacle)
+
+    if obstacle == "big-endian":
+        monkeypatch.setattr(sys, "byteorder", "big")
+    else:
+        monkeypatch.setattr("llvmlite.binding.check_jit_execution", refuse)
+    monkeypatch.setattr(runners, "_can_replay", runners._can_replay.__wrapped__)
+    assert heated(lambda: ow.exp(ow.tensor([0.0]))).item() == 1
+    assert not is_replayed(OPS["exp"])
+
+
+def test_an_interrupted_recording_does_no_harm(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    x = ow.tensor([0.0])
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("opwright.runtime.replay.launchers.playing", interrupt)
+        heated(lambda: ow.exp(x))
+    assert heated(lambda: ow.exp(x)).item() == 1 and is_replayed(OPS["exp"])
+
+
+def test_forgotten_plans_free_their_replays():
+    heated(lambda: ow.exp(ow.tensor([0.0])))
+    replay = weakref.ref(next(iter(OPS["exp"].plans.values())).runner.replay)
+    forget_plans()
+    gc.collect()
+    assert replay() is None
 
 
 def test_threads_share_hot_calls():
