@@ -141,6 +141,18 @@ def test_generate_recovers_from_a_kill_at_any_step(project, tmp_path):
     assert step > 10
 
 
+def test_a_first_generate_recovers_from_a_kill_at_any_step(tmp_path):
+    (whole := tmp_path / "whole").mkdir()
+    assert generate(whole, "new") == 0
+    for step in itertools.count():
+        (folder := tmp_path / str(step)).mkdir()
+        was_killed = is_killed(step, generate, folder, "new")
+        assert generate(folder, "new") == 0 and contents(folder) == contents(whole)
+        if not was_killed:
+            break
+    assert step > 10
+
+
 def test_generate_recovers_from_a_full_disk(project):
     folder, whole = project
 
@@ -156,6 +168,8 @@ def test_generate_recovers_from_a_full_disk(project):
 @needs_linux
 def test_two_generates_take_turns(project):
     folder, _ = project
+    # A run lists the kernels that exist when it starts, so the other must add none.
+    (folder / "acme/kernels/slow.py").write_text("def slow(xp, x): ...")
     overtaken(3, lambda: generate(folder, "slow"), lambda: generate(folder, "quick"))
     pages = [path.name for path in folder.glob("acme/generated/docs/ops/*")]
     check = "generate", folder / "quick.yaml", "--out", folder / "acme", "--check"
