@@ -29,7 +29,7 @@ def steps(
     values = xp.arange(count, dtype="d" if type(step) is float else "int64")
     if step != 1:
         values *= step
-    if start:
+    if start or step < 0:  # which has made the first -0.0
         values += start
     return values.astype(dtype, copy=False)
 

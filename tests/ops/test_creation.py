@@ -44,3 +44,7 @@ def test_a_captured_shape_follows_the_call():
 def test_a_fill_that_the_dtype_cannot_hold_is_refused(value):
     with pytest.raises(ow.ArgumentError, match="uint8 cannot hold"):
         ow.full_like(ow.tensor([1], "uint8"), value)
+
+
+def test_counting_down_from_zero_starts_at_positive_zero():
+    assert str(ow.arange(0, -1, -0.25).tolist()[0]) == "0.0"
