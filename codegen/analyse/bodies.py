@@ -13,7 +13,7 @@ from opwright.codegen.model.resolved import Assignment, Code, Function, Kernel, 
 from opwright.codegen.model.spec import DTYPES, KernelSpec, Name, Step
 
 _HELPER = re.compile(r"from (\S+) import \w+ as _(?:kernels|rules)_")
-_IMPURE = re.compile(r"random|load|save|file|txt|memmap")  # in names of NumPy
+_IMPURE = re.compile(r"random|rvs|qmc|load|save|file|txt|memmap")  # in NumPy and SciPy
 
 
 def resolve_formula(

@@ -8,6 +8,7 @@ taken away instead, and each op gets its own back on its first call afterwards.
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from contextvars import ContextVar, Token
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
@@ -55,8 +56,7 @@ class captured_by:
         if self._graph:
             with _lock:
                 open_graphs.append(self._graph)
-                while _armed:
-                    _armed.pop().shortcuts = NO_SHORTCUTS
+            disarm(lambda op: True)
 
     def __exit__(self, *_: object) -> None:
         _current.reset(self._token)
@@ -70,6 +70,14 @@ def arm(op: Op) -> None:
         if not open_graphs and op.shortcuts is NO_SHORTCUTS:
             op.shortcuts = op.known_shortcuts
             _armed.append(op)
+
+
+def disarm(is_chosen: Callable[[Op], bool]) -> None:
+    """Send the next call of each chosen op down the slow path."""
+    with _lock:
+        for op in filter(is_chosen, _armed):
+            op.shortcuts = NO_SHORTCUTS
+        _armed[:] = [op for op in _armed if op.shortcuts is not NO_SHORTCUTS]
 
 
 def note_unseen(op: Op, outputs: Values) -> None:

@@ -16,6 +16,7 @@ from opwright.runtime.core.op import NO_SHORTCUTS, Op, Values
 from opwright.runtime.core.operands import operands
 from opwright.runtime.core.plans import Plan, make_plan, remember
 from opwright.runtime.core.sizes import Size, surely
+from opwright.runtime.core.staging import is_watched
 from opwright.runtime.core.tape import recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import (
@@ -39,7 +40,7 @@ def call(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
     if graph := capturing():
         result = op.lazy(graph, *arguments)
         return result
-    if op.shortcuts is NO_SHORTCUTS:
+    if op.shortcuts is NO_SHORTCUTS and not is_watched(op, arguments):
         arm(op)
     plan = _known(op, arguments)
     if plan is None and (trace := _taker(arguments)):

@@ -123,6 +123,9 @@ def remember(op: Op, plan: Plan, keys: list[Any]) -> None:
     if not new:
         return
     if len(op.plans) >= PLANS_KEPT:
+        for old in list(op.plans.values()):
+            if old.runner:  # so that no cycle is left for the garbage collector
+                old.runner.replay = old.runner.changed = None
         op.forget_plans()
     op.plans.update(dict.fromkeys(new, plan))
     plan.keys += new

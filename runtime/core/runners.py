@@ -56,8 +56,8 @@ class Runner:
 
     def launch(self, arguments: list[Any]) -> Values:
         try:
-            if self.replay:
-                results = self.replay(*arguments)
+            if replay := self.replay:
+                results = replay(*arguments)
             else:
                 results = quiet().run(self.run, *arguments)
         except (OpError, NotImplementedError, MemoryError):
@@ -102,14 +102,15 @@ class Runner:
                 return
             if _can_replay():
                 record = import_module("opwright.runtime.replay.launchers").replay
-                replay = quiet().run(record, self.run, arguments, self.replay)
+                fallback = self.replay or self._counted
+                replay = quiet().run(record, self.run, arguments, fallback)
         self.tries -= 1
         if replay:
             self.replay = replay
         elif self.replay == self._counted:
             self.replay, self.tries = None, 0
-        if self.changed:
-            self.changed()
+        if changed := self.changed:
+            changed()
 
 
 def _numbers(arguments: Values) -> list[Any]:

@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 from opwright.runtime.core.attributes import attr_leaves
 from opwright.runtime.core.backends import copy_of
+from opwright.runtime.core.capturing import disarm
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.formulas import gated, metas_of, run_formula, run_unrecorded
+from opwright.runtime.core.library import STANDARD
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.plans import Plan, make_plan
 from opwright.runtime.core.ranges import own_indices
@@ -20,7 +22,14 @@ from opwright.runtime.core.runners import Runner, is_small
 from opwright.runtime.core.storage import wrap
 from opwright.runtime.core.tape import parents_of, record_call, recording
 from opwright.runtime.core.tensor import TensorBase
-from opwright.runtime.core.tracing import Trace, Traced, flatten, map_tensors, traced
+from opwright.runtime.core.tracing import (
+    Trace,
+    Traced,
+    ambient,
+    flatten,
+    map_tensors,
+    traced,
+)
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -56,6 +65,7 @@ def stage(
     With `prunes`, ops that feed no result are left out, and so are their errors.
     """
     trace = _Staging(may_draw)
+    disarm(_may_have_state)
     try:
         with trace.as_ambient():
             variables = map_tensors(trace.variable, inputs)
@@ -77,6 +87,23 @@ def stage(
     if trace.is_pure and is_small(inputs + runner.outputs):
         runner.warm()
     return runner, trace.is_pure
+
+
+def is_watched(op: Op, arguments: Values) -> bool:
+    """Whether a staging must see each call of `op`.
+
+    A call on constants alone is made only once, which is wrong for a kernel with state.
+    """
+    if type(ambient.get()) is not _Staging or not _may_have_state(op):
+        return False
+    tensors = [each for each in flatten(arguments) if isinstance(each, TensorBase)]
+    if not _names(tuple(tensors)):
+        raise _Unstageable
+    return True
+
+
+def _may_have_state(op: Op) -> bool:
+    return op.namespace.library != STANDARD
 
 
 def _names(values: Values) -> set[str]:

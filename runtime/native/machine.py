@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from functools import cache
 from typing import Any, NamedTuple
@@ -9,6 +10,10 @@ from typing import Any, NamedTuple
 import llvmlite.binding as llvm
 
 lock = threading.RLock()  # LLVM's global context is for one thread at a time
+if hasattr(os, "register_at_fork"):  # or a child could wait for a thread that it lacks
+    os.register_at_fork(
+        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+    )
 
 
 class Machine(NamedTuple):

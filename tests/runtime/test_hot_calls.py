@@ -162,6 +162,10 @@ SPEC = """
       args: (Tensor x)
       output: Tensor(out)
       formula: scaled(x) + x
+    - op: beside
+      args: (Tensor x)
+      output: Tensor(out)
+      formula: scaled(x) + scaled(1.0)
     - op: gate
       args: (Tensor x, Tensor y)
       output: Tensor(out), Tensor(mask)
@@ -192,9 +196,10 @@ def library(tmp_path_factory):
 
 def test_a_helper_is_replayed_only_if_it_says_it_is_pure(library, monkeypatch):
     x = ow.tensor([1.0])
-    heated(lambda: library.around(x))
+    heated(lambda: (library.around(x), library.beside(x)))
     monkeypatch.setattr(library.kernels, "setting", 5.0)
     assert library.scaled(x).item() == 5 and library.around(x).item() == 6
+    assert library.beside(x).item() == 10
     monkeypatch.setattr(library.kernels, "PURE", True, raising=False)
     forget_plans()
     heated(lambda: library.scaled(x))
@@ -301,6 +306,27 @@ def test_forgotten_plans_free_their_replays():
     forget_plans()
     gc.collect()
     assert replay() is None
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_can_record_although_its_parent_was_compiling():
+    script = """if True:
+        import os, signal, threading, time, opwright as ow
+        from opwright.runtime.native.machine import lock
+        started = threading.Event()
+        def compile_slowly():
+            with lock:
+                started.set()
+                time.sleep(0.2)
+        threading.Thread(target=compile_slowly).start()
+        started.wait()
+        if os.fork():
+            raise SystemExit(os.wait()[1] != 0)
+        signal.alarm(60)
+        assert [ow.exp(ow.zeros([1])).item() for _ in range(3)] == [1, 1, 1]
+    """
+    environment = os.environ | {"OPWRIGHT_REPLAY": "always"}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
 
 
 def test_threads_share_hot_calls():
