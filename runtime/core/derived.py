@@ -49,7 +49,7 @@ class Derived:
     def __call__(
         self, inputs: Values, arguments: list[Any], parents: Parents
     ) -> Values:
-        if forward := self.forward:
+        if (forward := self.forward) and (len(parents) == 1 or _are_apart(inputs)):
             arrays = flatten(arguments[: len(inputs)])
             # Copies, since later writes to an input may be allowed.
             copies = tuple([array.copy("K") for array in arrays])
@@ -156,6 +156,12 @@ class Derived:
     def _leaves(self, parents: Parents) -> Parents:
         pairs = zip(parents, flatten(self.metas), strict=True)
         return tuple([parent and Leaf(meta) for parent, meta in pairs])
+
+
+def _are_apart(inputs: Values) -> bool:
+    """If not, their copies may round otherwise: BLAS knows `x @ x.T` when it sees it."""
+    held = [id(tensor._storage or tensor) for tensor in flatten(inputs)]
+    return len(set(held)) == len(held)
 
 
 def _nodes(values: Sequence[Any]) -> list[Node]:

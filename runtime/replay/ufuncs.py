@@ -109,7 +109,8 @@ def reduce(
     shape = [1 if at in reduced else size for at, size in enumerate(array.shape)]
     out = out.view(out.array.reshape(shape, copy=False))
     lengths = [array.shape[at] for at in reduced if array.shape[at] > 1]
-    is_short = dtype.char in "fd" and len(lengths) < 2 and sum(lengths) < _PAIRWISE_FROM
+    is_short = len(lengths) < 2 and sum(lengths) < _PAIRWISE_FROM
+    is_short = is_short and dtype.char in "fd" and ufunc in _STURDY
     if dtype.kind in "fc" and not is_short and not is_dense(array):
         raise Unrecordable("NumPy may buffer this reduction, and so group it otherwise")
     x = recording.cast(x, dtype)

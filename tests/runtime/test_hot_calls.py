@@ -176,6 +176,10 @@ SPEC = """
       args: (Tensor x, Tensor y)
       output: Tensor(a), Tensor(b)
       formula: {a: exp(x) + sin(y), b: cos(y)}
+    - op: similar
+      args: (Tensor x, Tensor y)
+      output: Tensor(out)
+      formula: sin(matmul(x, y))
     - op: chained
       args: (Tensor x)
       output: Tensor(a), Tensor(b)
@@ -248,6 +252,7 @@ def test_a_staged_gradient_ignores_later_writes_and_frees_what_it_saved(library)
     [
         "a, b = library.apart(x, y); a.backward(x); b.backward(x); got = y.grad",
         "a, _ = library.apart(x, y); ow.gradients(a, x, x); [got] = ow.gradients(a, y, x)",
+        "m = x.reshape([5, 10]); a = library.similar(m, m.T); [got] = ow.gradients(a, x, a)",
         "a, b = library.chained(x); [got] = ow.gradients(b, a, x)",
         "a, _ = library.gate(x, y); [g] = ow.gradients(a, x, y, create_graph=True); "
         "[got] = ow.gradients(g * g + a * a, x, y)",
