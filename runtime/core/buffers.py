@@ -21,16 +21,20 @@ if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
 _SLICES = frozenset(["select", "slice", "strided_slice"])
+# A few slices of a small base are added whole, as in a staged formula's backward pass.
+# In place, a -0.0 beside the slice would not become 0.0.
+_FEW, _SMALL = 8, 2**14
 
 
 class Buffers:
     """What one backward pass knows of the memory of its `pending` gradients."""
 
-    __slots__ = ("owned", "pending", "seeds")
+    __slots__ = ("owned", "pending", "seeds", "slices")
 
     def __init__(self, pending: dict[Node, Any], seeds: list[Any]) -> None:
         self.pending, self.seeds = pending, seeds
         self.owned: set[Node] = set()  # nothing else holds their pending gradients
+        self.slices: dict[Node, int] = {}  # how many have been added to each
 
     def pull_back(self, node: Node, needs: Parents, grad: Any, results: Values) -> Any:
         """What the pullback of a view or a write gives, less what was added in place."""
@@ -53,9 +57,11 @@ class Buffers:
         return grads
 
     def _added(self, parent: Any, steps: Steps, grad: Tensor) -> bool:
-        if not _is_bare(self.pending[parent]):
+        total = self.pending[parent]
+        self.slices[parent] = count = self.slices.get(parent, 0) + 1
+        if not _is_bare(total) or (count < _FEW and total._meta.size <= _SMALL):
             return False
-        total = self.pending[parent] = self._writable(parent, self.pending[parent])
+        total = self.pending[parent] = self._writable(parent, total)
         if (part := _part(total, steps)) is None:
             return False
         store(part._data, (part + grad)._data, grad._meta.device)

@@ -274,6 +274,15 @@ def test_a_number_that_keeps_changing_is_not_recorded():
     assert not is_replayed(OPS["full"])
 
 
+def test_the_gradients_of_slices_add_up_to_the_same_zeros():
+    x = ow.tensor([0.0, 0.0], requires_grad=True)
+
+    def gradient():
+        return bits(ow.gradients(ow.swiglu(x, None), x, ow.tensor([-1.0]))[0])
+
+    assert gradient() == heated(gradient)
+
+
 def test_a_hot_call_tells_the_zeros_apart():
     heated(lambda: ow.full([2], 0.0))
     assert is_replayed(OPS["full"])
