@@ -162,6 +162,10 @@ SPEC = """
       args: (Tensor x)
       output: Tensor(out)
       formula: scaled(x) + x
+    - op: beside
+      args: (Tensor x)
+      output: Tensor(out)
+      formula: scaled(x) + scaled(1.0)
     - op: gate
       args: (Tensor x, Tensor y)
       output: Tensor(out), Tensor(mask)
@@ -172,6 +176,10 @@ SPEC = """
       args: (Tensor x, Tensor y)
       output: Tensor(a), Tensor(b)
       formula: {a: exp(x) + sin(y), b: cos(y)}
+    - op: similar
+      args: (Tensor x, Tensor y)
+      output: Tensor(out)
+      formula: sin(matmul(x, y))
     - op: chained
       args: (Tensor x)
       output: Tensor(a), Tensor(b)
@@ -192,9 +200,10 @@ def library(tmp_path_factory):
 
 def test_a_helper_is_replayed_only_if_it_says_it_is_pure(library, monkeypatch):
     x = ow.tensor([1.0])
-    heated(lambda: library.around(x))
+    heated(lambda: (library.around(x), library.beside(x)))
     monkeypatch.setattr(library.kernels, "setting", 5.0)
     assert library.scaled(x).item() == 5 and library.around(x).item() == 6
+    assert library.beside(x).item() == 10
     monkeypatch.setattr(library.kernels, "PURE", True, raising=False)
     forget_plans()
     heated(lambda: library.scaled(x))
@@ -243,6 +252,7 @@ def test_a_staged_gradient_ignores_later_writes_and_frees_what_it_saved(library)
     [
         "a, b = library.apart(x, y); a.backward(x); b.backward(x); got = y.grad",
         "a, _ = library.apart(x, y); ow.gradients(a, x, x); [got] = ow.gradients(a, y, x)",
+        "m = x.reshape([5, 10]); a = library.similar(m, m.T); [got] = ow.gradients(a, x, a)",
         "a, b = library.chained(x); [got] = ow.gradients(b, a, x)",
         "a, _ = library.gate(x, y); [g] = ow.gradients(a, x, y, create_graph=True); "
         "[got] = ow.gradients(g * g + a * a, x, y)",
@@ -262,6 +272,15 @@ def test_a_number_that_keeps_changing_is_not_recorded():
     for value in range(HOT):
         assert ow.full([], value / 2).item() == value / 2
     assert not is_replayed(OPS["full"])
+
+
+def test_the_gradients_of_slices_add_up_to_the_same_zeros():
+    x = ow.tensor([0.0, 0.0], requires_grad=True)
+
+    def gradient():
+        return bits(ow.gradients(ow.swiglu(x, None), x, ow.tensor([-1.0]))[0])
+
+    assert gradient() == heated(gradient)
 
 
 def test_a_hot_call_tells_the_zeros_apart():
@@ -301,6 +320,27 @@ def test_forgotten_plans_free_their_replays():
     forget_plans()
     gc.collect()
     assert replay() is None
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_can_record_although_its_parent_was_compiling():
+    script = """if True:
+        import os, signal, threading, time, opwright as ow
+        from opwright.runtime.native.machine import lock
+        started = threading.Event()
+        def compile_slowly():
+            with lock:
+                started.set()
+                time.sleep(0.2)
+        threading.Thread(target=compile_slowly).start()
+        started.wait()
+        if os.fork():
+            raise SystemExit(os.wait()[1] != 0)
+        signal.alarm(60)
+        assert [ow.exp(ow.zeros([1])).item() for _ in range(3)] == [1, 1, 1]
+    """
+    environment = os.environ | {"OPWRIGHT_REPLAY": "always"}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
 
 
 def test_threads_share_hot_calls():
