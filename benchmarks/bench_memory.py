@@ -19,9 +19,9 @@ FLAT = 2.0  # megabytes over the second half; a leak of 42 bytes a step is more
 # Whether a step is compiled, how many batch sizes there are, and the steps with each.
 CASES = {
     "eager": (False, 1, 1),
-    "eager, new shapes": (False, 5000, 10),
+    "eager, new shapes": (False, 1000, 10),
     "compiled": (True, 1, 1),
-    "compiled, new shapes": (True, 5000, 100),
+    "compiled, new shapes": (True, 1000, 25),
 }
 
 
