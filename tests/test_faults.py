@@ -153,16 +153,28 @@ def test_a_first_generate_recovers_from_a_kill_at_any_step(tmp_path):
     assert step > 10
 
 
+def generate_fails(folder, reason):
+    with contextlib.redirect_stderr(io.StringIO()) as errors:
+        assert generate(folder, "new") == 1
+    assert f"{reason}: '{folder}/acme/generated/" in errors.getvalue()
+    assert "opwright-tmp" not in errors.getvalue()
+
+
 def test_generate_recovers_from_a_full_disk(project):
     folder, whole = project
-
-    def fail():
-        with contextlib.redirect_stderr(errors := io.StringIO()):
-            assert generate(folder, "new") == 1
-        assert "File too large" in errors.getvalue() and "tmp'" not in errors.getvalue()
-
-    assert status_of(started(fail, first=with_room(900))) == 0
+    child = started(generate_fails, folder, "File too large", first=with_room(900))
+    assert status_of(child) == 0
     assert generate(folder, "new") == 0 and contents(folder) == whole
+
+
+def test_generate_recovers_from_a_read_only_folder(project, public):
+    shutil.copytree(project[0] / "acme", public / "acme")
+    (public / "acme/generated").chmod(0o555)
+    child = started(generate_fails, public, "Permission denied", first=as_a_user)
+    assert status_of(child) == 0
+    assert contents(public / "acme") == contents(project[0] / "acme")
+    (public / "acme/generated").chmod(0o755)
+    assert generate(public, "new") == 0
 
 
 @needs_linux

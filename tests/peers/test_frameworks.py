@@ -20,7 +20,9 @@ from opwright.runtime.verify import Status, verify
 from opwright.runtime.verify.targets import target_checks
 
 # PyTorch's forward mode and compiler use deprecated parts of PyTorch.
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:torch")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::DeprecationWarning:torch", "ignore:`torch.jit.script:FutureWarning"
+)
 
 X = np.array([0.0, 1.0, 2.0])
 

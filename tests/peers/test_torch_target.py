@@ -19,7 +19,9 @@ import opwright.torch as std
 from opwright.runtime.frameworks.torch.library import DECOMPOSITIONS
 
 # PyTorch's forward mode and compiler use deprecated parts of PyTorch.
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:torch")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::DeprecationWarning:torch", "ignore:`torch.jit.script:FutureWarning"
+)
 
 ops = importlib.import_module(f"{library()}.torch")
 example = importlib.import_module(f"{acme()}.torch")
