@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Final, NamedTuple
+
+_SUFFIXES: Final = {"float": "f32", "double": "f64", "half": "f16"}
 
 
 class Typed(NamedTuple):
@@ -13,6 +15,17 @@ class Typed(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
+
+
+def suffix(vector: str) -> str:
+    """How the name of an intrinsic spells a vector type."""
+    lanes, element = vector[1:-1].split(" x ")
+    return f"v{lanes}{_SUFFIXES.get(element, element)}"
+
+
+def lane_numbers(lanes: int, element: str) -> Typed:
+    numbers = ", ".join(f"{element} {at}" for at in range(lanes))
+    return Typed(f"<{lanes} x {element}>", f"<{numbers}>")
 
 
 class Assembler:
@@ -56,6 +69,42 @@ class Assembler:
         mask = f"<{len(chosen)} x i32> <{', '.join(chosen)}>"
         name = self.emit(f"shufflevector {a}, {b or a._replace(name='poison')}, {mask}")
         return Typed(f"<{len(chosen)} x {a.type.partition(' x ')[2]}", name)
+
+    def repeated(self, scalar: Typed, lanes: int) -> Typed:
+        kind = f"<{lanes} x {scalar.type}>"
+        first = self.emit(f"insertelement {kind} poison, {scalar}, i64 0")
+        return self.shuffle(Typed(kind, first), [0] * lanes)
+
+    def lanes_below(self, count: str, lanes: int, has_masks: bool) -> Typed:
+        """The mask of the first lanes. `count` is not negative."""
+        limited, kind = self.integer("min", count, str(lanes)), f"<{lanes} x i1>"
+        if has_masks:  # the bits of an integer, with no vector work
+            bits = self.emit(f"xor i64 {self.emit(f'shl i64 -1, {limited}')}, -1")
+            if lanes < 64:
+                bits = self.emit(f"trunc i64 {bits} to i{lanes}")
+            return Typed(kind, self.emit(f"bitcast i{lanes} {bits} to {kind}"))
+        limit = Typed("i32", self.emit(f"trunc i64 {limited} to i32"))
+        numbers, limits = lane_numbers(lanes, "i32"), self.repeated(limit, lanes)
+        return Typed(kind, self.emit(f"icmp slt {numbers}, {limits.name}"))
+
+    def load(self, kind: str, pointer: str, mask: Typed | None = None) -> Typed:
+        """Lanes outside the mask are zero, and are not read."""
+        if mask is None:
+            return Typed(kind, self.emit(f"load {kind}, ptr {pointer}, align 1"))
+        where = Typed("ptr", pointer), Typed("i32", "1"), mask
+        name, zeros = f"llvm.masked.load.{suffix(kind)}.p0", Typed(
+            kind, "zeroinitializer"
+        )
+        return Typed(kind, self.call(kind, name, *where, zeros))
+
+    def store(self, value: Typed, pointer: str, mask: Typed | None = None) -> None:
+        if mask is None:
+            self.do(f"store {value}, ptr {pointer}, align 1")
+        else:
+            where = Typed("ptr", pointer), Typed("i32", "1"), mask
+            self.call(
+                "void", f"llvm.masked.store.{suffix(value.type)}.p0", value, *where
+            )
 
     def _labels(self, count: int) -> list[str]:
         return [f"b{next(self._numbers)}" for _ in range(count)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from opwright.runtime.compiler.cpu.vectors import Vectors, scalar_type
-from opwright.runtime.native.assembler import Assembler, Typed
+from opwright.runtime.native.assembler import Assembler, Typed, lane_numbers
 
 
 def stored_type(dtype: str) -> str:
@@ -58,34 +58,18 @@ class Span(NamedTuple):
             scalar = vectors.first_lane(value)
             out.do(f"store {element} {scalar}, ptr {self.first}, align 1")
         elif self.stride == "1":
-            self._store(value, self.mask, lanes)
+            out.store(value, self.first, self.mask)
         elif self.stride == "2" and vectors.machine.has_masks:
             doubled = vectors.shuffle(value, [at // 2 for at in range(2 * lanes)])
-            self._store(doubled, self._every_other(), 2 * lanes)
+            out.store(doubled, self.first, self._every_other())
         else:
             name = f"llvm.masked.scatter.{vectors.suffix(element)}.v{lanes}p0"
             where = self._pointers(), Typed("i32", "1"), self._mask()
             out.call("void", name, value, *where)
 
     def _load(self, pointer: str, mask: Typed | None, lanes: int) -> Typed:
-        vectors, element = self.vectors, stored_type(self.dtype)
-        kind = vectors.vector(element, lanes)
-        if mask is None:
-            return Typed(kind, vectors.out.emit(f"load {kind}, ptr {pointer}, align 1"))
-        name = f"llvm.masked.load.{vectors.suffix(element, lanes)}.p0"
-        where = Typed("ptr", pointer), Typed("i32", "1"), mask
-        zeros = Typed(kind, "zeroinitializer")
-        return Typed(kind, vectors.out.call(kind, name, *where, zeros))
-
-    def _store(self, value: Typed, mask: Typed | None, lanes: int) -> None:
-        out, suffix = self.vectors.out, self.vectors.suffix(
-            stored_type(self.dtype), lanes
-        )
-        if mask is None:
-            out.do(f"store {value}, ptr {self.first}, align 1")
-        else:
-            where = Typed("ptr", self.first), Typed("i32", "1"), mask
-            out.call("void", f"llvm.masked.store.{suffix}.p0", value, *where)
+        kind = self.vectors.vector(stored_type(self.dtype), lanes)
+        return self.vectors.out.load(kind, pointer, mask)
 
     def _moved(self, count: int) -> str:
         text = f"getelementptr {stored_type(self.dtype)}, ptr {self.first}, i64 {count}"
@@ -111,14 +95,10 @@ def prefetch(out: Assembler, pointer: str, is_written: int = 0) -> None:
     out.call("void", "llvm.prefetch.p0", Typed("ptr", pointer), *flags)
 
 
-def lane_numbers(vectors: Vectors, element: str) -> Typed:
-    numbers = ", ".join(f"{element} {at}" for at in range(vectors.lanes))
-    return Typed(vectors.vector(element), f"<{numbers}>")
-
-
 def lane_offsets(vectors: Vectors, stride: str, extra: Typed | None) -> Typed:
     """`lane * stride + extra`."""
-    numbers, step = lane_numbers(vectors, "i64"), vectors.splat(Typed("i64", stride))
+    numbers = lane_numbers(vectors.lanes, "i64")
+    step = vectors.splat(Typed("i64", stride))
     offsets = vectors.out.emit(f"mul {numbers}, {step.name}")
     if extra:
         offsets = vectors.out.emit(f"add {extra}, {offsets}")
@@ -127,14 +107,4 @@ def lane_offsets(vectors: Vectors, stride: str, extra: Typed | None) -> Typed:
 
 def first_lanes(vectors: Vectors, count: str) -> Typed:
     """The mask of the lanes below `count`, which is at least one."""
-    out = vectors.out
-    limited = out.integer("min", count, str(vectors.lanes))
-    if vectors.machine.has_masks:  # the bits of an integer, with no vector work
-        bits = out.emit(f"xor i64 {out.emit(f'shl i64 -1, {limited}')}, -1")
-        word, kind = f"i{vectors.lanes}", vectors.vector("i1")
-        if vectors.lanes < 64:
-            bits = out.emit(f"trunc i64 {bits} to {word}")
-        return Typed(kind, out.emit(f"bitcast {word} {bits} to {kind}"))
-    limit = vectors.splat(Typed("i32", out.emit(f"trunc i64 {limited} to i32")))
-    text = f"icmp slt {lane_numbers(vectors, 'i32')}, {limit.name}"
-    return Typed(vectors.vector("i1"), out.emit(text))
+    return vectors.out.lanes_below(count, vectors.lanes, vectors.machine.has_masks)

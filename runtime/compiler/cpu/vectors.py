@@ -24,7 +24,7 @@ from opwright.runtime.compiler.scalars import (
     select,
     walk,
 )
-from opwright.runtime.native.assembler import Assembler, Typed
+from opwright.runtime.native.assembler import Assembler, Typed, suffix
 from opwright.runtime.native.machine import Machine
 
 # The instruction for floats, for signed integers and for the rest.
@@ -48,7 +48,6 @@ _INTRINSICS: Final = {
     **{name: name for name in ("sqrt", "floor", "rint", "fma", "copysign")},
     "abs": "fabs",
 }
-_SUFFIXES: Final = {"float": "f32", "double": "f64", "half": "f16"}
 
 
 def scalar_type(dtype: str) -> str:
@@ -86,14 +85,11 @@ class Vectors:
     def vector(self, element: str, lanes: int = 0) -> str:
         return f"<{lanes or self.lanes} x {element}>"
 
-    def suffix(self, element: str, lanes: int = 0) -> str:
-        """How the name of an intrinsic spells the vector type."""
-        return f"v{lanes or self.lanes}{_SUFFIXES.get(element, element)}"
+    def suffix(self, element: str) -> str:
+        return suffix(self.vector(element))
 
     def splat(self, scalar: Typed) -> Typed:
-        kind = self.vector(scalar.type)
-        first = self.out.emit(f"insertelement {kind} poison, {scalar}, i64 0")
-        return self.shuffle(Typed(kind, first), [0] * self.lanes)
+        return self.out.repeated(scalar, self.lanes)
 
     def first_lane(self, vector: Typed) -> str:
         return self.out.emit(f"extractelement {vector}, i64 0")

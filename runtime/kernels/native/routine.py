@@ -13,7 +13,7 @@ from typing import Final, TypeAlias
 
 import numpy as np
 
-from opwright.runtime.native.assembler import Assembler, Typed
+from opwright.runtime.native.assembler import Assembler, Typed, suffix
 from opwright.runtime.native.functions import DATA
 from opwright.runtime.native.machine import Code, Machine
 from opwright.runtime.native.pool import launcher
@@ -82,28 +82,10 @@ class Pointer:
         return Int(self.out, (self + at).load("i64").name)
 
     def load(self, kind: str, mask: Typed | None = None) -> Typed:
-        """A value of any type. Lanes outside the mask are zero, and are not read."""
-        if mask is None:
-            return Typed(kind, self.out.emit(f"load {kind}, ptr {self.name}, align 1"))
-        name = f"llvm.masked.load.{_suffix(kind)}.p0"
-        zeros = Typed(kind, "zeroinitializer")
-        return Typed(kind, self.out.call(kind, name, *self._where(mask), zeros))
+        return self.out.load(kind, self.name, mask)
 
     def store(self, value: Typed, mask: Typed | None = None) -> None:
-        if mask is None:
-            self.out.do(f"store {value}, ptr {self.name}, align 1")
-        else:
-            name = f"llvm.masked.store.{_suffix(value.type)}.p0"
-            self.out.call("void", name, value, *self._where(mask))
-
-    def _where(self, mask: Typed) -> tuple[Typed, ...]:
-        return Typed("ptr", self.name), Typed("i32", "1"), mask
-
-
-def _suffix(vector: str) -> str:
-    """How the name of an intrinsic spells a vector type."""
-    lanes, element = vector[1:-1].split(" x ")
-    return f"v{lanes}" + {"float": "f32", "double": "f64"}.get(element, element)
+        self.out.store(value, self.name, mask)
 
 
 class Routine(Assembler):
@@ -195,26 +177,17 @@ class Routine(Assembler):
         return Typed(a.type, self.emit(f"{instruction} {a}, {b.name}"))
 
     def multiply_add(self, a: Typed, b: Typed, total: Typed) -> Typed:
-        name = f"llvm.fmuladd.{_suffix(a.type)}"
+        name = f"llvm.fmuladd.{suffix(a.type)}"
         return Typed(a.type, self.call(a.type, name, a, b, total))
 
     def splat(self, scalar: Typed) -> Typed:
-        kind = f"<{self.lanes} x {scalar.type}>"
-        first = self.emit(f"insertelement {kind} poison, {scalar}, i64 0")
-        return self.shuffle(Typed(kind, first), [0] * self.lanes)
+        return self.repeated(scalar, self.lanes)
 
     def first_lanes(self, count: Int) -> Typed:
         """The mask of the lanes below `count`, which may be any number."""
-        bounds = Typed("i64", count.at_most(self.lanes).name), Typed("i64", "0")
+        bounds = Typed("i64", count.name), Typed("i64", "0")
         limit = self.call("i64", "llvm.smax.i64", *bounds)
-        kind = f"<{self.lanes} x i1>"
-        if self.machine.has_masks:  # the bits of an integer, with no vector work
-            bits = self.emit(f"xor i64 {self.emit(f'shl i64 -1, {limit}')}, -1")
-            word = self.emit(f"trunc i64 {bits} to i{self.lanes}")
-            return Typed(kind, self.emit(f"bitcast i{self.lanes} {word} to {kind}"))
-        limits = self.splat(Typed("i32", self.emit(f"trunc i64 {limit} to i32")))
-        numbers = ", ".join(f"i32 {at}" for at in range(self.lanes))
-        return Typed(kind, self.emit(f"icmp sgt {limits}, <{numbers}>"))
+        return self.lanes_below(limit, self.lanes, self.machine.has_masks)
 
     @cached_property
     def _code(self) -> tuple[Code, int]:
