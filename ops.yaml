@@ -881,7 +881,7 @@
   args: (Tensor x)
   output: Tensor(out)
   dtypes: [float, complex]
-  formula: atan2(imag(x), real(x)) if x.dtype.kind == "c" else where(x < 0, math.pi, where(x == x, 0, x))
+  formula: atan2(imag(x), real(x)) if x.dtype.kind == "c" else where(x < 0, math.pi, where(x == x, 0, x * 0))
   infer_meta:
     cast: floating(x)
     dtype: real(x)

@@ -310,7 +310,7 @@ def angle_formula(x: Value) -> Value:
     return (
         _ops.atan2(_ops.imag(x), _ops.real(x))
         if x.dtype.kind == "c"
-        else _ops.where(x < 0, math.pi, _ops.where(x == x, 0, x))
+        else _ops.where(x < 0, math.pi, _ops.where(x == x, 0, x * 0))
     )
 
 

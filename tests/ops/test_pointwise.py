@@ -193,3 +193,8 @@ def test_second_derivative_of_logsigmoid_in_its_tail():
 def test_refusals_name_their_cause(call, cause):
     with pytest.raises(ow.OpError, match=cause):
         call()
+
+
+def test_the_angle_of_a_real_number_passes_no_gradient_at_nan():
+    x = np.array([np.nan, -np.inf, 2.0])
+    assert ow.grad(lambda x: ow.angle(x).sum())(x).tolist() == [0, 0, 0]
