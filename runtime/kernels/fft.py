@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import reduce
+from operator import methodcaller
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
+from opwright.runtime.core.dtypes import FLOAT64, promote
 from opwright.runtime.core.meta import TensorMeta
 
 Step: TypeAlias = Callable[[Array], Array]
@@ -24,6 +26,9 @@ def fourier(
     is_half: bool = False,
 ) -> Step:
     """With `is_half`, a complex side has half a spectrum along the last of the axes."""
+    dtype = out.dtype
+    if xp is np:  # as NumPy does; single precision would miss ONNX's own tests
+        x, out = (meta.replace(dtype=promote(meta.dtype, FLOAT64)) for meta in (x, out))
     is_real, name = x.dtype.kind == "f", "fft" if forward else "ifft"
     spectrum, last = out if is_real else x, axes[-1]
     whole = axes[:-1] if is_half else axes
@@ -34,6 +39,8 @@ def fourier(
     elif is_half:
         name = "hfft" if forward else "irfft"
         steps.append(_step(xp, name, out, last, out.shape[last], norm))
+    if out.dtype != dtype:
+        steps = [methodcaller("astype", x.dtype), *steps, methodcaller("astype", dtype)]
     return reduce(lambda first, then: lambda array: then(first(array)), steps)
 
 
@@ -42,7 +49,7 @@ def _step(
 ) -> Step:
     """NumPy's private loop, where it has one, or else the public function.
 
-    That spends microseconds in Python, and takes single precision the slow way.
+    That spends microseconds in Python.
     """
     loops: Any = getattr(np.fft, "_pocketfft_umath", None) if xp is np else None
     parity = "_n_odd" if size % 2 else "_n_even"
