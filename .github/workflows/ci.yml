@@ -20,7 +20,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          # Some of the results that ONNX 1.19's own cases expect have since changed.
+          # ONNX 1.24 changed what three of its own cases expect.
           - { python: "3.11", end: oldest, tests: not test_none_is_wrong }
           - { python: "3.14", end: newest }
           # ONNX Runtime has no build for this Python yet.
@@ -30,6 +30,4 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
-      - run: .ci/ends ${{ matrix.end }} ${{ matrix.without }}
-        env:
-          PYTEST_ADDOPTS: -k "${{ matrix.tests }}"
+      - run: .ci/ends ${{ matrix.end }} "${{ matrix.without }}" "${{ matrix.tests }}"

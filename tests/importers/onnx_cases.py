@@ -1,6 +1,7 @@
 """Models to import: ONNX's own node tests, and small ones from text."""
 
 import warnings
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -37,8 +38,15 @@ def assert_same(results, expected, tolerance=1e-5):
         )
 
 
+def _in_double(transform):
+    return lambda x, *a, **k: transform(x * np.float64(1), *a, **k)
+
+
 def collect():
-    with warnings.catch_warnings():
+    # The cases compute what they expect. NumPy 2.6 would do that in single precision,
+    # and miss the true zeros of a DFT by more than the cases allow.
+    exact = {name: _in_double(getattr(np.fft, name)) for name in ("fft", "ifft")}
+    with warnings.catch_warnings(), mock.patch.multiple(np.fft, **exact):
         warnings.simplefilter("ignore")
         from onnx.backend.test.case.node import collect_testcases
 
