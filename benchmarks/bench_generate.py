@@ -91,13 +91,12 @@ if __name__ == "__main__":
     if not PADDLE.is_dir():
         print(f"\nGeneration is not timed: Paddle's specs are not in {PADDLE}")
         sys.exit()
-    with SCRATCH as scratch:
-        runs = {
-            "torchgen, its packaged YAML": torchgen(),
-            "Opwright, Paddle's core": paddle(CORE, 7),
-            "Opwright, ten times that": paddle(tenfold(Path(scratch)), 2),
-            "Opwright, the standard library": standard_library(),
-        }
+    runs = {
+        "torchgen, its packaged YAML": torchgen(),
+        "Opwright, Paddle's core": paddle(CORE, 7),
+        "Opwright, ten times that": paddle(tenfold(Path(SCRATCH.name)), 2),
+        "Opwright, the standard library": standard_library(),
+    }
     rows = [(name, n, s, s / n * 1e3, mb) for name, (n, s, mb) in runs.items()]
     table("Generation", ("input", "entries", "s", "ms per entry", "peak MB"), rows)
     peer, core, large, standard = rows
@@ -110,3 +109,5 @@ if __name__ == "__main__":
         2,
         True,
     )
+    sys.stdout.flush()  # removing so many files can take a while
+    SCRATCH.cleanup()
