@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from operator import methodcaller
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
-from opwright.runtime.core.dtypes import FLOAT64, promote
 from opwright.runtime.core.meta import TensorMeta
 
 Step: TypeAlias = Callable[[Array], Array]
@@ -26,9 +24,6 @@ def fourier(
     is_half: bool = False,
 ) -> Step:
     """With `is_half`, a complex side has half a spectrum along the last of the axes."""
-    dtype = out.dtype
-    if xp is np:  # as NumPy does; single precision would miss ONNX's own tests
-        x, out = (meta.replace(dtype=promote(meta.dtype, FLOAT64)) for meta in (x, out))
     is_real, name = x.dtype.kind == "f", "fft" if forward else "ifft"
     spectrum, last = out if is_real else x, axes[-1]
     whole = axes[:-1] if is_half else axes
@@ -39,8 +34,6 @@ def fourier(
     elif is_half:
         name = "hfft" if forward else "irfft"
         steps.append(_step(xp, name, out, last, out.shape[last], norm))
-    if out.dtype != dtype:
-        steps = [methodcaller("astype", x.dtype), *steps, methodcaller("astype", dtype)]
     return reduce(lambda first, then: lambda array: then(first(array)), steps)
 
 
@@ -57,13 +50,16 @@ def _step(
     if loop is None:
         return lambda array: getattr(xp.fft, name)(array, size, axis, norm)
     is_scaled = (norm == "backward") == name.startswith("i")
-    power = -0.5 if norm == "ortho" else -1 if is_scaled else 0
-    factor = np.array(size**power, np.finfo(out.dtype).dtype)
-    shape, dtype = out.shape, out.dtype
+    count = np.array(size, np.finfo(out.dtype).dtype)
+    factor = np.array(
+        1 / np.sqrt(count) if norm == "ortho" else 1 / count if is_scaled else 1.0
+    )
+    # As in the public function, so an unscaled transform is in double precision.
+    shape, dtype = out.shape, np.result_type(out.dtype, factor)
 
     def step(array: Array) -> Array:
         result = np.empty_like(array, dtype, "C", shape=shape)
         loop(array.swapaxes(axis, -1), factor, result.swapaxes(axis, -1))
-        return result
+        return result.astype(out.dtype, copy=False)
 
     return step
