@@ -42,7 +42,7 @@ def _step(
 ) -> Step:
     """NumPy's private loop, where it has one, or else the public function.
 
-    That spends microseconds in Python, and takes single precision the slow way.
+    That spends microseconds in Python.
     """
     loops: Any = getattr(np.fft, "_pocketfft_umath", None) if xp is np else None
     parity = "_n_odd" if size % 2 else "_n_even"
@@ -50,13 +50,16 @@ def _step(
     if loop is None:
         return lambda array: getattr(xp.fft, name)(array, size, axis, norm)
     is_scaled = (norm == "backward") == name.startswith("i")
-    power = -0.5 if norm == "ortho" else -1 if is_scaled else 0
-    factor = np.array(size**power, np.finfo(out.dtype).dtype)
-    shape, dtype = out.shape, out.dtype
+    count = np.array(size, np.finfo(out.dtype).dtype)
+    factor = np.array(
+        1 / np.sqrt(count) if norm == "ortho" else 1 / count if is_scaled else 1.0
+    )
+    # As in the public function, so an unscaled transform is in double precision.
+    shape, dtype = out.shape, np.result_type(out.dtype, factor)
 
     def step(array: Array) -> Array:
         result = np.empty_like(array, dtype, "C", shape=shape)
         loop(array.swapaxes(axis, -1), factor, result.swapaxes(axis, -1))
-        return result
+        return result.astype(out.dtype, copy=False)
 
     return step

@@ -1,8 +1,10 @@
 """A call that has been made often is staged or replayed, and gives what the first gave."""
 
+import gc
 import os
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from types import BuiltinFunctionType
 
@@ -160,12 +162,28 @@ SPEC = """
       args: (Tensor x)
       output: Tensor(out)
       formula: scaled(x) + x
+    - op: beside
+      args: (Tensor x)
+      output: Tensor(out)
+      formula: scaled(x) + scaled(1.0)
     - op: gate
       args: (Tensor x, Tensor y)
       output: Tensor(out), Tensor(mask)
       formula:
         out: x * tanh(x) * y + x
         mask: cast(x > 0, x.dtype)
+    - op: apart
+      args: (Tensor x, Tensor y)
+      output: Tensor(a), Tensor(b)
+      formula: {a: exp(x) + sin(y), b: cos(y)}
+    - op: similar
+      args: (Tensor x, Tensor y)
+      output: Tensor(out)
+      formula: sin(matmul(x, y))
+    - op: chained
+      args: (Tensor x)
+      output: Tensor(a), Tensor(b)
+      formula: {a: exp(x), b: sin(a)}
 """
 KERNELS = """
     setting = 2.0
@@ -182,9 +200,10 @@ def library(tmp_path_factory):
 
 def test_a_helper_is_replayed_only_if_it_says_it_is_pure(library, monkeypatch):
     x = ow.tensor([1.0])
-    heated(lambda: library.around(x))
+    heated(lambda: (library.around(x), library.beside(x)))
     monkeypatch.setattr(library.kernels, "setting", 5.0)
     assert library.scaled(x).item() == 5 and library.around(x).item() == 6
+    assert library.beside(x).item() == 10
     monkeypatch.setattr(library.kernels, "PURE", True, raising=False)
     forget_plans()
     heated(lambda: library.scaled(x))
@@ -226,6 +245,102 @@ def test_a_staged_gradient_ignores_later_writes_and_frees_what_it_saved(library)
     assert bits(x.grad) == bits(expected)
     with pytest.raises(ow.GradientError, match="retain_graph"):
         out.backward()
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "a, b = library.apart(x, y); a.backward(x); b.backward(x); got = y.grad",
+        "a, _ = library.apart(x, y); ow.gradients(a, x, x); [got] = ow.gradients(a, y, x)",
+        "m = x.reshape([5, 10]); a = library.similar(m, m.T); [got] = ow.gradients(a, x, a)",
+        "a, b = library.chained(x); [got] = ow.gradients(b, a, x)",
+        "a, _ = library.gate(x, y); [g] = ow.gradients(a, x, y, create_graph=True); "
+        "[got] = ow.gradients(g * g + a * a, x, y)",
+    ],
+)
+def test_a_formula_takes_the_same_backward_passes_when_hot(library, step):
+    def result():
+        data = np.random.default_rng(0).normal(size=(2, 50))
+        x, y = (ow.tensor(each, requires_grad=True) for each in data)
+        exec(step, names := {"library": library, "ow": ow, "x": x, "y": y})
+        return bits(names["got"])
+
+    assert result() == heated(result)
+
+
+def test_a_number_that_keeps_changing_is_not_recorded():
+    for value in range(HOT):
+        assert ow.full([], value / 2).item() == value / 2
+    assert not is_replayed(OPS["full"])
+
+
+def test_the_gradients_of_slices_add_up_to_the_same_zeros():
+    x = ow.tensor([0.0, 0.0], requires_grad=True)
+
+    def gradient():
+        return bits(ow.gradients(ow.swiglu(x, None), x, ow.tensor([-1.0]))[0])
+
+    assert gradient() == heated(gradient)
+
+
+def test_a_hot_call_tells_the_zeros_apart():
+    heated(lambda: ow.full([2], 0.0))
+    assert is_replayed(OPS["full"])
+    assert np.signbit(ow.full([2], -0.0).numpy()).all()
+
+
+@pytest.mark.parametrize("obstacle", ["big-endian", "no executable memory"])
+def test_a_machine_that_cannot_replay_still_computes(obstacle, monkeypatch):
+    def refuse():
+        raise OSError(obstacle)
+
+    if obstacle == "big-endian":
+        monkeypatch.setattr(sys, "byteorder", "big")
+    else:
+        monkeypatch.setattr("llvmlite.binding.check_jit_execution", refuse)
+    monkeypatch.setattr(runners, "_can_replay", runners._can_replay.__wrapped__)
+    assert heated(lambda: ow.exp(ow.tensor([0.0]))).item() == 1
+    assert not is_replayed(OPS["exp"])
+
+
+def test_an_interrupted_recording_does_no_harm(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    x = ow.tensor([0.0])
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("opwright.runtime.replay.launchers.playing", interrupt)
+        heated(lambda: ow.exp(x))
+    assert heated(lambda: ow.exp(x)).item() == 1 and is_replayed(OPS["exp"])
+
+
+def test_forgotten_plans_free_their_replays():
+    heated(lambda: ow.exp(ow.tensor([0.0])))
+    replay = weakref.ref(next(iter(OPS["exp"].plans.values())).runner.replay)
+    forget_plans()
+    gc.collect()
+    assert replay() is None
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_can_record_although_its_parent_was_compiling():
+    script = """if True:
+        import os, signal, threading, time, opwright as ow
+        from opwright.runtime.native.machine import lock
+        started = threading.Event()
+        def compile_slowly():
+            with lock:
+                started.set()
+                time.sleep(0.2)
+        threading.Thread(target=compile_slowly).start()
+        started.wait()
+        if os.fork():
+            raise SystemExit(os.wait()[1] != 0)
+        signal.alarm(60)
+        assert [ow.exp(ow.zeros([1])).item() for _ in range(3)] == [1, 1, 1]
+    """
+    environment = os.environ | {"OPWRIGHT_REPLAY": "always"}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
 
 
 def test_threads_share_hot_calls():
