@@ -111,7 +111,7 @@ def complete(spec: OpSpec, forward: Forward, real: OpSpec) -> OpSpec:
 
 def _as_param(name: str, like: Result) -> Param:
     kind = "Tensor[]" if like.is_list else "Tensor"
-    return Param(name, kind, kind, REQUIRED, like.span)
+    return Param(name, kind, kind, REQUIRED, like.span, is_tensor=True)
 
 
 def bind(spec: OpSpec, forward: Forward, report: Report) -> Link:

@@ -37,7 +37,12 @@ def class_names(ops: Iterable[Op]) -> dict[str, str]:
 
 @cache  # most ops have the same tensors as another
 def _tensors(head: str, tensors: tuple[Input | Output, ...]) -> str:
-    return _line(tuple_of([_record(each, 1) for each in tensors], head))
+    return _line(tuple_of([_tensor(each) for each in tensors], head))
+
+
+@cache
+def _tensor(tensor: Input | Output) -> str:
+    return _record(tensor, 1)
 
 
 @cache

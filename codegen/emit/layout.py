@@ -93,10 +93,10 @@ def returning(items: Sequence[str], depth: int = 1) -> str:
 
 def literal(value: Any, head: str = "") -> str:
     """A constant of a spec as Python, after `head`."""
-    if isinstance(value, tuple):
-        return tuple_of([literal(each) for each in value], head)
     if isinstance(value, str):
         return head + string_literal(value)
+    if isinstance(value, tuple):
+        return tuple_of([literal(each) for each in value], head)
     return head + ("..." if value is ... else number_literal(value))
 
 

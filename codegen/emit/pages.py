@@ -110,13 +110,10 @@ def page(op: Op) -> Page:
 
 def entry(op: Op) -> tuple[str, str, str]:
     """The op's name, page and first sentence, for the index."""
-    first = re.split(r"(?<=\.)\s", types.summary(op), maxsplit=1)[0]
-    first = prose(" ".join(first.split()))
-    return (
-        op.name,
-        page_path(op.namespace, op.name),
-        re.sub(r"(?<!\\)\|", r"\\|", first),
-    )
+    first, stop, _ = " ".join(types.summary(op).split()).partition(". ")
+    text = prose(first + stop.rstrip())
+    cell = re.sub(r"(?<!\\)\|", r"\\|", text) if "|" in text else text
+    return op.name, page_path(op.namespace, op.name), cell
 
 
 def counts(ops: Iterable[Op]) -> list[tuple[str, int, int]]:

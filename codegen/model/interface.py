@@ -12,7 +12,8 @@ VERSION: Final = 1  # of the runtime that the templates are written for
 
 def to_json(interface: Interface, comment: str) -> str:
     """One line for each function and op, so that a change gives a small diff."""
-    rows = [json.dumps(callee[1:]) for callee in interface.ops.values()]
+    encode = json.JSONEncoder(check_circular=False).encode
+    rows = [encode(callee[1:]) for callee in interface.ops.values()]
     fields = {
         "comment": json.dumps(comment),
         "interface": VERSION,

@@ -123,10 +123,7 @@ class Param(NamedTuple):
     spelling: str  # its key
     default: Any
     span: Span
-
-    @property
-    def is_tensor(self) -> bool:
-        return self.type[0] == "T"
+    is_tensor: bool
 
     @property
     def is_list(self) -> bool:

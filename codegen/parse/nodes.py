@@ -155,7 +155,7 @@ class _Reader:
             text = event.value
             if text in ("~", "null") and not event.style:
                 text = ""
-            node = Span(self.source, line, mark.column, text, 0)
+            node = tuple.__new__(Span, (self.source, line, mark.column, text, 0))
             self.weight += len(text) + _NODE_WEIGHT
         else:
             span = Span(self.source, line, mark.column)
@@ -182,9 +182,9 @@ class _Reader:
         pairs: dict[str, tuple[Span, Node]] = {}
         repeated: list[Span] = []
         merged: list[Node] = []
-        while type(event := self.next_event()) is not events.MappingEndEvent:
-            key = self._node(event, depth)
-            value = self._node(self.next_event(), depth)
+        read, next_event = self._node, self.next_event
+        while type(event := next_event()) is not events.MappingEndEvent:
+            key, value = read(event, depth), read(next_event(), depth)
             if not isinstance(key, Span):
                 raise SpecError("E102", key.span, "a key must be text", "quote it")
             if key.text == "<<":

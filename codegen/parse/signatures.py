@@ -78,7 +78,7 @@ def parse_params(text: str, span: Span, report: Report) -> tuple[Param, ...]:
         if known := _known_params.get(item[0]):
             name, kind, spelling, default, offset = known
             at = span.at(item.start() + offset)
-            params.append(Param(name, kind, spelling, default, at))
+            params.append(Param(name, kind, spelling, default, at, kind[0] == "T"))
         else:
             params += _parse_param(item[0].rstrip(), span.at(item.start()), report)
     _refuse_repeats(params, report)
@@ -128,10 +128,12 @@ def _parse_param(text: str, span: Span, report: Report) -> Iterator[Param]:
                 default = parse_default(kind, match[3], at)
     if len(report.diagnostics) == mistakes:
         _known_params[text] = name.text, kind, spelling, default, match.start(2)
-    yield Param(name.text, kind, spelling, default, name.span)
+    yield Param(name.text, kind, spelling, default, name.span, kind[0] == "T")
 
 
 def parse_output(text: str, span: Span, report: Report) -> tuple[Result, ...]:
+    if text in ("Tensor", "Tensor(out)"):  # as most are
+        return (Result("out", False, None, span.at(text.find("(") + 1)),)
     results = []
     items = split_items(text, span)
     for item, at in items:
