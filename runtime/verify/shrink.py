@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from random import Random
 from typing import Any
 
@@ -48,7 +49,7 @@ def shrink(case: Case, fails: Callable[[Case], bool]) -> Case:
     for size in _sizes(case):
         singles = (_cut(case, {size: slice(at, at + 1)}) for at in range(size))
         case = next(filter(still_fails, singles), case)
-    while smaller := next(filter(still_fails, _rows(case)), None):
+    while smaller := next(filter(still_fails, chain(_rows(case), _trims(case))), None):
         case = smaller
     return case
 
@@ -62,6 +63,13 @@ def _rows(case: Case) -> Iterator[Case]:
             for a in flatten(case.inputs)
         ]
         yield case.but(inputs=unflatten(case.inputs, rows))
+
+
+def _trims(case: Case) -> Iterator[Case]:
+    """With the first or the last element along some axes gone."""
+    for size in _sizes(case):
+        for rest in (slice(1, None), slice(-1)) if size > 1 else ():
+            yield _cut(case, {size: rest})
 
 
 def _sizes(case: Case) -> list[int]:
