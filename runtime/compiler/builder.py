@@ -239,9 +239,8 @@ class Builder:
 
     def stored(self, x: Lazy, is_dense: bool = False) -> Lazy:
         """`x` in memory; with `is_dense`, in row-major order without gaps."""
-        key, dense = (x.shape, x.axis, x.parts), Buffer(
-            x.shape, x.dtype
-        ).whole().strides
+        key = x.shape, x.axis, x.parts
+        dense = Buffer(x.shape, x.dtype).whole().strides
         access = x.access or self.stores.known.get(key)
         if access is None or (is_dense and access.strides != dense):
             source = x if access is None else self.lazy(x.shape, load(access))

@@ -11,9 +11,8 @@ from opwright.runtime.compiler.layout import Access, Buffer, Ints
 from opwright.runtime.compiler.lazy import Lazy
 from opwright.runtime.core.backends import Array, backend_of, copy_of
 from opwright.runtime.core.errors import OpError
-from opwright.runtime.core.meta import meta_of
 from opwright.runtime.core.sizes import Condition
-from opwright.runtime.core.storage import wrap
+from opwright.runtime.core.storage import wrap_result
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.graph import running
 from opwright.runtime.graph.nodes import Node, locate
@@ -82,12 +81,8 @@ def node_runner(
     label = f"the result of {node.op.qualified_name}"
 
     def run(sizes: running.Sizes, *arrays: Array) -> list[Array]:
-        tensors = {}
-        for value, array in zip(values, arrays, strict=True):
-            meta = value.meta
-            if meta.symbolic:
-                meta = meta_of(array.shape, meta.dtype, meta.device)
-            tensors[value] = wrap(array, meta)
+        given = zip(values, arrays, strict=True)
+        tensors = {value: wrap_result(array, value.meta) for value, array in given}
         try:
             attrs = running.attrs_at(node, tensors, sizes) if binds else node.attrs
             inputs = map_tensors(tensors.__getitem__, node.inputs)

@@ -12,9 +12,9 @@ from opwright.runtime.compiler.calls import Call
 from opwright.runtime.compiler.fusion import Nest, Step
 from opwright.runtime.compiler.layout import Buffer, Ints
 from opwright.runtime.compiler.lowering import Device, decomposed, lower
-from opwright.runtime.compiler.source import Source
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import KINDS, NAMES, DType, as_dtype
+from opwright.runtime.core.source import Source
 from opwright.runtime.graph.program import Program
 from opwright.runtime.native.threads import TASKS
 

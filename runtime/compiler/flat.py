@@ -6,14 +6,14 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Final, TypeVar
+from typing import TYPE_CHECKING, Any, Final
 
 from opwright.runtime.compiler.layout import dense_strides
 from opwright.runtime.compiler.targets import Chosen, Runnable, find_target
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.capturing import captured_by
-from opwright.runtime.core.meta import meta_of
-from opwright.runtime.core.storage import wrap
+from opwright.runtime.core.memo import remember
+from opwright.runtime.core.storage import wrap_result
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.core.trees import Branch
 from opwright.runtime.graph import running
@@ -24,22 +24,17 @@ from opwright.runtime.graph.program import Program
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
-Kept = TypeVar("Kept")
 LAYOUTS_KEPT: Final = 16
 
 
-def keep(cache: dict[Any, Kept], key: Any, value: Kept, limit: int) -> Kept:
-    """Add to a cache, which forgets its oldest entries beyond `limit`."""
-    cache[key] = value
-    for old in list(cache)[:-limit] if len(cache) > limit else ():
-        cache.pop(old, None)
-    return value
-
-
 def flat_program(
-    program: Program, inputs: Sequence[Value], outputs: Sequence[Value]
+    program: Program,
+    inputs: Sequence[Value] | None = None,
+    outputs: Sequence[Value] | None = None,
 ) -> Program:
-    """The part of `program` that computes `outputs` from `inputs`."""
+    """The part of `program` that computes `outputs` from `inputs`, or its own."""
+    inputs = program.inputs if inputs is None else inputs
+    outputs = program.outputs if outputs is None else outputs
     given = set(inputs)
     flat = replace(
         program,
@@ -124,7 +119,7 @@ class Flat:
         if run is None:
             run = (built or self.built(arrays)).run
             uneven = [_steps(array) is None for array in arrays]
-            keep(self._runs, key, run := _copying(run, uneven), LAYOUTS_KEPT)
+            remember(self._runs, key, run := _copying(run, uneven), LAYOUTS_KEPT)
         return run
 
     def __call__(self, tensors: Sequence[Tensor]) -> list[Tensor]:
@@ -132,10 +127,7 @@ class Flat:
         return self.wrapped(self.run_for(arrays)(*arrays))
 
     def wrapped(self, arrays: Sequence[Array]) -> list[Tensor]:
-        return [
-            wrap(a, meta_of(a.shape, m.dtype, m.device) if m.symbolic else m)
-            for a, m in zip(arrays, self.metas, strict=True)
-        ]
+        return list(map(wrap_result, arrays, self.metas))
 
 
 def _steps(array: Array | None) -> tuple[int, ...] | None:

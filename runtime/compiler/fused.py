@@ -10,16 +10,17 @@ from opwright.generated.tensor import Tensor
 from opwright.runtime.compiler.calls import Call
 from opwright.runtime.compiler.eager import EXACT, MOVES
 from opwright.runtime.compiler.executable import Executable
-from opwright.runtime.compiler.flat import LAYOUTS_KEPT, Flat, flat_program, keep
+from opwright.runtime.compiler.flat import LAYOUTS_KEPT, Flat, flat_program
 from opwright.runtime.compiler.jit import Jitted
 from opwright.runtime.compiler.lowering import decomposed, fuses, short_name
-from opwright.runtime.compiler.source import Source
 from opwright.runtime.compiler.targets import Runnable
 from opwright.runtime.core.backprop import conform
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.formulas import metas_of
+from opwright.runtime.core.memo import remember
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.plans import Plan
+from opwright.runtime.core.source import Source
 from opwright.runtime.core.storage import wrap
 from opwright.runtime.core.tape import Bundle, Node, Pullback
 from opwright.runtime.core.tracing import flatten, map_tensors
@@ -67,7 +68,7 @@ class FusedOp:
         try:
             program = capture(self._usual, *metas_of(inputs))
             self.structure = program.out_structure
-            self.program = flat_program(program, program.inputs, program.outputs)
+            self.program = flat_program(program)
             lowered = decomposed(self.program)
         except (OpError, NotImplementedError):
             return  # its formula needs values, or the usual path reports the fault
@@ -111,8 +112,10 @@ class FusedOp:
         if key in self._runs:
             return self._runs.get(key)
         if not self.is_exact:
-            return keep(self._runs, key, _whole_run(self.flat, arrays), LAYOUTS_KEPT)
-        keep(self._runs, key, None, LAYOUTS_KEPT)  # so the next call is a usual one
+            return remember(
+                self._runs, key, _whole_run(self.flat, arrays), LAYOUTS_KEPT
+            )
+        remember(self._runs, key, None, LAYOUTS_KEPT)  # so the next call is a usual one
         try:
             usual = self._usual(*map_tensors(lambda t: wrap(t._data, t._meta), inputs))
         except OpError:
@@ -136,7 +139,7 @@ class FusedOp:
             return list(map(ordered, self.program.run(list(given), {}), usual))
 
         program = capture(run, *[value.meta for value in self.program.inputs])
-        return Flat(flat_program(program, program.inputs, program.outputs), None)
+        return Flat(flat_program(program), None)
 
     def _offer(self, inputs: Values) -> None:
         """Let the wrapper run the kernel itself. A layout that is new makes it fail."""
@@ -169,7 +172,7 @@ class FusedOp:
             program = decomposed(capture(gradient, *keys))
             gains = _large_ops(program, self.large) - MOVES
             function = Jitted(gradient, None) if gains else None
-            keep(self._pullbacks, key, function, LAYOUTS_KEPT)
+            remember(self._pullbacks, key, function, LAYOUTS_KEPT)
         compiled = self._pullbacks.get(key)
         return compiled(*tensors) if compiled else usual(node, needs, grad, results)
 

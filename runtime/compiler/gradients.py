@@ -15,7 +15,6 @@ from opwright.runtime.compiler.flat import (
     Flat,
     flat_program,
     following,
-    keep,
 )
 from opwright.runtime.compiler.lowering import decomposed, fuses
 from opwright.runtime.compiler.targets import Chosen
@@ -25,6 +24,7 @@ from opwright.runtime.core.errors import GradientError
 from opwright.runtime.core.inference import DtypeRule, ShapeRule
 from opwright.runtime.core.lending import last_change
 from opwright.runtime.core.library import INTERFACE, STANDARD, Namespace
+from opwright.runtime.core.memo import remember
 from opwright.runtime.core.op import Op, Output, Values
 from opwright.runtime.core.tracing import ambient, flatten, map_tensors
 from opwright.runtime.graph.capturing import capture
@@ -134,14 +134,13 @@ class Differentiable:
         self, node: tape.Node, needs: tape.Parents, grads: Any, results: Values
     ) -> Values:
         (inputs, residuals), (wanted, seeds) = node.saved[0], arrived(needs, grads)
-        if ambient.get() or is_followed([*inputs, *seeds.values()]):
-            check_unchanged(
-                node, inputs
-            )  # this pass is itself differentiated or traced
+        if ambient.get() or any_followed([*inputs, *seeds.values()]):
+            # This pass is itself differentiated or traced.
+            check_unchanged(node, inputs)
             found = self.gradients(inputs, wanted, seeds)
         else:
             key = wanted, tuple(seeds)
-            backward = self._backwards.get(key) or keep(
+            backward = self._backwards.get(key) or remember(
                 self._backwards, key, self._backward(*key), LAYOUTS_KEPT
             )
             check_unchanged(node, [inputs[at] for at in backward.read])
@@ -187,7 +186,7 @@ class Differentiable:
         return _Backward(Flat(program, self.target), reached, read)
 
 
-def is_followed(tensors: Sequence[Tensor]) -> bool:
+def any_followed(tensors: Sequence[Tensor]) -> bool:
     """Whether a trace or autodiff would see an op on them."""
     return any([t._key is None or (t._node and tape.recording()) for t in tensors])
 

@@ -145,14 +145,15 @@ def scatter(
         for axis, index in enumerate(indices if is_full else ())
         if shape[axis] != x.shape[axis]
         or b.broadcast(index, shape).roots
-        != b.broadcast(_positions(b, x, axis), shape).roots
+        != b.broadcast(positions(b, x, axis), shape).roots
     ]
     if len(free) != 1 or shape[free[0]] != 1:
         raise Unfusable("it may store to one position twice")
     [axis] = free
-    is_hit = _positions(b, x, axis) == _checked(b, indices[axis], axis, x.shape[axis])
+    is_hit = positions(b, x, axis) == _checked(b, indices[axis], axis, x.shape[axis])
     return b.where(is_hit, x + value if accumulate else value, x)
 
 
-def _positions(b: Builder, x: Lazy, axis: int) -> Lazy:
+def positions(b: Builder, x: Lazy, axis: int) -> Lazy:
+    """The index of each element of `x` along an axis, ready to broadcast."""
     return b.iota([x.shape[axis], *[1] * (x.ndim - 1 - axis)])

@@ -14,7 +14,6 @@ import numpy as np
 
 from opwright.generated.tensor import Tensor
 from opwright.runtime.compiler.entry import Entry
-from opwright.runtime.compiler.flat import keep
 from opwright.runtime.compiler.shortcuts import describe
 from opwright.runtime.compiler.signatures import exactly, flatten_in_order
 from opwright.runtime.compiler.state import named_state
@@ -23,6 +22,7 @@ from opwright.runtime.core import library
 from opwright.runtime.core.capturing import Graph, capturing
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.errors import ArgumentError, OpError, TraceError
+from opwright.runtime.core.memo import remember
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import UnknownHistory, ambient
@@ -70,9 +70,7 @@ class Jitted:
         self._function, self._target, self._options = function, target, options or {}
         self._new_entry = self._entry_maker()
         self._entries: dict[Any, Entry] = {}
-        self._uncompiled: dict[Any, None] = (
-            {}
-        )  # kinds of call that read `requires_grad`
+        self._uncompiled: dict[Any, None] = {}  # calls that read `requires_grad`
         self._shortcuts: dict[Any, Callable[..., Any]] = {}
         self._latest: Callable[..., Any] = _no_shortcut  # tried before any lookup
         _functions.add(self)
@@ -112,7 +110,7 @@ class Jitted:
         # An array that had to be converted is not the one that kernels read.
         if key is not None and all(map(_is_alike, arrays, tensors)):
             if shortcut := entry.shortcut(args, arrays):
-                self._latest = keep(self._shortcuts, key, shortcut, ENTRIES_KEPT)
+                self._latest = remember(self._shortcuts, key, shortcut, ENTRIES_KEPT)
         return entry(tensors)
 
     def _transformed(self, args: Any, kwargs: Any) -> Any:
@@ -169,12 +167,12 @@ class Jitted:
                 if takes_metas:
                     raise
                 self._entries.pop(key, None)
-                return keep(self._uncompiled, key, None, ENTRIES_KEPT), []
+                return remember(self._uncompiled, key, None, ENTRIES_KEPT), []
             if any(tensor._key is None for tensor in program.constants.values()):
                 return None, []  # it closes over a tensor of some transform
             entry = self._new_entry(program, roots)
             entry.watch(state, graph)
-            keep(self._entries, key, entry, ENTRIES_KEPT)
+            remember(self._entries, key, entry, ENTRIES_KEPT)
         if entry.program.updates:
             for value, leaf in zip(entry.program.inputs, passed, strict=True):
                 if value in entry.program.updates and isinstance(leaf, np.ndarray):

@@ -56,9 +56,8 @@ def mapper_of(op: Op) -> Mapper | None:
 
 
 def short_name(op: Op) -> str:
-    return (
-        op.qualified_name if not op.twin_of else op.sibling(op.twin_of).qualified_name
-    )
+    """A primitive goes by the name of its op."""
+    return op.original.qualified_name
 
 
 def fuses(node: Node) -> bool:
@@ -136,7 +135,7 @@ class _Context:
             if not fuses(node):
                 for value in node.reads():
                     self.wanted.setdefault(value, False)
-            elif node.outputs[0] in self.wanted if node.op.view else False:
+            elif node.op.view and node.outputs[0] in self.wanted:
                 name, is_dense = short_name(node.op), self.wanted[node.outputs[0]]
                 if name == "reshape" or (name == "transpose" and not is_dense):
                     self.wanted[node.inputs[0]] = name == "reshape"
@@ -150,9 +149,9 @@ class _Context:
             return "a tensor is empty"
         if name_of(meta.dtype) not in self.device.dtypes:
             return f"this target's kernels have no {meta.dtype}"
-        return (
-            f"a tensor is on {meta.device}" if meta.device != self.device.name else None
-        )
+        if meta.device != self.device.name:
+            return f"a tensor is on {meta.device}"
+        return None
 
     def define(self, value: Value, strides: Ints | None = None) -> Buffer:
         shape, dtype = value.meta.shape, name_of(value.meta.dtype)

@@ -135,7 +135,7 @@ def _first_max(b: Builder, x: Lazy, axis: int) -> Lazy:
         return b.full((), 0, "int64")
     b.is_spread = True
     is_best = (x == b.max(x, axis, True)) | (x != x)
-    positions = b.iota([x.shape[axis], *[1] * (x.ndim - 1 - axis % x.ndim)])
+    positions = indexing.positions(b, x, axis % x.ndim)
     return b.min(b.where(is_best, positions, x.shape[axis]), axis)
 
 
@@ -164,9 +164,8 @@ def _matmul(b: Builder, x: Lazy, y: Lazy, transpose_x: bool, transpose_y: bool) 
     operands = [as_array(b.stored(t, not _suits_blas(t))) for t in (x, y)]
 
     def multiply(left: Any, right: Any, out: Any) -> None:
-        left, right = left.mT if transpose_x else left, (
-            right.mT if transpose_y else right
-        )
+        left = left.mT if transpose_x else left
+        right = right.mT if transpose_y else right
         lend_cores()
         quiet().run(np.matmul, left, right, out)
 

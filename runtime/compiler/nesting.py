@@ -11,17 +11,18 @@ from functools import cached_property
 from typing import Any, Final, NamedTuple
 
 from opwright.generated.tensor import Tensor
-from opwright.runtime.compiler.flat import LAYOUTS_KEPT, Flat, flat_program, keep
+from opwright.runtime.compiler.flat import LAYOUTS_KEPT, Flat, flat_program
 from opwright.runtime.compiler.gradients import (
     Differentiable,
+    any_followed,
     arrived,
     check_unchanged,
-    is_followed,
 )
 from opwright.runtime.compiler.targets import Chosen
 from opwright.runtime.core import tape
 from opwright.runtime.core.capturing import capturing
 from opwright.runtime.core.errors import OpError
+from opwright.runtime.core.memo import remember
 from opwright.runtime.core.op import Values
 from opwright.runtime.core.tracing import ambient, newest_trace
 from opwright.runtime.core.views import fresh
@@ -74,7 +75,7 @@ class Nested:
             elif type(trace) is Reverse:
                 results = self._recorded(trace, tensors)
             else:
-                run = self._differentiable if is_followed(tensors) else self._flat
+                run = self._differentiable if any_followed(tensors) else self._flat
                 results = run(tensors)
         return self._run(tensors) if results is None else results
 
@@ -101,14 +102,13 @@ class Nested:
             pass  # op by op it may yet work, or else fail with its usual message
         else:
             if len(program.nodes) <= MOST_GROWTH * len(self.program.nodes):
-                flat = flat_program(program, program.inputs, program.outputs)
+                flat = flat_program(program)
                 derived = _Derived(Nested(flat, self.target), marked)
-        return keep(self._derived, key, derived, LAYOUTS_KEPT)
+        return remember(self._derived, key, derived, LAYOUTS_KEPT)
 
     def _batched(self, trace: Batch, tensors: Sequence[Tensor]) -> list[Tensor] | None:
-        owned, values = tuple(map(trace.owns, tensors)), list(
-            map(trace.unwrap, tensors)
-        )
+        owned = tuple(map(trace.owns, tensors))
+        values = list(map(trace.unwrap, tensors))
 
         def batched(lazy: list[Tensor]) -> Any:
             with Batch(trace.size) as inner:
@@ -128,9 +128,8 @@ class Nested:
         return results
 
     def _pushed(self, trace: Forward, tensors: Sequence[Tensor]) -> list[Tensor] | None:
-        values, given = list(map(trace.unwrap, tensors)), map(
-            trace.derivative_of, tensors
-        )
+        values = list(map(trace.unwrap, tensors))
+        given = map(trace.derivative_of, tensors)
         tangents = {at: each for at, each in enumerate(given) if each is not None}
         if not tangents or not all(
             [type(each) is Tensor for each in tangents.values()]
@@ -145,10 +144,8 @@ class Nested:
                 )
                 found = checked(list(map(inner.derivative_of, results)))
                 marked = [at for at, each in enumerate(found) if each is not None]
-                return [
-                    *map(inner.unwrap, results),
-                    *[found[at] for at in marked],
-                ], marked
+                moved = [found[at] for at in marked]
+                return [*map(inner.unwrap, results), *moved], marked
 
         both = [*values, *tangents.values()]
         derived = self._derive((Forward, *tangents), pushed, both)
@@ -167,7 +164,7 @@ class Nested:
         with tape.grad_mode(trace.is_recorded):
             if not any(parents):
                 return self(values)
-            if is_followed(values):  # the backward pass will then be followed too
+            if any_followed(values):  # the backward pass will then be followed too
                 results, saved = self(values), (list(map(tape.keep, values)),)
                 nodes = self._differentiable.nodes(
                     self._pullback, parents, saved, results
@@ -194,6 +191,5 @@ class Nested:
         computed, marked = (
             (derived.function(both), derived.marked) if derived else pulled(both)
         )
-        return tuple(
-            map(dict(zip(marked, computed, strict=True)).get, range(len(needs)))
-        )
+        found = dict(zip(marked, computed, strict=True))
+        return tuple(map(found.get, range(len(needs))))

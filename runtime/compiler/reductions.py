@@ -1,9 +1,11 @@
-"""How each lane of a kernel accumulates its share of a reduction."""
+"""How each lane of a kernel accumulates its share of a reduction.
+
+Its `kind` is the scalar op that combines two results: `add`, `mul`, `max` or `min`.
+"""
 
 from __future__ import annotations
 
 import math
-from typing import Final
 
 import numpy as np
 
@@ -17,9 +19,6 @@ from opwright.runtime.compiler.scalars import (
     node,
     select,
 )
-
-# A reduction is named by the scalar op that combines two of its results.
-KINDS: Final = ("add", "mul", "max", "min")
 
 
 def identity(kind: str, dtype: str) -> Expr:

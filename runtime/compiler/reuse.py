@@ -51,16 +51,17 @@ def hoisted(steps: Sequence[Step], results: Sequence[Buffer]) -> list[Step]:
         own = touched[step] = set(map(lifetimes.base, [*step.reads, *step.written]))
         made = [x for x in step.written if lifetimes.last_reader.get(x) is not step]
         at = len(order)
-        if isinstance(step, Nest):
-            if sum(x.size for x in lifetimes.freed_by(step)) >= sum(
-                x.size for x in made
-            ):
-                while at and own.isdisjoint(touched[order[at - 1]]):
-                    if order[at - 1].is_kept:
-                        break
-                    at -= 1
+        if isinstance(step, Nest) and _size(lifetimes.freed_by(step)) >= _size(made):
+            while at and own.isdisjoint(touched[order[at - 1]]):
+                if order[at - 1].is_kept:
+                    break
+                at -= 1
         order.insert(at, step)
     return order
+
+
+def _size(buffers: Sequence[Buffer]) -> int:
+    return sum(each.size for each in buffers)
 
 
 def homes(

@@ -11,15 +11,13 @@ import numpy as np
 from opwright.generated.tensor import Tensor
 from opwright.runtime.compiler.closures import MISSING, Binding, all_hold
 from opwright.runtime.compiler.flat import Flat
-from opwright.runtime.compiler.source import Source
 from opwright.runtime.core.capturing import signed_repr
+from opwright.runtime.core.source import Source
 from opwright.runtime.core.storage import wrap
 from opwright.runtime.core.tape import recording
 from opwright.runtime.core.trees import Structure, unflatten_tree
 
-MOST_WRITTEN_OUT: Final = (
-    256  # bindings; more would take longer to compile than to check
-)
+MOST_WRITTEN_OUT: Final = 256  # bindings; more take longer to compile than to check
 MOST_PAIRED: Final = 8  # arguments; more are told apart sooner by a set
 _PLAIN: Final = frozenset([int, float, bool, str, type(None)])
 

@@ -52,14 +52,18 @@ def find_bridge(name: str | None) -> Entries | None:
     return import_module(found).entries if isinstance(found, str) else found
 
 
+def devices_of(program: Program) -> list[str]:
+    """That of each value which is read or returned, in order."""
+    read = [value for node in program.nodes for value in node.reads()]
+    return [value.meta.device for value in (*read, *program.outputs)]
+
+
 def find_target(name: Chosen, program: Program) -> Target:
     """By default the target that is named like the program's device, or the CPU's."""
     if callable(name):
         return name
     if name is None:
-        made = [value for node in program.nodes for value in node.reads()]
-        devices = [value.meta.device for value in (*made, *program.outputs)]
-        kinds = {device.partition(":")[0] for device in devices} & TARGETS.keys()
-        name = min(kinds - {"cpu"}, default="cpu")
+        kinds = {device.partition(":")[0] for device in devices_of(program)}
+        name = min((kinds & TARGETS.keys()) - {"cpu"}, default="cpu")
     target = TARGETS[name]
     return import_module(target).build if isinstance(target, str) else target

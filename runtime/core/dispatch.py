@@ -14,7 +14,7 @@ from opwright.runtime.core.inference import blame, describe_call
 from opwright.runtime.core.library import find_op
 from opwright.runtime.core.op import NO_SHORTCUTS, Op, Values
 from opwright.runtime.core.operands import operands
-from opwright.runtime.core.plans import Plan, make_plan, remember
+from opwright.runtime.core.plans import Plan, keep_plan, make_plan
 from opwright.runtime.core.sizes import Size, surely
 from opwright.runtime.core.staging import is_watched
 from opwright.runtime.core.tape import recording
@@ -153,7 +153,7 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
     plan = op.plans.get(stored) or make_plan(op, metas_of(inputs), attrs, tensors)
     outputs = execute(op, plan, inputs, plan.attrs_for(op, attrs), given)
     as_given = [op.reader.key(*inputs, *given)] if all(map(_is_plain, given)) else []
-    remember(op, plan, [stored, *as_given])
+    keep_plan(op, plan, [stored, *as_given])
     return outputs
 
 

@@ -3,11 +3,7 @@
 from __future__ import annotations
 
 from opwright.runtime.core.derived import Derived
-from opwright.runtime.core.formulas import (
-    metas_of,
-    run_formula,
-    run_unrecorded,
-)
+from opwright.runtime.core.formulas import metas_of, run_formula, run_unrecorded
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.plans import Plan
 from opwright.runtime.core.staging import STAGED_AFTER, stage
@@ -20,7 +16,8 @@ def execute(
 ) -> Values:
     """Run a planned call on concrete tensors, and record it if need be.
 
-    `attrs` are resolved. `given` holds the attributes as they were passed, for a kernel that takes tensors.
+    `attrs` are resolved. `given` holds them as they were passed, for a kernel that
+    takes tensors.
     """
     read = op.reader
     is_tracked = bool(read.is_tracked(*inputs, *attrs)) and recording()

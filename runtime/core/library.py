@@ -48,9 +48,8 @@ def loaded_ops() -> list[Op]:
 
 
 def forget_plans() -> None:
-    for namespace in _namespaces:
-        for op in namespace.ops.values():
-            op.forget_plans()
+    for op in loaded_ops():
+        op.forget_plans()
     for listener in listeners:
         listener()
 

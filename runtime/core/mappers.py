@@ -30,7 +30,7 @@ def register_mapper(
     its primitive share their mappers.
     """
     try:
-        op = _owner(find_op(name))
+        op = find_op(name).original
     except ModuleNotFoundError:
         raise ArgumentError(f"no library has an op {name!r}") from None
 
@@ -54,10 +54,6 @@ def find_mapper(
 
     `standard` holds the mappers that a target brings, by the names of ops.
     """
-    op = _owner(op)
+    op = op.original
     declared = _registered.get((op, target)) or op.mappers.get(target)
     return declared or (standard or {}).get(op.qualified_name)
-
-
-def _owner(op: Op) -> Op:
-    return op.sibling(op.twin_of) if op.twin_of else op

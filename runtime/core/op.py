@@ -122,9 +122,7 @@ class Op:
         self.twin_of = twin_of  # for a primitive, the op that it is the twin of
         self.select = dict(select)  # the arguments that pick the kernel
         self.mappers = dict(mappers)  # by target, the op in that target's terms
-        self.pattern = (
-            pattern  # the calls that it may replace, for a target that has it
-        )
+        self.pattern = pattern  # the calls it may replace, in a target that has it
         self.per_call = tuple([at for at, attr in enumerate(attrs) if attr.per_call])
         self.takes_place = any([attr.type == "Place" for attr in attrs])
         self.takes_lists = any([p.is_list for p in inputs])
@@ -133,7 +131,7 @@ class Op:
         self.plans: dict[Any, Plan] = {}
         # Of the plans that a wrapper can run itself: kernel, output meta and attributes.
         self.known_shortcuts: Shortcuts = {}
-        self.shortcuts = NO_SHORTCUTS  # or those; see `capturing`
+        self.shortcuts = NO_SHORTCUTS  # `known_shortcuts`, while `capturing` allows
         namespace.ops[name] = self
 
     @cached_property
@@ -188,6 +186,11 @@ class Op:
     def sibling(self, name: str) -> Op:
         """Another op of the same library."""
         return find_op(f"{self.namespace.library}.{name}")
+
+    @property
+    def original(self) -> Op:
+        """The op that a primitive is the twin of, and for any other op itself."""
+        return self.sibling(self.twin_of) if self.twin_of else self
 
     def _generated(self, module: str, suffix: str) -> Callable[..., Any]:
         part = self.namespace.part(module)

@@ -22,6 +22,7 @@ from opwright.runtime.core.dtypes import (
 from opwright.runtime.core.errors import ArgumentError, OpError
 from opwright.runtime.core.inference import blame, common_dtype
 from opwright.runtime.core.library import std
+from opwright.runtime.core.memo import remember
 from opwright.runtime.core.op import Input, Op, Values
 from opwright.runtime.core.sizes import Size
 from opwright.runtime.core.storage import Storage
@@ -57,12 +58,9 @@ def operands(op: Op, *values: Any) -> Any:
         return _converted(op, values)
     made = _constants.get(remembered := tuple(key))
     if made is None:
-        if len(_constants) >= _CONSTANTS_KEPT:
-            _constants.clear()
         pairs = enumerate(zip(values, _converted(op, values), strict=True))
-        made = _constants[remembered] = [
-            (at, new) for at, (old, new) in pairs if new is not old
-        ]
+        made = [(at, new) for at, (old, new) in pairs if new is not old]
+        remember(_constants, remembered, made, _CONSTANTS_KEPT)
     tensors = list(values)
     for at, constant in made:
         tensors[at] = constant

@@ -1,7 +1,8 @@
 """Plans: an op's checks, inference and choice of kernel, done once per kind of call.
 
-A plan is looked up by the metas of the inputs and by the attributes. Generated
-wrappers do that inline, and everything else goes through `execution`.
+A plan is looked up by the metas of the inputs and by the attributes. A wrapper looks up
+its shortcut inline. For any other call `dispatch` finds or makes the plan, and
+`execution` runs it.
 """
 
 from __future__ import annotations
@@ -84,6 +85,7 @@ class Plan:
             self.runner.changed = partial(self.offer, op)
 
     def publish(self, op: Op, kernel: Launcher, meta: TensorMeta) -> None:
+        """Make `kernel` the wrapper's shortcut for the calls that have this plan."""
         keys = [key for key in self.keys if op.plans.get(key) is self]
         op.known_shortcuts.update(dict.fromkeys(keys, (kernel, meta, self.attrs)))
 
@@ -117,7 +119,7 @@ def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) ->
     return plan
 
 
-def remember(op: Op, plan: Plan, keys: list[Any]) -> None:
+def keep_plan(op: Op, plan: Plan, keys: list[Any]) -> None:
     """Keep a plan that has just run."""
     new = [key for key in keys if key not in op.plans]
     if not new:

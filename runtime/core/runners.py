@@ -20,9 +20,9 @@ from opwright.runtime.core.errors import (
     KernelError,
     OpError,
 )
-from opwright.runtime.core.meta import TensorMeta, meta_of
+from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Values
-from opwright.runtime.core.storage import wrap
+from opwright.runtime.core.storage import wrap, wrap_result
 from opwright.runtime.core.tracing import flatten
 
 MOST_ELEMENTS: Final = 2**12  # in an array; on more, the loops' own time is what counts
@@ -49,10 +49,12 @@ class Runner:
         self.run = run
         self.outputs = outputs
         is_plain = all([type(m) is TensorMeta and not m.symbolic for m in outputs])
-        self.wrap: Callable[[Any, Any], Any] = wrap if is_plain else _wrap
-        # What stands for `run` and needs no quiet: it counts calls, or replays them.
+        self.wrap: Callable[[Any, Any], Any] = wrap if is_plain else wrap_result
+        # Stands for `run`, and silences NumPy itself. It counts calls, or replays them.
         self.replay: Launcher | None = None
-        self.changed: Callable[[], None] | None = None  # told when `replay` has
+        self.changed: Callable[[], None] | None = (
+            None  # called when `replay` is set anew
+        )
 
     def launch(self, arguments: list[Any]) -> Values:
         try:
@@ -129,13 +131,3 @@ def _can_replay() -> bool:
     except (ImportError, OSError):
         return False
     return True
-
-
-def _wrap(result: Any, meta: Any) -> Any:
-    if type(meta) is list:
-        return list(map(_wrap, result, meta))
-    if meta is None:
-        return None
-    if meta.symbolic:
-        meta = meta_of(result.shape, meta.dtype, meta.device)
-    return wrap(result, meta)

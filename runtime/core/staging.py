@@ -19,6 +19,7 @@ from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.plans import Plan, make_plan
 from opwright.runtime.core.ranges import own_indices
 from opwright.runtime.core.runners import Runner, is_small
+from opwright.runtime.core.source import Source
 from opwright.runtime.core.storage import wrap
 from opwright.runtime.core.tape import parents_of, record_call, recording
 from opwright.runtime.core.tensor import TensorBase
@@ -79,11 +80,9 @@ def stage(
             lines.append(line.text)
             needed |= line.reads
     lines.append(f"{trace.targets(variables)} = arguments[:{len(inputs)}]")
-    lines.append(f"def run({', '.join([*trace.arrays, '*arguments'])}):")
-    # The text holds only names made here; every value is passed by name.
-    exec("\n    ".join(reversed(lines)), trace.constants)
-    run = partial(trace.constants.pop("run"), *trace.arrays.values())
-    runner = Runner(run, metas_of(outputs))
+    trace.source.lines += reversed(lines)
+    run = trace.source.function(", ".join([*trace.arrays, "*arguments"]))
+    runner = Runner(partial(run, *trace.arrays.values()), metas_of(outputs))
     if trace.is_pure and is_small(inputs + runner.outputs):
         runner.warm()
     return runner, trace.is_pure
@@ -116,8 +115,8 @@ class _Staging(Trace):
         # Only an op that says it draws is handed to the ambient trace before it runs.
         self.may_draw = may_draw
         self.lines: list[_Line] = []
-        self.constants: dict[str, Any] = {}
-        self.arrays: dict[str, Any] = {}  # constants too, but a replay must see these
+        self.source = Source()
+        self.arrays: dict[str, Any] = {}  # constants, passed so that a replay sees them
         self.count = 0
         self.is_pure = True
 
@@ -151,10 +150,10 @@ class _Staging(Trace):
         assert plan.launch and plan.runner
         self.is_pure &= plan.launch.is_pure
         arguments = [self.spell(value) for value in inputs]
-        arguments += [self.constant(attrs[at]) for at in op.per_call]
+        arguments += [self.source.value(attrs[at]) for at in op.per_call]
         outputs, run = map_tensors(self.variable, plan.outputs), plan.runner.run
         run = run if plan.call.device == "cpu" else own_indices.kept_for(run)
-        call = f"{self.constant(run)}({', '.join(arguments)})"
+        call = f"{self.source.value(run)}({', '.join(arguments)})"
         results = call if len(outputs) != 1 else f"{call},"
         text = f"{self.targets(outputs)} = {results}"
         self.lines.append(_Line(text, _names(inputs), _names(outputs)))
@@ -170,15 +169,8 @@ class _Staging(Trace):
         payload.name, self.count = f"v{self.count}", self.count + 1
         return traced(payload, meta)
 
-    def constant(self, value: Any) -> str:
-        name = f"c{len(self.constants)}"
-        self.constants[name] = value
-        return name
-
     def targets(self, values: Values) -> str:
-        return (
-            f"[{', '.join(self.spell(value).replace('None', '_') for value in values)}]"
-        )
+        return f"[{', '.join(map(self.spell, values))}]".replace("None", "_")
 
     def spell(self, value: Any, copies: bool = False) -> str:
         if value is None or isinstance(value, list):
@@ -189,6 +181,6 @@ class _Staging(Trace):
         if value._meta.size > MOST_ELEMENTS:
             raise _Unstageable
         if copies:
-            return f"{self.constant(partial(copy_of, value._data, value.device))}()"
+            return f"{self.source.value(partial(copy_of, value._data, value.device))}()"
         self.arrays[name := f"a{len(self.arrays)}"] = value._data
         return name

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from weakref import ref
 
-from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.meta import TensorMeta, meta_of
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -106,6 +106,17 @@ def wrap(data: Array, meta: TensorMeta) -> Tensor:
     tensor._meta = tensor._key = meta
     tensor._node = tensor._storage = tensor._view = None
     return tensor
+
+
+def wrap_result(result: Any, meta: Any) -> Any:
+    """As `wrap`, for any output: a list, None, or one whose sizes depend on data."""
+    if type(meta) is list:
+        return list(map(wrap_result, result, meta))
+    if meta is None:
+        return None
+    if meta.symbolic:
+        meta = meta_of(result.shape, meta.dtype, meta.device)
+    return wrap(result, meta)
 
 
 def alias(tensor: Tensor) -> Tensor:

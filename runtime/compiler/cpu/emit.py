@@ -244,14 +244,11 @@ class _Emitter:
         halves = range(lanes // 2), range(lanes // 2, lanes)
         low, high = (values.shuffle(values(term), half) for half in halves)
         sums = Typed(low.type, self.out.emit(f"fadd {low}, {high.name}"))
-        nothing = Typed(
-            low.type, "splat (float -0.0)"
-        )  # adding it takes no instruction
+        nothing = Typed(low.type, "splat (float -0.0)")  # adding it costs nothing
         pairs = node("held", term.dtype, (), reduction)
         values.known[pairs] = values.shuffle(sums, range(lanes), nothing).name
-        values.known[sum_.updated[0]] = values(
-            sum_.held[0] + cast(pairs, "float64")
-        ).name
+        total = values(sum_.held[0] + cast(pairs, "float64"))
+        values.known[sum_.updated[0]] = total.name
 
     def _fetch_ahead(self, each: Pass, at: _Position) -> None:
         """Keep memory busy during the passes that work on a row that is in the cache."""
@@ -280,10 +277,8 @@ class _Emitter:
         offset = self._offset(expr.value, at.starts[expr.value], at.indices)
         extra = values(expr.args[0]) if expr.args else None
         if extra and not self.plan.loops[expr.args[0]] >> self.kernel.lane & 1:
-            offset, extra = (
-                self.out.integer("add", offset, values.first_lane(extra)),
-                None,
-            )
+            offset = self.out.integer("add", offset, values.first_lane(extra))
+            extra = None
         if expr.op == "load":
             return self._span(values, at, expr.value, expr.dtype, offset, extra).read()
         stride = self.scalar(expr.value.strides[self.kernel.lane])

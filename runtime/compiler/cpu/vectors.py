@@ -178,9 +178,8 @@ class Vectors:
         is_small, product = functions.small_power(x, y)
         either = select(is_small, product, functions.power(x, y))
         is_needed, inside = self._any(self(~is_small)), partial(self.nested, self.read)
-        return self.out.when(is_needed, [self(product)], lambda: [inside()(either)])[
-            0
-        ].name
+        [power] = self.out.when(is_needed, [self(product)], lambda: [inside()(either)])
+        return power.name
 
     def _to_integer(self, x: Expr, dtype: str) -> Expr | None:
         if x.dtype not in FLOATS or dtype in FLOATS:

@@ -13,6 +13,7 @@ from opwright.runtime.compiler.executable import REAL_DTYPES, Backend, Executabl
 from opwright.runtime.compiler.layout import Ints
 from opwright.runtime.compiler.loops import Kernel, Lanes, Launch
 from opwright.runtime.compiler.lowering import Device
+from opwright.runtime.compiler.targets import devices_of
 from opwright.runtime.core.backends import backend_of
 from opwright.runtime.core.dtypes import DType
 from opwright.runtime.core.errors import ArgumentError, DeviceError
@@ -56,9 +57,7 @@ def build(
     program: Program, strides: list[Ints], donated: Mapping[int, int]
 ) -> Executable:
     """Kernels for the first GPU that the program uses. CuPy is needed only to run."""
-    read = [value for node in program.nodes for value in node.reads()]
-    devices = [value.meta.device for value in (*read, *program.outputs)]
-    gpus = [device for device in devices if device.partition(":")[0] == "cuda"]
+    gpus = [each for each in devices_of(program) if each.partition(":")[0] == "cuda"]
     if program.nodes and not gpus:
         raise DeviceError(
             "the cuda target needs tensors on a cuda device; use to('cuda')"
