@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from opwright.runtime.core.attributes import attr_leaves, coerce
 from opwright.runtime.core.capturing import arm, capturing, note_unseen, open_graphs
-from opwright.runtime.core.dtypes import FLOAT16, FLOAT32, NUMBER_DTYPES, DType
+from opwright.runtime.core.dtypes import NUMBER_DTYPES
 from opwright.runtime.core.errors import OpError, ShapeError, TraceError
 from opwright.runtime.core.execution import execute
 from opwright.runtime.core.formulas import metas_of
+from opwright.runtime.core.halves import in_float32
 from opwright.runtime.core.inference import blame, describe_call
 from opwright.runtime.core.library import find_op
 from opwright.runtime.core.op import NO_SHORTCUTS, Op, Values
@@ -23,7 +24,6 @@ from opwright.runtime.core.tracing import (
     Trace,
     ambient,
     flatten,
-    map_tensors,
     newest_trace,
 )
 from opwright.runtime.core.views import link, write
@@ -100,7 +100,7 @@ def _apply(op: Op, arguments: Values, plan: Plan | None) -> Values:
     if plan is None or (op.takes_lists and tuple in map(type, inputs)):
         inputs = operands(op, *inputs)
         if op.elementwise and not NUMBER_DTYPES.keys().isdisjoint(map(type, inputs)):
-            return _in_float32(op, inputs, given)
+            return in_float32(lambda wide: apply(op, wide + given), inputs)
     try:
         attrs = (
             plan.attrs_for(op, given) if plan else tuple(map(coerce, op.attrs, given))
@@ -163,21 +163,6 @@ def _is_plain(value: Any) -> bool:
         return all(type(each) in NUMBER_DTYPES or type(each) is str for each in value)
     kind = type(value)
     return value is None or kind in NUMBER_DTYPES or kind in (str, type)
-
-
-def _in_float32(op: Op, inputs: Values, given: Values) -> Values:
-    """Apply `op` to `float16` tensors and a number out of their range; round once."""
-
-    def recast(values: Values, old: DType, new: DType) -> Values:
-        return map_tensors(
-            lambda x: (
-                x.to(dtype=new) if isinstance(x, TensorBase) and x.dtype == old else x
-            ),
-            values,
-        )
-
-    outputs = apply(op, recast(inputs, FLOAT16, FLOAT32) + given)
-    return recast(outputs, FLOAT32, FLOAT16)
 
 
 def _aligned(op: Op, inputs: Values, attrs: Values) -> Values:

@@ -10,16 +10,15 @@ import numpy as np
 
 from opwright.runtime.core.creation import asarray, tensor
 from opwright.runtime.core.dtypes import (
-    FLOAT16,
     FLOAT64,
     NUMBER_DTYPES,
     DType,
-    expand_kinds,
     is_inexact,
     promote,
     real,
 )
 from opwright.runtime.core.errors import ArgumentError, OpError
+from opwright.runtime.core.halves import needs_float32
 from opwright.runtime.core.inference import blame, common_dtype
 from opwright.runtime.core.library import std
 from opwright.runtime.core.memo import remember
@@ -41,7 +40,7 @@ _constants: dict[Any, list[tuple[int, Tensor]]] = {}
 def operands(op: Op, *values: Any) -> Any:
     """A tensor, a list of tensors or None for each input of `op`.
 
-    A number that is out of the range of its `float16` peers stays a number.
+    A number that `needs_float32` stays a number.
     """
     # Where all are tensors or plain numbers, the numbers' tensors are remembered.
     key: list[Any] = [op]
@@ -171,7 +170,7 @@ def _with_numbers(op: Op, given: list[Any]) -> Values:
         if value is None or isinstance(value, TensorBase):
             return value
         dtype = shared if p.name in peers else promote(value)
-        if dtype == FLOAT16 and _needs_float32(op, value):
+        if needs_float32(op, value, dtype):
             return value
         # An op with a place, such as `arange`, computes with a number's every digit.
         if type(value) is float and op.takes_place and p.name not in peers:
@@ -179,15 +178,6 @@ def _with_numbers(op: Op, given: list[Any]) -> Values:
         return _constant(p.name, value, dtype, device)
 
     return tuple(map(convert, op.inputs, given))
-
-
-def _needs_float32(op: Op, number: Any) -> bool:
-    """Whether `float16` would spoil a result that it can hold, as of `x / 65536`."""
-    if type(number) not in (int, float) or not (op.elementwise and op.backward):
-        return False
-    if op.dtype.accepts and "float32" not in expand_kinds(op.dtype.accepts):
-        return False
-    return bool(0 < abs(number) < 2**-14 or 65504 < abs(number) < np.inf)
 
 
 def _constant(name: str, number: Any, dtype: DType, device: str) -> Tensor:

@@ -297,6 +297,14 @@ def test_float16_takes_numbers_beyond_its_range(function):
         assert run(x).dtype == "float16" and run(x).tolist() == expected.tolist()
 
 
+@pytest.mark.parametrize("target", [1e5, -1e5, 1e-7])
+def test_a_float16_step_towards_a_number_beyond_its_range_is_taken(target):
+    data = np.array([1, -2, 0], "float16")
+    with np.errstate(over="ignore"):
+        expected = np.nextafter(data, np.float16(target))
+    assert ow.nextafter(ow.tensor(data), target).tolist() == expected.tolist()
+
+
 def test_a_float16_loss_scale_keeps_its_gradient():
     x = ow.tensor([1024], "float16", requires_grad=True)
     y = x * 1
