@@ -92,9 +92,8 @@ class Assembler:
         if mask is None:
             return Typed(kind, self.emit(f"load {kind}, ptr {pointer}, align 1"))
         where = Typed("ptr", pointer), Typed("i32", "1"), mask
-        name, zeros = f"llvm.masked.load.{suffix(kind)}.p0", Typed(
-            kind, "zeroinitializer"
-        )
+        name = f"llvm.masked.load.{suffix(kind)}.p0"
+        zeros = Typed(kind, "zeroinitializer")
         return Typed(kind, self.call(kind, name, *where, zeros))
 
     def store(self, value: Typed, pointer: str, mask: Typed | None = None) -> None:

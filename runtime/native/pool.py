@@ -298,6 +298,14 @@ def _definition(is_threaded: bool) -> Definition:
     return Definition(Code(host(), text, effort=0), "launch")
 
 
+def task_header(name: str) -> str:
+    """How the function that does one task of a kernel begins."""
+    return (
+        f"define void @{name}(ptr noalias %arrays, ptr noalias %table, i64 %task) "
+        'nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512"'
+    )
+
+
 def launcher(
     code: Code, address: int, entries: list[int], is_threaded: bool
 ) -> Callable[..., None]:

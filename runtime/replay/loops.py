@@ -15,6 +15,7 @@ from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 from opwright.runtime.core.dtypes import DType
 from opwright.runtime.native.assembler import Assembler, Typed
 from opwright.runtime.native.machine import Code, host
+from opwright.runtime.native.procedure import Int, Pointer
 
 # NumPy will rename the capsule if it changes the layout, and then nothing is replayed.
 _CALL_INFO: Final = b"numpy_1.24_ufunc_call_info"
@@ -53,22 +54,27 @@ def of_ufunc(ufunc: Any, dtypes: tuple[DType, ...]) -> Loop:
     return Loop(address, context, data, capsule)
 
 
-def _item(out: Assembler, array: str, kind: str, at: int) -> str:
-    place = out.emit(f"getelementptr {kind}, ptr {array}, i64 {at}")
-    return out.emit(f"load {kind}, ptr {place}")
+def _size(out: Assembler, at: int) -> str:
+    return Pointer(out, "i64", "%sizes")[at].name
+
+
+def _stride(out: Assembler, at: int) -> Int:
+    return Pointer(out, "i64", "%strides")[at]
 
 
 @cache
 def _compiled(count: int, body: str | Callable[[Assembler], None]) -> Loop:
-    """A loop over `body`, in which %p0, %p1... point to one element of each operand."""
+    """A loop over `body`, in which %p0, %p1... point to one element of each operand.
+
+    As text, it is instructions between semicolons, and fails if it sets %failed.
+    """
     out = Assembler()
-    starts = [_item(out, "%data", "ptr", at) for at in range(count)]
-    steps = [_item(out, "%strides", "i64", at) for at in range(count)]
+    starts = [(Pointer(out, "ptr", "%data") + at).load("ptr") for at in range(count)]
+    steps = [_stride(out, at) for at in range(count)]
 
     def each(index: str, carried: list[Typed]) -> list[Typed]:
         for at, (start, step) in enumerate(zip(starts, steps, strict=True)):
-            offset = out.integer("mul", index, step)
-            out.do(f"%p{at} = getelementptr i8, ptr {start}, i64 {offset}")
+            out.do(f"%p{at} = getelementptr i8, {start}, i64 {Int(out, index) * step}")
         if callable(body):
             body(out)
             return carried
@@ -76,8 +82,7 @@ def _compiled(count: int, body: str | Callable[[Assembler], None]) -> Loop:
         failed = "%failed" if "%failed" in body else "false"
         return [Typed("i1", out.emit(f"or {carried[0]}, {failed}"))]
 
-    size = _item(out, "%sizes", "i64", 0)
-    [failed] = out.loop("0", size, 1, [Typed("i1", "false")], each)
+    [failed] = out.loop("0", _size(out, 0), 1, [Typed("i1", "false")], each)
     out.do(f"ret i32 {out.emit(f'sext {failed} to i32')}")
     header = (
         "define i32 @loop(ptr %context, ptr %data, ptr %sizes, ptr %strides, ptr %_)"
@@ -96,6 +101,11 @@ def _bits(dtype: DType) -> str:
     return f"i{8 * dtype.itemsize}"
 
 
+def _copy(dtype: DType, source: str, target: str) -> str:
+    t = _bits(dtype)
+    return f"%x = load {t}, ptr {source}, align 1; store {t} %x, ptr {target}, align 1"
+
+
 def _number(dtype: DType) -> str:
     if dtype.kind not in "biu" and dtype.name not in _FLOATS:
         raise Unrecordable(f"arithmetic of our own on {dtype}")
@@ -105,10 +115,7 @@ def _number(dtype: DType) -> str:
 def converting(source: DType, target: DType) -> Loop:
     """From the first operand into the second, as `astype` does."""
     if source == target:
-        t = _bits(source)
-        return _compiled(
-            2, f"%x = load {t}, ptr %p0, align 1; store {t} %x, ptr %p1, align 1"
-        )
+        return _compiled(2, _copy(source, "%p0", "%p1"))
     old, new = _number(source), _number(target)
     is_wider, sign = target.itemsize > source.itemsize, "us"[source.kind == "i"]
     if "b" in (source.kind, target.kind):
@@ -143,18 +150,16 @@ def moving() -> Loop:
 
 def _move(out: Assembler) -> None:
     ends = Typed("ptr", "%p1"), Typed("ptr", "%p0")
-    length = Typed("i64", _item(out, "%sizes", "i64", 1))
+    length = Typed("i64", _size(out, 1))
     out.call("void", "llvm.memmove.p0.p0.i64", *ends, length, Typed("i1", "false"))
 
 
 def choosing(dtype: DType) -> Loop:
     """`where`, into the last operand."""
-    t = _bits(dtype)
     return _compiled(
         4,
         "%mask = load i8, ptr %p0; %is = icmp ne i8 %mask, 0; "
-        "%from = select i1 %is, ptr %p1, ptr %p2; "
-        f"%x = load {t}, ptr %from, align 1; store {t} %x, ptr %p3, align 1",
+        f"%from = select i1 %is, ptr %p1, ptr %p2; {_copy(dtype, '%from', '%p3')}",
     )
 
 
@@ -165,12 +170,11 @@ def ordering(dtype: DType) -> Loop:
 
 
 def _order(dtype: DType, out: Assembler) -> None:
-    t, length = _number(dtype), _item(out, "%sizes", "i64", 1)
-    steps = [_item(out, "%strides", "i64", at) for at in (2, 3)]
+    t, length = _number(dtype), _size(out, 1)
+    steps = _stride(out, 2), _stride(out, 3)
 
     def place(operand: int, at: str) -> str:
-        offset = out.integer("mul", at, steps[operand])
-        return out.emit(f"getelementptr i8, ptr %p{operand}, i64 {offset}")
+        return (Pointer(out, "i8", f"%p{operand}") + Int(out, at) * steps[operand]).name
 
     def precedes(a: str, b: str) -> str:
         if dtype.kind != "f":
@@ -222,17 +226,11 @@ _ELEMENT: Final = (
 
 
 def gathering(dtype: DType) -> Loop:
-    t = _bits(dtype)
-    return _compiled(
-        3, f"{_ELEMENT}; %x = load {t}, ptr %p, align 1; store {t} %x, ptr %p2, align 1"
-    )
+    return _compiled(3, f"{_ELEMENT}; {_copy(dtype, '%p', '%p2')}")
 
 
 def scattering(dtype: DType) -> Loop:
-    t = _bits(dtype)
-    return _compiled(
-        3, f"{_ELEMENT}; %x = load {t}, ptr %p2, align 1; store {t} %x, ptr %p, align 1"
-    )
+    return _compiled(3, f"{_ELEMENT}; {_copy(dtype, '%p2', '%p')}")
 
 
 def adding_at(dtype: DType) -> Loop:

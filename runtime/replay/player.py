@@ -7,7 +7,6 @@ fails it calls the fallback instead, which is safe since no argument is ever wri
 from __future__ import annotations
 
 import ctypes
-import itertools
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, Final
@@ -15,9 +14,9 @@ from typing import Any, Final
 import numpy as np
 from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 
-from opwright.runtime.native.assembler import Assembler, Typed
 from opwright.runtime.native.functions import DATA, Definition
 from opwright.runtime.native.machine import Code, host
+from opwright.runtime.native.procedure import Int, Pointer, Procedure
 from opwright.runtime.replay.loops import Unrecordable, capsule_words
 from opwright.runtime.replay.recording import MOST_OPERANDS, Block, Ints, Step
 
@@ -34,11 +33,13 @@ _STEP: Final = _PLACES + 2 * MOST_OPERANDS
 # Slots hold addresses: zero, the scratch memory, then each argument and each result.
 _FIXED, _TEMPORARY, _PASSED = range(3)
 
-# From NumPy's C interface: fields of an array, in words after `DATA`, and a function.
+# From NumPy's C interface: fields of an array, in words after its data, and a function.
 _ITS_NDIM, _ITS_SHAPE, _ITS_STRIDES, _ITS_DTYPE, _ITS_FLAGS = 1, 2, 3, 5, 6
 _ALIGNED: Final = 0x100
 _NEW_FROM_DESCR: Final = 94
-_EQUAL: Final = 2  # CPython's `Py_EQ`
+# From CPython's: an object's type and its first own field, in words, and `Py_EQ`.
+_ITS_TYPE, _ITS_FIELDS = DATA // 8 - 1, DATA // 8
+_EQUAL: Final = 2
 
 
 def playing(
@@ -94,198 +95,124 @@ def _definition() -> Definition:
     return Definition(Code(host(), _Writer().text()), "replay")
 
 
-class _Writer(Assembler):
-    """Every value is an `i64`, and is taken for an address where one is needed."""
+class _Writer(Procedure):
+    """Every value is a word, and is taken for an address where one is needed."""
 
     def text(self) -> str:
-        table = self.word(self.emit("ptrtoint ptr %self to i64"), DATA // 8)
-        self.given = self.emit("ptrtoint ptr %arguments to i64")
-        self.header = header = [self.word(table, at) for at in range(_HEADER)]
-        records = self.moved(table, _HEADER)
-        made = self.moved(records, self.integer("mul", header[_ARGUMENTS], str(_ARRAY)))
-        steps = self.moved(made, self.integer("mul", header[_RESULTS], str(_ARRAY)))
-        count = self.integer("add", header[_ARGUMENTS], header[_RESULTS])
-        self.slots = self.stack(self.integer("add", count, str(_PASSED)))
-        self.results, self.operands = self.stack(header[_RESULTS]), self.stack(
-            str(MOST_OPERANDS)
-        )
-        self.unless(self.equal("%count", header[_ARGUMENTS]), self.fall_back)
-        self.times(header[_ARGUMENTS], lambda at: self.check(records, at))
-        scratch = self.api("PyMem_Malloc", header[_SCRATCH])
-        self.unless(self.emit(f"icmp ne i64 {scratch}, 0"), self.fall_back)
-        self.put(self.slots, _FIXED, "0")
-        self.put(self.slots, _TEMPORARY, scratch)
+        table = Pointer(self, "i64", "%self")[_ITS_FIELDS].as_pointer()
+        self.given = Pointer(self, "i64", "%arguments")
+        self.header = header = [table[at] for at in range(_HEADER)]
+        arguments, results = header[_ARGUMENTS], header[_RESULTS]
+        checked = table + _HEADER
+        made = checked + arguments * _ARRAY
+        steps = made + results * _ARRAY
+        self.slots = self.stack(arguments + results + _PASSED)
+        self.results, self.operands = self.stack(results), self.stack(MOST_OPERANDS)
 
-        def undo(count: str) -> str:
-            self.api("PyMem_Free", scratch)
-            self.times(
-                count, lambda at: self.api("Py_DecRef", self.word(self.results, at))
-            )
-            self.api("PyErr_Clear")
-            return self.fall_back()
+        self.require(Int(self, "%count").equals(arguments))
+        for at in self.each(0, arguments):
+            self.check(checked + at * _ARRAY, at)
+        self.scratch = self.api("PyMem_Malloc", header[_SCRATCH])
+        self.require(self.scratch.differs(0))
+        self.slots[_FIXED], self.slots[_TEMPORARY] = 0, self.scratch
 
-        self.times(header[_RESULTS], lambda at: self.make(made, at, undo))
-        self.times(header[_STEPS], lambda at: self.step(steps, at, undo))
-        is_well = self.equal(self.api("PyErr_Occurred"), "0")
-        self.unless(is_well, lambda: undo(header[_RESULTS]))
-        is_one = self.equal(header[_RESULTS], "1")
-        self.unless(is_one, lambda: self.several(scratch, undo))
-        self.api("PyMem_Free", scratch)
-        self.leave(self.word(self.results, 0))
+        for at in self.each(0, results):
+            self.make(made + at * _ARRAY, at)
+        for at in self.each(0, header[_STEPS]):
+            self.step(steps + at * _STEP)
+        self.undo_if(self.api("PyErr_Occurred").differs(0), results)
+
+        with self.only_if(results.differs(1)):
+            several = self.api("PyTuple_New", results)
+            self.undo_if(several.equals(0), results)
+            for at in self.each(0, results):
+                self.api("PyTuple_SetItem", several, at, self.results[at])
+            self.results[0] = several
+        self.api("PyMem_Free", self.scratch)
+        self.do(f"ret ptr {self.results[0].as_pointer().name}")
         return self.function(
             "define ptr @replay(ptr %self, ptr %arguments, i64 %count)"
         )
 
-    def check(self, records: str, at: str) -> None:
-        record = self.moved(records, self.integer("mul", at, str(_ARRAY)))
-        dtype, ndim, shape, strides = (self.word(record, n) for n in range(_ARRAY))
-        given = self.word(self.given, at)
-        kind = self.word(given, DATA // 8 - 1)
+    def check(self, record: Pointer, at: Int) -> None:
+        with self.only_if(record[_DTYPE].equals(0)):
+            self.check_value(self.given[at], record[_SHAPE])
+        with self.only_if(record[_DTYPE].differs(0)):
+            self.slots[at + _PASSED] = self.check_array(self.given[at], record)
 
-        def require(condition: str) -> None:
-            self.unless(condition, self.fall_back)
+    def check_value(self, given: Int, wanted: Int) -> None:
+        found, recorded = given.as_pointer(), wanted.as_pointer()
+        kind = found[_ITS_TYPE]
+        self.require(kind.equals(recorded[_ITS_TYPE]))
+        with self.only_if(kind.equals(id(float))):  # 0.0 equals -0.0, and NaN nothing
+            self.require(found[_ITS_FIELDS].equals(recorded[_ITS_FIELDS]))
+        with self.only_if(kind.differs(id(float))):
+            same = self.api("PyObject_RichCompareBool", given, wanted, _EQUAL)
+            self.require((same & 3).equals(1))
 
-        def value() -> list[Typed]:
-            require(self.equal(kind, self.word(shape, DATA // 8 - 1)))
-            self.when(self.equal(kind, str(id(float))), [], same_bits)
-            self.when(self.emit(f"icmp ne i64 {kind}, {id(float)}"), [], same_value)
-            return []
+    def check_array(self, given: Int, record: Pointer) -> Int:
+        """The address of its data."""
+        array, ndim = given.as_pointer(), record[_NDIM]
+        self.require(array[_ITS_TYPE].equals(id(np.ndarray)))
+        fields = array + _ITS_FIELDS
+        self.require(fields[_ITS_DTYPE].equals(record[_DTYPE]))
+        self.require((fields[_ITS_NDIM] & 255).equals(ndim))
+        self.require((fields[_ITS_FLAGS] & _ALIGNED).differs(0))
+        pairs = [
+            (fields[its].as_pointer(), record[ours].as_pointer())
+            for its, ours in ((_ITS_SHAPE, _SHAPE), (_ITS_STRIDES, _STRIDES))
+        ]
+        for axis in self.each(0, ndim):
+            for found, wanted in pairs:
+                self.require(found[axis].equals(wanted[axis]))
+        return fields[0]
 
-        def same_bits() -> list[Typed]:  # 0.0 equals -0.0, and NaN nothing
-            require(
-                self.equal(*[self.word(each, DATA // 8) for each in (given, shape)])
-            )
-            return []
-
-        def same_value() -> list[Typed]:
-            same = self.api("PyObject_RichCompareBool", given, shape, str(_EQUAL))
-            require(self.equal(self.integer("and", same, "3"), "1"))
-            return []
-
-        def array() -> list[Typed]:
-            require(self.equal(kind, str(id(np.ndarray))))
-            fields = self.moved(given, DATA // 8)
-            require(self.equal(self.word(fields, _ITS_DTYPE), dtype))
-            require(
-                self.equal(
-                    self.integer("and", self.word(fields, _ITS_NDIM), "255"), ndim
-                )
-            )
-            flag = self.integer("and", self.word(fields, _ITS_FLAGS), str(_ALIGNED))
-            require(self.equal(flag, str(_ALIGNED)))
-
-            def axis(at: str) -> None:
-                for field, wanted in (_ITS_SHAPE, shape), (_ITS_STRIDES, strides):
-                    found = self.word(self.word(fields, field), at)
-                    require(self.equal(found, self.word(wanted, at)))
-
-            self.times(ndim, axis)
-            self.put(self.moved(self.slots, _PASSED), at, self.word(fields, 0))
-            return []
-
-        self.when(self.equal(dtype, "0"), [], value)
-        self.when(self.emit(f"icmp ne i64 {dtype}, 0"), [], array)
-
-    def make(self, records: str, at: str, undo: Callable[[str], str]) -> None:
-        record = self.moved(records, self.integer("mul", at, str(_ARRAY)))
-        dtype, ndim, shape, strides = (self.word(record, n) for n in range(_ARRAY))
-
-        def array() -> list[Typed]:
+    def make(self, record: Pointer, at: Int) -> None:
+        dtype, ndim, shape, strides = (record[n] for n in range(_ARRAY))
+        with self.only_if(dtype.equals(0)):
+            self.results[at] = self.api("Py_NewRef", shape)
+        with self.only_if(dtype.differs(0)):
             new = capsule_words(_multiarray_umath._ARRAY_API, None)[_NEW_FROM_DESCR]
             owned = self.api("Py_NewRef", dtype)  # NumPy takes this reference
-            made = self.jump(
-                str(new), str(id(np.ndarray)), owned, ndim, shape, strides, *"000"
-            )
-            self.unless(self.emit(f"icmp ne i64 {made}, 0"), lambda: undo(at))
-            slot = self.integer("add", self.header[_ARGUMENTS], at)
-            self.put(self.moved(self.slots, _PASSED), slot, self.word(made, DATA // 8))
-            return [Typed("i64", made)]
+            array = self.jump(new, id(np.ndarray), owned, ndim, shape, strides, 0, 0, 0)
+            self.undo_if(array.equals(0), at)
+            self.results[at] = array
+            slot = self.header[_ARGUMENTS] + at + _PASSED
+            self.slots[slot] = array.as_pointer()[_ITS_FIELDS]
 
-        def value() -> list[Typed]:
-            return [Typed("i64", self.api("Py_NewRef", shape))]
+    def step(self, record: Pointer) -> None:
+        loop, context, data, sizes, moves, *places = (record[n] for n in range(_STEP))
+        for n in range(MOST_OPERANDS):
+            self.operands[n] = self.slots[places[2 * n]] + places[2 * n + 1]
+        status = self.jump(loop, context, self.operands.as_int(), sizes, moves, data)
+        self.undo_if((status & 1).differs(0), self.header[_RESULTS])
 
-        kept = self.when(self.equal(dtype, "0"), [Typed("i64", "0")], value)
-        [result] = self.when(self.emit(f"icmp ne i64 {dtype}, 0"), kept, array)
-        self.put(self.results, at, result.name)
+    def require(self, condition: str) -> None:
+        with self.only_if(self.emit(f"xor i1 {condition}, true")):
+            self.fall_back()
 
-    def step(self, records: str, at: str, undo: Callable[[str], str]) -> None:
-        record = self.moved(records, self.integer("mul", at, str(_STEP)))
-        loop, context, data, sizes, moves, *places = (
-            self.word(record, n) for n in range(_STEP)
-        )
-        for n, slot, offset in zip(itertools.count(), places[::2], places[1::2]):
-            self.put(
-                self.operands,
-                n,
-                self.integer("add", self.word(self.slots, slot), offset),
-            )
-        status = self.jump(loop, context, self.operands, sizes, moves, data)
-        is_well = self.equal(self.integer("and", status, "1"), "0")
-        self.unless(is_well, lambda: undo(self.header[_RESULTS]))
+    def undo_if(self, condition: str, made: Int) -> None:
+        """Let go of the scratch memory and of so many results, and fall back."""
+        with self.only_if(condition):
+            self.api("PyMem_Free", self.scratch)
+            for at in self.each(0, made):
+                self.api("Py_DecRef", self.results[at])
+            self.api("PyErr_Clear")
+            self.fall_back()
 
-    def several(self, scratch: str, undo: Callable[[str], str]) -> str:
-        count = self.header[_RESULTS]
-        made = self.api("PyTuple_New", count)
-        self.unless(self.emit(f"icmp ne i64 {made}, 0"), lambda: undo(count))
-        self.times(
-            count,
-            lambda at: self.api(
-                "PyTuple_SetItem", made, at, self.word(self.results, at)
-            ),
-        )
-        self.api("PyMem_Free", scratch)
-        return made
+    def fall_back(self) -> None:
+        call = self.header[_FALLBACK], self.given.as_int(), Int(self, "%count"), 0
+        self.leave(f"ptr {self.api('PyObject_Vectorcall', *call).as_pointer().name}")
 
-    def fall_back(self) -> str:
-        return self.api(
-            "PyObject_Vectorcall", self.header[_FALLBACK], self.given, "%count", "0"
-        )
+    def stack(self, words: Int | int) -> Pointer:
+        return Pointer(self, "i64", self.emit(f"alloca i64, i64 {words}"))
 
-    def pointer(self, word: str) -> str:
-        return self.emit(f"inttoptr i64 {word} to ptr")
-
-    def moved(self, base: str, words: str | int) -> str:
-        return self.integer("add", base, self.integer("mul", str(words), "8"))
-
-    def word(self, base: str, at: str | int) -> str:
-        return self.emit(f"load i64, ptr {self.pointer(self.moved(base, at))}")
-
-    def put(self, base: str, at: str | int, value: str) -> None:
-        self.do(f"store i64 {value}, ptr {self.pointer(self.moved(base, at))}")
-
-    def stack(self, words: str) -> str:
-        return self.emit(f"ptrtoint ptr {self.emit(f'alloca i64, i64 {words}')} to i64")
-
-    def equal(self, a: str, b: str) -> str:
-        return self.emit(f"icmp eq i64 {a}, {b}")
-
-    def api(self, name: str, *words: str) -> str:
+    def api(self, name: str, *words: Int | int) -> Int:
         """By address, since LLVM would abort if it could not find the name."""
         function = ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p)
-        return self.jump(str(function.value), *words)
+        return self.jump(function.value or 0, *words)
 
-    def jump(self, address: str, *words: str) -> str:
+    def jump(self, address: Int | int, *words: Int | int) -> Int:
+        function = Int(self, str(address)).as_pointer().name
         passed = ", ".join(f"i64 {each}" for each in words)
-        return self.emit(f"call i64 {self.pointer(address)}({passed})")
-
-    def times(self, count: str, body: Callable[[str], Any]) -> None:
-        def each(at: str, carried: list[Typed]) -> list[Typed]:
-            body(at)
-            return []
-
-        self.when(
-            self.emit(f"icmp sgt i64 {count}, 0"),
-            [],
-            lambda: self.loop("0", count, 1, [], each),
-        )
-
-    def unless(self, condition: str, otherwise: Callable[[], str]) -> None:
-        """Go on if the condition holds, or else return what `otherwise` computes."""
-        failed, after = self._labels(2)
-        self.do(f"br i1 {condition}, label %{after}, label %{failed}")
-        self._start(failed)
-        self.leave(otherwise())
-        self._start(after)
-
-    def leave(self, word: str) -> None:
-        self.do(f"ret ptr {self.pointer(word)}")
+        return Int(self, self.emit(f"call i64 {function}({passed})"))

@@ -29,13 +29,9 @@ from opwright.runtime.compiler.scalars import Expr, apply, bits_of, cast, node
 from opwright.runtime.native.assembler import Assembler, Typed
 from opwright.runtime.native.functions import DATA
 from opwright.runtime.native.machine import Machine
+from opwright.runtime.native.pool import task_header
 
 NAME: Final = "fused"
-
-_HEADER: Final = (
-    f"define void @{NAME}(ptr noalias %arrays, ptr noalias %table, i64 %task) nounwind "
-    '"min-legal-vector-width"="512" "prefer-vector-width"="512"'
-)
 
 
 def emit(kernel: Kernel, machine: Machine) -> str:
@@ -125,7 +121,7 @@ class _Emitter:
         stop = out.integer("min", stop, self._entry(ROWS))
         out.loop(self.first, stop, 1, [], lambda at, _: self._row(values, steps, at))
         out.do("ret void")
-        return out.function(_HEADER)
+        return out.function(task_header(NAME))
 
     def _row(self, values: Vectors, steps: list[str], row: str) -> list[Typed]:
         kernel, out, integer = self.kernel, self.out, self.out.integer

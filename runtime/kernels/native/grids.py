@@ -17,16 +17,10 @@ import numpy as np
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import DType
 from opwright.runtime.kernels.layout import row_major
-from opwright.runtime.kernels.native.routine import (
-    FLOATS,
-    Int,
-    Launcher,
-    Pointer,
-    Routine,
-    parts,
-)
+from opwright.runtime.kernels.native.routine import FLOATS, Launcher, Routine, parts
 from opwright.runtime.native.machine import Machine
 from opwright.runtime.native.memory import allocator
+from opwright.runtime.native.procedure import Int, Pointer
 from opwright.runtime.rules.windows import Sweep, Sweeps, steps_of
 
 _LINE: Final = 16  # elements that fill a cache line, or two

@@ -19,17 +19,11 @@ from opwright.runtime.core.meta import Shape
 from opwright.runtime.kernels.gathering import check_range
 from opwright.runtime.kernels.layout import row_major
 from opwright.runtime.kernels.native import Action
-from opwright.runtime.kernels.native.routine import (
-    FLOATS,
-    Int,
-    Launcher,
-    Pointer,
-    Routine,
-    parts,
-)
+from opwright.runtime.kernels.native.routine import FLOATS, Launcher, Routine, parts
 from opwright.runtime.native.assembler import Typed
 from opwright.runtime.native.machine import Machine, host
 from opwright.runtime.native.memory import allocator
+from opwright.runtime.native.procedure import Int, Pointer
 from opwright.runtime.native.threads import get_num_threads
 
 _TASK: Final = 2**15  # elements

@@ -5,9 +5,10 @@ from __future__ import annotations
 from functools import cache
 from typing import Final
 
-from opwright.runtime.kernels.native.routine import FLOATS, Int, Routine, parts
+from opwright.runtime.kernels.native.routine import FLOATS, Routine, parts
 from opwright.runtime.native.assembler import Typed
 from opwright.runtime.native.machine import Machine
+from opwright.runtime.native.procedure import Int
 
 CHAIN: Final = 512  # products that are summed apart, as a long sum loses their digits
 

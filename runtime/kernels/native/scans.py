@@ -18,10 +18,11 @@ from opwright.runtime.kernels.native.numbers import (
     element_of,
     precedes,
 )
-from opwright.runtime.kernels.native.routine import Int, Routine, parts
+from opwright.runtime.kernels.native.routine import Routine, parts
 from opwright.runtime.native.assembler import Typed
 from opwright.runtime.native.machine import Machine, host
 from opwright.runtime.native.memory import allocator
+from opwright.runtime.native.procedure import Int
 
 _TASK: Final = 2**15  # elements
 _TOGETHER: Final = 4  # lines
