@@ -391,6 +391,16 @@ def test_verify_compares_exported_runs(library):
     assert absent.detail.startswith("not exportable: it has no mapping to ONNX")
 
 
+@pytest.mark.parametrize("width", [1, 40, 20_000])  # lengths of one to four bytes
+def test_a_file_holds_the_model_that_is_returned(tmp_path, width):
+    first, second, x = normal(30, width), normal(50, width).T, normal(2, 30)
+    path, program = tmp_path / "model.onnx", ow.capture(lambda x: x @ first @ second, x)
+    model = ow.to_onnx(program, path)
+    assert onnx.load(path) == model == ow.to_onnx(program)
+    assert path.stat().st_size == model.ByteSize()
+    close(runner(str(path))(x), [x @ first @ second], rtol=1e-3, atol=0.01)
+
+
 def test_weights_beyond_the_limit_go_to_a_second_file(tmp_path, monkeypatch):
     first, second, x = normal(30, 70), normal(50, 70).T, normal(2, 30)
     program = ow.capture(lambda x: x @ first @ second, x)

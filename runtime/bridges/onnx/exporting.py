@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, Final
 from opwright.runtime.bridges.converting import Conversion, trial
 from opwright.runtime.bridges.lowering import Lowered, lower
 from opwright.runtime.bridges.onnx import needed
+from opwright.runtime.bridges.onnx.files import save_apart, save_whole
 from opwright.runtime.bridges.onnx.mapping import NO_COMPLEX, convert
 from opwright.runtime.bridges.onnx.models import (
-    add_initializer,
-    bytes_of,
     declared,
+    embed,
     model_of,
 )
 from opwright.runtime.bridges.onnx.terms import Graph, Term
@@ -25,13 +25,11 @@ from opwright.runtime.core.dtypes import FLOAT64, INT64
 from opwright.runtime.core.errors import ArgumentError, KernelError, OpError
 from opwright.runtime.core.sizes import Condition, Real, Size, names_in
 from opwright.runtime.graph.program import Program
-from opwright.runtime.graph.replacing import replacing
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
 PROTOBUF_LIMIT: Final = 2**31 - 2**20  # bytes, with room for the weights' headers
-_PAGE: Final = 4096  # runtimes map weights into memory from such offsets
 _TARGET: Final = "an ONNX model"
 _RELATIONS: Final = {
     "==": "Equal",
@@ -91,14 +89,13 @@ def to_onnx(
     if is_large or external_data:
         if path is None:
             raise ArgumentError("external_data needs a path")
-        _save_apart(model, weights, Path(path))
-        return model  # type: ignore[no-any-return]
-    for name, array in weights.items():
-        add_initializer(model, name, array).raw_data = bytes(bytes_of(array))
+        save_apart(model, weights, Path(path))
+        return model
     if path is not None:
-        with replacing(path) as [file]:
-            file.write(model.SerializeToString())
-    return model  # type: ignore[no-any-return]
+        save_whole(model, weights, Path(path))
+    for name, array in weights.items():
+        embed(model, name, array)
+    return model
 
 
 def _names(kind: str, given: Sequence[str] | None, count: int) -> list[str]:
@@ -114,7 +111,7 @@ def _names(kind: str, given: Sequence[str] | None, count: int) -> list[str]:
 
 def _converted(
     program: Program, inputs: list[str], outputs: list[str]
-) -> tuple[Any, dict[str, Array]]:
+) -> tuple[ModelProto, dict[str, Array]]:
     if not outputs:
         raise ExportError("the program gives no tensor")
     if any([isinstance(leaf, Size) for leaf in program.static_outputs.values()]):
@@ -172,9 +169,8 @@ def _refuse_unsupported(lowered: Lowered) -> None:
     lines: dict[tuple[str, str], str] = {}
     for node in lowered.program.nodes:
         if isinstance(answer := lowered.answer(node), Unsupported):
-            name, place = node.op.qualified_name, f" at {node.source}" * bool(
-                node.source
-            )
+            name = node.op.qualified_name
+            place = f" at {node.source}" if node.source else ""
             lines.setdefault((name, answer.reason), f"  {name}{place}: {answer.reason}")
     if lines:
         message = "\n".join(["these ops cannot be exported to ONNX:", *lines.values()])
@@ -194,18 +190,3 @@ def _check(model: Any, weights: Mapping[str, Array]) -> None:
             f"a mapping gives a model that ONNX rejects: {error}"
         ) from error
     del model.graph.input[count:]
-
-
-def _save_apart(model: Any, weights: Mapping[str, Array], path: Path) -> None:
-    data = path.with_name(path.name + ".data")
-    with replacing(path, data) as [model_file, file]:
-        for name, array in weights.items():
-            file.write(bytes(-file.tell() % _PAGE))
-            place = {
-                "location": data.name,
-                "offset": file.tell(),
-                "length": array.nbytes,
-            }
-            add_initializer(model, name, array, **place)
-            file.write(bytes_of(array))
-        model_file.write(model.SerializeToString())

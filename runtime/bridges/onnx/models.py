@@ -66,18 +66,27 @@ def model_of(
         if key in live and array.size > SMALL:
             large[key] = array
         elif key in live:
-            add_initializer(model, key, array).raw_data = bytes(bytes_of(array))
+            embed(model, key, array)
     return model, large
 
 
-def add_initializer(model: Any, name: str, array: Array, **place: Any) -> Any:
-    """One without data yet. `place` says where in another file its data is."""
-    kind = element_type(array.dtype)
-    tensor = model.graph.initializer.add(name=name, dims=array.shape, data_type=kind)
-    for key, value in place.items():
-        tensor.data_location = tensor.EXTERNAL
+def described(name: str, array: Array) -> dict[str, Any]:
+    """The fields of an initializer, apart from its data."""
+    return {"name": name, "dims": array.shape, "data_type": element_type(array.dtype)}
+
+
+def embed(model: Any, name: str, array: Array) -> None:
+    """Add an initializer that holds a copy of `array`."""
+    tensor = model.graph.initializer.add(**described(name, array))
+    tensor.raw_data = bytes(bytes_of(array))
+
+
+def refer(model: Any, name: str, array: Array, **place: Any) -> None:
+    """Add an initializer whose data is outside the model, at `place`."""
+    tensor = model.graph.initializer.add(**described(name, array))
+    tensor.data_location = tensor.EXTERNAL
+    for key, value in {**place, "length": array.nbytes}.items():
         tensor.external_data.add(key=key, value=str(value))
-    return tensor
 
 
 def _reads(step: Step) -> Iterator[str]:

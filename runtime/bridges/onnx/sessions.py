@@ -11,7 +11,7 @@ import numpy as np
 from opwright.runtime.bridges.entry import entries_for
 from opwright.runtime.bridges.onnx import needed
 from opwright.runtime.bridges.onnx.mapping import convert
-from opwright.runtime.bridges.onnx.models import add_initializer, model_of
+from opwright.runtime.bridges.onnx.models import model_of, refer
 from opwright.runtime.bridges.onnx.terms import Graph, Term
 from opwright.runtime.bridges.registry import Built, Call, Done, Subgraph, Unsupported
 from opwright.runtime.core.backends import Array
@@ -43,7 +43,7 @@ def open_session(
     options.add_session_config_entry("session.force_spinning_stop", "1")
     arrays = [np.ascontiguousarray(array) for array in weights.values()]
     for name, array in zip(weights, arrays, strict=True):
-        add_initializer(model, name, array, location="memory", length=array.nbytes)
+        refer(model, name, array, location="memory")
     values = [runtime.OrtValue.ortvalue_from_numpy(array) for array in arrays]
     if values:
         options.add_external_initializers(list(weights), values)
