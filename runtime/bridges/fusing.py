@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 from opwright.runtime.bridges.converting import Constants
-from opwright.runtime.core.attributes import coerce
+from opwright.runtime.core.attributes import coerce, frozen
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.library import STANDARD, loaded_ops
 from opwright.runtime.core.op import Op
@@ -68,10 +68,6 @@ def _names(op: Op, call: Any) -> Iterator[str]:
     yield from choices.get(call.func.id, (call.func.id,))
 
 
-def _frozen(literal: Any) -> Any:
-    return tuple(literal) if type(literal) is list else literal
-
-
 class _Match:
     """The arguments of a fused op, as they are found."""
 
@@ -102,9 +98,9 @@ class _Match:
 
     def part(self, tree: Any, value: Any) -> bool:
         if isinstance(tree, ast.Name):
-            return self.found.setdefault(tree.id, value) == value  # type: ignore[no-any-return]
+            return bool(self.found.setdefault(tree.id, value) == value)
         if not isinstance(tree, ast.Call):
-            return bool(_frozen(ast.literal_eval(tree)) == value)
+            return bool(frozen(ast.literal_eval(tree)) == value)
         maker = self.makers.get(value) if type(value) is Value else None
         if maker is None:
             return False

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, cast
 
+from opwright.runtime.core.backends import Array
 from opwright.runtime.core.capturing import capturing
+from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.dtypes import kind_of
 from opwright.runtime.core.errors import TraceError
 from opwright.runtime.core.library import std
@@ -116,6 +118,13 @@ class Builder(Recorder):
 def builder() -> Builder:
     """The one that a mapper is being called for."""
     return cast(Builder, capturing())
+
+
+def weight(array: Array) -> Tensor:
+    """A tensor for an array that was read from a model, and that nothing else holds."""
+    tensor = asarray(array)
+    tensor._storage = None
+    return tensor
 
 
 def identifier(text: Any) -> str:

@@ -108,3 +108,9 @@ ow.load, ow.from_onnx
 assert not [name for name in sys.modules if "onnx" in name]
 assert "Conv" not in dir(ow)"""
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_graph_without_a_name():
+    nameless = model(NET)
+    nameless.graph.name = ""
+    assert ow.from_onnx(nameless).name == "model"

@@ -32,16 +32,16 @@ def import_model(
     folders = reading.folders_of(source) if is_file else []
     model = Model(proto, [os.path.realpath(folder)] if folder is not None else folders)
     graph, opsets = proto.graph, opsets_of(proto.opset_import)
-    name = identifier(graph.name) or "model"
-    first = Refusals(label)
+    name = identifier(graph.name or "model")
+    refusals = Refusals(label)  # of the whole model; a later build has its own
     newest = onnx.defs.onnx_opset_version()
     if opsets.get("", newest) > newest:
-        first.add(f"it has opset {opsets['']}, and onnx here knows up to {newest}")
-    declared, fixed = _inputs(graph, given, first)
+        refusals.add(f"it has opset {opsets['']}, and onnx here knows up to {newest}")
+    declared, fixed = _inputs(graph, given, refusals)
 
     def build(metas: dict[str, TensorMeta], arrays: dict[str, Any]) -> Program:
-        builder, refusals = Builder(), Refusals(label)
-        walk = Walk(model, builder, first if first.count else refusals)
+        builder = Builder()
+        walk = Walk(model, builder, refusals if refusals.count else Refusals(label))
 
         def outputs(tensors: dict[str, Any]) -> list[Any]:
             values = dict.fromkeys([*declared, *fixed]) | tensors

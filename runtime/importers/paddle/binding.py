@@ -194,17 +194,16 @@ def _checked(call: Call) -> Call:
 
 
 def _unsupported(name: str, value: Any) -> str:
-
     return f"{name}={reprlib.repr(value)} is not supported"
 
 
 def _attribute(param: Param, value: Any) -> Any:
     if param.type == "Place" or param.is_tensor:
         return None
-    if param.type == "DataType" and value not in (None, -1):
-        return as_dtype(dtype_name(value) if isinstance(value, int) else value)
     if param.type == "DataType":
-        return None
+        if value in (None, -1):
+            return None
+        return as_dtype(dtype_name(value) if isinstance(value, int) else value)
     if value is None and param.is_list:
         return ()
     return tuple(value) if isinstance(value, list) else value

@@ -14,7 +14,7 @@ from opwright.runtime.core.errors import ArgumentError, DTypeError
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.graph.nodes import ProgramError
 from opwright.runtime.graph.program import Program
-from opwright.runtime.importers.building import Builder, NeedsCall, identifier
+from opwright.runtime.importers.building import Builder, NeedsCall, identifier, weight
 from opwright.runtime.importers.deferred import now_or_at_call
 from opwright.runtime.importers.paddle import parameters, pir, program_desc
 from opwright.runtime.importers.paddle.description import Description, Name, Type
@@ -109,10 +109,7 @@ def _parameters(model: Description, path: str) -> dict[str, Any]:
     with _reading(path):
         types = {key: _type(model, key, at) for key, at in model.parameters.items()}
         arrays = parameters.read(path, types)
-    tensors = {key: asarray(array) for key, array in arrays.items()}
-    for tensor in tensors.values():
-        tensor._storage = None  # nothing else holds its memory
-    return tensors
+    return {key: weight(array) for key, array in arrays.items()}
 
 
 def _table(path: str | None) -> Table:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from opwright.runtime.core.dtypes import name_of
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.library import std
+from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.sizes import unknown
 from opwright.runtime.core.tracing import flatten
 from opwright.runtime.graph.nodes import ProgramError, Source
@@ -20,6 +21,7 @@ from opwright.runtime.importers.paddle.description import (
     Name,
     OldStep,
     Step,
+    Type,
 )
 from opwright.runtime.importers.refusals import Refusals
 
@@ -174,11 +176,7 @@ class Walk:
             return result
         if declared.shape == (1,) and result.ndim == 0:  # Paddle had no 0-d before 2.5
             result = std.reshape(result, [1])
-        pairs = zip(declared.shape, result.shape, strict=False)
-        if (name_of(result.dtype), result.ndim) != (
-            declared.dtype,
-            len(declared.shape),
-        ) or (any(type(size) is int and 0 <= wanted != size for wanted, size in pairs)):
+        if not _fits(result._meta, declared):
             return Unusable(
                 f"it reads a result of {op} that is {declared} in the model, but "
                 f"{result._meta} here"
@@ -261,3 +259,10 @@ class Walk:
                 self._block(block, [None] * len(block.arguments), place)
             finally:
                 self._runs = runs
+
+
+def _fits(meta: TensorMeta, declared: Type) -> bool:
+    if name_of(meta.dtype) != declared.dtype or meta.ndim != len(declared.shape):
+        return False
+    pairs = zip(declared.shape, meta.shape, strict=True)
+    return not any(type(size) is int and 0 <= wanted != size for wanted, size in pairs)

@@ -131,8 +131,8 @@ def quantized(ratio: Any, zero: Any, dtype: Any = None) -> Any:
 
 
 def centred(x: Any, zero: Any) -> Any:
-    wide = std.cast(x, "int32")
-    return wide if zero is None else wide - std.cast(zero, "int32")
+    whole = std.cast(x, "int32")
+    return whole if zero is None else whole - std.cast(zero, "int32")
 
 
 def by_row(values: Any) -> Any:

@@ -41,9 +41,8 @@ def gated_cell(linear_before_reset: int) -> Cell:
         h_update, h_reset, h_new = std.split_with_num(
             h @ layer.weights + layer.bias, 3, 1
         )
-        update, reset = layer.gate(0, x_update + h_update), layer.gate(
-            0, x_reset + h_reset
-        )
+        update = layer.gate(0, x_update + h_update)
+        reset = layer.gate(0, x_reset + h_reset)
         if linear_before_reset:
             kept = reset * h_new
         else:

@@ -176,6 +176,5 @@ def pooled_means(x: Any, given: Sliding, ceil_mode: Any, counts_padding: int) ->
         return std.pool2d(x, *whole[:3], False, not counts_padding, pooling_type="avg")
     if counts_padding:
         return pooled_sums(x, whole) / math.prod(whole.window)
-    return pooled_sums(x, whole) / pooled_sums(
-        std.ones([1, 1, *x.shape[2:]], x.dtype), whole
-    )
+    ones = std.ones([1, 1, *x.shape[2:]], x.dtype)
+    return pooled_sums(x, whole) / pooled_sums(ones, whole)
