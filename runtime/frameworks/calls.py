@@ -73,8 +73,7 @@ class Call:
 
     def read(self) -> list[bool]:
         """Which of the inputs, and then of the outputs, the gradient may read."""
-        op = self.op
-        sources = op.sibling(op.backward).sources if op.backward else ()
+        sources = _sources(self.op)
         return [
             (kind, at) in sources
             for kind, values in (("input", self.inputs), ("output", self.outputs))
@@ -88,7 +87,7 @@ class Call:
 
     def _whole(self, inputs: Flat, outputs: Flat) -> Values:
         op, results = self.op, list(arranged(outputs, self.outputs))
-        sources = op.sibling(op.backward).sources if op.backward else ()
+        sources = _sources(op)
         for at, output in enumerate(op.outputs):
             is_read = output.intermediate and ("output", at) in sources
             if is_read and ("grad", at) not in sources:
@@ -137,6 +136,11 @@ def mapped(op: Op, inputs: Values, attrs: Values, axes: tuple[Any, ...]) -> Valu
 
     outputs: Values = vmap(element, axes)(*flatten(inputs))
     return outputs
+
+
+def _sources(op: Op) -> Values:
+    """Where the backward op of `op` takes its arguments from."""
+    return op.sibling(op.backward).sources if op.backward else ()
 
 
 def _pull(

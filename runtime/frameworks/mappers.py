@@ -5,27 +5,28 @@ from __future__ import annotations
 from typing import Final
 
 _UNARY = """
-    abs exp expm1 log log1p log2 log10 sqrt square ceil
+    abs exp expm1 log log1p log2 log10 sqrt square ceil floor
     sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh
 """
-_BINARY = "add subtract multiply divide maximum minimum not_equal less_equal"
-_BITWISE = "bitwise_and bitwise_or bitwise_xor"
+_BINARY = """
+    add subtract multiply divide maximum minimum copysign
+    not_equal less_equal greater_equal bitwise_and bitwise_or bitwise_xor
+"""
 
 SHARED: Final[dict[str, str]] = {
     **{name: f"xp.{name}(x)" for name in _UNARY.split()},
-    **{name: f"xp.{name}(x, y)" for name in f"{_BINARY} {_BITWISE}".split()},
+    **{name: f"xp.{name}(x, y)" for name in _BINARY.split()},
     "neg": "xp.negative(x)",
     "rint": "xp.round(x)",
     "trunc": "xp.trunc(input)",
-    "floor": "xp.floor(x)",
     "equal": "x == y",
     "less_than": "xp.less(x, y)",
     "greater_than": "xp.greater(x, y)",
-    "greater_equal": "xp.greater_equal(x, y)",
     "bitwise_not": "xp.bitwise_not(x)",
     "atan2": "xp.arctan2(x, y)",
-    "copysign": "xp.copysign(x, y)",
     "where": "xp.where(condition, x, y)",
+    "matmul": "xp.matmul(x.mT if transpose_x and x.ndim > 1 else x, "
+    "y.mT if transpose_y and y.ndim > 1 else y)",
     "reshape": "x.reshape(shape)",
     "squeeze": "x.reshape(out.shape)",
     "unsqueeze": "x.reshape(out.shape)",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -58,6 +58,7 @@ class Source:
         self.scope = dict(framework.scope)
         self.lines: list[str] = []
         self._names: dict[Value, _Code] = {}
+        self._kept = {*program.constants, *program.inputs}
         self.declares = False  # it tells the framework of some gradient
         # It is only pure native ops on known shapes, which a compiler can take whole.
         self.is_plain = not running.new_sizes(program)
@@ -150,8 +151,7 @@ class Source:
             program, conditions = self.program, step.conditions
             check = self._global(lambda s: running.check(program, conditions, s))
             self.lines.append(f"{check}(sizes)")
-        kept = {*self.program.constants, *self.program.inputs}
-        if spent := [self._name(value) for value in step.spent if value not in kept]:
+        if spent := [self._name(v) for v in step.spent if v not in self._kept]:
             self.lines.append(f"del {', '.join(spent)}")
 
     def _call(self, node: Node) -> tuple[str, bool]:
@@ -165,10 +165,10 @@ class Source:
             self.is_plain = False
         function: Callable[..., Any]
         if is_lazy:  # with its attributes read, it is a call like any other
-            function = lambda *call: framework.run(outputs_of, op, *call)  # noqa: E731
+            function = partial(framework.run, outputs_of, op)
         elif self.tracked and declares(framework, op, metas):
             self.declares = True
-            function = lambda *call: differentiable(framework, op, *call)  # noqa: E731
+            function = partial(differentiable, framework, op)
         elif mapper:
             return self._mapped(node, op, mapper), len(op.outputs) > 1
         else:
@@ -232,7 +232,7 @@ def _pieces(op: Op, line: str, names: tuple[str, ...]) -> list[str]:
     for each in ast.walk(tree):
         if isinstance(each, ast.Name) and each.id in names:
             each.id = f"\0{each.id}\0"
-    return re.split("\0", f"({ast.unparse(tree)})")
+    return f"({ast.unparse(tree)})".split("\0")
 
 
 def _checked(framework: Framework, op: Op, wanted: Values, result: Any) -> Any:

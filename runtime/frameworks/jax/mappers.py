@@ -37,9 +37,8 @@ def _wide(dtype: Any) -> Any:
 
 
 def _cast(x: Array, dtype: Any) -> Array:
-    return (x.real if x.dtype.kind == "c" and dtype.kind not in "bc" else x).astype(
-        dtype
-    )
+    is_to_real = x.dtype.kind == "c" and dtype.kind not in "bc"
+    return (x.real if is_to_real else x).astype(dtype)
 
 
 def _accumulated(
@@ -82,9 +81,8 @@ def _index_get(x: Array, indices: list[Array], out: Out) -> Array:
     at = _indices(x, indices)
     if x.size:
         return x[at]
-    is_any = jnp.stack(
-        [each.any() for each in at]
-    ).any()  # or the check would be dropped
+    # The result depends on the indices, or their check would be dropped.
+    is_any = jnp.stack([each.any() for each in at]).any()
     return jnp.full(out.shape, is_any, x.dtype)
 
 
@@ -100,11 +98,6 @@ def _index_set(x: Array, indices: list[Array], value: Array, adds: bool) -> Arra
     rest = x.shape[len(at) :]
     rows = jnp.broadcast_to(value, turn.shape + rest).reshape(turn.size, *rest)
     return x.at[at].set(rows[last])
-
-
-def _matmul(x: Array, y: Array, transpose_x: bool, transpose_y: bool) -> Array:
-    x = x.mT if transpose_x and x.ndim > 1 else x
-    return jnp.matmul(x, y.mT if transpose_y and y.ndim > 1 else y)
 
 
 def _power(x: Array, y: Any) -> Array:
@@ -173,7 +166,6 @@ MAPPERS: Final[dict[str, Any]] = mappers.SHARED | {
     "slice_scatter": f"x.at[{_KEY}].set(value)",
     "index_get": "_index_get(x, indices, out)",
     "index_set": _index_set,
-    "matmul": _matmul,
     "uniform": "_uniform(min, max, seed, out)",
     "gaussian": "_gaussian(mean, std, seed, out)",
     "randint": "jax.random.randint(_key(), shape, low, high, out.dtype)",

@@ -12,7 +12,7 @@ from torch.autograd import forward_ad
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import DType, Number, name_of
 from opwright.runtime.core.errors import DeviceError, GradientError, TraceError
-from opwright.runtime.core.library import find_op, ops_of
+from opwright.runtime.core.library import STANDARD, find_op, ops_of
 from opwright.runtime.core.op import Op
 from opwright.runtime.core.tracing import flatten
 from opwright.runtime.frameworks.calls import Call, Flat, WithoutTangent
@@ -126,7 +126,7 @@ class Torch(Framework):
 
     def is_exported_whole(self, op: Op) -> bool:
         """Whether `torch.export` gets one node for `op`, to keep its gradient."""
-        if op.namespace.library == "opwright":  # the rest declare their true gradient
+        if op.namespace.library == STANDARD:  # the rest declare their true gradient
             return op.qualified_name == "straight_through"
         return bool(op.backward and not (op.twin_of or op.view or self.is_kernel(op)))
 
@@ -166,7 +166,7 @@ def _is_dual(tensor: Any) -> bool:
     # Compiled code enters the one level there is without telling `forward_ad`.
     if torch._C._functorch.is_legacy_batchedtensor(tensor) or tensor.is_inference():
         return False
-    if torch.compiler.is_exporting() and forward_ad._current_level < 0:
+    if _is_exported() and forward_ad._current_level < 0:
         return False  # asking would leave a node in the program
     return forward_ad.unpack_dual(tensor, level=0).tangent is not None
 

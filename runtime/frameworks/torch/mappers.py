@@ -105,9 +105,8 @@ def _indices(indices: Sequence[Tensor]) -> tuple[Tensor, ...]:
 def _index_set(x: Tensor, indices: list[Tensor], value: Tensor, adds: bool) -> Tensor:
     at = _indices(indices)
     value = value.broadcast_to((*at[0].shape, *x.shape[len(at) :]))
-    if (
-        not adds
-    ):  # PyTorch leaves open which of two stores stays, so both store the last
+    if not adds:
+        # PyTorch leaves open which of two stores stays, so both store the last.
         turn = torch.arange(at[0].numel(), device=x.device).reshape(at[0].shape)
         sizes = x.shape[: len(at)]
         slots = torch.arange(math.prod(sizes), device=x.device)
@@ -123,11 +122,6 @@ def _checked(x: Tensor, valid: Tensor, problem: str) -> Tensor:
         return x[None][_indices([(~valid).sum()])][0]
     except IndexError:
         raise IndexingError(problem) from None
-
-
-def _matmul(x: Tensor, y: Tensor, transpose_x: bool, transpose_y: bool) -> Tensor:
-    x = x.mT if transpose_x and x.ndim > 1 else x
-    return torch.matmul(x, y.mT if transpose_y and y.ndim > 1 else y)
 
 
 def _power(x: Tensor, y: Any) -> Tensor:
@@ -214,7 +208,6 @@ MAPPERS: Final[dict[str, Any]] = mappers.SHARED | {
     "slice_scatter": _scattered,
     "index_get": "x[_indices(indices)][0]",
     "index_set": _index_set,
-    "matmul": _matmul,
     "uniform": "_uniform(min, max, seed, out)",
     "gaussian": "_gaussian(mean, std, seed, out)",
     "randint": f"torch.randint(low, high, shape, {_MADE})",
