@@ -20,7 +20,7 @@ AUTODIFF = ("add", "assign", "cast", "expand", "full", "squeeze", "sum")
 WRITING = ("index_set", "iota", "reshape")
 
 _HALF = ("float16", "bfloat16")
-_INEXACT = KINDS["float"] + KINDS["complex"]
+INEXACT = KINDS["float"] + KINDS["complex"]
 
 Use = tuple[Op, str]  # an op, and the dtype of its inputs
 
@@ -35,7 +35,7 @@ def accepted(op: Op) -> tuple[str, ...]:
 
 
 def _promoted(op: Op, dtype: str) -> str:
-    is_raised = op.dtype.unify == "floating" and dtype not in _INEXACT
+    is_raised = op.dtype.unify == "floating" and dtype not in INEXACT
     return "float32" if is_raised else dtype
 
 
@@ -80,14 +80,14 @@ class Coverage:
 
     def _lacking(self, uses: list[Use]) -> set[Op]:
         # Each item also says whether gradients are recorded while it runs.
-        stack = [(op, dtype, dtype in _INEXACT) for op, dtype in uses]
+        stack = [(op, dtype, dtype in INEXACT) for op, dtype in uses]
         seen, lacking = set(), set()
         while stack:
             op, dtype, recorded = item = stack.pop()
             if item in seen:
                 continue
             seen.add(item)
-            recorded = recorded and dtype in _INEXACT
+            recorded = recorded and dtype in INEXACT
             has_kernel = self._kernel(op, dtype) == KERNEL
             if not (has_kernel or op.has_formula):
                 lacking.add(op)

@@ -15,7 +15,7 @@ from opwright.runtime.core.library import STANDARD, find_op, ops_of
 from opwright.runtime.core.op import Op
 from opwright.runtime.core.registry import kernel_name
 from opwright.runtime.status.calls import calls
-from opwright.runtime.status.coverage import Coverage, accepted
+from opwright.runtime.status.coverage import INEXACT, Coverage, accepted
 
 Refusal = OpError
 
@@ -77,8 +77,7 @@ def _with_gradients(ops: Iterable[Op]) -> Iterator[Op]:
 def _states(coverage: Coverage, op: Op, dtypes: list[str]) -> dict[str, list[str]]:
     taken = accepted(op)
     if op.forward:  # a gradient runs only where its op does, and on inexact dtypes
-        inexact = KINDS["float"] + KINDS["complex"]
-        taken = tuple(n for n in accepted(op.sibling(op.forward)) if n in inexact)
+        taken = tuple(n for n in accepted(op.sibling(op.forward)) if n in INEXACT)
     states: dict[str, list[str]] = {}
     for dtype in dtypes:
         if dtype in taken:

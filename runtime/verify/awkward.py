@@ -10,8 +10,9 @@ import numpy as np
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import FLOAT32, FLOAT64, DType, kind_of
 from opwright.runtime.core.tracing import flatten
+from opwright.runtime.transforms.base import arranged
 from opwright.runtime.verify import spec, values
-from opwright.runtime.verify.cases import Case, each_of, unflatten
+from opwright.runtime.verify.cases import Case, each_of
 from opwright.runtime.verify.filling import Filler
 from opwright.runtime.verify.outlines import Outline, accepted
 from opwright.runtime.verify.scalars import is_scalar
@@ -99,7 +100,7 @@ def _at_landmarks(filler: Filler, start: Case, dtype: DType) -> Iterator[Case]:
     else:
         picks = filler.rng.integers(0, sizes, (100, len(sizes))).T
     arrays = [column[pick] for column, pick in zip(columns, picks, strict=True)]
-    inputs = unflatten(start.inputs, arrays)
+    inputs = arranged(arrays, start.inputs)
     case = start.but(inputs=inputs, kind="landmarks", strided=False)
     if filler.drawer.accepts(Outline(case.metas, case.attrs)):
         yield case

@@ -136,12 +136,6 @@ def each_of(value: Any, change: Callable[[Any], Any]) -> Any:
     return map_tensors(change, [value])[0]
 
 
-def unflatten(like: Values, leaves: list[Any]) -> Values:
-    """The inverse of `flatten`."""
-    remaining = iter(leaves)
-    return map_tensors(lambda _: next(remaining), like)
-
-
 def labels(params: Any, values: Values) -> list[str]:
     """A name for each item of `flatten(values)`."""
     names = []

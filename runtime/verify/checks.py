@@ -12,12 +12,12 @@ from opwright.runtime.core.tracing import flatten
 from opwright.runtime.verify import contracts, derivatives, routes, spec
 from opwright.runtime.verify.calls import check_calls
 from opwright.runtime.verify.cases import Case, are_finite
-from opwright.runtime.verify.derivatives import has_gradient
 from opwright.runtime.verify.exports import exported
 from opwright.runtime.verify.outcomes import Check
 from opwright.runtime.verify.properties import check_property
 from opwright.runtime.verify.references import check_reference, within_domain
 from opwright.runtime.verify.routes import agrees
+from opwright.runtime.verify.smooth import has_gradient
 from opwright.runtime.verify.transforms import check_jvp, check_vmap
 
 Selector = Callable[[list[Case]], list[Case]]

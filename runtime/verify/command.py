@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
 from opwright.runtime.core.backends import as_device, backend_names
@@ -67,26 +67,8 @@ def run(
             for outcome in rows[label]:
                 if outcome.status is Status.FAILED:
                     print(outcome.detail, end="\n\n", flush=True)
-    print(table(rows))
+    print(table(rows), *_gaps(rows), *_remarks(rows), sep="\n")
     counts = Counter(outcome.status for row in rows.values() for outcome in row)
-    for label, row in rows.items():
-        gaps: dict[str, list[str]] = {}
-        for outcome in row:
-            if outcome.status is Status.UNCHECKED:
-                gaps.setdefault(outcome.detail, []).append(outcome.check)
-        for reason, checks in gaps.items():
-            print(f"? {label} ({', '.join(checks)}): {reason}")
-    remarks: dict[tuple[str, str, str], list[str]] = {}
-    for label, row in rows.items():
-        for outcome in row:
-            if outcome.detail and outcome.status in (
-                Status.INAPPLICABLE,
-                Status.PASSED,
-            ):
-                key = _mark(outcome), outcome.check, outcome.detail
-                remarks.setdefault(key, []).append(label)
-    for (mark, check, remark), labels in remarks.items():
-        print(f"{mark} {', '.join(labels)} ({check}): {remark}")
     print(
         f"{len(ops)} op{'s' * (len(ops) != 1)}, seed {seed}: "
         f"{counts[Status.PASSED]} checks passed, {counts[Status.FAILED]} failed, "
@@ -120,3 +102,27 @@ def table(rows: dict[str, list[Outcome]]) -> str:
     return "".join(
         "  ".join(line).rstrip() + "\n" for line in zip(*padded, strict=True)
     )
+
+
+def _gaps(rows: dict[str, list[Outcome]]) -> Iterator[str]:
+    """For each op, why checks could not be made."""
+    for label, row in rows.items():
+        gaps: dict[str, list[str]] = {}
+        for outcome in row:
+            if outcome.status is Status.UNCHECKED:
+                gaps.setdefault(outcome.detail, []).append(outcome.check)
+        for reason, checks in gaps.items():
+            yield f"? {label} ({', '.join(checks)}): {reason}"
+
+
+def _remarks(rows: dict[str, list[Outcome]]) -> Iterator[str]:
+    """What was left out of the other checks, once for all the ops that it holds of."""
+    remarks: dict[tuple[str, str, str], list[str]] = {}
+    for label, row in rows.items():
+        for outcome in row:
+            is_sound = outcome.status in (Status.INAPPLICABLE, Status.PASSED)
+            if outcome.detail and is_sound:
+                key = _mark(outcome), outcome.check, outcome.detail
+                remarks.setdefault(key, []).append(label)
+    for (mark, check, remark), labels in remarks.items():
+        yield f"{mark} {', '.join(labels)} ({check}): {remark}"

@@ -19,12 +19,8 @@ from opwright.runtime.core.tracing import flatten
 from opwright.runtime.verify import references, spec
 from opwright.runtime.verify.calls import through_wrapper
 from opwright.runtime.verify.cases import Case, labels, owners
-from opwright.runtime.verify.outcomes import Failure, Unchecked
+from opwright.runtime.verify.outcomes import Failure, Unchecked, describe
 from opwright.runtime.verify.tolerances import same_structure
-
-
-def describe(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}"
 
 
 def lacks_kernel(case: Case, error: Exception | None) -> bool:

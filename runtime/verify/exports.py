@@ -15,7 +15,8 @@ from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Values
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.graph.capturing import capture
-from opwright.runtime.verify.cases import Case, unflatten
+from opwright.runtime.transforms.base import arranged
+from opwright.runtime.verify.cases import Case
 from opwright.runtime.verify.outcomes import Inapplicable
 
 
@@ -24,12 +25,12 @@ def _carrier(dtype: DType) -> DType:
     return FLOAT32 if dtype.name == "bfloat16" else dtype
 
 
-def exported(case: Case, metas: Values | None = None) -> Callable[..., Values]:
+def exported(case: Case) -> Callable[..., Values]:
     if not (find_spec("onnx") and find_spec("onnxruntime")):
         raise Inapplicable("it needs the onnx extra")
     from opwright.runtime.bridges.onnx.sessions import open_session
 
-    given = flatten(metas or case.metas)
+    given = flatten(case.metas)
     dtypes: list[Values] = []
 
     def cast(tensor: Any, dtype: DType) -> Any:
@@ -37,7 +38,7 @@ def exported(case: Case, metas: Values | None = None) -> Callable[..., Values]:
 
     def call(*carried: Any) -> list[Any]:
         tensors = [cast(t, meta.dtype) for t, meta in zip(carried, given, strict=True)]
-        outputs = case.apply(unflatten(case.metas, tensors))
+        outputs = case.apply(arranged(tensors, case.metas))
         dtypes.append(map_tensors(lambda tensor: tensor.dtype, outputs))
         return [cast(tensor, _carrier(tensor.dtype)) for tensor in flatten(outputs)]
 

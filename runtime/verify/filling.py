@@ -18,8 +18,9 @@ from opwright.runtime.core.inference import resolve
 from opwright.runtime.core.meta import TensorMeta, meta_of
 from opwright.runtime.core.op import Input, Op, Values
 from opwright.runtime.core.tracing import flatten
+from opwright.runtime.transforms.base import arranged
 from opwright.runtime.verify import spec, values
-from opwright.runtime.verify.cases import Case, each_of, unflatten
+from opwright.runtime.verify.cases import Case, each_of
 from opwright.runtime.verify.outlines import Drawer, Outline, accepted
 
 
@@ -48,7 +49,7 @@ class Filler:
         def fill(p: Input, metas: Any, limit: int) -> Any:
             if p.name in given:
                 pairs = zip(flatten([given[p.name]]), flatten([metas]), strict=True)
-                return unflatten((metas,), [a.astype(m.dtype) for a, m in pairs])[0]
+                return arranged([a.astype(m.dtype) for a, m in pairs], (metas,))[0]
             bounds = self.bounds(p, outline.metas, attrs)
             if bounds is None and p.dtypes and kind_of(accepted(op, p)[0]) == "int":
                 bounds = 0, limit - 1

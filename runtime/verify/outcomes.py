@@ -46,3 +46,7 @@ class Outcome(NamedTuple):
     status: Status
     cases: int = 0  # how many it passed
     detail: str = ""  # the report of a failure, or what could not be checked and why
+
+
+def describe(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"

@@ -13,7 +13,7 @@ from opwright.runtime.core.op import Values
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.verify import spec
 from opwright.runtime.verify.cases import Case, widen
-from opwright.runtime.verify.outcomes import Failure, Unchecked
+from opwright.runtime.verify.outcomes import Failure, Unchecked, describe
 from opwright.runtime.verify.references import promoted
 from opwright.runtime.verify.tolerances import magnitude, tolerance_of
 
@@ -27,8 +27,9 @@ _SPOILERS: tuple[Callable[[Array], Array], ...] = (
 )
 
 
-def check_property(case: Case) -> None:
-    outputs = map_tensors(widen, case.outputs)
+def check_property(case: Case, outputs: Values | None = None) -> None:
+    """Check `outputs`, by default the eager ones."""
+    outputs = map_tensors(widen, outputs or case.outputs)
     if broken := _broken(case, outputs):
         raise Failure(f"this does not hold: {broken[0]}")
     for spoil in _SPOILERS:
@@ -75,7 +76,5 @@ def _broken(case: Case, outputs: Values) -> list[str]:
     try:
         found = conditions(*inputs, *case.call.attrs, *outputs, close, follows)
     except Exception as error:
-        raise Unchecked(
-            f"the property raises {type(error).__name__}: {error}"
-        ) from error
+        raise Unchecked(f"the property raises {describe(error)}") from error
     return [text for text, holds in found.items() if not np.all(holds)]

@@ -10,9 +10,10 @@ from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import DType, is_inexact, kind_of
 from opwright.runtime.core.op import Values
 from opwright.runtime.core.tracing import flatten, map_tensors
+from opwright.runtime.transforms.base import arranged
 from opwright.runtime.verify import scalars, spec
-from opwright.runtime.verify.cases import Case, labels, unflatten, widen
-from opwright.runtime.verify.outcomes import Failure, Gap, Unchecked
+from opwright.runtime.verify.cases import Case, labels, widen
+from opwright.runtime.verify.outcomes import Failure, Gap, Unchecked, describe
 from opwright.runtime.verify.tolerances import (
     agree,
     allowance,
@@ -35,8 +36,8 @@ class Expected(NamedTuple):
 def promoted(case: Case) -> Values:
     """The inputs as a reference receives them."""
     pairs = zip(flatten(case.inputs), flatten(case.call.inputs), strict=True)
-    return unflatten(
-        case.inputs, [widen(array.astype(meta.dtype)) for array, meta in pairs]
+    return arranged(
+        [widen(array.astype(meta.dtype)) for array, meta in pairs], case.inputs
     )
 
 
@@ -73,7 +74,7 @@ def defined(case: Case, key: str, inputs: Values) -> dict[str, Array]:
     try:
         result = definition(*map_tensors(np.copy, inputs), *case.call.attrs)
     except Exception as error:
-        raise Gap(f"the {key} raises {type(error).__name__}: {error}") from error
+        raise Gap(f"the {key} raises {describe(error)}") from error
     results = [result] if len(op.outputs) == 1 else list(result)
     shown = [out for out in op.outputs if not out.intermediate]
     outs = op.outputs if len(results) == len(op.outputs) else shown

@@ -20,7 +20,7 @@ from opwright.runtime.core.tape import grad_mode
 from opwright.runtime.verify import spec
 from opwright.runtime.verify.cases import Case
 from opwright.runtime.verify.checks import CHECKS, INFERENCE
-from opwright.runtime.verify.contracts import describe, is_unserved, lacks_kernel
+from opwright.runtime.verify.contracts import is_unserved, lacks_kernel
 from opwright.runtime.verify.draw import bound, draw
 from opwright.runtime.verify.outcomes import (
     Check,
@@ -30,6 +30,7 @@ from opwright.runtime.verify.outcomes import (
     Outcome,
     Status,
     Unchecked,
+    describe,
 )
 from opwright.runtime.verify.references import within_domain
 from opwright.runtime.verify.snippets import snippet

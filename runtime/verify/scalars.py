@@ -8,23 +8,22 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
-from types import CodeType
 from typing import Any, NoReturn
 
 import mpmath
 import numpy as np
 
+from opwright.runtime.compiler.closures import names_in_code
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.tracing import flatten
+from opwright.runtime.transforms.base import arranged
 from opwright.runtime.verify import spec
-from opwright.runtime.verify.cases import Case, unflatten
+from opwright.runtime.verify.cases import Case
 
 POLE = object()  # any result that is not finite will do
 
-_BITS = (
-    192  # a plain definition can lose most of these to cancellation, and still serve
-)
+_BITS = 192  # a plain definition can lose most of these to cancellation
 _HAIR = mpmath.mpf(2) ** -100
 _PATIENCE = 0.5  # CPU seconds for one element; some series never end on an infinity
 _ARRAY_NAMES = frozenset(["np", "scipy", *dir(np.ndarray)]) - {
@@ -47,16 +46,11 @@ _UNDEFINED = (
 )
 
 
-def _names(code: CodeType) -> set[str]:
-    inner = [_names(each) for each in code.co_consts if isinstance(each, CodeType)]
-    return set(code.co_names).union(*inner)
-
-
 def _is_written_for_arrays(function: Any) -> bool:
-    names = _names(function.__code__)
+    names = names_in_code(function.__code__)
     helpers = [function.__globals__[n] for n in names if n.startswith("_references_")]
     names = names.union(
-        *[_names(f.__code__) for f in helpers if hasattr(f, "__code__")]
+        *[names_in_code(f.__code__) for f in helpers if hasattr(f, "__code__")]
     )
     return not _ARRAY_NAMES.isdisjoint(names)
 
@@ -95,7 +89,7 @@ def _takes_numbers(case: Case) -> bool:
         for a in flatten(case.call.inputs)
     ]
     try:
-        reference(*unflatten(case.inputs, ones), *case.call.attrs)
+        reference(*arranged(ones, case.inputs), *case.call.attrs)
     except Exception as error:
         return not isinstance(error, TypeError | AttributeError | IndexError)
     return True
@@ -136,7 +130,7 @@ def _memoised(
 
     def attempt(point: list[Any]) -> Values | None:
         try:
-            result = reference(*unflatten(like, point), *attrs)
+            result = reference(*arranged(point, like), *attrs)
         except _UNDEFINED:
             return None
         return tuple(result) if len(op.outputs) > 1 else (result,)

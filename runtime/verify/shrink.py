@@ -15,7 +15,8 @@ from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import is_inexact
 from opwright.runtime.core.op import REQUIRED
 from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.verify.cases import Case, unflatten, widen
+from opwright.runtime.transforms.base import arranged
+from opwright.runtime.verify.cases import Case, widen
 
 _RUNS = 400  # of the check, after which the best case so far will do
 _SETTINGS = settings(
@@ -61,7 +62,7 @@ def _rows(case: Case) -> Iterator[Case]:
             a[min(at, len(a) - 1)] if a.ndim == rank and len(a) else a
             for a in flatten(case.inputs)
         ]
-        yield case.but(inputs=unflatten(case.inputs, rows))
+        yield case.but(inputs=arranged(rows, case.inputs))
 
 
 def _sizes(case: Case) -> list[int]:

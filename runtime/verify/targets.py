@@ -15,12 +15,14 @@ from opwright.runtime.core.errors import GradientError
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.frameworks.driver import Driver, Function
+from opwright.runtime.transforms.base import arranged
 from opwright.runtime.verify import checks, spec
-from opwright.runtime.verify.cases import Case, owners, unflatten, widen
-from opwright.runtime.verify.derivatives import directions, has_gradient, smooth
+from opwright.runtime.verify.cases import Case, owners, widen
+from opwright.runtime.verify.differences import directions
 from opwright.runtime.verify.outcomes import Check, Failure, Inapplicable, Unchecked
 from opwright.runtime.verify.properties import check_property
 from opwright.runtime.verify.routes import agrees
+from opwright.runtime.verify.smooth import has_gradient, smooth
 from opwright.runtime.verify.tolerances import (
     agree,
     magnitude,
@@ -28,7 +30,7 @@ from opwright.runtime.verify.tolerances import (
     relative,
     same_results,
 )
-from opwright.runtime.verify.transforms import sibling
+from opwright.runtime.verify.transforms import batch_of_two
 
 OWN = Driver()
 
@@ -88,7 +90,7 @@ def _function(driver: Driver, case: Case) -> Function:
     attrs = [str(v) if isinstance(v, np.dtype) else v for v in case.attrs]
     extra = driver.extras(op)
     # Only what PyTorch's compiler can follow is left for the call.
-    places = unflatten(like, list(range(len(flatten(like)))))
+    places = arranged(list(range(len(flatten(like)))), like)
 
     def function(*tensors: Any) -> list[Any]:
         results = wrapper(*map_tensors(lambda at: tensors[at], places), *attrs, **extra)
@@ -111,7 +113,7 @@ def _completed(case: Case, arrays: Sequence[Array]) -> Values:
         )
     given = dict(zip(shown, arrays, strict=True))
     eager = enumerate(flatten(case.outputs))
-    return unflatten(case.outputs, [given.get(at, array) for at, array in eager])
+    return arranged([given.get(at, array) for at, array in eager], case.outputs)
 
 
 def _run(driver: Driver, case: Case, function: Function) -> Values:
@@ -135,9 +137,7 @@ def _values(driver: Driver, case: Case) -> None:
         raise Unchecked("it draws other numbers there, and has no `property`")
     if len(_shown(case)) < len(flatten(got)):
         raise Unchecked("its `property` reads a random output that is not returned")
-    drawn = case.but()
-    drawn.__dict__["_result"] = got
-    check_property(drawn)
+    check_property(case, got)
 
 
 def _agrees(case: Case, run: Callable[[], Values]) -> None:
@@ -159,9 +159,7 @@ def _vmap(driver: Driver, case: Case) -> None:
     _refuse_unknown_sizes(case)
     if not (leaves := flatten(case.inputs)):
         raise Inapplicable
-    other = case.but(inputs=unflatten(case.inputs, [sibling(case, a) for a in leaves]))
-    members = [case, case if other.error else other]
-    columns = zip(*[flatten(member.inputs) for member in members], strict=True)
+    members, columns = batch_of_two(case, range(len(leaves)))
     batch = [driver.tensor(np.stack(column)) for column in columns]
     stacked = list(map(driver.array, driver.vmap(_function(driver, case))(*batch)))
     for at, member in enumerate(members):
@@ -169,18 +167,22 @@ def _vmap(driver: Driver, case: Case) -> None:
         same_results(member, got, member.outputs, "a loop")
 
 
+def _line(driver: Driver, point: list[Any]) -> list[Any]:
+    return list(map(driver.tensor, directions(list(map(driver.array, point)), 1)))
+
+
 def _gradient(driver: Driver, f: Function, point: list[Any], weights: list[Any]) -> Any:
     return driver.vjp(f, point, weights)
 
 
 def _second(driver: Driver, f: Function, point: list[Any], weights: list[Any]) -> Any:
-    line = list(map(driver.tensor, directions(list(map(driver.array, point)), 1)))
-    return driver.vjp(lambda *at: driver.vjp(f, at, weights), point, line)
+    return driver.vjp(
+        lambda *at: driver.vjp(f, at, weights), point, _line(driver, point)
+    )
 
 
 def _tangent(driver: Driver, f: Function, point: list[Any], weights: list[Any]) -> Any:
-    line = list(map(driver.tensor, directions(list(map(driver.array, point)), 1)))
-    return driver.jvp(f, point, line)
+    return driver.jvp(f, point, _line(driver, point))
 
 
 def _derivative(take: Callable[..., Any], driver: Driver, case: Case) -> None:
@@ -208,7 +210,7 @@ def _derivative(take: Callable[..., Any], driver: Driver, case: Case) -> None:
         return list(map(side.array, found))
 
     def eager(*tensors: Any) -> list[Any]:
-        found = flatten(case.apply(unflatten(case.inputs, list(tensors))))
+        found = flatten(case.apply(arranged(tensors, case.inputs)))
         return [found[at] for at in shown]
 
     try:
@@ -222,9 +224,8 @@ def _derivative(take: Callable[..., Any], driver: Driver, case: Case) -> None:
     got = derivative(driver, wrapper)
     tolerance = 16 * relative(each.dtype for each in f.point + weights)
     allowed = tolerance * max(1, *[magnitude(widen(each)) for each in wanted])
-    if (
-        case.kind != "ordinary"
-    ):  # scaling keeps zeros and ties, and changes the rounding
+    if case.kind != "ordinary":
+        # Scaling keeps zeros and ties, and changes the rounding.
         again = zip(derivative(OWN, eager, 1 + tolerance / 64), wanted, strict=True)
         if not all(agree(a, widen(b), allowed).all() for a, b in again):
             raise Unchecked("rounding decides the derivative at the values drawn")

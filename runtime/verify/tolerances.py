@@ -12,7 +12,8 @@ from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import DType, is_inexact, name_of, real
 from opwright.runtime.core.op import Values
 from opwright.runtime.core.tracing import flatten
-from opwright.runtime.verify.cases import Case, labels, unflatten, widen
+from opwright.runtime.transforms.base import arranged
+from opwright.runtime.verify.cases import Case, labels, widen
 from opwright.runtime.verify.outcomes import Failure, Unchecked
 
 _RELATIVE = {
@@ -136,7 +137,7 @@ def _rounding(case: Case, name: str, tolerance: float) -> Any:
     for other in nudged(case, tolerance):
         pairs = zip(flatten(other.inputs), flatten(case.inputs), strict=True)
         other = case.but(
-            inputs=unflatten(case.inputs, [a.astype(b.dtype) for a, b in pairs])
+            inputs=arranged([a.astype(b.dtype) for a, b in pairs], case.inputs)
         )
         if (
             not other.error

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,13 @@ from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import is_inexact
 from opwright.runtime.core.op import Values
 from opwright.runtime.core.tracing import flatten
+from opwright.runtime.transforms.base import arranged
 from opwright.runtime.transforms.derivatives import jvp, vjp
 from opwright.runtime.transforms.mapping import vmap
-from opwright.runtime.verify.cases import Case, unflatten
-from opwright.runtime.verify.derivatives import bulk, directions, dot, smooth
+from opwright.runtime.verify.cases import Case
+from opwright.runtime.verify.differences import bulk, directions, dot
 from opwright.runtime.verify.outcomes import Failure, Inapplicable, Unchecked
+from opwright.runtime.verify.smooth import smooth
 from opwright.runtime.verify.tolerances import relative, same_results
 
 
@@ -57,30 +60,35 @@ def check_vmap(case: Case) -> None:
 
 def _check_mapped(case: Case, axes: dict[int, int]) -> None:
     """With the tensors in `axes` mapped along those axes, and the others shared."""
-    leaves = flatten(case.inputs)
-    others = [sibling(case, a) if at in axes else a for at, a in enumerate(leaves)]
-    second = case.but(inputs=unflatten(case.inputs, others))
-    members = [case, case if second.error else second]
-    columns = zip(*[flatten(member.inputs) for member in members], strict=True)
+    members, columns = batch_of_two(case, axes)
     batch = [
         case.tensor(np.stack(column, axes[at]) if at in axes else column[0])
         for at, column in enumerate(columns)
     ]
 
     def function(*tensors: Any) -> Values:
-        return tuple(flatten(case.apply(unflatten(case.inputs, list(tensors)))))
+        return tuple(flatten(case.apply(arranged(tensors, case.inputs))))
 
-    in_axes = tuple(axes.get(at) for at in range(len(leaves)))
+    in_axes = tuple(axes.get(at) for at in range(len(batch)))
     stacked = _arrays(vmap(function, in_axes)(*batch))
     for at, member in enumerate(members):
-        got = unflatten(member.outputs, [array[at, ...] for array in stacked])
+        got = arranged([array[at, ...] for array in stacked], member.outputs)
         try:
             same_results(member, got, member.outputs, "a loop")
         except Failure as failure:
             raise Failure(f"with in_axes={in_axes}, in item {at}, {failure}") from None
 
 
-def sibling(case: Case, array: Array) -> Array:
+def batch_of_two(case: Case, varied: Container[int]) -> tuple[list[Case], list[Values]]:
+    """`case` and one whose `varied` tensors differ, and each tensor's two arrays."""
+    leaves = flatten(case.inputs)
+    others = [_varied(case, a) if at in varied else a for at, a in enumerate(leaves)]
+    second = case.but(inputs=arranged(others, case.inputs))
+    second = case if second.error else second
+    return [case, second], list(zip(leaves, flatten(second.inputs), strict=True))
+
+
+def _varied(case: Case, array: Array) -> Array:
     """Other values that are about as likely to be valid."""
     if is_inexact(array.dtype) and (case.sampled or array.size < 2):
         return np.asarray(array * 0.9375).astype(array.dtype)
