@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from random import Random
 from typing import Any
 
@@ -15,7 +16,8 @@ from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import is_inexact
 from opwright.runtime.core.op import REQUIRED
 from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.verify.cases import Case, unflatten, widen
+from opwright.runtime.transforms.base import arranged
+from opwright.runtime.verify.cases import Case, widen
 
 _RUNS = 400  # of the check, after which the best case so far will do
 _SETTINGS = settings(
@@ -48,7 +50,7 @@ def shrink(case: Case, fails: Callable[[Case], bool]) -> Case:
     for size in _sizes(case):
         singles = (_cut(case, {size: slice(at, at + 1)}) for at in range(size))
         case = next(filter(still_fails, singles), case)
-    while smaller := next(filter(still_fails, _rows(case)), None):
+    while smaller := next(filter(still_fails, chain(_rows(case), _trims(case))), None):
         case = smaller
     return case
 
@@ -61,7 +63,14 @@ def _rows(case: Case) -> Iterator[Case]:
             a[min(at, len(a) - 1)] if a.ndim == rank and len(a) else a
             for a in flatten(case.inputs)
         ]
-        yield case.but(inputs=unflatten(case.inputs, rows))
+        yield case.but(inputs=arranged(rows, case.inputs))
+
+
+def _trims(case: Case) -> Iterator[Case]:
+    """With the first or the last element along some axes gone."""
+    for size in _sizes(case):
+        for rest in (slice(1, None), slice(-1)) if size > 1 else ():
+            yield _cut(case, {size: rest})
 
 
 def _sizes(case: Case) -> list[int]:
