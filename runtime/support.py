@@ -8,9 +8,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from opwright.runtime.core.attributes import exact, frozen
 from opwright.runtime.core.backends import Array, ArrayModule, scipy_for
-from opwright.runtime.core.capturing import Graph, metas_key, spelled
+from opwright.runtime.core.capturing import Graph
 from opwright.runtime.core.dispatch import call, delegate
 from opwright.runtime.core.dtypes import (
     DType,
@@ -35,6 +34,7 @@ from opwright.runtime.core.inference import (
     shapes_of,
 )
 from opwright.runtime.core.inplace import overwrite, rebind
+from opwright.runtime.core.keys import exact, frozen, metas_key, spelled
 from opwright.runtime.core.library import Namespace
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Attr, Input, Op, Output, Values

@@ -10,8 +10,9 @@ from functools import cache
 from typing import Any
 
 from opwright.runtime.bridges.converting import Constants
-from opwright.runtime.core.attributes import coerce, frozen
+from opwright.runtime.core.attributes import coerce
 from opwright.runtime.core.errors import OpError
+from opwright.runtime.core.keys import frozen
 from opwright.runtime.core.library import STANDARD, loaded_ops
 from opwright.runtime.core.op import Op
 from opwright.runtime.core.tracing import flatten

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, Final, NamedTuple
 
-from opwright.runtime.compiler.signatures import exactly
+from opwright.runtime.compiler.arguments import exactly
 from opwright.runtime.core.tensor import TensorBase
 
 MOST_VISITS: Final = 100_000

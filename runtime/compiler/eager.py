@@ -12,7 +12,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Final
 
-from opwright.runtime.core.attributes import exact
+from opwright.runtime.core.keys import exact
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.registry import has_registered_kernel
 from opwright.runtime.core.tape import Node, Pullback, recording

@@ -9,9 +9,10 @@ from typing import Any, Final, NamedTuple
 
 from opwright.runtime.compiler import loops, reuse
 from opwright.runtime.compiler.calls import Call
+from opwright.runtime.compiler.decomposition import decomposed
 from opwright.runtime.compiler.fusion import Nest, Step
 from opwright.runtime.compiler.layout import Buffer, Ints
-from opwright.runtime.compiler.lowering import Device, decomposed, lower
+from opwright.runtime.compiler.lowering import Device, lower
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import KINDS, NAMES, DType, as_dtype
 from opwright.runtime.core.source import Source

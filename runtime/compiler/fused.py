@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from opwright.generated.tensor import Tensor
 from opwright.runtime.compiler.calls import Call
+from opwright.runtime.compiler.decomposition import decomposed, fuses, short_name
 from opwright.runtime.compiler.eager import EXACT, MOVES
 from opwright.runtime.compiler.executable import Executable
 from opwright.runtime.compiler.flat import LAYOUTS_KEPT, Flat, flat_program
 from opwright.runtime.compiler.jit import Jitted
-from opwright.runtime.compiler.lowering import decomposed, fuses, short_name
 from opwright.runtime.compiler.targets import Runnable
 from opwright.runtime.core.backprop import conform
 from opwright.runtime.core.errors import OpError

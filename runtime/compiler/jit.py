@@ -13,9 +13,9 @@ from weakref import WeakSet
 import numpy as np
 
 from opwright.generated.tensor import Tensor
+from opwright.runtime.compiler.arguments import exactly, flatten_in_order
 from opwright.runtime.compiler.entry import Entry
 from opwright.runtime.compiler.shortcuts import describe
-from opwright.runtime.compiler.signatures import exactly, flatten_in_order
 from opwright.runtime.compiler.state import named_state
 from opwright.runtime.compiler.targets import check_target, find_bridge
 from opwright.runtime.core import library

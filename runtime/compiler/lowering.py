@@ -3,29 +3,25 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from functools import cache
 from typing import Any, Final, NamedTuple
 
 from opwright.runtime.compiler import scalars
 from opwright.runtime.compiler.builder import Builder, is_costly
 from opwright.runtime.compiler.calls import Call, as_array, node_runner
-from opwright.runtime.compiler.fusion import FEW, MOST_NODES, Step, schedule
+from opwright.runtime.compiler.decomposition import fuses, mapper_of, short_name
+from opwright.runtime.compiler.fusion import Step, schedule
 from opwright.runtime.compiler.layout import Buffer, Ints, leaves, load
 from opwright.runtime.compiler.lazy import Lazy
-from opwright.runtime.compiler.mappers import STANDARD
 from opwright.runtime.compiler.reuse import hoisted
 from opwright.runtime.compiler.scalars import Unfusable
 from opwright.runtime.core.backends import Array, copy_of
 from opwright.runtime.core.dtypes import name_of, widened
-from opwright.runtime.core.errors import KernelError, OpError
-from opwright.runtime.core.inference import blame, resolve
-from opwright.runtime.core.mappers import LOOPS, Mapper, find_mapper
-from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.registry import has_registered_kernel
+from opwright.runtime.core.errors import KernelError, OpError, blame
+from opwright.runtime.core.inference import resolve
+from opwright.runtime.core.mappers import Mapper
 from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.graph import passes, rewriting, running, spreading
-from opwright.runtime.graph.decomposing import Lowering
+from opwright.runtime.graph import running
 from opwright.runtime.graph.nodes import Node, Value, metas_of_values
 from opwright.runtime.graph.program import Program
 
@@ -48,62 +44,6 @@ class Lowered(NamedTuple):
     inputs: list[Buffer]
     constants: dict[Buffer, Array]
     results: list[Buffer]  # each in memory of its own
-
-
-def mapper_of(op: Op) -> Mapper | None:
-    """A kernel that a user has registered wins over the compiler's own mapper."""
-    return find_mapper(op, LOOPS, None if has_registered_kernel(op) else STANDARD)
-
-
-def short_name(op: Op) -> str:
-    """A primitive goes by the name of its op."""
-    return op.original.qualified_name
-
-
-def fuses(node: Node) -> bool:
-    """Whether a node is expected to become part of a kernel."""
-    metas = [value.meta for value in (*node.reads(), *flatten(node.outputs))]
-    return (
-        mapper_of(node.op) is not None
-        and short_name(node.op) != "matmul"
-        and not any(meta.symbolic or meta.dtype.kind == "c" for meta in metas)
-    )
-
-
-def _is_lean(nodes: list[Node], tensors: list[Any]) -> bool:
-    """Whether a formula fuses whole, with work in proportion to its op's tensors."""
-    if len(nodes) > MOST_NODES or not all(map(fuses, nodes)):
-        return False
-    limit = max(8 * sum(t.size for t in tensors if not t.meta.symbolic), FEW)
-    return all(v.meta.size <= limit for node in nodes for v in flatten(node.outputs))
-
-
-class _Decomposition(Lowering):
-    """Keeps an op whole if it has a mapper, or a kernel that its formula cannot beat."""
-
-    def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
-        # These mappers do better on operands that have not been broadcast.
-        is_mapped = not op.primitive or op.qualified_name in spreading.BY_RULE
-        if has_registered_kernel(op) or (is_mapped and mapper_of(op)):
-            return self.append(op, inputs, attrs)
-        start = len(self.nodes)
-        outputs = super().apply(op, inputs, attrs)
-        if op.kernels and op.has_formula:
-            if not _is_lean(self.nodes[start:], flatten((*inputs, *outputs))):
-                del self.nodes[start:]
-                return self.append(op, inputs, attrs)
-        return outputs
-
-    def keep_gradients(self, outputs: Values, *_: Any) -> Values:
-        return outputs
-
-
-def decomposed(program: Program) -> Program:
-    """The program in the ops that are compiled. No gradient is taken of it."""
-    nodes = [Node(n.op, n.inputs, n.attrs, n.outputs, n.source) for n in program.nodes]
-    bare = passes.remove_dead(replace(program, nodes=nodes))
-    lowered = rewriting.rewrite(bare, None, None, _Decomposition(()))
-    return passes.remove_dead(passes.merge_common(lowered))
 
 
 def lower(program: Program, strides: list[Ints], device: Device) -> Lowered:

@@ -14,8 +14,8 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from opwright.runtime.core.backends import quiet
-from opwright.runtime.core.capturing import signed_repr
 from opwright.runtime.core.dtypes import KINDS, as_dtype
+from opwright.runtime.core.keys import signed_repr
 
 FLOATS: Final = frozenset(KINDS["float"])
 HALVES: Final = frozenset(["float16", "bfloat16"])

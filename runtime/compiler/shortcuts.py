@@ -11,7 +11,7 @@ import numpy as np
 from opwright.generated.tensor import Tensor
 from opwright.runtime.compiler.closures import MISSING, Binding, all_hold
 from opwright.runtime.compiler.flat import Flat
-from opwright.runtime.core.capturing import signed_repr
+from opwright.runtime.core.keys import signed_repr
 from opwright.runtime.core.source import Source
 from opwright.runtime.core.storage import wrap
 from opwright.runtime.core.tape import recording

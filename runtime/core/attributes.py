@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from opwright.runtime.core.backends import as_device
-from opwright.runtime.core.capturing import signed_repr
 from opwright.runtime.core.dtypes import NUMBER_DTYPES, as_dtype
 from opwright.runtime.core.errors import ArgumentError, GradientError, OpError
 from opwright.runtime.core.op import Attr, Values
@@ -19,21 +18,6 @@ from opwright.runtime.core.sizes import Real, Size
 from opwright.runtime.core.tape import recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.views import fresh
-
-
-def frozen(value: Any) -> Any:
-    """A list attribute as part of a plan's key."""
-    return tuple(value) if type(value) is list else value
-
-
-def exact(number: Any) -> Any:
-    """Numbers as part of a plan's key. 1 and 1.0 differ there, as do 0.0 and -0.0."""
-    kind = type(number)
-    if (kind is float or kind is int) and number:
-        return kind, number
-    if kind is list or kind is tuple:
-        return tuple(map(exact, number))
-    return (kind, signed_repr(number)) if kind in NUMBER_DTYPES else kind
 
 
 def attr_leaves(attrs: Values) -> Iterator[Any]:

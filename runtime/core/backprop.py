@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 from opwright.runtime.core import creation, storage
 from opwright.runtime.core.buffers import Buffers
 from opwright.runtime.core.dtypes import kind_of
-from opwright.runtime.core.errors import GradientError, OpError, ShapeError
-from opwright.runtime.core.inference import blame
+from opwright.runtime.core.errors import GradientError, OpError, ShapeError, blame
 from opwright.runtime.core.lending import last_change
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import TensorMeta

@@ -10,13 +10,10 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from contextvars import ContextVar, Token
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from weakref import WeakSet
 
-import numpy as np
-
 from opwright.runtime.core.op import NO_SHORTCUTS, Op, Values
-from opwright.runtime.core.sizes import Size
 from opwright.runtime.core.storage import Storage, storage_of
 from opwright.runtime.core.tracing import Trace, flatten
 
@@ -86,33 +83,3 @@ def note_unseen(op: Op, outputs: Values) -> None:
     if is_unrelated and not (op.view or op.updates):
         for graph in open_graphs[:]:
             graph.unseen.update([storage_of(t) for t in flatten(outputs) if t._key])
-
-
-def signed_repr(number: Any) -> str:
-    """`repr`, which tells 0.0 from -0.0, and also the two signs of NaN apart."""
-    text = repr(number)
-    if "nan" in text and isinstance(number, float | complex | np.inexact):
-        before, after = ("-" * bool(np.signbit(p)) for p in (number.real, number.imag))
-        return before + text + after
-    return text
-
-
-def spelled(value: Any) -> Any:
-    """An attribute as part of a key, in which 1 is not 1.0 and 0.0 is not -0.0."""
-    kind = type(value)
-    if kind is int or kind is str or value is None or kind is type:
-        return value
-    if kind is tuple or kind is list:
-        return tuple([each if type(each) is int else spelled(each) for each in value])
-    if kind is bool or kind is float or isinstance(value, complex | Size):
-        return kind, signed_repr(value)
-    if isinstance(value, np.dtype):
-        return kind, value
-    raise TypeError(value)
-
-
-def metas_key(tensors: Any) -> Any:
-    """An optional input, or a list of tensors, as part of a key."""
-    if type(tensors) is list:
-        return tuple([each._meta for each in tensors])
-    return None if tensors is None else tensors._meta

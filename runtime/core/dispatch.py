@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from opwright.runtime.core.attributes import attr_leaves, coerce
 from opwright.runtime.core.capturing import arm, capturing, note_unseen, open_graphs
 from opwright.runtime.core.dtypes import NUMBER_DTYPES
-from opwright.runtime.core.errors import OpError, ShapeError, TraceError
+from opwright.runtime.core.errors import OpError, ShapeError, TraceError, blame
 from opwright.runtime.core.execution import execute
 from opwright.runtime.core.formulas import metas_of
 from opwright.runtime.core.halves import in_float32
-from opwright.runtime.core.inference import blame, describe_call
+from opwright.runtime.core.inference import describe_call
 from opwright.runtime.core.library import find_op
 from opwright.runtime.core.op import NO_SHORTCUTS, Op, Values
 from opwright.runtime.core.operands import operands

@@ -35,3 +35,9 @@ class GradientError(OpError, RuntimeError):
 
 class TraceError(OpError, TypeError):
     """A value is needed that does not exist while a function is being traced."""
+
+
+def blame(error: OpError, context: str) -> None:
+    """Put the op or the call in front of an error's message."""
+    if not str(error).startswith(f"{context}: "):  # each trace passes the call on
+        error.args = (f"{context}: {error}",)

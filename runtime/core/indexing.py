@@ -12,8 +12,7 @@ from opwright.runtime.core import tensor as base
 from opwright.runtime.core.backends import quiet
 from opwright.runtime.core.capturing import capturing
 from opwright.runtime.core.dtypes import NUMBER_DTYPES, fits_kind, kind_of
-from opwright.runtime.core.errors import DTypeError, IndexingError, OpError
-from opwright.runtime.core.inference import blame
+from opwright.runtime.core.errors import DTypeError, IndexingError, OpError, blame
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import meta_of
 from opwright.runtime.core.shapes import same_shape

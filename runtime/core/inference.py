@@ -16,7 +16,6 @@ from opwright.runtime.core.errors import (
     DeviceError,
     DTypeError,
     KernelError,
-    OpError,
     ShapeError,
 )
 from opwright.runtime.core.memo import remember
@@ -254,9 +253,3 @@ def describe_call(op: Op, inputs: Values, attrs: Values) -> str:
         if str(value) != str(attr.default)
     ]
     return f"{op.qualified_name}({', '.join(shown)})"
-
-
-def blame(error: OpError, context: str) -> None:
-    """Put the op or the call in front of an error's message."""
-    if not str(error).startswith(f"{context}: "):  # each trace passes the call on
-        error.args = (f"{context}: {error}",)

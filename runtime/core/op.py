@@ -187,7 +187,7 @@ class Op:
         """Another op of the same library."""
         return find_op(f"{self.namespace.library}.{name}")
 
-    @property
+    @cached_property
     def original(self) -> Op:
         """The op that a primitive is the twin of, and for any other op itself."""
         return self.sibling(self.twin_of) if self.twin_of else self

@@ -17,9 +17,9 @@ from opwright.runtime.core.dtypes import (
     promote,
     real,
 )
-from opwright.runtime.core.errors import ArgumentError, OpError
+from opwright.runtime.core.errors import ArgumentError, OpError, blame
 from opwright.runtime.core.halves import needs_float32
-from opwright.runtime.core.inference import blame, common_dtype
+from opwright.runtime.core.inference import common_dtype
 from opwright.runtime.core.library import std
 from opwright.runtime.core.memo import remember
 from opwright.runtime.core.op import Input, Op, Values

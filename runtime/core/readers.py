@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-from opwright.runtime.core.attributes import exact
+from opwright.runtime.core.keys import exact, list_key
 from opwright.runtime.core.op import Attr, Input
 
 
@@ -26,7 +26,7 @@ def reader(inputs: tuple[Input, ...], attrs: tuple[Attr, ...]) -> Reader:
     for name, p in zip(names, inputs, strict=False):
         if p.is_list:
             terms = (
-                f"keys({name})",
+                f"list_key({name})",
                 f"[t._data for t in {name}]",
                 f"any_tracked({name})",
             )
@@ -54,16 +54,8 @@ def reader(inputs: tuple[Input, ...], attrs: tuple[Attr, ...]) -> Reader:
 @cache
 def _compiled(source: str) -> Reader:
     # The text holds only names made here.
-    return Reader(
-        *eval(source, {"exact": exact, "keys": keys, "any_tracked": any_tracked})
-    )
-
-
-def keys(tensors: Any) -> Any:
-    """A `Tensor[]` input as part of a plan's key."""
-    if type(tensors) is not list and type(tensors) is not tuple:
-        raise TypeError(tensors)
-    return tuple([each._key for each in tensors])
+    names = {"exact": exact, "list_key": list_key, "any_tracked": any_tracked}
+    return Reader(*eval(source, names))
 
 
 def any_tracked(tensors: Any) -> bool:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from opwright.runtime.core.backends import backend_of
-from opwright.runtime.core.capturing import signed_repr
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.dtypes import NUMBER_DTYPES, fits_kind
 from opwright.runtime.core.errors import ArgumentError
+from opwright.runtime.core.keys import signed_repr
 from opwright.runtime.core.library import std
 from opwright.runtime.core.sizes import Size, evaluate
 from opwright.runtime.core.tape import grad_mode, recording

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from opwright.runtime.core.attributes import coerce
-from opwright.runtime.core.capturing import spelled
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.errors import OpError, TraceError
+from opwright.runtime.core.keys import spelled
 from opwright.runtime.core.memo import remember
 from opwright.runtime.core.meta import TensorMeta, meta_of
 from opwright.runtime.core.op import Op, Values

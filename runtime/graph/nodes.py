@@ -9,8 +9,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from opwright.runtime.core.attributes import map_attrs
-from opwright.runtime.core.capturing import spelled
 from opwright.runtime.core.errors import ArgumentError, OpError
+from opwright.runtime.core.keys import spelled
 from opwright.runtime.core.library import find_op
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values

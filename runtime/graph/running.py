@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from opwright.runtime.core.attributes import attr_leaves, map_attrs
@@ -83,7 +82,7 @@ def schedule(program: Program) -> Schedule:
 
 
 def _direct(node: Node) -> tuple[Callable[..., Any], Values] | None:
-    function = wrapper_of(_twin(node.op))
+    function = wrapper_of(node.op.original)
     if function and {*map(type, node.inputs + node.outputs)} == {Value}:
         return function, twin_attrs(node.op, node.attrs)
     return None
@@ -186,20 +185,14 @@ def compute(node: Node, inputs: Values, attrs: Values) -> Values:
     """The outputs of a node, as its op or the twin of its primitive gives them."""
     op = node.op
     if op.twin_of:
-        op, attrs = _twin(op), twin_attrs(op, attrs)
+        op, attrs = op.original, twin_attrs(op, attrs)
     return outputs_of(op, inputs, attrs)
 
 
 def twin_attrs(primitive: Op, attrs: Values) -> Values:
     """The attributes with which the twin of a primitive does the same."""
-    twin = _twin(primitive)
+    twin = primitive.original
     if len(twin.attrs) == len(attrs):
         return attrs
     given = {a.name: value for a, value in zip(primitive.attrs, attrs, strict=True)}
     return tuple([given.get(a.name, a.default) for a in twin.attrs])
-
-
-@cache
-def _twin(op: Op) -> Op:
-    """The op that computes what `op` does: itself, unless it is a primitive."""
-    return op.sibling(op.twin_of) if op.twin_of else op

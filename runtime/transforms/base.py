@@ -9,8 +9,8 @@ from weakref import ref
 from opwright.generated.tensor import Tensor
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.dispatch import apply
-from opwright.runtime.core.errors import OpError, TraceError
-from opwright.runtime.core.inference import blame, describe_call
+from opwright.runtime.core.errors import OpError, TraceError, blame
+from opwright.runtime.core.inference import describe_call
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.storage import alias, storage_of
 from opwright.runtime.core.tape import recording

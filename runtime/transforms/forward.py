@@ -11,8 +11,8 @@ from functools import reduce
 from itertools import compress
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from opwright.runtime.core.capturing import metas_key
 from opwright.runtime.core.errors import GradientError, OpError
+from opwright.runtime.core.keys import metas_key
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from opwright.generated.tensor import Tensor
 from opwright.runtime.core.attributes import attr_leaves, coerce
-from opwright.runtime.core.capturing import metas_key, spelled
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.formulas import metas_of, output_metas
 from opwright.runtime.core.inference import Resolved, resolve
+from opwright.runtime.core.keys import metas_key, spelled
 from opwright.runtime.core.memo import remember
 from opwright.runtime.core.pure import wrapper_of
 from opwright.runtime.core.sizes import Size

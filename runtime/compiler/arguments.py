@@ -1,4 +1,4 @@
-"""Telling apart arguments that are equal, but that a function may treat differently."""
+"""The arguments of a compiled call as keys: equal ones may yet be treated differently."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from opwright.runtime.core.capturing import signed_repr
+from opwright.runtime.core.keys import signed_repr
 from opwright.runtime.core.trees import Branch, Structure, flatten_tree
 
 
