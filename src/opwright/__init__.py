@@ -99,6 +99,7 @@ else:
         was_enabled = _gc.isenabled()
         _gc.disable()
         try:
+            _import("numpy")  # it loads faster here than from deep within our imports
             return _import("opwright.generated.ops")
         finally:
             if was_enabled:
