@@ -222,7 +222,7 @@ def _offered(op: Record) -> list[str]:
     """The ways, besides calling it, in which a caller can use an op."""
     gradients = op["gradients"]
     if gradients is None and not _needs_kernel(op):
-        gradients = [p["name"] for p in op["inputs"]]
+        gradients = [p["name"] for p in op["inputs"] if p["differentiable"]]
     return [
         *([f"its place in the {op['kind']} namespace"] * (op["kind"] != "op")),
         *(f"the gradient of {name}" for name in gradients or ()),

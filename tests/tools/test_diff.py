@@ -70,6 +70,18 @@ def test_whom_a_change_breaks(cli, write, old, new, said, breaks):
     assert done.status == bool(breaks)
 
 
+def test_an_input_that_had_no_gradient_loses_none(cli, write):
+    old = """
+- {op: f, args: "(Tensor x, Tensor y)", output: Tensor, no_gradient: y, formula: x + y}
+"""
+    write("old.yaml", old)
+    write(
+        "new.yaml",
+        old + "- {backward_op: f_grad, forward: f, formula: {x_grad: out_grad}}",
+    )
+    assert cli("diff", "old.yaml", "new.yaml").status == 0
+
+
 def test_each_kind_of_source(cli, write, shell, tmp_path):
     write("ops.yaml", OLD)
     write("pyproject.toml", '[tool.opwright]\nspecs = ["ops.yaml"]\nout = "acme"')
