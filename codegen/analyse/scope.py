@@ -239,7 +239,7 @@ class _Resolver:
         context = self.scope.context
         module = context.module_of(package, node.attr)
         if module is None:
-            otherwise = f"define it in the library's {package}"
+            otherwise = f"define it in any module of the library's {package}/ folder"
             hint = self.scope.report.suggest(
                 node.attr, context.names(package), otherwise
             )

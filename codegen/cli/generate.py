@@ -58,15 +58,31 @@ def generate(settings: Project, check: bool = False, keep_going: bool = False) -
         return 1
     for entry, reason in report.faulty.items():
         print(f"left out {entry}: {reason}", file=sys.stderr)
-    if settings.only:
-        from opwright.codegen.tools.subset import cut_down
-
-        library = cut_down(library, settings)
+    library = _chosen(library, settings)
     if (rendered := _render(library, settings)) is None:
         return 1
     entries = sum(op.twin_of is None for op in library.ops.values())
     status = _store(settings, *rendered, check, counted(entries, "op"))
     return 1 if report.faulty else status
+
+
+def is_stale(settings: Project) -> bool:
+    """Whether the generated code differs from what the specs now say."""
+    report = Report()
+    library = load(settings, report)
+    if report.faulty or not (rendered := _render(_chosen(library, settings), settings)):
+        return True
+    changes = writer.plan_changes(settings.out, *rendered)
+    # The manifest alone differs if a further target was named on the command line.
+    return bool(changes.write.keys() - {writer.MANIFEST})
+
+
+def _chosen(library: Library, settings: Project) -> Library:
+    if not settings.only:
+        return library
+    from opwright.codegen.tools.subset import cut_down
+
+    return cut_down(library, settings)
 
 
 def _render(

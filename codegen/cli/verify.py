@@ -9,6 +9,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from pkgutil import iter_modules
 
+from opwright.codegen.cli.generate import is_stale
 from opwright.codegen.project import STANDARD, UsageError, from_arguments
 from opwright.codegen.tools.runtime import refused
 from opwright.runtime.core.errors import OpError
@@ -58,6 +59,14 @@ def run(arguments: Namespace) -> int:
     status: int = command.run(
         ops, devices, arguments.seed, arguments.strict, targets, arguments.timeout
     )
+    # Last, where it is seen. No failure, as options of `generate` may be the cause.
+    if project and project.name == package and is_stale(project):
+        sys.stdout.flush()
+        print(
+            f"{project.out / 'generated'} is stale, so this did not verify the specs "
+            "as they are now; run `opwright generate`",
+            file=sys.stderr,
+        )
     return status
 
 

@@ -1,6 +1,7 @@
 """`opwright verify` and the generated tests, as a user meets them."""
 
 import re
+import shutil
 import subprocess
 import sys
 
@@ -69,6 +70,14 @@ def test_the_project_is_verified_without_being_installed(project):
     assert marks == ["ok", "?", "FAIL"]
     assert "? unknown (reference): the spec has no `reference`" in done.stdout
     assert done.stdout.endswith("1 failed, 1 could not be made\n")
+    assert "stale" not in done.stderr
+
+
+def test_a_pass_on_stale_code_says_so(project, tmp_path):
+    edited = shutil.copytree(project, tmp_path / "edited")
+    (edited / "ops.yaml").write_text(SPEC.replace("x + x", "x - x"))
+    done = run(edited, "opwright", "verify", "right", "--backend", "cpu")
+    assert "generated is stale" in done.stderr.splitlines()[-1]
 
 
 def test_the_generated_tests_pass_skip_and_fail_alike(project):
