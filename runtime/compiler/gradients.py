@@ -11,12 +11,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 from opwright.runtime.compiler.decomposition import decomposed, fuses
-from opwright.runtime.compiler.flat import (
-    LAYOUTS_KEPT,
-    Flat,
-    flat_program,
-    following,
-)
+from opwright.runtime.compiler.flat import LAYOUTS_KEPT, Flat, flat_program, following
 from opwright.runtime.compiler.targets import Chosen
 from opwright.runtime.core import tape
 from opwright.runtime.core.attributes import map_attrs

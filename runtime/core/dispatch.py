@@ -20,12 +20,7 @@ from opwright.runtime.core.sizes import Size, surely
 from opwright.runtime.core.staging import is_watched
 from opwright.runtime.core.tape import recording
 from opwright.runtime.core.tensor import TensorBase
-from opwright.runtime.core.tracing import (
-    Trace,
-    ambient,
-    flatten,
-    newest_trace,
-)
+from opwright.runtime.core.tracing import Trace, ambient, flatten, newest_trace
 from opwright.runtime.core.views import link, write
 
 if TYPE_CHECKING:

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 Found = TypeVar("Found")
 
 MOST_KEPT = 16384
+_FEW = 64  # listing more keys for each new entry is slow, so half of them go at once
 
 
 def remember(
@@ -13,7 +14,7 @@ def remember(
     """Add to `table`, which forgets its oldest entries. Reading it costs no upkeep."""
     table[key] = found
     if len(table) > most:
-        # Listing the keys takes time, so a large table makes room for several.
-        for old in list(table)[: most // 128 - most]:
+        kept = most if most <= _FEW else most // 2
+        for old in list(table)[:-kept]:
             table.pop(old, None)
     return found
