@@ -4,6 +4,7 @@ import contextlib
 import re
 import sys
 import tempfile
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -49,15 +50,27 @@ def paddle(specs, runs):
 
 
 def standard_library():
-    """As the project's settings say: with its hand-written code and its targets."""
+    """All that `make generate` runs: the library with its targets, and the importers."""
 
     def command(folder):
         (folder / "opwright").mkdir()
         (folder / "opwright" / "runtime").symlink_to(ROOT / "runtime")
         return "-m", "opwright", "generate", "--out", folder / "opwright"
 
+    def importer(specs, folder):
+        own = folder / specs.parent.name
+        own.mkdir()
+        (own / "rules").symlink_to(specs.parent / "rules")
+        package = f"opwright.runtime.importers.{own.name}"
+        files = sorted(specs.glob("*.yaml"))
+        return "-m", "opwright", "generate", *files, "--out", own, "--mappers", package
+
+    folders = sorted(ROOT.glob("runtime/importers/*/specs"))
+    commands = [command, *[partial(importer, specs) for specs in folders]]
     with contextlib.chdir(ROOT):
-        return entries([ROOT / "ops.yaml", ROOT / "backward.yaml"]), *cold(command, 5)
+        seconds, megabytes = zip(*[cold(each, 5) for each in commands], strict=True)
+    files = [*ROOT.glob("*.yaml"), *ROOT.glob("runtime/importers/*/specs/*.yaml")]
+    return entries(files), sum(seconds), max(megabytes)
 
 
 def torchgen():

@@ -202,6 +202,7 @@ def _serves(op: Op, declared: Kernel, key: Key) -> bool:
     return (
         backend is not None
         and backend.runs_xp_kernels
+        and not op.has_formula  # beside one it is a speed-up, which a release may add
         and key.layout == ANY_LAYOUT
         and key.dtype in expand_kinds(op.dtype.accepts or NAMES)
         and not declared.is_stub

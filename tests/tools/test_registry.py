@@ -18,6 +18,11 @@ SPEC = """
   output: Tensor(out)
   infer_meta: {shape: "x[n] -> out[n]", dtype: x}
   kernel: {func: own}
+- op: both
+  args: (Tensor x)
+  output: Tensor(out)
+  formula: x + x
+  kernel: {expr: x * 2}
 """
 KERNELS = """
 def own(xp, x, *, flag):
@@ -92,6 +97,11 @@ def test_registering_twice_needs_an_override(library, register):
             register(2, name)
         register(2, name, override=True)
         assert getattr(library, name)(x).item() == 2
+
+
+def test_a_kernel_beside_a_formula_gives_way(library, register):
+    register(7, "both")
+    assert library.both([1.0]).item() == 7
 
 
 def test_a_refused_registration_changes_nothing(library, register):
