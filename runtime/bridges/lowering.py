@@ -8,14 +8,11 @@ from typing import Any, NamedTuple
 from opwright.runtime.bridges.converting import Constants, Judge
 from opwright.runtime.bridges.fusing import fuse
 from opwright.runtime.bridges.registry import Done, Unsupported
-from opwright.runtime.core.attributes import attr_leaves
-from opwright.runtime.core.formulas import run_formula
+from opwright.runtime.core.attributes import has_tensors
 from opwright.runtime.core.library import find_op
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.registry import has_registered_kernel
-from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.core.views import fresh
 from opwright.runtime.graph import passes, rewriting
 from opwright.runtime.graph.decomposing import Lowering
 from opwright.runtime.graph.nodes import Node, Value
@@ -91,8 +88,7 @@ class _Lowering(Lowering):
             return outputs
         undo()
         if self._has_formula(op, attrs):
-            own = map_tensors(lambda each: self.tensor(self.value(each)), inputs)
-            outputs = map_tensors(fresh, run_formula(op, own, call))
+            outputs = self._by_formula(op, inputs, call)
             obstacle = self._obstacle(start)
             if obstacle is None or (self.splits and not (op.kernels or op.random)):
                 return tuple(map(self._as_declared, outputs, whole.outputs))
@@ -110,9 +106,8 @@ class _Lowering(Lowering):
         return super().append(op, inputs, attrs)
 
     def _has_formula(self, op: Op, attrs: Values) -> bool:
-        is_lazy = any([isinstance(leaf, TensorBase) for leaf in attr_leaves(attrs)])
         is_replaced = self.splits and has_registered_kernel(op)
-        return op.has_formula and not is_lazy and not is_replaced
+        return op.has_formula and not has_tensors(attrs) and not is_replaced
 
     def _cast(self, given: Any, meta: Any) -> Any:
         if type(given) is list:

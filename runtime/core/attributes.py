@@ -44,6 +44,11 @@ def attr_leaves(attrs: Values) -> Iterator[Any]:
             yield value
 
 
+def has_tensors(attrs: Values) -> bool:
+    """Whether an attribute is known only when the program runs."""
+    return any([isinstance(leaf, TensorBase) for leaf in attr_leaves(attrs)])
+
+
 def map_attrs(function: Callable[[Any], Any], attrs: Values) -> Values:
     return tuple(
         [

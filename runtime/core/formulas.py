@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from opwright.runtime.core.attributes import attr_leaves
+from opwright.runtime.core.attributes import has_tensors
 from opwright.runtime.core.backprop import conform
 from opwright.runtime.core.dtypes import FLOAT32, is_half
 from opwright.runtime.core.errors import KernelError, TraceError
@@ -137,7 +137,7 @@ class _MetaTrace(Trace):
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
         if self.takes_creation and self.has_created:
-            if any([isinstance(leaf, TensorBase) for leaf in attr_leaves(attrs)]):
+            if has_tensors(attrs):
                 raise TraceError("an attribute needs the value of a tensor")
         self.has_created = self.has_created or not op.inputs
         return map_tensors(self.tensor, infer(op, metas_of(inputs), attrs))

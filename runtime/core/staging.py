@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
-from opwright.runtime.core.attributes import attr_leaves
+from opwright.runtime.core.attributes import has_tensors
 from opwright.runtime.core.backends import copy_of
 from opwright.runtime.core.capturing import disarm
 from opwright.runtime.core.errors import OpError
@@ -126,7 +126,7 @@ class _Staging(Trace):
             return (traced(inputs[0]._data, inputs[0]._meta),)
         if op.updates or (op.random and not self.may_draw):
             raise _Unstageable
-        if any([isinstance(leaf, TensorBase) for leaf in attr_leaves(attrs)]):
+        if has_tensors(attrs):
             raise _Unstageable  # an attribute is fixed when the kernel is bound
         twins = map_tensors(lambda tensor: wrap(None, tensor._meta), inputs)
         plan = op.plans.get(op.reader.key(*twins, *attrs))

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from opwright.runtime.core.attributes import attr_leaves
-from opwright.runtime.core.formulas import metas_of, run_formula
+from opwright.runtime.core.attributes import has_tensors
+from opwright.runtime.core.formulas import metas_of
 from opwright.runtime.core.library import find_op
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.core.views import fresh
 from opwright.runtime.graph.decomposing import Lowering
 from opwright.runtime.graph.program import Program
 from opwright.runtime.graph.rewriting import rewrite
@@ -48,7 +46,7 @@ class _Mapping(Lowering):
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
         metas = metas_of(inputs)
-        if any(isinstance(leaf, TensorBase) for leaf in attr_leaves(attrs)) or (
+        if has_tensors(attrs) or (
             self._tracked and declares(self._framework, op, metas)
         ):
             return self.append(op, inputs, attrs)
@@ -61,8 +59,7 @@ class _Mapping(Lowering):
         if not op.has_formula:
             return self.append(op, inputs, attrs)
         whole = self.node(op, inputs, attrs)
-        own = map_tensors(lambda each: self.tensor(self.value(each)), inputs)
-        outputs = map_tensors(fresh, run_formula(op, own, call))
+        outputs = self._by_formula(op, inputs, call)
         return tuple(map(self._as_declared, outputs, whole.outputs))
 
     def _detached(self, op: Op, inputs: Values) -> Values:

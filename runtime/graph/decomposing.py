@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from opwright.runtime.core.attributes import attr_leaves
+from opwright.runtime.core.attributes import has_tensors
 from opwright.runtime.core.errors import ArgumentError
 from opwright.runtime.core.formulas import run_formula
+from opwright.runtime.core.inference import Resolved
 from opwright.runtime.core.library import find_op
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.sizes import names_in
-from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.core.views import fresh
 from opwright.runtime.graph.nodes import Origin, Value, op_of
@@ -56,15 +56,13 @@ class Lowering(Recorder):
             return self.append(op, inputs, attrs)
         if op.primitive and not any(out.intermediate for out in op.outputs):
             return self._as_primitive(op, inputs, attrs)
-        is_lazy = any([isinstance(leaf, TensorBase) for leaf in attr_leaves(attrs)])
         # The formula of a random op need not draw what its kernel draws.
         draws = op.random and (op.kernels or op.backward)
-        if not op.has_formula or is_lazy or draws:
+        if not op.has_formula or has_tensors(attrs) or draws:
             return self.append(op, inputs, attrs)
         whole, start = self.node(op, inputs, attrs), len(self.nodes)
         call = self.inferred(op, inputs, attrs).call
-        own = map_tensors(lambda each: self.tensor(self.value(each)), inputs)
-        outputs = map_tensors(fresh, run_formula(op, own, call))
+        outputs = self._by_formula(op, inputs, call)
         outputs = tuple(map(self._as_declared, outputs, whole.outputs))
         if not op.backward or op.view:  # a view only selects, whatever it declares
             return outputs
@@ -72,6 +70,10 @@ class Lowering(Recorder):
         whole.outputs = metas
         origins = [Origin(whole, at) for at in range(len(flatten(outputs)))]
         return self.keep_gradients(outputs, origins, start)
+
+    def _by_formula(self, op: Op, inputs: Values, call: Resolved) -> Values:
+        own = map_tensors(lambda each: self.tensor(self.value(each)), inputs)
+        return map_tensors(fresh, run_formula(op, own, call))
 
     def _as_primitive(self, op: Op, inputs: Values, attrs: Values) -> Values:
         primitive = op.sibling(op.primitive or "")
