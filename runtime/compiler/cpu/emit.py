@@ -29,13 +29,9 @@ from opwright.runtime.compiler.scalars import Expr, apply, bits_of, cast, node
 from opwright.runtime.native.assembler import Assembler, Typed
 from opwright.runtime.native.functions import DATA
 from opwright.runtime.native.machine import Machine
+from opwright.runtime.native.pool import task_header
 
 NAME: Final = "fused"
-
-_HEADER: Final = (
-    f"define void @{NAME}(ptr noalias %arrays, ptr noalias %table, i64 %task) nounwind "
-    '"min-legal-vector-width"="512" "prefer-vector-width"="512"'
-)
 
 
 def emit(kernel: Kernel, machine: Machine) -> str:
@@ -125,7 +121,7 @@ class _Emitter:
         stop = out.integer("min", stop, self._entry(ROWS))
         out.loop(self.first, stop, 1, [], lambda at, _: self._row(values, steps, at))
         out.do("ret void")
-        return out.function(_HEADER)
+        return out.function(task_header(NAME))
 
     def _row(self, values: Vectors, steps: list[str], row: str) -> list[Typed]:
         kernel, out, integer = self.kernel, self.out, self.out.integer
@@ -244,14 +240,11 @@ class _Emitter:
         halves = range(lanes // 2), range(lanes // 2, lanes)
         low, high = (values.shuffle(values(term), half) for half in halves)
         sums = Typed(low.type, self.out.emit(f"fadd {low}, {high.name}"))
-        nothing = Typed(
-            low.type, "splat (float -0.0)"
-        )  # adding it takes no instruction
+        nothing = Typed(low.type, "splat (float -0.0)")  # adding it costs nothing
         pairs = node("held", term.dtype, (), reduction)
         values.known[pairs] = values.shuffle(sums, range(lanes), nothing).name
-        values.known[sum_.updated[0]] = values(
-            sum_.held[0] + cast(pairs, "float64")
-        ).name
+        total = values(sum_.held[0] + cast(pairs, "float64"))
+        values.known[sum_.updated[0]] = total.name
 
     def _fetch_ahead(self, each: Pass, at: _Position) -> None:
         """Keep memory busy during the passes that work on a row that is in the cache."""
@@ -280,10 +273,8 @@ class _Emitter:
         offset = self._offset(expr.value, at.starts[expr.value], at.indices)
         extra = values(expr.args[0]) if expr.args else None
         if extra and not self.plan.loops[expr.args[0]] >> self.kernel.lane & 1:
-            offset, extra = (
-                self.out.integer("add", offset, values.first_lane(extra)),
-                None,
-            )
+            offset = self.out.integer("add", offset, values.first_lane(extra))
+            extra = None
         if expr.op == "load":
             return self._span(values, at, expr.value, expr.dtype, offset, extra).read()
         stride = self.scalar(expr.value.strides[self.kernel.lane])
