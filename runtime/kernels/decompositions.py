@@ -99,6 +99,8 @@ def solved(xp: ArrayModule, x: Array, y: Array) -> Array:
 def _eliminated(xp: ArrayModule, x: Array, y: Array) -> Array:
     if xp is not np:  # CuPy does not broadcast here
         x, y = _batched(xp, x, y), _batched(xp, y, x)
+    if not y.shape[-1]:  # some builds of LAPACK then overlook a singular matrix
+        linalg_of(xp).inv(x)
     return nan_kept(xp, linalg_of(xp).solve(x, y), x)
 
 
