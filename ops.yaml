@@ -3894,19 +3894,19 @@
   backward: roll_grad
 
 - op: split_with_num
-  doc: Copies of `num` equal parts of x along an axis.
+  doc: Copies of `num` equal parts of x along an axis; at most 2^20 of them.
   args: (Tensor x, int num, Scalar(int) axis = 0)
   output: Tensor[](out){num}
   roles:
     axis: axis_of(x)
-  check: num > 0
+  check: 0 < num <= 2**20
   formula: split(x, [rules.length(x.shape, axis) // num] * num, axis)
   reference: np.split(x, num, axis)
   samples:
     - { x: "rng.normal(size=(2, 6))", num: 3, axis: 1 }
 
 - op: unstack
-  doc: Copies of the slices of x along an axis, without that axis. `num`, unless zero, must be their number.
+  doc: Copies of the slices of x along an axis, without that axis. `num`, unless zero, must be their number, which is at most 2^20.
   args: (Tensor x, int axis = 0, int num = 0)
   output: Tensor[](out){num}
   roles:
@@ -3914,6 +3914,7 @@
   check:
     - x.ndim > 0
     - num == 0 or x.shape[axis] == num
+    - (num or int(x.shape[axis])) <= 2**20
   formula: "[select(x, axis, at) for at in range(num or x.shape[axis])]"
   kernel:
     let:

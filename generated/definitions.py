@@ -4493,7 +4493,7 @@ roll = Op(
 split_with_num = Op(
     _here,
     "split_with_num",
-    doc="Copies of `num` equal parts of x along an axis.",
+    doc="Copies of `num` equal parts of x along an axis; at most 2^20 of them.",
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(Attr("num", "int"), Attr("axis", "int", 0, role=("axis_of", "x"))),
@@ -4506,7 +4506,7 @@ split_with_num = Op(
 unstack = Op(
     _here,
     "unstack",
-    doc="Copies of the slices of x along an axis, without that axis. `num`, unless zero, must be their number.",
+    doc="Copies of the slices of x along an axis, without that axis. `num`, unless zero, must be their number, which is at most 2^20.",
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(Attr("axis", "int", 0, role=("axis_of", "x")), Attr("num", "int", 0)),

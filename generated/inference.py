@@ -3477,7 +3477,8 @@ class SplitWithNumShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, num: Value, axis: Value) -> None:
-        _rt.check(num > 0, "num > 0")
+        _rt.check(0 < num, "0 < num")
+        _rt.check(num <= 2**20, "num <= 2 ** 20")
 
 
 SplitWithNumDtype = GammalnDtype
@@ -3490,6 +3491,10 @@ class UnstackShape(_rt.ShapeRule):
     def check(x: Value, axis: Value, num: Value) -> None:
         _rt.check(x.ndim > 0, "x.ndim > 0")
         _rt.check(num == 0 or x.shape[axis] == num, "num == 0 or x.shape[axis] == num")
+        _rt.check(
+            (num or int(x.shape[axis])) <= 2**20,
+            "(num or int(x.shape[axis])) <= 2 ** 20",
+        )
 
 
 UnstackDtype = GammalnDtype

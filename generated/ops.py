@@ -5746,13 +5746,13 @@ def roll(
 
 
 def split_with_num(x: Operand, num: int, axis: Scalar = 0) -> list[Tensor]:
-    """Copies of `num` equal parts of x along an axis."""
+    """Copies of `num` equal parts of x along an axis; at most 2^20 of them."""
     return _call(_defs.split_with_num, x, num, axis)
 
 
 def unstack(x: Operand, axis: int = 0, num: int = 0) -> list[Tensor]:
     """Copies of the slices of x along an axis, without that axis. `num`, unless zero,
-    must be their number.
+    must be their number, which is at most 2^20.
     """
     return _call(_defs.unstack, x, axis, num)
 

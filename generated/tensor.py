@@ -1546,12 +1546,12 @@ class Tensor(TensorBase):
         return _ops.roll(self, shifts, axis)
 
     def split_with_num(self, num: int, axis: Scalar = 0) -> list[Tensor]:
-        """Copies of `num` equal parts of x along an axis."""
+        """Copies of `num` equal parts of x along an axis; at most 2^20 of them."""
         return _ops.split_with_num(self, num, axis)
 
     def unstack(self, axis: int = 0, num: int = 0) -> list[Tensor]:
         """Copies of the slices of x along an axis, without that axis. `num`, unless
-        zero, must be their number.
+        zero, must be their number, which is at most 2^20.
         """
         return _ops.unstack(self, axis, num)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import threading
 import types
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar, cast
@@ -24,7 +25,9 @@ def enable_grad() -> Mode:
     return Mode(True)
 
 
-class Mode(grad_mode):
+class Mode(grad_mode, threading.local):
+    """Local to a thread, so that several may be inside one object at once."""
+
     def __enter__(self) -> None:
         if self._enabled and (graph := capturing()):
             graph.resumes_recording = True

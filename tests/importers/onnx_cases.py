@@ -1,7 +1,6 @@
 """Models to import: ONNX's own node tests, and small ones from text."""
 
 import warnings
-from unittest import mock
 
 import numpy as np
 import onnx
@@ -38,15 +37,8 @@ def assert_same(results, expected, tolerance=1e-5):
         )
 
 
-def _in_double(transform):
-    return lambda x, *a, **k: transform(x * np.float64(1), *a, **k)
-
-
 def collect():
-    # The cases compute what they expect. NumPy 2.6 would do that in single precision,
-    # and miss the true zeros of a DFT by more than the cases allow.
-    exact = {name: _in_double(getattr(np.fft, name)) for name in ("fft", "ifft")}
-    with warnings.catch_warnings(), mock.patch.multiple(np.fft, **exact):
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         from onnx.backend.test.case.node import collect_testcases
 

@@ -336,3 +336,22 @@ def test_gradients_that_came_through_views_share_no_memory(scale):
     for each in x.grad, y.grad, z.grad, seed:
         each += 1
     assert [each.item() for each in (x.grad, y.grad, z.grad, seed)] == [2] * 4
+
+
+def test_threads_may_share_one_no_grad():
+    mode, x = ow.no_grad(), ow.tensor(1.0, requires_grad=True)
+    entered, may_leave = threading.Event(), threading.Event()
+
+    def inside():
+        with mode:
+            entered.set()
+            may_leave.wait()
+
+    thread = threading.Thread(target=inside, daemon=True)
+    with mode:
+        thread.start()
+        entered.wait()
+    is_recorded = (x * 2).requires_grad
+    may_leave.set()
+    thread.join()
+    assert is_recorded

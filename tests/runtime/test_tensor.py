@@ -318,3 +318,9 @@ def test_large_integers_never_become_floats():
     assert ow.tensor([1, 1e19]).dtype == "float32"
     with pytest.raises(ow.ArgumentError, match="-1 out of bounds"):
         ow.tensor([-1, 2**63])
+
+
+@pytest.mark.parametrize("cut", [ow.unbind, lambda x: ow.split_with_num(x, 10**8)])
+def test_too_many_parts_are_refused_at_once(cut):
+    with pytest.raises(ow.OpError, match=r"2 ?\*\* ?20"):
+        ow.infer(cut, ow.TensorMeta((10**8,), "float32"))
