@@ -18,6 +18,7 @@ import numpy as np
 from timing import best_times, table, verdict
 
 SHAPES = [(100, 101), (1000, 1003), (9766, 1024)]
+ROUNDS = 4
 EAGER = ["gelu", "softmax", "layer_norm"]
 
 
@@ -179,7 +180,7 @@ def measure(library, names):
         results = result if isinstance(result, tuple) else (result,)
         return [np.asarray(x.detach() if hasattr(x, "detach") else x) for x in results]
 
-    for name in names:
+    for name in [name for name in names if name in EAGER or library != "our eager"]:
         kinds, count = WORKLOADS[name][:2]
         text = f"lambda {', '.join('abcd'[: len(kinds)])}: {WORKLOADS[name][runner.column]}"
         for shape in SHAPES:
@@ -216,23 +217,32 @@ def bandwidth():
 
 
 def measured(script, libraries, *names):
-    """For each case, what each library's process printed about it."""
+    """For each case, what each library's process printed in its fastest round.
+
+    The machine's speed drifts by the minute, so the libraries take turns.
+    """
     limits = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPWRIGHT_NUM_THREADS")
     env = {key: value for key, value in os.environ.items() if key not in limits}
     found = {}
-    for library in libraries:
+    for library in libraries * ROUNDS:
         start = time.perf_counter()
         command = [sys.executable, script, "--measure", library, *names]
         output = subprocess.run(command, env=env, stdout=subprocess.PIPE, check=True)
         for line in output.stdout.splitlines():
             case, *figures = json.loads(line)
-            found.setdefault(case, []).append(figures)
+            found.setdefault(case, {}).setdefault(library, []).append(figures)
         print(f"{library} took {time.perf_counter() - start:.0f} s", file=sys.stderr)
-    return found
+    return {
+        case: [min(rounds, key=lambda figures: figures[0]) for rounds in runs.values()]
+        for case, runs in found.items()
+    }
 
 
 def main(names, libraries):
-    found = measured(__file__, libraries, *names)
+    found = measured(__file__, [*libraries, "our eager"], *names)
+    eager = {
+        case: runs.pop()[0] for case, runs in found.items() if runs[len(libraries) :]
+    }
     peak, rows = bandwidth(), []
     for case, ((ours, moved, sizes), *peers) in found.items():
         for peer in peers:
@@ -246,12 +256,12 @@ def main(names, libraries):
     if libraries[1:]:
         verdict("Against the best peer, geometric mean", [row[-1] for row in rows], 2)
         verdict("The worst case", [min(row[-1] for row in rows)], 0.9)
-        compare_eager([name for name in names if name in EAGER], found)
+        compare_eager(eager, found)
 
 
-def compare_eager(names, found):
+def compare_eager(eager, found):
     rows = []
-    for case, [(ours, *_)] in measured(__file__, ["our eager"], *names).items():
+    for case, ours in eager.items():
         if case.endswith("x".join(map(str, SHAPES[1]))):
             theirs = found[case][-1][0]
             rows.append((case, ours * 1e6, theirs * 1e6, theirs / ours))
