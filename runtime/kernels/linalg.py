@@ -8,7 +8,7 @@ import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.meta import TensorMeta
-from opwright.runtime.core.runners import is_small
+from opwright.runtime.core.runners import MOST_ELEMENTS, is_small
 from opwright.runtime.rules.shape import as_rows
 
 
@@ -20,7 +20,8 @@ def multiplier(
     # Only `matmul` is replayed, and only `dot` gives BLAS any strides in every NumPy.
     # But `dot` skips a factor of zero beside a NaN where an operand is one element.
     is_plain = xp is np and max(x.ndim, y.ndim) <= 2 and min(x.size, y.size) > 1
-    is_plain = is_plain and not is_small((x, y))
+    if is_plain and is_small((x, y)):  # an outer product may still be large
+        is_plain = x.size * y.size > MOST_ELEMENTS * x.shape[-1 - flip_x] ** 2
     product: Callable[[Array, Array], Array] = np.ndarray.dot if is_plain else xp.matmul
     if x.ndim > 2 and y.ndim == 2 and not flip_x:  # one large product beats many small
         rows, shape = as_rows(x.shape), (*x.shape[:-1], y.shape[0 if flip_y else 1])
