@@ -28,6 +28,15 @@ DTYPES = torch.float64, torch.float32, torch.complex128, torch.int64, torch.bool
 NAMES = sorted({name for name, *_ in CALLS} | set(COUNTERPARTS))
 
 
+@pytest.fixture(autouse=True)
+def one_thread():
+    """With more, which of PyTorch's writes to one index comes last is left to chance."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 def as_outputs(op, result, tensors):
     """PyTorch's result in the form of our outputs."""
     match op.name:
