@@ -6,7 +6,7 @@ it is staged, and so is its backward pass, which computes again what it needs.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from opwright.runtime.core.backprop import propagate
@@ -27,7 +27,7 @@ from opwright.runtime.core.tape import (
     grad_mode,
     recording,
 )
-from opwright.runtime.core.tracing import ambient, flatten, map_tensors
+from opwright.runtime.core.tracing import ambient, arranged, flatten
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -150,8 +150,7 @@ class Derived:
         aliases = list(map(alias, tensors))
         for tensor, node in zip(aliases, nodes, strict=True):
             tensor._node = node
-        following: Callable[[], Tensor] = iter(aliases).__next__
-        return map_tensors(lambda _: following(), self.metas)
+        return arranged(aliases, self.metas)
 
     def _leaves(self, parents: Parents) -> Parents:
         pairs = zip(parents, flatten(self.metas), strict=True)

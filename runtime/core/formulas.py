@@ -24,6 +24,7 @@ from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import (
     Trace,
     Traced,
+    arranged,
     flatten,
     is_followed,
     map_tensors,
@@ -88,7 +89,7 @@ def gated(inputs: Values, pullback: Pullback = pass_on) -> Values:
 
     # Newer nodes run first, and the first input's must.
     gates = list(map(gate, reversed(flatten(inputs))))
-    return map_tensors(lambda _: gates.pop(), inputs)
+    return arranged(gates[::-1], inputs)
 
 
 def infer(op: Op, inputs: Values, attrs: Values) -> Values:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
@@ -127,3 +127,12 @@ def map_tensors(function: Any, values: Iterable[Any]) -> Values:
             for value in values
         ]
     )
+
+
+def arranged(items: Sequence[Any], like: Values) -> Values:
+    """One item for each tensor of `like`, arranged as those are."""
+    for value in like:
+        if value is None or type(value) is list:
+            remaining = iter(items)
+            return map_tensors(lambda _, items=remaining: next(items), like)
+    return tuple(items[: len(like)])

@@ -19,8 +19,7 @@ from opwright.runtime.core.inplace import overwrite
 from opwright.runtime.core.library import find_op, std
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.pure import outputs_of
-from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.transforms.base import arranged
+from opwright.runtime.core.tracing import arranged, flatten, map_tensors
 from opwright.runtime.transforms.forward import Forward
 from opwright.runtime.transforms.kinds import kind_of_call
 from opwright.runtime.transforms.mapping import vmap

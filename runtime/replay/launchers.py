@@ -12,7 +12,7 @@ import numpy as np
 
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.binding import Launcher
-from opwright.runtime.core.tracing import map_tensors
+from opwright.runtime.core.tracing import arranged, flatten, map_tensors
 from opwright.runtime.replay.loops import Unrecordable
 from opwright.runtime.replay.player import playing
 from opwright.runtime.replay.recording import (
@@ -126,7 +126,9 @@ def _fitted(
             play = _fitted(make, (), result, lambda *items: fallback(list(items)))
             return lambda items: play(*items)
         shape = map_tensors(type, arguments)
-        play = _fitted(make, (), result, lambda *flat: fallback(*_nested(flat, shape)))
+        play = _fitted(
+            make, (), result, lambda *flat: fallback(*arranged(flatten(flat), shape))
+        )
         return lambda *given: play(*_leaves(given))
     if type(result) is np.ndarray:
         return make(fallback)
@@ -139,14 +141,6 @@ def _leaves(values: Any) -> list[Any]:
     if type(values) not in (list, tuple):
         return [values]
     return [leaf for value in values for leaf in _leaves(value)]
-
-
-def _nested(flat: Sequence[Any], shape: Sequence[Any]) -> list[Any]:
-    leaves = iter(flat)
-    return [
-        [next(leaves) for _ in each] if type(each) is list else next(leaves)
-        for each in shape
-    ]
 
 
 def _bits(results: Any) -> list[bytes | None]:

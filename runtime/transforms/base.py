@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, Self
 from weakref import ref
 
@@ -14,7 +13,7 @@ from opwright.runtime.core.inference import describe_call
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.storage import alias, storage_of
 from opwright.runtime.core.tape import recording
-from opwright.runtime.core.tracing import Trace, Traced, map_tensors, newest_trace
+from opwright.runtime.core.tracing import Trace, Traced, newest_trace
 from opwright.runtime.core.views import (
     fresh,
     has_twin,
@@ -158,15 +157,6 @@ def as_tensor(leaf: Any, what: str) -> Tensor:
     except OpError as error:
         blame(error, f"{what} must be a tensor, an array or a number")
         raise
-
-
-def arranged(items: Sequence[Any], like: Values) -> Values:
-    """One item for each tensor of `like`, arranged as those are."""
-    for value in like:
-        if value is None or type(value) is list:
-            remaining = iter(items)
-            return map_tensors(lambda _, items=remaining: next(items), like)
-    return tuple(items[: len(like)])
 
 
 def beside(items: Values, like: Values) -> list[Any]:

@@ -18,6 +18,7 @@ from opwright.runtime.core.sizes import Dim, Size, surely
 from opwright.runtime.core.tape import grad_mode, recording
 from opwright.runtime.core.tracing import (
     ambient,
+    arranged,
     flatten,
     is_followed,
     map_tensors,
@@ -27,7 +28,6 @@ from opwright.runtime.core.views import fresh, take_value
 from opwright.runtime.transforms.base import (
     Transform,
     Wrapped,
-    arranged,
     keeping_history,
 )
 from opwright.runtime.transforms.kinds import Kind

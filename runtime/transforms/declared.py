@@ -15,8 +15,7 @@ from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.storage import alias
 from opwright.runtime.core.tape import Bundle, Node, Parents, keep
-from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.transforms.base import arranged
+from opwright.runtime.core.tracing import arranged, flatten, map_tensors
 from opwright.runtime.transforms.batching import Batch
 from opwright.runtime.transforms.kinds import kind_of_call
 

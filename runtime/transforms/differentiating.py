@@ -20,13 +20,12 @@ from opwright.runtime.core.tape import (
     reset_recording,
     set_recording,
 )
-from opwright.runtime.core.tracing import flatten, is_followed, traced
+from opwright.runtime.core.tracing import arranged, flatten, is_followed, traced
 from opwright.runtime.core.trees import map_tree
 from opwright.runtime.core.views import fresh, write
 from opwright.runtime.transforms.base import (
     Transform,
     Wrapped,
-    arranged,
     as_tensor,
     keeping_history,
 )

@@ -16,8 +16,7 @@ from opwright.runtime.core.keys import metas_key
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.tracing import flatten
-from opwright.runtime.transforms.base import arranged
+from opwright.runtime.core.tracing import arranged, flatten
 from opwright.runtime.transforms.differentiating import Derivative
 from opwright.runtime.transforms.kinds import Kind
 from opwright.runtime.transforms.reverse import Reverse, gradients, pull_back, source

@@ -12,8 +12,7 @@ from opwright.runtime.core.inference import Resolved, resolve
 from opwright.runtime.core.meta import Shape, TensorMeta
 from opwright.runtime.core.op import Attr, Op, Values
 from opwright.runtime.core.sizes import Dim, assumptions
-from opwright.runtime.core.tracing import flatten
-from opwright.runtime.transforms.base import arranged
+from opwright.runtime.core.tracing import arranged, flatten
 from opwright.runtime.transforms.kinds import Kind
 
 _SHAPES = ("new_shape", "expanded_shape")

@@ -9,8 +9,8 @@ from opwright.runtime.core.backprop import propagate
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.tape import Node, output_nodes, parents_of, record
-from opwright.runtime.core.tracing import flatten
-from opwright.runtime.transforms.base import arranged, beside
+from opwright.runtime.core.tracing import arranged, flatten
+from opwright.runtime.transforms.base import beside
 from opwright.runtime.transforms.differentiating import Derivative
 from opwright.runtime.transforms.kinds import Kind
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import FLOAT32, FLOAT64, DType, kind_of
-from opwright.runtime.core.tracing import flatten
-from opwright.runtime.transforms.base import arranged
+from opwright.runtime.core.tracing import arranged, flatten
 from opwright.runtime.verify import spec, values
 from opwright.runtime.verify.cases import Case, each_of
 from opwright.runtime.verify.filling import Filler

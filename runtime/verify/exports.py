@@ -13,9 +13,8 @@ from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.dtypes import FLOAT32, DType
 from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Values
-from opwright.runtime.core.tracing import flatten, map_tensors
+from opwright.runtime.core.tracing import arranged, flatten, map_tensors
 from opwright.runtime.graph.capturing import capture
-from opwright.runtime.transforms.base import arranged
 from opwright.runtime.verify.cases import Case
 from opwright.runtime.verify.outcomes import Inapplicable
 

@@ -17,8 +17,7 @@ from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.inference import resolve
 from opwright.runtime.core.meta import TensorMeta, meta_of
 from opwright.runtime.core.op import Input, Op, Values
-from opwright.runtime.core.tracing import flatten
-from opwright.runtime.transforms.base import arranged
+from opwright.runtime.core.tracing import arranged, flatten
 from opwright.runtime.verify import spec, values
 from opwright.runtime.verify.cases import Case, each_of
 from opwright.runtime.verify.outlines import Drawer, Outline, accepted

@@ -9,8 +9,7 @@ import numpy as np
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import DType, is_inexact, kind_of
 from opwright.runtime.core.op import Values
-from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.transforms.base import arranged
+from opwright.runtime.core.tracing import arranged, flatten, map_tensors
 from opwright.runtime.verify import scalars, spec
 from opwright.runtime.verify.cases import Case, labels, widen
 from opwright.runtime.verify.outcomes import Failure, Gap, Unchecked, describe

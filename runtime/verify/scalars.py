@@ -16,8 +16,7 @@ import numpy as np
 from opwright.runtime.compiler.closures import names_in_code
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.tracing import flatten
-from opwright.runtime.transforms.base import arranged
+from opwright.runtime.core.tracing import arranged, flatten
 from opwright.runtime.verify import spec
 from opwright.runtime.verify.cases import Case
 

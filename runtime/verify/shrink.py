@@ -15,8 +15,7 @@ from hypothesis.errors import HypothesisException
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import is_inexact
 from opwright.runtime.core.op import REQUIRED
-from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.transforms.base import arranged
+from opwright.runtime.core.tracing import arranged, flatten, map_tensors
 from opwright.runtime.verify.cases import Case, widen
 
 _RUNS = 400  # of the check, after which the best case so far will do

@@ -12,8 +12,7 @@ from opwright.runtime.core.backprop import gradients
 from opwright.runtime.core.dtypes import is_inexact
 from opwright.runtime.core.errors import GradientError
 from opwright.runtime.core.op import Op
-from opwright.runtime.core.tracing import flatten
-from opwright.runtime.transforms.base import arranged
+from opwright.runtime.core.tracing import arranged, flatten
 from opwright.runtime.verify import spec
 from opwright.runtime.verify.cases import Case, labels, owners
 from opwright.runtime.verify.outcomes import Failure, Inapplicable, Unchecked

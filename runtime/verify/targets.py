@@ -13,9 +13,8 @@ from opwright.runtime.core.backends import Array
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.errors import GradientError
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.tracing import flatten, map_tensors
+from opwright.runtime.core.tracing import arranged, flatten, map_tensors
 from opwright.runtime.frameworks.driver import Driver, Function
-from opwright.runtime.transforms.base import arranged
 from opwright.runtime.verify import checks, spec
 from opwright.runtime.verify.cases import Case, owners, widen
 from opwright.runtime.verify.differences import directions

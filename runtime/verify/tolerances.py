@@ -11,8 +11,7 @@ import numpy as np
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import DType, is_inexact, name_of, real
 from opwright.runtime.core.op import Values
-from opwright.runtime.core.tracing import flatten
-from opwright.runtime.transforms.base import arranged
+from opwright.runtime.core.tracing import arranged, flatten
 from opwright.runtime.verify.cases import Case, labels, widen
 from opwright.runtime.verify.outcomes import Failure, Unchecked
 

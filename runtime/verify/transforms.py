@@ -10,8 +10,7 @@ import numpy as np
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import is_inexact
 from opwright.runtime.core.op import Values
-from opwright.runtime.core.tracing import flatten
-from opwright.runtime.transforms.base import arranged
+from opwright.runtime.core.tracing import arranged, flatten
 from opwright.runtime.transforms.derivatives import jvp, vjp
 from opwright.runtime.transforms.mapping import vmap
 from opwright.runtime.verify.cases import Case

@@ -15,7 +15,7 @@ from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import DType, Number, is_inexact
 from opwright.runtime.core.errors import DTypeError, GradientError, TraceError
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.tracing import flatten, map_tensors
+from opwright.runtime.core.tracing import arranged, flatten, map_tensors
 from opwright.runtime.frameworks.calls import Call, Flat
 from opwright.runtime.frameworks.framework import (
     Entries,
@@ -28,7 +28,6 @@ from opwright.runtime.frameworks.jax.derivatives import declared
 from opwright.runtime.frameworks.jax.mappers import DECLARED, MAPPERS, SCOPE, keys
 from opwright.runtime.frameworks.kernels import refuse_random, run_kernel
 from opwright.runtime.frameworks.source import Source
-from opwright.runtime.transforms.base import arranged
 
 Tensor: TypeAlias = jax.Array
 Operand: TypeAlias = "Tensor | np.ndarray[Any, Any] | Number"

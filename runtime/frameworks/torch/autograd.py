@@ -12,9 +12,9 @@ from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
 
 from opwright.runtime.core.op import Values
+from opwright.runtime.core.tracing import arranged
 from opwright.runtime.frameworks.calls import Call
 from opwright.runtime.frameworks.framework import Kernel
-from opwright.runtime.transforms.base import arranged
 
 
 class Declared(torch.autograd.Function):

@@ -14,7 +14,7 @@ from opwright.runtime.core.dtypes import DType, Number, name_of
 from opwright.runtime.core.errors import DeviceError, GradientError, TraceError
 from opwright.runtime.core.library import STANDARD, find_op, ops_of
 from opwright.runtime.core.op import Op
-from opwright.runtime.core.tracing import flatten
+from opwright.runtime.core.tracing import arranged, flatten
 from opwright.runtime.frameworks.calls import Call, Flat, WithoutTangent
 from opwright.runtime.frameworks.framework import (
     Entries,
@@ -28,7 +28,6 @@ from opwright.runtime.frameworks.torch import library
 from opwright.runtime.frameworks.torch.autograd import Declared
 from opwright.runtime.frameworks.torch.mappers import DECLARED, MAPPERS, SCOPE
 from opwright.runtime.graph.nodes import Node, metas_of_values
-from opwright.runtime.transforms.base import arranged
 
 Tensor: TypeAlias = torch.Tensor
 Operand: TypeAlias = "Tensor | np.ndarray[Any, Any] | Number"

@@ -11,12 +11,11 @@ import torch
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import as_dtype
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.tracing import flatten, map_tensors
+from opwright.runtime.core.tracing import arranged, flatten, map_tensors
 from opwright.runtime.frameworks.calls import Call
 from opwright.runtime.frameworks.framework import Kernel
 from opwright.runtime.frameworks.kernels import refuse_random, run_kernel
 from opwright.runtime.frameworks.torch.autograd import Dispatched, dispatched
-from opwright.runtime.transforms.base import arranged
 
 if TYPE_CHECKING:
     from opwright.runtime.frameworks.torch.framework import Torch
