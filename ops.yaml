@@ -5259,9 +5259,7 @@
     shape: -> out[*rules.transformed(x.shape, axes)]
     dtype: x
   kernel:
-    let:
-      transform: kernels.fourier(xp, x, out, axes, normalization, forward)
-    expr: transform(x)
+    expr: kernels.complex_fft(xp, x, axes, normalization, forward)
     fresh: true
   method: false
   reference: references.dft(x, axes, normalization, forward)
@@ -5288,8 +5286,8 @@
     dtype: complexified(x)
   kernel:
     let:
-      transform: kernels.fourier(xp, x, out, axes, normalization, forward, onesided)
-    expr: transform(x)
+      transform: kernels.half_fft if onesided else kernels.complex_fft
+    expr: transform(xp, x, axes, normalization, forward)
     fresh: true
   backward: fft_r2c_grad
   method: false
@@ -5320,9 +5318,7 @@
     shape: -> out[*rules.whole_signal(x.shape, axes, last_dim_size)]
     dtype: real(x)
   kernel:
-    let:
-      transform: kernels.fourier(xp, x, out, axes, normalization, forward, True)
-    expr: transform(x)
+    expr: kernels.hermitian_fft(xp, x, axes, normalization, forward, out.shape[axes[-1]])
     fresh: true
   backward: fft_c2r_grad
   method: false

@@ -2390,10 +2390,12 @@ def fft_c2c_kernel(
     forward: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.fft import fourier as _kernels_fourier
+    from opwright.runtime.kernels.fft import complex_fft as _kernels_complex_fft
 
-    transform = _kernels_fourier(xp, x, out, axes, normalization, forward)
-    return transform
+    def _run(x: Value) -> Value:
+        return _kernels_complex_fft(xp, x, axes, normalization, forward)
+
+    return _run
 
 
 def fft_r2c_kernel(
@@ -2405,10 +2407,15 @@ def fft_r2c_kernel(
     onesided: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.fft import fourier as _kernels_fourier
+    from opwright.runtime.kernels.fft import complex_fft as _kernels_complex_fft
+    from opwright.runtime.kernels.fft import half_fft as _kernels_half_fft
 
-    transform = _kernels_fourier(xp, x, out, axes, normalization, forward, onesided)
-    return transform
+    transform = _kernels_half_fft if onesided else _kernels_complex_fft
+
+    def _run(x: Value) -> Value:
+        return transform(xp, x, axes, normalization, forward)
+
+    return _run
 
 
 def fft_c2r_kernel(
@@ -2420,10 +2427,14 @@ def fft_c2r_kernel(
     last_dim_size: Value,
     out: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.fft import fourier as _kernels_fourier
+    from opwright.runtime.kernels.fft import hermitian_fft as _kernels_hermitian_fft
 
-    transform = _kernels_fourier(xp, x, out, axes, normalization, forward, True)
-    return transform
+    def _run(x: Value) -> Value:
+        return _kernels_hermitian_fft(
+            xp, x, axes, normalization, forward, out.shape[axes[-1]]
+        )
+
+    return _run
 
 
 def windows_kernel(

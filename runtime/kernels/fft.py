@@ -2,39 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import reduce
-from typing import TypeAlias
+from collections.abc import Sequence
 
 from opwright.runtime.core.backends import Array, ArrayModule
-from opwright.runtime.core.meta import TensorMeta
-
-Step: TypeAlias = Callable[[Array], Array]
 
 
-def fourier(
-    xp: ArrayModule,
-    x: TensorMeta,
-    out: TensorMeta,
-    axes: Sequence[int],
-    norm: str,
-    forward: bool,
-    is_half: bool = False,
-) -> Step:
-    """With `is_half`, a complex side has half a spectrum along the last of the axes."""
-    is_real, name = x.dtype.kind == "f", "fft" if forward else "ifft"
-    last = axes[-1]
-    whole = axes[:-1] if is_half else axes
-    steps = [_step(xp, name, axis, x.shape[axis], norm) for axis in whole]
-    if is_half and is_real:
-        name = "rfft" if forward else "ihfft"
-        steps.insert(0, _step(xp, name, last, x.shape[last], norm))
-    elif is_half:
-        name = "hfft" if forward else "irfft"
-        steps.append(_step(xp, name, last, out.shape[last], norm))
-    return reduce(lambda first, then: lambda array: then(first(array)), steps)
+def complex_fft(
+    xp: ArrayModule, x: Array, axes: Sequence[int], norm: str, forward: bool
+) -> Array:
+    transform = xp.fft.fft if forward else xp.fft.ifft
+    for axis in axes:
+        x = transform(x, None, axis, norm)
+    return x
 
 
-def _step(xp: ArrayModule, name: str, axis: int, size: int, norm: str) -> Step:
-    transform = getattr(xp.fft, name)
-    return lambda array: transform(array, size, axis, norm)
+def half_fft(
+    xp: ArrayModule, x: Array, axes: Sequence[int], norm: str, forward: bool
+) -> Array:
+    transform = xp.fft.rfft if forward else xp.fft.ihfft
+    return complex_fft(xp, transform(x, None, axes[-1], norm), axes[:-1], norm, forward)
+
+
+def hermitian_fft(
+    xp: ArrayModule, x: Array, axes: Sequence[int], norm: str, forward: bool, size: int
+) -> Array:
+    transform = xp.fft.hfft if forward else xp.fft.irfft
+    return transform(complex_fft(xp, x, axes[:-1], norm, forward), size, axes[-1], norm)
