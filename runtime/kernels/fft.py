@@ -3,28 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from importlib import import_module
 
 from opwright.runtime.core.backends import Array, ArrayModule
+from opwright.runtime.kernels import native
+from opwright.runtime.native import threads
+
+
+def _transformed(
+    xp: ArrayModule, name: str, x: Array, size: int | None, axis: int, norm: str
+) -> Array:
+    """NumPy has one thread, and does an unscaled single transform on a copy in double."""
+    if not native.repays(xp, x.size):
+        return getattr(xp.fft, name)(x, size, axis, norm)
+    threads.lend_cores()
+    transform = getattr(import_module("scipy.fft"), name)
+    return transform(x, size, axis, norm, workers=threads.get_num_threads())
 
 
 def complex_fft(
     xp: ArrayModule, x: Array, axes: Sequence[int], norm: str, forward: bool
 ) -> Array:
-    transform = xp.fft.fft if forward else xp.fft.ifft
     for axis in axes:
-        x = transform(x, None, axis, norm)
+        x = _transformed(xp, "fft" if forward else "ifft", x, None, axis, norm)
     return x
 
 
 def half_fft(
     xp: ArrayModule, x: Array, axes: Sequence[int], norm: str, forward: bool
 ) -> Array:
-    transform = xp.fft.rfft if forward else xp.fft.ihfft
-    return complex_fft(xp, transform(x, None, axes[-1], norm), axes[:-1], norm, forward)
+    half = _transformed(xp, "rfft" if forward else "ihfft", x, None, axes[-1], norm)
+    return complex_fft(xp, half, axes[:-1], norm, forward)
 
 
 def hermitian_fft(
     xp: ArrayModule, x: Array, axes: Sequence[int], norm: str, forward: bool, size: int
 ) -> Array:
-    transform = xp.fft.hfft if forward else xp.fft.irfft
-    return transform(complex_fft(xp, x, axes[:-1], norm, forward), size, axes[-1], norm)
+    half = complex_fft(xp, x, axes[:-1], norm, forward)
+    return _transformed(xp, "hfft" if forward else "irfft", half, size, axes[-1], norm)

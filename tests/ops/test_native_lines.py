@@ -137,3 +137,22 @@ def test_a_triangle_costs_only_what_it_holds():
     assert ow.triu_indices(10**12, 1).tolist() == [[0], [0]]
     assert ow.tril_indices(1, 2, 2**63 - 1).tolist() == [[0, 0], [0, 1]]
     assert ow.triu_indices(5, 7, 2**63 - 1).shape == (2, 0)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("shape", [(67, 523), (35, 3, 320)])
+def test_large_fourier_transforms_on_any_number_of_threads(dtype, shape):
+    x = np.random.default_rng(0).normal(size=shape).astype(dtype)
+    whole = np.fft.fftn(x.astype("complex128"), axes=[0, -1])
+    half = whole[..., : shape[-1] // 2 + 1]
+    before, found = ow.get_num_threads(), []
+    for count in 1, 2, 3:
+        ow.set_num_threads(count)
+        spectrum = ow.fft_r2c(x, [0, -1])
+        back = ow.fft_c2r(spectrum, [0, -1], last_dim_size=shape[-1])
+        found.append([spectrum, back, ow.fft_c2c(ow.complex(x, 0 * x), [0, -1])])
+    ow.set_num_threads(before)
+    for wanted, first, *others in zip([half, x, whole], *found, strict=True):
+        limit = 10 * np.finfo(dtype).eps * abs(wanted).max()
+        np.testing.assert_allclose(first.numpy(), wanted, 0, limit)
+        assert all(np.array_equal(first, each) for each in others)
