@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def entries_for(name: str, subgraph: type[Subgraph]) -> Entries:
-    def entries(options: Mapping[str, Any]) -> Callable[[Program, list[Any]], Entry]:
+    def entries(options: Mapping[str, Any]) -> Callable[[Program], Entry]:
         return partial(_Entry, Builder(name, subgraph, options))
 
     return entries
@@ -72,9 +72,9 @@ class _Bound(Flat):
 class _Entry(Entry):
     flat: _Bound
 
-    def __init__(self, builder: Builder, program: Program, roots: list[Any]) -> None:
+    def __init__(self, builder: Builder, program: Program) -> None:
         # Where gradients are taken, the weights are about to change, so none is bound.
-        super().__init__(program, lambda flat, *_: Plan(builder, flat, {}), roots)
+        super().__init__(program, lambda flat, *_: Plan(builder, flat, {}))
         self.flat = _Bound(builder, self.flat, self.closed)
 
     def read_closed(self, shortcut: Shortcut, tensor: Tensor) -> None:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from opwright.runtime.compiler.closures import Binding, all_hold, bindings_to
 from opwright.runtime.compiler.flat import (
     Flat,
     flat_program,
@@ -17,7 +16,8 @@ from opwright.runtime.compiler.flat import (
     with_known_sizes,
 )
 from opwright.runtime.compiler.shortcuts import Shortcut, describe
-from opwright.runtime.compiler.state import except_arrays
+from opwright.runtime.compiler.state.bindings import Binding, all_hold
+from opwright.runtime.compiler.state.watch import Watch
 from opwright.runtime.compiler.targets import Chosen
 from opwright.runtime.core.backends import store
 from opwright.runtime.core.capturing import Graph
@@ -35,9 +35,7 @@ if TYPE_CHECKING:
 
 
 class Entry:
-    """`roots` are the objects through which the function reaches other tensors."""
-
-    def __init__(self, program: Program, target: Chosen, roots: list[Any]) -> None:
+    def __init__(self, program: Program, target: Chosen) -> None:
         self.program, self.target = program, target
         # What the function closed over is read anew at each call. What changed while
         # it was captured is the function's own scratch memory, and stays as it was.
@@ -48,8 +46,7 @@ class Entry:
         self.observed = [each for each in program.observed if not each.changed]
         self.watched = self.closed + [each.tensor for each in self.observed]
         self.metas = [tensor._meta for tensor in self.watched]
-        self._held = {id(each) for tensor in self.watched for each in _holders(tensor)}
-        self.bindings = bindings_to(roots, self._held)
+        self.bindings: list[Binding] = []
         self.resumes_recording = False  # the function enters `enable_grad`
         self.computed, self.views = _split_views(program)
         self.flat = Flat(
@@ -60,16 +57,12 @@ class Entry:
             del program.closure[value]
             program.constants[value] = closure[value]  # not a second copy of each
 
-    def watch(self, state: list[Binding], graph: Graph) -> None:
-        """Depend on `state` too, but for what the function itself has changed."""
+    def watch(self, state: Watch, graph: Graph) -> None:
+        """Depend on the Python state that the capture read, too."""
         self.resumes_recording = graph.resumes_recording
-        for tensor in graph.asked.values():
-            state.append(Binding(getattr, tensor, "requires_grad", bool(tensor._node)))
-        known = {(id(each.holder), id(each.key)) for each in self.bindings}
-        self.bindings += [
-            each
-            for each in except_arrays(state, self._held)
-            if (id(each.holder), id(each.key)) not in known and all_hold([each])
+        self.bindings = state.bindings(self.watched) + [
+            Binding(getattr, tensor, "requires_grad", bool(tensor._node))
+            for tensor in graph.asked.values()
         ]
 
     def is_current(self) -> bool:
@@ -240,11 +233,6 @@ class Entry:
         outputs = [known[value] for value in program.outputs]
         leaves = calling.interleave(outputs, program.static_outputs)
         return unflatten_tree(program.out_structure, leaves)
-
-
-def _holders(tensor: Tensor) -> list[Any]:
-    """The objects that a function may have reached this tensor's memory through."""
-    return [tensor, tensor._data, getattr(tensor._data, "base", None)]
 
 
 def _split_views(program: Program) -> tuple[list[Value], list[Node]]:

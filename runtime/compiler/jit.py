@@ -16,7 +16,7 @@ from opwright.generated.tensor import Tensor
 from opwright.runtime.compiler.arguments import exactly, flatten_in_order
 from opwright.runtime.compiler.entry import Entry
 from opwright.runtime.compiler.shortcuts import describe
-from opwright.runtime.compiler.state import named_state
+from opwright.runtime.compiler.state.watch import Watch, cost_of
 from opwright.runtime.compiler.targets import check_target, find_bridge
 from opwright.runtime.core import library
 from opwright.runtime.core.capturing import Graph, capturing
@@ -81,7 +81,7 @@ class Jitted:
             return entries(self._options)
         if self._options:
             raise ArgumentError(f"this target has no option {min(self._options)!r}")
-        return lambda program, roots: Entry(program, target, roots)
+        return lambda program: Entry(program, target)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if not (kwargs or _ambient()):
@@ -159,10 +159,11 @@ class Jitted:
         if entry is None and key in self._uncompiled and not takes_metas:
             return None, []
         if entry is None or not entry.is_current():
-            roots = [self._function, *statics.values()]
-            state = named_state(roots)
+            state = Watch([self._function, *statics.values(), *names])
             try:
-                program, graph = self._captured(structure, tensors, statics, firsts)
+                program, graph = self._captured(
+                    structure, tensors, statics, firsts, state
+                )
             except UnknownHistory:
                 if takes_metas:
                     raise
@@ -170,7 +171,7 @@ class Jitted:
                 return remember(self._uncompiled, key, None, ENTRIES_KEPT), []
             if any(tensor._key is None for tensor in program.constants.values()):
                 return None, []  # it closes over a tensor of some transform
-            entry = self._new_entry(program, roots)
+            entry = self._new_entry(program)
             entry.watch(state, graph)
             remember(self._entries, key, entry, ENTRIES_KEPT)
         if entry.program.updates:
@@ -187,13 +188,15 @@ class Jitted:
         tensors: list[Any],
         statics: dict[int, Any],
         firsts: list[int],
+        state: Watch,
     ) -> tuple[Program, Graph]:
         returned: list[Any] = []
 
         def on_tensors(*lazy: Tensor) -> list[Any]:
             before = list(interleave([lazy[at] for at in firsts], statics))
             args, *kwargs = given = unflatten_tree(structure, before)
-            result = self._function(*args, **(kwargs[0] if kwargs else {}))
+            with state.running():
+                result = self._function(*args, **(kwargs[0] if kwargs else {}))
             after: list[Any] = []
             is_same = flatten_in_order(given, after, []) == structure
             if not is_same or not all(map(operator.is_, before, after)):
@@ -230,7 +233,8 @@ class Jitted:
         if entry is None or _is_traced(args, kwargs):
             raise ArgumentError("explain cannot take traced tensors")
         arrays = [getattr(each, "_data", None) for each in (*tensors, *entry.closed)]
-        return entry.flat.built(arrays).explain(code)
+        kernels = entry.flat.built(arrays).explain(code)
+        return "\n".join([kernels, *cost_of(entry.bindings)])
 
     def clear_cache(self) -> None:
         """Capture the function again at the next call."""

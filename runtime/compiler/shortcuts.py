@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from itertools import combinations
 from typing import Any, Final
@@ -9,8 +10,16 @@ from typing import Any, Final
 import numpy as np
 
 from opwright.generated.tensor import Tensor
-from opwright.runtime.compiler.closures import MISSING, Binding, all_hold
 from opwright.runtime.compiler.flat import Flat
+from opwright.runtime.compiler.state.bindings import (
+    ATOMS,
+    MISSING,
+    Binding,
+    Items,
+    all_hold,
+    length,
+    memory,
+)
 from opwright.runtime.core.keys import signed_repr
 from opwright.runtime.core.source import Source
 from opwright.runtime.core.storage import wrap
@@ -20,6 +29,7 @@ from opwright.runtime.core.trees import Structure, unflatten_tree
 MOST_WRITTEN_OUT: Final = 256  # bindings; more take longer to compile than to check
 MOST_PAIRED: Final = 8  # arguments; more are told apart sooner by a set
 _PLAIN: Final = frozenset([int, float, bool, str, type(None)])
+_OWN_NAMES: Final = {"__class__", "__code__", "__dict__", "cell_contents"}
 
 
 def describe(values: Iterable[Any], key: list[Any], arrays: list[Any]) -> bool:
@@ -125,18 +135,33 @@ class Shortcut(Source):
         return f"not ({name}._node and {self.value(recording)}())"
 
     def depend_on(self, bindings: list[Binding]) -> None:
-        value = self.value
-        holds = f"{value(all_hold)}({value(bindings)})"
         if len(bindings) > MOST_WRITTEN_OUT:
-            self.require(holds)
+            self.require(self._all_hold(bindings))
         elif bindings:
-            same = " and ".join(
-                f"{value(get)}({value(holder)}, {value(key)}) is {value(then)}"
-                for get, holder, key, then in bindings
-            )
+            same = " and ".join(map(self._holds, bindings))
             self.lines.append("try:")
-            self.lines.append(f"    if not ({same} or {holds}): return NotImplemented")
-            self.lines.append(f"except {value(MISSING)}: return NotImplemented")
+            self.lines.append(f"    if not ({same}): return NotImplemented")
+            self.lines.append(f"except {self.value(MISSING)}: return NotImplemented")
+
+    def _all_hold(self, bindings: list[Binding]) -> str:
+        return f"{self.value(all_hold)}({self.value(bindings)})"
+
+    def _holds(self, binding: Binding) -> str:
+        get, holder, key, then = binding
+        if get is memory or type(then) is Items:
+            return self._all_hold([binding])
+        name, value = self.value(holder), self.value
+        if get is length:
+            return f"len({name}) == {value(then)}"
+        if get is operator.getitem:
+            now = f"{name}[{value(key)}]"
+        elif get is getattr and key in _OWN_NAMES:
+            now = f"{name}.{key}"
+        else:
+            now = f"{value(get)}({name}, {value(key)})"
+        same = f"{now} is {value(then)}"
+        is_atom = issubclass(type(then), ATOMS)  # an equal one will do
+        return f"({same} or {self._all_hold([binding])})" if is_atom else same
 
     def calling(
         self, run: Callable[..., Any], flat: Flat, structure: Structure

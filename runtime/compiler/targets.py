@@ -32,8 +32,8 @@ TARGETS: Final[dict[str, Target | str]] = {
 }
 Chosen: TypeAlias = "Target | str | None"
 
-# Takes the options of `jit`, and gives what makes an `Entry` of a program and its roots.
-Entries = Callable[[Mapping[str, Any]], Callable[["Program", list[Any]], Any]]
+# Takes the options of `jit`, and gives what makes an `Entry` of a program.
+Entries = Callable[[Mapping[str, Any]], Callable[["Program"], Any]]
 
 # The targets that take subgraphs: each a function, or a module that has `entries`.
 BRIDGES: Final[dict[str, Entries | str]] = {

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import mpmath
 import numpy as np
 
-from opwright.runtime.compiler.closures import names_in_code
+from opwright.runtime.compiler.state.bytecode import names_in_code
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.tracing import arranged, flatten

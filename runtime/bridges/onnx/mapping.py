@@ -21,7 +21,7 @@ from opwright.runtime.bridges.onnx import (
 from opwright.runtime.bridges.onnx.operators import operator
 from opwright.runtime.bridges.onnx.terms import Declined, Graph, Term, decline
 from opwright.runtime.bridges.registry import Call, Done, Operand, Unsupported
-from opwright.runtime.compiler.closures import names_in_code
+from opwright.runtime.compiler.state.bytecode import names_in_code
 from opwright.runtime.core.dtypes import as_dtype, widened
 from opwright.runtime.core.errors import DTypeError, KernelError, TraceError
 from opwright.runtime.core.mappers import Mapper, find_mapper

@@ -1,0 +1,124 @@
+"""Following the user's code, an instruction at a time, while it is captured."""
+
+from __future__ import annotations
+
+import sys
+from dis import Instruction
+from inspect import CO_OPTIMIZED, CO_VARARGS, CO_VARKEYWORDS
+from types import FrameType
+from typing import Any, Final
+
+from opwright.runtime.compiler.state.bytecode import instructions, is_library, is_ours
+from opwright.runtime.compiler.state.reads import Reads, Run, identity
+from opwright.runtime.compiler.state.shadow import Shadow
+
+MOST_STEPS: Final = 500_000  # past this, following slows the capture too much
+_ELSEWHERE: Final = ("threading", "concurrent", "queue", "multiprocessing", "asyncio")
+
+
+class Tracer:
+    """It steps aside for a debugger, and for anything else that traces the thread."""
+
+    def __init__(self) -> None:
+        self.reads = Reads()
+        self.steps_left = MOST_STEPS
+        self.is_complete = sys.gettrace() is None
+        self._is_importing = False
+        self._hook = self._entered
+
+    def start(self) -> None:
+        if self.is_complete:
+            # Python 3.12 reports instructions only once some frame has asked for them.
+            sys._getframe().f_trace_opcodes = True
+            sys.settrace(self._hook)
+
+    def stop(self) -> Reads | None:
+        """What was read, unless some of it may have been missed."""
+        is_complete = self.is_complete and sys.gettrace() is self._hook
+        self.give_up()
+        reads, self.reads = self.reads, Reads()
+        return reads if is_complete else None
+
+    def give_up(self) -> None:
+        self.is_complete = False
+        if sys.gettrace() is self._hook:
+            sys.settrace(None)
+
+    def _entered(self, frame: FrameType, *_: Any) -> Any:
+        if self._is_importing:
+            return None
+        module = frame.f_globals.get("__name__")
+        caller: Any = frame.f_back and frame.f_back.f_trace
+        if module == "importlib._bootstrap":
+            self._is_importing = True
+            return self._importing
+        if type(caller) is _Follower:
+            if is_ours(module):
+                caller.passed |= self.reads.hand_over(_arguments(frame))
+            elif not is_library(module):
+                caller.passed.update(map(identity, _arguments(frame)))
+            elif str(module).startswith(_ELSEWHERE):
+                self.give_up()  # another thread may do some of the work
+        if is_library(module) or not self.is_complete:
+            return None
+        frame.f_trace = follower = _Follower(self, frame)
+        frame.f_trace_lines, frame.f_trace_opcodes = False, True
+        return follower
+
+    def _importing(self, _: FrameType, event: str, __: Any) -> Any:
+        self._is_importing = event != "return"
+        return self._importing
+
+
+class _Follower(Shadow):
+    """The trace function of one frame."""
+
+    def __init__(self, tracer: Tracer, frame: FrameType) -> None:
+        super().__init__(tracer.reads)
+        code, scope = frame.f_code, frame.f_globals
+        run = Run(code, scope, {})
+        self._ran = tracer.reads.runs.setdefault((id(code), id(scope)), run).steps
+        self._tracer, self._steps = tracer, instructions(code)
+        self._latest: Instruction | None = None
+        if code.co_freevars and not code.co_flags & CO_OPTIMIZED:
+            tracer.give_up()  # the body of a class hides the values of those
+
+    def __call__(self, frame: FrameType, event: str, _: Any) -> Any:
+        tracer = self._tracer
+        tracer.steps_left -= 1
+        try:
+            self._advance(frame, event)
+        except Exception:  # the shadow has strayed from the real stack
+            tracer.give_up()
+        if tracer.steps_left < 0:
+            tracer.give_up()
+        # Until 3.13 the locals are written back from here, which would undo what
+        # another thread has just stored in a cell.
+        _ = frame.f_locals
+        return self
+
+    def _advance(self, frame: FrameType, event: str) -> None:
+        step = self._steps[frame.f_lasti] if event == "opcode" else None
+        if step is not None:
+            if self._latest is not None and self._latest is not step:
+                self.follow(self._latest, frame)
+            self._ran[step.offset] = step
+        elif event == "return" and not self._ran:
+            self._tracer.give_up()
+        else:  # what the failed instruction had is as good as read
+            self.passed.clear()
+            self.forget()
+        self._latest = step
+
+
+def _arguments(frame: FrameType) -> list[Any]:
+    code, given = frame.f_code, frame.f_locals
+    count = code.co_argcount + code.co_kwonlyargcount
+    values = [given.get(name) for name in code.co_varnames[:count]]
+    for flag, kind in (CO_VARARGS, tuple), (CO_VARKEYWORDS, dict):
+        if code.co_flags & flag:
+            rest = given.get(code.co_varnames[count])
+            count += 1
+            if type(rest) is kind:  # a generator may have rebound it
+                values += rest.values() if type(rest) is dict else rest
+    return values
