@@ -16,7 +16,7 @@ from opwright.generated.tensor import Tensor
 from opwright.runtime.compiler.arguments import exactly, flatten_in_order
 from opwright.runtime.compiler.entry import Entry
 from opwright.runtime.compiler.shortcuts import describe
-from opwright.runtime.compiler.state.watch import Watch, cost_of
+from opwright.runtime.compiler.state.watch import Watch, costs_of
 from opwright.runtime.compiler.targets import check_target, find_bridge
 from opwright.runtime.core import library
 from opwright.runtime.core.capturing import Graph, capturing
@@ -234,7 +234,7 @@ class Jitted:
             raise ArgumentError("explain cannot take traced tensors")
         arrays = [getattr(each, "_data", None) for each in (*tensors, *entry.closed)]
         kernels = entry.flat.built(arrays).explain(code)
-        return "\n".join([kernels, *cost_of(entry.bindings)])
+        return "\n".join([kernels, *costs_of(entry.bindings)])
 
     def clear_cache(self) -> None:
         """Capture the function again at the next call."""

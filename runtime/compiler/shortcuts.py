@@ -12,11 +12,12 @@ import numpy as np
 from opwright.generated.tensor import Tensor
 from opwright.runtime.compiler.flat import Flat
 from opwright.runtime.compiler.state.bindings import (
-    ATOMS,
     MISSING,
     Binding,
     Items,
     all_hold,
+    is_atom,
+    lacks,
     length,
     memory,
 )
@@ -153,6 +154,8 @@ class Shortcut(Source):
         name, value = self.value(holder), self.value
         if get is length:
             return f"len({name}) == {value(then)}"
+        if get is lacks:
+            return f"{value(key.isdisjoint)}({name})"
         if get is operator.getitem:
             now = f"{name}[{value(key)}]"
         elif get is getattr and key in _OWN_NAMES:
@@ -160,8 +163,7 @@ class Shortcut(Source):
         else:
             now = f"{value(get)}({name}, {value(key)})"
         same = f"{now} is {value(then)}"
-        is_atom = issubclass(type(then), ATOMS)  # an equal one will do
-        return f"({same} or {self._all_hold([binding])})" if is_atom else same
+        return f"({same} or {self._all_hold([binding])})" if is_atom(then) else same
 
     def calling(
         self, run: Callable[..., Any], flat: Flat, structure: Structure

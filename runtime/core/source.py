@@ -11,7 +11,7 @@ class Source:
 
     def __init__(self) -> None:
         self.lines: list[str] = []
-        self._values: dict[str, Any] = {}
+        self._values: dict[str, Any] = {"__name__": __name__}
 
     def value(self, value: Any) -> str:
         name = f"c{len(self._values)}"

@@ -203,6 +203,19 @@ def test_an_index_out_of_range_leaves_the_arguments_alone():
     assert x.tolist() == [0, 0, 0]
 
 
+def test_an_op_that_was_left_out_fails_before_any_update():
+    def step(x, y, matrix):
+        factor = ow.cholesky(matrix)
+        x.add_(1)
+        y.add_(factor.sum())
+
+    x, y = ow.tensor(np.zeros(3)), ow.tensor(np.zeros(5))
+    for f in step, ow.jit(step), ow.jit(lambda x, y, m: (x.add_(1), ow.cholesky(m))):
+        with pytest.raises(ow.OpError):
+            f(x, y, -np.eye(2))
+        assert not (x.numpy().any() or y.numpy().any())
+
+
 def test_a_write_by_a_compiled_function_is_seen_by_autodiff():
     x, w = normal(3), normal(3, requires_grad=True)
     loss = (x * w).sum()

@@ -13,10 +13,10 @@ from opwright.runtime.compiler.arguments import exactly
 from opwright.runtime.core.backends import to_host
 
 MOST_COPIED: Final = 2**22  # bytes of an array; of a larger one a digest is kept
-ATOMS: Final = (int, float, complex, str, bytes, type(None), np.number, np.bool_)
+_ATOMS: Final = {bool, int, float, complex, str, bytes, type(None), np.bool_}
 CONTAINERS: Final = (OrderedDict, dict, list, tuple, set, frozenset, deque)
 MISSING: Final = (AttributeError, LookupError, ValueError, RuntimeError)
-ABSENT: Final = object()
+_ABSENT: Final = object()
 
 
 class Binding(NamedTuple):
@@ -34,6 +34,22 @@ class Binding(NamedTuple):
 
 class Items(list[Any]):
     """What a container held. It stands for any other with the same items."""
+
+
+def is_atom(value: Any) -> bool:
+    """Whether an equal value will do as well."""
+    return type(value) in _ATOMS or issubclass(type(value), np.number)
+
+
+def observe(get: Callable[[Any, Any], Any], holder: Any, key: Any = None) -> Binding:
+    try:
+        return Binding(get, holder, key, get(holder, key))
+    except MISSING:  # an empty cell or slot
+        return Binding(_fails, holder, (get, key), True)
+
+
+def _fails(holder: Any, reading: tuple[Any, Any]) -> bool:
+    return observe(reading[0], holder, reading[1]).get is _fails
 
 
 def all_hold(bindings: Iterable[Binding]) -> bool:
@@ -56,7 +72,7 @@ def _is_same(now: Any, then: Any) -> bool:
         return len(now) == len(then) and (
             all(map(operator.is_, now, then)) or all(map(_is_same, now, then))
         )
-    return now is then or (issubclass(kind, ATOMS) and exactly(now) == exactly(then))
+    return now is then or (is_atom(now) and exactly(now) == exactly(then))
 
 
 def items(holder: Any, _: Any = None) -> Items:
@@ -70,12 +86,10 @@ def items(holder: Any, _: Any = None) -> Items:
     return found
 
 
-def objects(array: Any, _: Any = None) -> Items:
+def elements(array: Any, _: Any = None) -> Items:
     """The elements of an array that holds Python objects."""
-    elements = np.asarray(array).ravel().tolist()
-    return Items(
-        [x for row in elements for x in row] if array.dtype.names else elements
-    )
+    found = np.asarray(array).ravel().tolist()
+    return Items([x for row in found for x in row] if array.dtype.names else found)
 
 
 def memory(holder: Any, _: Any = None) -> bytes:
@@ -92,23 +106,37 @@ def memory(holder: Any, _: Any = None) -> bytes:
 
 def as_array(holder: Any) -> np.ndarray[Any, Any]:
     """The memory of an array of any library, or of a buffer such as a `bytearray`."""
-    if hasattr(type(holder), "__dlpack__") and not isinstance(holder, np.ndarray):
-        holder = holder.detach().cpu() if hasattr(holder, "detach") else to_host(holder)
-        return np.from_dlpack(holder)
-    return np.asarray(holder if isinstance(holder, np.ndarray) else memoryview(holder))
+    kind = type(holder := to_host(holder))
+    if issubclass(kind, np.ndarray):
+        return np.asarray(holder)
+    if hasattr(kind, "__dlpack__"):
+        return np.from_dlpack(holder.detach().cpu() if hasattr(kind, "cpu") else holder)
+    return np.asarray(memoryview(holder))
 
 
 def length(holder: Any, _: Any = None) -> int:
     return len(holder)
 
 
-def has_layout(array: Any, layout: tuple[Any, ...]) -> bool:
-    return bool((array.shape, array.strides, array.dtype) == layout)
+def layout(array: Any) -> tuple[Any, ...]:
+    return array.shape, getattr(array, "strides", None), array.dtype
+
+
+def has_layout(array: Any, then: tuple[Any, ...]) -> bool:
+    return layout(array) == then
 
 
 def lacks(mapping: Any, keys: frozenset[Any]) -> bool:
-    return bool(mapping.keys().isdisjoint(keys))
+    return keys.isdisjoint(mapping)
 
 
 def in_this_thread(local: Any, name: str) -> Any:
-    return local.__dict__.get(name, ABSENT)
+    return local.__dict__.get(name, _ABSENT)
+
+
+def in_this_context(variable: Any, _: Any = None) -> Any:
+    return variable.get()
+
+
+def referent(reference: Any, _: Any = None) -> Any:
+    return reference()

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import dis
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from types import CodeType
+from types import CodeType, FunctionType, MethodType
 from typing import Any, Final, NamedTuple
 
 _LIBRARIES: Final = {"numpy", "scipy", "ml_dtypes", "cupy", *sys.stdlib_module_names}
 _ATTRIBUTE_LOADS: Final = {"LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"}
+_SCOPES: Final = ("GLOBAL", "GLOBALS", "NAME", "DEREF")
 
 
 class Names(NamedTuple):
@@ -18,15 +20,26 @@ class Names(NamedTuple):
     attributes: set[str]
     modules: set[str]
     stored: set[str]  # variables and attributes
+    carried: set[str]  # those of which it uses the value that it finds
 
 
+@lru_cache(4096)
 def is_ours(module: Any) -> bool:
     return f"{module}.".startswith("opwright.") or ".generated." in str(module)
 
 
+@lru_cache(4096)
 def is_library(module: Any) -> bool:
     """Whether a module's functions depend on nothing but what they are given."""
     return str(module).partition(".")[0] in _LIBRARIES or is_ours(module)
+
+
+def is_followed(function: Any) -> bool:
+    """Whether it is a function or a method of the user's."""
+    function = function.__func__ if type(function) is MethodType else function
+    return type(function) is FunctionType and not is_library(
+        function.__globals__.get("__name__")
+    )
 
 
 @lru_cache(1024)
@@ -54,25 +67,32 @@ def names_in_code(code: CodeType) -> set[str]:
 
 
 def names_used(steps: Iterable[dis.Instruction]) -> Names:
-    names = Names(set(), set(), set(), set())
+    """`steps` come in the order in which they run."""
+    found = Names(set(), set(), set(), set(), set())
+    reads: Counter[str] = Counter()  # before any assignment, and not by `+=`
+    assigned, is_update = set(), False
     for step in steps:
-        op = step.opname
-        if op in _ATTRIBUTE_LOADS:
-            names.attributes.add(step.argval)
-        elif op.startswith("LOAD") and op.endswith(
-            ("GLOBAL", "GLOBALS", "NAME", "DEREF")
-        ):
-            names.variables.add(step.argval)
+        op, name = step.opname, step.argval
+        if op in _ATTRIBUTE_LOADS or (op.startswith("LOAD") and op.endswith(_SCOPES)):
+            (found.attributes if op in _ATTRIBUTE_LOADS else found.variables).add(name)
+            reads[name] += name not in assigned
+        elif op == "STORE_ATTR" or (op.startswith("STORE") and op.endswith(_SCOPES)):
+            found.stored.add(name)
+            if is_update:
+                reads[name] -= name not in assigned
+            else:
+                assigned.add(name)
         elif op == "IMPORT_NAME":
-            names.modules.add(step.argval)
+            found.modules.add(name)
         elif op == "MATCH_CLASS":
-            names.attributes.add("__dict__")  # a pattern's names are not its argument
-        elif op.startswith(("STORE", "DELETE")) and "FAST" not in op:
-            names.stored.add(step.argval)
-    return names
+            found.attributes.add("__dict__")  # a pattern's names are not its argument
+        if op != "SWAP":
+            is_update = op == "BINARY_OP" and step.argrepr.endswith("=")
+    found.carried.update(+reads)
+    return found
 
 
 @lru_cache(1024)
-def names_of(code: CodeType) -> Names:
+def names(code: CodeType) -> Names:
     """Those that any instruction of this code, or of a function inside it, uses."""
-    return names_used([x for each in nested(code) for x in instructions(each).values()])
+    return names_used([x for each in nested(code) for x in dis.get_instructions(each)])

@@ -13,12 +13,12 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from opwright.runtime.compiler.state.bindings import ATOMS, CONTAINERS, items
-from opwright.runtime.core.backends import owner_of
+from opwright.runtime.compiler.state.bindings import CONTAINERS, is_atom, items, layout
+from opwright.runtime.compiler.state.bytecode import Names, names_used, nested
+from opwright.runtime.compiler.state.objects import identity, is_array
 from opwright.runtime.core.tensor import TensorBase
 
 _FEW: Final = 256  # items; a longer container is gone through only once
-INERT: Final = (*ATOMS, TensorBase)
 
 
 class Run(NamedTuple):
@@ -30,6 +30,7 @@ class Run(NamedTuple):
 class Reads:
     def __init__(self) -> None:
         self.runs: dict[tuple[int, int], Run] = {}  # by the ids of code and scope
+        self.order: list[Instruction] = []  # each of those, as it first ran
         self.attributes: set[str] = set()  # given to `getattr`
         self.loose: set[str] = set()  # attributes whose values were lost sight of
         self.whole: set[int] = set()  # given to code that cannot be followed
@@ -42,12 +43,20 @@ class Reads:
         self.handed: dict[int, list[Any]] = defaultdict(list)
         self._long: dict[int, Any] = {}
 
+    def names(self, code: CodeType, scope: dict[str, Any]) -> Names:
+        """Those used by what ran of this code, and of the functions inside it."""
+        runs = [self.runs.get((id(each), id(scope))) for each in nested(code)]
+        return names_used([x for run in runs if run for x in run.steps.values()])
+
+    def carried(self) -> set[str]:
+        return names_used(self.order).carried | self.attributes
+
     def consume(self, value: Any, passed: Container[int] = ()) -> None:
         """Any of `value` may have been read, but for what was `passed` to followed code."""
         for each in self._within(value, passed):
             if is_array(each):
-                where = each.shape, each.strides, each.dtype, _address(each)
-                self.computed[identity(each)][where] = each
+                start = each.ctypes.data if isinstance(each, np.ndarray) else id(each)
+                self.computed[identity(each)].setdefault((start, layout(each)), each)
             else:
                 self.whole.add(id(each))
 
@@ -62,7 +71,9 @@ class Reads:
         leaves, seen, rest = [], set(), [value]
         while rest:
             kind = type(each := rest.pop())
-            if issubclass(kind, INERT) or id(each) in seen or identity(each) in passed:
+            if is_atom(each) or issubclass(kind, TensorBase):
+                continue
+            if id(each) in seen or identity(each) in passed:
                 continue
             if issubclass(kind, CONTAINERS):
                 if id(each) in self._long:
@@ -77,16 +88,3 @@ class Reads:
                 rest.append(each.__self__)
             leaves.append(each)
         return [each for each in leaves if type(each) not in CONTAINERS]
-
-
-def is_array(value: Any) -> bool:
-    return type(value) is np.ndarray
-
-
-def identity(value: Any) -> int:
-    """The same for all the views of an array."""
-    return id(owner_of(value) if is_array(value) else value)
-
-
-def _address(array: Any) -> Any:
-    return array.__array_interface__["data"][0]

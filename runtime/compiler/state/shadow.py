@@ -9,14 +9,16 @@ from __future__ import annotations
 import dis
 import operator
 import sys
+import threading
 from collections import _tuplegetter  # type: ignore[attr-defined]
+from contextlib import suppress
 from inspect import getattr_static
 from types import BuiltinMethodType, FrameType, FunctionType, MemberDescriptorType
 from typing import Any, Final
 
-import numpy as np
-
-from opwright.runtime.compiler.state.reads import Reads, is_array
+from opwright.runtime.compiler.state.bytecode import is_followed
+from opwright.runtime.compiler.state.objects import is_array, own_attributes
+from opwright.runtime.compiler.state.reads import Reads
 from opwright.runtime.core.tensor import TensorBase
 
 _UNKNOWN: Final[Any] = object()
@@ -82,10 +84,10 @@ class Shadow:
                 self._length(value)
         elif op not in _IDLE:
             self.forget()
-            self._reads.loose.add(step.argval if type(step.argval) is str else op)
-            if op.startswith("LOAD") and "ATTR" not in op and type(step.argval) is str:
-                self._use(frame.f_locals.get(step.argval))
-                self._use(frame.f_globals.get(step.argval))
+            if op.startswith(("LOAD", "IMPORT")) and type(name := step.argval) is str:
+                self._reads.loose.add(name)
+                if "ATTR" not in op:
+                    self._use(frame.f_locals.get(name), frame.f_globals.get(name))
         self.passed.clear()
 
     def _pop(self, count: int) -> list[Any]:
@@ -143,6 +145,10 @@ class Shadow:
             return self._use(*given[1:])
         if callee is globals:
             return frame.f_globals
+        if callee is vars and len(given) == 1:
+            callee, given = getattr, (*given, "__dict__")
+        if callee is locals or callee is vars or callee is eval or callee is exec:
+            self._use(*frame.f_locals.values())
         if callee is zip or callee is enumerate or callee is reversed:
             return _Lot(given)
         if (callee is getattr or callee is hasattr) and type(given[1]) is str:
@@ -166,19 +172,12 @@ class Shadow:
             return holder.T
         if kind is dict:
             return getattr(holder, name)
-        found = _UNKNOWN
-        if holder is not _UNKNOWN and not issubclass(kind, (_Lot, TensorBase)):
-            found = getattr_static(holder, name, _UNKNOWN)
-        if type(found) in (MemberDescriptorType, _tuplegetter) and kind is not type:
-            found = found.__get__(holder)
-        elif hasattr(type(found), "__get__"):
-            is_method = type(found) is FunctionType and not self.passed
-            found = _UNKNOWN if not is_method else found
-        if found is _UNKNOWN or self.passed:
+        found = _UNKNOWN if self.passed else _stored(holder, name)
+        if found is _UNKNOWN:
             self._reads.loose.add(name)
-            return self._use(holder, found)
-        if type(found) is FunctionType and issubclass(kind, (*_EXACT, np.ndarray)):
-            self._use(holder)  # the method may be a library's
+            self._use(holder)
+        elif type(found) is FunctionType and not is_followed(found):
+            self._use(holder)
         return found
 
     def _item(self, holder: Any, key: Any) -> Any:
@@ -212,6 +211,21 @@ class Shadow:
         else:
             self._use(value)
         return _UNKNOWN
+
+
+def _stored(holder: Any, name: str) -> Any:
+    """An attribute, unless code computes it. A method comes unbound."""
+    kind = type(holder)
+    if holder is _UNKNOWN or issubclass(kind, (_Lot, TensorBase, threading.local)):
+        return _UNKNOWN
+    if name == "__dict__":
+        return own_attributes(holder) or _UNKNOWN
+    found = getattr_static(holder, name, _UNKNOWN)
+    if type(found) in (MemberDescriptorType, _tuplegetter):
+        with suppress(AttributeError, TypeError):
+            return found.__get__(holder)
+    is_computed = hasattr(type(found), "__get__") and type(found) is not FunctionType
+    return _UNKNOWN if is_computed else found
 
 
 def _is_plain(key: Any) -> bool:

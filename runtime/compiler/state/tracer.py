@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import sys
+import traceback
 from dis import Instruction
 from inspect import CO_OPTIMIZED, CO_VARARGS, CO_VARKEYWORDS
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, Final
 
 from opwright.runtime.compiler.state.bytecode import instructions, is_library, is_ours
-from opwright.runtime.compiler.state.reads import Reads, Run, identity
+from opwright.runtime.compiler.state.objects import identity
+from opwright.runtime.compiler.state.reads import Reads, Run
 from opwright.runtime.compiler.state.shadow import Shadow
 
 MOST_STEPS: Final = 500_000  # past this, following slows the capture too much
@@ -43,6 +45,10 @@ class Tracer:
         self.is_complete = False
         if sys.gettrace() is self._hook:
             sys.settrace(None)
+        for frame, _ in traceback.walk_stack(sys._getframe()):
+            if type(follower := frame.f_trace) is _Follower and follower.tracer is self:
+                frame.f_trace_lines, frame.f_trace_opcodes = True, False
+                frame.f_trace = None
 
     def _entered(self, frame: FrameType, *_: Any) -> Any:
         if self._is_importing:
@@ -59,7 +65,10 @@ class Tracer:
                 caller.passed.update(map(identity, _arguments(frame)))
             elif str(module).startswith(_ELSEWHERE):
                 self.give_up()  # another thread may do some of the work
-        if is_library(module) or not self.is_complete:
+        if is_library(module):
+            return None
+        if _is_opaque(frame.f_code):
+            self.give_up()
             return None
         frame.f_trace = follower = _Follower(self, frame)
         frame.f_trace_lines, frame.f_trace_opcodes = False, True
@@ -78,13 +87,11 @@ class _Follower(Shadow):
         code, scope = frame.f_code, frame.f_globals
         run = Run(code, scope, {})
         self._ran = tracer.reads.runs.setdefault((id(code), id(scope)), run).steps
-        self._tracer, self._steps = tracer, instructions(code)
+        self.tracer, self._steps = tracer, instructions(code)
         self._latest: Instruction | None = None
-        if code.co_freevars and not code.co_flags & CO_OPTIMIZED:
-            tracer.give_up()  # the body of a class hides the values of those
 
     def __call__(self, frame: FrameType, event: str, _: Any) -> Any:
-        tracer = self._tracer
+        tracer = self.tracer
         tracer.steps_left -= 1
         try:
             self._advance(frame, event)
@@ -95,20 +102,28 @@ class _Follower(Shadow):
         # Until 3.13 the locals are written back from here, which would undo what
         # another thread has just stored in a cell.
         _ = frame.f_locals
-        return self
+        return self if tracer.is_complete else None
 
     def _advance(self, frame: FrameType, event: str) -> None:
         step = self._steps[frame.f_lasti] if event == "opcode" else None
         if step is not None:
             if self._latest is not None and self._latest is not step:
                 self.follow(self._latest, frame)
-            self._ran[step.offset] = step
+            if step.offset not in self._ran:
+                self._ran[step.offset] = step
+                self.tracer.reads.order.append(step)
         elif event == "return" and not self._ran:
-            self._tracer.give_up()
+            self.tracer.give_up()
         else:  # what the failed instruction had is as good as read
             self.passed.clear()
             self.forget()
         self._latest = step
+
+
+def _is_opaque(code: CodeType) -> bool:
+    """Whether it starts a debugger, or is a class's body, which hides its cells."""
+    is_class = bool(code.co_freevars) and not code.co_flags & CO_OPTIMIZED
+    return is_class or "breakpoint" in code.co_names or "set_trace" in code.co_names
 
 
 def _arguments(frame: FrameType) -> list[Any]:

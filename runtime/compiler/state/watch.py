@@ -1,7 +1,8 @@
-"""What one capture depends on: all that it read, as the function left it."""
+"""What one capture depends on: all that it read, given what the function changed."""
 
 from __future__ import annotations
 
+import operator
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,22 +11,25 @@ from typing import TYPE_CHECKING, Any, Final
 from weakref import WeakValueDictionary
 
 from opwright.runtime.compiler.state import bindings
-from opwright.runtime.compiler.state.bindings import Binding, all_hold
-from opwright.runtime.compiler.state.reads import identity
+from opwright.runtime.compiler.state.bindings import Binding, all_hold, observe
+from opwright.runtime.compiler.state.objects import identity
+from opwright.runtime.compiler.state.reads import Reads
 from opwright.runtime.compiler.state.tracer import Tracer
 from opwright.runtime.compiler.state.walker import Walk
+from opwright.runtime.core.capturing import capturing
+from opwright.runtime.core.errors import TraceError
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
 MOST_PREVIEWED: Final = 10_000  # objects, by the walk before a capture
-MANY: Final = 1000  # values, from which `explain` tells of the cost
-_CONTENTS: Final = (bindings.items, bindings.objects, bindings.memory, bindings.length)
+_MANY: Final = 1000  # values, from which `explain` tells of the cost
+_CONTENTS: Final = (bindings.items, bindings.elements, bindings.memory, bindings.length)
 
 
 @dataclass
 class _Scratch:
-    """A place that the captured code itself reads and changes, such as a counter.
+    """A place that the captured code changes without regard to it, such as a counter.
 
     The captures that do so share it, or else each would make the others stale.
     """
@@ -41,6 +45,8 @@ class Watch:
 
     def __init__(self, roots: list[Any]) -> None:
         self._roots = roots
+        self._found: list[Binding] = []
+        self._replaced: list[Tensor] = []  # those that lazy ones took the place of
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -58,38 +64,27 @@ class Watch:
             yield
         finally:
             reads = tracer.stop()
-        self._walk = Walk(self._roots, reads)
-        self._found = list(self._settled(before, shared))
-
-    def _settled(self, before: Walk, shared: dict[Any, _Scratch]) -> Iterator[Binding]:
-        changed: set[Any] = set()
-        for each in before.found.values():
-            if all_hold([each]):
-                continue
-            if each.get is bindings.lacks:
-                changed |= {(id(each.holder), key) for key in each.key}
-            elif each.get in _CONTENTS:
-                changed.add(id(each.holder))
-            elif self._is_by_another(each):
-                yield each  # the capture may have read either value
-            else:
-                changed.add((id(each.holder), each.key))
-        for each in self._walk.found.values():
-            if id(each.holder) in changed or (id(each.holder), each.key) in changed:
-                scratch = _scratch[each.place] = shared.get(each.place, _Scratch(each))
-                scratch.binding = each
-                each = Binding(_is_as_left, scratch, None, True)
-            yield each
-
-    def _is_by_another(self, changed: Binding) -> bool:
-        """Whether it is a name that the function never assigns to: a thread did."""
-        walk = self._walk
-        name = walk.variables.get(changed.place)
-        return not (name is None or name in walk.stored or walk.is_reflective)
+        self._walk = after = Walk(self._roots, reads)
+        changed = [each for each in before.found.values() if not all_hold([each])]
+        graph = capturing()
+        if any([getattr(t._data, "trace", None) is graph for t in after.tensors]):
+            # Another capture could only stumble on the lazy tensor that was kept.
+            kept = set(map(id, after.tensors))
+            self._replaced = [t for t in before.tensors if id(t) not in kept]
+        else:
+            carried = sorted(set(_carried(changed, after, reads)))
+            self._found += [Binding(_never, None, what, True) for what in carried]
+        self._found += _sharing(after, changed, shared)
 
     def bindings(self, closed: Sequence[Tensor]) -> list[Binding]:
         """For a program that looks after the `closed` tensors itself."""
         found, known = self._found, set(map(id, closed))
+        if not known.isdisjoint(map(id, self._replaced)):
+            raise TraceError(
+                "the function stores a result in place of a tensor that it read, which "
+                "a compiled call cannot do; pass that tensor as an argument, and return "
+                "the new one"
+            )
         for tensor in self._walk.tensors:
             if id(tensor) not in known:
                 found.append(Binding(getattr, tensor, "_meta", tensor._meta))
@@ -97,22 +92,73 @@ class Watch:
         wrapped = Counter([identity(tensor._data) for tensor in closed])
         for owner, views in self._walk.handed.items():
             if len(views) > wrapped[owner]:
-                for view in {id(view): view for view in views}.values():
-                    content = bindings.memory(view)
-                    found.append(Binding(bindings.memory, view, None, content))
+                distinct = {id(view): view for view in views}.values()
+                found += [observe(bindings.memory, view) for view in distinct]
         return found
+
+
+def _carried(changed: list[Binding], after: Walk, reads: Reads | None) -> Iterator[str]:
+    """What has changed of which the function used the earlier value."""
+    for each in changed:
+        holder = each.holder
+        if each.get is bindings.lacks:
+            names = each.key & holder.keys()
+        else:
+            names = {after.variables.get(each.place)}
+        yield from map(repr, names & after.carried)
+        if reads and (each.get in _CONTENTS or type(holder) is list):
+            if _is_read_where_changed(each, reads):
+                yield f"a {type(holder).__name__}"
+
+
+def _is_read_where_changed(changed: Binding, reads: Reads) -> bool:
+    get, holder, key, then = changed
+    keys = reads.keys.get(id(holder), set())
+    if get is operator.getitem:
+        return key in keys or key - len(holder) in keys
+    if get is not bindings.items or type(holder) is not dict:
+        return bool(keys) or id(holder) in reads.sized
+    size = len(then) // 2
+    old = dict(zip(then[:size], then[size:], strict=True))
+    return (id(holder) in reads.sized and size != len(holder)) or any(
+        [old.get(each, old) is not holder.get(each, old) for each in keys]
+    )
+
+
+def _sharing(
+    after: Walk, changed: list[Binding], shared: dict[Any, _Scratch]
+) -> Iterator[Binding]:
+    """All that was read, as the function left it."""
+    own: set[Any] = set()
+    for get, holder, key, _ in changed:
+        if get in _CONTENTS:
+            own.add(id(holder))
+        else:
+            own |= {(id(holder), x) for x in (key if get is bindings.lacks else [key])}
+    for each in after.found.values():
+        if id(each.holder) in own or (id(each.holder), each.key) in own:
+            scratch = _scratch[each.place] = shared.get(each.place, _Scratch(each))
+            scratch.binding = each
+            each = Binding(_is_as_left, scratch, None, True)
+        yield each
 
 
 def _is_as_left(scratch: _Scratch, _: Any) -> bool:
     return all_hold([scratch.binding])
 
 
-def cost_of(watched: list[Binding]) -> list[str]:
-    """A line for `explain`, if each call has much to check."""
+def _never(*_: Any) -> bool:
+    return False
+
+
+def costs_of(watched: list[Binding]) -> Iterator[str]:
+    """Lines for `explain`, if a call has much to do before its kernels."""
+    for what in [each.key for each in watched if each.get is _never]:
+        yield f"the next call captures again, as the function read and changed {what}"
+    watched = [x.holder.binding if x.get is _is_as_left else x for x in watched]
     values = len(watched)
     values += sum(len(x.value) for x in watched if type(x.value) is bindings.Items)
     arrays = [bindings.as_array(x.holder) for x in watched if x.get is bindings.memory]
-    if values + sum(each.size for each in arrays) < MANY:
-        return []
-    size = sum(each.nbytes for each in arrays)
-    return [f"each call checks {values:,} Python values and {size:,} bytes of arrays"]
+    if values + sum(each.size for each in arrays) >= _MANY:
+        size = sum(each.nbytes for each in arrays)
+        yield f"each call checks {values:,} Python values and {size:,} bytes of arrays"
