@@ -235,7 +235,7 @@ class Framework:
             if (plan := self._plans.get(key)) is None:
                 with captured_by(None):
                     program = capture(function, *unflatten_tree(structure, examples))
-                    plan = self._plan(program, setting, tracked, bool(symbols.values))
+                    plan = self.planned(program, setting, tracked, bool(symbols.values))
                 _remember(self._plans, key, plan)
             return plan
 
@@ -253,7 +253,7 @@ class Framework:
         symbols = Symbols(self.symbol)
         return attempt(False, False), tensors, {}
 
-    def _plan(
+    def planned(
         self, program: Program, setting: Setting, tracked: bool, takes_sizes: bool
     ) -> Plan:
         def written(tracked: bool) -> Source:

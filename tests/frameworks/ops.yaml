@@ -148,3 +148,12 @@
 - backward_op: sine_grad
   forward: sine
   formula: out_grad * slope
+
+# In float32, nothing of it would be left.
+- op: cancelling
+  args: (Tensor x)
+  output: Tensor(out)
+  dtypes: [float32]
+  formula:
+    wide: cast(x, float64)
+    out: cast((wide + 1e7) * (wide + 1e7) - 2e7 * wide - 1e14, x.dtype)

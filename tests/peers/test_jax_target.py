@@ -95,3 +95,50 @@ def test_an_update_is_returned():
 
 def test_the_example_denoises():
     assert runpy.run_path(str(ROOT / "examples/jax_denoising.py"))["main"]() < 0.2
+
+
+WIDE = np.arange(50_000, dtype="float32").reshape(1, 1, 1, -1)
+UNSIGNED, SIGNED = np.array([2**32 - 1, 3], "uint32"), np.array([2**31 - 1, 5], "int32")
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, jax.jit], ids=["eager", "jit"])
+@pytest.mark.parametrize(
+    ("f", "arrays"),
+    [
+        (lambda m, x: m.nearest_interp(x, out_h=1, out_w=49_999), [WIDE]),
+        (lambda m: m.linspace(0, 2**30 + 3, 4, "int32"), []),
+        (lambda m, x, y: m.less_than(x, y), [UNSIGNED, SIGNED]),
+        (lambda m, x, y: m.isclose(x, y, 0, 0), [SIGNED, SIGNED - 1]),
+        (lambda m, x: m.histogram(x, None, 3), [2**30 + np.arange(4, dtype="int32")]),
+    ],
+)
+def test_an_op_keeps_its_64_bits_inside(wrap, f, arrays):
+    got = wrap(lambda *given: f(std, *given))(*map(jnp.asarray, arrays))
+    assert got.dtype.itemsize <= 4
+    np.testing.assert_array_equal(got, f(ow, *arrays).numpy())
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, jax.jit], ids=["eager", "jit"])
+def test_64_bits_inside_under_transforms(wrap):
+    # The formula is x**2, once the large terms have cancelled.
+    x = jnp.array([1.0, 2.0, 3.0])
+    slope = jax.grad(ops.cancelling)
+    assert wrap(ops.cancelling)(x).tolist() == [1, 4, 9]
+    assert wrap(jax.vmap(slope))(x).tolist() == [2, 4, 6]
+    assert jax.vmap(jax.grad(wrap(slope)))(x).tolist() == [2, 2, 2]
+    assert jax.jvp(wrap(ops.cancelling), [x], [x])[1].tolist() == [2, 8, 18]
+
+
+def test_a_draw_of_64_bits_follows_its_key():
+    def draw(key):
+        return std.randperm(20, key=key)
+
+    keys = jax.random.split(jax.random.key(0))
+    first, second = jax.jit(jax.vmap(draw))(keys).tolist()
+    assert draw(keys[0]).tolist() == first != second
+    assert sorted(first) == list(range(20))
+
+
+def test_a_kernel_where_only_one_thread_has_64_bits():
+    with jax.enable_x64(True):
+        assert jax.jit(ops.squared)(np.array([1 + 2**-26])) == 1 + 2**-25 + 2**-52

@@ -24,6 +24,7 @@ class Whole(NamedTuple):
     forward: Callable[[Flat], Flat]
     # From the inputs, the outputs and the tangents, in which None stands for zeros.
     tangent: Callable[[Flat, Flat, Flat], Flat]
+    is_wide: bool  # it computes with `enable_x64`
 
 
 class Linear(NamedTuple):
@@ -36,32 +37,46 @@ class Linear(NamedTuple):
 
 
 def declared(call: Call, tensors: Flat) -> Flat:
-    whole = Whole(lambda given: call.forward(_arrays(given)), partial(_linear, call))
+    maps = partial(_push, call), partial(_pull, call)
+    tangent = partial(tangents_of, *maps, call.differentiable())
+    return bound(Whole(call.forward, tangent, jax.enable_x64.value), tensors)
+
+
+def bound(whole: Whole, tensors: Flat) -> Flat:
     results: Flat = _call.bind(*tensors, whole=whole)
     return results
 
 
-def _linear(call: Call, inputs: Flat, outputs: Flat, tangents: Flat) -> Flat:
-    triples = zip(call.differentiable(), inputs, tangents, strict=True)
+def tangents_of(
+    push: Any, pull: Any, may_move: Flat, inputs: Flat, outputs: Flat, tangents: Flat
+) -> Flat:
+    """The tangents of a call. Its maps first take which inputs and outputs have one."""
+    triples = zip(may_move, inputs, tangents, strict=True)
     wanted = [can and _is_inexact(x) and t is not None for can, x, t in triples]
     taken = [any(wanted) and _is_inexact(each) for each in outputs]
     results = tuple([_abstract(each) for each in compress(outputs, taken)])
-    maps = [partial(each, call, wanted, taken) for each in (_push, _pull)]
-    linear = Linear(maps[0], maps[1], len(inputs) + len(outputs), results)
+    push, pull = (partial(each, wanted, taken) for each in (push, pull))
+    maps = Linear(push, pull, len(inputs) + len(outputs), results)
     given = [*inputs, *outputs, *compress(tangents, wanted)]
-    return _spread(_tangent.bind(*given, linear=linear) if results else [], taken)
+    return _spread(_tangent.bind(*given, linear=maps) if results else [], taken)
 
 
 def _run(*arrays: Any, whole: Whole) -> Flat:
-    return whole.forward(arrays)
+    with jax.enable_x64(whole.is_wide):
+        return whole.forward(_arrays(arrays))
 
 
 def _infer(*values: Any, whole: Whole) -> Flat:
-    return list(map(_abstract, jax.eval_shape(whole.forward, values)))
+    return list(map(_abstract, jax.eval_shape(partial(_run, whole=whole), *values)))
+
+
+def _lower_call(context: Any, *values: Any, whole: Whole) -> Any:
+    with jax.enable_x64(whole.is_wide):
+        return mlir.lower_fun(_run)(context, *values, whole=whole)
 
 
 def _differentiate_call(arrays: Flat, tangents: Flat, *, whole: Whole) -> Any:
-    outputs = _call.bind(*arrays, whole=whole)
+    outputs = bound(whole, arrays)
     pushed = whole.tangent(arrays, outputs, _sparse(tangents))
     return outputs, [
         ad.Zero(jax.typeof(out).to_tangent_aval()) if each is None else each
@@ -71,8 +86,8 @@ def _differentiate_call(arrays: Flat, tangents: Flat, *, whole: Whole) -> Any:
 
 def _batch_call(arrays: Flat, axes: Flat, *, whole: Whole) -> Any:
     axes = list(axes)
-    whole = Whole(_mapped(whole.forward, axes), _mapped(whole.tangent, axes, 0, axes))
-    outputs = _call.bind(*arrays, whole=whole)
+    maps = _mapped(whole.forward, axes), _mapped(whole.tangent, axes, 0, axes)
+    outputs = bound(Whole(*maps, whole.is_wide), arrays)
     return outputs, [0] * len(outputs)
 
 
@@ -132,15 +147,19 @@ def _evaluate(*arrays: Any, linear: Linear) -> Flat:
     return linear.push(_arrays(arrays[: linear.start]), _arrays(arrays[linear.start :]))
 
 
-def _differentiate(arrays: Flat, tangents: Flat, *, linear: Linear) -> Any:
-    moving = [type(each) is not ad.Zero for each in tangents]
+def varying(function: Callable[..., Flat], arrays: Flat, moving: Flat) -> Any:
+    """`function` of `arrays`, as a function of those that are `moving`."""
 
     def along(*moved: Any) -> Flat:
         pairs = zip(_spread(moved, moving), arrays, strict=True)
-        return _evaluate(
-            *[old if new is None else new for new, old in pairs], linear=linear
-        )
+        return function(*[old if new is None else new for new, old in pairs])
 
+    return along
+
+
+def _differentiate(arrays: Flat, tangents: Flat, *, linear: Linear) -> Any:
+    moving = [type(each) is not ad.Zero for each in tangents]
+    along = varying(partial(_evaluate, linear=linear), arrays, moving)
     return jax.jvp(along, [*compress(arrays, moving)], [*compress(tangents, moving)])
 
 
@@ -170,7 +189,6 @@ def _primitive(name: str, run: Any, infer: Any, differentiate: Any, batch: Any) 
     primitive.multiple_results = True
     primitive.def_impl(run)
     primitive.def_abstract_eval(infer)
-    mlir.register_lowering(primitive, mlir.lower_fun(run, multiple_results=True))
     ad.primitive_jvps[primitive] = differentiate
     batching.primitive_batchers[primitive] = batch
     return primitive
@@ -185,3 +203,5 @@ _tangent = _primitive(
     _batch,
 )
 ad.primitive_transposes[_tangent] = _transpose
+mlir.register_lowering(_call, _lower_call)
+mlir.register_lowering(_tangent, mlir.lower_fun(_evaluate))

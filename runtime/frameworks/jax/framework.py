@@ -22,12 +22,25 @@ from opwright.runtime.frameworks.framework import (
     Framework,
     Kernel,
     Native,
+    Plan,
     Setting,
 )
 from opwright.runtime.frameworks.jax.derivatives import declared
-from opwright.runtime.frameworks.jax.mappers import DECLARED, MAPPERS, SCOPE, keys
+from opwright.runtime.frameworks.jax.mappers import (
+    DECLARED,
+    MAPPERS,
+    SCOPE,
+    keys,
+    next_key,
+)
+from opwright.runtime.frameworks.jax.widths import (
+    called_back,
+    in_64_bits,
+    needs_64_bits,
+)
 from opwright.runtime.frameworks.kernels import refuse_random, run_kernel
 from opwright.runtime.frameworks.source import Source
+from opwright.runtime.graph.program import Program
 
 Tensor: TypeAlias = jax.Array
 Operand: TypeAlias = "Tensor | np.ndarray[Any, Any] | Number"
@@ -90,14 +103,35 @@ class Jax(Framework):
         return declared(call, tensors)
 
     def finish(self, native: Native, source: Source) -> Native:
-        for value in source.program.outputs:
-            dtype = value.meta.dtype
-            if is_inexact(dtype) and self.native_dtype(dtype) != dtype:
-                raise DTypeError(f"JAX has no {dtype} unless jax_enable_x64 is set")
         compiled = jax.jit(native) if source.is_plain else native
         if (device := source.setting.device) is None:
             return compiled
         return lambda *tensors: jax.device_put(compiled(*tensors), device)
+
+    def planned(
+        self, program: Program, setting: Setting, tracked: bool, takes_sizes: bool
+    ) -> Plan:
+        for value in program.outputs:
+            dtype = value.meta.dtype
+            if is_inexact(dtype) and self.native_dtype(dtype) != dtype:
+                raise DTypeError(f"JAX has no {dtype} unless jax_enable_x64 is set")
+        plan = super().planned(program, setting, tracked, takes_sizes)
+        if setting.mode or not needs_64_bits(plan.program):
+            return plan
+        with jax.enable_x64(True):
+            wide = super().planned(program, setting, tracked, takes_sizes).native
+        draws = any(node.op.random for node in plan.program.nodes)
+
+        def keyed(sizes: Flat, key: Tensor | None, tensors: Flat) -> Any:
+            with drawing(key):
+                return wide(*sizes, *tensors)
+
+        def native(*given: Any) -> Any:
+            sizes, tensors = given[:takes_sizes], given[takes_sizes:]
+            key = next_key() if draws and keys.get() else None
+            return in_64_bits(partial(keyed, sizes), key, tensors)
+
+        return plan._replace(native=native)
 
     def _kernel(self, op: Op, inputs: Values, attrs: Values) -> Values:
         tensors = flatten(inputs)
@@ -117,8 +151,8 @@ class Jax(Framework):
         ranks = [each.ndim for each in tensors]
         like = map_tensors(lambda _: True, inputs)
 
-        def on_host(*given: Any) -> list[Array]:
-            arrays = list(map(np.asarray, given))
+        def on_host(*given: Array) -> list[Array]:
+            arrays = list(given)
             # Each `vmap` has put an axis in front, of size one where it shares.
             fronts = [a.shape[: a.ndim - n] for a, n in zip(arrays, ranks, strict=True)]
             batch = np.broadcast_shapes(*fronts)
@@ -138,8 +172,7 @@ class Jax(Framework):
                 for out, r in zip(outputs, results, strict=True)
             ]
 
-        found = jax.pure_callback(on_host, results, *tensors, vmap_method="expand_dims")
-        return arranged(found, outs)
+        return arranged(called_back(on_host, results, tensors), outs)
 
 
 FRAMEWORK: Final = Jax()
@@ -153,9 +186,9 @@ def call(name: str, *arguments: Any) -> Any:
 
 
 @contextmanager
-def drawing(key: Tensor) -> Iterator[None]:
+def drawing(key: Tensor | None) -> Iterator[None]:
     """Let the random op that is called inside draw from `key`."""
-    token = keys.set([key])
+    token = keys.set(None if key is None else [key])
     try:
         yield
     finally:

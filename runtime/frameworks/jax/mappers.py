@@ -23,7 +23,7 @@ Array: TypeAlias = jax.Array
 keys: ContextVar[list[Array] | None] = ContextVar("keys", default=None)
 
 
-def _key(seed: int = 0) -> Array:
+def next_key(seed: int = 0) -> Array:
     if seed:
         return jax.random.key(seed % 2**31)
     if (held := keys.get()) is None:
@@ -116,13 +116,13 @@ def _power(x: Array, y: Any) -> Array:
 
 
 def _uniform(low: float, high: float, seed: int, out: Out) -> Array:
-    share = jax.random.uniform(_key(seed), out.shape, _wide(out.dtype))
+    share = jax.random.uniform(next_key(seed), out.shape, _wide(out.dtype))
     drawn = (low * (1 - share) + high * share).astype(out.dtype)
     return jnp.where(drawn < high, drawn, low)  # rounding may reach the end
 
 
 def _gaussian(mean: float, std: float, seed: int, out: Out) -> Array:
-    drawn = jax.random.normal(_key(seed), out.shape, _wide(out.dtype))
+    drawn = jax.random.normal(next_key(seed), out.shape, _wide(out.dtype))
     return (drawn * std + mean).astype(out.dtype)
 
 
@@ -168,8 +168,8 @@ MAPPERS: Final[dict[str, Any]] = mappers.SHARED | {
     "index_set": _index_set,
     "uniform": "_uniform(min, max, seed, out)",
     "gaussian": "_gaussian(mean, std, seed, out)",
-    "randint": "jax.random.randint(_key(), shape, low, high, out.dtype)",
-    "poisson": "jax.random.poisson(_key(), lax.stop_gradient(x)).astype(x.dtype)",
+    "randint": "jax.random.randint(next_key(), shape, low, high, out.dtype)",
+    "poisson": "jax.random.poisson(next_key(), lax.stop_gradient(x)).astype(x.dtype)",
 }
 DECLARED: Final = mappers.DECLARED | {"abs", "elementwise_pow"}
 SCOPE: Final = {**globals(), "xp": jnp, "math": math, "key": key}
