@@ -39,12 +39,17 @@ def like_numpy(cupy: ArrayModule) -> ArrayModule:
         original = getattr(cupy, name)
         return Amended(original, partial(_as_ufunc, cupy, original, compute))
 
+    def combiner(original: Any, **changes: Any) -> Amended:
+        return Amended(original, at=partial(_at, cupy, original), **changes)
+
     solvers = {name: _raising(getattr(cupy.linalg, name)) for name in _MAY_FAIL}
     return Amended(
         cupy,
-        add=Amended(cupy.add, at=partial(_add_at, cupy)),
-        maximum=Amended(cupy.maximum, reduce=partial(_extreme, cupy.ndarray.max)),
-        minimum=Amended(cupy.minimum, reduce=partial(_extreme, cupy.ndarray.min)),
+        add=combiner(cupy.add),
+        multiply=combiner(cupy.multiply),
+        maximum=combiner(cupy.maximum, reduce=partial(_extreme, cupy.ndarray.max)),
+        minimum=combiner(cupy.minimum, reduce=partial(_extreme, cupy.ndarray.min)),
+        bincount=partial(_bincount, cupy),
         argmax=partial(_position, cupy, cupy.ndarray.argmax),
         argmin=partial(_position, cupy, cupy.ndarray.argmin),
         asarray=partial(_asarray, cupy),
@@ -81,18 +86,54 @@ def _asarray(cupy: ArrayModule, a: Any, dtype: Any = None, **options: Any) -> Ar
     return cupy.asarray(a, dtype, **options)
 
 
-def _add_at(cupy: ArrayModule, table: Array, key: Any, values: Any) -> None:
-    """CuPy adds atomically, which a GPU does for real numbers of 32 or 64 bits."""
-    if table.dtype.kind == "c":
-        values = cupy.asarray(values, table.dtype)
-        cupy.add.at(table.real, key, values.real)
-        cupy.add.at(table.imag, key, values.imag)
-    elif table.itemsize < 4:
-        wide = table.astype("float32" if is_inexact(table.dtype) else "int32")
-        cupy.add.at(wide, key, values)
-        table[...] = wide.astype(table.dtype)
+def _at(cupy: ArrayModule, combine: Any, table: Array, key: Any, values: Any) -> None:
+    """CuPy's `at` is atomic: it sums in no fixed order, loses NaN, and has no product."""
+    if (
+        table.dtype.kind in "iu"
+        and table.itemsize >= 4
+        and combine is not cupy.multiply
+    ):
+        combine.at(table, key, values)
+    elif isinstance(key, cupy.ndarray) and key.dtype.kind in "iu":
+        _combine_rows(cupy, combine, table, key, values)
     else:
-        cupy.add.at(table, key, values)
+        flat, places = table.flatten(), cupy.arange(table.size).reshape(table.shape)
+        _combine_rows(cupy, combine, flat, places[key], values)
+        table[...] = flat.reshape(table.shape)
+
+
+def _combine_rows(
+    cupy: ArrayModule, combine: Any, table: Array, rows: Array, values: Any
+) -> None:
+    """Sort by row, and combine each run of equal rows by doubling."""
+    if not (table.size and rows.size):
+        return
+    rest, wide = table.shape[1:], widened(table.dtype)
+    values = cupy.broadcast_to(_asarray(cupy, values, wide), rows.shape + rest)
+    rows = rows.ravel().astype("int64") % len(table)
+    order = cupy.argsort(rows)
+    rows, values, reach = rows[order], values.reshape(rows.size, *rest)[order], 1
+    labels = rows.reshape(rows.size, *[1] * len(rest))
+    while reach < rows.size:
+        joined = combine(values[:-reach], values[reach:])
+        is_run = labels[:-reach] == labels[reach:]
+        values[reach:] = cupy.where(is_run, joined, values[reach:])
+        reach *= 2
+    ends = cupy.searchsorted(rows, rows, "right") - 1
+    # Every store to one row has the same value.
+    table[rows] = combine(table[rows].astype(wide), values[ends]).astype(table.dtype)
+
+
+def _bincount(
+    cupy: ArrayModule, x: Array, weights: Array = None, minlength: int = 0
+) -> Array:
+    """CuPy adds weights atomically too."""
+    counts = cupy.bincount(x, None, minlength)
+    if weights is None:
+        return counts
+    totals = cupy.zeros(counts.shape, "float64")
+    _combine_rows(cupy, cupy.add, totals, x, weights)
+    return totals
 
 
 def _extreme(

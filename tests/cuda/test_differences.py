@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import opwright as ow
+from opwright.runtime.core.backends import backend_of
 from opwright.runtime.core.dtypes import NAMES
 
 NAN, INF = float("nan"), float("inf")
@@ -55,6 +56,35 @@ def test_repeated_indices(gpu, dtype, adds):
 
     x, values = ow.tensor([[1, 0, 2], [3, 0, 5]], dtype).numpy()
     same_on_both(gpu, put, x, [1, 1, -1], values)
+
+
+@pytest.mark.parametrize(
+    "total",
+    [
+        lambda at, values: ow.index_put(values[:5] * 0, [at], values, True),
+        lambda at, values: ow.index_add(values[:5] * 0, at, values),
+        lambda at, values: ow.bincount(at, values),
+        lambda at, values: ow.grad(lambda x: x[at] @ values)(values[:5]),
+    ],
+)
+def test_sums_into_repeated_indices_give_equal_bits(gpu, total):
+    rng = np.random.default_rng(0)
+    at, values = rng.integers(5, size=300), rng.normal(size=300)
+    given = [ow.tensor(each, device=gpu) for each in (at, values)]
+    first, second = (total(*given).tolist() for _ in range(2))
+    assert first == second
+    np.testing.assert_allclose(first, np.bincount(at, values), rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["add", "multiply", "maximum", "minimum"])
+def test_at_takes_any_key(gpu, name):
+    xp, values = backend_of(gpu).xp, np.array([[2, NAN, -3], [4, 5, 6]])
+    table, at = np.arange(8.0).reshape(2, 4), np.array([1, -1, 3])
+    given = [xp.asarray(each) for each in (table, at, values)]
+    getattr(xp, name).at(given[0], (slice(None), given[1]), given[2])
+    with np.errstate(invalid="ignore"):
+        getattr(np, name).at(table, (slice(None), at), values)
+    np.testing.assert_array_equal(given[0].get(), table)
 
 
 def test_complex_expm1_of_a_small_number(gpu):

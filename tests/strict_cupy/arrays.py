@@ -13,6 +13,7 @@ machine = SimpleNamespace(current=[0], waits=0, read=0, ufuncs={})
 _VIEWS = "reshape transpose swapaxes squeeze view diagonal ravel conj".split()
 _REDUCTIONS = "sum prod max min any all mean cumsum cumprod".split()
 _ATOMIC = {"add": "iIlLqQefd", "max": "iIlLqQfd", "min": "iIlLqQfd"}
+_SCHEDULER = np.random.default_rng(0)
 
 
 class Device:
@@ -31,6 +32,11 @@ class Device:
 def wait(elements=0):
     machine.waits += 1
     machine.read += elements
+
+
+def any_order(count):
+    """That of atomic updates, which is another at each call."""
+    return _SCHEDULER.permutation(count)
 
 
 def unwrap(value):
@@ -186,9 +192,12 @@ class ndarray:
         if self.dtype.char not in _ATOMIC[op]:
             raise TypeError(f"cupy's {op}.at does not support {self.dtype}")
         combine = {"add": np.add, "max": np.fmax, "min": np.fmin}[op]
-        combine.at(
-            unwrap(self), self._key(key)[0], np.asarray(unwrap(value), self.dtype)
-        )
+        places = np.ravel(np.arange(self.size).reshape(self.shape)[self._key(key)[0]])
+        spread = np.empty(np.shape(self._values[self._key(key)[0]]), self.dtype)
+        spread[...] = unwrap(value)
+        flat, order = unwrap(self).flatten(), any_order(places.size)
+        combine.at(flat, places[order], spread.ravel()[order])
+        self._values[...] = flat.reshape(self.shape)
 
     def _key(self, key):
         """The key for NumPy, and whether it gives a view. Indices wrap around."""

@@ -13,6 +13,7 @@ from cupy.random import Generator
 from strict_cupy import real
 from strict_cupy.arrays import (
     Device,
+    any_order,
     filling,
     machine,
     ndarray,
@@ -97,6 +98,12 @@ def _waiting(name):
         return getattr(np, name)(*arguments, **options)
 
     return _function(getattr(cupy, name), imitation)
+
+
+def _bincount(x, weights=None, minlength=0):
+    wait()
+    order = any_order(len(x))
+    return np.bincount(x[order], None if weights is None else weights[order], minlength)
 
 
 def _by_method(name):
@@ -237,12 +244,13 @@ _CUPY = Module(
     asarray=_converter(cupy.asarray, None),
     from_dlpack=_from_dlpack,
     may_share_memory=lambda a, b: np.may_share_memory(a._values, b._values),
+    bincount=_function(cupy.bincount, _bincount),
     where=_where,
     matmul=_matmul,
     take_along_axis=_function(cupy.take_along_axis, _take_along_axis),
     **{name: _by_method(name) for name in ("argmax", "argmin", "take")},
     **{name: _viewing(name) for name in ("broadcast_to", "moveaxis")},
-    **{name: _waiting(name) for name in ("argwhere", "bincount", "nonzero", "unique")},
+    **{name: _waiting(name) for name in ("argwhere", "nonzero", "unique")},
 )
 _TRIANGULAR = _solver(real.solve_triangular(), scipy.linalg.solve_triangular, False)
 _SCIPY = SimpleNamespace(
