@@ -38,7 +38,7 @@ SHARED: Final[dict[str, str]] = {
     "nonzero": "xp.argwhere(condition)",
 }
 
-# Native gradients of these differ from the declared ones at zeros, ties or repeats.
+# Native gradients of these differ from the declared ones at zeros or ties.
 DECLARED: Final = frozenset(
-    "atan2 copysign floor_divide remainder product running_product index_set".split()
+    "atan2 copysign floor_divide remainder product running_product".split()
 )

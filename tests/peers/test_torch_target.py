@@ -288,3 +288,41 @@ def test_ops_that_update_their_inputs():
 
 def test_the_example_trains():
     assert runpy.run_path(str(ROOT / "examples/torch_training.py"))["main"]() > 0.95
+
+
+def test_no_second_tangent_through_an_intermediate_output():
+    slope = torch.func.jacfwd(lambda x: registered.sine(x)[0])
+    with pytest.raises(ow.GradientError, match="sine has no gradient through"):
+        torch.func.jacfwd(slope)(torch.tensor(1.0))
+
+
+def test_sums_into_repeated_indices_have_an_order():
+    generator = torch.Generator().manual_seed(0)
+    at = torch.randint(4, (400_000,), generator=generator)
+    values = torch.randn(400_000, generator=generator)
+    x, threads = torch.zeros(4, requires_grad=True), torch.get_num_threads()
+    wanted = np.zeros(4, "float32")
+    np.add.at(wanted, at.numpy(), values.numpy())
+    torch.set_num_threads(2)
+    try:
+        for _ in range(10):
+            assert std.index_put(x, [at], values, True).tolist() == wanted.tolist()
+            [grad] = torch.autograd.grad(std.gather(x, at), x, values)
+            assert grad.tolist() == wanted.tolist()
+    finally:
+        torch.set_num_threads(threads)
+
+
+def test_an_index_of_an_empty_result_is_checked():
+    with pytest.raises(ow.IndexingError):
+        std.index_get(torch.zeros(3, 0), [torch.tensor([7])])
+
+
+def test_an_exported_store_gives_what_it_overwrites_no_gradient():
+    class Store(torch.nn.Module):
+        def forward(self, x, value):
+            return std.index_put(x, [torch.tensor([0, 0])], value)
+
+    x, value = torch.zeros(2), torch.ones(2, requires_grad=True)
+    torch.export.export(Store(), (x, value)).module()(x, value).sum().backward()
+    assert value.grad.tolist() == [0, 1]

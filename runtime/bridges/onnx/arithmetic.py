@@ -90,10 +90,11 @@ def floor_divide(x: Term, y: Term) -> Any:
 
 def power(x: Term, y: Term) -> Any:
     """Runtimes raise integers in floating point, so they are squared and multiplied."""
-    g = x.graph
+    g, known = x.graph, _known(y)
     if x.dtype.kind not in "iu":
-        return g.Pow(x, y)
-    known = _known(y)
+        is_root = known is not None and known.ravel().tolist() == [0.5]
+        # The two differ at -inf and -0.0.
+        return g.Sqrt(x) if is_root and y.ndim <= x.ndim else g.Pow(x, y)
     is_natural = known is not None and bool(np.all(known >= 0))
     bits = int(known.max()).bit_length() if is_natural else 8 * y.dtype.itemsize
     result, square = g.Where(g.BitwiseAnd(y, 1) == 0, 1, x), x

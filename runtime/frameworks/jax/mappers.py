@@ -103,6 +103,8 @@ def _index_set(x: Array, indices: list[Array], value: Array, adds: bool) -> Arra
 def _power(x: Array, y: Any) -> Array:
     if not isinstance(y, jax.Array) and y in (1, 2, 3):
         return lax.integer_pow(x, int(y.real))
+    if not isinstance(y, jax.Array) and y == 0.5:  # they differ at -inf and -0.0
+        return jnp.sqrt(x)
     y = jnp.asarray(y, x.dtype)
     if x.dtype.kind == "c":  # JAX's is NaN at zero
         return jnp.where(y == 0, 1, jnp.power(x, y))
@@ -171,5 +173,5 @@ MAPPERS: Final[dict[str, Any]] = mappers.SHARED | {
     "randint": "jax.random.randint(next_key(), shape, low, high, out.dtype)",
     "poisson": "jax.random.poisson(next_key(), lax.stop_gradient(x)).astype(x.dtype)",
 }
-DECLARED: Final = mappers.DECLARED | {"abs", "elementwise_pow"}
+DECLARED: Final = mappers.DECLARED | {"abs", "elementwise_pow", "index_set"}
 SCOPE: Final = {**globals(), "xp": jnp, "math": math, "key": key}

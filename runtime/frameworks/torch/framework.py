@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, Final, TypeAlias
 
 import numpy as np
@@ -113,9 +114,10 @@ class Torch(Framework):
             whole = library.register(self, call.op, declared=True)
             return call.flat(whole(arranged(tensors, call.inputs), call.attrs))
         # A batching rule cannot apply a Function, but a registered op needs none.
-        if not self.is_tracked(tensors) or (
-            _is_in_rule() and (self.is_kernel(call.op) or type(call) is WithoutTangent)
-        ):
+        if _is_in_rule() and type(call) is WithoutTangent:
+            _tangent_refusal()(*tensors, call.problem)
+            return call.forward(tensors)
+        if not self.is_tracked(tensors) or (_is_in_rule() and self.is_kernel(call.op)):
             return call.forward(tensors)
         results: Flat = Declared.apply(call, *tensors)
         return results
@@ -168,6 +170,25 @@ def _is_dual(tensor: Any) -> bool:
     if _is_exported() and forward_ad._current_level < 0:
         return False  # asking would leave a node in the program
     return forward_ad.unpack_dual(tensor, level=0).tangent is not None
+
+
+@cache
+def _tangent_refusal() -> Any:
+    """An op, so that each level of `torch.func` shows it the tensor."""
+    ops = library.ops_named(STANDARD)
+    ops.define("refuse_tangent(Tensor x, str problem) -> ()")
+    op = getattr(torch.ops, STANDARD).refuse_tangent.default
+
+    def refuse(x: Any, problem: str) -> None:
+        if _is_dual(x):
+            raise GradientError(problem)
+        with torch._C._AutoDispatchBelowAutograd():
+            op(x, problem)
+
+    ops.impl(op, refuse, "Autograd")
+    ops.impl(op, lambda *_: None, "CompositeExplicitAutograd")
+    torch.library.register_vmap(op, lambda _, __, *given: (op(*given), None), lib=ops)
+    return op
 
 
 def _is_exported() -> bool:

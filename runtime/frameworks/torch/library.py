@@ -33,7 +33,7 @@ DECOMPOSITIONS: dict[Any, Any] = {}
 
 
 @cache
-def _library(name: str) -> Any:
+def ops_named(name: str) -> Any:
     return torch.library.Library(name, "FRAGMENT")
 
 
@@ -68,7 +68,7 @@ def register(framework: Torch, op: Op, *, declared: bool = False) -> Kernel:
     """With `declared`, it is `NAME.declared`: native ops under the spec's gradient."""
     if not declared:
         refuse_random(op, "torch")
-    count, library = len(op.inputs), _library(op.namespace.library)
+    count, library = len(op.inputs), ops_named(op.namespace.library)
 
     def own(value: Any) -> Any:
         is_dtype = isinstance(value, torch.dtype)

@@ -97,31 +97,48 @@ def _scattered(x: Tensor, value: Tensor, axes: Ints, *bounds: Ints) -> Tensor:
     return result.flip(flipped) if flipped or not axes else result
 
 
-def _indices(indices: Sequence[Tensor]) -> tuple[Tensor, ...]:
-    """With an axis in front, as PyTorch reads a 0-d index on the host."""
-    return tuple([each.long()[None] for each in torch.broadcast_tensors(*indices)])
+def _checked(x: Tensor, valid: Tensor, problem: str) -> Tensor:
+    try:  # the index has an axis, as PyTorch reads a 0-d one on the host
+        return x[None][(~valid).sum()[None]][0]
+    except IndexError:
+        raise IndexingError(problem) from None
+
+
+def _table(x: Tensor, indices: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """x with its indexed axes as one, and the checked rows that the indices name.
+
+    PyTorch's own indexing adds into repeated indices in no fixed order, as does its
+    gradient, and checks no index of an empty result.
+    """
+    rows: Any = None
+    for index, size in zip(indices, x.shape, strict=False):
+        index = index.long()
+        row = torch.where(index < 0, index + size, index)
+        row = _checked(row, (row >= 0) & (row < size), "an index is out of range")
+        rows = row if rows is None else rows * size + row
+    return x.flatten(0, len(indices) - 1), rows
+
+
+def _index_get(x: Tensor, indices: list[Tensor], out: Out) -> Tensor:
+    table, rows = _table(x, indices)
+    return table.index_select(0, rows.flatten()).reshape(out.shape)
 
 
 def _index_set(x: Tensor, indices: list[Tensor], value: Tensor, adds: bool) -> Tensor:
-    at = _indices(indices)
-    value = value.broadcast_to((*at[0].shape, *x.shape[len(at) :]))
-    if not adds:
-        # PyTorch leaves open which of two stores stays, so both store the last.
-        turn = torch.arange(at[0].numel(), device=x.device).reshape(at[0].shape)
-        sizes = x.shape[: len(at)]
-        slots = torch.arange(math.prod(sizes), device=x.device)
-        places = slots.reshape(sizes)[at].flatten()
-        last = torch.zeros_like(slots).scatter_reduce(0, places, turn.flatten(), "amax")
-        rows = value.reshape(turn.numel(), *x.shape[len(at) :])
-        value = rows[last[places]].reshape(value.shape)
-    return x.index_put(at, value, adds)
-
-
-def _checked(x: Tensor, valid: Tensor, problem: str) -> Tensor:
-    try:
-        return x[None][_indices([(~valid).sum()])][0]
-    except IndexError:
-        raise IndexingError(problem) from None
+    table, rows = _table(x, indices)
+    rest, ones = table.shape[1:], [1] * (table.ndim - 1)
+    value = value.broadcast_to((*rows.shape, *rest)).reshape(rows.numel(), *rest)
+    rows = rows.flatten()
+    if adds:
+        places, wide = rows.reshape(*rows.shape, *ones).expand_as(value), _wide(x.dtype)
+        table = table.to(wide).scatter_add(0, places, value.to(wide)).to(x.dtype)
+    else:  # of two stores, the last stays and gets the gradient
+        count = table.shape[0]
+        own = torch.arange(count, device=x.device)
+        turns = torch.arange(count, count + rows.shape[0], device=x.device)
+        last = own.scatter_reduce(0, rows, turns, "amax")
+        table = torch.cat([table, value]).index_select(0, last)
+    return table.reshape(x.shape)
 
 
 def _power(x: Tensor, y: Any) -> Tensor:
@@ -206,7 +223,7 @@ MAPPERS: Final[dict[str, Any]] = mappers.SHARED | {
     "transpose": "x.permute(perm)",
     "strided_slice": _sliced,
     "slice_scatter": _scattered,
-    "index_get": "x[_indices(indices)][0]",
+    "index_get": "_index_get(x, indices, out)",
     "index_set": _index_set,
     "uniform": "_uniform(min, max, seed, out)",
     "gaussian": "_gaussian(mean, std, seed, out)",
