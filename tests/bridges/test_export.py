@@ -206,6 +206,15 @@ def test_named_sizes_stay():
         close(run(x), eager(function, x))
 
 
+def test_an_empty_slice_of_a_named_size_comes_back():
+    program = ow.capture(lambda x: x[2:0:2][None], Meta(("n",)))
+    assert ow.from_onnx(ow.to_onnx(program))(normal(2)).shape == (1, 0)
+
+
+def test_a_root_is_the_eager_one():
+    identical(lambda x: x**0.5, np.array([-inf, -0.0, 4], "float32"))
+
+
 def test_reductions_over_a_named_size_that_is_zero():
     def function(x):
         return x.sum(0), x.mean(0), ow.prod(x, 0), x.T @ x, ow.cast(x, "int32").sum(0)

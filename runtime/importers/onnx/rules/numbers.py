@@ -42,7 +42,10 @@ def quotient(x: Any, y: Any) -> Any:
     floor = x // y
     if x.dtype.kind == "u":
         return floor
-    return std.where((x < 0) == (y < 0), floor, floor + (x % y != 0))
+    # A size is taken not to be negative, so the sign is asked only where it matters.
+    rounded = std.minimum(abs(x % y), 1)
+    is_below = std.minimum(x, 0) * rounded < 0
+    return std.where(is_below == (y < 0), floor, floor + rounded)
 
 
 def truncated_remainder(x: Any, y: Any) -> Any:
