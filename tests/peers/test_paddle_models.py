@@ -68,3 +68,17 @@ def test_ops_of_every_family_match_paddle(tmp_path, subtests):
     for model in models:
         with subtests.test(model.stem):
             recorded.assert_matches(ow.load(model), model)
+
+
+def test_a_size_that_paddle_rounds_down_is_refused(tmp_path):
+    save("ops", tmp_path, "nearest_of_any_size")
+    program = ow.load(tmp_path / "nearest_of_any_size.json")
+    with pytest.raises(ow.ShapeError, match="1.15"):
+        program(ow.zeros([1, 1, 2, 100]))
+
+
+def test_a_gradient_stops_where_the_model_stops_it(tmp_path):
+    save("ops", tmp_path, "stopped")
+    gradient = recorded.gradient(ow.load(tmp_path / "stopped.json"))
+    for [x], _, expected in recorded.runs(tmp_path / "stopped.json"):
+        recorded.assert_close(gradient(x), expected)

@@ -59,7 +59,7 @@ def _fits(node: Node) -> bool:
 def in_64_bits(function: Callable[..., Any], *arguments: Any) -> Any:
     """`function` of trees of arrays, under every transform of JAX's."""
     leaves, given = jax.tree.flatten(arguments)
-    made = []
+    made: list[Any] = []  # the structure of the results
 
     def flat(*arrays: Any) -> list[Any]:
         results, structure = jax.tree.flatten(function(*given.unflatten(arrays)))

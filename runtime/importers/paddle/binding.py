@@ -5,12 +5,12 @@ from __future__ import annotations
 import reprlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from opwright.runtime.core import dispatch
 from opwright.runtime.core.dtypes import as_dtype, kind_of
 from opwright.runtime.core.errors import ArgumentError
-from opwright.runtime.core.library import ops_of
+from opwright.runtime.core.library import ops_of, std
 from opwright.runtime.core.op import REQUIRED, Op
 from opwright.runtime.importers.building import builder
 from opwright.runtime.importers.mappers import Param
@@ -89,12 +89,24 @@ def find_target(name: str, is_old: bool = False) -> Target | None:
     params += [Param(p.name, p.type, p.default, p.choices) for p in op.attrs]
     required = [p.name for p in op.inputs if not p.optional]
     required += [p.name for p in op.attrs if p.default is REQUIRED]
-    return Target(
-        params, frozenset(required), outputs, lambda *xs: dispatch.apply(op, xs), op
-    )
+    # A wrapper is quicker, since it remembers its calls, but it hides intermediates.
+    hides = any(each.intermediate for each in op.outputs)
+    function = (lambda *xs: dispatch.apply(op, xs)) if hides else getattr(std, name)
+    return Target(params, frozenset(required), outputs, function, op)
 
 
-def bind(step: Step, target: Target) -> Call:
+def bind(step: Step, target: Target, known: dict[Any, Call]) -> Call:
+    """Layers repeat, so `known` keeps each kind of call, with positions as variables."""
+    operands = step.operands
+    places = [None if name is None else at for at, name in enumerate(operands)]
+    key = step.type, repr(step.attributes), *places
+    if (call := known.get(key)) is None:
+        call = known[key] = _bound(step._replace(operands=places), target)
+    variables = {p: [operands[cast(int, at)]] for p, [at] in call.variables.items()}
+    return Call(target, variables, call.attributes, call.problems)
+
+
+def _bound(step: Step, target: Target) -> Call:
     """Operands are the tensors, then those attributes that the op does not list."""
     given = dict(step.attributes)
     attributes = {

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence, Set
 from typing import Any, NamedTuple, TypeAlias
 
 Name: TypeAlias = Hashable  # of a variable: text in a `.pdmodel`, a number in a `.json`
@@ -45,6 +45,7 @@ class Step(NamedTuple):
     attributes: Mapping[str, Any]
     results: Sequence[Name | None]
     blocks: Sequence[Block] = ()
+    stops: Sequence[bool] = ()  # the `stop_gradient` flag of each result
 
 
 class OldStep(NamedTuple):
@@ -62,3 +63,4 @@ class Description(NamedTuple):
     steps: Sequence[Step | OldStep]
     outputs: Sequence[Name]
     types: Mapping[Name, Type]  # of the variables that are dense tensors
+    detached: Set[Name] = frozenset()  # those at which the model stops a gradient

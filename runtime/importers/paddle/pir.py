@@ -7,6 +7,7 @@ results and attributes, `TT` a type and `D` data. A kind starts with its dialect
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from opwright.runtime.graph.nodes import ProgramError
@@ -44,7 +45,8 @@ def read(data: bytes) -> Description:
     inputs: dict[str, Name] = {}
     parameters: dict[str, Name] = {}
     steps, outputs = [], {}
-    for step in _block(region, types, 0).steps:
+    block = _block(region, types, 0)
+    for step in block.steps:
         if step.type in ("data", "feed", "builtin.parameter"):
             name, [value] = str(step.attributes["name"]), step.results
             if name in inputs or name in parameters:
@@ -57,7 +59,25 @@ def read(data: bytes) -> Description:
         else:
             steps.append(step)
     ordered = [outputs[at] for at in range(len(outputs))]
-    return Description(inputs, parameters, steps, ordered, types)
+    moving: set[Name] = set()
+    detached = set(_detached(block, moving))
+    # If no output has a gradient, the flags say only that it was saved for inference.
+    detached = set() if moving.isdisjoint(ordered) else detached
+    return Description(inputs, parameters, steps, ordered, types, detached)
+
+
+def _detached(block: Block, moving: set[Name]) -> Iterator[Name]:
+    """Results flagged although an operand is `moving`. Others only inherit the flag."""
+    for step in block.steps:
+        for inner in step.blocks:
+            yield from _detached(inner, moving)
+        for name, stops in zip(step.results, step.stops, strict=False):
+            if name is None:
+                continue
+            if not stops:
+                moving.add(name)
+            elif not moving.isdisjoint(step.operands):
+                yield name
 
 
 def _block(region: Any, types: dict[Name, Type], depth: int) -> Block:
@@ -72,15 +92,17 @@ def _block(region: Any, types: dict[Name, Type], depth: int) -> Block:
 
 def _step(op: Any, types: dict[Name, Type], depth: int) -> Step:
     if op["#"] == "p":
-        name = {"name": op["A"][3]}
-        return Step("builtin.parameter", (), name, [_result(op["O"], types)])
+        name, result = {"name": op["A"][3]}, _result(op["O"], types)
+        return Step("builtin.parameter", (), name, [result], (), op.get("OA", ())[1:2])
     dialect, _, short = op["#"].partition(".")
+    flags = [each["AT"] for each in op.get("OA", ()) if each["N"] == "stop_gradient"]
     return Step(
         _DIALECTS.get(dialect, f"{dialect}.") + short,
         [int(each["%"]) or None for each in op["I"]],
         {str(each["N"]): _attribute(each["AT"]) for each in op["A"]},
         [_result(each, types) for each in op["O"]],
         [_block(each, types, depth + 1) for each in op.get("regions", ())],
+        _attribute(flags[0]) if flags else (),
     )
 
 

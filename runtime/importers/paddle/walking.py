@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from opwright.runtime.core.dtypes import name_of
@@ -11,7 +12,7 @@ from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.sizes import unknown
-from opwright.runtime.core.tracing import flatten
+from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.graph.nodes import ProgramError, Source
 from opwright.runtime.importers.building import Builder, NeedsCall
 from opwright.runtime.importers.paddle import binding
@@ -56,6 +57,7 @@ class Walk:
         self._sharing: dict[Name, set[Name]] = {}
         self._runs = True  # false in a block that is only checked
         self._checked: set[int] = set()  # ids of blocks
+        self._calls: dict[Any, binding.Call] = {}
         self._repeated = 0
         self.needed: set[str] = set()  # the inputs whose values some op waits for
 
@@ -133,9 +135,12 @@ class Walk:
         elif name in ("if", "while"):
             results = self._control(step, place)
         elif target := binding.find_target(name):
-            call = binding.bind(step, target)
+            call = binding.bind(step, target, self._calls)
             if (results := self._call(call, step.type, place)) is not None:
                 results += [None] * (len(step.results) - len(results))
+                for at, each in enumerate(step.results):
+                    if each in self._model.detached:
+                        results[at] = _without_gradient(results[at])
                 if name in _VIEWS:
                     group = self._sharing.setdefault(step.operands[0], set())
                     group |= {step.operands[0], step.results[0]}
@@ -261,6 +266,14 @@ class Walk:
                 self._runs = runs
 
 
+def _without_gradient(result: Any) -> Any:
+    def stopped(tensor: Any) -> Any:
+        return std.stop_gradient(tensor) if tensor._meta.inexact else tensor
+
+    return map_tensors(stopped, [result])[0]
+
+
+@lru_cache(1024)
 def _fits(meta: TensorMeta, declared: Type) -> bool:
     if name_of(meta.dtype) != declared.dtype or meta.ndim != len(declared.shape):
         return False

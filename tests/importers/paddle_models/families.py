@@ -19,7 +19,16 @@ def layers(shape, make):
     return case(applied, shape, layers=make)
 
 
+def stopped(x):
+    flagged = paddle.exp(x)
+    flagged.stop_gradient = True
+    with paddle.no_grad():
+        unrecorded = paddle.sin(x)
+    return paddle.concat(paddle.split(x, 1)) * flagged * unrecorded
+
+
 OPS = {
+    "stopped": case(stopped, MATRIX),
     "unary": case(
         each(
             "abs neg sign exp expm1 tanh sin cos tan sinh cosh atan asinh square floor "
@@ -222,6 +231,18 @@ OPS = {
             F.maxout(x, 2),
         ],
         IMAGE,
+    ),
+    "nearest": case(
+        lambda x: [
+            F.interpolate(x, [22, 82]),
+            F.interpolate(x, scale_factor=[2.9, 2.9]),
+            F.interpolate(x, scale_factor=1.005),
+        ],
+        ("n", 1, 26, 100),
+    ),
+    "nearest_of_any_size": case(
+        lambda x: [F.interpolate(x, [82, 22]), F.interpolate(x, scale_factor=1.15)],
+        (1, 1, "n", "t"),
     ),
     "matrices": case(
         lambda x: [

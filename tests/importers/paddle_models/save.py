@@ -67,7 +67,7 @@ def save(name, make, folder, runs=RUNS):
         is_single = isinstance(results, paddle.Tensor)
         for at, result in enumerate([results] if is_single else results):
             arrays[f"{run}.out.{at}"] = result.numpy()
-        if name in (*NETWORKS, "convnet"):
+        if name in (*NETWORKS, "convnet", "stopped"):
             # Not by `paddle.grad`, whose result through `LayerNorm` is wrong in 3.3.1.
             (results**3).sum().backward()
             arrays[f"{run}.gradient.0"] = inputs[0].grad.numpy()

@@ -23,6 +23,10 @@ from opwright.runtime.importers.paddle.rules.meanings import (
 from opwright.runtime.importers.paddle.rules.meanings import replaced as _rules_replaced
 from opwright.runtime.importers.paddle.rules.meanings import scaled as _rules_scaled
 from opwright.runtime.importers.paddle.rules.meanings import stepped as _rules_stepped
+from opwright.runtime.importers.paddle.rules.resizing import nearest as _rules_nearest
+from opwright.runtime.importers.paddle.rules.resizing import (
+    sized_alike as _rules_sized_alike,
+)
 from opwright.runtime.rules.indexing import decreased as _rules_decreased
 from opwright.runtime.support import Value
 
@@ -531,7 +535,7 @@ def pd_bilinear_interp_formula(
         size_tensor or out_size or ((0, 0) if scale_tensor or scale else (out_h, out_w))
     )
     factors = () if size_tensor or out_size else scale_tensor or scale
-    return _opwright.bilinear_interp(
+    resized: Value = _opwright.bilinear_interp(
         x,
         None,
         None,
@@ -545,6 +549,7 @@ def pd_bilinear_interp_formula(
         align_corners,
         align_mode,
     )
+    return _rules_sized_alike(x, resized, factors, data_format)
 
 
 def pd_nearest_interp_formula(
@@ -565,7 +570,7 @@ def pd_nearest_interp_formula(
         size_tensor or out_size or ((0, 0) if scale_tensor or scale else (out_h, out_w))
     )
     factors = () if size_tensor or out_size else scale_tensor or scale
-    return _opwright.nearest_interp(
+    resized: Value = _opwright.nearest_interp(
         x,
         None,
         None,
@@ -579,6 +584,7 @@ def pd_nearest_interp_formula(
         align_corners,
         align_mode,
     )
+    return _rules_nearest(x, resized, factors, align_corners, data_format)
 
 
 def old_sum_formula(

@@ -202,10 +202,12 @@
   formula:
     sizes: size_tensor or out_size or ((0, 0) if scale_tensor or scale else (out_h, out_w))
     factors: () if size_tensor or out_size else scale_tensor or scale
-    out: bilinear_interp(x, None, None, None, data_format, out_d, sizes[0], sizes[1], factors, interp_method, align_corners, align_mode)
+    resized: bilinear_interp(x, None, None, None, data_format, out_d, sizes[0], sizes[1], factors, interp_method, align_corners, align_mode)
+    out: rules.sized_alike(x, resized, factors, data_format)
 - <<: *interpolation
   op: pd_nearest_interp
   formula:
     sizes: size_tensor or out_size or ((0, 0) if scale_tensor or scale else (out_h, out_w))
     factors: () if size_tensor or out_size else scale_tensor or scale
-    out: nearest_interp(x, None, None, None, data_format, out_d, sizes[0], sizes[1], factors, interp_method, align_corners, align_mode)
+    resized: nearest_interp(x, None, None, None, data_format, out_d, sizes[0], sizes[1], factors, interp_method, align_corners, align_mode)
+    out: rules.nearest(x, resized, factors, align_corners, data_format)
