@@ -46,6 +46,7 @@ class Setting(NamedTuple):
 class Plan(NamedTuple):
     native: Native
     program: Program
+    is_plain: bool  # as its `Source` says
 
 
 class Framework:
@@ -264,7 +265,7 @@ class Framework:
         if not takes_sizes:
             native = self.finish(native, source)
         if not source.declares or takes_sizes:
-            return Plan(native, source.program)
+            return Plan(native, source.program, source.is_plain)
         untracked: list[Native] = []
 
         def either(*tensors: Any) -> Any:
@@ -276,7 +277,7 @@ class Framework:
                     untracked.append(written(False).function(False))
             return untracked[0](*tensors)
 
-        return Plan(either, source.program)
+        return Plan(either, source.program, source.is_plain)
 
 
 class Entries(dict[str, Native]):

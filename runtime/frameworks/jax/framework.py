@@ -131,7 +131,8 @@ class Jax(Framework):
             key = next_key() if draws and keys.get() else None
             return in_64_bits(partial(keyed, sizes), key, tensors)
 
-        return plan._replace(native=native)
+        compiles = plan.is_plain and not takes_sizes and setting.device is None
+        return plan._replace(native=jax.jit(native) if compiles else native)
 
     def _kernel(self, op: Op, inputs: Values, attrs: Values) -> Values:
         tensors = flatten(inputs)

@@ -53,6 +53,8 @@ def _fits(node: Node) -> bool:
     name, result = node.op.qualified_name, flatten(node.outputs)[0].meta.dtype
     if name == "cast":
         return result.kind == "i" and np.can_cast(node.inputs[0].meta.dtype, "int32")
+    if name == "sum":
+        return result.kind == "i" and node.inputs[0].meta.dtype.kind == "b"
     return node.op.view or name in _POSITIONS or (name, result.kind) == ("iota", "i")
 
 
