@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -46,8 +47,10 @@ class Executable:
         strides: list[Ints],
         donated: Mapping[int, int],
     ) -> None:
-        self.backend = backend
-        self.lowered = lowered = lower(decomposed(program), strides, backend.device)
+        self.backend, self.program = backend, decomposed(program)
+        self.lowered = lowered = lower(self.program, strides, backend.device)
+        # Of the array for a buffer's shape. `shortening` replaces it.
+        self.shape_for: Callable[[Ints], Ints] = tuple
         readers = Counter([each for step in lowered.steps for each in step.reads])
         readers.update(lowered.results)
         self.launches: dict[Step, loops.Launch] = {}
@@ -113,7 +116,7 @@ class _Script(Source):
         lowered, self.backend = executable.lowered, executable.backend
         self.names = {each: f"x{at}" for at, each in enumerate(lowered.inputs)}
         self.names |= {each: self.value(a) for each, a in lowered.constants.items()}
-        self.homes = executable.homes
+        self.homes, self.shape_for = executable.homes, executable.shape_for
         lasting = {*self.names, *lowered.results}
         uses = [
             (
@@ -162,16 +165,17 @@ class _Script(Source):
         self.lines.append(f"{self.value(function)}({self.listed(buffers)})")
 
     def memory_for(self, buffer: Buffer) -> str:
+        shape = self.shape_for(buffer.shape)
         if home := self.homes.get(buffer):
-            return self.names[home] + f".reshape({buffer.shape})" * (
+            return self.names[home] + f".reshape({shape})" * (
                 home.shape != buffer.shape
             )
-        shape = tuple([buffer.shape[axis] for axis in buffer.order])
+        shape = tuple([shape[axis] for axis in buffer.order])
         dtype, start = as_dtype(buffer.dtype), self.offsets.get(buffer)
         if start is None:
             memory = f"{self.value(self.backend.allocator(shape, dtype))}()"
         else:
-            part = f"block[{start}:{start + buffer.nbytes}]"
+            part = f"block[{start}:{start + math.prod(shape) * dtype.itemsize}]"
             memory = f"{part}.view({self.value(dtype)}).reshape({shape})"
         axes = sorted(range(len(shape)), key=buffer.order.__getitem__)
         return memory + f".transpose({axes})" * (axes != sorted(axes))

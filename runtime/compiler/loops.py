@@ -123,6 +123,25 @@ def lower(nest: Nest, needed: Collection[Buffer], lanes: Lanes) -> Launch:
     return _Lowering(nest).launch(needed, lanes)
 
 
+def shortened(launch: Launch, nest: Nest, size: int) -> Launch:
+    """The launch of `nest`, with a smaller first axis and nothing turned."""
+    kernel, table = launch.kernel, list(launch.table)
+    entries = [each.value for each in kernel.sizes]
+    if kernel.tiles and len(nest.shape) == 1:
+        table[kernel.tiles[1].value], table[entries[0]] = size, -(-size // TILE)
+    else:
+        table[entries[kernel.outer if 0 in nest.inner else 0]] = size
+    steps = _steps([table[at] for at in entries], kernel.lane, kernel.lanes)
+    table[ROWS] = math.prod(steps[: kernel.outer])
+    table[TASKS] = -(-table[ROWS] // table[ROWS_PER_TASK])
+    return launch._replace(table=table, work=launch.work // nest.shape[0] * size)
+
+
+def _steps(sizes: list[int], lane: int, lanes: int) -> list[int]:
+    """How many times each loop runs."""
+    return [-(-n // lanes) if at == lane else n for at, n in enumerate(sizes)]
+
+
 def _turned(nest: Nest) -> tuple[list[int], list[Access]]:
     """The axis along which some loads are contiguous instead of the last, and those."""
     if nest.form == "map" and len(nest.shape) > 1 and nest.shape[-1] >= 32:
@@ -213,7 +232,7 @@ class _Lowering:
             tiles = self.tile_loop, self.entry(sizes[-1])
             sizes[self.tile_loop] = -(-sizes[-1] // self.tile)
             sizes[-1] = min(sizes[-1], self.tile)
-        steps = [-(-n // lanes) if at == self.lane else n for at, n in enumerate(sizes)]
+        steps = _steps(sizes, self.lane, lanes)
         rows, length = math.prod(steps[:outer]), math.prod(steps[outer:]) * lanes
         is_across = any(store.combine for store in stores)
         per_task = rows_per_block(rows) if is_across else max(TILE // length, 1)

@@ -44,7 +44,7 @@ def allocator(shape: tuple[int, ...], dtype: DType) -> Callable[[], Array]:
     size = math.prod(shape) * dtype.itemsize
     if not SMALLEST <= size <= MOST_BYTES // 2:
         return partial(np.empty, shape, dtype)
-    size += -size % 4096
+    size += -size % (1 << size.bit_length() - 4)  # so that near sizes share blocks
     count, make = sys.getrefcount, np.ndarray
 
     def allocate() -> Any:

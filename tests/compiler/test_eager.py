@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 import scipy.special
 from compiling import awkward, same_bits
+from libraries import build
 
 import opwright as ow
-from opwright.runtime.compiler import eager
+from opwright.runtime.compiler import eager, executable
 from opwright.runtime.compiler.cpu import backend
 from opwright.runtime.core import runners
 from opwright.runtime.core.library import find_op, forget_plans
@@ -98,6 +99,80 @@ def test_equal_calls_give_equal_bits(large):
     for _ in range(4):
         same_bits(step(), first)
     assert kernels_asked_for() > before
+
+
+ROW_WISE = {
+    "gelu": lambda x, w: ow.gelu(x),
+    "swiglu": lambda x, w: ow.swiglu(x, x),
+    "softmax": lambda x, w: ow.softmax(x),
+    "layer_norm": lambda x, w: ow.layer_norm(x, w, w, 1e-5, x.ndim - 1),
+    "rms_normalize": lambda x, w: ow.rms_normalize(x, w),
+    "max": lambda x, w: x.max(-1),
+    "sum": lambda x, w: x.sum(),
+    "sum of rows": lambda x, w: x.sum(list(range(x.ndim - 1))),
+}
+
+
+def with_gradients(function, x, w):
+    x, w = (ow.asarray(each).detach() for each in (x, w))
+    x.requires_grad = w.requires_grad = True
+    out = function(x, w)
+    seed = np.cos(np.arange(out.size)).reshape(out.shape)
+    return [out, *filter(lambda g: g is not None, ow.gradients(out, [x, w], seed))]
+
+
+@pytest.mark.parametrize("case", ROW_WISE)
+def test_other_numbers_of_rows_are_not_lowered_again(case, large, monkeypatch):
+    monkeypatch.setattr(eager, "LEAST_CALLS", 99)  # exact ops are left to NumPy
+    w = rng.normal(size=120)
+    xs = [rng.normal(size=(a, b, 120)) for a, b in [(3, 300), (2, 410), (5, 111)]]
+    large(10**9)
+    wanted = [with_gradients(ROW_WISE[case], x, w) for x in xs]
+    large(100)
+    alone = with_gradients(ROW_WISE[case], xs[-1], w)
+    large(100)
+    found = [with_gradients(ROW_WISE[case], xs[0], w)]
+    monkeypatch.setattr(executable, "lower", None)
+    found += [with_gradients(ROW_WISE[case], x, w) for x in xs[1:]]
+    same_bits(found[-1], alone)
+    for a, b in zip(flatten(found), flatten(wanted), strict=True):
+        np.testing.assert_allclose(a.numpy(), b.numpy(), 1e-9, 1e-11, strict=True)
+
+
+@pytest.mark.parametrize("case", ["gelu", "layer_norm", "sum of rows"])
+def test_rows_in_any_layout_and_as_many_as_the_columns(case, large):
+    x, w = rng.normal(size=(8, 9, 34)), rng.normal(size=17)
+    square = rng.normal(size=(17, 17))
+    views = [x[..., :17], x[:, :5, 17:], x[::-1, :, ::2], x[:1, :, :17], square]
+    views += [square[:16], square.T[:9], np.broadcast_to(w, (70, 17))]
+    found = []
+    for size in 10**9, 100:
+        large(size)
+        found.append([with_gradients(ROW_WISE[case], each, w) for each in views])
+    for a, b in zip(*map(flatten, found), strict=True):
+        np.testing.assert_allclose(a.numpy(), b.numpy(), 1e-9, 1e-11, strict=True)
+
+
+def test_an_op_that_reads_its_rows_gets_the_real_ones(large, tmp_path):
+    formulas = {
+        "scaled": "exp(x) / x.shape[0]",
+        "branching": "exp(x) if x.shape[0] > 25 else tanh(x)",
+        "flipped": "exp(flip(x, [0]))",
+        "first": "exp(x) - x[:1]",
+        "mapped": "exp(counted(x))",
+    }
+    header = "- op: {}\n  args: (Tensor x)\n  output: Tensor(out)\n"
+    spec = [f"{header.format(n)}  formula: {f}\n" for n, f in formulas.items()]
+    counted = "  infer_meta:\n    shape: x[n, d] -> out[n, d]\n    dtype: x\n"
+    counted += "  kernel:\n    expr: x * len(x)\n  mapper:\n    loops: x * x.shape[0]\n"
+    library = build(tmp_path, "".join(spec) + header.format("counted") + counted)
+    calls = [(name, rng.normal(size=(n, 10))) for name in formulas for n in (20, 30)]
+    found = []
+    for size in 10**9, 100:
+        large(size)
+        found.append([getattr(library, name)(x).numpy() for name, x in calls])
+    for a, b in zip(*found, strict=True):
+        np.testing.assert_allclose(a, b, 1e-12, 1e-12, strict=True)
 
 
 def on_every_pair(case):
