@@ -836,6 +836,7 @@
   args: (Tensor x, Tensor y)
   output: Tensor(out)
   dtypes: [float]
+  keeps_dtype: true # a step in a wider one would be rounded away
   kernel:
     expr: xp.nextafter(x, y)
   # The neighbour of an infinity depends on the dtype, which a reference cannot see.
@@ -1513,6 +1514,8 @@
   args: (Tensor x, Tensor y)
   output: Tensor(out)
   formula: all(x == y) if x.shape == y.shape else full([], False, bool, x.device)
+  infer_meta:
+    dtype: bool
   reference: np.array_equal(x, y)
   samples:
     - {x: 'np.arange(3.0)', y: 'np.arange(3.0)'}

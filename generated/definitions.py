@@ -965,6 +965,7 @@ nextafter = Op(
     shape=_inference.NextafterShape,
     dtype=_inference.NextafterDtype,
     backward="nextafter_grad",
+    keeps_dtype=True,
     elementwise=True,
 )
 

@@ -855,6 +855,7 @@ class EqualDtype(_rt.DtypeRule):
 
     common = ("x", "y")
     unify = "promote"
+    is_boolean = True
 
     @staticmethod
     def infer(x: Value, y: Value, axis: Value) -> Values:
@@ -876,6 +877,7 @@ class LessThanDtype(_rt.DtypeRule):
     accepts = ("bool", "int", "float")
     common = ("x", "y")
     unify = "promote"
+    is_boolean = True
 
     @staticmethod
     def infer(x: Value, y: Value, axis: Value) -> Values:
@@ -972,6 +974,8 @@ IsnanShape = NegShape
 class IsnanDtype(_rt.DtypeRule):
     """bool"""
 
+    is_boolean = True
+
     @staticmethod
     def infer(x: Value) -> Values:
         return (_rt.as_dtype("bool"),)
@@ -997,6 +1001,7 @@ class LogicalAndDtype(_rt.DtypeRule):
 
     common = ("x", "y")
     unify = "promote"
+    is_boolean = True
 
     @staticmethod
     def infer(x: Value, y: Value) -> Values:
@@ -1075,6 +1080,7 @@ class IscloseDtype(_rt.DtypeRule):
 
     common = ("x", "y")
     unify = "promote"
+    is_boolean = True
 
     @staticmethod
     def infer(x: Value, y: Value, rtol: Value, atol: Value, equal_nan: Value) -> Values:
@@ -1090,7 +1096,14 @@ AllcloseDtype = GammalnDtype
 EqualAllShape = GammalnShape
 
 
-EqualAllDtype = GammalnDtype
+class EqualAllDtype(_rt.DtypeRule):
+    """bool"""
+
+    is_boolean = True
+
+    @staticmethod
+    def infer(x: Value, y: Value) -> Values:
+        return (_rt.as_dtype("bool"),)
 
 
 ReluShape = NegShape
@@ -1679,6 +1692,8 @@ AnyShape = MeanShape
 
 class AnyDtype(_rt.DtypeRule):
     """bool"""
+
+    is_boolean = True
 
     @staticmethod
     def infer(x: Value, axis: Value, keepdim: Value) -> Values:

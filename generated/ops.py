@@ -2762,9 +2762,6 @@ def equal_all(x: Operand, y: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.equal_all, x, y)
     try:
-        if x._node or y._node:
-            if _recording():
-                raise LookupError
         _kernel, _meta, _attrs = _defs.equal_all.shortcuts[x._key, y._key]
         _data = _kernel(x._data, y._data)
     except Exception:

@@ -117,6 +117,7 @@ def definition(op: Op, class_name: str) -> Definition:
         ("view=", op.view),
         ("align=", op.align),
         ("accumulate=", spec.accumulate and not op.twin_of),
+        ("keeps_dtype=", spec.keeps_dtype),
         ("elementwise=", op.elementwise),
         ("stackable=", op.stackable),
         ("random=", spec.random),

@@ -88,6 +88,7 @@ def rule_classes(op: Op, name: str, imports: set[str]) -> tuple[RuleClass, RuleC
         for field, value in zip(("accepts", "common", "unify"), dtype, strict=False)
         if value and value != "equal"
     ]
+    constants += ["is_boolean = True"] * dtype.is_boolean
     source = f"By `{op.rule.name}`." if op.rule else "As the formula gives them."
     like = "As those of the tensors that they are the gradients of."
     fallback = like if shape.shapes and not shape.text else source

@@ -141,10 +141,9 @@ def _fast_path(op: Op) -> FastPath:
         convert = plain(Group(f"{targets} = {function}(", [definition, *names]), 2)
 
     nodes = [f"{p.name}._node" for p in op.inputs if p.differentiable]
-    is_exact = [code.text for code in op.dtype.dtypes] == ['_rt.as_dtype("bool")']
     attempt = [plain(f"_keys, _arrays = _unpacked({names[0]})", 2)] if is_list else []
     tracked = record = ""
-    if nodes and not is_exact and not is_list:
+    if nodes and not op.dtype.is_boolean and not is_list:
         if op.backward:
             tracked = _condition(nodes, "or", 2)
             parents = [

@@ -103,6 +103,10 @@ class DtypeRule(NamedTuple):
     unify: str = "equal"
     dtypes: tuple[Code, ...] = ()
 
+    @property
+    def is_boolean(self) -> bool:
+        return [code.text for code in self.dtypes] == ['_rt.as_dtype("bool")']
+
 
 class Binding(NamedTuple):
     """Where one argument of a backward op comes from."""

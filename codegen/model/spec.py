@@ -212,6 +212,7 @@ class OpSpec(NamedTuple):
     traits: tuple[str, ...] = ()
     align: Name | None = None
     accumulate: bool = False
+    keeps_dtype: bool = False
     elementwise: bool = False
     batch: tuple[Step, ...] = ()
     random: bool = False

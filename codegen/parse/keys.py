@@ -160,6 +160,9 @@ ENTRY: Final = {
     "no_gradient": Key(values.names, "Inputs that are meant to get no gradient."),
     "align": Key(values.name, "The attribute that places one operand in the other."),
     "accumulate": Key(values.flag, "Compute half types in `float32`, and round once."),
+    "keeps_dtype": Key(
+        values.flag, "Round a number that is beyond the dtype, and run in no wider one."
+    ),
     "elementwise": Key(values.flag, "Each result depends only on its own position."),
     "batch": Key(values.steps, "A formula for inputs with a batch axis, for `vmap`."),
     "random": Key(values.flag, "Each run draws afresh."),

@@ -339,6 +339,7 @@ class EqPDtype(_rt.DtypeRule):
     """bool"""
 
     common = ("x", "y")
+    is_boolean = True
 
     @staticmethod
     def infer(x: Value, y: Value) -> Values:
@@ -359,6 +360,7 @@ class LtPDtype(_rt.DtypeRule):
 
     accepts = ("bool", "int", "float")
     common = ("x", "y")
+    is_boolean = True
 
     @staticmethod
     def infer(x: Value, y: Value) -> Values:

@@ -10,7 +10,6 @@ from opwright.runtime.core.dtypes import NUMBER_DTYPES
 from opwright.runtime.core.errors import OpError, ShapeError, TraceError, blame
 from opwright.runtime.core.execution import execute
 from opwright.runtime.core.formulas import metas_of
-from opwright.runtime.core.halves import in_float32
 from opwright.runtime.core.inference import describe_call
 from opwright.runtime.core.library import find_op
 from opwright.runtime.core.op import NO_SHORTCUTS, Op, Values
@@ -22,6 +21,7 @@ from opwright.runtime.core.tape import recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import Trace, ambient, flatten, newest_trace
 from opwright.runtime.core.views import link, write
+from opwright.runtime.core.widening import in_wider_dtype
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -94,8 +94,6 @@ def _apply(op: Op, arguments: Values, plan: Plan | None) -> Values:
     inputs, given = arguments[:count], arguments[count:]
     if plan is None or (op.takes_lists and tuple in map(type, inputs)):
         inputs = operands(op, *inputs)
-        if op.elementwise and not NUMBER_DTYPES.keys().isdisjoint(map(type, inputs)):
-            return in_float32(lambda wide: apply(op, wide + given), inputs)
     try:
         attrs = (
             plan.attrs_for(op, given) if plan else tuple(map(coerce, op.attrs, given))
@@ -106,6 +104,8 @@ def _apply(op: Op, arguments: Values, plan: Plan | None) -> Values:
     try:
         if plan is not None:
             outputs = execute(op, plan, inputs, attrs)
+        elif not all([isinstance(each, TensorBase) for each in flatten(inputs)]):
+            return in_wider_dtype(op, inputs, attrs, lambda x: apply(op, x + given))
         elif op.align and attrs[op.arguments.index(op.align) - count] != -1:
             return _aligned(op, inputs, attrs)
         else:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from functools import cache, reduce
 from typing import Any, Final, TypeAlias
 
 import numpy as np
 
 from opwright.runtime.core.errors import DTypeError
-from opwright.runtime.core.sizes import Real
+from opwright.runtime.core.sizes import Real, Size
 
 DType: TypeAlias = "np.dtype[Any]"
 DTypeLike: TypeAlias = "np.dtype[Any] | type | str"
@@ -33,6 +34,12 @@ FLOAT64: Final = np.dtype("float64")
 COMPLEX64: Final = np.dtype("complex64")
 COMPLEX128: Final = np.dtype("complex128")
 _REAL: dict[DType, DType] = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}
+# The significant bits, and the powers of two between which the normal numbers lie.
+_FORMATS: Final = {
+    "float16": (11, -14, 16),
+    "bfloat16": (8, -126, 128),
+    "float32": (24, -126, 128),
+}
 NUMBER_DTYPES: Final[dict[type, DType]] = {
     bool: BOOL,
     int: INT64,
@@ -94,6 +101,25 @@ def expand_kinds(names: tuple[str, ...]) -> frozenset[str]:
 def fits_kind(source: DType, target: DType) -> bool:
     """Whether storing `source` as `target` keeps the kind of number."""
     return _RANK[kind_of(source)] <= _RANK[kind_of(target)]
+
+
+def is_beyond(number: Any, dtype: DType, wholly: bool = False) -> bool:
+    """Whether `number` would be infinite in `dtype`, or too small to keep its digits.
+
+    A small one is `wholly` beyond only if it would be zero.
+    """
+    if isinstance(number, Size):  # whose value is not known yet
+        return dtype == FLOAT16
+    if type(number) is complex:
+        return any(is_beyond(x, dtype, wholly) for x in (number.real, number.imag))
+    form = _FORMATS.get(name_of(real(dtype)))
+    if form is None or type(number) not in (int, float):
+        return False
+    bits, low, high = form
+    size: float = abs(number)
+    if size < 1:
+        return 0 < size <= 2.0 ** (low - bits) if wholly else 0 < size < 2.0**low
+    return (1 - 2.0 ** (-bits - 1)) * 2.0**high <= size < math.inf
 
 
 def promote(*operands: Any) -> DType:

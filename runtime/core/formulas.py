@@ -50,10 +50,10 @@ def run_formula(op: Op, inputs: Values, call: Resolved) -> Values:
         ]
     )
     if op.dtype.unify != "equal":
-        inputs = tuple(map(_cast_like, inputs, call.inputs))
+        inputs = tuple(map(cast_like, inputs, call.inputs))
     if op.accumulate and any(is_half(meta.dtype) for meta in flatten(call.inputs)):
         outputs = _evaluate(op, map_tensors(_widen, inputs), call.attrs)
-        outputs = tuple(map(_cast_like, outputs, output_metas(op, call)))
+        outputs = tuple(map(cast_like, outputs, output_metas(op, call)))
     else:
         outputs = _evaluate(op, inputs, call.attrs)
     return _unshared(op, _fitted(op, outputs, given), given)
@@ -207,9 +207,9 @@ def _widen(tensor: Tensor) -> Tensor:
     return std.cast(tensor, FLOAT32) if is_half(tensor.dtype) else tensor
 
 
-def _cast_like(value: Any, meta: Any) -> Any:
+def cast_like(value: Any, meta: Any) -> Any:
     if isinstance(value, list):
-        return list(map(_cast_like, value, meta))
+        return list(map(cast_like, value, meta))
     if value is None or value.dtype == meta.dtype:
         return value
     return std.cast(value, meta.dtype)

@@ -48,6 +48,7 @@ class DtypeRule:
     common: ClassVar[tuple[str, ...]] = ()  # the inputs that have one dtype
     # How they come to have it: `promote`, `floating`, or `equal` if they must already.
     unify: ClassVar[str] = "equal"
+    is_boolean: ClassVar[bool] = False  # its one output always is
     infer: ClassVar[Callable[..., Values] | None] = None
 
 

@@ -82,6 +82,7 @@ class Op:
         view: bool = False,
         align: str | None = None,
         accumulate: bool = False,
+        keeps_dtype: bool = False,
         elementwise: bool = False,
         stackable: bool = False,
         random: bool = False,
@@ -115,6 +116,7 @@ class Op:
         self.view = view  # its output shares memory with its only input
         self.align = align  # the attribute that places one operand within the other
         self.accumulate = accumulate  # half types are computed in float32
+        self.keeps_dtype = keeps_dtype  # even for a number beyond its range
         self.elementwise = elementwise  # each result depends on its own position only
         self.stackable = stackable  # its kernel surely keeps the axes of `...` apart
         self.random = random

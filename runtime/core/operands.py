@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -13,12 +13,12 @@ from opwright.runtime.core.dtypes import (
     FLOAT64,
     NUMBER_DTYPES,
     DType,
+    is_beyond,
     is_inexact,
     promote,
     real,
 )
 from opwright.runtime.core.errors import ArgumentError, OpError, blame
-from opwright.runtime.core.halves import needs_float32
 from opwright.runtime.core.inference import common_dtype
 from opwright.runtime.core.library import std
 from opwright.runtime.core.memo import remember
@@ -40,7 +40,7 @@ _constants: dict[Any, list[tuple[int, Tensor]]] = {}
 def operands(op: Op, *values: Any) -> Any:
     """A tensor, a list of tensors or None for each input of `op`.
 
-    A number that `needs_float32` stays a number.
+    A number that is beyond the range of its dtype stays a number: see `widening`.
     """
     # Where all are tensors or plain numbers, the numbers' tensors are remembered.
     key: list[Any] = [op]
@@ -61,8 +61,8 @@ def operands(op: Op, *values: Any) -> Any:
         made = [(at, new) for at, (old, new) in pairs if new is not old]
         remember(_constants, remembered, made, _CONSTANTS_KEPT)
     tensors = list(values)
-    for at, constant in made:
-        tensors[at] = constant
+    for at, each in made:
+        tensors[at] = each
     return tuple(tensors)
 
 
@@ -86,7 +86,7 @@ def _converted(op: Op, values: Values) -> Values:
         given = [_operand(p, value) for p, value in zip(op.inputs, values, strict=True)]
         if all(isinstance(each, TensorBase) for each in flatten(given)):
             return tuple(given)
-        return _with_numbers(op, given)
+        return with_numbers(op, given, op.keeps_dtype)
     except OpError as error:
         blame(error, op.qualified_name)
         raise
@@ -156,8 +156,11 @@ def _single(name: str, value: Any) -> Any:
         raise
 
 
-def _with_numbers(op: Op, given: list[Any]) -> Values:
-    """Give each number the dtype of the inputs that it will be combined with."""
+def with_numbers(op: Op, given: Sequence[Any], rounds: bool) -> Values:
+    """Give each number the dtype of the inputs that it will be combined with.
+
+    One that is beyond that dtype gets it only with `rounds`.
+    """
     tensors = [each for each in flatten(given) if isinstance(each, TensorBase)]
     device = tensors[0].device if tensors else "cpu"
     peers = _peers(op)
@@ -170,28 +173,29 @@ def _with_numbers(op: Op, given: list[Any]) -> Values:
         if value is None or isinstance(value, TensorBase):
             return value
         dtype = shared if p.name in peers else promote(value)
-        if needs_float32(op, value, dtype):
-            return value
         # An op with a place, such as `arange`, computes with a number's every digit.
         if type(value) is float and op.takes_place and p.name not in peers:
             dtype = FLOAT64
-        return _constant(p.name, value, dtype, device)
+        # A tensor that was made from a tiny number must still compare equal to it.
+        if not rounds and is_beyond(value, dtype, wholly=op.dtype.is_boolean):
+            return value
+        return constant(p.name, value, dtype, device)
 
     return tuple(map(convert, op.inputs, given))
 
 
-def _constant(name: str, number: Any, dtype: DType, device: str) -> Tensor:
+def constant(name: str, number: Any, dtype: DType, device: str) -> Tensor:
     if isinstance(number, Size):
         return std.full((), number, dtype, device)
     try:
-        constant = tensor(number, dtype, device)
+        result = tensor(number, dtype, device)
     except OpError as error:
         blame(error, name)
         raise
     # With a storage of its own, it is never handed out as if it were a new result.
-    constant._storage = Storage()
-    constant._storage.literal = True
-    return constant
+    result._storage = Storage()
+    result._storage.literal = True
+    return result
 
 
 def unpacked(tensors: Any) -> tuple[Any, list[Any]]:

@@ -20,9 +20,15 @@ from opwright.runtime.core.inference import Resolved, resolve
 from opwright.runtime.core.launch import Launch
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.registry import Key, find_kernel, missing_kernel
+from opwright.runtime.core.registry import (
+    Key,
+    find_kernel,
+    has_registered_kernel,
+    missing_kernel,
+)
 from opwright.runtime.core.runners import Runner, is_small
 from opwright.runtime.core.tracing import flatten
+from opwright.runtime.core.widening import has_attr_beyond
 
 if TYPE_CHECKING:
     from opwright.runtime.compiler.eager import Fusion
@@ -106,6 +112,8 @@ def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) ->
     if backend is CPU and not tensors and not plan.is_small:
         eager = import_module("opwright.runtime.compiler.eager")
         plan.fusion = eager.fusion_for(op, plan)
+    if op.has_formula and has_attr_beyond(op, call) and not has_registered_kernel(op):
+        return plan  # in the formula it stays a number
     key = Key(backend.name, *_layout_and_dtype(op, call, plan.outputs))
     kernel = find_kernel(op, backend, key.layout, key.dtype, tensors)
     if kernel is None or (op.has_formula and kernel.is_stub):
