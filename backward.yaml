@@ -127,13 +127,15 @@
 - backward_op: reciprocal_grad
   forward: reciprocal
   args: (Tensor out, Tensor out_grad)
-  formula: -out_grad * rules.conjugate(out * out)
+  formula: -out_grad * rules.conjugate(out) * rules.conjugate(out) # `out * out` could overflow
 
 - backward_op: rsqrt_grad
   forward: rsqrt
   args: (Tensor out, Tensor out_grad)
   accumulate: true
-  formula: out_grad * rules.conjugate(-0.5 * out * out * out)
+  formula:
+    root: rules.conjugate(out)
+    x_grad: -0.5 * out_grad * root * root * root
 
 - backward_op: floor_grad
   forward: floor
@@ -498,7 +500,7 @@
     ramp: softplus(x, 1, lambda_)
     # This form of tanh(ramp) has a derivative that does not round to zero.
     gate: -expm1(-2 * ramp) * sigmoid(2 * ramp)
-    x_grad: out_grad * (gate + x * rules.tanh_slope(ramp) * where(x > lambda_, 1, sigmoid(x)))
+    x_grad: out_grad * (gate + x * rules.tanh_slope(ramp) * where(x > lambda_, 1, -expm1(-ramp)))
 
 - backward_op: elu_grad
   forward: elu

@@ -242,7 +242,10 @@
     onnx: Sqrt(x)
 
 - op: tanh
-  doc: The hyperbolic tangent of x.
+  doc: >-
+    The hyperbolic tangent of x. Its gradient reads only the result, which halves what a
+    layer saves. So the error of the slope is absolute, at most twice the dtype's epsilon;
+    `stanh(x, 1, 1)` reads x, and keeps every digit of a slope that is smaller than that.
   args: (Tensor x)
   output: Tensor(out)
   infer_meta:
@@ -771,7 +774,7 @@
   backward: pow_grad
 
 - op: fmax
-  doc: The larger of x and y; a NaN loses to any number. In a tie x gets the gradient.
+  doc: The larger of x and y; a NaN loses to any number. A tie gives x, which gets the gradient.
   args: (Tensor x, Tensor y)
   output: Tensor(out)
   dtypes: [bool, int, float]
@@ -779,12 +782,13 @@
   infer_meta:
     dtype: promote(x, y)
   kernel:
-    expr: xp.fmax(x, y)
+    # Which of two zeros NumPy's gives depends on their place in the array.
+    expr: xp.where(x == y, x, xp.fmax(x, y))
   reference: y if x != x or y > x else x
   backward: fmax_grad
 
 - op: fmin
-  doc: The smaller of x and y; a NaN loses to any number. In a tie x gets the gradient.
+  doc: The smaller of x and y; a NaN loses to any number. A tie gives x, which gets the gradient.
   args: (Tensor x, Tensor y)
   output: Tensor(out)
   dtypes: [bool, int, float]
@@ -792,7 +796,7 @@
   infer_meta:
     dtype: promote(x, y)
   kernel:
-    expr: xp.fmin(x, y)
+    expr: xp.where(x == y, x, xp.fmin(x, y))
   reference: y if x != x or y < x else x
   backward: fmin_grad
 
@@ -1045,9 +1049,8 @@
     dtype: floating(x)
   elementwise: true
   kernel:
-    let:
-      pole: xp.asarray(-1e30, x.dtype) # stands for -inf, where SciPy gives -inf
-    expr: xsp.special.gammaln(xp.maximum(x, pole))
+    expr: kernels.log_gamma(xp, xsp, x)
+    fresh: true
   inplace: (x -> out)
   reference: inf if x <= 0 and x == mpmath.floor(x) else mpmath.loggamma(x).real
   backward: lgamma_grad
@@ -1118,8 +1121,10 @@
   accumulate: true
   infer_meta:
     dtype: floating(x)
+  elementwise: true
   kernel:
-    expr: xsp.special.i0(x)
+    expr: kernels.bessel(xp, xsp.special.i0, xsp.special.i0e, x)
+    fresh: true
   inplace: (x -> out)
   reference: mpmath.besseli(0, x)
   backward: i0_grad
@@ -1132,8 +1137,10 @@
   accumulate: true
   infer_meta:
     dtype: floating(x)
+  elementwise: true
   kernel:
-    expr: xp.copysign(xsp.special.i1(x), x) # SciPy drops the sign of a zero
+    # SciPy drops the sign of a zero.
+    expr: xp.copysign(kernels.bessel(xp, xsp.special.i1, xsp.special.i1e, x), x)
   reference: mpmath.besseli(1, x)
   backward: i1_grad
 
@@ -1541,7 +1548,9 @@
     onnx: Relu(x)
 
 - op: softmax
-  doc: The exponentials of x, scaled to sum to one along an axis.
+  doc: >-
+    The exponentials of x, scaled to sum to one along an axis. Where a result rounds to
+    one, the error of the gradient at that place is absolute: a rounding of `out_grad`.
   args: (Tensor x, int axis = -1)
   output: Tensor(out)
   dtypes: [float]
@@ -1566,7 +1575,9 @@
     onnx: Softmax(x, axis=axis) if x.ndim else decline("it has no axis")
 
 - op: log_softmax
-  doc: The logarithm of `softmax`, computed without underflow.
+  doc: >-
+    The logarithm of `softmax`, computed without underflow. Near zero the error of a
+    result, and of the gradient at its place, is absolute: a few roundings of one.
   args: (Tensor x, int axis = -1)
   output: Tensor(out)
   dtypes: [float]
@@ -1594,14 +1605,15 @@
   args: (Tensor x)
   output: Tensor(out)
   accumulate: true
-  formula: 1 / (1 + exp(-x))
+  formula: rules.complex_sigmoid(x) if x.dtype.kind == "c" else 1 / (1 + exp(-x))
   elementwise: true
   infer_meta:
     dtype: floating(x)
   kernel:
     let:
       one: xp.ones((), x.dtype)
-    expr: xp.reciprocal(xp.exp(-x) + one)
+    expr: rules.complex_sigmoid(x, xp) if x.dtype.kind == "c" else xp.reciprocal(xp.exp(-x) + one)
+    fresh: true
   inplace: (x -> out)
   reference: 1 / (1 + mpmath.exp(-x))
   backward: sigmoid_grad
@@ -1646,7 +1658,7 @@
   kernel:
     let:
       one: xp.ones((), x.dtype)
-    expr: x / (xp.exp(-x) + one)
+    expr: x * rules.complex_sigmoid(x, xp) if x.dtype.kind == "c" else x / (xp.exp(-x) + one)
   reference: x / (1 + mpmath.exp(-x))
   backward: silu_grad
 
@@ -1747,8 +1759,12 @@
   elementwise: true
   kernel:
     let:
-      zero, depth: kernels.constants(xp, x, 0, alpha)
-    expr: xp.maximum(x, zero) + xp.expm1(xp.minimum(x, zero)) * depth
+      zero, depth: kernels.constants(xp, x, -0.0, alpha)
+    # Whichever of two zeros wins a tie, one of these terms keeps that of x.
+    expr: >-
+      xp.maximum(zero, x) + xp.expm1(xp.minimum(x, zero)) * depth if alpha > 0
+      else xp.where(x > zero, x, xp.expm1(x) * depth)
+    fresh: true
   inplace: (x -> out)
   reference: x if x > 0 else alpha * mpmath.expm1(x)
   backward: elu_grad
@@ -1766,8 +1782,8 @@
   elementwise: true
   kernel:
     let:
-      zero, depth: kernels.constants(xp, x, 0, alpha)
-    expr: xp.maximum(x, zero) + xp.expm1(xp.minimum(x, zero) / depth) * depth
+      zero, depth: kernels.constants(xp, x, -0.0, alpha)
+    expr: xp.maximum(zero, x) + xp.expm1(xp.minimum(x, zero) / depth) * depth
   reference: x if x > 0 else alpha * mpmath.expm1(x / alpha)
   backward: celu_grad
 

@@ -311,7 +311,7 @@ sqrt = Op(
 tanh = Op(
     _here,
     "tanh",
-    doc="The hyperbolic tangent of x.",
+    doc="The hyperbolic tangent of x. Its gradient reads only the result, which halves what a layer saves. So the error of the slope is absolute, at most twice the dtype's epsilon; `stanh(x, 1, 1)` reads x, and keeps every digit of a slope that is smaller than that.",
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
@@ -889,7 +889,7 @@ pow = Op(
 fmax = Op(
     _here,
     "fmax",
-    doc="The larger of x and y; a NaN loses to any number. In a tie x gets the gradient.",
+    doc="The larger of x and y; a NaN loses to any number. A tie gives x, which gets the gradient.",
     spec_file="ops.yaml",
     inputs=(Input("x"), Input("y")),
     outputs=(Output("out"),),
@@ -904,7 +904,7 @@ fmax = Op(
 fmin = Op(
     _here,
     "fmin",
-    doc="The smaller of x and y; a NaN loses to any number. In a tie x gets the gradient.",
+    doc="The smaller of x and y; a NaN loses to any number. A tie gives x, which gets the gradient.",
     spec_file="ops.yaml",
     inputs=(Input("x"), Input("y")),
     outputs=(Output("out"),),
@@ -1183,7 +1183,14 @@ lgamma = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
-    kernels=(Kernel("lgamma", stage=_kernels.lgamma_kernel, fresh=True, helpers=()),),
+    kernels=(
+        Kernel(
+            "lgamma",
+            stage=_kernels.lgamma_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.special",),
+        ),
+    ),
     shape=_inference.LgammaShape,
     dtype=_inference.LgammaDtype,
     backward="lgamma_grad",
@@ -1270,7 +1277,14 @@ i0 = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
-    kernels=(Kernel("i0", stage=_kernels.i0_kernel, fresh=True, helpers=()),),
+    kernels=(
+        Kernel(
+            "i0",
+            stage=_kernels.i0_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.special",),
+        ),
+    ),
     shape=_inference.I0Shape,
     dtype=_inference.I0Dtype,
     backward="i0_grad",
@@ -1286,7 +1300,14 @@ i1 = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
-    kernels=(Kernel("i1", stage=_kernels.i1_kernel, fresh=True, helpers=()),),
+    kernels=(
+        Kernel(
+            "i1",
+            stage=_kernels.i1_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.special",),
+        ),
+    ),
     shape=_inference.I1Shape,
     dtype=_inference.I1Dtype,
     backward="i1_grad",
@@ -1891,7 +1912,7 @@ relu = Op(
 softmax = Op(
     _here,
     "softmax",
-    doc="The exponentials of x, scaled to sum to one along an axis.",
+    doc="The exponentials of x, scaled to sum to one along an axis. Where a result rounds to one, the error of the gradient at that place is absolute: a rounding of `out_grad`.",
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
@@ -1918,7 +1939,7 @@ softmax = Op(
 log_softmax = Op(
     _here,
     "log_softmax",
-    doc="The logarithm of `softmax`, computed without underflow.",
+    doc="The logarithm of `softmax`, computed without underflow. Near zero the error of a result, and of the gradient at its place, is absolute: a few roundings of one.",
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
@@ -1951,7 +1972,14 @@ sigmoid = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
-    kernels=(Kernel("sigmoid", stage=_kernels.sigmoid_kernel, fresh=True, helpers=()),),
+    kernels=(
+        Kernel(
+            "sigmoid",
+            stage=_kernels.sigmoid_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.rules.activation",),
+        ),
+    ),
     shape=_inference.SigmoidShape,
     dtype=_inference.SigmoidDtype,
     has_formula=True,
@@ -1993,7 +2021,14 @@ silu = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
-    kernels=(Kernel("silu", stage=_kernels.silu_kernel, fresh=True, helpers=()),),
+    kernels=(
+        Kernel(
+            "silu",
+            stage=_kernels.silu_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.rules.activation",),
+        ),
+    ),
     shape=_inference.SiluShape,
     dtype=_inference.SiluDtype,
     has_formula=True,

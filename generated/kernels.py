@@ -309,11 +309,23 @@ def pow_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
 
 
 def fmax_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    return xp.fmax
+    _where = xp.where
+    _fmax = xp.fmax
+
+    def _run(x: Value, y: Value) -> Value:
+        return _where(x == y, x, _fmax(x, y))
+
+    return _run
 
 
 def fmin_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    return xp.fmin
+    _where = xp.where
+    _fmin = xp.fmin
+
+    def _run(x: Value, y: Value) -> Value:
+        return _where(x == y, x, _fmin(x, y))
+
+    return _run
 
 
 def heaviside_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
@@ -423,12 +435,12 @@ def erfinv_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def lgamma_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.special import log_gamma as _kernels_log_gamma
+
     xsp = _rt.scipy_for(xp)
-    pole = xp.asarray(-1e30, x.dtype)
-    _maximum = xp.maximum
 
     def _run(x: Value) -> Value:
-        return xsp.special.gammaln(_maximum(x, pole))
+        return _kernels_log_gamma(xp, xsp, x)
 
     return _run
 
@@ -457,16 +469,24 @@ def gammaincc_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
 
 
 def i0_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.special import bessel as _kernels_bessel
+
     xsp = _rt.scipy_for(xp)
-    return xsp.special.i0
+
+    def _run(x: Value) -> Value:
+        return _kernels_bessel(xp, xsp.special.i0, xsp.special.i0e, x)
+
+    return _run
 
 
 def i1_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.special import bessel as _kernels_bessel
+
     xsp = _rt.scipy_for(xp)
     _copysign = xp.copysign
 
     def _run(x: Value) -> Value:
-        return _copysign(xsp.special.i1(x), x)
+        return _copysign(_kernels_bessel(xp, xsp.special.i1, xsp.special.i1e, x), x)
 
     return _run
 
@@ -637,12 +657,20 @@ def log_softmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
 
 
 def sigmoid_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    from opwright.runtime.rules.activation import (
+        complex_sigmoid as _rules_complex_sigmoid,
+    )
+
     one = xp.ones((), x.dtype)
     _reciprocal = xp.reciprocal
     _exp = xp.exp
 
     def _run(x: Value) -> Value:
-        return _reciprocal(_exp(-x) + one)
+        return (
+            _rules_complex_sigmoid(x, xp)
+            if x.dtype.kind == "c"
+            else _reciprocal(_exp(-x) + one)
+        )
 
     return _run
 
@@ -667,11 +695,19 @@ def gelu_kernel(xp: Value, x: Value, approximate: Value, out: Value) -> Staged:
 
 
 def silu_kernel(xp: Value, x: Value, out: Value) -> Staged:
+    from opwright.runtime.rules.activation import (
+        complex_sigmoid as _rules_complex_sigmoid,
+    )
+
     one = xp.ones((), x.dtype)
     _exp = xp.exp
 
     def _run(x: Value) -> Value:
-        return x / (_exp(-x) + one)
+        return (
+            x * _rules_complex_sigmoid(x, xp)
+            if x.dtype.kind == "c"
+            else x / (_exp(-x) + one)
+        )
 
     return _run
 
@@ -721,13 +757,18 @@ def mish_kernel(xp: Value, x: Value, lambda_: Value, out: Value) -> Staged:
 def elu_kernel(xp: Value, x: Value, alpha: Value, out: Value) -> Staged:
     from opwright.runtime.kernels.pointwise import constants as _kernels_constants
 
-    zero, depth = _kernels_constants(xp, x, 0, alpha)
+    zero, depth = _kernels_constants(xp, x, -0.0, alpha)
     _maximum = xp.maximum
     _expm1 = xp.expm1
     _minimum = xp.minimum
+    _where = xp.where
 
     def _run(x: Value, alpha: Value) -> Value:
-        return _maximum(x, zero) + _expm1(_minimum(x, zero)) * depth
+        return (
+            _maximum(zero, x) + _expm1(_minimum(x, zero)) * depth
+            if alpha > 0
+            else _where(x > zero, x, _expm1(x) * depth)
+        )
 
     return _run
 
@@ -735,13 +776,13 @@ def elu_kernel(xp: Value, x: Value, alpha: Value, out: Value) -> Staged:
 def celu_kernel(xp: Value, x: Value, alpha: Value, out: Value) -> Staged:
     from opwright.runtime.kernels.pointwise import constants as _kernels_constants
 
-    zero, depth = _kernels_constants(xp, x, 0, alpha)
+    zero, depth = _kernels_constants(xp, x, -0.0, alpha)
     _maximum = xp.maximum
     _expm1 = xp.expm1
     _minimum = xp.minimum
 
     def _run(x: Value, alpha: Value) -> Value:
-        return _maximum(x, zero) + _expm1(_minimum(x, zero) / depth) * depth
+        return _maximum(zero, x) + _expm1(_minimum(x, zero) / depth) * depth
 
     return _run
 

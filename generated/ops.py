@@ -829,7 +829,11 @@ def sqrt_(x: Tensor) -> Tensor:
 
 
 def tanh(x: Operand) -> Tensor:
-    """The hyperbolic tangent of x."""
+    """The hyperbolic tangent of x. Its gradient reads only the result, which halves
+    what a layer saves. So the error of the slope is absolute, at most twice the
+    dtype's epsilon; `stanh(x, 1, 1)` reads x, and keeps every digit of a slope that
+    is smaller than that.
+    """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.tanh, x)
     try:
@@ -1600,7 +1604,9 @@ def pow_(x: Tensor, y: Scalar = 1.0) -> Tensor:
 
 
 def fmax(x: Operand, y: Operand) -> Tensor:
-    """The larger of x and y; a NaN loses to any number. In a tie x gets the gradient."""
+    """The larger of x and y; a NaN loses to any number. A tie gives x, which gets the
+    gradient.
+    """
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.fmax, x, y)
     try:
@@ -1620,7 +1626,9 @@ def fmax(x: Operand, y: Operand) -> Tensor:
 
 
 def fmin(x: Operand, y: Operand) -> Tensor:
-    """The smaller of x and y; a NaN loses to any number. In a tie x gets the gradient."""
+    """The smaller of x and y; a NaN loses to any number. A tie gives x, which gets the
+    gradient.
+    """
     if not isinstance(x, Tensor) or not isinstance(y, Tensor):
         x, y = _pair(_defs.fmin, x, y)
     try:
@@ -2800,7 +2808,10 @@ def relu_(x: Tensor) -> Tensor:
 
 
 def softmax(x: Operand, axis: int = -1) -> Tensor:
-    """The exponentials of x, scaled to sum to one along an axis."""
+    """The exponentials of x, scaled to sum to one along an axis. Where a result rounds
+    to one, the error of the gradient at that place is absolute: a rounding of
+    `out_grad`.
+    """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.softmax, x)
     try:
@@ -2825,7 +2836,9 @@ def softmax_(x: Tensor, axis: int = -1) -> Tensor:
 
 
 def log_softmax(x: Operand, axis: int = -1) -> Tensor:
-    """The logarithm of `softmax`, computed without underflow."""
+    """The logarithm of `softmax`, computed without underflow. Near zero the error of a
+    result, and of the gradient at its place, is absolute: a few roundings of one.
+    """
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.log_softmax, x)
     try:

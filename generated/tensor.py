@@ -288,7 +288,11 @@ class Tensor(TensorBase):
         return _ops.sqrt_(self)
 
     def tanh(self) -> Tensor:
-        """The hyperbolic tangent of x."""
+        """The hyperbolic tangent of x. Its gradient reads only the result, which halves
+        what a layer saves. So the error of the slope is absolute, at most twice the
+        dtype's epsilon; `stanh(x, 1, 1)` reads x, and keeps every digit of a slope
+        that is smaller than that.
+        """
         return _ops.tanh(self)
 
     def tanh_(self) -> Tensor:
@@ -539,14 +543,14 @@ class Tensor(TensorBase):
         return _ops.pow_(self, y)
 
     def fmax(self, y: Operand) -> Tensor:
-        """The larger of x and y; a NaN loses to any number. In a tie x gets the
-        gradient.
+        """The larger of x and y; a NaN loses to any number. A tie gives x, which gets
+        the gradient.
         """
         return _ops.fmax(self, y)
 
     def fmin(self, y: Operand) -> Tensor:
-        """The smaller of x and y; a NaN loses to any number. In a tie x gets the
-        gradient.
+        """The smaller of x and y; a NaN loses to any number. A tie gives x, which gets
+        the gradient.
         """
         return _ops.fmin(self, y)
 
@@ -880,7 +884,10 @@ class Tensor(TensorBase):
         return _ops.relu_(self)
 
     def softmax(self, axis: int = -1) -> Tensor:
-        """The exponentials of x, scaled to sum to one along an axis."""
+        """The exponentials of x, scaled to sum to one along an axis. Where a result
+        rounds to one, the error of the gradient at that place is absolute: a
+        rounding of `out_grad`.
+        """
         return _ops.softmax(self, axis)
 
     def softmax_(self, axis: int = -1) -> Tensor:
@@ -888,7 +895,10 @@ class Tensor(TensorBase):
         return _ops.softmax_(self, axis)
 
     def log_softmax(self, axis: int = -1) -> Tensor:
-        """The logarithm of `softmax`, computed without underflow."""
+        """The logarithm of `softmax`, computed without underflow. Near zero the error
+        of a result, and of the gradient at its place, is absolute: a few roundings
+        of one.
+        """
         return _ops.log_softmax(self, axis)
 
     def sigmoid(self) -> Tensor:

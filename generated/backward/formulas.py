@@ -241,11 +241,12 @@ def square_grad_formula(x: Value, out_grad: Value) -> Value:
 
 
 def reciprocal_grad_formula(out: Value, out_grad: Value) -> Value:
-    return -out_grad * _rules_conjugate(out * out)
+    return -out_grad * _rules_conjugate(out) * _rules_conjugate(out)
 
 
 def rsqrt_grad_formula(out: Value, out_grad: Value) -> Value:
-    return out_grad * _rules_conjugate(-0.5 * out * out * out)
+    root = _rules_conjugate(out)
+    return -0.5 * out_grad * root * root * root
 
 
 def floor_grad_formula(out_grad: Value) -> Value:
@@ -609,7 +610,8 @@ def mish_grad_formula(x: Value, out_grad: Value, lambda_: Value) -> Value:
     ramp = _ops.softplus(x, 1, lambda_)
     gate = -_ops.expm1(-2 * ramp) * _ops.sigmoid(2 * ramp)
     return out_grad * (
-        gate + x * _rules_tanh_slope(ramp) * _ops.where(x > lambda_, 1, _ops.sigmoid(x))
+        gate
+        + x * _rules_tanh_slope(ramp) * _ops.where(x > lambda_, 1, -_ops.expm1(-ramp))
     )
 
 

@@ -418,7 +418,11 @@ def sqrt(x: Operand) -> Tensor:
 
 
 def tanh(x: Operand) -> Tensor:
-    """The hyperbolic tangent of x."""
+    """The hyperbolic tangent of x. Its gradient reads only the result, which halves
+    what a layer saves. So the error of the slope is absolute, at most twice the
+    dtype's epsilon; `stanh(x, 1, 1)` reads x, and keeps every digit of a slope that
+    is smaller than that.
+    """
     return _framework.call("opwright.tanh", x)
 
 
@@ -587,12 +591,16 @@ def pow(x: Operand, y: Scalar = 1.0) -> Tensor:
 
 
 def fmax(x: Operand, y: Operand) -> Tensor:
-    """The larger of x and y; a NaN loses to any number. In a tie x gets the gradient."""
+    """The larger of x and y; a NaN loses to any number. A tie gives x, which gets the
+    gradient.
+    """
     return _framework.call("opwright.fmax", x, y)
 
 
 def fmin(x: Operand, y: Operand) -> Tensor:
-    """The smaller of x and y; a NaN loses to any number. In a tie x gets the gradient."""
+    """The smaller of x and y; a NaN loses to any number. A tie gives x, which gets the
+    gradient.
+    """
     return _framework.call("opwright.fmin", x, y)
 
 
@@ -874,12 +882,17 @@ def relu(x: Operand) -> Tensor:
 
 
 def softmax(x: Operand, axis: int = -1) -> Tensor:
-    """The exponentials of x, scaled to sum to one along an axis."""
+    """The exponentials of x, scaled to sum to one along an axis. Where a result rounds
+    to one, the error of the gradient at that place is absolute: a rounding of
+    `out_grad`.
+    """
     return _framework.call("opwright.softmax", x, axis)
 
 
 def log_softmax(x: Operand, axis: int = -1) -> Tensor:
-    """The logarithm of `softmax`, computed without underflow."""
+    """The logarithm of `softmax`, computed without underflow. Near zero the error of a
+    result, and of the gradient at its place, is absolute: a few roundings of one.
+    """
     return _framework.call("opwright.log_softmax", x, axis)
 
 

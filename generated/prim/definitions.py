@@ -193,7 +193,7 @@ sqrt_p = Op(
 tanh_p = Op(
     _here,
     "tanh_p",
-    doc="The strict twin of `tanh`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe hyperbolic tangent of x.",
+    doc="The strict twin of `tanh`: it neither broadcasts nor promotes, and exists only in programs.\n\nThe hyperbolic tangent of x. Its gradient reads only the result, which halves what a layer saves. So the error of the slope is absolute, at most twice the dtype's epsilon; `stanh(x, 1, 1)` reads x, and keeps every digit of a slope that is smaller than that.",
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),

@@ -209,7 +209,10 @@ def tanh_p(x: Operand) -> Tensor:
     """The strict twin of `tanh`: it neither broadcasts nor promotes, and exists only in
     programs.
 
-    The hyperbolic tangent of x.
+    The hyperbolic tangent of x. Its gradient reads only the result, which halves
+    what a layer saves. So the error of the slope is absolute, at most twice the
+    dtype's epsilon; `stanh(x, 1, 1)` reads x, and keeps every digit of a slope that
+    is smaller than that.
     """
     return _call(_defs.tanh_p, x)
 

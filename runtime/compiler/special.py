@@ -189,7 +189,10 @@ def _scaled_bessel(order: int, x: Expr, is_long: bool) -> Expr:
 
 def _bessel(order: int, x: Expr, is_long: bool) -> Expr:
     root = _exp(abs(x) * 0.5)  # exp(x) overflows before the result does
-    return _scaled_bessel(order, x, is_long) * root * root
+    scaled = select(
+        _is(root, math.inf), x if order else 1, _scaled_bessel(order, x, is_long)
+    )
+    return scaled * root * root
 
 
 def _erfinv_factor(special: Any, share: Any) -> Any:

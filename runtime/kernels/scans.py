@@ -135,28 +135,63 @@ def record_keeper(
 def recurrer(xp: ArrayModule, x: TensorMeta, axis: int) -> Callable[..., Array]:
     """`recurrence` for arrays with this meta."""
     in_turn = cache(partial(_native, "recurrence", x, axis, FLOAT64))
-    is_redone = xp is np and x.dtype.kind == "f" and x.ndim > 0
+    times = xp.multiply if xp is np else partial(_times, xp)
 
     def recur(factor: Array, term: Array) -> Array:
         out = term.copy()
-        if out.ndim:
-            _solve(xp, factor.swapaxes(0, axis), out.swapaxes(0, axis))
-        # Merged steps can overflow, or meet opposite infinities, where single ones do not.
-        if is_redone and not is_surely_finite(xp, out):
+        fraction, exponent = _split(xp, factor.swapaxes(0, axis))
+        _solve(xp, times, fraction, exponent.astype(INT64), out.swapaxes(0, axis))
+        # Merged terms can meet opposite infinities where single ones do not.
+        if xp is np and not is_surely_finite(xp, out):
             return in_turn()(factor, term)
         return out
 
-    return in_turn() if _suits_native(xp, x) else recur
+    if not x.ndim:
+        return lambda _, term: term.copy()
+    return in_turn() if native.repays(xp, x.size) else recur
 
 
-def _solve(xp: ArrayModule, factor: Array, out: Array) -> None:
-    """Merge neighbouring steps, solve that half, then fill in the rest: linear work."""
+def _solve(
+    xp: ArrayModule, times: Any, fraction: Array, exponent: Array, out: Array
+) -> None:
+    """Merge neighbouring steps, solve that half, then fill in the rest: linear work.
+
+    Each factor is `fraction * 2**exponent`, as merged ones can be beyond any dtype.
+    """
+
+    def step(places: slice, before: slice) -> None:
+        earlier, shift = _split(xp, out[before])
+        product = times(fraction[places], earlier)
+        out[places] += _joined(xp, product, exponent[places] + shift)
+
     if len(out) < 2:
         return
-    out[1::2] += _times(xp, factor[1::2], out[:-1:2])
-    _solve(xp, _times(xp, factor[1::2], factor[:-1:2]), out[1::2])
+    odd, even = slice(1, None, 2), slice(None, -1, 2)
+    step(odd, even)
+    if len(out) > 3:
+        pairs, shift = _split(xp, times(fraction[odd], fraction[even]))
+        _solve(xp, times, pairs, exponent[odd] + exponent[even] + shift, out[odd])
     if len(out) > 2:
-        out[2::2] += _times(xp, factor[2::2], out[1:-1:2])
+        step(slice(2, None, 2), slice(1, -1, 2))
+
+
+def _split(xp: ArrayModule, x: Array) -> tuple[Array, Array]:
+    """`frexp`, which for a complex number goes by its larger part."""
+    if x.dtype.kind != "c":
+        return xp.frexp(x)  # type: ignore[no-any-return]
+    _, exponent = xp.frexp(xp.maximum(xp.absolute(x.real), xp.absolute(x.imag)))
+    return _joined(xp, x, -exponent), exponent
+
+
+def _joined(xp: ArrayModule, x: Array, exponent: Array) -> Array:
+    """`ldexp`, also of complex numbers."""
+    if xp is not np:  # CuPy's would wrap the exponent to 32 bits
+        exponent = xp.clip(exponent, -(2**20), 2**20)
+    if x.dtype.kind != "c":
+        return xp.ldexp(x, exponent)
+    out = xp.empty_like(x)
+    out.real, out.imag = xp.ldexp(x.real, exponent), xp.ldexp(x.imag, exponent)
+    return out
 
 
 def _times(xp: ArrayModule, factor: Array, earlier: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Special functions that SciPy has no single ufunc for."""
+"""Special functions for which one ufunc of SciPy's is not enough."""
 
 from __future__ import annotations
 
@@ -6,8 +6,28 @@ import math
 from typing import Any
 
 from opwright.runtime.core.backends import Array, ArrayModule
+from opwright.runtime.kernels.validity import is_surely_finite
 
 _FAR = 1e9  # from here on, SciPy's zeta function sums no series
+
+
+def log_gamma(xp: ArrayModule, xsp: Any, x: Array) -> Array:
+    """SciPy's is infinite for a subnormal x, and has the wrong sign at minus infinity."""
+    out = xsp.special.gammaln(x)
+    if is_surely_finite(xp, out):
+        return out
+    size = xp.absolute(x)
+    return xp.where(xp.isinf(out), xp.where(size < 1, -xp.log(size), math.inf), out)
+
+
+def bessel(xp: ArrayModule, plain: Any, scaled: Any, x: Array) -> Array:
+    """`i0` or `i1`. SciPy's takes `exp(x)` first, which overflows before the result."""
+    out = plain(x)
+    if is_surely_finite(xp, out):
+        return out
+    near = xp.clip(x, -1e3, 1e3)
+    root = xp.exp(xp.absolute(near) / 2)
+    return xp.where(xp.isfinite(out), out, scaled(near) * root * root)
 
 
 def digamma_derivative(xp: ArrayModule, xsp: Any, x: Array, n: int) -> Array:

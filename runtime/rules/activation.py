@@ -18,6 +18,13 @@ if TYPE_CHECKING:
 SHORTFALL = [2 * k / math.factorial(2 * k + 1) for k in range(1, 10)]
 
 
+def complex_sigmoid(z: Any, xp: Any = std) -> Any:
+    """For a tensor or an array. One over a complex infinity would be NaN."""
+    is_left = xp.real(z) < 0
+    power = xp.exp(xp.where(is_left, z, -z))
+    return xp.where(is_left, power, 1) / (1 + power)
+
+
 def tanh_slope(x: Tensor) -> Tensor:
     """`1 - tanh(x)**2`, with its digits where `tanh` has rounded to one."""
     return 4 * std.sigmoid(2 * x) * std.sigmoid(-2 * x)

@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 import pytest
 
-from opwright.runtime.core import backends, operands
+from opwright.runtime.core import backends, operands, widening
 from opwright.runtime.core.library import forget_plans
 
 
@@ -30,6 +30,7 @@ def cupy(request):
         yield stand_ins["cupy"]
     forget_plans()
     operands._constants.clear()
+    widening._known.clear()
 
 
 @pytest.fixture(scope="module")

@@ -101,3 +101,10 @@ def test_the_ways_that_only_large_inputs_take(gpu):
     agree(lambda x: ow.logcumsumexp(x, 1) + ow.cummax(x, 1)[0], (2, 100))
     agree(lambda x: x[[n % 7 for n in range(3000)]], (9, 64))
     agree(lambda x, y: ow.triangular_solve(x * x + 40, y), (2, 40, 40), (40, 3))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+@pytest.mark.parametrize("size", [2.0**100, 2.0**-100])
+def test_merged_factors_may_be_beyond_the_dtype(gpu, size, dtype):
+    factor = np.array([1, 1, size, size, 0], dtype)
+    same_on_both(gpu, ow.recurrence, factor, np.array([0, 1 / size, 0, 0, 1], dtype))

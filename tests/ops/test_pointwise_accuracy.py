@@ -124,6 +124,13 @@ def test_keeps_its_digits(name, dtype):
     check(second(x).numpy(), bend, rtol=128 * limits.eps)
 
 
+@pytest.mark.parametrize("size", [1000, 2**17])
+def test_the_slope_of_tanh_is_within_twice_epsilon(size):
+    x = np.linspace(-25, 25, size, dtype="float32")
+    slope = ow.grad(lambda x: ow.tanh(x).sum())(x)
+    assert abs(slope.numpy() - np.cosh(x, dtype="float64") ** -2).max() <= 2 * 2**-23
+
+
 def smaller_tail(a, end):
     """`gammaincc` as a function of its shape, less one where it is near one."""
     if end < a:

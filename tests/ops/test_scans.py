@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import opwright as ow
+from opwright.runtime.references import scans as references
 
 
 def test_gradients_of_cumprod_are_exact_at_zeros():
@@ -48,3 +49,26 @@ def test_a_recurrence_overflows_only_where_its_steps_do(lines):
     term = np.tile([[0, 1e-300, 0, 0], [0, 2, -1, 0]], (lines, 1))
     wanted = [[0, 1e-300, 1e-100, 1e100], [0, 2, 1, np.inf]]
     np.testing.assert_allclose(ow.recurrence(factor, term)[:2], wanted)
+
+
+@pytest.mark.parametrize("lines", [1, 2**13])
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+@pytest.mark.parametrize("size", [1e30, 1e-30])
+def test_merged_factors_may_be_beyond_the_dtype(size, dtype, lines):
+    turn = 1j if dtype == "complex64" else -1
+    factor = np.tile([1, 1, size * turn, size, 1 / size], (lines, 1)).astype(dtype)
+    term = np.tile([0, 1 / size, 0, 0, 1], (lines, 1)).astype(dtype)
+    wanted = [0, 1 / size, turn, size * turn, turn + 1]
+    out = ow.recurrence(factor, term)[0]
+    np.testing.assert_allclose(out[:4], wanted[:4], rtol=1e-6)
+    assert out[4].item() == pytest.approx(wanted[4], abs=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(3, 37), (129, 257)])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_complex_recurrence_is_its_steps(shape, axis):
+    parts = np.random.default_rng(0).uniform(-0.8, 0.8, (2, *shape, 2))
+    factor, term = parts @ [1, 1j]
+    factor[2, 2], term[1, 2], term[2, 1] = 0, math.nan, math.nan
+    wanted = references.recurred(factor, term, axis)
+    np.testing.assert_allclose(ow.recurrence(factor, term, axis), wanted, atol=1e-12)

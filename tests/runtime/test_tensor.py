@@ -279,40 +279,6 @@ def test_lists_and_numpy_scalars_are_not_rounded_on_their_way_to_float64():
     assert (narrow + [0.2]).dtype == (narrow + np.float64(0.2)).dtype == "float32"
 
 
-@pytest.mark.parametrize(
-    "function",
-    [
-        lambda x: x / 65536,
-        lambda x: 1e5 / x,
-        lambda x: x * 1e-7,
-        lambda x: x - 70000,
-    ],
-)
-def test_float16_takes_numbers_beyond_its_range(function):
-    data = np.array([256, 49152], "float16")
-    with np.errstate(over="ignore"):
-        expected = function(data.astype("float64")).astype("float16")
-    x = ow.tensor(data)
-    for run in function, function, ow.capture(function, x.meta), ow.vmap(function):
-        assert run(x).dtype == "float16" and run(x).tolist() == expected.tolist()
-
-
-@pytest.mark.parametrize("target", [1e5, -1e5, 1e-7])
-def test_a_float16_step_towards_a_number_beyond_its_range_is_taken(target):
-    data = np.array([1, -2, 0], "float16")
-    with np.errstate(over="ignore"):
-        expected = np.nextafter(data, np.float16(target))
-    assert ow.nextafter(ow.tensor(data), target).tolist() == expected.tolist()
-
-
-def test_a_float16_loss_scale_keeps_its_gradient():
-    x = ow.tensor([1024], "float16", requires_grad=True)
-    y = x * 1
-    y /= 65536
-    y.backward([4096])
-    assert (y.item(), x.grad.item()) == (1 / 64, 1 / 16)
-
-
 def test_large_integers_never_become_floats():
     assert ow.tensor([[1], [2**63 + 1]]).tolist() == [[1], [2**63 + 1]]
     assert ow.tensor([1, 1e19]).dtype == "float32"

@@ -61,7 +61,12 @@ class Ufunc:
         dtype = None if dtype is None else np.dtype(dtype)
         dtypes, made = real.loop(self.original, operands, dtype)
         inputs = [np.asarray(*pair) for pair in zip(inputs, dtypes, strict=True)]
-        result = np.asarray(self.imitation(*inputs), made)
+        result = self.imitation(*inputs)
+        if len(made) > 1:
+            return tuple(
+                wrap(np.asarray(*pair)) for pair in zip(result, made, strict=True)
+            )
+        result = np.asarray(result, made[0])
         if out is None:
             return wrap(result)
         np.copyto(unwrap(out), result)

@@ -57,7 +57,7 @@ def as_cupy_reads(function, arguments, options):
 
 @cache
 def loop(ufunc, operands, dtype):
-    """The dtypes of the inputs and of the result. An operand is a dtype or a number type."""
+    """The dtypes of the inputs and of the results. An operand is a dtype or a number type."""
     examples = [
         (
             cupy.ndarray((1,), each, _NOWHERE)
@@ -67,4 +67,4 @@ def loop(ufunc, operands, dtype):
         for each in operands
     ]
     op = ufunc._ops.guess_routine(ufunc.name, {}, examples, dtype, ufunc._out_ops)
-    return op.in_types, op.out_types[0]
+    return op.in_types, op.out_types
