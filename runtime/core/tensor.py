@@ -10,7 +10,7 @@ import numpy as np
 from opwright.runtime.core import backprop, creation, indexing
 from opwright.runtime.core.backends import Array, as_device, backend_of
 from opwright.runtime.core.capturing import capturing
-from opwright.runtime.core.dtypes import DType, DTypeLike, as_dtype, kind_of
+from opwright.runtime.core.dtypes import NAMES, DType, DTypeLike, as_dtype, kind_of
 from opwright.runtime.core.errors import (
     ArgumentError,
     DeviceError,
@@ -168,14 +168,19 @@ class TensorBase:
         return detached(self)
 
     def to(
-        self: Any, device: str | None = None, dtype: DTypeLike | None = None
+        self: Any, device: DTypeLike | None = None, dtype: DTypeLike | None = None
     ) -> Tensor:
-        """This tensor on `device` and as `dtype`; itself if it already is."""
+        """This tensor on `device` and as `dtype`; itself if it already is.
+
+        A dtype may also come alone, as in `x.to("float64")`.
+        """
+        if dtype is None and (not isinstance(device, str) or device in NAMES):
+            device, dtype = None, device
         result: Tensor = fresh(self)
         if dtype is not None and as_dtype(dtype) != result.dtype:
             result = std.cast(result, dtype)
         if device is not None and as_device(device) != result.device:
-            result = std.copy_to(result, device)
+            result = std.copy_to(result, as_device(device))
         return result
 
     def _concrete(self: Any) -> Tensor:

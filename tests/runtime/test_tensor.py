@@ -324,3 +324,8 @@ def test_large_integers_never_become_floats():
 def test_too_many_parts_are_refused_at_once(cut):
     with pytest.raises(ow.OpError, match=r"2 ?\*\* ?20"):
         ow.infer(cut, ow.TensorMeta((10**8,), "float32"))
+
+
+@pytest.mark.parametrize("dtype", ["float64", np.float64, np.dtype("float64")])
+def test_to_takes_a_dtype_alone(dtype):
+    assert ow.tensor([1]).to(dtype).dtype == "float64"
