@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from opwright.runtime.core.backends import Array, ArrayModule, scipy_for
 from opwright.runtime.core.capturing import Graph
+from opwright.runtime.core.creation import tensor
 from opwright.runtime.core.dispatch import call, delegate
 from opwright.runtime.core.dtypes import (
     DType,
@@ -128,6 +129,7 @@ __all__ = [
     "spelled",
     "summed",
     "surely",
+    "tensor",
     "undeclared",
     "unknown",
     "unpacked",

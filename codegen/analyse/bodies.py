@@ -10,7 +10,7 @@ from opwright.codegen.analyse.scope import Context, Scope
 from opwright.codegen.analyse.signature import known_names
 from opwright.codegen.diagnostics import Report, SpecError, suggest
 from opwright.codegen.model.resolved import Assignment, Code, Function, Kernel, Op
-from opwright.codegen.model.spec import DTYPES, KernelSpec, Name, Step
+from opwright.codegen.model.spec import DTYPES, UNUSED, KernelSpec, Name, Step
 
 _HELPER = re.compile(r"from (\S+) import \w+ as _(?:kernels|rules)_")
 _IMPURE = re.compile(r"random|rvs|qmc|load|save|file|txt|memmap")  # in NumPy and SciPy
@@ -24,19 +24,20 @@ def resolve_formula(
     outputs = tuple(p.name for p in op.outputs)
     tensors, statics = set(scope.tensors), set(scope.statics)  # they grow step by step
     scope = scope._replace(tensors=tensors, statics=statics, assigned=_targets(steps))
+    single = [(p.name,) for p in op.outputs if not p.is_list]
     assignments = []
     spans = {}
     for step in steps:
         code = scope.compile(step.value)
         targets = step.names or outputs
-        _check_count(step, len(targets), scope.context)
+        _check_count(step, len(targets), targets[:1] in single, scope)
         for name, span in step.targets:
             if name in tensors or name in statics:
                 message = f"{name} already has a value"
                 report.add("E204", span, message, "give this step another name")
             spans[name] = span
         is_static = code.is_static and set(targets).isdisjoint(outputs)
-        (statics if is_static else tensors).update(targets)
+        (statics if is_static else tensors).update(set(targets) - {UNUSED})
         assignments.append(Assignment(targets, code))
     needed = {name: {at} for at, name in enumerate(outputs)}
     for at, assignment in reversed(list(enumerate(assignments))):
@@ -45,14 +46,14 @@ def resolve_formula(
         for name in assignment.value.names:
             needed.setdefault(name, set()).update(feeds)
         if not feeds and outputs and report.entry not in report.faulty:
-            first = assignment.targets[0]
+            first = min(assignment.targets, key=lambda name: name == UNUSED)
             hint = suggest(first, _meant(op), "use it in a later step, or remove it")
             report.add(
                 "E407", spans[first], f"{first} is no output, and is not used", hint
             )
     for name in outputs:
         if name not in tensors and report.entry not in report.faulty:
-            message = f"the formula gives no value for {name}"
+            message = f"no step gives a value for {name}"
             report.add(
                 "E407", steps[0].value.span, message, f"add a step `{name}: ...`"
             )
@@ -60,7 +61,7 @@ def resolve_formula(
 
 
 def _targets(steps: tuple[Step, ...]) -> frozenset[str]:
-    return frozenset([name for step in steps for name in step.names])
+    return frozenset([name for step in steps for name in step.names]) - {UNUSED}
 
 
 def _meant(op: Op) -> list[str]:
@@ -69,7 +70,7 @@ def _meant(op: Op) -> list[str]:
     ]
 
 
-def _check_count(step: Step, wanted: int, context: Context) -> None:
+def _check_count(step: Step, wanted: int, is_result: bool, scope: Scope) -> None:
     """Refuse an expression that plainly gives more or fewer values than are named."""
     tree, count = step.value.tree, wanted
     if isinstance(tree, ast.Tuple) and (wanted > 1 or not step.targets):
@@ -78,19 +79,21 @@ def _check_count(step: Step, wanted: int, context: Context) -> None:
     elif isinstance(tree, ast.BinOp | ast.Compare) and not step.targets:
         count = 1
     elif isinstance(tree, ast.Call) and isinstance(tree.func, ast.Name):
-        callee = context.op(tree.func.id)
+        callee = scope.context.op(tree.func.id) if scope.calls_ops else None
         shown = (
             [is_list for is_list, hidden in callee.outputs if not hidden]
             if callee
             else []
         )
-        if shown and shown != [True] and (wanted > 1 or not step.targets):
+        if shown and shown != [True] and (wanted > 1 or is_result or not step.targets):
             count = len(shown)
     if count != wanted and wanted:
         message = f"this gives {count} of the {wanted} values that are needed"
+        hint = "give one for each name"
         if count > wanted:
             message = f"this gives {count} values, for {wanted}"
-        raise SpecError("E407", step.value.span, message, "give one for each name")
+            hint = "index it, or name each in a step, with `_` for those not needed"
+        raise SpecError("E407", step.value.span, message, hint)
 
 
 def hand_written(
@@ -159,7 +162,7 @@ def _kernel(op: Op, spec: KernelSpec, name: str, scope: Scope, home: str) -> Ker
             message = f"{min(taken)} already has a value"
             report.add("E204", step.targets[0].span, message, "use another name")
         let.append(Assignment(step.names, scope.compile(step.value)))
-        statics.update(step.names)
+        statics.update(set(step.names) - {UNUSED})
     scope = scope._replace(tensors=frozenset(inputs), metas=frozenset(outputs))
     code = scope.compile(spec.expr)
     for unsaved in op.spec.no_need_buffer:

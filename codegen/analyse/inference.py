@@ -25,6 +25,23 @@ def size_names(shape: ShapeRule) -> list[str]:
     return [name for name in dict.fromkeys(names) if name != "..."]
 
 
+def input_sizes(op: Op) -> dict[str, tuple[str, str]]:
+    """Each size of the shape signature: an input that has it, and where in its shape."""
+    signature = op.spec.infer_meta.shape
+    present = {p.name for p in op.inputs if not (p.is_list or p.optional)}
+    sizes: dict[str, tuple[str, str]] = {}
+    for (name, _), items in signature.inputs if signature else ():
+        shift = 0  # after a run, axes are counted from the end
+        for at, item in enumerate(map(str, items)):
+            index = str(at + shift)
+            if item[0] in ".*":
+                shift = -len(items)
+                index = f"{at or ''}:{at + shift + 1 or ''}"
+            if name in present and (size := item.lstrip("*")).isidentifier():
+                sizes.setdefault(size, (name, index))
+    return sizes
+
+
 def broadcast_signature(op: Op) -> ShapeSignature:
     left = ", ".join(f"{p.name}[...]" for p in op.inputs)
     right = ", ".join(f"{p.name}[...]" for p in op.outputs)

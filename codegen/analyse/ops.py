@@ -130,6 +130,7 @@ class Resolver(NamedTuple):
             sized = inner._replace(statics=inner.statics | {BATCH_SIZE})
             fields["batch"] = bodies.resolve_formula(op, spec.batch, sized)
         if steps:
+            inner = inner._replace(sizes=inference.input_sizes(op))
             return fields | {"formula": bodies.resolve_formula(op, steps, inner)}
         if not self.brings_implementation(spec) and (match := self._match(spec)):
             return self._delegated(op, match)

@@ -80,6 +80,7 @@ class Scope(NamedTuple):
     functions: tuple[str, ...] = ()  # passed in by whoever runs the expression
     calls_ops: bool = False
     renames: Mapping[str, str] = EMPTY
+    sizes: Mapping[str, tuple[str, str]] = EMPTY  # an input, and an index of its shape
 
     def compile(self, expression: Expression) -> Code:
         resolver = _Resolver(self, expression)
@@ -185,6 +186,10 @@ class _Resolver:
             return self.support(f'as_dtype("{name}")')
         elif name in ("inf", "nan"):
             return ast.Name(f'float("{name}")')
+        elif name in scope.sizes and scope.sizes[name][0] not in self.bound:
+            tensor, index = scope.sizes[name]
+            self.inspects.add(tensor)
+            return ast.Name(f"{tensor}.shape[{index}]")
         elif name not in BUILTINS or self.is_local(python_name(name)):
             hint = scope.report.suggest(name, self.visible())
             self.error("E403", node, f"unknown name {name}", hint)
@@ -200,7 +205,7 @@ class _Resolver:
     def visible(self) -> Iterator[str]:
         scope = self.scope
         yield from sorted([*scope.tensors, *scope.metas, *scope.statics, *self.bound])
-        yield from scope.modules
+        yield from chain(scope.sizes, scope.modules)
 
     def is_local(self, name: str) -> bool:
         scope = self.scope
@@ -212,6 +217,25 @@ class _Resolver:
         if isinstance(node, ast.Name):
             return node.id in self.scope.lists and node.id not in self.bound
         return isinstance(node, ast.List | ast.Tuple | ast.ListComp | ast.GeneratorExp)
+
+    def is_tensor(self, node: ast.expr) -> bool:
+        """Whether it is one for sure. What a rule returns may hold anything."""
+        scope = self.scope
+        match node:
+            case ast.Name(name):
+                return name in scope.tensors and name not in self.bound
+            case ast.Subscript(ast.Name(name)) if name in scope.assigned:
+                return False
+            case ast.Subscript(inner) | ast.UnaryOp(ast.USub() | ast.Invert(), inner):
+                return self.is_tensor(inner)
+            case ast.BinOp(left, _, right):
+                return self.is_tensor(left) or self.is_tensor(right)
+            case ast.Call(ast.Attribute(inner, name)):
+                return name not in META_FIELDS and self.is_tensor(inner)
+            case ast.Call(ast.Name(name)) if name not in (*BUILTINS, *SUPPORT):
+                callee = scope.context.op(name)
+                return callee is not None and callee.outputs == ((False, False),)
+        return False
 
     def attribute(self, node: ast.Attribute) -> ast.expr:
         scope, attr = self.scope, node.attr
@@ -228,7 +252,7 @@ class _Resolver:
         if owner in scope.metas and owner not in self.bound and attr != "inexact":
             message = f"only the meta of {owner} is known here, and it has no {attr}"
             self.error("E403", node, message, suggest(attr, META_FIELDS))
-        elif owner in scope.tensors and scope.calls_ops and owner not in self.bound:
+        elif scope.calls_ops and self.is_tensor(node.value):
             tables = [_ATTRIBUTES, *(each.methods for each in scope.context.libraries)]
             if attr.endswith("_") or not any(attr in table for table in tables):
                 hint = scope.report.suggest(attr, sorted(chain(*tables)), "call an op")
@@ -298,6 +322,9 @@ class _Resolver:
         elif is_let and name in scope.assigned and name in (*BUILTINS, *SUPPORT):
             message = f"{name} is both a step of `let` and a built-in function"
             self.error("E204", node.func, message, "give the step another name")
+        elif name == "tensor" and scope.calls_ops:
+            self.data_uses += 1
+            func = self.support(name)
         elif name in SUPPORT:
             func = self.support(name)
         elif name in BUILTINS and (self.is_local(name) or name in scope.assigned):

@@ -5,23 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from opwright.codegen.emit import types
-from opwright.codegen.emit.formulas import Block, Formula
+from opwright.codegen.emit.formulas import Block, Formula, assignments
 from opwright.codegen.emit.layout import Group, plain, statement
-from opwright.codegen.model.resolved import (
-    JUDGES,
-    Code,
-    Library,
-    Op,
-)
+from opwright.codegen.model.resolved import JUDGES, Assignment, Code, Library, Op
 from opwright.codegen.model.spelling import string_literal
 
 
 def references(op: Op, imports: set[str]) -> Iterator[Formula]:
     """The functions through which `verify` reads the spec."""
 
-    def function(suffix: str, params: Iterable[str], result: str) -> Formula:
+    def function(
+        suffix: str,
+        params: Iterable[str],
+        result: str,
+        steps: Iterable[Assignment] = (),
+    ) -> Formula:
         header = types.header(f"{op.name}_{suffix}", types.untyped(params), "Value")
-        return Formula(header, [Block("", [statement(f"return {result}")])])
+        body = [*assignments(steps, 1, imports), statement(f"return {result}")]
+        return Formula(header, [Block("", body)])
 
     def text(code: Code) -> str:
         imports.update(code.imports)
@@ -31,10 +32,9 @@ def references(op: Op, imports: set[str]) -> Iterator[Formula]:
         items = [f"{string_literal(key)}: {value}" for key, value in pairs]
         return f"{{{', '.join(items)}}}"
 
-    if op.reference:
-        yield function("reference", op.arguments, text(op.reference))
-    if op.surrogate:
-        yield function("surrogate", op.arguments, text(op.surrogate))
+    for key, steps in ("reference", op.reference), ("surrogate", op.surrogate):
+        if steps:
+            yield function(key, op.arguments, text(steps[-1].value), steps[:-1])
     if op.properties:
         params = [*op.arguments, *(out.name for out in op.outputs)]
         params += [f"_{name}" if name in params else name for name in JUDGES]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from opwright.codegen.emit import types
 from opwright.codegen.emit.layout import literal
 from opwright.codegen.model.resolved import Op
-from opwright.codegen.model.spec import REQUIRED
+from opwright.codegen.model.spec import REQUIRED, Step
 
 _MARKUP = re.compile(r"(`[^`\n]+`)|[\\`*_{}\[\]<>&|#~]")
 
@@ -39,6 +39,10 @@ def code(text: str) -> str:
         return f"`{text}`"
     fence = "`" * (max(map(len, re.findall("`+", text))) + 1)
     return f"{fence} {text} {fence}"
+
+
+def _inline(steps: Iterable[Step]) -> str:
+    return ", ".join([code(step.text) for step in steps])
 
 
 def _indented(text: str) -> str:
@@ -90,14 +94,10 @@ def page(op: Op) -> Page:
         "Gradient": link("backward", op.backward),
         "Gradient of": f"`{op.forward}`" if op.forward else "",
         "Primitive": link("prim", spec.primitive.text if spec.primitive else None),
-        "Has the gradient of": code(spec.surrogate.text) if spec.surrogate else "",
-        "Reference": code(spec.reference.text) if spec.reference else "",
+        "Has the gradient of": _inline(spec.surrogate),
+        "Reference": _inline(spec.reference),
     }
-    lines = [
-        f"{', '.join(step.names)} = " * bool(step.names) + step.value.text
-        for step in spec.formula
-        if not op.twin_of
-    ]
+    lines = [step.text for step in spec.formula if not op.twin_of]
     return Page(
         op.name,
         prose(types.summary(op)),

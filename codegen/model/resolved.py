@@ -147,8 +147,8 @@ class Op(NamedTuple):
     select: tuple[tuple[str, tuple[str, ...]], ...] = ()
     twin_of: str | None = None
     methods: tuple[str, ...] = ()
-    reference: Code | None = None
-    surrogate: Code | None = None
+    reference: tuple[Assignment, ...] = ()  # the last, with no targets, is its result
+    surrogate: tuple[Assignment, ...] = ()
     samples: tuple[tuple[Assignment, ...], ...] = ()
     domain: tuple[tuple[str, tuple[Code, ...]], ...] = ()  # no bounds: only samples
     properties: tuple[tuple[Code, str], ...] = ()

@@ -11,6 +11,7 @@ from typing import Any, Final, NamedTuple
 from opwright.codegen.diagnostics import Span
 
 REQUIRED: Final = ...
+UNUSED: Final = "_"  # as the target of a step, for a value that nothing needs
 EMPTY: Final[Mapping[Any, Any]] = MappingProxyType({})
 
 # Each spelling of a type, and the type that it means.
@@ -116,6 +117,11 @@ class Step(NamedTuple):
     def names(self) -> tuple[str, ...]:
         return tuple([name.text for name in self.targets])
 
+    @property
+    def text(self) -> str:
+        """The step as a line of Python."""
+        return f"{', '.join(self.names)} = " * bool(self.targets) + self.value.text
+
 
 class Param(NamedTuple):
     name: str
@@ -220,8 +226,8 @@ class OpSpec(NamedTuple):
     pattern: Expression | None = None
     method: tuple[Name, ...] | None = None
     operator: Name | None = None
-    reference: Expression | None = None
-    surrogate: Expression | None = None
+    reference: tuple[Step, ...] = ()
+    surrogate: tuple[Step, ...] = ()
     samples: tuple[tuple[Step, ...], ...] = ()
     domain: tuple[tuple[Name, tuple[Expression, ...]], ...] = ()
 

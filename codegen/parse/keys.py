@@ -97,7 +97,9 @@ INFER_META: Final = {
     "global_shape": _paddle(values.text, "Paddle's shape of all shards."),
 }
 VARIANT: Final = {
-    "expr": Key(values.expression, "An array expression in `xp`, NumPy or its like."),
+    "expr": Key(
+        values.array_expression, "An array expression in `xp`, NumPy or its like."
+    ),
     "let": Key(
         values.assignments,
         "Names for `expr`, computed once per plan from metas and attributes.",
@@ -173,9 +175,11 @@ ENTRY: Final = {
     ),
     "method": Key(values.methods, "Names of `Tensor` methods, or false for none."),
     "operator": Key(values.word, "The `Tensor` operator: `add` for `+`, and so on."),
-    "reference": Key(values.expression, "A definition in `np`, `scipy` or `mpmath`."),
+    "reference": Key(
+        values.steps, "A definition in `np`, `scipy` or `mpmath`; it may have steps."
+    ),
     "surrogate": Key(
-        values.expression,
+        values.steps,
         "A definition in `np` whose derivative is the gradient, if the op's own is not.",
     ),
     "samples": Key(values.samples, "Arguments for `verify` to try."),

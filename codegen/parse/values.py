@@ -11,6 +11,7 @@ from opwright.codegen.model.spec import (
     DTYPE_KINDS,
     DTYPES,
     ROLES,
+    UNUSED,
     Expression,
     Name,
     Step,
@@ -149,6 +150,13 @@ def expression(node: Node, report: Report) -> Expression:
     return parse_expression(scalar(node))
 
 
+def array_expression(node: Node, report: Report) -> Expression:
+    if isinstance(node, Mapping):
+        hint = "write steps as a `formula` in other ops, or in Python as `kernel.func`"
+        raise SpecError("E108", node.span, "`expr` is one expression, not steps", hint)
+    return expression(node, report)
+
+
 def conditions(node: Node, report: Report) -> tuple[Expression, ...]:
     found = []
     for item in node.items if isinstance(node, Sequence) else [node]:
@@ -175,7 +183,11 @@ def assignments(node: Node, report: Report) -> tuple[Step, ...]:
     """A mapping from a name, or several, to an expression."""
     found = []
     for key, value in pairs(node, report):
-        targets = tuple(parse_name(*item) for item in split_items(key.text, key))
+        items = split_items(key.text, key)
+        targets = tuple(
+            Name(*item) if item[0] == UNUSED and items[1:] else parse_name(*item)
+            for item in items
+        )
         if not targets:
             parse_name(key.text, key)
         parsed = parse_expression(key, "None")  # in case the value is broken

@@ -46,7 +46,7 @@ _FORMS: dict[keys.Reader, Schema] = {
     **dict.fromkeys(
         (values.text, values.name, values.word, values.function, values.selector), _TEXT
     ),
-    **dict.fromkeys((values.expression, values.call), _TEXT),
+    **dict.fromkeys((values.expression, values.array_expression, values.call), _TEXT),
     **dict.fromkeys(
         (values.names, values.texts, values.arrows, values.methods), _TEXTS
     ),

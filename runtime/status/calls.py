@@ -251,6 +251,8 @@ class _Reader:
         match node.func, node.args:
             case ast.Attribute(ast.Name("_rt"), "delegate"), [ast.Constant(name), *_]:
                 return self.use(find_op(str(name)))
+            case ast.Attribute(ast.Name("_rt"), "tensor"), _:
+                return TENSOR
             case ast.Attribute(value, name), _:
                 owner = self.visit(value)
                 if owner == TENSOR:

@@ -21,6 +21,20 @@ def with_args(args):
 CASES = {
     "misspelt key": ("E107", "kernel", F + "  §kernal:\n    func: f\n"),
     "misspelt nested key": ("E107", "func", F + "  kernel:\n    §fnuc: f\n"),
+    "method of a slice": ("E403", "clip", F + "  formula: §x[::2].clamp(0, 1)\n"),
+    "method of a result": ("E403", "clip", F + "  formula: §(exp(x) + 1).clamp(0)\n"),
+    "several values as one": ("E407", "`_`", F + "  formula:\n    out: §topk(x)\n"),
+    "reading what is unused": (
+        "E403",
+        "x",
+        F + "  formula:\n    a, _: topk(x)\n    out: a + §_\n",
+    ),
+    "steps in a kernel": ("E108", "func", F + "  kernel:\n    expr:\n      §out: x\n"),
+    "output misspelt in a reference": (
+        "E407",
+        "out",
+        F + "  formula: x\n  reference:\n    §otu: x\n",
+    ),
     "unknown type": ("E202", "Tensor", with_args("(§Tensr x)")),
     "op twice": ("E301", "rename", F + F.replace("op: f", "op: §f")),
     "key twice": ("E106", "remove", F + "  §args: (Tensor y)\n"),

@@ -64,7 +64,7 @@ def describe_op(op: Op, library: Library) -> Record:
         "twin_of": op.twin_of,
         "methods": op.methods,
         "operator": spec.operator and spec.operator.text,
-        "reference": _text(spec.reference),
+        "reference": "; ".join(step.text for step in spec.reference) or None,
         "interfaces": spec.interfaces,
         "traits": spec.traits,
     }
