@@ -96,13 +96,22 @@ def cuda_on_host():
     )
 
 
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not installed")
-def test_cuda_kernels_compile(monkeypatch, tmp_path):
+def test_cuda_kernels_compile(monkeypatch):
+    """With NVRTC, which is what CuPy compiles them with. It needs no GPU."""
+    nvrtc = pytest.importorskip("cuda.bindings.nvrtc", reason="CUDA is not installed")
     kernels = kernels_for(monkeypatch, cuda_on_host())
     texts = [emit(kernel, f"k{at}") for at, kernel in enumerate(kernels)]
-    (tmp_path / "all.cu").write_text(PRELUDE + "".join(texts))
-    subprocess.run(["nvcc", *OPTIONS, "--cubin", "all.cu"], cwd=tmp_path, check=True)
-    assert (tmp_path / "all.cubin").read_bytes().count(f"k{len(texts) - 1}".encode())
+    source = (PRELUDE + "".join(texts)).encode()
+    options = [each.encode() for each in (*OPTIONS, "-arch=sm_80")]
+    _, program = nvrtc.nvrtcCreateProgram(source, b"all.cu", 0, [], [])
+    [status] = nvrtc.nvrtcCompileProgram(program, len(options), options)
+    log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
+    nvrtc.nvrtcGetProgramLog(program, log)
+    assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
+    binary = bytearray(nvrtc.nvrtcGetCUBINSize(program)[1])
+    nvrtc.nvrtcGetCUBIN(program, binary)
+    nvrtc.nvrtcDestroyProgram(program)
+    assert all(f".text.k{at}\0".encode() in binary for at in range(len(texts)))
 
 
 # CUDA's model in C++: the threads of a block take turns, from one barrier to the next.
