@@ -64,6 +64,9 @@ def _parser() -> argparse.ArgumentParser:
     _takes_names(status, "--package", "NAME", "the library; by default, this one")
     _takes_names(status, "--backend", "NAME", "by default, all that are installed")
     _takes_names(status, "--dtype", "NAME", "dtypes or kinds; by default, all")
+    status.add_argument(
+        "--program", metavar="FILE", help="just the calls that a saved program makes"
+    )
     status.add_argument("--format", choices=("text", "json"), default="text")
     diff = command("diff", "show which changes break callers or back ends")
     for name in "old", "new":

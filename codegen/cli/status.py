@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 import textwrap
 from argparse import Namespace
@@ -12,6 +13,7 @@ from typing import Any
 
 from opwright.codegen import project
 from opwright.codegen.cli.lint import counted
+from opwright.codegen.project import UsageError
 from opwright.codegen.tools.runtime import reporting
 
 Shorten = Callable[[Sequence[str]], list[str]]
@@ -22,13 +24,20 @@ def run(arguments: Namespace) -> int:
     here = project.current()
     libraries = [here.name if here else project.STANDARD]
     names, backends, dtypes = arguments.ops, arguments.backend, arguments.dtype
+    if arguments.program and (names or dtypes):
+        raise UsageError("a program has its own ops and dtypes; name none beside it")
     if here and here.backend and not arguments.package:
         libraries = list(here.imports)
         names, dtypes = names or here.only, dtypes or here.dtypes
         backends = backends or [here.backend]
     with reporting(here) as report:
-        ops = report.select(arguments.package or libraries, names)
-        survey = report.survey(ops, backends, dtypes)
+        ops = report.select(arguments.package or libraries, names)  # it imports them
+        if not arguments.program:
+            survey = report.survey(ops, backends, dtypes)
+        elif os.path.isfile(arguments.program):
+            survey = report.survey_program(arguments.program, backends)
+        else:
+            raise UsageError(f"there is no file {arguments.program}")
     if arguments.format == "json":
         print(json.dumps(survey, indent=1))
     else:
@@ -71,7 +80,9 @@ def _summary(backend: str, found: dict[str, Any]) -> Iterator[str]:
     tally = ", ".join(f"{count} {state}" for state, count in counts.most_common())
     needed = found["needed"]
     yield f"{backend}: {tally or 'no ops'}; {counted(len(needed), 'kernel')} still needed"
-    if needed:
+    if "dtypes" in found:
+        yield from (f"  {name}: {', '.join(found['dtypes'][name])}" for name in needed)
+    elif needed:
         yield "  each with the number of ops that wait for it, gradients included:"
         listed = ", ".join(f"{name}({len(ops)})" for name, ops in needed.items())
         yield from textwrap.wrap(

@@ -106,7 +106,7 @@ def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) ->
     if backend is CPU and not tensors and not plan.is_small:
         eager = import_module("opwright.runtime.compiler.eager")
         plan.fusion = eager.fusion_for(op, plan)
-    key = Key(backend.name, *_layout_and_dtype(op, call, plan.outputs))
+    key = Key(backend.name, *layout_and_dtype(op, call, plan.outputs))
     kernel = find_kernel(op, backend, key.layout, key.dtype, tensors)
     if kernel is None or (op.has_formula and kernel.is_stub):
         if not op.has_formula:
@@ -139,7 +139,7 @@ def keep_plan(op: Op, plan: Plan, keys: list[Any]) -> None:
         plan.offer(op)
 
 
-def _layout_and_dtype(op: Op, call: Resolved, outputs: Values) -> tuple[str, str]:
+def layout_and_dtype(op: Op, call: Resolved, outputs: Values) -> tuple[str, str]:
     """The parts of the kernel's key that the arguments decide."""
     values = dict(zip(op.arguments, call.inputs + call.attrs, strict=True))
     names = op.select.get("layout", ())

@@ -45,12 +45,12 @@ class Coverage:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self._states: dict[Use, str] = {}
-        self._kernel = cache(self._find_kernel)
+        self.kernel = cache(self._find_kernel)
         self._callees = cache(self._find_callees)
 
     def state(self, op: Op, dtype: str) -> str:
         if (op, dtype) not in self._states:
-            state = self._kernel(op, dtype)
+            state = self.kernel(op, dtype)
             if state != KERNEL and op.has_formula:
                 states = {self.state(*use) for use in self._callees(op, dtype)}
                 state = DERIVED if states <= {KERNEL, DERIVED} else MISSING
@@ -73,14 +73,14 @@ class Coverage:
                 # Its result may be complex, and its inputs then get the real part.
                 for dtype in set(dtypes) & set(KINDS["complex"]):
                     uses += self._core(["real"], dtype)
-            for lacking in self._lacking(uses):
+            for lacking in {op for op, _ in self.lacking(uses, differentiated=True)}:
                 waiting.setdefault(lacking, []).append(op)
-        ranked = sorted(waiting, key=lambda op: (-len(waiting[op]), op.qualified_name))
-        return {op: waiting[op] for op in ranked}
+        return waiting
 
-    def _lacking(self, uses: list[Use]) -> set[Op]:
+    def lacking(self, uses: list[Use], differentiated: bool) -> set[Use]:
+        """The kernels that `uses` lack, over all the branches of their formulas."""
         # Each item also says whether gradients are recorded while it runs.
-        stack = [(op, dtype, dtype in INEXACT) for op, dtype in uses]
+        stack = [(op, dtype, differentiated) for op, dtype in uses]
         seen, lacking = set(), set()
         while stack:
             op, dtype, recorded = item = stack.pop()
@@ -88,9 +88,9 @@ class Coverage:
                 continue
             seen.add(item)
             recorded = recorded and dtype in INEXACT
-            has_kernel = self._kernel(op, dtype) == KERNEL
+            has_kernel = self.kernel(op, dtype) == KERNEL
             if not (has_kernel or op.has_formula):
-                lacking.add(op)
+                lacking.add((op, dtype))
             through = recorded and not op.backward  # its formula gives its gradient
             if op.has_formula and (through or not has_kernel):
                 stack += [(*use, through) for use in self._callees(op, dtype)]

@@ -5,7 +5,7 @@ The generator cannot import the runtime, so it loads this module by name.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from opwright.runtime.core.backends import backend_names, backend_of
@@ -15,7 +15,14 @@ from opwright.runtime.core.library import STANDARD, find_op, ops_of
 from opwright.runtime.core.op import Op
 from opwright.runtime.core.registry import kernel_name
 from opwright.runtime.status.calls import calls
-from opwright.runtime.status.coverage import INEXACT, Coverage, accepted
+from opwright.runtime.status.coverage import (
+    DERIVED,
+    INEXACT,
+    KERNEL,
+    MISSING,
+    Coverage,
+    accepted,
+)
 
 Refusal = OpError
 
@@ -44,6 +51,42 @@ def survey(
 ) -> dict[str, Any]:
     """For each backend, the state of each op by dtype, and the kernels it needs."""
     chosen = _expanded(dtypes)
+
+    def describe(coverage: Coverage) -> dict[str, Any]:
+        states = {op: _states(coverage, op, chosen) for op in _with_gradients(ops)}
+        return _described(states, coverage.needed(ops, chosen))
+
+    return _by_backend(backends, describe)
+
+
+def survey_program(path: str, backends: Sequence[str]) -> dict[str, Any]:
+    """The same for just the calls of a saved program, with each kernel's dtypes."""
+    from opwright.runtime.graph.saving import load
+    from opwright.runtime.status.programs import lacking_kernels
+
+    program = load(path)
+
+    def describe(coverage: Coverage) -> dict[str, Any]:
+        states: dict[Op, dict[str, list[str]]] = {}
+        waiting: dict[Op, list[Op]] = {}
+        dtypes: dict[str, set[str]] = {}
+        for (op, dtype), lacking in lacking_kernels(program, coverage).items():
+            state = coverage.kernel(op, dtype)
+            if state != KERNEL and op.has_formula:
+                state = MISSING if lacking else DERIVED
+            states.setdefault(op, {}).setdefault(state, []).append(dtype)
+            for kernel, its_dtype in lacking:
+                waiting[kernel] = list(dict.fromkeys([*waiting.get(kernel, ()), op]))
+                dtypes.setdefault(registered_name(kernel), set()).add(its_dtype)
+        listed = {name: _expanded(list(each)) for name, each in sorted(dtypes.items())}
+        return _described(states, waiting) | {"dtypes": listed}
+
+    return _by_backend(backends, describe)
+
+
+def _by_backend(
+    backends: Sequence[str], describe: Callable[[Coverage], dict[str, Any]]
+) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name in backends or backend_names():
         try:
@@ -52,19 +95,22 @@ def survey(
             if backends:
                 raise
             found[name] = {"error": str(error)}  # one broken package hides no other
-            continue
-        needed = coverage.needed(ops, chosen)
-        found[name] = {
-            "ops": {
-                op.qualified_name: _states(coverage, op, chosen)
-                for op in _with_gradients(ops)
-            },
-            "needed": {
-                registered_name(op): [each.qualified_name for each in waiting]
-                for op, waiting in needed.items()
-            },
-        }
+        else:
+            found[name] = describe(coverage)
     return found
+
+
+def _described(
+    states: dict[Op, dict[str, list[str]]], waiting: dict[Op, list[Op]]
+) -> dict[str, Any]:
+    ranked = sorted(waiting, key=lambda op: (-len(waiting[op]), op.qualified_name))
+    return {
+        "ops": {op.qualified_name: each for op, each in states.items()},
+        "needed": {
+            registered_name(op): [each.qualified_name for each in waiting[op]]
+            for op in ranked
+        },
+    }
 
 
 def _with_gradients(ops: Iterable[Op]) -> Iterator[Op]:

@@ -70,6 +70,49 @@ def test_an_op_runs_with_just_the_kernels_that_are_needed(cli, name, monkeypatch
         np.testing.assert_allclose(result, expected, 1e-10, 1e-12)
 
 
+PROGRAMS = {
+    **CALLS,
+    "gradient": ow.grad(lambda x: (ow.gelu(x) * ow.softmax(x)).sum()),
+    "mixed": lambda x: ow.where(x.cast("int32") % 2 == 0, x, x.mean()).clip(0, 1),
+    "detached": lambda x: ow.full_like(x, 2) * ow.topk(x, 3)[0],
+    "sampled": lambda x: ow.grid_sample(x, x[..., :2] - 2),
+    "indexed": lambda x: ow.take_along_axis(x, ow.argmax(x, -1, True), -1),
+}
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_program_calls_exactly_the_kernels_that_are_listed(
+    cli, name, monkeypatch, tmp_path
+):
+    device = f"program_{name}"
+    transfers = lambda a, _: np.array(a).view(Foreign), np.array
+    monkeypatch.setitem(BACKENDS, device, ow.Backend(device, np, Foreign, *transfers))
+    x = np.random.default_rng(0).uniform(1, 3, (1, 2, 3, 3))
+    ow.capture(PROGRAMS[name], x).save(tmp_path / "saved.owp")
+
+    def status():
+        options = "--backend", device, "--format", "json"
+        done = cli("status", "--program", tmp_path / "saved.owp", *options)
+        return json.loads(done.out)[device]
+
+    def register(kernel, dtype):
+        @ow.register_kernel(kernel, backend=device, dtypes=[dtype])
+        def noting(xp, *inputs, **attrs):
+            called.add((kernel, dtype))
+            return by_the_cpu(kernel)(xp, *inputs, **attrs)
+
+    called = set()
+    listed = {(k, d) for k, dtypes in status()["dtypes"].items() for d in dtypes}
+    for each in listed:
+        register(*each)
+    on_device = ow.tensor(x, device=device)
+    result = ow.capture(PROGRAMS[name], on_device)(on_device)
+    np.testing.assert_allclose(
+        result.numpy(), PROGRAMS[name](ow.tensor(x)), 1e-10, 1e-12
+    )
+    assert called == listed and status()["needed"] == {}
+
+
 @pytest.mark.parametrize("command", ["status", "generate", "verify"])
 def test_a_backend_that_is_not_installed_is_told_so(cli, write, command):
     write("pyproject.toml", '[tool.opwright]\nbackend = "absent"\nout = "absent"')
