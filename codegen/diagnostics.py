@@ -40,6 +40,7 @@ CODES: Final = {
     "E407": "an output has no formula or rule",
     "W501": "`composite` uses an unknown name",
     "W502": "`kernel.data_type` names C++ code, and is not used",
+    "W503": "a key has no effect",
 }
 _OTHER_BREAKS = ("\r\n", "\r", "\x85", "\u2028", "\u2029")  # as YAML counts them
 _MOST_COMPARED = 200_000  # names, for all the hints of one run

@@ -67,7 +67,10 @@ def from_arguments(specs: list[Path], out: Path | None) -> Project:
             "name the spec files, or run this in a folder with a pyproject.toml"
         )
     project = project._replace(out=out or project.out)
-    check_name(project.name, project.imports)
+    check_name(
+        project.name.rpartition(".")[2] if project.mappers else project.name,
+        project.imports,
+    )
     return project
 
 

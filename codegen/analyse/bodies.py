@@ -165,10 +165,7 @@ def _kernel(op: Op, spec: KernelSpec, name: str, scope: Scope, home: str) -> Ker
         statics.update(set(step.names) - {UNUSED})
     scope = scope._replace(tensors=frozenset(inputs), metas=frozenset(outputs))
     code = scope.compile(spec.expr)
-    for unsaved in op.spec.no_need_buffer:
-        if unsaved.text in code.reads:
-            message = f"the kernel reads the data of {unsaved.text}"
-            report.add("E308", unsaved.span, message, "remove it from `no_need_buffer`")
+    refuse_unsaved(op, "kernel", code, report)
     tree = spec.expr.tree
     is_sure = arrays.is_fresh(tree) and arrays.is_steady(tree, inputs, numbers)
     return kernel._replace(
@@ -179,6 +176,13 @@ def _kernel(op: Op, spec: KernelSpec, name: str, scope: Scope, home: str) -> Ker
         helpers=_helpers([code, *[step.value for step in let]]),
         alias=arrays.alias_of(tree, inputs + numbers, scope.statics),
     )
+
+
+def refuse_unsaved(op: Op, reader: str, code: Code, report: Report) -> None:
+    for unsaved in op.spec.no_need_buffer:
+        if unsaved.text in code.reads:
+            message = f"the {reader} reads the data of {unsaved.text}"
+            report.add("E308", unsaved.span, message, "remove it from `no_need_buffer`")
 
 
 def _helpers(codes: list[Code]) -> tuple[str, ...] | None:

@@ -8,7 +8,11 @@ from typing import Any, NamedTuple
 from opwright.codegen.analyse import arrays, bodies, inference, leading, signature
 from opwright.codegen.analyse.checks import resolve_checks
 from opwright.codegen.analyse.scope import Context, Scope, refuse_ambiguous
-from opwright.codegen.analyse.targets import check_onnx_line, check_pattern
+from opwright.codegen.analyse.targets import (
+    check_onnx_line,
+    check_pattern,
+    check_targets,
+)
 from opwright.codegen.diagnostics import Report, suggest
 from opwright.codegen.model.resolved import (
     BATCH_SIZE,
@@ -42,6 +46,7 @@ class Resolver(NamedTuple):
         _check_composite(op, self.report)
         if line := dict(spec.mapper).get("onnx"):
             check_onnx_line(op, line, self.report)
+        check_targets(spec, self.report)
         if spec.pattern:
             check_pattern(op, spec.pattern, self.context, self.report)
         # Each part is tried by itself, so that one mistake hides no other.
@@ -131,9 +136,14 @@ class Resolver(NamedTuple):
             fields["batch"] = bodies.resolve_formula(op, spec.batch, sized)
         if steps:
             inner = inner._replace(sizes=inference.input_sizes(op))
-            return fields | {"formula": bodies.resolve_formula(op, steps, inner)}
+            formula = bodies.resolve_formula(op, steps, inner)
+            for step in () if spec.is_backward else formula:
+                # Its gradient would be dropped. A rule may want only its meta.
+                if "_rules_" not in step.value.text:
+                    bodies.refuse_unsaved(op, "formula", step.value, self.report)
+            return fields | {"formula": formula}
         if not self.brings_implementation(spec) and (match := self._match(spec)):
-            return self._delegated(op, match)
+            return self._delegated(op, match) | {"batch": fields.get("batch", ())}
         return fields
 
     def _match(self, spec: OpSpec) -> Callee | None:
@@ -191,6 +201,12 @@ class Resolver(NamedTuple):
         function = None
         if infer.func:
             function = self._rule(infer.func.text, params)
+            if function.is_missing and spec.formula:
+                message = (
+                    f"there is no rule {function.name}, so the formula gives the metas"
+                )
+                hint = suggest(function.name, self.context.names("rules"), "remove it")
+                report.add("W503", infer.func.span, message, hint)
             if function.is_missing and (has_formula or is_gradient) or op.runs_as:
                 function = None
         elif shape is None and elementwise and not is_gradient:
@@ -200,6 +216,9 @@ class Resolver(NamedTuple):
                 hint = "add `infer_meta:` with `shape: x[n, d] -> out[n]`"
                 report.add("E109", kernel.span, "the op has no shape rule", hint)
             function = self._rule(f"{op.name}_meta", params)
+        if infer.param and not (infer.func or function):
+            message = "`param` serves only `func`"
+            report.add("W503", infer.param[0].span, message, "remove it")
         rule = inference.resolve_shape(op, shape, scope)
         needs_dtypes = bool(rule.shapes) and not has_formula and not is_gradient
         dtype = inference.resolve_dtype(op, scope, needs_dtypes, has_formula)

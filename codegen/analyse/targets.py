@@ -6,10 +6,11 @@ import ast
 from typing import Final
 
 from opwright.codegen.analyse.scope import BUILTINS, SUPPORT, Context
-from opwright.codegen.diagnostics import Report, suggest
+from opwright.codegen.diagnostics import Report, closest, suggest
 from opwright.codegen.model.resolved import Op
-from opwright.codegen.model.spec import DTYPES, Expression
+from opwright.codegen.model.spec import DTYPES, Expression, OpSpec
 
+_TARGETS: Final = ("loops", "onnx")
 # Those of opset 21. The generator must work without the onnx package.
 ONNX_OPERATORS: Final = """
     Abs Acos Acosh Add AffineGrid And ArgMax ArgMin Asin Asinh Atan Atanh AveragePool
@@ -41,6 +42,14 @@ _ONNX_NAMES: Final = {
     *("compose", "decline", "math", "inf", "nan"),
     *(*ONNX_OPERATORS, *BUILTINS, *SUPPORT, *DTYPES),
 }
+
+
+def check_targets(spec: OpSpec, report: Report) -> None:
+    """Any name may be a bridge's, but one so near to ours is more likely misspelt."""
+    for target, line in spec.mapper:
+        if not target.startswith(_TARGETS) and (meant := closest(target, _TARGETS)):
+            message = f"{target} is no target of Opwright's own"
+            report.add("W503", line.span, message, f"did you mean {meant}?")
 
 
 def check_onnx_line(op: Op, line: Expression, report: Report) -> None:

@@ -43,6 +43,12 @@ def _settings(arguments: Namespace) -> Project:
 
 
 def generate(settings: Project, check: bool = False, keep_going: bool = False) -> int:
+    if settings.dtypes and not settings.backend:
+        raise UsageError("the setting dtypes is for a backend; in a spec, it is a key")
+    if settings.mappers and (
+        settings.backend or settings.templates or settings.targets
+    ):
+        raise UsageError("an importer's mappers have no backend, templates or targets")
     if settings.backend:
         from opwright.codegen.tools.backend import backend_stubs
 

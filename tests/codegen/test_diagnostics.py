@@ -29,6 +29,11 @@ CASES = {
         "x",
         F + "  formula:\n    a, _: topk(x)\n    out: a + §_\n",
     ),
+    "data of a meta": (
+        "E308",
+        "remove",
+        F + "  formula: x * x\n  no_need_buffer: §x\n",
+    ),
     "steps in a kernel": ("E108", "func", F + "  kernel:\n    expr:\n      §out: x\n"),
     "output misspelt in a reference": (
         "E407",
@@ -170,6 +175,19 @@ def test_a_mistake_has_a_place_a_code_and_a_way_out(name, tmp_path, capsys):
     # A quoted value is pointed to at its first character.
     assert (found["line"], found["column"] - (name == "bad name")) == place
     assert found["code"] == code and hint in found["hint"]
+
+
+@pytest.mark.parametrize(
+    ("key", "hint"),
+    [
+        ("infer_meta: {func: UnchangedInferMta}", "UnchangedInferMeta"),
+        ("infer_meta: {param: [x]}", "remove"),
+        ("mapper: {onxx: x}", "onnx"),
+    ],
+)
+def test_a_key_with_no_effect_is_reported(key, hint, tmp_path, capsys):
+    status, [found] = lint(tmp_path, capsys, f"{F}  formula: x\n  {key}\n")
+    assert (status, found["code"]) == (0, "W503") and hint in found["hint"]
 
 
 def test_one_run_reports_every_mistake(tmp_path, capsys):

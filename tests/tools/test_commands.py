@@ -249,3 +249,23 @@ def test_the_schema_refuses_what_the_parser_does(cli, write, keys):
     text = f"- {{op: f, args: (Tensor x), output: Tensor, {keys}}}"
     write("ops.yaml", text)
     assert mistakes(text) and cli("lint", "ops.yaml").status == 1
+
+
+@pytest.mark.parametrize(
+    "settings", ['dtypes = ["float32"]', 'mappers = "a.b"\ntargets = ["schema"]']
+)
+def test_a_setting_that_would_have_no_effect_is_refused(cli, write, settings):
+    write("ops.yaml", "")
+    head = '[tool.opwright]\nspecs = ["ops.yaml"]\nout = "lib"\n'
+    write("pyproject.toml", head + settings)
+    done = cli("generate")
+    assert done.status == 2 and settings.split("\n")[-1].split()[0] in done.err
+
+
+def test_the_setting_mappers_takes_a_dotted_name(cli, write):
+    write("ops.yaml", "- {op: Twice, args: (Tensor x), output: Tensor, formula: 2 * x}")
+    write(
+        "pyproject.toml",
+        '[tool.opwright]\nspecs = ["ops.yaml"]\nout = "b"\nmappers = "a.b"',
+    )
+    assert cli("generate").out.startswith("a.b: 1 op")
