@@ -10,6 +10,7 @@ from opwright.generated.tensor import Tensor
 from opwright.runtime.support import DTypeLike, IntArray, Operand, Scalar
 from opwright.runtime.support import List as _List
 from opwright.runtime.support import call as _call
+from opwright.runtime.support import claim as _claim
 from opwright.runtime.support import exact as _exact
 from opwright.runtime.support import frozen as _frozen
 from opwright.runtime.support import link as _link
@@ -18,6 +19,7 @@ from opwright.runtime.support import overwrite as _overwrite
 from opwright.runtime.support import pair as _pair
 from opwright.runtime.support import rebind as _rebind
 from opwright.runtime.support import recording as _recording
+from opwright.runtime.support import stored as _stored
 from opwright.runtime.support import unpacked as _unpacked
 
 __all__ = [
@@ -461,6 +463,16 @@ def add(x: Operand, y: Operand, axis: int = -1) -> Tensor:
 
 def add_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
     """`add`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.add, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.add.shortcuts[x._key, y._key, axis]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.add, x, _data)
     return _overwrite(_defs.add, x, y, axis)
 
 
@@ -492,6 +504,16 @@ def subtract(x: Operand, y: Operand, axis: int = -1) -> Tensor:
 
 def subtract_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
     """`subtract`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.subtract, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.subtract.shortcuts[x._key, y._key, axis]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.subtract, x, _data)
     return _overwrite(_defs.subtract, x, y, axis)
 
 
@@ -523,6 +545,16 @@ def multiply(x: Operand, y: Operand, axis: int = -1) -> Tensor:
 
 def multiply_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
     """`multiply`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.multiply, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.multiply.shortcuts[x._key, y._key, axis]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.multiply, x, _data)
     return _overwrite(_defs.multiply, x, y, axis)
 
 
@@ -548,6 +580,16 @@ def divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
 
 def divide_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
     """`divide`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.divide, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.divide.shortcuts[x._key, y._key, axis]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.divide, x, _data)
     return _overwrite(_defs.divide, x, y, axis)
 
 
@@ -581,6 +623,16 @@ def elementwise_pow(x: Operand, y: Operand, axis: int = -1) -> Tensor:
 
 def elementwise_pow_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
     """`elementwise_pow`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.elementwise_pow, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.elementwise_pow.shortcuts[x._key, y._key, axis]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.elementwise_pow, x, _data)
     return _overwrite(_defs.elementwise_pow, x, y, axis)
 
 
@@ -680,6 +732,19 @@ def scale_(
     bias_after_scale: bool = True,
 ) -> Tensor:
     """`scale`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.scale.shortcuts[
+            x._key,
+            _exact(scale),
+            _exact(bias),
+            bias_after_scale,
+        ]
+        _claim(x, _meta)
+        _data = _kernel(x._data, scale, bias)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.scale, x, _data)
     return _overwrite(_defs.scale, x, scale, bias, bias_after_scale)
 
 
@@ -705,6 +770,14 @@ def neg(x: Operand) -> Tensor:
 
 def neg_(x: Tensor) -> Tensor:
     """`neg`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.neg.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.neg, x, _data)
     return _overwrite(_defs.neg, x)
 
 
@@ -730,6 +803,14 @@ def abs(x: Operand) -> Tensor:
 
 def abs_(x: Tensor) -> Tensor:
     """`abs`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.abs.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.abs, x, _data)
     return _overwrite(_defs.abs, x)
 
 
@@ -775,6 +856,14 @@ def exp(x: Operand) -> Tensor:
 
 def exp_(x: Tensor) -> Tensor:
     """`exp`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.exp.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.exp, x, _data)
     return _overwrite(_defs.exp, x)
 
 
@@ -800,6 +889,14 @@ def log(x: Operand) -> Tensor:
 
 def log_(x: Tensor) -> Tensor:
     """`log`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.log.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.log, x, _data)
     return _overwrite(_defs.log, x)
 
 
@@ -825,6 +922,14 @@ def sqrt(x: Operand) -> Tensor:
 
 def sqrt_(x: Tensor) -> Tensor:
     """`sqrt`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.sqrt.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.sqrt, x, _data)
     return _overwrite(_defs.sqrt, x)
 
 
@@ -850,6 +955,14 @@ def tanh(x: Operand) -> Tensor:
 
 def tanh_(x: Tensor) -> Tensor:
     """`tanh`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.tanh.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.tanh, x, _data)
     return _overwrite(_defs.tanh, x)
 
 
@@ -875,6 +988,14 @@ def sin(x: Operand) -> Tensor:
 
 def sin_(x: Tensor) -> Tensor:
     """`sin`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.sin.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.sin, x, _data)
     return _overwrite(_defs.sin, x)
 
 
@@ -900,6 +1021,14 @@ def cos(x: Operand) -> Tensor:
 
 def cos_(x: Tensor) -> Tensor:
     """`cos`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.cos.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.cos, x, _data)
     return _overwrite(_defs.cos, x)
 
 
@@ -925,6 +1054,14 @@ def expm1(x: Operand) -> Tensor:
 
 def expm1_(x: Tensor) -> Tensor:
     """`expm1`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.expm1.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.expm1, x, _data)
     return _overwrite(_defs.expm1, x)
 
 
@@ -950,6 +1087,14 @@ def log1p(x: Operand) -> Tensor:
 
 def log1p_(x: Tensor) -> Tensor:
     """`log1p`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.log1p.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.log1p, x, _data)
     return _overwrite(_defs.log1p, x)
 
 
@@ -975,6 +1120,14 @@ def square(x: Operand) -> Tensor:
 
 def square_(x: Tensor) -> Tensor:
     """`square`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.square.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.square, x, _data)
     return _overwrite(_defs.square, x)
 
 
@@ -1000,6 +1153,14 @@ def reciprocal(x: Operand) -> Tensor:
 
 def reciprocal_(x: Tensor) -> Tensor:
     """`reciprocal`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.reciprocal.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.reciprocal, x, _data)
     return _overwrite(_defs.reciprocal, x)
 
 
@@ -1025,6 +1186,14 @@ def rsqrt(x: Operand) -> Tensor:
 
 def rsqrt_(x: Tensor) -> Tensor:
     """`rsqrt`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.rsqrt.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.rsqrt, x, _data)
     return _overwrite(_defs.rsqrt, x)
 
 
@@ -1050,6 +1219,14 @@ def floor(x: Operand) -> Tensor:
 
 def floor_(x: Tensor) -> Tensor:
     """`floor`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.floor.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.floor, x, _data)
     return _overwrite(_defs.floor, x)
 
 
@@ -1075,6 +1252,14 @@ def ceil(x: Operand) -> Tensor:
 
 def ceil_(x: Tensor) -> Tensor:
     """`ceil`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.ceil.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.ceil, x, _data)
     return _overwrite(_defs.ceil, x)
 
 
@@ -1100,6 +1285,14 @@ def trunc(input: Operand) -> Tensor:
 
 def trunc_(input: Tensor) -> Tensor:
     """`trunc`, with the result stored in `input`."""
+    try:
+        _kernel, _meta, _attrs = _defs.trunc.shortcuts[(input._key,)]
+        _claim(input, _meta)
+        _data = _kernel(input._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.trunc, input, _data)
     return _overwrite(_defs.trunc, input)
 
 
@@ -1148,6 +1341,14 @@ def round(x: Operand, decimals: int = 0) -> Tensor:
 
 def round_(x: Tensor, decimals: int = 0) -> Tensor:
     """`round`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.round.shortcuts[x._key, decimals]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.round, x, _data)
     return _overwrite(_defs.round, x, decimals)
 
 
@@ -1182,6 +1383,16 @@ def floor_divide(x: Operand, y: Operand, axis: int = -1) -> Tensor:
 
 def floor_divide_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
     """`floor_divide`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.floor_divide, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.floor_divide.shortcuts[x._key, y._key, axis]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.floor_divide, x, _data)
     return _overwrite(_defs.floor_divide, x, y, axis)
 
 
@@ -1215,6 +1426,16 @@ def remainder(x: Operand, y: Operand, axis: int = -1) -> Tensor:
 
 def remainder_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
     """`remainder`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.remainder, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.remainder.shortcuts[x._key, y._key, axis]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.remainder, x, _data)
     return _overwrite(_defs.remainder, x, y, axis)
 
 
@@ -1242,6 +1463,14 @@ def clip(x: Operand, min: Scalar = float("-inf"), max: Scalar = float("inf")) ->
 
 def clip_(x: Tensor, min: Scalar = float("-inf"), max: Scalar = float("inf")) -> Tensor:
     """`clip`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.clip.shortcuts[x._key, _exact(min), _exact(max)]
+        _claim(x, _meta)
+        _data = _kernel(x._data, min, max)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.clip, x, _data)
     return _overwrite(_defs.clip, x, min, max)
 
 
@@ -1289,6 +1518,14 @@ def tan(x: Operand) -> Tensor:
 
 def tan_(x: Tensor) -> Tensor:
     """`tan`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.tan.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.tan, x, _data)
     return _overwrite(_defs.tan, x)
 
 
@@ -1314,6 +1551,14 @@ def sinh(x: Operand) -> Tensor:
 
 def sinh_(x: Tensor) -> Tensor:
     """`sinh`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.sinh.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.sinh, x, _data)
     return _overwrite(_defs.sinh, x)
 
 
@@ -1339,6 +1584,14 @@ def cosh(x: Operand) -> Tensor:
 
 def cosh_(x: Tensor) -> Tensor:
     """`cosh`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.cosh.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.cosh, x, _data)
     return _overwrite(_defs.cosh, x)
 
 
@@ -1364,6 +1617,14 @@ def asin(x: Operand) -> Tensor:
 
 def asin_(x: Tensor) -> Tensor:
     """`asin`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.asin.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.asin, x, _data)
     return _overwrite(_defs.asin, x)
 
 
@@ -1389,6 +1650,14 @@ def acos(x: Operand) -> Tensor:
 
 def acos_(x: Tensor) -> Tensor:
     """`acos`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.acos.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.acos, x, _data)
     return _overwrite(_defs.acos, x)
 
 
@@ -1414,6 +1683,14 @@ def atan(x: Operand) -> Tensor:
 
 def atan_(x: Tensor) -> Tensor:
     """`atan`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.atan.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.atan, x, _data)
     return _overwrite(_defs.atan, x)
 
 
@@ -1439,6 +1716,14 @@ def asinh(x: Operand) -> Tensor:
 
 def asinh_(x: Tensor) -> Tensor:
     """`asinh`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.asinh.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.asinh, x, _data)
     return _overwrite(_defs.asinh, x)
 
 
@@ -1466,6 +1751,14 @@ def acosh(x: Operand) -> Tensor:
 
 def acosh_(x: Tensor) -> Tensor:
     """`acosh`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.acosh.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.acosh, x, _data)
     return _overwrite(_defs.acosh, x)
 
 
@@ -1491,6 +1784,14 @@ def atanh(x: Operand) -> Tensor:
 
 def atanh_(x: Tensor) -> Tensor:
     """`atanh`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.atanh.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.atanh, x, _data)
     return _overwrite(_defs.atanh, x)
 
 
@@ -1516,6 +1817,14 @@ def log2(x: Operand) -> Tensor:
 
 def log2_(x: Tensor) -> Tensor:
     """`log2`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.log2.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.log2, x, _data)
     return _overwrite(_defs.log2, x)
 
 
@@ -1541,6 +1850,14 @@ def log10(x: Operand) -> Tensor:
 
 def log10_(x: Tensor) -> Tensor:
     """`log10`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.log10.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.log10, x, _data)
     return _overwrite(_defs.log10, x)
 
 
@@ -1569,6 +1886,14 @@ def logit(x: Operand, eps: float = 1e-06) -> Tensor:
 
 def logit_(x: Tensor, eps: float = 1e-06) -> Tensor:
     """`logit`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.logit.shortcuts[x._key, _exact(eps)]
+        _claim(x, _meta)
+        _data = _kernel(x._data, float(eps))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.logit, x, _data)
     return _overwrite(_defs.logit, x, eps)
 
 
@@ -1596,6 +1921,14 @@ def pow(x: Operand, y: Scalar = 1.0) -> Tensor:
 
 def pow_(x: Tensor, y: Scalar = 1.0) -> Tensor:
     """`pow`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.pow.shortcuts[x._key, _exact(y)]
+        _claim(x, _meta)
+        _data = _kernel(x._data, y)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.pow, x, _data)
     return _overwrite(_defs.pow, x, y)
 
 
@@ -1697,6 +2030,16 @@ def copysign(x: Operand, y: Operand) -> Tensor:
 
 def copysign_(x: Tensor, y: Operand) -> Tensor:
     """`copysign`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.copysign, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.copysign.shortcuts[x._key, y._key]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.copysign, x, _data)
     return _overwrite(_defs.copysign, x, y)
 
 
@@ -1956,6 +2299,14 @@ def erf(x: Operand) -> Tensor:
 
 def erf_(x: Tensor) -> Tensor:
     """`erf`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.erf.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.erf, x, _data)
     return _overwrite(_defs.erf, x)
 
 
@@ -2001,6 +2352,14 @@ def erfinv(x: Operand) -> Tensor:
 
 def erfinv_(x: Tensor) -> Tensor:
     """`erfinv`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.erfinv.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.erfinv, x, _data)
     return _overwrite(_defs.erfinv, x)
 
 
@@ -2026,6 +2385,14 @@ def lgamma(x: Operand) -> Tensor:
 
 def lgamma_(x: Tensor) -> Tensor:
     """`lgamma`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.lgamma.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.lgamma, x, _data)
     return _overwrite(_defs.lgamma, x)
 
 
@@ -2051,6 +2418,17 @@ def gammaln(x: Operand) -> Tensor:
 
 def gammaln_(x: Tensor) -> Tensor:
     """`gammaln`, with the result stored in `x`."""
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.gammaln.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.gammaln, x, _data)
     return _overwrite(_defs.gammaln, x)
 
 
@@ -2076,6 +2454,14 @@ def digamma(x: Operand) -> Tensor:
 
 def digamma_(x: Tensor) -> Tensor:
     """`digamma`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.digamma.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.digamma, x, _data)
     return _overwrite(_defs.digamma, x)
 
 
@@ -2101,6 +2487,14 @@ def polygamma(x: Operand, n: int) -> Tensor:
 
 def polygamma_(x: Tensor, n: int) -> Tensor:
     """`polygamma`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.polygamma.shortcuts[x._key, n]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.polygamma, x, _data)
     return _overwrite(_defs.polygamma, x, n)
 
 
@@ -2134,6 +2528,16 @@ def gammaincc(x: Operand, y: Operand) -> Tensor:
 
 def gammaincc_(x: Tensor, y: Operand) -> Tensor:
     """`gammaincc`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.gammaincc, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.gammaincc.shortcuts[x._key, y._key]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.gammaincc, x, _data)
     return _overwrite(_defs.gammaincc, x, y)
 
 
@@ -2159,6 +2563,14 @@ def i0(x: Operand) -> Tensor:
 
 def i0_(x: Tensor) -> Tensor:
     """`i0`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.i0.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.i0, x, _data)
     return _overwrite(_defs.i0, x)
 
 
@@ -2243,6 +2655,16 @@ def equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
 
 def equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
     """`equal`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.equal, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.equal.shortcuts[x._key, y._key, axis]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.equal, x, _data)
     return _overwrite(_defs.equal, x, y, axis)
 
 
@@ -2265,6 +2687,16 @@ def not_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
 
 def not_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
     """`not_equal`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.not_equal, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.not_equal.shortcuts[x._key, y._key, axis]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.not_equal, x, _data)
     return _overwrite(_defs.not_equal, x, y, axis)
 
 
@@ -2287,6 +2719,16 @@ def less_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
 
 def less_than_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
     """`less_than`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.less_than, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.less_than.shortcuts[x._key, y._key, axis]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.less_than, x, _data)
     return _overwrite(_defs.less_than, x, y, axis)
 
 
@@ -2309,6 +2751,16 @@ def less_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
 
 def less_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
     """`less_equal`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.less_equal, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.less_equal.shortcuts[x._key, y._key, axis]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.less_equal, x, _data)
     return _overwrite(_defs.less_equal, x, y, axis)
 
 
@@ -2331,6 +2783,16 @@ def greater_than(x: Operand, y: Operand, axis: int = -1) -> Tensor:
 
 def greater_than_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
     """`greater_than`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.greater_than, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.greater_than.shortcuts[x._key, y._key, axis]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.greater_than, x, _data)
     return _overwrite(_defs.greater_than, x, y, axis)
 
 
@@ -2353,6 +2815,16 @@ def greater_equal(x: Operand, y: Operand, axis: int = -1) -> Tensor:
 
 def greater_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
     """`greater_equal`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.greater_equal, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.greater_equal.shortcuts[x._key, y._key, axis]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.greater_equal, x, _data)
     return _overwrite(_defs.greater_equal, x, y, axis)
 
 
@@ -2378,6 +2850,19 @@ def bitwise_and(x: Operand, y: Operand) -> Tensor:
 
 def bitwise_and_(x: Tensor, y: Operand) -> Tensor:
     """`bitwise_and`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.bitwise_and, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_and.shortcuts[x._key, y._key]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.bitwise_and, x, _data)
     return _overwrite(_defs.bitwise_and, x, y)
 
 
@@ -2403,6 +2888,19 @@ def bitwise_or(x: Operand, y: Operand) -> Tensor:
 
 def bitwise_or_(x: Tensor, y: Operand) -> Tensor:
     """`bitwise_or`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.bitwise_or, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_or.shortcuts[x._key, y._key]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.bitwise_or, x, _data)
     return _overwrite(_defs.bitwise_or, x, y)
 
 
@@ -2428,6 +2926,19 @@ def bitwise_xor(x: Operand, y: Operand) -> Tensor:
 
 def bitwise_xor_(x: Tensor, y: Operand) -> Tensor:
     """`bitwise_xor`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.bitwise_xor, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_xor.shortcuts[x._key, y._key]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.bitwise_xor, x, _data)
     return _overwrite(_defs.bitwise_xor, x, y)
 
 
@@ -2453,6 +2964,17 @@ def bitwise_not(x: Operand) -> Tensor:
 
 def bitwise_not_(x: Tensor) -> Tensor:
     """`bitwise_not`, with the result stored in `x`."""
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_not.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.bitwise_not, x, _data)
     return _overwrite(_defs.bitwise_not, x)
 
 
@@ -2562,6 +3084,16 @@ def logical_and(x: Operand, y: Operand) -> Tensor:
 
 def logical_and_(x: Tensor, y: Operand) -> Tensor:
     """`logical_and`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.logical_and, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.logical_and.shortcuts[x._key, y._key]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.logical_and, x, _data)
     return _overwrite(_defs.logical_and, x, y)
 
 
@@ -2584,6 +3116,16 @@ def logical_or(x: Operand, y: Operand) -> Tensor:
 
 def logical_or_(x: Tensor, y: Operand) -> Tensor:
     """`logical_or`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.logical_or, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.logical_or.shortcuts[x._key, y._key]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.logical_or, x, _data)
     return _overwrite(_defs.logical_or, x, y)
 
 
@@ -2606,6 +3148,16 @@ def logical_xor(x: Operand, y: Operand) -> Tensor:
 
 def logical_xor_(x: Tensor, y: Operand) -> Tensor:
     """`logical_xor`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.logical_xor, x, y)
+    try:
+        _kernel, _meta, _attrs = _defs.logical_xor.shortcuts[x._key, y._key]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.logical_xor, x, _data)
     return _overwrite(_defs.logical_xor, x, y)
 
 
@@ -2628,6 +3180,14 @@ def logical_not(x: Operand) -> Tensor:
 
 def logical_not_(x: Tensor) -> Tensor:
     """`logical_not`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.logical_not.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.logical_not, x, _data)
     return _overwrite(_defs.logical_not, x)
 
 
@@ -2659,6 +3219,23 @@ def bitwise_left_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> Te
 
 def bitwise_left_shift_(x: Tensor, y: Operand, is_arithmetic: bool = True) -> Tensor:
     """`bitwise_left_shift`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.bitwise_left_shift, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_left_shift.shortcuts[
+            x._key,
+            y._key,
+            is_arithmetic,
+        ]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.bitwise_left_shift, x, _data)
     return _overwrite(_defs.bitwise_left_shift, x, y, is_arithmetic)
 
 
@@ -2691,6 +3268,23 @@ def bitwise_right_shift(x: Operand, y: Operand, is_arithmetic: bool = True) -> T
 
 def bitwise_right_shift_(x: Tensor, y: Operand, is_arithmetic: bool = True) -> Tensor:
     """`bitwise_right_shift`, with the result stored in `x`."""
+    if isinstance(x, Tensor) and not isinstance(y, Tensor):
+        x, y = _pair(_defs.bitwise_right_shift, x, y)
+    try:
+        if x._node or y._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.bitwise_right_shift.shortcuts[
+            x._key,
+            y._key,
+            is_arithmetic,
+        ]
+        _claim(x, _meta, y._node)
+        _data = _kernel(x._data, y._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.bitwise_right_shift, x, _data)
     return _overwrite(_defs.bitwise_right_shift, x, y, is_arithmetic)
 
 
@@ -2799,6 +3393,14 @@ def relu(x: Operand) -> Tensor:
 
 def relu_(x: Tensor) -> Tensor:
     """`relu`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.relu.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.relu, x, _data)
     return _overwrite(_defs.relu, x)
 
 
@@ -2824,6 +3426,14 @@ def softmax(x: Operand, axis: int = -1) -> Tensor:
 
 def softmax_(x: Tensor, axis: int = -1) -> Tensor:
     """`softmax`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.softmax.shortcuts[x._key, axis]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.softmax, x, _data)
     return _overwrite(_defs.softmax, x, axis)
 
 
@@ -2871,6 +3481,14 @@ def sigmoid(x: Operand) -> Tensor:
 
 def sigmoid_(x: Tensor) -> Tensor:
     """`sigmoid`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.sigmoid.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.sigmoid, x, _data)
     return _overwrite(_defs.sigmoid, x)
 
 
@@ -3036,6 +3654,14 @@ def elu(x: Operand, alpha: float = 1.0) -> Tensor:
 
 def elu_(x: Tensor, alpha: float = 1.0) -> Tensor:
     """`elu`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.elu.shortcuts[x._key, _exact(alpha)]
+        _claim(x, _meta)
+        _data = _kernel(x._data, float(alpha))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.elu, x, _data)
     return _overwrite(_defs.elu, x, alpha)
 
 
@@ -3119,6 +3745,17 @@ def leaky_relu(x: Operand, negative_slope: float = 0.02) -> Tensor:
 
 def leaky_relu_(x: Tensor, negative_slope: float = 0.02) -> Tensor:
     """`leaky_relu`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.leaky_relu.shortcuts[
+            x._key,
+            _exact(negative_slope),
+        ]
+        _claim(x, _meta)
+        _data = _kernel(x._data, float(negative_slope))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.leaky_relu, x, _data)
     return _overwrite(_defs.leaky_relu, x, negative_slope)
 
 
@@ -3187,6 +3824,18 @@ def hardtanh(x: Operand, t_min: float = 0.0, t_max: float = 24.0) -> Tensor:
 
 def hardtanh_(x: Tensor, t_min: float = 0.0, t_max: float = 24.0) -> Tensor:
     """`hardtanh`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.hardtanh.shortcuts[
+            x._key,
+            _exact(t_min),
+            _exact(t_max),
+        ]
+        _claim(x, _meta)
+        _data = _kernel(x._data, float(t_min), float(t_max))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.hardtanh, x, _data)
     return _overwrite(_defs.hardtanh, x, t_min, t_max)
 
 
@@ -3342,6 +3991,18 @@ def thresholded_relu(x: Operand, threshold: float = 1.0, value: float = 0.0) -> 
 
 def thresholded_relu_(x: Tensor, threshold: float = 1.0, value: float = 0.0) -> Tensor:
     """`thresholded_relu`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.thresholded_relu.shortcuts[
+            x._key,
+            _exact(threshold),
+            _exact(value),
+        ]
+        _claim(x, _meta)
+        _data = _kernel(x._data, float(threshold), float(value))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.thresholded_relu, x, _data)
     return _overwrite(_defs.thresholded_relu, x, threshold, value)
 
 
@@ -3788,6 +4449,23 @@ def cumsum_(
     reverse: bool = False,
 ) -> Tensor:
     """`cumsum`, with the result stored in `x`."""
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cumsum.shortcuts[
+            x._key,
+            axis,
+            flatten,
+            exclusive,
+            reverse,
+        ]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.cumsum, x, _data)
     return _overwrite(_defs.cumsum, x, axis, flatten, exclusive, reverse)
 
 
@@ -3853,6 +4531,22 @@ def cumprod_(
     reverse: bool = False,
 ) -> Tensor:
     """`cumprod`, with the result stored in `x`."""
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cumprod.shortcuts[
+            x._key,
+            dim,
+            exclusive,
+            reverse,
+        ]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.cumprod, x, _data)
     return _overwrite(_defs.cumprod, x, dim, exclusive, reverse)
 
 
@@ -4155,6 +4849,17 @@ def l1_norm(x: Operand) -> Tensor:
 
 def l1_norm_(x: Tensor) -> Tensor:
     """`l1_norm`, with the result stored in `x`."""
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.l1_norm.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.l1_norm, x, _data)
     return _overwrite(_defs.l1_norm, x)
 
 
@@ -4375,6 +5080,14 @@ def assign(x: Operand) -> Tensor:
 
 def assign_(x: Tensor) -> Tensor:
     """`assign`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.assign.shortcuts[(x._key,)]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.assign, x, _data)
     return _overwrite(_defs.assign, x)
 
 
@@ -5441,6 +6154,14 @@ def tril(x: Operand, diagonal: int = 0) -> Tensor:
 
 def tril_(x: Tensor, diagonal: int = 0) -> Tensor:
     """`tril`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.tril.shortcuts[x._key, diagonal]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.tril, x, _data)
     return _overwrite(_defs.tril, x, diagonal)
 
 
@@ -5468,6 +6189,14 @@ def triu(x: Operand, diagonal: int = 0) -> Tensor:
 
 def triu_(x: Tensor, diagonal: int = 0) -> Tensor:
     """`triu`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.triu.shortcuts[x._key, diagonal]
+        _claim(x, _meta)
+        _data = _kernel(x._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.triu, x, _data)
     return _overwrite(_defs.triu, x, diagonal)
 
 
@@ -6008,6 +6737,14 @@ def fill(x: Operand, value: Scalar = 0) -> Tensor:
 
 def fill_(x: Tensor, value: Scalar = 0) -> Tensor:
     """`fill`, with the result stored in `x`."""
+    try:
+        _kernel, _meta, _attrs = _defs.fill.shortcuts[x._key, _exact(value)]
+        _claim(x, _meta)
+        _data = _kernel(x._data, value)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.fill, x, _data)
     return _overwrite(_defs.fill, x, value)
 
 
@@ -6052,6 +6789,22 @@ def fill_diagonal_(
     wrap: bool = False,
 ) -> Tensor:
     """`fill_diagonal`, with the result stored in `x`."""
+    try:
+        if x._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.fill_diagonal.shortcuts[
+            x._key,
+            _exact(value),
+            offset,
+            wrap,
+        ]
+        _claim(x, _meta)
+        _data = _kernel(x._data, float(value))
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.fill_diagonal, x, _data)
     return _overwrite(_defs.fill_diagonal, x, value, offset, wrap)
 
 
@@ -8211,6 +8964,16 @@ def bce_loss(input: Operand, label: Operand) -> Tensor:
 
 def bce_loss_(input: Tensor, label: Operand) -> Tensor:
     """`bce_loss`, with the result stored in `input`."""
+    if isinstance(input, Tensor) and not isinstance(label, Tensor):
+        input, label = _pair(_defs.bce_loss, input, label)
+    try:
+        _kernel, _meta, _attrs = _defs.bce_loss.shortcuts[input._key, label._key]
+        _claim(input, _meta, label._node)
+        _data = _kernel(input._data, label._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        return _stored(_defs.bce_loss, input, _data)
     return _overwrite(_defs.bce_loss, input, label)
 
 

@@ -33,7 +33,7 @@ from opwright.runtime.core.inference import (
     shape_of,
     shapes_of,
 )
-from opwright.runtime.core.inplace import overwrite, rebind
+from opwright.runtime.core.inplace import claim, overwrite, rebind, stored
 from opwright.runtime.core.keys import exact, frozen, metas_key, spelled
 from opwright.runtime.core.library import Namespace
 from opwright.runtime.core.meta import TensorMeta
@@ -119,6 +119,8 @@ __all__ = [
     "promote",
     "real",
     "rebind",
+    "stored",
+    "claim",
     "recording",
     "run_rule",
     "scipy_for",

@@ -30,6 +30,7 @@ class FastPath(NamedTuple):
     link: str  # for a view
     tracked: str  # the `if` that tells whether autodiff must see the call
     record: str
+    store: str = ""  # for an in-place form, what returns instead of a new tensor
 
 
 class Wrapper(NamedTuple):
@@ -42,6 +43,8 @@ class Wrapper(NamedTuple):
 
 def wrappers(op: Op, library: str, imports: set[str]) -> Iterator[Wrapper]:
     result = types.returns(op.shown, "Tensor")
+    is_inlined = op.inplace_name != op.name and _can_inline(op) and not _is_alias(op)
+    fast = _fast_path(op) if is_inlined else None
     passed = [f"_defs.{op.name}", *op.arguments]
     module = ""
     if _is_alias(op):
@@ -56,13 +59,10 @@ def wrappers(op: Op, library: str, imports: set[str]) -> Iterator[Wrapper]:
         header = types.header(op.name, types.wrapper_params(op), result)
         doc = docstring(types.summary(op))
         if module:
-            yield Wrapper(
-                op.name, header, doc, ending(f"{module}.{op.name}", op.arguments)
-            )
-        elif _can_inline(op):
-            yield Wrapper(op.name, header, doc, ending("_call", passed), _fast_path(op))
+            body = ending(f"{module}.{op.name}", op.arguments)
         else:
-            yield Wrapper(op.name, header, doc, ending("_call", passed))
+            body = ending("_call", passed)
+        yield Wrapper(op.name, header, doc, body, fast)
     if name := op.inplace_name:
         changed = [source for source, _ in op.inplace]
         header = types.header(
@@ -76,7 +76,7 @@ def wrappers(op: Op, library: str, imports: set[str]) -> Iterator[Wrapper]:
             body = ending(f"{module}.{name}", op.arguments)
         else:
             body = ending("_rebind" if _changes_meta(op) else "_overwrite", passed)
-        yield Wrapper(name, header, docstring(doc), body)
+        yield Wrapper(name, header, docstring(doc), body, fast and _in_place(op, fast))
 
 
 def _is_alias(op: Op) -> bool:
@@ -171,6 +171,28 @@ def _fast_path(op: Op) -> FastPath:
         plain(link, 2) if op.view else "",
         tracked,
         record,
+    )
+
+
+def _in_place(op: Op, fast: FastPath) -> FastPath | None:
+    """`fast`, for the in-place form of an op with one or two tensors."""
+    first, *others = names = [p.name for p in op.inputs]
+    is_simple = len(names) <= 2 and not any(p.is_list for p in op.inputs)
+    if not is_simple or _changes_meta(op) or op.inplace[0][0] != first:
+        return None
+    # The first must stay what the caller passed, so only the second is converted.
+    tests = [f"isinstance({first}, Tensor)"]
+    tests += [f"not isinstance({name}, Tensor)" for name in others]
+    *lookup, run = fast.attempt
+    claim = Group("_claim(", [first, "_meta", *[f"{name}._node" for name in others]])
+    return FastPath(
+        _condition(tests, "and", 1),
+        fast.convert if others else "",
+        [*lookup, plain(claim, 2), run],
+        link="",
+        tracked="",
+        record="",
+        store=plain(Group("return _stored(", [f"_defs.{op.name}", first, "_data"]), 2),
     )
 
 

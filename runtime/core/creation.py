@@ -76,11 +76,10 @@ def asarray(
         given: Any = data
         converted: Tensor = given.to(device, dtype)
         return converted
-    if found := on_gpu(data):
+    if type(data) is not np.ndarray and (found := on_gpu(data)):
         return _from_device(*found, dtype, device, copy=False)
-    array = _host_array(data, dtype, copy=None)
-    result = _from_host(array, device)
-    if result.device == "cpu" and not isinstance(data, list | tuple):
+    result = _from_host(_host_array(data, dtype, None), device)
+    if result._meta.device == "cpu" and not isinstance(data, (list, tuple)):
         result._storage = Storage(foreign=True)
     return result
 

@@ -6,12 +6,13 @@ import operator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy import ndarray
 
 from opwright.runtime.core import creation
 from opwright.runtime.core import tensor as base
-from opwright.runtime.core.backends import quiet
+from opwright.runtime.core.backends import Array, quiet
 from opwright.runtime.core.capturing import capturing
-from opwright.runtime.core.dtypes import NUMBER_DTYPES, fits_kind, kind_of
+from opwright.runtime.core.dtypes import INT64, NUMBER_DTYPES, fits_kind, kind_of
 from opwright.runtime.core.errors import DTypeError, IndexingError, OpError, blame
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import meta_of
@@ -25,9 +26,8 @@ if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
 END = 2**63 - 1  # a bound beyond every size
+_FEW = 2**15  # elements of a mask; on more, `nonzero` is quicker than NumPy
 _ALL = slice(None)
-_BOUNDS = (int, type(None))
-_ELLIPSIS: tuple[Any, ...] = (...,)
 
 
 class _Subscript:
@@ -40,48 +40,73 @@ class _Subscript:
         return _get_by_ops(tensor, key)
 
 
-def get(tensor: Tensor, key: Any) -> Tensor:
+_SUBSCRIPT: Any = _Subscript
+
+
+def get(tensor: Any, key: Any) -> Tensor:
+    data = tensor._data
     # With nothing to record, NumPy does it all, and no index needs a plan of its own.
-    if type(tensor._data) is np.ndarray and not (tensor._node and recording()):
-        if not capturing() and (direct := _for_numpy(key)):
-            items, is_basic = direct
-            try:
-                data = tensor._data[items]
-            except (IndexError, ValueError):
-                return _get_by_ops(tensor, key)  # says what is wrong
-            if not is_basic and data.base is not None:
-                data = data.copy() if np.may_share_memory(data, tensor._data) else data
-            meta = tensor._meta
-            out = wrap(data, meta_of(data.shape, meta.dtype, meta.device))
-            if is_basic:
-                link(out, tensor, _Subscript, (key,))  # type: ignore[arg-type]
-            return out
-    return _get_by_ops(tensor, key)
+    if type(data) is not ndarray or (tensor._node and recording()) or capturing():
+        return _get_by_ops(tensor, key)
+    is_basic = type(key) is int or _is_basic(key)
+    try:
+        part = data[key] if is_basic else _picked(data, key)
+    except (IndexError, ValueError):
+        part = None  # the ops say what is wrong
+    if type(part) is not ndarray:
+        if part is None:
+            return _get_by_ops(tensor, key)
+        # NumPy has made a number of a single element.
+        part = data[*np.index_exp[key], ...] if is_basic else np.array(part)
+    meta = tensor._meta
+    out = wrap(part, meta_of(part.shape, meta.dtype, meta.device))
+    if is_basic:
+        link(out, tensor, _SUBSCRIPT, (key,))
+    return out
 
 
-def _for_numpy(key: Any) -> tuple[tuple[Any, ...], bool] | None:
-    """A key that gives an array, and whether that is a view. None if it needs care."""
-    items = key if type(key) is tuple else (key,)
-    is_basic, ellipsis = True, _ELLIPSIS
-    for item in items:
-        kind = type(item)
-        if kind is slice:
+def _is_basic(key: Any) -> bool:
+    """Whether `key` gives a view, and holds nothing that could change."""
+    for item in key if type(key) is tuple else (key,):
+        if type(item) is slice:
             if not (
-                type(item.start) in _BOUNDS
-                and type(item.stop) in _BOUNDS
-                and type(item.step) in _BOUNDS
+                (item.start is None or type(item.start) is int)
+                and (item.stop is None or type(item.stop) is int)
+                and (item.step is None or type(item.step) is int)
             ):
+                return False
+        elif type(item) is not int and item is not None and item is not ...:
+            return False
+    return True
+
+
+def _advanced(key: Any) -> Any:
+    """`key` with arrays for its tensors. None if it needs more care than that."""
+    if type(key) is not tuple:
+        data = getattr(key, "_data", None)
+        return data if type(data) is ndarray and data.dtype.kind in "bi" else None
+    items = list(key)
+    for at, item in enumerate(key):
+        if not _is_basic((item,)):
+            items[at] = None if type(item) is tuple else _advanced(item)
+            if items[at] is None:
                 return None
-        elif item is ...:
-            ellipsis = ()
-        elif kind not in _BOUNDS:
-            data = getattr(item, "_data", None)
-            if type(data) is not np.ndarray or data.dtype.kind not in "bi":
-                return None
-            is_basic = False
-    if not is_basic:
-        items = tuple([getattr(item, "_data", item) for item in items])
-    return items + ellipsis, is_basic
+    return tuple(items)
+
+
+def _picked(data: Array, key: Any) -> Array | None:
+    """New memory with the elements that the tensors in `key` pick."""
+    index = _advanced(key)
+    if index is None:
+        return None
+    # `take` is several times quicker, but would first copy scattered data whole.
+    is_rows = type(index) is ndarray and index.dtype.kind == "i" and index.size
+    if is_rows and data.ndim and data.flags.c_contiguous:
+        part = data.take(index, 0)
+    else:
+        part = data[index]
+    is_shared = part.base is not None and np.may_share_memory(part, data)
+    return part.copy() if is_shared else part
 
 
 def _get_by_ops(tensor: Tensor, key: Any) -> Tensor:
@@ -91,6 +116,8 @@ def _get_by_ops(tensor: Tensor, key: Any) -> Tensor:
     if kind is slice and tensor._meta.ndim:
         start, end, step = _bounds(key)
         return std.strided_slice(tensor, (0,), (start,), (end,), (step,))
+    if kind is type(tensor) and tensor._meta.ndim and key._meta.dtype.kind == "i":
+        return std.index_get(tensor, [_item(key, tensor)])
     view, indices, place = _split(tensor, key)
     if not indices:
         return view
@@ -102,12 +129,14 @@ def _get_by_ops(tensor: Tensor, key: Any) -> Tensor:
     )
 
 
-def put(tensor: Tensor, key: Any, value: Any) -> None:
-    if type(tensor._data) is np.ndarray and is_plain(tensor):
-        data = value if type(value) in (int, float) else _plain_data(value, tensor)
-        if data is not None and (direct := _for_numpy(key)):
+def put(tensor: Any, key: Any, value: Any) -> None:
+    if is_plain(tensor):
+        kind = type(value)
+        data = value if kind is float or kind is int else _plain_data(value, tensor)
+        index = key if type(key) is int or _is_basic(key) else _advanced(key)
+        if data is not None and index is not None:
             try:
-                quiet().run(tensor._data.__setitem__, direct[0], data)
+                quiet().run(operator.setitem, tensor._data, index, data)
             except (IndexError, OverflowError, TypeError, ValueError):
                 pass  # NumPy checks before it writes; the ops say what is wrong
             else:
@@ -118,7 +147,8 @@ def put(tensor: Tensor, key: Any, value: Any) -> None:
 def _plain_data(value: Any, target: Tensor) -> Any:
     if isinstance(value, base.TensorBase) and not (value._node and recording()):
         if value._key and value._key.dtype_and_device == target._meta.dtype_and_device:
-            return value._data
+            # NumPy stores only a number, or a 0-d array, in a single element.
+            return value._data.reshape(()) if value._data.size == 1 else value._data
     return None
 
 
@@ -209,8 +239,7 @@ def _split(tensor: Tensor, key: Any) -> tuple[Tensor, list[Tensor], int]:
                 if not index.ndim:
                     added.append(axis)
                     index, source = index.reshape([1]), source - 1
-                found = std.nonzero(index)
-                parts = [std.select(found, 1, at) for at in range(index.ndim)]
+                parts = _true_places(index)
             indices += parts
             indexed += range(axis, axis + len(parts))
             source, axis = source + len(parts), axis + len(parts)
@@ -226,6 +255,16 @@ def _split(tensor: Tensor, key: Any) -> tuple[Tensor, list[Tensor], int]:
         rest = [each for each in range(view.ndim) if each not in indexed]
         view = std.transpose(view, indexed + rest)
     return view, indices, indexed[0] if adjacent else 0
+
+
+def _true_places(mask: Tensor) -> list[Tensor]:
+    """For each axis, the positions at which `mask` is true."""
+    if type(mask._data) is ndarray and mask._data.size < _FEW and not capturing():
+        places = mask._data.nonzero()
+        meta = meta_of(places[0].shape, INT64, mask.device)
+        return [wrap(each.astype(INT64), meta) for each in places]
+    found = std.nonzero(mask)
+    return [std.select(found, 1, at) for at in range(mask.ndim)]
 
 
 def _is_position(item: Any) -> bool:

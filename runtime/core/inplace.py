@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from opwright.runtime.core.backends import quiet
+from opwright.runtime.core.backends import Array, quiet
 from opwright.runtime.core.dispatch import Result, apply
 from opwright.runtime.core.dtypes import fits_kind
 from opwright.runtime.core.errors import (
@@ -18,11 +18,12 @@ from opwright.runtime.core.errors import (
     ShapeError,
 )
 from opwright.runtime.core.library import std
+from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op
 from opwright.runtime.core.operands import pair
 from opwright.runtime.core.shapes import same_shape
 from opwright.runtime.core.storage import alias, mark_written
-from opwright.runtime.core.tape import leaf_of, recording
+from opwright.runtime.core.tape import Node, leaf_of, recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors, newest_trace
 from opwright.runtime.core.views import (
@@ -37,10 +38,26 @@ from opwright.runtime.core.views import (
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
+_FEW = 2**12  # elements; to copy more costs more than to find the ufunc
+
+
+def claim(target: Any, meta: TensorMeta, source: Node | None = None) -> None:
+    """Fail unless a wrapper may copy a result with this meta and history to `target`."""
+    is_fit = meta is target._meta and is_plain(target) and target._data.size <= _FEW
+    if not is_fit or (source and recording()):
+        raise LookupError
+
+
+def stored(op: Op, target: Tensor, data: Array) -> Tensor:
+    """`target`, which was claimed, with these elements."""
+    target._data[...] = data
+    mark_written(target, op.inplace_name)
+    return target
+
 
 def overwrite(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
     """Apply `op`, and store each result in the input that its spec pairs it with."""
-    writer, places = _destinations(op)
+    writer, places = op.inplace_name, _destinations(op)
     remembered = _is_remembered(arguments)
     if op.elementwise and not remembered and _stored_directly(op, arguments):
         mark_written(arguments[0], writer)
@@ -79,10 +96,9 @@ def overwrite(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
 
 
 @cache
-def _destinations(op: Op) -> tuple[str, dict[str, int]]:
-    """The name of the in-place form, and for each output the argument that takes it."""
-    places = {output: op.arguments.index(source) for source, output in op.inplace}
-    return op.qualified_name.removesuffix("_") + "_", places
+def _destinations(op: Op) -> dict[str, int]:
+    """For each output, the argument that takes it."""
+    return {output: op.arguments.index(source) for source, output in op.inplace}
 
 
 def _stored_directly(op: Op, arguments: tuple[Any, ...]) -> bool:
@@ -109,7 +125,7 @@ def _stored_directly(op: Op, arguments: tuple[Any, ...]) -> bool:
 
 def rebind(op: Op, target: Tensor, *attrs: Any) -> Tensor:
     """The in-place form of an op that changes shape or dtype: `target` becomes it."""
-    writer = f"{op.qualified_name}_"
+    writer = op.inplace_name
     if not isinstance(target, TensorBase):
         raise ArgumentError(f"{writer} needs a Tensor, not {type(target).__name__}")
     leaf = leaf_of(fresh(target))

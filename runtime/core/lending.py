@@ -8,19 +8,53 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
+from weakref import ref
 
 import numpy as np
 
 from opwright.runtime.core import storage
-from opwright.runtime.core.backends import Array, owner_of, to_host
-from opwright.runtime.core.views import base_of
+from opwright.runtime.core.backends import Array, owner_of, store, to_host
+from opwright.runtime.core.errors import ArgumentError
+from opwright.runtime.core.views import base_of, copy_behind, fresh
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
 
+class LentCopy:
+    """A view that had to be a copy, and whose memory has gone out."""
+
+    def __init__(self, view: Tensor) -> None:
+        self._view, self._meta, self._array = ref(view), view._meta, view._data
+        self.since, self.has_changed = storage.expect_write(), _watcher(self._array)
+
+    @property
+    def view(self) -> Tensor | None:
+        view = self._view()
+        is_same = view is not None and view._view and view._meta is self._meta
+        return view if is_same else None
+
+    def check(self, writer: str) -> None:
+        """Refuse a write to the base, if that would undo one from outside."""
+        if self.view is not None and self.has_changed():
+            raise ArgumentError(
+                f"{writer} would undo a write through DLPack to a reshape that had to "
+                "copy; export a clone() of that"
+            )
+
+    def refill(self) -> None:
+        """Let the holders of the export see a write to the base."""
+        if (view := self.view) is not None and fresh(view)._key:
+            store(self._array, view._data, view._meta.device)
+            view._data, self.has_changed = self._array, _watcher(self._array)
+
+
 def lend(tensor: Tensor) -> None:
     memory = storage.storage_of(tensor)
+    if (view := copy_behind(tensor)) is not None:
+        loans = [each for each in memory.loans if each.view is not None]
+        if not any([each.view is view for each in loans]):
+            memory.loans = (*loans, LentCopy(view))
     if memory.foreign:
         return
     memory.foreign = True
@@ -34,8 +68,10 @@ def last_change(memory: storage.Storage, since: float) -> str | None:
     """Who has changed `memory` since that time, if anyone has."""
     if memory.written_at > since:
         return memory.writer
-    if memory.lent and memory.lent[0] > since and memory.lent[1]():
-        return "a holder of its DLPack export"
+    watched = [(each.since, each.has_changed) for each in memory.loans]
+    for lent_at, has_changed in [*watched, *filter(None, [memory.lent])]:
+        if lent_at > since and has_changed():
+            return "a holder of its DLPack export"
     return None
 
 

@@ -140,6 +140,10 @@ class Op:
         return self.name if library == STANDARD else f"{library}.{self.name}"
 
     @cached_property
+    def inplace_name(self) -> str:
+        return self.qualified_name.removesuffix("_") + "_"
+
+    @cached_property
     def arguments(self) -> tuple[str, ...]:
         return tuple(p.name for p in self.inputs) + tuple(p.name for p in self.attrs)
 

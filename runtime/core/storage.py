@@ -13,6 +13,7 @@ from opwright.runtime.core.meta import TensorMeta, meta_of
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
     from opwright.runtime.core.backends import Array
+    from opwright.runtime.core.lending import LentCopy
 
 # One clock orders graph nodes and writes, so a node can tell what changed after it.
 tick = itertools.count(1).__next__
@@ -35,6 +36,7 @@ class Storage:
         "lent",
         "limit",
         "literal",
+        "loans",
         "__weakref__",
         "saved",
         "twins",
@@ -49,6 +51,7 @@ class Storage:
         self.saved = False  # some gradient has saved it
         # If it was lent after that: when, and a test of whether it has changed since.
         self.lent: tuple[int, Callable[[], bool]] | None = None
+        self.loans: tuple[LentCopy, ...] = ()
         self.written_at = 0
         self.writer = ""
         self.views: list[ref[Tensor]] = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -91,7 +92,7 @@ class TensorBase:
     @property
     def T(self: Any) -> Tensor:
         """A view with the axes reversed."""
-        return std.transpose(self, tuple(range(self.ndim))[::-1])
+        return std.transpose(self, _reversed_axes(self._meta.ndim))
 
     @property
     def mT(self: Any) -> Tensor:
@@ -207,7 +208,8 @@ class TensorBase:
         return self.numpy().item()
 
     def tolist(self) -> Any:
-        return self.numpy().tolist()
+        is_at_hand = type(self._data) is np.ndarray and not capturing()
+        return (self._data if is_at_hand else self.numpy()).tolist()
 
     def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> Any:
         if self.device != "cpu":
@@ -221,18 +223,16 @@ class TensorBase:
 
     def __dlpack__(self, **options: Any) -> Any:
         tensor = self._concrete()
-        lend(tensor)
+        if not options.get("copy"):
+            lend(tensor)
         export = backend_of(tensor.device).on(tensor.device, tensor._data.__dlpack__)
         return export(**options)
 
     def __dlpack_device__(self) -> Any:
         return self._concrete()._data.__dlpack_device__()
 
-    def __getitem__(self: Any, key: Any) -> Tensor:
-        return indexing.get(self, key)
-
-    def __setitem__(self: Any, key: Any, value: Any) -> None:
-        indexing.put(self, key, value)
+    __getitem__ = indexing.get
+    __setitem__ = indexing.put
 
     def __len__(self) -> int:
         if not self.ndim:
@@ -286,6 +286,11 @@ class TensorBase:
             op = node.op or (node.parents[0].op if node.parents else None)
             parts.append(f"op={op.qualified_name}" if op else "requires_grad=True")
         return f"Tensor({', '.join(parts)})"
+
+
+@cache
+def _reversed_axes(ndim: int) -> tuple[int, ...]:
+    return tuple(range(ndim))[::-1]
 
 
 def _unpickle(

@@ -9,6 +9,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import ref
 
+from numpy import ndarray
+
 from opwright.runtime.core.backends import backend_of, store
 from opwright.runtime.core.capturing import capturing
 from opwright.runtime.core.errors import ArgumentError, GradientError
@@ -121,17 +123,22 @@ def overlaps(tensor: Tensor) -> bool:
     return False
 
 
+def copy_behind(tensor: Tensor) -> Tensor | None:
+    """The view whose copy of its parent's elements is the memory of `tensor`, if any."""
+    return next((view for view in _chain(tensor) if _is_copy(fresh(view))), None)
+
+
 def take_value(target: Tensor, source: Tensor) -> None:
     target._data, target._key, target._node = source._data, source._key, source._node
     target._meta = source._meta
 
 
 def is_plain(tensor: Tensor) -> bool:
-    """Whether a write that is not recorded can go straight to the tensor's memory."""
-    storage = tensor._storage
-    if tensor._key is None or tensor._view or (tensor._node and recording()):
+    """Whether a write that is not recorded can go straight to a NumPy array."""
+    data, storage = tensor._data, tensor._storage
+    if type(data) is not ndarray or tensor._view or (tensor._node and recording()):
         return False
-    if capturing():
+    if capturing() or not data.flags.writeable:
         return False
     return storage is None or not (
         storage.foreign or storage.views and _has_copies(storage)
@@ -140,10 +147,15 @@ def is_plain(tensor: Tensor) -> bool:
 
 def write(target: Tensor, value: Tensor, writer: str) -> None:
     """Replace the elements of `target` with those of `value`, which has its meta."""
+    if value._key and not value._node and is_plain(target):
+        target._data[...] = value._data
+        return mark_written(target, writer)
     chain = _chain(fresh(target)) if target._view else []
     base = base_of(target)
     _check_writable(base, chain, writer)
     storage = storage_of(base)
+    for loan in storage.loans:
+        loan.check(writer)
     tracked = recording() and bool(value._node or base._node)
     graph = capturing()
     concrete = value._key and base._key and target._key and not graph
@@ -168,6 +180,8 @@ def write(target: Tensor, value: Tensor, writer: str) -> None:
             store(base._data, value._data, base._meta.device)
             base._node = value._node if tracked else base._node
         make_stale(storage)
+    for loan in storage.loans:
+        loan.refill()
     mark_written(base, writer)
 
 
@@ -229,12 +243,18 @@ def _has_copies(storage: Storage) -> bool:
         count = len(storage.views)
         for each in storage.views[storage.checked : count]:
             view = each()
-            if view is not None and view._key and view._view and view._meta.size:
-                backend = backend_of(view._meta.device)
-                parent = fresh(view._view[0])
-                storage.copied |= not backend.may_share_memory(view._data, parent._data)
+            if view is not None and view._key and view._view:
+                storage.copied |= _is_copy(view)
         storage.checked = count
     return storage.copied
+
+
+def _is_copy(view: Tensor) -> bool:
+    assert view._view
+    parent = fresh(view._view[0])._data
+    if getattr(view._data, "base", None) is parent or not view._meta.size:
+        return False
+    return not backend_of(view._meta.device).may_share_memory(view._data, parent)
 
 
 def _positions(base: Tensor, steps: Steps) -> Tensor:

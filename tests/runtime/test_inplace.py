@@ -194,3 +194,56 @@ def test_a_write_through_an_export_of_a_saved_result_is_seen():
     np.from_dlpack(y)[...] = 0
     with pytest.raises(ow.GradientError, match="exp.*DLPack"):
         y.backward()
+
+
+def test_the_export_of_a_copying_reshape_follows_writes_and_loses_none():
+    x = ow.tensor([[1, 2], [3, 4]])
+    flat = x.T.reshape([4])
+    outside = np.from_dlpack(flat[1:])
+    x[1, 0] = 30
+    flat[3] += 36
+    assert outside.tolist() == [30, 2, 40] and x.tolist() == [[1, 2], [30, 40]]
+    outside[1] = 20
+    for target in x, flat:
+        with pytest.raises(ow.ArgumentError, match="would undo a write through DLPack"):
+            target[0] = 0
+    assert flat.tolist() == [1, 30, 20, 40]
+
+
+def test_a_write_through_the_export_of_a_saved_copying_reshape_is_seen():
+    flat = ow.tensor([[1.0, 2.0], [3.0, 4.0]], "float64").T.reshape([4])
+    loss = (leaf([1.0] * 4) * flat).sum()
+    np.from_dlpack(flat)[0] = 0
+    with pytest.raises(ow.GradientError, match="DLPack export has since changed"):
+        loss.backward()
+
+
+@pytest.mark.parametrize(
+    "change", [lambda t, by: t.add_(by), lambda t, by: t.scale_(1.0, 1.0)]
+)
+def test_a_repeated_change_in_place_is_checked_as_the_first_is(change):
+    one = ow.tensor([1.0, 1.0], "float64")
+    for _ in range(3):
+        total = one.clone()
+        assert change(total, one) is total and total.tolist() == [2, 2]
+    saved = ow.exp(leaf([0.0, 0.0]))
+    with ow.no_grad():
+        change(saved, one)
+    with pytest.raises(ow.GradientError, match="exp.*(add|scale)_"):
+        saved.sum().backward()
+    with pytest.raises(ow.GradientError, match="cannot change a leaf"):
+        change(leaf([0.0, 0.0]), one)
+    with pytest.raises(ow.ArgumentError, match="read-only"):
+        change(ow.asarray(one.numpy()), one)
+    with pytest.raises(ow.ArgumentError, match="share memory"):
+        change(one[:1].expand([2]), one)
+
+
+def test_a_repeated_change_in_place_records_its_operand():
+    w = leaf([1.0, 2.0])
+    for _ in range(3):
+        ow.tensor([0.0, 0.0], "float64").add_(w.detach())
+        ow.tensor([0.0, 0.0], "float64").add_(w).sum().backward()
+    assert w.grad.tolist() == [3, 3]
+    with pytest.raises(ow.ArgumentError, match="must be a Tensor"):
+        ow.add_(np.zeros(2), w.detach())
