@@ -17,6 +17,7 @@ from opwright.codegen.emit.splitting import INDENT, WIDTH
 from opwright.codegen.model.resolved import Op
 from opwright.codegen.model.spec import BINARY_OPERATORS, UNARY_OPERATORS
 from opwright.codegen.model.spelling import ops_import
+from opwright.runtime.core.spelling import for_kernel, in_key
 
 _MOST_INLINED = 4  # inputs; beyond that the kernel's own time is what counts
 
@@ -115,19 +116,9 @@ def _fast_path(op: Op) -> FastPath:
     passed = ["_arrays" if is_list else f"{name}._data" for name in names]
     attrs = []
     for at, attr in enumerate(op.attrs):
-        value = f"_attrs[{at}]"
-        if attr.per_call:
-            value = f"float({attr.name})" if attr.type == "float" else attr.name
-            key.append(
-                f"_exact({attr.name})" if attr.keyed else f"{attr.name}.__class__"
-            )
-            passed.append(value)
-        elif attr.type in ("float[]", "Scalar[]"):
-            key.append(f"_exact({attr.name})")
-        else:
-            is_sequence = attr.type[-1] == "]" or attr.type == "IntArray"
-            key.append(_frozen(attr.name) if is_sequence else attr.name)
-        attrs.append(value)
+        key.append(in_key(attr, attr.name, WIDTH - 13))  # or black would split it
+        attrs.append(for_kernel(attr, attr.name) if attr.per_call else f"_attrs[{at}]")
+        passed += attrs[-1:] * attr.per_call
     resolved = "_attrs"
     if any(attr.per_call for attr in op.attrs):
         resolved = tuple_of(attrs)
@@ -194,12 +185,6 @@ def _in_place(op: Op, fast: FastPath) -> FastPath | None:
         record="",
         store=plain(Group("return _stored(", [f"_defs.{op.name}", first, "_data"]), 2),
     )
-
-
-def _frozen(name: str) -> str:
-    """A list attribute as part of a key; inline, unless black would split that."""
-    inline = f"(*{name},) if {name}.__class__ is _List else {name}"
-    return inline if len(inline) < WIDTH - 13 else f"_frozen({name})"
 
 
 def _condition(terms: list[str], joiner: str, depth: int) -> str:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from opwright.runtime.core.keys import exact, list_key
 from opwright.runtime.core.op import Attr, Input
+from opwright.runtime.core.spelling import for_kernel, in_key
 
 
 class Reader(NamedTuple):
@@ -36,13 +37,8 @@ def reader(inputs: tuple[Input, ...], attrs: tuple[Attr, ...]) -> Reader:
         arrays.append(f"None if {name} is None else {terms[1]}")
         nodes += [f"({name} is not None and {terms[2]})"] * p.differentiable
     for name, attr in zip(names[len(inputs) :], attrs, strict=True):
-        if attr.per_call:
-            key.append(f"exact({name})" if attr.keyed else f"{name}.__class__")
-            arrays.append(f"float({name})" if attr.type == "float" else name)
-        elif attr.type in ("float[]", "Scalar[]"):
-            key.append(f"exact({name})")
-        else:
-            key.append(f"tuple({name}) if type({name}) is list else {name}")
+        key.append(in_key(attr, name))
+        arrays += [for_kernel(attr, name)] * attr.per_call
     bodies = (
         f"({''.join(f'({each}), ' for each in key)})",
         f"[{', '.join(arrays)}]",
@@ -54,7 +50,8 @@ def reader(inputs: tuple[Input, ...], attrs: tuple[Attr, ...]) -> Reader:
 @cache
 def _compiled(source: str) -> Reader:
     # The text holds only names made here.
-    names = {"exact": exact, "list_key": list_key, "any_tracked": any_tracked}
+    names: dict[str, Any] = {"_exact": exact, "_List": list}
+    names |= {"list_key": list_key, "any_tracked": any_tracked}
     return Reader(*eval(source, names))
 
 
