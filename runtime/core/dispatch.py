@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
 Result = TypeVar("Result")  # whatever the calling wrapper is declared to return
+_PLAIN = frozenset([*NUMBER_DTYPES, str, type, type(None)])
 
 
 def call(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
@@ -119,9 +120,9 @@ def _apply(op: Op, arguments: Values, plan: Plan | None) -> Values:
 
 
 def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
-    leaves = list(attr_leaves(attrs))
-    lazy: list[Any] = [leaf for leaf in leaves if isinstance(leaf, TensorBase)]
-    symbolic = [leaf for leaf in leaves if isinstance(leaf, Size)]
+    leaves = [leaf for leaf in attr_leaves(attrs) if type(leaf) not in NUMBER_DTYPES]
+    lazy: list[Any] = leaves and [x for x in leaves if isinstance(x, TensorBase)]
+    symbolic = leaves and [x for x in leaves if isinstance(x, Size)]
     trace = newest_trace(flatten(inputs) + lazy)
     around = ambient.get()
     creates = around and around.takes_creation and not op.inputs
@@ -139,9 +140,7 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
             f"a primitive exists only in programs; to compute now, use {op.twin_of}"
         )
     tensors = frozenset(
-        attr.name
-        for attr, value in zip(op.attrs, given, strict=True)
-        if attr.per_call and isinstance(value, TensorBase)
+        [op.attrs[at].name for at in op.per_call if isinstance(given[at], TensorBase)]
     )
     key = op.reader.key(*inputs, *attrs)
     stored = (key, tensors) if tensors else key
@@ -154,10 +153,8 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
 
 def _is_plain(value: Any) -> bool:
     """Whether `value` always means what it means now, so that it can key a plan."""
-    if type(value) in (list, tuple):
-        return all(type(each) in NUMBER_DTYPES or type(each) is str for each in value)
-    kind = type(value)
-    return value is None or kind in NUMBER_DTYPES or kind in (str, type)
+    is_sequence = type(value) is list or type(value) is tuple
+    return _PLAIN.issuperset(map(type, value)) if is_sequence else type(value) in _PLAIN
 
 
 def _aligned(op: Op, inputs: Values, attrs: Values) -> Values:

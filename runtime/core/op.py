@@ -129,6 +129,7 @@ class Op:
         self.derives = has_formula and not backward  # its gradient, from its formula
         self.is_stageable = not view and all([attrs[at].keyed for at in self.per_call])
         self.plans: dict[Any, Plan] = {}
+        self.chosen_kernels: dict[Any, Kernel | None] = {}
         # Of the plans that a wrapper can run itself: kernel, output meta and attributes.
         self.known_shortcuts: Shortcuts = {}
         self.shortcuts = NO_SHORTCUTS  # `known_shortcuts`, while `capturing` allows
@@ -186,6 +187,7 @@ class Op:
     def forget_plans(self) -> None:
         self.plans.clear()
         self.known_shortcuts.clear()
+        self.chosen_kernels = {}
 
     def sibling(self, name: str) -> Op:
         """Another op of the same library."""

@@ -7,20 +7,20 @@ its shortcut inline. For any other call `dispatch` finds or makes the plan, and
 
 from __future__ import annotations
 
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from types import MethodType
 from typing import TYPE_CHECKING, Any
 
-from opwright.runtime.core.backends import CPU, backend_of, quiet
+from opwright.runtime.core.backends import CPU, Backend, backend_of, quiet
 from opwright.runtime.core.binding import Launcher
-from opwright.runtime.core.dtypes import as_dtype, name_of
+from opwright.runtime.core.dtypes import DTypeLike, as_dtype, name_of
 from opwright.runtime.core.formulas import output_metas
 from opwright.runtime.core.inference import Resolved, resolve
 from opwright.runtime.core.launch import Launch
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.registry import Key, find_kernel, missing_kernel
+from opwright.runtime.core.registry import Kernel, Key, find_kernel, missing_kernel
 from opwright.runtime.core.runners import Runner, is_small
 from opwright.runtime.core.tracing import flatten
 
@@ -86,8 +86,9 @@ class Plan:
 
     def publish(self, op: Op, kernel: Launcher, meta: TensorMeta) -> None:
         """Make `kernel` the wrapper's shortcut for the calls that have this plan."""
-        keys = [key for key in self.keys if op.plans.get(key) is self]
-        op.known_shortcuts.update(dict.fromkeys(keys, (kernel, meta, self.attrs)))
+        for key in self.keys:
+            if op.plans.get(key) is self:
+                op.known_shortcuts[key] = kernel, meta, self.attrs
 
 
 def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) -> Plan:
@@ -95,22 +96,24 @@ def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) ->
     call = resolve(op, inputs, attrs)
     plan = Plan(call)
     backend = backend_of(call.device)
+    has_small_inputs = is_small(inputs)
     plan.is_gated = (
-        op.derives and op.is_stageable and not op.random and is_small(inputs)
+        op.derives and op.is_stageable and not op.random and has_small_inputs
     )
     if op.shape.infer and op.dtype.infer:
         plan.outputs = output_metas(op, call)
     elif op.shape.infer:
         op.shape.infer(*call.inputs, *call.attrs)
-    plan.is_small = is_small(inputs + plan.outputs)
+    plan.is_small = has_small_inputs and is_small(plan.outputs)
     if backend is CPU and not tensors and not plan.is_small:
         eager = import_module("opwright.runtime.compiler.eager")
         plan.fusion = eager.fusion_for(op, plan)
-    key = Key(backend.name, *_layout_and_dtype(op, call, plan.outputs))
-    kernel = find_kernel(op, backend, key.layout, key.dtype, tensors)
-    if kernel is None or (op.has_formula and kernel.is_stub):
-        if not op.has_formula:
-            raise missing_kernel(op, key)
+    # Loading a kernel may register others, and this table is then dropped.
+    chosen = op.chosen_kernels
+    wanted = backend.name, *_layout_and_dtype(op, call, plan.outputs), tensors
+    if wanted not in chosen:
+        chosen[wanted] = _kernel(op, backend, *wanted[1:])
+    if (kernel := chosen[wanted]) is None:
         return plan
     if not plan.outputs and op.outputs:
         plan.outputs = output_metas(op, call)
@@ -121,7 +124,7 @@ def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) ->
 
 def keep_plan(op: Op, plan: Plan, keys: list[Any]) -> None:
     """Keep a plan that has just run."""
-    new = [key for key in keys if key not in op.plans]
+    new = {key for key in keys if key not in op.plans}
     if not new:
         return
     if len(op.plans) >= PLANS_KEPT:
@@ -129,7 +132,8 @@ def keep_plan(op: Op, plan: Plan, keys: list[Any]) -> None:
             if old.runner:  # so that no cycle is left for the garbage collector
                 old.runner.replay = old.runner.changed = None
         op.forget_plans()
-    op.plans.update(dict.fromkeys(new, plan))
+    for key in new:
+        op.plans[key] = plan
     plan.keys += new
     if plan.runner and (launch := plan.launch):
         plan.runner.run = launch.fastest()
@@ -139,13 +143,36 @@ def keep_plan(op: Op, plan: Plan, keys: list[Any]) -> None:
         plan.offer(op)
 
 
-def _layout_and_dtype(op: Op, call: Resolved, outputs: Values) -> tuple[str, str]:
+def _kernel(
+    op: Op, backend: Backend, layout: str, dtype: DTypeLike, tensors: frozenset[str]
+) -> Kernel | None:
+    """None if the op runs as its formula."""
+    key = Key(backend.name, layout, name_of(as_dtype(dtype)))
+    kernel = find_kernel(op, backend, key.layout, key.dtype, tensors)
+    if kernel is None and not op.has_formula:
+        raise missing_kernel(op, key)
+    return None if kernel and op.has_formula and kernel.is_stub else kernel
+
+
+def _layout_and_dtype(op: Op, call: Resolved, outputs: Values) -> tuple[str, DTypeLike]:
     """The parts of the kernel's key that the arguments decide."""
-    values = dict(zip(op.arguments, call.inputs + call.attrs, strict=True))
-    names = op.select.get("layout", ())
-    layout = next((values[n] for n in names if isinstance(values[n], str)), "dense")
+    values, layout = call.inputs + call.attrs, "dense"
+    layouts, dtypes = _selectors(op)
+    for at in reversed(layouts):
+        layout = values[at] if isinstance(values[at], str) else layout
+    for each in dtypes:
+        for first in flatten([values[each] if type(each) is int else each]):
+            return layout, getattr(first, "dtype", first)
+    return layout, next((m.dtype for m in flatten(call.inputs + outputs)), "float32")
+
+
+@cache
+def _selectors(op: Op) -> tuple[list[int], list[int | str]]:
+    """The positions of the arguments that pick the layout, and the dtype or its name."""
     # By default the first of the inputs that have the op's own dtypes decides.
     default = op.dtype.common or tuple(p.name for p in op.inputs if not p.dtypes)
-    chosen = [values.get(name, name) for name in op.select.get("dtype", default)]
-    first = next(iter(flatten([*chosen, *call.inputs, *outputs])), "float32")
-    return layout, name_of(as_dtype(getattr(first, "dtype", first)))
+    positions = {name: at for at, name in enumerate(op.arguments)}
+    return (
+        [positions[name] for name in op.select.get("layout", ())],
+        [positions.get(name, name) for name in op.select.get("dtype", default)],
+    )
