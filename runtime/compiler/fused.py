@@ -22,7 +22,7 @@ from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.plans import Plan
 from opwright.runtime.core.source import Source
 from opwright.runtime.core.storage import wrap
-from opwright.runtime.core.tape import Bundle, Node, Pullback
+from opwright.runtime.core.tape import Bundle, Node, Pullback, lease
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.core.trees import unflatten_tree
 from opwright.runtime.graph import nodes, running
@@ -105,7 +105,7 @@ class FusedOp:
         from opwright.runtime.compiler.gradients import Differentiable
 
         built = self.flat.built([None] * len(self.program.inputs))
-        return Differentiable(self.program, None) if _is_whole(built) else None
+        return Differentiable(self.program, None, lease) if _is_whole(built) else None
 
     def _run_for(self, inputs: Values, arrays: list[Any]) -> Any:
         key = tuple([array.strides for array in arrays])

@@ -6,7 +6,7 @@ kernels and of reductions. The backward pass computes the rest again, fused.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
@@ -56,8 +56,13 @@ class _Backward(NamedTuple):
 class Differentiable:
     """For a program that draws nothing, so that it can be computed again."""
 
-    def __init__(self, program: Program, target: Chosen) -> None:
-        self.program, self.target = program, target
+    def __init__(
+        self,
+        program: Program,
+        target: Chosen,
+        keep: Callable[[Tensor], Tensor] = tape.keep,
+    ) -> None:
+        self.program, self.target, self.keep = program, target, keep
         lowered = decomposed(program)
         shared = owners(lowered)
         returned = {shared.get(value, value) for value in lowered.outputs}
@@ -109,7 +114,7 @@ class Differentiable:
     ) -> tuple[list[Tensor], Values]:
         """The results, and for each the node that takes its gradient."""
         results, count = self.forward(tensors), len(self.program.outputs)
-        saved = _Saved(list(map(tape.keep, tensors)), results[count:])
+        saved = _Saved(list(map(self.keep, tensors)), results[count:])
         del results[count:]
         return results, self.nodes(self._pullback, parents, (saved,), results)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -195,6 +196,16 @@ def copy_of(array: Array, device: str) -> Array:
     if device == "cpu":
         return array.copy()
     return backend_of(device).on(device, array.copy)()
+
+
+def copy_with_strides(array: Array, device: str) -> Array:
+    """As `copy_of`, but NumPy's loops, which go by strides, round it like `array`."""
+    if device != "cpu" or not array.size:
+        return copy_of(array, device)
+    low, high = np.lib.array_utils.byte_bounds(array)
+    memory = bytearray((ctypes.c_char * (high - low)).from_address(low))
+    start = array.ctypes.data - low
+    return np.ndarray(array.shape, array.dtype, memory, start, array.strides)
 
 
 def store(target: Array, value: Array, device: str) -> None:

@@ -17,6 +17,7 @@ from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Values
 from opwright.runtime.core.sizes import surely
 from opwright.runtime.core.tape import (
+    Composite,
     Leaf,
     Node,
     Parents,
@@ -134,6 +135,8 @@ def propagate(
             if op and op.view:
                 buffers = buffers or Buffers(pending, seeds)
                 grads = buffers.pull_back(node, needs, grad, results)
+            elif op is None and isinstance(node, Composite):
+                grads = node.pull_back(needs, grad, retain, reattach)
             else:
                 grads = node.pullback(node, needs, grad, results)  # type: ignore[misc]
             for parent, grad in zip(needs, grads):  # noqa: B905 - strict= is slow
@@ -157,7 +160,7 @@ def propagate(
             raise
         if (saved or results) and not retain:
             node.saved = node.results = ()
-            node.pullback = _released
+            node.pullback = released
     return pending | found if found else pending
 
 
@@ -273,7 +276,7 @@ def _reattached(node: Node) -> Values:
     )
 
 
-def _released(node: Node, needs: Parents, grad: Any, results: Values) -> Values:
+def released(node: Node, needs: Parents, grad: Any, results: Values) -> Values:
     assert node.op is not None
     raise GradientError(
         f"an earlier backward pass freed what {node.op.qualified_name} had saved; "

@@ -1,36 +1,97 @@
-"""Calls of a small formula whose gradient follows from the ops in it.
+"""Calls of a formula whose gradient follows from the ops in it.
 
-At first each of those ops is recorded. Once such calls repeat, the formula is one node:
-it is staged, and so is its backward pass, which computes again what it needs.
+At first each of those ops is recorded. Once small calls repeat, a call is one node: the
+formula is staged, and so is its backward pass, which computes again what it needs. For
+any other kind of pass, that node records the ops after all. No caller can tell which.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias
 
-from opwright.runtime.core.backprop import propagate
+from opwright.runtime.core.backprop import propagate, released
 from opwright.runtime.core.capturing import captured_by, capturing
-from opwright.runtime.core.formulas import gated, metas_of, pass_on, run_formula
+from opwright.runtime.core.errors import OpError
+from opwright.runtime.core.formulas import gated, metas_of, run_formula
 from opwright.runtime.core.inference import Resolved
 from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.runners import Runner
 from opwright.runtime.core.staging import STAGED_AFTER, stage
-from opwright.runtime.core.storage import alias, wrap
+from opwright.runtime.core.storage import alias, tick, wrap
 from opwright.runtime.core.tape import (
     Bundle,
+    Composite,
     Leaf,
     Node,
     Parents,
     attach,
     grad_mode,
+    lease,
     recording,
+    zeros,
 )
-from opwright.runtime.core.tracing import ambient, arranged, flatten
+from opwright.runtime.core.tensor import TensorBase
+from opwright.runtime.core.tracing import ambient, arranged, flatten, map_tensors
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
+
+Position: TypeAlias = "tuple[int, int]"  # of a tensor among the outputs
+Seeds: TypeAlias = "dict[Position, Tensor]"  # the gradients that have reached them
+
+_RESTING: Final = 256  # calls that go op by op, after one whose staging was in vain
+_by_order = attrgetter("order")
+
+
+def run_recorded(op: Op, inputs: Values, call: Resolved) -> Values:
+    """The outputs, with a node for each op in the formula.
+
+    Those keep the values that they save, whatever is written to an input or an output.
+    """
+    start = tick()
+    outputs = run_formula(op, inputs, call)
+    if op.view:
+        return outputs
+    tensors = flatten(outputs)
+    exposed = {id(each._storage or each) for each in flatten(inputs) + tensors}
+    leases: dict[int, Tensor] = {}
+
+    def kept(saved: Any) -> Any:
+        if isinstance(saved, TensorBase) and id(saved._storage or saved) in exposed:
+            if id(saved) not in leases:
+                leases[id(saved)] = lease(saved)  # type: ignore[arg-type]
+                exposed.add(id(saved._storage))
+            return leases[id(saved)]
+        return saved
+
+    for node in _below([out._node for out in tensors], start):
+        if node.saved:
+            node.saved = map_tensors(kept, node.saved)
+        if node.results:
+            node.results = map_tensors(kept, node.results)
+    for out in tensors:
+        out._view = None  # a later write must not reach back into the formula
+        if out._node:  # nor may one output depend on another
+            out._node = Node(None, _passed_on, (out._node,), meta=out._meta)
+    return outputs
+
+
+class _Graph(NamedTuple):
+    """The nodes of one call, from those of its outputs to a gate for each input."""
+
+    roots: dict[Position, Node]
+    gates: Parents
+
+    def pull_back(
+        self, needs: Parents, seeds: Seeds, retain: bool, again: bool
+    ) -> Values:
+        gates = [need and gate for need, gate in zip(needs, self.gates, strict=False)]
+        pending = {self.roots[at]: grad for at, grad in seeds.items()}
+        found = propagate(pending, set(filter(None, gates)), retain, again)
+        return tuple([std.assign(found[g]) if g in found else None for g in gates])
 
 
 class Derived:
@@ -39,32 +100,45 @@ class Derived:
     def __init__(self, op: Op, call: Resolved, inputs: Values) -> None:
         self.op, self.call = op, call
         self.metas = metas_of(inputs)
-        self.calls = 0
+        self.wait = STAGED_AFTER  # calls that are still to go op by op
         self.forward: Runner | None = None
         self.constants: list[int] = []  # the outputs that no gradient flows through
-        self.is_freed = False  # by a backward pass, as it would be op by op
+        self.freed: Op | None = None  # an op whose saved data every pass needs
         # By the outputs and inputs concerned.
         self.backward: dict[Any, Runner | None] = {}
 
     def __call__(
         self, inputs: Values, arguments: list[Any], parents: Parents
     ) -> Values:
-        if (forward := self.forward) and (len(parents) == 1 or _are_apart(inputs)):
-            arrays = flatten(arguments[: len(inputs)])
-            # Copies, since later writes to an input may be allowed.
-            copies = tuple([array.copy("K") for array in arrays])
-            if [a.strides for a in arrays] == [a.strides for a in copies]:
-                outputs = forward.launch(arguments)
-                saved, kept = (copies, ()) if self.is_freed else ((), copies)
-                node = Node(self.op, self._pull_back, parents, saved, (), kept)
-                attach(self.op, node, outputs)
-                for at in self.constants:
-                    flatten(outputs)[at]._node = None
+        if self.wait <= 0 and self.forward:
+            if outputs := self._as_one_node(self.forward, inputs, arguments, parents):
                 return outputs
-        outputs = run_formula(self.op, gated(inputs, self._pass_on), self.call)
-        self.calls += 1
-        if self.calls == STAGED_AFTER:
+        outputs = run_recorded(self.op, gated(inputs), self.call)
+        self.wait -= 1
+        if self.wait == 0 and not self.forward:
             self._stage_forward(parents)
+        return outputs
+
+    def _as_one_node(
+        self, forward: Runner, inputs: Values, arguments: list[Any], parents: Parents
+    ) -> Values:
+        """The outputs, unless the call has to go op by op."""
+        if len(parents) > 1 and not _are_apart(inputs):
+            return ()
+        copies = []  # on so few elements, they cost less than leases
+        for array in flatten(arguments[: len(inputs)]):
+            copies.append(copy := array.copy("K"))
+            if copy.strides != array.strides:
+                return ()
+        try:
+            outputs = forward.launch(arguments)
+        except OpError:
+            return ()  # so that the error names the op that fails
+        node = _Call(None, _passed_on, parents)
+        node.derived, node.arrays, node.graph, node.spent = self, copies, None, None
+        attach(self.op, node, outputs)
+        for at in self.constants:
+            flatten(outputs)[at]._node = None
         return outputs
 
     def _stage_forward(self, parents: Parents) -> None:
@@ -77,73 +151,30 @@ class Derived:
             return tuple(results)
 
         runner, is_pure = stage(formula, self.metas)
-        if not is_pure:
-            return
-        pairs = zip(self.op.outputs, results, strict=True)
-        visible = _nodes([value for out, value in pairs if not out.intermediate])
-        # One node has no gradient of one output by another, which may be asked for.
-        if not _are_linked(visible):
-            self.is_freed = _is_always_freed(visible, set(filter(None, leaves)))
+        if is_pure:
+            self.freed = _always_freed(list(_roots(results).values()), leaves)
             self.constants = [n for n, t in enumerate(flatten(results)) if not t._node]
             self.forward = runner
 
-    def _pass_on(self, *arguments: Any) -> Values:
-        if recording():
-            self._give_up()
-        return pass_on(*arguments)
+    def stage_backward(
+        self, parents: Parents, needs: Parents, seeds: Seeds
+    ) -> Runner | None:
+        """It takes the arrays of the inputs, and then those of the seeds."""
 
-    def _give_up(self) -> None:
-        """Go op by op from now on, for a backward pass that cannot be staged.
-
-        Computing again would cost time, and a higher derivative would round otherwise.
-        """
-        self.forward, self.calls = None, STAGED_AFTER
-
-    def _pull_back(self, node: Node, needs: Parents, grad: Any, _: Values) -> Values:
-        if recording():
-            self._give_up()
-        arrays = node.saved or node.attrs
-        arrived = grad if type(grad) is Bundle else {(0, 0): grad}
-        data = [each._data for each in arrived.values() if each._key]
-        if recording() or capturing() or ambient.get() or len(data) < len(arrived):
-            return self._by_ops(arrays, node.parents, needs, arrived)
-        key = (*arrived, *[each is None for each in needs])
-        if key not in self.backward:
-            self._stage_backward(key, node.parents, needs, arrived)
-        if runner := self.backward[key]:
-            return runner.launch([*arrays, *data])
-        return self._by_ops(arrays, node.parents, needs, arrived)
-
-    def _stage_backward(
-        self, key: Any, parents: Parents, needs: Parents, arrived: dict[Any, Tensor]
-    ) -> None:
         def gradient(*variables: Tensor) -> Values:
-            seeds = dict(zip(arrived, variables[len(parents) :], strict=True))
-            inputs = self._inputs(variables[: len(parents)], self._leaves(parents))
-            return self._gradients(inputs, needs, seeds)
+            inputs = variables[: len(parents)]
+            graph = self.graph(inputs, self._leaves(parents), run_formula)
+            arrived = dict(zip(seeds, variables[len(parents) :], strict=True))
+            return graph.pull_back(needs, arrived, True, False)
 
-        metas = (*flatten(self.metas), *[each._meta for each in arrived.values()])
-        self.backward[key] = runner = stage(gradient, metas, prunes=True)[0]
-        if runner is None:
-            self._give_up()
+        metas = (*flatten(self.metas), *[each._meta for each in seeds.values()])
+        return stage(gradient, metas, prunes=True)[0]
 
-    def _by_ops(
-        self, arrays: Values, parents: Parents, needs: Parents, seeds: dict[Any, Tensor]
-    ) -> Values:
-        tensors = list(map(wrap, arrays, flatten(self.metas)))
-        return self._gradients(self._inputs(tensors, parents), needs, seeds)
-
-    def _gradients(
-        self, inputs: Values, needs: Parents, seeds: dict[Any, Tensor]
-    ) -> Values:
+    def graph(self, tensors: Sequence[Tensor], parents: Parents, run: Any) -> _Graph:
         with grad_mode(True), captured_by(None):
-            inputs = gated(inputs)
-            outputs = run_formula(self.op, inputs, self.call)
-        pending = {flatten([outputs[at]])[n]._node: g for (at, n), g in seeds.items()}
-        pairs = zip(flatten(inputs), needs, strict=True)
-        gates = [need and tensor._node for tensor, need in pairs]
-        found = propagate(pending, set(filter(None, gates)), True, recording())
-        return tuple([std.assign(found[g]) if g in found else None for g in gates])
+            inputs = gated(self._inputs(tensors, parents))
+            outputs = run(self.op, inputs, self.call)
+        return _Graph(_roots(outputs), tuple([t._node for t in flatten(inputs)]))
 
     def _inputs(self, tensors: Sequence[Tensor], nodes: Parents) -> Values:
         """The formula's inputs, from one list of their tensors and one of their nodes."""
@@ -157,34 +188,110 @@ class Derived:
         return tuple([parent and Leaf(meta) for parent, meta in pairs])
 
 
+class _Call(Composite):
+    """A staged call. Once it has a graph, the roots of that follow its own parents."""
+
+    __slots__ = ("arrays", "derived", "graph", "spent")
+    derived: Derived
+    arrays: list[Any]  # copies of the inputs
+    graph: _Graph | None
+    spent: tuple[Parents, Values] | None  # of a staged pass that did not retain
+
+    def pull_back(self, needs: Parents, grad: Any, retain: bool, again: bool) -> Values:
+        seeds = grad if type(grad) is Bundle else {(0, 0): grad}
+        if graph := self.graph:
+            if any(needs[len(graph.gates) :]):  # this pass has seen the graph
+                return (*[None] * len(graph.gates), *map(seeds.get, graph.roots))
+        elif not (self.spent or again or recording() or capturing() or ambient.get()):
+            if grads := self._staged(needs, seeds, retain):
+                return grads
+        return (graph or self.unfold()).pull_back(needs, seeds, retain, again)
+
+    def _staged(self, needs: Parents, seeds: Seeds, retain: bool) -> Values:
+        derived = self.derived
+        data = [each._data for each in seeds.values() if each._key]
+        if len(data) < len(seeds):
+            return ()
+        key = (*seeds, *[each is None for each in needs])
+        if key not in derived.backward:
+            derived.backward[key] = derived.stage_backward(self.parents, needs, seeds)
+        try:
+            runner = derived.backward[key]
+            grads = runner.launch(self.arrays + data) if runner else ()
+        except OpError:
+            return ()  # so that the error names the op that fails
+        if grads and not retain:
+            if derived.freed:
+                self.op, self.pullback, self.arrays = derived.freed, released, []
+            else:
+                self.spent = needs, tuple(seeds)
+        return grads
+
+    def unfold(self) -> _Graph:
+        """Record the ops of the formula, as if that had been done in the call."""
+        derived, start = self.derived, tick()
+        derived.wait = _RESTING
+        tensors = list(map(wrap, self.arrays, flatten(derived.metas)))
+        token = ambient.set(None)
+        try:
+            graph = derived.graph(tensors, self.parents[: len(tensors)], run_recorded)
+            for node in _below(graph.roots.values(), start):
+                if type(node) is _Call:
+                    node.unfold()
+            # They take the place in time that is just before this node's.
+            nodes = sorted(_below(graph.roots.values(), start), key=_by_order)
+            for at, node in enumerate(nodes):
+                node.order = self.order - (len(nodes) - at) / (len(nodes) + 1)
+            if self.spent:
+                self._spend(graph, *self.spent)
+        finally:
+            ambient.reset(token)
+        self.graph = graph
+        self.parents = (*self.parents[: len(tensors)], *graph.roots.values())
+        return graph
+
+    def _spend(self, graph: _Graph, needs: Parents, positions: Values) -> None:
+        """Free what the staged pass would have freed."""
+        with grad_mode(False), captured_by(None):
+            metas: Any = {at: graph.roots[at].meta for at in positions}
+            seeds = {at: zeros(meta) for at, meta in metas.items()}
+            graph.pull_back(needs, seeds, False, False)
+
+
+def _passed_on(node: Node, needs: Parents, grad: Tensor, results: Values) -> Values:
+    return (grad,)
+
+
 def _are_apart(inputs: Values) -> bool:
     """If not, their copies may round otherwise: BLAS knows `x @ x.T` when it sees it."""
     held = [id(tensor._storage or tensor) for tensor in flatten(inputs)]
     return len(set(held)) == len(held)
 
 
-def _nodes(values: Sequence[Any]) -> list[Node]:
-    return [tensor._node for tensor in flatten(values) if tensor._node]
+def _roots(outputs: Sequence[Any]) -> dict[Position, Node]:
+    return {
+        (index, at): out._node
+        for index, value in enumerate(outputs)
+        for at, out in enumerate(value if type(value) is list else [value])
+        if out is not None and out._node
+    }
 
 
-def _below(root: Node) -> set[Node]:
-    """The nodes that a gradient reaches from `root`, and itself."""
-    seen, stack = {root}, [root]
+def _below(roots: Iterable[Node | None], since: float = 0) -> set[Node]:
+    """The nodes made since that time that a gradient reaches from `roots`, and those."""
+    seen, stack = set(), list(roots)
     while stack:
-        new = set(filter(None, stack.pop().parents)) - seen
-        seen |= new
-        stack += new
+        node = stack.pop()
+        if node is not None and node.order > since and node not in seen:
+            seen.add(node)
+            stack += node.parents
     return seen
 
 
-def _are_linked(roots: list[Node]) -> bool:
-    return any([len(_below(root).intersection(roots)) > 1 for root in roots])
-
-
-def _is_always_freed(roots: list[Node], leaves: set[Node]) -> bool:
-    """Whether a node with saved data lies between every root and every leaf.
-
-    If not, one backward pass may leave all that another needs.
-    """
-    shared = set.intersection(*map(_below, roots)) if roots else ()
-    return any(leaves <= _below(node) for node in shared if node.saved or node.results)
+def _always_freed(roots: list[Node], leaves: Parents) -> Op | None:
+    """The last op that saved data, if every pass has to go through it."""
+    savers = [node for node in _below(roots) if node.saved or node.results]
+    last = max(savers, key=_by_order, default=None)
+    if last and all([last in _below([root]) for root in roots]):
+        return last.op if _below([last]).issuperset(filter(None, leaves)) else None
+    return None

@@ -17,7 +17,7 @@ from opwright.runtime.core.op import NO_SHORTCUTS, Op, Values
 from opwright.runtime.core.operands import operands
 from opwright.runtime.core.plans import Plan, keep_plan, make_plan
 from opwright.runtime.core.sizes import Size, surely
-from opwright.runtime.core.staging import is_watched
+from opwright.runtime.core.staging import Staging, under_way
 from opwright.runtime.core.tape import recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import Trace, ambient, flatten, newest_trace
@@ -35,7 +35,7 @@ def call(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
     if graph := capturing():
         result = op.lazy(graph, *arguments)
         return result
-    if op.shortcuts is NO_SHORTCUTS and not is_watched(op, arguments):
+    if op.shortcuts is NO_SHORTCUTS and not under_way:
         arm(op)
     plan = _known(op, arguments)
     if plan is None and (trace := _taker(arguments)):
@@ -49,7 +49,7 @@ def call(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
 
 
 def _known(op: Op, arguments: Values) -> Plan | None:
-    if op.random and ambient.get():
+    if (op.random or under_way) and ambient.get():
         return None
     try:
         return op.plans.get(op.reader.key(*arguments))
@@ -125,7 +125,7 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
     trace = newest_trace(flatten(inputs) + lazy)
     around = ambient.get()
     creates = around and around.takes_creation and not op.inputs
-    if op.random or creates or (symbolic and trace is None):
+    if op.random or creates or type(around) is Staging or (symbolic and trace is None):
         if around and (trace is None or around.level > trace.level):
             trace = around
         if trace is None and symbolic:

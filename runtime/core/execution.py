@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from opwright.runtime.core.derived import Derived
-from opwright.runtime.core.formulas import metas_of, run_formula, run_unrecorded
+from typing import Any
+
+from opwright.runtime.core.derived import Derived, run_recorded
+from opwright.runtime.core.errors import OpError
+from opwright.runtime.core.formulas import metas_of, run_unrecorded
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.plans import Plan
 from opwright.runtime.core.staging import STAGED_AFTER, stage
@@ -40,17 +43,24 @@ def execute(
             plan.derived[key] = Derived(op, plan.call._replace(attrs=attrs), inputs)
         return plan.derived[key](inputs, arguments, nodes)
     if derives:
-        return run_formula(op, inputs, plan.call._replace(attrs=attrs))
-    if plan.runner:
+        return run_recorded(op, inputs, plan.call._replace(attrs=attrs))
+    if plan.launch and plan.runner:
         outputs = plan.runner.launch(arguments)
     else:
-        outputs = _by_formula(op, plan, inputs, attrs)
+        outputs = _by_formula(op, plan, inputs, attrs, arguments)
     if is_tracked:
         record_call(op, parents, inputs, outputs, attrs)
     return outputs
 
 
-def _by_formula(op: Op, plan: Plan, inputs: Values, attrs: Values) -> Values:
+def _by_formula(
+    op: Op, plan: Plan, inputs: Values, attrs: Values, arguments: list[Any]
+) -> Values:
+    if plan.runner:
+        try:
+            return plan.runner.launch(arguments)
+        except OpError:
+            pass  # op by op, the error names the one that fails
     call = plan.call._replace(attrs=attrs)
     outputs = run_unrecorded(op, inputs, call)
     plan.calls += 1

@@ -13,13 +13,7 @@ from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.sizes import names_in
 from opwright.runtime.core.storage import alias
-from opwright.runtime.core.tape import (
-    Node,
-    Parents,
-    Pullback,
-    reset_recording,
-    set_recording,
-)
+from opwright.runtime.core.tape import Node, Parents, reset_recording, set_recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import (
     Trace,
@@ -71,11 +65,11 @@ def run_unrecorded(op: Op, inputs: Values, call: Resolved) -> Values:
     return outputs
 
 
-def pass_on(node: Node, needs: Parents, grad: Tensor, results: Values) -> Values:
+def _copied(node: Node, needs: Parents, grad: Tensor, results: Values) -> Values:
     return (std.assign(grad),)
 
 
-def gated(inputs: Values, pullback: Pullback = pass_on) -> Values:
+def gated(inputs: Values) -> Values:
     """The inputs, each behind a node that adds up what one formula sends back to it.
 
     A staged backward pass gives such sums too, so both round alike.
@@ -84,7 +78,7 @@ def gated(inputs: Values, pullback: Pullback = pass_on) -> Values:
     def gate(tensor: Tensor) -> Tensor:
         if tensor._node:
             tensor = alias(tensor)
-            tensor._node = Node(None, pullback, (tensor._node,), meta=tensor._meta)
+            tensor._node = Node(None, _copied, (tensor._node,), meta=tensor._meta)
         return tensor
 
     # Newer nodes run first, and the first input's must.

@@ -58,6 +58,7 @@ def lend(tensor: Tensor) -> None:
     if memory.foreign:
         return
     memory.foreign = True
+    storage.end_leases(memory)
     base = base_of(tensor)
     owners = [base, *[each() for each in memory.twins or ()]]
     if memory.saved or any([hasattr(each, "_saved") for each in owners]):

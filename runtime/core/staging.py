@@ -14,7 +14,6 @@ from opwright.runtime.core.backends import copy_of
 from opwright.runtime.core.capturing import disarm
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.formulas import gated, metas_of, run_formula, run_unrecorded
-from opwright.runtime.core.library import STANDARD
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.plans import Plan, make_plan
 from opwright.runtime.core.ranges import own_indices
@@ -22,11 +21,9 @@ from opwright.runtime.core.runners import Runner, is_small
 from opwright.runtime.core.source import Source
 from opwright.runtime.core.storage import wrap
 from opwright.runtime.core.tape import parents_of, record_call, recording
-from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import (
     Trace,
     Traced,
-    ambient,
     flatten,
     map_tensors,
     traced,
@@ -37,7 +34,9 @@ if TYPE_CHECKING:
 
 STAGED_AFTER: Final = 8  # calls of a formula; staging costs about as much as that many
 # Beyond this the kernels' own time is what counts, and constants would hold memory.
-MOST_ELEMENTS: Final = 2**14
+_LARGEST: Final = 2**14  # elements
+
+under_way: list[Staging] = []  # in any thread; meanwhile no wrapper takes a shortcut
 
 
 class _Unstageable(Exception):
@@ -65,15 +64,18 @@ def stage(
 
     With `prunes`, ops that feed no result are left out, and so are their errors.
     """
-    trace = _Staging(may_draw)
-    disarm(_may_have_state)
+    trace = Staging(may_draw)
+    under_way.append(trace)
     try:
+        disarm(lambda op: True)
         with trace.as_ambient():
             variables = map_tensors(trace.variable, inputs)
             outputs = function(*variables)
         results = ", ".join([trace.spell(out, copies=True) for out in outputs])
     except (_Unstageable, OpError):
         return None, False
+    finally:
+        under_way.remove(trace)
     lines, needed = [f"return {results}"], _names(outputs)
     for line in reversed(trace.lines):
         if not prunes or line.writes & needed:
@@ -88,31 +90,15 @@ def stage(
     return runner, trace.is_pure
 
 
-def is_watched(op: Op, arguments: Values) -> bool:
-    """Whether a staging must see each call of `op`.
-
-    A call on constants alone is made only once, which is wrong for a kernel with state.
-    """
-    if type(ambient.get()) is not _Staging or not _may_have_state(op):
-        return False
-    tensors = [each for each in flatten(arguments) if isinstance(each, TensorBase)]
-    if not _names(tuple(tensors)):
-        raise _Unstageable
-    return True
-
-
-def _may_have_state(op: Op) -> bool:
-    return op.namespace.library != STANDARD
-
-
 def _names(values: Values) -> set[str]:
     return {t._data.name for t in flatten(values) if isinstance(t._data, _Variable)}
 
 
-class _Staging(Trace):
+class Staging(Trace):
+    """Takes every op. It computes those on constants now, if their kernels are pure."""
+
     def __init__(self, may_draw: bool) -> None:
         super().__init__()
-        # Only an op that says it draws is handed to the ambient trace before it runs.
         self.may_draw = may_draw
         self.lines: list[_Line] = []
         self.source = Source()
@@ -121,7 +107,11 @@ class _Staging(Trace):
         self.is_pure = True
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
-        if op.view and op.elementwise and not op.inputs[0].differentiable:
+        if any([tensor._key and tensor._node for tensor in flatten(inputs)]):
+            raise _Unstageable  # a helper's own tensor, which the result would not reach
+        is_constant = not _names(inputs)
+        is_detach = op.view and op.elementwise and not op.inputs[0].differentiable
+        if is_detach and not is_constant:
             # Only a traced tensor is always detached, so no earlier call left a plan.
             return (traced(inputs[0]._data, inputs[0]._meta),)
         if op.updates or (op.random and not self.may_draw):
@@ -138,6 +128,8 @@ class _Staging(Trace):
         parents = parents_of(op, inputs) if recording() else ()
         if any(parents) and op.derives:
             return run_formula(op, gated(inputs) if plan.is_gated else inputs, call)
+        if is_constant and plan.runner and plan.launch and plan.launch.is_pure:
+            return plan.runner.launch(op.reader.arrays(*inputs, *attrs))
         if plan.launch:
             outputs = self._launched(op, plan, inputs, attrs)
         else:
@@ -163,7 +155,7 @@ class _Staging(Trace):
         raise _Unstageable
 
     def variable(self, meta: Any) -> Tensor:
-        if meta.symbolic or meta.size > MOST_ELEMENTS:
+        if meta.symbolic or meta.size > _LARGEST:
             raise _Unstageable
         payload = _Variable(self)
         payload.name, self.count = f"v{self.count}", self.count + 1
@@ -178,7 +170,7 @@ class _Staging(Trace):
             return "None" if value is None else f"[{', '.join(items)}]"
         if isinstance(value._data, _Variable):
             return value._data.name
-        if value._meta.size > MOST_ELEMENTS:
+        if value._meta.size > _LARGEST:
             raise _Unstageable
         if copies:
             return f"{self.source.value(partial(copy_of, value._data, value.device))}()"

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from weakref import ref
 
+from opwright.runtime.core.backends import Array, copy_with_strides
 from opwright.runtime.core.meta import TensorMeta, meta_of
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
-    from opwright.runtime.core.backends import Array
     from opwright.runtime.core.lending import LentCopy
 
 # One clock orders graph nodes and writes, so a node can tell what changed after it.
@@ -33,6 +33,7 @@ class Storage:
         "checked",
         "copied",
         "foreign",
+        "leases",
         "lent",
         "limit",
         "literal",
@@ -52,6 +53,7 @@ class Storage:
         # If it was lent after that: when, and a test of whether it has changed since.
         self.lent: tuple[int, Callable[[], bool]] | None = None
         self.loans: tuple[LentCopy, ...] = ()
+        self.leases: set[ref[Tensor]] | None = None  # see `leased`
         self.written_at = 0
         self.writer = ""
         self.views: list[ref[Tensor]] = []
@@ -78,9 +80,33 @@ def storage_of(tensor: Tensor) -> Storage:
     return storage
 
 
+def leased(tensor: Tensor) -> Tensor:
+    """A tensor that keeps these values. It shares their memory until that is written."""
+    lease = wrap(tensor._data, tensor._meta)
+    # As foreign memory, it is copied by whatever saves it in turn, or a view of it.
+    lease._node, lease._storage = tensor._node, Storage(foreign=True)
+    storage = storage_of(tensor)
+    with bookkeeping:
+        leases = storage.leases = storage.leases or set()
+        leases.add(ref(lease, leases.discard))
+    return lease
+
+
+def end_leases(storage: Storage) -> None:
+    """Give each lease a copy of its own. This comes before any change to the memory."""
+    with bookkeeping:
+        for each in list(storage.leases or ()):
+            if (lease := each()) is not None:
+                lease._data = copy_with_strides(lease._data, lease._meta.device)
+        storage.leases = None
+
+
 def mark_written(tensor: Tensor, writer: str) -> None:
+    """Call this before the write, unless the memory is known to have no leases."""
     global last_write
     storage = storage_of(tensor)
+    if storage.leases:
+        end_leases(storage)
     storage.writer = writer
     storage.written_at = tick()
     if storage.written_at > last_write:

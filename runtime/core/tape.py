@@ -14,7 +14,7 @@ from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.ranges import own_indices
-from opwright.runtime.core.storage import storage_of, tick, wrap
+from opwright.runtime.core.storage import leased, storage_of, tick, wrap
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -76,6 +76,16 @@ class Node:
         self.attrs = attrs  # the attributes, and metas, that it reads
         self.meta = meta  # of the gradient that arrives, if that is one tensor
         self.order: float = tick()
+
+
+class Composite(Node):
+    """Stands for the nodes of several calls, so it does for them what a pass would."""
+
+    __slots__ = ()
+
+    def pull_back(self, needs: Parents, grad: Any, retain: bool, again: bool) -> Values:
+        """`again` says that the results will be differentiated."""
+        raise NotImplementedError
 
 
 class Leaf(Node):
@@ -167,6 +177,12 @@ def keep(tensor: Tensor) -> Tensor:
     copy = wrap(copy_of(tensor._data, tensor._meta.device), tensor._meta)
     copy._node = tensor._node
     return copy
+
+
+def lease(tensor: Tensor) -> Tensor:
+    """As `keep`, but a later write to `tensor` does no harm."""
+    is_foreign = tensor._storage and tensor._storage.foreign
+    return keep(tensor) if is_foreign else leased(tensor)
 
 
 def keep_result(tensor: Tensor) -> Tensor:

@@ -21,6 +21,7 @@ from opwright.runtime.core.storage import (
     Storage,
     alias,
     bookkeeping,
+    end_leases,
     mark_written,
     storage_of,
 )
@@ -141,7 +142,7 @@ def is_plain(tensor: Tensor) -> bool:
     if capturing() or not data.flags.writeable:
         return False
     return storage is None or not (
-        storage.foreign or storage.views and _has_copies(storage)
+        storage.foreign or storage.leases or (storage.views and _has_copies(storage))
     )
 
 
@@ -156,6 +157,8 @@ def write(target: Tensor, value: Tensor, writer: str) -> None:
     storage = storage_of(base)
     for loan in storage.loans:
         loan.check(writer)
+    if storage.leases:
+        end_leases(storage)
     tracked = recording() and bool(value._node or base._node)
     graph = capturing()
     concrete = value._key and base._key and target._key and not graph

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import subprocess
 import sys
 import weakref
@@ -13,7 +14,7 @@ import pytest
 from libraries import build
 
 import opwright as ow
-from opwright.runtime.core import runners
+from opwright.runtime.core import registry, runners
 from opwright.runtime.core.dtypes import is_inexact
 from opwright.runtime.core.library import forget_plans, ops_of
 from opwright.runtime.core.staging import STAGED_AFTER
@@ -184,6 +185,21 @@ SPEC = """
       args: (Tensor x)
       output: Tensor(a), Tensor(b)
       formula: {a: exp(x), b: sin(a)}
+    - op: nested
+      args: (Tensor x, Tensor y)
+      output: Tensor(out)
+      formula:
+        a, b: chained(x * y)
+        out: reshape(exp(a * b + reshape(x, [-1, 1])[:, 0] * y), [-1])
+    - op: shifted
+      args: (Tensor x)
+      output: Tensor(out)
+      formula: x + sin(full([1], 1.0)) + tanh_shrink(full([1], 2.0))
+    - op: picked
+      args: (Tensor x, Tensor at)
+      output: Tensor(out)
+      dtypes: {at: int}
+      formula: exp(index_get(x, [at]))
 """
 KERNELS = """
     setting = 2.0
@@ -235,37 +251,113 @@ def test_a_staged_formula_has_higher_derivatives(library):
     np.testing.assert_allclose(heated(curvature), expected, atol=1e-14)
 
 
-def test_a_staged_gradient_ignores_later_writes_and_frees_what_it_saved(library):
-    x = ow.tensor([0.5], requires_grad=True)
-    y = ow.tensor([3.0])
-    [expected] = heated(lambda: ow.gradients(library.gate(x, y)[0], x))
-    out = library.gate(x, y)[0]
-    y += 1
-    out.backward()
-    assert bits(x.grad) == bits(expected)
-    with pytest.raises(ow.GradientError, match="retain_graph"):
-        out.backward()
+def test_a_registered_kernel_with_state_is_not_taken_for_a_constant(
+    library, monkeypatch
+):
+    monkeypatch.setattr(registry, "_registered", {})
+    state = [0.0]
+    for name in "sin", "tanh":
+        ow.register_kernel(name, override=True)(lambda xp, x: x * 0 + state[0])
+    x = ow.tensor([0.0], requires_grad=True)
+    heated(lambda: ow.tanh_shrink(ow.full([1], 2.0)))
+    heated(lambda: (library.shifted(x), library.shifted(x.detach())))
+    state[0] = 10.0
+    expected = (10 + ow.tanh_shrink(ow.full([1], 2.0))).item()
+    assert library.shifted(x).item() == library.shifted(x.detach()).item() == expected
+
+
+WRITES = [
+    "y += 1",
+    "y[3] = 7",
+    "y[2:].exp_()",
+    "y.multiply_(x)",
+    "y.reshape_([2, -1])",
+    "np.from_dlpack(y)[:] = 0",
+    "ow.jit(lambda t: t.add_(t))(y)",
+    "with ow.no_grad(): x -= 1; out *= 2",
+]
+
+
+@pytest.mark.parametrize("size", [50, 2**13, 2**17])
+@pytest.mark.parametrize("write", WRITES)
+def test_a_formula_keeps_the_values_that_it_saved(library, write, size):
+    data = np.random.default_rng(0).uniform(-1, 0, (2, size))
+
+    def gradient(write):
+        x, y = ow.tensor(data[0], requires_grad=True), ow.tensor(data[1])
+        out = library.nested(x, y)
+        total = out.sum()
+        exec(write, {"np": np, "ow": ow, "x": x, "y": y, "out": out})
+        return bits(ow.gradients(total, x)[0])
+
+    expected = gradient("")
+    assert gradient(write) == expected
+    if size == 50:
+        heated(lambda: gradient(""))
+        assert gradient(write) == expected
+
+
+TWICE = "ow.gradients(a, x, x); [got] = ow.gradients(a, y, x)"
+SECOND = (
+    "[g] = ow.gradients(a, x, y, create_graph=True); "
+    "[got] = ow.gradients(g * g + a * a + a, x, y)"
+)
 
 
 @pytest.mark.parametrize(
-    "step",
+    "call",
     [
-        "a, b = library.apart(x, y); a.backward(x); b.backward(x); got = y.grad",
-        "a, _ = library.apart(x, y); ow.gradients(a, x, x); [got] = ow.gradients(a, y, x)",
-        "m = x.reshape([5, 10]); a = library.similar(m, m.T); [got] = ow.gradients(a, x, a)",
-        "a, b = library.chained(x); [got] = ow.gradients(b, a, x)",
-        "a, _ = library.gate(x, y); [g] = ow.gradients(a, x, y, create_graph=True); "
-        "[got] = ow.gradients(g * g + a * a, x, y)",
+        "a, b = library.apart(x, y)",
+        "a, b = library.gate(x, y)",
+        "a, b = library.chained(x)",
+        "a = b = library.nested(x, y)",
+        "a = b = library.nested(x, x)",
+        "m = x.reshape([2, 25]); a = b = library.similar(m, m.T).sum() * y",
     ],
 )
-def test_a_formula_takes_the_same_backward_passes_when_hot(library, step):
-    def result():
-        data = np.random.default_rng(0).normal(size=(2, 50))
+@pytest.mark.parametrize(
+    "step",
+    [
+        "a.backward(x); b.backward(x); got = x.grad",
+        "a.backward(x); a.backward(x)",
+        "a.backward(x, retain_graph=True); a.backward(x); got = x.grad",
+        "[got] = ow.gradients(b, a, x)",
+        "a.multiply_(y); a.backward(x); got = x.grad",
+        TWICE,
+        SECOND,
+        "ow.gradients(a, y, x); " + SECOND,
+        "[g] = ow.gradients(a, x, y, create_graph=True); y.detach().add_(1); "
+        "[got] = ow.gradients(g, x, y)",
+        "[g] = ow.gradients(a, x, a, create_graph=True); "
+        "[h] = ow.gradients(g * a, x, g, create_graph=True); (h * a).backward(x); "
+        "got = x.grad",
+    ],
+)
+def test_a_hot_formula_takes_any_backward_pass_as_the_first_does(library, call, step):
+    def result(step):
+        data = np.random.default_rng(0).uniform(-1, 1, (2, 50))
         x, y = (ow.tensor(each, requires_grad=True) for each in data)
-        exec(step, names := {"library": library, "ow": ow, "x": x, "y": y})
+        names = {"library": library, "ow": ow, "x": x, "y": y}
+        try:
+            exec(f"{call}; {step}", names)
+        except ow.GradientError as error:
+            return str(error)
         return bits(names["got"])
 
-    assert result() == heated(result)
+    first = result(step)
+    forget_plans()
+    heated(lambda: result("[got] = ow.gradients(a, x, y)"))
+    assert result(step) == first
+
+
+@pytest.mark.parametrize("is_tracked", [False, True])
+def test_a_hot_formula_names_the_op_that_fails(library, is_tracked):
+    x = ow.tensor([1.0, 2.0], requires_grad=is_tracked)
+    with pytest.raises(ow.IndexingError, match="picked.*index_get") as first:
+        library.picked(x, ow.tensor([2]))
+    heated(lambda: library.picked(x, ow.tensor([1])))
+    with pytest.raises(ow.IndexingError, match=re.escape(str(first.value))):
+        library.picked(x, ow.tensor([2]))
 
 
 def test_a_number_that_keeps_changing_is_not_recorded():
