@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from opwright.runtime.core.attributes import has_tensors
+from opwright.runtime.core.dtypes import as_dtype
 from opwright.runtime.core.formulas import run_formula
 from opwright.runtime.core.library import find_op
 from opwright.runtime.core.op import Op, Values
@@ -47,7 +48,8 @@ class _DryRun(Recorder):
 
     def _follow(self, op: Op, inputs: Values, attrs: Values) -> None:
         inferred = self.inferred(op, inputs, attrs)
-        layout, dtype = layout_and_dtype(op, inferred.call, inferred.outputs)
+        layout, given = layout_and_dtype(op, inferred.call, inferred.outputs)
+        dtype = as_dtype(given).name
         self.callers.append((op, dtype))
         lacking = self.lacking.setdefault(self.callers[0], set())
         kernel = find_kernel(op, self.coverage.backend, layout, dtype, frozenset())
