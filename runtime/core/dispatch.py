@@ -16,7 +16,7 @@ from opwright.runtime.core.op import NO_SHORTCUTS, Op, Values
 from opwright.runtime.core.operands import operands
 from opwright.runtime.core.plans import Plan, keep_plan, make_plan
 from opwright.runtime.core.sizes import Size, surely
-from opwright.runtime.core.staging import is_watched
+from opwright.runtime.core.staging import Staging, under_way
 from opwright.runtime.core.tape import recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import Trace, ambient, flatten, newest_trace
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
 Result = TypeVar("Result")  # whatever the calling wrapper is declared to return
+_PLAIN = frozenset([*NUMBER_DTYPES, str, type, type(None)])
 
 
 def call(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
@@ -35,7 +36,7 @@ def call(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
     if graph := capturing():
         result = op.lazy(graph, *arguments)
         return result
-    if op.shortcuts is NO_SHORTCUTS and not is_watched(op, arguments):
+    if op.shortcuts is NO_SHORTCUTS and not under_way:
         arm(op)
     plan = _known(op, arguments)
     if plan is None and (trace := _taker(arguments)):
@@ -49,7 +50,7 @@ def call(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
 
 
 def _known(op: Op, arguments: Values) -> Plan | None:
-    if op.random and ambient.get():
+    if (op.random or under_way) and ambient.get():
         return None
     try:
         return op.plans.get(op.reader.key(*arguments))
@@ -119,13 +120,13 @@ def _apply(op: Op, arguments: Values, plan: Plan | None) -> Values:
 
 
 def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
-    leaves = list(attr_leaves(attrs))
-    lazy: list[Any] = [leaf for leaf in leaves if isinstance(leaf, TensorBase)]
-    symbolic = [leaf for leaf in leaves if isinstance(leaf, Size)]
+    leaves = [leaf for leaf in attr_leaves(attrs) if type(leaf) not in NUMBER_DTYPES]
+    lazy: list[Any] = leaves and [x for x in leaves if isinstance(x, TensorBase)]
+    symbolic = leaves and [x for x in leaves if isinstance(x, Size)]
     trace = newest_trace(flatten(inputs) + lazy)
     around = ambient.get()
     creates = around and around.takes_creation and not op.inputs
-    if op.random or creates or (symbolic and trace is None):
+    if op.random or creates or type(around) is Staging or (symbolic and trace is None):
         if around and (trace is None or around.level > trace.level):
             trace = around
         if trace is None and symbolic:
@@ -139,9 +140,7 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
             f"a primitive exists only in programs; to compute now, use {op.twin_of}"
         )
     tensors = frozenset(
-        attr.name
-        for attr, value in zip(op.attrs, given, strict=True)
-        if attr.per_call and isinstance(value, TensorBase)
+        [op.attrs[at].name for at in op.per_call if isinstance(given[at], TensorBase)]
     )
     key = op.reader.key(*inputs, *attrs)
     stored = (key, tensors) if tensors else key
@@ -154,10 +153,8 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
 
 def _is_plain(value: Any) -> bool:
     """Whether `value` always means what it means now, so that it can key a plan."""
-    if type(value) in (list, tuple):
-        return all(type(each) in NUMBER_DTYPES or type(each) is str for each in value)
-    kind = type(value)
-    return value is None or kind in NUMBER_DTYPES or kind in (str, type)
+    is_sequence = type(value) is list or type(value) is tuple
+    return _PLAIN.issuperset(map(type, value)) if is_sequence else type(value) in _PLAIN
 
 
 def _aligned(op: Op, inputs: Values, attrs: Values) -> Values:
