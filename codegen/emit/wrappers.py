@@ -17,6 +17,7 @@ from opwright.codegen.emit.splitting import INDENT, WIDTH
 from opwright.codegen.model.resolved import Op
 from opwright.codegen.model.spec import BINARY_OPERATORS, UNARY_OPERATORS
 from opwright.codegen.model.spelling import ops_import
+from opwright.runtime.core.spelling import for_kernel, in_key
 
 _MOST_INLINED = 4  # inputs; beyond that the kernel's own time is what counts
 
@@ -30,6 +31,7 @@ class FastPath(NamedTuple):
     link: str  # for a view
     tracked: str  # the `if` that tells whether autodiff must see the call
     record: str
+    store: str = ""  # for an in-place form, what returns instead of a new tensor
 
 
 class Wrapper(NamedTuple):
@@ -42,6 +44,8 @@ class Wrapper(NamedTuple):
 
 def wrappers(op: Op, library: str, imports: set[str]) -> Iterator[Wrapper]:
     result = types.returns(op.shown, "Tensor")
+    is_inlined = op.inplace_name != op.name and _can_inline(op) and not _is_alias(op)
+    fast = _fast_path(op) if is_inlined else None
     passed = [f"_defs.{op.name}", *op.arguments]
     module = ""
     if _is_alias(op):
@@ -56,13 +60,10 @@ def wrappers(op: Op, library: str, imports: set[str]) -> Iterator[Wrapper]:
         header = types.header(op.name, types.wrapper_params(op), result)
         doc = docstring(types.summary(op))
         if module:
-            yield Wrapper(
-                op.name, header, doc, ending(f"{module}.{op.name}", op.arguments)
-            )
-        elif _can_inline(op):
-            yield Wrapper(op.name, header, doc, ending("_call", passed), _fast_path(op))
+            body = ending(f"{module}.{op.name}", op.arguments)
         else:
-            yield Wrapper(op.name, header, doc, ending("_call", passed))
+            body = ending("_call", passed)
+        yield Wrapper(op.name, header, doc, body, fast)
     if name := op.inplace_name:
         changed = [source for source, _ in op.inplace]
         header = types.header(
@@ -76,7 +77,7 @@ def wrappers(op: Op, library: str, imports: set[str]) -> Iterator[Wrapper]:
             body = ending(f"{module}.{name}", op.arguments)
         else:
             body = ending("_rebind" if _changes_meta(op) else "_overwrite", passed)
-        yield Wrapper(name, header, docstring(doc), body)
+        yield Wrapper(name, header, docstring(doc), body, fast and _in_place(op, fast))
 
 
 def _is_alias(op: Op) -> bool:
@@ -115,19 +116,9 @@ def _fast_path(op: Op) -> FastPath:
     passed = ["_arrays" if is_list else f"{name}._data" for name in names]
     attrs = []
     for at, attr in enumerate(op.attrs):
-        value = f"_attrs[{at}]"
-        if attr.per_call:
-            value = f"float({attr.name})" if attr.type == "float" else attr.name
-            key.append(
-                f"_exact({attr.name})" if attr.keyed else f"{attr.name}.__class__"
-            )
-            passed.append(value)
-        elif attr.type in ("float[]", "Scalar[]"):
-            key.append(f"_exact({attr.name})")
-        else:
-            is_sequence = attr.type[-1] == "]" or attr.type == "IntArray"
-            key.append(_frozen(attr.name) if is_sequence else attr.name)
-        attrs.append(value)
+        key.append(in_key(attr, attr.name, WIDTH - 13))  # or black would split it
+        attrs.append(for_kernel(attr, attr.name) if attr.per_call else f"_attrs[{at}]")
+        passed += attrs[-1:] * attr.per_call
     resolved = "_attrs"
     if any(attr.per_call for attr in op.attrs):
         resolved = tuple_of(attrs)
@@ -141,10 +132,9 @@ def _fast_path(op: Op) -> FastPath:
         convert = plain(Group(f"{targets} = {function}(", [definition, *names]), 2)
 
     nodes = [f"{p.name}._node" for p in op.inputs if p.differentiable]
-    is_exact = [code.text for code in op.dtype.dtypes] == ['_rt.as_dtype("bool")']
     attempt = [plain(f"_keys, _arrays = _unpacked({names[0]})", 2)] if is_list else []
     tracked = record = ""
-    if nodes and not is_exact and not is_list:
+    if nodes and not op.dtype.is_boolean and not is_list:
         if op.backward:
             tracked = _condition(nodes, "or", 2)
             parents = [
@@ -174,10 +164,26 @@ def _fast_path(op: Op) -> FastPath:
     )
 
 
-def _frozen(name: str) -> str:
-    """A list attribute as part of a key; inline, unless black would split that."""
-    inline = f"(*{name},) if {name}.__class__ is _List else {name}"
-    return inline if len(inline) < WIDTH - 13 else f"_frozen({name})"
+def _in_place(op: Op, fast: FastPath) -> FastPath | None:
+    """`fast`, for the in-place form of an op with one or two tensors."""
+    first, *others = names = [p.name for p in op.inputs]
+    is_simple = len(names) <= 2 and not any(p.is_list for p in op.inputs)
+    if not is_simple or _changes_meta(op) or op.inplace[0][0] != first:
+        return None
+    # The first must stay what the caller passed, so only the second is converted.
+    tests = [f"isinstance({first}, Tensor)"]
+    tests += [f"not isinstance({name}, Tensor)" for name in others]
+    *lookup, run = fast.attempt
+    claim = Group("_claim(", [first, "_meta", *[f"{name}._node" for name in others]])
+    return FastPath(
+        _condition(tests, "and", 1),
+        fast.convert if others else "",
+        [*lookup, plain(claim, 2), run],
+        link="",
+        tracked="",
+        record="",
+        store=plain(Group("return _stored(", [f"_defs.{op.name}", first, "_data"]), 2),
+    )
 
 
 def _condition(terms: list[str], joiner: str, depth: int) -> str:

@@ -97,7 +97,9 @@ INFER_META: Final = {
     "global_shape": _paddle(values.text, "Paddle's shape of all shards."),
 }
 VARIANT: Final = {
-    "expr": Key(values.expression, "An array expression in `xp`, NumPy or its like."),
+    "expr": Key(
+        values.array_expression, "An array expression in `xp`, NumPy or its like."
+    ),
     "let": Key(
         values.assignments,
         "Names for `expr`, computed once per plan from metas and attributes.",
@@ -160,6 +162,9 @@ ENTRY: Final = {
     "no_gradient": Key(values.names, "Inputs that are meant to get no gradient."),
     "align": Key(values.name, "The attribute that places one operand in the other."),
     "accumulate": Key(values.flag, "Compute half types in `float32`, and round once."),
+    "keeps_dtype": Key(
+        values.flag, "Round a number that is beyond the dtype, and run in no wider one."
+    ),
     "elementwise": Key(values.flag, "Each result depends only on its own position."),
     "batch": Key(values.steps, "A formula for inputs with a batch axis, for `vmap`."),
     "random": Key(values.flag, "Each run draws afresh."),
@@ -173,9 +178,11 @@ ENTRY: Final = {
     ),
     "method": Key(values.methods, "Names of `Tensor` methods, or false for none."),
     "operator": Key(values.word, "The `Tensor` operator: `add` for `+`, and so on."),
-    "reference": Key(values.expression, "A definition in `np`, `scipy` or `mpmath`."),
+    "reference": Key(
+        values.steps, "A definition in `np`, `scipy` or `mpmath`; it may have steps."
+    ),
     "surrogate": Key(
-        values.expression,
+        values.steps,
         "A definition in `np` whose derivative is the gradient, if the op's own is not.",
     ),
     "samples": Key(values.samples, "Arguments for `verify` to try."),

@@ -82,6 +82,7 @@ class Op:
         view: bool = False,
         align: str | None = None,
         accumulate: bool = False,
+        keeps_dtype: bool = False,
         elementwise: bool = False,
         stackable: bool = False,
         random: bool = False,
@@ -115,6 +116,7 @@ class Op:
         self.view = view  # its output shares memory with its only input
         self.align = align  # the attribute that places one operand within the other
         self.accumulate = accumulate  # half types are computed in float32
+        self.keeps_dtype = keeps_dtype  # even for a number beyond its range
         self.elementwise = elementwise  # each result depends on its own position only
         self.stackable = stackable  # its kernel surely keeps the axes of `...` apart
         self.random = random
@@ -129,6 +131,7 @@ class Op:
         self.derives = has_formula and not backward  # its gradient, from its formula
         self.is_stageable = not view and all([attrs[at].keyed for at in self.per_call])
         self.plans: dict[Any, Plan] = {}
+        self.chosen_kernels: dict[Any, Kernel | None] = {}
         # Of the plans that a wrapper can run itself: kernel, output meta and attributes.
         self.known_shortcuts: Shortcuts = {}
         self.shortcuts = NO_SHORTCUTS  # `known_shortcuts`, while `capturing` allows
@@ -138,6 +141,10 @@ class Op:
     def qualified_name(self) -> str:
         library = self.namespace.library
         return self.name if library == STANDARD else f"{library}.{self.name}"
+
+    @cached_property
+    def inplace_name(self) -> str:
+        return self.qualified_name.removesuffix("_") + "_"
 
     @cached_property
     def arguments(self) -> tuple[str, ...]:
@@ -182,6 +189,7 @@ class Op:
     def forget_plans(self) -> None:
         self.plans.clear()
         self.known_shortcuts.clear()
+        self.chosen_kernels = {}
 
     def sibling(self, name: str) -> Op:
         """Another op of the same library."""
