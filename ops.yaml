@@ -7,6 +7,7 @@
   doc: The sum of x and y.
   args: (Tensor x, Tensor y, int axis = -1)
   output: Tensor(out)
+  fusion: exact
   align: axis
   kernel:
     expr: xp.add(x, y)
@@ -22,6 +23,7 @@
   doc: The difference of x and y.
   args: (Tensor x, Tensor y, int axis = -1)
   output: Tensor(out)
+  fusion: exact
   align: axis
   dtypes: [int, float, complex]
   kernel:
@@ -38,6 +40,7 @@
   doc: The product of x and y.
   args: (Tensor x, Tensor y, int axis = -1)
   output: Tensor(out)
+  fusion: exact
   align: axis
   kernel:
     expr: xp.multiply(x, y)
@@ -53,6 +56,7 @@
   doc: The quotient of x and y. Integers give `float32`.
   args: (Tensor x, Tensor y, int axis = -1)
   output: Tensor(out)
+  fusion: exact
   align: axis
   infer_meta:
     dtype: floating(x, y)
@@ -72,6 +76,7 @@
     exponent of 0.5 means `sqrt`, so that `-inf` gives NaN, as in NumPy and PyTorch.
   args: (Tensor x, Tensor y, int axis = -1)
   output: Tensor(out)
+  fusion: rounded
   align: axis
   dtypes: [int, float, complex]
   elementwise: true
@@ -96,6 +101,7 @@
   doc: The larger of x and y, or NaN if either is. A tie shares the gradient equally.
   args: (Tensor x, Tensor y, int axis = -1)
   output: Tensor(out)
+  fusion: exact
   align: axis
   dtypes: [bool, int, float]
   kernel:
@@ -110,6 +116,7 @@
   doc: The smaller of x and y, or NaN if either is. A tie shares the gradient equally.
   args: (Tensor x, Tensor y, int axis = -1)
   output: Tensor(out)
+  fusion: exact
   align: axis
   dtypes: [bool, int, float]
   kernel:
@@ -126,6 +133,7 @@
     of x. Paddle truncates a fraction for an integer x; here that is refused.
   args: (Tensor x, Scalar scale = 1.0, Scalar bias = 0.0, bool bias_after_scale = true)
   output: Tensor(out)
+  fusion: exact
   dtypes: [int, float, complex]
   check:
     - rules.holds(x.dtype, scale)
@@ -155,6 +163,7 @@
   doc: The negative of x.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: exact
   dtypes: [int, float, complex]
   kernel:
     expr: xp.negative(x)
@@ -170,6 +179,7 @@
   doc: The magnitude of x. Its gradient at zero is zero.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: exact
   dtypes: [int, float, complex]
   infer_meta:
     dtype: real(x)
@@ -187,6 +197,7 @@
   doc: The sign of x as -1, 0 or 1; NaN for NaN.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: exact
   dtypes: [int, float]
   kernel:
     expr: xp.sign(x)
@@ -200,6 +211,7 @@
   doc: e to the power x.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: rounded
   infer_meta:
     dtype: floating(x)
   kernel:
@@ -215,6 +227,7 @@
   doc: The natural logarithm of x.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: rounded
   infer_meta:
     dtype: floating(x)
   kernel:
@@ -230,6 +243,7 @@
   doc: The square root of x.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: exact
   infer_meta:
     dtype: floating(x)
   kernel:
@@ -248,6 +262,7 @@
     `stanh(x, 1, 1)` reads x, and keeps every digit of a slope that is smaller than that.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: rounded
   infer_meta:
     dtype: floating(x)
   kernel:
@@ -263,6 +278,7 @@
   doc: The sine of x.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: rounded
   infer_meta:
     dtype: floating(x)
   kernel:
@@ -278,6 +294,7 @@
   doc: The cosine of x.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: rounded
   infer_meta:
     dtype: floating(x)
   kernel:
@@ -293,6 +310,7 @@
   doc: "`exp(x) - 1`, accurate near zero."
   args: (Tensor x)
   output: Tensor(out)
+  fusion: rounded
   infer_meta:
     dtype: floating(x)
   kernel:
@@ -308,6 +326,7 @@
   doc: "`log(1 + x)`, accurate near zero."
   args: (Tensor x)
   output: Tensor(out)
+  fusion: rounded
   infer_meta:
     dtype: floating(x)
   elementwise: true
@@ -329,6 +348,7 @@
   doc: x times itself.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: exact
   dtypes: [int, float, complex]
   formula: x * x
   kernel:
@@ -341,6 +361,7 @@
   doc: One divided by x.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: exact
   formula: 1 / x
   infer_meta:
     dtype: floating(x)
@@ -356,6 +377,7 @@
   doc: One divided by the square root of x.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: exact
   accumulate: true
   formula: 1 / sqrt(x)
   infer_meta:
@@ -372,6 +394,7 @@
   doc: The largest integer that is at most x, in the dtype of x.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: exact
   dtypes: [int, float]
   kernel:
     expr: x.copy() if x.dtype.kind in "iu" else xp.floor(x)
@@ -386,6 +409,7 @@
   doc: The smallest integer that is at least x, in the dtype of x.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: exact
   dtypes: [int, float]
   formula: x if x.dtype.kind in "iu" else -floor(-x)
   kernel:
@@ -400,6 +424,7 @@
   doc: The input without its fraction, in the same dtype.
   args: (Tensor input)
   output: Tensor(out)
+  fusion: exact
   dtypes: [int, float]
   formula: input if input.dtype.kind in "iu" else where(input < 0, ceil(input), floor(input))
   kernel:
@@ -412,6 +437,7 @@
   doc: The integer nearest to x, in the dtype of x. A tie goes to the even one.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: exact
   dtypes: [float]
   kernel:
     expr: xp.rint(x)
@@ -455,6 +481,8 @@
     As in Python, an infinite x gives NaN.
   args: (Tensor x, Tensor y, int axis = -1)
   output: Tensor(out)
+  fusion: exact
+  slow: true
   align: axis
   dtypes: [int, float]
   accumulate: true
@@ -476,6 +504,8 @@
     leaves zero, where Paddle raises an error.
   args: (Tensor x, Tensor y, int axis = -1)
   output: Tensor(out)
+  fusion: exact
+  slow: true
   align: axis
   dtypes: [int, float]
   kernel:
@@ -494,6 +524,7 @@
     themselves. A fraction is refused as the bound of an integer x.
   args: (Tensor x, Scalar min = -inf, Scalar max = inf)
   output: Tensor(out)
+  fusion: exact
   dtypes: [int, float]
   check: min <= max
   formula:
@@ -821,6 +852,7 @@
     their dtype.
   args: (Tensor x, Tensor y)
   output: Tensor(out)
+  fusion: exact
   dtypes: [float]
   infer_meta:
     dtype: floating(x, y)
@@ -839,6 +871,8 @@
     has none.
   args: (Tensor x, Tensor y)
   output: Tensor(out)
+  fusion: exact
+  slow: true
   dtypes: [float]
   keeps_dtype: true # a step in a wider one would be rounded away
   kernel:
@@ -994,6 +1028,8 @@
   doc: The error function of x.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: rounded
+  slow: true
   dtypes: [float]
   accumulate: true
   infer_meta:
@@ -1011,6 +1047,8 @@
   doc: "`1 - erf(x)`, accurate where that is tiny."
   args: (Tensor x)
   output: Tensor(out)
+  fusion: rounded
+  slow: true
   dtypes: [float]
   accumulate: true
   infer_meta:
@@ -1027,6 +1065,8 @@
   doc: The inverse of `erf`.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: rounded
+  slow: true
   dtypes: [float]
   accumulate: true
   infer_meta:
@@ -1043,6 +1083,8 @@
   doc: The logarithm of the magnitude of the gamma function.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: rounded
+  slow: true
   dtypes: [float]
   accumulate: true
   infer_meta:
@@ -1067,6 +1109,8 @@
   doc: The derivative of `lgamma`.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: rounded
+  slow: true
   dtypes: [float]
   accumulate: true
   infer_meta:
@@ -1081,6 +1125,8 @@
   doc: The derivative of order n of `digamma`.
   args: (Tensor x, int n)
   output: Tensor(out)
+  fusion: rounded
+  slow: true
   dtypes: [float]
   check: 0 <= n <= 170
   accumulate: true
@@ -1117,6 +1163,8 @@
   doc: The modified Bessel function of the first kind, of order zero.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: rounded
+  slow: true
   dtypes: [float]
   accumulate: true
   infer_meta:
@@ -1133,6 +1181,8 @@
   doc: The modified Bessel function of the first kind, of order one.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: rounded
+  slow: true
   dtypes: [float]
   accumulate: true
   infer_meta:
@@ -1148,6 +1198,8 @@
   doc: "`i0(x) * exp(-abs(x))`, which cannot overflow. Its gradient at zero is zero, where Paddle's is one."
   args: (Tensor x)
   output: Tensor(out)
+  fusion: rounded
+  slow: true
   dtypes: [float]
   accumulate: true
   infer_meta:
@@ -1161,6 +1213,8 @@
   doc: "`i1(x) * exp(-abs(x))`, which cannot overflow."
   args: (Tensor x)
   output: Tensor(out)
+  fusion: rounded
+  slow: true
   dtypes: [float]
   accumulate: true
   infer_meta:
@@ -1176,6 +1230,7 @@
   doc: Whether x equals y.
   args: (Tensor x, Tensor y, int axis = -1)
   output: Tensor(out)
+  fusion: exact
   align: axis
   infer_meta:
     cast: promote(x, y)
@@ -1193,6 +1248,7 @@
   doc: Whether x differs from y.
   args: (Tensor x, Tensor y, int axis = -1)
   output: Tensor(out)
+  fusion: exact
   align: axis
   infer_meta:
     cast: promote(x, y)
@@ -1210,6 +1266,7 @@
   doc: Whether x is less than y.
   args: (Tensor x, Tensor y, int axis = -1)
   output: Tensor(out)
+  fusion: exact
   align: axis
   dtypes: [bool, int, float]
   infer_meta:
@@ -1228,6 +1285,7 @@
   doc: Whether x is at most y.
   args: (Tensor x, Tensor y, int axis = -1)
   output: Tensor(out)
+  fusion: exact
   align: axis
   dtypes: [bool, int, float]
   infer_meta:
@@ -1246,6 +1304,7 @@
   doc: Whether x is greater than y.
   args: (Tensor x, Tensor y, int axis = -1)
   output: Tensor(out)
+  fusion: exact
   align: axis
   dtypes: [bool, int, float]
   formula: less_than(y, x)
@@ -1264,6 +1323,7 @@
   doc: Whether x is at least y.
   args: (Tensor x, Tensor y, int axis = -1)
   output: Tensor(out)
+  fusion: exact
   align: axis
   dtypes: [bool, int, float]
   formula: less_equal(y, x)
@@ -1282,6 +1342,7 @@
   doc: The bitwise and of x and y.
   args: (Tensor x, Tensor y)
   output: Tensor(out)
+  fusion: exact
   dtypes: [bool, int]
   kernel:
     expr: xp.bitwise_and(x, y)
@@ -1296,6 +1357,7 @@
   doc: The bitwise or of x and y.
   args: (Tensor x, Tensor y)
   output: Tensor(out)
+  fusion: exact
   dtypes: [bool, int]
   kernel:
     expr: xp.bitwise_or(x, y)
@@ -1310,6 +1372,7 @@
   doc: The bitwise xor of x and y.
   args: (Tensor x, Tensor y)
   output: Tensor(out)
+  fusion: exact
   dtypes: [bool, int]
   kernel:
     expr: xp.bitwise_xor(x, y)
@@ -1324,6 +1387,7 @@
   doc: Each bit of x, inverted.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: exact
   dtypes: [bool, int]
   kernel:
     expr: xp.invert(x)
@@ -1338,6 +1402,8 @@
   doc: x where the condition holds, and y elsewhere.
   args: (Tensor condition, Tensor x, Tensor y)
   output: Tensor(out)
+  fusion: exact
+  slow: true
   dtypes:
     condition: bool
   kernel:
@@ -1355,6 +1421,7 @@
   doc: Whether x is NaN, in either part if it is complex.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: exact
   formula: x != x
   infer_meta:
     dtype: bool
@@ -1368,6 +1435,7 @@
   doc: Whether x is infinite, in either part if it is complex.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: exact
   formula: >-
     (abs(real(x)) == inf) | (abs(imag(x)) == inf) if x.dtype.kind == "c"
     else x != x if x.dtype.kind in "biu" else abs(x) == inf
@@ -1383,6 +1451,7 @@
   doc: Whether x is neither infinite nor NaN.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: exact
   formula: (x == x) & ~isinf(x)
   infer_meta:
     dtype: bool
@@ -1394,6 +1463,7 @@
   doc: Whether neither x nor y is zero.
   args: (Tensor x, Tensor y)
   output: Tensor(out)
+  fusion: exact
   formula: x.to(dtype=bool) & y.to(dtype=bool)
   infer_meta:
     cast: promote(x, y)
@@ -1407,6 +1477,7 @@
   doc: Whether at least one of x and y is not zero.
   args: (Tensor x, Tensor y)
   output: Tensor(out)
+  fusion: exact
   formula: x.to(dtype=bool) | y.to(dtype=bool)
   infer_meta:
     cast: promote(x, y)
@@ -1420,6 +1491,7 @@
   doc: Whether just one of x and y is zero.
   args: (Tensor x, Tensor y)
   output: Tensor(out)
+  fusion: exact
   formula: x.to(dtype=bool) ^ y.to(dtype=bool)
   infer_meta:
     cast: promote(x, y)
@@ -1433,6 +1505,7 @@
   doc: Whether x is zero.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: exact
   formula: ~x.to(dtype=bool)
   infer_meta:
     dtype: bool
@@ -1447,6 +1520,7 @@
     Arithmetic and logical shifts to the left are the same.
   args: (Tensor x, Tensor y, bool is_arithmetic = true)
   output: Tensor(out)
+  fusion: exact
   dtypes: [int]
   kernel:
     expr: xp.left_shift(x, y)
@@ -1463,6 +1537,7 @@
     logical one with zeros. Only the fill is left if y is negative or as large as the width.
   args: (Tensor x, Tensor y, bool is_arithmetic = true)
   output: Tensor(out)
+  fusion: exact
   dtypes: [int]
   elementwise: true
   kernel:
@@ -1534,6 +1609,7 @@
   doc: x where it is positive, and zero elsewhere. Its gradient at zero is zero.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: exact
   dtypes: [int, float]
   formula: maximum(x, 0)
   elementwise: true
@@ -1803,6 +1879,7 @@
   doc: x where it is positive, and `negative_slope * x` elsewhere. Its gradient at zero is the slope, where Paddle's is one.
   args: (Tensor x, float negative_slope = 0.02)
   output: Tensor(out)
+  fusion: exact
   dtypes: [float]
   accumulate: true
   formula: where(x > 0, x, x * negative_slope)
@@ -1859,6 +1936,7 @@
     the bounds is zero.
   args: (Tensor x, float t_min = 0, float t_max = 24)
   output: Tensor(out)
+  fusion: exact
   dtypes: [int, float]
   check: t_min <= t_max
   formula: clip(x, t_min, t_max)
@@ -1880,6 +1958,7 @@
   doc: x limited to the range from 0 to 6. Its gradient at the bounds is zero.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: exact
   dtypes: [int, float]
   formula: hardtanh(x, 0, 6)
   infer_meta:
@@ -1935,6 +2014,7 @@
   doc: Zero where `abs(x)` is at most `threshold`, and x elsewhere. Paddle keeps an x that is just at the threshold.
   args: (Tensor x, float threshold = 0.5)
   output: Tensor(out)
+  fusion: exact
   dtypes: [float]
   formula: where(abs(x) <= threshold, 0, x)
   infer_meta:
@@ -1951,6 +2031,7 @@
   doc: x moved toward zero by `threshold`, but not past it.
   args: (Tensor x, float threshold = 0.5)
   output: Tensor(out)
+  fusion: exact
   dtypes: [float]
   check: threshold >= 0
   accumulate: true
@@ -1970,6 +2051,7 @@
     `value` where x is at most `threshold`, and x elsewhere.
   args: (Tensor x, float threshold = 1.0, float value = 0.0)
   output: Tensor(out)
+  fusion: exact
   dtypes: [float]
   accumulate: true
   formula: where(x <= threshold, value, x)
@@ -2080,6 +2162,7 @@
     unless `dtype` says otherwise.
   args: (Tensor x, IntArray axis = {}, DataType dtype = DataType::UNDEFINED, bool keepdim = false)
   output: Tensor(out)
+  fusion: rounded
   roles:
     axis: reduced_axes(x)
   check: dtype is None or x.dtype.kind != "c" or dtype.kind == "c"
@@ -2123,6 +2206,7 @@
     share the gradient equally.
   args: (Tensor x, IntArray axis = {}, bool keepdim = false)
   output: Tensor(out)
+  fusion: rounded
   dtypes: [bool, int, float]
   roles:
     axis: reduced_axes(x)
@@ -2146,6 +2230,7 @@
     share the gradient equally.
   args: (Tensor x, IntArray axis = {}, bool keepdim = false)
   output: Tensor(out)
+  fusion: rounded
   dtypes: [bool, int, float]
   roles:
     axis: reduced_axes(x)
@@ -2679,6 +2764,7 @@
   doc: A tensor in which every element is `value`.
   args: (IntArray shape, Scalar(double) value, DataType dtype = DataType::FLOAT32, Place place = CPUPlace())
   output: Tensor(out)
+  fusion: moves
   infer_meta:
     shape: -> out[*shape]
     dtype: dtype or promote(value)
@@ -2712,6 +2798,7 @@
   doc: The position of each element in row-major order, from zero.
   args: (IntArray shape, DataType dtype = DataType::INT64, Place place = CPUPlace())
   output: Tensor(out)
+  fusion: moves
   infer_meta:
     shape: -> out[*shape]
     dtype: dtype or int64
@@ -2727,6 +2814,7 @@
   doc: A copy of x.
   args: (Tensor x)
   output: Tensor(out)
+  fusion: moves
   kernel:
     expr: x.copy()
   inplace: (x -> out)
@@ -2759,6 +2847,7 @@
     numbers become real by losing their imaginary part.
   args: (Tensor x, DataType dtype)
   output: Tensor(out)
+  fusion: exact
   check: dtype is not None
   infer_meta:
     dtype: dtype
@@ -2812,6 +2901,7 @@
   doc: A tensor of ones.
   args: (IntArray shape, DataType dtype = DataType::FLOAT32, Place place = CPUPlace())
   output: Tensor(out)
+  fusion: exact
   formula: full(shape, 1.0, dtype, place)
   infer_meta:
     shape: -> out[*shape]
@@ -2827,6 +2917,7 @@
   doc: Ones in the shape of x.
   args: (Tensor x, DataType dtype = DataType::UNDEFINED, Place place = {})
   output: Tensor(out)
+  fusion: exact
   formula: full_like(x, 1, dtype, place)
   infer_meta:
     shape: x[...] -> out[...]
@@ -3448,6 +3539,7 @@
   doc: x repeated along each axis. Shorter lists of counts and of axes align at the last.
   args: (Tensor x, IntArray repeat_times = {})
   output: Tensor(out)
+  fusion: exact
   roles:
     repeat_times: repeats(x)
   formula:
@@ -3468,6 +3560,7 @@
   doc: The tensors joined along an existing axis.
   args: (Tensor[] x, Scalar axis = 0)
   output: Tensor(out)
+  fusion: moves
   roles:
     axis: axis_of(x)
   infer_meta:
@@ -3485,6 +3578,7 @@
   doc: Copies of consecutive parts of x along an axis. One of `sections` may be -1, for the rest.
   args: (Tensor x, IntArray sections, Scalar(int) axis = 0)
   output: Tensor[](out){sections.size()}
+  fusion: exact
   roles:
     axis: axis_of(x)
   formula: >-
@@ -3574,6 +3668,7 @@
   doc: A copy of x with `value` in the place that `strided_slice` would view.
   args: (Tensor x, Tensor value, int[] axes, IntArray starts, IntArray ends, IntArray strides)
   output: Tensor(out)
+  fusion: moves
   roles:
     axes: axes_of(x)
   infer_meta:
@@ -3599,6 +3694,7 @@
   doc: Tensors of one shape, joined along a new axis.
   args: (Tensor[] x, int axis = 0)
   output: Tensor(out)
+  fusion: exact
   roles:
     axis: new_axis(x)
   formula: concat([unsqueeze(part, axis) for part in x], axis)
@@ -3641,6 +3737,7 @@
   doc: A copy of x with the order reversed along each of the given axes.
   args: (Tensor x, int[] axis)
   output: Tensor(out)
+  fusion: exact
   roles:
     axis: axes_of(x)
   formula: strided_slice(x, axis, *rules.backwards(axis))
@@ -3661,6 +3758,7 @@
     axis, then the second, and so on for every axis.
   args: (Tensor x, int[] paddings, Scalar pad_value = 0)
   output: Tensor(out)
+  fusion: exact
   check: rules.holds(x.dtype, pad_value)
   formula:
     frame: full(rules.framed(x.shape, paddings), pad_value, x.dtype, x.device)
@@ -3686,6 +3784,7 @@
   doc: x with zeros above a diagonal of its last two axes. Positive diagonals lie higher.
   args: (Tensor x, int diagonal = 0)
   output: Tensor(out)
+  fusion: exact
   formula: where(rules.diagonals(x.shape, x.device) <= diagonal, x, False)
   infer_meta:
     shape: x[..., n, m] -> out[..., n, m]
@@ -3703,6 +3802,7 @@
   doc: x with zeros below a diagonal of its last two axes. Positive diagonals lie higher.
   args: (Tensor x, int diagonal = 0)
   output: Tensor(out)
+  fusion: exact
   formula: where(rules.diagonals(x.shape, x.device) >= diagonal, x, False)
   infer_meta:
     shape: x[..., n, m] -> out[..., n, m]
@@ -3898,6 +3998,7 @@
     start. With no axes, one shift moves all of x in row-major order.
   args: (Tensor x, IntArray shifts = {}, int64_t[] axis = {})
   output: Tensor(out)
+  fusion: exact
   check: len(shifts) == len(axis) or (len(shifts) == 1 and not axis)
   formula: rules.rolled(x, shifts, axis)
   kernel:
@@ -3928,6 +4029,7 @@
   doc: Copies of the slices of x along an axis, without that axis. `num`, unless zero, must be their number, which is at most 2^20.
   args: (Tensor x, int axis = 0, int num = 0)
   output: Tensor[](out){num}
+  fusion: exact
   roles:
     axis: axis_of(x)
   check:
@@ -3958,6 +4060,7 @@
   doc: "`x[tuple(indices)]`: the indices broadcast together, and pick along the leading axes."
   args: (Tensor x, Tensor[] indices)
   output: Tensor(out)
+  fusion: moves
   dtypes:
     indices: int
   infer_meta:
@@ -4048,6 +4151,7 @@
     one; Paddle accepts only a vector. A negative index counts from the end.
   args: (Tensor x, Tensor index, int axis = 0)
   output: Tensor(out)
+  fusion: exact
   dtypes:
     index: int
   roles:
@@ -4136,6 +4240,7 @@
     most as long as `arr`. A negative index counts from the end.
   args: (Tensor arr, Tensor indices, int axis)
   output: Tensor(out)
+  fusion: exact
   dtypes:
     indices: int
   roles:

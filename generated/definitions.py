@@ -24,6 +24,7 @@ add = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="add_p",
     mappers=(("onnx", "compose.add(x, y)"),),
 )
@@ -45,6 +46,7 @@ subtract = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="sub_p",
     mappers=(("onnx", "Sub(x, y)"),),
 )
@@ -66,6 +68,7 @@ multiply = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="mul_p",
     mappers=(("onnx", "Mul(x, y)"),),
 )
@@ -85,6 +88,7 @@ divide = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="div_p",
     mappers=(("onnx", "Div(x, y)"),),
 )
@@ -111,6 +115,7 @@ elementwise_pow = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="rounded",
     primitive="pow_p",
     mappers=(("onnx", "compose.power(x, y)"),),
 )
@@ -137,6 +142,7 @@ maximum = Op(
     backward="maximum_grad",
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="maximum_p",
     mappers=(("onnx", "Max(x, y)"),),
 )
@@ -163,6 +169,7 @@ minimum = Op(
     backward="minimum_grad",
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="minimum_p",
     mappers=(("onnx", "Min(x, y)"),),
 )
@@ -201,6 +208,7 @@ scale = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="exact",
 )
 
 neg = Op(
@@ -218,6 +226,7 @@ neg = Op(
     backward="neg_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="neg_p",
     mappers=(("onnx", "Neg(x)"),),
 )
@@ -235,6 +244,7 @@ abs = Op(
     backward="abs_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="abs_p",
     mappers=(("onnx", "Abs(x)"),),
 )
@@ -253,6 +263,7 @@ sign = Op(
     dtype=_inference.SignDtype,
     backward="sign_grad",
     elementwise=True,
+    fusion="exact",
     primitive="sign_p",
     mappers=(("onnx", "Sign(x)"),),
 )
@@ -270,6 +281,7 @@ exp = Op(
     backward="exp_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="rounded",
     primitive="exp_p",
     mappers=(("onnx", "Exp(x)"),),
 )
@@ -287,6 +299,7 @@ log = Op(
     backward="log_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="rounded",
     primitive="log_p",
     mappers=(("onnx", "Log(x)"),),
 )
@@ -304,6 +317,7 @@ sqrt = Op(
     backward="sqrt_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="sqrt_p",
     mappers=(("onnx", "Sqrt(x)"),),
 )
@@ -321,6 +335,7 @@ tanh = Op(
     backward="tanh_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="rounded",
     primitive="tanh_p",
     mappers=(("onnx", "Tanh(x)"),),
 )
@@ -338,6 +353,7 @@ sin = Op(
     backward="sin_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="rounded",
     primitive="sin_p",
     mappers=(("onnx", "Sin(x)"),),
 )
@@ -355,6 +371,7 @@ cos = Op(
     backward="cos_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="rounded",
     primitive="cos_p",
     mappers=(("onnx", "Cos(x)"),),
 )
@@ -372,6 +389,7 @@ expm1 = Op(
     backward="expm1_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="rounded",
     primitive="expm1_p",
     mappers=(("onnx", "compose.expm1(x)"),),
 )
@@ -396,6 +414,7 @@ log1p = Op(
     backward="log1p_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="rounded",
     primitive="log1p_p",
     mappers=(("onnx", "compose.log1p(x)"),),
 )
@@ -414,6 +433,7 @@ square = Op(
     backward="square_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 reciprocal = Op(
@@ -432,6 +452,7 @@ reciprocal = Op(
     backward="reciprocal_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", "Reciprocal(x)"),),
 )
 
@@ -450,6 +471,7 @@ rsqrt = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="exact",
 )
 
 floor = Op(
@@ -465,6 +487,7 @@ floor = Op(
     backward="floor_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="floor_p",
     mappers=(("onnx", 'x if x.dtype.kind in "iu" else Floor(x)'),),
 )
@@ -483,6 +506,7 @@ ceil = Op(
     backward="ceil_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", 'x if x.dtype.kind in "iu" else Ceil(x)'),),
 )
 
@@ -500,6 +524,7 @@ trunc = Op(
     backward="trunc_grad",
     inplace=(("input", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 rint = Op(
@@ -514,6 +539,7 @@ rint = Op(
     dtype=_inference.RintDtype,
     backward="rint_grad",
     elementwise=True,
+    fusion="exact",
     primitive="round_p",
     mappers=(("onnx", "Round(x)"),),
 )
@@ -566,6 +592,8 @@ floor_divide = Op(
     align="axis",
     accumulate=True,
     elementwise=True,
+    fusion="exact",
+    slow=True,
     primitive="floor_divide_p",
     mappers=(("onnx", "compose.floor_divide(x, y)"),),
 )
@@ -587,6 +615,8 @@ remainder = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
+    slow=True,
     primitive="remainder_p",
     mappers=(("onnx", "compose.remainder(x, y)"),),
 )
@@ -619,6 +649,7 @@ clip = Op(
     backward="clip_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 atan2 = Op(
@@ -948,6 +979,7 @@ copysign = Op(
     backward="copysign_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="copysign_p",
     mappers=(("onnx", "compose.copysign(x, y)"),),
 )
@@ -967,6 +999,8 @@ nextafter = Op(
     backward="nextafter_grad",
     keeps_dtype=True,
     elementwise=True,
+    fusion="exact",
+    slow=True,
 )
 
 lerp = Op(
@@ -1139,6 +1173,8 @@ erf = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
     primitive="erf_p",
     mappers=(("onnx", "compose.erf(x)"),),
 )
@@ -1156,6 +1192,8 @@ erfc = Op(
     backward="erfc_grad",
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
     primitive="erfc_p",
     mappers=(("onnx", "compose.erfc(x)"),),
 )
@@ -1174,6 +1212,8 @@ erfinv = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 lgamma = Op(
@@ -1197,6 +1237,8 @@ lgamma = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 gammaln = Op(
@@ -1226,6 +1268,8 @@ digamma = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 polygamma = Op(
@@ -1250,6 +1294,8 @@ polygamma = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 gammaincc = Op(
@@ -1291,6 +1337,8 @@ i0 = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 i1 = Op(
@@ -1313,6 +1361,8 @@ i1 = Op(
     backward="i1_grad",
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 i0e = Op(
@@ -1328,6 +1378,8 @@ i0e = Op(
     backward="i0e_grad",
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 i1e = Op(
@@ -1343,6 +1395,8 @@ i1e = Op(
     backward="i1e_grad",
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 equal = Op(
@@ -1367,6 +1421,7 @@ equal = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="eq_p",
     mappers=(("onnx", "Equal(x, y)"),),
 )
@@ -1393,6 +1448,7 @@ not_equal = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="ne_p",
     mappers=(("onnx", "Not(Equal(x, y))"),),
 )
@@ -1419,6 +1475,7 @@ less_than = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="lt_p",
     mappers=(("onnx", "Less(x, y)"),),
 )
@@ -1445,6 +1502,7 @@ less_equal = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="le_p",
     mappers=(("onnx", "LessOrEqual(x, y)"),),
 )
@@ -1472,6 +1530,7 @@ greater_than = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", "Greater(x, y)"),),
 )
 
@@ -1498,6 +1557,7 @@ greater_equal = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", "GreaterOrEqual(x, y)"),),
 )
 
@@ -1521,6 +1581,7 @@ bitwise_and = Op(
     dtype=_inference.BitwiseAndDtype,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="and_p",
     mappers=(("onnx", "And(x, y) if x.dtype == bool else BitwiseAnd(x, y)"),),
 )
@@ -1545,6 +1606,7 @@ bitwise_or = Op(
     dtype=_inference.BitwiseOrDtype,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="or_p",
     mappers=(("onnx", "Or(x, y) if x.dtype == bool else BitwiseOr(x, y)"),),
 )
@@ -1569,6 +1631,7 @@ bitwise_xor = Op(
     dtype=_inference.BitwiseXorDtype,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="xor_p",
     mappers=(("onnx", "Xor(x, y) if x.dtype == bool else BitwiseXor(x, y)"),),
 )
@@ -1593,6 +1656,7 @@ bitwise_not = Op(
     dtype=_inference.BitwiseNotDtype,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="not_p",
     mappers=(("onnx", "Not(x) if x.dtype == bool else BitwiseNot(x)"),),
 )
@@ -1622,6 +1686,8 @@ where = Op(
     backward="where_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
+    slow=True,
     primitive="select_p",
     mappers=(("onnx", "compose.select(condition, x, y)"),),
 )
@@ -1646,6 +1712,7 @@ isnan = Op(
     dtype=_inference.IsnanDtype,
     has_formula=True,
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", "IsNaN(x)"),),
 )
 
@@ -1669,6 +1736,7 @@ isinf = Op(
     dtype=_inference.IsinfDtype,
     has_formula=True,
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", "IsInf(x)"),),
 )
 
@@ -1692,6 +1760,7 @@ isfinite = Op(
     dtype=_inference.IsfiniteDtype,
     has_formula=True,
     elementwise=True,
+    fusion="exact",
 )
 
 logical_and = Op(
@@ -1715,6 +1784,7 @@ logical_and = Op(
     has_formula=True,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 logical_or = Op(
@@ -1738,6 +1808,7 @@ logical_or = Op(
     has_formula=True,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 logical_xor = Op(
@@ -1761,6 +1832,7 @@ logical_xor = Op(
     has_formula=True,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 logical_not = Op(
@@ -1784,6 +1856,7 @@ logical_not = Op(
     has_formula=True,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 bitwise_left_shift = Op(
@@ -1806,6 +1879,7 @@ bitwise_left_shift = Op(
     dtype=_inference.BitwiseLeftShiftDtype,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="shift_left_p",
     mappers=(("onnx", 'compose.shift(x, y, "LEFT")'),),
 )
@@ -1830,6 +1904,7 @@ bitwise_right_shift = Op(
     dtype=_inference.BitwiseRightShiftDtype,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="shift_right_p",
     mappers=(("onnx", 'compose.shift(x, y, "RIGHT", is_arithmetic)'),),
 )
@@ -1906,6 +1981,7 @@ relu = Op(
     backward="relu_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", "Relu(x)"),),
 )
 
@@ -2222,6 +2298,7 @@ leaky_relu = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", "LeakyRelu(x, alpha=negative_slope)"),),
 )
 
@@ -2282,6 +2359,7 @@ hardtanh = Op(
     backward="hardtanh_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 relu6 = Op(
@@ -2304,6 +2382,7 @@ relu6 = Op(
     has_formula=True,
     backward="relu6_grad",
     elementwise=True,
+    fusion="exact",
 )
 
 hardsigmoid = Op(
@@ -2380,6 +2459,7 @@ hardshrink = Op(
     has_formula=True,
     backward="hardshrink_grad",
     elementwise=True,
+    fusion="exact",
 )
 
 softshrink = Op(
@@ -2404,6 +2484,7 @@ softshrink = Op(
     backward="softshrink_grad",
     accumulate=True,
     elementwise=True,
+    fusion="exact",
 )
 
 thresholded_relu = Op(
@@ -2432,6 +2513,7 @@ thresholded_relu = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="exact",
 )
 
 softsign = Op(
@@ -2557,6 +2639,7 @@ sum = Op(
     shape=_inference.SumShape,
     dtype=_inference.SumDtype,
     backward="sum_grad",
+    fusion="rounded",
     primitive="sum_p",
     mappers=(("onnx", "compose.total(x, axis, keepdim, out.dtype)"),),
 )
@@ -2605,6 +2688,7 @@ max = Op(
     shape=_inference.MaxShape,
     dtype=_inference.MaxDtype,
     backward="max_grad",
+    fusion="rounded",
     primitive="max_p",
     mappers=(("onnx", 'compose.extreme("ReduceMax", x, axis, keepdim)'),),
 )
@@ -2624,6 +2708,7 @@ min = Op(
     shape=_inference.MinShape,
     dtype=_inference.MinDtype,
     backward="min_grad",
+    fusion="rounded",
     primitive="min_p",
     mappers=(("onnx", 'compose.extreme("ReduceMin", x, axis, keepdim)'),),
 )
@@ -3218,6 +3303,7 @@ full = Op(
     ),
     shape=_inference.FullShape,
     dtype=_inference.FullDtype,
+    fusion="moves",
     primitive="fill_constant_p",
     mappers=(("onnx", "compose.full(out, value)"),),
 )
@@ -3266,6 +3352,7 @@ iota = Op(
     kernels=(Kernel("iota", stage=_kernels.iota_kernel, fresh=True, helpers=()),),
     shape=_inference.IotaShape,
     dtype=_inference.IotaDtype,
+    fusion="moves",
     primitive="iota_p",
     mappers=(("onnx", "compose.counting(out)"),),
 )
@@ -3283,6 +3370,7 @@ assign = Op(
     backward="assign_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="moves",
     primitive="copy_p",
     mappers=(("onnx", "x"),),
 )
@@ -3324,6 +3412,7 @@ cast = Op(
     backward="cast_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="cast_p",
     mappers=(("onnx", "x.to(dtype)"),),
 )
@@ -3390,6 +3479,7 @@ ones = Op(
     shape=_inference.OnesShape,
     dtype=_inference.OnesDtype,
     has_formula=True,
+    fusion="exact",
 )
 
 ones_like = Op(
@@ -3411,6 +3501,7 @@ ones_like = Op(
     shape=_inference.OnesLikeShape,
     dtype=_inference.OnesLikeDtype,
     has_formula=True,
+    fusion="exact",
 )
 
 arange = Op(
@@ -4025,6 +4116,7 @@ tile = Op(
     dtype=_inference.TileDtype,
     has_formula=True,
     backward="tile_grad",
+    fusion="exact",
 )
 
 concat = Op(
@@ -4047,6 +4139,7 @@ concat = Op(
     shape=_inference.ConcatShape,
     dtype=_inference.ConcatDtype,
     backward="concat_grad",
+    fusion="moves",
     primitive="concat_p",
     mappers=(("onnx", "Concat(*x, axis=axis)"),),
 )
@@ -4071,6 +4164,7 @@ split = Op(
     dtype=_inference.SplitDtype,
     has_formula=True,
     backward="split_grad",
+    fusion="exact",
 )
 
 strided_slice = Op(
@@ -4175,6 +4269,7 @@ slice_scatter = Op(
     dtype=_inference.SliceScatterDtype,
     has_batch=True,
     backward="slice_scatter_grad",
+    fusion="moves",
     primitive="slice_scatter_p",
     mappers=(("onnx", "compose.slice_scatter(x, value, axes, starts, ends, strides)"),),
 )
@@ -4192,6 +4287,7 @@ stack = Op(
     dtype=_inference.StackDtype,
     has_formula=True,
     backward="stack_grad",
+    fusion="exact",
 )
 
 flatten = Op(
@@ -4237,6 +4333,7 @@ flip = Op(
     dtype=_inference.FlipDtype,
     has_formula=True,
     backward="flip_grad",
+    fusion="exact",
 )
 
 pad = Op(
@@ -4263,6 +4360,7 @@ pad = Op(
     dtype=_inference.PadDtype,
     has_formula=True,
     backward="pad_grad",
+    fusion="exact",
     mappers=(("onnx", "compose.pad(x, paddings, pad_value)"),),
 )
 
@@ -4288,6 +4386,7 @@ tril = Op(
     has_formula=True,
     backward="tril_grad",
     inplace=(("x", "out"),),
+    fusion="exact",
 )
 
 triu = Op(
@@ -4312,6 +4411,7 @@ triu = Op(
     has_formula=True,
     backward="triu_grad",
     inplace=(("x", "out"),),
+    fusion="exact",
 )
 
 diagonal = Op(
@@ -4524,6 +4624,7 @@ roll = Op(
     dtype=_inference.RollDtype,
     has_formula=True,
     backward="roll_grad",
+    fusion="exact",
 )
 
 split_with_num = Op(
@@ -4552,6 +4653,7 @@ unstack = Op(
     dtype=_inference.UnstackDtype,
     has_formula=True,
     backward="unstack_grad",
+    fusion="exact",
 )
 
 unbind = Op(
@@ -4588,6 +4690,7 @@ index_get = Op(
     dtype=_inference.IndexGetDtype,
     has_batch=True,
     backward="index_get_grad",
+    fusion="moves",
     primitive="gather_p",
     mappers=(("onnx", "compose.index_get(x, indices)"),),
 )
@@ -4679,6 +4782,7 @@ index_select = Op(
     dtype=_inference.IndexSelectDtype,
     has_formula=True,
     backward="index_select_grad",
+    fusion="exact",
     mappers=(("onnx", "Gather(x, compose.as_indices(index), axis=axis)"),),
 )
 
@@ -4752,6 +4856,7 @@ take_along_axis = Op(
     dtype=_inference.TakeAlongAxisDtype,
     has_formula=True,
     backward="take_along_axis_grad",
+    fusion="exact",
 )
 
 embedding = Op(

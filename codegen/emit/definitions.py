@@ -121,6 +121,8 @@ def definition(op: Op, class_name: str) -> Definition:
         ("elementwise=", op.elementwise),
         ("stackable=", op.stackable),
         ("random=", spec.random),
+        ("fusion=", not op.twin_of and spec.fusion),
+        ("slow=", not op.twin_of and spec.slow),
         ("primitive=", spec.primitive and spec.primitive.text),
         ("twin_of=", op.twin_of),
         ("select=", op.select),

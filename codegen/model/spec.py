@@ -46,6 +46,7 @@ DTYPES: Final = (
     *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
 )
 # The types that each role suits: one axis, or a list.
+FUSIONS: Final = ("moves", "exact", "rounded")
 ROLES: Final = {
     "axis_of": "int",
     "new_axis": "int",
@@ -222,6 +223,8 @@ class OpSpec(NamedTuple):
     elementwise: bool = False
     batch: tuple[Step, ...] = ()
     random: bool = False
+    fusion: str | None = None
+    slow: bool = False
     primitive: Name | None = None
     mapper: tuple[tuple[str, Expression], ...] = ()  # a target, and the op in its terms
     pattern: Expression | None = None

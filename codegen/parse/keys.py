@@ -168,6 +168,12 @@ ENTRY: Final = {
     "elementwise": Key(values.flag, "Each result depends only on its own position."),
     "batch": Key(values.steps, "A formula for inputs with a batch axis, for `vmap`."),
     "random": Key(values.flag, "Each run draws afresh."),
+    "fusion": Key(
+        values.fusion,
+        "Large eager calls are fused. That changes no bit (`exact`, or `moves` for a "
+        "copy or fill), or it may (`rounded`).",
+    ),
+    "slow": Key(values.flag, "Its kernel takes one element at a time, so fuse sooner."),
     "primitive": Key(values.name, "The name of the op's strict twin, such as `div_p`."),
     "mapper": Key(
         values.mappers, "The op in the terms of each target: `loops: add(x, y)`."

@@ -10,6 +10,7 @@ from opwright.codegen.diagnostics import Report, Span, SpecError, suggest
 from opwright.codegen.model.spec import (
     DTYPE_KINDS,
     DTYPES,
+    FUSIONS,
     ROLES,
     UNUSED,
     Expression,
@@ -260,6 +261,14 @@ def roles(node: Node, report: Report) -> tuple[tuple[Name, str, Name], ...]:
                 hint = "write a role and an input, as in `axis_of(x)`"
                 raise SpecError("E108", parsed.span, "this is not a role", hint)
     return tuple(found)
+
+
+def fusion(node: Node, report: Report) -> str:
+    span = scalar(node)
+    if span.text not in FUSIONS:
+        hint = "use moves, exact or rounded"
+        raise SpecError("E108", span, f"{span.text!r} is no kind of fusion", hint)
+    return span.text
 
 
 def enums(node: Node, report: Report) -> tuple[tuple[Name, tuple[str, ...]], ...]:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from opwright.codegen.diagnostics import CODES
 from opwright.codegen.model.resolved import Library
-from opwright.codegen.model.spec import DTYPE_KINDS, DTYPES
+from opwright.codegen.model.spec import DTYPE_KINDS, DTYPES, FUSIONS
 from opwright.codegen.parse import keys, values
 
 Schema: TypeAlias = dict[str, Any]
@@ -34,6 +34,7 @@ _DTYPES = _any_of(_DTYPE, {"type": "string", "pattern": ","}, _list(_DTYPE))
 _FLAG_WORDS = "^(true|false|yes|no|on|off|True|False|Yes|No|On|Off)$"
 _FORMS: dict[keys.Reader, Schema] = {
     values.flag: {"type": ["boolean", "string", "null"], "pattern": _FLAG_WORDS},
+    values.fusion: {"enum": [*FUSIONS]},
     values.steps: _any_of(_TEXT, _mapping(_TEXT)),
     values.assignments: _mapping(_TEXT),
     values.roles: _mapping(_TEXT),

@@ -3,7 +3,7 @@
 Two equal calls must give equal bits. So an op whose fused kernel may round otherwise
 than NumPy does is fused from its first call, if it is large enough for its cost. One
 that is exact either way waits until its calls have repaid compiling, and loads nothing
-before then.
+before then. An op's spec says which it is, under `fusion`.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Final
 
 from opwright.runtime.core.keys import exact
+from opwright.runtime.core.library import loaded_ops
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.registry import has_registered_kernel
 from opwright.runtime.core.tape import Node, Pullback, recording
@@ -29,35 +30,12 @@ LEAST_CALLS: Final = 4  # that repay, however large they are
 SLOWNESS: Final = 32
 VALUES_KEPT: Final = 8  # of attributes that are taken anew on each call
 
-# The primitives that only put elements in other places.
-MOVES: Final = frozenset("assign concat slice_scatter index_get full iota".split())
-# The ops whose own kernels give the bits that their fused ones do.
-EXACT: Final = MOVES | frozenset(
-    """add subtract multiply divide neg abs sign sqrt maximum minimum where cast floor rint
-    equal not_equal less_than less_equal bitwise_and bitwise_or bitwise_xor bitwise_not
-    bitwise_left_shift bitwise_right_shift copysign remainder floor_divide nextafter
-    scale square reciprocal rsqrt ceil trunc clip greater_than greater_equal isnan isinf
-    isfinite logical_and logical_or logical_xor logical_not relu leaky_relu hardtanh relu6
-    hardshrink softshrink thresholded_relu ones ones_like tile split unstack stack flip pad
-    roll tril triu index_select take_along_axis""".split()
-)
-SPECIAL: Final = frozenset(
-    "erf erfc erfinv lgamma digamma polygamma i0 i1 i0e i1e".split()
-)
-# The other primitives that gain from a kernel of their own.
-ROUNDED: Final = SPECIAL | frozenset(
-    "exp expm1 log log1p tanh sin cos elementwise_pow sum max min".split()
-)
-# NumPy and SciPy compute these one element at a time.
-SLOW: Final = SPECIAL | {"where", "remainder", "floor_divide", "nextafter"}
-
 
 def fusion_for(op: Op, plan: Plan) -> Fusion | None:
     """If the calls of `plan` may gain."""
-    name = op.qualified_name
     if op.view or op.random or has_registered_kernel(op):
         return None
-    if not (name in EXACT or name in ROUNDED or (op.has_formula and op.inputs)):
+    if not (op.fusion or (op.has_formula and op.inputs)):
         return None
     metas = flatten(plan.call.inputs + plan.outputs)
     size = max([meta.size for meta in metas if not meta.symbolic], default=0)
@@ -75,8 +53,9 @@ def _is_slow(op: Op) -> bool:
 
     Where a wrong guess would cost a first call its compiling, only a sure sign counts.
     """
-    named = op.formula.__code__.co_names if op.has_formula else [op.qualified_name]
-    return not (SLOW if op.qualified_name in EXACT else SPECIAL).isdisjoint(named)
+    named = op.formula.__code__.co_names if op.has_formula else ()
+    slow = [each for each in loaded_ops() if each.slow and each.name in named]
+    return op.slow or any([op.is_exact or not each.is_exact for each in slow])
 
 
 class Fusion:
@@ -85,7 +64,7 @@ class Fusion:
     def __init__(self, op: Op, plan: Plan, work: int, large: int) -> None:
         self.op, self.plan, self.large = op, plan, large
         self.repaid_after = max(REPAID_AFTER // work, LEAST_CALLS)
-        self.is_exact = op.qualified_name in EXACT
+        self.is_exact = op.is_exact
         self.calls = 0
         self._fused: dict[Any, FusedOp] = {}
 

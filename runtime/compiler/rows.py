@@ -47,6 +47,8 @@ def modelled(
 ) -> tuple[list[TensorMeta], Rows | None]:
     """The metas to capture `function` for, which `key` names, and its rows if it has any."""
     shape = max(metas, key=lambda meta: meta.size).shape if metas else ()
+    if math.prod(shape) < 2:
+        return list(metas), None
     names = tuple([n if n == 1 else named(f"n{at}") for at, n in enumerate(shape)])
     general = tuple([meta.replace(_named(meta.shape, shape, names)) for meta in metas])
     found = _generalities.get((key, general), ...)
@@ -110,7 +112,7 @@ def _after(lead: Shape, shape: Shape) -> Shape:
 
 def _model(real: Shape, others: list[Any]) -> tuple[Shape, int]:
     """Its sizes, and the prime among them, by which its rows are told from `others`."""
-    *doubled, last = [at for at, size in enumerate(real) if size != 1]
+    *doubled, last = [at for at, size in enumerate(real) if size > 1]
     least = max(1 << (math.prod(real) - 1).bit_length() - len(doubled), 3)
     prime = _prime_from(least)
     while any([n and not n % prime for n in others]):

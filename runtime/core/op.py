@@ -86,6 +86,8 @@ class Op:
         elementwise: bool = False,
         stackable: bool = False,
         random: bool = False,
+        fusion: str | None = None,
+        slow: bool = False,
         primitive: str | None = None,
         twin_of: str | None = None,
         select: tuple[tuple[str, tuple[str, ...]], ...] = (),
@@ -120,6 +122,9 @@ class Op:
         self.elementwise = elementwise  # each result depends on its own position only
         self.stackable = stackable  # its kernel surely keeps the axes of `...` apart
         self.random = random
+        self.fusion = fusion  # `moves`, `exact` or `rounded`: what fusing it changes
+        self.is_exact = fusion in ("moves", "exact")  # fused, it gives the same bits
+        self.slow = slow  # its kernel takes one element at a time
         self.primitive = primitive  # its strict twin
         self.twin_of = twin_of  # for a primitive, the op that it is the twin of
         self.select = dict(select)  # the arguments that pick the kernel

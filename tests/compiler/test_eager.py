@@ -13,7 +13,7 @@ import opwright as ow
 from opwright.runtime.compiler import eager, executable
 from opwright.runtime.compiler.cpu import backend
 from opwright.runtime.core import runners
-from opwright.runtime.core.library import find_op, forget_plans
+from opwright.runtime.core.library import find_op, forget_plans, ops_of
 from opwright.runtime.core.tracing import flatten
 from opwright.runtime.verify.draw import draw
 
@@ -175,6 +175,24 @@ def test_an_op_that_reads_its_rows_gets_the_real_ones(large, tmp_path):
         np.testing.assert_allclose(a, b, 1e-12, 1e-12, strict=True)
 
 
+def test_a_users_kernel_is_fused_if_its_spec_says_so(large, tmp_path):
+    entry = """
+    - op: {}
+      args: (Tensor x)
+      output: Tensor(out)
+      kernel:
+        expr: xp.hypot(x, 1)
+      mapper:
+        loops: sqrt(x * x + 1)"""
+    spec = entry.format("plain") + entry.format("fused") + "\n      fusion: rounded\n"
+    library, x = build(tmp_path, spec), rng.normal(size=200)
+    large(100)
+    for op in library.plain, library.fused:
+        before = kernels_asked_for()
+        np.testing.assert_allclose(op(x).numpy(), np.hypot(x, 1), 1e-15)
+        assert (kernels_asked_for() > before) == (op is library.fused)
+
+
 def on_every_pair(case):
     """With each awkward value of the first input beside each of the second."""
     values = np.append(awkward(case.dtype.name), np.array([3, 1], case.dtype))
@@ -182,7 +200,10 @@ def on_every_pair(case):
     return case.but(inputs=tuple(map(np.astype, grids, [a.dtype for a in case.inputs])))
 
 
-@pytest.mark.parametrize("name", sorted(eager.EXACT))
+EXACT = [name for name, op in ops_of().items() if op.is_exact]
+
+
+@pytest.mark.parametrize("name", EXACT)
 def test_an_exact_op_keeps_its_bits_and_its_layout(name, large):
     op = find_op(f"opwright.{name}")
     cases = [c for c in draw(op, "cpu", 0, ordinary=True).cases if not c.error]
@@ -243,6 +264,11 @@ def test_special_values_do_not_depend_on_the_size(call, large):
         got, wanted = result[:, :5].numpy(), usual.numpy()
         np.testing.assert_allclose(got, wanted, 1e-6)
         assert (np.signbit(got) == np.signbit(wanted))[wanted == wanted].all()
+
+
+def test_a_large_result_of_an_empty_input(large):
+    large(100)
+    assert ow.sum(np.ones((0, 0, 0, 200)), [0, 1, 2]).tolist() == [0] * 200
 
 
 def test_refusals_are_the_same(large):

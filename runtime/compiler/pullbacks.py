@@ -1,0 +1,139 @@
+"""The compiled gradient of a fused eager op: declared, or derived from its formula."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from typing import Any
+
+from opwright.generated.tensor import Tensor
+from opwright.runtime.compiler.captures import captured, is_whole
+from opwright.runtime.compiler.flat import LAYOUTS_KEPT, Flat
+from opwright.runtime.compiler.gradients import Differentiable
+from opwright.runtime.compiler.rows import FUNCTIONS_KEPT, compiled, modelled, resized
+from opwright.runtime.compiler.shortening import Rows
+from opwright.runtime.core.backprop import conform
+from opwright.runtime.core.formulas import metas_of
+from opwright.runtime.core.memo import remember
+from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.tape import Bundle, Node, Pullback, lease
+from opwright.runtime.core.tracing import flatten, map_tensors
+from opwright.runtime.graph.program import Program
+from opwright.runtime.transforms.derivatives import Taped
+
+
+def derived(
+    key: Any, function: Callable[..., Values], metas: list[TensorMeta], large: int
+) -> Differentiable | None:
+    """`function` as one node of the graph, if all of it fuses. `key` names it."""
+    metas, rows = modelled((key, "derived"), partial(_both_passes, function), metas)
+    model = _differentiable(captured(key, function, metas, large).program)
+    return _Shortened(model, rows) if model and rows else model
+
+
+def _both_passes(function: Callable[..., Values], *tensors: Tensor) -> list[Any]:
+    def run(varied: dict[int, Tensor]) -> list[Tensor]:
+        return flatten(function(*(dict(enumerate(tensors)) | varied).values()))
+
+    inexact = {at: each for at, each in enumerate(tensors) if each._meta.inexact}
+    taped = Taped("jit", run, inexact, False)
+    return [*taped.outputs, *taped.pull(taped.outputs, retain=False)]
+
+
+@lru_cache(FUNCTIONS_KEPT)
+def _differentiable(program: Program) -> Differentiable | None:
+    built = Flat(program, None).built([None] * len(program.inputs))
+    return Differentiable(program, None, lease) if is_whole(built) else None
+
+
+class _Shortened(Differentiable):
+    """What `model` has worked out, for the real rows."""
+
+    def __init__(self, model: Differentiable, rows: Rows) -> None:
+        vars(self).update(vars(model))
+        self.model, self.rows, self._backwards = model, rows, {}
+        self.program = resized(model.program, rows)
+        self.forward = compiled(model.forward.program, rows)
+
+    def _backward(self, wanted: Sequence[int], seeded: Sequence[int]) -> Any:
+        known, key = self.model._backwards, (wanted, seeded)
+        found = known.get(key) or remember(
+            known, key, self.model._backward(*key), LAYOUTS_KEPT
+        )
+        return found._replace(function=compiled(found.function.program, self.rows))
+
+
+class Declared:
+    """The declared gradient of the calls that `key` names, on what it saved."""
+
+    def __init__(self, key: Any, op: Op, large: int) -> None:
+        self.key, self.op, self.large = key, op, large
+        self._functions: dict[Any, Any] = {}
+
+    def __call__(
+        self, usual: Pullback, node: Node, needs: Values, grad: Any, results: Values
+    ) -> Values:
+        positions = tuple(sorted(grad)) if type(grad) is Bundle else None
+        seeds = [grad] if positions is None else [grad[at] for at in positions]
+        held = flatten((*node.saved, *results, *seeds))
+        tensors = [each for each in held if type(each) is Tensor]
+        keys = [tensor._key for tensor in tensors]
+        if None in keys:
+            return usual(node, needs, grad, results)
+        metas = tuple([parent and (parent.meta or True) for parent in needs])
+        key = metas, positions, *map(type, held), *keys
+        function = self._functions.get(key, ...)
+        if function is ...:
+            state = node.saved, results, node.attrs, (node.meta,), metas, tuple(seeds)
+            function = self._compiled(usual, positions, state)
+            remember(self._functions, key, function, LAYOUTS_KEPT)
+        return function(tensors) if function else usual(node, needs, grad, results)
+
+    def _compiled(
+        self, usual: Pullback, positions: Any, state: tuple[Values, ...]
+    ) -> Callable[[list[Tensor]], Values] | None:
+        """A pullback as a function of the tensors in `state`, if it gains.
+
+        The metas in `state` are arguments of its capture too, since they hold sizes.
+        """
+        leaves = [x for part in state for x in flatten(part)]
+        metas = [x._meta for x in leaves if type(x) is Tensor]
+        hollow = [x for x in leaves if type(x) is TensorMeta]
+        count, kinds = len(metas), (Tensor, TensorMeta)
+        blanks = [
+            map_tensors(lambda x: type(x) if type(x) in kinds else x, part)
+            for part in state
+        ]
+
+        def gradient(*given: Tensor) -> Values:
+            items = {Tensor: iter(given), TensorMeta: iter(metas_of(given[count:]))}
+            filled = [
+                map_tensors(lambda x: next(items[x]) if type(x) is type else x, part)
+                for part in blanks
+            ]
+            return self._pulled(usual, positions, *filled)
+
+        key = self.key, positions, repr(blanks)
+        metas, rows = modelled(key, gradient, metas + hollow)
+        found = captured(key, gradient, metas, self.large, len(hollow))
+        if not found.computes:
+            return None
+        flat = compiled(found.program, rows)
+        return lambda tensors: found.arranged(flat(tensors))
+
+    def _pulled(self, usual: Pullback, positions: Any, *state: Values) -> Values:
+        """`metas` has that of each gradient that is needed, or True for a list of them."""
+        saved, results, attrs, [own], metas, seeds = state
+        wanted = tuple([Node(None, None, ()) if each else None for each in metas])
+        pairs = zip(positions or (), seeds, strict=False)
+        arrived = seeds[0] if positions is None else Bundle(pairs)
+        twin = Node(self.op, None, wanted, saved, results, attrs, own)
+        return tuple(map(_fitted, usual(twin, wanted, arrived, results), metas))
+
+
+def _fitted(grad: Any, meta: Any) -> Any:
+    """Undoing a broadcast is a sum, which joins the kernel."""
+    if grad is None or meta is None:
+        return None
+    return grad if meta is True else conform(grad, meta)
