@@ -22,10 +22,11 @@ from opwright.runtime.compiler.targets import Chosen
 from opwright.runtime.core.backends import store
 from opwright.runtime.core.capturing import Graph
 from opwright.runtime.core.sizes import Size
-from opwright.runtime.core.storage import mark_written
+from opwright.runtime.core.storage import mark_written, watches
 from opwright.runtime.core.tape import recording
 from opwright.runtime.core.trees import unflatten_tree
 from opwright.runtime.core.views import fresh
+from opwright.runtime.core.watching import note_use
 from opwright.runtime.graph import calling, running
 from opwright.runtime.graph.nodes import Node, Value
 from opwright.runtime.graph.program import Program
@@ -41,11 +42,11 @@ class Entry:
         self.program, self.target = program, target
         # What the function closed over is read anew at each call. What changed while
         # it was captured is the function's own scratch memory, and stays as it was.
-        closure = {v: c.tensor for v, c in program.closure.items() if not c.changed}
+        closure = {v: c.tensor for v, c in program.closure.items() if not c.is_scratch}
         self.closed = list(closure.values())
         self.inputs = [*program.inputs, *closure]
         # What Python read is part of the program, which lasts only while it is unchanged.
-        self.observed = [each for each in program.observed if not each.changed]
+        self.observed = [each for each in program.observed if not each.is_scratch]
         self.watched = self.closed + [each.tensor for each in self.observed]
         self.metas = [tensor._meta for tensor in self.watched]
         self._held = {id(each) for tensor in self.watched for each in _holders(tensor)}
@@ -102,7 +103,7 @@ class Entry:
     def __call__(self, arguments: list[Tensor]) -> Any:
         """The result, or `NotImplemented` if the function itself must run."""
         program = self.program
-        tensors = arguments + [fresh(each) for each in self.closed]
+        tensors = self._with_closed(arguments)
         is_tracked = False
         for tensor in tensors:
             if tensor._key is None:
@@ -127,8 +128,14 @@ class Entry:
         """As a call, inside a transform."""
         if self._nested is None or (self.resumes_recording and not recording()):
             return NotImplemented
-        results = self._nested(arguments + [fresh(each) for each in self.closed])
+        results = self._nested(self._with_closed(arguments))
         return calling.give_results(self.program, arguments, results, {})
+
+    def _with_closed(self, arguments: list[Tensor]) -> list[Tensor]:
+        tensors = arguments + [fresh(each) for each in self.closed]
+        if watches:
+            note_use(tensors)
+        return tensors
 
     @cached_property
     def _nested(self) -> Any:

@@ -24,6 +24,7 @@ from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.errors import ArgumentError, OpError, TraceError
 from opwright.runtime.core.memo import remember
 from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.storage import watches
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import UnknownHistory, ambient
 from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
@@ -84,7 +85,7 @@ class Jitted:
         return lambda program, roots: Entry(program, target, roots)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if not (kwargs or _ambient()):
+        if not (kwargs or watches or _ambient()):
             if (result := self._latest(args)) is not NotImplemented:
                 return result
         result = self._compiled(args, kwargs)
@@ -96,7 +97,7 @@ class Jitted:
             return self._transformed(args, kwargs)
         parts: list[Any] = []
         arrays: list[Any] = []
-        is_simple = not kwargs and describe(args, parts, arrays)
+        is_simple = not (kwargs or watches) and describe(args, parts, arrays)
         key = (*parts, *_firsts(arrays)) if is_simple else None
         if shortcut := self._shortcuts.get(key):
             if (result := shortcut(args)) is not NotImplemented:

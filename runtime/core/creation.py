@@ -118,12 +118,15 @@ def _from_device(
 
 def _from_host(array: Array, device: str | None) -> Tensor:
     if device is None:
-        return wrap(array, meta_of(array.shape, array.dtype, "cpu"))
-    device = as_device(device)
-    meta = meta_of(array.shape, array.dtype, device)
-    backend = backend_of(device)
-    backend.require(array.dtype)
-    return wrap(backend.from_numpy(array, device), meta)
+        result = wrap(array, meta_of(array.shape, array.dtype, "cpu"))
+    else:
+        device = as_device(device)
+        meta = meta_of(array.shape, array.dtype, device)
+        backend = backend_of(device)
+        backend.require(array.dtype)
+        result = wrap(backend.from_numpy(array, device), meta)
+    result._storage = None  # data from Python is a constant to a watch, in any thread
+    return result
 
 
 def _host_array(data: Any, dtype: DTypeLike | None, copy: bool | None) -> Array:

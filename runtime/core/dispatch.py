@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from opwright.runtime.core.attributes import attr_leaves, coerce
-from opwright.runtime.core.capturing import arm, capturing, note_unseen, open_graphs
+from opwright.runtime.core.capturing import arm, capturing
 from opwright.runtime.core.dtypes import NUMBER_DTYPES
 from opwright.runtime.core.errors import OpError, ShapeError, TraceError, blame
 from opwright.runtime.core.execution import execute
@@ -18,10 +18,12 @@ from opwright.runtime.core.operands import operands
 from opwright.runtime.core.plans import Plan, keep_plan, make_plan
 from opwright.runtime.core.sizes import Size, surely
 from opwright.runtime.core.staging import is_watched
+from opwright.runtime.core.storage import watches
 from opwright.runtime.core.tape import recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import Trace, ambient, flatten, newest_trace
 from opwright.runtime.core.views import link, write
+from opwright.runtime.core.watching import note_draw, note_use
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -41,20 +43,22 @@ def call(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
     if plan is None and (trace := _taker(arguments)):
         result = op.lazy(trace, *arguments)
         return result
-    outputs = _apply(op, arguments, plan)
-    if open_graphs:
-        note_unseen(op, outputs)
-    result = op.visible(outputs)
+    result = op.visible(_apply(op, arguments, plan))
     return result
 
 
 def _known(op: Op, arguments: Values) -> Plan | None:
-    if op.random and ambient.get():
-        return None
+    if watches:
+        note_use(arguments)
     try:
-        return op.plans.get(op.reader.key(*arguments))
+        plan = op.plans.get(op.reader.key(*arguments))
     except (AttributeError, TypeError):  # something is not yet a tensor or a tuple
         return None
+    if op.random and plan:
+        if ambient.get():
+            return None
+        note_draw()
+    return plan
 
 
 def _taker(arguments: Values) -> Trace | None:
@@ -138,6 +142,8 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
         raise TraceError(
             f"a primitive exists only in programs; to compute now, use {op.twin_of}"
         )
+    if op.random:
+        note_draw()
     tensors = frozenset(
         attr.name
         for attr, value in zip(op.attrs, given, strict=True)

@@ -17,9 +17,10 @@ from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import meta_of
 from opwright.runtime.core.shapes import same_shape
 from opwright.runtime.core.sizes import Size, surely
-from opwright.runtime.core.storage import mark_written, wrap
+from opwright.runtime.core.storage import mark_written, watches, wrap
 from opwright.runtime.core.tape import recording
 from opwright.runtime.core.views import is_plain, link, write
+from opwright.runtime.core.watching import note_use
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -43,7 +44,9 @@ class _Subscript:
 def get(tensor: Tensor, key: Any) -> Tensor:
     # With nothing to record, NumPy does it all, and no index needs a plan of its own.
     if type(tensor._data) is np.ndarray and not (tensor._node and recording()):
-        if not capturing() and (direct := _for_numpy(key)):
+        if watches:
+            note_use([tensor, key])
+        if not (watches and capturing()) and (direct := _for_numpy(key)):
             items, is_basic = direct
             try:
                 data = tensor._data[items]

@@ -57,6 +57,8 @@ _RELATIONS: dict[str, Callable[[int], bool]] = {
 }
 _listener: ContextVar[Callable[[Condition], None] | None]
 _listener = ContextVar("listener", default=None)
+# Told of what a thread with no listener assumes, as it may be working for a capture.
+bystanders: list[Callable[[Condition], None]] = []
 _unknowns = itertools.count()
 # Code that keeps sizes in caches, where going by the name is right.
 _HASHING = {"opwright", "", *sys.stdlib_module_names}
@@ -322,8 +324,9 @@ def agree(a: Dim, b: Dim, problem: str) -> Dim:
 
 
 def assume(condition: Condition) -> None:
-    if (listener := _listener.get()) is not None:
-        listener(condition)
+    listener = _listener.get()
+    for each in [listener] if listener else bystanders[:]:
+        each(condition)
 
 
 @contextmanager

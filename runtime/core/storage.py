@@ -13,6 +13,7 @@ from opwright.runtime.core.meta import TensorMeta, meta_of
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
     from opwright.runtime.core.backends import Array
+    from opwright.runtime.core.watching import Watch
 
 # One clock orders graph nodes and writes, so a node can tell what changed after it.
 tick = itertools.count(1).__next__
@@ -21,6 +22,9 @@ last_write = 0  # lets a backward pass skip its checks when nothing has been wri
 
 # Threads that only read a tensor still add to its storage. All but an append takes this.
 bookkeeping = threading.RLock()
+
+# Of any thread. There is one for each open capture, so without any, nothing is captured.
+watches: list[Watch] = []
 
 _tensor_class: Any = None
 
@@ -82,6 +86,14 @@ def mark_written(tensor: Tensor, writer: str) -> None:
     storage.written_at = tick()
     if storage.written_at > last_write:
         last_write = storage.written_at
+    if watches:
+        _note_filled(tensor)
+
+
+def _note_filled(tensor: Tensor) -> None:
+    for watch in watches[:]:
+        if tensor._key and watch.misses():
+            watch.unseen.add(storage_of(tensor))
 
 
 def expect_write() -> int:
@@ -105,6 +117,16 @@ def wrap(data: Array, meta: TensorMeta) -> Tensor:
     tensor._data = data
     tensor._meta = tensor._key = meta
     tensor._node = tensor._storage = tensor._view = None
+    if watches:
+        _note_filled(tensor)
+    return tensor
+
+
+def wrap_traced(payload: Any, meta: TensorMeta) -> Tensor:
+    """A tensor with no array. No plan has its key, so every op takes the slow path."""
+    tensor: Tensor = _tensor_class()
+    tensor._data, tensor._meta = payload, meta
+    tensor._key = tensor._node = tensor._storage = tensor._view = None
     return tensor
 
 

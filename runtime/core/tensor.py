@@ -23,9 +23,10 @@ from opwright.runtime.core.lending import lend
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape, TensorMeta
 from opwright.runtime.core.sizes import Dim
-from opwright.runtime.core.storage import Storage, set_tensor_class
+from opwright.runtime.core.storage import Storage, set_tensor_class, watches
 from opwright.runtime.core.tape import Leaf, Node, leaf_of
 from opwright.runtime.core.views import View, detached, fresh, overlaps
+from opwright.runtime.core.watching import note_use
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -182,8 +183,10 @@ class TensorBase:
         tensor = fresh(self)
         while tensor._key is None:
             tensor = fresh(tensor._data.trace.value_of(tensor))
-        if graph := capturing():
-            graph.observe(tensor)
+        if watches:
+            note_use([tensor])
+            if graph := capturing():
+                graph.observe(tensor)
         return tensor
 
     def numpy(self) -> np.ndarray[Any, Any]:
@@ -200,7 +203,7 @@ class TensorBase:
     def item(self) -> Any:
         """The only element, as a Python number."""
         data = self._data
-        if type(data) is np.ndarray and data.size == 1 and not capturing():
+        if type(data) is np.ndarray and data.size == 1 and not watches:
             return data.item()
         if self.size != 1:
             raise ShapeError(f"{self._meta} is not a single number")

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from opwright.runtime.core.errors import TraceError
 from opwright.runtime.core.meta import TensorMeta
-from opwright.runtime.core.storage import tick, wrap
+from opwright.runtime.core.storage import tick, wrap_traced
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -83,10 +83,7 @@ class Traced:
         self.trace = trace
 
 
-def traced(payload: Traced, meta: TensorMeta) -> Tensor:
-    tensor = wrap(payload, meta)
-    tensor._key = None  # no plan has this key, so every op takes the slow path
-    return tensor
+traced: Callable[[Traced, TensorMeta], Tensor] = wrap_traced
 
 
 def newest_trace(tensors: Iterable[Tensor]) -> Trace | None:

@@ -21,9 +21,11 @@ from opwright.runtime.core.storage import (
     bookkeeping,
     mark_written,
     storage_of,
+    watches,
 )
 from opwright.runtime.core.tape import Leaf, Node, Parents, grad_mode, recording
 from opwright.runtime.core.tracing import newest_trace
+from opwright.runtime.core.watching import note_use
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -131,7 +133,7 @@ def is_plain(tensor: Tensor) -> bool:
     storage = tensor._storage
     if tensor._key is None or tensor._view or (tensor._node and recording()):
         return False
-    if capturing():
+    if watches:
         return False
     return storage is None or not (
         storage.foreign or storage.views and _has_copies(storage)
@@ -140,6 +142,8 @@ def is_plain(tensor: Tensor) -> bool:
 
 def write(target: Tensor, value: Tensor, writer: str) -> None:
     """Replace the elements of `target` with those of `value`, which has its meta."""
+    if watches:
+        note_use([value])
     chain = _chain(fresh(target)) if target._view else []
     base = base_of(target)
     _check_writable(base, chain, writer)

@@ -109,7 +109,9 @@ def _capture(
             outputs = [graph.value(fresh(asarray(each))) for each in results]
             updates = _updates(graph, inputs, tensors)
             del results, lazy
+        graph.outside.refuse_late_writes()
         graph.outside.refuse_lost_writes()
+        graph.assume_overheard(inputs)
         return Program(
             inputs,
             graph.nodes,

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import ref
 
 from opwright.runtime.core.backends import CPU, Array, backend_of, copy_of, owner_of
 from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.errors import TraceError
-from opwright.runtime.core.storage import Storage, alias, storage_of, tick, wrap
+from opwright.runtime.core.storage import alias, storage_of, tick, wrap
 from opwright.runtime.core.tracing import Trace
 from opwright.runtime.core.views import make_stale, take_value
+from opwright.runtime.core.watching import Watch, note_use
 from opwright.runtime.graph.nodes import Source, Value, locate
 
 if TYPE_CHECKING:
@@ -41,6 +42,11 @@ class Closed(NamedTuple):
                 return self.tensor.numpy().tobytes() != self.snapshot.numpy().tobytes()
         return bool(backend.on(self.tensor.device, self._differs)())
 
+    @property
+    def is_scratch(self) -> bool:
+        """Whether it has changed, and not by an op, which only another thread can run."""
+        return self.changed and storage_of(self.tensor).written_at < self.taken_at
+
     def _differs(self) -> Array:
         """Compared on the device, so that only the answer comes to the host."""
         now, then = (
@@ -64,12 +70,12 @@ class _Loan(NamedTuple):
 
 
 class Outside:
-    def __init__(self, copies: bool, unseen: Container[Storage] = ()) -> None:
+    def __init__(self, copies: bool) -> None:
         self.constants: dict[Value, Tensor] = {}
         self.closure: dict[Value, Closed] = {}
         self.observed: dict[int, Closed] = {}  # by the id of the tensor
         self._copies = copies  # false where the program will never run
-        self._unseen = unseen
+        self.watch = Watch()
         self._seen: dict[int, tuple[Tensor, Value]] = {}
         self._loans: list[_Loan] = []
 
@@ -101,12 +107,14 @@ class Outside:
             self.observed[id(tensor)] = Closed(tensor, snapshot, tick())
 
     def _refuse_unseen(self, tensor: Tensor) -> None:
-        if self._copies and tensor._storage and tensor._storage in self._unseen:
-            raise TraceError(
-                f"another thread computed this {tensor._meta} tensor during the capture, "
-                "so the program would hold it as a constant; let that thread run in "
-                "contextvars.copy_context(), or compute the tensor beforehand"
-            )
+        if self._copies and tensor._storage:
+            note_use([tensor])
+            self.watch.check(tensor)
+
+    def refuse_late_writes(self) -> None:
+        """Fail if another thread has changed a tensor since the function used it."""
+        for closed in (*self.closure.values(), *self.observed.values()):
+            self._refuse_unseen(closed.tensor)
 
     def lend(self, tensor: Tensor, source: Source | None) -> None:
         """Note that `tensor` becomes lazy. That is fine if the function made it."""

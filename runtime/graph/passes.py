@@ -101,13 +101,13 @@ def fold(node: Node, known: dict[Value, Tensor]) -> bool:
     if not _can_fold(node, known):
         return False
     inputs = map_tensors(known.__getitem__, node.inputs)
-    try:
-        with captured_by(None):
+    with captured_by(None):
+        try:
             outputs = flatten(compute(node, inputs, attrs_at(node, known, {})))
-    except (OpError, NotImplementedError):
-        return False  # the call reports it, as it did before
-    for value, tensor in zip(flatten(node.outputs), outputs, strict=True):
-        known[value] = wrap(tensor._data, tensor._meta)
+        except (OpError, NotImplementedError):
+            return False  # the call reports it, as it did before
+        for value, tensor in zip(flatten(node.outputs), outputs, strict=True):
+            known[value] = wrap(tensor._data, tensor._meta)
     return True
 
 

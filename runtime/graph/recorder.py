@@ -17,7 +17,7 @@ from opwright.runtime.core.library import find_op, std
 from opwright.runtime.core.memo import remember
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.sizes import Condition, listening
+from opwright.runtime.core.sizes import Condition, bystanders, listening, names_in
 from opwright.runtime.core.tape import grad_mode, recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors, traced
@@ -40,7 +40,8 @@ class Recorder(Graph):
         super().__init__()
         self.nodes: list[Node] = []
         self.conditions: dict[Condition, Source | None] = {}
-        self.outside = Outside(copies, self.unseen)
+        self._overheard: dict[Condition, Source | None] = {}  # from other threads
+        self.outside = Outside(copies)
         self.source: Source | None = None  # if set, it stands for the caller's line
         self.is_open = False
         self._latest: Any = None, None  # a node, and what was inferred for it
@@ -52,6 +53,8 @@ class Recorder(Graph):
     @contextmanager
     def opened(self) -> Iterator[None]:
         self.is_open = True
+        self.outside.watch.start()
+        bystanders.append(self._overhear)
         try:
             with (
                 captured_by(self),
@@ -62,6 +65,8 @@ class Recorder(Graph):
                 yield
         finally:
             self.is_open = False
+            bystanders.remove(self._overhear)
+            self.outside.watch.stop()
             self.outside.restore()
 
     def release(self) -> None:
@@ -178,6 +183,18 @@ class Recorder(Graph):
     def assume(self, condition: Condition) -> None:
         if condition not in self.conditions:
             self.conditions[condition] = self.line()
+
+    def _overhear(self, condition: Condition) -> None:
+        self._overheard.setdefault(condition, self.line())
+
+    def assume_overheard(self, inputs: list[Value]) -> None:
+        """Take on what other threads have assumed about the sizes of this program."""
+        if self._overheard:
+            values = inputs + flatten([v for node in self.nodes for v in node.outputs])
+            known = names_in(*[size for value in values for size in value.meta.shape])
+            for condition, source in self._overheard.copy().items():
+                if names_in(condition.size) <= known:
+                    self.conditions.setdefault(condition, source)
 
     def stored(self, old: Tensor, new: Tensor, views: list[Tensor]) -> Tensor:
         if not old._meta.inexact:

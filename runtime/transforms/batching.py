@@ -15,6 +15,7 @@ from opwright.runtime.core.meta import TensorMeta, meta_of
 from opwright.runtime.core.op import Values
 from opwright.runtime.core.pure import outputs_of
 from opwright.runtime.core.sizes import Dim, Size, surely
+from opwright.runtime.core.storage import watches
 from opwright.runtime.core.tape import grad_mode, recording
 from opwright.runtime.core.tracing import (
     ambient,
@@ -25,6 +26,7 @@ from opwright.runtime.core.tracing import (
     traced,
 )
 from opwright.runtime.core.views import fresh, take_value
+from opwright.runtime.core.watching import Draws
 from opwright.runtime.transforms.base import (
     Transform,
     Wrapped,
@@ -41,12 +43,15 @@ class Batch(Transform):
         super().__init__(name)
         self.size = size
         self._outer = ambient.get()
+        self._draws = Draws()
 
     def __enter__(self) -> Self:
         self._token = ambient.set(self)  # so that every element draws its own numbers
+        self._draws.open()
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
+        self._draws.close()
         ambient.reset(self._token)
         if any([reference() is not None for reference, _ in self._adopted]):
             gc.collect()  # a buffer that only garbage holds does not outlive the batch
@@ -95,6 +100,10 @@ class Batch(Transform):
 
     def handle(self, kind: Kind, inputs: Values) -> Values:
         op = kind.op
+        if (op.random or watches) and not self._draws.is_inside:
+            # Another thread was given the batch, so it works for the function.
+            with self._draws.joined(), self.as_ambient():
+                return self.handle(kind, inputs)
         values, batched = [], []
         for tensor in inputs if kind.function else flatten(inputs):
             is_batched = tensor._key is None and tensor._data.trace is self

@@ -1,8 +1,6 @@
 import collections
 import gc
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from xml.etree import ElementTree
 
 import numpy as np
@@ -331,23 +329,6 @@ def test_the_cycle_collector_is_left_as_it_was():
         ow.capture(f, ow.TensorMeta(()))
     assert inside[0][:2] == usual[:2] and inside[0][2] > usual[2]
     assert gc.get_threshold() == usual
-
-
-@pytest.mark.parametrize("trace", [lambda f, x: ow.jit(f)(x), ow.capture])
-@pytest.mark.parametrize("work", [lambda w: ow.uniform([2])[:] * 2, lambda w: 2 * w])
-def test_what_another_thread_computes_does_not_become_a_constant(trace, work):
-    w = ow.tensor([1.0, 2.0])
-    refusal = pytest.raises(ow.TraceError, match="another thread.*copy_context")
-    with ThreadPoolExecutor(1) as pool, refusal:
-        trace(lambda x: x + pool.submit(work, w).result(), w.clone())
-
-
-def test_a_thread_that_runs_in_the_captures_context_is_captured():
-    with ThreadPoolExecutor(1) as pool:
-        program = ow.capture(
-            lambda: pool.submit(copy_context().run, ow.uniform, [4]).result()
-        )
-    assert program().tolist() != program().tolist()
 
 
 @pytest.mark.parametrize("read", ["requires_grad", "is_leaf"])
