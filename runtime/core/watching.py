@@ -77,10 +77,11 @@ class Draws(Watch):
     def close(self) -> None:
         _batches.remove(self)
         _inside.reset(self._token)
-        with _lock:
-            self._is_closed = True
-            if self._threads:
-                self.stop()
+        self._is_closed = True
+        if self._threads:
+            with _lock:
+                if self in watches:
+                    self.stop()
 
     @property
     def is_inside(self) -> bool:
@@ -97,10 +98,9 @@ class Draws(Watch):
 
     def follow_thread(self) -> None:
         with _lock:
-            if not self._is_closed:
-                if not self._threads:
-                    self.start()
-                self._threads |= {threading.current_thread()}
+            self._threads |= {threading.current_thread()}  # first, for `close` to see
+            if not (self._is_closed or self in watches):
+                self.start()
 
     def misses(self) -> bool:
         is_followed = threading.current_thread() in self._threads
