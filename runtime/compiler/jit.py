@@ -142,7 +142,7 @@ class Jitted:
                 tensor = fresh(asarray(leaf))
                 tensors.append(tensor)
                 keys.append(tensor._meta)
-            elif takes_metas and type(leaf) is TensorMeta:
+            elif takes_metas and isinstance(leaf, TensorMeta):
                 tensors.append(leaf)
                 keys.append(leaf)
             else:
@@ -252,7 +252,7 @@ def _firsts(given: list[Any]) -> list[int]:
     """For each tensor or array, where that same object first occurs."""
     seen: dict[int, int] = {}
     return [
-        at if type(each) is TensorMeta else seen.setdefault(id(each), at)
+        at if isinstance(each, TensorMeta) else seen.setdefault(id(each), at)
         for at, each in enumerate(given)
     ]
 

@@ -12,7 +12,14 @@ from weakref import ref
 
 from opwright.runtime.core.dtypes import DType, DTypeLike, as_dtype, is_inexact, name_of
 from opwright.runtime.core.errors import ShapeError
-from opwright.runtime.core.sizes import Dim, Size, named
+from opwright.runtime.core.sizes import (
+    Dim,
+    Size,
+    is_asked_by_user,
+    named,
+    refuse_lookup,
+    surely,
+)
 
 Shape: TypeAlias = "tuple[Dim, ...]"
 
@@ -89,6 +96,33 @@ class TensorMeta(_Fields):
         return f"TensorMeta({shape}, {self.dtype.name!r}{where})"
 
 
+class _Symbolic(TensorMeta):
+    """To the user's code it compares and hashes as its sizes do, not by their names."""
+
+    __slots__ = ()
+
+    @property
+    def shape(self) -> Shape:  # type: ignore[override]
+        # From Python 3.14 a tuple keeps its hash, so a named size could not refuse one.
+        return (*_shape_of(self),)
+
+    def __hash__(self) -> int:
+        if is_asked_by_user():
+            refuse_lookup(next(n for n in self.shape if isinstance(n, Size)))
+        return id(self) >> 4
+
+    def __eq__(self, other: Any) -> bool:
+        if self is other or not (isinstance(other, TensorMeta) and is_asked_by_user()):
+            return self is other
+        if (self.dtype_and_device, self.ndim) != (other.dtype_and_device, other.ndim):
+            return False
+        pairs = list(zip(self.shape, other.shape, strict=True))
+        return not any([surely(m != n) for m, n in pairs]) and self.shape == other.shape
+
+
+_shape_of = vars(_Fields)["shape"].__get__
+
+
 # The cache keeps recent metas alive, and is quicker to ask than the weak table.
 @lru_cache(maxsize=_RECENT)
 def meta_of(shape: Shape, dtype: DType, device: str) -> TensorMeta:
@@ -97,7 +131,7 @@ def meta_of(shape: Shape, dtype: DType, device: str) -> TensorMeta:
     draft.shape, draft.dtype, draft.device = shape, dtype, device
     draft.dtype_and_device, draft.inexact = _facts(dtype, device)
     draft.ndim, draft.symbolic = len(shape), Size in map(type, shape)
-    draft.__class__ = TensorMeta
+    draft.__class__ = _Symbolic if draft.symbolic else TensorMeta
     key = shape, draft.dtype_and_device
     with _interning:
         known = _interned.get(key)

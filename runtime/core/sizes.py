@@ -61,7 +61,7 @@ _listener = ContextVar("listener", default=None)
 bystanders: list[Callable[[Condition], None]] = []
 _unknowns = itertools.count()
 # Code that keeps sizes in caches, where going by the name is right.
-_HASHING = {"opwright", "", *sys.stdlib_module_names}
+_GOING_BY_NAME = {"opwright", "", *sys.stdlib_module_names}
 
 
 class Size:
@@ -77,14 +77,8 @@ class Size:
         return self._text
 
     def __hash__(self) -> int:
-        # A set or a dict would take `n` for no number at all, and assume nothing.
-        if _listener.get() is not None:
-            user = sys._getframe(1).f_globals.get("__name__") or ""
-            if user.partition(".")[0] not in _HASHING:
-                raise TraceError(
-                    f"the size {self} has no value until the program is called, so a "
-                    "set or dict cannot look it up; use ==, or a tuple: n in (1, 2)"
-                )
+        if is_asked_by_user():
+            refuse_lookup(self)
         return hash(self._text)
 
     def __add__(self, other: Dim) -> Dim:
@@ -233,6 +227,21 @@ class Condition(NamedTuple):
 
     def holds(self, values: Mapping[str, Dim]) -> Any:
         return _relate(evaluate(self.size, values), self.relation)
+
+
+def is_asked_by_user() -> bool:
+    """Whether the method that calls this was called by the user's own code."""
+    module = sys._getframe(2).f_globals.get("__name__") or ""
+    return module.partition(".")[0] not in _GOING_BY_NAME
+
+
+def refuse_lookup(size: Size) -> None:
+    """In a capture, a set or dict would take `n` for no number, and assume nothing."""
+    if _listener.get() is not None:
+        raise TraceError(
+            f"the size {size} has no value until the program is called, so a set or "
+            "dict cannot look it up; use ==, or a tuple: n in (1, 2)"
+        )
 
 
 def named(name: str) -> Size:

@@ -68,9 +68,7 @@ class TensorBase:
 
     @property
     def shape(self) -> Shape:
-        meta = self._meta
-        # From Python 3.14 a tuple keeps its hash, so a named size could not refuse one.
-        return (*meta.shape,) if meta.symbolic else meta.shape
+        return self._meta.shape
 
     @property
     def dtype(self) -> DType:

@@ -44,7 +44,9 @@ def capture(function: Callable[..., Any], *arguments: Any) -> Program:
 def infer(function: Callable[..., Any], *arguments: Any) -> Any:
     """What `function` returns, with a `TensorMeta` for each tensor. No op runs."""
     try:
-        key = function, *[a if type(a) is TensorMeta else spelled(a) for a in arguments]
+        key = function, *[
+            a if isinstance(a, TensorMeta) else spelled(a) for a in arguments
+        ]
         known = _results.get(key)
     except TypeError:
         pass
@@ -72,7 +74,7 @@ def _of_one_op(function: Any, arguments: Values) -> TensorMeta | None:
     is_uniform = op.elementwise and count and not (given or op.shape.check)
     key: Values = (op,)
     for meta in inputs:
-        if type(meta) is not TensorMeta:
+        if not isinstance(meta, TensorMeta):
             return None
         is_uniform = is_uniform and not meta.symbolic and meta.shape == inputs[0].shape
         key += (meta.dtype_and_device,)
@@ -91,7 +93,7 @@ def _inferred(op: Op, inputs: Values, given: Values) -> TensorMeta | None:
     except OpError:
         return None  # the capture says what is wrong
     [result] = inferred.outputs
-    return result if inferred.reusable and type(result) is TensorMeta else None
+    return result if inferred.reusable and isinstance(result, TensorMeta) else None
 
 
 @few_full_collections
@@ -99,7 +101,7 @@ def _capture(
     function: Callable[..., Any], arguments: tuple[Any, ...], graph: Recorder
 ) -> Program:
     examples, static_inputs, in_structure = _split(arguments)
-    metas = [m if type(m) is TensorMeta else asarray(m)._meta for m in examples]
+    metas = [m if isinstance(m, TensorMeta) else asarray(m)._meta for m in examples]
     inputs = [Value(meta, graph) for meta in metas]
     tensors = list(map(graph.tensor, inputs))
     try:

@@ -139,7 +139,7 @@ def _common(*options: Any) -> Any:
         return list(map(_common, *options))
     if all(each is first for each in options):
         return first
-    if not all(type(m) is TensorMeta and m.ndim == first.ndim for m in options):
+    if not all(isinstance(m, TensorMeta) and m.ndim == first.ndim for m in options):
         raise TraceError("the rank of the result depends on a lazy axis")
     columns = zip(*[meta.shape for meta in options], strict=True)
     return first.replace(

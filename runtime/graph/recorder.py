@@ -94,7 +94,7 @@ class Recorder(Graph):
         for condition in inferred.conditions:
             self.assume(condition)
         metas, attrs = inferred.outputs, inferred.call.attrs
-        if len(metas) != 1 or type(metas[0]) is not TensorMeta:
+        if len(metas) != 1 or not isinstance(metas[0], TensorMeta):
             outputs = map_tensors(lambda meta: Value(meta, self), metas)
             self.nodes.append(Node(op, values, attrs, outputs, self.line(4)))
             return op.visible(map_tensors(self.tensor, outputs))

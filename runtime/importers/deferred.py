@@ -25,7 +25,9 @@ PROGRAMS_KEPT = 32
 
 
 def now_or_at_call(name: str, declared: Declared, build: Build) -> Program:
-    metas = {key: meta for key, meta in declared.items() if type(meta) is TensorMeta}
+    metas = {
+        key: meta for key, meta in declared.items() if isinstance(meta, TensorMeta)
+    }
     try:
         program = build(metas, {})
     except NeedsCall as needs:

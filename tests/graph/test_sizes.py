@@ -145,3 +145,31 @@ def test_specialize():
 def test_a_named_size_is_not_looked_up_by_its_name(ask):
     with pytest.raises(ow.TraceError, match="set or dict"):
         ow.capture(lambda x: x * bool(ask(x.shape)), ow.TensorMeta(("n",)))
+
+
+@pytest.mark.parametrize(
+    "ask", [lambda m: m in {ow.TensorMeta([2])}, lambda m: {(2,): 1}.get(m.shape)]
+)
+def test_a_meta_with_a_named_size_is_not_looked_up_either(ask):
+    with pytest.raises(ow.TraceError, match="set or dict"):
+        ow.capture(lambda x: x * bool(ask(x.meta)), ow.TensorMeta(("n",)))
+
+
+@pytest.mark.parametrize("other", [("m", 3), (2, 3)])
+@pytest.mark.parametrize(
+    "is_alike",
+    [lambda a, b: a == b, lambda a, b: not b != a, lambda a, b: a in [None, b]],
+)
+def test_metas_compare_as_their_sizes_do(other, is_alike):
+    def f(x, y):
+        return x * (1 if is_alike(x.meta, y.meta) else 2)
+
+    x, y = ow.full([2, 3], 1.0), ow.full([4, 3], 1.0)
+    meta = ow.TensorMeta(("n", 3))
+    assert ow.capture(f, meta, meta)(x, x).sum().item() == 6
+    program = ow.capture(f, meta, ow.TensorMeta(other))
+    assert program(y, x).sum().item() == 24
+    with pytest.raises(ow.ShapeError, match="needs . != ."):
+        program(x, x)
+    for unlike in ow.TensorMeta(("m", 4)), ow.TensorMeta(("m", 3), "int8"):
+        assert not ow.capture(f, meta, unlike).conditions
