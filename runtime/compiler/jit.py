@@ -29,6 +29,7 @@ from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import UnknownHistory, ambient
 from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
 from opwright.runtime.core.views import fresh
+from opwright.runtime.graph import repeats
 from opwright.runtime.graph.calling import interleave
 from opwright.runtime.graph.capturing import capture
 from opwright.runtime.graph.program import Program
@@ -98,7 +99,7 @@ class Jitted:
         parts: list[Any] = []
         arrays: list[Any] = []
         is_simple = not (kwargs or watches) and describe(args, parts, arrays)
-        key = (*parts, *_firsts(arrays)) if is_simple else None
+        key = (*parts, *repeats.firsts(arrays)) if is_simple else None
         if shortcut := self._shortcuts.get(key):
             if (result := shortcut(args)) is not NotImplemented:
                 self._latest = shortcut
@@ -149,7 +150,7 @@ class Jitted:
                 statics[len(keys) - 1] = leaf
                 keys.append(exactly(leaf))
         passed = [leaf for at, leaf in enumerate(leaves) if at not in statics]
-        firsts = _firsts(passed)
+        firsts = repeats.firsts(passed)
         try:
             entry = self._entries.get(key := (*keys, *firsts))
         except TypeError as error:
@@ -246,15 +247,6 @@ class Jitted:
 
     def __reduce__(self) -> Any:
         return Jitted, (self._function, self._target, self._options)
-
-
-def _firsts(given: list[Any]) -> list[int]:
-    """For each tensor or array, where that same object first occurs."""
-    seen: dict[int, int] = {}
-    return [
-        at if isinstance(each, TensorMeta) else seen.setdefault(id(each), at)
-        for at, each in enumerate(given)
-    ]
 
 
 def _tensors_among(*arguments: Any) -> list[Tensor]:

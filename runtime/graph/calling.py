@@ -50,6 +50,13 @@ def take_arguments(
                 f"{signed_repr(leaves[at])}; capture it with a TensorMeta to let it vary"
             )
     given = [leaf for at, leaf in enumerate(leaves) if at not in program.static_inputs]
+    for at, first in program.repeats:
+        if given[at] is not given[first]:
+            raise ArgumentError(
+                f"input {at} must be the same tensor as input {first}: it was at the "
+                "capture, and the function does something else if it is not; capture "
+                "it with a separate example or a TensorMeta for each"
+            )
     tensors: list[Tensor] = []
     for value, leaf in zip(program.inputs, given, strict=True):
         if value in program.updates and not isinstance(leaf, TensorBase):

@@ -23,6 +23,7 @@ from opwright.runtime.graph.inferring import infer_anew
 from opwright.runtime.graph.nodes import Value, op_of
 from opwright.runtime.graph.program import Program, Update
 from opwright.runtime.graph.recorder import Recorder
+from opwright.runtime.graph.repeats import can_replace, firsts
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -37,8 +38,18 @@ def capture(function: Callable[..., Any], *arguments: Any) -> Program:
     An argument is a `TensorMeta`, an example tensor or array, or tuples, lists and
     dicts of those. Anything else is passed as it is, and must be the same at each
     call. Tensors that the function closes over are copied into the program.
+
+    If one example is given twice, the function is called again with two tensors. Should
+    it tell the difference, each call of the program must give one tensor twice too.
     """
-    return _capture(function, arguments, Recorder())
+    program = _capture(function, arguments, Recorder())
+    if not program.repeats:
+        return program
+    try:
+        general = _capture(function, arguments, Recorder(), keeps_repeats=False)
+    except Exception:  # the function may insist on one tensor, in whatever way
+        return program
+    return general if can_replace(general, program) else program
 
 
 def infer(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -98,19 +109,24 @@ def _inferred(op: Op, inputs: Values, given: Values) -> TensorMeta | None:
 
 @few_full_collections
 def _capture(
-    function: Callable[..., Any], arguments: tuple[Any, ...], graph: Recorder
+    function: Callable[..., Any],
+    arguments: tuple[Any, ...],
+    graph: Recorder,
+    keeps_repeats: bool = True,
 ) -> Program:
     examples, static_inputs, in_structure = _split(arguments)
     metas = [m if isinstance(m, TensorMeta) else asarray(m)._meta for m in examples]
     inputs = [Value(meta, graph) for meta in metas]
     tensors = list(map(graph.tensor, inputs))
+    places = firsts(examples if keeps_repeats else metas)
     try:
         with graph.opened():
-            lazy = unflatten_tree(in_structure, interleave(tensors, static_inputs))
+            leaves = interleave([tensors[at] for at in places], static_inputs)
+            lazy = unflatten_tree(in_structure, leaves)
             results, static_outputs, out_structure = _split(function(*lazy), False)
             outputs = [graph.value(fresh(asarray(each))) for each in results]
             updates = _updates(graph, inputs, tensors)
-            del results, lazy
+            del results, lazy, leaves
         graph.outside.refuse_late_writes()
         graph.outside.refuse_lost_writes()
         graph.assume_overheard(inputs)
@@ -128,6 +144,7 @@ def _capture(
             graph.outside.closure,
             getattr(function, "__name__", "program"),
             list(graph.outside.observed.values()),
+            tuple([(at, first) for at, first in enumerate(places) if first != at]),
         )
     finally:
         graph.release()

@@ -70,6 +70,8 @@ def verify(program: Program) -> None:
         _expect(source.meta.ndim == update.value.meta.ndim, problem)
         for old, new in zip(source.meta.shape, update.value.meta.shape, strict=True):
             _expect(not surely(old != new), problem)
+    for at, first in program.repeats:
+        _expect(0 <= first < at < len(program.inputs), "a repeated input is no input")
     conditions = [each.size for each in program.conditions]
     free = names_in(*conditions, *program.static_outputs.values()) - names
     _expect(not free, f"nothing gives the size {min(free, default='')}")

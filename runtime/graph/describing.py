@@ -137,6 +137,8 @@ def describe(program: Program) -> tuple[dict[str, Any], list[bytes]]:
         "values": values.rows,
         "metas": metas.rows,
     }
+    if program.repeats:
+        description["repeats"] = program.repeats
     arrays = [constant.numpy() for constant in program.constants.values()]
     return description, [_little_endian(array).tobytes() for array in arrays]
 
@@ -226,6 +228,7 @@ def rebuild(description: dict[str, Any], data: bytes) -> Program:
         dict(parsed(description["static_outputs"])),
         {values[k]: Update(values[v], bool(r)) for k, v, r in description["updates"]},
         name=str(description["name"]),
+        repeats=tuple([(int(a), int(b)) for a, b in description.get("repeats", ())]),
     )
 
 

@@ -41,7 +41,8 @@ def as_text(program: Program) -> str:
     def declared(values: list[Value]) -> str:
         return ", ".join([f"{names[value]}: {value.meta}" for value in values])
 
-    lines = [f"require {condition!r}" for condition in program.conditions]
+    lines = [f"require %in{at} is %in{first}" for at, first in program.repeats]
+    lines += [f"require {condition!r}" for condition in program.conditions]
     for value in program.constants:
         lines.append(f"{declared([value])} = {_constant(program, value)}")
     for node in program.nodes:

@@ -57,6 +57,8 @@ class Program:
     closure: dict[Value, Closed] = field(default_factory=dict)  # by constant
     name: str = "program"
     observed: list[Closed] = field(default_factory=list)  # Python read their values
+    # The positions of each input that must be the same object as an earlier one, and that.
+    repeats: tuple[tuple[int, int], ...] = ()
 
     def __call__(self, *arguments: Any) -> Any:
         inputs, sizes = calling.take_arguments(self, arguments)
@@ -83,11 +85,8 @@ class Program:
         metas = [value.meta for value in self.inputs]
         is_flat = self.in_structure == flatten_tree(tuple(metas))[1]
         varies = any([meta.symbolic for meta in metas])
-        return (
-            metas
-            if is_flat and not (varies or self.updates or self.static_inputs)
-            else None
-        )
+        checks_more = varies or self.updates or self.static_inputs or self.repeats
+        return metas if is_flat and not checks_more else None
 
     @cached_property
     def schedule(self) -> running.Schedule:

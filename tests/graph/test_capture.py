@@ -354,3 +354,41 @@ def test_a_returned_view_of_a_changed_argument_aliases_it(form):
     assert whole is x and x.tolist() == [[0, 3], [7, 9]]
     assert (row.tolist(), column.tolist()) == ([7, 9], [0, 7])
     assert apart.tolist() == [[0, 3], [4, 5]]
+
+
+def only_one(a, b):
+    assert a is b
+    return a * 2
+
+
+@pytest.mark.parametrize("make", [ow.tensor, lambda data: np.array(data, "float32")])
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda a, b: a * 2 if a is b else a - b,
+        lambda a, b: a * len({id(a), id(b)}) + b,
+        lambda a, b: a + ow.tensor([1.0 if a is b else 5.0] * 8)[:2] * b,
+        only_one,
+    ],
+)
+def test_a_function_sees_one_example_given_twice_as_one(make, f, tmp_path):
+    x = make([1.0, 2.0])
+    program = ow.capture(f, x, x)
+    program.decompose().optimize().save(tmp_path / "program")
+    for form in program, ow.load(tmp_path / "program"), ow.jit(program):
+        assert form(x, x).tolist() == [2, 4]
+        with pytest.raises(ow.ArgumentError, match="must be the same tensor"):
+            form(x, make([3.0, 4.0]))
+    with pytest.raises(ow.OpError, match="one tensor twice"):
+        ow.to_onnx(program)
+
+
+def test_repeated_examples_bind_no_other_function():
+    w, x, y = ow.full([9], 1.0), ow.tensor([1.0, 2.0]), ow.tensor([3.0, 4.0])
+    program = ow.capture(lambda a, b: a[a > 0] - b.sum() + w.sum(), x, x)
+    assert (program(x, y).tolist(), program(x, x).tolist()) == ([3, 4], [7, 8])
+    update = ow.capture(lambda a, b: a.add_(b), x, x)
+    assert update(y, x).tolist() == [4, 6]
+    with pytest.raises(ow.ArgumentError, match="cannot share memory"):
+        update(x, x)
+    assert ow.infer(lambda a, b: a if a is b else a.sum(), x, x) is x.meta

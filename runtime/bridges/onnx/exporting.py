@@ -114,6 +114,10 @@ def _converted(
 ) -> tuple[ModelProto, dict[str, Array]]:
     if not outputs:
         raise ExportError("the program gives no tensor")
+    if program.repeats:
+        raise ExportError(
+            "the program needs one tensor twice; capture it with one input"
+        )
     if any([isinstance(leaf, Size) for leaf in program.static_outputs.values()]):
         raise ExportError("the program returns a size; make it a tensor, with full()")
     lowered = lower(program, trial(_TARGET, _Model), splits=False)
