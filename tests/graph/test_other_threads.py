@@ -127,6 +127,7 @@ def test_a_thread_that_runs_in_the_functions_context_is_followed():
         lambda x, r: x + r,
         lambda x, r: x + r * 2,
         lambda x, r: x + r[ow.tensor([1, 0])],
+        lambda x, r: x[elsewhere(lambda: r > -9)],
         lambda x, r: x + r.tolist()[0],
         lambda x, r: x + doubled(r),
         lambda x, r: x + ow.capture(lambda: r * 2)(),
