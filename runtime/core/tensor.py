@@ -209,7 +209,7 @@ class TensorBase:
         return self.numpy().item()
 
     def tolist(self) -> Any:
-        is_at_hand = type(self._data) is np.ndarray and not capturing()
+        is_at_hand = type(self._data) is np.ndarray and not watches
         return (self._data if is_at_hand else self.numpy()).tolist()
 
     def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> Any:

@@ -158,7 +158,7 @@ def test_a_meta_with_a_named_size_is_not_looked_up_either(ask):
 @pytest.mark.parametrize("other", [("m", 3), (2, 3)])
 @pytest.mark.parametrize(
     "is_alike",
-    [lambda a, b: a == b, lambda a, b: not b != a, lambda a, b: a in [None, b]],
+    [lambda a, b: a == b, lambda a, b: (b != a) is False, lambda a, b: a in [None, b]],
 )
 def test_metas_compare_as_their_sizes_do(other, is_alike):
     def f(x, y):
