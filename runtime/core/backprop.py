@@ -108,13 +108,16 @@ def propagate(
     """
     useful = () if wanted is None else _leading_to(wanted, pending)
     found = {}
-    seeds, buffers = [*pending.values()], None
+    seeds = [*pending.values()]
+    buffers: Buffers | None = None
     queue: list[tuple[float, Node]] = []  # leaves just stay in `pending`
     for node in pending:
         if node.pullback:
             heappush(queue, (-node.order, node))
     while queue:
         node = heappop(queue)[1]
+        if buffers and node in buffers.aside:
+            buffers.settle(node)
         grad = pending.pop(node)
         needs = node.parents
         if wanted is not None:
@@ -161,6 +164,8 @@ def propagate(
         if (saved or results) and not retain:
             node.saved = node.results = ()
             node.pullback = released
+    while buffers and buffers.aside:
+        buffers.settle(next(iter(buffers.aside)))
     return pending | found if found else pending
 
 
