@@ -103,6 +103,10 @@ class DtypeRule(NamedTuple):
     unify: str = "equal"
     dtypes: tuple[Code, ...] = ()
 
+    @property
+    def is_boolean(self) -> bool:
+        return [code.text for code in self.dtypes] == ['_rt.as_dtype("bool")']
+
 
 class Binding(NamedTuple):
     """Where one argument of a backward op comes from."""
@@ -147,8 +151,8 @@ class Op(NamedTuple):
     select: tuple[tuple[str, tuple[str, ...]], ...] = ()
     twin_of: str | None = None
     methods: tuple[str, ...] = ()
-    reference: Code | None = None
-    surrogate: Code | None = None
+    reference: tuple[Assignment, ...] = ()  # the last, with no targets, is its result
+    surrogate: tuple[Assignment, ...] = ()
     samples: tuple[tuple[Assignment, ...], ...] = ()
     domain: tuple[tuple[str, tuple[Code, ...]], ...] = ()  # no bounds: only samples
     properties: tuple[tuple[Code, str], ...] = ()

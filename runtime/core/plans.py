@@ -20,9 +20,16 @@ from opwright.runtime.core.inference import Resolved, resolve
 from opwright.runtime.core.launch import Launch
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.registry import Kernel, Key, find_kernel, missing_kernel
+from opwright.runtime.core.registry import (
+    Kernel,
+    Key,
+    find_kernel,
+    has_registered_kernel,
+    missing_kernel,
+)
 from opwright.runtime.core.runners import Runner, is_small
 from opwright.runtime.core.tracing import flatten
+from opwright.runtime.core.widening import has_attr_beyond
 
 if TYPE_CHECKING:
     from opwright.runtime.compiler.eager import Fusion
@@ -108,9 +115,11 @@ def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) ->
     if backend is CPU and not tensors and not plan.is_small:
         eager = import_module("opwright.runtime.compiler.eager")
         plan.fusion = eager.fusion_for(op, plan)
+    if op.has_formula and has_attr_beyond(op, call) and not has_registered_kernel(op):
+        return plan  # in the formula it stays a number
     # Loading a kernel may register others, and this table is then dropped.
     chosen = op.chosen_kernels
-    wanted = backend.name, *_layout_and_dtype(op, call, plan.outputs), tensors
+    wanted = backend.name, *layout_and_dtype(op, call, plan.outputs), tensors
     if wanted not in chosen:
         chosen[wanted] = _kernel(op, backend, *wanted[1:])
     if (kernel := chosen[wanted]) is None:
@@ -154,7 +163,7 @@ def _kernel(
     return None if kernel and op.has_formula and kernel.is_stub else kernel
 
 
-def _layout_and_dtype(op: Op, call: Resolved, outputs: Values) -> tuple[str, DTypeLike]:
+def layout_and_dtype(op: Op, call: Resolved, outputs: Values) -> tuple[str, DTypeLike]:
     """The parts of the kernel's key that the arguments decide."""
     values, layout = call.inputs + call.attrs, "dense"
     layouts, dtypes = _selectors(op)
