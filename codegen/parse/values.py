@@ -10,7 +10,9 @@ from opwright.codegen.diagnostics import Report, Span, SpecError, suggest
 from opwright.codegen.model.spec import (
     DTYPE_KINDS,
     DTYPES,
+    FUSIONS,
     ROLES,
+    UNUSED,
     Expression,
     Name,
     Step,
@@ -149,6 +151,13 @@ def expression(node: Node, report: Report) -> Expression:
     return parse_expression(scalar(node))
 
 
+def array_expression(node: Node, report: Report) -> Expression:
+    if isinstance(node, Mapping):
+        hint = "write steps as a `formula` in other ops, or in Python as `kernel.func`"
+        raise SpecError("E108", node.span, "`expr` is one expression, not steps", hint)
+    return expression(node, report)
+
+
 def conditions(node: Node, report: Report) -> tuple[Expression, ...]:
     found = []
     for item in node.items if isinstance(node, Sequence) else [node]:
@@ -175,7 +184,11 @@ def assignments(node: Node, report: Report) -> tuple[Step, ...]:
     """A mapping from a name, or several, to an expression."""
     found = []
     for key, value in pairs(node, report):
-        targets = tuple(parse_name(*item) for item in split_items(key.text, key))
+        items = split_items(key.text, key)
+        targets = tuple(
+            Name(*item) if item[0] == UNUSED and items[1:] else parse_name(*item)
+            for item in items
+        )
         if not targets:
             parse_name(key.text, key)
         parsed = parse_expression(key, "None")  # in case the value is broken
@@ -248,6 +261,14 @@ def roles(node: Node, report: Report) -> tuple[tuple[Name, str, Name], ...]:
                 hint = "write a role and an input, as in `axis_of(x)`"
                 raise SpecError("E108", parsed.span, "this is not a role", hint)
     return tuple(found)
+
+
+def fusion(node: Node, report: Report) -> str:
+    span = scalar(node)
+    if span.text not in FUSIONS:
+        hint = "use moves, exact or rounded"
+        raise SpecError("E108", span, f"{span.text!r} is no kind of fusion", hint)
+    return span.text
 
 
 def enums(node: Node, report: Report) -> tuple[tuple[Name, tuple[str, ...]], ...]:

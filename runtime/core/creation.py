@@ -76,11 +76,10 @@ def asarray(
         given: Any = data
         converted: Tensor = given.to(device, dtype)
         return converted
-    if found := on_gpu(data):
+    if type(data) is not np.ndarray and (found := on_gpu(data)):
         return _from_device(*found, dtype, device, copy=False)
-    array = _host_array(data, dtype, copy=None)
-    result = _from_host(array, device)
-    if result.device == "cpu" and not isinstance(data, list | tuple):
+    result = _from_host(_host_array(data, dtype, None), device)
+    if result._meta.device == "cpu" and not isinstance(data, (list, tuple)):
         result._storage = Storage(foreign=True)
     return result
 
@@ -118,12 +117,15 @@ def _from_device(
 
 def _from_host(array: Array, device: str | None) -> Tensor:
     if device is None:
-        return wrap(array, meta_of(array.shape, array.dtype, "cpu"))
-    device = as_device(device)
-    meta = meta_of(array.shape, array.dtype, device)
-    backend = backend_of(device)
-    backend.require(array.dtype)
-    return wrap(backend.from_numpy(array, device), meta)
+        result = wrap(array, meta_of(array.shape, array.dtype, "cpu"))
+    else:
+        device = as_device(device)
+        meta = meta_of(array.shape, array.dtype, device)
+        backend = backend_of(device)
+        backend.require(array.dtype)
+        result = wrap(backend.from_numpy(array, device), meta)
+    result._storage = None  # data from Python is a constant to a watch, in any thread
+    return result
 
 
 def _host_array(data: Any, dtype: DTypeLike | None, copy: bool | None) -> Array:

@@ -5,28 +5,31 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from opwright.runtime.core.attributes import attr_leaves, coerce
-from opwright.runtime.core.capturing import arm, capturing, note_unseen, open_graphs
+from opwright.runtime.core.capturing import arm, capturing
 from opwright.runtime.core.dtypes import NUMBER_DTYPES
 from opwright.runtime.core.errors import OpError, ShapeError, TraceError, blame
 from opwright.runtime.core.execution import execute
 from opwright.runtime.core.formulas import metas_of
-from opwright.runtime.core.halves import in_float32
 from opwright.runtime.core.inference import describe_call
 from opwright.runtime.core.library import find_op
 from opwright.runtime.core.op import NO_SHORTCUTS, Op, Values
 from opwright.runtime.core.operands import operands
 from opwright.runtime.core.plans import Plan, keep_plan, make_plan
 from opwright.runtime.core.sizes import Size, surely
-from opwright.runtime.core.staging import is_watched
+from opwright.runtime.core.staging import Staging, under_way
+from opwright.runtime.core.storage import watches
 from opwright.runtime.core.tape import recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import Trace, ambient, flatten, newest_trace
 from opwright.runtime.core.views import link, write
+from opwright.runtime.core.watching import note_draw, note_use
+from opwright.runtime.core.widening import in_wider_dtype
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
 Result = TypeVar("Result")  # whatever the calling wrapper is declared to return
+_PLAIN = frozenset([*NUMBER_DTYPES, str, type, type(None)])
 
 
 def call(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
@@ -35,26 +38,28 @@ def call(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
     if graph := capturing():
         result = op.lazy(graph, *arguments)
         return result
-    if op.shortcuts is NO_SHORTCUTS and not is_watched(op, arguments):
+    if op.shortcuts is NO_SHORTCUTS and not under_way:
         arm(op)
     plan = _known(op, arguments)
     if plan is None and (trace := _taker(arguments)):
         result = op.lazy(trace, *arguments)
         return result
-    outputs = _apply(op, arguments, plan)
-    if open_graphs:
-        note_unseen(op, outputs)
-    result = op.visible(outputs)
+    result = op.visible(_apply(op, arguments, plan))
     return result
 
 
 def _known(op: Op, arguments: Values) -> Plan | None:
-    if op.random and ambient.get():
+    if watches:
+        note_use(arguments)
+    if (op.random or under_way) and ambient.get():
         return None
     try:
-        return op.plans.get(op.reader.key(*arguments))
+        plan = op.plans.get(op.reader.key(*arguments))
     except (AttributeError, TypeError):  # something is not yet a tensor or a tuple
         return None
+    if op.random and plan:
+        note_draw()
+    return plan
 
 
 def _taker(arguments: Values) -> Trace | None:
@@ -94,8 +99,6 @@ def _apply(op: Op, arguments: Values, plan: Plan | None) -> Values:
     inputs, given = arguments[:count], arguments[count:]
     if plan is None or (op.takes_lists and tuple in map(type, inputs)):
         inputs = operands(op, *inputs)
-        if op.elementwise and not NUMBER_DTYPES.keys().isdisjoint(map(type, inputs)):
-            return in_float32(lambda wide: apply(op, wide + given), inputs)
     try:
         attrs = (
             plan.attrs_for(op, given) if plan else tuple(map(coerce, op.attrs, given))
@@ -106,6 +109,8 @@ def _apply(op: Op, arguments: Values, plan: Plan | None) -> Values:
     try:
         if plan is not None:
             outputs = execute(op, plan, inputs, attrs)
+        elif not all([isinstance(each, TensorBase) for each in flatten(inputs)]):
+            return in_wider_dtype(op, inputs, attrs, lambda x: apply(op, x + given))
         elif op.align and attrs[op.arguments.index(op.align) - count] != -1:
             return _aligned(op, inputs, attrs)
         else:
@@ -119,13 +124,13 @@ def _apply(op: Op, arguments: Values, plan: Plan | None) -> Values:
 
 
 def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
-    leaves = list(attr_leaves(attrs))
-    lazy: list[Any] = [leaf for leaf in leaves if isinstance(leaf, TensorBase)]
-    symbolic = [leaf for leaf in leaves if isinstance(leaf, Size)]
+    leaves = [leaf for leaf in attr_leaves(attrs) if type(leaf) not in NUMBER_DTYPES]
+    lazy: list[Any] = leaves and [x for x in leaves if isinstance(x, TensorBase)]
+    symbolic = leaves and [x for x in leaves if isinstance(x, Size)]
     trace = newest_trace(flatten(inputs) + lazy)
     around = ambient.get()
     creates = around and around.takes_creation and not op.inputs
-    if op.random or creates or (symbolic and trace is None):
+    if op.random or creates or type(around) is Staging or (symbolic and trace is None):
         if around and (trace is None or around.level > trace.level):
             trace = around
         if trace is None and symbolic:
@@ -138,10 +143,10 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
         raise TraceError(
             f"a primitive exists only in programs; to compute now, use {op.twin_of}"
         )
+    if op.random:
+        note_draw()
     tensors = frozenset(
-        attr.name
-        for attr, value in zip(op.attrs, given, strict=True)
-        if attr.per_call and isinstance(value, TensorBase)
+        [op.attrs[at].name for at in op.per_call if isinstance(given[at], TensorBase)]
     )
     key = op.reader.key(*inputs, *attrs)
     stored = (key, tensors) if tensors else key
@@ -154,10 +159,8 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
 
 def _is_plain(value: Any) -> bool:
     """Whether `value` always means what it means now, so that it can key a plan."""
-    if type(value) in (list, tuple):
-        return all(type(each) in NUMBER_DTYPES or type(each) is str for each in value)
-    kind = type(value)
-    return value is None or kind in NUMBER_DTYPES or kind in (str, type)
+    is_sequence = type(value) is list or type(value) is tuple
+    return _PLAIN.issuperset(map(type, value)) if is_sequence else type(value) in _PLAIN
 
 
 def _aligned(op: Op, inputs: Values, attrs: Values) -> Values:

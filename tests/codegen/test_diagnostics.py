@@ -21,6 +21,25 @@ def with_args(args):
 CASES = {
     "misspelt key": ("E107", "kernel", F + "  §kernal:\n    func: f\n"),
     "misspelt nested key": ("E107", "func", F + "  kernel:\n    §fnuc: f\n"),
+    "method of a slice": ("E403", "clip", F + "  formula: §x[::2].clamp(0, 1)\n"),
+    "method of a result": ("E403", "clip", F + "  formula: §(exp(x) + 1).clamp(0)\n"),
+    "several values as one": ("E407", "`_`", F + "  formula:\n    out: §topk(x)\n"),
+    "reading what is unused": (
+        "E403",
+        "x",
+        F + "  formula:\n    a, _: topk(x)\n    out: a + §_\n",
+    ),
+    "data of a meta": (
+        "E308",
+        "remove",
+        F + "  formula: x * x\n  no_need_buffer: §x\n",
+    ),
+    "steps in a kernel": ("E108", "func", F + "  kernel:\n    expr:\n      §out: x\n"),
+    "output misspelt in a reference": (
+        "E407",
+        "out",
+        F + "  formula: x\n  reference:\n    §otu: x\n",
+    ),
     "unknown type": ("E202", "Tensor", with_args("(§Tensr x)")),
     "op twice": ("E301", "rename", F + F.replace("op: f", "op: §f")),
     "key twice": ("E106", "remove", F + "  §args: (Tensor y)\n"),
@@ -156,6 +175,19 @@ def test_a_mistake_has_a_place_a_code_and_a_way_out(name, tmp_path, capsys):
     # A quoted value is pointed to at its first character.
     assert (found["line"], found["column"] - (name == "bad name")) == place
     assert found["code"] == code and hint in found["hint"]
+
+
+@pytest.mark.parametrize(
+    ("key", "hint"),
+    [
+        ("infer_meta: {func: UnchangedInferMta}", "UnchangedInferMeta"),
+        ("infer_meta: {param: [x]}", "remove"),
+        ("mapper: {onxx: x}", "onnx"),
+    ],
+)
+def test_a_key_with_no_effect_is_reported(key, hint, tmp_path, capsys):
+    status, [found] = lint(tmp_path, capsys, f"{F}  formula: x\n  {key}\n")
+    assert (status, found["code"]) == (0, "W503") and hint in found["hint"]
 
 
 def test_one_run_reports_every_mistake(tmp_path, capsys):
