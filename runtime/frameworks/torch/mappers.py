@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Final, TypeAlias
 
@@ -230,4 +231,4 @@ MAPPERS: Final[dict[str, Any]] = mappers.SHARED | {
     "poisson": "torch.poisson(x.detach().double()).to(x.dtype)",
 }
 DECLARED: Final = mappers.DECLARED
-SCOPE: Final = {**globals(), "xp": torch}
+SCOPE: Final = {**globals(), "xp": torch, "math": math}
