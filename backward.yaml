@@ -28,15 +28,16 @@
   forward: divide
   args: (Tensor x, Tensor y, Tensor out, Tensor out_grad, int axis = -1)
   formula:
-    x_grad: out_grad / rules.conjugate(y)
+    # Under a loss scale this can overflow in `float16` where the gradient of y does not.
+    x_grad: (cast(out_grad, float32) if out_grad.dtype == float16 else out_grad) / rules.conjugate(y)
     y_grad: -x_grad * rules.conjugate(out)
 
 - backward_op: elementwise_pow_grad
   forward: elementwise_pow
   args: (Tensor x, Tensor y, Tensor out_grad, int axis = -1)
   formula:
-    base: x.to(dtype=out_grad.dtype)
-    power: y.to(dtype=out_grad.dtype)
+    base: x.to(dtype=widened(out_grad.dtype))
+    power: y.to(dtype=base.dtype)
     at_zero: base == 0
     # At a base of zero the limits are zero, where the plain formulas give 0 * inf.
     lowered: where(at_zero & (power == 0), 0, power - 1)
@@ -173,7 +174,7 @@
   args: (Tensor x, Tensor y, Tensor out_grad, int axis = -1)
   formula:
     x_grad: out_grad
-    y_grad: -out_grad * floor_divide(x, y)
+    y_grad: -out_grad * floor_divide(x.to(dtype=widened(out_grad.dtype)), y)
 
 - backward_op: clip_grad
   forward: clip

@@ -857,7 +857,7 @@
   accumulate: true
   formula:
     gap: y - x
-    early: abs(weight) < 0.5
+    early: (real(weight) if weight.dtype.kind == "c" else weight) < 0.5
     anchored: where(early, x, y) + where(early, weight, weight - 1) * gap
     out: where(isfinite(gap), anchored, (1 - weight) * x + weight * y)
   infer_meta:

@@ -298,7 +298,7 @@ def heaviside_formula(x: Value, y: Value) -> Value:
 
 def lerp_formula(x: Value, y: Value, weight: Value) -> Value:
     gap = y - x
-    early = _ops.abs(weight) < 0.5
+    early = (_ops.real(weight) if weight.dtype.kind == "c" else weight) < 0.5
     anchored = _ops.where(early, x, y) + _ops.where(early, weight, weight - 1) * gap
     return _ops.where(_ops.isfinite(gap), anchored, (1 - weight) * x + weight * y)
 

@@ -124,7 +124,11 @@ def divide_grad_formula(
     _needs: Value,
 ) -> Value:
     y_grad: Value = None
-    x_grad = out_grad / _rules_conjugate(y)
+    x_grad = (
+        _ops.cast(out_grad, _rt.as_dtype("float32"))
+        if out_grad.dtype == _rt.as_dtype("float16")
+        else out_grad
+    ) / _rules_conjugate(y)
     if _needs[1]:
         y_grad = -x_grad * _rules_conjugate(out)
     return x_grad, y_grad
@@ -139,8 +143,8 @@ def elementwise_pow_grad_formula(
 ) -> Value:
     x_grad: Value = None
     y_grad: Value = None
-    base = x.to(dtype=out_grad.dtype)
-    power = y.to(dtype=out_grad.dtype)
+    base = x.to(dtype=_rt.widened(out_grad.dtype))
+    power = y.to(dtype=base.dtype)
     at_zero = base == 0
     if _needs[0]:
         lowered = _ops.where(at_zero & (power == 0), 0, power - 1)
@@ -297,7 +301,9 @@ def remainder_grad_formula(
     if _needs[0]:
         x_grad = out_grad
     if _needs[1]:
-        y_grad = -out_grad * _ops.floor_divide(x, y)
+        y_grad = -out_grad * _ops.floor_divide(
+            x.to(dtype=_rt.widened(out_grad.dtype)), y
+        )
     return x_grad, y_grad
 
 

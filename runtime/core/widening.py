@@ -25,6 +25,7 @@ from opwright.runtime.core.errors import ArgumentError
 from opwright.runtime.core.formulas import cast_like, infer, metas_of
 from opwright.runtime.core.inference import Resolved
 from opwright.runtime.core.keys import spelled
+from opwright.runtime.core.library import std
 from opwright.runtime.core.memo import remember
 from opwright.runtime.core.op import Input, Op, Values
 from opwright.runtime.core.operands import constant, with_numbers
@@ -97,11 +98,15 @@ def _widening(op: Op, inputs: Values, attrs: Values) -> _Widening:
             )
 
     def widen(p: Input, value: Any, meta: Any) -> Any:
-        if can_widen and meta.inexact:
-            meta = meta.replace(dtype=promote(meta.dtype, wide))
+        dtype = promote(meta.dtype, wide) if can_widen and meta.inexact else meta.dtype
         if isinstance(value, TensorBase):
-            return meta
-        return constant(p.name, value, meta.dtype, meta.device)
+            return meta.replace(dtype=dtype)
+        exact = constant(p.name, value, dtype, meta.device)
+        if not isinstance(value, Size):
+            return exact
+        # A size that turns out to be within `float16` is rounded, as it is eagerly.
+        near = constant(p.name, value, meta.dtype, meta.device).to(dtype=dtype)
+        return std.where(abs(near - exact) <= abs(exact) * 2**-11, near, exact)
 
     return _Widening([widen(*place) for place in places], outputs)
 

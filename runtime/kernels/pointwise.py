@@ -71,7 +71,7 @@ def power_of_number(xp: ArrayModule, dtype: DType) -> Callable[[Array, Any], Arr
 
 
 def interpolated(xp: ArrayModule, x: Array, y: Array, weight: Array) -> Array:
-    gap, late = y - x, xp.absolute(weight) >= 0.5
+    gap, late = y - x, (weight.real if weight.dtype.kind == "c" else weight) >= 0.5
     anchored = xp.where(late, y, x) + (weight - late) * gap
     return xp.where(xp.isfinite(gap), anchored, (1 - weight) * x + weight * y)
 

@@ -228,6 +228,17 @@ def test_scans_of_no_elements(axis):
     close(exported(function, x[:0]), eager(function, x[:0]))
 
 
+def test_a_zero_cuts_a_recurrence():
+    factor = np.array([[1, 0, 2], [1, inf, 2], [1, nan, 0]], "float32")
+    term = np.array([[inf, 1, 1], [0, 1, 1], [0, 1, 1]], "float32")
+    identical(ow.recurrence, factor, term)
+
+
+def test_numbers_beyond_the_dtype():
+    x = np.array([0, 256, inf], "float16")
+    identical(lambda x: (ow.add_n([x, -65600]), x < 1e5, x / 1e-50), x)
+
+
 def test_a_matrix_that_is_not_finite_has_no_determinant():
     x = np.array([[[1, np.inf], [0, 1]], [[0, 1], [np.inf, 1]], [[2, 0], [0, 3]]], "f")
     x = np.concatenate([x, x.mT])

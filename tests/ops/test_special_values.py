@@ -58,6 +58,12 @@ def test_every_size_and_jit_agree(name, attrs):
     assert_alike(large[: len(order)], wanted, inputs)
 
 
+def test_lerp_starts_from_the_nearer_end():
+    y = ow.tensor(2.0**127)
+    for run in ow.lerp, ow.jit(ow.lerp):
+        assert run(y * 0, y, ow.tensor(-1.0)).item() == -(2.0**127)
+
+
 def logistic(z):
     return 1 / (1 + mp.exp(-z))
 
@@ -82,6 +88,9 @@ def test_nothing_overflows_before_the_result_does(function, exact, points):
     ("function", "dtype", "x", "seed", "wanted"),
     [
         (ow.reciprocal, "float16", 2**-10, 2**-10, -(2**10)),
+        (lambda y: 2**-14 / y, "float16", 2**-7, 2**10, -(2**10)),
+        (lambda x: x**-1.0, "float16", 2**-10, 2**-10, -(2**10)),
+        (lambda y: 1024 % y, "float16", 2**-10, 2**-10, -(2**10)),
         (ow.rsqrt, "float32", 2.0**-100, 2.0**-50, -(2.0**99)),
         (ow.mish, "float64", -711, 1, float(-710 * mp.exp(-711))),
     ],

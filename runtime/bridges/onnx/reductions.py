@@ -130,7 +130,13 @@ def recurrence(factor: Term, term: Term, axis: int) -> Any:
     if not term.ndim:
         return term
     later = term.graph.Where(_positions(term, axis) == 0, 0, factor)
-    return _running(lambda state, a, b: a * state + b, 0, axis, later, term)
+
+    def step(state: Term, a: Term, b: Term) -> Any:
+        g = state.graph
+        is_cut = (a == 0) | ((state == 0) & g.Not(g.IsNaN(a)))
+        return g.Where(is_cut, b, a * state + b)
+
+    return _running(step, 0, axis, later, term)
 
 
 def running_argmax(x: Term, axis: int) -> Any:
