@@ -24,9 +24,10 @@ from opwright.runtime.core.lending import lend
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape, TensorMeta
 from opwright.runtime.core.sizes import Dim
-from opwright.runtime.core.storage import Storage, set_tensor_class
+from opwright.runtime.core.storage import Storage, set_tensor_class, watches
 from opwright.runtime.core.tape import Leaf, Node, leaf_of
 from opwright.runtime.core.views import View, detached, fresh, overlaps
+from opwright.runtime.core.watching import note_use
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -68,9 +69,7 @@ class TensorBase:
 
     @property
     def shape(self) -> Shape:
-        meta = self._meta
-        # From Python 3.14 a tuple keeps its hash, so a named size could not refuse one.
-        return (*meta.shape,) if meta.symbolic else meta.shape
+        return self._meta.shape
 
     @property
     def dtype(self) -> DType:
@@ -188,8 +187,10 @@ class TensorBase:
         tensor = fresh(self)
         while tensor._key is None:
             tensor = fresh(tensor._data.trace.value_of(tensor))
-        if graph := capturing():
-            graph.observe(tensor)
+        if watches:
+            note_use([tensor])
+            if graph := capturing():
+                graph.observe(tensor)
         return tensor
 
     def numpy(self) -> np.ndarray[Any, Any]:
@@ -206,14 +207,14 @@ class TensorBase:
     def item(self) -> Any:
         """The only element, as a Python number."""
         data = self._data
-        if type(data) is np.ndarray and data.size == 1 and not capturing():
+        if type(data) is np.ndarray and data.size == 1 and not watches:
             return data.item()
         if self.size != 1:
             raise ShapeError(f"{self._meta} is not a single number")
         return self.numpy().item()
 
     def tolist(self) -> Any:
-        is_at_hand = type(self._data) is np.ndarray and not capturing()
+        is_at_hand = type(self._data) is np.ndarray and not watches
         return (self._data if is_at_hand else self.numpy()).tolist()
 
     def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> Any:

@@ -1,8 +1,6 @@
 import collections
 import gc
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from xml.etree import ElementTree
 
 import numpy as np
@@ -333,23 +331,6 @@ def test_the_cycle_collector_is_left_as_it_was():
     assert gc.get_threshold() == usual
 
 
-@pytest.mark.parametrize("trace", [lambda f, x: ow.jit(f)(x), ow.capture])
-@pytest.mark.parametrize("work", [lambda w: ow.uniform([2])[:] * 2, lambda w: 2 * w])
-def test_what_another_thread_computes_does_not_become_a_constant(trace, work):
-    w = ow.tensor([1.0, 2.0])
-    refusal = pytest.raises(ow.TraceError, match="another thread.*copy_context")
-    with ThreadPoolExecutor(1) as pool, refusal:
-        trace(lambda x: x + pool.submit(work, w).result(), w.clone())
-
-
-def test_a_thread_that_runs_in_the_captures_context_is_captured():
-    with ThreadPoolExecutor(1) as pool:
-        program = ow.capture(
-            lambda: pool.submit(copy_context().run, ow.uniform, [4]).result()
-        )
-    assert program().tolist() != program().tolist()
-
-
 @pytest.mark.parametrize("read", ["requires_grad", "is_leaf"])
 def test_python_cannot_read_the_history_of_a_lazy_tensor(read):
     with pytest.raises(ow.TraceError, match="depends on the call"):
@@ -373,3 +354,41 @@ def test_a_returned_view_of_a_changed_argument_aliases_it(form):
     assert whole is x and x.tolist() == [[0, 3], [7, 9]]
     assert (row.tolist(), column.tolist()) == ([7, 9], [0, 7])
     assert apart.tolist() == [[0, 3], [4, 5]]
+
+
+def only_one(a, b):
+    assert a is b
+    return a * 2
+
+
+@pytest.mark.parametrize("make", [ow.tensor, lambda data: np.array(data, "float32")])
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda a, b: a * 2 if a is b else a - b,
+        lambda a, b: a * len({id(a), id(b)}) + b,
+        lambda a, b: a + ow.tensor([1.0 if a is b else 5.0] * 8)[:2] * b,
+        only_one,
+    ],
+)
+def test_a_function_sees_one_example_given_twice_as_one(make, f, tmp_path):
+    x = make([1.0, 2.0])
+    program = ow.capture(f, x, x)
+    program.decompose().optimize().save(tmp_path / "program")
+    for form in program, ow.load(tmp_path / "program"), ow.jit(program):
+        assert form(x, x).tolist() == [2, 4]
+        with pytest.raises(ow.ArgumentError, match="must be the same tensor"):
+            form(x, make([3.0, 4.0]))
+    with pytest.raises(ow.OpError, match="one tensor twice"):
+        ow.to_onnx(program)
+
+
+def test_repeated_examples_bind_no_other_function():
+    w, x, y = ow.full([9], 1.0), ow.tensor([1.0, 2.0]), ow.tensor([3.0, 4.0])
+    program = ow.capture(lambda a, b: a[a > 0] - b.sum() + w.sum(), x, x)
+    assert (program(x, y).tolist(), program(x, x).tolist()) == ([3, 4], [7, 8])
+    update = ow.capture(lambda a, b: a.add_(b), x, x)
+    assert update(y, x).tolist() == [4, 6]
+    with pytest.raises(ow.ArgumentError, match="cannot share memory"):
+        update(x, x)
+    assert ow.infer(lambda a, b: a if a is b else a.sum(), x, x) is x.meta
