@@ -9,6 +9,7 @@ from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.kernels.validity import is_surely_finite
 
 _FAR = 1e9  # from here on, SciPy's zeta function sums no series
+_LOW_ORDER = 12  # up to which a zeta that underflows means a result below 1e-290
 
 
 def log_gamma(xp: ArrayModule, xsp: Any, x: Array) -> Array:
@@ -42,4 +43,13 @@ def digamma_derivative(xp: ArrayModule, xsp: Any, x: Array, n: int) -> Array:
     first = zeta(order, xp.where(negative, xp.ceil(t) - t, _FAR))
     beyond = zeta(order, xp.where(negative, 1 - t, _FAR))
     total = zeta(order, start) + sign * (first - beyond)
-    return (total * (sign * math.factorial(n))).astype(x.dtype)
+    out = total * (sign * math.factorial(n))
+    if n > _LOW_ORDER and (is_faint := (t > 0) & (total < 1e-300)).any():
+        # Its terms, dealt into this many sums, are large enough not to underflow.
+        count = 2 ** math.ceil(math.log2(n / math.e))
+        start = xp.where(is_faint, t, _FAR)
+        sums = sum(zeta(order, (start + at) / count) for at in range(count))
+        out = xp.where(
+            is_faint, sums * (sign * (math.factorial(n) / count ** (n + 1))), out
+        )
+    return out.astype(x.dtype)

@@ -74,11 +74,13 @@ def logistic(z):
         (ow.lgamma, lambda x: mp.loggamma(x).real, [5e-324, -5e-324, 1e-310, 1e305]),
         (ow.i0, lambda x: mp.besseli(0, x), [710.0, -713.5, 714.5, 1e4]),
         (ow.i1, lambda x: mp.besseli(1, x), [710.0, -713.5, 714.5, -1e4]),
+        (lambda x: ow.polygamma(x, 170), lambda x: mp.psi(170, x), [9.0, 80.0, 3e3]),
+        (lambda x: ow.polygamma(x, 41), lambda x: mp.psi(41, x), [1e8, 2e8]),
         (ow.sigmoid, logistic, [-800 + 1j, -700 - 2j, 800 + 1j]),
         (ow.silu, lambda z: z * logistic(z), [-800 + 1j, -700 - 2j, 800 + 1j]),
     ],
 )
-def test_nothing_overflows_before_the_result_does(function, exact, points):
+def test_no_step_leaves_the_range_before_the_result_does(function, exact, points):
     wanted = [type(x)(exact(x)) for x in points]
     for run in function, ow.jit(function):
         np.testing.assert_allclose(run(np.array(points)), wanted, rtol=1e-12)
