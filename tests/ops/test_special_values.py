@@ -58,6 +58,12 @@ def test_every_size_and_jit_agree(name, attrs):
     assert_alike(large[: len(order)], wanted, inputs)
 
 
+def test_lerp_starts_from_the_nearer_end():
+    y = ow.tensor(2.0**127)
+    for run in ow.lerp, ow.jit(ow.lerp):
+        assert run(y * 0, y, ow.tensor(-1.0)).item() == -(2.0**127)
+
+
 def logistic(z):
     return 1 / (1 + mp.exp(-z))
 
@@ -68,11 +74,13 @@ def logistic(z):
         (ow.lgamma, lambda x: mp.loggamma(x).real, [5e-324, -5e-324, 1e-310, 1e305]),
         (ow.i0, lambda x: mp.besseli(0, x), [710.0, -713.5, 714.5, 1e4]),
         (ow.i1, lambda x: mp.besseli(1, x), [710.0, -713.5, 714.5, -1e4]),
+        (lambda x: ow.polygamma(x, 170), lambda x: mp.psi(170, x), [9.0, 80.0, 3e3]),
+        (lambda x: ow.polygamma(x, 41), lambda x: mp.psi(41, x), [1e8, 2e8]),
         (ow.sigmoid, logistic, [-800 + 1j, -700 - 2j, 800 + 1j]),
         (ow.silu, lambda z: z * logistic(z), [-800 + 1j, -700 - 2j, 800 + 1j]),
     ],
 )
-def test_nothing_overflows_before_the_result_does(function, exact, points):
+def test_no_step_leaves_the_range_before_the_result_does(function, exact, points):
     wanted = [type(x)(exact(x)) for x in points]
     for run in function, ow.jit(function):
         np.testing.assert_allclose(run(np.array(points)), wanted, rtol=1e-12)
@@ -82,6 +90,9 @@ def test_nothing_overflows_before_the_result_does(function, exact, points):
     ("function", "dtype", "x", "seed", "wanted"),
     [
         (ow.reciprocal, "float16", 2**-10, 2**-10, -(2**10)),
+        (lambda y: 2**-14 / y, "float16", 2**-7, 2**10, -(2**10)),
+        (lambda x: x**-1.0, "float16", 2**-10, 2**-10, -(2**10)),
+        (lambda y: 1024 % y, "float16", 2**-10, 2**-10, -(2**10)),
         (ow.rsqrt, "float32", 2.0**-100, 2.0**-50, -(2.0**99)),
         (ow.mish, "float64", -711, 1, float(-710 * mp.exp(-711))),
     ],
