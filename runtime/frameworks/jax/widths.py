@@ -54,7 +54,7 @@ def _fits(node: Node) -> bool:
     if name == "cast":
         return result.kind == "i" and np.can_cast(node.inputs[0].meta.dtype, "int32")
     if name == "sum":
-        return result.kind == "i" and node.inputs[0].meta.dtype.kind == "b"
+        return (node.inputs[0].meta.dtype.kind, result.kind) == ("b", "i")
     return node.op.view or name in _POSITIONS or (name, result.kind) == ("iota", "i")
 
 
