@@ -243,7 +243,7 @@ def test_a_changed_template_or_generator_makes_the_output_stale(
 ):
     generate(EXAMPLES)
     copy = tmp_path / "site/opwright"
-    ignored = shutil.ignore_patterns("docs", "runtime", "tests")
+    ignored = shutil.ignore_patterns("docs", "tests", "__pycache__")
     shutil.copytree(ROOT / "src/opwright", copy, ignore=ignored)
     (copy / path).write_text((copy / path).read_text().replace(old, new))
     (copy / "generated/ops.py").write_text("the generator needs no generated code")
