@@ -41,7 +41,7 @@ _UNUSED: Final = _references([(np.empty(1), 0)])
 
 def allocator(shape: tuple[int, ...], dtype: DType) -> Callable[[], Array]:
     """A function that gives an array with undefined contents."""
-    size = math.prod(shape) * dtype.itemsize
+    size = int(math.prod(shape)) * dtype.itemsize
     if not SMALLEST <= size <= MOST_BYTES // 2:
         return partial(np.empty, shape, dtype)
     size += -size % (1 << size.bit_length() - 4)  # so that near sizes share blocks
