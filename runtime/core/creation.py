@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
 # By identity: an equal dtype, such as `longlong`, must still be made canonical.
 _USUAL = frozenset(map(id, [BOOL, INT64, FLOAT32, FLOAT64]))
+_LINE, _ALIGNED_FROM = 64, 2**19  # bytes
 _NARROWED = {FLOAT64: FLOAT32, COMPLEX128: COMPLEX64}
 
 
@@ -130,7 +131,7 @@ def _from_host(array: Array, device: str | None) -> Tensor:
 
 def _host_array(data: Any, dtype: DTypeLike | None, copy: bool | None) -> Array:
     if type(data) is np.ndarray and dtype is None and id(data.dtype) in _USUAL:
-        return data.copy() if copy else data
+        return _aligned_copy(data) if copy else data
     wanted = None if dtype is None else as_dtype(dtype)
     if isinstance(data, np.ma.MaskedArray if "ma" in vars(np) else ()):
         raise ArgumentError("a masked array would lose its mask; fill it first")
@@ -149,6 +150,17 @@ def _host_array(data: Any, dtype: DTypeLike | None, copy: bool | None) -> Array:
         raise ArgumentError(
             f"cannot make a tensor from {type(data).__name__}: {error}"
         ) from None
+
+
+def _aligned_copy(array: Array) -> Array:
+    """A large one starts on a cache line, so that no vector is loaded from two."""
+    if array.nbytes < _ALIGNED_FROM:
+        return array.copy()
+    block = np.empty(array.nbytes + _LINE, "uint8")
+    start = -block.__array_interface__["data"][0] % _LINE
+    aligned = np.ndarray(array.shape, array.dtype, block, start)
+    aligned[...] = array
+    return aligned
 
 
 def _convert(source: Any, array: Array, dtype: DType, copy: bool | None) -> Array:
