@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import partial
 
 from opwright.runtime.compiler.cpu.transfers import stored_type
-from opwright.runtime.compiler.cpu.vectors import Vectors
 from opwright.runtime.compiler.loops import TURNED_TILE
 from opwright.runtime.compiler.scalars import bits_of
 from opwright.runtime.native.assembler import Assembler, Typed
@@ -39,7 +38,6 @@ class Band:
 
     def advance(
         self,
-        vectors: Vectors,
         source: str,
         stride: str,
         width: str,
@@ -52,19 +50,15 @@ class Band:
         aligned = integer("and", row, str(-self.height))
         top = integer("min", aligned, integer("sub", rows, str(self.height)))
         corner = self._moved(source, integer("sub", top, row))
-        kind = vectors.vector(self.element, side)
 
         def turn_square(left: str, down: str, _: list[Typed]) -> list[Typed]:
             start = integer("add", integer("mul", left, stride), down)
-            pointer, lines = self._moved(corner, start), []
-            for _line in range(side):
-                lines.append(
-                    Typed(kind, out.emit(f"load {kind}, ptr {pointer}, align 1"))
-                )
-                pointer = self._moved(pointer, stride)
+            lines = [self._moved(corner, start)]
+            while len(lines) < side:
+                lines.append(self._moved(lines[-1], stride))
             start = integer("add", integer("mul", down, str(self.pitch)), left)
             target = self._moved(self.memory, start)
-            for at, line in enumerate(_transposed(vectors, lines, self.piece)):
+            for at, line in enumerate(self._transposed(lines)):
                 place = self._moved(target, str(at * self.pitch))
                 out.do(f"store {line}, ptr {place}, align 1")
             return []
@@ -80,32 +74,33 @@ class Band:
         below = integer("mul", integer("sub", row, top), str(self.pitch))
         self.row = self._moved(self.memory, below)
 
+    def _transposed(self, lines: list[str]) -> list[Typed]:
+        """The columns of the square whose lines start at these addresses.
 
-def _transposed(vectors: Vectors, lines: list[Typed], piece: int) -> list[Typed]:
-    """First within each `piece` of 128 bits, where shuffles are cheap; then the pieces."""
-    side, starts = len(lines), range(0, len(lines), piece)
+        Pieces of 128 bits are loaded straight into place, as they seldom cross a cache
+        line, and then turned within, where shuffles are cheap.
+        """
+        out, side, piece = self.out, self.side, self.piece
+        starts, half = range(0, side, piece), piece // 2
 
-    def interleaved(a: Typed, b: Typed, half: int) -> Typed:
-        picks = [half + at // 2 + at % 2 * side for at in range(piece)]
-        return vectors.shuffle(a, [start + at for start in starts for at in picks], b)
+        def joined(places: list[str], start: int) -> Typed:
+            if len(places) == 1:
+                kind = f"<{piece} x {self.element}>"
+                return out.load(kind, self._moved(places[0], str(start)))
+            middle = len(places) // 2
+            low, high = joined(places[:middle], start), joined(places[middle:], start)
+            return out.shuffle(low, range(piece * len(places)), high)
 
-    def every_other(a: Typed, b: Typed, first: int) -> Typed:
-        chosen = range(first, 2 * side, 2 * piece)
-        return vectors.shuffle(a, [x + at for x in chosen for at in range(piece)], b)
+        def interleaved(a: Typed, b: Typed, first: int) -> Typed:
+            picks = [first + at // 2 + at % 2 * side for at in range(piece)]
+            return out.shuffle(a, [start + at for start in starts for at in picks], b)
 
-    half = piece // 2
-    for _ in range(piece.bit_length() - 1):
-        lines = [
-            interleaved(lines[start + at], lines[start + at + half], part)
-            for start in starts
-            for at in range(half)
-            for part in (0, half)
-        ]
-    for _ in range(len(starts).bit_length() - 1):
-        lines = [
-            every_other(lines[start + at], lines[start + at + piece], first)
-            for first in (0, piece)
-            for start in starts[::2]
-            for at in range(piece)
-        ]
-    return lines
+        held = [joined(lines[at::piece], x) for x in starts for at in range(piece)]
+        for _ in range(piece.bit_length() - 1):
+            held = [
+                interleaved(held[start + at], held[start + at + half], first)
+                for start in starts
+                for at in range(half)
+                for first in (0, half)
+            ]
+        return held

@@ -150,7 +150,6 @@ class _Emitter:
             source = self._at(band.element, self.arrays[place.array], starts[place])
             stride, loop = self.scalar(place.strides[-1]), kernel.outer - 1
             band.advance(
-                values,
                 source,
                 stride,
                 length,
