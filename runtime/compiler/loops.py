@@ -32,7 +32,7 @@ from opwright.runtime.native.threads import TASKS
 ROWS, ROWS_PER_TASK, HEADER = range(TASKS + 1, TASKS + 4)
 
 TILE: Final = 2**14  # elements in a task, roughly
-TURNED_TILE: Final = 1024  # the width of a tile in which something is transposed
+TURNED_TILE: Final = 4096  # the width of a tile in which something is transposed
 LONG_LOOP: Final = 2**18
 SCRATCH: Final = 2**18  # bytes in which a row may keep values between passes
 

@@ -119,7 +119,7 @@ class Assembler:
         self,
         start: str,
         stop: str,
-        step: int,
+        step: int | str,
         carried: Sequence[Typed],
         body: Callable[[str, list[Typed]], Sequence[Typed]],
     ) -> list[Typed]:

@@ -223,7 +223,7 @@ def test_a_long_chain_is_split_and_right():
     same_bits([ow.jit(chain)(x)], [chain(x)])
 
 
-@pytest.mark.parametrize("shape", [(33, 129), (150, 271), (70, 1027)])
+@pytest.mark.parametrize("shape", [(33, 129), (150, 271), (70, 4099), (515, 4227)])
 def test_transposed_tiles_with_ragged_edges(shape):
     x, y = np.random.default_rng(0).random((2, *shape), "float32")
     found = ow.jit(lambda a, b: a * b.T + 1)(x, np.ascontiguousarray(y.T))

@@ -3,15 +3,26 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import Final
 
 from opwright.runtime.compiler.cpu.transfers import stored_type
-from opwright.runtime.compiler.loops import TURNED_TILE
 from opwright.runtime.compiler.scalars import bits_of
 from opwright.runtime.native.assembler import Assembler, Typed
 
+# The columns of a strip. A narrow band stays in the first cache, but what comes from
+# memory, as more than `CACHED` elements do, wants long rows.
+NARROW, WIDE = 128, 1024
+CACHED: Final = 2**21
+
+
+def strip_width(out: Assembler, rows: str, width: str) -> str:
+    """How many columns a task does in all its rows before it goes on to the next."""
+    is_cached = out.emit(f"icmp ule i64 {out.integer('mul', rows, width)}, {CACHED}")
+    return out.emit(f"select i1 {is_cached}, i64 {NARROW}, i64 {WIDE}")
+
 
 class Band:
-    """Scratch memory with the next few rows of one tile, each contiguous.
+    """Scratch memory with the next few rows of one strip, each contiguous.
 
     The operand is at least `height` long both ways, so a square that would cross its edge
     is moved back to overlap the one before, and nothing needs a mask.
@@ -20,7 +31,7 @@ class Band:
     def __init__(self, out: Assembler, dtype: str, lanes: int) -> None:
         self.out, self.element = out, stored_type(dtype)
         self.side = min(max(lanes // 2, 2), 16)
-        self.pitch = TURNED_TILE + self.side  # with room for a square that moved back
+        self.pitch = WIDE + self.side  # with room for a square that moved back
         self.piece = min(128 // bits_of(dtype), self.side)
         # Each line of the operand is on a page of its own, so a visit takes two squares.
         self.height = 2 * self.side

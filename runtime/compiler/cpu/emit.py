@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Final, NamedTuple
 
-from opwright.runtime.compiler.cpu.bands import Band
+from opwright.runtime.compiler.cpu.bands import Band, strip_width
 from opwright.runtime.compiler.cpu.transfers import (
     Span,
     first_lanes,
@@ -73,6 +73,8 @@ class _Emitter:
         self.scratch = {x: self._scratch(x) for p in self.plan.passes for x in p.saves}
         dtypes = {x.value: x.dtype for x in self.plan.nodes if x.op == "load"}
         self.bands = {p: Band(out, dtypes[p], kernel.lanes) for p in kernel.turned}
+        if self.bands:
+            self.strip = strip_width(out, self._entry(ROWS), self.sizes[kernel.lane])
         self.first = out.integer("mul", "%task", self._entry(ROWS_PER_TASK))
 
     def _at(self, element: str, pointer: str, offset: str) -> str:
@@ -119,11 +121,22 @@ class _Emitter:
         steps = [self._steps(loop) for loop in range(kernel.outer)]
         stop = out.integer("add", self.first, self._entry(ROWS_PER_TASK))
         stop = out.integer("min", stop, self._entry(ROWS))
-        out.loop(self.first, stop, 1, [], lambda at, _: self._row(values, steps, at))
+
+        def rows(left: str, _: list[Typed]) -> list[Typed]:
+            row = partial(self._row, values, steps, left)
+            return out.loop(self.first, stop, 1, [], lambda at, _: row(at))
+
+        if self.bands:
+            out.loop("0", self.sizes[kernel.lane], self.strip, [], rows)
+        else:
+            rows("0", [])
         out.do("ret void")
         return out.function(task_header(NAME))
 
-    def _row(self, values: Vectors, steps: list[str], row: str) -> list[Typed]:
+    def _row(
+        self, values: Vectors, steps: list[str], left: str, row: str
+    ) -> list[Typed]:
+        """With bands, only the strip of it that starts at the column `left`."""
         kernel, out, integer = self.kernel, self.out, self.out.integer
         indices, rest = {}, row
         for loop in reversed(range(kernel.outer)):
@@ -137,28 +150,24 @@ class _Emitter:
             length = integer("sub", length, indices[kernel.lane])
         elif kernel.tiles:
             done = integer("mul", indices[kernel.tiles[0]], length)
-            left = integer("sub", self.scalar(kernel.tiles[1]), done)
-            length = integer("min", length, left)
+            rest = integer("sub", self.scalar(kernel.tiles[1]), done)
+            length = integer("min", length, rest)
+        if self.bands:
+            indices[kernel.lane] = left
+            length = integer("min", integer("sub", length, left), self.strip)
         starts = {
             place: self._offset(place, self.scalar(place.offset), indices)
             for place in self.places
         }
         self.is_first_row = out.emit(f"icmp eq i64 {row}, {self.first}")
 
-        for place, band in self.bands.items():
-            assert place.array is not None
-            source = self._at(band.element, self.arrays[place.array], starts[place])
-            stride, loop = self.scalar(place.strides[-1]), kernel.outer - 1
-            band.advance(
-                source,
-                stride,
-                length,
-                indices[loop],
-                steps[loop],
-                self.is_first_row,
-            )
-
         def run(mask: Typed | None) -> list[Typed]:
+            for place, band in self.bands.items():
+                assert place.array is not None
+                source = self._at(band.element, self.arrays[place.array], starts[place])
+                stride, loop = self.scalar(place.strides[-1]), kernel.outer - 1
+                where = indices[loop], steps[loop], self.is_first_row
+                band.advance(source, stride, length, *where)
             position = _Position(starts, {}, mask)
             inside = values.nested(partial(self.read, position))
             for each in self.plan.passes:
@@ -168,6 +177,9 @@ class _Emitter:
                     self._write(inside, position, store)
             return []
 
+        if self.bands:  # the last tile may end before this strip
+            has_columns = out.emit(f"icmp sgt i64 {length}, 0")
+            return out.when(has_columns, [], partial(run, None))
         if not self.is_column:
             return run(None)
         for relation in "sge", "slt":
