@@ -19,9 +19,10 @@ def add_wiring(
 ) -> Node:
     """Saves no data for `add_grad`."""
     _meta = out._meta
-    return Node(_defs.add, _add_pullback, _parents, (), (), _attrs, _meta)
+    return Node(_defs.add, _add_pullback.run, _parents, (), (), _attrs, _meta)
 
 
+@_rt.Stageable
 def _add_pullback(
     _node: Node,
     _needs: Parents,
@@ -41,9 +42,10 @@ def subtract_wiring(
 ) -> Node:
     """Saves no data for `subtract_grad`."""
     _meta = out._meta
-    return Node(_defs.subtract, _subtract_pullback, _parents, (), (), _attrs, _meta)
+    return Node(_defs.subtract, _subtract_pullback.run, _parents, (), (), _attrs, _meta)
 
 
+@_rt.Stageable
 def _subtract_pullback(
     _node: Node,
     _needs: Parents,
@@ -65,9 +67,18 @@ def multiply_wiring(
     _meta = out._meta
     x = _rt.keep(x) if _parents[1] else x._meta
     y = _rt.keep(y) if _parents[0] else y._meta
-    return Node(_defs.multiply, _multiply_pullback, _parents, (x, y), (), _attrs, _meta)
+    return Node(
+        _defs.multiply,
+        _multiply_pullback.run,
+        _parents,
+        (x, y),
+        (),
+        _attrs,
+        _meta,
+    )
 
 
+@_rt.Stageable
 def _multiply_pullback(
     _node: Node,
     _needs: Parents,
@@ -90,9 +101,18 @@ def divide_wiring(
     _meta = out._meta
     y = _rt.keep(y)
     out = _rt.keep_result(out) if _parents[1] else out._meta
-    return Node(_defs.divide, _divide_pullback, _parents, (y,), (out,), _attrs, _meta)
+    return Node(
+        _defs.divide,
+        _divide_pullback.run,
+        _parents,
+        (y,),
+        (out,),
+        _attrs,
+        _meta,
+    )
 
 
+@_rt.Stageable
 def _divide_pullback(
     _node: Node,
     _needs: Parents,
@@ -118,7 +138,7 @@ def elementwise_pow_wiring(
     y = _rt.keep(y)
     return Node(
         _defs.elementwise_pow,
-        _elementwise_pow_pullback,
+        _elementwise_pow_pullback.run,
         _parents,
         (x, y),
         (),
@@ -127,6 +147,7 @@ def elementwise_pow_wiring(
     )
 
 
+@_rt.Stageable
 def _elementwise_pow_pullback(
     _node: Node,
     _needs: Parents,
@@ -149,9 +170,18 @@ def maximum_wiring(
     _meta = out._meta
     x = _rt.keep(x)
     y = _rt.keep(y)
-    return Node(_defs.maximum, _maximum_pullback, _parents, (x, y), (), _attrs, _meta)
+    return Node(
+        _defs.maximum,
+        _maximum_pullback.run,
+        _parents,
+        (x, y),
+        (),
+        _attrs,
+        _meta,
+    )
 
 
+@_rt.Stageable
 def _maximum_pullback(
     _node: Node,
     _needs: Parents,
@@ -174,9 +204,18 @@ def minimum_wiring(
     _meta = out._meta
     x = _rt.keep(x)
     y = _rt.keep(y)
-    return Node(_defs.minimum, _minimum_pullback, _parents, (x, y), (), _attrs, _meta)
+    return Node(
+        _defs.minimum,
+        _minimum_pullback.run,
+        _parents,
+        (x, y),
+        (),
+        _attrs,
+        _meta,
+    )
 
 
+@_rt.Stageable
 def _minimum_pullback(
     _node: Node,
     _needs: Parents,
@@ -191,9 +230,10 @@ def _minimum_pullback(
 def scale_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `scale_grad`."""
     _meta = out._meta
-    return Node(_defs.scale, _scale_pullback, _parents, (), (), _attrs, _meta)
+    return Node(_defs.scale, _scale_pullback.run, _parents, (), (), _attrs, _meta)
 
 
+@_rt.Stageable
 def _scale_pullback(
     _node: Node,
     _needs: Parents,
@@ -208,9 +248,10 @@ def _scale_pullback(
 def neg_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `neg_grad`."""
     _meta = out._meta
-    return Node(_defs.neg, _neg_pullback, _parents, (), (), (), _meta)
+    return Node(_defs.neg, _neg_pullback.run, _parents, (), (), (), _meta)
 
 
+@_rt.Stageable
 def _neg_pullback(
     _node: Node,
     _needs: Parents,
@@ -225,9 +266,10 @@ def abs_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves `x` for `abs_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.abs, _abs_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.abs, _abs_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _abs_pullback(
     _node: Node,
     _needs: Parents,
@@ -242,9 +284,10 @@ def _abs_pullback(
 def sign_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `sign_grad`."""
     _meta = out._meta
-    return Node(_defs.sign, _sign_pullback, _parents, (), (), (), _meta)
+    return Node(_defs.sign, _sign_pullback.run, _parents, (), (), (), _meta)
 
 
+@_rt.Stageable
 def _sign_pullback(
     _node: Node,
     _needs: Parents,
@@ -259,9 +302,10 @@ def exp_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves `out` for `exp_grad`."""
     _meta = out._meta
     out = _rt.keep_result(out)
-    return Node(_defs.exp, _exp_pullback, _parents, (), (out,), (), _meta)
+    return Node(_defs.exp, _exp_pullback.run, _parents, (), (out,), (), _meta)
 
 
+@_rt.Stageable
 def _exp_pullback(
     _node: Node,
     _needs: Parents,
@@ -277,9 +321,10 @@ def log_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves `x` for `log_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.log, _log_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.log, _log_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _log_pullback(
     _node: Node,
     _needs: Parents,
@@ -295,9 +340,10 @@ def sqrt_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node
     """Saves `out` for `sqrt_grad`."""
     _meta = out._meta
     out = _rt.keep_result(out)
-    return Node(_defs.sqrt, _sqrt_pullback, _parents, (), (out,), (), _meta)
+    return Node(_defs.sqrt, _sqrt_pullback.run, _parents, (), (out,), (), _meta)
 
 
+@_rt.Stageable
 def _sqrt_pullback(
     _node: Node,
     _needs: Parents,
@@ -313,9 +359,10 @@ def tanh_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node
     """Saves `out` for `tanh_grad`."""
     _meta = out._meta
     out = _rt.keep_result(out)
-    return Node(_defs.tanh, _tanh_pullback, _parents, (), (out,), (), _meta)
+    return Node(_defs.tanh, _tanh_pullback.run, _parents, (), (out,), (), _meta)
 
 
+@_rt.Stageable
 def _tanh_pullback(
     _node: Node,
     _needs: Parents,
@@ -331,9 +378,10 @@ def sin_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves `x` for `sin_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.sin, _sin_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.sin, _sin_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _sin_pullback(
     _node: Node,
     _needs: Parents,
@@ -349,9 +397,10 @@ def cos_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves `x` for `cos_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.cos, _cos_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.cos, _cos_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _cos_pullback(
     _node: Node,
     _needs: Parents,
@@ -367,9 +416,10 @@ def expm1_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Nod
     """Saves `x` for `expm1_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.expm1, _expm1_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.expm1, _expm1_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _expm1_pullback(
     _node: Node,
     _needs: Parents,
@@ -385,9 +435,10 @@ def log1p_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Nod
     """Saves `x` for `log1p_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.log1p, _log1p_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.log1p, _log1p_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _log1p_pullback(
     _node: Node,
     _needs: Parents,
@@ -403,9 +454,10 @@ def square_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> No
     """Saves `x` for `square_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.square, _square_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.square, _square_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _square_pullback(
     _node: Node,
     _needs: Parents,
@@ -421,9 +473,18 @@ def reciprocal_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -
     """Saves `out` for `reciprocal_grad`."""
     _meta = out._meta
     out = _rt.keep_result(out)
-    return Node(_defs.reciprocal, _reciprocal_pullback, _parents, (), (out,), (), _meta)
+    return Node(
+        _defs.reciprocal,
+        _reciprocal_pullback.run,
+        _parents,
+        (),
+        (out,),
+        (),
+        _meta,
+    )
 
 
+@_rt.Stageable
 def _reciprocal_pullback(
     _node: Node,
     _needs: Parents,
@@ -439,9 +500,10 @@ def rsqrt_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Nod
     """Saves `out` for `rsqrt_grad`."""
     _meta = out._meta
     out = _rt.keep_result(out)
-    return Node(_defs.rsqrt, _rsqrt_pullback, _parents, (), (out,), (), _meta)
+    return Node(_defs.rsqrt, _rsqrt_pullback.run, _parents, (), (out,), (), _meta)
 
 
+@_rt.Stageable
 def _rsqrt_pullback(
     _node: Node,
     _needs: Parents,
@@ -456,9 +518,10 @@ def _rsqrt_pullback(
 def floor_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `floor_grad`."""
     _meta = out._meta
-    return Node(_defs.floor, _floor_pullback, _parents, (), (), (), _meta)
+    return Node(_defs.floor, _floor_pullback.run, _parents, (), (), (), _meta)
 
 
+@_rt.Stageable
 def _floor_pullback(
     _node: Node,
     _needs: Parents,
@@ -472,9 +535,10 @@ def _floor_pullback(
 def ceil_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `ceil_grad`."""
     _meta = out._meta
-    return Node(_defs.ceil, _ceil_pullback, _parents, (), (), (), _meta)
+    return Node(_defs.ceil, _ceil_pullback.run, _parents, (), (), (), _meta)
 
 
+@_rt.Stageable
 def _ceil_pullback(
     _node: Node,
     _needs: Parents,
@@ -488,9 +552,10 @@ def _ceil_pullback(
 def trunc_wiring(_parents: Parents, input: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `trunc_grad`."""
     _meta = out._meta
-    return Node(_defs.trunc, _trunc_pullback, _parents, (), (), (), _meta)
+    return Node(_defs.trunc, _trunc_pullback.run, _parents, (), (), (), _meta)
 
 
+@_rt.Stageable
 def _trunc_pullback(
     _node: Node,
     _needs: Parents,
@@ -504,9 +569,10 @@ def _trunc_pullback(
 def rint_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `rint_grad`."""
     _meta = out._meta
-    return Node(_defs.rint, _rint_pullback, _parents, (), (), (), _meta)
+    return Node(_defs.rint, _rint_pullback.run, _parents, (), (), (), _meta)
 
 
+@_rt.Stageable
 def _rint_pullback(
     _node: Node,
     _needs: Parents,
@@ -520,9 +586,10 @@ def _rint_pullback(
 def round_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `round_grad`."""
     _meta = out._meta
-    return Node(_defs.round, _round_pullback, _parents, (), (), (), _meta)
+    return Node(_defs.round, _round_pullback.run, _parents, (), (), (), _meta)
 
 
+@_rt.Stageable
 def _round_pullback(
     _node: Node,
     _needs: Parents,
@@ -544,7 +611,7 @@ def floor_divide_wiring(
     _meta = out._meta
     return Node(
         _defs.floor_divide,
-        _floor_divide_pullback,
+        _floor_divide_pullback.run,
         _parents,
         (),
         (),
@@ -553,6 +620,7 @@ def floor_divide_wiring(
     )
 
 
+@_rt.Stageable
 def _floor_divide_pullback(
     _node: Node,
     _needs: Parents,
@@ -576,7 +644,7 @@ def remainder_wiring(
     y = _rt.keep(y) if _parents[1] else y._meta
     return Node(
         _defs.remainder,
-        _remainder_pullback,
+        _remainder_pullback.run,
         _parents,
         (x, y),
         (),
@@ -585,6 +653,7 @@ def remainder_wiring(
     )
 
 
+@_rt.Stageable
 def _remainder_pullback(
     _node: Node,
     _needs: Parents,
@@ -600,9 +669,10 @@ def clip_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node
     """Saves `x` for `clip_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.clip, _clip_pullback, _parents, (x,), (), _attrs, _meta)
+    return Node(_defs.clip, _clip_pullback.run, _parents, (x,), (), _attrs, _meta)
 
 
+@_rt.Stageable
 def _clip_pullback(
     _node: Node,
     _needs: Parents,
@@ -626,9 +696,10 @@ def atan2_wiring(
     _meta = out._meta
     x = _rt.keep(x)
     y = _rt.keep(y)
-    return Node(_defs.atan2, _atan2_pullback, _parents, (x, y), (), (), _meta)
+    return Node(_defs.atan2, _atan2_pullback.run, _parents, (x, y), (), (), _meta)
 
 
+@_rt.Stageable
 def _atan2_pullback(
     _node: Node,
     _needs: Parents,
@@ -643,9 +714,10 @@ def tan_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves `out` for `tan_grad`."""
     _meta = out._meta
     out = _rt.keep_result(out)
-    return Node(_defs.tan, _tan_pullback, _parents, (), (out,), (), _meta)
+    return Node(_defs.tan, _tan_pullback.run, _parents, (), (out,), (), _meta)
 
 
+@_rt.Stageable
 def _tan_pullback(
     _node: Node,
     _needs: Parents,
@@ -661,9 +733,10 @@ def sinh_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node
     """Saves `x` for `sinh_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.sinh, _sinh_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.sinh, _sinh_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _sinh_pullback(
     _node: Node,
     _needs: Parents,
@@ -679,9 +752,10 @@ def cosh_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node
     """Saves `x` for `cosh_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.cosh, _cosh_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.cosh, _cosh_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _cosh_pullback(
     _node: Node,
     _needs: Parents,
@@ -697,9 +771,10 @@ def asin_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node
     """Saves `x` for `asin_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.asin, _asin_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.asin, _asin_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _asin_pullback(
     _node: Node,
     _needs: Parents,
@@ -715,9 +790,10 @@ def acos_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node
     """Saves `x` for `acos_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.acos, _acos_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.acos, _acos_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _acos_pullback(
     _node: Node,
     _needs: Parents,
@@ -733,9 +809,10 @@ def atan_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node
     """Saves `x` for `atan_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.atan, _atan_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.atan, _atan_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _atan_pullback(
     _node: Node,
     _needs: Parents,
@@ -751,9 +828,10 @@ def asinh_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Nod
     """Saves `x` for `asinh_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.asinh, _asinh_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.asinh, _asinh_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _asinh_pullback(
     _node: Node,
     _needs: Parents,
@@ -769,9 +847,10 @@ def acosh_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Nod
     """Saves `x` for `acosh_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.acosh, _acosh_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.acosh, _acosh_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _acosh_pullback(
     _node: Node,
     _needs: Parents,
@@ -787,9 +866,10 @@ def atanh_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Nod
     """Saves `x` for `atanh_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.atanh, _atanh_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.atanh, _atanh_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _atanh_pullback(
     _node: Node,
     _needs: Parents,
@@ -805,9 +885,10 @@ def log2_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node
     """Saves `x` for `log2_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.log2, _log2_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.log2, _log2_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _log2_pullback(
     _node: Node,
     _needs: Parents,
@@ -823,9 +904,10 @@ def log10_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Nod
     """Saves `x` for `log10_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.log10, _log10_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.log10, _log10_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _log10_pullback(
     _node: Node,
     _needs: Parents,
@@ -841,9 +923,10 @@ def logit_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Nod
     """Saves `x` for `logit_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.logit, _logit_pullback, _parents, (x,), (), _attrs, _meta)
+    return Node(_defs.logit, _logit_pullback.run, _parents, (x,), (), _attrs, _meta)
 
 
+@_rt.Stageable
 def _logit_pullback(
     _node: Node,
     _needs: Parents,
@@ -860,9 +943,10 @@ def pow_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves `x` for `pow_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.pow, _pow_pullback, _parents, (x,), (), _attrs, _meta)
+    return Node(_defs.pow, _pow_pullback.run, _parents, (x,), (), _attrs, _meta)
 
 
+@_rt.Stageable
 def _pow_pullback(
     _node: Node,
     _needs: Parents,
@@ -886,9 +970,10 @@ def fmax_wiring(
     _meta = out._meta
     x = _rt.keep(x)
     y = _rt.keep(y)
-    return Node(_defs.fmax, _fmax_pullback, _parents, (x, y), (), (), _meta)
+    return Node(_defs.fmax, _fmax_pullback.run, _parents, (x, y), (), (), _meta)
 
 
+@_rt.Stageable
 def _fmax_pullback(
     _node: Node,
     _needs: Parents,
@@ -910,9 +995,10 @@ def fmin_wiring(
     _meta = out._meta
     x = _rt.keep(x)
     y = _rt.keep(y)
-    return Node(_defs.fmin, _fmin_pullback, _parents, (x, y), (), (), _meta)
+    return Node(_defs.fmin, _fmin_pullback.run, _parents, (x, y), (), (), _meta)
 
 
+@_rt.Stageable
 def _fmin_pullback(
     _node: Node,
     _needs: Parents,
@@ -933,9 +1019,10 @@ def heaviside_wiring(
     """Saves `x` for `heaviside_grad`."""
     _meta = out._meta
     x = _rt.keep(x) if _parents[1] else x._meta
-    return Node(_defs.heaviside, _heaviside_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.heaviside, _heaviside_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _heaviside_pullback(
     _node: Node,
     _needs: Parents,
@@ -957,9 +1044,10 @@ def copysign_wiring(
     _meta = out._meta
     x = _rt.keep(x) if _parents[0] else x._meta
     y = _rt.keep(y) if _parents[0] else y._meta
-    return Node(_defs.copysign, _copysign_pullback, _parents, (x, y), (), (), _meta)
+    return Node(_defs.copysign, _copysign_pullback.run, _parents, (x, y), (), (), _meta)
 
 
+@_rt.Stageable
 def _copysign_pullback(
     _node: Node,
     _needs: Parents,
@@ -979,9 +1067,10 @@ def nextafter_wiring(
 ) -> Node:
     """Saves no data for `nextafter_grad`."""
     _meta = out._meta
-    return Node(_defs.nextafter, _nextafter_pullback, _parents, (), (), (), _meta)
+    return Node(_defs.nextafter, _nextafter_pullback.run, _parents, (), (), (), _meta)
 
 
+@_rt.Stageable
 def _nextafter_pullback(
     _node: Node,
     _needs: Parents,
@@ -1004,9 +1093,10 @@ def lerp_wiring(
     x = _rt.keep(x)
     y = _rt.keep(y)
     weight = _rt.keep(weight)
-    return Node(_defs.lerp, _lerp_pullback, _parents, (x, y, weight), (), (), _meta)
+    return Node(_defs.lerp, _lerp_pullback.run, _parents, (x, y, weight), (), (), _meta)
 
 
+@_rt.Stageable
 def _lerp_pullback(
     _node: Node,
     _needs: Parents,
@@ -1020,9 +1110,10 @@ def _lerp_pullback(
 def conj_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `conj_grad`."""
     _meta = out._meta
-    return Node(_defs.conj, _conj_pullback, _parents, (), (), (), _meta)
+    return Node(_defs.conj, _conj_pullback.run, _parents, (), (), (), _meta)
 
 
+@_rt.Stageable
 def _conj_pullback(
     _node: Node,
     _needs: Parents,
@@ -1036,9 +1127,10 @@ def _conj_pullback(
 def real_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `real_grad`."""
     _meta = out._meta
-    return Node(_defs.real, _real_pullback, _parents, (), (), (), _meta)
+    return Node(_defs.real, _real_pullback.run, _parents, (), (), (), _meta)
 
 
+@_rt.Stageable
 def _real_pullback(
     _node: Node,
     _needs: Parents,
@@ -1053,9 +1145,10 @@ def imag_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node
     """Saves no data for `imag_grad`."""
     _meta = out._meta
     _x_meta = x._meta
-    return Node(_defs.imag, _imag_pullback, _parents, (), (), (_x_meta,), _meta)
+    return Node(_defs.imag, _imag_pullback.run, _parents, (), (), (_x_meta,), _meta)
 
 
+@_rt.Stageable
 def _imag_pullback(
     _node: Node,
     _needs: Parents,
@@ -1076,9 +1169,10 @@ def complex_wiring(
 ) -> Node:
     """Saves no data for `complex_grad`."""
     _meta = out._meta
-    return Node(_defs.complex, _complex_pullback, _parents, (), (), (), _meta)
+    return Node(_defs.complex, _complex_pullback.run, _parents, (), (), (), _meta)
 
 
+@_rt.Stageable
 def _complex_pullback(
     _node: Node,
     _needs: Parents,
@@ -1091,9 +1185,10 @@ def _complex_pullback(
 def as_complex_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `as_complex_grad`."""
     _meta = out._meta
-    return Node(_defs.as_complex, _as_complex_pullback, _parents, (), (), (), _meta)
+    return Node(_defs.as_complex, _as_complex_pullback.run, _parents, (), (), (), _meta)
 
 
+@_rt.Stageable
 def _as_complex_pullback(
     _node: Node,
     _needs: Parents,
@@ -1107,9 +1202,10 @@ def _as_complex_pullback(
 def as_real_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `as_real_grad`."""
     _meta = out._meta
-    return Node(_defs.as_real, _as_real_pullback, _parents, (), (), (), _meta)
+    return Node(_defs.as_real, _as_real_pullback.run, _parents, (), (), (), _meta)
 
 
+@_rt.Stageable
 def _as_real_pullback(
     _node: Node,
     _needs: Parents,
@@ -1124,9 +1220,10 @@ def erf_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves `x` for `erf_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.erf, _erf_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.erf, _erf_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _erf_pullback(
     _node: Node,
     _needs: Parents,
@@ -1142,9 +1239,10 @@ def erfc_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node
     """Saves `x` for `erfc_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.erfc, _erfc_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.erfc, _erfc_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _erfc_pullback(
     _node: Node,
     _needs: Parents,
@@ -1160,9 +1258,10 @@ def erfinv_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> No
     """Saves `out` for `erfinv_grad`."""
     _meta = out._meta
     out = _rt.keep_result(out)
-    return Node(_defs.erfinv, _erfinv_pullback, _parents, (), (out,), (), _meta)
+    return Node(_defs.erfinv, _erfinv_pullback.run, _parents, (), (out,), (), _meta)
 
 
+@_rt.Stageable
 def _erfinv_pullback(
     _node: Node,
     _needs: Parents,
@@ -1178,9 +1277,10 @@ def lgamma_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> No
     """Saves `x` for `lgamma_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.lgamma, _lgamma_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.lgamma, _lgamma_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _lgamma_pullback(
     _node: Node,
     _needs: Parents,
@@ -1196,9 +1296,10 @@ def digamma_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> N
     """Saves `x` for `digamma_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.digamma, _digamma_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.digamma, _digamma_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _digamma_pullback(
     _node: Node,
     _needs: Parents,
@@ -1214,9 +1315,18 @@ def polygamma_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) ->
     """Saves `x` for `polygamma_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.polygamma, _polygamma_pullback, _parents, (x,), (), _attrs, _meta)
+    return Node(
+        _defs.polygamma,
+        _polygamma_pullback.run,
+        _parents,
+        (x,),
+        (),
+        _attrs,
+        _meta,
+    )
 
 
+@_rt.Stageable
 def _polygamma_pullback(
     _node: Node,
     _needs: Parents,
@@ -1240,9 +1350,18 @@ def gammaincc_wiring(
     _meta = out._meta
     x = _rt.keep(x)
     y = _rt.keep(y)
-    return Node(_defs.gammaincc, _gammaincc_pullback, _parents, (x, y), (), (), _meta)
+    return Node(
+        _defs.gammaincc,
+        _gammaincc_pullback.run,
+        _parents,
+        (x, y),
+        (),
+        (),
+        _meta,
+    )
 
 
+@_rt.Stageable
 def _gammaincc_pullback(
     _node: Node,
     _needs: Parents,
@@ -1257,9 +1376,10 @@ def i0_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves `x` for `i0_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.i0, _i0_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.i0, _i0_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _i0_pullback(_node: Node, _needs: Parents, _grad: Value, _results: Values) -> Value:
     (x,) = _node.saved
     _input_grad = _backward_ops.i0_grad(x, _grad)
@@ -1271,9 +1391,10 @@ def i1_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     _meta = out._meta
     x = _rt.keep(x)
     out = _rt.keep_result(out)
-    return Node(_defs.i1, _i1_pullback, _parents, (x,), (out,), (), _meta)
+    return Node(_defs.i1, _i1_pullback.run, _parents, (x,), (out,), (), _meta)
 
 
+@_rt.Stageable
 def _i1_pullback(_node: Node, _needs: Parents, _grad: Value, _results: Values) -> Value:
     (x,) = _node.saved
     (out,) = _results
@@ -1286,9 +1407,10 @@ def i0e_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     _meta = out._meta
     x = _rt.keep(x)
     out = _rt.keep_result(out)
-    return Node(_defs.i0e, _i0e_pullback, _parents, (x,), (out,), (), _meta)
+    return Node(_defs.i0e, _i0e_pullback.run, _parents, (x,), (out,), (), _meta)
 
 
+@_rt.Stageable
 def _i0e_pullback(
     _node: Node,
     _needs: Parents,
@@ -1306,9 +1428,10 @@ def i1e_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     _meta = out._meta
     x = _rt.keep(x)
     out = _rt.keep_result(out)
-    return Node(_defs.i1e, _i1e_pullback, _parents, (x,), (out,), (), _meta)
+    return Node(_defs.i1e, _i1e_pullback.run, _parents, (x,), (out,), (), _meta)
 
 
+@_rt.Stageable
 def _i1e_pullback(
     _node: Node,
     _needs: Parents,
@@ -1332,9 +1455,10 @@ def where_wiring(
     """Saves `condition` for `where_grad`."""
     _meta = out._meta
     condition = _rt.keep(condition)
-    return Node(_defs.where, _where_pullback, _parents, (condition,), (), (), _meta)
+    return Node(_defs.where, _where_pullback.run, _parents, (condition,), (), (), _meta)
 
 
+@_rt.Stageable
 def _where_pullback(
     _node: Node,
     _needs: Parents,
@@ -1356,9 +1480,10 @@ def relu_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node
     """Saves `out` for `relu_grad`."""
     _meta = out._meta
     out = _rt.keep_result(out)
-    return Node(_defs.relu, _relu_pullback, _parents, (), (out,), (), _meta)
+    return Node(_defs.relu, _relu_pullback.run, _parents, (), (out,), (), _meta)
 
 
+@_rt.Stageable
 def _relu_pullback(
     _node: Node,
     _needs: Parents,
@@ -1374,9 +1499,18 @@ def softmax_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> N
     """Saves `out` for `softmax_grad`."""
     _meta = out._meta
     out = _rt.keep_result(out)
-    return Node(_defs.softmax, _softmax_pullback, _parents, (), (out,), _attrs, _meta)
+    return Node(
+        _defs.softmax,
+        _softmax_pullback.run,
+        _parents,
+        (),
+        (out,),
+        _attrs,
+        _meta,
+    )
 
 
+@_rt.Stageable
 def _softmax_pullback(
     _node: Node,
     _needs: Parents,
@@ -1395,7 +1529,7 @@ def log_softmax_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) 
     out = _rt.keep_result(out)
     return Node(
         _defs.log_softmax,
-        _log_softmax_pullback,
+        _log_softmax_pullback.run,
         _parents,
         (),
         (out,),
@@ -1404,6 +1538,7 @@ def log_softmax_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) 
     )
 
 
+@_rt.Stageable
 def _log_softmax_pullback(
     _node: Node,
     _needs: Parents,
@@ -1421,9 +1556,10 @@ def sigmoid_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> N
     _meta = out._meta
     x = _rt.keep(x)
     out = _rt.keep_result(out)
-    return Node(_defs.sigmoid, _sigmoid_pullback, _parents, (x,), (out,), (), _meta)
+    return Node(_defs.sigmoid, _sigmoid_pullback.run, _parents, (x,), (out,), (), _meta)
 
 
+@_rt.Stageable
 def _sigmoid_pullback(
     _node: Node,
     _needs: Parents,
@@ -1440,9 +1576,10 @@ def gelu_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node
     """Saves `x` for `gelu_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.gelu, _gelu_pullback, _parents, (x,), (), _attrs, _meta)
+    return Node(_defs.gelu, _gelu_pullback.run, _parents, (x,), (), _attrs, _meta)
 
 
+@_rt.Stageable
 def _gelu_pullback(
     _node: Node,
     _needs: Parents,
@@ -1459,9 +1596,10 @@ def silu_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node
     """Saves `x` for `silu_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.silu, _silu_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.silu, _silu_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _silu_pullback(
     _node: Node,
     _needs: Parents,
@@ -1477,9 +1615,18 @@ def logsigmoid_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -
     """Saves `x` for `logsigmoid_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.logsigmoid, _logsigmoid_pullback, _parents, (x,), (), (), _meta)
+    return Node(
+        _defs.logsigmoid,
+        _logsigmoid_pullback.run,
+        _parents,
+        (x,),
+        (),
+        (),
+        _meta,
+    )
 
 
+@_rt.Stageable
 def _logsigmoid_pullback(
     _node: Node,
     _needs: Parents,
@@ -1495,9 +1642,18 @@ def softplus_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> 
     """Saves `x` for `softplus_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.softplus, _softplus_pullback, _parents, (x,), (), _attrs, _meta)
+    return Node(
+        _defs.softplus,
+        _softplus_pullback.run,
+        _parents,
+        (x,),
+        (),
+        _attrs,
+        _meta,
+    )
 
 
+@_rt.Stageable
 def _softplus_pullback(
     _node: Node,
     _needs: Parents,
@@ -1514,9 +1670,10 @@ def mish_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node
     """Saves `x` for `mish_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.mish, _mish_pullback, _parents, (x,), (), _attrs, _meta)
+    return Node(_defs.mish, _mish_pullback.run, _parents, (x,), (), _attrs, _meta)
 
 
+@_rt.Stageable
 def _mish_pullback(
     _node: Node,
     _needs: Parents,
@@ -1533,9 +1690,10 @@ def elu_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves `x` for `elu_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.elu, _elu_pullback, _parents, (x,), (), _attrs, _meta)
+    return Node(_defs.elu, _elu_pullback.run, _parents, (x,), (), _attrs, _meta)
 
 
+@_rt.Stageable
 def _elu_pullback(
     _node: Node,
     _needs: Parents,
@@ -1552,9 +1710,10 @@ def celu_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node
     """Saves `x` for `celu_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.celu, _celu_pullback, _parents, (x,), (), _attrs, _meta)
+    return Node(_defs.celu, _celu_pullback.run, _parents, (x,), (), _attrs, _meta)
 
 
+@_rt.Stageable
 def _celu_pullback(
     _node: Node,
     _needs: Parents,
@@ -1573,7 +1732,7 @@ def leaky_relu_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -
     x = _rt.keep(x)
     return Node(
         _defs.leaky_relu,
-        _leaky_relu_pullback,
+        _leaky_relu_pullback.run,
         _parents,
         (x,),
         (),
@@ -1582,6 +1741,7 @@ def leaky_relu_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -
     )
 
 
+@_rt.Stageable
 def _leaky_relu_pullback(
     _node: Node,
     _needs: Parents,
@@ -1598,9 +1758,18 @@ def hardtanh_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> 
     """Saves `x` for `hardtanh_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.hardtanh, _hardtanh_pullback, _parents, (x,), (), _attrs, _meta)
+    return Node(
+        _defs.hardtanh,
+        _hardtanh_pullback.run,
+        _parents,
+        (x,),
+        (),
+        _attrs,
+        _meta,
+    )
 
 
+@_rt.Stageable
 def _hardtanh_pullback(
     _node: Node,
     _needs: Parents,
@@ -1617,9 +1786,10 @@ def relu6_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Nod
     """Saves `out` for `relu6_grad`."""
     _meta = out._meta
     out = _rt.keep_result(out)
-    return Node(_defs.relu6, _relu6_pullback, _parents, (), (out,), (), _meta)
+    return Node(_defs.relu6, _relu6_pullback.run, _parents, (), (out,), (), _meta)
 
 
+@_rt.Stageable
 def _relu6_pullback(
     _node: Node,
     _needs: Parents,
@@ -1637,7 +1807,7 @@ def hardsigmoid_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) 
     x = _rt.keep(x)
     return Node(
         _defs.hardsigmoid,
-        _hardsigmoid_pullback,
+        _hardsigmoid_pullback.run,
         _parents,
         (x,),
         (),
@@ -1646,6 +1816,7 @@ def hardsigmoid_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) 
     )
 
 
+@_rt.Stageable
 def _hardsigmoid_pullback(
     _node: Node,
     _needs: Parents,
@@ -1662,9 +1833,10 @@ def hardswish_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) ->
     """Saves `x` for `hardswish_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.hardswish, _hardswish_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.hardswish, _hardswish_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _hardswish_pullback(
     _node: Node,
     _needs: Parents,
@@ -1682,7 +1854,7 @@ def hardshrink_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -
     x = _rt.keep(x)
     return Node(
         _defs.hardshrink,
-        _hardshrink_pullback,
+        _hardshrink_pullback.run,
         _parents,
         (x,),
         (),
@@ -1691,6 +1863,7 @@ def hardshrink_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -
     )
 
 
+@_rt.Stageable
 def _hardshrink_pullback(
     _node: Node,
     _needs: Parents,
@@ -1709,7 +1882,7 @@ def softshrink_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -
     x = _rt.keep(x)
     return Node(
         _defs.softshrink,
-        _softshrink_pullback,
+        _softshrink_pullback.run,
         _parents,
         (x,),
         (),
@@ -1718,6 +1891,7 @@ def softshrink_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -
     )
 
 
+@_rt.Stageable
 def _softshrink_pullback(
     _node: Node,
     _needs: Parents,
@@ -1741,7 +1915,7 @@ def thresholded_relu_wiring(
     x = _rt.keep(x)
     return Node(
         _defs.thresholded_relu,
-        _thresholded_relu_pullback,
+        _thresholded_relu_pullback.run,
         _parents,
         (x,),
         (),
@@ -1750,6 +1924,7 @@ def thresholded_relu_wiring(
     )
 
 
+@_rt.Stageable
 def _thresholded_relu_pullback(
     _node: Node,
     _needs: Parents,
@@ -1766,9 +1941,10 @@ def softsign_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> 
     """Saves `x` for `softsign_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.softsign, _softsign_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.softsign, _softsign_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _softsign_pullback(
     _node: Node,
     _needs: Parents,
@@ -1784,9 +1960,10 @@ def stanh_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Nod
     """Saves `x` for `stanh_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.stanh, _stanh_pullback, _parents, (x,), (), _attrs, _meta)
+    return Node(_defs.stanh, _stanh_pullback.run, _parents, (x,), (), _attrs, _meta)
 
 
+@_rt.Stageable
 def _stanh_pullback(
     _node: Node,
     _needs: Parents,
@@ -1803,9 +1980,18 @@ def tanh_shrink_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) 
     """Saves `x` for `tanh_shrink_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.tanh_shrink, _tanh_shrink_pullback, _parents, (x,), (), (), _meta)
+    return Node(
+        _defs.tanh_shrink,
+        _tanh_shrink_pullback.run,
+        _parents,
+        (x,),
+        (),
+        (),
+        _meta,
+    )
 
 
+@_rt.Stageable
 def _tanh_shrink_pullback(
     _node: Node,
     _needs: Parents,
@@ -1821,9 +2007,18 @@ def sum_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `sum_grad`."""
     _meta = out._meta
     _x_meta = x._meta
-    return Node(_defs.sum, _sum_pullback, _parents, (), (), (*_attrs, _x_meta), _meta)
+    return Node(
+        _defs.sum,
+        _sum_pullback.run,
+        _parents,
+        (),
+        (),
+        (*_attrs, _x_meta),
+        _meta,
+    )
 
 
+@_rt.Stageable
 def _sum_pullback(
     _node: Node,
     _needs: Parents,
@@ -1845,9 +2040,18 @@ def mean_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node
     """Saves no data for `mean_grad`."""
     _meta = out._meta
     _x_meta = x._meta
-    return Node(_defs.mean, _mean_pullback, _parents, (), (), (*_attrs, _x_meta), _meta)
+    return Node(
+        _defs.mean,
+        _mean_pullback.run,
+        _parents,
+        (),
+        (),
+        (*_attrs, _x_meta),
+        _meta,
+    )
 
 
+@_rt.Stageable
 def _mean_pullback(
     _node: Node,
     _needs: Parents,
@@ -1870,9 +2074,10 @@ def max_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     _meta = out._meta
     x = _rt.keep(x)
     out = _rt.keep_result(out)
-    return Node(_defs.max, _max_pullback, _parents, (x,), (out,), _attrs, _meta)
+    return Node(_defs.max, _max_pullback.run, _parents, (x,), (out,), _attrs, _meta)
 
 
+@_rt.Stageable
 def _max_pullback(
     _node: Node,
     _needs: Parents,
@@ -1898,9 +2103,10 @@ def min_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     _meta = out._meta
     x = _rt.keep(x)
     out = _rt.keep_result(out)
-    return Node(_defs.min, _min_pullback, _parents, (x,), (out,), _attrs, _meta)
+    return Node(_defs.min, _min_pullback.run, _parents, (x,), (out,), _attrs, _meta)
 
 
+@_rt.Stageable
 def _min_pullback(
     _node: Node,
     _needs: Parents,
@@ -1925,9 +2131,10 @@ def product_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> N
     """Saves `x` for `product_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.product, _product_pullback, _parents, (x,), (), _attrs, _meta)
+    return Node(_defs.product, _product_pullback.run, _parents, (x,), (), _attrs, _meta)
 
 
+@_rt.Stageable
 def _product_pullback(
     _node: Node,
     _needs: Parents,
@@ -1945,7 +2152,7 @@ def running_sum_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) 
     _meta = out._meta
     return Node(
         _defs.running_sum,
-        _running_sum_pullback,
+        _running_sum_pullback.run,
         _parents,
         (),
         (),
@@ -1954,6 +2161,7 @@ def running_sum_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) 
     )
 
 
+@_rt.Stageable
 def _running_sum_pullback(
     _node: Node,
     _needs: Parents,
@@ -1976,7 +2184,7 @@ def running_product_wiring(
     x = _rt.keep(x)
     return Node(
         _defs.running_product,
-        _running_product_pullback,
+        _running_product_pullback.run,
         _parents,
         (x,),
         (),
@@ -1985,6 +2193,7 @@ def running_product_wiring(
     )
 
 
+@_rt.Stageable
 def _running_product_pullback(
     _node: Node,
     _needs: Parents,
@@ -2010,7 +2219,7 @@ def recurrence_wiring(
     out = _rt.keep_result(out) if _parents[0] else out._meta
     return Node(
         _defs.recurrence,
-        _recurrence_pullback,
+        _recurrence_pullback.run,
         _parents,
         (factor,),
         (out,),
@@ -2019,6 +2228,7 @@ def recurrence_wiring(
     )
 
 
+@_rt.Stageable
 def _recurrence_pullback(
     _node: Node,
     _needs: Parents,
@@ -2041,9 +2251,10 @@ def _recurrence_pullback(
 def assign_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `assign_grad`."""
     _meta = out._meta
-    return Node(_defs.assign, _assign_pullback, _parents, (), (), (), _meta)
+    return Node(_defs.assign, _assign_pullback.run, _parents, (), (), (), _meta)
 
 
+@_rt.Stageable
 def _assign_pullback(
     _node: Node,
     _needs: Parents,
@@ -2057,9 +2268,10 @@ def _assign_pullback(
 def cast_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `cast_grad`."""
     _meta = out._meta
-    return Node(_defs.cast, _cast_pullback, _parents, (), (), (), _meta)
+    return Node(_defs.cast, _cast_pullback.run, _parents, (), (), (), _meta)
 
 
+@_rt.Stageable
 def _cast_pullback(
     _node: Node,
     _needs: Parents,
@@ -2074,9 +2286,18 @@ def copy_to_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> N
     """Saves no data for `copy_to_grad`."""
     _meta = out._meta
     _x_meta = x._meta
-    return Node(_defs.copy_to, _copy_to_pullback, _parents, (), (), (_x_meta,), _meta)
+    return Node(
+        _defs.copy_to,
+        _copy_to_pullback.run,
+        _parents,
+        (),
+        (),
+        (_x_meta,),
+        _meta,
+    )
 
 
+@_rt.Stageable
 def _copy_to_pullback(
     _node: Node,
     _needs: Parents,
@@ -2100,7 +2321,7 @@ def straight_through_wiring(
     _meta = out._meta
     return Node(
         _defs.straight_through,
-        _straight_through_pullback,
+        _straight_through_pullback.run,
         _parents,
         (),
         (),
@@ -2109,6 +2330,7 @@ def straight_through_wiring(
     )
 
 
+@_rt.Stageable
 def _straight_through_pullback(
     _node: Node,
     _needs: Parents,
@@ -2227,9 +2449,18 @@ def tile_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node
     """Saves no data for `tile_grad`."""
     _meta = out._meta
     _x_meta = x._meta
-    return Node(_defs.tile, _tile_pullback, _parents, (), (), (*_attrs, _x_meta), _meta)
+    return Node(
+        _defs.tile,
+        _tile_pullback.run,
+        _parents,
+        (),
+        (),
+        (*_attrs, _x_meta),
+        _meta,
+    )
 
 
+@_rt.Stageable
 def _tile_pullback(
     _node: Node,
     _needs: Parents,
@@ -2247,7 +2478,7 @@ def concat_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> No
     _x_meta = _rt.keep_all(x, _rt.meta_only)
     return Node(
         _defs.concat,
-        _concat_pullback,
+        _concat_pullback.run,
         _parents,
         (),
         (),
@@ -2256,6 +2487,7 @@ def concat_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> No
     )
 
 
+@_rt.Stageable
 def _concat_pullback(
     _node: Node,
     _needs: Parents,
@@ -2270,9 +2502,17 @@ def _concat_pullback(
 def split_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `split_grad`."""
     _out_meta = _rt.keep_all(out, _rt.meta_only)
-    return Node(_defs.split, _split_pullback, _parents, (), (), (*_attrs, _out_meta))
+    return Node(
+        _defs.split,
+        _split_pullback.run,
+        _parents,
+        (),
+        (),
+        (*_attrs, _out_meta),
+    )
 
 
+@_rt.Stageable
 def _split_pullback(
     _node: Node,
     _needs: Parents,
@@ -2393,7 +2633,7 @@ def slice_scatter_wiring(
     _meta = out._meta
     return Node(
         _defs.slice_scatter,
-        _slice_scatter_pullback,
+        _slice_scatter_pullback.run,
         _parents,
         (),
         (),
@@ -2402,6 +2642,7 @@ def slice_scatter_wiring(
     )
 
 
+@_rt.Stageable
 def _slice_scatter_pullback(
     _node: Node,
     _needs: Parents,
@@ -2427,7 +2668,7 @@ def stack_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Nod
     _x_meta = _rt.keep_all(x, _rt.meta_only)
     return Node(
         _defs.stack,
-        _stack_pullback,
+        _stack_pullback.run,
         _parents,
         (),
         (),
@@ -2436,6 +2677,7 @@ def stack_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Nod
     )
 
 
+@_rt.Stageable
 def _stack_pullback(
     _node: Node,
     _needs: Parents,
@@ -2468,9 +2710,10 @@ def _flatten_pullback(
 def flip_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `flip_grad`."""
     _meta = out._meta
-    return Node(_defs.flip, _flip_pullback, _parents, (), (), _attrs, _meta)
+    return Node(_defs.flip, _flip_pullback.run, _parents, (), (), _attrs, _meta)
 
 
+@_rt.Stageable
 def _flip_pullback(
     _node: Node,
     _needs: Parents,
@@ -2486,9 +2729,18 @@ def pad_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `pad_grad`."""
     _meta = out._meta
     _x_meta = x._meta
-    return Node(_defs.pad, _pad_pullback, _parents, (), (), (*_attrs, _x_meta), _meta)
+    return Node(
+        _defs.pad,
+        _pad_pullback.run,
+        _parents,
+        (),
+        (),
+        (*_attrs, _x_meta),
+        _meta,
+    )
 
 
+@_rt.Stageable
 def _pad_pullback(
     _node: Node,
     _needs: Parents,
@@ -2508,9 +2760,10 @@ def _pad_pullback(
 def tril_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `tril_grad`."""
     _meta = out._meta
-    return Node(_defs.tril, _tril_pullback, _parents, (), (), _attrs, _meta)
+    return Node(_defs.tril, _tril_pullback.run, _parents, (), (), _attrs, _meta)
 
 
+@_rt.Stageable
 def _tril_pullback(
     _node: Node,
     _needs: Parents,
@@ -2525,9 +2778,10 @@ def _tril_pullback(
 def triu_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `triu_grad`."""
     _meta = out._meta
-    return Node(_defs.triu, _triu_pullback, _parents, (), (), _attrs, _meta)
+    return Node(_defs.triu, _triu_pullback.run, _parents, (), (), _attrs, _meta)
 
 
+@_rt.Stageable
 def _triu_pullback(
     _node: Node,
     _needs: Parents,
@@ -2547,9 +2801,18 @@ def diag_embed_wiring(
 ) -> Node:
     """Saves no data for `diag_embed_grad`."""
     _meta = out._meta
-    return Node(_defs.diag_embed, _diag_embed_pullback, _parents, (), (), _attrs, _meta)
+    return Node(
+        _defs.diag_embed,
+        _diag_embed_pullback.run,
+        _parents,
+        (),
+        (),
+        _attrs,
+        _meta,
+    )
 
 
+@_rt.Stageable
 def _diag_embed_pullback(
     _node: Node,
     _needs: Parents,
@@ -2570,9 +2833,10 @@ def _diag_embed_pullback(
 def roll_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `roll_grad`."""
     _meta = out._meta
-    return Node(_defs.roll, _roll_pullback, _parents, (), (), _attrs, _meta)
+    return Node(_defs.roll, _roll_pullback.run, _parents, (), (), _attrs, _meta)
 
 
+@_rt.Stageable
 def _roll_pullback(
     _node: Node,
     _needs: Parents,
@@ -2589,7 +2853,7 @@ def unstack_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> N
     _out_meta = _rt.keep_all(out, _rt.meta_only)
     return Node(
         _defs.unstack,
-        _unstack_pullback,
+        _unstack_pullback.run,
         _parents,
         (),
         (),
@@ -2597,6 +2861,7 @@ def unstack_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> N
     )
 
 
+@_rt.Stageable
 def _unstack_pullback(
     _node: Node,
     _needs: Parents,
@@ -2621,7 +2886,7 @@ def index_get_wiring(
     indices = _rt.keep_all(indices, _rt.keep)
     return Node(
         _defs.index_get,
-        _index_get_pullback,
+        _index_get_pullback.run,
         _parents,
         (indices,),
         (),
@@ -2630,6 +2895,7 @@ def index_get_wiring(
     )
 
 
+@_rt.Stageable
 def _index_get_pullback(
     _node: Node,
     _needs: Parents,
@@ -2656,7 +2922,7 @@ def index_set_wiring(
     indices = _rt.keep_all(indices, _rt.keep)
     return Node(
         _defs.index_set,
-        _index_set_pullback,
+        _index_set_pullback.run,
         _parents,
         (indices,),
         (),
@@ -2665,6 +2931,7 @@ def index_set_wiring(
     )
 
 
+@_rt.Stageable
 def _index_set_pullback(
     _node: Node,
     _needs: Parents,
@@ -2697,7 +2964,7 @@ def index_select_wiring(
     index = _rt.keep(index)
     return Node(
         _defs.index_select,
-        _index_select_pullback,
+        _index_select_pullback.run,
         _parents,
         (index,),
         (),
@@ -2706,6 +2973,7 @@ def index_select_wiring(
     )
 
 
+@_rt.Stageable
 def _index_select_pullback(
     _node: Node,
     _needs: Parents,
@@ -2736,7 +3004,7 @@ def index_add_wiring(
     index = _rt.keep(index) if _parents[2] else index._meta
     return Node(
         _defs.index_add,
-        _index_add_pullback,
+        _index_add_pullback.run,
         _parents,
         (index,),
         (),
@@ -2745,6 +3013,7 @@ def index_add_wiring(
     )
 
 
+@_rt.Stageable
 def _index_add_pullback(
     _node: Node,
     _needs: Parents,
@@ -2777,7 +3046,7 @@ def gather_wiring(
     index = _rt.keep(index)
     return Node(
         _defs.gather,
-        _gather_pullback,
+        _gather_pullback.run,
         _parents,
         (index,),
         (),
@@ -2786,6 +3055,7 @@ def gather_wiring(
     )
 
 
+@_rt.Stageable
 def _gather_pullback(
     _node: Node,
     _needs: Parents,
@@ -2811,7 +3081,7 @@ def take_along_axis_wiring(
     indices = _rt.keep(indices)
     return Node(
         _defs.take_along_axis,
-        _take_along_axis_pullback,
+        _take_along_axis_pullback.run,
         _parents,
         (indices,),
         (),
@@ -2820,6 +3090,7 @@ def take_along_axis_wiring(
     )
 
 
+@_rt.Stageable
 def _take_along_axis_pullback(
     _node: Node,
     _needs: Parents,
@@ -2850,7 +3121,7 @@ def embedding_wiring(
     x = _rt.keep(x)
     return Node(
         _defs.embedding,
-        _embedding_pullback,
+        _embedding_pullback.run,
         _parents,
         (x,),
         (),
@@ -2859,6 +3130,7 @@ def embedding_wiring(
     )
 
 
+@_rt.Stageable
 def _embedding_pullback(
     _node: Node,
     _needs: Parents,
@@ -2880,9 +3152,10 @@ def _embedding_pullback(
 def fill_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `fill_grad`."""
     _meta = out._meta
-    return Node(_defs.fill, _fill_pullback, _parents, (), (), _attrs, _meta)
+    return Node(_defs.fill, _fill_pullback.run, _parents, (), (), _attrs, _meta)
 
 
+@_rt.Stageable
 def _fill_pullback(
     _node: Node,
     _needs: Parents,
@@ -2910,7 +3183,7 @@ def scatter_reduce_wiring(
     out = _rt.keep_result(out)
     return Node(
         _defs.scatter_reduce,
-        _scatter_reduce_pullback,
+        _scatter_reduce_pullback.run,
         _parents,
         (x, index, value),
         (out,),
@@ -2919,6 +3192,7 @@ def scatter_reduce_wiring(
     )
 
 
+@_rt.Stageable
 def _scatter_reduce_pullback(
     _node: Node,
     _needs: Parents,
@@ -2951,9 +3225,10 @@ def matmul_wiring(
     _meta = out._meta
     x = _rt.keep(x)
     y = _rt.keep(y) if _parents[0] else y._meta
-    return Node(_defs.matmul, _matmul_pullback, _parents, (x, y), (), _attrs, _meta)
+    return Node(_defs.matmul, _matmul_pullback.run, _parents, (x, y), (), _attrs, _meta)
 
 
+@_rt.Stageable
 def _matmul_pullback(
     _node: Node,
     _needs: Parents,
@@ -2976,9 +3251,10 @@ def inverse_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> N
     """Saves `out` for `inverse_grad`."""
     _meta = out._meta
     out = _rt.keep_result(out)
-    return Node(_defs.inverse, _inverse_pullback, _parents, (), (out,), (), _meta)
+    return Node(_defs.inverse, _inverse_pullback.run, _parents, (), (out,), (), _meta)
 
 
+@_rt.Stageable
 def _inverse_pullback(
     _node: Node,
     _needs: Parents,
@@ -3003,7 +3279,7 @@ def solve_columns_wiring(
     out = _rt.keep_result(out) if _parents[0] else out._meta
     return Node(
         _defs.solve_columns,
-        _solve_columns_pullback,
+        _solve_columns_pullback.run,
         _parents,
         (x,),
         (out,),
@@ -3012,6 +3288,7 @@ def solve_columns_wiring(
     )
 
 
+@_rt.Stageable
 def _solve_columns_pullback(
     _node: Node,
     _needs: Parents,
@@ -3036,7 +3313,7 @@ def triangular_solve_wiring(
     out = _rt.keep_result(out) if _parents[0] else out._meta
     return Node(
         _defs.triangular_solve,
-        _triangular_solve_pullback,
+        _triangular_solve_pullback.run,
         _parents,
         (x,),
         (out,),
@@ -3045,6 +3322,7 @@ def triangular_solve_wiring(
     )
 
 
+@_rt.Stageable
 def _triangular_solve_pullback(
     _node: Node,
     _needs: Parents,
@@ -3070,9 +3348,18 @@ def cholesky_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> 
     """Saves `out` for `cholesky_grad`."""
     _meta = out._meta
     out = _rt.keep_result(out)
-    return Node(_defs.cholesky, _cholesky_pullback, _parents, (), (out,), _attrs, _meta)
+    return Node(
+        _defs.cholesky,
+        _cholesky_pullback.run,
+        _parents,
+        (),
+        (out,),
+        _attrs,
+        _meta,
+    )
 
 
+@_rt.Stageable
 def _cholesky_pullback(
     _node: Node,
     _needs: Parents,
@@ -3089,9 +3376,10 @@ def det_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves `x` for `det_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.det, _det_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.det, _det_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _det_pullback(
     _node: Node,
     _needs: Parents,
@@ -3107,9 +3395,10 @@ def cofactor_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> 
     """Saves `x` for `cofactor_grad`."""
     _meta = out._meta
     x = _rt.keep(x)
-    return Node(_defs.cofactor, _cofactor_pullback, _parents, (x,), (), (), _meta)
+    return Node(_defs.cofactor, _cofactor_pullback.run, _parents, (x,), (), (), _meta)
 
 
+@_rt.Stageable
 def _cofactor_pullback(
     _node: Node,
     _needs: Parents,
@@ -3126,9 +3415,10 @@ def slogdet_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> N
     _meta = out._meta
     x = _rt.keep(x)
     out = _rt.keep_result(out)
-    return Node(_defs.slogdet, _slogdet_pullback, _parents, (x,), (out,), (), _meta)
+    return Node(_defs.slogdet, _slogdet_pullback.run, _parents, (x,), (out,), (), _meta)
 
 
+@_rt.Stageable
 def _slogdet_pullback(
     _node: Node,
     _needs: Parents,
@@ -3155,7 +3445,7 @@ def eigh_wiring(
     out_v = _rt.keep_result(out_v)
     return Node(
         _defs.eigh,
-        _eigh_pullback,
+        _eigh_pullback.run,
         _parents,
         (),
         (out_w, out_v),
@@ -3163,6 +3453,7 @@ def eigh_wiring(
     )
 
 
+@_rt.Stageable
 def _eigh_pullback(
     _node: Node,
     _needs: Parents,
@@ -3196,7 +3487,7 @@ def qr_factors_wiring(
     r = _rt.keep_result(r)
     return Node(
         _defs.qr_factors,
-        _qr_factors_pullback,
+        _qr_factors_pullback.run,
         _parents,
         (x,),
         (q, r),
@@ -3204,6 +3495,7 @@ def qr_factors_wiring(
     )
 
 
+@_rt.Stageable
 def _qr_factors_pullback(
     _node: Node,
     _needs: Parents,
@@ -3242,7 +3534,7 @@ def svd_wiring(
     s = _rt.keep_result(s)
     return Node(
         _defs.svd,
-        _svd_pullback,
+        _svd_pullback.run,
         _parents,
         (),
         (u, s, vh),
@@ -3250,6 +3542,7 @@ def svd_wiring(
     )
 
 
+@_rt.Stageable
 def _svd_pullback(
     _node: Node,
     _needs: Parents,
@@ -3274,9 +3567,10 @@ def _svd_pullback(
 def fft_c2c_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `fft_c2c_grad`."""
     _meta = out._meta
-    return Node(_defs.fft_c2c, _fft_c2c_pullback, _parents, (), (), _attrs, _meta)
+    return Node(_defs.fft_c2c, _fft_c2c_pullback.run, _parents, (), (), _attrs, _meta)
 
 
+@_rt.Stageable
 def _fft_c2c_pullback(
     _node: Node,
     _needs: Parents,
@@ -3299,7 +3593,7 @@ def fft_r2c_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> N
     _x_meta = x._meta
     return Node(
         _defs.fft_r2c,
-        _fft_r2c_pullback,
+        _fft_r2c_pullback.run,
         _parents,
         (),
         (),
@@ -3308,6 +3602,7 @@ def fft_r2c_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> N
     )
 
 
+@_rt.Stageable
 def _fft_r2c_pullback(
     _node: Node,
     _needs: Parents,
@@ -3332,7 +3627,7 @@ def fft_c2r_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> N
     _x_meta = x._meta
     return Node(
         _defs.fft_c2r,
-        _fft_c2r_pullback,
+        _fft_c2r_pullback.run,
         _parents,
         (),
         (),
@@ -3341,6 +3636,7 @@ def fft_c2r_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> N
     )
 
 
+@_rt.Stageable
 def _fft_c2r_pullback(
     _node: Node,
     _needs: Parents,
@@ -3364,7 +3660,7 @@ def windows_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> N
     _x_meta = x._meta
     return Node(
         _defs.windows,
-        _windows_pullback,
+        _windows_pullback.run,
         _parents,
         (),
         (),
@@ -3373,6 +3669,7 @@ def windows_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> N
     )
 
 
+@_rt.Stageable
 def _windows_pullback(
     _node: Node,
     _needs: Parents,
@@ -3396,7 +3693,7 @@ def add_windows_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) 
     _meta = out._meta
     return Node(
         _defs.add_windows,
-        _add_windows_pullback,
+        _add_windows_pullback.run,
         _parents,
         (),
         (),
@@ -3405,6 +3702,7 @@ def add_windows_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) 
     )
 
 
+@_rt.Stageable
 def _add_windows_pullback(
     _node: Node,
     _needs: Parents,
@@ -3437,7 +3735,7 @@ def convolution_wiring(
     filter = _rt.keep(filter) if _parents[0] else filter._meta
     return Node(
         _defs.convolution,
-        _convolution_pullback,
+        _convolution_pullback.run,
         _parents,
         (x, filter),
         (),
@@ -3446,6 +3744,7 @@ def convolution_wiring(
     )
 
 
+@_rt.Stageable
 def _convolution_pullback(
     _node: Node,
     _needs: Parents,
@@ -3479,7 +3778,7 @@ def convolution_input_wiring(
     filter = _rt.keep(filter) if _parents[0] else filter._meta
     return Node(
         _defs.convolution_input,
-        _convolution_input_pullback,
+        _convolution_input_pullback.run,
         _parents,
         (y, filter),
         (),
@@ -3488,6 +3787,7 @@ def convolution_input_wiring(
     )
 
 
+@_rt.Stageable
 def _convolution_input_pullback(
     _node: Node,
     _needs: Parents,
@@ -3521,7 +3821,7 @@ def convolution_filter_wiring(
     y = _rt.keep(y) if _parents[0] else y._meta
     return Node(
         _defs.convolution_filter,
-        _convolution_filter_pullback,
+        _convolution_filter_pullback.run,
         _parents,
         (x, y),
         (),
@@ -3530,6 +3830,7 @@ def convolution_filter_wiring(
     )
 
 
+@_rt.Stageable
 def _convolution_filter_pullback(
     _node: Node,
     _needs: Parents,
@@ -3573,7 +3874,7 @@ def layer_norm_wiring(
     )
     return Node(
         _defs.layer_norm,
-        _layer_norm_pullback,
+        _layer_norm_pullback.run,
         _parents,
         (x, scale),
         (),
@@ -3581,6 +3882,7 @@ def layer_norm_wiring(
     )
 
 
+@_rt.Stageable
 def _layer_norm_pullback(
     _node: Node,
     _needs: Parents,
@@ -3655,7 +3957,7 @@ def bce_loss_wiring(
     label = _rt.keep(label)
     return Node(
         _defs.bce_loss,
-        _bce_loss_pullback,
+        _bce_loss_pullback.run,
         _parents,
         (input, label),
         (),
@@ -3664,6 +3966,7 @@ def bce_loss_wiring(
     )
 
 
+@_rt.Stageable
 def _bce_loss_pullback(
     _node: Node,
     _needs: Parents,

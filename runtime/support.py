@@ -40,6 +40,7 @@ from opwright.runtime.core.library import Namespace
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Attr, Input, Op, Output, Values
 from opwright.runtime.core.operands import operands, pair, unpacked
+from opwright.runtime.core.pullbacks import Stageable
 from opwright.runtime.core.registry import Kernel
 from opwright.runtime.core.shapes import match
 from opwright.runtime.core.sizes import Size, largest, smallest, surely, unknown
@@ -120,6 +121,7 @@ __all__ = [
     "promote",
     "real",
     "rebind",
+    "Stageable",
     "stored",
     "claim",
     "recording",

@@ -42,6 +42,11 @@ def _is_direct(gradient: Op) -> bool:
     return bool(gradient.formula) and not (guarded or extras)
 
 
+def _is_stageable(op: Op) -> bool:
+    """A view's gradient is a view, and a key would take [1] and [1.0] for the same."""
+    return not (op.view or any(a.type in ("float[]", "Scalar[]") for a in op.attrs))
+
+
 def _uses(gradient: Op) -> dict[str, Use]:
     everything = frozenset(range(len(gradient.outputs)))
     is_direct = _is_direct(gradient)
@@ -93,7 +98,8 @@ def wiring(op: Op, library: Library, imports: set[str]) -> Wiring:
         types.header(f"{op.name}_wiring", params, "Node"),
         docstring(f"Saves {saves} for `{gradient.name}`."),
         builder.saving(),
-        types.header(f"_{op.name}_pullback", pullback, "Value"),
+        "@_rt.Stageable\n" * _is_stageable(op)
+        + types.header(f"_{op.name}_pullback", pullback, "Value"),
         builder.restoring(function, arguments),
     )
 
@@ -170,7 +176,7 @@ class _Builder:
             attrs = tuple_of([*["*_attrs"] * self.uses_attrs, *self.metas])
         fields = [
             f"_defs.{op.name}",
-            f"_{op.name}_pullback",
+            f"_{op.name}_pullback{'.run' * _is_stageable(op)}",
             "_parents",
             tuple_of(self.saved),
             tuple_of(results if self.results else []),

@@ -59,10 +59,12 @@ def stage(
     inputs: Values,
     may_draw: bool = False,
     prunes: bool = False,
+    least: int = 0,
 ) -> tuple[Runner | None, bool]:
     """The runner of `function` for inputs with these metas, if any, and if it is pure.
 
-    With `prunes`, ops that feed no result are left out, and so are their errors.
+    With `prunes`, ops that feed no result are left out, and so are their errors. A
+    function that calls fewer ops than `least` is not staged.
     """
     trace = Staging(may_draw)
     under_way.append(trace)
@@ -76,6 +78,8 @@ def stage(
         return None, False
     finally:
         under_way.remove(trace)
+    if trace.calls < least:
+        return None, False
     lines, needed = [f"return {results}"], _names(outputs)
     for line in reversed(trace.lines):
         if not prunes or line.writes & needed:
@@ -103,12 +107,13 @@ class Staging(Trace):
         self.lines: list[_Line] = []
         self.source = Source()
         self.arrays: dict[str, Any] = {}  # constants, passed so that a replay sees them
-        self.count = 0
+        self.count = self.calls = 0  # of variables, and of ops
         self.is_pure = True
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
         if any([tensor._key and tensor._node for tensor in flatten(inputs)]):
             raise _Unstageable  # a helper's own tensor, which the result would not reach
+        self.calls += 1
         is_constant = not _names(inputs)
         is_detach = op.view and op.elementwise and not op.inputs[0].differentiable
         if is_detach and not is_constant:
