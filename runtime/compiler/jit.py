@@ -24,10 +24,12 @@ from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.errors import ArgumentError, OpError, TraceError
 from opwright.runtime.core.memo import remember
 from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.storage import watches
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import UnknownHistory, ambient
 from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
 from opwright.runtime.core.views import fresh
+from opwright.runtime.graph import repeats
 from opwright.runtime.graph.calling import interleave
 from opwright.runtime.graph.capturing import capture
 from opwright.runtime.graph.program import Program
@@ -84,7 +86,7 @@ class Jitted:
         return lambda program, roots: Entry(program, target, roots)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if not (kwargs or _ambient()):
+        if not (kwargs or watches or _ambient()):
             if (result := self._latest(args)) is not NotImplemented:
                 return result
         result = self._compiled(args, kwargs)
@@ -96,8 +98,8 @@ class Jitted:
             return self._transformed(args, kwargs)
         parts: list[Any] = []
         arrays: list[Any] = []
-        is_simple = not kwargs and describe(args, parts, arrays)
-        key = (*parts, *_firsts(arrays)) if is_simple else None
+        is_simple = not (kwargs or watches) and describe(args, parts, arrays)
+        key = (*parts, *repeats.firsts(arrays)) if is_simple else None
         if shortcut := self._shortcuts.get(key):
             if (result := shortcut(args)) is not NotImplemented:
                 self._latest = shortcut
@@ -141,14 +143,14 @@ class Jitted:
                 tensor = fresh(asarray(leaf))
                 tensors.append(tensor)
                 keys.append(tensor._meta)
-            elif takes_metas and type(leaf) is TensorMeta:
+            elif takes_metas and isinstance(leaf, TensorMeta):
                 tensors.append(leaf)
                 keys.append(leaf)
             else:
                 statics[len(keys) - 1] = leaf
                 keys.append(exactly(leaf))
         passed = [leaf for at, leaf in enumerate(leaves) if at not in statics]
-        firsts = _firsts(passed)
+        firsts = repeats.firsts(passed)
         try:
             entry = self._entries.get(key := (*keys, *firsts))
         except TypeError as error:
@@ -245,15 +247,6 @@ class Jitted:
 
     def __reduce__(self) -> Any:
         return Jitted, (self._function, self._target, self._options)
-
-
-def _firsts(given: list[Any]) -> list[int]:
-    """For each tensor or array, where that same object first occurs."""
-    seen: dict[int, int] = {}
-    return [
-        at if type(each) is TensorMeta else seen.setdefault(id(each), at)
-        for at, each in enumerate(given)
-    ]
 
 
 def _tensors_among(*arguments: Any) -> list[Tensor]:

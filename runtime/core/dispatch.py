@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from opwright.runtime.core.attributes import attr_leaves, coerce
-from opwright.runtime.core.capturing import arm, capturing, note_unseen, open_graphs
+from opwright.runtime.core.capturing import arm, capturing
 from opwright.runtime.core.dtypes import NUMBER_DTYPES
 from opwright.runtime.core.errors import OpError, ShapeError, TraceError, blame
 from opwright.runtime.core.execution import execute
@@ -17,10 +17,12 @@ from opwright.runtime.core.operands import operands
 from opwright.runtime.core.plans import Plan, keep_plan, make_plan
 from opwright.runtime.core.sizes import Size, surely
 from opwright.runtime.core.staging import Staging, under_way
+from opwright.runtime.core.storage import watches
 from opwright.runtime.core.tape import recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import Trace, ambient, flatten, newest_trace
 from opwright.runtime.core.views import link, write
+from opwright.runtime.core.watching import note_draw, note_use
 from opwright.runtime.core.widening import in_wider_dtype
 
 if TYPE_CHECKING:
@@ -42,20 +44,22 @@ def call(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
     if plan is None and (trace := _taker(arguments)):
         result = op.lazy(trace, *arguments)
         return result
-    outputs = _apply(op, arguments, plan)
-    if open_graphs:
-        note_unseen(op, outputs)
-    result = op.visible(outputs)
+    result = op.visible(_apply(op, arguments, plan))
     return result
 
 
 def _known(op: Op, arguments: Values) -> Plan | None:
+    if watches:
+        note_use(arguments)
     if (op.random or under_way) and ambient.get():
         return None
     try:
-        return op.plans.get(op.reader.key(*arguments))
+        plan = op.plans.get(op.reader.key(*arguments))
     except (AttributeError, TypeError):  # something is not yet a tensor or a tuple
         return None
+    if op.random and plan:
+        note_draw()
+    return plan
 
 
 def _taker(arguments: Values) -> Trace | None:
@@ -139,6 +143,8 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
         raise TraceError(
             f"a primitive exists only in programs; to compute now, use {op.twin_of}"
         )
+    if op.random:
+        note_draw()
     tensors = frozenset(
         [op.attrs[at].name for at in op.per_call if isinstance(given[at], TensorBase)]
     )
