@@ -197,6 +197,7 @@ scale = Op(
     shape=_inference.ScaleShape,
     dtype=_inference.ScaleDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.numbers",),
     backward="scale_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -537,6 +538,7 @@ round = Op(
     shape=_inference.RoundShape,
     dtype=_inference.RoundDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise",),
     backward="round_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -616,6 +618,7 @@ clip = Op(
     shape=_inference.ClipShape,
     dtype=_inference.ClipDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise",),
     backward="clip_grad",
     inplace=(("x", "out"),),
     elementwise=True,
@@ -648,6 +651,7 @@ tan = Op(
     shape=_inference.TanShape,
     dtype=_inference.TanDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="tan_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -666,6 +670,7 @@ sinh = Op(
     shape=_inference.SinhShape,
     dtype=_inference.SinhDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="sinh_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -684,6 +689,7 @@ cosh = Op(
     shape=_inference.CoshShape,
     dtype=_inference.CoshDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="cosh_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -702,6 +708,7 @@ asin = Op(
     shape=_inference.AsinShape,
     dtype=_inference.AsinDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="asin_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -720,6 +727,7 @@ acos = Op(
     shape=_inference.AcosShape,
     dtype=_inference.AcosDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="acos_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -738,6 +746,7 @@ atan = Op(
     shape=_inference.AtanShape,
     dtype=_inference.AtanDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="atan_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -756,6 +765,7 @@ asinh = Op(
     shape=_inference.AsinhShape,
     dtype=_inference.AsinhDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="asinh_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -774,6 +784,7 @@ acosh = Op(
     shape=_inference.AcoshShape,
     dtype=_inference.AcoshDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="acosh_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -810,6 +821,7 @@ log2 = Op(
     shape=_inference.Log2Shape,
     dtype=_inference.Log2Dtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="log2_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -827,6 +839,7 @@ log10 = Op(
     shape=_inference.Log10Shape,
     dtype=_inference.Log10Dtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="log10_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -855,6 +868,7 @@ logit = Op(
     shape=_inference.LogitShape,
     dtype=_inference.LogitDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise",),
     backward="logit_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -1003,6 +1017,7 @@ add_n = Op(
     shape=_inference.AddNShape,
     dtype=_inference.AddNDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise",),
     accumulate=True,
 )
 
@@ -1928,6 +1943,7 @@ softmax = Op(
     shape=_inference.SoftmaxShape,
     dtype=_inference.SoftmaxDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     backward="softmax_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -1955,6 +1971,7 @@ log_softmax = Op(
     shape=_inference.LogSoftmaxShape,
     dtype=_inference.LogSoftmaxDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     backward="log_softmax_grad",
     accumulate=True,
     mappers=(
@@ -1983,6 +2000,7 @@ sigmoid = Op(
     shape=_inference.SigmoidShape,
     dtype=_inference.SigmoidDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.activation",),
     backward="sigmoid_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -2252,6 +2270,7 @@ prelu = Op(
     shape=_inference.PreluShape,
     dtype=_inference.PreluDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.activation",),
 )
 
 hardtanh = Op(
@@ -2497,6 +2516,7 @@ tanh_shrink = Op(
     shape=_inference.TanhShrinkShape,
     dtype=_inference.TanhShrinkDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.activation",),
     backward="tanh_shrink_grad",
     accumulate=True,
     elementwise=True,
@@ -2583,6 +2603,7 @@ mean = Op(
     shape=_inference.MeanShape,
     dtype=_inference.MeanDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.shape",),
     backward="mean_grad",
     accumulate=True,
     mappers=(("onnx", "compose.mean(x, axis, keepdim)"),),
@@ -2705,6 +2726,7 @@ prod = Op(
     shape=_inference.ProdShape,
     dtype=_inference.ProdDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     accumulate=True,
 )
 
@@ -2756,6 +2778,7 @@ argmax = Op(
     shape=_inference.ArgmaxShape,
     dtype=_inference.ArgmaxDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     accumulate=True,
 )
 
@@ -2807,6 +2830,7 @@ cumsum = Op(
     shape=_inference.CumsumShape,
     dtype=_inference.CumsumDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.scans",),
     inplace=(("x", "out"),),
     accumulate=True,
 )
@@ -2858,6 +2882,7 @@ cumprod = Op(
     shape=_inference.CumprodShape,
     dtype=_inference.CumprodDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.scans",),
     inplace=(("x", "out"),),
     accumulate=True,
 )
@@ -2913,6 +2938,7 @@ logsumexp = Op(
     shape=_inference.LogsumexpShape,
     dtype=_inference.LogsumexpDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions", "opwright.runtime.rules.shape"),
     accumulate=True,
 )
 
@@ -2977,6 +3003,7 @@ reduce_as = Op(
     shape=_inference.ReduceAsShape,
     dtype=_inference.ReduceAsDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
 )
 
 argmin = Op(
@@ -3004,6 +3031,7 @@ argmin = Op(
     shape=_inference.ArgminShape,
     dtype=_inference.ArgminDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     accumulate=True,
 )
 
@@ -3024,6 +3052,7 @@ p_norm = Op(
     shape=_inference.PNormShape,
     dtype=_inference.PNormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     accumulate=True,
 )
 
@@ -3053,6 +3082,7 @@ frobenius_norm = Op(
     shape=_inference.FrobeniusNormShape,
     dtype=_inference.FrobeniusNormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     accumulate=True,
 )
 
@@ -3093,6 +3123,7 @@ squared_l2_norm = Op(
     shape=_inference.SquaredL2NormShape,
     dtype=_inference.SquaredL2NormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     accumulate=True,
 )
 
@@ -3141,6 +3172,7 @@ cummax = Op(
     shape=_inference.CummaxShape,
     dtype=_inference.CummaxDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.sorting",),
     accumulate=True,
 )
 
@@ -3166,6 +3198,7 @@ cummin = Op(
     shape=_inference.CumminShape,
     dtype=_inference.CumminDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions", "opwright.runtime.rules.sorting"),
     accumulate=True,
 )
 
@@ -3193,6 +3226,7 @@ logcumsumexp = Op(
     shape=_inference.LogcumsumexpShape,
     dtype=_inference.LogcumsumexpDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.scans",),
     accumulate=True,
 )
 
@@ -3455,6 +3489,7 @@ eye = Op(
     shape=_inference.EyeShape,
     dtype=_inference.EyeDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.creation", "opwright.runtime.rules.rearranging"),
 )
 
 one_hot = Op(
@@ -3476,6 +3511,7 @@ one_hot = Op(
     shape=_inference.OneHotShape,
     dtype=_inference.OneHotDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering",),
 )
 
 empty = Op(
@@ -3578,6 +3614,7 @@ linspace = Op(
     shape=_inference.LinspaceShape,
     dtype=_inference.LinspaceDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.creation",),
 )
 
 logspace = Op(
@@ -3604,6 +3641,7 @@ logspace = Op(
     shape=_inference.LogspaceShape,
     dtype=_inference.LogspaceDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.creation",),
 )
 
 meshgrid = Op(
@@ -3642,6 +3680,7 @@ tril_indices = Op(
     shape=_inference.TrilIndicesShape,
     dtype=_inference.TrilIndicesDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.creation",),
 )
 
 triu_indices = Op(
@@ -3668,6 +3707,7 @@ triu_indices = Op(
     shape=_inference.TriuIndicesShape,
     dtype=_inference.TriuIndicesDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.creation",),
 )
 
 checked = Op(
@@ -3857,6 +3897,7 @@ multinomial = Op(
     shape=_inference.MultinomialShape,
     dtype=_inference.MultinomialDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.random",),
     random=True,
 )
 
@@ -3903,6 +3944,7 @@ gumbel_softmax = Op(
     shape=_inference.GumbelSoftmaxShape,
     dtype=_inference.GumbelSoftmaxDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.random",),
     accumulate=True,
     random=True,
 )
@@ -3957,6 +3999,7 @@ squeeze = Op(
     shape=_inference.SqueezeShape,
     dtype=_inference.SqueezeDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.shape",),
     backward="squeeze_grad",
     inplace=(("x", "out"),),
     view=True,
@@ -3976,6 +4019,7 @@ unsqueeze = Op(
     shape=_inference.UnsqueezeShape,
     dtype=_inference.UnsqueezeDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.shape",),
     backward="unsqueeze_grad",
     inplace=(("x", "out"),),
     view=True,
@@ -4024,6 +4068,7 @@ tile = Op(
     shape=_inference.TileShape,
     dtype=_inference.TileDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.shape",),
     backward="tile_grad",
 )
 
@@ -4070,6 +4115,7 @@ split = Op(
     shape=_inference.SplitShape,
     dtype=_inference.SplitDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.shape",),
     backward="split_grad",
 )
 
@@ -4127,6 +4173,7 @@ slice = Op(
     shape=_inference.SliceShape,
     dtype=_inference.SliceDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.indexing",),
     backward="slice_grad",
     view=True,
 )
@@ -4143,6 +4190,7 @@ select = Op(
     shape=_inference.SelectShape,
     dtype=_inference.SelectDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.indexing",),
     backward="select_grad",
     view=True,
 )
@@ -4209,6 +4257,7 @@ flatten = Op(
     shape=_inference.FlattenShape,
     dtype=_inference.FlattenDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     backward="flatten_grad",
     inplace=(("x", "out"),),
     view=True,
@@ -4236,6 +4285,7 @@ flip = Op(
     shape=_inference.FlipShape,
     dtype=_inference.FlipDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     backward="flip_grad",
 )
 
@@ -4262,6 +4312,7 @@ pad = Op(
     shape=_inference.PadShape,
     dtype=_inference.PadDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.padding",),
     backward="pad_grad",
     mappers=(("onnx", "compose.pad(x, paddings, pad_value)"),),
 )
@@ -4286,6 +4337,7 @@ tril = Op(
     shape=_inference.TrilShape,
     dtype=_inference.TrilDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     backward="tril_grad",
     inplace=(("x", "out"),),
 )
@@ -4310,6 +4362,7 @@ triu = Op(
     shape=_inference.TriuShape,
     dtype=_inference.TriuDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     backward="triu_grad",
     inplace=(("x", "out"),),
 )
@@ -4332,6 +4385,7 @@ diagonal = Op(
     shape=_inference.DiagonalShape,
     dtype=_inference.DiagonalDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
 )
 
 diag_embed = Op(
@@ -4360,6 +4414,11 @@ diag_embed = Op(
     shape=_inference.DiagEmbedShape,
     dtype=_inference.DiagEmbedDtype,
     has_formula=True,
+    helpers=(
+        "opwright.runtime.rules.rearranging",
+        "opwright.runtime.rules.reductions",
+        "opwright.runtime.rules.shape",
+    ),
     backward="diag_embed_grad",
 )
 
@@ -4373,6 +4432,7 @@ broadcast_tensors = Op(
     shape=_inference.BroadcastTensorsShape,
     dtype=_inference.BroadcastTensorsDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
 )
 
 expand_as = Op(
@@ -4410,6 +4470,7 @@ channel_shuffle = Op(
     shape=_inference.ChannelShuffleShape,
     dtype=_inference.ChannelShuffleDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
 )
 
 pixel_shuffle = Op(
@@ -4426,6 +4487,7 @@ pixel_shuffle = Op(
     shape=_inference.PixelShuffleShape,
     dtype=_inference.PixelShuffleDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
 )
 
 pixel_unshuffle = Op(
@@ -4442,6 +4504,7 @@ pixel_unshuffle = Op(
     shape=_inference.PixelUnshuffleShape,
     dtype=_inference.PixelUnshuffleDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
 )
 
 diag = Op(
@@ -4458,6 +4521,7 @@ diag = Op(
     shape=_inference.DiagShape,
     dtype=_inference.DiagDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
 )
 
 pad3d = Op(
@@ -4481,6 +4545,7 @@ pad3d = Op(
     shape=_inference.Pad3dShape,
     dtype=_inference.Pad3dDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.padding",),
 )
 
 repeat_interleave = Op(
@@ -4502,6 +4567,7 @@ repeat_interleave = Op(
     shape=_inference.RepeatInterleaveShape,
     dtype=_inference.RepeatInterleaveDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
 )
 
 roll = Op(
@@ -4523,6 +4589,7 @@ roll = Op(
     shape=_inference.RollShape,
     dtype=_inference.RollDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     backward="roll_grad",
 )
 
@@ -4537,6 +4604,7 @@ split_with_num = Op(
     shape=_inference.SplitWithNumShape,
     dtype=_inference.SplitWithNumDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
 )
 
 unstack = Op(
@@ -4635,6 +4703,7 @@ index_put = Op(
     shape=_inference.IndexPutShape,
     dtype=_inference.IndexPutDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering",),
     inplace=(("x", "out"),),
 )
 
@@ -4678,6 +4747,7 @@ index_select = Op(
     shape=_inference.IndexSelectShape,
     dtype=_inference.IndexSelectDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     backward="index_select_grad",
     mappers=(("onnx", "Gather(x, compose.as_indices(index), axis=axis)"),),
 )
@@ -4705,6 +4775,7 @@ index_add = Op(
     shape=_inference.IndexAddShape,
     dtype=_inference.IndexAddDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     backward="index_add_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -4729,6 +4800,7 @@ gather = Op(
     shape=_inference.GatherShape,
     dtype=_inference.GatherDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering",),
     backward="gather_grad",
 )
 
@@ -4751,6 +4823,7 @@ take_along_axis = Op(
     shape=_inference.TakeAlongAxisShape,
     dtype=_inference.TakeAlongAxisDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering",),
     backward="take_along_axis_grad",
 )
 
@@ -4773,6 +4846,7 @@ embedding = Op(
     shape=_inference.EmbeddingShape,
     dtype=_inference.EmbeddingDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering",),
     backward="embedding_grad",
 )
 
@@ -4806,6 +4880,7 @@ fill_diagonal = Op(
     shape=_inference.FillDiagonalShape,
     dtype=_inference.FillDiagonalDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     inplace=(("x", "out"),),
 )
 
@@ -4831,6 +4906,7 @@ gather_nd = Op(
     shape=_inference.GatherNdShape,
     dtype=_inference.GatherNdDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering",),
 )
 
 scatter_nd_add = Op(
@@ -4847,6 +4923,7 @@ scatter_nd_add = Op(
     shape=_inference.ScatterNdAddShape,
     dtype=_inference.ScatterNdAddDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering",),
 )
 
 scatter = Op(
@@ -4887,6 +4964,7 @@ masked_select = Op(
     shape=_inference.MaskedSelectShape,
     dtype=_inference.MaskedSelectDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
 )
 
 scatter_reduce = Op(
@@ -4942,6 +5020,7 @@ put_along_axis = Op(
     shape=_inference.PutAlongAxisShape,
     dtype=_inference.PutAlongAxisDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering", "opwright.runtime.rules.scattering"),
     inplace=(("arr", "out"),),
     accumulate=True,
 )
@@ -4957,6 +5036,7 @@ segment_pool = Op(
     shape=_inference.SegmentPoolShape,
     dtype=_inference.SegmentPoolDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering", "opwright.runtime.rules.numbers"),
 )
 
 sort_order = Op(
@@ -5000,6 +5080,7 @@ argsort = Op(
     shape=_inference.ArgsortShape,
     dtype=_inference.ArgsortDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.sorting",),
 )
 
 top_order = Op(
@@ -5044,6 +5125,7 @@ topk = Op(
     shape=_inference.TopkShape,
     dtype=_inference.TopkDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.sorting",),
 )
 
 kthvalue = Op(
@@ -5061,6 +5143,7 @@ kthvalue = Op(
     shape=_inference.KthvalueShape,
     dtype=_inference.KthvalueDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.sorting",),
 )
 
 mode = Op(
@@ -5077,6 +5160,11 @@ mode = Op(
     shape=_inference.ModeShape,
     dtype=_inference.ModeDtype,
     has_formula=True,
+    helpers=(
+        "opwright.runtime.rules.gathering",
+        "opwright.runtime.rules.scans",
+        "opwright.runtime.rules.sorting",
+    ),
 )
 
 searchsorted = Op(
@@ -5102,6 +5190,7 @@ searchsorted = Op(
     shape=_inference.SearchsortedShape,
     dtype=_inference.SearchsortedDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.sorting",),
     accumulate=True,
 )
 
@@ -5157,6 +5246,7 @@ unique = Op(
     shape=_inference.UniqueShape,
     dtype=_inference.UniqueDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.sorting",),
 )
 
 unique_consecutive = Op(
@@ -5187,6 +5277,7 @@ unique_consecutive = Op(
     shape=_inference.UniqueConsecutiveShape,
     dtype=_inference.UniqueConsecutiveDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.sorting",),
 )
 
 bincount = Op(
@@ -5212,6 +5303,11 @@ bincount = Op(
     shape=_inference.BincountShape,
     dtype=_inference.BincountDtype,
     has_formula=True,
+    helpers=(
+        "opwright.runtime.rules.gathering",
+        "opwright.runtime.rules.numbers",
+        "opwright.runtime.rules.sorting",
+    ),
 )
 
 histogram = Op(
@@ -5233,6 +5329,7 @@ histogram = Op(
     shape=_inference.HistogramShape,
     dtype=_inference.HistogramDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.numbers", "opwright.runtime.rules.sorting"),
 )
 
 matmul = Op(
@@ -5361,6 +5458,7 @@ cross = Op(
     shape=_inference.CrossShape,
     dtype=_inference.CrossDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.linalg",),
     accumulate=True,
 )
 
@@ -5382,6 +5480,7 @@ kron = Op(
     shape=_inference.KronShape,
     dtype=_inference.KronDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.linalg",),
 )
 
 trace = Op(
@@ -5413,6 +5512,7 @@ multi_dot = Op(
     shape=_inference.MultiDotShape,
     dtype=_inference.MultiDotDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.linalg",),
     accumulate=True,
 )
 
@@ -5427,6 +5527,7 @@ matrix_power = Op(
     shape=_inference.MatrixPowerShape,
     dtype=_inference.MatrixPowerDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.linalg",),
     accumulate=True,
 )
 
@@ -5445,6 +5546,7 @@ einsum = Op(
     shape=_inference.EinsumShape,
     dtype=_inference.EinsumDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.einsum", "opwright.runtime.rules.numbers"),
     accumulate=True,
 )
 
@@ -5505,6 +5607,7 @@ solve = Op(
     shape=_inference.SolveShape,
     dtype=_inference.SolveDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.linalg",),
 )
 
 triangular_solve = Op(
@@ -5568,6 +5671,7 @@ cholesky_solve = Op(
     shape=_inference.CholeskySolveShape,
     dtype=_inference.CholeskySolveDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.linalg",),
     accumulate=True,
 )
 
@@ -5687,6 +5791,7 @@ eigvalsh = Op(
     shape=_inference.EigvalshShape,
     dtype=_inference.EigvalshDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.numbers",),
     accumulate=True,
 )
 
@@ -5709,6 +5814,7 @@ qr = Op(
     shape=_inference.QrShape,
     dtype=_inference.QrDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.numbers",),
     accumulate=True,
 )
 
@@ -5871,6 +5977,7 @@ fft_c2r = Op(
     shape=_inference.FftC2rShape,
     dtype=_inference.FftC2rDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.fft", "opwright.runtime.rules.numbers"),
     backward="fft_c2r_grad",
 )
 
@@ -5901,6 +6008,7 @@ windows = Op(
     shape=_inference.WindowsShape,
     dtype=_inference.WindowsDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.windows",),
     has_batch=True,
     backward="windows_grad",
 )
@@ -5933,6 +6041,7 @@ add_windows = Op(
     shape=_inference.AddWindowsShape,
     dtype=_inference.AddWindowsDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.numbers", "opwright.runtime.rules.windows"),
     backward="add_windows_grad",
     accumulate=True,
 )
@@ -5953,6 +6062,7 @@ unfold = Op(
     shape=_inference.UnfoldShape,
     dtype=_inference.UnfoldDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.windows",),
 )
 
 fold = Op(
@@ -5972,6 +6082,7 @@ fold = Op(
     shape=_inference.FoldShape,
     dtype=_inference.FoldDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.windows",),
 )
 
 convolution = Op(
@@ -5998,6 +6109,7 @@ convolution = Op(
     shape=_inference.ConvolutionShape,
     dtype=_inference.ConvolutionDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.convolution",),
     backward="convolution_grad",
     accumulate=True,
     mappers=(
@@ -6113,6 +6225,7 @@ conv2d = Op(
     shape=_inference.Conv2dShape,
     dtype=_inference.Conv2dDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.convolution", "opwright.runtime.rules.windows"),
     accumulate=True,
 )
 
@@ -6151,6 +6264,7 @@ depthwise_conv2d = Op(
     shape=_inference.DepthwiseConv2dShape,
     dtype=_inference.DepthwiseConv2dDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.convolution", "opwright.runtime.rules.windows"),
     accumulate=True,
 )
 
@@ -6189,6 +6303,7 @@ conv3d = Op(
     shape=_inference.Conv3dShape,
     dtype=_inference.Conv3dDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.convolution", "opwright.runtime.rules.windows"),
     accumulate=True,
 )
 
@@ -6217,6 +6332,7 @@ conv2d_transpose = Op(
     shape=_inference.Conv2dTransposeShape,
     dtype=_inference.Conv2dTransposeDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.convolution", "opwright.runtime.rules.windows"),
 )
 
 window_argmax = Op(
@@ -6246,6 +6362,7 @@ window_argmax = Op(
     shape=_inference.WindowArgmaxShape,
     dtype=_inference.WindowArgmaxDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pooling", "opwright.runtime.rules.windows"),
     has_batch=True,
     accumulate=True,
 )
@@ -6289,6 +6406,7 @@ pool2d = Op(
     shape=_inference.Pool2dShape,
     dtype=_inference.Pool2dDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pooling", "opwright.runtime.rules.windows"),
     accumulate=True,
     mappers=(
         (
@@ -6337,6 +6455,7 @@ pool3d = Op(
     shape=_inference.Pool3dShape,
     dtype=_inference.Pool3dDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pooling", "opwright.runtime.rules.windows"),
     accumulate=True,
     mappers=(
         (
@@ -6364,6 +6483,7 @@ max_pool2d_with_index = Op(
     shape=_inference.MaxPool2dWithIndexShape,
     dtype=_inference.MaxPool2dWithIndexDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pooling",),
 )
 
 batch_norm = Op(
@@ -6402,6 +6522,7 @@ batch_norm = Op(
     shape=_inference.BatchNormShape,
     dtype=_inference.BatchNormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.normalization",),
     updates=(("mean", "mean_out"), ("variance", "variance_out")),
     mappers=(
         (
@@ -6437,6 +6558,7 @@ layer_norm = Op(
     shape=_inference.LayerNormShape,
     dtype=_inference.LayerNormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.normalization",),
     backward="layer_norm_grad",
     accumulate=True,
     mappers=(("onnx", "compose.layer_norm(x, scale, bias, epsilon, begin_norm_axis)"),),
@@ -6477,6 +6599,7 @@ group_norm = Op(
     shape=_inference.GroupNormShape,
     dtype=_inference.GroupNormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.normalization",),
     accumulate=True,
 )
 
@@ -6496,6 +6619,7 @@ instance_norm = Op(
     shape=_inference.InstanceNormShape,
     dtype=_inference.InstanceNormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.normalization",),
     accumulate=True,
 )
 
@@ -6552,6 +6676,7 @@ scaled_dot_product_attention = Op(
     shape=_inference.ScaledDotProductAttentionShape,
     dtype=_inference.ScaledDotProductAttentionDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.attention",),
     accumulate=True,
 )
 
@@ -6571,6 +6696,7 @@ resize = Op(
     shape=_inference.ResizeShape,
     dtype=_inference.ResizeDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.resampling",),
     backward="resize_grad",
     accumulate=True,
 )
@@ -6606,6 +6732,7 @@ bilinear_interp = Op(
     shape=_inference.BilinearInterpShape,
     dtype=_inference.BilinearInterpDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.resampling", "opwright.runtime.rules.windows"),
 )
 
 nearest_interp = Op(
@@ -6639,6 +6766,7 @@ nearest_interp = Op(
     shape=_inference.NearestInterpShape,
     dtype=_inference.NearestInterpDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.resampling", "opwright.runtime.rules.windows"),
 )
 
 affine_grid = Op(
@@ -6652,6 +6780,7 @@ affine_grid = Op(
     shape=_inference.AffineGridShape,
     dtype=_inference.AffineGridDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.resampling",),
     accumulate=True,
 )
 
@@ -6670,6 +6799,7 @@ grid_sample = Op(
     shape=_inference.GridSampleShape,
     dtype=_inference.GridSampleDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.resampling",),
     accumulate=True,
 )
 
@@ -6707,6 +6837,7 @@ log_loss = Op(
     shape=_inference.LogLossShape,
     dtype=_inference.LogLossDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.loss",),
     accumulate=True,
 )
 
@@ -6780,6 +6911,7 @@ kldiv_loss = Op(
     shape=_inference.KldivLossShape,
     dtype=_inference.KldivLossDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.loss",),
     accumulate=True,
 )
 
@@ -6831,6 +6963,7 @@ nll_loss = Op(
     shape=_inference.NllLossShape,
     dtype=_inference.NllLossDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.loss", "opwright.runtime.rules.numbers"),
     accumulate=True,
 )
 
@@ -6859,6 +6992,7 @@ cross_entropy_with_softmax = Op(
     shape=_inference.CrossEntropyWithSoftmaxShape,
     dtype=_inference.CrossEntropyWithSoftmaxDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.loss",),
     inplace=(("input", "softmax"),),
     accumulate=True,
 )
@@ -6874,6 +7008,7 @@ clip_by_norm = Op(
     shape=_inference.ClipByNormShape,
     dtype=_inference.ClipByNormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     accumulate=True,
 )
 
@@ -6893,6 +7028,7 @@ sgd_ = Op(
     shape=_inference.SgdShape,
     dtype=_inference.SgdDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.optimisers",),
     inplace=(("param", "param_out"), ("master_param", "master_param_out")),
     accumulate=True,
 )
@@ -6925,6 +7061,7 @@ momentum_ = Op(
     shape=_inference.MomentumShape,
     dtype=_inference.MomentumDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.optimisers",),
     inplace=(
         ("param", "param_out"),
         ("velocity", "velocity_out"),
@@ -6957,6 +7094,7 @@ adagrad_ = Op(
     shape=_inference.AdagradShape,
     dtype=_inference.AdagradDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.optimisers",),
     inplace=(
         ("param", "param_out"),
         ("moment", "moment_out"),
@@ -6996,6 +7134,7 @@ rmsprop_ = Op(
     shape=_inference.RmspropShape,
     dtype=_inference.RmspropDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.optimisers",),
     inplace=(
         ("param", "param_out"),
         ("moment", "moment_out"),
@@ -7045,6 +7184,7 @@ adam_ = Op(
     shape=_inference.AdamShape,
     dtype=_inference.AdamDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.optimisers",),
     inplace=(
         ("param", "param_out"),
         ("moment1", "moment1_out"),
@@ -7099,6 +7239,7 @@ adamw_ = Op(
     shape=_inference.AdamwShape,
     dtype=_inference.AdamwDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.optimisers",),
     inplace=(
         ("param", "param_out"),
         ("moment1", "moment1_out"),

@@ -9,10 +9,16 @@ from opwright.codegen.analyse import arrays
 from opwright.codegen.analyse.scope import Context, Scope
 from opwright.codegen.analyse.signature import known_names
 from opwright.codegen.diagnostics import Report, SpecError, suggest
-from opwright.codegen.model.resolved import Assignment, Code, Function, Kernel, Op
+from opwright.codegen.model.resolved import (
+    Assignment,
+    Code,
+    Function,
+    Kernel,
+    Op,
+    helpers_of,
+)
 from opwright.codegen.model.spec import DTYPES, UNUSED, KernelSpec, Name, Step
 
-_HELPER = re.compile(r"from (\S+) import \w+ as _(?:kernels|rules)_")
 _IMPURE = re.compile(r"random|rvs|qmc|load|save|file|txt|memmap")  # in NumPy and SciPy
 
 
@@ -189,8 +195,7 @@ def _helpers(codes: list[Code]) -> tuple[str, ...] | None:
     """The hand-written modules that these call. None if they may draw or use files."""
     if any([_IMPURE.search(code.text) for code in codes]):
         return None
-    statements = " ".join([each for code in codes for each in code.imports])
-    return tuple(sorted(set(_HELPER.findall(statements))))
+    return helpers_of(codes)
 
 
 def resolve_selectors(

@@ -16,7 +16,7 @@ from opwright.codegen.emit.layout import (
     literal,
     tuple_of,
 )
-from opwright.codegen.model.resolved import Attr, Input, Kernel, Op, Output
+from opwright.codegen.model.resolved import Attr, Input, Kernel, Op, Output, helpers_of
 
 
 class Definition(NamedTuple):
@@ -106,6 +106,7 @@ def definition(op: Op, class_name: str) -> Definition:
     ]
     for name, value in (
         ("has_formula=", bool(op.formula)),
+        ("helpers=", helpers_of([step.value for step in op.formula])),
         ("has_batch=", bool(op.batch)),
         ("backward=", op.backward),
         ("forward=", op.forward),

@@ -5,13 +5,15 @@ Templates receive these records. Code in them is Python text, ready to be placed
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from opwright.codegen.model.spec import EMPTY, OpSpec
 
 STANDARD = "opwright"  # the library that defines `Tensor` for all that import any
 BATCH_SIZE = "batch_size"  # a name that a `batch` formula may read
+_HELPER = re.compile(r"from (\S+) import \w+ as _(?:kernels|rules)_")
 
 NAMESPACES = ("", "backward", "prim")
 AMBIGUOUS = " and "  # joins the modules of a function that is defined in several
@@ -57,6 +59,12 @@ class Code(NamedTuple):
     @property
     def names(self) -> frozenset[str]:
         return self.reads | self.inspects | self.lends
+
+
+def helpers_of(codes: Iterable[Code]) -> tuple[str, ...]:
+    """The hand-written modules that these call."""
+    statements = " ".join([each for code in codes for each in code.imports])
+    return tuple(sorted(set(_HELPER.findall(statements))))
 
 
 class Assignment(NamedTuple):

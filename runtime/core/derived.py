@@ -150,7 +150,7 @@ class Derived:
             results.extend(run_formula(self.op, tracked, self.call))
             return tuple(results)
 
-        runner, is_pure = stage(formula, self.metas)
+        runner, is_pure = stage(self.op, formula, self.metas)
         if is_pure:
             self.freed = _always_freed(list(_roots(results).values()), leaves)
             self.constants = [n for n, t in enumerate(flatten(results)) if not t._node]
@@ -168,7 +168,7 @@ class Derived:
             return graph.pull_back(needs, arrived, True, False)
 
         metas = (*flatten(self.metas), *[each._meta for each in seeds.values()])
-        return stage(gradient, metas, prunes=True)[0]
+        return stage(self.op, gradient, metas, prunes=True)[0]
 
     def graph(self, tensors: Sequence[Tensor], parents: Parents, run: Any) -> _Graph:
         with grad_mode(True), captured_by(None):

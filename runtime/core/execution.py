@@ -7,11 +7,17 @@ from typing import Any
 from opwright.runtime.core.derived import Derived, run_recorded
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.formulas import metas_of, run_unrecorded
+from opwright.runtime.core.keys import exact
+from opwright.runtime.core.memo import remember
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.plans import Plan
 from opwright.runtime.core.staging import STAGED_AFTER, stage
 from opwright.runtime.core.tape import parents_of, record_call, recording
 from opwright.runtime.core.tracing import flatten
+
+_DERIVED_KEPT = (
+    64  # for each plan, by the inputs that require a gradient and by numbers
+)
 
 
 def execute(
@@ -38,10 +44,13 @@ def execute(
         return fused
     if derives and plan.is_gated:
         nodes = tuple([tensor._node for tensor in flatten(inputs)])
-        key = tuple([node is None for node in nodes])
-        if key not in plan.derived:
-            plan.derived[key] = Derived(op, plan.call._replace(attrs=attrs), inputs)
-        return plan.derived[key](inputs, arguments, nodes)
+        key: Any = tuple([node is None for node in nodes])
+        if op.unkeyed:
+            key = key, *[exact(attrs[at]) for at in op.unkeyed]
+        if not (derived := plan.derived.get(key)):
+            derived = Derived(op, plan.call._replace(attrs=attrs), inputs)
+            remember(plan.derived, key, derived, _DERIVED_KEPT)
+        return derived(inputs, arguments, nodes)
     if derives:
         return run_recorded(op, inputs, plan.call._replace(attrs=attrs))
     if plan.launch and plan.runner:
@@ -64,11 +73,11 @@ def _by_formula(
     call = plan.call._replace(attrs=attrs)
     outputs = run_unrecorded(op, inputs, call)
     plan.calls += 1
-    if plan.calls == STAGED_AFTER and op.is_stageable:
+    if plan.calls == STAGED_AFTER and not (op.view or op.unkeyed):
         runner, _ = stage(
+            op,
             lambda *variables: run_unrecorded(op, variables, call),
             metas_of(inputs),
-            op.random,
         )
         if runner:
             plan.outputs, plan.runner = runner.outputs, runner

@@ -71,6 +71,7 @@ class Op:
         dtype: type[DtypeRule],
         kernels: tuple[Kernel, ...] = (),
         has_formula: bool = False,
+        helpers: tuple[str, ...] = (),
         has_batch: bool = False,
         backward: str | None = None,
         forward: str | None = None,
@@ -103,6 +104,7 @@ class Op:
         self.dtype = dtype
         self.kernels = kernels
         self.has_formula = has_formula
+        self.helpers = helpers  # the modules that its formula calls into
         self.has_batch = has_batch
         self.backward = backward  # the op that is its declared gradient
         self.forward = forward  # the op whose gradient it is
@@ -129,7 +131,7 @@ class Op:
         self.takes_place = any([attr.type == "Place" for attr in attrs])
         self.takes_lists = any([p.is_list for p in inputs])
         self.derives = has_formula and not backward  # its gradient, from its formula
-        self.is_stageable = not view and all([attrs[at].keyed for at in self.per_call])
+        self.unkeyed = [at for at in self.per_call if not attrs[at].keyed]
         self.plans: dict[Any, Plan] = {}
         self.chosen_kernels: dict[Any, Kernel | None] = {}
         # Of the plans that a wrapper can run itself: kernel, output meta and attributes.

@@ -64,7 +64,7 @@ class Plan:
         self.fusion: Fusion | None = None  # tried first, on large inputs
         self.is_gated = False  # whether `derived` takes the calls that it could
         self.is_small = False  # its inputs, and the outputs that rules infer
-        self.derived: dict[Any, Derived] = {}  # by the inputs that require a gradient
+        self.derived: dict[Any, Derived] = {}
         self.outputs: Values = ()
         self.keys: list[Any] = []  # under which it is kept
 
@@ -104,9 +104,7 @@ def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) ->
     plan = Plan(call)
     backend = backend_of(call.device)
     has_small_inputs = is_small(inputs)
-    plan.is_gated = (
-        op.derives and op.is_stageable and not op.random and has_small_inputs
-    )
+    plan.is_gated = op.derives and not (op.view or op.random) and has_small_inputs
     if op.shape.infer and op.dtype.infer:
         plan.outputs = output_metas(op, call)
     elif op.shape.infer:

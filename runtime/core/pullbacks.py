@@ -1,8 +1,7 @@
-"""Declared gradients as functions of tensors, so that they can be staged or compiled."""
+"""Declared gradients, staged once they are called often on small tensors."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 from opwright.runtime.core.backprop import conform
@@ -15,7 +14,7 @@ from opwright.runtime.core.op import Values
 from opwright.runtime.core.plans import PLANS_KEPT
 from opwright.runtime.core.runners import Runner, is_small
 from opwright.runtime.core.staging import STAGED_AFTER, stage
-from opwright.runtime.core.storage import storage_of
+from opwright.runtime.core.storage import storage_of, watches
 from opwright.runtime.core.tape import Bundle, Node, Parents, Pullback, recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import ambient, arranged, flatten, map_tensors
@@ -26,48 +25,6 @@ if TYPE_CHECKING:
 _LEAST_OPS: Final = 3  # fewer take no longer than finding the staged function
 
 
-def tensors_of(node: Node, grad: Any, results: Values) -> list[Tensor]:
-    """What a pullback reads: the saved tensors, then the gradients that arrive."""
-    seeds = grad.values() if type(grad) is Bundle else [grad]
-    held = flatten((*node.saved, *results, *seeds))
-    return [each for each in held if isinstance(each, TensorBase)]  # type: ignore[misc]
-
-
-def as_function(
-    pullback: Pullback, node: Node, needs: Parents, grad: Any, results: Values
-) -> Callable[..., Values]:
-    """For calls like this one, on their `tensors_of`. It holds no data of this one."""
-    op, attrs, meta = node.op, node.attrs, node.meta
-    positions = tuple(grad) if type(grad) is Bundle else None
-    wanted = tuple([each and Node(None, None, (), meta=each.meta) for each in needs])
-    blanks = [
-        map_tensors(lambda x: ... if isinstance(x, TensorBase) else x, values)
-        for values in (node.saved, results)
-    ]
-
-    def fitted(grad: Any, parent: Node | None) -> Any:
-        """Undoing a broadcast is a sum, which joins the other ops."""
-        if grad is None or parent is None:
-            return None
-        return conform(grad, parent.meta) if parent.meta else grad
-
-    def gradient(*tensors: Tensor) -> Values:
-        given = iter(tensors)
-        saved, kept = [
-            map_tensors(lambda x: next(given) if x is ... else x, values)
-            for values in blanks
-        ]
-        arrived = (
-            next(given)
-            if positions is None
-            else Bundle(zip(positions, given, strict=True))
-        )
-        twin = Node(op, None, wanted, saved, kept, attrs, meta)
-        return tuple(map(fitted, pullback(twin, wanted, arrived, kept), wanted))
-
-    return gradient
-
-
 class _Staged(NamedTuple):
     runner: Runner  # of the gradients that are not None, in one list
     layout: Values | None  # how they are arranged, if not just so
@@ -75,7 +32,7 @@ class _Staged(NamedTuple):
 
 
 class Stageable:
-    """A pullback that calls kernels directly, once it is called often on small tensors."""
+    """Decorates a generated pullback. Nodes hold its `run`."""
 
     __slots__ = ("known", "plain", "run")
 
@@ -85,13 +42,11 @@ class Stageable:
         listeners.append(self.forget)
 
     def forget(self) -> None:
-        self.known: dict[Any, Any] = (
-            {}
-        )  # a count of calls, and then a `_Staged` or None
-        self.run: Pullback = self._pull_back  # what a node holds
+        self.known: dict[Any, Any] = {}  # a count of calls, then a `_Staged` or None
+        self.run: Pullback = self._pull_back
 
     def _pull_back(self, node: Node, needs: Parents, grad: Any, results: Values) -> Any:
-        if recording() or capturing() or ambient.get():
+        if recording() or capturing() or ambient.get() or watches:
             return self.plain(node, needs, grad, results)
         arrays: list[Any] = []
         key = _key(node, needs, (*node.saved, *results, grad), arrays)
@@ -106,32 +61,44 @@ class Stageable:
                     storage_of(grads[at])  # so that it is copied to become a `grad`
             return arranged(grads, found.layout) if found.layout else grads
         grads = self.plain(node, needs, grad, results)
-        if found and key and found < STAGED_AFTER:
-            remember(self.known, key, found + 1, PLANS_KEPT)
-        elif found and key:
-            metas = tuple([each._meta for each in tensors_of(node, grad, results)])
-            self.known[key] = None
-            if is_small(metas):
-                self._stage(
-                    key, as_function(self.plain, node, needs, grad, results), metas
-                )
+        if found and key:
+            is_hot = found >= STAGED_AFTER
+            found = self._stage(node, needs, grad, results) if is_hot else found + 1
+            remember(self.known, key, found, PLANS_KEPT)
         return grads
 
-    def _stage(self, key: Any, gradient: Callable[..., Values], metas: Values) -> None:
+    def _stage(
+        self, node: Node, needs: Parents, grad: Any, results: Values
+    ) -> _Staged | None:
+        op, is_bundle = node.op, type(grad) is Bundle
+        assert op and op.backward
+        held = node.saved, results, tuple(grad.values() if is_bundle else [grad])
+        tensors = [x for part in held for x in flatten(part) if _is_tensor(x)]
+        metas = tuple([each._meta for each in tensors])
+        if not is_small(metas):
+            return None
         seen: list[Any] = []
 
-        def flat(*variables: Tensor) -> Values:
-            seen.extend([variables, gradient(*variables)])
-            return tuple(flatten(seen[1]))
+        def gradient(*variables: Tensor) -> Values:
+            given = iter(variables)
+            saved, kept, seeds = [
+                map_tensors(lambda x: next(given) if _is_tensor(x) else x, part)
+                for part in held
+            ]
+            twin = Node(op, None, needs, saved, kept, node.attrs, node.meta)
+            arrived = Bundle(zip(grad, seeds, strict=True)) if is_bundle else seeds[0]
+            grads = tuple(map(_fitted, self.plain(twin, needs, arrived, kept), needs))
+            seen.extend([grads, variables])
+            return tuple(flatten(grads))
 
-        runner, _ = stage(flat, metas, least=_LEAST_OPS)
+        runner, _ = stage(op.sibling(op.backward), gradient, metas, least=_LEAST_OPS)
         if runner and runner.outputs:
-            variables, grads = seen
-            is_flat = all([isinstance(each, TensorBase) for each in grads])
-            layout = None if is_flat else map_tensors(type, grads)
-            self.known[key] = _Staged(runner, layout, _views(flatten(grads), variables))
-        elif _Staged not in map(type, list(self.known.values())):
+            grads, variables = seen
+            layout = None if all(map(_is_tensor, grads)) else map_tensors(type, grads)
+            return _Staged(runner, layout, _views(flatten(grads), variables))
+        if _Staged not in map(type, list(self.known.values())):
             self.run = self.plain
+        return None
 
 
 def _key(node: Node, needs: Parents, values: Values, arrays: list[Any]) -> Any:
@@ -142,12 +109,13 @@ def _key(node: Node, needs: Parents, values: Values, arrays: list[Any]) -> Any:
         if kind is float or kind is complex:
             each = exact(each)
         key += kind, (*each,) if kind is list else each
-    for each in needs:
-        key.append(each and (each.meta or True))
+    for parent in needs:
+        key.append(parent and (parent.meta or True))
     return tuple(key) if _read(values, key, arrays) else None
 
 
 def _read(values: Any, key: list[Any], arrays: list[Any]) -> bool:
+    """False if a tensor is traced."""
     for each in values:
         if isinstance(each, TensorBase):
             if each._key is None:
@@ -165,6 +133,17 @@ def _read(values: Any, key: list[Any], arrays: list[Any]) -> bool:
         else:
             key.append((each,))
     return True
+
+
+def _is_tensor(value: Any) -> bool:
+    return isinstance(value, TensorBase)
+
+
+def _fitted(grad: Any, parent: Node | None) -> Any:
+    """Undoing a broadcast is a sum, which is staged with the rest."""
+    if grad is None or parent is None:
+        return None
+    return conform(grad, parent.meta) if parent.meta else grad
 
 
 def _views(grads: list[Tensor], inputs: Values) -> list[tuple[int, bool]]:

@@ -41,7 +41,7 @@ class Kernel(NamedTuple):
     @property
     def is_pure(self) -> bool:
         """Whether it surely reads nothing but its arguments."""
-        return self.helpers is not None and all(map(_says_pure, self.helpers))
+        return self.helpers is not None and all(map(says_pure, self.helpers))
 
     def load(self) -> Callable[..., Any]:
         """The hand-written function."""
@@ -66,7 +66,7 @@ def _only_raises(code: CodeType) -> bool:
     return not any("RETURN" in each.opname for each in dis.get_instructions(code))
 
 
-def _says_pure(name: str) -> bool:
+def says_pure(name: str) -> bool:
     module = import_module(name)
     package = import_module(module.__package__ or name)
     return bool(getattr(module, "PURE", getattr(package, "PURE", False)))

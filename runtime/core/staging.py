@@ -17,6 +17,7 @@ from opwright.runtime.core.formulas import gated, metas_of, run_formula, run_unr
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.plans import Plan, make_plan
 from opwright.runtime.core.ranges import own_indices
+from opwright.runtime.core.registry import says_pure
 from opwright.runtime.core.runners import Runner, is_small
 from opwright.runtime.core.source import Source
 from opwright.runtime.core.storage import wrap
@@ -55,18 +56,20 @@ class _Line(NamedTuple):
 
 
 def stage(
+    op: Op,
     function: Callable[..., Values],
     inputs: Values,
-    may_draw: bool = False,
     prunes: bool = False,
     least: int = 0,
 ) -> tuple[Runner | None, bool]:
     """The runner of `function` for inputs with these metas, if any, and if it is pure.
 
-    With `prunes`, ops that feed no result are left out, and so are their errors. A
-    function that calls fewer ops than `least` is not staged.
+    `function` runs the formula of `op`. With `prunes`, ops that feed no result are left
+    out, and so are their errors. One that calls fewer ops than `least` is not staged.
     """
-    trace = Staging(may_draw)
+    if not is_repeatable(op):
+        return None, False
+    trace = Staging(op.random)
     under_way.append(trace)
     try:
         disarm(lambda op: True)
@@ -92,6 +95,11 @@ def stage(
     if trace.is_pure and is_small(inputs + runner.outputs):
         runner.warm()
     return runner, trace.is_pure
+
+
+def is_repeatable(op: Op) -> bool:
+    """Whether the formula of `op`, if any, surely calls the same ops every time."""
+    return all(map(says_pure, op.helpers))
 
 
 def _names(values: Values) -> set[str]:
@@ -131,7 +139,12 @@ class Staging(Trace):
         attrs = plan.attrs_for(op, attrs)
         call = plan.call._replace(attrs=attrs)
         parents = parents_of(op, inputs) if recording() else ()
-        if any(parents) and op.derives:
+        derives = any(parents) and op.derives
+        if (derives or not plan.launch) and not is_repeatable(op):
+            raise _Unstageable
+        if any(parents) and op.backward and not is_repeatable(op.sibling(op.backward)):
+            raise _Unstageable
+        if derives:
             return run_formula(op, gated(inputs) if plan.is_gated else inputs, call)
         if is_constant and plan.runner and plan.launch and plan.launch.is_pure:
             return plan.runner.launch(op.reader.arrays(*inputs, *attrs))

@@ -33,7 +33,10 @@ def _direct(loop: Callable[..., Any] | None, public: Any) -> Any:
 
     def run(x: Array, *others: Array) -> Any:
         wide = _WIDE.get(x.dtype.char)
-        results = loop(x if wide is None else x.astype(wide), *others)
+        if wide is None:
+            results = loop(x, *others)
+        else:
+            results = loop(x.astype(wide), *[each.astype(wide) for each in others])
         if type(results) is not tuple:
             if not (results.size and is_surely_finite(np, results)):
                 return public(x, *others)

@@ -14,8 +14,12 @@ from opwright.runtime.core.meta import TensorMeta
 
 def finder(xp: ArrayModule, name: str) -> Callable[..., Array]:
     """`argmax` or `argmin`. NumPy's method is quicker; CuPy's may miss the first NaN."""
-    find: Callable[..., Array] = getattr(np.ndarray if xp is np else xp, name)
-    return find
+    if xp is not np:
+        find: Callable[..., Array] = getattr(xp, name)
+        return find
+    if name == "argmax":
+        return lambda x, axis, keepdims=False: x.argmax(axis, keepdims=keepdims)
+    return lambda x, axis, keepdims=False: x.argmin(axis, keepdims=keepdims)
 
 
 def log_summer(

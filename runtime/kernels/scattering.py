@@ -58,7 +58,8 @@ def added(xp: ArrayModule, x: Array, indices: Sequence[Array], value: Array) -> 
     value, rest = value.astype(out.dtype, copy=False), x.shape[len(indices) :]
     width = math.prod(rest)
     if x.size and all([_is_quick(xp, index, width) for index in indices]):
-        np.add.at(out, tuple(indices), value)
+        # NumPy adds in the order of the memory, which counts where an index repeats.
+        np.add.at(out, tuple(indices), value.astype(out.dtype, "C", copy=False))
     elif (rows := row_numbers(xp, x.shape, indices)).size and width:
         values = xp.broadcast_to(value, rows.shape + rest).reshape(rows.size, width)
         _add_rows(xp, out.reshape(-1, width), rows.ravel(), values)

@@ -45,16 +45,30 @@ def copied(
 
 
 def argsort(recording: Recording, x: Region, axis: int, kind: str) -> Region:
-    length = x.array.shape[axis]
-    if kind != "stable" or length > _MOST_SORTED:
+    if kind != "stable" or x.array.shape[axis] > _MOST_SORTED:
         raise Unrecordable("a sort that is long, or not stable")
     result = fresh(x.array.argsort(axis, kind))
-    lines = [each.array.swapaxes(axis, -1) for each in (x, result)]
-    firsts = [x.view(lines[0][..., 0]), result.view(lines[1][..., 0])]
-    core = (length,), tuple([each.strides[-1] for each in lines])
-    axes = merged(axes_of(firsts[0].array.shape, firsts))
-    recording.along(loops.ordering(x.array.dtype), axes, firsts, core)
+    _by_lines(recording, loops.ordering(x.array.dtype), x, result, axis)
     return result
+
+
+def find(
+    recording: Recording, name: str, x: Region, axis: int, keepdims: bool
+) -> Region:
+    """`argmax` or `argmin`."""
+    result = fresh(getattr(x.array, name)(axis, keepdims=keepdims))
+    kept = result if keepdims else result.view(np.expand_dims(result.array, axis))
+    _by_lines(recording, loops.finding(x.array.dtype, name == "argmax"), x, kept, axis)
+    return result
+
+
+def _by_lines(
+    recording: Recording, loop: loops.Loop, x: Region, out: Region, axis: int
+) -> None:
+    lines = [each.array.swapaxes(axis, -1) for each in (x, out)]
+    firsts = [x.view(lines[0][..., 0]), out.view(lines[1][..., 0])]
+    core = (x.array.shape[axis],), tuple([each.strides[-1] for each in lines])
+    recording.along(loop, merged(axes_of(firsts[0].array.shape, firsts)), firsts, core)
 
 
 def _call(
@@ -62,6 +76,8 @@ def _call(
 ) -> Any:
     if not types.keys() <= {"dtype", "signature", "order"}:
         raise Unrecordable(f"{ufunc.__name__} with {types}")
+    if len(out) > 1:
+        raise Unrecordable("several results in given arrays")
     operands = [each if is_number(each) else region_of(each) for each in values]
     targets = list(map(writable, out))
     given = {"out": arrays_of(targets)} if out else {}
@@ -74,8 +90,7 @@ def _call(
     if ufunc.signature:
         ufuncs.generalized(recording, ufunc, dtypes, inputs, targets)
     else:
-        [target] = targets
-        ufuncs.elementwise(recording, ufunc, dtypes, inputs, target)
+        ufuncs.elementwise(recording, ufunc, dtypes, inputs, targets)
     return tuple(targets) if ufunc.nout > 1 else targets[0]
 
 

@@ -200,6 +200,34 @@ def _order(dtype: DType, out: Assembler) -> None:
     out.loop("0", length, 1, [], settle)
 
 
+@cache
+def finding(dtype: DType, is_max: bool) -> Loop:
+    """The position in each line of its first extreme element, or of its first NaN."""
+    return _compiled(2, partial(_find, dtype, "gt" if is_max else "lt"))
+
+
+def _find(dtype: DType, beyond: str, out: Assembler) -> None:
+    t, step = _number(dtype), _stride(out, 2)
+
+    def read(at: str) -> str:
+        place = Pointer(out, "i8", "%p0") + Int(out, at) * step
+        return out.emit(f"load {t}, ptr {place.name}")
+
+    def compare(at: str, found: list[Typed]) -> list[Typed]:
+        x, best = read(at), read(found[0].name)
+        if dtype.kind == "f":
+            wins = out.emit(f"fcmp u{beyond} {t} {x}, {best}")
+            wins = out.emit(
+                f"and i1 {wins}, {out.emit(f'fcmp ord {t} {best}, {best}')}"
+            )
+        else:
+            wins = out.emit(f"icmp {'us'[dtype.kind == 'i']}{beyond} {t} {x}, {best}")
+        return [Typed("i64", out.emit(f"select i1 {wins}, i64 {at}, {found[0]}"))]
+
+    [found] = out.loop("0", _size(out, 1), 1, [Typed("i64", "0")], compare)
+    out.do(f"store {found}, ptr %p1")
+
+
 def expecting(truth: bool) -> Loop:
     """Fails unless its boolean operand is `truth`."""
     test = "eq" if truth else "ne"

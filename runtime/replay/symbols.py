@@ -175,6 +175,15 @@ class Symbol(NDArrayOperatorsMixin):
     def argsort(self, axis: int, kind: str) -> Any:
         return self._recorded(calls.argsort, self, axis, kind)
 
+    def _found(self, name: str, axis: int | None = None, keepdims: bool = False) -> Any:
+        if axis is not None:
+            return self._recorded(calls.find, name, self, axis, keepdims)
+        found = self.ravel()._found(name, 0, keepdims)
+        return found.reshape([1] * self.ndim) if keepdims else found
+
+    argmax = partialmethod(_found, "argmax")
+    argmin = partialmethod(_found, "argmin")
+
     def take(self, indices: Any, axis: int | None = None) -> Any:
         if axis is None:
             return self.ravel().take(indices, 0)

@@ -35,10 +35,10 @@ def elementwise(
     ufunc: np.ufunc,
     dtypes: tuple[DType, ...],
     inputs: Sequence[Region],
-    out: Region,
+    outs: Sequence[Region],
 ) -> None:
-    cast = map(recording.cast, inputs, dtypes)
-    regions = [*[recording.apart(each, out) for each in cast], out]
+    cast, out = map(recording.cast, inputs, dtypes), outs[-1]
+    regions = [*[recording.apart(each, out) for each in cast], *outs]
     axes = in_memory_order(axes_of(out.array.shape, regions), -1)
     is_complex = any([dtype.kind == "c" for dtype in dtypes])
     loop = _loop(recording, ufunc, dtypes)
