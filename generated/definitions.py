@@ -24,6 +24,7 @@ add = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="add_p",
     mappers=(("onnx", "compose.add(x, y)"),),
 )
@@ -45,6 +46,7 @@ subtract = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="sub_p",
     mappers=(("onnx", "Sub(x, y)"),),
 )
@@ -66,6 +68,7 @@ multiply = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="mul_p",
     mappers=(("onnx", "Mul(x, y)"),),
 )
@@ -85,6 +88,7 @@ divide = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="div_p",
     mappers=(("onnx", "Div(x, y)"),),
 )
@@ -111,6 +115,7 @@ elementwise_pow = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="rounded",
     primitive="pow_p",
     mappers=(("onnx", "compose.power(x, y)"),),
 )
@@ -137,6 +142,7 @@ maximum = Op(
     backward="maximum_grad",
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="maximum_p",
     mappers=(("onnx", "Max(x, y)"),),
 )
@@ -163,6 +169,7 @@ minimum = Op(
     backward="minimum_grad",
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="minimum_p",
     mappers=(("onnx", "Min(x, y)"),),
 )
@@ -202,6 +209,7 @@ scale = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="exact",
 )
 
 neg = Op(
@@ -219,6 +227,7 @@ neg = Op(
     backward="neg_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="neg_p",
     mappers=(("onnx", "Neg(x)"),),
 )
@@ -236,6 +245,7 @@ abs = Op(
     backward="abs_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="abs_p",
     mappers=(("onnx", "Abs(x)"),),
 )
@@ -254,6 +264,7 @@ sign = Op(
     dtype=_inference.SignDtype,
     backward="sign_grad",
     elementwise=True,
+    fusion="exact",
     primitive="sign_p",
     mappers=(("onnx", "Sign(x)"),),
 )
@@ -271,6 +282,7 @@ exp = Op(
     backward="exp_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="rounded",
     primitive="exp_p",
     mappers=(("onnx", "Exp(x)"),),
 )
@@ -288,6 +300,7 @@ log = Op(
     backward="log_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="rounded",
     primitive="log_p",
     mappers=(("onnx", "Log(x)"),),
 )
@@ -305,6 +318,7 @@ sqrt = Op(
     backward="sqrt_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="sqrt_p",
     mappers=(("onnx", "Sqrt(x)"),),
 )
@@ -322,6 +336,7 @@ tanh = Op(
     backward="tanh_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="rounded",
     primitive="tanh_p",
     mappers=(("onnx", "Tanh(x)"),),
 )
@@ -339,6 +354,7 @@ sin = Op(
     backward="sin_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="rounded",
     primitive="sin_p",
     mappers=(("onnx", "Sin(x)"),),
 )
@@ -356,6 +372,7 @@ cos = Op(
     backward="cos_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="rounded",
     primitive="cos_p",
     mappers=(("onnx", "Cos(x)"),),
 )
@@ -373,6 +390,7 @@ expm1 = Op(
     backward="expm1_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="rounded",
     primitive="expm1_p",
     mappers=(("onnx", "compose.expm1(x)"),),
 )
@@ -397,6 +415,7 @@ log1p = Op(
     backward="log1p_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="rounded",
     primitive="log1p_p",
     mappers=(("onnx", "compose.log1p(x)"),),
 )
@@ -415,6 +434,7 @@ square = Op(
     backward="square_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 reciprocal = Op(
@@ -433,6 +453,7 @@ reciprocal = Op(
     backward="reciprocal_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", "Reciprocal(x)"),),
 )
 
@@ -451,6 +472,7 @@ rsqrt = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="exact",
 )
 
 floor = Op(
@@ -466,6 +488,7 @@ floor = Op(
     backward="floor_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="floor_p",
     mappers=(("onnx", 'x if x.dtype.kind in "iu" else Floor(x)'),),
 )
@@ -484,6 +507,7 @@ ceil = Op(
     backward="ceil_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", 'x if x.dtype.kind in "iu" else Ceil(x)'),),
 )
 
@@ -501,6 +525,7 @@ trunc = Op(
     backward="trunc_grad",
     inplace=(("input", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 rint = Op(
@@ -515,6 +540,7 @@ rint = Op(
     dtype=_inference.RintDtype,
     backward="rint_grad",
     elementwise=True,
+    fusion="exact",
     primitive="round_p",
     mappers=(("onnx", "Round(x)"),),
 )
@@ -568,6 +594,8 @@ floor_divide = Op(
     align="axis",
     accumulate=True,
     elementwise=True,
+    fusion="exact",
+    slow=True,
     primitive="floor_divide_p",
     mappers=(("onnx", "compose.floor_divide(x, y)"),),
 )
@@ -589,6 +617,8 @@ remainder = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
+    slow=True,
     primitive="remainder_p",
     mappers=(("onnx", "compose.remainder(x, y)"),),
 )
@@ -622,6 +652,7 @@ clip = Op(
     backward="clip_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 atan2 = Op(
@@ -962,6 +993,7 @@ copysign = Op(
     backward="copysign_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="copysign_p",
     mappers=(("onnx", "compose.copysign(x, y)"),),
 )
@@ -981,6 +1013,8 @@ nextafter = Op(
     backward="nextafter_grad",
     keeps_dtype=True,
     elementwise=True,
+    fusion="exact",
+    slow=True,
 )
 
 lerp = Op(
@@ -1154,6 +1188,8 @@ erf = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
     primitive="erf_p",
     mappers=(("onnx", "compose.erf(x)"),),
 )
@@ -1171,6 +1207,8 @@ erfc = Op(
     backward="erfc_grad",
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
     primitive="erfc_p",
     mappers=(("onnx", "compose.erfc(x)"),),
 )
@@ -1189,6 +1227,8 @@ erfinv = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 lgamma = Op(
@@ -1212,6 +1252,8 @@ lgamma = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 gammaln = Op(
@@ -1241,6 +1283,8 @@ digamma = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 polygamma = Op(
@@ -1265,6 +1309,8 @@ polygamma = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 gammaincc = Op(
@@ -1306,6 +1352,8 @@ i0 = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 i1 = Op(
@@ -1328,6 +1376,8 @@ i1 = Op(
     backward="i1_grad",
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 i0e = Op(
@@ -1343,6 +1393,8 @@ i0e = Op(
     backward="i0e_grad",
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 i1e = Op(
@@ -1358,6 +1410,8 @@ i1e = Op(
     backward="i1e_grad",
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 equal = Op(
@@ -1382,6 +1436,7 @@ equal = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="eq_p",
     mappers=(("onnx", "Equal(x, y)"),),
 )
@@ -1408,6 +1463,7 @@ not_equal = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="ne_p",
     mappers=(("onnx", "Not(Equal(x, y))"),),
 )
@@ -1434,6 +1490,7 @@ less_than = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="lt_p",
     mappers=(("onnx", "Less(x, y)"),),
 )
@@ -1460,6 +1517,7 @@ less_equal = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="le_p",
     mappers=(("onnx", "LessOrEqual(x, y)"),),
 )
@@ -1487,6 +1545,7 @@ greater_than = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", "Greater(x, y)"),),
 )
 
@@ -1513,6 +1572,7 @@ greater_equal = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", "GreaterOrEqual(x, y)"),),
 )
 
@@ -1536,6 +1596,7 @@ bitwise_and = Op(
     dtype=_inference.BitwiseAndDtype,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="and_p",
     mappers=(("onnx", "And(x, y) if x.dtype == bool else BitwiseAnd(x, y)"),),
 )
@@ -1560,6 +1621,7 @@ bitwise_or = Op(
     dtype=_inference.BitwiseOrDtype,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="or_p",
     mappers=(("onnx", "Or(x, y) if x.dtype == bool else BitwiseOr(x, y)"),),
 )
@@ -1584,6 +1646,7 @@ bitwise_xor = Op(
     dtype=_inference.BitwiseXorDtype,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="xor_p",
     mappers=(("onnx", "Xor(x, y) if x.dtype == bool else BitwiseXor(x, y)"),),
 )
@@ -1608,6 +1671,7 @@ bitwise_not = Op(
     dtype=_inference.BitwiseNotDtype,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="not_p",
     mappers=(("onnx", "Not(x) if x.dtype == bool else BitwiseNot(x)"),),
 )
@@ -1637,6 +1701,8 @@ where = Op(
     backward="where_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
+    slow=True,
     primitive="select_p",
     mappers=(("onnx", "compose.select(condition, x, y)"),),
 )
@@ -1661,6 +1727,7 @@ isnan = Op(
     dtype=_inference.IsnanDtype,
     has_formula=True,
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", "IsNaN(x)"),),
 )
 
@@ -1684,6 +1751,7 @@ isinf = Op(
     dtype=_inference.IsinfDtype,
     has_formula=True,
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", "IsInf(x)"),),
 )
 
@@ -1707,6 +1775,7 @@ isfinite = Op(
     dtype=_inference.IsfiniteDtype,
     has_formula=True,
     elementwise=True,
+    fusion="exact",
 )
 
 logical_and = Op(
@@ -1730,6 +1799,7 @@ logical_and = Op(
     has_formula=True,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 logical_or = Op(
@@ -1753,6 +1823,7 @@ logical_or = Op(
     has_formula=True,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 logical_xor = Op(
@@ -1776,6 +1847,7 @@ logical_xor = Op(
     has_formula=True,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 logical_not = Op(
@@ -1799,6 +1871,7 @@ logical_not = Op(
     has_formula=True,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 bitwise_left_shift = Op(
@@ -1821,6 +1894,7 @@ bitwise_left_shift = Op(
     dtype=_inference.BitwiseLeftShiftDtype,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="shift_left_p",
     mappers=(("onnx", 'compose.shift(x, y, "LEFT")'),),
 )
@@ -1845,6 +1919,7 @@ bitwise_right_shift = Op(
     dtype=_inference.BitwiseRightShiftDtype,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="shift_right_p",
     mappers=(("onnx", 'compose.shift(x, y, "RIGHT", is_arithmetic)'),),
 )
@@ -1921,6 +1996,7 @@ relu = Op(
     backward="relu_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", "Relu(x)"),),
 )
 
@@ -2240,6 +2316,7 @@ leaky_relu = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", "LeakyRelu(x, alpha=negative_slope)"),),
 )
 
@@ -2301,6 +2378,7 @@ hardtanh = Op(
     backward="hardtanh_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 relu6 = Op(
@@ -2323,6 +2401,7 @@ relu6 = Op(
     has_formula=True,
     backward="relu6_grad",
     elementwise=True,
+    fusion="exact",
 )
 
 hardsigmoid = Op(
@@ -2399,6 +2478,7 @@ hardshrink = Op(
     has_formula=True,
     backward="hardshrink_grad",
     elementwise=True,
+    fusion="exact",
 )
 
 softshrink = Op(
@@ -2423,6 +2503,7 @@ softshrink = Op(
     backward="softshrink_grad",
     accumulate=True,
     elementwise=True,
+    fusion="exact",
 )
 
 thresholded_relu = Op(
@@ -2451,6 +2532,7 @@ thresholded_relu = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="exact",
 )
 
 softsign = Op(
@@ -2577,6 +2659,7 @@ sum = Op(
     shape=_inference.SumShape,
     dtype=_inference.SumDtype,
     backward="sum_grad",
+    fusion="rounded",
     primitive="sum_p",
     mappers=(("onnx", "compose.total(x, axis, keepdim, out.dtype)"),),
 )
@@ -2626,6 +2709,7 @@ max = Op(
     shape=_inference.MaxShape,
     dtype=_inference.MaxDtype,
     backward="max_grad",
+    fusion="rounded",
     primitive="max_p",
     mappers=(("onnx", 'compose.extreme("ReduceMax", x, axis, keepdim)'),),
 )
@@ -2645,6 +2729,7 @@ min = Op(
     shape=_inference.MinShape,
     dtype=_inference.MinDtype,
     backward="min_grad",
+    fusion="rounded",
     primitive="min_p",
     mappers=(("onnx", 'compose.extreme("ReduceMin", x, axis, keepdim)'),),
 )
@@ -3252,6 +3337,7 @@ full = Op(
     ),
     shape=_inference.FullShape,
     dtype=_inference.FullDtype,
+    fusion="moves",
     primitive="fill_constant_p",
     mappers=(("onnx", "compose.full(out, value)"),),
 )
@@ -3300,6 +3386,7 @@ iota = Op(
     kernels=(Kernel("iota", stage=_kernels.iota_kernel, fresh=True, helpers=()),),
     shape=_inference.IotaShape,
     dtype=_inference.IotaDtype,
+    fusion="moves",
     primitive="iota_p",
     mappers=(("onnx", "compose.counting(out)"),),
 )
@@ -3317,6 +3404,7 @@ assign = Op(
     backward="assign_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="moves",
     primitive="copy_p",
     mappers=(("onnx", "x"),),
 )
@@ -3358,6 +3446,7 @@ cast = Op(
     backward="cast_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="cast_p",
     mappers=(("onnx", "x.to(dtype)"),),
 )
@@ -3424,6 +3513,7 @@ ones = Op(
     shape=_inference.OnesShape,
     dtype=_inference.OnesDtype,
     has_formula=True,
+    fusion="exact",
 )
 
 ones_like = Op(
@@ -3445,6 +3535,7 @@ ones_like = Op(
     shape=_inference.OnesLikeShape,
     dtype=_inference.OnesLikeDtype,
     has_formula=True,
+    fusion="exact",
 )
 
 arange = Op(
@@ -4070,6 +4161,7 @@ tile = Op(
     has_formula=True,
     helpers=("opwright.runtime.rules.shape",),
     backward="tile_grad",
+    fusion="exact",
 )
 
 concat = Op(
@@ -4092,6 +4184,7 @@ concat = Op(
     shape=_inference.ConcatShape,
     dtype=_inference.ConcatDtype,
     backward="concat_grad",
+    fusion="moves",
     primitive="concat_p",
     mappers=(("onnx", "Concat(*x, axis=axis)"),),
 )
@@ -4117,6 +4210,7 @@ split = Op(
     has_formula=True,
     helpers=("opwright.runtime.rules.shape",),
     backward="split_grad",
+    fusion="exact",
 )
 
 strided_slice = Op(
@@ -4223,6 +4317,7 @@ slice_scatter = Op(
     dtype=_inference.SliceScatterDtype,
     has_batch=True,
     backward="slice_scatter_grad",
+    fusion="moves",
     primitive="slice_scatter_p",
     mappers=(("onnx", "compose.slice_scatter(x, value, axes, starts, ends, strides)"),),
 )
@@ -4240,6 +4335,7 @@ stack = Op(
     dtype=_inference.StackDtype,
     has_formula=True,
     backward="stack_grad",
+    fusion="exact",
 )
 
 flatten = Op(
@@ -4287,6 +4383,7 @@ flip = Op(
     has_formula=True,
     helpers=("opwright.runtime.rules.rearranging",),
     backward="flip_grad",
+    fusion="exact",
 )
 
 pad = Op(
@@ -4314,6 +4411,7 @@ pad = Op(
     has_formula=True,
     helpers=("opwright.runtime.rules.padding",),
     backward="pad_grad",
+    fusion="exact",
     mappers=(("onnx", "compose.pad(x, paddings, pad_value)"),),
 )
 
@@ -4340,6 +4438,7 @@ tril = Op(
     helpers=("opwright.runtime.rules.rearranging",),
     backward="tril_grad",
     inplace=(("x", "out"),),
+    fusion="exact",
 )
 
 triu = Op(
@@ -4365,6 +4464,7 @@ triu = Op(
     helpers=("opwright.runtime.rules.rearranging",),
     backward="triu_grad",
     inplace=(("x", "out"),),
+    fusion="exact",
 )
 
 diagonal = Op(
@@ -4591,6 +4691,7 @@ roll = Op(
     has_formula=True,
     helpers=("opwright.runtime.rules.rearranging",),
     backward="roll_grad",
+    fusion="exact",
 )
 
 split_with_num = Op(
@@ -4620,6 +4721,7 @@ unstack = Op(
     dtype=_inference.UnstackDtype,
     has_formula=True,
     backward="unstack_grad",
+    fusion="exact",
 )
 
 unbind = Op(
@@ -4656,6 +4758,7 @@ index_get = Op(
     dtype=_inference.IndexGetDtype,
     has_batch=True,
     backward="index_get_grad",
+    fusion="moves",
     primitive="gather_p",
     mappers=(("onnx", "compose.index_get(x, indices)"),),
 )
@@ -4749,6 +4852,7 @@ index_select = Op(
     has_formula=True,
     helpers=("opwright.runtime.rules.rearranging",),
     backward="index_select_grad",
+    fusion="exact",
     mappers=(("onnx", "Gather(x, compose.as_indices(index), axis=axis)"),),
 )
 
@@ -4825,6 +4929,7 @@ take_along_axis = Op(
     has_formula=True,
     helpers=("opwright.runtime.rules.gathering",),
     backward="take_along_axis_grad",
+    fusion="exact",
 )
 
 embedding = Op(
